@@ -10,6 +10,8 @@ TakeOrder = Literal["turns", "longest", "begun"]  # which ready queues a shift t
 
 METHOD_NOTE: Final = "method:"  # first among the notes of a capture whose request was not a GET
 CHALLENGE_NOTE: Final = "challenge-page"  # among the notes of a capture that is not the page that was asked for
+LOGIN_FAILED_NOTE: Final = "login-failed"  # among the notes of a capture that was fetched without the site's login
+ERROR_NOTE: Final = "internal-error"  # among the notes of a capture whose links may not all have been followed
 CHALLENGED: Final = "challenged"  # why a queue is stopped, after too many of those
 ARCHIVED_ALREADY: Final = "archived already"  # why a URL is `earlier`, under dedup.only_new
 
@@ -345,6 +347,28 @@ class Domain(NamedTuple):
     cookies: str | None
     quiet_until: float
     strikes: int
+
+
+class Outage(NamedTuple):
+    """A job's wait for a server. With an empty origin, it is a wait for our own proxy or network."""
+
+    origin: str
+    cause: str
+    since: float
+    until: float  # when patience runs out
+    probe_at: float  # when it is next tried
+
+
+class Superseded(NamedTuple):
+    """A record that is in a WARC but is no capture, because it holds an outage's or a gate's answer."""
+
+    file_id: int
+    url: str
+    status: int
+    fetched_at: float
+    record_id: str
+    record_offset: int
+    cause: str
 
 
 class Release(NamedTuple):

@@ -208,6 +208,7 @@ jobs = Table(
     _counter("failed"),
     _counter("pending"),  # URLs in queues that no quota has stopped
     _counter("active_queues"),  # the queues that hold those
+    Column("missing", JSON(none_as_null=True)),  # what it lacks, by cause; stored when it closes, to outlast pruning
     Index("jobs_unfinished", "id", **_where("state <> 'finished'")),
     Index("jobs_unclosed", "id", **_where("NOT closed")),
     Index("jobs_of_run", "run_id"),
@@ -385,7 +386,32 @@ servers = Table(
     *_usage(),
     _counter("right_guesses"),
     _counter("wrong_guesses"),
+    Column("health", Text),  # JSON: the URLs that it answered well, and its answers that are still in doubt
     Index("servers_by_host", "job_id", "host", "origin", unique=True),
+)
+
+outages = Table(  # the servers that a job is waiting for, or has given up waiting for
+    "outages",
+    metadata,
+    _job(),
+    Column("origin", Text, nullable=False),  # empty when the fault is in our own proxy or network
+    Column("cause", Text, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("until", Double, nullable=False),  # when patience runs out
+    Column("probe_at", Double, nullable=False),
+    Index("outages_of_job", "job_id", "origin", unique=True),
+)
+
+site_usage = Table(  # what was captured under the quotas that a template sets for one of its sites
+    "site_usage",
+    metadata,
+    _job(),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("sites", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    *_usage(),
+    Index("site_usage_of_queue", "job_id", "queue_id", "sites", "host", "origin", unique=True),
 )
 
 domains = Table(
@@ -455,10 +481,26 @@ captures = Table(
     Column("chunked", Boolean, nullable=False),
     Column("etag", Text),
     Column("last_modified", Text),
+    Column("sites", Text),  # the places in the template's list of the sites whose quotas it counts against
     Index("captures_logged", "job_id", "logged_at", "id"),
     Index("captures_of_url", "url_id"),
     Index("captures_by_url", "url_hash", "digest", **_where("url_hash IS NOT NULL")),
     Index("captures_by_digest", "digest", "loose_hash", **_where("loose_hash IS NOT NULL")),
+)
+
+superseded = Table(  # answers that proved to be an outage's or a gate's. They stay in the WARC, but are no captures.
+    "superseded",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _job(),
+    Column("file_id", BigInteger, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("status", Integer, nullable=False),
+    Column("fetched_at", Double, nullable=False),
+    Column("record_id", Text, nullable=False),
+    Column("record_offset", BigInteger, nullable=False),
+    Column("cause", Text, nullable=False),
+    Index("superseded_of_job", "job_id", "file_id"),
 )
 
 imports = Table(  # the files of other archives that are in the dedup index

@@ -26,6 +26,7 @@ class Result:
     links: Sequence[Link] = ()
     notes: list[str] = field(default_factory=list)
     original: Original | None = None
+    is_doubtful: bool = False  # it may yet prove to be an outage's answer, so nothing must be learned from it
     is_matched: bool = False  # against the dedup index, already
     candidates: list[Candidate] = field(default_factory=list)
     seeds: list[tuple[str, int]] = field(default_factory=list)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from harvester import extract
 from harvester.archive.reading import read_response
-from harvester.crawl import challenges, dedup, lookout, scorer
+from harvester.crawl import challenges, dedup, following, lookout, scorer
 from harvester.crawl.brief import Brief
 from harvester.crawl.budget import Budget, OverQuota
 from harvester.crawl.fetcher import Blocked, Busy, Fetcher, Request
@@ -42,7 +42,6 @@ _PARSED_IN_PLACE = 2_000_000  # a larger document would keep the other fetches w
 _STREAMED_IN_PLACE = 100_000  # it may be compressed a hundredfold
 _PAST_QUOTA = 10_000_000  # by which a response of unknown length may cross a quota in bytes
 _DEAD_AFTER, _DEAD_FOR = 10, 600.0
-_NOFOLLOW_NOTE = "robots:nofollow"
 
 
 class Visitor:
@@ -158,11 +157,9 @@ class Visitor:
         if challenges.are_too_many(lane, item, result):
             self._pause_if_shut_out(lane, item)
         # From here to the ledger nothing yields, so links are committed in the order in which they were judged.
-        self._follow(lane, item, result)
+        following.follow(self._brief, lane, item, result, read, case)
         if self.renderer and (new := rendering.found):
             result.candidates = [one._replace(trail=BY_BROWSER) if one.url in new else one for one in result.candidates]
-        if case and CHALLENGE_NOTE not in result.notes:
-            lookout.learn(lane, case, result, read)
         if self._brief.discovery.selection.is_scored:
             scorer.score_links(self._brief, result, read)
         if not item.errand and self._may_reorder(lane, item, server, result):
@@ -265,22 +262,6 @@ class Visitor:
         if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
             return in_thread(extract.extract, *document, self._brief.extraction(item.template), item.pending.via)
         return extract.extract(*document, self._brief.extraction(item.template), item.pending.via)
-
-    def _follow(self, lane: Lane, item: Item, result: Result) -> None:
-        discovery, pending = self._brief.discovery, item.pending
-        set_cookie = bool(item.host.jar.cookies and result.exchange and result.exchange.response.header("set-cookie"))
-        others = []
-        for link in result.links:
-            if link.hop != hops.REDIRECT:
-                others.append(link)
-                continue
-            candidate, is_seed = discovery.of_redirect(
-                pending, lane.name, link.url, set_cookie and link.context == "Location"
-            )
-            result.candidates.append(candidate)
-            if is_seed:
-                result.seeds.append((link.url, pending.seed_id))
-        result.candidates += discovery.of_links(pending, lane.name, others, _NOFOLLOW_NOTE in result.notes)
 
     def _failed(self, item: Item, failure: Failure, server_is_tried_at: float | None) -> Result:
         pending, waits = item.pending, item.template.http.retry_waits

@@ -26,7 +26,15 @@ BROWSER_CHANNEL = "browser"
 # Limits, delays and the contact. Under any other change, what the job has done so far would no longer fit its template.
 _MAY_CHANGE = (
     *("politeness.", "quota.", "limits.", "description", "robots.max_crawl_delay", "warc.max_size"),
-    *("http.contact", "http.retry_waits", "http.timeout", "http.min_speed", "http.max_", "arc.max_size"),
+    *(
+        "http.contact",
+        "http.retry_waits",
+        "http.patience",
+        "http.timeout",
+        "http.min_speed",
+        "http.max_",
+        "arc.max_size",
+    ),
     *("mirror.", "verbosity", "warnings", "scope.shared_traps", "scope.domain_traps", "frontier.learn_traps"),
     *("browser.resource_delay", "browser.pages", "browser.recycle_after", "browser.settle", "browser.timeout"),
     *("browser.max_", "browser.umbra_wait"),
@@ -34,7 +42,7 @@ _MAY_CHANGE = (
 # What a raised quota, an allowed network or a mended connection may have put right.
 _TRIED_AGAIN = (
     *(Status.OVER_QUOTA, Status.BLOCKED, Status.CONNECT_FAILED, Status.CONNECTION_LOST, Status.TIMEOUT),
-    *(Status.HOST_NOT_FOUND, Status.ROBOTS_UNREACHABLE, Status.INTERNAL_ERROR),
+    *(Status.DNS_FAILED, Status.HOST_NOT_FOUND, Status.ROBOTS_UNREACHABLE, Status.INTERNAL_ERROR),
 )
 
 

@@ -265,6 +265,7 @@ class HttpSettings(Section):
     cookies_file: Line
     retry_waits: OneOrMore[Duration]
     retry_errors: bool
+    patience: Delay
     timeout: PositiveDuration
     min_speed: Size
     max_time: PositiveDuration

@@ -24,7 +24,8 @@ def test_a_new_workspace_is_what_the_migrations_would_have_made(tmp_path):
     def definitions(database):
         with contextlib.closing(database), database.read() as connection:
             found = connection.scalars(sa.text("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))
-            return sorted(sorted(re.split(r",?\s*\n\s*", sql)) for sql in found)
+            # A column that is added later stands on the same line as the one before it.
+            return sorted(sorted(re.split(r"\s*[,\n][,\s]*", sql)) for sql in found)
 
     quick, migrated = Database(tmp_path / "quick.db"), Database(tmp_path / "migrated.db")
     schema.upgrade(quick)

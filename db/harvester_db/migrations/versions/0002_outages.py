@@ -1,0 +1,59 @@
+"""Outages, superseded answers, quotas of a template's sites, and each job's account of what it lacks."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _job(table: str) -> list[Any]:
+    key = sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f(f"{table}_job_id_fkey"))
+    return [sa.Column("job_id", sa.BigInteger(), nullable=False), key]
+
+
+def upgrade() -> None:
+    op.add_column("jobs", sa.Column("missing", sa.JSON(none_as_null=True)))
+    op.add_column("servers", sa.Column("health", sa.Text()))
+    op.add_column("captures", sa.Column("sites", sa.Text()))
+    op.create_table(
+        "outages",
+        *_job("outages"),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("probe_at", sa.Double(), nullable=False),
+    )
+    op.create_index("outages_of_job", "outages", ["job_id", "origin"], unique=True)
+    op.create_table(
+        "site_usage",
+        *_job("site_usage"),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("sites", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        *(
+            sa.Column(name, sa.BigInteger(), server_default="0", nullable=False)
+            for name in ("objects", "bytes", "ok_objects", "ok_bytes")
+        ),
+    )
+    op.create_index("site_usage_of_queue", "site_usage", ["job_id", "queue_id", "sites", "host", "origin"], unique=True)
+    op.create_table(
+        "superseded",
+        sa.Column("id", ID, nullable=False),
+        *_job("superseded"),
+        sa.Column("file_id", sa.BigInteger(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("status", sa.Integer(), nullable=False),
+        sa.Column("fetched_at", sa.Double(), nullable=False),
+        sa.Column("record_id", sa.Text(), nullable=False),
+        sa.Column("record_offset", sa.BigInteger(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("superseded_pkey")),
+    )
+    op.create_index("superseded_of_job", "superseded", ["job_id", "file_id"])
