@@ -4,8 +4,10 @@ from harvester.extract.collector import Found, Listing, Options
 from harvester.extract.interface import Document, Extractor
 from harvester.extract.media import has_links, is_streamed, media_type
 from harvester.extract.response import check_installed, extract
+from harvester.extract.shells import NEEDS_BROWSER
 
 __all__ = [
+    "NEEDS_BROWSER",
     "Document",
     "Extractor",
     "Found",

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import islice
 from urllib.parse import parse_qsl, unquote_to_bytes
 
-from harvester.extract import css, guesses, script, values
+from harvester.extract import css, guesses, script, shells, values
 from harvester.extract.collector import MAX_REFERENCE, SCHEMES, Clock, Collector, LimitReached
 from harvester.extract.tags import Scanner, Tag
 from harvester.rules import urls
@@ -29,7 +30,15 @@ _UNSAFE_IN_CONTEXT = re.compile(r"[^a-z0-9:_@/-]")
 
 
 def read(markup: bytes, encoding: str, collector: Collector) -> None:
-    _Page(collector, encoding, collector.url, depth=0).read(markup)
+    page = _Page(collector, encoding, collector.url, depth=0)
+    page.read(markup)
+    if page.may_be_shell() and shells.is_shell(markup):
+        collector.note(shells.NEEDS_BROWSER)
+
+
+def read_embeds(markup: bytes, encoding: str, collector: Collector) -> None:
+    """Takes only what the page needs in order to display."""
+    _Page(collector, encoding, collector.url, depth=1, only_embeds=True).read(markup)
 
 
 def read_fragment(markup: str, base: str, collector: Collector) -> None:
@@ -41,12 +50,14 @@ def read_fragment(markup: str, base: str, collector: Collector) -> None:
 class _Page:
     """Gathers references first and resolves them last, since a base element also governs the links before it."""
 
-    def __init__(self, collector: Collector, encoding: str, url: str, depth: int) -> None:
+    def __init__(self, collector: Collector, encoding: str, url: str, depth: int, only_embeds: bool = False) -> None:
         self._collector = collector
         self._options = collector.options
         self._encoding = encoding
         self._url = url
         self._depth = depth
+        self._only_embeds = only_embeds
+        self._has_script = False
         self._base: str | None = None
         self._references: dict[tuple[str, str, bool], str] = {}  # (reference, hop, nofollow): context
         self._srcdocs: dict[bytes, None] = {}
@@ -73,16 +84,26 @@ class _Page:
         clock = Clock()  # what was found is resolved even if finding it took all the time allowed
         for (reference, hop, nofollow), context in self._references.items():
             clock.tick()
-            collector.add(reference, hop, context, base, self._encoding, nofollow)
+            if hop == EMBED or not self._only_embeds:
+                collector.add(reference, hop, context, base, self._encoding, nofollow)
         for srcdoc in self._srcdocs:
             collector.clock.check()
-            _Page(collector, "utf-8", base, self._depth + 1).read(srcdoc)
+            _Page(collector, "utf-8", base, self._depth + 1, self._only_embeds).read(srcdoc)
+
+    def may_be_shell(self) -> bool:
+        """A test on what has been read already, which spares nearly every page a second reading."""
+        if not self._has_script:
+            return False
+        anchors = (context for context in self._references.values() if context == "a/@href")
+        return next(islice(anchors, shells.MAX_LINKS, None), None) is None
 
     def _visit(self, found: Iterable[Tag | str]) -> None:
         for tag in found:
             if isinstance(tag, str):
                 self._keep(tag, LINK, "a/@href")
                 continue
+            if tag.name == "script":
+                self._has_script = True
             for name, value in tag.attributes.items():
                 if reader := _READERS.get(name):
                     reader(self, tag, name, value or "")
@@ -156,8 +177,12 @@ class _Page:
             self._read_sheet(value.encode(), _context(tag, name))
 
     def srcdoc(self, tag: Tag, name: str, value: str) -> None:
-        if tag.name == "iframe" and self._depth < MAX_SRCDOC_DEPTH:
+        if tag.name != "iframe":
+            return
+        if self._depth < MAX_SRCDOC_DEPTH:
             self._srcdocs[value.encode()] = None
+        else:
+            self._collector.note("links-cut:depth")
 
     def action(self, tag: Tag, name: str, value: str) -> None:
         method = (tag.attributes.get("method") or "").strip().lower()

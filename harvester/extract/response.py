@@ -9,11 +9,12 @@ from collections.abc import Iterable, Sequence
 
 from harvester import plugins
 from harvester.errors import InputError
-from harvester.extract import codings
+from harvester.extract import codings, html
 from harvester.extract import headers as header_links
 from harvester.extract.body import Body
 from harvester.extract.collector import Clock, Collector, Found, LimitReached, Options
 from harvester.extract.interface import Extractor
+from harvester.rules.hops import LINK, REDIRECT
 
 log = logging.getLogger(__name__)
 
@@ -28,20 +29,24 @@ def extract(
     payload: codings.Source | Iterable[bytes],
     options: Options,
     via: str | None = None,
+    hop_path: str = "",
 ) -> Found:
     """The distinct links of a response. Never raises: trouble ends in a note, beside the links found until then.
 
     Header names are in lower case, and their values are Latin-1. `payload` has no chunk framing but is still
     content-encoded; no more of it is read than is needed. It may be read twice, so unless it is a function that gives
-    it afresh, it is kept in memory. `via` is the page that referred to this URL.
+    it afresh, it is kept in memory. `via` is the page that referred to this URL, and `hop_path` the way to it.
     """
     collector, body = Collector(url, options), None
+    source = payload if callable(payload) else codings.Replay(payload).__iter__
     try:
         if 200 <= status < 300:
-            body = Body(headers, payload if callable(payload) else codings.Replay(payload).__iter__, via, collector)
+            body = Body(headers, source, via, collector)
         header_links.read(status, headers, collector)
         if body:
             _read(body)
+        elif status >= 400 and _is_shown(hop_path):
+            _read_error_page(Body(headers, source, via, collector))
     except LimitReached as limit:
         collector.note(limit.note)
     except Exception:
@@ -67,6 +72,20 @@ def _read(body: Body) -> None:
         if extractor.accepts(body):
             extractor.extract(body)
             return
+
+
+def _is_shown(hop_path: str) -> bool:
+    """Whether a reader would see the answer as a page.
+
+    Nobody sees the error page that stands for a missing image. Its own relative images would be missing too, and
+    following them would lead on from one error page to the next.
+    """
+    return hop_path.rstrip(REDIRECT)[-1:] in ("", LINK)
+
+
+def _read_error_page(body: Body) -> None:
+    if body.options.html and body.kind in ("html", "xhtml"):
+        html.read_embeds(*body.text("xhtml" if body.kind == "xhtml" else "html"), body.collector)
 
 
 def _read_with_plugin(name: str, body: Body) -> None:

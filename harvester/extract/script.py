@@ -49,7 +49,10 @@ def references(code: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
         clock.tick()
         position = literal.end()
         start, end = literal.span(literal.lastindex or 0)
-        if end == position or end - start > _MAX_LITERAL:
+        if end == position:
+            continue
+        if end - start > _MAX_LITERAL:
+            yield from _in_long_literal(code[start:end], clock)
             continue
         text = _unescaped(code[start:end].decode(errors="replace"))
         if "<" in text or "url(" in text:
@@ -69,6 +72,15 @@ def references(code: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
                     yield text, GUESS
             elif guesses.is_likely(text) or _EXPECTING.search(before):
                 yield text, GUESS
+
+
+def _in_long_literal(literal: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
+    """Reads a bundled style sheet or template in overlapping pieces, so that the time limit can interrupt it."""
+    for start in range(0, len(literal), _MAX_LITERAL):
+        clock.check()
+        piece = literal[start : start + _MAX_LITERAL + 2 * guesses.MAX_LENGTH]
+        if b"=" in piece or b"url(" in piece:
+            yield from _in_markup(_unescaped(piece.decode(errors="replace")))
 
 
 def _in_markup(text: str) -> Iterator[tuple[str, str]]:

@@ -79,7 +79,7 @@ def test_has_links():
     assert not any(map(has_links, ["image/png", "video/mp4", "font/woff2"]))
 
 
-@pytest.mark.parametrize(("status", "kind"), [(200, "image/png"), (302, "text/html"), (404, "text/html")])
+@pytest.mark.parametrize(("status", "kind"), [(200, "image/png"), (302, "text/html"), (404, "image/png")])
 def test_bodies_without_links_are_not_touched(status, kind):
     payload = iter([b'<a href="/a">'])
     assert extract(PAGE, status, [("content-type", kind)], payload, Options()).links == []

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import webencodings
 
-from harvester.extract import Found, Options, extract
+from harvester.extract import NEEDS_BROWSER, Found, Options, extract
 from harvester.rules.hops import LINK, Link
 from harvester.template.cookies_file import Cookie
 
@@ -82,7 +82,8 @@ class Rendered:
         links: dict[tuple[str, str, bool], Link] = {}
         notes: dict[str, None] = {}
         for found in (_read(document, options) for document in self.documents):
-            notes |= dict.fromkeys(found.notes)
+            # These documents have had their browser, however little it made of them.
+            notes |= dict.fromkeys(note for note in found.notes if note != NEEDS_BROWSER)
             for link in found.links:
                 links.setdefault((link.url, link.hop, link.nofollow), link)
             if len(links) > options.max_links:
