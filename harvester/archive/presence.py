@@ -1,0 +1,35 @@
+"""Whether the files that hold originals are still there, so that no revisit refers to one that has gone."""
+
+from __future__ import annotations
+
+import math
+import time
+
+_TRUSTED_FOR = 600.0  # seconds; a crawl may last for days
+_OUTAGE = 60.0  # seconds for which an archive that did not answer is not asked again
+
+
+class Presence:
+    """What one process has learned of those files. It spares a look at the archive for each record."""
+
+    def __init__(self) -> None:
+        self.present: set[str] = set()
+        self.absent: set[str] = set()
+        self._since = time.monotonic()
+        self._failed_at = -math.inf
+
+    def forget(self) -> None:
+        self.present.clear()
+        self.absent.clear()
+        self._since = time.monotonic()
+
+    def forget_if_old(self) -> None:
+        if time.monotonic() - self._since > _TRUSTED_FOR:
+            self.forget()
+
+    def note_outage(self) -> None:
+        self._failed_at = time.monotonic()
+
+    @property
+    def archive_is_down(self) -> bool:
+        return time.monotonic() - self._failed_at < _OUTAGE
