@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harvester.disk import storage_errors
+from harvester.disk import storage_errors, sync_file
 from harvester.errors import InputError
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def key_in(path: Path) -> str:
             with os.fdopen(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
                 file.write(os.urandom(32).hex())
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
             with contextlib.suppress(FileExistsError):  # another process's key has won
                 os.link(part, path)
             part.unlink()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import StorageError
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
@@ -15,17 +15,17 @@ _PIECE = 256 * 1024
 
 def read_response(storage: Storage, file: str, offset: int, most: float, scratch: Path) -> Response:
     """The response record at `offset`, or its first `most` bytes, as if it had just come off the wire."""
-    from warcio.archiveiterator import ArchiveIterator
+    from harvester.archive import strict  # importing warcio would slow the start of every crawl
 
     response = Response(Spool(scratch))
     with storage.open(file, offset) as stream:
         try:
-            record = next(ArchiveIterator(stream, no_record_parse=True))
-            while response.block.size < most and not response.complete and (piece := record.raw_stream.read(_PIECE)):
-                response.feed(piece)
-        except StorageError:
-            raise
-        except Exception as error:  # warcio raises all kinds, Exception itself among them
+            with strict.reading(stream) as records:
+                record = next(records)
+                block = record.raw_stream
+                while response.block.size < most and not response.complete and (piece := block.read(_PIECE)):
+                    response.feed(piece)
+        except Damaged as error:
             raise StorageError(f"{file} holds no readable record at {offset}") from error
     if response.block.size < min(most, record.length):
         raise StorageError(f"the record at {offset} in {file} is cut short")

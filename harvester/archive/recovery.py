@@ -5,13 +5,12 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import logging
-import os
 from pathlib import Path
 from typing import IO
 
 from harvester.archive.storage import ChecksumError, Storage, checksum
 from harvester.archive.writer import OPEN_SUFFIX, open_path
-from harvester.disk import storage_errors, sync_folder
+from harvester.disk import storage_errors, sync_file, sync_folder
 from harvester.errors import StorageError
 from harvester.wording import counted
 from harvester_db import files
@@ -109,7 +108,7 @@ def _cut(path: Path, length: int) -> str:
         except BlockingIOError:
             return _replace_with_copy(path, file, length)
         file.truncate(length)  # needs no room, so it works on a full disk
-        os.fsync(file.fileno())
+        sync_file(file.fileno())
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -122,7 +121,7 @@ def _replace_with_copy(path: Path, file: IO[bytes], length: int) -> str:
                 sha256.update(piece)
                 copy.write(piece)
             copy.flush()
-            os.fsync(copy.fileno())
+            sync_file(copy.fileno())
         part.rename(path)
     finally:
         part.unlink(missing_ok=True)

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import hashlib
-from collections.abc import Iterator
+import functools
+import io
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
 
-from harvester.archive.storage import ChecksumError
+from harvester.archive.storage import ChecksumError, checksum_of
 from harvester.errors import StorageError
 
 _IN_ONE_PIECE = 4_000_000_000
 _WRONG_CHECKSUM = ("BadDigest", "InvalidDigest", "XAmzContentChecksumMismatch")
+_NOT_FOUND = ("404", "NoSuchKey", "NotFound")
+_BUFFER = 64 * 1024
+_WAITS = (0.0, 0.5, 2.0, 8.0)  # seconds before each new try at a read that makes no progress
 
 
 class S3Storage:
@@ -51,20 +57,27 @@ class S3Storage:
             raise ChecksumError(f"{self.locate(name)} does not match its checksum")
 
     def holds(self, name: str, sha256: str) -> bool:
-        digest = hashlib.sha256()
+        if self.size(name) is None:
+            return False
+        with self.open(name, 0) as stream:
+            return checksum_of(stream) == sha256
+
+    def size(self, name: str) -> int | None:
         with self._errors():
             try:
-                body = self._client.get_object(**self._object(name))["Body"]
-            except self._client.exceptions.NoSuchKey:
-                return False
-            for piece in body.iter_chunks(1024 * 1024):
-                digest.update(piece)
-        return digest.hexdigest() == sha256
+                return int(self._client.head_object(**self._object(name))["ContentLength"])
+            except ClientError as error:
+                if _code(error) in _NOT_FOUND:
+                    return None
+                raise
 
     def open(self, name: str, offset: int) -> IO[bytes]:
+        return io.BufferedReader(_Download(functools.partial(self._get, name), offset, self.locate(name)), _BUFFER)
+
+    def rename(self, name: str, new_name: str) -> None:
         with self._errors():
-            body: IO[bytes] = self._client.get_object(Range=f"bytes={offset}-", **self._object(name))["Body"]
-        return body
+            self._client.copy(self._object(name), **self._object(new_name))
+        self.remove(name)
 
     def remove(self, name: str) -> None:
         with self._errors():
@@ -79,6 +92,19 @@ class S3Storage:
                 for entry in page.get("Contents", ())
             }
 
+    def _get(self, name: str, offset: int) -> dict[str, Any]:
+        # A range that begins at 0 would be refused for an empty file.
+        part = {"Range": f"bytes={offset}-"} if offset else {}
+        with self._errors():
+            try:
+                return dict(self._client.get_object(**part, **self._object(name)))
+            except ClientError as error:
+                if _code(error) == "InvalidRange":  # as in a folder, there is nothing to read past the end
+                    return {"Body": io.BytesIO(), "ContentLength": 0}
+                if _code(error) in _NOT_FOUND:
+                    raise StorageError(f"cannot read {self.locate(name)}: there is no such file") from error
+                raise
+
     def _object(self, name: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + name}
 
@@ -87,6 +113,69 @@ class S3Storage:
         try:
             yield
         except (Boto3Error, BotoCoreError, ClientError, OSError) as error:
-            wrong = isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") in _WRONG_CHECKSUM
+            wrong = isinstance(error, ClientError) and _code(error) in _WRONG_CHECKSUM
             kind = ChecksumError if wrong else StorageError
             raise kind(f"cannot use {self.locate('')}: {' '.join(str(error).split())}") from error
+
+
+class _Download(io.RawIOBase):
+    """An object from an offset on. It counts the bytes, and asks for the rest when a connection ends too soon."""
+
+    def __init__(self, get: Callable[[int], dict[str, Any]], offset: int, place: str) -> None:
+        self._get, self._position, self._place = get, offset, place
+        self._body: Any = None
+        answer = get(offset)
+        self._version = answer.get("ETag")
+        self._end: int = offset + answer.get("ContentLength", 0)
+        self._accept(answer)
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        wanted = min(len(buffer), self._end - self._position)
+        if not wanted:
+            return 0
+        data = self._read(wanted)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._hang_up()
+        super().close()
+
+    def _read(self, most: int) -> bytes:
+        waits = iter(_WAITS)
+        while True:
+            try:
+                if self._body is None:
+                    self._accept(self._get(self._position))
+                if data := self._body.read(most):
+                    return bytes(data)
+                cause = "the connection ended"
+            except (StorageError, BotoCoreError, HTTPError, OSError) as error:
+                cause = " ".join(str(error).split())
+            self._hang_up()
+            if (wait := next(waits, None)) is None:
+                raise StorageError(f"cannot read {self._place} past byte {self._position:,} of {self._end:,}: {cause}")
+            time.sleep(wait)
+
+    def _accept(self, answer: dict[str, Any]) -> None:
+        self._body = answer["Body"]
+        if "ContentLength" not in answer:
+            raise StorageError(f"cannot read {self._place}: the server does not say how long it is")
+        if answer.get("ETag") != self._version or self._position + answer["ContentLength"] != self._end:
+            raise StorageError("it has changed since the read began")
+
+    def _hang_up(self) -> None:
+        body, self._body = self._body, None
+        if body is not None:
+            body.close()
+
+
+def _code(error: ClientError) -> str:
+    return str(error.response.get("Error", {}).get("Code"))

@@ -5,22 +5,41 @@ from __future__ import annotations
 import contextlib
 import errno
 import hashlib
+import io
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
-from harvester.disk import storage_errors, sync_folder
+from harvester.disk import storage_errors, sync_file, sync_folder
 from harvester.errors import StorageError
+
+_PIECE = 1024 * 1024
 
 
 class ChecksumError(StorageError):
     pass
 
 
+class Damaged(Exception):
+    """Nothing can be read from this record on."""
+
+    def __init__(self, offset: int, cause: str) -> None:
+        super().__init__(f"the record at offset {offset} is damaged: {cause}")
+        self.offset, self.cause = offset, cause
+
+
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return checksum_of(file)
+
+
+def checksum_of(stream: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while piece := stream.read(_PIECE):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 class Storage(Protocol):
@@ -34,12 +53,38 @@ class Storage(Protocol):
 
     def holds(self, name: str, sha256: str) -> bool: ...
 
-    def open(self, name: str, offset: int) -> IO[bytes]: ...
+    def size(self, name: str) -> int | None:
+        """None if there is no such file."""
+
+    def open(self, name: str, offset: int) -> IO[bytes]:
+        """A read that fails raises StorageError too, and never looks like the end of the file."""
+
+    def rename(self, name: str, new_name: str) -> None: ...
 
     def remove(self, name: str) -> None: ...
 
     def listing(self) -> dict[str, float]:
         """When each file was last written, by name."""
+
+
+@contextlib.contextmanager
+def _read_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}") from error
+
+
+class _StoredFile(io.FileIO):
+    """A file whose read errors are StorageErrors, so that no reader mistakes a failing disk for a bad record."""
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        with _read_errors(self.name):
+            return super().readinto(buffer)
+
+    def readall(self) -> bytes:
+        with _read_errors(self.name):
+            return super().readall()
 
 
 class FolderStorage:
@@ -68,13 +113,32 @@ class FolderStorage:
             sync_folder(self.folder)  # whoever put it there may have died before this step
         return found
 
+    def size(self, name: str) -> int | None:
+        with _read_errors(self.folder / name):
+            try:
+                return (self.folder / name).stat().st_size
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+
+    def is_empty(self) -> bool:
+        """Whether the folder is missing or has nothing in it, as when its disk is not mounted."""
+        with _read_errors(self.folder):
+            try:
+                with os.scandir(self.folder) as entries:
+                    return next(entries, None) is None
+            except (FileNotFoundError, NotADirectoryError):
+                return True
+
     def open(self, name: str, offset: int) -> IO[bytes]:
-        try:
-            file = (self.folder / name).open("rb")
-        except OSError as error:
-            raise StorageError(f"cannot read {self.folder / name}: {error.strerror}") from error
+        with _read_errors(self.folder / name):
+            file = _StoredFile(self.folder / name)
         file.seek(offset)
-        return file
+        return io.BufferedReader(file)
+
+    def rename(self, name: str, new_name: str) -> None:
+        with storage_errors(self.folder):
+            (self.folder / name).rename(self.folder / new_name)
+            sync_folder(self.folder)
 
     def remove(self, name: str) -> None:
         with storage_errors(self.folder):
@@ -96,7 +160,7 @@ class FolderStorage:
             with path.open("rb") as source, part.open("xb") as copy:
                 shutil.copyfileobj(source, copy)
                 copy.flush()
-                os.fsync(copy.fileno())
+                sync_file(copy.fileno())
             if checksum(part) != sha256:
                 raise ChecksumError(f"the copy of {name} in {self.folder} does not match its checksum")
             part.rename(self.folder / name)

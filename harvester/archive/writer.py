@@ -11,7 +11,7 @@ from isal import isal_zlib
 from zlib_ng import zlib_ng
 
 from harvester.archive.records import Record
-from harvester.disk import storage_errors, sync_folder
+from harvester.disk import storage_errors, sync_file, sync_folder
 
 OPEN_SUFFIX = ".open"
 
@@ -57,7 +57,7 @@ class Writer:
         """Make all `length` bytes outlive a power cut."""
         self._flush()
         with storage_errors(self.path.parent):
-            os.fsync(self._descriptor)
+            sync_file(self._descriptor)
             if not self._name_is_durable:
                 sync_folder(self.path.parent)
                 self._name_is_durable = True

@@ -6,7 +6,7 @@ import fcntl
 import os
 from pathlib import Path
 
-from harvester.disk import storage_errors, sync_folder
+from harvester.disk import storage_errors, sync_file, sync_folder
 
 
 def disk_name(folder: Path) -> str:
@@ -22,6 +22,6 @@ def disk_name(folder: Path) -> str:
             if not (name := file.read().strip()):
                 file.write(name := os.urandom(8).hex())
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
                 sync_folder(folder)
             return name
