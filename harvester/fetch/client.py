@@ -35,7 +35,8 @@ def _fields(settings: HttpSettings) -> dict[str, str]:
         "User-Agent": user_agent(settings),
         "From": settings.contact,
         "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-        "Accept-Encoding": "gzip, deflate, br, zstd",
+        # The one coding that both pywb and ReplayWeb.page decode as they come. Others are still read when sent.
+        "Accept-Encoding": "gzip",
     } | {name.title(): value for name, value in settings.headers.items()}
     # Header values are bytes, held as Latin-1 text.
     return {name: value.encode().decode("latin-1") for name, value in fields.items() if value}
