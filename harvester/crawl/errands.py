@@ -190,7 +190,9 @@ class Errands:
             return None
         head = in_thread(self._read, places[0])
         body = in_thread(self._read, places[1]) if places[1] else head
-        return Served(url.id, body if head.status == 304 else head, body) if body.status != 304 else None
+        if head.status == 304 or not head.head:  # the revisit record of a 304 has no headers worth serving
+            head = body
+        return Served(url.id, head, body) if body.status != 304 else None
 
     def _read(self, place: Place) -> Response:
         station = self._shop.station
