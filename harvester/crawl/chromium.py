@@ -16,6 +16,7 @@ from harvester.crawl.renderer import SENT, Renderer, Rendering, Workshop
 from harvester.crawl.results import Result
 from harvester.crawl.waiting import Event, Interrupted, in_thread
 from harvester.errors import HarvesterError, InputError
+from harvester.extract import NEEDS_BROWSER
 from harvester.fetch.browser import Browser, Rendered, Reply, Request, Settings
 from harvester.fetch.client import user_agent
 from harvester.fetch.cookies import Cookies
@@ -76,6 +77,7 @@ class Chromium(Renderer):
         result.links, result.screenshot = [*result.links, *added], rendered.screenshot
         result.notes = list(dict.fromkeys((*result.notes, SENT, *rendered.notes, *found.notes)))
         if rendered.documents:  # the shells of a single-page application are all alike, and its pages are not
+            result.notes = [note for note in result.notes if note != NEEDS_BROWSER]
             rendering.read = dom = Response(Spool(self._shop.station.folder))
             dom.feed(_DOM_HEAD + "".join(document.html for document in rendered.documents).encode(errors="replace"))
             dom.cut("disconnect")

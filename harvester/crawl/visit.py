@@ -257,11 +257,12 @@ class Visitor:
         return self._brief.proxy is not None and exchange.response.status in (502, 503, 504)
 
     def _extract(self, item: Item, response: Response) -> extract.Found:
-        document = (item.url.href, response.status, response.headers, response.payload)
+        options, pending = self._brief.extraction(item.template), item.pending
+        arguments = (item.url.href, response.status, response.headers, response.payload, options, pending.via)
         is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
         if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
-            return in_thread(extract.extract, *document, self._brief.extraction(item.template), item.pending.via)
-        return extract.extract(*document, self._brief.extraction(item.template), item.pending.via)
+            return in_thread(extract.extract, *arguments, pending.hops)
+        return extract.extract(*arguments, pending.hops)
 
     def _failed(self, item: Item, failure: Failure, server_is_tried_at: float | None) -> Result:
         pending, waits = item.pending, item.template.http.retry_waits
