@@ -74,10 +74,14 @@ def commit(database: Database, lease: Lease, batch: Batch) -> Committed:
 def count_captures(change: Change, counted: Iterable[Counted], times: int) -> None:
     """Add captures to the counters of their queues, their servers and the job; or, with -1, take them off again."""
     by_queue, by_server = defaultdict[int, Usage](Usage), defaultdict[tuple[str, str], Usage](Usage)
+    errors = 0
     for one in counted:
         status = counted_status(one.status, one.notes)
+        if status >= 400:
+            errors += times
         by_queue[one.queue_id].count(status, one.size, times=times)
         by_server[one.host, one.origin].count(status, one.size, one.hops.endswith("X"), times)
+    change.count(errors=errors)
     rows = change.queues(by_queue)
     for queue_id, usage in by_queue.items():
         rows[queue_id].add(usage)

@@ -88,6 +88,7 @@ class Job(NamedTuple):
     received_at: float
     objects: int
     bytes: int
+    errors: int  # those of its objects that are an error answer or a challenge page
     failed: int
     pending: int
     active_queues: int

@@ -205,6 +205,7 @@ jobs = Table(
     _moment("received_at"),  # when any shift last received a byte
     _counter("objects"),
     _counter("bytes"),
+    _counter("errors"),  # those of its objects that are an error answer or a challenge page
     _counter("failed"),
     _counter("pending"),  # URLs in queues that no quota has stopped
     _counter("active_queues"),  # the queues that hold those

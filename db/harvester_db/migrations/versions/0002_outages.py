@@ -1,5 +1,7 @@
 """Outages, superseded answers, quotas of a template's sites, and each job's account of what it lacks."""
 
+import json
+from collections import Counter
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,7 +18,24 @@ def _job(table: str) -> list[Any]:
     return [sa.Column("job_id", sa.BigInteger(), nullable=False), key]
 
 
+def _count_errors() -> None:
+    """Fill in `jobs.errors`. A pruned job's captures are gone, but its outcomes have a tally of their statuses."""
+    op.execute("""
+        UPDATE jobs SET errors = (
+            SELECT count(*) FROM captures
+            WHERE job_id = jobs.id AND url_id IS NOT NULL AND (status >= 400 OR notes LIKE '%challenge-page%'))
+        WHERE pruning IS NULL""")
+    connection, errors = op.get_bind(), Counter[int]()
+    pruned = "SELECT job_id, statuses FROM outcomes JOIN jobs ON jobs.id = job_id WHERE pruning IS NOT NULL"
+    for job_id, statuses in connection.execute(sa.text(pruned)):
+        errors[job_id] += sum(objects for status, (objects, _) in json.loads(statuses).items() if int(status) >= 400)
+    for job_id, count in errors.items():
+        connection.execute(sa.text("UPDATE jobs SET errors = :count WHERE id = :job"), {"count": count, "job": job_id})
+
+
 def upgrade() -> None:
+    op.add_column("jobs", sa.Column("errors", sa.BigInteger(), server_default="0", nullable=False))
+    _count_errors()
     op.add_column("jobs", sa.Column("missing", sa.JSON(none_as_null=True)))
     op.add_column("servers", sa.Column("health", sa.Text()))
     op.add_column("captures", sa.Column("sites", sa.Text()))
