@@ -51,7 +51,7 @@ class FindingState:
 
 
 class FileState:
-    """open -> sealed -> stored; open or sealed -> lost."""
+    """open -> sealed -> stored; open or sealed -> lost -> stored, if it turns up."""
 
     OPEN: Final = "open"
     SEALED: Final = "sealed"

@@ -442,6 +442,8 @@ files = Table(
     Column("is_metadata", Boolean, nullable=False, server_default=false()),
     Column("first_at", Double),  # when its captures were logged
     Column("last_at", Double),
+    Column("fault", Text),  # the damage that `verify` found in a stored file, or why a lost one is kept aside
+    Column("recorded_length", BigInteger),  # if it runs on past what a restored database has captures for
     Index("files_by_name", "name", unique=True),
     Index("files_of_job", "job_id"),
     Index("files_stray", "disk", **_where("state = 'lost' AND sha256 IS NOT NULL")),
@@ -504,12 +506,32 @@ superseded = Table(  # answers that proved to be an outage's or a gate's. They s
     Index("superseded_of_job", "job_id", "file_id"),
 )
 
+lost_captures = Table(  # the rows of the captures in lost files, for the day when such a file turns up
+    "lost_captures",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _job(),
+    Column("file_id", BigInteger, nullable=False),
+    Column("capture", Text, nullable=False),  # JSON
+    Index("lost_captures_of_job", "job_id", "file_id"),
+)
+
+adopted = Table(  # files in the archive that are newer than the backup from which the database was restored
+    "adopted",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("length", BigInteger, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("adopted_at", Double, nullable=False),
+)
+
 imports = Table(  # the files of other archives that are in the dedup index
     "imports",
     metadata,
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False),
     Column("path", Text),  # where it was read; null if it is known only from an index
+    Column("fault", Text),  # the damage that `verify` found in it
     Index("imports_by_name", "name", unique=True),
 )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from harvester.archive.presence import Presence
 from harvester.archive.storage import Storage
 from harvester.crawl.locks import Locks
 from harvester.crawl.waiting import in_thread
@@ -35,6 +36,7 @@ class Station:
     shifts: int = 1  # that a job should leave queues for, even before they arrive
     linger: float = math.inf  # how long a file stays open for a job that has nothing ready
     lookup: Lookup = system_lookup
+    presence: Presence = field(default_factory=Presence)  # of the files that hold originals
 
     def ask(self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query from a greenlet.

@@ -55,6 +55,7 @@ class Stint:
         self.job = job
         self.captured = 0
         self._station, self._lease = station, lease
+        station.presence.forget()  # a file may have gone since the last job
         self._brief = brief = Brief(station, lease.job_id)
         self._ledger = ledger = Ledger()
         self._sites = Sites(station, brief)

@@ -62,6 +62,26 @@ def upgrade() -> None:
         ),
     )
     op.create_index("site_usage_of_queue", "site_usage", ["job_id", "queue_id", "sites", "host", "origin"], unique=True)
+    op.add_column("files", sa.Column("fault", sa.Text()))
+    op.add_column("files", sa.Column("recorded_length", sa.BigInteger()))
+    op.add_column("imports", sa.Column("fault", sa.Text()))
+    op.create_table(
+        "lost_captures",
+        sa.Column("id", ID, nullable=False),
+        *_job("lost_captures"),
+        sa.Column("file_id", sa.BigInteger(), nullable=False),
+        sa.Column("capture", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("lost_captures_pkey")),
+    )
+    op.create_index("lost_captures_of_job", "lost_captures", ["job_id", "file_id"])
+    op.create_table(
+        "adopted",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("length", sa.BigInteger(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("adopted_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("adopted_pkey")),
+    )
     op.create_table(
         "superseded",
         sa.Column("id", ID, nullable=False),
