@@ -43,10 +43,11 @@ def record(change: Change, learned: Sequence[Lesson]) -> None:
         final, rows = set(connection.scalars(decided)), []
         for one in (one for one in lesson.findings if one.shape not in final):
             evidence = (one.kind, one.state, one.fetched, one.new, one.barren, json.dumps(one.samples), one.rule)
-            rows.append((lesson.queue_id, one.shape, job_id, *evidence, change.now))
+            reason = set_aside.trapped_as(one.shape)
+            rows.append((lesson.queue_id, reason, one.shape, job_id, *evidence, change.now))
             if one.brings_back:
-                set_aside.bring_back(change, UrlState.TRAPPED, set_aside.trapped_as(one.shape), lesson.queue_id)
-        bulk.upsert(connection, findings, ("queue_id", "shape"), rows, replace=("job_id", *_EVIDENCE))
+                set_aside.bring_back(change, UrlState.TRAPPED, reason, lesson.queue_id)
+        bulk.upsert(connection, findings, ("queue_id", "reason"), rows, replace=("shape", "job_id", *_EVIDENCE))
 
 
 def forget(change: Change, queue_ids: Sequence[int]) -> None:
@@ -86,7 +87,7 @@ def decide(database: Database, one: Listed, state: str) -> int:
 
 def _listed(database: Database, which: sa.ColumnElement[bool]) -> list[Listed]:
     c = findings.c
-    its = (urls.c.queue_id == c.queue_id, set_aside.IS_ASIDE, urls.c.reason == set_aside.trapped_as("") + c.shape)
+    its = (urls.c.queue_id == c.queue_id, set_aside.IS_ASIDE, urls.c.reason == c.reason)
     query = sa.select(
         *(c.id, c.job_id, c.queue_id, queues.c.name, sa.select(sa.func.count()).where(*its).scalar_subquery()),
         *(c.changed_at, c.shape, c.kind, c.state, c.fetched, c.new, c.barren, c.samples, c.rule),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Final
@@ -16,8 +17,13 @@ from harvester_db.tables import queues, urls
 IS_ASIDE = sa.text("urls.state IN ('trapped', 'removed')")  # as a literal, so that the partial index is used
 REMOVED_STATUS: Final = -6000  # Heritrix's code for it
 
+_LONGEST_SHAPE = 500
+
 
 def trapped_as(shape: str) -> str:
+    """The reason for parking a URL of this shape. Reasons are indexed, so a digest replaces the end of a long shape."""
+    if len(shape) > _LONGEST_SHAPE:
+        shape = f"{shape[:_LONGEST_SHAPE]}...{hashlib.sha256(shape.encode()).hexdigest()}"
     return f"learned-trap: {shape}"
 
 

@@ -2,6 +2,9 @@
 
 The large tables have no foreign keys: checking them would cost more than the insert, and their rows are only ever
 written under their job's lock.
+
+Postgres refuses an index entry of more than 2,704 bytes. So text that is indexed has a limit well below that, as a host
+name has; and longer text, such as a URL, is indexed by its digest.
 """
 
 from __future__ import annotations
@@ -332,7 +335,9 @@ findings = Table(  # the shapes that it has suspected
     Column("samples", Text, nullable=False),  # JSON
     Column("rule", Text),
     Column("changed_at", Double, nullable=False),
-    Index("findings_by_shape", "queue_id", "shape", unique=True),
+    # The reason that its parked URLs carry. It stands for the shape, which can be too long for an index.
+    Column("reason", Text, nullable=False, server_default=""),
+    Index("findings_by_reason", "queue_id", "reason", unique=True),
     Index("findings_of_job", "job_id"),
 )
 

@@ -1,0 +1,68 @@
+"""Postgres refuses an index entry of more than 2,704 bytes, after compression. Text from the web can be longer."""
+
+import random
+
+import sqlalchemy as sa
+from alembic import command
+
+from harvester_db import frontier, leases, lessons, schema, set_aside
+from harvester_db.commit import commit
+from harvester_db.rows import Batch, Candidate, Finding, FindingState, Lesson, Outcome, UrlState
+from tests.support.shifts import new_job, scalars
+
+
+def incompressible(length):
+    return "".join(random.Random(length).choices("abcdefghijklmnopqrstuvwxyz0123456789", k=length))
+
+
+def parked(shape):
+    return Finding(shape, "repeats", FindingState.PARKED, 9, 0, 9, [], None, False)
+
+
+def test_long_shapes_that_differ_only_at_their_ends_are_parked_and_released_apart(database):
+    shapes = [f"a.test/{incompressible(7000)}/{ending}/*" for ending in ("first", "second")]
+    job_id = new_job(database, ["http://a.test/"])
+    lease, _ = leases.join(database, job_id, "only", 60)
+    link = Candidate(b"link", "http://a.test/link", "a.test", None, 1, "L", 1, 4)
+    [queue] = commit(database, lease, Batch(candidates=[link], take=1)).queues
+    outcomes = [
+        Outcome(url, UrlState.TRAPPED, set_aside.trapped_as(shape))
+        for url, shape in zip(frontier.next_urls(database, {queue.id: 2}, 100), shapes, strict=True)
+    ]
+    lesson = Lesson(queue.id, b"", [parked(shape) for shape in shapes])
+    commit(database, lease, Batch(outcomes=outcomes, lessons=[lesson]))
+    commit(database, lease, Batch(lessons=[lesson]))
+
+    listed = lessons.of_job(database, job_id)
+    assert [(entry.finding.shape, entry.parked) for entry in listed] == [(shapes[0], 1), (shapes[1], 1)]
+    assert lessons.decide(database, listed[1], FindingState.RELEASED) == 1
+    assert [entry.parked for entry in lessons.of_job(database, job_id)] == [1, 0]
+    assert lessons.decisions(database, job_id) == {queue.id: {shapes[1]: FindingState.RELEASED}}
+
+
+def test_findings_of_the_first_schema_keep_their_shapes_and_their_parked_urls(empty_database):
+    shapes = ["a.test/calendar/*", f"a.test/{incompressible(2000)}/*"]
+    with empty_database.write() as connection:
+        command.upgrade(schema.alembic_config(connection), "0001")
+        for statement in (
+            """INSERT INTO jobs (id, state, template, secrets, channel, priority, max_shifts, reported, closed,
+               is_overtime, created_at) VALUES (1, 'paused', '{}', '{}', 'selective', 0, 1, false, false, false, 0)""",
+            "INSERT INTO queues (id, job_id, name, trapped) VALUES (1, 1, 'a.test', 2)",
+        ):
+            connection.execute(sa.text(statement))
+        for number, shape in enumerate(shapes):
+            values = {"shape": shape, "reason": f"learned-trap: {shape}", "key": bytes([number])}
+            for statement in (
+                """INSERT INTO findings (job_id, queue_id, shape, kind, state, samples, changed_at)
+                   VALUES (1, 1, :shape, 'repeats', 'parked', '[]', 0)""",
+                """INSERT INTO urls (job_id, key, url, queue_id, state, reason, seed_id, hops, cost, priority)
+                   VALUES (1, :key, 'http://a.test/', 1, 'trapped', :reason, 1, 'L', 1, 4)""",
+            ):
+                connection.execute(sa.text(statement), values)
+
+    schema.upgrade(empty_database)
+
+    listed = lessons.of_job(empty_database, 1)
+    assert [(entry.finding.shape, entry.parked) for entry in listed] == [(shapes[0], 1), (shapes[1], 1)]
+    assert [lessons.decide(empty_database, entry, FindingState.RELEASED) for entry in listed] == [1, 1]
+    assert scalars(empty_database, "SELECT state FROM urls") == ["pending", "pending"]
