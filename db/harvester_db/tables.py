@@ -78,6 +78,12 @@ templates = Table(
     Column("created_at", Double, nullable=False),
 )
 
+trusted_routes = Table(  # the proxies and Umbra brokers that were named on the command line, without their passwords
+    "trusted_routes",
+    metadata,
+    Column("address", Text, nullable=False),
+)
+
 registry = Table(  # the registered domains
     "registry",
     metadata,
