@@ -169,6 +169,9 @@ def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) 
         # A job keeps the version that it began with, which may be the built-in template of that name.
         built_in = builtin.path_of(template.name)
         template = _template(workspace, wish, stored or (built_in if built_in.exists() else template.name))[0]
+    if template.scope.max_hops is None and begun.scope.max_hops == 25 and "scope.max_hops" not in wish.settings:
+        # Earlier releases gave a job 25 hops where the command named no number. The job keeps them.
+        template = load.changed(template, {"scope.max_hops": 25})
     seeds = {seed.url for seed in plan.seeds if seed.parent_id is None}
     changes = planning.forbidden_changes(plan.template, template)
     added = steering.added_seeds(workspace.database, job_id)
