@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from harvester_db import bulk
 from harvester_db.database import Database
 from harvester_db.rows import Original
-from harvester_db.tables import imports
+from harvester_db.tables import files, imports
 
 Match = Literal["url", "equivalent", "digest", "latest"]
 
@@ -24,26 +25,60 @@ _CONDITIONS: dict[Match, str] = {
 _ANY_IMPORTED = sa.select(imports.c.id).limit(1)
 
 
-def find(database: Database, match: Match, wanted: Sequence[tuple[int, str, bool]]) -> dict[int, Original]:
+class Holder(NamedTuple):
+    """A file that holds originals. One of ours that was moved and then imported is two holders of the same name."""
+
+    name: str
+    is_imported: bool
+
+    @classmethod
+    def of(cls, original: Original) -> Holder:
+        return cls(original.file, original.id < 0)
+
+
+def find(
+    database: Database, match: Match, wanted: Sequence[tuple[int, str, bool]], absent: Sequence[Holder] = ()
+) -> dict[int, Original]:
     """Originals by their place in `wanted`, whose rows are a hash, a digest and whether the response was chunked.
 
     A chunked original serves only a chunked response: replay would put its framing under the other's headers.
+    None is taken from a file that is `absent`, or that `verify` has found damaged.
     """
     if not wanted:
         return {}
     rows = [(place, url_hash, digest, int(chunked)) for place, (url_hash, digest, chunked) in enumerate(wanted)]
     with database.read() as connection:
         source, parameters = bulk.as_table(connection, rows, "int", "bigint", "text", "int")
+        parameters["absent"] = json.dumps([holder.name for holder in absent if not holder.is_imported])
         found = connection.execute(_query(source, match, database.is_remote), parameters).all()
         # A conditional request needs the payload at hand, to read its links.
         if match != "latest" and len(found) < len(wanted) and connection.scalar(_ANY_IMPORTED):
+            parameters["absent"] = json.dumps([holder.name for holder in absent if holder.is_imported])
             found = [*connection.execute(_imported_query(source, match, database.is_remote), parameters), *found]
         return {row[0]: Original._make(row[1:]) for row in found}
 
 
+def length_of(database: Database, name: str) -> int:
+    """The length that one of our files was sealed with."""
+    with database.read() as connection:
+        return connection.scalar(sa.select(files.c.length).where(files.c.name == name)) or 0
+
+
+def path_of_import(database: Database, name: str) -> str | None:
+    with database.read() as connection:
+        path: str | None = connection.scalar(sa.select(imports.c.path).where(imports.c.name == name))
+    return path
+
+
+def _is_usable(postgres: bool) -> str:
+    """A condition on a row of `files` or of `imports`."""
+    absent = "jsonb_array_elements_text(CAST(:absent AS jsonb))" if postgres else "json_each(:absent)"
+    return f"fault IS NULL AND name NOT IN (SELECT value FROM {absent})"
+
+
 @functools.cache
 def _query(source: str, match: Match, postgres: bool) -> sa.TextClause:
-    stored = "(SELECT state FROM files WHERE files.id = file_id) = 'stored'"
+    stored = f"(SELECT state = 'stored' AND {_is_usable(postgres)} FROM files WHERE files.id = file_id)"
     newest_first = "ORDER BY fetched_at DESC" if match == "latest" else ""
     fits = f"{_CONDITIONS[match]} AND (wanted.c3 = 1 OR NOT chunked)"
     one = f"FROM captures WHERE {fits} AND {stored} {newest_first} LIMIT 1"
@@ -55,7 +90,8 @@ def _query(source: str, match: Match, postgres: bool) -> sa.TextClause:
 
 @functools.cache
 def _imported_query(source: str, match: Match, postgres: bool) -> sa.TextClause:
-    one = f"FROM imported WHERE {_CONDITIONS[match]} AND (wanted.c3 = 1 OR NOT chunked) LIMIT 1"
+    usable = f"(SELECT {_is_usable(postgres)} FROM imports WHERE imports.id = import_id)"
+    one = f"FROM imported WHERE {_CONDITIONS[match]} AND (wanted.c3 = 1 OR NOT chunked) AND {usable} LIMIT 1"
     join = f"LATERAL (SELECT * {one}) c" if postgres else f"imported c ON c.id = (SELECT id {one})"
     return sa.text(f"""
         SELECT wanted.c0, -c.id, c.url, coalesce(c.stated_digest, c.digest), c.media_type, c.fetched_at, c.record_id,

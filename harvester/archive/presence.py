@@ -5,6 +5,10 @@ from __future__ import annotations
 import math
 import time
 
+from gevent.lock import Semaphore
+
+from harvester_db.originals import Holder
+
 _TRUSTED_FOR = 600.0  # seconds; a crawl may last for days
 _OUTAGE = 60.0  # seconds for which an archive that did not answer is not asked again
 
@@ -13,8 +17,9 @@ class Presence:
     """What one process has learned of those files. It spares a look at the archive for each record."""
 
     def __init__(self) -> None:
-        self.present: set[str] = set()
-        self.absent: set[str] = set()
+        self.present: set[Holder] = set()
+        self.absent: set[Holder] = set()
+        self.looking = Semaphore()  # so that many fetches which need the same file look for it once
         self._since = time.monotonic()
         self._failed_at = -math.inf
 
