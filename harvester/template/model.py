@@ -358,8 +358,14 @@ class Quota(Section):
     ok_bytes: SizeLimit
 
 
+class Caps(Section):
+    objects: CountLimit = None
+    bytes: SizeLimit = None
+
+
 class QuotaSettings(Section):
     when_reached: Literal["park", "log", "retire"]
+    domain_caps: dict[Line, Caps]
     domain: Quota
     host: Quota
     server: Quota

@@ -10,7 +10,8 @@ Tree = dict[str, Any]
 
 # The names in these tables have dots of their own, and a shell eats the quotes that TOML would want around them.
 _DOTTED_NAMES = re.compile(
-    r'(politeness)\.(domains)\."?([^"]+)"?\.(delay|connections)|(warc|scope)\.(info|domain_traps)\."?([^"]+)"?',
+    r'(politeness)\.(domains)\."?([^"]+)"?\.(delay|connections)|(warc|scope)\.(info|domain_traps)\."?([^"]+)"?'
+    r'|(quota)\.(domain_caps)\."?([^"]+)"?\.(objects|bytes)',
 )
 
 
