@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from harvester.errors import InputError
-from harvester.planning import registry, seeds
+from harvester.planning import registry, routes, seeds
 from harvester.planning.definition import check_name
 from harvester.planning.registry import DEFAULT, Configuration, Domain
 from harvester.planning.templates import Store
@@ -46,8 +46,10 @@ class Edit:
 
 def apply(database: Database, name: str, edit: Edit) -> Domain:
     # Whatever needs a query comes first, since the change itself is one transaction.
+    untrusted = set[str]()
     if edit.template:
-        Reader(Store(database).find).named(edit.template, None)
+        template = Reader(Store(database).find).named(edit.template, None).template
+        untrusted = routes.untrusted(database, routes.of(template))
     alias_of = edit.alias_of and _alias(database, registry.name_of(name), edit.alias_of)
 
     def change(domain: Domain) -> list[str]:
@@ -60,9 +62,12 @@ def apply(database: Database, name: str, edit: Edit) -> Domain:
             said.append(f"notes: {one_line(edit.notes, 200)}")
         try:
             said += [*_change_traps(domain, edit), *_change_seeds(domain, edit)]
-            return [*said, *_change_configuration(domain, edit, Vault(database.is_remote))]
+            said += _change_configuration(domain, edit, Vault(database.is_remote))
         except ValueError as error:
             raise InputError(f"{domain.name}: {error}") from None
+        if untrusted and domain.configuration(edit.configuration or "").logins:
+            routes.refuse(f"the login for {domain.name}", untrusted)
+        return said
 
     return registry.change(database, name, change)
 

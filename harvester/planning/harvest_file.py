@@ -38,6 +38,7 @@ class Applied(NamedTuple):
     secrets: secrets.Secrets
     seeds: list[HarvestSeed]
     remarks: list[str]
+    is_upload: bool = False  # it came through the console or the API
 
 
 def read_file(database: Database, path: Path) -> Applied:

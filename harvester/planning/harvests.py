@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from harvester.errors import InputError
-from harvester.planning import firing
-from harvester.planning.definition import CHANNEL, CHANNEL_RULE, Definition, without_broker_login
+from harvester.planning import firing, routes
+from harvester.planning.definition import CHANNEL, CHANNEL_RULE, Definition, settings_of, without_broker_login
 from harvester.planning.harvest_file import Applied
 from harvester.planning.jobs import channel_for
 from harvester.planning.seeds import Seed
@@ -44,7 +44,17 @@ def apply(database: Database, applied: Applied) -> tuple[Harvest, Literal["creat
     definition = applied.definition
     sealed = Vault(database.is_remote).seal_secrets(applied.secrets)
     channel = channel_for(applied.template, definition.channel, definition.usual_channel)
+    if not applied.is_upload:
+        routes.trust(database, _own_routes(definition))
     return store(database, definition, Terms({}, sealed, channel, definition.priority), applied.seeds)
+
+
+def _own_routes(definition: Definition) -> set[str]:
+    """Those of a stored template are left out, since that may be an upload."""
+    found = routes.of(load.thaw(definition.template)) if isinstance(definition.template, dict) else set()
+    for options in (definition.options, *(member.options for member in definition.domains)):
+        found |= routes.in_settings(settings_of(options))
+    return found
 
 
 def store(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harvester.errors import InputError
+from harvester.planning import routes
 from harvester.template import builtin, load, reading, secrets
 from harvester.template.model import Template
 from harvester.template.reading import Reader, Reading
@@ -34,6 +35,8 @@ class Download(NamedTuple):
 
 
 class Store:
+    trusts_routes = True  # whether the proxy or broker of a template that it saves is an operator's choice
+
     def __init__(self, database: Database) -> None:
         self._database, self._vault = database, Vault(database.is_remote)
 
@@ -69,6 +72,8 @@ class Store:
         upload = Upload(read.format, data, frozen, self._vault.seal_secrets(found))
         exists = None if name in builtin.names() and not is_new else not is_new
         if version := templates.add(self._database, name, upload, exists):
+            if self.trusts_routes:
+                routes.trust(self._database, routes.of(read.template))
             return version, read
         if is_new:
             raise InputError(f"there is a template named {name} already; replace it with: harvester template update")

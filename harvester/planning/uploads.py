@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from harvester.errors import InputError
-from harvester.planning import harvest_file
+from harvester.planning import harvest_file, preview, routes
 from harvester.planning.definition import settings_of
 from harvester.planning.harvest_file import Applied
 from harvester.planning.templates import Store
@@ -23,9 +23,11 @@ _NO_FOLDER = "mirror.basedir: an upload cannot choose where files are written"
 
 
 class _GuardedStore(Store):
+    trusts_routes = False
+
     def find(self, name: str) -> Template | None:
         found = super().find(name)
-        if found and (_signs_in(found) or secrets.written_in(found)):
+        if found and (routes.site_secrets(found) or secrets.written_in(found)):
             raise InputError(f"extends: an upload cannot extend {name}, which holds passwords")
         return found
 
@@ -35,9 +37,13 @@ def harvest(database: Database, text: str) -> Applied:
     named = applied.definition.template
     base = _named(database, named) if isinstance(named, str) else None
     check(applied.template, base)
+    its_routes = routes.of(applied.template)
     for member in applied.definition.domains:
-        check(load.changed(applied.template, settings_of(member.options)), base)
-    return applied
+        its_routes |= routes.of(check(load.changed(applied.template, settings_of(member.options)), base))
+    if routes.untrusted(database, its_routes):
+        # Planning refuses a route that a password would take. Each firing plans anew, since logins can be added later.
+        preview.preview(database, applied)
+    return applied._replace(is_upload=True)
 
 
 def template(database: Database, source: str | trees.Tree, changes: Mapping[str, object]) -> Template:
@@ -66,11 +72,13 @@ def settings(changes: Mapping[str, object]) -> Mapping[str, object]:
 def check(found: Template, base: Template | None = None) -> Template:
     """`base` is the stored template that it changes. What that has, whoever runs the server has put there."""
     usual = base or load.load()
-    is_rerouted = found.http.proxy != usual.http.proxy
     if found.logins != usual.logins and secrets.names_variables(found):
         raise InputError("logins: an upload cannot name the server's variables; write the password itself")
-    if is_rerouted and ((usual.logins and found.logins) or usual.http.cookies_file):
-        raise InputError("http.proxy: an upload cannot send a stored template's passwords through another proxy")
+    if routes.site_secrets(usual) and routes.site_secrets(found):
+        if found.http.proxy != usual.http.proxy:
+            raise InputError("http.proxy: an upload cannot send stored passwords through another proxy")
+        if found.browser.umbra not in ("", usual.browser.umbra):
+            raise InputError("browser.umbra: an upload cannot give another broker the use of stored passwords")
     if found.mirror.basedir != usual.mirror.basedir:
         raise InputError(_NO_FOLDER)
     if found.http.cookies_file != usual.http.cookies_file:
@@ -79,14 +87,22 @@ def check(found: Template, base: Template | None = None) -> Template:
 
 
 def check_for_domain(database: Database, name: str) -> None:
-    """A harvest's options are laid over its domains' templates, and so any harvest could give this one a proxy."""
-    if _signs_in(_named(database, name)):
+    """A domain's template is used by every harvest that takes the domain, snapshots included."""
+    if routes.site_secrets(_named(database, name)):
         raise InputError(f"template: {name} holds passwords, so only the command line can give it to a domain")
 
 
 def save_template(database: Database, name: str, data: bytes) -> tuple[int, Reading]:
     is_new = all(one.name != name for one in templates.versions(database))
-    return _GuardedStore(database).save(name, data, "the template", None, is_new, _confined)
+    before = _named(database, name) if not is_new or name in builtin.names() else None
+
+    def vet(found: Template) -> Template:
+        # An operator's own files may extend a name that exists, and would take the new route along with their logins.
+        if before and (added := routes.untrusted(database, routes.of(found) - routes.of(before))):
+            raise InputError(f"{name} may be in use, so an upload cannot reroute it to {min(added)}; choose a new name")
+        return _confined(found)
+
+    return _GuardedStore(database).save(name, data, "the template", None, is_new, vet)
 
 
 def read_template(database: Database, data: bytes) -> Reading:
@@ -97,10 +113,6 @@ def read_template(database: Database, data: bytes) -> Reading:
 def _confined(found: Template) -> Template:
     """Nearly every HarvestMan file names a folder, so there that is dropped and not refused."""
     return check(found.model_copy(update={"mirror": found.mirror.model_copy(update={"basedir": ""})}))
-
-
-def _signs_in(found: Template) -> bool:
-    return bool(found.logins or found.http.cookies_file)
 
 
 def _named(database: Database, name: str) -> Template:

@@ -1,0 +1,80 @@
+"""Keeping stored passwords away from a proxy or an Umbra broker that someone else has chosen.
+
+A job is put together from a harvest, a template and its domains, which different people can change at any time. Whoever
+runs its proxy can read its passwords, and whoever runs its broker can have pages fetched with them. So a password may
+take a route, that is a proxy or a broker, only if the same file names both, or if an operator has named the route on
+the command line.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NoReturn
+
+from harvester.errors import InputError
+from harvester.rules import brokers
+from harvester.rules.proxies import Proxy
+from harvester.template import secrets
+from harvester.template.model import Template
+from harvester_db import trusted_routes
+from harvester_db.database import Database
+
+
+def of(template: Template) -> set[str]:
+    """The addresses of a template's proxy and broker, without their passwords."""
+    return _addresses([template.http.proxy, template.browser.umbra])
+
+
+def in_settings(settings: Mapping[str, object]) -> set[str]:
+    return _addresses(str(settings.get(key, "")) for key in (secrets.PROXY, secrets.BROKER))
+
+
+def trust(database: Database, routes: set[str]) -> None:
+    trusted_routes.add(database, routes)
+
+
+def untrusted(database: Database, routes: set[str]) -> set[str]:
+    return routes - _addresses(trusted_routes.every(database)) if routes else set()
+
+
+def site_secrets(template: Template) -> set[object]:
+    """What a template sends to sites and must keep from everyone else. The values serve only for comparing."""
+    written = {item for item in secrets.written_in(template).items() if item[0] not in (secrets.PROXY, secrets.BROKER)}
+    logins = {login.model_dump_json() for login in template.logins}
+    return {*written, *logins, *filter(None, [template.http.cookies_file])}
+
+
+def check_options(database: Database, stored: Template, template: Template, settings: Mapping[str, object]) -> None:
+    """Check `template`, which is a stored one with a harvest's `settings` laid over it. Raises InputError."""
+    if site_secrets(stored) and (routes := untrusted(database, of(template) - of(stored))):
+        refuse(f"the passwords of the template {stored.name}", routes)
+    adds_secrets = site_secrets(template) - site_secrets(stored)
+    if adds_secrets and (routes := untrusted(database, of(template) - in_settings(settings))):
+        refuse("the harvest's passwords", routes)
+
+
+def check_domains(database: Database, template: Template, with_logins: Iterable[str]) -> None:
+    """Check that these domains, which have logins of their own, may be crawled with a template. Raises InputError."""
+    if (domain := next(iter(with_logins), None)) and (routes := untrusted(database, of(template))):
+        refuse(f"the login for {domain}", routes)
+
+
+def refuse(what: str, routes: set[str]) -> NoReturn:
+    route = min(routes)
+    kind = "broker" if _is_broker(route) else "proxy"
+    raise InputError(
+        f"{what} cannot go through the {kind} {route}, which was named in the console or the API; "
+        "an operator can allow it, by storing a harvest or a template that names it from the command line"
+    )
+
+
+def _addresses(given: Iterable[str]) -> set[str]:
+    return {
+        brokers.without_login(text) if _is_broker(text) else Proxy.parse(text).url.origin
+        for text in map(str.strip, given)
+        if text
+    }
+
+
+def _is_broker(text: str) -> bool:
+    return text.lower().startswith(("amqp://", "amqps://"))
