@@ -20,6 +20,11 @@ _MAX_CHUNK_LINE = 8 * 1024
 _BLANKS = " \t\r"  # str.strip would also take 0x85 and 0xA0, which are parts of UTF-8 letters
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/(\S*)[ \t]+([1-9]\d\d)(?!\d)", re.I)
+# Before the status line may come white space and byte order marks, and then up to four bytes of anything, which is
+# what Chromium allows.
+_PADDING = re.compile(rb"(?:[\s\0]|\xef\xbb\xbf){0,1000}")
+_PROTOCOL = re.compile(rb"HTTP/", re.I)
+_STRAY_BYTES = 4
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;|\r?\n)")
 
 
@@ -81,7 +86,7 @@ class Response:
     """One response. Feed it until it is `complete`, or `cut` it."""
 
     def __init__(self, spool: Spool) -> None:
-        self.block = spool  # the response as it came, without any interim 1xx
+        self.block = spool  # the response as it came, without any interim 1xx or stray lines before it
         self.is_to_head = False  # and so has no body, whatever its headers say
         self.head = b""
         self.status = 0  # until the head is in
@@ -130,10 +135,11 @@ class Response:
         """No more is coming. A disconnect is the proper end of a body that has no framing."""
         if not self.status and self._unparsed:
             unparsed, self._unparsed = self._unparsed, b""
-            if _STATUS_LINE.match(unparsed.decode("latin-1")) and unparsed.split(None, 2)[1][:1] != b"1":
-                self._begin(unparsed)
+            line = _status_line(unparsed)
+            if line and line[2][0] != "1":
+                self._begin(_without_stray_lines(unparsed))
                 self.complete, self.truncated = False, why
-            elif not b"HTTP/".startswith(unparsed[:5].upper()):
+            elif _protocol_at(unparsed) is None and not b"HTTP/".startswith(_unpadded(unparsed).upper()):
                 self._begin(b"")
                 self._feed_body(unparsed)
         if self._dechunker:
@@ -155,31 +161,32 @@ class Response:
             trimmed = rest.lstrip(b"\r\n")  # a stray line end after the previous response
             self._skipped += len(rest) - len(trimmed)
             rest = self._unparsed = trimmed
-            if not b"HTTP/".startswith(rest[:5].upper()):
+            start = _protocol_at(rest)
+            if start is None and len(_unpadded(rest)) >= _STRAY_BYTES + len(b"HTTP/"):
                 self._unparsed = b""
                 self._begin(b"")
                 return rest
-            end = _END_OF_HEAD.search(rest, searched)
+            end = None if start is None else _END_OF_HEAD.search(rest, max(searched, start))
             if self._skipped + (end.end() if end else len(rest)) > MAX_HEAD:
                 raise HeadTooLarge
             if not end:
                 return b""
             head, rest, searched = rest[: end.end()], rest[end.end() :], 0
-            line = _STATUS_LINE.match(head[:100].decode("latin-1"))
+            line = _status_line(head)
             if not line or line[2][0] != "1" or line[2] == "101":
                 self._unparsed = b""
-                self._begin(head)
+                self._begin(_without_stray_lines(head))
                 return rest
             self._skipped += len(head)
 
     def _begin(self, head: bytes) -> None:
         self.head = head
         self._keep(head)
-        first, *lines = head.decode("latin-1").split("\n")
-        status_line = _STATUS_LINE.match(first)
+        lines = head.decode("latin-1").split("\n")[1:]
+        status_line = _status_line(head)
         # Browsers take a missing or senseless status line for 200.
         self.status = int(status_line[2]) if status_line else 200
-        if not status_line:
+        if not status_line or not _PROTOCOL.match(head):
             self.notes.append("bad-status-line" if head else "no-http-head")
         self.headers = _fields(lines)
         self._first_values = dict(reversed(self.headers))
@@ -216,6 +223,36 @@ class Response:
     def _count(self, payload: bytes) -> None:
         self.payload_size += len(payload)
         self.payload_hash.update(payload)
+
+
+def status_in(block: bytes) -> int | None:
+    """The status at the start of an archived response, read as it was when it came off the wire."""
+    line = _status_line(block)
+    return int(line[2]) if line else None
+
+
+def _unpadded(data: bytes) -> bytes:
+    padding = _PADDING.match(data)
+    return data[padding.end() :] if padding else data
+
+
+def _protocol_at(data: bytes) -> int | None:
+    """Where the status line begins, if the data has one at its start or after a little junk."""
+    if data.startswith(b"HTTP/"):
+        return 0
+    padding = len(data) - len(_unpadded(data))
+    found = _PROTOCOL.search(data, padding, padding + _STRAY_BYTES + len(b"HTTP/"))
+    return found.start() if found else None
+
+
+def _status_line(head: bytes) -> re.Match[str] | None:
+    start = _protocol_at(head)
+    return None if start is None else _STATUS_LINE.match(head[start : start + 100].decode("latin-1"))
+
+
+def _without_stray_lines(head: bytes) -> bytes:
+    """Lines before the status line are no part of the message, and other programs would take them for its end."""
+    return head[head.rfind(b"\n", 0, _protocol_at(head) or 0) + 1 :]
 
 
 def _fields(lines: list[str]) -> list[tuple[str, str]]:

@@ -4,11 +4,12 @@ import hashlib
 import itertools
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harvester.fetch.spool import Spool
-from harvester.fetch.wire import Response
+from harvester.fetch.wire import Response, status_in
 
 CUTS = st.lists(st.integers(0, 400), max_size=12)
 PIECES = st.lists(st.binary(min_size=1, max_size=40), max_size=6)
@@ -76,3 +77,30 @@ def test_a_framed_response_that_lost_payload_is_marked_truncated(response, lengt
 )
 def test_no_bytes_make_it_raise_and_the_splitting_changes_nothing(start, rest, cuts):
     assert record(start + rest, cuts) == record(start + rest)
+
+
+MOVED = b"HTTP/1.1 301 Moved\r\nLocation: /new\r\nContent-Length: 2\r\n\r\nhi"
+BOM = b"\xef\xbb\xbf"
+
+
+@pytest.mark.parametrize(
+    ("stray_lines", "junk"),
+    [(b"", b" "), (b"", BOM), (b"", b"\t\0 " * 9), (b"", b"l>"), (b" \r\n\r\n", b""), (BOM + b"\n\n", b" " + BOM)],
+)
+def test_junk_before_the_status_line_does_not_hide_it(stray_lines, junk):
+    for cuts in ((), range(100)):
+        assert record(stray_lines + junk + MOVED, cuts) == (junk + MOVED, b"hi", 301, None)
+    assert status_in(junk + MOVED) == 301
+
+
+@pytest.mark.parametrize("wire", [b" \n<p>No head, though it mentions HTTP/1.1 301</p>", BOM + b"short"])
+def test_an_answer_without_a_status_line_is_all_body(wire):
+    assert record(wire, range(100)) == (wire, wire, 200, None)
+
+
+@given(st.lists(st.sampled_from([b" ", b"\r", b"\n", BOM, b"x", b"HTTP/", b"1.1 100 ", b"1.1 301 "])), CUTS)
+def test_a_record_is_read_back_as_it_was_first_read(pieces, cuts):
+    first = record(b"".join(pieces), cuts)
+    assert first == record(b"".join(pieces))
+    if first[2] == 301:
+        assert record(first[0]) == first
