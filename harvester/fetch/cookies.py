@@ -4,74 +4,150 @@ from __future__ import annotations
 
 import json
 import re
-import warnings
-from email.message import Message
-from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
-from types import SimpleNamespace
-from urllib.request import Request
+import time
+from collections.abc import Callable
+from typing import Any
 
+from harvester.fetch import set_cookie
+from harvester.fetch.set_cookie import Cookie, is_within
+from harvester.rules import urls
 from harvester.template import cookies_file
 
-MAX_COOKIES = 100
-MAX_BYTES = 7000  # of names and values together, since servers refuse a header line over 8 kB
-_MAX_LINE = 4096
-_CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_POLICY = DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain)
+MAX_COOKIES = 180  # as in browsers
+MAX_HEADER = 7000  # bytes, since servers refuse a header line over 8 kB
+_MAX_BYTES = 32_000  # of all names, values and paths, since the jar is stored again whenever it changes
+
+_Key = tuple[str, bool, str, str]
 
 
 class Cookies:
-    def __init__(self, stored: str | None = None) -> None:
-        self._jar = CookieJar(_POLICY)
+    def __init__(self, stored: str | None = None, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        # Both are in order of age: the first by when each was created, the second by when it was last set.
+        self._cookies: dict[_Key, Cookie] = {}
+        self._by_last_set: dict[_Key, None] = {}
         for fields in json.loads(stored or "[]"):
-            self._jar.set_cookie(Cookie(**fields, rest={}))
+            self._put(_from_cookiejar(fields) if isinstance(fields, dict) else Cookie(*fields))
 
     def add(self, given: cookies_file.Cookie) -> None:
-        # http.cookiejar knows a host with no dot by a name of its own making.
-        host = given.host if "." in given.host else f"{given.host}.local"
-        below, value = given.with_subdomains, given.value.encode().decode("latin-1")
-        where = ("." * below + host, below, below, given.path, True)
-        self._jar.set_cookie(
-            Cookie(0, given.name, value, None, False, *where, given.is_secure, given.expires, False, None, None, {})
+        """Takes a cookie from a file or a browser as it is."""
+        self._put(
+            Cookie(
+                host=given.host,
+                with_subdomains=given.with_subdomains,
+                path=given.path,
+                is_secure=given.is_secure,
+                expires=given.expires,
+                name=given.name.encode(errors="replace").decode("latin-1"),
+                value=given.value.encode(errors="replace").decode("latin-1"),
+            )
         )
 
     def listed(self) -> list[cookies_file.Cookie]:
         """For a browser. Which of them were HttpOnly is not known."""
+        now = self._clock()
         return [
             cookies_file.Cookie(
-                host=re.sub(r"^([^.]+)\.local$", r"\1", cookie.domain.lstrip(".")),
-                with_subdomains=cookie.domain_specified,
+                host=cookie.host,
+                with_subdomains=cookie.with_subdomains,
                 path=cookie.path,
-                is_secure=cookie.secure,
-                expires=cookie.expires,
-                name=cookie.name,
-                value=(cookie.value or "").encode("latin-1", "replace").decode(errors="replace"),
+                is_secure=cookie.is_secure,
+                expires=None if cookie.expires is None else int(cookie.expires),
+                name=cookie.name.encode("latin-1", "replace").decode(errors="replace"),
+                value=cookie.value.encode("latin-1", "replace").decode(errors="replace"),
             )
-            for cookie in self._jar
+            for cookie in self._cookies.values()
+            if not _has_expired(cookie, now)
         ]
 
     def header_for(self, url: str) -> str | None:
-        request = Request(url)
-        self._jar.add_cookie_header(request)
-        return request.get_header("Cookie")
+        """Longer paths come first, and then older cookies. If they do not all fit, those set last are sent."""
+        address, now = urls.split(url), self._clock()
+        sent = {key: cookie for key, cookie in self._cookies.items() if _goes_to(cookie, address, now)}
+        excess = sum(len(_pair(cookie)) + 2 for cookie in sent.values()) - MAX_HEADER
+        for key in self._by_last_set:
+            if excess <= 0:
+                break
+            if key in sent:
+                excess -= len(_pair(sent.pop(key))) + 2
+        return "; ".join(map(_pair, sorted(sent.values(), key=lambda cookie: -len(cookie.path)))) or None
 
     def accept(self, url: str, set_cookie_values: list[str]) -> None:
-        before = {id(cookie): cookie for cookie in self._jar}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # http.cookiejar reports a date that it chokes on as a bug of its own
-            for value in set_cookie_values[:MAX_COOKIES]:
-                if len(value) <= _MAX_LINE and not _CONTROLS.search(value):
-                    self._accept_one(url, value)
-        self._jar.clear_expired_cookies()
-        size = 0
-        for number, cookie in enumerate(sorted(self._jar, key=lambda cookie: id(cookie) in before)):  # newest first
-            size += len(cookie.name) + len(cookie.value or "") + 3
-            if number >= MAX_COOKIES or size > MAX_BYTES:
-                self._jar.clear(cookie.domain, cookie.path, cookie.name)
-
-    def _accept_one(self, url: str, value: str) -> None:
-        headers = Message()
-        headers["Set-Cookie"] = value
-        self._jar.extract_cookies(SimpleNamespace(info=lambda: headers), Request(url))  # type: ignore[arg-type]
+        address, now = urls.split(url), self._clock()
+        is_trustworthy = set_cookie.is_trustworthy(address)
+        for header in set_cookie_values[-MAX_COOKIES:]:
+            cookie = set_cookie.parse(header, address, now)
+            if cookie and (is_trustworthy or not self._would_shadow_a_secure_one(cookie, now)):
+                self._put(cookie)
+                if _has_expired(cookie, now):
+                    self._remove(_key(cookie))
+        self._evict(now)
 
     def stored(self) -> str:
-        return json.dumps([{k: v for k, v in vars(cookie).items() if k != "_rest"} for cookie in self._jar])
+        return json.dumps(list(self._cookies.values()))
+
+    def _put(self, cookie: Cookie) -> None:
+        key = _key(cookie)
+        self._cookies[key] = cookie
+        self._by_last_set.pop(key, None)
+        self._by_last_set[key] = None
+
+    def _remove(self, key: _Key) -> Cookie:
+        del self._by_last_set[key]
+        return self._cookies.pop(key)
+
+    def _would_shadow_a_secure_one(self, new: Cookie, now: float) -> bool:
+        return any(
+            old.is_secure
+            and old.name == new.name
+            and (is_within(old.host, new.host) or is_within(new.host, old.host))
+            and _path_matches(new.path, old.path)
+            and not _has_expired(old, now)
+            for old in self._cookies.values()
+        )
+
+    def _evict(self, now: float) -> None:
+        """Drops the expired cookies, and then those that were set longest ago until the jar is within its limits."""
+        for key in [key for key, cookie in self._cookies.items() if _has_expired(cookie, now)]:
+            self._remove(key)
+        size = sum(map(_size, self._cookies.values()))
+        while len(self._cookies) > MAX_COOKIES or size > _MAX_BYTES:
+            size -= _size(self._remove(next(iter(self._by_last_set))))
+
+
+def _key(cookie: Cookie) -> _Key:
+    return cookie.host, cookie.with_subdomains, cookie.path, cookie.name
+
+
+def _pair(cookie: Cookie) -> str:
+    return f"{cookie.name}={cookie.value}" if cookie.name else cookie.value
+
+
+def _size(cookie: Cookie) -> int:
+    return len(cookie.name) + len(cookie.value) + len(cookie.path)
+
+
+def _has_expired(cookie: Cookie, now: float) -> bool:
+    return cookie.expires is not None and cookie.expires <= now
+
+
+def _goes_to(cookie: Cookie, url: urls.Url, now: float) -> bool:
+    return (
+        (is_within(url.host, cookie.host) if cookie.with_subdomains else url.host == cookie.host)
+        and _path_matches(url.path, cookie.path)
+        and (not cookie.is_secure or set_cookie.is_trustworthy(url))
+        and not _has_expired(cookie, now)
+    )
+
+
+def _path_matches(path: str, folder: str) -> bool:
+    """A cookie for /a goes to /a and /a/b, but not to /ab."""
+    return path == folder or path.startswith(folder if folder.endswith("/") else f"{folder}/")
+
+
+def _from_cookiejar(fields: dict[str, Any]) -> Cookie:
+    """Reads the fields of http.cookiejar, in which the first release stored its jars."""
+    # That module adds .local to a host with no dot, and takes a nameless cookie's value for its name.
+    host = re.sub(r"^([^.]+)\.local$", r"\1", fields["domain"].lstrip("."))
+    name, value = ("", fields["name"]) if fields["value"] is None else (fields["name"], fields["value"])
+    return Cookie(host, fields["domain_specified"], fields["path"], fields["secure"], fields["expires"], name, value)

@@ -8,7 +8,11 @@ from typing import NamedTuple
 from harvester.rules import urls
 from harvester.template.text import Malformed
 
-_LINE = re.compile(r"(\S+)\s+(TRUE|FALSE)\s+(/\S*)\s+(TRUE|FALSE)\s+(-?[\d.]*)\s+(\S+)(?:[\t ]+(.*))?", re.IGNORECASE)
+_FLAGS = ("TRUE", "FALSE")
+_TIME = re.compile(r"(?:-?[0-9]+(?:[.,][0-9]*)?(?:[eE]\+?[0-9]{1,2})?)?")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
+_LATEST = 1 << 40
+_FORM = "a cookie is a host, TRUE or FALSE, a path, TRUE or FALSE, a time, a name and a value"
 
 
 class Cookie(NamedTuple):
@@ -23,21 +27,41 @@ class Cookie(NamedTuple):
 
 def parse(text: str) -> list[Cookie]:
     """Raises Malformed, which never repeats a line."""
+    if text.lstrip().startswith(("[", "{")) and "\t/" not in text:
+        raise Malformed(0, "it is JSON; export the cookies in Netscape's format, as cookies.txt")
     cookies = []
     for number, line in enumerate(text.split("\n"), 1):
         line = line.strip().removeprefix("#HttpOnly_")
         if not line or line.startswith("#"):
             continue
-        found = _LINE.fullmatch(line)
-        href = urls.resolve(f"http://{found[1].lstrip('.')}/") if found else None
-        if not found or not href or not (found[6] + (found[7] or "")).isprintable():
-            raise Malformed(
-                number, "a cookie is a host, TRUE or FALSE, a path, TRUE or FALSE, a time, a name and a value"
-            )
-        seconds = found[5].partition(".")[0]
-        expires = int(seconds) if seconds.isdecimal() and 0 < int(seconds[:20]) < 1 << 40 else None
-        below, secure = found[2].upper() == "TRUE", found[4].upper() == "TRUE"
-        cookies.append(Cookie(urls.split(href).host, below, found[3], secure, expires, found[6], found[7] or ""))
+        # Only tabs can show that a field is empty or has a space in it, but pasting turns them into spaces.
+        by_tabs = [field.strip() for field in line.split("\t", 6)]
+        cookie = _cookie(by_tabs) or _cookie(line.split(None, 6))
+        if cookie is None:
+            raise Malformed(number, _FORM)
+        cookies.append(cookie)
     if not cookies:
         raise Malformed(0, "it holds no cookies")
     return cookies
+
+
+def _cookie(fields: list[str]) -> Cookie | None:
+    if len(fields) < 6:
+        return None
+    host, wide, path, secure, time, name, value = (*fields, "")[:7]
+    href = urls.resolve(f"http://{host.lstrip('.')}/")
+    if not (href and wide.upper() in _FLAGS and secure.upper() in _FLAGS and path.startswith("/")):
+        return None
+    if not _TIME.fullmatch(time) or _CONTROLS.search(name + value):
+        return None
+    seconds = float(time.replace(",", ".") or 0)
+    return Cookie(
+        host=urls.split(href).host,
+        # Some exporters write FALSE for every cookie, and let the dot say that it is for the whole domain.
+        with_subdomains=host.startswith(".") or wide.upper() == "TRUE",
+        path=path,
+        is_secure=secure.upper() == "TRUE",
+        expires=int(seconds) if 1 <= seconds < _LATEST else None,
+        name=name,
+        value=value,
+    )
