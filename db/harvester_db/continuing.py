@@ -4,21 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
 from harvester_db import bulk
 from harvester_db.change import Change
+from harvester_db.database import Database
 from harvester_db.rows import Seed
-from harvester_db.tables import jobs, queues, seeds, urls
+from harvester_db.tables import harvests, jobs, queues, runs, seeds, urls
 
 _CARRIED = ("job_id", "name", "carried_from", "carried_seed", "carried_objects", "carried_bytes")
+# Whether the URL `u` met trouble that may have passed. Of the failures, an unknown host (-6) and an unusable URL (-7)
+# are for good, and a seed's guessed spelling has been replaced by another. Any error for a seed costs its whole site.
+_MET_TROUBLE = """(
+    (u.state = 'failed' AND coalesce(u.status, 0) NOT IN (-6, -7)
+        AND NOT (u.hops = '' AND EXISTS (SELECT 1 FROM seeds s WHERE s.id = u.seed_id AND s.scheme_guessed)))
+    OR (u.state = 'done' AND EXISTS (
+        SELECT 1 FROM captures c WHERE c.url_id = u.id AND c.job_id = u.job_id
+            AND (c.status >= 500 OR c.status IN (408, 429) OR (c.status >= 400 AND replace(u.hops, 'R', '') = '')))))"""
+_IN_TROUBLE = sa.text(f"""
+    SELECT q.id, q.name, u.url FROM urls u JOIN queues q ON q.id = u.queue_id
+    WHERE u.job_id = :job AND u.hops NOT LIKE '%X' AND {_MET_TROUBLE}""")
+_IS_LEFT = f"(u.state IN ('pending', 'parked') OR {_MET_TROUBLE})"
 # What was settled is copied too, since it must not be fetched again when a new page links to it.
-_COPY = sa.text("""
+_COPY = sa.text(f"""
     INSERT INTO urls (job_id, key, url, queue_id, state, reason, parent_id, seed_id, hops, cost, trail, priority)
     SELECT :new, u.key, u.url, taker.id,
-        CASE WHEN u.state IN ('pending', 'parked') THEN 'pending' ELSE 'earlier' END,
-        CASE WHEN u.state IN ('pending', 'parked') THEN NULL WHEN u.state = 'earlier' THEN u.reason ELSE :reason END,
+        CASE WHEN {_IS_LEFT} THEN 'pending' ELSE 'earlier' END,
+        CASE WHEN {_IS_LEFT} THEN NULL WHEN u.state = 'earlier' THEN u.reason ELSE :reason END,
         u.parent_id, taker.carried_seed, u.hops, u.cost, u.trail, u.priority
     FROM urls u CROSS JOIN queues giver CROSS JOIN queues taker
     WHERE u.job_id = :old AND (u.state <> 'refused' OR u.status IS NOT NULL) AND giver.id = u.queue_id
@@ -32,6 +46,23 @@ class Carry(NamedTuple):
     queue_id: int
     objects: int  # in all earlier steps
     bytes: int
+
+
+def interrupted_queues(database: Database, job_id: int) -> set[int]:
+    """The queues of a snapshot's job in which a URL of the queue's own domain met trouble that may have passed.
+
+    Nearly every site embeds something from a server that is gone, which is no reason to take the site up again.
+    """
+    found = set[int]()
+    kind = sa.select(harvests.c.kind).select_from(jobs.join(runs).join(harvests)).where(jobs.c.id == job_id)
+    with database.read() as connection:
+        if connection.scalar(kind) != "snapshot":
+            return found
+        for queue_id, name, url in connection.execute(_IN_TROUBLE, {"job": job_id}):
+            host = (urlsplit(url).hostname or "").removesuffix(".")
+            if f".{host}".endswith(f".{name.strip('[]')}"):
+                found.add(queue_id)
+    return found
 
 
 def carry_over(change: Change, carried: Mapping[str, Carry], seed_of: Mapping[str, int], own: Sequence[Seed]) -> None:

@@ -51,6 +51,7 @@ class Last(NamedTuple):
     objects: int  # with those of the steps before
     bytes: int
     is_complete: bool
+    gave_nothing: bool  # no step got anything from it but errors
 
 
 class ClosedQueue(NamedTuple):
@@ -109,12 +110,17 @@ def latest(database: Database, names: Sequence[str], run_ids: Sequence[int] = ()
     one = f"FROM outcomes WHERE domain = wanted.c0 AND {counts} ORDER BY job_id DESC LIMIT 1"
     join = f"LATERAL (SELECT * {one}) o" if database.is_remote else f"outcomes o ON o.id = (SELECT id {one})"
     columns = "domain, job_id, queue_id, objects + carried_objects, bytes + carried_bytes, stop_reason"
+    columns += ", carried_objects, statuses"
     found = {}
     with database.read() as connection:
         for some in bulk.chunks(names, 20_000) if connection.scalar(sa.select(outcomes.c.id).limit(1)) else ():
             source, parameters = bulk.as_table(connection, [(name,) for name in some], "text")
             for row in connection.execute(sa.text(f"SELECT {columns} FROM {source} CROSS JOIN {join}"), parameters):
-                found[row[0]] = Last._make((*row[1:5], row[5] in ("completed", NOTHING)))
+                domain, job_id, queue_id, objects, size, stop_reason, carried_objects, statuses = row
+                gave_nothing = not carried_objects and all(int(status) >= 400 for status in json.loads(statuses))
+                found[domain] = Last(
+                    job_id, queue_id, objects, size, stop_reason in ("completed", NOTHING), gave_nothing
+                )
     return found
 
 

@@ -6,7 +6,7 @@ import logging
 from typing import NamedTuple
 
 from harvester.errors import InputError
-from harvester.planning import continuous, targets, trap_lists
+from harvester.planning import continuous, domain_caps, targets, trap_lists
 from harvester.planning import jobs as planning
 from harvester.planning.definition import Definition, settings_of
 from harvester.planning.generation import TEST_DOMAINS, TEST_SECONDS, Generator
@@ -129,10 +129,10 @@ def _fire(database: Database, harvest: Harvest) -> bool:
 
 def _fire_submitted(database: Database, harvest: Harvest) -> bool:
     seeds = harvests.seeds(database, harvest.id)
-    by_domain = {
-        one.domain: one.traps for one in targets.selected(database, Definition(name="submitted"), seeds) if one.traps
-    }
+    selected = targets.selected(database, Definition(name="submitted"), seeds)
+    by_domain = {target.domain: target.traps for target in selected if target.traps}
     template = trap_lists.added_to(load.thaw(harvest.terms.template), trap_lists.active(database), by_domain)
+    template = domain_caps.added_to(template, targets.caps_of(selected))
     blueprint = planning.blueprint(harvest.terms._replace(template=load.freeze(template)), [seed[:2] for seed in seeds])
     if run_id := runs.begin(database, harvest, Advance(None, 1, 0), Order(1, harvest.now), [blueprint]):
         log.info("harvest %d fired run %d", harvest.id, run_id, extra={"harvest": harvest.id, "run": run_id})

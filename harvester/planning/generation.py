@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.errors import InputError
+from harvester.planning import domain_caps, trap_lists
 from harvester.planning import jobs as planning
-from harvester.planning import trap_lists
 from harvester.planning.definition import Definition, settings_of
 from harvester.planning.harvest_file import NO_CONTACT
-from harvester.planning.targets import Target
+from harvester.planning.targets import Target, caps_of
 from harvester.planning.templates import Store
 from harvester.rules import grouping
 from harvester.template import load, secrets
@@ -112,7 +112,8 @@ class Generator:
         channel = planning.channel_for(template, kind.channel, self._definition.usual_channel)
         for places in [range(len(sized))] if is_whole else grouping.cuts(expected_all):
             targets = [sized[place][1] for place in places]
-            yield JobPlan(name, template, channel, targets, sum(expected_all[place] for place in places))
+            its_template = domain_caps.added_to(template, caps_of(targets))
+            yield JobPlan(name, its_template, channel, targets, sum(expected_all[place] for place in places))
 
     def _template(self, kind: Kind) -> Template:
         definition, source = self._definition, kind.template or self._definition.template

@@ -12,6 +12,7 @@ from harvester.planning import targets
 from harvester.planning.definition import Definition
 from harvester.planning.generation import Generator, JobPlan
 from harvester.planning.harvest_file import Applied
+from harvester.rules import caps
 from harvester.rules.schedule import Timetable
 from harvester.wording import iso_time
 from harvester_db import harvests, runs
@@ -60,15 +61,18 @@ def _pages(database: Database, applied: Applied) -> Iterator[list[targets.Target
 
 def _figures(plan: JobPlan, definition: Definition) -> dict[str, Any]:
     """The worst case is every domain at its cap."""
-    quota, limits = plan.template.quota.domain, plan.template.limits
+    limits = plan.template.limits
+    by_domain = [caps.of_queue(plan.template.quota, target.domain) for target in plan.targets]
     used = [target.last for target in plan.targets if target.continues and target.last]
 
-    def most(cap: int | None, spent: int, *others: int | None) -> int | None:
-        by_caps = None if cap is None else cap * len(plan.targets) - spent
+    def most(allowed: int | None, spent: int, *others: int | None) -> int | None:
+        by_caps = None if allowed is None else allowed - spent
         return min((one for one in (by_caps, *others) if one is not None), default=None)
 
     budget = definition.revisit.budget if definition.revisit else None
-    objects = most(quota.objects, sum(last.objects for last in used), limits.objects, budget)
+    object_caps = _total(quota.objects for quota in by_domain)
+    byte_caps = _total(quota.bytes for quota in by_domain)
+    objects = most(object_caps, sum(last.objects for last in used), limits.objects, budget)
     return {
         "template": plan.name,
         "channel": plan.channel,
@@ -76,7 +80,7 @@ def _figures(plan: JobPlan, definition: Definition) -> dict[str, Any]:
         "seeds": sum(len(target.seeds) for target in plan.targets),
         "expected_objects": plan.expected if objects is None else min(plan.expected, objects),
         "most_objects": objects,
-        "most_bytes": most(quota.bytes, sum(last.bytes for last in used), limits.bytes),
+        "most_bytes": most(byte_caps, sum(last.bytes for last in used), limits.bytes),
     }
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from harvester.errors import InputError
+from harvester.planning import domain_caps
 from harvester.planning.definition import Definition, Member
 from harvester.planning.registry import Configuration, Domain
 from harvester.rules import urls
 from harvester.rules.domains import registered_domain
-from harvester.template.model import Login
+from harvester.template.model import Caps, Login
 from harvester.vault import Vault
-from harvester_db import outcomes, registry, runs
+from harvester_db import continuing, outcomes, registry, runs
 from harvester_db.database import Database
 from harvester_db.harvests import HarvestSeed
 from harvester_db.outcomes import Last
@@ -32,6 +33,7 @@ class Target(NamedTuple):
     member: Member | None = None
     last: Last | None = None  # its latest harvest
     continues: bool = False  # from where `last` stopped
+    caps: Caps | None = None  # of a seed's registered domain. A configuration has its own.
 
 
 class Page(NamedTuple):
@@ -46,10 +48,12 @@ def selected(database: Database, definition: Definition, seeds: Iterable[Harvest
     names = [*by_domain, *(member.name for member in definition.domains)]
     known = {entry.name: Domain.of(entry) for entry in registry.among(database, names)}
     last, vault = outcomes.latest(database, names), Vault(database.is_remote)
-    targets = [
-        Target(name, its, traps=known[name].details.traps if name in known else (), last=last.get(name))
-        for name, its in by_domain.items()
-    ]
+    targets = []
+    for name, its_seeds in by_domain.items():
+        target = Target(name, its_seeds, last=last.get(name))
+        if domain := known.get(name):
+            target = target._replace(traps=domain.details.traps, caps=domain_caps.of_domain(domain))
+        targets.append(target)
     for member in definition.domains:
         target = _of(known[member.name], member.configuration, vault)
         targets.append(target._replace(member=member, last=last.get(member.name)))
@@ -59,17 +63,25 @@ def selected(database: Database, definition: Definition, seeds: Iterable[Harvest
 def of_snapshot(
     database: Database, continued_run: int | None, cursor: int, most: int = PAGE, until: int | None = None
 ) -> Page:
-    """Every domain but the aliases, up to the id `until`; or, in a later step, those that were left unfinished."""
+    """Every domain but the aliases, up to the id `until`; or, in a later step, those that lack something."""
     chain = runs.chain(database, continued_run)
     entries = registry.page(database, cursor, most, chain[-1].last_domain if chain else until)
     domains = [Domain.of(entry) for entry in entries if not entry.alias_of]
     last = outcomes.latest(database, [domain.name for domain in domains], [run.id for run in chain])
     targets, vault = [], Vault(database.is_remote)
+    complete_jobs = {found.job_id for found in last.values() if found.is_complete} if chain else set()
+    interrupted = {queue for job_id in complete_jobs for queue in continuing.interrupted_queues(database, job_id)}
     for domain in domains:
         found = last.get(domain.name)
-        if not (chain and found and found.is_complete):
-            targets.append(_of(domain, "", vault, found, bool(chain and found)))
+        if not chain or not found or found.gave_nothing:
+            targets.append(_of(domain, "", vault, found))
+        elif not found.is_complete or found.queue_id in interrupted:
+            targets.append(_of(domain, "", vault, found, continues=True))
     return Page(targets, entries[-1].id if len(entries) == most else None)
+
+
+def caps_of(targets: Iterable[Target]) -> dict[str, Caps]:
+    return {target.domain: target.caps for target in targets if target.caps}
 
 
 def _of(domain: Domain, name: str, vault: Vault, last: Last | None = None, continues: bool = False) -> Target:

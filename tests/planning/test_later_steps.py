@@ -1,0 +1,45 @@
+"""What a later step of a snapshot tries again."""
+
+import pytest
+
+from harvester.planning import registry
+from tests.support.web import Reply, links
+
+PAGES = {"/": links("/a", "/b"), "/a": links("/a/inner"), "/b": links(), "/a/inner": links()}
+WHOLE = set(PAGES)
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_later_step_fetches_what_an_outage_cost_and_no_more(place, serve, is_pruned):
+    trouble = {
+        "gateway.test": dict.fromkeys(["/robots.txt", "/"], Reply(status=502)),
+        "errors.test": {"/": Reply('<img src="/b">', status=500)},
+        "forbidden.test": {"/": Reply(status=403)},
+        "partly.test": {"/a": Reply(status=500)},
+        "hangs-up.test": {"/a": b""},
+        "broken-link.test": {"/a": Reply(status=404)},
+        "dead-embed.test": {"/b": Reply('<img src="http://gateway.test/i.png">')},
+        "whole.test": {},
+    }
+    web = serve(lambda hit: trouble.get(hit.host.removeprefix("www."), {}).get(hit.path, PAGES.get(hit.path)))
+    registry.import_bytes(place.database, "\n".join(trouble).encode(), "list", None)
+    impatient = "set.http.patience = 0"
+    place.apply('name = "one"\nkind = "snapshot"\n', web, impatient)
+    place.run("one")
+    if is_pruned:
+        place.cli("db", "prune", "--older-than", "0")
+    trouble.clear()
+    web.hits.clear()
+    place.apply('name = "two"\nkind = "snapshot"\ncontinues = "one"\n', web, impatient)
+    place.run("two")
+    fetched = {}
+    for hit in web.hits:
+        if hit.path in PAGES:
+            fetched.setdefault(hit.host, set()).add(hit.path)
+    assert fetched == {
+        "gateway.test": WHOLE,
+        "errors.test": WHOLE - {"/b"},
+        "forbidden.test": WHOLE,
+        "partly.test": {"/a", "/a/inner"},
+        "hangs-up.test": {"/a", "/a/inner"},
+    }
