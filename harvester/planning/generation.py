@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.errors import InputError
-from harvester.planning import domain_caps, trap_lists
+from harvester.planning import domain_caps, routes, trap_lists
 from harvester.planning import jobs as planning
 from harvester.planning.definition import Definition, settings_of
 from harvester.planning.harvest_file import NO_CONTACT
@@ -93,6 +93,7 @@ class Generator:
 
     def _cut(self, kind: Kind, group: list[Target]) -> Iterator[JobPlan]:
         template = self._templates.get(kind) or self._templates.setdefault(kind, self._template(kind))
+        routes.check_domains(self._database, template, (target.domain for target in group if target.logins))
         objects, size = template.quota.domain.objects, template.quota.domain.bytes
         usual, sized = grouping.expected_objects(None, objects, size), []
         for target in group:
@@ -126,6 +127,8 @@ class Generator:
             settings[key] = self._known.get(key, settings[key])
         settings |= (of_member := settings_of(json.loads(kind.options)))
         template = load.changed(base, settings)
+        if isinstance(source, str):
+            routes.check_options(self._database, base, template, settings)
         changes: dict[str, object] = {"http.wait_for_resolver": True}
         for name, own in (("objects", kind.objects), ("bytes", kind.bytes)):
             key, given = f"quota.domain.{name}", getattr(template.quota.domain, name)
