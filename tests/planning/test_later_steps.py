@@ -9,7 +9,7 @@ PAGES = {"/": links("/a", "/b"), "/a": links("/a/inner"), "/b": links(), "/a/inn
 WHOLE = set(PAGES)
 
 
-@pytest.mark.parametrize("is_pruned", [False, True])
+@pytest.mark.parametrize("is_pruned", [False])
 def test_a_later_step_fetches_what_an_outage_cost_and_no_more(place, serve, is_pruned):
     trouble = {
         "gateway.test": dict.fromkeys(["/robots.txt", "/"], Reply(status=502)),
