@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from harvester.archive.records import label
+from harvester.crawl import originals
 from harvester.crawl.results import Result
 from harvester.crawl.station import Station
 from harvester.extract import media_type
@@ -16,7 +17,8 @@ from harvester.rules.canonical import equivalent, short_hash
 from harvester.rules.patterns import Patterns
 from harvester.rules.urls import Url
 from harvester.template.model import DedupSettings
-from harvester_db import lists, originals
+from harvester_db import lists
+from harvester_db.originals import Match
 from harvester_db.rows import CHALLENGE_NOTE, Original, Pending
 
 _FEED = re.compile(r"(?:text|application)/(?:xml|(?:rss|atom|rdf|x-rss)\+xml|feed\+json)")
@@ -32,7 +34,7 @@ def match(station: Station, settings: DedupSettings, results: Sequence[Result]) 
     """Give each result the original that it repeats, if there is one."""
     if settings.match == "off":
         return
-    kind: originals.Match = "equivalent" if settings.match == "url" and settings.equivalent_urls else settings.match
+    kind: Match = "equivalent" if settings.match == "url" and settings.equivalent_urls else settings.match
     asked, wanted = [], []
     for result in results:
         if result.is_matched or not (exchange := result.exchange) or not is_whole(response := exchange.response):
@@ -43,7 +45,7 @@ def match(station: Station, settings: DedupSettings, results: Sequence[Result]) 
             name = equivalent(exchange.url) if kind == "equivalent" else exchange.url.href
             asked.append((result, exchange.url.href))
             wanted.append((short_hash(name), label(response.payload_hash.digest()), response.chunked))
-    for place, original in (station.ask(originals.find, kind, wanted) if wanted else {}).items():
+    for place, original in (originals.find(station, kind, wanted) if wanted else {}).items():
         asked[place][0].original = original
 
 
@@ -73,7 +75,7 @@ def is_old_news(station: Station, settings: DedupSettings, url: Url, pending: Pe
 
 
 def latest(station: Station, url: Url) -> Original | None:
-    original = station.ask(originals.find, "latest", [(short_hash(url.href), "", True)]).get(0)
+    original = originals.find(station, "latest", [(short_hash(url.href), "", True)]).get(0)
     return original if original and original.url == url.href else None
 
 
