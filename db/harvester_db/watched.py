@@ -23,6 +23,13 @@ class Watched(NamedTuple):
     observations: int  # that the rate rests on
 
 
+class Missed(NamedTuple):
+    url: str
+    hops: str
+    state: str
+    status: int | None
+
+
 class Page(NamedTuple):
     url: str
     hops: str
@@ -67,11 +74,12 @@ def forget(database: Database, harvest_id: int, misses: int) -> None:
     database.write_one(watched.delete().where(watched.c.harvest_id == harvest_id, watched.c.misses >= misses))
 
 
-def missed(database: Database, job_id: int) -> list[tuple[str, str, str]]:
-    """The URLs that a job accepted and did not capture, each with its hops and state."""
+def missed(database: Database, job_id: int) -> list[Missed]:
+    """The URLs that a job accepted and did not capture."""
     pages = pruning.pages(database, job_id, "urls", ("url", "hops", "state", "status", "trail"))
     rows = (row for page in pages for row in page if not (row.trail or "").endswith(" +not-get"))
-    return [(row.url, row.hops, row.state) for row in rows if row.state == UrlState.PENDING or row.status is not None]
+    accepted = (row for row in rows if row.state == UrlState.PENDING or row.status is not None)
+    return [Missed(row.url, row.hops, row.state, row.status) for row in accepted]
 
 
 def spent(database: Database, harvest_id: int, since: float) -> int:

@@ -88,6 +88,10 @@ class Body:
         declared = media.format_of(self.media_type)
         if declared == "css" or (declared == "script" and "json" not in self.media_type):
             return declared
+        # Browsers use many a mislabelled sheet or script. But a site may also answer for a missing one with a page.
+        named = media.format_by_name(self.url, self.media_type)
+        if named and not media.looks_like_html(self.start[: media.SNIFF_BYTES]):
+            return named
         # A page is decoded only once: nearly all that is sent as one is one.
         if (declared == "html" or declared == "xhtml") and sniffing.is_plainly_html(self._decoded()[0]):
             return declared

@@ -12,7 +12,8 @@ class Html:
     """Also takes what is only labelled as a page, if no other extractor does."""
 
     def accepts(self, body: Body) -> bool:
-        is_page = body.kind == "html" or media.format_of(body.media_type) in ("html", "xhtml")
+        is_labelled = media.format_of(body.media_type) in ("html", "xhtml") and body.kind not in ("css", "script")
+        is_page = body.kind == "html" or is_labelled
         return body.options.html and (is_page or (body.kind == "xhtml" and body.options.xml))
 
     def extract(self, body: Body) -> None:

@@ -12,6 +12,7 @@ from zlib_ng import zlib_ng
 
 CUT = "links-cut:size"
 MAX_LAYERS = 3
+TOO_DEEP = "links-cut:depth"
 MAX_MEMBERS = 10_000
 
 _INPUT_STEP = 16_384
@@ -57,10 +58,11 @@ class Replay:
 def decode(pieces: Iterable[bytes], content_encoding: str, limit: int) -> tuple[bytes, str | None]:
     """At most `limit` bytes of the content, and a note if it was cut, damaged or wrongly labelled.
 
-    The note is "links-cut:size" or "bad-encoding:NAME". Whatever could be decoded is returned with it.
+    The note is CUT, TOO_DEEP or "bad-encoding:NAME". Whatever could be decoded is returned with it.
     """
     labels = _labels(content_encoding) or ["identity"]
-    note = None
+    note = TOO_DEEP if len(labels) > MAX_LAYERS else None
+    labels = labels[-MAX_LAYERS:]
     while True:
         label = labels.pop()
         content, trouble = _undo(label, Replay(pieces), limit + _SLACK if labels else limit)
@@ -82,6 +84,8 @@ def stream(source: Source, content_encoding: str, limit: int, note: Callable[[st
             source = partial(_layer, *recognised, source, limit, note)
         elif not labels:
             break
+    if labels:
+        note(TOO_DEEP)
     for piece in source():
         yield piece[:limit]
         limit -= len(piece)
@@ -92,8 +96,7 @@ def stream(source: Source, content_encoding: str, limit: int, note: Callable[[st
 
 def _labels(content_encoding: str) -> list[str]:
     # Servers put all sorts of things here, such as "none" and "utf-8". Like browsers, pass over them.
-    labels = [_NAMES[name] for label in content_encoding.lower().split(",") if (name := label.strip()) in _NAMES]
-    return labels[-MAX_LAYERS:]
+    return [_NAMES[name] for label in content_encoding.lower().split(",") if (name := label.strip()) in _NAMES]
 
 
 def _layer(coding: str, inflater: Inflater, source: Source, limit: int, note: Callable[[str], None]) -> Iterator[bytes]:

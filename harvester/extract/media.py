@@ -20,6 +20,7 @@ _FORMATS: dict[str, Format] = {
     "application/unknown": "undeclared",
     "*/*": "undeclared",
 }
+_FALLBACK_TYPES = frozenset({"unknown", "text/plain", "text/html", "application/octet-stream"})
 _SCRIPT_TYPE = re.compile(r"(?:text|application)/(?:x-)?(?:(?:java|ecma|j)script[\d.]*|(?:.*\+)?json)")
 _NEVER_READ = ("image/", "video/", "audio/", "font/", "application/font", "application/x-font", "application/wasm")
 _TYPE = re.compile(r"\s*([^;,\s]*)")
@@ -44,6 +45,14 @@ def _media_type(content_type: str) -> str:
 
 def format_of(media_type: str) -> Format | None:
     return _FORMATS.get(media_type) or ("script" if _SCRIPT_TYPE.fullmatch(media_type) else None)
+
+
+def format_by_name(url: str, media_type: str) -> Literal["css", "script"] | None:
+    """What the file's extension says, where its type is one that servers give when they know no better."""
+    if media_type not in _FALLBACK_TYPES:
+        return None
+    path = url.partition("?")[0].lower()
+    return "css" if path.endswith(".css") else "script" if path.endswith((".js", ".mjs")) else None
 
 
 def has_links(media_type: str) -> bool:

@@ -27,6 +27,7 @@ _IN_PAGE = re.compile(rb"/(?P<key>URI)\s{0,20}(?P<string>%b)" % _STRING)
 _STREAM = re.compile(rb">>\s{0,40}stream[ \t]{0,20}(?:\r\n|[\r\n])")
 _STREAM_END = re.compile(rb"endstream")
 _WITHOUT_LINKS = re.compile(rb"/Subtype\s*/(?:Image|Type1C|CIDFontType0C|OpenType|XML)|/Length1|/XRef|/EmbeddedFile")
+_OTHER_FILTER = re.compile(rb"/(?:LZW|ASCII85|ASCIIHex|RunLength|Brotli)Decode")
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|\r\n|([\s\S]))")
 _ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f", b"\n": b"", b"\r": b""}
 
@@ -62,6 +63,8 @@ class _Pdf:
                 continue
             if b"/Fl" in dictionary and not _WITHOUT_LINKS.search(dictionary):
                 self._scan(pattern, self._inflater.inflate(cursor, has_header=True))
+            if b"/ObjStm" in dictionary and _OTHER_FILTER.search(dictionary):
+                self._collector.note("links-cut:filter")
             cursor.skip_past(_STREAM_END)
 
     def finish(self) -> None:

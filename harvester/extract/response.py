@@ -40,7 +40,7 @@ def extract(
     collector, body = Collector(url, options), None
     source = payload if callable(payload) else codings.Replay(payload).__iter__
     try:
-        if 200 <= status < 300:
+        if 200 <= status <= 300:  # browsers show the page of a 300, Multiple Choices
             body = Body(headers, source, via, collector)
         header_links.read(status, headers, collector)
         if body:
@@ -53,7 +53,7 @@ def extract(
         # The capture matters more than its links, and the crawl more than either.
         log.debug("could not finish reading %s for links", url, exc_info=True)
         collector.note("links-cut:error")
-    if body and options.plugins:
+    if body and options.plugins and status < 300:
         for name in dict.fromkeys(options.plugins):
             if name not in BUILT_IN:
                 _read_with_plugin(name, body)

@@ -17,6 +17,7 @@ from harvester.rules.canonical import seen_key
 from harvester.rules.domains import registered_domain
 from harvester.rules.revisits import Standing
 from harvester.rules.schedule import DAY
+from harvester.rules.statuses import Status
 from harvester.template import load
 from harvester_db import bulk, payloads, watched
 from harvester_db.database import Database
@@ -29,7 +30,10 @@ from harvester_db.watched import Page, Watched
 log = logging.getLogger(__name__)
 
 _OBSERVATIONS = 30
-_GONE_AFTER = 3  # visits in a row without a page
+# After this many visits in a row without a page, a URL is forgotten. An outage must not empty the list of known URLs,
+# so the lower number needs an answer which says that the page is gone.
+_GONE_AFTER, _FORGOTTEN_AFTER = 3, 30
+_GONE = (404, 410, Status.HOST_NOT_FOUND, Status.UNUSABLE_URL, Status.OUT_OF_SCOPE, Status.ROBOTS_FORBID)
 
 
 def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float, job: Blueprint) -> Blueprint | None:
@@ -77,14 +81,13 @@ def learn(database: Database, storage: Storage, scratch: Path, job: Job, harvest
         before = watched.pages(database, harvest_id, [payload.url for payload in some])
         watched.save(database, harvest_id, [_after(before.get(one.url), one, storage, scratch) for one in some])
     for missed in bulk.chunks(watched.missed(database, job.id)):
-        before = watched.pages(database, harvest_id, [url for url, _, _ in missed])
-        pages = [before.get(url) or Page(url, route) for url, route, _ in missed]
-        has_ended = (state != UrlState.PENDING for _, _, state in missed)
-        tried = [
-            _without_page(page, job.created_at) if ended else page for page, ended in zip(pages, has_ended, strict=True)
-        ]
-        watched.save(database, harvest_id, tried)
-    watched.forget(database, harvest_id, _GONE_AFTER)
+        before = watched.pages(database, harvest_id, [miss.url for miss in missed])
+        pages = []
+        for miss in missed:
+            page = before.get(miss.url) or Page(miss.url, miss.hops)
+            pages.append(page if miss.state == UrlState.PENDING else _without_page(page, job.created_at, miss.status))
+        watched.save(database, harvest_id, pages)
+    watched.forget(database, harvest_id, _FORGOTTEN_AFTER)
 
 
 def _in_batches(found: Iterator[Payload]) -> Iterator[list[Payload]]:
@@ -102,7 +105,7 @@ def _after(page: Page | None, payload: Payload, storage: Storage, scratch: Path)
     if (page.visited_at or 0) >= payload.fetched_at:
         return page
     if payload.status >= 400:
-        return _without_page(page, payload.fetched_at)
+        return _without_page(page, payload.fetched_at, payload.status)
     digest = payload.redirect if 300 <= payload.status < 400 and payload.redirect else payload.digest
     has_changed, memory = digest != page.digest, page.memory
     if has_changed and (blocks := _blocks(payload, storage, scratch)):
@@ -113,8 +116,12 @@ def _after(page: Page | None, payload: Payload, storage: Storage, scratch: Path)
     return Page(page.url, page.hops, payload.fetched_at, revisits.change_rate(seen), 0, digest, memory, seen)
 
 
-def _without_page(page: Page, at: float) -> Page:
-    return page if (page.visited_at or 0) >= at else page._replace(visited_at=at, misses=page.misses + 1)
+def _without_page(page: Page, at: float, status: int | None) -> Page:
+    if (page.visited_at or 0) >= at:
+        return page
+    misses = page.misses + 1
+    is_gone = status in _GONE and misses >= _GONE_AFTER
+    return page._replace(visited_at=at, misses=_FORGOTTEN_AFTER if is_gone else misses)
 
 
 def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[bytes] | None:
