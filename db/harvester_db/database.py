@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from harvester_db.errors import DatabaseError
+from harvester_db.errors import DatabaseError, DataRefused, UnsuitableDatabase
 
 # The statement's time rather than the clock's, since only a value that holds still can be looked up in an index.
 POSTGRES_NOW = sa.cast(sa.extract("epoch", sa.func.statement_timestamp()), sa.Double)
@@ -26,6 +26,10 @@ _NETWORK = {
     "tcp_user_timeout": 60_000,
 }
 _CONNECTIONS = 4
+_OLDEST_SQLITE = (3, 35, 0)  # the first with RETURNING
+# Classes of SQLSTATE beyond the driver's DataError and IntegrityError: a row hit twice, a limit such as that on the
+# size of an index entry, and an exception raised by a trigger.
+_REFUSALS = ("21", "54", "P0")
 _PRAGMAS = (
     "busy_timeout = 60000",
     "synchronous = FULL",  # a file is renamed on the strength of a commit, so a commit must outlive a power cut
@@ -44,6 +48,7 @@ class Database:
         if isinstance(location, Path):
             self.name = str(location)
             self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(location)))
+            sa.event.listen(self._engine, "do_connect", lambda *_: check_sqlite())  # before a file is made
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
             self._reader = self._engine
         else:
@@ -51,8 +56,10 @@ class Database:
             self.name = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
             # The name is how the scheduler knows which frozen clients are its to end.
             options = {**_NETWORK, **url.query, "application_name": f"harvester {client}".strip()}
+            options["client_encoding"] = "UTF8"  # whatever the role's settings or PGCLIENTENCODING say
             pool = {"pool_size": _CONNECTIONS, "max_overflow": 0, "pool_timeout": 86400}
             self._engine = sa.create_engine(url, connect_args=options, **pool)
+            sa.event.listen(self._engine, "connect", self._check_encoding)
             self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @property
@@ -105,9 +112,40 @@ class Database:
             yield
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
+            if self._is_refusal(error.orig):
+                raise DataRefused(f"the database {self.name} refused the data: {cause}") from error
             raise DatabaseError(f"the database {self.name} failed: {cause}") from error
         except OSError as error:
             raise DatabaseError(f"the database {self.name} failed: {error.strerror or error}") from error
+
+    def _is_refusal(self, error: BaseException | None) -> bool:
+        driver = self._engine.dialect.loaded_dbapi
+        state = getattr(error, "sqlstate", None) or ""
+        return isinstance(error, (driver.DataError, driver.IntegrityError)) or state.startswith(_REFUSALS)
+
+    def _check_encoding(self, connection: Any, _: Any) -> None:
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding != "UTF8":
+            connection.close()
+            raise UnsuitableDatabase(
+                f"the database {self.name} has the encoding {encoding}, and text from the web needs UTF-8; make "
+                "another with `createdb --encoding=UTF8 --locale=C --template=template0 NEW`, copy any data with "
+                "`pg_dump OLD | psql NEW`, and use that one"
+            )
+
+
+def check_sqlite() -> None:
+    """Raise UnsuitableDatabase if the SQLite library that Python uses lacks what a workspace needs."""
+    cure = "upgrade the system's SQLite, or use a Python that brings its own, such as conda-forge's"
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        oldest = ".".join(map(str, _OLDEST_SQLITE))
+        raise UnsuitableDatabase(f"SQLite {sqlite3.sqlite_version} is too old: a workspace needs {oldest}; {cure}")
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute("SELECT value FROM json_each('[]')")
+        except sqlite3.OperationalError:
+            lack = f"SQLite {sqlite3.sqlite_version} was built without the JSON functions, which a workspace needs"
+            raise UnsuitableDatabase(f"{lack}; {cure}") from None
 
 
 def _postgres_url(text: str) -> sa.URL:

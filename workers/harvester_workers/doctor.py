@@ -7,6 +7,7 @@ import hashlib
 import importlib.util
 import os
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Literal, NamedTuple
 from harvester import environment
 from harvester.errors import HarvesterError
 from harvester.wording import counted, readable_size
-from harvester_db.errors import DatabaseError
+from harvester_db.errors import DatabaseError, UnsuitableDatabase
 from harvester_workers.servers import find_program
 
 Verdict = Literal["ok", "note", "problem"]
@@ -41,6 +42,8 @@ def examine() -> Iterator[Finding]:
         return
     yield _finding("settings", _settings)
     yield (database := _finding("database", _database))
+    if (sqlite := _finding("sqlite", _sqlite)).verdict != "ok":
+        yield sqlite._replace(verdict="note")  # the fleet itself does without
     yield _finding("redis", _redis)
     yield _finding("archive", _archive)
     yield _finding("work folder", _work_folder)
@@ -53,6 +56,7 @@ def examine() -> Iterator[Finding]:
 def _without_fleet(packages: Finding) -> Iterator[Finding]:
     unset = f"{environment.DATABASE_URL}, {environment.REDIS_URL} and {environment.ARCHIVE} are not set"
     yield Finding("fleet", "problem", f"{unset}; set them, or run: harvester fleet up (harvester crawl needs none)")
+    yield _finding("sqlite", _sqlite)
     yield packages
     for program, package in (("postgres", "postgresql"), ("redis-server", "redis-server")):
         if found := find_program(program):
@@ -73,6 +77,13 @@ def _packages() -> str:
     if missing := [name for name in ("celery", "redis", "psycopg", "flower") if not importlib.util.find_spec(name)]:
         raise _Problem(f"{', '.join(missing)}: {environment.NEEDS_EXTRA.format('fleet')}")
     return "those of the fleet are installed"
+
+
+def _sqlite() -> str:
+    from harvester_db.database import check_sqlite
+
+    check_sqlite()
+    return f"version {sqlite3.sqlite_version}, for workspaces"
 
 
 def _browser() -> Finding:
@@ -99,6 +110,8 @@ def _database() -> str:
     with contextlib.closing(environment.database()) as database:
         try:
             schema.revision(database)
+        except UnsuitableDatabase:
+            raise
         except DatabaseError as error:
             raise _Problem(f"{error}; start Postgres, or correct {environment.DATABASE_URL}") from None
         schema.check(database)

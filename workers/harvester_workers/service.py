@@ -14,7 +14,7 @@ from harvester import environment
 from harvester.errors import HarvesterError, StorageError
 from harvester_db import schema
 from harvester_db.database import Database
-from harvester_db.errors import DatabaseError
+from harvester_db.errors import DatabaseError, UnsuitableDatabase
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +76,11 @@ class Trouble:
 
 
 def wait_for_database(database: Database, stop: Stop) -> None:
-    """A server that is down may come up. A schema that is wrong needs an operator."""
+    """A server that is down may come up. A wrong schema or encoding needs an operator."""
     trouble = Trouble("starting")
     while not stop.is_set:
-        with trouble.endured():
+        # An unsuitable database has answered, so the wait is over, and the check below says what is wrong with it.
+        with trouble.endured(), contextlib.suppress(UnsuitableDatabase):
             schema.revision(database)
         if trouble.cause is None:
             try:
