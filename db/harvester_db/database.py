@@ -33,6 +33,7 @@ _REFUSALS = ("21", "54", "P0")
 _PRAGMAS = (
     "busy_timeout = 60000",
     "synchronous = FULL",  # a file is renamed on the strength of a commit, so a commit must outlive a power cut
+    "fullfsync = ON",  # on macOS a plain fsync leaves the commit in the drive's cache
     "foreign_keys = ON",
     "cache_size = -16000",
     "wal_autocheckpoint = 8000",
