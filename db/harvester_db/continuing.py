@@ -16,10 +16,12 @@ from harvester_db.tables import harvests, jobs, queues, runs, seeds, urls
 
 _CARRIED = ("job_id", "name", "carried_from", "carried_seed", "carried_objects", "carried_bytes")
 # Whether the URL `u` met trouble that may have passed. Of the failures, an unknown host (-6) and an unusable URL (-7)
-# are for good, and a seed's guessed spelling has been replaced by another. Any error for a seed costs its whole site.
+# are for good, and a seed's guessed spelling that could not be reached (-2, -61) has been replaced by another.
+# Any error status for a seed counts, since it costs the whole site.
 _MET_TROUBLE = """(
     (u.state = 'failed' AND coalesce(u.status, 0) NOT IN (-6, -7)
-        AND NOT (u.hops = '' AND EXISTS (SELECT 1 FROM seeds s WHERE s.id = u.seed_id AND s.scheme_guessed)))
+        AND NOT (u.hops = '' AND coalesce(u.status, 0) IN (-2, -61)
+            AND EXISTS (SELECT 1 FROM seeds s WHERE s.id = u.seed_id AND s.scheme_guessed)))
     OR (u.state = 'done' AND EXISTS (
         SELECT 1 FROM captures c WHERE c.url_id = u.id AND c.job_id = u.job_id
             AND (c.status >= 500 OR c.status IN (408, 429) OR (c.status >= 400 AND replace(u.hops, 'R', '') = '')))))"""

@@ -11,12 +11,14 @@ WHOLE = set(PAGES)
 
 @pytest.mark.parametrize("is_pruned", [False])
 def test_a_later_step_fetches_what_an_outage_cost_and_no_more(place, serve, is_pruned):
+    sitemap = "<urlset><url><loc>http://front.test/b</loc></url></urlset>"
     trouble = {
         "gateway.test": dict.fromkeys(["/robots.txt", "/"], Reply(status=502)),
         "errors.test": {"/": Reply('<img src="/b">', status=500)},
         "forbidden.test": {"/": Reply(status=403)},
         "partly.test": {"/a": Reply(status=500)},
         "hangs-up.test": {"/a": b""},
+        "front.test": {"/": b"", "/robots.txt": "Sitemap: http://front.test/map", "/map": sitemap},
         "broken-link.test": {"/a": Reply(status=404)},
         "dead-embed.test": {"/b": Reply('<img src="http://gateway.test/i.png">')},
         "whole.test": {},
@@ -40,6 +42,7 @@ def test_a_later_step_fetches_what_an_outage_cost_and_no_more(place, serve, is_p
         "gateway.test": WHOLE,
         "errors.test": WHOLE - {"/b"},
         "forbidden.test": WHOLE,
+        "front.test": WHOLE - {"/b"},
         "partly.test": {"/a", "/a/inner"},
         "hangs-up.test": {"/a", "/a/inner"},
     }
