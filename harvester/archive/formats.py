@@ -83,8 +83,11 @@ class Warc(Format):
         yield (answer := answer or records.response(shared, exchange, fetched.digest))
         if settings.requests or exchange.method != "GET":  # replay tells those apart by the record that follows
             yield records.request(shared, answer, exchange.request)
-        if settings.metadata:
-            yield records.metadata(shared, answer, _metadata(fetched, exchange))
+        lines = list(_metadata(fetched, exchange)) if settings.metadata else []
+        if original and fetched.status == 304:  # Its revisit record has no block, so the head is kept here.
+            lines += [f"responseHead: {line.decode('latin-1')}" for line in exchange.response.head.splitlines() if line]
+        if lines:
+            yield records.metadata(shared, answer, lines)
         if fetched.screenshot:
             yield records.screenshot(fetched.url, fetched.fetched_at, self._warcinfo_id, fetched.screenshot)
 

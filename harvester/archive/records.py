@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import http.client
 import itertools
 import os
 import re
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.spool import Spool
+from harvester.fetch.wire import Response
 from harvester.wording import iso_time
 from harvester_db.rows import Original
 
@@ -20,6 +22,14 @@ SPECIFICATION = "https://iipc.github.io/warc-specifications/specifications/warc-
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _HTTP_RESPONSE = "application/http;msgtype=response"
 _FIELDS = "application/warc-fields"
+_OF_A_REVISIT = (
+    "WARC-Profile",
+    "WARC-Refers-To",
+    "WARC-Refers-To-Target-URI",
+    "WARC-Refers-To-Date",
+    "WARC-Payload-Digest",
+)
+_OF_THE_CODED_BODY = {"content-encoding", "transfer-encoding", "content-length", "content-md5", "content-digest"}
 _LETTER_PAIRS = ["".join(pair) for pair in itertools.product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)]
 _PACKED_TYPE = re.compile(r"image/(?!svg|bmp|tiff)|audio/|video/|font/woff|application/(?:pdf|g?zip|x-gzip)", re.I)
 
@@ -68,7 +78,9 @@ def response(shared: str, exchange: Exchange, payload_digest: str) -> Record:
 
 
 def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
-    profile = "server-not-modified" if exchange.response.status == 304 else "identical-payload-digest"
+    """As section 6.7 of the standard has it."""
+    is_not_modified = exchange.response.status == 304
+    profile = "server-not-modified" if is_not_modified else "identical-payload-digest"
     reference = f"WARC-Refers-To: <{original.record_id}>\r\n" if original.record_id else ""  # ARC has no ids
     lines = (
         f"{shared}{_address(exchange)}WARC-Profile: {_PROFILES}{profile}\r\n"
@@ -76,7 +88,24 @@ def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
         f"WARC-Refers-To-Date: {iso_time(original.fetched_at)}\r\n"
         f"WARC-Payload-Digest: {original.digest}\r\n"
     )
-    return _whole("revisit", lines, _HTTP_RESPONSE, exchange.response.head)
+    if is_not_modified:
+        # Replay tools would serve the 304 itself, with no content. Given an empty block they serve the original.
+        return _whole("revisit", lines, _HTTP_RESPONSE, b"")
+    return _whole("revisit", f"{lines}WARC-Truncated: length\r\n", _HTTP_RESPONSE, exchange.response.head)
+
+
+def headless_copy(fields: Mapping[str, str]) -> Record:
+    """The revisit that has these WARC header fields, with an empty block."""
+    return _whole("revisit", _carried_over(fields, _OF_A_REVISIT), _HTTP_RESPONSE, b"")
+
+
+def plain_copy(fields: Mapping[str, str], received: Response, content: bytes) -> Record:
+    """The response that has these WARC header fields, as if `content` had been sent with a sound head and no coding."""
+    head = [f"HTTP/1.1 {received.status} {http.client.responses.get(received.status, 'Unknown')}"]
+    head += [f"{name}: {value}" for name, value in received.headers if name not in _OF_THE_CODED_BODY]
+    head += [f"content-length: {len(content)}", "", ""]
+    lines = f"{_carried_over(fields, ('WARC-Truncated',))}WARC-Payload-Digest: {digest_of(content)}\r\n"
+    return _whole("response", lines, _HTTP_RESPONSE, "\r\n".join(head).encode("latin-1") + content)
 
 
 def request(shared: str, answer: Record, sent: bytes) -> Record:
@@ -104,6 +133,12 @@ def screenshot(page_url: str, taken_at: float, warcinfo_id: str, png: bytes) -> 
     digest = digest_of(png)
     lines = f"{about(f'urn:screenshot:{page_url}', taken_at, warcinfo_id)}WARC-Payload-Digest: {digest}\r\n"
     return _record("resource", lines, "image/png", (png,), len(png), digest)._replace(is_packed=True)
+
+
+def _carried_over(fields: Mapping[str, str], more: Iterable[str]) -> str:
+    """The header lines that tie a copy to the record that it was made from."""
+    lines = "".join(f"{name}: {fields[name]}\r\n" for name in ("WARC-Target-URI", "WARC-Date", *more) if name in fields)
+    return f"{lines}WARC-Concurrent-To: {fields['WARC-Record-ID']}\r\n"
 
 
 def _address(exchange: Exchange) -> str:

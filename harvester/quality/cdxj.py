@@ -6,21 +6,17 @@ import base64
 import contextlib
 import itertools
 import json
-import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 from urllib.parse import unquote_plus, urlencode
 
-from harvester.extract import media_type
-from harvester.quality.inspection import Summed
-from harvester.reports.cdx import url_key
-from harvester.rules import urls
+from harvester.rules.index_keys import pywb_key
 
-_HEAD = 65_536
+REVISIT = "warc/revisit"  # A revisit's line has this in place of a media type.
+
 _MAX_QUERY = 4096
-_UNPRINTABLE = re.compile(r"[^!-~]")
 
 
 class Entry(NamedTuple):
@@ -35,49 +31,25 @@ class Entry(NamedTuple):
     body: str = ""  # of the request, as a query
 
 
-def line(entry: Entry, file_name: str) -> str:
+def line(entry: Entry, file_name: str, key_of: Callable[[str], str] = pywb_key) -> str:
     fields = {"url": entry.url, "mime": entry.media_type, "status": entry.status, "digest": entry.digest}
     fields |= {"length": str(entry.length), "offset": str(entry.offset), "filename": file_name}
-    asked = entry.url
     if entry.method != "GET":
-        query = f"__wb_method={entry.method}{'&' * bool(entry.body)}{entry.body}"
-        asked += f"{'&' if '?' in asked else '?'}{query}"
-        fields |= {"method": entry.method, "requestBody": query}
-    key = url_key(urls.split(asked)) if asked.startswith(urls.WEB_SCHEMES) else asked.lower()
-    return f"{_UNPRINTABLE.sub(_escaped, key)} {entry.time} {json.dumps(fields)}\n"
+        fields |= {"method": entry.method, "requestBody": entry.body}
+    return f"{key_of(looked_up_as(fields))} {entry.time} {json.dumps(fields)}\n"
 
 
-def entries_in(stream: IO[bytes]) -> Iterator[Entry]:
-    """From a WARC itself, where a request follows its response."""
-    from warcio.archiveiterator import ArchiveIterator
+def looked_up_as(fields: dict[str, str]) -> str:
+    """The URL that a line's key is made from. Replay tools add to its query any method but GET, and the body."""
+    url = fields["url"]
+    if "method" not in fields:
+        return url
+    url += f"{'&' if '?' in url else '?'}__wb_method={fields['method']}"
+    return f"{url}&{fields['requestBody']}" if fields["requestBody"] else url
 
-    reader, last = ArchiveIterator(Summed(stream), no_record_parse=True), None
-    for record in reader:
-        get, start = record.rec_headers.get_header, record.raw_stream.read(_HEAD)
-        url = get("WARC-Target-URI") or ""
-        if last and record.rec_type == "request" and url == last.url and not start.startswith(b"GET "):
-            head, _, body = start.partition(b"\r\n\r\n")
-            last = last._replace(method=head.partition(b" ")[0].decode("latin-1"), body=_as_query(_type_in(head), body))
-        if last:
-            yield last
-        last = None
-        if record.rec_type in ("response", "revisit", "resource") and url.startswith((*urls.WEB_SCHEMES, "urn:")):
-            status = re.match(rb"HTTP/\S+ +(\d{3})", start)
-            kind = _type_in(start.partition(b"\r\n\r\n")[0]) if status else media_type(get("Content-Type"))
-            last = Entry(
-                *(
-                    url,
-                    re.sub(r"\D", "", get("WARC-Date"))[:14],
-                    "warc/revisit" if record.rec_type == "revisit" else kind,
-                ),
-                *(
-                    status[1].decode() if status else "200",
-                    get("WARC-Payload-Digest") or get("WARC-Block-Digest") or "-",
-                ),
-                *(reader.get_record_offset(), reader.get_record_length()),
-            )
-    if last:
-        yield last
+
+def with_request(entry: Entry, method: str, content_type: str, body: bytes) -> Entry:
+    return entry._replace(method=method, body=_as_query(content_type, body))
 
 
 def in_order(lines: Iterable[str]) -> Iterator[str]:
@@ -88,23 +60,33 @@ def in_order(lines: Iterable[str]) -> Iterator[str]:
         yield from (text for (text,) in scratch.execute("SELECT text FROM lines ORDER BY text"))
 
 
-def _escaped(found: re.Match[str]) -> str:
-    return f"%{ord(found[0]) % 256:02x}"
-
-
-def _type_in(head: bytes) -> str:
-    found = re.search(rb"\ncontent-type:([^\r\n]*)", head, re.IGNORECASE)
-    return media_type(found and found[1].decode("latin-1"))
-
-
-def _as_query(kind: str, body: bytes) -> str:
-    """As pywb and ReplayWeb.page spell a request's body, so that they find it."""
-    with contextlib.suppress(ValueError, RecursionError):
-        if kind == "application/x-www-form-urlencoded":
+def _as_query(content_type: str, body: bytes) -> str:
+    """Spell a request's body as pywb and ReplayWeb.page do, so that they find it."""
+    if not body:
+        return ""
+    try:
+        if content_type.startswith("application/x-www-form-urlencoded"):
             return unquote_plus(body.decode())[:_MAX_QUERY]
-        if kind in ("application/json", "text/plain"):
+        if content_type.startswith("multipart/"):
+            return urlencode(list(_form_fields(content_type, body)))[:_MAX_QUERY]
+        if content_type.startswith(("application/json", "text/plain")):
             return urlencode(list(_leaves("", json.loads(body), Counter())))[:_MAX_QUERY]
-    return f"__wb_post_data={base64.b64encode(body).decode()}"[:_MAX_QUERY] if body else ""
+    except (ValueError, RecursionError):
+        if content_type.startswith("application/json"):
+            return ""
+    return f"__wb_post_data={base64.b64encode(body[:_MAX_QUERY]).decode()}"[:_MAX_QUERY]
+
+
+def _form_fields(content_type: str, body: bytes) -> Iterator[tuple[str, Any]]:
+    import email
+    import email.policy
+
+    message = f"Content-Type: {content_type}\r\n\r\n".encode("latin-1") + body
+    form = email.message_from_bytes(message, policy=email.policy.HTTP)
+    if not form.is_multipart():
+        raise ValueError("the form has no boundary")
+    for part in form.iter_parts():
+        yield str(part.get_param("name", header="content-disposition")), part.get_payload(decode=True)
 
 
 def _leaves(name: str, value: Any, seen: Counter[str]) -> Iterator[tuple[str, str]]:
@@ -113,6 +95,8 @@ def _leaves(name: str, value: Any, seen: Counter[str]) -> Iterator[tuple[str, st
             yield from _leaves(key, inner, seen)
     elif name:
         seen[name] += 1
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)  # JavaScript prints 2.0 as 2.
         yield (
             name if seen[name] == 1 else f"{name}.{seen[name]}_",
             value if isinstance(value, str) else json.dumps(value),

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from harvester import __version__
 from harvester.archive import records
 from harvester.archive.records import Record
-from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.archive.writer import Writer
 from harvester.errors import StorageError
-from harvester.quality import inspection
-from harvester.quality.inspection import Damaged, Summed
+from harvester.quality import answers
+from harvester.quality.inspection import Summed
 from harvester.rules.canonical import short_hash
 from harvester_db import bulk, verifying
 from harvester_db.database import Database
@@ -23,23 +24,42 @@ from harvester_db.verifying import Source
 _PIECE = 256 * 1024
 
 
-def needed(database: Database, storage: Storage, names: Sequence[str]) -> list[Source]:
-    """By the revisits in these files, in the order in which they lie."""
+class _Reference(NamedTuple):
+    """What a revisit says of its original."""
+
+    url: str
+    record_id: str
+    digest: str
+
+    @classmethod
+    def made_by(cls, revisit: answers.Answer) -> _Reference:
+        record_id = revisit.fields.get("WARC-Refers-To", "").strip("<>")
+        return cls(revisit.fields["WARC-Refers-To-Target-URI"], record_id, revisit.entry.digest)
+
+
+def needed(
+    database: Database, storage: Storage, withheld: Mapping[str, Collection[int]], scratch: Path
+) -> list[Source]:
+    """By the revisits in some files, in the order in which they lie.
+
+    `withheld` names each of those files, with the offsets of its records that are not offered and so need nothing.
+    """
     found = set[Source]()
-    for name in names:
+    for name, offsets in withheld.items():
         with storage.open(name, 0) as stream:
-            try:
-                revisits = [one for one in inspection.records(Summed(stream)) if one.kind == "revisit"]
-            except Damaged as damage:
-                raise StorageError(f"{name}: {damage}; see: harvester verify") from None
+            revisits = [
+                _Reference.made_by(answer)
+                for answer in answers.in_file(Summed(stream), name, scratch)
+                if answer.is_revisit and answer.entry.offset not in offsets
+            ]
         for some in bulk.chunks(revisits):
-            sources = verifying.sources(database, [*{short_hash(one.refers_to[0]) for one in some}])
-            known = {(one.url, one.record_id, one.digest): one for one in sources}
-            for revisit in some:
-                if not (source := known.get((*revisit.refers_to, revisit.digest))):
-                    raise StorageError(f"the original of {revisit.url} is not known; see: harvester verify")
-                found.add(source)
-    return sorted((one for one in found if one.file not in names), key=lambda one: (one.file, one.offset))
+            sources = verifying.sources(database, [*{short_hash(reference.url) for reference in some}])
+            known = {_Reference(source.url, source.record_id, source.digest): source for source in sources}
+            for reference in some:
+                if reference not in known:
+                    raise StorageError(f"the original of {reference.url} is not known; see: harvester verify")
+                found.add(known[reference])
+    return sorted((one for one in found if one.file not in withheld), key=lambda one: (one.file, one.offset))
 
 
 def is_at_hand(source: Source) -> bool:
@@ -53,21 +73,29 @@ def write(storage: Storage, sources: Sequence[Source], path: Path) -> None:
         for source in sources:
             place = Path(source.path or source.file)
             with (FolderStorage(place.parent) if source.path else storage).open(place.name, source.offset) as stream:
-                writer.append(_copy(stream, source))
+                _append_copy(writer, stream, source)
         writer.sync()
     writer.path.rename(path)
 
 
-def _copy(stream: object, source: Source) -> Record:
-    from warcio.archiveiterator import ArchiveIterator
+def _append_copy(writer: Writer, stream: object, source: Source) -> None:
+    from harvester.archive import strict  # Importing warcio would slow the start of every crawl.
 
-    damaged = StorageError(f"the original of {source.url} in {source.file} is damaged; see: harvester verify")
     try:
-        record = next(ArchiveIterator(stream, no_record_parse=True, arc2warc=True))
-    except Exception:  # warcio raises all kinds
-        raise damaged from None
-    if record.length is None or record.rec_type != "response":  # its head is cut off, or it is another's
-        raise damaged
+        with strict.reading(stream, arc2warc=True) as reader:
+            writer.append(_copy(next(reader), source))
+    except Damaged:
+        raise _damaged(source) from None
+
+
+def _damaged(source: Source) -> StorageError:
+    place = f"{source.file} at offset {source.offset}"
+    return StorageError(f"the original of {source.url} in {place} is damaged; see: harvester verify")
+
+
+def _copy(record: Any, source: Source) -> Record:
+    if record.rec_type != "response":
+        raise _damaged(source)
     if not record.rec_headers.get_header("WARC-Payload-Digest"):  # it was ARC
         record.rec_headers.add_header("WARC-Payload-Digest", source.digest)
 
@@ -82,6 +110,6 @@ def _copy(stream: object, source: Source) -> Record:
             digest.update(piece)
             yield piece
         if size != record.length or (not source.is_imported and stated not in (None, records.label(digest.digest()))):
-            raise damaged
+            raise _damaged(source)
 
     return Record("", record.rec_headers.to_bytes(), block(), record.length)

@@ -3,41 +3,45 @@
 from __future__ import annotations
 
 import contextlib
-import gzip
 import hashlib
-import itertools
 import json
-import os
 import re
 import shutil
-import tempfile
+import struct
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from harvester import __version__
-from harvester.archive.storage import FolderStorage, Storage
-from harvester.disk import storage_errors
+from harvester.archive.storage import Storage
+from harvester.disk import storage_errors, sync_file, sync_folder
 from harvester.errors import InputError, StorageError
-from harvester.quality import cdxj, originals, review
-from harvester.quality.misses import spoilt_since
-from harvester.reports.job import JobReport
+from harvester.fetch.wire import Response
+from harvester.quality import answers, cdxj, originals, pages, review, stand_ins, wacz_index
+from harvester.quality import scratch as scratches
+from harvester.quality.answers import Answer
+from harvester.quality.inspection import Summed
+from harvester.quality.stand_ins import StandIns
+from harvester.quality.standing import Standing
 from harvester.wording import iso_time
-from harvester_db import closing, files, misses, watching
+from harvester_db import closing, files, watching
 from harvester_db.database import Database
 
 _PIECE = 1024 * 1024
-_BLOCK = 1000  # lines of a WACZ's index that are compressed together
 _METADATA = re.compile(r"-metadata-\d+\.warc\.gz$")
+_PLAIN_INDEX = "index.cdxj"
+_EXTENDED_TIMESTAMP = 0x5455  # the id of an extra field in ZIP
 
 
 class Part(NamedTuple):
     name: str
     open: Callable[[], IO[bytes]]
+    size: int
     sha256: str | None = None  # that it must have
+    withheld: frozenset[int] = frozenset()  # the offsets of the records that no index may offer
 
 
 class Packed(NamedTuple):
@@ -54,21 +58,29 @@ class Sum(NamedTuple):
 
 def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
     with _beside(path) as scratch:
-        report, parts, packed = _gather(database, storage, job_id, scratch, with_originals)
-        parts = [part for part in parts if _is_warc(part) and not _METADATA.search(part.name)]
+        standing = Standing(database, storage, job_id)
+        parts, packed = _gather(database, storage, standing, scratch, with_originals)
+        parts = [part for part in parts if _has_captures(part)]
         if not parts:
             raise InputError(f"job {job_id} has no WARC files, and WACZ takes no others")
-        with zipfile.ZipFile(scratch / "package", "w") as package:
+        page_list = pages.PageList(database, storage, standing, scratch)
+        parts += _index(parts, scratch, job_id, page_list)
+        wacz_index.write(scratch / _PLAIN_INDEX, scratch)
+        names = {part.name for part in parts}
+        with (scratch / "pages.jsonl").open("xb") as file:
+            file.writelines(page_list.lines({stored.id for stored in standing.files if stored.name in names}))
+        with _new_zip(scratch / "package") as package:
 
-            def add(name: str, pieces: Iterable[bytes]) -> Sum:
-                with package.open(zipfile.ZipInfo(name, time.gmtime()[:6]), "w", force_zip64=True) as entry:
-                    return _copied(name, pieces, entry)
+            def add(folder: str, part: Part) -> Sum:
+                return _add_to_zip(package, f"{folder}/{part.name}", part.size, _checked(part))
 
-            sums = [add(f"archive/{part.name}", _checked(part)) for part in parts]
-            starts, summary = dict.fromkeys(_starts(database, report), ""), list[bytes]()
-            sums.append(add("indexes/index.cdx.gz", _blocks(cdxj.in_order(_index(parts, starts)), summary)))
-            sums.append(add("indexes/index.idx", summary))
-            sums.append(add("pages/pages.jsonl", _pages(starts | spoilt_since(database, job_id, starts))))
+            def add_json(name: str, value: object) -> Sum:
+                data = json.dumps(value, indent=2).encode()
+                return _add_to_zip(package, name, len(data), [data])
+
+            sums = [add("archive", part) for part in parts]
+            sums += [add("indexes", _part_at(scratch / name)) for name in (wacz_index.BLOCKS, wacz_index.SUMMARY)]
+            sums.append(add("pages", _part_at(scratch / "pages.jsonl")))
             resources = [
                 {
                     "name": one.name.rpartition("/")[2],
@@ -80,35 +92,38 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
             ]
             about = {"profile": "data-package", "wacz_version": "1.1.1", "title": _title(database, job_id)}
             about |= {"created": f"{iso_time(time.time())[:19]}Z", "software": f"Harvester {__version__}"}
-            own = add("datapackage.json", [json.dumps(about | {"resources": resources}, indent=2).encode()])
-            add("datapackage-digest.json", [json.dumps({"path": own.name, "hash": f"sha256:{own.sha256}"}).encode()])
+            shown = {"title": about["title"], "description": page_list.links_to_seeds()}  # ReplayWeb.page reads these.
+            own = add_json("datapackage.json", about | {"metadata": shown, "resources": resources})
+            add_json("datapackage-digest.json", {"path": own.name, "hash": f"sha256:{own.sha256}"})
         (scratch / "package").rename(path)
     return packed._replace(files=len(parts))
 
 
 def bag(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
     with _beside(path) as scratch:
-        report, parts, packed = _gather(database, storage, job_id, scratch, with_originals)
+        standing = Standing(database, storage, job_id)
+        parts, packed = _gather(database, storage, standing, scratch, with_originals)
+        parts += _index([*filter(_has_captures, parts)], scratch, job_id, None)
         (root := scratch / "bag").joinpath("data").mkdir(parents=True)
 
         def add(name: str, pieces: Iterable[bytes]) -> Sum:
             with (root / name).open("xb") as file:
                 done = _copied(name, pieces, file)
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
             return done
 
         def text(name: str, lines: Iterable[str]) -> Sum:
             return add(name, map(str.encode, lines))
 
         sums = [add(f"data/{part.name}", _checked(part)) for part in parts]
-        sums.append(text("data/index.cdxj", cdxj.in_order(_index([*filter(_is_warc, parts)], {}))))
+        sums.append(add("data/index.cdxj", _checked(_part_at(scratch / _PLAIN_INDEX))))
         sums.append(text("data/qa.json", [json.dumps(review.of_job(database, job_id), indent=2)]))
         sums += [text("data/needed-files.txt", (f"{name}\n" for name in packed.needs))] if packed.needs else []
         about = {
             "Bag-Software-Agent": f"Harvester {__version__}",
             "Bagging-Date": iso_time(time.time())[:10],
-            "External-Description": f"{_title(database, job_id)}, ended {iso_time(report.job.ended_at or 0)[:19]}Z",
+            "External-Description": f"{_title(database, job_id)}, ended {iso_time(standing.job.ended_at or 0)[:19]}Z",
             "Payload-Oxum": f"{sum(one.size for one in sums)}.{len(sums)}",
         }
         tags = [
@@ -118,7 +133,7 @@ def bag(database: Database, storage: Storage, job_id: int, path: Path, with_orig
         ]
         text("tagmanifest-sha256.txt", (f"{one.sha256}  {one.name}\n" for one in tags))
         root.rename(path)
-    return packed
+    return packed._replace(files=len(parts))
 
 
 def zipped(folder: Path) -> Path:
@@ -137,33 +152,47 @@ def _beside(path: Path) -> Iterator[Path]:
         if path.exists():
             raise InputError(f"{path} is there already; remove it, or give another name")
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{path.name[:100]}.", dir=path.parent))
-        try:
+        _remove_hidden_leftovers(path)
+        with scratches.folder(path.name, path.parent) as scratch:
             yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        sync_folder(path.parent)
+
+
+def _remove_hidden_leftovers(path: Path) -> None:
+    """The first release worked in a hidden folder, which a killed export left behind."""
+    hidden = re.compile(rf"\.{re.escape(path.name[:100])}\.[a-z0-9_]{{8}}")
+    contents = re.compile(r"package|bag|job-\d+-originals\.warc\.gz(\.open)?")
+    for folder in path.parent.glob(".*"):
+        with contextlib.suppress(OSError):
+            if hidden.fullmatch(folder.name) and all(contents.fullmatch(entry.name) for entry in folder.iterdir()):
+                shutil.rmtree(folder)
 
 
 def _gather(
-    database: Database, storage: Storage, job_id: int, scratch: Path, with_originals: bool
-) -> tuple[JobReport, list[Part], Packed]:
-    report, patches = JobReport(database, job_id, storage), misses.patches_of(database, job_id)
-    for job in (report.job, *patches):
+    database: Database, storage: Storage, standing: Standing, scratch: Path, with_originals: bool
+) -> tuple[list[Part], Packed]:
+    for job in standing.jobs:
         if not closing.is_done(database, job.id):
             raise InputError(f"job {job.id} has not finished; see: harvester job show {job.id}")
-    own = files.with_patches(database, job_id)
-    parts = [Part(file.name, partial(storage.open, file.name, 0), file.sha256) for file in own]
-    names = [part.name for part in parts if _is_warc(part) and not _METADATA.search(part.name)]
-    wanted = originals.needed(database, storage, names)
+    parts = [
+        Part(file.name, partial(storage.open, file.name, 0), file.length, file.sha256, standing.withheld(file))
+        for file in files.with_patches(database, standing.job.id)
+    ]
+    withheld = {part.name: part.withheld for part in parts if _has_captures(part)}
+    wanted = originals.needed(database, storage, withheld, scratch)
     if brought := [source for source in wanted if with_originals and originals.is_at_hand(source)]:
-        originals.write(storage, brought, path := scratch / f"job-{job_id}-originals.warc.gz")
-        parts.append(Part(path.name, partial(FolderStorage(scratch).open, path.name, 0)))
+        originals.write(storage, brought, path := scratch / f"job-{standing.job.id}-originals.warc.gz")
+        parts.append(_part_at(path))
     needs = sorted({source.file for source in wanted if not (with_originals and originals.is_at_hand(source))})
-    return report, parts, Packed(len(parts), len(brought), needs)
+    return parts, Packed(len(parts), len(brought), needs)
 
 
-def _is_warc(part: Part) -> bool:
-    return part.name.endswith((".warc", ".warc.gz"))
+def _part_at(path: Path) -> Part:
+    return Part(path.name, lambda: path.open("rb"), path.stat().st_size)
+
+
+def _has_captures(part: Part) -> bool:
+    return part.name.endswith((".warc", ".warc.gz")) and not _METADATA.search(part.name)
 
 
 def _checked(part: Part) -> Iterator[bytes]:
@@ -184,40 +213,68 @@ def _copied(name: str, pieces: Iterable[bytes], target: IO[bytes]) -> Sum:
     return Sum(name, digest.hexdigest(), size)
 
 
-def _index(parts: list[Part], starts: dict[str, str]) -> Iterator[str]:
-    """On the way, each of `starts` gets the time of its latest good capture in these files, which may be a patch's."""
-    for part in parts:
-        with part.open() as stream:
-            for entry in cdxj.entries_in(stream):
-                if entry.url in starts and entry.method == "GET" and int(entry.status) < 400:
-                    starts[entry.url] = max(starts[entry.url], entry.time)
-                yield cdxj.line(entry, part.name)
+@contextlib.contextmanager
+def _new_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    with path.open("xb") as file:
+        with zipfile.ZipFile(file, "w") as package:
+            yield package
+        file.flush()
+        sync_file(file.fileno())
 
 
-def _blocks(lines: Iterator[str], summary: list[bytes]) -> Iterator[bytes]:
-    """A reader fetches only the block that it needs, which `summary` is left pointing to."""
-    summary.append(b'!meta 0 {"format": "cdxj-gzip-1.0", "filename": "index.cdx.gz"}\n')
-    offset = 0
-    while some := list(itertools.islice(lines, _BLOCK)):
-        block = gzip.compress("".join(some).encode(), 6, mtime=0)
-        place = {"offset": offset, "length": len(block), "digest": f"sha256:{hashlib.sha256(block).hexdigest()}"}
-        summary.append(f"{some[0].partition(' {')[0]} {json.dumps(place)}\n".encode())
-        offset += len(block)
-        yield block
+def _add_to_zip(package: zipfile.ZipFile, name: str, size: int, pieces: Iterable[bytes]) -> Sum:
+    """ReplayWeb.page takes a local header to have no extra field unless the central directory's entry has one.
+
+    zipfile puts a ZIP64 field in the local header alone for sizes a little under its limit. So large files get a
+    harmless extra field in both places, and small ones get none.
+    """
+    info = zipfile.ZipInfo(name, time.gmtime()[:6])
+    info.file_size, info.external_attr = size, 0o100644 << 16
+    if size > zipfile.ZIP64_LIMIT // 2:
+        info.extra = struct.pack("<HHBI", _EXTENDED_TIMESTAMP, 5, 1, int(time.time()))
+    with package.open(info, "w") as entry:
+        return _copied(name, pieces, entry)
 
 
-def _starts(database: Database, report: JobReport) -> Iterator[str]:
-    """Only those that turn out to be in the files are used, and a patch may have got one that had failed."""
-    sound = {one["seed"] for one in review.of_job(database, report.job.id)["seeds"] if not one["failure"]}
-    for seed in (one for one in report.seed_results if not one.failure or one.url in sound):
-        yield seed.url if seed.status and not (seed.redirect and seed.status == 200) else seed.redirect or seed.url
+def _index(parts: list[Part], scratch: Path, job_id: int, page_list: pages.PageList | None) -> list[Part]:
+    """Write the sorted index of these WARCs into the folder. Returns the WARC of stand-ins, if it names any."""
+    path = scratch / f"job-{job_id}-stand-ins.warc.gz"
+
+    def lines(writer: StandIns) -> Iterator[str]:
+        lent = set[tuple[str, str]]()
+        for part in parts:
+            for answer in _offered(part, scratch, with_titles=page_list is not None):
+                if page_list:
+                    page_list.note(answer)
+                yield writer.line_for(_timed_exactly(answer, lent), part.name)
+
+    with StandIns(path) as writer, (scratch / _PLAIN_INDEX).open("x", encoding="ascii") as index:
+        index.writelines(cdxj.in_order(lines(writer)))
+    return [_part_at(path)] if path.exists() else []
 
 
-def _pages(starts: dict[str, str]) -> Iterator[bytes]:
-    pages: list[dict[str, Any]] = [{"format": "json-pages-1.0", "id": "pages", "title": "Seeds"}]
-    for number, (url, t) in enumerate(pair for pair in starts.items() if pair[1]):
-        pages.append({"id": str(number), "url": url, "ts": f"{t[:4]}-{t[4:6]}-{t[6:8]}T{t[8:10]}:{t[10:12]}:{t[12:]}Z"})
-    return (f"{json.dumps(page)}\n".encode() for page in pages)
+def _offered(part: Part, scratch: Path, with_titles: bool) -> Iterator[Answer]:
+    def wanted(response: Response) -> int:
+        return max(stand_ins.wanted(response), pages.wanted(response) if with_titles else 0)
+
+    with part.open() as stream:
+        for answer in answers.in_file(Summed(stream), part.name, scratch, wanted):
+            if answer.entry.offset not in part.withheld:
+                yield answer
+
+
+def _timed_exactly(answer: Answer, lent: set[tuple[str, str]]) -> Answer:
+    """Give milliseconds to the time of an original that serves another URL. `lent` gathers those from the revisits.
+
+    ReplayWeb.page takes the first capture at or after a revisit's WARC-Refers-To-Date. With the time rounded down it
+    would pass over the original, and show a later version of the original's URL.
+    """
+    url, date = answer.entry.url, answer.fields["WARC-Date"]
+    if answer.is_revisit and (target := answer.fields["WARC-Refers-To-Target-URI"]) != url:
+        lent.add((target, answer.fields["WARC-Refers-To-Date"]))
+    if (url, date) in lent:
+        return answer._replace(entry=answer.entry._replace(time=re.sub(r"\D", "", date)[:17]))
+    return answer
 
 
 def _title(database: Database, job_id: int) -> str:

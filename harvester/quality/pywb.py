@@ -9,7 +9,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -45,22 +44,6 @@ def programs(say: Callable[[str], None]) -> Path:
                 _run("pywb could not be installed", [home / "bin/python", "-m", "pip", "install", "-q", *_WANTED], hint)
                 (home / "installed").touch()
     return home / "bin"
-
-
-def index(pywb: Path, paths: Sequence[Path], cache: Path, into: Path) -> None:
-    """pywb makes the index itself, so that the keys are exactly those that it will ask for."""
-    with storage_errors(cache):
-        cache.mkdir(parents=True, exist_ok=True)
-        if new := [path for path in paths if not (cache / f"{path.name}.cdxj").exists()]:
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                for path in new:
-                    made = Path(scratch, "index")
-                    _run(
-                        f"{path.name} could not be indexed", [pywb / "cdx-indexer", "-j", "-s", "-p", "-o", made, path]
-                    )
-                    made.rename(cache / f"{path.name}.cdxj")
-        for path in paths:
-            (into / f"{path.name}.cdxj").symlink_to(cache / f"{path.name}.cdxj")
 
 
 @contextlib.contextmanager

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
+import hashlib
+import os
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from harvester.archive.storage import FolderStorage, Storage
-from harvester.errors import InputError
-from harvester.quality import originals, pywb
+from harvester.disk import storage_errors, sync_file
+from harvester.errors import InputError, StorageError
+from harvester.quality import answers, cdxj, originals, pywb, scratch, stand_ins
+from harvester.quality.inspection import Summed
 from harvester.quality.misses import spoilt_since
+from harvester.quality.stand_ins import StandIns
+from harvester.quality.standing import Standing
 from harvester.reports.job import JobReport
 from harvester.wording import compact_time
-from harvester_db import files, jobs, misses, verifying
+from harvester_db import closing, files, jobs, misses, verifying
 from harvester_db.database import Database
+
+_ORIGINALS = "originals.warc.gz"
 
 
 class Selection(NamedTuple):
@@ -32,11 +40,21 @@ def selected(database: Database, job_id: int | None) -> tuple[Selection, int]:
         if its_id
         else verifying.job_ids(database, None)
     )
-    stored = {one: [file.name for file in files.stored(database, one) if "arc" in file.name[-8:]] for one in job_ids}
+    stored = {one: _playable(database, one) for one in job_ids}
     if not (latest := next((one for one in reversed(job_ids) if stored[one]), None)):
         raise InputError("no file is sealed yet; a job seals its files when it is paused or ends")
     names = tuple(name for some in stored.values() for name in some)
     return Selection(names, bool(job_id) or verifying.has_imports(database)), latest
+
+
+def _playable(database: Database, job_id: int) -> list[str]:
+    """An ARC that was written beside a WARC only repeats it, and has no rows to say which of its records stand."""
+    stored = files.stored(database, job_id)
+    warcs = [file for file in stored if file.name.endswith((".warc", ".warc.gz"))]
+    arcs = [file for file in stored if file.name.endswith((".arc", ".arc.gz"))]
+    if warcs:
+        arcs = [file for file in arcs if next(closing.captures_in(database, file), None)]
+    return [file.name for file in (*warcs, *arcs)]
 
 
 def start_of(database: Database, job_id: int, url: str | None = None) -> str:
@@ -57,17 +75,67 @@ def opened(
     port: int,
     say: Callable[[str], None],
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """`cache` keeps pywb's indexes for the next time."""
+    """`cache` keeps the indexes and the stand-ins for the next time."""
     if not isinstance(storage, FolderStorage):
         raise InputError("replay needs an archive in a folder; from S3, see: harvester export wacz")
-    with tempfile.TemporaryDirectory() as scratch:
-        (indexes := (home := Path(scratch)) / "indexes").mkdir()
-        warcs = [name for name in selection.names if ".warc" in name]
-        needed = originals.needed(database, storage, warcs) if selection.needs_originals else []
+    programs = pywb.programs(say)
+    with scratch.folder("harvester-replay") as home:
+        cache = cache or home / "cache"
+        withheld = _withheld(database, storage, selection, say)
+        indexes = [_cached_index(storage, name, offsets, cache) for name, offsets in withheld.items()]
+        warcs = {name: offsets for name, offsets in withheld.items() if ".warc" in name}
+        needed = originals.needed(database, storage, warcs, home) if selection.needs_originals else []
         if at_hand := [*filter(originals.is_at_hand, needed)]:
-            originals.write(storage, at_hand, home / "originals.warc.gz")
-        programs = pywb.programs(say)
-        pywb.index(programs, [storage.folder / name for name in selection.names], cache or home / "cache", indexes)
-        pywb.index(programs, [home / "originals.warc.gz"] * bool(at_hand), home / "cache", indexes)
-        with pywb.running(programs, home, indexes, [storage.folder, home], port) as process:
+            originals.write(storage, at_hand, home / _ORIGINALS)
+            indexes.append(_cached_index(FolderStorage(home), _ORIGINALS, frozenset(), home))
+        (home / "indexes").mkdir()
+        for index in indexes:
+            (home / "indexes" / index.name).symlink_to(index.absolute())
+        with pywb.running(programs, home, home / "indexes", [storage.folder, cache.absolute(), home], port) as process:
             yield process
+
+
+def _withheld(
+    database: Database, storage: Storage, selection: Selection, say: Callable[[str], None]
+) -> dict[str, frozenset[int]]:
+    """Each file of the selection, with the offsets of the records that must not be offered."""
+    selected_files = files.named(database, selection.names)
+    found = dict[str, frozenset[int]]()
+    for name, file in selected_files.items():
+        if name in found:
+            continue
+        standing = Standing(database, storage, file.job_id)
+        try:
+            found |= {member.name: standing.withheld(member) for member in standing.files}
+        except StorageError as error:  # The rows of a pruned job have been moved away.
+            say(f"Job {standing.job.id} may show failures that were mended: {error}")
+            found |= {member.name: standing.superseded(member) for member in standing.files}
+    return {name: found.get(name, frozenset()) for name in selection.names}
+
+
+def _cached_index(storage: FolderStorage, name: str, withheld: frozenset[int], cache: Path) -> Path:
+    """The index of a file, with its stand-ins beside it. It is made anew after a patch, or a repair of the file."""
+    with storage.open(name, 0) as stream:
+        state = os.fstat(stream.fileno())
+    version = repr((state.st_size, state.st_mtime_ns, sorted(withheld)))
+    stem = f"{name}.{hashlib.sha256(version.encode()).hexdigest()[:12]}"
+    index = cache / f"{stem}.cdxj"
+    with storage_errors(cache):
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / "lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if index.exists():
+                return index
+            with scratch.folder(name, cache) as folder:
+                copies = folder / f"{stem}.stand-ins"
+                with storage.open(name, 0) as stream, StandIns(copies) as writer, (folder / "index").open("w") as file:
+                    found = answers.in_file(Summed(stream), name, folder, stand_ins.wanted)
+                    offered = (answer for answer in found if answer.entry.offset not in withheld)
+                    file.writelines(cdxj.in_order(writer.line_for(answer, name) for answer in offered))
+                    file.flush()
+                    sync_file(file.fileno())
+                if copies.exists():
+                    copies.rename(cache / copies.name)
+                (folder / "index").rename(index)
+            (cache / f"{name}.cdxj").unlink(missing_ok=True)  # The first release kept pywb's own index here.
+    return index

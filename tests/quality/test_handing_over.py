@@ -115,7 +115,7 @@ def test_a_crawl_that_was_killed_can_be_replayed(crawl, serve):
     ("kind", "body", "key"),
     [
         ("application/x-www-form-urlencoded", b"b=x+y&a=1", "?__wb_method=post&a=1&b=x%20y"),
-        ("application/json", b'{"a": [1, {"b": true}, 2]}', "?__wb_method=post&a.2_=2&a=1&b=true"),
+        ("application/json", b'{"a": [1, {"b": true}, 2]}', "?__wb_method=post&a=1&a.2_=2&b=true"),
         ("image/png", b"\xff", "?__wb_method=post&__wb_post_data=/w=="),
     ],
 )

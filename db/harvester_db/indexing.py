@@ -1,0 +1,36 @@
+"""What an index needs to know beyond the captures of its file."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from harvester_db.database import Database
+from harvester_db.rows import File, FileState
+from harvester_db.tables import captures, files
+
+
+class Located(NamedTuple):
+    media_type: str
+    status: int
+    file: str
+    offset: int
+    length: int
+
+
+def original_of(database: Database, url_hash: int, url: str, digest: str) -> Located | None:
+    """The first whole capture of this URL with this payload, in a stored file. Pruning keeps such rows."""
+    c = captures.c
+    query = sa.select(c.media_type, c.status, files.c.name, c.record_offset, c.record_length)
+    query = query.join_from(captures, files, files.c.id == c.file_id).where(files.c.state == FileState.STORED)
+    query = query.where(c.url_hash == url_hash, c.digest == digest, c.url == url).order_by(c.id).limit(1)
+    with database.read() as connection:
+        row = connection.execute(query).first()
+    return Located._make(row) if row else None
+
+
+def outruns_its_rows(database: Database, file: File) -> bool:
+    """Whether the file has records that were written after the backup from which the database was restored."""
+    with database.read() as connection:
+        return connection.scalar(sa.select(files.c.recorded_length).where(files.c.id == file.id)) is not None

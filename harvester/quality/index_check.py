@@ -1,0 +1,93 @@
+"""Whether the CDXJ file beside each WARC is the one that would be written now."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from harvester.archive.storage import Storage
+from harvester.errors import StorageError
+from harvester.quality import cdxj, indexing, scratch
+from harvester.quality.indexing import Indexer
+from harvester.quality.standing import Standing
+from harvester.rules import urls
+from harvester.rules.domains import is_address
+from harvester.wording import counted, one_line
+from harvester_db.database import Database
+from harvester_db.rows import File
+
+
+class Checked(NamedTuple):
+    faults: list[tuple[int, str, str]]  # each with the job, the index's name, and what is wrong
+    outdated: list[str]  # indexes that are just as an earlier version wrote them, which would now be written otherwise
+
+
+def check(database: Database, storage: Storage, job_ids: list[int], damaged: Collection[str | None]) -> Checked:
+    """`damaged` names the files that are at fault themselves, whose indexes cannot be judged."""
+    checked = Checked([], [])
+    with scratch.folder("harvester-verify") as folder:
+        for indexer in indexing.indexers(database, storage, job_ids, folder):
+            # Closing writes the indexes, so those of a job that is or has been at work meanwhile are not due yet.
+            if all(job.closed for job in indexer.standing.jobs):
+                found = _of_job(storage, indexer, damaged)
+                if _states(indexer.standing) == _states(Standing(database, storage, indexer.standing.job.id)):
+                    checked.faults.extend(found.faults)
+                    checked.outdated.extend(found.outdated)
+    return checked
+
+
+def _states(standing: Standing) -> list[tuple[int, bool, str | None]]:
+    return [(job.id, job.closed, job.pruning) for job in standing.jobs]
+
+
+def _of_job(storage: Storage, indexer: Indexer, damaged: Collection[str | None]) -> Checked:
+    checked = Checked([], [])
+    for file in indexer.files:
+        if not (name := indexing.index_name(file)) or file.name in damaged:
+            continue
+        try:
+            with storage.open(name, 0) as stream:
+                found = _of_the_web(stream.read().decode("latin-1").splitlines(keepends=True))
+            fault = _difference(found, _of_the_web(indexer.lines(file)))
+            if fault and _is_of_first_release(found, indexer, file):
+                checked.outdated.append(name)
+                continue
+        except StorageError as error:
+            fault = str(error)
+        if fault:
+            cure = f"to write it again: harvester index rebuild --job {indexer.standing.job.id}"
+            checked.faults.append((file.job_id, name, f"{one_line(fault, 400)}; {cure}"))
+    return checked
+
+
+def _of_the_web(lines: Iterable[str]) -> list[str]:
+    """Screenshots are in an index only if it was made from the file rather than from the database."""
+    return [line for line in lines if not line.startswith("urn:")]
+
+
+def _difference(found: list[str], expected: list[str]) -> str | None:
+    if found == expected:
+        return None
+    lacking, wrong = sorted(set(expected) - set(found)), sorted(set(found) - set(expected))
+    parts = []
+    if lacking:
+        parts.append(f"lacks {counted(len(lacking), 'line')}, such as that for {lacking[0].partition(' ')[0][:150]}")
+    if wrong:
+        parts.append(f"has {counted(len(wrong), 'wrong line')}")
+    return f"the index {', and '.join(parts) or 'is out of order, or repeats a line'}"
+
+
+def _is_of_first_release(found: list[str], indexer: Indexer, file: File) -> bool:
+    """Those have every record, under simpler keys. They are not damaged, and an upgrade must not raise that alarm."""
+    entries = [entry for entry in indexer.entries(file) if entry.url.startswith(urls.WEB_SCHEMES)]
+    by_get = sorted(cdxj.line(entry, file.name, _first_key) for entry in entries if entry.method == "GET")
+    return len(found) == len(entries) and [line for line in found if '"method": ' not in line] == by_get
+
+
+def _first_key(href: str) -> str:
+    url = urls.split(href)
+    host = url.host if is_address(url.host) else ",".join(reversed(url.host.removeprefix("www.").split(".")))
+    port = "" if url.origin.endswith(url.host) else f":{url.port}"
+    path, _, query = url.target.lower().partition("?")
+    key = f"{host}{port}){path.rstrip('/') or '/'}"
+    return f"{key}?{'&'.join(sorted(query.split('&')))}" if query else key
