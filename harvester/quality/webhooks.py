@@ -99,8 +99,13 @@ class Sender:
 
     def run(self, over: threading.Event) -> None:
         while not over.wait(0.5):
-            with contextlib.suppress(DatabaseError):  # whoever runs this says so already
+            try:
                 self.send_due()
+            except DatabaseError:
+                pass  # whoever runs this says so already
+            except Exception:
+                # Nothing would start this thread again. The event stays taken for a while, so others get their turn.
+                log.exception("an event could not be sent")
 
     def _send(self, delivery: Delivery) -> None:
         url, body, now = urls.split(delivery.url), delivery.body.encode(), str(int(time.time()))
@@ -119,7 +124,8 @@ class Sender:
             try:
                 status = _post(url, address, body, headers)
                 break
-            except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
+            # A certificate for another name raises a ValueError.
+            except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError, ValueError) as error:
                 if address == addresses[-1]:
                     raise HarvesterError(f"{url.host} did not answer: {error.__cause__ or error}") from None
         if not 200 <= status < 300:
