@@ -5,13 +5,17 @@ from __future__ import annotations
 from celery import Celery
 
 from harvester import environment
+from harvester_workers import redis_client
 
 SHIFT_TASK = "harvester.shift"
 
 
 def make_app() -> Celery:
-    app = Celery("harvester", broker=environment.redis_url(), set_as_current=True)
+    url = environment.redis_url()
+    app = Celery("harvester", broker=redis_client.for_celery(url), set_as_current=True)
     app.conf.update(
+        # Without this, Celery and Flower would give the password to any server that speaks TLS.
+        broker_use_ssl=redis_client.tls_options(url) or False,
         # Acknowledged on arrival: leases and the scheduler bring work back far sooner than a redelivery would.
         task_acks_late=False,
         task_ignore_result=True,

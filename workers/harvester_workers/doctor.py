@@ -32,6 +32,10 @@ class _Problem(Exception):
     pass
 
 
+class _Note(Exception):
+    pass
+
+
 def examine() -> Iterator[Finding]:
     packages = _finding("packages", _packages)
     if not any(os.environ.get(name) for name in (environment.DATABASE_URL, environment.REDIS_URL, environment.ARCHIVE)):
@@ -69,6 +73,8 @@ def _without_fleet(packages: Finding) -> Iterator[Finding]:
 def _finding(subject: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(subject, "ok", check())
+    except _Note as note:
+        return Finding(subject, "note", str(note))
     except (_Problem, HarvesterError, DatabaseError) as error:
         return Finding(subject, "problem", str(error))
 
@@ -121,16 +127,21 @@ def _database() -> str:
 def _redis() -> str:
     import redis
 
-    from harvester_workers.locks import connect
+    from harvester_workers.redis_client import connect, is_unverified
 
     try:
-        with connect(environment.redis_url()) as client:
+        with connect(url := environment.redis_url()) as client:
             client.eval("return 1", 0)
             info = client.info()
     except redis.RedisError as error:
-        raise _Problem(f"{str(error).rstrip('.')}; start Redis, or correct {environment.REDIS_URL}") from None
+        cure = f"start Redis, or correct {environment.REDIS_URL}"
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            cure = f"in {environment.REDIS_URL}, use the name in its certificate, and add ?ssl_ca_certs=FILE if need be"
+        raise _Problem(f"{str(error).rstrip('.')}; {cure}") from None
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         raise _Problem("it may evict the politeness locks; set maxmemory-policy to noeviction")
+    if is_unverified(url):
+        raise _Note(f"its certificate is not checked; in {environment.REDIS_URL}, give ?ssl_ca_certs=FILE instead")
     return f"version {info.get('redis_version')}"
 
 

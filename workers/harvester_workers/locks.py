@@ -18,13 +18,13 @@ import redis
 from gevent.event import AsyncResult
 
 from harvester.crawl.locks import Claim
+from harvester_workers.redis_client import connect
 
 log = logging.getLogger(__name__)
 
 _SCRIPT = Path(__file__).with_name("lua").joinpath("locks.lua").read_text("utf-8")
 _PER_CALL = 200
 _RETRY = 1.0
-_TIMEOUT = 2.0
 
 
 class _Ticket(NamedTuple):
@@ -38,10 +38,6 @@ class _Release(NamedTuple):
     token: str
     gap: int
     quiet: int
-
-
-def connect(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT)
 
 
 class RedisLocks:

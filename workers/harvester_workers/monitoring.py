@@ -17,7 +17,7 @@ from prometheus_client.registry import Collector
 
 from harvester import environment
 from harvester.errors import HarvesterError
-from harvester_workers.locks import connect
+from harvester_workers.redis_client import connect
 
 
 class Gauge(NamedTuple):
