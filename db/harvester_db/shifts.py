@@ -12,10 +12,11 @@ import sqlalchemy as sa
 
 from harvester_db.change import JOBS
 from harvester_db.database import Database
-from harvester_db.jobs import UNFINISHED
+from harvester_db.files import UNSETTLED
+from harvester_db.jobs import UNCLOSED, UNFINISHED
 from harvester_db.leases import Prospect
 from harvester_db.rows import Job, JobState
-from harvester_db.tables import jobs, leases, queues, shifts
+from harvester_db.tables import files, jobs, leases, queues, shifts
 
 _COUNTED = 20_000  # queues of one job; more would not change any decision
 _END_FROZEN = sa.text("""
@@ -53,6 +54,17 @@ def work(database: Database) -> list[Work]:
     with database.read() as connection:
         rows = connection.execute(query.where(UNFINISHED).order_by(jobs.c.id)).all()
     return [Work(Prospect(Job._make(row[:-3]), row[-3]), row[-2] + row[-1]) for row in rows]
+
+
+def channels_with_chores(database: Database) -> set[str]:
+    """The channels that need a worker even with nothing to fetch: to store a job's files, or to close the job."""
+    c = jobs.c
+    is_ending = (c.state == JobState.RUNNING) & (c.reason.is_not(None) | (c.pending == 0))
+    is_leased = sa.exists().where(leases.c.job_id == c.id)
+    to_close = sa.select(c.channel).where(UNCLOSED, (c.state == JobState.FINISHED) | is_ending | is_leased)
+    to_store = sa.select(c.channel).join_from(files, jobs).where(UNSETTLED)
+    with database.read() as connection:
+        return set(connection.scalars(sa.union(to_close, to_store)))
 
 
 def neglected(database: Database, channels: Collection[str] | None, seconds: float, most: int) -> list[int]:

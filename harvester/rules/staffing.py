@@ -71,7 +71,10 @@ def useful_shifts(ready_queues: int, politeness: PolitenessSettings) -> int:
 
 
 def workers_wanted(processes: int, channel: str, workers: Sequence[Worker]) -> int:
-    sizes = [worker.most for worker in workers if channel in worker.channels] or [1]
+    """While the channel has no worker, one is asked for: only then is it known how many processes a worker has."""
+    sizes = [worker.most for worker in workers if channel in worker.channels]
+    if not sizes:
+        return min(processes, 1)
     return math.ceil(processes * len(sizes) / sum(sizes))
 
 

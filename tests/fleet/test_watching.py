@@ -8,6 +8,7 @@ import signal
 
 import pytest
 
+from harvester_db import closing
 from tests.support.crawling import HARVESTER, command, wait_until
 from tests.support.fleet import Process, get
 from tests.support.ports import free_port
@@ -37,9 +38,31 @@ def test_the_pool_grows_and_shrinks_with_the_work_that_is_ready(fleet, serve):
     wait_until(lambda: fleet.job(job).leases == 1 and worker.group_size() == 2 + 1)
     fleet.json("job", "cancel", job)
     wait_until(lambda: worker.group_size() == 2)
-    assert gauge(port, 'workers_wanted{channel="selective"}') == 0
     fleet.finished(job)
     fleet.audit(web.pages)
+    wait_until(lambda: gauge(port, 'workers_wanted{channel="selective"}') == 0)
+
+
+def test_a_worker_is_wanted_until_a_cancelled_job_has_its_files_stored_and_is_closed(fleet, serve):
+    port, wanted = free_port(), 'workers_wanted{channel="selective"}'
+    fleet.start("scheduler", "--metrics", port, HARVESTER_LEASE_SECONDS="2")
+    job = fleet.submit(serve(tree(10**6, wait=0.05)), *SEEDS)
+    wait_until(lambda: gauge(port, 'processes_wanted{channel="selective"}') == 3)
+    assert gauge(port, wanted) == 1
+
+    worker = fleet.worker(HARVESTER_LEASE_SECONDS="4")
+    wait_until(lambda: fleet.job(job).objects)
+    worker.kill_all()
+    fleet.json("job", "cancel", job)
+    wait_until(lambda: not fleet.job(job).leases and gauge(port, 'processes_wanted{channel="selective"}') == 0)
+    assert fleet.rows("SELECT id FROM files WHERE state = 'open'")
+    assert gauge(port, wanted) == 1
+
+    captured = fleet.job(job).objects
+    fleet.worker()
+    wait_until(lambda: gauge(port, wanted) == 0)
+    assert closing.is_done(fleet.database, job)
+    assert fleet.job(job).objects == captured
 
 
 def test_one_job_runs_on_two_workers_and_flower_lists_its_shifts(fleet, serve):
@@ -123,6 +146,9 @@ def test_fleet_up_runs_a_job_and_leaves_nothing_running(open_folder, tmp_path, s
         assert command("submit", "--wait", "--delay", 0, f"{web.url}/0", env=settings).returncode == 0
         assert get(f"http://127.0.0.1:{port}/")[0] == 200
         assert "Make the first admin" in get(re.search(r"Console  (\S+)", up.output)[1])[1]
+        metrics = {name: url for url, name in re.findall(r"Metrics  (\S+) \((.*)\)", up.output)}
+        assert 'harvester_workers{channel="selective"} 1' in get(metrics["scheduler"])[1]
+        assert "harvester_worker_processes" in get(metrics["worker-1"])[1]
         up.signal_all(signal.SIGINT)
         assert up.wait(90) == 0
     finally:

@@ -52,7 +52,7 @@ def test_a_starved_job_displaces_a_lesser_one_soon_an_equal_one_later_and_a_grea
 
 
 def test_workers_wanted_follows_the_size_of_the_channels_workers():
-    assert [workers_wanted(9, "c", found) for found in ([], [worker(most=4), worker(most=99, channels="d")])] == [9, 3]
+    assert [workers_wanted(9, "c", found) for found in ([], [worker(most=4), worker(most=99, channels="d")])] == [1, 3]
 
 
 CHANNEL = st.sampled_from("cd")

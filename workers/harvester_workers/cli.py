@@ -101,7 +101,16 @@ def fleet() -> None:
 @autoscale_option
 @click.option("--flower-port", metavar="N", type=click.IntRange(1, 65535), default=5555, help="(5555)")
 @click.option("--port", metavar="N", type=click.IntRange(1, 65535), default=8080, help="Of the console (8080).")
-def up(folder: str, workers: int, concurrency: int | None, autoscale: str | None, flower_port: int, port: int) -> None:
+@click.option("--metrics", metavar="[ADDRESS:]PORT", help="The scheduler's; workers take the next ports (free ones).")
+def up(
+    folder: str,
+    workers: int,
+    concurrency: int | None,
+    autoscale: str | None,
+    flower_port: int,
+    port: int,
+    metrics: str | None,
+) -> None:
     """Start Postgres, Redis, a scheduler, workers, the console and Flower, until Ctrl-C."""
     with _fleet_extra():
         import psycopg  # noqa: F401
@@ -110,7 +119,7 @@ def up(folder: str, workers: int, concurrency: int | None, autoscale: str | None
 
     fewest, most = _sizes(concurrency, autoscale)
     fewest = fewest if concurrency or autoscale else 1
-    local_fleet.run(Path(folder), workers, (most, fewest), flower_port, port, click.echo)
+    local_fleet.run(Path(folder), workers, (most, fewest), flower_port, port, _place(metrics), click.echo)
 
 
 @click.command()

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from harvester import environment, vault
@@ -29,9 +29,20 @@ _TO_START = 60.0
 
 
 def run(
-    folder: Path, workers: int, sizes: tuple[int, int], flower_port: int, port: int, say: Callable[[str], None]
+    folder: Path,
+    workers: int,
+    sizes: tuple[int, int],
+    flower_port: int,
+    port: int,
+    metrics: tuple[str, int] | None,
+    say: Callable[[str], None],
 ) -> None:
-    """`sizes` are the most and the fewest processes of each worker."""
+    """`sizes` are the most and the fewest processes of each worker.
+
+    `metrics` is where the scheduler serves its own, and the workers take the ports after it.
+    Without it, each takes a free port.
+    """
+    worker_names = [f"worker-{number}" for number in range(1, workers + 1)]
     stop, folder = Stop(), folder.absolute()
     with contextlib.ExitStack() as stack:
         with storage_errors(folder):
@@ -45,7 +56,8 @@ def run(
                 raise HarvesterError(f"port {flower_port} is in use; choose another with --flower-port")
             if is_listening(port) or port == flower_port:
                 raise HarvesterError(f"port {port} is in use; choose another with --port")
-            ports = _ports(folder / "ports.json")
+            ports = _ports(folder / "ports.json", ["postgres", "redis", "scheduler", *worker_names])
+            watched_at = _metrics_places(["scheduler", *worker_names], metrics, ports, (port, flower_port))
             connections = 100 + workers * (4 + 5 * sizes[0])
             postgres = stack.enter_context(Postgres(folder / "postgres", ports["postgres"], connections))
             redis = stack.enter_context(Redis(folder / "redis", ports["redis"]))
@@ -63,12 +75,12 @@ def run(
             )
         database = stack.enter_context(contextlib.closing(Database(postgres.url())))
         commands = {
-            "scheduler": ["scheduler"],
+            "scheduler": ["scheduler", "--metrics", watched_at["scheduler"]],
             "console": ["serve", "--port", str(port)],
             "flower": ["flower", "--address", "127.0.0.1", "--port", str(flower_port)],
         }
         worker = ["worker", "--autoscale", ",".join(map(str, sizes))]
-        commands |= {f"worker-{number}": worker for number in range(1, workers + 1)}
+        commands |= {name: [*worker, "--metrics", watched_at[name]] for name in worker_names}
         try:
             schema.upgrade(database)
             running = {name: _start(folder, name, arguments, settings) for name, arguments in commands.items()}
@@ -87,7 +99,10 @@ def run(
         say("The fleet is up. In another terminal:\n")
         say(f"  . {shlex.quote(str(folder / 'env'))}\n  harvester submit --wait URL\n")
         say(f"Console  http://127.0.0.1:{port}/{f'setup?token={token}' if token else ''}")
-        say(f"Flower   http://127.0.0.1:{flower_port}/\nArchive  {settings[environment.ARCHIVE]}\nLogs     {folder}")
+        say(f"Flower   http://127.0.0.1:{flower_port}/")
+        for name, place in watched_at.items():
+            say(f"Metrics  http://{place}/metrics ({name})")
+        say(f"Archive  {settings[environment.ARCHIVE]}\nLogs     {folder}")
         say("Ctrl-C stops it. Unfinished jobs go on when it is started again.")
         while not stop.wait(1):
             for server in (postgres, redis):
@@ -100,18 +115,34 @@ def run(
         say("Stopping")
 
 
-def _ports(path: Path) -> dict[str, int]:
-    """The same as last time where possible, so that terminals which have read `env` still work."""
+def _ports(path: Path, names: Sequence[str]) -> dict[str, int]:
+    """The same as last time where possible, so that Prometheus, and terminals which have read `env`, still work."""
     try:
         before = json.loads(path.read_text())
     except (FileNotFoundError, ValueError):
         before = {}
-    ports = {
-        name: before[name] if name in before and not is_listening(before[name]) else free_port()
-        for name in ("postgres", "redis")
-    }
+    ports = {name: before[name] for name in names if name in before and not is_listening(before[name])}
+    for name in names:
+        while name not in ports:
+            if (port := free_port()) not in ports.values():
+                ports[name] = port
     path.write_text(json.dumps(ports))
     return ports
+
+
+def _metrics_places(
+    names: Sequence[str], first: tuple[str, int] | None, usual: Mapping[str, int], taken: Collection[int]
+) -> dict[str, str]:
+    """ADDRESS:PORT for each of these processes."""
+    if first is None:
+        return {name: f"127.0.0.1:{usual[name]}" for name in names}
+    address = f"[{first[0]}]" if ":" in first[0] else first[0]
+    places = {}
+    for port, name in enumerate(names, first[1]):
+        if port > 65535 or port in taken or is_listening(port):
+            raise HarvesterError(f"port {port}, for the metrics of {name}, is not free; choose another with --metrics")
+        places[name] = f"{address}:{port}"
+    return places
 
 
 def _start(folder: Path, name: str, arguments: Sequence[str], settings: dict[str, str]) -> subprocess.Popen[bytes]:

@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -14,7 +15,7 @@ from harvester import environment
 from harvester.planning import firing, status
 from harvester.planning.reconciler import Reconciler, Survey
 from harvester.quality.webhooks import Sender
-from harvester.rules.staffing import workers_wanted
+from harvester.rules.staffing import Worker, workers_wanted
 from harvester_db import nodes, shifts
 from harvester_workers import monitoring
 from harvester_workers.app import make_app, send_shift
@@ -36,7 +37,8 @@ class Scheduler:
         self._ticking, self._firing = Trouble("scheduling"), Trouble("firing harvests")
         self._sending = Trouble("sending shifts", OperationalError, RedisError, OSError)
         self._survey = Survey([], [], [], {})
-        self._channels = {"selective", "snapshot"}  # once reported, always reported: a gauge that vanishes is not 0
+        # By channel. It is empty until the first tick, since an autoscaler would take a 0 at its word.
+        self._workers_wanted: dict[str, int] = {}
         self._unserved: set[str] = set()
         self._ticked_at, self._tick_seconds = time.monotonic(), 0.0
         self._can_send = True
@@ -79,7 +81,7 @@ class Scheduler:
         schedulers = (node for node in alive if node.role == nodes.SCHEDULER)
         leader = min(schedulers, key=lambda node: (bool(node.problem), node.name), default=this)
         self._survey = survey = self._reconciler.tick(leads=leader.name == self.name)
-        self._channels = self._channels.union(survey.wanted, *(worker.channels for worker in survey.workers))
+        self._workers_wanted = self._count_workers_wanted(survey, alive)
         lacks = {channel: status.lack_of_worker(channel, alive) for channel, count in survey.wanted.items() if count}
         for channel, lack in lacks.items():
             if lack and channel not in self._unserved:
@@ -87,6 +89,21 @@ class Scheduler:
         self._unserved = {channel for channel, lack in lacks.items() if lack}
         self._ticked_at = time.monotonic()
         self._tick_seconds = self._ticked_at - began
+
+    def _count_workers_wanted(self, survey: Survey, alive: Sequence[nodes.Node]) -> dict[str, int]:
+        with_chores = shifts.channels_with_chores(self._database)
+        # Those that have a problem count too, or an outage of Redis would make it seem that there are none.
+        workers = [node for node in alive if node.role == nodes.WORKER]
+        sized = [Worker(node.name, node.channels, node.fewest, node.most) for node in workers]
+        # A channel that was reported once is always reported, since a gauge that vanishes is not 0.
+        channels = {"selective", "snapshot", *self._workers_wanted, *survey.wanted, *with_chores}
+        wanted = {}
+        for channel in channels.union(*(node.channels for node in workers)):
+            to_fetch = workers_wanted(survey.wanted.get(channel, 0), channel, sized)
+            # A worker that cannot store its files has the only copy of them.
+            holding_files = sum(1 for node in workers if channel in node.channels and node.storing_problem)
+            wanted[channel] = max(to_fetch, holding_files, 1) if channel in with_chores else to_fetch
+        return wanted
 
     def _send(self, name: str, job_id: int, channel: str) -> None:
         if self._can_send:
@@ -105,11 +122,11 @@ class Scheduler:
     def _gauges(self) -> list[Gauge]:
         survey = self._survey
         gauges = [Gauge("scheduler_tick_seconds", "How long the last tick took.", self._tick_seconds)]
-        for channel in sorted(self._channels):
+        for channel, workers in sorted(self._workers_wanted.items()):
             work = [one for one in survey.work if one.prospect.job.channel == channel]
             jobs, processes = [one.prospect.job for one in work], survey.wanted.get(channel, 0)
             figures = {
-                "workers_wanted": ("For the work that is ready.", workers_wanted(processes, channel, survey.workers)),
+                "workers_wanted": ("To fetch what is ready, store files and close jobs.", workers),
                 "processes_wanted": ("For the work that is ready.", processes),
                 "workers": ("That can take work.", sum(channel in one.channels for one in survey.workers)),
                 "shifts": ("Alive or on their way.", sum(one.channel == channel for one in survey.duties)),
