@@ -13,20 +13,34 @@ x-harvester: &harvester
     HARVESTER_ARCHIVE: ${HARVESTER_ARCHIVE:-/data/archive}
     HARVESTER_WORK_FOLDER: /data/work
     HARVESTER_ALLOW_NETWORKS:
+    HARVESTER_LEASE_SECONDS:
+    HARVESTER_GRACE_SECONDS:
+    HARVESTER_MIN_FREE_DISK:
     HARVESTER_SECRET_KEY:
     HARVESTER_REPLAY_URL:
+    # A proxy on this machine reaches the console from one of Docker's networks, and nobody else can reach it.
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1,172.16.0.0/12,192.168.0.0/16}
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
     AWS_DEFAULT_REGION:
     AWS_ENDPOINT_URL:
+    AWS_ENDPOINT_URL_S3:
+    AWS_CA_BUNDLE: # inside the container, such as /certificates/ours.pem
   volumes:
     - archive:/data/archive
     - work:/data/work
+    - ${CERTIFICATES:-certificates}:/certificates:ro
   depends_on:
     migrate:
       condition: service_completed_successfully
     redis:
       condition: service_healthy
+
+# Compose has no wildcard for HARVESTER_LOGIN_*, so the workers and the scheduler are given the whole file.
+x-env-file: &env-file
+  - path: .env
+    required: false
 
 x-health: &health
   interval: 15s
@@ -73,6 +87,7 @@ services:
   scheduler:
     <<: *harvester
     command: [scheduler, --metrics, "0.0.0.0:9100"]
+    env_file: *env-file
     ports:
       - 127.0.0.1:9100:9100
     healthcheck:
@@ -82,6 +97,7 @@ services:
   worker:
     <<: *harvester
     command: [worker, --autoscale, "${WORKER_PROCESSES:-4},1", --metrics, "0.0.0.0:9101"]
+    env_file: *env-file
     stop_grace_period: 2m # for the last uploads
     deploy:
       replicas: ${WORKERS:-1}
@@ -97,6 +113,7 @@ services:
         EXTRAS: fleet,s3,browser
         PACKAGES: chromium fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core
     command: [worker, --channel, browser, --concurrency, "${BROWSER_PROCESSES:-1}", --metrics, "0.0.0.0:9102"]
+    env_file: *env-file
     stop_grace_period: 2m
     # Chromium's sandbox needs namespaces and chroot, which Docker's seccomp profile allows only with these two.
     # The worker is not root and cannot gain privileges, so it never holds them.
@@ -131,3 +148,4 @@ volumes:
   postgres:
   archive:
   work:
+  certificates: # empty, and used unless CERTIFICATES names a folder

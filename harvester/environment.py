@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import os
 import re
 from collections.abc import Callable
@@ -21,6 +22,7 @@ DATABASE_URL = "HARVESTER_DATABASE_URL"
 REDIS_URL = "HARVESTER_REDIS_URL"
 ARCHIVE = "HARVESTER_ARCHIVE"
 WORK_FOLDER = "HARVESTER_WORK_FOLDER"
+PROXIES = "FORWARDED_ALLOW_IPS"
 
 NEEDS_EXTRA = "this needs more packages; install them with: pip install 'harvester[{}]'"
 
@@ -87,6 +89,17 @@ def networks() -> list[Network]:
     from harvester.rules.addresses import read_network
 
     return _read("HARVESTER_ALLOW_NETWORKS", "", lambda text: [*map(read_network, text.replace(",", " ").split())])
+
+
+def trusted_proxies() -> list[str]:
+    """The networks whose word the console takes for a client's address and scheme."""
+    words = (_value(PROXIES) or "127.0.0.1,::1").replace(",", " ").split()
+    if words == ["*"]:
+        return words
+    try:
+        return [str(ipaddress.ip_network(word, strict=False)) for word in words]
+    except ValueError:
+        raise InputError(f"{PROXIES}: must be addresses or networks, such as 10.0.0.5,172.16.0.0/12, or *") from None
 
 
 def lease_seconds() -> float:

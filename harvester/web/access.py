@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import hmac
 import json
+import logging
 import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
@@ -16,6 +18,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
+from harvester import environment
 from harvester.accounts import users
 from harvester.accounts.users import Role
 from harvester.archive.storage import Storage
@@ -26,6 +29,8 @@ from harvester.wording import one_line
 from harvester_db import accounts
 from harvester_db.accounts import User
 from harvester_db.database import Database
+
+log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -83,7 +88,22 @@ def site_of(request: Request) -> Site:
 
 
 def address_of(request: Request) -> str:
-    return one_line(request.client.host, 60) if request.client else "-"
+    if not request.client:
+        return "-"
+    forwarded_for = ",".join(request.headers.getlist("x-forwarded-for"))
+    # Behind a trusted proxy, the client's address has been taken from this header.
+    if forwarded_for and request.client.host not in forwarded_for:
+        _warn_once_of_proxy(request.client.host)
+    return one_line(request.client.host, 60)
+
+
+@functools.lru_cache(maxsize=100)
+def _warn_once_of_proxy(address: str) -> None:
+    log.warning(
+        "%s forwards requests but is not in %s, so all its users share one limit on failed sign-ins",
+        one_line(address, 60),
+        environment.PROXIES,
+    )
 
 
 def is_api(request: Request) -> bool:

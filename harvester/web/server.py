@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import uvicorn
 
+from harvester import environment
 from harvester.errors import HarvesterError
 from harvester.web import app
 from harvester.web.access import Site
@@ -18,6 +19,7 @@ from harvester.web.access import Site
 @contextlib.contextmanager
 def running(site: Site, address: str, port: int) -> Iterator[int]:
     """Yields the port."""
+    proxies = environment.trusted_proxies()
     try:
         listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
     except (OSError, UnicodeError) as error:
@@ -30,6 +32,7 @@ def running(site: Site, address: str, port: int) -> Iterator[int]:
         log_config=None,
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=proxies,
         lifespan="off",
         timeout_graceful_shutdown=2,
     )

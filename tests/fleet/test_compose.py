@@ -1,8 +1,10 @@
 """No container engine is needed: the file is validated, and its commands are run as plain processes."""
 
+import ipaddress
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -32,6 +34,37 @@ def test_no_password_has_a_default(missing):
     done = config({name: value for name, value in PASSWORDS.items() if name != missing})
     assert done.returncode != 0
     assert missing in done.stderr
+
+
+def test_the_settings_in_the_env_file_reach_the_services_that_need_them(tmp_path):
+    for_all = {
+        "FORWARDED_ALLOW_IPS": "10.1.2.3",
+        "AWS_SESSION_TOKEN": "token",
+        "AWS_CA_BUNDLE": "/certificates/authority.pem",
+        "HARVESTER_LEASE_SECONDS": "60",
+        "HARVESTER_MIN_FREE_DISK": "5GB",
+    }
+    for_workers = {"HARVESTER_LOGIN_INTRANET": "two words #1", "SSL_CERT_FILE": "/certificates/all.pem"}
+    settings = PASSWORDS | for_all | for_workers | {"CERTIFICATES": "/etc/pki/ours"}
+    (tmp_path / ".env").write_text("".join(f"{name}='{value}'\n" for name, value in settings.items()))
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    command = ["docker-compose", "config", "--format", "json"]
+    output = subprocess.check_output(command, cwd=tmp_path, env={"PATH": os.environ["PATH"]})
+    services = json.loads(output)["services"]
+    for name in ("scheduler", "worker", "browser-worker", "console"):
+        assert for_all.items() <= services[name]["environment"].items()
+        assert {volume["target"]: volume["source"] for volume in services[name]["volumes"]}[
+            "/certificates"
+        ] == "/etc/pki/ours"
+    for name in ("worker", "browser-worker"):
+        assert for_workers.items() <= services[name]["environment"].items()
+    assert "HARVESTER_LOGIN_INTRANET" not in services["console"]["environment"]
+
+
+def test_the_console_trusts_a_proxy_on_the_host_by_default():
+    trusted = json.loads(config(PASSWORDS).stdout)["services"]["console"]["environment"]["FORWARDED_ALLOW_IPS"]
+    usual_gateway = ipaddress.ip_address("172.18.0.1")
+    assert any(usual_gateway in ipaddress.ip_network(network) for network in trusted.split(","))
 
 
 def test_the_browser_worker_alone_has_a_browser_and_what_its_sandbox_needs():
