@@ -44,7 +44,8 @@ def opening(template: Template) -> Iterator[str]:
     parts = ["the whole web" if "everything" in accepted else _SCOPES[scope.kind]]
     if any(rule.accept and rule.of != "url" for rule in scope.rules):
         parts.append("and what that links to")
-    if scope.max_hops < 1_000_000 and any(rule.reject == "too-many-hops" for rule in scope.rules):
+    has_hop_limit = any(rule.reject == "too-many-hops" for rule in scope.rules)
+    if has_hop_limit and scope.max_hops is not None and scope.max_hops < 1_000_000:
         parts.append(f"up to {counted(scope.max_hops, 'hop')}")
     if accepted & {"embedded", "type"}:
         parts.append("with embeds from anywhere")
