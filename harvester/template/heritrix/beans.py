@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from harvester.template.draft import Setting
+from harvester.template.heritrix import expressions
 from harvester.template.heritrix.profile import Profile, kind_of
 from harvester.template.xml import Element
 
@@ -29,7 +30,9 @@ class Beans:
         self.by_name: dict[str, Setting] = {}
         self.placeholders: list[Setting] = []  # those that stand for whole beans or lines
         self.strays: list[Setting] = []  # elements, and override lines, that belong to no bean
+        self.evaluated: dict[Setting, bool] = {}  # those that held expressions, and whether each had a default
         self._references: list[tuple[Setting, int, str]] = []
+        self._has_placeholders = any(map(_fills_placeholders, root.children))
         self._note_placeholders(root)
         self.top = [self._bean(element) for element in root.children if element.tag == "bean"]
         for element in root.children:
@@ -41,13 +44,17 @@ class Beans:
             holder.children[place] = self.by_name.get(name) or Setting(name, holder.children[place].line, kind=MISSING)
         for configurer in self.of_kind("PropertyOverrideConfigurer"):
             self.strays += [line for line in _overrides(configurer) if not override(self.by_name, line, {})]
+        in_use = [bean for bean in self.top if bean.kind != "PropertyOverrideConfigurer"]
+        for setting in Setting("", 0, children=in_use).walk():
+            setting.text = self._evaluate(setting.text, setting)
 
     def of_kind(self, *kinds: str) -> list[Setting]:
         return [bean for bean in self.top if bean.kind in kinds]
 
     def _bean(self, element: Element) -> Setting:
         name = element.attributes.get("id") or element.attributes.get("name", "")
-        bean = Setting(name, element.line, kind=kind_of(element.attributes.get("class", "")))
+        bean = Setting(name, element.line)
+        bean.kind = kind_of(self._evaluate(element.attributes.get("class", ""), bean))
         if name:
             self.by_name[name] = bean
         for attribute, value in element.attributes.items():
@@ -92,12 +99,25 @@ class Beans:
             holder.children.append(self._holder(element, holder.label))
 
     def _refer(self, holder: Setting, name: str, line: int) -> None:
+        name = self._evaluate(name, holder) or name
         self._references.append((holder, len(holder.children), name))
         holder.children.append(Setting(name, line))
+
+    def _evaluate(self, text: str, setting: Setting) -> str:
+        found = expressions.evaluate(text, self._has_placeholders)
+        if found.text == text:
+            return text
+        self.evaluated[setting] = found.is_whole and self.evaluated.get(setting, True)
+        return found.text.strip()
 
     def _note_placeholders(self, element: Element) -> None:
         for line, piece in element.pieces:
             self.placeholders += [Setting(found, line) for found in _PLACEHOLDER.findall(piece)]
+
+
+def _fills_placeholders(element: Element) -> bool:
+    is_configurer = element.attributes.get("class", "").endswith("PlaceholderConfigurer")
+    return is_configurer or element.tag == "property-placeholder"
 
 
 def profile_of(top: list[Setting], by_name: dict[str, Setting]) -> Profile:

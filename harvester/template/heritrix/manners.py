@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
+from harvester.rules import contacts
 from harvester.template.draft import Draft, Setting, flag, limit, number, text, whole
 from harvester.template.heritrix.profile import Profile, kind_of
 
 _PACERS = "BdbFrontier DispositionProcessor"
-_STAND_INS = re.compile(r"\S*(?:_HERE\b|ENTER_AN_|my_website\.com|\[see override above\])\S*")
 _MAX_TRIES = 100
 
 
@@ -33,8 +31,12 @@ def _read_identity(profile: Profile, draft: Draft) -> None:
     draft.take(agent, "http.user_agent", lambda one: user_agent(text(one)), usual)
     draft.take(sender, "http.contact", text)
     for setting in filter(None, (agent, sender, page)):
-        if _STAND_INS.search(setting.text):
-            draft.unsupported(setting, "it still holds the example's address, by which nobody can reach you")
+        if contacts.holds_example(setting.text) or setting.text == contacts.NETARKIVETS_EMAIL:
+            # The template itself drops the address from the user agent, as it does for one that was stored with it.
+            draft.findings.pop(setting, None)
+            draft.unsupported(setting, "it still holds the example's address, which is not sent; give one of your own")
+            if setting is sender:
+                draft.put("http.contact", "")
     for name, key in (("description", "description"), ("operator", "warc.operator")):
         draft.take(profile.setting("CrawlMetadata", name), key, text)
     for name, field in (("organization", "publisher"), ("audience", "audience")):

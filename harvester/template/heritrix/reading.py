@@ -8,6 +8,9 @@ from harvester.template.heritrix.profile import Profile
 from harvester.template.text import Malformed
 from harvester.template.xml import Element
 
+_DEFAULT_TAKEN = "the default in its Spring expression is taken, since no environment variable is read"
+_NO_DEFAULT = "it is left out: its Spring expression has no plain default, and no environment variable is read"
+
 
 def read_order(root: Element, draft: Draft) -> None:
     profile = order.profile_of(root)
@@ -31,11 +34,30 @@ def read_beans(root: Element, draft: Draft) -> None:
     for stray in (*found.placeholders, *found.strays):
         _judge_stray(stray, draft)
     leftovers.judge(profile, draft, found.top)
+    _note_expressions(found.evaluated, profile, draft)
 
 
 def _read_beyond_scope(profile: Profile, draft: Draft) -> None:
     for part in (manners, fetching, keeping):
         part.read(profile, draft)
+
+
+def _note_expressions(evaluated: dict[Setting, bool], profile: Profile, draft: Draft) -> None:
+    """No note repeats a value, which may be a password."""
+    of_scope = scope.sources(profile) if evaluated else set()
+    switches = {bean.get("enabled") for bean in profile.root.walk() if bean.kind}
+    properties = Setting("", 0, children=[child for bean in profile.known for child in bean.children])
+    in_use = set(properties.walk(lambda setting: not setting.kind))
+    for setting, has_default in evaluated.items():
+        findings = draft.findings.get(setting)
+        if not (findings or setting in switches or setting in in_use):
+            continue  # the verdict on its bean says why it does not matter
+        if not has_default:
+            draft.unsupported(setting, _NO_DEFAULT, affects_scope=setting in of_scope)
+        elif findings:
+            findings[-1] = findings[-1]._replace(text=f"{findings[-1].text}; {_DEFAULT_TAKEN}")
+        else:
+            draft.applied(setting, _DEFAULT_TAKEN)
 
 
 def _judge_stray(stray: Setting, draft: Draft) -> None:
