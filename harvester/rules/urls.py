@@ -8,6 +8,7 @@ from typing import NamedTuple
 import ada_url
 
 MAX_LENGTH = 8000
+MAX_HOST = 254  # as in DNS, with a last dot. Hosts are keys in the database, which counts on this limit.
 WEB_SCHEMES = ("http://", "https://")
 
 _PARTS = re.compile(r"([a-z][a-z0-9+.-]*)://(\[[^\]]*\]|[^/:?]*)(?::(\d+))?")
@@ -58,6 +59,11 @@ def split(href: str) -> Url:
     scheme, host, port = found.groups()
     number = int(port) if port else 443 if scheme == "https" else 80
     return Url(href, scheme, host, number, found[0], href[found.end() :])
+
+
+def is_fetchable(href: str) -> bool:
+    """Whether a resolved URL is a web URL within the limits on its length and that of its host."""
+    return href.startswith(WEB_SCHEMES) and len(href) <= MAX_LENGTH and len(split(href).host) <= MAX_HOST
 
 
 def _with_query_in(encoding: str, reference: str) -> str:

@@ -5,6 +5,7 @@ import random
 import sqlalchemy as sa
 from alembic import command
 
+from harvester.planning.seeds import from_arguments
 from harvester_db import frontier, leases, lessons, schema, set_aside
 from harvester_db.commit import commit
 from harvester_db.rows import Batch, Candidate, Finding, FindingState, Lesson, Outcome, UrlState
@@ -38,6 +39,13 @@ def test_long_shapes_that_differ_only_at_their_ends_are_parked_and_released_apar
     assert lessons.decide(database, listed[1], FindingState.RELEASED) == 1
     assert [entry.parked for entry in lessons.of_job(database, job_id)] == [1, 0]
     assert lessons.decisions(database, job_id) == {queue.id: {shapes[1]: FindingState.RELEASED}}
+
+
+def test_a_seed_whose_host_is_longer_than_a_domain_name_is_refused():
+    longest = "a." * 125 + "com"
+    given = from_arguments([f"http://{longest}/", f"http://aa.{longest}/", f"{'a.' * 1900}com"])
+    assert [seed.url for seed in given.seeds] == [f"http://{longest}/"]
+    assert ["its host is longer" in row.cause for row in given.bad_rows] == [True, True]
 
 
 def test_findings_of_the_first_schema_keep_their_shapes_and_their_parked_urls(empty_database):

@@ -48,6 +48,8 @@ def ordinary(text: str) -> Seed | None:
     if not found:
         return None
     scheme, ending, path = found.groups()
+    if found.start(3) > urls.MAX_HOST:  # the host ends there, and may be too long
+        return None
     url = text if path else text + "/"
     if scheme:
         return Seed(url, False)
@@ -79,6 +81,8 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
         return [Fault(address, f"is not a URL: {doubt}")]
     if len(url) > urls.MAX_LENGTH:
         return [_too_long(address)]
+    if len(host) > urls.MAX_HOST:
+        return [Fault(address, "is not a URL: its host is longer than a domain name can be")]
     findings: list[Finding] = [Seed(url, not scheme)]
     if scheme and scheme[0].lower() != prefix:
         findings.append(Remark("repaired the scheme", url))
