@@ -9,7 +9,7 @@ PAGES = {"/": links("/a", "/b"), "/a": links("/a/inner"), "/b": links(), "/a/inn
 WHOLE = set(PAGES)
 
 
-@pytest.mark.parametrize("is_pruned", [False])
+@pytest.mark.parametrize("is_pruned", [False, True])
 def test_a_later_step_fetches_what_an_outage_cost_and_no_more(place, serve, is_pruned):
     sitemap = "<urlset><url><loc>http://front.test/b</loc></url></urlset>"
     trouble = {
