@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from harvester.archive.records import label
-from harvester.errors import StorageError
+from harvester.archive.storage import Damaged as Damaged
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
-from harvester.wording import one_line
 
 _PIECE = 256 * 1024
 _REQUIRED = ("WARC-Record-ID", "WARC-Date", "WARC-Type", "Content-Length")
@@ -27,10 +26,6 @@ class Seen(NamedTuple):
     digest: str  # of its payload; for a revisit, the one that it states
     refers_to: tuple[str, str]  # a revisit's original: its URL and its id
     fault: str | None
-
-
-class Damaged(Exception):
-    """Nothing more can be read."""
 
 
 class Summed(io.RawIOBase):
@@ -56,35 +51,27 @@ class _Unkept(Spool):
 
 def records(stream: Any) -> Iterator[Seen]:
     """Of a WARC or an ARC. Raises Damaged, or StorageError."""
-    from warcio.archiveiterator import ArchiveIterator
+    from harvester.archive import strict  # importing warcio would slow the start of every crawl
 
-    reader, offset = ArchiveIterator(stream, no_record_parse=True), 0
-    try:
+    with strict.reading(stream) as reader:
         for record in reader:
-            errors, (block, payload, size) = reader.err_count, _digests(record)
-            if size < record.length:
-                raise EOFError("the file ends in the middle of a record")
+            errors, (block, payload) = reader.err_count, _digests(record)
             offset = reader.get_record_offset()
             fault = "is not followed by the blank lines that end a record" if reader.err_count > errors else None
             yield _seen(offset, record, block, payload, fault)
-    except StorageError:
-        raise
-    except Exception as error:  # warcio raises all kinds
-        raise Damaged(f"it is damaged after offset {offset}: {one_line(' '.join(str(error).split()), 200)}") from None
 
 
-def _digests(record: Any) -> tuple[str, str, int]:
-    response, block, size = Response(_Unkept(Path())), hashlib.sha1(usedforsecurity=False), 0
+def _digests(record: Any) -> tuple[str, str]:
+    response, block = Response(_Unkept(Path())), hashlib.sha1(usedforsecurity=False)
     is_response = record.rec_type == "response"
     while piece := record.raw_stream.read(_PIECE):
         block.update(piece)
-        size += len(piece)
         if is_response and not response.complete:
             with contextlib.suppress(HeadTooLarge):
                 response.feed(piece)
     if is_response and not response.complete:
         response.cut("disconnect")
-    return label(block.digest()), label(response.payload_hash.digest()), size
+    return label(block.digest()), label(response.payload_hash.digest())
 
 
 def _seen(offset: int, record: Any, block: str, payload: str, fault: str | None) -> Seen:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from harvester.archive.storage import Storage, checksum
-from harvester.disk import storage_errors
+from harvester.disk import storage_errors, sync_file
 from harvester.errors import StorageError
 from harvester.reports import crawl_log
 from harvester.reports.job import JobReport
@@ -118,4 +118,4 @@ def _write(path: Path, name: str, lines: Iterable[str]) -> None:
         with gzip.GzipFile(name, "wb", 6, file, mtime=0) as packed, io.TextIOWrapper(packed, "utf-8") as text:
             text.writelines(lines)
         file.flush()
-        os.fsync(file.fileno())
+        sync_file(file.fileno())
