@@ -63,7 +63,9 @@ def records(stream: Any) -> Iterator[Seen]:
 
 def _digests(record: Any) -> tuple[str, str]:
     response, block = Response(_Unkept(Path())), hashlib.sha1(usedforsecurity=False)
-    is_response = record.rec_type == "response"
+    # An answer in which no HTTP head was found when it was fetched is all payload.
+    is_headless = record.format == "warc" and record.content_type == "application/octet-stream"
+    is_response = record.rec_type == "response" and not is_headless
     while piece := record.raw_stream.read(_PIECE):
         block.update(piece)
         if is_response and not response.complete:
@@ -71,7 +73,8 @@ def _digests(record: Any) -> tuple[str, str]:
                 response.feed(piece)
     if is_response and not response.complete:
         response.cut("disconnect")
-    return label(block.digest()), label(response.payload_hash.digest())
+    payload = block if is_headless else response.payload_hash
+    return label(block.digest()), label(payload.digest())
 
 
 def _seen(offset: int, record: Any, block: str, payload: str, fault: str | None) -> Seen:
