@@ -20,6 +20,7 @@ from harvester.cli.explain import explain
 from harvester.cli.export import export
 from harvester.cli.frontier import frontier
 from harvester.cli.harvest import harvest
+from harvester.cli.index import index
 from harvester.cli.job import job
 from harvester.cli.qa import qa
 from harvester.cli.replay import replay
@@ -78,6 +79,7 @@ class _Root(click.Group):
         replay,
         qa,
         verify,
+        index,
         export,
         webhook,
         dedup,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from harvester.rules import urls
-from harvester.rules.domains import is_address
+from harvester.rules.index_keys import pywb_key
 from harvester.wording import compact_time
 from harvester_db import closing, errands
 from harvester_db.database import Database
@@ -19,15 +19,7 @@ def lines(database: Database, file: File) -> Iterator[str]:
         if one.record_length and one.id not in left_out and one.url.startswith(urls.WEB_SCHEMES):
             kind = "warc/revisit" if one.original_id else one.media_type
             yield (
-                f"{url_key(urls.split(one.url))} {compact_time(one.fetched_at)[:14]} {one.url} {kind} {one.status} "
+                f"{pywb_key(one.url)} {compact_time(one.fetched_at)[:14]} {one.url} {kind} {one.status} "
                 f"{one.digest.removeprefix('sha1:')} {one.redirect or '-'} - "
                 f"{one.record_length} {one.record_offset} {file.name}\n"
             )
-
-
-def url_key(url: urls.Url) -> str:
-    """As replay tools sort by: org,example)/path?a=1&b=2."""
-    host = url.host if is_address(url.host) else ",".join(reversed(url.host.removeprefix("www.").split(".")))
-    path, _, query = url.target.lower().partition("?")
-    port = "" if url.origin.endswith(url.host) else f":{url.port}"
-    return f"{host}{port}){path.rstrip('/') or '/'}{'?' + '&'.join(sorted(query.split('&'))) if query else ''}"

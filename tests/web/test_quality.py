@@ -41,6 +41,9 @@ def test_a_job_is_checked_patched_accepted_and_handed_over(finished, place):
     admin.submit("/jobs/1/verdicts", verdict="accept", seeds="http://a.test/", note=MARKUP)
     assert admin.ask("GET /jobs/1/qa")["items"][0]["verdict"]["by"] == "admin"
     assert "&lt;script&gt;" in admin.get("/jobs/1/qa").text
+    assert "/jobs/1/indexes" in admin.get("/jobs/1/files").text
+    assert admin.submit("/jobs/1/indexes").status_code == 303
+    assert admin.ask("POST /jobs/1/indexes") == {"indexes": 2, "failures": {}}
     assert "all is well" in admin.submit("/jobs/1/verification").text
     bag = zipfile.ZipFile(io.BytesIO(admin.get("/jobs/1/exports/bag").content))
     assert b'"accepted"' in bag.read("job-1-bag/data/qa.json")

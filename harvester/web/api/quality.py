@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request
@@ -12,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from harvester.planning import uploads
-from harvester.quality import packages, patching, review, verification, webhooks
+from harvester.quality import indexing, packages, patching, review, scratch, verification, webhooks
 from harvester.reports import explain
 from harvester.rules.misses import Kind
 from harvester.template import load
@@ -113,6 +111,14 @@ def verify(who: Who, given: Narrowing) -> Data:
     return found.as_data()
 
 
+@routes("POST /jobs/{job}/indexes", "curator")
+def rebuild_indexes(who: Who, job: Number) -> Data:
+    """Write the CDXJ indexes of a job and its patches again."""
+    done = indexing.rebuild(who.database, who.site.archive(), job)
+    who.did(f"wrote the indexes of job {job} again")
+    return done._asdict()
+
+
 @routes("GET /jobs/{job}/replay", "viewer")
 def get_replay(request: Request, who: Who, job: Number, url: Text = "") -> Data:
     """The address at which a seed, or this URL, can be browsed."""
@@ -124,8 +130,8 @@ def get_replay(request: Request, who: Who, job: Number, url: Text = "") -> Data:
 def download_package(who: Who, job: Number, package: Package, originals: bool = True) -> StreamingResponse:
     """A WACZ file, or a BagIt bag in a ZIP file. It is made first, so a large one is slow to begin."""
     job = review.subject(who.database, job).id
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, f"job-{job}.wacz" if package == "wacz" else f"job-{job}-bag")
+    with scratch.folder("harvester-export") as folder:
+        path = folder / (f"job-{job}.wacz" if package == "wacz" else f"job-{job}-bag")
         getattr(packages, package)(who.database, who.site.archive(), job, path, originals)
         path = packages.zipped(path) if package == "bag" else path
         # Open, it outlives its folder, and is gone however the download ends.

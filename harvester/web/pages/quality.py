@@ -69,6 +69,13 @@ def judge(
     return go(request, f"/jobs/{job}/qa", f"Job {done['job']} is fetching {counted(done['urls'], 'URL')} again.")
 
 
+@routes("POST /jobs/{job}/indexes", "curator")
+def rebuild_indexes(request: Request, who: Who, job: Number) -> Response:
+    done = api.rebuild_indexes(who, job)
+    failures = "".join(f" {name} could not be indexed: {cause}." for name, cause in [*done["failures"].items()][:3])
+    return go(request, f"/jobs/{job}/files", f"Indexed {counted(done['indexes'], 'file')}.{failures}")
+
+
 @routes("POST /jobs/{job}/verification", "curator")
 def verify(request: Request, who: Who, job: Number) -> Response:
     return page(request, "_verification.html", found=api.verify(who, api.Narrowing(job=job)))
