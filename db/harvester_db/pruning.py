@@ -100,7 +100,9 @@ def delete(database: Database, job_id: int, with_frontier: bool, template: Mappi
         gone += _delete(database, urls, [row.id for row in page if row.queue_id not in kept])
     for page in pages(database, job_id, "captures", ("url_hash", "queue_id", "status")):
         # A later step tells by the error answers which URLs to ask for again.
-        spare = [row for row in page if row.url_hash is None and not (row.queue_id in interrupted and row.status >= 400)]
+        spare = [
+            row for row in page if row.url_hash is None and not (row.queue_id in interrupted and row.status >= 400)
+        ]
         gone += _delete(database, captures, [row.id for row in spare])
     # robots.txt, which is in the archive, and cookies and the like, which are of no more use.
     keys = (servers.c.host, domains.c.name, rations.c.name, lessons.c.queue_id, outlinks.c.key, samples.c.second)
