@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -12,12 +13,11 @@ from harvester_db.change import Change, changing, changing_under
 from harvester_db.commit import count_captures
 from harvester_db.database import Database
 from harvester_db.rows import File, FileState, Lease, UrlState
-from harvester_db.tables import captures, files, jobs, nodes, urls
+from harvester_db.tables import captures, files, jobs, lost_captures, nodes, urls
 from harvester_db.tables import leases as lease_rows
 
 UNSETTLED = sa.text("files.state IN ('open', 'sealed')")  # as a literal, so that the partial index is used
-_STRAY = sa.text("files.state = 'lost' AND files.sha256 IS NOT NULL")
-_FILES = sa.select(*(files.c[name] for name in File._fields))
+FILES = sa.select(*(files.c[name] for name in File._fields))
 
 
 def begin(
@@ -41,10 +41,18 @@ def seal(database: Database, lease: Lease, file: File, sha256: str) -> None:
         )
 
 
-def seal_recovered(database: Database, file: File, sha256: str) -> bool:
+def seal_recovered(database: Database, file: File, length: int, sha256: str) -> bool:
     """False if the file was settled or given up in the meantime."""
     with changing(database, file.job_id) as change:
-        return _move(change, file, FileState.OPEN, state=FileState.SEALED, sha256=sha256)
+        return _move(change, file, FileState.OPEN, state=FileState.SEALED, **measured(file, length, sha256))
+
+
+def measured(file: File, length: int, sha256: str) -> dict[str, object]:
+    """The values for the row of a file that recovery has read. It is longer than its row says only after a restore."""
+    values: dict[str, object] = {"length": length, "sha256": sha256}
+    if length > file.length:
+        values["recorded_length"] = file.length
+    return values
 
 
 def mark_stored(database: Database, file: File) -> bool:
@@ -56,7 +64,10 @@ def mark_stored(database: Database, file: File) -> bool:
 
 
 def give_up(database: Database, file: File) -> int:
-    """Declare a file lost: queue its URLs again and take its counts back. Returns how many URLs that was."""
+    """Declare a file lost: queue its URLs again and take its counts back. Returns how many URLs that was.
+
+    The rows of its captures are put by, so that `lost_files.take_back` can undo this.
+    """
     with changing(database, file.job_id) as change:
         if not _move(change, file, file.state, state=FileState.LOST, lease_id=None):
             return 0
@@ -65,11 +76,11 @@ def give_up(database: Database, file: File) -> int:
             if file.state == FileState.SEALED:
                 change.set(closed=False)
             return 0
-        columns = (
-            captures.c[name] for name in ("url_id", "queue_id", "host", "origin", "hops", "status", "size", "notes")
-        )
         its = captures.delete().where(captures.c.job_id == file.job_id, captures.c.file_id == file.id)
-        gone = [row for row in connection.execute(its.returning(*columns)) if row.url_id is not None]
+        deleted = sorted(connection.execute(its.returning(captures)), key=lambda row: row.id)
+        saved = [(file.job_id, file.id, json.dumps(row._asdict())) for row in deleted]
+        bulk.insert(connection, lost_captures, ("job_id", "file_id", "capture"), saved)
+        gone = [row for row in deleted if row.url_id is not None]
         count_captures(change, gone, -1)
         bulk.update(connection, urls, ("state", "tries"), [(UrlState.PENDING, 0, row.url_id) for row in gone])
         per_queue = Counter(row.queue_id for row in gone)
@@ -86,7 +97,7 @@ def give_up(database: Database, file: File) -> int:
 def orphans(database: Database, disk: str) -> list[File]:
     """The unstored files on a disk that no shift has a right to any more."""
     with database.read() as connection:
-        rows = connection.execute(_FILES.where(files.c.disk == disk, UNSETTLED, files.c.lease_id.is_(None)))
+        rows = connection.execute(FILES.where(files.c.disk == disk, UNSETTLED, files.c.lease_id.is_(None)))
         return [File._make(row) for row in rows]
 
 
@@ -99,30 +110,25 @@ def unclaimed(database: Database, grace: float) -> list[File]:
     """Orphans whose disk no worker has had for `grace` seconds."""
     long_ago = database.now - grace
     claimed = sa.exists().where(nodes.c.disk == files.c.disk, nodes.c.expires_at > long_ago)
-    query = _FILES.where(UNSETTLED, files.c.lease_id.is_(None), files.c.orphaned_at < long_ago, ~claimed)
+    query = FILES.where(UNSETTLED, files.c.lease_id.is_(None), files.c.orphaned_at < long_ago, ~claimed)
     with database.read() as connection:
         return [File._make(row) for row in connection.execute(query)]
 
 
-def strays(database: Database, disk: str) -> list[File]:
-    """Files of a disk that were given up after being sealed. Their writer may have stored them regardless."""
+def any_stored(database: Database) -> bool:
     with database.read() as connection:
-        return [File._make(row) for row in connection.execute(_FILES.where(files.c.disk == disk, _STRAY))]
-
-
-def mark_removed(database: Database, file: File) -> None:
-    database.write_one(files.update().where(files.c.id == file.id, _STRAY).values(sha256=None))
+        return connection.scalar(sa.select(files.c.id).where(files.c.state == FileState.STORED).limit(1)) is not None
 
 
 def named(database: Database, names: Sequence[str]) -> dict[str, File]:
     with database.read() as connection:
-        found = (connection.execute(_FILES.where(files.c.name.in_(some))).all() for some in bulk.chunks(names))
+        found = (connection.execute(FILES.where(files.c.name.in_(some))).all() for some in bulk.chunks(names))
         return {row.name: File._make(row) for rows in found for row in rows}
 
 
 def stored(database: Database, job_id: int, is_metadata: bool = False) -> list[File]:
     with database.read() as connection:
-        query = _FILES.where(files.c.job_id == job_id, files.c.state == FileState.STORED).order_by(files.c.id)
+        query = FILES.where(files.c.job_id == job_id, files.c.state == FileState.STORED).order_by(files.c.id)
         query = query.where(files.c.is_metadata == is_metadata)
         return [File._make(row) for row in connection.execute(query)]
 

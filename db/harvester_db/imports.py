@@ -34,7 +34,9 @@ def add(database: Database, entries: Sequence[Entry], path: str | None) -> int:
     last = sa.select(sa.func.coalesce(sa.func.max(imported.c.id), 0))
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
-        keep_path = "ON CONFLICT (name) DO UPDATE SET path = coalesce(excluded.path, imports.path)"
+        # A file that `verify` found damaged is trusted again once it has been read again.
+        fault = "NULL" if path else "imports.fault"
+        keep_path = f"ON CONFLICT (name) DO UPDATE SET path = coalesce(excluded.path, imports.path), fault = {fault}"
         bulk.insert(connection, imports, ("name", "path"), [(name, path) for name in names], keep_path)
         ids = dict(connection.execute(sa.select(imports.c.name, imports.c.id).where(imports.c.name.in_(names))).all())
         before = connection.scalar(last)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db import bulk
 from harvester_db.database import Database
 from harvester_db.rows import File, FileState, UrlState
-from harvester_db.tables import captures, files, imported, imports, jobs, urls
+from harvester_db.tables import adopted, captures, files, imported, imports, jobs, urls
 
 
 class Source(NamedTuple):
@@ -39,6 +39,29 @@ def files_of(database: Database, job_id: int) -> list[File]:
         return [File._make(row) for row in connection.execute(query.where(files.c.state != FileState.LOST))]
 
 
+def recorded_length(database: Database, file: File) -> int | None:
+    """How much of the file the database has captures for, if it was restored from a backup that is older."""
+    with database.read() as connection:
+        length: int | None = connection.scalar(sa.select(files.c.recorded_length).where(files.c.id == file.id))
+    return length
+
+
+def note_damage(database: Database, name: str, fault: str | None) -> None:
+    """Take a stored file out of the dedup index; or, with None, put it back. Nothing is written unless that is news."""
+    is_news = (files.c.name == name) & (files.c.state == FileState.STORED) & files.c.fault.is_distinct_from(fault)
+    with database.read() as connection:
+        file_id = connection.scalar(sa.select(files.c.id).where(is_news))
+    if file_id is not None:
+        database.write_one(files.update().where(is_news).values(fault=fault))
+
+
+def note_damaged_original(database: Database, source: Source) -> None:
+    """Take the file that holds it out of the dedup index."""
+    table = imports if source.is_imported else files
+    unmarked = table.update().where(table.c.name == source.file, table.c.fault.is_(None))
+    database.write_one(unmarked.values(fault=f"the record at offset {source.offset} is damaged"))
+
+
 def counts(database: Database, job_id: int) -> tuple[int, int, int]:
     """The job's own count, its URLs that are done, and their captures; all as of one moment."""
     done = sa.select(sa.func.count()).where(urls.c.job_id == job_id, urls.c.state == UrlState.DONE)
@@ -56,10 +79,10 @@ def first_job_at(database: Database) -> float | None:
 
 
 def known_names(database: Database) -> set[str]:
-    """Of the files that are ours or were imported."""
+    """Of the files that are ours, or were imported or adopted."""
     own = sa.select(files.c.name).where(files.c.state != FileState.LOST)
     with database.read() as connection:
-        return set(connection.scalars(own.union_all(sa.select(imports.c.name))))
+        return set(connection.scalars(own.union_all(sa.select(imports.c.name), sa.select(adopted.c.name))))
 
 
 def has_imports(database: Database) -> bool:

@@ -1,45 +1,59 @@
-"""Settling the files whose writers died. It trusts only the database, and can be cut short at any point."""
+"""Settling the files whose writers died. It deletes no committed capture, and can be cut short at any point."""
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
-import hashlib
 import logging
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
-from harvester.archive.storage import ChecksumError, Storage, checksum
+from harvester.archive import latecomers, open_files
+from harvester.archive.storage import ChecksumError, Storage, checksum, checksum_of
 from harvester.archive.writer import OPEN_SUFFIX, open_path
-from harvester.disk import storage_errors, sync_file, sync_folder
+from harvester.disk import storage_errors
 from harvester.errors import StorageError
 from harvester.wording import counted
-from harvester_db import files
+from harvester_db import files, lost_files
 from harvester_db.database import Database
 from harvester_db.rows import File, FileState
 
 log = logging.getLogger(__name__)
 
-_PIECE = 1024 * 1024
+LOCK = "recovery.lock"  # in a work folder, which several workers may share
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep workers from recovering the files in a work folder meanwhile, if there is such a folder."""
+    with contextlib.ExitStack() as stack:
+        with storage_errors(folder):
+            if folder.is_dir():
+                fcntl.flock(stack.enter_context((folder / LOCK).open("ab")), fcntl.LOCK_EX)
+        yield
 
 
 def recover(database: Database, storage: Storage, folder: Path, disk: str) -> None:
-    """Store or give up every orphan in `folder`, and delete what the database disowns. One caller at a time."""
-    errors = []
+    """Store or give up every orphan in `folder`, and settle the lost files that turn up. One caller at a time."""
+    errors = []  # one bad file must not hold up the rest
     for file in files.orphans(database, disk):
         try:
             with storage_errors(folder):
                 _settle(database, storage, folder, file)
-        except StorageError as error:  # one bad file must not hold up the rest
+        except StorageError as error:
             errors.append(error)
     with storage_errors(folder):
         left = [path.name.removesuffix(OPEN_SUFFIX) for path in folder.glob(f"*{OPEN_SUFFIX}")]
-        # A file with no row is some other database's, and stays.
+        # A file with no row is some other database's, or is newer than this one's backup. It stays.
         for file in files.named(database, left).values():
-            if file.state in (FileState.STORED, FileState.LOST):
+            if file.state == FileState.STORED:
                 open_path(folder, file.name).unlink(missing_ok=True)
-    for file in files.strays(database, disk):
-        storage.remove(file.name)
-        files.mark_removed(database, file)
+    for file in lost_files.turned_up(database, disk, left):
+        try:
+            with storage_errors(folder):
+                latecomers.settle(database, storage, folder, file)
+        except StorageError as error:
+            errors.append(error)
     if errors:
         raise errors[0]
 
@@ -47,9 +61,7 @@ def recover(database: Database, storage: Storage, folder: Path, disk: str) -> No
 def write_off(database: Database, storage: Storage, grace: float) -> None:
     """Settle the files of disks that have gone."""
     for file in files.unclaimed(database, grace):
-        if _was_stored(storage, file):
-            files.mark_stored(database, file)
-        else:
+        if not _find_in_archive(database, storage, file):
             _give_up(database, file, "is on a disk that no worker has")
 
 
@@ -65,65 +77,55 @@ def store(database: Database, storage: Storage, folder: Path, file: File) -> Non
         return
     except StorageError:
         # Its writer and a recovery may both be at it.
-        if path.exists() or not _was_stored(storage, file):
+        if path.exists() or not latecomers.is_in_archive(storage, file):
             raise
-    if not files.mark_stored(database, file):
-        storage.remove(file.name)
-    with storage_errors(folder):
-        path.unlink(missing_ok=True)
+    # A file that was given up in the meantime is left for `recover`, which takes it back.
+    if files.mark_stored(database, file):
+        with storage_errors(folder):
+            path.unlink(missing_ok=True)
 
 
 def _settle(database: Database, storage: Storage, folder: Path, file: File) -> None:
-    try:
-        is_whole = 0 < file.length <= open_path(folder, file.name).stat().st_size
-    except FileNotFoundError:
-        is_whole = False
-    if not is_whole:
-        if _was_stored(storage, file):
-            files.mark_stored(database, file)
-        else:
-            _give_up(database, file, "is missing or cut short")
-    elif file.state == FileState.SEALED:
+    path = open_path(folder, file.name)
+    length = open_files.length_to_keep(path, file.length)
+    is_whole = 0 < length <= open_files.size_of(path)
+    if is_whole and file.state == FileState.SEALED:
         store(database, storage, folder, file)
+    elif _find_in_archive(database, storage, file):
+        return
+    elif not is_whole:
+        _give_up(database, file, "is missing or cut short")
     else:
-        sha256 = _cut(open_path(folder, file.name), file.length)
-        if files.seal_recovered(database, file, sha256):
-            store(database, storage, folder, file._replace(state=FileState.SEALED, sha256=sha256))
+        sha256 = open_files.cut(path, length)
+        if files.seal_recovered(database, file, length, sha256):
+            _tell_of_later_records(file, length)
+            store(database, storage, folder, file._replace(state=FileState.SEALED, length=length, sha256=sha256))
 
 
-def _was_stored(storage: Storage, file: File) -> bool:
-    return file.sha256 is not None and storage.holds(file.name, file.sha256)
+def _find_in_archive(database: Database, storage: Storage, file: File) -> bool:
+    """Mark the file as stored if the archive has it already.
+
+    The archive can have a file whose row is still open only if the database was restored from an older backup.
+    """
+    if file.state == FileState.OPEN:
+        size = storage.size(file.name)
+        if not size or size < file.length:
+            return False
+        with storage.open(file.name, 0) as stream:
+            sha256 = checksum_of(stream)
+        if files.seal_recovered(database, file, size, sha256):
+            _tell_of_later_records(file, size)
+    elif not latecomers.is_in_archive(storage, file):
+        return False
+    files.mark_stored(database, file)
+    return True
+
+
+def _tell_of_later_records(file: File, length: int) -> None:
+    if length > file.length:
+        log.warning("%s is newer than the database, which must have been restored; all of it is kept", file.name)
 
 
 def _give_up(database: Database, file: File, why: str) -> None:
     if again := files.give_up(database, file):
         log.warning("%s %s; %s will be fetched again", file.name, why, counted(again, "URL"))
-
-
-def _cut(path: Path, length: int) -> str:
-    """Leave only the committed bytes at `path`, and return their checksum."""
-    with path.open("r+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return _replace_with_copy(path, file, length)
-        file.truncate(length)  # needs no room, so it works on a full disk
-        sync_file(file.fileno())
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _replace_with_copy(path: Path, file: IO[bytes], length: int) -> str:
-    """The writer is frozen, not dead. When it wakes it appends to a file that no longer has a name."""
-    sha256, part = hashlib.sha256(), path.with_name(f".{path.name}.copy")
-    try:
-        with part.open("wb") as copy:
-            while piece := file.read(min(_PIECE, length - copy.tell())):
-                sha256.update(piece)
-                copy.write(piece)
-            copy.flush()
-            sync_file(copy.fileno())
-        part.rename(path)
-    finally:
-        part.unlink(missing_ok=True)
-    sync_folder(path.parent)
-    return sha256.hexdigest()

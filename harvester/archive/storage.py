@@ -121,11 +121,11 @@ class FolderStorage:
                 return None
 
     def is_empty(self) -> bool:
-        """Whether the folder is missing or has nothing in it, as when its disk is not mounted."""
+        """Whether the folder is missing or has only hidden files in it, as when its disk is not mounted."""
         with _read_errors(self.folder):
             try:
                 with os.scandir(self.folder) as entries:
-                    return next(entries, None) is None
+                    return all(entry.name.startswith(".") for entry in entries)
             except (FileNotFoundError, NotADirectoryError):
                 return True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -18,10 +19,19 @@ OPEN_SUFFIX = ".open"
 _SMALL = 8192
 _GZIP = 31
 _BUFFER = 1024 * 1024
+_COMMITTED = "user.harvester.committed"  # an extended attribute
 
 
 def open_path(folder: Path, name: str) -> Path:
     return folder / f"{name}{OPEN_SUFFIX}"
+
+
+def noted_length(path: Path) -> int:
+    """What the file's writer last knew to be committed, or 0 if it left no note."""
+    try:
+        return int(os.getxattr(path, _COMMITTED)) if hasattr(os, "getxattr") else 0
+    except (OSError, ValueError):
+        return 0
 
 
 class Writer:
@@ -61,6 +71,15 @@ class Writer:
             if not self._name_is_durable:
                 sync_folder(self.path.parent)
                 self._name_is_durable = True
+
+    def note_committed(self, length: int) -> None:
+        """Leave a note on the file, by which recovery can tell that a database is older than the file is.
+
+        Some systems have no extended attributes. There a restore depends on `harvester db adopt` alone.
+        """
+        if hasattr(os, "setxattr"):
+            with contextlib.suppress(OSError):
+                os.setxattr(self._descriptor, _COMMITTED, b"%d" % length)
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1

@@ -13,7 +13,7 @@ from harvester.wording import counted
 
 @click.group()
 def db() -> None:
-    """Create, upgrade and prune the database."""
+    """Create, upgrade and prune the database, and catch up with the archive after a restore."""
 
 
 @db.command()
@@ -28,6 +28,33 @@ def upgrade(workspace: str | None) -> None:
 
 
 @db.command()
+@workspace_option
+@json_option
+def adopt(workspace: str | None, as_json: bool) -> int:
+    """Keep the files that are newer than a restored database.
+
+    Run it after a restore and before any crawling; in a fleet, once for each work folder.
+    """
+    from harvester.archive import mounts, recovery
+    from harvester.quality import adoption
+
+    console = Console(as_json=as_json)
+    with opened(workspace) as place:
+        if place.workspace:
+            with place.workspace.locked():
+                done = adoption.adopt(place.database, place.storage(), place.workspace.warcs)
+                place.workspace.settle()
+        else:
+            mounts.check(place.database, place.storage())
+            with recovery.locked(environment.work_folder()):
+                done = adoption.adopt(place.database, place.storage(), environment.work_folder())
+    lines = [f"{name} is not adopted: {reason}" for name, reason in done.refused.items()]
+    lines.append(f"Sealed {counted(len(done.sealed), 'open file')}, and adopted {counted(len(done.adopted), 'file')}")
+    console.result(vars(done), lines)
+    return int(bool(done.refused))
+
+
+@db.command()
 @click.option("--older-than", metavar="DURATION", default="30d", help="Jobs that ended this long ago (30d).")
 @click.option("--frontier", is_flag=True, help="Also the URLs of domains that were not finished.")
 @workspace_option
@@ -37,6 +64,7 @@ def prune(older_than: str, frontier: bool, workspace: str | None, as_json: bool)
 
     Statistics, reports and the dedup index stay, and `harvester job log` reads the files.
     """
+    from harvester.archive import mounts
     from harvester.disk import storage_errors
     from harvester.reports.pruning import prune as prune_job
     from harvester.template.units import duration
@@ -49,6 +77,8 @@ def prune(older_than: str, frontier: bool, workspace: str | None, as_json: bool)
     console, rows = Console(as_json=as_json), {}
     with opened(workspace) as place:
         storage, scratch = place.storage(), place.workspace.folder if place.workspace else environment.work_folder()
+        if not place.workspace:
+            mounts.check(place.database, storage)
         with storage_errors(scratch):
             scratch.mkdir(parents=True, exist_ok=True)
         if place.workspace and place.workspace.is_free():

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
+from harvester import environment
 from harvester.cli.console import Console
 from harvester.cli.places import json_option, opened, workspace_option
 from harvester.wording import counted, readable_size
@@ -12,26 +15,40 @@ from harvester.wording import counted, readable_size
 @click.command()
 @click.option("--job", "job_id", metavar="JOB", type=click.IntRange(1, 2**62), help="Only this job and its patches.")
 @click.option("--since", metavar="DATE", help="Only jobs that were at work on this day or later, in UTC.")
+@click.option("--repair-from", metavar="DIR", help="Replace missing and damaged files with sound copies from here.")
 @click.option("-v", "--verbose", is_flag=True, help="Name each file as it is read.")
 @workspace_option
 @json_option
-def verify(job_id: int | None, since: str | None, verbose: bool, workspace: str | None, as_json: bool) -> int:
+def verify(
+    job_id: int | None, since: str | None, repair_from: str | None, verbose: bool, workspace: str | None, as_json: bool
+) -> int:
     """Check that the archive is whole. Reads every stored file, compares it with the database, and exits with 1
     on any fault.
     """
     from harvester.quality import verification
+    from harvester.quality.repair import SecondCopy
 
     console = Console(as_json=as_json)
     with opened(workspace) as place:
         on_file = console.say if verbose else lambda _: None
-        found = verification.verify(place.database, place.storage(), job_id, since, on_file)
+        scratch = place.workspace.folder if place.workspace else environment.work_folder()
+        second_copy = None if repair_from is None else SecondCopy(Path(repair_from), scratch)
+        found = verification.verify(place.database, place.storage(), job_id, since, on_file, second_copy)
     read = f"{counted(found.files, 'file')} ({readable_size(found.bytes)}), {counted(found.records, 'record')}"
-    lines = [f"{one.file or (f'job {one.job}' if one.job else 'the archive')}: {one.text}" for one in found.faults]
+    lines = [f"{name}: repaired from {repair_from}" for name in found.repaired]
+    for fault in found.faults:
+        subject = fault.file or (f"job {fault.job}" if fault.job else "the archive")
+        lines.append(f"{subject}: {fault.text}")
+    lines += [f"{name}: no sound copy was found in {repair_from}" for name in found.unrepaired]
     outcome = counted(len(found.faults), "fault") if found.faults else "all is well"
     lines.append(f"{read}, {counted(found.revisits, 'revisit')}: {outcome}")
     if found.unsealed:
         lines.append(f"Not read: {counted(found.unsealed, 'file')} that a running or interrupted job has yet to store")
     if found.revisits_elsewhere:
         lines.append(f"Not read: the originals of {counted(found.revisits_elsewhere, 'revisit')}, in another archive")
+    lines += [f"Not read: {name}, which is kept aside since {reason}" for name, reason in found.kept_aside.items()]
+    if found.outdated_indexes:
+        outdated = counted(len(found.outdated_indexes), "CDXJ file")
+        lines.append(f"Out of date: {outdated} from an earlier version; run: harvester index rebuild")
     console.result(found.as_data(), lines)
     return int(bool(found.faults))

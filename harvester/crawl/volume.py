@@ -37,6 +37,7 @@ class Volume:
         self._format = kind(self.file.name, info)
         opening = list(self._format.opening())
         self._writer = Writer(station.folder, self.file.name)
+        self._synced_length = 0
         for piece in opening:
             self._append(piece)
 
@@ -66,8 +67,14 @@ class Volume:
 
     def sync(self) -> tuple[int, int]:
         """The file's id, and the length that may now be committed."""
-        in_thread(self._writer.sync)
+        in_thread(self._sync)
         return self.file.id, self.length
+
+    def _sync(self) -> None:
+        # A stint ends when a commit fails, so what the sync before this one covered has been committed.
+        self._writer.note_committed(self._synced_length)
+        self._writer.sync()
+        self._synced_length = self.length
 
     def seal(self) -> None:
         """Only after a commit of all that was written."""

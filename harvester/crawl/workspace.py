@@ -40,6 +40,13 @@ class Workspace:
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
         """Make or open the workspace for this process alone, and settle whatever an earlier one left."""
+        with self.locked():
+            self.settle()
+            yield
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make or open the workspace for this process alone, and leave its files as they are."""
         with storage_errors(self.folder):
             if self.folder.is_file():
                 raise InputError(f"{self.folder} is a file, and a workspace must be a folder")
@@ -49,11 +56,13 @@ class Workspace:
         with lock, contextlib.closing(self.database):
             self._wait_for(lock)
             schema.upgrade(self.database)
-            # The lock proves that every earlier shift is dead.
-            for job_id in leases.held(self.database):
-                leases.revoke(self.database, job_id)
-            self.recover()
             yield
+
+    def settle(self) -> None:
+        """Call it with the workspace locked, which proves that every earlier shift is dead."""
+        for job_id in leases.held(self.database):
+            leases.revoke(self.database, job_id)
+        self.recover()
 
     def recover(self) -> None:
         recover(self.database, self.storage, self.warcs, DISK)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from harvester.archive.latecomers import aside_name
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
 from harvester.planning import jobs as planning
@@ -46,6 +47,7 @@ def discard(database: Database, storage: Storage, run: Run) -> int:
         raise InputError(f"the last files of run {run.id} are being written; try again in a moment")
     for name in names:
         storage.remove(name)
+        storage.remove(aside_name(name))
     runs.delete(database, run.id)
     return len(names)
 

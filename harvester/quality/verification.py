@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-import re
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.latecomers import aside_name
+from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import StorageError
-from harvester.quality import inspection
-from harvester.quality.inspection import Damaged, Seen, Summed
+from harvester.quality import adoption, fixity, index_check, indexing, inspection
+from harvester.quality.fixity import Reading
+from harvester.quality.inspection import Seen
+from harvester.quality.repair import SecondCopy
 from harvester.reports.statistics import moment
 from harvester.rules.canonical import short_hash
 from harvester.wording import one_line
-from harvester_db import bulk, closing, jobs, misses, verifying
+from harvester_db import adopted, bulk, closing, files, jobs, lost_files, misses, superseded, verifying
+from harvester_db.adopted import Adopted
 from harvester_db.database import Database
 from harvester_db.rows import File, FileState
 from harvester_db.verifying import Source
 
 MOST_LISTED = 20  # faults of one file
 
-_ARCHIVE = re.compile(r"\.w?arc(?:\.gz)?$")
+_UNKNOWN = "the database does not know this file; if it was restored from an older backup, run: harvester db adopt"
 
 
 class Fault(NamedTuple):
@@ -41,6 +45,10 @@ class Verdict:
     revisits_elsewhere: int = 0  # of these only an index was imported, so their payloads could not be read
     unsealed: int = 0  # files that are still being written, or await recovery
     faults: list[Fault] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+    unrepaired: list[str] = field(default_factory=list)  # the second copy has none with their checksums
+    outdated_indexes: list[str] = field(default_factory=list)  # whole, but as the first release wrote them
+    kept_aside: dict[str, str] = field(default_factory=dict)  # the reason, by name
 
     def as_data(self) -> dict[str, Any]:
         return asdict(self) | {"faults": [fault._asdict() for fault in self.faults]}
@@ -52,40 +60,49 @@ def verify(
     job_id: int | None,
     since: str | None,
     on_file: Callable[[str], None] = lambda _: None,
+    second_copy: SecondCopy | None = None,
 ) -> Verdict:
     job_ids = verifying.job_ids(database, moment("since", since, 0))
     if job_id:
         its = {jobs.get(database, job_id).id, *(patch.id for patch in misses.patches_of(database, job_id))}
-        job_ids = [one for one in job_ids if one in its]
-    verdict = Verifier(database, storage, on_file).of_jobs(job_ids)
+        job_ids = [number for number in job_ids if number in its]
+    verifier = Verifier(database, storage, on_file, second_copy)
+    verdict = verifier.of_jobs(job_ids)
+    verifier.of_indexes(job_ids)
     if not job_id and not since:
+        verifier.of_adopted_files()
         verdict.faults += _strays(database, storage)
     return verdict
 
 
 def _strays(database: Database, storage: Storage) -> list[Fault]:
-    """What is older than the first job is no work of this database's, and may well share the archive."""
-    if (began := verifying.first_job_at(database)) is None:
+    if verifying.first_job_at(database) is None:
         return []
     try:
-        listing = storage.listing()
+        names = adoption.unknown_names(database, storage)
     except StorageError as error:
         return [Fault(None, None, f"its files cannot be listed: {error}")]
-    # Second, since a file's row precedes the file.
-    known = verifying.known_names(database)
-    names = sorted(name for name, at in listing.items() if _ARCHIVE.search(name) and at >= began and name not in known)
-    text = "the database does not know this file; was it restored from an older backup?"
-    faults = [Fault(None, one_line(name, 300), text) for name in names[:MOST_LISTED]]
-    return faults + [Fault(None, None, f"it has {len(names) - MOST_LISTED:,} more such files")] * (
-        len(names) > MOST_LISTED
-    )
+    faults = [Fault(None, one_line(name, 300), _UNKNOWN) for name in names[:MOST_LISTED]]
+    if len(names) > MOST_LISTED:
+        faults.append(Fault(None, None, f"it has {len(names) - MOST_LISTED:,} more such files"))
+    return faults
 
 
 class Verifier:
-    def __init__(self, database: Database, storage: Storage, on_file: Callable[[str], None] = lambda _: None) -> None:
+    """Collects a verdict. It notes in the database which files are damaged, so that crawls stop referring to them."""
+
+    def __init__(
+        self,
+        database: Database,
+        storage: Storage,
+        on_file: Callable[[str], None] = lambda _: None,
+        second_copy: SecondCopy | None = None,
+    ) -> None:
         self.verdict = Verdict()
         self._database, self._storage, self._on_file = database, storage, on_file
+        self._second_copy = second_copy
         self._sound: set[str] = set()
+        self._looked_for: set[str] = set()  # in the second copy
 
     def of_jobs(self, job_ids: Iterable[int]) -> Verdict:
         """Oldest first, so that most originals have been read by the time that something refers to them."""
@@ -97,55 +114,91 @@ class Verifier:
                     self.verdict.faults.append(Fault(job_id, None, text))
             for file in verifying.files_of(self._database, job_id):
                 if file.state == FileState.STORED:
-                    self._of_file(file)
+                    self._add(job_id, file.name, self._faults_of(file))
                 else:
                     self.verdict.unsealed += 1
+            for name, reason in lost_files.kept_aside(self._database, job_id).items():
+                self.verdict.kept_aside[aside_name(name)] = reason
         return self.verdict
 
-    def _of_file(self, file: File) -> None:
+    def of_indexes(self, job_ids: list[int]) -> None:
+        """Call this after `of_jobs`. A repair writes a faulty index again, since it has no checksum to be found by."""
+        damaged = {fault.file for fault in self.verdict.faults}
+        checked = index_check.check(self._database, self._storage, job_ids, damaged)
+        if self._second_copy and checked.faults:
+            for job_id in sorted({job_id for job_id, _, _ in checked.faults}):
+                indexing.rebuild(self._database, self._storage, job_id)
+            checked = index_check.check(self._database, self._storage, job_ids, damaged)
+        self.verdict.faults += map(Fault._make, checked.faults)
+        self.verdict.outdated_indexes = checked.outdated
+
+    def of_adopted_files(self) -> None:
+        """The database has no captures to compare these with."""
+        for file in adopted.all_files(self._database):
+            try:
+                faults = self._damage_to(file, self._read(file))
+            except StorageError as error:
+                faults = [str(error)]
+            self._add(None, file.name, faults)
+
+    def _add(self, job_id: int | None, name: str, faults: list[str]) -> None:
+        self.verdict.faults += (Fault(job_id, name, one_line(text, 600)) for text in faults[:MOST_LISTED])
+        if len(faults) > MOST_LISTED:
+            self.verdict.faults.append(Fault(job_id, name, f"and {len(faults) - MOST_LISTED:,} more"))
+        if not faults:
+            self._sound.add(name)
+
+    def _read(self, file: File | Adopted) -> Reading:
+        """Read the file through, and once more if it has to be repaired."""
         self._on_file(file.name)
         self.verdict.files += 1
         try:
-            faults = list(self._faults_of(file))
+            reading = fixity.read(self._storage, file.name)
+        except StorageError:
+            if not self._repair(file):
+                raise
+            reading = fixity.read(self._storage, file.name)
+        if reading.sha256 != file.sha256 and self._repair(file):
+            reading = fixity.read(self._storage, file.name)
+        self.verdict.bytes += reading.length
+        self.verdict.records += reading.records
+        return reading
+
+    def _repair(self, file: File | Adopted) -> bool:
+        if not self._second_copy or file.name in self._looked_for:
+            return False
+        self._looked_for.add(file.name)
+        if not self._second_copy.restore(self._storage, file.name, file.length, file.sha256 or ""):
+            self.verdict.unrepaired.append(file.name)
+            return False
+        verifying.note_damage(self._database, file.name, None)
+        self.verdict.repaired.append(file.name)
+        return True
+
+    @staticmethod
+    def _damage_to(file: File | Adopted, reading: Reading) -> list[str]:
+        """A file that has changed gets one line, since whatever else is wrong with it follows from that."""
+        if change := reading.change_since_sealed(file.length, file.sha256):
+            return [change]
+        return [str(flaw) for flaw in reading.flaws]
+
+    def _faults_of(self, file: File) -> list[str]:
+        try:
+            reading = self._read(file)
         except StorageError as error:
-            faults = [str(error)]
-        more = [f"and {len(faults) - MOST_LISTED:,} more"] * (len(faults) > MOST_LISTED)
-        self.verdict.faults += (
-            Fault(file.job_id, file.name, one_line(text, 600)) for text in faults[:MOST_LISTED] + more
-        )
-        if not faults:
-            self._sound.add(file.name)
+            return [str(error)]
+        damage = self._damage_to(file, reading)
+        verifying.note_damage(self._database, file.name, one_line(damage[0], 600) if damage else None)
+        if reading.sha256 != file.sha256 or reading.unreadable_from is not None:
+            return damage
+        # What was written after the backup that the database was restored from has no rows.
+        recorded = verifying.recorded_length(self._database, file)
+        end = math.inf if recorded is None else recorded
+        answers = {offset: record for offset, record in reading.answers.items() if offset < end}
+        revisits = [record for record in answers.values() if record.kind == "revisit"]
+        return [*damage, *self._unresolved(revisits), *self._disagreements(file, answers)]
 
-    def _faults_of(self, file: File) -> Iterator[str]:
-        answers, faults, is_whole = dict[int, Seen](), list[str](), True
-        with self._storage.open(file.name, 0) as stream:
-            summed = Summed(stream)
-            try:
-                # Of a plug-in's format only the checksum is known.
-                for number, record in enumerate(inspection.records(summed) if _ARCHIVE.search(file.name) else ()):
-                    self.verdict.records += 1
-                    faults += [f"the record at {record.offset} ({record.url or record.kind}) {record.fault}"] * bool(
-                        record.fault
-                    )
-                    faults += ["it does not begin with a warcinfo record"] * (
-                        not number and record.kind not in ("warcinfo", "arc_header")
-                    )
-                    if record.kind in ("response", "revisit"):
-                        answers[record.offset] = record
-            except Damaged as damage:
-                faults, is_whole = [*faults, str(damage)], False
-            while summed.read():
-                pass
-        self.verdict.bytes += summed.length
-        if summed.length != file.length:
-            yield f"it has {summed.length:,} bytes, and was sealed with {file.length:,}"
-        elif summed.sha256.hexdigest() != file.sha256:
-            yield "its SHA-256 checksum is not the one that it was sealed with"
-        yield from faults
-        yield from self._unresolved([record for record in answers.values() if record.kind == "revisit"])
-        yield from self._disagreements(file, answers, is_whole)
-
-    def _disagreements(self, file: File, answers: dict[int, Seen], is_whole: bool) -> Iterator[str]:
+    def _disagreements(self, file: File, answers: dict[int, Seen]) -> Iterator[str]:
         has_rows = False
         for row in closing.captures_in(self._database, file):
             has_rows = True
@@ -153,20 +206,27 @@ class Verifier:
                 continue
             record = answers.pop(row.record_offset, None)
             if record is None:
-                yield f"the capture of {row.url} {'is not' if is_whole else 'cannot be read'} at {row.record_offset}"
+                yield f"the capture of {row.url} is not at {row.record_offset}"
             elif (record.url, record.digest) != (row.url, row.digest):
                 yield f"the record at {record.offset} is not the capture of {row.url} that the database has"
+        if not answers:
+            return
+        # These are read after the captures, since a running job may supersede a capture at any moment.
+        for answer in superseded.of_job(self._database, file.job_id):
+            if answer.file_id == file.id:
+                has_rows = True
+                answers.pop(answer.record_offset, None)
         # Pruning leaves rows only for originals, and an ARC beside a WARC has none of its own.
         if (has_rows or ".warc" in file.name) and not jobs.get(self._database, file.job_id).pruning:
-            yield from (
-                f"the database has no capture for the record of {one.url} at {one.offset}" for one in answers.values()
-            )
+            for record in answers.values():
+                yield f"the database has no capture for the record of {record.url} at {record.offset}"
 
     def _unresolved(self, revisits: list[Seen]) -> Iterator[str]:
         self.verdict.revisits += len(revisits)
         for some in bulk.chunks(revisits):
             known = defaultdict[tuple[str, str, str], list[Source]](list)
-            for source in verifying.sources(self._database, [*{short_hash(one.refers_to[0]) for one in some}]):
+            url_hashes = {short_hash(revisit.refers_to[0]) for revisit in some}
+            for source in verifying.sources(self._database, list(url_hashes)):
                 known[source.url, source.record_id, source.digest].append(source)
             for revisit in some:
                 causes = [self._why_not(source) for source in known[*revisit.refers_to, revisit.digest]]
@@ -180,17 +240,27 @@ class Verifier:
             return None
         if not source.is_imported and source.file in self._sound:
             return None
+        cause = self._fault_of_original(source)
+        if cause and not source.is_imported and self._repair(files.named(self._database, [source.file])[source.file]):
+            return self._fault_of_original(source)
+        return cause
+
+    def _fault_of_original(self, source: Source) -> str | None:
         path = Path(source.path or source.file)
         storage = FolderStorage(path.parent) if source.is_imported else self._storage
         try:
             with storage.open(path.name, source.offset) as stream:
-                record = next(inspection.records(Summed(stream)), None)
-        except (Damaged, StorageError) as error:
-            return f"{source.file}: {error}" if isinstance(error, Damaged) else str(error)
+                record = next(inspection.records(stream), None)
+        except StorageError as error:
+            return str(error)
+        except Damaged:
+            record = None
         # Another archive's records need not have our digests.
-        is_it = (
+        if (
             record
             and record.kind == "response"
             and (source.is_imported or (record.digest, record.fault) == (source.digest, None))
-        )
-        return None if is_it else f"its original in {source.file} at {source.offset} is damaged"
+        ):
+            return None
+        verifying.note_damaged_original(self._database, source)
+        return f"its original in {source.file} at offset {source.offset} is damaged"

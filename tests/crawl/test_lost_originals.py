@@ -16,6 +16,7 @@ from tests.support.web import links
 
 HOME = "http://a.test/"
 PAGES = 6
+on_sqlite = pytest.mark.parametrize("empty_database", ["sqlite"], indirect=True)
 
 
 def site(hit):
@@ -39,13 +40,14 @@ def first_file(database, folder):
 
 
 @pytest.mark.parametrize(
-    ("settings", "lose"),
+    ("empty_database", "settings", "lose"),
     [
-        ({}, Path.unlink),
-        ({"dedup.match": "digest"}, lambda path: os.truncate(path, path.stat().st_size - 1)),
-        ({"dedup.conditional": True}, Path.unlink),
-        ({"dedup.only_new": True}, Path.unlink),
+        ("sqlite", {}, Path.unlink),
+        ("postgres", {"dedup.match": "digest"}, lambda path: os.truncate(path, path.stat().st_size - 1)),
+        ("postgres", {"dedup.conditional": True}, Path.unlink),
+        ("sqlite", {"dedup.only_new": True}, Path.unlink),
     ],
+    indirect=["empty_database"],
 )
 def test_what_a_lost_file_held_is_stored_again_and_only_once(database, tmp_path, serve, settings, lose):
     web = serve(site)
@@ -56,6 +58,7 @@ def test_what_a_lost_file_held_is_stored_again_and_only_once(database, tmp_path,
     assert stored_in_full(database, tmp_path, web, **settings) == 0
 
 
+@on_sqlite
 def test_a_file_is_looked_for_once_however_many_records_refer_to_it(database, tmp_path, serve, monkeypatch):
     web, looks, size = serve(site), Counter(), FolderStorage.size
     stored_in_full(database, tmp_path, web)
@@ -64,6 +67,7 @@ def test_a_file_is_looked_for_once_however_many_records_refer_to_it(database, tm
     assert looks == {first_file(database, tmp_path).name: 1}
 
 
+@on_sqlite
 def test_while_the_archive_does_not_answer_pages_are_stored_in_full(database, tmp_path, serve, monkeypatch):
     web, looks = serve(site), []
 

@@ -7,7 +7,7 @@ import pytest
 
 from harvester.archive.s3 import S3Storage
 from harvester.errors import StorageError
-from harvester_db import closing
+from harvester_db import closing, files
 from tests.support.crawling import wait_until
 from tests.support.fleet import Process, get
 from tests.support.ports import free_port
@@ -92,6 +92,11 @@ def test_s3_keeps_only_what_matches_its_checksum(bucket, tmp_path, monkeypatch, 
     assert (storage.holds("name", right), storage.holds("name", "0" * 64)) == (True, False)
     assert ([*storage.listing()], S3Storage("s3://archive/a").listing()) == (["name"], {})
     assert storage.open("name", 11_000_000).read() == data[11_000_000:]
+    assert storage.open("name", len(data)).read() == b""
+    storage.rename("name", "other")
+    assert (storage.size("name"), storage.size("other")) == (None, len(data))
+    with pytest.raises(StorageError, match="a/b/name: there is no such file"):
+        storage.open("name", 0)
 
 
 @pytest.mark.tools
@@ -125,3 +130,10 @@ def test_a_fleet_stores_in_s3_through_an_outage_and_reads_back_from_it(fleet, bu
     log = fleet.run("job", "log", second).stdout
     fleet.json("db", "prune", "--older-than", 0)
     assert fleet.run("job", "log", second).stdout == log
+
+    [original] = files.stored(fleet.database, first)
+    bucket.client.delete_object(Bucket="archive", Key=f"warcs/{original.name}")
+    third = fleet.submit(web, "http://a.test/", "--set", "dedup.conditional=true")
+    fleet.finished(third)
+    assert fleet.json("job", "show", third)["revisits"] == 0
+    assert fleet.json("verify", "--repair-from", fleet.archive)["repaired"] == [original.name]

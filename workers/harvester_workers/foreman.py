@@ -13,8 +13,7 @@ import time
 from collections.abc import Sequence
 
 from harvester import environment
-from harvester.archive import recovery
-from harvester.archive.storage import FolderStorage
+from harvester.archive import mounts, recovery
 from harvester.archive.writer import OPEN_SUFFIX
 from harvester.disk import check_free_space, storage_errors
 from harvester.errors import HarvesterError, InputError
@@ -72,12 +71,11 @@ class Foreman:
     def run(self, metrics: tuple[str, int] | None) -> None:
         stop, over = Stop(), threading.Event()
         disk_name(self._folder)
-        if isinstance(self._storage, FolderStorage):
-            with storage_errors(self._storage.folder):
-                self._storage.folder.mkdir(parents=True, exist_ok=True)
         if metrics:
             monitoring.serve(metrics, self._problems, self._gauges)
         wait_for_database(self._database, stop)
+        if not stop.is_set:
+            mounts.prepare(self._database, self._storage)
         log.info("the worker serves %s", ", ".join(self._node.channels), extra={"folder": str(self._folder)})
         housekeeper = threading.Thread(target=self._keep_house, args=(over,), daemon=True)
         housekeeper.start()
@@ -167,13 +165,14 @@ class Foreman:
         while not stop.wait(_LONGEST_RETRY / 10 if trouble.cause else _TICK / 4):
             with trouble.endured():
                 if not self._disk.cause:
-                    place = (self._storage, self._folder, disk_name(self._folder))
-                    Closer(self._database, *place, environment.lease_seconds()).close_all()
+                    mounts.check(self._database, self._storage)
+                    disk, lease_seconds = disk_name(self._folder), environment.lease_seconds()
+                    Closer(self._database, self._storage, self._folder, disk, lease_seconds).close_all()
 
     def _store_files(self, wait_for_others: bool) -> None:
         disk = disk_name(self._folder)
-        # Several workers may share the folder.
-        with storage_errors(self._folder), (self._folder / "recovery.lock").open("ab") as lock:
+        mounts.check(self._database, self._storage)
+        with storage_errors(self._folder), (self._folder / recovery.LOCK).open("ab") as lock:
             for tries_left in reversed(range(50 if wait_for_others else 1)):
                 with contextlib.suppress(BlockingIOError):
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
