@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Result
 from harvester.extract import media_type
 from harvester.extract.prose import Prose, is_textual
 from harvester.fetch.wire import Response
-from harvester.rules import hops, novelty, selection, shapes
+from harvester.rules import chains, hops, novelty, selection, sessions, shapes, urls
+from harvester.rules.chains import Gain
 from harvester.rules.hops import Link
 from harvester.rules.novelty import PLENTY, RICH, Reading
 from harvester.rules.statuses import Status
@@ -18,20 +19,41 @@ from harvester.rules.traps import GRACE, Case, Learner, Standing
 from harvester_db import set_aside
 from harvester_db.rows import Outcome, UrlState
 
+SESSION_COPY = "session-id"  # why a URL is refused whose page has been fetched under another one
+
 _NEIGHBOURS = 500
-# Counters and adverts take a new number on every page.
-_CACHE_BUSTER = re.compile(r"(?<=[?&;])(?:_|r|t|ts|cb|rnd|rand\w*|ord|nocache|url|ref\w*)=[^&]*|\d*\.\d{6,}|\d{9,}")
+_MOST_LISTED = 2000  # links of a deep page that are looked at
+
+
+class _Found(NamedTuple):
+    """How much is new in a response."""
+
+    content: int
+    numbers: int = 0
+    says_not_found: bool = False
+    gist: str = ""  # to tell it from a copy under another session id
 
 
 def case_of(lane: Lane, item: Item) -> Case | None:
-    if lane.usage.objects < GRACE or not item.template.frontier.learn_traps or not item.pending.hops:
+    """None if there is nothing to learn from the URL, or to decide about it."""
+    pending, frontier = item.pending, item.template.frontier
+    may_park = lane.usage.objects >= GRACE and frontier.learn_traps and bool(pending.hops)
+    is_deep = chains.is_watched(pending.hops, item.template.scope.max_hops)
+    suspect = sessions.suspect_in(pending.url) if "session-ids" in frontier.canonicalise else None
+    if not (may_park or is_deep or suspect):
         return None
-    return lane.learner.case_of(item.pending, item.url)
+    return lane.learner.case_of(pending, item.url)._replace(may_park=may_park, is_deep=is_deep, suspect=suspect)
 
 
 def held_back(lane: Lane, case: Case) -> Outcome | None:
     """What becomes of a URL that is not to be fetched now."""
     pending = case.pending
+    # A seed was asked for as it is, and so was the target of a redirect, which replay will look for.
+    is_asked_for = not pending.hops or pending.hops.endswith(hops.REDIRECT)
+    if case.suspect and not is_asked_for and lane.learner.sessions.is_copy(case.suspect, pending.id):
+        return Outcome(pending, UrlState.REFUSED, SESSION_COPY, int(Status.OUT_OF_SCOPE), pending.tries)
+    if not case.may_park:
+        return None
     route = pending.hops.rstrip(hops.REDIRECT)
     # A page that was worth fetching is worth having whole. Only embeds within embeds can go on for ever.
     is_part = route.endswith(hops.EMBED) and (case.standing is Standing.FIRM or not route.endswith(2 * hops.EMBED))
@@ -47,27 +69,74 @@ def held_back(lane: Lane, case: Case) -> Outcome | None:
     return Outcome(pending._replace(priority=priority), UrlState.PENDING, tries=pending.tries)
 
 
-def learn(lane: Lane, case: Case, result: Result, response: Response) -> None:
+def learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
     """An error says nothing either way: it has no links, and the next page may well be there."""
-    if 200 <= response.status < 400:
-        if lane.learner.wants_read(case):
-            _read(lane, case, result, response)
-        lane.learner.vouch(case, (link.url for link in result.links[:_NEIGHBOURS]))
+    if not 200 <= response.status < 400:
+        return Gain.NOTHING
+    learner, suspect = lane.learner, case.suspect if response.status < 300 else None
+    is_needed = suspect is not None and learner.sessions.wants_read(suspect)
+    gain = Gain.CONTENT  # A page is left unread only while its shape keeps yielding.
+    if learner.wants_read(case, is_needed):
+        found = _read(lane, case, result, response)
+        total = found.content + found.numbers
+        learner.observe(case, total, found.says_not_found and not total, is_redirect=response.status >= 300)
+        if not found.content and found.numbers < PLENTY:
+            gain = Gain.NUMBERS if found.numbers else Gain.NOTHING
+        if suspect:
+            learner.sessions.observe(suspect, case.pending.id, total > 0, found.gist)
+    elif suspect:
+        learner.sessions.observe(suspect, case.pending.id, None)
+    learner.vouch(case, (link.url for link in result.links[:_NEIGHBOURS]))
+    return gain
 
 
-def _read(lane: Lane, case: Case, result: Result, response: Response) -> None:
-    learner, status = lane.learner, response.status
+def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
+    learner, href = lane.learner, case.pending.url
     # What it brings in from other domains is fetched by other queues, whose news never gets back here.
     abroad = (one.url for one in result.candidates if not one.refusal and one.queue != lane.name)
-    found = RICH * sum(learner.marks.add(_CACHE_BUSTER.sub("", href)) for href in abroad)
-    if status >= 300:
-        learner.observe(case, found + _new_targets(learner, case, result), is_redirect=True)
-    elif not is_textual(media_type(response.header("content-type"))):
-        learner.observe(case, found + RICH * learner.marks.add(response.payload_hash.hexdigest()))
-    else:
-        prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
-        found += _novelty(learner, case, prose, response, result.links)
-        learner.observe(case, found, not found and novelty.says_not_found(prose.visible))
+    brought = RICH * sum(learner.marks.add(chains.resource_name(url, href)) for url in abroad)
+    if response.status >= 300:
+        return _Found(brought + _new_targets(learner, case, result))
+    if not is_textual(media_type(response.header("content-type"))):
+        return _Found(brought + RICH * learner.marks.add(response.payload_hash.hexdigest()))
+    prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
+    words, numbers = _novelty(learner, case, prose, response, result.links)
+    if brought + words < PLENTY and (case.is_deep or case.suspect):
+        brought += _new_embeds(lane, case, result)
+    if brought + words < PLENTY and case.is_deep:
+        brought += _newly_listed(learner, case, result.links)
+    says_not_found = not (brought or words or numbers) and novelty.says_not_found(prose.visible)
+    gist = novelty.longest_paragraph(prose.visible) if case.suspect else ""
+    return _Found(brought + words, numbers, says_not_found, gist)
+
+
+def _new_embeds(lane: Lane, case: Case, result: Result) -> int:
+    """Count the files of its own site that no page before has shown, such as the strip of a comic."""
+    learner, new = lane.learner, 0
+    for found in result.candidates:
+        if found.hops.endswith(hops.EMBED) and not found.refusal and found.queue == lane.name:
+            suspect = sessions.suspect_in(found.url)
+            name = chains.resource_name(suspect.plain if suspect else found.url, case.pending.url)
+            if not learner.is_exhausted(found.url) and learner.marks.add(name):
+                new += 1
+    return new
+
+
+def _newly_listed(learner: Learner, case: Case, links: Sequence[Link]) -> int:
+    """Count the real pages that this list has not named before.
+
+    A list may have no words of its own, or only those of posts that a sitemap has led to already.
+    """
+    href, own_shape = case.pending.url, shapes.usual(case.pending.url)
+    targets = (link.url for link in links[:_MOST_LISTED])
+    real = (url for url in targets if learner.is_fruitful(url) and not shapes.continues(url, href))
+    return sum(learner.marks.add(f"listed {own_shape} {_without_token(url)}") for url in real)
+
+
+def _without_token(href: str) -> str:
+    """Under a new session id, a menu would seem to name new pages."""
+    tokens = (token for token in shapes.tokens(urls.split(href)) if not token.is_number)
+    return next((token.skeleton for token in tokens), href)
 
 
 def _new_targets(learner: Learner, case: Case, result: Result) -> int:
@@ -76,20 +145,21 @@ def _new_targets(learner: Learner, case: Case, result: Result) -> int:
     return sum(learner.marks.add(f">{href}") for href in targets) if case.standing is Standing.FIRM else 0
 
 
-def _novelty(learner: Learner, case: Case, prose: Prose, response: Response, links: Sequence[Link]) -> int:
+def _novelty(learner: Learner, case: Case, prose: Prose, response: Response, links: Sequence[Link]) -> tuple[int, int]:
+    """Count the page's new words, and its new numbers."""
     if not learner.marks.add(response.payload_hash.hexdigest()):
-        return 0
+        return 0, 0
     if prose.is_cut:
-        return RICH
+        return RICH, 0
     href = case.pending.url
     neighbours = (link.url for link in links[:_NEIGHBOURS] if shapes.continues(link.url, href))
     reading = Reading(learner.text, href, neighbours, learner.counters)
-    found = reading.new_words(prose.visible)
+    words = reading.new_words(prose.visible)
     # A copy under another session id may come long after the words of the first have been forgotten.
     if reading.gist and case.tokens and not learner.marks.add(reading.gist):
-        return 0
-    if 0 < found < RICH and reading.only_names_links() and novelty.says_not_found(prose.visible):
-        return 0
-    if found < PLENTY:
-        found += reading.new_words(prose.hidden) + reading.new_numbers([*prose.visible, *prose.hidden])
-    return found
+        return 0, 0
+    if 0 < words < RICH and reading.only_names_links() and novelty.says_not_found(prose.visible):
+        return 0, 0
+    if words >= PLENTY:
+        return words, 0
+    return words + reading.new_words(prose.hidden), reading.new_numbers([*prose.visible, *prose.hidden])

@@ -10,7 +10,7 @@ import hashlib
 from datetime import UTC, datetime
 
 from harvester.crawl.station import Station
-from harvester.rules import oai
+from harvester.rules import chains, oai
 from harvester.rules.canonical import short_hash
 from harvester.template.model import Template
 from harvester_db import lists
@@ -38,7 +38,9 @@ def first_page(station: Station, template: Template, href: str) -> str:
 def _mark(template: Template) -> str:
     """A run that was not allowed to fetch the documents says nothing of one that is."""
     scope = template.scope
-    reach = (scope.kind, scope.max_hops, scope.include, scope.prefixes, scope.excluded_prefixes, template.robots.policy)
+    # Stored marks have the number that was the default before "auto", which reaches a record's documents as well.
+    max_hops = chains.BARREN_HOPS if scope.max_hops is None else scope.max_hops
+    reach = (scope.kind, max_hops, scope.include, scope.prefixes, scope.excluded_prefixes, template.robots.policy)
     return hashlib.blake2b(repr(reach).encode(), digest_size=3).hexdigest()
 
 

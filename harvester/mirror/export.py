@@ -25,7 +25,7 @@ from harvester.mirror.paths import Parts
 from harvester.mirror.rewriting import Rewriter
 from harvester.reports import pruning
 from harvester.rules import urls
-from harvester.rules.canonical import canonical
+from harvester.rules.canonical import sessionless
 from harvester.template import load
 from harvester.template.model import MirrorSettings
 from harvester_db import jobs, misses, payloads
@@ -172,7 +172,7 @@ class _Export:
         return quote(posixpath.relpath("/" + "/".join(place), "/" + "/".join(source[:-1])), safe="/@=~")
 
     def _key(self, href: str) -> str:
-        return " " + canonical(urls.split(href), self._rules)
+        return " " + sessionless(urls.split(href), self._rules)
 
     def _front_page(self) -> str:
         def items() -> Iterator[str]:

@@ -13,10 +13,10 @@ _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})?")
 _UNRESERVED = re.compile(r"[A-Za-z0-9_~-]")  # not the dot: an escaped one must not turn into a dot segment
 _WWW = re.compile(r"^(?:www\d*\.)+(?=[^.]+\.[^.])")
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/;]*|/\((?:[a-z]\([0-9a-z]{24}\))+\)(?=/)|/\([0-9a-z]{24}\)(?=/)", re.I)
-# `sid` and its like often name a story or a shop, so there the value must look like a session as well.
-_SESSION = re.compile(
-    r"(?:jsessionid|phpsessid|aspsessionid[a-z]{8})=.*|(?:sid|sessionid|session_id|oscsid|zenid)=[0-9a-z]{32}", re.I
-)
+_SESSION = re.compile(r"(?:jsessionid|phpsessid|aspsessionid[a-z]{8})=.*|(?:oscsid|zenid)=[0-9a-z]{32}", re.I)
+# These may as well name a story or a talk at a conference. They stay in the key until the site has shown which.
+DOUBTFUL_SESSION_ID = re.compile(r"(?P<name>sid|sessionid|session_id)=(?P<value>[0-9a-z]{32})", re.I)
+_DOUBTFUL = "doubtful-session-ids"  # a rule that no template can name
 _COLDFUSION = ("cfid=", "cftoken=")
 _TRACKING = re.compile(r"(?:utm_[a-z]+|fbclid|gclid|msclkid|mc_cid|mc_eid)=", re.I)
 
@@ -46,8 +46,14 @@ def canonical(url: Url, rules: Collection[str]) -> str:
 
 
 def without_noise(url: Url, rules: Collection[str]) -> Url:
-    """The URL less what these rules strip from it, and otherwise spelt as it was."""
-    return split(canonical(url, {"session-ids", "empty-query", "tracking"}.intersection(rules)))
+    """The URL less what these rules strip from it and what may be a session id, and otherwise spelt as it was."""
+    stripping = {"session-ids", "empty-query", "tracking"}.intersection(rules)
+    return split(canonical(url, _with_doubtful(stripping)))
+
+
+def sessionless(url: Url, rules: Collection[str]) -> str:
+    """The canonical form on a site where a doubtful parameter has proved to be a session id."""
+    return canonical(url, _with_doubtful(rules))
 
 
 def seen_key(url: Url, rules: Collection[str]) -> bytes:
@@ -80,6 +86,10 @@ def short_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
+def _with_doubtful(rules: Collection[str]) -> Collection[str]:
+    return {*rules, _DOUBTFUL} if "session-ids" in rules else rules
+
+
 def _plain_escape(found: re.Match[str]) -> str:
     if not found[1]:
         return "%25"
@@ -92,6 +102,8 @@ def _parameters(parameters: list[str], rules: Collection[str]) -> list[str]:
         parameters = [one for one in parameters if not _SESSION.fullmatch(one)]
         if any(one[:8].lower() == "cftoken=" for one in parameters):
             parameters = [one for one in parameters if not one.lower().startswith(_COLDFUSION)]
+    if _DOUBTFUL in rules:
+        parameters = [parameter for parameter in parameters if not DOUBTFUL_SESSION_ID.fullmatch(parameter)]
     if "tracking" in rules:
         parameters = [one for one in parameters if not _TRACKING.match(one)]
     if "empty-query" in rules:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from harvester.rules import chains
 from harvester.rules import hops as hop
 from harvester.rules.filters import is_of_type
 from harvester.rules.patterns import Patterns
@@ -53,14 +54,14 @@ def embedded(rule: ScopeRule, setting: Setting) -> Test:
 
     def test(url: Url, hops: str, via: str | None, context: str | None) -> bool:
         tail = hops.rpartition(hop.LINK)[2]
-        return bool(tail) and len(tail) - tail.count(hop.REDIRECT) <= embeds and tail.count(hop.GUESS) <= guesses
+        return bool(tail) and hop.embeds_in_a_row(tail) <= embeds and tail.count(hop.GUESS) <= guesses
 
     return test
 
 
 def too_many_hops(rule: ScopeRule, setting: Setting) -> Test:
-    most = _limit(rule, setting.scope.max_hops)
-    return lambda url, hops, via, context: hop.length(hops) > most
+    most = setting.scope.max_hops if rule.limit is None else rule.limit
+    return lambda url, hops, via, context: chains.is_too_far(hops, most)
 
 
 def too_many_redirects(rule: ScopeRule, setting: Setting) -> Test:
@@ -70,22 +71,29 @@ def too_many_redirects(rule: ScopeRule, setting: Setting) -> Test:
 
 def repeating_path(rule: ScopeRule, setting: Setting) -> Test:
     allowed = _limit(rule, setting.scope.max_repetitions)
-    return lambda url, hops, via, context: repeats(url.target, allowed)
+    return lambda url, hops, via, context: repeats(url.target, allowed) and not _is_spared(rule, hops)
 
 
 def deep_path(rule: ScopeRule, setting: Setting) -> Test:
     depth = _limit(rule, setting.scope.max_depth)
-    return lambda url, hops, via, context: url.path.count("/") > depth
+    return lambda url, hops, via, context: url.path.count("/") > depth and not _is_spared(rule, hops)
 
 
 def deep_url(rule: ScopeRule, setting: Setting) -> Test:
     depth = _limit(rule, setting.scope.max_depth)
-    return lambda url, hops, via, context: url.target.count("/") > depth
+    return lambda url, hops, via, context: url.target.count("/") > depth and not _is_spared(rule, hops)
 
 
 def trap(rule: ScopeRule, setting: Setting) -> Test:
     traps = Patterns([*setting.scope.traps, *(setting.lists.traps if setting.scope.builtin_traps else ())])
-    return lambda url, hops, via, context: traps.first_match(url.href)
+    own_traps = Patterns(setting.scope.traps)
+
+    def test(url: Url, hops: str, via: str | None, context: str | None) -> str | None:
+        found = traps.first_match(url.href)
+        # The operator's own patterns hold for embeds too.
+        return own_traps.first_match(url.href) if found and _is_spared(rule, hops) else found
+
+    return test
 
 
 def listed(rule: ScopeRule, setting: Setting) -> Test:
@@ -112,11 +120,19 @@ def matches(rule: ScopeRule, setting: Setting) -> Test:
     groups = [Patterns([pattern]) for pattern in rule.patterns] if rule.all else [Patterns(rule.patterns)]
 
     def test(url: Url, hops: str, via: str | None, context: str | None) -> object:
-        text = hops if rule.condition == "hops-match" else url.host if rule.condition == "host-matches" else url.href
+        if rule.condition == "hops-match":
+            text = hop.unfolded(hops)
+        else:
+            text = url.host if rule.condition == "host-matches" else url.href
         matched = [patterns.first_match(text) for patterns in groups]
         return None not in matched and (matched[0] or True)
 
     return test
+
+
+def _is_spared(rule: ScopeRule, hops: str) -> bool:
+    """A rule that guesses at traps by the look of a URL must not cost a page its images, or a podcast its sound."""
+    return rule.reject is not None and not rule.negate and hop.is_part_of_page(hops)
 
 
 def _limit(rule: ScopeRule, usual: int) -> int:

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from harvester import plugins
 from harvester.rules import hops as hop
 from harvester.rules import urls
-from harvester.rules.canonical import key_of, seen_key
+from harvester.rules.canonical import key_of, seen_key, sessionless
 from harvester.rules.conditions import Lists
 from harvester.rules.domains import registered_domain
+from harvester.rules.faults import Faults
 from harvester.rules.hops import Link
 from harvester.rules.overlays import Overlays
 from harvester.rules.patterns import Patterns
@@ -36,8 +37,9 @@ _REMEMBERED = 2_000_000  # bytes of URLs, in each of two generations
 class Discovery:
     def __init__(self, template: Template, lists: Lists) -> None:
         self.overlays, self._territories, self._lists = Overlays(template), Territories(), lists
-        self.scope = Scope(template.scope, lists, self._territories)
-        self.selection = Selection(template.frontier)
+        self.faults = Faults()
+        self.scope = Scope(template.scope, lists, self._territories, self.faults)
+        self.selection = Selection(template.frontier, self.faults)
         self._scopes = {id(template.scope): self.scope}  # the overlays keep every such section alive
         self._boosts: dict[int, list[tuple[int, Patterns]]] = {}
         self._by_host = template.frontier.queue_by == "host"
@@ -68,10 +70,13 @@ class Discovery:
     def key_of(self, href: str) -> bytes:
         return seen_key(urls.split(href), self._rules)
 
+    def sessionless_key_of(self, href: str) -> bytes:
+        return key_of(sessionless(urls.split(href), self._rules))
+
     def scope_of(self, template: Template) -> Scope:
         """Of a template that came from `overlays`."""
         if id(template.scope) not in self._scopes:
-            self._scopes[id(template.scope)] = Scope(template.scope, self._lists, self._territories)
+            self._scopes[id(template.scope)] = Scope(template.scope, self._lists, self._territories, self.faults)
         return self._scopes[id(template.scope)]
 
     def of_links(self, source: Pending, queue: str, links: Iterable[Link], nofollow: bool = False) -> list[Candidate]:

@@ -52,6 +52,11 @@ def says_not_found(paragraphs: Iterable[str]) -> bool:
     return _NOT_FOUND.search("\n".join(paragraphs)) is not None
 
 
+def longest_paragraph(paragraphs: Iterable[str]) -> str:
+    """Without its dates, clocks and tokens."""
+    return _PASSING.sub(" ", max(paragraphs, key=len, default=""))
+
+
 class Reading:
     """Of one page, whose paragraphs are in lower case. Whatever is counted is remembered."""
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import unquote
 
-from harvester.rules.hops import LINK, distance
+from harvester.rules.hops import distance, links
 
 K = TypeVar("K", bound=Hashable)
 
@@ -59,7 +59,7 @@ class BreadthFirst(Policy):
 
 class DepthFirst(Policy):
     def of_route(self, hops: str) -> float:
-        return hops.count(LINK)
+        return links(hops)
 
 
 class LongestQueue(BreadthFirst):

@@ -8,6 +8,7 @@ from harvester import plugins
 from harvester.rules import hops as hop
 from harvester.rules.conditions import Lists, Setting, Test
 from harvester.rules.domains import registered_domain
+from harvester.rules.faults import Faults
 from harvester.rules.filters import Filters
 from harvester.rules.patterns import Patterns
 from harvester.rules.territory import Territories
@@ -21,7 +22,10 @@ _FRONT_PAGE = re.compile(r"/(?:(?:index|default)\.\w+)?", re.I)
 class Scope:
     """The template's rules in order, the last verdict winning; and then its filters."""
 
-    def __init__(self, settings: ScopeSettings, lists: Lists, territories: Territories) -> None:
+    def __init__(
+        self, settings: ScopeSettings, lists: Lists, territories: Territories, faults: Faults | None = None
+    ) -> None:
+        self._faults = faults or Faults()
         self.territory = territories.of_kind(settings.kind)
         self.filters = Filters(settings, territories, lists.junk)
         self._settings, self._setting = settings, Setting(settings, lists, territories)
@@ -34,7 +38,12 @@ class Scope:
     def refusal(self, url: Url, hops: str, via: str | None = None, context: str | None = "") -> str | None:
         """None if the URL is accepted. Otherwise the reason: a word, and after a colon any pattern that matched."""
         for test, rule in self._rules:
-            if found := test(url, hops, via, context):
+            try:
+                found = test(url, hops, via, context)
+            except Exception as error:
+                self._faults.add(f"the scope rule {rule.condition}", url.href, error, "the other rules decide there")
+                continue
+            if found:
                 if rule.accept:
                     trap = self._has_added_traps and hop.length(hops) and self._added_trap(url)
                     if trap or not self.filters.are_set:

@@ -12,8 +12,9 @@ import zlib
 
 from harvester import plugins
 from harvester.errors import InputError
+from harvester.rules.faults import Faults
 from harvester.rules.hops import EMBED, GUESS, LINK, RANK, REDIRECT, SITEMAP
-from harvester.rules.policies import Policy
+from harvester.rules.policies import BreadthFirst, Policy
 from harvester.template.model import FrontierSettings
 
 URGENT = 1
@@ -23,7 +24,7 @@ _BACK = 100 * RANK
 
 
 class Selection:
-    def __init__(self, settings: FrontierSettings) -> None:
+    def __init__(self, settings: FrontierSettings, faults: Faults | None = None) -> None:
         try:
             self.policy: Policy = plugins.load("policies", settings.policy)(settings.query)
         except ValueError as error:
@@ -32,16 +33,25 @@ class Selection:
         self.is_reranked = type(self.policy).rerank is not Policy.rerank
         # Under any other, a page's links may belong before the URLs that were next in line.
         self.is_breadth_first = settings.policy in ("breadth-first", "longest-queue")
-        self.of_route = functools.lru_cache(maxsize=1024)(self._of_route)
+        self._name, self._faults = settings.policy, faults or Faults()
+        self._by_policy = functools.lru_cache(maxsize=1024)(functools.partial(_of_route, self.policy))
 
-    def _of_route(self, hops: str) -> int:
-        route = hops.rstrip(REDIRECT)
-        if route.endswith(SITEMAP + EMBED):  # a sitemap's images go with its pages, and not before them all
-            route = hops = route[:-1] + LINK
-        if not route or route.endswith(EMBED):
-            return 0 if route else URGENT
-        # A redirect has had its turn already. A guess waits for the pages that are as far out as its own.
-        return _place(self.policy.of_route(route)) + route.endswith(GUESS) - (route != hops)
+    def of_route(self, hops: str) -> int:
+        try:
+            return self._by_policy(hops)
+        except Exception as error:
+            self._faults.add(f"the policy {self._name}", f"the hop path {hops}", error, "such links go breadth first")
+            return _of_route(BreadthFirst(""), hops)
+
+
+def _of_route(policy: Policy, hops: str) -> int:
+    route = hops.rstrip(REDIRECT)
+    if route.endswith(SITEMAP + EMBED):  # a sitemap's images go with its pages, and not before them all
+        route = hops = route[:-1] + LINK
+    if not route or route.endswith(EMBED):
+        return 0 if route else URGENT
+    # A redirect has had its turn already. A guess waits for the pages that are as far out as its own.
+    return _place(policy.of_route(route)) + route.endswith(GUESS) - (route != hops)
 
 
 def rescored(priority: int, score: float) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final
 
+from harvester.rules import chains, urls
 from harvester.rules import hops as hop
-from harvester.rules import urls
 from harvester.rules.hops import Link
 from harvester.rules.scope import Scope
 from harvester.rules.urls import Url
@@ -32,8 +32,9 @@ def is_harvested(url: Url, hops: str, scope: Scope, settings: ScopeSettings) -> 
 def is_within_reach(hops: str, settings: ScopeSettings) -> bool:
     """Whether the pages of a sitemap could be fetched, if that is named by an index with this path."""
     limits = [rule.limit for rule in settings.rules if rule.condition == "too-many-hops"]
-    most = max((settings.max_hops if limit is None else limit for limit in limits), default=None)
-    return most is None or hop.length(hops + hop.SITEMAP + hop.LINK) <= most
+    route = hops + hop.SITEMAP + hop.LINK
+    too_far = [chains.is_too_far(route, settings.max_hops if limit is None else limit) for limit in limits]
+    return not too_far or not all(too_far)
 
 
 def as_judged(link: Link, hops: str, sitemap: str, scope: Scope) -> Link:

@@ -14,6 +14,7 @@ from harvester.rules import shapes
 from harvester.rules.evidence import PARK_AFTER, SUSPECT_AFTER, Evidence
 from harvester.rules.fingerprints import Fingerprints
 from harvester.rules.novelty import PLENTY, RICH
+from harvester.rules.sessions import Sessions, Suspect, Tally
 from harvester.rules.urls import Url, split
 from harvester_db.rows import Finding, FindingState, Lesson, Pending
 
@@ -46,6 +47,9 @@ class Case(NamedTuple):
     shapes: tuple[str, ...]
     groups: tuple[str, ...]  # what it is judged by, if not by its shapes
     tokens: list[shapes.Token]
+    may_park: bool = True  # False if it is looked at only for its depth or for a session id
+    is_deep: bool = False  # How far its links may lead depends on what it has.
+    suspect: Suspect | None = None
 
 
 class Verdict(NamedTuple):
@@ -56,6 +60,7 @@ class Verdict(NamedTuple):
 class Learner:
     def __init__(self, queue_id: int, stored: bytes | None = None) -> None:
         self.text, self.marks = Fingerprints(), Fingerprints()  # apart, so that much text cannot push out the marks
+        self.sessions = Sessions(self.marks, {})
         self.counters: list[float] = []
         self.is_changed = False
         self.decisions: Mapping[str, str] = {}  # the operator's, by shape
@@ -93,8 +98,8 @@ class Learner:
                 break
         return None
 
-    def wants_read(self, case: Case) -> bool:
-        """Counts the page as fetched. A shape that keeps yielding is read more and more rarely."""
+    def wants_read(self, case: Case, is_needed: bool = False) -> bool:
+        """Counts the page as fetched. A shape that keeps yielding is read more and more rarely, unless `is_needed`."""
         self.is_changed = True
         groups = self._groups_of(case)
         for evidence in groups.values():
@@ -109,7 +114,7 @@ class Learner:
         firsts = [token for token in case.tokens if self.marks.add(token.skeleton)]
         is_first = case.standing is not Standing.REPEAT and any(map(self._has_repeated, firsts))
         pace = next((one for one in groups.values() if one.fetched >= _LARGE), None) or [*groups.values()][-1]
-        if pace.skip and not is_first:
+        if pace.skip and not is_first and not is_needed:
             pace.skip -= 1
             self._credit_route(case)
             return False
@@ -167,6 +172,15 @@ class Learner:
                     evidence.led_to_more()
             via = evidence.feeder if (evidence := self._groups.get(shapes.usual(via))) else None
 
+    def is_fruitful(self, href: str) -> bool:
+        """Whether URLs of this shape have had or led to new content, and have not stopped doing so."""
+        evidence = self._groups.get(shapes.usual(href))
+        return evidence is not None and evidence.is_proven and evidence.barren < _DOUBTFUL
+
+    def is_exhausted(self, href: str) -> bool:
+        evidence = self._groups.get(shapes.usual(href))
+        return evidence is not None and evidence.barren >= PARK_AFTER
+
     @property
     def has_news(self) -> bool:
         return bool(self._findings)
@@ -174,15 +188,18 @@ class Learner:
     def lesson(self) -> Lesson:
         """All that it knows, and the findings that changed since the last time."""
         groups = {name: dataclasses.astuple(evidence) for name, evidence in self._groups.items()}
-        head = json.dumps([len(self.text.table), groups]).encode()
+        tallies = {name: dataclasses.astuple(tally) for name, tally in self.sessions.tallies.items()}
+        head = json.dumps([len(self.text.table), groups, tallies]).encode()
         findings, self._findings, self.is_changed = [*self._findings.values()], {}, False
         return Lesson(self._queue_id, zlib.compress(head + b"\n" + self.text.table + self.marks.table, 1), findings)
 
     def _restore(self, stored: bytes) -> None:
         head, _, tables = zlib.decompress(stored).partition(b"\n")
-        size, groups = json.loads(head)
+        size, groups, *rest = json.loads(head)
+        tallies = rest[0] if rest else {}  # Earlier releases stored none.
         self.text, self.marks = Fingerprints(tables[:size]), Fingerprints(tables[size:])
         self._groups = {name: Evidence(*values) for name, values in groups.items()}
+        self.sessions = Sessions(self.marks, {name: Tally(*values) for name, values in tallies.items()})
 
     def _standing(self, pending: Pending) -> Standing:
         via = pending.via

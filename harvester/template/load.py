@@ -14,7 +14,7 @@ from harvester.template.model import STORED, Template
 from harvester.template.reading import Library, Reader, plain, with_files
 from harvester.template.trees import Tree
 
-_NONE_IS = {"politeness.delay": "auto", "http.patience": "auto"}
+_NONE_IS = {"politeness.delay": "auto", "http.patience": "auto", "scope.max_hops": "auto"}
 
 
 def load(

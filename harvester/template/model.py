@@ -18,6 +18,7 @@ from harvester.template.units import (
     Duration,
     FileNamePart,
     HeaderName,
+    HopLimit,
     Line,
     Number,
     OneOrMore,
@@ -140,7 +141,7 @@ class ScopeRule(Section):
 
 class ScopeSettings(Section):
     kind: ScopeKind
-    max_hops: Count
+    max_hops: HopLimit
     max_embed_hops: Count
     max_speculative_hops: Count
     max_redirects: Count

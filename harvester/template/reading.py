@@ -23,6 +23,7 @@ CONFIG_TEXT, CONFIG_XML = "HarvestMan config.txt", "HarvestMan config.xml"
 Library = Callable[[str], Template | None]  # stored templates, by name
 
 _MAX_EXTENDS = 10
+_IMPORTED: Tree = {"scope": {"max_hops": 25}}  # Other crawlers count hops, whatever the pages hold.
 
 
 class Reading(NamedTuple):
@@ -165,10 +166,9 @@ def _of_xml(text: str, draft: Draft) -> Reading:
 def _finished(draft: Draft, format_: str) -> Reading:
     findings = draft.report()
     warnings = [f"line {one.line}: {one.setting}: {one.text}" for one in findings if one.affects_scope]
+    under = trees.merged(builtin.defaults(), _IMPORTED)
     try:
-        return Reading(
-            template_of(trees.merged(builtin.defaults(), draft.tree | {"warnings": warnings})), format_, findings
-        )
+        return Reading(template_of(trees.merged(under, draft.tree | {"warnings": warnings})), format_, findings)
     except Invalid as invalid:
         keys = (".".join(map(str, invalid.path[:end])) for end in range(len(invalid.path), 0, -1))
         raise Malformed(next(filter(None, map(draft.lines.get, keys)), 0), str(invalid)) from None

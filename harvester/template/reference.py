@@ -24,6 +24,7 @@ _KINDS = {
     units.Count: "count",
     units.PositiveCount: "count above 0",
     units.CountLimit: "count or `unlimited`",
+    units.HopLimit: "count or `auto`",
     units.Size: "size",
     units.PositiveSize: "size above 0",
     units.SizeLimit: "size or `unlimited`",

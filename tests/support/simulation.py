@@ -1,0 +1,92 @@
+"""One queue's crawl with its frontier in memory and no network, for sites that would take long to serve."""
+
+import heapq
+import itertools
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+from harvester import extract
+from harvester.crawl import following, lookout
+from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.results import Result
+from harvester.crawl.sites import Domain, Host
+from harvester.fetch.spool import Spool
+from harvester.fetch.wire import Response
+from harvester.rules import urls
+from harvester.rules.discovery import Discovery
+from harvester.template import builtin, load
+from harvester_db.rows import Pending, Queue, Seed, UrlState, Usage
+from tests.support.web import Hit, Reply
+
+HOME = "http://town.test"
+
+
+@dataclass
+class Simulated:
+    paths: list = field(default_factory=list)  # that were fetched, in order
+    queued: dict = field(default_factory=dict)  # the candidates of all queues, by URL
+    refused: dict = field(default_factory=dict)  # the reasons, by URL
+    parked: defaultdict = field(default_factory=lambda: defaultdict(list))  # by shape
+
+
+def simulate(site, folder, settings=None, template=None, limit=4000):
+    """Crawl `site`, a function of a path, from its front page."""
+    random.seed(1)
+    template, start = load.load(template, settings), Seed(1, f"{HOME}/", False, None)
+    brief = SimpleNamespace(discovery=Discovery(template, builtin.lists()))
+    brief.discovery.add_seed(start)
+    lane, host = Lane(Queue(1, "town.test", Usage()), {}), Host(Domain("town.test"), Domain("town.test"))
+    crawl, line, seen, ids = Simulated(), [], set(), itertools.count()
+
+    def push(pending):
+        heapq.heappush(line, (pending.priority, pending.id, pending))
+
+    def admit(found, via):
+        if found.key in seen:
+            return
+        if found.refusal:
+            crawl.refused[found.url] = found.refusal
+            return
+        seen.add(found.key)
+        crawl.queued[found.url] = found
+        if found.queue == lane.name:
+            push(Pending(next(ids), 1, found.url, via, 1, found.hops, found.cost, found.priority, 0, found.trail))
+
+    def fetch(item, case):
+        pending = item.pending
+        path = Hit(pending.url, {}, 0, 0).path
+        answer, response = site(path) or Reply(status=404), Response(Spool(folder))
+        response.feed((Reply(answer) if isinstance(answer, str) else answer).wire())
+        found = extract.extract(pending.url, response.status, response.headers, response.payload(), extract.Options())
+        result = Result(pending, links=found.links)
+        crawl.paths.append(path)
+        lane.usage.objects += 1
+        following.follow(brief, lane, item, result, response, case)
+        for candidate in result.candidates:
+            admit(candidate, pending.url)
+
+    admit(brief.discovery.of_seed(start), None)
+    while line and len(crawl.paths) < limit:
+        pending = heapq.heappop(line)[2]
+        item = Item(pending, urls.split(pending.url), host, None, template)
+        case = lookout.case_of(lane, item)
+        held = lookout.held_back(lane, case) if case else None
+        if refusal := brief.discovery.scope_of(template).refusal(item.url, pending.hops, pending.via, None):
+            crawl.refused[pending.url] = refusal
+        elif held is None:
+            fetch(item, case)
+        elif held.state == UrlState.PENDING:
+            push(held.url)
+        elif held.state == UrlState.TRAPPED:
+            crawl.parked[held.reason.partition(": ")[2]].append(pending)
+        else:
+            crawl.refused[pending.url] = held.reason
+        if lane.learner.has_news or pending.id % 50 == 20:  # Another worker takes the queue over.
+            lesson = lane.learner.lesson()
+            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {})
+            for finding in lesson.findings:
+                for parked in crawl.parked.pop(finding.shape, ()) if finding.brings_back else ():
+                    push(parked)
+    return crawl
