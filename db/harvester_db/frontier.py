@@ -12,7 +12,7 @@ from harvester_db import bulk, rations, set_aside
 from harvester_db.change import Change
 from harvester_db.database import Database
 from harvester_db.rows import ARCHIVED_ALREADY, Candidate, JudgeAgain, Outcome, Pending, UrlState
-from harvester_db.tables import queues, refusals, urls
+from harvester_db.tables import captures, queues, refusals, urls
 
 _BEHIND = 4  # a retry goes after the untried URLs that were level with it
 _ROUTE = ("parent_id", "seed_id", "hops", "cost", "priority", "trail", "modified")
@@ -39,25 +39,34 @@ def admit(
     connection, reopened, rerouted, improved = change.connection, [], [], {}
     columns = ("key", "id", "queue_id", "state", "status", "cost", "modified")
     known, dated = bulk.select_among(connection, urls, columns, change.job_id, "key", [*best]), []
-    dates = {found.key: found.modified for found in candidates if found.modified}
+    dates, redated = _latest_dates(change, candidates), {}
     best |= {key: best[key]._replace(modified=modified) for key, modified in dates.items()}
     for key, url_id, queue_id, state, status, cost, modified in known:
         found = best.pop(key)
-        if found.refusal:
-            continue
         is_newer = (found.modified or 0) > (modified or 0)
+        if modified and not is_newer:
+            found = found._replace(modified=modified)
+        if found.refusal:
+            # A feed may be too far out to lead to a page, and still say that the page has changed.
+            if not is_newer:
+                continue
+            found = _as_stored(change, url_id)._replace(modified=found.modified)
+        if is_newer and state == UrlState.DONE:
+            redated[url_id] = found
         # A refusal with a status came when the URL's turn did, and an equal route would meet it again.
-        if state == UrlState.REFUSED and (status is None or found.cost < cost):
+        if found.refusal:
+            dated.append((found.modified, url_id))
+        elif state == UrlState.REFUSED and (status is None or found.cost < cost):
             reopened.append((url_id, found))
         elif state == UrlState.TRAPPED and found.cost < cost:
             change.queues([queue_id])[queue_id].trapped -= 1
             reopened.append((url_id, found))
         elif state == UrlState.EARLIER and is_newer and _was_passed_over(change, url_id):
             reopened.append((url_id, found))
-        elif state == UrlState.PENDING and is_newer and found.cost >= cost:
+        elif state in (UrlState.PENDING, UrlState.DONE) and is_newer and found.cost >= cost:
             dated.append((found.modified, url_id))
         elif state not in (UrlState.FAILED, UrlState.EARLIER) and found.cost < cost:
-            rerouted.append((*_route(found)[:-1], found.modified or modified, url_id))
+            rerouted.append((*_route(found), url_id))
             if state == UrlState.DONE:
                 improved[url_id] = found
 
@@ -98,6 +107,8 @@ def admit(
     if improved and judge_again:
         again = (judge_again(parent, improved[parent], *link) for parent, *link in _refused_links(change, [*improved]))
         admit(change, [found for found in again if not found.refusal], max_refused)
+    if redated and judge_again:
+        admit(change, _redirects_of(change, redated, judge_again), max_refused, judge_again)
 
 
 def begin(change: Change, candidates: Sequence[Candidate]) -> None:
@@ -122,6 +133,47 @@ def begin(change: Change, candidates: Sequence[Candidate]) -> None:
         rows.append((job_id, one.key, one.url, ids[one.queue], state, one.refusal, one.status, logged_at, *_route(one)))
     bulk.insert(connection, urls, _NEW, rows)
     change.count(pending=accepted.total(), active_queues=len(accepted))
+
+
+def _as_stored(change: Change, url_id: int) -> Candidate:
+    """A URL with the route that its row has."""
+    query = sa.select(urls, queues.c.name).join_from(urls, queues, queues.c.id == urls.c.queue_id)
+    row = change.connection.execute(query.where(urls.c.id == url_id)).one()
+    refusal = row.reason if row.state == UrlState.REFUSED else None
+    return Candidate(
+        row.key,
+        row.url,
+        row.name,
+        row.parent_id,
+        row.seed_id,
+        row.hops,
+        row.cost,
+        row.priority,
+        refusal,
+        trail=row.trail,
+    )
+
+
+def _latest_dates(change: Change, candidates: Sequence[Candidate]) -> dict[bytes, float]:
+    """By key. A redirect's target has the date of its source, which may have come while a shift held that."""
+    sources = list({found.parent_id for found in candidates if found.hops.endswith("R")})
+    rows = bulk.select_among(change.connection, urls, ("id", "modified"), change.job_id, "id", sources)
+    inherited = {row.id: row.modified for row in rows if row.modified}
+    dates: dict[bytes, float] = {}
+    for found in candidates:
+        modified = found.modified
+        if inherited and found.hops.endswith("R"):
+            modified = inherited.get(found.parent_id, modified)
+        if modified and modified > dates.get(found.key, 0):
+            dates[found.key] = modified
+    return dates
+
+
+def _redirects_of(change: Change, redated: Mapping[int, Candidate], judge_again: JudgeAgain) -> list[Candidate]:
+    """Where these fetched URLs have redirected to, so that a later date gets to the page that it is meant for."""
+    rows = bulk.select_among(change.connection, captures, ("url_id", "redirect"), change.job_id, "url_id", [*redated])
+    targets = (judge_again(row.url_id, redated[row.url_id], row.redirect, "R") for row in rows if row.redirect)
+    return [found for found in targets if not found.refusal]
 
 
 def _was_passed_over(change: Change, url_id: int) -> bool:

@@ -8,7 +8,9 @@ import sqlalchemy as sa
 
 from harvester_db.database import Database
 from harvester_db.rows import FileState, JobState
-from harvester_db.tables import captures, files, jobs, queues
+from harvester_db.tables import captures, files, jobs, queues, urls
+
+_RECENT_JOBS = 100  # in which a revisit is looked for. If it is older, the page is fetched once more.
 
 _c = captures.c
 _IS_STORED = sa.select(files.c.state).where(files.c.id == _c.file_id).scalar_subquery() == FileState.STORED
@@ -22,6 +24,13 @@ class Page(NamedTuple):
     via: str | None
     notes: str
     redirect: str | None
+
+
+class Look(NamedTuple):
+    """The last fetch of a page."""
+
+    fetched_at: float
+    modified: float | None  # the latest date that a feed or sitemap gave the page in that job
 
 
 _PAGE = sa.select(*(_c[name] for name in Page._fields))
@@ -38,10 +47,39 @@ def notes_of(database: Database, capture_id: int) -> str:
         return connection.scalar(sa.select(_c.notes).where(_c.id == capture_id)) or ""
 
 
+def last_look(database: Database, original_id: int, url_id: int) -> Look | None:
+    """The latest of an original and its revisits. `url_id` is the page's row in the job that asks."""
+    own = sa.select(_c.job_id, _c.url, _c.fetched_at, urls.c.modified, urls.c.key).where(_c.id == original_id)
+    with database.read() as connection:
+        original = connection.execute(own.outerjoin_from(captures, urls, urls.c.id == _c.url_id)).first()
+        if original is None:
+            return None
+        # Pruning deletes the original's own row.
+        key = original.key or connection.scalar(
+            sa.select(urls.c.key).where(urls.c.id == url_id, urls.c.url == original.url)
+        )
+        recent = sa.select(jobs.c.id).where(jobs.c.id > original.job_id).order_by(jobs.c.id.desc()).limit(_RECENT_JOBS)
+        revisits = (
+            sa.select(_c.fetched_at, urls.c.modified)
+            .join_from(urls, captures, _c.url_id == urls.c.id)
+            .where(urls.c.job_id.in_(recent), urls.c.key == key, _c.original_id == original_id, _IS_STORED)
+        )
+        looks = [Look._make(row) for row in connection.execute(revisits)]
+    return max([Look(original.fetched_at, original.modified), *looks], key=lambda look: look.fetched_at)
+
+
 def has_left_nothing(database: Database, job_id: int) -> bool:
     """Whether the job has ended with no URL waiting, be it for its turn or for a larger quota."""
     left = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.pending + queues.c.parked > 0)
     query = sa.select(jobs.c.id).where(jobs.c.id == job_id, jobs.c.state == JobState.FINISHED, ~left.exists())
+    with database.read() as connection:
+        return connection.scalar(query) is not None
+
+
+def has_failures(database: Database, job_id: int) -> bool:
+    """Whether any URL of the job got no answer, or a server's error."""
+    errors = sa.select(_c.id).where(_c.job_id == job_id, _c.url_id.is_not(None), _c.status >= 500)
+    query = sa.select(jobs.c.id).where(jobs.c.id == job_id, (jobs.c.failed > 0) | errors.exists())
     with database.read() as connection:
         return connection.scalar(query) is not None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import time
 from collections.abc import Sequence
 
 from harvester.archive.records import label
@@ -12,7 +13,7 @@ from harvester.crawl.results import Result
 from harvester.crawl.station import Station
 from harvester.extract import media_type
 from harvester.fetch.wire import Response
-from harvester.rules import hops
+from harvester.rules import hops, redating
 from harvester.rules.canonical import equivalent, short_hash
 from harvester.rules.patterns import Patterns
 from harvester.rules.urls import Url
@@ -69,8 +70,12 @@ def is_old_news(station: Station, settings: DedupSettings, url: Url, pending: Pe
     if not settings.only_new or not pending.hops.rstrip(hops.REDIRECT).endswith(hops.LINK):
         return False
     original = latest(station, url)
-    if original is None or original.fetched_at < (pending.modified or 0) or _FEED.fullmatch(original.media_type):
+    if original is None or _FEED.fullmatch(original.media_type):
         return False
+    if pending.modified:
+        look = station.ask(lists.last_look, original.id, pending.id)
+        if look is None or redating.has_changed(pending.modified, look.fetched_at, look.modified, time.time()):
+            return False
     return "list:" not in station.ask(lists.notes_of, original.id)  # feeds are served as any type
 
 

@@ -16,6 +16,7 @@ MAX_WAITS = 20  # for one page of a repository's list
 MAX_SAME, MAX_EMPTY = 3, 100  # pages in a row
 
 _REMEMBERED = 10_000
+_CUT_SHORT = "links-cut:error"  # By this note, the job counts the rest of a list among what it lacks.
 
 
 class Lists:
@@ -45,8 +46,10 @@ class Lists:
         if self._is_whole_list(item) and oai.NOTE in found.notes:
             answered = min(listing.answered or exchange.began, exchange.began)
             found.notes.append(repositories.first_page_note(answered, item.template))
+        if "resumptionToken" in item.url.target and any(note.startswith(oai.ERROR) for note in found.notes):
+            found.notes.append(_CUT_SHORT)
         following = next((link.url for link in found.links if link.hop == hops.NEXT), None)
-        if following and (why := self._end_of(item, listing, following)):
+        if following and (why := self._end_of(item, found.links, listing, following)):
             found.notes.append(f"list-ended:{why}")
             return [link for link in found.links if link.hop != hops.NEXT]
         return found.links
@@ -62,7 +65,7 @@ class Lists:
         found.notes.append("list-ended:hops")
         return [link for link in links if link.hop != hops.SITEMAP]
 
-    def _end_of(self, item: Item, listing: extract.Listing, following: str) -> str | None:
+    def _end_of(self, item: Item, links: list[Link], listing: extract.Listing, following: str) -> str | None:
         """No limit on hops ends a list, so one that goes round and round must be caught here."""
         pending = item.pending
         is_embed = pending.hops.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
@@ -76,7 +79,8 @@ class Lists:
             del self._before[next(iter(self._before))]
         self._before[following] = (listing.checksum, times)
         last = listing.last_page
-        as_link = pending._replace(hops=hops.LINK, modified=None)
+        modified = next((link.modified for link in links if link.url == last and link.modified), None)
+        as_link = pending._replace(hops=hops.LINK, modified=modified)
         if last and dedup.is_old_news(self._station, item.template.dedup, urls.split(last), as_link):
             return "archived"
         return None

@@ -25,12 +25,16 @@ def first_page_note(answered: float, template: Template) -> str:
 
 def first_page(station: Station, template: Template, href: str) -> str:
     """What to ask for in place of a whole list."""
-    latest = _latest(station, href, _mark(template))
-    if latest is None:
+    runs = _first_pages(station, href, _mark(template))
+    if not runs:
         return href
-    first, day = latest
+    first, day = max(runs, key=lambda pair: pair[0].logged_at)
     if oai.ERROR in first.notes:
         return href  # it may be the date that the repository cannot take
+    # Documents that failed get one more run. Some fail for good, and must not hold the date back for ever.
+    is_first_try = sum(page.url == first.url for page, _ in runs) == 1
+    if is_first_try and station.ask(lists.has_failures, first.job_id):
+        return first.url
     # A run that did not get through leaves the next one the same to do.
     return oai.since(href, day) if _was_harvested(station, first, href) else first.url
 
@@ -44,7 +48,8 @@ def _mark(template: Template) -> str:
     return hashlib.blake2b(repr(reach).encode(), digest_size=3).hexdigest()
 
 
-def _latest(station: Station, href: str, mark: str) -> tuple[Page, str] | None:
+def _first_pages(station: Station, href: str, mark: str) -> list[tuple[Page, str]]:
+    """The first page of each earlier run, with the day of its answer."""
     found: list[tuple[Page, str]] = []
     waiting, days = [href], set()
     while waiting:
@@ -57,7 +62,7 @@ def _latest(station: Station, href: str, mark: str) -> tuple[Page, str] | None:
                 if day not in days:
                     days.add(day)
                     waiting.append(oai.since(href, day))
-    return max(found, key=lambda pair: pair[0].logged_at, default=None)
+    return found
 
 
 def _was_harvested(station: Station, first: Page, href: str) -> bool:

@@ -11,7 +11,7 @@ from harvester.rules.filters import is_of_type
 from harvester.rules.patterns import Patterns
 from harvester.rules.surts import Prefixes
 from harvester.rules.territory import Territories
-from harvester.rules.urls import Url
+from harvester.rules.urls import Url, split
 from harvester.template.model import ScopeRule, ScopeSettings
 
 # From a URL, its hops, its referrer and the context of its link, to something true if the condition holds: the
@@ -71,7 +71,17 @@ def too_many_redirects(rule: ScopeRule, setting: Setting) -> Test:
 
 def repeating_path(rule: ScopeRule, setting: Setting) -> Test:
     allowed = _limit(rule, setting.scope.max_repetitions)
-    return lambda url, hops, via, context: repeats(url.target, allowed) and not _is_spared(rule, hops)
+
+    def test(url: Url, hops: str, via: str | None, context: str | None) -> bool:
+        if not repeats(url.target, allowed):
+            return False
+        if via is None or not _is_spared(rule, hops):
+            return True
+        # A trap adds to its path at every step. A file that is stored under /0/0/0/0/ does not.
+        referrer = split(via).target
+        return repeats(referrer, allowed - 1) and url.target.count("/") > referrer.count("/")
+
+    return test
 
 
 def deep_path(rule: ScopeRule, setting: Setting) -> Test:

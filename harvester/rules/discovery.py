@@ -49,6 +49,7 @@ class Discovery:
             for rule in template.scope.rules
         )
         self._rules = frozenset(template.frontier.canonicalise)
+        self._keeps_dates = template.dedup.only_new  # Nothing else goes by them.
         self._by_seed = template.frontier.queue_by == "seed"
         self._seed_domains: set[str] = set()
         self._guessed: dict[int, str] = {}
@@ -89,14 +90,15 @@ class Discovery:
                 route = hop.extended(source.hops, link.hop)
                 routes[link.hop] = (route, hop.cost(route))
             hops, cost = routes[link.hop]
-            known = None if link.modified else memory.get(link.url)
+            is_dated = self._keeps_dates and link.modified is not None
+            known = None if is_dated else memory.get(link.url)
             if known == hops or (isinstance(known, int) and known <= cost):
                 continue
             shunned = obeys and ((link.nofollow and robots.rel_nofollow) or (nofollow and link.hop == hop.LINK))
             if shunned and known is not None:
                 continue
             candidate = self._judge(source, queue, urls.split(link.url), hops, shunned, link.context)
-            if link.modified:
+            if is_dated:
                 candidate = candidate._replace(modified=link.modified)
             if link.hop == hop.NEXT:
                 candidate = candidate._replace(priority=candidate.priority // hop.RANK * hop.RANK + URGENT)

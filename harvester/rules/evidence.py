@@ -46,12 +46,17 @@ class Evidence:
     def is_proven(self) -> bool:
         return self.new + self.faint // _FAINT_PER_NEW >= _PROVEN
 
+    @property
+    def is_varied(self) -> bool:
+        """Whether a third of its pages have differed at all, as those of a catalogue do from the start."""
+        return self.faint > 0 and 3 * (self.faint + self.new) >= self.read
+
     def patience(self, shape: str) -> int:
         """Barren pages in a row that end a shape. Where finds have been many or far apart, it takes more."""
         usual_gap = self.read_until_new // max(self.new, 1)
         patience = PARK_AFTER + min(self.read_until_new, 15 * usual_gap) + min(2 * self.new, 500)
         # In a catalogue of few prices or colours, each has been seen long before the last item.
-        if self.variants >= (_VARIED_IF_DATED if self._is_dated else _VARIED) and not shape.endswith(shapes.ANYTHING):
+        if self.variants >= (_VARIED_IF_DATED if self._is_dated else _VARIED) and not _is_catch_all(shape):
             patience += min(_PER_VARIANT * self.variants, _MOST_FOR_VARIANTS)
         return patience
 
@@ -74,7 +79,7 @@ class Evidence:
     def had_little(self) -> None:
         self.read += 1
         self.faint += 1
-        self.variants += 3 * (self.faint + self.new) >= self.read
+        self.variants += self.is_varied
         self.barren = max(self.barren - _FAINT_WORTH, 0)
         self.not_found = self.redirects = self.skip = 0
 
@@ -102,3 +107,8 @@ class Evidence:
         if "?" in shape:
             return "filters"
         return "growing path" if shape.endswith(f"/{shapes.ANYTHING}") else "repeating pages"
+
+
+def _is_catch_all(shape: str) -> bool:
+    """Whether a shape is the whole site, or a program with any parameters. A folder may be one catalogue."""
+    return shape.endswith(shapes.ANYTHING) and not shape.endswith(f"/{shapes.ANYTHING}")

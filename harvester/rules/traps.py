@@ -94,7 +94,7 @@ class Learner:
                     return Verdict(False, name)
                 if self._is_spent(case, name, evidence) or self._is_confirmed(name):
                     return None if self._is_probe(case, name, evidence) else self._parked(name, evidence)
-            if evidence.is_proven:
+            if evidence.is_proven or evidence.is_varied:
                 break
         return None
 
@@ -189,14 +189,14 @@ class Learner:
         """All that it knows, and the findings that changed since the last time."""
         groups = {name: dataclasses.astuple(evidence) for name, evidence in self._groups.items()}
         tallies = {name: dataclasses.astuple(tally) for name, tally in self.sessions.tallies.items()}
-        head = json.dumps([len(self.text.table), groups, tallies]).encode()
+        head = json.dumps([len(self.text.table), groups, tallies, self.counters]).encode()
         findings, self._findings, self.is_changed = [*self._findings.values()], {}, False
         return Lesson(self._queue_id, zlib.compress(head + b"\n" + self.text.table + self.marks.table, 1), findings)
 
     def _restore(self, stored: bytes) -> None:
         head, _, tables = zlib.decompress(stored).partition(b"\n")
         size, groups, *rest = json.loads(head)
-        tallies = rest[0] if rest else {}  # Earlier releases stored none.
+        tallies, self.counters = rest or ({}, [])  # Earlier releases stored neither.
         self.text, self.marks = Fingerprints(tables[:size]), Fingerprints(tables[size:])
         self._groups = {name: Evidence(*values) for name, values in groups.items()}
         self.sessions = Sessions(self.marks, {name: Tally(*values) for name, values in tallies.items()})

@@ -93,6 +93,22 @@ def test_a_run_that_did_not_get_through_does_not_move_the_date(crawl, serve, mis
     assert (repository.asked_since[-1], documents(web)) == ("2020-02-01", ["b", "c"])
 
 
+def test_a_list_whose_token_has_expired_is_noted_as_cut_short(crawl, serve):
+    repository = Repository(a="2020-01-01", b="2020-01-02")
+    repository.trouble = {"/1": lambda hit: repository.error("badResumptionToken")}
+    crawl(LIST, via=serve(repository))
+    assert "links-cut:error" in crawl.logged("%2F1")[11]
+
+
+def test_a_document_that_failed_is_asked_for_in_one_more_run(crawl, serve):
+    repository = Repository(a="2020-01-01")
+    web = serve(lambda hit: Reply(status=500) if hit.path == "/a" else repository(hit))
+    for today in ("2020-02-01", "2020-02-02", "2020-02-03"):
+        repository.today = today
+        crawl(LIST, via=web, settings={"http.retry_waits": [], "http.patience": 0})
+    assert repository.asked_since == [None, None, "2020-02-02"]
+
+
 def test_a_repository_that_refuses_the_date_is_harvested_in_full_next_time(crawl, serve):
     web = serve(repository := Repository(a="2020-01-01"))
     repository.trouble = {"2020-02-01": lambda hit: repository.error("badArgument")}
