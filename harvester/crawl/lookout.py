@@ -30,6 +30,7 @@ class _Found(NamedTuple):
 
     content: int
     numbers: int = 0
+    has_lead: bool = False  # It names a file or a real page that the pages before it have not.
     says_not_found: bool = False
     gist: str = ""  # to tell it from a copy under another session id
 
@@ -79,11 +80,14 @@ def learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
     if learner.wants_read(case, is_needed):
         found = _read(lane, case, result, response)
         total = found.content + found.numbers
-        learner.observe(case, total, found.says_not_found and not total, is_redirect=response.status >= 300)
-        if not found.content and found.numbers < PLENTY:
+        if found.has_lead and not total:
+            learner.observe_lead(case)
+        else:
+            learner.observe(case, total, found.says_not_found, is_redirect=response.status >= 300)
+        if not (found.content or found.has_lead) and found.numbers < PLENTY:
             gain = Gain.NUMBERS if found.numbers else Gain.NOTHING
         if suspect:
-            learner.sessions.observe(suspect, case.pending.id, total > 0, found.gist)
+            learner.sessions.observe(suspect, case.pending.id, total > 0 or found.has_lead, found.gist)
     elif suspect:
         learner.sessions.observe(suspect, case.pending.id, None)
     learner.vouch(case, (link.url for link in result.links[:_NEIGHBOURS]))
@@ -101,13 +105,14 @@ def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
         return _Found(brought + RICH * learner.marks.add(response.payload_hash.hexdigest()))
     prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
     words, numbers = _novelty(learner, case, prose, response, result.links)
-    if brought + words < PLENTY and (case.is_deep or case.suspect):
-        brought += _new_embeds(lane, case, result)
-    if brought + words < PLENTY and case.is_deep:
-        brought += _newly_listed(learner, case, result.links)
+    leads = 0
+    if not (brought or words) and (case.is_deep or case.suspect):
+        leads += _new_embeds(lane, case, result)
+    if not (brought or words) and case.is_deep:
+        leads += _newly_listed(learner, case, result.links)
     says_not_found = not (brought or words or numbers) and novelty.says_not_found(prose.visible)
     gist = novelty.longest_paragraph(prose.visible) if case.suspect else ""
-    return _Found(brought + words, numbers, says_not_found, gist)
+    return _Found(brought + words, numbers, leads > 0, says_not_found, gist)
 
 
 def _new_embeds(lane: Lane, case: Case, result: Result) -> int:

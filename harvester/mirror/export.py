@@ -23,15 +23,15 @@ from harvester.fetch.wire import Response
 from harvester.mirror import folder, paths
 from harvester.mirror.paths import Parts
 from harvester.mirror.rewriting import Rewriter
-from harvester.reports import pruning
+from harvester.quality.standing import Standing
 from harvester.rules import urls
 from harvester.rules.canonical import sessionless
 from harvester.template import load
 from harvester.template.model import MirrorSettings
-from harvester_db import jobs, misses, payloads
+from harvester_db import jobs, payloads
 from harvester_db.database import Database
 from harvester_db.payloads import Payload
-from harvester_db.rows import CHALLENGE_NOTE, Job
+from harvester_db.rows import Job
 
 log = logging.getLogger(__name__)
 
@@ -111,16 +111,14 @@ class _Export:
         return sorted(kept, key=lambda pair: pair[0].url)
 
     def _patched(self) -> Iterator[Payload]:
-        """Where a patch has a URL too, the last good capture of it."""
-        mended: dict[str, Payload] = {}
-        for patch in misses.patches_of(self._database, self._job.id):
-            mended |= {one.url: one for one in self._payloads(patch) if _is_good(one)}
+        """The captures that stand. Where a patch has one of a URL too, the last."""
+        standing = Standing(self._database, self._storage, self._job.id)
+        mended = {payload.url: payload for patch in standing.patches for payload in self._payloads(standing, patch)}
         yield from mended.values()
-        yield from (one for one in self._payloads(self._job) if one.url not in mended)
+        yield from (payload for payload in self._payloads(standing, standing.job) if payload.url not in mended)
 
-    def _payloads(self, job: Job) -> Iterator[Payload]:
-        rows = pruning.exported_captures(self._storage, job) if pruning.is_exported(job) else None
-        return payloads.of_job(self._database, job.id, rows)
+    def _payloads(self, standing: Standing, job: Job) -> Iterator[Payload]:
+        return payloads.of_job(self._database, job.id, standing.captures(job))
 
     def _start_of(self, payload: Payload) -> bytes:
         if not self._settings.signatures:
@@ -197,7 +195,3 @@ class _Unreadable(Exception):
 
 def _coding(response: Response) -> str:
     return ",".join(response.header_values("content-encoding"))
-
-
-def _is_good(payload: Payload) -> bool:
-    return payload.status < 400 and CHALLENGE_NOTE not in payload.notes and "truncated:" not in payload.notes

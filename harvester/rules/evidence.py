@@ -41,6 +41,7 @@ class Evidence:
     samples: list[str] = field(default_factory=list)
     faint: int = 0  # pages that had only a new word or two, or led to such a one
     variants: int = 0  # those that came thick and fast, and so were not a trap's stray numbers
+    leading: int = 0  # pages since the last new one that had nothing of their own, but named something that may be
 
     @property
     def is_proven(self) -> bool:
@@ -73,7 +74,7 @@ class Evidence:
 
     def led_to_more(self) -> None:
         self.new, self.read_until_new = self.new + 1, self.read
-        self.barren = self.not_found = self.redirects = self.trials = self.parked = 0
+        self.barren = self.not_found = self.redirects = self.trials = self.parked = self.leading = 0
         self.samples = []
 
     def had_little(self) -> None:
@@ -82,6 +83,11 @@ class Evidence:
         self.variants += self.is_varied
         self.barren = max(self.barren - _FAINT_WORTH, 0)
         self.not_found = self.redirects = self.skip = 0
+
+    def had_a_lead(self) -> None:
+        self.read += 1
+        self.leading += 1
+        self.skip = self.trust = 0
 
     def had_nothing(self, href: str, says_not_found: bool, is_redirect: bool) -> None:
         self.read += 1

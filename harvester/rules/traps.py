@@ -151,6 +151,15 @@ class Learner:
                 if not name.endswith(shapes.ANYTHING) and (feeder := self._groups.get(name)):
                     feeder.faint += 1
 
+    def observe_lead(self, case: Case) -> None:
+        """Count a page that only names something new. It is not barren, and yet it proves nothing.
+
+        If it counted as new, two empty shapes that link to each other would keep each other open for ever.
+        """
+        self.marks.add(f"-{case.pending.url}")
+        for evidence in self._groups_of(case).values():
+            evidence.had_a_lead()
+
     def vouch(self, case: Case, links: Iterable[str]) -> None:
         """Where real pages lie among barren ones, a barren one may be the first to link to a real one."""
         evidence = self._groups.get(shapes.usual(href := case.pending.url))
@@ -167,7 +176,7 @@ class Learner:
             tokens = shapes.tokens(split(via), None, self.marks) if f"={via}" in self.marks else ()
             repeats = (name for token in tokens for name in _groups_of_repeats(token))
             for name in (*shapes.of(via)[:-1], _LINKED + shapes.usual(via), *repeats):
-                if (evidence := self._groups.get(name)) and evidence.barren:
+                if (evidence := self._groups.get(name)) and (evidence.barren or evidence.leading):
                     self._clear(name, evidence)
                     evidence.led_to_more()
             via = evidence.feeder if (evidence := self._groups.get(shapes.usual(via))) else None
@@ -175,11 +184,11 @@ class Learner:
     def is_fruitful(self, href: str) -> bool:
         """Whether URLs of this shape have had or led to new content, and have not stopped doing so."""
         evidence = self._groups.get(shapes.usual(href))
-        return evidence is not None and evidence.is_proven and evidence.barren < _DOUBTFUL
+        return evidence is not None and evidence.is_proven and evidence.barren + evidence.leading < _DOUBTFUL
 
     def is_exhausted(self, href: str) -> bool:
         evidence = self._groups.get(shapes.usual(href))
-        return evidence is not None and evidence.barren >= PARK_AFTER
+        return evidence is not None and evidence.barren + evidence.leading >= PARK_AFTER
 
     @property
     def has_news(self) -> bool:

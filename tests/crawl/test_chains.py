@@ -108,6 +108,20 @@ def test_a_chain_ends_soon_after_its_last_new_page(tmp_path):
     assert 100 < pages_of(crawl) < 200
 
 
+def test_empty_pages_of_two_kinds_that_name_each_other_end_soon(tmp_path):
+    def site(path):
+        kind, number = ("month", 0) if path == "/" else (path.split("/")[1], int(path.split("/")[2]))
+        onward = f"/day/{number}" if kind == "month" else f"/month/{number + 1}"
+        return links(onward, text=prose(path) if number < 30 else "Empty")
+
+    assert 60 < len(simulate(site, tmp_path).paths) < 250
+
+
+def test_empty_frames_within_frames_end_soon(tmp_path):
+    crawl = simulate(lambda path: f'<iframe src="/{int(path[1:] or 0) + 1}"></iframe>', tmp_path)
+    assert len(crawl.paths) < 150
+
+
 def test_a_list_is_followed_whose_posts_were_all_fetched_before(tmp_path):
     front = "".join(f'<a href="/post/{number}">post</a>' for number in range(1, LENGTH + 1))
     site = chain(lambda number: front if number == 1 else f'{prose(f"/post/{number}", 20)}<a href="/post/{number}">')

@@ -12,7 +12,7 @@ from tests.support.simulation import HOME, simulate
 from tests.support.web import Hit, Reply, links, prose, redirect
 
 DEEP = "/" + "".join(f"part{number}/" for number in range(25)) + "file"
-TRAP_LIKE = [DEEP, "/x/x/x/x/x/file", "/fit/a%252525b.png", "/calendar.aspx?view=month"]
+TRAP_LIKE = [DEEP, "/x/x/x/x/x/file", "/fit/a%252525b.png", "/calendar.aspx?view=monthly"]
 
 
 @pytest.mark.parametrize("path", TRAP_LIKE)
