@@ -114,7 +114,7 @@ class Sessions:
 
     def _tally(self, name: str) -> Tally:
         """The tallies are kept in the order of their last use, and the oldest is forgotten first."""
-        tally = self.tallies[name] = self.tallies.pop(name, None) or Tally()
+        tally = self.tallies[name] = self.tallies.pop(name, Tally())
         if len(self.tallies) > _MAX_TALLIES:
             del self.tallies[next(iter(self.tallies))]
         return tally
