@@ -153,11 +153,11 @@ def test_jobs_are_grouped_by_template_limits_and_channel(database):
         for job, its in zip(runs.jobs_of(database, 1), templates(database), strict=True)
     ]
     assert made == [
-        (["a.test/", "b.test/"], 25, 50, "selective"),
+        (["a.test/", "b.test/"], None, 50, "selective"),
         (["c.test/"], 0, 50, "selective"),
-        (["d.test/"], 25, 10, "selective"),
-        (["e.test/"], 25, 50, "slow"),
-        (["a.test/x"], 25, 50, "selective"),
+        (["d.test/"], None, 10, "selective"),
+        (["e.test/"], None, 50, "slow"),
+        (["a.test/x"], None, 50, "selective"),
     ]
     assert [job["domains"] for job in foreseen["jobs"]] == [2, 1, 1, 1, 1]
 
