@@ -17,7 +17,7 @@ from harvester.vault import Vault
 from harvester.wording import counted, one_line
 from harvester_db import harvests, runs
 from harvester_db.database import Database
-from harvester_db.errors import DatabaseError
+from harvester_db.errors import DatabaseError, DataRefused
 from harvester_db.harvests import Advance, Harvest
 from harvester_db.jobs import Blueprint
 from harvester_db.runs import Order
@@ -67,9 +67,9 @@ def plan_more(database: Database, run_id: int) -> bool:
         definition = definition_of(harvest)
         page = targets.of_snapshot(database, run.continues_id, run.cursor, until=run.last_domain)
         return runs.extend(database, run, *_batch(database, harvest, definition, page, run.number, False))
-    except DatabaseError:
-        raise
     except Exception as error:
+        if _is_outage(error):
+            raise
         log.warning("run %d could not be planned to its end: %s", run_id, error, extra={"run": run_id})
         runs.extend(database, run, [], None)
         harvests.flag(database, run.harvest_id, one_line(f"run {run_id} lacks some domains: {error}", 500))
@@ -90,9 +90,9 @@ def _guarded(database: Database, harvest_id: int) -> bool:
         return False
     try:
         return _fire(database, harvest)
-    except DatabaseError:
-        raise
     except Exception as error:  # it must stop no other harvest
+        if _is_outage(error):
+            raise
         label, is_ours = harvest.name or harvest_id, not isinstance(error, InputError)
         log.warning(
             "harvest %s could not be planned: %s", label, error, exc_info=is_ours, extra={"harvest": harvest_id}
@@ -103,6 +103,11 @@ def _guarded(database: Database, harvest_id: int) -> bool:
             advance = Advance(None, harvest.fired, harvest.skipped)
         harvests.pass_over(database, harvest, advance, one_line(str(error), 500))
         return False
+
+
+def _is_outage(error: Exception) -> bool:
+    """Rows that the database refuses are one harvest's fault, and waiting would not mend it."""
+    return isinstance(error, DatabaseError) and not isinstance(error, DataRefused)
 
 
 def _fire(database: Database, harvest: Harvest) -> bool:

@@ -1,4 +1,4 @@
-"""One job's failure, in a shift that works on several."""
+"""One job's failure, among others that are planned, crawled or closed with it."""
 
 import contextlib
 
@@ -10,9 +10,10 @@ from harvester.crawl import shift as shifts
 from harvester.crawl.locks import LocalLocks
 from harvester.crawl.station import Station
 from harvester.errors import StorageError
+from harvester.planning import firing, harvest_file, harvests
 from harvester_db import jobs, leases, schema
 from harvester_db.database import Database
-from tests.support.shifts import new_job
+from tests.support.shifts import new_job, scalars
 from tests.support.web import links, prose
 
 PAGES = 20
@@ -44,18 +45,30 @@ def two_jobs(database, web, **of_first):
     return first, new_job(database, ["http://sound.test/0"], **{"http.proxy": web.url})
 
 
-def refuse_captures_of(database, job_id):
+def refuse_rows(database, table, condition):
+    """`condition` calls the row NEW."""
     if database.is_remote:
-        statement = f"ALTER TABLE captures ADD CONSTRAINT not_this CHECK (job_id <> {job_id} OR url_id IS NULL)"
+        statement = f"ALTER TABLE {table} ADD CONSTRAINT not_this CHECK (NOT ({condition.replace('NEW.', '')}))"
     else:
-        statement = f"""CREATE TRIGGER refusal BEFORE INSERT ON captures
-            WHEN NEW.job_id = {job_id} AND NEW.url_id IS NOT NULL BEGIN SELECT RAISE(ABORT, 'not_this'); END"""
+        refusal = "SELECT RAISE(ABORT, 'not_this')"
+        statement = f"CREATE TRIGGER refusal BEFORE INSERT ON {table} WHEN {condition} BEGIN {refusal}; END"
     database.write_one(sa.text(statement))
+
+
+def test_a_harvest_whose_rows_are_refused_is_flagged_and_holds_up_no_other(database):
+    refuse_rows(database, "queues", "NEW.name = 'failing.test'")
+    failing, _ = (
+        harvests.apply(database, harvest_file.read(database, f"name = '{name}'\nseeds = ['{name}.test']", "", None))[0]
+        for name in ("failing", "sound")
+    )
+    firing.fire_due(database)
+    assert "not_this" in harvests.named(database, failing.name).problem
+    assert scalars(database, "SELECT name FROM queues") == ["sound.test"]
 
 
 def test_a_job_whose_rows_are_refused_is_paused_with_the_cause_and_not_fetched_again(database, tmp_path, web):
     failing, sound = two_jobs(database, web)
-    refuse_captures_of(database, failing)
+    refuse_rows(database, "captures", f"NEW.job_id = {failing} AND NEW.url_id IS NOT NULL")
     work_one_shift(database, tmp_path, [failing, sound])
     assert jobs.get(database, sound).objects == PAGES
     assert jobs.get(database, failing).state == "paused"
