@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
 from harvester import plugins
-from harvester.rules import brokers, urls
+from harvester.rules import brokers, contacts, urls
 from harvester.rules.proxies import Proxy
 from harvester.template import trees
 from harvester.template.units import (
@@ -278,6 +278,15 @@ class HttpSettings(Section):
     @property
     def has_contact(self) -> bool:
         return bool("@" in self.contact or re.search(r"https?://\S|\S@\S", f"{self.user_agent} {self.contact}"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_example_addresses(cls, given: Any) -> Any:
+        """It is done here so that it also reaches stored and converted templates, and jobs that are half done."""
+        if not isinstance(given, dict) or not all(isinstance(given.get(key), str) for key in ("user_agent", "contact")):
+            return given
+        user_agent, contact = contacts.without_examples(given["user_agent"], given["contact"])
+        return given | {"user_agent": user_agent, "contact": contact}
 
     @field_validator("headers")
     @classmethod
