@@ -49,7 +49,7 @@ def examine() -> Iterator[Finding]:
     if (sqlite := _finding("sqlite", _sqlite)).verdict != "ok":
         yield sqlite._replace(verdict="note")  # the fleet itself does without
     yield _finding("redis", _redis)
-    yield _finding("archive", _archive)
+    yield _finding("archive", lambda: _archive(has_database=database.verdict == "ok"))
     yield _finding("work folder", _work_folder)
     yield _browser()
     if database.verdict == "ok":
@@ -145,12 +145,17 @@ def _redis() -> str:
     return f"version {info.get('redis_version')}"
 
 
-def _archive() -> str:
+def _archive(has_database: bool) -> str:
+    from harvester.archive import mounts
     from harvester.archive.storage import FolderStorage
 
     storage, name = environment.storage(), f".doctor-{os.urandom(4).hex()}"
+    if has_database and isinstance(storage, FolderStorage) and storage.is_empty():
+        with contextlib.closing(environment.database()) as database:
+            mounts.check(database, storage)
     if isinstance(storage, FolderStorage) and not storage.folder.exists():
         _nearest_writable(storage.folder, environment.ARCHIVE)
+        mounts.check_parent(storage)
         return f"a worker will make {storage.folder}"
     with tempfile.TemporaryDirectory() as folder:
         (probe := Path(folder) / name).write_bytes(name.encode())
