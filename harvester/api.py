@@ -10,6 +10,7 @@ from pathlib import Path
 from harvester.crawl.embedded import Wish, prepared
 from harvester.errors import InputError
 from harvester.planning import seeds as seed_lists
+from harvester.planning import status
 from harvester.reports.summary import Progress, Summary
 from harvester.rules.addresses import read_network
 from harvester_db.rows import Job
@@ -51,8 +52,16 @@ def run_crawl(
 
     def watch(job: Job) -> None:
         if on_progress:
-            figures = {"captured": job.objects, "bytes": job.bytes, "failed": job.failed, "pending": job.pending}
-            on_progress(Progress(**figures, seconds=job.elapsed))
+            progress = Progress(
+                captured=job.objects,
+                bytes=job.bytes,
+                errors=job.errors,
+                failed=job.failed,
+                pending=job.pending,
+                seconds=job.elapsed,
+                waiting_for=status.outages_awaited(crawl.workspace.database, job),
+            )
+            on_progress(progress)
 
     with prepared(wish) as crawl:
         for warning in crawl.order.template.warnings:

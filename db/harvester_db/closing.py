@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db import leases, outcomes, pruning, reviews, webhooks
+from harvester_db import leases, missing, outcomes, pruning, reviews, webhooks
 from harvester_db.change import changing, changing_under
 from harvester_db.database import Database
 from harvester_db.files import UNSETTLED
@@ -51,12 +51,14 @@ def end(
     file: File,
     found: Sequence[Outcome],
     figures: Sequence[Figures],
+    lacking: missing.Missing | None,
     event: Event | None,
 ) -> None:
-    """The statistics, the sealing of the metadata and the word of it, in one transaction."""
+    """The statistics, the account of what is lacking, the sealing of the metadata and the word of it, all or none."""
     with changing_under(database, lease) as change:
         outcomes.replace(change.connection, lease.job_id, found)
         reviews.replace_figures(change.connection, lease.job_id, figures)
+        missing.store(change.connection, lease.job_id, lacking)
         if event:
             webhooks.announce(change, event)
         sealed = {"state": FileState.SEALED, "length": file.length, "sha256": file.sha256}

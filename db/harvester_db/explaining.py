@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from harvester_db.database import Database
-from harvester_db.tables import captures, files, jobs, outcomes, queues, servers, urls
+from harvester_db.rows import Superseded
+from harvester_db.tables import captures, files, jobs, outcomes, queues, servers, superseded, urls
 
 _MAX_CHAIN = 200
 
@@ -96,6 +97,15 @@ def originals(database: Database, href: str, url_hash: int, most: int) -> list[P
     query = _PLACES.where(captures.c.url_hash == url_hash, captures.c.url == href).order_by(captures.c.id.desc())
     with database.read() as connection:
         return [Place._make(row) for row in connection.execute(query.limit(most))]
+
+
+def superseded_answers(database: Database, job_id: int, hrefs: Collection[str]) -> list[tuple[Superseded, str]]:
+    """Those that a job got for a URL under any of these spellings, each with the name of its file."""
+    s = superseded.c
+    query = sa.select(*(s[name] for name in Superseded._fields), files.c.name)
+    query = query.join_from(superseded, files, files.c.id == s.file_id).where(s.job_id == job_id, s.url.in_(hrefs))
+    with database.read() as connection:
+        return [(Superseded._make(row[:-1]), row.name) for row in connection.execute(query.order_by(s.id))]
 
 
 def robots(database: Database, job_id: int, host: str, origin: str) -> str | None:

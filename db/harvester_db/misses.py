@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db import bulk, frontier
+from harvester_db import bulk, frontier, set_aside
 from harvester_db.change import JOBS, Change
 from harvester_db.database import Database
-from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED, Candidate, Job, JobState, Seed, Terms, UrlState
-from harvester_db.tables import captures, jobs, queues, seeds, urls
+from harvester_db.rows import CHALLENGE_NOTE, Candidate, Job, JobState, Seed, Terms, UrlState
+from harvester_db.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
 
 _PAGE = 5000
 _LOCK = 0x50415443
@@ -40,7 +40,15 @@ class Trouble(NamedTuple):
     via: str | None
     queue: str
     status: int | None
-    notes: str  # of its capture; without one, the reason
+    notes: str  # of its capture; without one, the reason; or, while it is queued, why its queue was stopped
+
+
+class Signs(NamedTuple):
+    """What marks a page as possibly missing, beside a failure, a server's error, or never having been tried."""
+
+    statuses: Collection[int]
+    notes: Collection[str]  # parts of a capture's notes
+    refusals: Collection[str]  # beginnings of reasons
 
 
 class Totals(NamedTuple):
@@ -57,18 +65,42 @@ class Patch(NamedTuple):
     forgotten: Sequence[bytes] = ()  # the keys of URLs that are fetched again only if something still leads to them
 
 
-def troubles(database: Database, job_id: int, turned_away: Collection[int]) -> Iterator[Trouble]:
-    """Seeds and embeds that were not captured well, and the pages that failed or that challenge pages kept us from."""
-    u, c, q = urls.c, captures.c, queues.alias("paused").c
-    paused = sa.select(q.id).where(q.job_id == job_id, q.stop_reason == CHALLENGED)
-    is_shut_out = (u.state == UrlState.PENDING) & u.queue_id.in_(paused)
-    reason = sa.case((is_shut_out, CHALLENGED), else_=sa.func.coalesce(u.reason, ""))
-    without = _rows(u.status, reason).where(u.job_id == job_id, u.state.not_in((UrlState.DONE, UrlState.EARLIER)))
-    without = without.where((u.state == UrlState.FAILED) | is_shut_out | _is_part(u))
+def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = True) -> Iterator[Trouble]:
+    """Seeds and embeds that were not captured well, and the pages that may be missing."""
+    u, c, q = urls.c, captures.c, queues.alias("own").c
+    stop_reason = sa.select(q.stop_reason).where(q.id == u.queue_id).scalar_subquery()
+    reason = sa.func.coalesce(sa.case((u.state == UrlState.PENDING, stop_reason), else_=u.reason), "")
+    settled = [UrlState.DONE, UrlState.EARLIER] if with_queued else [UrlState.DONE, UrlState.EARLIER, UrlState.PENDING]
+    is_telling = sa.or_(u.state != UrlState.REFUSED, _is_part(u), *map(u.reason.startswith, signs.refusals))
+    without = _rows(u.status, reason).where(u.job_id == job_id, u.state.not_in(settled), is_telling)
     yield from _pages(database, without, (u.key,))
-    is_spoilt = c.notes.contains(CHALLENGE_NOTE) | c.notes.contains("truncated:") | c.status.in_(turned_away)
+    is_noted = sa.and_(c.notes != "", sa.or_(*map(c.notes.contains, signs.notes)))
+    is_spoilt = sa.or_(is_noted, c.status >= 500, c.status.in_(signs.statuses), (c.status >= 400) & _is_part(c))
     spoilt = _rows(c.status, c.notes).join_from(captures, urls, u.id == c.url_id).where(c.job_id == job_id)
-    yield from _pages(database, spoilt.where(is_spoilt | ((c.status >= 400) & _is_part(c))), (c.logged_at, c.id))
+    yield from _pages(database, spoilt.where(is_spoilt), (c.logged_at, c.id))
+
+
+def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
+    """By reason, how often the job and its patches refused a link that they had no room to list."""
+    family = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id))
+    query = sa.select(refusals.c.reason, sa.func.sum(refusals.c.sightings)).join_from(refusals, queues)
+    with database.read() as connection:
+        rows = connection.execute(query.where(queues.c.job_id.in_(family)).group_by(refusals.c.reason))
+        return {reason: int(sightings) for reason, sightings in rows}
+
+
+def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str], list[int]]:
+    """The names of the blocks, and the ids of the removals, that still keep URLs out of these jobs."""
+    holders = sa.select(queues.c.id).where(queues.c.job_id.in_(job_ids), queues.c.removed > 0)
+    query = sa.select(urls.c.reason).where(urls.c.queue_id.in_(holders), set_aside.IS_ASIDE).distinct()
+    with database.read() as connection:
+        reasons = set(connection.scalars(query))
+        blocks = connection.execute(sa.select(restraints.c.id, restraints.c.name)).all()
+        patterns = connection.scalars(sa.select(removals.c.id).order_by(removals.c.id)).all()
+    return (
+        sorted({block.name for block in blocks if set_aside.blocked_by(block.id) in reasons}),
+        [removal for removal in patterns if set_aside.removed_by(removal) in reasons],
+    )
 
 
 def with_keys(database: Database, job_id: int, keys: Sequence[bytes]) -> list[Trouble]:
@@ -86,13 +118,14 @@ def redirects(database: Database, job_id: int) -> Iterator[Trouble]:
     return _pages(database, query.where(c.job_id == job_id, c.redirect.is_not(None)), (c.logged_at, c.id))
 
 
-def captured_among(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> set[bytes]:
-    """Those that one of these jobs got whole, and not as a redirect."""
+def captures_among(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> list[tuple[bytes, int, str]]:
+    """The key, status and notes of each that one of these jobs got with success, and not as a redirect."""
     u, c = urls.c, captures.c
-    query = sa.select(u.key).join_from(urls, captures, _OWN)
+    query = sa.select(u.key, c.status, c.notes).join_from(urls, captures, _OWN)
     query = query.where(u.job_id.in_(job_ids), c.redirect.is_(None), _is_good(c))
     with database.read() as connection:
-        return {key for some in bulk.chunks(keys) for key in connection.scalars(query.where(u.key.in_(some)))}
+        found = (connection.execute(query.where(u.key.in_(some))).all() for some in bulk.chunks(keys))
+        return [(key, status, notes) for rows in found for key, status, notes in rows]
 
 
 def spoilt_since(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> dict[bytes, float]:

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 import sqlalchemy as sa
 
-from harvester_db import bulk, continuing
+from harvester_db import bulk, continuing, missing
 from harvester_db.change import changing
 from harvester_db.database import Database
 from harvester_db.reports import Tally
@@ -69,7 +69,11 @@ def rows(database: Database, job_id: int, table: str) -> Iterator[Mapping[str, A
 
 
 def mark_exported(
-    database: Database, job_id: int, tallies: Mapping[str, Sequence[Tally]], seed_results: Mapping[int, Any]
+    database: Database,
+    job_id: int,
+    tallies: Mapping[str, Sequence[Tally]],
+    seed_results: Mapping[int, Any],
+    lacking: missing.Missing | None,
 ) -> None:
     """Keep what reports need, now that the rows are safe in files."""
     for some in bulk.chunks(list(seed_results.items())):
@@ -81,6 +85,8 @@ def mark_exported(
             kept = [(job_id, kind, *tally) for kind, of_kind in tallies.items() for tally in of_kind]
             for some_kept in bulk.chunks(kept):
                 bulk.insert(change.connection, statistics, ("job_id", "kind", *Tally._fields), some_kept)
+            # A release that kept no account may have closed the job, and this is the last chance to count.
+            missing.store(change.connection, job_id, lacking)
             change.set(pruning=Stage.EXPORTED)
 
 

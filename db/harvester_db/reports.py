@@ -54,6 +54,7 @@ class QueueReport(NamedTuple):
     pending: int
     parked: int
     stop_reason: str | None
+    removed: int = 0  # by an operator's pattern or block
 
 
 class Fate(NamedTuple):

@@ -49,6 +49,7 @@ class Run(NamedTuple):
     unclosed: int
     objects: int
     bytes: int
+    errors: int
     failed: int
     pending: int
     started_at: float | None  # of its first fetch
@@ -85,7 +86,7 @@ _RUNS = (
         *(runs.c[name] for name in Run._fields[:11]),
         *(harvests.c.name, harvests.c.kind, sa.func.count(jobs.c.id)),
         *(_count(jobs.c.state != JobState.FINISHED), _count(jobs.c.state == JobState.PAUSED), _count(~jobs.c.closed)),
-        *(_sum(jobs.c[name]) for name in ("objects", "bytes", "failed", "pending")),
+        *(_sum(jobs.c[name]) for name in ("objects", "bytes", "errors", "failed", "pending")),
         *(sa.func.min(jobs.c.started_at), sa.func.max(jobs.c.ended_at)),
     )
     .select_from(runs.join(harvests).outerjoin(jobs))
@@ -181,6 +182,14 @@ def jobs_of(database: Database, run_id: int) -> list[Job]:
     with database.read() as connection:
         query = JOBS.add_columns(database.now).where(jobs.c.run_id == run_id).order_by(jobs.c.id)
         return [Job._make(row) for row in connection.execute(query)]
+
+
+def unfinished_jobs(database: Database, harvest_id: int) -> list[Job]:
+    """The jobs that keep a harvest from firing, which those of test runs and patches do not."""
+    its_runs = sa.select(runs.c.id).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
+    query = JOBS.add_columns(database.now).where(UNFINISHED, jobs.c.run_id.in_(its_runs), jobs.c.patch_of.is_(None))
+    with database.read() as connection:
+        return [Job._make(row) for row in connection.execute(query.order_by(jobs.c.id))]
 
 
 def overdue_jobs(database: Database) -> list[int]:

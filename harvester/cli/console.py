@@ -28,6 +28,7 @@ class Console(logging.Handler):
         self.verbose, self.quiet, self.as_json = verbose, quiet, as_json
         self._live: Live | None = None
         self._shown_at = time.monotonic()
+        self._is_waiting = False
         self._recent: deque[tuple[float, int]] = deque()
         logger = logging.getLogger("harvester")
         logger.handlers, logger.propagate = [self], False
@@ -77,17 +78,24 @@ class Console(logging.Handler):
             finally:
                 self._live = None
 
-    def show(self, job: Job) -> None:
+    def show(self, job: Job, outage: str | None = None) -> None:
+        """`outage` says which site the job is waiting for. The start of a wait is a warning."""
         now = time.monotonic()
+        if outage and not self._is_waiting:
+            self.warn(outage)
+        self._is_waiting = bool(outage)
         self._recent.append((now, job.objects))
         while now - self._recent[0][0] > _RATE_OVER:
             self._recent.popleft()
         rate = (job.objects - self._recent[0][1]) / max(now - self._recent[0][0], 0.001)
+        good, errors = job.objects - job.errors, f"{counted(job.errors, 'error answer')}, " if job.errors else ""
         text = (
-            f"{readable_time(round(job.elapsed))}: {job.objects:,} captured ({readable_size(job.bytes)}), "
+            f"{readable_time(round(job.elapsed))}: {good:,} captured ({readable_size(job.bytes)}), {errors}"
             f"{job.pending:,} queued on {counted(job.active_queues, 'domain')}, {job.failed:,} failed, "
             f"{rate:,.{0 if rate >= 10 else 1}f} URLs/s"
         )
+        if outage:
+            text += f"; {outage}"
         if self._live:
             from rich.console import Group
             from rich.progress_bar import ProgressBar

@@ -11,6 +11,7 @@ import click
 from harvester.cli import describe
 from harvester.cli.console import Console
 from harvester.cli.options import harvest_options, output_options, seeds_of, settings_of
+from harvester.cli.places import Where
 from harvester.cli.watching import Watcher
 from harvester.errors import HarvesterError, InputError
 from harvester.memory import lasting
@@ -89,7 +90,8 @@ def _run(wish: Wish, console: Console) -> int:
         summary = _watched(job, console)
     figures = summary.as_dict()
     replay = f"harvester replay --workspace {shlex.quote(str(job.workspace.folder))}"
-    console.result(figures, describe.closing(figures | {"replay": replay if summary.files else None}))
+    where = Where(job.workspace.folder, wish.networks)
+    console.result(figures, describe.closing(figures | {"replay": replay if summary.files else None}, where))
     if summary.finished:
         describe.check_captured(figures, console.quiet)
         return 0

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from harvester.errors import HarvesterError
+from harvester.reports import lacks
 from harvester.rules import brokers
 from harvester.wording import counted, readable_size, readable_time
 
 if TYPE_CHECKING:
     from harvester.cli.console import Console
+    from harvester.cli.places import Where
     from harvester.template.model import Template
 
 NO_CONTACT = "site owners cannot tell who is crawling; add --set http.contact=you@example.org"
@@ -105,10 +107,48 @@ def _limits(template: Template) -> Iterator[str]:
         yield readable_time(limits.time)
 
 
-def closing(summary: Mapping[str, Any]) -> Iterator[str]:
+def closing(summary: Mapping[str, Any], where: Where) -> Iterator[str]:
     ending = _ENDINGS.get(summary["reason"], f"Ended ({summary['reason']})") if summary["finished"] else "Stopped"
+    if summary["reason"] == "completed" and summary["missing"]:
+        ending = f"Finished with {counted(sum(summary['missing'].values()), 'URL')} missing,"
     yield f"{ending} after {readable_time(summary['seconds'])}: {_counts(summary)}"
     yield from _details(summary)
+    yield from missing(summary, where)
+
+
+def missing(account: Mapping[str, Any], where: Where, heading: str = "Missing") -> Iterator[str]:
+    """A line for each cause, with the command that mends it. `account` has job, missing and remedies."""
+    if account["missing"] is None:
+        yield "What it lacks was not counted before it was pruned"
+    if not account["missing"]:
+        return
+    yield f"{heading}:"
+    rows = [(cause, f"{count:,}") for cause, count in account["missing"].items()]
+    cause_width, count_width = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for cause, count in rows:
+        line = f"  {cause:<{cause_width}}  {count:>{count_width}}  {lacks.MEANINGS[cause]}"
+        if commands := account["remedies"].get(cause):
+            condition = lacks.CONDITIONS.get(cause, "to mend it")
+            line += f"; {condition}: {' && '.join(map(where.added_to, commands))}"
+        elif account.get("finished", True):
+            line += "; only a new crawl can mend it"
+        yield line
+
+
+def captures(figures: Mapping[str, Any]) -> str:
+    """`captured` counts every answer. People are told of the good ones, and of the others apart."""
+    good = counted(figures["captured"] - figures["errors"], "URL")
+    text = f"{good} captured ({readable_size(figures['bytes'])})"
+    errors = figures["errors"] - figures.get("challenges", 0)
+    return f"{text}, {counted(errors, 'error answer')}" if errors > 0 else text
+
+
+def good_and_errors(figures: Mapping[str, Any]) -> tuple[str, str]:
+    return f"{figures['captured'] - figures['errors']:,}", f"{figures['errors']:,}"
+
+
+def why(status: Mapping[str, Any]) -> str:
+    return str(status["waiting_for"] or lacks.outcome(status["state"], status["reason"], status["missing"]))
 
 
 def check_captured(summary: Mapping[str, Any], with_cause: bool) -> None:
@@ -118,16 +158,16 @@ def check_captured(summary: Mapping[str, Any], with_cause: bool) -> None:
 
 
 def state(status: Mapping[str, Any]) -> str:
-    why = status["waiting_for"] or status["reason"]
-    return f"Job {status['job']} is {status['state']}{f': {why}' if why else ''}"
+    return f"Job {status['job']} is {status['state']}: {why(status)}".removesuffix(": ")
 
 
-def job(data: Mapping[str, Any]) -> Iterator[str]:
+def job(data: Mapping[str, Any], where: Where) -> Iterator[str]:
     yield state(data)
     yield f"  Channel  {data['channel']}, priority {data['priority']}, {counted(data['shifts'], 'shift')} at work"
     yield f"  Time     {readable_time(data['seconds'])} of crawling, since {data['started'][:19]}Z"
     yield f"  Figures  {_counts(data)}, on {counted(len(data['domains']), 'domain')}"
     yield from _details(data)
+    yield from missing(data, where, "Missing" if data["finished"] else "Missing so far")
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -136,7 +176,7 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _counts(summary: Mapping[str, Any]) -> str:
-    counts = [f"{counted(summary['captured'], 'URL')} captured ({readable_size(summary['bytes'])})"]
+    counts = [captures(summary)]
     others = {
         "revisits": "unchanged",
         "challenges": "only a challenge page",

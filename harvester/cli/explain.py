@@ -84,6 +84,9 @@ def _lines(answer: Answer, asked: str) -> Iterator[str]:
             yield f"  Leads to  {capture['redirect']}"
         if capture["notes"] and not original:
             yield f"  Notes     {capture['notes']}"
+    for earlier in answer.superseded:
+        place = f"{earlier['file']} at {earlier['offset']}, {earlier['time'][:19]}Z"
+        yield f"  Superseded  an answer with status {earlier['status']} ({earlier['cause']}), in {place}"
     if answer.job and answer.hops is not None:
         yield f"  Route     {f'hops {answer.hops}' if answer.hops else 'it is a seed'}"
         yield from (f"    {page}" for page in answer.chain)

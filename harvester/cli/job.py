@@ -12,7 +12,7 @@ import click
 
 from harvester.cli import describe
 from harvester.cli.console import Console
-from harvester.cli.places import Place, json_option, opened, workspace_option
+from harvester.cli.places import Place, Where, json_option, opened, workspace_option
 from harvester.errors import InputError
 from harvester.wording import readable_size
 
@@ -43,11 +43,16 @@ def list_(limit: int, workspace: str | None, as_json: bool) -> None:
 
     with opened(workspace) as place:
         found = live.statuses(place.database, jobs.latest(place.database, limit))
-    rows = [("JOB", "STATE", "CHANNEL", "PRIORITY", "STARTED", "CAPTURED", "SIZE", "QUEUED", "FAILED", "")]
+    rows = [("JOB", "STATE", "CHANNEL", "PRIORITY", "STARTED", "CAPTURED", "ERRORS", "SIZE", "QUEUED", "FAILED", "")]
     for one in found:
-        counts = (f"{one['captured']:,}", readable_size(one["bytes"]), f"{one['pending']:,}", f"{one['failed']:,}")
+        counts = (
+            *describe.good_and_errors(one),
+            readable_size(one["bytes"]),
+            f"{one['pending']:,}",
+            f"{one['failed']:,}",
+        )
         names = (str(one["job"]), one["state"], one["channel"], str(one["priority"]), f"{one['started'][:16]}Z")
-        rows.append((*names, *counts, one["waiting_for"] or one["reason"] or ""))
+        rows.append((*names, *counts, describe.why(one)))
     Console(as_json=as_json).result(found, describe.table(rows) if found else ["There are no jobs."])
 
 
@@ -57,7 +62,7 @@ def list_(limit: int, workspace: str | None, as_json: bool) -> None:
 @workspace_option
 @json_option
 def show(job_id: int, report: str | None, workspace: str | None, as_json: bool) -> None:
-    """Show a job's state, figures, files and failed seeds."""
+    """Show a job's state, figures and files, and what it lacks."""
     from harvester.reports import live, tables
     from harvester.reports.job import JobReport
 
@@ -68,13 +73,14 @@ def show(job_id: int, report: str | None, workspace: str | None, as_json: bool) 
         if report:
             sys.stdout.writelines(found.lines(report))
             return
-        data = live.statuses(place.database, [found.job])[0] | found.figures
+        [status] = live.statuses(place.database, [found.job])
+        data = status | found.figures | {"waiting_for": status["waiting_for"]}
         data["domains"] = [
             {"domain": one.name, "captured": one.objects, "bytes": one.bytes, "pending": one.pending + one.parked}
-            | {"stop_reason": tables.stop_reason(one, found.job)}
+            | {"stop_reason": tables.stop_reason(one, found.job, found.missing)}
             for one in found.queues
         ]
-    Console(as_json=as_json).result(data, describe.job(data))
+    Console(as_json=as_json).result(data, describe.job(data, Where.of(place)))
 
 
 @job.command()

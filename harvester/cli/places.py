@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import getpass
+import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,6 +49,24 @@ class Place:
         if not (newest := jobs.latest(self.database, 1)):
             raise InputError("there is no job yet")
         return newest[-1].patch_of or newest[-1].id
+
+
+@dataclass(frozen=True)
+class Where:
+    """The options that a suggested command needs, in order to work where the command that suggests it did."""
+
+    folder: Path | None = None
+    networks: Sequence[object] = ()
+
+    @classmethod
+    def of(cls, place: Place, networks: Sequence[object] = ()) -> Where:
+        return cls(place.workspace.folder, networks) if place.workspace else cls()
+
+    def added_to(self, command: str) -> str:
+        words = ["--workspace", str(self.folder)] if self.folder else []
+        if command.startswith("harvester qa patch"):
+            words += [word for network in self.networks for word in ("--allow-network", str(network))]
+        return f"{command} {shlex.join(words)}".rstrip()
 
 
 def operator() -> str:

@@ -10,8 +10,10 @@ import click
 
 from harvester.cli import describe, options, running
 from harvester.cli.console import Console
-from harvester.cli.places import Place, json_option, opened, operator, workspace_option
+from harvester.cli.places import Place, Where, json_option, opened, operator, workspace_option
+from harvester.cli.watching import Watcher
 from harvester.errors import HarvesterError
+from harvester.reports import lacks
 from harvester.wording import counted
 
 if TYPE_CHECKING:
@@ -23,6 +25,9 @@ _JOB = click.IntRange(1, 2**62)
 _KINDS = click.Choice(["failed", "excluded", "broken"])
 
 _seeds_argument = click.argument("seeds", metavar="[SEED]...", nargs=-1)
+_cause_option = click.option(
+    "--cause", "causes", type=click.Choice(list(lacks.MEANINGS)), multiple=True, help="Only what is missing for this."
+)
 _note_option = click.option("--note", metavar="TEXT", default="", help="Kept with the verdict.")
 
 
@@ -42,26 +47,48 @@ def show(job_id: int | None, limit: int | None, workspace: str | None, as_json: 
 
     with opened(workspace) as place:
         data = review.of_job(place.database, job_id or place.latest_job())
-    Console(as_json=as_json).result(data | {"seeds": data["seeds"][:limit]}, _described(data, limit or 50))
+    lines = itertools.chain(_described(data, limit or 50), describe.missing(data, Where.of(place)))
+    Console(as_json=as_json).result(data | {"seeds": data["seeds"][:limit]}, lines)
 
 
 @qa.command()
 @click.argument("job_id", metavar="[JOB]", type=_JOB, required=False)
 @_seeds_argument
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="Our failure, our exclusion, or the live site's.")
+@_cause_option
 @workspace_option
 @json_option
 def misses(
-    job_id: int | None, seeds: Sequence[str], kinds: Sequence[Kind], workspace: str | None, as_json: bool
+    job_id: int | None,
+    seeds: Sequence[str],
+    kinds: Sequence[Kind],
+    causes: Sequence[str],
+    workspace: str | None,
+    as_json: bool,
 ) -> None:
-    """List the missing seeds and embeds, and the pages that failed."""
+    """List what a job lacks, and the seeds and embeds that are broken on the live site."""
     from harvester.quality import review
+    from harvester.reports.job import JobReport
+    from harvester.rules.lacks import Cause
 
     with opened(workspace) as place:
-        found = [miss.as_data() for miss in review.missing(place.database, job_id or place.latest_job(), seeds, kinds)]
+        job = review.subject(place.database, job_id or place.latest_job())
+        found = [*review.listed(place.database, place.storage_if_known(), job.id, seeds, kinds, [*map(Cause, causes)])]
+        report = JobReport(place.database, job.id, None)
+        account = {"missing": report.missing, "remedies": report.remedies}
     found.sort(key=lambda one: (_KINDS.choices.index(one["kind"]), one["url"]))
-    lines = (f"{one['kind']:<8}  {one['role']:<5}  {one['url']}  {one['cause']}" for one in found)
-    Console(as_json=as_json).result(found, lines if found else ["Nothing is missing"])
+    lines = [f"{one['kind']:<8}  {one['role']:<5}  {one['url']}  {one['cause']}" for one in found]
+    if not report.missing:
+        lines.append("Nothing is missing but what is broken on the live site" if found else "Nothing is missing")
+    elif seeds or kinds or causes:
+        lines.append(
+            f"{'These match' if found else 'Nothing matches'}. In all, job {job.id} {lacks.remark(report.missing)}"
+        )
+    else:
+        if unlisted := max(sum(report.missing.values()) - sum(bool(one["counted_as"]) for one in found), 0):
+            lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
+        lines += describe.missing(account, Where.of(place))
+    Console(as_json=as_json).result(found, lines)
 
 
 def _deciding(decision: Decision) -> None:
@@ -94,6 +121,7 @@ _deciding("reject")
 @click.argument("job_id", metavar="JOB", type=_JOB)
 @_seeds_argument
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="The misses to fetch (failed and excluded).")
+@_cause_option
 @click.option("--url", "urls", metavar="URL", multiple=True, help="Only these, whether they are missing or not.")
 @_note_option
 @options.setting_options
@@ -104,10 +132,18 @@ _deciding("reject")
 def patch(job_id: int, wait: bool, workspace: str | None, networks: Sequence[str], as_json: bool, **given: Any) -> int:
     """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
     from harvester.quality import patching, review
+    from harvester.rules.lacks import Cause
     from harvester_db.misses import patches_of
 
     console, allowed = Console(as_json=as_json), running.networks_of(networks)
-    wanted = patching.Wanted(given["seeds"], given["kinds"], given["urls"], options.settings_of(given), given["note"])
+    wanted = patching.Wanted(
+        seeds=given["seeds"],
+        kinds=given["kinds"],
+        urls=given["urls"],
+        settings=options.settings_of(given),
+        note=given["note"],
+        causes=tuple(map(Cause, given["causes"])),
+    )
     with opened(workspace) as place:
         job = review.subject(place.database, job_id)
         left = [one.id for one in patches_of(place.database, job.id) if not one.closed]
@@ -117,25 +153,32 @@ def patch(job_id: int, wait: bool, workspace: str | None, networks: Sequence[str
             patch_id, count = patching.start(place.database, job.id, wanted, operator())
             console.say(f"Job {patch_id} patches job {job.id}, beginning with {counted(count, 'URL')}")
         try:
-            _see_through(place, patch_id, wait, allowed)
+            _see_through(place, patch_id, wait, allowed, console)
         except KeyboardInterrupt:
             console.say(f"The patch is not over; go on with: harvester qa patch {job.id}")
             return 130
-        [data] = [one for one in review.of_job(place.database, job.id)["patches"] if one["job"] == patch_id]
-    console.result(data, _compared(data))
+        reviewed = review.of_job(place.database, job.id)
+    [data] = [one for one in reviewed["patches"] if one["job"] == patch_id]
+    lines = list(_compared(data))
+    if data["after"]:
+        lines += list(describe.missing(reviewed, Where.of(place, allowed), "Still missing")) or ["Nothing is missing"]
+    console.result(data | {"missing": reviewed["missing"] if data["after"] else None}, lines)
     return 0
 
 
-def _see_through(place: Place, patch_id: int, wait: bool, networks: Sequence[Network]) -> None:
+def _see_through(place: Place, patch_id: int, wait: bool, networks: Sequence[Network], console: Console) -> None:
     from harvester.crawl.embedded import prepared_patch
     from harvester_db import closing, jobs
 
+    watcher = Watcher(place.database, console)
+
     def is_over() -> bool:
-        return closing.is_done(place.database, patch_id) or jobs.get(place.database, patch_id).state == "paused"
+        watcher.show(job := jobs.get(place.database, patch_id))
+        return closing.is_done(place.database, patch_id) or job.state == "paused"
 
     if place.workspace and place.workspace.is_free() and not jobs.get(place.database, patch_id).run_id:
         with prepared_patch(place.workspace, patch_id, networks) as crawl:
-            crawl.run()
+            crawl.run(watcher.show)
         if crawl.interrupted:
             raise KeyboardInterrupt
     else:

@@ -12,13 +12,13 @@ from typing import Any
 import requests
 
 from harvester.cli.console import Console
-from harvester.cli.describe import NO_CONTACT
+from harvester.cli.describe import NO_CONTACT, captures
 from harvester.errors import HarvesterError, InputError
 from harvester.planning import seeding
 from harvester.planning.jobs import BY_OPERATOR
 from harvester.planning.seeds import Seed, SeedList
 from harvester.template import load
-from harvester.wording import counted, one_line, readable_size
+from harvester.wording import counted, one_line
 
 TOKEN = "HARVESTER_TOKEN"
 
@@ -96,10 +96,7 @@ class Server:
             if is_over or (job["state"] == "paused" and job["reason"] != BY_OPERATOR):
                 return self._patiently(f"jobs/{job_id}/summary") | {"reports": f"{self._url}/jobs/{job_id}/files"}
             if now - said_at > _SAY_EVERY:
-                said_at, counts = (
-                    now,
-                    f"{job['captured']:,} captured ({readable_size(job['bytes'])}), {job['pending']:,} queued",
-                )
+                said_at, counts = now, f"{captures(job)}, {job['pending']:,} queued"
                 self._console.say(f"waiting: {job['waiting_for']}" if job["waiting_for"] else counts)
             time.sleep(_POLL)
 

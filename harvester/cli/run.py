@@ -32,7 +32,7 @@ def list_(name: str | None, limit: int, workspace: str | None, as_json: bool) ->
 
     with opened(workspace) as place:
         harvest_id = harvests.named(place.database, name).id if name else None
-        found = [views.run(one) for one in runs.newest(place.database, limit, harvest_id)]
+        found = views.listed_runs(place.database, runs.newest(place.database, limit, harvest_id))
     Console(as_json=as_json).result(found, running.run_table(found) if found else ["There are no runs."])
 
 
@@ -47,10 +47,10 @@ def show(run_id: int, workspace: str | None, as_json: bool) -> None:
 
     with opened(workspace) as place:
         data = views.run_in_full(place.database, runs.get(place.database, run_id))
-    rows = [("JOB", "STATE", "CHANNEL", "CAPTURED", "SIZE", "QUEUED", "")]
+    rows = [("JOB", "STATE", "CHANNEL", "CAPTURED", "ERRORS", "SIZE", "QUEUED", "")]
     for job in data["job_list"]:
-        counts = (f"{job['captured']:,}", readable_size(job["bytes"]), f"{job['pending']:,}")
-        rows.append((str(job["job"]), job["state"], job["channel"], *counts, job["reason"] or ""))
+        counts = (*describe.good_and_errors(job), readable_size(job["bytes"]), f"{job['pending']:,}")
+        rows.append((str(job["job"]), job["state"], job["channel"], *counts, describe.why(job)))
     limit = [f"Its time is up at {data['deadline'][:19]}Z"] if data["deadline"] and not data["ended"] else []
     Console(as_json=as_json).result(data, [running.run_line(data), *limit, *describe.table(rows)])
 
@@ -71,7 +71,7 @@ def _steering(verb: str, help_text: str) -> None:
                 getattr(steering, verb)(place.database, runs.get(place.database, run_id))
                 if idle and verb == "cancel":  # there is no scheduler to make its statistics and metadata
                     idle.close_jobs()
-            data = views.run(runs.get(place.database, run_id))
+            data = views.run(place.database, runs.get(place.database, run_id))
         console = Console(as_json=as_json)
         console.result(data, [running.run_line(data)])
         if idle and verb == "resume":

@@ -14,8 +14,9 @@ import click
 from harvester import environment
 from harvester.cli import describe
 from harvester.cli.console import Console
-from harvester.cli.places import Place, opened
+from harvester.cli.places import Place, Where, opened
 from harvester.errors import HarvesterError, InputError
+from harvester.reports import lacks
 from harvester.wording import counted, readable_size
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ network_option = click.option(
 
 _POLL = 0.3
 _SAY_EVERY = 10.0
+_JOBS_DESCRIBED = 3
 
 
 def networks_of(texts: Iterable[str]) -> list[Network]:
@@ -44,17 +46,32 @@ def networks_of(texts: Iterable[str]) -> list[Network]:
 
 
 def run_table(runs: Sequence[dict[str, Any]]) -> Iterator[str]:
-    rows = [("RUN", "HARVEST", "NO.", "STATE", "BEGUN", "JOBS", "CAPTURED", "SIZE", "QUEUED")]
+    rows = [("RUN", "HARVEST", "NO.", "STATE", "BEGUN", "JOBS", "CAPTURED", "ERRORS", "SIZE", "QUEUED", "")]
     for run in runs:
         names = (str(run["run"]), run["harvest"] or "-", "test" if run["test"] else str(run["number"]), run["state"])
-        counts = (str(run["jobs"]), f"{run['captured']:,}", readable_size(run["bytes"]), f"{run['pending']:,}")
-        rows.append((*names, f"{run['created'][:16]}Z", *counts))
+        counts = (str(run["jobs"]), *describe.good_and_errors(run), readable_size(run["bytes"]), f"{run['pending']:,}")
+        rows.append((*names, f"{run['created'][:16]}Z", *counts, lacks.remark(run["missing"]) if run["ended"] else ""))
     return describe.table(rows)
 
 
 def run_line(run: dict[str, Any]) -> str:
-    figures = f"{counted(run['captured'], 'URL')} captured ({readable_size(run['bytes'])})"
-    return f"Run {run['run']} is {run['state']}: {counted(run['jobs'], 'job')}, {figures}, {run['pending']:,} queued"
+    figures = f"{counted(run['jobs'], 'job')}, {describe.captures(run)}, {run['pending']:,} queued"
+    lacking = lacks.remark(run["missing"]) if run["ended"] else ""
+    return f"Run {run['run']} is {run['state']}{f', but {lacking}' if lacking else ''}: {figures}"
+
+
+def run_ending(place: Place, run: dict[str, Any], networks: Sequence[Network]) -> Iterator[str]:
+    """The run's line, and what its first few jobs lack."""
+    from harvester.reports.job import JobReport
+
+    yield run_line(run)
+    lacking = [job["job"] for job in run["job_list"] if job["missing"] and not job["patch_of"]]
+    for job_id in lacking[:_JOBS_DESCRIBED]:
+        report = JobReport(place.database, job_id, None)
+        account = {"job": job_id, "missing": report.missing, "remedies": report.remedies}
+        yield from describe.missing(account, Where.of(place, networks), f"Missing from job {job_id}")
+    if len(lacking) > _JOBS_DESCRIBED:
+        yield f"For {counted(len(lacking) - _JOBS_DESCRIBED, 'other job')}, see: harvester run show {run['run']}"
 
 
 def no_scheduler(folder: Path) -> str:
@@ -97,6 +114,7 @@ def send_events(place: Place, networks: Sequence[Network]) -> None:
 
 def see_through(place: Place, run_id: int, wait: bool, networks: Sequence[Network], console: Console) -> int:
     """The exit status."""
+    from harvester.planning import status
     from harvester.reports import harvests as views
     from harvester_db import closing, runs
 
@@ -107,7 +125,10 @@ def see_through(place: Place, run_id: int, wait: bool, networks: Sequence[Networ
         run = runs.get(database, run_id)
         if time.monotonic() - said_at > _SAY_EVERY:
             said_at = time.monotonic()
-            console.say(run_line(views.run(run)))
+            console.say(run_line(views.run(database, run)))
+            waits = status.awaited(database, runs.jobs_of(database, run_id))
+            for job_id in list(waits)[:_JOBS_DESCRIBED]:
+                console.say(f"  Job {job_id}: {status.outages_in_words(waits[job_id])}")
         is_stored = run.is_closed and all(closing.is_done(database, job.id) for job in runs.jobs_of(database, run_id))
         return is_stored or run.state == "paused"
 
@@ -119,7 +140,7 @@ def see_through(place: Place, run_id: int, wait: bool, networks: Sequence[Networ
         console.say(f"Run {run_id} is not over; {then}")
         return 130
     data = views.run_in_full(database, runs.get(database, run_id))
-    console.result(data, [run_line(data)])
+    console.result(data, run_ending(place, data, networks))
     if wait or works_itself:
         if paused := next((job for job in data["job_list"] if job["state"] == "paused"), None):
             raise HarvesterError(

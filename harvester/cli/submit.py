@@ -12,7 +12,7 @@ from harvester import environment
 from harvester.cli import describe
 from harvester.cli.console import Console
 from harvester.cli.options import harvest_options, output_options, seeds_of, settings_of
-from harvester.cli.places import Place, opened
+from harvester.cli.places import Place, Where, opened
 from harvester.cli.watching import Watcher
 from harvester.errors import HarvesterError, InputError
 from harvester.wording import counted
@@ -118,7 +118,7 @@ def _conclude(figures: dict[str, Any], console: Console) -> int:
     from harvester.planning.jobs import CANCELLED
 
     job_id, reason = figures["job"], figures["reason"]
-    console.result(figures, describe.closing(figures))
+    console.result(figures, describe.closing(figures, Where()))
     if not figures["finished"]:
         raise HarvesterError(f"job {job_id} is paused: {reason}; go on with: harvester job resume {job_id}")
     if reason == CANCELLED:
@@ -183,7 +183,10 @@ class _Waiter:
             self._say(job.reason)
         elif time.monotonic() - self._began > _BEFORE_COMPLAINING:
             alive = nodes.alive(self._database)
-            self._say(status.obstacle(self._database, job, alive) if job else status.lack_of_scheduler(alive))
+            obstacle = status.obstacle(self._database, job, alive) if job else status.lack_of_scheduler(alive)
+            # The watcher tells of outages.
+            is_outage = job is not None and obstacle == status.outages_awaited(self._database, job)
+            self._say(None if is_outage else obstacle)
 
     def _patiently(self, ask: Callable[[], T]) -> T:
         from harvester_db.errors import DatabaseError

@@ -16,10 +16,11 @@ class Watcher:
         self._database, self._console, self._shown_until = database, console, since
 
     def show(self, job: Job) -> None:
+        from harvester.planning import status
         from harvester_db import reports
 
         if self._console.verbose:
             for entry in reports.log(self._database, job.id, self._shown_until, job.touched_at):
                 self._console.say(f"{entry.status:5} {entry.url}  {entry.notes}".rstrip())
             self._shown_until = job.touched_at
-        self._console.show(job)
+        self._console.show(job, status.outages_awaited(self._database, job))

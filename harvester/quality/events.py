@@ -11,6 +11,7 @@ from harvester.archive.storage import Storage
 from harvester.wording import iso_time
 from harvester_db import files, watching
 from harvester_db.database import Database
+from harvester_db.missing import Missing
 from harvester_db.rows import File, Job
 from harvester_db.webhooks import Event
 
@@ -19,7 +20,9 @@ def event(name: str, data: Mapping[str, Any]) -> Event:
     return Event(name, json.dumps({"type": name, "timestamp": iso_time(time.time()), "data": data}))
 
 
-def about(database: Database, storage: Storage | None, job: Job, metadata: File | None = None) -> dict[str, Any] | None:
+def about(
+    database: Database, storage: Storage | None, job: Job, missing: Missing | None, metadata: File | None = None
+) -> dict[str, Any] | None:
     """None for a test run, which nobody should ingest. `metadata` is the file that the job is being closed with."""
     origin = watching.origins(database, [job.id]).get(job.id)
     if origin and origin.is_test:
@@ -28,6 +31,8 @@ def about(database: Database, storage: Storage | None, job: Job, metadata: File 
     return {
         **{"job": job.id, "run": job.run_id, "harvest": origin.name if origin else None, "patch_of": job.patch_of},
         **{"reason": job.reason, "captured": job.objects, "bytes": job.bytes, "failed": job.failed},
+        "errors": job.errors,
+        "missing": missing,
         "files": [
             {"name": one.name, "bytes": one.length, "sha256": one.sha256}
             | {"location": storage.locate(one.name) if storage else None}

@@ -5,23 +5,29 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harvester.reports import reasons
-from harvester.reports.job import JobReport
-from harvester.rules import hops
+from harvester.rules import conditions, hops, lacks
 from harvester.rules import misses as rules
 from harvester.rules.canonical import seen_key, short_hash
+from harvester.rules.lacks import Cause
 from harvester.rules.misses import Kind, Role
-from harvester.rules.urls import split
+from harvester.rules.territory import Territories
+from harvester.rules.urls import WEB_SCHEMES, split
 from harvester.template import load
+from harvester.template.model import ScopeRule
 from harvester.wording import compact_time, one_line
 from harvester_db import jobs, misses, runs
 from harvester_db.database import Database
-from harvester_db.misses import Trouble
-from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED, Figures, JobState, UrlState
+from harvester_db.misses import Signs, Trouble
+from harvester_db.rows import CHALLENGE_NOTE, Figures, JobState, UrlState
+
+if TYPE_CHECKING:
+    from harvester.reports.job import JobReport
 
 _TRIED = (UrlState.DONE, UrlState.FAILED)
+_SIGNS = Signs(rules.TURNED_AWAY, lacks.TELLING_NOTES, lacks.PAGE_REFUSALS)
 
 
 class Miss(NamedTuple):
@@ -29,6 +35,7 @@ class Miss(NamedTuple):
     role: Role
     kind: Kind
     row: Trouble
+    lack: Cause | None  # None if the live site lacks it too
     is_shared: bool = False  # the seed redirects to it, but it has the route of another seed
 
     @property
@@ -36,24 +43,33 @@ class Miss(NamedTuple):
         return self.row.state == UrlState.DONE and CHALLENGE_NOTE in self.row.notes
 
     @property
+    def is_partial(self) -> bool:
+        """Whether the URL itself is in the archive, and the lack is in what it shows or leads to."""
+        is_success = self.row.state == UrlState.DONE and (self.row.status or 0) < 400
+        return is_success and (self.lack in lacks.PARTIAL or self.lack == Cause.HOP_LIMIT)
+
+    @property
     def cause(self) -> str:
         row = self.row
         if row.state == UrlState.DONE:
-            answer = f"status {row.status}" if (row.status or 0) >= 400 else "the answer was cut short"
-            return reasons.CHALLENGE if self.is_challenge else answer
+            if self.is_challenge:
+                return reasons.CHALLENGE
+            if (row.status or 0) >= 400 or not self.lack:
+                return f"status {row.status}"
+            return reasons.of_capture(self.lack, row.notes)
         if row.state == UrlState.PENDING:
-            if row.notes == CHALLENGED:
-                return "challenge pages had paused its domain"
-            return "the job, or its domain's part in it, ended first"
+            return reasons.of_queued(row.notes, self.lack)
         return row.notes if row.state == UrlState.FAILED else reasons.in_words(row.notes)
 
     @property
     def may_be_a_detour(self) -> bool:
         """What a redirect led to and that turned us away: a firewall's own page, or a link whose signature expires."""
-        return self.kind == "failed" and self.row.state == UrlState.DONE and self.row.hops.endswith(hops.REDIRECT)
+        is_answered = self.kind == "failed" and self.row.state == UrlState.DONE
+        return is_answered and self.row.hops.endswith(hops.REDIRECT)
 
     def as_data(self) -> dict[str, Any]:
-        about = {"url": self.row.url, "kind": self.kind, "role": self.role, "cause": self.cause}
+        about: dict[str, Any] = {"url": self.row.url, "kind": self.kind, "role": self.role, "cause": self.cause}
+        about["counted_as"] = self.lack.value if self.lack else None
         return about | {"status": self.row.status, "found_on": self.row.via, "seed": self.seed}
 
 
@@ -87,10 +103,29 @@ class Redirects:
         return found
 
 
-def of_job(database: Database, report: JobReport) -> Iterator[Miss]:
+class Sites:
+    """The sites that a job was asked to harvest. They are read when they are first needed."""
+
+    def __init__(self, database: Database, job_id: int) -> None:
+        self._database, self._job_id = database, job_id
+
+    def __contains__(self, href: str) -> bool:
+        return href.startswith(WEB_SCHEMES) and bool(self._in_scope(split(href), hops.LINK, None, ""))
+
+    @cached_property
+    def _in_scope(self) -> conditions.Test:
+        plan, territories = jobs.plan(self._database, self._job_id), Territories()
+        setting = conditions.Setting(load.thaw(plan.template).scope, conditions.Lists(), territories)
+        test = conditions.in_scope(ScopeRule(accept="in-scope"), setting)
+        for seed in plan.seeds:
+            territories.add(split(seed.url))
+        return test
+
+
+def of_job(database: Database, report: JobReport, with_queued: bool = True) -> Iterator[Miss]:
     """A seed that was reached by another spelling is not missing."""
     patches = _finished_patches(database, report.job.id)
-    found = _own(database, report.job.id)
+    found = _own(database, report.job.id, with_queued)
     if patches:
         left = {miss.row.key: miss for miss in found}
         for place, patch_id in enumerate(patches):
@@ -98,9 +133,11 @@ def of_job(database: Database, report: JobReport) -> Iterator[Miss]:
         found = iter(left.values())
     reached = {one.url for one in report.seed_results if not one.failure and one.status}
     reached |= _mended(database, report.job.id, patches)
-    return (
-        miss for miss in found if miss.role != "seed" or miss.seed not in reached or miss.row.state == UrlState.DONE
-    )
+
+    def is_other_spelling(miss: Miss) -> bool:
+        return miss.role == "seed" and miss.seed in reached and miss.row.state in (UrlState.FAILED, UrlState.REFUSED)
+
+    return (miss for miss in found if not is_other_spelling(miss))
 
 
 def of_seeds(database: Database, report: JobReport, seeds: Collection[str]) -> Iterator[Miss]:
@@ -112,18 +149,24 @@ def of_seeds(database: Database, report: JobReport, seeds: Collection[str]) -> I
             yield miss._replace(seed=others[0], is_shared=True)
 
 
-def figures(database: Database, report: JobReport) -> list[Figures]:
+def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> list[Figures]:
     job, counts = report.job, defaultdict[str, Counter[str]](Counter)
     patches, causes = _finished_patches(database, job.id), dict[str, str]()
     for place, job_id in enumerate(job_ids := (job.id, *patches)):
         names = seeds_of(database, job_id)
         for seed_id, totals in misses.totals(database, job_id, job_ids[:place]).items():
             counts[names[seed_id]].update(captured=totals.captured, bytes=totals.bytes)
-    for miss in of_job(database, report):
-        counts[miss.seed][miss.kind if miss.role == "embed" else "failed_pages"] += miss.role != "seed"
-        counts[miss.seed]["challenges"] += miss.is_challenge
+    for miss in missed:
+        if miss.is_partial:
+            continue
+        if miss.is_challenge:
+            counts[miss.seed]["challenges"] += 1
         if miss.role == "seed":
             causes.setdefault(miss.seed, miss.cause)
+        elif miss.role == "embed":
+            counts[miss.seed][miss.kind] += 1
+        elif miss.kind == "failed":
+            counts[miss.seed]["failed_pages"] += 1
     run, mended = runs.get(database, job.run_id) if job.run_id else None, _mended(database, job.id, patches)
     harvest = run.harvest_id if run and run.harvest else 0
     found = []
@@ -153,8 +196,11 @@ def seeds_of(database: Database, job_id: int) -> dict[int, str]:
 def _after(database: Database, patch_id: int, earlier: Sequence[int], before: dict[bytes, Miss]) -> dict[bytes, Miss]:
     """What is missing once a patch has run. A URL that it did not try, say for a block, is as missing as before."""
     own = {miss.row.key: miss for miss in _own(database, patch_id)}
-    for key in misses.captured_among(database, earlier, [*own]):
-        del own[key]
+    for key, status, notes in misses.captures_among(database, earlier, [*own]):
+        # An earlier capture makes up for the patch's miss, unless that capture is itself still counted as lacking.
+        is_lacking = key in before and lacks.of_capture("page", status, notes, job_renders=False)
+        if key in own and not is_lacking:
+            del own[key]
     states = {row.key: row.state for row in misses.with_keys(database, patch_id, [*before])}
     redirects = Redirects(database, earlier)
     ways = {
@@ -187,9 +233,28 @@ def _mended(database: Database, job_id: int, patches: Sequence[int]) -> set[str]
     return found
 
 
-def _own(database: Database, job_id: int) -> Iterator[Miss]:
-    names = seeds_of(database, job_id)
-    for row in misses.troubles(database, job_id, rules.TURNED_AWAY):
+def _own(database: Database, job_id: int, with_queued: bool = True) -> Iterator[Miss]:
+    """What one job lacks, and the seeds and embeds that are broken on the live site, whatever its patches did."""
+    job, names, sites = jobs.get(database, job_id), seeds_of(database, job_id), Sites(database, job_id)
+    template = load.thaw(jobs.template(database, job_id))
+    ending = job.reason if job.state == JobState.FINISHED else None
+    for row in misses.troubles(database, job_id, _SIGNS, with_queued):
         role, kind = rules.role_of(row.hops), rules.kind_of(row.state, row.status, row.notes)
-        if role and kind and (role != "page" or kind == "failed"):
-            yield Miss(names[row.seed_id], role, kind, row)
+        if row.state == UrlState.DONE:
+            lack = lacks.of_capture(role, row.status or 0, row.notes, template.renders)
+        else:
+            lack = lacks.of_uncaptured(role, row.state, row.status, row.notes, ending)
+        if lack and role == "page" and _may_be_elsewhere(row, lack) and row.url not in sites:
+            continue
+        if lack or (kind == "broken" and role in ("seed", "embed")):
+            yield Miss(names[row.seed_id], role, kind, row, lack)
+
+
+def _may_be_elsewhere(row: Trouble, lack: Cause) -> bool:
+    """Whether a page could be on another site, which is no lack.
+
+    The rules on a URL's form are applied to every link, and a redirect is followed wherever it leads.
+    """
+    if lack == Cause.EXCLUDED:
+        return True
+    return row.hops.endswith(hops.REDIRECT) and (row.state == UrlState.REFUSED or lack in lacks.PARTIAL)

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harvester.errors import InputError
+from harvester.extract import NEEDS_BROWSER
 from harvester.planning import jobs as planning
 from harvester.planning.restraints import note_of
 from harvester.quality import review
-from harvester.quality.misses import Redirects, of_seeds, seeds_of
+from harvester.quality.misses import Miss, Redirects, of_seeds, seeds_of
 from harvester.reports.explain import as_url
 from harvester.reports.job import JobReport
 from harvester.rules import hops, urls
 from harvester.rules.discovery import NOT_GET, Discovery
 from harvester.rules.domains import registered_domain
-from harvester.rules.misses import Kind
+from harvester.rules.lacks import Cause
+from harvester.rules.misses import Kind, role_of
+from harvester.rules.territory import Territory
 from harvester.template import builtin, load, secrets, trees
 from harvester.template.model import Template
 from harvester.vault import Vault
 from harvester_db import jobs, misses, reviews
 from harvester_db.database import Database
 from harvester_db.misses import Patch, Trouble
-from harvester_db.rows import Candidate, Job, Terms
+from harvester_db.rows import Candidate, Job, Seed, Terms
 
 # The first two decide which URLs are the same, and where. The rest would need a password from the job, or give it away.
 _FIXED = ("frontier.canonicalise", "frontier.queue_by", "logins", "http.cookies_file", "dedup.originals")
@@ -37,6 +41,16 @@ class Wanted:
     urls: Sequence[str] = ()
     settings: Mapping[str, object] = field(default_factory=dict)
     note: str = ""
+    causes: Collection[Cause] = ()
+
+    def includes(self, miss: Miss, template: Template) -> bool:
+        """Whether a patch with this template should fetch the miss."""
+        if self.causes:
+            return miss.lack in self.causes and (not self.kinds or miss.kind in self.kinds)
+        # A trap has no end, and without a browser an empty page would only be as empty again.
+        if miss.lack == Cause.TRAP or (miss.lack == Cause.NEEDS_BROWSER and not template.renders):
+            return False
+        return miss.kind in (self.kinds or ("failed", "excluded"))
 
 
 def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int, int]:
@@ -47,14 +61,18 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     plan = jobs.plan(database, job.id)
     template, terms = _terms(database, job, load.thaw(plan.template), plan.secrets, wanted.settings)
     discovery = Discovery(template, builtin.lists())
-    chosen, forgotten = (
-        (_named(database, job, discovery, wanted.urls), []) if wanted.urls else _missed(database, job, wanted)
-    )
+    if wanted.urls:
+        chosen, forgotten = _named(database, job, discovery, wanted.urls), list[bytes]()
+    else:
+        chosen, forgotten = _missed(database, job, wanted, template)
     if not chosen:
-        hint = "what is broken on the live site needs --kind broken; " * (not wanted.kinds)
+        hint = "" if wanted.kinds or wanted.causes else "what is broken on the live site needs --kind broken; "
         raise InputError(f"there is nothing to patch; {hint}see: harvester qa misses {job.id}")
+    if template.renders and "browser.hops" not in wanted.settings:
+        terms = _rendering_frames(terms, template, [row for _, row in chosen])
     names = {seed for seed, _ in chosen}
     own = {seed.id for seed in plan.seeds if seed.parent_id is None and seed.url in names}
+    own |= _seeds_for_scope(template, plan.seeds, own, [row for _, row in chosen])
     seeds = [seed for seed in plan.seeds if (seed.parent_id or seed.id) in own]
 
     def candidates(ids: Mapping[str, int]) -> list[Candidate]:
@@ -93,7 +111,30 @@ def _terms(
     return template, Terms(load.freeze(template), sealed, channel, job.priority)
 
 
-def _missed(database: Database, job: Job, wanted: Wanted) -> tuple[list[tuple[str, Trouble]], list[bytes]]:
+def _rendering_frames(terms: Terms, template: Template, rows: Sequence[Trouble]) -> Terms:
+    """Have the frames that are empty without a browser rendered by themselves, since their pages are not fetched."""
+    routes = {row.hops for row in rows if NEEDS_BROWSER in row.notes and role_of(row.hops) == "embed"}
+    if not routes:
+        return terms
+    pattern = "|".join([template.browser.hops, *map(re.escape, sorted(routes))])
+    browser = template.browser.model_copy(update={"hops": pattern})
+    return terms._replace(template=load.freeze(template.model_copy(update={"browser": browser})))
+
+
+def _seeds_for_scope(template: Template, seeds: Sequence[Seed], own: set[int], rows: Sequence[Trouble]) -> set[int]:
+    """The further seeds that a patch needs: a page that one seed has led to may be in scope only by another."""
+    territory = Territory(template.scope.kind)
+    for seed in seeds:
+        if (seed.parent_id or seed.id) in own:
+            territory.add(urls.split(seed.url))
+    pages = (urls.split(row.url) for row in rows if row.hops.endswith(hops.LINK))
+    domains = {registered_domain(page.host) for page in pages if page not in territory}
+    return {seed.parent_id or seed.id for seed in seeds if registered_domain(urls.split(seed.url).host) in domains}
+
+
+def _missed(
+    database: Database, job: Job, wanted: Wanted, template: Template
+) -> tuple[list[tuple[str, Trouble]], list[bytes]]:
     """The URLs to begin with, with their seeds; and the keys of those to fetch only if a redirect still leads there."""
     names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
     rejected = {names[one] for one, its in verdicts.items() if its.verdict == "reject" and not wanted.seeds}
@@ -105,7 +146,7 @@ def _missed(database: Database, job: Job, wanted: Wanted) -> tuple[list[tuple[st
         return seed in seeds and NOT_GET not in (row.trail or "")
 
     for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
-        if miss.kind not in (wanted.kinds or ("failed", "excluded")) or not is_wanted(miss.seed, miss.row):
+        if not wanted.includes(miss, template) or not is_wanted(miss.seed, miss.row):
             continue
         way = redirects.leading_to(miss.row.url) if miss.may_be_a_detour or miss.is_shared else []
         if starts := [

@@ -11,8 +11,10 @@ from harvester.planning.restraints import note_of
 from harvester.planning.status import state_of
 from harvester.quality import events, misses
 from harvester.quality.misses import Miss
+from harvester.reports import pruning
 from harvester.reports.job import JobReport
 from harvester.rules import urls
+from harvester.rules.lacks import Cause
 from harvester.rules.misses import Kind, badness
 from harvester.wording import counted, iso_time, one_line
 from harvester_db import jobs, reviews, webhooks
@@ -66,9 +68,12 @@ def of_job(database: Database, job_id: int) -> dict[str, Any]:
         return None if one.series is None else earlier.get(one.series)
 
     figures.sort(key=lambda one: badness(one, (previous(one) or (0, None))[1]), reverse=True)
+    report = JobReport(database, job.id, None)
     return {
         "job": job.id,
         "state": state(names, verdicts),
+        "missing": report.missing,
+        "remedies": report.remedies,
         "totals": before,
         "patches": patches,
         "seeds": [_seed(names[one.seed_id], one, previous(one), verdicts.get(one.seed_id)) for one in figures],
@@ -87,6 +92,29 @@ def missing(database: Database, job_id: int, seeds: Sequence[str] = (), kinds: C
     wanted = set(chosen_seeds(database, job.id, seeds).values())
     found = misses.of_seeds(database, JobReport(database, job.id, None), wanted)
     return (miss for miss in found if not kinds or miss.kind in kinds)
+
+
+def listed(
+    database: Database,
+    storage: Storage | None,
+    job_id: int,
+    seeds: Sequence[str] = (),
+    kinds: Collection[Kind] = (),
+    causes: Collection[Cause] = (),
+) -> Iterator[dict[str, Any]]:
+    """The misses as plain values. Those of a pruned job are read from the list that pruning left in the archive."""
+    job = subject(database, job_id)
+    wanted = set(chosen_seeds(database, job.id, seeds).values())
+    if not pruning.is_exported(job):
+        found = (miss.as_data() for miss in misses.of_seeds(database, JobReport(database, job.id, None), wanted))
+    elif storage and JobReport(database, job.id, None).missing is not None:
+        found = (miss for miss in pruning.exported_misses(storage, job) if miss["seed"] in wanted)
+    else:
+        why = "what it lacks was not counted" if storage else "its misses are in an archive that is not known here"
+        raise InputError(f"job {job.id} has been pruned, and {why}; see: harvester job log {job.id}")
+    return (
+        miss for miss in found if (not kinds or miss["kind"] in kinds) and (not causes or miss["counted_as"] in causes)
+    )
 
 
 def chosen_seeds(database: Database, job_id: int, typed: Sequence[str]) -> dict[int, str]:
@@ -120,7 +148,8 @@ def decide(
         chosen = {one: url for one, url in chosen.items() if one not in settled}
     if not chosen:
         raise InputError(f"each seed of job {job.id} has a verdict; to change one, name the seed")
-    about = events.about(database, storage, job) if webhooks.has_any(database) else None
+    has_webhooks = webhooks.has_any(database)
+    about = events.about(database, storage, job, JobReport(database, job.id, None).missing) if has_webhooks else None
 
     def event_for(verdicts: Mapping[int, Verdict]) -> Event | None:
         if not about or state(names, verdicts) != "accepted":

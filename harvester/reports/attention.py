@@ -5,18 +5,19 @@ from __future__ import annotations
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from harvester import environment
 from harvester.planning import firing, status
 from harvester.planning.jobs import BY_OPERATOR
-from harvester.reports import pruning, seeds
+from harvester.reports import lacks, pruning, seeds
 from harvester.reports.live import RECENT_ANSWERS
+from harvester.rules.lacks import Cause
 from harvester.template import load
 from harvester.wording import counted, iso_time, readable_size
-from harvester_db import harvests, jobs, nodes, reports, restraints, reviews, runs, watching, webhooks
+from harvester_db import harvests, jobs, missing, nodes, reports, restraints, reviews, runs, watching, webhooks
 from harvester_db.database import Database
 from harvester_db.rows import Job, JobState
 from harvester_db.runs import Run
@@ -28,6 +29,8 @@ _REFUSING = frozenset({401, 403, 429, 451, 503})
 _SEEDS_A_LOOK = 1000
 _FOR_SEEDS = 0.1  # seconds; the jobs that are left wait for the next look
 _REMEMBERED = 200
+_FAILURES = (Cause.FAILED, Cause.SERVER_ERROR, Cause.BLOCKED_BY_SITE)
+_MANY_FAILURES, _LARGE_SHARE = 10, 0.1
 
 
 class Concern(NamedTuple):
@@ -63,6 +66,10 @@ class Attention:
                 Concern("paused", f"Job {job.id} has paused itself: {job.reason}", job.id)
                 for job in unfinished
                 if job.state == JobState.PAUSED and job.reason != BY_OPERATOR
+            ),
+            *(
+                Concern("outage", f"Job {job_id}: {status.outages_in_words(waits)}", job_id)
+                for job_id, waits in status.awaited(self._database, unfinished).items()
             ),
             *(concern for one in every for concern in _of_harvest(one, latest[one.id])),
             *self._of_jobs(recent),
@@ -117,6 +124,7 @@ class Attention:
     def _of_jobs(self, recent: list[tuple[Job, str | None, str]]) -> Iterator[Concern]:
         traps = watching.open_findings(self._database, [job.id for job, _, _ in recent])
         paused = restraints.challenged(self._database, [job.id for job, _, _ in recent])
+        accounts = missing.of_jobs(self._database, [job for job, _, _ in recent if not job.patch_of])
         deadline = time.monotonic() + _FOR_SEEDS
         for job, name, kind in recent:
             label = f"{name}, job {job.id}" if name else f"Job {job.id}"
@@ -124,6 +132,8 @@ class Attention:
             if failed := self._unmended(job, deadline) if kind != "snapshot" and not job.patch_of else ():
                 text = f"{label}: {counted(len(failed), 'seed')} failed, such as {failed[0].url} ({failed[0].failure})"
                 yield Concern("seeds", text, job.id, name)
+            if kind != "snapshot" and self._lacks_much(job, accounts.get(job.id, {})):
+                yield Concern("missing", f"{label} {lacks.remark(accounts[job.id])}", job.id, name)
             if count := traps.get(job.id):
                 yield Concern(
                     "traps", f"{label}: {counted(count, 'suspected trap')} to confirm or release", job.id, name
@@ -136,6 +146,14 @@ class Attention:
                 yield Concern(
                     "blocked", f"{label}: most requests are refused by {', '.join(hosts[:3])}{more}", job.id, name
                 )
+
+    def _lacks_much(self, job: Job, lacking: Mapping[str, int]) -> bool:
+        """Whether a failed login or many failures have spoilt a job on which no curator has yet given a verdict."""
+        failures = sum(lacking.get(cause, 0) for cause in _FAILURES)
+        is_spoilt = Cause.LOGIN_FAILED in lacking or failures >= max(_MANY_FAILURES, _LARGE_SHARE * job.objects)
+        if not is_spoilt:
+            return False
+        return all(given.verdict == "patch" for given in reviews.verdicts_of(self._database, job.id).values())
 
     def _unmended(self, job: Job, deadline: float) -> Sequence[seeds.SeedResult]:
         failed = self.failed_seeds(job) if time.monotonic() < deadline else self._failed.get(job.id, _Look()).failed

@@ -19,7 +19,7 @@ from pathlib import Path
 from harvester.archive.storage import Storage
 from harvester.archive.writer import Writer
 from harvester.errors import StorageError
-from harvester.quality import events, indexing, misses
+from harvester.quality import account, events, indexing
 from harvester.reports import metadata, tables
 from harvester.reports.job import JobReport
 from harvester.rules import urls
@@ -84,6 +84,9 @@ class Closer:
             registry.note_sightings(database, job.id, _linked_domains(database, report))
         if not is_test:
             indexing.store_indexes(database, self.storage, job.id, self.folder)
+        reviewed = JobReport(database, job.patch_of, self.storage) if job.patch_of else report
+        missing, figures = (None, []) if reviewed.job.pruning else account.with_figures(database, reviewed)
+        report.missing = missing  # so that its reports do not count it again
         stem = f"{template.warc.prefix.replace('{host}', 'host')}-{compact_time(time.time())}-{job.id}"
         file = files.begin(
             database, lease, self.disk, lambda serial: f"{stem}-metadata-{serial}.warc.gz", is_metadata=True
@@ -93,18 +96,17 @@ class Closer:
                 writer.append(record)
             writer.sync()
         sealed = file._replace(length=writer.length, sha256=writer.sha256.hexdigest())
-        reviewed = JobReport(database, job.patch_of, self.storage) if job.patch_of else report
-        figures = [] if reviewed.job.pruning else misses.figures(database, reviewed)
-        about = events.about(database, self.storage, job, sealed) if webhooks.has_any(database) else None
+        about = events.about(database, self.storage, job, missing, sealed) if webhooks.has_any(database) else None
         found = [] if is_test else list(_outcomes(database, report))
-        closing.end(database, lease, sealed, found, figures, events.event("job.ended", about) if about else None)
+        event = events.event("job.ended", about) if about else None
+        closing.end(database, lease, sealed, found, figures, missing, event)
 
 
 def _outcomes(database: Database, report: JobReport) -> Iterator[Outcome]:
     counted = outcomes.counts(database, report.job.id)
     for queue in outcomes.queues(database, report.job.id):
-        reason = tables.stop_reason(queue.report, report.job)
-        is_empty = reason == "completed" and not queue.report.objects + queue.carried_objects
+        reason = tables.stop_reason(queue.report, report.job, report.missing)
+        is_empty = reason in ("completed", "blocked") and not queue.report.objects + queue.carried_objects
         counts = counted.get(queue.id) or outcomes.Counts()
         yield Outcome(
             *(registered_domain(queue.report.name), queue.id, queue.report.objects, queue.report.bytes),

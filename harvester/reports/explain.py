@@ -11,11 +11,12 @@ from harvester.errors import InputError
 from harvester.fetch.client import user_agent
 from harvester.planning import seeds as seed_lists
 from harvester.reports import pruning, reasons
-from harvester.rules import selection, urls
+from harvester.rules import lacks, selection, urls
 from harvester.rules.canonical import seen_key, short_hash, without_noise
 from harvester.rules.discovery import Discovery
 from harvester.rules.domains import registered_domain
 from harvester.rules.hops import LINK, Link
+from harvester.rules.misses import role_of
 from harvester.rules.removals import Removals
 from harvester.rules.robots_groups import rules_for
 from harvester.template import builtin, load
@@ -39,6 +40,7 @@ class Answer:
     hops: str | None = None
     chain: list[str] = field(default_factory=list)
     capture: dict[str, Any] | None = None
+    superseded: list[dict[str, Any]] = field(default_factory=list)  # answers that are in a WARC but are no capture
 
 
 def as_url(text: str) -> str:
@@ -74,7 +76,18 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     if not found:
         related = [job for job in job_ids if steering.queue_states(database, job, domain, 1)] or job_ids
         found = {job: _unseen(database, job, href) for job in related[:_RULES_TRIED]}
-    return [found[job] for job in sorted(found, reverse=True)][:most]
+    latest = sorted(found, reverse=True)[:most]
+    for its_id in latest:
+        found[its_id].superseded = _superseded(database, its_id, {href, found[its_id].url})
+    return [found[its_id] for its_id in latest]
+
+
+def _superseded(database: Database, job_id: int, hrefs: set[str]) -> list[dict[str, Any]]:
+    return [
+        {"status": answer.status, "cause": answer.cause, "time": iso_time(answer.fetched_at)}
+        | {"file": file_name, "offset": answer.record_offset}
+        for answer, file_name in explaining.superseded_answers(database, job_id, hrefs)
+    ]
 
 
 def tried(template: Template, seeds: Sequence[str], href: str, hops: str = LINK, via: str | None = None) -> Answer:
@@ -137,7 +150,12 @@ def _captured(database: Database, storage: Storage | None, answer: Answer, place
     answer.capture |= {"redirect": place.redirect, "original": located(original) if original else None}
     answer.verdict = "captured"
     answer.why = f"status {place.status}, {place.media_type}{', unchanged' * bool(place.original_id)}"
-    answer.why += f"; but {reasons.CHALLENGE}" * (CHALLENGE_NOTE in place.notes)
+    if CHALLENGE_NOTE in place.notes:
+        answer.why += f"; but {reasons.CHALLENGE}"
+    elif place.status >= 400:
+        answer.why += "; but that is an error answer"
+    elif cause := lacks.of_capture(role_of(answer.hops or ""), place.status, place.notes, job_renders=True):
+        answer.why += f"; but {reasons.of_capture(cause, place.notes)}"
     return answer
 
 

@@ -6,11 +6,12 @@ import itertools
 from collections import Counter
 from typing import Any
 
+from harvester.planning import status
 from harvester.rules import selection, shapes
 from harvester.wording import iso_time
 from harvester_db import jobs, lessons, steering
 from harvester_db.database import Database
-from harvester_db.rows import CHALLENGED, FindingState, Job, JobState
+from harvester_db.rows import CHALLENGED, FindingState, Job, JobState, Outage
 from harvester_db.steering import QueueState
 
 MAX_COUNTED = 100_000  # URLs whose shapes are counted, from the heads of the queues shown
@@ -21,6 +22,7 @@ def overview(
 ) -> dict[str, Any]:
     job, queues = jobs.get(database, job_id), steering.queue_states(database, job_id, domain, most)
     counts, at_back, examples, listed = Counter[str](), Counter[str](), dict[str, str](), []
+    waits = status.awaited(database, [job]).get(job.id, [])
     each = max(counted // max(sum(bool(queue.pending) for queue in queues), 1), 10)
     for queue in queues:
         found = itertools.islice(steering.queued(database, queue.id, each), bool(queue.pending))
@@ -33,7 +35,7 @@ def overview(
         listed.append(
             {"domain": queue.name, "queued": queue.pending, "captured": queue.objects, "bytes": queue.bytes}
             | {"over_quota": queue.parked, "trapped": queue.trapped, "removed": queue.removed}
-            | {"waiting_for": _waiting_for(job, queue, head), "next": head[0].url if head else None}
+            | {"waiting_for": _waiting_for(job, queue, head, waits), "next": head[0].url if head else None}
         )
     return {
         "job": job.id,
@@ -62,7 +64,7 @@ def finding(one: lessons.Listed) -> dict[str, Any]:
     }
 
 
-def _waiting_for(job: Job, queue: QueueState, head: list[steering.Queued]) -> str | None:
+def _waiting_for(job: Job, queue: QueueState, head: list[steering.Queued], waits: list[Outage]) -> str | None:
     if queue.stop_reason == CHALLENGED:
         return "a release; it is paused after too many challenge or block pages"
     if queue.stop_reason or (queue.parked and not queue.pending):
@@ -71,6 +73,10 @@ def _waiting_for(job: Job, queue: QueueState, head: list[steering.Queued]) -> st
         return None
     if job.state != JobState.RUNNING or job.reason:
         return f"the job, which is {'stopping' if job.is_stopping else job.state}"
+    for wait in waits:
+        if not wait.origin or (head and head[0].url.startswith(f"{wait.origin}/")):
+            what = wait.origin or "our own proxy or network"
+            return f"{what} to come back, until {iso_time(wait.until)[:19]}Z, after: {wait.cause}"
     if (until := queue.quiet_until or 0) > job.now:
         return f"{'the rest that it asked for' if queue.strikes else 'its delay'}, until {iso_time(until)[:19]}Z"
     if head and (first := min(head, key=lambda one: one.not_before)).not_before > job.now:

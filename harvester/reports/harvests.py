@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from harvester.planning import firing, preview, status
+from harvester.planning.jobs import BY_OPERATOR
 from harvester.wording import iso_time
-from harvester_db import harvests, runs, watched
+from harvester_db import harvests, missing, runs, watched
 from harvester_db.database import Database
 from harvester_db.harvests import Harvest
+from harvester_db.missing import Missing
+from harvester_db.rows import Job, JobState
 from harvester_db.runs import Run
 
 _LATEST = 10
@@ -19,6 +23,7 @@ def harvest(database: Database, one: Harvest) -> dict[str, Any]:
     schedule = definition.schedule
     rhythm = f"every {schedule.every}" if schedule.every else schedule.cron or "once"
     left = schedule.runs and schedule.runs - one.fired
+    paused = _paused_by_itself(database, one)
     return {
         "name": one.name,
         "kind": one.kind,
@@ -33,8 +38,21 @@ def harvest(database: Database, one: Harvest) -> dict[str, Any]:
         else [],
         "runs": runs.count(database, one.id),
         "skipped": one.skipped,
-        "problem": one.problem,
+        "problem": _pause_in_words(paused) if paused else one.problem,
+        "paused_job": paused.id if paused else None,
     }
+
+
+def _paused_by_itself(database: Database, harvest: Harvest) -> Job | None:
+    unfinished = runs.unfinished_jobs(database, harvest.id)
+    return next((job for job in unfinished if job.state == JobState.PAUSED and job.reason != BY_OPERATOR), None)
+
+
+def _pause_in_words(job: Job) -> str:
+    return (
+        f"job {job.id} has paused itself ({job.reason}), and firings are skipped until its run ends; "
+        f"go on with: harvester run resume {job.run_id}"
+    )
 
 
 def harvest_in_full(database: Database, one: Harvest) -> dict[str, Any]:
@@ -46,11 +64,20 @@ def harvest_in_full(database: Database, one: Harvest) -> dict[str, Any]:
         "known_urls": [
             {"url": page.url, "visited": _time(page.visited_at), "changes_a_day": page.rate} for page in known
         ],
-        "latest_runs": [run(each) for each in runs.newest(database, _LATEST, one.id)],
+        "latest_runs": listed_runs(database, runs.newest(database, _LATEST, one.id)),
     }
 
 
-def run(one: Run) -> dict[str, Any]:
+def listed_runs(database: Database, found: Sequence[Run]) -> list[dict[str, Any]]:
+    accounts = missing.of_runs(database, [each.id for each in found if each.cursor is None])
+    return [_run(each, accounts.get(each.id) if each.jobs else {}) for each in found]
+
+
+def run(database: Database, one: Run) -> dict[str, Any]:
+    return listed_runs(database, [one])[0]
+
+
+def _run(one: Run, lacking: Missing | None) -> dict[str, Any]:
     return {
         "run": one.id,
         "harvest": one.harvest,
@@ -65,19 +92,24 @@ def run(one: Run) -> dict[str, Any]:
         "jobs": one.jobs,
         "captured": one.objects,
         "bytes": one.bytes,
+        "errors": one.errors,
         "failed": one.failed,
         "pending": one.pending,
+        "missing": lacking,
     }
 
 
 def run_in_full(database: Database, one: Run) -> dict[str, Any]:
+    found = runs.jobs_of(database, one.id)
+    accounts, awaited = missing.of_jobs(database, found), status.awaited(database, found)
     jobs = [
         {"job": job.id, "state": status.state_of(job), "reason": job.reason, "channel": job.channel}
-        | {"patch_of": job.patch_of}
-        | {"captured": job.objects, "bytes": job.bytes, "failed": job.failed, "pending": job.pending}
-        for job in runs.jobs_of(database, one.id)
+        | {"patch_of": job.patch_of, "waiting_for": status.outages_in_words(awaited.get(job.id, ()))}
+        | {"captured": job.objects, "bytes": job.bytes, "errors": job.errors, "failed": job.failed}
+        | {"pending": job.pending, "missing": accounts.get(job.id)}
+        for job in found
     ]
-    return run(one) | {"job_list": jobs}
+    return run(database, one) | {"job_list": jobs}
 
 
 def _time(moment: float | None) -> str | None:

@@ -7,12 +7,15 @@ from functools import cached_property
 from typing import Any
 
 from harvester.archive.storage import Storage
-from harvester.reports import seeds, tables
+from harvester.planning import status
+from harvester.quality import account
+from harvester.reports import remedies, seeds, tables
 from harvester.reports.seeds import SeedResult
 from harvester.template import load
 from harvester.wording import counted
-from harvester_db import files, jobs, lessons, reports
+from harvester_db import files, jobs, lessons, missing, reports
 from harvester_db.database import Database
+from harvester_db.missing import Missing
 from harvester_db.pruning import Stage
 from harvester_db.reports import QueueReport, Tally
 from harvester_db.rows import JobState
@@ -39,6 +42,24 @@ class JobReport:
         return reports.tallies(self._database, self.job.id, "host")
 
     @cached_property
+    def missing(self) -> Missing | None:
+        """What it lacks, by cause; for a patch, what the job that it patches still lacks.
+
+        None if the job was pruned by a release that kept no account.
+        """
+        stored = missing.of_jobs(self._database, [self.job])
+        if self.job.id in stored:
+            return stored[self.job.id]
+        subject = JobReport(self._database, self.job.patch_of, self._storage) if self.job.patch_of else self
+        return account.count(self._database, subject) if subject.job.pruning in (None, Stage.BEGUN) else None
+
+    @cached_property
+    def remedies(self) -> dict[str, list[str]]:
+        """By cause, the commands that mend what it lacks."""
+        found = remedies.for_job(self._database, self.job, self.missing)
+        return {cause.value: remedy.commands for cause, remedy in found.items()}
+
+    @cached_property
     def figures(self) -> dict[str, Any]:
         """The summary, as plain values."""
         job, results = self.job, self.seed_results
@@ -55,9 +76,13 @@ class JobReport:
             "revisits": revisits,
             "challenges": challenges,
             "bytes": job.bytes,
+            "errors": job.errors,
             "failed": job.failed,
             "pending": job.pending,
             "seconds": round(job.elapsed, 3),
+            "waiting_for": status.outages_awaited(self._database, job),
+            "missing": self.missing,
+            "remedies": self.remedies,
             "files": [locate(name) for name in names],
             "metadata": locate(metadata[-1]) if metadata else None,
             "failed_seeds": {one.url: one.failure for one in results if one.failure},
@@ -78,7 +103,7 @@ class JobReport:
             case "hosts":
                 return tables.hosts(self.hosts)
             case "domains":
-                return tables.domains(self.queues, self.job)
+                return tables.domains(self.queues, self.job, self.missing)
             case "mimetype":
                 return tables.media_types(reports.tallies(self._database, self.job.id, "media_type"))
             case "responsecode":

@@ -16,18 +16,20 @@ from harvester.rules.politeness import manners_for
 from harvester.rules.robots_groups import rules_for
 from harvester.template import load
 from harvester.wording import iso_time, readable_time
-from harvester_db import files, jobs, nodes, sites, watching
+from harvester_db import files, jobs, missing, nodes, sites, watching
 from harvester_db.database import Database
-from harvester_db.rows import Job
+from harvester_db.rows import Job, Outage
 
 RECENT_ANSWERS = 2000
 
 _POINTS = 90
+_OUTAGES_LISTED = 20
 _SCANNED = 200_000  # lines of a pruned job's log, in one search
 
 
 def statuses(database: Database, found: Sequence[Job]) -> list[dict[str, Any]]:
     alive, origins = nodes.alive(database), watching.origins(database, [job.id for job in found])
+    accounts, awaited = missing.of_jobs(database, found), words.awaited(database, found)
     return [
         {
             "job": job.id,
@@ -37,7 +39,8 @@ def statuses(database: Database, found: Sequence[Job]) -> list[dict[str, Any]]:
             "test": job.id in origins and origins[job.id].is_test,
             "state": words.state_of(job),
             "reason": job.reason,
-            "waiting_for": words.obstacle(database, job, alive) if database.is_remote else None,
+            "waiting_for": words.obstacle(database, job, alive),
+            "outages": [_outage(wait) for wait in awaited.get(job.id, [])[:_OUTAGES_LISTED]],
             "channel": job.channel,
             "priority": job.priority,
             "shifts": job.leases,
@@ -46,11 +49,23 @@ def statuses(database: Database, found: Sequence[Job]) -> list[dict[str, Any]]:
             "seconds": round(job.elapsed, 3),
             "captured": job.objects,
             "bytes": job.bytes,
+            "errors": job.errors,
             "failed": job.failed,
             "pending": job.pending,
+            "missing": accounts.get(job.id),
         }
         for job in found
     ]
+
+
+def _outage(wait: Outage) -> dict[str, Any]:
+    return {
+        "site": wait.origin or None,
+        "cause": wait.cause,
+        "since": iso_time(wait.since),
+        "until": iso_time(wait.until),
+        "next_try": iso_time(wait.probe_at),
+    }
 
 
 def rate(database: Database, job: Job) -> tuple[float, float]:

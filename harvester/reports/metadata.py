@@ -19,9 +19,10 @@ from harvester.rules import urls
 from harvester.rules.domains import registered_domain
 from harvester.template import load
 from harvester.template.model import Template
-from harvester.wording import iso_time
-from harvester_db import closing, files, jobs, registry
+from harvester.wording import iso_time, one_line
+from harvester_db import closing, files, jobs, registry, superseded
 from harvester_db.database import Database
+from harvester_db.rows import Superseded
 
 _PIECE = 128 * 1024
 
@@ -66,9 +67,15 @@ def records_of(database: Database, report: JobReport, template: Template, name: 
         yield record(f"reports/{table}-report.txt", spooled(report.lines(table)))
     yield record("logs/crawl.log", spooled(crawl_log.lines(database, job.id)))
     yield record("logs/edits.log", spooled(f"{iso_time(at)} {text}\n" for at, text in jobs.edits(database, job.id)))
+    if answers := superseded.of_job(database, job.id):
+        yield record("logs/superseded.log", spooled(map(_superseded_line, answers)))
     for file in files.stored(database, job.id):
         query = {"majorversion": 2, "minorversion": 0, "harvestid": harvest, "jobid": job.id, "filename": file.name}
         yield record("index/cdx", spooled(cdx.lines(database, file)), query, "application/x-cdx")
+
+
+def _superseded_line(answer: Superseded) -> str:
+    return f"{iso_time(answer.fetched_at)} {answer.status} {answer.url} {answer.record_id} {one_line(answer.cause)}\n"
 
 
 def _as_xml(info: dict[str, str]) -> Iterator[str]:

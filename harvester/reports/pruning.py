@@ -14,6 +14,7 @@ from typing import Any, get_args
 from harvester.archive.storage import Storage, checksum
 from harvester.disk import storage_errors, sync_file
 from harvester.errors import StorageError
+from harvester.quality import misses
 from harvester.reports import crawl_log
 from harvester.reports.job import JobReport
 from harvester.template import load, trees
@@ -24,7 +25,7 @@ from harvester_db.pruning import Stage
 from harvester_db.reports import Tally
 from harvester_db.rows import Job
 
-_LOG = "crawl.log"
+_LOG, _MISSES = "crawl.log", "misses.jsonl"
 _FOR_COMPLAINTS = ("http.user_agent", "http.contact", "robots.policy")
 _STILL_NEEDED = ("name", "version", "mirror.", "frontier.canonicalise", "scope.kind", *_FOR_COMPLAINTS)
 
@@ -70,6 +71,10 @@ def exported_captures(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
     return map(json.loads, _lines(storage, _name(job, "captures.jsonl")))
 
 
+def exported_misses(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
+    return map(json.loads, _lines(storage, _name(job, _MISSES)))
+
+
 def _lines(storage: Storage, name: str) -> Iterator[str]:
     with storage.open(name, 0) as stream:
         try:
@@ -94,6 +99,8 @@ def _export(database: Database, storage: Storage, scratch: Path, job_id: int) ->
     for table in pruning.TABLES:
         rows = pruning.rows(database, job_id, table)
         parts[f"{table}.jsonl"] = (json.dumps(dict(row), default=bytes.hex) + "\n" for row in rows)
+    if not report.job.patch_of:
+        parts[_MISSES] = (json.dumps(miss.as_data()) + "\n" for miss in misses.of_job(database, report))
     for part, lines in parts.items():
         name = _name(report.job, part)
         path = scratch / f".{name}.{os.urandom(4).hex()}"
@@ -109,8 +116,9 @@ def _export(database: Database, storage: Storage, scratch: Path, job_id: int) ->
     tallies["job"] = [Tally("", report.job.objects, report.job.bytes, report.figures["revisits"], 0)]
     tallies["challenges"] = [Tally("", count, 0, 0, 0)] if (count := report.figures["challenges"]) else []
     seed_ids = (seed.id for seed in jobs.plan(database, job_id).seeds if seed.parent_id is None)
+    seed_results, missing = dict(zip(seed_ids, report.seed_results, strict=True)), report.missing
     if not is_overtaken():
-        pruning.mark_exported(database, job_id, tallies, dict(zip(seed_ids, report.seed_results, strict=True)))
+        pruning.mark_exported(database, job_id, tallies, seed_results, missing)
 
 
 def _write(path: Path, name: str, lines: Iterable[str]) -> None:

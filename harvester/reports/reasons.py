@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from harvester_db.rows import ARCHIVED_ALREADY
+from harvester.rules.lacks import Cause
+from harvester_db.rows import ARCHIVED_ALREADY, CHALLENGED
 
 CHALLENGE = "the server answered with a challenge or block page"
 
@@ -17,6 +18,7 @@ _SENTENCES = {
     "trap": "it matches the trap pattern {detail}",
     "junk": "it matches the junk filter's pattern {detail}",
     "skipped-type": "its type is skipped (scope.skip_types)",
+    "session-id": "the same page was fetched under another session id",
     "query": "it has a query (scope.skip_queries)",
     "too-deep": "its folder is too deep (scope.max_folder_depth, scope.max_external_depth)",
     "nofollow": "the link to it is marked nofollow (robots.nofollow)",
@@ -46,3 +48,24 @@ def in_words(reason: str, job_id: int | None = None) -> str:
     if word.startswith("job "):
         return f"{word}, which came before, has dealt with it"
     return f"the scope's rule {word} rejects it{f', by {detail}' if detail else ''}"
+
+
+def of_capture(cause: Cause, notes: str) -> str:
+    """What is lacking from a URL that was answered with success."""
+    sentences = {
+        Cause.TRUNCATED: "the answer was cut short",
+        Cause.LOGIN_FAILED: "it was fetched without the login, which had failed",
+        Cause.HOP_LIMIT: "the sitemaps that it lists are too many steps from a seed (scope.max_hops)",
+        Cause.NEEDS_BROWSER: "it is empty without a browser",
+    }
+    return sentences.get(cause) or f"not all of its links were read ({notes})"
+
+
+def of_queued(stop_reason: str, cause: Cause | None) -> str:
+    """Why a URL of a finished job is still in its queue."""
+    if stop_reason == CHALLENGED:
+        return "challenge pages had paused its domain"
+    if stop_reason:
+        return in_words(f"domain-{stop_reason}")
+    sentences = {Cause.CANCELLED: "the job was cancelled first", Cause.JOB_LIMIT: "the job reached its limit first"}
+    return sentences.get(cause or Cause.UNFINISHED, "it was queued again after the job had ended")

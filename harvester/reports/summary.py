@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from typing import Any
 class Progress:
     captured: int  # URLs, revisits among them; robots.txt and DNS are not counted
     bytes: int  # as received
+    errors: int = 0  # those of the captured that are an error answer or a challenge page
     failed: int
     pending: int
     seconds: float
+    waiting_for: str | None = None  # the site whose outage it is waiting out, why, and until when
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,8 @@ class Summary(Progress):
     redirected_seeds: dict[str, str]  # each with the page, out of scope, that it leads to
     stopped_domains: dict[str, str]  # each with the quota that it reached, or "challenged"
     traps: dict[str, str]  # the shapes that were learned to be traps, each with its kind and how much is parked
+    missing: dict[str, int] | None = None  # how many URLs it lacks, by cause; None only if that is not known
+    remedies: dict[str, list[str]] = field(default_factory=dict)  # by cause, the commands that mend it
     mirror: Path | None = None  # the browsable folder, if one was made
 
     def as_dict(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from harvester.reports import lacks
 from harvester.reports.seeds import SeedResult
 from harvester.wording import iso_time, readable_size, readable_time
 from harvester_db.lessons import Listed
@@ -36,18 +37,20 @@ def statuses(tallies: Iterable[Tally]) -> Iterator[str]:
     yield from (f"{one.urls} {one.name}\n" for one in tallies)
 
 
-def domains(queues: Iterable[QueueReport], job: Job) -> Iterator[str]:
+def domains(queues: Iterable[QueueReport], job: Job, missing: Mapping[str, int] | None) -> Iterator[str]:
     yield "[#urls] [#bytes] [domain] [#remaining] [stop-reason]\n"
     for one in queues:
-        yield f"{one.objects} {one.bytes} {one.name} {one.pending + one.parked} {stop_reason(one, job)}\n"
+        yield f"{one.objects} {one.bytes} {one.name} {one.pending + one.parked} {stop_reason(one, job, missing)}\n"
 
 
-def stop_reason(queue: QueueReport, job: Job) -> str:
+def stop_reason(queue: QueueReport, job: Job, missing: Mapping[str, int] | None = None) -> str:
     if queue.stop_reason:
         return queue.stop_reason
     if queue.pending:
         return f"job-{job.reason}" if job.state == JobState.FINISHED else "unfinished"
-    return "host-limit" if queue.parked else "completed"
+    if queue.parked:
+        return "host-limit"
+    return "blocked" if queue.removed and "blocked" in (missing or {}) else "completed"
 
 
 def crawl(
@@ -65,8 +68,10 @@ def crawl(
         "hosts visited": sum(one.name != "dns:" for one in by_host),
         "URLs captured": summary["captured"],
         "URLs captured as revisits": summary["revisits"],
+        "URLs captured as error answers": summary["errors"],
         "URLs failed": summary["failed"],
         "URLs pending": summary["pending"],
+        "URLs missing": lacks.by_cause(summary["missing"]),
         "bytes captured": f"{summary['bytes']} ({readable_size(summary['bytes'])})",
         "URLs a second": f"{summary['captured'] / seconds:.2f}",
         "kB a second": f"{summary['bytes'] / seconds / 1000:.0f}",

@@ -6,33 +6,33 @@ from typing import Literal
 
 from harvester.rules import hops
 from harvester.rules.statuses import Status
-from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED, Figures, UrlState
+from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED, ERROR_NOTE, LOGIN_FAILED_NOTE, Figures, UrlState
 
 Kind = Literal["failed", "excluded", "broken"]  # by our failure, by our choice, or on the live site
-Role = Literal["seed", "embed", "page"]
+Role = Literal["seed", "embed", "page", "guess"]
 
-# These say that we were turned away, or that the server was having a bad moment. A reader may get the page.
-TURNED_AWAY = (403, 408, 429, 502, 503, 504)
+# These say that we were turned away. A reader may get the page.
+TURNED_AWAY = (403, 408, 429)
 
 
-def role_of(route: str) -> Role | None:
-    """A guess that comes to nothing is no miss."""
+def role_of(route: str) -> Role:
     last = route.rstrip(hops.REDIRECT)[-1:]
-    return None if last == hops.GUESS else "seed" if not last else "embed" if last == hops.EMBED else "page"
+    roles: dict[str, Role] = {"": "seed", hops.EMBED: "embed", hops.GUESS: "guess"}
+    return roles.get(last, "page")
 
 
-def kind_of(state: str, status: int | None, notes: str) -> Kind | None:
+def kind_of(state: str, status: int | None, notes: str) -> Kind:
+    """Of a URL that is known to be a miss."""
     if state == UrlState.FAILED:
         return "broken" if status == Status.HOST_NOT_FOUND else "failed"
-    if state == UrlState.PENDING and notes == CHALLENGED:
-        return "failed"
     if state != UrlState.DONE:
-        return None if state == UrlState.EARLIER else "excluded"
-    if CHALLENGE_NOTE in notes or status in TURNED_AWAY:
+        return "failed" if state == UrlState.PENDING and notes == CHALLENGED else "excluded"
+    if status in TURNED_AWAY or (status or 0) >= 500 or CHALLENGE_NOTE in notes or LOGIN_FAILED_NOTE in notes:
         return "failed"
     if (status or 0) >= 400:
         return "broken"
-    return "excluded" if "truncated:length" in notes else "failed" if "truncated:" in notes else None
+    is_cut_off = "truncated:" in notes and "truncated:length" not in notes
+    return "failed" if is_cut_off or ERROR_NOTE in notes or "extractor-failed:" in notes else "excluded"
 
 
 def badness(now: Figures, before: Figures | None) -> tuple[bool, float]:

@@ -153,7 +153,7 @@ def start_run(who: Who, name: Name, start: Start) -> Data:
 def list_runs(who: Who, harvest: Text = "", after: After = "", limit: Limit = LIMIT) -> Page:
     """The newest first."""
     found = runs.newest(who.database, limit + 1, _named(who, harvest).id if harvest else None, number(after))
-    return page(map(views.run, reversed(found)), limit, "run")
+    return page(views.listed_runs(who.database, found[::-1]), limit, "run")
 
 
 @routes("GET /runs/{run}", "viewer")

@@ -36,6 +36,7 @@ Status = Annotated[int | None, Query(ge=-10_000, le=1000)]
 routes = Routes("jobs")
 
 _PIECE = 256 * 1024
+_COUNTED_AT_ONCE = 2000  # URLs; what a larger job lacks is not known until it is closed
 
 
 class Settings(Given):
@@ -54,7 +55,10 @@ def get_job(who: Who, job: Number) -> Data:
     """Its state and counts, its rate, and samples of its progress."""
     found = jobs.get(who.database, job)
     stage = {"closed": found.closed, "pruned": bool(found.pruning)}
-    return live.statuses(who.database, [found])[0] | live.progress(who.database, found) | stage
+    [status] = live.statuses(who.database, [found])
+    if status["missing"] is None and found.ended_at and found.objects + found.failed + found.pending < _COUNTED_AT_ONCE:
+        status["missing"] = JobReport(who.database, job, None).missing
+    return status | live.progress(who.database, found) | stage
 
 
 @routes("PATCH /jobs/{job}", "curator")

@@ -12,6 +12,7 @@ from pydantic import Field
 from harvester.planning import uploads
 from harvester.quality import indexing, packages, patching, review, scratch, verification, webhooks
 from harvester.reports import explain
+from harvester.rules.lacks import Cause
 from harvester.rules.misses import Kind
 from harvester.template import load
 from harvester.web.access import Routes, Who
@@ -47,6 +48,7 @@ class Judgement(Given):
 class Patch(Given):
     seeds: list[str] = Field([], description="By default all that are not rejected")
     kinds: list[Kind] = Field([], description="By default failed and excluded")
+    causes: list[Cause] = Field([], description="Only what is missing for these; by default all but traps")
     urls: list[str] = Field([], description="Only these, whether they are missing or not")
     settings: dict[str, Any] = {}
     note: str = ""
@@ -76,9 +78,10 @@ def list_misses(
     kind: Annotated[list[Kind], Query()] = [],
     after: After = "",
     limit: Limit = LIMIT,
+    cause: Annotated[list[Cause], Query()] = [],
 ) -> Page:
-    """The missing seeds and embeds, and the pages that failed."""
-    return sliced(review.missing(who.database, job, [seed] * bool(seed), kind), after, limit, lambda one: one.as_data())
+    """What it lacks, and the seeds and embeds that are broken on the live site."""
+    return sliced(review.listed(who.database, who.site.storage, job, [seed] if seed else [], kind, cause), after, limit)
 
 
 @routes("POST /jobs/{job}/verdicts", "curator")
@@ -97,7 +100,7 @@ def patch_job(who: Who, job: Number, given: Patch) -> Data:
         uploads.settings(given.settings),
     )
     uploads.check(load.changed(before, settings), before)
-    wanted = patching.Wanted(given.seeds, given.kinds, given.urls, settings, given.note)
+    wanted = patching.Wanted(given.seeds, given.kinds, given.urls, settings, given.note, given.causes)
     patch_id, count = patching.start(who.database, job, wanted, who.user.name)
     who.did(f"patched job {job} with job {patch_id}")
     return {"job": patch_id, "urls": count}

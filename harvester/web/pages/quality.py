@@ -8,7 +8,11 @@ from fastapi import Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from harvester.errors import InputError
+from harvester.quality import review
 from harvester.quality.review import LABELS
+from harvester.reports import remedies
+from harvester.reports.job import JobReport
+from harvester.rules.lacks import Cause
 from harvester.rules.misses import Kind
 from harvester.template import load
 from harvester.web.access import Routes, Who
@@ -39,10 +43,12 @@ def show_misses(
     job: Number,
     seed: Text = "",
     kind: Annotated[Kind | Literal[""], Query()] = "",
+    cause: Annotated[Cause | Literal[""], Query()] = "",
     after: After = "",
 ) -> Response:
-    found = api.list_misses(who, job, seed, [kind] if kind else [], after, 100)
-    return page(request, "job_misses.html", job=jobs.get_job(who, job), tab="qa", found=found, seed=seed, kind=kind)
+    found = api.list_misses(who, job, seed, [kind] if kind else [], after, 100, [cause] if cause else [])
+    its = jobs.get_job(who, job)
+    return page(request, "job_misses.html", job=its, tab="qa", found=found, seed=seed, kind=kind, cause=cause)
 
 
 @routes("POST /jobs/{job}/verdicts", "curator")
@@ -74,6 +80,16 @@ def rebuild_indexes(request: Request, who: Who, job: Number) -> Response:
     done = api.rebuild_indexes(who, job)
     failures = "".join(f" {name} could not be indexed: {cause}." for name, cause in [*done["failures"].items()][:3])
     return go(request, f"/jobs/{job}/files", f"Indexed {counted(done['indexes'], 'file')}.{failures}")
+
+
+@routes("POST /jobs/{job}/remedies/{cause}", "curator")
+def mend(request: Request, who: Who, job: Number, cause: Cause) -> Response:
+    """Start the patch that the command line would suggest for this cause."""
+    report = JobReport(who.database, review.subject(who.database, job).id, None)
+    if not (remedy := remedies.for_job(who.database, report.job, report.missing).get(cause)):
+        raise InputError(f"job {report.job.id} lacks nothing for the cause {cause} that a patch could mend")
+    done = api.patch_job(who, job, api.Patch(causes=list(remedy.causes), settings=dict(remedy.settings)))
+    return go(request, f"/jobs/{job}/qa", f"Job {done['job']} is fetching {counted(done['urls'], 'URL')} again.")
 
 
 @routes("POST /jobs/{job}/verification", "curator")

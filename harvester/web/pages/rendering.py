@@ -15,6 +15,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from harvester.accounts import users
 from harvester.errors import InputError
+from harvester.reports import lacks
 from harvester.rules.statuses import Status
 from harvester.web import access
 from harvester.web.messages import for_the_web
@@ -51,6 +52,7 @@ _environment.filters |= {
     "segment": lambda text: quote(str(text), safe=""),
     "visible": lambda text: one_line(str(text)),
 }
+_environment.globals["lacks"] = lacks
 _environment.globals |= {"chart": charts.line, "intervals": _INTERVALS, "most_upload": readable_size(access.MAX_UPLOAD)}
 
 
