@@ -54,8 +54,12 @@ def of_runs(database: Database, run_ids: Sequence[int]) -> dict[int, Missing]:
                 accounts[row.run_id].setdefault(row.patch_of or row.id, None)
             elif not row.patch_of:
                 unknown.add(row.run_id)
-    return {
-        run_id: dict(sum(map(Counter, by_job.values()), Counter[str]()))
-        for run_id, by_job in accounts.items()
-        if run_id not in unknown and None not in by_job.values()
-    }
+    totals = {}
+    for run_id, by_job in accounts.items():
+        known = [account for account in by_job.values() if account is not None]
+        if run_id not in unknown and len(known) == len(by_job):
+            total = Counter[str]()
+            for account in known:
+                total.update(account)
+            totals[run_id] = dict(total)
+    return totals

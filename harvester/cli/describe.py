@@ -109,9 +109,8 @@ def _limits(template: Template) -> Iterator[str]:
 
 def closing(summary: Mapping[str, Any], where: Where) -> Iterator[str]:
     ending = _ENDINGS.get(summary["reason"], f"Ended ({summary['reason']})") if summary["finished"] else "Stopped"
-    if summary["reason"] == "completed" and summary["missing"]:
-        ending = f"Finished with {counted(sum(summary['missing'].values()), 'URL')} missing,"
-    yield f"{ending} after {readable_time(summary['seconds'])}: {_counts(summary)}"
+    lacking = f", with {counted(sum(summary['missing'].values()), 'URL')} missing" if summary["missing"] else ""
+    yield f"{ending} after {readable_time(summary['seconds'])}{lacking}: {_counts(summary)}"
     yield from _details(summary)
     yield from missing(summary, where)
 

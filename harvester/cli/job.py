@@ -74,7 +74,7 @@ def show(job_id: int, report: str | None, workspace: str | None, as_json: bool) 
             sys.stdout.writelines(found.lines(report))
             return
         [status] = live.statuses(place.database, [found.job])
-        data = status | found.figures | {"waiting_for": status["waiting_for"]}
+        data = status | found.summary | {"waiting_for": status["waiting_for"]}
         data["domains"] = [
             {"domain": one.name, "captured": one.objects, "bytes": one.bytes, "pending": one.pending + one.parked}
             | {"stop_reason": tables.stop_reason(one, found.job, found.missing)}

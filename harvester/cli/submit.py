@@ -172,7 +172,7 @@ class _Waiter:
     def figures(self, job: Job, storage: Any) -> dict[str, Any]:
         from harvester.reports.job import JobReport
 
-        return self._patiently(lambda: JobReport(self._database, job.id, storage).figures)
+        return self._patiently(lambda: JobReport(self._database, job.id, storage).summary)
 
     def _pause(self, job: Job | None = None) -> None:
         from harvester.planning import status

@@ -214,7 +214,7 @@ def _after(database: Database, patch_id: int, earlier: Sequence[int], before: di
     def is_settled(key: bytes) -> bool:
         if key in ways:  # what led to it leads elsewhere now
             return not tried.isdisjoint(ways[key])
-        return states.get(key) in _TRIED or (key in own and states[key] != UrlState.PENDING)
+        return states.get(key) in _TRIED or (key in own and states[key] == UrlState.REFUSED)
 
     return own | {key: miss for key, miss in before.items() if not is_settled(key)}
 

@@ -23,7 +23,7 @@ def write_reports(database: Database, job_id: int, folder: Path, storage: Storag
     _write(folder / "crawl.log", log)
     for name in tables.NAMES:
         _write(folder / f"{name}-report.txt", report.lines(name))
-    figures = dict(report.figures)
+    figures = report.summary
     figures["metadata"] = figures["metadata"] and Path(figures["metadata"])
     return Summary(files=[*map(Path, figures.pop("files"))], reports=folder, **figures)
 

@@ -59,9 +59,13 @@ class JobReport:
         found = remedies.for_job(self._database, self.job, self.missing)
         return {cause.value: remedy.commands for cause, remedy in found.items()}
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.figures | {"remedies": self.remedies}
+
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """The summary, as plain values."""
+        """The facts of the summary, as plain values."""
         job, results = self.job, self.seed_results
         names = [file.name for file in files.stored(self._database, job.id)]
         metadata = [file.name for file in files.stored(self._database, job.id, is_metadata=True)]
@@ -82,7 +86,6 @@ class JobReport:
             "seconds": round(job.elapsed, 3),
             "waiting_for": status.outages_awaited(self._database, job),
             "missing": self.missing,
-            "remedies": self.remedies,
             "files": [locate(name) for name in names],
             "metadata": locate(metadata[-1]) if metadata else None,
             "failed_seeds": {one.url: one.failure for one in results if one.failure},

@@ -50,7 +50,7 @@ def for_job(database: Database, job: Job, missing: Mapping[str, int] | None) -> 
         return {}
     family = [subject.id, *(patch.id for patch in misses.patches_of(database, subject.id))]
     template, latest = (load.thaw(jobs.template(database, job_id)) for job_id in (family[0], family[-1]))
-    unlisted, found = account.unlisted(database, subject.id), {}
+    unlisted, found = account.unlisted(database, subject.id), dict[Cause, Remedy]()
     for name, count in missing.items():
         cause = Cause(name)
         if cause in (Cause.BLOCKED, Cause.REMOVED):

@@ -158,7 +158,7 @@ def test_the_commands_of_a_crawl_s_summary_mend_it_as_they_are_printed(crawl, se
     assert summary.missing == {"server-error": 1, "hop-limit": 1}
     assert (summary.reason, summary.captured, summary.errors) == ("completed", 4, 2)
     first, *lines = describe.closing(summary.as_dict(), Where(crawl.folder))
-    assert first.startswith("Finished with 2 URLs missing")
+    assert "with 2 URLs missing" in first
     assert "2 URLs captured" in first
     assert "2 error answers" in first
     assert "completed, but lacks 2 URLs" in command("job", "list", "--workspace", crawl.folder).stdout

@@ -58,7 +58,7 @@ def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path
     prune(place.database, place.workspace.storage, tmp_path, 1, True)
     curator = finished.client("curator")
     shown = curator.get("/jobs/1/qa").text
-    assert ["/misses" in shown, 'value="patch"' in shown, 'value="accept"' in shown] == [False, False, True]
+    assert ["/misses" in shown, 'value="patch"' in shown, 'value="accept"' in shown] == [True, False, True]
     assert "gone.png" in curator.get("/jobs/1/log").text
 
 

@@ -72,7 +72,7 @@ def change_job(who: Who, job: Number, given: Settings) -> Data:
 @routes("GET /jobs/{job}/summary", "viewer")
 def get_summary(who: Who, job: Number) -> Data:
     """What a crawl prints at its end. It takes longer on a large job."""
-    return JobReport(who.database, job, who.site.storage).figures
+    return JobReport(who.database, job, who.site.storage).summary
 
 
 @routes("GET /jobs/{job}/failed-seeds", "viewer")
