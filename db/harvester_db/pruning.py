@@ -18,6 +18,7 @@ from harvester_db.tables import (
     edits,
     jobs,
     lessons,
+    lost_captures,
     outlinks,
     queues,
     rations,
@@ -112,7 +113,8 @@ def delete(database: Database, job_id: int, with_frontier: bool, template: Mappi
         gone += _delete(database, captures, [row.id for row in spare])
     # robots.txt, which is in the archive, and cookies and the like, which are of no more use.
     keys = (servers.c.host, domains.c.name, rations.c.name, lessons.c.queue_id, outlinks.c.key, samples.c.second)
-    for table, key in ((key.table, key) for key in keys):
+    # A lost file that turns up from now on is kept aside, so the rows of its captures go too.
+    for table, key in ((key.table, key) for key in (*keys, lost_captures.c.id)):
         some = sa.select(key).where(table.c.job_id == job_id).limit(PAGE)
         while deleted := database.write_one(table.delete().where(table.c.job_id == job_id, key.in_(some))):
             gone += deleted

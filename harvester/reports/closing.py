@@ -28,7 +28,7 @@ from harvester.template import load
 from harvester.wording import compact_time
 from harvester_db import closing, files, jobs, leases, outcomes, registry, runs, webhooks
 from harvester_db.database import Database
-from harvester_db.errors import DatabaseError, LeaseLost
+from harvester_db.errors import DatabaseError, DataRefused, LeaseLost
 from harvester_db.outcomes import Outcome
 from harvester_db.rows import Lease
 
@@ -49,6 +49,8 @@ class Closer:
         for job_id in closing.unclosed(self.database):
             try:
                 closed += self.close(job_id)
+            except DataRefused as error:
+                log.warning("job %d could not be closed: %s", job_id, error, extra={"job": job_id})
             except (DatabaseError, StorageError):
                 raise
             except Exception:
@@ -65,6 +67,8 @@ class Closer:
                 self._close(lease)
         except LeaseLost:  # it has been reopened
             return False
+        except DataRefused:
+            raise  # with the lease left to expire, since another try at once would fail too
         except (DatabaseError, StorageError):
             with contextlib.suppress(DatabaseError):
                 leases.revoke(self.database, job_id, name)

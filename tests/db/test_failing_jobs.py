@@ -11,6 +11,8 @@ from harvester.crawl.locks import LocalLocks
 from harvester.crawl.station import Station
 from harvester.errors import StorageError
 from harvester.planning import firing, harvest_file, harvests
+from harvester.planning import jobs as planning
+from harvester.reports.closing import Closer
 from harvester_db import jobs, leases, schema
 from harvester_db.database import Database
 from tests.support.shifts import new_job, scalars
@@ -64,6 +66,15 @@ def test_a_harvest_whose_rows_are_refused_is_flagged_and_holds_up_no_other(datab
     firing.fire_due(database)
     assert "not_this" in harvests.named(database, failing.name).problem
     assert scalars(database, "SELECT name FROM queues") == ["sound.test"]
+
+
+def test_a_job_whose_statistics_are_refused_holds_up_the_closing_of_no_other(database, tmp_path, web):
+    failing, sound = two_jobs(database, web)
+    refuse_rows(database, "outcomes", f"NEW.job_id = {failing}")
+    for job_id in (failing, sound):
+        planning.cancel(database, job_id)
+    Closer(database, FolderStorage(tmp_path), tmp_path, "disk").close_all()
+    assert [jobs.get(database, job_id).closed for job_id in (failing, sound)] == [False, True]
 
 
 def test_a_job_whose_rows_are_refused_is_paused_with_the_cause_and_not_fetched_again(database, tmp_path, web):
