@@ -38,9 +38,13 @@ def _judge_links(brief: Brief, lane: Lane, item: Item, result: Result) -> None:
         if link.hop != hops.REDIRECT:
             others.append(link)
             continue
-        candidate, is_seed = discovery.of_redirect(
-            pending, lane.name, link.url, set_cookie and link.context == "Location"
-        )
+        try:
+            candidate, is_seed = discovery.of_redirect(
+                pending, lane.name, link.url, set_cookie and link.context == "Location"
+            )
+        except Exception as error:
+            discovery.faults.add("judging a redirect", link.url, error, "such redirects are not followed")
+            continue
         result.candidates.append(candidate)
         if is_seed:
             result.seeds.append((link.url, pending.seed_id))

@@ -97,7 +97,12 @@ class Discovery:
             shunned = obeys and ((link.nofollow and robots.rel_nofollow) or (nofollow and link.hop == hop.LINK))
             if shunned and known is not None:
                 continue
-            candidate = self._judge(source, queue, urls.split(link.url), hops, shunned, link.context)
+            try:
+                candidate = self._judge(source, queue, urls.split(link.url), hops, shunned, link.context)
+            except Exception as error:
+                # The links before it are in the memory already, and would never be offered again.
+                self.faults.add("judging a link", link.url, error, "such links are left out")
+                continue
             if is_dated:
                 candidate = candidate._replace(modified=link.modified)
             if link.hop == hop.NEXT:

@@ -59,6 +59,8 @@ class Fragile(Policy):
 
 
 def fragile_rule(rule, setting):
+    if rule.options:
+        raise ValueError("it takes no options")
     return lambda url, hops, via, context: {"/": False, "/a": False, "/c": False, "/no": True}[url.path]
 
 
@@ -80,6 +82,14 @@ def test_a_scope_rule_that_raises_leaves_the_link_to_the_other_rules(crawl, serv
     assert ERROR_NOTE in crawl.logged(f"{HOME}/")[11]
     assert ERROR_NOTE not in crawl.logged("/c")[11]
     assert "the scope rule fragile raised KeyError" in caplog.text
+
+
+@pytest.mark.usefixtures("_fragile_plugins")
+def test_a_rule_that_cannot_be_made_for_one_site_costs_no_link_to_another(tmp_path):
+    rules = [{"reject": "fragile", "options": {"any": 1}}]
+    settings = {"sites": [{"prefixes": [f"{HOME}/b"], "set": {"scope": {"rules": rules}}}]}
+    site = {"/": links("/a", "/b/", "/c", headers={"Refresh": "9; url=/b/"})}
+    assert simulate(site.get, tmp_path, settings).paths == ["/", "/a", "/c"]
 
 
 @pytest.mark.usefixtures("_fragile_plugins")
