@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from harvester_db import bulk, leases
-from harvester_db.change import Change, changing
+from harvester_db.change import Change, changing, read_job
 from harvester_db.commit import count_captures
 from harvester_db.database import Database
 from harvester_db.files import FILES, measured
-from harvester_db.rows import File, FileState, JobState, Superseded, UrlState
+from harvester_db.rows import File, FileState, JobState, Superseded, UrlState, counted_status
 from harvester_db.tables import captures, files, jobs, lost_captures, superseded, urls
 from harvester_db.tables import leases as lease_rows
 
-FETCHED_AGAIN = "fetched again while its file was lost"  # why a record is superseded
+FETCHED_AGAIN = "fetched again, since its file was lost"  # why a record is superseded
 
 _IS_LOST = files.c.state == FileState.LOST
 _STRAY = sa.text("files.state = 'lost' AND files.sha256 IS NOT NULL")  # as a literal, for the partial index
@@ -126,11 +126,12 @@ def _saved(connection: sa.Connection, file: File) -> list[Any]:
 
 
 def _sort_out(connection: sa.Connection, file: File) -> tuple[list[Any], list[Any], dict[int, Any]]:
-    """Return the captures that can stand again, those whose URLs were fetched again, and the URLs' rows by id."""
+    """Return the captures that can stand again, those that a later fetch replaces, and the URLs' rows by id."""
     own = connection.execute(sa.select(files).where(files.c.id == file.id)).one()
     if own.fault or own.state != FileState.LOST:
         raise CannotTakeBack(own.fault or "it is not lost")
-    if connection.scalar(sa.select(jobs.c.pruning).where(jobs.c.id == file.job_id)):
+    job = read_job(connection, file.job_id)
+    if job.pruning:
         raise CannotTakeBack("its job has been pruned")
     if own.first_at is None:
         _check_copy(connection, own.job_id, own.disk)
@@ -143,6 +144,12 @@ def _sort_out(connection: sa.Connection, file: File) -> tuple[list[Any], list[An
     uncaptured = {row.id: row for row in found if row.state != UrlState.DONE}
     if url_ids and not uncaptured:
         raise CannotTakeBack("all its URLs were fetched again")
+    if job.state != JobState.FINISHED and not job.is_stopping:
+        # An error may have been an outage's answer, so a URL that is still queued gets its second try.
+        errors = {capture.url_id for capture in saved if counted_status(capture.status, capture.notes) >= 400}
+        queued = {row.id for row in uncaptured.values() if row.state == UrlState.PENDING}
+        for url_id in errors & queued:
+            del uncaptured[url_id]
     standing = [capture for capture in saved if capture.url_id is None or capture.url_id in uncaptured]
     repeated = [capture for capture in saved if capture.url_id is not None and capture.url_id not in uncaptured]
     return standing, repeated, uncaptured

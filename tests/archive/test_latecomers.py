@@ -19,7 +19,7 @@ from harvester.reports.closing import Closer
 from harvester.reports.pruning import prune
 from harvester_db import files, jobs, lost_files, superseded
 from tests.support.shifts import new_job, scalars
-from tests.support.web import tree
+from tests.support.web import Reply, tree
 
 PAGES = 6
 on_sqlite = pytest.mark.parametrize("empty_database", ["sqlite"], indirect=True)
@@ -134,6 +134,19 @@ def test_where_only_some_were_fetched_again_the_others_come_back(yard):
     assert (yard.job.objects, yard.job.failed, yard.job.pending) == (PAGES, 0, 0)
     replaced = superseded.of_job(yard.database, yard.job_id)
     assert sorted(answer.url for answer in replaced) == ["http://a.test/0", "http://a.test/1"]
+    assert yard.verdict().faults == []
+
+
+@on_sqlite
+def test_an_error_answer_does_not_come_back_while_its_url_can_still_be_fetched(yard):
+    whole = yard.site
+    yard.site = lambda hit: Reply(status=403) if hit.path == "/5" else whole(hit)
+    yard.begin()
+    yard.site = whole
+    yard.recover()
+    assert (yard.job.objects, yard.job.pending) == (PAGES - 1, 1)
+    yard.fetch_again()
+    assert scalars(yard.database, "SELECT status FROM captures WHERE url LIKE '%/5'") == [200]
     assert yard.verdict().faults == []
 
 
