@@ -1,4 +1,4 @@
-"""What an index needs to know beyond the captures of its file."""
+"""What an index needs to know of the original of a revisit."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.database import Database
-from harvester_db.rows import File, FileState
+from harvester_db.rows import FileState
 from harvester_db.tables import captures, files
 
 
@@ -28,9 +28,3 @@ def original_of(database: Database, url_hash: int, url: str, digest: str) -> Loc
     with database.read() as connection:
         row = connection.execute(query).first()
     return Located._make(row) if row else None
-
-
-def outruns_its_rows(database: Database, file: File) -> bool:
-    """Whether the file has records that were written after the backup from which the database was restored."""
-    with database.read() as connection:
-        return connection.scalar(sa.select(files.c.recorded_length).where(files.c.id == file.id)) is not None

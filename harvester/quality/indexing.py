@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from harvester.archive import mounts
 from harvester.archive.reading import read_response
 from harvester.archive.storage import Storage, checksum
 from harvester.disk import storage_errors, sync_file
@@ -56,6 +57,8 @@ def rebuild(
     database: Database, storage: Storage, job_id: int | None, on_file: Callable[[str], None] = lambda _: None
 ) -> Rebuilt:
     """Write again the indexes of one job and its patches, or of all. A file that cannot be read holds up no other."""
+    if database.is_remote:
+        mounts.check(database, storage)
     written, failures = 0, {}
     with scratches.folder("harvester-index") as scratch:
         for indexer in indexers(database, storage, [job_id] if job_id else verifying.job_ids(database, None), scratch):
@@ -125,7 +128,8 @@ class Indexer:
         """The database has no request bodies, and lacks rows that were pruned or that are newer than its backup."""
         database = self._database
         is_pruned = jobs.get(database, file.job_id).pruning is not None
-        return is_pruned or indexing.outruns_its_rows(database, file) or bool(errands.not_by_get(database, file))
+        is_ahead = verifying.recorded_length(database, file) is not None
+        return is_pruned or is_ahead or bool(errands.not_by_get(database, file))
 
     def _entries_in_database(self, file: File) -> Iterator[cdxj.Entry]:
         status_of_304: str | None = None

@@ -69,14 +69,21 @@ class PageList:
         reviewed = review.of_job(self._database, self._standing.job.id)["seeds"]
         rejected = {seed["seed"] for seed in reviewed if seed["verdict"] and seed["verdict"]["verdict"] == "reject"}
         sound = {seed["seed"] for seed in reviewed if not seed["failure"]}
-        starts = dict.fromkeys(self._starts(sound, rejected))
+        seeds = [
+            seed
+            for seed in JobReport(self._database, self._standing.job.id, None).seed_results
+            if seed.url not in rejected and (not seed.failure or seed.url in sound)  # A patch may have got it since.
+        ]
+        spellings = {url for seed in seeds for url in (seed.url, seed.redirect)}
         # A seed may have been reached first by a link, and may share its page with a rejected one.
         latest = {
             capture.url: capture
             for job in self._standing.jobs
             for capture in self._captures(job, file_ids, ())
-            if capture.url in starts or capture.redirect or role_of(capture.hops) == "seed"
+            if capture.url in spellings or capture.redirect or role_of(capture.hops) == "seed"
         }
+        # A seed that was typed without a scheme may have been captured under another spelling.
+        starts = dict.fromkeys(seed.url if seed.url in latest else seed.redirect for seed in seeds)
         for url in starts:
             if url in latest:
                 yield self._page(latest[url], _landing(latest[url], latest)) | {"seed": True}
@@ -89,13 +96,6 @@ class PageList:
         for capture in itertools.chain((found for found in own if found.url not in patched), patched.values()):
             if _is_page(capture) and capture.url not in starts and capture.url not in rejected:
                 yield self._page(capture, capture)
-
-    def _starts(self, sound: Collection[str], rejected: Collection[str]) -> Iterator[str]:
-        """The URL at which each seed opens. `sound` has those that a patch got, too."""
-        for seed in JobReport(self._database, self._standing.job.id, None).seed_results:
-            if seed.url not in rejected and (not seed.failure or seed.url in sound):
-                was_respelled = seed.redirect and seed.status in (0, 200, 304)
-                yield seed.redirect if seed.redirect and was_respelled else seed.url
 
     def _captures(self, job: Job, file_ids: Collection[int], without_seeds: Collection[str]) -> Iterator[Payload]:
         """Those that stand and did not fail."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ def folder(name: str, parent: Path | None = None) -> Iterator[Path]:
 def _remove_if_abandoned(path: Path) -> None:
     """A folder is left alone if it is not ours, is another user's, or has a live owner."""
     with contextlib.suppress(OSError):
-        if path.is_symlink():
+        if path.is_symlink() or path.stat().st_uid != os.getuid():
             return
         with (path / _LOCK).open("r+b") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -10,9 +10,11 @@ import zipfile
 
 import pytest
 
+from harvester import mirror
 from harvester.errors import StorageError
 from harvester.quality import index_check, indexing, packages, review, scratch
 from harvester.reports import pruning
+from harvester.template import load
 from harvester_db import runs
 from tests.support import archive
 from tests.support.mending import (
@@ -98,6 +100,13 @@ def test_no_index_offers_what_was_mended_spoilt_or_superseded_even_after_pruning
             prune(place, member)
 
 
+def test_a_patch_that_is_redirected_to_a_firewall_spoils_no_mirror(place, serve):
+    job_id = run(place, serve({"/": in_turn("the page", redirect("/firewall")), "/firewall": REFUSAL}))
+    patch(place, job_id, urls=[SEED])
+    mirror.export(place.database, place.workspace.storage, job_id, place.folder / "mirror", load.load().mirror)
+    assert (place.folder / "mirror/a.test/index.html").read_text() == "the page"
+
+
 def test_a_superseded_revisit_does_not_bring_its_original_into_a_package(place, serve):
     run(place, serve({"/": links("down"), "/down": "Back soon"}))
     job_id = run(place)
@@ -139,6 +148,12 @@ def test_a_wacz_lists_every_page_with_its_title_the_seeds_first(place, serve):
         ]
     about = json.loads(zipfile.ZipFile(package).read("datapackage.json"))
     assert r"- [Front \[page\]\(x\)](#view=pages&url=http%3A%2F%2Fa.test%2F&ts=" in about["metadata"]["description"]
+
+
+def test_a_seed_that_refreshes_to_a_missing_page_is_still_listed_first(place, serve):
+    site = {"/": "<title>Start</title><meta http-equiv=refresh content='9;url=gone'>"}
+    [page] = wacz_pages(export(place, "wacz", run(place, serve(site))))
+    assert (page["title"], page["seed"]) == ("Start", True)
 
 
 def test_a_bag_keeps_a_coded_response_as_it_came_and_indexes_a_decoded_stand_in(place, serve):
@@ -212,6 +227,15 @@ def test_a_damaged_index_is_found_and_written_again(place, serve, damage, fault)
     assert fault in text
     rebuild(place)
     assert index.read_bytes() == sound
+
+
+def test_verify_names_a_missing_index_and_the_command_that_writes_it(place, serve):
+    job_id = run(place, serve({"/": "text"}))
+    [index] = place.workspace.warcs.glob("*.cdxj")
+    index.unlink()
+    assert f"harvester index rebuild --job {job_id}" in place.cli("verify", status=1).stdout
+    assert place.json("index", "rebuild", "--job", job_id) == {"indexes": 1, "failures": {}}
+    assert place.json("verify")["faults"] == []
 
 
 def test_an_index_of_the_first_release_is_outdated_rather_than_damaged(place, serve):
