@@ -87,7 +87,7 @@ def test_a_scope_rule_that_raises_leaves_the_link_to_the_other_rules(crawl, serv
 @pytest.mark.usefixtures("_fragile_plugins")
 def test_a_rule_that_cannot_be_made_for_one_site_costs_no_link_to_another(tmp_path):
     rules = [{"reject": "fragile", "options": {"any": 1}}]
-    settings = {"sites": [{"prefixes": [f"{HOME}/b"], "set": {"scope": {"rules": rules}}}]}
+    settings = {"sites": [{"prefixes": [f"{HOME}/b/"], "set": {"scope": {"rules": rules}}}]}
     site = {"/": links("/a", "/b/", "/c", headers={"Refresh": "9; url=/b/"})}
     assert simulate(site.get, tmp_path, settings).paths == ["/", "/a", "/c"]
 
