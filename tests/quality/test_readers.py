@@ -42,12 +42,14 @@ def conditional(reply):
 
 def site_with(pictures):
     front = "<title>Front page</title><link rel=stylesheet href=style.css><h1>News</h1><a href=down>down</a> "
+    front += "<a href=%7Eann>Ann</a> "
     front += "".join(f'<img src="{path}" alt="{path}"> ' for path in pictures)
     front += "".join(f"<a href={coding}>{coding}</a> " for coding in CODINGS)
     site = {path: picture(width) for path, width in pictures.items()}
     site |= {f"/{coding}": coded(coding, f"<title>In {coding}</title><p>Sent as {coding}") for coding in CODINGS}
     return site | {
         "/": front,
+        "/%7Eann": "<title>Home page</title><p>By Ann",
         "/down": "<title>Maintenance</title>Back soon",
         "/tagged.png": conditional(picture(30, ETag="1")),
         "/style.css": conditional(coded("zstd", "h1 {color: green}", "text/css", ETag="1")),
@@ -113,6 +115,8 @@ def test_replaywebpage_reads_zip64_and_an_index_of_many_blocks(story, chromium, 
     monkeypatch.setattr(wacz_index, "LINES_PER_BLOCK", 1)
     packages.wacz(place.database, place.workspace.storage, job_id, tmp_path / "job.wacz", True)
     with contextlib.closing(ReplayWebPage(chromium, tmp_path / "job.wacz")) as reader:
+        # This comes first, before other look-ups have happened to load its block.
+        assert reader.open("Home page").inner_text("p") == "By Ann"
         assert widths(reader.open("Front page")) == FIRST
 
 
