@@ -89,6 +89,14 @@ def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
         return {reason: int(sightings) for reason, sightings in rows}
 
 
+def deepest_refusal(database: Database, job_ids: Sequence[int]) -> int:
+    """The hops to the farthest URL that one of these jobs refused for being too far, guesses aside."""
+    u = urls.c
+    query = sa.select(sa.func.max(u.cost)).where(u.job_id.in_(job_ids), u.reason == "too-many-hops")
+    with database.read() as connection:
+        return connection.scalar(query.where(~u.hops.endswith("X"))) or 0
+
+
 def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str], list[int]]:
     """The names of the blocks, and the ids of the removals, that still keep URLs out of these jobs."""
     holders = sa.select(queues.c.id).where(queues.c.job_id.in_(job_ids), queues.c.removed > 0)

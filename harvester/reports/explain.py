@@ -12,13 +12,14 @@ from harvester.fetch.client import user_agent
 from harvester.planning import seeds as seed_lists
 from harvester.reports import pruning, reasons
 from harvester.rules import lacks, selection, urls
-from harvester.rules.canonical import seen_key, short_hash, without_noise
+from harvester.rules.canonical import key_of, seen_key, sessionless, short_hash, without_noise
 from harvester.rules.discovery import Discovery
 from harvester.rules.domains import registered_domain
 from harvester.rules.hops import LINK, Link
 from harvester.rules.misses import role_of
 from harvester.rules.removals import Removals
 from harvester.rules.robots_groups import rules_for
+from harvester.rules.sessions import suspect_in
 from harvester.template import builtin, load
 from harvester.template.model import Template
 from harvester.wording import iso_time, one_line
@@ -63,7 +64,13 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     rules = steering.template_part(database, job_ids, "frontier", "canonicalise")
     usual = load.load().frontier.canonicalise
     keys = {job: seen_key(url, usual if rules[job] is None else rules[job]) for job in job_ids}
-    found = {row.job_id: _of_row(database, storage, row) for row in explaining.rows(database, keys)[:most]}
+    rows = explaining.rows(database, keys)
+    if suspect_in(href):
+        # Where the parameter proved to be a session id, the row has the key of the plain URL.
+        without_row = keys.keys() - {row.job_id for row in rows}
+        plain = {job: key_of(sessionless(url, usual if rules[job] is None else rules[job])) for job in without_row}
+        rows += [row for row in explaining.rows(database, plain) if suspect_in(row.url)]
+    found = {row.job_id: _of_row(database, storage, row) for row in rows[:most]}
     for place in explaining.originals(database, href, short_hash(href), most):
         if job_id in (None, place.job_id) and place.job_id not in found:
             found[place.job_id] = _captured(database, storage, Answer(place.job_id, "", "", href), place)

@@ -33,6 +33,7 @@ MEANINGS = {
 CONDITIONS = {
     "blocked-by-site": "once the site lets us in",
     "login-failed": "once the login works",
+    "quota": "to fetch it all, with no quota",
     "robots.txt": "if you have the right to",
     "trap": "if they are real pages",
     "excluded": "with the rule changed that `qa misses` names",

@@ -56,7 +56,12 @@ def for_job(database: Database, job: Job, missing: Mapping[str, int] | None) -> 
         if cause in (Cause.BLOCKED, Cause.REMOVED):
             # Undoing the operator's order puts the URLs back in the queues of the job, which has ended.
             found[cause] = Remedy(subject.id, [cause, Cause.UNFINISHED], {}, _undoing(database, family, cause))
-        elif count > unlisted[cause]:
+        elif count <= unlisted[cause]:
+            continue
+        elif cause == Cause.HOP_LIMIT:
+            hops = max(_MORE_HOPS, _TIMES_LARGER * misses.deepest_refusal(database, family))
+            found[cause] = Remedy(subject.id, [cause], {"scope.max_hops": hops})
+        else:
             found[cause] = Remedy(subject.id, [cause], _settings(cause, count, template, latest))
     return found
 
@@ -67,8 +72,6 @@ def _settings(cause: Cause, count: int, template: Template, latest: Template) ->
     It starts from the job's `template`. A limit that it raises must also pass that of the `latest` patch.
     """
     match cause:
-        case Cause.HOP_LIMIT:
-            return {"scope.max_hops": _more_hops(template, latest)}
         case Cause.QUOTA:
             quotas = template.quota.model_dump(include={"domain", "host", "server"}, exclude_none=True)
             return {f"quota.{unit}.{key}": "unlimited" for unit, limits in quotas.items() for key in limits}
@@ -88,10 +91,6 @@ def _settings(cause: Cause, count: int, template: Template, latest: Template) ->
         case Cause.NEEDS_BROWSER:
             return {"browser.enabled": True}
     return {}
-
-
-def _more_hops(template: Template, latest: Template) -> int:
-    return max(_MORE_HOPS, _TIMES_LARGER * max(template.scope.max_hops or 0, latest.scope.max_hops or 0))
 
 
 def _raised(section: str, keys: Sequence[str], template: Template) -> dict[str, object]:

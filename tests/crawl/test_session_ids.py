@@ -129,3 +129,4 @@ def test_a_page_that_was_fetched_under_a_session_id_can_be_explained(crawl, serv
     assert len(web.pages) <= 30 + 6
     [last] = [url for url in web.pages if re.search(r"/topic/29\b", url)]
     assert "captured" in typed("explain", last, "--workspace", crawl.folder).lower()
+    assert "captured" in typed("explain", f"{HOME}/topic/29?sid={session()}", "--workspace", crawl.folder).lower()

@@ -38,6 +38,7 @@ def test_the_end_and_the_acceptance_of_a_job_are_signed_and_tried_until_they_arr
     assert receiver.paths == ["/in?key=1"] * 2
     assert (first, receiver.hits[0].headers["webhook-id"]) == (again, receiver.hits[1].headers["webhook-id"])
     assert (first["type"], first["data"]["captured"], len(first["data"]["files"])) == ("job.ended", 2, 2)
+    assert first["data"]["missing"] == {}
     for file in first["data"]["files"]:
         assert hashlib.sha256(Path(file["location"]).read_bytes()).hexdigest() == file["sha256"]
 

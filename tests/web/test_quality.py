@@ -54,6 +54,21 @@ def test_a_job_is_checked_patched_accepted_and_handed_over(finished, place):
     assert admin.all_of("/webhooks") == []
 
 
+def test_what_a_job_lacks_is_shown_and_mended_with_a_button(finished, place):
+    curator = finished.client("curator")
+    for path in ("/jobs/1", "/jobs/1/summary", "/jobs/1/qa", "/runs/1"):
+        assert curator.ask(f"GET {path}")["missing"] == {"blocked-by-site": 1}
+    for path in ("/jobs", "/jobs/1", "/jobs/1/qa", "/runs/1", "/harvests/one"):
+        assert "lacks 1 URL (blocked-by-site)" in curator.get(path).text
+    assert "flaky.png" in curator.get("/jobs/1/misses?cause=blocked-by-site").text
+    assert "Nothing is missing" not in curator.get("/jobs/1/misses?cause=quota").text
+
+    assert curator.submit("/jobs/1/remedies/quota").status_code == 400
+    assert curator.submit("/jobs/1/remedies/blocked-by-site").status_code == 303
+    place.serve(lambda: closing.is_done(place.database, 2), fires=False)
+    assert "Nothing is missing" in curator.get("/jobs/1").text
+
+
 def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path):
     prune(place.database, place.workspace.storage, tmp_path, 1, True)
     curator = finished.client("curator")
