@@ -5,6 +5,7 @@ import logging
 import signal
 import ssl
 import tempfile
+import time
 from pathlib import Path
 
 import psycopg
@@ -19,6 +20,7 @@ from harvester_workers.servers import Postgres
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.clock import Clock  # noqa: E402
 from tests.support.crawling import Crawler  # noqa: E402
 from tests.support.harvesting import Archive  # noqa: E402
 from tests.support.ports import free_port  # noqa: E402
@@ -115,4 +117,16 @@ def database(empty_database):
 def place(tmp_path):
     made = Archive(tmp_path)
     with made.workspace.claim(), contextlib.closing(made.database):
+        yield made
+
+
+@pytest.fixture
+def clock(tmp_path, monkeypatch):
+    """For the `crawl` and `place` fixtures, whose waits it skips."""
+    made = Clock()
+    monkeypatch.setattr(time, "time", made)
+    with (
+        made.skipping_waits_in(tmp_path / "workspace/harvester.db"),
+        made.skipping_waits_in(tmp_path / "w/harvester.db"),
+    ):
         yield made

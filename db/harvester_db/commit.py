@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from harvester_db import bulk, frontier, lessons, scores
+from harvester_db import bulk, frontier, lessons, outages, recalls, scores
 from harvester_db.change import Change, changing_under
+from harvester_db.counting import count_captures
 from harvester_db.database import Database
 from harvester_db.leases import READY_QUEUES
-from harvester_db.rows import Batch, Capture, Committed, Lease, Queue, Release, Usage, counted_status
+from harvester_db.rows import Batch, Capture, Committed, Lease, Queue, Release, Usage
 from harvester_db.tables import captures, domains, files, leases, queues, seeds, servers
-
-USAGE_COLUMNS = Usage.__slots__
 
 _TAKE = {
     name: READY_QUEUES.order_by(None).order_by(*first, queues.c.ready_at).limit(sa.bindparam("most"))
@@ -27,25 +24,6 @@ _GROWN = (
     .where(files.c.id == sa.bindparam("file"))
     .values(first_at=sa.func.coalesce(files.c.first_at, sa.bindparam("at")), last_at=sa.bindparam("at"))
 )
-
-
-class Counted(Protocol):
-    """The columns of a capture that quotas are counted from."""
-
-    @property
-    def queue_id(self) -> int: ...
-    @property
-    def host(self) -> str: ...
-    @property
-    def origin(self) -> str: ...
-    @property
-    def hops(self) -> str: ...
-    @property
-    def status(self) -> int: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def notes(self) -> str: ...
 
 
 def commit(database: Database, lease: Lease, batch: Batch) -> Committed:
@@ -62,6 +40,7 @@ def commit(database: Database, lease: Lease, batch: Batch) -> Committed:
         lessons.record(change, batch.lessons)
         _record_sites(change, batch)
         _release(change, batch.releases)
+        recalls.recall(change, [*batch.recalls, *recalls.behind_gates(change, batch.let_in)])
         lengths = {queue.id: queue.pending for queue in change.queues(()).values()}
         change.save_queues()
         taken = _take(change, lease, batch.take, batch.take_order) if change.job.wants_shifts else []
@@ -69,27 +48,6 @@ def commit(database: Database, lease: Lease, batch: Batch) -> Committed:
         if batch.received:
             change.set(received_at=change.now)
     return Committed(change.job, taken, allowance, lengths)
-
-
-def count_captures(change: Change, counted: Iterable[Counted], times: int) -> None:
-    """Add captures to the counters of their queues, their servers and the job; or, with -1, take them off again."""
-    by_queue, by_server = defaultdict[int, Usage](Usage), defaultdict[tuple[str, str], Usage](Usage)
-    errors = 0
-    for one in counted:
-        status = counted_status(one.status, one.notes)
-        if status >= 400:
-            errors += times
-        by_queue[one.queue_id].count(status, one.size, times=times)
-        by_server[one.host, one.origin].count(status, one.size, one.hops.endswith("X"), times)
-    change.count(errors=errors)
-    rows = change.queues(by_queue)
-    for queue_id, usage in by_queue.items():
-        rows[queue_id].add(usage)
-    change.count(objects=sum(u.objects for u in by_queue.values()), bytes=sum(u.bytes for u in by_queue.values()))
-    usages = [
-        (change.job_id, *key, *(getattr(usage, name) for name in USAGE_COLUMNS)) for key, usage in by_server.items()
-    ]
-    bulk.upsert(change.connection, servers, ("job_id", "host", "origin"), usages, add=USAGE_COLUMNS)
 
 
 def _record_captures(change: Change, batch: Batch) -> None:
@@ -108,6 +66,9 @@ def _record_sites(change: Change, batch: Batch) -> None:
     connection, job_id = change.connection, change.job_id
     robots = [(job_id, *server[:4]) for server in {server.origin: server for server in batch.robots}.values()]
     bulk.upsert(connection, servers, ("job_id", "host", "origin"), robots, replace=("robots", "robots_at"))
+    health = [(job_id, *server) for server in batch.health]
+    bulk.upsert(connection, servers, ("job_id", "host", "origin"), health, replace=("health",))
+    outages.record(change, batch.outages)
     changed = [(job_id, *domain) for domain in batch.domains]
     bulk.upsert(connection, domains, ("job_id", "name"), changed, replace=("cookies", "quiet_until", "strikes"))
     if batch.seeds:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db import bulk, leases, lessons
 from harvester_db.change import Change, changing, changing_under
-from harvester_db.commit import count_captures
+from harvester_db.counting import count_captures
 from harvester_db.database import Database
 from harvester_db.rows import File, FileState, Lease, UrlState
 from harvester_db.tables import captures, files, jobs, lost_captures, nodes, urls

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db import bulk, continuing, frontier, leases
+from harvester_db import bulk, continuing, frontier, leases, outages
 from harvester_db.change import JOBS, Change, changing, read_job
 from harvester_db.continuing import Carry
 from harvester_db.database import Database
@@ -204,6 +204,8 @@ def resume(
             queue.stop_reason, queue.ready_at = None, change.now
         reopen_urls(change, reopen)
         _shorten_rests(change, change.now + max_rest)
+        if outages.forget(change):
+            _wake(change, change.now)
     return change.job
 
 
@@ -217,6 +219,7 @@ def finish(
         idle = job.state != JobState.FINISHED and not job.leases and change.connection.scalar(unsettled) is None
         if idle and (reason := reason_to_end(job)):
             change.set(state=JobState.FINISHED, reason=reason, ended_at=change.now)
+            outages.forget(change)
         elif idle and job.is_stopping:
             change.set(reason=None)  # a lost file has taken it back below its limit
     return change.job
@@ -228,15 +231,21 @@ def _seeds_after(connection: sa.Connection, job_id: int, last: int, most: int | 
 
 
 def _shorten_rests(change: Change, latest: float) -> None:
-    def shorten(column: sa.Column[float]) -> int:
-        table = column.table
-        too_late = table.update().where(table.c.job_id == change.job_id, column > latest)
-        return change.connection.execute(too_late.values({column: latest})).rowcount
+    if _shorten(change, domains.c.quiet_until, latest):
+        _wake(change, latest)
 
-    if shorten(domains.c.quiet_until):
-        change.save_queues()
-        shorten(queues.c.ready_at)
-        shorten(urls.c.not_before)
+
+def _wake(change: Change, latest: float) -> None:
+    """Let no queue or URL wait beyond `latest`. A domain that has asked for a rest still gets it, from the fetcher."""
+    change.save_queues()
+    _shorten(change, queues.c.ready_at, latest)
+    _shorten(change, urls.c.not_before, latest)
+
+
+def _shorten(change: Change, column: sa.Column[float], latest: float) -> int:
+    table = column.table
+    too_late = table.update().where(table.c.job_id == change.job_id, column > latest)
+    return change.connection.execute(too_late.values({column: latest})).rowcount
 
 
 def reopen_urls(change: Change, statuses: Collection[int]) -> None:

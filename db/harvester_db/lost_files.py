@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from harvester_db import bulk, leases
 from harvester_db.change import Change, changing, read_job
-from harvester_db.commit import count_captures
+from harvester_db.counting import count_captures
 from harvester_db.database import Database
 from harvester_db.files import FILES, measured
 from harvester_db.rows import File, FileState, JobState, Superseded, UrlState, counted_status

@@ -26,8 +26,9 @@ class JobState:
 
 class UrlState:
     """pending -> any other. Back to pending: refused, by a better route; parked, refused and failed, on a resume;
-    done, if its file is lost; trapped and removed, when that is undone. A URL that an earlier step or cycle has
-    dealt with is only ever `earlier`.
+    done, if its file is lost; done and failed, if the answer was an outage's;
+    trapped and removed, when that is undone. A URL that an earlier step or cycle has dealt with is only ever
+    `earlier`.
     """
 
     PENDING: Final = "pending"
@@ -317,6 +318,7 @@ class Capture(NamedTuple):
     chunked: bool = False
     etag: str | None = None
     last_modified: str | None = None
+    sites: str | None = None
 
 
 class Original(NamedTuple):
@@ -341,6 +343,8 @@ class Server(NamedTuple):
     robots: str | None
     robots_at: float | None
     usage: Usage
+    health: str | None = None
+    outage: Outage | None = None
 
 
 class Domain(NamedTuple):
@@ -358,6 +362,17 @@ class Outage(NamedTuple):
     since: float
     until: float  # when patience runs out
     probe_at: float  # when it is next tried
+
+
+class Recall(NamedTuple):
+    """A URL that is queued again, because the answer that it got was an outage's or a gate's."""
+
+    url_id: int
+    fetched_at: float | None  # of the capture to supersede, if it has one
+    tries: int  # that it is left with
+    cause: str
+    goes_behind: bool = False  # the URLs that were level with it
+    has_failed: bool = False  # It has been recalled too often, and is given up instead.
 
 
 class Superseded(NamedTuple):
@@ -400,6 +415,10 @@ class Batch:
     seeds: list[tuple[str, int]] = field(default_factory=list)  # each with the seed that it came from
     robots: list[Server] = field(default_factory=list)
     domains: list[Domain] = field(default_factory=list)
+    health: list[tuple[str, str, str]] = field(default_factory=list)  # each after its server's host and origin
+    outages: dict[str, Outage | None] = field(default_factory=dict)  # by origin; None if it has ended
+    recalls: list[Recall] = field(default_factory=list)
+    let_in: list[bytes] = field(default_factory=list)  # the keys of pages whose cookie gate has been passed
     releases: list[Release] = field(default_factory=list)
     lessons: list[Lesson] = field(default_factory=list)
     scoring: Scoring | None = None

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from harvester_db import bulk
-from harvester_db.commit import USAGE_COLUMNS
+from harvester_db import bulk, outages
+from harvester_db.counting import SITE_USAGE_COLUMNS, USAGE_COLUMNS
 from harvester_db.database import Database
 from harvester_db.rows import Domain, Server, Usage
-from harvester_db.tables import domains, servers
+from harvester_db.tables import domains, servers, site_usage
 
 
 def load(
@@ -18,9 +18,15 @@ def load(
 ) -> tuple[list[Server], list[Domain]]:
     """Every server on these hosts, and the domains with these names."""
     with database.read() as connection:
-        columns = (*Server._fields[:-1], *USAGE_COLUMNS)
-        rows = bulk.select_among(connection, servers, columns, job_id, "host", hosts)
-        found = [Server(row.host, row.origin, row.robots, row.robots_at, Usage(*row[4:])) for row in rows]
+        columns = ("host", "origin", "robots", "robots_at", "health", *USAGE_COLUMNS)
+        found = [
+            Server(host, origin, robots, robots_at, Usage(*usage), health)
+            for host, origin, robots, robots_at, health, *usage in bulk.select_among(
+                connection, servers, columns, job_id, "host", hosts
+            )
+        ]
+        away = outages.of_origins(connection, job_id, [server.origin for server in found])
+        found = [server._replace(outage=away.get(server.origin)) for server in found]
         rows = bulk.select_among(connection, domains, Domain._fields, job_id, "name", names)
         return found, [Domain._make(row) for row in rows]
 
@@ -32,3 +38,12 @@ def rests(database: Database, names: Sequence[str]) -> dict[str, float]:
         latest = "SELECT max(quiet_until) FROM domains WHERE name = wanted.c0 AND strikes > 0"
         rows = connection.execute(sa.text(f"SELECT c0, ({latest}) FROM {source}"), parameters)
         return {name: until for name, until in rows if until}
+
+
+def usage_of_sites(database: Database, job_id: int, queue_id: int) -> dict[tuple[str, str, str], Usage]:
+    """What a queue has captured under the quotas of the template's sites: by those sites, host and origin."""
+    c = site_usage.c
+    query = sa.select(c.sites, c.host, c.origin, *(c[name] for name in SITE_USAGE_COLUMNS))
+    with database.read() as connection:
+        rows = connection.execute(query.where(c.job_id == job_id, c.queue_id == queue_id))
+        return {(sites, host, origin): Usage(*usage) for sites, host, origin, *usage in rows}

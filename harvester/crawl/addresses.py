@@ -25,7 +25,8 @@ from harvester_db.rows import Pending
 
 PRIVATE_ADDRESS = "private-address"
 
-
+# With these the resolver says that it could not find out, and not that there is no such name.
+_PASSING = (socket.EAI_AGAIN, socket.EAI_FAIL, socket.EAI_SYSTEM, socket.EAI_MEMORY)
 _RESOLVER_DOWN = "the resolver is failing, and domains wait for it"
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,8 @@ class Addresses:
         except OSError as error:
             if self._brief.template.http.wait_for_resolver and self._resolver_is_down(host, error.errno):
                 raise ResolverDown from None
+            if error.errno in _PASSING:
+                raise Failure(Status.DNS_FAILED, f"the name could not be looked up: {_cause(error)}") from None
             raise Failure(Status.HOST_NOT_FOUND, f"the name was not found: {_cause(error)}") from None
 
     def _resolver_is_down(self, host: str, code: int | None) -> bool:

@@ -11,7 +11,7 @@ from harvester import extract
 from harvester.crawl.station import Station
 from harvester.fetch.client import user_agent
 from harvester.fetch.cookies import Cookies
-from harvester.rules import urls
+from harvester.rules import outages, urls
 from harvester.rules.addresses import Guard
 from harvester.rules.discovery import Discovery
 from harvester.rules.domains import registered_domain
@@ -20,12 +20,14 @@ from harvester.rules.removals import Removals
 from harvester.rules.restraints import Restraints
 from harvester.rules.robots import Robots
 from harvester.rules.robots_groups import rules_for
+from harvester.rules.site_quotas import SiteQuotas
 from harvester.template import builtin, load, secrets
 from harvester.template.cookies_file import Cookie
 from harvester.template.model import ExtractSettings, Template
 from harvester.vault import Vault
 from harvester_db import jobs, lessons, restraints, steering
-from harvester_db.rows import Plan, Seed, TakeOrder
+from harvester_db.outages import circumstances
+from harvester_db.rows import Job, Plan, Seed, TakeOrder
 
 _DRIFT = 0.005
 
@@ -37,6 +39,8 @@ class Brief:
         self._station = station
         self._seeds: list[Seed] = []
         self._plan = station.ask(jobs.plan, job_id)
+        self.circumstances = station.ask(circumstances, job_id)
+        self._crawled_for = 0.0
         self._adopt(self._plan, new_template=True)
         self._orders = self._read_orders()
 
@@ -61,8 +65,21 @@ class Brief:
         hosts = (urls.split(f"http://{login.host.rpartition('://')[2]}/").host for login in self.logins)
         return {*self.secret_cookies, *map(registered_domain, hosts)}
 
-    def robots(self, text: str) -> Robots:
-        return rules_for(text, self.template.robots, user_agent(self.template.http))
+    @property
+    def patience(self) -> float:
+        return outages.patience(self.template.http.patience, self.circumstances.is_harvest)
+
+    def patient_until(self) -> float:
+        """When a wait that begins now must end. A fleet's job is not timed while it waits, but its limit holds."""
+        now, limit = self.now(), self.template.limits.time
+        of_job = None if limit is None else now + max(limit - self._crawled_for, 0)
+        # A moment past the limits, so that a job which is timed ends with its URLs queued rather than failed.
+        ends = [end + outages.SHORTEST_GAP for end in (of_job, self.circumstances.deadline) if end is not None]
+        return max(min([now + self.patience, *ends]), now + outages.MOMENT)
+
+    def robots(self, text: str, of_site: str | None = None) -> Robots:
+        """The rules for the job's User-Agent, or for the one that a site sets."""
+        return rules_for(text, self.template.robots, of_site or user_agent(self.template.http))
 
     def extraction(self, template: Template) -> extract.Options:
         return _extraction(template.extract, template.robots.agent)
@@ -71,10 +88,11 @@ class Brief:
         """By the database's clock, which is the one for every time that another shift will read."""
         return time.time() + self._clock_offset
 
-    def set_clock(self, now: float) -> None:
+    def set_clock(self, job: Job) -> None:
         """A reading is as late as its query was slow, so the earlier ones are given up only little by little."""
+        self._crawled_for = job.elapsed
         if self._station.database.is_remote:
-            self._clock_offset = max(now - time.time(), self._clock_offset - _DRIFT)
+            self._clock_offset = max(job.now - time.time(), self._clock_offset - _DRIFT)
 
     @property
     def revision(self) -> int:
@@ -105,6 +123,7 @@ class Brief:
             self.template = template = load.thaw(plan.template)
             extract.check_installed(template.extract.plugins)
             self.discovery = Discovery(template, builtin.lists())
+            self.site_quotas = SiteQuotas(template, self.discovery.overlays)
             by_site = any("frontier" in site.set for site in template.sites)
             self.take_order: TakeOrder = "begun" if template.frontier.queue_order == "finish" else "turns"
             if self.discovery.selection.policy.longest_queue_first:

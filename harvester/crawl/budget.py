@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harvester.crawl.brief import Brief
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Ledger
 from harvester.crawl.sites import Server
+from harvester.crawl.station import Station
 from harvester.crawl.waiting import Event, Interrupted
-from harvester.rules import hops, quotas
+from harvester.rules import caps, hops, quotas
+from harvester.rules.site_quotas import Meter
+from harvester_db import sites
+from harvester_db.rows import Usage
 
 _LOOK_AGAIN = 0.25
 _NEAR_OBJECTS, _NEAR_BYTES = 2000, 100_000_000
@@ -22,8 +26,8 @@ class OverQuota(Exception):
 
 
 class Budget:
-    def __init__(self, brief: Brief, ledger: Ledger) -> None:
-        self._brief, self._ledger = brief, ledger
+    def __init__(self, station: Station, brief: Brief, ledger: Ledger) -> None:
+        self._station, self._brief, self._ledger = station, brief, ledger
         self._allowance = 0  # objects that the job has set aside for this lease
         self._in_flight = 0
         self._objects = self._bytes = 0  # captured, and not yet committed
@@ -42,21 +46,30 @@ class Budget:
 
     def check(self, lane: Lane, item: Item, server: Server) -> None:
         """Raises OverQuota; or, having closed the lane, Interrupted."""
-        quota = item.template.quota
-        if limit := quotas.reached(quota.domain, lane.usage):
-            if quota.when_reached == "log" and not lane.closing.is_set():
-                lane.spent = limit
-                raise OverQuota(f"domain-{limit}")
-            lane.close(stop_reason=limit)
-            raise Interrupted
-        if lane.closing_for(item).is_set():
-            raise Interrupted
-        for unit, its, usage in (("host", quota.host, item.host.usage), ("server", quota.server, server.usage)):
-            if limit := quotas.reached(its, usage):
-                if quota.when_reached != "retire":
-                    raise OverQuota(f"{unit}-{limit}")
+        when_reached = item.template.quota.when_reached
+        reached = [
+            (meter, limit)
+            for meter in self._meters(lane, item, server)
+            if (limit := quotas.reached(meter.quota, meter.used))
+        ]
+        for meter, limit in reached:
+            if meter.may_stop_queue and meter.unit == "domain":
+                if when_reached == "log" and not lane.closing.is_set():
+                    lane.spent = limit
+                    raise OverQuota(f"domain-{limit}")
                 lane.close(stop_reason=limit)
                 raise Interrupted
+        if lane.closing_for(item).is_set():
+            raise Interrupted
+        for meter, limit in reached:
+            if when_reached != "retire" or not meter.may_stop_queue:
+                raise OverQuota(f"{meter.unit}-{limit}")
+            lane.close(stop_reason=limit)
+            raise Interrupted
+
+    def is_spent(self, lane: Lane, item: Item) -> bool:
+        """Whether the queue is about to be stopped by its quota."""
+        return quotas.reached(caps.of_queue(item.template.quota, lane.name), lane.usage) is not None
 
     @contextlib.contextmanager
     def place(self, lane: Lane, item: Item, server: Server) -> Iterator[None]:
@@ -76,47 +89,62 @@ class Budget:
 
     def bytes_left(self, lane: Lane, item: Item, server: Server) -> float:
         """Under the tightest quota or limit."""
-        quota, limit = item.template.quota, self._brief.template.limits.bytes
-        pairs = (quota.domain, lane.usage), (quota.host, item.host.usage), (quota.server, server.usage)
+        limit = self._brief.template.limits.bytes
         of_job = math.inf if limit is None else limit - self._job_bytes - self._bytes
-        return min(of_job, *(quotas.bytes_left(*pair) for pair in pairs))
+        return min(of_job, *(quotas.bytes_left(meter.quota, meter.used) for meter in self._meters(lane, item, server)))
 
     def is_running_out(self, lane: Lane, item: Item, server: Server) -> bool:
         """Whether the URLs that a lane has at hand could use up a quota or a limit."""
-        quota, limit = item.template.quota, self._brief.template.limits.objects
-        pairs = (quota.domain, lane.usage), (quota.host, item.host.usage), (quota.server, server.usage)
+        limit = self._brief.template.limits.objects
         return (
             (limit is not None and self._allowance - self._objects < _NEAR_OBJECTS)
-            or any(quotas.reached(*pair, _NEAR_OBJECTS) for pair in pairs)
+            or any(quotas.reached(meter.quota, meter.used, _NEAR_OBJECTS) for meter in self._meters(lane, item, server))
             or self.bytes_left(lane, item, server) < _NEAR_BYTES
         )
 
+    def sites_of(self, lane: Lane, item: Item) -> str | None:
+        """The template's sites whose own quotas the URL counts against."""
+        return self._brief.site_quotas.label(item.url, lane.name) if self._brief.site_quotas else None
+
     def spend(self, lane: Lane, item: Item, server: Server, status: int, size: int) -> None:
-        guess = item.pending.hops.endswith(hops.GUESS)
-        for usage in (lane.usage, item.host.usage, server.usage):
-            usage.count(status, size, guess)
-        self._objects += 1
-        self._bytes += size
+        self._count(lane, item, server, status, size, 1)
         if self.job_is_full():
             self._ledger.due.set()
 
     def refund(self, lane: Lane, item: Item, server: Server, status: int, size: int) -> None:
         """For a page that was counted, and then could not be rendered to its end."""
-        for usage in (lane.usage, item.host.usage, server.usage):
-            usage.count(status, size, item.pending.hops.endswith(hops.GUESS), -1)
-        self._objects -= 1
-        self._bytes -= size
+        self._count(lane, item, server, status, size, -1)
         lane.spent, lane.release = None, lane.release._replace(stop_reason=None)
         self._announce()
 
-    def _has_room(self, lane: Lane, item: Item, server: Server) -> bool:
+    def _count(self, lane: Lane, item: Item, server: Server, status: int, size: int, times: int) -> None:
+        usages = [lane.usage, item.host.usage, server.usage]
+        if lane.site_usage is not None and (label := self.sites_of(lane, item)):
+            usages.append(lane.site_usage.setdefault((label, server.host, server.origin), Usage()))
+        for usage in usages:
+            usage.count(status, size, item.pending.hops.endswith(hops.GUESS), times)
+        self._objects += times
+        self._bytes += times * size
+
+    def _meters(self, lane: Lane, item: Item, server: Server) -> Sequence[Meter]:
         quota = item.template.quota
-        return not (
-            self.needs_allowance
-            or self.job_is_full()
-            or quotas.reached(quota.domain, lane.usage, lane.in_flight)
-            or quotas.reached(quota.host, item.host.usage, item.host.in_flight)
-            or quotas.reached(quota.server, server.usage, server.in_flight)
+        totals = (
+            Meter("domain", caps.of_queue(quota, lane.name), lane.usage, lane.in_flight),
+            Meter("host", quota.host, item.host.usage, item.host.in_flight),
+            Meter("server", quota.server, server.usage, server.in_flight),
+        )
+        if not self._brief.site_quotas:
+            return totals
+        if lane.site_usage is None:
+            stored = self._station.ask(sites.usage_of_sites, self._brief.job_id, lane.id)
+            lane.site_usage = stored if lane.site_usage is None else lane.site_usage  # Another runner may have won.
+        return list(self._brief.site_quotas.meters(item.url, lane.name, totals, lane.site_usage))
+
+    def _has_room(self, lane: Lane, item: Item, server: Server) -> bool:
+        if self.needs_allowance or self.job_is_full():
+            return False
+        return not any(
+            quotas.reached(meter.quota, meter.used, meter.in_flight) for meter in self._meters(lane, item, server)
         )
 
     def job_is_full(self) -> bool:

@@ -154,9 +154,6 @@ class Errands:
             lane.begin(pending.id)
             ask.visit = self._visits[pending.id] = _Visit(lane, ask.errand)
             item = self._shop.sites.item_of(lane, pending, urls.split(pending.url))._replace(errand=ask.errand)
-            if ask.errand.method != "GET":  # there will be no page to try it again for
-                once = item.template.http.model_copy(update={"retry_waits": ()})
-                item = item._replace(template=item.template.model_copy(update={"http": once}))
             self._shop.start(lane, item)
         return True
 

@@ -24,9 +24,10 @@ from harvester.fetch.cookies import Cookies
 from harvester.fetch.exchange import Exchange, Failure
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
-from harvester.rules import politeness
+from harvester.rules import outages, politeness, retries
 from harvester.rules.restraints import Slowing
 from harvester.rules.stall import StallClock
+from harvester_db.rows import Job
 
 # A queue that must wait longer than this is given back, so that no worker is kept for it.
 LONG_WAIT = 60.0
@@ -46,6 +47,10 @@ class Busy(Exception):
 
     def __init__(self, until: float) -> None:
         self.until = until
+
+
+class ProxyDown(Exception):
+    """The proxy cannot be reached, and the job is to wait for it."""
 
 
 class Blocked(Exception):
@@ -75,7 +80,7 @@ class Request:
 
 
 class Fetcher:
-    def __init__(self, station: Station, brief: Brief, ledger: Ledger, addresses: Addresses, has_fetched: bool) -> None:
+    def __init__(self, station: Station, brief: Brief, ledger: Ledger, addresses: Addresses, job: Job) -> None:
         self._addresses = addresses
         self.stall = StallClock(time.monotonic())
         self._station, self._brief, self._ledger = station, brief, ledger
@@ -86,7 +91,10 @@ class Fetcher:
         self._throttle = politeness.Throttle()
         self._shifts = self.connections = 1
         # In a row. A proxy passes on a site's own 407, so one that has worked gets the benefit of the doubt.
-        self._refused_logins = 0 if has_fetched else _MAX_REFUSED_LOGINS
+        self._refused_logins = 0 if job.objects else _MAX_REFUSED_LOGINS
+        # Someone who has just mistyped the proxy of a small crawl is better served by an error than by a wait.
+        self._waits_for_proxy = brief.circumstances.is_harvest or job.objects > 0 or job.pending >= outages.MANY_DOMAINS
+        self.on_getting_through: Callable[[], None] = lambda: None
 
     def share_with(self, shifts: int) -> None:
         """Keep to this shift's part of the job's connections and bandwidth."""
@@ -98,7 +106,7 @@ class Fetcher:
         self._client.close()
 
     def fetch(self, request: Request) -> Exchange:
-        """Raises Failure if the server gave no answer; and Blocked, Busy, Halt or Interrupted if none was sought."""
+        """Raises Failure if the server gave no answer, and this module's errors or Interrupted if it was not asked."""
         waits = iter(self._brief.template.http.retry_waits)
         stale_before = False
         while True:
@@ -113,6 +121,8 @@ class Fetcher:
             except Failure as failure:
                 if failure.kind == "stale" and not stale_before:
                     stale_before = True
+                elif failure.kind == "proxy" and self._waits_for_proxy and self._brief.patience:
+                    raise ProxyDown(failure.cause) from None
                 elif failure.kind == "proxy" and (wait := next(waits, None)) is not None:
                     pause(wait, request.closing)
                 elif failure.kind == "proxy-login" and self._refused_logins < _MAX_REFUSED_LOGINS:
@@ -159,7 +169,10 @@ class Fetcher:
                 self._station.locks.release(ticket, max(gap, slowing.delay) if slowing else gap, quiet)
                 if seats == 1 and gap >= _WORTH_KEEPING:
                     self._keep_quiet(item.host.pace, min(gap, LONG_WAIT))
-        self._refused_logins = 0
+        self._refused_logins, self._waits_for_proxy = 0, True
+        # A proxy answers for the servers that it cannot reach, so only a status below 500 proves the way to be open.
+        if self._brief.proxy is None or response.status < 500:
+            self.on_getting_through()
         return exchange
 
     def _slowing(self, host: str, address: str | None) -> Slowing | None:
@@ -232,7 +245,7 @@ class Fetcher:
             jar.cookies.accept(item.url.href, values)
             self._ledger.domains.add(jar)
         asked, date = response.header("retry-after"), response.header("date")
-        if response.status not in (politeness.RETRIED_STATUSES if asked else politeness.BUSY_STATUSES):
+        if not (retries.is_retried(response.status) if asked else response.status in politeness.BUSY_STATUSES):
             if pace.strikes:
                 pace.strikes = 0
                 self._ledger.domains.add(pace)

@@ -12,10 +12,10 @@ from harvester.rules.politeness import Manners
 from harvester.rules.traps import Learner
 from harvester.rules.urls import Url
 from harvester.template.model import Template
-from harvester_db.rows import Lesson, Pending, Queue, Release
+from harvester_db.rows import Lesson, Pending, Queue, Release, Usage
 
 if TYPE_CHECKING:
-    from harvester.crawl.sites import Host
+    from harvester.crawl.sites import Host, Server
 
 _FEWEST, _MOST = 8, 1000  # URLs to have at hand
 _LOOK_AGAIN = 1.0
@@ -54,6 +54,9 @@ class Lane:
         self.release = Release(self.id)
         self.spent: str | None = None  # the quota, if it is reached and the URLs that are left are to be logged
         self.challenges = 0  # pages in a row
+        self.visited: dict[Server, Item] = {}  # the servers that have answered, each with its latest URL
+        self.put_off = 0  # URLs in a row, for an outage
+        self.site_usage: dict[tuple[str, str, str], Usage] | None = None  # It is read when a quota first needs it.
         self.rerank_at = 2.0  # objects
         self.taught_at = self.since
         self.awaited: set[int] = set()  # pages whose links must be in the queue before its next URL is chosen
@@ -152,8 +155,11 @@ class Lane:
             for _ in range(min(line[0].manners.connections - self.runners[lock], len(line))):
                 self.runners[lock] += 1
                 start(self, lock)
-        if not self.runners and not self.begun:
-            self.close(self.spent)
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether it had nothing to fetch at the last load, and nothing in flight that could add to it."""
+        return not (self.runners or self.begun or self.awaited)
 
     def runner_ended(self, lock: str) -> None:
         self.runners[lock] -= 1

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 from gevent.lock import Semaphore
 
 from harvester import extract
+from harvester.crawl import responses
 from harvester.crawl.brief import Brief
 from harvester.crawl.fetcher import Fetcher, Halt, Request
 from harvester.crawl.lanes import Item, Lane
@@ -19,14 +20,13 @@ from harvester.errors import InputError
 from harvester.extract import forms
 from harvester.fetch import auth
 from harvester.fetch.exchange import Exchange, Failure
-from harvester.rules import urls
+from harvester.rules import hops, urls
 from harvester.rules.urls import Url
 from harvester.template import secrets
 from harvester.template.model import Login
+from harvester_db.rows import LOGIN_FAILED_NOTE
 
 log = logging.getLogger(__name__)
-
-FAILED = "login-failed"
 
 _LOGS_OUT = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])", re.IGNORECASE)
 _LOGS_IN = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])", re.IGNORECASE)
@@ -47,6 +47,8 @@ class _Session:
     is_sent: bool = False
     sendings: int = 0
     in_vain: Counter[int] = field(default_factory=Counter)  # renewals in a row, by the status that led to them
+    target: str = ""  # where the form was sent
+    has_warned: bool = False
     failures: int = 0  # to get any answer to the form
     sending: Semaphore = field(default_factory=Semaphore)
 
@@ -77,14 +79,45 @@ class Logins:
         exchange = self._fetch_with_challenge(request, others)
         for session, before in zip(with_form, sendings, strict=True):
             status = exchange.response.status
-            if not _turns_away(exchange, session.login):
-                session.has_worked |= status < 400
-            elif not request.errand and session.may_renew(status):
+            if not _turns_away(exchange, session):
+                session.has_worked |= status < 400 and not _is_the_form(exchange.url.href, session.login)
+                continue
+            if not request.errand and session.may_renew(status):
                 exchange = self._fetch_renewed(lane, request, session, before, others)
-                session.in_vain[status] = session.in_vain[status] + 1 if _turns_away(exchange, session.login) else 0
-        if any(session.refusals for session in with_form):
-            exchange.response.notes.append(FAILED)
+                if not _turns_away(exchange, session):
+                    session.in_vain[status] = 0
+                    continue
+                session.in_vain[status] += 1
+            if not hops.length(request.item.pending.hops) and exchange.response.status != 403:
+                self._shut_out(session, exchange)
+        if any(session.refusals for session in with_form) and LOGIN_FAILED_NOTE not in exchange.response.notes:
+            exchange.response.notes.append(LOGIN_FAILED_NOTE)
         return exchange
+
+    def expire(self, url: Url) -> bool:
+        """Have the server's form sent again before the next request. Returns whether it has one that has worked."""
+        sessions = [session for session in self._of(url) if session.login.is_form and session.has_worked]
+        expired = [session for session in sessions if not session.refusals]
+        for session in expired:
+            session.is_sent = False
+        return bool(expired)
+
+    def forgive(self, url: Url) -> None:
+        """The server is back from an outage, in which it may have refused its form for no fault of the login's."""
+        for session in self._of(url):
+            if session.login.is_form:
+                session.is_sent, session.refusals, session.failures = False, 0, 0
+                session.in_vain.clear()
+
+    def _shut_out(self, session: _Session, exchange: Exchange) -> None:
+        """A seed still leads to the form. Most sites answer a wrong password with 200, so nothing else shows it."""
+        exchange.response.notes.append(LOGIN_FAILED_NOTE)
+        how = f"has failed: {exchange.url.href} still asks for it"
+        if not session.has_worked:
+            self._refused(session, how)
+        elif not session.has_warned:
+            session.has_warned = True
+            log.warning("the login for %s %s", session.login.host, how)
 
     def _fetch_renewed(
         self, lane: Lane, request: Request, session: _Session, sendings: int, others: list[_Session]
@@ -98,7 +131,7 @@ class Logins:
             sendings = session.sendings
             exchange = self._fetch_with_challenge(request, others)
             is_final = session.refusals or (is_fresh and session.sendings == sendings)
-            if is_final or not _turns_away(exchange, session.login):
+            if is_final or not _turns_away(exchange, session):
                 break
         return exchange
 
@@ -130,7 +163,7 @@ class Logins:
                 session.answers[url.origin], session.has_worked = answer, True
                 break
             self._refused(session, "was refused with status 401")
-            exchange.response.notes.append(FAILED)
+            exchange.response.notes.append(LOGIN_FAILED_NOTE)
         return exchange
 
     def _log_in(self, lane: Lane, original: Request, session: _Session) -> None:
@@ -152,6 +185,7 @@ class Logins:
             action, fields = forms.login_form(page.url.href, page.response.headers, page.response.payload())
             # The page chooses the path, but never which server gets the password.
             target = target or (action if action and _is_same_server(action, login.page) else login.page)
+        session.target = target
         body = urlencode(fields | login.fields)
         if login.method == "get":
             exchange = self._follow(lane, original, f"{target}{'&' if '?' in target else '?'}{body}", None)
@@ -184,20 +218,25 @@ def _location(exchange: Exchange) -> str:
     response = exchange.response
     found = extract.extract(exchange.url.href, response.status, response.headers, (), extract.Options())
     href = next((link.url for link in found.links if link.context == "Location"), "")
-    return href if href.startswith(urls.WEB_SCHEMES) else ""
+    return href if urls.is_fetchable(href) else ""
 
 
-def _turns_away(exchange: Exchange, login: Login) -> bool:
-    """As a site does when a session has expired: with a refusal, or a redirect to where one logs in."""
+def _turns_away(exchange: Exchange, session: _Session) -> bool:
+    """As a site does when a session has expired: with a refusal, a redirect to the form, or the form itself."""
+    response, href = exchange.response, exchange.url.href
+    if response.status >= 400 or _is_the_form(href, session.login):
+        return response.status in (401, 403)
+    if response.status >= 300:
+        return _is_the_form(_location(exchange), session.login)
+    if not responses.is_page(response):
+        return False
+    action = forms.login_form(href, response.headers, response.payload())[0]
+    return action is not None and (_is_same_page(action, session.target) or _is_the_form(action, session.login))
 
-    def is_the_form(href: str) -> bool:
-        is_own = any(_is_same_page(href, one) for one in (login.page, login.url) if one)
-        return is_own or _LOGS_IN.search(href.partition("?")[0]) is not None
 
-    status = exchange.response.status
-    if 300 <= status < 400:
-        return is_the_form(_location(exchange)) and not is_the_form(exchange.url.href)
-    return status in (401, 403)
+def _is_the_form(href: str, login: Login) -> bool:
+    is_own = any(_is_same_page(href, place) for place in (login.page, login.url) if place)
+    return is_own or _LOGS_IN.search(href.partition("?")[0]) is not None
 
 
 def _is_same_page(href: str, form: str) -> bool:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from weakref import WeakKeyDictionary
 
 from harvester import extract
+from harvester.crawl import retrying
 from harvester.crawl.brief import Brief
 from harvester.crawl.fetcher import Fetcher, Request
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Ledger, Result
 from harvester.crawl.sites import Server, Sites
 from harvester.extract import codings
+from harvester.fetch.client import user_agent
 from harvester.fetch.exchange import Exchange, Failure
 from harvester.rules import robots, sitemaps, urls
 from harvester.rules.statuses import Status
@@ -26,21 +29,32 @@ class Prerequisites:
         self._brief, self._ledger, self._sites, self._fetcher = brief, ledger, sites, fetcher
         # The rules whose sitemaps have been queued, and the cost of the route. To do it twice is only waste.
         self._offered = WeakKeyDictionary[Server, tuple[robots.Robots, int]]()
+        self._rules_of_site = functools.lru_cache(maxsize=32)(brief.robots)
 
     def meet(self, lane: Lane, item: Item, server: Server) -> robots.Robots:
         """The rules to obey. Raises Failure, and for a while raises the same for the server's other URLs."""
-        settings = item.template.robots
-        if not self._is_fresh(server):
+        is_ignored = item.template.robots.policy == "ignore"
+        if not self._is_fresh(server) and not (is_ignored and server.setback):
             with server.preparing:
                 if not self._is_fresh(server):
                     self._renew(lane, item, server)
-        if settings.policy == "ignore":
+        if is_ignored:
             return robots.EVERYTHING_ALLOWED
         # Rules that are out of date are still the site's last word.
         if server.robots is None:
-            assert server.setback
-            raise Failure(server.setback.status, server.setback.cause, server.setback.kind)
+            setback = server.setback
+            assert setback
+            raise Failure(setback.status, setback.cause, setback.kind, setback.answered)
+        if server.robots_text and item.template.http.user_agent != self._brief.template.http.user_agent:
+            return self._rules_of_site(server.robots_text, user_agent(item.template.http))
         return server.robots
+
+    def request_for(self, lane: Lane, item: Item, rules: robots.Robots) -> Request:
+        delay = self.crawl_delay(item, rules)
+        request = Request(item, lane.closing_for(item), _referer(item), delay, errand=item.errand)
+        if guise := rules.guise(item.url.target):
+            request.headers["User-Agent"] = guise.encode().decode("latin-1")
+        return request
 
     @staticmethod
     def crawl_delay(item: Item, rules: robots.Robots) -> float:
@@ -73,35 +87,43 @@ class Prerequisites:
         return in_date or now < server.setback_until
 
     def _renew(self, lane: Lane, item: Item, server: Server) -> None:
-        template = item.template
         try:
-            text, server.robots = self._fetch(lane, item, server)
+            text = self._fetch(lane, item, server)
         except Failure as failure:
-            if template.robots.policy == "ignore" or template.robots.custom:
-                text, server.robots = "", self._brief.robots("")
+            if self._can_do_without():
+                text = ""
+                server.adopt_robots(self._brief, text)
             else:
-                waits = template.http.retry_waits or (0.0,)
+                waits = retrying.waits_for(self._brief, lane, item, server, failure) or [0.0]
                 wait = waits[min(item.pending.tries, len(waits) - 1)] if server.robots is None else 300.0
                 # A copy, since the traceback would keep the host in memory after its lane has gone.
-                server.setback = Failure(failure.status, failure.cause, failure.kind)
+                server.setback = Failure(failure.status, failure.cause, failure.kind, failure.answered)
                 server.setback_until = self._brief.now() + wait
                 return
         server.robots_at, server.setback = self._brief.now(), None
         row = rows.Server(item.url.host, item.url.origin, text, server.robots_at, server.usage)
         self._ledger.add(Result(item.pending, robots=row))
 
-    def _fetch(self, lane: Lane, item: Item, server: Server) -> tuple[str, robots.Robots]:
-        text, rules = "", self._brief.robots("")
-        url = urls.split(item.url.origin + _PATH)
+    def _can_do_without(self) -> bool:
+        """Whether no URL of the job goes by a server's own robots.txt. One site that ignores it frees no other path."""
+        template = self._brief.template
+        of_sites = (site.set.get("robots", {}).get("policy") for site in template.sites)
+        return bool(template.robots.custom) or (template.robots.policy == "ignore" and "obey" not in of_sites)
+
+    def _fetch(self, lane: Lane, item: Item, server: Server) -> str:
+        """Give the server its rules, and return their text."""
+        text, url = "", urls.split(item.url.origin + _PATH)
 
         def read(exchange: Exchange) -> None:
-            nonlocal text, rules
+            nonlocal text
             response = exchange.response
             if 200 <= response.status < 300:
                 coding = ",".join(response.header_values("content-encoding"))
                 text = robots.to_text(codings.decode(response.payload(), coding, robots.MAX_BYTES + 1)[0])
-                rules = self._brief.robots(text)
-                request.crawl_delay = self.crawl_delay(item, rules)
+                if "delay" in text.lower():
+                    request.crawl_delay = self.crawl_delay(
+                        item, self._brief.robots(text, user_agent(item.template.http))
+                    )
 
         for redirects in range(_MAX_REDIRECTS + 1):
             delay = self.crawl_delay(item, server.robots) if server.robots else 0.0
@@ -113,15 +135,33 @@ class Prerequisites:
             except Failure as failure:
                 if redirects and failure.status == Status.BLOCKED:
                     break
-                if not redirects and failure.status in (Status.BLOCKED, Status.HOST_NOT_FOUND, Status.CONNECT_FAILED):
+                if not redirects and (failure.status == Status.BLOCKED or failure.status in retrying.UNREACHABLE):
                     raise
                 raise Failure(Status.ROBOTS_UNREACHABLE, f"robots.txt: {failure.cause}") from None
+            self._check(lane, item, server, exchange)
             target = self._record(item, exchange)
-            _check(exchange)
-            if not target or not target.startswith(urls.WEB_SCHEMES) or len(target) > urls.MAX_LENGTH:
+            if not target or not urls.is_fetchable(target):
                 break
             url = urls.split(target)
-        return text, rules
+        server.adopt_robots(self._brief, text)
+        return text
+
+    def _check(self, lane: Lane, item: Item, server: Server, exchange: Exchange) -> None:
+        """By RFC 9309 a missing robots.txt forbids nothing, and one that cannot be reached forbids everything."""
+        response = exchange.response
+        is_cut = response.truncated in ("disconnect", "time") and response.payload_size < robots.MAX_BYTES
+        if response.status >= 500 or response.status == 429:
+            cause, answered = f"status {response.status}", retrying.own_status(response)
+        elif response.status < 300 and is_cut:
+            cause, answered = "the answer was cut short", 0
+        else:
+            return
+        failure = Failure(Status.ROBOTS_UNREACHABLE, f"robots.txt: {cause}", answered=answered)
+        # As with a page, only the last try is archived. The others may be an outage's.
+        is_last_try = item.pending.tries >= len(retrying.waits_for(self._brief, lane, item, server, failure))
+        if is_last_try or self._can_do_without():
+            self._record(item, exchange)
+        raise failure
 
     def _record(self, item: Item, exchange: Exchange) -> str | None:
         """Archive the response, and return where it redirects to."""
@@ -135,14 +175,7 @@ class Prerequisites:
         return links[0].url if links else None
 
 
-def _check(exchange: Exchange) -> None:
-    """By RFC 9309 a robots.txt that is missing forbids nothing, and one that cannot be reached forbids everything."""
-    response = exchange.response
-    if response.status >= 500 or response.status == 429:
-        raise Failure(Status.ROBOTS_UNREACHABLE, f"robots.txt: status {response.status}")
-    if (
-        response.status < 300
-        and response.truncated in ("disconnect", "time")
-        and response.payload_size < robots.MAX_BYTES
-    ):
-        raise Failure(Status.ROBOTS_UNREACHABLE, "robots.txt: the answer was cut short")
+def _referer(item: Item) -> dict[str, str]:
+    via = item.pending.via
+    downgrade = via and via.startswith("https:") and item.url.scheme == "http"
+    return {"Referer": via} if via and item.template.http.referer and not downgrade and len(via) <= 4096 else {}

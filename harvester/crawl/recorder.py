@@ -128,6 +128,7 @@ class Recorder:
             chunked=response.chunked,
             etag=dedup.validator(response, "etag") if is_original else None,
             last_modified=dedup.validator(response, "last-modified") if is_original else None,
+            sites=result.sites,
         )
 
     def _write_answer(self, result: Result, answer: Answer) -> Capture:

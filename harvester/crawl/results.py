@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from harvester.crawl.sites import Domain
+from harvester.crawl.sites import Domain, Server
 from harvester.crawl.waiting import Event
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.resolver import Answer
+from harvester.rules import answers
 from harvester.rules.hops import Link
-from harvester_db.rows import Candidate, Original, Outcome, Pending, Server
+from harvester_db import rows
+from harvester_db.rows import Candidate, Original, Outage, Outcome, Pending, Recall
 
 _MAX_UNWRITTEN = 32_000_000
 
@@ -30,7 +32,11 @@ class Result:
     is_matched: bool = False  # against the dedup index, already
     candidates: list[Candidate] = field(default_factory=list)
     seeds: list[tuple[str, int]] = field(default_factory=list)
-    robots: Server | None = None
+    robots: rows.Server | None = None
+    reply: answers.Answer | None = None  # what the server said, as its health is judged by
+    recalls: list[Recall] = field(default_factory=list)
+    let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
+    sites: str | None = None  # those of the template's sites whose quotas it counts against
     screenshot: bytes | None = None
     shares: Sequence[tuple[bytes, float]] = ()  # what the policy gives to each link, by key
 
@@ -39,6 +45,8 @@ class Ledger:
     def __init__(self) -> None:
         self.results: list[Result] = []
         self.domains: set[Domain] = set()  # whose cookies or backoff changed
+        self.servers: set[Server] = set()  # whose health changed
+        self.outages: dict[str, Outage | None] = {}  # by origin, those that began, went on or ended
         self.received = False
         self.due = Event()  # a commit is wanted sooner than usual
         self._unwritten = 0
@@ -62,4 +70,10 @@ class Ledger:
         taken = self.results, self.domains, self.received
         self.results, self.domains, self.received, self._unwritten = [], set(), False, 0
         self._room.set()
+        return taken
+
+    def take_health(self) -> tuple[list[tuple[str, str, str]], dict[str, Outage | None]]:
+        """It must be taken together with the results, since it names some of them as suspects."""
+        taken = [(server.host, server.origin, server.health.stored()) for server in self.servers], self.outages
+        self.servers, self.outages = set(), {}
         return taken

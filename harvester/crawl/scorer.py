@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import math
 import operator
 from collections.abc import Iterable
@@ -18,6 +19,8 @@ from harvester.rules import hops, selection, urls
 from harvester.rules.policies import Page
 from harvester_db import scores
 from harvester_db.rows import Scoring
+
+log = logging.getLogger(__name__)
 
 _MAX_LINKS = 1_000_000  # in one queue's graph; beyond that it is not reranked
 _GROWTH = 1.2
@@ -58,5 +61,8 @@ def scoring(station: Station, brief: Brief, results: Iterable[Result], lanes: It
         if lane.usage.objects >= lane.rerank_at:
             graph = station.ask(scores.graph, lane.id, _MAX_LINKS)
             lane.rerank_at = math.inf if graph is None else lane.usage.objects * _GROWTH + 2
-            found.ranks |= in_thread(policy.rerank, graph) if graph else {}
+            try:
+                found.ranks |= in_thread(policy.rerank, graph) if graph else {}
+            except Exception:
+                log.exception("the policy could not rank %s anew, so its URLs keep their order", lane.name)
     return found

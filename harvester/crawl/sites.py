@@ -19,6 +19,7 @@ from harvester.fetch.cookies import Cookies
 from harvester.fetch.exchange import Failure
 from harvester.rules import robots
 from harvester.rules.domains import registered_domain
+from harvester.rules.health import Health
 from harvester.rules.politeness import Throttle, manners_for
 from harvester.rules.urls import Url
 from harvester_db import rows, sites
@@ -31,6 +32,7 @@ class Domain:
     quiet_until: float = 0.0
     strikes: int = 0
     is_secret: bool = False  # its cookies are a login's, and are neither stored nor archived
+    gate_passed_at: float = 0.0  # by this machine's clock
     rested_at: float = 0.0  # when the whole gap has passed since a rendered page's last request
 
     def row(self) -> rows.Domain:
@@ -50,15 +52,26 @@ class Host:
 
 @dataclass(eq=False)
 class Server:
+    host: str
+    origin: str
     usage: rows.Usage = field(default_factory=rows.Usage)
     in_flight: int = 0
     robots: robots.Robots | None = None
     robots_at: float = 0.0
+    robots_text: str = ""  # It is kept only where a site's own User-Agent may choose another group in it.
     setback: Failure | None = None  # why DNS or robots.txt last failed
     setback_until: float = 0.0
     failures: int = 0  # requests in a row that got no answer
     dead_until: float = 0.0
     preparing: Semaphore = field(default_factory=Semaphore)
+    health: Health = field(default_factory=Health)
+    outage: rows.Outage | None = None
+    held_until: float = 0.0  # while our own network is down
+    checking: Semaphore = field(default_factory=Semaphore)  # It is held during a probe, whose verdict others await.
+
+    def adopt_robots(self, brief: Brief, text: str) -> None:
+        self.robots = brief.robots(text)
+        self.robots_text = text if brief.template.robots.match_user_agent and brief.template.sites else ""
 
 
 class Sites:
@@ -103,14 +116,22 @@ class Sites:
             domains[name].quiet_until = max(domains[name].quiet_until, until)
         loaded = {name: Host(domains[jar], domains[pace]) for name, (jar, pace) in missing.items()}
         for row in server_rows:
-            rules = None if row.robots is None else self._brief.robots(row.robots)
-            loaded[row.host].servers[row.origin] = Server(row.usage, 0, rules, row.robots_at or 0.0)
+            loaded[row.host].servers[row.origin] = _server(self._brief, row)
             loaded[row.host].usage.add(row.usage)
         return found | {name: self._hosts.setdefault(name, host) for name, host in loaded.items()}
 
 
 def server_of(host: Host, url: Url) -> Server:
-    return host.servers.get(url.origin) or host.servers.setdefault(url.origin, Server())
+    return host.servers.get(url.origin) or host.servers.setdefault(url.origin, Server(url.host, url.origin))
+
+
+def _server(brief: Brief, row: rows.Server) -> Server:
+    server = Server(row.host, row.origin, row.usage, robots_at=row.robots_at or 0.0)
+    if row.robots is not None:
+        server.adopt_robots(brief, row.robots)
+    if row.health and brief.patience:
+        server.health, server.outage = Health.from_stored(row.health), row.outage
+    return server
 
 
 def _domain(row: rows.Domain) -> Domain:

@@ -32,11 +32,12 @@ from harvester.disk import check_free_space
 from harvester.errors import StorageError
 from harvester.rules import hops, quotas, sharing, urls
 from harvester.rules.politeness import Manners, manners_for
+from harvester.template import load
 from harvester.wording import counted, iso_time, readable_size, readable_time
 from harvester_db import frontier, jobs, leases
 from harvester_db.commit import commit
 from harvester_db.errors import LeaseLost
-from harvester_db.rows import CHALLENGED, Batch, Job, Lease, Pending
+from harvester_db.rows import CHALLENGED, Batch, Job, JobState, Lease, Pending
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ _CLOCK_COMMIT = 5.0  # a job's clock and signs of life move only with commits
 _GRACE = 2.0
 _TURN = 60.0
 _ERRANDS = ""  # in place of a lock's name, for runners that take no URL from their lane
+_LAST_CHECK = " "  # likewise, for the runner that probes a lane's servers once it has run dry
 _MAX_HOSTS = 2000  # that one lane may keep in memory
 
 
@@ -59,9 +61,9 @@ class Stint:
         self._brief = brief = Brief(station, lease.job_id)
         self._ledger = ledger = Ledger()
         self._sites = Sites(station, brief)
-        self._budget = Budget(brief, ledger)
+        self._budget = Budget(station, brief, ledger)
         addresses = Addresses(brief, ledger, station.lookup, resolvers)
-        self._fetcher = Fetcher(station, brief, ledger, addresses, has_fetched=job.objects > 0)
+        self._fetcher = Fetcher(station, brief, ledger, addresses, job)
         self._visitor = Visitor(station, brief, ledger, self._sites, self._fetcher, self._budget)
         self._recorder = Recorder(station, brief, lease, job)
         self._lanes: dict[str, Lane] = {}
@@ -119,7 +121,7 @@ class Stint:
         shop = Workshop(
             *(self._station, self._lease, self._brief, self._ledger, self._sites, self._budget, self._lanes),
             start=self._start_errand,
-            fetch_unrecorded=self._visitor.fetch_unrecorded,
+            fetch_unrecorded=self._visitor.probes.fetch_for_page,
         )
         # Imported here, so that other jobs pay nothing for them.
         if self._brief.template.needs_chromium:
@@ -140,6 +142,9 @@ class Stint:
     def _is_over(self) -> bool:
         now, job, limits = time.monotonic(), self.job, self._brief.template.limits
         expects_more = bool(self._renderer and self._renderer.expects_more(job))
+        if job.state == JobState.RUNNING and job.reason is None and not job.pending:
+            # The last answers may yet prove to be an outage's, which would queue their URLs again.
+            expects_more |= any(map(self._visitor.outages.has_last_doubts, self._lanes.values()))
         if self._lanes or expects_more:
             self._busy_at = now
         if not (job.wants_shifts or expects_more) or now - self._busy_at > self._station.linger:
@@ -147,7 +152,7 @@ class Stint:
         elif limit := quotas.job_limit_reached(limits, job.objects, job.bytes, job.elapsed):
             self.end(_GRACE if limit == quotas.TIME_LIMIT else self._brief.template.http.timeout, is_final=True)
         stalled_for, self._received = self._fetcher.stall.read(self._received, now), False
-        if limits.stall is not None and stalled_for >= limits.stall:
+        if limits.stall is not None and stalled_for >= limits.stall and not self._is_patient():
             cause = self._fetcher.stall.last_failure or "no server answers"
             self._fail(Halt(f"stalled: nothing was received for {readable_time(limits.stall)} ({cause})"))
         try:
@@ -155,6 +160,10 @@ class Stint:
         except StorageError as error:
             self._fail(error)
         return self._deadline is not None and (not self._runners or now >= self._deadline)
+
+    def _is_patient(self) -> bool:
+        """The default for limits.stall gives way to patience. A time that somebody chose holds in an outage too."""
+        return self._brief.patience > 0 and self._brief.template.limits.stall == load.load().limits.stall
 
     def _fail(self, error: Exception) -> None:
         self._error = self._error or error
@@ -175,7 +184,9 @@ class Stint:
     def _cycle(self) -> None:
         # Taken together: a lane with no runners has nothing more to add to the ledger.
         done = [lane for lane in self._lanes.values() if lane.is_done]
+        self._ledger.servers.update(server for lane in done for server in lane.visited)
         results, domains, received = self._ledger.take()
+        health, outages = self._ledger.take_health()
         if self._renderer:
             results = self._renderer.to_commit(results, self.job)
             if withheld := self._renderer.withheld:
@@ -187,7 +198,7 @@ class Stint:
         if not self._lanes or now - self._looked_at >= _LOOK_AROUND:
             self._look_around()
         overdue = self._lanes and (now - self._committed_at > _CLOCK_COMMIT or self._budget.needs_allowance)
-        if not (results or domains or done or lessons or overdue or self._has_room()):
+        if not (results or domains or health or outages or done or lessons or overdue or self._has_room()):
             return
         dedup.match(self._station, self._brief.template.dedup, results)
         batch = Batch(
@@ -202,6 +213,7 @@ class Stint:
                 batch = Batch(revision=revision)
             if number % 16 == 15:
                 gevent.sleep(0)
+        batch.health, batch.outages = health, outages
         batch.releases = [lane.release for lane in done]
         for lane in done:
             del self._lanes[lane.name]
@@ -220,6 +232,9 @@ class Stint:
             batch.robots.append(result.robots)
         batch.candidates += result.candidates
         batch.seeds += result.seeds
+        batch.recalls += result.recalls
+        if result.let_in:
+            batch.let_in.append(result.let_in[1])
 
     def _commit(self, batch: Batch) -> None:
         template = self._brief.template
@@ -281,7 +296,7 @@ class Stint:
 
     def _hear(self, job: Job) -> None:
         before, self.job = self.job, job
-        self._brief.set_clock(job.now)
+        self._brief.set_clock(job)
         self._received |= job.received_at > before.received_at
         shifts = max(job.leases, self._station.shifts if job.pending >= leases.SMALL_JOB else 1)
         self._fetcher.share_with(max(min(shifts, job.active_queues), 1))
@@ -332,6 +347,11 @@ class Stint:
             items = [item(lane, *pair) for pair in found[lane.id]]
             lane.hosts.update((one.url.host, one.host) for one in items)
             lane.load(items, len(items) < count, self._start_runner)
+            if lane.is_dry and self._visitor.outages.has_last_doubts(lane):
+                lane.runners[_LAST_CHECK] += 1
+                self._start_runner(lane, _LAST_CHECK)
+            elif lane.is_dry:
+                lane.close(lane.spent)
 
     def _rank(self, lane: Lane, pending: Pending) -> float:
         rank = pending.priority // hops.RANK if self._brief.is_ranked else 0
@@ -351,6 +371,8 @@ class Stint:
 
     def _run(self, lane: Lane, lock: str, first: Item | None) -> None:
         try:
+            if lock == _LAST_CHECK:
+                self._visitor.outages.settle_last_doubts(lane)
             if first:
                 self._visitor.visit(lane, first)
             while item := lane.next(lock):
@@ -359,7 +381,7 @@ class Stint:
             self._fail(error)
 
     def _announce(self, lane: Lane) -> None:
-        if until := lane.release.ready_at:
+        if (until := lane.release.ready_at) and not lane.put_off:
             log.warning("%s has asked to be left alone until %sZ", lane.name, iso_time(until)[:19])
         if lane.release.stop_reason == CHALLENGED:
             log.warning("%s is paused: it answers with challenge or block pages", lane.name)

@@ -4,44 +4,56 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 
 from harvester import extract
 from harvester.archive.reading import read_response
-from harvester.crawl import challenges, dedup, following, lookout, scorer
+from harvester.crawl import challenges, dedup, following, gates, lookout, responses, retrying, scorer
 from harvester.crawl.brief import Brief
 from harvester.crawl.budget import Budget, OverQuota
-from harvester.crawl.fetcher import Blocked, Busy, Fetcher, Request
+from harvester.crawl.fetcher import Blocked, Busy, Fetcher, ProxyDown, Request
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.lists import Lists
 from harvester.crawl.logins import Logins
+from harvester.crawl.network import Network
+from harvester.crawl.outages import Outages
 from harvester.crawl.prerequisites import Prerequisites
-from harvester.crawl.renderer import MAX_REPLY, Renderer, Rendering, is_wanted
+from harvester.crawl.probes import Probes
+from harvester.crawl.renderer import Renderer, Rendering, is_wanted
 from harvester.crawl.results import Ledger, Result
 from harvester.crawl.sites import Server, Sites, server_of
 from harvester.crawl.station import Station
-from harvester.crawl.waiting import Interrupted, in_thread
+from harvester.crawl.waiting import Away, Interrupted, in_thread
 from harvester.errors import HarvesterError, StorageError
 from harvester.fetch.exchange import Exchange, Failure
 from harvester.fetch.wire import Response
 from harvester.rules import hops, quotas, urls
+from harvester.rules.answers import Answer, Kind
 from harvester.rules.canonical import without_noise
-from harvester.rules.discovery import BY_BROWSER, NOT_GET, is_marked
+from harvester.rules.discovery import BY_BROWSER, NOT_GET, is_marked, second_key
 from harvester.rules.domains import registered_domain
-from harvester.rules.politeness import RETRIED_STATUSES
-from harvester.rules.robots import Robots
 from harvester.rules.statuses import Status
+from harvester.rules.traps import Case
 from harvester.wording import one_line
 from harvester_db import set_aside
 from harvester_db.errors import DatabaseError
-from harvester_db.rows import ARCHIVED_ALREADY, CHALLENGE_NOTE, CHALLENGED, Original, Outcome, UrlState, counted_status
+from harvester_db.rows import (
+    ARCHIVED_ALREADY,
+    CHALLENGE_NOTE,
+    CHALLENGED,
+    ERROR_NOTE,
+    Original,
+    Outcome,
+    UrlState,
+    counted_status,
+)
 
 log = logging.getLogger(__name__)
 
-_PARSED_IN_PLACE = 2_000_000  # a larger document would keep the other fetches waiting
-_STREAMED_IN_PLACE = 100_000  # it may be compressed a hundredfold
 _PAST_QUOTA = 10_000_000  # by which a response of unknown length may cross a quota in bytes
 _DEAD_AFTER, _DEAD_FOR = 10, 600.0
+_MAX_PUT_OFF = 100  # URLs in a row, after which the whole queue waits instead
 
 
 class Visitor:
@@ -51,7 +63,11 @@ class Visitor:
         self._station, self._brief, self._ledger, self._fetcher, self._budget = station, brief, ledger, fetcher, budget
         self._prerequisites = Prerequisites(brief, ledger, sites, fetcher)
         self._logins = Logins(brief, sites, fetcher)
-        self._lists, self._sites = Lists(station, brief), sites
+        self._lists = Lists(station, brief)
+        self.probes = Probes(brief, sites, fetcher, self._prerequisites, self._logins)
+        self._network = Network(station, brief, ledger, self.probes)
+        self.outages = Outages(station, brief, ledger, self.probes, self._logins, self._network)
+        fetcher.on_getting_through = self._network.got_through
         self.renderer: Renderer | None = None
 
     def visit(self, lane: Lane, item: Item) -> None:
@@ -60,9 +76,10 @@ class Visitor:
         try:
             if self.renderer:
                 with self.renderer.watching(lane, item):
-                    result = self._visit(lane, item, server)
+                    result = self._try(lane, item, server)
             else:
-                result = self._visit(lane, item, server)
+                result = self._try(lane, item, server)
+            lane.put_off = 0
         except Interrupted:
             lane.begun.discard(pending.id)
             return
@@ -74,28 +91,30 @@ class Visitor:
             if item.manners.lock == lane.name:
                 lane.close(ready_at=busy.until)
             result = Result(pending, Outcome(pending, UrlState.PENDING, "busy", None, pending.tries, busy.until))
-        except Failure as failure:
-            result = self._failed(item, failure, server.setback_until if server.robots is None else None)
+        except Away as away:
+            result = _put_off(lane, item, server, away)
         except (HarvesterError, DatabaseError):
             raise
         except Exception as error:
             # A fault of ours on one URL must not cost the others.
             log.exception("an internal error on %s", pending.url)
             result = _ended(item, UrlState.FAILED, Status.INTERNAL_ERROR, f"internal error: {error!r}")
-        self._prerequisites.offer_sitemaps(lane, item, server, result)
+        with _noting_errors(item, result.notes):
+            self._prerequisites.offer_sitemaps(lane, item, server, result)
+        self.outages.record(lane, item, server, result)
         self._ledger.add(result)
 
-    def fetch_unrecorded(self, lane: Lane, item: Item) -> Response | None:
-        """For a page that needs what is archived already, where the archive is out of reach."""
-        if self._brief.removals.of(item.url.href) or self._logins.would_log_out(item):
-            return None
-        with contextlib.suppress(Failure, Blocked, Busy):
-            rules = self._prerequisites.meet(lane, item, server_of(item.host, item.url))
-            if not rules.refusal(item.url.target):
-                request = self._request(lane, item, rules)
-                request.max_size = MAX_REPLY
-                return self._logins.fetch(lane, request).response
-        return None
+    def _try(self, lane: Lane, item: Item, server: Server) -> Result:
+        """A failure costs the URL a try, unless it is the fault of our own proxy or network."""
+        try:
+            try:
+                return self._visit(lane, item, server)
+            except Failure as failure:
+                if failure.kind != "final":
+                    self._network.after_failure(lane, item, server, failure.cause)
+                return self._failed(lane, item, server, failure)
+        except ProxyDown as down:
+            raise self._network.wait_for_proxy(server, str(down)) from None
 
     def _visit(self, lane: Lane, item: Item, server: Server) -> Result:
         pending, template, usage = item.pending, item.template, item.host.usage
@@ -112,12 +131,14 @@ class Visitor:
             usage.right_guesses, usage.wrong_guesses, template.extract.max_failed_guesses
         ):
             return _ended(item, UrlState.REFUSED, Status.OUT_OF_SCOPE, "guesses-keep-failing")
+        self.outages.settle_doubts(lane, item, server, is_last=self._budget.is_spent(lane, item))
         self._budget.check(lane, item, server)
         if not item.errand and dedup.is_old_news(self._station, template.dedup, item.url, pending):
             return Result(pending, Outcome(pending, UrlState.EARLIER, ARCHIVED_ALREADY))
         case = None if item.errand else lookout.case_of(lane, item)
         if case and (held := lookout.held_back(lane, case)):
             return Result(pending, held)
+        self.outages.hold(lane, item, server)
         if server.dead_until > self._brief.now():
             raise Failure(Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", "final")
         rules = self._prerequisites.meet(lane, item, server)
@@ -128,50 +149,69 @@ class Visitor:
             if rules.refusal(item.url.target):
                 return _ended(item, UrlState.REFUSED, Status.ROBOTS_FORBID, f"robots.txt: {rule}")
 
-        request = self._request(lane, item, rules)
+        request = self._prerequisites.request_for(lane, item, rules)
         if self.renderer:
             self.renderer.asking(request)
         with self._budget.place(lane, item, server):
             request.max_stream_size = self._budget.bytes_left(lane, item, server) + _PAST_QUOTA
-            with self._counting_failures(item, server):
-                exchange, original, read = self._fetch(lane, request)
-            if self._lists.must_wait(item, exchange.response):
-                return Result(pending, Outcome(pending, UrlState.PENDING, "asked to wait", None, pending.tries + 1))
-            if (cause := _worth_retrying(exchange, pending.tries)) and pending.tries < len(template.http.retry_waits):
-                raise Failure(Status.CONNECT_FAILED if self._proxy_gave_up(exchange) else Status.CONNECTION_LOST, cause)
-            found = self._extract(item, read)
-            found.links = self._lists.review(item, exchange, found)
-            outcome = Outcome(pending, UrlState.DONE, tries=pending.tries + 1)
-            result = Result(pending, outcome, exchange, links=found.links, notes=found.notes, original=original)
-            result.notes += [CHALLENGE_NOTE] * challenges.is_challenge(read, found.links)
-            if not template.dedup.count_bytes:  # the quota must know at once, and cannot wait for the next commit
-                dedup.match(self._station, template.dedup, [result])
-                result.is_matched = True
+            result, read = self._capture(lane, item, server, request)
+            if not (exchange := result.exchange):
+                return result
             size = dedup.counted_size(template.dedup, exchange.response, result.original)
             self._budget.spend(lane, item, server, counted_status(exchange.response.status, result.notes), size)
+        found_by_browser: Collection[str] = ()
         if self.renderer:
             rendering = Rendering(lane, item, result, read)
             if not self._render(self.renderer, rendering, server, size):
                 return Result(pending, Outcome(pending, UrlState.PENDING, "asked to reload", None, pending.tries + 1))
-            read = rendering.read
+            if rendering.read is not read:
+                result.is_doubtful = False  # The shells of an application are all alike, but its pages are not.
+            read, found_by_browser = rendering.read, rendering.found
         if challenges.are_too_many(lane, item, result):
             self._pause_if_shut_out(lane, item)
+        if pending.trail and not item.errand:
+            self._pass_gate(lane, item, result, exchange)
         # From here to the ledger nothing yields, so links are committed in the order in which they were judged.
-        following.follow(self._brief, lane, item, result, read, case)
-        if self.renderer and (new := rendering.found):
-            result.candidates = [one._replace(trail=BY_BROWSER) if one.url in new else one for one in result.candidates]
-        if self._brief.discovery.selection.is_scored:
-            scorer.score_links(self._brief, result, read)
+        self._follow(lane, item, result, read, case, found_by_browser)
         if not item.errand and self._may_reorder(lane, item, server, result):
             lane.await_links(pending.id)
         return result
 
-    def _request(self, lane: Lane, item: Item, rules: Robots) -> Request:
-        delay = self._prerequisites.crawl_delay(item, rules)
-        request = Request(item, lane.closing_for(item), _referer(item), delay, errand=item.errand)
-        if guise := rules.guise(item.url.target):
-            request.headers["User-Agent"] = guise.encode().decode("latin-1")
-        return request
+    def _capture(self, lane: Lane, item: Item, server: Server, request: Request) -> tuple[Result, Response]:
+        """The result, which has no exchange if the URL must wait; and the response that its links were read from."""
+        pending, settings = item.pending, item.template.dedup
+        with self._counting_failures(item, server):
+            exchange, original, read = self._fetch(lane, request)
+            found = self._read(item, read)
+            if not request.errand and gates.must_ask_again(item, exchange, found):
+                exchange, original, read = self._fetch(lane, request)
+                found = self._read(item, read)
+        if self._lists.must_wait(item, exchange.response):
+            return Result(pending, Outcome(pending, UrlState.PENDING, "asked to wait", None, pending.tries + 1)), read
+        if failure := retrying.failure_in(self._brief, exchange, pending.tries):
+            if pending.tries < len(retrying.waits_for(self._brief, lane, item, server, failure)):
+                raise failure
+            self._network.after_failure(lane, item, server, failure.cause)
+
+        outcome = Outcome(pending, UrlState.DONE, tries=pending.tries + 1)
+        result = Result(pending, outcome, exchange, links=found.links, notes=found.notes, original=original)
+        result.sites = self._budget.sites_of(lane, item)
+        with _noting_errors(item, result.notes):
+            result.links = self._lists.review(item, exchange, found)
+            if challenges.is_challenge(read, result.links):
+                result.notes.append(CHALLENGE_NOTE)
+                result.links = result.links if read.status < 400 else []
+            self.outages.describe(item, server, result, read)
+        if not settings.count_bytes:  # the quota must know at once, and cannot wait for the next commit
+            dedup.match(self._station, settings, [result])
+            result.is_matched = True
+        return result, read
+
+    def _read(self, item: Item, response: Response) -> extract.Found:
+        notes: list[str] = []
+        with _noting_errors(item, notes):
+            return responses.links_of(self._brief, item, response)
+        return extract.Found([], notes)
 
     def _render(self, renderer: Renderer, rendering: Rendering, server: Server, size: int) -> bool:
         """False if the page must be fetched again. It stays pending meanwhile, so a crash cannot cost its links."""
@@ -184,7 +224,10 @@ class Visitor:
             result.links = [link for link in result.links if link.hop != hops.REDIRECT]
             return True
         try:
-            is_kept = not is_wanted(item, rendering.read) or renderer.render(rendering)
+            with _noting_errors(item, result.notes):
+                is_kept = not is_wanted(item, rendering.read) or renderer.render(rendering)
+                return is_kept
+            is_kept = True  # The browser has failed, but the page is whole as it was fetched.
         finally:
             if not is_kept:
                 self._budget.refund(lane, item, server, status, size)
@@ -192,14 +235,38 @@ class Visitor:
 
     def _pause_if_shut_out(self, lane: Lane, item: Item) -> None:
         """A firewall may guard only some paths. The page that led here answered before, so it is asked again."""
-        via = urls.split(item.pending.via) if item.pending.via and not challenges.are_beyond_doubt(lane, item) else None
-        if via and registered_domain(via.host) == registered_domain(item.url.host):
-            probe, response = self._sites.item_for(lane, item, via), None
-            with contextlib.suppress(Interrupted):
-                response = self.fetch_unrecorded(lane, probe)
-            if response and not challenges.is_challenge(response, self._extract(probe, response).links):
+        via = item.pending.via if not challenges.are_beyond_doubt(lane, item) else None
+        if via and registered_domain(urls.split(via).host) == registered_domain(item.url.host):
+            answer = None
+            with contextlib.suppress(Interrupted, Busy, ProxyDown):
+                answer = self.probes.ask(lane, item, via)
+            if answer and answer.status and answer.detail != responses.CHALLENGE:
                 return
         lane.close(CHALLENGED)
+
+    def _pass_gate(self, lane: Lane, item: Item, result: Result, exchange: Exchange) -> None:
+        """If this was a cookie gate, have the pages that met it fetched again."""
+        with contextlib.suppress(Interrupted, Busy, ProxyDown):
+            if page := gates.page_let_in(self.probes, lane, item, exchange, result.links):
+                result.let_in = page, self._brief.discovery.key_of(page)
+                item.host.jar.gate_passed_at = time.time()
+                lane.close()  # Its counts include the answers that are about to be superseded.
+
+    def _follow(
+        self, lane: Lane, item: Item, result: Result, read: Response, case: Case | None, by_browser: Collection[str]
+    ) -> None:
+        with _noting_errors(item, result.notes):
+            following.follow(self._brief, lane, item, result, read, case)
+        if result.let_in:
+            # The page is fetched again under its own key, and needs no second row.
+            result.candidates = [found for found in result.candidates if found.key != second_key(result.let_in[0])]
+        if by_browser:
+            result.candidates = [
+                found._replace(trail=BY_BROWSER) if found.url in by_browser else found for found in result.candidates
+            ]
+        if self._brief.discovery.selection.is_scored:
+            with _noting_errors(item, result.notes):
+                scorer.score_links(self._brief, result, read)
 
     def _may_reorder(self, lane: Lane, item: Item, server: Server, result: Result) -> bool:
         """Whether it is worth a commit to have the page's links in line before the next URL is chosen."""
@@ -243,63 +310,54 @@ class Visitor:
                 log.warning("%s is fetched in full, since its earlier copy cannot be read: %s", item.url.href, error)
                 request.headers = plain
         exchange = self._logins.fetch(lane, request)
-        if self._is_cookie_gate(item, exchange.response):
-            exchange = self._logins.fetch(lane, request)
         return exchange, None, exchange.response
 
-    def _is_cookie_gate(self, item: Item, response: Response) -> bool:
-        """A redirect to itself that sets a cookie."""
-        if not (300 <= response.status < 400 and response.header("set-cookie") and item.host.jar.cookies):
-            return False
-        return any(link.url == item.url.href for link in self._extract(item, response).links)
-
-    def _proxy_gave_up(self, exchange: Exchange) -> bool:
-        return self._brief.proxy is not None and exchange.response.status in (502, 503, 504)
-
-    def _extract(self, item: Item, response: Response) -> extract.Found:
-        options, pending = self._brief.extraction(item.template), item.pending
-        arguments = (item.url.href, response.status, response.headers, response.payload, options, pending.via)
-        is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
-        if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
-            return in_thread(extract.extract, *arguments, pending.hops)
-        return extract.extract(*arguments, pending.hops)
-
-    def _failed(self, item: Item, failure: Failure, server_is_tried_at: float | None) -> Result:
-        pending, waits = item.pending, item.template.http.retry_waits
+    def _failed(self, lane: Lane, item: Item, server: Server, failure: Failure) -> Result:
+        pending = item.pending
         if failure.status == Status.BLOCKED:
             return _ended(item, UrlState.REFUSED, failure.status, failure.cause)
-        tries = pending.tries + 1
+        tries, waits = pending.tries + 1, retrying.waits_for(self._brief, lane, item, server, failure)
         if failure.kind == "final" or tries > len(waits):
             result = _ended(item, UrlState.FAILED, failure.status, failure.cause, tries)
         else:
-            when = server_is_tried_at or self._brief.now() + waits[pending.tries]
+            # Without robots.txt, all of the server's URLs wait for the same next try.
+            is_set_back = server.robots is None and item.template.robots.policy == "obey"
+            when = (is_set_back and server.setback_until) or self._brief.now() + waits[pending.tries]
             result = Result(
                 pending, Outcome(pending, UrlState.PENDING, one_line(failure.cause, 300), None, tries, when)
             )
-        unreachable = failure.status in (Status.CONNECT_FAILED, Status.HOST_NOT_FOUND, Status.ROBOTS_UNREACHABLE)
+        if failure.kind != "final" and self._brief.patience:
+            result.reply = Answer(Kind.TROUBLE, detail=one_line(failure.cause, 200))
+        unreachable = failure.status in (*retrying.UNREACHABLE, Status.ROBOTS_UNREACHABLE)
         if tries == 1 and unreachable and (spelling := self._brief.discovery.next_spelling(pending)):
             result.candidates.append(spelling)
             result.seeds.append((spelling.url, pending.seed_id))
         return result
 
 
+@contextlib.contextmanager
+def _noting_errors(item: Item, notes: list[str]) -> Iterator[None]:
+    """Once a response is in hand, a fault of ours or of a plug-in must cost neither it nor the links found so far."""
+    try:
+        yield
+    except (HarvesterError, DatabaseError, Interrupted):
+        raise
+    except Exception:
+        log.exception("an internal error on %s, which is archived all the same", item.url.href)
+        if ERROR_NOTE not in notes:
+            notes.append(ERROR_NOTE)
+
+
+def _put_off(lane: Lane, item: Item, server: Server, away: Away) -> Result:
+    """A queue's other servers go on. Where the one that is away has most of it, passing over each URL is waste."""
+    lane.put_off += 1
+    if lane.put_off >= _MAX_PUT_OFF and 2 * server.usage.objects >= lane.usage.objects:
+        lane.close(ready_at=away.until)
+    pending = item.pending
+    return Result(pending, Outcome(pending, UrlState.PENDING, away.cause, None, pending.tries, away.until))
+
+
 def _ended(item: Item, state: str, status: Status, reason: str, tries: int | None = None) -> Result:
     pending = item.pending
     tries = pending.tries if tries is None else tries
     return Result(pending, Outcome(pending, state, one_line(reason, 300), int(status), tries))
-
-
-def _referer(item: Item) -> dict[str, str]:
-    via = item.pending.via
-    downgrade = via and via.startswith("https:") and item.url.scheme == "http"
-    return {"Referer": via} if via and item.template.http.referer and not downgrade and len(via) <= 4096 else {}
-
-
-def _worth_retrying(exchange: Exchange, tries: int) -> str | None:
-    response = exchange.response
-    if response.status in RETRIED_STATUSES and exchange.settings.retry_errors:
-        return f"status {response.status}"
-    # Silence costs a whole timeout each time, and twice at the same URL means a length that was overstated.
-    if response.truncated == "disconnect" or (response.truncated == "time" and not exchange.gave_up and not tries):
-        return "the answer was cut short"
-    return None

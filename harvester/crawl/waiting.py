@@ -18,6 +18,13 @@ class Interrupted(Exception):
     """The queue is being given back, so a fetch that had not begun will not. Its URL stays pending."""
 
 
+class Away(Exception):
+    """The URL's server, or our own network, is being waited for. The URL stays pending, and spends no try."""
+
+    def __init__(self, until: float, cause: str) -> None:
+        self.until, self.cause = until, cause
+
+
 class Event(gevent.event.Event):
     """gevent's own sends a greenlet that finds it set to the back of those who are about to be woken.
 

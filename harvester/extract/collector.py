@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harvester.rules import urls
-from harvester.rules.hops import EMBED, GUESS, LINK, Link
+from harvester.rules.hops import EMBED, GUESS, LINK, REDIRECT, Link
 
 SCHEMES = (*urls.WEB_SCHEMES, "ftp://", "ftps://", "sftp://")
 MAX_GUESSES = 500
@@ -65,6 +65,7 @@ class Found:
     links: list[Link] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # crawl log annotations: no spaces or commas
     listing: Listing | None = None
+    refreshes_itself: bool = False  # which is no link, but is how some cookie gates work
 
 
 class LimitReached(Exception):
@@ -106,6 +107,7 @@ class Collector:
         self.options = options
         self.clock = Clock()
         self.listing: Listing | None = None
+        self._refreshes_itself = False
         self._links: dict[tuple[str, str], Link] = {}
         self._notes: dict[str, None] = {}
         self._guesses = 0
@@ -123,6 +125,8 @@ class Collector:
         self, reference: str, hop: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
     ) -> None:
         reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
+        if hop == REDIRECT and (not reference or _resolve(reference[:MAX_REFERENCE], base, encoding) == self.url):
+            self._refreshes_itself = True
         # An empty anchor leads to the base URL, but an empty source loads nothing.
         if (not reference and hop != LINK) or len(reference) > MAX_REFERENCE:
             return
@@ -187,7 +191,7 @@ class Collector:
         links = list(self._links.values())
         if "robots:nofollow" in self._notes:
             links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
-        return Found(links, list(self._notes), self.listing)
+        return Found(links, list(self._notes), self.listing, self._refreshes_itself)
 
 
 def _resolve(reference: str, base: str, encoding: str) -> str | None:

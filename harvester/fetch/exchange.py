@@ -28,9 +28,10 @@ class Failure(Exception):
     cost the URL no try.
     """
 
-    def __init__(self, status: Status, cause: str, kind: FailureKind = "retry") -> None:
+    def __init__(self, status: Status, cause: str, kind: FailureKind = "retry", answered: int = 0) -> None:
         super().__init__(cause)
         self.status, self.cause, self.kind = status, cause, kind
+        self.answered = answered  # the HTTP status, if the failure is an error answer of the server's own
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from harvester.errors import InputError
-from harvester.planning import trap_lists
+from harvester.planning import domain_caps, trap_lists
 from harvester.planning.seeds import Seed
 from harvester.rules import quotas, urls
 from harvester.rules.discovery import Discovery
@@ -52,6 +52,7 @@ def create(database: Database, template: Template, seeds: Sequence[Seed]) -> int
     entries = registry.among(database, list({registered_domain(host) for host in hosts}))
     own = {entry.name: traps for entry in entries if (traps := (entry.details or {}).get("traps"))}
     template = trap_lists.added_to(template, trap_lists.active(database), own)
+    template = domain_caps.added_to(template, domain_caps.of_entries(entries))
     return jobs.create(database, blueprint(rows.Terms(load.freeze(template), {}, DEFAULT_CHANNEL, 0), seeds))
 
 
@@ -87,9 +88,10 @@ def forbidden_changes(frozen: trees.Tree, template: Template) -> list[str]:
 
 
 def changeable(template: Template) -> dict[str, object]:
-    """Its limits and delays by key, without the traps that a job is given as it is made."""
+    """Its limits and delays by key, without the traps and caps that a job is given as it is made."""
     values = trees.flattened(load.freeze(template))
-    return {key: value for key, value in values if key.startswith(_MAY_CHANGE) and not key.startswith("scope.")}
+    given = ("scope.", "quota.domain_caps.")
+    return {key: value for key, value in values if key.startswith(_MAY_CHANGE) and not key.startswith(given)}
 
 
 def steered(job: trees.Tree, asked_before: trees.Tree, asked_now: trees.Tree) -> dict[str, object]:
@@ -104,6 +106,7 @@ def resume(database: Database, job_id: int, template: Template) -> rows.Job:
     before = load.thaw(jobs.template(database, job_id))
     # The traps that were added when the job was made are no part of what an operator names again.
     template = trap_lists.added_to(template, before.scope.shared_traps, before.scope.domain_traps)
+    template = domain_caps.renewed(database, template, before)
     frozen, reopen, max_rest = load.freeze(template), [*map(int, _TRIED_AGAIN)], template.politeness.max_retry_after
     values = dict(trees.flattened(frozen))
     changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), frozen)]

@@ -25,9 +25,7 @@ class Overlays:
         """The same object for all URLs that are in the same sites."""
         if not self._template.sites:
             return self._template
-        numbers = {number for prefix in self._prefixes.of(url) for number in self._by_prefix[prefix]}
-        numbers.update(number for number, patterns in self._patterns if patterns.first_match(url.href))
-        if (key := tuple(sorted(numbers))) not in self._made:
+        if (key := self.sites_of(url)) not in self._made:
             template = self._template
             for number in key:
                 try:
@@ -36,3 +34,9 @@ class Overlays:
                     template = self._template.with_changes(self._template.sites[number].set)
             self._made[key] = template
         return self._made[key]
+
+    def sites_of(self, url: Url) -> tuple[int, ...]:
+        """The places in the template's list of the sites that the URL is in."""
+        numbers = {number for prefix in self._prefixes.of(url) for number in self._by_prefix[prefix]}
+        numbers.update(number for number, patterns in self._patterns if patterns.first_match(url.href))
+        return tuple(sorted(numbers))

@@ -10,7 +10,6 @@ from harvester.rules.domains import host_and_parents, registered_domain
 from harvester.template.model import PolitenessSettings
 
 BUSY_STATUSES = frozenset({429, 503})
-RETRIED_STATUSES = BUSY_STATUSES | {408, 500, 502, 504}
 _LONGEST_BACKOFF = 60.0  # without a Retry-After to go by
 
 

@@ -16,14 +16,14 @@ def test_a_domain_that_shuts_us_out_is_paused_and_loses_no_more_pages(crawl, ser
         return links(*PAGES) if hit.path == "/" else prose(hit.url)
 
     summary = crawl("http://a.test/", "http://b.test/", via=(web := serve(site)))
-    assert (summary.captured, summary.challenges, summary.stopped_domains) == (9 + 21, 5, {"a.test": "challenged"})
-    assert "challenge-page" in crawl.logged("a.test/3")[-1]
+    assert (summary.captured, summary.challenges, summary.stopped_domains) == (4 + 21, 0, {"a.test": "challenged"})
 
     is_shut[0] = False
     database = Database(crawl.folder / "harvester.db")
     planning.run_again(database, jobs.get(database, summary.job), {})
     database.close()
     assert crawl(via=web).captured == 42
+    assert not [record.url for record in crawl.captures if b"Just a moment" in record.block]
 
 
 def test_a_wall_around_some_paths_pauses_nothing_and_is_no_original_and_no_success(crawl, serve):
@@ -43,3 +43,4 @@ def test_a_wall_around_some_paths_pauses_nothing_and_is_no_original_and_no_succe
 def test_a_domain_that_lets_us_have_only_its_front_page_is_paused_too(crawl, serve):
     summary = crawl("http://a.test/", via=serve({"/": links(*PAGES), **dict.fromkeys(PAGES, CHALLENGE)}))
     assert (summary.challenges, summary.stopped_domains) == (15, {"a.test": "challenged"})
+    assert "challenge-page" in crawl.logged("a.test/3")[-1]

@@ -30,7 +30,7 @@ def test_the_automatic_gap_follows_the_response_time(crawl, serve):
 
 
 def test_crawl_delay_counts_from_robots_txt_on_and_is_capped(crawl, serve):
-    site = {"/robots.txt": Reply("User-agent: *\nCrawl-delay: 86400"), "/0": links("/1", "/2")}
+    site = {"/robots.txt": Reply("User-agent: *\nCrawl-delay: 86400"), "/0": links("/1", "/2"), "/1": "a", "/2": "b"}
     settings = {"robots.max_crawl_delay": 0.2, "politeness.connections_per_domain": 4}
     crawl(SEED, via=(web := serve(site)), settings=settings)
     assert len(web.gaps()) == 3
@@ -93,7 +93,7 @@ def test_a_crawl_delay_outlives_the_process(crawl, serve):
 def test_pages_that_are_always_busy_do_not_hold_up_the_rest(crawl, serve):
     web = serve({"/0": links("/x", "/b"), "/x": Reply(status=503), "/b": ""})
     crawl(SEED, via=web)
-    assert web.paths == ["/0", "/x", "/b", "/x", "/x"]
+    assert web.paths == ["/0", "/x", "/b", "/x", "/x", "/x", "/x"]
 
 
 def stop_after(ticks):
@@ -118,7 +118,7 @@ def test_bandwidth_is_capped(crawl, serve, key, seconds):
 def test_requests_say_who_is_crawling_and_keep_cookies_to_their_domain(crawl, serve):
     front = Reply('<img src="/a"><img src="http://b.test/b">', headers={"Set-Cookie": "id=7"})
     settings = {"http.user_agent": "library/{version}", "http.contact": "web@library.test"}
-    crawl(SEED, via=(web := serve({"/0": front})), settings=settings)
+    crawl(SEED, via=(web := serve({"/0": front, "/a": ""})), settings=settings)
     assert {(hit.headers["user-agent"][:8], hit.headers["from"]) for hit in web.hits} == {
         ("library/", "web@library.test")
     }

@@ -9,7 +9,8 @@ from harvester.planning.seeds import from_arguments
 from harvester_db import frontier, leases, lessons, schema, set_aside
 from harvester_db.commit import commit
 from harvester_db.rows import Batch, Candidate, Finding, FindingState, Lesson, Outcome, UrlState
-from tests.support.shifts import new_job, scalars
+from tests.support.shifts import new_job, run_shifts, scalars
+from tests.support.web import Reply, links, redirect
 
 
 def incompressible(length):
@@ -39,6 +40,27 @@ def test_long_shapes_that_differ_only_at_their_ends_are_parked_and_released_apar
     assert lessons.decide(database, listed[1], FindingState.RELEASED) == 1
     assert [entry.parked for entry in lessons.of_job(database, job_id)] == [1, 0]
     assert lessons.decisions(database, job_id) == {queue.id: {shapes[1]: FindingState.RELEASED}}
+
+
+def test_no_long_host_or_folder_that_a_site_names_stops_its_job(database, tmp_path, serve):
+    far = f"http://{incompressible(3500)}.test/"
+    site = {
+        "http://a.test/robots.txt": redirect(f"{far}robots.txt"),
+        "http://a.test/login": redirect(far),
+        "http://a.test/": links(far, f"http://b.test/{incompressible(7000)}/page"),
+    }
+    web = serve(lambda hit: site.get(hit.url) or Reply(headers={"Set-Cookie": "a=b"}))
+    settings = {
+        "http.proxy": web.url,
+        "logins": [{"host": "a.test", "url": "http://a.test/login"}],
+        "scope.rules": [{"accept": "everything"}],
+        "scope.max_external_servers": 5,
+        "scope.max_external_folders": 5,
+    }
+    job_id = new_job(database, ["http://a.test/"], **settings)
+    assert run_shifts(database, tmp_path, job_id, 1) == [2]
+    assert {hit.host for hit in web.hits} == {"a.test", "b.test"}
+    assert scalars(database, "SELECT reason FROM urls WHERE state = 'refused'") == ["too-long"]
 
 
 def test_a_seed_whose_host_is_longer_than_a_domain_name_is_refused():

@@ -1,15 +1,19 @@
 """A registered domain's caps in the jobs that have a seed there."""
 
+from collections import Counter
+
 import pytest
 
-from harvester.planning import domain_edits, firing, harvest_file, preview
+from harvester.planning import domain_edits, firing, harvest_file, jobs, preview
 from harvester.planning.domain_edits import Edit
+from harvester.planning.seeds import Seed
 from harvester.rules import caps
 from harvester.template import load
 from harvester_db import harvests, runs
 from harvester_db import jobs as job_rows
 from harvester_db.rows import Terms
 from tests.planning.test_firing import apply
+from tests.support.web import tree
 
 SEEDS = 'name = "h"\nseeds = ["http://a.test/0", "http://www.b.test/0", "http://c.test/0"]\n'
 CONTINUOUS = 'kind = "continuous"\n[schedule]\nevery = "1d"\n[revisit]\nbudget = 1000\n'
@@ -45,7 +49,25 @@ def test_caps_hold_for_a_submitted_job(database):
     assert quotas_of(database) == CAPPED
 
 
+def test_caps_hold_for_a_crawl_and_are_read_again_when_it_is_resumed(place):
+    database = place.database
+    register(database)
+    job_id = jobs.create(database, load.load(), [Seed(f"http://{name}.test/", False) for name in "abc"])
+    assert quotas_of(database) == CAPPED
+    assert jobs.forbidden_changes(job_rows.template(database, job_id), load.load()) == []
+    domain_edits.apply(database, "a.test", Edit(objects=""))
+    jobs.resume(database, job_id, load.load())
+    assert quotas_of(database) == [(None, 10**9), *CAPPED[1:]]
+
+
 def test_a_dry_run_counts_the_caps(place):
     register(place.database)
     applied = harvest_file.read(place.database, SEEDS + "[options]\nobjects_per_domain = 50", "file", None)
     assert preview.preview(place.database, applied)["most_objects"] == 3 + 50 + 50
+
+
+def test_a_harvest_fetches_no_more_than_each_domains_cap(place, serve):
+    register(place.database)
+    place.apply(SEEDS, web := serve(tree(20)), "objects_per_domain = 6")
+    place.run("h")
+    assert Counter(url.split("/")[2] for url in web.pages) == {"a.test": 3, "www.b.test": 6, "c.test": 6}

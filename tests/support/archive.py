@@ -72,6 +72,12 @@ def captures(records):
     return [record for record in answers if record.url.startswith("http") and not record.url.endswith("/robots.txt")]
 
 
+def standing(database, records):
+    with database.read() as connection:
+        struck = {f"<{name}>" for name in connection.scalars(sa.text("SELECT record_id FROM superseded"))}
+    return [record for record in captures(records) if record.fields["WARC-Record-ID"] not in struck]
+
+
 def assert_each_once(records, urls):
     assert Counter(record.url for record in captures(records)) == Counter(urls)
 
@@ -92,7 +98,10 @@ def assert_agrees(database, folder):
             if ".warc" not in file.name:
                 continue
             listed = rows(f"SELECT * FROM captures WHERE file_id = {file.id}")
-            assert len(listed) == sum(record.type in ("response", "revisit") for record in parse(data, file.name))
+            struck = rows(f"SELECT record_id FROM superseded WHERE file_id = {file.id}")
+            assert len(listed) + len(struck) == sum(
+                record.type in ("response", "revisit") for record in parse(data, file.name)
+            )
             for row in listed:
                 [record] = parse(data[row.record_offset : row.record_offset + row.record_length], file.name)
                 assert (record.url, record.fields["WARC-Record-ID"]) == (row.url, f"<{row.record_id}>")

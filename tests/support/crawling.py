@@ -12,7 +12,7 @@ from harvester.rules.addresses import read_network
 from harvester_db.database import Database
 from tests.support import archive, forking
 
-QUICK = {"politeness.delay": 0, "http.retry_waits": [0.05, 0.05], "limits.min_free_disk": 0}
+QUICK = {"politeness.delay": 0, "http.retry_waits": [0.05, 0.05], "http.patience": 0.3, "limits.min_free_disk": 0}
 OWN = object()  # as a setting: leave the key as the template has it
 HARVESTER = [sys.executable, "-m", "harvester"]
 
@@ -58,7 +58,9 @@ class Crawler:
 
     @property
     def captures(self):
-        return archive.captures(self.records)
+        """Those that stand."""
+        with contextlib.closing(Database(self.folder / "harvester.db")) as database:
+            return archive.standing(database, self.records)
 
     @property
     def captured(self):
@@ -86,6 +88,7 @@ def command(*arguments, stdin="", **options):
 
 def crawl_arguments(folder, web, *more):
     quick = ["--delay", 0, "--set", "limits.min_free_disk=0", "--set", "http.retry_waits=[0.05]"]
+    quick += ["--set", "http.patience=0.3"]
     return ["crawl", "--out", folder, "--proxy", web.url, *quick, *more]
 
 

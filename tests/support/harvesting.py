@@ -15,6 +15,7 @@ QUICK = """
 delay = 0
 set.http.contact = "us@library.test"
 set.http.retry_waits = []
+set.http.patience = 0.3
 set.limits.min_free_disk = 0
 """
 
@@ -35,8 +36,10 @@ class Archive:
         return json.loads(self.cli(*arguments, "--json").stdout)
 
     def apply(self, text, web=None, options=""):
-        whole = text + QUICK + (f'proxy = "{web.url}"\n' if web else "") + options
-        return harvests.apply(self.database, harvest_file.read(self.database, whole, "file", self.folder))[0]
+        return self.apply_whole(text + QUICK + (f'proxy = "{web.url}"\n' if web else "") + options)
+
+    def apply_whole(self, text):
+        return harvests.apply(self.database, harvest_file.read(self.database, text, "file", self.folder))[0]
 
     def run(self, name, is_test=False, lookup=no_such_name):
         run_id = firing.start(self.database, harvests.named(self.database, name), is_test)

@@ -21,7 +21,7 @@ class Repository:
             return None if hit.path == "/robots.txt" else "document"
         given = dict(parse_qsl(urlsplit(hit.url).query))
         token = given.get("resumptionToken")
-        if not token:
+        if not token and not hit.is_probe:
             self.asked_since.append(given.get("from"))
         if (trouble := self.trouble.get(token or given.get("from"))) and (answer := trouble(hit)):
             return answer

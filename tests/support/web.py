@@ -24,6 +24,10 @@ class Hit:
         return self.url.split("/")[2]
 
     @property
+    def is_probe(self):
+        return self.headers.get("cache-control") == "max-age=0"
+
+    @property
     def path(self):
         return "/" + self.url.split("/", 3)[3]
 
@@ -88,10 +92,10 @@ class Web:
     connection is closed.
     """
 
-    def __init__(self, site, address="127.0.0.1", tls=None, tunnel_tls=None, login=None):
+    def __init__(self, site, address="127.0.0.1", tls=None, tunnel_tls=None, login=None, port=0):
         self.site, self.hits = site, []
         self._tls, self._tunnel_tls, self._login = tls, tunnel_tls, login
-        self._listener = socket.create_server((address, 0), backlog=512)
+        self._listener = socket.create_server((address, port), backlog=512)
         self._connections = []
         self.port = self._listener.getsockname()[1]
         self.url = f"{'https' if tls else 'http'}://{address}:{self.port}"
@@ -105,12 +109,16 @@ class Web:
 
     @property
     def pages(self):
-        """The URLs asked for, in order, robots.txt aside."""
-        return [hit.url for hit in self.hits if hit.path != "/robots.txt"]
+        """The URLs asked for, in order, robots.txt and probes aside."""
+        return [hit.url for hit in self.hits if hit.path != "/robots.txt" and not hit.is_probe]
 
     @property
     def paths(self):
-        return [hit.path for hit in self.hits if hit.path != "/robots.txt"]
+        return [hit.path for hit in self.hits if hit.path != "/robots.txt" and not hit.is_probe]
+
+    @property
+    def probes(self):
+        return [hit.url for hit in self.hits if hit.is_probe]
 
     def gaps(self, belongs=lambda hit: True):
         """The pauses between an answer and the next request."""

@@ -1,0 +1,66 @@
+"""The counters that captures are added to: of their job, queue and server, and of a template's sites."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Protocol
+
+from harvester_db import bulk
+from harvester_db.change import Change
+from harvester_db.rows import Usage, counted_status
+from harvester_db.tables import servers, site_usage
+
+USAGE_COLUMNS = Usage.__slots__
+SITE_USAGE_COLUMNS = ("objects", "bytes", "ok_objects", "ok_bytes")
+COUNTED_COLUMNS = ("queue_id", "host", "origin", "hops", "status", "size", "notes", "sites")
+
+
+class Counted(Protocol):
+    """The columns of a capture that quotas are counted from."""
+
+    @property
+    def queue_id(self) -> int: ...
+    @property
+    def host(self) -> str: ...
+    @property
+    def origin(self) -> str: ...
+    @property
+    def hops(self) -> str: ...
+    @property
+    def status(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def notes(self) -> str: ...
+    @property
+    def sites(self) -> str | None: ...
+
+
+def count_captures(change: Change, counted: Iterable[Counted], times: int) -> None:
+    """Add captures to the counters of their queues, their servers and the job; or, with -1, take them off again."""
+    by_queue, by_server = defaultdict[int, Usage](Usage), defaultdict[tuple[str, str], Usage](Usage)
+    by_site = defaultdict[tuple[int, str, str, str], Usage](Usage)
+    errors = 0
+    for one in counted:
+        status = counted_status(one.status, one.notes)
+        if status >= 400:
+            errors += times
+        by_queue[one.queue_id].count(status, one.size, times=times)
+        by_server[one.host, one.origin].count(status, one.size, one.hops.endswith("X"), times)
+        if one.sites:
+            by_site[one.queue_id, one.sites, one.host, one.origin].count(status, one.size, times=times)
+    change.count(errors=errors)
+    rows = change.queues(by_queue)
+    for queue_id, usage in by_queue.items():
+        rows[queue_id].add(usage)
+    change.count(objects=sum(u.objects for u in by_queue.values()), bytes=sum(u.bytes for u in by_queue.values()))
+    usages = [
+        (change.job_id, *key, *(getattr(usage, name) for name in USAGE_COLUMNS)) for key, usage in by_server.items()
+    ]
+    bulk.upsert(change.connection, servers, ("job_id", "host", "origin"), usages, add=USAGE_COLUMNS)
+    of_sites = [
+        (change.job_id, *key, *(getattr(usage, name) for name in SITE_USAGE_COLUMNS)) for key, usage in by_site.items()
+    ]
+    keys = ("job_id", "queue_id", "sites", "host", "origin")
+    bulk.upsert(change.connection, site_usage, keys, of_sites, add=SITE_USAGE_COLUMNS)

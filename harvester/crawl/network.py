@@ -1,0 +1,110 @@
+"""Telling a fault of our own proxy or network from a stretch of dead domains, and waiting for it to pass."""
+
+from __future__ import annotations
+
+import logging
+
+from gevent.lock import Semaphore
+
+from harvester.crawl.brief import Brief
+from harvester.crawl.fetcher import Halt
+from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.probes import Probes
+from harvester.crawl.results import Ledger
+from harvester.crawl.sites import Server
+from harvester.crawl.station import Station
+from harvester.crawl.waiting import Away
+from harvester.rules import outages, urls
+from harvester.rules.domains import registered_domain
+from harvester.wording import iso_time, one_line, readable_time
+from harvester_db import outages as stored
+from harvester_db.rows import Outage
+
+log = logging.getLogger(__name__)
+
+_CONTROLS = 3
+
+
+class Network:
+    """While nothing gets through, URLs are still tried at growing gaps, but spend no tries. Any answer ends that."""
+
+    def __init__(self, station: Station, brief: Brief, ledger: Ledger, probes: Probes) -> None:
+        self._station, self._brief, self._ledger, self._probes = station, brief, ledger, probes
+        self._outage = brief.circumstances.network_outage
+        self._failures = outages.Failures()
+        self._answers = 0
+        self._checking = Semaphore()
+
+    @property
+    def outage(self) -> Outage | None:
+        """The one that is being waited out."""
+        return None if self._outage is None or outages.is_given_up(self._outage) else self._outage
+
+    def got_through(self) -> None:
+        self._answers += 1
+        self._failures.clear()
+        if self._outage:
+            if self.outage:
+                log.warning("job %d: requests get through again", self._brief.job_id)
+            self._set(None)
+
+    def after_failure(self, lane: Lane, item: Item, server: Server, cause: str) -> None:
+        """Raises Away if the failure is ours rather than the server's, and Halt once patience with that has run out."""
+        if not self._brief.patience:
+            return
+        self._failures.add(item.host.jar.name, bool(server.health.witnesses))
+        if self._is_due() and not item.errand:
+            with self._checking:
+                if self._is_due():
+                    self._check(lane, item, cause)
+        if outage := self.outage:
+            raise self._hold(server, outage)
+
+    def wait_for_proxy(self, server: Server, cause: str) -> Away:
+        """A proxy that cannot be reached leaves no doubt whose fault it is. Raises Halt once patience has run out."""
+        if self._outage is None or not self.outage or self._brief.now() >= self._outage.probe_at:
+            self._wait_longer(cause, is_certain=True)
+        assert self._outage
+        return self._hold(server, self._outage)
+
+    def _is_due(self) -> bool:
+        if self._outage is None:
+            return self._failures.point_to_us(self._brief.now())
+        return self.outage is not None and self._brief.now() >= self._outage.probe_at
+
+    def _check(self, lane: Lane, item: Item, cause: str) -> None:
+        answers, controls = self._answers, self._controls()
+        for origin in controls:
+            if self._answers == answers:
+                self._probes.ask_for_robots(lane, item, origin)
+        if self._answers == answers:
+            self._wait_longer(f"nothing gets through, so our proxy or network may be down ({cause})", bool(controls))
+        else:
+            self._failures.trust(self._brief.now())
+
+    def _controls(self) -> list[str]:
+        """Servers that are known to be good, each on another domain. Those that have not just failed come first."""
+        known = self._station.ask(stored.good_origins, self._brief.job_id)
+        by_domain = {registered_domain(urls.split(f"{origin}/").host): origin for origin in known}
+        domains = sorted(by_domain, key=lambda domain: domain in self._failures.domains)
+        return [by_domain[domain] for domain in domains[:_CONTROLS]]
+
+    def _wait_longer(self, cause: str, is_certain: bool) -> None:
+        """Without a good server to go by, the domains may simply all be dead, and are left to fail in the end."""
+        now = self._brief.now()
+        if self._outage is None:
+            self._set(
+                outage := outages.begin(outages.OUR_NETWORK, one_line(cause, 300), now, self._brief.patient_until())
+            )
+            log.warning("job %d: %s; waiting until %sZ", self._brief.job_id, outage.cause, iso_time(outage.until)[:19])
+        else:
+            self._set(outage := outages.after_failed_probe(self._outage, now))
+        if is_certain and outages.is_given_up(outage):
+            raise Halt(f"{outage.cause}, after {readable_time(now - outage.since)} of waiting")
+
+    def _hold(self, server: Server, outage: Outage) -> Away:
+        server.held_until = max(outage.probe_at, self._brief.now() + outages.MOMENT)
+        return Away(server.held_until, outage.cause)
+
+    def _set(self, outage: Outage | None) -> None:
+        self._outage = self._ledger.outages[outages.OUR_NETWORK] = outage

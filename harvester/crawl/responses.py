@@ -1,0 +1,73 @@
+"""Reading a response: for its links, and for the little that tells it from the server's other answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from harvester import extract
+from harvester.archive.records import label
+from harvester.crawl.brief import Brief
+from harvester.crawl.lanes import Item
+from harvester.crawl.waiting import in_thread
+from harvester.extract.prose import Prose
+from harvester.fetch.wire import Response
+from harvester.rules import answers, hops
+from harvester.rules.answers import Answer, Kind
+from harvester.rules.hops import Link
+
+CHALLENGE = "it answers with challenge or block pages"
+MAX_COMPARED = 2_000_000  # No notice of an outage is larger.
+
+_PARSED_IN_PLACE = 2_000_000  # a larger document would keep the other fetches waiting
+_STREAMED_IN_PLACE = 100_000  # it may be compressed a hundredfold
+_PAGES = ("text/html", "application/xhtml+xml")
+_MAX_TARGET = 2000
+
+
+def links_of(brief: Brief, item: Item, response: Response) -> extract.Found:
+    options, pending = brief.extraction(item.template), item.pending
+    arguments = (item.url.href, response.status, response.headers, response.payload, options, pending.via)
+    is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
+    if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
+        return in_thread(extract.extract, *arguments, pending.hops)
+    return extract.extract(*arguments, pending.hops)
+
+
+def is_page(response: Response) -> bool:
+    return extract.media_type(response.header("content-type")) in _PAGES
+
+
+def answer_of(
+    item: Item, response: Response, links: Sequence[Link], is_challenge: bool, needs_gist: Callable[[Answer], bool]
+) -> Answer:
+    status, size = response.status, response.payload_size
+    if is_challenge and status < 500 and status != 429:
+        return Answer(Kind.REFUSAL, 403, CHALLENGE, size)
+    target = next((link.url[:_MAX_TARGET] for link in links if link.hop == hops.REDIRECT), "")
+    kind = answers.kind_of(status, is_page(response), bool(target))
+    if kind in (Kind.TROUBLE, Kind.REFUSAL):
+        return Answer(kind, status, f"status {status}", size)
+    if kind == Kind.REDIRECT:
+        return Answer(kind, status, leads_to=target)
+    # A 304 has no payload to compare, and is like no other answer.
+    digest = item.url.href[:_MAX_TARGET] if status == 304 else label(response.payload_hash.digest())
+    if kind == Kind.FILE or status == 304 or size >= MAX_COMPARED:
+        return Answer(Kind.FILE, status, digest, size)
+    answer = Answer(kind, status, digest, size, len(links), _is_dead_end(item, links), target)
+    if not needs_gist(answer):
+        return answer
+    prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
+    embeds = (link.url for link in links if link.hop == hops.EMBED)
+    return answer._replace(gist=answers.gist_of(prose.visible, embeds))
+
+
+def _is_dead_end(item: Item, links: Sequence[Link]) -> bool:
+    front_page = f"{item.url.origin}/"
+    for link in links:
+        if (
+            link.hop in (hops.LINK, hops.NEXT)
+            and link.url.startswith(front_page)
+            and link.url not in (front_page, item.url.href)
+        ):
+            return False
+    return True

@@ -1,0 +1,107 @@
+"""Telling whether a server gave the same answer twice. An outage shows as sameness, whatever its words or language."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+_ASCII = re.compile(r"[\x00-\x7f]+")
+_LONGEST_WORD = 15  # A longer run of ASCII letters is likely to be a token.
+_SIZE_SLACK = 200  # This many bytes leave room for a time, a request's id and the page's own address.
+_FEW_LINKS = 3
+
+
+class Kind(StrEnum):
+    TROUBLE = "trouble"  # no answer, a status from 500 up, 408 or 429
+    REFUSAL = "refusal"  # any other 4xx status, or a challenge page
+    REDIRECT = "redirect"
+    PAGE = "page"
+    FILE = "file"
+
+
+class Answer(NamedTuple):
+    """What is remembered of one response, or of a request that got none."""
+
+    kind: str
+    status: int = 0
+    detail: str = ""  # the digest of a page or a file, or an error in words
+    size: int = 0
+    links: int = 0
+    is_dead_end: bool = False  # It is a page with no link to its own server, other than to the front page.
+    leads_to: str = ""  # the target of a redirect or a refresh
+    gist: int | None = None  # A page's text is read only where its digest and size leave the question open.
+
+    @property
+    def is_error(self) -> bool:
+        return self.kind in (Kind.TROUBLE, Kind.REFUSAL)
+
+    @property
+    def is_not_found(self) -> bool:
+        return self.status in (404, 410)
+
+    def in_words(self) -> str:
+        """As the cause of an outage."""
+        if self.is_error:
+            return self.detail
+        if self.kind == Kind.REDIRECT:
+            return f"everything redirects to {place_of(self.leads_to)}"
+        return "everything gets the same page"
+
+
+def kind_of(status: int, is_page: bool, has_target: bool) -> Kind:
+    if status >= 500 or status in (408, 429):
+        return Kind.TROUBLE
+    if status >= 400:
+        return Kind.REFUSAL
+    if status >= 300 and has_target:
+        return Kind.REDIRECT
+    return Kind.PAGE if is_page else Kind.FILE
+
+
+def place_of(url: str) -> str:
+    """A redirect to a gate or a notice often carries the way back in its query, which is therefore disregarded."""
+    return url.partition("?")[0]
+
+
+def gist_of(paragraphs: Iterable[str], embeds: Iterable[str]) -> int:
+    """A checksum of a page's words and pictures, without the times, ids and addresses that change with each request."""
+    # Only the file's name counts, since a notice's relative references resolve differently on every page.
+    words = [place_of(url).rpartition("/")[2] for url in embeds]
+    for word in " ".join(paragraphs).split():
+        if not word.isascii():
+            words.append(_ASCII.sub("", word))
+        elif word.isalpha() and len(word) <= _LONGEST_WORD:
+            words.append(word)
+    return zlib.crc32(" ".join(words).encode(errors="replace"))
+
+
+def may_be_same(first: Answer, second: Answer) -> bool:
+    """Two pages of about the same size count as the same until the text of both is known."""
+    if first.kind != second.kind:
+        return False
+    if first.kind == Kind.TROUBLE:
+        return True
+    if first.kind == Kind.REFUSAL:
+        return first.status == second.status
+    if first.kind == Kind.REDIRECT:
+        return place_of(first.leads_to) == place_of(second.leads_to)
+    if first.detail == second.detail:
+        return True
+    if first.kind == Kind.FILE or not has_same_size(first, second):
+        return False
+    # A link to the page itself may coincide with one of a notice's few other links.
+    if abs(first.links - second.links) > (1 if first.links <= _FEW_LINKS else 0):
+        return False
+    return first.gist is None or second.gist is None or first.gist == second.gist
+
+
+def is_same(first: Answer, second: Answer) -> bool:
+    is_known = first.kind != Kind.PAGE or first.detail == second.detail or None not in (first.gist, second.gist)
+    return is_known and may_be_same(first, second)
+
+
+def has_same_size(first: Answer, second: Answer) -> bool:
+    return abs(first.size - second.size) <= _SIZE_SLACK + first.size // 100
