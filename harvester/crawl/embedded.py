@@ -44,6 +44,7 @@ class Wish:
     fresh: bool = False
     lookup: Lookup = system_lookup
     prefixes: Sequence[str] = ()  # the signed lines among the seeds
+    passwords: Mapping[str, str] = field(default_factory=dict)  # for a patch, whose job has kept none
 
 
 @dataclass
@@ -94,10 +95,13 @@ def prepared(wish: Wish) -> Iterator[Crawl]:
 
 
 @contextlib.contextmanager
-def prepared_patch(workspace: Workspace, job_id: int, networks: Sequence[Network]) -> Iterator[Crawl]:
+def prepared_patch(
+    workspace: Workspace, job_id: int, networks: Sequence[Network], passwords: secrets.Secrets | None = None
+) -> Iterator[Crawl]:
     """The patch of a job that `crawl` made. It has that job's seeds and proxy, which somebody typed."""
     with workspace.claim():
-        yield _resumed(workspace, job_id, Wish(workspace.folder, networks=networks), load.load())
+        wish = Wish(workspace.folder, networks=networks, passwords=passwords or {})
+        yield _resumed(workspace, job_id, wish, load.load())
 
 
 def _template(workspace: Workspace, wish: Wish, source: str | Path | None) -> tuple[Template, Sequence[Seed]]:
@@ -164,7 +168,7 @@ def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) 
     if is_bare:
         # The job holds no passwords, but a stored template does.
         known = secrets.written_in(_template(workspace, wish, stored)[0]) if stored else {}
-        template = load.changed(secrets.restored(begun, known), wish.settings)
+        template = load.changed(secrets.restored(begun, {**known, **wish.passwords}), wish.settings)
     elif str(wish.template or "default") == (begun.name or template.name) and template.version != begun.version:
         # A job keeps the version that it began with, which may be the built-in template of that name.
         built_in = builtin.path_of(template.name)
