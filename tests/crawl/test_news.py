@@ -77,11 +77,18 @@ def run(crawl, serve):
     return run
 
 
-@pytest.mark.parametrize("kind", LISTS)
-def test_an_article_that_has_changed_since_its_capture_is_fetched_again(run, kind):
-    front = {"/": links("/a1", "/a2", "/list")}
-    run(front | {"/list": LISTS[kind]({"/a1": LONG_AGO, "/a2": LONG_AGO})})
-    assert run(front | {"/list": LISTS[kind]({"/a1": now(), "/a2": LONG_AGO})}) == ["/a1"]
+def test_an_article_that_has_changed_since_its_capture_is_fetched_again(run):
+    """Each kind of list dates one article that changes and one that does not."""
+    changing, steady = [f"/a/{kind}" for kind in LISTS], [f"/a/{kind}/steady" for kind in LISTS]
+
+    def site(date):
+        lists = {
+            f"/list/{kind}": made({f"/a/{kind}": date, f"/a/{kind}/steady": LONG_AGO}) for kind, made in LISTS.items()
+        }
+        return {"/": links(*changing, *steady, *lists)} | lists | {path: path for path in changing + steady}
+
+    run(site(LONG_AGO))
+    assert run(site(now())) == sorted(changing)
 
 
 @pytest.mark.parametrize("front", [("/list", "/a1"), ("/a1", "/list")], ids=["list first", "link first"])
