@@ -16,7 +16,9 @@ from harvester.quality import index_check, indexing, packages, review, scratch
 from harvester.reports import pruning
 from harvester.template import load
 from harvester_db import runs
+from tests.crawl.test_outages import Away
 from tests.support import archive
+from tests.support.crawling import OWN, command
 from tests.support.mending import (
     index_fields,
     patch,
@@ -26,7 +28,7 @@ from tests.support.mending import (
     wacz_pages,
     zstd_compress,
 )
-from tests.support.web import Reply, in_turn, links, redirect
+from tests.support.web import Reply, in_turn, links, redirect, tree, tree_urls
 
 SEED = "http://a.test/"
 REFUSAL = Reply("no", status=403)
@@ -105,6 +107,19 @@ def test_a_patch_that_is_redirected_to_a_firewall_spoils_no_mirror(place, serve)
     patch(place, job_id, urls=[SEED])
     mirror.export(place.database, place.workspace.storage, job_id, place.folder / "mirror", load.load().mirror)
     assert (place.folder / "mirror/a.test/index.html").read_text() == "the page"
+
+
+def test_the_answers_of_an_outage_are_in_no_index_or_list_of_pages(crawl, serve, clock, tmp_path):
+    site = Away(tree(30), Reply("<title>Maintenance</title>Back soon"), clock, seconds=10)
+    job_id = crawl(f"{SEED}0", via=serve(site), settings={"http.retry_waits": OWN, "http.patience": OWN}).job
+    notices = {record.fields["WARC-Payload-Digest"] for record in crawl.records if b"Back soon" in record.block}
+    assert notices
+    for words in (("verify",), ("export", "wacz", job_id, "--to", tmp_path / "job.wacz")):
+        assert command(*words, "--workspace", crawl.folder).returncode == 0
+    [beside] = (crawl.folder / "warcs").glob("*.cdxj")
+    for index in (wacz_index(tmp_path / "job.wacz"), index_fields(beside.read_text().splitlines())):
+        assert notices.isdisjoint(line["digest"] for line in index)
+    assert sorted(page["title"] for page in wacz_pages(tmp_path / "job.wacz")) == sorted(tree_urls(["a.test"], 30))
 
 
 def test_a_superseded_revisit_does_not_bring_its_original_into_a_package(place, serve):
