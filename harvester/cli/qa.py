@@ -123,6 +123,7 @@ _deciding("reject")
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="The misses to fetch (failed and excluded).")
 @_cause_option
 @click.option("--url", "urls", metavar="URL", multiple=True, help="Only these, whether they are missing or not.")
+@click.option("--template", metavar="FILE", help="The file that `crawl` was given, for the passwords written in it.")
 @_note_option
 @options.setting_options
 @click.option("--wait", is_flag=True, help="Until the scheduler has seen it through.")
@@ -146,6 +147,7 @@ def patch(job_id: int, wait: bool, workspace: str | None, networks: Sequence[str
     )
     with opened(workspace) as place:
         job = review.subject(place.database, job_id)
+        passwords = patching.passwords_for(place.database, job, given["template"], wanted.settings)
         left = [one.id for one in patches_of(place.database, job.id) if not one.closed]
         if left and wanted == patching.Wanted((), (), ()):
             console.say(f"Going on with job {(patch_id := left[0])}, which patches job {job.id}")
@@ -153,7 +155,7 @@ def patch(job_id: int, wait: bool, workspace: str | None, networks: Sequence[str
             patch_id, count = patching.start(place.database, job.id, wanted, operator())
             console.say(f"Job {patch_id} patches job {job.id}, beginning with {counted(count, 'URL')}")
         try:
-            _see_through(place, patch_id, wait, allowed, console)
+            _see_through(place, patch_id, wait, allowed, passwords, console)
         except KeyboardInterrupt:
             console.say(f"The patch is not over; go on with: harvester qa patch {job.id}")
             return 130
@@ -166,7 +168,9 @@ def patch(job_id: int, wait: bool, workspace: str | None, networks: Sequence[str
     return 0
 
 
-def _see_through(place: Place, patch_id: int, wait: bool, networks: Sequence[Network], console: Console) -> None:
+def _see_through(
+    place: Place, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str], console: Console
+) -> None:
     from harvester.crawl.embedded import prepared_patch
     from harvester_db import closing, jobs
 
@@ -177,7 +181,7 @@ def _see_through(place: Place, patch_id: int, wait: bool, networks: Sequence[Net
         return closing.is_done(place.database, patch_id) or job.state == "paused"
 
     if place.workspace and place.workspace.is_free() and not jobs.get(place.database, patch_id).run_id:
-        with prepared_patch(place.workspace, patch_id, networks) as crawl:
+        with prepared_patch(place.workspace, patch_id, networks, passwords) as crawl:
             crawl.run(watcher.show)
         if crawl.interrupted:
             raise KeyboardInterrupt

@@ -14,6 +14,7 @@ from harvester.quality import review
 from harvester.quality.misses import Miss, Redirects, of_seeds, seeds_of
 from harvester.reports.explain import as_url
 from harvester.reports.job import JobReport
+from harvester.reports.remedies import needs_template_again
 from harvester.rules import hops, urls
 from harvester.rules.discovery import NOT_GET, Discovery
 from harvester.rules.domains import registered_domain
@@ -90,6 +91,31 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         raise InputError(f"job {running}, which patches job {job.id}, has not finished")
     reviews.judge(database, job.id, sorted(own), ("patch", note, by))
     return patch_id, len(chosen)
+
+
+def passwords_for(database: Database, job: Job, source: str | None, settings: Mapping[str, object]) -> secrets.Secrets:
+    """The passwords that a patch needs again, because its job was made by `harvester crawl` and has kept none.
+
+    They come from the template file `source`, and from a proxy among the `settings`. Raises InputError.
+    """
+    if job.run_id:
+        if source:
+            raise InputError(f"--template: job {job.id} has kept its passwords, and a patch takes the job's template")
+        return {}
+    begun = load.thaw(jobs.template(database, job.id))
+    passwords = secrets.Secrets()
+    if source:
+        given = load.load(source)
+        if secrets.hidden(given).logins != begun.logins:
+            raise InputError(f"--template: the logins of {source} are not those of job {job.id}")
+        passwords = secrets.written_in(given)
+        if secrets.hidden(given).http.proxy != begun.http.proxy or "http.proxy" in settings:
+            passwords.pop(secrets.PROXY, None)
+        if secrets.hidden(given).browser.umbra != begun.browser.umbra or "browser.umbra" in settings:
+            passwords.pop(secrets.BROKER, None)
+    elif needs_template_again(job, begun):
+        raise InputError(f"job {job.id} has not kept its passwords; name its template again with --template FILE")
+    return passwords | secrets.written_in(load.changed(begun, settings))
 
 
 def _terms(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harvester.quality import account
 from harvester.rules.lacks import Cause
 from harvester.template import load
-from harvester.template.model import Template
+from harvester.template.model import HIDDEN, Template
 from harvester.template.shorthands import SHORTHANDS
 from harvester_db import jobs, misses
 from harvester_db.database import Database
@@ -27,6 +27,7 @@ class Remedy(NamedTuple):
     causes: Sequence[Cause]
     settings: Mapping[str, object]
     before: Sequence[str] = ()  # the commands that must come first
+    needs_template: bool = False
 
     @property
     def commands(self) -> list[str]:
@@ -40,6 +41,8 @@ class Remedy(NamedTuple):
                 words += [_FLAGS[key], str(value)]
             else:
                 words += ["--set", f"{key}={str(value).lower() if isinstance(value, bool) else value}"]
+        if self.needs_template:
+            words += ["--template", "FILE"]
         return [*self.before, shlex.join(words)]
 
 
@@ -63,7 +66,14 @@ def for_job(database: Database, job: Job, missing: Mapping[str, int] | None) -> 
             found[cause] = Remedy(subject.id, [cause], {"scope.max_hops": hops})
         else:
             found[cause] = Remedy(subject.id, [cause], _settings(cause, count, template, latest))
-    return found
+    needs_template = needs_template_again(subject, template)
+    return {cause: remedy._replace(needs_template=needs_template) for cause, remedy in found.items()}
+
+
+def needs_template_again(job: Job, template: Template) -> bool:
+    """Whether the job's passwords were written in a file given to `harvester crawl`, and so are kept nowhere."""
+    has_hidden = any(HIDDEN in (login.password, *login.fields.values()) for login in template.logins)
+    return has_hidden and not job.run_id and not template.version
 
 
 def _settings(cause: Cause, count: int, template: Template, latest: Template) -> Mapping[str, object]:

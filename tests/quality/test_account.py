@@ -172,6 +172,26 @@ def test_the_commands_of_a_crawl_s_summary_mend_it_as_they_are_printed(crawl, se
     assert command("qa", "misses", "--workspace", crawl.folder).stdout == "Nothing is missing\n"
 
 
+def test_a_crawl_with_a_written_password_is_patched_by_naming_its_template_again(crawl, serve, tmp_path):
+    def site(hit):
+        if hit.path != "/robots.txt" and hit.headers.get("authorization") != "Basic dTpnb29k":
+            return Reply(status=401, headers={"WWW-Authenticate": 'Basic realm="r"'})
+        return PAGES.get(hit.path)
+
+    template = tmp_path / "template.toml"
+    login = '[[logins]]\nhost = "{}"\nrealm = "r"\nuser = "u"\npassword = "{}"\n'
+    template.write_text(login.format("a.test", "wrong"))
+    summary = crawl("http://a.test/", via=serve(site), template=template)
+    assert summary.remedies == {"login-failed": ["harvester qa patch 1 --cause login-failed --template FILE"]}
+
+    patch = ("qa", "patch", 1, "--cause", "login-failed", "--workspace", crawl.folder)
+    assert "--template FILE" in command(*patch).stderr
+    template.write_text(login.format("other.test", "good"))
+    assert "are not those of job 1" in command(*patch, "--template", template).stderr
+    template.write_text(login.format("a.test", "good"))
+    assert command(*patch, "--template", template).stdout.endswith("Nothing is missing\n")
+
+
 def test_a_blocked_site_is_lacking_until_it_is_released_and_patched(place, serve):
     def site(hit):
         if hit.path == "/" and not web.site_was_blocked:
