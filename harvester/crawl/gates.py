@@ -9,7 +9,7 @@ from harvester.crawl.probes import Probes
 from harvester.extract import Found
 from harvester.fetch.exchange import Exchange
 from harvester.rules import answers, hops, urls
-from harvester.rules.discovery import is_marked
+from harvester.rules.discovery import SET_COOKIE, is_marked
 from harvester.rules.domains import registered_domain
 from harvester.rules.hops import Link
 
@@ -38,8 +38,8 @@ def page_let_in(probes: Probes, lane: Lane, item: Item, exchange: Exchange, link
     targets = [link.url for link in links if link.hop == hops.REDIRECT]
     if came_back := next((href for href in targets if href in trail), None):
         # A gate that has been passed for another page has no cookie left to set.
-        has_cookie = exchange.response.header("set-cookie") or is_marked(item.pending, "+cookie") or jar.gate_passed_at
-        return came_back if has_cookie else None
+        has_cookie = exchange.response.header("set-cookie") or is_marked(item.pending, SET_COOKIE)
+        return came_back if has_cookie or jar.gate_passed_at else None
     leads_on = bool(targets) or all(link.hop != hops.LINK or link.url in trail for link in links)
     if not (leads_on and _sets_new_cookie(exchange)):
         return None

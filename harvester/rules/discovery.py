@@ -27,7 +27,7 @@ NOFOLLOW = "nofollow"
 # In a trail, beside its URLs.
 BY_BROWSER = "+browser"  # first, if only a browser found the first of them
 NOT_GET = "+not-get"  # the row is of a page's request by some other method
-_COOKIE = "+cookie"  # after a redirect that set one
+SET_COOKIE = "+cookie"  # after a redirect that set one
 _REFUSED = "refused"  # in the memory, by a route that says nothing of any other
 _MAX_HOST = 254
 _UNUSABLE = int(Status.UNUSABLE_URL)
@@ -127,10 +127,10 @@ class Discovery:
         if promoted:
             self._widen(url)
         candidate = self._judge(source, queue, url, source.hops + hop.REDIRECT)
-        trail = [*(source.trail or "").split(), source.url, *[_COOKIE] * set_cookie]
+        trail = [*(source.trail or "").split(), source.url, *[SET_COOKIE] * set_cookie]
         came_back = candidate.key in {seen_key(urls.split(one), self._rules) for one in trail if one[0] != "+"}
         # With a session id or a cookie gained on the way, the same page may now answer in earnest.
-        if came_back and (target not in trail or (_COOKIE in trail and target != source.url)):
+        if came_back and (target not in trail or (SET_COOKIE in trail and target != source.url)):
             candidate = candidate._replace(key=second_key(target))
         return candidate._replace(trail=" ".join(trail[-20:]), modified=source.modified), promoted
 

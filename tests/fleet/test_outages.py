@@ -1,12 +1,16 @@
 """A part of the fleet that cannot do its work is passed over, and is named."""
 
+import contextlib
+import itertools
 import signal
+import socket
 
 import pytest
 
+from tests.support import archive
 from tests.support.crawling import wait_until
 from tests.support.ports import free_port
-from tests.support.web import Reply, tree, tree_urls
+from tests.support.web import Reply, Web, tree, tree_urls
 
 
 def waiting_for(fleet, job):
@@ -54,6 +58,31 @@ def test_a_job_says_why_its_files_are_not_stored(fleet, serve):
     fleet.worker()
     assert waiter.wait(90) == 0
     fleet.audit(tree_urls(["a.test"], 3))
+
+
+def test_a_job_waits_for_its_proxy_and_then_for_its_site_and_loses_no_page(fleet):
+    def site(hit):
+        is_away = next(requests) > 5 and not is_back
+        return Reply("<p>Wir sind bald zurück") if is_away else tree(30)(hit)
+
+    is_back, port, requests = False, free_port(), itertools.count()
+    fleet.start("scheduler")
+    fleet.worker()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", port))
+        job = fleet.json("submit", "--proxy", f"127.0.0.1:{port}", "--delay", 0, "http://a.test/0")["harvest"]
+        fleet.job(job)
+        wait_until(lambda: "proxy" in waiting_for(fleet, job))
+    web = fleet.enter_context(contextlib.closing(Web(site, port=port)))
+    wait_until(lambda: "a.test" in waiting_for(fleet, job) and web.probes)
+    is_back = True
+    fleet.finished(job)
+    wait_until(lambda: fleet.job(job).closed)
+    shown = fleet.json("job", "show", job)
+    assert shown["captured"] == 30
+    assert shown["missing"] == {}
+    assert fleet.rows("SELECT * FROM superseded")
+    archive.assert_agrees(fleet.database, fleet.archive)
 
 
 def test_a_worker_stops_while_redis_hangs(fleet, serve):
