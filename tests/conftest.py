@@ -13,6 +13,7 @@ import pytest
 import trustme
 from hypothesis import settings
 
+from harvester.fetch import tls
 from harvester.memory import spare_the_collector
 from harvester_db import schema
 from harvester_db.database import Database
@@ -74,6 +75,14 @@ def tls_for(authority):
         return made
 
     return context
+
+
+@pytest.fixture
+def trusted(authority, monkeypatch):
+    """Has the certificates of `tls_for` pass the crawler's check."""
+    context = tls.strict_context.__wrapped__()
+    context.load_verify_locations(cadata=authority.cert_pem.bytes().decode())
+    monkeypatch.setattr(tls, "strict_context", lambda: context)
 
 
 @pytest.fixture(scope="session")

@@ -6,12 +6,13 @@ import functools
 import json
 import math
 import time
+from collections.abc import Iterable
 
 from harvester import extract
 from harvester.crawl.station import Station
 from harvester.fetch.client import user_agent
 from harvester.fetch.cookies import Cookies
-from harvester.rules import outages, urls
+from harvester.rules import outages, trust, urls
 from harvester.rules.addresses import Guard
 from harvester.rules.discovery import Discovery
 from harvester.rules.domains import registered_domain
@@ -20,6 +21,7 @@ from harvester.rules.removals import Removals
 from harvester.rules.restraints import Restraints
 from harvester.rules.robots import Robots
 from harvester.rules.robots_groups import rules_for
+from harvester.rules.secret_headers import SecretHeaders
 from harvester.rules.site_quotas import SiteQuotas
 from harvester.template import builtin, load, secrets
 from harvester.template.cookies_file import Cookie
@@ -47,6 +49,9 @@ class Brief:
         known = station.secrets or Vault(station.database.is_remote).open_secrets(self._plan.secrets)
         whole = secrets.restored(self.template, known)
         self.logins, self.secret_cookies = whole.logins, _secret_cookies(whole, known.get(secrets.COOKIES))
+        self.secret_headers = SecretHeaders(secrets.with_usable_headers(whole))
+        self.trusts = trust.Trusts(self.logins)
+        self._name_own_sites(self._seeds)
         self.broker = whole.browser.umbra
         self.proxy = named = Proxy.parse(whole.http.proxy) if whole.http.proxy else None
         typed = (urls.split(seed.url).host for seed in self._seeds if seed.parent_id is None)
@@ -62,7 +67,7 @@ class Brief:
     @functools.cached_property
     def logged_in(self) -> set[str]:
         """The registered domains whose requests carry a secret."""
-        hosts = (urls.split(f"http://{login.host.rpartition('://')[2]}/").host for login in self.logins)
+        hosts = (server.host for login in self.logins if login.has_password for server in trust.servers_of(login))
         return {*self.secret_cookies, *map(registered_domain, hosts)}
 
     @property
@@ -106,9 +111,14 @@ class Brief:
         self._orders, is_new = self._read_orders(), plan.template != self._plan.template
         self._plan = plan
         self._adopt(plan, is_new)
+        self._name_own_sites(plan.seeds)
         if self._station.trusts_jobs:
             self.guard.trust(urls.split(seed.url).host for seed in plan.seeds if seed.parent_id is None)
         return is_new or orders != self._orders
+
+    def _name_own_sites(self, seeds: Iterable[Seed]) -> None:
+        for seed in seeds:
+            self.secret_headers.add_seed(seed.url, is_given=seed.parent_id is None)
 
     def _read_orders(self) -> object:
         standing = self._station.ask(steering.removals_for, self.job_id)
@@ -143,8 +153,8 @@ def _secret_cookies(template: Template, from_file: str | None) -> dict[str, Cook
     """A jar for each registered domain whose cookies are as good as a password. They last as long as the stint."""
     jars: dict[str, Cookies] = {}
     for login in (login for login in template.logins if login.is_form):
-        for href in filter(None, (f"http://{login.host.rpartition('://')[2]}/", login.url, login.page)):
-            jars[registered_domain(urls.split(href).host)] = Cookies()
+        for server in trust.servers_of(login):
+            jars[registered_domain(server.host)] = Cookies()
     for cookie in map(Cookie._make, json.loads(from_file or "[]")):
         jars.setdefault(registered_domain(cookie.host), Cookies()).add(cookie)
     return jars

@@ -23,6 +23,7 @@ from harvester.reports.summary import Summary
 from harvester.rules.addresses import Network
 from harvester.template import builtin, load, secrets, trees
 from harvester.template.model import Template
+from harvester.vault import Vault
 from harvester_db import jobs, schema, steering, webhooks
 from harvester_db.errors import DatabaseError
 from harvester_db.rows import Job, JobState
@@ -121,6 +122,7 @@ def _template(workspace: Workspace, wish: Wish, source: str | Path | None) -> tu
 def _secrets(template: Template) -> secrets.Secrets:
     for login in template.logins:
         secrets.usable(login)
+    secrets.with_usable_headers(template)
     return secrets.gather(template)
 
 
@@ -168,6 +170,8 @@ def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) 
     if is_bare:
         # The job holds no passwords, but a stored template does.
         known = secrets.written_in(_template(workspace, wish, stored)[0]) if stored else {}
+        with contextlib.suppress(InputError):  # Without the key, the values of its headers are asked for below.
+            known |= Vault(is_shared=False).open_secrets(plan.secrets)
         template = load.changed(secrets.restored(begun, {**known, **wish.passwords}), wish.settings)
     elif str(wish.template or "default") == (begun.name or template.name) and template.version != begun.version:
         # A job keeps the version that it began with, which may be the built-in template of that name.

@@ -27,6 +27,7 @@ from harvester.fetch.wire import Response
 from harvester.rules import outages, politeness, retries
 from harvester.rules.restraints import Slowing
 from harvester.rules.stall import StallClock
+from harvester.rules.trust import Trust
 from harvester_db.rows import Job
 
 # A queue that must wait longer than this is given back, so that no worker is kept for it.
@@ -73,6 +74,9 @@ class Request:
     secret_headers: dict[str, str] = field(default_factory=dict)
     body: bytes | None = None
     errand: Errand | None = None
+    has_secret_url: bool = False
+    trust: Trust | None = None  # that of the login whose password it carries
+    is_anonymous: bool = False  # it is sent without any secret
 
     @property
     def method(self) -> str:
@@ -150,12 +154,12 @@ class Fetcher:
         with self._turn(claim, request) as ticket:
             response = Response(Spool(self._station.folder, self._brief.min_free_disk))
             exchange = Exchange(item.url, template.http, request.headers, addresses, response)
-            exchange.secret_headers, exchange.body = request.secret_headers, request.body
             exchange.max_size, exchange.max_stream_size = request.max_size, request.max_stream_size
             quiet, is_watched = 0.0, self.is_own(item)
             self.stall.in_flight += is_watched
             try:
-                self._prepare(exchange, item, request.errand)
+                self._add_headers(exchange, request)
+                self._limit_bandwidth(exchange, item)
                 self._client.fetch(exchange)
                 quiet = self._learn(exchange, item)
                 if request.on_answer:
@@ -211,19 +215,34 @@ class Fetcher:
                     return
             pause(ticket, request.closing)
 
-    def _prepare(self, exchange: Exchange, item: Item, errand: Errand | None) -> None:
-        cookies, settings = item.host.jar.cookies, item.template.politeness
-        header = cookies.header_for(item.url.href) if cookies else None
+    def _add_headers(self, exchange: Exchange, request: Request) -> None:
+        brief, item, errand = self._brief, request.item, request.errand
+        jar, headers, secret = item.host.jar, request.headers, dict[str, str]()
+        cookie = jar.cookies.header_for(item.url.href) if jar.cookies else None
         if errand:
             exchange.method, exchange.upload = errand.method, errand.body
-            exchange.headers = forwarding.merged(errand.headers, exchange.headers, item.template.http)
-            if self._brief.template.http.cookies:
-                header = forwarding.with_cookies(header, errand.cookie)
-        if header:
-            if item.host.jar.is_secret:
-                exchange.secret_headers = {**exchange.secret_headers, "Cookie": header}
-            else:
-                exchange.headers = {**exchange.headers, "Cookie": header}
+            headers = forwarding.merged(errand.headers, headers, item.url, item.template.http)
+            authorization = headers.pop("Authorization", None)
+            if authorization and brief.secret_headers.may_go_from_a_page(item.url):
+                secret["Authorization"] = authorization
+            if brief.template.http.cookies:
+                cookie = forwarding.with_cookies(cookie, errand.cookie)
+        if cookie and jar.name in brief.logged_in:
+            secret["Cookie"] = cookie
+        elif cookie:
+            headers = {**headers, "Cookie": cookie}
+        if jar.untrusted_cookies and (untrusted := jar.untrusted_cookies.header_for(item.url.href)):
+            exchange.stand_ins = {"Cookie": untrusted}
+        if brief.secret_headers.are_set:
+            secret |= brief.secret_headers.for_url(item.url, brief.discovery.overlays.sites_of(item.url))
+            headers = {name: value for name, value in headers.items() if name not in secret}
+        exchange.headers, exchange.body, exchange.has_secret_url = headers, request.body, request.has_secret_url
+        exchange.secret_headers = {} if request.is_anonymous else secret | request.secret_headers
+        if brief.logins:
+            exchange.trust = brief.trusts.of(item.url).narrowed(request.trust)
+
+    def _limit_bandwidth(self, exchange: Exchange, item: Item) -> None:
+        settings = item.template.politeness
         caps = [(item.host.throttle, settings.bandwidth_per_host)] if settings.bandwidth_per_host else []
         if settings.bandwidth:
             caps.append((self._throttle, max(settings.bandwidth // self._shifts, 1)))
@@ -241,9 +260,13 @@ class Fetcher:
         response, template = exchange.response, self._brief.template
         jar, pace = item.host.jar, item.host.pace
         if (template.http.cookies or jar.is_secret) and (values := response.header_values("set-cookie")):
-            jar.cookies = jar.cookies or Cookies()
-            jar.cookies.accept(item.url.href, values)
-            self._ledger.domains.add(jar)
+            if exchange.objection and jar.name in self._brief.logged_in:
+                jar.untrusted_cookies = jar.untrusted_cookies or Cookies()
+                jar.untrusted_cookies.accept(item.url.href, values)
+            else:
+                jar.cookies = jar.cookies or Cookies()
+                jar.cookies.accept(item.url.href, values)
+                self._ledger.domains.add(jar)
         asked, date = response.header("retry-after"), response.header("date")
         if not (retries.is_retried(response.status) if asked else response.status in politeness.BUSY_STATUSES):
             if pace.strikes:

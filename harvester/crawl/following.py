@@ -32,7 +32,7 @@ def follow(brief: Brief, lane: Lane, item: Item, result: Result, response: Respo
 
 def _judge_links(brief: Brief, lane: Lane, item: Item, result: Result) -> None:
     discovery, pending = brief.discovery, item.pending
-    set_cookie = bool(item.host.jar.cookies and result.exchange and result.exchange.response.header("set-cookie"))
+    set_cookie = bool(item.host.jar.has_cookies and result.exchange and result.exchange.response.header("set-cookie"))
     others = []
     for link in result.links:
         if link.hop != hops.REDIRECT:

@@ -18,7 +18,7 @@ _MAX_STEPS = 3  # back from the page that sets the cookie, to the one that was a
 
 def must_ask_again(item: Item, exchange: Exchange, found: Found) -> bool:
     """Whether the page is its own gate, or met one that was passed while the request was on its way."""
-    if not item.host.jar.cookies:
+    if not item.host.jar.has_cookies:
         return False
     if found.refreshes_itself:
         # Many a front page refreshes itself every few minutes, and renews its cookies as it does.
@@ -33,7 +33,7 @@ def page_let_in(probes: Probes, lane: Lane, item: Item, exchange: Exchange, link
     """If the answer is a gate's, the page that was sent there and that will now answer in earnest."""
     jar = item.host.jar
     trail = [href for href in (item.pending.trail or "").split() if href.startswith(urls.WEB_SCHEMES)]
-    if not trail or not jar.cookies or exchange.response.status >= 400:
+    if not trail or not jar.has_cookies or exchange.response.status >= 400:
         return None
     targets = [link.url for link in links if link.hop == hops.REDIRECT]
     if came_back := next((href for href in targets if href in trail), None):
@@ -53,6 +53,6 @@ def page_let_in(probes: Probes, lane: Lane, item: Item, exchange: Exchange, link
 
 
 def _sets_new_cookie(exchange: Exchange) -> bool:
-    sent = exchange.headers.get("Cookie") or exchange.secret_headers.get("Cookie") or ""
+    sent = exchange.headers.get("Cookie") or exchange.unrecorded_headers.get("Cookie") or ""
     known = {pair.partition("=")[0] for pair in sent.split("; ")}
     return any(value.partition("=")[0].strip() not in known for value in exchange.response.header_values("set-cookie"))

@@ -19,8 +19,8 @@ from harvester.crawl.sites import Sites
 from harvester.errors import InputError
 from harvester.extract import forms
 from harvester.fetch import auth
-from harvester.fetch.exchange import Exchange, Failure
-from harvester.rules import hops, urls
+from harvester.fetch.exchange import Exchange, Failure, Untrusted
+from harvester.rules import hops, trust, urls
 from harvester.rules.urls import Url
 from harvester.template import secrets
 from harvester.template.model import Login
@@ -49,6 +49,7 @@ class _Session:
     in_vain: Counter[int] = field(default_factory=Counter)  # renewals in a row, by the status that led to them
     target: str = ""  # where the form was sent
     has_warned: bool = False
+    objection: trust.Flaw | None = None  # why the form was not sent
     failures: int = 0  # to get any answer to the form
     sending: Semaphore = field(default_factory=Semaphore)
 
@@ -61,16 +62,27 @@ class Logins:
     def __init__(self, brief: Brief, sites: Sites, fetcher: Fetcher) -> None:
         self._brief, self._sites, self._fetcher = brief, sites, fetcher
         self._sessions: dict[str, list[_Session]] = {}
+        self._warned_of: set[str] = set()  # the origins that secrets were kept from
         for login in brief.logins:
-            self._sessions.setdefault(login.host, []).append(_Session(login))
+            if login.has_password:
+                self._sessions.setdefault(login.host, []).append(_Session(login))
 
     def would_log_out(self, item: Item) -> bool:
         return item.host.jar.is_secret and bool(item.pending.hops) and _LOGS_OUT.search(item.url.target) is not None
 
     def fetch(self, lane: Lane, request: Request) -> Exchange:
         """As the fetcher's, but logged in where there is a login."""
-        if not self._sessions or not (sessions := self._of(request.item.url)):
-            return self._fetcher.fetch(request)
+        sessions = self._of(request.item.url) if self._sessions else []
+        exchange = self._fetch_logged_in(lane, request, sessions) if sessions else self._fetcher.fetch(request)
+        if exchange.objection and exchange.secret_headers and _may_have_needed_secrets(exchange):
+            _note_objection(exchange, exchange.objection)
+            if exchange.url.origin not in self._warned_of:
+                self._warned_of.add(exchange.url.origin)
+                why = trust.explained(exchange.objection, exchange.url)
+                log.warning("the login for %s was not sent: %s", exchange.url.host, why)
+        return exchange
+
+    def _fetch_logged_in(self, lane: Lane, request: Request, sessions: list[_Session]) -> Exchange:
         with_form = [session for session in sessions if session.login.is_form]
         others = [session for session in sessions if not session.login.is_form]
         for session in with_form:
@@ -78,6 +90,10 @@ class Logins:
         sendings = [session.sendings for session in with_form]
         exchange = self._fetch_with_challenge(request, others)
         for session, before in zip(with_form, sendings, strict=True):
+            if session.objection:
+                _note_objection(exchange, session.objection)
+            if session.objection or (exchange.objection and exchange.secret_headers):
+                continue  # The server has not seen the session, so its answer tells nothing about it.
             status = exchange.response.status
             if not _turns_away(exchange, session):
                 session.has_worked |= status < 400 and not _is_the_form(exchange.url.href, session.login)
@@ -107,6 +123,7 @@ class Logins:
         for session in self._of(url):
             if session.login.is_form:
                 session.is_sent, session.refusals, session.failures = False, 0, 0
+                session.objection = None
                 session.in_vain.clear()
 
     def _shut_out(self, session: _Session, exchange: Exchange) -> None:
@@ -149,16 +166,19 @@ class Logins:
     def _fetch_with_challenge(self, request: Request, sessions: list[_Session]) -> Exchange:
         url, method = request.item.url, request.method if request.body is None else "POST"
         # A password goes unasked only to an origin that has asked for it before.
-        known = next((session.answers[url.origin] for session in sessions if url.origin in session.answers), None)
-        request.secret_headers = {"Authorization": known(method, url)} if known else {}
-        exchange = self._fetcher.fetch(request)
+        known = next((session for session in sessions if url.origin in session.answers), None)
+        if known:
+            exchange = self._fetch_authorised(request, known.login, known.answers[url.origin](method, url))
+        else:
+            exchange = self._fetcher.fetch(request)
         for session in sessions if exchange.response.status == 401 else ():
             login, challenges = _usable(session.login), exchange.response.header_values("www-authenticate")
             if not (answer := auth.answer_to(challenges, login.realm, login.user, login.password)):
                 continue
             if session.has_worked or session.refusals < _MAX_REFUSALS:
-                request.secret_headers = {"Authorization": answer(method, url)}
-                exchange = self._fetcher.fetch(request)
+                exchange = self._fetch_authorised(request, login, answer(method, url))
+            if exchange.objection:
+                continue
             if exchange.response.status != 401:
                 session.answers[url.origin], session.has_worked = answer, True
                 break
@@ -166,10 +186,24 @@ class Logins:
             exchange.response.notes.append(LOGIN_FAILED_NOTE)
         return exchange
 
+    def _fetch_authorised(self, request: Request, login: Login, authorization: str) -> Exchange:
+        of_form = request.trust
+        request.secret_headers, request.trust = (
+            {"Authorization": authorization},
+            trust.of_login(login).narrowed(of_form),
+        )
+        try:
+            return self._fetcher.fetch(request)
+        finally:
+            request.secret_headers, request.trust = {}, of_form
+
     def _log_in(self, lane: Lane, original: Request, session: _Session) -> None:
         """A form that never answers must not cost the whole site, nor get the password once for every URL."""
         try:
             self._send_form(lane, original, session)
+        except Untrusted as untrusted:
+            session.is_sent, session.objection = True, untrusted.flaw
+            self._refused(session, f"was not sent: {untrusted.cause}")
         except Failure as failure:
             session.failures += 1
             if session.failures < _MAX_REFUSALS:
@@ -181,25 +215,29 @@ class Logins:
         login = _usable(session.login)
         target, fields = login.url, dict[str, str]()
         if login.page:
-            page = self._follow(lane, original, login.page, None)
+            page = self._follow(lane, original, login, login.page)
             action, fields = forms.login_form(page.url.href, page.response.headers, page.response.payload())
             # The page chooses the path, but never which server gets the password.
             target = target or (action if action and _is_same_server(action, login.page) else login.page)
         session.target = target
         body = urlencode(fields | login.fields)
         if login.method == "get":
-            exchange = self._follow(lane, original, f"{target}{'&' if '?' in target else '?'}{body}", None)
+            exchange = self._follow(lane, original, login, f"{target}{'&' if '?' in target else '?'}{body}")
         else:
-            exchange = self._follow(lane, original, target, body.encode())
+            exchange = self._follow(lane, original, login, target, body.encode())
         session.is_sent = True
         if exchange.response.status >= 400:
             self._refused(session, f"was refused with status {exchange.response.status}")
 
-    def _follow(self, lane: Lane, original: Request, href: str, body: bytes | None) -> Exchange:
+    def _follow(self, lane: Lane, original: Request, login: Login, href: str, body: bytes | None = None) -> Exchange:
         """Sessions are often set up along the redirects. The form follows only a 307 or 308, on its own server."""
         for _ in range(_MAX_REDIRECTS + 1):
             item = self._sites.item_for(lane, original.item, urls.split(href))
             request = Request(item, original.closing, {}, original.crawl_delay, _MAX_PAGE, body=body)
+            # A redirect may repeat the query of a form that was sent by GET.
+            request.has_secret_url = login.method == "get" and _holds_fields(href, login)
+            if request.has_secret_url or body is not None:
+                request.trust = trust.of_login(login)
             exchange = self._fetch_with_challenge(request, [one for one in self._of(item.url) if not one.login.is_form])
             if not (href := _location(exchange)):
                 break
@@ -212,6 +250,30 @@ class Logins:
         if not session.refusals:
             log.warning("the login for %s %s", session.login.host, how)
         session.refusals += 1
+
+
+def _holds_fields(href: str, login: Login) -> bool:
+    return bool(login.fields) and login.fields.items() <= set(parse_qsl(href.partition("?")[2], keep_blank_values=True))
+
+
+def _may_have_needed_secrets(exchange: Exchange) -> bool:
+    """A site with TLS has many http:// links that only redirect, or that lead to files which anyone may have."""
+    if exchange.objection != trust.NO_TLS:
+        return True
+    status = exchange.response.status
+    if 300 <= status < 400:
+        return _is_the_way_in(_location(exchange))
+    return status in (401, 403) or (status < 300 and responses.is_page(exchange.response))
+
+
+def _is_the_way_in(href: str) -> bool:
+    return _LOGS_IN.search(href.partition("?")[0]) is not None
+
+
+def _note_objection(exchange: Exchange, flaw: trust.Flaw) -> None:
+    """The fingerprint is noted too, since the operators of a fleet may never see a worker's warning."""
+    notes = exchange.response.notes
+    notes += [note for note in (LOGIN_FAILED_NOTE, f"not-trusted:{flaw.certificate or flaw.note}") if note not in notes]
 
 
 def _location(exchange: Exchange) -> str:
@@ -236,7 +298,7 @@ def _turns_away(exchange: Exchange, session: _Session) -> bool:
 
 def _is_the_form(href: str, login: Login) -> bool:
     is_own = any(_is_same_page(href, place) for place in (login.page, login.url) if place)
-    return is_own or _LOGS_IN.search(href.partition("?")[0]) is not None
+    return is_own or _is_the_way_in(href)
 
 
 def _is_same_page(href: str, form: str) -> bool:

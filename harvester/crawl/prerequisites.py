@@ -15,7 +15,7 @@ from harvester.crawl.sites import Server, Sites
 from harvester.extract import codings
 from harvester.fetch.client import user_agent
 from harvester.fetch.exchange import Exchange, Failure
-from harvester.rules import robots, sitemaps, urls
+from harvester.rules import referers, robots, sitemaps, urls
 from harvester.rules.statuses import Status
 from harvester_db import rows
 
@@ -51,7 +51,8 @@ class Prerequisites:
 
     def request_for(self, lane: Lane, item: Item, rules: robots.Robots) -> Request:
         delay = self.crawl_delay(item, rules)
-        request = Request(item, lane.closing_for(item), _referer(item), delay, errand=item.errand)
+        referer = referers.header_for(item.url, item.pending.via) if item.template.http.referer else {}
+        request = Request(item, lane.closing_for(item), referer, delay, errand=item.errand)
         if guise := rules.guise(item.url.target):
             request.headers["User-Agent"] = guise.encode().decode("latin-1")
         return request
@@ -173,9 +174,3 @@ class Prerequisites:
         if exchange.url.target == _PATH or is_text:
             self._ledger.add(Result(item.pending, exchange=exchange, links=links))
         return links[0].url if links else None
-
-
-def _referer(item: Item) -> dict[str, str]:
-    via = item.pending.via
-    downgrade = via and via.startswith("https:") and item.url.scheme == "http"
-    return {"Referer": via} if via and item.template.http.referer and not downgrade and len(via) <= 4096 else {}

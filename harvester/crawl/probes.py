@@ -51,8 +51,11 @@ class Probes:
         probe = self._sites.item_for(lane, item, urls.split(f"{origin}/robots.txt"))
         rules = server_of(probe.host, probe.url).robots
         delay = self._prerequisites.crawl_delay(probe, rules) if rules else 0.0
+        request = Request(probe, lane.closing, dict(_NOT_FROM_A_CACHE), delay, responses.MAX_COMPARED)
+        # Any answer will do, and while our network is in doubt it may come from a captive portal.
+        request.is_anonymous = True
         with contextlib.suppress(Failure, Blocked, Busy):
-            self._fetcher.fetch(Request(probe, lane.closing, dict(_NOT_FROM_A_CACHE), delay, responses.MAX_COMPARED))
+            self._fetcher.fetch(request)
 
     def fetch_for_page(self, lane: Lane, item: Item) -> Response | None:
         """For a rendered page that needs what is archived already, where the archive is out of reach."""

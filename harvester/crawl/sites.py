@@ -32,8 +32,14 @@ class Domain:
     quiet_until: float = 0.0
     strikes: int = 0
     is_secret: bool = False  # its cookies are a login's, and are neither stored nor archived
+    # Where there is a login, these came over connections that may not carry its secrets, and go back only over such.
+    untrusted_cookies: Cookies | None = None
     gate_passed_at: float = 0.0  # by this machine's clock
     rested_at: float = 0.0  # when the whole gap has passed since a rendered page's last request
+
+    @property
+    def has_cookies(self) -> bool:
+        return bool(self.cookies or self.untrusted_cookies)
 
     def row(self) -> rows.Domain:
         cookies = self.cookies.stored() if self.cookies and not self.is_secret else None

@@ -19,6 +19,7 @@ from harvester.fetch.exchange import Exchange, Failure
 from harvester.fetch.forwarding import TOKEN
 from harvester.rules.proxies import Proxy
 from harvester.rules.statuses import Status
+from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
 
 _MAX_POOLS = 1024
@@ -37,7 +38,7 @@ def _fields(settings: HttpSettings) -> dict[str, str]:
         "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
         # The one coding that both pywb and ReplayWeb.page decode as they come. Others are still read when sent.
         "Accept-Encoding": "gzip",
-    } | {name.title(): value for name, value in settings.headers.items()}
+    } | {name.title(): value for name, value in settings.headers.items() if is_harmless(name)}
     # Header values are bytes, held as Latin-1 text.
     return {name: value.encode().decode("latin-1") for name, value in fields.items() if value}
 

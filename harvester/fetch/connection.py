@@ -15,11 +15,12 @@ import urllib3
 from urllib3.connection import HTTPConnection
 
 from harvester.fetch import tls
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.exchange import Exchange, Failure, Untrusted
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
 from harvester.rules.proxies import Proxy
 from harvester.rules.statuses import Status
+from harvester.rules.trust import Flaw
 
 # requests has no way to hand a value to the connection that serves a request. Each greenlet has its own.
 CURRENT: ContextVar[Exchange] = ContextVar("exchange")
@@ -30,7 +31,7 @@ class Route:
     """What the connections of one pool have in common."""
 
     proxy: Proxy | None
-    tls_note: str | None = None  # set once the server has failed the strict handshake
+    flaw: Flaw | None = None  # that of the latest connection, if it failed the strict handshake
 
 
 class RecordingConnection(HTTPConnection):
@@ -39,44 +40,61 @@ class RecordingConnection(HTTPConnection):
         self._route = route
         self._peer: str | None = None
         self._reused = False
+        self._flaw: Flaw | None = None
 
     def connect(self) -> None:
         exchange, route = CURRENT.get(), self._route
+        self._flaw = None
         self._open(exchange)
         if exchange.url.scheme != "https":
             return
         name = exchange.url.host.strip("[]").removesuffix(".")
         try:
-            if not route.tls_note:
-                try:
-                    self._shake_hands(tls.strict_context(), name)
-                    return
-                except ssl.SSLError as error:
-                    note = tls.note_for(error)
-                self.close()
-                self._open(exchange)
-            self._shake_hands(tls.lenient_context(), name)
-            route.tls_note = route.tls_note or note
+            # A secret is worth a new check, since the server may have been mended.
+            is_known = route.flaw and not (exchange.has_secrets and exchange.trust.objection(exchange.url, route.flaw))
+            note = route.flaw.note if route.flaw and is_known else self._try_strictly(exchange, name)
+            if note:
+                self._flaw = Flaw(note, tls.fingerprint(self._shake_hands(tls.lenient_context(), name)))
+            route.flaw = self._flaw
         except (OSError, ValueError) as error:
             cause = getattr(error, "reason", None) or _cause(error)
             raise Failure(Status.CONNECT_FAILED, f"the TLS handshake failed: {cause}") from None
+
+    def _try_strictly(self, exchange: Exchange, name: str, may_repeat: bool = True) -> str | None:
+        """None if the handshake has passed. Otherwise the note of why not, and the socket is then a new one."""
+        try:
+            self._shake_hands(tls.strict_context(), name)
+        except (ssl.SSLError, ConnectionError) as error:
+            self.close()
+            self._open(exchange)
+            # Old servers hang up on a handshake that they do not understand, but a busy one may do so just once.
+            if may_repeat and isinstance(error, ConnectionError | ssl.SSLEOFError):
+                return self._try_strictly(exchange, name, may_repeat=False)
+            return tls.note_for(error)
+        return None
 
     def request(  # type: ignore[override]
         self, method: str, url: str, body: None = None, headers: Mapping[str, str] | None = None, **_: Any
     ) -> None:
         # urllib3 has rewritten `url` by now, so the request line is built from the exchange's own.
         exchange, proxy = CURRENT.get(), self._route.proxy
+        if self._flaw and exchange.has_secrets and exchange.trust.objection(exchange.url, self._flaw):
+            self.close()
         self._reused = self.sock is not None
         if not self._reused:
             self.connect()
+        # This is decided here, by the very connection that the bytes go into, so that no caller can forget it.
+        exchange.objection = exchange.trust.objection(exchange.url, self._flaw)
+        if exchange.objection and exchange.is_a_secret:
+            raise Untrusted(exchange.objection, exchange.url)
         method = exchange.method if exchange.body is None else "POST"
         fields, target, upload = _lines(headers or {}), exchange.url.target, exchange.upload or b""
         if exchange.upload is not None:
             fields += f"Content-Length: {len(upload)}\r\n"
         exchange.request = f"{method} {target} HTTP/1.1\r\n{fields}\r\n".encode("latin-1") + upload
         exchange.response.is_to_head = method == "HEAD"
-        if exchange.secret_headers:
-            fields += _lines(exchange.secret_headers)
+        if exchange.unrecorded_headers:
+            fields += _lines(exchange.unrecorded_headers)
         if exchange.body is not None:
             fields += _lines(
                 {"Content-Type": "application/x-www-form-urlencoded", "Content-Length": len(exchange.body)}
@@ -98,16 +116,17 @@ class RecordingConnection(HTTPConnection):
         response = exchange.response
         if route.proxy and response.status == 407 and exchange.url.scheme == "http":
             raise _login_refused(route.proxy)
-        if route.tls_note:
-            response.notes.append(route.tls_note)
+        if self._flaw:
+            response.notes.append(self._flaw.note)
         if not response.keep_alive:
             self.close()
         return urllib3.HTTPResponse(status=response.status, preload_content=False)
 
-    def _shake_hands(self, context: ssl.SSLContext, name: str) -> None:
-        self.sock = context.wrap_socket(self.sock, server_hostname=name, do_handshake_on_connect=False)
+    def _shake_hands(self, context: ssl.SSLContext, name: str) -> ssl.SSLSocket:
+        self.sock = secured = context.wrap_socket(self.sock, server_hostname=name, do_handshake_on_connect=False)
         with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")):
-            self.sock.do_handshake()
+            secured.do_handshake()
+        return secured
 
     def _open(self, exchange: Exchange) -> None:
         proxy = self._route.proxy

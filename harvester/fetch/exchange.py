@@ -13,6 +13,7 @@ from gevent.socket import socket
 
 from harvester.fetch.wire import MAX_HEAD, HeadTooLarge, Response
 from harvester.rules.statuses import Status
+from harvester.rules.trust import Flaw, Trust, explained
 from harvester.rules.urls import Url
 from harvester.template.model import HttpSettings
 
@@ -34,6 +35,14 @@ class Failure(Exception):
         self.answered = answered  # the HTTP status, if the failure is an error answer of the server's own
 
 
+class Untrusted(Failure):
+    """A request that is itself a secret was not sent, since the connection may not carry one."""
+
+    def __init__(self, flaw: Flaw, url: Url) -> None:
+        super().__init__(Status.CONNECT_FAILED, explained(flaw, url), "final")
+        self.flaw = flaw
+
+
 @dataclass(slots=True)
 class Exchange:
     url: Url
@@ -47,16 +56,34 @@ class Exchange:
     # Beside the template's limits of the same names.
     max_size: float = math.inf
     max_stream_size: float = math.inf
+    # These are never recorded. Over a connection that `trust` objects to, the stand-ins are sent in their place.
     secret_headers: Mapping[str, str] = field(default_factory=dict)
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
+    trust: Trust = field(default_factory=Trust)
     body: bytes | None = None  # of a login form, which is then posted, and is a secret too
+    has_secret_url: bool = False  # as a form has that is sent by GET
     method: str = "GET"
     upload: bytes | None = None  # a body that is recorded; its Content-Type is among the headers
 
     request: bytes = b""  # as the server gets it, less all secrets
+    objection: Flaw | None = None  # why the connection could carry no secret
     peer: str | None = None  # unknown through a proxy
     began: float = field(default_factory=time.time)
     seconds: float = 0.0  # pauses for bandwidth aside
     gave_up: bool = False  # cut by one of our limits, so another try would end the same way
+
+    @property
+    def is_a_secret(self) -> bool:
+        return self.body is not None or self.has_secret_url
+
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self.secret_headers) or self.is_a_secret
+
+    @property
+    def unrecorded_headers(self) -> Mapping[str, str]:
+        """Those that are sent, once the connection has been judged."""
+        return self.stand_ins if self.objection else self.secret_headers
 
     def receive(self, connection: socket, reused: bool) -> None:
         """Read the response to its end, or to the first limit that it meets."""

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from harvester.rules import referers, urls
+from harvester.rules.urls import Url
+from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
 
 TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -32,11 +35,13 @@ def forwarded(headers: Mapping[str, object]) -> dict[str, str]:
     return kept
 
 
-def merged(of_page: Mapping[str, str], own: Mapping[str, str], settings: HttpSettings) -> dict[str, str]:
-    """The template's headers go before a page's. The Referer is the page's to give, unless forbidden."""
-    overruled = {name.title() for name in settings.headers} | (set() if settings.referer else {"Referer"})
-    kept = {name: value for name, value in of_page.items() if name not in overruled}
-    return kept | {name: value for name, value in own.items() if name != "Referer"}
+def merged(of_page: Mapping[str, str], own: Mapping[str, str], url: Url, settings: HttpSettings) -> dict[str, str]:
+    """The template's headers go before a page's. A page may send less of a Referer than we would, but not more."""
+    overruled = {name.title() for name, value in settings.headers.items() if is_harmless(name) or not value}
+    both = {name: value for name, value in of_page.items() if name not in overruled} | dict(own)
+    both.pop("Referer", None)
+    page = urls.resolve(of_page.get("Referer", "")) if settings.referer else None
+    return both | referers.header_for(url, page)
 
 
 def with_cookies(of_jar: str | None, of_page: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import os
 import ssl
 import warnings
@@ -33,11 +34,19 @@ def lenient_context() -> ssl.SSLContext:
     return context
 
 
-def note_for(error: ssl.SSLError) -> str:
+def fingerprint(connection: ssl.SSLSocket) -> str:
+    """That of the server's certificate. It is empty if the cipher needs none."""
+    certificate = connection.getpeercert(binary_form=True)
+    return hashlib.sha256(certificate).hexdigest() if certificate else ""
+
+
+def note_for(error: OSError) -> str:
     """The crawl log's annotation for a server that only the lenient context can talk to."""
     if isinstance(error, ssl.SSLCertVerificationError):
         label, cause = "bad-certificate", error.verify_message
-    else:
+    elif isinstance(error, ssl.SSLError):
         label, cause = "weak-tls", error.reason or "handshake failed"
+    else:
+        label, cause = "weak-tls", "handshake reset"
     words = cause.partition(",")[0].lower().replace("_", " ").split()
     return f"{label}:{'-'.join(words)}"

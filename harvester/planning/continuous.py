@@ -71,7 +71,8 @@ def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float
             seen_key(url, rules), url.href, queue, None, 0, one.hops, hops.cost(one.hops), priority, refusal
         )
 
-    blueprint = planning.blueprint(job.terms._replace(template=load.freeze(template)), job.seeds)
+    frozen = load.freeze_again(template, job.terms.template)
+    blueprint = planning.blueprint(job.terms._replace(template=frozen), job.seeds)
     return blueprint._replace(known=[candidate(one) for one in known])
 
 

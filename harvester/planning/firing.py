@@ -138,7 +138,8 @@ def _fire_submitted(database: Database, harvest: Harvest) -> bool:
     by_domain = {target.domain: target.traps for target in selected if target.traps}
     template = trap_lists.added_to(load.thaw(harvest.terms.template), trap_lists.active(database), by_domain)
     template = domain_caps.added_to(template, targets.caps_of(selected))
-    blueprint = planning.blueprint(harvest.terms._replace(template=load.freeze(template)), [seed[:2] for seed in seeds])
+    frozen = load.freeze_again(template, harvest.terms.template)
+    blueprint = planning.blueprint(harvest.terms._replace(template=frozen), [seed[:2] for seed in seeds])
     if run_id := runs.begin(database, harvest, Advance(None, 1, 0), Order(1, harvest.now), [blueprint]):
         log.info("harvest %d fired run %d", harvest.id, run_id, extra={"harvest": harvest.id, "run": run_id})
     return bool(run_id)

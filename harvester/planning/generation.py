@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.errors import InputError
-from harvester.planning import domain_caps, routes, trap_lists
+from harvester.planning import domain_caps, option_headers, routes, trap_lists
 from harvester.planning import jobs as planning
 from harvester.planning.definition import Definition, settings_of
 from harvester.planning.harvest_file import NO_CONTACT
@@ -18,7 +18,6 @@ from harvester.rules import grouping
 from harvester.template import load, secrets
 from harvester.template.model import Template
 from harvester.template.reading import Reader
-from harvester.vault import Vault
 from harvester_db.continuing import Carry
 from harvester_db.database import Database
 from harvester_db.jobs import Blueprint
@@ -60,7 +59,8 @@ class Generator:
         for target in targets:
             member, its = target.member, target.configuration
             channel = (member and member.channel) or self._definition.channel or ""
-            kind = Kind(its.template, its.objects, its.bytes, channel, json.dumps(member.options) if member else "{}")
+            options = option_headers.restored(member.options, self._known, member) if member else {}
+            kind = Kind(its.template, its.objects, its.bytes, channel, json.dumps(options))
             # A job has one queue for a domain, so two configurations of the same one go into different jobs.
             turn = turns[kind, target.domain] if self._definition.domains else 0
             groups[kind, turn].append(target)
@@ -82,8 +82,8 @@ class Generator:
         found = secrets.written_in(template)
         if template.http.cookies_file:
             found[secrets.COOKIES] = self._known.get(secrets.COOKIES) or secrets.gather(template)[secrets.COOKIES]
-        sealed = Vault(self._database.is_remote).seal_secrets(found)
-        terms = Terms(load.freeze(template), sealed, plan.channel, self._definition.priority)
+        frozen, sealed = planning.frozen_and_sealed(self._database, template, found)
+        terms = Terms(frozen, sealed, plan.channel, self._definition.priority)
         carried = {
             one.domain: Carry(one.last.job_id, one.last.queue_id, one.last.objects, one.last.bytes)
             for one in targets
@@ -122,7 +122,7 @@ class Generator:
             base = Reader(Store(self._database).find).named(source, None).template
         else:
             base = secrets.restored(load.thaw(source), self._known)
-        settings = settings_of(definition.options)
+        settings = settings_of(option_headers.restored(definition.options, self._known))
         for key in settings.keys() & {secrets.PROXY, secrets.BROKER}:
             settings[key] = self._known.get(key, settings[key])
         settings |= (of_member := settings_of(json.loads(kind.options)))

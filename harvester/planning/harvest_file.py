@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harvester.errors import InputError
-from harvester.planning import registry, seeding, seeds
+from harvester.planning import option_headers, registry, seeding, seeds
 from harvester.planning.definition import KEYS, Definition, Member, settings_of
 from harvester.planning.templates import Store
 from harvester.rules.proxies import Proxy
-from harvester.template import builtin, load, secrets, toml, trees
+from harvester.template import builtin, headers, load, secrets, toml, trees
 from harvester.template.checking import Invalid, checked, template_of
 from harvester.template.model import Template
 from harvester.template.reading import Reader, with_files
@@ -92,7 +92,7 @@ def _reworded(invalid: Invalid) -> str:
 
 
 def as_toml(database: Database, harvest: harvests.Harvest) -> str:
-    tree = dict(harvest.definition or {})
+    tree = option_headers.shown(harvest.definition) or {}
     if not harvest.active:
         tree["active"] = False
     entries = [entry_of(*seed) for seed in harvests.seeds(database, harvest.id)]
@@ -131,7 +131,15 @@ def _applied(database: Database, written: Definition, folder: Path | None) -> Ap
         **{"seeds": (), "seed_files": (), "seed_column": ""},
     }
     rows = [HarvestSeed(*seed, found.metadata.get(seed.url)) for seed in found.seeds]
-    return Applied(written.model_copy(update=kept), template, gathered, rows, remarks)
+    definition = written.model_copy(update=kept)
+    option_headers.check_whole(definition)
+    headers.check_whole(secrets.headers_of(template))
+    if is_named:
+        # Each firing takes these from the template anew.
+        of_template = headers.written_in(secrets.headers_of(template))
+        gathered = {key: value for key, value in gathered.items() if key not in of_template}
+    gathered |= option_headers.written_in(definition)
+    return Applied(option_headers.all_hidden(definition), template, gathered, rows, remarks)
 
 
 def _template(database: Database, written: Definition, folder: Path | None) -> tuple[Template, bool]:

@@ -12,10 +12,10 @@ from harvester.planning.definition import CHANNEL, CHANNEL_RULE, Definition, set
 from harvester.planning.harvest_file import Applied
 from harvester.planning.jobs import channel_for
 from harvester.planning.seeds import Seed
-from harvester.template import load, secrets
+from harvester.template import headers, load, secrets
 from harvester.template.model import Template
 from harvester.vault import Vault
-from harvester_db import harvests
+from harvester_db import harvests, templates
 from harvester_db.database import Database
 from harvester_db.harvests import Harvest, HarvestSeed, Timing
 from harvester_db.rows import Terms
@@ -29,9 +29,16 @@ def check_channel(name: str) -> str:
 
 def submit(database: Database, template: Template, seeds: Sequence[Seed], channel: str | None, priority: int) -> int:
     """Store a harvest that has no name and runs once. A scheduler makes its job."""
-    sealed = Vault(database.is_remote).seal_secrets(secrets.gather(template))
+    vault = Vault(database.is_remote)
+    # Without a key, the headers that an earlier release stored in clear with the template can only stay so.
+    stored = (
+        None if vault.can_seal or not template.version else templates.get(database, template.name, template.version)
+    )
+    frozen = load.freeze_again(template, stored[1].template if stored else {})
+    in_clear = headers.written_in(frozen)
+    sealed = vault.seal_secrets({key: value for key, value in secrets.gather(template).items() if key not in in_clear})
     terms = Terms(
-        load.freeze(template),
+        frozen,
         sealed,
         channel_for(template, None) if channel is None else check_channel(channel),
         priority,

@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 
-from harvester.errors import InputError
+from harvester.errors import InputError, StorageError
 from harvester.planning import domain_caps, trap_lists
 from harvester.planning.seeds import Seed
 from harvester.rules import quotas, urls
 from harvester.rules.discovery import Discovery
 from harvester.rules.domains import registered_domain
 from harvester.rules.statuses import Status
-from harvester.template import builtin, load, trees
+from harvester.template import builtin, headers, load, secrets, trees
 from harvester.template.model import LimitSettings, Template
+from harvester.vault import Vault
 from harvester_db import jobs, registry, rows
 from harvester_db.database import Database
 
@@ -53,7 +54,11 @@ def create(database: Database, template: Template, seeds: Sequence[Seed]) -> int
     own = {entry.name: traps for entry in entries if (traps := (entry.details or {}).get("traps"))}
     template = trap_lists.added_to(template, trap_lists.active(database), own)
     template = domain_caps.added_to(template, domain_caps.of_entries(entries))
-    return jobs.create(database, blueprint(rows.Terms(load.freeze(template), {}, DEFAULT_CHANNEL, 0), seeds))
+    try:
+        sealed = Vault(database.is_remote).seal_secrets(headers.written_in(secrets.headers_of(template)))
+    except StorageError:  # There is nowhere to keep a key, so the headers must be named again to resume.
+        sealed = {}
+    return jobs.create(database, blueprint(rows.Terms(load.freeze(template), sealed, DEFAULT_CHANNEL, 0), seeds))
 
 
 def blueprint(terms: rows.Terms, seeds: Sequence[tuple[str, bool]]) -> jobs.Blueprint:
@@ -87,6 +92,25 @@ def forbidden_changes(frozen: trees.Tree, template: Template) -> list[str]:
     return [key for key in changed if not key.startswith(_MAY_CHANGE)]
 
 
+def forbidden_settings(frozen: trees.Tree, template: Template) -> list[str]:
+    """The same, for a template that was thawed and then changed. A secret header's new value could not be kept."""
+    new_values = headers.written_in(secrets.headers_of(template)).items() - headers.written_in(frozen).items()
+    return sorted({*forbidden_changes(frozen, template), *dict(new_values)})
+
+
+def frozen_and_sealed(
+    database: Database, template: Template, found: secrets.Secrets
+) -> tuple[trees.Tree, dict[str, str]]:
+    """A job's template and its secrets `found`, for a job that is made from what the database holds already.
+
+    A fleet without a key can have secret headers only because an earlier release stored them in clear. They stay so.
+    """
+    vault = Vault(database.is_remote)
+    in_clear = {} if vault.can_seal else headers.written_in(secrets.headers_of(template))
+    sealed = vault.seal_secrets({key: value for key, value in found.items() if key not in in_clear})
+    return headers.restored(load.freeze(template), in_clear), sealed
+
+
 def changeable(template: Template) -> dict[str, object]:
     """Its limits and delays by key, without the traps and caps that a job is given as it is made."""
     values = trees.flattened(load.freeze(template))
@@ -103,7 +127,8 @@ def steered(job: trees.Tree, asked_before: trees.Tree, asked_now: trees.Tree) ->
 
 
 def resume(database: Database, job_id: int, template: Template) -> rows.Job:
-    before = load.thaw(jobs.template(database, job_id))
+    stored = jobs.template(database, job_id)
+    before = load.thaw(stored)
     # The traps that were added when the job was made are no part of what an operator names again.
     template = trap_lists.added_to(template, before.scope.shared_traps, before.scope.domain_traps)
     template = domain_caps.renewed(database, template, before)
@@ -111,6 +136,7 @@ def resume(database: Database, job_id: int, template: Template) -> rows.Job:
     values = dict(trees.flattened(frozen))
     changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), frozen)]
     said = f"resumed{', with ' * bool(changes)}{', '.join(changes)}"
+    frozen = load.freeze_again(template, stored)
     return jobs.resume(database, job_id, frozen, max_shifts(template), reopen, max_rest, said)
 
 
@@ -118,7 +144,7 @@ def run_again(database: Database, job: rows.Job, settings: Mapping[str, object])
     """Resume a paused job or reopen a finished one, with these limits and delays changed."""
     frozen = jobs.template(database, job.id)
     template = load.changed(load.thaw(frozen), settings)
-    if keys := forbidden_changes(frozen, template):
+    if keys := forbidden_settings(frozen, template):
         raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
     if limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
         key = {quotas.OBJECT_LIMIT: "objects", quotas.BYTE_LIMIT: "bytes"}.get(limit, "time")

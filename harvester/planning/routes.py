@@ -14,7 +14,7 @@ from typing import NoReturn
 from harvester.errors import InputError
 from harvester.rules import brokers
 from harvester.rules.proxies import Proxy
-from harvester.template import secrets
+from harvester.template import headers, secrets
 from harvester.template.model import Template
 from harvester_db import trusted_routes
 from harvester_db.database import Database
@@ -41,7 +41,8 @@ def site_secrets(template: Template) -> set[object]:
     """What a template sends to sites and must keep from everyone else. The values serve only for comparing."""
     written = {item for item in secrets.written_in(template).items() if item[0] not in (secrets.PROXY, secrets.BROKER)}
     logins = {login.model_dump_json() for login in template.logins}
-    return {*written, *logins, *filter(None, [template.http.cookies_file])}
+    in_headers = headers.secret_values(secrets.headers_of(template)).items()
+    return {*written, *logins, *in_headers, *filter(None, [template.http.cookies_file])}
 
 
 def check_options(database: Database, stored: Template, template: Template, settings: Mapping[str, object]) -> None:

@@ -115,12 +115,13 @@ def change_settings(database: Database, job_id: int, settings: Mapping[str, obje
     frozen = jobs.template(database, job_id)
     before = load.thaw(frozen)
     template = load.changed(before, settings)
-    if keys := planning.forbidden_changes(frozen, template):
+    if keys := planning.forbidden_settings(frozen, template):
         raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
     new = load.freeze(template)
     values = dict(trees.flattened(new))
     changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), new)]
     said = f"set {', '.join(changes) or 'nothing new'}"
+    new = load.freeze_again(template, frozen)
     return steering.set_template(database, job_id, new, planning.max_shifts(template), int(Status.OVER_QUOTA), said)
 
 

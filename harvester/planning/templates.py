@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from harvester.errors import InputError
 from harvester.planning import routes
-from harvester.template import builtin, load, reading, secrets
+from harvester.rules import secret_headers
+from harvester.template import builtin, headers, load, reading, secrets
 from harvester.template.model import Template
 from harvester.template.reading import Reader, Reading
 from harvester.template.text import as_typed
 from harvester.vault import Vault
-from harvester_db import templates
+from harvester_db import accounts, templates
 from harvester_db.database import Database
 from harvester_db.templates import Upload
 
@@ -64,6 +65,9 @@ class Store:
             )
         read = Reader(self.find).of_bytes(data, label, folder)
         read = read._replace(template=vet(read.template))
+        headers.check_whole(secrets.headers_of(read.template))
+        if not is_new or name in builtin.names():
+            self._check_headers_are_not_new(name, read.template)
         found = secrets.written_in(read.template)
         if found or (_PASSWORD.search(as_typed(data)) and self._vault.can_seal):
             # An entry that is never empty is what marks the source as encrypted.
@@ -84,8 +88,22 @@ class Store:
         if found := self._get(name):
             upload = found[2]
             data = self._vault.open(upload.source) if upload.secrets else upload.source
-            return Download(name + _ENDINGS.get(upload.format, ".xml"), data, bool(upload.secrets))
+            # Earlier releases did not take headers for secrets, and stored them in clear.
+            is_secret = bool(upload.secrets or headers.written_in(upload.template))
+            return Download(name + _ENDINGS.get(upload.format, ".xml"), data, is_secret)
         return built_in(name)
+
+    def _check_headers_are_not_new(self, name: str, template: Template) -> None:
+        """Curators may have given the name to seeds of their own, which nobody has checked for these headers."""
+        if not secret_headers.follow_the_seeds(template) or not accounts.every(self._database):
+            return
+        before = self._get(name)
+        is_in_use = before or name in builtin.names()
+        if is_in_use and not (before and secret_headers.follow_the_seeds(load.thaw(before[2].template))):
+            raise InputError(
+                f"{name} may be in use with anyone's seeds, which would be sent its new secret headers; "
+                "choose a new name, or set them under [[sites]] with prefixes"
+            )
 
     def _get(self, name: str) -> tuple[str, int, Upload] | None:
         parts = _NAME.fullmatch(name)

@@ -5,19 +5,21 @@ It names no file, since it is read with no folder. The rest is checked here. The
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from harvester.errors import InputError
-from harvester.planning import harvest_file, preview, routes
+from harvester.planning import firing, harvest_file, header_guards, preview, routes
 from harvester.planning.definition import settings_of
 from harvester.planning.harvest_file import Applied
 from harvester.planning.templates import Store
-from harvester.template import builtin, load, secrets, trees
+from harvester.rules import secret_headers
+from harvester.template import builtin, headers, load, secrets, trees
 from harvester.template.checking import Invalid, template_of
 from harvester.template.model import Template
 from harvester.template.reading import Reader, Reading, with_files
-from harvester_db import templates
+from harvester_db import jobs, templates
 from harvester_db.database import Database
+from harvester_db.harvests import Harvest
 
 _NO_FOLDER = "mirror.basedir: an upload cannot choose where files are written"
 
@@ -40,6 +42,8 @@ def harvest(database: Database, text: str) -> Applied:
     its_routes = routes.of(applied.template)
     for member in applied.definition.domains:
         its_routes |= routes.of(check(load.changed(applied.template, settings_of(member.options)), base))
+    if base:
+        header_guards.check_harvest(database, applied, base)
     if routes.untrusted(database, its_routes):
         # Planning refuses a route that a password would take. Each firing plans anew, since logins can be added later.
         preview.preview(database, applied)
@@ -56,7 +60,9 @@ def template(database: Database, source: str | trees.Tree, changes: Mapping[str,
     except Invalid as invalid:
         raise InputError(f"template: {invalid}") from None
     assert whole
-    return check(load.changed(whole, settings(changes)), base)
+    found = check(load.changed(whole, settings(changes)), base)
+    headers.check_whole(secrets.headers_of(found))
+    return found
 
 
 def settings(changes: Mapping[str, object]) -> Mapping[str, object]:
@@ -74,7 +80,10 @@ def check(found: Template, base: Template | None = None) -> Template:
     usual = base or load.load()
     if found.logins != usual.logins and secrets.names_variables(found):
         raise InputError("logins: an upload cannot name the server's variables; write the password itself")
+    header_guards.check_changes(found, usual)
     if routes.site_secrets(usual) and routes.site_secrets(found):
+        if found.logins != usual.logins and any(login.certificate for login in found.logins):
+            raise InputError("logins: an upload cannot name a certificate to trust with stored passwords")
         if found.http.proxy != usual.http.proxy:
             raise InputError("http.proxy: an upload cannot send stored passwords through another proxy")
         if found.browser.umbra not in ("", usual.browser.umbra):
@@ -84,6 +93,25 @@ def check(found: Template, base: Template | None = None) -> Template:
     if found.http.cookies_file != usual.http.cookies_file:
         raise InputError("http.cookies_file: an upload cannot name a file")
     return found
+
+
+def check_submitted_seeds(database: Database, source: str | trees.Tree, given: Iterable[str]) -> None:
+    if isinstance(source, str):
+        header_guards.check_seeds(_named(database, source), given)
+
+
+def check_job_seeds(database: Database, job_id: int, given: Iterable[str]) -> None:
+    plan = jobs.plan(database, job_id)
+    known = (seed.url for seed in plan.seeds if seed.parent_id is None)
+    header_guards.check_seeds(load.thaw(plan.template), given, known)
+
+
+def check_harvest_seeds(database: Database, stored: Harvest, given: Iterable[str]) -> None:
+    definition = firing.definition_of(stored)
+    source = definition.template
+    base = _named(database, source) if isinstance(source, str) else load.thaw(source)
+    whole = load.changed(base, settings_of(definition.options))
+    header_guards.check_seeds(whole, given, header_guards.seeds_of(database, stored))
 
 
 def check_for_domain(database: Database, name: str) -> None:
@@ -100,6 +128,9 @@ def save_template(database: Database, name: str, data: bytes) -> tuple[int, Read
         # An operator's own files may extend a name that exists, and would take the new route along with their logins.
         if before and (added := routes.untrusted(database, routes.of(found) - routes.of(before))):
             raise InputError(f"{name} may be in use, so an upload cannot reroute it to {min(added)}; choose a new name")
+        # Its seeds would count as checked when an operator next stores the real values.
+        if before and secret_headers.follow_the_seeds(before):
+            raise InputError(f"{name} holds secret headers, so an upload cannot replace it; choose a new name")
         return _confined(found)
 
     return _GuardedStore(database).save(name, data, "the template", None, is_new, vet)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from harvester.errors import InputError
 from harvester.extract import NEEDS_BROWSER
 from harvester.planning import jobs as planning
+from harvester.planning import routes
 from harvester.planning.restraints import note_of
 from harvester.quality import review
 from harvester.quality.misses import Miss, Redirects, of_seeds, seeds_of
@@ -125,26 +126,27 @@ def _terms(
     changed = trees.differences(load.freeze(before), load.freeze(template))
     if keys := [key for key in changed if key.startswith(_FIXED)]:
         raise InputError(f"{', '.join(keys)}: a patch cannot change this")
-    if "http.proxy" in changed and (before.logins or before.http.cookies_file):
+    if "http.proxy" in changed and routes.site_secrets(before):
         raise InputError("http.proxy: a patch cannot send the job's passwords through another proxy")
-    if written := secrets.written_in(template):
-        vault = Vault(database.is_remote)
-        sealed = vault.seal_secrets(vault.open_secrets(sealed) | written)
     info = {**template.warc.info, "harvestInfo.patchOf": str(job.id)}
     template = template.model_copy(update={"warc": template.warc.model_copy(update={"info": info})})
     is_usual = template.needs_chromium == before.needs_chromium
     channel = job.channel if is_usual else planning.channel_for(template, None)
-    return template, Terms(load.freeze(template), sealed, channel, job.priority)
+    frozen = load.freeze(template)
+    if written := secrets.written_in(template):
+        known = Vault(database.is_remote).open_secrets(sealed)
+        frozen, sealed = planning.frozen_and_sealed(database, template, known | written)
+    return template, Terms(frozen, sealed, channel, job.priority)
 
 
 def _rendering_frames(terms: Terms, template: Template, rows: Sequence[Trouble]) -> Terms:
     """Have the frames that are empty without a browser rendered by themselves, since their pages are not fetched."""
-    routes = {row.hops for row in rows if NEEDS_BROWSER in row.notes and role_of(row.hops) == "embed"}
-    if not routes:
+    paths = {row.hops for row in rows if NEEDS_BROWSER in row.notes and role_of(row.hops) == "embed"}
+    if not paths:
         return terms
-    pattern = "|".join([template.browser.hops, *map(re.escape, sorted(routes))])
+    pattern = "|".join([template.browser.hops, *map(re.escape, sorted(paths))])
     browser = template.browser.model_copy(update={"hops": pattern})
-    return terms._replace(template=load.freeze(template.model_copy(update={"browser": browser})))
+    return terms._replace(template=load.freeze_again(template.model_copy(update={"browser": browser}), terms.template))
 
 
 def _seeds_for_scope(template: Template, seeds: Sequence[Seed], own: set[int], rows: Sequence[Trouble]) -> set[int]:

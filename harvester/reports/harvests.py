@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from harvester.planning import firing, preview, status
+from harvester.planning import firing, option_headers, preview, status
 from harvester.planning.jobs import BY_OPERATOR
 from harvester.wording import iso_time
 from harvester_db import harvests, missing, runs, watched
@@ -56,11 +56,11 @@ def _pause_in_words(job: Job) -> str:
 
 
 def harvest_in_full(database: Database, one: Harvest) -> dict[str, Any]:
-    known = watched.every(database, one.id)
+    known, definition = watched.every(database, one.id), option_headers.shown(one.definition)
     return harvest(database, one) | {
-        "definition": one.definition,
+        "definition": definition,
         "seeds": [{"url": seed.url, "metadata": seed.metadata or {}} for seed in harvests.seeds(database, one.id)],
-        "domains": (one.definition or {}).get("domains", []),
+        "domains": (definition or {}).get("domains", []),
         "known_urls": [
             {"url": page.url, "visited": _time(page.visited_at), "changes_a_day": page.rate} for page in known
         ],

@@ -17,7 +17,7 @@ from harvester.reports import cdx, crawl_log, tables
 from harvester.reports.job import JobReport
 from harvester.rules import urls
 from harvester.rules.domains import registered_domain
-from harvester.template import load
+from harvester.template import load, secrets
 from harvester.template.model import Template
 from harvester.wording import iso_time, one_line
 from harvester_db import closing, files, jobs, registry, superseded
@@ -60,7 +60,7 @@ def records_of(database: Database, report: JobReport, template: Template, name: 
     yield record("setup/aliases", spooled(aliases), versioned)
     earlier = ",".join(map(str, closing.jobs_referred_to(database, job.id)))
     yield record("setup/duplicatereductionjobs", spooled([earlier]), versioned)
-    yield record("setup/template.toml", spooled([load.as_toml(template, is_whole=True)]))
+    yield record("setup/template.toml", spooled([load.as_toml(secrets.hidden(template), is_whole=True)]))
     yield record("setup/harvestInfo.xml", spooled(_as_xml(info)), kind="text/xml")
     yield record("setup/seeds.txt", spooled(f"{seed}\n" for seed in seeds))
     for table in tables.NAMES:

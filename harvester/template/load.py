@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harvester.errors import InputError
-from harvester.template import builtin, secrets, toml, trees
+from harvester.template import builtin, headers, secrets, toml, trees
 from harvester.template.checking import Invalid, template_of
 from harvester.template.model import STORED, Template
 from harvester.template.reading import Library, Reader, plain, with_files
@@ -43,6 +43,15 @@ def checked_change(template: Template, settings: Mapping[str, object]) -> Templa
 def freeze(template: Template) -> Tree:
     """The template as a job stores it: plain JSON, without its secrets, and without seeds, which a job has apart."""
     return plain(secrets.hidden(template).model_copy(update={"seeds": ()}))
+
+
+def freeze_again(template: Template, stored: Tree) -> Tree:
+    """As `freeze`, for a template that was thawed from `stored`.
+
+    Earlier releases stored secret headers in clear, and such a job has no other copy of them.
+    """
+    unchanged = headers.written_in(stored).items() & secrets.written_in(template).items()
+    return headers.restored(freeze(template), dict(unchanged))
 
 
 def thaw(frozen: Tree) -> Template:

@@ -443,7 +443,10 @@ class MirrorSettings(Section):
 
 
 class Login(Section):
-    """With `url` or `page` it is a form; otherwise HTTP Basic or Digest, whichever the server asks for."""
+    """With `url` or `page` it is a form; with `user`, HTTP Basic or Digest, whichever the server asks for.
+
+    With neither, it only names the certificate that a cookies file and secret headers may be sent to.
+    """
 
     host: Line
     realm: Line = ""
@@ -453,10 +456,15 @@ class Login(Section):
     page: Line = ""
     method: Literal["post", "get"] = "post"
     fields: dict[Line, Secret] = {}
+    certificate: OneOrMore[Line] = ()  # SHA-256 fingerprints, which are trusted although they fail the check
 
     @property
     def is_form(self) -> bool:
         return bool(self.url or self.page)
+
+    @property
+    def has_password(self) -> bool:
+        return self.is_form or bool(self.user)
 
     @field_validator("host")
     @classmethod
@@ -475,9 +483,20 @@ class Login(Section):
             raise ValueError("must be a whole http:// or https:// URL")
         return href
 
+    @field_validator("certificate")
+    @classmethod
+    def _are_fingerprints(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        """They are taken as OpenSSL or a browser shows them, and kept as plain hex digits."""
+        digits = tuple(re.sub(r"^\s*sha-?256(?: fingerprint)?[=:]|[:\s]", "", text.lower()) for text in given)
+        if not all(re.fullmatch(r"[0-9a-f]{64}", fingerprint) for fingerprint in digits):
+            raise ValueError("must be a SHA-256 fingerprint, as from: openssl x509 -noout -fingerprint -sha256")
+        return digits
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         is_http = bool(self.user or self.password or self.realm)
+        if self.certificate and not (is_http or self.is_form or self.fields):
+            return self
         if self.is_form == is_http or (is_http and (self.fields or not self.user)):
             raise ValueError("a login needs either a user and a password, or a form's url or page and its fields")
         return self

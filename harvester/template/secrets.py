@@ -1,26 +1,25 @@
-"""A template's passwords and cookies, which are kept apart from all else that is stored or shown of it."""
+"""A template's passwords, cookies and secret headers, which are kept apart from all that is stored or shown of it."""
 
 from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from harvester.errors import InputError
 from harvester.rules import brokers
 from harvester.rules.proxies import Proxy
-from harvester.template import cookies_file
+from harvester.template import cookies_file, headers
+from harvester.template.headers import VARIABLE, is_written
 from harvester.template.model import HIDDEN, Login, Template
 from harvester.template.text import Malformed, read_text
+from harvester.template.trees import Tree
 
 Secrets = dict[str, str]
 
 PROXY, COOKIES, BROKER = "http.proxy", "http.cookies_file", "browser.umbra"
 
-# Only these, or whoever may submit a job could have a worker send out any of its variables.
-_VARIABLE = re.compile(r"\$\{(HARVESTER_LOGIN_\w+)\}")
 _MAX_COOKIES_FILE = 5_000_000
 
 
@@ -32,8 +31,8 @@ def written_in(template: Template) -> Secrets:
     if "@" in template.browser.umbra:
         found[BROKER] = template.browser.umbra
     for number, login in enumerate(template.logins):
-        found |= {f"logins.{number}.{name}": value for name, value in _values(login).items() if _is_secret(value)}
-    return found
+        found |= {f"logins.{number}.{name}": value for name, value in _values(login).items() if is_written(value)}
+    return found | headers.written_in(headers_of(template))
 
 
 def gather(template: Template) -> Secrets:
@@ -51,10 +50,11 @@ def gather(template: Template) -> Secrets:
 
 def hidden(template: Template) -> Template:
     logins = tuple(
-        _with_values(login, {name: HIDDEN if _is_secret(value) else value for name, value in _values(login).items()})
+        _with_values(login, {name: HIDDEN if is_written(value) else value for name, value in _values(login).items()})
         for login in template.logins
     )
     proxy = template.http.proxy and Proxy.parse(template.http.proxy).url.origin
+    template = _with_headers(template, headers.hidden(headers_of(template)))
     return _with_secrets(template, logins, proxy, brokers.without_login(template.browser.umbra))
 
 
@@ -64,6 +64,7 @@ def restored(template: Template, secrets: Mapping[str, str]) -> Template:
         for n, login in enumerate(template.logins)
     )
     proxy, broker = secrets.get(PROXY, template.http.proxy), secrets.get(BROKER, template.browser.umbra)
+    template = _with_headers(template, headers.restored(headers_of(template), secrets))
     return _with_secrets(template, logins, proxy, broker)
 
 
@@ -73,23 +74,51 @@ def usable(login: Login) -> Login:
     def value_of(text: str) -> str:
         if text == HIDDEN:
             raise InputError(f"the password for {login.host} is not kept with the job; name the template again")
-        if not (variable := _VARIABLE.fullmatch(text)):
-            return text
-        if not (found := os.environ.get(variable[1], "").rstrip("\r\n")):
-            raise InputError(f"the login for {login.host} needs the variable {variable[1]}, which is not set")
-        return found
+        return _from_environment(text, f"the login for {login.host}")
 
     filled = _with_values(login, {name: value_of(value) for name, value in _values(login).items()})
     return filled.model_copy(update={"user": value_of(login.user)})
 
 
+def with_usable_headers(template: Template) -> Template:
+    """With the variables of its secret headers filled in from this process's environment. Raises InputError."""
+
+    def value_of(key: str, text: str) -> str:
+        name = key.partition("http.headers.")[2]
+        if text == HIDDEN:
+            raise InputError(f"the value of the header {name} is not kept with the job; name the template again")
+        if not (value := _from_environment(text, f"the header {name}")).isprintable() and value != text:
+            raise InputError(f"the header {name} needs one line of text in {text}")
+        return value
+
+    return _with_headers(template, headers.changed(headers_of(template), value_of))
+
+
+def headers_of(template: Template) -> Tree:
+    """The parts of a template that hold request headers, as the module `headers` takes them."""
+    return {"http": {"headers": template.http.headers}, "sites": [{"set": site.set} for site in template.sites]}
+
+
 def names_variables(template: Template) -> bool:
     texts = (text for login in template.logins for text in (login.user, *_values(login).values()))
-    return any(map(_VARIABLE.fullmatch, texts))
+    return any(map(VARIABLE.fullmatch, texts))
 
 
-def _is_secret(value: str) -> bool:
-    return bool(value) and value != HIDDEN and not _VARIABLE.fullmatch(value)
+def _from_environment(text: str, needed_by: str) -> str:
+    if not (variable := VARIABLE.fullmatch(text)):
+        return text
+    if not (found := os.environ.get(variable[1], "").rstrip("\r\n")):
+        raise InputError(f"{needed_by} needs the variable {variable[1]}, which is not set")
+    return found
+
+
+def _with_headers(template: Template, tree: Tree) -> Template:
+    http = template.http.model_copy(update={"headers": tree["http"]["headers"]})
+    sites = tuple(
+        site if site.set == new["set"] else site.model_copy(update=new)
+        for site, new in zip(template.sites, tree["sites"], strict=True)
+    )
+    return template.model_copy(update={"http": http, "sites": sites})
 
 
 def _values(login: Login) -> dict[str, str]:

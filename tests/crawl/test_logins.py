@@ -137,7 +137,7 @@ def test_a_cookies_file_is_obeyed_line_by_line(crawl, serve, tmp_path):
     assert "c00kie" not in str(raised.value)
 
 
-def test_a_login_for_port_443_is_sent_over_tls_alone(crawl, serve, tls_for):
+def test_a_login_for_port_443_is_sent_over_tls_alone(crawl, serve, tls_for, trusted):
     web = serve(basic, tunnel_tls=tls_for("a.test"))
     crawl("https://a.test/", "http://a.test/plain", via=web, settings={"logins": [ANN | {"host": "a.test:443"}]})
     assert {hit.url.partition(":")[0] for hit in web.hits if "authorization" in hit.headers} == {"https"}

@@ -12,19 +12,11 @@ import time
 
 import pytest
 
-from harvester.fetch import tls
 from tests.support.ports import free_port
 from tests.support.web import Reply, in_turn, links, redirect, tree
 
 CHUNKED = b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n<a href="\r\n5\r\n/in">\r\n0\r\nX-Sum: 1\r\n\r\n'
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
-
-
-@pytest.fixture
-def trusted(authority, monkeypatch):
-    context = tls.strict_context.__wrapped__()
-    context.load_verify_locations(cadata=authority.cert_pem.bytes().decode())
-    monkeypatch.setattr(tls, "strict_context", lambda: context)
 
 
 def assert_fastwarc_accepts(files):

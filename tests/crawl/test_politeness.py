@@ -123,4 +123,7 @@ def test_requests_say_who_is_crawling_and_keep_cookies_to_their_domain(crawl, se
         ("library/", "web@library.test")
     }
     assert {hit.path: hit.headers["cookie"] for hit in web.hits if "cookie" in hit.headers} == {"/a": "id=7"}
-    assert {hit.headers["referer"] for hit in web.hits if hit.path in ("/a", "/b")} == {SEED}
+    assert {hit.path: hit.headers["referer"] for hit in web.hits if hit.path in ("/a", "/b")} == {
+        "/a": SEED,
+        "/b": "http://a.test/",
+    }

@@ -6,6 +6,7 @@ import re
 from urllib.parse import quote
 
 from harvester.template.draft import Draft, Setting, bound, flag, text, whole
+from harvester.template.headers import is_harmless
 from harvester.template.heritrix.profile import Profile
 from harvester.template.model import OWN_HEADERS
 
@@ -64,8 +65,12 @@ def _read_requests(profile: Profile, draft: Draft) -> None:
         name, _, value = text(line).partition(":")
         if name.strip().lower() in OWN_HEADERS or not value:
             draft.unsupported(line, f"the header {name[:40]} cannot be set for every site")
-        else:
+        elif is_harmless(name.strip()):
             draft.put(f"http.headers.{name.strip()}", value.strip(), line)
+        else:
+            draft.put(key := f"http.headers.{name.strip()}", value.strip())
+            draft.lines[key] = line.line
+            draft.applied(line, f"in {key}, which is a secret and goes only to the job's own sites")
 
     if (proxy := get("http-proxy-host")) and (host := draft.value(proxy, text, "", "http.proxy")):
         draft.lines["http.proxy"] = proxy.line

@@ -8,7 +8,7 @@ from fastapi import HTTPException
 from pydantic import Field
 
 from harvester.errors import InputError
-from harvester.planning import seeds, steering
+from harvester.planning import seeds, steering, uploads
 from harvester.reports import frontier, live
 from harvester.web.access import Routes, Who
 from harvester.web.api.common import LIMIT, After, Data, File, Given, Limit, Number, Page, Text, looking_up, sliced
@@ -48,6 +48,7 @@ def add_job_seeds(who: Who, job: Number, file: File, column: Text = "") -> Data:
     if given.prefixes or not given.seeds:
         cause = f": {given.bad_rows[0]}" if given.bad_rows else ""
         raise InputError("a job that has begun takes no prefixes" if given.prefixes else f"there are no seeds{cause}")
+    uploads.check_job_seeds(who.database, job, (seed.url for seed in given.seeds))
     added = steering.add_seeds(who.database, job, given.seeds)
     who.did(f"added {counted(added, 'seed')} to job {job}")
     return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}

@@ -9,7 +9,17 @@ from fastapi import HTTPException, Response
 from pydantic import Field
 
 from harvester.errors import InputError
-from harvester.planning import amending, firing, harvest_file, harvests, preview, seeding, seeds, uploads
+from harvester.planning import (
+    amending,
+    firing,
+    harvest_file,
+    harvests,
+    option_headers,
+    preview,
+    seeding,
+    seeds,
+    uploads,
+)
 from harvester.planning import runs as steering
 from harvester.reports import harvests as views
 from harvester.template.text import as_typed
@@ -80,9 +90,10 @@ def apply_harvest(who: Who, file: File, dry_run: bool = False, only_new: bool = 
 @routes("GET /harvests/{name}", "viewer")
 def get_harvest(who: Who, name: Name) -> Data:
     found = _named(who, name)
+    definition = option_headers.shown(found.definition)
     return views.harvest(who.database, found) | {
-        "definition": found.definition,
-        "has_passwords": bool(found.terms.secrets),
+        "definition": definition,
+        "has_passwords": bool(found.terms.secrets) or definition != found.definition,
     }
 
 
@@ -115,6 +126,7 @@ def list_seeds(who: Who, name: Name, after: After = "", limit: Limit = LIMIT) ->
 def add_seeds(who: Who, name: Name, file: File, column: Text = "") -> Data:
     """From a list, a CSV file or a workbook. Seeds that it has already get their columns updated."""
     harvest, given = _named(who, name), seeds.from_bytes(file, "that was sent", column)
+    uploads.check_harvest_seeds(who.database, harvest, (seed.url for seed in given.seeds))
     added = amending.add_seeds(who.database, harvest, given)
     who.did(f"added {counted(added, 'seed')} to the harvest {name}")
     return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
@@ -186,6 +198,7 @@ def submit(who: Who, given: Submission) -> Data:
     template, its_seeds = seeding.settled(template, found.seeds, found.prefixes)
     if not its_seeds:
         raise InputError("no seeds were given, and the template names none")
+    uploads.check_submitted_seeds(who.database, given.template, (seed.url for seed in its_seeds))
     harvest_id = harvests.submit(who.database, template, its_seeds, given.channel or None, given.priority)
     who.did(f"submitted harvest {harvest_id}, of {counted(len(its_seeds), 'seed')}")
     about = {"seeds": len(its_seeds), "warnings": template.warnings, "has_contact": template.http.has_contact}

@@ -1,0 +1,76 @@
+"""Keeping stored secret headers from a server that an upload has chosen.
+
+They go to a job's own sites, so whoever may choose its seeds, its scope or its `sites` could read them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from harvester.errors import InputError
+from harvester.planning import firing, seeds, targets
+from harvester.planning.definition import Definition
+from harvester.planning.harvest_file import Applied
+from harvester.rules import secret_headers, urls
+from harvester.rules.secret_headers import WITH_SUBDOMAINS, OwnSites
+from harvester.template import headers, secrets
+from harvester.template.model import HIDDEN, Template
+from harvester_db import harvests
+from harvester_db.database import Database
+from harvester_db.harvests import Harvest, HarvestSeed
+
+_CURE = "an operator can do that from the command line, or set them under [[sites]] with prefixes"
+
+
+def check_changes(found: Template, stored: Template) -> None:
+    """Check a template that an upload has made from a stored one. Raises InputError."""
+    before = headers.secret_values(secrets.headers_of(stored))
+    for key, value in headers.secret_values(secrets.headers_of(found)).items():
+        is_kept = before.get(key) == value and (not key.startswith("sites.") or found.sites == stored.sites)
+        if headers.VARIABLE.fullmatch(value) and not is_kept:
+            raise InputError(f"{key}: an upload cannot name the server's variables; write the value itself")
+        if value == HIDDEN and key in before and not is_kept:
+            raise InputError(f"{key}: an upload cannot send a stored secret header to other sites")
+    if secret_headers.follow_the_seeds(stored) and _width(found) > _width(stored):
+        raise InputError(f"scope.kind: a wider scope would send stored secret headers to more hosts; {_CURE}")
+
+
+def check_seeds(stored: Template, given: Iterable[str], known: Iterable[str] = ()) -> None:
+    """`known` are the seeds that are sent the headers already. The template's own seeds count as such."""
+    if not secret_headers.follow_the_seeds(stored):
+        return
+    own = [urls.split(href) for href in (*known, *(seed.url for seed in seeds.from_arguments(stored.seeds).seeds))]
+    with_any_scheme = OwnSites(stored.scope.kind, own)
+    in_clear = OwnSites(stored.scope.kind, (url for url in own if url.scheme == "http"))
+    for url in map(urls.split, given):
+        if url not in (in_clear if url.scheme == "http" else with_any_scheme):
+            raise InputError(f"{url.origin} would be sent stored secret headers; {_CURE}")
+
+
+def check_harvest(database: Database, applied: Applied, stored: Template) -> None:
+    """Check an uploaded harvest that names the template `stored`. It may keep the seeds that it had with it."""
+    if not secret_headers.follow_the_seeds(stored):
+        return
+    definition = applied.definition
+    if definition.kind == "snapshot":
+        raise InputError(f"a snapshot would send stored secret headers to every domain; {_CURE}")
+    before = harvests.named(database, definition.name)
+    is_same = before and firing.definition_of(before).template == definition.template
+    given = _seeds(database, definition, applied.seeds)
+    check_seeds(stored, given, seeds_of(database, before) if before and is_same else ())
+
+
+def seeds_of(database: Database, harvest: Harvest) -> Iterable[str]:
+    yield from _seeds(database, firing.definition_of(harvest), harvests.seeds(database, harvest.id))
+
+
+def _seeds(database: Database, definition: Definition, listed: Iterable[HarvestSeed]) -> Iterable[str]:
+    """Those that the harvest's own template is used for, rather than a domain's."""
+    for target in targets.selected(database, definition, listed):
+        if not target.configuration.template:
+            yield from (url for url, _ in target.seeds)
+
+
+def _width(template: Template) -> int:
+    kind = template.scope.kind
+    return WITH_SUBDOMAINS.index(kind) if kind in WITH_SUBDOMAINS else -1
