@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db import bulk, frontier
+from harvester_db import bulk, frontier, superseded
 from harvester_db.change import changing_under
 from harvester_db.commit import lease_queues
 from harvester_db.database import Database
@@ -72,7 +72,10 @@ def places(database: Database, job_id: int, url_id: int) -> tuple[Place, Place |
             return place, None
         if original_id < 0:
             return place, Place(*connection.execute(other.where(i.id == -original_id)).one())
-        return place, Place(*connection.execute(own.where(c.id == original_id)).one()[:2])
+        if standing := connection.execute(own.where(c.id == original_id)).first():
+            return place, Place(standing.name, standing.record_offset)
+        original = superseded.originals(connection, [original_id])[original_id]
+        return place, Place(original.file, original.offset)
 
 
 def not_by_get(database: Database, file: File) -> set[int]:

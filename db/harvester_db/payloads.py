@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db import pruning
+from harvester_db import pruning, superseded
 from harvester_db.database import Database
 from harvester_db.rows import METHOD_NOTE, FileState
 from harvester_db.tables import captures, files, imported, imports
@@ -60,4 +60,7 @@ def _originals(database: Database, ids: list[int]) -> dict[int, tuple[Any, ...]]
             *connection.execute(own.where(c.id.in_([one for one in ids if one > 0]))),
             *connection.execute(others.where(i.id.in_([-one for one in ids if one < 0]))),
         ]
-    return {row[0]: tuple(row[1:]) for row in found}
+        located = {row[0]: tuple(row[1:]) for row in found}
+        for capture_id, original in superseded.originals(connection, set(ids) - located.keys()).items():
+            located[capture_id] = (original.digest, original.file, original.offset, None)
+    return located

@@ -18,7 +18,7 @@ GATE = "a cookie gate had not been passed yet"
 _CONNECT_FAILED = -2  # Heritrix's code, and one that a patch and a retry both take up
 _BEHIND = 4
 _MAX_TRIES_AT_A_GATE = 3
-_CAPTURE = tuple(dict.fromkeys(("id", "url_id", *Superseded._fields[:-1], *COUNTED_COLUMNS)))
+_CAPTURE = tuple(dict.fromkeys(("id", "url_id", "url_hash", "digest", *Superseded._fields[:-1], *COUNTED_COLUMNS)))
 
 
 def recall(change: Change, recalls: Sequence[Recall]) -> None:
@@ -74,8 +74,12 @@ def behind_gates(change: Change, keys: Sequence[bytes]) -> list[Recall]:
 def _supersede(change: Change, struck: Sequence[tuple[Any, str]]) -> None:
     if not struck:
         return
-    rows = [(change.job_id, *(getattr(row, name) for name in Superseded._fields[:-1]), cause) for row, cause in struck]
-    bulk.insert(change.connection, superseded, ("job_id", *Superseded._fields), rows)
+    rows = []
+    for row, cause in struck:
+        as_original = (None, None, None) if row.url_hash is None else (row.id, row.url_hash, row.digest)
+        rows.append((change.job_id, *(getattr(row, name) for name in Superseded._fields[:-1]), cause, *as_original))
+    columns = ("job_id", *Superseded._fields, "capture_id", "url_hash", "digest")
+    bulk.insert(change.connection, superseded, columns, rows)
     for some in bulk.chunks([row.id for row, _ in struck]):
         change.connection.execute(captures.delete().where(captures.c.id.in_(some)))
     count_captures(change, (row for row, _ in struck), -1)

@@ -514,7 +514,13 @@ superseded = Table(  # answers that proved to be an outage's or a gate's. They s
     Column("record_id", Text, nullable=False),
     Column("record_offset", BigInteger, nullable=False),
     Column("cause", Text, nullable=False),
+    # The rest is set for a capture that could be an original, since revisits may have referred to it already.
+    Column("capture_id", BigInteger),
+    Column("url_hash", BigInteger),
+    Column("digest", Text),
     Index("superseded_of_job", "job_id", "file_id"),
+    Index("superseded_by_capture", "capture_id"),
+    Index("superseded_by_url", "url_hash"),
 )
 
 lost_captures = Table(  # the rows of the captures in lost files, for the day when such a file turns up

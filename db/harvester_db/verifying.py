@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db import bulk
 from harvester_db.database import Database
 from harvester_db.rows import File, FileState, UrlState
-from harvester_db.tables import adopted, captures, files, imported, imports, jobs, urls
+from harvester_db.tables import adopted, captures, files, imported, imports, jobs, superseded, urls
 
 
 class Source(NamedTuple):
@@ -91,15 +91,18 @@ def has_imports(database: Database) -> bool:
 
 
 def sources(database: Database, url_hashes: Sequence[int]) -> list[Source]:
-    """The originals of these URLs that are in stored files or were imported."""
-    c, i, found = captures.c, imported.c, list[Source]()
+    """The originals of these URLs that are in stored files or were imported, even if they were superseded since."""
+    c, s, i, found = captures.c, superseded.c, imported.c, list[Source]()
     own = sa.select(c.url, c.digest, c.record_id, files.c.name, c.record_offset, sa.false())
     own = own.join_from(captures, files, files.c.id == c.file_id).where(files.c.state == FileState.STORED)
+    former = sa.select(s.url, s.digest, s.record_id, files.c.name, s.record_offset, sa.false())
+    former = former.join_from(superseded, files, files.c.id == s.file_id).where(files.c.state == FileState.STORED)
     digest = sa.func.coalesce(i.stated_digest, i.digest)
     others = sa.select(i.url, digest, i.record_id, imports.c.name, i.record_offset, sa.true(), imports.c.path)
     others = others.join_from(imported, imports, imports.c.id == i.import_id)
     with database.read() as connection:
         for some in bulk.chunks(url_hashes, 500):
-            for query in (own.where(c.url_hash.in_(some)), others.where(i.url_hash.in_(some))):
-                found += (Source(*row) for row in connection.execute(query))
+            # Captures are read first, since a running job may supersede one at any moment.
+            for query, url_hash in ((own, c.url_hash), (former, s.url_hash), (others, i.url_hash)):
+                found += (Source(*row) for row in connection.execute(query.where(url_hash.in_(some))))
     return found

@@ -93,6 +93,11 @@ def upgrade() -> None:
         sa.Column("record_id", sa.Text(), nullable=False),
         sa.Column("record_offset", sa.BigInteger(), nullable=False),
         sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("capture_id", sa.BigInteger()),
+        sa.Column("url_hash", sa.BigInteger()),
+        sa.Column("digest", sa.Text()),
         sa.PrimaryKeyConstraint("id", name=op.f("superseded_pkey")),
     )
     op.create_index("superseded_of_job", "superseded", ["job_id", "file_id"])
+    op.create_index("superseded_by_capture", "superseded", ["capture_id"])
+    op.create_index("superseded_by_url", "superseded", ["url_hash"])
