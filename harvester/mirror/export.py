@@ -23,6 +23,7 @@ from harvester.fetch.wire import Response
 from harvester.mirror import folder, paths
 from harvester.mirror.paths import Parts
 from harvester.mirror.rewriting import Rewriter
+from harvester.quality import scratch as scratches
 from harvester.quality.standing import Standing
 from harvester.rules import urls
 from harvester.rules.canonical import sessionless
@@ -57,7 +58,8 @@ def export(database: Database, storage: Storage, job_id: int, root: Path, settin
         if root.is_file():
             raise InputError(f"{root} is a file, and a mirror must be a folder")
         root.mkdir(parents=True, exist_ok=True)
-        return _Export(database, storage, job_id, root, settings).run()
+        with scratches.folder("export", root) as scratch:
+            return _Export(database, storage, job_id, root, settings).run(scratch)
 
 
 class _Export:
@@ -69,7 +71,7 @@ class _Export:
         self._places: dict[str, Parts | str] = {}
         self._left_out: dict[str, str] = {}
 
-    def run(self) -> Exported:
+    def run(self, scratch: Path) -> Exported:
         kept = self._choose()
         placed = paths.made_distinct((wanted for _, wanted in kept), reserved=(FRONT_PAGE, CHECKSUMS))
         for (payload, _), parts in zip(kept, placed, strict=True):
@@ -77,7 +79,8 @@ class _Export:
         sums = []
         for (payload, _), parts in zip(kept, placed, strict=True):
             try:
-                checksum = folder.write(self._root, parts, self._content(payload, parts), self._settings.verify)
+                content = self._content(payload, parts)
+                checksum = folder.write(self._root, parts, content, self._settings.verify, scratch)
                 sums.append(f"{checksum}  {'/'.join(parts)}\n".encode())
             except _Unreadable as error:
                 self._leave_out(payload.url, str(error))
@@ -85,8 +88,8 @@ class _Export:
                 if error.errno not in _IN_THE_WAY:
                     raise
                 self._leave_out(payload.url, f"{'/'.join(parts)} cannot be written: {error.strerror}")
-        folder.write(self._root, (CHECKSUMS,), sums, self._settings.verify)
-        folder.write(self._root, (FRONT_PAGE,), [self._front_page().encode()], self._settings.verify)
+        folder.write(self._root, (CHECKSUMS,), sums, self._settings.verify, scratch)
+        folder.write(self._root, (FRONT_PAGE,), [self._front_page().encode()], self._settings.verify, scratch)
         return Exported(len(sums), self._left_out)
 
     def _choose(self) -> list[tuple[Payload, Parts]]:

@@ -79,14 +79,16 @@ def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Ans
         # An ARC record states no digest, and a revisit finds its original by that.
         _read(record.raw_stream, response, wanted if digest else lambda _: record.length)
         kind = cdxj.REVISIT if record.rec_type == "revisit" else media_type(response.header("content-type"))
+    offset = reader.get_record_offset()
     entry = cdxj.Entry(
         url=record.rec_headers.get_header("WARC-Target-URI"),
         time=re.sub(r"\D", "", fields["WARC-Date"])[:14],
         media_type=kind,
         status=str(response.status or 200),
         digest=digest or label(response.payload_hash.digest()),
-        offset=reader.get_record_offset(),
-        length=reader.get_record_length(),
+        offset=offset,
+        # The database counts the blank lines that end a record, which warcio omits from a plain file's lengths.
+        length=reader.offset - offset,
     )
     return Answer(entry, fields, response)
 

@@ -46,9 +46,14 @@ def _of_job(storage: Storage, indexer: Indexer, damaged: Collection[str | None])
         if not (name := indexing.index_name(file)) or file.name in damaged:
             continue
         try:
+            expected = _of_the_web(indexer.lines(file))
+        except StorageError as error:
+            checked.faults.append((file.job_id, name, f"it cannot be checked: {one_line(str(error), 400)}"))
+            continue
+        try:
             with storage.open(name, 0) as stream:
                 found = _of_the_web(stream.read().decode("latin-1").splitlines(keepends=True))
-            fault = _difference(found, _of_the_web(indexer.lines(file)))
+            fault = _difference(found, expected)
             if fault and _is_of_first_release(found, indexer, file):
                 checked.outdated.append(name)
                 continue
@@ -80,6 +85,9 @@ def _difference(found: list[str], expected: list[str]) -> str | None:
 def _is_of_first_release(found: list[str], indexer: Indexer, file: File) -> bool:
     """Those have every record, under simpler keys. They are not damaged, and an upgrade must not raise that alarm."""
     entries = [entry for entry in indexer.entries(file) if entry.url.startswith(urls.WEB_SCHEMES)]
+    if file.name.endswith(".warc") and any(entry.method != "GET" for entry in entries):
+        # It read such a file rather than the database, and left the blank lines after each record out of its length.
+        entries = [entry._replace(length=entry.length - 4) for entry in entries]
     by_get = sorted(cdxj.line(entry, file.name, _first_key) for entry in entries if entry.method == "GET")
     return len(found) == len(entries) and [line for line in found if '"method": ' not in line] == by_get
 

@@ -9,9 +9,10 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from harvester.archive.storage import Storage, checksum
+from harvester.archive.storage import FolderStorage, Storage, checksum
 from harvester.disk import storage_errors, sync_file
 from harvester.errors import InputError
+from harvester.reports import pruning
 
 
 class SecondCopy:
@@ -28,8 +29,16 @@ class SecondCopy:
         """Store a copy that has this checksum under `name`, if there is one. The copy itself stays."""
         namesakes_first = sorted(self._by_size.get(length, ()), key=lambda path: path.name != name)
         source = next((path for path in namesakes_first if _checksum_if_readable(path) == sha256), None)
-        if source is None:
-            return False
+        return source is not None and self._store(storage, source, name, sha256)
+
+    def restore_rows(self, storage: Storage, name: str) -> bool:
+        """The same for a file of a pruned job's rows, which is known only by its name."""
+        for path in self._by_name.get(name, ()):
+            if pruning.is_sound(FolderStorage(path.parent), name) and (sha256 := _checksum_if_readable(path)):
+                return self._store(storage, path, name, sha256)
+        return False
+
+    def _store(self, storage: Storage, source: Path, name: str, sha256: str) -> bool:
         part = self._scratch / f".{name}.repair.{os.urandom(4).hex()}"
         with storage_errors(self._scratch):
             self._scratch.mkdir(parents=True, exist_ok=True)
@@ -55,6 +64,14 @@ class SecondCopy:
                 with contextlib.suppress(OSError):
                     if path.is_file():
                         found[path.stat().st_size].append(path)
+        return found
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found = defaultdict[str, list[Path]](list)
+        for paths in self._by_size.values():
+            for path in paths:
+                found[path.name].append(path)
         return found
 
 

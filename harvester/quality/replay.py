@@ -82,8 +82,9 @@ def opened(
     with scratch.folder("harvester-replay") as home:
         cache = cache or home / "cache"
         withheld = _withheld(database, storage, selection, say)
-        indexes = [_cached_index(storage, name, offsets, cache) for name, offsets in withheld.items()]
-        warcs = {name: offsets for name, offsets in withheld.items() if ".warc" in name}
+        indexed = _indexes(storage, withheld, cache, say)
+        indexes = list(indexed.values())
+        warcs = {name: withheld[name] for name in indexed if ".warc" in name}
         needed = originals.needed(database, storage, warcs, home) if selection.needs_originals else []
         if at_hand := [*filter(originals.is_at_hand, needed)]:
             originals.write(storage, at_hand, home / _ORIGINALS)
@@ -111,6 +112,21 @@ def _withheld(
             say(f"Job {standing.job.id} may show failures that were mended: {error}")
             found |= {member.name: standing.superseded(member) for member in standing.files}
     return {name: found.get(name, frozenset()) for name in selection.names}
+
+
+def _indexes(
+    storage: FolderStorage, withheld: dict[str, frozenset[int]], cache: Path, say: Callable[[str], None]
+) -> dict[str, Path]:
+    """The index of each file, by its name. A file that is missing or damaged does not keep the others from readers."""
+    indexes = {}
+    for name, offsets in withheld.items():
+        try:
+            indexes[name] = _cached_index(storage, name, offsets, cache)
+        except StorageError as error:
+            say(f"{name} is left out: {error}")
+    if not indexes:
+        raise StorageError("no file could be indexed for replay")
+    return indexes
 
 
 def _cached_index(storage: FolderStorage, name: str, withheld: frozenset[int], cache: Path) -> Path:

@@ -9,13 +9,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harvester.archive import mounts
 from harvester.archive.latecomers import aside_name
 from harvester.archive.storage import Damaged, FolderStorage, Storage
+from harvester.disk import storage_errors
 from harvester.errors import StorageError
 from harvester.quality import adoption, fixity, index_check, indexing, inspection
 from harvester.quality.fixity import Reading
 from harvester.quality.inspection import Seen
 from harvester.quality.repair import SecondCopy
+from harvester.reports import pruning
 from harvester.reports.statistics import moment
 from harvester.rules.canonical import short_hash
 from harvester.wording import one_line
@@ -66,6 +69,8 @@ def verify(
     if job_id:
         its = {jobs.get(database, job_id).id, *(patch.id for patch in misses.patches_of(database, job_id))}
         job_ids = [number for number in job_ids if number in its]
+    if second_copy:
+        _prepare_for_repair(database, storage)
     verifier = Verifier(database, storage, on_file, second_copy)
     verdict = verifier.of_jobs(job_ids)
     verifier.of_indexes(job_ids)
@@ -73,6 +78,15 @@ def verify(
         verifier.of_adopted_files()
         verdict.faults += _strays(database, storage)
     return verdict
+
+
+def _prepare_for_repair(database: Database, storage: Storage) -> None:
+    """A fleet's archive may be a mount that is absent. A workspace's lies beside its database, and is simply gone."""
+    if database.is_remote:
+        mounts.check(database, storage)
+    elif isinstance(storage, FolderStorage):
+        with storage_errors(storage.folder):
+            storage.folder.mkdir(exist_ok=True)
 
 
 def _strays(database: Database, storage: Storage) -> list[Fault]:
@@ -117,6 +131,7 @@ class Verifier:
                     self._add(job_id, file.name, self._faults_of(file))
                 else:
                     self.verdict.unsealed += 1
+            self._repair_pruned_rows(job_id)
             for name, reason in lost_files.kept_aside(self._database, job_id).items():
                 self.verdict.kept_aside[aside_name(name)] = reason
         return self.verdict
@@ -174,6 +189,17 @@ class Verifier:
         verifying.note_damage(self._database, file.name, None)
         self.verdict.repaired.append(file.name)
         return True
+
+    def _repair_pruned_rows(self, job_id: int) -> None:
+        if not self._second_copy:
+            return
+        for name in pruning.exported_names(jobs.get(self._database, job_id)):
+            if pruning.is_sound(self._storage, name):
+                continue
+            if self._second_copy.restore_rows(self._storage, name):
+                self.verdict.repaired.append(name)
+            else:
+                self.verdict.unrepaired.append(name)
 
     @staticmethod
     def _damage_to(file: File | Adopted, reading: Reading) -> list[str]:

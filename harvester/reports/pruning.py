@@ -75,6 +75,24 @@ def exported_misses(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
     return map(json.loads, _lines(storage, _name(job, _MISSES)))
 
 
+def exported_names(job: Job) -> list[str]:
+    """The files that hold the rows of a pruned job."""
+    if not is_exported(job):
+        return []
+    parts = [_LOG, *(f"{table}.jsonl" for table in pruning.TABLES), *([] if job.patch_of else [_MISSES])]
+    return [_name(job, part) for part in parts]
+
+
+def is_sound(storage: Storage, name: str) -> bool:
+    """Whether such a file is there and whole. The database has no checksum of it, so gzip's own must serve."""
+    try:
+        for _ in _lines(storage, name):
+            pass
+        return bool(storage.size(name))
+    except StorageError:
+        return False
+
+
 def _lines(storage: Storage, name: str) -> Iterator[str]:
     with storage.open(name, 0) as stream:
         try:

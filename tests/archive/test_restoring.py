@@ -15,6 +15,8 @@ from harvester.archive import recovery
 from harvester.archive.storage import FolderStorage
 from harvester.crawl.volume import Volume
 from harvester.errors import StorageError
+from harvester.quality import verification
+from harvester.quality.repair import SecondCopy
 from harvester_db import leases, schema
 from harvester_db.database import Database
 from harvester_workers.servers import find_program
@@ -150,3 +152,13 @@ def test_a_fleet_is_restored_from_a_dump(postgres, postgres_url, tmp_path, serve
         assert new_job(database, [SEED]) == 3
     assert (pages_in(first), pages_in(second)) == (PAGES, PAGES)
     assert command("verify", env=env).returncode == 0
+
+
+@pytest.mark.parametrize("empty_database", ["postgres"], indirect=True)
+def test_a_repair_does_not_fill_the_disk_below_an_absent_mount(database, tmp_path, serve):
+    run_shifts(database, tmp_path, new_job(database, [SEED], **{"http.proxy": serve({"/0": "text"}).url}), 1)
+    (mount_point := tmp_path / "mnt").mkdir()
+    second_copy = SecondCopy(tmp_path / "warcs", tmp_path / "work")
+    with pytest.raises(StorageError, match="mount its disk"):
+        verification.verify(database, FolderStorage(mount_point), None, None, second_copy=second_copy)
+    assert list(mount_point.iterdir()) == []

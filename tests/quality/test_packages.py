@@ -12,7 +12,7 @@ import pytest
 
 from harvester import mirror
 from harvester.errors import StorageError
-from harvester.quality import index_check, indexing, packages, review, scratch
+from harvester.quality import index_check, indexing, packages, replay, review, scratch
 from harvester.reports import pruning
 from harvester.template import load
 from harvester_db import runs
@@ -311,3 +311,41 @@ def test_an_export_clears_what_killed_ones_left_and_nothing_else(place, serve):
         assert len(list(out.glob("other.wacz.*.partial/package"))) == 1
         export(place, "wacz", job_id, "out/job.wacz")
         assert {path.name for path in out.iterdir()} == {".job.wacz.mynotes1", "mine.partial", running.name, "job.wacz"}
+
+
+def test_pruning_does_not_make_the_index_of_an_uncompressed_file_look_wrong(place, serve):
+    job_id = run(place, serve({"/": "text"}), options="set.warc.compress = false\n")
+    prune(place, job_id)
+    assert checked(place, job_id) == ([], [])
+
+
+def test_replay_leaves_out_a_missing_file_and_says_so(place, serve):
+    run(place, serve({"/": "text"}))
+    run(place)
+    missing, sound = sorted(place.workspace.warcs.glob("*-00001.warc.gz"))
+    missing.unlink()
+    withheld, said = dict.fromkeys((missing.name, sound.name), frozenset()), []
+    assert list(replay._indexes(place.workspace.storage, withheld, place.folder / "cache", said.append)) == [sound.name]
+    [line] = said
+    assert line.startswith(f"{missing.name} is left out: cannot read")
+
+
+KILLED_IN_A_MIRROR = """
+import os, pathlib, signal, sys
+from harvester import mirror
+from harvester.crawl.workspace import Workspace
+from harvester.mirror import folder
+from harvester.template import load
+folder.hashlib.file_digest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+workspace, settings = Workspace(pathlib.Path(sys.argv[1])), load.load().mirror.model_copy(update={"verify": True})
+mirror.export(workspace.database, workspace.storage, 1, pathlib.Path(sys.argv[2]), settings)
+"""
+
+
+def test_a_mirror_clears_what_a_killed_export_left(place, serve):
+    job_id, root = run(place, serve({"/": "text"})), place.folder / "mirror"
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_A_MIRROR, place.workspace.folder, root])
+    assert killed.returncode == -signal.SIGKILL
+    mirror.export(place.database, place.workspace.storage, job_id, root, load.load().mirror)
+    left = {str(path.relative_to(root)) for path in root.rglob("*")}
+    assert left == {"SHA256SUMS", "index.html", "a.test", "a.test/index.html"}

@@ -88,13 +88,26 @@ def test_a_missing_original_is_put_back_even_from_outside_the_selection(crawl, w
     assert (verdict["repaired"], verdict["faults"]) == ([path.name], [])
 
 
-def test_a_whole_archive_is_put_back_with_its_indexes(crawl, web, tmp_path):
+def test_a_whole_archive_is_put_back_with_its_indexes_and_pruned_rows(crawl, web, tmp_path):
     warcs = crawl(SEED, via=web).files[0].parent
+    command("db", "prune", "--older-than", "0s", "--workspace", crawl.folder)
     before = {path.name: path.read_bytes() for path in warcs.iterdir()}
     warcs.rename(tmp_path / "second")
-    warcs.mkdir()
     assert verify(crawl, "--repair-from", tmp_path / "second")["faults"] == []
     assert {path.name: path.read_bytes() for path in warcs.iterdir()} == before
+
+
+def test_damaged_rows_of_a_pruned_job_are_replaced_only_with_a_whole_copy(crawl, web, tmp_path):
+    warcs = crawl(SEED, via=web).files[0].parent
+    command("db", "prune", "--older-than", "0s", "--workspace", crawl.folder)
+    [log] = warcs.glob("*-crawl.log.gz")
+    sound = log.read_bytes()
+    log.write_bytes(sound[:-1])
+    for folder, data in (("cut", sound[:-9]), ("empty", b""), ("whole", sound)):
+        (tmp_path / "second" / folder).mkdir(parents=True)
+        (tmp_path / "second" / folder / log.name).write_bytes(data)
+    assert verify(crawl, "--repair-from", tmp_path / "second")["repaired"] == [log.name]
+    assert log.read_bytes() == sound
 
 
 def test_a_copy_with_another_checksum_is_not_used(crawl, web, tmp_path):
