@@ -198,7 +198,7 @@ class Verifier:
                 continue
             if self._second_copy.restore_rows(self._storage, name):
                 self.verdict.repaired.append(name)
-            else:
+            elif not pruning.may_never_have_existed(self._storage, name):
                 self.verdict.unrepaired.append(name)
 
     @staticmethod

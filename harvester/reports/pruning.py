@@ -83,6 +83,11 @@ def exported_names(job: Job) -> list[str]:
     return [_name(job, part) for part in parts]
 
 
+def may_never_have_existed(storage: Storage, name: str) -> bool:
+    """The first release wrote no file of misses."""
+    return name.endswith(f"-{_MISSES}.gz") and storage.size(name) is None
+
+
 def is_sound(storage: Storage, name: str) -> bool:
     """Whether such a file is there and whole. The database has no checksum of it, so gzip's own must serve."""
     try:

@@ -106,7 +106,9 @@ def test_damaged_rows_of_a_pruned_job_are_replaced_only_with_a_whole_copy(crawl,
     for folder, data in (("cut", sound[:-9]), ("empty", b""), ("whole", sound)):
         (tmp_path / "second" / folder).mkdir(parents=True)
         (tmp_path / "second" / folder / log.name).write_bytes(data)
-    assert verify(crawl, "--repair-from", tmp_path / "second")["repaired"] == [log.name]
+    next(warcs.glob("*-misses.jsonl.gz")).unlink()  # The first release wrote none.
+    verdict = verify(crawl, "--repair-from", tmp_path / "second")
+    assert (verdict["repaired"], verdict["unrepaired"]) == ([log.name], [])
     assert log.read_bytes() == sound
 
 
