@@ -57,7 +57,7 @@ def _disregard_session_ids(brief: Brief, lane: Lane, item: Item, result: Result)
     if not suspects:
         return
     learned = lane.learner.sessions
-    learned.see_links(filter(None, (sessions.suspect_in(link.url) for link in result.links)))
+    learned.see_links(item.pending.id, filter(None, (sessions.suspect_in(link.url) for link in result.links)))
     lane.learner.is_changed = True
     for place, found in enumerate(result.candidates):
         suspect = suspects.get(found.url)

@@ -19,8 +19,6 @@ from harvester.rules.traps import GRACE, Case, Learner, Standing
 from harvester_db import set_aside
 from harvester_db.rows import Outcome, UrlState
 
-SESSION_COPY = "session-id"  # why a URL is refused whose page has been fetched under another one
-
 _NEIGHBOURS = 500
 _MOST_LISTED = 2000  # links of a deep page that are looked at
 
@@ -32,7 +30,8 @@ class _Found(NamedTuple):
     numbers: int = 0
     has_lead: bool = False  # It names a file or a real page that the pages before it have not.
     says_not_found: bool = False
-    gist: str = ""  # to tell it from a copy under another session id
+    paragraphs: Sequence[str] = ()  # the longest, to tell it from a copy under another session id
+    files: int = 0  # that it is the first to embed
 
 
 def case_of(lane: Lane, item: Item) -> Case | None:
@@ -51,8 +50,8 @@ def held_back(lane: Lane, case: Case) -> Outcome | None:
     pending = case.pending
     # A seed was asked for as it is, and so was the target of a redirect, which replay will look for.
     is_asked_for = not pending.hops or pending.hops.endswith(hops.REDIRECT)
-    if case.suspect and not is_asked_for and lane.learner.sessions.is_copy(case.suspect, pending.id):
-        return Outcome(pending, UrlState.REFUSED, SESSION_COPY, int(Status.OUT_OF_SCOPE), pending.tries)
+    if case.suspect and not is_asked_for and (reason := lane.learner.sessions.refusal(case.suspect, pending.id)):
+        return Outcome(pending, UrlState.REFUSED, reason, int(Status.OUT_OF_SCOPE), pending.tries)
     if not case.may_park:
         return None
     route = pending.hops.rstrip(hops.REDIRECT)
@@ -86,10 +85,10 @@ def learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
             learner.observe(case, total, found.says_not_found, is_redirect=response.status >= 300)
         if not (found.content or found.has_lead) and found.numbers < PLENTY:
             gain = Gain.NUMBERS if found.numbers else Gain.NOTHING
-        if suspect:
-            learner.sessions.observe(suspect, case.pending.id, total > 0 or found.has_lead, found.gist)
-    elif suspect:
-        learner.sessions.observe(suspect, case.pending.id, None)
+        if suspect and is_needed:
+            learner.sessions.compare(suspect, case.pending.id, found.paragraphs, found.content, found.files)
+    if suspect:
+        learner.sessions.note_fetch(suspect, case.pending.id)
     learner.vouch(case, (link.url for link in result.links[:_NEIGHBOURS]))
     return gain
 
@@ -102,17 +101,18 @@ def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
     if response.status >= 300:
         return _Found(brought + _new_targets(learner, case, result))
     if not is_textual(media_type(response.header("content-type"))):
-        return _Found(brought + RICH * learner.marks.add(response.payload_hash.hexdigest()))
+        digest = response.payload_hash.hexdigest()
+        return _Found(brought + RICH * learner.marks.add(digest), paragraphs=[digest])
     prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
     words, numbers = _novelty(learner, case, prose, response, result.links)
-    leads = 0
-    if not (brought or words) and (case.is_deep or case.suspect):
-        leads += _new_embeds(lane, case, result)
+    leads = files = 0
+    if case.suspect or (case.is_deep and not (brought or words)):
+        leads = files = _new_embeds(lane, case, result)
     if not (brought or words) and case.is_deep:
         leads += _newly_listed(learner, case, result.links)
     says_not_found = not (brought or words or numbers) and novelty.says_not_found(prose.visible)
-    gist = novelty.longest_paragraph(prose.visible) if case.suspect else ""
-    return _Found(brought + words, numbers, leads > 0, says_not_found, gist)
+    paragraphs = novelty.longest_paragraphs(prose.visible) if case.suspect else ()
+    return _Found(brought + words, numbers, leads > 0, says_not_found, paragraphs, files)
 
 
 def _new_embeds(lane: Lane, case: Case, result: Result) -> int:

@@ -19,6 +19,7 @@ _SENTENCES = {
     "junk": "it matches the junk filter's pattern {detail}",
     "skipped-type": "its type is skipped (scope.skip_types)",
     "session-id": "the same page was fetched under another session id",
+    "likely-session-id": "it seems to differ from a fetched URL only by a session id, but that is not proved",
     "query": "it has a query (scope.skip_queries)",
     "too-deep": "its folder is too deep (scope.max_folder_depth, scope.max_external_depth)",
     "nofollow": "the link to it is marked nofollow (robots.nofollow)",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 
+from harvester.rules import sessions
 from harvester.rules.misses import TURNED_AWAY, Role
 from harvester.rules.quotas import BYTE_LIMIT, OBJECT_LIMIT, TIME_LIMIT
 from harvester.rules.statuses import Status
@@ -46,6 +47,7 @@ PAGE_REFUSALS = {
     "deep-url": Cause.EXCLUDED,
     "too-many-redirects": Cause.EXCLUDED,
     "private-address": Cause.EXCLUDED,
+    sessions.UNPROVED: Cause.EXCLUDED,
 }
 
 _NEEDS_BROWSER, _RENDERED = "needs-browser", "sentToAMQP"
@@ -109,7 +111,7 @@ def of_uncaptured(role: Role, state: str, status: int | None, reason: str, endin
         case UrlState.FAILED:
             # A link to a name that does not exist is broken for a reader too. A seed was asked for by name.
             return None if status == Status.HOST_NOT_FOUND and role != "seed" else Cause.FAILED
-        case UrlState.REFUSED if word != "session-id":  # the page is archived under another session id
+        case UrlState.REFUSED if word != sessions.PROVED:  # the page is archived under another session id
             return PAGE_REFUSALS.get(word) or (None if role == "page" else Cause.EXCLUDED)
     return None
 

@@ -52,9 +52,10 @@ def says_not_found(paragraphs: Iterable[str]) -> bool:
     return _NOT_FOUND.search("\n".join(paragraphs)) is not None
 
 
-def longest_paragraph(paragraphs: Iterable[str]) -> str:
-    """Without its dates, clocks and tokens."""
-    return _PASSING.sub(" ", max(paragraphs, key=len, default=""))
+def longest_paragraphs(paragraphs: Iterable[str]) -> list[str]:
+    """A dozen at most, without their dates, clocks and tokens."""
+    longest = sorted(dict.fromkeys(paragraphs), key=len, reverse=True)[:12]
+    return [*dict.fromkeys(_PASSING.sub(" ", paragraph) for paragraph in longest)]
 
 
 class Reading:
