@@ -58,7 +58,7 @@ def test_another_package_adds_a_policy_a_scope_rule_and_a_writer(crawl, serve, t
     assert web.paths == ["/", "/aaa", "/aa", "/a"]
     [written] = crawl.folder.rglob("*.jsonl")
     lines = [json.loads(line) for line in written.read_text().splitlines()]
-    assert [line[0] for line in lines] == [hit.url for hit in web.hits]
+    assert [line[0] for line in lines] == [hit.url for hit in web.hits if not hit.is_probe]
     assert lines[1][1:] == [200, len(web.site["/"].body)]
     assert "longer-than" in command("explain", "a.test/aaaaa", "--workspace", crawl.folder, env=env).stdout
     # The archive outlives the package that helped to make it.

@@ -22,7 +22,7 @@ from harvester.fetch.wire import Response
 from harvester.rules import answers, outages, urls
 from harvester.rules.answers import Answer, Kind
 from harvester.rules.domains import registered_domain
-from harvester.rules.health import Group, Health, Suspect, Witness
+from harvester.rules.health import Group, Health, Hearing, Suspect, Witness
 from harvester.rules.statuses import Status
 from harvester.wording import iso_time, one_line, readable_time
 from harvester_db import outages as stored
@@ -133,19 +133,16 @@ class Outages:
         return health.earlier_witnesses_for(group)
 
     def _is_there(self, lane: Lane, item: Item, health: Health, group: Group, witnesses: list[Witness]) -> bool:
-        is_refuted = False
+        hearing = Hearing(group.answer)
         for witness in witnesses:
             if (answer := self._probes.ask(lane, item, witness.url, witness.via)) is None:
                 continue
-            if witness.is_borne_out_by(answer, group.answer):
-                return True
-            is_own = witness in health.witnesses
-            if is_own and answer.kind == Kind.TROUBLE:
-                return False  # The other witness is often the front page, which a cache goes on serving.
-            if not (is_own or group.answer.is_error or answers.may_be_same(answer, group.answer)):
+            is_of_last_run = witness not in health.witnesses
+            if is_of_last_run and not (group.answer.is_error or answers.may_be_same(answer, group.answer)):
                 return True  # The site has been rebuilt since the last run.
-            is_refuted = True
-        return not is_refuted
+            if (is_away := hearing.add(witness, answer)) is not None:
+                return not is_away
+        return not hearing.finds_an_outage
 
     def _let_in_again(self, lane: Lane, item: Item, group: Group) -> bool:
         """Log in again, or go through the gate that everything redirects to. Returns whether there was either."""
@@ -174,11 +171,10 @@ class Outages:
         # Where only some pages are for members, the witnesses do not show that a session has expired.
         has_login = answer.kind == Kind.PAGE and self._logins.expire(item.url)
         is_plausible = has_witnesses or group.is_over or answer.kind in (Kind.REFUSAL, Kind.REDIRECT)
-        if not (has_login or (is_plausible and group.is_worth_asking_again and not health.is_usual(answer))):
+        if not (has_login or (is_plausible and health.is_worth_asking_again(group))):
             return False
         now = self._probes.ask(lane, item, group.url, group.via)
-        # A few other words are no proof, since many a page has a quote of the minute.
-        return now is not None and not now.is_error and not answers.may_be_same(now._replace(gist=None), answer)
+        return now is not None and answers.has_recovered(answer, now)
 
     def _recall(self, lane: Lane, item: Item, server: Server, group: Group, cause: str) -> None:
         suspects = server.health.take_suspects(group)
@@ -218,7 +214,7 @@ class Outages:
         first, *others = health.awaited
         at_hand = Witness(item.url.href, item.pending.via, first.answer if first.is_page else None)
         takes_any = outages.accepts_a_part(outage, self._brief.now())
-        for witness in (first, *others, at_hand) if takes_any else (first,):
+        for witness in (first, *others[-1:], at_hand) if takes_any else (first,):
             answer = self._probes.ask(lane, item, witness.url, witness.via)
             if answer and witness.is_borne_out_by(answer, health.symptom):
                 if witness is not first:

@@ -32,6 +32,7 @@ class Answer(NamedTuple):
     links: int = 0
     is_dead_end: bool = False  # It is a page with no link to its own server, other than to the front page.
     leads_to: str = ""  # the target of a redirect or a refresh
+    is_suspicious_as_last: bool = False  # It came at the end of a long chain, or is a page where a file was due.
     gist: int | None = None  # A page's text is read only where its digest and size leave the question open.
 
     @property
@@ -101,6 +102,19 @@ def may_be_same(first: Answer, second: Answer) -> bool:
 def is_same(first: Answer, second: Answer) -> bool:
     is_known = first.kind != Kind.PAGE or first.detail == second.detail or None not in (first.gist, second.gist)
     return is_known and may_be_same(first, second)
+
+
+def has_recovered(before: Answer, now: Answer) -> bool:
+    """Whether a URL now gives something better. A few other words are no proof: a page may have a quote of the day."""
+    if now.is_error:
+        return False
+    return (before.is_dead_end and not now.is_dead_end) or not may_be_same(now._replace(gist=None), before)
+
+
+def is_variant(page: Answer, other: Answer) -> bool:
+    """Whether `other` may be the same page with a banner more or less. A notice would have lost the page's links."""
+    are_pages = page.kind == other.kind == Kind.PAGE
+    return are_pages and not other.is_dead_end and abs(page.links - other.links) <= page.links // 5
 
 
 def has_same_size(first: Answer, second: Answer) -> bool:

@@ -19,6 +19,7 @@ _DOUBTFUL_IF_USUAL = 20  # The same, where they have proved to be the pages' own
 _FREE_PROBES = 6
 _ANSWERS_PER_PROBE = 10
 _NEW_WITNESS_EVERY = 50  # answers
+_WITNESSES = 3
 _MAX_GROUPS = 12
 _MAX_USUAL = 6
 _WORTH = {Kind.REDIRECT.value: 0, Kind.FILE.value: 1, Kind.PAGE.value: 2}  # as a witness
@@ -42,6 +43,9 @@ class Witness(NamedTuple):
     def is_page(self) -> bool:
         return self.answer is not None and self.answer.kind == Kind.PAGE
 
+    def is_variant_of(self, other: Answer) -> bool:
+        return self.answer is not None and answers.is_variant(self.answer, other)
+
     def is_borne_out_by(self, now: Answer, doubted: Answer) -> bool:
         """Whether the witness still gives the kind of answer that it gave before. Its content may have changed."""
         if now.is_error or answers.may_be_same(now, doubted):
@@ -52,6 +56,35 @@ class Witness(NamedTuple):
             # A site that has moved keeps each page's path.
             return urlsplit(now.leads_to).path == urlsplit(self.url).path != "/"
         return self.answer.is_dead_end or not now.is_dead_end
+
+
+class Hearing:
+    """Weighs what a server's witnesses answer now, one after another, until it is clear whether the server is away."""
+
+    def __init__(self, doubted: Answer) -> None:
+        self._doubted = doubted
+        self._against = 0.0
+        self._has_turned = False  # A witness now gives the doubted answer.
+
+    def add(self, witness: Witness, now: Answer) -> bool | None:
+        """Return whether the server is away, or None if the next witness must be asked."""
+        if witness.is_borne_out_by(now, self._doubted):
+            # A cache often goes on serving the front page while all else is down.
+            return None if self._has_turned and witness.via is None else False
+        is_same = answers.may_be_same(now, self._doubted)
+        if is_same and now.kind == Kind.TROUBLE:
+            return True
+        # A URL with a query may be good for one use only, and a URL that fails in its own way may just be broken.
+        may_be_spent = now.kind == Kind.REFUSAL and "?" in witness.url
+        is_strong = now.kind == Kind.TROUBLE or (is_same and not may_be_spent)
+        self._against += 1.0 if is_strong else 0.5
+        self._has_turned |= is_same and self._against >= 1
+        return None
+
+    @property
+    def finds_an_outage(self) -> bool:
+        """The verdict once no witness is left to ask."""
+        return self._against >= 1
 
 
 @dataclass(eq=False)
@@ -80,7 +113,7 @@ class Group:
 
 @dataclass(eq=False)
 class Health:
-    witnesses: list[Witness] = field(default_factory=list)  # one from early on, and one recent
+    witnesses: list[Witness] = field(default_factory=list)  # One is from early on, and the others are recent.
     earlier: list[Witness] | None = None  # those of the harvest's last run, once they have been looked up
     groups: list[Group] = field(default_factory=list)  # the one that grew last comes last
     usual: list[Answer] = field(default_factory=list)  # doubts that proved to be the pages' own
@@ -89,8 +122,10 @@ class Health:
     failing_since: float | None = None
     answers: int = 0
     probes: int = 0
-    pages: int = 0
+    pages: int = 0  # that differ from each other
     dead_ends: int = 0
+    smallest_page: Answer | None = None
+    is_smallest_odd: bool = False  # It is clearly smaller than every page before it.
     witnessed_at: int = 0  # the count of answers when the last witness was taken
 
     def needs_gist(self, answer: Answer) -> bool:
@@ -137,7 +172,11 @@ class Health:
 
     def witnesses_for(self, group: Group) -> list[Witness]:
         """This job's URLs whose answer would tell an outage from the group's own errors. The latest page is first."""
-        return [witness for witness in reversed(self.witnesses) if _can_tell(witness, group)]
+        found = [witness for witness in reversed(self.witnesses) if _can_tell(witness, group)]
+        if self.pages <= 2:
+            # An application with one shell for every URL may show a cookie banner in its first answer alone.
+            return [witness for witness in found if not witness.is_variant_of(group.answer)]
+        return found
 
     def earlier_witnesses_for(self, group: Group) -> list[Witness]:
         """A site may well have changed since the last run, so these count only against plain evidence."""
@@ -204,6 +243,7 @@ class Health:
             for answer, url, via, suspects, is_over in plain["groups"]
         ]
         health.usual = list(map(Answer._make, plain["usual"]))
+        health.smallest_page = plain["smallest_page"] and Answer._make(plain["smallest_page"])
         health.symptom = plain["symptom"] and Answer._make(plain["symptom"])
         return health
 
@@ -214,16 +254,23 @@ class Health:
         return None
 
     def _add_good(self, witness: Witness, answer: Answer) -> None:
-        if answer.kind == Kind.PAGE:
+        if answer.kind == Kind.PAGE and not self.is_usual(answer):
             self.pages += 1
+            smallest = self.smallest_page
+            if smallest is None or answer.size < smallest.size:
+                self.smallest_page = answer
+                self.is_smallest_odd = self.pages > 2 and not answers.has_same_size(smallest or answer, answer)
         if answer.is_dead_end:
             self.dead_ends += 1
         self._close_groups_before(answer)
         if self._wants_as_witness(answer):
             self.witnessed_at = self.answers
             if not any(other.answer and answers.may_be_same(other.answer, answer) for other in self.witnesses):
-                self.witnesses = [*sorted(self.witnesses, key=_worth, reverse=True)[:1], witness]
-                self.witnesses.sort(key=_worth)
+                if len(self.witnesses) == _WITNESSES:
+                    # The list is in order of worth and then of age. The oldest of the best kind stays.
+                    has_worse = _worth(self.witnesses[0]) < _worth(self.witnesses[-1])
+                    del self.witnesses[0 if has_worse else 1]
+                self.witnesses = sorted([*self.witnesses, witness], key=_worth)
 
     def _close_groups_before(self, answer: Answer) -> None:
         """One good answer proves little: it may be the notice itself, or its picture. Two that differ prove more."""
@@ -244,7 +291,11 @@ class Health:
         """Real pages come in pairs all the time, under two addresses, and files even more so."""
         answer = group.answer
         is_odd = answer.is_dead_end or answer.kind in (Kind.REFUSAL, Kind.REDIRECT)
-        return is_odd and group.is_worth_asking_again and self._can_spare_a_probe and not self.is_usual(answer)
+        return is_odd and self._can_spare_a_probe and self.is_worth_asking_again(group)
+
+    def is_worth_asking_again(self, group: Group) -> bool:
+        """A site with broken links of its own can also answer 404 to everything for a moment, which shows as a run."""
+        return group.is_worth_asking_again and (len(group.suspects) >= _DOUBTFUL or not self.is_usual(group.answer))
 
     def _is_an_odd_ending(self, group: Group) -> bool:
         """An outage in a chain of pages gives a single bad answer, since that answer links to nothing more."""
@@ -254,6 +305,9 @@ class Health:
             return self.pages > 0 or not self.is_usual(answer)
         if self.is_usual(answer):
             return False
+        is_smallest = self.is_smallest_odd and answer == self.smallest_page
+        if (answer.is_suspicious_as_last or is_smallest) and self._can_spare_a_probe:
+            return True
         if answer.kind == Kind.REDIRECT:
             return answer.status not in (301, 308) or len(group.suspects) > 1
         # On a site of two pages it is no surprise that the second leads nowhere.
@@ -272,7 +326,7 @@ class Health:
         return any(answers.may_be_same(own, answer) and answers.has_same_size(own, answer) for own in self.usual)
 
     def _wants_as_witness(self, answer: Answer) -> bool:
-        if len(self.witnesses) < 2:
+        if len(self.witnesses) < _WITNESSES:
             return True
         gain = _WORTH[answer.kind] - min(map(_worth, self.witnesses))
         return gain > 0 or (gain == 0 and self.answers - self.witnessed_at >= _NEW_WITNESS_EVERY)

@@ -30,6 +30,8 @@ SYMPTOMS = {
     "hang-ups": b"",
     "a notice with 200": Reply(NOTICE),
     "a notice that differs in its ids": changing_notice,
+    "a notice in plain text": lambda hit: Reply(f"Down for maintenance since {hit.began}", kind="text/plain"),
+    "a notice with a pixel": lambda hit: Reply(f'{NOTICE}<img src="http://count.test/{uuid.uuid4().hex}.gif">'),
     "a redirect": lambda hit: redirect(f"http://status.test/?from={hit.path}"),
 }
 
@@ -94,6 +96,65 @@ def test_an_outage_is_noticed_in_a_chain_of_pages_where_it_gives_one_bad_answer(
     site = Away(as_site(chain(9)), SYMPTOMS[symptom], clock, seconds=15 if symptom == "500" else 2, after=7)
     crawl(SEED, via=serve(site), settings=DEFAULTS)
     assert_real_pages(crawl, 9)
+
+
+@pytest.mark.parametrize("symptom", [links("/0", "/1", text=NOTICE), Reply(status=301, headers={"Location": "/0"})])
+def test_a_notice_with_the_sites_menu_or_a_permanent_redirect_does_not_end_a_chain(crawl, serve, clock, symptom):
+    crawl(SEED, via=serve(Away(as_site(chain(12)), symptom, clock, seconds=2, after=10)), settings=DEFAULTS)
+    assert_real_pages(crawl, 12)
+
+
+def test_a_notice_in_place_of_a_sitemap_is_noticed(crawl, serve, clock):
+    pages = {
+        "/robots.txt": Reply("Sitemap: http://a.test/map.xml", kind="text/plain"),
+        "/map.xml": Reply("<urlset><url><loc>http://a.test/1</loc></url></urlset>", kind="application/xml"),
+        "/0": links("/", text=prose(0)),
+        "/": links("/", text=prose("front")),
+        "/1": prose(1),
+    }
+    site = as_site(pages)
+    away = Away(site, Reply(NOTICE), clock, seconds=2, after=1)
+    crawl(SEED, via=serve(lambda hit: (away if away.asked or hit.path == "/map.xml" else site)(hit)), settings=DEFAULTS)
+    assert "http://a.test/1" in crawl.captured
+
+
+@pytest.mark.parametrize("symptom", ["404", "a notice with 200", "a redirect"])
+def test_a_cached_front_page_does_not_hide_an_outage(crawl, serve, clock, symptom):
+    away = Away(tree(30), SYMPTOMS[symptom], clock, seconds=3)
+    crawl(SEED, via=serve(lambda hit: tree(30)(hit) if hit.path == "/0" else away(hit)), settings=DEFAULTS)
+    assert_real_pages(crawl, 30)
+
+
+def test_a_short_run_of_404s_is_noticed_on_a_site_with_broken_links_of_its_own(crawl, serve):
+    paths, numbers = [f"/{n}" for n in range(1, 40)], itertools.count()
+    pages = {path: links("/1", "/2", text=prose(path)) for path in paths}
+    pages["/0"] = links(*paths[:5], "/x", "/y", "/z", *paths[5:], text=prose(0))
+    web = serve(lambda hit: None if 25 <= next(numbers) < 31 else pages.get(hit.path))
+    crawl(SEED, via=web)
+    assert [url for url, status in statuses(crawl) if status != 200] == [f"http://a.test/{name}" for name in "xyz"]
+
+
+def test_a_shell_with_a_banner_in_its_first_answer_is_no_outage(crawl, serve, clock, caplog):
+    banner = in_turn("We use cookies", "")
+    routes = [f"/{n}" for n in range(30)]
+    web = serve({path: lambda hit: links(*routes, text=banner(hit)) for path in routes})
+    assert crawl(SEED, via=web, settings=DEFAULTS).captured == 30
+    assert "away" not in caplog.text
+
+
+@pytest.mark.parametrize("status", [403, 404, 500])
+def test_a_link_that_is_good_for_one_use_is_no_sign_of_an_outage(crawl, serve, clock, caplog, status):
+    once = in_turn(links("/0", text=prose(1)), Reply(status=status))
+    crawl(SEED, via=serve({"/0": links("/form?t=a", "/x", "/y", "/z"), "/form?t=a": once}), settings=DEFAULTS)
+    assert "away" not in caplog.text
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_nor_is_a_pixel_that_is_good_for_one_use_beside_a_broken_image(crawl, serve, clock, caplog, status):
+    page = '<img src="http://b.test/pixel?t=a"><img src="http://b.test/gone.png">'
+    pixel = in_turn(Reply("GIF89a", kind="image/gif"), Reply(status=status))
+    crawl(SEED, via=serve({"/0": page, "/pixel?t=a": pixel}), settings=DEFAULTS)
+    assert "away" not in caplog.text
 
 
 @pytest.mark.parametrize(("symptom", "requests"), [("403", 1), ("403", 3), ("a notice with 200", 2), ("a redirect", 3)])

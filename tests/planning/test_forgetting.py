@@ -8,7 +8,7 @@ def test_a_page_that_is_gone_is_forgotten_and_one_that_is_away_is_not(place, ser
     site = {"/": links("/gone", "/error", "/silent"), "/gone": "a", "/error": "b", "/silent": "c"}
     web = serve(lambda hit: site.get(hit.path))
     text = 'name = "n"\nkind = "continuous"\nseeds = "http://a.test/"\nrevisit.budget = 9600\nschedule.every = "1h"\n'
-    stored = place.apply(text, web, "set.http.patience = 0")
+    stored = place.apply(text, web, patience=0)
     place.run("n")
     site |= {"/": links(), "/gone": Reply(status=404), "/error": Reply(status=500), "/silent": b""}
     for _ in range(3):

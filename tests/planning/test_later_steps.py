@@ -25,14 +25,13 @@ def test_a_later_step_fetches_what_an_outage_cost_and_no_more(place, serve, is_p
     }
     web = serve(lambda hit: trouble.get(hit.host.removeprefix("www."), {}).get(hit.path, PAGES.get(hit.path)))
     registry.import_bytes(place.database, "\n".join(trouble).encode(), "list", None)
-    impatient = "set.http.patience = 0"
-    place.apply('name = "one"\nkind = "snapshot"\n', web, impatient)
+    place.apply('name = "one"\nkind = "snapshot"\n', web, patience=0)
     place.run("one")
     if is_pruned:
         place.cli("db", "prune", "--older-than", "0")
     trouble.clear()
     web.hits.clear()
-    place.apply('name = "two"\nkind = "snapshot"\ncontinues = "one"\n', web, impatient)
+    place.apply('name = "two"\nkind = "snapshot"\ncontinues = "one"\n', web, patience=0)
     place.run("two")
     fetched = {}
     for hit in web.hits:

@@ -49,9 +49,9 @@ class Sites:
 
 @pytest.fixture
 def second(place, serve):
-    """The job of a second run, which went badly."""
+    """The job of a second run, which went badly. Without patience, its challenge page is archived as it came."""
     web = serve(sites := Sites())
-    place.apply(HARVEST, web)
+    place.apply(HARVEST, web, patience=0)
     place.run("news")
     sites.is_ill, sites.pages = True, 2
     [job] = runs.jobs_of(place.database, place.run("news").id)
@@ -87,6 +87,19 @@ def test_seeds_come_worst_first_beside_the_run_before_even_if_that_is_pruned(pla
         "/gone.png": "broken",
     }
     assert JobReport(place.database, job.id, None).figures["challenges"] == 1
+
+
+def test_a_seed_whose_challenge_outlasts_patience_is_flagged_and_patched(place, serve):
+    place.apply(HARVEST, serve(sites := Sites()))
+    place.run("news")
+    sites.is_ill = True
+    [job] = runs.jobs_of(place.database, place.run("news").id)
+    worst = review.of_job(place.database, job.id)["seeds"][0]
+    assert worst["seed"] == "http://walled.test/"
+    assert "challenge" in worst["failure"]
+    assert "blocked" in [concern.kind for concern in Attention(place.database, None).concerns()]
+    sites.is_ill = False
+    assert "blocked-by-site" not in patched(place, job)["missing"]
 
 
 def test_a_patch_fetches_only_the_misses_and_what_they_lead_to(place, second, tmp_path):

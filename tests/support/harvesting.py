@@ -15,7 +15,6 @@ QUICK = """
 delay = 0
 set.http.contact = "us@library.test"
 set.http.retry_waits = []
-set.http.patience = 0.3
 set.limits.min_free_disk = 0
 """
 
@@ -35,7 +34,8 @@ class Archive:
     def json(self, *arguments):
         return json.loads(self.cli(*arguments, "--json").stdout)
 
-    def apply(self, text, web=None, options=""):
+    def apply(self, text, web=None, options="", patience=0.3):
+        options = f"set.http.patience = {patience}\n{options}"
         return self.apply_whole(text + QUICK + (f'proxy = "{web.url}"\n' if web else "") + options)
 
     def apply_whole(self, text):

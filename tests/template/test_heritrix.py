@@ -258,7 +258,8 @@ def test_robots_policies(crawl, serve, saved, policy, paths, agent):
     web = serve({SEED: links("/a", "/b", "/c"), "/robots.txt": Reply(ROBOTS, kind="text/plain")})
     headers = table("http-headers", '<string name="user-agent">LibBot/1</string>')
     crawl(SEED, via=web, template=saved(order(headers, obj("RobotsHonoringPolicy", **policy))))
-    assert ("".join(path[1] for path in web.paths[1:]), web.hits[-1].headers["user-agent"]) == (paths, agent)
+    assert "".join(path[1] for path in web.paths[1:]) == paths
+    assert [hit for hit in web.hits if not hit.is_probe][-1].headers["user-agent"] == agent
 
 
 def test_rel_nofollow_is_followed_and_meta_nofollow_is_not(crawl, serve, saved):

@@ -9,7 +9,7 @@ from harvester.reports.pruning import prune
 from harvester.web.replays import Replays
 from harvester_db import closing
 from tests.quality.test_handing_over import TOOLS
-from tests.support.web import Reply, in_turn
+from tests.support.web import Reply
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -18,11 +18,12 @@ MARKUP = "<script>alert(1)</script>"
 def finished(console_on, place, serve):
     site = {
         "/": "<img src=flaky.png><img src=gone.png>",
-        "/flaky.png": in_turn(Reply(status=403), "image"),
+        "/flaky.png": Reply(status=403),
         "/robots.txt": Reply(f"# {MARKUP}", kind="text/plain"),
     }
     place.apply('name = "one"\nseeds = ["http://a.test/"]\n', serve(site))
     place.run("one")
+    site["/flaky.png"] = "image"
     return console_on(place.database, place.workspace.warcs)
 
 
