@@ -48,6 +48,7 @@ class _Session:
     sendings: int = 0
     in_vain: Counter[int] = field(default_factory=Counter)  # renewals in a row, by the status that led to them
     target: str = ""  # where the form was sent
+    shows_form_to_members: bool = False  # Some sites have a login box on every page, so a box is no refusal there.
     has_warned: bool = False
     objection: trust.Flaw | None = None  # why the form was not sent
     failures: int = 0  # to get any answer to the form
@@ -221,11 +222,15 @@ class Logins:
             target = target or (action if action and _is_same_server(action, login.page) else login.page)
         session.target = target
         body = urlencode(fields | login.fields)
+        cookies_before = _cookies_of(original.item)
         if login.method == "get":
             exchange = self._follow(lane, original, login, f"{target}{'&' if '?' in target else '?'}{body}")
         else:
             exchange = self._follow(lane, original, login, target, body.encode())
         session.is_sent = True
+        has_moved_on = not _is_same_page(exchange.url.href, target) and not _is_the_form(exchange.url.href, login)
+        looks_accepted = has_moved_on and _cookies_of(original.item) != cookies_before
+        session.shows_form_to_members = looks_accepted and _holds_the_form(exchange, session)
         if exchange.response.status >= 400:
             self._refused(session, f"was refused with status {exchange.response.status}")
 
@@ -290,6 +295,16 @@ def _turns_away(exchange: Exchange, session: _Session) -> bool:
         return response.status in (401, 403)
     if response.status >= 300:
         return _is_the_form(_location(exchange), session.login)
+    return not session.shows_form_to_members and _holds_the_form(exchange, session)
+
+
+def _cookies_of(item: Item) -> str | None:
+    cookies = item.host.jar.cookies
+    return cookies.header_for(item.url.href) if cookies else None
+
+
+def _holds_the_form(exchange: Exchange, session: _Session) -> bool:
+    response, href = exchange.response, exchange.url.href
     if not responses.is_page(response):
         return False
     action = forms.login_form(href, response.headers, response.payload())[0]

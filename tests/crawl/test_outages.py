@@ -377,6 +377,12 @@ def test_a_form_that_answers_200_has_failed_if_the_seed_still_leads_to_it(crawl,
     assert web.paths.count("/in") == 1
 
 
+def test_a_login_box_on_every_page_is_no_sign_that_the_login_has_failed(crawl, serve):
+    login = {"host": "a.test", "url": "http://a.test/in", "fields": {"password": "s3cret"}}
+    web = serve({"/in": redirect("/0", **{"Set-Cookie": "s=1"}), "/0": links("/1", text=FORM), "/1": FORM + prose(1)})
+    assert crawl(SEED, via=web, settings={"logins": [login]}).missing == {}
+
+
 def test_a_cookie_that_expires_is_got_from_its_gate_again(crawl, serve):
     pages, passes = tree(30), in_turn("first", "second")
     valid = ["first"]

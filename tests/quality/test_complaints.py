@@ -38,6 +38,7 @@ def test_the_report_has_all_that_the_servers_log_has_and_outlives_pruning(crawl,
     crawl("http://blog.test/", via=web, settings={"http.user_agent": "Other/1"})
     report = complaints.of_site(own, storage, "HTTPS://Shop.test/any/page", None, None)
     hits = [hit for hit in web.hits if f".{hit.host}".endswith(".shop.test") and hit.path != "/silent"]
+    hits = [hit for hit in hits if not hit.is_probe]
     assert (report["requests"] + report["retries"], report["retries"], report["unanswered"]) == (len(hits), 1, 1)
     assert (report["peak"]["per_minute"], report["peak"]["at_once"], report["statuses"]) == (8, 1, {"200": 4, "404": 4})
     assert [one["text"] for one in report["robots"] if one["text"]] == rules
