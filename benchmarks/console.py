@@ -21,6 +21,7 @@ from harvester.rules.canonical import key_of
 from harvester_db import bulk, jobs, schema, tables
 from harvester_db.change import changing
 from harvester_db.database import Database
+from harvester_db.rows import UrlEvent
 
 _DOMAINS, _CAPTURED, _QUEUED = 1000, 1000, 200  # the last two are for each domain
 _PAGES = (
@@ -71,7 +72,7 @@ def _fill(database: Database) -> None:
                 bulk.insert(connection, tables.captures, [*captures[0]], [tuple(row.values()) for row in captures])
         for queue in queues.values():
             queue.objects = _CAPTURED
-            change.add_pending(queue, _QUEUED)
+            change.move_url(queue, None, UrlEvent.ACCEPT, _QUEUED)
         change.count(objects=_DOMAINS * _CAPTURED)
 
 

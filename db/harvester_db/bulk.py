@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -98,6 +98,11 @@ def as_table(connection: sa.Connection, rows: Rows, *types: str) -> tuple[str, d
         columns = ", ".join(f"json_extract(value, '$[{n}]') AS c{n}" for n in range(len(types)))
         source = "json_each(:wanted)"
     return f"(SELECT {columns} FROM {source}) AS wanted", {"wanted": json.dumps(rows)}
+
+
+def columns_of(table: sa.Table, names: Iterable[str], **computed: Any) -> list[Any]:
+    """Return the columns with these names, in that order. A keyword gives the expression for one that is computed."""
+    return [computed[name].label(name) if name in computed else table.c[name] for name in names]
 
 
 def take_turns(connection: sa.Connection, lock: int) -> None:

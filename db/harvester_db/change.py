@@ -14,15 +14,15 @@ import sqlalchemy as sa
 from harvester_db import bulk
 from harvester_db.database import POSTGRES_NOW, Database
 from harvester_db.errors import LeaseLost, NoSuchJob
-from harvester_db.rows import Job, Lease, UrlState, Usage
+from harvester_db.rows import Job, Lease, UrlEvent, Usage
+from harvester_db.rows.url_states import FAILED, PARKED, PENDING, REMOVED, TRAPPED, UrlState, state_after
 from harvester_db.tables import edits, jobs, leases, queues
 
-_TICK = 0.00001  # large enough to survive in a double, so that each change is logged after the last
+_TICK = 0.00001  # This is large enough to survive in a double, so that each change is logged after the last.
 
-JOBS = sa.select(
-    *(jobs.c[name] for name in Job._fields[:-2]),
-    sa.select(sa.func.count()).where(leases.c.job_id == jobs.c.id).scalar_subquery(),
-)
+_LEASES = sa.select(sa.func.count()).where(leases.c.job_id == jobs.c.id).scalar_subquery()
+# A caller adds the last column of a Job, which is the time.
+JOBS = sa.select(*bulk.columns_of(jobs, [name for name in Job._fields if name != "now"], leases=_LEASES))
 _JOB = JOBS.where(jobs.c.id == sa.bindparam("job"))
 _LOCK = sa.select(jobs.c.id).where(jobs.c.id == sa.bindparam("job")).with_for_update(key_share=True)
 _ALLOWANCE = sa.select(leases.c.allowance).where(leases.c.id == sa.bindparam("lease"))
@@ -32,6 +32,8 @@ _JOB_AND_NOW = _JOB.add_columns(POSTGRES_NOW)
 
 @dataclass(slots=True)
 class QueueRow:
+    """A queue's row, which a Change saves if it has been altered."""
+
     lease_id: int | None
     ready_at: float | None
     stop_reason: str | None
@@ -54,10 +56,6 @@ class QueueRow:
     def fetchable(self) -> int:
         return 0 if self.stop_reason else self.pending
 
-    def count_aside(self, state: str, amount: int) -> None:
-        self.trapped += amount * (state == UrlState.TRAPPED)
-        self.removed += amount * (state == UrlState.REMOVED)
-
     def add(self, usage: Usage) -> None:
         self.objects += usage.objects
         self.bytes += usage.bytes
@@ -66,7 +64,8 @@ class QueueRow:
 
 
 _QUEUE_COLUMNS = [column.name for column in fields(QueueRow)]
-_queue_values = operator.attrgetter(*_QUEUE_COLUMNS[:-3])
+_ALTERABLE = [name for name in _QUEUE_COLUMNS if name not in ("id", "name", "carried_objects", "carried_bytes")]
+_queue_values = operator.attrgetter(*_ALTERABLE, "id")
 
 
 def read_job(connection: sa.Connection, job_id: int) -> Job:
@@ -78,6 +77,8 @@ def read_job(connection: sa.Connection, job_id: int) -> Job:
 
 
 class Change:
+    """Takes a job's lock, and gathers the changes to the rows of the job and its queues until `save`."""
+
     def __init__(self, connection: sa.Connection, job_id: int) -> None:
         self.connection, self.job_id = connection, job_id
         if bulk.is_postgres(connection):
@@ -101,16 +102,16 @@ class Change:
         self.set(**{name: getattr(self.job, name) + amount for name, amount in amounts.items()})
 
     def note(self, text: str) -> None:
-        """For the log of what operators did to the job."""
+        """Add a line to the log of what operators did to the job."""
         self.connection.execute(edits.insert().values(job_id=self.job_id, at=self.now, text=text))
 
     def queues(self, ids: Iterable[int]) -> dict[int, QueueRow]:
-        """Rows to change in place. The result holds these, and any that were asked for earlier."""
-        self._load("id", [one for one in set(ids) if one not in self._queues])
+        """Return rows to change in place. The result holds these, and any that were asked for earlier."""
+        self._load("id", [queue_id for queue_id in set(ids) if queue_id not in self._queues])
         return self._queues
 
     def queues_named(self, names: Iterable[str]) -> dict[str, QueueRow]:
-        """The same by name, creating those that are missing."""
+        """Return rows by name as `queues` does by id, and create those that are missing."""
         wanted = dict.fromkeys(names)
         found = {queue.name: queue for queue in self._queues.values()}
         found |= {queue.name: queue for queue in self._load("name", [name for name in wanted if name not in found])}
@@ -118,8 +119,35 @@ class Change:
         bulk.insert(self.connection, queues, ("job_id", "name"), [(self.job_id, name) for name in missing])
         return found | {queue.name: queue for queue in self._load("name", missing)}
 
-    def add_pending(self, queue: QueueRow, amount: int = 1) -> None:
-        queue.pending += amount
+    def move_url(
+        self, queue: QueueRow, state: str | None, event: UrlEvent, amount: int = 1, into: QueueRow | None = None
+    ) -> UrlState:
+        """Return the state that `event` leads to, for the caller to store, and count `amount` URLs as moved to it.
+
+        `into` is their new queue, if they change queues too.
+        """
+        after = state_after(state, event)
+        if after != state:
+            if state:
+                self._count_urls(queue, state, -amount)
+            self._count_urls(into or queue, after, amount)
+        return after
+
+    def _count_urls(self, queue: QueueRow, state: str, amount: int) -> None:
+        if state == PENDING:
+            queue.pending += amount
+            if amount > 0:
+                self.make_ready(queue)
+        elif state == PARKED:
+            queue.parked += amount
+        elif state == TRAPPED:
+            queue.trapped += amount
+        elif state == REMOVED:
+            queue.removed += amount
+        elif state == FAILED:
+            self.count(failed=amount)
+
+    def make_ready(self, queue: QueueRow) -> None:
         if queue.ready_at is None or queue.ready_at > self.now:
             queue.ready_at = self.now
 
@@ -132,7 +160,7 @@ class Change:
                 changed.append(_queue_values(queue))
                 pending += queue.fetchable - saved.fetchable
                 active += bool(queue.fetchable) - bool(saved.fetchable)
-        bulk.update(self.connection, queues, _QUEUE_COLUMNS[:-4], changed)
+        bulk.update(self.connection, queues, _ALTERABLE, changed)
         self.count(pending=pending, active_queues=active)
         self._queues, self._saved = {}, {}
 
@@ -151,7 +179,7 @@ class Change:
 
 @contextlib.contextmanager
 def changing(database: Database, job_id: int, patience: float | None = None) -> Iterator[Change]:
-    """`patience` is how many seconds to wait for the lock, which a frozen shift may hold."""
+    """Open a Change. `patience` is how many seconds to wait for the lock, which a frozen shift may hold."""
     with database.write() as connection:
         if patience is not None and database.is_remote:
             connection.execute(sa.select(sa.func.set_config("lock_timeout", f"{patience * 1000:.0f}", True)))
@@ -162,7 +190,7 @@ def changing(database: Database, job_id: int, patience: float | None = None) -> 
 
 @contextlib.contextmanager
 def changing_under(database: Database, lease: Lease) -> Iterator[Change]:
-    """The only way in for a shift. Leases end under the job's lock, so one that is there now lasts to the commit."""
+    """Open a Change for a shift. Leases end under the job's lock, so one that is there now lasts to the commit."""
     with changing(database, lease.job_id) as change:
         allowance = change.connection.scalar(_ALLOWANCE, {"lease": lease.id})
         if allowance is None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
 from harvester_db import bulk, frontier, lessons, outages, recalls, scores
-from harvester_db.change import Change, changing_under
+from harvester_db.change import Change
 from harvester_db.counting import count_captures
 from harvester_db.database import Database
 from harvester_db.leases import READY_QUEUES
@@ -28,25 +29,35 @@ _GROWN = (
 
 def commit(database: Database, lease: Lease, batch: Batch) -> Committed:
     """Record all of the batch or none of it. Raises LeaseLost, having written nothing, if the lease is gone."""
-    with changing_under(database, lease) as change:
-        objects_before = change.job.objects
-        _record_captures(change, batch)
-        is_current = batch.revision in (None, change.job.revision)
-        frontier.settle(change, batch.outcomes, is_current)
-        removal_of = batch.removal_of if is_current else None
-        frontier.admit(change, batch.candidates, batch.max_refused, batch.judge_again, removal_of)
-        if batch.scoring:
-            scores.record(change, batch.scoring)
-        lessons.record(change, batch.lessons)
-        _record_sites(change, batch)
-        _release(change, batch.releases)
-        recalls.recall(change, [*batch.recalls, *recalls.behind_gates(change, batch.let_in)])
-        lengths = {queue.id: queue.pending for queue in change.queues(()).values()}
-        change.save_queues()
-        taken = _take(change, lease, batch.take, batch.take_order) if change.job.wants_shifts else []
-        allowance = _renew_allowance(change, lease, batch.max_objects, change.job.objects - objects_before)
-        if batch.received:
-            change.set(received_at=change.now)
+    removals = {}
+    if batch.removal_of:
+        removals = {found.url: batch.removal_of(found.url) for found in batch.candidates if not found.refusal}
+    return frontier.with_verdicts(
+        database, lease, batch.judge_again, functools.partial(_record, lease, batch, removals)
+    )
+
+
+def _record(
+    lease: Lease, batch: Batch, removals: Mapping[str, int | None], change: Change, verdicts: frontier.Verdicts | None
+) -> Committed:
+    objects_before = change.job.objects
+    _record_captures(change, batch)
+    is_current = batch.revision in (None, change.job.revision)
+    frontier.settle(change, batch.outcomes, is_current)
+    frontier.admit(change, batch.candidates, batch.max_refused, verdicts, removals if is_current else {})
+    if batch.scoring:
+        scores.record(change, batch.scoring)
+    lessons.record(change, batch.lessons)
+    _record_sites(change, batch)
+    _release(change, batch.releases)
+    recalls.recall(change, [*batch.recalls, *recalls.behind_gates(change, batch.let_in)])
+    lengths = {queue.id: queue.pending for queue in change.queues(()).values()}
+    change.save_queues()
+    taken = _take(change, lease, batch.take, batch.take_order) if change.job.wants_shifts else []
+    allowance = _renew_allowance(change, lease, batch.max_objects, change.job.objects - objects_before)
+    if batch.received:
+        change.set(received_at=change.now)
+    # Leasing a queue changes none of the job's counters, so they are final although the Change is yet to be saved.
     return Committed(change.job, taken, allowance, lengths)
 
 
@@ -55,7 +66,7 @@ def _record_captures(change: Change, batch: Batch) -> None:
         return
     file_id, length = batch.file
     change.connection.execute(_GROWN, {"file": file_id, "length": length, "at": change.logged_at})
-    bulk.update(change.connection, files, ("length",), [copy[::-1] for copy in batch.copies])
+    bulk.update(change.connection, files, ("length",), [(size, copy_id) for copy_id, size in batch.copies])
     shared = (change.job_id, change.logged_at, file_id)
     rows = [shared + capture for capture in batch.captures]
     bulk.insert(change.connection, captures, ("job_id", "logged_at", "file_id", *Capture._fields), rows)
@@ -64,7 +75,8 @@ def _record_captures(change: Change, batch: Batch) -> None:
 
 def _record_sites(change: Change, batch: Batch) -> None:
     connection, job_id = change.connection, change.job_id
-    robots = [(job_id, *server[:4]) for server in {server.origin: server for server in batch.robots}.values()]
+    latest = {server.origin: server for server in batch.robots}.values()
+    robots = [(job_id, server.host, server.origin, server.robots, server.robots_at) for server in latest]
     bulk.upsert(connection, servers, ("job_id", "host", "origin"), robots, replace=("robots", "robots_at"))
     health = [(job_id, *server) for server in batch.health]
     bulk.upsert(connection, servers, ("job_id", "host", "origin"), health, replace=("health",))
@@ -79,12 +91,12 @@ def _record_sites(change: Change, batch: Batch) -> None:
 
 def _release(change: Change, releases: Sequence[Release]) -> None:
     rows = change.queues(release.queue_id for release in releases)
-    ran_dry = [one.queue_id for one in releases if one.ready_at is None and rows[one.queue_id].pending]
+    ran_dry = [given.queue_id for given in releases if given.ready_at is None and rows[given.queue_id].pending]
     due = frontier.first_due(change, ran_dry)
     for release in releases:
         queue = rows[release.queue_id]
         queue.lease_id, queue.stop_reason = None, release.stop_reason
-        # Never earlier than now, so that a queue which has had its turn goes to the back.
+        # A queue is never ready earlier than now, so that one which has had its turn goes to the back.
         queue.ready_at = max(release.ready_at or due.get(queue.id) or 0.0, change.now)
 
 
@@ -116,9 +128,9 @@ def _renew_allowance(change: Change, lease: Lease, max_objects: int | None, spen
             leases.c.job_id == change.job_id, leases.c.id != lease.id
         )
         left = max_objects - change.job.objects
-        # With no other shift to come it has them all: a page that is being rendered cannot wait for a commit of itself.
+        # A job's only shift gets the whole allowance, since a page that is being rendered cannot wait for a commit.
         parts = 1 if change.job.max_shifts == 1 else 2 * change.job.leases
         share = min(math.ceil(left / parts), left - int(connection.scalar(others) or 0))
-        allowance = max(change.allowance - spent, share, 0)  # what it already has may be in flight
+        allowance = max(change.allowance - spent, share, 0)  # The earlier allowance may be in flight.
     bulk.update(connection, leases, ("allowance",), [(allowance, lease.id)])
     return allowance

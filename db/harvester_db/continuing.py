@@ -11,11 +11,12 @@ import sqlalchemy as sa
 from harvester_db import bulk
 from harvester_db.change import Change
 from harvester_db.database import Database
-from harvester_db.rows import Seed
+from harvester_db.rows import Seed, UrlEvent
+from harvester_db.rows.url_states import NEW
 from harvester_db.tables import harvests, jobs, queues, runs, seeds, urls
 
 _CARRIED = ("job_id", "name", "carried_from", "carried_seed", "carried_objects", "carried_bytes")
-# Whether the URL `u` met trouble that may have passed. Of the failures, an unknown host (-6) and an unusable URL (-7)
+# This holds if the URL `u` met trouble that may have passed. An unknown host (-6) and an unusable URL (-7)
 # are for good, and a seed's guessed spelling that could not be reached (-2, -61) has been replaced by another.
 # Any error status for a seed counts, since it costs the whole site.
 _MET_TROUBLE = """(
@@ -44,14 +45,16 @@ _COPY = sa.text(f"""
 
 
 class Carry(NamedTuple):
+    """The queue that a new one continues, and what all earlier steps have taken from its domain."""
+
     job_id: int
     queue_id: int
-    objects: int  # in all earlier steps
+    objects: int
     bytes: int
 
 
 def interrupted_queues(database: Database, job_id: int) -> set[int]:
-    """The queues of a snapshot's job in which a URL of the queue's own domain met trouble that may have passed.
+    """Return the queues of a snapshot's job in which a URL of their own domain met trouble that may have passed.
 
     Nearly every site embeds something from a server that is gone, which is no reason to take the site up again.
     """
@@ -68,13 +71,15 @@ def interrupted_queues(database: Database, job_id: int) -> set[int]:
 
 
 def carry_over(change: Change, carried: Mapping[str, Carry], seed_of: Mapping[str, int], own: Sequence[Seed]) -> None:
-    """`carried` and `seed_of` are by queue. Where the old frontier has been pruned, the domain begins anew."""
+    """Copy old frontiers. `carried` and `seed_of` are by queue. A domain whose frontier was pruned begins anew."""
     connection, job_id = change.connection, change.job_id
     wanted = {carry.job_id for carry in carried.values()}
     kept = sa.select(jobs.c.id).where(jobs.c.id.in_(wanted), sa.func.coalesce(jobs.c.pruning, "") != "done")
     earlier = set(connection.scalars(kept))
     rows = [
-        (job_id, name, one.queue_id, seed_of[name], *one[2:]) for name, one in carried.items() if one.job_id in earlier
+        (job_id, name, carry.queue_id, seed_of[name], carry.objects, carry.bytes)
+        for name, carry in carried.items()
+        if carry.job_id in earlier
     ]
     bulk.insert(connection, queues, _CARRIED, rows)
     for old in sorted(earlier):
@@ -87,7 +92,7 @@ def carry_over(change: Change, carried: Mapping[str, Carry], seed_of: Mapping[st
     by_id = change.queues(queue_id for queue_id, _ in counts)
     for queue_id, count in counts:
         by_id[queue_id].accepted += max(count, 1)
-        change.add_pending(by_id[queue_id], count)
+        change.move_url(by_id[queue_id], NEW, UrlEvent.ACCEPT, count)
     change.save_queues()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
@@ -12,11 +11,11 @@ from harvester_db import bulk, leases, lessons
 from harvester_db.change import Change, changing, changing_under
 from harvester_db.counting import count_captures
 from harvester_db.database import Database
-from harvester_db.rows import File, FileState, Lease, UrlState
+from harvester_db.rows import File, FileState, Lease, UrlEvent, UrlState
 from harvester_db.tables import captures, files, jobs, lost_captures, nodes, urls
 from harvester_db.tables import leases as lease_rows
 
-UNSETTLED = sa.text("files.state IN ('open', 'sealed')")  # as a literal, so that the partial index is used
+UNSETTLED = sa.text("files.state IN ('open', 'sealed')")  # Only a literal lets the partial index be used.
 FILES = sa.select(*(files.c[name] for name in File._fields))
 
 
@@ -27,14 +26,15 @@ def begin(
     with changing_under(database, lease) as change:
         alike = sa.select(sa.func.count()).where(files.c.job_id == lease.job_id, files.c.is_metadata == is_metadata)
         name = name_for((change.connection.scalar(alike) or 0) + 1)
-        own = {"name": name, "disk": disk, "is_metadata": is_metadata}
-        row = files.insert().values(job_id=lease.job_id, state=FileState.OPEN, lease_id=lease.id, **own)
+        row = files.insert().values(
+            job_id=lease.job_id, name=name, disk=disk, is_metadata=is_metadata, state=FileState.OPEN, lease_id=lease.id
+        )
         file_id = change.connection.execute(row.returning(files.c.id)).scalar_one()
     return File(file_id, lease.job_id, name, FileState.OPEN, lease.id, 0, None)
 
 
 def seal(database: Database, lease: Lease, file: File, sha256: str) -> None:
-    """From here on the file is anybody's to store."""
+    """Seal a file, after which any worker may store it."""
     with changing_under(database, lease) as change:
         _move(
             change, file, FileState.OPEN, state=FileState.SEALED, sha256=sha256, lease_id=None, orphaned_at=change.now
@@ -42,13 +42,13 @@ def seal(database: Database, lease: Lease, file: File, sha256: str) -> None:
 
 
 def seal_recovered(database: Database, file: File, length: int, sha256: str) -> bool:
-    """False if the file was settled or given up in the meantime."""
+    """Return False if the file was settled or given up in the meantime."""
     with changing(database, file.job_id) as change:
         return _move(change, file, FileState.OPEN, state=FileState.SEALED, **measured(file, length, sha256))
 
 
 def measured(file: File, length: int, sha256: str) -> dict[str, object]:
-    """The values for the row of a file that recovery has read. It is longer than its row says only after a restore."""
+    """Return the row's values for a file that recovery has read. It is longer than recorded only after a restore."""
     values: dict[str, object] = {"length": length, "sha256": sha256}
     if length > file.length:
         values["recorded_length"] = file.length
@@ -56,7 +56,7 @@ def measured(file: File, length: int, sha256: str) -> dict[str, object]:
 
 
 def mark_stored(database: Database, file: File) -> bool:
-    """It needs no lease: a sealed file is the same whoever stores it. False if it was given up in the meantime."""
+    """Return False if the file was given up meanwhile. No lease is needed, since a sealed file cannot change."""
     with changing(database, file.job_id) as change:
         _move(change, file, FileState.SEALED, state=FileState.STORED, lease_id=None)
         state: str | None = change.connection.scalar(sa.select(files.c.state).where(files.c.id == file.id))
@@ -82,20 +82,20 @@ def give_up(database: Database, file: File) -> int:
         bulk.insert(connection, lost_captures, ("job_id", "file_id", "capture"), saved)
         gone = [row for row in deleted if row.url_id is not None]
         count_captures(change, gone, -1)
-        bulk.update(connection, urls, ("state", "tries"), [(UrlState.PENDING, 0, row.url_id) for row in gone])
-        per_queue = Counter(row.queue_id for row in gone)
-        queues = change.queues(per_queue)
-        for queue_id, amount in per_queue.items():
-            queues[queue_id].stop_reason = None
-            change.add_pending(queues[queue_id], amount)
-        lessons.forget(change, [*per_queue])
+        queue_ids = {row.queue_id for row in gone}
+        queues, queued = change.queues(queue_ids), []
+        for row in gone:
+            queues[row.queue_id].stop_reason = None
+            queued.append((change.move_url(queues[row.queue_id], UrlState.DONE, UrlEvent.LOSE_FILE), 0, row.url_id))
+        bulk.update(connection, urls, ("state", "tries"), queued)
+        lessons.forget(change, [*queue_ids])
         # A shift that holds one of these queues counts its quota from figures that are no longer true.
-        leases.end(change, lease_rows.c.id.in_({queues[queue_id].lease_id or 0 for queue_id in per_queue}))
+        leases.end(change, lease_rows.c.id.in_({queues[queue_id].lease_id or 0 for queue_id in queue_ids}))
     return len(gone)
 
 
 def orphans(database: Database, disk: str) -> list[File]:
-    """The unstored files on a disk that no shift has a right to any more."""
+    """Return the unstored files on a disk that no shift has a right to any more."""
     with database.read() as connection:
         rows = connection.execute(FILES.where(files.c.disk == disk, UNSETTLED, files.c.lease_id.is_(None)))
         return [File._make(row) for row in rows]
@@ -107,7 +107,7 @@ def unsettled_disks(database: Database, job_id: int) -> set[str]:
 
 
 def unclaimed(database: Database, grace: float) -> list[File]:
-    """Orphans whose disk no worker has had for `grace` seconds."""
+    """Return the orphans whose disk no worker has had for `grace` seconds."""
     long_ago = database.now - grace
     claimed = sa.exists().where(nodes.c.disk == files.c.disk, nodes.c.expires_at > long_ago)
     query = FILES.where(UNSETTLED, files.c.lease_id.is_(None), files.c.orphaned_at < long_ago, ~claimed)
@@ -134,10 +134,13 @@ def stored(database: Database, job_id: int, is_metadata: bool = False) -> list[F
 
 
 def with_patches(database: Database, job_id: int) -> list[File]:
-    """The stored files of a job and of its patches, with the latest metadata of each."""
+    """Return the stored files of a job and of its patches, with the latest metadata of each."""
     with database.read() as connection:
         patches = connection.scalars(sa.select(jobs.c.id).where(jobs.c.patch_of == job_id).order_by(jobs.c.id)).all()
-    return [file for one in (job_id, *patches) for file in (*stored(database, one), *stored(database, one, True)[-1:])]
+    found = []
+    for member in (job_id, *patches):
+        found += stored(database, member) + stored(database, member, is_metadata=True)[-1:]
+    return found
 
 
 def _move(change: Change, file: File, was: str, **values: object) -> bool:

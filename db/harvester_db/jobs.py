@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -14,11 +13,11 @@ from harvester_db.change import JOBS, Change, changing, read_job
 from harvester_db.continuing import Carry
 from harvester_db.database import Database
 from harvester_db.files import UNSETTLED
-from harvester_db.rows import Candidate, Job, JobState, Plan, Seed, Terms, UrlState
+from harvester_db.rows import Candidate, Job, JobState, Plan, Seed, Terms, UrlEvent, url_states
 from harvester_db.tables import domains, files, jobs, queues, runs, seeds, urls
 from harvester_db.tables import edits as edit_rows
 
-UNFINISHED = sa.text("jobs.state <> 'finished'")  # as a literal, so that the partial index is used
+UNFINISHED = sa.text("jobs.state <> 'finished'")  # Only a literal lets the partial index be used.
 UNCLOSED = sa.text("NOT jobs.closed")
 
 _OF_CRAWL = jobs.c.run_id.is_(None) & jobs.c.patch_of.is_(None)
@@ -32,11 +31,11 @@ class Blueprint(NamedTuple):
 
     terms: Terms
     max_shifts: int
-    seeds: Sequence[tuple[str, bool]]  # each a URL, and whether its scheme was guessed
-    candidate_for: Callable[[Seed], Candidate]
+    seeds: Sequence[tuple[str, bool]]  # Each is a URL, and whether its scheme was guessed.
+    candidates: Sequence[Candidate]  # Each seed has one, judged beforehand. Its `seed_id` is filled in here.
     keeps_cookies: bool = False
-    carried: Mapping[str, Carry] = MappingProxyType({})  # by queue
-    known: Sequence[Candidate] = ()  # to a continuous harvest
+    carried: Mapping[str, Carry] = MappingProxyType({})  # The keys are the names of queues.
+    known: Sequence[Candidate] = ()  # These are the URLs that a continuous harvest knows already.
 
 
 def create(database: Database, blueprint: Blueprint) -> int:
@@ -45,7 +44,7 @@ def create(database: Database, blueprint: Blueprint) -> int:
 
 
 def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = None) -> int:
-    """A running job with its seeds queued."""
+    """Make a running job with its seeds queued."""
     values = {**blueprint.terms._asdict(), "max_shifts": blueprint.max_shifts, "run_id": run_id}
     row = jobs.insert().values(
         state=JobState.RUNNING, created_at=0, reported=False, closed=False, is_overtime=False, **values
@@ -55,15 +54,17 @@ def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = No
     change.set(created_at=change.now)
     # A job that continues is one page of a snapshot, and needs all its seeds at once.
     size, last = len(blueprint.seeds) if blueprint.carried else _SEEDS_AT_ONCE, 0
-    for some in bulk.chunks(blueprint.seeds, size):
-        bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed"), [(job_id, *seed) for seed in some])
+    for some, judged in zip(bulk.chunks(blueprint.seeds, size), bulk.chunks(blueprint.candidates, size), strict=True):
+        rows = [(job_id, url, is_guessed) for url, is_guessed in some]
+        bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed"), rows)
         added = _seeds_after(connection, job_id, last)
-        candidates = [blueprint.candidate_for(seed) for seed in added]
+        candidates = [found._replace(seed_id=seed.id) for seed, found in zip(added, judged, strict=True)]
+        seed_of = {found.queue: found.seed_id for found in candidates}
         if blueprint.carried:
-            continuing.carry_over(change, blueprint.carried, {one.queue: one.seed_id for one in candidates}, added)
+            continuing.carry_over(change, blueprint.carried, seed_of, added)
         for known in bulk.chunks(() if last else blueprint.known):
-            seed_of = {one.queue: one.seed_id for one in candidates}
-            frontier.admit(change, [one._replace(seed_id=seed_of.get(one.queue, added[0].id)) for one in known], 0)
+            owned = [found._replace(seed_id=seed_of.get(found.queue, added[0].id)) for found in known]
+            frontier.admit(change, owned, max_refused=0)
         if last or blueprint.carried or blueprint.known:
             frontier.admit(change, candidates, max_refused=len(blueprint.seeds))
             change.save_queues()
@@ -77,7 +78,7 @@ def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = No
 
 
 def _inherit_cookies(connection: sa.Connection, job_id: int, run_id: int | None) -> None:
-    """For each domain, from the last job of the same harvest that has any."""
+    """Copy each domain's cookies from the last job of the same harvest that has any."""
     harvest = sa.select(runs.c.harvest_id).where(runs.c.id == run_id).scalar_subquery()
     its_runs = sa.select(runs.c.id).where(runs.c.harvest_id == harvest, runs.c.id != run_id)
     earlier = sa.select(jobs.c.id).where(jobs.c.run_id.in_(its_runs) if run_id else jobs.c.run_id.is_(None))
@@ -93,7 +94,7 @@ def get(database: Database, job_id: int) -> Job:
 
 
 def unfinished(database: Database) -> list[int]:
-    """Of `harvester crawl`."""
+    """Return the unfinished jobs of `harvester crawl`."""
     with database.read() as connection:
         return list(connection.scalars(sa.select(jobs.c.id).where(UNFINISHED, _OF_CRAWL).order_by(jobs.c.id)))
 
@@ -108,7 +109,7 @@ def edits(database: Database, job_id: int) -> list[tuple[float, str]]:
 
 
 def latest(database: Database, most: int) -> list[Job]:
-    """Every unfinished job and the newest of the rest, oldest first."""
+    """Return every unfinished job and the newest of the rest, oldest first."""
     newest = sa.select(jobs.c.id).order_by(jobs.c.id.desc()).limit(most)
     query = JOBS.add_columns(database.now).where(sa.or_(UNFINISHED, jobs.c.id.in_(newest))).order_by(jobs.c.id)
     with database.read() as connection:
@@ -116,7 +117,7 @@ def latest(database: Database, most: int) -> list[Job]:
 
 
 def unreported(database: Database) -> list[int]:
-    """Jobs of `harvester crawl` that finished, but whose reports were not written."""
+    """Return the jobs of `harvester crawl` that finished, but whose reports were not written."""
     query = sa.select(jobs.c.id).where(_OF_CRAWL, jobs.c.state == JobState.FINISHED, ~jobs.c.reported)
     with database.read() as connection:
         return list(connection.scalars(query.order_by(jobs.c.id)))
@@ -165,7 +166,7 @@ def pause(database: Database, job_id: int, reason: str) -> Job:
 
 
 def stop(database: Database, job_id: int, reason: str, patience: float | None = None) -> Job:
-    """Have its shifts leave, so that it can be finished."""
+    """Make a job's shifts leave, so that it can be finished."""
     with changing(database, job_id, patience) as change:
         if change.job.state != JobState.FINISHED and not change.job.is_stopping:
             change.set(state=JobState.RUNNING, reason=reason)
@@ -193,15 +194,12 @@ def resume(
         connection = change.connection
         values = {"template": template, "reported": False, "closed": False}
         if change.job.state == JobState.FINISHED:
-            leases.end(change, sa.true())  # of whoever is closing it
+            leases.end(change, sa.true())  # Whoever is closing the job loses the lease.
             values["is_overtime"] = True
         connection.execute(jobs.update().where(jobs.c.id == job_id).values(values))
         change.note(said)
         change.set(state=JobState.RUNNING, reason=None, ended_at=None, received_at=change.now, max_shifts=max_shifts)
         change.count(revision=1)
-        stopped = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.stop_reason.is_not(None))
-        for queue in change.queues(connection.scalars(stopped)).values():
-            queue.stop_reason, queue.ready_at = None, change.now
         reopen_urls(change, reopen)
         _shorten_rests(change, change.now + max_rest)
         if outages.forget(change):
@@ -221,7 +219,7 @@ def finish(
             change.set(state=JobState.FINISHED, reason=reason, ended_at=change.now)
             outages.forget(change)
         elif idle and job.is_stopping:
-            change.set(reason=None)  # a lost file has taken it back below its limit
+            change.set(reason=None)  # A lost file has taken the job back below its limit.
     return change.job
 
 
@@ -249,16 +247,16 @@ def _shorten(change: Change, column: sa.Column[float], latest: float) -> int:
 
 
 def reopen_urls(change: Change, statuses: Collection[int]) -> None:
-    which = (urls.c.job_id == change.job_id, urls.c.logged_at.is_not(None), urls.c.status.in_(statuses))
-    groups = (
-        sa.select(urls.c.queue_id, urls.c.state, sa.func.count()).where(*which).group_by(urls.c.queue_id, urls.c.state)
-    )
+    """Restart the job's stopped queues, and queue again each URL that ended with one of these statuses."""
+    stopped = sa.select(queues.c.id).where(queues.c.job_id == change.job_id, queues.c.stop_reason.is_not(None))
+    for queue in change.queues(change.connection.scalars(stopped)).values():
+        queue.stop_reason, queue.ready_at = None, change.now
+    c, (sources, target) = urls.c, url_states.TRANSITIONS[UrlEvent.RESUME]
+    which = (c.job_id == change.job_id) & c.logged_at.is_not(None) & c.status.in_(statuses) & c.state.in_(sources)
+    groups = sa.select(c.queue_id, c.state, sa.func.count()).where(which).group_by(c.queue_id, c.state)
     found = change.connection.execute(groups).all()
-    rows, by_state = change.queues(row.queue_id for row in found), Counter[str]()
+    by_id = change.queues(row.queue_id for row in found)
     for queue_id, state, amount in found:
-        change.add_pending(rows[queue_id], amount)
-        rows[queue_id].parked -= amount * (state == UrlState.PARKED)
-        by_state[state] += amount
-    change.count(failed=-by_state[UrlState.FAILED])
-    fresh = {"state": UrlState.PENDING, "reason": None, "status": None, "logged_at": None, "tries": 0, "not_before": 0}
-    change.connection.execute(urls.update().where(*which).values(fresh))
+        change.move_url(by_id[queue_id], state, UrlEvent.RESUME, amount)
+    fresh = urls.update().values(state=target, reason=None, status=None, logged_at=None, tries=0, not_before=0)
+    change.connection.execute(fresh.where(which))

@@ -17,14 +17,14 @@ from harvester_db.change import Change, changing, read_job
 from harvester_db.counting import count_captures
 from harvester_db.database import Database
 from harvester_db.files import FILES, measured
-from harvester_db.rows import File, FileState, JobState, Superseded, UrlState, counted_status
+from harvester_db.rows import File, FileState, JobState, Superseded, UrlEvent, UrlState, counted_status
 from harvester_db.tables import captures, files, jobs, lost_captures, superseded, urls
 from harvester_db.tables import leases as lease_rows
 
-FETCHED_AGAIN = "fetched again, since its file was lost"  # why a record is superseded
+FETCHED_AGAIN = "fetched again, since its file was lost"  # This is given as the cause of a superseded record.
 
 _IS_LOST = files.c.state == FileState.LOST
-_STRAY = sa.text("files.state = 'lost' AND files.sha256 IS NOT NULL")  # as a literal, for the partial index
+_STRAY = sa.text("files.state = 'lost' AND files.sha256 IS NOT NULL")  # The partial index needs a literal.
 
 
 class CannotTakeBack(Exception):
@@ -32,8 +32,10 @@ class CannotTakeBack(Exception):
 
 
 class TakenBack(NamedTuple):
+    """How many of a file's captures stand again, and how many of its URLs keep a later capture."""
+
     captures: int
-    fetched_again: int  # URLs whose later capture stands
+    fetched_again: int
 
 
 def turned_up(database: Database, disk: str, names: Sequence[str]) -> list[File]:
@@ -110,7 +112,7 @@ def set_aside(database: Database, file: File, reason: str) -> None:
 
 
 def kept_aside(database: Database, job_id: int) -> dict[str, str]:
-    """The reason for each, by the file's name."""
+    """Return why each file is kept aside, by its name."""
     query = sa.select(files.c.name, files.c.fault).where(files.c.job_id == job_id, _IS_LOST, files.c.fault.is_not(None))
     with database.read() as connection:
         return {row.name: row.fault for row in connection.execute(query.order_by(files.c.id))}
@@ -170,17 +172,10 @@ def _supersede(change: Change, repeated: Sequence[Any]) -> None:
 def _mark_done(change: Change, url_rows: Sequence[Any]) -> None:
     queue_ids = {row.queue_id for row in url_rows}
     queues = change.queues(queue_ids)
-    for row in url_rows:
-        queue = queues[row.queue_id]
-        if row.state == UrlState.PENDING:
-            queue.pending -= 1
-        elif row.state == UrlState.PARKED:
-            queue.parked -= 1
-        elif row.state == UrlState.FAILED:
-            change.count(failed=-1)
-        else:
-            queue.count_aside(row.state, -1)
-    done = [(UrlState.DONE, None, None, None, 1, row.id) for row in url_rows]
+    done = [
+        (change.move_url(queues[row.queue_id], row.state, UrlEvent.FIND_FILE), None, None, None, 1, row.id)
+        for row in url_rows
+    ]
     bulk.update(change.connection, urls, ("state", "reason", "status", "logged_at", "tries"), done)
     # A shift that holds one of these queues may be fetching these very URLs, and must not commit them.
     holders = {queues[queue_id].lease_id for queue_id in queue_ids} - {None}

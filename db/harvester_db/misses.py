@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -61,7 +61,7 @@ class Patch(NamedTuple):
     max_shifts: int
     seeds: Sequence[Seed]  # of the job, with those that came from them
     seed_queues: Collection[str]
-    candidates: Callable[[Mapping[str, int]], Sequence[Candidate]]  # given the patch's own id for each seed
+    candidates: Sequence[tuple[str, Candidate]]  # Each follows the URL of its seed, which has no id yet.
     forgotten: Sequence[bytes] = ()  # the keys of URLs that are fetched again only if something still leads to them
 
 
@@ -188,7 +188,8 @@ def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
         )
         patch_id: int = connection.execute(row.returning(jobs.c.id)).scalar_one()
         change, seed_ids = Change(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)
-        frontier.admit(change, patch.candidates(seed_ids), max_refused=0)
+        candidates = [found._replace(seed_id=seed_ids[seed]) for seed, found in patch.candidates]
+        frontier.admit(change, candidates, max_refused=0)
         change.queues_named(patch.seed_queues)
         for old in (job.id, *(row.id for row in earlier)):
             connection.execute(

@@ -10,15 +10,15 @@ import sqlalchemy as sa
 from harvester_db import bulk
 from harvester_db.change import Change
 from harvester_db.counting import COUNTED_COLUMNS, count_captures
-from harvester_db.rows import Recall, Superseded, UrlState
+from harvester_db.rows import RETRY_PENALTY, Recall, Superseded, UrlEvent, UrlState, url_states
 from harvester_db.tables import captures, superseded, urls
 
 GATE = "a cookie gate had not been passed yet"
 
-_CONNECT_FAILED = -2  # Heritrix's code, and one that a patch and a retry both take up
-_BEHIND = 4
+_CONNECT_FAILED = -2  # This is Heritrix's code, which a patch and a retry both take up.
 _MAX_TRIES_AT_A_GATE = 3
-_CAPTURE = tuple(dict.fromkeys(("id", "url_id", "url_hash", "digest", *Superseded._fields[:-1], *COUNTED_COLUMNS)))
+_KEPT_COLUMNS = [name for name in Superseded._fields if name != "cause"]
+_CAPTURE = tuple(dict.fromkeys(("id", "url_id", "url_hash", "digest", *_KEPT_COLUMNS, *COUNTED_COLUMNS)))
 
 
 def recall(change: Change, recalls: Sequence[Recall]) -> None:
@@ -34,28 +34,25 @@ def recall(change: Change, recalls: Sequence[Recall]) -> None:
 
     queues, changes = change.queues(row.queue_id for row in rows), []
     for row in rows:
-        if row.id not in struck and row.state not in (UrlState.PENDING, UrlState.FAILED):
-            continue
         asked, queue = wanted[row.id], queues[row.queue_id]
-        if row.state == UrlState.PENDING:
-            queue.pending -= 1
-        elif row.state == UrlState.FAILED:
-            change.count(failed=-1)
+        event = UrlEvent.RECALL_TOO_OFTEN if asked.has_failed else UrlEvent.RECALL
+        if not url_states.can_happen(row.state, event) or (row.state == UrlState.DONE and row.id not in struck):
+            continue
+        state = change.move_url(queue, row.state, event)
         if asked.has_failed:
-            change.count(failed=1)
             reason = f"its site went away each time that it was asked for: {asked.cause}"
-            verdict: tuple[object, ...] = (UrlState.FAILED, reason, _CONNECT_FAILED, change.logged_at)
+            verdict: tuple[object, ...] = (state, reason, _CONNECT_FAILED, change.logged_at)
         else:
             queue.stop_reason = None  # Its quota is judged anew, without the superseded answers.
-            change.add_pending(queue)
-            verdict = (UrlState.PENDING, None, None, None)
-        changes.append((*verdict, asked.tries, 0.0, row.priority + (_BEHIND if asked.goes_behind else 0), row.id))
+            change.make_ready(queue)
+            verdict = (state, None, None, None)
+        changes.append((*verdict, asked.tries, 0.0, row.priority + (RETRY_PENALTY if asked.goes_behind else 0), row.id))
     columns = ("state", "reason", "status", "logged_at", "tries", "not_before", "priority")
     bulk.update(connection, urls, columns, changes)
 
 
 def behind_gates(change: Change, keys: Sequence[bytes]) -> list[Recall]:
-    """The pages with these keys, and every later page that was sent to the same gate as one of them."""
+    """Recall the pages with these keys, and every later page that was sent to the same gate as one of them."""
     c, found = captures.c, []
     of_its_url = (c.job_id == change.job_id, c.url_id == urls.c.id, c.redirect.is_not(None))
     for key in keys:
@@ -77,8 +74,8 @@ def _supersede(change: Change, struck: Sequence[tuple[Any, str]]) -> None:
     rows = []
     for row, cause in struck:
         as_original = (None, None, None) if row.url_hash is None else (row.id, row.url_hash, row.digest)
-        rows.append((change.job_id, *(getattr(row, name) for name in Superseded._fields[:-1]), cause, *as_original))
-    columns = ("job_id", *Superseded._fields, "capture_id", "url_hash", "digest")
+        rows.append((change.job_id, *(getattr(row, name) for name in _KEPT_COLUMNS), cause, *as_original))
+    columns = ("job_id", *_KEPT_COLUMNS, "cause", "capture_id", "url_hash", "digest")
     bulk.insert(change.connection, superseded, columns, rows)
     for some in bulk.chunks([row.id for row, _ in struck]):
         change.connection.execute(captures.delete().where(captures.c.id.in_(some)))

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db import bulk
 from harvester_db.database import Database
-from harvester_db.rows import CHALLENGE_NOTE, UrlState
+from harvester_db.rows import CHALLENGE_NOTE, Trail, UrlState
 from harvester_db.tables import captures, queues, seeds, statistics, urls
 
 TallyKind = Literal["host", "media_type", "status"]
@@ -90,7 +90,7 @@ def log_queries() -> tuple[sa.Select[Any], sa.Select[Any]]:
         *(c[name] for name in LogEntry._fields[9:]),
     )
     via = sa.select(parent.c.url).where(parent.c.id == u.parent_id).scalar_subquery()
-    notes = sa.case((u.trail.startswith("+browser"), u.reason + RECEIVED_NOTE), else_=u.reason)
+    notes = sa.case((u.trail.startswith(Trail.FOUND_BY_BROWSER), u.reason + RECEIVED_NOTE), else_=u.reason)
     missed = sa.select(u.logged_at, u.id, u.status, u.url, u.hops, via, seed_of(urls), notes, u.tries)
     return captured, missed
 

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from harvester_db import bulk
 from harvester_db.change import Change
 from harvester_db.database import Database
-from harvester_db.rows import Scoring, UrlState
+from harvester_db.rows import Scoring, UrlState, rescored
 from harvester_db.tables import outlinks, urls
 
-_KEY = 16  # bytes
+_KEY_BYTES = 16
 
 
 def record(change: Change, scoring: Scoring) -> None:
@@ -22,16 +22,16 @@ def record(change: Change, scoring: Scoring) -> None:
         if row.state == UrlState.PENDING:
             old, share = scoring.ranks.get(row.key, row.score), scoring.shares.get(row.key)
             score = old if share is None else share if old is None else scoring.combine(old, share)
-            rows.append((score, scoring.place(row.priority, score), row.id))
+            rows.append((score, rescored(row.priority, score), row.id))
     bulk.update(connection, urls, ("score", "priority"), rows)
 
 
 def graph(database: Database, queue_id: int, most_links: int) -> dict[bytes, list[bytes]] | None:
-    """Each fetched page's key, and those of its links. None if there are too many."""
+    """Return each fetched page's key with those of its links, or None if there are too many."""
     c = outlinks.c
     with database.read() as connection:
         size = connection.scalar(sa.select(sa.func.sum(sa.func.length(c.targets))).where(c.queue_id == queue_id))
-        if (size or 0) > most_links * _KEY:
+        if (size or 0) > most_links * _KEY_BYTES:
             return None
         rows = connection.execute(sa.select(c.key, c.targets).where(c.queue_id == queue_id)).all()
-    return {key: [targets[at : at + _KEY] for at in range(0, len(targets), _KEY)] for key, targets in rows}
+    return {key: [targets[at : at + _KEY_BYTES] for at in range(0, len(targets), _KEY_BYTES)] for key, targets in rows}

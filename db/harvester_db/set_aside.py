@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 import sqlalchemy as sa
 
 from harvester_db import bulk
 from harvester_db.change import Change
-from harvester_db.rows import UrlState
+from harvester_db.rows import UrlEvent, UrlState, url_states
 from harvester_db.tables import queues, urls
 
-IS_ASIDE = sa.text("urls.state IN ('trapped', 'removed')")  # as a literal, so that the partial index is used
-REMOVED_STATUS: Final = -6000  # Heritrix's code for it
+IS_ASIDE = sa.text("urls.state IN ('trapped', 'removed')")  # Only a literal lets the partial index be used.
+REMOVED_STATUS: Final = -6000  # This is Heritrix's code for a URL that the operator deleted.
 
 _LONGEST_SHAPE = 500
 
 
 def trapped_as(shape: str) -> str:
-    """The reason for parking a URL of this shape. Reasons are indexed, so a digest replaces the end of a long shape."""
+    """Return the reason for parking a URL of this shape. Reasons are indexed, so a long shape ends in a digest."""
     if len(shape) > _LONGEST_SHAPE:
         shape = f"{shape[:_LONGEST_SHAPE]}...{hashlib.sha256(shape.encode()).hexdigest()}"
     return f"learned-trap: {shape}"
@@ -36,30 +35,27 @@ def blocked_by(restraint_id: int) -> str:
 
 
 def remove(change: Change, url_ids: Sequence[int], removal_id: int) -> int:
-    """Those of them that are still queued. A shift that is fetching one will put it right when it commits."""
+    """Remove those that are still queued. A shift that is fetching one will put it right when it commits."""
     found = bulk.select_among(change.connection, urls, ("id", "queue_id", "state"), change.job_id, "id", url_ids)
-    queued = [row for row in found if row.state == UrlState.PENDING]
-    verdict = (UrlState.REMOVED, removed_by(removal_id), REMOVED_STATUS, change.logged_at)
-    bulk.update(change.connection, urls, ("state", "reason", "status", "logged_at"), [(*verdict, r.id) for r in queued])
-    per_queue = Counter(row.queue_id for row in queued)
-    rows = change.queues(per_queue)
-    for queue_id, amount in per_queue.items():
-        rows[queue_id].pending -= amount
-        rows[queue_id].removed += amount
-    return len(queued)
+    queued = [row for row in found if url_states.can_happen(row.state, UrlEvent.REMOVE)]
+    return _move(change, queued, UrlEvent.REMOVE, removed_by(removal_id), REMOVED_STATUS)
 
 
-def bring_back(change: Change, state: str, reason: str, queue_id: int | None = None, most: int | None = None) -> int:
+def bring_back(
+    change: Change, state: UrlState, reason: str, queue_id: int | None = None, most: int | None = None
+) -> int:
     """Queue again what was set aside for this reason, in one queue or in any of the job's."""
     holders = sa.select(queues.c.id).where(queues.c.job_id == change.job_id, queues.c[state] > 0)
     place = urls.c.queue_id.in_(holders) if queue_id is None else urls.c.queue_id == queue_id
-    query = sa.select(urls.c.id, urls.c.queue_id).where(place, IS_ASIDE, urls.c.reason == reason).limit(most)
-    found = change.connection.execute(query).all()
-    back = [(UrlState.PENDING, None, None, None, row.id) for row in found]
-    bulk.update(change.connection, urls, ("state", "reason", "status", "logged_at"), back)
-    per_queue = Counter(row.queue_id for row in found)
-    rows = change.queues(per_queue)
-    for one, amount in per_queue.items():
-        change.add_pending(rows[one], amount)
-        rows[one].count_aside(state, -amount)
-    return len(found)
+    query = sa.select(urls.c.id, urls.c.queue_id, urls.c.state).where(place, IS_ASIDE, urls.c.reason == reason)
+    return _move(change, change.connection.execute(query.limit(most)).all(), UrlEvent.BRING_BACK, None, None)
+
+
+def _move(change: Change, rows: Sequence[Any], event: UrlEvent, reason: str | None, status: int | None) -> int:
+    by_id, logged_at = change.queues(row.queue_id for row in rows), change.logged_at if status else None
+    moved = [
+        (change.move_url(by_id[queue_id], state, event), reason, status, logged_at, url_id)
+        for url_id, queue_id, state in rows
+    ]
+    bulk.update(change.connection, urls, ("state", "reason", "status", "logged_at"), moved)
+    return len(moved)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db import bulk, frontier, set_aside
 from harvester_db.change import changing
 from harvester_db.database import Database
-from harvester_db.jobs import reopen_urls
+from harvester_db.jobs import UNFINISHED, reopen_urls
 from harvester_db.rows import Candidate, Job, JobState, Removal, Seed, UrlState
 from harvester_db.tables import domains, jobs, queues, removals, seeds, urls
 
@@ -19,6 +19,8 @@ _REMOVALS = sa.select(*(removals.c[name] for name in Removal._fields)).order_by(
 
 
 class QueueState(NamedTuple):
+    """A queue and its domain's backoff, as an operator sees them."""
+
     id: int
     name: str
     objects: int
@@ -39,19 +41,20 @@ class Queued(NamedTuple):
     url: str
     priority: int
     not_before: float
-    reason: str | None  # of its last failure
+    reason: str | None  # This is why its last try failed.
 
 
 def open_jobs(database: Database) -> list[int]:
     with database.read() as connection:
-        query = sa.select(jobs.c.id).where(sa.text("jobs.state <> 'finished'"))
+        query = sa.select(jobs.c.id).where(UNFINISHED)
         return list(connection.scalars(query.order_by(jobs.c.id)))
 
 
 def queue_states(database: Database, job_id: int, name: str | None = None, most: int | None = None) -> list[QueueState]:
-    """The longest first. A name also stands for the hosts below it, and for the domains that it lies in."""
+    """List queues, the longest first. A name also stands for the hosts below it and the domains above it."""
     its_domain = (domains.c.job_id == queues.c.job_id) & (domains.c.name == queues.c.name)
-    query = sa.select(*(queues.c[field] for field in QueueState._fields[:-2]), domains.c.quiet_until, domains.c.strikes)
+    columns = bulk.columns_of(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
+    query = sa.select(*columns)
     query = query.outerjoin_from(queues, domains, its_domain).where(queues.c.job_id == job_id, queues.c.accepted > 0)
     if name:
         above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
@@ -62,7 +65,7 @@ def queue_states(database: Database, job_id: int, name: str | None = None, most:
 
 
 def queued(database: Database, queue_id: int, page: int = _PAGE) -> Iterator[list[Queued]]:
-    """In the order of their turns, a page at a time."""
+    """Yield a queue's URLs in the order of their turns, a page at a time."""
     c = urls.c
     first = sa.select(*(c[name] for name in Queued._fields)).where(c.queue_id == queue_id, sa.text("state = 'pending'"))
     query = first = first.order_by(c.priority, c.id).limit(page)
@@ -124,7 +127,7 @@ def count_removed(database: Database, job_id: int, reason: str) -> int:
 
 
 def bring_back(database: Database, job_id: int, reason: str, patience: float | None = None) -> int:
-    """A page at a time, so that shifts can commit in between."""
+    """Queue removed URLs again, a page at a time, so that shifts can commit in between."""
     total, count = 0, _PAGE
     while count == _PAGE:
         with changing(database, job_id, patience) as change:
@@ -134,10 +137,11 @@ def bring_back(database: Database, job_id: int, reason: str, patience: float | N
 
 
 def add_seeds(
-    database: Database, job_id: int, given: Sequence[tuple[str, bool]], candidate_for: Callable[[Seed], Candidate]
+    database: Database, job_id: int, given: Sequence[tuple[str, bool]], candidates: Sequence[Candidate]
 ) -> int:
-    """Returns how many were not seeds already."""
+    """Add seeds, which have one candidate each. Return how many were not seeds already."""
     c, total = seeds.c, 0
+    judged = {url: found for (url, _), found in zip(given, candidates, strict=True)}
     for some in bulk.chunks(given):
         with changing(database, job_id) as change:
             connection = change.connection
@@ -147,7 +151,7 @@ def add_seeds(
             new = [(job_id, url, is_guessed, True) for url, is_guessed in some if url not in known]
             bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed", "is_added"), new)
             added = [Seed._make(row) for row in connection.execute(its) if row.url not in known]
-            frontier.admit(change, [candidate_for(seed) for seed in added], max_refused=2**31)
+            frontier.admit(change, [judged[seed.url]._replace(seed_id=seed.id) for seed in added], max_refused=2**31)
             change.count(revision=1)
             for seed in added:
                 change.note(f"added the seed {seed.url}")
@@ -164,9 +168,6 @@ def set_template(
             change.set(max_shifts=max_shifts)
             change.count(revision=1)
             change.note(said)
-            stopped = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.stop_reason.is_not(None))
-            for queue in change.queues(change.connection.scalars(stopped)).values():
-                queue.stop_reason, queue.ready_at = None, change.now
             reopen_urls(change, [over_quota])
     return change.job
 
@@ -177,7 +178,7 @@ def added_seeds(database: Database, job_id: int) -> set[str]:
 
 
 def template_part(database: Database, job_ids: Sequence[int], section: str, key: str) -> dict[int, Any]:
-    """One value of each job's template, which as a whole can be large."""
+    """Return one value of each job's template, which as a whole can be large."""
     with database.read() as connection:
         query = sa.select(jobs.c.id, jobs.c.template[section, key]).where(jobs.c.id.in_(job_ids))
         return dict(connection.execute(query).all())

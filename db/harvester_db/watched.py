@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from harvester_db import bulk, pruning
 from harvester_db.database import Database
-from harvester_db.rows import UrlState
+from harvester_db.rows import Trail, UrlState
 from harvester_db.tables import jobs, runs, watched
 
 
@@ -77,7 +77,7 @@ def forget(database: Database, harvest_id: int, misses: int) -> None:
 def missed(database: Database, job_id: int) -> list[Missed]:
     """The URLs that a job accepted and did not capture."""
     pages = pruning.pages(database, job_id, "urls", ("url", "hops", "state", "status", "trail"))
-    rows = (row for page in pages for row in page if not (row.trail or "").endswith(" +not-get"))
+    rows = (row for page in pages for row in page if not Trail(row.trail).is_not_get)
     accepted = (row for row in rows if row.state == UrlState.PENDING or row.status is not None)
     return [Missed(row.url, row.hops, row.state, row.status) for row in accepted]
 

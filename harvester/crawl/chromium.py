@@ -23,11 +23,10 @@ from harvester.fetch.cookies import Cookies
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
 from harvester.rules import hops, page_requests, urls
-from harvester.rules.discovery import BY_BROWSER
 from harvester.rules.domains import registered_domain
 from harvester.rules.hops import Link
 from harvester.template.model import Template
-from harvester_db.rows import Candidate, Pending
+from harvester_db.rows import Candidate, Pending, Trail
 
 _QUEUES_PER_PAGE = 8  # each may have a fetched page waiting for a browser
 _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
@@ -159,7 +158,7 @@ class _Page:
             return None
         url_id, head, body = served
         if 300 <= head.status < 400:
-            trail = route.trail if request.method == "GET" else BY_BROWSER
+            trail = route.trail if request.method == "GET" else Trail.FOUND_BY_BROWSER
             source = self._item.pending._replace(id=url_id, url=request.url, hops=route.hops, trail=trail)
             self._redirects[request.url] = source, bool(head.header("set-cookie"))
         return Reply(head.status, head.headers, body.payload())
@@ -172,7 +171,7 @@ class _Page:
         if redirect := self._redirects.get(request.redirected_from or ""):
             route = discovery.of_redirect(redirect[0], queue, request.url, redirect[1])[0]
         else:
-            route = discovery.of_request(source, queue, link)._replace(trail=None if plain else BY_BROWSER)
+            route = discovery.of_request(source, queue, link)._replace(trail=None if plain else Trail.FOUND_BY_BROWSER)
         is_foreign = page_requests.uses_foreign_login(urls.split(request.url), self._item.url, brief.logged_in)
         route = page_requests.judged(route, request.method, request.body, request.headers.get("Accept", ""), is_foreign)
         if request.method == "GET" and not redirect and not route.refusal:

@@ -10,7 +10,7 @@ from harvester.crawl.sites import server_of
 from harvester.fetch.wire import Response
 from harvester.rules import chains, hops, sessions, urls
 from harvester.rules.traps import Case
-from harvester_db.rows import CHALLENGE_NOTE, ERROR_NOTE, Candidate
+from harvester_db.rows import CHALLENGE_NOTE, ERROR_NOTE, Candidate, Trail
 
 _NOFOLLOW_NOTE = "robots:nofollow"
 
@@ -69,7 +69,7 @@ def _disregard_session_ids(brief: Brief, lane: Lane, item: Item, result: Result)
 
 def _comes_back(redirect: Candidate, suspect: sessions.Suspect) -> bool:
     """Whether a redirect only adds a session id to a URL on its way, whose key is taken."""
-    for href in (redirect.trail or "").split():
+    for href in Trail(redirect.trail).urls:
         earlier = sessions.suspect_in(href)
         if suspect.plain == (earlier.plain if earlier else href):
             return True

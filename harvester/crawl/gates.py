@@ -9,9 +9,9 @@ from harvester.crawl.probes import Probes
 from harvester.extract import Found
 from harvester.fetch.exchange import Exchange
 from harvester.rules import answers, hops, urls
-from harvester.rules.discovery import SET_COOKIE, is_marked
 from harvester.rules.domains import registered_domain
 from harvester.rules.hops import Link
+from harvester_db.rows import Trail
 
 _MAX_STEPS = 3  # back from the page that sets the cookie, to the one that was asked for
 
@@ -32,13 +32,13 @@ def must_ask_again(item: Item, exchange: Exchange, found: Found) -> bool:
 def page_let_in(probes: Probes, lane: Lane, item: Item, exchange: Exchange, links: Sequence[Link]) -> str | None:
     """If the answer is a gate's, the page that was sent there and that will now answer in earnest."""
     jar = item.host.jar
-    trail = [href for href in (item.pending.trail or "").split() if href.startswith(urls.WEB_SCHEMES)]
+    trail = Trail(item.pending.trail).urls
     if not trail or not jar.has_cookies or exchange.response.status >= 400:
         return None
     targets = [link.url for link in links if link.hop == hops.REDIRECT]
     if came_back := next((href for href in targets if href in trail), None):
         # A gate that has been passed for another page has no cookie left to set.
-        has_cookie = exchange.response.header("set-cookie") or is_marked(item.pending, SET_COOKIE)
+        has_cookie = exchange.response.header("set-cookie") or Trail(item.pending.trail).has_set_cookie
         return came_back if has_cookie or jar.gate_passed_at else None
     leads_on = bool(targets) or all(link.hop != hops.LINK or link.url in trail for link in links)
     if not (leads_on and _sets_new_cookie(exchange)):

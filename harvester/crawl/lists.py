@@ -11,6 +11,7 @@ from harvester.fetch.exchange import Exchange
 from harvester.fetch.wire import Response
 from harvester.rules import hops, oai, sitemaps, urls
 from harvester.rules.hops import Link
+from harvester_db.rows import Trail
 
 MAX_WAITS = 20  # for one page of a repository's list
 MAX_SAME, MAX_EMPTY = 3, 100  # pages in a row
@@ -71,7 +72,8 @@ class Lists:
         is_embed = pending.hops.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
         if is_embed and item.url not in self._brief.discovery.scope.territory:
             return "embedded"  # a widget needs one page of another site's feed
-        checksum, times = self._before.pop(pending.trail.split()[0] if pending.trail else pending.url, (0, 0))
+        redirects = Trail(pending.trail).urls
+        checksum, times = self._before.pop(redirects[0] if redirects else pending.url, (0, 0))
         times = times + 1 if checksum == listing.checksum else 1
         if times >= (MAX_SAME if listing.entries else MAX_EMPTY):
             return "repeats"

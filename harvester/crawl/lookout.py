@@ -17,7 +17,7 @@ from harvester.rules.novelty import PLENTY, RICH, Reading
 from harvester.rules.statuses import Status
 from harvester.rules.traps import GRACE, Case, Learner, Standing
 from harvester_db import set_aside
-from harvester_db.rows import Outcome, UrlState
+from harvester_db.rows import RANK, Outcome, UrlState
 
 _NEIGHBOURS = 500
 _MOST_LISTED = 2000  # links of a deep page that are looked at
@@ -57,7 +57,7 @@ def held_back(lane: Lane, case: Case) -> Outcome | None:
     route = pending.hops.rstrip(hops.REDIRECT)
     # A page that was worth fetching is worth having whole. Only embeds within embeds can go on for ever.
     is_part = route.endswith(hops.EMBED) and (case.standing is Standing.FIRM or not route.endswith(2 * hops.EMBED))
-    if is_part or (pending.priority % hops.RANK == selection.URGENT and not selection.is_at_back(pending.priority)):
+    if is_part or (pending.priority % RANK == selection.URGENT and not selection.is_at_back(pending.priority)):
         return None
     verdict = lane.learner.verdict(case, selection.is_at_back(pending.priority))
     if verdict is None:

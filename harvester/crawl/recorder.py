@@ -21,9 +21,8 @@ from harvester.fetch.exchange import Exchange
 from harvester.fetch.resolver import Answer
 from harvester.rules import hops
 from harvester.rules.canonical import dedup_hashes
-from harvester.rules.discovery import BY_BROWSER, is_marked
 from harvester.rules.statuses import Status
-from harvester_db.rows import CHALLENGE_NOTE, METHOD_NOTE, Batch, Capture, Job, Lease
+from harvester_db.rows import CHALLENGE_NOTE, METHOD_NOTE, Batch, Capture, Job, Lease, Trail
 
 
 class Recorder:
@@ -168,7 +167,7 @@ def _notes(result: Result, exchange: Exchange, origin: str) -> str:
         notes.insert(0, f"{result.outcome.tries}t")
     if exchange.method != "GET":
         notes.insert(0, METHOD_NOTE + exchange.method)
-    if result.outcome and result.source.trail and is_marked(result.source, BY_BROWSER):
+    if result.outcome and result.source.trail and Trail(result.source.trail).is_by_browser:
         notes.append(RECEIVED)
     if response.truncated:
         notes.append(f"truncated:{response.truncated}")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import logging
 import math
-import operator
 from collections.abc import Iterable
 
 from harvester.crawl.brief import Brief
@@ -15,7 +14,7 @@ from harvester.crawl.station import Station
 from harvester.crawl.waiting import in_thread
 from harvester.extract.prose import Prose
 from harvester.fetch.wire import Response
-from harvester.rules import hops, selection, urls
+from harvester.rules import hops, urls
 from harvester.rules.policies import Page
 from harvester_db import scores
 from harvester_db.rows import Scoring
@@ -50,7 +49,7 @@ def score_links(brief: Brief, result: Result, response: Response) -> None:
 def scoring(station: Station, brief: Brief, results: Iterable[Result], lanes: Iterable[Lane]) -> Scoring:
     """For one commit."""
     discovery, policy = brief.discovery, brief.discovery.selection.policy
-    found = Scoring(operator.add if policy.adds_up else max, selection.rescored)
+    found = Scoring(policy.adds_up)
     for result in (one for one in results if one.shares):
         for key, share in result.shares:
             found.shares[key] = found.combine(found.shares[key], share) if key in found.shares else share

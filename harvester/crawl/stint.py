@@ -30,14 +30,14 @@ from harvester.crawl.station import Station
 from harvester.crawl.visit import Visitor
 from harvester.disk import check_free_space
 from harvester.errors import StorageError
-from harvester.rules import hops, quotas, sharing, urls
+from harvester.rules import quotas, sharing, urls
 from harvester.rules.politeness import Manners, manners_for
 from harvester.template import load
 from harvester.wording import counted, iso_time, readable_size, readable_time
 from harvester_db import frontier, jobs, leases
 from harvester_db.commit import commit
 from harvester_db.errors import LeaseLost
-from harvester_db.rows import CHALLENGED, Batch, Job, JobState, Lease, Pending
+from harvester_db.rows import CHALLENGED, RANK, Batch, Job, JobState, Lease, Pending
 
 log = logging.getLogger(__name__)
 
@@ -354,7 +354,7 @@ class Stint:
                 lane.close(lane.spent)
 
     def _rank(self, lane: Lane, pending: Pending) -> float:
-        rank = pending.priority // hops.RANK if self._brief.is_ranked else 0
+        rank = pending.priority // RANK if self._brief.is_ranked else 0
         return rank + (1 / (lane.length + 2) if self._brief.take_order == "longest" else 0)
 
     def _start_errand(self, lane: Lane, item: Item) -> None:

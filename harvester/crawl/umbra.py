@@ -19,10 +19,9 @@ from harvester.fetch.resolver import AddressBook
 from harvester.fetch.umbra import BrokerError, Finding, Umbra
 from harvester.rules import brokers, hops
 from harvester.rules.addresses import Guard
-from harvester.rules.discovery import BY_BROWSER
 from harvester.rules.hops import Link
 from harvester_db import errands
-from harvester_db.rows import Job, JobState, UrlState
+from harvester_db.rows import Job, JobState, Trail, UrlState
 
 T = TypeVar("T")
 
@@ -115,7 +114,9 @@ class RemoteUmbra(Renderer):
             by_page.setdefault(discovery.key_of(one.parent_url), []).append(Link(one.url, hop, "umbra"))
         for key, page in (station.ask(errands.rows, brief.job_id, [*by_page]) if by_page else {}).items():
             found = discovery.of_links(page.url, page.queue, by_page[key])
-            self._shop.ledger.add(Result(page.url, candidates=[one._replace(trail=BY_BROWSER) for one in found]))
+            self._shop.ledger.add(
+                Result(page.url, candidates=[one._replace(trail=Trail.FOUND_BY_BROWSER) for one in found])
+            )
 
     def _call(self, work: Callable[[], T]) -> T:
         with self._vetting:

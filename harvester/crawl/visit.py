@@ -31,7 +31,7 @@ from harvester.fetch.wire import Response
 from harvester.rules import hops, quotas, urls
 from harvester.rules.answers import Answer, Kind
 from harvester.rules.canonical import without_noise
-from harvester.rules.discovery import BY_BROWSER, NOT_GET, is_marked, second_key
+from harvester.rules.discovery import second_key
 from harvester.rules.domains import registered_domain
 from harvester.rules.statuses import Status
 from harvester.rules.traps import Case
@@ -45,6 +45,7 @@ from harvester_db.rows import (
     ERROR_NOTE,
     Original,
     Outcome,
+    Trail,
     UrlState,
     counted_status,
 )
@@ -124,7 +125,7 @@ class Visitor:
             return _ended(item, UrlState.REMOVED, Status.REMOVED, set_aside.removed_by(removal))
         if self._logins.would_log_out(item):
             return _ended(item, UrlState.REFUSED, Status.OUT_OF_SCOPE, "would-log-out")
-        if pending.trail and not item.errand and is_marked(pending, NOT_GET):
+        if pending.trail and not item.errand and Trail(pending.trail).is_not_get:
             # Its body is gone. Without a status, the row is opened again when a page next makes the request.
             return Result(pending, Outcome(pending, UrlState.REFUSED, "page-has-gone"))
         if pending.hops.endswith(hops.GUESS) and quotas.guessing_has_failed(
@@ -262,7 +263,8 @@ class Visitor:
             result.candidates = [found for found in result.candidates if found.key != second_key(result.let_in[0])]
         if by_browser:
             result.candidates = [
-                found._replace(trail=BY_BROWSER) if found.url in by_browser else found for found in result.candidates
+                found._replace(trail=Trail.FOUND_BY_BROWSER) if found.url in by_browser else found
+                for found in result.candidates
             ]
         if self._brief.discovery.selection.is_scored:
             with _noting_errors(item, result.notes):
@@ -357,7 +359,7 @@ def _put_off(lane: Lane, item: Item, server: Server, away: Away) -> Result:
     return Result(pending, Outcome(pending, UrlState.PENDING, away.cause, None, pending.tries, away.until))
 
 
-def _ended(item: Item, state: str, status: Status, reason: str, tries: int | None = None) -> Result:
+def _ended(item: Item, state: UrlState, status: Status, reason: str, tries: int | None = None) -> Result:
     pending = item.pending
     tries = pending.tries if tries is None else tries
     return Result(pending, Outcome(pending, state, one_line(reason, 300), int(status), tries))

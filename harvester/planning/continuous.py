@@ -24,7 +24,7 @@ from harvester_db.database import Database
 from harvester_db.harvests import Harvest
 from harvester_db.jobs import Blueprint
 from harvester_db.payloads import Payload
-from harvester_db.rows import Candidate, Job, UrlState
+from harvester_db.rows import NOT_DUE, RANK, Candidate, Job, UrlState
 from harvester_db.watched import Page, Watched
 
 log = logging.getLogger(__name__)
@@ -63,10 +63,10 @@ def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float
         url = urls.split(one.url)
         queue, refusal = (
             url.host if by_host else registered_domain(url.host),
-            None if one.url in chosen else UrlState.EARLIER,
+            None if one.url in chosen else NOT_DUE,
         )
         # Ahead of the links that they lead to, which get only what is left.
-        priority = hops.priority(one.hops) - 10 * hops.RANK
+        priority = hops.priority(one.hops) - 10 * RANK
         return Candidate(
             seen_key(url, rules), url.href, queue, None, 0, one.hops, hops.cost(one.hops), priority, refusal
         )

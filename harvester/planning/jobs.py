@@ -63,18 +63,16 @@ def create(database: Database, template: Template, seeds: Sequence[Seed]) -> int
 
 def blueprint(terms: rows.Terms, seeds: Sequence[tuple[str, bool]]) -> jobs.Blueprint:
     template = load.thaw(terms.template)
-    discovery, unknown = Discovery(template, builtin.lists()), list[rows.Seed]()
-
-    def candidate_for(seed: rows.Seed) -> rows.Candidate:
+    discovery, candidates, in_scope = Discovery(template, builtin.lists()), list[rows.Candidate](), 0
+    for count, (url, is_guessed) in enumerate(seeds, 1):
+        seed = rows.Seed(0, url, is_guessed, None)
         # Most scopes take a seed for being one, so what the seeds bring into scope is worked out only on a refusal.
-        unknown.append(seed)
-        if not (candidate := discovery.of_seed(seed)).refusal:
-            return candidate
-        while unknown:
-            discovery.add_seed(unknown.pop())
-        return discovery.of_seed(seed)
-
-    return jobs.Blueprint(terms, max_shifts(template), seeds, candidate_for, template.http.keep_cookies)
+        if (candidate := discovery.of_seed(seed)).refusal:
+            for earlier, was_guessed in seeds[in_scope:count]:
+                discovery.add_seed(rows.Seed(0, earlier, was_guessed, None))
+            candidate, in_scope = discovery.of_seed(seed), count
+        candidates.append(candidate)
+    return jobs.Blueprint(terms, max_shifts(template), seeds, candidates, template.http.keep_cookies)
 
 
 def max_shifts(template: Template) -> int:

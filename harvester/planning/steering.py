@@ -105,7 +105,7 @@ def described(removal: Removal) -> str:
 def add_seeds(database: Database, job_id: int, seeds: Sequence[Seed]) -> int:
     job = _unpruned(database, job_id)
     terms = rows.Terms(jobs.template(database, job_id), {}, job.channel, job.priority)
-    return steering.add_seeds(database, job_id, seeds, planning.blueprint(terms, seeds).candidate_for)
+    return steering.add_seeds(database, job_id, seeds, planning.blueprint(terms, seeds).candidates)
 
 
 def change_settings(database: Database, job_id: int, settings: Mapping[str, object]) -> rows.Job:

@@ -17,7 +17,7 @@ from harvester.reports.explain import as_url
 from harvester.reports.job import JobReport
 from harvester.reports.remedies import needs_template_again
 from harvester.rules import hops, urls
-from harvester.rules.discovery import NOT_GET, Discovery
+from harvester.rules.discovery import Discovery
 from harvester.rules.domains import registered_domain
 from harvester.rules.lacks import Cause
 from harvester.rules.misses import Kind, role_of
@@ -28,7 +28,7 @@ from harvester.vault import Vault
 from harvester_db import jobs, misses, reviews
 from harvester_db.database import Database
 from harvester_db.misses import Patch, Trouble
-from harvester_db.rows import Candidate, Job, Seed, Terms
+from harvester_db.rows import Candidate, Job, Seed, Terms, Trail
 
 # The first two decide which URLs are the same, and where. The rest would need a password from the job, or give it away.
 _FIXED = ("frontier.canonicalise", "frontier.queue_by", "logins", "http.cookies_file", "dedup.originals")
@@ -76,15 +76,10 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     own = {seed.id for seed in plan.seeds if seed.parent_id is None and seed.url in names}
     own |= _seeds_for_scope(template, plan.seeds, own, [row for _, row in chosen])
     seeds = [seed for seed in plan.seeds if (seed.parent_id or seed.id) in own]
-
-    def candidates(ids: Mapping[str, int]) -> list[Candidate]:
-        return [
-            Candidate(
-                row.key, row.url, _queue(template, row), row.parent_id, ids[seed], row.hops, row.cost, row.priority
-            )
-            for seed, row in chosen
-        ]
-
+    candidates = [
+        (seed, Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority))
+        for seed, row in chosen
+    ]
     queues = {discovery.of_seed(one).queue for one in seeds}
     patch = Patch(terms, planning.max_shifts(template), seeds, queues, candidates, forgotten)
     if not (patch_id := misses.add_patch(database, job, patch)):
@@ -171,7 +166,7 @@ def _missed(
     chosen, forgotten = dict[bytes, tuple[str, Trouble]](), list[bytes]()
 
     def is_wanted(seed: str, row: Trouble) -> bool:
-        return seed in seeds and NOT_GET not in (row.trail or "")
+        return seed in seeds and not Trail(row.trail).is_not_get
 
     for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
         if not wanted.includes(miss, template) or not is_wanted(miss.seed, miss.row):

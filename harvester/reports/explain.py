@@ -128,7 +128,7 @@ def _of_row(database: Database, storage: Storage | None, row: Row) -> Answer:
         if refusal := _robots_refusal(database, row.job_id, load.thaw(jobs.template(database, row.job_id)), row.url):
             answer.why = f"when its turn comes it will be refused: {reasons.in_words(refusal)}"
     else:
-        answer.verdict = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}.get(row.state, row.state)
+        answer.verdict = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}.get(UrlState(row.state), row.state)
         answer.why = reasons.in_words(row.reason or "", row.job_id)
         if row.state == UrlState.FAILED:
             answer.why = f"{row.reason} (status {row.status}, after {row.tries} {'try' if row.tries == 1 else 'tries'})"

@@ -20,14 +20,9 @@ from harvester.rules.statuses import Status
 from harvester.rules.territory import Territories, other_spellings
 from harvester.rules.urls import Url
 from harvester.template.model import Template
-from harvester_db.rows import Candidate, Pending, Seed
+from harvester_db.rows import RANK, Candidate, Pending, Seed, Trail
 
 NOFOLLOW = "nofollow"
-
-# In a trail, beside its URLs.
-BY_BROWSER = "+browser"  # first, if only a browser found the first of them
-NOT_GET = "+not-get"  # the row is of a page's request by some other method
-SET_COOKIE = "+cookie"  # after a redirect that set one
 _REFUSED = "refused"  # in the memory, by a route that says nothing of any other
 _MAX_HOST = 254
 _UNUSABLE = int(Status.UNUSABLE_URL)
@@ -106,7 +101,7 @@ class Discovery:
             if is_dated:
                 candidate = candidate._replace(modified=link.modified)
             if link.hop == hop.NEXT:
-                candidate = candidate._replace(priority=candidate.priority // hop.RANK * hop.RANK + URGENT)
+                candidate = candidate._replace(priority=candidate.priority // RANK * RANK + URGENT)
             if not candidate.refusal:
                 memory.put(link.url, cost)
             elif not isinstance(known, int):
@@ -127,12 +122,13 @@ class Discovery:
         if promoted:
             self._widen(url)
         candidate = self._judge(source, queue, url, source.hops + hop.REDIRECT)
-        trail = [*(source.trail or "").split(), source.url, *[SET_COOKIE] * set_cookie]
-        came_back = candidate.key in {seen_key(urls.split(one), self._rules) for one in trail if one[0] != "+"}
+        trail = Trail(source.trail)
+        trail.add_redirect(source.url, set_cookie)
+        came_back = candidate.key in {seen_key(urls.split(href), self._rules) for href in trail.urls}
         # With a session id or a cookie gained on the way, the same page may now answer in earnest.
-        if came_back and (target not in trail or (SET_COOKIE in trail and target != source.url)):
+        if came_back and (target not in trail.urls or (trail.has_set_cookie and target != source.url)):
             candidate = candidate._replace(key=second_key(target))
-        return candidate._replace(trail=" ".join(trail[-20:]), modified=source.modified), promoted
+        return candidate._replace(trail=trail.stored, modified=source.modified), promoted
 
     def of_request(self, source: Pending, queue: str, link: Link) -> Candidate:
         """What a browser waits for needs a verdict, even if the URL has been met before."""
@@ -189,11 +185,7 @@ class Discovery:
                 (level, Patterns(one.pattern for one in priorities if one.priority == level)) for level in levels
             ]
         boost = sum(level for level, patterns in self._boosts[id(priorities)] if patterns.first_match(url.href))
-        return self.selection.of_route(hops) - boost * hop.RANK
-
-
-def is_marked(pending: Pending, mark: str) -> bool:
-    return pending.trail is not None and mark in pending.trail.split()
+        return self.selection.of_route(hops) - boost * RANK
 
 
 def second_key(href: str) -> bytes:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from harvester_db.rows import RANK
+
 LINK: Final = "L"
 EMBED: Final = "E"
 GUESS: Final = "X"
@@ -14,8 +16,6 @@ REDIRECT: Final = "R"
 PREREQUISITE: Final = "P"
 SITEMAP: Final = "M"  # to a sitemap file, which Heritrix calls a manifest
 NEXT: Final = "N"  # to the next page of a list; it is no step, and so stands in no path
-
-RANK: Final = 100_000  # what one step of an operator's priority is worth, which is more than any depth
 
 _MOST_LETTERS = 50
 _MOST_UNFOLDED = 1000

@@ -6,11 +6,10 @@ import hashlib
 from collections.abc import Container
 
 from harvester.rules.canonical import key_of
-from harvester.rules.discovery import BY_BROWSER, NOT_GET
 from harvester.rules.domains import registered_domain
 from harvester.rules.statuses import Status
 from harvester.rules.urls import Url
-from harvester_db.rows import Candidate
+from harvester_db.rows import Candidate, Trail
 
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST")  # the others are there to change things
 _ELEMENTS = {"image": "img", "stylesheet": "link", "script": "script"}
@@ -30,7 +29,7 @@ def judged(route: Candidate, method: str, body: bytes | None, accept: str, has_f
     """A request that is not a GET has a row apart from its URL's, for each method and body."""
     if method != "GET":
         key = key_of(f"{route.url} {method} {hashlib.sha256(body or b'').hexdigest()}")
-        route = route._replace(key=key, trail=f"{BY_BROWSER} {NOT_GET}")
+        route = route._replace(key=key, trail=Trail.SENT_WITHOUT_GET)
     if route.refusal:
         return route
     if method not in _METHODS:

@@ -7,20 +7,17 @@ scores them. Behind every rank is the back of the queue, for suspected traps.
 from __future__ import annotations
 
 import functools
-import math
 import zlib
 
 from harvester import plugins
 from harvester.errors import InputError
 from harvester.rules.faults import Faults
-from harvester.rules.hops import EMBED, GUESS, LINK, RANK, REDIRECT, SITEMAP
+from harvester.rules.hops import EMBED, GUESS, LINK, REDIRECT, SITEMAP
 from harvester.rules.policies import BreadthFirst, Policy
 from harvester.template.model import FrontierSettings
+from harvester_db.rows import BACK_OF_QUEUE, RANK, place_in_rank
 
 URGENT = 1
-
-_FIRST_LINK = 100
-_BACK = 100 * RANK
 
 
 class Selection:
@@ -51,25 +48,13 @@ def _of_route(policy: Policy, hops: str) -> int:
     if not route or route.endswith(EMBED):
         return 0 if route else URGENT
     # A redirect has had its turn already. A guess waits for the pages that are as far out as its own.
-    return _place(policy.of_route(route)) + route.endswith(GUESS) - (route != hops)
-
-
-def rescored(priority: int, score: float) -> int:
-    """Only a link moves, and only within its rank."""
-    rank, place = divmod(priority, RANK)
-    return priority if place < _FIRST_LINK or is_at_back(priority) else rank * RANK + _place(score)
+    return place_in_rank(policy.of_route(route)) + route.endswith(GUESS) - (route != hops)
 
 
 def at_back(href: str, is_last: bool) -> int:
     """In no order, so that the first few to be fetched are a fair sample of all."""
-    return _BACK + is_last * RANK + (zlib.crc32(href.encode()) * 0x9E3779B1 >> 16) % (RANK // 2)
+    return BACK_OF_QUEUE + is_last * RANK + (zlib.crc32(href.encode()) * 0x9E3779B1 >> 16) % (RANK // 2)
 
 
 def is_at_back(priority: int) -> bool:
-    return priority >= _BACK
-
-
-def _place(score: float) -> int:
-    """On a logarithmic scale, since one policy counts hops and another splits a unit among a million pages."""
-    steps = min(1000 * math.log1p(abs(score) * 1e12), RANK // 2 - 2 * _FIRST_LINK) if score == score else 0
-    return RANK // 2 - int(math.copysign(steps, score))
+    return priority >= BACK_OF_QUEUE
