@@ -97,9 +97,9 @@ def test_the_page_stays_where_it_is_and_is_read_to_its_end(browser):
     rendered = browser.render(PAGE, site)
     assert sorted(site.asked) == ["/", "/frame", "/late.js"]
     held = {PAGE + name for name in ("window", "apart", "saved", "elsewhere", "refreshed", "busted")}
-    # On a busy machine Chromium may not get as far as trying the refresh. It is found in the DOM all the same.
-    assert {*rendered.held, PAGE + "refreshed"} == held
-    assert ({"/last", "/refreshed"} <= set(links_of(rendered)), rendered.notes) == (True, [])
+    assert set(rendered.held) == held
+    assert {"/last", "/refreshed"} <= links_of(rendered)
+    assert rendered.notes == []
 
 
 def test_no_form_is_submitted(browser):

@@ -15,8 +15,6 @@ from tests.support.console import PASSWORD, Client
 from tests.support.crawling import command, started
 from tests.support.web import links, prose, tree
 
-DAYS = 2000
-
 
 @pytest.fixture
 def served(crawl):
@@ -27,10 +25,11 @@ def served(crawl):
 
 
 def parish(hit):
-    """The calendar would outlast the test's time limit, so it is still queued however slow the machine is."""
+    """The calendar slows down after a month, so that most of it is still queued however slow the console is."""
     if hit.path == "/":
-        return links(*(f"/news/{n}" for n in range(6)), *(f"/calendar/{n}" for n in range(DAYS)))
-    return links(text=prose(hit.url))
+        return links(*(f"/news/{n}" for n in range(6)), *(f"/calendar/{n}" for n in range(400)))
+    day = re.fullmatch(r"/calendar/(\d+)", hit.path)
+    return links(text=prose(hit.url), wait=5 if day and int(day[1]) > 30 else 0)
 
 
 def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_path):
@@ -92,11 +91,11 @@ def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_p
 
         open_("Home")
         open_("Job 1")
-        expect(page.get_by_role("img", name=re.compile(r"Answers over time, now [1-9]"))).to_be_visible()
+        expect(page.get_by_role("img", name=re.compile(r"Captured over time, now ([2-9]|\d\d)"))).to_be_visible()
         open_("Frontier")
         page.get_by_role("row").filter(has_text="/calendar/").get_by_role("link", name="Remove").click()
         press("Preview")
-        expect(page.get_by_text(re.compile(r"It would remove [\d,]{3,} of"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"It would remove [34]\d\d of"))).to_be_visible()
         press("Remove")
         expect(page.get_by_role("button", name="Undo")).to_be_visible()
         open_("Progress")
@@ -114,7 +113,7 @@ def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_p
         assert not complaints
     captured = {record.url for record in archive.captures(archive.read(tmp_path / "saved"))}
     assert captured == set(web.pages) >= {f"{web.url}/news/{n}" for n in range(6)}
-    assert len(captured) < DAYS
+    assert len(captured) < 100
     process.send_signal(signal.SIGTERM)
     assert process.wait(30) == 0, process.stdout.read()
     crawl.audit()
