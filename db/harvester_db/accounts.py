@@ -21,7 +21,7 @@ class User(NamedTuple):
     name: str
     role: str
     active: bool
-    password: str  # its hash
+    password: str  # This is a salted hash.
     created_at: float
 
 
@@ -46,14 +46,13 @@ class LastAdmin(Exception):
     """The change would leave nobody who can manage users."""
 
 
-_USERS = sa.select(*(users.c[name] for name in User._fields)).order_by(users.c.name)
-_TOKENS = sa.select(*(tokens.c[name] for name in Token._fields)).order_by(tokens.c.id)
+_USERS = bulk.select(users, User._fields).order_by(users.c.name)
+_TOKENS = bulk.select(tokens, Token._fields).order_by(tokens.c.id)
 _ADMINS = sa.select(sa.func.count()).where(users.c.role == ADMIN, users.c.active)
 
 
 def every(database: Database) -> list[User]:
-    with database.read() as connection:
-        return [User._make(row) for row in connection.execute(_USERS)]
+    return [User._make(row) for row in database.rows(_USERS)]
 
 
 def named(database: Database, name: str) -> User | None:
@@ -63,12 +62,11 @@ def named(database: Database, name: str) -> User | None:
 
 
 def has_admin(database: Database) -> bool:
-    with database.read() as connection:
-        return bool(connection.scalar(_ADMINS))
+    return bool(database.scalar(_ADMINS))
 
 
 def add(database: Database, name: str, role: str, password: str, invitation: bytes | None = None) -> bool:
-    """False if the name is taken, or if an invitation is given that no longer holds."""
+    """Return false if the name is taken, or if an invitation is given that no longer holds."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         if connection.scalar(sa.select(users.c.id).where(users.c.name == name)):
@@ -101,7 +99,7 @@ def add_token(
     values = {"user_id": user_id, "kind": kind, "name": name, "digest": digest, "created_at": database.now}
     with database.write() as connection:
         connection.execute(tokens.delete().where(~_unexpired(database)))
-        row = tokens.insert().values(**values, expires_at=database.now + seconds if seconds else None)
+        row = tokens.insert().values(values).values(expires_at=database.now + seconds if seconds else None)
         token_id: int = connection.execute(row.returning(tokens.c.id)).scalar_one()
     return token_id
 
@@ -116,13 +114,11 @@ def holder(database: Database, kind: str, digest: bytes) -> User | None:
 
 
 def tokens_of(database: Database, kind: str, user_id: int | None) -> list[Token]:
-    """With None, everybody's."""
+    """List a user's tokens, or everybody's if the user is None."""
     whose = sa.true() if user_id is None else tokens.c.user_id == user_id
-    with database.read() as connection:
-        return [
-            Token._make(row)
-            for row in connection.execute(_TOKENS.where(tokens.c.kind == kind, whose, _unexpired(database)))
-        ]
+    return [
+        Token._make(row) for row in database.rows(_TOKENS.where(tokens.c.kind == kind, whose, _unexpired(database)))
+    ]
 
 
 def remove_token(database: Database, token_id: int) -> None:
@@ -134,7 +130,7 @@ def remove_by_digest(database: Database, digest: bytes) -> None:
 
 
 def attempt(database: Database, allowed: Mapping[str, int], window: float) -> list[int] | None:
-    """Count one attempt against each key, before the password is looked at. None if any key has none left."""
+    """Count a sign-in attempt against each key, before the password is checked. Return None if a key has none left."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         connection.execute(attempts.delete().where(attempts.c.at < database.now - window))
@@ -154,9 +150,8 @@ def record(database: Database, user_name: str, address: str, text: str) -> None:
 
 
 def events(database: Database, before: int | None, most: int) -> list[Event]:
-    query = sa.select(*(audit.c[name] for name in Event._fields)).order_by(audit.c.id.desc()).limit(most)
-    with database.read() as connection:
-        return [Event._make(row) for row in connection.execute(query.where(audit.c.id < (before or 2**62)))]
+    query = bulk.select(audit, Event._fields).order_by(audit.c.id.desc()).limit(most)
+    return [Event._make(row) for row in database.rows(query.where(audit.c.id < (before or 2**62)))]
 
 
 def _unexpired(database: Database) -> sa.ColumnElement[bool]:

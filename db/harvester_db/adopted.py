@@ -25,8 +25,7 @@ def add(database: Database, file: Adopted) -> None:
 
 def all_files(database: Database) -> list[Adopted]:
     query = sa.select(adopted.c.name, adopted.c.length, adopted.c.sha256).order_by(adopted.c.name)
-    with database.read() as connection:
-        return [Adopted._make(row) for row in connection.execute(query)]
+    return [Adopted._make(row) for row in database.rows(query)]
 
 
 def skip_job_numbers(database: Database, last: int) -> None:

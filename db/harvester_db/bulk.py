@@ -12,7 +12,7 @@ T = TypeVar("T")
 Rows = Sequence[Sequence[Any]]
 
 _PER_STATEMENT = 2048
-_WORTH_A_COPY = 500  # rows; it takes one more round trip
+_WORTH_A_COPY = 500  # COPY takes one more round trip, which pays from this many rows.
 
 
 def is_postgres(connection: sa.Connection) -> bool:
@@ -44,7 +44,7 @@ def upsert(
     replace: Sequence[str] = (),
     add: Sequence[str] = (),
 ) -> None:
-    """Rows are the keys, then the values that replace what is there, then those that are added to it."""
+    """Insert or update. A row is the keys, the values that replace what is there, and those that are added to it."""
     changes = [f"{name} = excluded.{name}" for name in replace]
     changes += [f"{name} = {table.name}.{name} + excluded.{name}" for name in add]
     on_conflict = f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {', '.join(changes)}"
@@ -52,7 +52,7 @@ def upsert(
 
 
 def update(connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-    """Rows are the columns' new values and then the id."""
+    """Update by id. A row is the columns' new values and then the id."""
     if not rows:
         return
     if is_postgres(connection):
@@ -69,11 +69,11 @@ def update(connection: sa.Connection, table: sa.Table, columns: Sequence[str], r
 def select_among(
     connection: sa.Connection, table: sa.Table, columns: Sequence[str], job_id: int, by: str, values: Sequence[Any]
 ) -> Iterator[Any]:
-    """A job's rows whose column `by` has one of the values."""
+    """Yield a job's rows whose column `by` has one of the values."""
     statement = f"SELECT {', '.join(columns)} FROM {table.name} WHERE"
     for some in chunks(values):
         if is_postgres(connection):
-            # One probe for each value, whatever the planner believes about a table that is still filling.
+            # This forces one index probe for each value, whatever the planner believes of a table that is filling.
             kind = table.c[by].type.compile(connection.dialect)
             probe = f"{statement} job_id = %s AND {by} = wanted.value OFFSET 0"
             yield from connection.exec_driver_sql(
@@ -81,7 +81,7 @@ def select_among(
                 (list(some), job_id),
             ).all()
         else:
-            # Padded to one of a few lengths: the driver keeps each distinct statement, at a megabyte for a long one.
+            # The list is padded to one of a few lengths, since the driver caches each statement at up to a megabyte.
             length = 1 << (len(some) - 1).bit_length()
             marks, padded = ",".join("?" * length), (job_id, *some, *[None] * (length - len(some)))
             # The plus keeps SQLite from reading the whole job through another index.
@@ -90,7 +90,7 @@ def select_among(
 
 
 def as_table(connection: sa.Connection, rows: Rows, *types: str) -> tuple[str, dict[str, str]]:
-    """SQL for a table `wanted` of these rows, with the columns c0, c1 and so on, and the parameter that it needs."""
+    """Return SQL for a table `wanted` of these rows, with the columns c0, c1 and so on, and its parameter."""
     columns = ", ".join(f"CAST(value ->> {n} AS {kind}) AS c{n}" for n, kind in enumerate(types))
     if is_postgres(connection):
         source = "jsonb_array_elements(CAST(:wanted AS jsonb))"
@@ -100,13 +100,19 @@ def as_table(connection: sa.Connection, rows: Rows, *types: str) -> tuple[str, d
     return f"(SELECT {columns} FROM {source}) AS wanted", {"wanted": json.dumps(rows)}
 
 
-def columns_of(table: sa.Table, names: Iterable[str], **computed: Any) -> list[Any]:
-    """Return the columns with these names, in that order. A keyword gives the expression for one that is computed."""
-    return [computed[name].label(name) if name in computed else table.c[name] for name in names]
+def select(table: sa.Table, names: Iterable[str], **computed: Any) -> sa.Select[Any]:
+    """Select the columns with these names, in that order. A keyword gives the expression for one that is computed."""
+    return sa.select(*(computed[name].label(name) if name in computed else table.c[name] for name in names))
+
+
+def by_name(kind: type[T], row: sa.Row[Any], **given: Any) -> T:
+    """Make a named tuple of the row's columns that have its fields' names. A keyword takes the place of a column."""
+    fields, columns = kind._fields, row._mapping  # type: ignore[attr-defined]
+    return kind(*(given[name] if name in given else columns[name] for name in fields))
 
 
 def take_turns(connection: sa.Connection, lock: int) -> None:
-    """With other transactions that name the same lock. SQLite's writers take turns anyway."""
+    """Take an advisory lock until the transaction ends. SQLite's writers take turns anyway."""
     if is_postgres(connection):
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
 

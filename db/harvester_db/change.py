@@ -22,7 +22,7 @@ _TICK = 0.00001  # This is large enough to survive in a double, so that each cha
 
 _LEASES = sa.select(sa.func.count()).where(leases.c.job_id == jobs.c.id).scalar_subquery()
 # A caller adds the last column of a Job, which is the time.
-JOBS = sa.select(*bulk.columns_of(jobs, [name for name in Job._fields if name != "now"], leases=_LEASES))
+JOBS = bulk.select(jobs, [name for name in Job._fields if name != "now"], leases=_LEASES)
 _JOB = JOBS.where(jobs.c.id == sa.bindparam("job"))
 _LOCK = sa.select(jobs.c.id).where(jobs.c.id == sa.bindparam("job")).with_for_update(key_share=True)
 _ALLOWANCE = sa.select(leases.c.allowance).where(leases.c.id == sa.bindparam("lease"))

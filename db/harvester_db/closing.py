@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db import leases, missing, outcomes, pruning, reviews, webhooks
+from harvester_db import bulk, leases, missing, outcomes, pruning, reviews, webhooks
 from harvester_db.change import changing, changing_under
 from harvester_db.database import Database
 from harvester_db.files import UNSETTLED
@@ -22,18 +22,16 @@ _PAGE = 2000
 
 
 def unclosed(database: Database) -> list[int]:
-    """Finished jobs that nobody is closing."""
+    """Return the finished jobs that nobody is closing."""
     is_held = sa.exists().where(lease_rows.c.job_id == jobs.c.id)
     query = sa.select(jobs.c.id).where(UNCLOSED, jobs.c.state == JobState.FINISHED, ~is_held).order_by(jobs.c.id)
-    with database.read() as connection:
-        return list(connection.scalars(query))
+    return database.scalars(query)
 
 
 def is_done(database: Database, job_id: int) -> bool:
-    """Whether it is closed, and its metadata stored."""
+    """Return whether the job is closed, and its metadata stored."""
     is_unstored = sa.exists().where(files.c.job_id == job_id, UNSETTLED)
-    with database.read() as connection:
-        return bool(connection.scalar(sa.select(jobs.c.closed).where(jobs.c.id == job_id, ~is_unstored)))
+    return bool(database.scalar(sa.select(jobs.c.closed).where(jobs.c.id == job_id, ~is_unstored)))
 
 
 def begin(database: Database, job_id: int, name: str, seconds: float) -> Lease | None:
@@ -54,7 +52,7 @@ def end(
     lacking: missing.Missing | None,
     event: Event | None,
 ) -> None:
-    """The statistics, the account of what is lacking, the sealing of the metadata and the word of it, all or none."""
+    """Close the job in one transaction: store its statistics, seal its metadata WARC, and queue its webhook event."""
     with changing_under(database, lease) as change:
         outcomes.replace(change.connection, lease.job_id, found)
         reviews.replace_figures(change.connection, lease.job_id, figures)
@@ -85,30 +83,20 @@ class Indexed(NamedTuple):
 
 def captures_in(database: Database, file: File) -> Iterator[Indexed]:
     c = captures.c
-    query = sa.select(*(c[name] for name in Indexed._fields))
-    with database.read() as connection:
-        first, last = connection.execute(
-            sa.select(files.c.first_at, files.c.last_at).where(files.c.id == file.id)
-        ).one()
-    # By the times of its first and last commit, which spares an index by file.
+    [(first, last)] = database.rows(sa.select(files.c.first_at, files.c.last_at).where(files.c.id == file.id))
+    # The times of the file's first and last commit bound the search, which spares an index by file.
+    query = bulk.select(captures, Indexed._fields)
     query = query.where(c.job_id == file.job_id, c.logged_at <= (last or 0), c.file_id == file.id)
-    beyond = c.logged_at >= (first or 0)
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(query.where(beyond).order_by(c.logged_at, c.id).limit(_PAGE)).all()
-        yield from map(Indexed._make, rows)
-        if len(rows) < _PAGE:
-            return
-        beyond = sa.tuple_(c.logged_at, c.id) > sa.tuple_(rows[-1].logged_at, rows[-1].id)
+    for page in database.pages(query, (c.logged_at, c.id), _PAGE, start=c.logged_at >= (first or 0)):
+        yield from map(Indexed._make, page)
 
 
 def jobs_referred_to(database: Database, job_id: int) -> list[int]:
-    """Those that hold the originals of its revisits."""
+    """Return the jobs that hold the originals of this job's revisit records."""
     original = captures.alias("original")
     holder = sa.select(original.c.job_id).where(original.c.id == captures.c.original_id).scalar_subquery()
-    with database.read() as connection:
-        query = sa.select(holder).where(captures.c.job_id == job_id, captures.c.original_id > 0).distinct()
-        return sorted(filter(None, connection.scalars(query)))
+    query = sa.select(holder).where(captures.c.job_id == job_id, captures.c.original_id > 0).distinct()
+    return sorted(filter(None, database.scalars(query)))
 
 
 def refused_urls(database: Database, job_id: int) -> Iterator[str]:

@@ -13,11 +13,11 @@ from harvester_db.rows import Job, UrlState
 from harvester_db.tables import captures, jobs, queues, seeds, servers, statistics, urls
 
 _PAGE = 5000
-_COMMITTED_WITHIN = 2 * 3600.0  # of a request's beginning
+_COMMITTED_WITHIN = 2 * 3600.0  # A capture is committed within this time of its request.
 
 
 def jobs_at(database: Database, name: str, since: float, until: float) -> list[Job]:
-    """Those that were at work in the period, and have had to do with the site."""
+    """Return the jobs that were at work in the period, and have had to do with the site."""
     c = jobs.c
     has_met = sa.or_(
         sa.exists().where(servers.c.job_id == c.id, _is_of(servers.c.host, name)),
@@ -25,35 +25,25 @@ def jobs_at(database: Database, name: str, since: float, until: float) -> list[J
         sa.exists().where(queues.c.job_id == c.id, _is_of(queues.c.name, name)),
     )
     query = JOBS.add_columns(database.now).where(c.started_at < until, c.touched_at >= since, has_met)
-    with database.read() as connection:
-        return [Job._make(row) for row in connection.execute(query.order_by(c.id))]
+    return [Job._make(row) for row in database.rows(query.order_by(c.id))]
 
 
 def answered(database: Database, job_id: int, name: str, until: float) -> Iterator[Mapping[str, Any]]:
-    """The rows of its captures."""
+    """Yield the rows of the job's captures from the site."""
     c = captures.c
     query = sa.select(captures).where(c.job_id == job_id, _is_of(c.host, name), c.logged_at < until + _COMMITTED_WITHIN)
-    beyond: sa.ColumnElement[bool] = sa.true()
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(query.where(beyond).order_by(c.logged_at, c.id).limit(_PAGE)).all()
-        yield from (row._asdict() for row in rows)
-        if len(rows) < _PAGE:
-            return
-        beyond = sa.tuple_(c.logged_at, c.id) > sa.tuple_(rows[-1].logged_at, rows[-1].id)
+    return (row._asdict() for page in database.pages(query, (c.logged_at, c.id), _PAGE) for row in page)
 
 
 def unanswered(database: Database, job_id: int, name: str, since: float, until: float) -> list[str]:
-    """The URLs that failed, and that hold the name somewhere."""
+    """Return the URLs that failed, and that hold the name somewhere."""
     u = urls.c
     query = sa.select(u.url).where(u.job_id == job_id, u.logged_at.is_not(None), u.logged_at.between(since, until))
-    with database.read() as connection:
-        return list(connection.scalars(query.where(u.state == UrlState.FAILED, u.url.contains(name, autoescape=True))))
+    return database.scalars(query.where(u.state == UrlState.FAILED, u.url.contains(name, autoescape=True)))
 
 
 def seed_url(database: Database, seed_id: int) -> str:
-    with database.read() as connection:
-        return str(connection.scalar(sa.select(seeds.c.url).where(seeds.c.id == seed_id)))
+    return str(database.scalar(sa.select(seeds.c.url).where(seeds.c.id == seed_id)))
 
 
 def _is_of(column: sa.Column[str], name: str) -> sa.ColumnElement[bool]:

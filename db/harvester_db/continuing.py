@@ -97,7 +97,7 @@ def carry_over(change: Change, carried: Mapping[str, Carry], seed_of: Mapping[st
 
 
 def _copy_derived_seeds(change: Change, old: int, own: Mapping[str, int]) -> None:
-    """Where a seed redirected to is part of the scope, and the redirect will not be seen again."""
+    """Copy the seeds that came from redirects: they are part of the scope, and will not be seen again."""
     parent = seeds.alias("parent")
     query = sa.select(seeds.c.url, parent.c.url).join_from(seeds, parent, seeds.c.parent_id == parent.c.id)
     found = change.connection.execute(query.where(seeds.c.job_id == old))

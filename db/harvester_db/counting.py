@@ -42,14 +42,16 @@ def count_captures(change: Change, counted: Iterable[Counted], times: int) -> No
     by_queue, by_server = defaultdict[int, Usage](Usage), defaultdict[tuple[str, str], Usage](Usage)
     by_site = defaultdict[tuple[int, str, str, str], Usage](Usage)
     errors = 0
-    for one in counted:
-        status = counted_status(one.status, one.notes)
+    for capture in counted:
+        status = counted_status(capture.status, capture.notes)
         if status >= 400:
             errors += times
-        by_queue[one.queue_id].count(status, one.size, times=times)
-        by_server[one.host, one.origin].count(status, one.size, one.hops.endswith("X"), times)
-        if one.sites:
-            by_site[one.queue_id, one.sites, one.host, one.origin].count(status, one.size, times=times)
+        by_queue[capture.queue_id].count(status, capture.size, times=times)
+        by_server[capture.host, capture.origin].count(status, capture.size, capture.hops.endswith("X"), times)
+        if capture.sites:
+            by_site[capture.queue_id, capture.sites, capture.host, capture.origin].count(
+                status, capture.size, times=times
+            )
     change.count(errors=errors)
     rows = change.queues(by_queue)
     for queue_id, usage in by_queue.items():

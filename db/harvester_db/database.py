@@ -6,15 +6,18 @@ import contextlib
 import fcntl
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from harvester_db import bulk
 from harvester_db.errors import DatabaseError, DataRefused, UnsuitableDatabase
 
-# The statement's time rather than the clock's, since only a value that holds still can be looked up in an index.
+T = TypeVar("T")
+
+# This is the statement's time, not the clock's, since only a value that holds still can be looked up in an index.
 POSTGRES_NOW = sa.cast(sa.extract("epoch", sa.func.statement_timestamp()), sa.Double)
 
 _NETWORK = {
@@ -26,14 +29,14 @@ _NETWORK = {
     "tcp_user_timeout": 60_000,
 }
 _CONNECTIONS = 4
-_OLDEST_SQLITE = (3, 35, 0)  # the first with RETURNING
-# Classes of SQLSTATE beyond the driver's DataError and IntegrityError: a row hit twice, a limit such as that on the
+_OLDEST_SQLITE = (3, 35, 0)  # This is the first with RETURNING.
+# These SQLSTATE classes add to DataError and IntegrityError: a row hit twice, a limit such as that on the
 # size of an index entry, and an exception raised by a trigger.
 _REFUSALS = ("21", "54", "P0")
 _PRAGMAS = (
     "busy_timeout = 60000",
-    "synchronous = FULL",  # a file is renamed on the strength of a commit, so a commit must outlive a power cut
-    "fullfsync = ON",  # on macOS a plain fsync leaves the commit in the drive's cache
+    "synchronous = FULL",  # A file is renamed on the strength of a commit, which must outlive a power cut.
+    "fullfsync = ON",  # On macOS a plain fsync leaves the commit in the drive's cache.
     "foreign_keys = ON",
     "cache_size = -16000",
     "wal_autocheckpoint = 8000",
@@ -49,7 +52,7 @@ class Database:
         if isinstance(location, Path):
             self.name = str(location)
             self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(location)))
-            sa.event.listen(self._engine, "do_connect", lambda *_: check_sqlite())  # before a file is made
+            sa.event.listen(self._engine, "do_connect", lambda *_: check_sqlite())  # This runs before a file is made.
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
             self._reader = self._engine
         else:
@@ -57,7 +60,7 @@ class Database:
             self.name = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
             # The name is how the scheduler knows which frozen clients are its to end.
             options = {**_NETWORK, **url.query, "application_name": f"harvester {client}".strip()}
-            options["client_encoding"] = "UTF8"  # whatever the role's settings or PGCLIENTENCODING say
+            options["client_encoding"] = "UTF8"  # This overrides the role's settings and PGCLIENTENCODING.
             pool = {"pool_size": _CONNECTIONS, "max_overflow": 0, "pool_timeout": 86400}
             self._engine = sa.create_engine(url, connect_args=options, **pool)
             sa.event.listen(self._engine, "connect", self._check_encoding)
@@ -74,21 +77,58 @@ class Database:
 
     @contextlib.contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """A connection on which each statement stands alone."""
+        """Open a connection on which each statement stands alone."""
         with self._errors(), self._reader.connect() as connection:
             yield connection
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """One transaction, committed if the block ends well."""
+        """Open one transaction, which is committed if the block ends well."""
         with self._errors(), self._only_writer(), self._engine.connect() as connection:
             if not self.is_remote:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
+        with self.read() as connection:
+            return connection.execute(query).all()
+
+    def scalar(self, query: sa.Select[T]) -> T | None:
+        with self.read() as connection:
+            return connection.scalar(query)
+
+    def scalars(self, query: sa.Select[T] | sa.CompoundSelect[T]) -> list[T]:
+        with self.read() as connection:
+            return list(connection.scalars(query))
+
+    def rows_among(
+        self, query: sa.Select[*tuple[Any, ...]], column: sa.Column[Any], values: Sequence[Any]
+    ) -> list[Any]:
+        """Return the rows whose `column` has one of the values, however many those are."""
+        return [row for some in bulk.chunks(values) for row in self.rows(query.where(column.in_(some)))]
+
+    def pages(
+        self,
+        query: sa.Select[Any],
+        keys: Sequence[sa.Column[Any]],
+        size: int,
+        start: sa.ColumnElement[bool] | None = None,
+    ) -> Iterator[Sequence[Any]]:
+        """Yield rows by keyset pagination, holding no connection between pages. The last page may be empty.
+
+        The query must select its `keys`, which together are unique. `start` is a condition for the first page alone.
+        """
+        query = query.order_by(*keys).limit(size)
+        page = self.rows(query if start is None else query.where(start))
+        yield page
+        while len(page) == size:
+            last = (sa.literal(page[-1]._mapping[key], key.type) for key in keys)
+            page = self.rows(query.where(sa.tuple_(*keys) > sa.tuple_(*last)))
+            yield page
+
     def write_one(self, statement: sa.Executable) -> int:
-        """A statement that commits itself, so that a frozen client holds no lock. Returns the rows hit."""
+        """Run a statement that commits itself, so that a frozen client holds no lock. Return the number of rows hit."""
         with self._errors(), self._only_writer(), self._reader.connect() as connection:
             return connection.execute(statement).rowcount
 
@@ -162,6 +202,6 @@ def _postgres_url(text: str) -> sa.URL:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
-    connection.isolation_level = None  # the driver's own BEGIN would take the write lock too late
+    connection.isolation_level = None  # The driver's own BEGIN would take the write lock too late.
     for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from harvester_db import bulk
 from harvester_db.database import Database
 from harvester_db.rows import Superseded
 from harvester_db.tables import captures, files, jobs, outcomes, queues, servers, superseded, urls
@@ -43,26 +44,24 @@ class Place(NamedTuple):
     file_state: str
 
 
-_ROWS = sa.select(*(urls.c[name] for name in Row._fields[:-2]), queues.c.name, queues.c.stop_reason).join_from(
-    urls, queues, queues.c.id == urls.c.queue_id
-)
-_PLACES = sa.select(*(captures.c[name] for name in Place._fields[:-2]), files.c.name, files.c.state).join_from(
-    captures, files, files.c.id == captures.c.file_id
-)
+_ROWS = bulk.select(urls, Row._fields, queue=queues.c.name, stop_reason=queues.c.stop_reason)
+_ROWS = _ROWS.join_from(urls, queues, queues.c.id == urls.c.queue_id)
+_PLACES = bulk.select(captures, Place._fields, file=files.c.name, file_state=files.c.state)
+_PLACES = _PLACES.join_from(captures, files, files.c.id == captures.c.file_id)
 
 
 def likely_jobs(database: Database, domain: str, newest: int, most: int) -> list[int]:
-    """The newest jobs, and earlier ones that have harvested the domain. The latest comes first."""
+    """Return the newest jobs, and earlier ones that have harvested the domain. The latest comes first."""
     recent = sa.select(jobs.c.id).order_by(jobs.c.id.desc()).limit(newest)
     running = sa.select(jobs.c.id).where(sa.text("NOT jobs.closed"))
     earlier = sa.select(outcomes.c.job_id).where(outcomes.c.domain == domain).order_by(outcomes.c.job_id.desc())
     with database.read() as connection:
-        found = {one for query in (recent, running, earlier.limit(most)) for one in connection.scalars(query)}
+        found = {job_id for query in (recent, running, earlier.limit(most)) for job_id in connection.scalars(query)}
     return sorted(found, reverse=True)
 
 
 def rows(database: Database, keys: Mapping[int, bytes]) -> list[Row]:
-    """`keys` has the URL's already-seen key in each job."""
+    """Return a URL's rows. `keys` has its already-seen key in each job."""
     query = _ROWS.where(urls.c.job_id == sa.bindparam("job"), urls.c.key == sa.bindparam("key"))
     with database.read() as connection:
         return [
@@ -71,7 +70,7 @@ def rows(database: Database, keys: Mapping[int, bytes]) -> list[Row]:
 
 
 def chain(database: Database, row: Row) -> list[str]:
-    """The pages that led to it, from the seed on."""
+    """Return the pages that led to a URL, from the seed on."""
     found, parent_id, seen = list[str](), row.parent_id, {row.id}
     with database.read() as connection:
         while parent_id is not None and parent_id not in seen and len(found) < _MAX_CHAIN:
@@ -93,28 +92,22 @@ def capture(database: Database, capture_id: int) -> Place | None:
 
 
 def originals(database: Database, href: str, url_hash: int, most: int) -> list[Place]:
-    """These outlive pruning. The latest comes first."""
+    """Return a URL's original captures, the latest first. They outlive pruning."""
     query = _PLACES.where(captures.c.url_hash == url_hash, captures.c.url == href).order_by(captures.c.id.desc())
-    with database.read() as connection:
-        return [Place._make(row) for row in connection.execute(query.limit(most))]
+    return [Place._make(row) for row in database.rows(query.limit(most))]
 
 
 def superseded_answers(database: Database, job_id: int, hrefs: Collection[str]) -> list[tuple[Superseded, str]]:
-    """Those that a job got for a URL under any of these spellings, each with the name of its file."""
+    """Return a job's superseded answers for any of these spellings of a URL, each with its file's name."""
     s = superseded.c
-    query = sa.select(*(s[name] for name in Superseded._fields), files.c.name)
+    query = bulk.select(superseded, Superseded._fields).add_columns(files.c.name)
     query = query.join_from(superseded, files, files.c.id == s.file_id).where(s.job_id == job_id, s.url.in_(hrefs))
-    with database.read() as connection:
-        return [(Superseded._make(row[:-1]), row.name) for row in connection.execute(query.order_by(s.id))]
+    return [(bulk.by_name(Superseded, row), row.name) for row in database.rows(query.order_by(s.id))]
 
 
 def robots(database: Database, job_id: int, host: str, origin: str) -> str | None:
     c = servers.c
-    with database.read() as connection:
-        text: str | None = connection.scalar(
-            sa.select(c.robots).where(c.job_id == job_id, c.host == host, c.origin == origin)
-        )
-    return text
+    return database.scalar(sa.select(c.robots).where(c.job_id == job_id, c.host == host, c.origin == origin))
 
 
 def _first(database: Database, query: sa.Select[*tuple[object, ...]]) -> Place | None:

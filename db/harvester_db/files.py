@@ -16,7 +16,7 @@ from harvester_db.tables import captures, files, jobs, lost_captures, nodes, url
 from harvester_db.tables import leases as lease_rows
 
 UNSETTLED = sa.text("files.state IN ('open', 'sealed')")  # Only a literal lets the partial index be used.
-FILES = sa.select(*(files.c[name] for name in File._fields))
+FILES = bulk.select(files, File._fields)
 
 
 def begin(
@@ -37,14 +37,18 @@ def seal(database: Database, lease: Lease, file: File, sha256: str) -> None:
     """Seal a file, after which any worker may store it."""
     with changing_under(database, lease) as change:
         _move(
-            change, file, FileState.OPEN, state=FileState.SEALED, sha256=sha256, lease_id=None, orphaned_at=change.now
+            change,
+            file,
+            FileState.OPEN,
+            FileState.SEALED,
+            {"sha256": sha256, "lease_id": None, "orphaned_at": change.now},
         )
 
 
 def seal_recovered(database: Database, file: File, length: int, sha256: str) -> bool:
     """Return False if the file was settled or given up in the meantime."""
     with changing(database, file.job_id) as change:
-        return _move(change, file, FileState.OPEN, state=FileState.SEALED, **measured(file, length, sha256))
+        return _move(change, file, FileState.OPEN, FileState.SEALED, measured(file, length, sha256))
 
 
 def measured(file: File, length: int, sha256: str) -> dict[str, object]:
@@ -58,7 +62,7 @@ def measured(file: File, length: int, sha256: str) -> dict[str, object]:
 def mark_stored(database: Database, file: File) -> bool:
     """Return False if the file was given up meanwhile. No lease is needed, since a sealed file cannot change."""
     with changing(database, file.job_id) as change:
-        _move(change, file, FileState.SEALED, state=FileState.STORED, lease_id=None)
+        _move(change, file, FileState.SEALED, FileState.STORED, {"lease_id": None})
         state: str | None = change.connection.scalar(sa.select(files.c.state).where(files.c.id == file.id))
     return state == FileState.STORED
 
@@ -69,7 +73,7 @@ def give_up(database: Database, file: File) -> int:
     The rows of its captures are put by, so that `lost_files.take_back` can undo this.
     """
     with changing(database, file.job_id) as change:
-        if not _move(change, file, file.state, state=FileState.LOST, lease_id=None):
+        if not _move(change, file, file.state, FileState.LOST, {"lease_id": None}):
             return 0
         connection = change.connection
         if connection.scalar(sa.select(files.c.is_metadata).where(files.c.id == file.id)):
@@ -96,14 +100,12 @@ def give_up(database: Database, file: File) -> int:
 
 def orphans(database: Database, disk: str) -> list[File]:
     """Return the unstored files on a disk that no shift has a right to any more."""
-    with database.read() as connection:
-        rows = connection.execute(FILES.where(files.c.disk == disk, UNSETTLED, files.c.lease_id.is_(None)))
-        return [File._make(row) for row in rows]
+    rows = database.rows(FILES.where(files.c.disk == disk, UNSETTLED, files.c.lease_id.is_(None)))
+    return [File._make(row) for row in rows]
 
 
 def unsettled_disks(database: Database, job_id: int) -> set[str]:
-    with database.read() as connection:
-        return set(connection.scalars(sa.select(files.c.disk).where(files.c.job_id == job_id, UNSETTLED)))
+    return set(database.scalars(sa.select(files.c.disk).where(files.c.job_id == job_id, UNSETTLED)))
 
 
 def unclaimed(database: Database, grace: float) -> list[File]:
@@ -111,38 +113,32 @@ def unclaimed(database: Database, grace: float) -> list[File]:
     long_ago = database.now - grace
     claimed = sa.exists().where(nodes.c.disk == files.c.disk, nodes.c.expires_at > long_ago)
     query = FILES.where(UNSETTLED, files.c.lease_id.is_(None), files.c.orphaned_at < long_ago, ~claimed)
-    with database.read() as connection:
-        return [File._make(row) for row in connection.execute(query)]
+    return [File._make(row) for row in database.rows(query)]
 
 
 def any_stored(database: Database) -> bool:
-    with database.read() as connection:
-        return connection.scalar(sa.select(files.c.id).where(files.c.state == FileState.STORED).limit(1)) is not None
+    return database.scalar(sa.select(files.c.id).where(files.c.state == FileState.STORED).limit(1)) is not None
 
 
 def named(database: Database, names: Sequence[str]) -> dict[str, File]:
-    with database.read() as connection:
-        found = (connection.execute(FILES.where(files.c.name.in_(some))).all() for some in bulk.chunks(names))
-        return {row.name: File._make(row) for rows in found for row in rows}
+    return {row.name: File._make(row) for row in database.rows_among(FILES, files.c.name, names)}
 
 
 def stored(database: Database, job_id: int, is_metadata: bool = False) -> list[File]:
-    with database.read() as connection:
-        query = FILES.where(files.c.job_id == job_id, files.c.state == FileState.STORED).order_by(files.c.id)
-        query = query.where(files.c.is_metadata == is_metadata)
-        return [File._make(row) for row in connection.execute(query)]
+    query = FILES.where(files.c.job_id == job_id, files.c.state == FileState.STORED).order_by(files.c.id)
+    query = query.where(files.c.is_metadata == is_metadata)
+    return [File._make(row) for row in database.rows(query)]
 
 
 def with_patches(database: Database, job_id: int) -> list[File]:
     """Return the stored files of a job and of its patches, with the latest metadata of each."""
-    with database.read() as connection:
-        patches = connection.scalars(sa.select(jobs.c.id).where(jobs.c.patch_of == job_id).order_by(jobs.c.id)).all()
+    patches = database.scalars(sa.select(jobs.c.id).where(jobs.c.patch_of == job_id).order_by(jobs.c.id))
     found = []
     for member in (job_id, *patches):
         found += stored(database, member) + stored(database, member, is_metadata=True)[-1:]
     return found
 
 
-def _move(change: Change, file: File, was: str, **values: object) -> bool:
-    statement = files.update().where(files.c.id == file.id, files.c.state == was).values(**values)
+def _move(change: Change, file: File, was: str, state: FileState, values: dict[str, object]) -> bool:
+    statement = files.update().where(files.c.id == file.id, files.c.state == was).values(values).values(state=state)
     return bool(change.connection.execute(statement).rowcount)

@@ -18,8 +18,10 @@ _LOCK = 0x48525653
 
 
 class Harvest(NamedTuple):
+    """What to crawl and when, and how far its schedule has come."""
+
     id: int
-    name: str | None  # None for one that was submitted
+    name: str | None  # A submitted harvest has no name.
     kind: str
     active: bool
     definition: dict[str, Any] | None
@@ -47,6 +49,8 @@ class Timing(NamedTuple):
 
 
 class Advance(NamedTuple):
+    """Where a harvest's schedule stands after a firing."""
+
     due_at: float | None
     fired: int
     skipped: int
@@ -58,10 +62,10 @@ class Firing(NamedTuple):
 
 
 def add(database: Database, terms: Terms, its_seeds: Sequence[HarvestSeed]) -> int:
-    """A harvest that is due at once, and only once."""
+    """Add a harvest that is due at once, and only once."""
     times = dict.fromkeys(("created_at", "scheduled_at", "due_at"), database.now)
     with database.write() as connection:
-        row = harvests.insert().values(**terms._asdict(), **times, kind="selective", active=True)
+        row = harvests.insert().values(terms._asdict() | times).values(kind="selective", active=True)
         harvest_id: int = connection.execute(row.returning(harvests.c.id)).scalar_one()
         _add_seeds(connection, harvest_id, its_seeds)
     return harvest_id
@@ -85,11 +89,11 @@ def put(
         if before:
             harvest_id = before.id
             connection.execute(
-                harvests.update().where(harvests.c.id == before.id).values(**values, revision=before.revision + 1)
+                harvests.update().where(harvests.c.id == before.id).values(values).values(revision=before.revision + 1)
             )
             connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == before.id))
         else:
-            row = harvests.insert().values(**values, name=name, kind=kind, created_at=now)
+            row = harvests.insert().values(values).values(name=name, kind=kind, created_at=now)
             harvest_id = connection.execute(row.returning(harvests.c.id)).scalar_one()
         _add_seeds(connection, harvest_id, its_seeds)
     return harvest_id, before is None
@@ -113,20 +117,16 @@ def every(database: Database) -> list[Harvest]:
 def seeds(database: Database, harvest_id: int) -> list[HarvestSeed]:
     c = harvest_seeds.c
     query = sa.select(c.url, c.scheme_guessed, c.metadata).where(c.harvest_id == harvest_id).order_by(c.id)
-    with database.read() as connection:
-        return [
-            HarvestSeed(url, guessed, text and json.loads(text)) for url, guessed, text in connection.execute(query)
-        ]
+    return [HarvestSeed(url, guessed, text and json.loads(text)) for url, guessed, text in database.rows(query)]
 
 
 def due(database: Database) -> list[int]:
     query = sa.select(harvests.c.id).where(harvests.c.due_at <= database.now, harvests.c.active)
-    with database.read() as connection:
-        return list(connection.scalars(query.order_by(harvests.c.priority.desc(), harvests.c.due_at)))
+    return database.scalars(query.order_by(harvests.c.priority.desc(), harvests.c.due_at))
 
 
 def advance(connection: sa.Connection, harvest: Harvest, to: Advance, problem: str | None) -> bool:
-    """False if anyone has fired or changed the harvest since it was read, or is at it. So a firing counts once."""
+    """Move the schedule on. Return False if another has fired or changed the harvest, so a firing counts once."""
     unchanged = sa.select(harvests.c.id).where(harvests.c.id == harvest.id, harvests.c.revision == harvest.revision)
     if connection.scalar(unchanged.with_for_update(skip_locked=True, key_share=True)) is None:
         return False
@@ -170,7 +170,6 @@ def _add_seeds(connection: sa.Connection, harvest_id: int, its_seeds: Sequence[H
 def _read(
     database: Database, connection: sa.Connection, which: sa.ColumnElement[bool], locked: bool = False
 ) -> list[Harvest]:
-    own = Harvest._fields[:-2]
-    query = sa.select(*(harvests.c[name] for name in (*own, *Terms._fields)), database.now).where(which)
+    query = sa.select(harvests, database.now.label("now")).where(which)
     rows = connection.execute(query.with_for_update(key_share=True) if locked else query.order_by(harvests.c.name))
-    return [Harvest._make((*row[: len(own)], Terms._make(row[len(own) : -1]), row[-1])) for row in rows]
+    return [bulk.by_name(Harvest, row, terms=bulk.by_name(Terms, row)) for row in rows]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ class Entry(NamedTuple):
 
 
 def add(database: Database, entries: Sequence[Entry], path: str | None) -> int:
-    """Returns how many were new. `path` is that of the file that holds them all, if it was read itself."""
+    """Import entries, and return how many were new. `path` is the file that holds them all, if it was read itself."""
     names = sorted({entry.file for entry in entries})
     last = sa.select(sa.func.coalesce(sa.func.max(imported.c.id), 0))
     with database.write() as connection:
@@ -40,6 +41,8 @@ def add(database: Database, entries: Sequence[Entry], path: str | None) -> int:
         bulk.insert(connection, imports, ("name", "path"), [(name, path) for name in names], keep_path)
         ids = dict(connection.execute(sa.select(imports.c.name, imports.c.id).where(imports.c.name.in_(names))).all())
         before = connection.scalar(last)
-        rows = [(ids[entry.file], *entry[1:]) for entry in entries]
-        bulk.insert(connection, imported, ("import_id", *Entry._fields[1:]), rows, "ON CONFLICT DO NOTHING")
+        columns = [name for name in Entry._fields if name != "file"]
+        values_of = operator.attrgetter(*columns)
+        rows = [(ids[entry.file], *values_of(entry)) for entry in entries]
+        bulk.insert(connection, imported, ("import_id", *columns), rows, "ON CONFLICT DO NOTHING")
         return connection.scalar(sa.select(sa.func.count()).where(imported.c.id > before)) or 0

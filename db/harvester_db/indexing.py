@@ -20,7 +20,7 @@ class Located(NamedTuple):
 
 
 def original_of(database: Database, url_hash: int, url: str, digest: str) -> Located | None:
-    """The first whole capture of this URL with this payload, in a stored file. Pruning keeps such rows."""
+    """Find the first whole capture of this URL and payload in a stored file. Pruning keeps such rows."""
     c = captures.c
     query = sa.select(c.media_type, c.status, files.c.name, c.record_offset, c.record_length)
     query = query.join_from(captures, files, files.c.id == c.file_id).where(files.c.state == FileState.STORED)

@@ -21,7 +21,7 @@ UNFINISHED = sa.text("jobs.state <> 'finished'")  # Only a literal lets the part
 UNCLOSED = sa.text("NOT jobs.closed")
 
 _OF_CRAWL = jobs.c.run_id.is_(None) & jobs.c.patch_of.is_(None)
-_SEEDS = sa.select(*(seeds.c[name] for name in Seed._fields)).order_by(seeds.c.id)
+_SEEDS = bulk.select(seeds, Seed._fields).order_by(seeds.c.id)
 _SEEDS_AT_ONCE = 10_000
 _REVISION = sa.select(jobs.c.revision).where(jobs.c.id == sa.bindparam("job"))
 
@@ -45,11 +45,7 @@ def create(database: Database, blueprint: Blueprint) -> int:
 
 def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = None) -> int:
     """Make a running job with its seeds queued."""
-    values = {**blueprint.terms._asdict(), "max_shifts": blueprint.max_shifts, "run_id": run_id}
-    row = jobs.insert().values(
-        state=JobState.RUNNING, created_at=0, reported=False, closed=False, is_overtime=False, **values
-    )
-    job_id: int = connection.execute(row.returning(jobs.c.id)).scalar_one()
+    job_id = insert_job(connection, blueprint.terms, blueprint.max_shifts, run_id)
     change = Change(connection, job_id)
     change.set(created_at=change.now)
     # A job that continues is one page of a snapshot, and needs all its seeds at once.
@@ -77,6 +73,20 @@ def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = No
     return job_id
 
 
+def insert_job(
+    connection: sa.Connection,
+    terms: Terms,
+    max_shifts: int,
+    run_id: int | None,
+    patch_of: int | None = None,
+    created_at: Any = 0,
+) -> int:
+    """Insert the row of a running job. A patch is not bound by its run's time limit."""
+    row = jobs.insert().values(terms._asdict()).values(max_shifts=max_shifts, run_id=run_id, patch_of=patch_of)
+    row = row.values(state=JobState.RUNNING, created_at=created_at, reported=False, closed=False)
+    return int(connection.execute(row.values(is_overtime=bool(patch_of)).returning(jobs.c.id)).scalar_one())
+
+
 def _inherit_cookies(connection: sa.Connection, job_id: int, run_id: int | None) -> None:
     """Copy each domain's cookies from the last job of the same harvest that has any."""
     harvest = sa.select(runs.c.harvest_id).where(runs.c.id == run_id).scalar_subquery()
@@ -95,32 +105,26 @@ def get(database: Database, job_id: int) -> Job:
 
 def unfinished(database: Database) -> list[int]:
     """Return the unfinished jobs of `harvester crawl`."""
-    with database.read() as connection:
-        return list(connection.scalars(sa.select(jobs.c.id).where(UNFINISHED, _OF_CRAWL).order_by(jobs.c.id)))
+    return database.scalars(sa.select(jobs.c.id).where(UNFINISHED, _OF_CRAWL).order_by(jobs.c.id))
 
 
 def edits(database: Database, job_id: int) -> list[tuple[float, str]]:
     c = edit_rows.c
-    with database.read() as connection:
-        return [
-            (at, text)
-            for at, text in connection.execute(sa.select(c.at, c.text).where(c.job_id == job_id).order_by(c.id))
-        ]
+    query = sa.select(c.at, c.text).where(c.job_id == job_id).order_by(c.id)
+    return [(row.at, row.text) for row in database.rows(query)]
 
 
 def latest(database: Database, most: int) -> list[Job]:
     """Return every unfinished job and the newest of the rest, oldest first."""
     newest = sa.select(jobs.c.id).order_by(jobs.c.id.desc()).limit(most)
     query = JOBS.add_columns(database.now).where(sa.or_(UNFINISHED, jobs.c.id.in_(newest))).order_by(jobs.c.id)
-    with database.read() as connection:
-        return [Job._make(row) for row in connection.execute(query)]
+    return [Job._make(row) for row in database.rows(query)]
 
 
 def unreported(database: Database) -> list[int]:
     """Return the jobs of `harvester crawl` that finished, but whose reports were not written."""
     query = sa.select(jobs.c.id).where(_OF_CRAWL, jobs.c.state == JobState.FINISHED, ~jobs.c.reported)
-    with database.read() as connection:
-        return list(connection.scalars(query.order_by(jobs.c.id)))
+    return database.scalars(query.order_by(jobs.c.id))
 
 
 def mark_reported(database: Database, job_id: int) -> None:
@@ -130,9 +134,8 @@ def mark_reported(database: Database, job_id: int) -> None:
 
 
 def asked(database: Database, job_id: int) -> dict[str, Any] | None:
-    with database.read() as connection:
-        found: dict[str, Any] | None = connection.scalar(sa.select(jobs.c.asked).where(jobs.c.id == job_id))
-        return found
+    found: dict[str, Any] | None = database.scalar(sa.select(jobs.c.asked).where(jobs.c.id == job_id))
+    return found
 
 
 def set_asked(database: Database, job_id: int, values: dict[str, Any]) -> None:

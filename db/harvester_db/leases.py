@@ -32,7 +32,7 @@ _HELD = sa.select(leases.c.id).where(leases.c.id == sa.bindparam("lease"))
 
 class Prospect(NamedTuple):
     job: Job
-    waiting_for: float | None  # seconds for which a queue has been ready with nobody on it
+    waiting_for: float | None  # A queue has been ready and unleased for this many seconds.
 
     @property
     def has_room(self) -> bool:
@@ -51,7 +51,7 @@ def prospect(database: Database, job_id: int) -> Prospect:
 
 
 def next_ready(database: Database, job_id: int) -> float | None:
-    """When the first of the queues that nobody holds may be taken."""
+    """Return when the first of the queues that nobody holds may be taken."""
     with database.read() as connection:
         ready_at: float | None = connection.scalar(_FIRST_READY, {"job": job_id, "now": math.inf})
     return ready_at
@@ -65,7 +65,7 @@ def is_held(database: Database, lease: Lease) -> bool:
 def join(
     database: Database, job_id: int, shift: str, seconds: float, even_idle: bool = False
 ) -> tuple[Lease, Job] | None:
-    """A lease on the job, if it has room for another shift; or, with `even_idle`, if it has none at all."""
+    """Lease the job if it has room for another shift; or, with `even_idle`, if it has no shift at all."""
 
     def may_join(found: Prospect) -> bool:
         return found.has_room or (even_idle and found.job.wants_shifts and not found.job.leases)
@@ -89,7 +89,7 @@ def renew(database: Database, shift: str, seconds: float) -> int:
 
 @contextlib.contextmanager
 def renewed(database: Database, shift: str, seconds: float) -> Iterator[None]:
-    """Keep renewing them meanwhile, from a thread."""
+    """Keep renewing the shift's leases from a thread, while the block runs."""
     over = threading.Event()
 
     def beat() -> None:
@@ -106,9 +106,8 @@ def renewed(database: Database, shift: str, seconds: float) -> Iterator[None]:
 
 
 def held(database: Database) -> list[int]:
-    """The jobs that have any."""
-    with database.read() as connection:
-        return list(connection.scalars(sa.select(leases.c.job_id).distinct()))
+    """Return the jobs that have a lease."""
+    return database.scalars(sa.select(leases.c.job_id).distinct())
 
 
 def leave(database: Database, lease: Lease) -> None:
@@ -117,9 +116,8 @@ def leave(database: Database, lease: Lease) -> None:
 
 
 def expired(database: Database) -> list[int]:
-    """The jobs that have a lease which was not renewed in time."""
-    with database.read() as connection:
-        return list(connection.scalars(sa.select(leases.c.job_id).where(leases.c.expires_at < database.now).distinct()))
+    """Return the jobs that have a lease which was not renewed in time."""
+    return database.scalars(sa.select(leases.c.job_id).where(leases.c.expires_at < database.now).distinct())
 
 
 def expire(database: Database, job_id: int, patience: float) -> int:
@@ -128,8 +126,7 @@ def expire(database: Database, job_id: int, patience: float) -> int:
 
 
 def held_by(database: Database, shift: str) -> list[int]:
-    with database.read() as connection:
-        return list(connection.scalars(sa.select(leases.c.job_id).where(leases.c.shift == shift)))
+    return database.scalars(sa.select(leases.c.job_id).where(leases.c.shift == shift))
 
 
 def revoke(database: Database, job_id: int, shift: str | None = None) -> None:

@@ -28,7 +28,7 @@ _STRAY = sa.text("files.state = 'lost' AND files.sha256 IS NOT NULL")  # The par
 
 
 class CannotTakeBack(Exception):
-    """The message gives the reason."""
+    """A lost file cannot be taken back. The message gives the reason."""
 
 
 class TakenBack(NamedTuple):
@@ -49,7 +49,7 @@ def turned_up(database: Database, disk: str, names: Sequence[str]) -> list[File]
         for some in bulk.chunks(names):
             rows.update(connection.execute(query.where(_IS_LOST, files.c.name.in_(some))))
     in_order = sorted(rows, key=lambda row: (row.is_copy, row.id))
-    return [File._make(getattr(row, name) for name in File._fields) for row in in_order]
+    return [bulk.by_name(File, row) for row in in_order]
 
 
 def holds_captures(database: Database, file: File, size: int) -> bool:
@@ -103,7 +103,7 @@ def take_back(database: Database, file: File) -> TakenBack:
 
 
 def set_aside(database: Database, file: File, reason: str) -> None:
-    """From here on the file cannot be taken back."""
+    """Keep a file aside, after which it cannot be taken back."""
     with changing(database, file.job_id) as change:
         undecided = files.update().where(files.c.id == file.id, _IS_LOST, files.c.fault.is_(None))
         if change.connection.execute(undecided.values(fault=reason)).rowcount:
@@ -114,8 +114,7 @@ def set_aside(database: Database, file: File, reason: str) -> None:
 def kept_aside(database: Database, job_id: int) -> dict[str, str]:
     """Return why each file is kept aside, by its name."""
     query = sa.select(files.c.name, files.c.fault).where(files.c.job_id == job_id, _IS_LOST, files.c.fault.is_not(None))
-    with database.read() as connection:
-        return {row.name: row.fault for row in connection.execute(query.order_by(files.c.id))}
+    return {row.name: row.fault for row in database.rows(query.order_by(files.c.id))}
 
 
 def _of_file(file: File) -> sa.ColumnElement[bool]:

@@ -10,14 +10,15 @@ import sqlalchemy as sa
 from harvester_db import bulk, frontier, set_aside
 from harvester_db.change import JOBS, Change
 from harvester_db.database import Database
-from harvester_db.rows import CHALLENGE_NOTE, Candidate, Job, JobState, Seed, Terms, UrlState
+from harvester_db.jobs import insert_job
+from harvester_db.rows import CHALLENGE_NOTE, Candidate, Job, Seed, Terms, UrlState
 from harvester_db.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
 
 _PAGE = 5000
 _LOCK = 0x50415443
 # SQLite hands out the ids of pruned URLs again, and some of their captures stay as originals.
 _OWN = (captures.c.url_id == urls.c.id) & (captures.c.job_id == urls.c.job_id)
-# So that the links of a page that is fetched again lead only to what the job never met.
+# The job's URLs are copied, so that the links of a refetched page lead only to what the job never met.
 _COPY = sa.text("""
     INSERT INTO urls (job_id, key, url, queue_id, state, reason, parent_id, seed_id, hops, cost, priority)
     SELECT :new, u.key, u.url, taker.id, 'earlier', :reason, u.parent_id, :seed, u.hops, u.cost, u.priority
@@ -28,6 +29,8 @@ _COPY = sa.text("""
 
 
 class Trouble(NamedTuple):
+    """A URL that may be missing from the archive, with its route and what became of it."""
+
     key: bytes
     url: str
     seed_id: int
@@ -40,33 +43,35 @@ class Trouble(NamedTuple):
     via: str | None
     queue: str
     status: int | None
-    notes: str  # of its capture; without one, the reason; or, while it is queued, why its queue was stopped
+    notes: str  # These are its capture's notes; or else its reason; or, while it is queued, why its queue stopped.
 
 
 class Signs(NamedTuple):
     """What marks a page as possibly missing, beside a failure, a server's error, or never having been tried."""
 
     statuses: Collection[int]
-    notes: Collection[str]  # parts of a capture's notes
-    refusals: Collection[str]  # beginnings of reasons
+    notes: Collection[str]  # Each is a part of a capture's notes.
+    refusals: Collection[str]  # Each is the beginning of a reason.
 
 
 class Totals(NamedTuple):
-    captured: int  # with success
+    captured: int  # Only successes count.
     bytes: int
 
 
 class Patch(NamedTuple):
+    """A job that is yet to be made, to fetch again what another has missed."""
+
     terms: Terms
     max_shifts: int
-    seeds: Sequence[Seed]  # of the job, with those that came from them
+    seeds: Sequence[Seed]  # These are seeds of the job, with those that came from them.
     seed_queues: Collection[str]
     candidates: Sequence[tuple[str, Candidate]]  # Each follows the URL of its seed, which has no id yet.
-    forgotten: Sequence[bytes] = ()  # the keys of URLs that are fetched again only if something still leads to them
+    forgotten: Sequence[bytes] = ()  # The URLs with these keys are fetched again only if something still leads to them.
 
 
 def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = True) -> Iterator[Trouble]:
-    """Seeds and embeds that were not captured well, and the pages that may be missing."""
+    """Yield the seeds and embeds that were not captured well, and the pages that may be missing."""
     u, c, q = urls.c, captures.c, queues.alias("own").c
     stop_reason = sa.select(q.stop_reason).where(q.id == u.queue_id).scalar_subquery()
     reason = sa.func.coalesce(sa.case((u.state == UrlState.PENDING, stop_reason), else_=u.reason), "")
@@ -81,24 +86,22 @@ def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = 
 
 
 def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
-    """By reason, how often the job and its patches refused a link that they had no room to list."""
+    """Return by reason how often the job and its patches refused a link that they had no room to list."""
     family = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id))
     query = sa.select(refusals.c.reason, sa.func.sum(refusals.c.sightings)).join_from(refusals, queues)
-    with database.read() as connection:
-        rows = connection.execute(query.where(queues.c.job_id.in_(family)).group_by(refusals.c.reason))
-        return {reason: int(sightings) for reason, sightings in rows}
+    rows = database.rows(query.where(queues.c.job_id.in_(family)).group_by(refusals.c.reason))
+    return {reason: int(sightings) for reason, sightings in rows}
 
 
 def deepest_refusal(database: Database, job_ids: Sequence[int]) -> int:
-    """The hops to the farthest URL that one of these jobs refused for being too far, guesses aside."""
+    """Return the hops to the farthest URL that one of these jobs refused for being too far, guesses aside."""
     u = urls.c
     query = sa.select(sa.func.max(u.cost)).where(u.job_id.in_(job_ids), u.reason == "too-many-hops")
-    with database.read() as connection:
-        return connection.scalar(query.where(~u.hops.endswith("X"))) or 0
+    return database.scalar(query.where(~u.hops.endswith("X"))) or 0
 
 
 def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str], list[int]]:
-    """The names of the blocks, and the ids of the removals, that still keep URLs out of these jobs."""
+    """Return the names of the blocks, and the ids of the removals, that still keep URLs out of these jobs."""
     holders = sa.select(queues.c.id).where(queues.c.job_id.in_(job_ids), queues.c.removed > 0)
     query = sa.select(urls.c.reason).where(urls.c.queue_id.in_(holders), set_aside.IS_ASIDE).distinct()
     with database.read() as connection:
@@ -112,81 +115,68 @@ def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str
 
 
 def with_keys(database: Database, job_id: int, keys: Sequence[bytes]) -> list[Trouble]:
-    """Whatever became of them. The status and notes of a capture are not read."""
+    """Return the URLs with these keys, whatever became of them. A capture's status and notes are not read."""
     query = _rows(urls.c.status, sa.func.coalesce(urls.c.reason, "")).where(urls.c.job_id == job_id)
-    with database.read() as connection:
-        found = (connection.execute(query.where(urls.c.key.in_(some))).all() for some in bulk.chunks(keys))
-        return [Trouble._make(row) for rows in found for row in rows]
+    return [Trouble._make(row) for row in database.rows_among(query, urls.c.key, keys)]
 
 
 def redirects(database: Database, job_id: int) -> Iterator[Trouble]:
-    """The URLs that answered with one. The notes of each are where it leads."""
+    """Yield the URLs that answered with a redirect. The notes of each are where it leads."""
     c = captures.c
     query = _rows(c.status, c.redirect).join_from(captures, urls, urls.c.id == c.url_id)
     return _pages(database, query.where(c.job_id == job_id, c.redirect.is_not(None)), (c.logged_at, c.id))
 
 
 def captures_among(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> list[tuple[bytes, int, str]]:
-    """The key, status and notes of each that one of these jobs got with success, and not as a redirect."""
+    """Return the key, status and notes of each URL that these jobs got with success, and not as a redirect."""
     u, c = urls.c, captures.c
     query = sa.select(u.key, c.status, c.notes).join_from(urls, captures, _OWN)
     query = query.where(u.job_id.in_(job_ids), c.redirect.is_(None), _is_good(c))
-    with database.read() as connection:
-        found = (connection.execute(query.where(u.key.in_(some))).all() for some in bulk.chunks(keys))
-        return [(key, status, notes) for rows in found for key, status, notes in rows]
+    return [(row.key, row.status, row.notes) for row in database.rows_among(query, u.key, keys)]
 
 
 def spoilt_since(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> dict[bytes, float]:
-    """Those that a later one of these jobs got badly, each with the time of its last good capture."""
+    """Return the keys that a later one of these jobs got badly, each with the time of its last good capture."""
     u, c = urls.c, captures.c
     good = sa.func.max(c.fetched_at).filter(_is_good(c))
     query = sa.select(u.key, good).join_from(urls, captures, _OWN).where(u.job_id.in_(job_ids))
     query = query.group_by(u.key).having(good < sa.func.max(c.fetched_at))
-    with database.read() as connection:
-        found = (connection.execute(query.where(u.key.in_(some))).all() for some in bulk.chunks(keys))
-        return {key: moment for rows in found for key, moment in rows}
+    return dict(database.rows_among(query, u.key, keys))
 
 
 def totals(database: Database, job_id: int, earlier: Sequence[int] = ()) -> dict[int, Totals]:
-    """By seed. A URL that one of the `earlier` jobs has captured is not counted again."""
+    """Return totals by seed. A URL that one of the `earlier` jobs has captured is not counted again."""
     c, count = captures.c, sa.func.count()
     own, old, its = urls.alias("own").c, urls.alias("old").c, captures.alias("its").c
-    is_same = (own.id == c.url_id, old.job_id.in_(earlier), old.key == own.key, its.url_id == old.id)
-    is_own = (own.job_id == c.job_id, its.job_id == old.job_id)
-    new = count.filter(~sa.exists().where(*is_same, *is_own, _is_good(its))) if earlier else count
+    is_same = sa.and_(own.id == c.url_id, old.job_id.in_(earlier), old.key == own.key, its.url_id == old.id)
+    is_own = sa.and_(own.job_id == c.job_id, its.job_id == old.job_id)
+    new = count.filter(~sa.exists().where(is_same, is_own, _is_good(its))) if earlier else count
     query = sa.select(c.seed_id, new, sa.func.sum(c.size)).group_by(c.seed_id)
-    with database.read() as connection:
-        rows = connection.execute(query.where(c.job_id == job_id, c.url_id.is_not(None), _is_good(c)))
-        return {seed: Totals(captured, int(size)) for seed, captured, size in rows}
+    rows = database.rows(query.where(c.job_id == job_id, c.url_id.is_not(None), _is_good(c)))
+    return {seed: Totals(captured, int(size)) for seed, captured, size in rows}
 
 
 def seed_pages(database: Database, job_id: int) -> list[tuple[int, str]]:
-    """Each seed whose own page was captured with success, and the URL at which that was."""
+    """Return each seed whose own page was captured with success, and the URL at which that was."""
     c = captures.c
     is_page = (sa.func.rtrim(c.hops, "R") == "") & ((c.status < 300) | (c.status == 304))
     query = sa.select(c.seed_id, c.url).where(c.job_id == job_id, c.url_id.is_not(None), is_page, _is_good(c))
-    with database.read() as connection:
-        return [(seed_id, url) for seed_id, url in connection.execute(query)]
+    return [(seed_id, url) for seed_id, url in database.rows(query)]
 
 
 def patches_of(database: Database, job_id: int) -> list[Job]:
     query = JOBS.add_columns(database.now).where(jobs.c.patch_of == job_id).order_by(jobs.c.id)
-    with database.read() as connection:
-        return [Job._make(row) for row in connection.execute(query)]
+    return [Job._make(row) for row in database.rows(query)]
 
 
 def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
-    """None if the job has one that is not closed."""
+    """Make a patch and return its id, or None if the job has a patch that is not closed."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         earlier = connection.execute(sa.select(jobs.c.id, jobs.c.closed).where(jobs.c.patch_of == job.id)).all()
         if not all(row.closed for row in earlier):
             return None
-        values = {**patch.terms._asdict(), "max_shifts": patch.max_shifts, "run_id": job.run_id, "patch_of": job.id}
-        row = jobs.insert().values(
-            state=JobState.RUNNING, created_at=database.now, reported=False, closed=False, is_overtime=True, **values
-        )
-        patch_id: int = connection.execute(row.returning(jobs.c.id)).scalar_one()
+        patch_id = insert_job(connection, patch.terms, patch.max_shifts, job.run_id, job.id, created_at=database.now)
         change, seed_ids = Change(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)
         candidates = [found._replace(seed_id=seed_ids[seed]) for seed, found in patch.candidates]
         frontier.admit(change, candidates, max_refused=0)
@@ -225,16 +215,10 @@ def _rows(status: Any, notes: Any) -> sa.Select[Any]:
     u, parent = urls.c, urls.alias("parent")
     via = sa.select(parent.c.url).where(parent.c.id == u.parent_id).scalar_subquery()
     queue = sa.select(queues.c.name).where(queues.c.id == u.queue_id).scalar_subquery()
-    return sa.select(*(u[name] for name in Trouble._fields[:9]), via, queue, status, notes)
+    return bulk.select(urls, Trouble._fields, via=via, queue=queue, status=status, notes=notes)
 
 
 def _pages(database: Database, query: sa.Select[Any], order: Sequence[sa.Column[Any]]) -> Iterator[Trouble]:
-    query = first = query.add_columns(*(key.label(f"by_{key.name}") for key in order)).order_by(*order).limit(_PAGE)
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(query).all()
-        yield from (Trouble._make(row[: -len(order)]) for row in rows)
-        if len(rows) < _PAGE:
-            return
-        last = (sa.literal(value, key.type) for key, value in zip(order, rows[-1][-len(order) :], strict=True))
-        query = first.where(sa.tuple_(*order) > sa.tuple_(*last))
+    unselected = [key for key in order if key.name not in Trouble._fields]
+    for page in database.pages(query.add_columns(*unselected), order, _PAGE):
+        yield from (bulk.by_name(Trouble, row) for row in page)

@@ -28,7 +28,7 @@ def store(connection: sa.Connection, job_id: int, missing: Mapping[str, int] | N
 
 
 def of_jobs(database: Database, found: Sequence[Job]) -> dict[int, Missing]:
-    """By job. A patch has the account of the job that it patches.
+    """Return what each job lacks. A patch has the account of the job that it patches.
 
     A job is left out if it is not closed, or was closed by a release that kept no account.
     """
@@ -42,7 +42,7 @@ def of_jobs(database: Database, found: Sequence[Job]) -> dict[int, Missing]:
 
 
 def of_runs(database: Database, run_ids: Sequence[int]) -> dict[int, Missing]:
-    """By run, the sum over its jobs. A run is left out unless each of its jobs has an account."""
+    """Return what each run lacks, summed over its jobs. A run is left out unless each job has an account."""
     columns = (jobs.c.run_id, jobs.c.id, jobs.c.patch_of, jobs.c.closed, jobs.c.missing)
     query = sa.select(*columns).where(jobs.c.run_id.in_(run_ids)).order_by(jobs.c.ended_at, jobs.c.id)
     accounts, unknown = defaultdict[int, dict[int, Missing | None]](dict), set[int]()

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 import sqlalchemy as sa
 
+from harvester_db import bulk
 from harvester_db.database import Database
 from harvester_db.tables import nodes
 
@@ -28,14 +29,13 @@ class Node(NamedTuple):
 
 
 def sign_in(database: Database, node: Node, seconds: float) -> int:
-    """Returns the number of processes that the scheduler wants of it."""
+    """Record a node's heartbeat, and return the number of processes that the scheduler wants of it."""
     values = {**node._asdict(), "expires_at": database.now + seconds}
     del values["target"]
     if not database.write_one(nodes.update().where(nodes.c.name == node.name).values(values)):
         database.write_one(nodes.delete().where(nodes.c.expires_at < database.now - _REMEMBERED))
         database.write_one(nodes.insert().values({**values, "target": node.fewest}))
-    with database.read() as connection:
-        return connection.scalar(sa.select(nodes.c.target).where(nodes.c.name == node.name)) or 0
+    return database.scalar(sa.select(nodes.c.target).where(nodes.c.name == node.name)) or 0
 
 
 def sign_out(database: Database, name: str) -> None:
@@ -44,9 +44,8 @@ def sign_out(database: Database, name: str) -> None:
 
 
 def alive(database: Database) -> list[Node]:
-    query = sa.select(*(nodes.c[name] for name in Node._fields)).where(nodes.c.expires_at > database.now)
-    with database.read() as connection:
-        return [Node._make(row) for row in connection.execute(query.order_by(nodes.c.name))]
+    query = bulk.select(nodes, Node._fields).where(nodes.c.expires_at > database.now)
+    return [Node._make(row) for row in database.rows(query.order_by(nodes.c.name))]
 
 
 def set_target(database: Database, name: str, processes: int) -> None:

@@ -39,7 +39,7 @@ class Holder(NamedTuple):
 def find(
     database: Database, match: Match, wanted: Sequence[tuple[int, str, bool]], absent: Sequence[Holder] = ()
 ) -> dict[int, Original]:
-    """Originals by their place in `wanted`, whose rows are a hash, a digest and whether the response was chunked.
+    """Find originals, by their place in `wanted`. Each of its rows is a hash, a digest and whether it was chunked.
 
     A chunked original serves only a chunked response: replay would put its framing under the other's headers.
     None is taken from a file that is `absent`, or that `verify` has found damaged.
@@ -55,23 +55,20 @@ def find(
         if match != "latest" and len(found) < len(wanted) and connection.scalar(_ANY_IMPORTED):
             parameters["absent"] = json.dumps([holder.name for holder in absent if holder.is_imported])
             found = [*connection.execute(_imported_query(source, match, database.is_remote), parameters), *found]
-        return {row[0]: Original._make(row[1:]) for row in found}
+        return {place: Original._make(original) for place, *original in found}
 
 
 def length_of(database: Database, name: str) -> int:
-    """The length that one of our files was sealed with."""
-    with database.read() as connection:
-        return connection.scalar(sa.select(files.c.length).where(files.c.name == name)) or 0
+    """Return the length that one of our files was sealed with."""
+    return database.scalar(sa.select(files.c.length).where(files.c.name == name)) or 0
 
 
 def path_of_import(database: Database, name: str) -> str | None:
-    with database.read() as connection:
-        path: str | None = connection.scalar(sa.select(imports.c.path).where(imports.c.name == name))
-    return path
+    return database.scalar(sa.select(imports.c.path).where(imports.c.name == name))
 
 
 def _is_usable(postgres: bool) -> str:
-    """A condition on a row of `files` or of `imports`."""
+    """Return a condition on a row of `files` or of `imports`."""
     absent = "jsonb_array_elements_text(CAST(:absent AS jsonb))" if postgres else "json_each(:absent)"
     return f"fault IS NULL AND name NOT IN (SELECT value FROM {absent})"
 
@@ -81,8 +78,8 @@ def _query(source: str, match: Match, postgres: bool) -> sa.TextClause:
     stored = f"(SELECT state = 'stored' AND {_is_usable(postgres)} FROM files WHERE files.id = file_id)"
     newest_first = "ORDER BY fetched_at DESC" if match == "latest" else ""
     fits = f"{_CONDITIONS[match]} AND (wanted.c3 = 1 OR NOT chunked)"
-    one = f"FROM captures WHERE {fits} AND {stored} {newest_first} LIMIT 1"
-    join = f"LATERAL (SELECT * {one}) c" if postgres else f"captures c ON c.id = (SELECT id {one})"
+    first = f"FROM captures WHERE {fits} AND {stored} {newest_first} LIMIT 1"
+    join = f"LATERAL (SELECT * {first}) c" if postgres else f"captures c ON c.id = (SELECT id {first})"
     file = "(SELECT name FROM files WHERE files.id = c.file_id)"
     columns = ", ".join(file if name == "file" else f"c.{name}" for name in Original._fields)
     return sa.text(f"SELECT wanted.c0, {columns} FROM {source} CROSS JOIN {join}")
@@ -91,8 +88,8 @@ def _query(source: str, match: Match, postgres: bool) -> sa.TextClause:
 @functools.cache
 def _imported_query(source: str, match: Match, postgres: bool) -> sa.TextClause:
     usable = f"(SELECT {_is_usable(postgres)} FROM imports WHERE imports.id = import_id)"
-    one = f"FROM imported WHERE {_CONDITIONS[match]} AND (wanted.c3 = 1 OR NOT chunked) AND {usable} LIMIT 1"
-    join = f"LATERAL (SELECT * {one}) c" if postgres else f"imported c ON c.id = (SELECT id {one})"
+    first = f"FROM imported WHERE {_CONDITIONS[match]} AND (wanted.c3 = 1 OR NOT chunked) AND {usable} LIMIT 1"
+    join = f"LATERAL (SELECT * {first}) c" if postgres else f"imported c ON c.id = (SELECT id {first})"
     return sa.text(f"""
         SELECT wanted.c0, -c.id, c.url, coalesce(c.stated_digest, c.digest), c.media_type, c.fetched_at, c.record_id,
             (SELECT name FROM imports WHERE imports.id = c.import_id), c.record_offset, c.chunked, NULL, NULL

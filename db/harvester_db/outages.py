@@ -24,8 +24,8 @@ class Circumstances(NamedTuple):
 
     is_harvest: bool = False
     is_snapshot: bool = False
-    earlier_runs: tuple[int, ...] = ()  # its harvest's last, and the step that it continues
-    deadline: float | None = None  # of its run
+    earlier_runs: tuple[int, ...] = ()  # These are the harvest's last run and the step that it continues.
+    deadline: float | None = None  # The run's time limit ends then.
     network_outage: Outage | None = None
 
 
@@ -35,7 +35,7 @@ class Past(NamedTuple):
 
 
 def awaited(database: Database, job_ids: Sequence[int]) -> dict[int, list[Outage]]:
-    """By job, the waits whose patience has not run out. Our own network comes first, and then the longest wait."""
+    """Return by job the waits whose patience has not run out: for our own network first, then the longest."""
     query = _OUTAGES.where(outages.c.until > database.now).order_by(outages.c.origin != "", outages.c.since)
     found = defaultdict[int, list[Outage]](list)
     with database.read() as connection:
@@ -46,7 +46,7 @@ def awaited(database: Database, job_ids: Sequence[int]) -> dict[int, list[Outage
 
 
 def record(change: Change, changed: Mapping[str, Outage | None]) -> None:
-    """By origin. None means that the outage has ended."""
+    """Store outages by origin. None means that the outage has ended."""
     if ended := [origin for origin, outage in changed.items() if outage is None]:
         for some in bulk.chunks(ended):
             its = outages.delete().where(outages.c.job_id == change.job_id, outages.c.origin.in_(some))
@@ -83,7 +83,7 @@ def circumstances(database: Database, job_id: int) -> Circumstances:
 
 
 def past_of(database: Database, run_ids: Sequence[int], domain: str, host: str, origin: str) -> Past:
-    """How a server answered in the latest of these runs that had its domain."""
+    """Return how a server answered in the latest of these runs that had its domain."""
     query = sa.select(jobs.c.id, jobs.c.pruning, outcomes.c.statuses).join_from(outcomes, jobs)
     query = query.where(outcomes.c.domain == domain, jobs.c.run_id.in_(run_ids), jobs.c.patch_of.is_(None))
     with database.read() as connection:
@@ -99,7 +99,7 @@ def past_of(database: Database, run_ids: Sequence[int], domain: str, host: str, 
 
 
 def good_origins(database: Database, job_id: int) -> list[str]:
-    """Some servers that have answered well: in this job, or else in one of the latest."""
+    """Return some servers that have answered well: in this job, or else in one of the latest."""
     c, found = servers.c, list[str]()
     with database.read() as connection:
         begun = sa.select(jobs.c.id).where(jobs.c.objects > jobs.c.errors, jobs.c.id != job_id)

@@ -19,10 +19,12 @@ NOTHING = "nothing-captured"
 
 _PAGE = 5000
 
-Tally = dict[str, list[int]]  # objects and bytes
+Tally = dict[str, list[int]]  # Each value is a number of objects and a number of bytes.
 
 
 class Outcome(NamedTuple):
+    """What one job got from one domain."""
+
     domain: str
     queue_id: int
     objects: int
@@ -46,12 +48,14 @@ class Entry(NamedTuple):
 
 
 class Last(NamedTuple):
+    """How far the latest job on a domain came."""
+
     job_id: int
     queue_id: int
-    objects: int  # with those of the steps before
+    objects: int  # The objects and bytes include those of the steps before.
     bytes: int
     is_complete: bool
-    gave_nothing: bool  # no step got anything from it but errors
+    gave_nothing: bool  # No step got anything from the domain but errors.
 
 
 class ClosedQueue(NamedTuple):
@@ -71,14 +75,13 @@ class Counts:
 
 def queues(database: Database, job_id: int) -> list[ClosedQueue]:
     c = tables.queues.c
-    query = sa.select(c.id, c.carried_objects, c.carried_bytes, *(c[name] for name in QueueReport._fields))
-    with database.read() as connection:
-        rows = connection.execute(query.where(c.job_id == job_id, c.accepted + c.refused > 0).order_by(c.id))
-        return [ClosedQueue(row[0], row[1], row[2], QueueReport._make(row[3:])) for row in rows]
+    query = bulk.select(tables.queues, QueueReport._fields).add_columns(c.id, c.carried_objects, c.carried_bytes)
+    rows = database.rows(query.where(c.job_id == job_id, c.accepted + c.refused > 0).order_by(c.id))
+    return [bulk.by_name(ClosedQueue, row, report=bulk.by_name(QueueReport, row)) for row in rows]
 
 
 def counts(database: Database, job_id: int) -> dict[int, Counts]:
-    """By queue."""
+    """Tally a job's captures by queue."""
     c, original = captures.c, captures.alias("original")
     # A 304 has no payload of its own to count.
     spared = sa.select(original.c.payload_size).where(original.c.id == c.original_id).scalar_subquery()
@@ -91,24 +94,29 @@ def counts(database: Database, job_id: int) -> dict[int, Counts]:
         for queue_id, status, kind, objects, size, revisits, saved_bytes in rows:
             its = found[queue_id]
             its.revisits, its.saved_bytes = its.revisits + revisits, its.saved_bytes + int(saved_bytes or 0)
-            for pair in (its.statuses.setdefault(str(status), [0, 0]), its.media_types.setdefault(kind, [0, 0])):
-                pair[:] = pair[0] + objects, pair[1] + int(size)
+            for tally, name in ((its.statuses, str(status)), (its.media_types, kind)):
+                earlier_objects, earlier_size = tally.get(name, (0, 0))
+                tally[name] = [earlier_objects + objects, earlier_size + int(size)]
     return found
 
 
 def replace(connection: sa.Connection, job_id: int, found: Sequence[Outcome]) -> None:
     connection.execute(outcomes.delete().where(outcomes.c.job_id == job_id))
     for some in bulk.chunks(found):
-        rows = [(job_id, *one[:-2], *(json.dumps(tally, separators=(",", ":")) for tally in one[-2:])) for one in some]
+        rows = [(job_id, *(_stored(value) for value in outcome)) for outcome in some]
         bulk.insert(connection, outcomes, ("job_id", *Outcome._fields), rows)
 
 
+def _stored(value: object) -> object:
+    return json.dumps(value, separators=(",", ":")) if isinstance(value, dict) else value
+
+
 def latest(database: Database, names: Sequence[str], run_ids: Sequence[int] = ()) -> dict[str, Last]:
-    """With `run_ids`, in those runs alone. A patch says nothing of how far a domain has come."""
+    """Return each domain's latest outcome, within `run_ids` if given. Patches show no progress, and are skipped."""
     within = f"AND run_id IN ({','.join(map('{:d}'.format, run_ids))})" if run_ids else ""
     counts = f"(SELECT patch_of IS NULL {within} FROM jobs WHERE jobs.id = job_id)"
-    one = f"FROM outcomes WHERE domain = wanted.c0 AND {counts} ORDER BY job_id DESC LIMIT 1"
-    join = f"LATERAL (SELECT * {one}) o" if database.is_remote else f"outcomes o ON o.id = (SELECT id {one})"
+    last = f"FROM outcomes WHERE domain = wanted.c0 AND {counts} ORDER BY job_id DESC LIMIT 1"
+    join = f"LATERAL (SELECT * {last}) o" if database.is_remote else f"outcomes o ON o.id = (SELECT id {last})"
     columns = "domain, job_id, queue_id, objects + carried_objects, bytes + carried_bytes, stop_reason"
     columns += ", carried_objects, statuses"
     found = {}
@@ -134,17 +142,15 @@ def entries(
 ) -> Iterator[Entry]:
     c = outcomes.c
     ended = sa.func.coalesce(jobs.c.ended_at, jobs.c.touched_at)
-    query = sa.select(c.id, harvests.c.name, jobs.c.run_id, c.job_id, ended, *(c[name] for name in Outcome._fields))
-    query = query.select_from(outcomes.join(jobs).outerjoin(runs).outerjoin(harvests)).order_by(c.id).limit(_PAGE)
+    query = bulk.select(outcomes, ["id", "job_id", *Outcome._fields])
+    query = query.add_columns(harvests.c.name.label("harvest"), jobs.c.run_id, ended.label("ended_at"))
+    query = query.select_from(outcomes.join(jobs).outerjoin(runs).outerjoin(harvests))
     for column, value in ((harvests.c.name, harvest), (c.domain, domain), (c.job_id, job_id)):
         query = query if value is None else query.where(column == value)
     query = query.where(sa.true() if since is None else ended >= since, sa.true() if until is None else ended < until)
-    last = 0
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(query.where(c.id > last)).all()
-        for row in rows:
-            yield Entry._make((*row[1:5], Outcome._make((*row[5:-2], *map(json.loads, row[-2:])))))
-        if len(rows) < _PAGE:
-            return
-        last = rows[-1][0]
+    for page in database.pages(query, [c.id], _PAGE):
+        for row in page:
+            outcome = bulk.by_name(
+                Outcome, row, statuses=json.loads(row.statuses), media_types=json.loads(row.media_types)
+            )
+            yield Entry(row.harvest, row.run_id, row.job_id, row.ended_at, outcome)

@@ -29,14 +29,13 @@ class Payload(NamedTuple):
     digest: str
     file: str
     offset: int
-    path: str | None  # of an imported file
+    path: str | None  # Only an imported file has a path.
 
 
 def of_job(database: Database, job_id: int, rows: Iterable[Mapping[str, Any]] | None = None) -> Iterator[Payload]:
-    """Those in stored files, less robots.txt, DNS and POSTs. `rows` are the job's captures, if they are pruned."""
+    """Yield a job's stored payloads, less robots.txt, DNS and POSTs. `rows` are its captures, if those are pruned."""
     stored = sa.select(files.c.id, files.c.name).where(files.c.job_id == job_id, files.c.state == FileState.STORED)
-    with database.read() as connection:
-        names = dict(connection.execute(stored).all())
+    names = dict(database.rows(stored))
     everything = pruning.rows(database, job_id, "captures") if rows is None else rows
     wanted = (row for row in everything if row["url_id"] is not None and row["file_id"] in names)
     wanted = (row for row in wanted if not row["notes"].startswith(METHOD_NOTE))
@@ -45,8 +44,10 @@ def of_job(database: Database, job_id: int, rows: Iterable[Mapping[str, Any]] | 
         for row in page:
             original = row["original_id"] or 0
             own = (row["digest"], names[row["file_id"]], row["record_offset"], None)
-            capture = (row[name] for name in Payload._fields[:7])
-            yield Payload._make((*capture, bool(original), original < 0, *(originals[original] if original else own)))
+            digest, file, offset, path = originals[original] if original else own
+            fields = {**row, "is_revisit": bool(original), "is_imported": original < 0}
+            fields |= {"digest": digest, "file": file, "offset": offset, "path": path}
+            yield Payload._make(fields[name] for name in Payload._fields)
 
 
 def _originals(database: Database, ids: list[int]) -> dict[int, tuple[Any, ...]]:
@@ -55,12 +56,10 @@ def _originals(database: Database, ids: list[int]) -> dict[int, tuple[Any, ...]]
     own = own.join_from(captures, files, c.file_id == files.c.id)
     others = sa.select(-i.id, i.digest, imports.c.name, i.record_offset, imports.c.path)
     others = others.join_from(imported, imports, i.import_id == imports.c.id)
+    found = database.rows_among(own, c.id, [original for original in ids if original > 0])
+    found += database.rows_among(others, i.id, [-original for original in ids if original < 0])
+    located = {original: (digest, file, offset, path) for original, digest, file, offset, path in found}
     with database.read() as connection:
-        found: list[Any] = [
-            *connection.execute(own.where(c.id.in_([one for one in ids if one > 0]))),
-            *connection.execute(others.where(i.id.in_([-one for one in ids if one < 0]))),
-        ]
-        located = {row[0]: tuple(row[1:]) for row in found}
-        for capture_id, original in superseded.originals(connection, set(ids) - located.keys()).items():
-            located[capture_id] = (original.digest, original.file, original.offset, None)
+        for capture_id, former in superseded.originals(connection, set(ids) - located.keys()).items():
+            located[capture_id] = (former.digest, former.file, former.offset, None)
     return located

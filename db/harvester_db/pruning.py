@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Final
+from enum import StrEnum
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -36,28 +37,25 @@ _ORDER = {"urls": (urls, ("key",)), "captures": (captures, ("logged_at", "id"))}
 TABLES = tuple(_ORDER)
 
 
-class Stage:
-    """begun -> exported -> frontier-kept or done; frontier-kept -> done."""
+class Stage(StrEnum):
+    """Pruning passes through these stages in order, and skips FRONTIER_KEPT unless a queue is unfinished."""
 
-    BEGUN: Final = "begun"
-    EXPORTED: Final = "exported"
-    FRONTIER_KEPT: Final = "frontier-kept"
-    DONE: Final = "done"
+    BEGUN = "begun"
+    EXPORTED = "exported"
+    FRONTIER_KEPT = "frontier-kept"
+    DONE = "done"
 
 
 def candidates(database: Database, age: float, with_frontier: bool) -> list[int]:
-    """Jobs that ended `age` seconds ago and have rows left to prune, and any whose pruning was cut short."""
+    """Return the jobs that ended `age` seconds ago and have rows to prune, and any whose pruning was cut short."""
     c = jobs.c
     unpruned = c.pruning.is_(None) | (c.pruning == Stage.FRONTIER_KEPT) if with_frontier else c.pruning.is_(None)
     wanted = (unpruned & (c.ended_at <= database.now - age)) | c.pruning.in_((Stage.BEGUN, Stage.EXPORTED))
-    with database.read() as connection:
-        return list(
-            connection.scalars(sa.select(c.id).where(c.state == JobState.FINISHED, c.closed, wanted).order_by(c.id))
-        )
+    return database.scalars(sa.select(c.id).where(c.state == JobState.FINISHED, c.closed, wanted).order_by(c.id))
 
 
 def begin(database: Database, job_id: int) -> str | None:
-    """The job's stage; None if it has been reopened in the meantime. From here on it cannot be."""
+    """Return the job's stage, or None if it has been reopened meanwhile. From here on it cannot be reopened."""
     with changing(database, job_id) as change:
         if change.job.closed and change.job.pruning is None:
             change.set(pruning=Stage.BEGUN)
@@ -92,14 +90,13 @@ def mark_exported(
 
 
 def delete(database: Database, job_id: int, with_frontier: bool, template: Mapping[str, Any]) -> int:
-    """Returns how many rows went. `template` is the little of the job's that is still needed.
+    """Delete a job's rows, and return how many went. `template` is the part of its template that is still needed.
 
     Originals stay, for deduplication. So do all the URLs of a queue that was not finished, unless `with_frontier`:
     to carry on there, one must know what was fetched as well as what was not.
     """
     unfinished = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.pending + queues.c.parked > 0)
-    with database.read() as connection:
-        kept = set() if with_frontier else set(connection.scalars(unfinished))
+    kept = set() if with_frontier else set(database.scalars(unfinished))
     interrupted = set() if with_frontier else continuing.interrupted_queues(database, job_id)
     kept |= interrupted
     gone = 0
@@ -111,7 +108,7 @@ def delete(database: Database, job_id: int, with_frontier: bool, template: Mappi
             row for row in page if row.url_hash is None and not (row.queue_id in interrupted and row.status >= 400)
         ]
         gone += _delete(database, captures, [row.id for row in spare])
-    # robots.txt, which is in the archive, and cookies and the like, which are of no more use.
+    # These tables hold robots.txt, which is in the archive, and cookies and the like, which are of no more use.
     keys = (servers.c.host, domains.c.name, rations.c.name, lessons.c.queue_id, outlinks.c.key, samples.c.second)
     # A lost file that turns up from now on is kept aside, so the rows of its captures go too.
     for table, key in ((key.table, key) for key in (*keys, lost_captures.c.id)):
@@ -133,14 +130,5 @@ def _delete(database: Database, table: sa.Table, ids: Sequence[int]) -> int:
 
 def pages(database: Database, job_id: int, name: str, columns: Sequence[str] | None) -> Iterator[Sequence[Any]]:
     table, order = _ORDER[name]
-    keys = [table.c[key] for key in order]
-    wanted = table.c if columns is None else (table.c[column] for column in dict.fromkeys((*columns, *order)))
-    query = first = sa.select(*wanted).where(table.c.job_id == job_id).order_by(*keys).limit(PAGE)
-    while True:
-        with database.read() as connection:
-            page = connection.execute(query).all()
-        if not page:
-            return
-        yield page
-        last = (sa.literal(getattr(page[-1], key.name), key.type) for key in keys)
-        query = first.where(sa.tuple_(*keys) > sa.tuple_(*last))
+    query = sa.select(table) if columns is None else bulk.select(table, dict.fromkeys((*columns, *order)))
+    return database.pages(query.where(table.c.job_id == job_id), [table.c[key] for key in order], PAGE)

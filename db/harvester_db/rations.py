@@ -13,7 +13,7 @@ from harvester_db.tables import rations
 
 
 def share_out(change: Change, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The same candidates, with those refused that would need one thing too many."""
+    """Return the same candidates, with those refused that would need one thing too many."""
     connection, c = change.connection, rations.c
     names = list({ration.name for found in candidates for ration in found.rations})
     held = {
@@ -24,12 +24,12 @@ def share_out(change: Change, candidates: Sequence[Candidate]) -> list[Candidate
     used = dict(connection.execute(counts).all())
     judged, taken = [], []
     for found in candidates:
-        new = [ration for ration in found.rations if ration[:2] not in held]
+        new = [ration for ration in found.rations if (ration.kind, ration.name) not in held]
         if spent := next((ration for ration in new if used.get(ration.kind, 0) >= ration.most), None):
             judged.append(found._replace(refusal=f"too-many-{spent.kind}", queue=spent.home))
             continue
         for ration in new:
-            held.add(ration[:2])
+            held.add((ration.kind, ration.name))
             used[ration.kind] = used.get(ration.kind, 0) + 1
             taken.append((change.job_id, ration.kind, ration.name))
         judged.append(found)

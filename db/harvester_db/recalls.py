@@ -54,14 +54,14 @@ def recall(change: Change, recalls: Sequence[Recall]) -> None:
 def behind_gates(change: Change, keys: Sequence[bytes]) -> list[Recall]:
     """Recall the pages with these keys, and every later page that was sent to the same gate as one of them."""
     c, found = captures.c, []
-    of_its_url = (c.job_id == change.job_id, c.url_id == urls.c.id, c.redirect.is_not(None))
+    of_its_url = sa.and_(c.job_id == change.job_id, c.url_id == urls.c.id, c.redirect.is_not(None))
     for key in keys:
         its_capture = sa.select(c.redirect, c.logged_at).where(urls.c.job_id == change.job_id, urls.c.key == key)
-        if not (first := change.connection.execute(its_capture.where(*of_its_url)).first()):
+        if not (first := change.connection.execute(its_capture.where(of_its_url)).first()):
             continue
         place = first.redirect.partition("?")[0]
         is_sent_there = (c.redirect == place) | c.redirect.startswith(f"{place}?", autoescape=True)
-        query = sa.select(c.url_id, c.fetched_at, urls.c.tries).where(*of_its_url, c.logged_at >= first.logged_at)
+        query = sa.select(c.url_id, c.fetched_at, urls.c.tries).where(of_its_url, c.logged_at >= first.logged_at)
         # A gate that never lets us in must not be tried for ever.
         rows = change.connection.execute(query.where(is_sent_there, urls.c.tries <= _MAX_TRIES_AT_A_GATE))
         found += [Recall(url_id, fetched_at, tries, GATE) for url_id, fetched_at, tries in rows]

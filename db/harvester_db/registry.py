@@ -17,20 +17,22 @@ _PAGE = 5000
 
 
 class Entry(NamedTuple):
+    """A registered domain."""
+
     id: int
     name: str
     alias_of: str | None
     details: dict[str, Any] | None
     secrets: dict[str, str] | None
-    metadata: str | None  # as JSON
+    metadata: str | None  # This is JSON.
     created_at: float
 
 
-_ENTRIES = sa.select(*(registry.c[name] for name in Entry._fields))
+_ENTRIES = bulk.select(registry, Entry._fields)
 
 
 def add(database: Database, rows: Sequence[tuple[str, Mapping[str, str] | None]]) -> int:
-    """Distinct names, each with any columns from a sheet, which replace those it had. Returns how many were new."""
+    """Register distinct names, each with any columns from a sheet, which replace the old. Return how many were new."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         source, parameters = bulk.as_table(connection, [(name,) for name, _ in rows], "text")
@@ -61,47 +63,38 @@ def get(database: Database, name: str) -> Entry | None:
 
 
 def has_any(database: Database) -> bool:
-    with database.read() as connection:
-        return connection.scalar(sa.select(registry.c.id).limit(1)) is not None
+    return database.scalar(sa.select(registry.c.id).limit(1)) is not None
 
 
 def among(database: Database, names: Sequence[str]) -> list[Entry]:
-    with database.read() as connection:
-        found = (connection.execute(_ENTRIES.where(registry.c.name.in_(some))) for some in bulk.chunks(names))
-        return [Entry._make(row) for rows in found for row in rows]
+    return [Entry._make(row) for row in database.rows_among(_ENTRIES, registry.c.name, names)]
 
 
 def page(database: Database, after: int, most: int, until: int | None = None) -> list[Entry]:
     query = _ENTRIES.where(registry.c.id > after, sa.true() if until is None else registry.c.id <= until)
-    with database.read() as connection:
-        return [Entry._make(row) for row in connection.execute(query.order_by(registry.c.id).limit(most)).all()]
+    return [Entry._make(row) for row in database.rows(query.order_by(registry.c.id).limit(most))]
 
 
 def by_name(database: Database, part: str, after: str = "") -> Iterator[Entry]:
-    """Those whose name holds `part`."""
+    """Yield the domains whose name holds `part`."""
     query = _ENTRIES.where(registry.c.name.contains(part, autoescape=True))
     return map(Entry._make, _in_pages(database, query, registry.c.name, after))
 
 
 def aliases_of(database: Database, names: Sequence[str]) -> list[tuple[str, str]]:
-    """Each alias, with its domain."""
+    """Return each alias, with its domain."""
     query = sa.select(registry.c.name, registry.c.alias_of).where(registry.c.alias_of.is_not(None))
-    with database.read() as connection:
-        found = (connection.execute(query.where(registry.c.alias_of.in_(some))) for some in bulk.chunks(names))
-        return sorted((row[0], row[1]) for rows in found for row in rows)
+    return sorted((row.name, row.alias_of) for row in database.rows_among(query, registry.c.alias_of, names))
 
 
 def events(database: Database, domain_id: int) -> list[tuple[float, str]]:
     c = registry_events.c
-    with database.read() as connection:
-        return [
-            (at, text)
-            for at, text in connection.execute(sa.select(c.at, c.text).where(c.domain_id == domain_id).order_by(c.id))
-        ]
+    query = sa.select(c.at, c.text).where(c.domain_id == domain_id).order_by(c.id)
+    return [(row.at, row.text) for row in database.rows(query)]
 
 
 def note_sightings(database: Database, job_id: int, examples: Mapping[str, str]) -> None:
-    # In order, so that two closers cannot deadlock.
+    # The rows are inserted in order, so that two closers cannot deadlock.
     for some in bulk.chunks(sorted(examples)):
         known = {entry.name for entry in among(database, some)}
         rows = [(name, examples[name], job_id) for name in some if name not in known]
@@ -110,17 +103,11 @@ def note_sightings(database: Database, job_id: int, examples: Mapping[str, str])
 
 
 def unregistered(database: Database, part: str, after: str = "") -> Iterator[Any]:
-    """Rows of name, example and found_by."""
+    """Yield the unregistered domains, as rows of name, example and found_by."""
     c = sightings.c
     query = sa.select(c.name, c.example, c.found_by).where(c.name.contains(part, autoescape=True))
     return _in_pages(database, query.where(~sa.exists().where(registry.c.name == c.name)), c.name, after)
 
 
-def _in_pages(database: Database, query: sa.Select[Any], name: sa.ColumnElement[str], last: str) -> Iterator[Any]:
-    while True:
-        with database.read() as connection:
-            rows = connection.execute(query.where(name > last).order_by(name).limit(_PAGE)).all()
-        yield from rows
-        if len(rows) < _PAGE:
-            return
-        last = rows[-1].name
+def _in_pages(database: Database, query: sa.Select[Any], name: sa.Column[str], after: str) -> Iterator[Any]:
+    return (row for page in database.pages(query, [name], _PAGE, start=name > after) for row in page)

@@ -15,12 +15,14 @@ from harvester_db.tables import captures, queues, seeds, statistics, urls
 
 TallyKind = Literal["host", "media_type", "status"]
 
-RECEIVED_NOTE = ",receivedFromAMQP"  # after the reason, if only a browser found the URL
+RECEIVED_NOTE = ",receivedFromAMQP"  # This follows the reason if only a browser found the URL.
 
 _PAGE = 1000
 
 
 class LogEntry(NamedTuple):
+    """One line of the crawl log."""
+
     logged_at: float
     id: int
     status: int
@@ -28,7 +30,7 @@ class LogEntry(NamedTuple):
     hops: str
     via: str | None
     seed: str
-    notes: str  # for a URL with no capture, the reason
+    notes: str  # A URL with no capture has its reason here.
     tries: int = 0
     media_type: str | None = None
     payload_size: int | None = None
@@ -54,7 +56,7 @@ class QueueReport(NamedTuple):
     pending: int
     parked: int
     stop_reason: str | None
-    removed: int = 0  # by an operator's pattern or block
+    removed: int = 0  # An operator's pattern or block removed these.
 
 
 class Fate(NamedTuple):
@@ -67,7 +69,7 @@ class Fate(NamedTuple):
 
 
 def log(database: Database, job_id: int, after: float = 0.0, until: float | None = None) -> Iterator[LogEntry]:
-    """Captures, and URLs that ended without one, in the order of their commits."""
+    """Yield captures, and URLs that ended without one, in the order of their commits."""
     (captured, missed), c, u = log_queries(), captures.c, urls.c
     if until is not None:
         captured, missed = captured.where(c.logged_at <= until), missed.where(u.logged_at <= until)
@@ -79,16 +81,13 @@ def log(database: Database, job_id: int, after: float = 0.0, until: float | None
 
 
 def log_queries() -> tuple[sa.Select[Any], sa.Select[Any]]:
-    """For the two kinds of entry."""
+    """Return the crawl log's queries: one for captures, and one for URLs that ended without a capture."""
 
     def seed_of(table: sa.Table) -> sa.ScalarSelect[Any]:
         return sa.select(seeds.c.url).where(seeds.c.id == table.c.seed_id).scalar_subquery()
 
-    c, u, parent = captures.c, urls.c, urls.alias("parent")
-    captured = sa.select(
-        *(c.logged_at, c.id, c.status, c.url, c.hops, c.via, seed_of(captures), c.notes, sa.literal(0)),
-        *(c[name] for name in LogEntry._fields[9:]),
-    )
+    u, parent = urls.c, urls.alias("parent")
+    captured = bulk.select(captures, LogEntry._fields, seed=seed_of(captures), tries=sa.literal(0))
     via = sa.select(parent.c.url).where(parent.c.id == u.parent_id).scalar_subquery()
     notes = sa.case((u.trail.startswith(Trail.FOUND_BY_BROWSER), u.reason + RECEIVED_NOTE), else_=u.reason)
     missed = sa.select(u.logged_at, u.id, u.status, u.url, u.hops, via, seed_of(urls), notes, u.tries)
@@ -96,21 +95,20 @@ def log_queries() -> tuple[sa.Select[Any], sa.Select[Any]]:
 
 
 def tallies(database: Database, job_id: int, by: TallyKind) -> list[Tally]:
-    """All captures, robots.txt and DNS too, the most frequent first."""
+    """Tally all captures, robots.txt and DNS too, the most frequent first."""
     if kept := _kept(database, job_id, by):
         return kept
     c = captures.c
     revisit_bytes = sa.func.sum(sa.case((c.original_id.is_(None), 0), else_=c.size))
     query = sa.select(c[by], sa.func.count(), sa.func.sum(c.size), sa.func.count(c.original_id), revisit_bytes)
-    with database.read() as connection:
-        rows = connection.execute(query.where(c.job_id == job_id).group_by(c[by]))
-        found = [Tally(str(row[0]), *map(int, row[1:])) for row in rows]
+    rows = database.rows(query.where(c.job_id == job_id).group_by(c[by]))
+    found = [Tally(str(name), count, int(size), revisits, int(saved)) for name, count, size, revisits, saved in rows]
     return _most_first(found)
 
 
 def revisits_and_challenges(database: Database, job_id: int) -> tuple[int, int]:
     if kept := _kept(database, job_id, "job"):
-        return kept[0].revisits, sum(one.urls for one in _kept(database, job_id, "challenges"))
+        return kept[0].revisits, sum(tally.urls for tally in _kept(database, job_id, "challenges"))
     c = captures.c
     query = sa.select(sa.func.count(c.original_id), sa.func.count().filter(c.notes.contains(CHALLENGE_NOTE)))
     with database.read() as connection:
@@ -119,14 +117,13 @@ def revisits_and_challenges(database: Database, job_id: int) -> tuple[int, int]:
 
 
 def accepted_queues(database: Database, job_id: int) -> list[QueueReport]:
-    query = sa.select(*(queues.c[name] for name in QueueReport._fields))
-    with database.read() as connection:
-        rows = connection.execute(query.where(queues.c.job_id == job_id, queues.c.accepted > 0).order_by(queues.c.name))
-        return [QueueReport._make(row) for row in rows]
+    query = bulk.select(queues, QueueReport._fields)
+    rows = database.rows(query.where(queues.c.job_id == job_id, queues.c.accepted > 0).order_by(queues.c.name))
+    return [QueueReport._make(row) for row in rows]
 
 
 def fates(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes, Fate]:
-    """What became of the URLs with these already-seen keys."""
+    """Return what became of the URLs with these already-seen keys."""
     columns = ("key", "id", "url", "state", "reason", "status")
     with database.read() as connection:
         rows = list(bulk.select_among(connection, urls, columns, job_id, "key", keys))
@@ -139,19 +136,15 @@ def fates(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes,
 
 
 def kept_seed_results(database: Database, job_id: int) -> list[Any]:
-    """Of a pruned job."""
+    """Return the seed results that were kept when the job was pruned."""
     query = sa.select(seeds.c.result).where(seeds.c.job_id == job_id, seeds.c.result.is_not(None)).order_by(seeds.c.id)
-    with database.read() as connection:
-        return list(connection.scalars(query))
+    return database.scalars(query)
 
 
 def _kept(database: Database, job_id: int, kind: str) -> list[Tally]:
     c = statistics.c
-    with database.read() as connection:
-        rows = connection.execute(
-            sa.select(*(c[name] for name in Tally._fields)).where(c.job_id == job_id, c.kind == kind)
-        )
-        return _most_first([Tally._make(row) for row in rows])
+    rows = database.rows(bulk.select(statistics, Tally._fields).where(c.job_id == job_id, c.kind == kind))
+    return _most_first([Tally._make(row) for row in rows])
 
 
 def _most_first(found: list[Tally]) -> list[Tally]:
@@ -160,13 +153,6 @@ def _most_first(found: list[Tally]) -> list[Tally]:
 
 def _pages(database: Database, query: sa.Select[Any], table: sa.Table, job_id: int, after: float) -> Iterator[LogEntry]:
     c = table.c
-    query = query.where(c.job_id == job_id, c.logged_at.is_not(None)).order_by(c.logged_at, c.id).limit(_PAGE)
-    beyond = c.logged_at > after
-    while True:
-        with database.read() as connection:
-            rows: Sequence[Any] = connection.execute(query.where(beyond)).all()
-        page = [LogEntry(*row) for row in rows]
-        yield from page
-        if len(page) < _PAGE:
-            return
-        beyond = sa.tuple_(c.logged_at, c.id) > sa.tuple_(page[-1].logged_at, page[-1].id)
+    query = query.where(c.job_id == job_id, c.logged_at.is_not(None))
+    for page in database.pages(query, (c.logged_at, c.id), _PAGE, start=c.logged_at > after):
+        yield from (LogEntry(*row) for row in page)

@@ -11,19 +11,19 @@ from harvester_db.jobs import UNFINISHED
 from harvester_db.rows import CHALLENGED, Restraint
 from harvester_db.tables import jobs, queues, restraints
 
-_ALL = sa.select(*(restraints.c[name] for name in Restraint._fields)).order_by(restraints.c.id)
+_ALL = bulk.select(restraints, Restraint._fields).order_by(restraints.c.id)
 _UNLIFTED = sa.text("NOT restraints.is_lifted")
 _STANDING = _ALL.where(_UNLIFTED, restraints.c.ended_at.is_(None))
 _LOCK = 0x52535452
 
 
 def add(database: Database, name: str, delay: float | None, reason: str, by: str, until: float | None) -> Restraint:
-    """It takes the place of any that stands on the same name."""
+    """Add a restraint, which replaces any that stands on the same name."""
     values = {"name": name, "delay": delay, "reason": reason, "made_by": by, "expires_at": until, "is_lifted": False}
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         connection.execute(_ending(database, name, f"replaced by {by}"))
-        row = restraints.insert().values(made_at=database.now, **values)
+        row = restraints.insert().values(values).values(made_at=database.now)
         return Restraint._make(connection.execute(row.returning(*_ALL.selected_columns)).one())
 
 
@@ -32,7 +32,7 @@ def end(database: Database, name: str, note: str) -> bool:
 
 
 def standing(database: Database) -> list[Restraint]:
-    """Some may have just expired."""
+    """Return the restraints that have not been ended. Some may have just expired."""
     return _read(database, _STANDING)
 
 
@@ -47,27 +47,22 @@ def to_lift(database: Database) -> list[Restraint]:
 
 def mark_lifted(database: Database, restraint_id: int) -> None:
     c = restraints.c
-    ending = {
-        "ended_at": sa.func.coalesce(c.ended_at, c.expires_at),
-        "end_note": sa.func.coalesce(c.end_note, "expired"),
-    }
-    database.write_one(restraints.update().where(c.id == restraint_id).values(is_lifted=True, **ending))
+    ended_at, note = sa.func.coalesce(c.ended_at, c.expires_at), sa.func.coalesce(c.end_note, "expired")
+    row = restraints.update().where(c.id == restraint_id)
+    database.write_one(row.values(is_lifted=True, ended_at=ended_at, end_note=note))
 
 
 def tell(database: Database, job_id: int, patience: float | None) -> None:
-    """Have the job's shifts read them again."""
+    """Make the job's shifts read the restraints again."""
     with changing(database, job_id, patience) as change:
         change.count(revision=1)
 
 
 def challenged(database: Database, job_ids: list[int] | None = None) -> list[tuple[int, int, str]]:
-    """The job, id and name of each queue that challenge pages have paused: in these jobs, or in the unfinished."""
+    """Return the job, id and name of each queue that challenge pages paused, in these or all unfinished jobs."""
     its = sa.select(jobs.c.id).where(UNFINISHED) if job_ids is None else job_ids
     query = sa.select(queues.c.job_id, queues.c.id, queues.c.name).where(queues.c.job_id.in_(its))
-    with database.read() as connection:
-        return [
-            (job, one, name) for job, one, name in connection.execute(query.where(queues.c.stop_reason == CHALLENGED))
-        ]
+    return [(row.job_id, row.id, row.name) for row in database.rows(query.where(queues.c.stop_reason == CHALLENGED))]
 
 
 def unpause(database: Database, job_id: int, queue_id: int) -> None:
@@ -80,10 +75,9 @@ def unpause(database: Database, job_id: int, queue_id: int) -> None:
 
 def _ending(database: Database, name: str, note: str) -> sa.Update:
     c = restraints.c
-    stands = (_UNLIFTED, c.ended_at.is_(None), c.expires_at.is_(None) | (c.expires_at > database.now))
-    return restraints.update().where(c.name == name, *stands).values(ended_at=database.now, end_note=note)
+    stands = sa.and_(_UNLIFTED, c.ended_at.is_(None), c.expires_at.is_(None) | (c.expires_at > database.now))
+    return restraints.update().where(c.name == name, stands).values(ended_at=database.now, end_note=note)
 
 
 def _read(database: Database, query: sa.Executable) -> list[Restraint]:
-    with database.read() as connection:
-        return [Restraint._make(row) for row in connection.execute(query)]
+    return [Restraint._make(row) for row in database.rows(query)]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from harvester_db import bulk, tables
 from harvester_db import harvests as definitions
 from harvester_db import jobs as job_queries
-from harvester_db import tables
 from harvester_db.change import JOBS
 from harvester_db.database import Database
 from harvester_db.errors import NoSuchJob
@@ -20,7 +21,19 @@ from harvester_db.rows import FileState, Job, JobState
 from harvester_db.tables import files, harvests, jobs, leases, queues, registry, runs
 
 
+class RunState(StrEnum):
+    """A run's state is not stored, but follows from its row and its jobs."""
+
+    RUNNING = "running"
+    PAUSED = "paused"
+    STOPPING = "stopping"
+    CANCELLED = "cancelled"
+    FINISHED = "finished"
+
+
 class Order(NamedTuple):
+    """A run that is yet to be made."""
+
     number: int
     created_at: float
     time_limit: float | None = None
@@ -30,6 +43,8 @@ class Order(NamedTuple):
 
 
 class Run(NamedTuple):
+    """One firing of a harvest, with the sums over its jobs."""
+
     id: int
     harvest_id: int
     number: int
@@ -52,7 +67,7 @@ class Run(NamedTuple):
     errors: int
     failed: int
     pending: int
-    started_at: float | None  # of its first fetch
+    started_at: float | None  # This is the time of its first fetch.
     ended_at: float | None
 
     @property
@@ -60,12 +75,12 @@ class Run(NamedTuple):
         return self.cursor is None and not self.unclosed
 
     @property
-    def state(self) -> str:
+    def state(self) -> RunState:
         if self.cursor is None and not self.unfinished:
-            return "cancelled" if self.is_cancelled else "finished"
+            return RunState.CANCELLED if self.is_cancelled else RunState.FINISHED
         if self.is_cancelled:
-            return "stopping"
-        return "paused" if self.paused_at or self.paused == self.unfinished > 0 else "running"
+            return RunState.STOPPING
+        return RunState.PAUSED if self.paused_at or self.paused == self.unfinished > 0 else RunState.RUNNING
 
     def is_over_by(self, moment: float) -> bool:
         return bool(
@@ -82,12 +97,22 @@ def _count(which: Any) -> Any:
 
 
 _RUNS = (
-    sa.select(
-        *(runs.c[name] for name in Run._fields[:11]),
-        *(harvests.c.name, harvests.c.kind, sa.func.count(jobs.c.id)),
-        *(_count(jobs.c.state != JobState.FINISHED), _count(jobs.c.state == JobState.PAUSED), _count(~jobs.c.closed)),
-        *(_sum(jobs.c[name]) for name in ("objects", "bytes", "errors", "failed", "pending")),
-        *(sa.func.min(jobs.c.started_at), sa.func.max(jobs.c.ended_at)),
+    bulk.select(
+        runs,
+        Run._fields,
+        harvest=harvests.c.name,
+        kind=harvests.c.kind,
+        jobs=sa.func.count(jobs.c.id),
+        unfinished=_count(jobs.c.state != JobState.FINISHED),
+        paused=_count(jobs.c.state == JobState.PAUSED),
+        unclosed=_count(~jobs.c.closed),
+        objects=_sum(jobs.c.objects),
+        bytes=_sum(jobs.c.bytes),
+        errors=_sum(jobs.c.errors),
+        failed=_sum(jobs.c.failed),
+        pending=_sum(jobs.c.pending),
+        started_at=sa.func.min(jobs.c.started_at),
+        ended_at=sa.func.max(jobs.c.ended_at),
     )
     .select_from(runs.join(harvests).outerjoin(jobs))
     .group_by(runs.c.id, harvests.c.id)
@@ -99,14 +124,13 @@ _BEING_PLANNED = sa.text("runs.cursor IS NOT NULL")
 def begin(
     database: Database, harvest: Harvest, advance: Advance, order: Order, blueprints: Sequence[Blueprint]
 ) -> int | None:
-    """Move the schedule on, and make the run and its first jobs, in one transaction. None if somebody else has."""
+    """Move the schedule on, and make the run and its first jobs, at once. Return None if somebody else has."""
     last_domain = sa.select(sa.func.coalesce(sa.func.max(registry.c.id), 0)).scalar_subquery()
     with database.write() as connection:
         if not definitions.advance(connection, harvest, advance, None):
             return None
-        row = runs.insert().values(
-            harvest_id=harvest.id, last_domain=last_domain, is_cancelled=False, **order._asdict()
-        )
+        row = runs.insert().values(harvest_id=harvest.id, last_domain=last_domain, is_cancelled=False)
+        row = row.values(order._asdict())
         run_id: int = connection.execute(row.returning(runs.c.id)).scalar_one()
         for blueprint in blueprints:
             job_queries.add(connection, blueprint, run_id)
@@ -114,7 +138,7 @@ def begin(
 
 
 def extend(database: Database, run: Run, blueprints: Sequence[Blueprint], cursor: int | None) -> bool:
-    """Add the jobs of one more page. False if somebody else has, or the run has been paused or cancelled."""
+    """Add the jobs of one more page. Return False if somebody else has, or the run is paused or cancelled."""
     unchanged = sa.select(runs.c.id).where(runs.c.id == run.id, runs.c.cursor == run.cursor, runs.c.paused_at.is_(None))
     with database.write() as connection:
         if connection.scalar(unchanged.with_for_update(skip_locked=True, key_share=True)) is None:
@@ -132,7 +156,7 @@ def get(database: Database, run_id: int) -> Run:
 
 
 def latest(database: Database, harvest_id: int) -> Run | None:
-    """Test runs aside."""
+    """Return a harvest's latest run that is not a test."""
     newest = sa.select(sa.func.max(runs.c.id)).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test).correlate(None)
     return next(iter(_read(database, runs.c.id == newest.scalar_subquery())), None)
 
@@ -146,20 +170,19 @@ def newest(database: Database, most: int, harvest_id: int | None = None, before:
 
 
 def unfinished(database: Database, harvest_id: int) -> list[Run]:
-    """Test runs and patches aside. A continuous harvest's last cycle counts until it has been learnt from."""
+    """Return unfinished runs, tests and patches aside. A continuous harvest's cycle counts until it is closed."""
     c = runs.c
     is_open = sa.or_(UNFINISHED, sa.and_(harvests.c.kind == "continuous", ~jobs.c.closed))
     with_jobs = sa.select(c.id).select_from(jobs.join(runs).join(harvests)).where(job_queries.UNCLOSED, is_open)
     ids = with_jobs.where(c.harvest_id == harvest_id, jobs.c.patch_of.is_(None)).union(
         sa.select(c.id).where(_BEING_PLANNED, c.harvest_id == harvest_id)
     )
-    with database.read() as connection:
-        found = connection.scalars(ids).all()
+    found = database.scalars(ids)
     return _read(database, sa.and_(c.id.in_(found), ~c.is_test)) if found else []
 
 
 def chain(database: Database, run_id: int | None) -> list[Run]:
-    """A step of a snapshot, and those before it."""
+    """Return a step of a snapshot, and those before it."""
     steps = []
     while run_id is not None:
         steps.append(get(database, run_id))
@@ -168,44 +191,37 @@ def chain(database: Database, run_id: int | None) -> list[Run]:
 
 
 def count(database: Database, harvest_id: int) -> int:
-    with database.read() as connection:
-        query = sa.select(sa.func.max(runs.c.number)).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
-        return connection.scalar(query) or 0
+    query = sa.select(sa.func.max(runs.c.number)).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
+    return database.scalar(query) or 0
 
 
 def being_planned(database: Database) -> list[int]:
-    with database.read() as connection:
-        return list(connection.scalars(sa.select(runs.c.id).where(_BEING_PLANNED, runs.c.paused_at.is_(None))))
+    return database.scalars(sa.select(runs.c.id).where(_BEING_PLANNED, runs.c.paused_at.is_(None)))
 
 
 def jobs_of(database: Database, run_id: int) -> list[Job]:
-    with database.read() as connection:
-        query = JOBS.add_columns(database.now).where(jobs.c.run_id == run_id).order_by(jobs.c.id)
-        return [Job._make(row) for row in connection.execute(query)]
+    query = JOBS.add_columns(database.now).where(jobs.c.run_id == run_id).order_by(jobs.c.id)
+    return [Job._make(row) for row in database.rows(query)]
 
 
 def unfinished_jobs(database: Database, harvest_id: int) -> list[Job]:
-    """The jobs that keep a harvest from firing, which those of test runs and patches do not."""
+    """Return the jobs that keep a harvest from firing, which those of test runs and patches do not."""
     its_runs = sa.select(runs.c.id).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
     query = JOBS.add_columns(database.now).where(UNFINISHED, jobs.c.run_id.in_(its_runs), jobs.c.patch_of.is_(None))
-    with database.read() as connection:
-        return [Job._make(row) for row in connection.execute(query.order_by(jobs.c.id))]
+    return [Job._make(row) for row in database.rows(query.order_by(jobs.c.id))]
 
 
 def overdue_jobs(database: Database) -> list[int]:
-    """Those that are running although their run's time is up."""
-    is_running = (UNFINISHED, jobs.c.state == JobState.RUNNING, jobs.c.reason.is_(None), jobs.c.pending > 0)
+    """Return the jobs that are running although their run's time is up."""
+    is_running = sa.and_(UNFINISHED, jobs.c.state == JobState.RUNNING, jobs.c.reason.is_(None), jobs.c.pending > 0)
     limited = (
         sa.select(jobs.c.run_id)
         .join(runs)
-        .where(*is_running, runs.c.time_limit.is_not(None), runs.c.paused_at.is_(None))
+        .where(is_running, runs.c.time_limit.is_not(None), runs.c.paused_at.is_(None))
     )
     late = sa.select(runs.c.id).join(jobs).where(runs.c.id.in_(limited.correlate(None))).group_by(runs.c.id)
     late = late.having(sa.func.min(jobs.c.started_at) + runs.c.time_limit < database.now).correlate(None)
-    with database.read() as connection:
-        return list(
-            connection.scalars(sa.select(jobs.c.id).where(*is_running, jobs.c.run_id.in_(late), ~jobs.c.is_overtime))
-        )
+    return database.scalars(sa.select(jobs.c.id).where(is_running, jobs.c.run_id.in_(late), ~jobs.c.is_overtime))
 
 
 def hold(database: Database, run_id: int, is_paused: bool) -> None:
@@ -253,5 +269,4 @@ def delete(database: Database, run_id: int) -> None:
 
 
 def _read(database: Database, which: sa.ColumnElement[bool]) -> list[Run]:
-    with database.read() as connection:
-        return [Run._make(row) for row in connection.execute(_RUNS.where(which))]
+    return [Run._make(row) for row in database.rows(_RUNS.where(which))]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from harvester_db import bulk
 from harvester_db.change import JOBS
 from harvester_db.database import Database
 from harvester_db.files import UNSETTLED
@@ -18,7 +19,7 @@ from harvester_db.leases import Prospect
 from harvester_db.rows import Job, JobState
 from harvester_db.tables import files, jobs, leases, queues, shifts
 
-_COUNTED = 20_000  # queues of one job; more would not change any decision
+_COUNTED = 20_000  # More ready queues in one job would not change any decision.
 _END_FROZEN = sa.text("""
     SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user AND application_name LIKE 'harvester%'
@@ -27,8 +28,10 @@ _END_FROZEN = sa.text("""
 
 
 class Work(NamedTuple):
+    """A job, as the scheduler weighs its need for shifts."""
+
     prospect: Prospect
-    ready_queues: int  # leased, or waiting to be
+    ready_queues: int  # These are leased, or waiting to be.
 
 
 class ShiftRow(NamedTuple):
@@ -37,38 +40,36 @@ class ShiftRow(NamedTuple):
     node: str | None
     age: float
     must_yield: bool
-    jobs: tuple[int, ...] = ()  # on which it holds a lease
+    jobs: tuple[int, ...] = ()  # The shift holds a lease on each of these.
 
 
 def work(database: Database) -> list[Work]:
-    """Every unfinished job."""
+    """Return every unfinished job."""
     now, q = database.now, queues.c
     free = sa.select(q.ready_at).where(q.job_id == jobs.c.id, q.lease_id.is_(None), q.ready_at <= now).correlate(jobs)
     held = sa.select(sa.func.count()).select_from(leases.join(queues, q.lease_id == leases.c.id))
     query = JOBS.add_columns(
-        now,
-        now - free.order_by(q.ready_at).limit(1).scalar_subquery(),
-        sa.select(sa.func.count()).select_from(free.limit(_COUNTED).subquery()).scalar_subquery(),
-        held.where(leases.c.job_id == jobs.c.id).scalar_subquery(),
+        now.label("now"),
+        (now - free.order_by(q.ready_at).limit(1).scalar_subquery()).label("waiting_for"),
+        sa.select(sa.func.count()).select_from(free.limit(_COUNTED).subquery()).label("free"),
+        held.where(leases.c.job_id == jobs.c.id).label("held"),
     )
-    with database.read() as connection:
-        rows = connection.execute(query.where(UNFINISHED).order_by(jobs.c.id)).all()
-    return [Work(Prospect(Job._make(row[:-3]), row[-3]), row[-2] + row[-1]) for row in rows]
+    rows = database.rows(query.where(UNFINISHED).order_by(jobs.c.id))
+    return [Work(Prospect(bulk.by_name(Job, row), row.waiting_for), row.free + row.held) for row in rows]
 
 
 def channels_with_chores(database: Database) -> set[str]:
-    """The channels that need a worker even with nothing to fetch: to store a job's files, or to close the job."""
+    """Return the channels that need a worker with nothing to fetch, to store a job's files or to close it."""
     c = jobs.c
     is_ending = (c.state == JobState.RUNNING) & (c.reason.is_not(None) | (c.pending == 0))
     is_leased = sa.exists().where(leases.c.job_id == c.id)
     to_close = sa.select(c.channel).where(UNCLOSED, (c.state == JobState.FINISHED) | is_ending | is_leased)
     to_store = sa.select(c.channel).join_from(files, jobs).where(UNSETTLED)
-    with database.read() as connection:
-        return set(connection.scalars(sa.union(to_close, to_store)))
+    return set(database.scalars(sa.union(to_close, to_store)))
 
 
 def neglected(database: Database, channels: Collection[str] | None, seconds: float, most: int) -> list[int]:
-    """Jobs with a queue that has been ready for `seconds`, the most urgent first. With no channels, any harvest's."""
+    """Return jobs with a queue that has been ready for `seconds`, most urgent first. None means any channel."""
     q, c = queues.c, jobs.c
     waits = sa.exists().where(q.job_id == c.id, q.lease_id.is_(None), q.ready_at <= database.now - seconds)
     holders = sa.select(sa.func.count()).where(leases.c.job_id == c.id).scalar_subquery()
@@ -76,8 +77,7 @@ def neglected(database: Database, channels: Collection[str] | None, seconds: flo
     query = query.where(
         c.run_id.is_not(None) | c.patch_of.is_not(None) if channels is None else c.channel.in_(channels)
     )
-    with database.read() as connection:
-        return list(connection.scalars(query.where(waits).order_by(c.priority.desc(), holders, c.id).limit(most)))
+    return database.scalars(query.where(waits).order_by(c.priority.desc(), holders, c.id).limit(most))
 
 
 def current(database: Database) -> list[ShiftRow]:
@@ -93,18 +93,18 @@ def current(database: Database) -> list[ShiftRow]:
 
 def call_up(database: Database, name: str, job_id: int, seconds: float) -> None:
     """Note a shift whose message is about to be sent, and which is forgotten if it has not begun in `seconds`."""
-    times = {"since": database.now, "expires_at": database.now + seconds}
-    database.write_one(shifts.insert().values(name=name, job_id=job_id, must_yield=False, **times))
+    row = shifts.insert().values(name=name, job_id=job_id, must_yield=False)
+    database.write_one(row.values(since=database.now, expires_at=database.now + seconds))
 
 
 def begin(database: Database, name: str, node: str, seconds: float) -> bool:
-    """False for a message that came twice or too late."""
+    """Claim a shift's row. Return False for a Celery message that came twice or too late."""
     unclaimed = shifts.update().where(shifts.c.name == name, shifts.c.node.is_(None))
     return bool(database.write_one(unclaimed.values(node=node, since=database.now, expires_at=database.now + seconds)))
 
 
 def renew(database: Database, name: str, seconds: float) -> bool:
-    """False once the shift is asked to yield, or has been taken for dead."""
+    """Renew a shift's row. Return False once it is asked to yield, or has been taken for dead."""
     this = shifts.update().where(shifts.c.name == name).values(expires_at=database.now + seconds)
     if database.write_one(this.where(~shifts.c.must_yield)):
         return True

@@ -16,7 +16,7 @@ from harvester_db.tables import domains, servers, site_usage
 def load(
     database: Database, job_id: int, hosts: Sequence[str], names: Sequence[str]
 ) -> tuple[list[Server], list[Domain]]:
-    """Every server on these hosts, and the domains with these names."""
+    """Return every server on these hosts, and the domains with these names."""
     with database.read() as connection:
         columns = ("host", "origin", "robots", "robots_at", "health", *USAGE_COLUMNS)
         found = [
@@ -32,7 +32,7 @@ def load(
 
 
 def rests(database: Database, names: Sequence[str]) -> dict[str, float]:
-    """Until when each of these domains has asked any job to leave it alone."""
+    """Return until when each of these domains has asked any job to leave it alone."""
     with database.read() as connection:
         source, parameters = bulk.as_table(connection, [(name,) for name in names], "text")
         latest = "SELECT max(quiet_until) FROM domains WHERE name = wanted.c0 AND strikes > 0"
@@ -41,9 +41,8 @@ def rests(database: Database, names: Sequence[str]) -> dict[str, float]:
 
 
 def usage_of_sites(database: Database, job_id: int, queue_id: int) -> dict[tuple[str, str, str], Usage]:
-    """What a queue has captured under the quotas of the template's sites: by those sites, host and origin."""
+    """Return what a queue has captured under the quotas of the template's sites, by sites, host and origin."""
     c = site_usage.c
-    query = sa.select(c.sites, c.host, c.origin, *(c[name] for name in SITE_USAGE_COLUMNS))
-    with database.read() as connection:
-        rows = connection.execute(query.where(c.job_id == job_id, c.queue_id == queue_id))
-        return {(sites, host, origin): Usage(*usage) for sites, host, origin, *usage in rows}
+    query = bulk.select(site_usage, ["sites", "host", "origin", *SITE_USAGE_COLUMNS])
+    rows = database.rows(query.where(c.job_id == job_id, c.queue_id == queue_id))
+    return {(sites, host, origin): Usage(*usage) for sites, host, origin, *usage in rows}

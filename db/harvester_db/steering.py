@@ -15,7 +15,7 @@ from harvester_db.rows import Candidate, Job, JobState, Removal, Seed, UrlState
 from harvester_db.tables import domains, jobs, queues, removals, seeds, urls
 
 _PAGE = 5000
-_REMOVALS = sa.select(*(removals.c[name] for name in Removal._fields)).order_by(removals.c.id)
+_REMOVALS = bulk.select(removals, Removal._fields).order_by(removals.c.id)
 
 
 class QueueState(NamedTuple):
@@ -45,37 +45,28 @@ class Queued(NamedTuple):
 
 
 def open_jobs(database: Database) -> list[int]:
-    with database.read() as connection:
-        query = sa.select(jobs.c.id).where(UNFINISHED)
-        return list(connection.scalars(query.order_by(jobs.c.id)))
+    query = sa.select(jobs.c.id).where(UNFINISHED)
+    return database.scalars(query.order_by(jobs.c.id))
 
 
 def queue_states(database: Database, job_id: int, name: str | None = None, most: int | None = None) -> list[QueueState]:
     """List queues, the longest first. A name also stands for the hosts below it and the domains above it."""
     its_domain = (domains.c.job_id == queues.c.job_id) & (domains.c.name == queues.c.name)
-    columns = bulk.columns_of(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
-    query = sa.select(*columns)
+    query = bulk.select(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
     query = query.outerjoin_from(queues, domains, its_domain).where(queues.c.job_id == job_id, queues.c.accepted > 0)
     if name:
         above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
         query = query.where(queues.c.name.in_(above) | queues.c.name.endswith(f".{name}", autoescape=True))
     order = (queues.c.pending.desc(), (queues.c.parked + queues.c.trapped + queues.c.removed).desc(), queues.c.name)
-    with database.read() as connection:
-        return [QueueState._make(row) for row in connection.execute(query.order_by(*order).limit(most))]
+    return [QueueState._make(row) for row in database.rows(query.order_by(*order).limit(most))]
 
 
 def queued(database: Database, queue_id: int, page: int = _PAGE) -> Iterator[list[Queued]]:
     """Yield a queue's URLs in the order of their turns, a page at a time."""
     c = urls.c
-    first = sa.select(*(c[name] for name in Queued._fields)).where(c.queue_id == queue_id, sa.text("state = 'pending'"))
-    query = first = first.order_by(c.priority, c.id).limit(page)
-    while True:
-        with database.read() as connection:
-            found = [Queued._make(row) for row in connection.execute(query)]
-        yield found
-        if len(found) < page:
-            return
-        query = first.where(sa.tuple_(c.priority, c.id) > sa.tuple_(found[-1].priority, found[-1].id))
+    query = bulk.select(urls, Queued._fields).where(c.queue_id == queue_id, sa.text("state = 'pending'"))
+    for rows in database.pages(query, (c.priority, c.id), page):
+        yield [Queued._make(row) for row in rows]
 
 
 def add_removal(database: Database, job_id: int | None, domain: str | None, pattern: str) -> Removal:
@@ -90,15 +81,13 @@ def end_removal(database: Database, removal_id: int) -> None:
 
 
 def all_removals(database: Database) -> list[Removal]:
-    with database.read() as connection:
-        return [Removal._make(row) for row in connection.execute(_REMOVALS)]
+    return [Removal._make(row) for row in database.rows(_REMOVALS)]
 
 
 def removals_for(database: Database, job_id: int) -> list[Removal]:
     c = removals.c
-    with database.read() as connection:
-        query = _REMOVALS.where(c.undone_at.is_(None), c.job_id.is_(None) | (c.job_id == job_id))
-        return [Removal._make(row) for row in connection.execute(query)]
+    query = _REMOVALS.where(c.undone_at.is_(None), c.job_id.is_(None) | (c.job_id == job_id))
+    return [Removal._make(row) for row in database.rows(query)]
 
 
 def announce(database: Database, job_id: int, text: str) -> None:
@@ -114,16 +103,14 @@ def remove(database: Database, job_id: int, url_ids: Sequence[int], removal_id: 
 
 
 def jobs_with_removed(database: Database) -> list[int]:
-    with database.read() as connection:
-        its = sa.select(queues.c.job_id).where(sa.text("removed > 0"))
-        return list(connection.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(its), jobs.c.pruning.is_(None))))
+    its = sa.select(queues.c.job_id).where(sa.text("removed > 0"))
+    return database.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(its), jobs.c.pruning.is_(None)))
 
 
 def count_removed(database: Database, job_id: int, reason: str) -> int:
     holders = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.removed > 0)
     query = sa.select(sa.func.count()).where(urls.c.queue_id.in_(holders), set_aside.IS_ASIDE, urls.c.reason == reason)
-    with database.read() as connection:
-        return connection.scalar(query) or 0
+    return database.scalar(query) or 0
 
 
 def bring_back(database: Database, job_id: int, reason: str, patience: float | None = None) -> int:
@@ -173,12 +160,10 @@ def set_template(
 
 
 def added_seeds(database: Database, job_id: int) -> set[str]:
-    with database.read() as connection:
-        return set(connection.scalars(sa.select(seeds.c.url).where(seeds.c.job_id == job_id, seeds.c.is_added)))
+    return set(database.scalars(sa.select(seeds.c.url).where(seeds.c.job_id == job_id, seeds.c.is_added)))
 
 
 def template_part(database: Database, job_ids: Sequence[int], section: str, key: str) -> dict[int, Any]:
     """Return one value of each job's template, which as a whole can be large."""
-    with database.read() as connection:
-        query = sa.select(jobs.c.id, jobs.c.template[section, key]).where(jobs.c.id.in_(job_ids))
-        return dict(connection.execute(query).all())
+    query = sa.select(jobs.c.id, jobs.c.template[section, key]).where(jobs.c.id.in_(job_ids))
+    return dict(database.rows(query))

@@ -32,5 +32,6 @@ def originals(connection: sa.Connection, capture_ids: Collection[int]) -> dict[i
     s = superseded.c
     query = sa.select(s.capture_id, s.digest, files.c.name, s.record_offset)
     query = query.join_from(superseded, files, files.c.id == s.file_id).where(s.capture_id.in_(capture_ids))
+    rows = connection.execute(query.order_by(s.id))
     # SQLite gives the highest id out again if its row is deleted, so the last to have had an id is the one meant.
-    return {row.capture_id: Original._make(row[1:]) for row in connection.execute(query.order_by(s.id))}
+    return {row.capture_id: Original(row.digest, row.name, row.record_offset) for row in rows}

@@ -60,9 +60,9 @@ def _where(condition: str) -> dict[str, Any]:
 def _terms() -> list[Column[Any]]:
     return [
         Column("template", JSON, nullable=False),
-        Column("secrets", JSON, nullable=False),  # the template's passwords and cookies, encrypted
+        Column("secrets", JSON, nullable=False),  # These are the template's passwords and cookies, encrypted.
         Column("channel", Text, nullable=False),
-        Column("priority", Integer, nullable=False),  # higher goes first
+        Column("priority", Integer, nullable=False),  # The higher goes first.
     ]
 
 
@@ -78,21 +78,22 @@ templates = Table(
     Column("created_at", Double, nullable=False),
 )
 
-trusted_routes = Table(  # the proxies and Umbra brokers that were named on the command line, without their passwords
+trusted_routes = Table(  # These proxies and Umbra brokers were named on the command line. No password is kept.
     "trusted_routes",
     metadata,
     Column("address", Text, nullable=False),
 )
 
-registry = Table(  # the registered domains
+registry = Table(  # These are the registered domains.
     "registry",
     metadata,
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False),
     Column("alias_of", Text),
-    Column("details", JSON(none_as_null=True)),  # configurations, seed lists, traps and notes; null for most
+    # This holds configurations, seed lists, traps and notes, and is null for most.
+    Column("details", JSON(none_as_null=True)),
     Column("secrets", JSON(none_as_null=True)),
-    Column("metadata", Text),  # JSON: the other columns of the sheet that it came from
+    Column("metadata", Text),  # This JSON has the other columns of the sheet that the domain came from.
     Column("created_at", Double, nullable=False),
     Index("registry_by_name", "name", unique=True),
     Index("registry_aliases", "alias_of", **_where("alias_of IS NOT NULL")),
@@ -108,12 +109,12 @@ registry_events = Table(
     Index("events_of_domain", "domain_id"),
 )
 
-sightings = Table(  # domains that were linked to while they were not registered
+sightings = Table(  # These domains were linked to while they were not registered.
     "sightings",
     metadata,
     Column("name", Text, primary_key=True),
     Column("example", Text, nullable=False),
-    Column("found_by", BigInteger, nullable=False),  # a job
+    Column("found_by", BigInteger, nullable=False),  # This is a job's id.
 )
 
 trap_lists = Table(
@@ -129,18 +130,18 @@ harvests = Table(
     "harvests",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("name", Text),  # null for one that was submitted, whose template is then in its terms
+    Column("name", Text),  # A submitted harvest has no name, and its template is in its terms.
     Column("kind", Text, nullable=False),
     Column("active", Boolean, nullable=False),
     Column("definition", JSON(none_as_null=True)),
     *_terms(),
-    _counter("revision"),  # rises with every change and every firing
+    _counter("revision"),  # This rises with every change and every firing.
     Column("created_at", Double, nullable=False),
-    Column("scheduled_at", Double, nullable=False),  # what its intervals count from, if it names no start
-    Column("due_at", Double),  # its next firing, if it has one
-    _counter("fired"),  # by its schedule
+    Column("scheduled_at", Double, nullable=False),  # Intervals count from here if the schedule names no start.
+    Column("due_at", Double),  # This is the next firing, if there is one.
+    _counter("fired"),  # Only the schedule's firings count.
     _counter("skipped"),
-    Column("problem", Text),  # why its last firing gave no run
+    Column("problem", Text),  # This is why the last firing gave no run.
     Index("harvests_by_name", "name", unique=True),
     Index("harvests_due", "due_at", **_where("due_at IS NOT NULL")),
 )
@@ -152,11 +153,11 @@ harvest_seeds = Table(
     Column("harvest_id", BigInteger, ForeignKey("harvests.id"), nullable=False),
     Column("url", Text, nullable=False),
     Column("scheme_guessed", Boolean, nullable=False),
-    Column("metadata", Text),  # JSON: the other columns of its row
+    Column("metadata", Text),  # This JSON has the other columns of the seed's row.
     Index("seeds_of_harvest", "harvest_id", "id"),
 )
 
-watched = Table(  # the URLs that a continuous harvest revisits
+watched = Table(  # A continuous harvest revisits these URLs.
     "watched",
     metadata,
     Column("harvest_id", BigInteger, ForeignKey("harvests.id"), primary_key=True),
@@ -164,11 +165,12 @@ watched = Table(  # the URLs that a continuous harvest revisits
     Column("url", Text, nullable=False),
     Column("hops", Text, nullable=False),
     Column("visited_at", Double),
-    Column("rate", Double, nullable=False),  # changes a day
-    Column("misses", Integer, nullable=False),  # visits in a row that gave no page
+    Column("rate", Double, nullable=False),  # The page changes this many times a day.
+    Column("misses", Integer, nullable=False),  # This many visits in a row gave no page.
     Column("digest", Text, nullable=False),
-    Column("memory", LargeBinary, nullable=False),  # of the blocks of its text
-    Column("seen", Text, nullable=False),  # JSON: for the latest visits, the days between and whether it had changed
+    Column("memory", LargeBinary, nullable=False),  # This remembers the blocks of the page's text.
+    # This JSON has the days between the latest visits, and whether each found a change.
+    Column("seen", Text, nullable=False),
 )
 
 runs = Table(
@@ -176,49 +178,50 @@ runs = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("harvest_id", BigInteger, ForeignKey("harvests.id"), nullable=False),
-    Column("number", Integer, nullable=False),  # among its harvest's
+    Column("number", Integer, nullable=False),  # Each harvest numbers its own runs.
     Column("created_at", Double, nullable=False),
-    Column("time_limit", Double),  # from its first fetch
+    Column("time_limit", Double),  # It counts from the run's first fetch.
     Column("is_test", Boolean, nullable=False),
-    Column("continues_id", BigInteger),  # the run of the step before
-    Column("cursor", BigInteger),  # the last domain that has a job, while there are more to plan
-    Column("last_domain", BigInteger, nullable=False),  # that was registered when it fired
+    Column("continues_id", BigInteger),  # This is the run of the step before.
+    Column("cursor", BigInteger),  # This is the last domain that has a job, while there are more to plan.
+    Column("last_domain", BigInteger, nullable=False),  # This was the last registered domain when the run fired.
     Column("paused_at", Double),
     Column("is_cancelled", Boolean, nullable=False),
     Index("runs_of_harvest", "harvest_id", "id"),
     Index("runs_being_planned", "id", **_where("cursor IS NOT NULL")),
-    sqlite_autoincrement=True,  # a discarded run's number must never come back
+    sqlite_autoincrement=True,  # A discarded run's number must never come back.
 )
 
 jobs = Table(
     "jobs",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("run_id", BigInteger, ForeignKey("runs.id")),  # null for `harvester crawl`
-    Column("patch_of", BigInteger),  # the job whose misses it fetches
+    Column("run_id", BigInteger, ForeignKey("runs.id")),  # A job of `harvester crawl` has no run.
+    Column("patch_of", BigInteger),  # A patch fetches the misses of this job.
     Column("state", Text, nullable=False),
-    Column("reason", Text),  # why it is paused, stopping or finished
+    Column("reason", Text),  # This is why the job is paused, stopping or finished.
     *_terms(),
     Column("max_shifts", Integer, nullable=False),
-    Column("asked", JSON(none_as_null=True)),  # the limits and delays of the last `harvester crawl` that named it
-    Column("reported", Boolean, nullable=False),  # its final reports are in its workspace
-    Column("closed", Boolean, nullable=False),  # its statistics and its metadata WARC are made
-    Column("is_overtime", Boolean, nullable=False),  # reopened by hand, so its run's time limit no longer holds
-    Column("pruning", Text),  # how far `db prune` has come
-    _counter("revision"),  # rises when the seeds or the template change, so that shifts read them again
+    Column("asked", JSON(none_as_null=True)),  # These are the limits and delays of its last `harvester crawl`.
+    Column("reported", Boolean, nullable=False),  # The job's final reports are in its workspace.
+    Column("closed", Boolean, nullable=False),  # The job's statistics and its metadata WARC are made.
+    Column("is_overtime", Boolean, nullable=False),  # The job was reopened by hand, so its run's time limit is off.
+    Column("pruning", Text),  # This is how far `db prune` has come.
+    _counter("revision"),  # This rises when the seeds or the template change, so that shifts read them again.
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("ended_at", Double),
-    _moment("seconds"),  # for which some shift held a lease, up to touched_at
+    _moment("seconds"),  # Some shift has held a lease for this long, up to touched_at.
     _moment("touched_at"),
-    _moment("received_at"),  # when any shift last received a byte
+    _moment("received_at"),  # A shift last received a byte then.
     _counter("objects"),
     _counter("bytes"),
-    _counter("errors"),  # those of its objects that are an error answer or a challenge page
+    _counter("errors"),  # This counts the objects that are an error answer or a challenge page.
     _counter("failed"),
-    _counter("pending"),  # URLs in queues that no quota has stopped
-    _counter("active_queues"),  # the queues that hold those
-    Column("missing", JSON(none_as_null=True)),  # what it lacks, by cause; stored when it closes, to outlast pruning
+    _counter("pending"),  # This counts the URLs in queues that no quota has stopped.
+    _counter("active_queues"),  # This counts the queues that hold those URLs.
+    # This is what the job lacked when it closed, by cause. It outlasts pruning.
+    Column("missing", JSON(none_as_null=True)),
     Index("jobs_unfinished", "id", **_where("state <> 'finished'")),
     Index("jobs_unclosed", "id", **_where("NOT closed")),
     Index("jobs_of_run", "run_id"),
@@ -226,7 +229,7 @@ jobs = Table(
     sqlite_autoincrement=True,
 )
 
-edits = Table(  # what operators did to a job
+edits = Table(  # This logs what operators did to a job.
     "edits",
     metadata,
     Column("id", Id, primary_key=True),
@@ -243,9 +246,9 @@ seeds = Table(
     _job(),
     Column("url", Text, nullable=False),
     Column("scheme_guessed", Boolean, nullable=False),
-    Column("parent_id", BigInteger),  # the operator's seed, if this one came from a redirect or another spelling
-    Column("is_added", Boolean, nullable=False, server_default=false()),  # while the job ran
-    Column("result", JSON(none_as_null=True)),  # kept here once the job's URLs are pruned
+    Column("parent_id", BigInteger),  # A seed from a redirect or another spelling names the operator's seed here.
+    Column("is_added", Boolean, nullable=False, server_default=false()),  # The seed was added while the job ran.
+    Column("result", JSON(none_as_null=True)),  # The result is kept here once the job's URLs are pruned.
     Index("seeds_of_job", "job_id", "id"),
 )
 
@@ -256,9 +259,9 @@ leases = Table(
     _job(),
     Column("shift", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
-    _counter("allowance"),  # objects set aside for it, out of the job's limit
+    _counter("allowance"),  # This many objects of the job's limit are set aside for the lease.
     Index("leases_of_job", "job_id", "shift", unique=True),
-    sqlite_autoincrement=True,  # a lost lease's number must never come back
+    sqlite_autoincrement=True,  # A lost lease's number must never come back.
 )
 
 queues = Table(
@@ -268,16 +271,16 @@ queues = Table(
     _job(),
     Column("name", Text, nullable=False),
     Column("lease_id", BigInteger),
-    Column("ready_at", Double),  # when a shift may take it; null while it has nothing to fetch
-    Column("stop_reason", Text),  # the quota that parked the whole queue
+    Column("ready_at", Double),  # A shift may take the queue from then. It is null with nothing to fetch.
+    Column("stop_reason", Text),  # This names the quota that parked the whole queue.
     _counter("accepted"),
     _counter("pending"),
     _counter("parked"),
     _counter("trapped"),
     _counter("removed"),
-    _counter("refused"),  # as they were found, and listed
+    _counter("refused"),  # This counts the URLs that were refused as they were found, and listed.
     *_usage(),
-    # In a later step of a snapshot: the queue that it continues, one of its seeds, and what the earlier steps took.
+    # A later step of a snapshot notes the queue that it continues, one of its seeds, and what earlier steps took.
     Column("carried_from", BigInteger),
     Column("carried_seed", BigInteger),
     _counter("carried_objects"),
@@ -298,18 +301,18 @@ urls = Table(
     Column("queue_id", BigInteger, nullable=False),
     Column("state", Text, nullable=False),
     Column("reason", Text),
-    Column("status", Integer),  # Heritrix's code, for what goes into the crawl log without a capture
+    Column("status", Integer),  # This is Heritrix's code, for what goes into the crawl log without a capture.
     Column("parent_id", BigInteger),
     Column("seed_id", BigInteger, nullable=False),
     Column("hops", Text, nullable=False),
     Column("cost", Integer, nullable=False),
-    Column("trail", Text),  # the URLs that redirected here, separated by spaces
+    Column("trail", Text),  # This holds the URLs that redirected here, and flags. `rows.Trail` reads it.
     Column("priority", Integer, nullable=False),
     Column("tries", Integer, nullable=False, server_default="0"),
     _moment("not_before"),
     Column("logged_at", Double),
-    Column("score", Double),  # under a policy that gives any
-    Column("modified", Double),  # by the word of a sitemap or a feed
+    Column("score", Double),  # Only some selection policies give a score.
+    Column("modified", Double),  # A sitemap or a feed gave this date.
     Index("urls_seen", "job_id", "key", unique=True),
     Index("urls_pending", "queue_id", "priority", "id", **_where("state = 'pending'")),
     Index("urls_refused", "parent_id", **_where("state = 'refused'")),
@@ -317,7 +320,7 @@ urls = Table(
     Index("urls_logged", "job_id", "logged_at", "id", **_where("logged_at IS NOT NULL")),
 )
 
-lessons = Table(  # what a queue's trap learner knows
+lessons = Table(  # This is what each queue's trap learner knows.
     "lessons",
     metadata,
     Column("queue_id", BigInteger, primary_key=True, autoincrement=False),
@@ -326,7 +329,7 @@ lessons = Table(  # what a queue's trap learner knows
     Index("lessons_of_job", "job_id"),
 )
 
-findings = Table(  # the shapes that it has suspected
+findings = Table(  # A trap learner has suspected these shapes of URL.
     "findings",
     metadata,
     Column("id", Id, primary_key=True),
@@ -338,20 +341,20 @@ findings = Table(  # the shapes that it has suspected
     _counter("fetched"),
     _counter("new"),
     _counter("barren"),
-    Column("samples", Text, nullable=False),  # JSON
+    Column("samples", Text, nullable=False),  # This is JSON.
     Column("rule", Text),
     Column("changed_at", Double, nullable=False),
-    # The reason that its parked URLs carry. It stands for the shape, which can be too long for an index.
+    # The finding's parked URLs carry this reason. It stands for the shape, which can be too long for an index.
     Column("reason", Text, nullable=False, server_default=""),
     Index("findings_by_reason", "queue_id", "reason", unique=True),
     Index("findings_of_job", "job_id"),
 )
 
-removals = Table(  # patterns that an operator has taken out of the frontier
+removals = Table(  # An operator has taken these patterns out of the frontier.
     "removals",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("job_id", BigInteger, ForeignKey("jobs.id")),  # null for every job, those to come included
+    Column("job_id", BigInteger, ForeignKey("jobs.id")),  # Null means every job, those to come included.
     Column("domain", Text),
     Column("pattern", Text, nullable=False),
     Column("made_at", Double, nullable=False),
@@ -359,18 +362,18 @@ removals = Table(  # patterns that an operator has taken out of the frontier
     sqlite_autoincrement=True,
 )
 
-outlinks = Table(  # under a policy that reranks
+outlinks = Table(  # This is the link graph, kept under a policy that reranks.
     "outlinks",
     metadata,
     _job(),
     Column("queue_id", BigInteger, nullable=False),
     Column("key", LargeBinary, nullable=False),
-    Column("targets", LargeBinary, nullable=False),  # their keys, end to end
+    Column("targets", LargeBinary, nullable=False),  # These are the links' keys, end to end.
     Index("outlinks_of_queue", "queue_id"),
     Index("outlinks_of_job", "job_id", "key"),
 )
 
-refusals = Table(  # sightings of refused URLs that their queue had no room to list
+refusals = Table(  # This counts sightings of refused URLs that their queue had no room to list.
     "refusals",
     metadata,
     Column("queue_id", BigInteger, ForeignKey("queues.id"), primary_key=True),
@@ -378,7 +381,7 @@ refusals = Table(  # sightings of refused URLs that their queue had no room to l
     _counter("sightings"),
 )
 
-rations = Table(  # the external servers and folders that a job with a limit on them has taken up
+rations = Table(  # A job with a limit on external servers or folders has taken up these.
     "rations",
     metadata,
     _job(),
@@ -393,28 +396,28 @@ servers = Table(
     _job(),
     Column("host", Text, nullable=False),
     Column("origin", Text, nullable=False),
-    Column("robots", Text),  # null until robots.txt has been settled
+    Column("robots", Text),  # This is null until robots.txt has been settled.
     Column("robots_at", Double),
     *_usage(),
     _counter("right_guesses"),
     _counter("wrong_guesses"),
-    Column("health", Text),  # JSON: the URLs that it answered well, and its answers that are still in doubt
+    Column("health", Text),  # This JSON has the URLs that were answered well, and the answers still in doubt.
     Index("servers_by_host", "job_id", "host", "origin", unique=True),
 )
 
-outages = Table(  # the servers that a job is waiting for, or has given up waiting for
+outages = Table(  # A job is waiting for these servers, or has given up waiting.
     "outages",
     metadata,
     _job(),
-    Column("origin", Text, nullable=False),  # empty when the fault is in our own proxy or network
+    Column("origin", Text, nullable=False),  # This is empty when the fault is in our own proxy or network.
     Column("cause", Text, nullable=False),
     Column("since", Double, nullable=False),
-    Column("until", Double, nullable=False),  # when patience runs out
+    Column("until", Double, nullable=False),  # The job stops waiting then.
     Column("probe_at", Double, nullable=False),
     Index("outages_of_job", "job_id", "origin", unique=True),
 )
 
-site_usage = Table(  # what was captured under the quotas that a template sets for one of its sites
+site_usage = Table(  # This counts captures against the quotas that a template sets for one of its sites.
     "site_usage",
     metadata,
     _job(),
@@ -433,7 +436,7 @@ domains = Table(
     Column("name", Text, nullable=False),
     Column("cookies", Text),
     _moment("quiet_until"),
-    _counter("strikes"),  # busy answers in a row
+    _counter("strikes"),  # This counts busy answers, such as 429, in a row.
     Index("domains_by_name", "job_id", "name", unique=True),
     Index("domains_resting", "name", "quiet_until", **_where("strikes > 0")),
 )
@@ -445,16 +448,16 @@ files = Table(
     _job(),
     Column("name", Text, nullable=False),
     Column("state", Text, nullable=False),
-    Column("disk", Text, nullable=False),  # where it is until it is stored
-    Column("lease_id", BigInteger),  # null once its writer has lost the right to it
+    Column("disk", Text, nullable=False),  # The file is on this disk until it is stored.
+    Column("lease_id", BigInteger),  # This is null once the writer has lost the right to the file.
     Column("orphaned_at", Double),
-    _counter("length"),  # committed bytes
+    _counter("length"),  # This many bytes are committed.
     Column("sha256", Text),
     Column("is_metadata", Boolean, nullable=False, server_default=false()),
-    Column("first_at", Double),  # when its captures were logged
+    Column("first_at", Double),  # The file's captures were logged between these two times.
     Column("last_at", Double),
-    Column("fault", Text),  # the damage that `verify` found in a stored file, or why a lost one is kept aside
-    Column("recorded_length", BigInteger),  # if it runs on past what a restored database has captures for
+    Column("fault", Text),  # This is the damage that `verify` found in a stored file, or why a lost one is kept aside.
+    Column("recorded_length", BigInteger),  # A restored database has captures only up to here, if the file is longer.
     Index("files_by_name", "name", unique=True),
     Index("files_of_job", "job_id"),
     Index("files_stray", "disk", **_where("state = 'lost' AND sha256 IS NOT NULL")),
@@ -468,7 +471,7 @@ captures = Table(
     Column("job_id", BigInteger, nullable=False),
     Column("logged_at", Double, nullable=False),
     Column("file_id", BigInteger, nullable=False),
-    Column("url_id", BigInteger),  # null for robots.txt and DNS, which may recur and count against nothing
+    Column("url_id", BigInteger),  # This is null for robots.txt and DNS, which may recur and count against nothing.
     Column("queue_id", BigInteger, nullable=False),
     Column("seed_id", BigInteger, nullable=False),
     Column("url", Text, nullable=False),
@@ -478,7 +481,7 @@ captures = Table(
     Column("hops", Text, nullable=False),
     Column("status", Integer, nullable=False),
     Column("media_type", Text, nullable=False),
-    Column("size", BigInteger, nullable=False),  # as received, headers included
+    Column("size", BigInteger, nullable=False),  # This is the size as received, headers included.
     Column("payload_size", BigInteger, nullable=False),
     Column("digest", Text, nullable=False),
     Column("fetched_at", Double, nullable=False),
@@ -488,21 +491,21 @@ captures = Table(
     Column("record_id", Text, nullable=False),
     Column("record_offset", BigInteger, nullable=False),
     Column("record_length", BigInteger, nullable=False),
-    Column("original_id", BigInteger),  # what a revisit refers to
+    Column("original_id", BigInteger),  # A revisit record refers to this capture.
     # The rest serves deduplication. The hashes are set only on a capture that can be an original.
     Column("url_hash", BigInteger),
     Column("loose_hash", BigInteger),
     Column("chunked", Boolean, nullable=False),
     Column("etag", Text),
     Column("last_modified", Text),
-    Column("sites", Text),  # the places in the template's list of the sites whose quotas it counts against
+    Column("sites", Text),  # The capture counts against the quotas of the sites at these places in the template.
     Index("captures_logged", "job_id", "logged_at", "id"),
     Index("captures_of_url", "url_id"),
     Index("captures_by_url", "url_hash", "digest", **_where("url_hash IS NOT NULL")),
     Index("captures_by_digest", "digest", "loose_hash", **_where("loose_hash IS NOT NULL")),
 )
 
-superseded = Table(  # answers that proved to be an outage's or a gate's. They stay in the WARC, but are no captures.
+superseded = Table(  # These answers were an outage's or a cookie gate's. They stay in the WARC, but are no captures.
     "superseded",
     metadata,
     Column("id", Id, primary_key=True),
@@ -523,17 +526,17 @@ superseded = Table(  # answers that proved to be an outage's or a gate's. They s
     Index("superseded_by_url", "url_hash"),
 )
 
-lost_captures = Table(  # the rows of the captures in lost files, for the day when such a file turns up
+lost_captures = Table(  # The rows of the captures in a lost file wait here, in case it turns up.
     "lost_captures",
     metadata,
     Column("id", Id, primary_key=True),
     _job(),
     Column("file_id", BigInteger, nullable=False),
-    Column("capture", Text, nullable=False),  # JSON
+    Column("capture", Text, nullable=False),  # This is JSON.
     Index("lost_captures_of_job", "job_id", "file_id"),
 )
 
-adopted = Table(  # files in the archive that are newer than the backup from which the database was restored
+adopted = Table(  # These files in the archive are newer than the backup from which the database was restored.
     "adopted",
     metadata,
     Column("name", Text, primary_key=True),
@@ -542,24 +545,24 @@ adopted = Table(  # files in the archive that are newer than the backup from whi
     Column("adopted_at", Double, nullable=False),
 )
 
-imports = Table(  # the files of other archives that are in the dedup index
+imports = Table(  # These files of other archives are in the dedup index.
     "imports",
     metadata,
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False),
-    Column("path", Text),  # where it was read; null if it is known only from an index
-    Column("fault", Text),  # the damage that `verify` found in it
+    Column("path", Text),  # This is where the file was read, or null if it is known only from an index.
+    Column("fault", Text),  # This is the damage that `verify` found in the file.
     Index("imports_by_name", "name", unique=True),
 )
 
-imported = Table(  # their captures
+imported = Table(  # These are the captures in the imported files.
     "imported",
     metadata,
     Column("id", Id, primary_key=True),
     Column("import_id", BigInteger, nullable=False),
     Column("url", Text, nullable=False),
     Column("digest", Text, nullable=False),
-    Column("stated_digest", Text),  # the record's own, where that counts chunk framing; replay looks it up by this
+    Column("stated_digest", Text),  # The record's own digest is here if it counts chunk framing, since replay uses it.
     Column("media_type", Text, nullable=False),
     Column("fetched_at", Double, nullable=False),
     Column("record_id", Text, nullable=False),
@@ -571,7 +574,7 @@ imported = Table(  # their captures
     Index("imported_by_digest", "digest", "loose_hash"),
 )
 
-statistics = Table(  # tallies of a job's captures, kept here once those are pruned
+statistics = Table(  # Tallies of a job's captures are kept here once those are pruned.
     "statistics",
     metadata,
     _job(),
@@ -581,7 +584,7 @@ statistics = Table(  # tallies of a job's captures, kept here once those are pru
     Index("statistics_of_job", "job_id", "kind"),
 )
 
-outcomes = Table(  # of each domain in each closed job
+outcomes = Table(  # This is what each closed job got from each domain.
     "outcomes",
     metadata,
     Column("id", Id, primary_key=True),
@@ -592,25 +595,25 @@ outcomes = Table(  # of each domain in each closed job
     Column("stop_reason", Text, nullable=False),
     _counter("carried_objects"),
     _counter("carried_bytes"),
-    Column("statuses", Text, nullable=False),  # JSON: objects and bytes for each
+    Column("statuses", Text, nullable=False),  # This JSON has the objects and bytes for each status.
     Column("media_types", Text, nullable=False),
     Index("outcomes_of_job", "job_id"),
     Index("outcomes_of_domain", "domain", "job_id"),
 )
 
-seed_figures = Table(  # of each closed job. A patch's are those of the job that it patches, as mended so far
+seed_figures = Table(  # Each closed job has these. A patch's are those of the job that it patches, as mended so far.
     "seed_figures",
     metadata,
     _job(),
     Column("seed_id", BigInteger, nullable=False),
-    Column("series", BigInteger),  # the same for a seed in every run of a harvest; null in a test run
+    Column("series", BigInteger),  # A seed has the same series in every run of a harvest, and none in a test run.
     Column("failure", Text),
     *(_counter(name) for name in ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")),
     Index("figures_of_job", "job_id"),
     Index("figures_in_series", "series", "job_id"),
 )
 
-verdicts = Table(  # of curators; a seed's latest holds
+verdicts = Table(  # Curators gave these verdicts. A seed's latest holds.
     "verdicts",
     metadata,
     Column("id", Id, primary_key=True),
@@ -623,19 +626,19 @@ verdicts = Table(  # of curators; a seed's latest holds
     Index("verdicts_of_job", "job_id"),
 )
 
-restraints = Table(  # sites that every job must fetch slowly, or not at all
+restraints = Table(  # Every job must fetch these sites slowly, or not at all.
     "restraints",
     metadata,
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False),
-    Column("delay", Double),  # null for a block
+    Column("delay", Double),  # A block has no delay.
     Column("reason", Text, nullable=False),
     Column("made_by", Text, nullable=False),
     Column("made_at", Double, nullable=False),
     Column("expires_at", Double),
     Column("ended_at", Double),
     Column("end_note", Text),
-    Column("is_lifted", Boolean, nullable=False),  # it has ended, and what it kept out is queued again
+    Column("is_lifted", Boolean, nullable=False),  # The restraint has ended, and what it kept out is queued again.
     Index("restraints_standing", "id", **_where("NOT is_lifted")),
     sqlite_autoincrement=True,
 )
@@ -645,29 +648,29 @@ webhooks = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("url", Text, nullable=False),
-    Column("secret", LargeBinary, nullable=False),  # encrypted
+    Column("secret", LargeBinary, nullable=False),  # The secret is encrypted.
     Column("created_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )
 
-deliveries = Table(  # an event, for one webhook
+deliveries = Table(  # Each row is one event for one webhook.
     "deliveries",
     metadata,
     Column("id", Id, primary_key=True),
     Column("webhook_id", BigInteger, nullable=False),
     _job(),
-    Column("message", Text, nullable=False),  # its id for the receiver, the same on every try
+    Column("message", Text, nullable=False),  # The receiver gets this id, the same on every try.
     Column("event", Text, nullable=False),
-    Column("body", Text),  # null once it is delivered
+    Column("body", Text),  # This is null once the event is delivered.
     Column("created_at", Double, nullable=False),
     _counter("tries"),
-    Column("due_at", Double),  # null once it is delivered or given up
+    Column("due_at", Double),  # This is null once the event is delivered or given up.
     Column("problem", Text),
     Index("deliveries_due", "due_at", **_where("due_at IS NOT NULL")),
     Index("deliveries_of_webhook", "webhook_id", "id"),
 )
 
-samples = Table(  # a job's counters as it went, for charts
+samples = Table(  # These samples of a job's counters are for charts.
     "samples",
     metadata,
     Column("job_id", BigInteger, primary_key=True),
@@ -683,12 +686,12 @@ users = Table(
     Column("name", Text, nullable=False),
     Column("role", Text, nullable=False),
     Column("active", Boolean, nullable=False),
-    Column("password", Text, nullable=False),  # its hash
+    Column("password", Text, nullable=False),  # This is a salted hash.
     Column("created_at", Double, nullable=False),
     Index("users_by_name", "name", unique=True),
 )
 
-tokens = Table(  # sessions, API tokens, and invitations to become the first admin
+tokens = Table(  # These are sessions, API tokens, and invitations to become the first admin.
     "tokens",
     metadata,
     Column("id", Id, primary_key=True),
@@ -702,7 +705,7 @@ tokens = Table(  # sessions, API tokens, and invitations to become the first adm
     sqlite_autoincrement=True,
 )
 
-attempts = Table(  # to sign in, that failed lately
+attempts = Table(  # These attempts to sign in have failed lately.
     "attempts",
     metadata,
     Column("id", Id, primary_key=True),
@@ -721,7 +724,7 @@ audit = Table(
     Column("text", Text, nullable=False),
 )
 
-nodes = Table(  # the schedulers and workers that are alive
+nodes = Table(  # These schedulers and workers are alive.
     "nodes",
     metadata,
     Column("name", Text, primary_key=True),
@@ -729,19 +732,19 @@ nodes = Table(  # the schedulers and workers that are alive
     Column("expires_at", Double, nullable=False),
     Column("channels", JSON, nullable=False),
     Column("disk", Text),
-    Column("problem", Text),  # why it takes no work
-    Column("storing_problem", Text),  # why its files are not being stored
-    _counter("fewest"),  # processes
+    Column("problem", Text),  # This is why the node takes no work.
+    Column("storing_problem", Text),  # This is why the node's files are not being stored.
+    _counter("fewest"),  # This is a number of processes.
     _counter("most"),
-    _counter("target"),  # set by the scheduler
+    _counter("target"),  # The scheduler sets this.
 )
 
-shifts = Table(  # those that are alive or on their way
+shifts = Table(  # These shifts are alive or on their way.
     "shifts",
     metadata,
     Column("name", Text, primary_key=True),
     _job(),
-    Column("node", Text),  # null until a worker has taken the message
+    Column("node", Text),  # This is null until a worker has taken the Celery message.
     Column("since", Double, nullable=False),
     Column("expires_at", Double, nullable=False),
     Column("must_yield", Boolean, nullable=False),

@@ -15,8 +15,8 @@ _LOCK = 0x54454D50
 
 class Upload(NamedTuple):
     format: str
-    source: bytes  # as uploaded; encrypted if there are secrets
-    template: dict[str, Any]  # what that meant at the time, with the files that it named
+    source: bytes  # This is the file as uploaded, encrypted if it has secrets.
+    template: dict[str, Any]  # This is what the source meant at the time, with the files that it named.
     secrets: dict[str, str]
 
 
@@ -29,7 +29,7 @@ class Version(NamedTuple):
 
 
 def add(database: Database, name: str, upload: Upload, exists: bool | None) -> int | None:
-    """The new version; or None if the name was expected to be stored already and is not, or the other way round."""
+    """Store a template and return its version, or None if `exists` is wrong about the name."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         last = connection.scalar(sa.select(sa.func.max(templates.c.version)).where(templates.c.name == name)) or 0
@@ -41,17 +41,16 @@ def add(database: Database, name: str, upload: Upload, exists: bool | None) -> i
 
 
 def get(database: Database, name: str, version: int | None) -> tuple[int, Upload] | None:
-    """With no version, the latest."""
+    """Return a version of a template, by default the latest."""
     c = templates.c
-    query = sa.select(c.version, *(c[field] for field in Upload._fields)).where(c.name == name)
+    query = bulk.select(templates, ["version", *Upload._fields]).where(c.name == name)
     with database.read() as connection:
         wanted = query.order_by(c.version.desc()) if version is None else query.where(c.version == version)
         row = connection.execute(wanted.limit(1)).first()
-    return row and (row.version, Upload._make(row[1:]))
+    return row and (row.version, bulk.by_name(Upload, row))
 
 
 def versions(database: Database) -> list[Version]:
     c = templates.c
     query = sa.select(c.name, c.version, c.format, c.created_at, c.template["description"].as_string())
-    with database.read() as connection:
-        return sorted(Version._make(row) for row in connection.execute(query))
+    return sorted(Version._make(row) for row in database.rows(query))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import sqlalchemy as sa
-
+from harvester_db import bulk
 from harvester_db.database import Database
 from harvester_db.tables import trap_lists
 
@@ -18,7 +17,7 @@ class TrapList(NamedTuple):
 
 
 def put(database: Database, name: str, patterns: list[str], active: bool | None) -> bool:
-    """With `active` None, a list that is there stays as it is switched. Returns whether it is on."""
+    """Store a list, and return whether it is on. If `active` is None, an existing list stays on or off."""
     with database.write() as connection:
         was = connection.scalar(trap_lists.delete().where(trap_lists.c.name == name).returning(trap_lists.c.active))
         active = was is not False if active is None else active
@@ -29,11 +28,10 @@ def put(database: Database, name: str, patterns: list[str], active: bool | None)
 
 
 def switch(database: Database, name: str, active: bool) -> bool:
-    """False if there is no such list."""
+    """Return false if there is no such list."""
     return bool(database.write_one(trap_lists.update().where(trap_lists.c.name == name).values(active=active)))
 
 
 def every(database: Database) -> list[TrapList]:
-    query = sa.select(*(trap_lists.c[name] for name in TrapList._fields)).order_by(trap_lists.c.name)
-    with database.read() as connection:
-        return [TrapList._make(row) for row in connection.execute(query)]
+    query = bulk.select(trap_lists, TrapList._fields).order_by(trap_lists.c.name)
+    return [TrapList._make(row) for row in database.rows(query)]

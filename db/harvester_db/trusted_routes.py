@@ -11,8 +11,7 @@ from harvester_db.tables import trusted_routes
 
 
 def every(database: Database) -> set[str]:
-    with database.read() as connection:
-        return set(connection.scalars(sa.select(trusted_routes.c.address)))
+    return set(database.scalars(sa.select(trusted_routes.c.address)))
 
 
 def add(database: Database, addresses: Collection[str]) -> None:

@@ -19,8 +19,8 @@ class Watched(NamedTuple):
     url: str
     hops: str
     visited_at: float | None
-    rate: float  # of change, per day
-    observations: int  # that the rate rests on
+    rate: float  # The page changes this many times a day.
+    observations: int  # The rate rests on this many visits.
 
 
 class Missed(NamedTuple):
@@ -45,37 +45,37 @@ def every(database: Database, harvest_id: int) -> list[Watched]:
     # Each pair in the JSON list closes a bracket, and counting those spares reading every page's history.
     seen = watched.c.seen
     observations = sa.func.length(seen) - sa.func.length(sa.func.replace(seen, "]", "")) - 1
-    query = sa.select(*(watched.c[name] for name in Watched._fields[:-1]), observations)
+    query = bulk.select(watched, Watched._fields, observations=observations)
     query = query.where(watched.c.harvest_id == harvest_id)
-    with database.read() as connection:
-        return [Watched._make(row) for row in connection.execute(query.order_by(watched.c.key))]
+    return [Watched._make(row) for row in database.rows(query.order_by(watched.c.key))]
 
 
 def pages(database: Database, harvest_id: int, urls: Sequence[str]) -> dict[str, Page]:
     c = watched.c
-    query = sa.select(*(c[name] for name in Page._fields)).where(
-        c.harvest_id == harvest_id, c.key.in_(list(map(_key, urls)))
-    )
-    with database.read() as connection:
-        return {row.url: Page._make((*row[:-1], json.loads(row[-1]))) for row in connection.execute(query)}
+    query = bulk.select(watched, Page._fields).where(c.harvest_id == harvest_id, c.key.in_(list(map(_key, urls))))
+    return {row.url: bulk.by_name(Page, row, seen=json.loads(row.seen)) for row in database.rows(query)}
 
 
 def save(database: Database, harvest_id: int, found: Sequence[Page]) -> None:
     rows = [
-        (harvest_id, _key(page.url), *page[:-1], json.dumps(page.seen))
-        for page in {one.url: one for one in found}.values()
+        (
+            harvest_id,
+            _key(url),
+            *(json.dumps(page.seen) if name == "seen" else getattr(page, name) for name in Page._fields),
+        )
+        for url, page in {page.url: page for page in found}.items()
     ]
     with database.write() as connection:
         bulk.upsert(connection, watched, ("harvest_id", "key"), rows, replace=Page._fields)
 
 
 def forget(database: Database, harvest_id: int, misses: int) -> None:
-    """One that is linked to again is taken up again."""
+    """Forget the pages that were missed so many times in a row. A new link brings such a page back."""
     database.write_one(watched.delete().where(watched.c.harvest_id == harvest_id, watched.c.misses >= misses))
 
 
 def missed(database: Database, job_id: int) -> list[Missed]:
-    """The URLs that a job accepted and did not capture."""
+    """Return the URLs that a job accepted and did not capture."""
     pages = pruning.pages(database, job_id, "urls", ("url", "hops", "state", "status", "trail"))
     rows = (row for page in pages for row in page if not Trail(row.trail).is_not_get)
     accepted = (row for row in rows if row.state == UrlState.PENDING or row.status is not None)
@@ -84,8 +84,7 @@ def missed(database: Database, job_id: int) -> list[Missed]:
 
 def spent(database: Database, harvest_id: int, since: float) -> int:
     query = sa.select(sa.func.sum(jobs.c.objects)).join(runs).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
-    with database.read() as connection:
-        return int(connection.scalar(query.where(runs.c.created_at > since)) or 0)
+    return int(database.scalar(query.where(runs.c.created_at > since)) or 0)
 
 
 def _key(url: str) -> bytes:

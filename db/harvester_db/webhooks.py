@@ -27,7 +27,7 @@ class Webhook(NamedTuple):
     delivered: int
     waiting: int
     given_up: int
-    problem: str | None  # of the latest event that is not delivered
+    problem: str | None  # This is why the latest undelivered event failed.
 
 
 class Delivery(NamedTuple):
@@ -58,18 +58,16 @@ def every(database: Database) -> list[Webhook]:
     states = (d.body.is_(None), d.due_at.is_not(None), d.due_at.is_(None) & d.body.is_not(None))
     problem = sa.select(d.problem).where(d.webhook_id == w.id, d.problem.is_not(None)).order_by(d.id.desc()).limit(1)
     columns = (*(its.where(state).scalar_subquery() for state in states), problem.scalar_subquery())
-    with database.read() as connection:
-        rows = connection.execute(sa.select(w.id, w.url, w.created_at, *columns).order_by(w.id))
-        return [Webhook._make(row) for row in rows]
+    rows = database.rows(sa.select(w.id, w.url, w.created_at, *columns).order_by(w.id))
+    return [Webhook._make(row) for row in rows]
 
 
 def has_any(database: Database) -> bool:
-    with database.read() as connection:
-        return connection.scalar(sa.select(webhooks.c.id).limit(1)) is not None
+    return database.scalar(sa.select(webhooks.c.id).limit(1)) is not None
 
 
 def announce(change: Change, event: Event) -> None:
-    """It takes the place of an earlier one that nobody has tried to send, whose files may since have been lost."""
+    """Queue an event. It replaces an earlier one that was never tried, whose files may since have been lost."""
     connection, d = change.connection, deliveries.c
     connection.execute(
         deliveries.delete().where(_IS_DUE, d.job_id == change.job_id, d.event == event.name, d.tries == 0)
@@ -77,11 +75,11 @@ def announce(change: Change, event: Event) -> None:
     values = {"job_id": change.job_id, "event": event.name, "body": event.body, "created_at": change.now}
     for webhook_id in connection.scalars(sa.select(webhooks.c.id)).all():
         own = {"webhook_id": webhook_id, "message": f"msg_{uuid.uuid4().hex}", "due_at": change.now}
-        connection.execute(deliveries.insert().values(**values, **own))
+        connection.execute(deliveries.insert().values(values | own))
 
 
 def take(database: Database, seconds: float, passed_over: set[int]) -> Delivery | None:
-    """The oldest that is due, and whose job's files are stored. If its sender dies, it is due again in `seconds`."""
+    """Claim the oldest due event whose job's files are stored. If its sender dies, it is due again in `seconds`."""
     d, w = deliveries.c, webhooks.c
     is_unstored = sa.exists().where(files.c.job_id == d.job_id, UNSETTLED)
     query = sa.select(d.id, d.message, d.body, d.tries + 1, w.id, w.url, w.secret)
@@ -105,21 +103,18 @@ def mark_delivered(database: Database, delivery: Delivery) -> None:
 
 
 def mark_failed(database: Database, delivery: Delivery, problem: str, wait: float | None) -> None:
-    """With no `wait`, it is given up."""
+    """Record a failed delivery. With no `wait`, the event is given up."""
     this = deliveries.update().where(deliveries.c.id == delivery.id, deliveries.c.body.is_not(None))
     database.write_one(this.values(problem=problem, due_at=None if wait is None else database.now + wait))
 
 
 def make_due(database: Database, webhook_id: int) -> int:
-    """All of its events that are not delivered."""
+    """Make all of a webhook's undelivered events due again."""
     its = deliveries.update().where(deliveries.c.webhook_id == webhook_id, deliveries.c.body.is_not(None))
     return database.write_one(its.values(due_at=database.now))
 
 
 def next_in(database: Database) -> float | None:
-    """Seconds until the next is due."""
-    with database.read() as connection:
-        wait: float | None = connection.scalar(
-            sa.select(sa.func.min(deliveries.c.due_at) - database.now).where(_IS_DUE)
-        )
+    """Return the seconds until the next delivery is due."""
+    wait: float | None = database.scalar(sa.select(sa.func.min(deliveries.c.due_at) - database.now).where(_IS_DUE))
     return wait

@@ -88,14 +88,20 @@ def test_an_endless_page_is_scrolled_only_so_far(browser):
 
 def test_the_page_stays_where_it_is_and_is_read_to_its_end(browser):
     script = """open('/window'); open('/apart', '_blank', 'noopener'); saved.click(); history.back(); close();
-        location = 'about:blank'; location = 'mailto:ann@a.test'; location = '/elsewhere'"""
+        location = 'about:blank'; location = 'mailto:ann@a.test'; location = '/elsewhere';
+        navigation.onnavigate = (event) => event.destination.url.endsWith('/refreshed') && fetch('/tried');
+        fetch('/wait')"""
+    # The page has a request open until Chromium has tried the refresh, which on a busy machine can take a while.
+    tried = Event()
     html = "<meta http-equiv=refresh content='0; url=/refreshed'><a id=saved href=/saved download></a>"
     site = Site({
         "/": page(html, script) + "<script src=/late.js></script><a href=/last></a><iframe src=/frame></iframe>",
         "/frame": "<script>top.location = '/busted'</script>",
+        "/tried": lambda _: tried.set() or "",
+        "/wait": lambda _: str(tried.wait(20)),
     })  # fmt: skip
     rendered = browser.render(PAGE, site)
-    assert sorted(site.asked) == ["/", "/frame", "/late.js"]
+    assert sorted(site.asked) == ["/", "/frame", "/late.js", "/tried", "/wait"]
     held = {PAGE + name for name in ("window", "apart", "saved", "elsewhere", "refreshed", "busted")}
     assert set(rendered.held) == held
     assert {"/last", "/refreshed"} <= links_of(rendered)
