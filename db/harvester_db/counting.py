@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Any
 
 from harvester_db import bulk
 from harvester_db.change import Change
@@ -16,29 +16,8 @@ SITE_USAGE_COLUMNS = ("objects", "bytes", "ok_objects", "ok_bytes")
 COUNTED_COLUMNS = ("queue_id", "host", "origin", "hops", "status", "size", "notes", "sites")
 
 
-class Counted(Protocol):
-    """The columns of a capture that quotas are counted from."""
-
-    @property
-    def queue_id(self) -> int: ...
-    @property
-    def host(self) -> str: ...
-    @property
-    def origin(self) -> str: ...
-    @property
-    def hops(self) -> str: ...
-    @property
-    def status(self) -> int: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def notes(self) -> str: ...
-    @property
-    def sites(self) -> str | None: ...
-
-
-def count_captures(change: Change, counted: Iterable[Counted], times: int) -> None:
-    """Add captures to the counters of their queues, their servers and the job; or, with -1, take them off again."""
+def count_captures(change: Change, counted: Iterable[Any], times: int) -> None:
+    """Add captures, or rows with COUNTED_COLUMNS, to the counters. If `times` is -1, take them off again."""
     by_queue, by_server = defaultdict[int, Usage](Usage), defaultdict[tuple[str, str], Usage](Usage)
     by_site = defaultdict[tuple[int, str, str, str], Usage](Usage)
     errors = 0

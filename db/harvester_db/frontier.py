@@ -107,6 +107,9 @@ def admit(
             if known.state == DONE:
                 improved[known.id] = found
 
+    if improved and verdicts == {}:
+        # A first attempt is likely to be rolled back now, which is cheaper before the new URLs are inserted.
+        _accepted(_refused_links(change, improved), verdicts)
     _queue_up(change, [*best.values()], reopened, max_refused, removals)
     bulk.update(change.connection, urls, _ROUTE, rerouted)
     bulk.update(change.connection, urls, ("modified",), dated)
@@ -126,24 +129,30 @@ def _queue_up(
     """Insert the new URLs, and queue the reopened ones. Refusals beyond a queue's `max_refused` are only counted."""
     named = change.queues_named([found.queue for found in new] + [found.queue for _, _, found in reopened])
     inserted, unlisted = [], Counter[tuple[int, str]]()
+    accepted = dict.fromkeys(named, 0)  # These are the bulk of a commit, so they are moved a queue at a time.
+    queued = (url_states.state_after(NEW, UrlEvent.ACCEPT).value, None, None, None)
     for found in new:
-        queue, reason, status = named[found.queue], found.refusal, None
-        removal = removals.get(found.url) if removals else None
-        event = url_states.on_first_sight(reason, removal is not None)
-        if not reason:
+        queue, removal = named[found.queue], removals.get(found.url) if removals else None
+        verdict: tuple[object, ...] = queued
+        if found.refusal:
+            event = url_states.on_refusal(found.refusal)
+            if event == UrlEvent.REFUSE:
+                if queue.refused >= max_refused:
+                    unlisted[queue.id, found.refusal.partition(":")[0]] += 1
+                    continue
+                queue.refused += 1
+            logged_at = change.logged_at if found.status else None
+            verdict = (url_states.state_after(NEW, event), found.refusal, found.status, logged_at)
+        elif removal:
             queue.accepted += 1
-            if removal:
-                reason, status = set_aside.removed_by(removal), set_aside.REMOVED_STATUS
-        elif event == UrlEvent.REFUSE:
-            if queue.refused >= max_refused:
-                unlisted[queue.id, reason.partition(":")[0]] += 1
-                continue
-            queue.refused += 1
-            status = found.status
-        state, logged_at = change.move_url(queue, NEW, event), change.logged_at if status else None
-        inserted.append(
-            (change.job_id, found.key, found.url, queue.id, state, reason, status, logged_at, *_route(found))
-        )
+            state = change.move_url(queue, NEW, UrlEvent.REMOVE)
+            verdict = (state, set_aside.removed_by(removal), set_aside.REMOVED_STATUS, change.logged_at)
+        else:
+            accepted[found.queue] += 1
+        inserted.append((change.job_id, found.key, found.url, queue.id, *verdict, *_route(found)))
+    for name, amount in accepted.items():
+        named[name].accepted += amount
+        change.move_url(named[name], NEW, UrlEvent.ACCEPT, amount)
     updated = []
     by_id = change.queues(known.queue_id for known, _, _ in reopened if known.state == url_states.TRAPPED)
     for known, event, found in reopened:
@@ -170,10 +179,10 @@ def begin(change: Change, candidates: Sequence[Candidate]) -> None:
     ]
     bulk.insert(connection, queues, ("job_id", "name", "ready_at", "accepted", "pending", "refused"), counts)
     ids = dict(connection.execute(sa.select(queues.c.name, queues.c.id).where(queues.c.job_id == job_id)).all())
+    states = {False: url_states.state_after(NEW, UrlEvent.ACCEPT), True: url_states.state_after(NEW, UrlEvent.REFUSE)}
     rows = []
     for found in distinct:
-        state = url_states.state_after(NEW, url_states.on_first_sight(found.refusal, is_removed=False))
-        verdict = (state, found.refusal, found.status, change.logged_at if found.status else None)
+        verdict = (states[bool(found.refusal)], found.refusal, found.status, change.logged_at if found.status else None)
         rows.append((job_id, found.key, found.url, ids[found.queue], *verdict, *_route(found)))
     bulk.insert(connection, urls, _NEW, rows)
     change.count(pending=accepted.total(), active_queues=len(accepted))
@@ -203,6 +212,7 @@ def _latest_dates(change: Change, candidates: Sequence[Candidate]) -> dict[bytes
 
 
 def _accepted(links: Sequence[StoredLink], verdicts: Verdicts) -> list[Candidate]:
+    """Return the links that their verdicts accept. If a verdict is missing, have the transaction run again."""
     if unjudged := [link for link in links if link not in verdicts]:
         raise _Unjudged(unjudged)
     return [verdicts[link] for link in links if not verdicts[link].refusal]

@@ -28,7 +28,7 @@ class Source(NamedTuple):
 
 def job_ids(database: Database, since: float | None) -> list[int]:
     """Return the jobs that were changed at that time or later."""
-    return list(database.scalars(sa.select(jobs.c.id).where(jobs.c.touched_at >= (since or 0)).order_by(jobs.c.id)))
+    return database.scalars(sa.select(jobs.c.id).where(jobs.c.touched_at >= (since or 0)).order_by(jobs.c.id))
 
 
 def files_of(database: Database, job_id: int) -> list[File]:

@@ -32,12 +32,9 @@ def test_a_transition_that_the_table_lacks_is_an_error():
         url_states.state_after("done", UrlEvent.FETCH)
 
 
-@pytest.mark.parametrize(
-    ("refusal", "is_removed", "state"),
-    [(None, False, "pending"), (None, True, "removed"), ("out-of-scope", True, "refused"), (NOT_DUE, False, "earlier")],
-)
-def test_the_first_state(refusal, is_removed, state):
-    assert url_states.state_after(NEW, url_states.on_first_sight(refusal, is_removed)) == state
+@pytest.mark.parametrize(("refusal", "state"), [("out-of-scope", "refused"), (NOT_DUE, "earlier")])
+def test_the_first_state_of_a_refused_url(refusal, state):
+    assert url_states.state_after(NEW, url_states.on_refusal(refusal)) == state
 
 
 def known(state, reason=None, status=None):

@@ -104,11 +104,9 @@ def state_after(state: str | None, event: UrlEvent) -> UrlState:
     return target
 
 
-def on_first_sight(refusal: str | None, is_removed: bool) -> UrlEvent:
-    """Decide what happens to a URL that has no row yet."""
-    if refusal:
-        return UrlEvent.SKIP if refusal == NOT_DUE else UrlEvent.REFUSE
-    return UrlEvent.REMOVE if is_removed else UrlEvent.ACCEPT
+def on_refusal(reason: str) -> UrlEvent:
+    """Decide what happens to a new URL whose route is refused."""
+    return UrlEvent.SKIP if reason == NOT_DUE else UrlEvent.REFUSE
 
 
 class KnownUrl(NamedTuple):
@@ -140,7 +138,10 @@ def on_next_sight(known: KnownUrl, cost: int, is_accepted: bool, modified: float
     The date counts even if the route is refused: a feed may be too far out to lead to a page, and still say that
     the page has changed.
     """
-    state, is_shorter, is_newer = known.state, is_accepted and cost < known.cost, known.is_older_than(modified)
+    state, is_shorter = known.state, is_accepted and cost < known.cost
+    if not (is_shorter or modified or state == REFUSED):
+        return None  # Most links end here.
+    is_newer = known.is_older_than(modified)
     if state == REFUSED and not is_accepted:
         return Amendment.DATE if is_newer else None
     if state == REFUSED:
