@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
@@ -20,6 +21,7 @@ from harvester_db.tables import captures, queues, refusals, urls
 T = TypeVar("T")
 
 _ROUTE = ("parent_id", "seed_id", "hops", "cost", "priority", "trail", "modified")
+_route = operator.attrgetter(*_ROUTE)
 _NEW = ("job_id", "key", "url", "queue_id", "state", "reason", "status", "logged_at", *_ROUTE)
 _REOPENED = ("url", "queue_id", "state", "reason", "status", "logged_at", *_ROUTE)
 _SETTLED = ("state", "reason", "status", "tries", "not_before", "logged_at", "priority")
@@ -107,13 +109,15 @@ def admit(
             if known.state == DONE:
                 improved[known.id] = found
 
-    if improved and verdicts == {}:
-        # A first attempt is likely to be rolled back now, which is cheaper before the new URLs are inserted.
-        _accepted(_refused_links(change, improved), verdicts)
+    may_widen = False  # It is true if an improved page may have refused links.
+    if improved and verdicts is not None:
+        links = _refused_links(change, improved)
+        _accepted(links, verdicts)  # A rollback costs less now than after the new URLs are inserted.
+        may_widen = bool(links) or any(found.refusal and found.parent_id in improved for found in best.values())
     _queue_up(change, [*best.values()], reopened, max_refused, removals)
     bulk.update(change.connection, urls, _ROUTE, rerouted)
     bulk.update(change.connection, urls, ("modified",), dated)
-    if improved and verdicts is not None:
+    if may_widen and verdicts is not None:
         admit(change, _accepted(_refused_links(change, improved), verdicts), max_refused)
     if redated and verdicts is not None:
         admit(change, _accepted(_redirects_of(change, redated), verdicts), max_refused, verdicts)
@@ -291,7 +295,3 @@ def _next_urls(source: str, postgres: bool) -> sa.TextClause:
     via = "(SELECT url FROM urls parent WHERE parent.id = u.parent_id)"
     columns = ", ".join(via if name == "via" else f"u.{name}" for name in Pending._fields)
     return sa.text(f"SELECT {columns} FROM {source} {join}")
-
-
-def _route(found: Candidate) -> tuple[object, ...]:
-    return found.parent_id, found.seed_id, found.hops, found.cost, found.priority, found.trail, found.modified

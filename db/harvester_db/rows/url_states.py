@@ -1,6 +1,7 @@
 """The states of a URL, the events that change them, and the decisions that choose an event. Nothing here does I/O.
 
-Every query that changes a URL's state goes through `Change.move_url`, which looks the new state up in TRANSITIONS.
+A query that changes a URL's state gets the new one from TRANSITIONS, mostly through `Change.move_url`, which also keeps
+the counters. A job that continues or patches another begins with copies of its URLs, as PENDING or EARLIER.
 """
 
 from __future__ import annotations
