@@ -91,7 +91,7 @@ def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_p
 
         open_("Home")
         open_("Job 1")
-        expect(page.get_by_role("img", name=re.compile(r"Captured over time, now ([2-9]|\d\d)"))).to_be_visible()
+        expect(page.get_by_role("img", name=re.compile(r"Answers over time, now ([2-9]|\d\d)"))).to_be_visible()
         open_("Frontier")
         page.get_by_role("row").filter(has_text="/calendar/").get_by_role("link", name="Remove").click()
         press("Preview")
