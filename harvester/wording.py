@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import time
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def readable_size(size: float) -> str:
@@ -40,22 +41,12 @@ def spreadsheet_text(text: str) -> str:
 
 
 def iso_time(moment: float) -> str:
-    """UTC, to the millisecond."""
-    seconds, milliseconds = divmod(int(moment * 1000), 1000)
-    return f"{_iso_seconds(seconds)}.{milliseconds:03}Z"
+    """Format seconds since 1970 as ISO 8601 in UTC, to the millisecond."""
+    # The time is cut off, never rounded: a revisit record must repeat the WARC-Date of its original exactly.
+    utc = _EPOCH + timedelta(milliseconds=int(moment * 1000))
+    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def compact_time(moment: float) -> str:
-    """The same as seventeen digits."""
-    seconds, milliseconds = divmod(int(moment * 1000), 1000)
-    return f"{_compact_seconds(seconds)}{milliseconds:03}"
-
-
-@functools.lru_cache(maxsize=64)
-def _compact_seconds(seconds: int) -> str:
-    return time.strftime("%Y%m%d%H%M%S", time.gmtime(seconds))
-
-
-@functools.lru_cache(maxsize=64)
-def _iso_seconds(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+    """Return the seventeen digits of `iso_time`."""
+    return "".join(filter(str.isdigit, iso_time(moment)))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import http.client
-import itertools
-import os
 import re
 import time
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -30,7 +30,6 @@ _OF_A_REVISIT = (
     "WARC-Payload-Digest",
 )
 _OF_THE_CODED_BODY = {"content-encoding", "transfer-encoding", "content-length", "content-md5", "content-digest"}
-_LETTER_PAIRS = ["".join(pair) for pair in itertools.product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)]
 _PACKED_TYPE = re.compile(r"image/(?!svg|bmp|tiff)|audio/|video/|font/woff|application/(?:pdf|g?zip|x-gzip)", re.I)
 
 
@@ -44,9 +43,7 @@ class Record(NamedTuple):
 
 
 def label(sha1: bytes) -> str:
-    """In base 32, ten bits at a time, which is three times as fast as the base64 module."""
-    bits = int.from_bytes(sha1)
-    return "sha1:" + "".join([_LETTER_PAIRS[bits >> shift & 1023] for shift in range(150, -1, -10)])
+    return f"sha1:{base64.b32encode(sha1).decode()}"
 
 
 def digest_of(data: bytes) -> str:
@@ -150,15 +147,9 @@ def _whole(kind: str, lines: str, content_type: str, block: bytes) -> Record:
 
 
 def _record(kind: str, lines: str, content_type: str, block: Iterable[bytes], size: int, digest: str) -> Record:
-    record_id = _new_id()
+    record_id = uuid.uuid4().urn
     head = (
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <{record_id}>\r\n{lines}"
         f"WARC-Block-Digest: {digest}\r\nContent-Type: {content_type}\r\nContent-Length: {size}\r\n\r\n"
     )
     return Record(record_id, head.encode(), block, size)
-
-
-def _new_id() -> str:
-    """A random (version 4) UUID, in a third of the time that the uuid module takes."""
-    x = os.urandom(16).hex()
-    return f"urn:uuid:{x[:8]}-{x[8:12]}-4{x[13:16]}-{'89ab'[int(x[16], 16) & 3]}{x[17:20]}-{x[20:]}"

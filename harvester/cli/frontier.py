@@ -59,7 +59,7 @@ def show(job_id: int | None, domain: str | None, limit: int, workspace: str | No
 @frontier.command()
 @job_argument
 @click.argument("urls", metavar="[URL]...", nargs=-1)
-@click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or XLSX; - is stdin.")
+@click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin.")
 @click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself.")
 @workspace_option
 @json_option

@@ -47,7 +47,7 @@ def _all(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def harvest_options(function: F) -> F:
     add: Callable[[F], F] = _all(
         click.argument("urls", metavar="[URL]...", nargs=-1),
-        click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or XLSX; - is stdin."),
+        click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin."),
         click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself."),
         click.option("--template", metavar="NAME|FILE", help="By name; or a TOML, Heritrix or HarvestMan file."),
         setting_options,

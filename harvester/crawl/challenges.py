@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.responses import is_page
 from harvester.crawl.results import Result
-from harvester.extract import codings
 from harvester.extract.prose import Prose
 from harvester.fetch.wire import Response
 from harvester.rules import challenges, hops
@@ -25,9 +24,10 @@ def is_challenge(response: Response, links: Sequence[Link]) -> bool:
         return False
     if sum(link.hop == hops.LINK for link in links[:100]) > challenges.MOST_LINKS:
         return False
-    coding = ",".join(response.header_values("content-encoding"))
-    markup = codings.decode(response.payload(), coding, challenges.MOST_BYTES)[0]
-    return challenges.may_be(markup) and challenges.reads_as_one(markup, Prose([markup], "").visible, response.status)
+    body = response.decoded(challenges.MOST_BYTES)
+    if not challenges.may_be(body.content):
+        return False
+    return challenges.reads_as_one(body.content, Prose(body, response.header("content-type")).visible, response.status)
 
 
 def are_too_many(lane: Lane, item: Item, result: Result) -> bool:

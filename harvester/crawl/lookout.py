@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Result
 from harvester.extract import media_type
-from harvester.extract.prose import Prose, is_textual
+from harvester.extract.prose import PROSE_BYTES, Prose, is_textual
 from harvester.fetch.wire import Response
 from harvester.rules import chains, hops, novelty, selection, sessions, shapes, urls
 from harvester.rules.chains import Gain
@@ -103,7 +103,7 @@ def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
     if not is_textual(media_type(response.header("content-type"))):
         digest = response.payload_hash.hexdigest()
         return _Found(brought + RICH * learner.marks.add(digest), paragraphs=[digest])
-    prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
+    prose = Prose(response.decoded(PROSE_BYTES), response.header("content-type"))
     words, numbers = _novelty(learner, case, prose, response, result.links)
     leads = files = 0
     if case.suspect or (case.is_deep and not (brought or words)):

@@ -12,7 +12,6 @@ from harvester.crawl.fetcher import Fetcher, Request
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Ledger, Result
 from harvester.crawl.sites import Server, Sites
-from harvester.extract import codings
 from harvester.fetch.client import user_agent
 from harvester.fetch.exchange import Exchange, Failure
 from harvester.rules import referers, robots, sitemaps, urls
@@ -119,8 +118,7 @@ class Prerequisites:
             nonlocal text
             response = exchange.response
             if 200 <= response.status < 300:
-                coding = ",".join(response.header_values("content-encoding"))
-                text = robots.to_text(codings.decode(response.payload(), coding, robots.MAX_BYTES + 1)[0])
+                text = robots.to_text(response.decoded(robots.MAX_BYTES + 1).content)
                 if "delay" in text.lower():
                     request.crawl_delay = self.crawl_delay(
                         item, self._brief.robots(text, user_agent(item.template.http))

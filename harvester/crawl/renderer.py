@@ -16,7 +16,7 @@ from harvester.crawl.results import Ledger, Result
 from harvester.crawl.sites import Sites
 from harvester.crawl.station import Station
 from harvester.crawl.waiting import Event
-from harvester.extract import codings, media, media_type
+from harvester.extract import media, media_type
 from harvester.fetch.wire import Response
 from harvester.rules import hops, sharing
 from harvester.rules.patterns import Patterns
@@ -108,8 +108,7 @@ def is_wanted(item: Item, response: Response) -> bool:
         return False
     if (kind := media.format_of(media_type(response.header("content-type")))) != "undeclared":
         return kind in ("html", "xhtml")
-    coding = ",".join(response.header_values("content-encoding"))
-    return media.looks_like_html(codings.decode(response.payload(), coding, media.SNIFF_BYTES)[0])
+    return media.looks_like_html(response.decoded(media.SNIFF_BYTES).content)
 
 
 @functools.lru_cache(maxsize=64)

@@ -9,7 +9,7 @@ from harvester.archive.records import label
 from harvester.crawl.brief import Brief
 from harvester.crawl.lanes import Item
 from harvester.crawl.waiting import in_thread
-from harvester.extract.prose import Prose
+from harvester.extract.prose import PROSE_BYTES, Prose
 from harvester.fetch.wire import Response
 from harvester.rules import answers, hops
 from harvester.rules.answers import Answer, Kind
@@ -62,7 +62,7 @@ def answer_of(
     answer = Answer(kind, status, digest, size, len(links), _is_dead_end(item, links), target, is_suspicious)
     if not needs_gist(answer):
         return answer
-    prose = Prose(response.payload(), ",".join(response.header_values("content-encoding")))
+    prose = Prose(response.decoded(PROSE_BYTES), response.header("content-type"))
     # Pictures tell a comic's pages apart, but a notice may have a tracking pixel with a new name each time.
     embeds = [] if answer.is_dead_end else [link.url for link in links if link.hop == hops.EMBED]
     return answer._replace(gist=answers.gist_of(prose.visible, embeds))

@@ -12,7 +12,7 @@ from harvester.crawl.lanes import Lane
 from harvester.crawl.results import Result
 from harvester.crawl.station import Station
 from harvester.crawl.waiting import in_thread
-from harvester.extract.prose import Prose
+from harvester.extract.prose import PROSE_BYTES, Prose
 from harvester.fetch.wire import Response
 from harvester.rules import hops, urls
 from harvester.rules.policies import Page
@@ -34,7 +34,7 @@ def score_links(brief: Brief, result: Result, response: Response) -> None:
 
         @functools.cache
         def prose() -> Prose:
-            return Prose(response.payload(), ",".join(response.header_values("content-encoding")))
+            return Prose(response.decoded(PROSE_BYTES), response.header("content-type"))
 
         def anchors() -> dict[str, str]:
             return {href: text for to, text in prose().anchors() if text and (href := urls.resolve(to, page.url))}

@@ -22,13 +22,13 @@ class Body:
         self.url, self.via, self.collector, self.options = collector.url, via, collector, collector.options
         # Of several types browsers take the last.
         self._content_type = next((value for name, value in reversed(headers) if name == "content-type" and value), "")
-        self._coding = ",".join([value for name, value in headers if name == "content-encoding"])
+        self._coding = codings.header_value(headers)
         self.media_type = media.media_type(self._content_type)
         self.reader = ""  # the name of the extractor at work
         self._source = source
         self._paid_for = 0
         self._start: bytes | None = None
-        self._whole: tuple[bytes, str | None] | None = None
+        self._whole: codings.Decoded | None = None
         self._kind: sniffing.Kind | None = None
 
     @property
@@ -40,15 +40,15 @@ class Body:
     @property
     def start(self) -> bytes:
         if self._start is None:
-            self._start = b""
-            for piece in codings.stream(self._source, self._coding, self.options.max_streamed_size, lambda note: None):
-                self._start += piece[: START_BYTES - len(self._start)]
-                if len(self._start) == START_BYTES:
-                    break
+            self._start = b""  # This stays if the source fails, so that it is not tried again.
+            limit = self.options.max_streamed_size
+            pieces = codings.stream(self._source, self._coding, limit, lambda note: None, open_files=True)
+            self._start = codings.start_of(pieces, START_BYTES)
         return self._start
 
     def chunks(self) -> Iterator[bytes]:
-        for piece in codings.stream(self._sent, self._coding, self.options.max_streamed_size, self.collector.note):
+        limit = self.options.max_streamed_size
+        for piece in codings.stream(self._sent, self._coding, limit, self.collector.note, open_files=True):
             self.collector.clock.check()
             if piece:
                 yield piece
@@ -61,7 +61,7 @@ class Body:
 
     def text_chunks(self) -> Iterator[bytes]:
         """To be decoded value by value, with `decoder`."""
-        return charsets.without_wide_characters(self.chunks(), self.start)
+        return charsets.ascii_compatible(self.chunks(), self.start, self._content_type)
 
     def decoder(self) -> Callable[[bytes], str]:
         return charsets.value_decoder(self.start, self._content_type)
@@ -71,13 +71,13 @@ class Body:
         body, note = self._decoded()
         self._whole = None
         self.collector.note(note)
-        encoding = charsets.encoding_of(body, self._content_type, kind)
+        encoding = charsets.encoding_of(body, self._content_type, kind, self.url)
         body, cut = charsets.to_utf8(body, encoding, self.options.max_bytes)
         if cut:
             self.collector.note(codings.CUT)
         return body, encoding
 
-    def _decoded(self) -> tuple[bytes, str | None]:
+    def _decoded(self) -> codings.Decoded:
         if self._whole is None:
             self._whole = codings.decode(self._source(), self._coding, self.options.max_bytes)
         return self._whole
@@ -93,11 +93,11 @@ class Body:
         if named and not media.looks_like_html(self.start[: media.SNIFF_BYTES]):
             return named
         # A page is decoded only once: nearly all that is sent as one is one.
-        if (declared == "html" or declared == "xhtml") and sniffing.is_plainly_html(self._decoded()[0]):
+        if (declared == "html" or declared == "xhtml") and sniffing.is_plainly_html(self._decoded().content):
             return declared
         if sniffing.is_plainly_media(next(iter(self._source()), b"")):
             return "other"
-        opening = b"".join(charsets.without_wide_characters([self.start], self.start))
+        opening = b"".join(charsets.ascii_compatible([self.start], self.start, self._content_type))
         kind = sniffing.kind_of(self.start, opening, self.media_type)
         if kind not in ("html", "xhtml"):
             self._whole = None

@@ -1,4 +1,4 @@
-"""Content codings, undone in bounded time and memory however far the data would inflate."""
+"""Undoes content codings (Content-Encoding) in bounded time and memory, even for a decompression bomb."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from zlib_ng import zlib_ng
 
@@ -17,15 +18,22 @@ MAX_MEMBERS = 10_000
 
 _INPUT_STEP = 16_384
 _OUTPUT_STEP = 262_144
-# Room for headers, and for one whole block of a format that gives nothing until it has one.
+# The input may exceed the limit by this much, for headers and for a block that gives nothing until it is whole.
 _SLACK = 262_144
 _GZIP_MAGIC = b"\x1f\x8b\x08"
-_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to be skipped
+_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # The second is a skippable frame.
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _NAMES = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "x-deflate": "deflate", "br": "br", "zstd": "zstd"}
 
 Inflater = Callable[[Iterator[bytes]], Iterator[bytes]]
-Source = Callable[[], Iterable[bytes]]  # gives the same bytes from the start at each call
+Source = Callable[[], Iterable[bytes]]  # Each call gives the same bytes from the start.
+
+
+class Decoded(NamedTuple):
+    """Whatever could be decoded of a body, with a note if that is not simply all of it."""
+
+    content: bytes
+    note: str | None = None  # This is CUT, TOO_DEEP or "bad-encoding:NAME".
 
 
 class _Damaged(Exception):
@@ -49,43 +57,44 @@ class Replay:
             self._seen.append(piece)
             yield piece
 
-    def last_time(self) -> Iterator[bytes]:
-        """Read from the start without remembering any more."""
-        yield from self._seen
-        yield from self._rest
+
+def header_value(headers: Iterable[tuple[str, str]]) -> str:
+    """Return the codings that the Content-Encoding headers list, of which there may be several."""
+    return ",".join([value for name, value in headers if name.lower() == "content-encoding"])
 
 
-def decode(pieces: Iterable[bytes], content_encoding: str, limit: int) -> tuple[bytes, str | None]:
-    """At most `limit` bytes of the content, and a note if it was cut, damaged or wrongly labelled.
+def decode(pieces: Iterable[bytes], content_encoding: str, limit: int) -> Decoded:
+    """Return at most `limit` bytes of the content."""
+    content = io.BytesIO()
+    notes: list[str] = []
+    content.writelines(stream(Replay(pieces).__iter__, content_encoding, limit, notes.append, open_files=False))
+    return Decoded(content.getvalue(), CUT if CUT in notes else next(iter(notes), None))
 
-    The note is CUT, TOO_DEEP or "bad-encoding:NAME". Whatever could be decoded is returned with it.
+
+def stream(
+    source: Source, content_encoding: str, limit: int, note: Callable[[str], None], *, open_files: bool
+) -> Iterator[bytes]:
+    """Yield at most `limit` bytes of the content, and call `note` if it is cut, damaged or wrongly labelled.
+
+    With `open_files`, a compressed file such as sitemap.xml.gz is opened too. Servers label those in every possible
+    way, so no label then counts as wrong.
     """
     labels = _labels(content_encoding) or ["identity"]
-    note = TOO_DEEP if len(labels) > MAX_LAYERS else None
-    labels = labels[-MAX_LAYERS:]
-    while True:
-        label = labels.pop()
-        content, trouble = _undo(label, Replay(pieces), limit + _SLACK if labels else limit)
-        note = trouble if trouble == CUT else note or trouble
-        if not labels:
-            return content, note
-        pieces = [content]
-
-
-def stream(source: Source, content_encoding: str, limit: int, note: Callable[[str], None]) -> Iterator[bytes]:
-    """As `decode`, a piece at a time. A compressed file is opened too, whether or not a label admits to it."""
-    labels = _labels(content_encoding)
+    if len(labels) > MAX_LAYERS:
+        note(TOO_DEEP)
     for _ in range(MAX_LAYERS):
         label = labels.pop() if labels else "identity"
-        start = _take(source(), 256)[0]
-        recognised = _recognise(start, label)
+        start = start_of(source())
+        coding, inflater = _recognise(start, label)
         # Text often passes for the start of raw deflate or Brotli, which have no signature.
-        if recognised and (_BINARY.search(start) or _inflate(recognised[1], Replay(source()), _INPUT_STEP)[2]):
-            source = partial(_layer, *recognised, source, limit, note)
-        elif not labels:
+        if inflater and (_BINARY.search(start) or _starts_soundly(inflater, source)):
+            source = partial(_inflate, coding, inflater, source, limit, note)
+        else:
+            coding = "identity"
+        if start and coding != label and not open_files:
+            note(f"bad-encoding:{label}")
+        if not labels and (coding == "identity" or not open_files):
             break
-    if labels:
-        note(TOO_DEEP)
     for piece in source():
         yield piece[:limit]
         limit -= len(piece)
@@ -95,68 +104,21 @@ def stream(source: Source, content_encoding: str, limit: int, note: Callable[[st
 
 
 def _labels(content_encoding: str) -> list[str]:
-    # Servers put all sorts of things here, such as "none" and "utf-8". Like browsers, pass over them.
+    # Servers put all sorts of things here, such as "none" and "utf-8". Browsers ignore those too.
     return [_NAMES[name] for label in content_encoding.lower().split(",") if (name := label.strip()) in _NAMES]
 
 
-def _layer(coding: str, inflater: Inflater, source: Source, limit: int, note: Callable[[str], None]) -> Iterator[bytes]:
-    """Damage is met as in `_inflate`. The second attempt passes over what the first has given."""
-    given, singly_from = 0, sys.maxsize
-    for _ in range(2):
-        steps, made = _Steps(source(), limit, singly_from), 0
-        try:
-            for piece in inflater(iter(steps)):
-                made += len(piece)
-                if made > given:
-                    yield piece[given - made :]
-                    given = made
-        except _TooMuch:
-            note(CUT)
-            return
-        except _Damaged:
-            singly_from = steps.fed
-        else:
-            return
-    note(f"bad-encoding:{coding}")
+def start_of(pieces: Iterable[bytes], size: int = 256) -> bytes:
+    start = b""
+    for piece in pieces:
+        start += piece[: size - len(start)]
+        if len(start) == size:
+            break
+    return start
 
 
-class _Steps:
-    """A decompressor's input in small steps, and from some point on in single bytes."""
-
-    def __init__(self, pieces: Iterable[bytes], limit: int, singly_from: int) -> None:
-        self._pieces, self._most, self._singly_from = pieces, limit + limit // 8 + _SLACK, singly_from
-        self.fed = 0
-
-    def __iter__(self) -> Iterator[bytes]:
-        for piece in self._pieces:
-            for offset in range(0, len(piece), _INPUT_STEP):
-                if self.fed > self._most:
-                    raise _TooMuch
-                step = piece[offset : offset + _INPUT_STEP]
-                self.fed += len(step)
-                if self.fed >= self._singly_from:
-                    yield from (step[at : at + 1] for at in range(len(step)))
-                else:
-                    yield step
-
-
-def _undo(label: str, source: Replay, limit: int) -> tuple[bytes, str | None]:
-    start = _take(source, 256)[0]
-    bad = f"bad-encoding:{label}"
-    if recognised := _recognise(start, label):
-        coding, inflater = recognised
-        content, cut, whole = _inflate(inflater, source, limit)
-        # Text often passes for the start of raw deflate or Brotli, which have no signature.
-        if whole or (content and _BINARY.search(start)):
-            return content, CUT if cut else None if whole and coding == label else bad
-        if _BINARY.search(start):
-            return b"", CUT if cut else bad
-    content, cut = _take(source.last_time(), limit)
-    return content, CUT if cut else bad if content and label != "identity" else None
-
-
-def _recognise(start: bytes, label: str) -> tuple[str, Inflater] | None:
-    """A signature counts for more than the label."""
+def _recognise(start: bytes, label: str) -> tuple[str, Inflater | None]:
+    """Return the likely coding and its decompressor. A signature counts for more than the label."""
     if start.startswith(_GZIP_MAGIC):
         return "gzip", partial(_zlib, 31)
     if _ZSTD_MAGIC.match(start):
@@ -165,41 +127,64 @@ def _recognise(start: bytes, label: str) -> tuple[str, Inflater] | None:
         return "br", _brotli
     if label != "identity" and len(start) > 1 and start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0:
         return "deflate", partial(_zlib, 15)
-    return ("deflate", partial(_zlib, -15)) if label == "deflate" else None
+    return ("deflate", partial(_zlib, -15)) if label == "deflate" else ("identity", None)
 
 
-def _take(pieces: Iterable[bytes], limit: int) -> tuple[bytes, bool]:
-    content = io.BytesIO()
-    cut = _fill(content, pieces, limit)
-    return content.getvalue(), cut
+def _starts_soundly(inflater: Inflater, source: Source) -> bool:
+    try:
+        start_of(inflater(iter(_Steps(source(), _INPUT_STEP))), _INPUT_STEP)
+    except (_Damaged, _TooMuch):
+        return False
+    return True
 
 
-def _fill(content: io.BytesIO, pieces: Iterable[bytes], limit: int) -> bool:
-    """Whether there was more than the limit."""
-    for piece in pieces:
-        room = limit - content.tell()
-        content.write(piece[:room])
-        if len(piece) > room:
-            return True
-    return False
+def _inflate(
+    coding: str, inflater: Inflater, source: Source, limit: int, note: Callable[[str], None]
+) -> Iterator[bytes]:
+    """Undo one coding, as far as the data is sound.
 
-
-def _inflate(inflater: Inflater, source: Iterable[bytes], limit: int) -> tuple[bytes, bool, bool]:
-    """The content, whether a limit cut it, and whether it was sound as far as it was read."""
-    # A decompressor that meets damage drops all the output of that call, which may be the whole page.
-    # So a second attempt feeds it the failing step a byte at a time.
-    singly_from = sys.maxsize
-    for sound in (True, False):
-        content, steps = io.BytesIO(), _Steps(source, limit, singly_from)
+    A decompressor that meets damage drops all the output of that call, which may be the whole page. A second attempt
+    therefore feeds it the failing step byte by byte, and skips the output that the first attempt has yielded.
+    """
+    yielded, bytewise_from = 0, sys.maxsize
+    for _ in range(2):
+        steps, made = _Steps(source(), limit, bytewise_from), 0
         try:
-            cut = _fill(content, inflater(iter(steps)), limit)
+            for piece in inflater(iter(steps)):
+                made += len(piece)
+                if made > yielded:
+                    yield piece[yielded - made :]
+                    yielded = made
         except _TooMuch:
-            return content.getvalue(), True, sound
+            note(CUT)
+            return
         except _Damaged:
-            singly_from = steps.fed
+            bytewise_from = steps.fed
         else:
-            return content.getvalue(), cut, sound
-    return content.getvalue(), False, False
+            return
+    note(f"bad-encoding:{coding}")
+
+
+class _Steps:
+    """Feeds a decompressor in small steps, and in single bytes from the step that reaches `bytewise_from`."""
+
+    def __init__(self, pieces: Iterable[bytes], limit: int, bytewise_from: int = sys.maxsize) -> None:
+        self._pieces = pieces
+        self._max_input = limit + limit // 8 + _SLACK
+        self._bytewise_from = bytewise_from
+        self.fed = 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        for piece in self._pieces:
+            for offset in range(0, len(piece), _INPUT_STEP):
+                if self.fed > self._max_input:
+                    raise _TooMuch
+                step = piece[offset : offset + _INPUT_STEP]
+                self.fed += len(step)
+                if self.fed >= self._bytewise_from:
+                    yield from (step[at : at + 1] for at in range(len(step)))
+                else:
+                    yield step
 
 
 def _zlib(window_bits: int, steps: Iterator[bytes]) -> Iterator[bytes]:
@@ -209,7 +194,7 @@ def _zlib(window_bits: int, steps: Iterator[bytes]) -> Iterator[bytes]:
         while True:
             try:
                 output = member.decompress(data, _OUTPUT_STEP)
-            except zlib_ng.error as error:  # type: ignore[misc]  # its stub declares an instance
+            except zlib_ng.error as error:  # type: ignore[misc]  # Its stub declares an instance.
                 raise _Damaged from error
             yield output
             if member.eof:
@@ -219,7 +204,7 @@ def _zlib(window_bits: int, steps: Iterator[bytes]) -> Iterator[bytes]:
                 data = _more(steps)
         data = _following(member.unused_data, steps)
         if data and window_bits < 0:
-            raise _Damaged  # with no checksum, an early end may be chance
+            raise _Damaged  # Raw deflate has no checksum, so an early end may be chance.
         if not data.startswith(_GZIP_MAGIC):
             return
     raise _TooMuch
@@ -269,7 +254,7 @@ def _more(steps: Iterator[bytes]) -> bytes:
 
 
 def _following(data: bytes, steps: Iterator[bytes]) -> bytes:
-    """Enough of what comes after a member to tell another member from junk."""
+    """Return enough of what follows a gzip member or a zstd frame to tell another from trailing junk."""
     while len(data) < 4 and (step := next(steps, b"")):
         data += step
     return data

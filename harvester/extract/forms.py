@@ -16,10 +16,9 @@ def login_form(
     url: str, headers: Sequence[tuple[str, str]], payload: Iterable[bytes]
 ) -> tuple[str | None, dict[str, str]]:
     """Where the form with a password field is sent, and its hidden fields, which often hold a token."""
-    fields = dict(headers)
-    body = codings.decode(payload, fields.get("content-encoding", ""), _MAX_BYTES)[0]
-    body = charsets.to_utf8(body, charsets.encoding_of(body, fields.get("content-type", ""), "html"), _MAX_BYTES)[0]
-    for form in LexborHTMLParser(body).css("form"):
+    body = codings.decode(payload, codings.header_value(headers), _MAX_BYTES).content
+    markup = charsets.page_as_utf8(body, dict(headers).get("content-type", ""), _MAX_BYTES)
+    for form in LexborHTMLParser(markup).css("form"):
         if form.css_first("input[type=password i]"):
             action = urls.resolve(form.attributes.get("action") or "", url)
             hidden = (one.attributes for one in form.css("input[type=hidden i][name]"))

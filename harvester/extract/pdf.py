@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from harvester import text_encoding
 from harvester.extract import guesses, streams
 from harvester.extract.body import Body
 from harvester.extract.collector import LimitReached
@@ -111,12 +112,7 @@ def _text(string: bytes) -> str:
         raw = bytes.fromhex((digits + b"0" * (len(digits) % 2)).decode())
     else:
         raw = _ESCAPE.sub(_unescape, string[1:-1])
-    if raw.startswith((b"\xfe\xff", b"\xff\xfe")):
-        return raw.decode("utf-16", "replace").strip("\0 ")
-    try:
-        return raw.decode("utf-8-sig").strip("\0 ")
-    except UnicodeDecodeError:
-        return raw.decode("latin-1").strip("\0 ")
+    return text_encoding.decode(raw, text_encoding.of_file(raw)).strip("\0 ")
 
 
 def _unescape(escape: re.Match[bytes]) -> bytes:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Iterable
 from functools import cached_property
 
-from harvester.extract import codings
+from harvester.extract import charsets, codings
 
-MAX_BYTES = 2_000_000
+PROSE_BYTES = 2_000_000
 
 _TEXTUAL = re.compile(r"text/(?!css|javascript)|application/(?:[\w.+-]*\+)?(?:xml|json)|unknown")
 _CODE = re.compile(r"<(script|style)\b[^<>]*+>(.*?)(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -27,14 +26,12 @@ def is_textual(media_type: str) -> bool:
 class Prose:
     """Paragraphs come in lower case. `is_cut` says that the document went on beyond what was read."""
 
-    def __init__(self, payload: Iterable[bytes], content_encoding: str) -> None:
-        body, note = codings.decode(payload, content_encoding, MAX_BYTES)
-        self.is_cut = note is not None
-        try:
-            self._markup = body.decode()
-        except UnicodeDecodeError:
-            # The wrong letters, perhaps, but the same wrong ones on every page.
-            self._markup = body.replace(b"\0", b"").decode("latin-1")
+    def __init__(self, body: codings.Decoded, content_type: str | None) -> None:
+        self.is_cut = body.note is not None
+        # Escapes keep two pages apart where a false label would turn both into replacement characters.
+        self._markup = charsets.page_as_utf8(body.content, content_type or "", 4 * PROSE_BYTES).decode(
+            errors="backslashreplace"
+        )
 
     @cached_property
     def visible(self) -> list[str]:

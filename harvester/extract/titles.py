@@ -22,8 +22,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
 def title_of(body: bytes, content_type: str) -> str:
     """On one line, and empty if there is none. `body` need be only the start of the page."""
-    encoding = charsets.encoding_of(body, content_type, "html")
-    for found in _TITLE_OR_DECOY.finditer(charsets.to_utf8(body, encoding, 4 * MAX_BYTES)[0]):
+    for found in _TITLE_OR_DECOY.finditer(charsets.page_as_utf8(body, content_type, 4 * MAX_BYTES)):
         if found["title"] is not None:
             text = html.unescape(found["title"][: 8 * _MAX_LENGTH].decode(errors="replace"))
             return " ".join(_CONTROLS.sub(" ", text).split())[:_MAX_LENGTH]

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from harvester.extract import codings
 from harvester.fetch.spool import Spool
 
 Truncation = Literal["length", "time", "disconnect", "unspecified"]
@@ -108,6 +109,10 @@ class Response:
     def chunked(self) -> bool:
         return self._dechunker is not None
 
+    @property
+    def content_encoding(self) -> str:
+        return ",".join(self.header_values("content-encoding"))
+
     def header(self, name: str) -> str | None:
         return self._first_values.get(name)
 
@@ -124,6 +129,10 @@ class Response:
         for piece in pieces:
             yield dechunker.feed(piece)[0]
         yield dechunker.end()
+
+    def decoded(self, limit: int) -> codings.Decoded:
+        """Return at most `limit` bytes of the body, with its content codings undone."""
+        return codings.decode(self.payload(), self.content_encoding, limit)
 
     def feed(self, data: bytes) -> None:
         if not self.status:

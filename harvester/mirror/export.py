@@ -127,7 +127,7 @@ class _Export:
         if not self._settings.signatures:
             return b""
         response = self._read(payload, 1 << 19)
-        return codings.decode(response.payload(), _coding(response), 32)[0]
+        return response.decoded(32).content
 
     def _read(self, payload: Payload, most: float = math.inf) -> Response:
         storage, name = self._storage, payload.file
@@ -147,14 +147,14 @@ class _Export:
         kind = media.format_of(payload.media_type)
         is_rewritten = self._settings.rewrite_links and response.payload_size <= _MAX_REWRITTEN
         is_rewritten &= kind in ("html", "xhtml", "css") and parts[-1].lower().endswith((".html", ".htm", ".css"))
-        if not is_rewritten and not _coding(response):
+        if not is_rewritten and not response.content_encoding:
             return response.payload()
-        body, note = codings.decode(response.payload(), _coding(response), _MAX_DECODED)
+        body, note = response.decoded(_MAX_DECODED)
         if note == codings.CUT:
             raise _Unreadable(f"it is over {_MAX_DECODED // 1_000_000} MB when decompressed")
         if not is_rewritten or kind is None or len(body) > _MAX_REWRITTEN:
             return [body]
-        encoding = charsets.encoding_of(body, response.header("content-type") or "", kind)
+        encoding = charsets.encoding_of(body, response.header("content-type") or "", kind, payload.url)
         text = charsets.to_utf8(body, encoding, _MAX_DECODED)[0].removeprefix(codecs.BOM_UTF8)
         rewriter = Rewriter(payload.url, encoding, lambda href: self._link(href, parts))
         text = rewriter.sheet(text) if kind == "css" else rewriter.page(text)
@@ -194,7 +194,3 @@ class _Export:
 
 class _Unreadable(Exception):
     pass
-
-
-def _coding(response: Response) -> str:
-    return ",".join(response.header_values("content-encoding"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from harvester.archive.reading import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
-from harvester.extract import charsets, codings, media, text
+from harvester.extract import charsets, media, text
 from harvester.planning import jobs as planning
 from harvester.planning.definition import Revisit
 from harvester.rules import changes, hops, revisits, urls
@@ -134,6 +134,6 @@ def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[bytes] | 
     except StorageError as error:
         log.warning("%s is taken to have changed, since its capture cannot be read: %s", payload.url, error)
         return None
-    body = codings.decode(response.payload(), ",".join(response.header_values("content-encoding")), text.MAX_BYTES)[0]
-    encoding = charsets.encoding_of(body, response.header("content-type") or "", "html")
-    return [*map(text.lasting, text.blocks(charsets.to_utf8(body, encoding, text.MAX_BYTES)[0]))]
+    body = response.decoded(text.MAX_BYTES).content
+    markup = charsets.page_as_utf8(body, response.header("content-type") or "", text.MAX_BYTES)
+    return [*map(text.lasting, text.blocks(markup))]

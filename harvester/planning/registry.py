@@ -165,7 +165,7 @@ def import_bytes(database: Database, data: bytes, source: str, column: str | Non
 
 def _hosts(data: bytes, source: str, column: str | None, done: Imported) -> Iterator[tuple[str, dict[str, str] | None]]:
     # A registry's list has millions of plain names, which need none of the care that a typed list does.
-    if not column and not data.startswith(b"PK\x03\x04") and (lines := _lines_of_list(data, source)):
+    if not column and not decoding.is_workbook(data) and (lines := _lines_of_list(data, source)):
         for number, line in enumerate(lines):
             if (plain := _PLAIN.fullmatch(line.strip().lower())) and addresses.is_top_level_domain(plain[2]):
                 lines[number] = ""

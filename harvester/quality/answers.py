@@ -36,14 +36,6 @@ class Answer(NamedTuple):
     def is_revisit(self) -> bool:
         return self.entry.media_type == cdxj.REVISIT
 
-    @property
-    def coding(self) -> str:
-        return coding_of(self.response)
-
-
-def coding_of(response: Response) -> str:
-    return ",".join(response.header_values("content-encoding"))
-
 
 def in_file(stream: Summed, name: str, scratch: Path, wanted: Wanted = lambda _: 0) -> Iterator[Answer]:
     try:

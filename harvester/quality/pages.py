@@ -14,10 +14,10 @@ from urllib.parse import quote, urlencode
 from harvester.archive.reading import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
-from harvester.extract import codings, media, titles
+from harvester.extract import media, titles
 from harvester.fetch.wire import Response
 from harvester.quality import misses, review
-from harvester.quality.answers import Answer, coding_of
+from harvester.quality.answers import Answer
 from harvester.quality.standing import Standing
 from harvester.reports.job import JobReport
 from harvester.rules.misses import role_of
@@ -140,7 +140,7 @@ def _is_html(media_type: str) -> bool:
 
 
 def _title(response: Response) -> str:
-    body = codings.decode(response.payload(), coding_of(response), titles.MAX_BYTES)[0]
+    body = response.decoded(titles.MAX_BYTES).content
     return titles.title_of(body, response.header("content-type") or "")
 
 

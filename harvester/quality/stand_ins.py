@@ -20,7 +20,7 @@ from harvester.archive.writer import Writer
 from harvester.extract import codings
 from harvester.fetch.wire import Response
 from harvester.quality import cdxj
-from harvester.quality.answers import Answer, coding_of
+from harvester.quality.answers import Answer
 
 MAX_DECODED = 200_000_000
 
@@ -72,9 +72,9 @@ def _stand_in(answer: Answer) -> Record | None:
         return records.headless_copy(answer.fields) if response.status == 304 or _is_unplayable(response) else None
     if not (_is_unplayable(response) and response.complete):
         return None
-    if not answer.coding:
+    if not response.content_encoding:
         return records.plain_copy(answer.fields, response, b"".join(response.payload()))
-    content, note = codings.decode(response.payload(), answer.coding, MAX_DECODED)
+    content, note = response.decoded(MAX_DECODED)
     if note == codings.CUT or (note and not content and response.payload_size):
         return None
     return records.plain_copy(answer.fields, response, content)
@@ -84,6 +84,6 @@ def _is_unplayable(response: Response) -> bool:
     if not response.status or response.status == 206:  # There is no response, or a range that cannot stand alone.
         return False
     # ReplayWeb.page knows each of these by this one spelling.
-    is_plain = coding_of(response) in ("", "gzip", "identity")
+    is_plain = response.content_encoding in ("", "gzip", "identity")
     is_framed_plainly = not response.chunked or response.header("transfer-encoding") == "chunked"
     return not (is_plain and is_framed_plainly and _STATUS_LINE.match(response.head))

@@ -14,7 +14,6 @@ from typing import Any
 from harvester.archive.reading import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
-from harvester.extract import codings
 from harvester.fetch.client import user_agent
 from harvester.planning.restraints import Released, site_name
 from harvester.reports import pruning
@@ -253,5 +252,4 @@ def _robots_text(database: Database, storage: Storage | None, job: Job, row: Row
     if not (payload and storage):  # its file is still open, and the job has its latest at hand
         return explaining.robots(database, job.id, row["host"], row["origin"])
     response = read_payload(storage, payload, 2 * robots.MAX_BYTES, Path(tempfile.gettempdir()))
-    coding = ",".join(response.header_values("content-encoding"))
-    return robots.to_text(codings.decode(response.payload(), coding, robots.MAX_BYTES)[0])
+    return robots.to_text(response.decoded(robots.MAX_BYTES).content)

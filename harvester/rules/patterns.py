@@ -41,10 +41,6 @@ class Patterns:
                 raise ValueError(f"the patterns from {members[0]!r} on are too large to compile") from None
             self._sets.append((automaton, members))
 
-    @property
-    def are_linear(self) -> bool:
-        return not self._backtracking
-
     def first_match(self, text: str) -> str | None:
         for automaton, members in self._sets:
             if found := automaton.Match(text):

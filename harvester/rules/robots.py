@@ -10,13 +10,14 @@ and several agents on one line. What a status code or a redirect means is the fe
 
 from __future__ import annotations
 
-import codecs
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from harvester import text_encoding
 
 MAX_BYTES = 512_000
 
@@ -134,8 +135,9 @@ def to_text(body: bytes) -> str:
     A body that reaches MAX_BYTES loses its unfinished last line, since half a rule matches more than the whole.
     """
     head = body[:MAX_BYTES]
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = head.decode("utf-16", "replace")
+    encoding = text_encoding.from_bom(head) or text_encoding.UTF8
+    if encoding != text_encoding.UTF8:
+        text = text_encoding.decode(head, encoding)
     else:
         text = _UTF8_BOM.sub(b"", head).decode("utf-8", "surrogateescape").translate(_UNDECODED)
     if len(body) >= MAX_BYTES and not body.startswith((b"\n", b"\r"), MAX_BYTES):

@@ -66,7 +66,7 @@ class Reader:
             if not text.strip():
                 raise Malformed(0, "the file is empty")
             if re.search(r"[\0-\x08\x0e-\x19\x1c-\x1f]", text[:20]):
-                raise Malformed(0, "this is not a text file")
+                raise Malformed(0, "this is not a text file, or is UTF-16 without a byte order mark; save it as UTF-8")
             if text.lstrip().startswith("<"):
                 return _of_xml(text, Draft(folder))
             if re.search(r"^[ \t]*(?i:project|network|download|control|system|indexer)\.", text, re.MULTILINE):

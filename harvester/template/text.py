@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
-import contextlib
 import re
 from pathlib import Path
+
+from harvester import text_encoding
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
 
@@ -39,21 +39,11 @@ def read_text(path: Path, most: int) -> str:
 
 def as_typed(data: bytes) -> str:
     """Undo what editors do to text: other encodings, other line ends, and no-break spaces from a pasted page."""
-    text = re.sub(r"\r+\n?", "\n", _decoded(data))
-    return text.replace("\xa0", " ").lstrip("\ufeff").rstrip("\0\x1a")
-
-
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if data[:4].count(0) == 2:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    # Text in another encoding is hardly ever valid UTF-8, and a declaration often outlives a change of encoding.
-    with contextlib.suppress(UnicodeDecodeError):
-        return data.decode()
-    if declared := _DECLARED.match(data):
-        with contextlib.suppress(LookupError, ValueError):
-            return data.decode(declared[1].decode())
-    return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    encoding = text_encoding.of_file(data)
+    # An XML declaration often outlives a conversion to UTF-8, so it does not overrule that encoding.
+    if encoding != text_encoding.UTF8 and (found := _DECLARED.match(data)):
+        declared = text_encoding.from_label(found[1].decode())
+        if declared and not declared.startswith("utf-"):
+            encoding = declared
+    text = re.sub(r"\r+\n?", "\n", text_encoding.decode(data, encoding))
+    return text.replace("\xa0", " ").rstrip("\0\x1a")

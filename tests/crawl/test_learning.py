@@ -13,6 +13,7 @@ from harvester import extract
 from harvester.crawl import lookout
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Result
+from harvester.extract.codings import Decoded
 from harvester.extract.prose import Prose
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
@@ -118,7 +119,7 @@ def test_terse_pages_under_wordless_lists_outlast_a_trap_in_their_folder(tmp_pat
 
 @pytest.mark.parametrize("piece", ["<a " + "href=" * 99 + "x" * 1900, "<a href=x>", "<script "])
 def test_unfinished_tags_by_the_megabyte_are_read_past(piece):
-    text = Prose([f'<a href="/a"><b>Light</b>house</a>{piece * (1_000_000 // len(piece))}'.encode()], "")
+    text = Prose(Decoded(f'<a href="/a"><b>Light</b>house</a>{piece * (1_000_000 // len(piece))}'.encode()), "")
     assert text.anchors() == [("/a", "light house")]
     assert text.visible[:2] == ["light", "house"]
 

@@ -40,9 +40,39 @@ def test_order_of_declarations(body, content_type, kind, expected):
     assert encoding_of(body, content_type, kind) == expected
 
 
-@pytest.mark.parametrize("codec", ["utf-16", "utf-16le", "utf-16be", "utf-8-sig"])
-def test_unicode_forms(codec):
-    assert links('<a href="/å?å">'.encode(codec)) == "L:/%C3%A5?%C3%A5"
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be"])
+def test_a_byte_order_mark_is_a_declaration(codec):
+    assert links('\ufeff<a href="/å?å">'.encode(codec)) == "L:/%C3%A5?%C3%A5"
+
+
+@pytest.mark.parametrize("codec", ["utf-16le", "utf-16be"])
+def test_utf16_declared_by_the_header_or_an_xml_declaration(codec):
+    assert links('<a href="/å?å">'.encode(codec), f"text/html; charset={codec}") == "L:/%C3%A5?%C3%A5"
+    assert links('<?xml version="1.0"?><html><a href="/å?å">'.encode(codec)) == "L:/%C3%A5?%C3%A5"
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        (b"<META CHARSET = 'KOI8-R'>", "koi8-r"),
+        (b'<meta content="text/html; charset=big5" http-equiv=Content-Type>', "big5"),
+        (b'<meta content="text/html; charset=big5">', "windows-1252"),
+        (b"<meta charset=bogus><meta charset=big5>", "big5"),
+        (b"<meta charset=big5 charset=koi8-r>", "big5"),
+        (b"<!-- <meta charset=big5> --><meta charset=koi8-r>", "koi8-r"),
+        (b'<p title="<meta charset=big5>"><meta charset=koi8-r>', "koi8-r"),
+        (b"<meta charset=utf-16>", "utf-8"),
+        (b"<meta charset=big5", "windows-1252"),
+        pytest.param(b"<p>" * 2000 + b"<meta charset=big5>", "big5", id="late"),
+    ],
+)
+def test_meta_declarations(markup, expected):
+    assert encoding_of(markup, "text/html", "html") == expected
+
+
+def test_the_top_level_domain_settles_a_guess_from_one_letter():
+    assert encoding_of(b"<p> \xe6 </p>", "", "html", "http://a.dk/") == "windows-1252"
+    assert encoding_of(b"<p> \xe6 </p>", "", "html", "http://a.pl:8000/") in ("windows-1250", "iso-8859-2")
 
 
 @pytest.mark.parametrize(
@@ -70,6 +100,7 @@ def test_bytes_that_are_wrong_for_the_declared_encoding():
         ("windows-1252", "Größere Bücher für die Königin. " * 20),
         ("windows-1251", "Национальная библиотека собирает и хранит страницы для будущих читателей. " * 5),
         ("shift_jis", "国立国会図書館は、日本のウェブサイトを収集して保存しています。" * 5),
+        ("iso-2022-jp", "国立国会図書館は、日本のウェブサイトを収集して保存しています。"),
         ("euc-kr", "국립중앙도서관은 한국의 웹사이트를 수집하고 보존합니다. " * 5),
         ("gb18030", "国家图书馆收集并保存中国的网站，供将来的读者使用和研究。" * 5),
         ("windows-1250", "Národní knihovna sbírá a uchovává české stránky, aby je příští čtenáři mohli číst. " * 5),
@@ -87,6 +118,6 @@ def test_common_pages_load_no_optional_library():
         for body in ("<img src=a>", "<meta charset=UTF-8><img src=\\xe5>", "<img src=\\xe5>"):
             headers = [("content-type", "text/html"), ("content-encoding", "gzip")]
             assert extract("http://a.test/", 200, headers, [gzip.compress(body.encode())], Options()).links
-        assert not {"bs4", "brotli", "backports.zstd", "webencodings"} & set(sys.modules)
+        assert not {"bs4", "brotli", "backports.zstd", "python_calamine"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", program], check=True)

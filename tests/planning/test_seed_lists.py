@@ -124,16 +124,31 @@ def test_nothing_like_a_seed_is_dropped_from_a_line_in_silence():
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings_and_line_ends(codec, end):
     result = load(end.join(["a.test/blå", "", "nothing", "b.test", ""]).encode(codec))
     assert (found(result), [row.line for row in result.bad_rows]) == ([A + "bl%C3%A5", B], [3])
 
 
-def test_lines_in_different_encodings():
-    result = load("a.test/å\n".encode() + "b.test/å".encode("cp1252"))
-    assert found(result) == [A + "%C3%A5", B + "%C3%A5"]
-    assert "Windows-1252" in result.notes[0]
+def test_a_line_garbled_by_mixed_encodings_is_a_bad_row():
+    result = load("a.test/blå\n".encode() + "b.test/blåbær\nb.test/rødgrød".encode("cp1252"))
+    assert found(result) == [B + "bl%C3%A5b%C3%A6r", B + "r%C3%B8dgr%C3%B8d"]
+    [row] = result.bad_rows
+    assert "garbled" in row.cause
+    assert result.notes == ["s.txt: is not UTF-8, so it was read as windows-1252"]
+
+
+@pytest.mark.parametrize(
+    ("codec", "text"),
+    [
+        ("cp1250", "łódź.pl\na.test/żółw"),
+        ("cp1251", "пример.рф\na.test/библиотека"),
+        ("cp932", "a.test/国立国会図書館のページ"),
+        ("cp874", "a.test/หอสมุดแห่งชาติ"),
+    ],
+)
+def test_the_encodings_of_other_alphabets_are_guessed(codec, text):
+    assert found(load(text.encode(codec))) == found(load(text))
 
 
 @pytest.mark.parametrize("password", ["s3cret", "s3cret@x", "x/s3cret", "x,s3cret", "s3cret,x", "s3cret#", "x s3cret"])
@@ -170,7 +185,8 @@ def test_an_empty_list(data):
     [
         (random.Random(1).randbytes(2000), "binary"),
         (bytes(2000), "binary"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"\.xls file or an encrypted"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "damaged workbook"),
+        ("a.test\nb.test".encode("utf-16-le"), "UTF-16 without a byte order mark"),
         (gzip.compress(b"a.test"), "compressed"),
         (b"{\\rtf1 a.test}", "rich text"),
         (b"<!DOCTYPE html>", "HTML"),
@@ -178,7 +194,7 @@ def test_an_empty_list(data):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_other_formats_are_refused(data, cause):
-    with pytest.raises(InputError, match=rf"s\.txt is .*{cause}.*: save"):
+    with pytest.raises(InputError, match=rf"s\.txt is .*{cause}.*: .*save"):
         load(data)
 
 

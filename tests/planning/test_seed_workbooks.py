@@ -1,17 +1,21 @@
-"""Seeds from XLSX workbooks."""
+"""Seeds from XLSX, XLS and ODS workbooks."""
 
 import contextlib
+import datetime
 import io
 import random
 import re
+import struct
 import zipfile
 
 import openpyxl
 import pytest
+import xlwt
 
 from harvester.errors import InputError
 from harvester.planning import seeds
-from harvester.planning.seeds import workbook
+from harvester.planning.seeds import workbook, workbook_reader
+from harvester.planning.seeds.decoding import UnreadableError
 
 A, B, C = "http://a.test/", "http://b.test/", "http://c.test/"
 SHEET = "xl/worksheets/sheet1.xml"
@@ -135,11 +139,12 @@ def test_as_other_programs_write_sheets(pattern, replacement):
     ("pattern", "replacement", "part", "cause"),
     [
         ("</sheetData>", "", SHEET, "damaged"),
-        ("<worksheet", '<!DOCTYPE x [<!ENTITY a "b">]><worksheet', SHEET, "damaged"),
+        ("(?s)(<worksheet.*)http", r'<!DOCTYPE x [<!ENTITY a "b">]>\1&a;', SHEET, "damaged"),
         ("<sheetData>", "<sheetData>" + " " * 6_000_000, SHEET, "200 times its size"),
-        ("xl/workbook", "word/document", "_rels/.rels", "not an .xlsx"),
+        ("</sheetData>", '<row r="1048576"><c r="XFD1048576"><v>1</v></c></row></sheetData>', SHEET, "far from"),
+        ("</sheetData>", '<row r="1048576"><c r="CA1048576"><v>1</v></c></row></sheetData>', SHEET, "far from"),
     ],
-    ids=["cut", "entities", "bomb", "document"],
+    ids=["cut", "entities", "bomb", "too many cells", "too much memory"],
 )
 def test_unreadable_workbooks(pattern, replacement, part, cause):
     with pytest.raises(InputError, match=cause):
@@ -152,10 +157,109 @@ def test_the_limit_on_unpacked_size(monkeypatch):
         load(book(S=[[A]] * 500))
 
 
-def test_damage_anywhere_is_an_input_error_or_harmless():
+def test_a_document_is_not_a_workbook():
+    with pytest.raises(InputError, match=r"not an \.xlsx"):
+        load(package({"word/document.xml": "<document/>"}))
+
+
+def test_a_shared_string_cannot_fill_the_memory(monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_MEMORY", 200_000_000)
+    rows = [["x" * 30_000] * 100] * 100
+    with pytest.raises(InputError, match="too much memory"):
+        load(xls(rows))
+
+
+def test_damage_anywhere_is_refused_or_harmless():
     data, chance = book({"A1": A}, S=[["Ann"], [B]]), random.Random(1)
     for place in range(4, len(data), 7):
         with pytest.raises(InputError):
             load(data[:place])
-        with contextlib.suppress(InputError):
-            load(data[:place] + chance.randbytes(1) + data[place + 1 :])
+        damaged = data[:place] + chance.randbytes(1) + data[place + 1 :]
+        # The reader is called in this process, since starting it so many times would take minutes.
+        with contextlib.suppress(UnreadableError):
+            workbook._check_package(damaged)
+            assert workbook_reader.answer(damaged).keys() in ({"sheets"}, {"refused"})
+
+
+def package(parts):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+    return file.getvalue()
+
+
+def xls(rows, link=None):
+    """`link` is a row, a column and a URL."""
+    made = xlwt.Workbook()
+    sheet = made.add_sheet("S")
+    as_date = xlwt.easyxf(num_format_str="DD-MM-YYYY")
+    for row, values in enumerate(rows):
+        for column, value in enumerate(values):
+            sheet.write(row, column, value, as_date if isinstance(value, datetime.date) else xlwt.Style.default_style)
+    if link:
+        # xlwt cannot write a hyperlink, so an HLINK record is put before the end of the sheet.
+        row, column, url = link
+        target = f"{url}\0".encode("utf-16-le")
+        record = struct.pack("<4H", row, row, column, column) + bytes.fromhex("d0c9ea79f9bace118c8200aa004ba90b")
+        record += struct.pack("<2I", 2, 3) + bytes.fromhex("e0c9ea79f9bace118c8200aa004ba90b")
+        record += struct.pack("<I", len(target)) + target
+        plain = sheet.get_biff_data()
+        sheet.get_biff_data = lambda: plain[:-4] + struct.pack("<2H", 0x1B8, len(record)) + record + plain[-4:]
+    file = io.BytesIO()
+    made.save(file)
+    return file.getvalue()
+
+
+def ods(rows):
+    """Each row is the XML of its cells. Two empty rows come first."""
+    prefixes = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    content = (
+        f'<office:document-content {prefixes} xmlns:xlink="http://www.w3.org/1999/xlink"><office:body>'
+        '<office:spreadsheet><table:table table:name="S">'
+        f'<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>{body}'
+        "</table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    mimetype = "application/vnd.oasis.opendocument.spreadsheet"
+    return package({"mimetype": mimetype, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
+
+
+def ods_cell(text, attributes='office:value-type="string"'):
+    return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+
+DATED = [["URL", "Added", "Pages"], [A, datetime.date(2026, 12, 1), 40], ["Bo", datetime.date(2027, 1, 2), 2.5]]
+METADATA = {A: {"Added": "2026-12-01", "Pages": "40"}, B: {"Added": "2027-01-02", "Pages": "2.5"}}
+
+
+def test_dates_numbers_and_links_in_xlsx():
+    assert load(book({"A3": B}, S=DATED)).metadata == METADATA
+
+
+def test_dates_numbers_and_links_in_xls():
+    assert load(xls(DATED, link=(2, 0, B))).metadata == METADATA
+
+
+def test_dates_links_and_formulas_in_ods():
+    gap = '<table:table-cell table:number-columns-repeated="2"/>'
+    date = ods_cell("01.12.26", 'office:value-type="date" office:date-value="2026-12-01"')
+    formula = """office:value-type="string" table:formula='of:=HYPERLINK("http://"&amp;[.D5];"Bo")'"""
+    rows = [
+        gap + ods_cell("URL") + ods_cell("Note"),
+        gap + ods_cell(f'<text:a xlink:href="{A}">Ann</text:a>') + date,
+        gap + ods_cell("Bo", formula) + ods_cell("b.test"),
+        gap + ods_cell("nothing"),
+    ]
+    result = load(ods(rows))
+    assert result.metadata == {A: {"Note": "2026-12-01"}, B: {"Note": "b.test"}}
+    assert [row.line for row in result.bad_rows] == [6]
+
+
+def test_a_table_away_from_the_corner_keeps_its_places():
+    result = load(book({"C4": A}, S=[[], [], [None, None, "URL"], [None, None, "Ann"], [None, None, "nothing"]]))
+    assert found(result) == [A]
+    assert [row.line for row in result.bad_rows] == [5]
+    assert result.notes == ['s.xlsx sheet "S": read column C ("URL")']

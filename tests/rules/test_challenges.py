@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harvester.extract.codings import Decoded
 from harvester.extract.prose import Prose
 from harvester.rules import challenges, load_on_site
 from tests.support.web import prose
@@ -9,7 +10,7 @@ from tests.support.web import prose
 
 def is_one(markup, status=200):
     page = markup.encode()
-    return challenges.may_be(page) and challenges.reads_as_one(page, Prose([page], "").visible, status)
+    return challenges.may_be(page) and challenges.reads_as_one(page, Prose(Decoded(page), "").visible, status)
 
 
 @pytest.mark.parametrize(

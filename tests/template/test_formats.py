@@ -20,9 +20,9 @@ SAMPLES = {
         obj("QuotaEnforcer", group_max_all_kb=7), rules=[rule("Odd"), rule("MatchesRegExp", regexp="æ'\\d")]
     ),
     "beans": beans(bean("DispositionProcessor", "d"), SHEET, bean("CrawlMetadata", "m"), overrides="m.operator=Blå"),
-    "text": "project.url a.test/æ\ndownload.fetchlevel 3\ncontrol.urlpriority png+2\n",
-    "xml": '<HarvestMan><url>a.test/æ</url><depth value="2"/></HarvestMan>',
-    "toml": 'quota.domain.bytes = "unlimited"\nwarc.info."a.b" = "æ"\n[[logins]]\nhost = "a.test"\nuser = "u"\n',
+    "text": "project.url a.test/blåbær\ndownload.fetchlevel 3\ncontrol.urlpriority png+2\n",
+    "xml": '<HarvestMan><url>a.test/blåbær</url><depth value="2"/></HarvestMan>',
+    "toml": 'quota.domain.bytes = "unlimited"\nwarc.info."a.b" = "blåbær"\n[[logins]]\nhost = "a.test"\nuser = "u"\n',
 }
 PREDEFINED = [name for name in builtin.names() if name != "default" and re.match("default_|front|host_|path_", name)]
 

@@ -42,7 +42,8 @@ from tests.support.shared import shared_data
 def test_a_pattern_keeps_its_meaning(pattern, matched, unmatched, is_linear):
     patterns = Patterns([translate(pattern)])
     assert matched is None or patterns.first_match(matched)
-    assert (patterns.first_match(unmatched), patterns.are_linear) == (None, is_linear)
+    assert patterns.first_match(unmatched) is None
+    assert bool(patterns._backtracking) != is_linear
 
 
 @pytest.mark.parametrize(

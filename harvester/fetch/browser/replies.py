@@ -25,7 +25,7 @@ def headers_of(reply: Reply, is_document: bool) -> list[tuple[str, str]]:
 def content_of(reply: Reply, limit: int) -> bytes | None:
     """None if it is over the limit, of which little more is then read."""
     pieces = [reply.body] if isinstance(reply.body, bytes) else reply.body
-    coding = ",".join(value for name, value in reply.headers if name.lower() == "content-encoding").lower()
+    coding = codings.header_value(reply.headers).lower()
     # Without a label nothing is undone: a script that fetches a .gz file means to inflate it itself.
     if any(name in coding for name in _CODINGS):
         content, note = codings.decode(pieces, coding, limit)

@@ -39,6 +39,8 @@ _ORDINARY = re.compile(
     r"((?:/(?!\.|%2[eE])[\w.%=&~+?-]*+)*+)(?<![.?])",
     re.ASCII,
 )
+# An accented Latin letter in UTF-8 looks like this (mojibake) once it has been read as windows-1252.
+_GARBLED = re.compile("[ÂÃ][\xa1-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
 _ADD_SCHEME = "put http:// before it if it is a host"
 
 
@@ -62,6 +64,8 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
         return [_too_long(address)]
     if "\ufffd" in address:
         return [Fault(address, "has characters that were lost in saving: type them again and save as UTF-8")]
+    if _GARBLED.search(address):
+        return [Fault(address, "has garbled letters, as when encodings are mixed: type them again and save as UTF-8")]
     if scheme := _WEB_SCHEME.match(address):
         prefix, rest = "https://" if scheme["secure"] else "http://", address[scheme.end() :]
     elif other := _OTHER_SCHEME.match(address):

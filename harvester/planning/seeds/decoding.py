@@ -1,20 +1,14 @@
-"""From the bytes of a text file to its characters."""
+"""Turns a seed file into text, and refuses the formats that are not text."""
 
 from __future__ import annotations
 
-import codecs
 import re
 
+from harvester import text_encoding
+
 _SAMPLE = 8192
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it begins with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _OTHER_FORMATS = {
-    "an old .xls file or an encrypted workbook": re.compile(rb"\xd0\xcf\x11\xe0"),
     "a compressed file": re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd"),
     "a PDF file": re.compile(rb"%PDF-"),
     "a rich text file": re.compile(rb"\{\\rtf"),
@@ -26,43 +20,23 @@ class UnreadableError(Exception):
     """A whole file is of no use. The message is a predicate that gives the cause and the fix."""
 
 
-def decode(data: bytes) -> tuple[str, bool]:
-    """The text, with \\n for every line end, and whether Windows-1252 had to be assumed for any of it."""
-    sample = data[:_SAMPLE]
+def is_workbook(data: bytes) -> bool:
+    """Tell whether the file is a ZIP package, as XLSX and ODS are, or an OLE compound file, as XLS is."""
+    return data.startswith((b"PK\x03\x04", b"PK\x05\x06", b"\xd0\xcf\x11\xe0"))
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """Return the text, with \\n for every line end, and the encoding that it was read in."""
     for kind, signature in _OTHER_FORMATS.items():
-        if signature.match(sample):
+        if signature.match(data[:_SAMPLE]):
             raise _not_text(kind)
-    codec = _wide_codec(sample)
-    start = sample.decode(codec or "latin-1", "replace").rstrip("\0")
-    if (sample and not start and not codec) or len(_CONTROL.findall(start)) > 1 + len(start) // 50:
-        raise _not_text("a binary file")
-    assumed = False
-    try:
-        text = data.decode(codec, "replace") if codec else data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        # Line by line, because lists are pasted together from several sources.
-        text, assumed = "\n".join(map(_decode_line, data.removeprefix(codecs.BOM_UTF8).splitlines())), True
-    text = text.rstrip("\0\x1a").lstrip("\ufeff")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), assumed
+    encoding = text_encoding.of_file(data)
+    text = text_encoding.decode(data, encoding)
+    start = text[:_SAMPLE].rstrip("\0") or text[:_SAMPLE]
+    if len(_CONTROL.findall(start)) > 1 + len(start) // 50:
+        raise _not_text("a binary file, or UTF-16 without a byte order mark")
+    return text.rstrip("\0\x1a").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), encoding
 
 
 def _not_text(kind: str) -> UnreadableError:
-    return UnreadableError(f"is {kind}: save the seeds as plain text, CSV or an .xlsx with no password")
-
-
-def _wide_codec(sample: bytes) -> str | None:
-    for mark, codec in _MARKS.items():
-        if sample.startswith(mark):
-            return codec
-    # URLs are mostly ASCII, which in UTF-16 has a zero in every other byte.
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 8 + 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", "replace")
+    return UnreadableError(f"is {kind}: save the seeds as UTF-8 text, CSV or a workbook")

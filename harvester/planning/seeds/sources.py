@@ -44,14 +44,14 @@ def from_file(path: Path, column: str | None = None) -> SeedList:
 
 
 def from_bytes(data: bytes, source: str, column: str | None = None, keeps_rows: bool = False) -> SeedList:
-    """The seeds in a plain list, a delimited table or an XLSX workbook, told apart by content.
+    """The seeds in a plain list, a delimited table or a workbook, told apart by content.
 
     `column` is a header, a letter or a number from 1. Raises InputError if the file as a whole is of no use.
     """
     if len(data) > MAX_BYTES:
         raise _unreadable(source, _TOO_LARGE)
     collector = Collector(keeps_rows)
-    read = _read_workbook if data.startswith((b"PK\x03\x04", b"PK\x05\x06")) else _read_text
+    read = _read_workbook if decoding.is_workbook(data) else _read_text
     try:
         read(data, source, (column or "").strip() or None, collector)
     except UnreadableError as error:
@@ -64,7 +64,7 @@ def _unreadable(source: str | Path, cause: str) -> InputError:
 
 
 def _read_workbook(data: bytes, source: str, column: str | None, into: Collector) -> None:
-    # Imported here so that zipfile and the XML parser do not slow the start of every command.
+    # The import is made here so that calamine and the XML parser do not slow the start of every command.
     from harvester.planning.seeds import workbook
 
     sheets = []
@@ -76,11 +76,11 @@ def _read_workbook(data: bytes, source: str, column: str | None, into: Collector
 
 
 def _read_text(data: bytes, source: str, column: str | None, into: Collector) -> None:
-    text, assumed = decoding.decode(data)
+    text, encoding = decoding.decode(data)
     if text.count("\n") > MAX_LINES:
         raise UnreadableError(f"has more than {MAX_LINES:,} lines: split it into smaller files")
-    if assumed:
-        into.note(source, "is not UTF-8, so it was read as Windows-1252")
+    if not encoding.startswith("utf-"):
+        into.note(source, f"is not UTF-8, so it was read as {encoding}")
     delimiter, text = delimited.declared(prefixes.taken_from(text, source, into))
     delimiter = delimiter or delimited.sniff(text, expected=column is not None)
     if delimiter or column:
