@@ -38,8 +38,8 @@ def guess(data: bytes, *, is_whole: bool = True, tld: bytes | None = None) -> st
     """
     detector = chardetng_py.EncodingDetector()
     detector.feed(data, last=is_whole)
-    # The library gives one encoding under Python's name for it.
-    return detector.guess(tld=tld, allow_utf8=True).lower().replace("cp874", "windows-874")
+    name: str = detector.guess(tld=tld, allow_utf8=True)
+    return "windows-874" if name == "cp874" else name.lower()  # Only this one comes under Python's name for it.
 
 
 def of_file(data: bytes) -> str:

@@ -1,4 +1,7 @@
-"""Links out of responses, one module per format. Nothing here does I/O, and no input makes it raise."""
+"""Finds the links in a response, with one module for each format.
+
+Nothing here does I/O, and no input makes it raise.
+"""
 
 from harvester.extract.collector import Found, Listing, Options
 from harvester.extract.interface import Document, Extractor

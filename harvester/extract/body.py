@@ -1,4 +1,4 @@
-"""A response's body, in the forms in which extractors read it. Each is made only when it is asked for."""
+"""Gives a response's body in the forms that extractors read. Each form is made only when it is asked for."""
 
 from __future__ import annotations
 
@@ -14,19 +14,22 @@ _PIECE = 262_144
 
 
 class Body:
-    """A `Document`, with more for the built-in extractors."""
+    """Implements the public `Document`, and adds the sniffed kind and decoded text that built-in extractors use."""
 
     def __init__(
         self, headers: Sequence[tuple[str, str]], source: codings.Source, via: str | None, collector: Collector
     ) -> None:
-        self.url, self.via, self.collector, self.options = collector.url, via, collector, collector.options
-        # Of several types browsers take the last.
+        self.url = collector.url
+        self.via = via
+        self.collector = collector
+        self.options = collector.options
+        # Browsers take the last of several Content-Type headers.
         self._content_type = next((value for name, value in reversed(headers) if name == "content-type" and value), "")
         self._coding = codings.header_value(headers)
         self.media_type = media.media_type(self._content_type)
-        self.reader = ""  # the name of the extractor at work
+        self.reader = ""  # This names the plug-in that is at work, as the context of its links.
         self._source = source
-        self._paid_for = 0
+        self._bytes_credited = 0
         self._start: bytes | None = None
         self._whole: codings.Decoded | None = None
         self._kind: sniffing.Kind | None = None
@@ -60,14 +63,14 @@ class Body:
         self.collector.take(reference, EMBED if embed else LINK, self.reader, base, when)
 
     def text_chunks(self) -> Iterator[bytes]:
-        """To be decoded value by value, with `decoder`."""
+        """Return the body as a stream in which ASCII is itself. `decoder` turns the values in it into text."""
         return charsets.ascii_compatible(self.chunks(), self.start, self._content_type)
 
     def decoder(self) -> Callable[[bytes], str]:
         return charsets.value_decoder(self.start, self._content_type)
 
     def text(self, kind: media.Format) -> tuple[bytes, str]:
-        """All of a page, sheet or script as UTF-8, and the encoding that it came in."""
+        """Return all of a page, style sheet or script as UTF-8, and the encoding that it came in."""
         body, note = self._decoded()
         self._whole = None
         self.collector.note(note)
@@ -76,6 +79,10 @@ class Body:
         if cut:
             self.collector.note(codings.CUT)
         return body, encoding
+
+    def page(self) -> tuple[bytes, str]:
+        """Return `text` for a body that is HTML or XHTML."""
+        return self.text("xhtml" if self.kind == "xhtml" else "html")
 
     def _decoded(self) -> codings.Decoded:
         if self._whole is None:
@@ -104,11 +111,12 @@ class Body:
         return kind
 
     def _sent(self) -> Iterator[bytes]:
+        """Yield the body as it was sent, and earn time for each byte the first time that it is read."""
         size = 0
         for piece in self._source():
             for offset in range(0, len(piece), _PIECE):
                 size += len(part := piece[offset : offset + _PIECE])
-                if size > self._paid_for:
-                    self.collector.clock.earn((size - self._paid_for) * SECONDS_PER_BYTE)
-                    self._paid_for = size
+                if size > self._bytes_credited:
+                    self.collector.clock.earn((size - self._bytes_credited) * SECONDS_PER_BYTE)
+                    self._bytes_credited = size
                 yield part

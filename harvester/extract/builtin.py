@@ -1,4 +1,4 @@
-"""The extractors that come with Harvester, as its entry points name them. A rare format is imported when it is met."""
+"""Defines the built-in extractors that the entry points name. A rare format's module is imported on first use."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from harvester.rules.urls import WEB_SCHEMES
 
 
 class Html:
-    """Also takes what is only labelled as a page, if no other extractor does."""
+    """Reads HTML and XHTML, and also a body that is only labelled as a page, if no other extractor takes it."""
 
     def accepts(self, body: Body) -> bool:
         is_labelled = media.format_of(body.media_type) in ("html", "xhtml") and body.kind not in ("css", "script")
@@ -17,10 +17,13 @@ class Html:
         return body.options.html and (is_page or (body.kind == "xhtml" and body.options.xml))
 
     def extract(self, body: Body) -> None:
-        html.read(*body.text("xhtml" if body.kind == "xhtml" else "html"), body.collector)
+        markup, encoding = body.page()
+        html.read(markup, encoding, body.collector)
 
 
 class Css:
+    """Reads style sheets."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.css and body.options.css_files and body.kind == "css"
 
@@ -31,7 +34,7 @@ class Css:
 
 
 class Scripts:
-    """Also guesses at JSON that no other extractor takes, as Heritrix's does."""
+    """Reads JavaScript. Like Heritrix's ExtractorJS, it also guesses at JSON that no other extractor takes."""
 
     def accepts(self, body: Body) -> bool:
         wanted = body.options.scripts and body.options.script_files
@@ -46,6 +49,8 @@ class Scripts:
 
 
 class Sitemaps:
+    """Reads sitemaps and sitemap indexes."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.sitemaps and body.kind in ("sitemap", "text-sitemap")
 
@@ -56,6 +61,8 @@ class Sitemaps:
 
 
 class Feeds:
+    """Reads RSS, Atom and JSON Feed."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.feeds and body.kind in ("feed", "json-feed")
 
@@ -66,6 +73,8 @@ class Feeds:
 
 
 class Oai:
+    """Reads the answers of an OAI-PMH repository."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.oai and body.kind == "oai"
 
@@ -76,6 +85,8 @@ class Oai:
 
 
 class Json:
+    """Reads JSON of no known schema."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.json_files and body.kind == "json"
 
@@ -86,6 +97,8 @@ class Json:
 
 
 class Xml:
+    """Reads SVG, and XML of no known schema."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.xml and body.kind in ("xml", "svg")
 
@@ -96,6 +109,8 @@ class Xml:
 
 
 class Pdf:
+    """Reads the link actions of PDF files."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.pdf and body.kind == "pdf"
 
@@ -106,6 +121,8 @@ class Pdf:
 
 
 class Office:
+    """Reads Microsoft Office, OpenDocument and RTF files."""
+
     def accepts(self, body: Body) -> bool:
         return body.options.office and body.kind in ("zipped-office", "binary-office", "rtf")
 

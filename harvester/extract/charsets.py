@@ -20,7 +20,7 @@ META_BYTES = 65_536
 _STEP = 1 << 20
 # The detector reads about 10 MB a second, so it is shown only this much, from just before the first non-ASCII byte.
 _SAMPLE_BYTES = 4096
-_NOT_PLAIN_ASCII = re.compile(rb"[\x1b\x80-\xff]")  # ISO-2022-JP is written in ASCII with escape characters.
+_ESCAPE = b"\x1b"  # ISO-2022-JP is written in ASCII with escape characters.
 _TLD = re.compile(r"https?://[^/]*\.([a-z][a-z0-9-]*)(?::\d+)?/")
 _UTF16_XML_DECLARATIONS = {b"<\0?\0x\0": "utf-16le", b"\0<\0?\0x": "utf-16be"}
 _PARAMETER = re.compile(r"""charset\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s;,"'][^\s;,]*+))""", re.IGNORECASE)
@@ -36,7 +36,7 @@ def encoding_of(body: bytes, content_type: str, kind: Format, url: str = "") -> 
     """Return the encoding that a byte order mark, the header or the content declares, or else a guess."""
     if declared := text_encoding.from_bom(body) or _from_header(content_type, body) or _from_content(body, kind):
         return declared
-    if body.isascii() and b"\x1b" not in body:
+    if body.isascii() and _ESCAPE not in body:
         # There is nothing to guess from, but a character reference in a query is sent in the page's encoding.
         return WESTERN if kind == "html" else UTF8
     return _guess(body, url)
@@ -100,11 +100,19 @@ def value_decoder(start: bytes, content_type: str) -> Callable[[bytes], str]:
 
 
 def _guess(body: bytes, url: str) -> str:
-    first = _NOT_PLAIN_ASCII.search(body)
-    start = max(first.start() - 16, 0) if first else 0
+    start = max(_end_of_ascii(body) - 16, 0)
     tld = _TLD.match(url)
     sample = body[start : start + _SAMPLE_BYTES]
     return text_encoding.guess(sample, is_whole=False, tld=tld[1].encode() if tld else None)
+
+
+def _end_of_ascii(body: bytes) -> int:
+    """Return the offset of the first byte that says something about the encoding."""
+    try:
+        body.decode("ascii")  # This is many times as fast as a regular expression.
+    except UnicodeDecodeError as error:
+        return error.start
+    return body.find(_ESCAPE)
 
 
 def _from_parameter(content_type: str) -> str | None:

@@ -30,7 +30,7 @@ Source = Callable[[], Iterable[bytes]]  # Each call gives the same bytes from th
 
 
 class Decoded(NamedTuple):
-    """Whatever could be decoded of a body, with a note if that is not simply all of it."""
+    """Holds whatever could be decoded of a body, with a note if it was cut, damaged or wrongly labelled."""
 
     content: bytes
     note: str | None = None  # This is CUT, TOO_DEEP or "bad-encoding:NAME".
@@ -45,7 +45,7 @@ class _TooMuch(Exception):
 
 
 class Replay:
-    """Pieces that are fetched only when needed and can be read again from the start."""
+    """Takes pieces from an iterator only when they are needed, and keeps them so that they can be read again."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self._rest = iter(pieces)

@@ -1,4 +1,4 @@
-"""What one response has yielded so far, and the limits on it."""
+"""Collects the links that one response yields, and enforces the limits on their number, size and time."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from harvester.rules.hops import EMBED, GUESS, LINK, REDIRECT, Link
 SCHEMES = (*urls.WEB_SCHEMES, "ftp://", "ftps://", "sftp://")
 MAX_GUESSES = 500
 MAX_SECONDS = 3.0
-# A stream earns more time by its size as it was sent and by what it yields. A bomb has little of either.
-SECONDS_PER_BYTE, SECONDS_PER_LINK, MAX_EARNED = 1e-6, 1e-3, 57.0
-# Above the crawler's own limit, so that a URL which is merely too long is logged as that.
+# A stream earns more time by its size as sent and by the links it yields. A decompression bomb has little of either.
+SECONDS_PER_BYTE = 1e-6
+SECONDS_PER_LINK = 1e-3
+MAX_EARNED = 57.0
+# This is above the crawler's own limit, so that a URL which is merely too long is logged as that.
 MAX_REFERENCE = 4 * urls.MAX_LENGTH
 # A long base URL multiplies the size of every short reference.
 MAX_URL_TEXT = 16_000_000
@@ -27,15 +29,17 @@ _SHOWING = ("img/", "source/", "video/", "audio/")
 
 @dataclass(frozen=True)
 class Options:
+    """Says which formats and kinds of link are extracted, and within which limits."""
+
     html: bool = True
     css: bool = True
-    scripts: bool = True  # guesses, and the imports of modules
-    forms: bool = False  # the actions of GET forms
-    tidy: bool = False  # read pages with Beautiful Soup as well
+    scripts: bool = True  # This covers guesses and the imports of modules.
+    forms: bool = False  # This covers the actions of GET forms.
+    tidy: bool = False  # Pages are read with Beautiful Soup as well.
     css_files: bool = True
     script_files: bool = True
     inline_scripts: bool = True
-    values: bool = True  # guesses from the values of options and parameters
+    values: bool = True  # URLs are guessed from the values of option and param elements.
     frames_are_links: bool = False
     sitemaps: bool = True
     feeds: bool = True
@@ -46,26 +50,28 @@ class Options:
     office: bool = True
     plugins: tuple[str, ...] = ()
     max_streamed_size: int = 200_000_000
-    max_bytes: int = 16_000_000  # decoded bytes parsed per document
+    max_bytes: int = 16_000_000  # This many decoded bytes of a document are parsed.
     max_links: int = 50_000
-    agent: str = "harvester"  # the token by which meta tags and X-Robots-Tag may address this crawler
+    agent: str = "harvester"  # Meta tags and X-Robots-Tag may address the crawler by this token.
 
 
 class Listing(NamedTuple):
-    """What a page of a feed or of an OAI-PMH list holds, as far as the decision to go on needs it."""
+    """Describes a page of a feed or of an OAI-PMH list, so that the crawler can decide whether to fetch the next."""
 
     entries: int
-    checksum: int  # of what names them
-    last_page: str | None = None  # that the last entry links to
-    answered: float | None = None  # by the repository's clock
+    checksum: int  # The checksum covers the URLs or identifiers of the entries.
+    last_page: str | None = None  # The last entry links to this page.
+    answered: float | None = None  # This is the responseDate, by the repository's own clock.
 
 
 @dataclass
 class Found:
+    """Holds all that extraction found in one response."""
+
     links: list[Link] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # crawl log annotations: no spaces or commas
+    notes: list[str] = field(default_factory=list)  # These go into the crawl log, so they have no spaces or commas.
     listing: Listing | None = None
-    refreshes_itself: bool = False  # which is no link, but is how some cookie gates work
+    refreshes_itself: bool = False  # A refresh to the same URL is no link, but some cookie gates work that way.
 
 
 class LimitReached(Exception):
@@ -76,7 +82,7 @@ class LimitReached(Exception):
 
 
 class Clock:
-    """An allowance of processor time, so that a busy machine finds the same links as an idle one."""
+    """Limits the processor time spent on a document, so that a busy machine finds the same links as an idle one."""
 
     def __init__(self) -> None:
         self._deadline = time.thread_time() + MAX_SECONDS
@@ -91,7 +97,7 @@ class Clock:
     def tick(self) -> None:
         """Call this once for each small step; it looks at the time now and then."""
         self._ticks += 1
-        if not self._ticks & 31:
+        if self._ticks % 32 == 0:
             self.check()
 
     def check(self) -> None:
@@ -124,6 +130,7 @@ class Collector:
     def add(
         self, reference: str, hop: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
     ) -> None:
+        """Resolve a reference from a page, style sheet, script or header, and keep it as a link."""
         reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
         if hop == REDIRECT and (not reference or _resolve(reference[:MAX_REFERENCE], base, encoding) == self.url):
             self._refreshes_itself = True
@@ -148,12 +155,12 @@ class Collector:
         elif nofollow or not known.nofollow:
             return
         self._links[url, hop] = Link(url, hop, context, nofollow)
-        # Of two routes that are as long the first is kept, and a picture that links to itself is a part of its page.
+        # The frontier keeps the first of two equally long hop paths, so an image's embed must precede a link to it.
         if hop == EMBED and context.startswith(_SHOWING) and (url, LINK) in self._links:
             self._links[url, LINK] = self._links.pop((url, LINK))
 
     def resolve(self, reference: str, base: str | None = None) -> str | None:
-        """For the formats that are read as a stream. None if it is no URL, or is the document's own."""
+        """Resolve a reference from a streamed format. Return None if it is no URL, or is the document's own."""
         reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
         if not reference or len(reference) > MAX_REFERENCE:
             return None
@@ -163,14 +170,14 @@ class Collector:
     def take(
         self, reference: str, hop: str, context: str, base: str | None = None, modified: float | None = None
     ) -> str | None:
-        """As `add`, for those formats. Returns the URL."""
+        """Resolve a reference from a streamed format, keep it as a link, and return its URL."""
         self.clock.tick()
         if url := self.resolve(reference, base):
-            self.put(Link(url, hop, context, False, modified))
+            self.put(Link(url, hop, context, modified=modified))
         return url
 
     def put(self, link: Link) -> None:
-        """Of a URL that is named twice the later date is kept."""
+        """Keep a resolved link. If a URL is named twice, the later date is kept."""
         known = self._links.get(key := (link.url, link.hop))
         if known is None:
             self._url_text += len(link.url)
@@ -210,7 +217,10 @@ def _directory(base: str) -> str:
 
 @lru_cache(maxsize=16_384)
 def _resolve_in(directory: str, reference: str, encoding: str) -> str | None:
-    """The pages of one directory share most of their links. Empty if the rest of the base may matter."""
+    """Resolve with a cache, since the pages of one directory share most of their links.
+
+    The result is empty if the rest of the base URL may matter.
+    """
     url = urls.resolve(reference, directory, encoding)
     if url is None or not url.startswith(SCHEMES):
         return None

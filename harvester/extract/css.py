@@ -1,4 +1,4 @@
-"""References in style sheets."""
+"""Finds the references in style sheets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from harvester.extract.patterns import many
 
 
 def _keyword(word: str) -> bytes:
-    """Any letter may be in either case, or escaped."""
+    """Return a pattern for a CSS keyword, any letter of which may be in either case, or escaped."""
     spellings = (
         rf"(?:{c}|{c.upper()}|\\(?:0{{0,4}}(?i:{ord(c):x}|{ord(c.upper()):x})\s?|(?i:{c})))" if c.isalpha() else c
         for c in word
@@ -27,7 +27,7 @@ _TOKENS = b"|".join(
         rb"(?P<string>%b)" % _STRING,
         rb"(?<![\w-])%b\(\s*+(?P<url>%b|%b)" % (_keyword("url"), _STRING, many(rb"[^)\\]++", _ESCAPED)),
         rb"@%b%b(?P<import>%b)?" % (_keyword("import"), many(rb"\s++", _COMMENT), _STRING),
-        rb"@(?i:namespace|(?:-moz-)?document)[^;{]*+",  # these name things, and load nothing
+        rb"@(?i:namespace|(?:-moz-)?document)[^;{]*+",  # These rules name things, and load nothing.
         rb"(?P<set>(?i:image-set)\()",
         rb"\\[\s\S]",
     )
@@ -38,19 +38,19 @@ _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})(?:\r\n|\s)?|\r\n|[\n\r\f]|(.))", 
 
 
 def references(sheet: bytes, clock: Clock) -> Iterator[str]:
-    """Whatever url(), @import and image-set() name, in a sheet or a style attribute."""
+    """Yield whatever url(), @import and image-set() name, in a style sheet or a style attribute."""
     return (reference for reference, _, _ in places(sheet, clock))
 
 
 def places(sheet: bytes, clock: Clock) -> Iterator[tuple[str, int, int]]:
-    """Each reference with where it begins and ends, any quotes included."""
-    position = depth = 0  # of parentheses, counted only inside image-set()
+    """Yield each reference with the offsets at which it begins and ends, any quotes included."""
+    position = depth = 0  # The depth of parentheses is counted only inside image-set().
     while token := (_INSIDE_SET if depth else _OUTSIDE_SET).search(sheet, position):
         clock.tick()
         position, kind = token.end(), token.lastgroup
         if kind == "url" or kind == "import" or (kind == "string" and depth == 1):
             if position - token.start(kind) <= MAX_REFERENCE:
-                yield _value(token[kind].decode(errors="replace")), *token.span(kind)
+                yield _value(token[kind].decode(errors="replace")), token.start(kind), token.end(kind)
             if kind == "url" and depth:
                 depth += 1
         elif kind in ("set", "open"):
@@ -62,7 +62,7 @@ def places(sheet: bytes, clock: Clock) -> Iterator[tuple[str, int, int]]:
 
 
 def _value(written: str) -> str:
-    """Empty for what a browser would reject as a bad string or a bad URL."""
+    """Return the unescaped value, or nothing if a browser would reject it as a bad string or a bad URL."""
     if written.startswith(("'", '"')):
         written = written[1:-1] if written.endswith(written[0]) else ""
     elif re.search(r"""[\t\n\f\r "'(]""", _ESCAPE.sub("_", written).rstrip()):

@@ -1,4 +1,4 @@
-"""Dates as sitemaps, feeds and repositories write them."""
+"""Parses dates as sitemaps, feeds and repositories write them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _ZONE = re.compile(r" ?(?:UTC|GMT|Z)$| (?=[+-]\d\d:?\d\d$)")
 
 
 def seconds(text: str) -> float | None:
-    """Since 1970. With no zone it is UTC. A day stands for its end, or a change later that day would seem old."""
+    """Return the date in seconds since 1970. A time with no zone is taken as UTC.
+
+    A day stands for its end, since a change later that day would otherwise seem old.
+    """
     if not 7 < len(text) < 60:
         return None
     try:
@@ -24,8 +27,8 @@ def seconds(text: str) -> float | None:
         since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return None
-    return since if since > 86_400 else None  # the first day of 1970 is how a database says that it does not know
+    return since if since > 86_400 else None  # Databases give the first day of 1970 for an unknown date.
 
 
-def latest(one: float | None, other: float | None) -> float | None:
-    return max(one or 0, other or 0) or None
+def latest(first: float | None, second: float | None) -> float | None:
+    return max(first or 0, second or 0) or None

@@ -1,8 +1,8 @@
-"""The elements of an XML stream, however it is broken.
+"""Finds the elements of an XML stream, however it is broken.
 
 An XML parser must stop at the first bare ampersand, and those that recover drop the rest of the URL's parameter.
-This one reads on. It knows no DTD, so it cannot expand an entity or load anything; and no namespaces, since so many
-files get theirs wrong.
+This one reads on. It knows no DTD, so it cannot expand an entity or load anything (XXE). It ignores namespaces,
+since so many files get theirs wrong.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from harvester.rules import urls
 from harvester.rules.hops import EMBED
 
 MAX_DEPTH = 200
-MAX_TEXT = 4_000_000  # of one tag, and of the text of all the elements that are open
+MAX_TEXT = 4_000_000  # This limits one tag, and also the text of all the open elements together.
 
 _NAME = rb"[A-Za-z_\x80-\xff][^\s<>/]*+"
 _REST = many(rb"""[^<>"']++""", rb'"[^<"]*+"', rb"'[^<']*+'", rb"""["']""")
@@ -34,7 +34,10 @@ _REFERENCE = re.compile(r"&(#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z_][\w.-]{0,
 
 
 class Element:
-    """Names are in lower case, and an element's is without its prefix. The root's parent is a nameless element."""
+    """An XML element that has ended. Names are in lower case, and the element's own is without its prefix.
+
+    The parent of the root is a nameless element.
+    """
 
     __slots__ = ("_reader", "_rest", "base", "is_whole", "name", "parent", "raw")
 
@@ -42,15 +45,15 @@ class Element:
         self._reader, self.name, self._rest = reader, name, rest
         self.parent: Element = parent or self
         self.base: str = parent.base if parent else reader.url
-        self.raw: bytes | bytearray = b""  # its own text, not yet decoded
-        self.is_whole = True  # false if the file ends inside it
+        self.raw: bytes | bytearray = b""  # This is the element's own text, not yet decoded.
+        self.is_whole = True  # An element is not whole if the file ends inside it.
         if b"xml:base" in rest:
             self.base = urls.resolve(self.attributes.get("xml:base", "")[:MAX_REFERENCE], self.base) or self.base
             self.base = self.base[:MAX_REFERENCE]
 
     @property
     def text(self) -> str:
-        """Empty where it is cut off, since half a URL leads somewhere else."""
+        """Return the element's own text, or nothing if it is cut off, since half a URL leads somewhere else."""
         return self._reader.decode(self.raw).strip() if self.raw and self.is_whole else ""
 
     @property
@@ -65,11 +68,16 @@ class Element:
 
 
 def read(body: Body) -> Iterator[Element]:
-    """Each element as it ends, so children before their parent. Style sheets go straight to the collector."""
+    """Yield each element as it ends, so children come before their parent.
+
+    An xml-stylesheet instruction goes straight to the collector.
+    """
     return _Reader(body).elements()
 
 
 class _Reader:
+    """Tokenises one XML stream and keeps the stack of its open elements."""
+
     def __init__(self, body: Body) -> None:
         self.url = body.url
         self._body, self._decode = body, body.decoder()
@@ -85,12 +93,12 @@ class _Reader:
         if text.count("&") == text.count("&amp;"):
             return text.replace("&amp;", "&")
         if self._has_dtd and any(name[0] != "#" and f"{name};" not in html5 for name in _REFERENCE.findall(text)):
-            return ""  # it means something else than it says
+            return ""  # The text uses an entity from the DTD, so its real value is unknown.
         return unescaped(text)
 
     def elements(self) -> Iterator[Element]:
         stack, names, tick = self._open, self._names, self._body.collector.clock.tick
-        ending: re.Pattern[bytes] | None = None  # of the comment, CDATA section or DTD that is being read
+        ending: re.Pattern[bytes] | None = None  # This ends the comment, CDATA section or DTD that is being read.
         for piece in streams.cut_before(b"<", self._body.text_chunks(), MAX_TEXT):
             position = 0
             while position < len(piece):
@@ -115,19 +123,20 @@ class _Reader:
                     elif rest.endswith(b"/"):
                         yield element
                     else:
-                        if len(stack) > MAX_DEPTH:  # most likely by tags that are never closed
+                        if len(stack) > MAX_DEPTH:  # The likely cause is tags that are never closed.
                             yield self._close()
                             element.parent = stack[-1]
                         stack.append(element)
                 elif closed:
                     name = names.get(closed) or self._name(closed)
-                    if stack[-1].name == name or any(one.name == name for one in stack):
+                    if stack[-1].name == name or any(ancestor.name == name for ancestor in stack):
                         while (element := self._close()).name != name:
                             yield element
                         yield element
                 elif section:
                     ending = _COMMENT_END if section == b"!--" else _CDATA_END if section == b"![CDATA[" else _DTD_END
-                    self._has_dtd |= ending is _DTD_END
+                    if ending is _DTD_END:
+                        self._has_dtd = True
                 elif stray:
                     self._hold(stray)
                 elif instruction and instruction.startswith(b"?xml-stylesheet"):
@@ -161,7 +170,7 @@ class _Reader:
 
 
 def unescaped(text: str) -> str:
-    """HTML's names count too, but only with their semicolon: the &copy of a query is no sign."""
+    """Replace character references. HTML's names need their semicolon, so that &copy=2 in a query stays."""
     return _REFERENCE.sub(_character, text)
 
 

@@ -1,4 +1,4 @@
-"""RSS of every version, Atom and JSON Feed."""
+"""Finds the links in RSS of every version, Atom and JSON Feed."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ _ENTRIES = ("item", "entry")
 _DATES = frozenset({"pubdate", "updated", "published", "modified", "issued", "date"})
 _MARKUP = frozenset({"description", "encoded", "content", "summary", "subtitle", "body", "fulltext", "full-text"})
 _MEDIA = frozenset({"enclosure", "content", "thumbnail", "image", "transcript", "chapters"})
-_ONWARD = frozenset({"next", "prev-archive"})
-# Addresses to send things to, and the feed's own, which may carry a new session at every fetch.
+_NEXT_RELATIONS = frozenset({"next", "prev-archive"})
+# These are addresses to send things to, and the feed's own, which may carry a new session ID at every fetch.
 _UNFOLLOWED = frozenset({"self", "hub", "edit", "edit-media", "search", "service.post", "service.edit"})
 _JSON_MEDIA = frozenset({"image", "banner_image", "icon", "favicon", "avatar"})
 
@@ -27,17 +27,22 @@ def read(body: Body) -> None:
     body.collector.note(NOTE)
     feed = _Feed(body)
     try:
-        feed.read_xml() if body.kind == "feed" else feed.read_json()
+        if body.kind == "feed":
+            feed.read_xml()
+        else:
+            feed.read_json()
     finally:
         feed.finish()
 
 
 class _Feed:
+    """Reads one feed entry by entry, and sums it up in a `Listing`."""
+
     def __init__(self, body: Body) -> None:
         self._body, self._collector = body, body.collector
-        self._listing = Listing(0, 0)
-        self._onward: str | None = None
-        # Of the entry that is being read, whose date may come last.
+        self._listing = Listing(entries=0, checksum=0)
+        self._next_page: str | None = None
+        # The rest describes the entry that is being read, whose date may come last.
         self._pages: list[str] = []
         self._name = ""
         self._modified: float | None = None
@@ -64,7 +69,7 @@ class _Feed:
             elif name in _DATES and of_entry:
                 self._modified = dates.latest(self._modified, dates.seconds(element.text))
             elif name in ("link", "comments", "commentrss"):
-                if name == "link" or "/" in element.text:  # slash:comments is a count
+                if name == "link" or "/" in element.text:  # The element slash:comments holds a count.
                     take(element.text, LINK, f"feed/{name}", base)
             elif name in ("icon", "logo", "origenclosurelink") or (name == "url" and element.parent.name == "image"):
                 take(element.text, EMBED, f"image/{name}", base)
@@ -72,7 +77,7 @@ class _Feed:
                 take(file, EMBED, f"feed/{name}", base)
             elif name in _MARKUP:
                 self._add_markup(element.text, base, of_entry)
-            elif name != "generator":  # XHTML, players and sources
+            elif name != "generator":  # What remains is XHTML, media players and sources.
                 take(attributes.get("href") or attributes.get("url", ""), LINK, "feed/@href", base)
                 for source in (attributes.get("src", ""), attributes.get("poster", "")):
                     take(source, EMBED, "feed/@src", base)
@@ -94,7 +99,7 @@ class _Feed:
                 case ["items", "date_published" | "date_modified"]:
                     self._modified = dates.latest(self._modified, dates.seconds(text))
                 case ["items", "content_html"]:
-                    self._add_markup(text, self._body.url, True)
+                    self._add_markup(text, self._body.url, of_entry=True)
                 case ["items", "attachments", "url"]:
                     take(text, EMBED, "feed/enclosure")
                 case [*_, key] if key in _JSON_MEDIA:
@@ -102,12 +107,12 @@ class _Feed:
                 case ["home_page_url"] | [*_, "author" | "authors", "url"]:
                     take(text, LINK, "feed/link")
                 case ["next_url"]:
-                    self._add_onward(text, None)
+                    self._add_next_page(text, None)
 
     def finish(self) -> None:
         collector = self._collector
         # An empty page ends a feed that offers a next one for ever.
-        if (url := self._onward) and self._listing.entries:
+        if (url := self._next_page) and self._listing.entries:
             # A next page is as much in scope as this one, so it must not lead to another site.
             is_here = urls.split(url).host.removeprefix("www.") == urls.split(collector.url).host.removeprefix("www.")
             collector.keep(Link(url, NEXT if is_here else LINK, "feed/next"))
@@ -121,14 +126,14 @@ class _Feed:
             self._collector.take(href, EMBED, "feed/enclosure", element.base)
         elif relation == "alternate" and element.parent.name in _ENTRIES:
             self._add_page(href, element.base)
-        elif relation in _ONWARD and element.parent.name not in _ENTRIES:
-            self._add_onward(href, element.base)
+        elif relation in _NEXT_RELATIONS and element.parent.name not in _ENTRIES:
+            self._add_next_page(href, element.base)
         elif relation not in _UNFOLLOWED and "://" not in relation:
             self._collector.take(href, LINK, "feed/link", element.base)
 
-    def _add_onward(self, reference: str, base: str | None) -> None:
-        # One only, or a list could fork without end.
-        self._onward = self._onward or self._collector.resolve(reference, base)
+    def _add_next_page(self, reference: str, base: str | None) -> None:
+        # Only one next page is followed, since a list could otherwise fork without end.
+        self._next_page = self._next_page or self._collector.resolve(reference, base)
 
     def _add_page(self, reference: str, base: str | None) -> None:
         if url := self._collector.take(reference, LINK, "item/link", base):
@@ -147,10 +152,10 @@ class _Feed:
         checksum = zlib.crc32(" ".join(pages or [self._name]).encode(errors="replace"), listing.checksum)
         self._listing = Listing(listing.entries + 1, checksum, pages[0] if pages else listing.last_page)
         for url in pages:
-            self._collector.put(Link(url, LINK, "item/link", False, self._modified))
+            self._collector.put(Link(url, LINK, "item/link", modified=self._modified))
         self._pages, self._markup, self._name, self._modified = [], [], "", None
         for markup, base in markups:
-            # Without xml:base it was copied from the entry's page, and is relative to that.
+            # Markup without xml:base was copied from the entry's page, and is relative to that.
             html.read_fragment(markup, pages[0] if pages and base == self._body.url else base, self._collector)
 
 

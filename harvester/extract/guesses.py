@@ -1,4 +1,4 @@
-"""Whether a string that nothing marks as a URL is likely to be one.
+"""Judges whether a string that nothing marks as a URL is likely to be one.
 
 A wrong guess is a 404 in somebody's server log, so doubt counts against the string.
 """
@@ -28,11 +28,11 @@ _FILE = re.compile(
     re.IGNORECASE,
 )
 _NOT_A_RELATIVE_PATH = re.compile(
-    r"(?:application|audio|font|image|model|text|video)/(?:vnd\.|prs\.|x[-.])"  # a media type
-    r"|www\.|[\w.-]+\.(?:com|org|net|edu|gov|io)/"  # a host without its scheme
-    r"|(?:.*/)?node_modules/"  # a bundler's name for a module
-    r"|[^/]*@"  # an address, a package or the end of a file name
-    r"|[-_,=+]|\.[^./]"  # the end of a file name
+    r"(?:application|audio|font|image|model|text|video)/(?:vnd\.|prs\.|x[-.])"  # This is a media type.
+    r"|www\.|[\w.-]+\.(?:com|org|net|edu|gov|io)/"  # This is a host without its scheme.
+    r"|(?:.*/)?node_modules/"  # This is a bundler's name for a module.
+    r"|[^/]*@"  # This is an e-mail address, a package or the end of a file name.
+    r"|[-_,=+]|\.[^./]"  # This is the end of a file name.
 )
 # Without a directory, these are as often a product ("Node.js") or a member ("this.html", "com.example.pdf").
 _IDENTIFIER = re.compile(
@@ -48,7 +48,10 @@ _ROUTE = re.compile(r"/[\w~-]*[^\W\d_][\w~%.-]+(?:/[\w~%.,=@+-]+)+")
 
 
 def is_likely(text: str, expected: bool = False) -> bool:
-    """`expected` says that the string stands where a URL would, as in `location.href = ...`."""
+    """Tell whether the string is likely to be a URL or a path.
+
+    `expected` says that it stands where a URL would, as in `location.href = ...`.
+    """
     if not 1 < len(text) <= MAX_LENGTH:
         return False
     if absolute := _ABSOLUTE.match(text):
@@ -66,14 +69,14 @@ def is_likely(text: str, expected: bool = False) -> bool:
 
 
 def is_address(text: str) -> bool:
-    """Whether a value in a data file is a whole URL, rather than prose, a pattern or the name of a vocabulary."""
+    """Tell whether a value in a data file is a whole URL, rather than prose, a pattern or an XML namespace."""
     return (
         bool(_ABSOLUTE.match(text)) and text[0] != "/" and not _NOT_IN_DATA.search(text) and not _NAMESPACE.match(text)
     )
 
 
 def is_asset(reference: str) -> bool:
-    """Whether it ends as the files do that are shown or played, and not followed."""
+    """Tell whether the reference has the extension of a file that a page shows or plays."""
     return _ASSET.search(reference.partition("#")[0].partition("?")[0][-8:]) is not None
 
 

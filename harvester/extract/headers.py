@@ -1,4 +1,4 @@
-"""Links and robots directives in response headers."""
+"""Finds the links and the X-Robots-Tag directives in response headers."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _read_location(headers: Sequence[tuple[str, str]], collector: Collector) -> 
 
 
 def _escaped(reference: str) -> str:
-    """Browsers send back the very bytes that they were given, whatever encoding those are in."""
+    """Percent-encode raw bytes. Browsers send back the very bytes that they were given, in whatever encoding."""
     return _RAW_BYTE.sub(lambda byte: f"%{ord(byte[0]):02X}", reference)
 
 
@@ -58,7 +58,7 @@ def _references(headers: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str, 
 
 
 def _link_values(header: str) -> list[tuple[str, dict[str, str]]]:
-    """The targets of a Link header (RFC 8288), each with its parameters."""
+    """Return the targets of a Link header (RFC 8288), each with its parameters."""
     links: list[tuple[str, dict[str, str]]] = []
     for part in _LINK_PART.finditer(header):
         target, name, quoted, bare = part.groups()

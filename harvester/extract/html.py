@@ -1,4 +1,4 @@
-"""What the tags of a page refer to, and by which hop."""
+"""Decides what the tags of an HTML page refer to, and by which kind of hop."""
 
 from __future__ import annotations
 
@@ -37,18 +37,21 @@ def read(markup: bytes, encoding: str, collector: Collector) -> None:
 
 
 def read_embeds(markup: bytes, encoding: str, collector: Collector) -> None:
-    """Takes only what the page needs in order to display."""
+    """Collect only what the page needs in order to display."""
     _Page(collector, encoding, collector.url, depth=1, only_embeds=True).read(markup)
 
 
 def read_fragment(markup: str, base: str, collector: Collector) -> None:
-    """HTML inside another format. It cannot speak to robots for the whole document."""
+    """Collect the links of HTML that stands inside another format. Its robots meta tags are ignored."""
     if "<" in markup and "=" in markup:
         _Page(collector, "utf-8", base, depth=1).read(markup.encode(errors="replace"))
 
 
 class _Page:
-    """Gathers references first and resolves them last, since a base element also governs the links before it."""
+    """Reads one HTML document. `_ATTRIBUTES` says which method reads which attribute.
+
+    References are gathered first and resolved last, since a base element also governs the links before it.
+    """
 
     def __init__(self, collector: Collector, encoding: str, url: str, depth: int, only_embeds: bool = False) -> None:
         self._collector = collector
@@ -59,7 +62,7 @@ class _Page:
         self._only_embeds = only_embeds
         self._has_script = False
         self._base: str | None = None
-        self._references: dict[tuple[str, str, bool], str] = {}  # (reference, hop, nofollow): context
+        self._references: dict[tuple[str, str, bool], str] = {}  # This maps (reference, hop, nofollow) to context.
         self._srcdocs: dict[bytes, None] = {}
         # Some references will turn out to be doubles or not for the web.
         self._capacity = 2 * self._options.max_links + 1000
@@ -81,7 +84,7 @@ class _Page:
         if self._base and b'href="#' in markup:
             # The scanner passes over such anchors, which without a base element stay on the page.
             self._references.setdefault(("", LINK, False), "a/@href")
-        clock = Clock()  # what was found is resolved even if finding it took all the time allowed
+        clock = Clock()  # What was found is resolved even if finding it took all the time allowed.
         for (reference, hop, nofollow), context in self._references.items():
             clock.tick()
             if hop == EMBED or not self._only_embeds:
@@ -91,7 +94,7 @@ class _Page:
             _Page(collector, "utf-8", base, self._depth + 1, self._only_embeds).read(srcdoc)
 
     def may_be_shell(self) -> bool:
-        """A test on what has been read already, which spares nearly every page a second reading."""
+        """Rule out an app shell from what has been read already, which spares most pages a second reading."""
         if not self._has_script:
             return False
         anchors = (context for context in self._references.values() if context == "a/@href")
@@ -109,8 +112,10 @@ class _Page:
                     reader(self, tag, name, value or "")
                 elif value and name.startswith("on"):
                     self._read_code(value.encode(), _context(tag, name))
-            if tag.text:
-                (self._read_code if tag.name == "script" else self._read_sheet)(tag.text, tag.name)
+            if tag.text and tag.name == "script":
+                self._read_code(tag.text, tag.name)
+            elif tag.text:
+                self._read_sheet(tag.text, tag.name)
 
     def _keep(self, reference: str, hop: str, context: str, nofollow: bool = False) -> None:
         if len(self._references) >= self._capacity:
@@ -147,9 +152,11 @@ class _Page:
                 self._base = url if url and url.startswith(SCHEMES) else self._url
             return
         relations = values.words(tag.attributes.get("rel"))
-        hop = values.hop_of(relations) if tag.name == "link" else EMBED if tag.name in _SVG_EMBEDS else LINK
+        hop: str | None = EMBED if tag.name in _SVG_EMBEDS else LINK
+        if tag.name == "link":
+            hop = values.hop_of(relations)
         if hop:
-            self._add(value, hop, _context(tag, name), hop == LINK and "nofollow" in relations)
+            self._add(value, hop, _context(tag, name), nofollow=hop == LINK and "nofollow" in relations)
 
     def link(self, tag: Tag, name: str, value: str) -> None:
         # Authors often put the name of their source in `cite`.
@@ -161,7 +168,7 @@ class _Page:
         self._add(value, LINK if is_link else EMBED, _context(tag, name))
 
     def lazy_embed(self, tag: Tag, name: str, value: str) -> None:
-        """No standard governs these attributes, so they also hold flags, colours, selectors and CSS."""
+        """Read a lazy-loading attribute. No standard governs these, so they also hold flags, colours and CSS."""
         if "url(" in value:
             self._read_sheet(value.encode(), _context(tag, name))
         elif not value.lstrip().startswith(("{", "[", "<")) and _FILE_LIKE.search(value):
@@ -187,7 +194,7 @@ class _Page:
     def action(self, tag: Tag, name: str, value: str) -> None:
         method = (tag.attributes.get("method") or "").strip().lower()
         if self._options.forms and tag.name == "form" and value and method not in ("post", "dialog"):
-            self._add(value, LINK, "form/@action", "nofollow" in values.words(tag.attributes.get("rel")))
+            self._add(value, LINK, "form/@action", nofollow="nofollow" in values.words(tag.attributes.get("rel")))
 
     def plugin_file(self, tag: Tag, name: str, value: str) -> None:
         if tag.name not in _PLUGINS or not value.strip() or len(value) > MAX_REFERENCE:

@@ -1,4 +1,4 @@
-"""What an extractor is, and what it is given. All of this is public."""
+"""Defines what an extractor is and what it is given. Plug-ins rely on all of this."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Document(Protocol):
 
     @property
     def media_type(self) -> str:
-        """As the server gave it, in lower case and without parameters; "unknown" if it gave none."""
+        """The type as the server gave it, in lower case and without parameters; "unknown" if it gave none."""
 
     @property
     def start(self) -> bytes:

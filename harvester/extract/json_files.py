@@ -1,4 +1,4 @@
-"""Links in JSON of no known form."""
+"""Finds the links in JSON of no known schema."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def read(body: Body) -> None:
         if guesses.is_address(text):
             # A bare "url" is named by the object that holds it.
             name = keys[-2] if key == "url" and len(keys) > 1 else key
-            # That a page shows it is a guess, which may leave the scope only as far as guesses may.
+            # It is only a guess that a page shows this file, so it may leave the scope no further than guesses may.
             if may_guess and collector.has_guesses_left and (guesses.is_asset(text) or _OF_MEDIA.search(name)):
                 collector.add(text, GUESS, "json", body.url)
             else:

@@ -1,4 +1,4 @@
-"""The strings of a JSON stream, each with where it stands. The stream may be broken, cut short, or one value a line."""
+"""Finds the strings in a JSON stream, which may be broken, cut short, or have one value a line (JSON Lines)."""
 
 from __future__ import annotations
 
@@ -19,18 +19,20 @@ _TOKEN = re.compile(rb'[^"{}]*+(?:([{}])|"(%b)(?:(")\s*+(:)?|\\?\Z)|\Z)' % _INSI
 
 
 def read(body: Body) -> Iterator[tuple[list[str], str | None]]:
-    """The keys that lead to a string, and the string; or to an object that has ended, and None. Arrays do not count."""
+    """Yield each string with the keys that lead to it. The end of an object comes as None. Arrays add no key."""
     decode, tick = body.decoder(), body.collector.clock.tick
     keys: list[str] = []
-    too_deep, rest, is_skipping = 0, b"", False
+    too_deep = 0  # This counts the open objects beyond MAX_DEPTH.
+    rest, is_skipping = b"", False
     for piece in chain(streams.joined(body.text_chunks()), [b""]):
         data, rest = rest + piece, b""
         for token in _TOKEN.finditer(data):
             tick()
             brace, raw, closed, colon = token.groups()
-            if brace == b"{":
-                too_deep += len(keys) >= MAX_DEPTH
-                keys += [""] * (not too_deep)
+            if brace == b"{" and len(keys) >= MAX_DEPTH:
+                too_deep += 1
+            elif brace == b"{":
+                keys.append("")
             elif brace and too_deep:
                 too_deep -= 1
             elif brace:
@@ -38,7 +40,7 @@ def read(body: Body) -> Iterator[tuple[list[str], str | None]]:
                 yield keys, None
             elif raw is None:
                 break
-            elif piece and not colon and token.end() == len(data):  # the next piece has its end, or its colon
+            elif piece and not colon and token.end() == len(data):  # The next piece has the string's end, or its colon.
                 rest = data[token.start(2) - 1 : token.end(3) if closed else None]
                 if len(rest) > MAX_STRING and not closed:
                     rest, is_skipping = b'"' + data[token.end(2) :], True

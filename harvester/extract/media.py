@@ -1,4 +1,4 @@
-"""Which format a body is in."""
+"""Tells a body's format from its media type (Content-Type) and its name."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Literal
 
 Format = Literal["html", "xhtml", "css", "script", "undeclared"]
 
-SNIFF_BYTES = 1445  # what browsers look at
+SNIFF_BYTES = 1445  # Browsers look at this many bytes.
 
 _FORMATS: dict[str, Format] = {
     "text/html": "html",
@@ -33,7 +33,7 @@ _HTML_START = re.compile(
 
 
 def media_type(content_type: str | None) -> str:
-    """The type without its parameters, in a form that is safe in a log column or an index."""
+    """Return the type without its parameters, in a form that is safe in a log column or an index."""
     return _media_type(content_type[:500]) if content_type else "unknown"
 
 
@@ -48,7 +48,7 @@ def format_of(media_type: str) -> Format | None:
 
 
 def format_by_name(url: str, media_type: str) -> Literal["css", "script"] | None:
-    """What the file's extension says, where its type is one that servers give when they know no better."""
+    """Return the format that the extension names, if the type is one that servers give by default."""
     if media_type not in _FALLBACK_TYPES:
         return None
     path = url.partition("?")[0].lower()
@@ -56,12 +56,12 @@ def format_by_name(url: str, media_type: str) -> Literal["css", "script"] | None
 
 
 def has_links(media_type: str) -> bool:
-    """Whether `extract` looks into bodies of this type, with every option on. Most types are too often wrong."""
+    """Tell whether `extract` looks into bodies of this type. It reads most, since Content-Type is often wrong."""
     return media_type.startswith("image/svg") or not media_type.startswith(_NEVER_READ)
 
 
 def is_streamed(media_type: str) -> bool:
-    """Whether a small body of this type may still be long work."""
+    """Tell whether this type is read as a stream, so that even a small body may inflate into long work."""
     return has_links(media_type) and format_of(media_type) not in ("html", "xhtml", "css", "script")
 
 

@@ -1,4 +1,4 @@
-"""The answers of an OAI-PMH repository: what its records link to, in any metadata format, and the next page."""
+"""Finds what the records in an OAI-PMH answer link to, in any metadata format, and the answer's next page."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from harvester.rules.hops import LINK, NEXT, Link
 _LISTS = {verb.lower(): verb for verb in ("ListRecords", "ListIdentifiers", "ListSets")}
 _EMPTY = ("noRecordsMatch", "noSetHierarchy")
 _ERRORS = (
-    *("badArgument", "badResumptionToken", "badVerb", "cannotDisseminateFormat", "idDoesNotExist"),
+    "badArgument",
+    "badResumptionToken",
+    "badVerb",
+    "cannotDisseminateFormat",
+    "idDoesNotExist",
     "noMetadataFormats",
 )
 
@@ -25,12 +29,14 @@ def read(body: Body) -> None:
 
 
 class _Answer:
+    """Reads one OAI-PMH answer record by record, and sums it up in a `Listing`."""
+
     def __init__(self, body: Body) -> None:
         self._body, self._collector = body, body.collector
         self._entries = self._checksum = self._deleted = 0
         self._answered: float | None = None
         self._has_token = False
-        # Of the record that is being read. Its header comes first.
+        # The rest describes the record that is being read, whose header comes first.
         self._modified: float | None = None
         self._is_deleted = False
 
@@ -47,7 +53,8 @@ class _Answer:
                 self._modified = dates.seconds(element.text)
             elif name == "header":
                 self._is_deleted = element.attributes.get("status") == "deleted"
-                self._deleted += self._is_deleted
+                if self._is_deleted:
+                    self._deleted += 1
             elif name == "record":
                 self._modified, self._is_deleted = None, False
             elif name == "responsedate":
@@ -62,22 +69,24 @@ class _Answer:
                 self._collector.note(oai.END)
         if self._deleted:
             self._collector.note(f"oai:deleted:{self._deleted}")
-        self._collector.listing = Listing(self._entries, self._checksum, None, self._answered)
+        self._collector.listing = Listing(self._entries, self._checksum, answered=self._answered)
 
     def _read_metadata(self, element: Element) -> None:
         if self._is_deleted:
             return
         found = [reference for reference, _ in xml_files.references(element)]
-        # Such as "application/pdf http://...", or a file name with spaces.
+        # The text may be like "application/pdf http://...", or a URL whose file name has spaces.
         if not found and element.name in ("identifier", "relation", "format", "source") and b"://" in element.raw:
             first, *others = element.text.split() or [""]
-            is_one = guesses.is_address(first) and others and "://" not in "".join(others) and "." in others[-1][-5:-2]
-            found = [element.text] if is_one else [word for word in (first, *others) if guesses.is_address(word)]
+            is_one_url = (
+                guesses.is_address(first) and others and "://" not in "".join(others) and "." in others[-1][-5:-2]
+            )
+            found = [element.text] if is_one_url else [word for word in (first, *others) if guesses.is_address(word)]
         try:
             for reference in found:
                 self._collector.take(reference, LINK, "oai/metadata", element.base, self._modified)
         except LimitReached as limit:
-            self._collector.note(limit.note)  # and on to the token, which comes last
+            self._collector.note(limit.note)  # Reading goes on, since the resumptionToken comes last.
 
     def _resume(self, token: Element) -> None:
         url = self._body.url
@@ -98,12 +107,15 @@ class _Answer:
             self._collector.note(oai.ERROR + (code if code in _ERRORS else "unknown"))
 
     def _begin(self) -> None:
-        """From the repository's bare address or its description, to the list that every repository must have."""
+        """Lead from the repository's bare address or its Identify answer to the list that all must have."""
         self._collector.take(oai.request(self._body.url, verb="ListRecords", metadataPrefix="oai_dc"), LINK, "oai")
 
 
 def _holder(element: Element) -> str | None:
-    """The container of foreign XML that it lies in, if any. MARC has its own "record", and others an "identifier"."""
+    """Return the name of the container of foreign XML that the element lies in, if any.
+
+    Names mean other things in there: MARC has its own "record", and other formats an "identifier".
+    """
     outermost = None
     while (element := element.parent).name:
         if element.name in ("metadata", "about", "description", "setdescription"):

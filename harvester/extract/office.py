@@ -1,4 +1,4 @@
-"""The links of Office and OpenDocument files, and the URLs that are written out in them.
+"""Finds the links of Office and OpenDocument files, and the URLs that are written out in them.
 
 A ZIP file is read member by member from the front, which needs no seeking and works on one that is cut short.
 """
@@ -16,7 +16,7 @@ from harvester.rules.hops import EMBED, LINK
 
 _LONGEST = 20_000
 _MEMBER = re.compile(rb"PK\x03\x04")
-_HEADER = struct.Struct("<2xHH16xHH")  # flags, method, and the lengths of the name and the extra field
+_HEADER = struct.Struct("<2xHH16xHH")  # It gives the flags, the method, and the lengths of the name and extra field.
 _STORED, _DEFLATED, _ENCRYPTED = 0, 8, 1
 _WITH_TEXT = re.compile(
     rb"(?:word/(?:document|footnotes|endnotes|comments|header|footer)|xl/(?:sharedStrings|worksheets/[^/]+|comments)"
@@ -51,7 +51,10 @@ def read(body: Body) -> None:
 
 
 def _in_binary(found: re.Match[bytes]) -> str:
-    """Excel puts its strings end to end, each after its length, so the next one's length may pass for a letter."""
+    """Return a URL found in a binary file.
+
+    Excel puts its strings end to end, each after its length, so the length of the next may pass for a letter.
+    """
     text, before = found[0].replace(b"\0", b"").decode("latin-1"), found.string[found.start() - 3 : found.start()]
     length = int.from_bytes(before[:2], "little") if before[2:] in (b"\0", b"\1") else 0
     return text[:length] if len(text) - 2 <= length < len(text) else text
@@ -64,7 +67,7 @@ def _read_package(body: Body) -> None:
     while has_member and len(header := cursor.read(_HEADER.size)) == _HEADER.size:
         collector.clock.tick()
         flags, method, name_length, extra_length = _HEADER.unpack(header)
-        if method in (_STORED, _DEFLATED) and name_length < 1000:  # or else the signature was chance
+        if method in (_STORED, _DEFLATED) and name_length < 1000:  # Otherwise the signature was there by chance.
             name = cursor.read(name_length).replace(b"\\", b"/")
             cursor.read(extra_length)
             reader = _read_relationships if name.endswith(b".rels") else _WITH_TEXT.fullmatch(name) and _read_part
@@ -119,7 +122,7 @@ def _read_written(pieces: Iterable[bytes], collector: Collector) -> None:
 
 
 def _take_written(text: str, collector: Collector) -> None:
-    """Less the punctuation of the sentence around it."""
+    """Collect a URL from running text, without the punctuation of the sentence around it."""
     collector.clock.tick()
     text = text.rstrip(".,;:!?'”’»")
     if text.endswith(")") and "(" not in text:
@@ -138,7 +141,7 @@ def _value(raw: bytes) -> str:
 
 
 def _rtf_text(piece: bytes) -> bytes:
-    """Line ends mean nothing in RTF, and writers put them anywhere."""
+    """Undo RTF's character escapes and drop its line ends, which mean nothing and may stand anywhere."""
     piece = piece.translate(None, b"\r\n")
     return _RTF_CHARACTER.sub(
         lambda found: bytes.fromhex(found[1].decode()).decode("cp1252", "replace").encode(), piece

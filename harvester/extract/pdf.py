@@ -1,4 +1,4 @@
-"""The links of a PDF file, found by going through it once.
+"""Finds the links of a PDF file by going through it once.
 
 A PDF library starts from the table at the end, so it needs the whole file at hand and undamaged, and cannot be
 stopped half way. Link actions can be told by sight, in the open or in a compressed stream.
@@ -42,10 +42,13 @@ def read(body: Body) -> None:
 
 
 class _Pdf:
+    """Scans one PDF file, both between its streams and inside those that may hold links."""
+
     def __init__(self, body: Body) -> None:
         self._collector, self._cursor = body.collector, streams.Cursor(body.chunks())
         self._inflater = streams.Inflater(body.collector)
-        self._relative: dict[str, None] = {}  # until it is known whether there is a base, and whether they are cipher
+        # Relative references wait until it is known whether the file has a base URL, and whether it is encrypted.
+        self._relative: dict[str, None] = {}
         self._base: str | None = None
         self._is_encrypted = False
         self._tail = b""
@@ -101,7 +104,7 @@ class _Pdf:
 
 
 def _opens_file(found: re.Match[bytes]) -> bool:
-    """Whether a file's name is that of another document, rather than of an attachment."""
+    """Tell whether a file name belongs to a GoToR action, which opens another document, or to an attachment."""
     before = found.string[max(found.start() - _NEARBY, 0) : found.start()].rpartition(b"obj")[2]
     return b"/GoToR" in before + found.string[found.end() : found.end() + _NEARBY].partition(b"obj")[0]
 

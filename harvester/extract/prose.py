@@ -1,4 +1,4 @@
-"""A document's text, quickly and roughly: enough to tell whether two say the same, or what one is about."""
+"""Extracts a document's text quickly and roughly, to tell whether two say the same or what one is about."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def is_textual(media_type: str) -> bool:
 
 
 class Prose:
-    """Paragraphs come in lower case. `is_cut` says that the document went on beyond what was read."""
+    """Gives a document's paragraphs in lower case. `is_cut` says that it went on beyond what was read."""
 
     def __init__(self, body: codings.Decoded, content_type: str | None) -> None:
         self.is_cut = body.note is not None
@@ -39,13 +39,13 @@ class Prose:
 
     @cached_property
     def hidden(self) -> list[str]:
-        """Descriptions and inline scripts, where some sites keep all that a page has to say."""
+        """Return the descriptions and inline scripts, where some sites keep all that a page has to say."""
         scripts = [found[2] for found in _CODE.finditer(self._lower) if found[1] == "script"]
         values = [double or single for double, single in _DESCRIPTION.findall(self._lower)]
         return [text for text in (*values, *scripts) if text]
 
     def anchors(self) -> list[tuple[str, str]]:
-        """Each reference as it is written, and the text of its link."""
+        """Return each reference as it is written, with the text of its link."""
         return [(html.unescape(to), " ".join(_paragraphs(text.lower()))) for to, text in _ANCHOR.findall(self._markup)]
 
     @cached_property
@@ -61,5 +61,5 @@ def _paragraphs(markup: str) -> list[str]:
 def _unescaped(text: str) -> str:
     try:
         return html.unescape(text)
-    except ValueError:  # a number of thousands of digits
+    except ValueError:  # A numeric reference has thousands of digits.
         return text

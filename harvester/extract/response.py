@@ -1,4 +1,4 @@
-"""From a response to its links: the one place where the formats are put together."""
+"""Leads from a response to its links. This is the one place where the formats are put together."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def extract(
     via: str | None = None,
     hop_path: str = "",
 ) -> Found:
-    """The distinct links of a response. Never raises: trouble ends in a note, beside the links found until then.
+    """Return the distinct links of a response. This never raises: trouble ends in a note beside the links so far.
 
     Header names are in lower case, and their values are Latin-1. `payload` has no chunk framing but is still
     content-encoded; no more of it is read than is needed. It may be read twice, so unless it is a function that gives
@@ -40,7 +40,7 @@ def extract(
     collector, body = Collector(url, options), None
     source = payload if callable(payload) else codings.Replay(payload).__iter__
     try:
-        if 200 <= status <= 300:  # browsers show the page of a 300, Multiple Choices
+        if 200 <= status <= 300:  # Browsers show the page of a 300 Multiple Choices.
             body = Body(headers, source, via, collector)
         header_links.read(status, headers, collector)
         if body:
@@ -61,7 +61,7 @@ def extract(
 
 
 def check_installed(names: Iterable[str]) -> None:
-    """Raises InputError unless these extractors and the built-in ones can run. `extract` would only leave notes."""
+    """Raise InputError unless these extractors and the built-in ones can run. `extract` only leaves notes."""
     for name in (*BUILT_IN, *names):
         _extractor(name)
 
@@ -75,7 +75,7 @@ def _read(body: Body) -> None:
 
 
 def _is_shown(hop_path: str) -> bool:
-    """Whether a reader would see the answer as a page.
+    """Tell whether a reader would see the answer as a page.
 
     Nobody sees the error page that stands for a missing image. Its own relative images would be missing too, and
     following them would lead on from one error page to the next.
@@ -85,7 +85,8 @@ def _is_shown(hop_path: str) -> bool:
 
 def _read_error_page(body: Body) -> None:
     if body.options.html and body.kind in ("html", "xhtml"):
-        html.read_embeds(*body.text("xhtml" if body.kind == "xhtml" else "html"), body.collector)
+        markup, encoding = body.page()
+        html.read_embeds(markup, encoding, body.collector)
 
 
 def _read_with_plugin(name: str, body: Body) -> None:

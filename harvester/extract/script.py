@@ -1,4 +1,4 @@
-"""References in JavaScript and JSON: the imports of a module, and guesses from string literals."""
+"""Finds references in JavaScript and JSON: the imports of a module, and guesses from string literals."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "
 
 
 def references(code: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
-    """References with their hops. An embed is an import, which is relative to the script and not to its page."""
+    """Yield references with their hops. An embed is an import, which is relative to the script, not its page."""
     position = 0
     while literal := _NEXT_STRING.match(code, position):
         clock.tick()
@@ -67,7 +67,7 @@ def references(code: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
                 if text.startswith(("/", "./", "../", "http://", "https://")):
                     yield text, EMBED
             elif is_key or before.endswith((b"+", b"+=", b"==", b"!=")):
-                # A name or the end of a URL, unless it is plainly a whole one.
+                # Here the string is a name or the end of a URL, unless it is plainly a whole URL.
                 if guesses.is_absolute(text):
                     yield text, GUESS
             elif guesses.is_likely(text) or _EXPECTING.search(before):
@@ -75,7 +75,7 @@ def references(code: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
 
 
 def _in_long_literal(literal: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
-    """Reads a bundled style sheet or template in overlapping pieces, so that the time limit can interrupt it."""
+    """Read a bundled style sheet or template in overlapping pieces, so that the time limit can stop it."""
     for start in range(0, len(literal), _MAX_LITERAL):
         clock.check()
         piece = literal[start : start + _MAX_LITERAL + 2 * guesses.MAX_LENGTH]

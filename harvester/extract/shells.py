@@ -18,10 +18,9 @@ _MAX_TEXT_BYTES = 300
 _MAX_TAGS = 500
 _MAX_TAG_BYTES = 2000
 _MAX_SNIPPET_BYTES = 2000
-_BUNDLE_BYTES = 100_000  # an inline script of this size is taken for an app without being searched
-_MAX_PLACEHOLDER_LENGTH = 60  # "Loading…", in any language
+_BUNDLE_BYTES = 100_000  # An inline script of this size is taken for an app without being searched.
+_MAX_PLACEHOLDER_LENGTH = 60  # This leaves room for "Loading…" in any language.
 
-_TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (tags.COMMENT, tags.NAME, tags.REST, tags.BOGUS))
 # What these elements hold is not content. An inline SVG on an empty page is a spinner or a set of icons.
 _END_TAGS = {
     name: re.compile(rb"</%b[\s/>]|\Z" % name, re.IGNORECASE)
@@ -29,8 +28,8 @@ _END_TAGS = {
 }
 _TEMPLATE_EXPRESSION = re.compile(r"\{\{[^{}]*\}\}")
 _SCRIPT_TYPE = re.compile(rb"|module|(?:text|application)/(?:x-)?(?:javascript|ecmascript|babel|jsx)")
-# Scripts that count visitors, show adverts or ask for consent. They add nothing that a reader came for.
-_BYSTANDER = re.compile(
+# These scripts count visitors, show adverts or ask for consent. They add nothing that a reader came for.
+_TRACKER = re.compile(
     rb"analytics|googletagmanager|gtag|gtm\.js|\b(?:ga|urchin)\.js|matomo|piwik|plausible|umami|fathom|goatcounter"
     rb"|statcounter|hotjar|clarity\.ms|metrika|siteimprove|cloudflareinsights|/cdn-cgi/|fbevents|/stats?[./]"
     rb"|adsbygoogle|googlesyndication|doubleclick|cookiebot|cookielaw|cookieconsent"
@@ -51,13 +50,15 @@ _DECORATION = re.compile(r"logo|(?<![a-z])(?:pre)?load(?:er|ing)|spinner|splash|
 
 
 class _Outline(NamedTuple):
-    markup: bytes  # the page without its scripts, styles and other unseen parts
+    """Holds what is needed to judge a page that has little text."""
+
+    markup: bytes  # This is the page without its scripts, styles and other unseen parts.
     has_script_file: bool
-    writing_code: bytes  # the inline scripts that put something on the page
+    writing_code: bytes  # These are the inline scripts that put something on the page.
 
 
 def is_shell(markup: bytes) -> bool:
-    """Whether the page, which is in UTF-8, has hardly any content of its own and has scripts that would fill it."""
+    """Tell whether a page in UTF-8 has hardly any content of its own, and has scripts that would fill it."""
     outline = _outline(markup)
     if outline is None or not (outline.has_script_file or outline.writing_code):
         return False
@@ -73,13 +74,13 @@ def is_shell(markup: bytes) -> bool:
 
 
 def _outline(markup: bytes) -> _Outline | None:
-    """Returns None as soon as the page proves to have content, which for most pages is at the first paragraph."""
+    """Return None as soon as the page proves to have content, which for most pages is at the first paragraph."""
     kept: list[bytes] = []
     writing_code: list[bytes] = []
     has_script_file = False
     position = text_bytes = 0
     for _ in range(_MAX_TAGS):
-        token = _TOKEN.search(markup, position)
+        token = tags.TOKEN.search(markup, position)
         text = markup[position : token.start() if token else None].strip()
         text_bytes += len(text)
         if text_bytes > _MAX_TEXT_BYTES:
@@ -101,20 +102,20 @@ def _outline(markup: bytes) -> _Outline | None:
             position += len(content)
             if name == b"script" and _SCRIPT_TYPE.fullmatch(_attribute(attributes, b"type")):
                 if source := _attribute(attributes, b"src"):
-                    has_script_file = has_script_file or not _BYSTANDER.search(source)
+                    has_script_file = has_script_file or not _TRACKER.search(source)
                 elif _writes_content(content):
                     writing_code.append(content)
     return None
 
 
 def _shortened(name: bytes, attributes: bytes) -> bytes:
-    """The tag without its long values, such as an app's data or an inlined image."""
+    """Return the tag without its long values, such as an app's data or an inlined image."""
     first = islice(tags.ATTRIBUTE.finditer(attributes), 20)
     return b"<%b %b>" % (name, b" ".join(found[0] if len(found[0]) < 100 else found[1][:100] for found in first))
 
 
 def _attribute(attributes: bytes, name: bytes) -> bytes:
-    """The value in lower case, or nothing."""
+    """Return the attribute's value in lower case, or nothing."""
     for found in tags.ATTRIBUTE.finditer(attributes, 0, _MAX_TAG_BYTES):
         if found[1].lower() == name:
             return (found[2] or b"").strip(b"\"' ").lower()
@@ -123,7 +124,7 @@ def _attribute(attributes: bytes, name: bytes) -> bytes:
 
 def _writes_content(code: bytes) -> bool:
     # An analytics snippet also writes to the page, to load its script. A long script is more than such a snippet.
-    if len(code) <= _MAX_SNIPPET_BYTES and _BYSTANDER.search(code):
+    if len(code) <= _MAX_SNIPPET_BYTES and _TRACKER.search(code):
         return False
     return len(code) > _BUNDLE_BYTES or _WRITES_CONTENT.search(code) is not None
 
@@ -133,7 +134,7 @@ def _text_of(node: LexborNode) -> str:
 
 
 def _is_decoration(node: LexborNode) -> bool:
-    """Whether this is a splash screen's logo, a tracking pixel or a hidden frame."""
+    """Tell whether the element is a splash screen's logo, a tracking pixel or a hidden frame."""
     attributes = {name: value or "" for name, value in node.attributes.items()}
     if "hidden" in attributes or attributes.get("width") in ("0", "1"):
         return True
@@ -149,7 +150,7 @@ def _is_vacant(node: LexborNode) -> bool:
 
 
 def _is_mount_point(node: LexborNode, writing_code: bytes) -> bool:
-    """Whether a framework's convention, or the page's own script, names this element as the place for content."""
+    """Tell whether a framework's convention, or the page's script, makes this the place for content."""
     attributes = node.attributes
     is_custom_element = "-" in (node.tag or "")
     if is_custom_element or not _MOUNT_ATTRIBUTES.isdisjoint(attributes):

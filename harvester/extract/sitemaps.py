@@ -1,4 +1,4 @@
-"""Sitemaps and their indexes, in XML or as a list of lines."""
+"""Finds the URLs in sitemaps and sitemap indexes, whether in XML or as a list of lines."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from harvester.extract.collector import MAX_REFERENCE, SECONDS_PER_LINK, LimitRe
 from harvester.rules.hops import EMBED, LINK, SITEMAP, Link
 from harvester.rules.sitemaps import NOTE
 
-MAX_ENTRIES = 50_000  # by the protocol; a lower `extract.max_links` does not cut a legal sitemap
-EXTRAS_PER_LINK = 3  # images, videos and alternates, for each of `extract.max_links`
-MAX_URL_TEXT = 64_000_000  # above the protocol's 50 MiB for the whole file
+MAX_ENTRIES = 50_000  # The protocol allows this many, so a lower `extract.max_links` does not cut a sitemap.
+EXTRAS_PER_LINK = 3  # This many images, videos and alternates are allowed for each of `extract.max_links`.
+MAX_URL_TEXT = 64_000_000  # This is above the protocol's 50 MiB for the whole file.
 
-# Otherwise what follows a space is a date or a remark.
+# Unless a line ends in a file name, what follows a space is a date or a remark.
 _NAME_WITH_SPACES = re.compile(rb"\S++(?: [^\s:#]++){1,20}(?:(?<=\.[a-z]{3})|(?<=\.[a-z]{4}))")
 _ENTRIES = {"url": (LINK, "url/loc"), "sitemap": (SITEMAP, "sitemap/loc")}
 _MEDIA = {
@@ -27,27 +27,34 @@ _MEDIA = {
 
 
 class _Entry(NamedTuple):
+    """A page or a sitemap that is listed, with the images, videos and alternates that belong to it."""
+
     link: Link
-    extras: list[tuple[str, str, str]]  # URL, hop and context
+    extras: list[tuple[str, str, str]]  # Each is a URL, a hop and a context.
 
 
 def read(body: Body) -> None:
-    """Newest first, so that a quota cuts off the oldest. Each page is followed by what belongs to it."""
+    """Collect the entries newest first, so that a quota cuts off the oldest. Each is followed by its extras."""
     sitemap = _Sitemap(body)
     try:
-        sitemap.read_xml() if body.kind == "sitemap" else sitemap.read_lines()
+        if body.kind == "sitemap":
+            sitemap.read_xml()
+        else:
+            sitemap.read_lines()
     finally:
         sitemap.deliver()
 
 
 class _Sitemap:
+    """Gathers the entries of one sitemap, so that they can be handed to the collector in order of date."""
+
     def __init__(self, body: Body) -> None:
         self._body, self._collector = body, body.collector
         self._entries: dict[str, _Entry] = {}
-        self._most = max(body.options.max_links, MAX_ENTRIES)
+        self._max_entries = max(body.options.max_links, MAX_ENTRIES)
         self._extras: set[str] = set()
-        self._most_extras = EXTRAS_PER_LINK * body.options.max_links
-        # Apart, so that no number of images costs a page.
+        self._max_extras = EXTRAS_PER_LINK * body.options.max_links
+        # The two sizes are counted apart, so that no number of images costs a page.
         self._text = self._extra_text = 0
 
     def read_lines(self) -> None:
@@ -67,18 +74,21 @@ class _Sitemap:
         for element in elements.read(self._body):
             name, parent = element.name, element.parent.name
             if name == "loc" and parent in _ENTRIES:
-                if page:  # the entry before was not closed, or names two pages
-                    self._enter(page, *_ENTRIES[parent], modified, extras)
+                if page:  # The entry before was not closed, or names two pages.
+                    hop, context = _ENTRIES[parent]
+                    self._enter(page, hop, context, modified, extras)
                     modified, extras = None, []
                 page = self._locate(element.text, element.base)
             elif name == "lastmod" or (name == "publication_date" and parent == "news"):
                 modified = dates.latest(modified, dates.seconds(element.text))
             elif name in _ENTRIES and parent not in ("image", "video"):
                 page = page or self._locate(element.text, element.base)
-                self._enter(page, *_ENTRIES[name], modified, extras)
+                hop, context = _ENTRIES[name]
+                self._enter(page, hop, context, modified, extras)
                 page, modified, extras = None, None, []
             elif media := _MEDIA.get((parent, name)):
-                self._add_extra(extras, element.text, element.base, *media)
+                hop, context = media
+                self._add_extra(extras, element.text, element.base, hop, context)
             elif name == "link":
                 self._add_extra(extras, element.attributes.get("href", ""), element.base, LINK, "url/link")
             elif name == "loc":
@@ -110,16 +120,16 @@ class _Sitemap:
             modified, extras = dates.latest(known.link.modified, modified), known.extras
         else:
             self._text += len(url)
-            if len(self._entries) >= self._most or self._text > MAX_URL_TEXT:
+            if len(self._entries) >= self._max_entries or self._text > MAX_URL_TEXT:
                 raise LimitReached("size" if self._text > MAX_URL_TEXT else "count")
             self._collector.clock.earn(SECONDS_PER_LINK)
-        self._entries[url] = _Entry(Link(url, hop, context, False, modified), extras)
+        self._entries[url] = _Entry(Link(url, hop, context, modified=modified), extras)
 
     def _add_extra(self, extras: list[tuple[str, str, str]], reference: str, base: str, hop: str, context: str) -> None:
         # Every page names all its alternates, so most are known, and as they are written.
         if reference in self._extras or reference in self._entries:
             return
-        if len(self._extras) >= self._most_extras or self._extra_text > MAX_URL_TEXT:
+        if len(self._extras) >= self._max_extras or self._extra_text > MAX_URL_TEXT:
             self._collector.note("links-cut:media")
             return
         url = self._locate(reference, base)

@@ -1,4 +1,4 @@
-"""What a body is, by its first bytes. Servers label feeds, sitemaps and documents as anything at all."""
+"""Tells what a body is from its first bytes (MIME sniffing). Servers label feeds and documents as anything at all."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _ROOTS: dict[bytes, Kind] = {
 }
 _PLAINLY_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,500}+(?:<\?xml[^>]{0,200}>\s{0,500}+)?<(?:!doctype )?html", re.I)
 _MEDIA = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF|\0\0..ftyp|\x1a\x45\xdf\xa3|OggS\0|ID3[\2-\4]|wOF[F2]", re.S)
-# The rest is compiled when first needed.
+# The remaining patterns are compiled when first needed, since plain pages never reach them.
 _PROLOGUE = many(
     rb"[\s\0]++|\xef\xbb\xbf",
     rb"<\?[^>]*+>",
@@ -51,7 +51,7 @@ def is_plainly_media(sent: bytes) -> bool:
 
 
 def kind_of(start: bytes, text: bytes, media_type: str) -> Kind:
-    """`text` is `start` with any UTF-16 made narrow."""
+    """Return the kind of the body that begins with `start`. `text` is the same with any UTF-16 turned into UTF-8."""
     declared = media.format_of(media_type)
     if binary := _binary(start, media_type):
         return binary
@@ -70,7 +70,7 @@ def kind_of(start: bytes, text: bytes, media_type: str) -> Kind:
     if declared == "html" or declared == "xhtml":
         return "json-feed" if re.match(_JSON, text) and re.search(_JSON_FEED, text) else declared
     is_xml = media_type.endswith(("/xml", "+xml", "/xsl"))
-    # A script's warnings may come first.
+    # A server script's warnings, such as PHP's, may come before the root element.
     if is_xml and root in (b"", b"br", b"b", b"font", b"div") and (late := re.search(_LATE_ROOT, text)):
         return _ROOTS[late[1].lower()]
     if root == b"svg" or media_type.startswith("image/svg"):

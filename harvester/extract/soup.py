@@ -1,4 +1,4 @@
-"""HTML as Beautiful Soup reads it: far slower than lexbor, and more hopeful about broken markup."""
+"""Reads HTML with Beautiful Soup, which is far slower than lexbor but finds more in broken markup."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ MAX_BYTES = 300_000
 
 _CONDITIONAL = re.compile(CONDITION + rb"|<!\[endif\]-->")
 _NAMED_REFERENCE = re.compile(r"&([a-zA-Z][a-zA-Z0-9]*+)(?=([;=]?))")
-_AMPERSAND = "\ufdd0"  # a noncharacter, set aside by Unicode for such uses
+_AMPERSAND = "\ufdd0"  # This is a noncharacter, which Unicode sets aside for such uses.
 
 
 class _Listener(BeautifulSoup):
@@ -48,14 +48,14 @@ class _Listener(BeautifulSoup):
 
 
 def _hide_false_reference(found: re.Match[str]) -> str:
-    """Python's parser would turn the "&copy" of "?a=1&copy=2" into a sign; browsers leave it."""
+    """Hide the "&copy" of "?a=1&copy=2", which Python's parser would turn into a sign. Browsers leave it."""
     name, following = found.groups()
     real = name + ";" in html5 if following == ";" else not following and name in html5
     return found[0] if real else _AMPERSAND + name
 
 
 def scan(markup: bytes, collector: Collector) -> list[Tag]:
-    """The tags of a document, as far as they can be read."""
+    """Return the tags of a document, as far as they can be read."""
     found: list[Tag] = []
     if len(markup) > MAX_BYTES:
         collector.note("tidy-skipped:size")
@@ -70,7 +70,7 @@ def scan(markup: bytes, collector: Collector) -> list[Tag]:
 
 
 def attributes(rest: bytes) -> Mapping[str, str | None]:
-    """The attributes of one tag, given what follows its name."""
+    """Return the attributes of one tag, given what follows its name."""
     found: list[Tag] = []
     with suppress(ParserRejectedMarkup, ValueError):
         _Listener(b"<br%b>" % rest, found, Clock())

@@ -1,4 +1,4 @@
-"""Searching data that arrives in pieces, in constant memory. Where the pieces are cut makes no difference."""
+"""Searches data that arrives in pieces, in constant memory. Where the pieces are cut makes no difference."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LONGEST_MARK = 128
 
 
 def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Small pieces put together, so that what is carried from one to the next is not searched over and over."""
+    """Join small pieces, so that what is carried from one to the next is not searched over and over."""
     held: list[bytes] = []
     size = 0
     for piece in pieces:
@@ -31,7 +31,7 @@ def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def cut_before(marks: bytes, pieces: Iterable[bytes], longest: int) -> Iterator[bytes]:
-    """The same data, cut only before one of these bytes, unless none comes for `longest`."""
+    """Yield the same data, cut only before one of the `marks`, unless none comes for `longest` bytes."""
     rest = b""
     for piece in joined(pieces):
         at = max(map(piece.rfind, marks))
@@ -45,7 +45,7 @@ def cut_before(marks: bytes, pieces: Iterable[bytes], longest: int) -> Iterator[
 
 
 def matches(pattern: re.Pattern[bytes], pieces: Iterable[bytes], longest: int) -> Iterator[re.Match[bytes]]:
-    """Of a pattern that spans at most `longest`."""
+    """Yield the matches of a pattern that spans at most `longest` bytes."""
     data = b""
     for piece in chain(joined(pieces), [b""]):
         data += piece
@@ -59,7 +59,7 @@ def matches(pattern: re.Pattern[bytes], pieces: Iterable[bytes], longest: int) -
 
 
 class Cursor:
-    """A place in a stream."""
+    """Reads through a stream by size or up to a mark, whatever pieces it comes in."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self._pieces = joined(pieces)
@@ -73,11 +73,11 @@ class Cursor:
         return data
 
     def back(self, size: int) -> None:
-        """Over the end of what `read` has just given."""
+        """Move back over the end of what `read` has just returned."""
         self._at -= size
 
     def until(self, mark: re.Pattern[bytes]) -> Iterator[bytes]:
-        """What comes before the mark, which is then passed; or all that is left, and then `has_ended`."""
+        """Yield what comes before the mark, and pass the mark. With no mark, yield the rest and set `has_ended`."""
         while True:
             found = mark.search(self._data, self._at)
             is_whole = found and found.end() < len(self._data)
@@ -110,16 +110,16 @@ class Inflater:
         self._collector, self._room = collector, collector.options.max_streamed_size
 
     def inflate(self, cursor: Cursor, has_header: bool) -> Iterator[bytes]:
-        """As far as the data at the cursor is sound. The cursor is left no later than its end."""
+        """Inflate the data at the cursor as far as it is sound. The cursor is left no later than its end."""
         if has_header:
-            cursor.read(2)  # and so the checksum, which some writers get wrong, is not looked at
+            cursor.read(2)  # Without the zlib header, the checksum is ignored. Some writers get it wrong.
         stream = zlib_ng.decompressobj(-15)
         while self._room >= 0 and not stream.eof and (data := cursor.read(_INPUT_STEP)):
             size, output = len(data), b""
             while not stream.eof and (data or len(output) == _STEP):
                 try:
                     output = stream.decompress(data, _STEP)
-                except zlib_ng.error:  # type: ignore[misc]  # its stub declares an instance
+                except zlib_ng.error:  # type: ignore[misc]  # Its stub declares an instance.
                     cursor.back(size)
                     return
                 self._collector.clock.check()

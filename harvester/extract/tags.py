@@ -1,4 +1,4 @@
-"""The start tags of an HTML document that may hold a link. No tree is built.
+"""Finds the start tags of an HTML document that may hold a link. No tree is built.
 
 Links need no tree, and building one is quadratic in the depth of nesting, can take gigabytes, and drops tags that
 stand out of place. So one pattern follows the HTML tokenizer through the document and passes over the tags that cannot
@@ -17,7 +17,7 @@ from selectolax.lexbor import LexborHTMLParser
 from harvester.extract.collector import Collector, LimitReached
 from harvester.extract.patterns import many
 
-MAX_ATTRIBUTES = 256  # lexbor compares each with all before it
+MAX_ATTRIBUTES = 256  # Lexbor compares each attribute with all before it, which is quadratic.
 MAX_TAG_BYTES = 1_000_000
 
 NAME = rb"[a-zA-Z][^\t\n\f\r />]*+"
@@ -26,8 +26,9 @@ BOGUS = rb"<[!?/][^>]*+>?"
 _VALUE = rb"""(?:"[^"]*+"?|'[^']*+'?|[^\t\n\f\r >]*+)"""
 _ATTRIBUTE_NAME = rb"[^\t\n\f\r />][^\t\n\f\r />=]*+"
 _EQUALS = rb"[\t\n\f\r ]*+=[\t\n\f\r ]*+"
-REST = many(rb"[\t\n\f\r /]++", rb"%b(?:%b%b)?" % (_ATTRIBUTE_NAME, _EQUALS, _VALUE))  # from the name to the ">"
+REST = many(rb"[\t\n\f\r /]++", rb"%b(?:%b%b)?" % (_ATTRIBUTE_NAME, _EQUALS, _VALUE))  # It runs from the name to ">".
 ATTRIBUTE = re.compile(rb"(%b)(?:%b(%b))?" % (_ATTRIBUTE_NAME, _EQUALS, _VALUE))
+TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # This matches any tag or comment.
 
 # Old versions of Internet Explorer read what follows as markup, and pages keep their style sheets there.
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
@@ -39,9 +40,11 @@ _REMEMBERED = 20_000
 
 
 class Tag(NamedTuple):
+    """A start tag with its decoded attributes."""
+
     name: str
     attributes: Mapping[str, str | None]
-    text: bytes = b""  # of a script or style element
+    text: bytes = b""  # Only script and style elements have their text here.
 
 
 class Scanner:
@@ -50,28 +53,28 @@ class Scanner:
     def __init__(self, prefixes: Iterable[str]) -> None:
         wanted = b"|".join(re.escape(prefix).encode() for prefix in sorted({*prefixes, "href"}))
         # Only tidily written tags are passed over, which is quick to decide. The others go to lexbor.
-        dull = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="[^"]*+"' % wanted)
+        linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="[^"]*+"' % wanted)
         not_text = rb"(?!%b)" % b"|".join(_TEXT_ELEMENTS)
-        dull_tags = (
+        linkless_tags = (
             rb"/[a-z0-9]++>",
             # The commonest forms come first: the general one takes twice as long.
             rb'span class="[^"]*+">',
             rb'[b-r][a-z0-9]*+(?:>| class="[^"]*+">)',
             rb"t[dhr]>",
-            rb'a (?:class="[^"]*+" )?href="#[^"]*+"(?: title="[^"]*+")?>',  # leads nowhere new
-            rb'(?!a (?:class="[^"]*+" )?href)%b[a-z][a-z0-9]*+%b ?/?>' % (not_text, dull),
+            rb'a (?:class="[^"]*+" )?href="#[^"]*+"(?: title="[^"]*+")?>',  # A fragment leads nowhere new.
+            rb'(?!a (?:class="[^"]*+" )?href)%b[a-z][a-z0-9]*+%b ?/?>' % (not_text, linkless),
             rb"(?![a-zA-Z!?/])",
         )
-        passed_over = rb"[^<]*+" + many(rb"<(?:%b)[^<]*+" % b"|".join(dull_tags))
+        passed_over = rb"[^<]*+" + many(rb"<(?:%b)[^<]*+" % b"|".join(linkless_tags))
         # Most links are anchors with nothing to decode or interpret.
-        anchor = rb'<a%b href="([!$%%(-9;=?-z~]*+|https?:[!$%%(-;=?-z~]*+)(?:#[^"]*+)?"%b>' % (dull, dull)
+        anchor = rb'<a%b href="([!$%%(-9;=?-z~]*+|https?:[!$%%(-;=?-z~]*+)(?:#[^"]*+)?"%b>' % (linkless, linkless)
         self._next = re.compile(
             rb"%b(?:%b|<(%b)(%b)(>?)|%b|%b|</%b%b>?|%b|\Z)"
             % (passed_over, anchor, NAME, REST, CONDITION, COMMENT, NAME, REST, BOGUS)
         ).match
 
     def scan(self, markup: bytes, collector: Collector) -> Iterator[Tag | str]:
-        """Tags in document order. A plain anchor comes as just its reference, and may come early."""
+        """Yield tags in document order. A plain anchor comes as just its reference, and may come early."""
         seen: set[bytes] = set()
         batch: list[tuple[bytes, bytes, bytes]] = []
         position = batch_bytes = 0
@@ -115,6 +118,7 @@ class Scanner:
 
 
 def _within_limits(rest: bytes, collector: Collector) -> bytes:
+    """Return a tag's attributes without those beyond MAX_ATTRIBUTES and MAX_TAG_BYTES."""
     kept: list[bytes] = []
     room = MAX_TAG_BYTES
     attributes = ATTRIBUTE.finditer(rest)
@@ -131,13 +135,14 @@ def _within_limits(rest: bytes, collector: Collector) -> bytes:
 
 
 def _parse(batch: list[tuple[bytes, bytes, bytes]], collector: Collector) -> list[Tag]:
+    """Decode the attributes of a batch of tags, each given as its name, what follows the name, and its text."""
     if not batch:
         return []
     row = b"".join([b"<br%b>" % rest for _, rest, _ in batch])
     try:
         body = LexborHTMLParser(row).body
         parsed: list[Mapping[str, str | None]] = [node.attributes for node in body.iter()] if body else []
-    except Exception:  # its failures have no common base
+    except Exception:  # Lexbor's errors have no common base class.
         parsed = []
     if len(parsed) != len(batch):
         from harvester.extract import soup

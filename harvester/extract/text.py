@@ -1,4 +1,4 @@
-"""What a page says, less what differs on every visit: scripts, adverts, clocks and tokens."""
+"""Extracts what a page says, without what differs on every visit: scripts, adverts, clocks and tokens."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from harvester.extract import tags
 
 MAX_BYTES = 1_000_000
 
-_TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (tags.COMMENT, tags.NAME, tags.REST, tags.BOGUS))
 _RAW_ENDS = {name: re.compile(rb"</%b[\s/>]|\Z" % name, re.I) for name in (b"script", b"style", b"textarea", b"iframe")}
 _INLINE = frozenset(b"a abbr b cite code em font i mark q s small span strong sub sup time u".split())
 _EMPTY = frozenset(b"area base br col embed hr img input link meta source track wbr".split())
@@ -35,12 +34,12 @@ _PASSING = re.compile(
 
 
 def blocks(markup: bytes, without_adverts: bool = True) -> Iterator[bytes]:
-    """Its paragraphs, cells and the like, in lower case; and the path of each image, after a <."""
+    """Yield the page's paragraphs, cells and the like in lower case, and the path of each image after a "<"."""
     markup, position = markup[:MAX_BYTES], 0
     pieces: list[bytes] = []
-    advert, depth = b"", 0
+    advert, depth = b"", 0  # Inside an advert, the depth counts the open elements that have its name.
     while position <= len(markup):
-        token = _TOKEN.search(markup, position)
+        token = tags.TOKEN.search(markup, position)
         if not depth:
             pieces.append(markup[position : token.start() if token else None])
         closes, name, rest = (token[1], (token[2] or b"").lower(), token[3]) if token else (b"", b"end", b"")
@@ -52,13 +51,14 @@ def blocks(markup: bytes, without_adverts: bool = True) -> Iterator[bytes]:
         if name in _RAW_ENDS and not closes and (end := _RAW_ENDS[name].search(markup, position)):
             position = end.start()
         elif depth:
-            depth += (name == advert) * (-1 if closes else 1)
+            if name == advert:
+                depth += -1 if closes else 1
         elif name and without_adverts and rest and name not in (b"html", b"body", b"main") and _ADVERT.search(rest):
-            advert, depth = name, int(name not in _EMPTY)
+            advert, depth = name, 0 if name in _EMPTY else 1
         elif name == b"img" and (source := _SOURCE.search(rest)):
             yield b"<" + source[1]
 
 
 def lasting(block: bytes) -> bytes:
-    """With a mark in place of each time, date and token."""
+    """Return the block with a "#" in place of each time, date and token."""
     return block if block.startswith(b"<") else _PASSING.sub(b"#", block)

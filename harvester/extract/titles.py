@@ -1,4 +1,4 @@
-"""The title of an HTML page."""
+"""Finds the title of an HTML page."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def title_of(body: bytes, content_type: str) -> str:
-    """On one line, and empty if there is none. `body` need be only the start of the page."""
+    """Return the title on one line, or nothing if there is none. `body` need be only the start of the page."""
     for found in _TITLE_OR_DECOY.finditer(charsets.page_as_utf8(body, content_type, 4 * MAX_BYTES)):
         if found["title"] is not None:
             text = html.unescape(found["title"][: 8 * _MAX_LENGTH].decode(errors="replace"))

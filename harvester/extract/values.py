@@ -1,4 +1,4 @@
-"""The small grammars of attribute and header values."""
+"""Parses the small grammars of attribute and header values, such as srcset, Refresh and rel."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _RELATIONS_WITHOUT_DOCUMENT = frozenset({"dns-prefetch", "preconnect", "pingback
 
 
 def srcset(value: str) -> Iterator[str]:
-    """The URLs of an image candidate list. A URL ends at white space, so it may contain commas."""
+    """Yield the URLs of an image candidate list. A URL ends at white space, so it may contain commas."""
     position = 0
     while candidate := _CANDIDATE.search(value, position):
         yield candidate[0].rstrip(",")
@@ -37,7 +37,7 @@ def srcset(value: str) -> Iterator[str]:
 
 
 def refresh(value: str) -> str:
-    """The reference in a value such as "5; url='next.html'". Empty if there is none."""
+    """Return the reference in a value such as "5; url='next.html'", or nothing if there is none."""
     found = _REFRESH.match(value)
     target = found[1] if found else ""
     return target[1:].partition(target[0])[0] if target.startswith(("'", '"')) else target
@@ -48,14 +48,14 @@ def words(value: str | None) -> list[str]:
 
 
 def hop_of(relations: list[str]) -> str | None:
-    """How a link element or header with these relations is followed, if it is."""
+    """Return the hop by which a link element or header with these relations is followed, if it is."""
     if not _EMBEDDING_RELATIONS.isdisjoint(relations):
         return EMBED
     return None if relations and _RELATIONS_WITHOUT_DOCUMENT.issuperset(relations) else LINK
 
 
 def robots_notes(value: str, agent: str) -> Iterator[str]:
-    """Notes for the directives that apply to `agent`. A "name:" addresses all that follows it to that crawler."""
+    """Yield a note for each directive that applies to `agent`. "name:" addresses what follows to that crawler."""
     applies = True
     for part in value.lower().split(","):
         if (addressed := _ADDRESSEE.match(part)) and addressed[1] not in _DIRECTIVES_WITH_VALUES:

@@ -1,4 +1,4 @@
-"""Links in SVG, and in XML of no known form."""
+"""Finds the links in SVG, and in XML of no known schema."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def read(body: Body) -> None:
 
 
 def references(element: Element) -> Iterator[tuple[str, str]]:
-    """With their hops. A value counts if its name says that it is a URL, or if it is a whole one."""
+    """Yield references with their hops. A value counts if its name says that it is a URL, or if it is a whole one."""
     attributes = element.attributes
     for written, value in attributes.items():
         name = written.rpartition(":")[2]

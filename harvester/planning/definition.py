@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from datetime import date, datetime, time
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -25,6 +26,8 @@ CHANNEL_RULE = "must be up to 40 small letters, digits, dashes and underscores"
 
 
 def check_name(name: str) -> str:
+    # Text pasted on a Mac may have its accents as separate characters (NFD).
+    name = unicodedata.normalize("NFC", name)
     if not NAME.fullmatch(name):
         raise ValueError(f"must be up to 100 letters, digits, spaces, dots, dashes and underscores, not {name[:100]!r}")
     return name

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harvester.extract.codings import decode
+from harvester.extract.codings import decode, stream
 from tests.extract.reading import links
 
 if sys.version_info >= (3, 14):
@@ -114,3 +114,11 @@ def test_endless_input_ends():
 def test_codings_may_be_listed_in_several_headers(kind):
     body = brotli.compress(gzip.compress(b'<a href="/a">'))
     assert links(body, kind, [("content-encoding", "gzip"), ("content-encoding", "br")]) == "L:/a"
+
+
+@each_coding
+@pytest.mark.parametrize("end", [None, -1000], ids=["whole", "truncated"])
+def test_a_stream_gives_the_same_as_decoding_at_once(label, compress, end):
+    sent, notes = pieces(compress(TEXT)[:end], 5000), []
+    content = b"".join(stream(lambda: sent, label, 10**7, notes.append, open_files=True))
+    assert decode(sent, label, 10**7) == (content, notes[0] if notes else None)

@@ -1,4 +1,4 @@
-"""Whether one typed address is a seed.
+"""Judges whether one typed address is a seed.
 
 A URL parser takes any word for a host and 3.14 for an IP address, so without a scheme there must be more to go on.
 """
@@ -20,20 +20,20 @@ FILE_EXTENSION = re.compile(
     r"|jpe?g|png|gif|svg|tiff?|webp|mp[34]|wav|mov|avi|zip|gz|tar|warc|exe)$",
     re.IGNORECASE,
 )
-# Real top-level domains that are also file extensions.
+# These are real top-level domains, and also file extensions.
 _DOUBTFUL_ENDINGS = (".md", ".py", ".sh", ".ps", ".ai", ".rs", ".so", ".cc", ".java")
 _PRIVATE_ENDINGS = frozenset(
     {"test", "example", "invalid", "localhost", "localdomain", "local", "internal", "intranet", "lan", "home", "corp"}
 )
 _WEB_SCHEME = re.compile(
-    r"(?:h?t{1,3}p{1,2}(?P<secure>s?)(?::[/\\]*(?!\d+(?:/|$))|;?//+))+",  # also misspelt, or pasted twice
+    r"(?:h?t{1,3}p{1,2}(?P<secure>s?)(?::[/\\]*(?!\d+(?:/|$))|;?//+))+",  # The scheme may be misspelt, or pasted twice.
     re.IGNORECASE,
 )
 _OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+-]*(?=:/)|(?:mailto|tel|javascript|data|urn|doi|news|about)(?=:)", re.I)
 _AUTHORITY = re.compile(r"(?:(?P<user>[^/?#]*)@)?(?P<name>\[[^\]]*\]|[^/?#:]*)(?P<port>:\d+)?")
 _BARE_IPV6 = re.compile(r"(?=.*::|(?:.*?:){7})[0-9a-f:]{3,39}", re.IGNORECASE)
 _HOST = re.compile(r"\[.*\]|(?:(?!-)[a-z0-9_-]{1,63}(?:\.|$))+")
-# What a URL parser would leave as it is: no punycode to check, no dot segment, nothing to escape or trim.
+# A URL parser would leave these as they are: they have no punycode, no dot segment, and nothing to escape or trim.
 _ORDINARY = re.compile(
     r"(https?://)?(?:(?!xn--)[a-z0-9][a-z0-9-]{0,62}+\.)++([a-z]{2,24}+)"
     r"((?:/(?!\.|%2[eE])[\w.%=&~+?-]*+)*+)(?<![.?])",
@@ -45,21 +45,21 @@ _ADD_SCHEME = "put http:// before it if it is a host"
 
 
 def ordinary(text: str) -> Seed | None:
-    """The seed that `read` would give, for the common spelling that needs no parsing. This makes long lists quick."""
+    """Return what `read` would, for the common spelling that needs no parsing. This makes long lists quick."""
     found = _ORDINARY.fullmatch(text) if len(text) < urls.MAX_LENGTH // 2 else None
     if not found:
         return None
     scheme, ending, path = found.groups()
-    if found.start(3) > urls.MAX_HOST:  # the host ends there, and may be too long
+    if found.start(3) > urls.MAX_HOST:  # The host ends there, and may be too long.
         return None
     url = text if path else text + "/"
     if scheme:
-        return Seed(url, False)
-    return Seed("http://" + url, True) if _is_only_a_domain(ending) else None
+        return Seed(url, scheme_guessed=False)
+    return Seed("http://" + url, scheme_guessed=True) if _is_only_a_domain(ending) else None
 
 
 def read(address: str, *, deliberate: bool = False) -> list[Finding]:
-    """A Seed followed by any remarks, or one Fault. A `deliberate` address was typed as a seed and nothing else."""
+    """Return a Seed followed by any remarks, or one Fault. A `deliberate` address was typed as a seed and no more."""
     if len(address) > urls.MAX_LENGTH:
         return [_too_long(address)]
     if "\ufffd" in address:
@@ -75,7 +75,7 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
     else:
         prefix, rest = "http://", address.removeprefix("//")
     authority = _AUTHORITY.match(rest)
-    assert authority  # every part of the pattern is optional
+    assert authority  # Every part of the pattern is optional.
     url = urls.resolve(prefix + rest) if authority["name"] else None
     host = urls.split(url).host if url else ""
     if not url or not _HOST.fullmatch(host):
@@ -87,7 +87,7 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
         return [_too_long(address)]
     if len(host) > urls.MAX_HOST:
         return [Fault(address, "is not a URL: its host is longer than a domain name can be")]
-    findings: list[Finding] = [Seed(url, not scheme)]
+    findings: list[Finding] = [Seed(url, scheme_guessed=not scheme)]
     if scheme and scheme[0].lower() != prefix:
         findings.append(Remark("repaired the scheme", url))
     if authority["user"]:
@@ -96,7 +96,7 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
 
 
 def is_doubtful(seed: Seed) -> bool:
-    """Whether, among other columns, this could as well be a file name or a version number."""
+    """Tell whether, among other columns, this seed could as well be a file name or a version number."""
     if not seed.scheme_guessed:
         return False
     name = seed.url.removeprefix("http://").removesuffix("/")
@@ -108,7 +108,7 @@ def _too_long(address: str) -> Fault:
 
 
 def _doubt(typed: re.Match[str], host: str, deliberate: bool) -> str | None:
-    """Why text with no scheme should not be taken for a URL."""
+    """Return the reason, if any, why text with no scheme should not be taken for a URL."""
     rest = typed.string[typed.end() :]
     if typed["user"] is not None and (":" not in typed["user"] or "," in typed["user"]):
         return "it is an e-mail address"
@@ -133,7 +133,7 @@ def _is_only_a_domain(ending: str) -> bool:
 
 @functools.lru_cache(maxsize=2048)
 def is_top_level_domain(label: str) -> bool:
-    # Some, such as .za, are listed only through the names below them.
+    # The Public Suffix List has some, such as .za, only through the names below them.
     return label in _PRIVATE_ENDINGS or _listed_suffixes().publicsuffix(f"co.{label}") is not None
 
 

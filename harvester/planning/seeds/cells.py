@@ -1,4 +1,4 @@
-"""Finding the addresses in a line or a cell, among quotes, notes and other addresses."""
+"""Finds the addresses in a line or a cell, among quotes, notes and other addresses."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _MAX_WORDS_IN_PATH = 12
 
 
 def read_argument(value: str) -> list[Finding]:
-    """One seed, whatever it holds: the shell has already said where it ends."""
+    """Read a command-line argument as one seed, whatever it holds: the shell has already said where it ends."""
     text = _visible(value)
     if len(text) > 1 and text[0] in "<\"'“‘«" and text[-1] in ">\"'”’»":
         text = text[1:-1].strip()
@@ -47,7 +47,7 @@ def read_argument(value: str) -> list[Finding]:
 
 
 def read(text: str) -> list[Finding]:
-    """All that a line or cell holds. Nothing at all means that it is blank or a comment."""
+    """Return all that a line or cell holds. An empty list means that it is blank or a comment."""
     if seed := addresses.ordinary(text):
         return [seed]
     if _ONE_CLEAN_ADDRESS.fullmatch(text):
@@ -56,14 +56,14 @@ def read(text: str) -> list[Finding]:
 
 
 def seeds_in(text: str) -> list[Seed]:
-    """Only the seeds, and quickly for text that has none."""
+    """Return only the seeds. This is quick for text that has none."""
     if not _MAY_HOLD_URL.search(text) or _EMAIL.fullmatch(text):
         return []
     return [finding for finding in read(text) if isinstance(finding, Seed)]
 
 
 def is_blank(text: str) -> bool:
-    """Whether there is nothing to read but spaces or a ruler."""
+    """Tell whether there is nothing to read but spaces or a ruler."""
     return not any(map(str.isalnum, text))
 
 
@@ -100,8 +100,8 @@ def _read_line(line: str) -> list[Finding]:
                 prose.append(piece)
         elif explicit or not prose or pieces[number - 1].endswith((":", "-", "–")):
             findings += found
-            if " " in address:
-                findings.append(Remark("took the spaces for part of the URL", found[0][0]))
+            if " " in address and isinstance(found[0], Seed):
+                findings.append(Remark("took the spaces for part of the URL", found[0].url))
         else:
             prose.append(piece)
             mentions.append(Fault(address, "stands among other words: put it first, or put http:// before it"))
@@ -114,7 +114,7 @@ def _read_line(line: str) -> list[Finding]:
 
 
 def _pieces(line: str) -> Iterator[str]:
-    """The words of a line, with addresses that touch taken apart and a path that has spaces put together."""
+    """Yield the words of a line, with addresses that touch taken apart and a path that has spaces put together."""
     for run in re.split(r"\t|  +", line):
         words = [piece for word in _WORD.findall(run) for piece in _split_word(word)]
         start = 0
@@ -128,7 +128,7 @@ def _split_word(word: str) -> Iterator[str]:
     # A list of URLs in a query belongs to the URL that carries it.
     for part in [word] if "=http" in word[5:] else _NEXT_URL.split(word):
         found = _UP_TO_PATH.match(part)
-        assert found  # every part of the pattern is optional
+        assert found  # Every part of the pattern is optional.
         first, *others = _SEPARATOR.split(found[1])
         # www,a.test is a slip of the finger, not two hosts.
         if others and first.lower() != "www":
@@ -138,7 +138,7 @@ def _split_word(word: str) -> Iterator[str]:
 
 
 def _rest_of_path(word: str, following: list[str]) -> int:
-    """How many words go on with an unfinished path: as far as one that ends in a file name or reads as a path."""
+    """Count the words that continue an unfinished path, up to one that ends in a file name or reads as a path."""
     if not following or word[-1] in "/\"')" + _TRAILERS or not _OPEN_PATH.search(word):
         return 0
     if addresses.FILE_EXTENSION.search(word) or not seeds_in(word):
@@ -157,7 +157,7 @@ def _rest_of_path(word: str, following: list[str]) -> int:
 
 
 def _unwrapped(piece: str) -> str:
-    """Without the quotes, brackets and punctuation around it. Brackets that pair up inside a URL stay."""
+    """Strip the quotes, brackets and punctuation around an address. Brackets that pair up inside it stay."""
     start = len(piece) - len(piece.lstrip(_OPENERS))
     if start and piece[start - 1] == "[" and re.match(r"[0-9a-fA-F.]*:[0-9a-fA-F:.]*\]", piece[start:]):
         start -= 1

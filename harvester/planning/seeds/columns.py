@@ -1,4 +1,4 @@
-"""Finding a table's header and the column that holds its seeds."""
+"""Finds a table's header and the column that holds its seeds."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from harvester.planning.seeds import addresses, cells
-
-UNNAMED, PARTIAL, EXACT = range(3)
 
 _TITLE_ROWS = 100
 _NAMES = (
@@ -19,15 +18,27 @@ _NAMES = (
     r"|nettsted|lien|enlace|sit(?:e|io|o) web|www"
 )
 _NAME = re.compile(rf"\b(?:{_NAMES})s?\b")
-_COMMENT = re.compile(r"#(?!\d*$)|//(?:\s|$)")  # a lone # heads a column of row numbers
+_COMMENT = re.compile(r"#(?!\d*$)|//(?:\s|$)")  # A lone # heads a column of row numbers.
+
+
+class Naming(IntEnum):
+    """Says how plainly a header names a column of URLs. The value multiplies the column's weight."""
+
+    UNNAMED = 1
+    PARTIAL = 4
+    EXACT = 8
 
 
 class Row(NamedTuple):
+    """A row of a table, with its line number from 1."""
+
     line: int
-    cells: dict[int, str]  # only those that are filled, by column from 0
+    cells: dict[int, str]  # Only the filled cells are here, by column from 0.
 
 
 class Layout(NamedTuple):
+    """Says which row of a table is its header, and which columns hold seeds."""
+
     header: Row | None
     columns: list[int]
 
@@ -47,16 +58,18 @@ def is_comment(row: Row) -> bool:
     return _COMMENT.match(row.cells.get(0, "")) is not None
 
 
-def naming(cell: str) -> int:
-    """How plainly a header says that its column holds URLs."""
+def naming(cell: str) -> Naming:
+    """Tell how plainly a header says that its column holds URLs."""
     if len(cell) > 60 or re.search(r"\w[.@]\w|:/", cell):
-        return UNNAMED
+        return Naming.UNNAMED
     name = _folded(cell)
-    return EXACT if _NAME.fullmatch(name) else PARTIAL if _NAME.search(name) else UNNAMED
+    if _NAME.fullmatch(name):
+        return Naming.EXACT
+    return Naming.PARTIAL if _NAME.search(name) else Naming.UNNAMED
 
 
 def detect(rows: Sequence[Row], *, last_resort: bool = False) -> Layout | None:
-    """The column that a header names as holding URLs, else the one with the most of them.
+    """Choose the column that a header names as holding URLs, else the one with the most of them.
 
     A column of notes that mention URLs counts only as a `last_resort`.
     """
@@ -70,26 +83,32 @@ def detect(rows: Sequence[Row], *, last_resort: bool = False) -> Layout | None:
             if seeds := cells.seeds_in(cell):
                 found[index] += 1
                 doubtful, leads = addresses.is_doubtful(seeds[0]), bool(cells.seeds_in(cell.split()[0]))
-                sure[index] += not doubtful and (leads or last_resort)
-                weight[index] += 1 if doubtful or not leads else 3 if seeds[0].scheme_guessed else 4
+                if not doubtful and (leads or last_resort):
+                    sure[index] += 1
+                if doubtful or not leads:
+                    weight[index] += 1
+                else:
+                    weight[index] += 3 if seeds[0].scheme_guessed else 4
     header = _header(rows, set(found))
     names = {index: naming(cell) for index, cell in header.cells.items()} if header else {}
     candidates = [
         index
         for index in sorted(found)
-        if names.get(index) or sure[index] or (last_resort and len(filled) == 1 and 2 * found[index] > filled[index])
+        if names.get(index, Naming.UNNAMED) != Naming.UNNAMED
+        or sure[index]
+        or (last_resort and len(filled) == 1 and 2 * found[index] > filled[index])
     ]
     if not candidates:
         return None
     # A name counts for much, but a nearly empty "Link" column must not beat a full one with another name.
-    best = max(candidates, key=lambda index: weight[index] * (1, 4, 8)[names.get(index, UNNAMED)])
+    best = max(candidates, key=lambda index: weight[index] * names.get(index, Naming.UNNAMED))
     if header:
         return Layout(header, [best])
     return Layout(None, [index for index in candidates if index == best or sure[index] == filled[index]])
 
 
 def named(rows: Sequence[Row], column: str) -> Layout | None:
-    """The column with that header."""
+    """Choose the column with that header."""
     wanted = _folded(column)
     for row in rows[:_TITLE_ROWS]:
         matching = [index for index, cell in row.cells.items() if _folded(cell) == wanted]
@@ -99,7 +118,7 @@ def named(rows: Sequence[Row], column: str) -> Layout | None:
 
 
 def numbered(rows: Sequence[Row], column: str) -> Layout | None:
-    """The column with that letter, or that number from 1."""
+    """Choose the column with that letter, or that number from 1."""
     if not re.fullmatch(r"[A-Za-z]{1,3}|[0-9]{1,5}", column):
         return None
     index = int(column) - 1 if column.isdigit() else index_of(column)
@@ -107,7 +126,7 @@ def numbered(rows: Sequence[Row], column: str) -> Layout | None:
 
 
 def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
-    """The likeliest header among the rows that come before the data."""
+    """Return the likeliest header among the rows that come before the data."""
     ranked: list[tuple[tuple[bool, int, int], Row]] = []
     widest_with_url = 0
     for row in rows[:_TITLE_ROWS]:
@@ -115,14 +134,18 @@ def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
         if any(map(cells.seeds_in, above)):
             widest_with_url = max(widest_with_url, len(row.cells))
             continue
-        name = max(map(naming, above), default=UNNAMED)
+        name = max(map(naming, above), default=Naming.UNNAMED)
         if widest_with_url:
             # A title may cite a URL, but is narrower than the header below it.
-            is_header = name == EXACT and len(row.cells) > widest_with_url and not any(rank[0] for rank, _ in ranked)
+            is_header = (
+                name == Naming.EXACT and len(row.cells) > widest_with_url and not any(rank[0] for rank, _ in ranked)
+            )
         else:
-            is_header = bool(name) or (bool(above) and not any(re.search(r"\w[.@]\w|:/", cell) for cell in above))
+            is_header = name != Naming.UNNAMED or (
+                bool(above) and not any(re.search(r"\w[.@]\w|:/", cell) for cell in above)
+            )
         if is_header:
-            ranked.append(((name == EXACT, len(row.cells), name), row))
+            ranked.append(((name == Naming.EXACT, len(row.cells), name), row))
     return max(ranked, key=lambda entry: entry[0])[1] if ranked else None
 
 

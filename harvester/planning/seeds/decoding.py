@@ -17,7 +17,7 @@ _OTHER_FORMATS = {
 
 
 class UnreadableError(Exception):
-    """A whole file is of no use. The message is a predicate that gives the cause and the fix."""
+    """Says that a whole file is of no use. The message is a predicate that gives the cause and the fix."""
 
 
 def is_workbook(data: bytes) -> bool:

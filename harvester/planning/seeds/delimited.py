@@ -1,4 +1,4 @@
-"""Telling a table from a plain list, and cutting it into cells.
+"""Tells a table from a plain list, and cuts it into cells.
 
 The csv module is not used: its sniffer takes the commas inside URLs for delimiters, and its reader lets one
 unclosed quote swallow the rest of the file.
@@ -25,20 +25,20 @@ _COLON_IN_URL = r"(?<=http):|(?<=https):|:(?=//|\d{2,5}\b)"
 
 
 def declared(text: str) -> tuple[str | None, str]:
-    """The delimiter that Excel's sep= line names, and the text with that line left blank."""
+    """Return the delimiter that Excel's sep= line names, and the text with that line left blank."""
     found = _DECLARATION.match(text)
     return (found[1], "\n" + text[found.end() :]) if found else (None, text)
 
 
 def sniff(text: str, *, expected: bool) -> str | None:
-    """The delimiter, or None for a plain list. If a table is `expected`, one inside a URL is evidence enough."""
+    """Return the delimiter, or None for a plain list. If a table is `expected`, one inside a URL is evidence enough."""
     sample = text[:_SAMPLE_CHARACTERS]
     scores = {each: score for each in DELIMITERS if each in sample and (score := _score(sample, each, expected))}
     return max(scores, key=scores.__getitem__, default=None)
 
 
 def rows(text: str, delimiter: str) -> Iterator[Row]:
-    """Each record with the line it starts on. A quote that does not close properly is ordinary text."""
+    """Yield each record with the line that it starts on. A quote that does not close properly is ordinary text."""
     stop = re.escape(delimiter)
     plain = rf"(?:{_COLON_IN_URL}|[^:\n])*+" if delimiter == ":" else rf"[^{stop}\n]*+"
     field = re.compile(rf' *+"((?:[^"]++|"")*+)" *+(?=[{stop}\n]|\Z)|{plain}')
@@ -61,7 +61,7 @@ def rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int] | None:
-    """How well the delimiter sets URLs apart: a header found, the URLs alone in a cell, and the rows it cuts."""
+    """Rate a delimiter by whether it reveals a header, the URLs that it leaves alone in a cell, and the rows cut."""
     lines = sample.split("\n")
     headed = False
     with_urls = alone = 0
@@ -73,11 +73,12 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
         is_cut = len(row.cells) > 1 or line.endswith(delimiter) or line.startswith(delimiter)
         if holders := [cell for cell in row.cells.values() if cells.seeds_in(cell)]:
             with_urls += 1
-            alone += any(not re.search(r"[\s,;|]", cell) for cell in holders)
+            if any(not re.search(r"[\s,;|]", cell) for cell in holders):
+                alone += 1
             if is_cut:
                 cut.append(line)
         elif not with_urls and len(row.cells) > 1:
-            headed = headed or any(columns.naming(cell) == columns.EXACT for cell in row.cells.values())
+            headed = headed or any(columns.naming(cell) == columns.Naming.EXACT for cell in row.cells.values())
     if not headed:
         # A colon is too common in notes to be believed without a header.
         if delimiter == ":" or not cut or (2 * len(cut) <= with_urls and not expected):
@@ -88,7 +89,7 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
 
 
 def _shows_columns(lines: list[str], delimiter: str, *, every_row: bool) -> bool:
-    """Whether the delimiter does more in these lines than occur inside URLs."""
+    """Tell whether the delimiter does more in these lines than occur inside URLs."""
     outside = sum(_is_outside_urls(line, delimiter) for line in lines)
     regular = every_row and len({line.count(delimiter) for line in lines}) == 1
     if 2 * outside > len(lines) or (regular and outside):
@@ -101,7 +102,7 @@ def _shows_columns(lines: list[str], delimiter: str, *, every_row: bool) -> bool
 def _is_outside_urls(line: str, delimiter: str) -> bool:
     before, _, after = line.partition(delimiter)
     if len(words := before.split()) > 1 and cells.seeds_in(words[0]):
-        return False  # it punctuates a note after the URL
+        return False  # The delimiter punctuates a note after the URL.
     if delimiter in _PATH.sub("", line) or line.endswith(delimiter) or f'{delimiter}"' in line:
         return True
     return delimiter in ",;|" and f"/{delimiter}" in line and not _GOES_ON_AS_URL.search(after.split(delimiter)[0])

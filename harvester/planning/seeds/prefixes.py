@@ -1,4 +1,4 @@
-"""Heritrix's lines among the seeds: +PREFIX widens the scope and -PREFIX narrows it, and neither is fetched."""
+"""Reads Heritrix's SURT prefixes among the seeds: +PREFIX widens the scope and -PREFIX narrows it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _SIGNED = re.compile(r"^[ \t]*([+-](?:https?://\S+|\(\S+|[\w-]+\.[a-zA-Z]\S*))[ 
 
 
 def taken_from(text: str, source: str, into: Collector) -> str:
-    """The text with those lines left empty."""
+    """Collect the prefixes, and return the text with their lines left empty."""
     if not _SIGNED.search(text):
         return text
     lines = text.split("\n")
@@ -23,6 +23,7 @@ def taken_from(text: str, source: str, into: Collector) -> str:
 
 
 def take(signed: str, source: str, line: int, into: Collector) -> bool:
+    """Collect one prefix with its sign, and tell whether it was valid."""
     try:
         into.prefixes.append(signed[0] + surts.prefix(signed[1:]))
     except ValueError:

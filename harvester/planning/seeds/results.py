@@ -1,4 +1,4 @@
-"""What reading a seed list gives, and the wording of its messages."""
+"""Defines what reading a seed list gives, and words its messages."""
 
 from __future__ import annotations
 
@@ -6,19 +6,26 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
+
+from harvester.wording import counted
 
 _NOTES_OF_A_KIND = 10
 _PASSWORD = re.compile(r"(?<!mailto):(?!//|\s)", re.IGNORECASE)
-_CUT_PASSWORD = re.compile(r"(://[\w-]+:)(?!\d+\b|\*\*\*@)\S+")  # a delimiter in it can part it from its @
+_CUT_PASSWORD = re.compile(r"(://[\w-]+:)(?!\d+\b|\*\*\*@)\S+")  # A delimiter can part a password from its @.
 
 
 class Seed(NamedTuple):
+    """A resolved URL to start from. If its scheme was guessed, the crawler may try the other."""
+
     url: str
     scheme_guessed: bool
 
 
 class BadRow(NamedTuple):
+    """An entry that gave no seed, with its place and the cause."""
+
     source: str
     line: int
     text: str
@@ -28,28 +35,38 @@ class BadRow(NamedTuple):
         return f'{printable(self.source)} line {self.line}: "{excerpt(self.text)}" {printable(self.cause)}'
 
 
+class Verdict(StrEnum):
+    NEW = "new"
+    KNOWN = "known"  # Some harvest has the seed already.
+    REPAIRED = "repaired"
+    DUPLICATE = "duplicate"
+    REJECTED = "rejected"
+
+
 class Row(NamedTuple):
-    """What became of one entry."""
+    """Says what became of one entry, for the console's preview."""
 
     source: str
     line: int
-    verdict: str  # new, repaired, duplicate or rejected
-    text: str  # its URL, or what was written if it has none
+    verdict: Verdict
+    text: str  # This is the entry's URL, or what was written if it has none.
     note: str
 
 
 @dataclass
 class SeedList:
+    """Holds all that was read from a source, with the seeds in order and without duplicates."""
+
     seeds: list[Seed] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    prefixes: list[str] = field(default_factory=list)  # each a + or a -, and then a SURT prefix
-    metadata: dict[str, dict[str, str]] = field(default_factory=dict)  # by URL: the other columns of its row
-    rows: list[Row] = field(default_factory=list)  # only if they were asked for
+    prefixes: list[str] = field(default_factory=list)  # Each is a + or a -, and then a SURT prefix.
+    metadata: dict[str, dict[str, str]] = field(default_factory=dict)  # Each URL has the other columns of its row.
+    rows: list[Row] = field(default_factory=list)  # The rows are kept only if they were asked for.
 
 
 class Fault(NamedTuple):
-    """A bad row that does not yet know its place. The cause is a predicate: "is not a URL"."""
+    """A bad row that does not yet know its place. The cause is a predicate, such as "is not a URL"."""
 
     text: str
     cause: str
@@ -83,7 +100,8 @@ class Collector:
             self._rows += self._verdicts(printable(source), line, findings := list(findings))
         for finding in findings:
             if isinstance(finding, Seed):
-                self._duplicates += self._seeds.setdefault(finding.url, finding) is not finding
+                if self._seeds.setdefault(finding.url, finding) is not finding:
+                    self._duplicates += 1
             elif isinstance(finding, Fault):
                 self._bad_rows.append(BadRow(source, line, excerpt(finding.text), finding.cause))
             else:
@@ -105,28 +123,26 @@ class Collector:
         )
 
     def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[Row]:
-        remarks = printable("; ".join(one.kind for one in findings if isinstance(one, Remark)))
-        for one in findings:
-            if isinstance(one, Fault):
-                yield Row(source, line, "rejected", excerpt(one.text), printable(one.cause))
-            elif isinstance(one, Seed):
-                verdict = "duplicate" if one.url in self._seeds else "repaired" if remarks else "new"
-                yield Row(source, line, verdict, one.url, remarks)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        remarks = printable("; ".join(finding.kind for finding in findings if isinstance(finding, Remark)))
+        for finding in findings:
+            if isinstance(finding, Fault):
+                yield Row(source, line, Verdict.REJECTED, excerpt(finding.text), printable(finding.cause))
+            elif isinstance(finding, Seed):
+                verdict = Verdict.REPAIRED if remarks else Verdict.NEW
+                if finding.url in self._seeds:
+                    verdict = Verdict.DUPLICATE
+                yield Row(source, line, verdict, finding.url, remarks)
 
 
 def printable(text: str) -> str:
-    """One line that cannot move a terminal's cursor."""
+    """Return the text as one line that cannot move a terminal's cursor."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in text)
 
 
 def excerpt(text: str, limit: int = 120) -> str:
-    """The start of what someone typed, printable and with any password masked."""
+    """Return the start of what someone typed, printable and with any password masked."""
     if (at := text.rfind("@")) > 0 and (colon := _PASSWORD.search(text, 0, at)):
         text = f"{text[: colon.end()]}***{text[at:]}"
     text = _CUT_PASSWORD.sub(r"\1***", text[: limit + 1])

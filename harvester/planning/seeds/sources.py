@@ -1,4 +1,4 @@
-"""The places that seeds come from."""
+"""Reads seeds from arguments, files and uploads."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TOO_LARGE = f"is larger than {MAX_BYTES // 10**6} MB: split it into smaller fil
 
 
 def from_arguments(values: Iterable[str]) -> SeedList:
-    """One seed from each value. A bad row's line is the value's position, from 1."""
+    """Read one seed from each value. A bad row's line is the value's position, from 1."""
     collector = Collector()
     for position, value in enumerate(values, 1):
         if not (value.startswith("+") and prefixes.take(value, _ARGUMENTS, position, collector)):
@@ -28,7 +28,7 @@ def from_arguments(values: Iterable[str]) -> SeedList:
 
 
 def from_file(path: Path, column: str | None = None) -> SeedList:
-    """As `from_bytes`, for a file or a named pipe."""
+    """Read a file or a named pipe as `from_bytes` does."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise _unreadable(path, _TOO_LARGE)
@@ -44,7 +44,7 @@ def from_file(path: Path, column: str | None = None) -> SeedList:
 
 
 def from_bytes(data: bytes, source: str, column: str | None = None, keeps_rows: bool = False) -> SeedList:
-    """The seeds in a plain list, a delimited table or a workbook, told apart by content.
+    """Read the seeds in a plain list, a delimited table or a workbook, which are told apart by content.
 
     `column` is a header, a letter or a number from 1. Raises InputError if the file as a whole is of no use.
     """
@@ -101,7 +101,7 @@ def _read_list(text: str, source: str, into: Collector) -> None:
             at_top = False
             if not doubtful_line and ("," in findings[0].url or ";" in findings[0].url):
                 doubtful_line = number
-        elif at_top and columns.naming(line) == columns.EXACT:
+        elif at_top and columns.naming(line) == columns.Naming.EXACT:
             into.note(f"{source} line {number}", "skipped the header")
             continue
         into.add(source, number, findings)

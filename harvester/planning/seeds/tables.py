@@ -1,4 +1,4 @@
-"""Reading the seeds out of a CSV file or the sheets of a workbook."""
+"""Reads the seeds out of a CSV file or the sheets of a workbook."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from harvester.planning.seeds import cells, columns
 from harvester.planning.seeds.columns import Layout, Row
 from harvester.planning.seeds.decoding import UnreadableError
-from harvester.planning.seeds.results import Collector, Fault, Finding, Remark, Seed, counted, excerpt, printable
+from harvester.planning.seeds.results import Collector, Fault, Finding, Remark, Seed, excerpt, printable
+from harvester.wording import counted
 
 _SAMPLE_ROWS = 2000
 _COLUMNS_LISTED = 12
@@ -19,7 +20,7 @@ _OPEN_PATH = re.compile(r"[^/]/[^/]+$")
 
 
 class Table:
-    """Rows that can be read once, of which the first are kept for working out the layout."""
+    """Holds rows that can be read once, and keeps the first of them as a sample for working out the layout."""
 
     def __init__(self, source: str, rows: Iterable[Row], *, hidden: bool = False, delimiter: str = "") -> None:
         self.source = source
@@ -46,7 +47,7 @@ def read(tables: Sequence[Table], column: str | None, into: Collector) -> None:
 
 
 def _layouts(tables: list[Table], column: str | None) -> dict[Table, Layout]:
-    """The layout of each table that has seeds. A looser way of finding them is tried only if no table has any."""
+    """Return the layout of each table that has seeds. A looser search is tried only if no table has any."""
     for loose in (False, True):
         layouts = {table: layout for table in tables if (layout := _layout(table.sample, column, loose))}
         if layouts:
@@ -105,29 +106,26 @@ def _read_table(table: Table, layout: Layout, into: Collector) -> None:
 
 
 def _other_columns(row: Row, header: Row | None, wanted: set[int]) -> dict[str, str]:
-    """By their headers, or else their letters. One that is headed as a password is not kept."""
+    """Return the row's other cells by header, or else by letter. A column of passwords is not kept."""
     found: dict[str, str] = {}
     for index, cell in row.cells.items():
         name = " ".join(header.cells.get(index, "").split()) if header else ""
         if index not in wanted and cell.strip() and not _PASSWORD.search(name):
-            name = (
-                name
-                if name and name not in (*found, "url")
-                else f"{name} ({columns.letter(index)})"
-                if name
-                else columns.letter(index)
-            )
+            if not name:
+                name = columns.letter(index)
+            elif name in found or name == "url":
+                name = f"{name} ({columns.letter(index)})"
             found[printable(name)] = _as_text(" ".join(cell.split()))
     return found
 
 
 def _as_text(cell: str) -> str:
-    """Joiners and soft hyphens are part of the spelling of emoji, Persian and much else."""
+    """Make a cell printable, but keep joiners and soft hyphens, which emoji, Persian and much else are spelt with."""
     return "".join(part if _JOINER.fullmatch(part) else printable(part) for part in _JOINER.split(cell))
 
 
 def _overflows(row: Row, header: Row, index: int) -> bool:
-    """Whether a URL under the last header runs on into cells that have none."""
+    """Tell whether a URL under the last header runs on into cells that have no header."""
     if index + 1 not in row.cells or index != max(header.cells):
         return False
     return _OPEN_PATH.search(row.cells.get(index, "")) is not None and " " not in row.cells[index + 1]
@@ -148,11 +146,11 @@ def _skip(table: Table, into: Collector) -> None:
 
 
 def _is_only_header(row: Row, table: Table) -> bool:
-    return table.sample == [row] and columns.EXACT in map(columns.naming, row.cells.values())
+    return table.sample == [row] and columns.Naming.EXACT in map(columns.naming, row.cells.values())
 
 
 def _no_url(row: Row, cause: str) -> Fault:
-    """Only one cell is quoted, since another might hold a password."""
+    """Describe a row with no seed. Only one cell is quoted, since another might hold a password."""
     return Fault(next(filter(cells.seeds_in, row.cells.values()), next(iter(row.cells.values()))), cause)
 
 

@@ -29,7 +29,7 @@ _REFUSALS = {
 
 
 class Sheet(NamedTuple):
-    """A worksheet's filled rows, and the remarks on its links with their line numbers."""
+    """Holds a worksheet's filled rows, and the remarks on its links with their line numbers."""
 
     name: str
     hidden: bool

@@ -15,7 +15,7 @@ import re
 import resource
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -79,7 +79,8 @@ def _filled_cells(sheet: python_calamine.CalamineSheet) -> Grid:
     if sheet.start is None:
         return grid
     # The rows begin at the top of the sheet, but the columns at the first one that is used.
-    for row, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for row, values in enumerate(rows):
         if values.count("") < len(values):
             texts = enumerate(map(_text, values), sheet.start[1])
             grid[row] = {column: text for column, text in texts if text}

@@ -143,7 +143,7 @@ def verdicts(who: Caller, lists: list[seeds.SeedList], after: str, limit: int) -
     known, found = watching.harvests_with(who.database, [seed.url for one in lists for seed in one.seeds]), []
     for row in (row for one in lists for row in one.rows):
         is_known = row.verdict == "new" and row.text in known
-        found.append(row._replace(verdict="known", note=f"in {known[row.text]}") if is_known else row)
+        found.append(row._replace(verdict=seeds.Verdict.KNOWN, note=f"in {known[row.text]}") if is_known else row)
     found.sort(key=lambda row: (row.verdict != "rejected", row.verdict != "repaired"))
     some = sliced(found, after, limit, lambda row: row._asdict())
     return {
