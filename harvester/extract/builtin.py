@@ -22,8 +22,6 @@ class Html:
 
 
 class Css:
-    """Reads style sheets."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.css and body.options.css_files and body.kind == "css"
 
@@ -49,8 +47,6 @@ class Scripts:
 
 
 class Sitemaps:
-    """Reads sitemaps and sitemap indexes."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.sitemaps and body.kind in ("sitemap", "text-sitemap")
 
@@ -61,8 +57,6 @@ class Sitemaps:
 
 
 class Feeds:
-    """Reads RSS, Atom and JSON Feed."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.feeds and body.kind in ("feed", "json-feed")
 
@@ -73,8 +67,6 @@ class Feeds:
 
 
 class Oai:
-    """Reads the answers of an OAI-PMH repository."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.oai and body.kind == "oai"
 
@@ -85,8 +77,6 @@ class Oai:
 
 
 class Json:
-    """Reads JSON of no known schema."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.json_files and body.kind == "json"
 
@@ -97,8 +87,6 @@ class Json:
 
 
 class Xml:
-    """Reads SVG, and XML of no known schema."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.xml and body.kind in ("xml", "svg")
 
@@ -109,8 +97,6 @@ class Xml:
 
 
 class Pdf:
-    """Reads the link actions of PDF files."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.pdf and body.kind == "pdf"
 
@@ -121,8 +107,6 @@ class Pdf:
 
 
 class Office:
-    """Reads Microsoft Office, OpenDocument and RTF files."""
-
     def accepts(self, body: Body) -> bool:
         return body.options.office and body.kind in ("zipped-office", "binary-office", "rtf")
 

@@ -142,16 +142,12 @@ class Collector:
             return
         known = self._links.get((url, hop))
         if known is None:
-            if len(self._links) >= self.options.max_links:
-                raise LimitReached("count")
             if hop == GUESS:
                 if self._guesses >= MAX_GUESSES:
                     self.note("links-cut:guesses")
                     return
                 self._guesses += 1
-            self._url_text += len(url)
-            if self._url_text > MAX_URL_TEXT:
-                raise LimitReached("size")
+            self._count(url)
         elif nofollow or not known.nofollow:
             return
         self._links[url, hop] = Link(url, hop, context, nofollow)
@@ -180,11 +176,7 @@ class Collector:
         """Keep a resolved link. If a URL is named twice, the later date is kept."""
         known = self._links.get(key := (link.url, link.hop))
         if known is None:
-            self._url_text += len(link.url)
-            if len(self._links) >= self.options.max_links:
-                raise LimitReached("count")
-            if self._url_text > MAX_URL_TEXT:
-                raise LimitReached("size")
+            self._count(link.url)
             self.clock.earn(SECONDS_PER_LINK)
         elif not known.nofollow and (link.modified or 0) <= (known.modified or 0):
             return
@@ -193,6 +185,11 @@ class Collector:
     def keep(self, link: Link) -> None:
         """Take a link whatever the limits say, even one to the document itself."""
         self._links[link.url, link.hop] = link
+
+    def _count(self, url: str) -> None:
+        self._url_text += len(url)
+        if len(self._links) >= self.options.max_links or self._url_text > MAX_URL_TEXT:
+            raise LimitReached("size" if self._url_text > MAX_URL_TEXT else "count")
 
     def found(self) -> Found:
         links = list(self._links.values())
@@ -217,10 +214,7 @@ def _directory(base: str) -> str:
 
 @lru_cache(maxsize=16_384)
 def _resolve_in(directory: str, reference: str, encoding: str) -> str | None:
-    """Resolve with a cache, since the pages of one directory share most of their links.
-
-    The result is empty if the rest of the base URL may matter.
-    """
+    """Resolve with a cache, as a directory's pages share most links. Return "" if the rest of the base may matter."""
     url = urls.resolve(reference, directory, encoding)
     if url is None or not url.startswith(SCHEMES):
         return None

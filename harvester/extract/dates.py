@@ -11,14 +11,12 @@ _ZONE = re.compile(r" ?(?:UTC|GMT|Z)$| (?=[+-]\d\d:?\d\d$)")
 
 
 def seconds(text: str) -> float | None:
-    """Return the date in seconds since 1970. A time with no zone is taken as UTC.
-
-    A day stands for its end, since a change later that day would otherwise seem old.
-    """
+    """Return the date in seconds since 1970. A time with no zone is taken as UTC."""
     if not 7 < len(text) < 60:
         return None
     try:
         if day := _DAY.fullmatch(text):
+            # A day stands for its end, since a change later that day would otherwise seem old.
             moment = datetime(int(day[1]), int(day[2]), int(day[3]), 23, 59, 59, tzinfo=UTC)
         elif text[:4].isdigit():
             moment = datetime.fromisoformat(_ZONE.sub("", text.upper()))

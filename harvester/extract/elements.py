@@ -68,10 +68,7 @@ class Element:
 
 
 def read(body: Body) -> Iterator[Element]:
-    """Yield each element as it ends, so children come before their parent.
-
-    An xml-stylesheet instruction goes straight to the collector.
-    """
+    """Yield each element as it ends, children first. An xml-stylesheet instruction goes to the collector."""
     return _Reader(body).elements()
 
 

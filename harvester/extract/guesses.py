@@ -48,10 +48,7 @@ _ROUTE = re.compile(r"/[\w~-]*[^\W\d_][\w~%.-]+(?:/[\w~%.,=@+-]+)+")
 
 
 def is_likely(text: str, expected: bool = False) -> bool:
-    """Tell whether the string is likely to be a URL or a path.
-
-    `expected` says that it stands where a URL would, as in `location.href = ...`.
-    """
+    """Tell whether the text is likely a URL. It is `expected` if it stands where one would, as after `href =`."""
     if not 1 < len(text) <= MAX_LENGTH:
         return False
     if absolute := _ABSOLUTE.match(text):

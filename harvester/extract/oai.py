@@ -112,10 +112,7 @@ class _Answer:
 
 
 def _holder(element: Element) -> str | None:
-    """Return the name of the container of foreign XML that the element lies in, if any.
-
-    Names mean other things in there: MARC has its own "record", and other formats an "identifier".
-    """
+    """Return the container of foreign XML that the element lies in, where "record" may be MARC's own element."""
     outermost = None
     while (element := element.parent).name:
         if element.name in ("metadata", "about", "description", "setdescription"):

@@ -51,10 +51,7 @@ def read(body: Body) -> None:
 
 
 def _in_binary(found: re.Match[bytes]) -> str:
-    """Return a URL found in a binary file.
-
-    Excel puts its strings end to end, each after its length, so the length of the next may pass for a letter.
-    """
+    """Cut a URL to its length. Excel puts each string after its length, so the next length may pass for a letter."""
     text, before = found[0].replace(b"\0", b"").decode("latin-1"), found.string[found.start() - 3 : found.start()]
     length = int.from_bytes(before[:2], "little") if before[2:] in (b"\0", b"\1") else 0
     return text[:length] if len(text) - 2 <= length < len(text) else text

@@ -29,9 +29,8 @@ class Prose:
     def __init__(self, body: codings.Decoded, content_type: str | None) -> None:
         self.is_cut = body.note is not None
         # Escapes keep two pages apart where a false label would turn both into replacement characters.
-        self._markup = charsets.page_as_utf8(body.content, content_type or "", 4 * PROSE_BYTES).decode(
-            errors="backslashreplace"
-        )
+        markup = charsets.page_as_utf8(body.content, content_type or "", 4 * PROSE_BYTES)
+        self._markup = markup.decode(errors="backslashreplace")
 
     @cached_property
     def visible(self) -> list[str]:

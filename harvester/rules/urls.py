@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 import ada_url
+import webencodings
 
 MAX_LENGTH = 8000
 MAX_HOST = 254  # as in DNS, with a last dot. Hosts are keys in the database, which counts on this limit.
@@ -67,8 +68,6 @@ def is_fetchable(href: str) -> bool:
 
 
 def _with_query_in(encoding: str, reference: str) -> str:
-    import webencodings
-
     encode = (webencodings.lookup(encoding) or webencodings.UTF8).codec_info.encode
 
     def escape(run: re.Match[str]) -> str:

@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from harvester.planning import domain_edits, firing, registry
+from harvester.planning.definition import check_name
 from harvester.planning.domain_edits import Edit
 from harvester_db import files, outcomes, runs, watched
 from tests.support import archive
@@ -245,3 +246,7 @@ def test_with_no_scheduler_a_resumed_run_says_so_and_a_cancelled_one_is_closed(t
 def test_a_domain_is_found_by_its_name_in_any_script(place):
     registry.import_bytes(place.database, "blå.dk\nbla.dk".encode(), "list", None)
     assert place.cli("domain", "list", "Blå").stdout == "xn--bl-zia.dk\n"
+
+
+def test_a_name_with_decomposed_accents_is_the_same_name():
+    assert check_name("A\u030arhus") == "Århus"

@@ -111,6 +111,11 @@ def test_a_formula_filled_down():
     assert found(load(data)) == [A, B]
 
 
+def test_a_link_to_a_local_file_is_not_a_seed():
+    result = load(book({"A3": "notes.test"}, S=[["URL"], [A], ["Notes"]]))
+    assert found(result) == [A]
+
+
 def test_a_link_that_cannot_be_worked_out_is_a_bad_row():
     result = load(book(S=[["URL"], [A], ['=HYPERLINK(VLOOKUP(1,X:Y,2),"Bo")']]))
     assert (found(result), [row.line for row in result.bad_rows]) == ([A], [3])

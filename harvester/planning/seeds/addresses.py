@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import TYPE_CHECKING
+
+from publicsuffixlist import PublicSuffixList
 
 from harvester.planning.seeds.results import Fault, Finding, Remark, Seed
 from harvester.rules import domains, urls
-
-if TYPE_CHECKING:
-    from publicsuffixlist import PublicSuffixList
 
 FILE_EXTENSION = re.compile(
     r"\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|txt|[ct]sv|[sx]?html?|php|aspx?|jsp|xml|json|toml|epub"
@@ -139,6 +137,4 @@ def is_top_level_domain(label: str) -> bool:
 
 @functools.cache
 def _listed_suffixes() -> PublicSuffixList:
-    from publicsuffixlist import PublicSuffixList
-
     return PublicSuffixList(accept_unknown=False, only_icann=True)

@@ -25,7 +25,7 @@ def taken_from(text: str, source: str, into: Collector) -> str:
 def take(signed: str, source: str, line: int, into: Collector) -> bool:
     """Collect one prefix with its sign, and tell whether it was valid."""
     try:
-        into.prefixes.append(signed[0] + surts.prefix(signed[1:]))
+        into.result.prefixes.append(signed[0] + surts.prefix(signed[1:]))
     except ValueError:
         return False
     effect = "brought into" if signed[0] == "+" else "kept out of"

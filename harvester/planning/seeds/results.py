@@ -86,31 +86,28 @@ class Collector:
     """Builds a SeedList, dropping duplicates and keeping a long file's notes few enough to read."""
 
     def __init__(self, keeps_rows: bool = False) -> None:
-        self._rows: list[Row] | None = [] if keeps_rows else None
+        self.result = SeedList()
+        self._keeps_rows = keeps_rows
         self._seeds: dict[str, Seed] = {}
-        self._bad_rows: list[BadRow] = []
-        self._notes: list[str] = []
         self._remarks: Counter[str] = Counter()
         self._duplicates = 0
-        self.prefixes: list[str] = []
-        self.metadata: dict[str, dict[str, str]] = {}
 
     def add(self, source: str, line: int, findings: Iterable[Finding]) -> None:
-        if self._rows is not None:
-            self._rows += self._verdicts(printable(source), line, findings := list(findings))
+        if self._keeps_rows:
+            self.result.rows += self._verdicts(printable(source), line, findings := list(findings))
         for finding in findings:
             if isinstance(finding, Seed):
                 if self._seeds.setdefault(finding.url, finding) is not finding:
                     self._duplicates += 1
             elif isinstance(finding, Fault):
-                self._bad_rows.append(BadRow(source, line, excerpt(finding.text), finding.cause))
+                self.result.bad_rows.append(BadRow(source, line, excerpt(finding.text), finding.cause))
             else:
                 self._remarks[finding.kind] += 1
                 if self._remarks[finding.kind] <= _NOTES_OF_A_KIND:
                     self.note(f"{source} line {line}", f"{finding.kind}: {excerpt(finding.text)}")
 
     def note(self, place: str, message: str) -> None:
-        self._notes.append(printable(f"{place}: {message}"))
+        self.result.notes.append(printable(f"{place}: {message}"))
 
     def finish(self, source: str) -> SeedList:
         for kind, count in self._remarks.items():
@@ -118,9 +115,8 @@ class Collector:
                 self.note(source, f"{kind}: {count - _NOTES_OF_A_KIND:,} more")
         if self._duplicates:
             self.note(source, f"dropped {counted(self._duplicates, 'duplicate')}")
-        return SeedList(
-            list(self._seeds.values()), self._bad_rows, self._notes, self.prefixes, self.metadata, self._rows or []
-        )
+        self.result.seeds = list(self._seeds.values())
+        return self.result
 
     def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[Row]:
         remarks = printable("; ".join(finding.kind for finding in findings if isinstance(finding, Remark)))

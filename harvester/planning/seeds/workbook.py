@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -20,10 +21,10 @@ MAX_SECONDS = 120  # This is processor time, so that a busy machine reads the sa
 
 _MAX_RATIO = 200  # Sheets pack to about a tenth, and long runs of empty styled rows to a fiftieth.
 _ANY_RATIO_BELOW = 5_000_000
+_MAIN_PART = re.compile(r"workbook[^/]*\.xml$|^content\.xml$", re.IGNORECASE)
 _SAVE_AS_CSV = "save the sheet with the seeds as CSV"
 _REFUSALS = {
-    "damaged": "is a damaged workbook, or another kind of document: save it again as .xlsx or CSV, with no password",
-    "encrypted": "is an encrypted workbook: save it with no password",
+    "damaged": "is a damaged workbook, or encrypted, or another document: save it as .xlsx or CSV with no password",
     "large": f"takes too much memory or time to read: delete any cells far from the table, or {_SAVE_AS_CSV}",
 }
 
@@ -61,10 +62,8 @@ def _check_package(data: bytes) -> None:
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise UnreadableError(_REFUSALS["damaged"]) from error
     parts = [entry for entry in entries if entry.filename.lower().endswith((".xml", ".rels"))]
-    if not any(workbook_reader.MAIN_PART.search(part.filename) for part in parts):
-        raise UnreadableError(
-            "is a ZIP file or a document but not an .xlsx or .ods workbook: save it as one, or as CSV"
-        )
+    if not any(_MAIN_PART.search(part.filename) for part in parts):
+        raise UnreadableError("is a ZIP file or a document but not an .xlsx or .ods workbook: save it as CSV")
     if sum(part.file_size for part in parts) > MAX_UNPACKED:
         raise UnreadableError(f"unpacks to more than {MAX_UNPACKED // 10**6} MB: {_SAVE_AS_CSV}")
     if any(part.file_size > max(_ANY_RATIO_BELOW, _MAX_RATIO * part.compress_size) for part in parts):
@@ -74,7 +73,8 @@ def _check_package(data: bytes) -> None:
 def _sheet(found: dict[str, Any]) -> Sheet:
     grid = {int(row): {int(column): text for column, text in texts.items()} for row, texts in found["cells"].items()}
     remarks = []
-    for row, column, link in found["links"]:
+    links = {(row, column): target for row, column, target in found["links"]}  # A formula replaces a hyperlink.
+    for (row, column), link in links.items():
         if cells.seeds_in(link) or (link.strip() and column not in grid.get(row, ())):
             texts = grid.setdefault(row, {})
             texts[column], remark = _preferred(texts.get(column, ""), link)

@@ -97,7 +97,7 @@ def get_trap_list(who: Who, name: Name) -> Data:
 def put_trap_list(who: Who, name: Name, file: File) -> Data:
     """In NetarchiveSuite's format: a Java pattern on each line. A new list is active."""
     try:
-        check_name(name)
+        name = check_name(name)
     except ValueError as error:
         raise InputError(f"a list's name {error}") from None
     patterns, faults = trap_lists.read(file, name)
