@@ -14,7 +14,7 @@ from harvester_db.counting import count_captures
 from harvester_db.database import Database
 from harvester_db.leases import READY_QUEUES
 from harvester_db.rows import Batch, Capture, Committed, Lease, Queue, Release, Usage
-from harvester_db.tables import captures, domains, files, leases, queues, seeds, servers
+from harvester_db.tables import captures, domains, files, leases, probes, queues, seeds, servers
 
 _TAKE = {
     name: READY_QUEUES.order_by(None).order_by(*first, queues.c.ready_at).limit(sa.bindparam("most"))
@@ -81,6 +81,7 @@ def _record_sites(change: Change, batch: Batch) -> None:
     health = [(job_id, *server) for server in batch.health]
     bulk.upsert(connection, servers, ("job_id", "host", "origin"), health, replace=("health",))
     outages.record(change, batch.outages)
+    bulk.insert(connection, probes, ("job_id", "host", "sent_at"), [(job_id, host, at) for host, at in batch.probes])
     changed = [(job_id, *domain) for domain in batch.domains]
     bulk.upsert(connection, domains, ("job_id", "name"), changed, replace=("cookies", "quiet_until", "strikes"))
     if batch.seeds:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db.change import JOBS
 from harvester_db.database import Database
 from harvester_db.rows import Job, UrlState
-from harvester_db.tables import captures, jobs, queues, seeds, servers, statistics, urls
+from harvester_db.tables import captures, jobs, probes, queues, seeds, servers, statistics, superseded, urls
 
 _PAGE = 5000
 _COMMITTED_WITHIN = 2 * 3600.0  # A capture is committed within this time of its request.
@@ -40,6 +40,19 @@ def unanswered(database: Database, job_id: int, name: str, since: float, until: 
     u = urls.c
     query = sa.select(u.url).where(u.job_id == job_id, u.logged_at.is_not(None), u.logged_at.between(since, until))
     return database.scalars(query.where(u.state == UrlState.FAILED, u.url.contains(name, autoescape=True)))
+
+
+def count_probes(database: Database, job_id: int, name: str, since: float, until: float) -> int:
+    p = probes.c
+    query = sa.select(sa.func.count()).where(p.job_id == job_id, p.sent_at.between(since, until), _is_of(p.host, name))
+    return database.scalar(query) or 0
+
+
+def fetched_in_vain(database: Database, job_id: int, name: str, since: float, until: float) -> list[str]:
+    """Return the URL of each answer that was superseded, and that holds the name somewhere."""
+    s = superseded.c
+    query = sa.select(s.url).where(s.job_id == job_id, s.fetched_at.between(since, until))
+    return database.scalars(query.where(s.url.contains(name, autoescape=True)))
 
 
 def seed_url(database: Database, seed_id: int) -> str:

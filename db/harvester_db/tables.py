@@ -417,6 +417,15 @@ outages = Table(  # A job is waiting for these servers, or has given up waiting.
     Index("outages_of_job", "job_id", "origin", unique=True),
 )
 
+probes = Table(  # These requests were not archived. The answer to a site's owner counts them all the same.
+    "probes",
+    metadata,
+    _job(),
+    Column("host", Text, nullable=False),
+    Column("sent_at", Double, nullable=False),
+    Index("probes_of_job", "job_id", "sent_at"),
+)
+
 site_usage = Table(  # This counts captures against the quotas that a template sets for one of its sites.
     "site_usage",
     metadata,

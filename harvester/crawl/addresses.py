@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import socket
-import time
 import uuid
 from collections import deque
 from typing import NamedTuple
@@ -78,10 +77,10 @@ class Addresses:
 
     def _resolver_is_down(self, host: str, code: int | None) -> bool:
         """Dead domains fail in every way that a resolver does, so it is asked something whose answer is known."""
-        failed_at = time.monotonic()
+        failed_at = self._brief.clock.monotonic()
         with self._checking:
             if self._checked_at < failed_at:
-                self._checked_at, was_down = time.monotonic(), self._is_down
+                self._checked_at, was_down = self._brief.clock.monotonic(), self._is_down
                 if code == socket.EAI_AGAIN:  # a cache may still know the old names, but cannot know this one
                     self._is_down = self._failure_of(f"{uuid.uuid4().hex}.{host.rpartition('.')[2]}") == code
                 else:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import math
-import time
 from collections.abc import Iterable
 
 from harvester import extract
@@ -35,8 +34,11 @@ _DRIFT = 0.005
 
 
 class Brief:
+    """A job's settings, scope, secrets and operator's rules, read again whenever its revision changes."""
+
     def __init__(self, station: Station, job_id: int) -> None:
         self.job_id = job_id
+        self.clock = station.clock
         self._clock_offset = -math.inf if station.database.is_remote else 0.0  # of the database's clock from ours
         self._station = station
         self._seeds: list[Seed] = []
@@ -91,13 +93,13 @@ class Brief:
 
     def now(self) -> float:
         """By the database's clock, which is the one for every time that another shift will read."""
-        return time.time() + self._clock_offset
+        return self.clock.time() + self._clock_offset
 
     def set_clock(self, job: Job) -> None:
         """A reading is as late as its query was slow, so the earlier ones are given up only little by little."""
         self._crawled_for = job.elapsed
         if self._station.database.is_remote:
-            self._clock_offset = max(job.now - time.time(), self._clock_offset - _DRIFT)
+            self._clock_offset = max(job.now - self.clock.time(), self._clock_offset - _DRIFT)
 
     @property
     def revision(self) -> int:

@@ -1,38 +1,81 @@
-"""Counting fetches against quotas before they begin, so that parallel ones meet a limit exactly."""
+"""Counting fetches against quotas before they begin, so that parallel fetches meet a limit exactly."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from harvester.crawl import dedup
 from harvester.crawl.brief import Brief
-from harvester.crawl.lanes import Item, Lane
-from harvester.crawl.results import Ledger
-from harvester.crawl.sites import Server
+from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.results import Ledger, Result
 from harvester.crawl.station import Station
-from harvester.crawl.waiting import Event, Interrupted
+from harvester.crawl.waiting import Event
 from harvester.rules import caps, hops, quotas
 from harvester.rules.site_quotas import Meter
+from harvester.rules.statuses import Status
 from harvester_db import sites
-from harvester_db.rows import Usage
+from harvester_db.rows import UrlState, Usage, counted_status
 
 _LOOK_AGAIN = 0.25
 _NEAR_OBJECTS, _NEAR_BYTES = 2000, 100_000_000
+_PAST_QUOTA = 10_000_000  # A response of unknown length may cross a quota in bytes by this much.
 
 
-class OverQuota(Exception):
-    """The URL is logged as over a quota, and the rest of its queue goes on."""
+def stop_if_over_quota(uri: CrawlUrl) -> Result | None:
+    """Stop the URL's whole queue, or log just this URL as over a quota, as the template says."""
+    lane, when_reached = uri.lane, uri.template.quota.when_reached
+    meters = uri.crawler.budget.meters(uri)
+    reached = [(meter, limit) for meter in meters if (limit := quotas.reached(meter.quota, meter.used))]
+    for meter, limit in reached:
+        if meter.may_stop_queue and meter.unit == "domain":
+            if when_reached == "log" and not lane.closing.is_set():
+                lane.spent = limit
+                return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, f"domain-{limit}")
+            lane.close(stop_reason=limit)
+            return uri.untouched()
+    if lane.closing_for(uri.item).is_set():
+        return uri.untouched()
+    for meter, limit in reached:
+        if when_reached != "retire" or not meter.may_stop_queue:
+            return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, f"{meter.unit}-{limit}")
+        lane.close(stop_reason=limit)
+        return uri.untouched()
+    return None
+
+
+def reserve_quota(uri: CrawlUrl) -> Result | None:
+    """Reserve room for one object. If the fetches in flight might fill a quota, wait to see whether they do."""
+    budget = uri.crawler.budget
+    while not (ending := stop_if_over_quota(uri)):
+        if budget.try_to_reserve(uri):
+            uri.on_close.append(budget.release)
+            uri.request.max_stream_size = budget.bytes_left(uri) + _PAST_QUOTA
+            return None
+        if uri.item.requester.is_waiting and budget.job_is_full():
+            return uri.untouched()  # The job cannot end before the page that is waiting for this.
+        budget.changed.wait(_LOOK_AGAIN)
+    return ending
+
+
+def count_against_quota(uri: CrawlUrl) -> None:
+    response, budget = uri.exchange.response, uri.crawler.budget
+    size = dedup.counted_size(uri.template.dedup, response, uri.result.original)
+    uri.counted = counted_status(response.status, uri.result.notes), size
+    uri.result.sites = budget.sites_of(uri)
+    budget.spend(uri)
 
 
 class Budget:
+    """Keeps the counts of what is in flight or not yet committed, which the database does not know of."""
+
     def __init__(self, station: Station, brief: Brief, ledger: Ledger) -> None:
+        self.changed = Event()
         self._station, self._brief, self._ledger = station, brief, ledger
-        self._allowance = 0  # objects that the job has set aside for this lease
-        self._in_flight = 0
-        self._objects = self._bytes = 0  # captured, and not yet committed
+        self._allowance = 0  # The job has set this many objects aside for this lease.
+        self._reserved: set[CrawlUrl] = set()
+        self._objects = self._bytes = 0  # These are captured, and not yet committed.
         self._job_bytes = 0
-        self._changed = Event()
 
     def committed(self, objects: int, size: int, allowance: int, job_bytes: int) -> None:
         self._objects -= objects
@@ -42,124 +85,98 @@ class Budget:
 
     @property
     def needs_allowance(self) -> bool:
-        return self._brief.template.limits.objects is not None and self._allowance <= self._objects + self._in_flight
+        has_limit = self._brief.template.limits.objects is not None
+        return has_limit and self._allowance <= self._objects + len(self._reserved)
 
-    def check(self, lane: Lane, item: Item, server: Server) -> None:
-        """Raises OverQuota; or, having closed the lane, Interrupted."""
-        when_reached = item.template.quota.when_reached
-        reached = [
-            (meter, limit)
-            for meter in self._meters(lane, item, server)
-            if (limit := quotas.reached(meter.quota, meter.used))
-        ]
-        for meter, limit in reached:
-            if meter.may_stop_queue and meter.unit == "domain":
-                if when_reached == "log" and not lane.closing.is_set():
-                    lane.spent = limit
-                    raise OverQuota(f"domain-{limit}")
-                lane.close(stop_reason=limit)
-                raise Interrupted
-        if lane.closing_for(item).is_set():
-            raise Interrupted
-        for meter, limit in reached:
-            if when_reached != "retire" or not meter.may_stop_queue:
-                raise OverQuota(f"{meter.unit}-{limit}")
-            lane.close(stop_reason=limit)
-            raise Interrupted
+    def job_is_full(self) -> bool:
+        limits = self._brief.template.limits
+        has_all_bytes = limits.bytes is not None and self._job_bytes + self._bytes >= limits.bytes
+        return has_all_bytes or (limits.objects is not None and self._objects >= self._allowance)
 
-    def is_spent(self, lane: Lane, item: Item) -> bool:
-        """Whether the queue is about to be stopped by its quota."""
-        return quotas.reached(caps.of_queue(item.template.quota, lane.name), lane.usage) is not None
+    def is_spent(self, uri: CrawlUrl) -> bool:
+        """Whether the URL's queue is about to be stopped by its quota."""
+        return quotas.reached(caps.of_queue(uri.template.quota, uri.lane.name), uri.lane.usage) is not None
 
-    @contextlib.contextmanager
-    def place(self, lane: Lane, item: Item, server: Server) -> Iterator[None]:
-        """Hold a place for one object. If the fetches in flight might fill a quota, wait to see whether they do."""
-        self.check(lane, item, server)
-        while not self._has_room(lane, item, server):
-            if item.errand and self.job_is_full():
-                raise Interrupted  # the job cannot end before the page that waits for this
-            self._changed.wait(_LOOK_AGAIN)
-            self.check(lane, item, server)
-        self._hold(lane, item, server, 1)
-        try:
-            yield
-        finally:
-            self._hold(lane, item, server, -1)
-            self._announce()
-
-    def bytes_left(self, lane: Lane, item: Item, server: Server) -> float:
-        """Under the tightest quota or limit."""
-        limit = self._brief.template.limits.bytes
-        of_job = math.inf if limit is None else limit - self._job_bytes - self._bytes
-        return min(of_job, *(quotas.bytes_left(meter.quota, meter.used) for meter in self._meters(lane, item, server)))
-
-    def is_running_out(self, lane: Lane, item: Item, server: Server) -> bool:
-        """Whether the URLs that a lane has at hand could use up a quota or a limit."""
+    def is_running_out(self, uri: CrawlUrl) -> bool:
+        """Whether the URLs that the queue has loaded could use up a quota or a limit."""
         limit = self._brief.template.limits.objects
         return (
             (limit is not None and self._allowance - self._objects < _NEAR_OBJECTS)
-            or any(quotas.reached(meter.quota, meter.used, _NEAR_OBJECTS) for meter in self._meters(lane, item, server))
-            or self.bytes_left(lane, item, server) < _NEAR_BYTES
+            or any(quotas.reached(meter.quota, meter.used, _NEAR_OBJECTS) for meter in self.meters(uri))
+            or self.bytes_left(uri) < _NEAR_BYTES
         )
 
-    def sites_of(self, lane: Lane, item: Item) -> str | None:
-        """The template's sites whose own quotas the URL counts against."""
-        return self._brief.site_quotas.label(item.url, lane.name) if self._brief.site_quotas else None
+    def bytes_left(self, uri: CrawlUrl) -> float:
+        """Return what is left under the tightest quota or limit."""
+        limit = self._brief.template.limits.bytes
+        of_job = math.inf if limit is None else limit - self._job_bytes - self._bytes
+        return min(of_job, *(quotas.bytes_left(meter.quota, meter.used) for meter in self.meters(uri)))
 
-    def spend(self, lane: Lane, item: Item, server: Server, status: int, size: int) -> None:
-        self._count(lane, item, server, status, size, 1)
-        if self.job_is_full():
-            self._ledger.due.set()
+    def sites_of(self, uri: CrawlUrl) -> str | None:
+        """Name the template's sites whose own quotas the URL counts against."""
+        return self._brief.site_quotas.label(uri.url, uri.lane.name) if self._brief.site_quotas else None
 
-    def refund(self, lane: Lane, item: Item, server: Server, status: int, size: int) -> None:
-        """For a page that was counted, and then could not be rendered to its end."""
-        self._count(lane, item, server, status, size, -1)
-        lane.spent, lane.release = None, lane.release._replace(stop_reason=None)
-        self._announce()
-
-    def _count(self, lane: Lane, item: Item, server: Server, status: int, size: int, times: int) -> None:
-        usages = [lane.usage, item.host.usage, server.usage]
-        if lane.site_usage is not None and (label := self.sites_of(lane, item)):
-            usages.append(lane.site_usage.setdefault((label, server.host, server.origin), Usage()))
-        for usage in usages:
-            usage.count(status, size, item.pending.hops.endswith(hops.GUESS), times)
-        self._objects += times
-        self._bytes += times * size
-
-    def _meters(self, lane: Lane, item: Item, server: Server) -> Sequence[Meter]:
-        quota = item.template.quota
+    def meters(self, uri: CrawlUrl) -> Sequence[Meter]:
+        """Return each quota that applies to the URL, with what has been used of it."""
+        quota, lane = uri.template.quota, uri.lane
         totals = (
             Meter("domain", caps.of_queue(quota, lane.name), lane.usage, lane.in_flight),
-            Meter("host", quota.host, item.host.usage, item.host.in_flight),
-            Meter("server", quota.server, server.usage, server.in_flight),
+            Meter("host", quota.host, uri.host.usage, uri.host.in_flight),
+            Meter("server", quota.server, uri.server.usage, uri.server.in_flight),
         )
         if not self._brief.site_quotas:
             return totals
         if lane.site_usage is None:
             stored = self._station.ask(sites.usage_of_sites, self._brief.job_id, lane.id)
-            lane.site_usage = stored if lane.site_usage is None else lane.site_usage  # Another runner may have won.
-        return list(self._brief.site_quotas.meters(item.url, lane.name, totals, lane.site_usage))
+            # Another greenlet may have read it during the query.
+            lane.site_usage = stored if lane.site_usage is None else lane.site_usage
+        return list(self._brief.site_quotas.meters(uri.url, lane.name, totals, lane.site_usage))
 
-    def _has_room(self, lane: Lane, item: Item, server: Server) -> bool:
+    def try_to_reserve(self, uri: CrawlUrl) -> bool:
         if self.needs_allowance or self.job_is_full():
             return False
-        return not any(
-            quotas.reached(meter.quota, meter.used, meter.in_flight) for meter in self._meters(lane, item, server)
-        )
+        if any(quotas.reached(meter.quota, meter.used, meter.in_flight) for meter in self.meters(uri)):
+            return False
+        self._reserved.add(uri)
+        _count_in_flight(uri, 1)
+        return True
 
-    def job_is_full(self) -> bool:
-        limits = self._brief.template.limits
-        return (limits.bytes is not None and self._job_bytes + self._bytes >= limits.bytes) or (
-            limits.objects is not None and self._objects >= self._allowance
-        )
+    def release(self, uri: CrawlUrl) -> None:
+        if uri in self._reserved:
+            self._reserved.remove(uri)
+            _count_in_flight(uri, -1)
+            self._announce()
 
-    def _hold(self, lane: Lane, item: Item, server: Server, places: int) -> None:
-        self._in_flight += places
-        lane.in_flight += places
-        item.host.in_flight += places
-        server.in_flight += places
+    def spend(self, uri: CrawlUrl) -> None:
+        self._count(uri, 1)
+        self.release(uri)
+        if self.job_is_full():
+            self._ledger.due.set()
+
+    def refund(self, uri: CrawlUrl) -> None:
+        """Take back a response that was counted, and then was not kept."""
+        self._count(uri, -1)
+        uri.lane.spent, uri.lane.release = None, uri.lane.release._replace(stop_reason=None)
+        self._announce()
+
+    def _count(self, uri: CrawlUrl, times: int) -> None:
+        assert uri.counted
+        (status, size), lane, server = uri.counted, uri.lane, uri.server
+        usages = [lane.usage, uri.host.usage, server.usage]
+        if lane.site_usage is not None and uri.result.sites:
+            usages.append(lane.site_usage.setdefault((uri.result.sites, server.host, server.origin), Usage()))
+        for usage in usages:
+            usage.count(status, size, uri.pending.hops.endswith(hops.GUESS), times)
+        self._objects += times
+        self._bytes += times * size
 
     def _announce(self) -> None:
-        # Those who wait now are woken; those who come later wait for the next change.
-        self._changed.set()
-        self._changed.clear()
+        # This wakes those who are waiting now. Those who come later wait for the next change.
+        self.changed.set()
+        self.changed.clear()
+
+
+def _count_in_flight(uri: CrawlUrl, change: int) -> None:
+    uri.lane.in_flight += change
+    uri.host.in_flight += change
+    uri.server.in_flight += change

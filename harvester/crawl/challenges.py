@@ -1,49 +1,49 @@
-"""Looking at each answer for a challenge or block page, and counting those of a queue."""
+"""Steps that mark challenge and block pages, and pause a queue that gets nothing else."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
 
-from harvester.crawl.lanes import Item, Lane
-from harvester.crawl.responses import is_page
-from harvester.crawl.results import Result
-from harvester.extract.prose import Prose
-from harvester.fetch.wire import Response
-from harvester.rules import challenges, hops
+from harvester.crawl import probes, responses
+from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.fetcher import Busy, ProxyDown
+from harvester.crawl.waiting import Interrupted
+from harvester.rules import urls
 from harvester.rules.domains import registered_domain
-from harvester.rules.hops import Link
-from harvester_db.rows import CHALLENGE_NOTE
+from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED
 
-_ROWS = 3
-
-
-def is_challenge(response: Response, links: Sequence[Link]) -> bool:
-    if response.status != 200 and challenges.is_announced(response.header):
-        return True
-    if response.payload_size > challenges.MOST_BYTES or 300 <= response.status < 400 or not is_page(response):
-        return False
-    if sum(link.hop == hops.LINK for link in links[:100]) > challenges.MOST_LINKS:
-        return False
-    body = response.decoded(challenges.MOST_BYTES)
-    if not challenges.may_be(body.content):
-        return False
-    return challenges.reads_as_one(body.content, Prose(body, response.header("content-type")).visible, response.status)
+_BEYOND_DOUBT = 3  # After this many times politeness.max_challenges, a front page that still answers proves nothing.
 
 
-def are_too_many(lane: Lane, item: Item, result: Result) -> bool:
-    """Only a real page breaks the row, since images and styles are often let through."""
-    if CHALLENGE_NOTE not in result.notes:
-        if lane.challenges and result.exchange and result.exchange.response.status == 200:
-            lane.challenges *= not is_page(result.exchange.response)
-        return False
-    if item.errand or registered_domain(item.url.host) != registered_domain(lane.name):
-        return False
+def detect_challenge(uri: CrawlUrl) -> None:
+    if responses.is_challenge(uri.content, uri.result.links):
+        uri.result.notes.append(CHALLENGE_NOTE)
+        if uri.content.status >= 400:
+            uri.result.links = []
+
+
+def pause_if_shut_out(uri: CrawlUrl) -> None:
+    """Count the challenge pages in a row. Only a real page ends the row, since images are often let through."""
+    lane, response = uri.lane, uri.exchange.response
+    if CHALLENGE_NOTE not in uri.result.notes:
+        if lane.challenges and response.status == 200 and responses.is_page(response):
+            lane.challenges = 0
+        return
+    if uri.item.requester.is_waiting or registered_domain(uri.url.host) != registered_domain(lane.name):
+        return
     lane.challenges += 1
-    most = item.template.politeness.max_challenges
-    return most is not None and not lane.challenges % max(most, 1)
+    most = uri.template.politeness.max_challenges
+    if most is None or lane.challenges % max(most, 1):
+        return
+    if lane.challenges >= _BEYOND_DOUBT * most or not _referrer_still_answers(uri):
+        lane.close(CHALLENGED)
 
 
-def are_beyond_doubt(lane: Lane, item: Item) -> bool:
-    """A firewall that lets us have the front page and nothing else has shut us out all the same."""
-    most = item.template.politeness.max_challenges
-    return most is not None and lane.challenges >= _ROWS * most
+def _referrer_still_answers(uri: CrawlUrl) -> bool:
+    """A firewall may guard only some paths. The page that led here answered before, so it is asked for again."""
+    via = uri.pending.via
+    if via and registered_domain(urls.split(via).host) == registered_domain(uri.url.host):
+        with contextlib.suppress(Interrupted, Busy, ProxyDown):
+            answer = probes.ask(uri, via)
+            return bool(answer and answer.status and answer.detail != responses.CHALLENGE)
+    return False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import socket
 from typing import Any
 
@@ -10,11 +9,13 @@ import gevent
 from gevent.pool import Group
 
 from harvester.crawl import fetcher
+from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.crawler import Crawler
 from harvester.crawl.errands import Errands
-from harvester.crawl.lanes import Errand, Item, Lane
-from harvester.crawl.renderer import SENT, Renderer, Rendering, Workshop
+from harvester.crawl.lanes import Item
+from harvester.crawl.renderer import SENT, Renderer
 from harvester.crawl.results import Result
-from harvester.crawl.waiting import Event, Interrupted, in_thread
+from harvester.crawl.waiting import Interrupted, in_thread
 from harvester.errors import HarvesterError, InputError
 from harvester.extract import NEEDS_BROWSER
 from harvester.fetch.browser import Browser, Rendered, Reply, Request, Settings
@@ -33,25 +34,27 @@ _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 
 
 class Chromium(Renderer):
-    def __init__(self, shop: Workshop) -> None:
-        super().__init__(shop)
-        template = shop.brief.template
+    """Renders pages in the built-in browser, every request of which the crawler answers."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        template = crawler.brief.template
         try:
             self._browser = Browser(_settings(template))
         except InputError as error:
             raise InputError(f"{socket.gethostname()} cannot render its pages: {error}") from None
         self.most_queues = _QUEUES_PER_PAGE * template.browser.pages
-        self._errands = Errands(shop, self._ending)
+        self._errands = Errands(crawler, self._ending)
         self._renders = Group()
 
-    def watching(self, lane: Lane, item: Item) -> contextlib.AbstractContextManager[None]:
-        return self._errands.watching(lane, item)
+    def watch(self, uri: CrawlUrl) -> None:
+        self._errands.watch(uri)
 
     def asking(self, request: fetcher.Request) -> None:
         self._errands.asking(request)
 
-    def fetched(self, item: Item, response: Response) -> None:
-        self._errands.fetched(item, response)
+    def fetched(self, uri: CrawlUrl) -> None:
+        self._errands.fetched(uri.item, uri.content)
 
     def committed(self) -> None:
         self._errands.dispatch()
@@ -61,23 +64,25 @@ class Chromium(Renderer):
         self.end(False)
         self._renders.join()
 
-    def render(self, rendering: Rendering) -> bool:
-        item, result = rendering.item, rendering.result
-        page = _Page(self._shop, self._errands, rendering, self._ending)
+    def render(self, uri: CrawlUrl) -> bool:
+        item, result = uri.item, uri.result
+        page = _Page(self._errands, uri)
         rendered = self._rendered(item, page)
         # A script that sets a cookie and reloads is a gate, and the page is behind it.
         if self._keep_cookies(item, rendered) and item.url.href in rendered.held and not item.pending.tries:
             return False
-        found = in_thread(rendered.links, self._shop.brief.extraction(item.template))
+        found = in_thread(rendered.links, self._crawler.brief.extraction(item.template))
         known = {(link.url, link.hop) for link in result.links}
         new = {(link.url, link.hop): link for link in (*page.embeds.values(), *found.links)}
         added = [link for pair, link in new.items() if pair not in known]
-        rendering.found = {link.url for link in added} - page.plain.keys()
+        uri.found_by_browser = {link.url for link in added} - page.plain.keys()
         result.links, result.screenshot = [*result.links, *added], rendered.screenshot
         result.notes = list(dict.fromkeys((*result.notes, SENT, *rendered.notes, *found.notes)))
-        if rendered.documents:  # the shells of a single-page application are all alike, and its pages are not
+        if rendered.documents:
+            # The shells of a single-page application are all alike, but its pages are not.
+            result.is_doubtful = False
             result.notes = [note for note in result.notes if note != NEEDS_BROWSER]
-            rendering.read = dom = Response(Spool(self._shop.station.folder))
+            uri.content = dom = Response(Spool(self._crawler.station.folder))
             dom.feed(_DOM_HEAD + "".join(document.html for document in rendered.documents).encode(errors="replace"))
             dom.cut("disconnect")
         return True
@@ -111,31 +116,31 @@ class Chromium(Renderer):
         raise Interrupted
 
     def _keep_cookies(self, item: Item, rendered: Rendered) -> bool:
-        """Those that scripts have set for the page's own site. Whether there were any."""
+        """Keep the cookies that scripts have set for the page's own site, and return whether there were any."""
         jar = item.host.jar
         own = [cookie for cookie in rendered.cookies if registered_domain(cookie.host) == jar.name]
-        if not own or not (self._shop.brief.template.http.cookies or jar.is_secret):
+        if not own or not (self._crawler.brief.template.http.cookies or jar.is_secret):
             return False
         jar.cookies = jar.cookies or Cookies()
         for cookie in own:
             jar.cookies.add(cookie)
         jar.cookies.accept(item.url.href, [])  # which holds it to its limits
-        self._shop.ledger.domains.add(jar)
+        self._crawler.ledger.domains.add(jar)
         return True
 
 
 class _Page:
     """Answers the requests of one page."""
 
-    def __init__(self, shop: Workshop, errands: Errands, rendering: Rendering, closing: Event) -> None:
+    def __init__(self, errands: Errands, uri: CrawlUrl) -> None:
         self.has_asked = False
         self.embeds: dict[str, Link] = {}
         self.plain: dict[str, Link] = {}  # what was found without a browser, guesses aside
-        for link in rendering.result.links:
+        for link in uri.result.links:
             if link.hop in (hops.LINK, hops.EMBED) and (link.hop == hops.LINK or link.url not in self.plain):
                 self.plain[link.url] = link
-        self._shop, self._errands, self._closing = shop, errands, closing
-        self._lane, self._item, self._response = rendering.lane, rendering.item, rendering.read
+        self._crawler, self._errands = uri.crawler, errands
+        self._lane, self._item, self._response = uri.lane, uri.item, uri.content
         self._redirects: dict[str, tuple[Pending, bool]] = {}  # by URL; and whether it set a cookie
         self._unserved: set[bytes] = set()
 
@@ -150,10 +155,9 @@ class _Page:
         # Sound and video lead to no further URLs, and would keep the page and its domain waiting.
         if route.refusal or (request.kind == "media" and request.method == "GET"):
             self._unserved.add(route.key)
-            self._shop.ledger.add(Result(self._item.pending, candidates=[route]))
+            self._crawler.ledger.add(Result(self._item.pending, candidates=[route]))
             return None
-        errand = Errand(self._closing, request.method, request.headers, request.body, request.cookie)
-        if not (served := self._errands.serve(self._lane, self._item, routes, errand)):
+        if not (served := self._errands.serve(self._lane, self._item, routes, request)):
             self._unserved.add(route.key)
             return None
         url_id, head, body = served
@@ -165,7 +169,7 @@ class _Page:
 
     def _routes(self, request: Request) -> list[Candidate]:
         """The request's own comes last, since of two that are as short the first is kept."""
-        brief, source, queue = self._shop.brief, self._item.pending, self._lane.name
+        brief, source, queue = self._crawler.brief, self._item.pending, self._lane.name
         discovery, plain, routes = brief.discovery, self.plain.get(request.url), []
         link = Link(request.url, hops.EMBED, page_requests.context_of(request.kind))
         if redirect := self._redirects.get(request.redirected_from or ""):

@@ -1,17 +1,22 @@
-"""Which responses need not be stored again."""
+"""Deduplication: the steps that find what the archive already holds, so that it is not fetched or stored again."""
 
 from __future__ import annotations
 
 import functools
+import logging
 import re
-import time
 from collections.abc import Sequence
 
+from harvester.archive.reading import read_response
 from harvester.archive.records import label
-from harvester.crawl import originals
+from harvester.crawl import download, originals
+from harvester.crawl.batches import OpenBatch
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.results import Result
 from harvester.crawl.station import Station
-from harvester.extract import media_type
+from harvester.crawl.waiting import in_thread
+from harvester.errors import StorageError
+from harvester.extract import has_links, media_type
 from harvester.fetch.wire import Response
 from harvester.rules import hops, redating
 from harvester.rules.canonical import equivalent, short_hash
@@ -20,9 +25,56 @@ from harvester.rules.urls import Url
 from harvester.template.model import DedupSettings
 from harvester_db import lists
 from harvester_db.originals import Match
-from harvester_db.rows import CHALLENGE_NOTE, Original, Pending
+from harvester_db.rows import ARCHIVED_ALREADY, CHALLENGE_NOTE, Original, Pending, UrlState
+
+log = logging.getLogger(__name__)
 
 _FEED = re.compile(r"(?:text|application)/(?:xml|(?:rss|atom|rdf|x-rss)\+xml|feed\+json)")
+
+
+def skip_if_archived(uri: CrawlUrl) -> Result | None:
+    if is_old_news(uri.crawler.station, uri.template.dedup, uri.url, uri.pending):
+        return uri.passed_over(UrlState.EARLIER, ARCHIVED_ALREADY)
+    return None
+
+
+def make_conditional(uri: CrawlUrl) -> None:
+    """Add If-None-Match and If-Modified-Since, unless a rendered page needs the body."""
+    if not uri.request.requester.is_waiting:
+        settings = uri.crawler.brief.template.dedup
+        uri.earlier = to_ask_about(uri.crawler.station, settings, uri.url, uri.pending.hops)
+    if uri.earlier:
+        uri.request.headers = uri.request.headers | conditions(uri.earlier)
+
+
+def resolve_not_modified(uri: CrawlUrl) -> Result | None:
+    """After a 304, make the capture a revisit, and read the page's links from its earlier copy."""
+    earlier, station, settings = uri.earlier, uri.crawler.station, uri.template.extract
+    if not earlier or uri.exchange.response.status != 304:
+        return None
+    if has_links(earlier.media_type):
+        limit = 2 * max(settings.max_size, settings.max_streamed_size)
+        offset = earlier.record_offset
+        try:
+            uri.content = in_thread(read_response, station.storage, earlier.file, offset, limit, station.folder)
+        except StorageError as error:
+            log.warning("%s is fetched in full, since its earlier copy cannot be read: %s", uri.url.href, error)
+            headers, uri.earlier = uri.request.headers, None
+            uri.request.headers = {name: headers[name] for name in headers if name not in conditions(earlier)}
+            return download.fetch(uri)
+    uri.result.original = earlier
+    return None
+
+
+def find_original_for_quota(uri: CrawlUrl) -> None:
+    """Where duplicates cost no bytes, the quota must know at once, and cannot wait for the batch."""
+    if not uri.template.dedup.count_bytes:
+        _match(uri.crawler.station, uri.template.dedup, [uri.result])
+        uri.result.is_matched = True
+
+
+def find_originals(batch: OpenBatch) -> None:
+    _match(batch.crawler.station, batch.crawler.brief.template.dedup, batch.results)
 
 
 def is_whole(response: Response) -> bool:
@@ -31,7 +83,7 @@ def is_whole(response: Response) -> bool:
     return sound and bool(response.head) and response.payload_size > 0
 
 
-def match(station: Station, settings: DedupSettings, results: Sequence[Result]) -> None:
+def _match(station: Station, settings: DedupSettings, results: Sequence[Result]) -> None:
     """Give each result the original that it repeats, if there is one."""
     if settings.match == "off":
         return
@@ -55,7 +107,7 @@ def counted_size(settings: DedupSettings, response: Response, original: Original
 
 
 def to_ask_about(station: Station, settings: DedupSettings, url: Url, route: str) -> Original | None:
-    """The capture to base a conditional request on."""
+    """Return the capture to base a conditional request on."""
     is_embed = route.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
     if not (settings.conditional or (settings.conditional_embeds and is_embed)) or settings.match == "off":
         return None
@@ -74,9 +126,9 @@ def is_old_news(station: Station, settings: DedupSettings, url: Url, pending: Pe
         return False
     if pending.modified:
         look = station.ask(lists.last_look, original.id, pending.id)
-        if look is None or redating.has_changed(pending.modified, look.fetched_at, look.modified, time.time()):
+        if look is None or redating.has_changed(pending.modified, look.fetched_at, look.modified, station.clock.time()):
             return False
-    return "list:" not in station.ask(lists.notes_of, original.id)  # feeds are served as any type
+    return "list:" not in station.ask(lists.notes_of, original.id)  # Feeds are served as any type.
 
 
 def latest(station: Station, url: Url) -> Original | None:
@@ -90,7 +142,7 @@ def conditions(original: Original) -> dict[str, str]:
 
 
 def validator(response: Response, name: str) -> str | None:
-    """An ETag or Last-Modified value that is safe to store and to send back."""
+    """Return an ETag or Last-Modified value that is safe to store and to send back."""
     value = response.header(name)
     return value if value and len(value) <= 256 and value.isascii() and value.isprintable() else None
 

@@ -9,22 +9,31 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from harvester.archive.reading import read_response
-from harvester.archive.storage import FolderStorage
+from harvester.archive.storage import FolderStorage, Storage
 from harvester.archive.writer import OPEN_SUFFIX
-from harvester.crawl import dedup
-from harvester.crawl.fetcher import Request
-from harvester.crawl.lanes import Errand, Item, Lane
-from harvester.crawl.renderer import MAX_REPLY, Workshop
-from harvester.crawl.waiting import Event, in_thread
+from harvester.crawl import dedup, probes, responses
+from harvester.crawl.brief import Brief
+from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.crawler import Crawler
+from harvester.crawl.fetcher import Blocked, Busy, ProxyDown, Request
+from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.renderer import MAX_REPLY
+from harvester.crawl.requester import CRAWLER, Requester
+from harvester.crawl.waiting import Event, Gate, in_thread
 from harvester.errors import StorageError
+from harvester.extract import media_type
+from harvester.fetch import forwarding
+from harvester.fetch.browser import Request as PageRequest
+from harvester.fetch.exchange import Exchange, Failure
 from harvester.fetch.wire import Response
-from harvester.rules import urls
+from harvester.rules import politeness, urls
 from harvester_db import errands
 from harvester_db.errands import Place, Row
 from harvester_db.rows import Candidate, UrlState
@@ -33,6 +42,43 @@ log = logging.getLogger(__name__)
 
 _KEPT_BYTES, _KEPT = 48_000_000, 2000  # replies at hand; a large one is a file, and holds a descriptor
 _LOOK_AGAIN = 0.25
+
+
+class Errand(Requester):
+    """A request that a page makes while it is rendered."""
+
+    is_waiting = True
+
+    def __init__(self, brief: Brief, request: PageRequest, closing: Event, lines: MutableMapping[str, Gate]) -> None:
+        self.method = request.method
+        self.closing = closing  # A queue is not given back in the middle of a page.
+        self._brief, self._request, self._lines = brief, request, lines
+
+    def in_line(self, item: Item) -> Gate:
+        """A page's requests come by the hundred, and are sent in the order in which it made them."""
+        return self._lines.setdefault(item.manners.lock, Gate(item.manners.connections))
+
+    def rest_left(self, item: Item, now: float) -> float:
+        return 0.0
+
+    def add_to(self, exchange: Exchange, cookie: str | None) -> str | None:
+        exchange.method, exchange.upload = self.method, self._request.body
+        exchange.headers = forwarding.merged(self._request.headers, exchange.headers, exchange.url, exchange.settings)
+        authorization = exchange.headers.pop("Authorization", None)
+        if authorization and self._brief.secret_headers.may_go_from_a_page(exchange.url):
+            exchange.secret_headers = {"Authorization": authorization}
+        return forwarding.with_cookies(cookie, self._request.cookie) if self._brief.template.http.cookies else cookie
+
+    def gap_after(self, item: Item, gap: float, crawl_delay: float, now: float) -> float:
+        """The page's next request may come sooner, as a reader's would, but the crawler's own waits the whole gap."""
+        item.host.pace.rested_at = now + gap
+        return politeness.resource_gap(gap, item.template.browser.resource_delay, crawl_delay)
+
+    def can_be_repeated(self, response: Response) -> bool:
+        """A script's request for data may depend on headers that only its page can give."""
+        kind = media_type(response.header("content-type"))
+        is_file = kind.startswith(("image/", "font/", "text/css")) or kind.endswith("javascript")
+        return self.method == "GET" and (response.status >= 400 or is_file or responses.is_page(response))
 
 
 class Served(NamedTuple):
@@ -47,10 +93,10 @@ class Served(NamedTuple):
 
 @dataclass(eq=False)
 class _Visit:
-    """Of a URL that has been begun, until its result is committed."""
+    """A URL that has been begun, until its result is committed."""
 
     lane: Lane
-    errand: Errand | None
+    requester: Requester
     request: Request | None = None
     response: Response | None = None
     answered: Event = field(default_factory=Event)
@@ -67,23 +113,27 @@ class _Ask:
 
 
 class Errands:
-    def __init__(self, shop: Workshop, ending: Event) -> None:
-        self._shop, self._ending = shop, ending
+    """Answers the requests of rendered pages, from a fetch that is under way, a new one, or the archive."""
+
+    def __init__(self, crawler: Crawler, ending: Event) -> None:
+        self._crawler, self._ending = crawler, ending
         self._asks: list[_Ask] = []
         self._visits: dict[int, _Visit] = {}
         self._kept = OrderedDict[bytes, Served]()
         self._kept_bytes = 0
+        self._lines = WeakValueDictionary[str, Gate]()
 
-    def serve(self, lane: Lane, page: Item, candidates: Sequence[Candidate], errand: Errand) -> Served | None:
-        """None if it is refused or has failed. If the caller is killed, the visit goes on without it."""
+    def serve(self, lane: Lane, page: Item, candidates: Sequence[Candidate], request: PageRequest) -> Served | None:
+        """Return None if the URL is refused or has failed. If the caller is killed, the visit goes on without it."""
         key = candidates[0].key
         if key in self._kept:
             self._kept.move_to_end(key)
             return self._kept[key]
+        errand = Errand(self._crawler.brief, request, self._ending, self._lines)
         # Another's visit may be put off for reasons that do not hold for a page's request.
         for _ in range(3):
             self._asks.append(ask := _Ask(candidates, errand))
-            self._shop.ledger.due.set()
+            self._crawler.ledger.due.set()
             ask.heard.wait()
             if served := self._kept.get(key) or self._outcome(lane, page, ask):
                 self._keep(key, served)
@@ -92,46 +142,43 @@ class Errands:
                 break
         return None
 
-    @contextlib.contextmanager
-    def watching(self, lane: Lane, item: Item) -> Iterator[None]:
-        if not item.errand:
-            self._visits[item.pending.id] = _Visit(lane, None)
-        visit = self._visits[item.pending.id]
-        try:
-            yield
-        finally:
-            visit.answered.set()
+    def watch(self, uri: CrawlUrl) -> None:
+        if not uri.item.requester.is_waiting:
+            self._visits[uri.pending.id] = _Visit(uri.lane, CRAWLER)
+        answered = self._visits[uri.pending.id].answered
+        uri.on_close.append(lambda _: answered.set())
 
     def asking(self, request: Request) -> None:
         visit = self._visits[request.item.pending.id]
-        visit.request, request.errand = request, visit.errand
+        visit.request, request.requester = request, visit.requester
 
     def fetched(self, item: Item, response: Response) -> None:
-        """Before it is rendered in its turn, for which it may need the very browser that waits for it."""
+        """Hand the response over before it is rendered itself, for which it may need the browser that waits."""
         visit = self._visits[item.pending.id]
         visit.response = response if response.status != 304 else None
         visit.answered.set()
 
     def dispatch(self) -> None:
-        """Called between commits, when a pending row is either at rest or among its lane's `begun`."""
-        shop, brief = self._shop, self._shop.brief
-        held = ((url_id, one) for url_id, one in self._visits.items() if shop.lanes.get(one.lane.name) is one.lane)
-        self._visits = {url_id: one for url_id, one in held if url_id in one.lane.begun}
+        """Give each new request its row. Between commits, a pending row is either at rest or in its queue's `begun`."""
+        crawler, brief, lanes = self._crawler, self._crawler.brief, self._crawler.leased.by_name
+        self._visits = {
+            url_id: visit
+            for url_id, visit in self._visits.items()
+            if lanes.get(visit.lane.name) is visit.lane and url_id in visit.lane.begun
+        }
         asks, self._asks = self._asks, []
         if not asks or self._ending.is_set():  # their pages are being given up
             return
-        candidates = [one for ask in asks for one in ask.candidates]
-        terms = (brief.template.frontier.max_refused, brief.discovery.judge_again)
-        rows, taken = shop.station.ask(errands.claim, shop.lease, candidates, *terms)
+        candidates = [route for ask in asks for route in ask.candidates]
+        max_refused, judge_again = brief.template.frontier.max_refused, brief.discovery.judge_again
+        rows, taken = crawler.station.ask(errands.claim, crawler.lease, candidates, max_refused, judge_again)
         for queue in taken:
-            shop.lanes[queue.name] = Lane(queue, brief.decisions.get(queue.id, {}))
-            if self._ending.is_set():
-                shop.lanes[queue.name].close()
+            crawler.leased.add(queue)
         due = (row for row in rows.values() if row.state == UrlState.PENDING)
-        hosts = shop.sites.hosts({urls.split(row.url.url).host for row in due})
+        hosts = crawler.sites.hosts({urls.split(row.url.url).host for row in due})
         for ask in asks:
             row = ask.row = rows.get(ask.candidates[0].key)
-            if row and row.state == UrlState.PENDING and (lane := shop.lanes.get(row.queue)):
+            if row and row.state == UrlState.PENDING and (lane := lanes.get(row.queue)):
                 host = urls.split(row.url.url).host
                 lane.hosts[host] = hosts[host]
                 if not self._join_or_begin(ask, row, lane):
@@ -140,21 +187,21 @@ class Errands:
             ask.heard.set()
 
     def _join_or_begin(self, ask: _Ask, row: Row, lane: Lane) -> bool:
-        """False if it must wait for the next commit."""
+        """Return False if the request must wait for the next commit."""
         pending = row.url
         if pending.id in lane.begun:
             visit = self._visits[pending.id]
             if visit.answered.is_set() and not visit.response:
                 return False
             ask.visit, ask.is_shared = visit, True
-            visit.errand = visit.errand or ask.errand
+            if not visit.requester.is_waiting:
+                visit.requester = ask.errand
             if visit.request:
-                visit.request.errand = visit.errand  # of use if it has not been sent yet
-        elif row.not_before <= self._shop.brief.now():
-            lane.begin(pending.id)
+                visit.request.requester = visit.requester  # This helps if the request has not been sent yet.
+        elif row.not_before <= self._crawler.brief.now():
             ask.visit = self._visits[pending.id] = _Visit(lane, ask.errand)
-            item = self._shop.sites.item_of(lane, pending, urls.split(pending.url))._replace(errand=ask.errand)
-            self._shop.start(lane, item)
+            item = self._crawler.sites.item_of(lane, pending, urls.split(pending.url))
+            lane.begin(item._replace(requester=ask.errand))
         return True
 
     def _outcome(self, lane: Lane, page: Item, ask: _Ask) -> Served | None:
@@ -162,7 +209,7 @@ class Errands:
             return None
         if visit := ask.visit:
             while not visit.answered.wait(_LOOK_AGAIN):
-                if ask.is_shared and self._shop.budget.job_is_full():
+                if ask.is_shared and self._crawler.budget.job_is_full():
                     return None
             return Served(row.url.id, visit.response, visit.response) if visit.response else None
         if row.state not in (UrlState.DONE, UrlState.EARLIER):
@@ -172,14 +219,17 @@ class Errands:
                 return served
         except StorageError as error:  # such as a file on the disk of a worker that has died
             log.info("%s is fetched for a page, and not archived again: %s", row.url.url, error)
-        item = self._shop.sites.item_for(lane, page, urls.split(row.url.url))
-        response = self._shop.fetch_unrecorded(lane, item._replace(pending=row.url, errand=ask.errand))
-        return Served(row.url.id, response, response) if response and response.status != 304 else None
+        item = self._crawler.sites.item_for(lane, page, urls.split(row.url.url))
+        uri = CrawlUrl(self._crawler, lane, item._replace(pending=row.url, requester=ask.errand))
+        with contextlib.suppress(Failure, Blocked, Busy, ProxyDown):
+            response = probes.fetch_unarchived(uri, MAX_REPLY, {})
+            return Served(row.url.id, response, response) if response and response.status != 304 else None
+        return None
 
     def _archived(self, row: Row) -> Served | None:
-        station, url = self._shop.station, row.url
+        station, url = self._crawler.station, row.url
         if row.state == UrlState.DONE:
-            places = station.ask(errands.places, self._shop.brief.job_id, url.id)
+            places = station.ask(errands.places, self._crawler.brief.job_id, url.id)
         else:
             latest = dedup.latest(station, urls.split(url.url))
             places = (Place(latest.file, latest.record_offset), None) if latest else None
@@ -192,14 +242,18 @@ class Errands:
         return Served(url.id, head, body) if body.status != 304 else None
 
     def _read(self, place: Place) -> Response:
-        station = self._shop.station
-        rest = (place.offset, MAX_REPLY, station.folder)
+        station = self._crawler.station
+
+        def read(storage: Storage, name: str) -> Response:
+            return read_response(storage, name, place.offset, MAX_REPLY, station.folder)
+
         if place.path:
-            return read_response(FolderStorage(Path(place.path).parent), Path(place.path).name, *rest)
-        try:  # in this order, since it may be stored at any moment
-            return read_response(FolderStorage(station.folder), place.file + OPEN_SUFFIX, *rest)
+            return read(FolderStorage(Path(place.path).parent), Path(place.path).name)
+        try:
+            # The open file is tried first, since it may be stored at any moment.
+            return read(FolderStorage(station.folder), place.file + OPEN_SUFFIX)
         except StorageError:
-            return read_response(station.storage, place.file, *rest)
+            return read(station.storage, place.file)
 
     def _keep(self, key: bytes, served: Served) -> None:
         if key in self._kept or served.size > _KEPT_BYTES // 4:

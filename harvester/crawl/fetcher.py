@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from harvester.crawl.addresses import Addresses, ResolverDown
 from harvester.crawl.brief import Brief
-from harvester.crawl.lanes import Errand, Item
+from harvester.crawl.lanes import Item
 from harvester.crawl.locks import Claim
+from harvester.crawl.requester import CRAWLER, Requester
 from harvester.crawl.results import Ledger
 from harvester.crawl.sites import Domain
 from harvester.crawl.station import Station
 from harvester.crawl.waiting import Event, Gate, Interrupted, pause
 from harvester.errors import HarvesterError
-from harvester.fetch import forwarding
 from harvester.fetch.client import Client
 from harvester.fetch.cookies import Cookies
 from harvester.fetch.exchange import Exchange, Failure
@@ -35,7 +34,6 @@ LONG_WAIT = 60.0
 _WORTH_KEEPING = 2.0  # a shorter gap is over before a job could be stopped and started again
 _MAX_REFUSED_LOGINS = 10
 _ASK_RESOLVER_AGAIN = 3.0
-_ASKED_FOR_SINCE = 0.1
 _CLOCK_ERROR = 0.25  # between two shifts' readings of the database's clock
 
 
@@ -63,6 +61,8 @@ class Blocked(Exception):
 
 @dataclass(slots=True)
 class Request:
+    """One request, as the fetcher is asked for it."""
+
     item: Item
     closing: Event  # once set, the request is not begun
     headers: dict[str, str] = field(default_factory=dict)
@@ -73,32 +73,40 @@ class Request:
     on_answer: Callable[[Exchange], None] | None = None
     secret_headers: dict[str, str] = field(default_factory=dict)
     body: bytes | None = None
-    errand: Errand | None = None
+    requester: Requester = CRAWLER
     has_secret_url: bool = False
     trust: Trust | None = None  # that of the login whose password it carries
     is_anonymous: bool = False  # it is sent without any secret
 
     @property
     def method(self) -> str:
-        return self.errand.method if self.errand else "GET"
+        return self.requester.method
 
 
 class Fetcher:
-    def __init__(self, station: Station, brief: Brief, ledger: Ledger, addresses: Addresses, job: Job) -> None:
-        self._addresses = addresses
-        self.stall = StallClock(time.monotonic())
+    """Sends each request when the locks and delays allow it, and takes in its cookies and any Retry-After."""
+
+    def __init__(
+        self,
+        station: Station,
+        brief: Brief,
+        ledger: Ledger,
+        addresses: Addresses,
+        job: Job,
+        on_getting_through: Callable[[], None],
+    ) -> None:
+        self._addresses, self._clock, self._on_getting_through = addresses, station.clock, on_getting_through
+        self.stall = StallClock(self._clock.monotonic())
         self._station, self._brief, self._ledger = station, brief, ledger
         self._client = Client(brief.proxy)
         self._connections = Gate(1, brief.is_ranked)
         self._per_address = WeakValueDictionary[tuple[str, int], Gate]()
-        self._errands = WeakValueDictionary[str, Gate]()
         self._throttle = politeness.Throttle()
         self._shifts = self.connections = 1
-        # In a row. A proxy passes on a site's own 407, so one that has worked gets the benefit of the doubt.
+        # This counts 407s in a row. A 407 may be the site's own, so a proxy that has worked is allowed several.
         self._refused_logins = 0 if job.objects else _MAX_REFUSED_LOGINS
         # Someone who has just mistyped the proxy of a small crawl is better served by an error than by a wait.
         self._waits_for_proxy = brief.circumstances.is_harvest or job.objects > 0 or job.pending >= outages.MANY_DOMAINS
-        self.on_getting_through: Callable[[], None] = lambda: None
 
     def share_with(self, shifts: int) -> None:
         """Keep to this shift's part of the job's connections and bandwidth."""
@@ -115,10 +123,7 @@ class Fetcher:
         stale_before = False
         while True:
             try:
-                if not request.errand:
-                    return self._attempt(request)
-                # A page's requests come by the hundred, and are sent in the order in which it made them.
-                with self._errands.setdefault(request.item.manners.lock, Gate(request.item.manners.connections)):
+                with request.requester.in_line(request.item):
                     return self._attempt(request)
             except ResolverDown:
                 pause(_ASK_RESOLVER_AGAIN, request.closing)
@@ -136,7 +141,7 @@ class Fetcher:
                     raise Halt(failure.cause) from None
                 else:
                     if self.is_own(request.item):
-                        self.stall.failed(failure.cause, time.monotonic())
+                        self.stall.failed(failure.cause, self._clock.monotonic())
                     raise
 
     def is_own(self, item: Item) -> bool:
@@ -155,8 +160,8 @@ class Fetcher:
             response = Response(Spool(self._station.folder, self._brief.min_free_disk))
             exchange = Exchange(item.url, template.http, request.headers, addresses, response)
             exchange.max_size, exchange.max_stream_size = request.max_size, request.max_stream_size
-            quiet, is_watched = 0.0, self.is_own(item)
-            self.stall.in_flight += is_watched
+            quiet, watched = 0.0, 1 if self.is_own(item) else 0
+            self.stall.in_flight += watched
             try:
                 self._add_headers(exchange, request)
                 self._limit_bandwidth(exchange, item)
@@ -165,18 +170,16 @@ class Fetcher:
                 if request.on_answer:
                     request.on_answer(exchange)
             finally:
-                self.stall.in_flight -= is_watched
+                self.stall.in_flight -= watched
                 gap = politeness.gap(template.politeness, manners, exchange.seconds, request.crawl_delay)
-                if request.errand:
-                    item.host.pace.rested_at = self._brief.now() + gap
-                    gap = politeness.resource_gap(gap, template.browser.resource_delay, request.crawl_delay)
+                gap = request.requester.gap_after(item, gap, request.crawl_delay, self._brief.now())
                 self._station.locks.release(ticket, max(gap, slowing.delay) if slowing else gap, quiet)
                 if seats == 1 and gap >= _WORTH_KEEPING:
                     self._keep_quiet(item.host.pace, min(gap, LONG_WAIT))
         self._refused_logins, self._waits_for_proxy = 0, True
         # A proxy answers for the servers that it cannot reach, so only a status below 500 proves the way to be open.
         if self._brief.proxy is None or response.status < 500:
-            self.on_getting_through()
+            self._on_getting_through()
         return exchange
 
     def _slowing(self, host: str, address: str | None) -> Slowing | None:
@@ -206,9 +209,8 @@ class Fetcher:
                 rest = pace.quiet_until - self._brief.now()
                 if rest > LONG_WAIT:
                     raise Busy(pace.quiet_until)
-                if pace.rested_at and not request.errand:
-                    # In short steps, since a page may yet ask for this very URL.
-                    rest = max(rest, min(pace.rested_at - self._brief.now(), _ASKED_FOR_SINCE))
+                if pace.rested_at:
+                    rest = max(rest, request.requester.rest_left(request.item, self._brief.now()))
                 ticket = rest if rest > 0 else self._station.locks.acquire(claim)
                 if not isinstance(ticket, float):
                     yield ticket
@@ -216,17 +218,9 @@ class Fetcher:
             pause(ticket, request.closing)
 
     def _add_headers(self, exchange: Exchange, request: Request) -> None:
-        brief, item, errand = self._brief, request.item, request.errand
-        jar, headers, secret = item.host.jar, request.headers, dict[str, str]()
-        cookie = jar.cookies.header_for(item.url.href) if jar.cookies else None
-        if errand:
-            exchange.method, exchange.upload = errand.method, errand.body
-            headers = forwarding.merged(errand.headers, headers, item.url, item.template.http)
-            authorization = headers.pop("Authorization", None)
-            if authorization and brief.secret_headers.may_go_from_a_page(item.url):
-                secret["Authorization"] = authorization
-            if brief.template.http.cookies:
-                cookie = forwarding.with_cookies(cookie, errand.cookie)
+        brief, item, jar = self._brief, request.item, request.item.host.jar
+        cookie = request.requester.add_to(exchange, jar.cookies.header_for(item.url.href) if jar.cookies else None)
+        headers, secret = exchange.headers, dict(exchange.secret_headers)
         if cookie and jar.name in brief.logged_in:
             secret["Cookie"] = cookie
         elif cookie:
@@ -251,7 +245,7 @@ class Fetcher:
 
         def on_bytes(size: int) -> float:
             self._ledger.received = True
-            return max(throttle.pause(size, rate, time.monotonic()) for throttle, rate in caps) if caps else 0.0
+            return max(throttle.pause(size, rate, self._clock.monotonic()) for throttle, rate in caps) if caps else 0.0
 
         exchange.on_bytes = on_bytes
 
@@ -276,11 +270,11 @@ class Fetcher:
         # One broken page that says so again and again is no sign that the whole site is getting worse.
         if not item.pending.tries or not pace.strikes:
             pace.strikes += 1
-        quiet = politeness.backoff(template.politeness, pace.strikes, asked, date, time.time())
+        quiet = politeness.backoff(template.politeness, pace.strikes, asked, date, self._clock.time())
         self._keep_quiet(pace, quiet + _CLOCK_ERROR)
         return quiet
 
     def _keep_quiet(self, pace: Domain, seconds: float) -> None:
-        """In the database, which outlives the locks."""
+        """Store the domain's backoff, so that it survives a restart or the loss of Redis."""
         pace.quiet_until = max(pace.quiet_until, self._brief.now() + seconds)
         self._ledger.domains.add(pace)

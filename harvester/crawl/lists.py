@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from harvester import extract
 from harvester.crawl import dedup, repositories
-from harvester.crawl.brief import Brief
-from harvester.crawl.lanes import Item
-from harvester.crawl.station import Station
-from harvester.fetch.exchange import Exchange
-from harvester.fetch.wire import Response
+from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.results import Result
 from harvester.rules import hops, oai, sitemaps, urls
 from harvester.rules.hops import Link
 from harvester_db.rows import Trail
@@ -20,69 +17,82 @@ _REMEMBERED = 10_000
 _CUT_SHORT = "links-cut:error"  # By this note, the job counts the rest of a list among what it lacks.
 
 
+def ask_only_for_news(uri: CrawlUrl) -> None:
+    """In place of a repository's whole list, ask for the part that is new since the last harvest."""
+    if _is_whole_list(uri) and uri.crawler.brief.template.dedup.match != "off":
+        uri.fetch_instead(urls.split(repositories.first_page(uri.crawler.station, uri.template, uri.url.href)))
+
+
+def put_off_if_asked_to_wait(uri: CrawlUrl) -> Result | None:
+    """In OAI-PMH a 503 is no error, but the way to pace a harvester. Giving up would lose the rest of the list."""
+    response = uri.exchange.response
+    if response.status not in (429, 503) or not response.header("retry-after"):
+        return None
+    must_wait = uri.template.extract.oai and oai.is_list(uri.url.href) and uri.pending.tries < MAX_WAITS
+    return uri.put_off("asked to wait", spends_try=True) if must_wait else None
+
+
+def end_endless_lists(uri: CrawlUrl) -> None:
+    """Drop the link to a list's next part where following it would bring nothing, and say why in the notes."""
+    found, result = uri.found, uri.result
+    if sitemaps.NOTE in found.notes:
+        result.links = _links_of_sitemap(uri)
+        return
+    if not (listing := found.listing):
+        return
+    if _is_whole_list(uri) and oai.NOTE in found.notes:
+        answered = min(listing.answered or uri.exchange.began, uri.exchange.began)
+        result.notes.append(repositories.first_page_note(answered, uri.template))
+    if "resumptionToken" in uri.url.target and any(note.startswith(oai.ERROR) for note in found.notes):
+        result.notes.append(_CUT_SHORT)
+    following = next((link.url for link in found.links if link.hop == hops.NEXT), None)
+    if following and (why := _why_it_ends(uri, listing, following)):
+        result.notes.append(f"list-ended:{why}")
+        result.links = [link for link in found.links if link.hop != hops.NEXT]
+
+
 class Lists:
-    def __init__(self, station: Station, brief: Brief) -> None:
-        self._station, self._brief = station, brief
-        # By the URL of a next page: the checksum of the one before it, and how many in a row have had that.
+    """Counts how many pages of a list in a row have had the same entries."""
+
+    def __init__(self) -> None:
+        # This holds, by the URL of a next page, the checksum of the page before it and how many have had that.
         self._before: dict[str, tuple[int, int]] = {}
 
-    def narrowed(self, item: Item) -> Item:
-        """The item, or in place of a repository's whole list the part that is new."""
-        if not self._is_whole_list(item) or self._brief.template.dedup.match == "off":
-            return item
-        return item._replace(url=urls.split(repositories.first_page(self._station, item.template, item.url.href)))
-
-    def must_wait(self, item: Item, response: Response) -> bool:
-        """In OAI-PMH a 503 is no error, but the way to pace a harvester. Giving up would lose the rest of the list."""
-        if response.status not in (429, 503) or not response.header("retry-after"):
-            return False
-        return item.template.extract.oai and oai.is_list(item.url.href) and item.pending.tries < MAX_WAITS
-
-    def review(self, item: Item, exchange: Exchange, found: extract.Found) -> list[Link]:
-        """The links that are worth following. Adds to the notes."""
-        if sitemaps.NOTE in found.notes:
-            return self._of_sitemap(item, found)
-        if not (listing := found.listing):
-            return found.links
-        if self._is_whole_list(item) and oai.NOTE in found.notes:
-            answered = min(listing.answered or exchange.began, exchange.began)
-            found.notes.append(repositories.first_page_note(answered, item.template))
-        if "resumptionToken" in item.url.target and any(note.startswith(oai.ERROR) for note in found.notes):
-            found.notes.append(_CUT_SHORT)
-        following = next((link.url for link in found.links if link.hop == hops.NEXT), None)
-        if following and (why := self._end_of(item, found.links, listing, following)):
-            found.notes.append(f"list-ended:{why}")
-            return [link for link in found.links if link.hop != hops.NEXT]
-        return found.links
-
-    def _is_whole_list(self, item: Item) -> bool:
-        return item.template.extract.oai and oai.is_whole_list(item.pending.url)
-
-    def _of_sitemap(self, item: Item, found: extract.Found) -> list[Link]:
-        route, scope = item.pending.hops, self._brief.discovery.scope_of(item.template)
-        links = [sitemaps.as_judged(link, route, item.url.href, scope) for link in found.links]
-        if sitemaps.is_within_reach(route, item.template.scope) or all(link.hop != hops.SITEMAP for link in links):
-            return links
-        found.notes.append("list-ended:hops")
-        return [link for link in links if link.hop != hops.SITEMAP]
-
-    def _end_of(self, item: Item, links: list[Link], listing: extract.Listing, following: str) -> str | None:
-        """No limit on hops ends a list, so one that goes round and round must be caught here."""
-        pending = item.pending
-        is_embed = pending.hops.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
-        if is_embed and item.url not in self._brief.discovery.scope.territory:
-            return "embedded"  # a widget needs one page of another site's feed
-        redirects = Trail(pending.trail).urls
-        checksum, times = self._before.pop(redirects[0] if redirects else pending.url, (0, 0))
-        times = times + 1 if checksum == listing.checksum else 1
-        if times >= (MAX_SAME if listing.entries else MAX_EMPTY):
-            return "repeats"
+    def count(self, href: str, checksum: int, following: str) -> int:
+        last_checksum, times = self._before.pop(href, (0, 0))
+        times = times + 1 if last_checksum == checksum else 1
         if len(self._before) >= _REMEMBERED:
             del self._before[next(iter(self._before))]
-        self._before[following] = (listing.checksum, times)
-        last = listing.last_page
-        modified = next((link.modified for link in links if link.url == last and link.modified), None)
-        as_link = pending._replace(hops=hops.LINK, modified=modified)
-        if last and dedup.is_old_news(self._station, item.template.dedup, urls.split(last), as_link):
-            return "archived"
-        return None
+        self._before[following] = (checksum, times)
+        return times
+
+
+def _is_whole_list(uri: CrawlUrl) -> bool:
+    return uri.template.extract.oai and oai.is_whole_list(uri.pending.url)
+
+
+def _links_of_sitemap(uri: CrawlUrl) -> list[Link]:
+    route, scope = uri.pending.hops, uri.crawler.brief.discovery.scope_of(uri.template)
+    links = [sitemaps.as_judged(link, route, uri.url.href, scope) for link in uri.found.links]
+    if sitemaps.is_within_reach(route, uri.template.scope) or all(link.hop != hops.SITEMAP for link in links):
+        return links
+    uri.result.notes.append("list-ended:hops")
+    return [link for link in links if link.hop != hops.SITEMAP]
+
+
+def _why_it_ends(uri: CrawlUrl, listing: extract.Listing, following: str) -> str | None:
+    """No limit on hops ends a list, so one that goes round and round must be caught here."""
+    crawler, pending = uri.crawler, uri.pending
+    is_embed = pending.hops.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
+    if is_embed and uri.url not in crawler.brief.discovery.scope.territory:
+        return "embedded"  # A widget needs only one page of another site's feed.
+    redirects = Trail(pending.trail).urls
+    times = crawler.lists.count(redirects[0] if redirects else pending.url, listing.checksum, following)
+    if times >= (MAX_SAME if listing.entries else MAX_EMPTY):
+        return "repeats"
+    last = listing.last_page
+    modified = next((link.modified for link in uri.found.links if link.url == last and link.modified), None)
+    as_link = pending._replace(hops=hops.LINK, modified=modified)
+    if last and dedup.is_old_news(crawler.station, uri.template.dedup, urls.split(last), as_link):
+        return "archived"
+    return None

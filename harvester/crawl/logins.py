@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import re
 from collections import Counter
@@ -13,8 +14,10 @@ from gevent.lock import Semaphore
 from harvester import extract
 from harvester.crawl import responses
 from harvester.crawl.brief import Brief
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.fetcher import Fetcher, Halt, Request
 from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.results import Result
 from harvester.crawl.sites import Sites
 from harvester.errors import InputError
 from harvester.extract import forms
@@ -38,8 +41,19 @@ _MAX_IN_VAIN = 2
 _MAX_RENEWALS = 3  # for one request
 
 
+def refuse_if_logout(uri: CrawlUrl) -> Result | None:
+    is_logout = uri.host.jar.is_secret and uri.pending.hops and _LOGS_OUT.search(uri.url.target)
+    return uri.refused("would-log-out") if is_logout else None
+
+
+def send_through_logins(uri: CrawlUrl) -> None:
+    uri.send = functools.partial(uri.crawler.logins.fetch, uri.lane)
+
+
 @dataclass
 class _Session:
+    """What has come of one login so far."""
+
     login: Login
     answers: dict[str, auth.Answer] = field(default_factory=dict)  # by origin
     refusals: int = 0
@@ -60,6 +74,8 @@ class _Session:
 
 
 class Logins:
+    """Sends requests for the job, logging in first where a host has a login, and again when its session expires."""
+
     def __init__(self, brief: Brief, sites: Sites, fetcher: Fetcher) -> None:
         self._brief, self._sites, self._fetcher = brief, sites, fetcher
         self._sessions: dict[str, list[_Session]] = {}
@@ -68,11 +84,8 @@ class Logins:
             if login.has_password:
                 self._sessions.setdefault(login.host, []).append(_Session(login))
 
-    def would_log_out(self, item: Item) -> bool:
-        return item.host.jar.is_secret and bool(item.pending.hops) and _LOGS_OUT.search(item.url.target) is not None
-
     def fetch(self, lane: Lane, request: Request) -> Exchange:
-        """As the fetcher's, but logged in where there is a login."""
+        """Fetch as the fetcher does, but logged in where there is a login."""
         sessions = self._of(request.item.url) if self._sessions else []
         exchange = self._fetch_logged_in(lane, request, sessions) if sessions else self._fetcher.fetch(request)
         if exchange.objection and exchange.secret_headers and _may_have_needed_secrets(exchange):
@@ -99,7 +112,7 @@ class Logins:
             if not _turns_away(exchange, session):
                 session.has_worked |= status < 400 and not _is_the_form(exchange.url.href, session.login)
                 continue
-            if not request.errand and session.may_renew(status):
+            if not request.requester.is_waiting and session.may_renew(status):
                 exchange = self._fetch_renewed(lane, request, session, before, others)
                 if not _turns_away(exchange, session):
                     session.in_vain[status] = 0
@@ -243,7 +256,9 @@ class Logins:
             request.has_secret_url = login.method == "get" and _holds_fields(href, login)
             if request.has_secret_url or body is not None:
                 request.trust = trust.of_login(login)
-            exchange = self._fetch_with_challenge(request, [one for one in self._of(item.url) if not one.login.is_form])
+            exchange = self._fetch_with_challenge(
+                request, [other for other in self._of(item.url) if not other.login.is_form]
+            )
             if not (href := _location(exchange)):
                 break
             if exchange.response.status not in (307, 308) or not _is_same_server(href, item.url.href):

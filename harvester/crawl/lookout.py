@@ -1,10 +1,12 @@
-"""Showing each fetch to its queue's learner, and asking it before the next."""
+"""Steps that show each fetch to its queue's trap learner, and ask the learner before the next."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harvester.crawl.batches import OpenBatch
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Result
 from harvester.extract import media_type
@@ -17,7 +19,7 @@ from harvester.rules.novelty import PLENTY, RICH, Reading
 from harvester.rules.statuses import Status
 from harvester.rules.traps import GRACE, Case, Learner, Standing
 from harvester_db import set_aside
-from harvester_db.rows import RANK, Outcome, UrlState
+from harvester_db.rows import CHALLENGE_NOTE, RANK, Outcome, UrlState
 
 _NEIGHBOURS = 500
 _MOST_LISTED = 2000  # links of a deep page that are looked at
@@ -34,8 +36,27 @@ class _Found(NamedTuple):
     files: int = 0  # that it is the first to embed
 
 
-def case_of(lane: Lane, item: Item) -> Case | None:
-    """None if there is nothing to learn from the URL, or to decide about it."""
+def hold_back_if_trap(uri: CrawlUrl) -> Result | None:
+    uri.trap_case = _case_of(uri.lane, uri.item)
+    outcome = _held_back(uri.lane, uri.trap_case) if uri.trap_case else None
+    return Result(uri.pending, outcome) if outcome else None
+
+
+def learn_from_page(uri: CrawlUrl) -> None:
+    """Show the page to the learner. A deep page that has something new lets its links lead further."""
+    case, result = uri.trap_case, uri.result
+    if case and CHALLENGE_NOTE not in result.notes and not result.is_doubtful:
+        gain = _learn(uri.lane, case, result, uri.content)
+        if case.is_deep:
+            result.candidates = [chains.renewed(candidate, gain) for candidate in result.candidates]
+
+
+def save_what_was_learned(batch: OpenBatch) -> None:
+    batch.rows.lessons = [lesson for lane in batch.crawler.leased.by_name.values() if (lesson := lane.lesson())]
+
+
+def _case_of(lane: Lane, item: Item) -> Case | None:
+    """Return None if there is nothing to learn from the URL, or to decide about it."""
     pending, frontier = item.pending, item.template.frontier
     may_park = lane.usage.objects >= GRACE and frontier.learn_traps and bool(pending.hops)
     is_deep = chains.is_watched(pending.hops, item.template.scope.max_hops)
@@ -45,8 +66,8 @@ def case_of(lane: Lane, item: Item) -> Case | None:
     return lane.learner.case_of(pending, item.url)._replace(may_park=may_park, is_deep=is_deep, suspect=suspect)
 
 
-def held_back(lane: Lane, case: Case) -> Outcome | None:
-    """What becomes of a URL that is not to be fetched now."""
+def _held_back(lane: Lane, case: Case) -> Outcome | None:
+    """Say what becomes of a URL that is not to be fetched now."""
     pending = case.pending
     # A seed was asked for as it is, and so was the target of a redirect, which replay will look for.
     is_asked_for = not pending.hops or pending.hops.endswith(hops.REDIRECT)
@@ -69,7 +90,7 @@ def held_back(lane: Lane, case: Case) -> Outcome | None:
     return Outcome(pending._replace(priority=priority), UrlState.PENDING, tries=pending.tries)
 
 
-def learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
+def _learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
     """An error says nothing either way: it has no links, and the next page may well be there."""
     if not 200 <= response.status < 400:
         return Gain.NOTHING
@@ -96,7 +117,7 @@ def learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
 def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
     learner, href = lane.learner, case.pending.url
     # What it brings in from other domains is fetched by other queues, whose news never gets back here.
-    abroad = (one.url for one in result.candidates if not one.refusal and one.queue != lane.name)
+    abroad = (found.url for found in result.candidates if not found.refusal and found.queue != lane.name)
     brought = RICH * sum(learner.marks.add(chains.resource_name(url, href)) for url in abroad)
     if response.status >= 300:
         return _Found(brought + _new_targets(learner, case, result))

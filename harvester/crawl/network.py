@@ -6,10 +6,10 @@ import logging
 
 from gevent.lock import Semaphore
 
+from harvester.crawl import probes
 from harvester.crawl.brief import Brief
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.fetcher import Halt
-from harvester.crawl.lanes import Item, Lane
-from harvester.crawl.probes import Probes
 from harvester.crawl.results import Ledger
 from harvester.crawl.sites import Server
 from harvester.crawl.station import Station
@@ -28,8 +28,8 @@ _CONTROLS = 3
 class Network:
     """While nothing gets through, URLs are still tried at growing gaps, but spend no tries. Any answer ends that."""
 
-    def __init__(self, station: Station, brief: Brief, ledger: Ledger, probes: Probes) -> None:
-        self._station, self._brief, self._ledger, self._probes = station, brief, ledger, probes
+    def __init__(self, station: Station, brief: Brief, ledger: Ledger) -> None:
+        self._station, self._brief, self._ledger = station, brief, ledger
         self._outage = brief.circumstances.network_outage
         self._failures = outages.Failures()
         self._answers = 0
@@ -37,7 +37,7 @@ class Network:
 
     @property
     def outage(self) -> Outage | None:
-        """The one that is being waited out."""
+        """The outage that is being waited out."""
         return None if self._outage is None or outages.is_given_up(self._outage) else self._outage
 
     def got_through(self) -> None:
@@ -48,17 +48,17 @@ class Network:
                 log.warning("job %d: requests get through again", self._brief.job_id)
             self._set(None)
 
-    def after_failure(self, lane: Lane, item: Item, server: Server, cause: str) -> None:
+    def after_failure(self, uri: CrawlUrl, cause: str) -> None:
         """Raises Away if the failure is ours rather than the server's, and Halt once patience with that has run out."""
         if not self._brief.patience:
             return
-        self._failures.add(item.host.jar.name, bool(server.health.witnesses))
-        if self._is_due() and not item.errand:
+        self._failures.add(uri.host.jar.name, bool(uri.server.health.witnesses))
+        if self._is_due() and not uri.item.requester.is_waiting:
             with self._checking:
                 if self._is_due():
-                    self._check(lane, item, cause)
+                    self._check(uri, cause)
         if outage := self.outage:
-            raise self._hold(server, outage)
+            raise self._hold(uri.server, outage)
 
     def wait_for_proxy(self, server: Server, cause: str) -> Away:
         """A proxy that cannot be reached leaves no doubt whose fault it is. Raises Halt once patience has run out."""
@@ -72,18 +72,18 @@ class Network:
             return self._failures.point_to_us(self._brief.now())
         return self.outage is not None and self._brief.now() >= self._outage.probe_at
 
-    def _check(self, lane: Lane, item: Item, cause: str) -> None:
+    def _check(self, uri: CrawlUrl, cause: str) -> None:
         answers, controls = self._answers, self._controls()
         for origin in controls:
             if self._answers == answers:
-                self._probes.ask_for_robots(lane, item, origin)
+                probes.ask_for_robots(uri, origin)
         if self._answers == answers:
             self._wait_longer(f"nothing gets through, so our proxy or network may be down ({cause})", bool(controls))
         else:
             self._failures.trust(self._brief.now())
 
     def _controls(self) -> list[str]:
-        """Servers that are known to be good, each on another domain. Those that have not just failed come first."""
+        """Return servers that are known to be good, each on another domain. Those that have just failed come last."""
         known = self._station.ask(stored.good_origins, self._brief.job_id)
         by_domain = {registered_domain(urls.split(f"{origin}/").host): origin for origin in known}
         domains = sorted(by_domain, key=lambda domain: domain in self._failures.domains)

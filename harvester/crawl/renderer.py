@@ -1,101 +1,151 @@
-"""What a stint asks of whatever renders its pages: our own Chromium, or a site's Umbra."""
+"""The steps by which a browser takes part in a crawl, and what they ask of it. It may be Chromium or Umbra."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from harvester.crawl.brief import Brief
-from harvester.crawl.budget import Budget
+from gevent import GreenletExit
+
+from harvester.crawl import retrying
+from harvester.crawl.batches import OpenBatch
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.fetcher import Request
-from harvester.crawl.lanes import Item, Lane
-from harvester.crawl.results import Ledger, Result
-from harvester.crawl.sites import Sites
-from harvester.crawl.station import Station
-from harvester.crawl.waiting import Event
+from harvester.crawl.lanes import Item
+from harvester.crawl.results import Result
+from harvester.crawl.waiting import Event, Interrupted
+from harvester.errors import HarvesterError
 from harvester.extract import media, media_type
 from harvester.fetch.wire import Response
 from harvester.rules import hops, sharing
 from harvester.rules.patterns import Patterns
-from harvester_db.rows import Job, Lease
+from harvester_db.errors import DatabaseError
+from harvester_db.rows import Job, Trail, UrlState
 
-# Heritrix's words, which operators search their crawl logs for.
+if TYPE_CHECKING:
+    from harvester.crawl.crawler import Crawler
+
+# These are Heritrix's words, which operators search their crawl logs for.
 SENT, RECEIVED = "sentToAMQP", "receivedFromAMQP"
-MAX_REPLY = 32_000_000  # read for a browser, which is given no more
-
-
-class Workshop(NamedTuple):
-    """The parts of its stint that a renderer works with."""
-
-    station: Station
-    lease: Lease
-    brief: Brief
-    ledger: Ledger
-    sites: Sites
-    budget: Budget
-    lanes: dict[str, Lane]
-    start: Callable[[Lane, Item], None]  # a visit, in a greenlet of the stint's
-    fetch_unrecorded: Callable[[Lane, Item], Response | None]
-
-
-@dataclass
-class Rendering:
-    lane: Lane
-    item: Item
-    result: Result  # gains links and notes
-    read: Response  # what the page says: its response, and afterwards its final DOM
-    found: Collection[str] = ()  # the links that plain extraction had missed
+MAX_REPLY = 32_000_000  # A browser is given no more of a response than this.
 
 
 class Renderer:
-    most_queues = sharing.MAX_QUEUES
-    withheld: Result | None = None  # from the commits so far
+    """What the steps below ask of a browser. This base class is the renderer of a job that has none."""
 
-    def __init__(self, shop: Workshop) -> None:
-        self._shop = shop
+    most_queues = sharing.MAX_QUEUES
+    withheld: Result | None = None  # This is being kept out of the commits.
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
         self._ending = Event()
         self._is_final = False
 
-    # From a visit's greenlet, in this order.
-
-    def watching(self, lane: Lane, item: Item) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext()
+    def watch(self, uri: CrawlUrl) -> None:
+        """Note that the URL's turn has begun."""
 
     def asking(self, request: Request) -> None:
-        pass
+        """Note that its request is about to be sent."""
 
-    def fetched(self, item: Item, response: Response) -> None:
-        pass
+    def fetched(self, uri: CrawlUrl) -> None:
+        """Note that its response has come."""
 
-    def render(self, rendering: Rendering) -> bool:
-        """False if the page is to be fetched anew. Raises Interrupted or Halt, and the page then stays pending."""
-        raise NotImplementedError
-
-    # From the stint's own.
+    def render(self, uri: CrawlUrl) -> bool:
+        """Add the page's links and notes to its result, or return False if it must be fetched again."""
+        return True
 
     def to_commit(self, results: list[Result], job: Job) -> list[Result]:
+        """Choose the results that may be committed now."""
         return results
 
     def committed(self) -> None:
-        """All that was in the ledger at the last call is now in the database. May raise Halt."""
+        """Act between two commits, when all earlier results are in the database. This may raise Halt."""
 
     def expects_more(self, job: Job) -> bool:
         """Whether URLs may yet come, even if none is pending."""
         return False
 
     def end(self, is_final: bool) -> None:
-        """`is_final` if the job ends too, so that a page is better kept as it is than left for later."""
+        """Stop rendering. With `is_final` the job ends too, so a page is better kept as it is than left for later."""
         self._is_final |= is_final
         self._ending.set()
 
     def finish(self, job: Job) -> None:
-        """After the last commit."""
+        """Tidy up after the last commit."""
 
     def close(self) -> None:
-        raise NotImplementedError
+        """Free the browser."""
+
+
+def renderer_for(crawler: Crawler, job: Job) -> Renderer:
+    """The browsers are imported only here, so that other jobs pay nothing for them."""
+    if crawler.brief.template.needs_chromium:
+        from harvester.crawl.chromium import Chromium
+
+        return Chromium(crawler)
+    if crawler.brief.template.renders:
+        from harvester.crawl.umbra import RemoteUmbra
+
+        return RemoteUmbra(crawler, job)
+    return Renderer(crawler)
+
+
+def watch_url(uri: CrawlUrl) -> None:
+    """Let a page that needs this URL wait for this fetch, rather than make one of its own."""
+    uri.crawler.renderer.watch(uri)
+
+
+def refuse_if_page_has_gone(uri: CrawlUrl) -> Result | None:
+    """A POST's body goes with its page. The row is opened again when a page next makes the request."""
+    if uri.pending.trail and Trail(uri.pending.trail).is_not_get:
+        return uri.passed_over(UrlState.REFUSED, "page-has-gone")
+    return None
+
+
+def share_request(uri: CrawlUrl) -> None:
+    """Let a page that needs this URL take its request over, if that has not been sent yet."""
+    uri.crawler.renderer.asking(uri.request)
+
+
+@retrying.may_fail
+def render_page(uri: CrawlUrl) -> Result | None:
+    """Render the page. It stays pending meanwhile, so a crash cannot cost its links."""
+    renderer, result = uri.crawler.renderer, uri.result
+    renderer.fetched(uri)
+    if uri.exchange.method != "GET":
+        # Only the page knows by which method it follows a redirect.
+        result.links = [link for link in result.links if link.hop != hops.REDIRECT]
+        return None
+    try:
+        if not is_wanted(uri.item, uri.content) or renderer.render(uri):
+            return None
+    except (Interrupted, HarvesterError, DatabaseError, GreenletExit):
+        # After any other error the page is kept as it was fetched, and stays counted.
+        uri.crawler.budget.refund(uri)
+        raise
+    uri.crawler.budget.refund(uri)
+    return uri.put_off("asked to reload", spends_try=True)
+
+
+def mark_links_found_by_browser(uri: CrawlUrl) -> None:
+    if uri.found_by_browser:
+        uri.result.candidates = [
+            found._replace(trail=Trail.FOUND_BY_BROWSER) if found.url in uri.found_by_browser else found
+            for found in uri.result.candidates
+        ]
+
+
+def withhold_results(batch: OpenBatch) -> None:
+    """Let the renderer keep a result, and its queue, out of this commit."""
+    renderer = batch.crawler.renderer
+    batch.results = renderer.to_commit(batch.results, batch.crawler.leased.job)
+    if withheld := renderer.withheld:
+        batch.released = [lane for lane in batch.released if lane.id != withheld.source.queue_id]
+
+
+def take_new_requests(batch: OpenBatch) -> None:
+    """Turn what the rendered pages have asked for into URLs of the job."""
+    batch.crawler.renderer.committed()
 
 
 def is_wanted(item: Item, response: Response) -> bool:
@@ -104,7 +154,7 @@ def is_wanted(item: Item, response: Response) -> bool:
         return False
     # A redirect is no page. What it leads to takes its place.
     pattern = _compiled(settings.hops)
-    if all(pattern.first_match(one) is None for one in (route, route.rstrip(hops.REDIRECT))):
+    if all(pattern.first_match(path) is None for path in (route, route.rstrip(hops.REDIRECT))):
         return False
     if (kind := media.format_of(media_type(response.header("content-type")))) != "undeclared":
         return kind in ("html", "xhtml")

@@ -11,7 +11,7 @@ from harvester.crawl.lanes import Item
 from harvester.crawl.waiting import in_thread
 from harvester.extract.prose import PROSE_BYTES, Prose
 from harvester.fetch.wire import Response
-from harvester.rules import answers, hops
+from harvester.rules import answers, challenges, hops
 from harvester.rules.answers import Answer, Kind
 from harvester.rules.hops import Link
 
@@ -39,6 +39,19 @@ def links_of(brief: Brief, item: Item, response: Response) -> extract.Found:
 
 def is_page(response: Response) -> bool:
     return extract.media_type(response.header("content-type")) in _PAGES
+
+
+def is_challenge(response: Response, links: Sequence[Link]) -> bool:
+    if response.status != 200 and challenges.is_announced(response.header):
+        return True
+    if response.payload_size > challenges.MOST_BYTES or 300 <= response.status < 400 or not is_page(response):
+        return False
+    if sum(link.hop == hops.LINK for link in links[:100]) > challenges.MOST_LINKS:
+        return False
+    body = response.decoded(challenges.MOST_BYTES)
+    if not challenges.may_be(body.content):
+        return False
+    return challenges.reads_as_one(body.content, Prose(body, response.header("content-type")).visible, response.status)
 
 
 def answer_of(

@@ -40,9 +40,25 @@ class Result:
     screenshot: bytes | None = None
     shares: Sequence[tuple[bytes, float]] = ()  # what the policy gives to each link, by key
 
+    def add_to(self, batch: rows.Batch) -> None:
+        """Add all but the capture, whose row is made as its record is written."""
+        if self.outcome:
+            batch.outcomes.append(self.outcome)
+        if self.robots:
+            batch.robots.append(self.robots)
+        if self.let_in:
+            batch.let_in.append(self.let_in[1])
+        batch.candidates += self.candidates
+        batch.seeds += self.seeds
+        batch.recalls += self.recalls
+
 
 class Ledger:
-    def __init__(self) -> None:
+    """Holds results in memory until the next batch takes them."""
+
+    def __init__(self, revision: int) -> None:
+        self._revision = revision  # of the job, when the oldest of the results was judged
+        self.probes: list[tuple[str, float]] = []  # the host and time of each request that is not archived
         self.results: list[Result] = []
         self.domains: set[Domain] = set()  # whose cookies or backoff changed
         self.servers: set[Server] = set()  # whose health changed
@@ -63,17 +79,21 @@ class Ledger:
                 self.due.set()
 
     def wait_for_room(self) -> None:
-        """Keeps a fast network from outrunning a slow disk."""
+        """Apply backpressure, so that a fast network cannot outrun a slow disk."""
         self._room.wait()
 
-    def take(self) -> tuple[list[Result], set[Domain], bool]:
-        taken = self.results, self.domains, self.received
-        self.results, self.domains, self.received, self._unwritten = [], set(), False, 0
+    def take(self, revision: int) -> tuple[list[Result], rows.Batch]:
+        """Empty it in one go, since the servers' health names some of the results. `revision` is the job's now."""
+        results = self.results
+        batch = rows.Batch(
+            domains=[domain.row() for domain in self.domains],
+            health=[(server.host, server.origin, server.health.stored()) for server in self.servers],
+            outages=self.outages,
+            probes=self.probes,
+            received=self.received,
+            revision=self._revision,
+        )
+        self.results, self.domains, self.servers, self.outages, self.probes = [], set(), set(), {}, []
+        self.received, self._revision, self._unwritten = False, revision, 0
         self._room.set()
-        return taken
-
-    def take_health(self) -> tuple[list[tuple[str, str, str]], dict[str, Outage | None]]:
-        """It must be taken together with the results, since it names some of them as suspects."""
-        taken = [(server.host, server.origin, server.health.stored()) for server in self.servers], self.outages
-        self.servers, self.outages = set(), {}
-        return taken
+        return results, batch

@@ -5,15 +5,11 @@ from __future__ import annotations
 import functools
 import logging
 import math
-from collections.abc import Iterable
 
-from harvester.crawl.brief import Brief
-from harvester.crawl.lanes import Lane
-from harvester.crawl.results import Result
-from harvester.crawl.station import Station
+from harvester.crawl.batches import OpenBatch
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.waiting import in_thread
 from harvester.extract.prose import PROSE_BYTES, Prose
-from harvester.fetch.wire import Response
 from harvester.rules import hops, urls
 from harvester.rules.policies import Page
 from harvester_db import scores
@@ -21,12 +17,15 @@ from harvester_db.rows import Scoring
 
 log = logging.getLogger(__name__)
 
-_MAX_LINKS = 1_000_000  # in one queue's graph; beyond that it is not reranked
+_MAX_LINKS = 1_000_000  # A queue whose graph has more links is not ranked anew.
 _GROWTH = 1.2
 
 
-def score_links(brief: Brief, result: Result, response: Response) -> None:
-    discovery, page = brief.discovery, result.source
+def score_links(uri: CrawlUrl) -> None:
+    """Share the page's score out among its links, under a policy that keeps scores."""
+    discovery, page, result, response = uri.crawler.brief.discovery, uri.pending, uri.result, uri.content
+    if not discovery.selection.is_scored:
+        return
     score = 1.0 if page.score is None and not page.hops else page.score or 0.0
     if redirects := [link.url for link in result.links if link.hop == hops.REDIRECT]:
         targets, shares = redirects, [score] * len(redirects)
@@ -46,11 +45,14 @@ def score_links(brief: Brief, result: Result, response: Response) -> None:
     result.shares = [(discovery.key_of(href), share) for href, share in zip(targets, shares, strict=True)]
 
 
-def scoring(station: Station, brief: Brief, results: Iterable[Result], lanes: Iterable[Lane]) -> Scoring:
-    """For one commit."""
-    discovery, policy = brief.discovery, brief.discovery.selection.policy
-    found = Scoring(policy.adds_up)
-    for result in (one for one in results if one.shares):
+def rank_queues(batch: OpenBatch) -> None:
+    """Add the batch's scores to the commit, and rank anew each queue that has grown by a fifth."""
+    station, discovery = batch.crawler.station, batch.crawler.brief.discovery
+    if not (batch.is_due and discovery.selection.is_scored):
+        return
+    policy, lanes = discovery.selection.policy, list(batch.crawler.leased.by_name.values())
+    found = batch.rows.scoring = Scoring(policy.adds_up)
+    for result in (result for result in batch.results if result.shares):
         for key, share in result.shares:
             found.shares[key] = found.combine(found.shares[key], share) if key in found.shares else share
         if discovery.selection.is_reranked:
@@ -64,4 +66,3 @@ def scoring(station: Station, brief: Brief, results: Iterable[Result], lanes: It
                 found.ranks |= in_thread(policy.rerank, graph) if graph else {}
             except Exception:
                 log.exception("the policy could not rank %s anew, so its URLs keep their order", lane.name)
-    return found

@@ -6,7 +6,6 @@ import contextlib
 import logging
 import math
 import resource
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -40,6 +39,8 @@ class _Failure(NamedTuple):
 
 
 class Shift:
+    """Takes a lease on each job that has work, and crawls them side by side in one process."""
+
     def __init__(self, station: Station, name: str) -> None:
         self.name = name
         self.captured = Counter[int]()  # by job
@@ -63,8 +64,8 @@ class Shift:
                 if seconds is not None:
                     for stint in filter(None, self._stints.values()):
                         stint.end(seconds)
-                elif time.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
-                    looked_at = time.monotonic()
+                elif self._station.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
+                    looked_at = self._station.clock.monotonic()
                     self._join(find_jobs, working, resolvers)
                 if not working:
                     break
@@ -79,7 +80,7 @@ class Shift:
             raise self._error
 
     def _has_room(self) -> bool:
-        queues = sum(stint.queues for stint in filter(None, self._stints.values()))
+        queues = sum(len(stint.crawler.leased.by_name) for stint in filter(None, self._stints.values()))
         return len(self._stints) < MAX_JOBS and queues < MAX_QUEUES
 
     def _is_one_browser_too_many(self, job_id: int) -> bool:
@@ -119,7 +120,7 @@ class Shift:
 
     def _has_just_failed(self, job_id: int) -> bool:
         failure = self._failures.get(job_id)
-        return failure is not None and time.monotonic() - failure.at < _AFTER_FAILURE
+        return failure is not None and self._station.clock.monotonic() - failure.at < _AFTER_FAILURE
 
     def _lease(self, job_id: int) -> tuple[Lease, Job] | None:
         if self._is_one_browser_too_many(job_id):
@@ -137,7 +138,7 @@ class Shift:
             self._give_up(job.id, error)
         finally:
             if ended := self._stints.pop(job.id):
-                self.captured[job.id] += ended.captured
+                self.captured[job.id] += ended.crawler.captured
 
     def _work_or_pause(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
         """A job is paused if its fault would come back, since every shift would fetch the same pages and fail."""
@@ -163,7 +164,7 @@ class Shift:
         """Hand a job back after a failure that may pass, such as a lost connection or a file that cannot be written."""
         if isinstance(error, NoSuchJob):  # a test run has been discarded
             return
-        self._failures[job_id] = _Failure(error, time.monotonic())
+        self._failures[job_id] = _Failure(error, self._station.clock.monotonic())
         if self._stints.keys() - {job_id}:
             log.warning("job %d must wait: %s", job_id, error, extra={"job": job_id})
         try:

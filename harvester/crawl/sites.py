@@ -17,16 +17,18 @@ from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.station import Station
 from harvester.fetch.cookies import Cookies
 from harvester.fetch.exchange import Failure
-from harvester.rules import robots
 from harvester.rules.domains import registered_domain
 from harvester.rules.health import Health
 from harvester.rules.politeness import Throttle, manners_for
+from harvester.rules.robots import Robots
 from harvester.rules.urls import Url
 from harvester_db import rows, sites
 
 
 @dataclass(eq=False)
 class Domain:
+    """A domain's cookies and backoff."""
+
     name: str
     cookies: Cookies | None = None
     quiet_until: float = 0.0
@@ -48,6 +50,8 @@ class Domain:
 
 @dataclass(eq=False)
 class Host:
+    """A host name, with its quota's counts and a server for each scheme and port."""
+
     jar: Domain  # its registered domain, which holds the cookies
     pace: Domain  # the name that it is locked by, which holds the backoff
     usage: rows.Usage = field(default_factory=rows.Usage)
@@ -58,13 +62,17 @@ class Host:
 
 @dataclass(eq=False)
 class Server:
+    """An origin, with its robots.txt and its health."""
+
     host: str
     origin: str
     usage: rows.Usage = field(default_factory=rows.Usage)
     in_flight: int = 0
-    robots: robots.Robots | None = None
+    robots: Robots | None = None
     robots_at: float = 0.0
     robots_text: str = ""  # It is kept only where a site's own User-Agent may choose another group in it.
+    robots_by_agent: dict[str, Robots] = field(default_factory=dict)
+    sitemaps_offered_at: int | None = None  # the cost of the route by which its sitemaps were queued
     setback: Failure | None = None  # why DNS or robots.txt last failed
     setback_until: float = 0.0
     failures: int = 0  # requests in a row that got no answer
@@ -76,18 +84,20 @@ class Server:
     checking: Semaphore = field(default_factory=Semaphore)  # It is held during a probe, whose verdict others await.
 
     def adopt_robots(self, brief: Brief, text: str) -> None:
-        self.robots = brief.robots(text)
+        self.robots, self.robots_by_agent, self.sitemaps_offered_at = brief.robots(text), {}, None
         self.robots_text = text if brief.template.robots.match_user_agent and brief.template.sites else ""
 
 
 class Sites:
+    """Loads hosts from the database, and shares each one among the queues that use it."""
+
     def __init__(self, station: Station, brief: Brief) -> None:
         self._station, self._brief, self._job_id = station, brief, brief.job_id
         self._hosts = WeakValueDictionary[str, Host]()
         self._domains = WeakValueDictionary[str, Domain]()
 
     def item_for(self, lane: Lane, item: Item, url: Url) -> Item:
-        """For a request that `item` needs first."""
+        """Make the URL of a request that `item` needs first."""
         return self.item_of(lane, item.pending, url, item.rank)
 
     def item_of(self, lane: Lane, pending: rows.Pending, url: Url, rank: float = 0.0) -> Item:

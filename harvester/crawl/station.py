@@ -11,7 +11,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from harvester.archive.presence import Presence
 from harvester.archive.storage import Storage
 from harvester.crawl.locks import Locks
-from harvester.crawl.waiting import in_thread
+from harvester.crawl.waiting import Clock, in_thread
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.rules.addresses import Network
 from harvester_db.database import Database
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Station:
+    """A process's database, locks, storage and clock, and the settings that belong to its machine."""
+
     database: Database
     locks: Locks
     storage: Storage
@@ -35,6 +37,7 @@ class Station:
     lease_seconds: float = math.inf  # endless where a supervisor sees its shifts die
     shifts: int = 1  # that a job should leave queues for, even before they arrive
     linger: float = math.inf  # how long a file stays open for a job that has nothing ready
+    clock: Clock = field(default_factory=Clock)
     lookup: Lookup = system_lookup
     presence: Presence = field(default_factory=Presence)  # of the files that hold originals
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from gevent.lock import Semaphore
 
+from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.crawler import Crawler
 from harvester.crawl.fetcher import Halt
-from harvester.crawl.renderer import SENT, Renderer, Rendering, Workshop
+from harvester.crawl.renderer import SENT, Renderer
 from harvester.crawl.results import Result
 from harvester.crawl.waiting import in_thread, pause
 from harvester.fetch.client import user_agent
@@ -30,19 +31,22 @@ _AT_ONCE = 500
 
 
 class RemoteUmbra(Renderer):
-    def __init__(self, shop: Workshop, job: Job) -> None:
-        super().__init__(shop)
-        # The same in every shift, and in no other installation that shares the broker.
-        self._umbra = Umbra(shop.brief.broker, f"harvester-{job.id}-{job.created_at * 1000:.0f}")
+    """Sends each page to the broker, and queues the URLs that come back."""
+
+    def __init__(self, crawler: Crawler, job: Job) -> None:
+        super().__init__(crawler)
+        self._clock = crawler.station.clock
+        # The name is the same in every shift, and in no other installation that shares the broker.
+        self._umbra = Umbra(crawler.brief.broker, f"harvester-{job.id}-{job.created_at * 1000:.0f}")
         self._vetting, self._is_vetted = Semaphore(), False
         self._unacknowledged: list[Finding] = []
-        self._active_at = time.monotonic()  # it may still be at an earlier shift's pages
+        self._active_at = self._clock.monotonic()  # Umbra may still be at an earlier shift's pages.
         self._looked_at = self._next_look = -math.inf
         self._failures = 0
 
-    def render(self, rendering: Rendering) -> bool:
-        pending, http = rendering.item.pending, rendering.item.template.http
-        waits = iter(self._shop.brief.template.http.retry_waits)
+    def render(self, uri: CrawlUrl) -> bool:
+        pending, http = uri.pending, uri.template.http
+        waits = iter(self._crawler.brief.template.http.retry_waits)
         while True:
             try:
                 self._call(lambda: self._umbra.send(pending.url, pending.hops, user_agent(http)))
@@ -51,8 +55,8 @@ class RemoteUmbra(Renderer):
                 if (wait := next(waits, None)) is None:
                     raise Halt(str(error)) from None
                 pause(wait, self._ending)
-        self._active_at = time.monotonic()
-        rendering.result.notes.append(SENT)
+        self._active_at = self._clock.monotonic()
+        uri.result.notes.append(SENT)
         return True
 
     def to_commit(self, results: list[Result], job: Job) -> list[Result]:
@@ -61,33 +65,35 @@ class RemoteUmbra(Renderer):
         If the shift dies meanwhile, the next one fetches that URL again, and finds what Umbra has said since.
         """
         results, self.withheld = [*filter(None, [self.withheld]), *results], None
-        settled = [one for one in results if one.outcome and one.outcome.state != UrlState.PENDING]
+        settled = [result for result in results if result.outcome and result.outcome.state != UrlState.PENDING]
         if self._is_final or self._is_silent or not settled or len(settled) < job.pending:
             return results
         last = self.withheld = settled[-1]
-        links = [Result(last.source, candidates=last.candidates, seeds=last.seeds)] * bool(last.candidates)
+        links = [Result(last.source, candidates=last.candidates, seeds=last.seeds)] if last.candidates else []
         last.candidates, last.seeds = [], []
-        return [*(one for one in results if one is not last), *links]
+        return [*(result for result in results if result is not last), *links]
 
     def committed(self) -> None:
+        if self._ending.is_set():
+            return
         done, self._unacknowledged = self._unacknowledged, []
-        began, waits = time.monotonic(), self._shop.brief.template.http.retry_waits
+        began, waits = self._clock.monotonic(), self._crawler.brief.template.http.retry_waits
         try:
             self._umbra.acknowledge(done)
-            if began < self._next_look or self._ending.is_set():
+            if began < self._next_look:
                 return
             self._unacknowledged = self._call(lambda: self._umbra.receive(limit=_AT_ONCE))
         except BrokerError as error:
             if self._failures >= len(waits):
                 raise Halt(str(error)) from None
-            self._next_look = time.monotonic() + waits[self._failures]
+            self._next_look = self._clock.monotonic() + waits[self._failures]
             self._failures += 1
             return
         if self._unacknowledged or self._failures:
-            self._active_at = time.monotonic()
+            self._active_at = self._clock.monotonic()
         self._failures, self._looked_at = 0, began
-        self._next_look = began + _LOOK_AGAIN * (len(self._unacknowledged) < _AT_ONCE)
-        self._queue([one for one in self._unacknowledged if one.method == "GET"])
+        self._next_look = began + _LOOK_AGAIN if len(self._unacknowledged) < _AT_ONCE else began
+        self._queue([finding for finding in self._unacknowledged if finding.method == "GET"])
 
     def expects_more(self, job: Job) -> bool:
         return job.state == JobState.RUNNING and job.reason is None and not self._is_silent
@@ -103,19 +109,19 @@ class RemoteUmbra(Renderer):
 
     @property
     def _is_silent(self) -> bool:
-        return self._looked_at - self._active_at > self._shop.brief.template.browser.umbra_wait
+        return self._looked_at - self._active_at > self._crawler.brief.template.browser.umbra_wait
 
     def _queue(self, findings: Sequence[Finding]) -> None:
         """A finding's route is its page's as the job knows it, whatever the message says."""
-        station, brief, discovery = self._shop.station, self._shop.brief, self._shop.brief.discovery
+        station, brief, discovery = self._crawler.station, self._crawler.brief, self._crawler.brief.discovery
         by_page: dict[bytes, list[Link]] = {}
-        for one in findings:
-            hop = one.hop if one.hop in (hops.LINK, hops.GUESS) else hops.EMBED
-            by_page.setdefault(discovery.key_of(one.parent_url), []).append(Link(one.url, hop, "umbra"))
+        for finding in findings:
+            hop = finding.hop if finding.hop in (hops.LINK, hops.GUESS) else hops.EMBED
+            by_page.setdefault(discovery.key_of(finding.parent_url), []).append(Link(finding.url, hop, "umbra"))
         for key, page in (station.ask(errands.rows, brief.job_id, [*by_page]) if by_page else {}).items():
             found = discovery.of_links(page.url, page.queue, by_page[key])
-            self._shop.ledger.add(
-                Result(page.url, candidates=[one._replace(trail=Trail.FOUND_BY_BROWSER) for one in found])
+            self._crawler.ledger.add(
+                Result(page.url, candidates=[link._replace(trail=Trail.FOUND_BY_BROWSER) for link in found])
             )
 
     def _call(self, work: Callable[[], T]) -> T:
@@ -126,7 +132,7 @@ class RemoteUmbra(Renderer):
 
     def _address(self) -> str:
         """A job's broker is held to the same rule as its proxy."""
-        station, host = self._shop.station, brokers.place_of(self._shop.brief.broker)[0]
+        station, host = self._crawler.station, brokers.place_of(self._crawler.brief.broker)[0]
         book = AddressBook(Guard(station.networks, [host] if station.trusts_jobs else ()), math.inf)
         try:
             answer = book.get(host) or book.add(host, in_thread(station.lookup, host))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import socket
-import time
 from collections.abc import Mapping
 
 from harvester import plugins
@@ -31,7 +30,7 @@ class Volume:
         extension = re.sub(r"[^A-Za-z0-9.]", "_", kind.extension)[:20]
         host = re.sub(r"[^A-Za-z0-9.-]", "_", socket.gethostname())[:40]
         prefix, suffix = (part.replace("{host}", host)[:80] for part in (settings.prefix, settings.suffix))
-        stem = f"{prefix}-{compact_time(time.time())}-{lease.job_id}"
+        stem = f"{prefix}-{compact_time(station.clock.time())}-{lease.job_id}"
         ending = f"{suffix and '-'}{suffix}.{extension}{'.gz' * settings.compress}"
         self.file = station.ask(files.begin, lease, station.disk, lambda serial: f"{stem}-{serial:05}{ending}")
         self._format = kind(self.file.name, info)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import time
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -12,6 +13,16 @@ import gevent.event
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class Clock:
+    """The machine's time. It is passed in, so that a test can give the engine another."""
+
+    def time(self) -> float:
+        return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
 
 
 class Interrupted(Exception):

@@ -32,7 +32,7 @@ Row = Mapping[str, Any]
 _USUAL_PERIOD = 30 * 86400
 _MOST_ROBOTS = 20
 _MOST_REDIRECTS = 5
-_COUNTS = ("requests", "bytes", "retries", "unanswered")
+_COUNTS = ("requests", "bytes", "retries", "probes", "unanswered")
 _TRIES = re.compile(r"(?:^|,)(\d+)t(?:,|$)")
 _ROUTES = {hops.EMBED: "another page embeds it", hops.GUESS: "a script seemed to name it"}
 
@@ -108,6 +108,9 @@ def of_site(
         for href in (href for href in failed if name in host_and_parents(urls.split(href).host)):
             stay.counts["unanswered"] += 1
             stay.meet(href)
+        repeated = complaints.fetched_in_vain(database, stay.job.id, name, start, end)
+        stay.counts["retries"] += sum(name in host_and_parents(urls.split(href).host) for href in repeated)
+        stay.counts["probes"] = complaints.count_probes(database, stay.job.id, name, start, end)
     visits, peak = (
         [_described(database, stay) for stay in stays if stay.counts.total()],
         load_on_site.peak(traffic.spans),
@@ -157,8 +160,12 @@ def lines(report: Mapping[str, Any]) -> Iterator[str]:
     """Fit to send: it has none of our notes, and of other sites only the way that led here."""
     yield f"{report['site']}, from {report['since'][:16]}Z to {report['until'][:16]}Z"
     parts = [f"{report['requests']:,} answered ({readable_size(report['bytes'])})"]
-    parts += [f"{report['retries']:,} more that had to be repeated"] * bool(report["retries"])
-    parts += [f"{counted(report['unanswered'], 'URL')} with no answer"] * bool(report["unanswered"])
+    if report["retries"]:
+        parts.append(f"{report['retries']:,} more that had to be repeated")
+    if report["probes"]:
+        parts.append(f"{report['probes']:,} to see whether the site was down")
+    if report["unanswered"]:
+        parts.append(f"{counted(report['unanswered'], 'URL')} with no answer")
     yield f"  Requests  {', '.join(parts)}"
     if peak := report["peak"]:
         rates = f"{peak['per_minute']:,} in the minute from {peak['at'][:19]}Z; {peak['per_second']:,} in a second"

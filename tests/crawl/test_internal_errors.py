@@ -28,7 +28,7 @@ def test_a_policy_that_raises_on_one_page(tmp_path, serve, monkeypatch, caplog, 
     assert "no score" in caplog.text
 
 
-@pytest.mark.parametrize(("module", "name"), [(lookout, "learn"), (responses, "answer_of")])
+@pytest.mark.parametrize(("module", "name"), [(lookout, "_learn"), (responses, "answer_of")])
 def test_a_step_that_raises_on_every_page(tmp_path, serve, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *arguments: 1 / 0)
     crawl = Crawler(tmp_path)

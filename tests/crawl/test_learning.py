@@ -13,6 +13,7 @@ from harvester import extract
 from harvester.crawl import lookout
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.results import Result
+from harvester.crawl.waiting import Clock
 from harvester.extract.codings import Decoded
 from harvester.extract.prose import Prose
 from harvester.fetch.spool import Spool
@@ -32,7 +33,7 @@ def simulate(part, folder, seed=1):
     """The paths that were fetched, and the kinds of trap under which any were parked."""
     random.seed(seed)
     site, template, start = traps.town(part), load.load(), Seed(1, "http://town.test/", False, None)
-    discovery, lane = Discovery(template, builtin.lists()), Lane(Queue(1, "town.test", Usage()), {})
+    discovery, lane = Discovery(template, builtin.lists()), Lane(Queue(1, "town.test", Usage()), {}, Clock())
     discovery.add_seed(start)
     line, seen, parked, kinds, fetched, ids = [], set(), {}, {}, [], itertools.count()
 
@@ -47,8 +48,8 @@ def simulate(part, folder, seed=1):
     admit(discovery.of_seed(start), None)
     while line and len(fetched) < LIMIT:
         pending = heapq.heappop(line)[2]
-        case = lookout.case_of(lane, Item(pending, urls.split(pending.url), None, None, template))
-        if held := case and lookout.held_back(lane, case):
+        case = lookout._case_of(lane, Item(pending, urls.split(pending.url), None, None, template))
+        if held := case and lookout._held_back(lane, case):
             if held.state == "pending":
                 push(held.url)
             else:
@@ -61,12 +62,12 @@ def simulate(part, folder, seed=1):
             fetched.append(hit.path)
             lane.usage.objects += 1
             if case:
-                lookout.learn(lane, case, result, response)
+                lookout._learn(lane, case, result, response)
             for found in result.candidates:
                 admit(found, pending.url)
         if lane.learner.has_news:  # as when another worker takes the queue over
             lesson = lane.learner.lesson()
-            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {})
+            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {}, Clock())
             for finding in lesson.findings:
                 kinds[finding.shape] = finding.kind
                 for one in parked.pop(finding.shape, ()) if finding.brings_back else ():

@@ -38,8 +38,9 @@ def test_the_report_has_all_that_the_servers_log_has_and_outlives_pruning(crawl,
     crawl("http://blog.test/", via=web, settings={"http.user_agent": "Other/1"})
     report = complaints.of_site(own, storage, "HTTPS://Shop.test/any/page", None, None)
     hits = [hit for hit in web.hits if f".{hit.host}".endswith(".shop.test") and hit.path != "/silent"]
-    hits = [hit for hit in hits if not hit.is_probe]
-    assert (report["requests"] + report["retries"], report["retries"], report["unanswered"]) == (len(hits), 1, 1)
+    assert report["requests"] + report["retries"] + report["probes"] == len(hits)
+    assert report["probes"] == len(web.probes) > 0
+    assert (report["retries"], report["unanswered"]) == (1, 1)
     assert (report["peak"]["per_minute"], report["peak"]["at_once"], report["statuses"]) == (8, 1, {"200": 4, "404": 4})
     assert [one["text"] for one in report["robots"] if one["text"]] == rules
     first, second = report["jobs"]
@@ -52,7 +53,8 @@ def test_the_report_has_all_that_the_servers_log_has_and_outlives_pruning(crawl,
     for job in (1, 2):
         pruning.prune(own, storage, tmp_path, job, True)
     after = complaints.of_site(own, storage, "shop.test", None, None)
-    assert [after[key] for key in ("peak", "robots")] == [report[key] for key in ("peak", "robots")]
+    kept = ("peak", "robots", "probes")
+    assert [after[key] for key in kept] == [report[key] for key in kept]
     assert after["jobs"][1] == second
     assert "  | Disallow: /new" in command("domain", "report", "shop.test", "--workspace", crawl.folder).stdout
 

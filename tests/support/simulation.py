@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from harvester import extract
-from harvester.crawl import following, lookout
+from harvester.crawl import checks, following, lookout
+from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.lanes import Item, Lane
-from harvester.crawl.results import Result
 from harvester.crawl.sites import Domain, Host
+from harvester.crawl.waiting import Clock
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
 from harvester.rules import urls
@@ -36,8 +37,9 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
     random.seed(1)
     template, start = load.load(template, settings), Seed(1, f"{HOME}/", False, None)
     brief = SimpleNamespace(discovery=Discovery(template, builtin.lists()))
+    crawler = SimpleNamespace(brief=brief)
     brief.discovery.add_seed(start)
-    lane, host = Lane(Queue(1, "town.test", Usage()), {}), Host(Domain("town.test"), Domain("town.test"))
+    lane, host = Lane(Queue(1, "town.test", Usage()), {}, Clock()), Host(Domain("town.test"), Domain("town.test"))
     crawl, line, seen, ids = Simulated(), [], set(), itertools.count()
 
     def push(pending):
@@ -54,29 +56,27 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
         if found.queue == lane.name:
             push(Pending(next(ids), 1, found.url, via, 1, found.hops, found.cost, found.priority, 0, found.trail))
 
-    def fetch(item, case):
-        pending = item.pending
-        path = Hit(pending.url, {}, 0, 0).path
+    def fetch(uri):
+        href = uri.pending.url
+        path = Hit(href, {}, 0, 0).path
         answer, response = site(path) or Reply(status=404), Response(Spool(folder))
         response.feed((Reply(answer) if isinstance(answer, str) else answer).wire())
-        found = extract.extract(pending.url, response.status, response.headers, response.payload(), extract.Options())
-        result = Result(pending, links=found.links)
+        found = extract.extract(href, response.status, response.headers, response.payload(), extract.Options())
+        uri.content, uri.result.links = response, found.links
         crawl.paths.append(path)
         lane.usage.objects += 1
-        following.follow(brief, lane, item, result, response, case)
-        for candidate in result.candidates:
-            admit(candidate, pending.url)
+        for step in (following.judge_links, lookout.learn_from_page, following.disregard_session_ids):
+            step(uri)
+        for candidate in uri.result.candidates:
+            admit(candidate, href)
 
     admit(brief.discovery.of_seed(start), None)
     while line and len(crawl.paths) < limit:
         pending = heapq.heappop(line)[2]
-        item = Item(pending, urls.split(pending.url), host, None, template)
-        case = lookout.case_of(lane, item)
-        held = lookout.held_back(lane, case) if case else None
-        if refusal := brief.discovery.scope_of(template).refusal(item.url, pending.hops, pending.via, None):
-            crawl.refused[pending.url] = refusal
-        elif held is None:
-            fetch(item, case)
+        uri = CrawlUrl(crawler, lane, Item(pending, urls.split(pending.url), host, None, template))
+        ending = checks.refuse_if_out_of_scope(uri) or lookout.hold_back_if_trap(uri)
+        if not (held := ending and ending.outcome):
+            fetch(uri)
         elif held.state == UrlState.PENDING:
             push(held.url)
         elif held.state == UrlState.TRAPPED:
@@ -85,7 +85,7 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
             crawl.refused[pending.url] = held.reason
         if lane.learner.has_news or pending.id % 50 == 20:  # Another worker takes the queue over.
             lesson = lane.learner.lesson()
-            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {})
+            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {}, Clock())
             for finding in lesson.findings:
                 for parked in crawl.parked.pop(finding.shape, ()) if finding.brings_back else ():
                     push(parked)

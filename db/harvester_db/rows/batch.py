@@ -39,6 +39,7 @@ class Batch:
     domains: list[Domain] = field(default_factory=list)
     health: list[tuple[str, str, str]] = field(default_factory=list)  # Each is a host, an origin and its health.
     outages: dict[str, Outage | None] = field(default_factory=dict)  # An origin has None if its outage has ended.
+    probes: list[tuple[str, float]] = field(default_factory=list)  # Each is a host and the time of a request.
     recalls: list[Recall] = field(default_factory=list)
     let_in: list[bytes] = field(default_factory=list)  # These are the keys of pages whose cookie gate was passed.
     releases: list[Release] = field(default_factory=list)

@@ -50,6 +50,13 @@ def upgrade() -> None:
     )
     op.create_index("outages_of_job", "outages", ["job_id", "origin"], unique=True)
     op.create_table(
+        "probes",
+        *_job("probes"),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("sent_at", sa.Double(), nullable=False),
+    )
+    op.create_index("probes_of_job", "probes", ["job_id", "sent_at"])
+    op.create_table(
         "site_usage",
         *_job("site_usage"),
         sa.Column("queue_id", sa.BigInteger(), nullable=False),
