@@ -3,37 +3,21 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import gevent
 
 from harvester.crawl.lanes import Lane
-from harvester.crawl.results import Result
+from harvester.crawl.open_batch import OpenBatch
 from harvester.rules import quotas
 from harvester.wording import counted, iso_time, readable_size
 from harvester_db import commit as stored
 from harvester_db.rows import CHALLENGED, Batch
-
-if TYPE_CHECKING:
-    from harvester.crawl.crawler import Crawler
 
 log = logging.getLogger(__name__)
 
 _COMMIT_AT_LEAST_EVERY = 5.0  # A job's clock and its signs of life move only with commits.
 _YIELD_EVERY = 16  # records
 _ROWS_OF_RESULTS = ("outcomes", "captures", "robots", "candidates", "seeds", "recalls", "let_in", "domains")
-
-
-@dataclass(slots=True)
-class OpenBatch:
-    """What has happened since the last commit, on its way to the next. Every step for a batch takes it."""
-
-    crawler: Crawler
-    results: list[Result] = field(default_factory=list)
-    released: list[Lane] = field(default_factory=list)  # the queues that go back with it
-    rows: Batch = field(default_factory=Batch)  # what the transaction will record
-    is_due: bool = True  # It is false if there is nothing to commit.
 
 
 def collect_results(batch: OpenBatch) -> None:

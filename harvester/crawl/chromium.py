@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import socket
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gevent
 from gevent.pool import Group
 
-from harvester.crawl import fetcher
+from harvester.crawl import fetcher, requester
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.crawler import Crawler
 from harvester.crawl.errands import Errands
 from harvester.crawl.lanes import Item
 from harvester.crawl.renderer import SENT, Renderer
@@ -28,6 +27,9 @@ from harvester.rules.domains import registered_domain
 from harvester.rules.hops import Link
 from harvester.template.model import Template
 from harvester_db.rows import Candidate, Pending, Trail
+
+if TYPE_CHECKING:
+    from harvester.crawl.crawler import Crawler
 
 _QUEUES_PER_PAGE = 8  # each may have a fetched page waiting for a browser
 _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
@@ -50,7 +52,7 @@ class Chromium(Renderer):
     def watch(self, uri: CrawlUrl) -> None:
         self._errands.watch(uri)
 
-    def asking(self, request: fetcher.Request) -> None:
+    def asking(self, request: requester.Request) -> None:
         self._errands.asking(request)
 
     def fetched(self, uri: CrawlUrl) -> None:

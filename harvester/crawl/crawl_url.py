@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from harvester.crawl.fetcher import Request
 from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.requester import Request
 from harvester.crawl.results import Result
 from harvester.crawl.sites import server_of
 from harvester.extract import Found

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from harvester.archive.reading import read_response
 from harvester.archive.records import label
 from harvester.crawl import download, originals
-from harvester.crawl.batches import OpenBatch
 from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.open_batch import OpenBatch
 from harvester.crawl.results import Result
 from harvester.crawl.station import Station
 from harvester.crawl.waiting import in_thread

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from harvester.crawl import responses, retrying
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.fetcher import Request
 from harvester.crawl.prerequisites import crawl_delay
+from harvester.crawl.requester import Request
 from harvester.crawl.results import Result
 from harvester.extract import Found
 from harvester.fetch.exchange import Failure
@@ -46,10 +46,11 @@ def fetch(uri: CrawlUrl) -> Result | None:
         raise
     server.failures = 0
     uri.content, uri.found = uri.exchange.response, Found()
-    uri.result = Result(uri.pending, exchange=uri.exchange, notes=uri.found.notes)
+    uri.result = Result(uri.pending, exchange=uri.exchange)
     return None
 
 
 def extract_links(uri: CrawlUrl) -> None:
     uri.found = responses.links_of(uri.crawler.brief, uri.item, uri.content)
-    uri.result.links, uri.result.notes = uri.found.links, uri.found.notes
+    uri.result.links = uri.found.links
+    uri.result.notes += uri.found.notes

@@ -12,7 +12,7 @@ from collections import OrderedDict
 from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
 from harvester.archive.reading import read_response
@@ -21,11 +21,10 @@ from harvester.archive.writer import OPEN_SUFFIX
 from harvester.crawl import dedup, probes, responses
 from harvester.crawl.brief import Brief
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.crawler import Crawler
-from harvester.crawl.fetcher import Blocked, Busy, ProxyDown, Request
+from harvester.crawl.fetcher import Blocked, Busy, ProxyDown
 from harvester.crawl.lanes import Item, Lane
 from harvester.crawl.renderer import MAX_REPLY
-from harvester.crawl.requester import CRAWLER, Requester
+from harvester.crawl.requester import CRAWLER, Request, Requester
 from harvester.crawl.waiting import Event, Gate, in_thread
 from harvester.errors import StorageError
 from harvester.extract import media_type
@@ -37,6 +36,9 @@ from harvester.rules import politeness, urls
 from harvester_db import errands
 from harvester_db.errands import Place, Row
 from harvester_db.rows import Candidate, UrlState
+
+if TYPE_CHECKING:
+    from harvester.crawl.crawler import Crawler
 
 log = logging.getLogger(__name__)
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from harvester.crawl.addresses import Addresses, ResolverDown
 from harvester.crawl.brief import Brief
 from harvester.crawl.lanes import Item
 from harvester.crawl.locks import Claim
-from harvester.crawl.requester import CRAWLER, Requester
+from harvester.crawl.requester import Request
 from harvester.crawl.results import Ledger
 from harvester.crawl.sites import Domain
 from harvester.crawl.station import Station
-from harvester.crawl.waiting import Event, Gate, Interrupted, pause
+from harvester.crawl.waiting import Gate, Interrupted, pause
 from harvester.errors import HarvesterError
 from harvester.fetch.client import Client
 from harvester.fetch.cookies import Cookies
@@ -26,7 +24,6 @@ from harvester.fetch.wire import Response
 from harvester.rules import outages, politeness, retries
 from harvester.rules.restraints import Slowing
 from harvester.rules.stall import StallClock
-from harvester.rules.trust import Trust
 from harvester_db.rows import Job
 
 # A queue that must wait longer than this is given back, so that no worker is kept for it.
@@ -57,30 +54,6 @@ class Blocked(Exception):
 
     def __init__(self, restraint_id: int) -> None:
         self.restraint_id = restraint_id
-
-
-@dataclass(slots=True)
-class Request:
-    """One request, as the fetcher is asked for it."""
-
-    item: Item
-    closing: Event  # once set, the request is not begun
-    headers: dict[str, str] = field(default_factory=dict)
-    crawl_delay: float = 0.0
-    max_size: float = math.inf
-    max_stream_size: float = math.inf
-    # Called while the lock is still held, since the answer to robots.txt may lengthen the gap that follows it.
-    on_answer: Callable[[Exchange], None] | None = None
-    secret_headers: dict[str, str] = field(default_factory=dict)
-    body: bytes | None = None
-    requester: Requester = CRAWLER
-    has_secret_url: bool = False
-    trust: Trust | None = None  # that of the login whose password it carries
-    is_anonymous: bool = False  # it is sent without any secret
-
-    @property
-    def method(self) -> str:
-        return self.requester.method
 
 
 class Fetcher:

@@ -15,8 +15,9 @@ from harvester import extract
 from harvester.crawl import responses
 from harvester.crawl.brief import Brief
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.fetcher import Fetcher, Halt, Request
+from harvester.crawl.fetcher import Fetcher, Halt
 from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.requester import Request
 from harvester.crawl.results import Result
 from harvester.crawl.sites import Sites
 from harvester.errors import InputError

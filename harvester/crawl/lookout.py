@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harvester.crawl.batches import OpenBatch
 from harvester.crawl.crawl_url import CrawlUrl
 from harvester.crawl.lanes import Item, Lane
+from harvester.crawl.open_batch import OpenBatch
 from harvester.crawl.results import Result
 from harvester.extract import media_type
 from harvester.extract.prose import PROSE_BYTES, Prose, is_textual

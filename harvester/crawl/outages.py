@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import logging
+from typing import TYPE_CHECKING
 
 from harvester.crawl import probes, responses, retrying
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.crawler import Crawler
 from harvester.crawl.fetcher import Busy, ProxyDown
 from harvester.crawl.lanes import Lane
 from harvester.crawl.requester import CRAWLER
@@ -22,6 +22,9 @@ from harvester.rules.statuses import Status
 from harvester.wording import iso_time, one_line, readable_time
 from harvester_db import outages as stored
 from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED, Outage, Recall, UrlState
+
+if TYPE_CHECKING:
+    from harvester.crawl.crawler import Crawler
 
 log = logging.getLogger(__name__)
 

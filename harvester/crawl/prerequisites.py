@@ -5,7 +5,7 @@ from __future__ import annotations
 from harvester import extract
 from harvester.crawl import retrying
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.fetcher import Request
+from harvester.crawl.requester import Request
 from harvester.crawl.results import Result
 from harvester.fetch.client import user_agent
 from harvester.fetch.exchange import Exchange, Failure

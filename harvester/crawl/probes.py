@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from harvester.crawl import download, logins, prerequisites, responses
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.fetcher import Blocked, Busy, Request
+from harvester.crawl.fetcher import Blocked, Busy
+from harvester.crawl.requester import Request
 from harvester.fetch.exchange import Failure
 from harvester.fetch.wire import Response
 from harvester.rules import urls

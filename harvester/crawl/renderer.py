@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from gevent import GreenletExit
 
 from harvester.crawl import retrying
-from harvester.crawl.batches import OpenBatch
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.fetcher import Request
 from harvester.crawl.lanes import Item
+from harvester.crawl.open_batch import OpenBatch
+from harvester.crawl.requester import Request
 from harvester.crawl.results import Result
 from harvester.crawl.waiting import Event, Interrupted
 from harvester.errors import HarvesterError

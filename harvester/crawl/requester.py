@@ -1,13 +1,17 @@
-"""Whom a request is made for, which decides how it waits for its turn and what it carries."""
+"""A request, and whom it is made for, which decides how it waits for its turn and what it carries."""
 
 from __future__ import annotations
 
 import contextlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harvester.crawl.waiting import Event
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.wire import Response
+from harvester.rules.trust import Trust
 
 if TYPE_CHECKING:
     from harvester.crawl.lanes import Item
@@ -45,3 +49,27 @@ class Requester:
 
 
 CRAWLER = Requester()
+
+
+@dataclass(slots=True)
+class Request:
+    """One request, as the fetcher is asked for it."""
+
+    item: Item
+    closing: Event  # once set, the request is not begun
+    headers: dict[str, str] = field(default_factory=dict)
+    crawl_delay: float = 0.0
+    max_size: float = math.inf
+    max_stream_size: float = math.inf
+    # Called while the lock is still held, since the answer to robots.txt may lengthen the gap that follows it.
+    on_answer: Callable[[Exchange], None] | None = None
+    secret_headers: dict[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    requester: Requester = CRAWLER
+    has_secret_url: bool = False
+    trust: Trust | None = None  # that of the login whose password it carries
+    is_anonymous: bool = False  # it is sent without any secret
+
+    @property
+    def method(self) -> str:
+        return self.requester.method

@@ -6,8 +6,8 @@ import functools
 import logging
 import math
 
-from harvester.crawl.batches import OpenBatch
 from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.open_batch import OpenBatch
 from harvester.crawl.waiting import in_thread
 from harvester.extract.prose import PROSE_BYTES, Prose
 from harvester.rules import hops, urls

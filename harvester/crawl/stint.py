@@ -9,10 +9,10 @@ import gevent
 from gevent.threadpool import ThreadPool
 
 from harvester.crawl import outages, visit
-from harvester.crawl.batches import OpenBatch
 from harvester.crawl.crawler import Crawler
 from harvester.crawl.fetch_loops import FetchLoops
 from harvester.crawl.fetcher import Halt
+from harvester.crawl.open_batch import OpenBatch
 from harvester.crawl.station import Station
 from harvester.disk import check_free_space
 from harvester.errors import StorageError

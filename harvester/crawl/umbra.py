@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from gevent.lock import Semaphore
 
 from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.crawler import Crawler
 from harvester.crawl.fetcher import Halt
 from harvester.crawl.renderer import SENT, Renderer
 from harvester.crawl.results import Result
@@ -23,6 +22,9 @@ from harvester.rules.addresses import Guard
 from harvester.rules.hops import Link
 from harvester_db import errands
 from harvester_db.rows import Job, JobState, Trail, UrlState
+
+if TYPE_CHECKING:
+    from harvester.crawl.crawler import Crawler
 
 T = TypeVar("T")
 

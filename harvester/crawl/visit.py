@@ -30,8 +30,8 @@ from harvester.crawl import (
     retrying,
     scorer,
 )
-from harvester.crawl.batches import OpenBatch
 from harvester.crawl.crawl_url import CrawlUrl
+from harvester.crawl.open_batch import OpenBatch
 from harvester.crawl.results import Result
 from harvester.errors import HarvesterError
 from harvester.rules.statuses import Status
