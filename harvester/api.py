@@ -10,9 +10,10 @@ from pathlib import Path
 from harvester.crawl.embedded import Wish, prepared
 from harvester.errors import InputError
 from harvester.planning import seeds as seed_lists
-from harvester.planning import status
 from harvester.reports.summary import Progress, Summary
 from harvester.rules.addresses import read_network
+from harvester.services import watching
+from harvester.services.caller import Caller
 from harvester_db.rows import Job
 
 log = logging.getLogger(__name__)
@@ -59,11 +60,13 @@ def run_crawl(
                 failed=job.failed,
                 pending=job.pending,
                 seconds=job.elapsed,
-                waiting_for=status.outages_awaited(crawl.workspace.database, job),
+                waiting_for=watching.outage(who, job),
             )
             on_progress(progress)
 
     with prepared(wish) as crawl:
+        who = Caller(crawl.workspace.database, address="the Python API")
+        watching.record_crawl(who, crawl.order.job_id, crawl.resumed)
         for warning in crawl.order.template.warnings:
             log.warning("the template's scope is not whole: %s", warning)
         summary = crawl.run(watch)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError, InputError, Problem
 
 if TYPE_CHECKING:
     from harvester.archive.storage import Storage
@@ -130,7 +130,7 @@ def _value(name: str) -> str:
 
 def _required(name: str) -> str:
     if not _value(name):
-        raise InputError(f"{name} is not set; it should be {_EXAMPLES[name]} (or see: harvester fleet up)")
+        raise InputError(f"{name} is not set; it should be {_EXAMPLES[name]}", Problem.FLEET_NOT_SET)
     return _value(name)
 
 

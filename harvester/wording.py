@@ -47,6 +47,10 @@ def iso_time(moment: float) -> str:
     return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def optional_time(moment: float | None) -> str | None:
+    return iso_time(moment) if moment else None
+
+
 def compact_time(moment: float) -> str:
     """Return the seventeen digits of `iso_time`."""
     return "".join(filter(str.isdigit, iso_time(moment)))

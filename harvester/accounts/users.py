@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import re
 import secrets
-from typing import Any, Final, Literal, get_args
+from typing import Final, Literal, get_args
+
+from typing_extensions import TypedDict
 
 from harvester.accounts import passwords
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError, InputError, NameTaken, NotFound
 from harvester.wording import iso_time, one_line
 from harvester_db import accounts
 from harvester_db.accounts import User
@@ -28,21 +30,24 @@ class Throttled(HarvesterError):
     """Too many attempts have failed."""
 
 
-class Taken(InputError):
-    """Another user has the name."""
+class Account(TypedDict):
+    name: str
+    role: str
+    active: bool
+    created: str
 
 
 def may(user: User, role: Role) -> bool:
     return get_args(Role).index(user.role) >= get_args(Role).index(role)
 
 
-def as_data(user: User) -> dict[str, Any]:
+def as_data(user: User) -> Account:
     return {"name": user.name, "role": user.role, "active": user.active, "created": iso_time(user.created_at)}
 
 
 def get(database: Database, name: str) -> User:
     if not (user := accounts.named(database, _plain(name))):
-        raise InputError(f"there is no user named {_plain(name)}")
+        raise NotFound(f"there is no user named {_plain(name)}")
     return user
 
 
@@ -51,8 +56,10 @@ def add(database: Database, name: str, role: Role, password: str, invitation: st
         raise InputError("a user's name must be up to 80 letters from a to z, digits, dots, dashes, underscores and @")
     given = None if invitation is None else digest(invitation)
     if not accounts.add(database, name, role, passwords.hashed(password), given):
-        spent = "this link has been used or has expired; `harvester serve` prints a new one while there is no admin"
-        raise Taken(f"there is a user named {name} already") if given is None else InputError(spent)
+        spent = (
+            "this link has been used or has expired; while there is no admin, the server prints a new one as it starts"
+        )
+        raise NameTaken(f"there is a user named {name} already") if given is None else InputError(spent)
     return get(database, name)
 
 

@@ -1,12 +1,21 @@
-"""The commands of `harvester domain` that answer a complaint."""
+"""The commands of `harvester domain` that answer a complaint.
+
+None makes a workspace: after a mistyped name, the operator would believe the site to be safe.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import click
 
-from harvester.cli import describe
-from harvester.cli.console import Console
-from harvester.cli.places import json_option, opened, operator, workspace_option
+from harvester import services
+from harvester.cli import describe, running
+from harvester.cli.places import (
+    Place,
+    in_place,
+)
 from harvester.wording import counted
 
 _reason_option = click.option("--reason", metavar="TEXT", required=True, help="Such as a case number.")
@@ -15,17 +24,15 @@ _expires_option = click.option("--expires", metavar="WHEN", help="After a time s
 
 @click.command()
 @click.argument("name")
-@click.option("--since", metavar="DATE", help="In UTC, with or without a time (30 days before --until).")
-@click.option("--until", metavar="DATE", help="That day included (now).")
-@workspace_option
-@json_option
-def report(name: str, since: str | None, until: str | None, workspace: str | None, as_json: bool) -> None:
+@click.option("--since", metavar="DATE", default="", help="In UTC, with or without a time (30 days before --until).")
+@click.option("--until", metavar="DATE", default="", help="That day included (now).")
+@in_place()
+def report(place: Place, name: str, since: str, until: str) -> None:
     """Show all that was done to a site in a period, across jobs."""
-    from harvester.reports import complaints
+    from harvester.reports.complaints import lines
 
-    with opened(workspace) as place:
-        data = complaints.of_site(place.database, place.storage_if_known(), name, since, until)
-    Console(as_json=as_json).result(data, complaints.lines(data))
+    data = services.complaints.get_domain_report(place, name, since, until)
+    place.show(data, lines(data))
 
 
 @click.command()
@@ -33,70 +40,51 @@ def report(name: str, since: str | None, until: str | None, workspace: str | Non
 @click.option("--delay", metavar="DURATION", default="10s", help="Between requests (10s).")
 @_reason_option
 @_expires_option
-@workspace_option
-@json_option
-def slow(name: str, delay: str, reason: str, expires: str | None, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def slow(place: Place, name: str, **given: Any) -> None:
     """Slow a domain, host or address to one connection and a long gap, in all jobs, now and later."""
-    _impose(name, delay, reason, expires, workspace, as_json)
+    made = services.complaints.slow_domain(place, name, services.complaints.Slowing(**given))
+    place.show(made, [_in_words(made)])
 
 
 @click.command()
 @click.argument("name")
 @_reason_option
 @_expires_option
-@workspace_option
-@json_option
-def block(name: str, reason: str, expires: str | None, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def block(place: Place, name: str, **given: Any) -> None:
     """Send a domain, host or address no request from any job, now or later."""
-    _impose(name, None, reason, expires, workspace, as_json)
+    made = services.complaints.block_domain(place, name, services.complaints.Block(**given))
+    place.show(made, [_in_words(made)])
 
 
 @click.command()
 @click.argument("name")
 @click.option("--reason", metavar="TEXT", default="")
-@workspace_option
-@json_option
-def release(name: str, reason: str, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def release(place: Place, name: str, reason: str) -> None:
     """End a slowing, a block, or a pause after challenge pages."""
-    from harvester.planning import restraints
-    from harvester.reports import complaints
-    from harvester_db import jobs
-
-    with opened(workspace) as place:
-        done = restraints.release(place.database, name, reason, operator())
-        ended = {job_id for job_id in done.urls if jobs.get(place.database, job_id).ended_at}
-    data, lines = complaints.released(done), [f"{done.name} is released"]
-    for job_id, count in done.urls.items():
-        hint = f"; to fetch them: harvester job retry {job_id}" * (job_id in ended)
-        lines.append(f"Job {job_id} has {counted(count, 'URL')} queued again{hint}")
-    lines += [f"But {complaints.in_words(one)}" for one in data["still"]]
-    Console(as_json=as_json).result(data, lines)
+    done = services.complaints.release_domain(place, name, services.complaints.Release(reason=reason))
+    lines = [f"{done['site']} is released"]
+    for job_id, count in done["urls"].items():
+        lines.append(f"Job {job_id} has {counted(count, 'URL')} queued again{running.to_carry_on(place, job_id)}")
+    place.show(done, [*lines, *(f"But {_in_words(restraint)}" for restraint in done["still"])])
 
 
 @click.command("restraints")
 @click.option("--all", "with_ended", is_flag=True, help="Also those that have ended.")
-@workspace_option
-@json_option
-def restraints_(with_ended: bool, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def restraints_(place: Place, with_ended: bool) -> None:
     """List the sites that are slowed or blocked."""
-    from harvester.reports import complaints
-
-    with opened(workspace) as place:
-        found = complaints.restraints_of(place.database, with_ended)
-    rows = [(complaints.in_words(one), f"{one['by']}, {one['since'][:10]}: {one['reason']}") for one in found]
-    Console(as_json=as_json).result(found, describe.table(rows) if rows else ["No site is slowed or blocked"])
+    found = services.complaints.list_restraints(place, with_ended).items
+    rows = [(_in_words(made), f"{made['by']}, {made['since'][:10]}: {made['reason']}") for made in found]
+    place.show(found, describe.table(rows) if rows else ["No site is slowed or blocked"])
 
 
-def _impose(
-    name: str, delay: str | None, reason: str, expires: str | None, workspace: str | None, as_json: bool
-) -> None:
-    from harvester.planning import restraints
-    from harvester.reports import complaints
+def _in_words(restraint: Mapping[str, Any]) -> str:
+    from harvester.reports.complaints import in_words
 
-    # A mistyped workspace must not be made, or the operator would believe the site to be safe.
-    with opened(workspace) as place:
-        data = complaints.restraint(restraints.impose(place.database, name, delay, reason, expires, operator()))
-    Console(as_json=as_json).result(data, [complaints.in_words(data)])
+    return in_words(restraint)
 
 
 COMMANDS = (report, slow, block, release, restraints_)

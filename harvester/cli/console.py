@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from harvester.cli.hints import hinted
 from harvester.wording import counted, one_line, readable_size, readable_time
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ _RATE_OVER = 10.0
 
 
 class Console(logging.Handler):
+    """The terminal of one command. It also takes the records of the `harvester` logger."""
+
     def __init__(self, verbose: int = 0, quiet: bool = False, as_json: bool = False) -> None:
         super().__init__()
         self.verbose, self.quiet, self.as_json = verbose, quiet, as_json
@@ -35,7 +38,7 @@ class Console(logging.Handler):
         logger.setLevel(logging.DEBUG if verbose > 1 else logging.WARNING)
 
     def default_to(self, verbosity: str) -> None:
-        """A template's wish, which holds unless a flag was given."""
+        """Use the template's verbosity, unless a flag was given."""
         if not self.verbose and not self.quiet:
             self.verbose, self.quiet = {"urls": 1, "debug": 2}.get(verbosity, 0), verbosity == "quiet"
             logging.getLogger("harvester").setLevel(logging.DEBUG if self.verbose > 1 else logging.WARNING)
@@ -51,11 +54,11 @@ class Console(logging.Handler):
             self._line(text)
 
     def warn(self, text: str) -> None:
-        self._line(f"warning: {text}")
+        self._line(f"warning: {hinted(text)}")
 
     def result(self, data: object, lines: Iterable[str]) -> None:
         if self.as_json:
-            print(json.dumps(data, indent=2))
+            print(json.dumps(data, indent=2, default=vars))
         elif not self.quiet:
             for line in lines:
                 print(one_line(line))
@@ -69,7 +72,7 @@ class Console(logging.Handler):
         import rich.live
 
         screen = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=False)
-        # Without a thread of its own, so that workers can still be forked.
+        # The display has no thread of its own, so that workers can still be forked.
         live = rich.live.Live(console=screen, auto_refresh=False, transient=True, redirect_stdout=False)
         with live:
             self._live = live

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvester import services
 from harvester.cli import describe
 from harvester.cli.console import Console
 from harvester.cli.options import harvest_options, output_options, seeds_of, settings_of
@@ -15,6 +16,7 @@ from harvester.cli.places import Where
 from harvester.cli.watching import Watcher
 from harvester.errors import HarvesterError, InputError
 from harvester.memory import lasting
+from harvester.services.caller import Caller
 from harvester.wording import counted
 
 if TYPE_CHECKING:
@@ -102,12 +104,12 @@ def _run(wish: Wish, console: Console) -> int:
 
 
 def _watched(job: Crawl, console: Console) -> Summary:
-    from harvester_db import jobs
     from harvester_db.errors import DatabaseError
 
-    database = job.workspace.database
-    watcher = Watcher(database, console, jobs.get(database, job.order.job_id).touched_at)
+    who = Caller(job.workspace.database)
+    watcher = Watcher(who, console, services.watching.job_row(who, job.order.job_id).touched_at)
     try:
+        services.watching.record_crawl(who, job.order.job_id, job.resumed)
         with console.progress():
             return job.run(watcher.show)
     except (HarvesterError, DatabaseError) as error:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from harvester.cli.hints import hinted
 from harvester.errors import HarvesterError
 from harvester.reports import lacks
 from harvester.rules import brokers
@@ -63,18 +64,17 @@ def opening(template: Template) -> Iterator[str]:
     yield f"  Limits   {', '.join(_limits(template)) or 'none'}"
 
 
-def warnings(template: Template) -> Iterator[str]:
-    for warning in template.warnings:
-        yield f"THE SCOPE DIFFERS FROM THE TEMPLATE'S: {warning}"
+def warn_of_scope(warnings: Iterable[str], console: Console) -> None:
+    for warning in warnings:
+        console.warn(f"THE SCOPE DIFFERS FROM THE TEMPLATE'S: {warning}")
 
 
 def warn_at_start(template: Template, console: Console) -> None:
-    for warning in warnings(template):
-        console.warn(warning)
+    warn_of_scope(template.warnings, console)
     if template.robots.policy == "ignore":
         console.warn("this crawl ignores robots.txt")
     if not template.http.has_contact:
-        console.warn("http.contact is no e-mail address, so " * bool(template.http.contact) + NO_CONTACT)
+        console.warn(f"http.contact is no e-mail address, so {NO_CONTACT}" if template.http.contact else NO_CONTACT)
     if template.browser.umbra and not template.renders:
         console.warn("browser.umbra names a broker, but without --browser no page is sent to it")
 
@@ -116,7 +116,7 @@ def closing(summary: Mapping[str, Any], where: Where) -> Iterator[str]:
 
 
 def missing(account: Mapping[str, Any], where: Where, heading: str = "Missing") -> Iterator[str]:
-    """A line for each cause, with the command that mends it. `account` has job, missing and remedies."""
+    """Yield a line for each cause, with the command that mends it. `account` has job, missing and remedies."""
     if account["missing"] is None:
         yield "What it lacks was not counted before it was pruned"
     if not account["missing"]:
@@ -142,17 +142,19 @@ def captures(figures: Mapping[str, Any]) -> str:
     return f"{text}, {counted(errors, 'error answer')}" if errors > 0 else text
 
 
-def good_and_errors(figures: Mapping[str, Any]) -> tuple[str, str]:
-    return f"{figures['captured'] - figures['errors']:,}", f"{figures['errors']:,}"
+def count_columns(figures: Mapping[str, Any]) -> tuple[str, str, str, str]:
+    """Return the cells under CAPTURED, ERRORS, SIZE and QUEUED."""
+    good = figures["captured"] - figures["errors"]
+    return f"{good:,}", f"{figures['errors']:,}", readable_size(figures["bytes"]), f"{figures['pending']:,}"
 
 
 def why(status: Mapping[str, Any]) -> str:
-    return str(status["waiting_for"] or lacks.outcome(status["state"], status["reason"], status["missing"]))
+    return hinted(status["waiting_for"] or lacks.outcome(status["state"], status["reason"], status["missing"]))
 
 
 def check_captured(summary: Mapping[str, Any], with_cause: bool) -> None:
     if not summary["captured"]:
-        cause = next((f": {seed}: {cause}" for seed, cause in summary["failed_seeds"].items()), "")
+        cause = next((f": {seed}: {hinted(cause)}" for seed, cause in summary["failed_seeds"].items()), "")
         raise HarvesterError(f"nothing was captured{cause if with_cause else ''}")
 
 
@@ -212,6 +214,6 @@ def _details(summary: Mapping[str, Any]) -> Iterator[str]:
 def _listed(details: Mapping[str, str], heading: str, report: str) -> Iterator[str]:
     if details:
         yield f"{heading}:"
-        yield from (f"  {name}  {detail}" for name, detail in itertools.islice(details.items(), _LISTED))
+        yield from (f"  {name}  {hinted(detail)}" for name, detail in itertools.islice(details.items(), _LISTED))
     if len(details) > _LISTED:
         yield f"  and {len(details) - _LISTED:,} more, in the {report} report"

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvester import services
 from harvester.cli import complaints, describe
-from harvester.cli.console import Console
-from harvester.cli.places import json_option, opened, workspace_option
+from harvester.cli.places import (
+    Place,
+    in_place,
+    input_file,
+)
 from harvester.wording import counted, readable_size
+
+if TYPE_CHECKING:
+    from harvester.reports.domains import DomainInFull
 
 _BAD_ROWS_SHOWN = 50
 
@@ -29,57 +35,40 @@ for command in complaints.COMMANDS:
 @domain.command("import")
 @click.argument("file")
 @click.option("--column", metavar="NAME", help="The column of the domains, if it is not found by itself.")
-@workspace_option
-@json_option
-def import_(file: str, column: str | None, workspace: str | None, as_json: bool) -> None:
+@in_place(create=True)
+def import_(place: Place, file: str, column: str | None) -> None:
     """Register the domains in a list, CSV file or workbook; - is stdin."""
-    from harvester.planning import registry
+    from harvester.planning.seeds import MAX_BYTES
 
-    console = Console(as_json=as_json)
-    with opened(workspace, create=True) as place:
-        done = registry.import_file(place.database, Path("/dev/stdin" if file == "-" else file), column)
+    done = services.domains.import_domains(
+        place, input_file("/dev/stdin" if file == "-" else file, MAX_BYTES), column or ""
+    )
     for row in (*done.bad_rows[:_BAD_ROWS_SHOWN], *done.notes):
-        console.warn(row)
-    parts = [f"{counted(done.added, 'domain')} added", f"{done.known:,} known already"]
-    parts += [f"{done.reduced:,} taken from a host below them"] * bool(done.reduced)
-    parts += [f"{counted(len(done.bad_rows), 'bad row')}, which --json lists"] * bool(done.bad_rows)
-    console.result(vars(done), [", ".join(parts)])
+        place.console.warn(row)
+    reduced = f", {done.reduced:,} taken from a host below them" if done.reduced else ""
+    bad = f", {counted(len(done.bad_rows), 'bad row')}, which --json lists" if done.bad_rows else ""
+    place.show(done, [f"{counted(done.added, 'domain')} added, {done.known:,} known already{reduced}{bad}"])
 
 
 @domain.command("list")
 @click.argument("part", metavar="[PART OF NAME]", default="")
 @click.option("--unregistered", is_flag=True, help="Those found in links instead, one a line, ready to import.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many.")
-@workspace_option
-@json_option
-def list_(part: str, unregistered: bool, limit: int | None, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def list_(place: Place, part: str, unregistered: bool, limit: int | None) -> None:
     """List domains by name."""
-    from harvester.planning.registry import searched
-    from harvester_db import registry
-
-    with opened(workspace) as place:
-        part = searched(part)
-        if unregistered:
-            rows = registry.unregistered(place.database, part)
-            found = ({"name": row.name, "example": row.example, "job": row.found_by} for row in rows)
-        else:
-            found = ({"name": one.name, "alias_of": one.alias_of} for one in registry.by_name(place.database, part))
-        some = itertools.islice(found, limit)
-        lines = (one["name"] + (f"  # an alias of {one['alias_of']}" if one.get("alias_of") else "") for one in some)
-        Console(as_json=as_json).result(list(some) if as_json else None, lines)
+    found = itertools.islice(services.domains.search(place, part, unregistered), limit)
+    lines = (row["name"] + (f"  # an alias of {row['alias_of']}" if row.get("alias_of") else "") for row in found)
+    place.show(list(found) if place.console.as_json else None, lines)
 
 
 @domain.command()
 @click.argument("name")
-@workspace_option
-@json_option
-def show(name: str, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def show(place: Place, name: str) -> None:
     """Show a domain's configurations, traps, harvests and changes."""
-    from harvester.reports import domains
-
-    with opened(workspace) as place:
-        data = domains.in_full(place.database, name)
-    Console(as_json=as_json).result(data, _described(data))
+    data = services.domains.get_domain(place, name)
+    place.show(data, itertools.chain(_described(data), _history(data)))
 
 
 @domain.command("set")
@@ -97,25 +86,14 @@ def show(name: str, workspace: str | None, as_json: bool) -> None:
 @click.option("--max-bytes", "bytes", metavar="SIZE")
 @click.option("--login", metavar="FILE", help="TOML with [[logins]].")
 @click.option("--default", "make_default", is_flag=True, help="Snapshots use this configuration.")
-@workspace_option
-@json_option
-def set_(name: str, login: str | None, workspace: str | None, as_json: bool, **changes: Any) -> None:
+@in_place(create=True)
+def set_(place: Place, name: str, login: str | None, **changes: Any) -> None:
     """Register a domain, or change one. An empty value clears a setting."""
-    from harvester.errors import InputError
-    from harvester.planning import domain_edits
-    from harvester.reports import domains
-    from harvester.template import load
-
-    logins = None if login is None else load.load(Path(login)).logins if login else ()
-    if login and not logins:
-        raise InputError(f"{login} holds no [[logins]]")
-    with opened(workspace, create=True) as place:
-        domain_edits.apply(place.database, name, domain_edits.Edit(logins=logins, **changes))
-        data = domains.in_full(place.database, name)
-    Console(as_json=as_json).result(data, _described(data | {"history": [], "changes": []}))
+    data = services.domains.change_domain(place, name, services.domains.DomainChange(**changes), login_file=login)
+    place.show(data, _described(data))
 
 
-def _described(data: dict[str, Any]) -> Iterator[str]:
+def _described(data: DomainInFull) -> Iterator[str]:
     yield data["name"] + (f", an alias of {data['alias_of']}" if data["alias_of"] else "")
     facts = {"Aliases": ", ".join(data["aliases"]), "Notes": data["notes"], **data["metadata"]}
     yield from (f"  {label}: {value}" for label, value in facts.items() if value)
@@ -124,11 +102,14 @@ def _described(data: dict[str, Any]) -> Iterator[str]:
         parts += [] if its["objects"] is None else [counted(its["objects"], "URL")]
         parts += [] if its["bytes"] is None else [readable_size(its["bytes"])]
         parts += [*(f"a login for {host}" for host in its["logins"]), *its["seeds"]]
-        yield f"  Configuration {name}{' (the default)' * (name == data['default'])}: {', '.join(parts)}"
+        yield f"  Configuration {name}{' (the default)' if name == data['default'] else ''}: {', '.join(parts)}"
     yield from (f"  Trap {trap}" for trap in data["traps"])
+
+
+def _history(data: DomainInFull) -> Iterator[str]:
     rows = [("ENDED", "HARVEST", "JOB", "CAPTURED", "SIZE", "STOP REASON")]
-    for one in data["history"][-20:]:
-        counts = (f"{one['objects']:,}", readable_size(one["bytes"]))
-        rows.append((f"{one['ended'][:16]}Z", one["harvest"] or "-", str(one["job"]), *counts, one["stop_reason"]))
+    for past in data["history"][-20:]:
+        counts = (f"{past['objects']:,}", readable_size(past["bytes"]))
+        rows.append((f"{past['ended'][:16]}Z", past["harvest"] or "-", str(past["job"]), *counts, past["stop_reason"]))
     yield from describe.table(rows) if data["history"] else ()
-    yield from (f"{one['at'][:16]}Z  {one['text']}" for one in data["changes"][-20:])
+    yield from (f"{past['at'][:16]}Z  {past['text']}" for past in data["changes"][-20:])

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-import dataclasses
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
+from harvester import services
 from harvester.cli.console import Console
-from harvester.cli.places import json_option, opened, opened_or_empty, workspace_option
+from harvester.cli.hints import hinted
+from harvester.cli.places import (
+    ID,
+    json_option,
+    opened,
+    opened_or_empty,
+    workspace_option,
+)
 from harvester.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +25,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("text", metavar="URL")
-@click.option("--job", "job_id", metavar="JOB", type=click.IntRange(1, 2**62), help="Ask this job alone.")
+@click.option("--job", "job_id", metavar="JOB", type=ID, help="Ask this job alone.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, 1000), default=5, help="How many jobs to tell of (5).")
 @click.option("--template", metavar="NAME|FILE", help="Try the URL against a template's scope, without crawling.")
 @click.option("--seed", "seeds", metavar="URL", multiple=True, help="With these seeds, and not its own front page.")
@@ -41,39 +47,35 @@ def explain(
     as_json: bool,
 ) -> None:
     """Say why a URL is in the archive, or is not. Shows how it was reached, too."""
-    from harvester.planning import seeding
-    from harvester.planning.seeds import from_arguments
-    from harvester.planning.templates import Store
-    from harvester.reports import explain as answers
-    from harvester.rules import urls
-    from harvester.template import load
+    from harvester.reports.explain import as_url
+    from harvester.template.load import read_setting
 
-    href, console = answers.as_url(text), Console(as_json=as_json)
+    href, console = as_url(text), Console(as_json=as_json)
     if not (template or seeds or hops or via or pairs):
-        with opened(workspace) as place:
-            found = answers.explain(place.database, place.storage_if_known(), href, job_id, limit)
+        with opened(workspace, console) as place:
+            found = services.overview.explain_url(place, text, job_id, limit).items
     elif job_id:
         raise InputError("--job asks what happened, and --template what would happen; give one of them")
-    elif hops and not re.fullmatch("[LEXRM]{1,1000}", hops):
-        raise InputError("--hops takes a letter for each step: L link, E embed, X guess, R redirect, M sitemap")
     else:
-        with opened_or_empty(workspace) as place:
-            chosen = load.load(template, dict(map(load.read_setting, pairs)), Store(place.database).find)
-        given = from_arguments(seeds)
-        if given.bad_rows:
-            raise InputError(f"--seed: {given.bad_rows[0]}")
-        chosen, known = seeding.settled(chosen, given.seeds, given.prefixes)
-        starts = [seed.url for seed in known] or [f"{urls.split(href).origin}/"]
-        if not known:
-            console.say(f"With the seed {starts[0]}; name others with --seed")
-        found = [answers.tried(chosen, starts, href, hops or "L", via and answers.as_url(via))]
+        trial = services.overview.Trial(
+            url=text,
+            seeds=list(seeds),
+            template=template or "default",
+            settings=dict(map(read_setting, pairs)),
+            hops=hops or "L",
+            via=via,
+        )
+        with opened_or_empty(workspace, console) as place:
+            found = [services.overview.try_url(place, trial)]
+        if not seeds:
+            console.say("With the template's seeds, or else the URL's own front page; name others with --seed")
     lines = [line for answer in found for line in _lines(answer, href)] or ["There are no jobs."]
-    console.result([dataclasses.asdict(answer) for answer in found], lines)
+    console.result(found, lines)
 
 
 def _lines(answer: Answer, asked: str) -> Iterator[str]:
     start = f"Job {answer.job}: {answer.verdict}" if answer.job else answer.verdict.capitalize()
-    yield f"{start}: {answer.why}"
+    yield f"{start}: {hinted(answer.why)}"
     if answer.url != asked:
         yield f"  Known as  {answer.url}"
     if capture := answer.capture:
@@ -85,8 +87,8 @@ def _lines(answer: Answer, asked: str) -> Iterator[str]:
         if capture["notes"] and not original:
             yield f"  Notes     {capture['notes']}"
     for earlier in answer.superseded:
-        place = f"{earlier['file']} at {earlier['offset']}, {earlier['time'][:19]}Z"
-        yield f"  Superseded  an answer with status {earlier['status']} ({earlier['cause']}), in {place}"
+        where = f"{earlier['file']} at {earlier['offset']}, {earlier['time'][:19]}Z"
+        yield f"  Superseded  an answer with status {earlier['status']} ({earlier['cause']}), in {where}"
     if answer.job and answer.hops is not None:
         yield f"  Route     {f'hops {answer.hops}' if answer.hops else 'it is a seed'}"
         yield from (f"    {page}" for page in answer.chain)

@@ -6,8 +6,12 @@ from pathlib import Path
 
 import click
 
-from harvester.cli.console import Console
-from harvester.cli.places import json_option, opened, workspace_option
+from harvester import services
+from harvester.cli.places import (
+    Place,
+    in_place,
+    optional_job,
+)
 from harvester.errors import HarvesterError
 from harvester.wording import counted
 
@@ -18,58 +22,44 @@ def export() -> None:
 
 
 @export.command()
-@click.argument("job_id", metavar="[JOB]", type=click.IntRange(1, 2**62), required=False)
+@optional_job
 @click.option("--to", "folder", metavar="DIR", help="In place of the template's mirror.basedir and mirror.name.")
 @click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A key of the template's [mirror].")
-@workspace_option
-@json_option
-def mirror(job_id: int | None, folder: str | None, pairs: list[str], workspace: str | None, as_json: bool) -> None:
+@in_place()
+def mirror(place: Place, job_id: int | None, folder: str | None, pairs: list[str]) -> None:
     """Make a browsable folder of files from a job, by default the latest. It needs no network."""
-    from harvester import mirror as mirrors
-    from harvester.template import load
-    from harvester_db import jobs
+    from harvester.template.load import read_setting
 
-    console = Console(as_json=as_json)
-    with opened(workspace) as place:
-        job = jobs.get(place.database, job_id or place.latest_job())
-        job = jobs.get(place.database, job.patch_of) if job.patch_of else job
-        template = load.thaw(jobs.template(place.database, job.id))
-        # On a fleet the template may be somebody else's, and must not choose where this user writes.
-        settings = ({} if place.workspace else {"mirror.basedir": ""}) | dict(map(load.read_setting, pairs))
-        wanted = load.changed(template, settings).mirror
-        usual = (place.workspace.folder if place.workspace else Path()) / "mirror"
-        root = Path(folder).absolute() if folder else mirrors.folder_for(wanted, usual)
-        if job.state != "finished":
-            console.warn(f"job {job.id} has not finished, so the mirror lacks what is not in stored files yet")
-        done = mirrors.export(place.database, place.storage(), job.id, root, wanted)
+    job = services.watching.job_row(place, place.main_job(job_id))
+    # On a fleet the template may be somebody else's, and must not choose where this user writes.
+    settings = ({} if place.workspace else {"mirror.basedir": ""}) | dict(map(read_setting, pairs))
+    usual = (place.workspace.folder if place.workspace else Path()) / "mirror"
+    if job.state != "finished":
+        place.console.warn(f"job {job.id} has not finished, so the mirror lacks what is not in stored files yet")
+    root, done = services.archive.export_mirror(
+        place, job.id, settings, Path(folder).absolute() if folder else None, usual
+    )
     left_out = f", {len(done.left_out):,} left out" if done.left_out else ""
     line = f"{counted(done.files, 'file')} of job {job.id}{left_out}; open {root / 'index.html'}"
-    console.result({"job": job.id, "folder": str(root), **done._asdict()}, [line])
+    place.show({"job": job.id, "folder": str(root), **done._asdict()}, [line])
     if done.left_out and not done.files:
         raise HarvesterError("no file could be exported")
 
 
-def _package(kind: str, ending: str, help_text: str) -> None:
+def _package(kind: services.archive.Package, ending: str, help_text: str) -> None:
     @export.command(kind, help=help_text)
-    @click.argument("job_id", metavar="[JOB]", type=click.IntRange(1, 2**62), required=False)
-    @click.option("--to", "place_given", metavar="PATH", help=f"(./job-JOB{ending})")
+    @optional_job
+    @click.option("--to", "target", metavar="PATH", help=f"(./job-JOB{ending})")
     @click.option("--originals/--no-originals", default=True, help="Bring along what its revisits refer to (it does).")
-    @workspace_option
-    @json_option
-    def pack(
-        job_id: int | None, place_given: str | None, originals: bool, workspace: str | None, as_json: bool
-    ) -> None:
-        from harvester.quality import packages, review
-
-        console = Console(as_json=as_json)
-        with opened(workspace) as place:
-            job_id = review.subject(place.database, job_id or place.latest_job()).id
-            path = Path(place_given or f"job-{job_id}{ending}").absolute()
-            done = getattr(packages, kind)(place.database, place.storage(), job_id, path, originals)
+    @in_place()
+    def pack(place: Place, job_id: int | None, target: str | None, originals: bool) -> None:
+        job_id = place.main_job(job_id)
+        path = Path(target or f"job-{job_id}{ending}").absolute()
+        done = services.archive.export_package(place, job_id, kind, path, originals)
         if done.needs:
-            console.warn(f"its revisits need {counted(len(done.needs), 'file')} besides, such as {done.needs[0]}")
-        brought = f", with {counted(done.originals, 'original')} from earlier jobs" * bool(done.originals)
-        console.result({"job": job_id, "path": str(path), **done._asdict()}, [f"Job {job_id} is in {path}{brought}"])
+            place.console.warn(f"its revisits need {counted(len(done.needs), 'file')} besides, such as {done.needs[0]}")
+        brought = f", with {counted(done.originals, 'original')} from earlier jobs" if done.originals else ""
+        place.show({"job": job_id, "path": str(path), **done._asdict()}, [f"Job {job_id} is in {path}{brought}"])
 
 
 _package("wacz", ".wacz", "Make one file of a finished job, by default the latest, that replay tools open.")

@@ -74,7 +74,7 @@ def output_options(function: F) -> F:
 
 
 def settings_of(options: dict[str, Any]) -> dict[str, object]:
-    """Template keys and their values. A bad one is reported under the flag that it was typed with."""
+    """Return template keys and their values. A bad value is reported under the flag that it was typed with."""
     from harvester.template import load
 
     settings = dict(map(load.read_setting, options["pairs"]))
@@ -83,35 +83,43 @@ def settings_of(options: dict[str, Any]) -> dict[str, object]:
             try:
                 load.load(None, {key: options[name]})
             except InputError as error:
-                raise InputError(f"{_flag(name)} ({key}){str(error).removeprefix(key)}") from None
+                raise InputError(f"{_flag(name)} ({key}): {error.facts.get('fault', error)}") from None
             settings[key] = options[name]
     return settings
 
 
 def seeds_of(options: dict[str, Any], console: Console) -> SeedList:
-    """Empty only if no source was named and nothing is piped in."""
+    """The list is empty only if no source was named and nothing is piped in."""
     from harvester.planning import seeds
+    from harvester.planning.seeds.addresses import LOOKS_LIKE_FILE
 
     column = options["seed_column"]
     urls = [url for url in options["urls"] if url != "-"]
-    sources = [*options["seed_files"], *["-"] * ("-" in options["urls"])]
+    sources = [*options["seed_files"], *(url for url in options["urls"] if url == "-")]
     lists: list[SeedList] = [seeds.from_arguments(urls)] if urls else []
     for source in dict.fromkeys(sources):
         lists.append(_from_stdin(column) if source == "-" else seeds.from_file(Path(source), column))
     if not lists and _is_piped():
         piped = _from_stdin(column)
         lists = [piped] if piped.seeds or piped.bad_rows else []
-    found = {seed.url: seed for one in lists for seed in one.seeds}
-    bad_rows = [row for one in lists for row in one.bad_rows]
+    found = {seed.url: seed for given in lists for seed in given.seeds}
+    bad_rows = [
+        f"{row}; give a file of seeds with --seeds" if row.cause.endswith(LOOKS_LIKE_FILE) else str(row)
+        for given in lists
+        for row in given.bad_rows
+    ]
     if lists and not found and len(bad_rows) <= 1:
         raise InputError(
             f"there are no seeds: {bad_rows[0]}" if bad_rows else f"there are no seeds in {_named(sources)}"
         )
-    for remark in (*bad_rows, *(note for one in lists for note in one.notes)):
-        console.warn(str(remark))
+    for remark in (*bad_rows, *(note for given in lists for note in given.notes)):
+        console.warn(remark)
     if lists and not found:
         raise InputError(f"there are no seeds, only {counted(len(bad_rows), 'bad row')}")
-    return seeds.SeedList(list(found.values()), prefixes=[prefix for one in lists for prefix in one.prefixes])
+    rejected = [row for given in lists for row in given.bad_rows]
+    return seeds.SeedList(
+        list(found.values()), rejected, prefixes=[prefix for given in lists for prefix in given.prefixes]
+    )
 
 
 def _from_stdin(column: str | None) -> SeedList:

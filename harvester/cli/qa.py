@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvester import services
 from harvester.cli import describe, options, running
-from harvester.cli.console import Console
-from harvester.cli.places import Place, Where, json_option, opened, operator, workspace_option
+from harvester.cli.hints import hinted
+from harvester.cli.places import (
+    Place,
+    Where,
+    in_place,
+    job_argument,
+    optional_job,
+)
 from harvester.cli.watching import Watcher
 from harvester.errors import HarvesterError
 from harvester.reports import lacks
@@ -21,7 +28,6 @@ if TYPE_CHECKING:
     from harvester.rules.addresses import Network
     from harvester.rules.misses import Kind
 
-_JOB = click.IntRange(1, 2**62)
 _KINDS = click.Choice(["failed", "excluded", "broken"])
 
 _seeds_argument = click.argument("seeds", metavar="[SEED]...", nargs=-1)
@@ -37,80 +43,58 @@ def qa() -> None:
 
 
 @qa.command()
-@click.argument("job_id", metavar="[JOB]", type=_JOB, required=False)
+@optional_job
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many seeds (50; all as JSON).")
-@workspace_option
-@json_option
-def show(job_id: int | None, limit: int | None, workspace: str | None, as_json: bool) -> None:
+@in_place()
+def show(place: Place, job_id: int | None, limit: int | None) -> None:
     """List the seeds of a job, by default the latest, worst first."""
-    from harvester.quality import review
+    from harvester.services.common import EVERYTHING, Paging
 
-    with opened(workspace) as place:
-        data = review.of_job(place.database, job_id or place.latest_job())
-    lines = itertools.chain(_described(data, limit or 50), describe.missing(data, Where.of(place)))
-    Console(as_json=as_json).result(data | {"seeds": data["seeds"][:limit]}, lines)
+    paging = EVERYTHING if place.console.as_json and not limit else Paging(limit=limit or 50)
+    data = services.qa.get_qa(place, place.main_job(job_id), paging)
+    place.show(data, itertools.chain(_described(data), describe.missing(data, Where.of(place))))
 
 
 @qa.command()
-@click.argument("job_id", metavar="[JOB]", type=_JOB, required=False)
+@optional_job
 @_seeds_argument
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="Our failure, our exclusion, or the live site's.")
 @_cause_option
-@workspace_option
-@json_option
+@in_place()
 def misses(
-    job_id: int | None,
-    seeds: Sequence[str],
-    kinds: Sequence[Kind],
-    causes: Sequence[str],
-    workspace: str | None,
-    as_json: bool,
+    place: Place, job_id: int | None, seeds: Sequence[str], kinds: Sequence[Kind], causes: Sequence[str]
 ) -> None:
     """List what a job lacks, and the seeds and embeds that are broken on the live site."""
-    from harvester.quality import review
-    from harvester.reports.job import JobReport
     from harvester.rules.lacks import Cause
 
-    with opened(workspace) as place:
-        job = review.subject(place.database, job_id or place.latest_job())
-        found = [*review.listed(place.database, place.storage_if_known(), job.id, seeds, kinds, [*map(Cause, causes)])]
-        report = JobReport(place.database, job.id, None)
-        account = {"missing": report.missing, "remedies": report.remedies}
-    found.sort(key=lambda one: (_KINDS.choices.index(one["kind"]), one["url"]))
-    lines = [f"{one['kind']:<8}  {one['role']:<5}  {one['url']}  {one['cause']}" for one in found]
-    if not report.missing:
+    job_id = place.main_job(job_id)
+    found = services.qa.list_misses(place, job_id, seeds, kinds, [*map(Cause, causes)]).items
+    found.sort(key=lambda miss: (_KINDS.choices.index(miss["kind"]), miss["url"]))
+    lines = [f"{miss['kind']:<8}  {miss['role']:<5}  {miss['url']}  {hinted(miss['cause'])}" for miss in found]
+    account = services.qa.get_lacks(place, job_id)
+    if not (missing := account["missing"]):
         lines.append("Nothing is missing but what is broken on the live site" if found else "Nothing is missing")
     elif seeds or kinds or causes:
-        lines.append(
-            f"{'These match' if found else 'Nothing matches'}. In all, job {job.id} {lacks.remark(report.missing)}"
-        )
+        lines.append(f"{'These match' if found else 'Nothing matches'}. In all, job {job_id} {lacks.remark(missing)}")
     else:
-        if unlisted := max(sum(report.missing.values()) - sum(bool(one["counted_as"]) for one in found), 0):
+        if unlisted := max(sum(missing.values()) - sum(bool(miss["counted_as"]) for miss in found), 0):
             lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
         lines += describe.missing(account, Where.of(place))
-    Console(as_json=as_json).result(found, lines)
+    place.show(found, lines)
 
 
 def _deciding(decision: Decision) -> None:
     @qa.command(decision, help=f"{decision.title()} these seeds, or all that are not yet accepted or rejected.")
-    @click.argument("job_id", metavar="JOB", type=_JOB)
+    @job_argument
     @_seeds_argument
     @_note_option
-    @workspace_option
     @running.network_option
-    @json_option
-    def decide(
-        job_id: int, seeds: Sequence[str], note: str, workspace: str | None, networks: Sequence[str], as_json: bool
-    ) -> None:
-        from harvester.quality import review
-
-        console, allowed = Console(as_json=as_json), running.networks_of(networks)
-        with opened(workspace) as place:
-            count = review.decide(place.database, place.storage_if_known(), job_id, decision, seeds, note, operator())
-            data = review.of_job(place.database, job_id)
-            line = f"{counted(count, 'seed')} {decision}ed; job {data['job']} is {_state(data)}"
-            console.result({"job": data["job"], "state": data["state"], "seeds": count}, [line])
-            running.send_events(place, allowed)
+    @in_place()
+    def decide(place: Place, job_id: int, networks: Sequence[str], **given: Any) -> None:
+        allowed = running.networks_of(networks)
+        done = services.qa.judge(place, job_id, services.qa.Judgement(verdict=decision, **given))
+        place.show(done, [f"{counted(done['seeds'], 'seed')} {decision}ed; job {done['job']} is {_state(done)}"])
+        running.send_events(place, allowed)
 
 
 _deciding("accept")
@@ -118,7 +102,7 @@ _deciding("reject")
 
 
 @qa.command()
-@click.argument("job_id", metavar="JOB", type=_JOB)
+@job_argument
 @_seeds_argument
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="The misses to fetch (failed and excluded).")
 @_cause_option
@@ -127,91 +111,77 @@ _deciding("reject")
 @_note_option
 @options.setting_options
 @click.option("--wait", is_flag=True, help="Until the scheduler has seen it through.")
-@workspace_option
 @running.network_option
-@json_option
-def patch(job_id: int, wait: bool, workspace: str | None, networks: Sequence[str], as_json: bool, **given: Any) -> int:
+@in_place()
+def patch(place: Place, job_id: int, wait: bool, networks: Sequence[str], template: str | None, **given: Any) -> int:
     """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
-    from harvester.quality import patching, review
-    from harvester.rules.lacks import Cause
-    from harvester_db.misses import patches_of
-
-    console, allowed = Console(as_json=as_json), running.networks_of(networks)
-    wanted = patching.Wanted(
-        seeds=given["seeds"],
-        kinds=given["kinds"],
-        urls=given["urls"],
-        settings=options.settings_of(given),
-        note=given["note"],
-        causes=tuple(map(Cause, given["causes"])),
-    )
-    with opened(workspace) as place:
-        job = review.subject(place.database, job_id)
-        passwords = patching.passwords_for(place.database, job, given["template"], wanted.settings)
-        left = [one.id for one in patches_of(place.database, job.id) if not one.closed]
-        if left and wanted == patching.Wanted((), (), ()):
-            console.say(f"Going on with job {(patch_id := left[0])}, which patches job {job.id}")
-        else:
-            patch_id, count = patching.start(place.database, job.id, wanted, operator())
-            console.say(f"Job {patch_id} patches job {job.id}, beginning with {counted(count, 'URL')}")
-        try:
-            _see_through(place, patch_id, wait, allowed, passwords, console)
-        except KeyboardInterrupt:
-            console.say(f"The patch is not over; go on with: harvester qa patch {job.id}")
-            return 130
-        reviewed = review.of_job(place.database, job.id)
-    [data] = [one for one in reviewed["patches"] if one["job"] == patch_id]
+    chosen = {name: given[name] for name in ("seeds", "kinds", "causes", "urls", "note")}
+    wanted, allowed = services.qa.Patch(**chosen, settings=options.settings_of(given)), running.networks_of(networks)
+    job_id, count = place.main_job(job_id), None
+    passwords = services.qa.passwords_for(place, job_id, template, wanted)
+    if (patch_id := services.qa.unfinished_patch(place, job_id)) and not wanted.model_dump(exclude_defaults=True):
+        place.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
+    else:
+        started = services.qa.patch_job(place, job_id, wanted)
+        patch_id, count = started["job"], started["urls"]
+        place.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(count or 0, 'URL')}")
+    try:
+        _see_through(place, patch_id, wait, allowed, passwords)
+    except KeyboardInterrupt:
+        place.console.say(f"The patch is not over; go on with: harvester qa patch {job_id}")
+        return 130
+    data = services.qa.get_patch(place, patch_id, count)
     lines = list(_compared(data))
     if data["after"]:
-        lines += list(describe.missing(reviewed, Where.of(place, allowed), "Still missing")) or ["Nothing is missing"]
-    console.result(data | {"missing": reviewed["missing"] if data["after"] else None}, lines)
+        still = describe.missing(services.qa.get_lacks(place, job_id), Where.of(place, allowed), "Still missing")
+        lines += list(still) or ["Nothing is missing"]
+    place.show(data, lines)
     return 0
 
 
 def _see_through(
-    place: Place, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str], console: Console
+    place: Place, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str]
 ) -> None:
     from harvester.crawl.embedded import prepared_patch
-    from harvester_db import closing, jobs
 
-    watcher = Watcher(place.database, console)
+    watcher, watching = Watcher(place, place.console), services.watching
 
     def is_over() -> bool:
-        watcher.show(job := jobs.get(place.database, patch_id))
-        return closing.is_done(place.database, patch_id) or job.state == "paused"
+        watcher.show(job := watching.job_row(place, patch_id))
+        return watching.is_stored(place, patch_id) or job.state == "paused"
 
-    if place.workspace and place.workspace.is_free() and not jobs.get(place.database, patch_id).run_id:
-        with prepared_patch(place.workspace, patch_id, networks, passwords) as crawl:
+    if (idle := place.idle_workspace) and not watching.job_row(place, patch_id).run_id:
+        with prepared_patch(idle, patch_id, networks, passwords) as crawl:
             crawl.run(watcher.show)
         if crawl.interrupted:
             raise KeyboardInterrupt
     else:
         running.work_or_wait(place, is_over, wait, networks)
-    if (job := jobs.get(place.database, patch_id)).state == "paused":
+    if (job := watching.job_row(place, patch_id)).state == "paused":
         raise HarvesterError(f"job {job.id} is paused: {job.reason}; see: harvester job resume {job.id}")
 
 
 def _state(data: Mapping[str, Any]) -> str:
-    left = sum(not one["verdict"] or one["verdict"]["verdict"] == "patch" for one in data["seeds"])
+    left = data["unjudged"]
     return f"open, with {counted(left, 'seed')} to judge" if left else str(data["state"])
 
 
-def _described(data: Mapping[str, Any], most: int) -> Iterator[str]:
+def _described(data: Mapping[str, Any]) -> Iterator[str]:
     yield f"Job {data['job']} is {_state(data)}"
     rows: list[Sequence[str]] = [
         ("SEED", "GOT", "LAST TIME", "PAGES FAILED", "EMBEDS FAILED", "EXCLUDED", "BROKEN", "VERDICT", "")
     ]
-    for one in itertools.islice(data["seeds"], most):
-        before = f"{one['previous']['captured']:,}" if one["previous"] else "-"
-        counts = (f"{one[key]:,}" for key in ("failed_pages", "failed_embeds", "excluded_embeds", "broken_embeds"))
-        verdict = one["verdict"] or {"verdict": "-", "note": ""}
-        remarks = [*one["remarks"], *[f"{verdict.get('by')}: {verdict['note']}"] * bool(verdict["note"])]
-        rows.append((one["seed"], f"{one['captured']:,}", before, *counts, verdict["verdict"], "; ".join(remarks)))
+    for seed in data["seeds"]:
+        before = f"{seed['previous']['captured']:,}" if seed["previous"] else "-"
+        counts = (f"{seed[key]:,}" for key in ("failed_pages", "failed_embeds", "excluded_embeds", "broken_embeds"))
+        verdict = seed["verdict"] or {"verdict": "-", "note": ""}
+        remarks = [*seed["remarks"], f"{verdict['by']}: {verdict['note']}"] if verdict["note"] else seed["remarks"]
+        rows.append((seed["seed"], f"{seed['captured']:,}", before, *counts, verdict["verdict"], "; ".join(remarks)))
     yield from describe.table(rows)
-    if (more := len(data["seeds"]) - most) > 0:
+    if (more := data["total"] - len(data["seeds"])) > 0:
         yield f"and {more:,} that fared better; see --limit"
-    for one in data["patches"]:
-        yield from _compared(one)
+    for patch in data["patches"]:
+        yield from _compared(patch)
 
 
 def _compared(patch: Mapping[str, Any]) -> Iterator[str]:

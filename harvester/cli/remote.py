@@ -12,7 +12,7 @@ from typing import Any
 import requests
 
 from harvester.cli.console import Console
-from harvester.cli.describe import NO_CONTACT, captures
+from harvester.cli.describe import NO_CONTACT, captures, warn_of_scope
 from harvester.errors import HarvesterError, InputError
 from harvester.planning import seeding
 from harvester.planning.jobs import BY_OPERATOR
@@ -29,10 +29,12 @@ _FOR_CLOSING = 60.0
 
 
 class _Unreachable(HarvesterError):
-    """Worth asking again."""
+    """The server did not answer or is failing, so it is worth asking again."""
 
 
 class Server:
+    """A client of a console's REST API."""
+
     def __init__(self, url: str, console: Console) -> None:
         token = os.environ.get(TOKEN, "").strip()
         if not re.fullmatch(r"https?://[^\s@?#]+", url):
@@ -42,7 +44,7 @@ class Server:
         if not re.fullmatch(r"[!-~]+", token):
             raise InputError(f"{TOKEN} must hold an API token; make one in the console, on your account's page")
         self._url, self._console, self._session = url.rstrip("/"), console, requests.Session()
-        # As the session's own, so that no .netrc takes its place.
+        # The token is the session's own authentication, so that no .netrc takes its place.
         self._session.auth = lambda request: (request.headers.update(Authorization=f"Bearer {token}"), request)[1]
 
     def submit(
@@ -67,8 +69,7 @@ class Server:
         self._console.say(
             f"Submitted harvest {found['submission']}, of {counted(found['seeds'], 'seed')}, to {self._url}"
         )
-        for warning in found["warnings"]:
-            self._console.warn(f"THE SCOPE DIFFERS FROM THE TEMPLATE'S: {warning}")
+        warn_of_scope(found["warnings"], self._console)
         if not found["has_contact"]:
             self._console.warn(NO_CONTACT)
         return found
@@ -90,7 +91,7 @@ class Server:
         self._console.say(f"  Job      {self._url}/jobs/{job_id}")
         said_at = running_at = time.monotonic()
         while True:
-            job, now = self._patiently(f"jobs/{job_id}"), time.monotonic()
+            job, now = self._patiently(f"jobs/{job_id}/progress"), time.monotonic()
             running_at = running_at if job["state"] == "finished" else now
             is_over = job["closed"] or now - running_at > _FOR_CLOSING
             if is_over or (job["state"] == "paused" and job["reason"] != BY_OPERATOR):

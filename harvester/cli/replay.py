@@ -25,15 +25,15 @@ def replay(job_id: int | None, port: int, opens: bool | None, workspace: str | N
     from harvester.quality import replay as replaying
 
     console = Console()
-    with opened(workspace) as place, contextlib.suppress(KeyboardInterrupt):
+    with opened(workspace, console) as place, contextlib.suppress(KeyboardInterrupt):
         if not (job_id or place.workspace):
             raise InputError("a fleet's archive is replayed a job at a time; give --job")
-        if place.workspace and place.workspace.is_free():
-            with place.workspace.claim():  # which seals what an interrupted crawl left open
+        if idle := place.idle_workspace:
+            with idle.claim():  # A claim seals what an interrupted crawl left open.
                 pass
         database = place.database
         selection, latest = replaying.selected(database, job_id)
-        # Another name than the console's, so that no archived script gets its cookies.
+        # The host's name is not the console's, so that no archived script gets its cookies.
         url = f"http://localhost:{port}/{pywb.COLLECTION}/{replaying.start_of(database, latest)}"
         with replaying.opened(database, place.storage(), selection, place.replay_cache, port, console.say) as process:
             database.close()

@@ -20,6 +20,7 @@ from harvester.cli.explain import explain
 from harvester.cli.export import export
 from harvester.cli.frontier import frontier
 from harvester.cli.harvest import harvest
+from harvester.cli.hints import hinted
 from harvester.cli.index import index
 from harvester.cli.job import job
 from harvester.cli.qa import qa
@@ -41,7 +42,7 @@ INTERRUPTED = 130
 
 
 class _Root(click.Group):
-    """Adds the commands of the `harvester.commands` entry points, which is how the fleet's arrive."""
+    """This group adds the commands of the `harvester.commands` entry points, which is how the fleet's arrive."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         self._add_plugins()
@@ -60,43 +61,22 @@ class _Root(click.Group):
                 self.add_command(command)
 
 
-@click.group(
-    cls=_Root,
-    commands=[
-        crawl,
-        demo,
-        serve,
-        submit,
-        harvest,
-        run,
-        job,
-        frontier,
-        explain,
-        domain,
-        traps,
-        template,
-        report,
-        replay,
-        qa,
-        verify,
-        index,
-        export,
-        webhook,
-        dedup,
-        user,
-        db,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="Harvester")
 def root() -> None:
     """Archive websites into WARC files."""
 
 
+_WORK = (crawl, demo, serve, submit, harvest, run, job, frontier, explain, domain, traps, template)
+_UPKEEP = (report, replay, qa, verify, index, export, webhook, dedup, user, db)
+for command in _WORK + _UPKEEP:
+    root.add_command(command)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     spare_the_collector()
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # not under nohup
+        if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
             signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -110,14 +90,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except click.ClickException as error:
         status = _fail(" ".join(error.format_message().split()) + _hint(arguments or sys.argv[1:]), error.exit_code)
     except HarvesterError as error:
-        status = _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        status = _fail(hinted(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # it may be stdout, which Python would flush again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would flush a broken stdout again on exit.
         status = 1 if isinstance(error, BrokenPipeError) else _fail(str(error), 1)
     except click.Abort:
         sys.stdout.flush()
-        os._exit(INTERRUPTED)  # with workers still running, a normal exit would wait for them
-    gc.freeze()  # or every object would be searched for cycles on the way out
+        os._exit(INTERRUPTED)  # A normal exit would wait for the workers that are still running.
+    gc.freeze()  # Otherwise every object would be searched for cycles on the way out.
     sys.exit(status if isinstance(status, int) else 0)
 
 
@@ -125,8 +105,8 @@ def _hint(arguments: Sequence[str]) -> str:
     """`crawl` calls the workspace --out, and other commands do not."""
     if {"crawl", "demo", "--workspace"} & set(arguments):
         return ""
-    is_named = any(os.path.isfile(f"{one.removeprefix('--out=')}/harvester.db") for one in arguments)  # noqa: PTH113
-    return " A workspace is given as --workspace DIR." * is_named
+    is_named = any(os.path.isfile(f"{word.removeprefix('--out=')}/harvester.db") for word in arguments)  # noqa: PTH113
+    return " A workspace is given as --workspace DIR." if is_named else ""
 
 
 def _fail(message: str, status: int) -> int:

@@ -34,7 +34,7 @@ def serve(port: int, address: str, workspace: str | None, networks: tuple[str, .
     console, allowed, flower, replay = Console(), running.networks_of(networks), _url(_FLOWER), _url(REPLAY_URL)
     logging.getLogger("harvester").setLevel(logging.INFO)
     with (
-        opened(workspace, create=True) as place,
+        opened(workspace, console, create=True) as place,
         contextlib.suppress(KeyboardInterrupt),
         contextlib.ExitStack() as stack,
     ):

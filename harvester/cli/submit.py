@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from harvester import environment
-from harvester.cli import describe
+from harvester import environment, services
+from harvester.cli import describe, running
 from harvester.cli.console import Console
+from harvester.cli.hints import hinted
 from harvester.cli.options import harvest_options, output_options, seeds_of, settings_of
 from harvester.cli.places import Place, Where, opened
 from harvester.cli.watching import Watcher
@@ -19,13 +20,14 @@ from harvester.wording import counted
 
 if TYPE_CHECKING:
     from harvester.planning.seeds import SeedList
+    from harvester.reports.job import JobSummary
     from harvester_db.rows import Job
 
 T = TypeVar("T")
 
 _POLL = 0.2
-_FOR_THE_JOB = 5.0  # how long to wait for its number, without --wait
-_BEFORE_COMPLAINING = 3.0  # the rest of the fleet may be starting at this very moment
+_FOR_THE_JOB = 5.0  # Without --wait, the command waits this long for the job's number.
+_BEFORE_COMPLAINING = 3.0  # The rest of the fleet may be starting at this very moment.
 
 
 @click.command()
@@ -37,11 +39,9 @@ _BEFORE_COMPLAINING = 3.0  # the rest of the fleet may be starting at this very 
 @output_options
 def submit(channel: str | None, priority: int, wait: bool, server: str | None, **options: Any) -> int:
     """Have the fleet archive websites, once."""
-    from harvester.planning import harvests, seeding, status
     from harvester.planning.jobs import channel_for
-    from harvester.planning.templates import Store
-    from harvester.template import load
-    from harvester_db import nodes
+    from harvester.planning.seeding import settled
+    from harvester.planning.status import NO_SCHEDULER
 
     console = Console(options["verbose"], options["quiet"], options["as_json"])
     settings, given = settings_of(options), seeds_of(options, console)
@@ -49,42 +49,39 @@ def submit(channel: str | None, priority: int, wait: bool, server: str | None, *
         raise InputError("no seeds were given")
     if server is not None:
         return _through(server, given, options["template"], settings, channel, priority, wait, console)
-    environment.database().close()  # names the variable if it is missing, since no workspace will do
-    with opened(None) as place:
-        template = load.load(options["template"], settings, Store(place.database).find)
-        template, seeds = seeding.settled(template, given.seeds, given.prefixes)
-        if not seeds:
-            raise InputError("no seeds were given, and the template names none")
+    environment.database().close()  # This names the variable if it is missing, since no workspace will do.
+    with opened(None, console) as place:
+        template = services.harvests.template_for(place, options["template"], settings)
+        template, seeds = settled(template, given.seeds, given.prefixes)
         console.default_to(template.verbosity)
-        storage = place.storage_if_known()
-        harvest_id = harvests.submit(place.database, template, seeds, channel, priority)
-        channel = channel_for(template, channel)
+        place.storage_if_known()  # A mistake in the archive's address is reported before there is a job.
+        submitted = services.harvests.store_submission(place, template, seeds, channel, priority)
+        harvest_id, channel = submitted["harvest"], channel_for(template, channel)
         console.say(f"Submitted harvest {harvest_id}, of {counted(len(seeds), 'seed')}, to the channel {channel}")
         for line in describe.opening(template):
             console.say(line)
         describe.warn_at_start(template, console)
         if template.mirror.enabled:
             console.warn("a fleet makes no mirror by itself; when the job has ended, run: harvester export mirror")
-        waiter = _Waiter(place, console)
+        waiter = _Waiter(place)
         if not wait:
-            alive = nodes.alive(place.database)
-            if lack := status.lack_of_scheduler(alive) or status.lack_of_worker(channel, alive):
-                console.warn(lack)
-            job_id = waiter.for_job(harvest_id, 0 if lack == status.NO_SCHEDULER else _FOR_THE_JOB)
+            running.warn_if_idle(place, channel)
+            has_scheduler = services.watching.lack_in_fleet(place) != NO_SCHEDULER
+            job_id = waiter.for_job(harvest_id, _FOR_THE_JOB if has_scheduler else 0)
             said = (
                 f"Job {job_id}; see: harvester job show {job_id}"
                 if job_id
                 else "Its job will be in: harvester job list"
             )
-            console.result({"harvest": harvest_id, "job": job_id}, [said])
+            console.result({**submitted, "job": job_id}, [said])
             return 0
         try:
             with console.progress():
-                job = waiter.for_end(waiter.for_job(harvest_id, float("inf")) or 0)
+                summary = waiter.for_end(waiter.for_job(harvest_id, float("inf")) or 0)
         except KeyboardInterrupt:
             console.say("The job goes on without this command; see: harvester job list")
             return 130
-        return _conclude(waiter.figures(job, storage) | {"harvest": harvest_id}, console)
+        return _conclude({**summary, "harvest": harvest_id}, console)
 
 
 def _through(
@@ -100,7 +97,8 @@ def _through(
     from harvester.cli.remote import Server
 
     server = Server(url, console)
-    harvest_id = server.submit(given, template, settings, channel, priority)["submission"]
+    submitted = server.submit(given, template, settings, channel, priority)
+    harvest_id = submitted["submission"]
     try:
         job_id = server.job_of(harvest_id, wait)
         if wait and job_id:
@@ -108,9 +106,7 @@ def _through(
     except KeyboardInterrupt:
         console.say(f"The job goes on without this command; see: {url.rstrip('/')}/jobs")
         return 130
-    console.result(
-        {"harvest": harvest_id, "job": job_id}, [f"See: {url.rstrip('/')}/jobs{f'/{job_id}' if job_id else ''}"]
-    )
+    console.result({**submitted, "job": job_id}, [f"See: {url.rstrip('/')}/jobs{f'/{job_id}' if job_id else ''}"])
     return 0
 
 
@@ -128,65 +124,44 @@ def _conclude(figures: dict[str, Any], console: Console) -> int:
 
 
 class _Waiter:
-    """Polls the database, through any outage, and says once what stands in the way."""
+    """A waiter polls the database, through any outage, and says once what stands in the way."""
 
-    def __init__(self, place: Place, console: Console) -> None:
-        self._database, self._console = place.database, console
+    def __init__(self, place: Place) -> None:
+        self._place, self._console = place, place.console
         self._began = time.monotonic()
         self._said: str | None = None
 
     def for_job(self, harvest_id: int, seconds: float) -> int | None:
-        from harvester_db import harvests
-
         while True:
-            job_id, problem = self._patiently(lambda: harvests.last_firing(self._database, harvest_id)) or (None, None)
-            if problem:
-                raise HarvesterError(f"harvest {harvest_id} could not be planned: {problem}")
-            if job_id or time.monotonic() - self._began >= seconds:
-                return job_id
+            found = self._patiently(lambda: services.harvests.get_submission(self._place, harvest_id))
+            if found["problem"]:
+                raise HarvesterError(f"harvest {harvest_id} could not be planned: {found['problem']}")
+            if found["job"] or time.monotonic() - self._began >= seconds:
+                return found["job"]
             self._patiently(self._pause)
 
-    def for_end(self, job_id: int) -> Job:
-        from harvester.planning.jobs import BY_OPERATOR
-        from harvester_db import closing, jobs, nodes
-        from harvester_db.rows import JobState
-
+    def for_end(self, job_id: int) -> JobSummary:
         self._console.say(f"  Job      {job_id}")
-        watcher = Watcher(self._database, self._console)
+        watcher = Watcher(self._place, self._console)
 
-        def look() -> Job:
-            watcher.show(job := jobs.get(self._database, job_id))
-            return job
+        def is_over() -> bool:
+            watcher.show(job := services.watching.job_row(self._place, job_id))
+            if services.watching.is_job_over(self._place, job):
+                return True
+            self._pause(job)
+            return False
 
-        def is_closing() -> bool:
-            can_close = any(node.role == nodes.WORKER and not node.problem for node in nodes.alive(self._database))
-            return job.state == JobState.FINISHED and can_close and not closing.is_done(self._database, job_id)
-
-        while True:
-            job = self._patiently(look)
-            # Whoever paused it by hand will resume it. One that paused itself would keep a script waiting for ever.
-            if job.state != JobState.RUNNING and job.reason != BY_OPERATOR and not self._patiently(is_closing):
-                return job
-            self._patiently(lambda: self._pause(job))  # noqa: B023 - called at once
-
-    def figures(self, job: Job, storage: Any) -> dict[str, Any]:
-        from harvester.reports.job import JobReport
-
-        return self._patiently(lambda: JobReport(self._database, job.id, storage).summary)
+        while not self._patiently(is_over):
+            pass
+        return self._patiently(lambda: services.jobs.get_summary(self._place, job_id))
 
     def _pause(self, job: Job | None = None) -> None:
-        from harvester.planning import status
-        from harvester_db import nodes
-
         time.sleep(_POLL)
         if job and job.state == "paused":
             self._say(job.reason)
         elif time.monotonic() - self._began > _BEFORE_COMPLAINING:
-            alive = nodes.alive(self._database)
-            obstacle = status.obstacle(self._database, job, alive) if job else status.lack_of_scheduler(alive)
-            # The watcher tells of outages.
-            is_outage = job is not None and obstacle == status.outages_awaited(self._database, job)
-            self._say(None if is_outage else obstacle)
+            watching = services.watching
+            self._say(watching.obstacle(self._place, job) if job else watching.lack_in_fleet(self._place))
 
     def _patiently(self, ask: Callable[[], T]) -> T:
         from harvester_db.errors import DatabaseError
@@ -200,5 +175,5 @@ class _Waiter:
 
     def _say(self, obstacle: str | None) -> None:
         if obstacle and obstacle != self._said:
-            self._console.warn(f"waiting: {obstacle}")
+            self._console.warn(f"waiting: {hinted(obstacle)}")
         self._said = obstacle

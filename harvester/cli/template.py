@@ -11,9 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvester import services
 from harvester.cli import describe
 from harvester.cli.console import Console
-from harvester.cli.places import json_option, opened, opened_if_there, workspace_option
+from harvester.cli.places import (
+    Place,
+    in_place,
+    json_option,
+    opened_if_there,
+    small_file,
+    workspace_option,
+)
+from harvester.services.caller import InputFile
 from harvester.wording import counted
 
 if TYPE_CHECKING:
@@ -28,42 +37,27 @@ def template() -> None:
     """
 
 
-@template.command()
-@click.argument("name")
-@click.argument("file")
-@workspace_option
-@json_option
-def create(name: str, file: str, workspace: str | None, as_json: bool) -> None:
-    """Store FILE under a new NAME."""
-    _save(name, Path(file), workspace, Console(as_json=as_json), is_new=True)
+def _storing(verb: str, is_new: bool, help_text: str) -> None:
+    @template.command(verb, help=help_text)
+    @click.argument("name")
+    @click.argument("file", callback=small_file)
+    @in_place(create=True)
+    def store(place: Place, name: str, file: InputFile) -> None:
+        from harvester.template import builtin
+
+        done = services.templates.put_template(place, name, file, is_new=is_new)
+        describe.warn_of_scope(done["warnings"], place.console)
+        if is_new and name in builtin.names():
+            place.console.warn(f"from now on {name} means this template, and not the built-in one")
+        lines = [f"Stored {name}, version {done['version']} ({done['format']})"]
+        if unsupported := len(done["unsupported"]):
+            lines.append(f"{counted(unsupported, 'setting')} unsupported; see: harvester template check {file.label}")
+        # The released command prints a count here, where the API has the list.
+        place.show({**done, "unsupported": unsupported}, lines)
 
 
-@template.command()
-@click.argument("name")
-@click.argument("file")
-@workspace_option
-@json_option
-def update(name: str, file: str, workspace: str | None, as_json: bool) -> None:
-    """Store FILE as the next version of NAME. Jobs that have begun keep theirs."""
-    _save(name, Path(file), workspace, Console(as_json=as_json), is_new=False)
-
-
-def _save(name: str, file: Path, workspace: str | None, console: Console, is_new: bool) -> None:
-    from harvester.planning.templates import Store
-    from harvester.template import builtin
-    from harvester.template.reading import file_bytes
-
-    data = file_bytes(file)
-    with opened(workspace, create=True) as place:
-        version, read = Store(place.database).save(name, data, file, file.parent, is_new)
-    for warning in describe.warnings(read.template):
-        console.warn(warning)
-    if is_new and name in builtin.names():
-        console.warn(f"from now on {name} means this template, and not the built-in one")
-    lines = [f"Stored {name}, version {version} ({read.format})"]
-    if unsupported := sum(finding.verdict == "unsupported" for finding in read.findings):
-        lines.append(f"{counted(unsupported, 'setting')} unsupported; see: harvester template check {file}")
-    console.result({"name": name, "version": version, "format": read.format, "unsupported": unsupported}, lines)
+_storing("create", True, "Store FILE under a new NAME.")
+_storing("update", False, "Store FILE as the next version of NAME. Jobs that have begun keep theirs.")
 
 
 @template.command()
@@ -73,26 +67,25 @@ def _save(name: str, file: Path, workspace: str | None, console: Console, is_new
 def download(names: Sequence[str], folder: str, workspace: str | None) -> None:
     """Write templates to files, exactly as they were uploaded. With no NAME, all that are stored."""
     from harvester.disk import storage_errors
-    from harvester.planning.templates import Store, built_in
-    from harvester_db import templates
+    from harvester.planning.templates import built_in
 
-    with opened_if_there(workspace) as place:
-        stored = templates.versions(place.database) if place else []
-        get = Store(place.database).download if place else built_in
-        downloads = [get(name) for name in names or dict.fromkeys(one.name for one in stored)]
+    with opened_if_there(workspace, Console()) as place:
+        if place and not names:
+            names = [row["name"] for row in services.templates.list_templates(place).items if row["version"]]
+        downloads = [services.templates.template_file(place, name) if place else built_in(name) for name in names]
     if not downloads:
         click.echo("No template is stored", err=True)
-    for one in downloads:
+    for found in downloads:
         if folder == "-":
-            sys.stdout.buffer.write(one.data)
+            sys.stdout.buffer.write(found.data)
             continue
-        path = Path(folder) / one.file_name
+        path = Path(folder) / found.file_name
         with storage_errors(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch(0o600 if one.is_secret else 0o666)
-            if one.is_secret:
-                path.chmod(0o600)  # it may have been there before
-            path.write_bytes(one.data)
+            path.touch(0o600 if found.is_secret else 0o666)
+            if found.is_secret:
+                path.chmod(0o600)  # The file may have been there before.
+            path.write_bytes(found.data)
         click.echo(os.fspath(path))
 
 
@@ -104,10 +97,11 @@ def list_(versions: bool, workspace: str | None, as_json: bool) -> None:
     """Show the stored and the built-in templates."""
     from harvester.reports import templates
 
-    with opened_if_there(workspace) as place:
-        rows = templates.listed(place.database if place else None, versions)
+    console = Console(as_json=as_json)
+    with opened_if_there(workspace, console) as place:
+        rows = services.templates.list_templates(place, versions).items if place else list(templates.listed(None))
     table = [[row["name"], str(row["version"] or "-"), row["format"], row["description"]] for row in rows]
-    Console(as_json=as_json).result(rows, describe.table([["NAME", "VERSION", "FORMAT", "DESCRIPTION"], *table]))
+    console.result(rows, describe.table([["NAME", "VERSION", "FORMAT", "DESCRIPTION"], *table]))
 
 
 template.add_command(list_)
@@ -125,8 +119,7 @@ def check(file: str, workspace: str | None, as_json: bool) -> None:
 
     read, console = _read(file, workspace), Console(as_json=as_json)
     secrets.gather(read.template)
-    for warning in describe.warnings(read.template):
-        console.warn(warning)
+    describe.warn_of_scope(read.template.warnings, console)
     console.result(templates.checked(read), _verdicts(file, read))
 
 
@@ -134,11 +127,11 @@ def _verdicts(file: str, read: Reading) -> Iterator[str]:
     from harvester.reports.templates import VERDICTS
 
     for verdict, heading in VERDICTS.items():
-        findings = [one for one in read.findings if one.verdict == verdict]
+        findings = [finding for finding in read.findings if finding.verdict == verdict]
         yield f"{heading} ({len(findings)}):"
-        for one in findings:
-            place = f"line {one.line}: " if one.line else ""
-            yield f"  {place}{one.setting}: {one.text}{' [AFFECTS THE SCOPE]' * one.affects_scope}"
+        for finding in findings:
+            place = f"line {finding.line}: " if finding.line else ""
+            yield f"  {place}{finding.setting}: {finding.text}{' [AFFECTS THE SCOPE]' * finding.affects_scope}"
     yield f"{file} ({read.format}) can run:"
     yield from describe.opening(read.template)
 
@@ -165,7 +158,7 @@ def _read(source: str, workspace: str | None) -> Reading:
     from harvester.template.reading import Reader, file_bytes
 
     def find(name: str) -> Any:
-        with opened_if_there(workspace) as place:
+        with opened_if_there(workspace, Console()) as place:
             return place and Store(place.database).find(name)
 
     with contextlib.suppress(OSError):

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from harvester import services
 from harvester.cli.console import Console
+from harvester.services.caller import Caller
 
 if TYPE_CHECKING:
-    from harvester_db.database import Database
     from harvester_db.rows import Job
 
 
 class Watcher:
-    def __init__(self, database: Database, console: Console, since: float = 0.0) -> None:
-        self._database, self._console, self._shown_until = database, console, since
+    """A watcher shows a job's progress at each poll, and with --verbose the URLs that are new."""
+
+    def __init__(self, who: Caller, console: Console, since: float = 0.0) -> None:
+        self._who, self._console, self._shown_until = who, console, since
 
     def show(self, job: Job) -> None:
-        from harvester.planning import status
-        from harvester_db import reports
-
         if self._console.verbose:
-            for entry in reports.log(self._database, job.id, self._shown_until, job.touched_at):
+            for entry in services.watching.log_since(self._who, job, self._shown_until):
                 self._console.say(f"{entry.status:5} {entry.url}  {entry.notes}".rstrip())
             self._shown_until = job.touched_at
-        self._console.show(job, status.outages_awaited(self._database, job))
+        self._console.show(job, services.watching.outage(self._who, job))

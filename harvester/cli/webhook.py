@@ -6,12 +6,16 @@ from collections.abc import Sequence
 
 import click
 
+from harvester import services
 from harvester.cli import describe, running
-from harvester.cli.console import Console
-from harvester.cli.places import json_option, opened, workspace_option
+from harvester.cli.places import (
+    ID,
+    Place,
+    in_place,
+)
 from harvester.wording import counted
 
-_webhook_argument = click.argument("webhook_id", metavar="WEBHOOK", type=click.IntRange(1, 2**62))
+_webhook_argument = click.argument("webhook_id", metavar="WEBHOOK", type=ID)
 
 
 @click.group()
@@ -21,56 +25,41 @@ def webhook() -> None:
 
 @webhook.command()
 @click.argument("url")
-@workspace_option
-@json_option
-def add(url: str, workspace: str | None, as_json: bool) -> None:
+@in_place(create=True)
+def add(place: Place, url: str) -> None:
     """Post events to this URL from now on, and print the secret that signs them."""
-    from harvester.quality import webhooks
-
-    with opened(workspace, create=True) as place:
-        webhook_id, secret = webhooks.add(place.database, url)
-    lines = [f"Webhook {webhook_id} is added. Give the receiver this secret, which is not shown again:", secret]
-    Console(as_json=as_json).result({"webhook": webhook_id, "secret": secret}, lines)
+    made = services.webhooks.add_webhook(place, services.webhooks.Webhook(url=url))
+    line = f"Webhook {made['webhook']} is added. Give the receiver this secret, which is not shown again:"
+    place.show(made, [line, made["secret"]])
 
 
 @webhook.command("list")
-@workspace_option
-@json_option
-def list_(workspace: str | None, as_json: bool) -> None:
+@in_place()
+def list_(place: Place) -> None:
     """List them, with what is delivered and what is not."""
-    from harvester.quality import webhooks
-
-    with opened(workspace) as place:
-        found = webhooks.listed(place.database)
-    keys = ("webhook", "url", "delivered", "waiting", "given_up")
-    rows = [(*(str(one[key]) for key in keys), one["problem"] or "") for one in found]
-    table = describe.table([(*(key.replace("_", " ").upper() for key in keys), "PROBLEM"), *rows])
-    Console(as_json=as_json).result(found, table if found else ["There is no webhook"])
+    found = services.webhooks.list_webhooks(place).items
+    rows = [("WEBHOOK", "URL", "DELIVERED", "WAITING", "GIVEN UP", "PROBLEM")]
+    for row in found:
+        counts = (str(row["delivered"]), str(row["waiting"]), str(row["given_up"]))
+        rows.append((str(row["webhook"]), row["url"], *counts, row["problem"] or ""))
+    place.show(found, describe.table(rows) if found else ["There is no webhook"])
 
 
 @webhook.command()
 @_webhook_argument
-@workspace_option
 @running.network_option
-@json_option
-def retry(webhook_id: int, workspace: str | None, networks: Sequence[str], as_json: bool) -> None:
+@in_place()
+def retry(place: Place, webhook_id: int, networks: Sequence[str]) -> None:
     """Send now all of its events that are not delivered."""
-    from harvester.quality import webhooks
-
-    console, allowed = Console(as_json=as_json), running.networks_of(networks)
-    with opened(workspace) as place:
-        count = webhooks.retry(place.database, webhook_id)
-        console.result({"webhook": webhook_id, "events": count}, [f"{counted(count, 'event')} to send"])
-        running.send_events(place, allowed)
+    allowed = running.networks_of(networks)
+    done = services.webhooks.retry_webhook(place, webhook_id)
+    place.show(done, [f"{counted(done['events'], 'event')} to send"])
+    running.send_events(place, allowed)
 
 
 @webhook.command()
 @_webhook_argument
-@workspace_option
-def remove(webhook_id: int, workspace: str | None) -> None:
+@in_place()
+def remove(place: Place, webhook_id: int) -> None:
     """Remove it, with its events."""
-    from harvester.quality import webhooks
-
-    with opened(workspace) as place:
-        webhooks.remove(place.database, webhook_id)
-    click.echo(f"Webhook {webhook_id} is removed")
+    place.show(services.webhooks.remove_webhook(place, webhook_id), [f"Webhook {webhook_id} is removed"])

@@ -12,7 +12,7 @@ from harvester import environment
 from harvester.crawl.local_worker import Order
 from harvester.crawl.supervisor import Supervisor
 from harvester.crawl.workspace import Workspace
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError, InputError, Problem
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.planning import jobs as planning
 from harvester.planning import seeding
@@ -87,7 +87,7 @@ def prepared(wish: Wish) -> Iterator[Crawl]:
     _secrets(template)  # so that a missing variable or file is reported before there is a job
     _check_renderer(template)
     if not wish.seeds and (wish.fresh or not workspace.exists):
-        raise InputError("--fresh needs seeds") if wish.fresh else _no_seeds(workspace)
+        raise InputError("a fresh start needs seeds") if wish.fresh else _no_seeds(workspace)
     try:
         with workspace.claim():
             yield _choose(workspace, wish, template)
@@ -187,8 +187,7 @@ def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) 
         changes.insert(0, "the seeds")
     if changes:
         raise InputError(
-            f"{workspace.folder} holds an unfinished job that differs in {', '.join(changes[:5])}; "
-            "resume it as it was begun, or add --fresh to end it and start anew"
+            f"{workspace.folder} holds an unfinished job that differs in {', '.join(changes[:5])}", Problem.JOB_DIFFERS
         )
     _check_renderer(template)
     before, asked = planning.changeable(begun), planning.changeable(template)

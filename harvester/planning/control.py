@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning import jobs as planning
 from harvester.planning.status import state_of
 from harvester_db import jobs
@@ -25,8 +25,8 @@ _ALLOWED = {
 def act(database: Database, job_id: int, action: Action, settings: Mapping[str, object] | None = None) -> Job:
     job, (done, states) = jobs.get(database, job_id), _ALLOWED[action]
     if (state := state_of(job)) not in states:
-        hint = "; see: harvester job retry" if action == "resume" and state == "finished" else ""
-        raise InputError(f"job {job.id} is {state}, and cannot be {done}{hint}")
+        cause = Problem.JOB_FINISHED if action == "resume" and state == "finished" else None
+        raise InputError(f"job {job.id} is {state}, and cannot be {done}", cause, job=job.id)
     if action == "pause":
         return jobs.pause(database, job_id, planning.BY_OPERATOR)
     return (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from harvester.errors import InputError
+from harvester.errors import InputError, invalid_argument
 from harvester.planning import registry, routes, seeds
 from harvester.planning.definition import check_name
 from harvester.planning.registry import DEFAULT, Configuration, Domain
@@ -92,16 +92,18 @@ def _change_traps(domain: Domain, edit: Edit) -> list[str]:
     added = [f"trap added: {trap}" for trap in edit.add_traps]
     return [
         *(added if len(added) < 10 else [f"{len(added)} traps added"]),
-        *(f"trap removed: {one}" for one in edit.remove_traps),
+        *(f"trap removed: {removed}" for removed in edit.remove_traps),
     ]
 
 
 def _change_seeds(domain: Domain, edit: Edit) -> list[str]:
     if not edit.seeds:
         if edit.seed_list:
-            raise ValueError("--seed-list needs --seed; to crawl a list that exists, give --use-seed-list")
+            raise invalid_argument(
+                "seed_list", "needs seeds; a list that exists is crawled by using it in a configuration"
+            )
         return []
-    name, lists = _checked("--seed-list", check_name, edit.seed_list or DEFAULT), domain.details.seed_lists
+    name, lists = _checked("seed_list", check_name, edit.seed_list or DEFAULT), domain.details.seed_lists
     if not any(edit.seeds):
         users = [its_name for its_name, its in domain.details.configurations.items() if name in its.seed_lists]
         if users and name != DEFAULT:
@@ -119,27 +121,29 @@ def _change_seeds(domain: Domain, edit: Edit) -> list[str]:
     return [f"seed list {name}: {counted(len(found.seeds), 'seed')}"]
 
 
-def _checked(option: str, read: Callable[[str], T], text: str) -> T:
+def _checked(key: str, read: Callable[[str], T], text: str) -> T:
     try:
         return read(text)
     except ValueError as error:
-        raise ValueError(f"{option} {error}") from None
+        raise invalid_argument(key, error) from None
 
 
 def _change_configuration(domain: Domain, edit: Edit, vault: Vault) -> list[str]:
-    name = _checked("--configuration", check_name, edit.configuration or domain.details.default)
-    values, lists = dict[str, object](), [one or DEFAULT for one in edit.use_seed_lists]
+    name = _checked("configuration", check_name, edit.configuration or domain.details.default)
+    values, lists = dict[str, object](), [seed_list or DEFAULT for seed_list in edit.use_seed_lists]
     if edit.configuration and edit.seed_list and any(edit.seeds) and not lists:
         lists = [edit.seed_list]
     if edit.template is not None:
         values["template"] = edit.template
-    if unknown := [one for one in lists if one != DEFAULT and one not in domain.details.seed_lists]:
+    if unknown := [
+        seed_list for seed_list in lists if seed_list != DEFAULT and seed_list not in domain.details.seed_lists
+    ]:
         raise ValueError(f"it has no seed list named {unknown[0]}")
     if lists:
         values["seed_lists"] = tuple(lists)
     for key, text, read in (("objects", edit.objects, units.count), ("bytes", edit.bytes, units.size)):
         if text is not None:
-            values[key] = None if text in ("", "unlimited") else _checked(f"--max-{key}", read, text)
+            values[key] = None if text in ("", "unlimited") else _checked(key, read, text)
     shown = values | ({"seed_lists": " and ".join(lists)} if lists else {})
     said = [f"{key} cleared" if value in (None, "") else f"{key} = {value}" for key, value in shown.items()]
     if edit.logins is not None:

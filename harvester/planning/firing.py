@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning import continuous, domain_caps, targets, trap_lists
 from harvester.planning import jobs as planning
 from harvester.planning.definition import Definition, settings_of
@@ -45,15 +45,14 @@ def start(database: Database, harvest: Harvest, is_test: bool = False) -> int:
     definition = definition_of(harvest)
     if not is_test:
         if definition.overlap != "run" and (running := runs.unfinished(database, harvest.id)):
-            raise InputError(
-                f"run {running[0].id} of {harvest.name} has not ended; see: harvester run show {running[0].id}"
-            )
+            earlier = running[0].id
+            raise InputError(f"run {earlier} of {harvest.name} has not ended", Problem.RUN_UNFINISHED, run=earlier)
         if definition.continues and not _continued(database, definition):
             raise InputError(f"{definition.continues} has no finished run to continue from")
     is_due = not is_test and harvest.active and harvest.due_at is not None and harvest.due_at <= harvest.now
     advance = _advance(harvest, definition, True) if is_due else Advance(harvest.due_at, harvest.fired, harvest.skipped)
     if not (run_id := _begin(database, harvest, definition, advance, is_test, by_hand=True)):
-        raise InputError(f"{harvest.name} has just been started or changed by someone else; see: harvester run list")
+        raise InputError(f"{harvest.name} has just been started or changed by someone else")
     return run_id
 
 
@@ -172,7 +171,7 @@ def _begin(
     if definition.kind == "snapshot":
         page = targets.of_snapshot(database, continued, 0, TEST_DOMAINS if is_test else targets.PAGE)
         if not page.targets and page.cursor is None and not continued:
-            raise InputError("no domain is registered; add some with: harvester domain import")
+            raise InputError("no domain is registered", Problem.NO_DOMAINS)
     else:
         page = Page(targets.selected(database, definition, harvests.seeds(database, harvest.id)), None)
     if is_test:

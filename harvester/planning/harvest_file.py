@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning import option_headers, registry, seeding, seeds
 from harvester.planning.definition import KEYS, Definition, Member, settings_of
 from harvester.planning.templates import Store
@@ -17,7 +17,7 @@ from harvester.template.checking import Invalid, checked, template_of
 from harvester.template.model import Template
 from harvester.template.reading import Reader, with_files
 from harvester.template.shorthands import SHORTHANDS
-from harvester.template.text import Malformed, read_text
+from harvester.template.text import Malformed
 from harvester_db import harvests
 from harvester_db.database import Database
 from harvester_db.harvests import HarvestSeed
@@ -41,14 +41,6 @@ class Applied(NamedTuple):
     is_upload: bool = False  # it came through the console or the API
 
 
-def read_file(database: Database, path: Path) -> Applied:
-    try:
-        text = read_text(path, MAX_BYTES)
-    except ValueError as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
-    return read(database, text, path, path.parent)
-
-
 def read(database: Database, text: str, label: object, folder: Path | None) -> Applied:
     """`folder` is where the files that it names are. With None, none is opened."""
     try:
@@ -57,7 +49,8 @@ def read(database: Database, text: str, label: object, folder: Path | None) -> A
         try:
             return _applied(database, checked(Definition, toml.parse(text), KEYS), folder)
         except Invalid as invalid:
-            raise Malformed(_line_of(text, invalid.path), _reworded(invalid)) from None
+            message = Malformed(_line_of(text, invalid.path), _reworded(invalid)).at(label)
+            raise InputError(message, Problem.INVALID_LINE, key=invalid.key, fault=invalid.cause) from None
     except Malformed as malformed:
         raise InputError(malformed.at(label)) from None
 
@@ -96,7 +89,9 @@ def as_toml(database: Database, harvest: harvests.Harvest) -> str:
     if not harvest.active:
         tree["active"] = False
     entries = [entry_of(*seed) for seed in harvests.seeds(database, harvest.id)]
-    return toml.dump(tree | ({"seeds": [one if len(one) > 1 else one["url"] for one in entries]} if entries else {}))
+    return toml.dump(
+        tree | ({"seeds": [entry if len(entry) > 1 else entry["url"] for entry in entries]} if entries else {})
+    )
 
 
 def entry_of(url: str, is_guessed: bool, metadata: dict[str, str] | None) -> dict[str, str]:
@@ -223,23 +218,23 @@ def _seeds(written: Definition, folder: Path | None) -> tuple[seeds.SeedList, li
     found, remarks = seeds.SeedList(), list[str]()
     lists = []
     for number, entry in enumerate(written.seeds):
-        lists.append(one := seeds.from_arguments([entry.get("url", "")]))
-        if one.bad_rows or not (one.seeds or one.prefixes):
-            cause = f"{one.bad_rows[0].text!r} {one.bad_rows[0].cause}" if one.bad_rows else "has no url"
+        lists.append(listed := seeds.from_arguments([entry.get("url", "")]))
+        if listed.bad_rows or not (listed.seeds or listed.prefixes):
+            cause = f"{listed.bad_rows[0].text!r} {listed.bad_rows[0].cause}" if listed.bad_rows else "has no url"
             raise Invalid(("seeds", number), cause)
         if metadata := {name: value for name, value in entry.items() if name != "url"}:
-            one.metadata = {seed.url: metadata for seed in one.seeds}
+            listed.metadata = {seed.url: metadata for seed in listed.seeds}
     for name in written.seed_files:
         if folder is None:
             raise Invalid(("seed_files",), "an upload cannot name a file")
         try:
-            lists.append(one := seeds.from_file(folder / name, written.seed_column))
+            lists.append(listed := seeds.from_file(folder / name, written.seed_column))
         except InputError as error:
             raise Invalid(("seed_files",), str(error)) from None
-        remarks += [*map(str, one.bad_rows), *one.notes]
-    found.seeds = list({seed.url: seed for one in lists for seed in one.seeds}.values())
-    found.prefixes = [prefix for one in lists for prefix in one.prefixes]
-    found.metadata = {url: metadata for one in lists for url, metadata in one.metadata.items()}
+        remarks += [*map(str, listed.bad_rows), *listed.notes]
+    found.seeds = list({seed.url: seed for listed in lists for seed in listed.seeds}.values())
+    found.prefixes = [prefix for listed in lists for prefix in listed.prefixes]
+    found.metadata = {url: metadata for listed in lists for url, metadata in listed.metadata.items()}
     if lists and not found.seeds and not written.domains:
         raise Invalid(("seed_files" if written.seed_files else "seeds",), "there is no seed in them")
     return found, remarks

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Literal
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem, invalid_argument
 from harvester.planning import firing, routes
 from harvester.planning.definition import CHANNEL, CHANNEL_RULE, Definition, settings_of, without_broker_login
 from harvester.planning.harvest_file import Applied
@@ -23,7 +23,7 @@ from harvester_db.rows import Terms
 
 def check_channel(name: str) -> str:
     if not CHANNEL.fullmatch(name):
-        raise InputError(f"--channel: {CHANNEL_RULE}, not {name!r}")
+        raise invalid_argument("channel", f"{CHANNEL_RULE}, not {name!r}")
     return name
 
 
@@ -95,7 +95,7 @@ def timing_of(definition: Definition, before: Harvest | None, now: float) -> Tim
 
 def named(database: Database, name: str) -> Harvest:
     if not name.isprintable() or not (harvest := harvests.named(database, name)):
-        raise InputError(f"there is no harvest named {name}; see: harvester harvest list")
+        raise InputError(f"there is no harvest named {name}", Problem.UNKNOWN_HARVEST)
     return harvest
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 
-from harvester.errors import InputError, StorageError
+from harvester.errors import InputError, Problem, StorageError
 from harvester.planning import domain_caps, trap_lists
 from harvester.planning.seeds import Seed
 from harvester.rules import quotas, urls
@@ -146,7 +146,7 @@ def run_again(database: Database, job: rows.Job, settings: Mapping[str, object])
         raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
     if limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
         key = {quotas.OBJECT_LIMIT: "objects", quotas.BYTE_LIMIT: "bytes"}.get(limit, "time")
-        raise InputError(f"job {job.id} is at its {limit}; raise it with --set limits.{key}=...")
+        raise InputError(f"job {job.id} is at its {limit} (limits.{key})", Problem.JOB_AT_LIMIT, key=key)
     if (job := resume(database, job.id, template)).pruning:
         raise InputError(f"job {job.id} has been pruned, and cannot run again")
     return job

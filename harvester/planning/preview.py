@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Iterator
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from harvester.planning import harvests as definitions
 from harvester.planning import targets
@@ -21,7 +22,27 @@ from harvester_db.database import Database
 _FIRINGS = 5
 
 
-def preview(database: Database, applied: Applied) -> dict[str, Any]:
+class WorstCase(TypedDict):
+    most_objects: int | None
+    most_bytes: int | None
+
+
+class PlannedJob(WorstCase):
+    template: str
+    channel: str
+    domains: int
+    seeds: int
+    expected_objects: int
+
+
+class PlannedRun(WorstCase):
+    name: str
+    kind: str
+    jobs: list[PlannedJob]
+    next_firings: list[str]
+
+
+def preview(database: Database, applied: Applied) -> PlannedRun:
     definition, before = applied.definition, harvests.named(database, applied.definition.name)
     timing = definitions.timing_of(definition, before, time.time())
     generator = Generator(database, definition, applied.secrets)
@@ -33,7 +54,8 @@ def preview(database: Database, applied: Applied) -> dict[str, Any]:
         "kind": definition.kind,
         "jobs": jobs,
         "next_firings": next_firings(timetable, timing.due_at, left) if timing.active else [],
-        **{key: _total(job[key] for job in jobs) for key in ("most_objects", "most_bytes")},
+        "most_objects": _total(job["most_objects"] for job in jobs),
+        "most_bytes": _total(job["most_bytes"] for job in jobs),
     }
 
 
@@ -59,7 +81,7 @@ def _pages(database: Database, applied: Applied) -> Iterator[list[targets.Target
         yield found
 
 
-def _figures(plan: JobPlan, definition: Definition) -> dict[str, Any]:
+def _figures(plan: JobPlan, definition: Definition) -> PlannedJob:
     """The worst case is every domain at its cap."""
     limits = plan.template.limits
     by_domain = [caps.of_queue(plan.template.quota, target.domain) for target in plan.targets]
@@ -67,7 +89,7 @@ def _figures(plan: JobPlan, definition: Definition) -> dict[str, Any]:
 
     def most(allowed: int | None, spent: int, *others: int | None) -> int | None:
         by_caps = None if allowed is None else allowed - spent
-        return min((one for one in (by_caps, *others) if one is not None), default=None)
+        return min((limit for limit in (by_caps, *others) if limit is not None), default=None)
 
     budget = definition.revisit.budget if definition.revisit else None
     object_caps = _total(quota.objects for quota in by_domain)

@@ -6,18 +6,16 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from pydantic import Field
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning import seeds
 from harvester.planning.seeds import addresses, decoding
 from harvester.rules import urls
 from harvester.rules.domains import is_address, is_public_suffix, registered_domain
 from harvester.template import load, secrets
 from harvester.template.model import Login, Section
-from harvester.template.text import read_bytes
 from harvester.vault import Vault
 from harvester.wording import one_line
 from harvester_db import bulk, registry
@@ -121,7 +119,7 @@ def searched(part: str) -> str:
 
 def get(database: Database, text: str) -> Domain:
     if not (entry := registry.get(database, name := name_of(text))):
-        raise InputError(f"{name} is not registered; add it with: harvester domain set {name}")
+        raise InputError(f"{name} is not registered", Problem.UNKNOWN_DOMAIN, name=name)
     return Domain.of(entry)
 
 
@@ -137,16 +135,8 @@ def change(database: Database, text: str, edit: Callable[[Domain], list[str]]) -
     return Domain.of(registry.change(database, name, edited))
 
 
-def import_file(database: Database, path: Path, column: str | None = None) -> Imported:
-    """A list with a domain on each line; or any sheet of seeds, whose other columns are kept."""
-    try:
-        data = read_bytes(path, seeds.MAX_BYTES)
-    except ValueError as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
-    return import_bytes(database, data, str(path), column)
-
-
 def import_bytes(database: Database, data: bytes, source: str, column: str | None) -> Imported:
+    """Read a list with a domain on each line; or any sheet of seeds, whose other columns are kept."""
     done, rows = Imported(), dict[str, dict[str, str] | None]()
     for host, metadata in _hosts(data, source, column, done):
         if is_public_suffix(host):

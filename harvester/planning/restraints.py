@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.rules import urls
 from harvester.rules.domains import host_and_parents, is_public_suffix
 from harvester.rules.restraints import Restraints
@@ -68,15 +68,15 @@ def release(database: Database, site: str, reason: str, by: str) -> Released:
     name, why = site_name(site), note_of(reason, "reason")
     # Counted first: once the block has ended, a scheduler may be quicker to bring them back.
     kept_out = _kept_out(database, name)
-    has_ended = restraints.end(database, name, f"released by {by}{': ' * bool(why)}{why}")
-    paused = [one for one in restraints.challenged(database) if name in host_and_parents(one[2])]
+    has_ended = restraints.end(database, name, f"released by {by}: {why}" if why else f"released by {by}")
+    paused = [queue for queue in restraints.challenged(database) if name in host_and_parents(queue[2])]
     for job_id, queue_id, _ in paused:
         restraints.unpause(database, job_id, queue_id)
     back = dict(kept_out | _lift_ended(database, None)[name])
     still = [*Restraints(restraints.standing(database)).on(name, None, time.time())]
     if not (has_ended or paused or back):
-        above = f", but {still[0].name} is" if still else "; for a job that has ended, see: harvester qa patch"
-        raise InputError(f"{name} is not slowed, blocked or paused{above}")
+        above = f", but {still[0].name} is" if still else ""
+        raise InputError(f"{name} is not slowed, blocked or paused{above}", None if still else Problem.NOT_RESTRAINED)
     return Released(name, back, sorted({job_id for job_id, _, _ in paused}), still)
 
 
@@ -88,21 +88,21 @@ def lift_ended(database: Database, patience: float | None = None) -> int:
 def _kept_out(database: Database, name: str) -> Counter[int]:
     """By job."""
     found = Counter[int]()
-    for one in restraints.standing(database):
-        for job_id in steering.jobs_with_removed(database) if one.name == name and one.delay is None else ():
-            found[job_id] += steering.count_removed(database, job_id, set_aside.blocked_by(one.id))
+    for block in restraints.standing(database):
+        for job_id in steering.jobs_with_removed(database) if block.name == name and block.delay is None else ():
+            found[job_id] += steering.count_removed(database, job_id, set_aside.blocked_by(block.id))
     return found
 
 
 def _lift_ended(database: Database, patience: float | None) -> defaultdict[str, Counter[int]]:
     """How many URLs it brought back, by site and job."""
     back = defaultdict[str, Counter[int]](Counter)
-    for one in restraints.to_lift(database):
+    for block in restraints.to_lift(database):
         # Shifts hear first: from then on no commit sets a URL aside on the strength of it.
         _tell_shifts(database, patience)
-        for job_id in steering.jobs_with_removed(database) if one.delay is None else ():
-            back[one.name][job_id] += steering.bring_back(database, job_id, set_aside.blocked_by(one.id), patience)
-        restraints.mark_lifted(database, one.id)
+        for job_id in steering.jobs_with_removed(database) if block.delay is None else ():
+            back[block.name][job_id] += steering.bring_back(database, job_id, set_aside.blocked_by(block.id), patience)
+        restraints.mark_lifted(database, block.id)
     return back
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from harvester.archive.latecomers import aside_name
 from harvester.archive.storage import Storage
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning import jobs as planning
 from harvester.rules.quotas import TIME_LIMIT
 from harvester_db import jobs, runs
@@ -42,7 +42,7 @@ def discard(database: Database, storage: Storage, run: Run) -> int:
     if not run.is_test:
         raise InputError(f"run {run.id} is not a test run, and only those can be discarded")
     if run.unfinished:
-        raise InputError(f"run {run.id} has not ended; first: harvester run cancel {run.id}")
+        raise InputError(f"run {run.id} has not ended", Problem.RUN_UNFINISHED, run=run.id)
     if (names := runs.condemn(database, run.id)) is None:
         raise InputError(f"the last files of run {run.id} are being written; try again in a moment")
     for name in names:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from harvester.errors import Notice, Problem
 from harvester.wording import counted, iso_time, one_line
 from harvester_db import files, leases, outages
 from harvester_db.database import Database
 from harvester_db.nodes import SCHEDULER, Node
 from harvester_db.rows import Job, JobState, Outage
 
-NO_SCHEDULER = "no scheduler is running; start one with: harvester scheduler"
+NO_SCHEDULER = Notice("no scheduler is running", Problem.NO_SCHEDULER)
 
 _WORTH_TELLING = 15.0
 
@@ -49,7 +50,7 @@ def lack_of_scheduler(alive: Sequence[Node]) -> str | None:
 def lack_of_worker(channel: str, alive: Sequence[Node]) -> str | None:
     serving = [node for node in alive if channel in node.channels]
     if not serving:
-        return f"no worker serves the channel {channel}; start one with: harvester worker --channel {channel}"
+        return Notice(f"no worker serves the channel {channel}", Problem.NO_WORKER, channel=channel)
     if all(node.problem for node in serving):
         return f"no worker on the channel {channel} can take work: {serving[0].problem}"
     return None

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from harvester.errors import InputError
+from harvester.errors import InputError, NotFound, Problem
 from harvester.planning import domain_edits
 from harvester.planning import jobs as planning
 from harvester.planning.seeds import Seed
@@ -62,14 +62,14 @@ def preview(database: Database, pattern: str, target: Target) -> Matches:
     for job_id in _jobs_of(database, removal):
         for size, matching in _matching(database, job_id, removal):
             found.of_queued += size
-            found.add(job_id, [one.url for one in matching], len(matching))
+            found.add(job_id, [row.url for row in matching], len(matching))
     return found
 
 
 def remove(database: Database, pattern: str, target: Target) -> tuple[Removal, Matches]:
     """Take what matches out of the queues, and keep it out until this is undone."""
     wanted, found = _checked(database, pattern, target), Matches()
-    same = (one for one in steering.all_removals(database) if one[1:4] == wanted[1:4] and one.undone_at is None)
+    same = (row for row in steering.all_removals(database) if row[1:4] == wanted[1:4] and row.undone_at is None)
     removal = next(same, None) or steering.add_removal(database, *wanted[1:4])
     job_ids = _jobs_of(database, removal)
     # Shifts hear first, so that none goes on fetching while a long queue is searched.
@@ -78,17 +78,17 @@ def remove(database: Database, pattern: str, target: Target) -> tuple[Removal, M
     for job_id in job_ids:
         for size, matching in _matching(database, job_id, removal):
             found.of_queued += size
-            count = steering.remove(database, job_id, [one.id for one in matching], removal.id) if matching else 0
-            found.add(job_id, [one.url for one in matching], count)
+            count = steering.remove(database, job_id, [row.id for row in matching], removal.id) if matching else 0
+            found.add(job_id, [row.url for row in matching], count)
     return removal, found
 
 
 def undo(database: Database, removal_id: int | None) -> tuple[Removal, dict[int, int]]:
     """By default the latest that stands. Returns how many URLs came back, by job. It is safe to repeat."""
     every = steering.all_removals(database)
-    wanted = [one for one in every if (one.id == removal_id if removal_id else one.undone_at is None)]
+    wanted = [row for row in every if (row.id == removal_id if removal_id else row.undone_at is None)]
     if not wanted:
-        raise InputError(f"there is no removal {removal_id}" if removal_id else "there is no removal to undo")
+        raise NotFound(f"there is no removal {removal_id}" if removal_id else "there is no removal to undo")
     steering.end_removal(database, (removal := wanted[-1]).id)
     for job_id in _jobs_of(database, removal):
         steering.announce(database, job_id, f"undid removal {removal.id}: {described(removal)}")
@@ -98,7 +98,7 @@ def undo(database: Database, removal_id: int | None) -> tuple[Removal, dict[int,
 
 
 def described(removal: Removal) -> str:
-    places = [f"job {removal.job_id}"] * bool(removal.job_id) + [removal.domain or ""] * bool(removal.domain)
+    places = filter(None, (f"job {removal.job_id}" if removal.job_id else None, removal.domain))
     return f"{one_line(removal.pattern)} from {' and '.join(places) or 'everything'}"
 
 
@@ -111,7 +111,7 @@ def add_seeds(database: Database, job_id: int, seeds: Sequence[Seed]) -> int:
 def change_settings(database: Database, job_id: int, settings: Mapping[str, object]) -> rows.Job:
     """A paused job stays paused. What a quota had stopped is judged anew."""
     if jobs.get(database, job_id).state == rows.JobState.FINISHED:
-        raise InputError(f"job {job_id} has finished; see: harvester job retry {job_id} --set KEY=VALUE")
+        raise InputError(f"job {job_id} has finished", Problem.JOB_FINISHED, job=job_id)
     frozen = jobs.template(database, job_id)
     before = load.thaw(frozen)
     template = load.changed(before, settings)
@@ -145,7 +145,7 @@ def release(database: Database, finding_id: int) -> tuple[lessons.Listed, int]:
 
 def _finding(database: Database, finding_id: int) -> lessons.Listed:
     if not (found := lessons.get(database, finding_id)):
-        raise InputError(f"there is no finding {finding_id}; see: harvester frontier traps JOB")
+        raise NotFound(f"there is no finding {finding_id}", Problem.URL_TRAPPED, job="JOB")
     return found
 
 
@@ -180,4 +180,4 @@ def _matching(database: Database, job_id: int, removal: Removal) -> Iterator[tup
         name, domain = f".{queue.name}", f".{removal.domain}"
         if queue.pending and (by_seed or not removal.domain or name.endswith(domain) or domain.endswith(name)):
             for page in steering.queued(database, queue.id):
-                yield len(page), [one for one in page if test.of(one.url) is not None]
+                yield len(page), [row for row in page if test.of(row.url) is not None]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning import routes
 from harvester.rules import secret_headers
 from harvester.template import builtin, headers, load, reading, secrets
@@ -80,8 +80,8 @@ class Store:
                 routes.trust(self._database, routes.of(read.template))
             return version, read
         if is_new:
-            raise InputError(f"there is a template named {name} already; replace it with: harvester template update")
-        raise InputError(f"there is no template named {name}; make it with: harvester template create")
+            raise InputError(f"there is a template named {name} already", Problem.TEMPLATE_EXISTS)
+        raise InputError(f"there is no template named {name}", Problem.UNKNOWN_TEMPLATE)
 
     def download(self, name: str) -> Download:
         """The bytes that were uploaded."""
@@ -113,7 +113,7 @@ class Store:
 
 def built_in(name: str) -> Download:
     if name not in builtin.names():
-        raise InputError(f"there is no template named {name}; see: harvester template list")
+        raise InputError(f"there is no template named {name}", Problem.UNKNOWN_TEMPLATE)
     text = builtin.path_of(name).read_text("utf-8")
     # One that names a list beside it would not work from anywhere else.
     return Download(f"{name}.toml", (load.as_toml(load.load(name)) if "\ntraps_file" in text else text).encode())

@@ -71,7 +71,7 @@ def settings(changes: Mapping[str, object]) -> Mapping[str, object]:
             if "mirror.basedir" in dict(trees.flattened(with_files(trees.nested(key, value), None))):
                 raise InputError(_NO_FOLDER)
     except Invalid as invalid:
-        raise InputError(str(invalid)) from None
+        raise invalid.as_error() from None
     return changes
 
 

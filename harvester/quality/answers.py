@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 
 from harvester.archive.records import label
 from harvester.archive.storage import Damaged
-from harvester.errors import StorageError
+from harvester.errors import Problem, StorageError
 from harvester.extract import media_type
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
@@ -41,7 +41,7 @@ def in_file(stream: Summed, name: str, scratch: Path, wanted: Wanted = lambda _:
     try:
         yield from _answers(stream, scratch, wanted)
     except Damaged as damage:
-        raise StorageError(f"{name} has changed since it was sealed: {damage}; see: harvester verify") from None
+        raise StorageError(f"{name} has changed since it was sealed: {damage}", Problem.ARCHIVE_DAMAGED) from None
 
 
 def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[Answer]:

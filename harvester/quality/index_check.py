@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from harvester.archive.storage import Storage
-from harvester.errors import StorageError
+from harvester.errors import Notice, Problem, StorageError
 from harvester.quality import cdxj, indexing, scratch
 from harvester.quality.indexing import Indexer
 from harvester.quality.standing import Standing
@@ -60,8 +60,8 @@ def _of_job(storage: Storage, indexer: Indexer, damaged: Collection[str | None])
         except StorageError as error:
             fault = str(error)
         if fault:
-            cure = f"to write it again: harvester index rebuild --job {indexer.standing.job.id}"
-            checked.faults.append((file.job_id, name, f"{one_line(fault, 400)}; {cure}"))
+            text = Notice(one_line(fault, 400), Problem.INDEX_DAMAGED, job=indexer.standing.job.id)
+            checked.faults.append((file.job_id, name, text))
     return checked
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from harvester.archive import mounts
 from harvester.archive.reading import read_response
 from harvester.archive.storage import Storage, checksum
 from harvester.disk import storage_errors, sync_file
-from harvester.errors import StorageError
+from harvester.errors import Problem, StorageError
 from harvester.quality import answers, cdxj
 from harvester.quality import scratch as scratches
 from harvester.quality.inspection import Summed
@@ -27,7 +27,8 @@ from harvester_db.rows import File
 log = logging.getLogger(__name__)
 
 
-class Rebuilt(NamedTuple):
+@dataclass
+class Rebuilt:
     indexes: int
     failures: dict[str, str]  # the files that could not be indexed, each with the cause
 
@@ -120,7 +121,7 @@ class Indexer:
                 summed = Summed(stream)
                 yield from (answer.entry for answer in answers.in_file(summed, file.name, self._scratch))
             if summed.sha256.hexdigest() != file.sha256:  # Its index may be the best account of what it held.
-                raise StorageError(f"{file.name} has changed since it was sealed; see: harvester verify")
+                raise StorageError(f"{file.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
         else:
             yield from self._entries_in_database(file)
 

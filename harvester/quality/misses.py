@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from typing_extensions import TypedDict
 
 from harvester.reports import reasons
 from harvester.rules import conditions, hops, lacks
@@ -28,6 +30,17 @@ if TYPE_CHECKING:
 
 _TRIED = (UrlState.DONE, UrlState.FAILED)
 _SIGNS = Signs(rules.TURNED_AWAY, lacks.TELLING_NOTES, lacks.PAGE_REFUSALS)
+
+
+class ListedMiss(TypedDict):
+    url: str
+    kind: Kind
+    role: Role
+    cause: str
+    counted_as: str | None
+    status: int | None
+    found_on: str | None
+    seed: str
 
 
 class Miss(NamedTuple):
@@ -67,10 +80,17 @@ class Miss(NamedTuple):
         is_answered = self.kind == "failed" and self.row.state == UrlState.DONE
         return is_answered and self.row.hops.endswith(hops.REDIRECT)
 
-    def as_data(self) -> dict[str, Any]:
-        about: dict[str, Any] = {"url": self.row.url, "kind": self.kind, "role": self.role, "cause": self.cause}
-        about["counted_as"] = self.lack.value if self.lack else None
-        return about | {"status": self.row.status, "found_on": self.row.via, "seed": self.seed}
+    def as_data(self) -> ListedMiss:
+        return {
+            "url": self.row.url,
+            "kind": self.kind,
+            "role": self.role,
+            "cause": self.cause,
+            "counted_as": self.lack.value if self.lack else None,
+            "status": self.row.status,
+            "found_on": self.row.via,
+            "seed": self.seed,
+        }
 
 
 class Redirects:

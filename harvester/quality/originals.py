@@ -13,7 +13,7 @@ from harvester.archive import records
 from harvester.archive.records import Record
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.archive.writer import Writer
-from harvester.errors import StorageError
+from harvester.errors import Problem, StorageError
 from harvester.quality import answers
 from harvester.quality.inspection import Summed
 from harvester.rules.canonical import short_hash
@@ -57,7 +57,7 @@ def needed(
             known = {_Reference(source.url, source.record_id, source.digest): source for source in sources}
             for reference in some:
                 if reference not in known:
-                    raise StorageError(f"the original of {reference.url} is not known; see: harvester verify")
+                    raise StorageError(f"the original of {reference.url} is not known", Problem.ARCHIVE_DAMAGED)
                 found.add(known[reference])
     return sorted((one for one in found if one.file not in withheld), key=lambda one: (one.file, one.offset))
 
@@ -90,7 +90,7 @@ def _append_copy(writer: Writer, stream: object, source: Source) -> None:
 
 def _damaged(source: Source) -> StorageError:
     place = f"{source.file} at offset {source.offset}"
-    return StorageError(f"the original of {source.url} in {place} is damaged; see: harvester verify")
+    return StorageError(f"the original of {source.url} in {place} is damaged", Problem.ARCHIVE_DAMAGED)
 
 
 def _copy(record: Any, source: Source) -> Record:

@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 from harvester import __version__
 from harvester.archive.storage import Storage
 from harvester.disk import storage_errors, sync_file, sync_folder
-from harvester.errors import InputError, StorageError
+from harvester.errors import InputError, Problem, StorageError
 from harvester.fetch.wire import Response
 from harvester.quality import answers, cdxj, originals, pages, review, stand_ins, wacz_index
 from harvester.quality import scratch as scratches
@@ -173,7 +173,7 @@ def _gather(
 ) -> tuple[list[Part], Packed]:
     for job in standing.jobs:
         if not closing.is_done(database, job.id):
-            raise InputError(f"job {job.id} has not finished; see: harvester job show {job.id}")
+            raise InputError(f"job {job.id} has not finished", Problem.JOB_UNFINISHED, job=job.id)
     parts = [
         Part(file.name, partial(storage.open, file.name, 0), file.length, file.sha256, standing.withheld(file))
         for file in files.with_patches(database, standing.job.id)
@@ -202,7 +202,7 @@ def _checked(part: Part) -> Iterator[bytes]:
             digest.update(piece)
             yield piece
     if part.sha256 not in (None, digest.hexdigest()):
-        raise StorageError(f"{part.name} has changed since it was sealed; see: harvester verify")
+        raise StorageError(f"{part.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
 
 
 def _copied(name: str, pieces: Iterable[bytes], target: IO[bytes]) -> Sum:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem, invalid_argument
 from harvester.extract import NEEDS_BROWSER
 from harvester.planning import jobs as planning
 from harvester.planning import routes
@@ -68,8 +68,7 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     else:
         chosen, forgotten = _missed(database, job, wanted, template)
     if not chosen:
-        hint = "" if wanted.kinds or wanted.causes else "what is broken on the live site needs --kind broken; "
-        raise InputError(f"there is nothing to patch; {hint}see: harvester qa misses {job.id}")
+        raise InputError("there is nothing to patch", Problem.NOTHING_TO_PATCH, job=job.id)
     if template.renders and "browser.hops" not in wanted.settings:
         terms = _rendering_frames(terms, template, [row for _, row in chosen])
     names = {seed for seed, _ in chosen}
@@ -96,21 +95,21 @@ def passwords_for(database: Database, job: Job, source: str | None, settings: Ma
     """
     if job.run_id:
         if source:
-            raise InputError(f"--template: job {job.id} has kept its passwords, and a patch takes the job's template")
+            raise invalid_argument("template", f"job {job.id} has kept its passwords, and a patch takes its template")
         return {}
     begun = load.thaw(jobs.template(database, job.id))
     passwords = secrets.Secrets()
     if source:
         given = load.load(source)
         if secrets.hidden(given).logins != begun.logins:
-            raise InputError(f"--template: the logins of {source} are not those of job {job.id}")
+            raise invalid_argument("template", f"the logins of {source} are not those of job {job.id}")
         passwords = secrets.written_in(given)
         if secrets.hidden(given).http.proxy != begun.http.proxy or "http.proxy" in settings:
             passwords.pop(secrets.PROXY, None)
         if secrets.hidden(given).browser.umbra != begun.browser.umbra or "browser.umbra" in settings:
             passwords.pop(secrets.BROKER, None)
     elif needs_template_again(job, begun):
-        raise InputError(f"job {job.id} has not kept its passwords; name its template again with --template FILE")
+        raise InputError(f"job {job.id} has not kept its passwords", Problem.PASSWORDS_NOT_KEPT)
     return passwords | secrets.written_in(load.changed(begun, settings))
 
 
@@ -189,7 +188,7 @@ def _named(database: Database, job: Job, discovery: Discovery, typed: Sequence[s
             found.append((names[row.seed_id], row))
             del left[row.key]
     if left:
-        raise InputError(f"job {job.id} never met {next(iter(left.values()))}; see: harvester explain")
+        raise InputError(f"job {job.id} never met {next(iter(left.values()))}", Problem.NOTHING_TO_PATCH, job=job.id)
     return found
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from harvester.disk import storage_errors
-from harvester.errors import HarvesterError
+from harvester.errors import HarvesterError, Problem
 
 PROGRAMS = "HARVESTER_PYWB"
 COLLECTION = "archive"
@@ -54,7 +54,7 @@ def running(
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:
-        raise HarvesterError(f"port {port} is in use; choose another with --port") from None
+        raise HarvesterError(f"port {port} is in use", Problem.PORT_IN_USE) from None
     collection = {"index_paths": f"{indexes}/", "archive_paths": [f"{folder}/" for folder in folders]}
     config = {"collections": {COLLECTION: collection}, "enable_auto_colls": False, "content-security-policy": _POLICY}
     (home / "config.yaml").write_text(json.dumps(config, ensure_ascii=False), "utf-8")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harvester.archive.storage import FolderStorage, Storage, checksum
 from harvester.disk import storage_errors, sync_file
-from harvester.errors import InputError
+from harvester.errors import invalid_argument
 from harvester.reports import pruning
 
 
@@ -22,7 +22,7 @@ class SecondCopy:
         try:
             os.scandir(folder).close()
         except OSError as error:
-            raise InputError(f"--repair-from: {folder}: {error.strerror}") from None
+            raise invalid_argument("repair_from", f"{folder}: {error.strerror}") from None
         self.folder, self._scratch = folder, scratch
 
     def restore(self, storage: Storage, name: str, length: int, sha256: str) -> bool:

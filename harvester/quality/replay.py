@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from harvester.archive.storage import FolderStorage, Storage
 from harvester.disk import storage_errors, sync_file
-from harvester.errors import InputError, StorageError
+from harvester.errors import InputError, Problem, StorageError
 from harvester.quality import answers, cdxj, originals, pywb, scratch, stand_ins
 from harvester.quality.inspection import Summed
 from harvester.quality.misses import spoilt_since
@@ -77,7 +77,7 @@ def opened(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """`cache` keeps the indexes and the stand-ins for the next time."""
     if not isinstance(storage, FolderStorage):
-        raise InputError("replay needs an archive in a folder; from S3, see: harvester export wacz")
+        raise InputError("replay needs an archive in a folder", Problem.ARCHIVE_NOT_IN_FOLDER)
     programs = pywb.programs(say)
     with scratch.folder("harvester-replay") as home:
         cache = cache or home / "cache"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
 
 from harvester.archive.storage import Storage
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.planning.restraints import note_of
 from harvester.planning.status import state_of
 from harvester.quality import events, misses
@@ -39,20 +41,71 @@ LABELS = {
 _SUMMED = Figures._fields[3:]
 
 
+class Amounts(TypedDict):
+    captured: int
+    bytes: int
+    challenges: int
+    failed_pages: int
+    failed_embeds: int
+    excluded_embeds: int
+    broken_embeds: int
+
+
+class Totals(Amounts):
+    failed_seeds: int
+
+
+class PreviousResult(Amounts):
+    job: int
+    failure: str | None
+
+
+class SeedVerdict(TypedDict):
+    verdict: str
+    note: str
+    by: str
+    at: str
+
+
+class SeedReview(Amounts):
+    seed: str
+    failure: str | None
+    previous: PreviousResult | None
+    remarks: list[str]
+    verdict: SeedVerdict | None
+
+
+class PatchReview(TypedDict):
+    job: int
+    state: str
+    before: Totals
+    after: Totals | None
+
+
+class Review(TypedDict):
+    job: int
+    state: str
+    missing: dict[str, int] | None
+    remedies: dict[str, list[str]]
+    totals: Totals
+    patches: list[PatchReview]
+    seeds: list[SeedReview]
+
+
 def subject(database: Database, job_id: int) -> Job:
     """A patch is reviewed as part of the job that it patches."""
     job = jobs.get(database, job_id)
     job = jobs.get(database, job.patch_of) if job.patch_of else job
     if not job.closed:
-        raise InputError(f"job {job.id} has not finished; see: harvester job show {job.id}")
+        raise InputError(f"job {job.id} has not finished", Problem.JOB_UNFINISHED, job=job.id)
     return job
 
 
-def of_job(database: Database, job_id: int) -> dict[str, Any]:
+def of_job(database: Database, job_id: int) -> Review:
     """Its seeds come worst first."""
     job = subject(database, job_id)
     names, verdicts = misses.seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
-    figures, ended_at, patches = reviews.figures_of(database, job.id), job.ended_at or 0, []
+    figures, ended_at, patches = reviews.figures_of(database, job.id), job.ended_at or 0, list[PatchReview]()
     before = _sums(figures)
     for patch in patches_of(database, job.id):
         its = reviews.figures_of(database, patch.id) if patch.closed else []
@@ -61,13 +114,13 @@ def of_job(database: Database, job_id: int) -> dict[str, Any]:
         )
         if its and (patch.ended_at or 0) >= ended_at:
             figures, ended_at, before = its, patch.ended_at or 0, _sums(its)
-    series = {one.seed_id: one.series for one in figures}
-    earlier = reviews.latest_before(database, job.id, [one for one in series.values() if one is not None])
+    series = {seed.seed_id: seed.series for seed in figures}
+    earlier = reviews.latest_before(database, job.id, [seed for seed in series.values() if seed is not None])
 
-    def previous(one: Figures) -> tuple[int, Figures] | None:
-        return None if one.series is None else earlier.get(one.series)
+    def previous(seed: Figures) -> tuple[int, Figures] | None:
+        return None if seed.series is None else earlier.get(seed.series)
 
-    figures.sort(key=lambda one: badness(one, (previous(one) or (0, None))[1]), reverse=True)
+    figures.sort(key=lambda seed: badness(seed, (previous(seed) or (0, None))[1]), reverse=True)
     report = JobReport(database, job.id, None)
     return {
         "job": job.id,
@@ -76,19 +129,19 @@ def of_job(database: Database, job_id: int) -> dict[str, Any]:
         "remedies": report.remedies,
         "totals": before,
         "patches": patches,
-        "seeds": [_seed(names[one.seed_id], one, previous(one), verdicts.get(one.seed_id)) for one in figures],
+        "seeds": [_seed(names[seed.seed_id], seed, previous(seed), verdicts.get(seed.seed_id)) for seed in figures],
     }
 
 
 def state(seed_ids: Collection[int], verdicts: Mapping[int, Verdict]) -> str:
-    given = {verdicts[one].verdict if one in verdicts else None for one in seed_ids}
+    given = {verdicts[seed_id].verdict if seed_id in verdicts else None for seed_id in seed_ids}
     return "open" if given - {"accept", "reject"} else "accepted" if "accept" in given else "rejected"
 
 
 def missing(database: Database, job_id: int, seeds: Sequence[str] = (), kinds: Collection[Kind] = ()) -> Iterator[Miss]:
     job = subject(database, job_id)
     if job.pruning:
-        raise InputError(f"job {job.id} has been pruned; see: harvester job log {job.id}")
+        raise InputError(f"job {job.id} has been pruned", Problem.JOB_PRUNED, job=job.id)
     wanted = set(chosen_seeds(database, job.id, seeds).values())
     found = misses.of_seeds(database, JobReport(database, job.id, None), wanted)
     return (miss for miss in found if not kinds or miss.kind in kinds)
@@ -101,17 +154,19 @@ def listed(
     seeds: Sequence[str] = (),
     kinds: Collection[Kind] = (),
     causes: Collection[Cause] = (),
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[misses.ListedMiss]:
     """The misses as plain values. Those of a pruned job are read from the list that pruning left in the archive."""
     job = subject(database, job_id)
     wanted = set(chosen_seeds(database, job.id, seeds).values())
     if not pruning.is_exported(job):
         found = (miss.as_data() for miss in misses.of_seeds(database, JobReport(database, job.id, None), wanted))
     elif storage and JobReport(database, job.id, None).missing is not None:
-        found = (miss for miss in pruning.exported_misses(storage, job) if miss["seed"] in wanted)
+        found = (
+            cast(misses.ListedMiss, miss) for miss in pruning.exported_misses(storage, job) if miss["seed"] in wanted
+        )
     else:
         why = "what it lacks was not counted" if storage else "its misses are in an archive that is not known here"
-        raise InputError(f"job {job.id} has been pruned, and {why}; see: harvester job log {job.id}")
+        raise InputError(f"job {job.id} has been pruned, and {why}", Problem.JOB_PRUNED, job=job.id)
     return (
         miss for miss in found if (not kinds or miss["kind"] in kinds) and (not causes or miss["counted_as"] in causes)
     )
@@ -123,8 +178,8 @@ def chosen_seeds(database: Database, job_id: int, typed: Sequence[str]) -> dict[
     ids, chosen = {url: seed_id for seed_id, url in names.items()}, {}
     for text in map(str.strip, typed):
         spellings = (text, *(urls.resolve(f"{scheme}{text}") for scheme in ("", "http://", "https://")))
-        if not (url := next((one for one in spellings if one in ids), None)):
-            raise InputError(f"{one_line(text, 200)!r} is not a seed of job {job_id}; see: harvester qa show {job_id}")
+        if not (url := next((spelling for spelling in spellings if spelling in ids), None)):
+            raise InputError(f"{one_line(text, 200)!r} is not a seed of job {job_id}", Problem.UNKNOWN_SEED, job=job_id)
         chosen[ids[url]] = url
     return chosen or names
 
@@ -140,12 +195,12 @@ def decide(
 ) -> int:
     """With no seeds, on those that are neither accepted nor rejected. Returns how many it was."""
     job, note = subject(database, job_id), note_of(note, "note")
-    if running := next((one for one in patches_of(database, job.id) if not one.closed), None):
+    if running := next((row for row in patches_of(database, job.id) if not row.closed), None):
         raise InputError(f"job {running.id}, which patches job {job.id}, has not finished")
     names, chosen = misses.seeds_of(database, job.id), chosen_seeds(database, job.id, seeds)
     if not seeds:
-        settled = {one for one, its in reviews.verdicts_of(database, job.id).items() if its.verdict != "patch"}
-        chosen = {one: url for one, url in chosen.items() if one not in settled}
+        settled = {row for row, its in reviews.verdicts_of(database, job.id).items() if its.verdict != "patch"}
+        chosen = {row: url for row, url in chosen.items() if row not in settled}
     if not chosen:
         raise InputError(f"each seed of job {job.id} has a verdict; to change one, name the seed")
     has_webhooks = webhooks.has_any(database)
@@ -154,34 +209,39 @@ def decide(
     def event_for(verdicts: Mapping[int, Verdict]) -> Event | None:
         if not about or state(names, verdicts) != "accepted":
             return None
-        rejected = [{"seed": names[one], "note": its.note} for one, its in verdicts.items() if its.verdict == "reject"]
+        rejected = [{"seed": names[row], "note": its.note} for row, its in verdicts.items() if its.verdict == "reject"]
         return events.event("job.accepted", about | {"by": by, "note": note, "rejected_seeds": rejected})
 
     reviews.judge(database, job.id, [*chosen], (decision, note, by), event_for)
     return len(chosen)
 
 
-def _sums(figures: Sequence[Figures]) -> dict[str, int]:
-    sums = {name: sum(getattr(one, name) for one in figures) for name in _SUMMED}
-    return _amounts(Figures(0, None, None, **sums)) | {"failed_seeds": sum(bool(one.failure) for one in figures)}
+def _sums(figures: Sequence[Figures]) -> Totals:
+    sums = {name: sum(getattr(seed, name) for seed in figures) for name in _SUMMED}
+    return {**_amounts(Figures(0, None, None, **sums)), "failed_seeds": sum(bool(seed.failure) for seed in figures)}
 
 
-def _amounts(one: Figures) -> dict[str, int]:
-    pages = {
-        "captured": one.captured,
-        "bytes": one.bytes,
-        "challenges": one.challenges,
-        "failed_pages": one.failed_pages,
+def _amounts(seed: Figures) -> Amounts:
+    return {
+        "captured": seed.captured,
+        "bytes": seed.bytes,
+        "challenges": seed.challenges,
+        "failed_pages": seed.failed_pages,
+        "failed_embeds": seed.failed,
+        "excluded_embeds": seed.excluded,
+        "broken_embeds": seed.broken,
     }
-    return pages | {"failed_embeds": one.failed, "excluded_embeds": one.excluded, "broken_embeds": one.broken}
 
 
-def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, verdict: Verdict | None) -> dict[str, Any]:
-    before = previous and {"job": previous[0], "failure": previous[1].failure, **_amounts(previous[1])}
-    given = verdict and {"verdict": verdict.verdict, "note": verdict.note, "by": verdict.given_by}
-    return {"seed": url, "failure": now.failure, **_amounts(now), "previous": before} | {
+def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, given: Verdict | None) -> SeedReview:
+    return {
+        "seed": url,
+        "failure": now.failure,
+        **_amounts(now),
+        "previous": {"job": previous[0], "failure": previous[1].failure, **_amounts(previous[1])} if previous else None,
         "remarks": [*_remarks(now, previous[1] if previous else None)],
-        "verdict": given | {"at": iso_time(verdict.at)} if given and verdict else None,
+        "verdict": given
+        and {"verdict": given.verdict, "note": given.note, "by": given.given_by, "at": iso_time(given.at)},
     }
 
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from harvester.archive import mounts
 from harvester.archive.latecomers import aside_name
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.disk import storage_errors
-from harvester.errors import StorageError
+from harvester.errors import Notice, Problem, StorageError
 from harvester.quality import adoption, fixity, index_check, indexing, inspection
 from harvester.quality.fixity import Reading
 from harvester.quality.inspection import Seen
@@ -30,10 +30,11 @@ from harvester_db.verifying import Source
 
 MOST_LISTED = 20  # faults of one file
 
-_UNKNOWN = "the database does not know this file; if it was restored from an older backup, run: harvester db adopt"
+_UNKNOWN = Notice("the database does not know this file", Problem.FILE_UNKNOWN)
 
 
-class Fault(NamedTuple):
+@dataclass
+class Fault:
     job: int | None
     file: str | None
     text: str
@@ -52,9 +53,6 @@ class Verdict:
     unrepaired: list[str] = field(default_factory=list)  # the second copy has none with their checksums
     outdated_indexes: list[str] = field(default_factory=list)  # whole, but as the first release wrote them
     kept_aside: dict[str, str] = field(default_factory=dict)  # the reason, by name
-
-    def as_data(self) -> dict[str, Any]:
-        return asdict(self) | {"faults": [fault._asdict() for fault in self.faults]}
 
 
 def verify(
@@ -144,7 +142,7 @@ class Verifier:
             for job_id in sorted({job_id for job_id, _, _ in checked.faults}):
                 indexing.rebuild(self._database, self._storage, job_id)
             checked = index_check.check(self._database, self._storage, job_ids, damaged)
-        self.verdict.faults += map(Fault._make, checked.faults)
+        self.verdict.faults += itertools.starmap(Fault, checked.faults)
         self.verdict.outdated_indexes = checked.outdated
 
     def of_adopted_files(self) -> None:

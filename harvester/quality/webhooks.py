@@ -12,14 +12,14 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import certifi
 import urllib3
+from typing_extensions import TypedDict
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from harvester import __version__
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError, InputError, NotFound
 from harvester.fetch.resolver import AddressBook, Lookup, system_lookup
 from harvester.rules import urls
 from harvester.rules.addresses import Guard, Network
@@ -40,6 +40,16 @@ _WORTH_STAYING = 5.0  # for a command, rather than leave the next try to a sched
 _PREFIX = "whsec_"
 
 
+class WebhookState(TypedDict):
+    webhook: int
+    url: str
+    added: str
+    delivered: int
+    waiting: int
+    given_up: int
+    problem: str | None
+
+
 def add(database: Database, text: str) -> tuple[int, str]:
     """Its id, and the secret to give to the receiver."""
     href = urls.resolve(text.strip())
@@ -51,22 +61,29 @@ def add(database: Database, text: str) -> tuple[int, str]:
     return webhooks.add(database, href, Vault(database.is_remote).seal(key)), _PREFIX + base64.b64encode(key).decode()
 
 
-def listed(database: Database) -> list[dict[str, Any]]:
+def listed(database: Database) -> list[WebhookState]:
     return [
-        {"webhook": one.id, "url": one.url, "added": iso_time(one.created_at), "delivered": one.delivered}
-        | {"waiting": one.waiting, "given_up": one.given_up, "problem": one.problem}
-        for one in webhooks.every(database)
+        {
+            "webhook": row.id,
+            "url": row.url,
+            "added": iso_time(row.created_at),
+            "delivered": row.delivered,
+            "waiting": row.waiting,
+            "given_up": row.given_up,
+            "problem": row.problem,
+        }
+        for row in webhooks.every(database)
     ]
 
 
 def remove(database: Database, webhook_id: int) -> None:
     if not webhooks.remove(database, webhook_id):
-        raise InputError(f"there is no webhook {webhook_id}")
+        raise NotFound(f"there is no webhook {webhook_id}")
 
 
 def retry(database: Database, webhook_id: int) -> int:
-    if all(one.id != webhook_id for one in webhooks.every(database)):
-        raise InputError(f"there is no webhook {webhook_id}")
+    if all(row.id != webhook_id for row in webhooks.every(database)):
+        raise NotFound(f"there is no webhook {webhook_id}")
     return webhooks.make_due(database, webhook_id)
 
 

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +34,8 @@ _FAILURES = (Cause.FAILED, Cause.SERVER_ERROR, Cause.BLOCKED_BY_SITE)
 _MANY_FAILURES, _LARGE_SHARE = 10, 0.1
 
 
-class Concern(NamedTuple):
+@dataclass
+class Concern:
     kind: str
     text: str
     job: int | None = None
@@ -59,7 +61,8 @@ class Attention:
         recent = self._recent(unfinished)
         latest = defaultdict[int, list[Run]](list)
         for run in reversed(runs.newest(self._database, _RECENT_RUNS)):
-            latest[run.harvest_id] += [run] * (not run.is_test)
+            if not run.is_test:
+                latest[run.harvest_id].append(run)
         return [
             *self._of_machines(unfinished, every),
             *(
@@ -71,12 +74,12 @@ class Attention:
                 Concern("outage", f"Job {job_id}: {status.outages_in_words(waits)}", job_id)
                 for job_id, waits in status.awaited(self._database, unfinished).items()
             ),
-            *(concern for one in every for concern in _of_harvest(one, latest[one.id])),
+            *(concern for row in every for concern in _of_harvest(row, latest[row.id])),
             *self._of_jobs(recent),
             *(
-                Concern("webhook", f"Webhook {one.id} has events that are not delivered: {one.problem}")
-                for one in webhooks.every(self._database)
-                if one.problem
+                Concern("webhook", f"Webhook {row.id} has events that are not delivered: {row.problem}")
+                for row in webhooks.every(self._database)
+                if row.problem
             ),
         ]
 
@@ -117,7 +120,9 @@ class Attention:
             for problem in filter(None, (node.problem, node.storing_problem)):
                 yield Concern("disk" if "disk" in problem else "fleet", f"{node.name}: {problem}")
         wanted = {job.channel for job in unfinished if job.state == JobState.RUNNING}
-        for channel in sorted(wanted | {one.terms.channel for one in every if one.active and one.due_at}):
+        for channel in sorted(
+            wanted | {harvest.terms.channel for harvest in every if harvest.active and harvest.due_at}
+        ):
             if lack := status.lack_of_worker(channel, alive):
                 yield Concern("channel", _sentence(lack))
 
@@ -142,7 +147,7 @@ class Attention:
                 text = f"{label}: challenge pages have paused {counted(len(names), 'domain')}, such as {names[0]}"
                 yield Concern("blocked", text, job.id, name)
             elif hosts := self._blocking(job):
-                more = f" and {len(hosts) - 3:,} more" * (len(hosts) > 3)
+                more = f" and {len(hosts) - 3:,} more" if len(hosts) > 3 else ""
                 yield Concern(
                     "blocked", f"{label}: most requests are refused by {', '.join(hosts[:3])}{more}", job.id, name
                 )
@@ -157,9 +162,9 @@ class Attention:
 
     def _unmended(self, job: Job, deadline: float) -> Sequence[seeds.SeedResult]:
         failed = self.failed_seeds(job) if time.monotonic() < deadline else self._failed.get(job.id, _Look()).failed
-        urls = [one.url for one in failed[:_SEEDS_A_LOOK]]
+        urls = [seed.url for seed in failed[:_SEEDS_A_LOOK]]
         seen_to = reviews.seen_to(self._database, job.id, urls) if urls and job.ended_at else ()
-        return [one for one in failed if one.url not in seen_to]
+        return [seed for seed in failed if seed.url not in seen_to]
 
     def _blocking(self, job: Job) -> list[str]:
         refused, every = Counter[str](), Counter[str]()
@@ -171,12 +176,12 @@ class Attention:
 
 def _failed_seeds(database: Database, job: Job) -> list[seeds.SeedResult]:
     if pruning.is_exported(job):
-        kept = [seeds.SeedResult(*one) for one in reports.kept_seed_results(database, job.id)]
-        return [one for one in kept if one.failure]
+        kept = [seeds.SeedResult(*result) for result in reports.kept_seed_results(database, job.id)]
+        return [result for result in kept if result.failure]
     plan = jobs.plan(database, job.id, most=2 * _SEEDS_A_LOOK)
     own = [seed for seed in plan.seeds if seed.parent_id is None][:_SEEDS_A_LOOK]
     results = seeds.results(database, job.id, load.thaw(plan.template), [*own, *(s for s in plan.seeds if s.parent_id)])
-    return [one for one in results if one.failure and (one.status or job.ended_at)]
+    return [result for result in results if result.failure and (result.status or job.ended_at)]
 
 
 def _of_harvest(harvest: harvests.Harvest, latest: list[Run]) -> Iterator[Concern]:

@@ -9,20 +9,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from typing_extensions import TypedDict
 
 from harvester.archive.reading import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
 from harvester.fetch.client import user_agent
-from harvester.planning.restraints import Released, site_name
+from harvester.planning.restraints import site_name
 from harvester.reports import pruning
 from harvester.reports.statistics import moment
 from harvester.rules import hops, load_on_site, robots, urls
 from harvester.rules.domains import host_and_parents
 from harvester.rules.overlays import Overlays
 from harvester.template import load
-from harvester.wording import counted, iso_time, one_line, readable_size, readable_time
+from harvester.wording import counted, iso_time, one_line, optional_time, readable_size, readable_time
 from harvester_db import complaints, explaining, jobs, payloads, restraints, watching
 from harvester_db.database import Database
 from harvester_db.rows import Job, Restraint
@@ -32,9 +34,70 @@ Row = Mapping[str, Any]
 _USUAL_PERIOD = 30 * 86400
 _MOST_ROBOTS = 20
 _MOST_REDIRECTS = 5
-_COUNTS = ("requests", "bytes", "retries", "probes", "unanswered")
 _TRIES = re.compile(r"(?:^|,)(\d+)t(?:,|$)")
 _ROUTES = {hops.EMBED: "another page embeds it", hops.GUESS: "a script seemed to name it"}
+
+
+class SiteRestraint(TypedDict):
+    site: str
+    kind: str
+    delay: float | None
+    reason: str
+    by: str
+    since: str
+    expires: str | None
+    standing: bool
+    ended: str | None
+    ending: str | None
+
+
+class Requests(TypedDict):
+    requests: int
+    bytes: int
+    retries: int
+    probes: int
+    unanswered: int
+
+
+class JobRequests(Requests):
+    job: int
+    harvest: str | None
+    seed: str | None
+    first: str | None
+    last: str | None
+    user_agent: str
+    contact: str
+    robots: str
+    why: str | None
+
+
+class PeakLoad(TypedDict):
+    per_minute: int
+    at: str
+    per_second: int
+    at_once: int
+
+
+class RobotsFile(TypedDict):
+    url: str
+    status: int
+    fetched: str
+    job: int
+    redirect: str | None
+    text: str | None
+    problem: str | None
+
+
+class SiteReport(Requests):
+    site: str
+    since: str
+    until: str
+    peak: PeakLoad | None
+    statuses: dict[str, int]
+    hosts: dict[str, int]
+    jobs: list[JobRequests]
+    robots: list[RobotsFile]
+    restraints: list[SiteRestraint]
 
 
 @dataclass
@@ -72,7 +135,8 @@ class _Traffic:
             if is_robots and at < self._start:
                 earlier[row["origin"]] = row
             if self._start <= at < self._end:
-                within += [row] * is_robots
+                if is_robots:
+                    within.append(row)
                 self._count(stay, row)
         for row in (*earlier.values(), *within) if stay.first_at else ():
             self.robots.setdefault((row["url"], row["status"], row["digest"]), (job, row))
@@ -89,9 +153,7 @@ class _Traffic:
         self.hosts[row["host"]] += 1
 
 
-def of_site(
-    database: Database, storage: Storage | None, site: str, since: str | None, until: str | None
-) -> dict[str, Any]:
+def of_site(database: Database, storage: Storage | None, site: str, since: str | None, until: str | None) -> SiteReport:
     name, end = site_name(site), moment("until", until, 86400) or time.time()
     start = moment("since", since, 0) if since else max(end - _USUAL_PERIOD, 0)
     if start is None or not 0 <= start < end < 2**35:
@@ -111,88 +173,88 @@ def of_site(
         repeated = complaints.fetched_in_vain(database, stay.job.id, name, start, end)
         stay.counts["retries"] += sum(name in host_and_parents(urls.split(href).host) for href in repeated)
         stay.counts["probes"] = complaints.count_probes(database, stay.job.id, name, start, end)
-    visits, peak = (
-        [_described(database, stay) for stay in stays if stay.counts.total()],
-        load_on_site.peak(traffic.spans),
-    )
+    peak = load_on_site.peak(traffic.spans)
     return {
-        **{"site": name, "since": iso_time(start), "until": iso_time(end)},
-        **{key: sum(one[key] for one in visits) for key in _COUNTS},
-        "peak": peak._asdict() | {"at": iso_time(peak.at)} if traffic.spans else None,
+        "site": name,
+        "since": iso_time(start),
+        "until": iso_time(end),
+        **_requests(sum((stay.counts for stay in stays), Counter())),
+        "peak": cast(PeakLoad, peak._asdict() | {"at": iso_time(peak.at)}) if traffic.spans else None,
         "statuses": dict(traffic.statuses.most_common()),
         "hosts": dict(traffic.hosts.most_common()),
-        "jobs": visits,
+        "jobs": [_described(database, stay) for stay in stays if stay.counts.total()],
         "robots": [_robots(database, storage, name, *pair) for pair in [*traffic.robots.values()][:_MOST_ROBOTS]],
-        "restraints": [restraint(one) for one in restraints.every(database) if _overlap(one.name, name)],
+        "restraints": [restraint(made) for made in restraints.every(database) if _overlap(made.name, name)],
     }
 
 
-def restraint(one: Restraint) -> dict[str, Any]:
+def _requests(counts: Counter[str]) -> Requests:
+    return cast(Requests, {key: counts[key] for key in Requests.__annotations__})
+
+
+def restraint(row: Restraint) -> SiteRestraint:
     return {
-        **{"site": one.name, "kind": "slow" if one.delay else "block", "delay": one.delay, "reason": one.reason},
-        **{"by": one.made_by, "since": iso_time(one.made_at), "expires": one.expires_at and iso_time(one.expires_at)},
-        **{
-            "standing": one.stands(time.time()),
-            "ended": one.ended_at and iso_time(one.ended_at),
-            "ending": one.end_note,
-        },
+        "site": row.name,
+        "kind": "slow" if row.delay else "block",
+        "delay": row.delay,
+        "reason": row.reason,
+        "by": row.made_by,
+        "since": iso_time(row.made_at),
+        "expires": optional_time(row.expires_at),
+        "standing": row.stands(time.time()),
+        "ended": optional_time(row.ended_at),
+        "ending": row.end_note,
     }
 
 
-def in_words(one: Mapping[str, Any]) -> str:
-    what = f"slowed to one request every {readable_time(one['delay'])}" if one["delay"] else "blocked"
-    end = one["ended"] or one["expires"]
+def in_words(made: Mapping[str, Any]) -> str:
+    what = f"slowed to one request every {readable_time(made['delay'])}" if made["delay"] else "blocked"
+    end = made["ended"] or made["expires"]
     until = f"{end[:16]}Z" if end else "it is released"
-    return f"{one['site']} {'is' if one['standing'] else 'was'} {what}, until {until}"
+    return f"{made['site']} {'is' if made['standing'] else 'was'} {what}, until {until}"
 
 
-def restraints_of(database: Database, with_ended: bool) -> list[dict[str, Any]]:
+def restraints_of(database: Database, with_ended: bool) -> list[SiteRestraint]:
     """The newest first."""
     found = map(restraint, reversed(restraints.every(database) if with_ended else restraints.standing(database)))
-    return [one for one in found if with_ended or one["standing"]]
-
-
-def released(done: Released) -> dict[str, Any]:
-    return {"site": done.name, "urls": done.urls, "unpaused": done.unpaused, "still": [*map(restraint, done.still)]}
+    return [made for made in found if with_ended or made["standing"]]
 
 
 def lines(report: Mapping[str, Any]) -> Iterator[str]:
     """Fit to send: it has none of our notes, and of other sites only the way that led here."""
     yield f"{report['site']}, from {report['since'][:16]}Z to {report['until'][:16]}Z"
     parts = [f"{report['requests']:,} answered ({readable_size(report['bytes'])})"]
-    if report["retries"]:
-        parts.append(f"{report['retries']:,} more that had to be repeated")
-    if report["probes"]:
-        parts.append(f"{report['probes']:,} to see whether the site was down")
-    if report["unanswered"]:
-        parts.append(f"{counted(report['unanswered'], 'URL')} with no answer")
+    parts += [f"{report['retries']:,} more that had to be repeated"] if report["retries"] else []
+    parts += [f"{report['probes']:,} to see whether the site was down"] if report["probes"] else []
+    parts += [f"{counted(report['unanswered'], 'URL')} with no answer"] if report["unanswered"] else []
     yield f"  Requests  {', '.join(parts)}"
     if peak := report["peak"]:
         rates = f"{peak['per_minute']:,} in the minute from {peak['at'][:19]}Z; {peak['per_second']:,} in a second"
         yield f"  Peak      {rates}; {peak['at_once']:,} at once"
         yield f"  Statuses  {_tallied(report['statuses'])}"
         yield f"  Hosts     {_tallied(report['hosts'])}"
-    yield from (f"  Now       {in_words(one)}" for one in report["restraints"] if one["standing"])
+    yield from (f"  Now       {in_words(entry)}" for entry in report["restraints"] if entry["standing"])
     for job in report["jobs"]:
         harvest = f" of {job['harvest']}" if job["harvest"] else ""
         when = f", from {job['first'][:19]}Z to {job['last'][:19]}Z" if job["first"] else ""
         yield f"Job {job['job']}{harvest}: {counted(job['requests'], 'request')}{when}"
-        yield f"  Agent     {job['user_agent']}" + f"; From: {job['contact']}" * bool(job["contact"])
+        yield f"  Agent     {job['user_agent']}" + (f"; From: {job['contact']}" if job["contact"] else "")
         yield f"  Robots    {'obeyed' if job['robots'] == 'obey' else 'ignored'}"
-        yield from [f"  Why       {job['why']}"] * bool(job["why"])
-    for one in report["robots"]:
-        problem = f", which cannot be read: {one['problem']}" if one["problem"] else ""
-        target = f", to {one['redirect']}" if one["redirect"] else ""
-        yield f"{one['url']}, status {one['status']} at {one['fetched'][:19]}Z{target}{problem}"
-        yield from (f"  | {one_line(line.expandtabs())}" for line in (one["text"] or "").splitlines()[:200])
+        if job["why"]:
+            yield f"  Why       {job['why']}"
+    for entry in report["robots"]:
+        problem = f", which cannot be read: {entry['problem']}" if entry["problem"] else ""
+        target = f", to {entry['redirect']}" if entry["redirect"] else ""
+        yield f"{entry['url']}, status {entry['status']} at {entry['fetched'][:19]}Z{target}{problem}"
+        yield from (f"  | {one_line(line.expandtabs())}" for line in (entry["text"] or "").splitlines()[:200])
 
 
 def _tallied(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in [*counts.items()][:20])
 
 
-def _overlap(one: str, other: str) -> bool:
-    return one in host_and_parents(other) or other in host_and_parents(one)
+def _overlap(name: str, other: str) -> bool:
+    return name in host_and_parents(other) or other in host_and_parents(name)
 
 
 def _captures(database: Database, storage: Storage | None, job: Job, name: str, end: float) -> Iterable[Row]:
@@ -203,16 +265,22 @@ def _captures(database: Database, storage: Storage | None, job: Job, name: str, 
     return (row for row in pruning.exported_captures(storage, job) if name in host_and_parents(row["host"]))
 
 
-def _described(database: Database, stay: _Stay) -> dict[str, Any]:
-    job, first = stay.job, stay.first_at
+def _described(database: Database, stay: _Stay) -> JobRequests:
+    job = stay.job
     origin = watching.origins(database, [job.id]).get(job.id)
-    agents, contacts, policies = (dict.fromkeys(one[part] for one in stay.manners if one[part]) for part in range(3))
+    agents, contacts, policies = (
+        dict.fromkeys(manner[part] for manner in stay.manners if manner[part]) for part in range(3)
+    )
     seed = complaints.seed_url(database, stay.way_in["seed_id"]) if stay.way_in else None
     return {
-        **{"job": job.id, "harvest": origin.name if origin else None, "seed": seed},
-        **{key: stay.counts[key] for key in _COUNTS},
-        **{"first": first and iso_time(first), "last": first and iso_time(stay.last_at)},
-        **{"user_agent": " or ".join(agents), "contact": " or ".join(contacts)},
+        "job": job.id,
+        "harvest": origin.name if origin else None,
+        "seed": seed,
+        **_requests(stay.counts),
+        "first": optional_time(stay.first_at),
+        "last": optional_time(stay.last_at),
+        "user_agent": " or ".join(agents),
+        "contact": " or ".join(contacts),
         "robots": next((policy for policy in policies if policy != "obey"), "obey"),
         "why": _why(stay.way_in, seed) if stay.way_in else None,
     }
@@ -224,21 +292,28 @@ def _why(first: Row, seed: str | None) -> str:
         return f"{seed} is a seed"
     if not route.strip(hops.REDIRECT):
         return f"the seed {seed} redirects here"
-    source = f" ({first['via']})" * (first["url_id"] is not None)
+    source = f" ({first['via']})" if first["url_id"] is not None else ""
     return (
         f"{_ROUTES.get(route.rstrip(hops.REDIRECT)[-1], 'a page links to it')}{source}, in a crawl from the seed {seed}"
     )
 
 
-def _robots(database: Database, storage: Storage | None, name: str, job: Job, row: Row) -> dict[str, Any]:
+def _robots(database: Database, storage: Storage | None, name: str, job: Job, row: Row) -> RobotsFile:
     text, problem = None, None
     try:
         last = _followed(database, storage, name, job, row)
         text = _robots_text(database, storage, job, last) if 200 <= last["status"] < 300 else None
     except StorageError as error:
         problem = str(error)
-    about = {"url": row["url"], "status": row["status"], "fetched": iso_time(row["fetched_at"]), "job": job.id}
-    return about | {"redirect": row["redirect"], "text": text, "problem": problem}
+    return {
+        "url": row["url"],
+        "status": row["status"],
+        "fetched": iso_time(row["fetched_at"]),
+        "job": job.id,
+        "redirect": row["redirect"],
+        "text": text,
+        "problem": problem,
+    }
 
 
 def _followed(database: Database, storage: Storage | None, name: str, job: Job, row: Row) -> Row:
@@ -248,7 +323,7 @@ def _followed(database: Database, storage: Storage | None, name: str, job: Job, 
         if not target.startswith(urls.WEB_SCHEMES) or name in host_and_parents(host := urls.split(target).host):
             break
         rows = _captures(database, storage, job, host.removesuffix("."), at)
-        if not (found := next((one for one in rows if one["url"] == target and one["fetched_at"] >= at), None)):
+        if not (found := next((later for later in rows if later["url"] == target and later["fetched_at"] >= at), None)):
             break
         row = found
     return row

@@ -4,14 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import cast
+
+from typing_extensions import TypedDict
 
 from harvester.wording import compact_time, iso_time
 from harvester_db import reports
 from harvester_db.database import Database
 from harvester_db.reports import LogEntry
 
-_COLUMNS = ("time", "status", "size", "url", "hops", "via", "type", "file", "fetch", "digest", "seed", "annotations")
 _SEPARATORS = re.compile(r'[\s,"]+')
+
+
+class LogLine(TypedDict):
+    time: str
+    status: int
+    size: int | None
+    url: str
+    hops: str | None
+    via: str | None
+    type: str | None
+    file: str | None
+    fetch: str | None
+    digest: str | None
+    seed: str | None
+    annotations: str | None
 
 
 def lines(database: Database, job_id: int) -> Iterator[str]:
@@ -37,7 +54,8 @@ def line(entry: LogEntry) -> str:
     )
 
 
-def fields(text: str) -> dict[str, str | int | None]:
-    """A line's columns by name."""
-    found = {name: None if value == "-" else value for name, value in zip(_COLUMNS, text.split(), strict=True)}
-    return {name: int(value) if value and name in ("status", "size") else value for name, value in found.items()}
+def fields(text: str) -> LogLine:
+    """Return a line's columns by name."""
+    columns = zip(LogLine.__annotations__, text.split(), strict=True)
+    found = {name: None if value == "-" else value for name, value in columns}
+    return cast(LogLine, found | {name: int(value) for name in ("status", "size") if (value := found[name])})

@@ -3,17 +3,44 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from collections.abc import Sequence
+
+from typing_extensions import TypedDict
 
 from harvester.planning import registry
 from harvester.reports import statistics
+from harvester.reports.live import Change
 from harvester.wording import iso_time
 from harvester_db import outcomes
 from harvester_db import registry as rows
 from harvester_db.database import Database
 
 
-def in_full(database: Database, name: str) -> dict[str, Any]:
+class DomainConfiguration(TypedDict):
+    template: str
+    seed_lists: Sequence[str]
+    objects: int | None
+    bytes: int | None
+    logins: list[str]
+    seeds: list[str]
+
+
+class DomainInFull(TypedDict):
+    name: str
+    registered: str
+    alias_of: str | None
+    aliases: list[str]
+    notes: str
+    metadata: dict[str, str]
+    traps: Sequence[str]
+    seed_lists: dict[str, list[str]]
+    default: str
+    configurations: dict[str, DomainConfiguration]
+    history: list[statistics.DomainResult]
+    changes: list[Change]
+
+
+def in_full(database: Database, name: str) -> DomainInFull:
     domain = registry.get(database, name)
     [entry], details = rows.among(database, [domain.name]), domain.details
     configurations = {name: domain.configuration(name) for name in (registry.DEFAULT, *details.configurations)}
@@ -28,10 +55,16 @@ def in_full(database: Database, name: str) -> dict[str, Any]:
         "seed_lists": {name: [url for url, _ in seeds] for name, seeds in details.seed_lists.items()},
         "default": details.default,
         "configurations": {
-            name: its.model_dump()
-            | {"logins": [one.host for one in its.logins], "seeds": [url for url, _ in domain.seeds(its)]}
+            name: {
+                "template": its.template,
+                "seed_lists": its.seed_lists,
+                "objects": its.objects,
+                "bytes": its.bytes,
+                "logins": [row.host for row in its.logins],
+                "seeds": [url for url, _ in domain.seeds(its)],
+            }
             for name, its in configurations.items()
         },
-        "history": [statistics.as_data(one) for one in outcomes.entries(database, domain=domain.name)],
+        "history": [statistics.as_data(row) for row in outcomes.entries(database, domain=domain.name)],
         "changes": [{"at": iso_time(at), "text": text} for at, text in rows.events(database, entry.id)],
     }

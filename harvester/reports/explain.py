@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from harvester.archive.storage import Storage
-from harvester.errors import InputError
+from harvester.errors import InputError, Notice, Problem
 from harvester.fetch.client import user_agent
 from harvester.planning import seeds as seed_lists
 from harvester.reports import pruning, reasons
@@ -32,16 +33,37 @@ _NEWEST_JOBS, _EARLIER_JOBS = 20, 100
 _RULES_TRIED = 3  # jobs, whose rules are applied again to a URL that none has a row for
 
 
+class RecordPlace(TypedDict):
+    file: str
+    offset: int
+    time: str
+
+
+class CaptureRecord(RecordPlace):
+    status: int
+    type: str | None
+    notes: str
+    redirect: str | None
+    original: RecordPlace | None
+
+
+class SupersededRecord(RecordPlace):
+    status: int
+    cause: str
+
+
 @dataclass
 class Answer:
+    """What one job did with a URL, and why."""
+
     job: int | None
     verdict: str  # captured, queued, refused, parked, removed, failed, skipped, unseen or accepted
     why: str
     url: str
     hops: str | None = None
     chain: list[str] = field(default_factory=list)
-    capture: dict[str, Any] | None = None
-    superseded: list[dict[str, Any]] = field(default_factory=list)  # answers that are in a WARC but are no capture
+    capture: CaptureRecord | None = None
+    superseded: list[SupersededRecord] = field(default_factory=list)  # answers that are in a WARC but are no capture
 
 
 def as_url(text: str) -> str:
@@ -89,10 +111,15 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     return [found[its_id] for its_id in latest]
 
 
-def _superseded(database: Database, job_id: int, hrefs: set[str]) -> list[dict[str, Any]]:
+def _superseded(database: Database, job_id: int, hrefs: set[str]) -> list[SupersededRecord]:
     return [
-        {"status": answer.status, "cause": answer.cause, "time": iso_time(answer.fetched_at)}
-        | {"file": file_name, "offset": answer.record_offset}
+        {
+            "status": answer.status,
+            "cause": answer.cause,
+            "time": iso_time(answer.fetched_at),
+            "file": file_name,
+            "offset": answer.record_offset,
+        }
         for answer, file_name in explaining.superseded_answers(database, job_id, hrefs)
     ]
 
@@ -122,7 +149,7 @@ def _of_row(database: Database, storage: Storage | None, row: Row) -> Answer:
         place = explaining.capture_of(database, row)
         if place:
             return _captured(database, storage, answer, place)
-        answer.verdict, answer.why = "captured", f"the job is pruned; see: harvester job log {row.job_id}"
+        answer.verdict, answer.why = "captured", Notice("the job is pruned", Problem.JOB_PRUNED, job=row.job_id)
     elif row.state == UrlState.PENDING:
         answer.verdict, answer.why = "parked" if row.stop_reason else "queued", _waiting(row)
         if refusal := _robots_refusal(database, row.job_id, load.thaw(jobs.template(database, row.job_id)), row.url):
@@ -148,15 +175,21 @@ def _waiting(row: Row) -> str:
 
 
 def _captured(database: Database, storage: Storage | None, answer: Answer, place: Place) -> Answer:
-    def located(one: Place) -> dict[str, Any]:
-        name = storage.locate(one.file) if storage and one.file_state == FileState.STORED else one.file
-        return {"file": name, "offset": one.record_offset, "time": iso_time(one.fetched_at)}
+    def located(record: Place) -> RecordPlace:
+        name = storage.locate(record.file) if storage and record.file_state == FileState.STORED else record.file
+        return {"file": name, "offset": record.record_offset, "time": iso_time(record.fetched_at)}
 
     original = explaining.capture(database, place.original_id) if place.original_id else None
-    answer.capture = located(place) | {"status": place.status, "type": place.media_type, "notes": place.notes}
-    answer.capture |= {"redirect": place.redirect, "original": located(original) if original else None}
+    answer.capture = {
+        **located(place),
+        "status": place.status,
+        "type": place.media_type,
+        "notes": place.notes,
+        "redirect": place.redirect,
+        "original": located(original) if original else None,
+    }
     answer.verdict = "captured"
-    answer.why = f"status {place.status}, {place.media_type}{', unchanged' * bool(place.original_id)}"
+    answer.why = f"status {place.status}, {place.media_type}{', unchanged' if place.original_id else ''}"
     if CHALLENGE_NOTE in place.notes:
         answer.why += f"; but {reasons.CHALLENGE}"
     elif place.status >= 400:
@@ -171,7 +204,7 @@ def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Answer]:
         if columns[3] == href:
             verdict = "captured" if int(columns[1]) > 0 else "refused" if int(columns[1]) <= -5000 else "failed"
             why = f"status {columns[1]} at {columns[0]}, by the pruned job's log: {columns[11]}"
-            yield Answer(job_id, verdict, why, href, columns[4].strip("-"), [columns[5]] * (columns[5] != "-"))
+            yield Answer(job_id, verdict, why, href, columns[4].strip("-"), [] if columns[5] == "-" else [columns[5]])
 
 
 def _robots_refusal(database: Database, job_id: int, template: Template, href: str) -> str | None:
@@ -187,12 +220,12 @@ def _robots_refusal(database: Database, job_id: int, template: Template, href: s
 def _unseen(database: Database, job_id: int, href: str) -> Answer:
     """The job lists only so many refused URLs, so its rules are asked again."""
     if pruning.is_exported(jobs.get(database, job_id)):
-        return Answer(job_id, "unseen", f"the job is pruned; to search its log, add --job {job_id}", href)
+        return Answer(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
     plan = jobs.plan(database, job_id)
     template = load.thaw(plan.template)
     refusal = _refusal(template, plan.seeds, href, LINK, None)
     if not refusal and (removal := Removals(steering.removals_for(database, job_id)).of(href)):
         refusal = f"removal: {removal}"
     if refusal := refusal or _robots_refusal(database, job_id, template, href):
-        return Answer(job_id, "unseen", f"a link to it would be refused: {reasons.in_words(refusal, job_id)}", href)
+        return Answer(job_id, "unseen", reasons.in_words(refusal, job_id, "a link to it would be refused: "), href)
     return Answer(job_id, "unseen", "it is in scope, but no page that was fetched links to it", href)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from harvester.archive.storage import Storage
 from harvester.disk import storage_errors
@@ -23,7 +24,7 @@ def write_reports(database: Database, job_id: int, folder: Path, storage: Storag
     _write(folder / "crawl.log", log)
     for name in tables.NAMES:
         _write(folder / f"{name}-report.txt", report.lines(name))
-    figures = report.summary
+    figures: dict[str, Any] = dict(report.summary)
     figures["metadata"] = figures["metadata"] and Path(figures["metadata"])
     return Summary(files=[*map(Path, figures.pop("files"))], reports=folder, **figures)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from harvester.planning import status
+from harvester.reports import live
 from harvester.rules import selection, shapes
 from harvester.wording import iso_time
 from harvester_db import jobs, lessons, steering
@@ -14,28 +16,80 @@ from harvester_db.database import Database
 from harvester_db.rows import CHALLENGED, FindingState, Job, JobState, Outage
 from harvester_db.steering import QueueState
 
-MAX_COUNTED = 100_000  # URLs whose shapes are counted, from the heads of the queues shown
+
+class Queue(TypedDict):
+    domain: str
+    queued: int
+    captured: int
+    bytes: int
+    over_quota: int
+    trapped: int
+    removed: int
+    waiting_for: str | None
+    next: str | None
+    delay: str
 
 
-def overview(
-    database: Database, job_id: int, domain: str | None, most: int, counted: int = MAX_COUNTED
-) -> dict[str, Any]:
+class QueuedShape(TypedDict):
+    shape: str
+    queued: int
+    suspected: int
+    example: str
+    pattern: str | None
+
+
+class Queues(TypedDict):
+    job: int
+    queued: int
+    domains: list[Queue]
+    shapes_counted: int
+    shapes: list[QueuedShape]
+
+
+class TrapFinding(TypedDict):
+    finding: int
+    job: int
+    domain: str
+    shape: str
+    kind: str
+    state: str
+    parked: int
+    fetched: int
+    new: int
+    barren: int
+    samples: list[str]
+    rule: str | None
+    changed: str
+
+
+def overview(database: Database, job_id: int, domain: str | None, most: int, counted: int) -> Queues:
+    """Shapes are counted among `counted` URLs from the heads of the `most` longest queues."""
     job, queues = jobs.get(database, job_id), steering.queue_states(database, job_id, domain, most)
-    counts, at_back, examples, listed = Counter[str](), Counter[str](), dict[str, str](), []
+    counts, at_back, examples, listed = Counter[str](), Counter[str](), dict[str, str](), list[Queue]()
     waits = status.awaited(database, [job]).get(job.id, [])
+    delays = live.delays(database, job_id, [queue.name for queue in queues])
     each = max(counted // max(sum(bool(queue.pending) for queue in queues), 1), 10)
     for queue in queues:
         found = itertools.islice(steering.queued(database, queue.id, each), bool(queue.pending))
-        head = [one for page in found for one in page]
-        for one in head:
-            shape = shapes.usual(one.url)
+        head = [row for page in found for row in page]
+        for row in head:
+            shape = shapes.usual(row.url)
             counts[shape] += 1
-            at_back[shape] += selection.is_at_back(one.priority)
-            examples.setdefault(shape, one.url)
+            at_back[shape] += selection.is_at_back(row.priority)
+            examples.setdefault(shape, row.url)
         listed.append(
-            {"domain": queue.name, "queued": queue.pending, "captured": queue.objects, "bytes": queue.bytes}
-            | {"over_quota": queue.parked, "trapped": queue.trapped, "removed": queue.removed}
-            | {"waiting_for": _waiting_for(job, queue, head, waits), "next": head[0].url if head else None}
+            {
+                "domain": queue.name,
+                "queued": queue.pending,
+                "captured": queue.objects,
+                "bytes": queue.bytes,
+                "over_quota": queue.parked,
+                "trapped": queue.trapped,
+                "removed": queue.removed,
+                "waiting_for": _waiting_for(job, queue, head, waits),
+                "next": head[0].url if head else None,
+                "delay": delays[queue.name],
+            }
         )
     return {
         "job": job.id,
@@ -43,24 +97,39 @@ def overview(
         "domains": listed,
         "shapes_counted": counts.total(),
         "shapes": [
-            {"shape": shape, "queued": count, "suspected": at_back[shape], "example": examples[shape]}
-            | {"pattern": shapes.pattern(shape, [examples[shape]])}
+            {
+                "shape": shape,
+                "queued": count,
+                "suspected": at_back[shape],
+                "example": examples[shape],
+                "pattern": shapes.pattern(shape, [examples[shape]]),
+            }
             for shape, count in counts.most_common(most)
         ],
     }
 
 
-def findings(database: Database, job_id: int, with_cleared: bool = False) -> list[dict[str, Any]]:
+def findings(database: Database, job_id: int, with_cleared: bool = False) -> list[TrapFinding]:
     every = lessons.of_job(database, jobs.get(database, job_id).id)
-    return [finding(one) for one in every if with_cleared or one.finding.state != FindingState.CLEARED]
+    return [finding(row) for row in every if with_cleared or row.finding.state != FindingState.CLEARED]
 
 
-def finding(one: lessons.Listed) -> dict[str, Any]:
-    found = one.finding
+def finding(row: lessons.Listed) -> TrapFinding:
+    found = row.finding
     return {
-        **{"finding": one.id, "job": one.job_id, "domain": one.domain, "shape": found.shape, "kind": found.kind},
-        **{"state": found.state, "parked": one.parked, "fetched": found.fetched, "new": found.new},
-        **{"barren": found.barren, "samples": found.samples, "rule": found.rule, "changed": iso_time(one.changed_at)},
+        "finding": row.id,
+        "job": row.job_id,
+        "domain": row.domain,
+        "shape": found.shape,
+        "kind": found.kind,
+        "state": found.state,
+        "parked": row.parked,
+        "fetched": found.fetched,
+        "new": found.new,
+        "barren": found.barren,
+        "samples": found.samples,
+        "rule": found.rule,
+        "changed": iso_time(row.changed_at),
     }
 
 
@@ -79,6 +148,6 @@ def _waiting_for(job: Job, queue: QueueState, head: list[steering.Queued], waits
             return f"{what} to come back, until {iso_time(wait.until)[:19]}Z, after: {wait.cause}"
     if (until := queue.quiet_until or 0) > job.now:
         return f"{'the rest that it asked for' if queue.strikes else 'its delay'}, until {iso_time(until)[:19]}Z"
-    if head and (first := min(head, key=lambda one: one.not_before)).not_before > job.now:
+    if head and (first := min(head, key=lambda row: row.not_before)).not_before > job.now:
         return f"a retry at {iso_time(first.not_before)[:19]}Z, after: {first.reason}"
     return "its delay, or an answer" if queue.lease_id else "a worker"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from harvester.archive.storage import Storage
 from harvester.planning import status
@@ -18,10 +19,49 @@ from harvester_db.database import Database
 from harvester_db.missing import Missing
 from harvester_db.pruning import Stage
 from harvester_db.reports import QueueReport, Tally
-from harvester_db.rows import JobState
+from harvester_db.rows import Job, JobState
+from harvester_db.runs import Run
+
+
+class Counts(TypedDict):
+    captured: int
+    bytes: int
+    errors: int
+    failed: int
+    pending: int
+
+
+class JobCounts(Counts):
+    job: int
+    reason: str | None
+    waiting_for: str | None
+    missing: Missing | None
+
+
+class JobFigures(JobCounts):
+    finished: bool
+    revisits: int
+    challenges: int
+    seconds: float
+    files: list[str]
+    metadata: str | None
+    failed_seeds: dict[str, str]
+    redirected_seeds: dict[str, str]
+    stopped_domains: dict[str, str]
+    traps: dict[str, str]
+
+
+class JobSummary(JobFigures):
+    remedies: dict[str, list[str]]
+
+
+def counts_of(row: Job | Run) -> Counts:
+    return Counts(captured=row.objects, bytes=row.bytes, errors=row.errors, failed=row.failed, pending=row.pending)
 
 
 class JobReport:
+    """The figures, seed results and text reports of a job. Each part is read once."""
+
     def __init__(self, database: Database, job_id: int, storage: Storage | None) -> None:
         self.job = jobs.get(database, job_id)
         self._database, self._storage = database, storage
@@ -60,12 +100,11 @@ class JobReport:
         return {cause.value: remedy.commands for cause, remedy in found.items()}
 
     @property
-    def summary(self) -> dict[str, Any]:
-        return self.figures | {"remedies": self.remedies}
+    def summary(self) -> JobSummary:
+        return {**self.figures, "remedies": self.remedies}
 
     @cached_property
-    def figures(self) -> dict[str, Any]:
-        """The facts of the summary, as plain values."""
+    def figures(self) -> JobFigures:
         job, results = self.job, self.seed_results
         names = [file.name for file in files.stored(self._database, job.id)]
         metadata = [file.name for file in files.stored(self._database, job.id, is_metadata=True)]
@@ -76,25 +115,21 @@ class JobReport:
             "job": job.id,
             "finished": job.state == JobState.FINISHED,
             "reason": job.reason,
-            "captured": job.objects,
+            **counts_of(job),
             "revisits": revisits,
             "challenges": challenges,
-            "bytes": job.bytes,
-            "errors": job.errors,
-            "failed": job.failed,
-            "pending": job.pending,
             "seconds": round(job.elapsed, 3),
             "waiting_for": status.outages_awaited(self._database, job),
             "missing": self.missing,
             "files": [locate(name) for name in names],
             "metadata": locate(metadata[-1]) if metadata else None,
-            "failed_seeds": {one.url: one.failure for one in results if one.failure},
-            "redirected_seeds": {one.url: one.left_scope for one in results if one.left_scope},
+            "failed_seeds": {row.url: row.failure for row in results if row.failure},
+            "redirected_seeds": {row.url: row.left_scope for row in results if row.left_scope},
             "stopped_domains": {queue.name: tables.stop_reason(queue, job) for queue in stopped},
             "traps": {
-                one.finding.shape: f"{one.finding.kind}, {counted(one.parked, 'URL')} parked"
-                for one in lessons.of_job(self._database, job.id)
-                if one.parked
+                row.finding.shape: f"{row.finding.kind}, {counted(row.parked, 'URL')} parked"
+                for row in lessons.of_job(self._database, job.id)
+                if row.parked
             },
         }
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
 from harvester.fetch.client import user_agent
 from harvester.planning import status as words
 from harvester.reports import crawl_log, pruning
+from harvester.reports.job import JobCounts, counts_of
 from harvester.rules.politeness import manners_for
 from harvester.rules.robots_groups import rules_for
 from harvester.template import load
-from harvester.wording import iso_time, readable_time
+from harvester.wording import iso_time, optional_time, readable_time
 from harvester_db import files, jobs, missing, nodes, sites, watching
 from harvester_db.database import Database
 from harvester_db.rows import Job, Outage
@@ -27,38 +29,95 @@ _OUTAGES_LISTED = 20
 _SCANNED = 200_000  # lines of a pruned job's log, in one search
 
 
-def statuses(database: Database, found: Sequence[Job]) -> list[dict[str, Any]]:
+class AwaitedOutage(TypedDict):
+    site: str | None
+    cause: str
+    since: str
+    until: str
+    next_try: str
+
+
+class JobLine(JobCounts):
+    state: str
+    channel: str
+    patch_of: int | None
+
+
+class JobStatus(JobLine):
+    run: int | None
+    harvest: str | None
+    test: bool
+    outages: list[AwaitedOutage]
+    priority: int
+    shifts: int
+    started: str
+    ended: str | None
+    seconds: float
+
+
+class Rate(TypedDict):
+    urls_a_second: float
+    bytes_a_second: int
+
+
+class Sample(TypedDict):
+    seconds: float
+    captured: int
+    bytes: int
+    pending: int
+
+
+class Throughput(Rate):
+    samples: list[Sample]
+    latest_statuses: dict[str, int]
+
+
+class Change(TypedDict):
+    at: str
+    text: str
+
+
+class StoredFile(TypedDict):
+    name: str
+    bytes: int
+    sha256: str | None
+    metadata: bool
+
+
+def statuses(database: Database, found: Sequence[Job]) -> list[JobStatus]:
     alive, origins = nodes.alive(database), watching.origins(database, [job.id for job in found])
     accounts, awaited = missing.of_jobs(database, found), words.awaited(database, found)
     return [
         {
-            "job": job.id,
+            **line_of(job, words.obstacle(database, job, alive), accounts.get(job.id)),
             "run": job.run_id,
-            "patch_of": job.patch_of,
             "harvest": origins[job.id].name if job.id in origins else None,
             "test": job.id in origins and origins[job.id].is_test,
-            "state": words.state_of(job),
-            "reason": job.reason,
-            "waiting_for": words.obstacle(database, job, alive),
             "outages": [_outage(wait) for wait in awaited.get(job.id, [])[:_OUTAGES_LISTED]],
-            "channel": job.channel,
             "priority": job.priority,
             "shifts": job.leases,
             "started": iso_time(job.created_at),
-            "ended": iso_time(job.ended_at) if job.ended_at else None,
+            "ended": optional_time(job.ended_at),
             "seconds": round(job.elapsed, 3),
-            "captured": job.objects,
-            "bytes": job.bytes,
-            "errors": job.errors,
-            "failed": job.failed,
-            "pending": job.pending,
-            "missing": accounts.get(job.id),
         }
         for job in found
     ]
 
 
-def _outage(wait: Outage) -> dict[str, Any]:
+def line_of(job: Job, waiting_for: str | None, lacking: missing.Missing | None) -> JobLine:
+    return {
+        "job": job.id,
+        "state": words.state_of(job),
+        "reason": job.reason,
+        "channel": job.channel,
+        "patch_of": job.patch_of,
+        "waiting_for": waiting_for,
+        **counts_of(job),
+        "missing": lacking,
+    }
+
+
+def _outage(wait: Outage) -> AwaitedOutage:
     return {
         "site": wait.origin or None,
         "cause": wait.cause,
@@ -73,15 +132,19 @@ def rate(database: Database, job: Job) -> tuple[float, float]:
     first = next(iter(watching.samples_of(database, job.id, 6)), None) if job.leases else None
     if not first or job.now - first.at < 1:
         return 0.0, 0.0
-    return max(job.objects - first.objects, 0) / (job.now - first.at), max(job.bytes - first.bytes, 0) / (
-        job.now - first.at
-    )
+    seconds = job.now - first.at
+    return max(job.objects - first.objects, 0) / seconds, max(job.bytes - first.bytes, 0) / seconds
 
 
-def progress(database: Database, job: Job) -> dict[str, Any]:
+def progress(database: Database, job: Job) -> Throughput:
     samples = watching.samples_of(database, job.id)
-    kept = [one for one in samples[:: len(samples) // _POINTS + 1] if one.second + 3 < job.elapsed or not one.second]
-    points = [(one.second, one.objects, one.bytes, one.pending) for one in kept]
+    kept = [
+        sample
+        for sample in samples[:: len(samples) // _POINTS + 1]
+        if sample.second + 3 < job.elapsed or not sample.second
+    ]
+    points = [Sample(seconds=row.second, captured=row.objects, bytes=row.bytes, pending=row.pending) for row in kept]
+    points.append(Sample(seconds=round(job.elapsed, 1), captured=job.objects, bytes=job.bytes, pending=job.pending))
     answers = Counter[int]()
     for _, status, count in watching.latest_answers(database, job.id, RECENT_ANSWERS):
         answers[status] += count
@@ -89,10 +152,7 @@ def progress(database: Database, job: Job) -> dict[str, Any]:
     return {
         "urls_a_second": round(urls, 2),
         "bytes_a_second": round(size),
-        "samples": [
-            dict(zip(("seconds", "captured", "bytes", "pending"), point, strict=True))
-            for point in (*points, (round(job.elapsed, 1), job.objects, job.bytes, job.pending))
-        ],
+        "samples": points,
         "latest_statuses": {} if job.pruning else {str(status): count for status, count in sorted(answers.items())},
     }
 
@@ -116,11 +176,11 @@ def delays(database: Database, job_id: int, names: Sequence[str]) -> dict[str, s
     return found
 
 
-def edits(database: Database, job_id: int) -> list[dict[str, Any]]:
+def edits(database: Database, job_id: int) -> list[Change]:
     return [{"at": iso_time(at), "text": text} for at, text in reversed(jobs.edits(database, job_id))]
 
 
-def stored_files(database: Database, job_id: int) -> list[dict[str, Any]]:
+def stored_files(database: Database, job_id: int) -> list[StoredFile]:
     return [
         {"name": file.name, "bytes": file.length, "sha256": file.sha256, "metadata": is_metadata}
         for is_metadata in (False, True)
@@ -130,7 +190,7 @@ def stored_files(database: Database, job_id: int) -> list[dict[str, Any]]:
 
 def search_log(
     database: Database, storage: Storage | None, job: Job, text: str, status: int | None, after: str | None, most: int
-) -> tuple[list[dict[str, Any]], str | None]:
+) -> tuple[list[crawl_log.LogLine], str | None]:
     """Lines whose URL or notes hold the text, and where to go on. The latest come first, unless the job is pruned."""
     try:
         if not pruning.is_exported(job):
@@ -144,7 +204,7 @@ def search_log(
         raise InputError("after: must be the `next` of an earlier answer") from None
     if not pruning.is_exported(job):
         entries, cursor = watching.search_log(database, job.id, text, status, before, most)
-        return [crawl_log.fields(crawl_log.line(one)) for one in entries], cursor and "{!r}_{}_{}".format(*cursor)
+        return [crawl_log.fields(crawl_log.line(entry)) for entry in entries], cursor and "{!r}_{}_{}".format(*cursor)
     if storage is None:
         raise InputError(f"job {job.id} is pruned, and its log is in an archive that this server does not know")
     found = []

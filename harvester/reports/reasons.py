@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from harvester.errors import Notice, Problem
 from harvester.rules.lacks import Cause
 from harvester_db.rows import ARCHIVED_ALREADY, CHALLENGED
 
@@ -29,20 +30,29 @@ _SENTENCES = {
     "event-stream": "a page opened it as an event stream, which has no end",
     "would-log-out": "it would end the login",
     "guesses-keep-failing": "it is a guess from a script, and those keep failing here (extract.max_failed_guesses)",
-    "private-address": "it is at the private address {detail}, which is not allowed "
-    "(--allow-network; on a fleet, HARVESTER_ALLOW_NETWORKS)",
-    "learned-trap": "its shape, {detail}, had stopped yielding anything new; see: harvester frontier traps {job}",
-    "removal": "the operator removed it; to undo that: harvester frontier undo {detail}",
-    "blocked": "the operator has blocked its site; see: harvester domain restraints",
+    "private-address": "it is at the private address {detail}, which is not allowed",
+    "learned-trap": "its shape, {detail}, had stopped yielding anything new",
+    "removal": "the operator removed it, with removal {detail}",
+    "blocked": "the operator has blocked its site",
     ARCHIVED_ALREADY: "an earlier run has captured it (dedup.only_new)",
     "not due": "it is not due for another visit in this cycle",
 }
+_PROBLEMS = {
+    "private-address": Problem.PRIVATE_ADDRESS,
+    "learned-trap": Problem.URL_TRAPPED,
+    "removal": Problem.URL_REMOVED,
+    "blocked": Problem.SITE_BLOCKED,
+}
 
 
-def in_words(reason: str, job_id: int | None = None) -> str:
+def in_words(reason: str, job_id: int | None = None, opening: str = "") -> Notice:
     word, _, detail = reason.partition(": ")
+    return Notice(opening + _sentence(word, detail), _PROBLEMS.get(word), detail=detail, job=job_id or "JOB")
+
+
+def _sentence(word: str, detail: str) -> str:
     if word in _SENTENCES:
-        return _SENTENCES[word].format(detail=detail, job=job_id or "JOB")
+        return _SENTENCES[word].format(detail=detail)
     if word.endswith(("-object-limit", "-byte-limit")):
         unit, _, limit = word.partition("-")
         return f"its {unit} has reached its quota ({limit}); a higher one would fetch it"

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from harvester.errors import Notice, Problem
 from harvester.reports import reasons
 from harvester.rules import urls
 from harvester.rules.canonical import seen_key
@@ -19,7 +20,7 @@ from harvester_db.rows import Seed, UrlState
 
 _LONGEST_CHAIN = 30
 _REASONS = {
-    "private-address": "it is on a private network (see --allow-network; on a fleet, HARVESTER_ALLOW_NETWORKS)",
+    "private-address": "it is on a private network",
     "robots.txt": "robots.txt forbids it",
 }
 
@@ -43,7 +44,7 @@ def results(database: Database, job_id: int, template: Template, seeds: list[See
         fates = _fates(database, job_id, template, {url for tried in spellings for url in tried})
         for seed, tried in zip(some, spellings, strict=True):
             outcomes = [_result(seed.url, url, fates, territory) for url in tried]
-            yield next((one for one in outcomes if one.status > 0 and not one.failure), outcomes[0])
+            yield next((result for result in outcomes if result.status > 0 and not result.failure), outcomes[0])
 
 
 def _spellings(seed: Seed, derived: Collection[str]) -> list[str]:
@@ -73,7 +74,7 @@ def _result(seed: str, start: str, fates: dict[str, list[Fate]], territory: Terr
         if not unvisited:
             failure = "it redirects in a circle" if fates.get(url) else "it was not followed"
             break
-        chain.append(fate := next((one for one in unvisited if one.url == url), unvisited[0]))
+        chain.append(fate := next((other for other in unvisited if other.url == url), unvisited[0]))
         if not fate.redirect or not 300 <= (fate.status or 0) < 400:
             failure = _failure(fate)
             break
@@ -97,5 +98,6 @@ def _failure(fate: Fate) -> str | None:
         return None
     word, _, detail = (fate.reason or fate.state).partition(": ")
     if fate.state == UrlState.REFUSED:
-        return _REASONS.get(word, f"it is refused as {word}") + (f": {detail}" if detail else "")
+        text = _REASONS.get(word, f"it is refused as {word}") + (f": {detail}" if detail else "")
+        return Notice(text, Problem.PRIVATE_ADDRESS) if word == "private-address" else text
     return fate.reason

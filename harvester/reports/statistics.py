@@ -5,9 +5,11 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
+
+from typing_extensions import TypedDict
 
 from harvester.errors import InputError
 from harvester.planning import harvests, registry
@@ -30,6 +32,22 @@ _TALLIED = {"status": "statuses", "type": "media_types"}
 _SUMS = ("objects", "bytes", "revisits", "saved_bytes")
 
 
+class DomainResult(TypedDict):
+    harvest: str | None
+    run: int | None
+    job: int
+    ended: str
+    domain: str
+    objects: int
+    bytes: int
+    revisits: int
+    saved_bytes: int
+    remaining: int
+    stop_reason: str
+    statuses: dict[str, int]
+    media_types: dict[str, int]
+
+
 def report(
     database: Database,
     by: Sequence[str],
@@ -38,7 +56,7 @@ def report(
     job_id: int | None,
     since: str | None,
     until: str | None,
-) -> tuple[list[str], list[dict[str, Any]]]:
+) -> tuple[list[str], list[dict[str, str | int]]]:
     """The columns and the rows."""
     if _TALLIED.keys() <= set(by):
         raise InputError("a report is by status or by type, not both")
@@ -48,7 +66,7 @@ def report(
     return columns(keys), totals(entries, keys)
 
 
-def as_csv(names: list[str], rows: Iterable[dict[str, Any]]) -> str:
+def as_csv(names: list[str], rows: Iterable[Mapping[str, Any]]) -> str:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(names)
     for row in rows:
@@ -69,7 +87,7 @@ def totals(entries: Iterable[Entry], by: list[str]) -> list[dict[str, Any]]:
             rows[tuple(keys.get(name, value) for name in by)].update(objects=objects, bytes=size)
     names = columns(by)
     sums = names[len(by) :]
-    return [dict(zip(names, (*key, *(rows[key][one] for one in sums)), strict=True)) for key in sorted(rows)]
+    return [dict(zip(names, (*key, *(rows[key][column] for column in sums)), strict=True)) for key in sorted(rows)]
 
 
 def columns(by: list[str]) -> list[str]:
@@ -77,15 +95,12 @@ def columns(by: list[str]) -> list[str]:
     return [*(name.replace("-", "_") for name in by), *sums]
 
 
-def as_data(entry: Entry) -> dict[str, Any]:
+def as_data(entry: Entry) -> DomainResult:
     """One domain in one job."""
     kept = {name: value for name, value in entry.outcome._asdict().items() if not name.startswith(("queue", "carried"))}
     tallies = {name: {key: pair[0] for key, pair in kept[name].items()} for name in _TALLIED.values()}
-    return (
-        {"harvest": entry.harvest, "run": entry.run_id, "job": entry.job_id, "ended": iso_time(entry.ended_at)}
-        | kept
-        | tallies
-    )
+    origin = {"harvest": entry.harvest, "run": entry.run_id, "job": entry.job_id, "ended": iso_time(entry.ended_at)}
+    return cast(DomainResult, origin | kept | tallies)
 
 
 def moment(name: str, text: str | None, rest_of_day: int) -> float | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+
+from typing_extensions import TypedDict
 
 from harvester.template import builtin, toml
 from harvester.template.reading import Reading
@@ -13,27 +15,47 @@ from harvester_db.database import Database
 VERDICTS = {"applied": "Applied", "irrelevant": "No meaning here", "unsupported": "Unsupported"}
 
 
-def listed(database: Database | None, with_versions: bool = False) -> list[dict[str, Any]]:
+class TemplateVersion(TypedDict):
+    name: str
+    version: int | None
+    format: str
+    created_at: str | None
+    description: str
+
+
+class CheckedSetting(TypedDict):
+    line: int | None
+    setting: str
+    text: str
+    affects_scope: bool
+
+
+class TemplateCheck(TypedDict, total=False):
+    format: str
+    warnings: Sequence[str]
+    applied: list[CheckedSetting]
+    irrelevant: list[CheckedSetting]
+    unsupported: list[CheckedSetting]
+
+
+def listed(database: Database | None, with_versions: bool = False) -> Iterator[TemplateVersion]:
     stored = templates.versions(database) if database else []
-    latest = {one.name: one for one in stored}
-    rows: list[dict[str, Any]] = [
-        one._asdict() | {"created_at": iso_time(one.created_at)}
-        for one in (stored if with_versions else latest.values())
-    ]
+    latest = {row.name: row for row in stored}
+    for name, version, kind, at, description in stored if with_versions else latest.values():
+        yield TemplateVersion(name=name, version=version, format=kind, created_at=iso_time(at), description=description)
     for name in (name for name in builtin.names() if name not in latest):
         description = toml.parse(builtin.path_of(name).read_text("utf-8"))["description"]
-        rows.append(
-            {"name": name, "version": None, "format": "built in", "created_at": None, "description": description}
+        yield TemplateVersion(name=name, version=None, format="built in", created_at=None, description=description)
+
+
+def checked(read: Reading) -> TemplateCheck:
+    check = TemplateCheck(
+        format=read.format, warnings=read.template.warnings, applied=[], irrelevant=[], unsupported=[]
+    )
+    for found in read.findings:
+        check[found.verdict].append(
+            CheckedSetting(
+                line=found.line or None, setting=found.setting, text=found.text, affects_scope=found.affects_scope
+            )
         )
-    return rows
-
-
-def checked(read: Reading) -> dict[str, Any]:
-    data: dict[str, Any] = {"format": read.format, "warnings": read.template.warnings}
-    for verdict in VERDICTS:
-        data[verdict] = [
-            {"line": one.line or None, "setting": one.setting, "text": one.text, "affects_scope": one.affects_scope}
-            for one in read.findings
-            if one.verdict == verdict
-        ]
-    return data
+    return check

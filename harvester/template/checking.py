@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from harvester.errors import InputError, Problem
 from harvester.template import builtin, trees
 from harvester.template.model import Section, Template
 from harvester.template.trees import Tree
@@ -21,6 +22,9 @@ class Invalid(Exception):
         self.path, self.cause = path, cause
         self.key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
         super().__init__(f"{self.key}: {cause}" if path else cause)
+
+    def as_error(self) -> InputError:
+        return InputError(str(self), Problem.INVALID_SETTING, key=self.key, fault=self.cause)
 
 
 def template_of(tree: Tree, context: str | None = None) -> Template:

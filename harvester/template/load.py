@@ -29,7 +29,7 @@ def changed(template: Template, settings: Mapping[str, object]) -> Template:
     try:
         return checked_change(template, settings)
     except Invalid as invalid:
-        raise InputError(str(invalid)) from None
+        raise invalid.as_error() from None
 
 
 def checked_change(template: Template, settings: Mapping[str, object]) -> Template:
@@ -76,7 +76,7 @@ def read_setting(text: str) -> tuple[str, object]:
     """KEY=VALUE from a command line. The value is TOML if it reads as such, and otherwise text."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
-        raise InputError(f"--set needs KEY=VALUE, such as scope.max_hops=3, not {text!r}")
+        raise InputError(f"a setting is written as KEY=VALUE, such as scope.max_hops=3, not {text!r}")
     try:
         parsed = tomllib.loads(f"value = {value}")
     except (tomllib.TOMLDecodeError, RecursionError):

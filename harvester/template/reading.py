@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.rules.patterns import Patterns
 from harvester.template import builtin, toml, trees
 from harvester.template.checking import Invalid, template_of
@@ -49,7 +49,7 @@ class Reader:
                 return self.of_bytes(file_bytes(path), source, path.parent)
         except (OSError, ValueError):  # no file can have such a name
             pass
-        raise InputError(f"{source}: there is no such file, and no such template; see: harvester template list")
+        raise InputError(f"{source}: there is no such file, and no such template", Problem.UNKNOWN_TEMPLATE)
 
     def built_in(self, name: str) -> Reading:
         if name == "default":
@@ -91,7 +91,7 @@ class Reader:
         except Invalid as invalid:
             cause = str(invalid)
             if invalid.path[:1] in (("schedule",), ("options",), ("kind",), ("template",)):
-                cause = f"{invalid.key}: this looks like a harvest, not a template; see: harvester harvest apply"
+                cause = f"{invalid.key}: this looks like a harvest, not a template"
             raise Malformed(toml.line_of(text, invalid.path), cause) from None
         finally:
             self._depth -= 1

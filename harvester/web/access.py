@@ -7,7 +7,6 @@ import hashlib
 import hmac
 import json
 import logging
-import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,12 +21,10 @@ from harvester import environment
 from harvester.accounts import users
 from harvester.accounts.users import Role
 from harvester.archive.storage import Storage
-from harvester.errors import HarvesterError
 from harvester.reports.attention import Attention
+from harvester.services.caller import Caller
 from harvester.web.replays import Replays
 from harvester.wording import one_line
-from harvester_db import accounts
-from harvester_db.accounts import User
 from harvester_db.database import Database
 
 log = logging.getLogger(__name__)
@@ -37,16 +34,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 ROLE = "x-role"
 MAX_UPLOAD = 20_000_000
 _MAX_BEFORE_SIGN_IN = 10_000
-_LOGIN = re.compile(r"://[^\s/:@]*:[^\s/]*@")  # in a URL
 
 
 @dataclass
 class Site:
-    """What one server works on."""
+    """The database and the archive that a server works on, and what it remembers between requests."""
 
     database: Database
     storage: Storage | None
-    folder: Path | None = None  # of the archive, if that is on a disk
+    folder: Path | None = None  # This is the archive's, if that is on a disk.
     flower: str | None = None
     replays: Replays = field(default_factory=lambda: Replays(None, None, may_start=False))
     attention: Attention = field(init=False)
@@ -54,32 +50,20 @@ class Site:
     def __post_init__(self) -> None:
         self.attention = Attention(self.database, self.folder)
 
-    def archive(self) -> Storage:
-        if self.storage is None:
-            raise HarvesterError("this server does not know where the archive is; set HARVESTER_ARCHIVE")
-        return self.storage
 
+@dataclass(kw_only=True)
+class WebCaller(Caller):
+    """A signed-in user, or the holder of an API token."""
 
-@dataclass(frozen=True)
-class Caller:
     site: Site
-    user: User
-    address: str
-
-    @property
-    def database(self) -> Database:
-        return self.site.database
-
-    def did(self, text: str) -> None:
-        accounts.record(self.database, self.user.name, self.address, one_line(_LOGIN.sub("://***@", text), 1000))
 
 
-def _caller(request: Request) -> Caller:
-    caller: Caller = request.state.caller
+def _caller(request: Request) -> WebCaller:
+    caller: WebCaller = request.state.caller
     return caller
 
 
-Who = Annotated[Caller, Depends(_caller)]
+Who = Annotated[WebCaller, Depends(_caller)]
 
 
 def site_of(request: Request) -> Site:
@@ -123,6 +107,8 @@ def csrf_token(request: Request) -> str:
 
 
 class GuardedRoute(APIRoute):
+    """A route that checks the role, the size of the body and the CSRF token before its handler runs."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, role = super().get_route_handler(), (self.openapi_extra or {})[ROLE]
 
@@ -140,8 +126,9 @@ class GuardedRoute(APIRoute):
 
 
 class Routes:
+    """A group of routes, and the decorator that adds one. With a tag they are the API's, and without one pages."""
+
     def __init__(self, tag: str | None = None) -> None:
-        """With a tag they are the API's, and without one the console's."""
         self.router = APIRouter(
             route_class=GuardedRoute,
             prefix="/api" if tag else "",
@@ -154,7 +141,7 @@ class Routes:
         return self.router.api_route(path, methods=[method], openapi_extra={ROLE: role}, **options)
 
 
-def _admitted(request: Request, role: Role) -> Caller:
+def _admitted(request: Request, role: Role) -> WebCaller:
     """The API takes no cookie, so no other site can make a browser use it."""
     site = site_of(request)
     if is_api(request):
@@ -169,7 +156,7 @@ def _admitted(request: Request, role: Role) -> Caller:
     request.state.user = user
     if not users.may(user, role):
         raise HTTPException(403, f"this needs the role {role}, and {user.name} is a {user.role}")
-    return Caller(site, user, address_of(request))
+    return WebCaller(site.database, lambda: site.storage, user.name, address_of(request), user, site=site)
 
 
 def _limited(request: Request, most: int) -> Request:

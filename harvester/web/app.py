@@ -18,19 +18,21 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from harvester import __version__
 from harvester.accounts.users import Throttled
-from harvester.errors import HarvesterError, InputError
-from harvester.web import api, pages
-from harvester.web.access import Site, is_api
+from harvester.errors import Forbidden, HarvesterError, InputError, NameTaken, NotFound
+from harvester.web import pages
+from harvester.web.access import Routes, Site, is_api
+from harvester.web.api import downloads, routes
 from harvester.web.api.common import Failure
-from harvester.web.messages import for_the_web
 from harvester.web.pages import rendering
 from harvester.wording import one_line
 from harvester_db.errors import DatabaseError, NoSuchJob
 
 log = logging.getLogger(__name__)
 
-ROUTERS = [routes.router for routes in (*api.ALL, *pages.ALL)]
+ROUTERS = [group.router for group in (*routes.ALL, *pages.ALL, downloads.add_to(Routes()))]
 
+# An error gets the status of the first class that it belongs to.
+_STATUSES = {NoSuchJob: 404, NotFound: 404, NameTaken: 409, Forbidden: 403, Throttled: 429, InputError: 400}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -79,17 +81,15 @@ def _failed(request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         status, message = 400, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))}: {first['msg']}"
     elif isinstance(error, NoSuchJob | InputError | Throttled):
-        status, message = (
-            404 if isinstance(error, NoSuchJob) else 429 if isinstance(error, Throttled) else 400,
-            str(error),
-        )
+        status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
+        message = str(error) if is_api(request) else rendering.worded(error)
     elif isinstance(error, HarvesterError | DatabaseError):
         log.warning("%s %s: %s", request.method, one_line(request.url.path, 200), error)
         is_known = hasattr(request.state, "user")
         status, message = 503, str(error) if is_known else "the server cannot reach its database"
     else:
         status, message = 500, "an internal error; the server's log has more"
-    message = for_the_web(one_line(message, 2000))
+    message = one_line(message, 2000)
     if is_api(request):
         code = http.HTTPStatus(status).name.lower() if status != 413 else "too_large"
         return JSONResponse({"error": {"code": code, "message": message}}, status, headers)

@@ -30,6 +30,8 @@ class _Open(NamedTuple):
 
 
 class Replays:
+    """The pywb processes that this server has started, of which the least recently used is stopped first."""
+
     def __init__(self, base: str | None, cache: Path | None, may_start: bool) -> None:
         """pywb has no sign-in, so `may_start` is for a console that only this machine can reach."""
         self._base, self._cache, self._may_start = base, cache, may_start

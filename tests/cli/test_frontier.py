@@ -3,6 +3,7 @@ import json
 import pytest
 
 from harvester import InputError
+from harvester.cli.hints import hinted
 from tests.support import archive
 from tests.support.crawling import crawl_arguments, started, wait_for_more, wait_until
 from tests.support.typing_in import typed
@@ -25,7 +26,7 @@ def ask(crawl):
             return json.loads(typed(*arguments)) if as_json else typed(*arguments)
         with pytest.raises(InputError) as caught:
             typed(*arguments)
-        return str(caught.value)
+        return hinted(caught.value)
 
     return run
 
@@ -44,7 +45,7 @@ def test_a_pattern_is_previewed_removed_and_put_back(crawl, serve, ask):
     assert "not a regular expression" in ask("frontier", "remove", "(", is_refused=True)
     assert "--everywhere" in ask("frontier", "remove", pattern, "--apply", is_refused=True)
     assert ask("frontier", "remove", ".*/junk/.*", "--job", 1, "--domain", "b.test", "--apply")["urls"] == 30
-    assert "frontier undo 1" in ask("explain", "b.test/junk/3")[0]["why"]
+    assert "frontier undo 1" in ask("explain", "b.test/junk/3", as_json=False)
 
     ask("job", "retry", 1, "--set", "quota.domain.objects=100")
     assert crawl(via=web).captured == 92
@@ -82,7 +83,8 @@ def test_a_running_crawl_takes_new_seeds_delays_and_limits(crawl, serve, ask):
     arguments = crawl_arguments(crawl.folder, web, "http://a.test/", "--delay", 1, "--objects-per-domain", 20)
     with started(*arguments) as process:
         wait_for_more(web, 2)
-        assert ask("frontier", "add", 1, "b.test/item/1", "http://a.test/") == {"job": 1, "added": 1, "known": 1}
+        added = ask("frontier", "add", 1, "b.test/item/1", "http://a.test/")
+        assert added == {"job": 1, "added": 1, "known": 1, "bad_rows": []}
         wait_until(lambda: "http://b.test/item/1" in web.pages)
         process.kill()
     with started(*arguments) as process:

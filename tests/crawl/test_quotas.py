@@ -1,6 +1,7 @@
 import pytest
 
 from harvester import InputError
+from harvester.cli.hints import hinted
 from harvester.crawl.embedded import Wish, prepared
 from harvester.planning.seeds import from_arguments
 from tests.support.archive import assert_each_once
@@ -108,10 +109,11 @@ def test_a_resumed_job_takes_new_limits_and_refuses_other_changes(crawl, serve):
         *seeds, via=web, settings={"quota.domain.objects": 4}, watch=interrupted_once(lambda job: job.objects == 4)
     )
     assert not first.finished
-    with pytest.raises(InputError, match=r"scope\.kind.*--fresh"):
+    with pytest.raises(InputError, match=r"differs in scope\.kind"):
         crawl(*seeds, via=web, settings={"scope.kind": "page"})
-    with pytest.raises(InputError, match=r"the seeds.*--fresh"):
+    with pytest.raises(InputError, match="differs in the seeds") as refused:
         crawl(seeds[0], via=web)
+    assert "--fresh" in hinted(refused.value)
     web.site = pages
     second = crawl(settings={"quota.domain.objects": 100})
     assert (second.job, second.finished) == (first.job, True)

@@ -172,7 +172,7 @@ def test_each_argument_is_one_seed():
     result = seeds.from_arguments([*good, "", "note", "seeds.csv", f"{A} {B}", "3.14"])
     assert found(result) == ["http://localhost:8000/", "http://wiki:81/", A, A + "x,%20y"]
     assert [row.line for row in result.bad_rows] == [5, 6, 7, 8, 9]
-    assert "--seeds" in result.bad_rows[2].cause
+    assert "looks like a file name" in result.bad_rows[2].cause
 
 
 @pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\n \n# nothing yet\n"])

@@ -69,7 +69,7 @@ def test_urls_that_were_not_read_are_pointed_out():
     assert result.notes == [
         's.csv: read column A ("URL")',
         f"s.csv line 1: skipped a title or comment with a URL: {C}",
-        's.csv: did not read column B ("Copy"), which has URLs in 2 rows from line 3; --seed-column B reads it',
+        's.csv: did not read column B ("Copy"), which has URLs in 2 rows from line 3; name B as the seed column to read it',
     ]
 
 
@@ -83,7 +83,7 @@ def test_commas_in_urls_do_not_make_a_table(path):
     listed = [A + path, B + path, C + path]
     result = load("\n".join(listed))
     assert found(result) == listed
-    assert "--seed-column" in result.notes[0]
+    assert "name the seed column" in result.notes[0]
 
 
 def test_commas_in_notes_do_not_make_a_table():

@@ -27,6 +27,7 @@ from harvester.reports.attention import Attention
 from harvester.reports.job import JobReport
 from harvester.rules import lacks
 from harvester.rules.lacks import Cause
+from harvester.services.caller import Caller
 from harvester.template import load
 from harvester_db import closing, files, jobs, missing, runs, tables
 from harvester_db.database import Database
@@ -306,7 +307,7 @@ def test_an_outage_is_shown_while_it_is_waited_out(database, capsys, monkeypatch
     # A console takes over the package's logger, which the other tests read.
     monkeypatch.setattr(logging.getLogger("harvester"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("harvester"), "propagate", True)
-    watcher = Watcher(database, Console())
+    watcher = Watcher(Caller(database), Console())
     watcher.show(job)
     watcher.show(job)
     assert capsys.readouterr().err == f"warning: {status['waiting_for']}\n"

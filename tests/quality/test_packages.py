@@ -96,7 +96,7 @@ def test_no_index_offers_what_was_mended_spoilt_or_superseded_even_after_pruning
         in_bag = export(place, "bag", job_id, stage) / "data/index.cdxj"
         assert offered(index_fields(in_bag.read_text().splitlines())) == standing
         assert checked(place, job_id) == ([], [])
-        assert rebuild(place) == (3, {})
+        assert rebuild(place) == indexing.Rebuilt(3, {})
         assert beside_the_files(place) == before
         for member in (job_id, *patches):
             prune(place, member)

@@ -62,7 +62,7 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
     for change, said in (
         ({"seeds": " "}, "Paste some seeds"),
         ({"seeds": "ftp://a.test/"}, "None of the rows"),
-        ({"column": "Link"}, "its columns are"),
+        ({"column": "Link"}, "the seed column must be one of"),
         ({"name": ""}, "Give the harvest a name"),
         ({"name": "a/b"}, "Name: must be"),
         ({"objects_per_domain": "many"}, "Most URLs from a domain: must be"),
@@ -247,7 +247,7 @@ def test_domains_trap_lists_and_templates_are_kept(curator, console):
 
     assert "1 pattern stored. 1 line left out" in curator.does("/trap-lists", file=("nas.txt", ".*a&amp;b\n("))
     assert "no patterns" in curator.fails("/trap-lists", name="nas", text="(")
-    assert "name must be" in curator.fails("/trap-lists", text=".*")
+    assert "Name: must be" in curator.fails("/trap-lists", text=".*")
     curator.does("/trap-lists/nas", active="false")
     assert [curator.ask("GET /trap-lists/nas")[key] for key in ("active", "patterns")] == [False, [".*a&b"]]
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harvester import environment
+from harvester.cli.hints import hinted
 from harvester.errors import HarvesterError
 from harvester.wording import counted, readable_size
 from harvester_db.errors import DatabaseError, UnsuitableDatabase
@@ -190,7 +191,7 @@ def _scheduler() -> str:
     with contextlib.closing(environment.database()) as database:
         alive = nodes.alive(database)
     if lack := status.lack_of_scheduler(alive):
-        raise _Problem(lack)
+        raise _Problem(hinted(lack))
     schedulers = [node for node in alive if node.role == nodes.SCHEDULER]
     if problems := [f"{node.name} starts no shifts: {node.problem}" for node in schedulers if node.problem]:
         raise _Problem("; ".join(problems))
@@ -204,7 +205,7 @@ def _workers() -> str:
     with contextlib.closing(environment.database()) as database:
         workers = [node for node in nodes.alive(database) if node.role == nodes.WORKER]
         needed = {job.channel for job in jobs.latest(database, 0) if job.wants_shifts}
-    lacks = [lack for channel in sorted(needed) if (lack := status.lack_of_worker(channel, workers))]
+    lacks = [hinted(lack) for channel in sorted(needed) if (lack := status.lack_of_worker(channel, workers))]
     lacks += [f"{node.name} takes no work: {node.problem}" for node in workers if node.problem]
     lacks += [f"{node.name} cannot store files: {node.storing_problem}" for node in workers if node.storing_problem]
     if lacks or not workers:

@@ -39,6 +39,7 @@ _ORDINARY = re.compile(
 )
 # An accented Latin letter in UTF-8 looks like this (mojibake) once it has been read as windows-1252.
 _GARBLED = re.compile("[ÂÃ][\xa1-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
+LOOKS_LIKE_FILE = "it looks like a file name"
 _ADD_SCHEME = "put http:// before it if it is a host"
 
 
@@ -117,7 +118,7 @@ def _doubt(typed: re.Match[str], host: str, deliberate: bool) -> str | None:
             return None
         return f"it has no domain name; {_ADD_SCHEME}"
     if not (rest or typed["port"] or host.startswith("www.")) and FILE_EXTENSION.search(host):
-        return f"it looks like a file name; {'give a file of seeds with --seeds' if deliberate else _ADD_SCHEME}"
+        return LOOKS_LIKE_FILE if deliberate else f"{LOOKS_LIKE_FILE}; {_ADD_SCHEME}"
     ending = host.rpartition(".")[2]
     if deliberate or typed["port"] or is_top_level_domain(ending):
         return None

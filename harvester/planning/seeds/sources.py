@@ -106,5 +106,5 @@ def _read_list(text: str, source: str, into: Collector) -> None:
             continue
         into.add(source, number, findings)
     if doubtful_line:
-        message = "kept commas and semicolons as part of the URL; if they separate columns, give --seed-column"
+        message = "kept commas and semicolons as part of the URL; if they separate columns, name the seed column"
         into.note(f"{source} line {doubtful_line}", message)

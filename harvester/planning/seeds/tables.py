@@ -59,7 +59,7 @@ def _layouts(tables: list[Table], column: str | None) -> dict[Table, Layout]:
     header = detected and detected.header
     widest = header or max(sample, key=lambda row: len(row.cells))
     choices = [_label(header, index) for index in list(widest.cells)[:_COLUMNS_LISTED]]
-    raise UnreadableError(f'has no column "{excerpt(column)}": give --seed-column one of {", ".join(choices)}')
+    raise UnreadableError(f'has no column "{excerpt(column)}": the seed column must be one of {", ".join(choices)}')
 
 
 def _layout(sample: list[Row], column: str | None, loose: bool) -> Layout | None:
@@ -101,7 +101,7 @@ def _read_table(table: Table, layout: Layout, into: Collector) -> None:
         into.note(
             table.source,
             f"did not read column {_label(header, index)}, which has URLs in {counted(len(lines), 'row')} "
-            f"from line {lines[0]}; --seed-column {columns.letter(index)} reads it",
+            f"from line {lines[0]}; name {columns.letter(index)} as the seed column to read it",
         )
 
 

@@ -1,75 +1,65 @@
-"""Parameters, paging and errors, the same on every route."""
+"""How a service becomes a route: where in a request each kind of parameter is found."""
 
-from __future__ import annotations
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, get_origin
 
-import contextlib
-import itertools
-import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any
-from urllib.parse import quote
+from fastapi import Body, Depends, Query
+from typing_extensions import TypedDict
 
-from fastapi import Body, HTTPException, Path, Query
-from pydantic import BaseModel, ConfigDict
+from harvester.accounts.users import Role
+from harvester.planning import seeds
+from harvester.services.caller import Caller, InputFile
+from harvester.services.common import Paging, Text
+from harvester.web.access import Routes, Who
 
-from harvester.errors import InputError
-
-Data = dict[str, Any]
-
-Number = Annotated[int, Path(ge=1, le=2**62)]
-Name = Annotated[str, Path(max_length=300)]
-Text = Annotated[str, Query(max_length=8000)]
-Limit = Annotated[int, Query(ge=1, le=1000)]
-After = Annotated[str, Query(max_length=300, description="The `next` of the page before")]
 File = Annotated[bytes, Body(media_type="application/octet-stream", description="The file, as it was saved")]
-
-LIMIT = 50
-
-
-class Given(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+Paged = Annotated[Paging, Depends(Paging)]
 
 
-class Page(BaseModel):
-    items: list[Data]
-    next: str | None
-
-
-class Problem(BaseModel):
+class Error(TypedDict):
     code: str
     message: str
 
 
-class Failure(BaseModel):
-    error: Problem
+class Failure(TypedDict):
+    error: Error
 
 
-def page(found: Iterable[Data], limit: int, key: str) -> Page:
-    """Of items that begin after the cursor. `key` is the field that they are in order of."""
-    items = list(itertools.islice(found, limit + 1))
-    return Page(items=items[:limit], next=str(items[limit - 1][key]) if len(items) > limit else None)
+def uploaded(file: File) -> InputFile:
+    return InputFile(file, "the upload")
 
 
-def sliced(found: Iterable[Any], after: str, limit: int, as_data: Callable[[Any], Data] = dict) -> Page:
-    """Of a list that is short enough to be made whole."""
-    start = number(after) or 0
-    items = list(itertools.islice(found, start, start + limit + 1))
-    return Page(items=[*map(as_data, items[:limit])], next=str(start + limit) if len(items) > limit else None)
+def uploaded_seeds(file: File, column: Text = "") -> seeds.SeedList:
+    return seeds.from_bytes(file, "that was sent", column)
 
 
-def number(after: str) -> int | None:
-    if after and not re.fullmatch(r"[0-9]{1,15}", after):
-        raise InputError("after: must be the `next` of an earlier answer")
-    return int(after) if after else None
+_FROM_REQUEST = {
+    Caller: Who,
+    Paging: Paged,
+    InputFile: Annotated[InputFile, Depends(uploaded)],
+    seeds.SeedList: Annotated[seeds.SeedList, Depends(uploaded_seeds)],
+}
 
 
-@contextlib.contextmanager
-def looking_up() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise HTTPException(404, str(error)) from None
+def serve(tag: str, table: Iterable[tuple[str, Role, Callable[..., object]]]) -> Routes:
+    routes = Routes(tag)
+    for line, role, service in table:
+        routes(line, role, name=service.__name__, description=inspect.getdoc(service))(_endpoint(service))
+    return routes
 
 
-def attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+def _endpoint(service: Callable[..., object]) -> Callable[..., object]:
+    """Wrap a service in a signature from which FastAPI reads the parameters and the answer."""
+
+    def endpoint(**arguments: Any) -> object:
+        return service(**arguments)
+
+    signature, parameters = inspect.signature(service), []
+    for parameter in signature.parameters.values():
+        if parameter.kind != parameter.KEYWORD_ONLY:
+            kind = parameter.annotation
+            source = Annotated[kind, Query()] if get_origin(kind) is Sequence else _FROM_REQUEST.get(kind, kind)
+            parameters.append(parameter.replace(annotation=source))
+    endpoint.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return endpoint

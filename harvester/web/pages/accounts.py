@@ -9,9 +9,9 @@ from fastapi import Form, Request, Response
 from harvester.accounts import passwords
 from harvester.accounts.users import Role
 from harvester.errors import InputError
+from harvester.services import accounts
+from harvester.services.common import After, Id, Name, Paging
 from harvester.web.access import Routes, Who
-from harvester.web.api import accounts as api
-from harvester.web.api.common import After, Name, Number
 from harvester.web.pages.rendering import Field, Tick, go, page
 
 ChosenRole = Annotated[Role, Form()]
@@ -21,7 +21,7 @@ routes = Routes()
 
 @routes("GET /account", "viewer")
 def show_account(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "account.html", found=api.list_tokens(who, after), shortest=passwords.SHORTEST)
+    return page(request, "account.html", found=accounts.list_tokens(who, Paging(after)), shortest=passwords.SHORTEST)
 
 
 @routes("POST /account/password", "viewer")
@@ -30,7 +30,7 @@ def change_password(
 ) -> Response:
     if password != again:
         raise InputError("the two new passwords differ")
-    api.change_password(who, api.NewPassword(current=current, new=password))
+    accounts.change_password(who, accounts.NewPassword(current=current, new=password))
     return go(request, "/sign-in", "Your password is changed. Sign in with the new one.")
 
 
@@ -41,39 +41,36 @@ def create_token(
     name: Annotated[str, Form(max_length=100)],
     days: Annotated[int | None, Form(ge=1, le=3650)] = None,
 ) -> Response:
-    return page(request, "_token.html", found=api.create_token(who, api.NewToken(name=name, days=days)))
+    return page(request, "_token.html", found=accounts.create_token(who, accounts.NewToken(name=name, days=days)))
 
 
 @routes("POST /account/tokens/{token}/revoke", "viewer")
-def revoke_token(request: Request, who: Who, token: Number) -> Response:
-    api.revoke_token(who, token)
+def revoke_token(request: Request, who: Who, token: Id) -> Response:
+    accounts.revoke_token(who, token)
     return go(request, "/account", "The token is revoked.")
 
 
 @routes("GET /users", "admin")
 def show_users(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "users.html", found=api.list_users(who, after), shortest=passwords.SHORTEST)
+    return page(request, "users.html", found=accounts.list_users(who, Paging(after)), shortest=passwords.SHORTEST)
 
 
 @routes("POST /users", "admin")
 def create_user(
     request: Request, who: Who, name: Field = "", role: ChosenRole = "viewer", password: Field = ""
 ) -> Response:
-    return go(
-        request,
-        "/users",
-        f"{api.create_user(who, api.NewUser(name=name, role=role, password=password))['name']} is added.",
-    )
+    user = accounts.create_user(who, accounts.NewUser(name=name, role=role, password=password))
+    return go(request, "/users", f"{user['name']} is added.")
 
 
 @routes("POST /users/{name}", "admin")
 def change_user(
     request: Request, who: Who, name: Name, role: ChosenRole, active: Tick = False, password: Field = ""
 ) -> Response:
-    api.change_user(who, name, api.UserChange(role=role, active=active, password=password or None))
+    accounts.change_user(who, name, accounts.UserChange(role=role, active=active, password=password or None))
     return go(request, "/users", "Saved.")
 
 
 @routes("GET /audit", "admin")
 def show_audit(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "audit.html", found=api.list_events(who, after, 100))
+    return page(request, "audit.html", found=accounts.list_events(who, Paging(after, 100)))

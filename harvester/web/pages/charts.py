@@ -16,10 +16,10 @@ class Line(NamedTuple):
 
 
 def line(samples: Sequence[Mapping[str, float]], key: str) -> Line:
-    top, start, end = max(one[key] for one in samples), samples[0]["seconds"], samples[-1]["seconds"]
+    top, start, end = max(sample[key] for sample in samples), samples[0]["seconds"], samples[-1]["seconds"]
     spots = [
-        (WIDTH * (one["seconds"] - start) / (end - start or 1), HEIGHT - 2 - (HEIGHT - 4) * one[key] / (top or 1))
-        for one in samples
+        (WIDTH * (sample["seconds"] - start) / (end - start or 1), HEIGHT - 2 - (HEIGHT - 4) * sample[key] / (top or 1))
+        for sample in samples
     ]
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in spots)
     return Line(points, f"{spots[0][0]:.1f},{HEIGHT} {points} {spots[-1][0]:.1f},{HEIGHT}", top, end)

@@ -9,31 +9,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem, invalid_argument
 from harvester.planning.definition import settings_of
+from harvester.services import harvests
+from harvester.services.caller import Caller, InputFile
 from harvester.template import trees
 from harvester.template.shorthands import SHORTHANDS
-from harvester.web.access import Caller
-from harvester.web.api import harvests
-from harvester.web.pages.rendering import labelled
 
 _OPTIONS = ("scope", "objects_per_domain", "bytes_per_domain", "time_limit", "delay", "browser")
 _SETTINGS = {name: SHORTHANDS[name] for name in _OPTIONS} | {"contact": "http.contact"}
 _SCHEDULE = ("every", "start", "end", "timezone")
-_LIMITS = {
-    "objects_per_domain": "Most URLs from a domain",
-    "bytes_per_domain": "Most data from a domain",
-    "max_objects": "Most URLs in all",
-    "max_bytes": "Most data in all",
-    "time_limit": "Longest time",
-    "delay": "Pause between requests",
-}
-LABELS = {
-    **_LIMITS,
-    **{SHORTHANDS[name]: label for name, label in _LIMITS.items()},
-    **{"name": "Name", "description": "Description", "set.http.contact": "Contact address", "schedule": "When"},
-    **{"schedule.timezone": "Time zone", "schedule.start": "First run", "schedule.end": "Last day"},
-}
 
 
 class Choices(BaseModel):
@@ -91,17 +76,19 @@ def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
 
 
 def store(who: Caller, tree: trees.Tree, only_new: bool = False) -> str:
-    """Returns its name."""
+    """Store the harvest, and return its name."""
     text = "".join(f"{key} = {_as_toml(value)}\n" for key, value in tree.items())
     try:
-        with labelled(LABELS):
-            return str(harvests.apply_harvest(who, text.encode(), only_new=only_new)["name"])
-    except InputError as error:  # the file is not one that the user has seen
-        raise InputError(re.sub(r"^the harvest( line \d+)?: (options\.)?", "", str(error))) from None
+        return harvests.apply_harvest(who, InputFile(text.encode(), "the harvest"), only_new=only_new)["name"]
+    except InputError as error:
+        if error.cause != Problem.INVALID_LINE:
+            raise
+        # The user filled in a form, and has not seen the file's lines.
+        raise invalid_argument(str(error.facts["key"]).removeprefix("options."), error.facts["fault"]) from None
 
 
 def _as_toml(value: Any) -> str:
-    """Unformatted, since a pretty writer takes seconds over a large sheet."""
+    """Write it unformatted, since a pretty writer takes seconds over a large sheet."""
     if isinstance(value, dict):
         return f"{{{', '.join(f'{_as_toml(key)} = {_as_toml(inner)}' for key, inner in value.items())}}}"
     if isinstance(value, list):

@@ -8,10 +8,11 @@ from urllib.parse import urlencode
 from fastapi import Form, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from harvester.reports import complaints
+from harvester.reports.complaints import in_words, lines
+from harvester.services import complaints
+from harvester.services.common import After, Paging, Text
 from harvester.web.access import Routes, Who
-from harvester.web.api import complaints as api
-from harvester.web.api.common import After, Text, attachment
+from harvester.web.api.downloads import attachment
 from harvester.web.pages.rendering import Field, go, page
 from harvester.wording import counted, one_line
 
@@ -22,15 +23,17 @@ routes = Routes()
 def show_complaints(
     request: Request, who: Who, site: Text = "", since: Text = "", until: Text = "", after: After = ""
 ) -> Response:
-    report = api.get_domain_report(who, site, since, until) if site.strip() else None
-    values = {"site": site, "since": since, "until": until, "in_words": complaints.in_words}
-    return page(request, "complaints.html", report=report, found=api.list_restraints(who, after=after), **values)
+    report = complaints.get_domain_report(who, site, since, until) if site.strip() else None
+    values = {"site": site, "since": since, "until": until, "in_words": in_words}
+    return page(
+        request, "complaints.html", report=report, found=complaints.list_restraints(who, paging=Paging(after)), **values
+    )
 
 
 @routes("GET /complaints/extract", "viewer")
 def save_extract(who: Who, site: Text = "", since: Text = "", until: Text = "") -> Response:
-    report = api.get_domain_report(who, site, since, until)
-    text = "".join(f"{one_line(line)}\n" for line in complaints.lines(report))
+    report = complaints.get_domain_report(who, site, since, until)
+    text = "".join(f"{one_line(line)}\n" for line in lines(report))
     return PlainTextResponse(text, headers=attachment(f"{report['site']}-report.txt"))
 
 
@@ -45,10 +48,13 @@ def restrain(
     delay: Field = "10s",
 ) -> Response:
     if action == "release":
-        done = api.release_domain(who, site, api.Release(reason=reason))
-        said = f"{done['site']} is released, and {counted(sum(done['urls'].values()), 'URL')} queued again."
+        released = complaints.release_domain(who, site, complaints.Release(reason=reason))
+        site = released["site"]
+        said = f"{site} is released, and {counted(sum(released['urls'].values()), 'URL')} queued again."
     else:
-        given = api.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
-        done = api.slow_domain(who, site, given) if action == "slow" else api.block_domain(who, site, given)
-        said = f"{complaints.in_words(done)}."
-    return go(request, f"/complaints?{urlencode({'site': done['site']})}", said)
+        given = complaints.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
+        made = (
+            complaints.slow_domain(who, site, given) if action == "slow" else complaints.block_domain(who, site, given)
+        )
+        site, said = made["site"], f"{in_words(made)}."
+    return go(request, f"/complaints?{urlencode({'site': site})}", said)

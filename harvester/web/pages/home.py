@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from fastapi import Request, Response
 
+from harvester.services import overview, runs
+from harvester.services.common import After, Paging, Text
 from harvester.web.access import Routes, Who
-from harvester.web.api import harvests, overview
-from harvester.web.api.common import After, Text
-from harvester.web.api.overview import By
+from harvester.web.api.downloads import By
+from harvester.web.api.routes import get_overview
 from harvester.web.pages.rendering import page
 
 routes = Routes()
@@ -15,8 +16,8 @@ routes = Routes()
 
 @routes("GET /", "viewer")
 def show_home(request: Request, who: Who, part: bool = False) -> Response:
-    runs = harvests.list_runs(who, limit=6).items
-    return page(request, "_home.html" if part else "home.html", now=overview.get_overview(who), runs=runs)
+    latest = runs.list_runs(who, Paging(limit=6)).items
+    return page(request, "_home.html" if part else "home.html", now=get_overview(who), runs=latest)
 
 
 @routes("GET /explain", "viewer")
@@ -35,13 +36,6 @@ def show_report(
     until: Text = "",
     after: After = "",
 ) -> Response:
-    found = overview.get_report(who, by, harvest, domain, None, since, until, after, 200)
+    found = overview.get_report(who, by, harvest, domain, None, since, until, Paging(after, 200))
     asked = {"by": by or ["harvest"], "harvest": harvest, "domain": domain, "since": since, "until": until}
     return page(request, "reports.html", found=found, asked=asked)
-
-
-@routes("GET /reports.csv", "viewer")
-def save_report(
-    who: Who, by: By = [], harvest: Text = "", domain: Text = "", since: Text = "", until: Text = ""
-) -> Response:
-    return overview.download_report(who, by, harvest, domain, None, since, until)

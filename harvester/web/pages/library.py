@@ -9,10 +9,11 @@ from urllib.parse import quote
 from fastapi import Form, Request, Response
 from pydantic import BaseModel
 
+from harvester.services import domains, templates, trap_lists
+from harvester.services.common import After, Name, Paging, Text
 from harvester.web.access import Routes, Who
-from harvester.web.api import domains, templates
-from harvester.web.api.common import After, Name, Text
-from harvester.web.pages.rendering import Field, Tick, Upload, chosen, go, labelled, lines, page
+from harvester.web.api.common import uploaded
+from harvester.web.pages.rendering import Field, Tick, Upload, added, chosen, go, lines, page
 from harvester.wording import counted
 
 routes = Routes()
@@ -37,27 +38,24 @@ class Configuration(BaseModel):
 def show_domains(
     request: Request, who: Who, part: Text = "", unregistered: bool = False, after: After = ""
 ) -> Response:
-    found = domains.list_domains(who, part, unregistered, after)
+    found = domains.list_domains(who, Paging(after), part, unregistered)
     return page(request, "domains.html", found=found, search=part, unregistered=unregistered)
 
 
 @routes("POST /domains", "curator")
 def register(request: Request, who: Who, text: Field = "", file: Upload = None) -> Response:
-    done = domains.import_domains(who, chosen(file, text))
-    bad = (
-        f" {counted(len(done['bad_rows']), 'row')} could not be read, such as: {done['bad_rows'][0]}"
-        if done["bad_rows"]
-        else ""
-    )
-    return go(request, "/domains", f"{counted(done['added'], 'domain')} added, {done['known']:,} known already.{bad}")
+    done = domains.import_domains(who, uploaded(chosen(file, text)))
+    return go(request, "/domains", added(done.added, "domain", done.known, done.bad_rows))
 
 
 @routes("GET /domains/{name}", "viewer")
 def show_domain(request: Request, who: Who, name: Name) -> Response:
-    domain, listed = domains.get_domain(who, name), templates.list_templates(who, limit=1000).items
-    # One that is named with its version must be among the choices, or saving the form would drop it.
+    domain, listed = domains.get_domain(who, name), templates.list_templates(who).items
+    # A template that is named with its version must be among the choices, or saving the form would drop it.
     pinned = {its["template"] for its in domain["configurations"].values() if "@" in its["template"]}
-    return page(request, "domain.html", domain=domain, templates=listed + [{"name": one} for one in sorted(pinned)])
+    return page(
+        request, "domain.html", domain=domain, templates=[*listed, *({"name": name} for name in sorted(pinned))]
+    )
 
 
 @routes("POST /domains/{name}", "curator")
@@ -75,11 +73,11 @@ def describe(request: Request, who: Who, name: Name, form: Annotated[About, Form
 @routes("POST /domains/{name}/configurations", "curator")
 def configure(request: Request, who: Who, name: Name, form: Annotated[Configuration, Form()]) -> Response:
     its_name = form.configuration.strip() or "default"
-    before = domains.get_domain(who, name)["configurations"].get(its_name, {})
-    seeds = [] if lines(form.seeds) == before.get("seeds") else lines(form.seeds)
+    before = domains.get_domain(who, name)["configurations"].get(its_name)
+    seeds = [] if before and lines(form.seeds) == before["seeds"] else lines(form.seeds)
     change = domains.DomainChange(
         configuration=its_name,
-        template=None if form.template == before.get("template") else form.template,
+        template=None if before and form.template == before["template"] else form.template,
         objects=form.objects.strip(),
         bytes=form.size.strip(),
         seeds=seeds,
@@ -89,18 +87,17 @@ def configure(request: Request, who: Who, name: Name, form: Annotated[Configurat
     if before and not lines(form.seeds):
         change.use_seed_lists = ["default"]
         change.seeds = [""] if its_name == "default" else []
-    with labelled({"objects": "Most URLs", "bytes": "Most bytes", "configuration": "Name"}):
-        return go(request, f"/domains/{quote(domains.change_domain(who, name, change)['name'])}", "Saved.")
+    return go(request, f"/domains/{quote(domains.change_domain(who, name, change)['name'])}", "Saved.")
 
 
 @routes("GET /trap-lists", "viewer")
 def show_trap_lists(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "trap_lists.html", found=domains.list_trap_lists(who, after))
+    return page(request, "trap_lists.html", found=trap_lists.list_trap_lists(who, Paging(after)))
 
 
 @routes("POST /trap-lists", "curator")
 def store_trap_list(request: Request, who: Who, name: Field = "", text: Field = "", file: Upload = None) -> Response:
-    done = domains.put_trap_list(who, name.strip() or _stem(file), chosen(file, text))
+    done = trap_lists.put_trap_list(who, name.strip() or _stem(file), uploaded(chosen(file, text)))
     faults = f" {counted(len(done['faults']), 'line')} left out, such as {done['faults'][0]}" if done["faults"] else ""
     return go(
         request, f"/trap-lists/{quote(done['name'])}", f"{counted(len(done['patterns']), 'pattern')} stored.{faults}"
@@ -109,43 +106,33 @@ def store_trap_list(request: Request, who: Who, name: Field = "", text: Field = 
 
 @routes("GET /trap-lists/{name}", "viewer")
 def show_trap_list(request: Request, who: Who, name: Name) -> Response:
-    return page(request, "trap_list.html", found=domains.get_trap_list(who, name))
+    return page(request, "trap_list.html", found=trap_lists.get_trap_list(who, name))
 
 
 @routes("POST /trap-lists/{name}", "curator")
 def switch(request: Request, who: Who, name: Name, active: Tick = False) -> Response:
-    domains.switch_trap_list(who, name, domains.Switch(active=active))
-    return go(
-        request,
-        "/trap-lists",
-        f"{name} is switched {'on' if active else 'off'} for the jobs that are made from now on.",
-    )
+    trap_lists.switch_trap_list(who, name, trap_lists.Switch(active=active))
+    state = "on" if active else "off"
+    return go(request, "/trap-lists", f"{name} is switched {state} for the jobs that are made from now on.")
 
 
 @routes("GET /templates", "viewer")
 def show_templates(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "templates.html", found=templates.list_templates(who, after=after))
+    return page(request, "templates.html", found=templates.list_templates(who, paging=Paging(after)))
 
 
 @routes("POST /templates", "curator")
 def store_template(request: Request, who: Who, name: Field = "", file: Upload = None, check: Tick = False) -> Response:
-    data = chosen(file)
-    found = (
-        templates.check_template(who, data) if check else templates.put_template(who, name.strip() or _stem(file), data)
-    )
+    data, name = uploaded(chosen(file)), name.strip() or _stem(file)
+    found = templates.check_template(who, data) if check else templates.put_template(who, name, data)
     return page(request, "_findings.html", found=found)
 
 
 @routes("GET /templates/{name}", "viewer")
 def show_template(request: Request, who: Who, name: Name) -> Response:
     found = templates.get_template(who, name)
-    versions = [one for one in templates.list_templates(who, True, limit=1000).items if one["name"] == found["name"]]
+    versions = [row for row in templates.list_templates(who, versions=True).items if row["name"] == found["name"]]
     return page(request, "template.html", found=found, asked=name, versions=versions)
-
-
-@routes("GET /templates/{name}/file", "viewer")
-def save_template(who: Who, name: Name) -> Response:
-    return templates.download_template(who, name)
 
 
 def _stem(file: object) -> str:

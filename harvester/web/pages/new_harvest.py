@@ -11,11 +11,12 @@ from harvester.errors import InputError
 from harvester.planning import harvest_file, seeds
 from harvester.planning.definition import settings_of
 from harvester.reports import statistics
+from harvester.services import harvests, overview, runs, templates
+from harvester.services.common import Paging
 from harvester.web.access import Routes, Who
-from harvester.web.api import harvests, overview, templates
-from harvester.web.api.common import attachment
+from harvester.web.api.downloads import attachment
 from harvester.web.pages import choices
-from harvester.web.pages.rendering import content, go, labelled, page
+from harvester.web.pages.rendering import content, go, page
 from harvester.wording import counted
 
 routes = Routes()
@@ -34,56 +35,57 @@ class NewHarvest(choices.Choices):
 
 @routes("GET /new", "curator")
 def show_form(request: Request, who: Who) -> Response:
-    listed = templates.list_templates(who, limit=1000).items
+    listed = templates.list_templates(who).items
     return page(request, "new_harvest.html", chosen=choices.Choices(), templates=listed)
 
 
 @routes("POST /new", "curator")
 def send_form(request: Request, who: Who, form: Annotated[NewHarvest, Form()]) -> Response:
     sheet = content(form.sheet)
-    column = None if sheet else form.column  # rows can be pasted from a sheet too
+    column = None if sheet else form.column  # Rows can be pasted from a sheet too.
     lists = [seeds.from_bytes(form.seeds.encode(), "typed", column, True)] if form.seeds.strip() else []
     lists += [seeds.from_bytes(sheet, getattr(form.sheet, "filename", "sheet"), form.column, True)] if sheet else []
     if not lists:
         raise InputError("paste some seeds, or choose a sheet")
     if form.do == "check":
-        return page(request, "_verdicts.html", found=harvests.verdicts(who, lists, "", _SHOWN))
+        return page(request, "_verdicts.html", found=harvests.verdicts(who, lists, Paging(limit=_SHOWN)))
     if form.do == "rejects":
         return _rejects(lists)
     entries, tree = _entries(lists), choices.laid_over({}, form)
     if form.do == "try":
         if not form.url.strip():
             raise InputError("type an address to try")
-        urls, settings = [one["url"] for one in entries], settings_of(tree["options"])
+        urls, settings = [entry["url"] for entry in entries], settings_of(tree["options"])
         trial = overview.Trial(url=form.url, seeds=urls, template=form.template, settings=settings)
-        with labelled(choices.LABELS):
-            return page(request, "_trial.html", answer=overview.try_url(who, trial))
+        return page(request, "_trial.html", answer=overview.try_url(who, trial))
     if not form.name.strip():
         raise InputError("give the harvest a name")
     tree |= {"name": form.name.strip(), "active": form.do == "save", "seeds": entries}
     name = choices.store(who, tree, only_new=True)
-    rejected = sum(len(one.bad_rows) for one in lists)
-    said = f"{name} is saved" + f", without its {counted(rejected, 'rejected row')}" * bool(rejected)
+    rejected = sum(len(given.bad_rows) for given in lists)
+    said = f"{name} is saved, without its {counted(rejected, 'rejected row')}" if rejected else f"{name} is saved"
     if form.do == "save":
         return go(request, f"/harvests/{quote(name)}", f"{said}.")
-    run = harvests.start_run(who, name, harvests.Start(test=True))
+    run = runs.start_run(who, name, runs.Start(test=True))
     return go(request, f"/jobs/{run['job_list'][0]['job']}", f"{said}. It stays switched off until you activate it.")
 
 
 def _rejects(lists: list[seeds.SeedList]) -> Response:
-    """As a sheet, to go back to whoever nominated them."""
-    rows = (row._asdict() for one in lists for row in one.bad_rows)
+    """Give them as a sheet, to go back to whoever nominated them."""
+    rows = (row._asdict() for given in lists for row in given.bad_rows)
     text = statistics.as_csv(["From", "Line", "Written", "Why it is rejected"], rows)
     return Response(text.encode("utf-8-sig"), headers=attachment("rejected-seeds.csv"), media_type="text/csv")
 
 
 def _entries(lists: list[seeds.SeedList]) -> list[dict[str, str]]:
     entries = [
-        harvest_file.entry_of(url, is_guessed, one.metadata.get(url)) for one in lists for url, is_guessed in one.seeds
+        harvest_file.entry_of(url, is_guessed, given.metadata.get(url))
+        for given in lists
+        for url, is_guessed in given.seeds
     ]
     if not entries:
         raise InputError("none of the rows is a seed; check them to see why")
-    if any(one.prefixes for one in lists):
+    if any(given.prefixes for given in lists):
         raise InputError(
             "lines that begin with + or - go into a harvest's own file; make it without them, and then edit it"
         )

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
@@ -14,22 +12,42 @@ from fastapi import File, Form, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from harvester.accounts import users
-from harvester.errors import InputError
+from harvester.errors import HarvesterError, InputError, Problem
 from harvester.reports import lacks
 from harvester.rules.statuses import Status
+from harvester.template.shorthands import SHORTHANDS
 from harvester.web import access
-from harvester.web.messages import for_the_web
 from harvester.web.pages import charts
 from harvester.wording import counted, one_line, readable_size, readable_time
 
 Field = Annotated[str, Form()]
 Tick = Annotated[bool, Form()]
-Upload = Annotated[UploadFile | str | None, File()]  # a browser sends an empty choice as text or as a nameless file
+Upload = Annotated[UploadFile | str | None, File()]  # A browser sends an empty choice as text or a nameless file.
 
 _TITLES = {400: "That cannot be done", 403: "Not allowed", 404: "Not found", 413: "Too large", 429: "Please wait"}
 _INTERVALS = {
     **{"1h": "Every hour", "6h": "Four times a day", "1d": "Every day", "1w": "Every week"},
     **{"1mo": "Every month", "3mo": "Every three months", "12mo": "Every year"},
+}
+_LIMITS = {
+    "objects_per_domain": "Most URLs from a domain",
+    "bytes_per_domain": "Most data from a domain",
+    "max_objects": "Most URLs in all",
+    "max_bytes": "Most data in all",
+    "time_limit": "Longest time",
+    "delay": "Pause between requests",
+}
+_LABELS = {
+    **_LIMITS,
+    **{SHORTHANDS[name]: label for name, label in _LIMITS.items()},
+    **{"name": "Name", "description": "Description", "set.http.contact": "Contact address", "schedule": "When"},
+    **{"schedule.timezone": "Time zone", "schedule.start": "First run", "schedule.end": "Last day"},
+    **{"objects": "Most URLs", "bytes": "Most bytes", "configuration": "Name"},
+}
+_HINTS = {
+    Problem.JOB_AT_LIMIT: "raise that under Changes",
+    Problem.NO_DOMAINS: "register some under Domains",
+    Problem.ARCHIVE_NOT_IN_FOLDER: "download a WACZ file instead",
 }
 _STATUSES = {int(status): status.name.lower().replace("_", " ") for status in Status}
 
@@ -66,13 +84,11 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
         return urlencode([*kept, *((key, value) for key, value in changes.items() if value)])
 
     text = _environment.get_template("part.html" if template.startswith("_") and not is_part else template).render(
-        **{
-            "part": template,
-            "user": user,
-            "csrf": access.csrf_token(request),
-            "path": request.url.path,
-            "query": query,
-        },
+        part=template,
+        user=user,
+        csrf=access.csrf_token(request),
+        path=request.url.path,
+        query=query,
         may=lambda role: user is not None and users.may(user, role),
         notice="" if is_part else unquote(request.cookies.get(notice, "")),
         **values,
@@ -94,7 +110,7 @@ def failure(request: Request, status: int, message: str) -> Response:
     if status == 401:
         is_page = request.method == "GET" and not _is_htmx(request) and request.url.path != "/"
         then = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
-        return go(request, "/sign-in" + f"?{urlencode({'then': then})}" * is_page)
+        return go(request, f"/sign-in?{urlencode({'then': then})}" if is_page else "/sign-in")
     title = _TITLES.get(status, "Something went wrong")
     return page(request, "_error.html", status, title=title, message=_sentence(message))
 
@@ -104,24 +120,26 @@ def content(upload: UploadFile | str | None) -> bytes:
 
 
 def chosen(upload: UploadFile | str | None, typed: str = "") -> bytes:
-    """One of a file and a text box."""
+    """Return what was sent either as a file or in a text box."""
     data = content(upload)
     if bool(data) == bool(typed.strip()):
         raise InputError("choose a file or type into the box, not both" if data else "there is nothing in it to send")
     return data or typed.encode()
 
 
-@contextlib.contextmanager
-def labelled(labels: Mapping[str, str]) -> Iterator[None]:
-    """An error about a key names the form's field for it instead."""
-    try:
-        yield
-    except InputError as error:
-        message = for_the_web(str(error))
-        for key, label in labels.items():
-            if found := re.search(rf"(?:^|: )(?:options\.)?{re.escape(key)}: (.*)", message):
-                raise InputError(f"{label}: {found[1]}") from None
-        raise
+def worded(error: Exception) -> str:
+    """Word an error for a page: a bad value under its field's label, and anything else with the console's hint."""
+    if not isinstance(error, HarvesterError):
+        return str(error)
+    if error.cause in (Problem.INVALID_ARGUMENT, Problem.INVALID_SETTING):
+        key = str(error.facts["key"])
+        return f"{_LABELS.get(key, key)}: {error.facts['fault']}" if key else str(error)
+    return f"{error}; {_HINTS[error.cause]}" if error.cause in _HINTS else str(error)
+
+
+def added(count: int, noun: str, known: int, bad_rows: list[str]) -> str:
+    bad = f" {counted(len(bad_rows), 'row')} could not be read, such as: {bad_rows[0]}" if bad_rows else ""
+    return f"{counted(count, noun)} added, {known:,} known already.{bad}"
 
 
 def lines(text: str) -> list[str]:

@@ -6,12 +6,11 @@ import re
 
 from fastapi import Request, Response
 
-from harvester.accounts import passwords, users
+from harvester.accounts import passwords
 from harvester.errors import InputError
-from harvester.web.access import Caller, Routes, Who, address_of, cookie_name, site_of
+from harvester.services import accounts
+from harvester.web.access import Routes, Who, address_of, cookie_name, site_of
 from harvester.web.pages.rendering import Field, go, page
-from harvester_db import accounts
-from harvester_db.accounts import User
 
 routes = Routes()
 
@@ -33,9 +32,7 @@ def show_setup(request: Request, token: str = "") -> Response:
 def set_up(request: Request, token: Field = "", name: Field = "", password: Field = "", again: Field = "") -> Response:
     if password != again:
         raise InputError("the two passwords differ")
-    return _let_in(
-        request, users.add(site_of(request).database, name, "admin", password, token), "became the first admin"
-    )
+    return _let_in(request, accounts.set_up(site_of(request).database, token, name, password, address_of(request)))
 
 
 @routes("GET /sign-in", "anyone")
@@ -45,23 +42,19 @@ def show_sign_in(request: Request, then: str = "/") -> Response:
 
 @routes("POST /sign-in", "anyone")
 def sign_in(request: Request, name: Field = "", password: Field = "", then: Field = "/") -> Response:
-    if not (user := users.checked(site_of(request).database, name, password, address_of(request))):
-        raise InputError("the name or the password is wrong")
-    return _let_in(request, user, "signed in", then if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", then) else "/")
+    session = accounts.sign_in(site_of(request).database, name, password, address_of(request))
+    return _let_in(request, session, then if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", then) else "/")
 
 
 @routes("POST /sign-out", "viewer")
 def sign_out(request: Request, who: Who) -> Response:
-    accounts.remove_by_digest(who.database, users.digest(request.cookies[cookie_name(request)]))
-    who.did("signed out")
+    accounts.sign_out(who, request.cookies[cookie_name(request)])
     (response := go(request, "/sign-in")).delete_cookie(cookie_name(request))
     return response
 
 
-def _let_in(request: Request, user: User, said: str, then: str = "/") -> Response:
-    site, response = site_of(request), go(request, then)
-    token = users.new_token(site.database, user, "session", "", users.SESSION_SECONDS)[1]
-    Caller(site, user, address_of(request)).did(said)
+def _let_in(request: Request, token: str, then: str = "/") -> Response:
+    response = go(request, then)
     is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     response.set_cookie(cookie_name(request), token, secure=is_secure, httponly=True, samesite="lax")
     return response

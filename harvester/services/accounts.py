@@ -1,0 +1,171 @@
+"""Users, their sessions and API tokens, and the audit log."""
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from harvester.accounts import users
+from harvester.accounts.users import Account, Role
+from harvester.errors import InputError, NotFound
+from harvester.services.caller import Caller
+from harvester.services.common import (
+    EVERYTHING,
+    Id,
+    Name,
+    Page,
+    Paging,
+    Request,
+)
+from harvester.wording import iso_time, optional_time
+from harvester_db import accounts
+from harvester_db.accounts import User
+from harvester_db.database import Database
+
+
+class NewUser(Request):
+    name: str
+    role: Role
+    password: str
+
+
+class UserChange(Request):
+    role: Role | None = None
+    active: bool | None = None
+    password: str | None = None
+
+
+class NewPassword(Request):
+    current: str
+    new: str
+
+
+class NewToken(Request):
+    name: str = Field(min_length=1, max_length=100, description="What it is for")
+    days: int | None = Field(None, ge=1, le=3650, description="Without it, the token lasts until it is revoked")
+
+
+class TokenId(TypedDict):
+    id: int
+
+
+class IssuedToken(TokenId):
+    name: str
+    token: str
+
+
+class ListedToken(TokenId):
+    name: str
+    user: str
+    created: str
+    expires: str | None
+
+
+class AuditEntry(TypedDict):
+    id: int
+    at: str
+    user: str
+    address: str
+    text: str
+
+
+def has_admin(database: Database) -> bool:
+    return accounts.has_admin(database)
+
+
+def set_up(database: Database, invitation: str, name: str, password: str, address: str) -> str:
+    """Make the first admin, and return the token of a session."""
+    return _session(
+        database, users.add(database, name, "admin", password, invitation), address, "became the first admin"
+    )
+
+
+def sign_in(database: Database, name: str, password: str, address: str) -> str:
+    """Return the token of a new session."""
+    if not (user := users.checked(database, name, password, address)):
+        raise InputError("the name or the password is wrong")
+    return _session(database, user, address, "signed in")
+
+
+def sign_out(who: Caller, session: str) -> None:
+    accounts.remove_by_digest(who.database, users.digest(session))
+    who.did("signed out")
+
+
+def get_me(who: Caller) -> Account:
+    return users.as_data(_user(who))
+
+
+def change_password(who: Caller, given: NewPassword) -> Account:
+    """Change your own password, which ends your sessions in the console."""
+    if not users.checked(who.database, who.name, given.current, who.address):
+        raise InputError("the current password is wrong")
+    users.change(who.database, _user(who), password=given.new)
+    who.did("changed their password")
+    return get_me(who)
+
+
+def list_tokens(who: Caller, paging: Paging) -> Page[ListedToken]:
+    """List your own API tokens; or, for an admin, everybody's."""
+    names = {user.id: user.name for user in accounts.every(who.database)}
+    return paging.by_position(
+        {
+            "id": row.id,
+            "name": row.name,
+            "user": names[row.user_id or 0],
+            "created": iso_time(row.created_at),
+            "expires": optional_time(row.expires_at),
+        }
+        for row in accounts.tokens_of(who.database, "api", None if users.may(_user(who), "admin") else _user(who).id)
+    )
+
+
+def create_token(who: Caller, given: NewToken) -> IssuedToken:
+    """Make a token that has your role, whatever that becomes. It is shown only this once."""
+    token_id, token = users.new_token(who.database, _user(who), "api", given.name, given.days and given.days * 86400)
+    who.did(f"made the API token {token_id}, {given.name}")
+    return {"id": token_id, "name": given.name, "token": token}
+
+
+def revoke_token(who: Caller, token: Id) -> TokenId:
+    if all(listed["id"] != token for listed in list_tokens(who, EVERYTHING).items):
+        raise NotFound(f"you have no token {token}")
+    accounts.remove_token(who.database, token)
+    who.did(f"revoked the API token {token}")
+    return {"id": token}
+
+
+def list_users(who: Caller, paging: Paging = EVERYTHING) -> Page[Account]:
+    return paging.by_position(map(users.as_data, accounts.every(who.database)))
+
+
+def create_user(who: Caller, given: NewUser) -> Account:
+    user = users.add(who.database, given.name, given.role, given.password)
+    who.did(f"added the user {user.name}, as {user.role}")
+    return users.as_data(user)
+
+
+def change_user(who: Caller, name: Name, change: UserChange) -> Account:
+    """Users are switched off and not deleted, so that the audit log keeps its meaning."""
+    user = users.change(who.database, users.get(who.database, name), change.role, change.active, change.password)
+    state = "active" if user.active else "switched off"
+    who.did(f"changed the user {user.name}: {user.role}, {state}{', a new password' if change.password else ''}")
+    return users.as_data(user)
+
+
+def list_events(who: Caller, paging: Paging) -> Page[AuditEntry]:
+    """List who did what, the latest first."""
+    entries = (
+        AuditEntry(id=row.id, at=iso_time(row.at), user=row.user_name, address=row.address, text=row.text)
+        for row in accounts.events(who.database, paging.number, paging.limit + 1)
+    )
+    return paging.by_key(entries, lambda entry: entry["id"])
+
+
+def _user(who: Caller) -> User:
+    assert who.user, "only the console and the API have accounts of their own"
+    return who.user
+
+
+def _session(database: Database, user: User, address: str, action: str) -> str:
+    token = users.new_token(database, user, "session", "", users.SESSION_SECONDS)[1]
+    Caller(database, name=user.name, address=address, user=user).did(action)
+    return token

@@ -1,0 +1,91 @@
+"""The registry of domains."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from harvester.errors import InputError
+from harvester.planning import domain_edits, registry, uploads
+from harvester.reports import domains
+from harvester.reports.domains import DomainInFull
+from harvester.services.caller import Caller, InputFile
+from harvester.services.common import (
+    Name,
+    Page,
+    Paging,
+    Request,
+    Text,
+    looking_up,
+)
+from harvester.template import load
+from harvester.wording import counted
+from harvester_db import registry as rows
+
+
+class DomainChange(Request):
+    """What is left out stays as it is, and empty text clears a thing."""
+
+    notes: str | None = None
+    alias_of: str | None = None
+    add_traps: list[str] = []
+    remove_traps: list[str] = []
+    seed_list: str | None = None
+    seeds: list[str] = []
+    configuration: str | None = Field(None, description="The one that the keys below make or change")
+    template: str | None = None
+    use_seed_lists: list[str] = []
+    objects: str | None = None
+    bytes: str | None = None
+    make_default: bool = False
+
+
+class ListedDomain(TypedDict):
+    """A registered domain has `alias_of`. An unregistered one has the `example` URL and the `job` that found it."""
+
+    name: str
+    alias_of: NotRequired[str | None]
+    example: NotRequired[str]
+    job: NotRequired[int | None]
+
+
+def search(who: Caller, part: str, unregistered: bool, after: str = "") -> Iterator[ListedDomain]:
+    """Yield domains by name, lazily, since a national registry has millions."""
+    part = registry.searched(part)
+    if unregistered:
+        found = rows.unregistered(who.database, part, after)
+        return ({"name": row.name, "example": row.example, "job": row.found_by} for row in found)
+    return ({"name": row.name, "alias_of": row.alias_of} for row in rows.by_name(who.database, part, after))
+
+
+def list_domains(who: Caller, paging: Paging, part: Text = "", unregistered: bool = False) -> Page[ListedDomain]:
+    """List domains by name. The unregistered ones are those that were found in links."""
+    return paging.by_key(search(who, part, unregistered, paging.after), lambda domain: domain["name"])
+
+
+def import_domains(who: Caller, file: InputFile, column: Text = "") -> registry.Imported:
+    """Register the domains in a list, a CSV file or a workbook."""
+    done = registry.import_bytes(who.database, file.data, file.label, column or None)
+    who.did(f"registered {counted(done.added, 'domain')}")
+    return done
+
+
+def get_domain(who: Caller, name: Name) -> DomainInFull:
+    with looking_up():
+        return domains.in_full(who.database, name)
+
+
+def change_domain(who: Caller, name: Name, change: DomainChange, *, login_file: str | None = None) -> DomainInFull:
+    """Change a domain, and register it if need be."""
+    given = change.model_dump(exclude_defaults=True)
+    if change.template and who.is_on_web:
+        uploads.check_for_domain(who.database, change.template)
+    if login_file is not None:
+        given["logins"] = load.load(Path(login_file)).logins if login_file else ()
+        if login_file and not given["logins"]:
+            raise InputError(f"{login_file} holds no [[logins]]")
+    changed = domain_edits.apply(who.database, name, domain_edits.Edit(**given))
+    who.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
+    return get_domain(who, name)

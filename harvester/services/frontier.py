@@ -1,0 +1,164 @@
+"""A job's queues, removals, and learned traps."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from harvester.errors import InputError, Problem
+from harvester.planning import steering, uploads
+from harvester.planning.seeds import SeedList
+from harvester.reports import frontier
+from harvester.reports.frontier import TrapFinding
+from harvester.services.caller import Caller
+from harvester.services.common import (
+    EVERYTHING,
+    Id,
+    Limit,
+    Page,
+    Paging,
+    Request,
+    SeedsAdded,
+    Text,
+)
+from harvester.wording import counted, iso_time
+from harvester_db import lessons
+from harvester_db import steering as rows
+from harvester_db.rows import Removal as RemovalRow
+
+
+class Removal(Request):
+    pattern: str = Field(description="A regular expression for the whole URL")
+    job: Id | None = None
+    domain: str | None = None
+    everywhere: bool = False
+    apply: bool = Field(False, description="Without it, this only shows what would be removed")
+
+
+class Confirmation(Request):
+    keep: bool = Field(False, description="Add its rule to the domain's traps, for later jobs")
+
+
+class StandingRemoval(TypedDict):
+    removal: int
+    job: int | None
+    domain: str | None
+    pattern: str
+    made: str
+    description: str
+
+
+class Frontier(frontier.Queues):
+    findings: list[TrapFinding]
+    removals: list[StandingRemoval]
+
+
+class JobSeedsAdded(SeedsAdded):
+    job: int
+
+
+@dataclass
+class RemovedUrls(steering.Matches):
+    removal: int | None = None
+
+
+class UndoneRemoval(TypedDict):
+    removal: int
+    description: str
+    urls: int
+    by_job: dict[int, int]
+
+
+class ConfirmedFinding(TrapFinding):
+    kept: str | None
+
+
+class ReleasedFinding(TrapFinding):
+    urls: int
+
+
+def get_frontier(who: Caller, job: Id, domain: Text = "", limit: Limit = 20, *, sample: int = 3000) -> Frontier:
+    """Show the longest queues, what each waits for, and the shapes among their first 3,000 URLs."""
+    host = steering.host_name(domain.strip()) if domain.strip() else None
+    return {
+        **frontier.overview(who.database, job, host, limit, sample),
+        "findings": frontier.findings(who.database, job),
+        "removals": [*map(_standing, rows.removals_for(who.database, job))],
+    }
+
+
+def add_job_seeds(who: Caller, job: Id, given: SeedList) -> JobSeedsAdded:
+    """Give a job more seeds, from a list, a CSV file or a workbook."""
+    if given.prefixes:
+        raise InputError(f"{given.prefixes[0]}: a job that has begun takes no prefixes")
+    if not given.seeds:
+        raise InputError(f"there are no seeds: {given.bad_rows[0]}" if given.bad_rows else "there are no seeds")
+    if who.is_on_web:
+        uploads.check_job_seeds(who.database, job, (seed.url for seed in given.seeds))
+    added = steering.add_seeds(who.database, job, given.seeds)
+    who.did(f"added {counted(added, 'seed')} to job {job}")
+    return {"job": job, "added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
+
+
+def list_removals(who: Caller, paging: Paging) -> Page[StandingRemoval]:
+    """List the removals that stand, the latest first."""
+    return paging.by_position(_standing(row) for row in reversed(rows.all_removals(who.database)) if not row.undone_at)
+
+
+def remove(who: Caller, given: Removal) -> RemovedUrls:
+    """Take URLs out of the frontier and keep them out. Without a job, this holds for later jobs too."""
+    if given.domain is not None and not given.domain.strip():  # Ignoring it would widen the removal to a whole job.
+        raise InputError("name the domain to remove it from; a blank is not a domain name")
+    target = steering.Target(given.job, given.domain and steering.host_name(given.domain.strip()))
+    is_narrowed = bool(target.job_id or target.domain)
+    if given.everywhere and is_narrowed:
+        raise InputError("to remove it from everything, leave the domain empty and name no job")
+    if given.apply and not (given.everywhere or is_narrowed):
+        choice = "from a job, a domain or both; or else everywhere"
+        raise InputError(f"say where to remove it: {choice}", Problem.REMOVAL_WITHOUT_TARGET)
+    if not given.apply:
+        return RemovedUrls(**vars(steering.preview(who.database, given.pattern, target)))
+    removal, found = steering.remove(who.database, given.pattern, target)
+    who.did(f"made removal {removal.id}: {steering.described(removal)}")
+    return RemovedUrls(**vars(found), removal=removal.id)
+
+
+def undo(who: Caller, removal: Id | None) -> UndoneRemoval:
+    """Put back what a removal took out."""
+    found, counts = steering.undo(who.database, removal)
+    description = steering.described(found)
+    who.did(f"undid removal {found.id}: {description}")
+    return {"removal": found.id, "description": description, "urls": sum(counts.values()), "by_job": counts}
+
+
+def list_findings(who: Caller, job: Id, cleared: bool = False, paging: Paging = EVERYTHING) -> Page[TrapFinding]:
+    """List the traps that a job has learned; with `cleared`, also the suspicions that new content has cleared."""
+    return paging.by_position(frontier.findings(who.database, job, cleared))
+
+
+def confirm(who: Caller, finding: Id, given: Confirmation | None = None) -> ConfirmedFinding:
+    keep = given is not None and given.keep
+    found = steering.confirm(who.database, finding, keep)
+    who.did(f"confirmed the trap {found.finding.shape} in job {found.job_id}")
+    return {**_as_now(who, found), "kept": found.finding.rule if keep else None}
+
+
+def release(who: Caller, finding: Id) -> ReleasedFinding:
+    found, count = steering.release(who.database, finding)
+    who.did(f"released the trap {found.finding.shape} in job {found.job_id}")
+    return {**_as_now(who, found), "urls": count}
+
+
+def _as_now(who: Caller, found: lessons.Listed) -> TrapFinding:
+    return frontier.finding(lessons.get(who.database, found.id) or found)
+
+
+def _standing(row: RemovalRow) -> StandingRemoval:
+    return {
+        "removal": row.id,
+        "job": row.job_id,
+        "domain": row.domain,
+        "pattern": row.pattern,
+        "made": iso_time(row.made_at),
+        "description": steering.described(row),
+    }

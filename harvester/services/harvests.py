@@ -1,0 +1,255 @@
+"""Harvests and their seeds, and one-off submissions."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from harvester.errors import InputError, NameTaken, NotFound, invalid_argument
+from harvester.planning import amending, harvest_file, harvests, option_headers, preview, seeding, seeds, uploads
+from harvester.planning.harvest_file import Applied
+from harvester.planning.templates import Store
+from harvester.reports import harvests as views
+from harvester.services.caller import Caller, InputFile
+from harvester.services.common import (
+    EVERYTHING,
+    After,
+    Id,
+    Limit,
+    Name,
+    Page,
+    Paging,
+    Request,
+    SeedsAdded,
+    Text,
+    looking_up,
+)
+from harvester.template import load
+from harvester.template.model import Template
+from harvester.template.text import as_typed
+from harvester.wording import counted, optional_time
+from harvester_db import harvests as rows
+from harvester_db import runs, watched, watching
+
+_LATEST_RUNS = 10
+
+
+class HarvestChange(Request):
+    active: bool | None = None
+    channel: str | None = None
+
+
+class Submission(Request):
+    seeds: list[str]
+    template: str | dict[str, Any] = Field("default", description="A name, or a template's keys")
+    settings: dict[str, Any] = Field({}, description="Keys to change, such as scope.max_hops")
+    channel: str | None = None
+    priority: int = Field(0, ge=-1000, le=1000)
+
+
+class AppliedHarvest(views.HarvestSummary):
+    outcome: Literal["created", "updated"]
+    warnings: Sequence[str]
+
+
+class DefinedHarvest(views.HarvestSummary):
+    definition: dict[str, Any]
+    has_passwords: bool
+
+
+class ListedSeed(TypedDict):
+    url: str
+    metadata: dict[str, str]
+
+
+class KnownUrl(TypedDict):
+    url: str
+    visited: str | None
+    changes_a_day: float
+
+
+class HarvestInFull(DefinedHarvest):
+    seeds: list[ListedSeed]
+    domains: list[dict[str, Any]]
+    known_urls: list[KnownUrl]
+    latest_runs: list[views.RunSummary]
+
+
+class CheckedRow(TypedDict):
+    source: str
+    line: int
+    verdict: str
+    text: str
+    note: str
+
+
+class CheckedSeeds(TypedDict):
+    counts: dict[str, int]
+    notes: list[str]
+    items: list[CheckedRow]
+    next: str | None
+
+
+class SubmissionState(TypedDict):
+    submission: int
+    harvest: int
+    job: int | None
+    problem: str | None
+
+
+class Submitted(SubmissionState):
+    seeds: int
+    warnings: Sequence[str]
+    has_contact: bool
+
+
+def named(who: Caller, name: str) -> rows.Harvest:
+    with looking_up():
+        return harvests.named(who.database, name)
+
+
+def list_harvests(who: Caller, paging: Paging = EVERYTHING) -> Page[views.HarvestSummary]:
+    page = paging.by_position(rows.every(who.database))
+    return Page([views.harvest(who.database, row) for row in page.items], page.next)
+
+
+def read(who: Caller, file: InputFile) -> Applied:
+    """Validate a harvest's file. Nothing is stored."""
+    if who.is_on_web:
+        return uploads.harvest(who.database, as_typed(file.data))
+    return harvest_file.read(who.database, as_typed(file.data), file.label, file.folder)
+
+
+def plan(who: Caller, applied: Applied) -> preview.PlannedRun:
+    return preview.preview(who.database, applied)
+
+
+def store(who: Caller, applied: Applied) -> AppliedHarvest:
+    stored, outcome = harvests.apply(who.database, applied)
+    who.did(f"{outcome} the harvest {stored.name}")
+    return {**views.harvest(who.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
+
+
+def apply_harvest(
+    who: Caller, file: InputFile, dry_run: bool = False, only_new: bool = False
+) -> AppliedHarvest | preview.PlannedRun:
+    """Create or update the harvest that a TOML file defines. A dry run shows its jobs and stores nothing."""
+    applied = read(who, file)
+    if only_new and rows.named(who.database, name := applied.definition.name):
+        raise NameTaken(f"there is a harvest named {name} already; choose another name, or change that one")
+    return plan(who, applied) if dry_run else store(who, applied)
+
+
+def get_definition(who: Caller, name: str) -> DefinedHarvest:
+    """Return a harvest without its seeds and runs, which is quick however many it has."""
+    found = named(who, name)
+    definition = option_headers.shown(found.definition)
+    has_passwords = bool(found.terms.secrets) or definition != found.definition
+    return {**views.harvest(who.database, found), "definition": definition or {}, "has_passwords": has_passwords}
+
+
+def get_harvest(who: Caller, name: Name) -> HarvestInFull:
+    """Show a harvest with its definition, its seeds and its latest runs."""
+    harvest_id, defined = named(who, name).id, get_definition(who, name)
+    return {
+        **defined,
+        "seeds": list_seeds(who, name, EVERYTHING).items,
+        "domains": defined["definition"].get("domains", []),
+        "known_urls": [
+            {"url": page.url, "visited": optional_time(page.visited_at), "changes_a_day": page.rate}
+            for page in watched.every(who.database, harvest_id)
+        ],
+        "latest_runs": views.listed_runs(who.database, runs.newest(who.database, _LATEST_RUNS, harvest_id)),
+    }
+
+
+def change_harvest(who: Caller, name: Name, change: HarvestChange) -> DefinedHarvest:
+    """Switch a harvest on or off, or map it to another channel."""
+    if change.channel is not None:
+        amending.set_channel(who.database, named(who, name), change.channel)
+        who.did(f"mapped the harvest {name} to the channel {change.channel}")
+    if change.active is not None:
+        harvests.switch(who.database, named(who, name), change.active)
+        who.did(f"{'activated' if change.active else 'deactivated'} the harvest {name}")
+    return get_definition(who, name)
+
+
+def as_toml(who: Caller, name: str) -> str:
+    return harvest_file.as_toml(who.database, named(who, name))
+
+
+def seed_entries(who: Caller, name: str) -> list[dict[str, str]]:
+    """Return a harvest's seeds as its file lists them."""
+    return [harvest_file.entry_of(*seed) for seed in rows.seeds(who.database, named(who, name).id)]
+
+
+def list_seeds(who: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
+    found = rows.seeds(who.database, named(who, name).id)
+    return paging.by_position({"url": seed.url, "metadata": seed.metadata or {}} for seed in found)
+
+
+def add_seeds(who: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
+    """Add seeds from a list, a CSV file or a workbook. Those that the harvest has already get their columns updated."""
+    harvest = named(who, name)
+    if who.is_on_web:
+        uploads.check_harvest_seeds(who.database, harvest, (seed.url for seed in given.seeds))
+    added = amending.add_seeds(who.database, harvest, given)
+    who.did(f"added {counted(added, 'seed')} to the harvest {name}")
+    return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
+
+
+def check_seeds(
+    who: Caller, file: InputFile, column: Text = "", after: After = "", limit: Limit = 1000
+) -> CheckedSeeds:
+    """Give each row's verdict: new, known (to some harvest), repaired, duplicate or rejected. Nothing is stored."""
+    return verdicts(who, [seeds.from_bytes(file.data, file.label, column, keeps_rows=True)], Paging(after, limit))
+
+
+def verdicts(who: Caller, lists: list[seeds.SeedList], paging: Paging) -> CheckedSeeds:
+    """The rows that need a look come first."""
+    known, found = watching.harvests_with(who.database, [seed.url for given in lists for seed in given.seeds]), []
+    for source, line, verdict, text, note in (row for given in lists for row in given.rows):
+        if verdict == "new" and text in known:
+            verdict, note = "known", f"in {known[text]}"
+        found.append(CheckedRow(source=source, line=line, verdict=verdict, text=text, note=note))
+    found.sort(key=lambda row: (row["verdict"] != "rejected", row["verdict"] != "repaired"))
+    page, notes = paging.by_position(found), [note for given in lists for note in given.notes]
+    return {"counts": Counter(row["verdict"] for row in found), "notes": notes, "items": page.items, "next": page.next}
+
+
+def template_for(who: Caller, source: str | dict[str, Any] | None, settings: Mapping[str, object]) -> Template:
+    """Only a local caller's `source` can be a file, and only a remote caller's can be a template's keys."""
+    if who.is_on_web or isinstance(source, dict):
+        return uploads.template(who.database, "default" if source is None else source, settings)
+    return load.load(source, settings, Store(who.database).find)
+
+
+def submit(who: Caller, given: Submission) -> Submitted:
+    """Archive some sites, once. A scheduler makes the job."""
+    found = seeds.from_arguments(given.seeds)
+    if found.bad_rows:
+        raise invalid_argument("seeds", found.bad_rows[0])
+    template = template_for(who, given.template, given.settings)
+    template, its_seeds = seeding.settled(template, found.seeds, found.prefixes)
+    uploads.check_submitted_seeds(who.database, given.template, (seed.url for seed in its_seeds))
+    return store_submission(who, template, its_seeds, given.channel or None, given.priority)
+
+
+def store_submission(
+    who: Caller, template: Template, its_seeds: Sequence[seeds.Seed], channel: str | None, priority: int
+) -> Submitted:
+    if not its_seeds:
+        raise InputError("no seeds were given, and the template names none")
+    harvest_id = harvests.submit(who.database, template, its_seeds, channel, priority)
+    who.did(f"submitted harvest {harvest_id}, of {counted(len(its_seeds), 'seed')}")
+    state, has_contact = get_submission(who, harvest_id), template.http.has_contact
+    return {**state, "seeds": len(its_seeds), "warnings": template.warnings, "has_contact": has_contact}
+
+
+def get_submission(who: Caller, submission: Id) -> SubmissionState:
+    """Show a submission's job, once there is one; or why there is none."""
+    if not (found := rows.last_firing(who.database, submission)):
+        raise NotFound(f"there is no submission {submission}")
+    return {"submission": submission, "harvest": submission, "job": found.job_id, "problem": found.problem}

@@ -1,0 +1,108 @@
+"""The state of the whole archive: what needs attention, the fleet, statistics, and any one URL."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from harvester.errors import invalid_argument
+from harvester.planning import seeding, trap_lists
+from harvester.planning.seeds import from_arguments
+from harvester.reports import channels, explain, live, statistics
+from harvester.reports.attention import Attention, Concern
+from harvester.rules import urls
+from harvester.rules.domains import registered_domain
+from harvester.services import harvests
+from harvester.services.caller import Caller
+from harvester.services.common import (
+    EVERYTHING,
+    Id,
+    Limit,
+    Page,
+    Paging,
+    Request,
+    Text,
+)
+from harvester_db import registry, watching
+
+Key = Literal["harvest", "run", "job", "domain", "year", "month", "day", "stop-reason", "status", "type"]
+
+
+class Trial(Request):
+    url: str
+    seeds: list[str] = Field([], description="By default the URL's own front page")
+    template: str = "default"
+    settings: dict[str, Any] = {}
+    hops: str = Field("L", description="How the URL is reached: L for a link, LE for its embed")
+    via: str | None = Field(None, description="The page on which it is found")
+
+
+class Overview(live.Rate):
+    attention: list[Concern]
+    unfinished: int
+    jobs: list[live.JobStatus]
+    pending: int
+    fleet: list[channels.Machine] | None
+    flower: str | None
+
+
+def get_overview(who: Caller, *, attention: Attention, flower: str | None) -> Overview:
+    unfinished = watching.page_of_jobs(who.database, None, 1000, only_unfinished=True)
+    rates = [live.rate(who.database, job) for job in unfinished]
+    return {
+        "attention": attention.concerns(),
+        "unfinished": len(unfinished),
+        "jobs": live.statuses(who.database, sorted(unfinished, key=lambda job: not job.leases)[:20]),
+        "pending": sum(job.pending for job in unfinished),
+        "urls_a_second": round(sum(count for count, _ in rates), 2),
+        "bytes_a_second": round(sum(size for _, size in rates)),
+        "fleet": channels.machines(who.database) if who.database.is_remote else None,
+        "flower": flower,
+    }
+
+
+def list_channels(who: Caller, paging: Paging = EVERYTHING) -> Page[channels.Channel]:
+    """List each channel, with its workers and the harvests and configurations that are mapped to it."""
+    return paging.by_position(channels.channels(who.database))
+
+
+def get_report(
+    who: Caller,
+    by: Sequence[Key] = (),
+    harvest: Text = "",
+    domain: Text = "",
+    job: Id | None = None,
+    since: Text = "",
+    until: Text = "",
+    paging: Paging = EVERYTHING,
+) -> Page[dict[str, str | int]]:
+    """Add up what finished jobs have captured. A row has the keys in `by`, and then its sums. Dates are in UTC."""
+    return paging.by_position(statistics.report(who.database, by, harvest, domain, job, since, until)[1])
+
+
+def report_as_csv(
+    who: Caller, by: Sequence[Key], harvest: str, domain: str, job: int | None, since: str, until: str
+) -> str:
+    return statistics.as_csv(*statistics.report(who.database, by, harvest, domain, job, since, until))
+
+
+def explain_url(who: Caller, url: Text, job: Id | None = None, limit: Limit = 5) -> Page[explain.Answer]:
+    """Say for each job that met a URL where it was captured or what stopped it, and how it was reached."""
+    return Page(explain.explain(who.database, who.storage_if_known(), explain.as_url(url), job, limit), None)
+
+
+def try_url(who: Caller, trial: Trial) -> explain.Answer:
+    """Try a URL against a scope, the active trap lists and its domain's traps. Nothing is fetched or stored."""
+    href, given = explain.as_url(trial.url), from_arguments(trial.seeds)
+    if not re.fullmatch("[LEXRM]{1,1000}", trial.hops):
+        raise invalid_argument("hops", "takes a letter for each step: L link, E embed, X guess, R redirect, M sitemap")
+    if given.bad_rows:
+        raise invalid_argument("seeds", given.bad_rows[0])
+    template = harvests.template_for(who, trial.template, trial.settings)
+    template, seeds = seeding.settled(template, given.seeds, given.prefixes)
+    entries = registry.among(who.database, [registered_domain(urls.split(href).host)])
+    own_traps = {entry.name: (entry.details or {}).get("traps", ()) for entry in entries}
+    template = trap_lists.added_to(template, trap_lists.active(who.database), own_traps)
+    starts = [seed.url for seed in seeds] or [f"{urls.split(href).origin}/"]
+    return explain.tried(template, starts, href, trial.hops, trial.via and explain.as_url(trial.via))

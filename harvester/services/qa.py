@@ -1,0 +1,143 @@
+"""Checking a finished job seed by seed, and patching it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from harvester.errors import InputError
+from harvester.planning import uploads
+from harvester.quality import patching, review
+from harvester.quality.misses import ListedMiss
+from harvester.reports import remedies
+from harvester.reports.job import JobReport
+from harvester.rules.lacks import Cause
+from harvester.rules.misses import Kind
+from harvester.services.caller import Caller
+from harvester.services.common import (
+    EVERYTHING,
+    Id,
+    Page,
+    Paging,
+    Request,
+    Text,
+)
+from harvester.template import load
+from harvester.wording import counted
+from harvester_db import jobs
+from harvester_db.misses import patches_of
+
+
+class Judgement(Request):
+    verdict: review.Decision
+    seeds: list[str] = Field([], description="By default all that are neither accepted nor rejected")
+    note: str = ""
+
+
+class Patch(Request):
+    seeds: list[str] = Field([], description="By default all that are not rejected")
+    kinds: list[Kind] = Field([], description="By default failed and excluded")
+    causes: list[Cause] = Field([], description="Only what is missing for these; by default all but traps")
+    urls: list[str] = Field([], description="Only these, whether they are missing or not")
+    settings: dict[str, Any] = {}
+    note: str = ""
+
+
+class ReviewPage(review.Review):
+    """`seeds` and `items` are the same page of the job's seeds."""
+
+    unjudged: int
+    total: int
+    items: list[review.SeedReview]
+    next: str | None
+
+
+class Judged(TypedDict):
+    job: int
+    state: str
+    seeds: int
+    unjudged: int
+
+
+class PatchState(review.PatchReview):
+    """`urls` is how many the patch began with. `after` and `missing` are null until it has finished."""
+
+    urls: int | None
+    missing: dict[str, int] | None
+
+
+class Lacks(TypedDict):
+    missing: dict[str, int] | None
+    remedies: dict[str, list[str]]
+
+
+def get_lacks(who: Caller, job: int) -> Lacks:
+    report = JobReport(who.database, job, None)
+    return {"missing": report.missing, "remedies": report.remedies}
+
+
+def get_qa(who: Caller, job: Id, paging: Paging = EVERYTHING) -> ReviewPage:
+    """Show a job's state, its totals, each patch's before and after, and its seeds, worst first."""
+    found = review.of_job(who.database, job)
+    page, total = paging.by_position(found["seeds"]), len(found["seeds"])
+    unjudged = sum(not seed["verdict"] or seed["verdict"]["verdict"] == "patch" for seed in found["seeds"])
+    return {**found, "unjudged": unjudged, "total": total, "seeds": page.items, "items": page.items, "next": page.next}
+
+
+def list_misses(
+    who: Caller,
+    job: Id,
+    seed: Sequence[Text] = (),
+    kind: Sequence[Kind] = (),
+    cause: Sequence[Cause] = (),
+    paging: Paging = EVERYTHING,
+) -> Page[ListedMiss]:
+    """List what a job lacks, and the seeds and embeds that are broken on the live site."""
+    seeds = [url for url in seed if url]
+    return paging.by_position(review.listed(who.database, who.storage_if_known(), job, seeds, kind, cause))
+
+
+def judge(who: Caller, job: Id, given: Judgement) -> Judged:
+    count = review.decide(who.database, who.storage_if_known(), job, given.verdict, given.seeds, given.note, who.name)
+    who.did(f"{given.verdict}ed {counted(count, 'seed')} of job {job}")
+    found = get_qa(who, job)
+    return {"job": found["job"], "state": found["state"], "seeds": count, "unjudged": found["unjudged"]}
+
+
+def patch_job(who: Caller, job: Id, given: Patch) -> PatchState:
+    """Start a job that fetches the misses again. The settings apply to it alone."""
+    if who.is_on_web:
+        before = load.thaw(jobs.template(who.database, review.subject(who.database, job).id))
+        uploads.check(load.changed(before, uploads.settings(given.settings)), before)
+    wanted = patching.Wanted(given.seeds, given.kinds, given.urls, given.settings, given.note, given.causes)
+    patch, count = patching.start(who.database, job, wanted, who.name)
+    who.did(f"patched job {job} with job {patch}")
+    return get_patch(who, patch, count)
+
+
+def mend(who: Caller, job: int, cause: Cause) -> PatchState:
+    """Start the patch that the job's remedies name for this cause."""
+    report = JobReport(who.database, review.subject(who.database, job).id, None)
+    if not (remedy := remedies.for_job(who.database, report.job, report.missing).get(cause)):
+        raise InputError(f"job {report.job.id} lacks nothing for the cause {cause} that a patch could mend")
+    return patch_job(who, job, Patch(causes=list(remedy.causes), settings=dict(remedy.settings)))
+
+
+def get_patch(who: Caller, patch: int, urls: int | None) -> PatchState:
+    found = review.of_job(who.database, patch)
+    [state] = (listed for listed in found["patches"] if listed["job"] == patch)
+    return {**state, "urls": urls, "missing": found["missing"] if state["after"] else None}
+
+
+def unfinished_patch(who: Caller, job: int) -> int | None:
+    return next((patch.id for patch in patches_of(who.database, subject(who, job)) if not patch.closed), None)
+
+
+def subject(who: Caller, job: int) -> int:
+    """Return the finished job that is meant. A patch stands for the job that it patches."""
+    return review.subject(who.database, job).id
+
+
+def passwords_for(who: Caller, job: int, template_file: str | None, given: Patch) -> dict[str, str]:
+    return patching.passwords_for(who.database, review.subject(who.database, job), template_file, given.settings)

@@ -1,0 +1,73 @@
+"""Stored and built-in templates."""
+
+import contextlib
+
+from harvester.accounts import users
+from harvester.errors import Forbidden, InputError
+from harvester.planning import uploads
+from harvester.planning.templates import Download, Store
+from harvester.reports import templates
+from harvester.reports.templates import TemplateCheck, TemplateVersion
+from harvester.services.caller import Caller, InputFile
+from harvester.services.common import (
+    EVERYTHING,
+    Name,
+    Page,
+    Paging,
+    looking_up,
+)
+from harvester.template import load, secrets
+from harvester.template.reading import Reader
+
+
+class StoredTemplate(TemplateCheck):
+    name: str
+    version: int | None
+
+
+class TemplateInFull(StoredTemplate):
+    description: str
+    toml: str
+
+
+def list_templates(who: Caller, versions: bool = False, paging: Paging = EVERYTHING) -> Page[TemplateVersion]:
+    return paging.by_position(templates.listed(who.database, versions))
+
+
+def check_template(who: Caller, file: InputFile) -> TemplateCheck:
+    """Say what becomes of each setting in an uploaded file. Nothing is stored."""
+    return templates.checked(uploads.read_template(who.database, file.data))
+
+
+def get_template(who: Caller, name: Name) -> TemplateInFull:
+    """Show NAME or NAME@VERSION: its settings where they differ from the default, without passwords; and its check."""
+    store, check = Store(who.database), TemplateCheck()
+    with looking_up():
+        found = Reader(store.find).named(name, None).template
+    # A file that was stored with files beside it cannot be read again alone.
+    with contextlib.suppress(InputError):
+        if found.version and not (source := store.download(name)).is_secret:
+            check = templates.checked(Reader(store.find).of_bytes(source.data, name, None))
+    stored: StoredTemplate = {**check, "name": name.partition("@")[0], "version": found.version or None}
+    toml = load.as_toml(secrets.hidden(found))
+    return {**stored, "description": found.description, "warnings": found.warnings, "toml": toml}
+
+
+def put_template(who: Caller, name: Name, file: InputFile, *, is_new: bool = False) -> StoredTemplate:
+    """Store a file in any of the formats, as a new template or the next version, and say what the check found."""
+    if who.is_on_web:
+        version, read = uploads.save_template(who.database, name, file.data)
+    else:
+        version, read = Store(who.database).save(name, file.data, file.label, file.folder, is_new)
+    who.did(f"stored version {version} of the template {name}")
+    return {**templates.checked(read), "name": name, "version": version}
+
+
+def template_file(who: Caller, name: str) -> Download:
+    with looking_up():
+        found = Store(who.database).download(name)
+    if found.is_secret:
+        if who.user and not users.may(who.user, "admin"):
+            raise Forbidden(f"{name} holds passwords, so only an admin may download it")
+        who.read(f"downloaded the template {name}, which holds passwords")
+    return found

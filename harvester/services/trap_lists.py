@@ -1,0 +1,79 @@
+"""Lists of traps, in NetarchiveSuite's format."""
+
+from typing_extensions import TypedDict
+
+from harvester.errors import NotFound, invalid_argument
+from harvester.planning import trap_lists
+from harvester.planning.definition import check_name
+from harvester.services import domains
+from harvester.services.caller import Caller, InputFile
+from harvester.services.common import (
+    EVERYTHING,
+    Name,
+    Page,
+    Paging,
+    Request,
+)
+from harvester.wording import counted, iso_time
+from harvester_db import trap_lists as stored
+
+
+class Switch(Request):
+    active: bool
+
+
+class TrapListState(TypedDict):
+    name: str
+    active: bool
+    changed: str
+
+
+class ListedTrapList(TrapListState):
+    patterns: int
+
+
+class TrapList(TrapListState):
+    patterns: list[str]
+
+
+class StoredTrapList(TrapList):
+    faults: list[str]
+
+
+def list_trap_lists(who: Caller, paging: Paging = EVERYTHING) -> Page[ListedTrapList]:
+    return paging.by_position({**_state(row), "patterns": len(row.patterns)} for row in stored.every(who.database))
+
+
+def get_trap_list(who: Caller, name: Name) -> TrapList:
+    if not (found := next((row for row in stored.every(who.database) if row.name == name), None)):
+        raise NotFound(f"there is no trap list named {name}")
+    return {**_state(found), "patterns": found.patterns}
+
+
+def put_trap_list(who: Caller, name: Name, file: InputFile, active: bool | None = None) -> StoredTrapList:
+    """Store a Java pattern on each line. By default a new list is active, and an old one stays as it was."""
+    try:
+        name = check_name(name)
+    except ValueError as error:
+        raise invalid_argument("name", error) from None
+    patterns, faults = trap_lists.read(file.data, file.label)
+    stored.put(who.database, name, patterns, active)
+    who.did(f"stored the trap list {name}, of {counted(len(patterns), 'pattern')}")
+    return {**get_trap_list(who, name), "faults": faults}
+
+
+def add_to_domain(who: Caller, name: str, file: InputFile) -> StoredTrapList:
+    """Add the patterns of a file to a domain's own traps, which are always active."""
+    patterns, faults = trap_lists.read(file.data, file.label)
+    changed = domains.change_domain(who, name, domains.DomainChange(add_traps=patterns))["changes"][-1]["at"]
+    return {"name": name, "active": True, "changed": changed, "patterns": patterns, "faults": faults}
+
+
+def switch_trap_list(who: Caller, name: Name, switch: Switch) -> TrapList:
+    stored.switch(who.database, get_trap_list(who, name)["name"], switch.active)
+    who.did(f"{'activated' if switch.active else 'deactivated'} the trap list {name}")
+    return get_trap_list(who, name)
+
+
+def _state(row: stored.TrapList) -> TrapListState:
+    return {"name": row.name, "active": row.active, "changed": iso_time(row.changed_at)}

@@ -1,0 +1,111 @@
+"""The answers that are files. The API and the pages both serve them."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO, Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
+
+from harvester.quality import packages, scratch
+from harvester.services import archive, harvests, jobs, overview, qa, templates
+from harvester.services.common import Id, Name, Text
+from harvester.web.access import Routes, Who
+
+By = Annotated[list[overview.Key], Query()]
+Report = Literal["crawl", "seeds", "domains", "hosts", "mimetype", "responsecode", "traps"]
+
+_PIECE = 256 * 1024
+
+
+def attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+
+
+def download_report(
+    who: Who,
+    by: By = [],
+    harvest: Text = "",
+    domain: Text = "",
+    job: Id | None = None,
+    since: Text = "",
+    until: Text = "",
+) -> Response:
+    """The whole of a report, as CSV."""
+    text = overview.report_as_csv(who, by, harvest, domain, job, since, until)
+    return Response(text.encode("utf-8-sig"), headers=attachment("report.csv"), media_type="text/csv")
+
+
+def export_harvest(who: Who, name: Name) -> Response:
+    """A harvest as TOML that can be applied, with its seeds and without passwords."""
+    return Response(harvests.as_toml(who, name), headers=attachment(f"{name}.toml"), media_type="application/toml")
+
+
+def download_template(who: Who, name: Name) -> Response:
+    """The bytes that were uploaded. Only an admin gets a file that holds passwords."""
+    found = templates.template_file(who, name)
+    return Response(found.data, headers=attachment(found.file_name), media_type="application/octet-stream")
+
+
+def download_log(who: Who, job: Id) -> Response:
+    return _text(jobs.log_lines(who, job), f"job-{job}-crawl.log")
+
+
+def download_job_report(who: Who, job: Id, report: Report) -> Response:
+    return _text(jobs.report_lines(who, job, report), f"job-{job}-{report}-report.txt")
+
+
+def download_file(who: Who, job: Id, name: Name) -> Response:
+    stream, size = jobs.open_file(who, job, name)
+    return _binary(stream, size, name)
+
+
+def download_package(who: Who, job: Id, package: archive.Package, originals: bool = True) -> Response:
+    """A WACZ file, or a BagIt bag in a ZIP file. It is made first, so a large one is slow to begin."""
+    job = qa.subject(who, job)
+    with scratch.folder("harvester-export") as folder:
+        path = folder / (f"job-{job}.wacz" if package == "wacz" else f"job-{job}-bag")
+        archive.export_package(who, job, package, path, originals)
+        path = packages.zipped(path) if package == "bag" else path
+        # The open file outlives its folder, and is gone however the download ends.
+        return _binary(path.open("rb"), path.stat().st_size, path.name)
+
+
+def add_to(routes: Routes) -> Routes:
+    for path, download, media_type in (
+        ("/reports.csv", download_report, "text/csv"),
+        ("/harvests/{name}/file", export_harvest, "application/toml"),
+        ("/templates/{name}/file", download_template, "application/octet-stream"),
+        ("/jobs/{job}/crawl.log", download_log, "text/plain"),
+        ("/jobs/{job}/reports/{report}", download_job_report, "text/plain"),
+        ("/jobs/{job}/files/{name}", download_file, "application/octet-stream"),
+        ("/jobs/{job}/exports/{package}", download_package, "application/octet-stream"),
+    ):
+        routes(f"GET {path}", "viewer", response_class=Response, responses={200: {"content": {media_type: {}}}})(
+            download
+        )
+    return routes
+
+
+def _binary(stream: IO[bytes], size: int, name: str) -> Response:
+    def pieces() -> Iterator[bytes]:
+        with stream:
+            while piece := stream.read(_PIECE):
+                yield piece
+
+    headers = attachment(name) | {"Content-Length": str(size)}
+    return StreamingResponse(pieces(), headers=headers, media_type="application/octet-stream")
+
+
+def _text(lines: Iterable[str], name: str) -> Response:
+    def pieces() -> Iterator[bytes]:
+        """Join the lines, since each piece costs a change of thread."""
+        piece = bytearray()
+        for line in lines:
+            piece += line.encode()
+            if len(piece) > _PIECE:
+                yield bytes(piece)
+                piece.clear()
+        yield bytes(piece)
+
+    return StreamingResponse(pieces(), headers=attachment(name), media_type="text/plain")

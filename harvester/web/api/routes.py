@@ -1,0 +1,147 @@
+"""Each route of the API, with the least role that may use it and the service that answers it."""
+
+from collections.abc import Callable
+
+from fastapi import Request
+from typing_extensions import TypedDict
+
+from harvester.accounts.users import Role
+from harvester.reports import explain
+from harvester.services import (
+    accounts,
+    archive,
+    complaints,
+    domains,
+    frontier,
+    harvests,
+    jobs,
+    overview,
+    qa,
+    runs,
+    templates,
+    trap_lists,
+    webhooks,
+)
+from harvester.services.common import Id, Page, Text
+from harvester.web.access import Routes, Who
+from harvester.web.api import downloads
+from harvester.web.api.common import Paged, serve
+
+
+class Replay(TypedDict):
+    url: str
+
+
+# These three need what only a server keeps between requests.
+def get_overview(who: Who) -> overview.Overview:
+    """Show what needs attention, the newest unfinished jobs, the throughput, and the fleet's machines."""
+    return overview.get_overview(who, attention=who.site.attention, flower=who.site.flower)
+
+
+def list_failed_seeds(who: Who, job: Id, paging: Paged) -> Page[jobs.FailedSeed]:
+    """List those among a job's first 1,000 seeds that failed. The seeds report has them all."""
+    return jobs.list_failed_seeds(who, job, paging, attention=who.site.attention)
+
+
+def get_replay(request: Request, who: Who, job: Id, url: Text = "") -> Replay:
+    """Give the address at which a seed, or this URL, can be browsed."""
+    wanted, host = explain.as_url(url) if url else None, request.url.hostname or ""
+    return {"url": who.site.replays.link(who.database, who.site.storage, job, wanted, host)}
+
+
+_BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
+    "overview": [
+        ("GET /overview", "viewer", get_overview),
+        ("GET /channels", "viewer", overview.list_channels),
+        ("GET /reports", "viewer", overview.get_report),
+        ("GET /explain", "viewer", overview.explain_url),
+        ("POST /scope-checks", "viewer", overview.try_url),
+    ],
+    "harvests": [
+        ("GET /harvests", "viewer", harvests.list_harvests),
+        ("POST /harvests", "curator", harvests.apply_harvest),
+        ("GET /harvests/{name}", "viewer", harvests.get_harvest),
+        ("PATCH /harvests/{name}", "curator", harvests.change_harvest),
+        ("GET /harvests/{name}/seeds", "viewer", harvests.list_seeds),
+        ("POST /harvests/{name}/seeds", "curator", harvests.add_seeds),
+        ("POST /seed-checks", "curator", harvests.check_seeds),
+        ("POST /harvests/{name}/runs", "curator", runs.start_run),
+        ("GET /runs", "viewer", runs.list_runs),
+        ("GET /runs/{run}", "viewer", runs.get_run),
+        ("POST /runs/{run}/actions/{action}", "curator", runs.steer_run),
+        ("DELETE /runs/{run}", "curator", runs.discard_run),
+        ("POST /submissions", "curator", harvests.submit),
+        ("GET /submissions/{submission}", "viewer", harvests.get_submission),
+    ],
+    "jobs": [
+        ("GET /jobs", "viewer", jobs.list_jobs),
+        ("GET /jobs/{job}", "viewer", jobs.get_job),
+        ("PATCH /jobs/{job}", "curator", jobs.change_job),
+        ("GET /jobs/{job}/progress", "viewer", jobs.get_job_progress),
+        ("GET /jobs/{job}/summary", "viewer", jobs.get_summary),
+        ("GET /jobs/{job}/failed-seeds", "viewer", list_failed_seeds),
+        ("GET /jobs/{job}/log", "viewer", jobs.search_log),
+        ("GET /jobs/{job}/edits", "viewer", jobs.list_edits),
+        ("GET /jobs/{job}/files", "viewer", jobs.list_files),
+        ("POST /jobs/{job}/actions/{action}", "curator", jobs.steer_job),
+    ],
+    "frontier": [
+        ("GET /jobs/{job}/frontier", "viewer", frontier.get_frontier),
+        ("POST /jobs/{job}/seeds", "curator", frontier.add_job_seeds),
+        ("GET /removals", "viewer", frontier.list_removals),
+        ("POST /removals", "curator", frontier.remove),
+        ("DELETE /removals/{removal}", "curator", frontier.undo),
+        ("GET /jobs/{job}/findings", "viewer", frontier.list_findings),
+        ("POST /findings/{finding}/confirm", "curator", frontier.confirm),
+        ("POST /findings/{finding}/release", "curator", frontier.release),
+    ],
+    "quality": [
+        ("GET /jobs/{job}/qa", "viewer", qa.get_qa),
+        ("GET /jobs/{job}/misses", "viewer", qa.list_misses),
+        ("POST /jobs/{job}/verdicts", "curator", qa.judge),
+        ("POST /jobs/{job}/patches", "curator", qa.patch_job),
+        ("POST /verifications", "curator", archive.verify),
+        ("POST /jobs/{job}/indexes", "curator", archive.rebuild_indexes),
+        ("GET /jobs/{job}/replay", "viewer", get_replay),
+        ("GET /webhooks", "admin", webhooks.list_webhooks),
+        ("POST /webhooks", "admin", webhooks.add_webhook),
+        ("POST /webhooks/{webhook}/retry", "admin", webhooks.retry_webhook),
+        ("DELETE /webhooks/{webhook}", "admin", webhooks.remove_webhook),
+    ],
+    "domains": [
+        ("GET /domains", "viewer", domains.list_domains),
+        ("POST /domains", "curator", domains.import_domains),
+        ("GET /domains/{name}", "viewer", domains.get_domain),
+        ("PATCH /domains/{name}", "curator", domains.change_domain),
+        ("GET /trap-lists", "viewer", trap_lists.list_trap_lists),
+        ("GET /trap-lists/{name}", "viewer", trap_lists.get_trap_list),
+        ("PUT /trap-lists/{name}", "curator", trap_lists.put_trap_list),
+        ("PATCH /trap-lists/{name}", "curator", trap_lists.switch_trap_list),
+    ],
+    "complaints": [
+        ("GET /domains/{name}/report", "viewer", complaints.get_domain_report),
+        ("POST /domains/{name}/slow", "curator", complaints.slow_domain),
+        ("POST /domains/{name}/block", "curator", complaints.block_domain),
+        ("POST /domains/{name}/release", "curator", complaints.release_domain),
+        ("GET /restraints", "viewer", complaints.list_restraints),
+    ],
+    "templates": [
+        ("GET /templates", "viewer", templates.list_templates),
+        ("POST /template-checks", "curator", templates.check_template),
+        ("GET /templates/{name}", "viewer", templates.get_template),
+        ("PUT /templates/{name}", "curator", templates.put_template),
+    ],
+    "accounts": [
+        ("GET /me", "viewer", accounts.get_me),
+        ("PUT /me/password", "viewer", accounts.change_password),
+        ("GET /tokens", "viewer", accounts.list_tokens),
+        ("POST /tokens", "viewer", accounts.create_token),
+        ("DELETE /tokens/{token}", "viewer", accounts.revoke_token),
+        ("GET /users", "admin", accounts.list_users),
+        ("POST /users", "admin", accounts.create_user),
+        ("PATCH /users/{name}", "admin", accounts.change_user),
+        ("GET /audit", "admin", accounts.list_events),
+    ],
+}
+
+ALL = [*(serve(tag, table) for tag, table in _BY_TAG.items()), downloads.add_to(Routes("downloads"))]
