@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harvester import services
 from harvester.cli import describe
+from harvester.cli.hints import hinted
 from harvester.cli.places import (
     Place,
     Where,
@@ -43,7 +44,7 @@ def list_(place: Place, limit: int) -> None:
         names = (str(row["job"]), row["state"], row["channel"], str(row["priority"]), f"{row['started'][:16]}Z")
         counts = (*describe.count_columns(row), f"{row['failed']:,}")
         rows.append((*names, *counts, describe.why(row)))
-    place.show(found, describe.table(rows) if found else ["There are no jobs."])
+    place.show([*map(_with_hint, found)], describe.table(rows) if found else ["There are no jobs."])
 
 
 @job.command()
@@ -58,7 +59,7 @@ def show(place: Place, job_id: int, report: str | None) -> None:
         sys.stdout.writelines(services.jobs.report_lines(place, job_id, report))
     else:
         data = services.jobs.get_job(place, job_id)
-        place.show(data, describe.job(data, Where.of(place)))
+        place.show(_with_hint(data), describe.job(data, Where.of(place)))
 
 
 @job.command()
@@ -80,7 +81,7 @@ def _steering(action: Action, help_text: str) -> None:
     @in_place()
     def steer(place: Place, job_id: int, pairs: Sequence[str] = ()) -> None:
         data = services.jobs.steer_job(place, job_id, action, _settings(pairs))
-        place.show(data, [describe.state(data)])
+        place.show(_with_hint(data), [describe.state(data)])
         if runs_again and (idle := place.idle_workspace):
             command = "scheduler --workspace" if data["run"] else "crawl --out"
             place.console.say(f"Run it with: harvester {command} {idle.folder}")
@@ -101,8 +102,13 @@ _steering("retry", "Fetch what a job missed: URLs that failed, and any that were
 def set_(place: Place, job_id: int, pairs: Sequence[str]) -> None:
     """Change a job's limits or delays while it runs."""
     data = services.jobs.change_job(place, job_id, _settings(pairs))
-    place.show(data, [describe.state(data)])
+    place.show(_with_hint(data), [describe.state(data)])
     place.console.say(f"Logged: {services.jobs.list_edits(place, job_id).items[0]['text']}")
+
+
+def _with_hint(status: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The released --json has the command that ends a wait, as the text does."""
+    return {**status, "waiting_for": status["waiting_for"] and hinted(status["waiting_for"])}
 
 
 def _settings(pairs: Sequence[str]) -> services.jobs.Settings:
