@@ -212,7 +212,7 @@ def verdicts(who: Caller, lists: list[seeds.SeedList], paging: Paging) -> Checke
     known, found = watching.harvests_with(who.database, [seed.url for given in lists for seed in given.seeds]), []
     for source, line, verdict, text, note in (row for given in lists for row in given.rows):
         if verdict == "new" and text in known:
-            verdict, note = "known", f"in {known[text]}"
+            verdict, note = seeds.Verdict.KNOWN, f"in {known[text]}"
         found.append(CheckedRow(source=source, line=line, verdict=verdict, text=text, note=note))
     found.sort(key=lambda row: (row["verdict"] != "rejected", row["verdict"] != "repaired"))
     page, notes = paging.by_position(found), [note for given in lists for note in given.notes]

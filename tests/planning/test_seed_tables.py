@@ -69,7 +69,8 @@ def test_urls_that_were_not_read_are_pointed_out():
     assert result.notes == [
         's.csv: read column A ("URL")',
         f"s.csv line 1: skipped a title or comment with a URL: {C}",
-        's.csv: did not read column B ("Copy"), which has URLs in 2 rows from line 3; name B as the seed column to read it',
+        's.csv: did not read column B ("Copy"), which has URLs in 2 rows from line 3; '
+        "name B as the seed column to read it",
     ]
 
 
