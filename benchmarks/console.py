@@ -16,12 +16,15 @@ from benchmarks import audit, filling
 from benchmarks.rig import Rig
 from benchmarks.running import ENVIRONMENT, HARVESTER, scratch
 from harvester.accounts import users
-from harvester.planning import firing, harvests, uploads
-from harvester.rules.canonical import key_of
-from harvester_db import bulk, jobs, schema, tables
-from harvester_db.change import changing
-from harvester_db.database import Database
-from harvester_db.rows import UrlEvent
+from harvester.planning import uploads
+from harvester.planning.harvests import firing, store
+from harvester.urls.canonical import key_of
+from harvester_db import schema
+from harvester_db.core import bulk, tables
+from harvester_db.core.database import Database
+from harvester_db.core.job_transaction import changing
+from harvester_db.model import UrlEvent
+from harvester_db.planning import jobs
 
 _DOMAINS, _CAPTURED, _QUEUED = 1000, 1000, 200  # the last two are for each domain
 _PAGES = (
@@ -47,7 +50,7 @@ def console() -> Iterator[str]:
 
 def _fill(database: Database) -> None:
     seeds = [f"d{number}.test" for number in range(_DOMAINS)]
-    firing.start(database, harvests.apply(database, uploads.harvest(database, f"name = 'all'\nseeds = {seeds}"))[0])
+    firing.start(database, store.apply(database, uploads.harvest(database, f"name = 'all'\nseeds = {seeds}"))[0])
     jobs.pause(database, 1, "paused by the operator")  # so that the server fetches nothing
     began = time.time() - 86400
     with changing(database, 1) as change:

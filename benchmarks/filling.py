@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import psycopg
 
-from harvester.rules.canonical import key_of
+from harvester.urls.canonical import key_of
 
 _CAPTURES = """
     INSERT INTO captures (job_id, logged_at, file_id, url_id, queue_id, seed_id, url, host, origin, via, hops, status,

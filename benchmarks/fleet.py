@@ -12,11 +12,11 @@ from benchmarks.embedded import LATENCY, PAGES, ROUNDS, URLS
 from benchmarks.rig import Rig, wait_until
 from benchmarks.running import HARVESTER, scratch
 from benchmarks.server import Server
-from harvester.planning import jobs as planning
+from harvester.planning.jobs import lifecycle
 from harvester.planning.reconciler import Reconciler
-from harvester.planning.seeds import Seed
+from harvester.seeds import Seed
 from harvester.template import load
-from harvester_db import jobs
+from harvester_db.planning import jobs
 
 _QUEUES, _QUEUED, _CAPTURES = 100_000, 50, 5_000_000
 _WARM_UP, _MEASURED = 10, 30
@@ -52,7 +52,7 @@ def large() -> Iterator[str]:
         yield f"empty: {empty:.0f} URLs/s"
         with scratch() as folder, Rig(folder) as rig:
             url, old = rig.postgres.url(), _job(rig, web, 1)
-            planning.cancel(rig.database, old)
+            lifecycle.cancel(rig.database, old)
             filling.add_captures(url, old, _CAPTURES)
             filling.queue_pages(url, job_id := _job(rig, web, _QUEUES), _QUEUED)
             filling.settle(url)
@@ -65,7 +65,7 @@ def large() -> Iterator[str]:
 
 def _job(rig: Rig, web: Server, domains: int) -> int:
     template = load.load(None, {"politeness.delay": 0, "http.proxy": web.origins[0]})
-    return planning.create(rig.database, template, [Seed(f"http://d{n}.test/0", False) for n in range(domains)])
+    return lifecycle.create(rig.database, template, [Seed(f"http://d{n}.test/0", False) for n in range(domains)])
 
 
 def _steady_rate(rig: Rig, job_id: int) -> tuple[float, list[float]]:

@@ -15,12 +15,13 @@ from benchmarks import audit, running, sites
 from benchmarks.rig import Rig, wait_until
 from benchmarks.running import ENVIRONMENT, HARVESTER, Cost, scratch
 from benchmarks.server import Server
-from harvester.crawl.service import Service
-from harvester.crawl.workspace import Workspace
-from harvester.planning import firing, harvests
-from harvester.reports.pruning import prune
-from harvester.rules.addresses import read_network
-from harvester_db import closing, runs
+from harvester.local.service import Service
+from harvester.local.workspace import Workspace
+from harvester.planning.harvests import firing, store
+from harvester.reports.job.pruning import prune
+from harvester.urls.address_guard import read_network
+from harvester_db.planning import runs
+from harvester_db.postcrawl import closing
 
 _PLANNED, _CRAWLED = 1_000_000, 20_000
 _RUNS, _PAGES = 200, 50
@@ -92,7 +93,7 @@ def growth() -> Iterator[str]:
         workspace = Workspace(folder / "harvest")
         with workspace.claim():
             for number in range(1, _RUNS + 1):
-                firing.start(workspace.database, harvests.named(workspace.database, "same"))
+                firing.start(workspace.database, store.named(workspace.database, "same"))
                 service = Service(workspace, [read_network("127.0.0.0/8")])
                 service.run(lambda job=number: closing.is_done(workspace.database, job), fires=False)  # type: ignore[misc]
                 prune(workspace.database, workspace.storage, workspace.folder, number, with_frontier=False)

@@ -8,8 +8,8 @@ import random
 from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
-from harvester.rules import revisits
-from harvester.rules.revisits import Observation, Policy, Standing
+from harvester.policy.recrawl import revisits
+from harvester.policy.recrawl.revisits import Observation, Policy, Standing
 
 _CYCLES_A_DAY = 2
 _OBSERVATIONS = 30

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.running import ENVIRONMENT, HARVESTER
-from harvester_db import nodes, schema
-from harvester_db.database import Database
+from harvester_db import schema
+from harvester_db.core.database import Database
+from harvester_db.planning import nodes
 from harvester_workers.servers import Postgres, Redis
 
 _TICKS = 100  # a second, in /proc

@@ -6,15 +6,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from harvester.errors import HarvesterError, InputError
+from harvester.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from harvester.api import run_crawl
     from harvester.archive.formats import Fetched, Format
     from harvester.extract.interface import Document, Extractor
-    from harvester.reports.summary import Progress, Summary
-    from harvester.rules.policies import Page, Policy
+    from harvester.policy.ordering.policies import Page, Policy
+    from harvester.reports.job.summary import Progress, Summary
 
-__version__ = "0.1.0"
 __all__ = [
     "Document", "Extractor", "Fetched", "Format", "HarvesterError", "InputError", "Page", "Policy", "Progress",
     "Summary", "run_crawl",
@@ -25,8 +25,8 @@ _HOMES = {
     "harvester.api": ("run_crawl",),
     "harvester.archive.formats": ("Fetched", "Format"),
     "harvester.extract.interface": ("Document", "Extractor"),
-    "harvester.reports.summary": ("Progress", "Summary"),
-    "harvester.rules.policies": ("Page", "Policy"),
+    "harvester.reports.job.summary": ("Progress", "Summary"),
+    "harvester.policy.ordering.policies": ("Page", "Policy"),
 }
 
 

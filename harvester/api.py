@@ -7,14 +7,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from harvester.crawl.embedded import Wish, prepared
+from harvester import seeds as seed_lists
 from harvester.errors import InputError
-from harvester.planning import seeds as seed_lists
-from harvester.reports.summary import Progress, Summary
-from harvester.rules.addresses import read_network
+from harvester.local.crawl import Wish, prepared
+from harvester.reports.job.summary import Progress, Summary
 from harvester.services import watching
 from harvester.services.caller import Caller
-from harvester_db.rows import Job
+from harvester.urls.address_guard import read_network
+from harvester_db.model import Job
 
 log = logging.getLogger(__name__)
 

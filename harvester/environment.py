@@ -9,12 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from harvester.errors import HarvesterError, InputError, Problem
+from harvester.errors import NEEDS_EXTRA, HarvesterError, InputError, Problem
 
 if TYPE_CHECKING:
     from harvester.archive.storage import Storage
-    from harvester.rules.addresses import Network
-    from harvester_db.database import Database
+    from harvester.urls.address_guard import Network
+    from harvester_db.core.database import Database
 
 T = TypeVar("T")
 
@@ -24,7 +24,6 @@ ARCHIVE = "HARVESTER_ARCHIVE"
 WORK_FOLDER = "HARVESTER_WORK_FOLDER"
 PROXIES = "FORWARDED_ALLOW_IPS"
 
-NEEDS_EXTRA = "this needs more packages; install them with: pip install 'harvester[{}]'"
 
 _EXAMPLES = {
     DATABASE_URL: "postgresql://user:password@host/name",
@@ -38,7 +37,7 @@ def has_fleet() -> bool:
 
 
 def database(client: str = "") -> Database:
-    from harvester_db.database import Database
+    from harvester_db.core.database import Database
     from harvester_db.errors import DatabaseError
 
     try:
@@ -86,7 +85,7 @@ def work_folder() -> Path:
 
 
 def networks() -> list[Network]:
-    from harvester.rules.addresses import read_network
+    from harvester.urls.address_guard import read_network
 
     return _read("HARVESTER_ALLOW_NETWORKS", "", lambda text: [*map(read_network, text.replace(",", " ").split())])
 

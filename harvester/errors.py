@@ -5,6 +5,8 @@ A message names no command, flag or button. It carries a `Problem` instead, for 
 
 from enum import Enum, auto
 
+NEEDS_EXTRA = "this needs more packages; install them with: pip install 'harvester[{}]'"
+
 
 class Problem(Enum):
     """The cause of an error or a notice, where a front end can say what to do about it."""

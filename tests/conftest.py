@@ -14,9 +14,9 @@ import trustme
 from hypothesis import settings
 
 from harvester.fetch import tls
-from harvester.memory import spare_the_collector
+from harvester.system.memory import spare_the_collector
 from harvester_db import schema
-from harvester_db.database import Database
+from harvester_db.core.database import Database
 from harvester_workers.servers import Postgres
 
 pytest.register_assert_rewrite("tests.support")
@@ -139,3 +139,12 @@ def clock(tmp_path, monkeypatch):
         made.skipping_waits_in(tmp_path / "w/harvester.db"),
     ):
         yield made
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="template"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return save

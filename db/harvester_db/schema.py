@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from harvester_db import tables
-from harvester_db.database import Database
+from harvester_db.core import tables
+from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
 
 if TYPE_CHECKING:

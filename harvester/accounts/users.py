@@ -11,10 +11,10 @@ from typing_extensions import TypedDict
 
 from harvester.accounts import passwords
 from harvester.errors import HarvesterError, InputError, NameTaken, NotFound
-from harvester.wording import iso_time, one_line
-from harvester_db import accounts
-from harvester_db.accounts import User
-from harvester_db.database import Database
+from harvester.formatting import iso_time, one_line
+from harvester_db.admin import accounts
+from harvester_db.admin.accounts import User
+from harvester_db.core.database import Database
 
 Role = Literal["viewer", "curator", "admin"]  # each may do all that those before it may
 TokenKind = Literal["session", "api", "invitation"]

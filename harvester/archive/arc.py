@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from harvester.archive.records import Record
-from harvester.wording import compact_time
+from harvester.formatting import compact_time
 
 _COLUMNS = b"1 0 Harvester\nURL IP-address Archive-date Content-type Archive-length\n"
 

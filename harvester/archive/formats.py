@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from harvester.archive import arc, records
 from harvester.archive.records import Record
 from harvester.fetch.exchange import Exchange
-from harvester.rules.hops import Link
 from harvester.template.model import WarcSettings
-from harvester_db.rows import Original
+from harvester.urls.hops import Link
+from harvester_db.model import Original
 
 
 @dataclass(slots=True)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from harvester.formatting import iso_time
 from harvester.template.model import Template
-from harvester.wording import iso_time
-from harvester_db.rows import Job
+from harvester_db.model import Job
 
 DISPOSABLE = "disposable"  # says that no revisit may refer to the file, even if the database is lost
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from harvester.archive.storage import FolderStorage, Storage
-from harvester.disk import storage_errors
 from harvester.errors import StorageError
-from harvester_db import files
-from harvester_db.database import Database
+from harvester.system.disk import storage_errors
+from harvester_db.core.database import Database
+from harvester_db.crawl import files
 
 MARK = ".harvester-mounted"  # keeps an archive from looking empty when its files have been moved on
 

@@ -9,7 +9,7 @@ from typing import IO
 
 from harvester.archive.storage import checksum_of
 from harvester.archive.writer import noted_length
-from harvester.disk import sync_file, sync_folder
+from harvester.system.disk import sync_file, sync_folder
 
 _PIECE = 1024 * 1024
 
@@ -30,9 +30,9 @@ def length_to_keep(path: Path, committed: int) -> int:
     noted = noted_length(path)
     if noted <= committed:
         return committed
-    from harvester.archive import strict  # importing warcio would slow the start of every crawl
+    from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
 
-    return max(noted, strict.length_of_whole_records(path))
+    return max(noted, strict_reader.length_of_whole_records(path))
 
 
 def has_writer(file: IO[bytes]) -> bool:

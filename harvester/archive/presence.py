@@ -7,7 +7,7 @@ import time
 
 from gevent.lock import Semaphore
 
-from harvester_db.originals import Holder
+from harvester_db.archive.originals import Holder
 
 _TRUSTED_FOR = 600.0  # seconds; a crawl may last for days
 _OUTAGE = 60.0  # seconds for which an archive that did not answer is not asked again

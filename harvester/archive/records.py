@@ -14,8 +14,8 @@ from typing import NamedTuple
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
-from harvester.wording import iso_time
-from harvester_db.rows import Original
+from harvester.formatting import iso_time
+from harvester_db.model import Original
 
 SPECIFICATION = "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/"
 

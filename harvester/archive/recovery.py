@@ -8,15 +8,16 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from harvester.archive import latecomers, open_files
+from harvester.archive import late_files, open_files
 from harvester.archive.storage import ChecksumError, Storage, checksum, checksum_of
 from harvester.archive.writer import OPEN_SUFFIX, open_path
-from harvester.disk import storage_errors
 from harvester.errors import StorageError
-from harvester.wording import counted
-from harvester_db import files, lost_files
-from harvester_db.database import Database
-from harvester_db.rows import File, FileState
+from harvester.formatting import counted
+from harvester.system.disk import storage_errors
+from harvester_db.archive import lost_files
+from harvester_db.core.database import Database
+from harvester_db.crawl import files
+from harvester_db.model import File, FileState
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def recover(database: Database, storage: Storage, folder: Path, disk: str) -> No
     for file in lost_files.turned_up(database, disk, left):
         try:
             with storage_errors(folder):
-                latecomers.settle(database, storage, folder, file)
+                late_files.settle(database, storage, folder, file)
         except StorageError as error:
             errors.append(error)
     if errors:
@@ -77,7 +78,7 @@ def store(database: Database, storage: Storage, folder: Path, file: File) -> Non
         return
     except StorageError:
         # Its writer and a recovery may both be at it.
-        if path.exists() or not latecomers.is_in_archive(storage, file):
+        if path.exists() or not late_files.is_in_archive(storage, file):
             raise
     # A file that was given up in the meantime is left for `recover`, which takes it back.
     if files.mark_stored(database, file):
@@ -115,7 +116,7 @@ def _find_in_archive(database: Database, storage: Storage, file: File) -> bool:
             sha256 = checksum_of(stream)
         if files.seal_recovered(database, file, size, sha256):
             _tell_of_later_records(file, size)
-    elif not latecomers.is_in_archive(storage, file):
+    elif not late_files.is_in_archive(storage, file):
         return False
     files.mark_stored(database, file)
     return True

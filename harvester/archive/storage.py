@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from harvester.disk import storage_errors, sync_file, sync_folder
 from harvester.errors import StorageError
+from harvester.system.disk import storage_errors, sync_file, sync_folder
 
 _PIECE = 1024 * 1024
 

@@ -12,7 +12,7 @@ from isal import isal_zlib
 from zlib_ng import zlib_ng
 
 from harvester.archive.records import Record
-from harvester.disk import storage_errors, sync_file, sync_folder
+from harvester.system.disk import storage_errors, sync_file, sync_folder
 
 OPEN_SUFFIX = ".open"
 

@@ -11,32 +11,32 @@ from typing import NoReturn
 
 import click
 
-from harvester import __version__
-from harvester.cli.crawl import crawl, demo
-from harvester.cli.db import db
-from harvester.cli.dedup import dedup
-from harvester.cli.domain import domain
-from harvester.cli.explain import explain
-from harvester.cli.export import export
-from harvester.cli.frontier import frontier
-from harvester.cli.harvest import harvest
-from harvester.cli.hints import hinted
-from harvester.cli.index import index
-from harvester.cli.job import job
-from harvester.cli.qa import qa
-from harvester.cli.replay import replay
-from harvester.cli.report import report
-from harvester.cli.run import run
-from harvester.cli.serve import serve
-from harvester.cli.submit import submit
-from harvester.cli.template import template
-from harvester.cli.traps import traps
-from harvester.cli.user import user
-from harvester.cli.verify import verify
-from harvester.cli.webhook import webhook
+from harvester.cli.commands.crawl import crawl, demo
+from harvester.cli.commands.db import db
+from harvester.cli.commands.dedup import dedup
+from harvester.cli.commands.domain import domain
+from harvester.cli.commands.explain import explain
+from harvester.cli.commands.export import export
+from harvester.cli.commands.frontier import frontier
+from harvester.cli.commands.harvest import harvest
+from harvester.cli.commands.index import index
+from harvester.cli.commands.job import job
+from harvester.cli.commands.qa import qa
+from harvester.cli.commands.replay import replay
+from harvester.cli.commands.report import report
+from harvester.cli.commands.run import run
+from harvester.cli.commands.serve import serve
+from harvester.cli.commands.submit import submit
+from harvester.cli.commands.template import template
+from harvester.cli.commands.traps import traps
+from harvester.cli.commands.user import user
+from harvester.cli.commands.verify import verify
+from harvester.cli.commands.webhook import webhook
+from harvester.cli.support.hints import hinted
 from harvester.errors import HarvesterError, InputError
-from harvester.memory import spare_the_collector
-from harvester.wording import one_line
+from harvester.formatting import one_line
+from harvester.system.memory import spare_the_collector
+from harvester.version import __version__
 
 INTERRUPTED = 130
 

@@ -3,11 +3,11 @@
 Nothing here does I/O, and no input makes it raise.
 """
 
-from harvester.extract.collector import Found, Listing, Options
+from harvester.extract.common.collector import Found, Listing, Options
+from harvester.extract.decoding.media import has_links, is_streamed, media_type
 from harvester.extract.interface import Document, Extractor
-from harvester.extract.media import has_links, is_streamed, media_type
+from harvester.extract.markup.shells import NEEDS_BROWSER
 from harvester.extract.response import check_installed, extract
-from harvester.extract.shells import NEEDS_BROWSER
 
 __all__ = [
     "NEEDS_BROWSER",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from harvester.extract import css, html, media, script
-from harvester.extract.body import Body
-from harvester.rules.hops import EMBED
-from harvester.rules.urls import WEB_SCHEMES
+from harvester.extract.decoding import media
+from harvester.extract.decoding.body import Body
+from harvester.extract.markup import css, html, script
+from harvester.urls import WEB_SCHEMES
+from harvester.urls.hops import EMBED
 
 
 class Html:
@@ -51,7 +52,7 @@ class Sitemaps:
         return body.options.sitemaps and body.kind in ("sitemap", "text-sitemap")
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import sitemaps
+        from harvester.extract.listings import sitemaps
 
         sitemaps.read(body)
 
@@ -61,7 +62,7 @@ class Feeds:
         return body.options.feeds and body.kind in ("feed", "json-feed")
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import feeds
+        from harvester.extract.listings import feeds
 
         feeds.read(body)
 
@@ -71,7 +72,7 @@ class Oai:
         return body.options.oai and body.kind == "oai"
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import oai
+        from harvester.extract.listings import oai
 
         oai.read(body)
 
@@ -81,7 +82,7 @@ class Json:
         return body.options.json_files and body.kind == "json"
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import json_files
+        from harvester.extract.documents import json_files
 
         json_files.read(body)
 
@@ -91,7 +92,7 @@ class Xml:
         return body.options.xml and body.kind in ("xml", "svg")
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import xml_files
+        from harvester.extract.documents import xml_files
 
         xml_files.read(body)
 
@@ -101,7 +102,7 @@ class Pdf:
         return body.options.pdf and body.kind == "pdf"
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import pdf
+        from harvester.extract.documents import pdf
 
         pdf.read(body)
 
@@ -111,6 +112,6 @@ class Office:
         return body.options.office and body.kind in ("zipped-office", "binary-office", "rtf")
 
     def extract(self, body: Body) -> None:
-        from harvester.extract import office
+        from harvester.extract.documents import office
 
         office.read(body)

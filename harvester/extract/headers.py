@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from harvester.extract import values
-from harvester.extract.collector import SCHEMES, Collector
-from harvester.rules import urls
-from harvester.rules.hops import EMBED, LINK, REDIRECT, Link
+from harvester import urls
+from harvester.extract.common import values
+from harvester.extract.common.collector import SCHEMES, Collector
+from harvester.urls.hops import EMBED, LINK, REDIRECT, Link
 
 _RAW_BYTE = re.compile(r"[\x80-\xff]")
 _LINK_PART = re.compile(r'<([^>]*+)>?|;\s*+([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]++|\\.)*)"?|([^;,]*+))')

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Sequence
 
 from harvester import plugins
 from harvester.errors import InputError
-from harvester.extract import codings, html
 from harvester.extract import headers as header_links
-from harvester.extract.body import Body
-from harvester.extract.collector import Clock, Collector, Found, LimitReached, Options
+from harvester.extract.common.collector import Clock, Collector, Found, LimitReached, Options
+from harvester.extract.decoding import codings
+from harvester.extract.decoding.body import Body
 from harvester.extract.interface import Extractor
-from harvester.rules.hops import LINK, REDIRECT
+from harvester.extract.markup import html
+from harvester.urls.hops import LINK, REDIRECT
 
 log = logging.getLogger(__name__)
 

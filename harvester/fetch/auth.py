@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from requests.auth import HTTPDigestAuth
 
-from harvester.rules.urls import Url
+from harvester.urls import Url
 
 Answer = Callable[[str, Url], str]  # the Authorization header for a method and a URL
 

@@ -13,14 +13,14 @@ from typing import Any
 from requests import PreparedRequest
 from requests.adapters import HTTPAdapter
 
-from harvester import __version__
 from harvester.fetch.connection import CURRENT, RecordingPool, Route
 from harvester.fetch.exchange import Exchange, Failure
-from harvester.fetch.forwarding import TOKEN
-from harvester.rules.proxies import Proxy
-from harvester.rules.statuses import Status
+from harvester.fetch.forwarded_headers import TOKEN
 from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
+from harvester.urls.proxies import Proxy
+from harvester.urls.statuses import Status
+from harvester.version import __version__
 
 _MAX_POOLS = 1024
 _IDLE_PER_SERVER = 16

@@ -18,9 +18,9 @@ from harvester.fetch import tls
 from harvester.fetch.exchange import Exchange, Failure, Untrusted
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
-from harvester.rules.proxies import Proxy
-from harvester.rules.statuses import Status
-from harvester.rules.trust import Flaw
+from harvester.policy.privacy.trust import Flaw
+from harvester.urls.proxies import Proxy
+from harvester.urls.statuses import Status
 
 # requests has no way to hand a value to the connection that serves a request. Each greenlet has its own.
 CURRENT: ContextVar[Exchange] = ContextVar("exchange")

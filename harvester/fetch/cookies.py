@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from harvester import urls
 from harvester.fetch import set_cookie
 from harvester.fetch.set_cookie import Cookie, is_within
-from harvester.rules import urls
 from harvester.template import cookies_file
 
 MAX_COOKIES = 180  # as in browsers

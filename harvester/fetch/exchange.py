@@ -12,10 +12,10 @@ import gevent
 from gevent.socket import socket
 
 from harvester.fetch.wire import MAX_HEAD, HeadTooLarge, Response
-from harvester.rules.statuses import Status
-from harvester.rules.trust import Flaw, Trust, explained
-from harvester.rules.urls import Url
+from harvester.policy.privacy.trust import Flaw, Trust, explained
 from harvester.template.model import HttpSettings
+from harvester.urls import Url
+from harvester.urls.statuses import Status
 
 FailureKind = Literal["retry", "final", "stale", "proxy", "proxy-login", "proxy-forbidden"]
 

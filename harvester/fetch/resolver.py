@@ -8,8 +8,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harvester.rules.addresses import Guard
-from harvester.rules.domains import is_address
+from harvester.urls.address_guard import Guard
+from harvester.urls.domains import is_address
 
 Lookup = Callable[[str], list[str]]
 

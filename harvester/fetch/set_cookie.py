@@ -9,9 +9,9 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from harvester.rules import urls
-from harvester.rules.domains import is_address, is_public_suffix, registered_domain
-from harvester.rules.urls import Url
+from harvester import urls
+from harvester.urls import Url
+from harvester.urls.domains import is_address, is_public_suffix, registered_domain
 
 _MAX_PAIR = 4096
 _MAX_ATTRIBUTE = 1024

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from harvester.disk import check_free_space, storage_errors
+from harvester.system.disk import check_free_space, storage_errors
 
 IN_MEMORY = 256 * 1024
 _PIECE = 256 * 1024

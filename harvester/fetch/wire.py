@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from harvester.extract import codings
+from harvester.extract.decoding import codings
 from harvester.fetch.spool import Spool
 
 Truncation = Literal["length", "time", "disconnect", "unspecified"]

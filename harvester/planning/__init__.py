@@ -1,1 +1,1 @@
-"""What to crawl: seeds and the jobs made from them."""
+"""What to crawl and when: stored templates, registered domains, harvests, runs and jobs."""

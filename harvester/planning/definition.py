@@ -11,14 +11,14 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from harvester.rules import brokers
-from harvester.rules.revisits import Policy
-from harvester.rules.schedule import Interval, Timetable, cron_after
+from harvester.policy.recrawl.revisits import Policy
+from harvester.policy.scheduling.schedule import Interval, Timetable, cron_after
 from harvester.template import trees
 from harvester.template.model import Section
 from harvester.template.secrets import BROKER
 from harvester.template.shorthands import SHORTHANDS
 from harvester.template.units import Line, OneOrMore, Pattern, PositiveCount
+from harvester.urls import brokers
 
 NAME = re.compile(r"\w[\w .-]{0,99}(?<! )")
 CHANNEL = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")

@@ -7,17 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from harvester import seeds, urls
 from harvester.errors import InputError
-from harvester.planning import firing, seeds, targets
 from harvester.planning.definition import Definition
-from harvester.planning.harvest_file import Applied
-from harvester.rules import secret_headers, urls
-from harvester.rules.secret_headers import WITH_SUBDOMAINS, OwnSites
+from harvester.planning.harvests import firing, targets
+from harvester.planning.harvests.harvest_file import Applied
+from harvester.policy.privacy import secret_headers
+from harvester.policy.privacy.secret_headers import WITH_SUBDOMAINS, OwnSites
 from harvester.template import headers, secrets
 from harvester.template.model import HIDDEN, Template
-from harvester_db import harvests
-from harvester_db.database import Database
-from harvester_db.harvests import Harvest, HarvestSeed
+from harvester_db.core.database import Database
+from harvester_db.planning import harvests
+from harvester_db.planning.harvests import Harvest, HarvestSeed
 
 _CURE = "an operator can do that from the command line, or set them under [[sites]] with prefixes"
 

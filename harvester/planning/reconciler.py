@@ -12,19 +12,21 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.errors import InputError
-from harvester.planning.jobs import CANCELLED, reason_to_end
-from harvester.planning.restraints import lift_ended
-from harvester.planning.runs import end_overdue
-from harvester.rules import staffing
-from harvester.rules.staffing import Demand, Duty, Worker
+from harvester.formatting import counted
+from harvester.planning.harvests.runs import end_overdue
+from harvester.planning.jobs.lifecycle import CANCELLED, reason_to_end
+from harvester.planning.jobs.restraints import lift_ended
+from harvester.policy.scheduling import capacity
+from harvester.policy.scheduling.capacity import Demand, Duty, Worker
 from harvester.template import load
 from harvester.template.model import Template
-from harvester.wording import counted
-from harvester_db import jobs, leases, nodes, shifts, watching
-from harvester_db.database import Database
+from harvester_db.core.database import Database
+from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError
-from harvester_db.rows import Job, JobState
-from harvester_db.shifts import ShiftRow, Work
+from harvester_db.model import Job, JobState
+from harvester_db.planning import jobs, nodes, shifts
+from harvester_db.planning.shifts import ShiftRow, Work
+from harvester_db.reporting import dashboard
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +69,10 @@ class Reconciler:
         alive = [node for node in nodes.alive(database) if node.role == nodes.WORKER]
         workers = [Worker(node.name, node.channels, node.fewest, node.most) for node in alive if not node.problem]
         duties = list(_duties(rows, by_id))
-        decided = staffing.staff(demands, workers, duties)
+        decided = capacity.staff(demands, workers, duties)
         if time.monotonic() - self._sampled_at >= _SAMPLE_EVERY:
             self._sampled_at = time.monotonic()
-            watching.take_samples(database, [job for job in by_id.values() if job.leases])
+            dashboard.take_samples(database, [job for job in by_id.values() if job.leases])
         if leads:
             for node in alive:
                 if (target := decided.targets.get(node.name, 0)) != node.target:
@@ -93,11 +95,11 @@ class Reconciler:
             self._try(job.id, lambda _: self._end(job, template))
             return None
         politeness = template.politeness
-        useful = max(staffing.useful_shifts(ready, politeness), 1) if work.prospect.has_room else 0
+        useful = max(capacity.useful_shifts(ready, politeness), 1) if work.prospect.has_room else 0
         if job.pending < leases.SMALL_JOB:
             useful, ready = min(useful, 1), min(ready, 1)
         # Chromium keeps a process busy however few the queues, and its job cannot use a second.
-        load_ = float(ready > 0) if template.needs_chromium else staffing.load_of(ready, politeness)
+        load_ = float(ready > 0) if template.needs_chromium else capacity.load_of(ready, politeness)
         return Demand(job.id, job.channel, job.priority, load_, useful, job.leases, waiting_for or 0.0)
 
     def _end(self, job: Job, template: Template) -> int:

@@ -12,12 +12,12 @@ from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
 from harvester.errors import InputError
-from harvester.rules import brokers
-from harvester.rules.proxies import Proxy
 from harvester.template import headers, secrets
 from harvester.template.model import Template
-from harvester_db import trusted_routes
-from harvester_db.database import Database
+from harvester.urls import brokers
+from harvester.urls.proxies import Proxy
+from harvester_db.core.database import Database
+from harvester_db.planning import trusted_routes
 
 
 def of(template: Template) -> set[str]:

@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 from harvester.errors import InputError, Problem
 from harvester.planning import routes
-from harvester.rules import secret_headers
-from harvester.template import builtin, headers, load, reading, secrets
+from harvester.policy.privacy import secret_headers
+from harvester.system.vault import Vault
+from harvester.template import builtin, formats, headers, load, secrets
+from harvester.template.formats import Reader, Reading
 from harvester.template.model import Template
-from harvester.template.reading import Reader, Reading
 from harvester.template.text import as_typed
-from harvester.vault import Vault
-from harvester_db import accounts, templates
-from harvester_db.database import Database
-from harvester_db.templates import Upload
+from harvester_db.admin import accounts
+from harvester_db.core.database import Database
+from harvester_db.planning import templates
+from harvester_db.planning.templates import Upload
 
 _NAME = re.compile(r"(\w[\w.-]{0,99})(?:@([1-9][0-9]{0,8}))?")
-_ENDINGS = {reading.TOML: ".toml", reading.CONFIG_TEXT: ".txt"}
+_ENDINGS = {formats.TOML: ".toml", formats.CONFIG_TEXT: ".txt"}
 # Also in a comment, or in a setting that is not used.
 _PASSWORD = re.compile(
     r"""passw(?:or)?d(?:\W{0,3}(?:value=\W|[\s=>]+)|["']>\s*<value>\s*)(?![\s<*$"'])"""
@@ -72,7 +73,7 @@ class Store:
         if found or (_PASSWORD.search(as_typed(data)) and self._vault.can_seal):
             # An entry that is never empty is what marks the source as encrypted.
             data, found = self._vault.seal(data), found | {"source": "sealed"}
-        frozen = reading.plain(secrets.hidden(read.template))
+        frozen = formats.plain(secrets.hidden(read.template))
         upload = Upload(read.format, data, frozen, self._vault.seal_secrets(found))
         exists = None if name in builtin.names() and not is_new else not is_new
         if version := templates.add(self._database, name, upload, exists):

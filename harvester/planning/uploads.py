@@ -8,18 +8,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from harvester.errors import InputError
-from harvester.planning import firing, harvest_file, header_guards, preview, routes
+from harvester.planning import header_guards, routes
 from harvester.planning.definition import settings_of
-from harvester.planning.harvest_file import Applied
+from harvester.planning.harvests import firing, harvest_file, preview
+from harvester.planning.harvests.harvest_file import Applied
 from harvester.planning.templates import Store
-from harvester.rules import secret_headers
+from harvester.policy.privacy import secret_headers
 from harvester.template import builtin, headers, load, secrets, trees
-from harvester.template.checking import Invalid, template_of
+from harvester.template.formats import Reader, Reading, with_files
 from harvester.template.model import Template
-from harvester.template.reading import Reader, Reading, with_files
-from harvester_db import jobs, templates
-from harvester_db.database import Database
-from harvester_db.harvests import Harvest
+from harvester.template.validation import Invalid, template_of
+from harvester_db.core.database import Database
+from harvester_db.planning import jobs, templates
+from harvester_db.planning.harvests import Harvest
 
 _NO_FOLDER = "mirror.basedir: an upload cannot choose where files are written"
 

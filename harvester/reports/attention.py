@@ -11,17 +11,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harvester import environment
-from harvester.planning import firing, status
-from harvester.planning.jobs import BY_OPERATOR
-from harvester.reports import lacks, pruning, seeds
+from harvester.formatting import counted, iso_time, readable_size
+from harvester.planning.harvests import firing
+from harvester.planning.jobs import status
+from harvester.planning.jobs.lifecycle import BY_OPERATOR
+from harvester.policy.completeness.lacks import Cause
+from harvester.reports.job import lacks, pruning, seeds
 from harvester.reports.live import RECENT_ANSWERS
-from harvester.rules.lacks import Cause
 from harvester.template import load
-from harvester.wording import counted, iso_time, readable_size
-from harvester_db import harvests, jobs, missing, nodes, reports, restraints, reviews, runs, watching, webhooks
-from harvester_db.database import Database
-from harvester_db.rows import Job, JobState
-from harvester_db.runs import Run
+from harvester_db.admin import webhooks
+from harvester_db.core.database import Database
+from harvester_db.model import Job, JobState
+from harvester_db.planning import harvests, jobs, nodes, restraints, runs
+from harvester_db.planning.runs import Run
+from harvester_db.postcrawl import reviews
+from harvester_db.reporting import dashboard, missing, reports
 
 _RECENT_JOBS, _RECENT_SECONDS = 20, 7 * 86400
 _RECENT_RUNS = 200
@@ -57,7 +61,7 @@ class Attention:
 
     def concerns(self) -> list[Concern]:
         every = harvests.every(self._database)
-        unfinished = watching.page_of_jobs(self._database, None, 1000, only_unfinished=True)
+        unfinished = dashboard.page_of_jobs(self._database, None, 1000, only_unfinished=True)
         recent = self._recent(unfinished)
         latest = defaultdict[int, list[Run]](list)
         for run in reversed(runs.newest(self._database, _RECENT_RUNS)):
@@ -94,8 +98,8 @@ class Attention:
 
     def _recent(self, unfinished: list[Job]) -> list[tuple[Job, str | None, str]]:
         """Of a harvest's finished jobs only its latest run's: what was wrong before may since have been mended."""
-        found = {job.id: job for job in (*watching.page_of_jobs(self._database, None, 200), *unfinished)}
-        origins, latest, kept = watching.origins(self._database, [*found]), dict[str, int | None](), []
+        found = {job.id: job for job in (*dashboard.page_of_jobs(self._database, None, 200), *unfinished)}
+        origins, latest, kept = dashboard.origins(self._database, [*found]), dict[str, int | None](), []
         for job in sorted(found.values(), key=lambda job: -job.id):
             name, kind = (origins[job.id].name, origins[job.id].kind) if job.id in origins else (None, "")
             is_latest = name is None or latest.setdefault(name, job.run_id) == job.run_id
@@ -127,7 +131,7 @@ class Attention:
                 yield Concern("channel", _sentence(lack))
 
     def _of_jobs(self, recent: list[tuple[Job, str | None, str]]) -> Iterator[Concern]:
-        traps = watching.open_findings(self._database, [job.id for job, _, _ in recent])
+        traps = dashboard.open_findings(self._database, [job.id for job, _, _ in recent])
         paused = restraints.challenged(self._database, [job.id for job, _, _ in recent])
         accounts = missing.of_jobs(self._database, [job for job, _, _ in recent if not job.patch_of])
         deadline = time.monotonic() + _FOR_SEEDS
@@ -168,7 +172,7 @@ class Attention:
 
     def _blocking(self, job: Job) -> list[str]:
         refused, every = Counter[str](), Counter[str]()
-        for host, answer, count in watching.latest_answers(self._database, job.id, RECENT_ANSWERS):
+        for host, answer, count in dashboard.latest_answers(self._database, job.id, RECENT_ANSWERS):
             every[host] += count
             refused[host] += count * (answer in _REFUSING)
         return [host for host, count in refused.most_common() if count >= 3 and 2 * count > every[host]]

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
-from harvester_db import harvests, nodes, watching
-from harvester_db.database import Database
+from harvester_db.core.database import Database
+from harvester_db.planning import harvests, nodes
+from harvester_db.reporting import dashboard
 
 
 class Machine(TypedDict):
@@ -53,7 +54,7 @@ def channels(database: Database) -> list[Channel]:
             if member.get("channel"):
                 mapped[member["channel"]].append({"harvest": harvest.name, "domain": member["name"]})
     workers = Counter(channel for node in nodes.alive(database) for channel in node.channels)
-    jobs = Counter(job.channel for job in watching.page_of_jobs(database, None, 10_000, only_unfinished=True))
+    jobs = Counter(job.channel for job in dashboard.page_of_jobs(database, None, 10_000, only_unfinished=True))
     return [
         {
             "name": name,

@@ -13,21 +13,25 @@ from typing import Any, cast
 
 from typing_extensions import TypedDict
 
-from harvester.archive.reading import read_payload
+from harvester import urls
+from harvester.archive.reader import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
 from harvester.fetch.client import user_agent
-from harvester.planning.restraints import site_name
-from harvester.reports import pruning
+from harvester.formatting import counted, iso_time, one_line, optional_time, readable_size, readable_time
+from harvester.planning.jobs.restraints import site_name
+from harvester.policy.politeness import load_on_site, robots
+from harvester.policy.scope.overlays import Overlays
+from harvester.reports.job import pruning
 from harvester.reports.statistics import moment
-from harvester.rules import hops, load_on_site, robots, urls
-from harvester.rules.domains import host_and_parents
-from harvester.rules.overlays import Overlays
 from harvester.template import load
-from harvester.wording import counted, iso_time, one_line, optional_time, readable_size, readable_time
-from harvester_db import complaints, explaining, jobs, payloads, restraints, watching
-from harvester_db.database import Database
-from harvester_db.rows import Job, Restraint
+from harvester.urls import hops
+from harvester.urls.domains import host_and_parents
+from harvester_db.archive import payloads
+from harvester_db.core.database import Database
+from harvester_db.model import Job, Restraint
+from harvester_db.planning import jobs, restraints
+from harvester_db.reporting import complaints, dashboard, url_history
 
 Row = Mapping[str, Any]
 
@@ -267,7 +271,7 @@ def _captures(database: Database, storage: Storage | None, job: Job, name: str, 
 
 def _described(database: Database, stay: _Stay) -> JobRequests:
     job = stay.job
-    origin = watching.origins(database, [job.id]).get(job.id)
+    origin = dashboard.origins(database, [job.id]).get(job.id)
     agents, contacts, policies = (
         dict.fromkeys(manner[part] for manner in stay.manners if manner[part]) for part in range(3)
     )
@@ -332,6 +336,6 @@ def _followed(database: Database, storage: Storage | None, name: str, job: Job, 
 def _robots_text(database: Database, storage: Storage | None, job: Job, row: Row) -> str | None:
     payload = next(payloads.of_job(database, job.id, [{**row, "url_id": 0}]), None)
     if not (payload and storage):  # its file is still open, and the job has its latest at hand
-        return explaining.robots(database, job.id, row["host"], row["origin"])
+        return url_history.robots(database, job.id, row["host"], row["origin"])
     response = read_payload(storage, payload, 2 * robots.MAX_BYTES, Path(tempfile.gettempdir()))
     return robots.to_text(response.decoded(robots.MAX_BYTES).content)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
-from harvester.planning import registry
+from harvester.formatting import iso_time
+from harvester.planning.domains import registry
 from harvester.reports import statistics
 from harvester.reports.live import Change
-from harvester.wording import iso_time
-from harvester_db import outcomes
-from harvester_db import registry as rows
-from harvester_db.database import Database
+from harvester_db.core.database import Database
+from harvester_db.planning import registry as rows
+from harvester_db.reporting import outcomes
 
 
 class DomainConfiguration(TypedDict):

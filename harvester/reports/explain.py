@@ -7,27 +7,30 @@ from dataclasses import dataclass, field
 
 from typing_extensions import TypedDict
 
+from harvester import seeds as seed_lists
+from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, Notice, Problem
 from harvester.fetch.client import user_agent
-from harvester.planning import seeds as seed_lists
-from harvester.reports import pruning, reasons
-from harvester.rules import lacks, selection, urls
-from harvester.rules.canonical import key_of, seen_key, sessionless, short_hash, without_noise
-from harvester.rules.discovery import Discovery
-from harvester.rules.domains import registered_domain
-from harvester.rules.hops import LINK, Link
-from harvester.rules.misses import role_of
-from harvester.rules.removals import Removals
-from harvester.rules.robots_groups import rules_for
-from harvester.rules.sessions import suspect_in
+from harvester.formatting import iso_time, one_line
+from harvester.policy.completeness import lacks
+from harvester.policy.completeness.misses import role_of
+from harvester.policy.ordering import selection
+from harvester.policy.politeness.robots_groups import rules_for
+from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.removals import Removals
+from harvester.policy.traps.session_ids import suspect_in
+from harvester.reports.job import pruning, reasons
 from harvester.template import builtin, load
 from harvester.template.model import Template
-from harvester.wording import iso_time, one_line
-from harvester_db import explaining, jobs, steering
-from harvester_db.database import Database
-from harvester_db.explaining import Place, Row
-from harvester_db.rows import CHALLENGE_NOTE, CHALLENGED, FileState, Pending, Seed, UrlState
+from harvester.urls.canonical import key_of, seen_key, sessionless, short_hash, without_noise
+from harvester.urls.domains import registered_domain
+from harvester.urls.hops import LINK, Link
+from harvester_db.core.database import Database
+from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, Pending, Seed, UrlState
+from harvester_db.planning import jobs, steering
+from harvester_db.reporting import url_history
+from harvester_db.reporting.url_history import Place, Row
 
 _NEWEST_JOBS, _EARLIER_JOBS = 20, 100
 _RULES_TRIED = 3  # jobs, whose rules are applied again to a URL that none has a row for
@@ -81,19 +84,19 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     job_ids = (
         [jobs.get(database, job_id).id]
         if job_id
-        else explaining.likely_jobs(database, domain, _NEWEST_JOBS, _EARLIER_JOBS)
+        else url_history.likely_jobs(database, domain, _NEWEST_JOBS, _EARLIER_JOBS)
     )
     rules = steering.template_part(database, job_ids, "frontier", "canonicalise")
     usual = load.load().frontier.canonicalise
     keys = {job: seen_key(url, usual if rules[job] is None else rules[job]) for job in job_ids}
-    rows = explaining.rows(database, keys)
+    rows = url_history.rows(database, keys)
     if suspect_in(href):
         # Where the parameter proved to be a session id, the row has the key of the plain URL.
         without_row = keys.keys() - {row.job_id for row in rows}
         plain = {job: key_of(sessionless(url, usual if rules[job] is None else rules[job])) for job in without_row}
-        rows += [row for row in explaining.rows(database, plain) if suspect_in(row.url)]
+        rows += [row for row in url_history.rows(database, plain) if suspect_in(row.url)]
     found = {row.job_id: _of_row(database, storage, row) for row in rows[:most]}
-    for place in explaining.originals(database, href, short_hash(href), most):
+    for place in url_history.originals(database, href, short_hash(href), most):
         if job_id in (None, place.job_id) and place.job_id not in found:
             found[place.job_id] = _captured(database, storage, Answer(place.job_id, "", "", href), place)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
@@ -120,7 +123,7 @@ def _superseded(database: Database, job_id: int, hrefs: set[str]) -> list[Supers
             "file": file_name,
             "offset": answer.record_offset,
         }
-        for answer, file_name in explaining.superseded_answers(database, job_id, hrefs)
+        for answer, file_name in url_history.superseded_answers(database, job_id, hrefs)
     ]
 
 
@@ -144,9 +147,9 @@ def _refusal(template: Template, seeds: Sequence[Seed], href: str, hops: str, vi
 
 
 def _of_row(database: Database, storage: Storage | None, row: Row) -> Answer:
-    answer = Answer(row.job_id, "", "", row.url, row.hops, explaining.chain(database, row))
+    answer = Answer(row.job_id, "", "", row.url, row.hops, url_history.chain(database, row))
     if row.state == UrlState.DONE:
-        place = explaining.capture_of(database, row)
+        place = url_history.capture_of(database, row)
         if place:
             return _captured(database, storage, answer, place)
         answer.verdict, answer.why = "captured", Notice("the job is pruned", Problem.JOB_PRUNED, job=row.job_id)
@@ -179,7 +182,7 @@ def _captured(database: Database, storage: Storage | None, answer: Answer, place
         name = storage.locate(record.file) if storage and record.file_state == FileState.STORED else record.file
         return {"file": name, "offset": record.record_offset, "time": iso_time(record.fetched_at)}
 
-    original = explaining.capture(database, place.original_id) if place.original_id else None
+    original = url_history.capture(database, place.original_id) if place.original_id else None
     answer.capture = {
         **located(place),
         "status": place.status,
@@ -209,7 +212,7 @@ def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Answer]:
 
 def _robots_refusal(database: Database, job_id: int, template: Template, href: str) -> str | None:
     url = urls.split(href)
-    text = explaining.robots(database, job_id, url.host, url.origin)
+    text = url_history.robots(database, job_id, url.host, url.origin)
     if text is None or template.robots.policy != "obey":
         return None
     rules = rules_for(text, template.robots, user_agent(template.http))

@@ -7,14 +7,16 @@ from collections import Counter
 
 from typing_extensions import TypedDict
 
-from harvester.planning import status
+from harvester.formatting import iso_time
+from harvester.planning.jobs import status
+from harvester.policy.ordering import selection
+from harvester.policy.traps import shapes
 from harvester.reports import live
-from harvester.rules import selection, shapes
-from harvester.wording import iso_time
-from harvester_db import jobs, lessons, steering
-from harvester_db.database import Database
-from harvester_db.rows import CHALLENGED, FindingState, Job, JobState, Outage
-from harvester_db.steering import QueueState
+from harvester_db.core.database import Database
+from harvester_db.crawl import trap_states
+from harvester_db.model import CHALLENGED, FindingState, Job, JobState, Outage
+from harvester_db.planning import jobs, steering
+from harvester_db.planning.steering import QueueState
 
 
 class Queue(TypedDict):
@@ -110,11 +112,11 @@ def overview(database: Database, job_id: int, domain: str | None, most: int, cou
 
 
 def findings(database: Database, job_id: int, with_cleared: bool = False) -> list[TrapFinding]:
-    every = lessons.of_job(database, jobs.get(database, job_id).id)
+    every = trap_states.of_job(database, jobs.get(database, job_id).id)
     return [finding(row) for row in every if with_cleared or row.finding.state != FindingState.CLEARED]
 
 
-def finding(row: lessons.Listed) -> TrapFinding:
+def finding(row: trap_states.Listed) -> TrapFinding:
     found = row.finding
     return {
         "finding": row.id,

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 from harvester.errors import Notice, Problem
-from harvester.planning import firing, preview, status
-from harvester.planning.jobs import BY_OPERATOR
+from harvester.formatting import iso_time, optional_time
+from harvester.planning.harvests import firing, preview
+from harvester.planning.jobs import status
+from harvester.planning.jobs.lifecycle import BY_OPERATOR
 from harvester.reports import live
-from harvester.reports.job import Counts, counts_of
-from harvester.wording import iso_time, optional_time
-from harvester_db import missing, runs
-from harvester_db.database import Database
-from harvester_db.harvests import Harvest
-from harvester_db.missing import Missing
-from harvester_db.rows import Job, JobState
-from harvester_db.runs import Run
+from harvester.reports.job.report import Counts, counts_of
+from harvester_db.core.database import Database
+from harvester_db.model import Job, JobState
+from harvester_db.planning import runs
+from harvester_db.planning.harvests import Harvest
+from harvester_db.planning.runs import Run
+from harvester_db.reporting import missing
+from harvester_db.reporting.missing import Missing
 
 
 class HarvestSummary(TypedDict):

@@ -11,16 +11,18 @@ from typing_extensions import TypedDict
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
 from harvester.fetch.client import user_agent
-from harvester.planning import status as words
-from harvester.reports import crawl_log, pruning
-from harvester.reports.job import JobCounts, counts_of
-from harvester.rules.politeness import manners_for
-from harvester.rules.robots_groups import rules_for
+from harvester.formatting import iso_time, optional_time, readable_time
+from harvester.planning.jobs import status as words
+from harvester.policy.politeness.delays import manners_for
+from harvester.policy.politeness.robots_groups import rules_for
+from harvester.reports.job import crawl_log, pruning
+from harvester.reports.job.report import JobCounts, counts_of
 from harvester.template import load
-from harvester.wording import iso_time, optional_time, readable_time
-from harvester_db import files, jobs, missing, nodes, sites, watching
-from harvester_db.database import Database
-from harvester_db.rows import Job, Outage
+from harvester_db.core.database import Database
+from harvester_db.crawl import files, sites
+from harvester_db.model import Job, Outage
+from harvester_db.planning import jobs, nodes
+from harvester_db.reporting import dashboard, missing
 
 RECENT_ANSWERS = 2000
 
@@ -85,7 +87,7 @@ class StoredFile(TypedDict):
 
 
 def statuses(database: Database, found: Sequence[Job]) -> list[JobStatus]:
-    alive, origins = nodes.alive(database), watching.origins(database, [job.id for job in found])
+    alive, origins = nodes.alive(database), dashboard.origins(database, [job.id for job in found])
     accounts, awaited = missing.of_jobs(database, found), words.awaited(database, found)
     return [
         {
@@ -129,7 +131,7 @@ def _outage(wait: Outage) -> AwaitedOutage:
 
 def rate(database: Database, job: Job) -> tuple[float, float]:
     """URLs and bytes a second, lately."""
-    first = next(iter(watching.samples_of(database, job.id, 6)), None) if job.leases else None
+    first = next(iter(dashboard.samples_of(database, job.id, 6)), None) if job.leases else None
     if not first or job.now - first.at < 1:
         return 0.0, 0.0
     seconds = job.now - first.at
@@ -137,7 +139,7 @@ def rate(database: Database, job: Job) -> tuple[float, float]:
 
 
 def progress(database: Database, job: Job) -> Throughput:
-    samples = watching.samples_of(database, job.id)
+    samples = dashboard.samples_of(database, job.id)
     kept = [
         sample
         for sample in samples[:: len(samples) // _POINTS + 1]
@@ -146,7 +148,7 @@ def progress(database: Database, job: Job) -> Throughput:
     points = [Sample(seconds=row.second, captured=row.objects, bytes=row.bytes, pending=row.pending) for row in kept]
     points.append(Sample(seconds=round(job.elapsed, 1), captured=job.objects, bytes=job.bytes, pending=job.pending))
     answers = Counter[int]()
-    for _, status, count in watching.latest_answers(database, job.id, RECENT_ANSWERS):
+    for _, status, count in dashboard.latest_answers(database, job.id, RECENT_ANSWERS):
         answers[status] += count
     urls, size = rate(database, job)
     return {
@@ -203,7 +205,7 @@ def search_log(
     except ValueError:
         raise InputError("after: must be the `next` of an earlier answer") from None
     if not pruning.is_exported(job):
-        entries, cursor = watching.search_log(database, job.id, text, status, before, most)
+        entries, cursor = dashboard.search_log(database, job.id, text, status, before, most)
         return [crawl_log.fields(crawl_log.line(entry)) for entry in entries], cursor and "{!r}_{}_{}".format(*cursor)
     if storage is None:
         raise InputError(f"job {job.id} is pruned, and its log is in an archive that this server does not know")

@@ -12,11 +12,12 @@ from typing import Any, cast
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError
-from harvester.planning import harvests, registry
-from harvester.wording import iso_time, spreadsheet_text
-from harvester_db import outcomes
-from harvester_db.database import Database
-from harvester_db.outcomes import Entry
+from harvester.formatting import iso_time, spreadsheet_text
+from harvester.planning.domains import registry
+from harvester.planning.harvests import store
+from harvester_db.core.database import Database
+from harvester_db.reporting import outcomes
+from harvester_db.reporting.outcomes import Entry
 
 _KEYS: dict[str, Callable[[Entry], object]] = {
     "harvest": lambda entry: entry.harvest or "(none)",
@@ -61,7 +62,7 @@ def report(
     if _TALLIED.keys() <= set(by):
         raise InputError("a report is by status or by type, not both")
     period, keys = (moment("since", since, 0), moment("until", until, 86400)), list(dict.fromkeys(by or ["harvest"]))
-    name = harvests.named(database, harvest).name if harvest else None
+    name = store.named(database, harvest).name if harvest else None
     entries = outcomes.entries(database, name, registry.name_of(domain) if domain else None, job_id, *period)
     return columns(keys), totals(entries, keys)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from typing_extensions import TypedDict
 
+from harvester.formatting import iso_time
 from harvester.template import builtin, toml
-from harvester.template.reading import Reading
-from harvester.wording import iso_time
-from harvester_db import templates
-from harvester_db.database import Database
+from harvester.template.formats import Reading
+from harvester_db.core.database import Database
+from harvester_db.planning import templates
 
 VERDICTS = {"applied": "Applied", "irrelevant": "No meaning here", "unsupported": "Unsupported"}
 

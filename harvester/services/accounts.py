@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 from harvester.accounts import users
 from harvester.accounts.users import Account, Role
 from harvester.errors import InputError, NotFound
+from harvester.formatting import iso_time, optional_time
 from harvester.services.caller import Caller
 from harvester.services.common import (
     EVERYTHING,
@@ -15,10 +16,9 @@ from harvester.services.common import (
     Paging,
     Request,
 )
-from harvester.wording import iso_time, optional_time
-from harvester_db import accounts
-from harvester_db.accounts import User
-from harvester_db.database import Database
+from harvester_db.admin import accounts
+from harvester_db.admin.accounts import User
+from harvester_db.core.database import Database
 
 
 class NewUser(Request):

@@ -5,24 +5,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harvester import mirror
 from harvester.archive import mounts
-from harvester.disk import storage_errors
 from harvester.errors import InputError, invalid_argument
-from harvester.mirror.export import Exported
-from harvester.planning import importing
-from harvester.quality import adoption, indexing, packages, review, verification
-from harvester.quality.repair import SecondCopy
-from harvester.reports.pruning import prune as prune_job
+from harvester.formatting import counted
+from harvester.planning import dedup_import
+from harvester.postcrawl.export import mirror, packages
+from harvester.postcrawl.export.mirror.export import Exported
+from harvester.postcrawl.qa import review
+from harvester.postcrawl.records import index_files
+from harvester.postcrawl.verify import adoption, verification
+from harvester.postcrawl.verify.repair import SecondCopy
+from harvester.reports.job.pruning import prune as prune_job
 from harvester.services.caller import Caller
 from harvester.services.common import (
     Id,
     Request,
 )
+from harvester.system.disk import storage_errors
 from harvester.template import load
 from harvester.template.units import duration
-from harvester.wording import counted
-from harvester_db import jobs, pruning, schema
+from harvester_db import schema
+from harvester_db.planning import jobs
+from harvester_db.reporting import pruning
 
 Package = Literal["wacz", "bag"]
 Listener = Callable[[str], None]
@@ -34,7 +38,7 @@ class Narrowing(Request):
 
 
 @dataclass
-class ImportedCaptures(importing.Tally):
+class ImportedCaptures(dedup_import.Tally):
     problems: list[str] = field(default_factory=list)
 
 
@@ -49,9 +53,9 @@ def verify(
     return found
 
 
-def rebuild_indexes(who: Caller, job: Id | None, *, on_file: Listener = lambda _: None) -> indexing.Rebuilt:
+def rebuild_indexes(who: Caller, job: Id | None, *, on_file: Listener = lambda _: None) -> index_files.Rebuilt:
     """Write the CDXJ indexes of a job and its patches again."""
-    done = indexing.rebuild(who.database, who.storage(), job, on_file)
+    done = index_files.rebuild(who.database, who.storage(), job, on_file)
     who.did(f"wrote the indexes of {f'job {job}' if job else 'all jobs'} again")
     return done
 
@@ -77,7 +81,7 @@ def import_captures(who: Caller, files: Sequence[Path], on_problem: Listener) ->
     done = ImportedCaptures()
     for file in files:
         try:
-            importing.import_file(who.database, file, done)
+            dedup_import.import_file(who.database, file, done)
         except InputError as error:
             done.problems.append(str(error))
             on_problem(str(error))

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harvester.errors import HarvesterError
-from harvester.wording import one_line
+from harvester.formatting import one_line
 
 if TYPE_CHECKING:
     from harvester.archive.storage import Storage
-    from harvester_db.accounts import User
-    from harvester_db.database import Database
+    from harvester_db.admin.accounts import User
+    from harvester_db.core.database import Database
 
 _LOGIN_IN_URL = re.compile(r"://[^\s/:@]*:[^\s/]*@")
 
@@ -55,7 +55,7 @@ class Caller:
 
     def did(self, text: str) -> None:
         """Write an entry in the audit log."""
-        from harvester_db import accounts
+        from harvester_db.admin import accounts
 
         accounts.record(self.database, self.name, self.address, one_line(_LOGIN_IN_URL.sub("://***@", text), 1000))
 

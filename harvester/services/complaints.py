@@ -3,7 +3,7 @@
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from harvester.planning import restraints
+from harvester.planning.jobs import restraints
 from harvester.reports import complaints
 from harvester.reports.complaints import SiteReport, SiteRestraint
 from harvester.services.caller import Caller

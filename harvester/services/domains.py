@@ -8,7 +8,9 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError
-from harvester.planning import domain_edits, registry, uploads
+from harvester.formatting import counted
+from harvester.planning import uploads
+from harvester.planning.domains import domain_edits, registry
 from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
 from harvester.services.caller import Caller, InputFile
@@ -21,8 +23,7 @@ from harvester.services.common import (
     looking_up,
 )
 from harvester.template import load
-from harvester.wording import counted
-from harvester_db import registry as rows
+from harvester_db.planning import registry as rows
 
 
 class DomainChange(Request):

@@ -6,10 +6,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError, Problem
-from harvester.planning import steering, uploads
-from harvester.planning.seeds import SeedList
+from harvester.formatting import counted, iso_time
+from harvester.planning import uploads
+from harvester.planning.jobs import steering
 from harvester.reports import frontier
 from harvester.reports.frontier import TrapFinding
+from harvester.seeds import SeedList
 from harvester.services.caller import Caller
 from harvester.services.common import (
     EVERYTHING,
@@ -21,10 +23,9 @@ from harvester.services.common import (
     SeedsAdded,
     Text,
 )
-from harvester.wording import counted, iso_time
-from harvester_db import lessons
-from harvester_db import steering as rows
-from harvester_db.rows import Removal as RemovalRow
+from harvester_db.crawl import trap_states
+from harvester_db.model import Removal as RemovalRow
+from harvester_db.planning import steering as rows
 
 
 class Removal(Request):
@@ -149,8 +150,8 @@ def release(who: Caller, finding: Id) -> ReleasedFinding:
     return {**_as_now(who, found), "urls": count}
 
 
-def _as_now(who: Caller, found: lessons.Listed) -> TrapFinding:
-    return frontier.finding(lessons.get(who.database, found.id) or found)
+def _as_now(who: Caller, found: trap_states.Listed) -> TrapFinding:
+    return frontier.finding(trap_states.get(who.database, found.id) or found)
 
 
 def _standing(row: RemovalRow) -> StandingRemoval:

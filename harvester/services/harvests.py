@@ -7,9 +7,13 @@ from typing import Any, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from harvester import seeds
 from harvester.errors import InputError, NameTaken, NotFound, invalid_argument
-from harvester.planning import amending, harvest_file, harvests, option_headers, preview, seeding, seeds, uploads
-from harvester.planning.harvest_file import Applied
+from harvester.formatting import counted, optional_time
+from harvester.planning import option_headers, seed_settings, uploads
+from harvester.planning.harvests import amendments, harvest_file, preview
+from harvester.planning.harvests import store as harvests
+from harvester.planning.harvests.harvest_file import Applied
 from harvester.planning.templates import Store
 from harvester.reports import harvests as views
 from harvester.services.caller import Caller, InputFile
@@ -29,9 +33,9 @@ from harvester.services.common import (
 from harvester.template import load
 from harvester.template.model import Template
 from harvester.template.text import as_typed
-from harvester.wording import counted, optional_time
-from harvester_db import harvests as rows
-from harvester_db import runs, watched, watching
+from harvester_db.planning import harvests as rows
+from harvester_db.planning import revisit_schedule, runs
+from harvester_db.reporting import dashboard
 
 _LATEST_RUNS = 10
 
@@ -159,7 +163,7 @@ def get_harvest(who: Caller, name: Name) -> HarvestInFull:
         "domains": defined["definition"].get("domains", []),
         "known_urls": [
             {"url": page.url, "visited": optional_time(page.visited_at), "changes_a_day": page.rate}
-            for page in watched.every(who.database, harvest_id)
+            for page in revisit_schedule.every(who.database, harvest_id)
         ],
         "latest_runs": views.listed_runs(who.database, runs.newest(who.database, _LATEST_RUNS, harvest_id)),
     }
@@ -168,7 +172,7 @@ def get_harvest(who: Caller, name: Name) -> HarvestInFull:
 def change_harvest(who: Caller, name: Name, change: HarvestChange) -> DefinedHarvest:
     """Switch a harvest on or off, or map it to another channel."""
     if change.channel is not None:
-        amending.set_channel(who.database, named(who, name), change.channel)
+        amendments.set_channel(who.database, named(who, name), change.channel)
         who.did(f"mapped the harvest {name} to the channel {change.channel}")
     if change.active is not None:
         harvests.switch(who.database, named(who, name), change.active)
@@ -195,7 +199,7 @@ def add_seeds(who: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
     harvest = named(who, name)
     if who.is_on_web:
         uploads.check_harvest_seeds(who.database, harvest, (seed.url for seed in given.seeds))
-    added = amending.add_seeds(who.database, harvest, given)
+    added = amendments.add_seeds(who.database, harvest, given)
     who.did(f"added {counted(added, 'seed')} to the harvest {name}")
     return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
 
@@ -209,7 +213,7 @@ def check_seeds(
 
 def verdicts(who: Caller, lists: list[seeds.SeedList], paging: Paging) -> CheckedSeeds:
     """The rows that need a look come first."""
-    known, found = watching.harvests_with(who.database, [seed.url for given in lists for seed in given.seeds]), []
+    known, found = dashboard.harvests_with(who.database, [seed.url for given in lists for seed in given.seeds]), []
     for source, line, verdict, text, note in (row for given in lists for row in given.rows):
         if verdict == "new" and text in known:
             verdict, note = seeds.Verdict.KNOWN, f"in {known[text]}"
@@ -232,7 +236,7 @@ def submit(who: Caller, given: Submission) -> Submitted:
     if found.bad_rows:
         raise invalid_argument("seeds", found.bad_rows[0])
     template = template_for(who, given.template, given.settings)
-    template, its_seeds = seeding.settled(template, found.seeds, found.prefixes)
+    template, its_seeds = seed_settings.settled(template, found.seeds, found.prefixes)
     uploads.check_submitted_seeds(who.database, given.template, (seed.url for seed in its_seeds))
     return store_submission(who, template, its_seeds, given.channel or None, given.priority)
 

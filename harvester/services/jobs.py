@@ -9,10 +9,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError, NotFound
-from harvester.planning import control, steering, uploads
-from harvester.reports import crawl_log, live, pruning, tables
+from harvester.planning import uploads
+from harvester.planning.jobs import control, steering
+from harvester.reports import live
 from harvester.reports.attention import Attention
-from harvester.reports.job import JobReport, JobSummary
+from harvester.reports.job import crawl_log, pruning, tables
+from harvester.reports.job.report import JobReport, JobSummary
 from harvester.services.caller import Caller
 from harvester.services.common import (
     EVERYTHING,
@@ -23,10 +25,11 @@ from harvester.services.common import (
     Text,
 )
 from harvester.template import trees
-from harvester_db import jobs, reports, watching
 from harvester_db.errors import DatabaseError
-from harvester_db.rows import Job as JobRow
-from harvester_db.rows import JobState
+from harvester_db.model import Job as JobRow
+from harvester_db.model import JobState
+from harvester_db.planning import jobs
+from harvester_db.reporting import dashboard, reports
 
 Status = Annotated[int, Field(ge=-10_000, le=1000)]
 
@@ -69,7 +72,7 @@ def newest(who: Caller) -> JobRow:
 
 def list_jobs(who: Caller, paging: Paging, unfinished: bool = False) -> Page[live.JobStatus]:
     """List jobs, the newest first."""
-    found = watching.page_of_jobs(who.database, paging.number, paging.limit + 1, unfinished)
+    found = dashboard.page_of_jobs(who.database, paging.number, paging.limit + 1, unfinished)
     return paging.by_key(live.statuses(who.database, found), lambda status: status["job"])
 
 

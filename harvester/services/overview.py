@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from harvester import urls
 from harvester.errors import invalid_argument
-from harvester.planning import seeding, trap_lists
-from harvester.planning.seeds import from_arguments
+from harvester.planning import seed_settings
+from harvester.planning.domains import trap_lists
 from harvester.reports import channels, explain, live, statistics
 from harvester.reports.attention import Attention, Concern
-from harvester.rules import urls
-from harvester.rules.domains import registered_domain
+from harvester.seeds import from_arguments
 from harvester.services import harvests
 from harvester.services.caller import Caller
 from harvester.services.common import (
@@ -24,7 +24,9 @@ from harvester.services.common import (
     Request,
     Text,
 )
-from harvester_db import registry, watching
+from harvester.urls.domains import registered_domain
+from harvester_db.planning import registry
+from harvester_db.reporting import dashboard
 
 Key = Literal["harvest", "run", "job", "domain", "year", "month", "day", "stop-reason", "status", "type"]
 
@@ -48,7 +50,7 @@ class Overview(live.Rate):
 
 
 def get_overview(who: Caller, *, attention: Attention, flower: str | None) -> Overview:
-    unfinished = watching.page_of_jobs(who.database, None, 1000, only_unfinished=True)
+    unfinished = dashboard.page_of_jobs(who.database, None, 1000, only_unfinished=True)
     rates = [live.rate(who.database, job) for job in unfinished]
     return {
         "attention": attention.concerns(),
@@ -100,7 +102,7 @@ def try_url(who: Caller, trial: Trial) -> explain.Answer:
     if given.bad_rows:
         raise invalid_argument("seeds", given.bad_rows[0])
     template = harvests.template_for(who, trial.template, trial.settings)
-    template, seeds = seeding.settled(template, given.seeds, given.prefixes)
+    template, seeds = seed_settings.settled(template, given.seeds, given.prefixes)
     entries = registry.among(who.database, [registered_domain(urls.split(href).host)])
     own_traps = {entry.name: (entry.details or {}).get("traps", ()) for entry in entries}
     template = trap_lists.added_to(template, trap_lists.active(who.database), own_traps)

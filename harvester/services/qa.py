@@ -7,13 +7,14 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError
+from harvester.formatting import counted
 from harvester.planning import uploads
-from harvester.quality import patching, review
-from harvester.quality.misses import ListedMiss
-from harvester.reports import remedies
-from harvester.reports.job import JobReport
-from harvester.rules.lacks import Cause
-from harvester.rules.misses import Kind
+from harvester.policy.completeness.lacks import Cause
+from harvester.policy.completeness.misses import Kind
+from harvester.postcrawl.qa import patches, review
+from harvester.reports.job import remedies
+from harvester.reports.job.misses import ListedMiss
+from harvester.reports.job.report import JobReport
 from harvester.services.caller import Caller
 from harvester.services.common import (
     EVERYTHING,
@@ -24,9 +25,8 @@ from harvester.services.common import (
     Text,
 )
 from harvester.template import load
-from harvester.wording import counted
-from harvester_db import jobs
-from harvester_db.misses import patches_of
+from harvester_db.planning import jobs
+from harvester_db.postcrawl.misses import patches_of
 
 
 class Judgement(Request):
@@ -110,8 +110,8 @@ def patch_job(who: Caller, job: Id, given: Patch) -> PatchState:
     if who.is_on_web:
         before = load.thaw(jobs.template(who.database, review.subject(who.database, job).id))
         uploads.check(load.changed(before, uploads.settings(given.settings)), before)
-    wanted = patching.Wanted(given.seeds, given.kinds, given.urls, given.settings, given.note, given.causes)
-    patch, count = patching.start(who.database, job, wanted, who.name)
+    wanted = patches.Wanted(given.seeds, given.kinds, given.urls, given.settings, given.note, given.causes)
+    patch, count = patches.start(who.database, job, wanted, who.name)
     who.did(f"patched job {job} with job {patch}")
     return get_patch(who, patch, count)
 
@@ -140,4 +140,4 @@ def subject(who: Caller, job: int) -> int:
 
 
 def passwords_for(who: Caller, job: int, template_file: str | None, given: Patch) -> dict[str, str]:
-    return patching.passwords_for(who.database, review.subject(who.database, job), template_file, given.settings)
+    return patches.passwords_for(who.database, review.subject(who.database, job), template_file, given.settings)

@@ -4,8 +4,8 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from harvester.planning import firing
-from harvester.planning import runs as steering
+from harvester.planning.harvests import firing
+from harvester.planning.harvests import runs as steering
 from harvester.reports import harvests as views
 from harvester.services import harvests
 from harvester.services.caller import Caller
@@ -17,7 +17,7 @@ from harvester.services.common import (
     Request,
     Text,
 )
-from harvester_db import runs
+from harvester_db.planning import runs
 
 Action = Literal["pause", "resume", "cancel"]
 

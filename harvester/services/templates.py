@@ -17,7 +17,7 @@ from harvester.services.common import (
     looking_up,
 )
 from harvester.template import load, secrets
-from harvester.template.reading import Reader
+from harvester.template.formats import Reader
 
 
 class StoredTemplate(TemplateCheck):

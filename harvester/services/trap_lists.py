@@ -3,8 +3,9 @@
 from typing_extensions import TypedDict
 
 from harvester.errors import NotFound, invalid_argument
-from harvester.planning import trap_lists
+from harvester.formatting import counted, iso_time
 from harvester.planning.definition import check_name
+from harvester.planning.domains import trap_lists
 from harvester.services import domains
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import (
@@ -14,8 +15,7 @@ from harvester.services.common import (
     Paging,
     Request,
 )
-from harvester.wording import counted, iso_time
-from harvester_db import trap_lists as stored
+from harvester_db.planning import trap_lists as stored
 
 
 class Switch(Request):

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
-from harvester.planning import status
-from harvester.planning.jobs import BY_OPERATOR
+from harvester.planning.jobs import status
+from harvester.planning.jobs.lifecycle import BY_OPERATOR
 from harvester.services.caller import Caller
-from harvester_db import closing, jobs, nodes, reports, runs, schema
-from harvester_db.rows import Job, JobState
+from harvester_db import schema
+from harvester_db.model import Job, JobState
+from harvester_db.planning import jobs, nodes, runs
+from harvester_db.postcrawl import closing
+from harvester_db.reporting import reports
 
 
 def check_schema(who: Caller) -> None:

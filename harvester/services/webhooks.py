@@ -2,7 +2,8 @@
 
 from typing_extensions import TypedDict
 
-from harvester.quality import webhooks
+from harvester.formatting import counted
+from harvester.postcrawl.notifications import webhooks
 from harvester.services.caller import Caller
 from harvester.services.common import (
     EVERYTHING,
@@ -11,7 +12,6 @@ from harvester.services.common import (
     Paging,
     Request,
 )
-from harvester.wording import counted
 
 
 class Webhook(Request):

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import harvester_templates
-from harvester.rules.conditions import Lists
 from harvester.template import toml
 from harvester.template.trees import Tree
 
 FOLDER = Path(harvester_templates.__file__).parent
+
+
+class Lists(NamedTuple):
+    """The patterns that come with Harvester."""
+
+    traps: Sequence[str] = ()
+    junk: Sequence[str] = ()
 
 
 @functools.cache

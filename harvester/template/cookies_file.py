@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from harvester.rules import urls
+from harvester import urls
 from harvester.template.text import Malformed
 
 _FLAGS = ("TRUE", "FALSE")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from harvester.errors import InputError
 from harvester.template import builtin, headers, secrets, toml, trees
-from harvester.template.checking import Invalid, template_of
+from harvester.template.formats import Library, Reader, plain, with_files
 from harvester.template.model import STORED, Template
-from harvester.template.reading import Library, Reader, plain, with_files
 from harvester.template.trees import Tree
+from harvester.template.validation import Invalid, template_of
 
 _NONE_IS = {"politeness.delay": "auto", "http.patience": "auto", "scope.max_hops": "auto"}
 

@@ -7,10 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
-from harvester import plugins
-from harvester.rules import brokers, contacts, urls
-from harvester.rules.proxies import Proxy
-from harvester.template import trees
+from harvester import plugins, urls
+from harvester.template import contacts, trees
 from harvester.template.units import (
     Count,
     CountLimit,
@@ -33,6 +31,8 @@ from harvester.template.units import (
     SizeLimit,
     TimeLimit,
 )
+from harvester.urls import brokers
+from harvester.urls.proxies import Proxy
 
 STORED = "stored"  # as the context of validation: a job must stay readable when its plug-ins are gone
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harvester.errors import InputError
-from harvester.rules import brokers
-from harvester.rules.proxies import Proxy
 from harvester.template import cookies_file, headers
 from harvester.template.headers import VARIABLE, is_written
 from harvester.template.model import HIDDEN, Login, Template
 from harvester.template.text import Malformed, read_text
 from harvester.template.trees import Tree
+from harvester.urls import brokers
+from harvester.urls.proxies import Proxy
 
 Secrets = dict[str, str]
 

@@ -10,8 +10,8 @@ from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator
 
-from harvester.rules import surts
-from harvester.rules.patterns import Patterns
+from harvester.urls import surts
+from harvester.urls.patterns import Patterns
 
 T = TypeVar("T")
 

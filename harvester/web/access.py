@@ -21,11 +21,11 @@ from harvester import environment
 from harvester.accounts import users
 from harvester.accounts.users import Role
 from harvester.archive.storage import Storage
+from harvester.formatting import one_line
 from harvester.reports.attention import Attention
 from harvester.services.caller import Caller
 from harvester.web.replays import Replays
-from harvester.wording import one_line
-from harvester_db.database import Database
+from harvester_db.core.database import Database
 
 log = logging.getLogger(__name__)
 

@@ -16,15 +16,15 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from harvester import __version__
 from harvester.accounts.users import Throttled
 from harvester.errors import Forbidden, HarvesterError, InputError, NameTaken, NotFound
+from harvester.formatting import one_line
+from harvester.version import __version__
 from harvester.web import pages
 from harvester.web.access import Routes, Site, is_api
 from harvester.web.api import downloads, routes
 from harvester.web.api.common import Failure
 from harvester.web.pages import rendering
-from harvester.wording import one_line
 from harvester_db.errors import DatabaseError, NoSuchJob
 
 log = logging.getLogger(__name__)

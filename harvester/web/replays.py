@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
-from harvester.quality import pywb, replay
-from harvester.quality.replay import Selection
-from harvester_db.database import Database
+from harvester.postcrawl.replay import pywb, replay
+from harvester.postcrawl.replay.replay import Selection
+from harvester_db.core.database import Database
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import subprocess
 
 import gevent
 
+from harvester.browser.chromium import Reply, Settings
 from harvester.extract import Options
-from harvester.fetch.browser import Reply, Settings
 
 PAGE = "http://a.test/"
 QUICK = Settings(phone_width=0, quiet=0.3, pages=1)

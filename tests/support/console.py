@@ -5,7 +5,7 @@ import re
 import requests
 
 from harvester.accounts import users
-from harvester_db import accounts
+from harvester_db.admin import accounts
 
 PASSWORD = "a password for tests"
 ROLES = ("viewer", "curator", "admin")

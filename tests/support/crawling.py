@@ -6,10 +6,10 @@ import subprocess
 import sys
 import time
 
-from harvester.crawl.embedded import Wish, prepared
-from harvester.planning.seeds import from_arguments
-from harvester.rules.addresses import read_network
-from harvester_db.database import Database
+from harvester.local.crawl import Wish, prepared
+from harvester.seeds import from_arguments
+from harvester.urls.address_guard import read_network
+from harvester_db.core.database import Database
 from tests.support import archive, forking
 
 QUICK = {"politeness.delay": 0, "http.retry_waits": [0.05, 0.05], "http.patience": 0.3, "limits.min_free_disk": 0}

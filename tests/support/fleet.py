@@ -10,8 +10,9 @@ import urllib.request
 
 import sqlalchemy as sa
 
-from harvester_db import jobs, schema
-from harvester_db.database import Database
+from harvester_db import schema
+from harvester_db.core.database import Database
+from harvester_db.planning import jobs
 from harvester_workers.servers import Redis
 from tests.support import archive
 from tests.support.crawling import HARVESTER, command, wait_until

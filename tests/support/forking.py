@@ -10,8 +10,8 @@ from pathlib import Path
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
-        *("__main__", __name__, "harvester.cli", "harvester.crawl.embedded", "harvester.crawl.service"),
-        *("harvester.reports.explain", "harvester.quality.review", "harvester.planning.steering"),
+        *("__main__", __name__, "harvester.cli", "harvester.local.crawl", "harvester.local.service"),
+        *("harvester.reports.explain", "harvester.postcrawl.qa.review", "harvester.planning.jobs.steering"),
         *("sqlalchemy.dialects.sqlite", "sqlalchemy.dialects.postgresql.psycopg", "psycopg", "warcio"),
     ]
 )

@@ -2,11 +2,12 @@
 
 import json
 
-from harvester.crawl.service import Service
-from harvester.crawl.workspace import Workspace
-from harvester.planning import firing, harvest_file, harvests
-from harvester.rules.addresses import read_network
-from harvester_db import closing, runs
+from harvester.local.service import Service
+from harvester.local.workspace import Workspace
+from harvester.planning.harvests import firing, harvest_file, store
+from harvester.urls.address_guard import read_network
+from harvester_db.planning import runs
+from harvester_db.postcrawl import closing
 from tests.support import archive
 from tests.support.crawling import command, no_such_name
 
@@ -39,10 +40,10 @@ class Archive:
         return self.apply_whole(text + QUICK + (f'proxy = "{web.url}"\n' if web else "") + options)
 
     def apply_whole(self, text):
-        return harvests.apply(self.database, harvest_file.read(self.database, text, "file", self.folder))[0]
+        return store.apply(self.database, harvest_file.read(self.database, text, "file", self.folder))[0]
 
     def run(self, name, is_test=False, lookup=no_such_name):
-        run_id = firing.start(self.database, harvests.named(self.database, name), is_test)
+        run_id = firing.start(self.database, store.named(self.database, name), is_test)
         self.serve(lambda: self.is_done(run_id), lookup, fires=False)
         return runs.get(self.database, run_id)
 

@@ -10,8 +10,9 @@ import pytest
 import sqlalchemy as sa
 
 from harvester.archive import records
-from harvester.quality import patching
-from harvester_db import closing, tables
+from harvester.postcrawl.qa import patches
+from harvester_db.core import tables
+from harvester_db.postcrawl import closing
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -22,7 +23,7 @@ zstd_compress = zstd.compress
 
 
 def patch(place, job_id, **wanted):
-    patch_id, _ = patching.start(place.database, job_id, patching.Wanted(**wanted), "curator")
+    patch_id, _ = patches.start(place.database, job_id, patches.Wanted(**wanted), "curator")
     place.serve(lambda: closing.is_done(place.database, patch_id), fires=False)
     return patch_id
 

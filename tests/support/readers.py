@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import sync_playwright
 
-from harvester.fetch import browser
+from harvester.browser import chromium as browser
 from tests.support.crawling import started
 from tests.support.ports import free_port
 from tests.support.web import Reply

@@ -6,18 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 import sqlalchemy as sa
 
 from harvester.archive.storage import FolderStorage
-from harvester.crawl.locks import LocalLocks
-from harvester.crawl.shift import Shift
-from harvester.crawl.station import Station
-from harvester.planning import jobs as planning
-from harvester.planning.seeds import Seed
+from harvester.engine.shift import Shift
+from harvester.engine.state.locks import LocalLocks
+from harvester.engine.state.worker_env import Station
+from harvester.planning.jobs import lifecycle
+from harvester.seeds import Seed
 from harvester.template import load
-from harvester_db import jobs
+from harvester_db.planning import jobs
 from tests.support.crawling import QUICK
 
 
 def new_job(database, urls, **settings):
-    return planning.create(database, load.load(None, QUICK | settings), [Seed(url, False) for url in urls])
+    return lifecycle.create(database, load.load(None, QUICK | settings), [Seed(url, False) for url in urls])
 
 
 def run_shifts(database, folder, job_id, count):

@@ -7,18 +7,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
-from harvester import extract
-from harvester.crawl import checks, following, lookout
-from harvester.crawl.crawl_url import CrawlUrl
-from harvester.crawl.lanes import Item, Lane
-from harvester.crawl.sites import Domain, Host
-from harvester.crawl.waiting import Clock
+from harvester import extract, urls
+from harvester.engine.links import candidates, trap_checks
+from harvester.engine.scope import scope_checks
+from harvester.engine.state.concurrency import Clock
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.sites import Domain, Host
+from harvester.engine.state.work_queues import Item, Lane
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
-from harvester.rules import urls
-from harvester.rules.discovery import Discovery
+from harvester.policy.scope.link_judge import Discovery
 from harvester.template import builtin, load
-from harvester_db.rows import Pending, Queue, Seed, UrlState, Usage
+from harvester_db.model import Pending, Queue, Seed, UrlState, Usage
 from tests.support.web import Hit, Reply
 
 HOME = "http://town.test"
@@ -65,7 +65,7 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
         uri.content, uri.result.links = response, found.links
         crawl.paths.append(path)
         lane.usage.objects += 1
-        for step in (following.judge_links, lookout.learn_from_page, following.disregard_session_ids):
+        for step in (candidates.judge_links, trap_checks.learn_from_page, candidates.disregard_session_ids):
             step(uri)
         for candidate in uri.result.candidates:
             admit(candidate, href)
@@ -74,7 +74,7 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
     while line and len(crawl.paths) < limit:
         pending = heapq.heappop(line)[2]
         uri = CrawlUrl(crawler, lane, Item(pending, urls.split(pending.url), host, None, template))
-        ending = checks.refuse_if_out_of_scope(uri) or lookout.hold_back_if_trap(uri)
+        ending = scope_checks.refuse_if_out_of_scope(uri) or trap_checks.hold_back_if_trap(uri)
         if not (held := ending and ending.outcome):
             fetch(uri)
         elif held.state == UrlState.PENDING:

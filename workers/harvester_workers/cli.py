@@ -11,10 +11,10 @@ from pathlib import Path
 import click
 
 from harvester import environment
-from harvester.cli import describe, running
-from harvester.cli.console import Console
-from harvester.cli.places import json_option, workspace_option
-from harvester.errors import HarvesterError, InputError
+from harvester.cli.support import describe, run_progress
+from harvester.cli.support.backends import json_option, workspace_option
+from harvester.cli.support.console import Console
+from harvester.errors import NEEDS_EXTRA, HarvesterError, InputError
 
 _MAX_PROCESSES = 256
 
@@ -32,14 +32,14 @@ autoscale_option = click.option("--autoscale", metavar="MAX,MIN", help="Processe
 @metrics_option
 @log_option
 @workspace_option
-@running.network_option
+@run_progress.network_option
 def scheduler(metrics: str | None, log_format: str, workspace: str | None, networks: tuple[str, ...]) -> None:
     """Turn harvests into jobs, and give the workers their shifts.
 
     In a workspace it does the crawling too.
     """
     if workspace:
-        running.serve_workspace(workspace, networks)
+        run_progress.serve_workspace(workspace, networks)
         return
     if not environment.has_fleet():
         raise InputError(f"{environment.DATABASE_URL} is not set; give --workspace DIR, or see: harvester fleet up")
@@ -64,11 +64,11 @@ def worker(
     concurrency: int | None, autoscale: str | None, channels: tuple[str, ...], metrics: str | None, log_format: str
 ) -> None:
     """Crawl for the fleet. SIGTERM stops it within seconds, with every file sealed."""
-    from harvester.planning.harvests import check_channel
+    from harvester.planning.harvests.store import check_channel
 
     with _fleet_extra():
         from harvester_workers import logs
-        from harvester_workers.foreman import Foreman
+        from harvester_workers.supervisor import Foreman
 
     names = [check_channel(name) for given in channels for name in given.split(",")] or ["selective", "snapshot"]
     place, service = _place(metrics), Foreman(list(dict.fromkeys(names)), *_sizes(concurrency, autoscale), log_format)
@@ -142,7 +142,7 @@ def _fleet_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError:
-        raise HarvesterError(environment.NEEDS_EXTRA.format("fleet")) from None
+        raise HarvesterError(NEEDS_EXTRA.format("fleet")) from None
 
 
 def _sizes(concurrency: int | None, autoscale: str | None) -> tuple[int, int]:

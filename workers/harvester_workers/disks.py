@@ -6,7 +6,7 @@ import fcntl
 import os
 from pathlib import Path
 
-from harvester.disk import storage_errors, sync_file, sync_folder
+from harvester.system.disk import storage_errors, sync_file, sync_folder
 
 
 def disk_name(folder: Path) -> str:

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harvester import environment
-from harvester.cli.hints import hinted
-from harvester.errors import HarvesterError
-from harvester.wording import counted, readable_size
+from harvester.cli.support.hints import hinted
+from harvester.errors import NEEDS_EXTRA, HarvesterError
+from harvester.formatting import counted, readable_size
 from harvester_db.errors import DatabaseError, UnsuitableDatabase
 from harvester_workers.servers import find_program
 
@@ -82,22 +82,22 @@ def _finding(subject: str, check: Callable[[], str]) -> Finding:
 
 def _packages() -> str:
     if missing := [name for name in ("celery", "redis", "psycopg", "flower") if not importlib.util.find_spec(name)]:
-        raise _Problem(f"{', '.join(missing)}: {environment.NEEDS_EXTRA.format('fleet')}")
+        raise _Problem(f"{', '.join(missing)}: {NEEDS_EXTRA.format('fleet')}")
     return "those of the fleet are installed"
 
 
 def _sqlite() -> str:
-    from harvester_db.database import check_sqlite
+    from harvester_db.core.database import check_sqlite
 
     check_sqlite()
     return f"version {sqlite3.sqlite_version}, for workspaces"
 
 
 def _browser() -> Finding:
-    from harvester.fetch import browser
+    from harvester.browser import chromium
 
     try:
-        program = browser.check()
+        program = chromium.check()
     except HarvesterError as error:
         return Finding("browser", "note", f"only harvests with a browser need one. {error}")
     if os.geteuid() == 0:
@@ -185,8 +185,8 @@ def _nearest_writable(folder: Path, setting: str) -> Path:
 
 
 def _scheduler() -> str:
-    from harvester.planning import status
-    from harvester_db import nodes
+    from harvester.planning.jobs import status
+    from harvester_db.planning import nodes
 
     with contextlib.closing(environment.database()) as database:
         alive = nodes.alive(database)
@@ -199,8 +199,8 @@ def _scheduler() -> str:
 
 
 def _workers() -> str:
-    from harvester.planning import status
-    from harvester_db import jobs, nodes
+    from harvester.planning.jobs import status
+    from harvester_db.planning import jobs, nodes
 
     with contextlib.closing(environment.database()) as database:
         workers = [node for node in nodes.alive(database) if node.role == nodes.WORKER]

@@ -15,13 +15,15 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
-from harvester import environment, vault
+from harvester import environment
 from harvester.accounts import users
-from harvester.disk import storage_errors
 from harvester.errors import HarvesterError
-from harvester_db import nodes, schema
-from harvester_db.database import Database
+from harvester.system import vault
+from harvester.system.disk import storage_errors
+from harvester_db import schema
+from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
+from harvester_db.planning import nodes
 from harvester_workers.servers import Postgres, Redis, ending_with_parent, free_port, is_listening
 from harvester_workers.service import Stop
 

@@ -17,7 +17,7 @@ import gevent
 import redis
 from gevent.event import AsyncResult
 
-from harvester.crawl.locks import Claim
+from harvester.engine.state.locks import Claim
 from harvester_workers.redis_client import connect
 
 log = logging.getLogger(__name__)

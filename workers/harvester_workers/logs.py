@@ -6,7 +6,7 @@ import json
 import logging
 import sys
 
-from harvester.wording import iso_time, one_line
+from harvester.formatting import iso_time, one_line
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "data"}
 

@@ -18,10 +18,10 @@ import psycopg  # noqa: F401 - once, rather than in each process as its first sh
 from celery import bootsteps, signals
 from celery.worker import state
 
-from harvester.memory import spare_the_collector
+from harvester.system.memory import spare_the_collector
 from harvester_workers import logs
 from harvester_workers.app import SHIFT_TASK, make_app
-from harvester_workers.duty import work_shift
+from harvester_workers.shift_task import work_shift
 
 _LOOK_EVERY = 0.25
 

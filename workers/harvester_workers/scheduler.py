@@ -12,12 +12,13 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from harvester import environment
-from harvester.cli.hints import hinted
-from harvester.planning import firing, status
+from harvester.cli.support.hints import hinted
+from harvester.planning.harvests import firing
+from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
-from harvester.quality.webhooks import Sender
-from harvester.rules.staffing import Worker, workers_wanted
-from harvester_db import nodes, shifts
+from harvester.policy.scheduling.capacity import Worker, workers_wanted
+from harvester.postcrawl.notifications.webhooks import Sender
+from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
 from harvester_workers.app import make_app, send_shift
 from harvester_workers.monitoring import Gauge

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from harvester import environment
 from harvester.errors import HarvesterError, StorageError
 from harvester_db import schema
-from harvester_db.database import Database
+from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, UnsuitableDatabase
 
 log = logging.getLogger(__name__)

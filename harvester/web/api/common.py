@@ -7,8 +7,8 @@ from typing import Annotated, Any, get_origin
 from fastapi import Body, Depends, Query
 from typing_extensions import TypedDict
 
+from harvester import seeds
 from harvester.accounts.users import Role
-from harvester.planning import seeds
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Paging, Text
 from harvester.web.access import Routes, Who

@@ -7,7 +7,8 @@ from urllib.parse import quote
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
-from harvester.quality import packages, scratch
+from harvester.postcrawl.export import packages
+from harvester.postcrawl.records import scratch
 from harvester.services import archive, harvests, jobs, overview, qa, templates
 from harvester.services.common import Id, Name, Text
 from harvester.web.access import Routes, Who

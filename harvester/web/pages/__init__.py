@@ -1,7 +1,5 @@
 """The console's pages. Each form is sent by htmx, so that an error leaves what was typed, and works without it too."""
 
-from harvester.web.pages import accounts, complaints, harvests, home, jobs, library, new_harvest, quality, signing_in
+from harvester.web.pages import accounts, complaints, harvests, home, jobs, library, new_harvest, quality, sign_in
 
-ALL = [
-    module.routes for module in (signing_in, home, new_harvest, harvests, jobs, quality, library, complaints, accounts)
-]
+ALL = [module.routes for module in (sign_in, home, new_harvest, harvests, jobs, quality, library, complaints, accounts)]

@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 from fastapi import Form, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from harvester.formatting import counted, one_line
 from harvester.reports.complaints import in_words, lines
 from harvester.services import complaints
 from harvester.services.common import After, Paging, Text
 from harvester.web.access import Routes, Who
 from harvester.web.api.downloads import attachment
 from harvester.web.pages.rendering import Field, go, page
-from harvester.wording import counted, one_line
 
 routes = Routes()
 

@@ -8,13 +8,13 @@ from urllib.parse import quote
 from fastapi import Form, Request, Response
 
 from harvester.errors import InputError
+from harvester.formatting import counted
 from harvester.services import harvests, overview, runs, templates
 from harvester.services.common import After, Id, Name, Paging
 from harvester.web.access import Routes, Who
 from harvester.web.api.common import uploaded, uploaded_seeds
 from harvester.web.pages import choices
 from harvester.web.pages.rendering import Field, Tick, Upload, added, chosen, go, page
-from harvester.wording import counted
 
 routes = Routes()
 

@@ -8,7 +8,8 @@ from fastapi import Form, Query, Request, Response
 from pydantic import BaseModel
 
 from harvester.errors import InputError
-from harvester.planning import control
+from harvester.formatting import counted
+from harvester.planning.jobs import control
 from harvester.services import frontier, jobs
 from harvester.services.caller import Caller
 from harvester.services.common import After, Id, Paging, Text
@@ -17,7 +18,6 @@ from harvester.web.access import Routes, Who
 from harvester.web.api.common import uploaded_seeds
 from harvester.web.api.routes import list_failed_seeds
 from harvester.web.pages.rendering import Field, Tick, Upload, added, chosen, go, page
-from harvester.wording import counted
 
 routes = Routes()
 

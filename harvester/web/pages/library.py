@@ -9,12 +9,12 @@ from urllib.parse import quote
 from fastapi import Form, Request, Response
 from pydantic import BaseModel
 
+from harvester.formatting import counted
 from harvester.services import domains, templates, trap_lists
 from harvester.services.common import After, Name, Paging, Text
 from harvester.web.access import Routes, Who
 from harvester.web.api.common import uploaded
 from harvester.web.pages.rendering import Field, Tick, Upload, added, chosen, go, lines, page
-from harvester.wording import counted
 
 routes = Routes()
 

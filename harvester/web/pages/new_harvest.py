@@ -7,9 +7,11 @@ from urllib.parse import quote
 
 from fastapi import Form, Request, Response, UploadFile
 
+from harvester import seeds
 from harvester.errors import InputError
-from harvester.planning import harvest_file, seeds
+from harvester.formatting import counted
 from harvester.planning.definition import settings_of
+from harvester.planning.harvests import harvest_file
 from harvester.reports import statistics
 from harvester.services import harvests, overview, runs, templates
 from harvester.services.common import Paging
@@ -17,7 +19,6 @@ from harvester.web.access import Routes, Who
 from harvester.web.api.downloads import attachment
 from harvester.web.pages import choices
 from harvester.web.pages.rendering import content, go, page
-from harvester.wording import counted
 
 routes = Routes()
 

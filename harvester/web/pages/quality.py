@@ -8,16 +8,16 @@ from fastapi import Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from harvester.errors import InputError
-from harvester.quality.review import LABELS
-from harvester.rules.lacks import Cause
-from harvester.rules.misses import Kind
+from harvester.formatting import counted
+from harvester.policy.completeness.lacks import Cause
+from harvester.policy.completeness.misses import Kind
+from harvester.postcrawl.qa.review import LABELS
 from harvester.services import archive, jobs, qa, webhooks
 from harvester.services.common import After, Id, Paging, Text
 from harvester.template import load
 from harvester.web.access import Routes, Who
 from harvester.web.api.routes import get_replay
 from harvester.web.pages.rendering import Field, Tick, go, lines, page
-from harvester.wording import counted
 
 Chosen = Annotated[list[str], Form()]
 

@@ -13,12 +13,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from harvester.accounts import users
 from harvester.errors import HarvesterError, InputError, Problem
-from harvester.reports import lacks
-from harvester.rules.statuses import Status
+from harvester.formatting import counted, one_line, readable_size, readable_time
+from harvester.reports.job import lacks
 from harvester.template.shorthands import SHORTHANDS
+from harvester.urls.statuses import Status
 from harvester.web import access
 from harvester.web.pages import charts
-from harvester.wording import counted, one_line, readable_size, readable_time
 
 Field = Annotated[str, Form()]
 Tick = Annotated[bool, Form()]

@@ -1,0 +1,1 @@
+"""The queries on users, the audit log and webhooks."""

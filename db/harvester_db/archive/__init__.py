@@ -1,0 +1,1 @@
+"""The queries on stored files and captures: the dedup index, verification and recovery."""

@@ -1,0 +1,1 @@
+"""The tables, connections and transactions on which every query is built."""

@@ -1,0 +1,1 @@
+"""The queries of a running crawl: the frontier, leases, files and the commit of a batch."""

@@ -1,0 +1,32 @@
+"""The values that go into queries and come out of them, and the states that rows pass through. None does I/O."""
+
+from harvester_db.model.batch import Batch, Committed, Scoring
+from harvester_db.model.captures import (
+    CHALLENGE_NOTE,
+    ERROR_NOTE,
+    LOGIN_FAILED_NOTE,
+    METHOD_NOTE,
+    Capture,
+    File,
+    FileState,
+    Original,
+    Superseded,
+    Usage,
+    counted_status,
+)
+from harvester_db.model.jobs import Figures, Job, JobState, Lease, Plan, Removal, Restraint, Seed, Terms
+from harvester_db.model.priorities import BACK_OF_QUEUE, RANK, RETRY_PENALTY, place_in_rank, rescored
+from harvester_db.model.queues import (
+    CHALLENGED,
+    Domain,
+    Finding,
+    FindingState,
+    Lesson,
+    Outage,
+    Queue,
+    Release,
+    Server,
+    TakeOrder,
+)
+from harvester_db.model.url_states import ARCHIVED_ALREADY, NOT_DUE, UrlEvent, UrlState
+from harvester_db.model.urls import Candidate, JudgeAgain, Outcome, Pending, Ration, Recall, Trail

@@ -1,0 +1,116 @@
+"""A URL on its way through the frontier: a Candidate when found, Pending in its queue, an Outcome after its turn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from harvester_db.model.url_states import UrlState
+
+
+class Ration(NamedTuple):
+    """One of a limited number of distinct things, such as an external server."""
+
+    kind: str
+    name: str
+    most: int
+    home: str  # This queue lists the URL if it is refused.
+
+
+class Candidate(NamedTuple):
+    """A URL that was found, with the verdict on the route that found it."""
+
+    key: bytes
+    url: str
+    queue: str
+    parent_id: int | None
+    seed_id: int
+    hops: str
+    cost: int
+    priority: int
+    refusal: str | None = None
+    status: int | None = None  # A refusal has a status if it belongs in the crawl log.
+    trail: str | None = None
+    rations: tuple[Ration, ...] = ()
+    modified: float | None = None
+
+
+# This judges a stored link, given its page's id, that page's new route, and the link's URL and last hop.
+JudgeAgain = Callable[[int, Candidate, str, str], Candidate]
+
+
+class Pending(NamedTuple):
+    """A queued URL, as a shift loads it."""
+
+    id: int
+    queue_id: int
+    url: str
+    via: str | None
+    seed_id: int
+    hops: str
+    cost: int
+    priority: int
+    tries: int
+    trail: str | None
+    score: float | None = None
+    modified: float | None = None
+
+
+class Outcome(NamedTuple):
+    """What became of a pending URL."""
+
+    url: Pending
+    state: UrlState
+    reason: str | None = None
+    status: int | None = None
+    tries: int = 0
+    not_before: float = 0.0
+
+
+class Recall(NamedTuple):
+    """A URL that is queued again, because the answer that it got was an outage's or a cookie gate's."""
+
+    url_id: int
+    fetched_at: float | None  # This identifies the capture to supersede, if there is one.
+    tries: int  # The URL's count of tries is set to this.
+    cause: str
+    goes_behind: bool = False  # It waits for the URLs that were level with it.
+    has_failed: bool = False  # It has been recalled too often, and is given up instead.
+
+
+class Trail:
+    """Reads and extends `urls.trail`, which holds the redirects that led to a URL and flags that begin with a plus."""
+
+    # A chain of redirects begins with no trail, or with one of these.
+    FOUND_BY_BROWSER: Final = "+browser"
+    SENT_WITHOUT_GET: Final = "+browser +not-get"
+
+    _MOST_WORDS: Final = 20
+
+    def __init__(self, stored: str | None) -> None:
+        self._words = stored.split() if stored else []
+
+    @property
+    def stored(self) -> str:
+        return " ".join(self._words[-self._MOST_WORDS :])
+
+    @property
+    def urls(self) -> list[str]:
+        return [word for word in self._words if not word.startswith("+")]
+
+    @property
+    def is_by_browser(self) -> bool:
+        """Whether only a browser found the first URL."""
+        return self.FOUND_BY_BROWSER in self._words
+
+    @property
+    def is_not_get(self) -> bool:
+        """Whether the row stands for a page's request by another method, such as POST."""
+        return "+not-get" in self._words
+
+    @property
+    def has_set_cookie(self) -> bool:
+        return "+cookie" in self._words
+
+    def add_redirect(self, source: str, set_cookie: bool) -> None:
+        self._words += [source, "+cookie"] if set_cookie else [source]

@@ -1,0 +1,1 @@
+"""The queries on harvests, runs, jobs, domains, templates and the fleet."""

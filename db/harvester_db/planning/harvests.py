@@ -1,0 +1,175 @@
+"""Harvest definitions, and where each is in its schedule."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from harvester_db.core import bulk
+from harvester_db.core.database import Database
+from harvester_db.core.tables import harvest_seeds, harvests, runs
+from harvester_db.core.tables import jobs as job_rows
+from harvester_db.model import Terms
+
+_LOCK = 0x48525653
+
+
+class Harvest(NamedTuple):
+    """What to crawl and when, and how far its schedule has come."""
+
+    id: int
+    name: str | None  # A submitted harvest has no name.
+    kind: str
+    active: bool
+    definition: dict[str, Any] | None
+    revision: int
+    created_at: float
+    scheduled_at: float
+    due_at: float | None
+    fired: int
+    skipped: int
+    problem: str | None
+    terms: Terms
+    now: float
+
+
+class HarvestSeed(NamedTuple):
+    url: str
+    scheme_guessed: bool
+    metadata: dict[str, str] | None
+
+
+class Timing(NamedTuple):
+    active: bool
+    scheduled_at: float
+    due_at: float | None
+
+
+class Advance(NamedTuple):
+    """Where a harvest's schedule stands after a firing."""
+
+    due_at: float | None
+    fired: int
+    skipped: int
+
+
+class Firing(NamedTuple):
+    job_id: int | None
+    problem: str | None
+
+
+def add(database: Database, terms: Terms, its_seeds: Sequence[HarvestSeed]) -> int:
+    """Add a harvest that is due at once, and only once."""
+    times = dict.fromkeys(("created_at", "scheduled_at", "due_at"), database.now)
+    with database.write() as connection:
+        row = harvests.insert().values(terms._asdict() | times).values(kind="selective", active=True)
+        harvest_id: int = connection.execute(row.returning(harvests.c.id)).scalar_one()
+        _add_seeds(connection, harvest_id, its_seeds)
+    return harvest_id
+
+
+def put(
+    database: Database,
+    name: str,
+    kind: str,
+    definition: dict[str, Any],
+    terms: Terms,
+    its_seeds: Sequence[HarvestSeed],
+    timing: Callable[[Harvest | None, float], Timing],
+) -> tuple[int, bool]:
+    """Make or update a named harvest. Returns its id, and whether it is new."""
+    with database.write() as connection:
+        bulk.take_turns(connection, _LOCK)
+        before = next(iter(_read(database, connection, harvests.c.name == name, locked=True)), None)
+        now = connection.execute(sa.select(database.now)).scalar_one()
+        values = {**terms._asdict(), **timing(before, now)._asdict(), "definition": definition, "problem": None}
+        if before:
+            harvest_id = before.id
+            connection.execute(
+                harvests.update().where(harvests.c.id == before.id).values(values).values(revision=before.revision + 1)
+            )
+            connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == before.id))
+        else:
+            row = harvests.insert().values(values).values(name=name, kind=kind, created_at=now)
+            harvest_id = connection.execute(row.returning(harvests.c.id)).scalar_one()
+        _add_seeds(connection, harvest_id, its_seeds)
+    return harvest_id, before is None
+
+
+def get(database: Database, harvest_id: int) -> Harvest:
+    with database.read() as connection:
+        return _read(database, connection, harvests.c.id == harvest_id)[0]
+
+
+def named(database: Database, name: str) -> Harvest | None:
+    with database.read() as connection:
+        return next(iter(_read(database, connection, harvests.c.name == name)), None)
+
+
+def every(database: Database) -> list[Harvest]:
+    with database.read() as connection:
+        return _read(database, connection, harvests.c.name.is_not(None))
+
+
+def seeds(database: Database, harvest_id: int) -> list[HarvestSeed]:
+    c = harvest_seeds.c
+    query = sa.select(c.url, c.scheme_guessed, c.metadata).where(c.harvest_id == harvest_id).order_by(c.id)
+    return [HarvestSeed(url, guessed, text and json.loads(text)) for url, guessed, text in database.rows(query)]
+
+
+def due(database: Database) -> list[int]:
+    query = sa.select(harvests.c.id).where(harvests.c.due_at <= database.now, harvests.c.active)
+    return database.scalars(query.order_by(harvests.c.priority.desc(), harvests.c.due_at))
+
+
+def advance(connection: sa.Connection, harvest: Harvest, to: Advance, problem: str | None) -> bool:
+    """Move the schedule on. Return False if another has fired or changed the harvest, so a firing counts once."""
+    unchanged = sa.select(harvests.c.id).where(harvests.c.id == harvest.id, harvests.c.revision == harvest.revision)
+    if connection.scalar(unchanged.with_for_update(skip_locked=True, key_share=True)) is None:
+        return False
+    values = {**to._asdict(), "problem": problem, "revision": harvest.revision + 1}
+    connection.execute(harvests.update().where(harvests.c.id == harvest.id).values(values))
+    return True
+
+
+def pass_over(database: Database, harvest: Harvest, to: Advance, problem: str | None) -> bool:
+    with database.write() as connection:
+        return advance(connection, harvest, to, problem)
+
+
+def flag(database: Database, harvest_id: int, problem: str) -> None:
+    database.write_one(harvests.update().where(harvests.c.id == harvest_id).values(problem=problem))
+
+
+def switch(database: Database, harvest: Harvest, active: bool, due_at: float | None) -> None:
+    c = harvests.c
+    unless_fired = sa.case((c.revision == harvest.revision, sa.literal(due_at, sa.Double)), else_=c.due_at)
+    database.write_one(
+        harvests.update().where(c.id == harvest.id).values(active=active, due_at=unless_fired, revision=c.revision + 1)
+    )
+
+
+def last_firing(database: Database, harvest_id: int) -> Firing | None:
+    job = sa.select(sa.func.max(job_rows.c.id)).join(runs).where(runs.c.harvest_id == harvest_id).scalar_subquery()
+    with database.read() as connection:
+        row = connection.execute(sa.select(job, harvests.c.problem).where(harvests.c.id == harvest_id)).first()
+    return Firing._make(row) if row else None
+
+
+def _add_seeds(connection: sa.Connection, harvest_id: int, its_seeds: Sequence[HarvestSeed]) -> None:
+    for some in bulk.chunks(its_seeds):
+        rows = [
+            (harvest_id, url, guessed, json.dumps(metadata) if metadata else None) for url, guessed, metadata in some
+        ]
+        bulk.insert(connection, harvest_seeds, ("harvest_id", *HarvestSeed._fields), rows)
+
+
+def _read(
+    database: Database, connection: sa.Connection, which: sa.ColumnElement[bool], locked: bool = False
+) -> list[Harvest]:
+    query = sa.select(harvests, database.now.label("now")).where(which)
+    rows = connection.execute(query.with_for_update(key_share=True) if locked else query.order_by(harvests.c.name))
+    return [bulk.by_name(Harvest, row, terms=bulk.by_name(Terms, row)) for row in rows]

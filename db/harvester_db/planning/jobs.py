@@ -1,0 +1,266 @@
+"""A job's life: made, paused, resumed, finished."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from harvester_db.core import bulk
+from harvester_db.core.database import Database
+from harvester_db.core.job_transaction import JOBS, Change, changing, read_job
+from harvester_db.core.tables import domains, files, jobs, queues, runs, seeds, urls
+from harvester_db.core.tables import edits as edit_rows
+from harvester_db.crawl import continuation, frontier, leases, outages
+from harvester_db.crawl.continuation import Carry
+from harvester_db.crawl.files import UNSETTLED
+from harvester_db.model import Candidate, Job, JobState, Plan, Seed, Terms, UrlEvent, url_states
+
+UNFINISHED = sa.text("jobs.state <> 'finished'")  # Only a literal lets the partial index be used.
+UNCLOSED = sa.text("NOT jobs.closed")
+
+_OF_CRAWL = jobs.c.run_id.is_(None) & jobs.c.patch_of.is_(None)
+_SEEDS = bulk.select(seeds, Seed._fields).order_by(seeds.c.id)
+_SEEDS_AT_ONCE = 10_000
+_REVISION = sa.select(jobs.c.revision).where(jobs.c.id == sa.bindparam("job"))
+
+
+class Blueprint(NamedTuple):
+    """A job that is yet to be made."""
+
+    terms: Terms
+    max_shifts: int
+    seeds: Sequence[tuple[str, bool]]  # Each is a URL, and whether its scheme was guessed.
+    candidates: Sequence[Candidate]  # Each seed has one, judged beforehand. Its `seed_id` is filled in here.
+    keeps_cookies: bool = False
+    carried: Mapping[str, Carry] = MappingProxyType({})  # The keys are the names of queues.
+    known: Sequence[Candidate] = ()  # These are the URLs that a continuous harvest knows already.
+
+
+def create(database: Database, blueprint: Blueprint) -> int:
+    with database.write() as connection:
+        return add(connection, blueprint)
+
+
+def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = None) -> int:
+    """Make a running job with its seeds queued."""
+    job_id = insert_job(connection, blueprint.terms, blueprint.max_shifts, run_id)
+    change = Change(connection, job_id)
+    change.set(created_at=change.now)
+    # A job that continues is one page of a snapshot, and needs all its seeds at once.
+    size, last = len(blueprint.seeds) if blueprint.carried else _SEEDS_AT_ONCE, 0
+    for some, judged in zip(bulk.chunks(blueprint.seeds, size), bulk.chunks(blueprint.candidates, size), strict=True):
+        rows = [(job_id, url, is_guessed) for url, is_guessed in some]
+        bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed"), rows)
+        added = _seeds_after(connection, job_id, last)
+        candidates = [found._replace(seed_id=seed.id) for seed, found in zip(added, judged, strict=True)]
+        seed_of = {found.queue: found.seed_id for found in candidates}
+        if blueprint.carried:
+            continuation.carry_over(change, blueprint.carried, seed_of, added)
+        for known in bulk.chunks(() if last else blueprint.known):
+            owned = [found._replace(seed_id=seed_of.get(found.queue, added[0].id)) for found in known]
+            frontier.admit(change, owned, max_refused=0)
+        if last or blueprint.carried or blueprint.known:
+            frontier.admit(change, candidates, max_refused=len(blueprint.seeds))
+            change.save_queues()
+        else:
+            frontier.begin(change, candidates)
+        last = added[-1].id
+    if blueprint.keeps_cookies:
+        _inherit_cookies(connection, job_id, run_id)
+    change.save()
+    return job_id
+
+
+def insert_job(
+    connection: sa.Connection,
+    terms: Terms,
+    max_shifts: int,
+    run_id: int | None,
+    patch_of: int | None = None,
+    created_at: Any = 0,
+) -> int:
+    """Insert the row of a running job. A patch is not bound by its run's time limit."""
+    row = jobs.insert().values(terms._asdict()).values(max_shifts=max_shifts, run_id=run_id, patch_of=patch_of)
+    row = row.values(state=JobState.RUNNING, created_at=created_at, reported=False, closed=False)
+    return int(connection.execute(row.values(is_overtime=bool(patch_of)).returning(jobs.c.id)).scalar_one())
+
+
+def _inherit_cookies(connection: sa.Connection, job_id: int, run_id: int | None) -> None:
+    """Copy each domain's cookies from the last job of the same harvest that has any."""
+    harvest = sa.select(runs.c.harvest_id).where(runs.c.id == run_id).scalar_subquery()
+    its_runs = sa.select(runs.c.id).where(runs.c.harvest_id == harvest, runs.c.id != run_id)
+    earlier = sa.select(jobs.c.id).where(jobs.c.run_id.in_(its_runs) if run_id else jobs.c.run_id.is_(None))
+    c = domains.c
+    kept = sa.select(c.name, c.cookies).where(c.job_id.in_(earlier.order_by(jobs.c.id.desc()).limit(100)))
+    latest = dict(connection.execute(kept.where(c.cookies.is_not(None)).order_by(c.job_id)).all())
+    bulk.insert(connection, domains, ("job_id", "name", "cookies"), [(job_id, *pair) for pair in latest.items()])
+
+
+def get(database: Database, job_id: int) -> Job:
+    with database.read() as connection:
+        return read_job(connection, job_id)
+
+
+def unfinished(database: Database) -> list[int]:
+    """Return the unfinished jobs of `harvester crawl`."""
+    return database.scalars(sa.select(jobs.c.id).where(UNFINISHED, _OF_CRAWL).order_by(jobs.c.id))
+
+
+def edits(database: Database, job_id: int) -> list[tuple[float, str]]:
+    c = edit_rows.c
+    query = sa.select(c.at, c.text).where(c.job_id == job_id).order_by(c.id)
+    return [(row.at, row.text) for row in database.rows(query)]
+
+
+def latest(database: Database, most: int) -> list[Job]:
+    """Return every unfinished job and the newest of the rest, oldest first."""
+    newest = sa.select(jobs.c.id).order_by(jobs.c.id.desc()).limit(most)
+    query = JOBS.add_columns(database.now).where(sa.or_(UNFINISHED, jobs.c.id.in_(newest))).order_by(jobs.c.id)
+    return [Job._make(row) for row in database.rows(query)]
+
+
+def unreported(database: Database) -> list[int]:
+    """Return the jobs of `harvester crawl` that finished, but whose reports were not written."""
+    query = sa.select(jobs.c.id).where(_OF_CRAWL, jobs.c.state == JobState.FINISHED, ~jobs.c.reported)
+    return database.scalars(query.order_by(jobs.c.id))
+
+
+def mark_reported(database: Database, job_id: int) -> None:
+    with changing(database, job_id) as change:
+        done = change.job.state == JobState.FINISHED
+        change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(reported=done))
+
+
+def asked(database: Database, job_id: int) -> dict[str, Any] | None:
+    found: dict[str, Any] | None = database.scalar(sa.select(jobs.c.asked).where(jobs.c.id == job_id))
+    return found
+
+
+def set_asked(database: Database, job_id: int, values: dict[str, Any]) -> None:
+    with changing(database, job_id) as change:
+        change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(asked=values))
+
+
+def template(database: Database, job_id: int) -> dict[str, Any]:
+    with database.read() as connection:
+        return dict(connection.execute(sa.select(jobs.c.template).where(jobs.c.id == job_id)).scalar_one())
+
+
+def plan(database: Database, job_id: int, after_seed: int = 0, most: int | None = None) -> Plan:
+    query = sa.select(jobs.c.revision, jobs.c.template, jobs.c.secrets).where(jobs.c.id == job_id)
+    with database.read() as connection:
+        revision, template, secrets = connection.execute(query).one()
+        return Plan(revision, template, secrets, _seeds_after(connection, job_id, after_seed, most))
+
+
+def revision(database: Database, job_id: int) -> int:
+    with database.read() as connection:
+        return int(connection.execute(_REVISION, {"job": job_id}).scalar_one())
+
+
+def pause(database: Database, job_id: int, reason: str) -> Job:
+    with changing(database, job_id) as change:
+        if change.job.state == JobState.RUNNING and change.job.reason is None:
+            change.set(state=JobState.PAUSED, reason=reason)
+            change.note(reason if reason.startswith("paused") else f"paused: {reason}")
+    return change.job
+
+
+def stop(database: Database, job_id: int, reason: str, patience: float | None = None) -> Job:
+    """Make a job's shifts leave, so that it can be finished."""
+    with changing(database, job_id, patience) as change:
+        if change.job.state != JobState.FINISHED and not change.job.is_stopping:
+            change.set(state=JobState.RUNNING, reason=reason)
+            change.note(f"stopped: {reason}")
+    return change.job
+
+
+def resume(
+    database: Database,
+    job_id: int,
+    template: dict[str, Any],
+    max_shifts: int,
+    reopen: Collection[int],
+    max_rest: float,
+    said: str = "resumed",
+) -> Job:
+    """Run again under `template`, unless it is pruned.
+
+    Every quota is judged anew, and so is each URL whose status is in `reopen`. No domain that asked for a rest
+    gets more than `max_rest` seconds from now.
+    """
+    with changing(database, job_id) as change:
+        if change.job.pruning:
+            return change.job
+        connection = change.connection
+        values = {"template": template, "reported": False, "closed": False}
+        if change.job.state == JobState.FINISHED:
+            leases.end(change, sa.true())  # Whoever is closing the job loses the lease.
+            values["is_overtime"] = True
+        connection.execute(jobs.update().where(jobs.c.id == job_id).values(values))
+        change.note(said)
+        change.set(state=JobState.RUNNING, reason=None, ended_at=None, received_at=change.now, max_shifts=max_shifts)
+        change.count(revision=1)
+        reopen_urls(change, reopen)
+        _shorten_rests(change, change.now + max_rest)
+        if outages.forget(change):
+            _wake(change, change.now)
+    return change.job
+
+
+def finish(
+    database: Database, job_id: int, reason_to_end: Callable[[Job], str | None], patience: float | None = None
+) -> Job:
+    """End the job, if nobody holds it, every file is stored or lost, and there is a reason to."""
+    with changing(database, job_id, patience) as change:
+        job = change.job
+        unsettled = sa.select(files.c.id).where(files.c.job_id == job_id, UNSETTLED).limit(1)
+        idle = job.state != JobState.FINISHED and not job.leases and change.connection.scalar(unsettled) is None
+        if idle and (reason := reason_to_end(job)):
+            change.set(state=JobState.FINISHED, reason=reason, ended_at=change.now)
+            outages.forget(change)
+        elif idle and job.is_stopping:
+            change.set(reason=None)  # A lost file has taken the job back below its limit.
+    return change.job
+
+
+def _seeds_after(connection: sa.Connection, job_id: int, last: int, most: int | None = None) -> list[Seed]:
+    query = _SEEDS.where(seeds.c.job_id == job_id, seeds.c.id > last).limit(most)
+    return [Seed._make(row) for row in connection.execute(query).all()]
+
+
+def _shorten_rests(change: Change, latest: float) -> None:
+    if _shorten(change, domains.c.quiet_until, latest):
+        _wake(change, latest)
+
+
+def _wake(change: Change, latest: float) -> None:
+    """Let no queue or URL wait beyond `latest`. A domain that has asked for a rest still gets it, from the fetcher."""
+    change.save_queues()
+    _shorten(change, queues.c.ready_at, latest)
+    _shorten(change, urls.c.not_before, latest)
+
+
+def _shorten(change: Change, column: sa.Column[float], latest: float) -> int:
+    table = column.table
+    too_late = table.update().where(table.c.job_id == change.job_id, column > latest)
+    return change.connection.execute(too_late.values({column: latest})).rowcount
+
+
+def reopen_urls(change: Change, statuses: Collection[int]) -> None:
+    """Restart the job's stopped queues, and queue again each URL that ended with one of these statuses."""
+    stopped = sa.select(queues.c.id).where(queues.c.job_id == change.job_id, queues.c.stop_reason.is_not(None))
+    for queue in change.queues(change.connection.scalars(stopped)).values():
+        queue.stop_reason, queue.ready_at = None, change.now
+    c, (sources, target) = urls.c, url_states.TRANSITIONS[UrlEvent.RESUME]
+    which = (c.job_id == change.job_id) & c.logged_at.is_not(None) & c.status.in_(statuses) & c.state.in_(sources)
+    groups = sa.select(c.queue_id, c.state, sa.func.count()).where(which).group_by(c.queue_id, c.state)
+    found = change.connection.execute(groups).all()
+    by_id = change.queues(row.queue_id for row in found)
+    for queue_id, state, amount in found:
+        change.move_url(by_id[queue_id], state, UrlEvent.RESUME, amount)
+    fresh = urls.update().values(state=target, reason=None, status=None, logged_at=None, tries=0, not_before=0)
+    change.connection.execute(fresh.where(which))

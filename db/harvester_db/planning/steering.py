@@ -1,0 +1,170 @@
+"""What an operator does to a job's frontier while it runs. Each change raises its revision, which shifts watch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from harvester_db.core import bulk
+from harvester_db.core.database import Database
+from harvester_db.core.job_transaction import changing
+from harvester_db.core.tables import domains, jobs, queues, removals, seeds, urls
+from harvester_db.crawl import frontier, set_aside
+from harvester_db.model import Candidate, Job, JobState, Removal, Seed, UrlState
+from harvester_db.planning.jobs import UNFINISHED, reopen_urls
+
+_PAGE = 5000
+_REMOVALS = bulk.select(removals, Removal._fields).order_by(removals.c.id)
+
+
+class QueueState(NamedTuple):
+    """A queue and its domain's backoff, as an operator sees them."""
+
+    id: int
+    name: str
+    objects: int
+    bytes: int
+    pending: int
+    parked: int
+    trapped: int
+    removed: int
+    lease_id: int | None
+    ready_at: float | None
+    stop_reason: str | None
+    quiet_until: float | None
+    strikes: int | None
+
+
+class Queued(NamedTuple):
+    id: int
+    url: str
+    priority: int
+    not_before: float
+    reason: str | None  # This is why its last try failed.
+
+
+def open_jobs(database: Database) -> list[int]:
+    query = sa.select(jobs.c.id).where(UNFINISHED)
+    return database.scalars(query.order_by(jobs.c.id))
+
+
+def queue_states(database: Database, job_id: int, name: str | None = None, most: int | None = None) -> list[QueueState]:
+    """List queues, the longest first. A name also stands for the hosts below it and the domains above it."""
+    its_domain = (domains.c.job_id == queues.c.job_id) & (domains.c.name == queues.c.name)
+    query = bulk.select(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
+    query = query.outerjoin_from(queues, domains, its_domain).where(queues.c.job_id == job_id, queues.c.accepted > 0)
+    if name:
+        above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
+        query = query.where(queues.c.name.in_(above) | queues.c.name.endswith(f".{name}", autoescape=True))
+    order = (queues.c.pending.desc(), (queues.c.parked + queues.c.trapped + queues.c.removed).desc(), queues.c.name)
+    return [QueueState._make(row) for row in database.rows(query.order_by(*order).limit(most))]
+
+
+def queued(database: Database, queue_id: int, page: int = _PAGE) -> Iterator[list[Queued]]:
+    """Yield a queue's URLs in the order of their turns, a page at a time."""
+    c = urls.c
+    query = bulk.select(urls, Queued._fields).where(c.queue_id == queue_id, sa.text("state = 'pending'"))
+    for rows in database.pages(query, (c.priority, c.id), page):
+        yield [Queued._make(row) for row in rows]
+
+
+def add_removal(database: Database, job_id: int | None, domain: str | None, pattern: str) -> Removal:
+    row = removals.insert().values(job_id=job_id, domain=domain, pattern=pattern, made_at=database.now)
+    with database.write() as connection:
+        return Removal._make(connection.execute(row.returning(*_REMOVALS.selected_columns)).one())
+
+
+def end_removal(database: Database, removal_id: int) -> None:
+    standing = removals.update().where(removals.c.id == removal_id, removals.c.undone_at.is_(None))
+    database.write_one(standing.values(undone_at=database.now))
+
+
+def all_removals(database: Database) -> list[Removal]:
+    return [Removal._make(row) for row in database.rows(_REMOVALS)]
+
+
+def removals_for(database: Database, job_id: int) -> list[Removal]:
+    c = removals.c
+    query = _REMOVALS.where(c.undone_at.is_(None), c.job_id.is_(None) | (c.job_id == job_id))
+    return [Removal._make(row) for row in database.rows(query)]
+
+
+def announce(database: Database, job_id: int, text: str) -> None:
+    with changing(database, job_id) as change:
+        change.count(revision=1)
+        change.note(text)
+
+
+def remove(database: Database, job_id: int, url_ids: Sequence[int], removal_id: int) -> int:
+    with changing(database, job_id) as change:
+        is_undone = change.connection.scalar(sa.select(removals.c.undone_at).where(removals.c.id == removal_id))
+        return 0 if is_undone or change.job.pruning else set_aside.remove(change, url_ids, removal_id)
+
+
+def jobs_with_removed(database: Database) -> list[int]:
+    its = sa.select(queues.c.job_id).where(sa.text("removed > 0"))
+    return database.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(its), jobs.c.pruning.is_(None)))
+
+
+def count_removed(database: Database, job_id: int, reason: str) -> int:
+    holders = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.removed > 0)
+    query = sa.select(sa.func.count()).where(urls.c.queue_id.in_(holders), set_aside.IS_ASIDE, urls.c.reason == reason)
+    return database.scalar(query) or 0
+
+
+def bring_back(database: Database, job_id: int, reason: str, patience: float | None = None) -> int:
+    """Queue removed URLs again, a page at a time, so that shifts can commit in between."""
+    total, count = 0, _PAGE
+    while count == _PAGE:
+        with changing(database, job_id, patience) as change:
+            count = set_aside.bring_back(change, UrlState.REMOVED, reason, most=_PAGE)
+        total += count
+    return total
+
+
+def add_seeds(
+    database: Database, job_id: int, given: Sequence[tuple[str, bool]], candidates: Sequence[Candidate]
+) -> int:
+    """Add seeds, which have one candidate each. Return how many were not seeds already."""
+    c, total = seeds.c, 0
+    judged = {url: found for (url, _), found in zip(given, candidates, strict=True)}
+    for some in bulk.chunks(given):
+        with changing(database, job_id) as change:
+            connection = change.connection
+            its = sa.select(*(c[name] for name in Seed._fields)).where(c.job_id == job_id, c.parent_id.is_(None))
+            its = its.where(c.url.in_([url for url, _ in some])).order_by(c.id)
+            known = {row.url for row in connection.execute(its)}
+            new = [(job_id, url, is_guessed, True) for url, is_guessed in some if url not in known]
+            bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed", "is_added"), new)
+            added = [Seed._make(row) for row in connection.execute(its) if row.url not in known]
+            frontier.admit(change, [judged[seed.url]._replace(seed_id=seed.id) for seed in added], max_refused=2**31)
+            change.count(revision=1)
+            for seed in added:
+                change.note(f"added the seed {seed.url}")
+        total += len(added)
+    return total
+
+
+def set_template(
+    database: Database, job_id: int, template: dict[str, Any], max_shifts: int, over_quota: int, said: str
+) -> Job:
+    with changing(database, job_id) as change:
+        if change.job.state != JobState.FINISHED:
+            change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(template=template))
+            change.set(max_shifts=max_shifts)
+            change.count(revision=1)
+            change.note(said)
+            reopen_urls(change, [over_quota])
+    return change.job
+
+
+def added_seeds(database: Database, job_id: int) -> set[str]:
+    return set(database.scalars(sa.select(seeds.c.url).where(seeds.c.job_id == job_id, seeds.c.is_added)))
+
+
+def template_part(database: Database, job_ids: Sequence[int], section: str, key: str) -> dict[int, Any]:
+    """Return one value of each job's template, which as a whole can be large."""
+    query = sa.select(jobs.c.id, jobs.c.template[section, key]).where(jobs.c.id.in_(job_ids))
+    return dict(database.rows(query))

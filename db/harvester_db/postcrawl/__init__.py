@@ -1,0 +1,1 @@
+"""The queries that close, review and patch a finished job."""

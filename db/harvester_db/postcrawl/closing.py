@@ -1,0 +1,108 @@
+"""The queries that close a finished job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from harvester_db.admin import webhooks
+from harvester_db.admin.webhooks import Event
+from harvester_db.core import bulk
+from harvester_db.core.database import Database
+from harvester_db.core.job_transaction import changing, changing_under
+from harvester_db.core.tables import captures, files, jobs
+from harvester_db.core.tables import leases as lease_rows
+from harvester_db.crawl import leases
+from harvester_db.crawl.files import UNSETTLED
+from harvester_db.model import Figures, File, FileState, JobState, Lease, UrlState
+from harvester_db.planning.jobs import UNCLOSED
+from harvester_db.postcrawl import reviews
+from harvester_db.reporting import missing, outcomes, pruning
+from harvester_db.reporting.outcomes import Outcome
+
+_PAGE = 2000
+
+
+def unclosed(database: Database) -> list[int]:
+    """Return the finished jobs that nobody is closing."""
+    is_held = sa.exists().where(lease_rows.c.job_id == jobs.c.id)
+    query = sa.select(jobs.c.id).where(UNCLOSED, jobs.c.state == JobState.FINISHED, ~is_held).order_by(jobs.c.id)
+    return database.scalars(query)
+
+
+def is_done(database: Database, job_id: int) -> bool:
+    """Return whether the job is closed, and its metadata stored."""
+    is_unstored = sa.exists().where(files.c.job_id == job_id, UNSETTLED)
+    return bool(database.scalar(sa.select(jobs.c.closed).where(jobs.c.id == job_id, ~is_unstored)))
+
+
+def begin(database: Database, job_id: int, name: str, seconds: float) -> Lease | None:
+    with changing(database, job_id) as change:
+        job = change.job
+        if job.state != JobState.FINISHED or job.closed or job.leases:
+            return None
+        row = lease_rows.insert().values(job_id=job_id, shift=name, expires_at=change.now + seconds)
+        return Lease(change.connection.execute(row.returning(lease_rows.c.id)).scalar_one(), job_id)
+
+
+def end(
+    database: Database,
+    lease: Lease,
+    file: File,
+    found: Sequence[Outcome],
+    figures: Sequence[Figures],
+    lacking: missing.Missing | None,
+    event: Event | None,
+) -> None:
+    """Close the job in one transaction: store its statistics, seal its metadata WARC, and queue its webhook event."""
+    with changing_under(database, lease) as change:
+        outcomes.replace(change.connection, lease.job_id, found)
+        reviews.replace_figures(change.connection, lease.job_id, figures)
+        missing.store(change.connection, lease.job_id, lacking)
+        if event:
+            webhooks.announce(change, event)
+        sealed = {"state": FileState.SEALED, "length": file.length, "sha256": file.sha256}
+        change.connection.execute(files.update().where(files.c.id == file.id).values(sealed))
+        leases.end(change, lease_rows.c.id == lease.id)
+        change.set(closed=True)
+
+
+class Indexed(NamedTuple):
+    """What an index needs of a capture."""
+
+    logged_at: float
+    id: int
+    original_id: int | None
+    url: str
+    status: int
+    media_type: str
+    digest: str
+    fetched_at: float
+    redirect: str | None
+    record_offset: int
+    record_length: int
+
+
+def captures_in(database: Database, file: File) -> Iterator[Indexed]:
+    c = captures.c
+    [(first, last)] = database.rows(sa.select(files.c.first_at, files.c.last_at).where(files.c.id == file.id))
+    # The times of the file's first and last commit bound the search, which spares an index by file.
+    query = bulk.select(captures, Indexed._fields)
+    query = query.where(c.job_id == file.job_id, c.logged_at <= (last or 0), c.file_id == file.id)
+    for page in database.pages(query, (c.logged_at, c.id), _PAGE, start=c.logged_at >= (first or 0)):
+        yield from map(Indexed._make, page)
+
+
+def jobs_referred_to(database: Database, job_id: int) -> list[int]:
+    """Return the jobs that hold the originals of this job's revisit records."""
+    original = captures.alias("original")
+    holder = sa.select(original.c.job_id).where(original.c.id == captures.c.original_id).scalar_subquery()
+    query = sa.select(holder).where(captures.c.job_id == job_id, captures.c.original_id > 0).distinct()
+    return sorted(filter(None, database.scalars(query)))
+
+
+def refused_urls(database: Database, job_id: int) -> Iterator[str]:
+    for page in pruning.pages(database, job_id, "urls", ("url", "state")):
+        yield from (row.url for row in page if row.state == UrlState.REFUSED)

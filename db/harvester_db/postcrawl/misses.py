@@ -1,0 +1,225 @@
+"""What a job did not get, and the patch that fetches it again."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from harvester_db.core import bulk
+from harvester_db.core.database import Database
+from harvester_db.core.job_transaction import JOBS, Change
+from harvester_db.core.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
+from harvester_db.crawl import frontier, set_aside
+from harvester_db.model import CHALLENGE_NOTE, Candidate, Job, Seed, Terms, UrlState
+from harvester_db.planning.jobs import insert_job
+
+_PAGE = 5000
+_LOCK = 0x50415443
+# SQLite hands out the ids of pruned URLs again, and some of their captures stay as originals.
+_OWN = (captures.c.url_id == urls.c.id) & (captures.c.job_id == urls.c.job_id)
+# The job's URLs are copied, so that the links of a refetched page lead only to what the job never met.
+_COPY = sa.text("""
+    INSERT INTO urls (job_id, key, url, queue_id, state, reason, parent_id, seed_id, hops, cost, priority)
+    SELECT :new, u.key, u.url, taker.id, 'earlier', :reason, u.parent_id, :seed, u.hops, u.cost, u.priority
+    FROM urls u CROSS JOIN queues giver CROSS JOIN queues taker
+    WHERE u.job_id = :old AND u.state <> 'refused' AND giver.id = u.queue_id
+      AND taker.job_id = :new AND taker.name = giver.name
+    ON CONFLICT DO NOTHING""")
+
+
+class Trouble(NamedTuple):
+    """A URL that may be missing from the archive, with its route and what became of it."""
+
+    key: bytes
+    url: str
+    seed_id: int
+    parent_id: int | None
+    hops: str
+    cost: int
+    priority: int
+    trail: str | None
+    state: str
+    via: str | None
+    queue: str
+    status: int | None
+    notes: str  # These are its capture's notes; or else its reason; or, while it is queued, why its queue stopped.
+
+
+class Signs(NamedTuple):
+    """What marks a page as possibly missing, beside a failure, a server's error, or never having been tried."""
+
+    statuses: Collection[int]
+    notes: Collection[str]  # Each is a part of a capture's notes.
+    refusals: Collection[str]  # Each is the beginning of a reason.
+
+
+class Totals(NamedTuple):
+    captured: int  # Only successes count.
+    bytes: int
+
+
+class Patch(NamedTuple):
+    """A job that is yet to be made, to fetch again what another has missed."""
+
+    terms: Terms
+    max_shifts: int
+    seeds: Sequence[Seed]  # These are seeds of the job, with those that came from them.
+    seed_queues: Collection[str]
+    candidates: Sequence[tuple[str, Candidate]]  # Each follows the URL of its seed, which has no id yet.
+    forgotten: Sequence[bytes] = ()  # The URLs with these keys are fetched again only if something still leads to them.
+
+
+def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = True) -> Iterator[Trouble]:
+    """Yield the seeds and embeds that were not captured well, and the pages that may be missing."""
+    u, c, q = urls.c, captures.c, queues.alias("own").c
+    stop_reason = sa.select(q.stop_reason).where(q.id == u.queue_id).scalar_subquery()
+    reason = sa.func.coalesce(sa.case((u.state == UrlState.PENDING, stop_reason), else_=u.reason), "")
+    settled = [UrlState.DONE, UrlState.EARLIER] if with_queued else [UrlState.DONE, UrlState.EARLIER, UrlState.PENDING]
+    is_telling = sa.or_(u.state != UrlState.REFUSED, _is_part(u), *map(u.reason.startswith, signs.refusals))
+    without = _rows(u.status, reason).where(u.job_id == job_id, u.state.not_in(settled), is_telling)
+    yield from _pages(database, without, (u.key,))
+    is_noted = sa.and_(c.notes != "", sa.or_(*map(c.notes.contains, signs.notes)))
+    is_spoilt = sa.or_(is_noted, c.status >= 500, c.status.in_(signs.statuses), (c.status >= 400) & _is_part(c))
+    spoilt = _rows(c.status, c.notes).join_from(captures, urls, u.id == c.url_id).where(c.job_id == job_id)
+    yield from _pages(database, spoilt.where(is_spoilt), (c.logged_at, c.id))
+
+
+def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
+    """Return by reason how often the job and its patches refused a link that they had no room to list."""
+    family = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id))
+    query = sa.select(refusals.c.reason, sa.func.sum(refusals.c.sightings)).join_from(refusals, queues)
+    rows = database.rows(query.where(queues.c.job_id.in_(family)).group_by(refusals.c.reason))
+    return {reason: int(sightings) for reason, sightings in rows}
+
+
+def deepest_refusal(database: Database, job_ids: Sequence[int]) -> int:
+    """Return the hops to the farthest URL that one of these jobs refused for being too far, guesses aside."""
+    u = urls.c
+    query = sa.select(sa.func.max(u.cost)).where(u.job_id.in_(job_ids), u.reason == "too-many-hops")
+    return database.scalar(query.where(~u.hops.endswith("X"))) or 0
+
+
+def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str], list[int]]:
+    """Return the names of the blocks, and the ids of the removals, that still keep URLs out of these jobs."""
+    holders = sa.select(queues.c.id).where(queues.c.job_id.in_(job_ids), queues.c.removed > 0)
+    query = sa.select(urls.c.reason).where(urls.c.queue_id.in_(holders), set_aside.IS_ASIDE).distinct()
+    with database.read() as connection:
+        reasons = set(connection.scalars(query))
+        blocks = connection.execute(sa.select(restraints.c.id, restraints.c.name)).all()
+        patterns = connection.scalars(sa.select(removals.c.id).order_by(removals.c.id)).all()
+    return (
+        sorted({block.name for block in blocks if set_aside.blocked_by(block.id) in reasons}),
+        [removal for removal in patterns if set_aside.removed_by(removal) in reasons],
+    )
+
+
+def with_keys(database: Database, job_id: int, keys: Sequence[bytes]) -> list[Trouble]:
+    """Return the URLs with these keys, whatever became of them. A capture's status and notes are not read."""
+    query = _rows(urls.c.status, sa.func.coalesce(urls.c.reason, "")).where(urls.c.job_id == job_id)
+    return [Trouble._make(row) for row in database.rows_among(query, urls.c.key, keys)]
+
+
+def redirects(database: Database, job_id: int) -> Iterator[Trouble]:
+    """Yield the URLs that answered with a redirect. The notes of each are where it leads."""
+    c = captures.c
+    query = _rows(c.status, c.redirect).join_from(captures, urls, urls.c.id == c.url_id)
+    return _pages(database, query.where(c.job_id == job_id, c.redirect.is_not(None)), (c.logged_at, c.id))
+
+
+def captures_among(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> list[tuple[bytes, int, str]]:
+    """Return the key, status and notes of each URL that these jobs got with success, and not as a redirect."""
+    u, c = urls.c, captures.c
+    query = sa.select(u.key, c.status, c.notes).join_from(urls, captures, _OWN)
+    query = query.where(u.job_id.in_(job_ids), c.redirect.is_(None), _is_good(c))
+    return [(row.key, row.status, row.notes) for row in database.rows_among(query, u.key, keys)]
+
+
+def spoilt_since(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> dict[bytes, float]:
+    """Return the keys that a later one of these jobs got badly, each with the time of its last good capture."""
+    u, c = urls.c, captures.c
+    good = sa.func.max(c.fetched_at).filter(_is_good(c))
+    query = sa.select(u.key, good).join_from(urls, captures, _OWN).where(u.job_id.in_(job_ids))
+    query = query.group_by(u.key).having(good < sa.func.max(c.fetched_at))
+    return dict(database.rows_among(query, u.key, keys))
+
+
+def totals(database: Database, job_id: int, earlier: Sequence[int] = ()) -> dict[int, Totals]:
+    """Return totals by seed. A URL that one of the `earlier` jobs has captured is not counted again."""
+    c, count = captures.c, sa.func.count()
+    own, old, its = urls.alias("own").c, urls.alias("old").c, captures.alias("its").c
+    is_same = sa.and_(own.id == c.url_id, old.job_id.in_(earlier), old.key == own.key, its.url_id == old.id)
+    is_own = sa.and_(own.job_id == c.job_id, its.job_id == old.job_id)
+    new = count.filter(~sa.exists().where(is_same, is_own, _is_good(its))) if earlier else count
+    query = sa.select(c.seed_id, new, sa.func.sum(c.size)).group_by(c.seed_id)
+    rows = database.rows(query.where(c.job_id == job_id, c.url_id.is_not(None), _is_good(c)))
+    return {seed: Totals(captured, int(size)) for seed, captured, size in rows}
+
+
+def seed_pages(database: Database, job_id: int) -> list[tuple[int, str]]:
+    """Return each seed whose own page was captured with success, and the URL at which that was."""
+    c = captures.c
+    is_page = (sa.func.rtrim(c.hops, "R") == "") & ((c.status < 300) | (c.status == 304))
+    query = sa.select(c.seed_id, c.url).where(c.job_id == job_id, c.url_id.is_not(None), is_page, _is_good(c))
+    return [(seed_id, url) for seed_id, url in database.rows(query)]
+
+
+def patches_of(database: Database, job_id: int) -> list[Job]:
+    query = JOBS.add_columns(database.now).where(jobs.c.patch_of == job_id).order_by(jobs.c.id)
+    return [Job._make(row) for row in database.rows(query)]
+
+
+def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
+    """Make a patch and return its id, or None if the job has a patch that is not closed."""
+    with database.write() as connection:
+        bulk.take_turns(connection, _LOCK)
+        earlier = connection.execute(sa.select(jobs.c.id, jobs.c.closed).where(jobs.c.patch_of == job.id)).all()
+        if not all(row.closed for row in earlier):
+            return None
+        patch_id = insert_job(connection, patch.terms, patch.max_shifts, job.run_id, job.id, created_at=database.now)
+        change, seed_ids = Change(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)
+        candidates = [found._replace(seed_id=seed_ids[seed]) for seed, found in patch.candidates]
+        frontier.admit(change, candidates, max_refused=0)
+        change.queues_named(patch.seed_queues)
+        for old in (job.id, *(row.id for row in earlier)):
+            connection.execute(
+                _COPY, {"new": patch_id, "old": old, "reason": f"job {old}", "seed": min(seed_ids.values())}
+            )
+        copied = urls.delete().where(urls.c.job_id == patch_id, urls.c.state == UrlState.EARLIER)
+        for some in bulk.chunks(patch.forgotten):
+            connection.execute(copied.where(urls.c.key.in_(some)))
+        change.save()
+    return patch_id
+
+
+def _copy_seeds(connection: sa.Connection, job_id: int, given: Sequence[Seed]) -> dict[str, int]:
+    own = {seed.id: seed for seed in given if seed.parent_id is None}
+    columns = ("job_id", "url", "scheme_guessed", "parent_id")
+    bulk.insert(connection, seeds, columns, [(job_id, seed.url, seed.scheme_guessed, None) for seed in own.values()])
+    ids = dict(connection.execute(sa.select(seeds.c.url, seeds.c.id).where(seeds.c.job_id == job_id)).all())
+    derived = [(job_id, seed.url, False, ids[own[seed.parent_id].url]) for seed in given if seed.parent_id]
+    bulk.insert(connection, seeds, columns, derived)
+    return ids
+
+
+def _is_good(c: Any) -> sa.ColumnElement[bool]:
+    return sa.and_(c.status < 400, ~c.notes.contains(CHALLENGE_NOTE), ~c.notes.contains("truncated:"))
+
+
+def _is_part(of: Any) -> sa.ColumnElement[bool]:
+    route = sa.func.rtrim(of.hops, "R", type_=sa.Text)
+    return (route == "") | route.endswith("E")
+
+
+def _rows(status: Any, notes: Any) -> sa.Select[Any]:
+    u, parent = urls.c, urls.alias("parent")
+    via = sa.select(parent.c.url).where(parent.c.id == u.parent_id).scalar_subquery()
+    queue = sa.select(queues.c.name).where(queues.c.id == u.queue_id).scalar_subquery()
+    return bulk.select(urls, Trouble._fields, via=via, queue=queue, status=status, notes=notes)
+
+
+def _pages(database: Database, query: sa.Select[Any], order: Sequence[sa.Column[Any]]) -> Iterator[Trouble]:
+    unselected = [key for key in order if key.name not in Trouble._fields]
+    for page in database.pages(query.add_columns(*unselected), order, _PAGE):
+        yield from (bulk.by_name(Trouble, row) for row in page)

@@ -1,0 +1,44 @@
+"""Reading captures back, through warcio."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from harvester.archive.storage import Damaged, FolderStorage, Storage
+from harvester.errors import StorageError
+from harvester.fetch.spool import Spool
+from harvester.fetch.wire import Response
+from harvester_db.archive.payloads import Payload
+
+_PIECE = 256 * 1024
+
+
+def read_response(storage: Storage, file: str, offset: int, most: float, scratch: Path) -> Response:
+    """The response record at `offset`, or its first `most` bytes, as if it had just come off the wire."""
+    from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
+
+    response = Response(Spool(scratch))
+    with storage.open(file, offset) as stream:
+        try:
+            with strict_reader.reading(stream) as records:
+                record = next(records)
+                block = record.raw_stream
+                while response.block.size < most and not response.complete and (piece := block.read(_PIECE)):
+                    response.feed(piece)
+        except Damaged as error:
+            raise StorageError(f"{file} holds no readable record at {offset}") from error
+    if response.block.size < min(most, record.length):
+        raise StorageError(f"the record at {offset} in {file} is cut short")
+    if not response.complete and response.block.size >= record.length:
+        response.cut("disconnect")
+    return response
+
+
+def read_payload(storage: Storage, payload: Payload, most: float, scratch: Path) -> Response:
+    """From the capture's own record or its original's, which may be in an imported file."""
+    if not payload.is_imported:
+        return read_response(storage, payload.file, payload.offset, most, scratch)
+    if not payload.path:
+        raise StorageError(f"its payload is in {payload.file}, of which only an index was imported")
+    path = Path(payload.path)
+    return read_response(FolderStorage(path.parent), path.name, payload.offset, most, scratch)

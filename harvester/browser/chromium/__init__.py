@@ -1,0 +1,11 @@
+"""Pages rendered in the system's Chromium, which has no network: the caller answers every request that it makes.
+
+`pool` and `process` run in the crawler, on gevent. Playwright needs an event loop of its own, so `driver`,
+`behaviour`, `traffic` and `confinement` run in a child process, one for each Chromium.
+"""
+
+from harvester.browser.chromium.installation import check
+from harvester.browser.chromium.pool import Browser
+from harvester.browser.chromium.values import Answer, Document, Rendered, Reply, Request, Settings
+
+__all__ = ["Answer", "Browser", "Document", "Rendered", "Reply", "Request", "Settings", "check"]

@@ -1,0 +1,204 @@
+"""Every request of a Chromium, stopped before it is sent and put to the crawler.
+
+Playwright's own routing belongs to a page, and lets redirects and some workers go by. This belongs to the browser,
+which shows one page at a time, so every request is that page's.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from playwright.async_api import CDPSession, Error
+
+from harvester import urls
+from harvester.browser.chromium.messages import Message, Send
+from harvester.browser.chromium.values import Settings
+
+MAX_UPLOAD = 4_000_000
+MAX_UPLOADS = 32_000_000  # in one load
+MAX_HELD = 200
+# A page that polls would never settle. Past these counts of one request, or of requests for one path, it is still
+# answered, but nothing waits for that. Images and the like that come in a burst, as a gallery's do, count as one.
+_SAME_REQUEST = 3
+_SAME_PATH = 20
+_BYTES_A_SECOND = 500_000
+_BURST = 0.15
+_SCRIPTED = ("XHR", "Fetch", "EventSource")
+
+
+@dataclass
+class Load:
+    """The traffic of one load of a page, and its clock, which stands still while the page waits for the crawler."""
+
+    main_frame: str
+    has_begun: bool = False
+    count: int = 0
+    uploaded: int = 0
+    held: set[str] = field(default_factory=set)
+    sent_cookies: set[tuple[str, str]] = field(default_factory=set)
+    urls: dict[str, str] = field(default_factory=dict)  # by Chromium's id of the request
+    repeats: Counter[object] = field(default_factory=Counter)
+    asked_at: dict[str, float] = field(default_factory=dict)  # by path
+    awaited: int = 0
+    last_active: float = field(default_factory=time.monotonic)
+    _spent: float = 0.0
+
+    @property
+    def idle(self) -> float:
+        return 0.0 if self.awaited else time.monotonic() - self.last_active
+
+    @property
+    def clock(self) -> float:
+        return self._spent + self.idle
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._expect(1)
+        try:
+            yield
+        finally:
+            self._expect(-1)
+
+    def _expect(self, more: int) -> None:
+        self._spent, self.last_active = self.clock, time.monotonic()
+        self.awaited += more
+
+    def is_polling(self, event: Message) -> bool:
+        request = event["request"]
+        same, path = (request["url"], hash(request.get("postData"))), request["url"].partition("?")[0]
+        self.repeats[same] += 1
+        before, self.asked_at[path] = self.asked_at.get(path, 0.0), time.monotonic()
+        self.repeats[path] += event["resourceType"] in _SCRIPTED or self.asked_at[path] - before > _BURST
+        return event["resourceType"] != "Document" and (
+            self.repeats[same] > _SAME_REQUEST or self.repeats[path] > _SAME_PATH
+        )
+
+
+class Traffic:
+    def __init__(self, session: CDPSession, settings: Settings, send: Send) -> None:
+        self.load: Load | None = None
+        self._session, self._settings, self._send = session, settings, send
+        self._numbers = itertools.count()
+        self._replies: dict[int, asyncio.Future[Message | None]] = {}
+
+    async def intercept(self) -> None:
+        self._session.on("Fetch.requestPaused", self._on_request)
+        await self._session.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
+
+    def take_reply(self, message: Message) -> None:
+        if waiting := self._replies.pop(message["number"], None):
+            waiting.set_result(message if message["status"] else None)
+
+    def hold(self, url: str) -> None:
+        """Report where the page was kept from going."""
+        if self.load and url.startswith(urls.WEB_SCHEMES) and len(self.load.held) < MAX_HELD:
+            self.load.held.add(url)
+            self._send("held", url=url)
+
+    def end_load(self) -> None:
+        self.load = None
+        while self._replies:
+            self._replies.popitem()[1].set_result(None)
+
+    async def _on_request(self, event: Message) -> None:
+        with contextlib.suppress(Error):  # the page has lost interest, or has gone
+            await self._serve(event, self.load)
+
+    async def _serve(self, event: Message, load: Load | None) -> None:
+        request = event["request"]
+        if not load or not request["url"].startswith(urls.WEB_SCHEMES):
+            return await self._refuse(event)
+        navigation = None
+        if event["resourceType"] == "Document":
+            navigation = await self._navigation_of(event, load)
+            if not navigation or request["method"] != "GET":
+                if request["method"] == "GET" and load is self.load:
+                    self.hold(request["url"])
+                return await self._refuse(event)
+        load.count += 1
+        body = _body_of(request)
+        if load.count > self._settings.max_requests:
+            return await self._refuse(event, "browser:request-limit")
+        if body is None or len(body) > min(MAX_UPLOAD, MAX_UPLOADS - load.uploaded):
+            return await self._refuse(event, "browser:upload-refused")
+        load.uploaded += len(body)
+        waiting = contextlib.nullcontext if load.is_polling(event) else load.waiting
+        with waiting():
+            reply = await self._ask(event, load, body, navigation) if load is self.load else None
+        # A service worker could make up pages without the policy on forms, and hide requests that a replay will make.
+        if not reply or any(name.lower() == "service-worker" for name in request["headers"]):
+            return await self._refuse(event)
+        delivery = asyncio.create_task(self._fulfil(event, load, reply))
+        with waiting():  # a large reply is slow on its way, but a frozen Chromium must not stop the clock for ever
+            await asyncio.wait([delivery], timeout=len(reply["block"]) / _BYTES_A_SECOND)
+        return await delivery
+
+    async def _navigation_of(self, event: Message, load: Load) -> str | None:
+        """None if the page is leaving, or opening a window."""
+        if event["frameId"] == load.main_frame:
+            is_first, load.has_begun = not load.has_begun, True
+            return "page" if is_first or event.get("redirectedRequestId") in load.urls else None
+        try:
+            target = await self._session.send("Target.getTargetInfo", {"targetId": event["frameId"]})
+        except Error:  # a frame in its parent's process is no target
+            return "frame"
+        return "frame" if target["targetInfo"]["type"] == "iframe" else None
+
+    async def _ask(self, event: Message, load: Load, body: bytes, navigation: str | None) -> Message | None:
+        request, number = event["request"], next(self._numbers)
+        load.urls[event["requestId"]] = request["url"]
+        waiting = self._replies[number] = asyncio.Future[Message | None]()
+        self._send(
+            "request",
+            body,
+            number=number,
+            method=request["method"],
+            url=request["url"],
+            headers=request["headers"],
+            has_body=bool(body) or request["method"] in ("POST", "PUT", "PATCH"),
+            kind=event["resourceType"].lower(),
+            navigation=navigation,
+            redirected_from=load.urls.get(event.get("redirectedRequestId", "")),
+        )
+        return await waiting
+
+    async def _fulfil(self, event: Message, load: Load, reply: Message) -> None:
+        for name, value in reply["headers"]:
+            if name == "set-cookie":
+                key, _, content = value.partition(";")[0].partition("=")
+                load.sent_cookies.add((key.strip(), content.strip()))
+        lines = "\0".join(f"{name}: {value}" for name, value in reply["headers"]) or "content-type: "
+        response = {
+            "requestId": event["requestId"],
+            "responseCode": reply["status"],
+            "responsePhrase": "-",  # or Chromium refuses a status that it has no name for
+            "binaryResponseHeaders": base64.b64encode(lines.encode("latin-1", "replace")).decode(),
+            "body": base64.b64encode(reply["block"]).decode(),
+        }
+        try:
+            await self._session.send("Fetch.fulfillRequest", response)
+        except Error:
+            await self._refuse(event)
+
+    async def _refuse(self, event: Message, note: str | None = None) -> None:
+        if note:
+            self._send("note", note=note)
+        # After any other reason, a navigation puts an error page in the place of the document.
+        reason = "Aborted" if event["resourceType"] == "Document" else "BlockedByClient"
+        await self._session.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": reason})
+
+
+def _body_of(request: dict[str, Any]) -> bytes | None:
+    """None if Chromium does not have all of it, as with a stream."""
+    parts = request.get("postDataEntries", [])
+    if any("bytes" not in part for part in parts):
+        return None
+    return b"".join(base64.b64decode(part["bytes"]) for part in parts)

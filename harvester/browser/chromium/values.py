@@ -1,0 +1,105 @@
+"""What goes into a render, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import webencodings
+
+from harvester.extract import NEEDS_BROWSER, Found, Options, extract
+from harvester.template.cookies_file import Cookie
+from harvester.urls.hops import LINK, Link
+
+
+@dataclass(frozen=True)
+class Settings:
+    program: str = ""  # a name or a path; by default Chromium or Chrome is looked for on PATH
+    user_agent: str = ""  # as scripts see it
+    pages: int = 2  # at once, each in a Chromium of its own
+    recycle_after: int = 50  # pages
+
+    width: int = 1366
+    height: int = 900
+    phone_width: int = 390  # 0 leaves out the second load
+    phone_height: int = 844
+    phone_density: float = 3.0
+    screenshot: bool = False
+
+    quiet: float = 0.5  # seconds without a request, after which the network has settled
+    timeout: float = 30.0  # for each load, less the time for which the page waits for answers
+    max_time: float = 600.0  # for the whole page, waits included
+    max_scrolls: int = 60  # steps of one screen, in each load
+    max_requests: int = 1000  # in each load
+    max_size: int = 16_000_000  # of a reply, decoded
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    url: str  # http or https, as `urls.resolve` gives it
+    headers: dict[str, str]  # fit for an Exchange; see `forwarded`
+    body: bytes | None
+    kind: str  # Chromium's resource type in lower case: document, script, stylesheet, image, xhr, ping, ...
+    navigation: Literal["page", "frame"] | None
+    cookie: str  # the Cookie header that Chromium would send
+    redirected_from: str | None
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Sequence[tuple[str, str]]  # values read as Latin-1
+    body: bytes | Iterable[bytes] = b""  # no chunk framing, but still content-encoded; read in another thread
+
+
+Answer = Callable[[Request], Reply | None]
+
+
+class Document(NamedTuple):
+    """The DOM of one frame at one moment, followed by its open shadow roots and by links that have since left it."""
+
+    url: str
+    html: str
+    encoding: str  # in which its links' queries are sent
+    robots: tuple[str, ...] = ()  # its X-Robots-Tag headers
+
+
+@dataclass
+class Rendered:
+    documents: list[Document] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)  # where the page tried to go, or to open a window
+    screenshot: bytes | None = None  # PNG
+    cookies: list[Cookie] = field(default_factory=list)  # set by script
+    notes: list[str] = field(default_factory=list)  # crawl log annotations
+
+    def note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    def links(self, options: Options) -> Found:
+        """Those of all the documents, and the URLs held back. It takes processor time, as `extract` does."""
+        links: dict[tuple[str, str, bool], Link] = {}
+        notes: dict[str, None] = {}
+        for found in (_read(document, options) for document in self.documents):
+            # These documents have had their browser, however little it made of them.
+            notes |= dict.fromkeys(note for note in found.notes if note != NEEDS_BROWSER)
+            for link in found.links:
+                links.setdefault((link.url, link.hop, link.nofollow), link)
+            if len(links) > options.max_links:
+                break
+        for url in self.held:
+            links.setdefault((url, LINK, False), Link(url, LINK, "browser/navigation"))
+        if len(links) > options.max_links:
+            notes["links-cut:count"] = None
+        return Found(list(links.values())[: options.max_links], list(notes))
+
+
+def _read(document: Document, options: Options) -> Found:
+    encoding = webencodings.lookup(document.encoding)
+    if not encoding or encoding.name in ("utf-16le", "utf-16be", "replacement", "x-user-defined"):
+        encoding = webencodings.UTF8
+    headers = [("content-type", f"text/html; charset={encoding.name}")]
+    headers += [("x-robots-tag", value) for value in document.robots]
+    body = encoding.codec_info.encode(document.html, "xmlcharrefreplace")[0]
+    return extract(document.url, 200, headers, [body], options)

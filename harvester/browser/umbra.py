@@ -1,0 +1,269 @@
+"""A client for a site's own Umbra, which renders the pages that it is sent and reports the URLs that they load."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import logging
+import re
+import ssl
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import gevent
+from gevent.threadpool import ThreadPool
+
+from harvester import urls
+from harvester.errors import NEEDS_EXTRA, HarvesterError, InputError
+from harvester.fetch.forwarded_headers import TOKEN, forwarded
+from harvester.urls import brokers
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MAX_MESSAGE = 1_000_000
+_POLL = 0.1
+_ABANDONED_AFTER = 30 * 24 * 3600.0  # the broker then deletes a client's queue
+_HOPS = re.compile(r"(?:\d{1,9}\+)?[A-Z]{0,1000}")
+_HOP = re.compile(r"[LEXRI]")
+
+
+class BrokerError(HarvesterError):
+    """The call failed, and may be made again: the next one connects anew."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    url: str
+    method: str
+    headers: dict[str, str]  # fit for an Exchange; see `forwarded`
+    hop: str  # from the parent: I, unless Umbra names another
+    parent_url: str
+    parent_hops: str
+    heritable: dict[str, Any]  # as given to `send`, if nothing else writes to the broker
+    receipt: tuple[int, int]  # the connection's number, and the broker's for the message
+
+
+def parse(body: bytes | str, receipt: tuple[int, int]) -> Finding:
+    """Raises ValueError, which repeats nothing from the message."""
+    if len(body) > MAX_MESSAGE:
+        raise ValueError(f"it is over {MAX_MESSAGE} bytes")
+    try:
+        fields = _object(json.loads(body))
+    except (ValueError, RecursionError):
+        raise ValueError("it is not JSON") from None
+    metadata = _object(fields.get("parentUrlMetadata"))
+    method, hop, hops = fields.get("method") or "GET", fields.get("hop"), metadata.get("pathFromSeed") or ""
+    if not isinstance(method, str) or not TOKEN.fullmatch(method):
+        raise ValueError("its method is malformed")
+    if not isinstance(hops, str) or not _HOPS.fullmatch(hops):
+        raise ValueError("its pathFromSeed is malformed")
+    return Finding(
+        url=_web_url(fields, "url"),
+        method=method.upper(),
+        headers=forwarded(_object(fields.get("headers"))),
+        hop=hop if isinstance(hop, str) and _HOP.fullmatch(hop) else "I",
+        parent_url=_web_url(fields, "parentUrl"),
+        parent_hops=hops,
+        heritable=_object(metadata.get("heritableData")),
+        receipt=receipt,
+    )
+
+
+def check(broker_url: str) -> str:
+    """The broker's name, without the login. Raises InputError if the URL is malformed or kombu is missing."""
+    try:
+        host, port = brokers.place_of(broker_url)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    _kombu()
+    return f"{host}:{port}"
+
+
+class Umbra:
+    """For the greenlets of one thread. kombu blocks, so it has a thread to itself.
+
+    Findings wait in a durable queue named `client_id`, so a job that keeps its id loses none when it is interrupted.
+    """
+
+    def __init__(
+        self, broker_url: str, client_id: str, exchange: str = "umbra", routing_key: str = "urls", timeout: float = 10.0
+    ) -> None:
+        self.name = check(broker_url)
+        if not 0 < len(client_id.encode()) < 256 or client_id == routing_key:
+            raise InputError(f"Umbra's client id must have 1 to 255 bytes, and not be {routing_key!r}")
+        self.address = self.name.rpartition(":")[0].strip("[]")  # to connect to; a caller may put a vetted one here
+        self.malformed = 0  # messages dropped
+        self._parts, self._timeout = urlsplit(broker_url.strip()), timeout
+        self._client_id, self._exchange, self._routing_key = client_id, exchange, routing_key
+        self._thread = ThreadPool(1)
+        self._connection: Any = None
+        self._connections = 0
+        self._unacknowledged: set[tuple[int, int]] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def send(self, url: str, hops: str, user_agent: str, heritable: Mapping[str, object] | None = None) -> None:
+        """Returns once the broker has the page in Umbra's queue."""
+        metadata = {"pathFromSeed": hops, "heritableData": dict(heritable or {}), "userAgent": user_agent}
+        body = json.dumps({"url": url, "clientId": self._client_id, "metadata": metadata})
+        if not self._call(lambda channel: self._publish(channel, body)):
+            raise BrokerError(
+                f"no Umbra takes {self._routing_key!r} from the exchange {self._exchange!r} at {self.name}; start one"
+            )
+
+    def receive(self, wait: float = 0.0, limit: int = 500) -> list[Finding]:
+        """Those that are there, or come within `wait` seconds. Unless acknowledged, they come again after a break."""
+        deadline = time.monotonic() + wait
+        while not (findings := self._call(lambda channel: self._take(channel, limit))):
+            if time.monotonic() >= deadline:
+                break
+            gevent.sleep(min(_POLL, wait))
+        return findings
+
+    def acknowledge(self, findings: Iterable[Finding]) -> None:
+        """Once they are committed. Those from before a break are passed over, since they will come again."""
+        receipts = [finding.receipt for finding in findings]
+
+        def acknowledge(channel: Any) -> None:
+            for receipt in receipts:
+                if receipt in self._unacknowledged:
+                    self._unacknowledged.remove(receipt)
+                    channel.basic_ack(receipt[1])
+
+        if receipts:
+            self._call(acknowledge)
+
+    def delete_queue(self) -> None:
+        """When the job has ended."""
+        self._call(lambda channel: channel.queue_delete(self._client_id))
+
+    def close(self) -> None:
+        def close() -> None:
+            if self._connection:
+                with contextlib.suppress(Exception):
+                    self._connection.release()  # waits for the broker, which then has every acknowledgement
+            self._drop()
+
+        self._thread.spawn(close).get()
+        self._thread.kill()
+
+    def _call(self, work: Callable[[Any], T]) -> T:
+        def attempt() -> tuple[Any, str | None]:
+            while True:
+                is_fresh = not self._connection
+                try:
+                    return work(self._channel()), None
+                except Exception as error:  # amqp raises its own, the socket's, and struct's for a foreign protocol
+                    self._drop()
+                    # Only by using it do we learn that the broker has restarted since.
+                    if is_fresh:
+                        return None, self._cause(error)
+
+        outcome: Any = self._thread.spawn(attempt).get()
+        value, cause = outcome
+        if cause:
+            raise BrokerError(f"Umbra's broker at {self.name} failed: {cause}")
+        result: T = value
+        return result
+
+    def _channel(self) -> Any:
+        if self._connection:
+            return self._connection.default_channel
+        kombu, parts, timeout = _kombu(), self._parts, self._timeout
+        # In parts, so that kombu has no URL to log or to put into an error.
+        self._connection = kombu.Connection(
+            transport="pyamqp",
+            hostname=f"[{self.address}]" if ":" in self.address else self.address,
+            port=int(self.name.rpartition(":")[2]),
+            userid=unquote(parts.username or "guest"),
+            password=unquote(parts.password or "guest"),
+            virtual_host=unquote(parts.path[1:]) or "/",
+            ssl=parts.scheme == "amqps" and _verified(parts.hostname),
+            connect_timeout=timeout,
+            transport_options={"confirm_publish": True, "read_timeout": timeout, "write_timeout": timeout},
+        )
+        self._connections += 1
+        self._connection.ensure_connection(max_retries=0, reraise_as_library_errors=False)
+        channel, exchange = self._connection.default_channel, kombu.Exchange(self._exchange, "direct", durable=True)
+        kombu.Queue(self._client_id, exchange, self._client_id, expires=_ABANDONED_AFTER)(channel).declare()
+        return channel
+
+    def _drop(self) -> None:
+        connection, self._connection = self._connection, None
+        self._unacknowledged.clear()
+        if connection:
+            with contextlib.suppress(Exception):
+                connection.collect(socket_timeout=self._timeout)
+
+    def _publish(self, channel: Any, body: str) -> bool:
+        returned: list[object] = []
+        channel.events["basic_return"] = {lambda *details: returned.append(details)}
+        _kombu().Producer(channel, auto_declare=False).publish(
+            body,
+            exchange=self._exchange,
+            routing_key=self._routing_key,
+            content_type="application/json",
+            content_encoding="UTF-8",
+            delivery_mode="persistent",
+            mandatory=True,
+            timeout=self._timeout,
+            confirm_timeout=self._timeout,
+        )
+        return not returned
+
+    def _take(self, channel: Any, limit: int) -> list[Finding]:
+        findings = []
+        for _ in range(limit):
+            if (message := channel.basic_get(self._client_id)) is None:
+                break
+            try:
+                findings.append(parse(message.body, (self._connections, message.delivery_tag)))
+            except ValueError as error:
+                self.malformed += 1
+                log.log(logging.WARNING if self.malformed == 1 else logging.DEBUG, "dropped from Umbra: %s", error)
+                channel.basic_reject(message.delivery_tag, requeue=False)
+        self._unacknowledged.update(finding.receipt for finding in findings)
+        return findings
+
+    def _cause(self, error: Exception) -> str:
+        if isinstance(error, TimeoutError):
+            return f"no answer in {self._timeout:g} s"
+        if "Login was refused" in str(error):
+            return "it refused the user name and password"
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        if password := unquote(self._parts.password or ""):
+            cause = cause.replace(password, "***")
+        return " ".join(cause.split())
+
+
+def _kombu() -> Any:
+    try:
+        return importlib.import_module("kombu")
+    except ImportError:
+        raise InputError(f"Umbra: {NEEDS_EXTRA.format('umbra')}") from None
+
+
+def _verified(host: str | None) -> dict[str, object]:
+    """amqp checks no certificate unless it is told to."""
+    return {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": host}
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _web_url(fields: Mapping[str, object], name: str) -> str:
+    value = fields.get(name)
+    url = urls.resolve(value) if isinstance(value, str) else None
+    if not url or not url.startswith(urls.WEB_SCHEMES):
+        raise ValueError(f"its {name} is not an http or https URL")
+    return url

@@ -1,0 +1,167 @@
+"""`harvester harvest`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from harvester import services
+from harvester.cli.support import describe, run_progress
+from harvester.cli.support.backends import (
+    Place,
+    in_place,
+    input_file,
+    json_option,
+    opened,
+    opened_or_empty,
+    workspace_option,
+)
+from harvester.cli.support.console import Console
+from harvester.cli.support.hints import hinted
+from harvester.formatting import counted, readable_size
+
+if TYPE_CHECKING:
+    from harvester.planning.harvests.preview import PlannedRun, WorstCase
+    from harvester.reports.harvests import HarvestSummary
+
+name_argument = click.argument("name")
+
+
+@click.group()
+def harvest() -> None:
+    """Define what to collect, and when."""
+
+
+@harvest.command()
+@click.argument("file")
+@click.option("--dry-run", is_flag=True, help="Show its jobs, next firings and worst case, and store nothing.")
+@workspace_option
+@json_option
+def apply(file: str, dry_run: bool, workspace: str | None, as_json: bool) -> None:
+    """Create or update the harvest that FILE defines."""
+    from harvester.planning.harvests.harvest_file import MAX_BYTES
+
+    console = Console(as_json=as_json)
+    with opened_or_empty(workspace, console) as place:
+        applied = services.harvests.read(place, input_file(file, MAX_BYTES))
+        for remark in applied.remarks:
+            console.warn(remark)
+        describe.warn_of_scope(applied.template.warnings, console)
+        if applied.template.robots.policy == "ignore":
+            console.warn("this harvest ignores robots.txt")
+        if not applied.template.http.has_contact:
+            console.warn(
+                'site owners cannot tell who is crawling; add set.http.contact = "you@example.org" to [options]'
+            )
+        if dry_run:
+            plan = services.harvests.plan(place, applied)
+            place.show(plan, _previewed(plan))
+            return
+    with opened(workspace, console, create=True) as place:
+        data = services.harvests.store(place, applied)
+        place.show(data, [f"{data['outcome'].capitalize()} {data['name']}; {_next(data)}"])
+        run_progress.warn_if_idle(place, data["channel"])
+
+
+def _previewed(data: PlannedRun) -> Iterator[str]:
+    def size_of(figures: WorstCase) -> str:
+        return "any size" if figures["most_bytes"] is None else readable_size(figures["most_bytes"])
+
+    jobs, domains = data["jobs"], sum(job["domains"] for job in data["jobs"])
+    yield f"{data['name']} would run as {counted(len(jobs), 'job')}, on {counted(domains, 'domain')}"
+    rows: list[tuple[str, ...]] = [("TEMPLATE", "CHANNEL", "DOMAINS", "SEEDS", "EXPECTED URLS", "MOST BYTES")]
+    for job in jobs[:50]:
+        counts = (f"{count:,}" for count in (job["domains"], job["seeds"], job["expected_objects"]))
+        rows.append((job["template"], job["channel"], *counts, size_of(job)))
+    yield from (f"  {line}" for line in describe.table(rows))
+    if len(jobs) > 50:
+        yield f"  and {len(jobs) - 50:,} more; --json shows all"
+    if not jobs:
+        yield "  A snapshot takes the registered domains; see: harvester domain import"
+    objects = "any number of" if data["most_objects"] is None else f"{data['most_objects']:,}"
+    yield f"Worst case for a run: {size_of(data)}, in {objects} URLs, on the seeds' own domains"
+    yield f"Next firings: {', '.join(f'{due[:19]}Z' for due in data['next_firings']) or 'none'}"
+
+
+def _next(data: HarvestSummary) -> str:
+    if not data["active"]:
+        return "it is not active"
+    if not data["next_firings"]:
+        return "no further run is scheduled"
+    after = f", once {data['continues']} has finished" if data["continues"] else ""
+    return f"the next run is due at {data['next_firings'][0][:19]}Z{after}"
+
+
+@harvest.command("list")
+@in_place()
+def list_(place: Place) -> None:
+    """List the harvests."""
+    found = services.harvests.list_harvests(place).items
+    rows = [("NAME", "KIND", "CHANNEL", "SCHEDULE", "RUNS", "NEXT", "")]
+    for row in found:
+        due = f"{row['next_firings'][0][:16]}Z" if row["next_firings"] else "-" if row["active"] else "inactive"
+        problem = f"flagged: {hinted(row['problem'])}" if row["problem"] else ""
+        rows.append((row["name"], row["kind"], row["channel"], row["schedule"], str(row["runs"]), due, problem))
+    place.show(found, describe.table(rows) if found else ["There are no named harvests."])
+
+
+@harvest.command()
+@name_argument
+@in_place()
+def show(place: Place, name: str) -> None:
+    """Show a harvest and its latest runs. With --json, its seeds too."""
+    data = services.harvests.get_harvest(place, name)
+    lines = [
+        f"{data['name']}, a {data['kind']} harvest; {_next(data)}",
+        f"  Schedule {data['schedule']}; {counted(data['runs'], 'run')}, {counted(data['skipped'], 'firing')} skipped",
+        f"  Channel  {data['channel']}, priority {data['priority']}",
+    ]
+    if data["kind"] != "snapshot":
+        lines.append(f"  Sources  {counted(len(data['seeds']), 'seed')}, {counted(len(data['domains']), 'domain')}")
+    if data["kind"] == "continuous":
+        lines.append(f"  Known    {counted(len(data['known_urls']), 'URL')}")
+    lines += [f"  Flagged  {hinted(data['problem'])}"] if data["problem"] else []
+    place.show(data, [*lines, *(run_progress.run_table(data["latest_runs"]) if data["latest_runs"] else ())])
+
+
+@harvest.command()
+@name_argument
+@in_place(has_json=False)
+def export(place: Place, name: str) -> None:
+    """Print a harvest as a file that can be applied, with its seeds and without passwords."""
+    sys.stdout.buffer.write(services.harvests.as_toml(place, name).encode())
+    if services.harvests.get_definition(place, name)["has_passwords"]:
+        place.console.warn("its passwords are left out; add them before applying it")
+
+
+@harvest.command()
+@name_argument
+@click.option("--test", "is_test", is_flag=True, help="A small run that can be discarded, and is never an original.")
+@click.option("--wait", is_flag=True, help="Go on until the run has ended.")
+@run_progress.network_option
+@in_place()
+def start(place: Place, name: str, is_test: bool, wait: bool, networks: list[str]) -> int:
+    """Run a harvest now. In a workspace where no scheduler is running, this command does the crawling."""
+    allowed = run_progress.networks_of(networks)
+    run_id = services.runs.start_run(place, name, services.runs.Start(test=is_test))["run"]
+    place.console.say(f"Started {'test run' if is_test else 'run'} {run_id} of {name}")
+    services.runs.plan_whole(place, run_id)
+    if not place.workspace:
+        run_progress.warn_if_idle(place, services.harvests.get_definition(place, name)["channel"])
+    return run_progress.see_through(place, run_id, wait, allowed)
+
+
+def _switching(verb: str, active: bool, help_text: str) -> None:
+    @harvest.command(verb, help=help_text)
+    @name_argument
+    @in_place()
+    def switch(place: Place, name: str) -> None:
+        data = services.harvests.change_harvest(place, name, services.harvests.HarvestChange(active=active))
+        place.show(data, [f"{name}: {_next(data)}"])
+
+
+_switching("activate", True, "Let a harvest fire.")
+_switching("deactivate", False, "Keep a harvest from firing. A run that has begun goes on.")

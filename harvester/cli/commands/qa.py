@@ -1,0 +1,191 @@
+"""`harvester qa`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harvester import services
+from harvester.cli.support import describe, options, run_progress
+from harvester.cli.support.backends import Place, Where, in_place, job_argument, optional_job
+from harvester.cli.support.hints import hinted
+from harvester.cli.support.job_progress import Watcher
+from harvester.errors import HarvesterError
+from harvester.formatting import counted
+from harvester.reports.job import lacks
+
+if TYPE_CHECKING:
+    from harvester.policy.completeness.misses import Kind
+    from harvester.postcrawl.qa.review import Decision
+    from harvester.urls.address_guard import Network
+
+_KINDS = click.Choice(["failed", "excluded", "broken"])
+
+_seeds_argument = click.argument("seeds", metavar="[SEED]...", nargs=-1)
+_cause_option = click.option(
+    "--cause", "causes", type=click.Choice(list(lacks.MEANINGS)), multiple=True, help="Only what is missing for this."
+)
+_note_option = click.option("--note", metavar="TEXT", default="", help="Kept with the verdict.")
+
+
+@click.group()
+def qa() -> None:
+    """Check a finished job seed by seed, and patch it."""
+
+
+@qa.command()
+@optional_job
+@click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many seeds (50; all as JSON).")
+@in_place()
+def show(place: Place, job_id: int | None, limit: int | None) -> None:
+    """List the seeds of a job, by default the latest, worst first."""
+    from harvester.services.common import EVERYTHING, Paging
+
+    paging = EVERYTHING if place.console.as_json and not limit else Paging(limit=limit or 50)
+    data = services.qa.get_qa(place, place.main_job(job_id), paging)
+    place.show(data, itertools.chain(_described(data), describe.missing(data, Where.of(place))))
+
+
+@qa.command()
+@optional_job
+@_seeds_argument
+@click.option("--kind", "kinds", type=_KINDS, multiple=True, help="Our failure, our exclusion, or the live site's.")
+@_cause_option
+@in_place()
+def misses(
+    place: Place, job_id: int | None, seeds: Sequence[str], kinds: Sequence[Kind], causes: Sequence[str]
+) -> None:
+    """List what a job lacks, and the seeds and embeds that are broken on the live site."""
+    from harvester.policy.completeness.lacks import Cause
+
+    job_id = place.main_job(job_id)
+    found = services.qa.list_misses(place, job_id, seeds, kinds, [*map(Cause, causes)]).items
+    found.sort(key=lambda miss: (_KINDS.choices.index(miss["kind"]), miss["url"]))
+    lines = [f"{miss['kind']:<8}  {miss['role']:<5}  {miss['url']}  {hinted(miss['cause'])}" for miss in found]
+    account = services.qa.get_lacks(place, job_id)
+    if not (missing := account["missing"]):
+        lines.append("Nothing is missing but what is broken on the live site" if found else "Nothing is missing")
+    elif seeds or kinds or causes:
+        lines.append(f"{'These match' if found else 'Nothing matches'}. In all, job {job_id} {lacks.remark(missing)}")
+    else:
+        if unlisted := max(sum(missing.values()) - sum(bool(miss["counted_as"]) for miss in found), 0):
+            lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
+        lines += describe.missing(account, Where.of(place))
+    place.show(found, lines)
+
+
+def _deciding(decision: Decision) -> None:
+    @qa.command(decision, help=f"{decision.title()} these seeds, or all that are not yet accepted or rejected.")
+    @job_argument
+    @_seeds_argument
+    @_note_option
+    @run_progress.network_option
+    @in_place()
+    def decide(place: Place, job_id: int, networks: Sequence[str], **given: Any) -> None:
+        allowed = run_progress.networks_of(networks)
+        done = services.qa.judge(place, job_id, services.qa.Judgement(verdict=decision, **given))
+        place.show(done, [f"{counted(done['seeds'], 'seed')} {decision}ed; job {done['job']} is {_state(done)}"])
+        run_progress.send_events(place, allowed)
+
+
+_deciding("accept")
+_deciding("reject")
+
+
+@qa.command()
+@job_argument
+@_seeds_argument
+@click.option("--kind", "kinds", type=_KINDS, multiple=True, help="The misses to fetch (failed and excluded).")
+@_cause_option
+@click.option("--url", "urls", metavar="URL", multiple=True, help="Only these, whether they are missing or not.")
+@click.option("--template", metavar="FILE", help="The file that `crawl` was given, for the passwords written in it.")
+@_note_option
+@options.setting_options
+@click.option("--wait", is_flag=True, help="Until the scheduler has seen it through.")
+@run_progress.network_option
+@in_place()
+def patch(place: Place, job_id: int, wait: bool, networks: Sequence[str], template: str | None, **given: Any) -> int:
+    """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
+    chosen = {name: given[name] for name in ("seeds", "kinds", "causes", "urls", "note")}
+    wanted, allowed = (
+        services.qa.Patch(**chosen, settings=options.settings_of(given)),
+        run_progress.networks_of(networks),
+    )
+    job_id, count = place.main_job(job_id), None
+    passwords = services.qa.passwords_for(place, job_id, template, wanted)
+    if (patch_id := services.qa.unfinished_patch(place, job_id)) and not wanted.model_dump(exclude_defaults=True):
+        place.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
+    else:
+        started = services.qa.patch_job(place, job_id, wanted)
+        patch_id, count = started["job"], started["urls"]
+        place.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(count or 0, 'URL')}")
+    try:
+        _see_through(place, patch_id, wait, allowed, passwords)
+    except KeyboardInterrupt:
+        place.console.say(f"The patch is not over; go on with: harvester qa patch {job_id}")
+        return 130
+    data = services.qa.get_patch(place, patch_id, count)
+    lines = list(_compared(data))
+    if data["after"]:
+        still = describe.missing(services.qa.get_lacks(place, job_id), Where.of(place, allowed), "Still missing")
+        lines += list(still) or ["Nothing is missing"]
+    place.show(data, lines)
+    return 0
+
+
+def _see_through(
+    place: Place, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str]
+) -> None:
+    from harvester.local.crawl import prepared_patch
+
+    watcher, watching = Watcher(place, place.console), services.watching
+
+    def is_over() -> bool:
+        watcher.show(job := watching.job_row(place, patch_id))
+        return watching.is_stored(place, patch_id) or job.state == "paused"
+
+    if (idle := place.idle_workspace) and not watching.job_row(place, patch_id).run_id:
+        with prepared_patch(idle, patch_id, networks, passwords) as crawl:
+            crawl.run(watcher.show)
+        if crawl.interrupted:
+            raise KeyboardInterrupt
+    else:
+        run_progress.work_or_wait(place, is_over, wait, networks)
+    if (job := watching.job_row(place, patch_id)).state == "paused":
+        raise HarvesterError(f"job {job.id} is paused: {job.reason}; see: harvester job resume {job.id}")
+
+
+def _state(data: Mapping[str, Any]) -> str:
+    left = data["unjudged"]
+    return f"open, with {counted(left, 'seed')} to judge" if left else str(data["state"])
+
+
+def _described(data: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Job {data['job']} is {_state(data)}"
+    rows: list[Sequence[str]] = [
+        ("SEED", "GOT", "LAST TIME", "PAGES FAILED", "EMBEDS FAILED", "EXCLUDED", "BROKEN", "VERDICT", "")
+    ]
+    for seed in data["seeds"]:
+        before = f"{seed['previous']['captured']:,}" if seed["previous"] else "-"
+        counts = (f"{seed[key]:,}" for key in ("failed_pages", "failed_embeds", "excluded_embeds", "broken_embeds"))
+        verdict = seed["verdict"] or {"verdict": "-", "note": ""}
+        remarks = [*seed["remarks"], f"{verdict['by']}: {verdict['note']}"] if verdict["note"] else seed["remarks"]
+        rows.append((seed["seed"], f"{seed['captured']:,}", before, *counts, verdict["verdict"], "; ".join(remarks)))
+    yield from describe.table(rows)
+    if (more := data["total"] - len(data["seeds"])) > 0:
+        yield f"and {more:,} that fared better; see --limit"
+    for patch in data["patches"]:
+        yield from _compared(patch)
+
+
+def _compared(patch: Mapping[str, Any]) -> Iterator[str]:
+    from harvester.postcrawl.qa.review import LABELS
+
+    if not patch["after"]:
+        yield f"The patch, job {patch['job']}, is {patch['state']}"
+        return
+    rows = [(label, f"{patch['before'][key]:,}", f"{patch['after'][key]:,}") for key, label in LABELS.items()]
+    yield from describe.table([(f"PATCH, JOB {patch['job']}", "BEFORE", "AFTER"), *rows])

@@ -1,0 +1,69 @@
+"""`harvester serve`."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import re
+import signal
+
+import click
+
+from harvester.cli.support import run_progress
+from harvester.cli.support.backends import opened, workspace_option
+from harvester.cli.support.console import Console
+from harvester.errors import InputError
+
+_FLOWER = "HARVESTER_FLOWER_URL"
+
+
+@click.command()
+@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=8080, help="(8080)")
+@click.option("--address", default="127.0.0.1", help="To listen on (127.0.0.1). Put HTTPS in front of any other.")
+@workspace_option
+@run_progress.network_option
+def serve(port: int, address: str, workspace: str | None, networks: tuple[str, ...]) -> None:
+    """Run the web console and the REST API. In a workspace it does the scheduling and the crawling too."""
+    from harvester.accounts import users
+    from harvester.local.service import Service
+    from harvester.web import server
+    from harvester.web.access import Site
+    from harvester.web.replays import REPLAY_URL, Replays
+
+    console, allowed, flower, replay = Console(), run_progress.networks_of(networks), _url(_FLOWER), _url(REPLAY_URL)
+    logging.getLogger("harvester").setLevel(logging.INFO)
+    with (
+        opened(workspace, console, create=True) as place,
+        contextlib.suppress(KeyboardInterrupt),
+        contextlib.ExitStack() as stack,
+    ):
+        if networks and not place.workspace:
+            raise InputError(
+                "--allow-network is for a workspace; on a fleet, set HARVESTER_ALLOW_NETWORKS on the workers"
+            )
+        if place.workspace:
+            stack.enter_context(place.workspace.claim())
+        storage = place.storage_if_known()
+        replays = Replays(replay, place.replay_cache, may_start=address in ("127.0.0.1", "::1", "localhost"))
+        stack.callback(replays.close)
+        site = Site(place.database, storage, getattr(storage, "folder", None), flower, replays)
+        port = stack.enter_context(server.running(site, address, port))
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
+        click.echo(f"The console is at http://{host}:{port}/")
+        if token := users.invitation(place.database):
+            click.echo(
+                f"Make the first admin with this link, which works once:\n\n  http://{host}:{port}/setup?token={token}\n"
+            )
+        if place.workspace:
+            console.say(f"Running the harvests of {place.workspace.folder}; Ctrl-C stops")
+            Service(place.workspace, allowed).run()
+        while True:
+            signal.pause()
+
+
+def _url(variable: str) -> str | None:
+    url = os.environ.get(variable, "").strip()
+    if url and not re.match(r"https?://", url):
+        raise InputError(f"{variable}: must begin with http:// or https://")
+    return url or None

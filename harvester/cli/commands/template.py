@@ -1,0 +1,160 @@
+"""`harvester template`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harvester import services
+from harvester.cli.support import describe
+from harvester.cli.support.backends import Place, in_place, json_option, opened_if_there, small_file, workspace_option
+from harvester.cli.support.console import Console
+from harvester.formatting import counted
+from harvester.services.caller import InputFile
+
+if TYPE_CHECKING:
+    from harvester.template.formats import Reading
+
+
+@click.group()
+def template() -> None:
+    """Store, check and convert templates.
+
+    A template is TOML, a Heritrix order.xml or crawler-beans file, or a HarvestMan config.txt or config.xml.
+    """
+
+
+def _storing(verb: str, is_new: bool, help_text: str) -> None:
+    @template.command(verb, help=help_text)
+    @click.argument("name")
+    @click.argument("file", callback=small_file)
+    @in_place(create=True)
+    def store(place: Place, name: str, file: InputFile) -> None:
+        from harvester.template import builtin
+
+        done = services.templates.put_template(place, name, file, is_new=is_new)
+        describe.warn_of_scope(done["warnings"], place.console)
+        if is_new and name in builtin.names():
+            place.console.warn(f"from now on {name} means this template, and not the built-in one")
+        lines = [f"Stored {name}, version {done['version']} ({done['format']})"]
+        if unsupported := len(done["unsupported"]):
+            lines.append(f"{counted(unsupported, 'setting')} unsupported; see: harvester template check {file.label}")
+        # The released command prints a count here, where the API has the list.
+        place.show({**done, "unsupported": unsupported}, lines)
+
+
+_storing("create", True, "Store FILE under a new NAME.")
+_storing("update", False, "Store FILE as the next version of NAME. Jobs that have begun keep theirs.")
+
+
+@template.command()
+@click.argument("names", metavar="[NAME[@VERSION]]...", nargs=-1)
+@click.option("--to", "folder", metavar="DIR", default=".", help="Where to put the files; - is stdout.")
+@workspace_option
+def download(names: Sequence[str], folder: str, workspace: str | None) -> None:
+    """Write templates to files, exactly as they were uploaded. With no NAME, all that are stored."""
+    from harvester.planning.templates import built_in
+    from harvester.system.disk import storage_errors
+
+    with opened_if_there(workspace, Console()) as place:
+        if place and not names:
+            names = [row["name"] for row in services.templates.list_templates(place).items if row["version"]]
+        downloads = [services.templates.template_file(place, name) if place else built_in(name) for name in names]
+    if not downloads:
+        click.echo("No template is stored", err=True)
+    for found in downloads:
+        if folder == "-":
+            sys.stdout.buffer.write(found.data)
+            continue
+        path = Path(folder) / found.file_name
+        with storage_errors(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600 if found.is_secret else 0o666)
+            if found.is_secret:
+                path.chmod(0o600)  # The file may have been there before.
+            path.write_bytes(found.data)
+        click.echo(os.fspath(path))
+
+
+@click.command("list")
+@click.option("--versions", is_flag=True, help="Show earlier versions too.")
+@workspace_option
+@json_option
+def list_(versions: bool, workspace: str | None, as_json: bool) -> None:
+    """Show the stored and the built-in templates."""
+    from harvester.reports import templates
+
+    console = Console(as_json=as_json)
+    with opened_if_there(workspace, console) as place:
+        rows = services.templates.list_templates(place, versions).items if place else list(templates.listed(None))
+    table = [[row["name"], str(row["version"] or "-"), row["format"], row["description"]] for row in rows]
+    console.result(rows, describe.table([["NAME", "VERSION", "FORMAT", "DESCRIPTION"], *table]))
+
+
+template.add_command(list_)
+template.add_command(click.Command("showall", callback=list_.callback, params=list_.params, help="The same as list."))
+
+
+@template.command()
+@click.argument("file")
+@workspace_option
+@json_option
+def check(file: str, workspace: str | None, as_json: bool) -> None:
+    """Say what becomes of each setting in FILE. The exit status is 0 if it can run."""
+    from harvester.reports import templates
+    from harvester.template import secrets
+
+    read, console = _read(file, workspace), Console(as_json=as_json)
+    secrets.gather(read.template)
+    describe.warn_of_scope(read.template.warnings, console)
+    console.result(templates.checked(read), _verdicts(file, read))
+
+
+def _verdicts(file: str, read: Reading) -> Iterator[str]:
+    from harvester.reports.templates import VERDICTS
+
+    for verdict, heading in VERDICTS.items():
+        findings = [finding for finding in read.findings if finding.verdict == verdict]
+        yield f"{heading} ({len(findings)}):"
+        for finding in findings:
+            place = f"line {finding.line}: " if finding.line else ""
+            yield f"  {place}{finding.setting}: {finding.text}{' [AFFECTS THE SCOPE]' * finding.affects_scope}"
+    yield f"{file} ({read.format}) can run:"
+    yield from describe.opening(read.template)
+
+
+@template.command()
+@click.argument("file")
+@workspace_option
+def convert(file: str, workspace: str | None) -> None:
+    """Print FILE as TOML that means the same."""
+    from harvester.template import load, secrets
+
+    read, console = _read(file, workspace), Console()
+    for finding in read.findings:
+        if finding.verdict == "unsupported":
+            console.warn(f"not carried over: line {finding.line}: {finding.setting}: {finding.text}")
+    if secrets.written_in(read.template):
+        console.warn("the output holds passwords; write ${HARVESTER_LOGIN_NAME} in their place, and set that variable")
+    sys.stdout.buffer.write(load.as_toml(read.template).encode())
+
+
+def _read(source: str, workspace: str | None) -> Reading:
+    """A file goes before a template of the same name. No database is asked about a file that needs none."""
+    from harvester.planning.templates import Store
+    from harvester.template.formats import Reader, file_bytes
+
+    def find(name: str) -> Any:
+        with opened_if_there(workspace, Console()) as place:
+            return place and Store(place.database).find(name)
+
+    with contextlib.suppress(OSError):
+        if (path := Path(source)).is_file():
+            return Reader(find).of_bytes(file_bytes(path), source, path.parent)
+    return Reader(find).named(source)

@@ -1,0 +1,48 @@
+"""`harvester verify`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from harvester import services
+from harvester.cli.support.backends import ID, Place, in_place
+from harvester.cli.support.hints import hinted
+from harvester.formatting import counted, readable_size
+
+
+@click.command()
+@click.option("--job", "job_id", metavar="JOB", type=ID, help="Only this job and its patches.")
+@click.option("--since", metavar="DATE", help="Only jobs that were at work on this day or later, in UTC.")
+@click.option("--repair-from", metavar="DIR", help="Replace missing and damaged files with sound copies from here.")
+@click.option("-v", "--verbose", is_flag=True, help="Name each file as it is read.")
+@in_place()
+def verify(place: Place, job_id: int | None, since: str | None, repair_from: str | None, verbose: bool) -> int:
+    """Check that the archive is whole. Reads every stored file, compares it with the database, and exits with 1
+    on any fault.
+    """
+    from harvester.postcrawl.verify.repair import SecondCopy
+
+    on_file = place.console.say if verbose else lambda _: None
+    second_copy = None if repair_from is None else SecondCopy(Path(repair_from), place.work_folder)
+    wanted = services.archive.Narrowing(job=job_id, since=since)
+    found = services.archive.verify(place, wanted, on_file=on_file, second_copy=second_copy)
+    read = f"{counted(found.files, 'file')} ({readable_size(found.bytes)}), {counted(found.records, 'record')}"
+    lines = [f"{name}: repaired from {repair_from}" for name in found.repaired]
+    for fault in found.faults:
+        subject = fault.file or (f"job {fault.job}" if fault.job else "the archive")
+        lines.append(f"{subject}: {hinted(fault.text)}")
+    lines += [f"{name}: no sound copy was found in {repair_from}" for name in found.unrepaired]
+    outcome = counted(len(found.faults), "fault") if found.faults else "all is well"
+    lines.append(f"{read}, {counted(found.revisits, 'revisit')}: {outcome}")
+    if found.unsealed:
+        lines.append(f"Not read: {counted(found.unsealed, 'file')} that a running or interrupted job has yet to store")
+    if found.revisits_elsewhere:
+        lines.append(f"Not read: the originals of {counted(found.revisits_elsewhere, 'revisit')}, in another archive")
+    lines += [f"Not read: {name}, which is kept aside since {reason}" for name, reason in found.kept_aside.items()]
+    if found.outdated_indexes:
+        outdated = counted(len(found.outdated_indexes), "CDXJ file")
+        lines.append(f"Out of date: {outdated} from an earlier version; run: harvester index rebuild")
+    place.show(found, lines)
+    return 1 if found.faults else 0

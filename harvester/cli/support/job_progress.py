@@ -1,0 +1,26 @@
+"""Showing a job as it runs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harvester import services
+from harvester.cli.support.console import Console
+from harvester.services.caller import Caller
+
+if TYPE_CHECKING:
+    from harvester_db.model import Job
+
+
+class Watcher:
+    """A watcher shows a job's progress at each poll, and with --verbose the URLs that are new."""
+
+    def __init__(self, who: Caller, console: Console, since: float = 0.0) -> None:
+        self._who, self._console, self._shown_until = who, console, since
+
+    def show(self, job: Job) -> None:
+        if self._console.verbose:
+            for entry in services.watching.log_since(self._who, job, self._shown_until):
+                self._console.say(f"{entry.status:5} {entry.url}  {entry.notes}".rstrip())
+            self._shown_until = job.touched_at
+        self._console.show(job, services.watching.outage(self._who, job))

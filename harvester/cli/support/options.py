@@ -1,0 +1,144 @@
+"""The options that say what to crawl and how, which `crawl` and `submit` share."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from harvester.errors import InputError
+from harvester.formatting import counted
+from harvester.template.shorthands import SHORTHANDS
+
+if TYPE_CHECKING:
+    from harvester.cli.support.console import Console
+    from harvester.seeds import SeedList
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_HELP = {
+    "scope": ("KIND", "What a seed brings in: site (the default), domain, host, path or page."),
+    "max_hops": ("N", "Follow links at most this many steps from a seed."),
+    "robots": ("obey|ignore", "What to do about robots.txt and nofollow."),
+    "proxy": ("URL", "Fetch through http://[user:password@]host:port."),
+    "delay": ("SECONDS", "A fixed gap between requests to a domain."),
+    "objects_per_domain": ("N", "Stop a domain after this many URLs."),
+    "bytes_per_domain": ("SIZE", "Stop a domain after this much, such as 500MB."),
+    "max_objects": ("N", "End the job after this many URLs."),
+    "max_bytes": ("SIZE", "End the job after this much."),
+    "time_limit": ("DURATION", "End the job after this long, such as 90m."),
+}
+
+
+def _all(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def harvest_options(function: F) -> F:
+    add: Callable[[F], F] = _all(
+        click.argument("urls", metavar="[URL]...", nargs=-1),
+        click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin."),
+        click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself."),
+        click.option("--template", metavar="NAME|FILE", help="By name; or a TOML, Heritrix or HarvestMan file."),
+        setting_options,
+    )
+    return add(function)
+
+
+def setting_options(function: F) -> F:
+    add: Callable[[F], F] = _all(
+        *(click.option(_flag(name), metavar=shape, help=text) for name, (shape, text) in _HELP.items()),
+        click.option("--browser/--no-browser", default=None, help="Render pages, and archive what scripts load."),
+        click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any key of the template."),
+    )
+    return add(function)
+
+
+def output_options(function: F) -> F:
+    add: Callable[[F], F] = _all(
+        click.option("-v", "--verbose", count=True, help="Show each URL; twice for debugging."),
+        click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
+        click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+    )
+    return add(function)
+
+
+def settings_of(options: dict[str, Any]) -> dict[str, object]:
+    """Return template keys and their values. A bad value is reported under the flag that it was typed with."""
+    from harvester.template import load
+
+    settings = dict(map(load.read_setting, options["pairs"]))
+    for name, key in SHORTHANDS.items():
+        if options[name] is not None:
+            try:
+                load.load(None, {key: options[name]})
+            except InputError as error:
+                raise InputError(f"{_flag(name)} ({key}): {error.facts.get('fault', error)}") from None
+            settings[key] = options[name]
+    return settings
+
+
+def seeds_of(options: dict[str, Any], console: Console) -> SeedList:
+    """The list is empty only if no source was named and nothing is piped in."""
+    from harvester import seeds
+    from harvester.seeds.addresses import LOOKS_LIKE_FILE
+
+    column = options["seed_column"]
+    urls = [url for url in options["urls"] if url != "-"]
+    sources = [*options["seed_files"], *(url for url in options["urls"] if url == "-")]
+    lists: list[SeedList] = [seeds.from_arguments(urls)] if urls else []
+    for source in dict.fromkeys(sources):
+        lists.append(_from_stdin(column) if source == "-" else seeds.from_file(Path(source), column))
+    if not lists and _is_piped():
+        piped = _from_stdin(column)
+        lists = [piped] if piped.seeds or piped.bad_rows else []
+    found = {seed.url: seed for given in lists for seed in given.seeds}
+    bad_rows = [
+        f"{row}; give a file of seeds with --seeds" if row.cause.endswith(LOOKS_LIKE_FILE) else str(row)
+        for given in lists
+        for row in given.bad_rows
+    ]
+    if lists and not found and len(bad_rows) <= 1:
+        raise InputError(
+            f"there are no seeds: {bad_rows[0]}" if bad_rows else f"there are no seeds in {_named(sources)}"
+        )
+    for remark in (*bad_rows, *(note for given in lists for note in given.notes)):
+        console.warn(remark)
+    if lists and not found:
+        raise InputError(f"there are no seeds, only {counted(len(bad_rows), 'bad row')}")
+    rejected = [row for given in lists for row in given.bad_rows]
+    return seeds.SeedList(
+        list(found.values()), rejected, prefixes=[prefix for given in lists for prefix in given.prefixes]
+    )
+
+
+def _from_stdin(column: str | None) -> SeedList:
+    from harvester import seeds
+
+    return seeds.from_bytes(sys.stdin.buffer.read(seeds.MAX_BYTES + 1) if sys.stdin else b"", "stdin", column)
+
+
+def _is_piped() -> bool:
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+def _named(sources: Sequence[str]) -> str:
+    return ", ".join("stdin" if source == "-" else source for source in sources) or "the arguments"
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

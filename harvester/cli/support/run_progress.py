@@ -1,0 +1,154 @@
+"""Following runs from the command line, and working on them where there is no fleet."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from harvester import environment, services
+from harvester.cli.support import describe
+from harvester.cli.support.backends import Place, Where, opened
+from harvester.cli.support.console import Console
+from harvester.errors import HarvesterError, InputError
+from harvester.formatting import counted
+from harvester.reports.job import lacks
+
+if TYPE_CHECKING:
+    from harvester.reports.harvests import RunInFull, RunSummary
+    from harvester.urls.address_guard import Network
+
+network_option = click.option(
+    "--allow-network",
+    "networks",
+    metavar="CIDR",
+    multiple=True,
+    help="In a workspace: a private network to fetch from.",
+)
+
+_POLL = 0.3
+_SAY_EVERY = 10.0
+_JOBS_DESCRIBED = 3
+
+
+def networks_of(texts: Iterable[str]) -> list[Network]:
+    from harvester.urls.address_guard import read_network
+
+    try:
+        allowed = [read_network(text) for text in texts]
+    except InputError as error:
+        raise InputError(f"--allow-network: {error}") from None
+    return [*allowed, *environment.networks()]
+
+
+def run_table(runs: Sequence[RunSummary]) -> Iterator[str]:
+    rows = [("RUN", "HARVEST", "NO.", "STATE", "BEGUN", "JOBS", "CAPTURED", "ERRORS", "SIZE", "QUEUED", "")]
+    for run in runs:
+        names = (str(run["run"]), run["harvest"] or "-", "test" if run["test"] else str(run["number"]), run["state"])
+        counts = (str(run["jobs"]), *describe.count_columns(run))
+        rows.append((*names, f"{run['created'][:16]}Z", *counts, lacks.remark(run["missing"]) if run["ended"] else ""))
+    return describe.table(rows)
+
+
+def run_line(run: RunSummary) -> str:
+    figures = f"{counted(run['jobs'], 'job')}, {describe.captures(run)}, {run['pending']:,} queued"
+    lacking = lacks.remark(run["missing"]) if run["ended"] else ""
+    return f"Run {run['run']} is {run['state']}{f', but {lacking}' if lacking else ''}: {figures}"
+
+
+def run_ending(place: Place, run: RunInFull, networks: Sequence[Network]) -> Iterator[str]:
+    """Yield the run's line, and what its first few jobs lack."""
+    yield run_line(run)
+    lacking = [job["job"] for job in run["job_list"] if job["missing"] and not job["patch_of"]]
+    for job_id in lacking[:_JOBS_DESCRIBED]:
+        account = services.qa.get_lacks(place, job_id)
+        yield from describe.missing(account, Where.of(place, networks), f"Missing from job {job_id}")
+    if len(lacking) > _JOBS_DESCRIBED:
+        yield f"For {counted(len(lacking) - _JOBS_DESCRIBED, 'other job')}, see: harvester run show {run['run']}"
+
+
+def no_scheduler(folder: Path) -> str:
+    where = f"--workspace {shlex.quote(str(folder))}"
+    return f"no scheduler is running; start one with: harvester scheduler {where} (or serve, which adds the console)"
+
+
+def warn_if_idle(place: Place, channel: str) -> None:
+    if idle := place.idle_workspace:
+        place.console.warn(no_scheduler(idle.folder))
+    elif not place.workspace and (lack := services.watching.lack_in_fleet(place, channel)):
+        place.console.warn(lack)
+
+
+def to_carry_on(place: Place, job_id: int) -> str:
+    job = services.watching.job_row(place, job_id)
+    return f"; to fetch them: harvester job retry {job_id}" if job.ended_at and job.pending else ""
+
+
+def work_or_wait(place: Place, is_done: Callable[[], bool], wait: bool, networks: Sequence[Network]) -> None:
+    """In a workspace that nobody is working in, this process does the work."""
+    from harvester.local.service import Service
+
+    if idle := place.idle_workspace:
+        with idle.claim():
+            Service(idle, networks).run(is_done, fires=False)
+        send_events(place, networks)
+    while wait and not is_done():
+        time.sleep(_POLL)
+
+
+def send_events(place: Place, networks: Sequence[Network]) -> None:
+    """Deliver the webhooks' events, where there is no scheduler to do it."""
+    from harvester.postcrawl.notifications.webhooks import Sender
+
+    if place.idle_workspace:
+        Sender(place.database, networks).send_before_leaving()
+
+
+def see_through(place: Place, run_id: int, wait: bool, networks: Sequence[Network]) -> int:
+    """Follow a run, and return the exit status."""
+    said_at = time.monotonic()
+
+    def is_done() -> bool:
+        nonlocal said_at
+        if time.monotonic() - said_at > _SAY_EVERY:
+            said_at, run = time.monotonic(), services.runs.get_run(place, run_id)
+            place.console.say(run_line(run))
+            for job in [job for job in run["job_list"] if job["waiting_for"]][:_JOBS_DESCRIBED]:
+                place.console.say(f"  Job {job['job']}: {job['waiting_for']}")
+        return services.watching.is_run_over(place, run_id)
+
+    idle = place.idle_workspace
+    try:
+        work_or_wait(place, is_done, wait, networks)
+    except KeyboardInterrupt:
+        place.console.say(f"Run {run_id} is not over; {no_scheduler(idle.folder) if idle else 'it goes on'}")
+        return 130
+    data = services.runs.get_run(place, run_id)
+    place.show(data, run_ending(place, data, networks))
+    if wait or idle:
+        if paused := next((job for job in data["job_list"] if job["state"] == "paused"), None):
+            raise HarvesterError(
+                f"job {paused['job']} is paused: {paused['reason']}; go on with: harvester run resume {run_id}"
+            )
+        if data["jobs"] and not data["captured"]:
+            raise HarvesterError(f"nothing was captured; see: harvester job show {data['job_list'][0]['job']}")
+    return 0
+
+
+def serve_workspace(folder: str | None, networks: Iterable[str]) -> None:
+    import logging
+
+    from harvester.local.service import Service
+
+    console, allowed = Console(), networks_of(networks)
+    logging.getLogger("harvester").setLevel(logging.INFO)
+    with opened(folder, console) as place, contextlib.suppress(KeyboardInterrupt):
+        assert place.workspace
+        with place.workspace.claim():
+            console.say(f"Running the harvests of {place.workspace.folder}; Ctrl-C stops")
+            Service(place.workspace, allowed).run()

@@ -1,0 +1,1 @@
+"""Finding the responses that the archive already holds."""

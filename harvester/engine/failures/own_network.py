@@ -1,0 +1,111 @@
+"""Telling a fault of our own proxy or network from a stretch of dead domains, and waiting for it to pass."""
+
+from __future__ import annotations
+
+import logging
+
+from gevent.lock import Semaphore
+
+from harvester import urls
+from harvester.engine.failures import probes
+from harvester.engine.network.fetcher import Halt
+from harvester.engine.state.concurrency import Away
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.job_context import Brief
+from harvester.engine.state.results import Ledger
+from harvester.engine.state.sites import Server
+from harvester.engine.state.worker_env import Station
+from harvester.formatting import iso_time, one_line, readable_time
+from harvester.policy.failures import outages
+from harvester.urls.domains import registered_domain
+from harvester_db.crawl import outages as stored
+from harvester_db.model import Outage
+
+log = logging.getLogger(__name__)
+
+_CONTROLS = 3
+
+
+class Network:
+    """While nothing gets through, URLs are still tried at growing gaps, but spend no tries. Any answer ends that."""
+
+    def __init__(self, station: Station, brief: Brief, ledger: Ledger) -> None:
+        self._station, self._brief, self._ledger = station, brief, ledger
+        self._outage = brief.circumstances.network_outage
+        self._failures = outages.Failures()
+        self._answers = 0
+        self._checking = Semaphore()
+
+    @property
+    def outage(self) -> Outage | None:
+        """The outage that is being waited out."""
+        return None if self._outage is None or outages.is_given_up(self._outage) else self._outage
+
+    def got_through(self) -> None:
+        self._answers += 1
+        self._failures.clear()
+        if self._outage:
+            if self.outage:
+                log.warning("job %d: requests get through again", self._brief.job_id)
+            self._set(None)
+
+    def after_failure(self, uri: CrawlUrl, cause: str) -> None:
+        """Raises Away if the failure is ours rather than the server's, and Halt once patience with that has run out."""
+        if not self._brief.patience:
+            return
+        self._failures.add(uri.host.jar.name, bool(uri.server.health.witnesses))
+        if self._is_due() and not uri.item.requester.is_waiting:
+            with self._checking:
+                if self._is_due():
+                    self._check(uri, cause)
+        if outage := self.outage:
+            raise self._hold(uri.server, outage)
+
+    def wait_for_proxy(self, server: Server, cause: str) -> Away:
+        """A proxy that cannot be reached leaves no doubt whose fault it is. Raises Halt once patience has run out."""
+        if self._outage is None or not self.outage or self._brief.now() >= self._outage.probe_at:
+            self._wait_longer(cause, is_certain=True)
+        assert self._outage
+        return self._hold(server, self._outage)
+
+    def _is_due(self) -> bool:
+        if self._outage is None:
+            return self._failures.point_to_us(self._brief.now())
+        return self.outage is not None and self._brief.now() >= self._outage.probe_at
+
+    def _check(self, uri: CrawlUrl, cause: str) -> None:
+        answers, controls = self._answers, self._controls()
+        for origin in controls:
+            if self._answers == answers:
+                probes.ask_for_robots(uri, origin)
+        if self._answers == answers:
+            self._wait_longer(f"nothing gets through, so our proxy or network may be down ({cause})", bool(controls))
+        else:
+            self._failures.trust(self._brief.now())
+
+    def _controls(self) -> list[str]:
+        """Return servers that are known to be good, each on another domain. Those that have just failed come last."""
+        known = self._station.ask(stored.good_origins, self._brief.job_id)
+        by_domain = {registered_domain(urls.split(f"{origin}/").host): origin for origin in known}
+        domains = sorted(by_domain, key=lambda domain: domain in self._failures.domains)
+        return [by_domain[domain] for domain in domains[:_CONTROLS]]
+
+    def _wait_longer(self, cause: str, is_certain: bool) -> None:
+        """Without a good server to go by, the domains may simply all be dead, and are left to fail in the end."""
+        now = self._brief.now()
+        if self._outage is None:
+            self._set(
+                outage := outages.begin(outages.OUR_NETWORK, one_line(cause, 300), now, self._brief.patient_until())
+            )
+            log.warning("job %d: %s; waiting until %sZ", self._brief.job_id, outage.cause, iso_time(outage.until)[:19])
+        else:
+            self._set(outage := outages.after_failed_probe(self._outage, now))
+        if is_certain and outages.is_given_up(outage):
+            raise Halt(f"{outage.cause}, after {readable_time(now - outage.since)} of waiting")
+
+    def _hold(self, server: Server, outage: Outage) -> Away:
+        server.held_until = max(outage.probe_at, self._brief.now() + outages.MOMENT)
+        return Away(server.held_until, outage.cause)
+
+    def _set(self, outage: Outage | None) -> None:
+        self._outage = self._ledger.outages[outages.OUR_NETWORK] = outage

@@ -1,0 +1,85 @@
+"""Steps that turn a fetched page's links into candidates for the frontier."""
+
+from __future__ import annotations
+
+from harvester import urls
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.policy.traps import session_ids
+from harvester.urls import hops
+from harvester.urls.hops import Link
+from harvester_db.model import Candidate, Trail
+
+_NOFOLLOW_NOTE = "robots:nofollow"
+
+
+def judge_links(uri: CrawlUrl) -> None:
+    """Give each link its verdict. One that is refused gets a row too, so that `explain` can say why."""
+    discovery, result = uri.crawler.brief.discovery, uri.result
+    faults_before, others = discovery.faults.count, []
+    for link in result.links:
+        if link.hop == hops.REDIRECT:
+            _judge_redirect(uri, link)
+        else:
+            others.append(link)
+    result.candidates += discovery.of_links(uri.pending, uri.lane.name, others, _NOFOLLOW_NOTE in result.notes)
+    if discovery.faults.count > faults_before:
+        uri.note_internal_error()
+
+
+def disregard_session_ids(uri: CrawlUrl) -> None:
+    """Where a parameter has proved to be a session id, give the links that carry it the key of the plain URL."""
+    if "session-ids" not in uri.template.frontier.canonicalise:
+        return
+    result = uri.result
+    suspects = {found.url: suspect for found in result.candidates if (suspect := session_ids.suspect_in(found.url))}
+    if not suspects:
+        return
+    learned = uri.lane.learner.sessions
+    learned.see_links(uri.pending.id, filter(None, (session_ids.suspect_in(link.url) for link in result.links)))
+    uri.lane.learner.is_changed = True
+    for place, found in enumerate(result.candidates):
+        suspect = suspects.get(found.url)
+        if not suspect or _comes_back(found, suspect):
+            continue
+        if learned.is_session(suspect) or _is_forbidden(uri, found):
+            result.candidates[place] = found._replace(key=uri.crawler.brief.discovery.sessionless_key_of(found.url))
+
+
+def await_links_if_urgent(uri: CrawlUrl) -> None:
+    """Have the page's links committed before the queue's next URL is chosen, if they could change that choice."""
+    if not uri.crawler.brief.discovery.selection.is_breadth_first:
+        is_urgent = bool(uri.result.links)
+    else:
+        own = (found for found in uri.result.candidates if found.queue == uri.lane.name and not found.refusal)
+        has_embeds = any(found.hops.rstrip(hops.REDIRECT).endswith(hops.EMBED) for found in own)
+        is_urgent = has_embeds and uri.crawler.budget.is_running_out(uri)
+    if is_urgent:
+        uri.lane.await_links(uri.pending.id)
+
+
+def _judge_redirect(uri: CrawlUrl, link: Link) -> None:
+    discovery = uri.crawler.brief.discovery
+    has_cookie = link.context == "Location" and uri.host.jar.has_cookies and uri.exchange.response.header("set-cookie")
+    try:
+        candidate, is_seed = discovery.of_redirect(uri.pending, uri.lane.name, link.url, bool(has_cookie))
+    except Exception as error:
+        discovery.faults.add("judging a redirect", link.url, error, "such redirects are not followed")
+        return
+    uri.result.candidates.append(candidate)
+    if is_seed:
+        uri.result.seeds.append((link.url, uri.pending.seed_id))
+
+
+def _comes_back(redirect: Candidate, suspect: session_ids.Suspect) -> bool:
+    """Whether a redirect only adds a session id to a URL on its way, whose key is taken."""
+    for href in Trail(redirect.trail).urls:
+        earlier = session_ids.suspect_in(href)
+        if suspect.plain == (earlier.plain if earlier else href):
+            return True
+    return False
+
+
+def _is_forbidden(uri: CrawlUrl, found: Candidate) -> bool:
+    """Whether robots.txt forbids the URL. The plain one is then fetched in its place, and must be so only once."""
+    url, rules = urls.split(found.url), uri.server.robots
+    return url.origin == uri.url.origin and rules is not None and rules.refusal(url.target) is not None

@@ -1,0 +1,81 @@
+"""Asking an OAI-PMH repository only for what has changed since it was last harvested in full.
+
+The captures are the only record. The first page of a list is noted with the day of its answer, and so names the URL
+with which a later run may have begun; that one names the next, and so on to the latest.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from datetime import UTC, datetime
+
+from harvester.engine.state.worker_env import Station
+from harvester.policy.recrawl import oai
+from harvester.policy.traps import chains
+from harvester.template.model import Template
+from harvester.urls.canonical import short_hash
+from harvester_db.crawl import lists
+from harvester_db.crawl.lists import Page
+
+_SPOILT = ("links-cut:count", "links-cut:size", "links-cut:time", "links-cut:error", "truncated:", "bad-encoding:")
+
+
+def first_page_note(answered: float, template: Template) -> str:
+    return f"{oai.FIRST}{datetime.fromtimestamp(answered, UTC):%Y-%m-%d}:{_mark(template)}"
+
+
+def first_page(station: Station, template: Template, href: str) -> str:
+    """What to ask for in place of a whole list."""
+    runs = _first_pages(station, href, _mark(template))
+    if not runs:
+        return href
+    first, day = max(runs, key=lambda pair: pair[0].logged_at)
+    if oai.ERROR in first.notes:
+        return href  # it may be the date that the repository cannot take
+    # Documents that failed get one more run. Some fail for good, and must not hold the date back for ever.
+    is_first_try = sum(page.url == first.url for page, _ in runs) == 1
+    if is_first_try and station.ask(lists.has_failures, first.job_id):
+        return first.url
+    # A run that did not get through leaves the next one the same to do.
+    return oai.since(href, day) if _was_harvested(station, first, href) else first.url
+
+
+def _mark(template: Template) -> str:
+    """A run that was not allowed to fetch the documents says nothing of one that is."""
+    scope = template.scope
+    # Stored marks have the number that was the default before "auto", which reaches a record's documents as well.
+    max_hops = chains.BARREN_HOPS if scope.max_hops is None else scope.max_hops
+    reach = (scope.kind, max_hops, scope.include, scope.prefixes, scope.excluded_prefixes, template.robots.policy)
+    return hashlib.blake2b(repr(reach).encode(), digest_size=3).hexdigest()
+
+
+def _first_pages(station: Station, href: str, mark: str) -> list[tuple[Page, str]]:
+    """The first page of each earlier run, with the day of its answer."""
+    found: list[tuple[Page, str]] = []
+    waiting, days = [href], set()
+    while waiting:
+        url = waiting.pop()
+        for page in station.ask(lists.originals_of, url, short_hash(url)):
+            note = next((one for one in page.notes.split(",") if one.startswith(oai.FIRST)), "")
+            day, _, its_mark = note.removeprefix(oai.FIRST).partition(":")
+            if its_mark == mark:
+                found.append((page, day))
+                if day not in days:
+                    days.add(day)
+                    waiting.append(oai.since(href, day))
+    return found
+
+
+def _was_harvested(station: Station, first: Page, href: str) -> bool:
+    """To its last page, and with all that its records link to."""
+    if not station.ask(lists.has_left_nothing, first.job_id):
+        return False
+    pages = station.ask(lists.after, first, oai.NOTE)
+    following = {page.via: page for page in pages if "resumptionToken" in oai.arguments(page.url)}
+    page: Page | None = first
+    while page and not any(note in page.notes for note in _SPOILT):
+        if oai.END in page.notes.split(","):
+            return True
+        # The frontier knows the first page by the URL that it was given.
+        page = following.pop(href if page is first else page.url, None)
+    return False

@@ -1,0 +1,56 @@
+"""Steps that build a URL's request, send it, and read the links in the response."""
+
+from __future__ import annotations
+
+from harvester.engine.network import responses, retries
+from harvester.engine.network.robots_txt import crawl_delay
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.requester import Request
+from harvester.engine.state.results import Result
+from harvester.extract import Found
+from harvester.fetch.exchange import Failure
+from harvester.policy.privacy import referers
+from harvester.urls.statuses import Status
+
+_DEAD_AFTER = 10  # failures in a row
+_DEAD_FOR = 600.0
+
+
+@retries.may_fail
+def fail_if_server_is_dead(uri: CrawlUrl) -> None:
+    if uri.server.dead_until and uri.server.dead_until > uri.crawler.brief.now():
+        raise Failure(Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", "final")
+
+
+def build_request(uri: CrawlUrl) -> None:
+    item = uri.item
+    headers = referers.header_for(uri.url, uri.pending.via) if uri.template.http.referer else {}
+    if guise := uri.robots.guise(uri.url.target):
+        headers["User-Agent"] = guise.encode().decode("latin-1")
+    delay = crawl_delay(uri.template, uri.robots)
+    uri.request = Request(item, uri.lane.closing_for(item), headers, delay, requester=item.requester)
+    uri.send = uri.crawler.fetcher.fetch
+
+
+@retries.may_fail
+def fetch(uri: CrawlUrl) -> Result | None:
+    """Send the request. A dead server of embeds is given up for a while, but the job's own sites get every try."""
+    server = uri.server
+    try:
+        uri.exchange = uri.send(uri.request)
+    except Failure as failure:
+        if failure.kind != "final":
+            server.failures += 1
+        if server.failures >= _DEAD_AFTER and not uri.crawler.fetcher.is_own(uri.item):
+            server.dead_until = uri.crawler.brief.now() + _DEAD_FOR
+        raise
+    server.failures = 0
+    uri.content, uri.found = uri.exchange.response, Found()
+    uri.result = Result(uri.pending, exchange=uri.exchange)
+    return None
+
+
+def extract_links(uri: CrawlUrl) -> None:
+    uri.found = responses.links_of(uri.crawler.brief, uri.item, uri.content)
+    uri.result.links = uri.found.links
+    uri.result.notes += uri.found.notes

@@ -1,0 +1,105 @@
+"""Reading a response: for its links, and for the little that tells it from the server's other answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from harvester import extract
+from harvester.archive.records import label
+from harvester.engine.state.concurrency import in_thread
+from harvester.engine.state.job_context import Brief
+from harvester.engine.state.work_queues import Item
+from harvester.extract.content.prose import PROSE_BYTES, Prose
+from harvester.fetch.wire import Response
+from harvester.policy.failures import answers, challenges
+from harvester.policy.failures.answers import Answer, Kind
+from harvester.urls import hops
+from harvester.urls.hops import Link
+
+CHALLENGE = "it answers with challenge or block pages"
+MAX_COMPARED = 2_000_000  # No notice of an outage is larger.
+
+_PARSED_IN_PLACE = 2_000_000  # a larger document would keep the other fetches waiting
+_STREAMED_IN_PLACE = 100_000  # it may be compressed a hundredfold
+_PAGES = ("text/html", "application/xhtml+xml")
+_PLAIN = ("text/plain", "application/json", "application/xml", "text/xml")
+_FILE_ENDINGS = (".xml", ".gz", ".rss", ".json", ".txt", ".css", ".js", ".pdf", ".jpg", ".png")
+_MAX_PLAIN_NOTICE = 2000
+_LONG_CHAIN = 6  # hops
+_MAX_TARGET = 2000
+
+
+def links_of(brief: Brief, item: Item, response: Response) -> extract.Found:
+    options, pending = brief.extraction(item.template), item.pending
+    arguments = (item.url.href, response.status, response.headers, response.payload, options, pending.via)
+    is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
+    if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
+        return in_thread(extract.extract, *arguments, pending.hops)
+    return extract.extract(*arguments, pending.hops)
+
+
+def is_page(response: Response) -> bool:
+    return extract.media_type(response.header("content-type")) in _PAGES
+
+
+def is_challenge(response: Response, links: Sequence[Link]) -> bool:
+    if response.status != 200 and challenges.is_announced(response.header):
+        return True
+    if response.payload_size > challenges.MOST_BYTES or 300 <= response.status < 400 or not is_page(response):
+        return False
+    if sum(link.hop == hops.LINK for link in links[:100]) > challenges.MOST_LINKS:
+        return False
+    body = response.decoded(challenges.MOST_BYTES)
+    if not challenges.may_be(body.content):
+        return False
+    return challenges.reads_as_one(body.content, Prose(body, response.header("content-type")).visible, response.status)
+
+
+def answer_of(
+    item: Item, response: Response, links: Sequence[Link], is_challenge: bool, needs_gist: Callable[[Answer], bool]
+) -> Answer:
+    status, size = response.status, response.payload_size
+    if is_challenge and status < 500 and status != 429:
+        return Answer(Kind.REFUSAL, 403, CHALLENGE, size)
+    target = next((link.url[:_MAX_TARGET] for link in links if link.hop == hops.REDIRECT), "")
+    kind = answers.kind_of(status, is_page(response) or _may_be_a_plain_notice(item, response), bool(target))
+    is_in_chain = hops.length(item.pending.hops) >= _LONG_CHAIN
+    if kind in (Kind.TROUBLE, Kind.REFUSAL):
+        return Answer(kind, status, f"status {status}", size)
+    if kind == Kind.REDIRECT:
+        return Answer(kind, status, leads_to=target, is_suspicious_as_last=is_in_chain)
+    # A 304 has no payload to compare, and is like no other answer.
+    digest = item.url.href[:_MAX_TARGET] if status == 304 else label(response.payload_hash.digest())
+    if kind == Kind.FILE or status == 304 or size >= MAX_COMPARED:
+        return Answer(Kind.FILE, status, digest, size)
+    is_suspicious = is_in_chain or (is_page(response) and _names_a_file(item))
+    answer = Answer(kind, status, digest, size, len(links), _is_dead_end(item, links), target, is_suspicious)
+    if not needs_gist(answer):
+        return answer
+    prose = Prose(response.decoded(PROSE_BYTES), response.header("content-type"))
+    # Pictures tell a comic's pages apart, but a notice may have a tracking pixel with a new name each time.
+    embeds = [] if answer.is_dead_end else [link.url for link in links if link.hop == hops.EMBED]
+    return answer._replace(gist=answers.gist_of(prose.visible, embeds))
+
+
+def _may_be_a_plain_notice(item: Item, response: Response) -> bool:
+    """Whether a link that should lead to a page has got a few lines of text, JSON or XML."""
+    is_link = item.pending.hops.rstrip(hops.REDIRECT).endswith(hops.LINK)
+    is_plain = extract.media_type(response.header("content-type")) in _PLAIN
+    return is_link and is_plain and response.payload_size <= _MAX_PLAIN_NOTICE and not _names_a_file(item)
+
+
+def _names_a_file(item: Item) -> bool:
+    return item.url.target.partition("?")[0].lower().endswith(_FILE_ENDINGS)
+
+
+def _is_dead_end(item: Item, links: Sequence[Link]) -> bool:
+    front_page = f"{item.url.origin}/"
+    for link in links:
+        if (
+            link.hop in (hops.LINK, hops.NEXT)
+            and link.url.startswith(front_page)
+            and link.url not in (front_page, item.url.href)
+        ):
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Writing a batch of results to the job's WARC or ARC files, and committing it."""

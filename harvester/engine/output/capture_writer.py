@@ -1,0 +1,177 @@
+"""Results into a stint's files: one for each format that the template names."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+
+from harvester.archive import records
+from harvester.archive.formats import Fetched
+from harvester.archive.info import harvest_info
+from harvester.engine.dedup import duplicates
+from harvester.engine.output.output_file import Volume
+from harvester.engine.rendering.renderer import RECEIVED
+from harvester.engine.state.job_context import Brief
+from harvester.engine.state.results import Result
+from harvester.engine.state.worker_env import Station
+from harvester.extract import media_type
+from harvester.fetch.client import user_agent
+from harvester.fetch.exchange import Exchange
+from harvester.fetch.resolver import Answer
+from harvester.urls import hops
+from harvester.urls.canonical import dedup_hashes
+from harvester.urls.statuses import Status
+from harvester.version import __version__
+from harvester_db.model import CHALLENGE_NOTE, METHOD_NOTE, Batch, Capture, Job, Lease, Trail
+
+
+class Recorder:
+    """A capture's place is the one in the first of them, which is the WARC if there is one."""
+
+    def __init__(self, station: Station, brief: Brief, lease: Lease, job: Job) -> None:
+        self._station, self._brief, self._lease, self._job = station, brief, lease, job
+        self._volumes: list[Volume] = []
+
+    @property
+    def is_full(self) -> bool:
+        return any(volume.is_full for volume in self._volumes)
+
+    def write(self, result: Result) -> Capture | None:
+        if result.exchange:
+            return self._write_exchange(result, result.exchange)
+        return self._write_answer(result, result.answer) if result.answer else None
+
+    def sync(self, batch: Batch) -> None:
+        batch.file, *batch.copies = (volume.sync() for volume in self._volumes)
+
+    def seal(self) -> None:
+        """Only after a commit of all that was written."""
+        for volume in self._volumes:
+            volume.seal()
+        self._volumes = []
+
+    def abandon(self) -> None:
+        with contextlib.ExitStack() as stack:
+            for volume in self._volumes:
+                stack.callback(volume.close)
+            self._volumes = []
+
+    def _append(self, fetched: Fetched) -> tuple[str, int, int]:
+        if not self._volumes:
+            template, info = self._brief.template, self._warcinfo_fields()
+            plain = template.warc.model_copy(update={"compress": False, "enabled": True})
+            wanted = {"warc": template.warc, "arc": template.arc} | dict.fromkeys(template.writers, plain)
+            for name, settings in wanted.items():
+                if settings.enabled:
+                    self._volumes.append(Volume(self._station, self._lease, settings, name, info))
+        first, *_ = [volume.write(fetched) for volume in self._volumes]
+        return first
+
+    def _warcinfo_fields(self) -> dict[str, str]:
+        template = self._brief.template
+        return {
+            "software": f"Harvester/{__version__}",
+            "format": "WARC File Format 1.1",
+            "conformsTo": records.SPECIFICATION,
+            "hostname": socket.gethostname(),
+            "operator": template.warc.operator,
+            "isPartOf": f"job {self._lease.job_id}",
+            "description": template.description,
+            "robots": template.robots.policy,
+            "http-header-user-agent": user_agent(template.http),
+            "http-header-from": template.http.contact,
+        } | harvest_info(self._job, template)
+
+    def _write_exchange(self, result: Result, exchange: Exchange) -> Capture:
+        template, source, original = self._brief.template, result.source, result.original
+        url, response = exchange.url, exchange.response
+        if result.outcome:
+            url_id, via, route = source.id, source.via, source.hops
+        else:
+            url_id, via, route = None, source.url, source.hops + hops.PREREQUISITE
+        digest = original.digest if original else records.label(response.payload_hash.digest())
+        milliseconds, notes = round(exchange.seconds * 1000), _notes(result, exchange, template.dedup.origin)
+        kind = media_type(response.header("content-type"))
+        facts = (url.href, exchange.began, response.status, kind, digest, via, route, result.links, notes)
+        fetched = Fetched(*facts, result.screenshot, exchange, original, settings=template.warc)
+        record_id, offset, length = self._append(fetched)
+
+        redirect = next((link.url for link in result.links if link.hop == hops.REDIRECT), None)
+        is_original = template.dedup.originals and not original and duplicates.is_whole(response)
+        is_original &= exchange.method == "GET" and CHALLENGE_NOTE not in result.notes
+        url_hash, loose_hash = dedup_hashes(url) if is_original else (None, None)
+        return Capture(
+            url_id=url_id,
+            queue_id=source.queue_id,
+            seed_id=source.seed_id,
+            url=url.href,
+            host=url.host,
+            origin=url.origin,
+            via=via,
+            hops=route,
+            status=response.status,
+            media_type=original.media_type if original and response.status == 304 else kind,
+            size=duplicates.counted_size(template.dedup, response, original),
+            payload_size=response.payload_size,
+            digest=digest,
+            fetched_at=exchange.began,
+            milliseconds=milliseconds,
+            notes=notes,
+            redirect=redirect,
+            record_id=record_id,
+            record_offset=offset,
+            record_length=length,
+            original_id=original.id if original else None,
+            url_hash=url_hash,
+            loose_hash=loose_hash,
+            chunked=response.chunked,
+            etag=duplicates.validator(response, "etag") if is_original else None,
+            last_modified=duplicates.validator(response, "last-modified") if is_original else None,
+            sites=result.sites,
+        )
+
+    def _write_answer(self, result: Result, answer: Answer) -> Capture:
+        source, name = result.source, f"dns:{answer.host}"
+        block = answer.record(self._brief.template.http.dns_max_age)
+        digest, route = records.digest_of(block), source.hops + hops.PREREQUISITE
+        fetched = Fetched(name, answer.at, int(Status.DNS_OK), "text/dns", digest, source.url, route, block=block)
+        record_id, offset, length = self._append(fetched)
+        return Capture(
+            url_id=None,
+            queue_id=source.queue_id,
+            seed_id=source.seed_id,
+            url=name,
+            host="dns:",
+            origin="dns:",
+            via=source.url,
+            hops=route,
+            status=int(Status.DNS_OK),
+            media_type="text/dns",
+            size=len(block),
+            payload_size=len(block),
+            digest=digest,
+            fetched_at=answer.at,
+            milliseconds=0,
+            notes="",
+            redirect=None,
+            record_id=record_id,
+            record_offset=offset,
+            record_length=length,
+        )
+
+
+def _notes(result: Result, exchange: Exchange, origin: str) -> str:
+    response, original = exchange.response, result.original
+    notes = [*response.notes, *result.notes]
+    if result.outcome and result.outcome.tries > 1:
+        notes.insert(0, f"{result.outcome.tries}t")
+    if exchange.method != "GET":
+        notes.insert(0, METHOD_NOTE + exchange.method)
+    if result.outcome and result.source.trail and Trail(result.source.trail).is_by_browser:
+        notes.append(RECEIVED)
+    if response.truncated:
+        notes.append(f"truncated:{response.truncated}")
+    if original:
+        place = origin.replace("{offset}", str(original.record_offset)).replace("{file}", original.file)
+        notes.append(f'duplicate:"{"_".join(place.split())}"' if place else "duplicate")
+    return ",".join(notes)

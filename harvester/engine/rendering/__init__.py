@@ -1,0 +1,1 @@
+"""Sending pages to Chromium or Umbra, and crawling what they request."""

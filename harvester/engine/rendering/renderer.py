@@ -1,0 +1,168 @@
+"""The steps by which a browser takes part in a crawl, and what they ask of it. It may be Chromium or Umbra."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from gevent import GreenletExit
+
+from harvester.engine.network import retries
+from harvester.engine.state.concurrency import Event, Interrupted
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.open_batch import OpenBatch
+from harvester.engine.state.requester import Request
+from harvester.engine.state.results import Result
+from harvester.engine.state.work_queues import Item
+from harvester.errors import HarvesterError
+from harvester.extract import media_type
+from harvester.extract.decoding import media
+from harvester.fetch.wire import Response
+from harvester.policy.scheduling import lease_policy
+from harvester.urls import hops
+from harvester.urls.patterns import Patterns
+from harvester_db.errors import DatabaseError
+from harvester_db.model import Job, Trail, UrlState
+
+if TYPE_CHECKING:
+    from harvester.engine.crawler import Crawler
+
+# These are Heritrix's words, which operators search their crawl logs for.
+SENT, RECEIVED = "sentToAMQP", "receivedFromAMQP"
+MAX_REPLY = 32_000_000  # A browser is given no more of a response than this.
+
+
+class Renderer:
+    """What the steps below ask of a browser. This base class is the renderer of a job that has none."""
+
+    most_queues = lease_policy.MAX_QUEUES
+    withheld: Result | None = None  # This is being kept out of the commits.
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._ending = Event()
+        self._is_final = False
+
+    def watch(self, uri: CrawlUrl) -> None:
+        """Note that the URL's turn has begun."""
+
+    def asking(self, request: Request) -> None:
+        """Note that its request is about to be sent."""
+
+    def fetched(self, uri: CrawlUrl) -> None:
+        """Note that its response has come."""
+
+    def render(self, uri: CrawlUrl) -> bool:
+        """Add the page's links and notes to its result, or return False if it must be fetched again."""
+        return True
+
+    def to_commit(self, results: list[Result], job: Job) -> list[Result]:
+        """Choose the results that may be committed now."""
+        return results
+
+    def committed(self) -> None:
+        """Act between two commits, when all earlier results are in the database. This may raise Halt."""
+
+    def expects_more(self, job: Job) -> bool:
+        """Whether URLs may yet come, even if none is pending."""
+        return False
+
+    def end(self, is_final: bool) -> None:
+        """Stop rendering. With `is_final` the job ends too, so a page is better kept as it is than left for later."""
+        self._is_final |= is_final
+        self._ending.set()
+
+    def finish(self, job: Job) -> None:
+        """Tidy up after the last commit."""
+
+    def close(self) -> None:
+        """Free the browser."""
+
+
+def renderer_for(crawler: Crawler, job: Job) -> Renderer:
+    """The browsers are imported only here, so that other jobs pay nothing for them."""
+    if crawler.brief.template.needs_chromium:
+        from harvester.engine.rendering.chromium import Chromium
+
+        return Chromium(crawler)
+    if crawler.brief.template.renders:
+        from harvester.engine.rendering.umbra import RemoteUmbra
+
+        return RemoteUmbra(crawler, job)
+    return Renderer(crawler)
+
+
+def watch_url(uri: CrawlUrl) -> None:
+    """Let a page that needs this URL wait for this fetch, rather than make one of its own."""
+    uri.crawler.renderer.watch(uri)
+
+
+def refuse_if_page_has_gone(uri: CrawlUrl) -> Result | None:
+    """A POST's body goes with its page. The row is opened again when a page next makes the request."""
+    if uri.pending.trail and Trail(uri.pending.trail).is_not_get:
+        return uri.passed_over(UrlState.REFUSED, "page-has-gone")
+    return None
+
+
+def share_request(uri: CrawlUrl) -> None:
+    """Let a page that needs this URL take its request over, if that has not been sent yet."""
+    uri.crawler.renderer.asking(uri.request)
+
+
+@retries.may_fail
+def render_page(uri: CrawlUrl) -> Result | None:
+    """Render the page. It stays pending meanwhile, so a crash cannot cost its links."""
+    renderer, result = uri.crawler.renderer, uri.result
+    renderer.fetched(uri)
+    if uri.exchange.method != "GET":
+        # Only the page knows by which method it follows a redirect.
+        result.links = [link for link in result.links if link.hop != hops.REDIRECT]
+        return None
+    try:
+        if not is_wanted(uri.item, uri.content) or renderer.render(uri):
+            return None
+    except (Interrupted, HarvesterError, DatabaseError, GreenletExit):
+        # After any other error the page is kept as it was fetched, and stays counted.
+        uri.crawler.budget.refund(uri)
+        raise
+    uri.crawler.budget.refund(uri)
+    return uri.put_off("asked to reload", spends_try=True)
+
+
+def mark_links_found_by_browser(uri: CrawlUrl) -> None:
+    if uri.found_by_browser:
+        uri.result.candidates = [
+            found._replace(trail=Trail.FOUND_BY_BROWSER) if found.url in uri.found_by_browser else found
+            for found in uri.result.candidates
+        ]
+
+
+def withhold_results(batch: OpenBatch) -> None:
+    """Let the renderer keep a result, and its queue, out of this commit."""
+    renderer = batch.crawler.renderer
+    batch.results = renderer.to_commit(batch.results, batch.crawler.leased.job)
+    if withheld := renderer.withheld:
+        batch.released = [lane for lane in batch.released if lane.id != withheld.source.queue_id]
+
+
+def take_new_requests(batch: OpenBatch) -> None:
+    """Turn what the rendered pages have asked for into URLs of the job."""
+    batch.crawler.renderer.committed()
+
+
+def is_wanted(item: Item, response: Response) -> bool:
+    settings, route = item.template.browser, item.pending.hops
+    if not settings.enabled or not 200 <= response.status < 300 or not response.payload_size:
+        return False
+    # A redirect is no page. What it leads to takes its place.
+    pattern = _compiled(settings.hops)
+    if all(pattern.first_match(path) is None for path in (route, route.rstrip(hops.REDIRECT))):
+        return False
+    if (kind := media.format_of(media_type(response.header("content-type")))) != "undeclared":
+        return kind in ("html", "xhtml")
+    return media.looks_like_html(response.decoded(media.SNIFF_BYTES).content)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(pattern: str) -> Patterns:
+    return Patterns([pattern])

@@ -1,0 +1,275 @@
+"""A rendered page's requests, as URLs of the job.
+
+Each gets its row, and is then visited like any other URL, only at once. So the same rules and quotas hold, and no
+queue fetches it again. What the job has archived already is read back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections import OrderedDict
+from collections.abc import MutableMapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
+
+from harvester import urls
+from harvester.archive.reader import read_response
+from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.writer import OPEN_SUFFIX
+from harvester.browser.chromium import Request as PageRequest
+from harvester.engine.dedup import duplicates
+from harvester.engine.failures import probes
+from harvester.engine.network import responses
+from harvester.engine.network.fetcher import Blocked, Busy, ProxyDown
+from harvester.engine.rendering.renderer import MAX_REPLY
+from harvester.engine.state.concurrency import Event, Gate, in_thread
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.job_context import Brief
+from harvester.engine.state.requester import CRAWLER, Request, Requester
+from harvester.engine.state.work_queues import Item, Lane
+from harvester.errors import StorageError
+from harvester.extract import media_type
+from harvester.fetch import forwarded_headers
+from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.wire import Response
+from harvester.policy.politeness import delays
+from harvester_db.crawl import subrequests
+from harvester_db.crawl.subrequests import Place, Row
+from harvester_db.model import Candidate, UrlState
+
+if TYPE_CHECKING:
+    from harvester.engine.crawler import Crawler
+
+log = logging.getLogger(__name__)
+
+_KEPT_BYTES, _KEPT = 48_000_000, 2000  # replies at hand; a large one is a file, and holds a descriptor
+_LOOK_AGAIN = 0.25
+
+
+class Errand(Requester):
+    """A request that a page makes while it is rendered."""
+
+    is_waiting = True
+
+    def __init__(self, brief: Brief, request: PageRequest, closing: Event, lines: MutableMapping[str, Gate]) -> None:
+        self.method = request.method
+        self.closing = closing  # A queue is not given back in the middle of a page.
+        self._brief, self._request, self._lines = brief, request, lines
+
+    def in_line(self, item: Item) -> Gate:
+        """A page's requests come by the hundred, and are sent in the order in which it made them."""
+        return self._lines.setdefault(item.manners.lock, Gate(item.manners.connections))
+
+    def rest_left(self, item: Item, now: float) -> float:
+        return 0.0
+
+    def add_to(self, exchange: Exchange, cookie: str | None) -> str | None:
+        exchange.method, exchange.upload = self.method, self._request.body
+        exchange.headers = forwarded_headers.merged(
+            self._request.headers, exchange.headers, exchange.url, exchange.settings
+        )
+        authorization = exchange.headers.pop("Authorization", None)
+        if authorization and self._brief.secret_headers.may_go_from_a_page(exchange.url):
+            exchange.secret_headers = {"Authorization": authorization}
+        return (
+            forwarded_headers.with_cookies(cookie, self._request.cookie)
+            if self._brief.template.http.cookies
+            else cookie
+        )
+
+    def gap_after(self, item: Item, gap: float, crawl_delay: float, now: float) -> float:
+        """The page's next request may come sooner, as a reader's would, but the crawler's own waits the whole gap."""
+        item.host.pace.rested_at = now + gap
+        return delays.resource_gap(gap, item.template.browser.resource_delay, crawl_delay)
+
+    def can_be_repeated(self, response: Response) -> bool:
+        """A script's request for data may depend on headers that only its page can give."""
+        kind = media_type(response.header("content-type"))
+        is_file = kind.startswith(("image/", "font/", "text/css")) or kind.endswith("javascript")
+        return self.method == "GET" and (response.status >= 400 or is_file or responses.is_page(response))
+
+
+class Served(NamedTuple):
+    url_id: int
+    head: Response
+    body: Response  # another, if the capture is a revisit
+
+    @property
+    def size(self) -> int:
+        return self.body.block.size
+
+
+@dataclass(eq=False)
+class _Visit:
+    """A URL that has been begun, until its result is committed."""
+
+    lane: Lane
+    requester: Requester
+    request: Request | None = None
+    response: Response | None = None
+    answered: Event = field(default_factory=Event)
+
+
+@dataclass(eq=False)
+class _Ask:
+    candidates: Sequence[Candidate]  # routes to one URL
+    errand: Errand
+    row: Row | None = None
+    visit: _Visit | None = None
+    is_shared: bool = False  # the visit had begun for another reason
+    heard: Event = field(default_factory=Event)
+
+
+class Errands:
+    """Answers the requests of rendered pages, from a fetch that is under way, a new one, or the archive."""
+
+    def __init__(self, crawler: Crawler, ending: Event) -> None:
+        self._crawler, self._ending = crawler, ending
+        self._asks: list[_Ask] = []
+        self._visits: dict[int, _Visit] = {}
+        self._kept = OrderedDict[bytes, Served]()
+        self._kept_bytes = 0
+        self._lines = WeakValueDictionary[str, Gate]()
+
+    def serve(self, lane: Lane, page: Item, candidates: Sequence[Candidate], request: PageRequest) -> Served | None:
+        """Return None if the URL is refused or has failed. If the caller is killed, the visit goes on without it."""
+        key = candidates[0].key
+        if key in self._kept:
+            self._kept.move_to_end(key)
+            return self._kept[key]
+        errand = Errand(self._crawler.brief, request, self._ending, self._lines)
+        # Another's visit may be put off for reasons that do not hold for a page's request.
+        for _ in range(3):
+            self._asks.append(ask := _Ask(candidates, errand))
+            self._crawler.ledger.due.set()
+            ask.heard.wait()
+            if served := self._kept.get(key) or self._outcome(lane, page, ask):
+                self._keep(key, served)
+                return served
+            if not ask.is_shared:
+                break
+        return None
+
+    def watch(self, uri: CrawlUrl) -> None:
+        if not uri.item.requester.is_waiting:
+            self._visits[uri.pending.id] = _Visit(uri.lane, CRAWLER)
+        answered = self._visits[uri.pending.id].answered
+        uri.on_close.append(lambda _: answered.set())
+
+    def asking(self, request: Request) -> None:
+        visit = self._visits[request.item.pending.id]
+        visit.request, request.requester = request, visit.requester
+
+    def fetched(self, item: Item, response: Response) -> None:
+        """Hand the response over before it is rendered itself, for which it may need the browser that waits."""
+        visit = self._visits[item.pending.id]
+        visit.response = response if response.status != 304 else None
+        visit.answered.set()
+
+    def dispatch(self) -> None:
+        """Give each new request its row. Between commits, a pending row is either at rest or in its queue's `begun`."""
+        crawler, brief, lanes = self._crawler, self._crawler.brief, self._crawler.leased.by_name
+        self._visits = {
+            url_id: visit
+            for url_id, visit in self._visits.items()
+            if lanes.get(visit.lane.name) is visit.lane and url_id in visit.lane.begun
+        }
+        asks, self._asks = self._asks, []
+        if not asks or self._ending.is_set():  # their pages are being given up
+            return
+        candidates = [route for ask in asks for route in ask.candidates]
+        max_refused, judge_again = brief.template.frontier.max_refused, brief.discovery.judge_again
+        rows, taken = crawler.station.ask(subrequests.claim, crawler.lease, candidates, max_refused, judge_again)
+        for queue in taken:
+            crawler.leased.add(queue)
+        due = (row for row in rows.values() if row.state == UrlState.PENDING)
+        hosts = crawler.sites.hosts({urls.split(row.url.url).host for row in due})
+        for ask in asks:
+            row = ask.row = rows.get(ask.candidates[0].key)
+            if row and row.state == UrlState.PENDING and (lane := lanes.get(row.queue)):
+                host = urls.split(row.url.url).host
+                lane.hosts[host] = hosts[host]
+                if not self._join_or_begin(ask, row, lane):
+                    self._asks.append(ask)
+                    continue
+            ask.heard.set()
+
+    def _join_or_begin(self, ask: _Ask, row: Row, lane: Lane) -> bool:
+        """Return False if the request must wait for the next commit."""
+        pending = row.url
+        if pending.id in lane.begun:
+            visit = self._visits[pending.id]
+            if visit.answered.is_set() and not visit.response:
+                return False
+            ask.visit, ask.is_shared = visit, True
+            if not visit.requester.is_waiting:
+                visit.requester = ask.errand
+            if visit.request:
+                visit.request.requester = visit.requester  # This helps if the request has not been sent yet.
+        elif row.not_before <= self._crawler.brief.now():
+            ask.visit = self._visits[pending.id] = _Visit(lane, ask.errand)
+            item = self._crawler.sites.item_of(lane, pending, urls.split(pending.url))
+            lane.begin(item._replace(requester=ask.errand))
+        return True
+
+    def _outcome(self, lane: Lane, page: Item, ask: _Ask) -> Served | None:
+        if not (row := ask.row):
+            return None
+        if visit := ask.visit:
+            while not visit.answered.wait(_LOOK_AGAIN):
+                if ask.is_shared and self._crawler.budget.job_is_full():
+                    return None
+            return Served(row.url.id, visit.response, visit.response) if visit.response else None
+        if row.state not in (UrlState.DONE, UrlState.EARLIER):
+            return None
+        try:
+            if served := self._archived(row):
+                return served
+        except StorageError as error:  # such as a file on the disk of a worker that has died
+            log.info("%s is fetched for a page, and not archived again: %s", row.url.url, error)
+        item = self._crawler.sites.item_for(lane, page, urls.split(row.url.url))
+        uri = CrawlUrl(self._crawler, lane, item._replace(pending=row.url, requester=ask.errand))
+        with contextlib.suppress(Failure, Blocked, Busy, ProxyDown):
+            response = probes.fetch_unarchived(uri, MAX_REPLY, {})
+            return Served(row.url.id, response, response) if response and response.status != 304 else None
+        return None
+
+    def _archived(self, row: Row) -> Served | None:
+        station, url = self._crawler.station, row.url
+        if row.state == UrlState.DONE:
+            places = station.ask(subrequests.places, self._crawler.brief.job_id, url.id)
+        else:
+            latest = duplicates.latest(station, urls.split(url.url))
+            places = (Place(latest.file, latest.record_offset), None) if latest else None
+        if not places:
+            return None
+        head = in_thread(self._read, places[0])
+        body = in_thread(self._read, places[1]) if places[1] else head
+        if head.status == 304 or not head.head:  # the revisit record of a 304 has no headers worth serving
+            head = body
+        return Served(url.id, head, body) if body.status != 304 else None
+
+    def _read(self, place: Place) -> Response:
+        station = self._crawler.station
+
+        def read(storage: Storage, name: str) -> Response:
+            return read_response(storage, name, place.offset, MAX_REPLY, station.folder)
+
+        if place.path:
+            return read(FolderStorage(Path(place.path).parent), Path(place.path).name)
+        try:
+            # The open file is tried first, since it may be stored at any moment.
+            return read(FolderStorage(station.folder), place.file + OPEN_SUFFIX)
+        except StorageError:
+            return read(station.storage, place.file)
+
+    def _keep(self, key: bytes, served: Served) -> None:
+        if key in self._kept or served.size > _KEPT_BYTES // 4:
+            return
+        self._kept[key] = served
+        self._kept_bytes += served.size
+        while self._kept_bytes > _KEPT_BYTES or len(self._kept) > _KEPT:
+            self._kept_bytes -= self._kept.popitem(last=False)[1].size

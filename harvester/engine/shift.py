@@ -1,0 +1,187 @@
+"""A stretch of crawling by one process, on as many jobs as it has room for."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import resource
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import gevent
+from gevent.pool import Group
+from gevent.threadpool import ThreadPool
+
+from harvester.engine.job_runner import Stint
+from harvester.engine.state.worker_env import Station
+from harvester.errors import InputError, StorageError
+from harvester.formatting import one_line
+from harvester.policy.scheduling.lease_policy import MAX_BROWSER_JOBS, MAX_JOBS, MAX_QUEUES
+from harvester.template import load
+from harvester_db.crawl import leases
+from harvester_db.errors import DatabaseError, DataRefused, LeaseLost, NoSuchJob
+from harvester_db.model import Job, Lease
+from harvester_db.planning import jobs
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.1
+_LOOK_FOR_JOBS = 0.5
+_AFTER_FAILURE = 10.0  # until the shift takes up a job again that has failed in it
+_RESOLVERS = 32
+_FILES_WANTED = 16384
+
+
+class _Failure(NamedTuple):
+    error: Exception
+    at: float
+
+
+class Shift:
+    """Takes a lease on each job that has work, and crawls them side by side in one process."""
+
+    def __init__(self, station: Station, name: str) -> None:
+        self.name = name
+        self.captured = Counter[int]()  # by job
+        self._station = station
+        self._stints: dict[int, Stint | None] = {}  # None while it is being set up
+        self._with_chromium: dict[int, bool] = {}
+        self._failures: dict[int, _Failure] = {}  # by job, until it is taken up again
+        self._error: Exception | None = None  # that ends the whole shift
+
+    def run(self, find_jobs: Callable[[], Iterable[int]], grace: Callable[[], float | None]) -> None:
+        """Work until no job has work for this shift, or until `grace` gives the seconds left for fetches in flight.
+
+        A job that fails leaves the others at work, and its error is raised once they are done.
+        If this raises, some of the shift's leases may still stand.
+        """
+        _allow_many_sockets()
+        resolvers, working, looked_at = ThreadPool(_RESOLVERS), Group(), -math.inf
+        try:
+            while True:
+                seconds = 2.0 if self._error else grace()
+                if seconds is not None:
+                    for stint in filter(None, self._stints.values()):
+                        stint.end(seconds)
+                elif self._station.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
+                    looked_at = self._station.clock.monotonic()
+                    self._join(find_jobs, working, resolvers)
+                if not working:
+                    break
+                working.join(_TICK)
+        finally:
+            working.kill()
+            # A look-up cannot be cut short, and nobody needs its answer any more.
+            gevent.with_timeout(1, resolvers.kill, timeout_value=None)
+        if self._failures:
+            raise max(self._failures.values(), key=lambda failure: failure.at).error
+        if self._error:
+            raise self._error
+
+    def _has_room(self) -> bool:
+        queues = sum(len(stint.crawler.leased.by_name) for stint in filter(None, self._stints.values()))
+        return len(self._stints) < MAX_JOBS and queues < MAX_QUEUES
+
+    def _is_one_browser_too_many(self, job_id: int) -> bool:
+        if len(self._stints) < MAX_BROWSER_JOBS or not self._needs_chromium(job_id):
+            return False
+        return sum(map(self._needs_chromium, list(self._stints))) >= MAX_BROWSER_JOBS
+
+    def _needs_chromium(self, job_id: int) -> bool:
+        if job_id not in self._with_chromium:
+            self._with_chromium[job_id] = False
+            with contextlib.suppress(InputError):  # its stint will pause it
+                if self._station.ask(jobs.get, job_id).max_shifts == 1:
+                    self._with_chromium[job_id] = load.thaw(self._station.ask(jobs.template, job_id)).needs_chromium
+        return self._with_chromium[job_id]
+
+    def _join(self, find_jobs: Callable[[], Iterable[int]], working: Group, resolvers: ThreadPool) -> None:
+        try:
+            job_ids = list(find_jobs())
+        except Exception as error:
+            self._error = self._error or error
+            return
+        for job_id in job_ids:
+            if self._error or not self._has_room():
+                return
+            if job_id in self._stints or self._has_just_failed(job_id):
+                continue
+            try:
+                joined = self._lease(job_id)
+            except Exception as error:
+                self._give_up(job_id, error)
+                continue
+            if joined:
+                self._stints[job_id] = None
+                self._failures.pop(job_id, None)
+                working.spawn(self._work, *joined, resolvers)
+                gevent.sleep(0)
+
+    def _has_just_failed(self, job_id: int) -> bool:
+        failure = self._failures.get(job_id)
+        return failure is not None and self._station.clock.monotonic() - failure.at < _AFTER_FAILURE
+
+    def _lease(self, job_id: int) -> tuple[Lease, Job] | None:
+        if self._is_one_browser_too_many(job_id):
+            return None
+        # A shift that lingers without end keeps the job's clock running through any wait.
+        even_idle = math.isinf(self._station.linger)
+        return self._station.ask(leases.join, job_id, self.name, self._station.lease_seconds, even_idle)
+
+    def _work(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
+        try:
+            self._work_or_pause(lease, job, resolvers)
+        except LeaseLost as lost:
+            log.warning("%s; what was not committed will be fetched again", lost)
+        except Exception as error:
+            self._give_up(job.id, error)
+        finally:
+            if ended := self._stints.pop(job.id):
+                self.captured[job.id] += ended.crawler.captured
+
+    def _work_or_pause(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
+        """A job is paused if its fault would come back, since every shift would fetch the same pages and fail."""
+        try:
+            stint = self._stints[job.id] = Stint(self._station, lease, job, resolvers)
+            stint.run()
+        except DataRefused as error:
+            log.warning("job %d is paused: %s", job.id, error, extra={"job": job.id})
+            self._pause(job.id, one_line(str(error), 500))
+        except (LeaseLost, NoSuchJob, DatabaseError, StorageError):
+            raise
+        except InputError as error:  # such as a worker without the key to the job's passwords
+            self._pause(job.id, str(error))
+        except Exception as error:
+            log.exception("job %d is paused after an internal error", job.id)
+            self._pause(job.id, one_line(f"an internal error: {error!r}", 300))
+
+    def _pause(self, job_id: int, reason: str) -> None:
+        self._station.ask(jobs.pause, job_id, reason)
+        self._station.ask(leases.revoke, job_id, self.name)
+
+    def _give_up(self, job_id: int, error: Exception) -> None:
+        """Hand a job back after a failure that may pass, such as a lost connection or a file that cannot be written."""
+        if isinstance(error, NoSuchJob):  # a test run has been discarded
+            return
+        self._failures[job_id] = _Failure(error, self._station.clock.monotonic())
+        if self._stints.keys() - {job_id}:
+            log.warning("job %d must wait: %s", job_id, error, extra={"job": job_id})
+        try:
+            self._station.ask(leases.revoke, job_id, self.name)
+        except NoSuchJob:
+            pass
+        except Exception as second:
+            # The shift would keep renewing a lease that nobody works under, so it has to end.
+            self._error = self._error or second
+
+
+def _allow_many_sockets() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _FILES_WANTED if hard == resource.RLIM_INFINITY else min(_FILES_WANTED, hard)
+    if 0 <= soft < wanted:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        except (ValueError, OSError):
+            log.debug("the limit on open files stays at %d", soft)

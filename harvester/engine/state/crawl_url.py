@@ -1,0 +1,96 @@
+"""The one value that every step of the pipeline takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from harvester.engine.state.requester import Request
+from harvester.engine.state.results import Result
+from harvester.engine.state.sites import server_of
+from harvester.engine.state.work_queues import Item, Lane
+from harvester.extract import Found
+from harvester.fetch.exchange import Exchange
+from harvester.fetch.wire import Response
+from harvester.formatting import one_line
+from harvester.policy.politeness.robots import Robots
+from harvester.policy.traps.learner import Case
+from harvester.urls import Url
+from harvester.urls.statuses import Status
+from harvester_db.model import ERROR_NOTE, Original, Outcome, UrlState
+
+if TYPE_CHECKING:
+    from harvester.engine.crawler import Crawler
+
+_MAX_REASON = 300
+
+
+class CrawlUrl:
+    """A URL in progress. Steps read it, and fill it in for the steps after them.
+
+    It also makes the results with which a step can end the URL's turn.
+    """
+
+    # Steps fill these in, in this order. Those without a default must not be read before.
+    trap_case: Case | None = None
+    robots: Robots
+    request: Request
+    send: Callable[[Request], Exchange]
+    earlier: Original | None = None  # the capture that a conditional request asks about
+    exchange: Exchange
+    content: Response  # what the page says: the response, the earlier copy after a 304, or the browser's DOM
+    found: Found
+    counted: tuple[int, int] | None = None  # the status and size with which it was counted against the quotas
+    found_by_browser: Collection[str] = ()
+
+    def __init__(self, crawler: Crawler, lane: Lane, item: Item) -> None:
+        self.crawler, self.lane, self.item = crawler, lane, item
+        self.pending = item.pending  # its row in the frontier
+        self.url = item.url
+        self.template = item.template  # the job's, with what it sets for this URL's site
+        self.host = item.host
+        self.server = server_of(item.host, item.url)
+        self.result = Result(item.pending)  # what will be committed if the URL is captured
+        self.on_close: list[Callable[[CrawlUrl], None]] = []  # These are called however the steps end.
+
+    def beside(self, url: Url) -> CrawlUrl:
+        """Make another URL that this one needs first, such as a robots.txt."""
+        return CrawlUrl(self.crawler, self.lane, self.crawler.sites.item_for(self.lane, self.item, url))
+
+    def fetch_instead(self, url: Url) -> None:
+        """Have another URL of the same server fetched and archived for this row."""
+        self.url, self.item = url, self.item._replace(url=url)
+
+    def note_internal_error(self) -> None:
+        if ERROR_NOTE not in self.result.notes:
+            self.result.notes.append(ERROR_NOTE)
+
+    def close(self) -> None:
+        while self.on_close:
+            self.on_close.pop()(self)
+
+    def captured(self) -> Result:
+        self.result.outcome = Outcome(self.pending, UrlState.DONE, tries=self.pending.tries + 1)
+        return self.result
+
+    def ended(self, state: UrlState, status: Status, reason: str, spends_try: bool = False) -> Result:
+        """Take the URL out of its queue. The crawl log shows the status and the reason."""
+        tries = self.pending.tries + 1 if spends_try else self.pending.tries
+        return Result(self.pending, Outcome(self.pending, state, one_line(reason, _MAX_REASON), int(status), tries))
+
+    def refused(self, reason: str, status: Status = Status.OUT_OF_SCOPE) -> Result:
+        return self.ended(UrlState.REFUSED, status, reason)
+
+    def passed_over(self, state: UrlState, reason: str) -> Result:
+        """Take the URL out of its queue without a line in the crawl log."""
+        return Result(self.pending, Outcome(self.pending, state, reason))
+
+    def put_off(self, reason: str, until: float = 0.0, spends_try: bool = False) -> Result:
+        """Leave the URL in its queue, to be tried again no sooner than `until`."""
+        tries = self.pending.tries + 1 if spends_try else self.pending.tries
+        outcome = Outcome(self.pending, UrlState.PENDING, one_line(reason, _MAX_REASON), None, tries, until)
+        return Result(self.pending, outcome)
+
+    def untouched(self) -> Result:
+        """Record nothing, because the URL's queue is being given back."""
+        return Result(self.pending)

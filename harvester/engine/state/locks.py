@@ -1,0 +1,145 @@
+"""Politeness locks. A domain has a seat for each connection it permits, and so has an IP address."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import math
+import mmap
+import os
+import struct
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from harvester.system.disk import storage_errors
+
+
+class Claim(NamedTuple):
+    lock: str
+    seats: int
+    address: str | None
+    address_seats: int
+    job_id: int  # jobs that want the same lock take turns
+
+
+class Locks(Protocol):
+    def acquire(self, claim: Claim) -> object | float:
+        """A ticket for both seats; or neither, and the seconds after which to ask again."""
+
+    def release(self, ticket: object, gap: float, quiet: float) -> None:
+        """The domain's seat stays empty for `gap` seconds, and all of its seats for `quiet`."""
+
+
+_ENTRY = struct.Struct("8sdq")  # a name's hash, when it is free, and the process that holds it
+_WINDOW = 16 * _ENTRY.size
+_TABLE = 2048 * _WINDOW
+_ASK_AGAIN = 0.02
+
+
+class _Ticket(NamedTuple):
+    seats: tuple[int, ...]  # places in the table, the domain's first
+    lock: str
+
+
+class LocalLocks:
+    """Locks for the processes of one machine: a hash table in a file that they all map.
+
+    An entry whose time has passed is as good as absent, so the table never needs cleaning. Where it is crowded,
+    a request waits.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDWR)
+        self._table = mmap.mmap(self._descriptor, _TABLE)
+        self._process = os.getpid()
+
+    @staticmethod
+    def create(path: Path) -> None:
+        with storage_errors(path.parent):
+            path.write_bytes(bytes(_TABLE))  # not sparse: on a full disk, touching a hole kills the process
+
+    def close(self) -> None:
+        self._table.close()
+        os.close(self._descriptor)
+
+    def acquire(self, claim: Claim) -> _Ticket | float:
+        wanted = [(claim.lock, claim.seats)]
+        if claim.address:
+            wanted.append((f"@{claim.address}", claim.address_seats))
+        with self._alone() as now:
+            if (quiet := self._free_at(_hash(claim.lock)) - now) > 0:
+                return quiet
+            taken: list[int] = []
+            for name, seats in wanted:
+                seat = self._take_seat(name, seats, now)
+                if isinstance(seat, float):
+                    for place in taken:
+                        self._free(place, now)
+                    return seat
+                taken.append(seat)
+        return _Ticket(tuple(taken), claim.lock)
+
+    def release(self, ticket: object, gap: float, quiet: float) -> None:
+        assert isinstance(ticket, _Ticket)
+        with self._alone() as now:
+            self._free(ticket.seats[0], now + max(gap, quiet))
+            for place in ticket.seats[1:]:
+                self._free(place, now)
+            if quiet and (place := self._place(key := _hash(ticket.lock), now)) >= 0:
+                _ENTRY.pack_into(self._table, place, key, max(now + quiet, self._free_at(key)), 0)
+
+    def free_seats_of(self, process: int, gap: float) -> None:
+        """For a process that has died."""
+        with self._alone() as now:
+            for place in range(0, _TABLE, _ENTRY.size):
+                if _ENTRY.unpack_from(self._table, place)[2] == process:
+                    self._free(place, now + gap)
+
+    def _take_seat(self, name: str, seats: int, now: float) -> int | float:
+        """A place in the table, or the seconds to wait."""
+        wait = math.inf
+        for seat in range(seats):
+            key = _hash(f"{name} {seat}")
+            free_at = self._free_at(key)
+            if free_at <= now and (place := self._place(key, now)) >= 0:
+                _ENTRY.pack_into(self._table, place, key, math.inf, self._process)
+                return place
+            wait = min(wait, free_at - now if now < free_at < math.inf else _ASK_AGAIN)
+        return wait
+
+    def _free(self, place: int, at: float) -> None:
+        _ENTRY.pack_into(self._table, place, self._table[place : place + 8], at, 0)
+
+    def _free_at(self, key: bytes) -> float:
+        place = self._find(key)
+        return 0.0 if place < 0 else float(_ENTRY.unpack_from(self._table, place)[1])
+
+    def _find(self, key: bytes) -> int:
+        start = _window(key)
+        return self._table.find(key, start, start + _WINDOW)
+
+    def _place(self, key: bytes, now: float) -> int:
+        """Where the key is, or else where it can go; -1 if there is no room."""
+        if (place := self._find(key)) >= 0:
+            return place
+        window = range(_window(key), _window(key) + _WINDOW, _ENTRY.size)
+        return next((place for place in window if _ENTRY.unpack_from(self._table, place)[1] <= now), -1)
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[float]:
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        try:
+            yield time.clock_gettime(time.CLOCK_MONOTONIC)  # the same in every process
+        finally:
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+
+
+def _hash(name: str) -> bytes:
+    return hashlib.blake2b(name.encode(), digest_size=8).digest()
+
+
+def _window(key: bytes) -> int:
+    return int.from_bytes(key) % (_TABLE // _WINDOW) * _WINDOW

@@ -1,0 +1,75 @@
+"""A request, and whom it is made for, which decides how it waits for its turn and what it carries."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from harvester.engine.state.concurrency import Event
+from harvester.fetch.exchange import Exchange
+from harvester.fetch.wire import Response
+from harvester.policy.privacy.trust import Trust
+
+if TYPE_CHECKING:
+    from harvester.engine.state.work_queues import Item
+
+_LOOK_AGAIN = 0.1
+
+
+class Requester:
+    """The crawler, which asks for its queued URLs one by one. A rendered page's own requests have a subclass."""
+
+    method = "GET"
+    is_waiting = False  # Something is held up until the answer comes, so there is no time for other requests first.
+    closing: Event | None = None  # This calls the request off. Without it, the giving back of its queue does.
+
+    def in_line(self, item: Item) -> contextlib.AbstractContextManager[None]:
+        """Wait for any requests that must be sent before this one."""
+        return contextlib.nullcontext()
+
+    def rest_left(self, item: Item, now: float) -> float:
+        """Return how long to wait for a delay that the domain is still owed."""
+        # The wait is short, since a page may take this very request over meanwhile.
+        return min(item.host.pace.rested_at - now, _LOOK_AGAIN)
+
+    def add_to(self, exchange: Exchange, cookie: str | None) -> str | None:
+        """Give the exchange any method, body and headers of the requester's own, and return its Cookie header."""
+        return cookie
+
+    def gap_after(self, item: Item, gap: float, crawl_delay: float, now: float) -> float:
+        """Return the delay before the domain's next request, given the one that politeness calls for."""
+        return gap
+
+    def can_be_repeated(self, response: Response) -> bool:
+        """Whether a plain GET would get the same answer again, as it must for a probe."""
+        return True
+
+
+CRAWLER = Requester()
+
+
+@dataclass(slots=True)
+class Request:
+    """One request, as the fetcher is asked for it."""
+
+    item: Item
+    closing: Event  # once set, the request is not begun
+    headers: dict[str, str] = field(default_factory=dict)
+    crawl_delay: float = 0.0
+    max_size: float = math.inf
+    max_stream_size: float = math.inf
+    # Called while the lock is still held, since the answer to robots.txt may lengthen the gap that follows it.
+    on_answer: Callable[[Exchange], None] | None = None
+    secret_headers: dict[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    requester: Requester = CRAWLER
+    has_secret_url: bool = False
+    trust: Trust | None = None  # that of the login whose password it carries
+    is_anonymous: bool = False  # it is sent without any secret
+
+    @property
+    def method(self) -> str:
+        return self.requester.method

@@ -1,0 +1,99 @@
+"""What has happened since the last commit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harvester.engine.state.concurrency import Event
+from harvester.engine.state.sites import Domain, Server
+from harvester.fetch.exchange import Exchange
+from harvester.fetch.resolver import Answer
+from harvester.policy.failures import answers
+from harvester.urls.hops import Link
+from harvester_db import model
+from harvester_db.model import Candidate, Original, Outage, Outcome, Pending, Recall
+
+_MAX_UNWRITTEN = 32_000_000
+
+
+@dataclass(slots=True)
+class Result:
+    """Things that must be committed together or not at all."""
+
+    source: Pending  # the URL itself; or, where there is no outcome, the one that needed robots.txt or DNS
+    outcome: Outcome | None = None
+    exchange: Exchange | None = None
+    answer: Answer | None = None
+    links: Sequence[Link] = ()
+    notes: list[str] = field(default_factory=list)
+    original: Original | None = None
+    is_doubtful: bool = False  # it may yet prove to be an outage's answer, so nothing must be learned from it
+    is_matched: bool = False  # against the dedup index, already
+    candidates: list[Candidate] = field(default_factory=list)
+    seeds: list[tuple[str, int]] = field(default_factory=list)
+    robots: model.Server | None = None
+    reply: answers.Answer | None = None  # what the server said, as its health is judged by
+    recalls: list[Recall] = field(default_factory=list)
+    let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
+    sites: str | None = None  # those of the template's sites whose quotas it counts against
+    screenshot: bytes | None = None
+    shares: Sequence[tuple[bytes, float]] = ()  # what the policy gives to each link, by key
+
+    def add_to(self, batch: model.Batch) -> None:
+        """Add all but the capture, whose row is made as its record is written."""
+        if self.outcome:
+            batch.outcomes.append(self.outcome)
+        if self.robots:
+            batch.robots.append(self.robots)
+        if self.let_in:
+            batch.let_in.append(self.let_in[1])
+        batch.candidates += self.candidates
+        batch.seeds += self.seeds
+        batch.recalls += self.recalls
+
+
+class Ledger:
+    """Holds results in memory until the next batch takes them."""
+
+    def __init__(self, revision: int) -> None:
+        self._revision = revision  # of the job, when the oldest of the results was judged
+        self.probes: list[tuple[str, float]] = []  # the host and time of each request that is not archived
+        self.results: list[Result] = []
+        self.domains: set[Domain] = set()  # whose cookies or backoff changed
+        self.servers: set[Server] = set()  # whose health changed
+        self.outages: dict[str, Outage | None] = {}  # by origin, those that began, went on or ended
+        self.received = False
+        self.due = Event()  # a commit is wanted sooner than usual
+        self._unwritten = 0
+        self._room = Event()
+        self._room.set()
+
+    def add(self, result: Result) -> None:
+        self.results.append(result)
+        if result.exchange:
+            self._unwritten += result.exchange.response.block.size + 500 * len(result.links)
+            self._unwritten += len(result.screenshot or b"")
+            if self._unwritten > _MAX_UNWRITTEN:
+                self._room.clear()
+                self.due.set()
+
+    def wait_for_room(self) -> None:
+        """Apply backpressure, so that a fast network cannot outrun a slow disk."""
+        self._room.wait()
+
+    def take(self, revision: int) -> tuple[list[Result], model.Batch]:
+        """Empty it in one go, since the servers' health names some of the results. `revision` is the job's now."""
+        results = self.results
+        batch = model.Batch(
+            domains=[domain.row() for domain in self.domains],
+            health=[(server.host, server.origin, server.health.stored()) for server in self.servers],
+            outages=self.outages,
+            probes=self.probes,
+            received=self.received,
+            revision=self._revision,
+        )
+        self.results, self.domains, self.servers, self.outages, self.probes = [], set(), set(), {}, []
+        self.received, self._revision, self._unwritten = False, revision, 0
+        self._room.set()
+        return results, batch

@@ -1,0 +1,52 @@
+"""What a shift is given by the process that runs it. It is all that differs between a laptop and a fleet."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from harvester.archive.presence import Presence
+from harvester.archive.storage import Storage
+from harvester.engine.state.concurrency import Clock, in_thread
+from harvester.engine.state.locks import Locks
+from harvester.fetch.resolver import Lookup, system_lookup
+from harvester.urls.address_guard import Network
+from harvester_db.core.database import Database
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Station:
+    """A process's database, locks, storage and clock, and the settings that belong to its machine."""
+
+    database: Database
+    locks: Locks
+    storage: Storage
+    folder: Path  # for open files and large responses
+    disk: str  # the folder's name in the database
+    networks: Sequence[Network] = ()  # private ones that may be fetched from
+    trusts_jobs: bool = False  # whoever runs this process typed the seeds and the proxy
+    secrets: Mapping[str, str] = field(default_factory=dict)  # in place of the job's; a workspace stores none
+    stores_files: bool = True  # false where an upload is slow, and another process sees to it
+    min_free_disk: int | None = None  # in place of the template's, where the disk is not the job's own
+    lease_seconds: float = math.inf  # endless where a supervisor sees its shifts die
+    shifts: int = 1  # that a job should leave queues for, even before they arrive
+    linger: float = math.inf  # how long a file stays open for a job that has nothing ready
+    clock: Clock = field(default_factory=Clock)
+    lookup: Lookup = system_lookup
+    presence: Presence = field(default_factory=Presence)  # of the files that hold originals
+
+    def ask(self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a query from a greenlet.
+
+        SQLite is called in place. It gives up the interpreter's lock at every row, and in a thread would spend
+        longer getting it back than working.
+        """
+        if self.database.is_remote:
+            return in_thread(query, self.database, *args, **kwargs)
+        return query(self.database, *args, **kwargs)

@@ -1,0 +1,221 @@
+"""Collects the links that one response yields, and enforces the limits on their number, size and time."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from harvester import urls
+from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT, Link
+
+SCHEMES = (*urls.WEB_SCHEMES, "ftp://", "ftps://", "sftp://")
+MAX_GUESSES = 500
+MAX_SECONDS = 3.0
+# A stream earns more time by its size as sent and by the links it yields. A decompression bomb has little of either.
+SECONDS_PER_BYTE = 1e-6
+SECONDS_PER_LINK = 1e-3
+MAX_EARNED = 57.0
+# This is above the crawler's own limit, so that a URL which is merely too long is logged as that.
+MAX_REFERENCE = 4 * urls.MAX_LENGTH
+# A long base URL multiplies the size of every short reference.
+MAX_URL_TEXT = 16_000_000
+
+_IGNORED_AT_ENDS = "".join(map(chr, range(0x21)))
+_CACHED_LENGTH = 300
+_SHOWING = ("img/", "source/", "video/", "audio/")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Says which formats and kinds of link are extracted, and within which limits."""
+
+    html: bool = True
+    css: bool = True
+    scripts: bool = True  # This covers guesses and the imports of modules.
+    forms: bool = False  # This covers the actions of GET forms.
+    tidy: bool = False  # Pages are read with Beautiful Soup as well.
+    css_files: bool = True
+    script_files: bool = True
+    inline_scripts: bool = True
+    values: bool = True  # URLs are guessed from the values of option and param elements.
+    frames_are_links: bool = False
+    sitemaps: bool = True
+    feeds: bool = True
+    oai: bool = True
+    json_files: bool = True
+    xml: bool = True
+    pdf: bool = True
+    office: bool = True
+    plugins: tuple[str, ...] = ()
+    max_streamed_size: int = 200_000_000
+    max_bytes: int = 16_000_000  # This many decoded bytes of a document are parsed.
+    max_links: int = 50_000
+    agent: str = "harvester"  # Meta tags and X-Robots-Tag may address the crawler by this token.
+
+
+class Listing(NamedTuple):
+    """Describes a page of a feed or of an OAI-PMH list, so that the crawler can decide whether to fetch the next."""
+
+    entries: int
+    checksum: int  # The checksum covers the URLs or identifiers of the entries.
+    last_page: str | None = None  # The last entry links to this page.
+    answered: float | None = None  # This is the responseDate, by the repository's own clock.
+
+
+@dataclass
+class Found:
+    """Holds all that extraction found in one response."""
+
+    links: list[Link] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # These go into the crawl log, so they have no spaces or commas.
+    listing: Listing | None = None
+    refreshes_itself: bool = False  # A refresh to the same URL is no link, but some cookie gates work that way.
+
+
+class LimitReached(Exception):
+    """Ends the reading of a document. What was found before it is kept."""
+
+    def __init__(self, limit: str) -> None:
+        self.note = f"links-cut:{limit}"
+
+
+class Clock:
+    """Limits the processor time spent on a document, so that a busy machine finds the same links as an idle one."""
+
+    def __init__(self) -> None:
+        self._deadline = time.thread_time() + MAX_SECONDS
+        self._ticks = 0
+        self._to_earn = MAX_EARNED
+
+    def earn(self, seconds: float) -> None:
+        seconds = min(seconds, self._to_earn)
+        self._to_earn -= seconds
+        self._deadline += seconds
+
+    def tick(self) -> None:
+        """Call this once for each small step; it looks at the time now and then."""
+        self._ticks += 1
+        if self._ticks % 32 == 0:
+            self.check()
+
+    def check(self) -> None:
+        if time.thread_time() > self._deadline:
+            raise LimitReached("time")
+
+
+class Collector:
+    """Resolves references and keeps one link for each URL and hop."""
+
+    def __init__(self, url: str, options: Options) -> None:
+        self.url = url
+        self.options = options
+        self.clock = Clock()
+        self.listing: Listing | None = None
+        self._refreshes_itself = False
+        self._links: dict[tuple[str, str], Link] = {}
+        self._notes: dict[str, None] = {}
+        self._guesses = 0
+        self._url_text = 0
+
+    @property
+    def has_guesses_left(self) -> bool:
+        return self._guesses < MAX_GUESSES
+
+    def note(self, note: str | None) -> None:
+        if note:
+            self._notes[note] = None
+
+    def add(
+        self, reference: str, hop: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
+    ) -> None:
+        """Resolve a reference from a page, style sheet, script or header, and keep it as a link."""
+        reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
+        if hop == REDIRECT and (not reference or _resolve(reference[:MAX_REFERENCE], base, encoding) == self.url):
+            self._refreshes_itself = True
+        # An empty anchor leads to the base URL, but an empty source loads nothing.
+        if (not reference and hop != LINK) or len(reference) > MAX_REFERENCE:
+            return
+        url = _resolve(reference, base, encoding)
+        if url is None or url == self.url:
+            return
+        known = self._links.get((url, hop))
+        if known is None:
+            if hop == GUESS:
+                if self._guesses >= MAX_GUESSES:
+                    self.note("links-cut:guesses")
+                    return
+                self._guesses += 1
+            self._count(url)
+        elif nofollow or not known.nofollow:
+            return
+        self._links[url, hop] = Link(url, hop, context, nofollow)
+        # The frontier keeps the first of two equally long hop paths, so an image's embed must precede a link to it.
+        if hop == EMBED and context.startswith(_SHOWING) and (url, LINK) in self._links:
+            self._links[url, LINK] = self._links.pop((url, LINK))
+
+    def resolve(self, reference: str, base: str | None = None) -> str | None:
+        """Resolve a reference from a streamed format. Return None if it is no URL, or is the document's own."""
+        reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
+        if not reference or len(reference) > MAX_REFERENCE:
+            return None
+        url = urls.resolve(reference, base or self.url)
+        return url if url and url != self.url and url.startswith(SCHEMES) else None
+
+    def take(
+        self, reference: str, hop: str, context: str, base: str | None = None, modified: float | None = None
+    ) -> str | None:
+        """Resolve a reference from a streamed format, keep it as a link, and return its URL."""
+        self.clock.tick()
+        if url := self.resolve(reference, base):
+            self.put(Link(url, hop, context, modified=modified))
+        return url
+
+    def put(self, link: Link) -> None:
+        """Keep a resolved link. If a URL is named twice, the later date is kept."""
+        known = self._links.get(key := (link.url, link.hop))
+        if known is None:
+            self._count(link.url)
+            self.clock.earn(SECONDS_PER_LINK)
+        elif not known.nofollow and (link.modified or 0) <= (known.modified or 0):
+            return
+        self._links[key] = link
+
+    def keep(self, link: Link) -> None:
+        """Take a link whatever the limits say, even one to the document itself."""
+        self._links[link.url, link.hop] = link
+
+    def _count(self, url: str) -> None:
+        self._url_text += len(url)
+        if len(self._links) >= self.options.max_links or self._url_text > MAX_URL_TEXT:
+            raise LimitReached("size" if self._url_text > MAX_URL_TEXT else "count")
+
+    def found(self) -> Found:
+        links = list(self._links.values())
+        if "robots:nofollow" in self._notes:
+            links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
+        return Found(links, list(self._notes), self.listing, self._refreshes_itself)
+
+
+def _resolve(reference: str, base: str, encoding: str) -> str | None:
+    if reference and len(reference) + len(base) <= _CACHED_LENGTH:
+        url = _resolve_in(_directory(base), reference, encoding)
+        if url != "":
+            return url
+    url = urls.resolve(reference, base, encoding)
+    return url if url and url.startswith(SCHEMES) else None
+
+
+@lru_cache(maxsize=16)
+def _directory(base: str) -> str:
+    return urls.resolve(".", base) or base
+
+
+@lru_cache(maxsize=16_384)
+def _resolve_in(directory: str, reference: str, encoding: str) -> str | None:
+    """Resolve with a cache, as a directory's pages share most links. Return "" if the rest of the base may matter."""
+    url = urls.resolve(reference, directory, encoding)
+    if url is None or not url.startswith(SCHEMES):
+        return None
+    return "" if url.partition("?")[0] == directory else url

@@ -1,0 +1,1 @@
+"""Links in PDF, Office, JSON and XML files."""

@@ -1,0 +1,1 @@
+"""Links in sitemaps, feeds and OAI-PMH answers."""

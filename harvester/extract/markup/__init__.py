@@ -1,0 +1,1 @@
+"""Links in HTML, CSS and JavaScript."""

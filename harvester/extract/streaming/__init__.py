@@ -1,0 +1,1 @@
+"""Reading XML and JSON of any size in constant memory."""

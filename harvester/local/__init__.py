@@ -1,0 +1,1 @@
+"""A crawl on one machine, with no server: the workspace, its workers and their supervisor."""

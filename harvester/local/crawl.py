@@ -1,0 +1,226 @@
+"""A whole crawl in a workspace, with no server: choose the job, run it, and write its log and reports."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harvester import environment
+from harvester.errors import HarvesterError, InputError, Problem
+from harvester.fetch.resolver import Lookup, system_lookup
+from harvester.local.supervisor import Supervisor
+from harvester.local.worker import Order
+from harvester.local.workspace import Workspace
+from harvester.planning import seed_settings
+from harvester.planning.jobs import lifecycle
+from harvester.planning.templates import Store
+from harvester.reports.job.folder import write_reports
+from harvester.reports.job.summary import Summary
+from harvester.seeds import Seed
+from harvester.system.vault import Vault
+from harvester.template import builtin, load, secrets, trees
+from harvester.template.model import Template
+from harvester.urls.address_guard import Network
+from harvester_db import schema
+from harvester_db.admin import webhooks
+from harvester_db.errors import DatabaseError
+from harvester_db.model import Job, JobState
+from harvester_db.planning import jobs, steering
+
+ABANDONED = "abandoned"
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the operator asked for."""
+
+    folder: Path
+    seeds: Sequence[Seed] = ()
+    template: str | Path | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    workers: int = 1
+    networks: Sequence[Network] = ()
+    fresh: bool = False
+    lookup: Lookup = system_lookup
+    prefixes: Sequence[str] = ()  # the signed lines among the seeds
+    passwords: Mapping[str, str] = field(default_factory=dict)  # for a patch, whose job has kept none
+
+
+@dataclass
+class Crawl:
+    workspace: Workspace
+    order: Order
+    resumed: bool
+    seeds: int
+    changed: Sequence[str] = ()  # the limits and delays that differ from before it was resumed, in words
+    kept: Sequence[str] = ()  # those that differ from the command's, since an operator has set them
+    interrupted: bool = False
+
+    def run(self, watch: Callable[[Job], None] = lambda _: None) -> Summary:
+        supervisor = Supervisor(self.workspace, self.order, watch)
+        supervisor.run()
+        self.interrupted = supervisor.interrupted
+        if supervisor.error:
+            with contextlib.suppress(HarvesterError, DatabaseError):
+                _report(self.workspace, self.order.job_id)
+            raise supervisor.error
+        summary = _report(self.workspace, self.order.job_id, self.order.template)
+        if summary.finished and webhooks.has_any(self.workspace.database):
+            from harvester.postcrawl.notifications.webhooks import Sender
+
+            networks = [*self.order.networks, *environment.networks()]
+            Sender(self.workspace.database, networks, self.order.lookup).send_before_leaving()
+        return summary
+
+
+@contextlib.contextmanager
+def prepared(wish: Wish) -> Iterator[Crawl]:
+    """The job that the wish means: the workspace's unfinished one, or a new one."""
+    if not isinstance(wish.workers, int) or not 1 <= wish.workers <= MAX_WORKERS:
+        raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {wish.workers!r}")
+    workspace = Workspace(wish.folder)
+    template, seeds = _template(workspace, wish, wish.template)
+    if wish.template is not None or wish.fresh or not workspace.exists:
+        wish = dataclasses.replace(wish, seeds=seeds)
+    _secrets(template)  # so that a missing variable or file is reported before there is a job
+    _check_renderer(template)
+    if not wish.seeds and (wish.fresh or not workspace.exists):
+        raise InputError("a fresh start needs seeds") if wish.fresh else _no_seeds(workspace)
+    try:
+        with workspace.claim():
+            yield _choose(workspace, wish, template)
+    except DatabaseError as error:
+        raise HarvesterError(str(error)) from error
+
+
+@contextlib.contextmanager
+def prepared_patch(
+    workspace: Workspace, job_id: int, networks: Sequence[Network], passwords: secrets.Secrets | None = None
+) -> Iterator[Crawl]:
+    """The patch of a job that `crawl` made. It has that job's seeds and proxy, which somebody typed."""
+    with workspace.claim():
+        wish = Wish(workspace.folder, networks=networks, passwords=passwords or {})
+        yield _resumed(workspace, job_id, wish, load.load())
+
+
+def _template(workspace: Workspace, wish: Wish, source: str | Path | None) -> tuple[Template, Sequence[Seed]]:
+    def find(name: str) -> Template | None:
+        if not workspace.exists:
+            return None
+        with contextlib.closing(workspace.database):
+            schema.upgrade(workspace.database)
+            return Store(workspace.database).find(name)
+
+    try:
+        return seed_settings.settled(load.load(source, wish.settings, find), wish.seeds, wish.prefixes)
+    except DatabaseError as error:
+        raise HarvesterError(str(error)) from error
+
+
+def _secrets(template: Template) -> secrets.Secrets:
+    for login in template.logins:
+        secrets.usable(login)
+    secrets.with_usable_headers(template)
+    return secrets.gather(template)
+
+
+def _check_renderer(template: Template) -> None:
+    if template.needs_chromium:
+        from harvester.browser import chromium
+
+        chromium.check()
+    elif template.renders:
+        from harvester.browser import umbra
+
+        umbra.check(template.browser.umbra)
+
+
+def _choose(workspace: Workspace, wish: Wish, template: Template) -> Crawl:
+    database = workspace.database
+    for job_id in jobs.unfinished(database):
+        if lifecycle.finish_if_cancelled(database, job_id).state == JobState.FINISHED:
+            continue
+        if not wish.fresh:
+            return _resumed(workspace, job_id, wish, template)
+        jobs.finish(database, job_id, lambda _: ABANDONED)
+    for job_id in jobs.unreported(database):
+        if not wish.fresh and jobs.get(database, job_id).reason not in (lifecycle.CANCELLED, ABANDONED):
+            # It was stopped after its last URL. The same command means its reports, not a whole new crawl.
+            with contextlib.suppress(InputError):
+                return _resumed(workspace, job_id, wish, template)
+        _report(workspace, job_id)
+    if not wish.seeds:
+        raise _no_seeds(workspace)
+    job_id = lifecycle.create(database, template, wish.seeds)
+    jobs.set_asked(database, job_id, lifecycle.changeable(template))
+    return Crawl(workspace, _order(workspace, job_id, wish, template), False, len(wish.seeds))
+
+
+def _no_seeds(workspace: Workspace) -> InputError:
+    return InputError(f"no seeds were given, and {workspace.folder} holds no job to resume")
+
+
+def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) -> Crawl:
+    plan = jobs.plan(workspace.database, job_id)
+    begun = load.thaw(plan.template)
+    stored = f"{begun.name}@{begun.version}" if begun.version else None
+    is_bare = not wish.seeds and wish.template is None
+    if is_bare:
+        # The job holds no passwords, but a stored template does.
+        known = secrets.written_in(_template(workspace, wish, stored)[0]) if stored else {}
+        with contextlib.suppress(InputError):  # Without the key, the values of its headers are asked for below.
+            known |= Vault(is_shared=False).open_secrets(plan.secrets)
+        template = load.changed(secrets.restored(begun, {**known, **wish.passwords}), wish.settings)
+    elif str(wish.template or "default") == (begun.name or template.name) and template.version != begun.version:
+        # A job keeps the version that it began with, which may be the built-in template of that name.
+        built_in = builtin.path_of(template.name)
+        template = _template(workspace, wish, stored or (built_in if built_in.exists() else template.name))[0]
+    if template.scope.max_hops is None and begun.scope.max_hops == 25 and "scope.max_hops" not in wish.settings:
+        # Earlier releases gave a job 25 hops where the command named no number. The job keeps them.
+        template = load.changed(template, {"scope.max_hops": 25})
+    seeds = {seed.url for seed in plan.seeds if seed.parent_id is None}
+    changes = lifecycle.forbidden_changes(plan.template, template)
+    added = steering.added_seeds(workspace.database, job_id)
+    if wish.seeds and {seed.url for seed in wish.seeds} | added != seeds:
+        changes.insert(0, "the seeds")
+    if changes:
+        raise InputError(
+            f"{workspace.folder} holds an unfinished job that differs in {', '.join(changes[:5])}", Problem.JOB_DIFFERS
+        )
+    _check_renderer(template)
+    before, asked = lifecycle.changeable(begun), lifecycle.changeable(template)
+    asked_before = jobs.asked(workspace.database, job_id) or before
+    kept = {} if is_bare else lifecycle.steered(before, asked_before, asked)
+    template = load.changed(template, kept) if kept else template
+    order, after = _order(workspace, job_id, wish, template), asked | kept
+    if jobs.get(workspace.database, job_id).state != JobState.FINISHED:
+        lifecycle.resume(workspace.database, job_id, template)
+    keys = trees.differences(before, after)
+    jobs.set_asked(
+        workspace.database, job_id, asked_before | {key: asked.get(key) for key in keys} if is_bare else asked
+    )
+    changed = [f"{key} from {load.shown(key, before.get(key))} to {load.shown(key, after.get(key))}" for key in keys]
+    own = [f"{key} = {load.shown(key, value)}" for key, value in kept.items()]
+    return Crawl(workspace, order, True, len(seeds), changed, own)
+
+
+def _order(workspace: Workspace, job_id: int, wish: Wish, template: Template) -> Order:
+    workers = min(wish.workers, lifecycle.max_shifts(template))
+    return Order(workspace.folder, job_id, template, workers, wish.networks, wish.lookup, _secrets(template))
+
+
+def _report(workspace: Workspace, job_id: int, template: Template | None = None) -> Summary:
+    workspace.close_jobs()
+    summary = write_reports(workspace.database, job_id, workspace.folder_of(job_id), workspace.storage)
+    if template and template.mirror.enabled and summary.finished and not jobs.get(workspace.database, job_id).patch_of:
+        from harvester.postcrawl.export import mirror
+
+        folder = mirror.folder_for(template.mirror, workspace.folder / "mirror")
+        mirror.export(workspace.database, workspace.storage, job_id, folder, template.mirror)
+        summary = dataclasses.replace(summary, mirror=folder)
+    jobs.mark_reported(workspace.database, job_id)
+    return summary

@@ -1,0 +1,132 @@
+"""Seeing an embedded job through: starting its workers, replacing those that die, and clearing up after them."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import wait
+
+from harvester.engine.state.locks import LocalLocks
+from harvester.errors import HarvesterError
+from harvester.local.worker import Order, Worker
+from harvester.local.workspace import Workspace
+from harvester.planning.jobs.lifecycle import limits_of, reason_to_end
+from harvester.planning.jobs.restraints import lift_ended
+from harvester.system import interrupts
+from harvester_db.crawl import leases
+from harvester_db.errors import DatabaseError
+from harvester_db.model import Job, JobState
+from harvester_db.planning import jobs
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.5
+_MAX_DEATHS = 5  # within _DEATH_WINDOW seconds
+_DEATH_WINDOW = 600.0
+
+
+class Supervisor:
+    def __init__(self, workspace: Workspace, order: Order, watch: Callable[[Job], None]) -> None:
+        self.interrupted = False
+        self.error: BaseException | None = None
+        self._workspace, self._order, self._watch = workspace, order, watch
+        self._workers: list[Worker] = []
+        self._names = (f"worker-{number}" for number in itertools.count(1))
+        self._deaths: list[float] = []
+
+    def run(self) -> None:
+        """Ends with the job finished or paused, or with `interrupted` or `error` set. A second Ctrl-C is raised."""
+        database, job_id = self._workspace.database, self._order.job_id
+        try:
+            LocalLocks.create(self._workspace.locks)
+            while not (self.interrupted or self.error):
+                self._work()
+                leases.revoke(database, job_id)
+                self._workspace.recover()
+                lift_ended(database)
+                limits = limits_of(database, job_id)
+                # Still running only if URLs were queued again: those of a missing file, or of a block that has ended.
+                if jobs.finish(database, job_id, partial(reason_to_end, limits=limits)).state != JobState.RUNNING:
+                    break
+        except (HarvesterError, DatabaseError) as error:
+            self.error = self.error or error
+        finally:
+            self._stop_all()
+            self._workspace.locks.unlink(missing_ok=True)
+
+    def _work(self) -> None:
+        wanted = self._order.workers
+        while self._workers or wanted:
+            try:
+                while wanted:
+                    wanted -= 1
+                    with interrupts.deferred():
+                        self._start()
+                self._listen()
+            except KeyboardInterrupt:
+                if self.interrupted:
+                    raise
+                log.warning("stopping; press Ctrl-C again to stop at once")
+                self.interrupted, wanted = True, 0
+                self._stop_all()
+            except BaseException as error:  # of the watcher, or of the database
+                self.error, wanted = self.error or error, 0
+                self._stop_all()
+
+    def _start(self) -> None:
+        self._workspace.database.close()  # no connection may cross a fork
+        self._workers.append(Worker(self._order, next(self._names)))
+
+    def _stop_all(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def _listen(self) -> None:
+        until = time.monotonic() + _TICK
+        while self._workers and (left := until - time.monotonic()) > 0:
+            ready = wait([worker.messages for worker in self._workers], left)
+            with interrupts.deferred():
+                for worker in [worker for worker in self._workers if worker.messages in ready]:
+                    self._hear(worker)
+        if self.interrupted or self.error:
+            self._stop_all()  # again, since one that had only just been forked was not yet listening
+        if not self.error:
+            with interrupts.deferred():
+                self._watch(jobs.get(self._workspace.database, self._order.job_id))
+
+    def _hear(self, worker: Worker) -> None:
+        try:
+            message = worker.messages.recv()
+        except (EOFError, OSError):
+            self._remove(worker)
+            self._replace(worker)
+            return
+        if isinstance(message, logging.LogRecord):
+            logging.getLogger(message.name).handle(message)
+        elif message is None:
+            self._remove(worker)
+        else:
+            self.error = self.error or message
+            self._stop_all()
+
+    def _remove(self, worker: Worker) -> None:
+        self._workers.remove(worker)
+        worker.join()
+
+    def _replace(self, worker: Worker) -> None:
+        if self.interrupted or self.error:
+            return
+        now, politeness = time.monotonic(), self._order.template.politeness
+        self._deaths = [*(moment for moment in self._deaths if now - moment < _DEATH_WINDOW), now]
+        if len(self._deaths) > _MAX_DEATHS:
+            raise HarvesterError("the workers keep dying; the system's log may say why, such as too little memory")
+        log.warning("a worker died, and another takes its place")
+        with contextlib.closing(LocalLocks(self._workspace.locks)) as locks:
+            locks.free_seats_of(worker.process_id, max(politeness.min_delay, politeness.delay or 0))
+        leases.revoke(self._workspace.database, self._order.job_id, worker.name)
+        self._workspace.recover()
+        self._start()

@@ -1,0 +1,138 @@
+"""A worker of an embedded crawl: a thread, or a process of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import gevent
+
+from harvester.engine.shift import Shift
+from harvester.engine.state.locks import LocalLocks
+from harvester.engine.state.worker_env import Station
+from harvester.errors import HarvesterError
+from harvester.fetch.resolver import Lookup, system_lookup
+from harvester.local.workspace import DISK, Workspace
+from harvester.planning.jobs.lifecycle import limits_of, reason_to_end
+from harvester.template.model import Template
+from harvester.urls.address_guard import Network
+from harvester_db.errors import DatabaseError
+from harvester_db.planning import jobs
+
+log = logging.getLogger(__name__)
+
+_GRACE = 2.0
+_LOOK_AGAIN = 0.05
+
+
+@dataclass(frozen=True)
+class Order:
+    folder: Path
+    job_id: int
+    template: Template
+    workers: int = 1
+    networks: Sequence[Network] = ()
+    lookup: Lookup = system_lookup
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+class Worker:
+    """What it has to say comes out of `messages`: log records, any error that ended it, and lastly None."""
+
+    def __init__(self, order: Order, name: str) -> None:
+        self.name = name
+        self.messages, theirs = multiprocessing.Pipe(duplex=False)
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._process: multiprocessing.process.BaseProcess | None = None
+        if order.workers == 1:
+            self._thread = threading.Thread(target=_run, args=(order, name, self._stop.is_set, theirs), daemon=True)
+            self._thread.start()
+            return
+        # Forking saves each worker the imports, but is safe only with no other thread about.
+        can_fork = sys.platform == "linux" and threading.active_count() == 1
+        context = multiprocessing.get_context("fork") if can_fork else multiprocessing.get_context("spawn")
+        arguments = (order, name, theirs, os.getpid(), log.getEffectiveLevel())
+        self._process = context.Process(target=_run_as_process, args=arguments, daemon=True)
+        self._process.start()
+        theirs.close()
+
+    @property
+    def process_id(self) -> int:
+        return (self._process and self._process.pid) or os.getpid()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._process:
+            self._process.terminate()
+
+    def join(self) -> None:
+        self.messages.close()
+        if running := self._thread or self._process:
+            running.join()
+
+
+def _run_as_process(order: Order, name: str, messages: Connection, parent: int, level: int) -> None:
+    asked: list[int] = []
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the supervisor's to handle
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: asked.append(number))
+    logger = logging.getLogger("harvester")
+    logger.handlers, logger.propagate = [_Forwarder(messages)], False
+    logger.setLevel(level)
+    _run(order, name, lambda: bool(asked) or os.getppid() != parent, messages)
+
+
+def _run(order: Order, name: str, must_stop: Callable[[], bool], messages: Connection) -> None:
+    with messages, contextlib.suppress(BrokenPipeError):
+        try:
+            _work(order, name, must_stop)
+        except (HarvesterError, DatabaseError) as error:
+            messages.send(error)
+        except Exception as error:
+            log.exception("a worker met an internal error")
+            messages.send(HarvesterError(f"an internal error: {error!r}"))
+        finally:
+            gevent.get_hub().destroy(destroy_loop=True)
+        messages.send(None)
+
+
+def _work(order: Order, name: str, must_stop: Callable[[], bool]) -> None:
+    workspace = Workspace(order.folder)
+    with contextlib.closing(workspace.database) as database, contextlib.closing(LocalLocks(workspace.locks)) as locks:
+        station = Station(
+            *(database, locks, workspace.storage, workspace.warcs, DISK, order.networks),
+            trusts_jobs=True,
+            secrets=order.secrets,
+            shifts=order.workers,
+            lookup=order.lookup,
+        )
+        while not must_stop():
+            job = jobs.get(database, order.job_id)
+            if not job.wants_shifts or reason_to_end(job, limits_of(database, job.id)):
+                return
+            shift = Shift(station, name)
+            shift.run(lambda: [order.job_id], lambda: _GRACE if must_stop() else None)
+            if not shift.captured:
+                time.sleep(_LOOK_AGAIN)
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self, messages: Connection) -> None:
+        super().__init__()
+        self._messages = messages
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record)
+        with contextlib.suppress(OSError):
+            self._messages.send(logging.LogRecord(record.name, record.levelno, "", 0, text, None, None))

@@ -1,0 +1,79 @@
+"""Filling the dedup index from another archive, so that the first crawl after moving does not store it all again."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harvester import urls
+from harvester.archive import foreign
+from harvester.errors import InputError
+from harvester.formatting import one_line
+from harvester.urls.canonical import dedup_hashes
+from harvester_db.archive import imports
+from harvester_db.archive.imports import Entry
+from harvester_db.core.database import Database
+
+_ENDINGS = re.compile(r"\.(?:w?arc|cdxj?)(?:\.gz)?$", re.IGNORECASE)
+_INDEX = re.compile(r"\.cdxj?(?:\.gz)?$", re.IGNORECASE)
+_BATCH = 2000
+
+
+@dataclass
+class Tally:
+    files: int = 0
+    added: int = 0
+    known: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # by cause
+
+
+def files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        if not path.is_dir():
+            yield path
+        elif found := sorted(one for one in path.rglob("*") if _ENDINGS.search(one.name) and one.is_file()):
+            # An index says less than the file beside it: not even whether that was a test run's.
+            stems = {_ENDINGS.sub("", str(one)) for one in found if not _INDEX.search(one.name)}
+            yield from (one for one in found if not _INDEX.search(one.name) or _ENDINGS.sub("", str(one)) not in stems)
+        else:
+            raise InputError(f"{path} holds no ARC, WARC or CDX files")
+
+
+def import_file(database: Database, path: Path, tally: Tally) -> None:
+    """What comes before any damage is kept. Importing a file again adds nothing."""
+    is_index = foreign.is_index(path)
+    where = None if is_index or not str(path.absolute()).isprintable() else str(path.absolute())
+    entries: list[Entry] = []
+
+    def save() -> None:
+        added = imports.add(database, entries, where) if entries else 0
+        tally.added, tally.known = tally.added + added, tally.known + len(entries) - added
+        entries.clear()
+
+    try:
+        for found in foreign.read_index(path) if is_index else foreign.read_archive(path):
+            entry = found if isinstance(found, str) else _entry(found)
+            if isinstance(entry, str):
+                tally.skipped[entry] += 1
+            else:
+                entries.append(entry)
+            if len(entries) >= _BATCH:
+                save()
+    finally:
+        save()
+    tally.files += 1
+
+
+def _entry(found: foreign.Found) -> Entry | str:
+    href = urls.resolve(found.url.strip("<>"))
+    if not href or not href.startswith(urls.WEB_SCHEMES) or len(href) > urls.MAX_LENGTH:
+        return "not an HTTP URL"
+    return Entry(
+        *(one_line(found.file, 255), href, found.digest, found.stated_digest, found.media_type, found.fetched_at),
+        *(found.record_id, found.offset, *dedup_hashes(urls.split(href)), found.chunked),
+    )

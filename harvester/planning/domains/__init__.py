@@ -1,0 +1,1 @@
+"""The registered domains, their caps, and the lists of traps."""

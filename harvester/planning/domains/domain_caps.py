@@ -1,0 +1,41 @@
+"""The caps of registered domains, as they go into the template of a job that has seeds there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from harvester.planning.domains.registry import Domain
+from harvester.template.model import Caps, Template
+from harvester_db.core.database import Database
+from harvester_db.planning import registry
+
+
+def of_domain(domain: Domain) -> Caps | None:
+    """The caps of the domain's default configuration, if it has any."""
+    configuration = domain.configuration()
+    if configuration.objects is None and configuration.bytes is None:
+        return None
+    return Caps(objects=configuration.objects, bytes=configuration.bytes)
+
+
+def of_entries(entries: Iterable[registry.Entry]) -> dict[str, Caps]:
+    return {entry.name: caps for entry in entries if (caps := of_domain(Domain.of(entry)))}
+
+
+def added_to(template: Template, by_domain: Mapping[str, Caps]) -> Template:
+    return _with_caps(template, {**template.quota.domain_caps, **by_domain})
+
+
+def renewed(database: Database, template: Template, before: Template) -> Template:
+    """The template for a job that is resumed, with today's caps for the domains that it had caps for.
+
+    So raising a domain's cap and running the job again fetches the rest, as raising a quota does.
+    """
+    entries = registry.among(database, list(before.quota.domain_caps))
+    registered = {entry.name for entry in entries}
+    others = {name: caps for name, caps in template.quota.domain_caps.items() if name not in registered}
+    return _with_caps(template, others | of_entries(entries))
+
+
+def _with_caps(template: Template, by_domain: dict[str, Caps]) -> Template:
+    return template.model_copy(update={"quota": template.quota.model_copy(update={"domain_caps": by_domain})})

@@ -1,0 +1,57 @@
+"""Named lists of traps that apply to every new job while they are switched on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from harvester.errors import InputError
+from harvester.formatting import one_line
+from harvester.template.model import Template
+from harvester.template.text import as_typed
+from harvester_db.core.database import Database
+from harvester_db.planning import trap_lists
+
+_ENTITY = re.compile(r"&(amp|lt|gt|quot|apos);")
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+
+
+def parse(text: str) -> tuple[list[str], list[str]]:
+    """NetarchiveSuite's format: a Java pattern on each line, escaped for XML. Returns the patterns and the faults."""
+    from harvester.template.importers import java
+
+    if "\0" in text:
+        raise ValueError("it is not text; save it as plain text, with a pattern on each line")
+    patterns, faults = dict[str, None](), []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        # A pattern that began with # could match no URL.
+        if line and not line.startswith("#"):
+            try:
+                patterns[java.translate(_ENTITY.sub(lambda found: _ENTITIES[found[1]], line))] = None
+            except ValueError as error:
+                faults.append(f"line {number}: {one_line(line, 100)} is left out: {error}")
+    return list(patterns), faults
+
+
+def read(data: bytes, source: str) -> tuple[list[str], list[str]]:
+    """As `parse`, for a file as it was saved. Raises InputError if it has no pattern."""
+    try:
+        patterns, faults = parse(as_typed(data))
+    except ValueError as error:
+        raise InputError(f"{source}: cannot be read: {error}") from None
+    if not patterns:
+        raise InputError(f"there are no patterns in {source}{f': {faults[0]}' if faults else ''}")
+    return patterns, faults
+
+
+def active(database: Database) -> list[str]:
+    return list(dict.fromkeys(pattern for one in trap_lists.every(database) if one.active for pattern in one.patterns))
+
+
+def added_to(template: Template, shared: Iterable[str], by_domain: Mapping[str, Sequence[str]]) -> Template:
+    scope = template.scope
+    traps = {
+        "shared_traps": tuple(dict.fromkeys([*scope.shared_traps, *shared])),
+        "domain_traps": scope.domain_traps | {name: tuple(its) for name, its in by_domain.items()},
+    }
+    return template.model_copy(update={"scope": scope.model_copy(update=traps)})

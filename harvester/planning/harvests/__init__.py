@@ -1,0 +1,1 @@
+"""From a harvest file to its scheduled runs and their jobs."""

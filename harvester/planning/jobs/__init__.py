@@ -1,0 +1,1 @@
+"""Creating jobs, and pausing, steering and restraining them."""

@@ -1,0 +1,175 @@
+"""Starting, resuming and ending jobs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+
+from harvester import urls
+from harvester.errors import InputError, Problem, StorageError
+from harvester.planning.domains import domain_caps, trap_lists
+from harvester.policy.limits import quotas
+from harvester.policy.scope.link_judge import Discovery
+from harvester.seeds import Seed
+from harvester.system.vault import Vault
+from harvester.template import builtin, headers, load, secrets, trees
+from harvester.template.model import LimitSettings, Template
+from harvester.urls.domains import registered_domain
+from harvester.urls.statuses import Status
+from harvester_db import model
+from harvester_db.core.database import Database
+from harvester_db.planning import jobs, registry
+
+COMPLETED = "completed"
+CANCELLED = "cancelled"
+BY_OPERATOR = "paused by the operator"
+DEFAULT_CHANNEL = "selective"
+BROWSER_CHANNEL = "browser"
+
+# Limits, delays and the contact. Under any other change, what the job has done so far would no longer fit its template.
+_MAY_CHANGE = (
+    *("politeness.", "quota.", "limits.", "description", "robots.max_crawl_delay", "warc.max_size"),
+    *(
+        "http.contact",
+        "http.retry_waits",
+        "http.patience",
+        "http.timeout",
+        "http.min_speed",
+        "http.max_",
+        "arc.max_size",
+    ),
+    *("mirror.", "verbosity", "warnings", "scope.shared_traps", "scope.domain_traps", "frontier.learn_traps"),
+    *("browser.resource_delay", "browser.pages", "browser.recycle_after", "browser.settle", "browser.timeout"),
+    *("browser.max_", "browser.umbra_wait"),
+)
+# What a raised quota, an allowed network or a mended connection may have put right.
+_TRIED_AGAIN = (
+    *(Status.OVER_QUOTA, Status.BLOCKED, Status.CONNECT_FAILED, Status.CONNECTION_LOST, Status.TIMEOUT),
+    *(Status.DNS_FAILED, Status.HOST_NOT_FOUND, Status.ROBOTS_UNREACHABLE, Status.INTERNAL_ERROR),
+)
+
+
+def create(database: Database, template: Template, seeds: Sequence[Seed]) -> int:
+    """A job that belongs to no harvest."""
+    hosts = {urls.split(seed.url).host for seed in seeds} if registry.has_any(database) else ()
+    entries = registry.among(database, list({registered_domain(host) for host in hosts}))
+    own = {entry.name: traps for entry in entries if (traps := (entry.details or {}).get("traps"))}
+    template = trap_lists.added_to(template, trap_lists.active(database), own)
+    template = domain_caps.added_to(template, domain_caps.of_entries(entries))
+    try:
+        sealed = Vault(database.is_remote).seal_secrets(headers.written_in(secrets.headers_of(template)))
+    except StorageError:  # There is nowhere to keep a key, so the headers must be named again to resume.
+        sealed = {}
+    return jobs.create(database, blueprint(model.Terms(load.freeze(template), sealed, DEFAULT_CHANNEL, 0), seeds))
+
+
+def blueprint(terms: model.Terms, seeds: Sequence[tuple[str, bool]]) -> jobs.Blueprint:
+    template = load.thaw(terms.template)
+    discovery, candidates, in_scope = Discovery(template, builtin.lists()), list[model.Candidate](), 0
+    for count, (url, is_guessed) in enumerate(seeds, 1):
+        seed = model.Seed(0, url, is_guessed, None)
+        # Most scopes take a seed for being one, so what the seeds bring into scope is worked out only on a refusal.
+        if (candidate := discovery.of_seed(seed)).refusal:
+            for earlier, was_guessed in seeds[in_scope:count]:
+                discovery.add_seed(model.Seed(0, earlier, was_guessed, None))
+            candidate, in_scope = discovery.of_seed(seed), count
+        candidates.append(candidate)
+    return jobs.Blueprint(terms, max_shifts(template), seeds, candidates, template.http.keep_cookies)
+
+
+def max_shifts(template: Template) -> int:
+    """Each needs a connection of its own. A rendered page draws on any of the job's queues, so it needs them all."""
+    return 1 if template.renders else min(template.politeness.connections, 1_000_000)
+
+
+def channel_for(template: Template, named: str | None, usual: str = DEFAULT_CHANNEL) -> str:
+    return named or (BROWSER_CHANNEL if template.needs_chromium else usual)
+
+
+def forbidden_changes(frozen: trees.Tree, template: Template) -> list[str]:
+    """The keys that keep a job from going on under `template`."""
+    changed = trees.differences(load.freeze(load.thaw(frozen)), load.freeze(template))
+    return [key for key in changed if not key.startswith(_MAY_CHANGE)]
+
+
+def forbidden_settings(frozen: trees.Tree, template: Template) -> list[str]:
+    """The same, for a template that was thawed and then changed. A secret header's new value could not be kept."""
+    new_values = headers.written_in(secrets.headers_of(template)).items() - headers.written_in(frozen).items()
+    return sorted({*forbidden_changes(frozen, template), *dict(new_values)})
+
+
+def frozen_and_sealed(
+    database: Database, template: Template, found: secrets.Secrets
+) -> tuple[trees.Tree, dict[str, str]]:
+    """A job's template and its secrets `found`, for a job that is made from what the database holds already.
+
+    A fleet without a key can have secret headers only because an earlier release stored them in clear. They stay so.
+    """
+    vault = Vault(database.is_remote)
+    in_clear = {} if vault.can_seal else headers.written_in(secrets.headers_of(template))
+    sealed = vault.seal_secrets({key: value for key, value in found.items() if key not in in_clear})
+    return headers.restored(load.freeze(template), in_clear), sealed
+
+
+def changeable(template: Template) -> dict[str, object]:
+    """Its limits and delays by key, without the traps and caps that a job is given as it is made."""
+    values = trees.flattened(load.freeze(template))
+    given = ("scope.", "quota.domain_caps.")
+    return {key: value for key, value in values if key.startswith(_MAY_CHANGE) and not key.startswith(given)}
+
+
+def steered(job: trees.Tree, asked_before: trees.Tree, asked_now: trees.Tree) -> dict[str, object]:
+    """What an operator has set in a job since, and the command has not changed its mind about.
+
+    A site that was slowed in mid-crawl must not be sped up by typing the old command again.
+    """
+    return {key: value for key, value in job.items() if value != asked_before.get(key) == asked_now.get(key)}
+
+
+def resume(database: Database, job_id: int, template: Template) -> model.Job:
+    stored = jobs.template(database, job_id)
+    before = load.thaw(stored)
+    # The traps that were added when the job was made are no part of what an operator names again.
+    template = trap_lists.added_to(template, before.scope.shared_traps, before.scope.domain_traps)
+    template = domain_caps.renewed(database, template, before)
+    frozen, reopen, max_rest = load.freeze(template), [*map(int, _TRIED_AGAIN)], template.politeness.max_retry_after
+    values = dict(trees.flattened(frozen))
+    changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), frozen)]
+    said = f"resumed{', with ' * bool(changes)}{', '.join(changes)}"
+    frozen = load.freeze_again(template, stored)
+    return jobs.resume(database, job_id, frozen, max_shifts(template), reopen, max_rest, said)
+
+
+def run_again(database: Database, job: model.Job, settings: Mapping[str, object]) -> model.Job:
+    """Resume a paused job or reopen a finished one, with these limits and delays changed."""
+    frozen = jobs.template(database, job.id)
+    template = load.changed(load.thaw(frozen), settings)
+    if keys := forbidden_settings(frozen, template):
+        raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
+    if limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
+        key = {quotas.OBJECT_LIMIT: "objects", quotas.BYTE_LIMIT: "bytes"}.get(limit, "time")
+        raise InputError(f"job {job.id} is at its {limit} (limits.{key})", Problem.JOB_AT_LIMIT, key=key)
+    if (job := resume(database, job.id, template)).pruning:
+        raise InputError(f"job {job.id} has been pruned, and cannot run again")
+    return job
+
+
+def cancel(database: Database, job_id: int) -> model.Job:
+    """It ends now if nobody holds it, and otherwise once its files are stored."""
+    jobs.stop(database, job_id, CANCELLED)
+    return finish_if_cancelled(database, job_id)
+
+
+def finish_if_cancelled(database: Database, job_id: int) -> model.Job:
+    return jobs.finish(database, job_id, lambda job: CANCELLED if job.reason == CANCELLED else None)
+
+
+def limits_of(database: Database, job_id: int) -> LimitSettings:
+    """As they are now: an operator may change them while the job runs."""
+    return load.thaw(jobs.template(database, job_id)).limits
+
+
+def reason_to_end(job: model.Job, limits: LimitSettings) -> str | None:
+    if job.reason == CANCELLED or (job.is_stopping and job.reason == quotas.TIME_LIMIT and job.pending):
+        return job.reason
+    return quotas.job_limit_reached(limits, job.objects, job.bytes, job.elapsed) if job.pending else COMPLETED

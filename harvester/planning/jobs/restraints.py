@@ -1,0 +1,138 @@
+"""Slowing, blocking and releasing a site, in every job at once."""
+
+from __future__ import annotations
+
+import ipaddress
+import time
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from harvester import urls
+from harvester.errors import InputError, Problem
+from harvester.formatting import one_line, readable_time
+from harvester.policy.politeness.restraints import Restraints
+from harvester.template.units import duration
+from harvester.urls.domains import host_and_parents, is_public_suffix
+from harvester_db.core.database import Database
+from harvester_db.crawl import leases, set_aside
+from harvester_db.model import Restraint
+from harvester_db.planning import restraints, steering
+
+MAX_DELAY = 600.0
+MAX_NOTE = 2000
+
+_CENTURY = 100 * 365 * 86400
+
+
+class Released(NamedTuple):
+    name: str
+    urls: dict[int, int]  # that were queued again, by job
+    unpaused: list[int]  # the jobs in which challenge pages had paused it
+    still: list[Restraint]  # on a name above it
+
+
+def site_name(text: str) -> str:
+    """A domain, a host or an address, also out of a URL."""
+    given = text.strip()
+    try:
+        address = ipaddress.ip_address(given.strip("[]"))
+        return f"[{address}]" if address.version == 6 else str(address)
+    except ValueError:
+        href = urls.resolve(given if "://" in given else f"http://{given.removeprefix('*.').lstrip('.')}")
+    host = urls.split(href).host.removesuffix(".") if href and href.startswith(urls.WEB_SCHEMES) else ""
+    if not 0 < len(host) < 254 or any(sign in host for sign in "*,;"):
+        raise InputError(f"{one_line(text, 100)!r} is not a domain, a host or an address")
+    return host
+
+
+def note_of(text: str, what: str) -> str:
+    if len(text) > MAX_NOTE:
+        raise InputError(f"{what}: can have at most {MAX_NOTE:,} characters")
+    return one_line(" ".join(text.split()))
+
+
+def impose(database: Database, site: str, delay: object, reason: str, until: str | None, by: str) -> Restraint:
+    """With no delay it is a block. `until` is a duration or a date."""
+    name, seconds = site_name(site), None if delay is None else _delay(delay)
+    if is_public_suffix(name) and name != "localhost":
+        raise InputError(f"{name} is a suffix that many sites share; name one of them")
+    if not (reason := note_of(reason, "reason")):
+        raise InputError("reason: say why, for whoever finds this later")
+    made = restraints.add(database, name, seconds, reason, by, _expiry(until) if until else None)
+    _tell_shifts(database, None)
+    lift_ended(database)
+    return made
+
+
+def release(database: Database, site: str, reason: str, by: str) -> Released:
+    name, why = site_name(site), note_of(reason, "reason")
+    # Counted first: once the block has ended, a scheduler may be quicker to bring them back.
+    kept_out = _kept_out(database, name)
+    has_ended = restraints.end(database, name, f"released by {by}: {why}" if why else f"released by {by}")
+    paused = [queue for queue in restraints.challenged(database) if name in host_and_parents(queue[2])]
+    for job_id, queue_id, _ in paused:
+        restraints.unpause(database, job_id, queue_id)
+    back = dict(kept_out | _lift_ended(database, None)[name])
+    still = [*Restraints(restraints.standing(database)).on(name, None, time.time())]
+    if not (has_ended or paused or back):
+        above = f", but {still[0].name} is" if still else ""
+        raise InputError(f"{name} is not slowed, blocked or paused{above}", None if still else Problem.NOT_RESTRAINED)
+    return Released(name, back, sorted({job_id for job_id, _, _ in paused}), still)
+
+
+def lift_ended(database: Database, patience: float | None = None) -> int:
+    """Queue again what released and expired blocks had kept out. It can be cut short and run again."""
+    return sum(counts.total() for counts in _lift_ended(database, patience).values())
+
+
+def _kept_out(database: Database, name: str) -> Counter[int]:
+    """By job."""
+    found = Counter[int]()
+    for block in restraints.standing(database):
+        for job_id in steering.jobs_with_removed(database) if block.name == name and block.delay is None else ():
+            found[job_id] += steering.count_removed(database, job_id, set_aside.blocked_by(block.id))
+    return found
+
+
+def _lift_ended(database: Database, patience: float | None) -> defaultdict[str, Counter[int]]:
+    """How many URLs it brought back, by site and job."""
+    back = defaultdict[str, Counter[int]](Counter)
+    for block in restraints.to_lift(database):
+        # Shifts hear first: from then on no commit sets a URL aside on the strength of it.
+        _tell_shifts(database, patience)
+        for job_id in steering.jobs_with_removed(database) if block.delay is None else ():
+            back[block.name][job_id] += steering.bring_back(database, job_id, set_aside.blocked_by(block.id), patience)
+        restraints.mark_lifted(database, block.id)
+    return back
+
+
+def _tell_shifts(database: Database, patience: float | None) -> None:
+    """One that takes its lease after this reads them as it begins."""
+    for job_id in leases.held(database):
+        restraints.tell(database, job_id, patience)
+
+
+def _delay(given: object) -> float:
+    try:
+        seconds = duration(given)
+    except ValueError as error:
+        raise InputError(f"delay: {error}") from None
+    if not 0 < seconds <= MAX_DELAY:
+        raise InputError(f"delay: must be above 0 and at most {readable_time(MAX_DELAY)}; for more, block the site")
+    return seconds
+
+
+def _expiry(text: str) -> float:
+    now, given = time.time(), text.strip()
+    try:
+        if given[4:5] == "-":
+            moment = datetime.fromisoformat(given)
+            until = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + 86400 * (len(given) <= 10)
+        else:
+            until = now + duration(given)
+    except (ValueError, OverflowError):
+        raise InputError(f"expires: must be a duration such as 30d or a date, not {one_line(text, 100)!r}") from None
+    if not now < until < now + _CENTURY:
+        raise InputError("expires: must be in the next hundred years")
+    return until

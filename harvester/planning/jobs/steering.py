@@ -1,0 +1,185 @@
+"""Changing what a job will fetch, while it runs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from harvester import urls
+from harvester.errors import InputError, NotFound, Problem
+from harvester.formatting import one_line
+from harvester.planning.domains import domain_edits
+from harvester.planning.jobs import lifecycle
+from harvester.policy.scope.removals import Removals
+from harvester.seeds import Seed
+from harvester.template import load, trees
+from harvester.urls.domains import registered_domain
+from harvester.urls.patterns import Patterns
+from harvester.urls.statuses import Status
+from harvester_db import model
+from harvester_db.core.database import Database
+from harvester_db.crawl import set_aside, trap_states
+from harvester_db.model import FindingState, Removal
+from harvester_db.planning import jobs, steering
+
+MAX_PATTERN = 2000
+
+_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Target:
+    """With neither, every job."""
+
+    job_id: int | None = None
+    domain: str | None = None
+
+
+@dataclass
+class Matches:
+    urls: int = 0
+    of_queued: int = 0
+    by_job: dict[int, int] = field(default_factory=dict)
+    samples: list[str] = field(default_factory=list)
+
+    def add(self, job_id: int, hrefs: Sequence[str], count: int) -> None:
+        if count:
+            self.urls += count
+            self.by_job[job_id] = self.by_job.get(job_id, 0) + count
+            self.samples += hrefs[: _SAMPLES - len(self.samples)]
+
+
+def host_name(text: str) -> str:
+    href = urls.resolve(text if "://" in text else f"http://{text}/")
+    if not href or not href.startswith(urls.WEB_SCHEMES) or "*" in text:
+        raise InputError(f"{one_line(text, 100)!r} is not a domain name")
+    if (url := urls.split(href)).target != "/":
+        raise InputError(f"{one_line(text, 100)!r} is more than a domain name; its domain is {url.host}")
+    return url.host
+
+
+def preview(database: Database, pattern: str, target: Target) -> Matches:
+    found, removal = Matches(), _checked(database, pattern, target)
+    for job_id in _jobs_of(database, removal):
+        for size, matching in _matching(database, job_id, removal):
+            found.of_queued += size
+            found.add(job_id, [row.url for row in matching], len(matching))
+    return found
+
+
+def remove(database: Database, pattern: str, target: Target) -> tuple[Removal, Matches]:
+    """Take what matches out of the queues, and keep it out until this is undone."""
+    wanted, found = _checked(database, pattern, target), Matches()
+    same = (row for row in steering.all_removals(database) if row[1:4] == wanted[1:4] and row.undone_at is None)
+    removal = next(same, None) or steering.add_removal(database, *wanted[1:4])
+    job_ids = _jobs_of(database, removal)
+    # Shifts hear first, so that none goes on fetching while a long queue is searched.
+    for job_id in job_ids:
+        steering.announce(database, job_id, f"removal {removal.id}: {described(removal)}")
+    for job_id in job_ids:
+        for size, matching in _matching(database, job_id, removal):
+            found.of_queued += size
+            count = steering.remove(database, job_id, [row.id for row in matching], removal.id) if matching else 0
+            found.add(job_id, [row.url for row in matching], count)
+    return removal, found
+
+
+def undo(database: Database, removal_id: int | None) -> tuple[Removal, dict[int, int]]:
+    """By default the latest that stands. Returns how many URLs came back, by job. It is safe to repeat."""
+    every = steering.all_removals(database)
+    wanted = [row for row in every if (row.id == removal_id if removal_id else row.undone_at is None)]
+    if not wanted:
+        raise NotFound(f"there is no removal {removal_id}" if removal_id else "there is no removal to undo")
+    steering.end_removal(database, (removal := wanted[-1]).id)
+    for job_id in _jobs_of(database, removal):
+        steering.announce(database, job_id, f"undid removal {removal.id}: {described(removal)}")
+    reason = set_aside.removed_by(removal.id)
+    counts = {job: steering.bring_back(database, job, reason) for job in steering.jobs_with_removed(database)}
+    return removal, {job: count for job, count in counts.items() if count}
+
+
+def described(removal: Removal) -> str:
+    places = filter(None, (f"job {removal.job_id}" if removal.job_id else None, removal.domain))
+    return f"{one_line(removal.pattern)} from {' and '.join(places) or 'everything'}"
+
+
+def add_seeds(database: Database, job_id: int, seeds: Sequence[Seed]) -> int:
+    job = _unpruned(database, job_id)
+    terms = model.Terms(jobs.template(database, job_id), {}, job.channel, job.priority)
+    return steering.add_seeds(database, job_id, seeds, lifecycle.blueprint(terms, seeds).candidates)
+
+
+def change_settings(database: Database, job_id: int, settings: Mapping[str, object]) -> model.Job:
+    """A paused job stays paused. What a quota had stopped is judged anew."""
+    if jobs.get(database, job_id).state == model.JobState.FINISHED:
+        raise InputError(f"job {job_id} has finished", Problem.JOB_FINISHED, job=job_id)
+    frozen = jobs.template(database, job_id)
+    before = load.thaw(frozen)
+    template = load.changed(before, settings)
+    if keys := lifecycle.forbidden_settings(frozen, template):
+        raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
+    new = load.freeze(template)
+    values = dict(trees.flattened(new))
+    changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), new)]
+    said = f"set {', '.join(changes) or 'nothing new'}"
+    new = load.freeze_again(template, frozen)
+    return steering.set_template(database, job_id, new, lifecycle.max_shifts(template), int(Status.OVER_QUOTA), said)
+
+
+def confirm(database: Database, finding_id: int, keep: bool) -> trap_states.Listed:
+    """With `keep`, its rule becomes one of the domain's own traps."""
+    found = _finding(database, finding_id)
+    if keep and not found.finding.rule:
+        raise InputError(f"finding {finding_id} has no rule to keep, since any pattern would take in real pages too")
+    if keep and found.finding.rule:
+        domain = registered_domain(urls.split(found.finding.samples[0]).host)
+        domain_edits.apply(database, domain, domain_edits.Edit(add_traps=[found.finding.rule]))
+    trap_states.decide(database, found, FindingState.CONFIRMED)
+    return found
+
+
+def release(database: Database, finding_id: int) -> tuple[trap_states.Listed, int]:
+    """Returns how many URLs came back."""
+    found = _finding(database, finding_id)
+    return found, trap_states.decide(database, found, FindingState.RELEASED)
+
+
+def _finding(database: Database, finding_id: int) -> trap_states.Listed:
+    if not (found := trap_states.get(database, finding_id)):
+        raise NotFound(f"there is no finding {finding_id}", Problem.URL_TRAPPED, job="JOB")
+    return found
+
+
+def _unpruned(database: Database, job_id: int) -> model.Job:
+    if (job := jobs.get(database, job_id)).pruning:
+        raise InputError(f"job {job_id} has been pruned, and has no frontier to change")
+    return job
+
+
+def _checked(database: Database, pattern: str, target: Target) -> Removal:
+    if not pattern or len(pattern) > MAX_PATTERN or not pattern.isprintable():
+        raise InputError(f"a pattern is one line of at most {MAX_PATTERN:,} characters")
+    try:
+        Patterns([pattern])
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if target.job_id:
+        _unpruned(database, target.job_id)
+    return Removal(0, target.job_id, host_name(target.domain) if target.domain else None, pattern, 0.0, None)
+
+
+def _jobs_of(database: Database, removal: Removal) -> list[int]:
+    return [removal.job_id] if removal.job_id else steering.open_jobs(database)
+
+
+def _matching(database: Database, job_id: int, removal: Removal) -> Iterator[tuple[int, list[steering.Queued]]]:
+    """For each page of the queues: its size, and what matches in it."""
+    test = Removals([removal])
+    # Queued by seed, a domain's URLs can be in any queue.
+    by_seed = steering.template_part(database, [job_id], "frontier", "queue_by")[job_id] == "seed"
+    for queue in steering.queue_states(database, job_id):
+        name, domain = f".{queue.name}", f".{removal.domain}"
+        if queue.pending and (by_seed or not removal.domain or name.endswith(domain) or domain.endswith(name)):
+            for page in steering.queued(database, queue.id):
+                yield len(page), [row for row in page if test.of(row.url) is not None]

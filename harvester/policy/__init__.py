@@ -1,0 +1,1 @@
+"""The decisions of a crawl, made with no I/O."""

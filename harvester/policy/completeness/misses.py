@@ -1,0 +1,48 @@
+"""Whose doing it is that something is missing, and how badly a seed has fared."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from harvester.urls import hops
+from harvester.urls.statuses import Status
+from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, ERROR_NOTE, LOGIN_FAILED_NOTE, Figures, UrlState
+
+Kind = Literal["failed", "excluded", "broken"]  # by our failure, by our choice, or on the live site
+Role = Literal["seed", "embed", "page", "guess"]
+
+# These say that we were turned away. A reader may get the page.
+TURNED_AWAY = (403, 408, 429)
+
+
+def role_of(route: str) -> Role:
+    last = route.rstrip(hops.REDIRECT)[-1:]
+    roles: dict[str, Role] = {"": "seed", hops.EMBED: "embed", hops.GUESS: "guess"}
+    return roles.get(last, "page")
+
+
+def kind_of(state: str, status: int | None, notes: str) -> Kind:
+    """Of a URL that is known to be a miss."""
+    if state == UrlState.FAILED:
+        return "broken" if status == Status.HOST_NOT_FOUND else "failed"
+    if state != UrlState.DONE:
+        return "failed" if state == UrlState.PENDING and notes == CHALLENGED else "excluded"
+    if status in TURNED_AWAY or (status or 0) >= 500 or CHALLENGE_NOTE in notes or LOGIN_FAILED_NOTE in notes:
+        return "failed"
+    if (status or 0) >= 400:
+        return "broken"
+    is_cut_off = "truncated:" in notes and "truncated:length" not in notes
+    return "failed" if is_cut_off or ERROR_NOTE in notes or "extractor-failed:" in notes else "excluded"
+
+
+def badness(now: Figures, before: Figures | None) -> tuple[bool, float]:
+    """Shares rather than counts, so that a small site that is ruined comes before a large one with a few holes."""
+    ours = now.failed + now.failed_pages
+    whole = max(now.captured + ours + now.excluded + now.broken, 1)
+    score = (ours + now.challenges + 0.3 * now.excluded + 0.1 * now.broken) / whole
+    if before and before.captured:
+        ratio = now.captured / before.captured
+        score += 1 - ratio if ratio < 1 else 0.2 * (ratio > 2)
+    if now.failure:  # a seed that worked last time is the more urgent
+        score += 10 * (not before or not before.failure)
+    return bool(now.failure), score

@@ -1,0 +1,1 @@
+"""What a bad answer means: a retry, an outage or a challenge."""

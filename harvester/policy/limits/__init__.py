@@ -1,0 +1,1 @@
+"""When a queue, a site or a job has had enough."""

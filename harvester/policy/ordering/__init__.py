@@ -1,0 +1,1 @@
+"""Which URLs of a queue are fetched first."""

@@ -1,0 +1,60 @@
+"""A URL's place in its queue, as one number of which the lowest goes first.
+
+Within one of the operator's ranks come embeds, then seeds and the next parts of lists, then links as the policy
+scores them. Behind every rank is the back of the queue, for suspected traps.
+"""
+
+from __future__ import annotations
+
+import functools
+import zlib
+
+from harvester import plugins
+from harvester.errors import InputError
+from harvester.policy.ordering.policies import BreadthFirst, Policy
+from harvester.policy.plugin_faults import Faults
+from harvester.template.model import FrontierSettings
+from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT, SITEMAP
+from harvester_db.model import BACK_OF_QUEUE, RANK, place_in_rank
+
+URGENT = 1
+
+
+class Selection:
+    def __init__(self, settings: FrontierSettings, faults: Faults | None = None) -> None:
+        try:
+            self.policy: Policy = plugins.load("policies", settings.policy)(settings.query)
+        except ValueError as error:
+            raise InputError(f"frontier.policy: {error}") from None
+        self.is_scored = type(self.policy).share is not Policy.share
+        self.is_reranked = type(self.policy).rerank is not Policy.rerank
+        # Under any other, a page's links may belong before the URLs that were next in line.
+        self.is_breadth_first = settings.policy in ("breadth-first", "longest-queue")
+        self._name, self._faults = settings.policy, faults or Faults()
+        self._by_policy = functools.lru_cache(maxsize=1024)(functools.partial(_of_route, self.policy))
+
+    def of_route(self, hops: str) -> int:
+        try:
+            return self._by_policy(hops)
+        except Exception as error:
+            self._faults.add(f"the policy {self._name}", f"the hop path {hops}", error, "such links go breadth first")
+            return _of_route(BreadthFirst(""), hops)
+
+
+def _of_route(policy: Policy, hops: str) -> int:
+    route = hops.rstrip(REDIRECT)
+    if route.endswith(SITEMAP + EMBED):  # a sitemap's images go with its pages, and not before them all
+        route = hops = route[:-1] + LINK
+    if not route or route.endswith(EMBED):
+        return 0 if route else URGENT
+    # A redirect has had its turn already. A guess waits for the pages that are as far out as its own.
+    return place_in_rank(policy.of_route(route)) + route.endswith(GUESS) - (route != hops)
+
+
+def at_back(href: str, is_last: bool) -> int:
+    """In no order, so that the first few to be fetched are a fair sample of all."""
+    return BACK_OF_QUEUE + is_last * RANK + (zlib.crc32(href.encode()) * 0x9E3779B1 >> 16) % (RANK // 2)
+
+
+def is_at_back(priority: int) -> bool:
+    return priority >= BACK_OF_QUEUE

@@ -1,0 +1,87 @@
+"""How long a domain is left alone, and how many connections it gets."""
+
+from __future__ import annotations
+
+import email.utils
+from datetime import UTC
+from typing import NamedTuple
+
+from harvester.template.model import PolitenessSettings
+from harvester.urls.domains import host_and_parents, registered_domain
+
+BUSY_STATUSES = frozenset({429, 503})
+_LONGEST_BACKOFF = 60.0  # without a Retry-After to go by
+
+
+class Manners(NamedTuple):
+    """What applies to one host."""
+
+    lock: str  # the name whose lock a request takes
+    connections: int
+    address_connections: int
+    fixed_delay: float | None
+
+
+def manners_for(host: str, settings: PolitenessSettings) -> Manners:
+    domain = registered_domain(host)
+    lock = domain if settings.per == "domain" else host
+    named = next((name for name in host_and_parents(host) if name in settings.domains), None)
+    if named is None:
+        return Manners(lock, settings.connections_per_domain, settings.connections_per_address, settings.delay)
+    special = settings.domains[named]
+    connections = special.connections or settings.connections_per_domain
+    return Manners(
+        # A host with manners of its own must not spend, or cut short, the gap of the rest of its domain.
+        named if len(named) > len(lock) else lock,
+        connections,
+        max(connections, settings.connections_per_address),
+        settings.delay if special.delay is None else special.delay,
+    )
+
+
+def gap(settings: PolitenessSettings, manners: Manners, response_time: float, crawl_delay: float) -> float:
+    """Seconds from the end of a response to the next request on that connection."""
+    if manners.fixed_delay is not None:
+        return max(manners.fixed_delay, crawl_delay)
+    proportional = min(max(settings.delay_factor * response_time, settings.min_delay), settings.max_delay)
+    return max(proportional, crawl_delay)
+
+
+def resource_gap(usual: float, resource_delay: float, crawl_delay: float) -> float:
+    """After a request that a rendered page has made. A site's own Crawl-delay is never cut short."""
+    return max(min(usual, resource_delay), crawl_delay)
+
+
+def backoff(settings: PolitenessSettings, strikes: int, retry_after: str | None, date: str | None, now: float) -> float:
+    """Seconds of quiet for a domain that has said it is busy, `strikes` times in a row."""
+    asked = _retry_after(retry_after or "", date or "", now)
+    if asked is None:
+        return min(2.0 ** min(strikes, 16), _LONGEST_BACKOFF)
+    return min(max(asked, 1.0), settings.max_retry_after)
+
+
+def _retry_after(value: str, date: str, now: float) -> float | None:
+    if value.isascii() and value.replace(".", "", 1).isdigit():
+        return float(value)
+    until = _moment(value)
+    # Measured against the server's own Date, a wrong clock on either side does no harm.
+    return None if until is None else until - (_moment(date) or now)
+
+
+def _moment(text: str) -> float | None:
+    try:
+        moment = email.utils.parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+class Throttle:
+    """A cap on bytes a second. It says how long to pause; the caller does the pausing."""
+
+    def __init__(self) -> None:
+        self._paid_until = 0.0
+
+    def pause(self, size: int, rate: float, now: float) -> float:
+        self._paid_until = max(self._paid_until, now) + size / rate
+        return self._paid_until - now

@@ -1,0 +1,1 @@
+"""What a request may reveal: secret headers, passwords and the Referer."""

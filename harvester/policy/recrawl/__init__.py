@@ -1,0 +1,1 @@
+"""Whether a page has changed, and when to fetch it again."""

@@ -1,0 +1,1 @@
+"""When harvests fire, how large their jobs are, and how workers share them."""

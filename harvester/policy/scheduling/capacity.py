@@ -1,0 +1,163 @@
+"""How many shifts a fleet's jobs need, and where to find room for them. The same facts always give the same answer."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from harvester.policy.scheduling.lease_policy import MAX_JOBS
+from harvester.template.model import PolitenessSettings
+
+_RATE = 250  # URLs a second that one process is counted on for
+_FEWEST_QUEUES = 4  # that are worth a process, however short the delay
+_CONNECTIONS = 16  # that are worth a process
+_STARVED = 4.0  # by now a running shift with any room would have taken the job up
+_SETTLED = 5.0
+_FAIR_TURN = 60.0
+
+
+class Demand(NamedTuple):
+    job_id: int
+    channel: str
+    priority: int
+    load: float  # the processes that its ready queues would keep busy
+    useful: int  # the most shifts that it has work for
+    shifts: int  # that hold a lease on it
+    waiting_for: float  # seconds for which a queue has been ready with nobody on it
+
+
+class Worker(NamedTuple):
+    name: str
+    channels: Collection[str]
+    fewest: int
+    most: int
+
+
+class Duty(NamedTuple):
+    """A shift that is alive or on its way."""
+
+    name: str
+    job_id: int
+    channel: str
+    worker: str | None
+    priority: int  # of its most urgent job
+    age: float
+    is_yielding: bool
+    has_lease: bool
+
+
+@dataclass
+class Staffing:
+    wanted: dict[str, int] = field(default_factory=dict)  # processes, by channel
+    targets: dict[str, int] = field(default_factory=dict)  # processes, by worker
+    to_send: list[Demand] = field(default_factory=list)
+    to_yield: list[str] = field(default_factory=list)
+
+
+def load_of(ready_queues: int, politeness: PolitenessSettings) -> float:
+    gap = politeness.min_delay if politeness.delay is None else politeness.delay
+    per_process = min(max(_RATE * gap / politeness.connections_per_domain, _FEWEST_QUEUES), 1000)
+    load = min(ready_queues / per_process, max(politeness.connections / _CONNECTIONS, 1))
+    return max(load, 1 / MAX_JOBS) if ready_queues else 0.0
+
+
+def useful_shifts(ready_queues: int, politeness: PolitenessSettings) -> int:
+    """Processes that would otherwise be idle are put to work sooner than new ones are asked for."""
+    return min(math.ceil(ready_queues / _FEWEST_QUEUES), max(politeness.connections // _CONNECTIONS, 1))
+
+
+def workers_wanted(processes: int, channel: str, workers: Sequence[Worker]) -> int:
+    """While the channel has no worker, one is asked for: only then is it known how many processes a worker has."""
+    sizes = [worker.most for worker in workers if channel in worker.channels]
+    if not sizes:
+        return min(processes, 1)
+    return math.ceil(processes * len(sizes) / sum(sizes))
+
+
+def staff(demands: Sequence[Demand], workers: Sequence[Worker], duties: Sequence[Duty]) -> Staffing:
+    loads = defaultdict[str, float](float)
+    for demand in demands:
+        loads[demand.channel] += demand.load
+    staffing = Staffing({channel: math.ceil(round(load, 6)) for channel, load in loads.items()})
+    by_worker = defaultdict[str | None, list[Duty]](list)
+    for duty in sorted(duties, key=lambda duty: (duty.priority, duty.age)):
+        by_worker[duty.worker].append(duty)
+    _set_targets(staffing, workers, by_worker)
+
+    free = {worker.name: staffing.targets[worker.name] - len(by_worker[worker.name]) for worker in workers}
+    for worker in workers:
+        staying = [duty for duty in by_worker[worker.name] if not duty.is_yielding]
+        excess = len(staying) - staffing.targets[worker.name]
+        staffing.to_yield += [duty.name for duty in staying[: max(excess, 0)] if duty.age > _SETTLED]
+
+    def take_place(channel: str) -> bool:
+        name = max((one.name for one in workers if channel in one.channels), key=free.__getitem__, default=None)
+        if name is None or free[name] <= 0:
+            return False
+        free[name] -= 1
+        return True
+
+    for duty in by_worker[None]:
+        take_place(duty.channel)
+    coming = Counter(duty.job_id for duty in duties if not duty.has_lease and duty.age < _SETTLED * 2)
+    unserved: list[tuple[Demand, int]] = []
+    # One shift at a time, to the most urgent job that has the fewest.
+    line = [(-one.priority, one.shifts + coming[one.job_id], -one.waiting_for, one) for one in demands]
+    heapq.heapify(line)
+    while line:
+        rank, shifts, waited, demand = heapq.heappop(line)
+        if shifts >= demand.useful:
+            continue
+        if take_place(demand.channel):
+            staffing.to_send.append(demand)
+            heapq.heappush(line, (rank, shifts + 1, waited, demand))
+        else:
+            unserved.append((demand, shifts))
+    _make_room(staffing, unserved, workers, duties)
+    return staffing
+
+
+def _set_targets(staffing: Staffing, workers: Sequence[Worker], by_worker: dict[str | None, list[Duty]]) -> None:
+    """Spread each channel's processes over its workers. Those that are busy come first, so that work stays put."""
+    given = dict.fromkeys((worker.name for worker in workers), 0)
+
+    def order(worker: Worker) -> tuple[bool, bool, int]:
+        count = given[worker.name]
+        return count >= len(by_worker[worker.name]), count >= worker.fewest, count
+
+    for channel, wanted in sorted(staffing.wanted.items()):
+        line = [(order(one), n) for n, one in enumerate(workers) if channel in one.channels]
+        heapq.heapify(line)
+        while wanted and line:
+            worker = workers[n := heapq.heappop(line)[1]]
+            if given[worker.name] < worker.most:
+                given[worker.name] += 1
+                wanted -= 1
+                heapq.heappush(line, (order(worker), n))
+    staffing.targets = {worker.name: max(given[worker.name], worker.fewest) for worker in workers}
+
+
+def _make_room(
+    staffing: Staffing, unserved: Sequence[tuple[Demand, int]], workers: Sequence[Worker], duties: Sequence[Duty]
+) -> None:
+    """Ask one shift to yield for each channel that has a job with a better right to its process."""
+    for channel in {demand.channel for demand, _ in unserved}:
+        serving = {worker.name for worker in workers if channel in worker.channels}
+        running = [duty for duty in duties if duty.worker in serving]
+        if any(duty.is_yielding or duty.name in staffing.to_yield for duty in running):
+            continue
+        settled = [duty for duty in running if duty.age > _SETTLED]
+        weakest = min(settled, key=lambda duty: (duty.priority, -duty.age), default=None)
+        if weakest and any(one.channel == channel and _outranks(one, shifts, weakest) for one, shifts in unserved):
+            staffing.to_yield.append(weakest.name)
+
+
+def _outranks(demand: Demand, shifts: int, duty: Duty) -> bool:
+    starved = not shifts and demand.waiting_for > _STARVED
+    if demand.priority > duty.priority:
+        return starved or 0 < shifts < math.floor(demand.load)
+    return starved and demand.priority == duty.priority and duty.age > _FAIR_TURN

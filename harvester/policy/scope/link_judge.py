@@ -1,0 +1,222 @@
+"""From links to candidates: each with its route, its queue, its already-seen key and the scope's verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from harvester import plugins, urls
+from harvester.policy.ordering.selection import URGENT, Selection
+from harvester.policy.plugin_faults import Faults
+from harvester.policy.scope.overlays import Overlays
+from harvester.policy.scope.scope import Scope
+from harvester.policy.scope.seed_scope import Territories, other_spellings
+from harvester.template.builtin import Lists
+from harvester.template.model import Template
+from harvester.urls import Url
+from harvester.urls import hops as hop
+from harvester.urls.canonical import key_of, seen_key, sessionless
+from harvester.urls.domains import registered_domain
+from harvester.urls.hops import Link
+from harvester.urls.patterns import Patterns
+from harvester.urls.statuses import Status
+from harvester_db.model import RANK, Candidate, Pending, Seed, Trail
+
+NOFOLLOW = "nofollow"
+_REFUSED = "refused"  # in the memory, by a route that says nothing of any other
+_MAX_HOST = 254
+_UNUSABLE = int(Status.UNUSABLE_URL)
+_REMEMBERED = 2_000_000  # bytes of URLs, in each of two generations
+
+
+class Discovery:
+    def __init__(self, template: Template, lists: Lists) -> None:
+        self.overlays, self._territories, self._lists = Overlays(template), Territories(), lists
+        self.faults = Faults()
+        self.scope = Scope(template.scope, lists, self._territories, self.faults)
+        self.selection = Selection(template.frontier, self.faults)
+        self._scopes = {id(template.scope): self.scope}  # the overlays keep every such section alive
+        self._boosts: dict[int, list[tuple[int, Patterns]]] = {}
+        self._by_host = template.frontier.queue_by == "host"
+        # A refusal holds for every later link by the same hops, unless it depends on the page or the element.
+        self._remembers_refusals = not template.scope.skip_types and not any(
+            rule.of != "url" or rule.types or not plugins.is_built_in("scope_rules", rule.condition)
+            for rule in template.scope.rules
+        )
+        self._rules = frozenset(template.frontier.canonicalise)
+        self._keeps_dates = template.dedup.only_new  # Nothing else goes by them.
+        self._by_seed = template.frontier.queue_by == "seed"
+        self._seed_domains: set[str] = set()
+        self._guessed: dict[int, str] = {}
+        self._memory = _Memory()
+
+    def add_seed(self, seed: Seed) -> None:
+        self._widen(urls.split(seed.url))
+        if seed.scheme_guessed:
+            self._guessed[seed.id] = seed.url
+
+    def of_seed(self, seed: Seed) -> Candidate:
+        url = urls.split(seed.url)
+        template = self.overlays.of(url)
+        refusal = self.scope_of(template).refusal(url, "")
+        status = int(Status.OUT_OF_SCOPE) if refusal else None
+        key, queue = seen_key(url, self._rules), url.host if self._by_host else registered_domain(url.host)
+        return Candidate(key, url.href, queue, None, seed.id, "", 0, self._priority(template, url, ""), refusal, status)
+
+    def key_of(self, href: str) -> bytes:
+        return seen_key(urls.split(href), self._rules)
+
+    def sessionless_key_of(self, href: str) -> bytes:
+        return key_of(sessionless(urls.split(href), self._rules))
+
+    def scope_of(self, template: Template) -> Scope:
+        """Of a template that came from `overlays`."""
+        if id(template.scope) not in self._scopes:
+            self._scopes[id(template.scope)] = Scope(template.scope, self._lists, self._territories, self.faults)
+        return self._scopes[id(template.scope)]
+
+    def of_links(self, source: Pending, queue: str, links: Iterable[Link], nofollow: bool = False) -> list[Candidate]:
+        """Links that are known to the database already, by as good a route, are mostly left out."""
+        found, memory, robots = [], self._memory, self.overlays.of(urls.split(source.url)).robots
+        obeys = robots.policy == "obey" and robots.nofollow
+        routes: dict[str, tuple[str, int]] = {}
+        for link in links:
+            if link.hop not in routes:
+                route = hop.extended(source.hops, link.hop)
+                routes[link.hop] = (route, hop.cost(route))
+            hops, cost = routes[link.hop]
+            is_dated = self._keeps_dates and link.modified is not None
+            known = None if is_dated else memory.get(link.url)
+            if known == hops or (isinstance(known, int) and known <= cost):
+                continue
+            shunned = obeys and ((link.nofollow and robots.rel_nofollow) or (nofollow and link.hop == hop.LINK))
+            if shunned and known is not None:
+                continue
+            try:
+                candidate = self._judge(source, queue, urls.split(link.url), hops, shunned, link.context)
+            except Exception as error:
+                # The links before it are in the memory already, and would never be offered again.
+                self.faults.add("judging a link", link.url, error, "such links are left out")
+                continue
+            if is_dated:
+                candidate = candidate._replace(modified=link.modified)
+            if link.hop == hop.NEXT:
+                candidate = candidate._replace(priority=candidate.priority // RANK * RANK + URGENT)
+            if not candidate.refusal:
+                memory.put(link.url, cost)
+            elif not isinstance(known, int):
+                memory.put(link.url, NOFOLLOW if shunned else hops if self._remembers_refusals else _REFUSED)
+            if known is None or not candidate.refusal:
+                found.append(candidate)
+        return found
+
+    def of_redirect(self, source: Pending, queue: str, target: str, set_cookie: bool) -> tuple[Candidate, bool]:
+        """The candidate, and whether it has become a seed."""
+        url, territory = urls.split(target), self.scope.territory
+        promoted = (
+            not hop.length(source.hops)
+            and _unusable(url) is None
+            and not territory.is_seed(url)
+            and self.scope.widens_to(url, urls.split(source.url))
+        )
+        if promoted:
+            self._widen(url)
+        candidate = self._judge(source, queue, url, source.hops + hop.REDIRECT)
+        trail = Trail(source.trail)
+        trail.add_redirect(source.url, set_cookie)
+        came_back = candidate.key in {seen_key(urls.split(href), self._rules) for href in trail.urls}
+        # With a session id or a cookie gained on the way, the same page may now answer in earnest.
+        if came_back and (target not in trail.urls or (trail.has_set_cookie and target != source.url)):
+            candidate = candidate._replace(key=second_key(target))
+        return candidate._replace(trail=trail.stored, modified=source.modified), promoted
+
+    def of_request(self, source: Pending, queue: str, link: Link) -> Candidate:
+        """What a browser waits for needs a verdict, even if the URL has been met before."""
+        return self._judge(source, queue, urls.split(link.url), source.hops + link.hop, context=link.context)
+
+    def judge_again(self, parent_id: int, parent: Candidate, href: str, last_hop: str) -> Candidate:
+        """A link of a page that was fetched long ago, to which a better route has now been found."""
+        source = Pending(parent_id, 0, parent.url, None, parent.seed_id, parent.hops, parent.cost, 0, 0, None)
+        return self._judge(source, parent.queue, urls.split(href), parent.hops + last_hop)
+
+    def next_spelling(self, source: Pending) -> Candidate | None:
+        """What to try as a seed, if `source` is a guess at one and has not answered."""
+        first = None if source.hops else self._guessed.get(source.seed_id)
+        spellings = [first, *other_spellings(urls.split(first))] if first else []
+        if source.url not in spellings[:-1]:
+            return None
+        url = urls.split(spellings[spellings.index(source.url) + 1])
+        self._widen(url)
+        candidate = self.of_seed(Seed(source.seed_id, url.href, False, None))
+        if candidate.key in {seen_key(urls.split(one), self._rules) for one in spellings[: spellings.index(url.href)]}:
+            return candidate._replace(key=second_key(url.href))
+        return candidate
+
+    def _widen(self, seed: Url) -> None:
+        self._territories.add(seed)
+        if self._by_seed:
+            self._seed_domains.add(registered_domain(seed.host))
+        self._memory.forget()
+
+    def _judge(
+        self, source: Pending, queue: str, url: Url, hops: str, shunned: bool = False, context: str = ""
+    ) -> Candidate:
+        unusable, template = _unusable(url), self.overlays.of(url)
+        scope, home = self.scope_of(template), queue
+        refusal = unusable or scope.refusal(url, hops, source.url, context) or (NOFOLLOW if shunned else None)
+        # A refused URL stays with the queue that found it, so that the whole web does not get a queue each.
+        if not refusal:
+            domain = url.host if self._by_host else registered_domain(url.host)
+            queue = domain if not self._by_seed or domain in self._seed_domains else queue
+        key, href, status = seen_key(url, self._rules), url.href[: urls.MAX_LENGTH], _UNUSABLE if unusable else None
+        cost, priority = hop.cost(hops), self._priority(template, url, hops)
+        candidate = Candidate(key, href, queue, source.id, source.seed_id, hops, cost, priority, refusal, status)
+        if scope.filters.are_rationed and not refusal:
+            return candidate._replace(rations=scope.filters.rations(url, hops, home))
+        return candidate
+
+    def _priority(self, template: Template, url: Url, hops: str) -> int:
+        priorities = template.frontier.priorities
+        if not priorities:
+            return self.selection.of_route(hops)
+        if id(priorities) not in self._boosts:
+            levels = {one.priority for one in priorities}
+            self._boosts[id(priorities)] = [
+                (level, Patterns(one.pattern for one in priorities if one.priority == level)) for level in levels
+            ]
+        boost = sum(level for level, patterns in self._boosts[id(priorities)] if patterns.first_match(url.href))
+        return self.selection.of_route(hops) - boost * RANK
+
+
+def second_key(href: str) -> bytes:
+    """The key of a URL that must be fetched although its own key is taken."""
+    return key_of(f"{href} again")
+
+
+def _unusable(url: Url) -> str | None:
+    if url.scheme not in ("http", "https"):
+        return "unsupported-scheme"
+    return "too-long" if len(url.href) > urls.MAX_LENGTH or len(url.host) > _MAX_HOST else None
+
+
+class _Memory:
+    """For the URLs met lately: the cost of the route that was accepted, or the hops of one that was refused."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._young: dict[str, int | str] = {}
+        self._old: dict[str, int | str] = {}
+        self._size = 0
+
+    def get(self, url: str) -> int | str | None:
+        known = self._young.get(url)
+        if known is None and (known := self._old.get(url)) is not None:
+            self.put(url, known)
+        return known
+
+    def put(self, url: str, verdict: int | str) -> None:
+        self._young[url] = verdict
+        self._size += len(url) + 80
+        if self._size > _REMEMBERED:
+            self._young, self._old, self._size = {}, self._young, 0

@@ -1,0 +1,1 @@
+"""Detecting crawler traps and session ids."""

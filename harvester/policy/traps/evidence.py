@@ -1,0 +1,120 @@
+"""What the pages of one shape have yielded, and when that is enough to give up on the rest."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from harvester.policy.traps import shapes
+
+SUSPECT_AFTER = 30
+PARK_AFTER = 80
+
+_PROVEN = 3  # new pages, after which a shape answers for itself whatever its neighbours do
+_FAINT_PER_NEW = 4
+_FAINT_WORTH = 8  # barren pages that one new word makes up for
+_VARIED, _PER_VARIANT, _MOST_FOR_VARIANTS = 32, 20, 3000
+_VARIED_IF_DATED = 64  # since a calendar may number its weeks
+_MOST_SKIPPED, _PER_SKIP = 63, 8
+_SAMPLES = 3
+_DATED = re.compile(
+    r"(?<!\d)(?:19|2\d)\d\d(?:(?:[-/._][01]?|[01])\d(?!\d{3})|-?[wW]\d|&|/|$)|[=/]1\d{9}(?:000)?(?:[&/]|$)"
+    r"|[?&](?:date|year|month|week|day)=|[ck]alend"
+)
+
+
+@dataclass(slots=True)
+class Evidence:
+    fetched: int = 0
+    read: int = 0
+    new: int = 0  # pages that had new content, or led to some
+    read_until_new: int = 0
+    barren: int = 0  # in a row
+    not_found: int = 0  # of those
+    redirects: int = 0  # of those
+    skip: int = 0  # pages to take on trust before the next is read
+    trust: int = 0
+    trials: int = 0  # of URLs of untried shapes within this one, since it went barren
+    parked: int = 0
+    state: str = ""  # of its finding, if it has one
+    feeder: str = ""  # a page of another shape that led here
+    samples: list[str] = field(default_factory=list)
+    faint: int = 0  # pages that had only a new word or two, or led to such a one
+    variants: int = 0  # those that came thick and fast, and so were not a trap's stray numbers
+    leading: int = 0  # pages since the last new one that had nothing of their own, but named something that may be
+
+    @property
+    def is_proven(self) -> bool:
+        return self.new + self.faint // _FAINT_PER_NEW >= _PROVEN
+
+    @property
+    def is_varied(self) -> bool:
+        """Whether a third of its pages have differed at all, as those of a catalogue do from the start."""
+        return self.faint > 0 and 3 * (self.faint + self.new) >= self.read
+
+    def patience(self, shape: str) -> int:
+        """Barren pages in a row that end a shape. Where finds have been many or far apart, it takes more."""
+        usual_gap = self.read_until_new // max(self.new, 1)
+        patience = PARK_AFTER + min(self.read_until_new, 15 * usual_gap) + min(2 * self.new, 500)
+        # In a catalogue of few prices or colours, each has been seen long before the last item.
+        if self.variants >= (_VARIED_IF_DATED if self._is_dated else _VARIED) and not _is_catch_all(shape):
+            patience += min(_PER_VARIANT * self.variants, _MOST_FOR_VARIANTS)
+        return patience
+
+    @property
+    def _is_dated(self) -> bool:
+        return bool(self.samples) and all(_DATED.search(sample.partition("://")[2]) for sample in self.samples)
+
+    def had_plenty(self, conviction: int) -> None:
+        self.read += 1
+        trust = 3 * self.trust + conviction * _PER_SKIP if conviction else self.trust + 1
+        self.trust = min(trust, _MOST_SKIPPED * _PER_SKIP)
+        self.skip = (self.trust - 1) // _PER_SKIP
+        self.led_to_more()
+
+    def led_to_more(self) -> None:
+        self.new, self.read_until_new = self.new + 1, self.read
+        self.barren = self.not_found = self.redirects = self.trials = self.parked = self.leading = 0
+        self.samples = []
+
+    def had_little(self) -> None:
+        self.read += 1
+        self.faint += 1
+        self.variants += self.is_varied
+        self.barren = max(self.barren - _FAINT_WORTH, 0)
+        self.not_found = self.redirects = self.skip = 0
+
+    def had_a_lead(self) -> None:
+        self.read += 1
+        self.leading += 1
+        self.skip = self.trust = 0
+
+    def had_nothing(self, href: str, says_not_found: bool, is_redirect: bool) -> None:
+        self.read += 1
+        self.barren += 1
+        self.not_found += says_not_found
+        self.redirects += is_redirect
+        self.skip = self.trust = 0
+        if self.barren > SUSPECT_AFTER - _SAMPLES and len(href) <= 500:
+            self.samples = [*self.samples, href][-_SAMPLES:]
+
+    def kind(self, shape: str) -> str:
+        """A guess, for the operator's eye. Nothing is decided by it."""
+        if 3 * self.redirects > self.barren:
+            return "redirect chain"
+        if "ID" in re.split("[/=]", shape):
+            return "session id"
+        if 2 * self.not_found > self.barren:
+            return "soft 404"
+        if self._is_dated:
+            return "calendar"
+        if re.search(r"[?&](?:p|page|paged|start|offset|from|side|seite)=\*$", shape):
+            return "pagination"
+        if "?" in shape:
+            return "filters"
+        return "growing path" if shape.endswith(f"/{shapes.ANYTHING}") else "repeating pages"
+
+
+def _is_catch_all(shape: str) -> bool:
+    """Whether a shape is the whole site, or a program with any parameters. A folder may be one catalogue."""
+    return shape.endswith(shapes.ANYTHING) and not shape.endswith(f"/{shapes.ANYTHING}")

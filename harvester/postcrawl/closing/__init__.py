@@ -1,0 +1,1 @@
+"""Closing a finished job, with its statistics and its metadata WARC."""

@@ -1,0 +1,138 @@
+"""What follows a job's end: its statistics, its metadata WARC, and what later runs learn from it.
+
+It is done under a lease, as crawling is, so whoever dies at it leaves a file that recovery deletes and a job that
+another closes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import logging
+import math
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harvester import urls
+from harvester.archive.storage import Storage
+from harvester.archive.writer import Writer
+from harvester.errors import StorageError
+from harvester.formatting import compact_time
+from harvester.postcrawl.closing import metadata
+from harvester.postcrawl.notifications import events
+from harvester.postcrawl.records import index_files
+from harvester.reports.job import account, tables
+from harvester.reports.job.report import JobReport
+from harvester.template import load
+from harvester.urls.domains import is_address, is_public_suffix, registered_domain
+from harvester_db.admin import webhooks
+from harvester_db.core.database import Database
+from harvester_db.crawl import files, leases
+from harvester_db.errors import DatabaseError, DataRefused, LeaseLost
+from harvester_db.model import Lease
+from harvester_db.planning import jobs, registry, runs
+from harvester_db.postcrawl import closing
+from harvester_db.reporting import outcomes
+from harvester_db.reporting.outcomes import Outcome
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Closer:
+    database: Database
+    storage: Storage
+    folder: Path  # where the file is left, sealed, for recovery to store
+    disk: str
+    lease_seconds: float = math.inf
+
+    def close_all(self) -> int:
+        """How many were closed. One that cannot be holds up no other, and is tried again when its lease expires."""
+        closed = 0
+        for job_id in closing.unclosed(self.database):
+            try:
+                closed += self.close(job_id)
+            except DataRefused as error:
+                log.warning("job %d could not be closed: %s", job_id, error, extra={"job": job_id})
+            except (DatabaseError, StorageError):
+                raise
+            except Exception:
+                log.exception("job %d could not be closed", job_id, extra={"job": job_id})
+        return closed
+
+    def close(self, job_id: int) -> bool:
+        """False if it is closed already, or somebody else is at it."""
+        name = f"closing-{uuid.uuid4()}"
+        if not (lease := closing.begin(self.database, job_id, name, self.lease_seconds)):
+            return False
+        try:
+            with leases.renewed(self.database, name, self.lease_seconds):
+                self._close(lease)
+        except LeaseLost:  # it has been reopened
+            return False
+        except DataRefused:
+            raise  # with the lease left to expire, since another try at once would fail too
+        except (DatabaseError, StorageError):
+            with contextlib.suppress(DatabaseError):
+                leases.revoke(self.database, job_id, name)
+            raise
+        return True
+
+    def _close(self, lease: Lease) -> None:
+        database, report = self.database, JobReport(self.database, lease.job_id, self.storage)
+        job, template = report.job, load.thaw(jobs.template(database, lease.job_id))
+        run = runs.get(database, job.run_id) if job.run_id else None
+        is_test = bool(run and run.is_test)
+        if run and run.kind == "continuous" and not (is_test or job.patch_of):
+            from harvester.planning.harvests import continuous  # which other jobs need not pay for
+
+            continuous.learn(database, self.storage, self.folder, job, run.harvest_id)
+        if not is_test and registry.has_any(database):
+            registry.note_sightings(database, job.id, _linked_domains(database, report))
+        if not is_test:
+            index_files.store_indexes(database, self.storage, job.id, self.folder)
+        reviewed = JobReport(database, job.patch_of, self.storage) if job.patch_of else report
+        missing, figures = (None, []) if reviewed.job.pruning else account.with_figures(database, reviewed)
+        report.missing = missing  # so that its reports do not count it again
+        stem = f"{template.warc.prefix.replace('{host}', 'host')}-{compact_time(time.time())}-{job.id}"
+        file = files.begin(
+            database, lease, self.disk, lambda serial: f"{stem}-metadata-{serial}.warc.gz", is_metadata=True
+        )
+        with contextlib.closing(Writer(self.folder, file.name)) as writer:
+            for record in metadata.records_of(database, report, template, file.name, self.folder):
+                writer.append(record)
+            writer.sync()
+        sealed = file._replace(length=writer.length, sha256=writer.sha256.hexdigest())
+        about = events.about(database, self.storage, job, missing, sealed) if webhooks.has_any(database) else None
+        found = [] if is_test else list(_outcomes(database, report))
+        event = events.event("job.ended", about) if about else None
+        closing.end(database, lease, sealed, found, figures, missing, event)
+
+
+def _outcomes(database: Database, report: JobReport) -> Iterator[Outcome]:
+    counted = outcomes.counts(database, report.job.id)
+    for queue in outcomes.queues(database, report.job.id):
+        reason = tables.stop_reason(queue.report, report.job, report.missing)
+        is_empty = reason in ("completed", "blocked") and not queue.report.objects + queue.carried_objects
+        counts = counted.get(queue.id) or outcomes.Counts()
+        yield Outcome(
+            *(registered_domain(queue.report.name), queue.id, queue.report.objects, queue.report.bytes),
+            *(counts.revisits, counts.saved_bytes, queue.report.pending + queue.report.parked),
+            *(outcomes.NOTHING if is_empty else reason, queue.carried_objects, queue.carried_bytes),
+            *(counts.statuses, counts.media_types),
+        )
+
+
+def _linked_domains(database: Database, report: JobReport) -> dict[str, str]:
+    """Each with one of its URLs."""
+    found: dict[str, str] = {}
+    embedded = (f"http://{tally.name}/" for tally in report.hosts if tally.name != "dns:")
+    for href in itertools.chain(closing.refused_urls(database, report.job.id), embedded):
+        host = urls.split(href).host if href.startswith(urls.WEB_SCHEMES) else ""
+        domain = registered_domain(host) if 0 < len(host) < 254 else ""
+        if domain and domain not in found and not (is_address(host) or is_public_suffix(host)):
+            found[domain] = href[:500]
+    return found

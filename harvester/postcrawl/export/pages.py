@@ -1,0 +1,150 @@
+"""The list of pages from which a reader of a WACZ starts: the seeds, and then every other page of the job."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from harvester.archive.reader import read_payload
+from harvester.archive.storage import Storage
+from harvester.errors import StorageError
+from harvester.extract.content import titles
+from harvester.extract.decoding import media
+from harvester.fetch.wire import Response
+from harvester.formatting import iso_time
+from harvester.policy.completeness.misses import role_of
+from harvester.postcrawl.qa import review
+from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.playable import Answer
+from harvester.reports.job import misses
+from harvester.reports.job.report import JobReport
+from harvester_db.archive import payloads
+from harvester_db.archive.payloads import Payload
+from harvester_db.core.database import Database
+from harvester_db.model import CHALLENGE_NOTE, Job
+
+_LONGEST_CHAIN = 30
+_MOST_LINKED = 20
+
+
+def wanted(response: Response) -> int:
+    """How much of a response must be read for its title."""
+    return titles.MAX_BYTES if _is_html(media.media_type(response.header("content-type"))) else 0
+
+
+class PageList:
+    """Show it each answer of the package with `note`, and then take its `lines`."""
+
+    def __init__(self, database: Database, storage: Storage, standing: Standing, scratch: Path) -> None:
+        self._database, self._storage, self._standing, self._scratch = database, storage, standing, scratch
+        self._titles: dict[str, str] = {}  # by payload digest, which a revisit shares with its original
+        self._seeds: list[dict[str, Any]] = []
+
+    def note(self, answer: Answer) -> None:
+        if _is_html(answer.entry.media_type):
+            self._titles[answer.entry.digest] = _title(answer.response)
+
+    def lines(self, file_ids: Collection[int]) -> Iterator[bytes]:
+        """Of the captures in these files."""
+        yield _line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"})
+        for number, page in enumerate(self._pages(file_ids), 1):
+            if page.get("seed") and len(self._seeds) < _MOST_LINKED:
+                self._seeds.append(page)
+            yield _line({"id": str(number), **page})
+
+    def links_to_seeds(self) -> str:
+        """Markdown for ReplayWeb.page's side bar, since it sorts the pages newest first. Call it after `lines`."""
+        items = []
+        for page in self._seeds:
+            text = re.sub(r"[!-/:-@[-`{-~]", r"\\\g<0>", page["title"])  # Any punctuation may be markup.
+            place = {"view": "pages", "url": page["url"], "ts": re.sub(r"\D", "", page["ts"])}
+            items.append(f"- [{text}](#{urlencode(place, quote_via=quote)})\n")
+        return f"Start at:\n\n{''.join(items)}" if items else ""
+
+    def _pages(self, file_ids: Collection[int]) -> Iterator[dict[str, Any]]:
+        reviewed = review.of_job(self._database, self._standing.job.id)["seeds"]
+        rejected = {seed["seed"] for seed in reviewed if seed["verdict"] and seed["verdict"]["verdict"] == "reject"}
+        sound = {seed["seed"] for seed in reviewed if not seed["failure"]}
+        seeds = [
+            seed
+            for seed in JobReport(self._database, self._standing.job.id, None).seed_results
+            if seed.url not in rejected and (not seed.failure or seed.url in sound)  # A patch may have got it since.
+        ]
+        spellings = {url for seed in seeds for url in (seed.url, seed.redirect)}
+        # A seed may have been reached first by a link, and may share its page with a rejected one.
+        latest = {
+            capture.url: capture
+            for job in self._standing.jobs
+            for capture in self._captures(job, file_ids, ())
+            if capture.url in spellings or capture.redirect or role_of(capture.hops) == "seed"
+        }
+        # A seed that was typed without a scheme may have been captured under another spelling.
+        starts = dict.fromkeys(seed.url if seed.url in latest else seed.redirect for seed in seeds)
+        for url in starts:
+            if url in latest:
+                yield self._page(latest[url], _landing(latest[url], latest)) | {"seed": True}
+        patched = {
+            capture.url: capture
+            for patch in self._standing.patches
+            for capture in self._captures(patch, file_ids, rejected)
+        }
+        own = self._captures(self._standing.job, file_ids, rejected)
+        for capture in itertools.chain((found for found in own if found.url not in patched), patched.values()):
+            if _is_page(capture) and capture.url not in starts and capture.url not in rejected:
+                yield self._page(capture, capture)
+
+    def _captures(self, job: Job, file_ids: Collection[int], without_seeds: Collection[str]) -> Iterator[Payload]:
+        """Those that stand and did not fail."""
+        left_out = {seed_id for seed_id, url in misses.seeds_of(self._database, job.id).items() if url in without_seeds}
+        rows = (
+            row
+            for row in self._standing.captures(job)
+            if row["file_id"] in file_ids and row["seed_id"] not in left_out
+            if row["status"] < 400 and CHALLENGE_NOTE not in row["notes"]
+        )
+        return payloads.of_job(self._database, job.id, rows)
+
+    def _page(self, capture: Payload, shown: Payload) -> dict[str, Any]:
+        title = self._title_of(shown) if _is_html(shown.media_type) else ""
+        return {"url": capture.url, "ts": f"{iso_time(capture.fetched_at)[:19]}Z", "title": title or capture.url}
+
+    def _title_of(self, capture: Payload) -> str:
+        if capture.digest not in self._titles:  # Its original is not in the package.
+            self._titles[capture.digest] = ""
+            with contextlib.suppress(StorageError):
+                response = read_payload(self._storage, capture, titles.MAX_BYTES, self._scratch)
+                self._titles[capture.digest] = _title(response)
+        return self._titles[capture.digest]
+
+
+def _landing(capture: Payload, by_url: dict[str, Payload]) -> Payload:
+    """The capture at which its redirects end."""
+    for _ in range(_LONGEST_CHAIN):
+        if not (300 <= capture.status < 400 and capture.redirect in by_url):
+            break
+        capture = by_url[capture.redirect]
+    return capture
+
+
+def _is_page(capture: Payload) -> bool:
+    has_content = capture.status in (200, 203) or (capture.status == 304 and capture.is_revisit)
+    return has_content and _is_html(capture.media_type) and role_of(capture.hops) != "embed"
+
+
+def _is_html(media_type: str) -> bool:
+    return media.format_of(media_type) in ("html", "xhtml")
+
+
+def _title(response: Response) -> str:
+    body = response.decoded(titles.MAX_BYTES).content
+    return titles.title_of(body, response.header("content-type") or "")
+
+
+def _line(fields: dict[str, Any]) -> bytes:
+    return f"{json.dumps(fields)}\n".encode()

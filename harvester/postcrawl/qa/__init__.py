@@ -1,0 +1,1 @@
+"""Reviewing a job seed by seed, and patching what it missed."""

@@ -1,0 +1,202 @@
+"""A patch: a job in the same run, which fetches again what another has missed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from harvester import urls
+from harvester.errors import InputError, Problem, invalid_argument
+from harvester.extract import NEEDS_BROWSER
+from harvester.planning import routes
+from harvester.planning.jobs import lifecycle
+from harvester.planning.jobs.restraints import note_of
+from harvester.policy.completeness.lacks import Cause
+from harvester.policy.completeness.misses import Kind, role_of
+from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.seed_scope import Territory
+from harvester.postcrawl.qa import review
+from harvester.reports.explain import as_url
+from harvester.reports.job.misses import Miss, Redirects, of_seeds, seeds_of
+from harvester.reports.job.remedies import needs_template_again
+from harvester.reports.job.report import JobReport
+from harvester.system.vault import Vault
+from harvester.template import builtin, load, secrets, trees
+from harvester.template.model import Template
+from harvester.urls import hops
+from harvester.urls.domains import registered_domain
+from harvester_db.core.database import Database
+from harvester_db.model import Candidate, Job, Seed, Terms, Trail
+from harvester_db.planning import jobs
+from harvester_db.postcrawl import misses, reviews
+from harvester_db.postcrawl.misses import Patch, Trouble
+
+# The first two decide which URLs are the same, and where. The rest would need a password from the job, or give it away.
+_FIXED = ("frontier.canonicalise", "frontier.queue_by", "logins", "http.cookies_file", "dedup.originals")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """With no URLs, the misses of these seeds; with no seeds either, of all that are not rejected."""
+
+    seeds: Sequence[str] = ()
+    kinds: Collection[Kind] = ()
+    urls: Sequence[str] = ()
+    settings: Mapping[str, object] = field(default_factory=dict)
+    note: str = ""
+    causes: Collection[Cause] = ()
+
+    def includes(self, miss: Miss, template: Template) -> bool:
+        """Whether a patch with this template should fetch the miss."""
+        if self.causes:
+            return miss.lack in self.causes and (not self.kinds or miss.kind in self.kinds)
+        # A trap has no end, and without a browser an empty page would only be as empty again.
+        if miss.lack == Cause.TRAP or (miss.lack == Cause.NEEDS_BROWSER and not template.renders):
+            return False
+        return miss.kind in (self.kinds or ("failed", "excluded"))
+
+
+def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int, int]:
+    """The patch's id, and how many URLs it begins with."""
+    job, note = review.subject(database, job_id), note_of(wanted.note, "note")
+    if job.pruning:
+        raise InputError(f"job {job.id} has been pruned, and cannot be patched")
+    plan = jobs.plan(database, job.id)
+    template, terms = _terms(database, job, load.thaw(plan.template), plan.secrets, wanted.settings)
+    discovery = Discovery(template, builtin.lists())
+    if wanted.urls:
+        chosen, forgotten = _named(database, job, discovery, wanted.urls), list[bytes]()
+    else:
+        chosen, forgotten = _missed(database, job, wanted, template)
+    if not chosen:
+        raise InputError("there is nothing to patch", Problem.NOTHING_TO_PATCH, job=job.id)
+    if template.renders and "browser.hops" not in wanted.settings:
+        terms = _rendering_frames(terms, template, [row for _, row in chosen])
+    names = {seed for seed, _ in chosen}
+    own = {seed.id for seed in plan.seeds if seed.parent_id is None and seed.url in names}
+    own |= _seeds_for_scope(template, plan.seeds, own, [row for _, row in chosen])
+    seeds = [seed for seed in plan.seeds if (seed.parent_id or seed.id) in own]
+    candidates = [
+        (seed, Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority))
+        for seed, row in chosen
+    ]
+    queues = {discovery.of_seed(one).queue for one in seeds}
+    patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten)
+    if not (patch_id := misses.add_patch(database, job, patch)):
+        running = misses.patches_of(database, job.id)[-1].id
+        raise InputError(f"job {running}, which patches job {job.id}, has not finished")
+    reviews.judge(database, job.id, sorted(own), ("patch", note, by))
+    return patch_id, len(chosen)
+
+
+def passwords_for(database: Database, job: Job, source: str | None, settings: Mapping[str, object]) -> secrets.Secrets:
+    """The passwords that a patch needs again, because its job was made by `harvester crawl` and has kept none.
+
+    They come from the template file `source`, and from a proxy among the `settings`. Raises InputError.
+    """
+    if job.run_id:
+        if source:
+            raise invalid_argument("template", f"job {job.id} has kept its passwords, and a patch takes its template")
+        return {}
+    begun = load.thaw(jobs.template(database, job.id))
+    passwords = secrets.Secrets()
+    if source:
+        given = load.load(source)
+        if secrets.hidden(given).logins != begun.logins:
+            raise invalid_argument("template", f"the logins of {source} are not those of job {job.id}")
+        passwords = secrets.written_in(given)
+        if secrets.hidden(given).http.proxy != begun.http.proxy or "http.proxy" in settings:
+            passwords.pop(secrets.PROXY, None)
+        if secrets.hidden(given).browser.umbra != begun.browser.umbra or "browser.umbra" in settings:
+            passwords.pop(secrets.BROKER, None)
+    elif needs_template_again(job, begun):
+        raise InputError(f"job {job.id} has not kept its passwords", Problem.PASSWORDS_NOT_KEPT)
+    return passwords | secrets.written_in(load.changed(begun, settings))
+
+
+def _terms(
+    database: Database, job: Job, before: Template, sealed: dict[str, str], settings: Mapping[str, object]
+) -> tuple[Template, Terms]:
+    template = load.changed(before, {"dedup.only_new": False, **settings})
+    changed = trees.differences(load.freeze(before), load.freeze(template))
+    if keys := [key for key in changed if key.startswith(_FIXED)]:
+        raise InputError(f"{', '.join(keys)}: a patch cannot change this")
+    if "http.proxy" in changed and routes.site_secrets(before):
+        raise InputError("http.proxy: a patch cannot send the job's passwords through another proxy")
+    info = {**template.warc.info, "harvestInfo.patchOf": str(job.id)}
+    template = template.model_copy(update={"warc": template.warc.model_copy(update={"info": info})})
+    is_usual = template.needs_chromium == before.needs_chromium
+    channel = job.channel if is_usual else lifecycle.channel_for(template, None)
+    frozen = load.freeze(template)
+    if written := secrets.written_in(template):
+        known = Vault(database.is_remote).open_secrets(sealed)
+        frozen, sealed = lifecycle.frozen_and_sealed(database, template, known | written)
+    return template, Terms(frozen, sealed, channel, job.priority)
+
+
+def _rendering_frames(terms: Terms, template: Template, rows: Sequence[Trouble]) -> Terms:
+    """Have the frames that are empty without a browser rendered by themselves, since their pages are not fetched."""
+    paths = {row.hops for row in rows if NEEDS_BROWSER in row.notes and role_of(row.hops) == "embed"}
+    if not paths:
+        return terms
+    pattern = "|".join([template.browser.hops, *map(re.escape, sorted(paths))])
+    browser = template.browser.model_copy(update={"hops": pattern})
+    return terms._replace(template=load.freeze_again(template.model_copy(update={"browser": browser}), terms.template))
+
+
+def _seeds_for_scope(template: Template, seeds: Sequence[Seed], own: set[int], rows: Sequence[Trouble]) -> set[int]:
+    """The further seeds that a patch needs: a page that one seed has led to may be in scope only by another."""
+    territory = Territory(template.scope.kind)
+    for seed in seeds:
+        if (seed.parent_id or seed.id) in own:
+            territory.add(urls.split(seed.url))
+    pages = (urls.split(row.url) for row in rows if row.hops.endswith(hops.LINK))
+    domains = {registered_domain(page.host) for page in pages if page not in territory}
+    return {seed.parent_id or seed.id for seed in seeds if registered_domain(urls.split(seed.url).host) in domains}
+
+
+def _missed(
+    database: Database, job: Job, wanted: Wanted, template: Template
+) -> tuple[list[tuple[str, Trouble]], list[bytes]]:
+    """The URLs to begin with, with their seeds; and the keys of those to fetch only if a redirect still leads there."""
+    names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
+    rejected = {names[one] for one, its in verdicts.items() if its.verdict == "reject" and not wanted.seeds}
+    seeds = set(review.chosen_seeds(database, job.id, wanted.seeds).values()) - rejected
+    redirects = Redirects(database, [job.id, *(patch.id for patch in misses.patches_of(database, job.id))])
+    chosen, forgotten = dict[bytes, tuple[str, Trouble]](), list[bytes]()
+
+    def is_wanted(seed: str, row: Trouble) -> bool:
+        return seed in seeds and not Trail(row.trail).is_not_get
+
+    for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
+        if not wanted.includes(miss, template) or not is_wanted(miss.seed, miss.row):
+            continue
+        way = redirects.leading_to(miss.row.url) if miss.may_be_a_detour or miss.is_shared else []
+        if starts := [
+            (seed, row) for seed, row in way if is_wanted(seed, row) and not row.hops.endswith(hops.REDIRECT)
+        ]:
+            forgotten += [miss.row.key, *(row.key for _, row in way)]
+        chosen |= {row.key: (seed, row) for seed, row in starts or [(miss.seed, miss.row)]}
+    return [*chosen.values()], forgotten
+
+
+def _named(database: Database, job: Job, discovery: Discovery, typed: Sequence[str]) -> list[tuple[str, Trouble]]:
+    """They need not be missing: a page may be wanted again with a browser."""
+    left, found = {discovery.key_of(url): url for url in map(as_url, typed)}, []
+    for job_id in (job.id, *(patch.id for patch in misses.patches_of(database, job.id))):
+        names = seeds_of(database, job_id)
+        for row in misses.with_keys(database, job_id, [*left]):
+            found.append((names[row.seed_id], row))
+            del left[row.key]
+    if left:
+        raise InputError(f"job {job.id} never met {next(iter(left.values()))}", Problem.NOTHING_TO_PATCH, job=job.id)
+    return found
+
+
+def _queue(template: Template, row: Trouble) -> str:
+    """A refused URL is listed in the queue that found it, which need not be its own."""
+    if template.frontier.queue_by == "seed" or not row.url.startswith(urls.WEB_SCHEMES):
+        return row.queue
+    host = urls.split(row.url).host
+    return host if template.frontier.queue_by == "host" else registered_domain(host)

@@ -1,0 +1,259 @@
+"""A finished job, seed by seed: how each has fared, and what a curator has said of it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
+
+from harvester import urls
+from harvester.archive.storage import Storage
+from harvester.errors import InputError, Problem
+from harvester.formatting import counted, iso_time, one_line
+from harvester.planning.jobs.restraints import note_of
+from harvester.planning.jobs.status import state_of
+from harvester.policy.completeness.lacks import Cause
+from harvester.policy.completeness.misses import Kind, badness
+from harvester.postcrawl.notifications import events
+from harvester.reports.job import misses, pruning
+from harvester.reports.job.misses import Miss
+from harvester.reports.job.report import JobReport
+from harvester_db.admin import webhooks
+from harvester_db.admin.webhooks import Event
+from harvester_db.core.database import Database
+from harvester_db.model import Figures, Job
+from harvester_db.planning import jobs
+from harvester_db.postcrawl import reviews
+from harvester_db.postcrawl.misses import patches_of
+from harvester_db.postcrawl.reviews import Verdict
+
+Decision = Literal["accept", "reject"]
+
+LABELS = {
+    "captured": "URLs captured with success",
+    "failed_seeds": "Failed seeds",
+    "failed_pages": "Failed pages",
+    "challenges": "Challenge pages",
+    "failed_embeds": "Failed embeds",
+    "excluded_embeds": "Excluded embeds",
+    "broken_embeds": "Broken embeds",
+}
+
+_SUMMED = Figures._fields[3:]
+
+
+class Amounts(TypedDict):
+    captured: int
+    bytes: int
+    challenges: int
+    failed_pages: int
+    failed_embeds: int
+    excluded_embeds: int
+    broken_embeds: int
+
+
+class Totals(Amounts):
+    failed_seeds: int
+
+
+class PreviousResult(Amounts):
+    job: int
+    failure: str | None
+
+
+class SeedVerdict(TypedDict):
+    verdict: str
+    note: str
+    by: str
+    at: str
+
+
+class SeedReview(Amounts):
+    seed: str
+    failure: str | None
+    previous: PreviousResult | None
+    remarks: list[str]
+    verdict: SeedVerdict | None
+
+
+class PatchReview(TypedDict):
+    job: int
+    state: str
+    before: Totals
+    after: Totals | None
+
+
+class Review(TypedDict):
+    job: int
+    state: str
+    missing: dict[str, int] | None
+    remedies: dict[str, list[str]]
+    totals: Totals
+    patches: list[PatchReview]
+    seeds: list[SeedReview]
+
+
+def subject(database: Database, job_id: int) -> Job:
+    """A patch is reviewed as part of the job that it patches."""
+    job = jobs.get(database, job_id)
+    job = jobs.get(database, job.patch_of) if job.patch_of else job
+    if not job.closed:
+        raise InputError(f"job {job.id} has not finished", Problem.JOB_UNFINISHED, job=job.id)
+    return job
+
+
+def of_job(database: Database, job_id: int) -> Review:
+    """Its seeds come worst first."""
+    job = subject(database, job_id)
+    names, verdicts = misses.seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
+    figures, ended_at, patches = reviews.figures_of(database, job.id), job.ended_at or 0, list[PatchReview]()
+    before = _sums(figures)
+    for patch in patches_of(database, job.id):
+        its = reviews.figures_of(database, patch.id) if patch.closed else []
+        patches.append(
+            {"job": patch.id, "state": state_of(patch), "before": before, "after": _sums(its) if its else None}
+        )
+        if its and (patch.ended_at or 0) >= ended_at:
+            figures, ended_at, before = its, patch.ended_at or 0, _sums(its)
+    series = {seed.seed_id: seed.series for seed in figures}
+    earlier = reviews.latest_before(database, job.id, [seed for seed in series.values() if seed is not None])
+
+    def previous(seed: Figures) -> tuple[int, Figures] | None:
+        return None if seed.series is None else earlier.get(seed.series)
+
+    figures.sort(key=lambda seed: badness(seed, (previous(seed) or (0, None))[1]), reverse=True)
+    report = JobReport(database, job.id, None)
+    return {
+        "job": job.id,
+        "state": state(names, verdicts),
+        "missing": report.missing,
+        "remedies": report.remedies,
+        "totals": before,
+        "patches": patches,
+        "seeds": [_seed(names[seed.seed_id], seed, previous(seed), verdicts.get(seed.seed_id)) for seed in figures],
+    }
+
+
+def state(seed_ids: Collection[int], verdicts: Mapping[int, Verdict]) -> str:
+    given = {verdicts[seed_id].verdict if seed_id in verdicts else None for seed_id in seed_ids}
+    return "open" if given - {"accept", "reject"} else "accepted" if "accept" in given else "rejected"
+
+
+def missing(database: Database, job_id: int, seeds: Sequence[str] = (), kinds: Collection[Kind] = ()) -> Iterator[Miss]:
+    job = subject(database, job_id)
+    if job.pruning:
+        raise InputError(f"job {job.id} has been pruned", Problem.JOB_PRUNED, job=job.id)
+    wanted = set(chosen_seeds(database, job.id, seeds).values())
+    found = misses.of_seeds(database, JobReport(database, job.id, None), wanted)
+    return (miss for miss in found if not kinds or miss.kind in kinds)
+
+
+def listed(
+    database: Database,
+    storage: Storage | None,
+    job_id: int,
+    seeds: Sequence[str] = (),
+    kinds: Collection[Kind] = (),
+    causes: Collection[Cause] = (),
+) -> Iterator[misses.ListedMiss]:
+    """The misses as plain values. Those of a pruned job are read from the list that pruning left in the archive."""
+    job = subject(database, job_id)
+    wanted = set(chosen_seeds(database, job.id, seeds).values())
+    if not pruning.is_exported(job):
+        found = (miss.as_data() for miss in misses.of_seeds(database, JobReport(database, job.id, None), wanted))
+    elif storage and JobReport(database, job.id, None).missing is not None:
+        found = (
+            cast(misses.ListedMiss, miss) for miss in pruning.exported_misses(storage, job) if miss["seed"] in wanted
+        )
+    else:
+        why = "what it lacks was not counted" if storage else "its misses are in an archive that is not known here"
+        raise InputError(f"job {job.id} has been pruned, and {why}", Problem.JOB_PRUNED, job=job.id)
+    return (
+        miss for miss in found if (not kinds or miss["kind"] in kinds) and (not causes or miss["counted_as"] in causes)
+    )
+
+
+def chosen_seeds(database: Database, job_id: int, typed: Sequence[str]) -> dict[int, str]:
+    """With none, all. A seed may be typed without its scheme."""
+    names = misses.seeds_of(database, job_id)
+    ids, chosen = {url: seed_id for seed_id, url in names.items()}, {}
+    for text in map(str.strip, typed):
+        spellings = (text, *(urls.resolve(f"{scheme}{text}") for scheme in ("", "http://", "https://")))
+        if not (url := next((spelling for spelling in spellings if spelling in ids), None)):
+            raise InputError(f"{one_line(text, 200)!r} is not a seed of job {job_id}", Problem.UNKNOWN_SEED, job=job_id)
+        chosen[ids[url]] = url
+    return chosen or names
+
+
+def decide(
+    database: Database,
+    storage: Storage | None,
+    job_id: int,
+    decision: Decision,
+    seeds: Sequence[str],
+    note: str,
+    by: str,
+) -> int:
+    """With no seeds, on those that are neither accepted nor rejected. Returns how many it was."""
+    job, note = subject(database, job_id), note_of(note, "note")
+    if running := next((row for row in patches_of(database, job.id) if not row.closed), None):
+        raise InputError(f"job {running.id}, which patches job {job.id}, has not finished")
+    names, chosen = misses.seeds_of(database, job.id), chosen_seeds(database, job.id, seeds)
+    if not seeds:
+        settled = {row for row, its in reviews.verdicts_of(database, job.id).items() if its.verdict != "patch"}
+        chosen = {row: url for row, url in chosen.items() if row not in settled}
+    if not chosen:
+        raise InputError(f"each seed of job {job.id} has a verdict; to change one, name the seed")
+    has_webhooks = webhooks.has_any(database)
+    about = events.about(database, storage, job, JobReport(database, job.id, None).missing) if has_webhooks else None
+
+    def event_for(verdicts: Mapping[int, Verdict]) -> Event | None:
+        if not about or state(names, verdicts) != "accepted":
+            return None
+        rejected = [{"seed": names[row], "note": its.note} for row, its in verdicts.items() if its.verdict == "reject"]
+        return events.event("job.accepted", about | {"by": by, "note": note, "rejected_seeds": rejected})
+
+    reviews.judge(database, job.id, [*chosen], (decision, note, by), event_for)
+    return len(chosen)
+
+
+def _sums(figures: Sequence[Figures]) -> Totals:
+    sums = {name: sum(getattr(seed, name) for seed in figures) for name in _SUMMED}
+    return {**_amounts(Figures(0, None, None, **sums)), "failed_seeds": sum(bool(seed.failure) for seed in figures)}
+
+
+def _amounts(seed: Figures) -> Amounts:
+    return {
+        "captured": seed.captured,
+        "bytes": seed.bytes,
+        "challenges": seed.challenges,
+        "failed_pages": seed.failed_pages,
+        "failed_embeds": seed.failed,
+        "excluded_embeds": seed.excluded,
+        "broken_embeds": seed.broken,
+    }
+
+
+def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, given: Verdict | None) -> SeedReview:
+    return {
+        "seed": url,
+        "failure": now.failure,
+        **_amounts(now),
+        "previous": {"job": previous[0], "failure": previous[1].failure, **_amounts(previous[1])} if previous else None,
+        "remarks": [*_remarks(now, previous[1] if previous else None)],
+        "verdict": given
+        and {"verdict": given.verdict, "note": given.note, "by": given.given_by, "at": iso_time(given.at)},
+    }
+
+
+def _remarks(now: Figures, before: Figures | None) -> Iterator[str]:
+    if now.failure:
+        yield now.failure + (", as last time" if before and before.failure else "")
+    if now.challenges > bool(now.failure):
+        yield counted(now.challenges, "challenge or block page")
+    if before and before.captured and not now.failure:
+        if now.captured < 0.8 * before.captured:
+            yield f"{1 - now.captured / before.captured:.0%} smaller than last time"
+        elif now.captured > 2 * before.captured:
+            yield f"{now.captured / before.captured:.1f} times as large as last time"

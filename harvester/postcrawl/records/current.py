@@ -1,0 +1,94 @@
+"""Which of the records of a job and its patches stand. Every index, package, mirror and replay goes by this.
+
+A record does not stand if it was superseded, or if a better capture of its URL outdoes it. It stays in its file.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from harvester.archive.storage import Storage
+from harvester.policy.completeness import precedence
+from harvester.policy.completeness.precedence import Contender, Place
+from harvester.reports.job import pruning as exports
+from harvester_db.core.database import Database
+from harvester_db.crawl import files, superseded
+from harvester_db.model import METHOD_NOTE, File, Job
+from harvester_db.planning import jobs
+from harvester_db.postcrawl import misses
+from harvester_db.reporting import pruning
+
+Row = Mapping[str, Any]
+
+_TO_JUDGE = ("file_id", "record_offset", "url", "status", "notes", "redirect")
+
+
+class Standing:
+    def __init__(self, database: Database, storage: Storage, job_id: int) -> None:
+        """`job_id` may be that of the job or of any of its patches."""
+        self._database, self._storage = database, storage
+        job = jobs.get(database, job_id)
+        self.job = jobs.get(database, job.patch_of) if job.patch_of else job
+        self.patches = misses.patches_of(database, self.job.id)
+        self.jobs = [self.job, *self.patches]
+        self.files = [file for member in self.jobs for file in files.stored(database, member.id)]
+
+    def withheld(self, file: File) -> frozenset[int]:
+        """The offsets of the file's records that must not be offered."""
+        return self.superseded(file) | self._outdone.get(file.id, frozenset())
+
+    def superseded(self, file: File) -> frozenset[int]:
+        return self._superseded.get(file.id, frozenset())
+
+    def captures(self, job: Job) -> Iterator[Row]:
+        """The rows of those that stand and are in stored files, even if the job has been pruned."""
+        for row in self._rows(job, None):
+            file_id, offset = row["file_id"], row["record_offset"]
+            if offset not in self._outdone.get(file_id, ()) and offset not in self._superseded.get(file_id, ()):
+                yield row
+
+    @cached_property
+    def _superseded(self) -> dict[int, frozenset[int]]:
+        rows = (row for job in self.jobs for row in superseded.of_job(self._database, job.id))
+        return _by_file((row.file_id, row.record_offset) for row in rows)
+
+    @cached_property
+    def _outdone(self) -> dict[int, frozenset[int]]:
+        """It takes two passes, so that only redirects and the URLs in question are ever held in memory."""
+        patched, redirects = set[str](), defaultdict[str, set[str]](set)
+        for job in self.jobs:
+            for contender in self._contenders(job):
+                if job.patch_of:
+                    patched.add(contender.url)
+                if contender.redirect:
+                    redirects[contender.url].add(contender.redirect)
+        if not (needed := precedence.needed_to_judge(patched, redirects)):
+            return {}
+        contenders = (found for job in self.jobs for found in self._contenders(job) if found.url in needed)
+        return _by_file(precedence.outdone(contenders))
+
+    def _contenders(self, job: Job) -> Iterator[Contender]:
+        for row in self._rows(job, _TO_JUDGE):
+            if not row["notes"].startswith(METHOD_NOTE):  # A POST is no rival of the GET of its URL.
+                place = (row["file_id"], row["record_offset"])
+                yield Contender(place, row["url"], row["status"], row["notes"], row["redirect"])
+
+    def _rows(self, job: Job, columns: Sequence[str] | None) -> Iterator[Row]:
+        rows: Iterator[Row]
+        if exports.is_exported(job):
+            rows = exports.exported_captures(self._storage, job)
+        else:
+            pages = pruning.pages(self._database, job.id, "captures", columns)
+            rows = (row._mapping for page in pages for row in page)
+        stored = {file.id for file in self.files}
+        return (row for row in rows if row["file_id"] in stored)
+
+
+def _by_file(places: Iterable[Place]) -> dict[int, frozenset[int]]:
+    offsets = defaultdict[int, set[int]](set)
+    for file_id, offset in places:
+        offsets[file_id].add(offset)
+    return {file_id: frozenset(found) for file_id, found in offsets.items()}

@@ -1,0 +1,168 @@
+"""A CDXJ index beside each of a job's WARC files, for an institution's own replay system."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harvester import urls
+from harvester.archive import mounts
+from harvester.archive.reader import read_response
+from harvester.archive.storage import Storage, checksum
+from harvester.errors import Problem, StorageError
+from harvester.formatting import compact_time
+from harvester.postcrawl.records import cdxj, playable
+from harvester.postcrawl.records import scratch as scratches
+from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.inspection import Summed
+from harvester.system.disk import storage_errors, sync_file
+from harvester.urls.canonical import short_hash
+from harvester_db.archive import revisits, verification
+from harvester_db.core.database import Database
+from harvester_db.crawl import subrequests
+from harvester_db.model import File
+from harvester_db.planning import jobs, runs
+from harvester_db.postcrawl import closing
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Rebuilt:
+    indexes: int
+    failures: dict[str, str]  # the files that could not be indexed, each with the cause
+
+
+def index_name(file: File) -> str | None:
+    """None for a file that is not a WARC."""
+    stem, found, _ = file.name.rpartition(".warc")
+    return f"{stem}.cdxj" if found else None
+
+
+def store_indexes(database: Database, storage: Storage, job_id: int, scratch: Path) -> None:
+    """Index a job that is being closed. It can be cut short and run again.
+
+    A patch changes what stands of the job that it patches, and of earlier patches, so theirs are written again.
+    """
+    indexer = Indexer(database, storage, job_id, scratch)
+    for file in indexer.files:
+        try:
+            indexer.store(file)
+        except StorageError as error:
+            if file.job_id == job_id:
+                raise
+            log.warning("the index of %s is out of date, until `harvester index rebuild`: %s", file.name, error)
+
+
+def rebuild(
+    database: Database, storage: Storage, job_id: int | None, on_file: Callable[[str], None] = lambda _: None
+) -> Rebuilt:
+    """Write again the indexes of one job and its patches, or of all. A file that cannot be read holds up no other."""
+    if database.is_remote:
+        mounts.check(database, storage)
+    written, failures = 0, {}
+    with scratches.folder("harvester-index") as scratch:
+        for indexer in indexers(
+            database, storage, [job_id] if job_id else verification.job_ids(database, None), scratch
+        ):
+            for file in indexer.files:
+                on_file(file.name)
+                try:
+                    indexer.store(file)
+                    written += 1
+                except StorageError as error:
+                    failures[file.name] = str(error)
+    return Rebuilt(written, failures)
+
+
+def indexers(database: Database, storage: Storage, job_ids: list[int], scratch: Path) -> Iterator[Indexer]:
+    """One for each of these jobs together with its patches. Test runs have no indexes."""
+    done = set[int]()
+    for job_id in job_ids:
+        if job_id in done:
+            continue
+        indexer = Indexer(database, storage, job_id, scratch)
+        done |= {job.id for job in indexer.standing.jobs}
+        run_id = indexer.standing.job.run_id
+        if not (run_id and runs.get(database, run_id).is_test):
+            yield indexer
+
+
+class Indexer:
+    """Makes the indexes of a job and of its patches."""
+
+    def __init__(self, database: Database, storage: Storage, job_id: int, scratch: Path) -> None:
+        self._database, self._storage, self._scratch = database, storage, scratch
+        self.standing = Standing(database, storage, job_id)
+        self.files = [file for file in self.standing.files if index_name(file)]
+
+    def store(self, file: File) -> None:
+        name = index_name(file)
+        assert name
+        path = self._scratch / f".{name}.{os.urandom(4).hex()}"
+        with storage_errors(self._scratch):
+            for left_by_a_crash in self._scratch.glob(f".{name}.*"):
+                left_by_a_crash.unlink(missing_ok=True)
+            try:
+                with path.open("w", encoding="ascii") as index:
+                    index.writelines(self.lines(file))
+                    index.flush()
+                    sync_file(index.fileno())
+                self._storage.store(path, name, checksum(path))
+            finally:
+                path.unlink(missing_ok=True)
+
+    def lines(self, file: File) -> Iterator[str]:
+        withheld = self.standing.withheld(file)
+        return cdxj.in_order(self._line(entry, file) for entry in self.entries(file) if entry.offset not in withheld)
+
+    def entries(self, file: File) -> Iterator[cdxj.Entry]:
+        """Of all its answers. The database is far quicker to ask, where it knows enough."""
+        if self._must_be_read(file):
+            with self._storage.open(file.name, 0) as stream:
+                summed = Summed(stream)
+                yield from (answer.entry for answer in playable.in_file(summed, file.name, self._scratch))
+            if summed.sha256.hexdigest() != file.sha256:  # Its index may be the best account of what it held.
+                raise StorageError(f"{file.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
+        else:
+            yield from self._entries_in_database(file)
+
+    def _must_be_read(self, file: File) -> bool:
+        """The database has no request bodies, and lacks rows that were pruned or that are newer than its backup."""
+        database = self._database
+        is_pruned = jobs.get(database, file.job_id).pruning is not None
+        is_ahead = verification.recorded_length(database, file) is not None
+        return is_pruned or is_ahead or bool(subrequests.not_by_get(database, file))
+
+    def _entries_in_database(self, file: File) -> Iterator[cdxj.Entry]:
+        status_of_304: str | None = None
+        for capture in closing.captures_in(self._database, file):
+            if not capture.url.startswith(urls.WEB_SCHEMES):
+                continue
+            status = str(capture.status)
+            if capture.original_id and status == "304":
+                status = status_of_304 = status_of_304 or self._status_of_304(file, capture.record_offset)
+            kind = cdxj.REVISIT if capture.original_id else capture.media_type
+            time = compact_time(capture.fetched_at)[:14]
+            yield cdxj.Entry(
+                capture.url, time, kind, status, capture.digest, capture.record_offset, capture.record_length
+            )
+
+    def _status_of_304(self, file: File, offset: int) -> str:
+        """Older files have the 304's head in its revisit. Newer ones have none, and replay with the original's."""
+        try:
+            return "304" if read_response(self._storage, file.name, offset, 1, self._scratch).head else "200"
+        except StorageError:  # A file that has gone missing must not keep its job from closing.
+            return "200"
+
+    def _line(self, entry: cdxj.Entry, file: File) -> str:
+        """pywb plays a revisit with the head of a 304 as empty, so its line leads straight to the original."""
+        if entry.media_type == cdxj.REVISIT and entry.status == "304":
+            original = revisits.original_of(self._database, short_hash(entry.url), entry.url, entry.digest)
+            if original:
+                entry = entry._replace(media_type=original.media_type, status=str(original.status))
+                return cdxj.line(entry._replace(offset=original.offset, length=original.length), original.file)
+        return cdxj.line(entry, file.name)

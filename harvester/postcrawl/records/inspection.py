@@ -1,0 +1,94 @@
+"""Reading a file through, and checking each record against what it says of itself."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from harvester.archive.records import label
+from harvester.archive.storage import Damaged as Damaged
+from harvester.fetch.spool import Spool
+from harvester.fetch.wire import HeadTooLarge, Response
+
+_PIECE = 256 * 1024
+_REQUIRED = ("WARC-Record-ID", "WARC-Date", "WARC-Type", "Content-Length")
+
+
+class Seen(NamedTuple):
+    offset: int
+    kind: str
+    url: str
+    id: str  # ARC has none
+    digest: str  # of its payload; for a revisit, the one that it states
+    refers_to: tuple[str, str]  # a revisit's original: its URL and its id
+    fault: str | None
+
+
+class Summed(io.RawIOBase):
+    """A stream that keeps the length and the checksum of what has been read from it."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.length, self.sha256, self._stream = 0, hashlib.sha256(), stream
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = self._stream.read(_PIECE if size is None or size < 0 else size)
+        self.length += len(data)
+        self.sha256.update(data)
+        return data
+
+    def tell(self) -> int:
+        return self.length
+
+
+class _Unkept(Spool):
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+
+
+def records(stream: Any) -> Iterator[Seen]:
+    """Of a WARC or an ARC. Raises Damaged, or StorageError."""
+    from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
+
+    with strict_reader.reading(stream) as reader:
+        for record in reader:
+            errors, (block, payload) = reader.err_count, _digests(record)
+            offset = reader.get_record_offset()
+            fault = "is not followed by the blank lines that end a record" if reader.err_count > errors else None
+            yield _seen(offset, record, block, payload, fault)
+
+
+def _digests(record: Any) -> tuple[str, str]:
+    response, block = Response(_Unkept(Path())), hashlib.sha1(usedforsecurity=False)
+    # An answer in which no HTTP head was found when it was fetched is all payload.
+    is_headless = record.format == "warc" and record.content_type == "application/octet-stream"
+    is_response = record.rec_type == "response" and not is_headless
+    while piece := record.raw_stream.read(_PIECE):
+        block.update(piece)
+        if is_response and not response.complete:
+            with contextlib.suppress(HeadTooLarge):
+                response.feed(piece)
+    if is_response and not response.complete:
+        response.cut("disconnect")
+    payload = block if is_headless else response.payload_hash
+    return label(block.digest()), label(payload.digest())
+
+
+def _seen(offset: int, record: Any, block: str, payload: str, fault: str | None) -> Seen:
+    def get(name: str) -> str:
+        return str(record.rec_headers.get_header(name) or "").strip("<>")
+
+    url, kind, stated = get("WARC-Target-URI") or get("uri"), record.rec_type, get("WARC-Payload-Digest")
+    digest = stated if kind == "revisit" else block if url.startswith("dns:") else payload
+    if record.format == "warc":
+        if missing := [name for name in _REQUIRED if not get(name)]:
+            fault = f"has no {missing[0]}"
+        elif get("WARC-Block-Digest") != block:
+            fault = "does not match its block digest"
+        elif kind == "response" and stated and stated != digest:
+            fault = "does not match its payload digest"
+    refers_to = (get("WARC-Refers-To-Target-URI"), get("WARC-Refers-To"))
+    return Seen(offset, kind, url, get("WARC-Record-ID"), digest, refers_to, fault)

@@ -1,0 +1,116 @@
+"""A WARC of the records that a job's revisits refer to, so that the job can be replayed by itself."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harvester.archive import records
+from harvester.archive.records import Record
+from harvester.archive.storage import Damaged, FolderStorage, Storage
+from harvester.archive.writer import Writer
+from harvester.errors import Problem, StorageError
+from harvester.postcrawl.records import playable
+from harvester.postcrawl.records.inspection import Summed
+from harvester.urls.canonical import short_hash
+from harvester.version import __version__
+from harvester_db.archive import verification
+from harvester_db.archive.verification import Source
+from harvester_db.core import bulk
+from harvester_db.core.database import Database
+
+_PIECE = 256 * 1024
+
+
+class _Reference(NamedTuple):
+    """What a revisit says of its original."""
+
+    url: str
+    record_id: str
+    digest: str
+
+    @classmethod
+    def made_by(cls, revisit: playable.Answer) -> _Reference:
+        record_id = revisit.fields.get("WARC-Refers-To", "").strip("<>")
+        return cls(revisit.fields["WARC-Refers-To-Target-URI"], record_id, revisit.entry.digest)
+
+
+def needed(
+    database: Database, storage: Storage, withheld: Mapping[str, Collection[int]], scratch: Path
+) -> list[Source]:
+    """By the revisits in some files, in the order in which they lie.
+
+    `withheld` names each of those files, with the offsets of its records that are not offered and so need nothing.
+    """
+    found = set[Source]()
+    for name, offsets in withheld.items():
+        with storage.open(name, 0) as stream:
+            revisits = [
+                _Reference.made_by(answer)
+                for answer in playable.in_file(Summed(stream), name, scratch)
+                if answer.is_revisit and answer.entry.offset not in offsets
+            ]
+        for some in bulk.chunks(revisits):
+            sources = verification.sources(database, [*{short_hash(reference.url) for reference in some}])
+            known = {_Reference(source.url, source.record_id, source.digest): source for source in sources}
+            for reference in some:
+                if reference not in known:
+                    raise StorageError(f"the original of {reference.url} is not known", Problem.ARCHIVE_DAMAGED)
+                found.add(known[reference])
+    return sorted((one for one in found if one.file not in withheld), key=lambda one: (one.file, one.offset))
+
+
+def is_at_hand(source: Source) -> bool:
+    return not source.is_imported or bool(source.path)
+
+
+def write(storage: Storage, sources: Sequence[Source], path: Path) -> None:
+    with contextlib.closing(Writer(path.parent, path.name)) as writer:
+        fields = {"software": f"Harvester/{__version__}", "format": "WARC File Format 1.1"}
+        writer.append(records.warcinfo(path.name, fields | {"description": "Copies of the originals of revisits"}))
+        for source in sources:
+            place = Path(source.path or source.file)
+            with (FolderStorage(place.parent) if source.path else storage).open(place.name, source.offset) as stream:
+                _append_copy(writer, stream, source)
+        writer.sync()
+    writer.path.rename(path)
+
+
+def _append_copy(writer: Writer, stream: object, source: Source) -> None:
+    from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
+
+    try:
+        with strict_reader.reading(stream, arc2warc=True) as reader:
+            writer.append(_copy(next(reader), source))
+    except Damaged:
+        raise _damaged(source) from None
+
+
+def _damaged(source: Source) -> StorageError:
+    place = f"{source.file} at offset {source.offset}"
+    return StorageError(f"the original of {source.url} in {place} is damaged", Problem.ARCHIVE_DAMAGED)
+
+
+def _copy(record: Any, source: Source) -> Record:
+    if record.rec_type != "response":
+        raise _damaged(source)
+    if not record.rec_headers.get_header("WARC-Payload-Digest"):  # it was ARC
+        record.rec_headers.add_header("WARC-Payload-Digest", source.digest)
+
+    def block() -> Iterator[bytes]:
+        size, digest, stated = (
+            0,
+            hashlib.sha1(usedforsecurity=False),
+            record.rec_headers.get_header("WARC-Block-Digest"),
+        )
+        while piece := record.raw_stream.read(_PIECE):
+            size += len(piece)
+            digest.update(piece)
+            yield piece
+        if size != record.length or (not source.is_imported and stated not in (None, records.label(digest.digest()))):
+            raise _damaged(source)
+
+    return Record("", record.rec_headers.to_bytes(), block(), record.length)

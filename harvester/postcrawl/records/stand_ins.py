@@ -1,0 +1,89 @@
+"""Copies of the records that replay tools cannot play, in a form that they can. An index names them instead.
+
+- Only gzip is decoded by both pywb and ReplayWeb.page, so a response in another content coding is decoded here.
+- A response with junk before its status line, or with no sound one, gets the head that a browser took it to have.
+- A revisit that holds such a head, or that of a 304, gets an empty block. Readers then take the original's head.
+
+A stand-in's index line keeps the digest of the record that it stands for, since revisits find their originals by that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from pathlib import Path
+
+from harvester.archive import records
+from harvester.archive.records import Record
+from harvester.archive.writer import Writer
+from harvester.extract.decoding import codings
+from harvester.fetch.wire import Response
+from harvester.postcrawl.records import cdxj
+from harvester.postcrawl.records.playable import Answer
+from harvester.version import __version__
+
+MAX_DECODED = 200_000_000
+
+_STATUS_LINE = re.compile(rb"HTTP/\d(?:\.\d)? [1-9]\d\d\b")
+_DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot play as they were archived"
+
+
+def wanted(response: Response) -> int:
+    """How much of a response must be read for its stand-in."""
+    return MAX_DECODED if _is_unplayable(response) else 0
+
+
+class StandIns(contextlib.AbstractContextManager["StandIns"]):
+    """Writes them to `path`, which comes to exist only if any was needed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._writer: Writer | None = None
+
+    def line_for(self, answer: Answer, file_name: str) -> str:
+        """The index line of the answer itself, or else of a stand-in that is written now."""
+        if not (record := _stand_in(answer)):
+            return cdxj.line(answer.entry, file_name)
+        writer = self._writer or self._begin()
+        offset = writer.length
+        writer.append(record)
+        status = "200" if answer.entry.status == "304" else answer.entry.status
+        entry = answer.entry._replace(status=status, offset=offset, length=writer.length - offset)
+        return cdxj.line(entry, self._path.name)
+
+    def _begin(self) -> Writer:
+        # A writer compresses only if its file's name says so.
+        self._writer = Writer(self._path.parent, f"{self._path.name}.gz")
+        fields = {"software": f"Harvester/{__version__}", "format": "WARC File Format 1.1", "description": _DESCRIPTION}
+        self._writer.append(records.warcinfo(self._path.name, fields))
+        return self._writer
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._writer:
+            with contextlib.closing(self._writer):
+                if not error_type:
+                    self._writer.sync()
+                    self._writer.path.rename(self._path)
+
+
+def _stand_in(answer: Answer) -> Record | None:
+    response = answer.response
+    if answer.is_revisit:
+        return records.headless_copy(answer.fields) if response.status == 304 or _is_unplayable(response) else None
+    if not (_is_unplayable(response) and response.complete):
+        return None
+    if not response.content_encoding:
+        return records.plain_copy(answer.fields, response, b"".join(response.payload()))
+    content, note = response.decoded(MAX_DECODED)
+    if note == codings.CUT or (note and not content and response.payload_size):
+        return None
+    return records.plain_copy(answer.fields, response, content)
+
+
+def _is_unplayable(response: Response) -> bool:
+    if not response.status or response.status == 206:  # There is no response, or a range that cannot stand alone.
+        return False
+    # ReplayWeb.page knows each of these by this one spelling.
+    is_plain = response.content_encoding in ("", "gzip", "identity")
+    is_framed_plainly = not response.chunked or response.header("transfer-encoding") == "chunked"
+    return not (is_plain and is_framed_plainly and _STATUS_LINE.match(response.head))

@@ -1,0 +1,1 @@
+"""Opening a job or a workspace in pywb."""

@@ -1,0 +1,1 @@
+"""Checking stored files against the database, and repairing them."""

@@ -1,1 +1,0 @@
-"""From a finished crawl to an archive that can be trusted."""

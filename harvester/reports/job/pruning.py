@@ -1,0 +1,152 @@
+"""Moving a finished job's rows into compressed files beside its WARCs. It can be cut short and run again."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from harvester.archive.storage import Storage, checksum
+from harvester.errors import StorageError
+from harvester.formatting import compact_time
+from harvester.reports.job import crawl_log, misses
+from harvester.reports.job.report import JobReport
+from harvester.system.disk import storage_errors, sync_file
+from harvester.template import load, trees
+from harvester_db.core.database import Database
+from harvester_db.model import Job
+from harvester_db.planning import jobs, runs
+from harvester_db.reporting import pruning, reports
+from harvester_db.reporting.pruning import Stage
+from harvester_db.reporting.reports import Tally
+
+_LOG, _MISSES = "crawl.log", "misses.jsonl"
+_FOR_COMPLAINTS = ("http.user_agent", "http.contact", "robots.policy")
+_STILL_NEEDED = ("name", "version", "mirror.", "frontier.canonicalise", "scope.kind", *_FOR_COMPLAINTS)
+
+
+def prune(database: Database, storage: Storage, scratch: Path, job_id: int, with_frontier: bool) -> int:
+    """Returns how many rows left the database. None does until all are in stored files."""
+    stage = pruning.begin(database, job_id)
+    if stage is None:
+        return 0
+    if stage == Stage.BEGUN:
+        _export(database, storage, scratch, job_id)
+    with storage_errors(scratch):
+        for left_by_a_crash in scratch.glob(f".{_name(jobs.get(database, job_id), '*')}.*"):
+            left_by_a_crash.unlink(missing_ok=True)
+    # The metadata WARC has the whole template, whose lists of traps would otherwise be most of what a job leaves.
+    whole = load.beyond_default(load.thaw(jobs.template(database, job_id)), with_name=True)
+    kept, sites = _only(whole, _STILL_NEEDED), whole.get("sites", ())
+    if sites := [site | {"set": its} for site in sites if (its := _only(site["set"], _FOR_COMPLAINTS))]:
+        kept["sites"] = sites
+    # What a cycle left is among its harvest's known URLs, and every cycle has a row for each of those.
+    run_id = jobs.get(database, job_id).run_id
+    is_cycle = run_id is not None and runs.get(database, run_id).kind == "continuous"
+    return pruning.delete(database, job_id, with_frontier or is_cycle, kept)
+
+
+def _only(tree: trees.Tree, keys: tuple[str, ...]) -> trees.Tree:
+    kept = trees.Tree()
+    for key, value in trees.flattened(tree):
+        if key.startswith(keys):
+            kept = trees.merged(kept, trees.nested(key, value))
+    return kept
+
+
+def is_exported(job: Job) -> bool:
+    return job.pruning not in (None, Stage.BEGUN)
+
+
+def exported_log(storage: Storage, job: Job) -> Iterator[str]:
+    return _lines(storage, _name(job, _LOG))
+
+
+def exported_captures(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
+    return map(json.loads, _lines(storage, _name(job, "captures.jsonl")))
+
+
+def exported_misses(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
+    return map(json.loads, _lines(storage, _name(job, _MISSES)))
+
+
+def exported_names(job: Job) -> list[str]:
+    """The files that hold the rows of a pruned job."""
+    if not is_exported(job):
+        return []
+    parts = [_LOG, *(f"{table}.jsonl" for table in pruning.TABLES), *([] if job.patch_of else [_MISSES])]
+    return [_name(job, part) for part in parts]
+
+
+def may_never_have_existed(storage: Storage, name: str) -> bool:
+    """The first release wrote no file of misses."""
+    return name.endswith(f"-{_MISSES}.gz") and storage.size(name) is None
+
+
+def is_sound(storage: Storage, name: str) -> bool:
+    """Whether such a file is there and whole. The database has no checksum of it, so gzip's own must serve."""
+    try:
+        for _ in _lines(storage, name):
+            pass
+        return bool(storage.size(name))
+    except StorageError:
+        return False
+
+
+def _lines(storage: Storage, name: str) -> Iterator[str]:
+    with storage.open(name, 0) as stream:
+        try:
+            yield from io.TextIOWrapper(gzip.GzipFile(fileobj=stream, mode="rb"), "utf-8")
+        except (OSError, EOFError, ValueError, zlib.error) as error:
+            raise StorageError(f"cannot read {storage.locate(name)}: {error}") from error
+
+
+def _name(job: Job, part: str) -> str:
+    # With the time, so that two databases can share an archive.
+    return f"job-{job.id}-{compact_time(job.created_at)}-{part}.gz"
+
+
+def _export(database: Database, storage: Storage, scratch: Path, job_id: int) -> None:
+    # Rows go only once the job is marked as exported. So whatever was read before finding it unmarked is whole, and
+    # a run that another has overtaken must keep nothing.
+    def is_overtaken() -> bool:
+        return is_exported(jobs.get(database, job_id))
+
+    report = JobReport(database, job_id, storage)
+    parts = {_LOG: crawl_log.lines(database, job_id)}
+    for table in pruning.TABLES:
+        rows = pruning.rows(database, job_id, table)
+        parts[f"{table}.jsonl"] = (json.dumps(dict(row), default=bytes.hex) + "\n" for row in rows)
+    if not report.job.patch_of:
+        parts[_MISSES] = (json.dumps(miss.as_data()) + "\n" for miss in misses.of_job(database, report))
+    for part, lines in parts.items():
+        name = _name(report.job, part)
+        path = scratch / f".{name}.{os.urandom(4).hex()}"
+        try:
+            with storage_errors(scratch):
+                _write(path, name, lines)
+                if is_overtaken():
+                    return
+                storage.store(path, name, checksum(path))
+        finally:
+            path.unlink(missing_ok=True)
+    tallies = {kind: reports.tallies(database, job_id, kind) for kind in get_args(reports.TallyKind)}
+    tallies["job"] = [Tally("", report.job.objects, report.job.bytes, report.figures["revisits"], 0)]
+    tallies["challenges"] = [Tally("", count, 0, 0, 0)] if (count := report.figures["challenges"]) else []
+    seed_ids = (seed.id for seed in jobs.plan(database, job_id).seeds if seed.parent_id is None)
+    seed_results, missing = dict(zip(seed_ids, report.seed_results, strict=True)), report.missing
+    if not is_overtaken():
+        pruning.mark_exported(database, job_id, tallies, seed_results, missing)
+
+
+def _write(path: Path, name: str, lines: Iterable[str]) -> None:
+    with path.open("wb") as file:
+        with gzip.GzipFile(name, "wb", 6, file, mtime=0) as packed, io.TextIOWrapper(packed, "utf-8") as text:
+            text.writelines(lines)
+        file.flush()
+        sync_file(file.fileno())

@@ -1,1 +1,0 @@
-"""Decisions with no I/O: values in, values out."""

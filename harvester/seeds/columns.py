@@ -1,0 +1,153 @@
+"""Finds a table's header and the column that holds its seeds."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from harvester.seeds import addresses, cells
+
+_TITLE_ROWS = 100
+_NAMES = (
+    r"(?:(?:seed|start|site|web) ?)?(?:ur[li]|link)|seed|web ?(?:site|page|side|seite|adress?e?|address|plats)?|site"
+    r"|home ?page|host(?: ?name)?|domain(?: ?name)?|dom(?:æne|än|ene|aine|ein|inio)|hjemmeside|hemsida|netsted"
+    r"|nettsted|lien|enlace|sit(?:e|io|o) web|www"
+)
+_NAME = re.compile(rf"\b(?:{_NAMES})s?\b")
+_COMMENT = re.compile(r"#(?!\d*$)|//(?:\s|$)")  # A lone # heads a column of row numbers.
+
+
+class Naming(IntEnum):
+    """Says how plainly a header names a column of URLs. The value multiplies the column's weight."""
+
+    UNNAMED = 1
+    PARTIAL = 4
+    EXACT = 8
+
+
+class Row(NamedTuple):
+    """A row of a table, with its line number from 1."""
+
+    line: int
+    cells: dict[int, str]  # Only the filled cells are here, by column from 0.
+
+
+class Layout(NamedTuple):
+    """Says which row of a table is its header, and which columns hold seeds."""
+
+    header: Row | None
+    columns: list[int]
+
+
+def letter(index: int) -> str:
+    return (letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def index_of(letters: str) -> int:
+    number = 0
+    for each in letters.upper():
+        number = number * 26 + ord(each) - ord("A") + 1
+    return number - 1
+
+
+def is_comment(row: Row) -> bool:
+    return _COMMENT.match(row.cells.get(0, "")) is not None
+
+
+def naming(cell: str) -> Naming:
+    """Tell how plainly a header says that its column holds URLs."""
+    if len(cell) > 60 or re.search(r"\w[.@]\w|:/", cell):
+        return Naming.UNNAMED
+    name = _folded(cell)
+    if _NAME.fullmatch(name):
+        return Naming.EXACT
+    return Naming.PARTIAL if _NAME.search(name) else Naming.UNNAMED
+
+
+def detect(rows: Sequence[Row], *, last_resort: bool = False) -> Layout | None:
+    """Choose the column that a header names as holding URLs, else the one with the most of them.
+
+    A column of notes that mention URLs counts only as a `last_resort`.
+    """
+    filled: Counter[int] = Counter()
+    found: Counter[int] = Counter()
+    sure: Counter[int] = Counter()
+    weight: Counter[int] = Counter()
+    for row in rows:
+        for index, cell in row.cells.items():
+            filled[index] += 1
+            if seeds := cells.seeds_in(cell):
+                found[index] += 1
+                doubtful, leads = addresses.is_doubtful(seeds[0]), bool(cells.seeds_in(cell.split()[0]))
+                if not doubtful and (leads or last_resort):
+                    sure[index] += 1
+                if doubtful or not leads:
+                    weight[index] += 1
+                else:
+                    weight[index] += 3 if seeds[0].scheme_guessed else 4
+    header = _header(rows, set(found))
+    names = {index: naming(cell) for index, cell in header.cells.items()} if header else {}
+    candidates = [
+        index
+        for index in sorted(found)
+        if names.get(index, Naming.UNNAMED) != Naming.UNNAMED
+        or sure[index]
+        or (last_resort and len(filled) == 1 and 2 * found[index] > filled[index])
+    ]
+    if not candidates:
+        return None
+    # A name counts for much, but a nearly empty "Link" column must not beat a full one with another name.
+    best = max(candidates, key=lambda index: weight[index] * names.get(index, Naming.UNNAMED))
+    if header:
+        return Layout(header, [best])
+    return Layout(None, [index for index in candidates if index == best or sure[index] == filled[index]])
+
+
+def named(rows: Sequence[Row], column: str) -> Layout | None:
+    """Choose the column with that header."""
+    wanted = _folded(column)
+    for row in rows[:_TITLE_ROWS]:
+        matching = [index for index, cell in row.cells.items() if _folded(cell) == wanted]
+        if wanted and matching and not any(map(cells.seeds_in, row.cells.values())):
+            return Layout(row, matching[:1])
+    return None
+
+
+def numbered(rows: Sequence[Row], column: str) -> Layout | None:
+    """Choose the column with that letter, or that number from 1."""
+    if not re.fullmatch(r"[A-Za-z]{1,3}|[0-9]{1,5}", column):
+        return None
+    index = int(column) - 1 if column.isdigit() else index_of(column)
+    return Layout(_header(rows, {index}), [index]) if any(index in row.cells for row in rows) else None
+
+
+def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
+    """Return the likeliest header among the rows that come before the data."""
+    ranked: list[tuple[tuple[bool, int, int], Row]] = []
+    widest_with_url = 0
+    for row in rows[:_TITLE_ROWS]:
+        above = [cell for index, cell in row.cells.items() if index in url_columns]
+        if any(map(cells.seeds_in, above)):
+            widest_with_url = max(widest_with_url, len(row.cells))
+            continue
+        name = max(map(naming, above), default=Naming.UNNAMED)
+        if widest_with_url:
+            # A title may cite a URL, but is narrower than the header below it.
+            is_header = (
+                name == Naming.EXACT and len(row.cells) > widest_with_url and not any(rank[0] for rank, _ in ranked)
+            )
+        else:
+            is_header = name != Naming.UNNAMED or (
+                bool(above) and not any(re.search(r"\w[.@]\w|:/", cell) for cell in above)
+            )
+        if is_header:
+            ranked.append(((name == Naming.EXACT, len(row.cells), name), row))
+    return max(ranked, key=lambda entry: entry[0])[1] if ranked else None
+
+
+def _folded(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))

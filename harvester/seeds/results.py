@@ -1,0 +1,145 @@
+"""Defines what reading a seed list gives, and words its messages."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from harvester.formatting import counted
+
+_NOTES_OF_A_KIND = 10
+_PASSWORD = re.compile(r"(?<!mailto):(?!//|\s)", re.IGNORECASE)
+_CUT_PASSWORD = re.compile(r"(://[\w-]+:)(?!\d+\b|\*\*\*@)\S+")  # A delimiter can part a password from its @.
+
+
+class Seed(NamedTuple):
+    """A resolved URL to start from. If its scheme was guessed, the crawler may try the other."""
+
+    url: str
+    scheme_guessed: bool
+
+
+class BadRow(NamedTuple):
+    """An entry that gave no seed, with its place and the cause."""
+
+    source: str
+    line: int
+    text: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f'{printable(self.source)} line {self.line}: "{excerpt(self.text)}" {printable(self.cause)}'
+
+
+class Verdict(StrEnum):
+    NEW = "new"
+    KNOWN = "known"  # Some harvest has the seed already.
+    REPAIRED = "repaired"
+    DUPLICATE = "duplicate"
+    REJECTED = "rejected"
+
+
+class Row(NamedTuple):
+    """Says what became of one entry, for the console's preview."""
+
+    source: str
+    line: int
+    verdict: Verdict
+    text: str  # This is the entry's URL, or what was written if it has none.
+    note: str
+
+
+@dataclass
+class SeedList:
+    """Holds all that was read from a source, with the seeds in order and without duplicates."""
+
+    seeds: list[Seed] = field(default_factory=list)
+    bad_rows: list[BadRow] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    prefixes: list[str] = field(default_factory=list)  # Each is a + or a -, and then a SURT prefix.
+    metadata: dict[str, dict[str, str]] = field(default_factory=dict)  # Each URL has the other columns of its row.
+    rows: list[Row] = field(default_factory=list)  # The rows are kept only if they were asked for.
+
+
+class Fault(NamedTuple):
+    """A bad row that does not yet know its place. The cause is a predicate, such as "is not a URL"."""
+
+    text: str
+    cause: str
+
+
+class Remark(NamedTuple):
+    """A note that does not yet know its place."""
+
+    kind: str
+    text: str
+
+
+Finding = Seed | Fault | Remark
+
+
+class Collector:
+    """Builds a SeedList, dropping duplicates and keeping a long file's notes few enough to read."""
+
+    def __init__(self, keeps_rows: bool = False) -> None:
+        self.result = SeedList()
+        self._keeps_rows = keeps_rows
+        self._seeds: dict[str, Seed] = {}
+        self._remarks: Counter[str] = Counter()
+        self._duplicates = 0
+
+    def add(self, source: str, line: int, findings: Iterable[Finding]) -> None:
+        if self._keeps_rows:
+            self.result.rows += self._verdicts(printable(source), line, findings := list(findings))
+        for finding in findings:
+            if isinstance(finding, Seed):
+                if self._seeds.setdefault(finding.url, finding) is not finding:
+                    self._duplicates += 1
+            elif isinstance(finding, Fault):
+                self.result.bad_rows.append(BadRow(source, line, excerpt(finding.text), finding.cause))
+            else:
+                self._remarks[finding.kind] += 1
+                if self._remarks[finding.kind] <= _NOTES_OF_A_KIND:
+                    self.note(f"{source} line {line}", f"{finding.kind}: {excerpt(finding.text)}")
+
+    def note(self, place: str, message: str) -> None:
+        self.result.notes.append(printable(f"{place}: {message}"))
+
+    def finish(self, source: str) -> SeedList:
+        for kind, count in self._remarks.items():
+            if count > _NOTES_OF_A_KIND:
+                self.note(source, f"{kind}: {count - _NOTES_OF_A_KIND:,} more")
+        if self._duplicates:
+            self.note(source, f"dropped {counted(self._duplicates, 'duplicate')}")
+        self.result.seeds = list(self._seeds.values())
+        return self.result
+
+    def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[Row]:
+        remarks = printable("; ".join(finding.kind for finding in findings if isinstance(finding, Remark)))
+        for finding in findings:
+            if isinstance(finding, Fault):
+                yield Row(source, line, Verdict.REJECTED, excerpt(finding.text), printable(finding.cause))
+            elif isinstance(finding, Seed):
+                verdict = Verdict.REPAIRED if remarks else Verdict.NEW
+                if finding.url in self._seeds:
+                    verdict = Verdict.DUPLICATE
+                yield Row(source, line, verdict, finding.url, remarks)
+
+
+def printable(text: str) -> str:
+    """Return the text as one line that cannot move a terminal's cursor."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in text)
+
+
+def excerpt(text: str, limit: int = 120) -> str:
+    """Return the start of what someone typed, printable and with any password masked."""
+    if (at := text.rfind("@")) > 0 and (colon := _PASSWORD.search(text, 0, at)):
+        text = f"{text[: colon.end()]}***{text[at:]}"
+    text = _CUT_PASSWORD.sub(r"\1***", text[: limit + 1])
+    return printable(text if len(text) <= limit else text[: limit - 3] + "...")

@@ -1,0 +1,1 @@
+"""Reading the settings files of other crawlers as templates."""

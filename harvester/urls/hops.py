@@ -1,0 +1,109 @@
+"""Hop paths: one letter for each step from a seed, as Heritrix writes them. A seed's path is empty.
+
+A long path is folded, also as in Heritrix: "70+LLL" has seventy steps before the three that it spells out.
+"""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from harvester_db.model import RANK
+
+LINK: Final = "L"
+EMBED: Final = "E"
+GUESS: Final = "X"
+REDIRECT: Final = "R"
+PREREQUISITE: Final = "P"
+SITEMAP: Final = "M"  # to a sitemap file, which Heritrix calls a manifest
+NEXT: Final = "N"  # to the next page of a list; it is no step, and so stands in no path
+
+_MOST_LETTERS = 50
+_MOST_UNFOLDED = 1000
+_NESTED_EMBEDS = 5  # enough for a frame, a player in it, two playlists and a segment
+
+
+class Link(NamedTuple):
+    """A resolved URL found in a response."""
+
+    url: str
+    hop: str
+    context: str  # where it stood, such as a/@href; goes into the metadata record
+    nofollow: bool = False
+    modified: float | None = None  # when a sitemap, feed or repository says that it last changed
+    page: str | None = None  # of an image or video in a sitemap: it is an embed only if this page is in scope
+
+
+def extended(hops: str, hop: str) -> str:
+    """The path of a link by `hop` from a URL with the path `hops`."""
+    if hop == LINK:
+        return fold(hops + hop, _MOST_LETTERS)
+    if hop != NEXT:
+        return hops + hop
+    # If every page of a list redirects, that must not add up to a chain.
+    return hops.rstrip(REDIRECT) + REDIRECT * hops.endswith(REDIRECT)
+
+
+def fold(hops: str, letters: int) -> str:
+    """The same path, with no more than its last few `letters` spelt out."""
+    if len(hops) <= letters:
+        return hops
+    kept = hops.rpartition("+")[2][-letters:]
+    steps = length(hops) - len(kept)
+    return f"{steps}+{kept}" if steps > 0 else hops
+
+
+def folded_steps(hops: str) -> int:
+    steps, plus, _ = hops.partition("+")
+    return int(steps) if plus and steps.isdecimal() else 0
+
+
+def unfolded(hops: str) -> str:
+    """The path in letters alone, for patterns to match. The folded steps are taken to be links."""
+    return LINK * min(folded_steps(hops), _MOST_UNFOLDED) + hops.rpartition("+")[2]
+
+
+def links(hops: str) -> int:
+    """The number of links in a path. The folded steps are taken to be links."""
+    return hops.count(LINK) + folded_steps(hops)
+
+
+def embeds_in_a_row(hops: str) -> int:
+    """The steps since the last link, redirects aside. If that link is folded away, all folded steps count."""
+    tail = hops.rpartition(LINK)[2]
+    letters = tail.rpartition("+")[2]
+    return folded_steps(tail) + len(letters) - letters.count(REDIRECT)
+
+
+def is_part_of_page(hops: str) -> bool:
+    """Whether the path leads to an embed, but not to one in a long row of them, which may be a trap's."""
+    return hops.rstrip(REDIRECT).endswith(EMBED) and not hops.replace(REDIRECT, "").endswith(
+        EMBED * (_NESTED_EMBEDS + 1)
+    )
+
+
+def length(hops: str) -> int:
+    """Hops that count against the limit. A seed's own redirects do not: they end at the page that was asked for."""
+    if "+" in hops:
+        return folded_steps(hops) + len(hops.rpartition("+")[2])
+    return len(hops.lstrip(REDIRECT))
+
+
+def distance(hops: str) -> float:
+    """In links. What a sitemap lists counts as two away, and as nearer than the next sitemap.
+
+    So a small quota is spent on the front page and its links, and a larger one not on the thousand files of an index.
+    """
+    return links(hops) + (SITEMAP in hops) + 1.5 * hops.endswith(SITEMAP)
+
+
+def priority(hops: str) -> int:
+    """Lower goes first: breadth first, with a page's embeds before the next page and its guesses after."""
+    depth = min(3 * links(hops), RANK - 3)
+    if not hops or hops[-1] == LINK:
+        return depth + 1
+    return depth + 2 if hops[-1] == GUESS else depth
+
+
+def cost(hops: str) -> int:
+    """Of two routes to one URL the cheaper is kept: any real link before a guess, then the shorter."""
+    return length(hops) + (1_000_000 if hops.endswith(GUESS) else 0)

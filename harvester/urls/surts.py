@@ -1,0 +1,66 @@
+"""SURT prefixes: URLs with the host's labels turned round, so that a prefix can mean a domain and all below it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from harvester.urls import parsing
+from harvester.urls.domains import is_address, registered_domain
+from harvester.urls.parsing import Url
+
+_START = "http://("
+
+
+def surt(url: Url) -> str:
+    """http://(org,example,www,)/a for https://www.example.org/A: neither the scheme nor case matters."""
+    host = url.host if is_address(url.host) else "".join(f"{label}," for label in reversed(_labels(url.host)))
+    return f"{_START}{host}{url.origin.partition(url.host + ':')[2] and f':{url.port}'}){url.target.lower()}"
+
+
+def prefix(text: str) -> str:
+    """From a prefix as it stands; or from a URL, up to its last slash; or from a name, with all below it."""
+    if literal := re.fullmatch(r"(?:https?://)?\((\S*)", text.strip(), re.IGNORECASE):
+        return _START + literal[1].lower()
+    place = re.sub(r"^https?://", "", text.strip(), flags=re.IGNORECASE)
+    href = None if re.search(r"\s|^[^/]*\*|://", place.partition("?")[0]) else parsing.resolve(f"http://{place}")
+    if not href:
+        raise ValueError(f"{text[:100]!r} is not a SURT prefix, a URL or a domain name")
+    url = parsing.split(href)
+    whole = surt(url._replace(target=url.path))
+    is_bare = "/" not in place and not is_address(url.host) and ":" not in place
+    return whole.partition(")")[0] if is_bare else whole[: whole.rindex("/") + 1]
+
+
+def to_host(prefix: str) -> str:
+    return prefix.partition(")")[0] + ")"
+
+
+def to_subdomains(prefix: str) -> str:
+    return prefix.partition(")")[0].removesuffix("www,")
+
+
+def to_domain(prefix: str) -> str:
+    host = ".".join(reversed(prefix.removeprefix(_START).partition(")")[0].partition(",:")[0].strip(",").split(",")))
+    return prefix if is_address(host) else _START + "".join(f"{one}," for one in _labels(registered_domain(host))[::-1])
+
+
+class Prefixes:
+    """A look-up costs the same however many there are."""
+
+    def __init__(self, prefixes: Iterable[str]) -> None:
+        self._prefixes = frozenset(prefixes)
+        self._lengths = sorted({len(one) for one in self._prefixes})
+
+    def of(self, url: Url) -> Iterator[str]:
+        """Those that the URL begins with."""
+        if self._prefixes:
+            whole = surt(url)
+            yield from (whole[:size] for size in self._lengths if size <= len(whole) and whole[:size] in self._prefixes)
+
+    def first(self, url: Url) -> str | None:
+        return next(self.of(url), None) if self._prefixes else None
+
+
+def _labels(host: str) -> list[str]:
+    return host.removesuffix(".").split(".")

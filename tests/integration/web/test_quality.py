@@ -1,0 +1,107 @@
+import contextlib
+import io
+import zipfile
+
+import pytest
+import requests
+
+from harvester.reports.job.pruning import prune
+from harvester.web.replays import Replays
+from harvester_db.postcrawl import closing
+from tests.integration.postcrawl.test_handing_over import TOOLS
+from tests.support.web import Reply
+
+MARKUP = "<script>alert(1)</script>"
+
+
+@pytest.fixture
+def finished(console_on, place, serve):
+    site = {
+        "/": "<img src=flaky.png><img src=gone.png>",
+        "/flaky.png": Reply(status=403),
+        "/robots.txt": Reply(f"# {MARKUP}", kind="text/plain"),
+    }
+    place.apply('name = "one"\nseeds = ["http://a.test/"]\n', serve(site))
+    place.run("one")
+    site["/flaky.png"] = "image"
+    return console_on(place.database, place.workspace.warcs)
+
+
+def test_a_job_is_checked_patched_accepted_and_handed_over(finished, place):
+    admin = finished.client("admin")
+    assert "whsec_" in admin.submit("/webhooks", url="http://ingest.test/").text
+    assert "status 403" in admin.get("/jobs/1/misses?kind=failed&seed=a.test").text
+    for settings in ("mirror.basedir=/tmp", "http.cookies_file=/etc/passwd", "frontier.queue_by=host", "nonsense"):
+        assert admin.submit("/jobs/1/verdicts", verdict="patch", settings=settings).status_code == 400
+    assert admin.submit("/jobs/1/verdicts", verdict="patch-urls", urls="http://a.test/flaky.png").status_code == 303
+    assert "what it mended" in admin.get("/jobs/1/qa").text
+    place.serve(lambda: closing.is_done(place.database, 2), fires=False)
+    assert admin.get("/jobs/2/qa").headers["Location"] == "/jobs/1/qa"
+    assert [one["kind"] for one in admin.all_of("/jobs/1/misses")] == ["broken"]
+
+    admin.submit("/jobs/1/verdicts", verdict="accept", seeds="http://a.test/", note=MARKUP)
+    assert admin.ask("GET /jobs/1/qa")["items"][0]["verdict"]["by"] == "admin"
+    assert "&lt;script&gt;" in admin.get("/jobs/1/qa").text
+    assert "/jobs/1/indexes" in admin.get("/jobs/1/files").text
+    assert admin.submit("/jobs/1/indexes").status_code == 303
+    assert admin.ask("POST /jobs/1/indexes") == {"indexes": 2, "failures": {}}
+    assert "all is well" in admin.submit("/jobs/1/verification").text
+    bag = zipfile.ZipFile(io.BytesIO(admin.get("/jobs/1/exports/bag").content))
+    assert b'"accepted"' in bag.read("job-1-bag/data/qa.json")
+    assert "datapackage.json" in zipfile.ZipFile(io.BytesIO(admin.get("/api/jobs/1/exports/wacz").content)).namelist()
+    assert "ingest.test" in admin.get("/webhooks").text
+    assert admin.ask("POST /webhooks/1/retry")["events"] == 2
+    admin.submit("/webhooks/1/remove")
+    assert admin.all_of("/webhooks") == []
+
+
+def test_what_a_job_lacks_is_shown_and_mended_with_a_button(finished, place):
+    curator = finished.client("curator")
+    for path in ("/jobs/1", "/jobs/1/summary", "/jobs/1/qa", "/runs/1"):
+        assert curator.ask(f"GET {path}")["missing"] == {"blocked-by-site": 1}
+    for path in ("/jobs", "/jobs/1", "/jobs/1/qa", "/runs/1", "/harvests/one"):
+        assert "lacks 1 URL (blocked-by-site)" in curator.get(path).text
+    assert "flaky.png" in curator.get("/jobs/1/misses?cause=blocked-by-site").text
+    assert "Nothing is missing" not in curator.get("/jobs/1/misses?cause=quota").text
+
+    assert curator.submit("/jobs/1/remedies/quota").status_code == 400
+    assert curator.submit("/jobs/1/remedies/blocked-by-site").status_code == 303
+    place.serve(lambda: closing.is_done(place.database, 2), fires=False)
+    assert "Nothing is missing" in curator.get("/jobs/1").text
+
+
+def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path):
+    prune(place.database, place.workspace.storage, tmp_path, 1, True)
+    curator = finished.client("curator")
+    shown = curator.get("/jobs/1/qa").text
+    assert ["/misses" in shown, 'value="patch"' in shown, 'value="accept"' in shown] == [True, False, True]
+    assert "gone.png" in curator.get("/jobs/1/log").text
+
+
+def test_a_complaint_is_answered(finished):
+    curator = finished.client("curator")
+    assert "say why" in curator.submit("/complaints", action="block", site="a.test").text
+    curator.submit("/complaints", action="slow", site="a.test", reason=MARKUP, expires="7d", delay="20s")
+    shown = curator.get("/complaints?site=a.test").text
+    assert "every 20 s" in shown
+    assert (shown.count("&lt;script&gt;"), MARKUP in shown) == (2, False)
+    assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
+    curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
+    assert [one["kind"] for one in curator.all_of("/restraints")] == ["block"]
+    curator.submit("/complaints", site="a.test")
+    assert [one["standing"] for one in curator.ask("GET /domains/a.test/report")["restraints"]] == [False, False]
+
+    assert "HARVESTER_REPLAY_URL" in curator.ask("GET /jobs/1/replay", status=400)
+    finished.site.replays = Replays("https://replay.test/all/", None, may_start=False)
+    assert curator.get("/jobs/1/replay").headers["Location"].startswith("https://replay.test/all/20")
+
+
+@pytest.mark.tools
+def test_the_link_to_replay_starts_pywb_under_another_name(finished, monkeypatch):
+    monkeypatch.setenv("HARVESTER_PYWB", str(TOOLS))
+    viewer = finished.client("viewer")
+    with contextlib.closing(Replays(None, None, may_start=True)) as finished.site.replays, requests.Session() as reader:
+        link, reader.trust_env = viewer.get("/jobs/1/replay").headers["Location"], False
+        assert link.startswith("http://localhost:")
+        assert link == viewer.ask("GET /jobs/1/replay", url="a.test")["url"]
+        assert "flaky.png" in reader.get(link.replace("/http://a", "id_/http://a")).text

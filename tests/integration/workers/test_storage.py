@@ -1,0 +1,140 @@
+import hashlib
+import os
+import signal
+
+import boto3
+import pytest
+
+from harvester.archive.s3 import S3Storage
+from harvester.errors import StorageError
+from harvester_db.crawl import files
+from harvester_db.postcrawl import closing
+from tests.support.crawling import wait_until
+from tests.support.fleet import Process, get
+from tests.support.ports import free_port
+from tests.support.web import links, tree, tree_urls
+
+
+def test_a_file_stays_on_its_disk_until_the_archive_takes_it(fleet, serve):
+    fleet.start("scheduler")
+    worker = fleet.worker(HARVESTER_GRACE_SECONDS="1")
+    wait_until(fleet.archive.exists)
+    fleet.archive.rmdir()
+    job = fleet.submit(serve(tree(5)), "http://a.test/0")
+    wait_until(lambda: "storing files must wait" in worker.output)
+    wait_until(lambda: "cannot be stored" in (fleet.json("job", "show", job)["waiting_for"] or ""))
+    assert len(list(fleet.folder.rglob("*.open"))) == 1
+    fleet.archive.mkdir()
+    fleet.finished(job)
+    fleet.audit(tree_urls(["a.test"], 5))
+
+
+def test_a_worker_pauses_while_its_disk_is_nearly_full(fleet, serve):
+    port = free_port()
+    fleet.start("scheduler")
+    full = fleet.worker("--metrics", port, HARVESTER_MIN_FREE_DISK="1000TB")
+    web = serve(tree(5))
+    job = fleet.submit(web, "http://a.test/0")
+    wait_until(lambda: "nearly full" in (fleet.json("job", "show", job)["waiting_for"] or ""))
+    assert (get(f"http://127.0.0.1:{port}/health")[0], full.poll(), web.hits) == (503, None, [])
+    fleet.worker(disk="roomy")
+    assert fleet.finished(job).objects == 5
+
+
+class Bucket:
+    """SeaweedFS, with an S3 endpoint on loopback."""
+
+    def __init__(self, folder):
+        self.folder, self.ports = folder, [free_port() for _ in range(8)]
+        folder.mkdir()
+        self.env = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.ports[0]}",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_PROXY": "127.0.0.1",
+        }
+
+    def start(self):
+        names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+        ports = [f"-{name}={port}" for name, port in zip(names, self.ports, strict=True)]
+        options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64"]
+        command = ["weed", "server", f"-dir={self.folder}", "-master.telemetry=false", *options, *ports]
+        self.process = Process(command, self.folder / "log", env=os.environ | self.env, cwd=self.folder)
+        wait_until(lambda: get(self.env["AWS_ENDPOINT_URL"])[0])
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    server = Bucket(tmp_path / "s3")
+    for name, value in server.env.items():
+        monkeypatch.setenv(name, value)
+    server.start()
+    try:
+        server.client = boto3.Session().client("s3")
+        server.client.create_bucket(Bucket="archive")
+        yield server
+    finally:
+        server.process.kill_all()
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_s3_keeps_only_what_matches_its_checksum(bucket, tmp_path, monkeypatch, in_parts):
+    if in_parts:
+        monkeypatch.setattr("harvester.archive.s3._IN_ONE_PIECE", 0)
+    (path := tmp_path / "file").write_bytes(data := os.urandom(12_000_000))
+    storage, right = S3Storage("s3://archive/a/b/"), hashlib.sha256(data).hexdigest()
+    with pytest.raises(StorageError):
+        storage.store(path, "name", "0" * 64)
+    assert not storage.holds("name", right)
+    storage.store(path, "name", right)
+    assert (storage.holds("name", right), storage.holds("name", "0" * 64)) == (True, False)
+    assert ([*storage.listing()], S3Storage("s3://archive/a").listing()) == (["name"], {})
+    assert storage.open("name", 11_000_000).read() == data[11_000_000:]
+    assert storage.open("name", len(data)).read() == b""
+    storage.rename("name", "other")
+    assert (storage.size("name"), storage.size("other")) == (None, len(data))
+    with pytest.raises(StorageError, match="a/b/name: there is no such file"):
+        storage.open("name", 0)
+
+
+@pytest.mark.tools
+def test_a_fleet_stores_in_s3_through_an_outage_and_reads_back_from_it(fleet, bucket, serve):
+    def site(hit):
+        if "if-none-match" in hit.headers:
+            return b"HTTP/1.1 304 Not Modified\r\n\r\n"
+        return links("/a", headers={"ETag": "1"}) if hit.path != "/robots.txt" else None
+
+    fleet.env |= bucket.env | {"HARVESTER_ARCHIVE": "s3://archive/warcs"}
+    fleet.start("scheduler")
+    worker, web = fleet.worker(), serve(site)
+    bucket.process.signal_all(signal.SIGTERM)
+    bucket.process.wait()
+    first = fleet.submit(web, "http://a.test/")
+    wait_until(lambda: "storing files must wait" in worker.output)
+    assert (fleet.job(first).state, len(list(fleet.folder.rglob("*.open")))) == ("running", 1)
+    bucket.start()
+    fleet.finished(first)
+    wait_until(lambda: not list(fleet.folder.rglob("*.open")))
+
+    second = fleet.submit(web, "http://a.test/", "--set", "dedup.conditional=true")
+    fleet.finished(second)
+    shown = fleet.json("job", "show", second)
+    assert (shown["revisits"], shown["files"][0].startswith("s3://archive/warcs/harvest-")) == (2, True)
+    wait_until(lambda: all(closing.is_done(fleet.database, job) for job in (first, second)))
+    fleet.archive.mkdir()
+    for entry in bucket.client.list_objects_v2(Bucket="archive")["Contents"]:
+        bucket.client.download_file("archive", entry["Key"], fleet.archive / entry["Key"].removeprefix("warcs/"))
+    fleet.audit(["http://a.test/", "http://a.test/a"] * 2)
+    log = fleet.run("job", "log", second).stdout
+    fleet.json("db", "prune", "--older-than", 0)
+    assert fleet.run("job", "log", second).stdout == log
+
+    [original] = files.stored(fleet.database, first)
+    bucket.client.delete_object(Bucket="archive", Key=f"warcs/{original.name}")
+    third = fleet.submit(web, "http://a.test/", "--set", "dedup.conditional=true")
+    fleet.finished(third)
+    assert fleet.json("job", "show", third)["revisits"] == 0
+    assert fleet.json("verify", "--repair-from", fleet.archive)["repaired"] == [original.name]

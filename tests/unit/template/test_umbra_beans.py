@@ -1,0 +1,38 @@
+import pytest
+
+from harvester.template import load
+from harvester.template.formats import Reader
+from tests.support.heritrix import bean, beans
+
+BROKER = "amqp://ann:s3cret@broker.test:8998/%2f"
+
+
+def chain(*processors):
+    return bean("FetchChain", "fetchProcessors", processors=list(processors))
+
+
+@pytest.mark.parametrize("with_browser", [False, True])
+def test_the_placeholders_change_nothing(saved, with_browser):
+    fetch = chain(bean("FetchHTTP"))
+    marked = beans(
+        "%{UMBRA_PUBLISH_BEAN_PLACEHOLDER}\n%{UMBRA_RECEIVE_BEAN_PLACEHOLDER}",
+        fetch.replace("</list>", "\n%{UMBRA_BEAN_REF_PLACEHOLDER}\n</list>"),
+        overrides="%{UMBRA_SIMPLEOVERRIDES_PLACEHOLDER}",
+    )
+    settings = {"browser.enabled": with_browser}
+    template = load.load(saved(marked), settings)
+    assert (template, template.needs_chromium) == (load.load(saved(beans(fetch)), settings), with_browser)
+    findings = [one for one in Reader(None).named(saved(marked)).findings if "UMBRA" in one.setting]
+    assert [(one.verdict, "--browser" in one.text) for one in findings] == [("irrelevant", True)] * 4
+
+
+def test_the_beans_themselves_give_the_broker_and_the_hops(saved):
+    rules = [bean("RejectDecideRule"), bean("HopsPathMatchesRegexDecideRule", regex="^$|L")]
+    rule = bean("DecideRuleSequence", rules=rules)
+    publisher = bean("AMQPPublishProcessor", "umbra", amqpUri=BROKER, clientId="x", shouldProcessRule=rule)
+    text = beans(publisher, bean("AMQPUrlReceiver", amqpUri=BROKER), chain('<ref bean="umbra"/>'))
+    reading = Reader(None).named(saved(text))
+    browser = reading.template.browser
+    assert (browser.enabled, browser.umbra, browser.hops) == (True, BROKER, "^$|L")
+    assert [one for one in reading.findings if one.verdict == "unsupported" or "s3cret" in one.text] == []
+    assert "s3cret" not in str(load.freeze(reading.template))

@@ -1,0 +1,137 @@
+"""A shift on a fleet: the engine on Postgres and Redis, with a heartbeat."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from harvester import environment
+from harvester.engine.shift import Shift
+from harvester.engine.state.worker_env import Station
+from harvester.errors import StorageError
+from harvester.policy.scheduling.lease_policy import MAX_JOBS
+from harvester.template import load
+from harvester_db.core.database import Database
+from harvester_db.crawl import leases
+from harvester_db.errors import DatabaseError
+from harvester_db.planning import jobs, shifts
+from harvester_workers.disks import disk_name
+from harvester_workers.locks import RedisLocks
+
+log = logging.getLogger(__name__)
+
+_LENGTH = 2 * 3600.0
+_GRACE = 2.0
+_LINGER = 15.0  # longer than the default wait for a retry, which then goes into the same file
+_NEGLECTED = 1.5  # a process that is free gets the first chance at a job
+_HUNG = 600.0
+
+
+def work_shift(
+    name: str, job_id: int, node: str, channels: Sequence[str], is_ending: Callable[[], bool]
+) -> dict[str, Any]:
+    """Returns the outcome, which is what Flower shows."""
+    with contextlib.closing(environment.database("shift")) as database:
+        try:
+            if is_ending() or not shifts.begin(database, name, node, environment.lease_seconds()):
+                return {"job": job_id, "outcome": "ignored"}
+        except DatabaseError as error:
+            return {"job": job_id, "outcome": "failed", "error": str(error)}
+        duty = _Duty(database, name, job_id, channels, is_ending)
+        log.info("a shift begins", extra={"shift": name, "job": job_id})
+        try:
+            outcome = {"job": job_id, "outcome": duty.run()}
+        except (DatabaseError, StorageError) as error:
+            log.warning("a shift failed: %s", error, extra={"shift": name, "job": job_id})
+            outcome = {"job": job_id, "outcome": "failed", "error": str(error)}
+        finally:
+            # Failing this, both expire.
+            with contextlib.suppress(DatabaseError):
+                for held in leases.held_by(database, name):
+                    leases.revoke(database, held, name)
+                shifts.end(database, name)
+    outcome["captured"] = {f"job {job}": count for job, count in duty.captured.items()}
+    log.info("a shift has ended", extra={"shift": name, **outcome})
+    return outcome
+
+
+class _Duty:
+    def __init__(
+        self, database: Database, name: str, job_id: int, channels: Sequence[str], is_ending: Callable[[], bool]
+    ) -> None:
+        self.captured: dict[int, int] = {}
+        self._database, self._name, self._channels, self._is_ending = database, name, channels, is_ending
+        self._first_job: int | None = job_id
+        self._seconds = environment.lease_seconds()
+        self._ends_at = self._seen_at = time.monotonic()
+        self._why_ending: str | None = None
+
+    def run(self) -> str:
+        folder = environment.work_folder()
+        # Long enough for the slowest download that the job permits.
+        slowest = load.thaw(jobs.template(self._database, self._first_job or 0)).http.max_time
+        self._ends_at += max(_LENGTH, 2 * slowest)
+        with contextlib.closing(RedisLocks(environment.redis_url(), self._seconds)) as locks, self._heartbeat(locks):
+            self._station = Station(
+                database=self._database,
+                locks=locks,
+                storage=environment.storage(),
+                folder=folder,
+                disk=disk_name(folder),
+                networks=environment.networks(),
+                stores_files=False,
+                min_free_disk=environment.min_free_disk(),
+                lease_seconds=self._seconds,
+                linger=_LINGER,
+            )
+            shift = Shift(self._station, self._name)
+            self.captured = shift.captured
+            shift.run(self._find_jobs, self._grace)
+        return self._why_ending or "done"
+
+    def _find_jobs(self) -> list[int]:
+        first, self._first_job = self._first_job, None
+        return [first] if first else self._station.ask(shifts.neglected, self._channels, _NEGLECTED, 2 * MAX_JOBS)
+
+    def _grace(self) -> float | None:
+        self._seen_at = time.monotonic()
+        if self._is_ending():
+            self._why_ending = "stopped"
+        elif self._seen_at > self._ends_at:
+            self._why_ending = self._why_ending or "time is up"
+        return None if self._why_ending is None else _GRACE
+
+    @contextlib.contextmanager
+    def _heartbeat(self, locks: RedisLocks) -> Iterator[None]:
+        """On threads of their own, so that neither a large page nor the other server's silence costs a lease."""
+        over = threading.Event()
+
+        def beat(renew: Callable[[], None]) -> None:
+            while not over.wait(min(self._seconds / 4, 2.0)):
+                # A shift that has hung must lose its queues like one that has died.
+                if time.monotonic() - self._seen_at < _HUNG:
+                    renew()
+
+        with contextlib.closing(environment.database("heartbeat")) as database:
+            renewers = (locks.renew, lambda: self._renew(database))
+            threads = [threading.Thread(target=beat, args=(renew,), daemon=True) for renew in renewers]
+            for thread in threads:
+                thread.start()
+            try:
+                yield
+            finally:
+                over.set()
+                for thread in threads:
+                    thread.join()
+
+    def _renew(self, database: Database) -> None:
+        try:
+            leases.renew(database, self._name, self._seconds)
+            if not shifts.renew(database, self._name, self._seconds):
+                self._why_ending = self._why_ending or "yielded"
+        except DatabaseError as error:
+            log.debug("the leases were not renewed: %s", error)
