@@ -22,7 +22,7 @@ from harvester.urls.canonical import key_of
 from harvester_db import schema
 from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import changing
+from harvester_db.core.job_transaction import job_transaction
 from harvester_db.model import UrlEvent
 from harvester_db.planning import jobs
 
@@ -53,7 +53,7 @@ def _fill(database: Database) -> None:
     firing.start(database, store.apply(database, uploads.harvest(database, f"name = 'all'\nseeds = {seeds}"))[0])
     jobs.pause(database, 1, "paused by the operator")  # so that the server fetches nothing
     began = time.time() - 86400
-    with changing(database, 1) as change:
+    with job_transaction(database, 1) as change:
         connection, queues = change.connection, change.queues_named(seeds)
         file = {"id": 1, "job_id": 1, "name": "all.warc.gz", "state": "stored", "disk": "old"}
         bulk.insert(connection, tables.files, [*file], [tuple(file.values())])

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from harvester.policy.recrawl import revisits
-from harvester.policy.recrawl.revisits import Observation, Policy, Standing
+from harvester.policy.recrawl.revisits import ChangeEstimate, Observation, Policy
 
 _CYCLES_A_DAY = 2
 _OBSERVATIONS = 30
@@ -37,7 +37,7 @@ def simulate(policy: Policy, pages: int, days: int, gap: float = 2) -> Result:
 
     for cycle in range(1, days * _CYCLES_A_DAY):
         now = cycle / _CYCLES_A_DAY
-        standings = [Standing(rates[page], len(seen[page]), now - visited[page]) for page in range(pages)]
+        standings = [ChangeEstimate(rates[page], len(seen[page]), now - visited[page]) for page in range(pages)]
         for page in revisits.most_due(standings, budget, policy, round(budget / _CYCLES_A_DAY)):
             seen[page] = [*seen[page], (now - visited[page], stale_since(page) <= now)][-_OBSERVATIONS:]
             visited[page], rates[page] = now, revisits.change_rate(seen[page])

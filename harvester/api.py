@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harvester import seeds as seed_lists
 from harvester.errors import InputError
-from harvester.local.crawl import Wish, prepared
+from harvester.local.crawl import CrawlRequest, prepared
 from harvester.reports.job.summary import Progress, Summary
 from harvester.services import watching
 from harvester.services.caller import Caller
@@ -40,7 +40,7 @@ def run_crawl(
         raise InputError(str(given.bad_rows[0]))
     for remark in (*given.bad_rows, *given.notes):
         log.warning("%s", remark)
-    wish = Wish(
+    request = CrawlRequest(
         folder=Path(workspace),
         seeds=given.seeds,
         template=None if template is None else os.fspath(template),
@@ -60,14 +60,14 @@ def run_crawl(
                 failed=job.failed,
                 pending=job.pending,
                 seconds=job.elapsed,
-                waiting_for=watching.outage(who, job),
+                waiting_for=watching.outage(caller, job),
             )
             on_progress(progress)
 
-    with prepared(wish) as crawl:
-        who = Caller(crawl.workspace.database, address="the Python API")
-        watching.record_crawl(who, crawl.order.job_id, crawl.resumed)
-        for warning in crawl.order.template.warnings:
+    with prepared(request) as crawl:
+        caller = Caller(crawl.workspace.database, address="the Python API")
+        watching.record_crawl(caller, crawl.config.job_id, crawl.resumed)
+        for warning in crawl.config.template.warnings:
             log.warning("the template's scope is not whole: %s", warning)
         summary = crawl.run(watch)
     if crawl.interrupted:

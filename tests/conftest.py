@@ -14,7 +14,7 @@ import trustme
 from hypothesis import settings
 
 from harvester.fetch import tls
-from harvester.system.memory import spare_the_collector
+from harvester.system.memory import tune_gc
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_workers.servers import Postgres
@@ -36,7 +36,7 @@ for _number, _handler in ((signal.SIGINT, signal.default_int_handler), (signal.S
         signal.signal(_number, _handler)
 
 _numbers = itertools.count()
-spare_the_collector()
+tune_gc()
 
 
 def pytest_collection_finish():

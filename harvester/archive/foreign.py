@@ -31,7 +31,7 @@ _HEADLESS = {7: "NbamskS", 9: "NbamskrVg", 10: "NbamskrMVg", 11: "NbamskrMSVg"}
 _CDX_LINE = re.compile(rb"\s*(?:CDX\s|!|\S+ \d{14}\d* )")
 
 
-class Found(NamedTuple):
+class ForeignCapture(NamedTuple):
     file: str
     offset: int
     url: str
@@ -68,7 +68,7 @@ def _opened(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
-def read_archive(path: Path) -> Iterator[Found | str]:
+def read_archive(path: Path) -> Iterator[ForeignCapture | str]:
     """For each response: what it is, or why it cannot be an original. Raises InputError where the file is damaged."""
     from warcio.archiveiterator import ArchiveIterator
 
@@ -95,7 +95,7 @@ def read_archive(path: Path) -> Iterator[Found | str]:
             raise InputError(f"{path} is damaged after the record at offset {offset}: {cause}") from None
 
 
-def _found(name: str, offset: int, record: Any, response: Response) -> Found | str:
+def _found(name: str, offset: int, record: Any, response: Response) -> ForeignCapture | str:
     get = record.rec_headers.get_header
     if not response.complete:
         response.cut("disconnect")
@@ -110,12 +110,12 @@ def _found(name: str, offset: int, record: Any, response: Response) -> Found | s
     url, kind = get("WARC-Target-URI") or get("uri") or "", media_type(response.header("content-type"))
     record_id = (get("WARC-Record-ID") or "").strip("<>")
     record_id = record_id if re.fullmatch(r"[!-;=?-~]{1,200}", record_id) else ""
-    return Found(
+    return ForeignCapture(
         name, offset, url, moment, kind, digest, stated if stated != digest else None, record_id, response.chunked
     )
 
 
-def read_index(path: Path) -> Iterator[Found | str]:
+def read_index(path: Path) -> Iterator[ForeignCapture | str]:
     """The same for each line of a CDX or CDXJ file."""
     letters = ""
     with _opened(path) as file, io.TextIOWrapper(file, "utf-8", "replace") as text:
@@ -140,7 +140,7 @@ def _fields(words: list[str], letters: str) -> Mapping[str, object]:
     return {name: named[letter] for letter, name in _CDX_LETTERS.items() if letter in named}
 
 
-def _of_fields(fields: Mapping[str, object]) -> Found | str:
+def _of_fields(fields: Mapping[str, object]) -> ForeignCapture | str:
     url, time, kind, status, digest, offset, file = (str(fields.get(name, "")) for name in _CDX_LETTERS.values())
     if not url or (moment := _moment(time)) is None:
         return "a line that cannot be read"
@@ -149,7 +149,7 @@ def _of_fields(fields: Mapping[str, object]) -> Found | str:
     if not (sha1 := _sha1(digest)):
         return "no SHA-1 digest"
     number = int(offset) if re.fullmatch(r"\d{1,18}", offset, re.ASCII) else 0
-    return Found(file.rpartition("/")[2] or "unknown", number, url, moment, media_type(kind), sha1)
+    return ForeignCapture(file.rpartition("/")[2] or "unknown", number, url, moment, media_type(kind), sha1)
 
 
 def _is_success(status: int) -> bool:

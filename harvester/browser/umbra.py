@@ -37,7 +37,7 @@ class BrokerError(HarvesterError):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class ReportedUrl:
     url: str
     method: str
     headers: dict[str, str]  # fit for an Exchange; see `forwarded`
@@ -48,7 +48,7 @@ class Finding:
     receipt: tuple[int, int]  # the connection's number, and the broker's for the message
 
 
-def parse(body: bytes | str, receipt: tuple[int, int]) -> Finding:
+def parse(body: bytes | str, receipt: tuple[int, int]) -> ReportedUrl:
     """Raises ValueError, which repeats nothing from the message."""
     if len(body) > MAX_MESSAGE:
         raise ValueError(f"it is over {MAX_MESSAGE} bytes")
@@ -62,7 +62,7 @@ def parse(body: bytes | str, receipt: tuple[int, int]) -> Finding:
         raise ValueError("its method is malformed")
     if not isinstance(hops, str) or not _HOPS.fullmatch(hops):
         raise ValueError("its pathFromSeed is malformed")
-    return Finding(
+    return ReportedUrl(
         url=_web_url(fields, "url"),
         method=method.upper(),
         headers=forwarded(_object(fields.get("headers"))),
@@ -120,7 +120,7 @@ class Umbra:
                 f"no Umbra takes {self._routing_key!r} from the exchange {self._exchange!r} at {self.name}; start one"
             )
 
-    def receive(self, wait: float = 0.0, limit: int = 500) -> list[Finding]:
+    def receive(self, wait: float = 0.0, limit: int = 500) -> list[ReportedUrl]:
         """Those that are there, or come within `wait` seconds. Unless acknowledged, they come again after a break."""
         deadline = time.monotonic() + wait
         while not (findings := self._call(lambda channel: self._take(channel, limit))):
@@ -129,7 +129,7 @@ class Umbra:
             gevent.sleep(min(_POLL, wait))
         return findings
 
-    def acknowledge(self, findings: Iterable[Finding]) -> None:
+    def acknowledge(self, findings: Iterable[ReportedUrl]) -> None:
         """Once they are committed. Those from before a break are passed over, since they will come again."""
         receipts = [finding.receipt for finding in findings]
 
@@ -220,7 +220,7 @@ class Umbra:
         )
         return not returned
 
-    def _take(self, channel: Any, limit: int) -> list[Finding]:
+    def _take(self, channel: Any, limit: int) -> list[ReportedUrl]:
         findings = []
         for _ in range(limit):
             if (message := channel.basic_get(self._client_id)) is None:

@@ -35,7 +35,7 @@ from harvester.cli.commands.webhook import webhook
 from harvester.cli.support.hints import hinted
 from harvester.errors import HarvesterError, InputError
 from harvester.formatting import one_line
-from harvester.system.memory import spare_the_collector
+from harvester.system.memory import tune_gc
 from harvester.version import __version__
 
 INTERRUPTED = 130
@@ -74,7 +74,7 @@ for command in _WORK + _UPKEEP:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    spare_the_collector()
+    tune_gc()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
             signal.signal(number, signal.default_int_handler)

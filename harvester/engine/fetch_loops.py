@@ -13,10 +13,10 @@ from harvester.engine import pipeline
 from harvester.engine.crawler import Crawler
 from harvester.engine.failures import outages
 from harvester.engine.state.crawl_url import CrawlUrl
-from harvester.engine.state.work_queues import Item, Lane
-from harvester.policy.politeness.delays import manners_for
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
+from harvester.policy.politeness.delays import politeness_for
 from harvester_db.crawl import frontier
-from harvester_db.model import RANK, Pending
+from harvester_db.model import RANK, PendingUrl
 
 
 class FetchLoops:
@@ -35,48 +35,50 @@ class FetchLoops:
 
     def feed(self) -> None:
         """Give each queue that is running low about a second's worth of URLs, and close those that have none left."""
-        lanes = list(self._crawler.leased.by_name.values())
-        for lane in lanes:
-            while lane.out_of_turn:
-                self._start(lane, None, functools.partial(self._process, lane, lane.out_of_turn.popleft()))
-        wanted = {lane: count for lane in lanes if (count := lane.appetite())}
-        for lane, items in self._next_urls(wanted).items() if wanted else ():
-            lane.hosts.update((item.url.host, item.host) for item in items)
-            for lock in lane.load(items, has_all=len(items) < wanted[lane]):
-                self._start(lane, lock, functools.partial(self._loop, lane, lock))
-            if lane.is_dry and outages.has_last_doubts(lane):
-                self._start(lane, None, functools.partial(outages.settle_last_doubts, self._crawler, lane))
-            elif lane.is_dry:
-                lane.close(lane.spent)
+        queues = list(self._crawler.leased.by_name.values())
+        for queue in queues:
+            while queue.out_of_turn:
+                self._start(queue, None, functools.partial(self._process, queue, queue.out_of_turn.popleft()))
+        wanted = {queue: count for queue in queues if (count := queue.prefetch_count())}
+        for queue, items in self._next_urls(wanted).items() if wanted else ():
+            queue.hosts.update((item.url.host, item.host) for item in items)
+            for lock in queue.load(items, has_all=len(items) < wanted[queue]):
+                self._start(queue, lock, functools.partial(self._loop, queue, lock))
+            if queue.is_dry and outages.has_last_doubts(queue):
+                self._start(queue, None, functools.partial(outages.settle_last_doubts, self._crawler, queue))
+            elif queue.is_dry:
+                queue.close(queue.spent)
 
-    def _next_urls(self, wanted: dict[Lane, int]) -> dict[Lane, list[Item]]:
-        crawler, brief = self._crawler, self._crawler.brief
-        counts = {lane.id: count for lane, count in wanted.items()}
-        found = defaultdict[int, list[tuple[Pending, urls.Url]]](list)
-        for pending in crawler.station.ask(frontier.next_urls, counts, brief.now()):
+    def _next_urls(self, wanted: dict[WorkQueue, int]) -> dict[WorkQueue, list[WorkItem]]:
+        crawler, context = self._crawler, self._crawler.context
+        counts = {queue.id: count for queue, count in wanted.items()}
+        found = defaultdict[int, list[tuple[PendingUrl, urls.Url]]](list)
+        for pending in crawler.env.run_query(frontier.next_urls, counts, context.now()):
             found[pending.queue_id].append((pending, urls.split(pending.url)))
         # The rules are read after the URLs, since any of those may have come with a new seed that puts it in scope.
         crawler.leased.refresh_rules()
         hosts = crawler.sites.hosts({url.host for pairs in found.values() for _, url in pairs})
-        items: dict[Lane, list[Item]] = {lane: [] for lane in wanted}
-        for lane, of_lane in items.items():
-            for pending, url in found[lane.id]:
-                template, last = brief.discovery.overlays.of(url), of_lane[-1] if of_lane else None
+        items: dict[WorkQueue, list[WorkItem]] = {queue: [] for queue in wanted}
+        for queue, of_lane in items.items():
+            for pending, url in found[queue.id]:
+                template, last = context.link_judge.overlays.of(url), of_lane[-1] if of_lane else None
                 # Most URLs have the same host and settings as the one before.
                 is_like_last = last and last.url.host == url.host and last.template is template
-                manners = last.manners if last and is_like_last else manners_for(url.host, template.politeness)
-                of_lane.append(Item(pending, url, hosts[url.host], manners, template, self._rank(lane, pending)))
-        if brief.is_ranked:
+                politeness = last.politeness if last and is_like_last else politeness_for(url.host, template.politeness)
+                of_lane.append(
+                    WorkItem(pending, url, hosts[url.host], politeness, template, self._rank(queue, pending))
+                )
+        if context.is_ranked:
             # The most urgent queue must be the first to ask for a connection.
             return dict(sorted(items.items(), key=lambda pair: [item.rank for item in pair[1][:1]]))
         return items
 
-    def _rank(self, lane: Lane, pending: Pending) -> float:
-        brief = self._crawler.brief
-        rank = pending.priority // RANK if brief.is_ranked else 0
-        return rank + (1 / (lane.length + 2) if brief.take_order == "longest" else 0)
+    def _rank(self, queue: WorkQueue, pending: PendingUrl) -> float:
+        context = self._crawler.context
+        rank = pending.priority // RANK if context.is_ranked else 0
+        return rank + (1 / (queue.length + 2) if context.take_order == "longest" else 0)
 
-    def _start(self, lane: Lane, lock: str | None, work: Callable[[], None]) -> None:
+    def _start(self, queue: WorkQueue, lock: str | None, work: Callable[[], None]) -> None:
         """Run `work` in a greenlet. With no `lock`, it takes none of the queue's loaded URLs."""
 
         def run() -> None:
@@ -86,16 +88,16 @@ class FetchLoops:
                 self._on_error(error)
 
         def ended(_: object) -> None:
-            lane.runner_ended(lock)
-            self._crawler.ledger.due.set()
+            queue.fetch_loop_ended(lock)
+            self._crawler.buffer.due.set()
 
-        lane.runners[lock] += 1
+        queue.fetch_loops[lock] += 1
         # A greenlet that is killed before it starts runs none of its own code, but its links are still called.
         self._greenlets.spawn(run).rawlink(ended)
 
-    def _loop(self, lane: Lane, lock: str) -> None:
-        while item := lane.next(lock):
-            self._process(lane, item)
+    def _loop(self, queue: WorkQueue, lock: str) -> None:
+        while item := queue.next(lock):
+            self._process(queue, item)
 
-    def _process(self, lane: Lane, item: Item) -> None:
-        pipeline.process_url(CrawlUrl(self._crawler, lane, item))
+    def _process(self, queue: WorkQueue, item: WorkItem) -> None:
+        pipeline.process_url(CrawlUrl(self._crawler, queue, item))

@@ -12,9 +12,9 @@ from harvester.engine import pipeline
 from harvester.engine.crawler import Crawler
 from harvester.engine.failures import outages
 from harvester.engine.fetch_loops import FetchLoops
-from harvester.engine.network.fetcher import Halt
+from harvester.engine.network.fetcher import PauseJob
 from harvester.engine.state.open_batch import OpenBatch
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.formatting import readable_time
 from harvester.policy.limits import quotas
@@ -29,13 +29,13 @@ _SHORTEST_BATCH = 0.05  # While anything is in flight, commits are at least this
 _GRACE = 2.0
 
 
-class Stint:
+class JobRunner:
     """Crawls one job under one lease, until the job has no more work for this shift or the shift is told to end."""
 
-    def __init__(self, station: Station, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
-        station.presence.forget()  # A file of originals may have gone since the last job.
-        self.crawler = Crawler(station, lease, job, resolvers)
-        self._station, self._clock = station, station.clock
+    def __init__(self, env: WorkerEnv, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
+        env.presence.forget()  # A file of originals may have gone since the last job.
+        self.crawler = Crawler(env, lease, job, resolvers)
+        self._env, self._clock = env, env.clock
         self._loops = FetchLoops(self.crawler, on_error=self._fail)
         self._error: Exception | None = None
         self._deadline: float | None = None  # Once the work is ending, fetches in flight are abandoned at this time.
@@ -57,18 +57,18 @@ class Stint:
                 self._wait_for_results()
             self._loops.kill()
             self._commit()
-            crawler.recorder.seal()
+            crawler.capture_writer.seal()
             crawler.renderer.finish(crawler.leased.job)
-            if isinstance(self._error, Halt):
-                self._station.ask(jobs.pause, crawler.lease.job_id, str(self._error))
-            self._station.ask(leases.leave, crawler.lease)
+            if isinstance(self._error, PauseJob):
+                self._env.run_query(jobs.pause, crawler.lease.job_id, str(self._error))
+            self._env.run_query(leases.leave, crawler.lease)
         finally:
             self._loops.kill()
             crawler.renderer.close()
             crawler.fetcher.close()
             with contextlib.suppress(StorageError):
-                crawler.recorder.abandon()
-        if self._error and not isinstance(self._error, Halt):
+                crawler.capture_writer.abandon()
+        if self._error and not isinstance(self._error, PauseJob):
             raise self._error
 
     def end(self, grace: float = _GRACE, is_final: bool = False) -> None:
@@ -76,7 +76,7 @@ class Stint:
         self._deadline = min(self._clock.monotonic() + grace, self._deadline or math.inf)
         self.crawler.renderer.end(is_final)
         self.crawler.leased.end()
-        self.crawler.ledger.due.set()
+        self.crawler.buffer.due.set()
 
     def _is_over(self) -> bool:
         if self._deadline is None:
@@ -88,25 +88,25 @@ class Stint:
         received_at = leased.job.received_at
         try:
             pipeline.process_batch(batch)
-        except Halt as halt:
+        except PauseJob as halt:
             self._fail(halt)
         self._has_received |= batch.rows.received or leased.job.received_at > received_at
 
     def _wait_for_results(self) -> None:
-        crawler, leased, due = self.crawler, self.crawler.leased, self.crawler.ledger.due
+        crawler, leased, due = self.crawler, self.crawler.leased, self.crawler.buffer.due
         is_idle = not self._loops.are_running and not crawler.renderer.withheld
-        if is_idle and (crawler.ledger.results or leased.by_name or leased.wants_more):
+        if is_idle and (crawler.buffer.results or leased.by_name or leased.wants_more):
             gevent.sleep(0.001)
             return
         earliest = self._clock.monotonic() + _SHORTEST_BATCH
-        due.wait(_BATCH_EVERY if leased.by_name or self._station.database.is_remote else _BATCH_EVERY / 2)
+        due.wait(_BATCH_EVERY if leased.by_name or self._env.database.is_remote else _BATCH_EVERY / 2)
         due.clear()
         while self._loops.are_running and (left := earliest - self._clock.monotonic()) > 0:
             due.wait(left)
             due.clear()
 
     def _end_if_done(self) -> None:
-        leased, template = self.crawler.leased, self.crawler.brief.template
+        leased, template = self.crawler.leased, self.crawler.context.template
         now, job = self._clock.monotonic(), leased.job
         expects_more = self.crawler.renderer.expects_more(job)
         if job.state == JobState.RUNNING and job.reason is None and not job.pending:
@@ -114,25 +114,25 @@ class Stint:
             expects_more |= any(map(outages.has_last_doubts, leased.by_name.values()))
         if leased.by_name or expects_more:
             self._busy_at = now
-        if not (job.wants_shifts or expects_more) or now - self._busy_at > self._station.linger:
+        if not (job.wants_shifts or expects_more) or now - self._busy_at > self._env.linger:
             self.end(is_final=job.is_stopping)
         elif limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
             self.end(_GRACE if limit == quotas.TIME_LIMIT else template.http.timeout, is_final=True)
 
     def _end_if_stalled(self) -> None:
-        brief, stall = self.crawler.brief, self.crawler.fetcher.stall
-        limit, stalled_for = brief.template.limits.stall, stall.read(self._has_received, self._clock.monotonic())
+        context, stall = self.crawler.context, self.crawler.fetcher.stall
+        limit, stalled_for = context.template.limits.stall, stall.read(self._has_received, self._clock.monotonic())
         self._has_received = False
         if limit is None or stalled_for < limit:
             return
         # The default limit gives way to patience. A time that somebody chose holds in an outage too.
-        if not brief.patience or limit != load.load().limits.stall:
+        if not context.patience or limit != load.load().limits.stall:
             cause = stall.last_failure or "no server answers"
-            self._fail(Halt(f"stalled: nothing was received for {readable_time(limit)} ({cause})"))
+            self._fail(PauseJob(f"stalled: nothing was received for {readable_time(limit)} ({cause})"))
 
     def _end_if_disk_is_full(self) -> None:
         try:
-            check_free_space(self._station.folder, self.crawler.brief.min_free_disk)
+            check_free_space(self._env.folder, self.crawler.context.min_free_disk)
         except StorageError as error:
             self._fail(error)
 

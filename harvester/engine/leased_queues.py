@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from harvester.engine.network.fetcher import Fetcher
-from harvester.engine.state.job_context import Brief
-from harvester.engine.state.work_queues import Lane
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.work_queues import WorkQueue
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.policy.scheduling import lease_policy
 from harvester_db.crawl import leases
 from harvester_db.errors import LeaseLost
@@ -23,12 +23,12 @@ class LeasedQueues:
     """
 
     def __init__(
-        self, station: Station, brief: Brief, lease: Lease, job: Job, fetcher: Fetcher, most_queues: int
+        self, env: WorkerEnv, context: JobContext, lease: Lease, job: Job, fetcher: Fetcher, most_queues: int
     ) -> None:
-        self.by_name: dict[str, Lane] = {}
+        self.by_name: dict[str, WorkQueue] = {}
         self.job = job
-        self.committed_at = station.clock.monotonic()
-        self._station, self._brief, self._lease, self._fetcher = station, brief, lease, fetcher
+        self.committed_at = env.clock.monotonic()
+        self._env, self._context, self._lease, self._fetcher = env, context, lease, fetcher
         self._limit = most_queues
         self._is_ending = False
         self._began = self._polled_at = self.committed_at
@@ -37,9 +37,11 @@ class LeasedQueues:
         self._apply(job)
 
     def add(self, queue: Queue) -> None:
-        lane = self.by_name[queue.name] = Lane(queue, self._brief.decisions.get(queue.id, {}), self._station.clock)
+        work_queue = self.by_name[queue.name] = WorkQueue(
+            queue, self._context.decisions.get(queue.id, {}), self._env.clock
+        )
         if self._is_ending:
-            lane.close()
+            work_queue.close()
 
     def end(self) -> None:
         """Close every queue, and take no more."""
@@ -47,7 +49,7 @@ class LeasedQueues:
         self._close_all()
 
     def committed(self, job: Job, taken: list[Queue], wanted: int) -> None:
-        self.committed_at = self._station.clock.monotonic()
+        self.committed_at = self._env.clock.monotonic()
         for queue in taken:
             self.add(queue)
         if len(taken) < wanted:
@@ -56,24 +58,24 @@ class LeasedQueues:
 
     def poll(self) -> None:
         """Learn what operators and other shifts have done to the job, without taking its lock."""
-        now = self._station.clock.monotonic()
+        now = self._env.clock.monotonic()
         if self.by_name and now - self._polled_at < _POLL_EVERY:
             return
         self._polled_at = now
-        if not self._station.ask(leases.is_held, self._lease):
+        if not self._env.run_query(leases.is_held, self._lease):
             raise LeaseLost(f"the lease on job {self.job.id} was taken back")
-        job, self._waiting_for = self._station.ask(leases.prospect, self.job.id)
+        job, self._waiting_for = self._env.run_query(leases.poll_job, self.job.id)
         self._apply(job)
-        if job.revision != self._brief.revision:
+        if job.revision != self._context.revision:
             self.refresh_rules()
-        is_full = len(self.by_name) >= self._most_queues and self._brief.take_order != "begun"
+        is_full = len(self.by_name) >= self._most_queues and self._context.take_order != "begun"
         is_crowded = is_full and self._waiting_for is not None
-        for lane in self._open():
-            if len(lane.hosts) > _MAX_HOSTS or (is_crowded and now - lane.since > _TURN):
-                lane.close()
+        for queue in self._open():
+            if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TURN):
+                queue.close()
 
     def refresh_rules(self) -> None:
-        if self._brief.refresh():
+        if self._context.refresh():
             # The queues are taken again at once, and the URLs that were waiting are then judged by the new rules.
             self._close_all()
 
@@ -89,30 +91,30 @@ class LeasedQueues:
     @property
     def _most_queues(self) -> int:
         """Where the queues in progress are to be finished first, the rest are not even begun."""
-        return min(self._fetcher.connections, self._limit) if self._brief.take_order == "begun" else self._limit
+        return min(self._fetcher.connections, self._limit) if self._context.take_order == "begun" else self._limit
 
     def _apply(self, job: Job) -> None:
         self.job = job
-        self._brief.set_clock(job)
+        self._context.set_clock(job)
         is_shared = job.pending >= leases.SMALL_JOB
-        shifts = max(job.leases, self._station.shifts if is_shared else 1)
+        shifts = max(job.leases, self._env.shifts if is_shared else 1)
         self._fetcher.share_with(max(min(shifts, job.active_queues), 1))
         self._shared_among = min(self._shared_among, job.leases)
         # A shift that joined while the job was too small to share is owed its queues once the job has grown.
         if is_shared and job.leases > self._shared_among:
             self._shared_among = job.leases
-            for lane in self._open()[self._share(None) :]:
-                lane.close()
+            for queue in self._open()[self._share(None) :]:
+                queue.close()
 
     def _share(self, waiting_for: float | None) -> int:
         job = self.job
-        waited = min(waiting_for or 0.0, self._station.clock.monotonic() - self._began)
-        shifts = max(job.leases, self._station.shifts) if job.pending >= leases.SMALL_JOB else 1
+        waited = min(waiting_for or 0.0, self._env.clock.monotonic() - self._began)
+        shifts = max(job.leases, self._env.shifts) if job.pending >= leases.SMALL_JOB else 1
         return min(lease_policy.share(job.active_queues, shifts, waited), self._most_queues)
 
-    def _open(self) -> list[Lane]:
-        return [lane for lane in self.by_name.values() if not lane.closing.is_set()]
+    def _open(self) -> list[WorkQueue]:
+        return [queue for queue in self.by_name.values() if not queue.closing.is_set()]
 
     def _close_all(self) -> None:
-        for lane in self.by_name.values():
-            lane.close()
+        for queue in self.by_name.values():
+            queue.close()

@@ -122,10 +122,10 @@ def process_url(uri: CrawlUrl) -> None:
         uri.close()
     uri.result = ending or uri.captured()
     if uri.result.outcome is None:
-        uri.lane.begun.discard(uri.pending.id)
+        uri.queue.begun.discard(uri.pending.id)
         return
     _run(FINALLY, uri, _note)
-    uri.crawler.ledger.add(uri.result)
+    uri.crawler.buffer.add(uri.result)
 
 
 def process_batch(batch: OpenBatch) -> None:

@@ -14,8 +14,8 @@ import gevent
 from gevent.pool import Group
 from gevent.threadpool import ThreadPool
 
-from harvester.engine.job_runner import Stint
-from harvester.engine.state.worker_env import Station
+from harvester.engine.job_runner import JobRunner
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import InputError, StorageError
 from harvester.formatting import one_line
 from harvester.policy.scheduling.lease_policy import MAX_BROWSER_JOBS, MAX_JOBS, MAX_QUEUES
@@ -42,11 +42,11 @@ class _Failure(NamedTuple):
 class Shift:
     """Takes a lease on each job that has work, and crawls them side by side in one process."""
 
-    def __init__(self, station: Station, name: str) -> None:
+    def __init__(self, env: WorkerEnv, name: str) -> None:
         self.name = name
         self.captured = Counter[int]()  # by job
-        self._station = station
-        self._stints: dict[int, Stint | None] = {}  # None while it is being set up
+        self._env = env
+        self._runners: dict[int, JobRunner | None] = {}  # None while it is being set up
         self._with_chromium: dict[int, bool] = {}
         self._failures: dict[int, _Failure] = {}  # by job, until it is taken up again
         self._error: Exception | None = None  # that ends the whole shift
@@ -63,10 +63,10 @@ class Shift:
             while True:
                 seconds = 2.0 if self._error else grace()
                 if seconds is not None:
-                    for stint in filter(None, self._stints.values()):
-                        stint.end(seconds)
-                elif self._station.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
-                    looked_at = self._station.clock.monotonic()
+                    for runner in filter(None, self._runners.values()):
+                        runner.end(seconds)
+                elif self._env.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
+                    looked_at = self._env.clock.monotonic()
                     self._join(find_jobs, working, resolvers)
                 if not working:
                     break
@@ -81,20 +81,22 @@ class Shift:
             raise self._error
 
     def _has_room(self) -> bool:
-        queues = sum(len(stint.crawler.leased.by_name) for stint in filter(None, self._stints.values()))
-        return len(self._stints) < MAX_JOBS and queues < MAX_QUEUES
+        queues = sum(len(runner.crawler.leased.by_name) for runner in filter(None, self._runners.values()))
+        return len(self._runners) < MAX_JOBS and queues < MAX_QUEUES
 
     def _is_one_browser_too_many(self, job_id: int) -> bool:
-        if len(self._stints) < MAX_BROWSER_JOBS or not self._needs_chromium(job_id):
+        if len(self._runners) < MAX_BROWSER_JOBS or not self._needs_chromium(job_id):
             return False
-        return sum(map(self._needs_chromium, list(self._stints))) >= MAX_BROWSER_JOBS
+        return sum(map(self._needs_chromium, list(self._runners))) >= MAX_BROWSER_JOBS
 
     def _needs_chromium(self, job_id: int) -> bool:
         if job_id not in self._with_chromium:
             self._with_chromium[job_id] = False
-            with contextlib.suppress(InputError):  # its stint will pause it
-                if self._station.ask(jobs.get, job_id).max_shifts == 1:
-                    self._with_chromium[job_id] = load.thaw(self._station.ask(jobs.template, job_id)).needs_chromium
+            with contextlib.suppress(InputError):  # its job runner will pause it
+                if self._env.run_query(jobs.get, job_id).max_shifts == 1:
+                    self._with_chromium[job_id] = load.from_stored(
+                        self._env.run_query(jobs.template, job_id)
+                    ).needs_chromium
         return self._with_chromium[job_id]
 
     def _join(self, find_jobs: Callable[[], Iterable[int]], working: Group, resolvers: ThreadPool) -> None:
@@ -106,7 +108,7 @@ class Shift:
         for job_id in job_ids:
             if self._error or not self._has_room():
                 return
-            if job_id in self._stints or self._has_just_failed(job_id):
+            if job_id in self._runners or self._has_just_failed(job_id):
                 continue
             try:
                 joined = self._lease(job_id)
@@ -114,21 +116,21 @@ class Shift:
                 self._give_up(job_id, error)
                 continue
             if joined:
-                self._stints[job_id] = None
+                self._runners[job_id] = None
                 self._failures.pop(job_id, None)
                 working.spawn(self._work, *joined, resolvers)
                 gevent.sleep(0)
 
     def _has_just_failed(self, job_id: int) -> bool:
         failure = self._failures.get(job_id)
-        return failure is not None and self._station.clock.monotonic() - failure.at < _AFTER_FAILURE
+        return failure is not None and self._env.clock.monotonic() - failure.at < _AFTER_FAILURE
 
     def _lease(self, job_id: int) -> tuple[Lease, Job] | None:
         if self._is_one_browser_too_many(job_id):
             return None
         # A shift that lingers without end keeps the job's clock running through any wait.
-        even_idle = math.isinf(self._station.linger)
-        return self._station.ask(leases.join, job_id, self.name, self._station.lease_seconds, even_idle)
+        even_idle = math.isinf(self._env.linger)
+        return self._env.run_query(leases.join, job_id, self.name, self._env.lease_seconds, even_idle)
 
     def _work(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
         try:
@@ -138,14 +140,14 @@ class Shift:
         except Exception as error:
             self._give_up(job.id, error)
         finally:
-            if ended := self._stints.pop(job.id):
+            if ended := self._runners.pop(job.id):
                 self.captured[job.id] += ended.crawler.captured
 
     def _work_or_pause(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
         """A job is paused if its fault would come back, since every shift would fetch the same pages and fail."""
         try:
-            stint = self._stints[job.id] = Stint(self._station, lease, job, resolvers)
-            stint.run()
+            runner = self._runners[job.id] = JobRunner(self._env, lease, job, resolvers)
+            runner.run()
         except DataRefused as error:
             log.warning("job %d is paused: %s", job.id, error, extra={"job": job.id})
             self._pause(job.id, one_line(str(error), 500))
@@ -158,18 +160,18 @@ class Shift:
             self._pause(job.id, one_line(f"an internal error: {error!r}", 300))
 
     def _pause(self, job_id: int, reason: str) -> None:
-        self._station.ask(jobs.pause, job_id, reason)
-        self._station.ask(leases.revoke, job_id, self.name)
+        self._env.run_query(jobs.pause, job_id, reason)
+        self._env.run_query(leases.revoke, job_id, self.name)
 
     def _give_up(self, job_id: int, error: Exception) -> None:
         """Hand a job back after a failure that may pass, such as a lost connection or a file that cannot be written."""
         if isinstance(error, NoSuchJob):  # a test run has been discarded
             return
-        self._failures[job_id] = _Failure(error, self._station.clock.monotonic())
-        if self._stints.keys() - {job_id}:
+        self._failures[job_id] = _Failure(error, self._env.clock.monotonic())
+        if self._runners.keys() - {job_id}:
             log.warning("job %d must wait: %s", job_id, error, extra={"job": job_id})
         try:
-            self._station.ask(leases.revoke, job_id, self.name)
+            self._env.run_query(leases.revoke, job_id, self.name)
         except NoSuchJob:
             pass
         except Exception as second:

@@ -13,8 +13,8 @@ from typing import Any
 from requests import PreparedRequest
 from requests.adapters import HTTPAdapter
 
-from harvester.fetch.connection import CURRENT, RecordingPool, Route
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.connection import CURRENT, PoolSettings, RecordingPool
+from harvester.fetch.exchange import Exchange, FetchError
 from harvester.fetch.forwarded_headers import TOKEN
 from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
@@ -54,9 +54,11 @@ class Client(HTTPAdapter):
         self._usual_fields: tuple[HttpSettings | None, dict[str, str]] = None, {}
 
     def fetch(self, exchange: Exchange) -> None:
-        """Fill in the exchange, or raise Failure."""
+        """Fill in the exchange, or raise FetchError."""
         if exchange.method != "GET" and (exchange.method.upper() == "CONNECT" or not TOKEN.fullmatch(exchange.method)):
-            raise Failure(Status.CONNECT_FAILED, f"{exchange.method[:20]!r} is not a method that can be sent", "final")
+            raise FetchError(
+                Status.CONNECT_FAILED, f"{exchange.method[:20]!r} is not a method that can be sent", "final"
+            )
         request = PreparedRequest()
         request.method, request.url = "GET", exchange.url.href
         if self._usual_fields[0] is not exchange.settings:
@@ -87,7 +89,7 @@ class Client(HTTPAdapter):
         pool = self._pools[name] = RecordingPool(
             "server",
             maxsize=_IDLE_TO_PROXY if forwarded else _IDLE_PER_SERVER,
-            route=Route(self._proxy),
+            route=PoolSettings(self._proxy),
         )
         return pool
 

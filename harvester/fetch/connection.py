@@ -15,7 +15,7 @@ import urllib3
 from urllib3.connection import HTTPConnection
 
 from harvester.fetch import tls
-from harvester.fetch.exchange import Exchange, Failure, Untrusted
+from harvester.fetch.exchange import Exchange, FetchError, Untrusted
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
 from harvester.policy.privacy.trust import Flaw
@@ -27,7 +27,7 @@ CURRENT: ContextVar[Exchange] = ContextVar("exchange")
 
 
 @dataclass
-class Route:
+class PoolSettings:
     """What the connections of one pool have in common."""
 
     proxy: Proxy | None
@@ -35,7 +35,7 @@ class Route:
 
 
 class RecordingConnection(HTTPConnection):
-    def __init__(self, *args: Any, route: Route, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, route: PoolSettings, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._route = route
         self._peer: str | None = None
@@ -58,7 +58,7 @@ class RecordingConnection(HTTPConnection):
             route.flaw = self._flaw
         except (OSError, ValueError) as error:
             cause = getattr(error, "reason", None) or _cause(error)
-            raise Failure(Status.CONNECT_FAILED, f"the TLS handshake failed: {cause}") from None
+            raise FetchError(Status.CONNECT_FAILED, f"the TLS handshake failed: {cause}") from None
 
     def _try_strictly(self, exchange: Exchange, name: str, may_repeat: bool = True) -> str | None:
         """None if the handshake has passed. Otherwise the note of why not, and the socket is then a new one."""
@@ -106,7 +106,7 @@ class RecordingConnection(HTTPConnection):
         try:
             self.sock.sendall(sent)
         except OSError as error:
-            raise Failure(Status.CONNECTION_LOST, _cause(error), "stale" if self._reused else "retry") from None
+            raise FetchError(Status.CONNECTION_LOST, _cause(error), "stale" if self._reused else "retry") from None
 
     def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
         """Record the whole response. What urllib3 gets back serves only to return the connection to its pool."""
@@ -135,8 +135,8 @@ class RecordingConnection(HTTPConnection):
         except OSError as error:
             if proxy:
                 cause = f"cannot connect to the proxy {proxy.url.origin}: {_cause(error)}"
-                raise Failure(Status.CONNECT_FAILED, cause, "proxy") from None
-            raise Failure(Status.CONNECT_FAILED, f"cannot connect: {_cause(error)}") from None
+                raise FetchError(Status.CONNECT_FAILED, cause, "proxy") from None
+            raise FetchError(Status.CONNECT_FAILED, f"cannot connect: {_cause(error)}") from None
         if proxy and exchange.url.scheme == "https":
             self._ask_for_tunnel(exchange, proxy)
 
@@ -164,11 +164,11 @@ class RecordingConnection(HTTPConnection):
                 while not answer.status and (data := self.sock.recv(1)):  # bytewise, to leave the tunnel's bytes be
                     answer.feed(data)
         except (OSError, HeadTooLarge) as error:
-            raise Failure(Status.CONNECT_FAILED, f"the proxy opened no tunnel: {_cause(error)}") from None
+            raise FetchError(Status.CONNECT_FAILED, f"the proxy opened no tunnel: {_cause(error)}") from None
         if answer.status == 407:
             raise _login_refused(proxy)
         if answer.status // 100 != 2 or not answer.head:
-            raise Failure(Status.CONNECT_FAILED, f"the proxy opened no tunnel (status {answer.status})")
+            raise FetchError(Status.CONNECT_FAILED, f"the proxy opened no tunnel (status {answer.status})")
 
 
 class RecordingPool(urllib3.HTTPConnectionPool):
@@ -183,9 +183,9 @@ def _login(proxy: Proxy) -> str:
     return f"Proxy-Authorization: {proxy.authorization}\r\n" if proxy.authorization else ""
 
 
-def _login_refused(proxy: Proxy) -> Failure:
+def _login_refused(proxy: Proxy) -> FetchError:
     wants = "refused the user name and password" if proxy.authorization else "wants a user name and password"
-    return Failure(Status.CONNECT_FAILED, f"the proxy {proxy.url.origin} {wants}", "proxy-login")
+    return FetchError(Status.CONNECT_FAILED, f"the proxy {proxy.url.origin} {wants}", "proxy-login")
 
 
 def _cause(error: Exception) -> str:

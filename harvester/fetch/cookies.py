@@ -29,7 +29,7 @@ class Cookies:
         for fields in json.loads(stored or "[]"):
             self._put(_from_cookiejar(fields) if isinstance(fields, dict) else Cookie(*fields))
 
-    def add(self, given: cookies_file.Cookie) -> None:
+    def add(self, given: cookies_file.FileCookie) -> None:
         """Takes a cookie from a file or a browser as it is."""
         self._put(
             Cookie(
@@ -43,11 +43,11 @@ class Cookies:
             )
         )
 
-    def listed(self) -> list[cookies_file.Cookie]:
+    def listed(self) -> list[cookies_file.FileCookie]:
         """For a browser. Which of them were HttpOnly is not known."""
         now = self._clock()
         return [
-            cookies_file.Cookie(
+            cookies_file.FileCookie(
                 host=cookie.host,
                 with_subdomains=cookie.with_subdomains,
                 path=cookie.path,

@@ -22,7 +22,7 @@ FailureKind = Literal["retry", "final", "stale", "proxy", "proxy-login", "proxy-
 _READ_SIZE = 128 * 1024
 
 
-class Failure(Exception):
+class FetchError(Exception):
     """No response came. Not an OSError, so that it passes through urllib3 and requests as it is.
 
     Its kind says what to do. A `stale` kept-alive connection and a broken `proxy` are not the site's doing, and
@@ -35,7 +35,7 @@ class Failure(Exception):
         self.answered = answered  # the HTTP status, if the failure is an error answer of the server's own
 
 
-class Untrusted(Failure):
+class Untrusted(FetchError):
     """A request that is itself a secret was not sent, since the connection may not carry one."""
 
     def __init__(self, flaw: Flaw, url: Url) -> None:
@@ -106,9 +106,9 @@ class Exchange:
             try:
                 response.feed(data)
             except HeadTooLarge:
-                raise Failure(Status.CONNECTION_LOST, f"over {MAX_HEAD // 1024} KiB of headers", "final") from None
+                raise FetchError(Status.CONNECTION_LOST, f"over {MAX_HEAD // 1024} KiB of headers", "final") from None
             if reused and response.status and not response.head:
-                raise Failure(Status.CONNECTION_LOST, "the previous response ran past its length", "stale")
+                raise FetchError(Status.CONNECTION_LOST, "the previous response ran past its length", "stale")
             pause = self.on_bytes(len(data))
             # A fast server never makes recv wait, and would starve every other fetch.
             if pause or patience.received > _READ_SIZE:
@@ -136,12 +136,12 @@ class Exchange:
             self.gave_up = True
             response.cut("length" if too_large else "time")
 
-    def _no_answer(self, limits: HttpSettings, idle_before: bool) -> Failure:
+    def _no_answer(self, limits: HttpSettings, idle_before: bool) -> FetchError:
         if self.gave_up:
-            return Failure(Status.TIMEOUT, "the headers came too slowly", "final")
+            return FetchError(Status.TIMEOUT, "the headers came too slowly", "final")
         if self.response.truncated == "time":
-            return Failure(Status.TIMEOUT, f"no answer in {limits.timeout:g} s")
-        return Failure(
+            return FetchError(Status.TIMEOUT, f"no answer in {limits.timeout:g} s")
+        return FetchError(
             Status.CONNECTION_LOST, "the server hung up without answering", "stale" if idle_before else "retry"
         )
 

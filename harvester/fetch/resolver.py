@@ -23,7 +23,7 @@ def system_lookup(host: str) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class DnsAnswer:
     host: str
     found: list[str]  # all that the name resolves to
     allowed: list[str]  # what to connect to, in order; empty if the guard refuses them all
@@ -42,20 +42,20 @@ class AddressBook:
 
     def __init__(self, guard: Guard, max_age: float) -> None:
         self._guard, self._max_age = guard, max_age
-        self._answers: OrderedDict[str, Answer] = OrderedDict()
+        self._answers: OrderedDict[str, DnsAnswer] = OrderedDict()
 
-    def get(self, host: str) -> Answer | None:
+    def get(self, host: str) -> DnsAnswer | None:
         answer = self._answers.get(host)
         if answer and time.time() - answer.at < self._max_age:
             return answer
         return self.add(host, [host.strip("[]")]) if is_address(host) else None
 
-    def add(self, host: str, addresses: list[str]) -> Answer:
+    def add(self, host: str, addresses: list[str]) -> DnsAnswer:
         # Sorted, so that every worker counts a server with several addresses against the same one.
         found = sorted(set(addresses), key=lambda address: (":" in address, address))
         allowed = self._guard.allowed(host, found)
         v4, v6 = ([one for one in allowed if (":" in one) == is_v6] for is_v6 in (False, True))
-        answer = Answer(host, found, v4[:_TRIED_PER_FAMILY] + v6[:_TRIED_PER_FAMILY], time.time())
+        answer = DnsAnswer(host, found, v4[:_TRIED_PER_FAMILY] + v6[:_TRIED_PER_FAMILY], time.time())
         self._answers.pop(host, None)
         self._answers[host] = answer
         if len(self._answers) > _MAX_HOSTS:

@@ -12,7 +12,7 @@ from harvester import environment
 from harvester.errors import HarvesterError, InputError, Problem
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.local.supervisor import Supervisor
-from harvester.local.worker import Order
+from harvester.local.worker import WorkerConfig
 from harvester.local.workspace import Workspace
 from harvester.planning import seed_settings
 from harvester.planning.jobs import lifecycle
@@ -35,7 +35,7 @@ MAX_WORKERS = 256
 
 
 @dataclass(frozen=True)
-class Wish:
+class CrawlRequest:
     """What the operator asked for."""
 
     folder: Path
@@ -53,7 +53,7 @@ class Wish:
 @dataclass
 class Crawl:
     workspace: Workspace
-    order: Order
+    config: WorkerConfig
     resumed: bool
     seeds: int
     changed: Sequence[str] = ()  # the limits and delays that differ from before it was resumed, in words
@@ -61,38 +61,38 @@ class Crawl:
     interrupted: bool = False
 
     def run(self, watch: Callable[[Job], None] = lambda _: None) -> Summary:
-        supervisor = Supervisor(self.workspace, self.order, watch)
+        supervisor = Supervisor(self.workspace, self.config, watch)
         supervisor.run()
         self.interrupted = supervisor.interrupted
         if supervisor.error:
             with contextlib.suppress(HarvesterError, DatabaseError):
-                _report(self.workspace, self.order.job_id)
+                _report(self.workspace, self.config.job_id)
             raise supervisor.error
-        summary = _report(self.workspace, self.order.job_id, self.order.template)
+        summary = _report(self.workspace, self.config.job_id, self.config.template)
         if summary.finished and webhooks.has_any(self.workspace.database):
             from harvester.postcrawl.notifications.webhooks import Sender
 
-            networks = [*self.order.networks, *environment.networks()]
-            Sender(self.workspace.database, networks, self.order.lookup).send_before_leaving()
+            networks = [*self.config.networks, *environment.networks()]
+            Sender(self.workspace.database, networks, self.config.lookup).send_before_leaving()
         return summary
 
 
 @contextlib.contextmanager
-def prepared(wish: Wish) -> Iterator[Crawl]:
-    """The job that the wish means: the workspace's unfinished one, or a new one."""
-    if not isinstance(wish.workers, int) or not 1 <= wish.workers <= MAX_WORKERS:
-        raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {wish.workers!r}")
-    workspace = Workspace(wish.folder)
-    template, seeds = _template(workspace, wish, wish.template)
-    if wish.template is not None or wish.fresh or not workspace.exists:
-        wish = dataclasses.replace(wish, seeds=seeds)
+def prepared(request: CrawlRequest) -> Iterator[Crawl]:
+    """The job that the request means: the workspace's unfinished one, or a new one."""
+    if not isinstance(request.workers, int) or not 1 <= request.workers <= MAX_WORKERS:
+        raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {request.workers!r}")
+    workspace = Workspace(request.folder)
+    template, seeds = _template(workspace, request, request.template)
+    if request.template is not None or request.fresh or not workspace.exists:
+        request = dataclasses.replace(request, seeds=seeds)
     _secrets(template)  # so that a missing variable or file is reported before there is a job
     _check_renderer(template)
-    if not wish.seeds and (wish.fresh or not workspace.exists):
-        raise InputError("a fresh start needs seeds") if wish.fresh else _no_seeds(workspace)
+    if not request.seeds and (request.fresh or not workspace.exists):
+        raise InputError("a fresh start needs seeds") if request.fresh else _no_seeds(workspace)
     try:
         with workspace.claim():
-            yield _choose(workspace, wish, template)
+            yield _choose(workspace, request, template)
     except DatabaseError as error:
         raise HarvesterError(str(error)) from error
 
@@ -103,11 +103,13 @@ def prepared_patch(
 ) -> Iterator[Crawl]:
     """The patch of a job that `crawl` made. It has that job's seeds and proxy, which somebody typed."""
     with workspace.claim():
-        wish = Wish(workspace.folder, networks=networks, passwords=passwords or {})
-        yield _resumed(workspace, job_id, wish, load.load())
+        request = CrawlRequest(workspace.folder, networks=networks, passwords=passwords or {})
+        yield _resumed(workspace, job_id, request, load.load())
 
 
-def _template(workspace: Workspace, wish: Wish, source: str | Path | None) -> tuple[Template, Sequence[Seed]]:
+def _template(
+    workspace: Workspace, request: CrawlRequest, source: str | Path | None
+) -> tuple[Template, Sequence[Seed]]:
     def find(name: str) -> Template | None:
         if not workspace.exists:
             return None
@@ -116,7 +118,7 @@ def _template(workspace: Workspace, wish: Wish, source: str | Path | None) -> tu
             return Store(workspace.database).find(name)
 
     try:
-        return seed_settings.settled(load.load(source, wish.settings, find), wish.seeds, wish.prefixes)
+        return seed_settings.settled(load.load(source, request.settings, find), request.seeds, request.prefixes)
     except DatabaseError as error:
         raise HarvesterError(str(error)) from error
 
@@ -139,53 +141,53 @@ def _check_renderer(template: Template) -> None:
         umbra.check(template.browser.umbra)
 
 
-def _choose(workspace: Workspace, wish: Wish, template: Template) -> Crawl:
+def _choose(workspace: Workspace, request: CrawlRequest, template: Template) -> Crawl:
     database = workspace.database
     for job_id in jobs.unfinished(database):
         if lifecycle.finish_if_cancelled(database, job_id).state == JobState.FINISHED:
             continue
-        if not wish.fresh:
-            return _resumed(workspace, job_id, wish, template)
+        if not request.fresh:
+            return _resumed(workspace, job_id, request, template)
         jobs.finish(database, job_id, lambda _: ABANDONED)
     for job_id in jobs.unreported(database):
-        if not wish.fresh and jobs.get(database, job_id).reason not in (lifecycle.CANCELLED, ABANDONED):
+        if not request.fresh and jobs.get(database, job_id).reason not in (lifecycle.CANCELLED, ABANDONED):
             # It was stopped after its last URL. The same command means its reports, not a whole new crawl.
             with contextlib.suppress(InputError):
-                return _resumed(workspace, job_id, wish, template)
+                return _resumed(workspace, job_id, request, template)
         _report(workspace, job_id)
-    if not wish.seeds:
+    if not request.seeds:
         raise _no_seeds(workspace)
-    job_id = lifecycle.create(database, template, wish.seeds)
+    job_id = lifecycle.create(database, template, request.seeds)
     jobs.set_asked(database, job_id, lifecycle.changeable(template))
-    return Crawl(workspace, _order(workspace, job_id, wish, template), False, len(wish.seeds))
+    return Crawl(workspace, _config(workspace, job_id, request, template), False, len(request.seeds))
 
 
 def _no_seeds(workspace: Workspace) -> InputError:
     return InputError(f"no seeds were given, and {workspace.folder} holds no job to resume")
 
 
-def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) -> Crawl:
+def _resumed(workspace: Workspace, job_id: int, request: CrawlRequest, template: Template) -> Crawl:
     plan = jobs.plan(workspace.database, job_id)
-    begun = load.thaw(plan.template)
+    begun = load.from_stored(plan.template)
     stored = f"{begun.name}@{begun.version}" if begun.version else None
-    is_bare = not wish.seeds and wish.template is None
+    is_bare = not request.seeds and request.template is None
     if is_bare:
         # The job holds no passwords, but a stored template does.
-        known = secrets.written_in(_template(workspace, wish, stored)[0]) if stored else {}
+        known = secrets.written_in(_template(workspace, request, stored)[0]) if stored else {}
         with contextlib.suppress(InputError):  # Without the key, the values of its headers are asked for below.
             known |= Vault(is_shared=False).open_secrets(plan.secrets)
-        template = load.changed(secrets.restored(begun, {**known, **wish.passwords}), wish.settings)
-    elif str(wish.template or "default") == (begun.name or template.name) and template.version != begun.version:
+        template = load.changed(secrets.restored(begun, {**known, **request.passwords}), request.settings)
+    elif str(request.template or "default") == (begun.name or template.name) and template.version != begun.version:
         # A job keeps the version that it began with, which may be the built-in template of that name.
         built_in = builtin.path_of(template.name)
-        template = _template(workspace, wish, stored or (built_in if built_in.exists() else template.name))[0]
-    if template.scope.max_hops is None and begun.scope.max_hops == 25 and "scope.max_hops" not in wish.settings:
+        template = _template(workspace, request, stored or (built_in if built_in.exists() else template.name))[0]
+    if template.scope.max_hops is None and begun.scope.max_hops == 25 and "scope.max_hops" not in request.settings:
         # Earlier releases gave a job 25 hops where the command named no number. The job keeps them.
         template = load.changed(template, {"scope.max_hops": 25})
     seeds = {seed.url for seed in plan.seeds if seed.parent_id is None}
     changes = lifecycle.forbidden_changes(plan.template, template)
     added = steering.added_seeds(workspace.database, job_id)
-    if wish.seeds and {seed.url for seed in wish.seeds} | added != seeds:
+    if request.seeds and {seed.url for seed in request.seeds} | added != seeds:
         changes.insert(0, "the seeds")
     if changes:
         raise InputError(
@@ -196,7 +198,7 @@ def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) 
     asked_before = jobs.asked(workspace.database, job_id) or before
     kept = {} if is_bare else lifecycle.steered(before, asked_before, asked)
     template = load.changed(template, kept) if kept else template
-    order, after = _order(workspace, job_id, wish, template), asked | kept
+    config, after = _config(workspace, job_id, request, template), asked | kept
     if jobs.get(workspace.database, job_id).state != JobState.FINISHED:
         lifecycle.resume(workspace.database, job_id, template)
     keys = trees.differences(before, after)
@@ -205,12 +207,14 @@ def _resumed(workspace: Workspace, job_id: int, wish: Wish, template: Template) 
     )
     changed = [f"{key} from {load.shown(key, before.get(key))} to {load.shown(key, after.get(key))}" for key in keys]
     own = [f"{key} = {load.shown(key, value)}" for key, value in kept.items()]
-    return Crawl(workspace, order, True, len(seeds), changed, own)
+    return Crawl(workspace, config, True, len(seeds), changed, own)
 
 
-def _order(workspace: Workspace, job_id: int, wish: Wish, template: Template) -> Order:
-    workers = min(wish.workers, lifecycle.max_shifts(template))
-    return Order(workspace.folder, job_id, template, workers, wish.networks, wish.lookup, _secrets(template))
+def _config(workspace: Workspace, job_id: int, request: CrawlRequest, template: Template) -> WorkerConfig:
+    workers = min(request.workers, lifecycle.max_shifts(template))
+    return WorkerConfig(
+        workspace.folder, job_id, template, workers, request.networks, request.lookup, _secrets(template)
+    )
 
 
 def _report(workspace: Workspace, job_id: int, template: Template | None = None) -> Summary:

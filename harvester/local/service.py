@@ -13,7 +13,7 @@ import gevent
 
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import HarvesterError
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.local.workspace import DISK, Workspace
@@ -89,21 +89,21 @@ class Service:
             contextlib.closing(workspace.database) as database,
             contextlib.closing(LocalLocks(workspace.locks)) as locks,
         ):
-            station = Station(
+            env = WorkerEnv(
                 *(database, locks, workspace.storage, workspace.warcs, DISK, self._networks),
                 stores_files=False,
                 linger=_LINGER,
                 lookup=self._lookup,
             )
             while not self._over.wait(_TICK):
-                self._work_shift(station)
+                self._work_shift(env)
         gevent.get_hub().destroy(destroy_loop=True)
 
-    def _work_shift(self, station: Station) -> None:
-        name, database = str(uuid.uuid4()), station.database
+    def _work_shift(self, env: WorkerEnv) -> None:
+        name, database = str(uuid.uuid4()), env.database
         try:
-            Shift(station, name).run(
-                lambda: shifts.neglected(database, None, 0, 2 * MAX_JOBS),
+            Shift(env, name).run(
+                lambda: shifts.unserved_jobs(database, None, 0, 2 * MAX_JOBS),
                 lambda: _GRACE if self._over.is_set() else None,
             )
         except Exception as error:

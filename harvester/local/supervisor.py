@@ -12,7 +12,7 @@ from multiprocessing.connection import wait
 
 from harvester.engine.state.locks import LocalLocks
 from harvester.errors import HarvesterError
-from harvester.local.worker import Order, Worker
+from harvester.local.worker import LocalWorker, WorkerConfig
 from harvester.local.workspace import Workspace
 from harvester.planning.jobs.lifecycle import limits_of, reason_to_end
 from harvester.planning.jobs.restraints import lift_ended
@@ -30,17 +30,17 @@ _DEATH_WINDOW = 600.0
 
 
 class Supervisor:
-    def __init__(self, workspace: Workspace, order: Order, watch: Callable[[Job], None]) -> None:
+    def __init__(self, workspace: Workspace, config: WorkerConfig, watch: Callable[[Job], None]) -> None:
         self.interrupted = False
         self.error: BaseException | None = None
-        self._workspace, self._order, self._watch = workspace, order, watch
-        self._workers: list[Worker] = []
+        self._workspace, self._config, self._watch = workspace, config, watch
+        self._workers: list[LocalWorker] = []
         self._names = (f"worker-{number}" for number in itertools.count(1))
         self._deaths: list[float] = []
 
     def run(self) -> None:
         """Ends with the job finished or paused, or with `interrupted` or `error` set. A second Ctrl-C is raised."""
-        database, job_id = self._workspace.database, self._order.job_id
+        database, job_id = self._workspace.database, self._config.job_id
         try:
             LocalLocks.create(self._workspace.locks)
             while not (self.interrupted or self.error):
@@ -59,7 +59,7 @@ class Supervisor:
             self._workspace.locks.unlink(missing_ok=True)
 
     def _work(self) -> None:
-        wanted = self._order.workers
+        wanted = self._config.workers
         while self._workers or wanted:
             try:
                 while wanted:
@@ -79,7 +79,7 @@ class Supervisor:
 
     def _start(self) -> None:
         self._workspace.database.close()  # no connection may cross a fork
-        self._workers.append(Worker(self._order, next(self._names)))
+        self._workers.append(LocalWorker(self._config, next(self._names)))
 
     def _stop_all(self) -> None:
         for worker in self._workers:
@@ -91,14 +91,14 @@ class Supervisor:
             ready = wait([worker.messages for worker in self._workers], left)
             with interrupts.deferred():
                 for worker in [worker for worker in self._workers if worker.messages in ready]:
-                    self._hear(worker)
+                    self._read_messages(worker)
         if self.interrupted or self.error:
             self._stop_all()  # again, since one that had only just been forked was not yet listening
         if not self.error:
             with interrupts.deferred():
-                self._watch(jobs.get(self._workspace.database, self._order.job_id))
+                self._watch(jobs.get(self._workspace.database, self._config.job_id))
 
-    def _hear(self, worker: Worker) -> None:
+    def _read_messages(self, worker: LocalWorker) -> None:
         try:
             message = worker.messages.recv()
         except (EOFError, OSError):
@@ -113,20 +113,20 @@ class Supervisor:
             self.error = self.error or message
             self._stop_all()
 
-    def _remove(self, worker: Worker) -> None:
+    def _remove(self, worker: LocalWorker) -> None:
         self._workers.remove(worker)
         worker.join()
 
-    def _replace(self, worker: Worker) -> None:
+    def _replace(self, worker: LocalWorker) -> None:
         if self.interrupted or self.error:
             return
-        now, politeness = time.monotonic(), self._order.template.politeness
+        now, politeness = time.monotonic(), self._config.template.politeness
         self._deaths = [*(moment for moment in self._deaths if now - moment < _DEATH_WINDOW), now]
         if len(self._deaths) > _MAX_DEATHS:
             raise HarvesterError("the workers keep dying; the system's log may say why, such as too little memory")
         log.warning("a worker died, and another takes its place")
         with contextlib.closing(LocalLocks(self._workspace.locks)) as locks:
-            locks.free_seats_of(worker.process_id, max(politeness.min_delay, politeness.delay or 0))
-        leases.revoke(self._workspace.database, self._order.job_id, worker.name)
+            locks.free_slots_of(worker.process_id, max(politeness.min_delay, politeness.delay or 0))
+        leases.revoke(self._workspace.database, self._config.job_id, worker.name)
         self._workspace.recover()
         self._start()

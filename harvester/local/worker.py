@@ -19,7 +19,7 @@ import gevent
 
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import HarvesterError
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.local.workspace import DISK, Workspace
@@ -36,7 +36,7 @@ _LOOK_AGAIN = 0.05
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkerConfig:
     folder: Path
     job_id: int
     template: Template
@@ -46,23 +46,23 @@ class Order:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
-class Worker:
+class LocalWorker:
     """What it has to say comes out of `messages`: log records, any error that ended it, and lastly None."""
 
-    def __init__(self, order: Order, name: str) -> None:
+    def __init__(self, config: WorkerConfig, name: str) -> None:
         self.name = name
         self.messages, theirs = multiprocessing.Pipe(duplex=False)
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         self._process: multiprocessing.process.BaseProcess | None = None
-        if order.workers == 1:
-            self._thread = threading.Thread(target=_run, args=(order, name, self._stop.is_set, theirs), daemon=True)
+        if config.workers == 1:
+            self._thread = threading.Thread(target=_run, args=(config, name, self._stop.is_set, theirs), daemon=True)
             self._thread.start()
             return
         # Forking saves each worker the imports, but is safe only with no other thread about.
         can_fork = sys.platform == "linux" and threading.active_count() == 1
         context = multiprocessing.get_context("fork") if can_fork else multiprocessing.get_context("spawn")
-        arguments = (order, name, theirs, os.getpid(), log.getEffectiveLevel())
+        arguments = (config, name, theirs, os.getpid(), log.getEffectiveLevel())
         self._process = context.Process(target=_run_as_process, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
@@ -82,7 +82,7 @@ class Worker:
             running.join()
 
 
-def _run_as_process(order: Order, name: str, messages: Connection, parent: int, level: int) -> None:
+def _run_as_process(config: WorkerConfig, name: str, messages: Connection, parent: int, level: int) -> None:
     asked: list[int] = []
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the supervisor's to handle
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -90,13 +90,13 @@ def _run_as_process(order: Order, name: str, messages: Connection, parent: int, 
     logger = logging.getLogger("harvester")
     logger.handlers, logger.propagate = [_Forwarder(messages)], False
     logger.setLevel(level)
-    _run(order, name, lambda: bool(asked) or os.getppid() != parent, messages)
+    _run(config, name, lambda: bool(asked) or os.getppid() != parent, messages)
 
 
-def _run(order: Order, name: str, must_stop: Callable[[], bool], messages: Connection) -> None:
+def _run(config: WorkerConfig, name: str, must_stop: Callable[[], bool], messages: Connection) -> None:
     with messages, contextlib.suppress(BrokenPipeError):
         try:
-            _work(order, name, must_stop)
+            _work(config, name, must_stop)
         except (HarvesterError, DatabaseError) as error:
             messages.send(error)
         except Exception as error:
@@ -107,22 +107,22 @@ def _run(order: Order, name: str, must_stop: Callable[[], bool], messages: Conne
         messages.send(None)
 
 
-def _work(order: Order, name: str, must_stop: Callable[[], bool]) -> None:
-    workspace = Workspace(order.folder)
+def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool]) -> None:
+    workspace = Workspace(config.folder)
     with contextlib.closing(workspace.database) as database, contextlib.closing(LocalLocks(workspace.locks)) as locks:
-        station = Station(
-            *(database, locks, workspace.storage, workspace.warcs, DISK, order.networks),
+        env = WorkerEnv(
+            *(database, locks, workspace.storage, workspace.warcs, DISK, config.networks),
             trusts_jobs=True,
-            secrets=order.secrets,
-            shifts=order.workers,
-            lookup=order.lookup,
+            secrets=config.secrets,
+            shifts=config.workers,
+            lookup=config.lookup,
         )
         while not must_stop():
-            job = jobs.get(database, order.job_id)
+            job = jobs.get(database, config.job_id)
             if not job.wants_shifts or reason_to_end(job, limits_of(database, job.id)):
                 return
-            shift = Shift(station, name)
-            shift.run(lambda: [order.job_id], lambda: _GRACE if must_stop() else None)
+            shift = Shift(env, name)
+            shift.run(lambda: [config.job_id], lambda: _GRACE if must_stop() else None)
             if not shift.captured:
                 time.sleep(_LOOK_AGAIN)
 

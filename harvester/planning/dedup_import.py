@@ -14,7 +14,7 @@ from harvester.errors import InputError
 from harvester.formatting import one_line
 from harvester.urls.canonical import dedup_hashes
 from harvester_db.archive import imports
-from harvester_db.archive.imports import Entry
+from harvester_db.archive.imports import ImportedCapture
 from harvester_db.core.database import Database
 
 _ENDINGS = re.compile(r"\.(?:w?arc|cdxj?)(?:\.gz)?$", re.IGNORECASE)
@@ -23,7 +23,7 @@ _BATCH = 2000
 
 
 @dataclass
-class Tally:
+class ImportTally:
     files: int = 0
     added: int = 0
     known: int = 0
@@ -44,11 +44,11 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
             raise InputError(f"{path} holds no ARC, WARC or CDX files")
 
 
-def import_file(database: Database, path: Path, tally: Tally) -> None:
+def import_file(database: Database, path: Path, tally: ImportTally) -> None:
     """What comes before any damage is kept. Importing a file again adds nothing."""
     is_index = foreign.is_index(path)
     where = None if is_index or not str(path.absolute()).isprintable() else str(path.absolute())
-    entries: list[Entry] = []
+    entries: list[ImportedCapture] = []
 
     def save() -> None:
         added = imports.add(database, entries, where) if entries else 0
@@ -69,11 +69,11 @@ def import_file(database: Database, path: Path, tally: Tally) -> None:
     tally.files += 1
 
 
-def _entry(found: foreign.Found) -> Entry | str:
+def _entry(found: foreign.ForeignCapture) -> ImportedCapture | str:
     href = urls.resolve(found.url.strip("<>"))
     if not href or not href.startswith(urls.WEB_SCHEMES) or len(href) > urls.MAX_LENGTH:
         return "not an HTTP URL"
-    return Entry(
+    return ImportedCapture(
         *(one_line(found.file, 255), href, found.digest, found.stated_digest, found.media_type, found.fetched_at),
         *(found.record_id, found.offset, *dedup_hashes(urls.split(href)), found.chunked),
     )

@@ -17,7 +17,7 @@ from harvester.planning.harvests.runs import end_overdue
 from harvester.planning.jobs.lifecycle import CANCELLED, reason_to_end
 from harvester.planning.jobs.restraints import lift_ended
 from harvester.policy.scheduling import capacity
-from harvester.policy.scheduling.capacity import Demand, Duty, Worker
+from harvester.policy.scheduling.capacity import ActiveShift, Demand, Worker
 from harvester.template import load
 from harvester.template.model import Template
 from harvester_db.core.database import Database
@@ -40,7 +40,7 @@ _SAMPLE_EVERY = 2.0
 class Survey(NamedTuple):
     work: Sequence[Work]
     workers: Sequence[Worker]
-    duties: Sequence[Duty]
+    active_shifts: Sequence[ActiveShift]
     wanted: dict[str, int]  # processes, by channel
 
 
@@ -63,13 +63,13 @@ class Reconciler:
 
         # Shifts first: one that takes its lease between the two readings is then counted twice, not missed.
         rows, work = shifts.current(database), shifts.work(database)
-        by_id = {one.prospect.job.id: one.prospect.job for one in work}
+        by_id = {one.poll.job.id: one.poll.job for one in work}
         self._templates = {job_id: known for job_id, known in self._templates.items() if job_id in by_id}
         demands = [demand for one in work if (demand := self._demand(one))]
         alive = [node for node in nodes.alive(database) if node.role == nodes.WORKER]
         workers = [Worker(node.name, node.channels, node.fewest, node.most) for node in alive if not node.problem]
-        duties = list(_duties(rows, by_id))
-        decided = capacity.staff(demands, workers, duties)
+        active_shifts = list(_active_shifts(rows, by_id))
+        decided = capacity.plan_capacity(demands, workers, active_shifts)
         if time.monotonic() - self._sampled_at >= _SAMPLE_EVERY:
             self._sampled_at = time.monotonic()
             dashboard.take_samples(database, [job for job in by_id.values() if job.leases])
@@ -82,7 +82,7 @@ class Reconciler:
             for demand in decided.to_send:
                 shifts.call_up(database, name := str(uuid.uuid4()), demand.job_id, _ON_ITS_WAY)
                 self._send(name, demand.job_id, demand.channel)
-        return Survey(work, workers, duties, decided.wanted)
+        return Survey(work, workers, active_shifts, decided.wanted)
 
     def _demand(self, work: Work) -> Demand | None:
         """What the job needs; or None, having taken it a step towards its end if it has come to that."""
@@ -95,7 +95,7 @@ class Reconciler:
             self._try(job.id, lambda _: self._end(job, template))
             return None
         politeness = template.politeness
-        useful = max(capacity.useful_shifts(ready, politeness), 1) if work.prospect.has_room else 0
+        useful = max(capacity.useful_shifts(ready, politeness), 1) if work.poll.has_room else 0
         if job.pending < leases.SMALL_JOB:
             useful, ready = min(useful, 1), min(ready, 1)
         # Chromium keeps a process busy however few the queues, and its job cannot use a second.
@@ -118,7 +118,7 @@ class Reconciler:
         known = self._templates.get(job.id)
         if known is None or known[0] != job.revision:
             try:
-                known = self._templates[job.id] = job.revision, load.thaw(jobs.template(self._database, job.id))
+                known = self._templates[job.id] = job.revision, load.from_stored(jobs.template(self._database, job.id))
             except InputError as error:
                 jobs.pause(self._database, job.id, str(error))
                 return None
@@ -134,8 +134,8 @@ class Reconciler:
             return 0
 
 
-def _duties(rows: Sequence[ShiftRow], by_id: dict[int, Job]) -> Iterator[Duty]:
+def _active_shifts(rows: Sequence[ShiftRow], by_id: dict[int, Job]) -> Iterator[ActiveShift]:
     for row in rows:
         its_jobs = [by_id[job_id] for job_id in row.jobs or (row.job_id,) if job_id in by_id]
         channel, priority = its_jobs[0].channel if its_jobs else "", max((job.priority for job in its_jobs), default=0)
-        yield Duty(row.name, row.job_id, channel, row.node, priority, row.age, row.must_yield, bool(row.jobs))
+        yield ActiveShift(row.name, row.job_id, channel, row.node, priority, row.age, row.must_yield, bool(row.jobs))

@@ -12,7 +12,7 @@ from harvester.planning import routes
 from harvester.policy.privacy import secret_headers
 from harvester.system.vault import Vault
 from harvester.template import builtin, formats, headers, load, secrets
-from harvester.template.formats import Reader, Reading
+from harvester.template.formats import Reader, ReadTemplate
 from harvester.template.model import Template
 from harvester.template.text import as_typed
 from harvester_db.admin import accounts
@@ -47,7 +47,7 @@ class Store:
         if not (found := self._get(name)):
             return None
         bare, version, upload = found
-        template = secrets.restored(load.thaw(upload.template), self._vault.open_secrets(upload.secrets))
+        template = secrets.restored(load.from_stored(upload.template), self._vault.open_secrets(upload.secrets))
         return template.model_copy(update={"name": bare, "version": version})
 
     def save(
@@ -58,7 +58,7 @@ class Store:
         folder: Path | None,
         is_new: bool,
         vet: Callable[[Template], Template] = lambda found: found,
-    ) -> tuple[int, Reading]:
+    ) -> tuple[int, ReadTemplate]:
         """The new version, and how the file was read. A built-in template's name may be taken over."""
         if not _NAME.fullmatch(name) or "@" in name:
             raise InputError(
@@ -73,8 +73,8 @@ class Store:
         if found or (_PASSWORD.search(as_typed(data)) and self._vault.can_seal):
             # An entry that is never empty is what marks the source as encrypted.
             data, found = self._vault.seal(data), found | {"source": "sealed"}
-        frozen = formats.plain(secrets.hidden(read.template))
-        upload = Upload(read.format, data, frozen, self._vault.seal_secrets(found))
+        stored = formats.plain(secrets.hidden(read.template))
+        upload = Upload(read.format, data, stored, self._vault.seal_secrets(found))
         exists = None if name in builtin.names() and not is_new else not is_new
         if version := templates.add(self._database, name, upload, exists):
             if self.trusts_routes:
@@ -100,7 +100,7 @@ class Store:
             return
         before = self._get(name)
         is_in_use = before or name in builtin.names()
-        if is_in_use and not (before and secret_headers.follow_the_seeds(load.thaw(before[2].template))):
+        if is_in_use and not (before and secret_headers.follow_the_seeds(load.from_stored(before[2].template))):
             raise InputError(
                 f"{name} may be in use with anyone's seeds, which would be sent its new secret headers; "
                 "choose a new name, or set them under [[sites]] with prefixes"

@@ -15,7 +15,7 @@ from harvester.planning.harvests.harvest_file import Applied
 from harvester.planning.templates import Store
 from harvester.policy.privacy import secret_headers
 from harvester.template import builtin, headers, load, secrets, trees
-from harvester.template.formats import Reader, Reading, with_files
+from harvester.template.formats import Reader, ReadTemplate, with_files
 from harvester.template.model import Template
 from harvester.template.validation import Invalid, template_of
 from harvester_db.core.database import Database
@@ -104,13 +104,13 @@ def check_submitted_seeds(database: Database, source: str | trees.Tree, given: I
 def check_job_seeds(database: Database, job_id: int, given: Iterable[str]) -> None:
     plan = jobs.plan(database, job_id)
     known = (seed.url for seed in plan.seeds if seed.parent_id is None)
-    header_guards.check_seeds(load.thaw(plan.template), given, known)
+    header_guards.check_seeds(load.from_stored(plan.template), given, known)
 
 
 def check_harvest_seeds(database: Database, stored: Harvest, given: Iterable[str]) -> None:
     definition = firing.definition_of(stored)
     source = definition.template
-    base = _named(database, source) if isinstance(source, str) else load.thaw(source)
+    base = _named(database, source) if isinstance(source, str) else load.from_stored(source)
     whole = load.changed(base, settings_of(definition.options))
     header_guards.check_seeds(whole, given, header_guards.seeds_of(database, stored))
 
@@ -121,7 +121,7 @@ def check_for_domain(database: Database, name: str) -> None:
         raise InputError(f"template: {name} holds passwords, so only the command line can give it to a domain")
 
 
-def save_template(database: Database, name: str, data: bytes) -> tuple[int, Reading]:
+def save_template(database: Database, name: str, data: bytes) -> tuple[int, ReadTemplate]:
     is_new = all(one.name != name for one in templates.versions(database))
     before = _named(database, name) if not is_new or name in builtin.names() else None
 
@@ -137,7 +137,7 @@ def save_template(database: Database, name: str, data: bytes) -> tuple[int, Read
     return _GuardedStore(database).save(name, data, "the template", None, is_new, vet)
 
 
-def read_template(database: Database, data: bytes) -> Reading:
+def read_template(database: Database, data: bytes) -> ReadTemplate:
     read = Reader(_GuardedStore(database).find).of_bytes(data, "the template", None)
     return read._replace(template=_confined(read.template))
 

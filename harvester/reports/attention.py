@@ -184,7 +184,9 @@ def _failed_seeds(database: Database, job: Job) -> list[seeds.SeedResult]:
         return [result for result in kept if result.failure]
     plan = jobs.plan(database, job.id, most=2 * _SEEDS_A_LOOK)
     own = [seed for seed in plan.seeds if seed.parent_id is None][:_SEEDS_A_LOOK]
-    results = seeds.results(database, job.id, load.thaw(plan.template), [*own, *(s for s in plan.seeds if s.parent_id)])
+    results = seeds.results(
+        database, job.id, load.from_stored(plan.template), [*own, *(s for s in plan.seeds if s.parent_id)]
+    )
     return [result for result in results if result.failure and (result.status or job.ended_at)]
 
 

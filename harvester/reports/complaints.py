@@ -111,7 +111,7 @@ class _Stay:
     job: Job
     overlays: Overlays
     # A template may give some URLs a user agent, a contact or a policy of their own.
-    manners: dict[tuple[str, str, str], None] = field(default_factory=dict)
+    politeness: dict[tuple[str, str, str], None] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     first_at: float | None = None
     last_at: float = 0.0
@@ -119,7 +119,7 @@ class _Stay:
 
     def meet(self, href: str) -> None:
         template = self.overlays.of(urls.split(href))
-        self.manners[user_agent(template.http), template.http.contact, template.robots.policy] = None
+        self.politeness[user_agent(template.http), template.http.contact, template.robots.policy] = None
 
 
 class _Traffic:
@@ -165,7 +165,9 @@ def of_site(database: Database, storage: Storage | None, site: str, since: str |
     traffic = _Traffic(start, end)
     stays = [
         traffic.of(
-            job, Overlays(load.thaw(jobs.template(database, job.id))), _captures(database, storage, job, name, end)
+            job,
+            Overlays(load.from_stored(jobs.template(database, job.id))),
+            _captures(database, storage, job, name, end),
         )
         for job in complaints.jobs_at(database, name, start, end)
     ]
@@ -273,7 +275,7 @@ def _described(database: Database, stay: _Stay) -> JobRequests:
     job = stay.job
     origin = dashboard.origins(database, [job.id]).get(job.id)
     agents, contacts, policies = (
-        dict.fromkeys(manner[part] for manner in stay.manners if manner[part]) for part in range(3)
+        dict.fromkeys(manner[part] for manner in stay.politeness if manner[part]) for part in range(3)
     )
     seed = complaints.seed_url(database, stay.way_in["seed_id"]) if stay.way_in else None
     return {

@@ -17,7 +17,7 @@ from harvester.policy.completeness import lacks
 from harvester.policy.completeness.misses import role_of
 from harvester.policy.ordering import selection
 from harvester.policy.politeness.robots_groups import rules_for
-from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.link_judge import LinkJudge
 from harvester.policy.scope.removals import Removals
 from harvester.policy.traps.session_ids import suspect_in
 from harvester.reports.job import pruning, reasons
@@ -27,10 +27,10 @@ from harvester.urls.canonical import key_of, seen_key, sessionless, short_hash, 
 from harvester.urls.domains import registered_domain
 from harvester.urls.hops import LINK, Link
 from harvester_db.core.database import Database
-from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, Pending, Seed, UrlState
+from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, JobSeed, PendingUrl, UrlState
 from harvester_db.planning import jobs, steering
 from harvester_db.reporting import url_history
-from harvester_db.reporting.url_history import Place, Row
+from harvester_db.reporting.url_history import CaptureRow, UrlRow
 
 _NEWEST_JOBS, _EARLIER_JOBS = 20, 100
 _RULES_TRIED = 3  # jobs, whose rules are applied again to a URL that none has a row for
@@ -56,7 +56,7 @@ class SupersededRecord(RecordPlace):
 
 
 @dataclass
-class Answer:
+class Explanation:
     """What one job did with a URL, and why."""
 
     job: int | None
@@ -77,7 +77,7 @@ def as_url(text: str) -> str:
     return found.seeds[0].url
 
 
-def explain(database: Database, storage: Storage | None, href: str, job_id: int | None, most: int) -> list[Answer]:
+def explain(database: Database, storage: Storage | None, href: str, job_id: int | None, most: int) -> list[Explanation]:
     """One answer for each job that met the URL, the latest first."""
     url = urls.split(href)
     domain = registered_domain(url.host)
@@ -98,7 +98,7 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     found = {row.job_id: _of_row(database, storage, row) for row in rows[:most]}
     for place in url_history.originals(database, href, short_hash(href), most):
         if job_id in (None, place.job_id) and place.job_id not in found:
-            found[place.job_id] = _captured(database, storage, Answer(place.job_id, "", "", href), place)
+            found[place.job_id] = _captured(database, storage, Explanation(place.job_id, "", "", href), place)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
         found = (
             {job.id: answer}
@@ -127,27 +127,27 @@ def _superseded(database: Database, job_id: int, hrefs: set[str]) -> list[Supers
     ]
 
 
-def tried(template: Template, seeds: Sequence[str], href: str, hops: str = LINK, via: str | None = None) -> Answer:
+def tried(template: Template, seeds: Sequence[str], href: str, hops: str = LINK, via: str | None = None) -> Explanation:
     """What the scope alone says of a URL that is reached by these hops."""
-    listed = [Seed(number, seed, False, None) for number, seed in enumerate(seeds)]
+    listed = [JobSeed(number, seed, False, None) for number, seed in enumerate(seeds)]
     refusal = _refusal(template, listed, href, hops, via)
     if refusal:
-        return Answer(None, "refused", reasons.in_words(refusal), href, hops)
-    return Answer(None, "accepted", "it is in scope; robots.txt and quotas may still stop it", href, hops)
+        return Explanation(None, "refused", reasons.in_words(refusal), href, hops)
+    return Explanation(None, "accepted", "it is in scope; robots.txt and quotas may still stop it", href, hops)
 
 
-def _refusal(template: Template, seeds: Sequence[Seed], href: str, hops: str, via: str | None) -> str | None:
-    discovery = Discovery(template, builtin.lists())
+def _refusal(template: Template, seeds: Sequence[JobSeed], href: str, hops: str, via: str | None) -> str | None:
+    link_judge = LinkJudge(template, builtin.lists())
     for seed in seeds:
-        discovery.add_seed(seed)
+        link_judge.add_seed(seed)
     if not hops or href in {seed.url for seed in seeds}:
-        return discovery.of_seed(Seed(0, href, False, None)).refusal
-    source = Pending(0, 0, via or seeds[0].url, None, 0, hops[:-1], 0, 0, 0, None)
-    return discovery.of_links(source, "", [Link(href, hops[-1], "")])[0].refusal
+        return link_judge.of_seed(JobSeed(0, href, False, None)).refusal
+    source = PendingUrl(0, 0, via or seeds[0].url, None, 0, hops[:-1], 0, 0, 0, None)
+    return link_judge.of_links(source, "", [Link(href, hops[-1], "")])[0].refusal
 
 
-def _of_row(database: Database, storage: Storage | None, row: Row) -> Answer:
-    answer = Answer(row.job_id, "", "", row.url, row.hops, url_history.chain(database, row))
+def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explanation:
+    answer = Explanation(row.job_id, "", "", row.url, row.hops, url_history.chain(database, row))
     if row.state == UrlState.DONE:
         place = url_history.capture_of(database, row)
         if place:
@@ -155,7 +155,9 @@ def _of_row(database: Database, storage: Storage | None, row: Row) -> Answer:
         answer.verdict, answer.why = "captured", Notice("the job is pruned", Problem.JOB_PRUNED, job=row.job_id)
     elif row.state == UrlState.PENDING:
         answer.verdict, answer.why = "parked" if row.stop_reason else "queued", _waiting(row)
-        if refusal := _robots_refusal(database, row.job_id, load.thaw(jobs.template(database, row.job_id)), row.url):
+        if refusal := _robots_refusal(
+            database, row.job_id, load.from_stored(jobs.template(database, row.job_id)), row.url
+        ):
             answer.why = f"when its turn comes it will be refused: {reasons.in_words(refusal)}"
     else:
         answer.verdict = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}.get(UrlState(row.state), row.state)
@@ -165,7 +167,7 @@ def _of_row(database: Database, storage: Storage | None, row: Row) -> Answer:
     return answer
 
 
-def _waiting(row: Row) -> str:
+def _waiting(row: UrlRow) -> str:
     if row.stop_reason == CHALLENGED:
         return f"{row.queue} is paused, after too many challenge or block pages in a row"
     if row.stop_reason:
@@ -177,8 +179,8 @@ def _waiting(row: Row) -> str:
     return f"its turn in the queue of {row.queue} has not come"
 
 
-def _captured(database: Database, storage: Storage | None, answer: Answer, place: Place) -> Answer:
-    def located(record: Place) -> RecordPlace:
+def _captured(database: Database, storage: Storage | None, answer: Explanation, place: CaptureRow) -> Explanation:
+    def located(record: CaptureRow) -> RecordPlace:
         name = storage.locate(record.file) if storage and record.file_state == FileState.STORED else record.file
         return {"file": name, "offset": record.record_offset, "time": iso_time(record.fetched_at)}
 
@@ -202,12 +204,14 @@ def _captured(database: Database, storage: Storage | None, answer: Answer, place
     return answer
 
 
-def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Answer]:
+def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Explanation]:
     for columns in (line.split() for line in lines if f" {href} " in line):
         if columns[3] == href:
             verdict = "captured" if int(columns[1]) > 0 else "refused" if int(columns[1]) <= -5000 else "failed"
             why = f"status {columns[1]} at {columns[0]}, by the pruned job's log: {columns[11]}"
-            yield Answer(job_id, verdict, why, href, columns[4].strip("-"), [] if columns[5] == "-" else [columns[5]])
+            yield Explanation(
+                job_id, verdict, why, href, columns[4].strip("-"), [] if columns[5] == "-" else [columns[5]]
+            )
 
 
 def _robots_refusal(database: Database, job_id: int, template: Template, href: str) -> str | None:
@@ -220,15 +224,15 @@ def _robots_refusal(database: Database, job_id: int, template: Template, href: s
     return rule and f"robots.txt: {rule}"
 
 
-def _unseen(database: Database, job_id: int, href: str) -> Answer:
+def _unseen(database: Database, job_id: int, href: str) -> Explanation:
     """The job lists only so many refused URLs, so its rules are asked again."""
     if pruning.is_exported(jobs.get(database, job_id)):
-        return Answer(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
+        return Explanation(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
     plan = jobs.plan(database, job_id)
-    template = load.thaw(plan.template)
+    template = load.from_stored(plan.template)
     refusal = _refusal(template, plan.seeds, href, LINK, None)
     if not refusal and (removal := Removals(steering.removals_for(database, job_id)).of(href)):
         refusal = f"removal: {removal}"
     if refusal := refusal or _robots_refusal(database, job_id, template, href):
-        return Answer(job_id, "unseen", reasons.in_words(refusal, job_id, "a link to it would be refused: "), href)
-    return Answer(job_id, "unseen", "it is in scope, but no page that was fetched links to it", href)
+        return Explanation(job_id, "unseen", reasons.in_words(refusal, job_id, "a link to it would be refused: "), href)
+    return Explanation(job_id, "unseen", "it is in scope, but no page that was fetched links to it", href)

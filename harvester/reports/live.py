@@ -13,7 +13,7 @@ from harvester.errors import InputError
 from harvester.fetch.client import user_agent
 from harvester.formatting import iso_time, optional_time, readable_time
 from harvester.planning.jobs import status as words
-from harvester.policy.politeness.delays import manners_for
+from harvester.policy.politeness.delays import politeness_for
 from harvester.policy.politeness.robots_groups import rules_for
 from harvester.reports.job import crawl_log, pruning
 from harvester.reports.job.report import JobCounts, counts_of
@@ -161,14 +161,14 @@ def progress(database: Database, job: Job) -> Throughput:
 
 def delays(database: Database, job_id: int, names: Sequence[str]) -> dict[str, str]:
     """The gap that each domain gets, and why."""
-    template, found = load.thaw(jobs.template(database, job_id)), {}
+    template, found = load.from_stored(jobs.template(database, job_id)), {}
     settings, asked = template.politeness, Counter[str]()
     for server in sites.load(database, job_id, [host for name in names for host in (name, f"www.{name}")], [])[0]:
         if server.robots and template.robots.policy == "obey" and "delay" in server.robots.lower():
             delay = rules_for(server.robots, template.robots, user_agent(template.http)).crawl_delay
             asked[server.host.removeprefix("www.")] = round(min(delay, template.robots.max_crawl_delay) * 1000)
     for name in names:
-        fixed = manners_for(name, settings).fixed_delay
+        fixed = politeness_for(name, settings).fixed_delay
         if asked[name] / 1000 > (settings.min_delay if fixed is None else fixed):
             found[name] = f"{readable_time(asked[name] / 1000)}, as robots.txt asks"
         elif fixed is None:

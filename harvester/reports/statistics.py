@@ -17,9 +17,9 @@ from harvester.planning.domains import registry
 from harvester.planning.harvests import store
 from harvester_db.core.database import Database
 from harvester_db.reporting import outcomes
-from harvester_db.reporting.outcomes import Entry
+from harvester_db.reporting.outcomes import HistoryEntry
 
-_KEYS: dict[str, Callable[[Entry], object]] = {
+_KEYS: dict[str, Callable[[HistoryEntry], object]] = {
     "harvest": lambda entry: entry.harvest or "(none)",
     "run": lambda entry: entry.run_id or 0,
     "job": lambda entry: entry.job_id,
@@ -75,7 +75,7 @@ def as_csv(names: list[str], rows: Iterable[Mapping[str, Any]]) -> str:
     return text.getvalue()
 
 
-def totals(entries: Iterable[Entry], by: list[str]) -> list[dict[str, Any]]:
+def totals(entries: Iterable[HistoryEntry], by: list[str]) -> list[dict[str, Any]]:
     """A row for each combination of the keys in `by`, in their order. Only one may be status or type."""
     tallied = next((name for name in by if name in _TALLIED), None)
     rows = defaultdict[tuple[Any, ...], Counter[str]](Counter)
@@ -96,7 +96,7 @@ def columns(by: list[str]) -> list[str]:
     return [*(name.replace("-", "_") for name in by), *sums]
 
 
-def as_data(entry: Entry) -> DomainResult:
+def as_data(entry: HistoryEntry) -> DomainResult:
     """One domain in one job."""
     kept = {name: value for name, value in entry.outcome._asdict().items() if not name.startswith(("queue", "carried"))}
     tallies = {name: {key: pair[0] for key, pair in kept[name].items()} for name in _TALLIED.values()}

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from harvester.formatting import iso_time
 from harvester.template import builtin, toml
-from harvester.template.formats import Reading
+from harvester.template.formats import ReadTemplate
 from harvester_db.core.database import Database
 from harvester_db.planning import templates
 
@@ -48,7 +48,7 @@ def listed(database: Database | None, with_versions: bool = False) -> Iterator[T
         yield TemplateVersion(name=name, version=None, format="built in", created_at=None, description=description)
 
 
-def checked(read: Reading) -> TemplateCheck:
+def checked(read: ReadTemplate) -> TemplateCheck:
     check = TemplateCheck(
         format=read.format, warnings=read.template.warnings, applied=[], irrelevant=[], unsupported=[]
     )

@@ -11,7 +11,7 @@ import re
 from publicsuffixlist import PublicSuffixList
 
 from harvester import urls
-from harvester.seeds.results import Fault, Finding, Remark, Seed
+from harvester.seeds.results import Finding, Remark, RowFault, Seed
 from harvester.urls import domains
 
 FILE_EXTENSION = re.compile(
@@ -59,17 +59,22 @@ def ordinary(text: str) -> Seed | None:
 
 
 def read(address: str, *, deliberate: bool = False) -> list[Finding]:
-    """Return a Seed followed by any remarks, or one Fault. A `deliberate` address was typed as a seed and no more."""
+    """Return a Seed followed by any remarks, or one RowFault.
+
+    A `deliberate` address was typed as a seed and no more.
+    """
     if len(address) > urls.MAX_LENGTH:
         return [_too_long(address)]
     if "\ufffd" in address:
-        return [Fault(address, "has characters that were lost in saving: type them again and save as UTF-8")]
+        return [RowFault(address, "has characters that were lost in saving: type them again and save as UTF-8")]
     if _GARBLED.search(address):
-        return [Fault(address, "has garbled letters, as when encodings are mixed: type them again and save as UTF-8")]
+        return [
+            RowFault(address, "has garbled letters, as when encodings are mixed: type them again and save as UTF-8")
+        ]
     if scheme := _WEB_SCHEME.match(address):
         prefix, rest = "https://" if scheme["secure"] else "http://", address[scheme.end() :]
     elif other := _OTHER_SCHEME.match(address):
-        return [Fault(address, f"is not a web URL: {other[0].lower()}: is not harvested, only http: and https:")]
+        return [RowFault(address, f"is not a web URL: {other[0].lower()}: is not harvested, only http: and https:")]
     elif len(address) < 40 and _BARE_IPV6.fullmatch(address):
         prefix, rest = "http://", f"[{address}]"
     else:
@@ -80,13 +85,13 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
     host = urls.split(url).host if url else ""
     if not url or not _HOST.fullmatch(host):
         cause = "its host or port is not valid" if scheme or "." in rest else "it has no host name"
-        return [Fault(address, f"is not a URL: {'it has spaces' if ' ' in authority[0] else cause}")]
+        return [RowFault(address, f"is not a URL: {'it has spaces' if ' ' in authority[0] else cause}")]
     if not scheme and (doubt := _doubt(authority, host.removesuffix("."), deliberate)):
-        return [Fault(address, f"is not a URL: {doubt}")]
+        return [RowFault(address, f"is not a URL: {doubt}")]
     if len(url) > urls.MAX_LENGTH:
         return [_too_long(address)]
     if len(host) > urls.MAX_HOST:
-        return [Fault(address, "is not a URL: its host is longer than a domain name can be")]
+        return [RowFault(address, "is not a URL: its host is longer than a domain name can be")]
     findings: list[Finding] = [Seed(url, scheme_guessed=not scheme)]
     if scheme and scheme[0].lower() != prefix:
         findings.append(Remark("repaired the scheme", url))
@@ -103,8 +108,8 @@ def is_doubtful(seed: Seed) -> bool:
     return domains.is_address(name) or (name.endswith(_DOUBTFUL_ENDINGS) and not name.startswith("www."))
 
 
-def _too_long(address: str) -> Fault:
-    return Fault(address, f"is too long: the limit is {urls.MAX_LENGTH:,} characters")
+def _too_long(address: str) -> RowFault:
+    return RowFault(address, f"is too long: the limit is {urls.MAX_LENGTH:,} characters")
 
 
 def _doubt(typed: re.Match[str], host: str, deliberate: bool) -> str | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from harvester.seeds import addresses
-from harvester.seeds.results import Fault, Finding, Remark, Seed
+from harvester.seeds.results import Finding, Remark, RowFault, Seed
 
 _ONE_CLEAN_ADDRESS = re.compile(r"(?:https?://)?\w[\w.:-]*+(?<![.:])(?:/[\w./%?=&~+#:-]*+(?<![.:]))?", re.IGNORECASE)
 _MAY_HOLD_URL = re.compile(r"[.。][^\W\d_]{2}|://|::|\d\.\d+\.\d+\.\d|localhost", re.IGNORECASE)
@@ -40,9 +40,9 @@ def read_argument(value: str) -> list[Finding]:
     if len(text) > 1 and text[0] in "<\"'“‘«" and text[-1] in ">\"'”’»":
         text = text[1:-1].strip()
     if not text:
-        return [Fault(value, "is not a URL: it is empty")]
+        return [RowFault(value, "is not a URL: it is empty")]
     if "\n" in text or any(_EXPLICIT.match(word) for word in text.split()[1:]):
-        return [Fault(text, "is not one URL: give each as an argument of its own")]
+        return [RowFault(text, "is not one URL: give each as an argument of its own")]
     return addresses.read(text, deliberate=True)
 
 
@@ -80,7 +80,7 @@ def _read_line(line: str) -> list[Finding]:
     if not line.strip('"'):
         return []
     if line[0] in "+-" and line[1:2].isalpha() and "." in line:
-        return [Fault(line, "is a Heritrix scope rule, not a seed: it works only on a line of its own")]
+        return [RowFault(line, "is a Heritrix scope rule, not a seed: it works only on a line of its own")]
     if quoted := _QUOTED_WITH_SPACES.fullmatch(line) or _FORMULA.match(line):
         line = quoted[1].strip().replace(" ", "%20")
     findings: list[Finding] = []
@@ -93,7 +93,7 @@ def _read_line(line: str) -> list[Finding]:
             continue
         found = addresses.read(address)
         explicit = _EXPLICIT.match(address)
-        if isinstance(found[0], Fault):
+        if isinstance(found[0], RowFault):
             if explicit or len(pieces) == 1:
                 findings += found
             else:
@@ -104,9 +104,9 @@ def _read_line(line: str) -> list[Finding]:
                 findings.append(Remark("took the spaces for part of the URL", found[0].url))
         else:
             prose.append(piece)
-            mentions.append(Fault(address, "stands among other words: put it first, or put http:// before it"))
+            mentions.append(RowFault(address, "stands among other words: put it first, or put http:// before it"))
     if not findings:
-        return [Fault(line, "is not a URL: it has spaces" if " " in line else "is not a URL: it has no host name")]
+        return [RowFault(line, "is not a URL: it has spaces" if " " in line else "is not a URL: it has no host name")]
     if prose and isinstance(findings[0], Seed):
         # The words themselves are not shown, since people note passwords beside URLs.
         findings.append(Remark("ignored the words beside the URL", findings[0].url))

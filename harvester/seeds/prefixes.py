@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from harvester.seeds.results import Collector, Remark
+from harvester.seeds.results import Remark, SeedListBuilder
 from harvester.urls import surts
 
 _SIGNED = re.compile(r"^[ \t]*([+-](?:https?://\S+|\(\S+|[\w-]+\.[a-zA-Z]\S*))[ \t]*(?:#.*)?$", re.MULTILINE)
 
 
-def taken_from(text: str, source: str, into: Collector) -> str:
+def taken_from(text: str, source: str, into: SeedListBuilder) -> str:
     """Collect the prefixes, and return the text with their lines left empty."""
     if not _SIGNED.search(text):
         return text
@@ -22,7 +22,7 @@ def taken_from(text: str, source: str, into: Collector) -> str:
     return "\n".join(lines)
 
 
-def take(signed: str, source: str, line: int, into: Collector) -> bool:
+def take(signed: str, source: str, line: int, into: SeedListBuilder) -> bool:
     """Collect one prefix with its sign, and tell whether it was valid."""
     try:
         into.result.prefixes.append(signed[0] + surts.prefix(signed[1:]))

@@ -43,7 +43,7 @@ class Verdict(StrEnum):
     REJECTED = "rejected"
 
 
-class Row(NamedTuple):
+class EntryResult(NamedTuple):
     """Says what became of one entry, for the console's preview."""
 
     source: str
@@ -62,10 +62,10 @@ class SeedList:
     notes: list[str] = field(default_factory=list)
     prefixes: list[str] = field(default_factory=list)  # Each is a + or a -, and then a SURT prefix.
     metadata: dict[str, dict[str, str]] = field(default_factory=dict)  # Each URL has the other columns of its row.
-    rows: list[Row] = field(default_factory=list)  # The rows are kept only if they were asked for.
+    rows: list[EntryResult] = field(default_factory=list)  # The rows are kept only if they were asked for.
 
 
-class Fault(NamedTuple):
+class RowFault(NamedTuple):
     """A bad row that does not yet know its place. The cause is a predicate, such as "is not a URL"."""
 
     text: str
@@ -79,10 +79,10 @@ class Remark(NamedTuple):
     text: str
 
 
-Finding = Seed | Fault | Remark
+Finding = Seed | RowFault | Remark
 
 
-class Collector:
+class SeedListBuilder:
     """Builds a SeedList, dropping duplicates and keeping a long file's notes few enough to read."""
 
     def __init__(self, keeps_rows: bool = False) -> None:
@@ -99,7 +99,7 @@ class Collector:
             if isinstance(finding, Seed):
                 if self._seeds.setdefault(finding.url, finding) is not finding:
                     self._duplicates += 1
-            elif isinstance(finding, Fault):
+            elif isinstance(finding, RowFault):
                 self.result.bad_rows.append(BadRow(source, line, excerpt(finding.text), finding.cause))
             else:
                 self._remarks[finding.kind] += 1
@@ -118,16 +118,16 @@ class Collector:
         self.result.seeds = list(self._seeds.values())
         return self.result
 
-    def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[Row]:
+    def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[EntryResult]:
         remarks = printable("; ".join(finding.kind for finding in findings if isinstance(finding, Remark)))
         for finding in findings:
-            if isinstance(finding, Fault):
-                yield Row(source, line, Verdict.REJECTED, excerpt(finding.text), printable(finding.cause))
+            if isinstance(finding, RowFault):
+                yield EntryResult(source, line, Verdict.REJECTED, excerpt(finding.text), printable(finding.cause))
             elif isinstance(finding, Seed):
                 verdict = Verdict.REPAIRED if remarks else Verdict.NEW
                 if finding.url in self._seeds:
                     verdict = Verdict.DUPLICATE
-                yield Row(source, line, verdict, finding.url, remarks)
+                yield EntryResult(source, line, verdict, finding.url, remarks)
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from harvester.errors import InputError
 from harvester.seeds import cells, columns, decoding, delimited, prefixes, tables
 from harvester.seeds.decoding import UnreadableError
-from harvester.seeds.results import Collector, Seed, SeedList, printable
+from harvester.seeds.results import Seed, SeedList, SeedListBuilder, printable
 from harvester.seeds.tables import Table
 
 MAX_BYTES = 200_000_000
@@ -20,7 +20,7 @@ _TOO_LARGE = f"is larger than {MAX_BYTES // 10**6} MB: split it into smaller fil
 
 def from_arguments(values: Iterable[str]) -> SeedList:
     """Read one seed from each value. A bad row's line is the value's position, from 1."""
-    collector = Collector()
+    collector = SeedListBuilder()
     for position, value in enumerate(values, 1):
         if not (value.startswith("+") and prefixes.take(value, _ARGUMENTS, position, collector)):
             collector.add(_ARGUMENTS, position, cells.read_argument(value))
@@ -50,7 +50,7 @@ def from_bytes(data: bytes, source: str, column: str | None = None, keeps_rows: 
     """
     if len(data) > MAX_BYTES:
         raise _unreadable(source, _TOO_LARGE)
-    collector = Collector(keeps_rows)
+    collector = SeedListBuilder(keeps_rows)
     read = _read_workbook if decoding.is_workbook(data) else _read_text
     try:
         read(data, source, (column or "").strip() or None, collector)
@@ -63,7 +63,7 @@ def _unreadable(source: str | Path, cause: str) -> InputError:
     return InputError(printable(f"the seed list {source} {cause}"))
 
 
-def _read_workbook(data: bytes, source: str, column: str | None, into: Collector) -> None:
+def _read_workbook(data: bytes, source: str, column: str | None, into: SeedListBuilder) -> None:
     # The import is made here so that calamine and the XML parser do not slow the start of every command.
     from harvester.seeds import workbook
 
@@ -75,7 +75,7 @@ def _read_workbook(data: bytes, source: str, column: str | None, into: Collector
     tables.read(sheets, column, into)
 
 
-def _read_text(data: bytes, source: str, column: str | None, into: Collector) -> None:
+def _read_text(data: bytes, source: str, column: str | None, into: SeedListBuilder) -> None:
     text, encoding = decoding.decode(data)
     if text.count("\n") > MAX_LINES:
         raise UnreadableError(f"has more than {MAX_LINES:,} lines: split it into smaller files")
@@ -90,7 +90,7 @@ def _read_text(data: bytes, source: str, column: str | None, into: Collector) ->
         _read_list(text, source, into)
 
 
-def _read_list(text: str, source: str, into: Collector) -> None:
+def _read_list(text: str, source: str, into: SeedListBuilder) -> None:
     at_top = True
     doubtful_line = 0
     for number, line in enumerate(text.split("\n"), 1):

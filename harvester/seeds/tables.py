@@ -10,7 +10,7 @@ from harvester.formatting import counted
 from harvester.seeds import cells, columns
 from harvester.seeds.columns import Layout, Row
 from harvester.seeds.decoding import UnreadableError
-from harvester.seeds.results import Collector, Fault, Finding, Remark, Seed, excerpt, printable
+from harvester.seeds.results import Finding, Remark, RowFault, Seed, SeedListBuilder, excerpt, printable
 
 _SAMPLE_ROWS = 2000
 _COLUMNS_LISTED = 12
@@ -32,7 +32,7 @@ class Table:
         self.rows: Iterator[Row] = itertools.chain(head, rest)
 
 
-def read(tables: Sequence[Table], column: str | None, into: Collector) -> None:
+def read(tables: Sequence[Table], column: str | None, into: SeedListBuilder) -> None:
     layouts = _layouts([table for table in tables if not table.hidden], column)
     for table in tables:
         if layout := layouts.get(table):
@@ -68,7 +68,7 @@ def _layout(sample: list[Row], column: str | None, loose: bool) -> Layout | None
     return columns.numbered(sample, column) if loose else columns.named(sample, column)
 
 
-def _read_table(table: Table, layout: Layout, into: Collector) -> None:
+def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
     header, chosen = layout
     labels = ", ".join(_label(header, index) for index in chosen[:_COLUMNS_LISTED])
     into.note(table.source, f"read column{'s' if len(chosen) > 1 else ''} {labels}")
@@ -136,7 +136,7 @@ def _rejoined(row: Row, index: int, delimiter: str) -> Row:
     return Row(row.line, {**kept, index: delimiter.join(cell for each, cell in row.cells.items() if each >= index)})
 
 
-def _skip(table: Table, into: Collector) -> None:
+def _skip(table: Table, into: SeedListBuilder) -> None:
     lines = [row.line for row in table.rows if any(map(cells.seeds_in, row.cells.values()))]
     reason = "it is hidden" if table.hidden else "it has no column of seeds"
     if lines:
@@ -149,9 +149,9 @@ def _is_only_header(row: Row, table: Table) -> bool:
     return table.sample == [row] and columns.Naming.EXACT in map(columns.naming, row.cells.values())
 
 
-def _no_url(row: Row, cause: str) -> Fault:
+def _no_url(row: Row, cause: str) -> RowFault:
     """Describe a row with no seed. Only one cell is quoted, since another might hold a password."""
-    return Fault(next(filter(cells.seeds_in, row.cells.values()), next(iter(row.cells.values()))), cause)
+    return RowFault(next(filter(cells.seeds_in, row.cells.values()), next(iter(row.cells.values()))), cause)
 
 
 def _label(header: Row | None, index: int) -> str:

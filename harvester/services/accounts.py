@@ -85,27 +85,27 @@ def sign_in(database: Database, name: str, password: str, address: str) -> str:
     return _session(database, user, address, "signed in")
 
 
-def sign_out(who: Caller, session: str) -> None:
-    accounts.remove_by_digest(who.database, users.digest(session))
-    who.did("signed out")
+def sign_out(caller: Caller, session: str) -> None:
+    accounts.remove_by_digest(caller.database, users.digest(session))
+    caller.did("signed out")
 
 
-def get_me(who: Caller) -> Account:
-    return users.as_data(_user(who))
+def get_me(caller: Caller) -> Account:
+    return users.as_data(_user(caller))
 
 
-def change_password(who: Caller, given: NewPassword) -> Account:
+def change_password(caller: Caller, given: NewPassword) -> Account:
     """Change your own password, which ends your sessions in the console."""
-    if not users.checked(who.database, who.name, given.current, who.address):
+    if not users.checked(caller.database, caller.name, given.current, caller.address):
         raise InputError("the current password is wrong")
-    users.change(who.database, _user(who), password=given.new)
-    who.did("changed their password")
-    return get_me(who)
+    users.change(caller.database, _user(caller), password=given.new)
+    caller.did("changed their password")
+    return get_me(caller)
 
 
-def list_tokens(who: Caller, paging: Paging) -> Page[ListedToken]:
+def list_tokens(caller: Caller, paging: Paging) -> Page[ListedToken]:
     """List your own API tokens; or, for an admin, everybody's."""
-    names = {user.id: user.name for user in accounts.every(who.database)}
+    names = {user.id: user.name for user in accounts.every(caller.database)}
     return paging.by_position(
         {
             "id": row.id,
@@ -114,55 +114,59 @@ def list_tokens(who: Caller, paging: Paging) -> Page[ListedToken]:
             "created": iso_time(row.created_at),
             "expires": optional_time(row.expires_at),
         }
-        for row in accounts.tokens_of(who.database, "api", None if users.may(_user(who), "admin") else _user(who).id)
+        for row in accounts.tokens_of(
+            caller.database, "api", None if users.may(_user(caller), "admin") else _user(caller).id
+        )
     )
 
 
-def create_token(who: Caller, given: NewToken) -> IssuedToken:
+def create_token(caller: Caller, given: NewToken) -> IssuedToken:
     """Make a token that has your role, whatever that becomes. It is shown only this once."""
-    token_id, token = users.new_token(who.database, _user(who), "api", given.name, given.days and given.days * 86400)
-    who.did(f"made the API token {token_id}, {given.name}")
+    token_id, token = users.new_token(
+        caller.database, _user(caller), "api", given.name, given.days and given.days * 86400
+    )
+    caller.did(f"made the API token {token_id}, {given.name}")
     return {"id": token_id, "name": given.name, "token": token}
 
 
-def revoke_token(who: Caller, token: Id) -> TokenId:
-    if all(listed["id"] != token for listed in list_tokens(who, EVERYTHING).items):
+def revoke_token(caller: Caller, token: Id) -> TokenId:
+    if all(listed["id"] != token for listed in list_tokens(caller, EVERYTHING).items):
         raise NotFound(f"you have no token {token}")
-    accounts.remove_token(who.database, token)
-    who.did(f"revoked the API token {token}")
+    accounts.remove_token(caller.database, token)
+    caller.did(f"revoked the API token {token}")
     return {"id": token}
 
 
-def list_users(who: Caller, paging: Paging = EVERYTHING) -> Page[Account]:
-    return paging.by_position(map(users.as_data, accounts.every(who.database)))
+def list_users(caller: Caller, paging: Paging = EVERYTHING) -> Page[Account]:
+    return paging.by_position(map(users.as_data, accounts.every(caller.database)))
 
 
-def create_user(who: Caller, given: NewUser) -> Account:
-    user = users.add(who.database, given.name, given.role, given.password)
-    who.did(f"added the user {user.name}, as {user.role}")
+def create_user(caller: Caller, given: NewUser) -> Account:
+    user = users.add(caller.database, given.name, given.role, given.password)
+    caller.did(f"added the user {user.name}, as {user.role}")
     return users.as_data(user)
 
 
-def change_user(who: Caller, name: Name, change: UserChange) -> Account:
+def change_user(caller: Caller, name: Name, change: UserChange) -> Account:
     """Users are switched off and not deleted, so that the audit log keeps its meaning."""
-    user = users.change(who.database, users.get(who.database, name), change.role, change.active, change.password)
+    user = users.change(caller.database, users.get(caller.database, name), change.role, change.active, change.password)
     state = "active" if user.active else "switched off"
-    who.did(f"changed the user {user.name}: {user.role}, {state}{', a new password' if change.password else ''}")
+    caller.did(f"changed the user {user.name}: {user.role}, {state}{', a new password' if change.password else ''}")
     return users.as_data(user)
 
 
-def list_events(who: Caller, paging: Paging) -> Page[AuditEntry]:
+def list_events(caller: Caller, paging: Paging) -> Page[AuditEntry]:
     """List who did what, the latest first."""
     entries = (
         AuditEntry(id=row.id, at=iso_time(row.at), user=row.user_name, address=row.address, text=row.text)
-        for row in accounts.events(who.database, paging.number, paging.limit + 1)
+        for row in accounts.events(caller.database, paging.number, paging.limit + 1)
     )
     return paging.by_key(entries, lambda entry: entry["id"])
 
 
-def _user(who: Caller) -> User:
-    assert who.user, "only the console and the API have accounts of their own"
-    return who.user
+def _user(caller: Caller) -> User:
+    assert caller.user, "only the console and the API have accounts of their own"
+    return caller.user
 
 
 def _session(database: Database, user: User, address: str, action: str) -> str:

@@ -38,87 +38,87 @@ class Narrowing(Request):
 
 
 @dataclass
-class ImportedCaptures(dedup_import.Tally):
+class ImportedCaptures(dedup_import.ImportTally):
     problems: list[str] = field(default_factory=list)
 
 
 def verify(
-    who: Caller, given: Narrowing, *, on_file: Listener = lambda _: None, second_copy: SecondCopy | None = None
-) -> verification.Verdict:
+    caller: Caller, given: Narrowing, *, on_file: Listener = lambda _: None, second_copy: SecondCopy | None = None
+) -> verification.VerificationResult:
     """Read the stored files and check them. The answer comes when all are read."""
-    found = verification.verify(who.database, who.storage(), given.job, given.since, on_file, second_copy)
-    who.read(f"verified {counted(found.files, 'file')}: {counted(len(found.faults), 'fault')}")
+    found = verification.verify(caller.database, caller.storage(), given.job, given.since, on_file, second_copy)
+    caller.read(f"verified {counted(found.files, 'file')}: {counted(len(found.faults), 'fault')}")
     if found.repaired:
-        who.did(f"repaired {', '.join(found.repaired)}")
+        caller.did(f"repaired {', '.join(found.repaired)}")
     return found
 
 
-def rebuild_indexes(who: Caller, job: Id | None, *, on_file: Listener = lambda _: None) -> index_files.Rebuilt:
+def rebuild_indexes(caller: Caller, job: Id | None, *, on_file: Listener = lambda _: None) -> index_files.Rebuilt:
     """Write the CDXJ indexes of a job and its patches again."""
-    done = index_files.rebuild(who.database, who.storage(), job, on_file)
-    who.did(f"wrote the indexes of {f'job {job}' if job else 'all jobs'} again")
+    done = index_files.rebuild(caller.database, caller.storage(), job, on_file)
+    caller.did(f"wrote the indexes of {f'job {job}' if job else 'all jobs'} again")
     return done
 
 
-def export_package(who: Caller, job: int, package: Package, path: Path, originals: bool) -> packages.Packed:
+def export_package(caller: Caller, job: int, package: Package, path: Path, originals: bool) -> packages.Packed:
     pack = packages.wacz if package == "wacz" else packages.bag
-    done = pack(who.database, who.storage(), review.subject(who.database, job).id, path, originals)
-    who.read(f"exported job {job} as {path.name}")
+    done = pack(caller.database, caller.storage(), review.subject(caller.database, job).id, path, originals)
+    caller.read(f"exported job {job} as {path.name}")
     return done
 
 
 def export_mirror(
-    who: Caller, job: int, settings: Mapping[str, object], folder: Path | None, usual: Path
+    caller: Caller, job: int, settings: Mapping[str, object], folder: Path | None, usual: Path
 ) -> tuple[Path, Exported]:
     """Write a browsable folder to `folder`, else where the settings say, else below `usual`."""
-    wanted = load.changed(load.thaw(jobs.template(who.database, job)), settings).mirror
+    wanted = load.changed(load.from_stored(jobs.template(caller.database, job)), settings).mirror
     root = folder or mirror.folder_for(wanted, usual)
-    return root, mirror.export(who.database, who.storage(), job, root, wanted)
+    return root, mirror.export(caller.database, caller.storage(), job, root, wanted)
 
 
-def import_captures(who: Caller, files: Sequence[Path], on_problem: Listener) -> ImportedCaptures:
+def import_captures(caller: Caller, files: Sequence[Path], on_problem: Listener) -> ImportedCaptures:
     """Add the captures of ARC, WARC or CDX files to the dedup index. A bad file does not hold up the rest."""
     done = ImportedCaptures()
     for file in files:
         try:
-            dedup_import.import_file(who.database, file, done)
+            dedup_import.import_file(caller.database, file, done)
         except InputError as error:
             done.problems.append(str(error))
             on_problem(str(error))
-    who.did(f"imported {counted(done.added, 'capture')} from {counted(done.files, 'file')} into the dedup index")
+    caller.did(f"imported {counted(done.added, 'capture')} from {counted(done.files, 'file')} into the dedup index")
     return done
 
 
-def upgrade(who: Caller) -> str:
-    schema.upgrade(who.database)
-    who.did(f"brought the database to schema {schema.HEAD}")
+def upgrade(caller: Caller) -> str:
+    schema.upgrade(caller.database)
+    caller.did(f"brought the database to schema {schema.HEAD}")
     return schema.HEAD
 
 
-def adopt(who: Caller, work_folder: Path) -> adoption.Adoption:
+def adopt(caller: Caller, work_folder: Path) -> adoption.Adoption:
     """Keep the files that are newer than a restored database. The caller holds the lock of the work folder."""
-    _check_mount(who)
-    done = adoption.adopt(who.database, who.storage(), work_folder)
-    who.did(f"sealed {counted(len(done.sealed), 'open file')}, and adopted {counted(len(done.adopted), 'file')}")
+    _check_mount(caller)
+    done = adoption.adopt(caller.database, caller.storage(), work_folder)
+    caller.did(f"sealed {counted(len(done.sealed), 'open file')}, and adopted {counted(len(done.adopted), 'file')}")
     return done
 
 
-def prune(who: Caller, older_than: str, frontier: bool, scratch: Path) -> Iterator[tuple[int, int]]:
+def prune(caller: Caller, older_than: str, frontier: bool, scratch: Path) -> Iterator[tuple[int, int]]:
     """Move the rows of old jobs into the archive, and yield each job with its number of rows."""
     try:
         age = duration(older_than)
     except ValueError as error:
         raise invalid_argument("older_than", error) from None
-    _check_mount(who)
+    _check_mount(caller)
     with storage_errors(scratch):
         scratch.mkdir(parents=True, exist_ok=True)
-    storage = who.storage()
-    for job in pruning.candidates(who.database, age, frontier):
-        rows = prune_job(who.database, storage, scratch, job, frontier)
-        who.did(f"pruned job {job}, of {counted(rows, 'row')}")
+    storage = caller.storage()
+    for job in pruning.candidates(caller.database, age, frontier):
+        rows = prune_job(caller.database, storage, scratch, job, frontier)
+        caller.did(f"pruned job {job}, of {counted(rows, 'row')}")
         yield job, rows
 
 
-def _check_mount(who: Caller) -> None:
-    if who.database.is_remote:
-        mounts.check(who.database, who.storage())
+def _check_mount(caller: Caller) -> None:
+    if caller.database.is_remote:
+        mounts.check(caller.database, caller.storage())

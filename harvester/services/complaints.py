@@ -37,32 +37,32 @@ class ReleasedSite(TypedDict):
     still: list[SiteRestraint]
 
 
-def get_domain_report(who: Caller, name: Name, since: Text = "", until: Text = "") -> SiteReport:
+def get_domain_report(caller: Caller, name: Name, since: Text = "", until: Text = "") -> SiteReport:
     """Report all that was done to a domain or host in a period, across jobs; by default in the last 30 days."""
-    return complaints.of_site(who.database, who.storage_if_known(), name, since, until)
+    return complaints.of_site(caller.database, caller.storage_if_known(), name, since, until)
 
 
-def slow_domain(who: Caller, name: Name, given: Slowing) -> SiteRestraint:
+def slow_domain(caller: Caller, name: Name, given: Slowing) -> SiteRestraint:
     """Slow a domain, a host or an address in all jobs, now and later."""
-    made = restraints.impose(who.database, name, given.delay, given.reason, given.expires, who.name)
-    who.did(f"slowed {made.name}: {made.reason}")
+    made = restraints.impose(caller.database, name, given.delay, given.reason, given.expires, caller.name)
+    caller.did(f"slowed {made.name}: {made.reason}")
     return complaints.restraint(made)
 
 
-def block_domain(who: Caller, name: Name, given: Block) -> SiteRestraint:
-    made = restraints.impose(who.database, name, None, given.reason, given.expires, who.name)
-    who.did(f"blocked {made.name}: {made.reason}")
+def block_domain(caller: Caller, name: Name, given: Block) -> SiteRestraint:
+    made = restraints.impose(caller.database, name, None, given.reason, given.expires, caller.name)
+    caller.did(f"blocked {made.name}: {made.reason}")
     return complaints.restraint(made)
 
 
-def release_domain(who: Caller, name: Name, given: Release | None = None) -> ReleasedSite:
+def release_domain(caller: Caller, name: Name, given: Release | None = None) -> ReleasedSite:
     """End a slowing, a block, or a pause after challenge pages."""
-    done = restraints.release(who.database, name, given.reason if given else "", who.name)
-    who.did(f"released {done.name}")
+    done = restraints.release(caller.database, name, given.reason if given else "", caller.name)
+    caller.did(f"released {done.name}")
     still = [*map(complaints.restraint, done.still)]
     return {"site": done.name, "urls": done.urls, "unpaused": done.unpaused, "still": still}
 
 
-def list_restraints(who: Caller, ended: bool = False, paging: Paging = EVERYTHING) -> Page[SiteRestraint]:
+def list_restraints(caller: Caller, ended: bool = False, paging: Paging = EVERYTHING) -> Page[SiteRestraint]:
     """List the sites that are slowed or blocked, the newest first; with `ended`, also those that were."""
-    return paging.by_position(complaints.restraints_of(who.database, ended))
+    return paging.by_position(complaints.restraints_of(caller.database, ended))

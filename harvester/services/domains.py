@@ -52,41 +52,41 @@ class ListedDomain(TypedDict):
     job: NotRequired[int | None]
 
 
-def search(who: Caller, part: str, unregistered: bool, after: str = "") -> Iterator[ListedDomain]:
+def search(caller: Caller, part: str, unregistered: bool, after: str = "") -> Iterator[ListedDomain]:
     """Yield domains by name, lazily, since a national registry has millions."""
     part = registry.searched(part)
     if unregistered:
-        found = rows.unregistered(who.database, part, after)
+        found = rows.unregistered(caller.database, part, after)
         return ({"name": row.name, "example": row.example, "job": row.found_by} for row in found)
-    return ({"name": row.name, "alias_of": row.alias_of} for row in rows.by_name(who.database, part, after))
+    return ({"name": row.name, "alias_of": row.alias_of} for row in rows.by_name(caller.database, part, after))
 
 
-def list_domains(who: Caller, paging: Paging, part: Text = "", unregistered: bool = False) -> Page[ListedDomain]:
+def list_domains(caller: Caller, paging: Paging, part: Text = "", unregistered: bool = False) -> Page[ListedDomain]:
     """List domains by name. The unregistered ones are those that were found in links."""
-    return paging.by_key(search(who, part, unregistered, paging.after), lambda domain: domain["name"])
+    return paging.by_key(search(caller, part, unregistered, paging.after), lambda domain: domain["name"])
 
 
-def import_domains(who: Caller, file: InputFile, column: Text = "") -> registry.Imported:
+def import_domains(caller: Caller, file: InputFile, column: Text = "") -> registry.Imported:
     """Register the domains in a list, a CSV file or a workbook."""
-    done = registry.import_bytes(who.database, file.data, file.label, column or None)
-    who.did(f"registered {counted(done.added, 'domain')}")
+    done = registry.import_bytes(caller.database, file.data, file.label, column or None)
+    caller.did(f"registered {counted(done.added, 'domain')}")
     return done
 
 
-def get_domain(who: Caller, name: Name) -> DomainInFull:
+def get_domain(caller: Caller, name: Name) -> DomainInFull:
     with looking_up():
-        return domains.in_full(who.database, name)
+        return domains.in_full(caller.database, name)
 
 
-def change_domain(who: Caller, name: Name, change: DomainChange, *, login_file: str | None = None) -> DomainInFull:
+def change_domain(caller: Caller, name: Name, change: DomainChange, *, login_file: str | None = None) -> DomainInFull:
     """Change a domain, and register it if need be."""
     given = change.model_dump(exclude_defaults=True)
-    if change.template and who.is_on_web:
-        uploads.check_for_domain(who.database, change.template)
+    if change.template and caller.is_on_web:
+        uploads.check_for_domain(caller.database, change.template)
     if login_file is not None:
         given["logins"] = load.load(Path(login_file)).logins if login_file else ()
         if login_file and not given["logins"]:
             raise InputError(f"{login_file} holds no [[logins]]")
-    changed = domain_edits.apply(who.database, name, domain_edits.Edit(**given))
-    who.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
-    return get_domain(who, name)
+    changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
+    caller.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
+    return get_domain(caller, name)

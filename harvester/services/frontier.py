@@ -78,39 +78,41 @@ class ReleasedFinding(TrapFinding):
     urls: int
 
 
-def get_frontier(who: Caller, job: Id, domain: Text = "", limit: Limit = 20, *, sample: int = 3000) -> Frontier:
+def get_frontier(caller: Caller, job: Id, domain: Text = "", limit: Limit = 20, *, sample: int = 3000) -> Frontier:
     """Show the longest queues, what each waits for, and the shapes among their first 3,000 URLs."""
     host = steering.host_name(domain.strip()) if domain.strip() else None
     return {
-        **frontier.overview(who.database, job, host, limit, sample),
-        "findings": frontier.findings(who.database, job),
-        "removals": [*map(_standing, rows.removals_for(who.database, job))],
+        **frontier.overview(caller.database, job, host, limit, sample),
+        "findings": frontier.findings(caller.database, job),
+        "removals": [*map(_standing, rows.removals_for(caller.database, job))],
     }
 
 
-def add_job_seeds(who: Caller, job: Id, given: SeedList) -> JobSeedsAdded:
+def add_job_seeds(caller: Caller, job: Id, given: SeedList) -> JobSeedsAdded:
     """Give a job more seeds, from a list, a CSV file or a workbook."""
     if given.prefixes:
         raise InputError(f"{given.prefixes[0]}: a job that has begun takes no prefixes")
     if not given.seeds:
         raise InputError(f"there are no seeds: {given.bad_rows[0]}" if given.bad_rows else "there are no seeds")
-    if who.is_on_web:
-        uploads.check_job_seeds(who.database, job, (seed.url for seed in given.seeds))
-    added = steering.add_seeds(who.database, job, given.seeds)
-    who.did(f"added {counted(added, 'seed')} to job {job}")
+    if caller.is_on_web:
+        uploads.check_job_seeds(caller.database, job, (seed.url for seed in given.seeds))
+    added = steering.add_seeds(caller.database, job, given.seeds)
+    caller.did(f"added {counted(added, 'seed')} to job {job}")
     return {"job": job, "added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
 
 
-def list_removals(who: Caller, paging: Paging) -> Page[StandingRemoval]:
+def list_removals(caller: Caller, paging: Paging) -> Page[StandingRemoval]:
     """List the removals that stand, the latest first."""
-    return paging.by_position(_standing(row) for row in reversed(rows.all_removals(who.database)) if not row.undone_at)
+    return paging.by_position(
+        _standing(row) for row in reversed(rows.all_removals(caller.database)) if not row.undone_at
+    )
 
 
-def remove(who: Caller, given: Removal) -> RemovedUrls:
+def remove(caller: Caller, given: Removal) -> RemovedUrls:
     """Take URLs out of the frontier and keep them out. Without a job, this holds for later jobs too."""
     if given.domain is not None and not given.domain.strip():  # Ignoring it would widen the removal to a whole job.
         raise InputError("name the domain to remove it from; a blank is not a domain name")
-    target = steering.Target(given.job, given.domain and steering.host_name(given.domain.strip()))
+    target = steering.RemovalTarget(given.job, given.domain and steering.host_name(given.domain.strip()))
     is_narrowed = bool(target.job_id or target.domain)
     if given.everywhere and is_narrowed:
         raise InputError("to remove it from everything, leave the domain empty and name no job")
@@ -118,40 +120,40 @@ def remove(who: Caller, given: Removal) -> RemovedUrls:
         choice = "from a job, a domain or both; or else everywhere"
         raise InputError(f"say where to remove it: {choice}", Problem.REMOVAL_WITHOUT_TARGET)
     if not given.apply:
-        return RemovedUrls(**vars(steering.preview(who.database, given.pattern, target)))
-    removal, found = steering.remove(who.database, given.pattern, target)
-    who.did(f"made removal {removal.id}: {steering.described(removal)}")
+        return RemovedUrls(**vars(steering.preview(caller.database, given.pattern, target)))
+    removal, found = steering.remove(caller.database, given.pattern, target)
+    caller.did(f"made removal {removal.id}: {steering.described(removal)}")
     return RemovedUrls(**vars(found), removal=removal.id)
 
 
-def undo(who: Caller, removal: Id | None) -> UndoneRemoval:
+def undo(caller: Caller, removal: Id | None) -> UndoneRemoval:
     """Put back what a removal took out."""
-    found, counts = steering.undo(who.database, removal)
+    found, counts = steering.undo(caller.database, removal)
     description = steering.described(found)
-    who.did(f"undid removal {found.id}: {description}")
+    caller.did(f"undid removal {found.id}: {description}")
     return {"removal": found.id, "description": description, "urls": sum(counts.values()), "by_job": counts}
 
 
-def list_findings(who: Caller, job: Id, cleared: bool = False, paging: Paging = EVERYTHING) -> Page[TrapFinding]:
+def list_findings(caller: Caller, job: Id, cleared: bool = False, paging: Paging = EVERYTHING) -> Page[TrapFinding]:
     """List the traps that a job has learned; with `cleared`, also the suspicions that new content has cleared."""
-    return paging.by_position(frontier.findings(who.database, job, cleared))
+    return paging.by_position(frontier.findings(caller.database, job, cleared))
 
 
-def confirm(who: Caller, finding: Id, given: Confirmation | None = None) -> ConfirmedFinding:
+def confirm(caller: Caller, finding: Id, given: Confirmation | None = None) -> ConfirmedFinding:
     keep = given is not None and given.keep
-    found = steering.confirm(who.database, finding, keep)
-    who.did(f"confirmed the trap {found.finding.shape} in job {found.job_id}")
-    return {**_as_now(who, found), "kept": found.finding.rule if keep else None}
+    found = steering.confirm(caller.database, finding, keep)
+    caller.did(f"confirmed the trap {found.finding.shape} in job {found.job_id}")
+    return {**_as_now(caller, found), "kept": found.finding.rule if keep else None}
 
 
-def release(who: Caller, finding: Id) -> ReleasedFinding:
-    found, count = steering.release(who.database, finding)
-    who.did(f"released the trap {found.finding.shape} in job {found.job_id}")
-    return {**_as_now(who, found), "urls": count}
+def release(caller: Caller, finding: Id) -> ReleasedFinding:
+    found, count = steering.release(caller.database, finding)
+    caller.did(f"released the trap {found.finding.shape} in job {found.job_id}")
+    return {**_as_now(caller, found), "urls": count}
 
 
-def _as_now(who: Caller, found: trap_states.Listed) -> TrapFinding:
-    return frontier.finding(trap_states.get(who.database, found.id) or found)
+def _as_now(caller: Caller, found: trap_states.Listed) -> TrapFinding:
+    return frontier.finding(trap_states.get(caller.database, found.id) or found)
 
 
 def _standing(row: RemovalRow) -> StandingRemoval:

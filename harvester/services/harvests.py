@@ -109,111 +109,111 @@ class Submitted(SubmissionState):
     has_contact: bool
 
 
-def named(who: Caller, name: str) -> rows.Harvest:
+def named(caller: Caller, name: str) -> rows.Harvest:
     with looking_up():
-        return harvests.named(who.database, name)
+        return harvests.named(caller.database, name)
 
 
-def list_harvests(who: Caller, paging: Paging = EVERYTHING) -> Page[views.HarvestSummary]:
-    page = paging.by_position(rows.every(who.database))
-    return Page([views.harvest(who.database, row) for row in page.items], page.next)
+def list_harvests(caller: Caller, paging: Paging = EVERYTHING) -> Page[views.HarvestSummary]:
+    page = paging.by_position(rows.every(caller.database))
+    return Page([views.harvest(caller.database, row) for row in page.items], page.next)
 
 
-def read(who: Caller, file: InputFile) -> Applied:
+def read(caller: Caller, file: InputFile) -> Applied:
     """Validate a harvest's file. Nothing is stored."""
-    if who.is_on_web:
-        return uploads.harvest(who.database, as_typed(file.data))
-    return harvest_file.read(who.database, as_typed(file.data), file.label, file.folder)
+    if caller.is_on_web:
+        return uploads.harvest(caller.database, as_typed(file.data))
+    return harvest_file.read(caller.database, as_typed(file.data), file.label, file.folder)
 
 
-def plan(who: Caller, applied: Applied) -> preview.PlannedRun:
-    return preview.preview(who.database, applied)
+def plan(caller: Caller, applied: Applied) -> preview.PlannedRun:
+    return preview.preview(caller.database, applied)
 
 
-def store(who: Caller, applied: Applied) -> AppliedHarvest:
-    stored, outcome = harvests.apply(who.database, applied)
-    who.did(f"{outcome} the harvest {stored.name}")
-    return {**views.harvest(who.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
+def store(caller: Caller, applied: Applied) -> AppliedHarvest:
+    stored, outcome = harvests.apply(caller.database, applied)
+    caller.did(f"{outcome} the harvest {stored.name}")
+    return {**views.harvest(caller.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
 
 
 def apply_harvest(
-    who: Caller, file: InputFile, dry_run: bool = False, only_new: bool = False
+    caller: Caller, file: InputFile, dry_run: bool = False, only_new: bool = False
 ) -> AppliedHarvest | preview.PlannedRun:
     """Create or update the harvest that a TOML file defines. A dry run shows its jobs and stores nothing."""
-    applied = read(who, file)
-    if only_new and rows.named(who.database, name := applied.definition.name):
+    applied = read(caller, file)
+    if only_new and rows.named(caller.database, name := applied.definition.name):
         raise NameTaken(f"there is a harvest named {name} already; choose another name, or change that one")
-    return plan(who, applied) if dry_run else store(who, applied)
+    return plan(caller, applied) if dry_run else store(caller, applied)
 
 
-def get_definition(who: Caller, name: str) -> DefinedHarvest:
+def get_definition(caller: Caller, name: str) -> DefinedHarvest:
     """Return a harvest without its seeds and runs, which is quick however many it has."""
-    found = named(who, name)
+    found = named(caller, name)
     definition = option_headers.shown(found.definition)
     has_passwords = bool(found.terms.secrets) or definition != found.definition
-    return {**views.harvest(who.database, found), "definition": definition or {}, "has_passwords": has_passwords}
+    return {**views.harvest(caller.database, found), "definition": definition or {}, "has_passwords": has_passwords}
 
 
-def get_harvest(who: Caller, name: Name) -> HarvestInFull:
+def get_harvest(caller: Caller, name: Name) -> HarvestInFull:
     """Show a harvest with its definition, its seeds and its latest runs."""
-    harvest_id, defined = named(who, name).id, get_definition(who, name)
+    harvest_id, defined = named(caller, name).id, get_definition(caller, name)
     return {
         **defined,
-        "seeds": list_seeds(who, name, EVERYTHING).items,
+        "seeds": list_seeds(caller, name, EVERYTHING).items,
         "domains": defined["definition"].get("domains", []),
         "known_urls": [
             {"url": page.url, "visited": optional_time(page.visited_at), "changes_a_day": page.rate}
-            for page in revisit_schedule.every(who.database, harvest_id)
+            for page in revisit_schedule.every(caller.database, harvest_id)
         ],
-        "latest_runs": views.listed_runs(who.database, runs.newest(who.database, _LATEST_RUNS, harvest_id)),
+        "latest_runs": views.listed_runs(caller.database, runs.newest(caller.database, _LATEST_RUNS, harvest_id)),
     }
 
 
-def change_harvest(who: Caller, name: Name, change: HarvestChange) -> DefinedHarvest:
+def change_harvest(caller: Caller, name: Name, change: HarvestChange) -> DefinedHarvest:
     """Switch a harvest on or off, or map it to another channel."""
     if change.channel is not None:
-        amendments.set_channel(who.database, named(who, name), change.channel)
-        who.did(f"mapped the harvest {name} to the channel {change.channel}")
+        amendments.set_channel(caller.database, named(caller, name), change.channel)
+        caller.did(f"mapped the harvest {name} to the channel {change.channel}")
     if change.active is not None:
-        harvests.switch(who.database, named(who, name), change.active)
-        who.did(f"{'activated' if change.active else 'deactivated'} the harvest {name}")
-    return get_definition(who, name)
+        harvests.switch(caller.database, named(caller, name), change.active)
+        caller.did(f"{'activated' if change.active else 'deactivated'} the harvest {name}")
+    return get_definition(caller, name)
 
 
-def as_toml(who: Caller, name: str) -> str:
-    return harvest_file.as_toml(who.database, named(who, name))
+def as_toml(caller: Caller, name: str) -> str:
+    return harvest_file.as_toml(caller.database, named(caller, name))
 
 
-def seed_entries(who: Caller, name: str) -> list[dict[str, str]]:
+def seed_entries(caller: Caller, name: str) -> list[dict[str, str]]:
     """Return a harvest's seeds as its file lists them."""
-    return [harvest_file.entry_of(*seed) for seed in rows.seeds(who.database, named(who, name).id)]
+    return [harvest_file.entry_of(*seed) for seed in rows.seeds(caller.database, named(caller, name).id)]
 
 
-def list_seeds(who: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
-    found = rows.seeds(who.database, named(who, name).id)
+def list_seeds(caller: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
+    found = rows.seeds(caller.database, named(caller, name).id)
     return paging.by_position({"url": seed.url, "metadata": seed.metadata or {}} for seed in found)
 
 
-def add_seeds(who: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
+def add_seeds(caller: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
     """Add seeds from a list, a CSV file or a workbook. Those that the harvest has already get their columns updated."""
-    harvest = named(who, name)
-    if who.is_on_web:
-        uploads.check_harvest_seeds(who.database, harvest, (seed.url for seed in given.seeds))
-    added = amendments.add_seeds(who.database, harvest, given)
-    who.did(f"added {counted(added, 'seed')} to the harvest {name}")
+    harvest = named(caller, name)
+    if caller.is_on_web:
+        uploads.check_harvest_seeds(caller.database, harvest, (seed.url for seed in given.seeds))
+    added = amendments.add_seeds(caller.database, harvest, given)
+    caller.did(f"added {counted(added, 'seed')} to the harvest {name}")
     return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
 
 
 def check_seeds(
-    who: Caller, file: InputFile, column: Text = "", after: After = "", limit: Limit = 1000
+    caller: Caller, file: InputFile, column: Text = "", after: After = "", limit: Limit = 1000
 ) -> CheckedSeeds:
     """Give each row's verdict: new, known (to some harvest), repaired, duplicate or rejected. Nothing is stored."""
-    return verdicts(who, [seeds.from_bytes(file.data, file.label, column, keeps_rows=True)], Paging(after, limit))
+    return verdicts(caller, [seeds.from_bytes(file.data, file.label, column, keeps_rows=True)], Paging(after, limit))
 
 
-def verdicts(who: Caller, lists: list[seeds.SeedList], paging: Paging) -> CheckedSeeds:
+def verdicts(caller: Caller, lists: list[seeds.SeedList], paging: Paging) -> CheckedSeeds:
     """The rows that need a look come first."""
-    known, found = dashboard.harvests_with(who.database, [seed.url for given in lists for seed in given.seeds]), []
+    known, found = dashboard.harvests_with(caller.database, [seed.url for given in lists for seed in given.seeds]), []
     for source, line, verdict, text, note in (row for given in lists for row in given.rows):
         if verdict == "new" and text in known:
             verdict, note = seeds.Verdict.KNOWN, f"in {known[text]}"
@@ -223,37 +223,37 @@ def verdicts(who: Caller, lists: list[seeds.SeedList], paging: Paging) -> Checke
     return {"counts": Counter(row["verdict"] for row in found), "notes": notes, "items": page.items, "next": page.next}
 
 
-def template_for(who: Caller, source: str | dict[str, Any] | None, settings: Mapping[str, object]) -> Template:
+def template_for(caller: Caller, source: str | dict[str, Any] | None, settings: Mapping[str, object]) -> Template:
     """Only a local caller's `source` can be a file, and only a remote caller's can be a template's keys."""
-    if who.is_on_web or isinstance(source, dict):
-        return uploads.template(who.database, "default" if source is None else source, settings)
-    return load.load(source, settings, Store(who.database).find)
+    if caller.is_on_web or isinstance(source, dict):
+        return uploads.template(caller.database, "default" if source is None else source, settings)
+    return load.load(source, settings, Store(caller.database).find)
 
 
-def submit(who: Caller, given: Submission) -> Submitted:
+def submit(caller: Caller, given: Submission) -> Submitted:
     """Archive some sites, once. A scheduler makes the job."""
     found = seeds.from_arguments(given.seeds)
     if found.bad_rows:
         raise invalid_argument("seeds", found.bad_rows[0])
-    template = template_for(who, given.template, given.settings)
+    template = template_for(caller, given.template, given.settings)
     template, its_seeds = seed_settings.settled(template, found.seeds, found.prefixes)
-    uploads.check_submitted_seeds(who.database, given.template, (seed.url for seed in its_seeds))
-    return store_submission(who, template, its_seeds, given.channel or None, given.priority)
+    uploads.check_submitted_seeds(caller.database, given.template, (seed.url for seed in its_seeds))
+    return store_submission(caller, template, its_seeds, given.channel or None, given.priority)
 
 
 def store_submission(
-    who: Caller, template: Template, its_seeds: Sequence[seeds.Seed], channel: str | None, priority: int
+    caller: Caller, template: Template, its_seeds: Sequence[seeds.Seed], channel: str | None, priority: int
 ) -> Submitted:
     if not its_seeds:
         raise InputError("no seeds were given, and the template names none")
-    harvest_id = harvests.submit(who.database, template, its_seeds, channel, priority)
-    who.did(f"submitted harvest {harvest_id}, of {counted(len(its_seeds), 'seed')}")
-    state, has_contact = get_submission(who, harvest_id), template.http.has_contact
+    harvest_id = harvests.submit(caller.database, template, its_seeds, channel, priority)
+    caller.did(f"submitted harvest {harvest_id}, of {counted(len(its_seeds), 'seed')}")
+    state, has_contact = get_submission(caller, harvest_id), template.http.has_contact
     return {**state, "seeds": len(its_seeds), "warnings": template.warnings, "has_contact": has_contact}
 
 
-def get_submission(who: Caller, submission: Id) -> SubmissionState:
+def get_submission(caller: Caller, submission: Id) -> SubmissionState:
     """Show a submission's job, once there is one; or why there is none."""
-    if not (found := rows.last_firing(who.database, submission)):
+    if not (found := rows.last_firing(caller.database, submission)):
         raise NotFound(f"there is no submission {submission}")
     return {"submission": submission, "harvest": submission, "job": found.job_id, "problem": found.problem}

@@ -64,40 +64,40 @@ class FailedSeed(TypedDict):
     cause: str | None
 
 
-def newest(who: Caller) -> JobRow:
-    if not (found := jobs.latest(who.database, 1)):
+def newest(caller: Caller) -> JobRow:
+    if not (found := jobs.latest(caller.database, 1)):
         raise InputError("there is no job yet")
     return found[-1]
 
 
-def list_jobs(who: Caller, paging: Paging, unfinished: bool = False) -> Page[live.JobStatus]:
+def list_jobs(caller: Caller, paging: Paging, unfinished: bool = False) -> Page[live.JobStatus]:
     """List jobs, the newest first."""
-    found = dashboard.page_of_jobs(who.database, paging.number, paging.limit + 1, unfinished)
-    return paging.by_key(live.statuses(who.database, found), lambda status: status["job"])
+    found = dashboard.page_of_jobs(caller.database, paging.number, paging.limit + 1, unfinished)
+    return paging.by_key(live.statuses(caller.database, found), lambda status: status["job"])
 
 
-def list_recent(who: Caller, limit: int) -> list[live.JobStatus]:
+def list_recent(caller: Caller, limit: int) -> list[live.JobStatus]:
     """List the newest jobs and all that are unfinished, the oldest first."""
-    return live.statuses(who.database, jobs.latest(who.database, limit))
+    return live.statuses(caller.database, jobs.latest(caller.database, limit))
 
 
-def get_job_progress(who: Caller, job: Id) -> JobProgress:
+def get_job_progress(caller: Caller, job: Id) -> JobProgress:
     """Show a job's state, counts and rate, and samples of its progress. This is quick on a job of any size."""
-    found = jobs.get(who.database, job)
-    [status] = live.statuses(who.database, [found])
+    found = jobs.get(caller.database, job)
+    [status] = live.statuses(caller.database, [found])
     if status["missing"] is None and found.ended_at and found.objects + found.failed + found.pending < _COUNTED_AT_ONCE:
-        status["missing"] = JobReport(who.database, job, None).missing
-    return {**status, **live.progress(who.database, found), "closed": found.closed, "pruned": bool(found.pruning)}
+        status["missing"] = JobReport(caller.database, job, None).missing
+    return {**status, **live.progress(caller.database, found), "closed": found.closed, "pruned": bool(found.pruning)}
 
 
-def get_summary(who: Caller, job: Id) -> JobSummary:
+def get_summary(caller: Caller, job: Id) -> JobSummary:
     """Show what a crawl prints at its end. This takes longer on a large job."""
-    return JobReport(who.database, job, who.storage_if_known()).summary
+    return JobReport(caller.database, job, caller.storage_if_known()).summary
 
 
-def get_job(who: Caller, job: Id) -> JobInFull:
+def get_job(caller: Caller, job: Id) -> JobInFull:
     """Show a job's progress, its summary and its domains. To poll a large job, ask for its progress alone."""
-    progress, report = get_job_progress(who, job), JobReport(who.database, job, who.storage_if_known())
+    progress, report = get_job_progress(caller, job), JobReport(caller.database, job, caller.storage_if_known())
     domains: list[JobDomain] = [
         {
             "domain": queue.name,
@@ -111,82 +111,84 @@ def get_job(who: Caller, job: Id) -> JobInFull:
     return {**progress, **report.summary, "waiting_for": progress["waiting_for"], "domains": domains}
 
 
-def change_job(who: Caller, job: Id, given: Settings) -> JobProgress:
+def change_job(caller: Caller, job: Id, given: Settings) -> JobProgress:
     """Change a job's limits or delays while it runs."""
-    steering.change_settings(who.database, job, _allowed(who, given))
-    who.did(f"set {_keys(given)} in job {job}")
-    return get_job_progress(who, job)
+    steering.change_settings(caller.database, job, _allowed(caller, given))
+    caller.did(f"set {_keys(given)} in job {job}")
+    return get_job_progress(caller, job)
 
 
-def steer_job(who: Caller, job: Id, action: control.Action, given: Settings | None = None) -> JobProgress:
+def steer_job(caller: Caller, job: Id, action: control.Action, given: Settings | None = None) -> JobProgress:
     """Pause, resume, cancel or retry a job. To resume or retry it with other limits, give settings."""
     given = given or Settings()
-    control.act(who.database, job, action, _allowed(who, given))
-    who.did(f"asked to {action} job {job}{f', with new {_keys(given)}' if given.settings else ''}")
-    return get_job_progress(who, job)
+    control.act(caller.database, job, action, _allowed(caller, given))
+    caller.did(f"asked to {action} job {job}{f', with new {_keys(given)}' if given.settings else ''}")
+    return get_job_progress(caller, job)
 
 
-def list_failed_seeds(who: Caller, job: Id, paging: Paging, *, attention: Attention) -> Page[FailedSeed]:
-    failed = attention.failed_seeds(jobs.get(who.database, job))
+def list_failed_seeds(caller: Caller, job: Id, paging: Paging, *, attention: Attention) -> Page[FailedSeed]:
+    failed = attention.failed_seeds(jobs.get(caller.database, job))
     return paging.by_position({"url": seed.url, "status": seed.status, "cause": seed.failure} for seed in failed)
 
 
 def search_log(
-    who: Caller, job: Id, paging: Paging, text: Text = "", status: Status | None = None
+    caller: Caller, job: Id, paging: Paging, text: Text = "", status: Status | None = None
 ) -> Page[crawl_log.LogLine]:
     """Find the lines whose URL or notes hold the text. A search goes only so far, so a page may be short or empty."""
-    found, storage = jobs.get(who.database, job), who.storage_if_known()
-    return Page(*live.search_log(who.database, storage, found, text, status, paging.after, paging.limit))
+    found, storage = jobs.get(caller.database, job), caller.storage_if_known()
+    return Page(*live.search_log(caller.database, storage, found, text, status, paging.after, paging.limit))
 
 
-def log_lines(who: Caller, job: int) -> Iterator[str]:
-    found = jobs.get(who.database, job)
+def log_lines(caller: Caller, job: int) -> Iterator[str]:
+    found = jobs.get(caller.database, job)
     return (
-        pruning.exported_log(who.storage(), found) if pruning.is_exported(found) else crawl_log.lines(who.database, job)
+        pruning.exported_log(caller.storage(), found)
+        if pruning.is_exported(found)
+        else crawl_log.lines(caller.database, job)
     )
 
 
-def follow_log(who: Caller, job: int) -> Iterator[Iterable[str]]:
+def follow_log(caller: Caller, job: int) -> Iterator[Iterable[str]]:
     """Yield the lines of a job's log in batches as they come, through any database outage, until it has finished."""
-    row = jobs.get(who.database, job)
+    row = jobs.get(caller.database, job)
     if row.state == JobState.FINISHED:
-        yield log_lines(who, job)
+        yield log_lines(caller, job)
         return
-    yield map(crawl_log.line, reports.log(who.database, job, 0.0, row.touched_at))
+    yield map(crawl_log.line, reports.log(caller.database, job, 0.0, row.touched_at))
     while row.state != JobState.FINISHED:
         time.sleep(_FOLLOW_EVERY)
         with contextlib.suppress(DatabaseError):
-            now = jobs.get(who.database, job)
+            now = jobs.get(caller.database, job)
             # The batch is read whole, so that an outage repeats no line.
-            entries, row = list(reports.log(who.database, job, row.touched_at, now.touched_at)), now
+            entries, row = list(reports.log(caller.database, job, row.touched_at, now.touched_at)), now
             yield map(crawl_log.line, entries)
 
 
-def report_lines(who: Caller, job: int, report: str) -> Iterable[str]:
-    return JobReport(who.database, job, who.storage_if_known()).lines(report)
+def report_lines(caller: Caller, job: int, report: str) -> Iterable[str]:
+    return JobReport(caller.database, job, caller.storage_if_known()).lines(report)
 
 
-def list_edits(who: Caller, job: Id, paging: Paging = EVERYTHING) -> Page[live.Change]:
+def list_edits(caller: Caller, job: Id, paging: Paging = EVERYTHING) -> Page[live.Change]:
     """List what was done to a job while it ran, the latest first."""
-    return paging.by_position(live.edits(who.database, jobs.get(who.database, job).id))
+    return paging.by_position(live.edits(caller.database, jobs.get(caller.database, job).id))
 
 
-def list_files(who: Caller, job: Id, paging: Paging) -> Page[live.StoredFile]:
+def list_files(caller: Caller, job: Id, paging: Paging) -> Page[live.StoredFile]:
     """List the files of a job that are sealed and stored."""
-    return paging.by_position(live.stored_files(who.database, jobs.get(who.database, job).id))
+    return paging.by_position(live.stored_files(caller.database, jobs.get(caller.database, job).id))
 
 
-def open_file(who: Caller, job: int, name: str) -> tuple[IO[bytes], int]:
+def open_file(caller: Caller, job: int, name: str) -> tuple[IO[bytes], int]:
     """Return a stored file's stream and its size."""
-    if not (file := next((file for file in live.stored_files(who.database, job) if file["name"] == name), None)):
+    if not (file := next((file for file in live.stored_files(caller.database, job) if file["name"] == name), None)):
         raise NotFound(f"job {job} has no stored file named {name}")
-    stream = who.storage().open(name, 0)
-    who.read(f"downloaded {name}")
+    stream = caller.storage().open(name, 0)
+    caller.read(f"downloaded {name}")
     return stream, file["bytes"]
 
 
-def _allowed(who: Caller, given: Settings) -> Mapping[str, object]:
-    return uploads.settings(given.settings) if who.is_on_web else given.settings
+def _allowed(caller: Caller, given: Settings) -> Mapping[str, object]:
+    return uploads.settings(given.settings) if caller.is_on_web else given.settings
 
 
 def _keys(given: Settings) -> str:

@@ -49,28 +49,28 @@ class Overview(live.Rate):
     flower: str | None
 
 
-def get_overview(who: Caller, *, attention: Attention, flower: str | None) -> Overview:
-    unfinished = dashboard.page_of_jobs(who.database, None, 1000, only_unfinished=True)
-    rates = [live.rate(who.database, job) for job in unfinished]
+def get_overview(caller: Caller, *, attention: Attention, flower: str | None) -> Overview:
+    unfinished = dashboard.page_of_jobs(caller.database, None, 1000, only_unfinished=True)
+    rates = [live.rate(caller.database, job) for job in unfinished]
     return {
         "attention": attention.concerns(),
         "unfinished": len(unfinished),
-        "jobs": live.statuses(who.database, sorted(unfinished, key=lambda job: not job.leases)[:20]),
+        "jobs": live.statuses(caller.database, sorted(unfinished, key=lambda job: not job.leases)[:20]),
         "pending": sum(job.pending for job in unfinished),
         "urls_a_second": round(sum(count for count, _ in rates), 2),
         "bytes_a_second": round(sum(size for _, size in rates)),
-        "fleet": channels.machines(who.database) if who.database.is_remote else None,
+        "fleet": channels.machines(caller.database) if caller.database.is_remote else None,
         "flower": flower,
     }
 
 
-def list_channels(who: Caller, paging: Paging = EVERYTHING) -> Page[channels.Channel]:
+def list_channels(caller: Caller, paging: Paging = EVERYTHING) -> Page[channels.Channel]:
     """List each channel, with its workers and the harvests and configurations that are mapped to it."""
-    return paging.by_position(channels.channels(who.database))
+    return paging.by_position(channels.channels(caller.database))
 
 
 def get_report(
-    who: Caller,
+    caller: Caller,
     by: Sequence[Key] = (),
     harvest: Text = "",
     domain: Text = "",
@@ -80,31 +80,31 @@ def get_report(
     paging: Paging = EVERYTHING,
 ) -> Page[dict[str, str | int]]:
     """Add up what finished jobs have captured. A row has the keys in `by`, and then its sums. Dates are in UTC."""
-    return paging.by_position(statistics.report(who.database, by, harvest, domain, job, since, until)[1])
+    return paging.by_position(statistics.report(caller.database, by, harvest, domain, job, since, until)[1])
 
 
 def report_as_csv(
-    who: Caller, by: Sequence[Key], harvest: str, domain: str, job: int | None, since: str, until: str
+    caller: Caller, by: Sequence[Key], harvest: str, domain: str, job: int | None, since: str, until: str
 ) -> str:
-    return statistics.as_csv(*statistics.report(who.database, by, harvest, domain, job, since, until))
+    return statistics.as_csv(*statistics.report(caller.database, by, harvest, domain, job, since, until))
 
 
-def explain_url(who: Caller, url: Text, job: Id | None = None, limit: Limit = 5) -> Page[explain.Answer]:
+def explain_url(caller: Caller, url: Text, job: Id | None = None, limit: Limit = 5) -> Page[explain.Explanation]:
     """Say for each job that met a URL where it was captured or what stopped it, and how it was reached."""
-    return Page(explain.explain(who.database, who.storage_if_known(), explain.as_url(url), job, limit), None)
+    return Page(explain.explain(caller.database, caller.storage_if_known(), explain.as_url(url), job, limit), None)
 
 
-def try_url(who: Caller, trial: Trial) -> explain.Answer:
+def try_url(caller: Caller, trial: Trial) -> explain.Explanation:
     """Try a URL against a scope, the active trap lists and its domain's traps. Nothing is fetched or stored."""
     href, given = explain.as_url(trial.url), from_arguments(trial.seeds)
     if not re.fullmatch("[LEXRM]{1,1000}", trial.hops):
         raise invalid_argument("hops", "takes a letter for each step: L link, E embed, X guess, R redirect, M sitemap")
     if given.bad_rows:
         raise invalid_argument("seeds", given.bad_rows[0])
-    template = harvests.template_for(who, trial.template, trial.settings)
+    template = harvests.template_for(caller, trial.template, trial.settings)
     template, seeds = seed_settings.settled(template, given.seeds, given.prefixes)
-    entries = registry.among(who.database, [registered_domain(urls.split(href).host)])
+    entries = registry.among(caller.database, [registered_domain(urls.split(href).host)])
     own_traps = {entry.name: (entry.details or {}).get("traps", ()) for entry in entries}
-    template = trap_lists.added_to(template, trap_lists.active(who.database), own_traps)
+    template = trap_lists.added_to(template, trap_lists.active(caller.database), own_traps)
     starts = [seed.url for seed in seeds] or [f"{urls.split(href).origin}/"]
     return explain.tried(template, starts, href, trial.hops, trial.via and explain.as_url(trial.via))

@@ -72,21 +72,21 @@ class Lacks(TypedDict):
     remedies: dict[str, list[str]]
 
 
-def get_lacks(who: Caller, job: int) -> Lacks:
-    report = JobReport(who.database, job, None)
+def get_lacks(caller: Caller, job: int) -> Lacks:
+    report = JobReport(caller.database, job, None)
     return {"missing": report.missing, "remedies": report.remedies}
 
 
-def get_qa(who: Caller, job: Id, paging: Paging = EVERYTHING) -> ReviewPage:
+def get_qa(caller: Caller, job: Id, paging: Paging = EVERYTHING) -> ReviewPage:
     """Show a job's state, its totals, each patch's before and after, and its seeds, worst first."""
-    found = review.of_job(who.database, job)
+    found = review.of_job(caller.database, job)
     page, total = paging.by_position(found["seeds"]), len(found["seeds"])
     unjudged = sum(not seed["verdict"] or seed["verdict"]["verdict"] == "patch" for seed in found["seeds"])
     return {**found, "unjudged": unjudged, "total": total, "seeds": page.items, "items": page.items, "next": page.next}
 
 
 def list_misses(
-    who: Caller,
+    caller: Caller,
     job: Id,
     seed: Sequence[Text] = (),
     kind: Sequence[Kind] = (),
@@ -95,49 +95,51 @@ def list_misses(
 ) -> Page[ListedMiss]:
     """List what a job lacks, and the seeds and embeds that are broken on the live site."""
     seeds = [url for url in seed if url]
-    return paging.by_position(review.listed(who.database, who.storage_if_known(), job, seeds, kind, cause))
+    return paging.by_position(review.listed(caller.database, caller.storage_if_known(), job, seeds, kind, cause))
 
 
-def judge(who: Caller, job: Id, given: Judgement) -> Judged:
-    count = review.decide(who.database, who.storage_if_known(), job, given.verdict, given.seeds, given.note, who.name)
-    who.did(f"{given.verdict}ed {counted(count, 'seed')} of job {job}")
-    found = get_qa(who, job)
+def judge(caller: Caller, job: Id, given: Judgement) -> Judged:
+    count = review.decide(
+        caller.database, caller.storage_if_known(), job, given.verdict, given.seeds, given.note, caller.name
+    )
+    caller.did(f"{given.verdict}ed {counted(count, 'seed')} of job {job}")
+    found = get_qa(caller, job)
     return {"job": found["job"], "state": found["state"], "seeds": count, "unjudged": found["unjudged"]}
 
 
-def patch_job(who: Caller, job: Id, given: Patch) -> PatchState:
+def patch_job(caller: Caller, job: Id, given: Patch) -> PatchState:
     """Start a job that fetches the misses again. The settings apply to it alone."""
-    if who.is_on_web:
-        before = load.thaw(jobs.template(who.database, review.subject(who.database, job).id))
+    if caller.is_on_web:
+        before = load.from_stored(jobs.template(caller.database, review.subject(caller.database, job).id))
         uploads.check(load.changed(before, uploads.settings(given.settings)), before)
     wanted = patches.Wanted(given.seeds, given.kinds, given.urls, given.settings, given.note, given.causes)
-    patch, count = patches.start(who.database, job, wanted, who.name)
-    who.did(f"patched job {job} with job {patch}")
-    return get_patch(who, patch, count)
+    patch, count = patches.start(caller.database, job, wanted, caller.name)
+    caller.did(f"patched job {job} with job {patch}")
+    return get_patch(caller, patch, count)
 
 
-def mend(who: Caller, job: int, cause: Cause) -> PatchState:
+def mend(caller: Caller, job: int, cause: Cause) -> PatchState:
     """Start the patch that the job's remedies name for this cause."""
-    report = JobReport(who.database, review.subject(who.database, job).id, None)
-    if not (remedy := remedies.for_job(who.database, report.job, report.missing).get(cause)):
+    report = JobReport(caller.database, review.subject(caller.database, job).id, None)
+    if not (remedy := remedies.for_job(caller.database, report.job, report.missing).get(cause)):
         raise InputError(f"job {report.job.id} lacks nothing for the cause {cause} that a patch could mend")
-    return patch_job(who, job, Patch(causes=list(remedy.causes), settings=dict(remedy.settings)))
+    return patch_job(caller, job, Patch(causes=list(remedy.causes), settings=dict(remedy.settings)))
 
 
-def get_patch(who: Caller, patch: int, urls: int | None) -> PatchState:
-    found = review.of_job(who.database, patch)
+def get_patch(caller: Caller, patch: int, urls: int | None) -> PatchState:
+    found = review.of_job(caller.database, patch)
     [state] = (listed for listed in found["patches"] if listed["job"] == patch)
     return {**state, "urls": urls, "missing": found["missing"] if state["after"] else None}
 
 
-def unfinished_patch(who: Caller, job: int) -> int | None:
-    return next((patch.id for patch in patches_of(who.database, subject(who, job)) if not patch.closed), None)
+def unfinished_patch(caller: Caller, job: int) -> int | None:
+    return next((patch.id for patch in patches_of(caller.database, subject(caller, job)) if not patch.closed), None)
 
 
-def subject(who: Caller, job: int) -> int:
+def subject(caller: Caller, job: int) -> int:
     """Return the finished job that is meant. A patch stands for the job that it patches."""
-    return review.subject(who.database, job).id
+    return review.subject(caller.database, job).id
 
 
-def passwords_for(who: Caller, job: int, template_file: str | None, given: Patch) -> dict[str, str]:
-    return patches.passwords_for(who.database, review.subject(who.database, job), template_file, given.settings)
+def passwords_for(caller: Caller, job: int, template_file: str | None, given: Patch) -> dict[str, str]:
+    return patches.passwords_for(caller.database, review.subject(caller.database, job), template_file, given.settings)

@@ -37,39 +37,39 @@ class DiscardedRun(TypedDict):
     files: int
 
 
-def start_run(who: Caller, name: Name, start: Start) -> views.RunInFull:
+def start_run(caller: Caller, name: Name, start: Start) -> views.RunInFull:
     """Run a harvest now. A test run is small, and can be discarded."""
-    run = firing.start(who.database, harvests.named(who, name), start.test)
-    who.did(f"started {'test run' if start.test else 'run'} {run} of {name}")
-    return get_run(who, run)
+    run = firing.start(caller.database, harvests.named(caller, name), start.test)
+    caller.did(f"started {'test run' if start.test else 'run'} {run} of {name}")
+    return get_run(caller, run)
 
 
-def plan_whole(who: Caller, run: int) -> None:
+def plan_whole(caller: Caller, run: int) -> None:
     """Make all the jobs of a snapshot now. A scheduler would make them a part at a time."""
-    while firing.plan_more(who.database, run):
+    while firing.plan_more(caller.database, run):
         pass
 
 
-def list_runs(who: Caller, paging: Paging, harvest: Text = "") -> Page[views.RunSummary]:
+def list_runs(caller: Caller, paging: Paging, harvest: Text = "") -> Page[views.RunSummary]:
     """List runs, the newest first."""
-    harvest_id = harvests.named(who, harvest).id if harvest else None
-    found = runs.newest(who.database, paging.limit + 1, harvest_id, paging.number)
-    return paging.by_key(views.listed_runs(who.database, found[::-1]), lambda run: run["run"])
+    harvest_id = harvests.named(caller, harvest).id if harvest else None
+    found = runs.newest(caller.database, paging.limit + 1, harvest_id, paging.number)
+    return paging.by_key(views.listed_runs(caller.database, found[::-1]), lambda run: run["run"])
 
 
-def get_run(who: Caller, run: Id) -> views.RunInFull:
-    return views.run_in_full(who.database, runs.get(who.database, run))
+def get_run(caller: Caller, run: Id) -> views.RunInFull:
+    return views.run_in_full(caller.database, runs.get(caller.database, run))
 
 
-def steer_run(who: Caller, run: Id, action: Action) -> views.RunInFull:
+def steer_run(caller: Caller, run: Id, action: Action) -> views.RunInFull:
     steer, done = _ACTIONS[action]
-    steer(who.database, runs.get(who.database, run))
-    who.did(f"{done} run {run}")
-    return get_run(who, run)
+    steer(caller.database, runs.get(caller.database, run))
+    caller.did(f"{done} run {run}")
+    return get_run(caller, run)
 
 
-def discard_run(who: Caller, run: Id) -> DiscardedRun:
+def discard_run(caller: Caller, run: Id) -> DiscardedRun:
     """Delete a test run and its files."""
-    files = steering.discard(who.database, who.storage(), runs.get(who.database, run))
-    who.did(f"discarded test run {run}")
+    files = steering.discard(caller.database, caller.storage(), runs.get(caller.database, run))
+    caller.did(f"discarded test run {run}")
     return {"run": run, "files": files}

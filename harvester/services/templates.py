@@ -30,18 +30,18 @@ class TemplateInFull(StoredTemplate):
     toml: str
 
 
-def list_templates(who: Caller, versions: bool = False, paging: Paging = EVERYTHING) -> Page[TemplateVersion]:
-    return paging.by_position(templates.listed(who.database, versions))
+def list_templates(caller: Caller, versions: bool = False, paging: Paging = EVERYTHING) -> Page[TemplateVersion]:
+    return paging.by_position(templates.listed(caller.database, versions))
 
 
-def check_template(who: Caller, file: InputFile) -> TemplateCheck:
+def check_template(caller: Caller, file: InputFile) -> TemplateCheck:
     """Say what becomes of each setting in an uploaded file. Nothing is stored."""
-    return templates.checked(uploads.read_template(who.database, file.data))
+    return templates.checked(uploads.read_template(caller.database, file.data))
 
 
-def get_template(who: Caller, name: Name) -> TemplateInFull:
+def get_template(caller: Caller, name: Name) -> TemplateInFull:
     """Show NAME or NAME@VERSION: its settings where they differ from the default, without passwords; and its check."""
-    store, check = Store(who.database), TemplateCheck()
+    store, check = Store(caller.database), TemplateCheck()
     with looking_up():
         found = Reader(store.find).named(name, None).template
     # A file that was stored with files beside it cannot be read again alone.
@@ -53,21 +53,21 @@ def get_template(who: Caller, name: Name) -> TemplateInFull:
     return {**stored, "description": found.description, "warnings": found.warnings, "toml": toml}
 
 
-def put_template(who: Caller, name: Name, file: InputFile, *, is_new: bool = False) -> StoredTemplate:
+def put_template(caller: Caller, name: Name, file: InputFile, *, is_new: bool = False) -> StoredTemplate:
     """Store a file in any of the formats, as a new template or the next version, and say what the check found."""
-    if who.is_on_web:
-        version, read = uploads.save_template(who.database, name, file.data)
+    if caller.is_on_web:
+        version, read = uploads.save_template(caller.database, name, file.data)
     else:
-        version, read = Store(who.database).save(name, file.data, file.label, file.folder, is_new)
-    who.did(f"stored version {version} of the template {name}")
+        version, read = Store(caller.database).save(name, file.data, file.label, file.folder, is_new)
+    caller.did(f"stored version {version} of the template {name}")
     return {**templates.checked(read), "name": name, "version": version}
 
 
-def template_file(who: Caller, name: str) -> Download:
+def template_file(caller: Caller, name: str) -> Download:
     with looking_up():
-        found = Store(who.database).download(name)
+        found = Store(caller.database).download(name)
     if found.is_secret:
-        if who.user and not users.may(who.user, "admin"):
+        if caller.user and not users.may(caller.user, "admin"):
             raise Forbidden(f"{name} holds passwords, so only an admin may download it")
-        who.read(f"downloaded the template {name}, which holds passwords")
+        caller.read(f"downloaded the template {name}, which holds passwords")
     return found

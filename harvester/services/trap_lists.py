@@ -40,39 +40,39 @@ class StoredTrapList(TrapList):
     faults: list[str]
 
 
-def list_trap_lists(who: Caller, paging: Paging = EVERYTHING) -> Page[ListedTrapList]:
-    return paging.by_position({**_state(row), "patterns": len(row.patterns)} for row in stored.every(who.database))
+def list_trap_lists(caller: Caller, paging: Paging = EVERYTHING) -> Page[ListedTrapList]:
+    return paging.by_position({**_state(row), "patterns": len(row.patterns)} for row in stored.every(caller.database))
 
 
-def get_trap_list(who: Caller, name: Name) -> TrapList:
-    if not (found := next((row for row in stored.every(who.database) if row.name == name), None)):
+def get_trap_list(caller: Caller, name: Name) -> TrapList:
+    if not (found := next((row for row in stored.every(caller.database) if row.name == name), None)):
         raise NotFound(f"there is no trap list named {name}")
     return {**_state(found), "patterns": found.patterns}
 
 
-def put_trap_list(who: Caller, name: Name, file: InputFile, active: bool | None = None) -> StoredTrapList:
+def put_trap_list(caller: Caller, name: Name, file: InputFile, active: bool | None = None) -> StoredTrapList:
     """Store a Java pattern on each line. By default a new list is active, and an old one stays as it was."""
     try:
         name = check_name(name)
     except ValueError as error:
         raise invalid_argument("name", error) from None
     patterns, faults = trap_lists.read(file.data, file.label)
-    stored.put(who.database, name, patterns, active)
-    who.did(f"stored the trap list {name}, of {counted(len(patterns), 'pattern')}")
-    return {**get_trap_list(who, name), "faults": faults}
+    stored.put(caller.database, name, patterns, active)
+    caller.did(f"stored the trap list {name}, of {counted(len(patterns), 'pattern')}")
+    return {**get_trap_list(caller, name), "faults": faults}
 
 
-def add_to_domain(who: Caller, name: str, file: InputFile) -> StoredTrapList:
+def add_to_domain(caller: Caller, name: str, file: InputFile) -> StoredTrapList:
     """Add the patterns of a file to a domain's own traps, which are always active."""
     patterns, faults = trap_lists.read(file.data, file.label)
-    changed = domains.change_domain(who, name, domains.DomainChange(add_traps=patterns))["changes"][-1]["at"]
+    changed = domains.change_domain(caller, name, domains.DomainChange(add_traps=patterns))["changes"][-1]["at"]
     return {"name": name, "active": True, "changed": changed, "patterns": patterns, "faults": faults}
 
 
-def switch_trap_list(who: Caller, name: Name, switch: Switch) -> TrapList:
-    stored.switch(who.database, get_trap_list(who, name)["name"], switch.active)
-    who.did(f"{'activated' if switch.active else 'deactivated'} the trap list {name}")
-    return get_trap_list(who, name)
+def switch_trap_list(caller: Caller, name: Name, switch: Switch) -> TrapList:
+    stored.switch(caller.database, get_trap_list(caller, name)["name"], switch.active)
+    caller.did(f"{'activated' if switch.active else 'deactivated'} the trap list {name}")
+    return get_trap_list(caller, name)
 
 
 def _state(row: stored.TrapList) -> TrapListState:

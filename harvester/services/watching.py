@@ -12,57 +12,57 @@ from harvester_db.postcrawl import closing
 from harvester_db.reporting import reports
 
 
-def check_schema(who: Caller) -> None:
+def check_schema(caller: Caller) -> None:
     """A workspace is upgraded on use. A fleet is upgraded by its operator, since other machines share it."""
-    if who.database.is_remote:
-        schema.check(who.database)
+    if caller.database.is_remote:
+        schema.check(caller.database)
     else:
-        schema.upgrade(who.database)
+        schema.upgrade(caller.database)
 
 
-def record_crawl(who: Caller, job: int, resumed: bool) -> None:
-    who.did(f"{'resumed' if resumed else 'started'} job {job}")
+def record_crawl(caller: Caller, job: int, resumed: bool) -> None:
+    caller.did(f"{'resumed' if resumed else 'started'} job {job}")
 
 
-def job_row(who: Caller, job: int) -> Job:
-    return jobs.get(who.database, job)
+def job_row(caller: Caller, job: int) -> Job:
+    return jobs.get(caller.database, job)
 
 
-def log_since(who: Caller, job: Job, since: float) -> Iterable[reports.LogEntry]:
-    return reports.log(who.database, job.id, since, job.touched_at)
+def log_since(caller: Caller, job: Job, since: float) -> Iterable[reports.LogEntry]:
+    return reports.log(caller.database, job.id, since, job.touched_at)
 
 
-def outage(who: Caller, job: Job) -> str | None:
-    return status.outages_awaited(who.database, job)
+def outage(caller: Caller, job: Job) -> str | None:
+    return status.outages_awaited(caller.database, job)
 
 
-def is_stored(who: Caller, job: int) -> bool:
+def is_stored(caller: Caller, job: int) -> bool:
     """Say whether a job is closed, with all its files in the archive."""
-    return closing.is_done(who.database, job)
+    return closing.is_done(caller.database, job)
 
 
-def is_run_over(who: Caller, run: int) -> bool:
-    found = runs.get(who.database, run)
+def is_run_over(caller: Caller, run: int) -> bool:
+    found = runs.get(caller.database, run)
     return found.state == "paused" or (
-        found.is_closed and all(is_stored(who, job.id) for job in runs.jobs_of(who.database, run))
+        found.is_closed and all(is_stored(caller, job.id) for job in runs.jobs_of(caller.database, run))
     )
 
 
-def is_job_over(who: Caller, job: Job) -> bool:
+def is_job_over(caller: Caller, job: Job) -> bool:
     """Whoever paused a job by hand will resume it. A job that paused itself would keep a script waiting for ever."""
     if job.state != JobState.FINISHED:
         return job.state != JobState.RUNNING and job.reason != BY_OPERATOR
-    can_close = any(node.role == nodes.WORKER and not node.problem for node in nodes.alive(who.database))
-    return not can_close or is_stored(who, job.id)
+    can_close = any(node.role == nodes.WORKER and not node.problem for node in nodes.alive(caller.database))
+    return not can_close or is_stored(caller, job.id)
 
 
-def lack_in_fleet(who: Caller, channel: str | None = None) -> str | None:
+def lack_in_fleet(caller: Caller, channel: str | None = None) -> str | None:
     """Say whether the fleet lacks a scheduler, or a worker for this channel."""
-    alive = nodes.alive(who.database)
+    alive = nodes.alive(caller.database)
     return status.lack_of_scheduler(alive) or (status.lack_of_worker(channel, alive) if channel else None)
 
 
-def obstacle(who: Caller, job: Job) -> str | None:
+def obstacle(caller: Caller, job: Job) -> str | None:
     """Say what a job is waiting for, unless that is an outage."""
-    found = status.obstacle(who.database, job, nodes.alive(who.database))
-    return None if found == outage(who, job) else found
+    found = status.obstacle(caller.database, job, nodes.alive(caller.database))
+    return None if found == outage(caller, job) else found

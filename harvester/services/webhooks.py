@@ -30,25 +30,25 @@ class RetriedWebhook(WebhookId):
     events: int
 
 
-def list_webhooks(who: Caller, paging: Paging = EVERYTHING) -> Page[webhooks.WebhookState]:
-    return paging.by_position(webhooks.listed(who.database))
+def list_webhooks(caller: Caller, paging: Paging = EVERYTHING) -> Page[webhooks.WebhookState]:
+    return paging.by_position(webhooks.listed(caller.database))
 
 
-def add_webhook(who: Caller, given: Webhook) -> AddedWebhook:
+def add_webhook(caller: Caller, given: Webhook) -> AddedWebhook:
     """The secret is not shown again."""
-    webhook, secret = webhooks.add(who.database, given.url)
-    who.did(f"added webhook {webhook}")
+    webhook, secret = webhooks.add(caller.database, given.url)
+    caller.did(f"added webhook {webhook}")
     return {"webhook": webhook, "secret": secret}
 
 
-def retry_webhook(who: Caller, webhook: Id) -> RetriedWebhook:
+def retry_webhook(caller: Caller, webhook: Id) -> RetriedWebhook:
     """Send now all of its events that are not delivered."""
-    count = webhooks.retry(who.database, webhook)
-    who.did(f"had webhook {webhook} sent {counted(count, 'event')} again")
+    count = webhooks.retry(caller.database, webhook)
+    caller.did(f"had webhook {webhook} sent {counted(count, 'event')} again")
     return {"webhook": webhook, "events": count}
 
 
-def remove_webhook(who: Caller, webhook: Id) -> WebhookId:
-    webhooks.remove(who.database, webhook)
-    who.did(f"removed webhook {webhook}")
+def remove_webhook(caller: Caller, webhook: Id) -> WebhookId:
+    webhooks.remove(caller.database, webhook)
+    caller.did(f"removed webhook {webhook}")
     return {"webhook": webhook}

@@ -7,13 +7,13 @@ import gc
 from collections.abc import Iterator
 
 
-def spare_the_collector() -> None:
+def tune_gc() -> None:
     """Imports and crawling make very many objects and few cycles, so searching for those often is wasted."""
     gc.set_threshold(100_000, 5, 5)
 
 
 @contextlib.contextmanager
-def lasting() -> Iterator[None]:
+def gc_frozen() -> Iterator[None]:
     """For imports, whose objects live as long as the process and need never be searched."""
     gc.disable()
     try:

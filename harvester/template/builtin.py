@@ -14,7 +14,7 @@ from harvester.template.trees import Tree
 FOLDER = Path(harvester_templates.__file__).parent
 
 
-class Lists(NamedTuple):
+class BuiltinLists(NamedTuple):
     """The patterns that come with Harvester."""
 
     traps: Sequence[str] = ()
@@ -36,8 +36,8 @@ def defaults() -> Tree:
 
 
 @functools.cache
-def lists() -> Lists:
-    return Lists(_listed("traps.txt"), _listed("junk.txt"))
+def lists() -> BuiltinLists:
+    return BuiltinLists(_listed("traps.txt"), _listed("junk.txt"))
 
 
 def _listed(name: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ _LATEST = 1 << 40
 _FORM = "a cookie is a host, TRUE or FALSE, a path, TRUE or FALSE, a time, a name and a value"
 
 
-class Cookie(NamedTuple):
+class FileCookie(NamedTuple):
     host: str
     with_subdomains: bool
     path: str
@@ -25,7 +25,7 @@ class Cookie(NamedTuple):
     value: str
 
 
-def parse(text: str) -> list[Cookie]:
+def parse(text: str) -> list[FileCookie]:
     """Raises Malformed, which never repeats a line."""
     if text.lstrip().startswith(("[", "{")) and "\t/" not in text:
         raise Malformed(0, "it is JSON; export the cookies in Netscape's format, as cookies.txt")
@@ -45,7 +45,7 @@ def parse(text: str) -> list[Cookie]:
     return cookies
 
 
-def _cookie(fields: list[str]) -> Cookie | None:
+def _cookie(fields: list[str]) -> FileCookie | None:
     if len(fields) < 6:
         return None
     host, wide, path, secure, time, name, value = (*fields, "")[:7]
@@ -55,7 +55,7 @@ def _cookie(fields: list[str]) -> Cookie | None:
     if not _TIME.fullmatch(time) or _CONTROLS.search(name + value):
         return None
     seconds = float(time.replace(",", ".") or 0)
-    return Cookie(
+    return FileCookie(
         host=urls.split(href).host,
         # Some exporters write FALSE for every cookie, and let the dot say that it is for the whole domain.
         with_subdomains=host.startswith(".") or wide.upper() == "TRUE",

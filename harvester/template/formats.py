@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harvester.errors import InputError, Problem
 from harvester.template import builtin, toml, trees
-from harvester.template.importers.draft import Draft, Finding
+from harvester.template.importers.draft import Draft, SettingVerdict
 from harvester.template.model import Template
 from harvester.template.text import Malformed, as_typed, read_bytes, read_text
 from harvester.template.trees import Tree
@@ -26,10 +26,10 @@ _MAX_EXTENDS = 10
 _IMPORTED: Tree = {"scope": {"max_hops": 25}}  # Other crawlers count hops, whatever the pages hold.
 
 
-class Reading(NamedTuple):
+class ReadTemplate(NamedTuple):
     template: Template
     format: str
-    findings: list[Finding]
+    findings: list[SettingVerdict]
 
 
 class Reader:
@@ -37,10 +37,10 @@ class Reader:
         self._library = library or (lambda _: None)
         self._depth = 0
 
-    def named(self, source: str | Path, folder: Path | None = Path()) -> Reading:
+    def named(self, source: str | Path, folder: Path | None = Path()) -> ReadTemplate:
         """A stored template, else a built-in one, else a file."""
         if isinstance(source, str) and not (source == "default" and self._depth) and (stored := self._library(source)):
-            return Reading(stored, "stored", [])
+            return ReadTemplate(stored, "stored", [])
         if source in builtin.names():
             return self.built_in(str(source))
         path = folder / source if folder else None
@@ -51,13 +51,13 @@ class Reader:
             pass
         raise InputError(f"{source}: there is no such file, and no such template", Problem.UNKNOWN_TEMPLATE)
 
-    def built_in(self, name: str) -> Reading:
+    def built_in(self, name: str) -> ReadTemplate:
         if name == "default":
-            return Reading(template_of(builtin.defaults()), TOML, [])
+            return ReadTemplate(template_of(builtin.defaults()), TOML, [])
         # Without the library, so that a stored template cannot change what a built-in one extends.
         return Reader().of_bytes(builtin.path_of(name).read_bytes(), name, builtin.FOLDER)
 
-    def of_bytes(self, data: bytes, label: object, folder: Path | None) -> Reading:
+    def of_bytes(self, data: bytes, label: object, folder: Path | None) -> ReadTemplate:
         """`folder` is where the files that it names are. With None, none is opened."""
         try:
             if len(data) > MAX_BYTES:
@@ -78,7 +78,7 @@ class Reader:
         except Malformed as malformed:
             raise InputError(malformed.at(label)) from None
 
-    def _of_toml(self, text: str, folder: Path | None) -> Reading:
+    def _of_toml(self, text: str, folder: Path | None) -> ReadTemplate:
         tree = toml.parse(text)
         base = tree.pop("extends", "default")
         if not isinstance(base, str) or self._depth >= _MAX_EXTENDS:
@@ -96,9 +96,9 @@ class Reader:
         finally:
             self._depth -= 1
         keys = (key for key, _ in trees.flattened(tree))
-        findings = [Finding("applied", 0, key, "as written") for key in keys]
-        findings += [Finding("unsupported", 0, "warnings", warning, True) for warning in template.warnings]
-        return Reading(template, TOML, findings)
+        findings = [SettingVerdict("applied", 0, key, "as written") for key in keys]
+        findings += [SettingVerdict("unsupported", 0, "warnings", warning, True) for warning in template.warnings]
+        return ReadTemplate(template, TOML, findings)
 
 
 def file_bytes(path: Path) -> bytes:
@@ -146,7 +146,7 @@ def _patterns_in(path: Path) -> list[str]:
     return patterns
 
 
-def _of_xml(text: str, draft: Draft) -> Reading:
+def _of_xml(text: str, draft: Draft) -> ReadTemplate:
     from harvester.template.importers import harvestman, heritrix, xml
 
     root = xml.parse(text)
@@ -163,12 +163,12 @@ def _of_xml(text: str, draft: Draft) -> Reading:
     raise Malformed(root.line, f"<{root.tag[:40]}> begins no template; <crawl-order>, <beans> and <HarvestMan> do")
 
 
-def _finished(draft: Draft, format_: str) -> Reading:
+def _finished(draft: Draft, format_: str) -> ReadTemplate:
     findings = draft.report()
     warnings = [f"line {one.line}: {one.setting}: {one.text}" for one in findings if one.affects_scope]
     under = trees.merged(builtin.defaults(), _IMPORTED)
     try:
-        return Reading(template_of(trees.merged(under, draft.tree | {"warnings": warnings})), format_, findings)
+        return ReadTemplate(template_of(trees.merged(under, draft.tree | {"warnings": warnings})), format_, findings)
     except Invalid as invalid:
         keys = (".".join(map(str, invalid.path[:end])) for end in range(len(invalid.path), 0, -1))
         raise Malformed(next(filter(None, map(draft.lines.get, keys)), 0), str(invalid)) from None

@@ -1,4 +1,4 @@
-"""Templates as commands and jobs use them: named, changed by settings, frozen and thawed."""
+"""Templates as commands and jobs use them: named, changed by settings, stored with a job and read back."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def checked_change(template: Template, settings: Mapping[str, object]) -> Templa
     return template_of(trees.merged(plain(template), with_files(over, Path())))
 
 
-def freeze(template: Template) -> Tree:
+def to_stored(template: Template) -> Tree:
     """The template as a job stores it: plain JSON, without its secrets, and without seeds, which a job has apart."""
     return plain(secrets.hidden(template).model_copy(update={"seeds": ()}))
 
@@ -51,13 +51,13 @@ def freeze_again(template: Template, stored: Tree) -> Tree:
     Earlier releases stored secret headers in clear, and such a job has no other copy of them.
     """
     unchanged = headers.written_in(stored).items() & secrets.written_in(template).items()
-    return headers.restored(freeze(template), dict(unchanged))
+    return headers.restored(to_stored(template), dict(unchanged))
 
 
-def thaw(frozen: Tree) -> Template:
-    """Keys that are newer than the frozen template take their defaults."""
+def from_stored(stored: Tree) -> Template:
+    """Keys that are newer than the stored template take their defaults."""
     try:
-        return template_of(trees.merged(builtin.defaults(), frozen), STORED)
+        return template_of(trees.merged(builtin.defaults(), stored), STORED)
     except Invalid as invalid:
         raise InputError(f"the job's template: {invalid}") from None
 

@@ -217,7 +217,7 @@ class RobotsSettings(Section):
         return agent
 
 
-class DomainManners(Section):
+class DomainPoliteness(Section):
     delay: Delay = None
     connections: PositiveCount | None = None
 
@@ -235,17 +235,17 @@ class PolitenessSettings(Section):
     bandwidth: RateLimit
     max_retry_after: Duration
     max_challenges: CountLimit
-    domains: dict[str, DomainManners]
+    domains: dict[str, DomainPoliteness]
 
     @field_validator("domains")
     @classmethod
-    def _are_hosts(cls, domains: dict[str, DomainManners]) -> dict[str, DomainManners]:
+    def _are_hosts(cls, domains: dict[str, DomainPoliteness]) -> dict[str, DomainPoliteness]:
         by_host = {}
-        for name, manners in domains.items():
+        for name, politeness in domains.items():
             url = None if re.search(r"[/*@?#]|:\d*$", name) else urls.resolve(f"http://{name}/")
             if not url:
                 raise ValueError(f"{name!r} is not a domain name")
-            by_host[urls.split(url).host] = manners
+            by_host[urls.split(url).host] = politeness
         return by_host
 
     @model_validator(mode="after")

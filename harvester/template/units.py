@@ -104,7 +104,7 @@ def _pattern(value: object) -> str:
     return _valid_pattern(line(value))
 
 
-@functools.lru_cache(maxsize=20_000)  # a template is checked anew each time that it is changed or thawed
+@functools.lru_cache(maxsize=20_000)  # a template is checked anew each time that it is changed or read back
 def _valid_pattern(text: str) -> str:
     Patterns([text])
     return text

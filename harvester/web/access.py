@@ -63,7 +63,7 @@ def _caller(request: Request) -> WebCaller:
     return caller
 
 
-Who = Annotated[WebCaller, Depends(_caller)]
+CurrentCaller = Annotated[WebCaller, Depends(_caller)]
 
 
 def site_of(request: Request) -> Site:

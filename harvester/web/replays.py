@@ -12,7 +12,7 @@ from typing import NamedTuple
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
 from harvester.postcrawl.replay import pywb, replay
-from harvester.postcrawl.replay.replay import Selection
+from harvester.postcrawl.replay.replay import ReplaySelection
 from harvester_db.core.database import Database
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Replays:
     def __init__(self, base: str | None, cache: Path | None, may_start: bool) -> None:
         """pywb has no sign-in, so `may_start` is for a console that only this machine can reach."""
         self._base, self._cache, self._may_start = base, cache, may_start
-        self._open: dict[Selection, _Open] = {}
+        self._open: dict[ReplaySelection, _Open] = {}
         self._lock = threading.Lock()
 
     def link(self, database: Database, storage: Storage | None, job_id: int, url: str | None, host: str) -> str:
@@ -57,7 +57,7 @@ class Replays:
         while self._open:
             self._open.popitem()[1].closing.close()
 
-    def _start(self, database: Database, storage: Storage, selection: Selection) -> _Open:
+    def _start(self, database: Database, storage: Storage, selection: ReplaySelection) -> _Open:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         closing = contextlib.ExitStack()

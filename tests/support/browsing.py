@@ -4,11 +4,11 @@ import subprocess
 
 import gevent
 
-from harvester.browser.chromium import Reply, Settings
+from harvester.browser.chromium import ChromiumSettings, Reply
 from harvester.extract import Options
 
 PAGE = "http://a.test/"
-QUICK = Settings(phone_width=0, quiet=0.3, pages=1)
+QUICK = ChromiumSettings(phone_width=0, quiet=0.3, pages=1)
 # For crawls. Nothing is guessed from scripts, so what they load can only have been found by running them.
 BRISK = {"browser.enabled": True, "browser.phone_width": 0, "browser.settle": 0.3, "extract.scripts": False}
 _TYPES = {"js": "text/javascript", "css": "text/css", "json": "application/json"}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from harvester.local.crawl import Wish, prepared
+from harvester.local.crawl import CrawlRequest, prepared
 from harvester.seeds import from_arguments
 from harvester.urls.address_guard import read_network
 from harvester_db.core.database import Database
@@ -33,7 +33,7 @@ class Crawler:
         settings = {key: value for key, value in settings.items() if value is not OWN}
         given, template = from_arguments(seeds), options.pop("template", None)
         allowed = [read_network(one) for one in networks]
-        wish = Wish(
+        request = CrawlRequest(
             self.folder,
             given.seeds,
             template,
@@ -43,7 +43,7 @@ class Crawler:
             lookup=lookup,
             **options,
         )
-        with prepared(wish) as crawl:
+        with prepared(request) as crawl:
             self.summary = crawl.run(watch or (lambda job: None))
         self.audit()
         return self.summary

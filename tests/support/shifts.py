@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from harvester.archive.storage import FolderStorage
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.planning.jobs import lifecycle
 from harvester.seeds import Seed
 from harvester.template import load
@@ -26,8 +26,8 @@ def run_shifts(database, folder, job_id, count):
 
     def work(name):
         with contextlib.closing(LocalLocks(folder / "locks")) as locks:
-            station = Station(database, locks, FolderStorage(warcs), warcs, "disk", trusts_jobs=True, shifts=count)
-            shift = Shift(station, f"shift-{name}")
+            env = WorkerEnv(database, locks, FolderStorage(warcs), warcs, "disk", trusts_jobs=True, shifts=count)
+            shift = Shift(env, f"shift-{name}")
             while jobs.get(database, job_id).wants_shifts:
                 shift.run(lambda: [job_id], lambda: None)
             return shift.captured[job_id]

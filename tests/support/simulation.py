@@ -13,12 +13,12 @@ from harvester.engine.scope import scope_checks
 from harvester.engine.state.concurrency import Clock
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.sites import Domain, Host
-from harvester.engine.state.work_queues import Item, Lane
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
-from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.link_judge import LinkJudge
 from harvester.template import builtin, load
-from harvester_db.model import Pending, Queue, Seed, UrlState, Usage
+from harvester_db.model import JobSeed, PendingUrl, Queue, UrlState, Usage
 from tests.support.web import Hit, Reply
 
 HOME = "http://town.test"
@@ -35,11 +35,11 @@ class Simulated:
 def simulate(site, folder, settings=None, template=None, limit=4000):
     """Crawl `site`, a function of a path, from its front page."""
     random.seed(1)
-    template, start = load.load(template, settings), Seed(1, f"{HOME}/", False, None)
-    brief = SimpleNamespace(discovery=Discovery(template, builtin.lists()))
-    crawler = SimpleNamespace(brief=brief)
-    brief.discovery.add_seed(start)
-    lane, host = Lane(Queue(1, "town.test", Usage()), {}, Clock()), Host(Domain("town.test"), Domain("town.test"))
+    template, start = load.load(template, settings), JobSeed(1, f"{HOME}/", False, None)
+    context = SimpleNamespace(link_judge=LinkJudge(template, builtin.lists()))
+    crawler = SimpleNamespace(context=context)
+    context.link_judge.add_seed(start)
+    queue, host = WorkQueue(Queue(1, "town.test", Usage()), {}, Clock()), Host(Domain("town.test"), Domain("town.test"))
     crawl, line, seen, ids = Simulated(), [], set(), itertools.count()
 
     def push(pending):
@@ -53,8 +53,8 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
             return
         seen.add(found.key)
         crawl.queued[found.url] = found
-        if found.queue == lane.name:
-            push(Pending(next(ids), 1, found.url, via, 1, found.hops, found.cost, found.priority, 0, found.trail))
+        if found.queue == queue.name:
+            push(PendingUrl(next(ids), 1, found.url, via, 1, found.hops, found.cost, found.priority, 0, found.trail))
 
     def fetch(uri):
         href = uri.pending.url
@@ -64,16 +64,16 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
         found = extract.extract(href, response.status, response.headers, response.payload(), extract.Options())
         uri.content, uri.result.links = response, found.links
         crawl.paths.append(path)
-        lane.usage.objects += 1
+        queue.usage.objects += 1
         for step in (candidates.judge_links, trap_checks.learn_from_page, candidates.disregard_session_ids):
             step(uri)
         for candidate in uri.result.candidates:
             admit(candidate, href)
 
-    admit(brief.discovery.of_seed(start), None)
+    admit(context.link_judge.of_seed(start), None)
     while line and len(crawl.paths) < limit:
         pending = heapq.heappop(line)[2]
-        uri = CrawlUrl(crawler, lane, Item(pending, urls.split(pending.url), host, None, template))
+        uri = CrawlUrl(crawler, queue, WorkItem(pending, urls.split(pending.url), host, None, template))
         ending = scope_checks.refuse_if_out_of_scope(uri) or trap_checks.hold_back_if_trap(uri)
         if not (held := ending and ending.outcome):
             fetch(uri)
@@ -83,10 +83,10 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
             crawl.parked[held.reason.partition(": ")[2]].append(pending)
         else:
             crawl.refused[pending.url] = held.reason
-        if lane.learner.has_news or pending.id % 50 == 20:  # Another worker takes the queue over.
-            lesson = lane.learner.lesson()
-            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {}, Clock())
-            for finding in lesson.findings:
+        if queue.learner.has_news or pending.id % 50 == 20:  # Another worker takes the queue over.
+            trap_state = queue.learner.trap_state()
+            queue = WorkQueue(Queue(1, queue.name, queue.usage, 0, trap_state.state), {}, Clock())
+            for finding in trap_state.findings:
                 for parked in crawl.parked.pop(finding.shape, ()) if finding.brings_back else ():
                     push(parked)
     return crawl

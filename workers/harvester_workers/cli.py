@@ -49,9 +49,9 @@ def scheduler(metrics: str | None, log_format: str, workspace: str | None, netwo
         from harvester_workers import logs
         from harvester_workers.scheduler import Scheduler
 
-    place, service = _place(metrics), Scheduler()
+    backend, service = _place(metrics), Scheduler()
     logs.configure(log_format, service.name)
-    service.run(place)
+    service.run(backend)
 
 
 @click.command()
@@ -68,12 +68,15 @@ def worker(
 
     with _fleet_extra():
         from harvester_workers import logs
-        from harvester_workers.supervisor import Foreman
+        from harvester_workers.supervisor import WorkerSupervisor
 
     names = [check_channel(name) for given in channels for name in given.split(",")] or ["selective", "snapshot"]
-    place, service = _place(metrics), Foreman(list(dict.fromkeys(names)), *_sizes(concurrency, autoscale), log_format)
+    backend, service = (
+        _place(metrics),
+        WorkerSupervisor(list(dict.fromkeys(names)), *_sizes(concurrency, autoscale), log_format),
+    )
     logs.configure(log_format, service.name)
-    service.run(place)
+    service.run(backend)
 
 
 @click.command()

@@ -23,7 +23,7 @@ from harvester_workers.servers import find_program
 Verdict = Literal["ok", "note", "problem"]
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     subject: str
     verdict: Verdict
     text: str
@@ -37,7 +37,7 @@ class _Note(Exception):
     pass
 
 
-def examine() -> Iterator[Finding]:
+def examine() -> Iterator[Diagnosis]:
     packages = _finding("packages", _packages)
     if not any(os.environ.get(name) for name in (environment.DATABASE_URL, environment.REDIS_URL, environment.ARCHIVE)):
         yield from _without_fleet(packages)
@@ -58,26 +58,28 @@ def examine() -> Iterator[Finding]:
         yield _finding("workers", _workers)
 
 
-def _without_fleet(packages: Finding) -> Iterator[Finding]:
+def _without_fleet(packages: Diagnosis) -> Iterator[Diagnosis]:
     unset = f"{environment.DATABASE_URL}, {environment.REDIS_URL} and {environment.ARCHIVE} are not set"
-    yield Finding("fleet", "problem", f"{unset}; set them, or run: harvester fleet up (harvester crawl needs none)")
+    yield Diagnosis("fleet", "problem", f"{unset}; set them, or run: harvester fleet up (harvester crawl needs none)")
     yield _finding("sqlite", _sqlite)
     yield packages
     for program, package in (("postgres", "postgresql"), ("redis-server", "redis-server")):
         if found := find_program(program):
-            yield Finding(program, "ok", str(found))
+            yield Diagnosis(program, "ok", str(found))
         else:
-            yield Finding(program, "note", f"harvester fleet up needs it; install Debian's or conda-forge's {package}")
+            yield Diagnosis(
+                program, "note", f"harvester fleet up needs it; install Debian's or conda-forge's {package}"
+            )
     yield _browser()
 
 
-def _finding(subject: str, check: Callable[[], str]) -> Finding:
+def _finding(subject: str, check: Callable[[], str]) -> Diagnosis:
     try:
-        return Finding(subject, "ok", check())
+        return Diagnosis(subject, "ok", check())
     except _Note as note:
-        return Finding(subject, "note", str(note))
+        return Diagnosis(subject, "note", str(note))
     except (_Problem, HarvesterError, DatabaseError) as error:
-        return Finding(subject, "problem", str(error))
+        return Diagnosis(subject, "problem", str(error))
 
 
 def _packages() -> str:
@@ -93,16 +95,16 @@ def _sqlite() -> str:
     return f"version {sqlite3.sqlite_version}, for workspaces"
 
 
-def _browser() -> Finding:
+def _browser() -> Diagnosis:
     from harvester.browser import chromium
 
     try:
         program = chromium.check()
     except HarvesterError as error:
-        return Finding("browser", "note", f"only harvests with a browser need one. {error}")
+        return Diagnosis("browser", "note", f"only harvests with a browser need one. {error}")
     if os.geteuid() == 0:
-        return Finding("browser", "note", f"{program} runs without its sandbox, because this user is root")
-    return Finding("browser", "ok", str(program))
+        return Diagnosis("browser", "note", f"{program} runs without its sandbox, because this user is root")
+    return Diagnosis("browser", "ok", str(program))
 
 
 def _settings() -> str:

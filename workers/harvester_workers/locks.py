@@ -17,7 +17,7 @@ import gevent
 import redis
 from gevent.event import AsyncResult
 
-from harvester.engine.state.locks import Claim
+from harvester.engine.state.locks import SlotClaim
 from harvester_workers.redis_client import connect
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,14 @@ _PER_CALL = 200
 _RETRY = 1.0
 
 
-class _Ticket(NamedTuple):
+class _SlotHandle(NamedTuple):
     token: str
-    seats: list[tuple[str, int]]  # keys and seat numbers, the domain's first
+    slots: list[tuple[str, int]]  # keys and slot numbers, the domain's first
 
 
 class _Release(NamedTuple):
     key: str
-    seat: int
+    slot: int
     token: str
     gap: int
     quiet: int
@@ -52,38 +52,38 @@ class RedisLocks:
         self._hold = _milliseconds(lease_seconds)
         prefix = os.urandom(8).hex()
         self._tokens = (f"{prefix}.{number}" for number in itertools.count())
-        self._held: dict[str, _Ticket] = {}
-        self._claims: dict[str, tuple[Claim, AsyncResult[_Ticket | float]]] = {}
+        self._held: dict[str, _SlotHandle] = {}
+        self._claims: dict[str, tuple[SlotClaim, AsyncResult[_SlotHandle | float]]] = {}
         self._releases: list[_Release] = []
         self._sender: gevent.Greenlet[[], None] | None = None
         self._down_until = 0.0
-        self._calling = threading.Lock()  # or a renewal could overtake a release, and take the seat again
+        self._calling = threading.Lock()  # or a renewal could overtake a release, and take the slot again
 
-    def acquire(self, claim: Claim) -> _Ticket | float:
+    def acquire(self, claim: SlotClaim) -> _SlotHandle | float:
         token = next(self._tokens)
-        answer: AsyncResult[_Ticket | float] = AsyncResult()
+        answer: AsyncResult[_SlotHandle | float] = AsyncResult()
         self._claims[token] = claim, answer
         self._send_soon()
         try:
-            return cast(_Ticket | float, answer.get())
+            return cast(_SlotHandle | float, answer.get())
         except BaseException:
             self._claims.pop(token, None)
-            if ticket := self._held.get(token):
-                self.release(ticket, 0, 0)
+            if handle := self._held.get(token):
+                self.release(handle, 0, 0)
             raise
 
-    def release(self, ticket: object, gap: float, quiet: float) -> None:
-        assert isinstance(ticket, _Ticket)
-        del self._held[ticket.token]
-        (key, seat), *others = ticket.seats
-        self._releases.append(_Release(key, seat, ticket.token, _milliseconds(gap), _milliseconds(quiet)))
-        self._releases += [_Release(key, seat, ticket.token, 0, 0) for key, seat in others]
+    def release(self, handle: object, gap: float, quiet: float) -> None:
+        assert isinstance(handle, _SlotHandle)
+        del self._held[handle.token]
+        (key, slot), *others = handle.slots
+        self._releases.append(_Release(key, slot, handle.token, _milliseconds(gap), _milliseconds(quiet)))
+        self._releases += [_Release(key, slot, handle.token, 0, 0) for key, slot in others]
         self._send_soon()
 
     def renew(self) -> None:
         """Keep the locks of long fetches. Called from another thread."""
         with self._calling:
-            held = [(key, seat, one.token, self._hold) for one in list(self._held.values()) for key, seat in one.seats]
+            held = [(key, slot, one.token, self._hold) for one in list(self._held.values()) for key, slot in one.slots]
             try:
                 for start in range(0, len(held), _PER_CALL):
                     self._call(renewals=held[start : start + _PER_CALL])
@@ -104,7 +104,7 @@ class RedisLocks:
         while (self._releases or self._claims) and time.monotonic() >= self._down_until:
             releases = self._releases[:_PER_CALL]
             claims = list(itertools.islice(self._claims.items(), _PER_CALL))
-            wanted = [(token, claim, _seats(claim)) for token, (claim, _) in claims]
+            wanted = [(token, claim, _slots(claim)) for token, (claim, _) in claims]
             try:
                 with self._calling:
                     replies = self._call(releases=releases, claims=wanted)
@@ -114,13 +114,15 @@ class RedisLocks:
                 self._down_until = time.monotonic() + _RETRY
                 # It may be only the reply that was lost.
                 if not isinstance(error, redis.ResponseError) and len(self._releases) < 10 * _PER_CALL:
-                    self._releases += [_Release(key, -1, token, 0, 0) for token, _, seats in wanted for key, _ in seats]
+                    self._releases += [_Release(key, -1, token, 0, 0) for token, _, slots in wanted for key, _ in slots]
                 break
             self._down_until = 0.0
             del self._releases[: len(releases)]
-            for (token, _, seats), (wait, *numbers) in zip(wanted, replies, strict=True):
+            for (token, _, slots), (wait, *numbers) in zip(wanted, replies, strict=True):
                 if numbers:
-                    self._held[token] = _Ticket(token, [(key, n) for (key, _), n in zip(seats, numbers, strict=True)])
+                    self._held[token] = _SlotHandle(
+                        token, [(key, n) for (key, _), n in zip(slots, numbers, strict=True)]
+                    )
                 self._claims.pop(token)[1].set(self._held.get(token) or wait / 1000)
         for _, answer in self._claims.values():
             answer.set(_RETRY)
@@ -130,7 +132,7 @@ class RedisLocks:
         self,
         renewals: Sequence[tuple[str, int, str, int]] = (),
         releases: Sequence[_Release] = (),
-        claims: Sequence[tuple[str, Claim, list[tuple[str, int]]]] = (),
+        claims: Sequence[tuple[str, SlotClaim, list[tuple[str, int]]]] = (),
     ) -> list[list[int]]:
         keys: dict[str, int] = {}
 
@@ -141,19 +143,19 @@ class RedisLocks:
             "renewals": [(place(key), *rest) for key, *rest in renewals],
             "releases": [(place(one.key), *one[1:]) for one in releases],
             "claims": [
-                (token, str(claim.job_id), self._hold, *(part for key, count in seats for part in (place(key), count)))
-                for token, claim, seats in claims
+                (token, str(claim.job_id), self._hold, *(part for key, count in slots for part in (place(key), count)))
+                for token, claim, slots in claims
             ],
         }
         replies: list[list[int]] = self._script(keys=list(keys), args=[json.dumps(asked)])
         return replies
 
 
-def _seats(claim: Claim) -> list[tuple[str, int]]:
-    seats = [(f"harvester:domain:{claim.lock}", min(claim.seats, 1000))]
+def _slots(claim: SlotClaim) -> list[tuple[str, int]]:
+    slots = [(f"harvester:domain:{claim.lock}", min(claim.slots, 1000))]
     if claim.address:
-        seats.append((f"harvester:address:{claim.address}", min(claim.address_seats, 1000)))
-    return seats
+        slots.append((f"harvester:address:{claim.address}", min(claim.address_slots, 1000)))
+    return slots
 
 
 def _milliseconds(seconds: float) -> int:

@@ -1,6 +1,6 @@
-"""The Celery process of a worker, which the foreman starts.
+"""The Celery process of a worker, which the supervisor starts.
 
-The foreman writes to its stdin, line by line, how many processes it should have. When that ends it shuts down.
+The supervisor writes to its stdin, line by line, how many processes it should have. When that ends it shuts down.
 Celery's own autoscaler is of no use here: it counts messages, and one message can be hours of work or none.
 """
 
@@ -18,7 +18,7 @@ import psycopg  # noqa: F401 - once, rather than in each process as its first sh
 from celery import bootsteps, signals
 from celery.worker import state
 
-from harvester.system.memory import spare_the_collector
+from harvester.system.memory import tune_gc
 from harvester_workers import logs
 from harvester_workers.app import SHIFT_TASK, make_app
 from harvester_workers.shift_task import work_shift
@@ -56,8 +56,8 @@ class _Sizer(bootsteps.StartStopStep):  # type: ignore[misc]
 
 def main(node: str, log_format: str, processes: str, *channels: str) -> None:
     logs.configure(log_format, node)
-    spare_the_collector()
-    # A closed terminal is the foreman's to handle. Blocked, because Celery resets the handler in its children.
+    tune_gc()
+    # A closed terminal is the supervisor's to handle. Blocked, because Celery resets the handler in its children.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
     # Neither applies: pickles are refused, and messages are acknowledged on arrival.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")

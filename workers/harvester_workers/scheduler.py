@@ -61,7 +61,7 @@ class Scheduler:
             with self._ticking.endured():
                 self._tick()
             # A job that has only its last file to store is waited for, unless storing has come to a halt.
-            jobs = [one.prospect.job for one in self._survey.work]
+            jobs = [one.poll.job for one in self._survey.work]
             is_ending = any(not job.pending and job.now - job.touched_at < 2 * _TICK for job in jobs)
             self._fired.wait(_SHORT_TICK if is_ending else _TICK)
             self._fired.clear()
@@ -125,13 +125,13 @@ class Scheduler:
         survey = self._survey
         gauges = [Gauge("scheduler_tick_seconds", "How long the last tick took.", self._tick_seconds)]
         for channel, workers in sorted(self._workers_wanted.items()):
-            work = [one for one in survey.work if one.prospect.job.channel == channel]
-            jobs, processes = [one.prospect.job for one in work], survey.wanted.get(channel, 0)
+            work = [one for one in survey.work if one.poll.job.channel == channel]
+            jobs, processes = [one.poll.job for one in work], survey.wanted.get(channel, 0)
             figures = {
                 "workers_wanted": ("To fetch what is ready, store files and close jobs.", workers),
                 "processes_wanted": ("For the work that is ready.", processes),
                 "workers": ("That can take work.", sum(channel in one.channels for one in survey.workers)),
-                "shifts": ("Alive or on their way.", sum(one.channel == channel for one in survey.duties)),
+                "shifts": ("Alive or on their way.", sum(one.channel == channel for one in survey.active_shifts)),
                 "ready_queues": ("Leased, or waiting to be.", sum(one.ready_queues for one in work)),
                 "pending_urls": ("In unfinished jobs.", sum(job.pending for job in jobs)),
             }

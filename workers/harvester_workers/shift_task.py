@@ -11,7 +11,7 @@ from typing import Any
 
 from harvester import environment
 from harvester.engine.shift import Shift
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.policy.scheduling.lease_policy import MAX_JOBS
 from harvester.template import load
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _LENGTH = 2 * 3600.0
 _GRACE = 2.0
 _LINGER = 15.0  # longer than the default wait for a retry, which then goes into the same file
-_NEGLECTED = 1.5  # a process that is free gets the first chance at a job
+_UNSERVED = 1.5  # a process that is free gets the first chance at a job
 _HUNG = 600.0
 
 
@@ -41,10 +41,10 @@ def work_shift(
                 return {"job": job_id, "outcome": "ignored"}
         except DatabaseError as error:
             return {"job": job_id, "outcome": "failed", "error": str(error)}
-        duty = _Duty(database, name, job_id, channels, is_ending)
+        task = _ShiftTask(database, name, job_id, channels, is_ending)
         log.info("a shift begins", extra={"shift": name, "job": job_id})
         try:
-            outcome = {"job": job_id, "outcome": duty.run()}
+            outcome = {"job": job_id, "outcome": task.run()}
         except (DatabaseError, StorageError) as error:
             log.warning("a shift failed: %s", error, extra={"shift": name, "job": job_id})
             outcome = {"job": job_id, "outcome": "failed", "error": str(error)}
@@ -54,12 +54,12 @@ def work_shift(
                 for held in leases.held_by(database, name):
                     leases.revoke(database, held, name)
                 shifts.end(database, name)
-    outcome["captured"] = {f"job {job}": count for job, count in duty.captured.items()}
+    outcome["captured"] = {f"job {job}": count for job, count in task.captured.items()}
     log.info("a shift has ended", extra={"shift": name, **outcome})
     return outcome
 
 
-class _Duty:
+class _ShiftTask:
     def __init__(
         self, database: Database, name: str, job_id: int, channels: Sequence[str], is_ending: Callable[[], bool]
     ) -> None:
@@ -73,10 +73,10 @@ class _Duty:
     def run(self) -> str:
         folder = environment.work_folder()
         # Long enough for the slowest download that the job permits.
-        slowest = load.thaw(jobs.template(self._database, self._first_job or 0)).http.max_time
+        slowest = load.from_stored(jobs.template(self._database, self._first_job or 0)).http.max_time
         self._ends_at += max(_LENGTH, 2 * slowest)
         with contextlib.closing(RedisLocks(environment.redis_url(), self._seconds)) as locks, self._heartbeat(locks):
-            self._station = Station(
+            self._env = WorkerEnv(
                 database=self._database,
                 locks=locks,
                 storage=environment.storage(),
@@ -88,14 +88,14 @@ class _Duty:
                 lease_seconds=self._seconds,
                 linger=_LINGER,
             )
-            shift = Shift(self._station, self._name)
+            shift = Shift(self._env, self._name)
             self.captured = shift.captured
             shift.run(self._find_jobs, self._grace)
         return self._why_ending or "done"
 
     def _find_jobs(self) -> list[int]:
         first, self._first_job = self._first_job, None
-        return [first] if first else self._station.ask(shifts.neglected, self._channels, _NEGLECTED, 2 * MAX_JOBS)
+        return [first] if first else self._env.run_query(shifts.unserved_jobs, self._channels, _UNSERVED, 2 * MAX_JOBS)
 
     def _grace(self) -> float | None:
         self._seen_at = time.monotonic()

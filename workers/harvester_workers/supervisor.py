@@ -48,7 +48,7 @@ def _servable(channels: Sequence[str]) -> list[str]:
     return list(channels)
 
 
-class Foreman:
+class WorkerSupervisor:
     def __init__(self, channels: Sequence[str], fewest: int, most: int, log_format: str) -> None:
         self.name = node_name(nodes.WORKER)
         self._node = nodes.Node(self.name, nodes.WORKER, _servable(channels), fewest=fewest, most=most)

@@ -34,7 +34,7 @@ class Token(NamedTuple):
     expires_at: float | None
 
 
-class Event(NamedTuple):
+class AuditEvent(NamedTuple):
     id: int
     at: float
     user_name: str
@@ -149,9 +149,9 @@ def record(database: Database, user_name: str, address: str, text: str) -> None:
     database.write_one(audit.insert().values(at=database.now, user_name=user_name, address=address, text=text))
 
 
-def events(database: Database, before: int | None, most: int) -> list[Event]:
-    query = bulk.select(audit, Event._fields).order_by(audit.c.id.desc()).limit(most)
-    return [Event._make(row) for row in database.rows(query.where(audit.c.id < (before or 2**62)))]
+def events(database: Database, before: int | None, most: int) -> list[AuditEvent]:
+    query = bulk.select(audit, AuditEvent._fields).order_by(audit.c.id.desc()).limit(most)
+    return [AuditEvent._make(row) for row in database.rows(query.where(audit.c.id < (before or 2**62)))]
 
 
 def _unexpired(database: Database) -> sa.ColumnElement[bool]:

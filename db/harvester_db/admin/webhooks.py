@@ -8,14 +8,14 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import deliveries, files, jobs, webhooks
 from harvester_db.crawl.files import UNSETTLED
 
 _IS_DUE = sa.text("deliveries.due_at IS NOT NULL")
 
 
-class Event(NamedTuple):
+class WebhookEvent(NamedTuple):
     name: str
     body: str
 
@@ -66,15 +66,15 @@ def has_any(database: Database) -> bool:
     return database.scalar(sa.select(webhooks.c.id).limit(1)) is not None
 
 
-def announce(change: Change, event: Event) -> None:
+def announce(transaction: JobTransaction, event: WebhookEvent) -> None:
     """Queue an event. It replaces an earlier one that was never tried, whose files may since have been lost."""
-    connection, d = change.connection, deliveries.c
+    connection, d = transaction.connection, deliveries.c
     connection.execute(
-        deliveries.delete().where(_IS_DUE, d.job_id == change.job_id, d.event == event.name, d.tries == 0)
+        deliveries.delete().where(_IS_DUE, d.job_id == transaction.job_id, d.event == event.name, d.tries == 0)
     )
-    values = {"job_id": change.job_id, "event": event.name, "body": event.body, "created_at": change.now}
+    values = {"job_id": transaction.job_id, "event": event.name, "body": event.body, "created_at": transaction.now}
     for webhook_id in connection.scalars(sa.select(webhooks.c.id)).all():
-        own = {"webhook_id": webhook_id, "message": f"msg_{uuid.uuid4().hex}", "due_at": change.now}
+        own = {"webhook_id": webhook_id, "message": f"msg_{uuid.uuid4().hex}", "due_at": transaction.now}
         connection.execute(deliveries.insert().values(values | own))
 
 

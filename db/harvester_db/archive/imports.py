@@ -15,7 +15,7 @@ from harvester_db.core.tables import imported, imports
 _LOCK = 0x494D5054
 
 
-class Entry(NamedTuple):
+class ImportedCapture(NamedTuple):
     file: str
     url: str
     digest: str
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     chunked: bool
 
 
-def add(database: Database, entries: Sequence[Entry], path: str | None) -> int:
+def add(database: Database, entries: Sequence[ImportedCapture], path: str | None) -> int:
     """Import entries, and return how many were new. `path` is the file that holds them all, if it was read itself."""
     names = sorted({entry.file for entry in entries})
     last = sa.select(sa.func.coalesce(sa.func.max(imported.c.id), 0))
@@ -41,7 +41,7 @@ def add(database: Database, entries: Sequence[Entry], path: str | None) -> int:
         bulk.insert(connection, imports, ("name", "path"), [(name, path) for name in names], keep_path)
         ids = dict(connection.execute(sa.select(imports.c.name, imports.c.id).where(imports.c.name.in_(names))).all())
         before = connection.scalar(last)
-        columns = [name for name in Entry._fields if name != "file"]
+        columns = [name for name in ImportedCapture._fields if name != "file"]
         values_of = operator.attrgetter(*columns)
         rows = [(ids[entry.file], *values_of(entry)) for entry in entries]
         bulk.insert(connection, imported, ("import_id", *columns), rows, "ON CONFLICT DO NOTHING")

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change, changing, read_job
+from harvester_db.core.job_transaction import JobTransaction, job_transaction, read_job
 from harvester_db.core.tables import captures, files, jobs, lost_captures, superseded, urls
 from harvester_db.core.tables import leases as lease_rows
 from harvester_db.crawl import leases
@@ -82,34 +82,34 @@ def take_back(database: Database, file: File) -> TakenBack:
 
     A URL that has been fetched again keeps its new capture, and its record in this file is superseded.
     """
-    with changing(database, file.job_id) as change:
-        connection = change.connection
+    with job_transaction(database, file.job_id) as transaction:
+        connection = transaction.connection
         standing, repeated, url_rows = _sort_out(connection, file)
         columns = [column.name for column in captures.c if column.name != "id"]
         rows = [tuple(getattr(capture, name, None) for name in columns) for capture in standing]
         bulk.insert(connection, captures, columns, rows)
-        _supersede(change, repeated)
+        _supersede(transaction, repeated)
         counted = [capture for capture in standing if capture.url_id is not None]
-        count_captures(change, counted, 1)
-        _mark_done(change, [url_rows[capture.url_id] for capture in counted])
+        count_captures(transaction, counted, 1)
+        _mark_done(transaction, [url_rows[capture.url_id] for capture in counted])
         connection.execute(lost_captures.delete().where(_of_file(file)))
         connection.execute(files.update().where(files.c.id == file.id).values(state=FileState.STORED))
-        if change.job.state == JobState.FINISHED:
+        if transaction.job.state == JobState.FINISHED:
             # Its statistics, indexes and metadata lack this file, so whoever is closing it must begin again.
-            leases.end(change, sa.true())
+            leases.end(transaction, sa.true())
             connection.execute(jobs.update().where(jobs.c.id == file.job_id).values(reported=False))
-            change.set(closed=False)
-        change.note(f"{file.name} has turned up, and is taken back")
+            transaction.set(closed=False)
+        transaction.note(f"{file.name} has turned up, and is taken back")
     return TakenBack(len(counted), len(repeated))
 
 
 def set_aside(database: Database, file: File, reason: str) -> None:
     """Keep a file aside, after which it cannot be taken back."""
-    with changing(database, file.job_id) as change:
+    with job_transaction(database, file.job_id) as transaction:
         undecided = files.update().where(files.c.id == file.id, _IS_LOST, files.c.fault.is_(None))
-        if change.connection.execute(undecided.values(fault=reason)).rowcount:
-            change.connection.execute(lost_captures.delete().where(_of_file(file)))
-            change.note(f"{file.name} is kept aside: {reason}")
+        if transaction.connection.execute(undecided.values(fault=reason)).rowcount:
+            transaction.connection.execute(lost_captures.delete().where(_of_file(file)))
+            transaction.note(f"{file.name} is kept aside: {reason}")
 
 
 def kept_aside(database: Database, job_id: int) -> dict[str, str]:
@@ -163,20 +163,20 @@ def _check_copy(connection: sa.Connection, job_id: int, disk: str) -> None:
         raise CannotTakeBack("it is a copy, in another format, of captures that were not taken back")
 
 
-def _supersede(change: Change, repeated: Sequence[Any]) -> None:
+def _supersede(transaction: JobTransaction, repeated: Sequence[Any]) -> None:
     columns = [name for name in Superseded._fields if name != "cause"]
-    rows = [(change.job_id, FETCHED_AGAIN, *(getattr(capture, name) for name in columns)) for capture in repeated]
-    bulk.insert(change.connection, superseded, ("job_id", "cause", *columns), rows)
+    rows = [(transaction.job_id, FETCHED_AGAIN, *(getattr(capture, name) for name in columns)) for capture in repeated]
+    bulk.insert(transaction.connection, superseded, ("job_id", "cause", *columns), rows)
 
 
-def _mark_done(change: Change, url_rows: Sequence[Any]) -> None:
+def _mark_done(transaction: JobTransaction, url_rows: Sequence[Any]) -> None:
     queue_ids = {row.queue_id for row in url_rows}
-    queues = change.queues(queue_ids)
+    queues = transaction.queues(queue_ids)
     done = [
-        (change.move_url(queues[row.queue_id], row.state, UrlEvent.FIND_FILE), None, None, None, 1, row.id)
+        (transaction.move_url(queues[row.queue_id], row.state, UrlEvent.FIND_FILE), None, None, None, 1, row.id)
         for row in url_rows
     ]
-    bulk.update(change.connection, urls, ("state", "reason", "status", "logged_at", "tries"), done)
+    bulk.update(transaction.connection, urls, ("state", "reason", "status", "logged_at", "tries"), done)
     # A shift that holds one of these queues may be fetching these very URLs, and must not commit them.
     holders = {queues[queue_id].lease_id for queue_id in queue_ids} - {None}
-    leases.end(change, lease_rows.c.id.in_(holders))
+    leases.end(transaction, lease_rows.c.id.in_(holders))

@@ -23,6 +23,7 @@ _TICK = 0.00001  # This is large enough to survive in a double, so that each cha
 _LEASES = sa.select(sa.func.count()).where(leases.c.job_id == jobs.c.id).scalar_subquery()
 # A caller adds the last column of a Job, which is the time.
 JOBS = bulk.select(jobs, [name for name in Job._fields if name != "now"], leases=_LEASES)
+UNFINISHED = sa.text("jobs.state <> 'finished'")  # Only a literal lets the partial index be used.
 _JOB = JOBS.where(jobs.c.id == sa.bindparam("job"))
 _LOCK = sa.select(jobs.c.id).where(jobs.c.id == sa.bindparam("job")).with_for_update(key_share=True)
 _ALLOWANCE = sa.select(leases.c.allowance).where(leases.c.id == sa.bindparam("lease"))
@@ -76,7 +77,7 @@ def read_job(connection: sa.Connection, job_id: int) -> Job:
     return Job._make(row if remote else (*row, time.time()))
 
 
-class Change:
+class JobTransaction:
     """Takes a job's lock, and gathers the changes to the rows of the job and its queues until `save`."""
 
     def __init__(self, connection: sa.Connection, job_id: int) -> None:
@@ -178,24 +179,24 @@ class Change:
 
 
 @contextlib.contextmanager
-def changing(database: Database, job_id: int, patience: float | None = None) -> Iterator[Change]:
+def job_transaction(database: Database, job_id: int, patience: float | None = None) -> Iterator[JobTransaction]:
     """Open a Change. `patience` is how many seconds to wait for the lock, which a frozen shift may hold."""
     with database.write() as connection:
         if patience is not None and database.is_remote:
             connection.execute(sa.select(sa.func.set_config("lock_timeout", f"{patience * 1000:.0f}", True)))
-        change = Change(connection, job_id)
-        yield change
-        change.save()
+        transaction = JobTransaction(connection, job_id)
+        yield transaction
+        transaction.save()
 
 
 @contextlib.contextmanager
-def changing_under(database: Database, lease: Lease) -> Iterator[Change]:
+def leased_transaction(database: Database, lease: Lease) -> Iterator[JobTransaction]:
     """Open a Change for a shift. Leases end under the job's lock, so one that is there now lasts to the commit."""
-    with changing(database, lease.job_id) as change:
-        allowance = change.connection.scalar(_ALLOWANCE, {"lease": lease.id})
+    with job_transaction(database, lease.job_id) as transaction:
+        allowance = transaction.connection.scalar(_ALLOWANCE, {"lease": lease.id})
         if allowance is None:
             raise LeaseLost(f"the lease on job {lease.job_id} was taken back")
-        change.allowance = allowance
+        transaction.allowance = allowance
         # Only a living shift moves the job's clock, so the time after a crash is not counted.
-        change.set(seconds=change.elapsed)
-        yield change
+        transaction.set(seconds=transaction.elapsed)
+        yield transaction

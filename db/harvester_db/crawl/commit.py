@@ -10,12 +10,12 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import captures, domains, files, leases, probes, queues, seeds, servers
 from harvester_db.crawl import frontier, outages, recalls, scores, trap_states
 from harvester_db.crawl.counters import count_captures
 from harvester_db.crawl.leases import READY_QUEUES
-from harvester_db.model import Batch, Capture, Committed, Lease, Queue, Release, Usage
+from harvester_db.model import Batch, Capture, Committed, Lease, Queue, QueueRelease, Usage
 
 _TAKE = {
     name: READY_QUEUES.order_by(None).order_by(*first, queues.c.ready_at).limit(sa.bindparam("most"))
@@ -39,100 +39,106 @@ def commit(database: Database, lease: Lease, batch: Batch) -> Committed:
 
 
 def _record(
-    lease: Lease, batch: Batch, removals: Mapping[str, int | None], change: Change, verdicts: frontier.Verdicts | None
+    lease: Lease,
+    batch: Batch,
+    removals: Mapping[str, int | None],
+    transaction: JobTransaction,
+    verdicts: frontier.Verdicts | None,
 ) -> Committed:
-    objects_before = change.job.objects
-    _record_captures(change, batch)
-    is_current = batch.revision in (None, change.job.revision)
-    frontier.settle(change, batch.outcomes, is_current)
-    frontier.admit(change, batch.candidates, batch.max_refused, verdicts, removals if is_current else {})
+    objects_before = transaction.job.objects
+    _record_captures(transaction, batch)
+    is_current = batch.revision in (None, transaction.job.revision)
+    frontier.settle(transaction, batch.outcomes, is_current)
+    frontier.admit(transaction, batch.candidates, batch.max_refused, verdicts, removals if is_current else {})
     if batch.scoring:
-        scores.record(change, batch.scoring)
-    trap_states.record(change, batch.lessons)
-    _record_sites(change, batch)
-    _release(change, batch.releases)
-    recalls.recall(change, [*batch.recalls, *recalls.behind_gates(change, batch.let_in)])
-    lengths = {queue.id: queue.pending for queue in change.queues(()).values()}
-    change.save_queues()
-    taken = _take(change, lease, batch.take, batch.take_order) if change.job.wants_shifts else []
-    allowance = _renew_allowance(change, lease, batch.max_objects, change.job.objects - objects_before)
+        scores.record(transaction, batch.scoring)
+    trap_states.record(transaction, batch.trap_states)
+    _record_sites(transaction, batch)
+    _release(transaction, batch.releases)
+    recalls.recall(transaction, [*batch.recalls, *recalls.behind_gates(transaction, batch.let_in)])
+    lengths = {queue.id: queue.pending for queue in transaction.queues(()).values()}
+    transaction.save_queues()
+    taken = _take(transaction, lease, batch.take, batch.take_order) if transaction.job.wants_shifts else []
+    allowance = _renew_allowance(transaction, lease, batch.max_objects, transaction.job.objects - objects_before)
     if batch.received:
-        change.set(received_at=change.now)
+        transaction.set(received_at=transaction.now)
     # Leasing a queue changes none of the job's counters, so they are final although the Change is yet to be saved.
-    return Committed(change.job, taken, allowance, lengths)
+    return Committed(transaction.job, taken, allowance, lengths)
 
 
-def _record_captures(change: Change, batch: Batch) -> None:
+def _record_captures(transaction: JobTransaction, batch: Batch) -> None:
     if not batch.file:
         return
     file_id, length = batch.file
-    change.connection.execute(_GROWN, {"file": file_id, "length": length, "at": change.logged_at})
-    bulk.update(change.connection, files, ("length",), [(size, copy_id) for copy_id, size in batch.copies])
-    shared = (change.job_id, change.logged_at, file_id)
+    transaction.connection.execute(_GROWN, {"file": file_id, "length": length, "at": transaction.logged_at})
+    bulk.update(transaction.connection, files, ("length",), [(size, copy_id) for copy_id, size in batch.copies])
+    shared = (transaction.job_id, transaction.logged_at, file_id)
     rows = [shared + capture for capture in batch.captures]
-    bulk.insert(change.connection, captures, ("job_id", "logged_at", "file_id", *Capture._fields), rows)
-    count_captures(change, (capture for capture in batch.captures if capture.url_id is not None), 1)
+    bulk.insert(transaction.connection, captures, ("job_id", "logged_at", "file_id", *Capture._fields), rows)
+    count_captures(transaction, (capture for capture in batch.captures if capture.url_id is not None), 1)
 
 
-def _record_sites(change: Change, batch: Batch) -> None:
-    connection, job_id = change.connection, change.job_id
+def _record_sites(transaction: JobTransaction, batch: Batch) -> None:
+    connection, job_id = transaction.connection, transaction.job_id
     latest = {server.origin: server for server in batch.robots}.values()
     robots = [(job_id, server.host, server.origin, server.robots, server.robots_at) for server in latest]
     bulk.upsert(connection, servers, ("job_id", "host", "origin"), robots, replace=("robots", "robots_at"))
     health = [(job_id, *server) for server in batch.health]
     bulk.upsert(connection, servers, ("job_id", "host", "origin"), health, replace=("health",))
-    outages.record(change, batch.outages)
+    outages.record(transaction, batch.outages)
     bulk.insert(connection, probes, ("job_id", "host", "sent_at"), [(job_id, host, at) for host, at in batch.probes])
     changed = [(job_id, *domain) for domain in batch.domains]
     bulk.upsert(connection, domains, ("job_id", "name"), changed, replace=("cookies", "quiet_until", "strikes"))
     if batch.seeds:
         promoted = [(job_id, url, False, parent_id) for url, parent_id in batch.seeds]
         bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed", "parent_id"), promoted)
-        change.count(revision=1)
+        transaction.count(revision=1)
 
 
-def _release(change: Change, releases: Sequence[Release]) -> None:
-    rows = change.queues(release.queue_id for release in releases)
+def _release(transaction: JobTransaction, releases: Sequence[QueueRelease]) -> None:
+    rows = transaction.queues(release.queue_id for release in releases)
     ran_dry = [given.queue_id for given in releases if given.ready_at is None and rows[given.queue_id].pending]
-    due = frontier.first_due(change, ran_dry)
+    due = frontier.first_due(transaction, ran_dry)
     for release in releases:
         queue = rows[release.queue_id]
         queue.lease_id, queue.stop_reason = None, release.stop_reason
         # A queue is never ready earlier than now, so that one which has had its turn goes to the back.
-        queue.ready_at = max(release.ready_at or due.get(queue.id) or 0.0, change.now)
+        queue.ready_at = max(release.ready_at or due.get(queue.id) or 0.0, transaction.now)
 
 
-def _take(change: Change, lease: Lease, most: int, order: str) -> list[Queue]:
+def _take(transaction: JobTransaction, lease: Lease, most: int, order: str) -> list[Queue]:
     if most <= 0:
         return []
-    ids = change.connection.scalars(_TAKE[order], {"job": change.job_id, "now": change.now, "most": most}).all()
-    return lease_queues(change, lease, ids)
+    ids = transaction.connection.scalars(
+        _TAKE[order], {"job": transaction.job_id, "now": transaction.now, "most": most}
+    ).all()
+    return lease_queues(transaction, lease, ids)
 
 
-def lease_queues(change: Change, lease: Lease, ids: Sequence[int]) -> list[Queue]:
-    rows = change.queues(ids)
+def lease_queues(transaction: JobTransaction, lease: Lease, ids: Sequence[int]) -> list[Queue]:
+    rows = transaction.queues(ids)
     taken = [rows[queue_id] for queue_id in ids]
     for queue in taken:
         queue.lease_id = lease.id
     used = (Usage(q.objects + q.carried_objects, q.bytes + q.carried_bytes, q.ok_objects, q.ok_bytes) for q in taken)
-    learned = trap_states.load(change, [queue.id for queue in taken if queue.objects])
+    learned = trap_states.load(transaction, [queue.id for queue in taken if queue.objects])
     return [Queue(q.id, q.name, usage, q.pending, learned.get(q.id)) for q, usage in zip(taken, used, strict=True)]
 
 
-def _renew_allowance(change: Change, lease: Lease, max_objects: int | None, spent: int) -> int:
+def _renew_allowance(transaction: JobTransaction, lease: Lease, max_objects: int | None, spent: int) -> int:
     """Set aside a share of the objects that the job has left, so that its shifts together meet the limit exactly."""
     if max_objects is None:
         return 0
-    change.save_queues()
-    connection, allowance = change.connection, 0
+    transaction.save_queues()
+    connection, allowance = transaction.connection, 0
     if connection.scalar(sa.select(queues.c.id).where(queues.c.lease_id == lease.id).limit(1)):
         others = sa.select(sa.func.sum(leases.c.allowance)).where(
-            leases.c.job_id == change.job_id, leases.c.id != lease.id
+            leases.c.job_id == transaction.job_id, leases.c.id != lease.id
         )
-        left = max_objects - change.job.objects
+        left = max_objects - transaction.job.objects
         # A job's only shift gets the whole allowance, since a page that is being rendered cannot wait for a commit.
-        parts = 1 if change.job.max_shifts == 1 else 2 * change.job.leases
+        parts = 1 if transaction.job.max_shifts == 1 else 2 * transaction.job.leases
         share = min(math.ceil(left / parts), left - int(connection.scalar(others) or 0))
-        allowance = max(change.allowance - spent, share, 0)  # The earlier allowance may be in flight.
+        allowance = max(transaction.allowance - spent, share, 0)  # The earlier allowance may be in flight.
     bulk.update(connection, leases, ("allowance",), [(allowance, lease.id)])
     return allowance

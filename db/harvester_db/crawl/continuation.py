@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import harvests, jobs, queues, runs, seeds, urls
-from harvester_db.model import Seed, UrlEvent
+from harvester_db.model import JobSeed, UrlEvent
 from harvester_db.model.url_states import NEW
 
 _CARRIED = ("job_id", "name", "carried_from", "carried_seed", "carried_objects", "carried_bytes")
@@ -70,9 +70,11 @@ def interrupted_queues(database: Database, job_id: int) -> set[int]:
     return found
 
 
-def carry_over(change: Change, carried: Mapping[str, Carry], seed_of: Mapping[str, int], own: Sequence[Seed]) -> None:
+def carry_over(
+    transaction: JobTransaction, carried: Mapping[str, Carry], seed_of: Mapping[str, int], own: Sequence[JobSeed]
+) -> None:
     """Copy old frontiers. `carried` and `seed_of` are by queue. A domain whose frontier was pruned begins anew."""
-    connection, job_id = change.connection, change.job_id
+    connection, job_id = transaction.connection, transaction.job_id
     wanted = {carry.job_id for carry in carried.values()}
     kept = sa.select(jobs.c.id).where(jobs.c.id.in_(wanted), sa.func.coalesce(jobs.c.pruning, "") != "done")
     earlier = set(connection.scalars(kept))
@@ -84,22 +86,22 @@ def carry_over(change: Change, carried: Mapping[str, Carry], seed_of: Mapping[st
     bulk.insert(connection, queues, _CARRIED, rows)
     for old in sorted(earlier):
         connection.execute(_COPY, {"new": job_id, "old": old, "reason": f"job {old}"})
-        _copy_derived_seeds(change, old, {seed.url: seed.id for seed in own})
+        _copy_derived_seeds(transaction, old, {seed.url: seed.id for seed in own})
     pending = sa.select(sa.func.count()).where(urls.c.queue_id == queues.c.id, sa.text("urls.state = 'pending'"))
     counts = connection.execute(
         sa.select(queues.c.id, pending.scalar_subquery()).where(queues.c.job_id == job_id)
     ).all()
-    by_id = change.queues(queue_id for queue_id, _ in counts)
+    by_id = transaction.queues(queue_id for queue_id, _ in counts)
     for queue_id, count in counts:
         by_id[queue_id].accepted += max(count, 1)
-        change.move_url(by_id[queue_id], NEW, UrlEvent.ACCEPT, count)
-    change.save_queues()
+        transaction.move_url(by_id[queue_id], NEW, UrlEvent.ACCEPT, count)
+    transaction.save_queues()
 
 
-def _copy_derived_seeds(change: Change, old: int, own: Mapping[str, int]) -> None:
+def _copy_derived_seeds(transaction: JobTransaction, old: int, own: Mapping[str, int]) -> None:
     """Copy the seeds that came from redirects: they are part of the scope, and will not be seen again."""
     parent = seeds.alias("parent")
     query = sa.select(seeds.c.url, parent.c.url).join_from(seeds, parent, seeds.c.parent_id == parent.c.id)
-    found = change.connection.execute(query.where(seeds.c.job_id == old))
-    rows = [(change.job_id, url, False, own[source]) for url, source in found if source in own]
-    bulk.insert(change.connection, seeds, ("job_id", "url", "scheme_guessed", "parent_id"), rows)
+    found = transaction.connection.execute(query.where(seeds.c.job_id == old))
+    rows = [(transaction.job_id, url, False, own[source]) for url, source in found if source in own]
+    bulk.insert(transaction.connection, seeds, ("job_id", "url", "scheme_guessed", "parent_id"), rows)

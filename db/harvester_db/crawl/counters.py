@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from harvester_db.core import bulk
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import servers, site_usage
 from harvester_db.model import Usage, counted_status
 
@@ -16,7 +16,7 @@ SITE_USAGE_COLUMNS = ("objects", "bytes", "ok_objects", "ok_bytes")
 COUNTED_COLUMNS = ("queue_id", "host", "origin", "hops", "status", "size", "notes", "sites")
 
 
-def count_captures(change: Change, counted: Iterable[Any], times: int) -> None:
+def count_captures(transaction: JobTransaction, counted: Iterable[Any], times: int) -> None:
     """Add captures, or rows with COUNTED_COLUMNS, to the counters. If `times` is -1, take them off again."""
     by_queue, by_server = defaultdict[int, Usage](Usage), defaultdict[tuple[str, str], Usage](Usage)
     by_site = defaultdict[tuple[int, str, str, str], Usage](Usage)
@@ -31,17 +31,19 @@ def count_captures(change: Change, counted: Iterable[Any], times: int) -> None:
             by_site[capture.queue_id, capture.sites, capture.host, capture.origin].count(
                 status, capture.size, times=times
             )
-    change.count(errors=errors)
-    rows = change.queues(by_queue)
+    transaction.count(errors=errors)
+    rows = transaction.queues(by_queue)
     for queue_id, usage in by_queue.items():
         rows[queue_id].add(usage)
-    change.count(objects=sum(u.objects for u in by_queue.values()), bytes=sum(u.bytes for u in by_queue.values()))
+    transaction.count(objects=sum(u.objects for u in by_queue.values()), bytes=sum(u.bytes for u in by_queue.values()))
     usages = [
-        (change.job_id, *key, *(getattr(usage, name) for name in USAGE_COLUMNS)) for key, usage in by_server.items()
+        (transaction.job_id, *key, *(getattr(usage, name) for name in USAGE_COLUMNS))
+        for key, usage in by_server.items()
     ]
-    bulk.upsert(change.connection, servers, ("job_id", "host", "origin"), usages, add=USAGE_COLUMNS)
+    bulk.upsert(transaction.connection, servers, ("job_id", "host", "origin"), usages, add=USAGE_COLUMNS)
     of_sites = [
-        (change.job_id, *key, *(getattr(usage, name) for name in SITE_USAGE_COLUMNS)) for key, usage in by_site.items()
+        (transaction.job_id, *key, *(getattr(usage, name) for name in SITE_USAGE_COLUMNS))
+        for key, usage in by_site.items()
     ]
     keys = ("job_id", "queue_id", "sites", "host", "origin")
-    bulk.upsert(change.connection, site_usage, keys, of_sites, add=SITE_USAGE_COLUMNS)
+    bulk.upsert(transaction.connection, site_usage, keys, of_sites, add=SITE_USAGE_COLUMNS)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change, changing, changing_under
+from harvester_db.core.job_transaction import JobTransaction, job_transaction, leased_transaction
 from harvester_db.core.tables import captures, files, jobs, lost_captures, nodes, urls
 from harvester_db.core.tables import leases as lease_rows
 from harvester_db.crawl import leases, trap_states
@@ -24,32 +24,32 @@ def begin(
     database: Database, lease: Lease, disk: str, name_for: Callable[[int], str], is_metadata: bool = False
 ) -> File:
     """Reserve the job's next file. `name_for` is given its serial number."""
-    with changing_under(database, lease) as change:
+    with leased_transaction(database, lease) as transaction:
         alike = sa.select(sa.func.count()).where(files.c.job_id == lease.job_id, files.c.is_metadata == is_metadata)
-        name = name_for((change.connection.scalar(alike) or 0) + 1)
+        name = name_for((transaction.connection.scalar(alike) or 0) + 1)
         row = files.insert().values(
             job_id=lease.job_id, name=name, disk=disk, is_metadata=is_metadata, state=FileState.OPEN, lease_id=lease.id
         )
-        file_id = change.connection.execute(row.returning(files.c.id)).scalar_one()
+        file_id = transaction.connection.execute(row.returning(files.c.id)).scalar_one()
     return File(file_id, lease.job_id, name, FileState.OPEN, lease.id, 0, None)
 
 
 def seal(database: Database, lease: Lease, file: File, sha256: str) -> None:
     """Seal a file, after which any worker may store it."""
-    with changing_under(database, lease) as change:
+    with leased_transaction(database, lease) as transaction:
         _move(
-            change,
+            transaction,
             file,
             FileState.OPEN,
             FileState.SEALED,
-            {"sha256": sha256, "lease_id": None, "orphaned_at": change.now},
+            {"sha256": sha256, "lease_id": None, "orphaned_at": transaction.now},
         )
 
 
 def seal_recovered(database: Database, file: File, length: int, sha256: str) -> bool:
     """Return False if the file was settled or given up in the meantime."""
-    with changing(database, file.job_id) as change:
-        return _move(change, file, FileState.OPEN, FileState.SEALED, measured(file, length, sha256))
+    with job_transaction(database, file.job_id) as transaction:
+        return _move(transaction, file, FileState.OPEN, FileState.SEALED, measured(file, length, sha256))
 
 
 def measured(file: File, length: int, sha256: str) -> dict[str, object]:
@@ -62,9 +62,9 @@ def measured(file: File, length: int, sha256: str) -> dict[str, object]:
 
 def mark_stored(database: Database, file: File) -> bool:
     """Return False if the file was given up meanwhile. No lease is needed, since a sealed file cannot change."""
-    with changing(database, file.job_id) as change:
-        _move(change, file, FileState.SEALED, FileState.STORED, {"lease_id": None})
-        state: str | None = change.connection.scalar(sa.select(files.c.state).where(files.c.id == file.id))
+    with job_transaction(database, file.job_id) as transaction:
+        _move(transaction, file, FileState.SEALED, FileState.STORED, {"lease_id": None})
+        state: str | None = transaction.connection.scalar(sa.select(files.c.state).where(files.c.id == file.id))
     return state == FileState.STORED
 
 
@@ -73,29 +73,31 @@ def give_up(database: Database, file: File) -> int:
 
     The rows of its captures are put by, so that `lost_files.take_back` can undo this.
     """
-    with changing(database, file.job_id) as change:
-        if not _move(change, file, file.state, FileState.LOST, {"lease_id": None}):
+    with job_transaction(database, file.job_id) as transaction:
+        if not _move(transaction, file, file.state, FileState.LOST, {"lease_id": None}):
             return 0
-        connection = change.connection
+        connection = transaction.connection
         if connection.scalar(sa.select(files.c.is_metadata).where(files.c.id == file.id)):
             if file.state == FileState.SEALED:
-                change.set(closed=False)
+                transaction.set(closed=False)
             return 0
         its = captures.delete().where(captures.c.job_id == file.job_id, captures.c.file_id == file.id)
         deleted = sorted(connection.execute(its.returning(captures)), key=lambda row: row.id)
         saved = [(file.job_id, file.id, json.dumps(row._asdict())) for row in deleted]
         bulk.insert(connection, lost_captures, ("job_id", "file_id", "capture"), saved)
         gone = [row for row in deleted if row.url_id is not None]
-        count_captures(change, gone, -1)
+        count_captures(transaction, gone, -1)
         queue_ids = {row.queue_id for row in gone}
-        queues, queued = change.queues(queue_ids), []
+        queues, queued = transaction.queues(queue_ids), []
         for row in gone:
             queues[row.queue_id].stop_reason = None
-            queued.append((change.move_url(queues[row.queue_id], UrlState.DONE, UrlEvent.LOSE_FILE), 0, row.url_id))
+            queued.append(
+                (transaction.move_url(queues[row.queue_id], UrlState.DONE, UrlEvent.LOSE_FILE), 0, row.url_id)
+            )
         bulk.update(connection, urls, ("state", "tries"), queued)
-        trap_states.forget(change, [*queue_ids])
+        trap_states.forget(transaction, [*queue_ids])
         # A shift that holds one of these queues counts its quota from figures that are no longer true.
-        leases.end(change, lease_rows.c.id.in_({queues[queue_id].lease_id or 0 for queue_id in queue_ids}))
+        leases.end(transaction, lease_rows.c.id.in_({queues[queue_id].lease_id or 0 for queue_id in queue_ids}))
     return len(gone)
 
 
@@ -140,6 +142,6 @@ def with_patches(database: Database, job_id: int) -> list[File]:
     return found
 
 
-def _move(change: Change, file: File, was: str, state: FileState, values: dict[str, object]) -> bool:
+def _move(transaction: JobTransaction, file: File, was: str, state: FileState, values: dict[str, object]) -> bool:
     statement = files.update().where(files.c.id == file.id, files.c.state == was).values(values).values(state=state)
-    return bool(change.connection.execute(statement).rowcount)
+    return bool(transaction.connection.execute(statement).rowcount)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change, changing, changing_under, read_job
+from harvester_db.core.job_transaction import JobTransaction, job_transaction, leased_transaction, read_job
 from harvester_db.core.tables import files, leases, queues
 from harvester_db.errors import DatabaseError
 from harvester_db.model import Job, Lease
@@ -30,7 +30,7 @@ _FIRST_READY = READY_QUEUES.with_only_columns(queues.c.ready_at).limit(1)
 _HELD = sa.select(leases.c.id).where(leases.c.id == sa.bindparam("lease"))
 
 
-class Prospect(NamedTuple):
+class JobPoll(NamedTuple):
     job: Job
     waiting_for: float | None  # A queue has been ready and unleased for this many seconds.
 
@@ -45,9 +45,9 @@ class Prospect(NamedTuple):
         return job.pending >= SMALL_JOB and (job.active_queues > job.leases or (self.waiting_for or 0) > _OVERDUE)
 
 
-def prospect(database: Database, job_id: int) -> Prospect:
+def poll_job(database: Database, job_id: int) -> JobPoll:
     with database.read() as connection:
-        return _prospect(connection, read_job(connection, job_id))
+        return _poll(connection, read_job(connection, job_id))
 
 
 def next_ready(database: Database, job_id: int) -> float | None:
@@ -67,19 +67,19 @@ def join(
 ) -> tuple[Lease, Job] | None:
     """Lease the job if it has room for another shift; or, with `even_idle`, if it has no shift at all."""
 
-    def may_join(found: Prospect) -> bool:
+    def may_join(found: JobPoll) -> bool:
         return found.has_room or (even_idle and found.job.wants_shifts and not found.job.leases)
 
-    if not may_join(prospect(database, job_id)):
+    if not may_join(poll_job(database, job_id)):
         return None
-    with changing(database, job_id) as change:
-        if not may_join(_prospect(change.connection, change.job)):
+    with job_transaction(database, job_id) as transaction:
+        if not may_join(_poll(transaction.connection, transaction.job)):
             return None
-        row = leases.insert().values(job_id=job_id, shift=shift, expires_at=change.now + seconds)
-        lease_id = change.connection.execute(row.returning(leases.c.id)).scalar_one()
-        change.set(seconds=change.elapsed, started_at=change.job.started_at or change.now)
-        change.count(leases=1)
-    return Lease(lease_id, job_id), change.job
+        row = leases.insert().values(job_id=job_id, shift=shift, expires_at=transaction.now + seconds)
+        lease_id = transaction.connection.execute(row.returning(leases.c.id)).scalar_one()
+        transaction.set(seconds=transaction.elapsed, started_at=transaction.job.started_at or transaction.now)
+        transaction.count(leases=1)
+    return Lease(lease_id, job_id), transaction.job
 
 
 def renew(database: Database, shift: str, seconds: float) -> int:
@@ -111,8 +111,8 @@ def held(database: Database) -> list[int]:
 
 
 def leave(database: Database, lease: Lease) -> None:
-    with changing_under(database, lease) as change:
-        end(change, leases.c.id == lease.id)
+    with leased_transaction(database, lease) as transaction:
+        end(transaction, leases.c.id == lease.id)
 
 
 def expired(database: Database) -> list[int]:
@@ -121,8 +121,8 @@ def expired(database: Database) -> list[int]:
 
 
 def expire(database: Database, job_id: int, patience: float) -> int:
-    with changing(database, job_id, patience) as change:
-        return end(change, leases.c.expires_at < change.now)
+    with job_transaction(database, job_id, patience) as transaction:
+        return end(transaction, leases.c.expires_at < transaction.now)
 
 
 def held_by(database: Database, shift: str) -> list[int]:
@@ -131,25 +131,25 @@ def held_by(database: Database, shift: str) -> list[int]:
 
 def revoke(database: Database, job_id: int, shift: str | None = None) -> None:
     """End the lease of a shift that is known to be dead; with none named, every lease on the job."""
-    with changing(database, job_id) as change:
-        end(change, sa.true() if shift is None else leases.c.shift == shift)
+    with job_transaction(database, job_id) as transaction:
+        end(transaction, sa.true() if shift is None else leases.c.shift == shift)
 
 
-def end(change: Change, which: sa.ColumnElement[bool]) -> int:
+def end(transaction: JobTransaction, which: sa.ColumnElement[bool]) -> int:
     """Free the queues of these leases, and leave their unstored files to recovery."""
-    connection = change.connection
+    connection = transaction.connection
     ended = connection.scalars(
-        leases.delete().where(leases.c.job_id == change.job_id, which).returning(leases.c.id)
+        leases.delete().where(leases.c.job_id == transaction.job_id, which).returning(leases.c.id)
     ).all()
     if ended:
-        change.save_queues()
+        transaction.save_queues()
         connection.execute(queues.update().where(queues.c.lease_id.in_(ended)).values(lease_id=None))
-        theirs = files.update().where(files.c.job_id == change.job_id, files.c.lease_id.in_(ended))
-        connection.execute(theirs.values(lease_id=None, orphaned_at=change.now))
-        change.count(leases=-len(ended))
+        theirs = files.update().where(files.c.job_id == transaction.job_id, files.c.lease_id.in_(ended))
+        connection.execute(theirs.values(lease_id=None, orphaned_at=transaction.now))
+        transaction.count(leases=-len(ended))
     return len(ended)
 
 
-def _prospect(connection: sa.Connection, job: Job) -> Prospect:
+def _poll(connection: sa.Connection, job: Job) -> JobPoll:
     ready_at = connection.scalar(_FIRST_READY, {"job": job.id, "now": job.now})
-    return Prospect(job, None if ready_at is None else job.now - ready_at)
+    return JobPoll(job, None if ready_at is None else job.now - ready_at)

@@ -16,7 +16,7 @@ _c = captures.c
 _IS_STORED = sa.select(files.c.state).where(files.c.id == _c.file_id).scalar_subquery() == FileState.STORED
 
 
-class Page(NamedTuple):
+class ListPage(NamedTuple):
     job_id: int
     seed_id: int
     logged_at: float
@@ -33,12 +33,12 @@ class Look(NamedTuple):
     modified: float | None  # A feed or sitemap last gave the page this date in that job.
 
 
-_PAGE = sa.select(*(_c[name] for name in Page._fields))
+_PAGE = sa.select(*(_c[name] for name in ListPage._fields))
 
 
-def originals_of(database: Database, url: str, url_hash: int) -> list[Page]:
+def originals_of(database: Database, url: str, url_hash: int) -> list[ListPage]:
     rows = database.rows(_PAGE.where(_c.url_hash == url_hash, _c.url == url, _IS_STORED))
-    return [Page._make(row) for row in rows]
+    return [ListPage._make(row) for row in rows]
 
 
 def notes_of(database: Database, capture_id: int) -> str:
@@ -80,8 +80,8 @@ def has_failures(database: Database, job_id: int) -> bool:
     return database.scalar(query) is not None
 
 
-def after(database: Database, first: Page, note: str) -> list[Page]:
+def after(database: Database, first: ListPage, note: str) -> list[ListPage]:
     """Return the later captures of a page's job and seed that have this note or are redirects."""
     query = _PAGE.where(_c.job_id == first.job_id, _c.logged_at >= first.logged_at, _c.seed_id == first.seed_id)
     query = query.where(_c.notes.contains(note, autoescape=True) | _c.redirect.is_not(None), _IS_STORED)
-    return [Page._make(row) for row in database.rows(query)]
+    return [ListPage._make(row) for row in database.rows(query)]

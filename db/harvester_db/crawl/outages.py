@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import harvests, jobs, outages, outcomes, runs, servers
 from harvester_db.model import Outage
 
@@ -45,19 +45,21 @@ def awaited(database: Database, job_ids: Sequence[int]) -> dict[int, list[Outage
     return dict(found)
 
 
-def record(change: Change, changed: Mapping[str, Outage | None]) -> None:
+def record(transaction: JobTransaction, changed: Mapping[str, Outage | None]) -> None:
     """Store outages by origin. None means that the outage has ended."""
     if ended := [origin for origin, outage in changed.items() if outage is None]:
         for some in bulk.chunks(ended):
-            its = outages.delete().where(outages.c.job_id == change.job_id, outages.c.origin.in_(some))
-            change.connection.execute(its)
-    rows = [(change.job_id, *outage) for outage in changed.values() if outage]
-    bulk.upsert(change.connection, outages, ("job_id", "origin"), rows, replace=("cause", "since", "until", "probe_at"))
+            its = outages.delete().where(outages.c.job_id == transaction.job_id, outages.c.origin.in_(some))
+            transaction.connection.execute(its)
+    rows = [(transaction.job_id, *outage) for outage in changed.values() if outage]
+    bulk.upsert(
+        transaction.connection, outages, ("job_id", "origin"), rows, replace=("cause", "since", "until", "probe_at")
+    )
 
 
-def forget(change: Change) -> bool:
+def forget(transaction: JobTransaction) -> bool:
     """End all of a job's waits, so that a job which runs again is patient anew. Returns whether it had any."""
-    return bool(change.connection.execute(outages.delete().where(outages.c.job_id == change.job_id)).rowcount)
+    return bool(transaction.connection.execute(outages.delete().where(outages.c.job_id == transaction.job_id)).rowcount)
 
 
 def of_origins(connection: sa.Connection, job_id: int, origins: Sequence[str]) -> dict[str, Outage]:

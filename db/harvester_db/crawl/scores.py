@@ -6,15 +6,15 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import outlinks, urls
 from harvester_db.model import Scoring, UrlState, rescored
 
 _KEY_BYTES = 16
 
 
-def record(change: Change, scoring: Scoring) -> None:
-    connection, job_id, rows = change.connection, change.job_id, []
+def record(transaction: JobTransaction, scoring: Scoring) -> None:
+    connection, job_id, rows = transaction.connection, transaction.job_id, []
     links = [(job_id, queue_id, key, b"".join(targets)) for queue_id, key, targets in scoring.outlinks]
     bulk.insert(connection, outlinks, ("job_id", "queue_id", "key", "targets"), links)
     keys = [*{*scoring.shares, *scoring.ranks}]

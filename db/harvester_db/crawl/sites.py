@@ -11,25 +11,25 @@ from harvester_db.core.database import Database
 from harvester_db.core.tables import domains, servers, site_usage
 from harvester_db.crawl import outages
 from harvester_db.crawl.counters import SITE_USAGE_COLUMNS, USAGE_COLUMNS
-from harvester_db.model import Domain, Server, Usage
+from harvester_db.model import DomainRow, ServerRow, Usage
 
 
 def load(
     database: Database, job_id: int, hosts: Sequence[str], names: Sequence[str]
-) -> tuple[list[Server], list[Domain]]:
+) -> tuple[list[ServerRow], list[DomainRow]]:
     """Return every server on these hosts, and the domains with these names."""
     with database.read() as connection:
         columns = ("host", "origin", "robots", "robots_at", "health", *USAGE_COLUMNS)
         found = [
-            Server(host, origin, robots, robots_at, Usage(*usage), health)
+            ServerRow(host, origin, robots, robots_at, Usage(*usage), health)
             for host, origin, robots, robots_at, health, *usage in bulk.select_among(
                 connection, servers, columns, job_id, "host", hosts
             )
         ]
         away = outages.of_origins(connection, job_id, [server.origin for server in found])
         found = [server._replace(outage=away.get(server.origin)) for server in found]
-        rows = bulk.select_among(connection, domains, Domain._fields, job_id, "name", names)
-        return found, [Domain._make(row) for row in rows]
+        rows = bulk.select_among(connection, domains, DomainRow._fields, job_id, "name", names)
+        return found, [DomainRow._make(row) for row in rows]
 
 
 def rests(database: Database, names: Sequence[str]) -> dict[str, float]:

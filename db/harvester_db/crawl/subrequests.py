@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change
+from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import captures, files, imported, imports, jobs, queues, urls
 from harvester_db.crawl import frontier, superseded
 from harvester_db.crawl.commit import lease_queues
@@ -19,7 +19,7 @@ from harvester_db.model import (
     File,
     JudgeAgain,
     Lease,
-    Pending,
+    PendingUrl,
     Queue,
     UrlEvent,
     UrlState,
@@ -27,19 +27,19 @@ from harvester_db.model import (
 )
 
 # The column parent_id stands in for `via` until the parent's URL has been looked up.
-_COLUMNS = ("key", "state", "not_before", *("parent_id" if name == "via" else name for name in Pending._fields))
+_COLUMNS = ("key", "state", "not_before", *("parent_id" if name == "via" else name for name in PendingUrl._fields))
 
 
-class Row(NamedTuple):
+class SubrequestRow(NamedTuple):
     """A requested URL, with its state and the name of its queue."""
 
-    url: Pending
+    url: PendingUrl
     state: str
     not_before: float
     queue: str
 
 
-class Place(NamedTuple):
+class RecordLocation(NamedTuple):
     """Where a record is."""
 
     file: str
@@ -49,33 +49,37 @@ class Place(NamedTuple):
 
 def claim(
     database: Database, lease: Lease, candidates: Sequence[Candidate], max_refused: int, judge_again: JudgeAgain
-) -> tuple[dict[bytes, Row], list[Queue]]:
+) -> tuple[dict[bytes, SubrequestRow], list[Queue]]:
     """Admit a page's requests. Return their rows by key, and the queues that were leased for the pending ones."""
 
-    def work(change: Change, verdicts: frontier.Verdicts | None) -> tuple[dict[bytes, Row], list[Queue]]:
-        frontier.admit(change, candidates, max_refused, verdicts)
-        found = _rows(change.connection, lease.job_id, [candidate.key for candidate in candidates])
-        by_id = change.queues(row.url.queue_id for row in found.values())
+    def work(
+        transaction: JobTransaction, verdicts: frontier.Verdicts | None
+    ) -> tuple[dict[bytes, SubrequestRow], list[Queue]]:
+        frontier.admit(transaction, candidates, max_refused, verdicts)
+        found = _rows(transaction.connection, lease.job_id, [candidate.key for candidate in candidates])
+        by_id = transaction.queues(row.url.queue_id for row in found.values())
         freed = []
         for key, row in found.items():
             if url_states.can_happen(row.state, UrlEvent.REQUEST_FROM_BROWSER):
-                state = change.move_url(by_id[row.url.queue_id], row.state, UrlEvent.REQUEST_FROM_BROWSER)
+                state = transaction.move_url(by_id[row.url.queue_id], row.state, UrlEvent.REQUEST_FROM_BROWSER)
                 found[key] = row._replace(state=state)
                 freed.append((state, None, None, None, row.url.id))
-        bulk.update(change.connection, urls, ("state", "reason", "status", "logged_at"), freed)
+        bulk.update(transaction.connection, urls, ("state", "reason", "status", "logged_at"), freed)
         needed = (by_id[row.url.queue_id] for row in found.values() if row.state == UrlState.PENDING)
         free = {queue.id for queue in needed if queue.lease_id is None and not queue.stop_reason}
-        return found, lease_queues(change, lease, [*free])
+        return found, lease_queues(transaction, lease, [*free])
 
     return frontier.with_verdicts(database, lease, judge_again, work)
 
 
-def rows(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes, Row]:
+def rows(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes, SubrequestRow]:
     with database.read() as connection:
         return _rows(connection, job_id, keys)
 
 
-def places(database: Database, job_id: int, url_id: int) -> tuple[Place, Place | None] | None:
+def record_locations(
+    database: Database, job_id: int, url_id: int
+) -> tuple[RecordLocation, RecordLocation | None] | None:
     """Return where a URL's capture is, and if that is a revisit, its original."""
     c, i = captures.c, imported.c
     own = sa.select(files.c.name, c.record_offset, c.original_id).join_from(captures, files, files.c.id == c.file_id)
@@ -85,15 +89,15 @@ def places(database: Database, job_id: int, url_id: int) -> tuple[Place, Place |
     with database.read() as connection:
         if not (found := connection.execute(own.where(c.url_id == url_id, c.job_id == job_id)).first()):
             return None
-        place, original_id = Place(found.name, found.record_offset), found.original_id
+        place, original_id = RecordLocation(found.name, found.record_offset), found.original_id
         if not original_id:
             return place, None
         if original_id < 0:
-            return place, Place._make(connection.execute(other.where(i.id == -original_id)).one())
+            return place, RecordLocation._make(connection.execute(other.where(i.id == -original_id)).one())
         if standing := connection.execute(own.where(c.id == original_id)).first():
-            return place, Place(standing.name, standing.record_offset)
+            return place, RecordLocation(standing.name, standing.record_offset)
         original = superseded.originals(connection, [original_id])[original_id]
-        return place, Place(original.file, original.offset)
+        return place, RecordLocation(original.file, original.offset)
 
 
 def not_by_get(database: Database, file: File) -> set[int]:
@@ -109,7 +113,7 @@ def not_by_get(database: Database, file: File) -> set[int]:
         return set(connection.scalars(query.where(c.notes.startswith(METHOD_NOTE))))
 
 
-def _rows(connection: sa.Connection, job_id: int, keys: Sequence[bytes]) -> dict[bytes, Row]:
+def _rows(connection: sa.Connection, job_id: int, keys: Sequence[bytes]) -> dict[bytes, SubrequestRow]:
     def column(table: sa.Table, name: str, ids: set[int | None]) -> dict[object, str]:
         return dict(bulk.select_among(connection, table, ("id", name), job_id, "id", [*ids - {None}]))
 
@@ -118,6 +122,6 @@ def _rows(connection: sa.Connection, job_id: int, keys: Sequence[bytes]) -> dict
     names = column(queues, "name", {row.queue_id for row in found})
     by_key = {}
     for key, state, not_before, *columns in found:
-        url = Pending._make(columns)
-        by_key[key] = Row(url._replace(via=parents.get(url.via)), state, not_before, names[url.queue_id])
+        url = PendingUrl._make(columns)
+        by_key[key] = SubrequestRow(url._replace(via=parents.get(url.via)), state, not_before, names[url.queue_id])
     return by_key

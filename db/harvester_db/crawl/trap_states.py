@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import Change, changing
+from harvester_db.core.job_transaction import JobTransaction, job_transaction
 from harvester_db.core.tables import findings, lessons, queues, urls
 from harvester_db.crawl import set_aside
-from harvester_db.model import Finding, FindingState, Lesson, UrlState
+from harvester_db.model import Finding, FindingState, TrapState, UrlState
 
 _DECIDED = (FindingState.CONFIRMED, FindingState.RELEASED)
 _EVIDENCE = ("kind", "state", "fetched", "new", "barren", "samples", "rule", "changed_at")
@@ -31,32 +31,34 @@ class Listed(NamedTuple):
     finding: Finding
 
 
-def load(change: Change, queue_ids: Sequence[int]) -> dict[int, bytes]:
-    rows = bulk.select_among(change.connection, lessons, ("queue_id", "state"), change.job_id, "queue_id", queue_ids)
+def load(transaction: JobTransaction, queue_ids: Sequence[int]) -> dict[int, bytes]:
+    rows = bulk.select_among(
+        transaction.connection, lessons, ("queue_id", "state"), transaction.job_id, "queue_id", queue_ids
+    )
     return {queue_id: bytes(state) for queue_id, state in rows}
 
 
-def record(change: Change, learned: Sequence[Lesson]) -> None:
-    connection, job_id = change.connection, change.job_id
-    states = [(lesson.queue_id, job_id, lesson.state) for lesson in learned]
+def record(transaction: JobTransaction, learned: Sequence[TrapState]) -> None:
+    connection, job_id = transaction.connection, transaction.job_id
+    states = [(trap_state.queue_id, job_id, trap_state.state) for trap_state in learned]
     bulk.upsert(connection, lessons, ("queue_id",), states, replace=("job_id", "state"))
-    for lesson in (lesson for lesson in learned if lesson.findings):
+    for trap_state in (trap_state for trap_state in learned if trap_state.findings):
         c = findings.c
-        decided = sa.select(c.shape).where(c.queue_id == lesson.queue_id, c.state.in_(_DECIDED))
+        decided = sa.select(c.shape).where(c.queue_id == trap_state.queue_id, c.state.in_(_DECIDED))
         final, rows = set(connection.scalars(decided)), []
-        for found in (found for found in lesson.findings if found.shape not in final):
+        for found in (found for found in trap_state.findings if found.shape not in final):
             reason, samples = set_aside.trapped_as(found.shape), json.dumps(found.samples)
             evidence = (found.kind, found.state, found.fetched, found.new, found.barren, samples, found.rule)
-            rows.append((lesson.queue_id, reason, found.shape, job_id, *evidence, change.now))
+            rows.append((trap_state.queue_id, reason, found.shape, job_id, *evidence, transaction.now))
             if found.brings_back:
-                set_aside.bring_back(change, UrlState.TRAPPED, reason, lesson.queue_id)
+                set_aside.bring_back(transaction, UrlState.TRAPPED, reason, trap_state.queue_id)
         bulk.upsert(connection, findings, ("queue_id", "reason"), rows, replace=("shape", "job_id", *_EVIDENCE))
 
 
-def forget(change: Change, queue_ids: Sequence[int]) -> None:
+def forget(transaction: JobTransaction, queue_ids: Sequence[int]) -> None:
     """Reset the trap learners of queues whose pages are to be fetched again, which would look like repeats."""
     for some in bulk.chunks(queue_ids):
-        change.connection.execute(lessons.delete().where(lessons.c.queue_id.in_(some)))
+        transaction.connection.execute(lessons.delete().where(lessons.c.queue_id.in_(some)))
 
 
 def decisions(database: Database, job_id: int) -> dict[int, dict[str, str]]:
@@ -79,14 +81,14 @@ def get(database: Database, finding_id: int) -> Listed | None:
 
 def decide(database: Database, listed: Listed, state: FindingState) -> int:
     """Confirm or release a trap, and return how many URLs came back."""
-    with changing(database, listed.job_id) as change:
-        change.connection.execute(findings.update().where(findings.c.id == listed.id).values(state=state))
-        change.count(revision=1)
-        change.note(f"{state} the trap finding {listed.id}: {listed.finding.shape}")
-        if state != FindingState.RELEASED or change.job.pruning:
+    with job_transaction(database, listed.job_id) as transaction:
+        transaction.connection.execute(findings.update().where(findings.c.id == listed.id).values(state=state))
+        transaction.count(revision=1)
+        transaction.note(f"{state} the trap finding {listed.id}: {listed.finding.shape}")
+        if state != FindingState.RELEASED or transaction.job.pruning:
             return 0
         return set_aside.bring_back(
-            change, UrlState.TRAPPED, set_aside.trapped_as(listed.finding.shape), listed.queue_id
+            transaction, UrlState.TRAPPED, set_aside.trapped_as(listed.finding.shape), listed.queue_id
         )
 
 

@@ -14,19 +14,19 @@ from harvester_db.model.captures import (
     Usage,
     counted_status,
 )
-from harvester_db.model.jobs import Figures, Job, JobState, Lease, Plan, Removal, Restraint, Seed, Terms
+from harvester_db.model.jobs import Figures, Job, JobSeed, JobSnapshot, JobState, JobTerms, Lease, Removal, Restraint
 from harvester_db.model.priorities import BACK_OF_QUEUE, RANK, RETRY_PENALTY, place_in_rank, rescored
 from harvester_db.model.queues import (
     CHALLENGED,
-    Domain,
+    DomainRow,
     Finding,
     FindingState,
-    Lesson,
     Outage,
     Queue,
-    Release,
-    Server,
+    QueueRelease,
+    ServerRow,
     TakeOrder,
+    TrapState,
 )
 from harvester_db.model.url_states import ARCHIVED_ALREADY, NOT_DUE, UrlEvent, UrlState
-from harvester_db.model.urls import Candidate, JudgeAgain, Outcome, Pending, Ration, Recall, Trail
+from harvester_db.model.urls import Candidate, DistinctLimit, JudgeAgain, PendingUrl, Recall, Trail, UrlOutcome

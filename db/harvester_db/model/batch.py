@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from harvester_db.model.captures import Capture
 from harvester_db.model.jobs import Job
-from harvester_db.model.queues import Domain, Lesson, Outage, Queue, Release, Server, TakeOrder
-from harvester_db.model.urls import Candidate, JudgeAgain, Outcome, Recall
+from harvester_db.model.queues import DomainRow, Outage, Queue, QueueRelease, ServerRow, TakeOrder, TrapState
+from harvester_db.model.urls import Candidate, JudgeAgain, Recall, UrlOutcome
 
 
 @dataclass
@@ -29,21 +29,21 @@ class Scoring:
 class Batch:
     """All that one transaction records."""
 
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[UrlOutcome] = field(default_factory=list)
     captures: list[Capture] = field(default_factory=list)
     file: tuple[int, int] | None = None  # This is the id and the synced length of the file with the captures.
     copies: list[tuple[int, int]] = field(default_factory=list)  # These are the same for files in another format.
     candidates: list[Candidate] = field(default_factory=list)
     seeds: list[tuple[str, int]] = field(default_factory=list)  # Each URL comes with the seed that led to it.
-    robots: list[Server] = field(default_factory=list)
-    domains: list[Domain] = field(default_factory=list)
+    robots: list[ServerRow] = field(default_factory=list)
+    domains: list[DomainRow] = field(default_factory=list)
     health: list[tuple[str, str, str]] = field(default_factory=list)  # Each is a host, an origin and its health.
     outages: dict[str, Outage | None] = field(default_factory=dict)  # An origin has None if its outage has ended.
     probes: list[tuple[str, float]] = field(default_factory=list)  # Each is a host and the time of a request.
     recalls: list[Recall] = field(default_factory=list)
     let_in: list[bytes] = field(default_factory=list)  # These are the keys of pages whose cookie gate was passed.
-    releases: list[Release] = field(default_factory=list)
-    lessons: list[Lesson] = field(default_factory=list)
+    releases: list[QueueRelease] = field(default_factory=list)
+    trap_states: list[TrapState] = field(default_factory=list)
     scoring: Scoring | None = None
     revision: int | None = None  # The job had this revision when the oldest of these URLs was judged.
     take: int = 0  # The commit leases up to this many more queues.

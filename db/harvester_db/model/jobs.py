@@ -14,7 +14,7 @@ class JobState(StrEnum):
     FINISHED = "finished"
 
 
-class Terms(NamedTuple):
+class JobTerms(NamedTuple):
     """How a harvest, and each of its jobs, is to be crawled."""
 
     template: dict[str, Any]
@@ -65,20 +65,20 @@ class Job(NamedTuple):
         return self.state == JobState.RUNNING and self.reason is None and self.pending > 0
 
 
-class Seed(NamedTuple):
+class JobSeed(NamedTuple):
     id: int
     url: str
     scheme_guessed: bool
     parent_id: int | None
 
 
-class Plan(NamedTuple):
+class JobSnapshot(NamedTuple):
     """A job's template, and the seeds that the caller does not have yet."""
 
     revision: int
     template: dict[str, Any]
     secrets: dict[str, str]
-    seeds: list[Seed]
+    seeds: list[JobSeed]
 
 
 class Lease(NamedTuple):

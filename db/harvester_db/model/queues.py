@@ -19,10 +19,10 @@ class Queue(NamedTuple):
     name: str
     usage: Usage
     length: int = 0
-    lesson: bytes | None = None
+    trap_state: bytes | None = None
 
 
-class Release(NamedTuple):
+class QueueRelease(NamedTuple):
     """A queue that a shift gives back."""
 
     queue_id: int
@@ -54,7 +54,7 @@ class Finding(NamedTuple):
     brings_back: bool  # The URLs that were parked under it are to be queued again.
 
 
-class Lesson(NamedTuple):
+class TrapState(NamedTuple):
     """The state of a queue's trap learner, and the findings that have changed."""
 
     queue_id: int
@@ -72,7 +72,7 @@ class Outage(NamedTuple):
     probe_at: float  # The server is next tried then.
 
 
-class Server(NamedTuple):
+class ServerRow(NamedTuple):
     """What a job knows of one origin."""
 
     host: str
@@ -84,7 +84,7 @@ class Server(NamedTuple):
     outage: Outage | None = None
 
 
-class Domain(NamedTuple):
+class DomainRow(NamedTuple):
     """A registered domain's cookies, and its backoff after a 429 or a Retry-After."""
 
     name: str

@@ -65,7 +65,7 @@ TRANSITIONS: Final[dict[UrlEvent, tuple[set[str | None], UrlState]]] = {
     UrlEvent.TRAP: ({PENDING}, TRAPPED),
     UrlEvent.REMOVE: ({NEW, PENDING}, REMOVED),
     UrlEvent.SKIP: ({NEW, PENDING}, EARLIER),
-    # A known URL is found again (frontier.admit), or a rendered page asks for it (errands.claim).
+    # A known URL is found again (frontier.admit), or a rendered page asks for it (subrequests.claim).
     UrlEvent.FIND_BETTER_ROUTE: ({REFUSED, TRAPPED}, PENDING),
     UrlEvent.FIND_NEWER_DATE: ({EARLIER}, PENDING),
     UrlEvent.REQUEST_FROM_BROWSER: ({TRAPPED}, PENDING),

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from harvester_db.model.url_states import UrlState
 
 
-class Ration(NamedTuple):
+class DistinctLimit(NamedTuple):
     """One of a limited number of distinct things, such as an external server."""
 
     kind: str
@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
     refusal: str | None = None
     status: int | None = None  # A refusal has a status if it belongs in the crawl log.
     trail: str | None = None
-    rations: tuple[Ration, ...] = ()
+    distinct_limits: tuple[DistinctLimit, ...] = ()
     modified: float | None = None
 
 
@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 JudgeAgain = Callable[[int, Candidate, str, str], Candidate]
 
 
-class Pending(NamedTuple):
+class PendingUrl(NamedTuple):
     """A queued URL, as a shift loads it."""
 
     id: int
@@ -56,10 +56,10 @@ class Pending(NamedTuple):
     modified: float | None = None
 
 
-class Outcome(NamedTuple):
+class UrlOutcome(NamedTuple):
     """What became of a pending URL."""
 
-    url: Pending
+    url: PendingUrl
     state: UrlState
     reason: str | None = None
     status: int | None = None

@@ -12,7 +12,7 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.tables import harvest_seeds, harvests, runs
 from harvester_db.core.tables import jobs as job_rows
-from harvester_db.model import Terms
+from harvester_db.model import JobTerms
 
 _LOCK = 0x48525653
 
@@ -32,7 +32,7 @@ class Harvest(NamedTuple):
     fired: int
     skipped: int
     problem: str | None
-    terms: Terms
+    terms: JobTerms
     now: float
 
 
@@ -61,7 +61,7 @@ class Firing(NamedTuple):
     problem: str | None
 
 
-def add(database: Database, terms: Terms, its_seeds: Sequence[HarvestSeed]) -> int:
+def add(database: Database, terms: JobTerms, its_seeds: Sequence[HarvestSeed]) -> int:
     """Add a harvest that is due at once, and only once."""
     times = dict.fromkeys(("created_at", "scheduled_at", "due_at"), database.now)
     with database.write() as connection:
@@ -76,7 +76,7 @@ def put(
     name: str,
     kind: str,
     definition: dict[str, Any],
-    terms: Terms,
+    terms: JobTerms,
     its_seeds: Sequence[HarvestSeed],
     timing: Callable[[Harvest | None, float], Timing],
 ) -> tuple[int, bool]:
@@ -172,4 +172,4 @@ def _read(
 ) -> list[Harvest]:
     query = sa.select(harvests, database.now.label("now")).where(which)
     rows = connection.execute(query.with_for_update(key_share=True) if locked else query.order_by(harvests.c.name))
-    return [bulk.by_name(Harvest, row, terms=bulk.by_name(Terms, row)) for row in rows]
+    return [bulk.by_name(Harvest, row, terms=bulk.by_name(JobTerms, row)) for row in rows]

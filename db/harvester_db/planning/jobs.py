@@ -10,27 +10,26 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS, Change, changing, read_job
+from harvester_db.core.job_transaction import JOBS, UNFINISHED, JobTransaction, job_transaction, read_job
 from harvester_db.core.tables import domains, files, jobs, queues, runs, seeds, urls
 from harvester_db.core.tables import edits as edit_rows
 from harvester_db.crawl import continuation, frontier, leases, outages
 from harvester_db.crawl.continuation import Carry
 from harvester_db.crawl.files import UNSETTLED
-from harvester_db.model import Candidate, Job, JobState, Plan, Seed, Terms, UrlEvent, url_states
+from harvester_db.model import Candidate, Job, JobSeed, JobSnapshot, JobState, JobTerms, UrlEvent, url_states
 
-UNFINISHED = sa.text("jobs.state <> 'finished'")  # Only a literal lets the partial index be used.
 UNCLOSED = sa.text("NOT jobs.closed")
 
 _OF_CRAWL = jobs.c.run_id.is_(None) & jobs.c.patch_of.is_(None)
-_SEEDS = bulk.select(seeds, Seed._fields).order_by(seeds.c.id)
+_SEEDS = bulk.select(seeds, JobSeed._fields).order_by(seeds.c.id)
 _SEEDS_AT_ONCE = 10_000
 _REVISION = sa.select(jobs.c.revision).where(jobs.c.id == sa.bindparam("job"))
 
 
-class Blueprint(NamedTuple):
+class NewJob(NamedTuple):
     """A job that is yet to be made."""
 
-    terms: Terms
+    terms: JobTerms
     max_shifts: int
     seeds: Sequence[tuple[str, bool]]  # Each is a URL, and whether its scheme was guessed.
     candidates: Sequence[Candidate]  # Each seed has one, judged beforehand. Its `seed_id` is filled in here.
@@ -39,44 +38,44 @@ class Blueprint(NamedTuple):
     known: Sequence[Candidate] = ()  # These are the URLs that a continuous harvest knows already.
 
 
-def create(database: Database, blueprint: Blueprint) -> int:
+def create(database: Database, new_job: NewJob) -> int:
     with database.write() as connection:
-        return add(connection, blueprint)
+        return add(connection, new_job)
 
 
-def add(connection: sa.Connection, blueprint: Blueprint, run_id: int | None = None) -> int:
+def add(connection: sa.Connection, new_job: NewJob, run_id: int | None = None) -> int:
     """Make a running job with its seeds queued."""
-    job_id = insert_job(connection, blueprint.terms, blueprint.max_shifts, run_id)
-    change = Change(connection, job_id)
-    change.set(created_at=change.now)
+    job_id = insert_job(connection, new_job.terms, new_job.max_shifts, run_id)
+    transaction = JobTransaction(connection, job_id)
+    transaction.set(created_at=transaction.now)
     # A job that continues is one page of a snapshot, and needs all its seeds at once.
-    size, last = len(blueprint.seeds) if blueprint.carried else _SEEDS_AT_ONCE, 0
-    for some, judged in zip(bulk.chunks(blueprint.seeds, size), bulk.chunks(blueprint.candidates, size), strict=True):
+    size, last = len(new_job.seeds) if new_job.carried else _SEEDS_AT_ONCE, 0
+    for some, judged in zip(bulk.chunks(new_job.seeds, size), bulk.chunks(new_job.candidates, size), strict=True):
         rows = [(job_id, url, is_guessed) for url, is_guessed in some]
         bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed"), rows)
         added = _seeds_after(connection, job_id, last)
         candidates = [found._replace(seed_id=seed.id) for seed, found in zip(added, judged, strict=True)]
         seed_of = {found.queue: found.seed_id for found in candidates}
-        if blueprint.carried:
-            continuation.carry_over(change, blueprint.carried, seed_of, added)
-        for known in bulk.chunks(() if last else blueprint.known):
+        if new_job.carried:
+            continuation.carry_over(transaction, new_job.carried, seed_of, added)
+        for known in bulk.chunks(() if last else new_job.known):
             owned = [found._replace(seed_id=seed_of.get(found.queue, added[0].id)) for found in known]
-            frontier.admit(change, owned, max_refused=0)
-        if last or blueprint.carried or blueprint.known:
-            frontier.admit(change, candidates, max_refused=len(blueprint.seeds))
-            change.save_queues()
+            frontier.admit(transaction, owned, max_refused=0)
+        if last or new_job.carried or new_job.known:
+            frontier.admit(transaction, candidates, max_refused=len(new_job.seeds))
+            transaction.save_queues()
         else:
-            frontier.begin(change, candidates)
+            frontier.begin(transaction, candidates)
         last = added[-1].id
-    if blueprint.keeps_cookies:
+    if new_job.keeps_cookies:
         _inherit_cookies(connection, job_id, run_id)
-    change.save()
+    transaction.save()
     return job_id
 
 
 def insert_job(
     connection: sa.Connection,
-    terms: Terms,
+    terms: JobTerms,
     max_shifts: int,
     run_id: int | None,
     patch_of: int | None = None,
@@ -129,9 +128,9 @@ def unreported(database: Database) -> list[int]:
 
 
 def mark_reported(database: Database, job_id: int) -> None:
-    with changing(database, job_id) as change:
-        done = change.job.state == JobState.FINISHED
-        change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(reported=done))
+    with job_transaction(database, job_id) as transaction:
+        done = transaction.job.state == JobState.FINISHED
+        transaction.connection.execute(jobs.update().where(jobs.c.id == job_id).values(reported=done))
 
 
 def asked(database: Database, job_id: int) -> dict[str, Any] | None:
@@ -140,8 +139,8 @@ def asked(database: Database, job_id: int) -> dict[str, Any] | None:
 
 
 def set_asked(database: Database, job_id: int, values: dict[str, Any]) -> None:
-    with changing(database, job_id) as change:
-        change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(asked=values))
+    with job_transaction(database, job_id) as transaction:
+        transaction.connection.execute(jobs.update().where(jobs.c.id == job_id).values(asked=values))
 
 
 def template(database: Database, job_id: int) -> dict[str, Any]:
@@ -149,11 +148,11 @@ def template(database: Database, job_id: int) -> dict[str, Any]:
         return dict(connection.execute(sa.select(jobs.c.template).where(jobs.c.id == job_id)).scalar_one())
 
 
-def plan(database: Database, job_id: int, after_seed: int = 0, most: int | None = None) -> Plan:
+def plan(database: Database, job_id: int, after_seed: int = 0, most: int | None = None) -> JobSnapshot:
     query = sa.select(jobs.c.revision, jobs.c.template, jobs.c.secrets).where(jobs.c.id == job_id)
     with database.read() as connection:
         revision, template, secrets = connection.execute(query).one()
-        return Plan(revision, template, secrets, _seeds_after(connection, job_id, after_seed, most))
+        return JobSnapshot(revision, template, secrets, _seeds_after(connection, job_id, after_seed, most))
 
 
 def revision(database: Database, job_id: int) -> int:
@@ -162,20 +161,20 @@ def revision(database: Database, job_id: int) -> int:
 
 
 def pause(database: Database, job_id: int, reason: str) -> Job:
-    with changing(database, job_id) as change:
-        if change.job.state == JobState.RUNNING and change.job.reason is None:
-            change.set(state=JobState.PAUSED, reason=reason)
-            change.note(reason if reason.startswith("paused") else f"paused: {reason}")
-    return change.job
+    with job_transaction(database, job_id) as transaction:
+        if transaction.job.state == JobState.RUNNING and transaction.job.reason is None:
+            transaction.set(state=JobState.PAUSED, reason=reason)
+            transaction.note(reason if reason.startswith("paused") else f"paused: {reason}")
+    return transaction.job
 
 
 def stop(database: Database, job_id: int, reason: str, patience: float | None = None) -> Job:
     """Make a job's shifts leave, so that it can be finished."""
-    with changing(database, job_id, patience) as change:
-        if change.job.state != JobState.FINISHED and not change.job.is_stopping:
-            change.set(state=JobState.RUNNING, reason=reason)
-            change.note(f"stopped: {reason}")
-    return change.job
+    with job_transaction(database, job_id, patience) as transaction:
+        if transaction.job.state != JobState.FINISHED and not transaction.job.is_stopping:
+            transaction.set(state=JobState.RUNNING, reason=reason)
+            transaction.note(f"stopped: {reason}")
+    return transaction.job
 
 
 def resume(
@@ -192,75 +191,77 @@ def resume(
     Every quota is judged anew, and so is each URL whose status is in `reopen`. No domain that asked for a rest
     gets more than `max_rest` seconds from now.
     """
-    with changing(database, job_id) as change:
-        if change.job.pruning:
-            return change.job
-        connection = change.connection
+    with job_transaction(database, job_id) as transaction:
+        if transaction.job.pruning:
+            return transaction.job
+        connection = transaction.connection
         values = {"template": template, "reported": False, "closed": False}
-        if change.job.state == JobState.FINISHED:
-            leases.end(change, sa.true())  # Whoever is closing the job loses the lease.
+        if transaction.job.state == JobState.FINISHED:
+            leases.end(transaction, sa.true())  # Whoever is closing the job loses the lease.
             values["is_overtime"] = True
         connection.execute(jobs.update().where(jobs.c.id == job_id).values(values))
-        change.note(said)
-        change.set(state=JobState.RUNNING, reason=None, ended_at=None, received_at=change.now, max_shifts=max_shifts)
-        change.count(revision=1)
-        reopen_urls(change, reopen)
-        _shorten_rests(change, change.now + max_rest)
-        if outages.forget(change):
-            _wake(change, change.now)
-    return change.job
+        transaction.note(said)
+        transaction.set(
+            state=JobState.RUNNING, reason=None, ended_at=None, received_at=transaction.now, max_shifts=max_shifts
+        )
+        transaction.count(revision=1)
+        reopen_urls(transaction, reopen)
+        _shorten_rests(transaction, transaction.now + max_rest)
+        if outages.forget(transaction):
+            _wake(transaction, transaction.now)
+    return transaction.job
 
 
 def finish(
     database: Database, job_id: int, reason_to_end: Callable[[Job], str | None], patience: float | None = None
 ) -> Job:
     """End the job, if nobody holds it, every file is stored or lost, and there is a reason to."""
-    with changing(database, job_id, patience) as change:
-        job = change.job
+    with job_transaction(database, job_id, patience) as transaction:
+        job = transaction.job
         unsettled = sa.select(files.c.id).where(files.c.job_id == job_id, UNSETTLED).limit(1)
-        idle = job.state != JobState.FINISHED and not job.leases and change.connection.scalar(unsettled) is None
+        idle = job.state != JobState.FINISHED and not job.leases and transaction.connection.scalar(unsettled) is None
         if idle and (reason := reason_to_end(job)):
-            change.set(state=JobState.FINISHED, reason=reason, ended_at=change.now)
-            outages.forget(change)
+            transaction.set(state=JobState.FINISHED, reason=reason, ended_at=transaction.now)
+            outages.forget(transaction)
         elif idle and job.is_stopping:
-            change.set(reason=None)  # A lost file has taken the job back below its limit.
-    return change.job
+            transaction.set(reason=None)  # A lost file has taken the job back below its limit.
+    return transaction.job
 
 
-def _seeds_after(connection: sa.Connection, job_id: int, last: int, most: int | None = None) -> list[Seed]:
+def _seeds_after(connection: sa.Connection, job_id: int, last: int, most: int | None = None) -> list[JobSeed]:
     query = _SEEDS.where(seeds.c.job_id == job_id, seeds.c.id > last).limit(most)
-    return [Seed._make(row) for row in connection.execute(query).all()]
+    return [JobSeed._make(row) for row in connection.execute(query).all()]
 
 
-def _shorten_rests(change: Change, latest: float) -> None:
-    if _shorten(change, domains.c.quiet_until, latest):
-        _wake(change, latest)
+def _shorten_rests(transaction: JobTransaction, latest: float) -> None:
+    if _shorten(transaction, domains.c.quiet_until, latest):
+        _wake(transaction, latest)
 
 
-def _wake(change: Change, latest: float) -> None:
+def _wake(transaction: JobTransaction, latest: float) -> None:
     """Let no queue or URL wait beyond `latest`. A domain that has asked for a rest still gets it, from the fetcher."""
-    change.save_queues()
-    _shorten(change, queues.c.ready_at, latest)
-    _shorten(change, urls.c.not_before, latest)
+    transaction.save_queues()
+    _shorten(transaction, queues.c.ready_at, latest)
+    _shorten(transaction, urls.c.not_before, latest)
 
 
-def _shorten(change: Change, column: sa.Column[float], latest: float) -> int:
+def _shorten(transaction: JobTransaction, column: sa.Column[float], latest: float) -> int:
     table = column.table
-    too_late = table.update().where(table.c.job_id == change.job_id, column > latest)
-    return change.connection.execute(too_late.values({column: latest})).rowcount
+    too_late = table.update().where(table.c.job_id == transaction.job_id, column > latest)
+    return transaction.connection.execute(too_late.values({column: latest})).rowcount
 
 
-def reopen_urls(change: Change, statuses: Collection[int]) -> None:
+def reopen_urls(transaction: JobTransaction, statuses: Collection[int]) -> None:
     """Restart the job's stopped queues, and queue again each URL that ended with one of these statuses."""
-    stopped = sa.select(queues.c.id).where(queues.c.job_id == change.job_id, queues.c.stop_reason.is_not(None))
-    for queue in change.queues(change.connection.scalars(stopped)).values():
-        queue.stop_reason, queue.ready_at = None, change.now
+    stopped = sa.select(queues.c.id).where(queues.c.job_id == transaction.job_id, queues.c.stop_reason.is_not(None))
+    for queue in transaction.queues(transaction.connection.scalars(stopped)).values():
+        queue.stop_reason, queue.ready_at = None, transaction.now
     c, (sources, target) = urls.c, url_states.TRANSITIONS[UrlEvent.RESUME]
-    which = (c.job_id == change.job_id) & c.logged_at.is_not(None) & c.status.in_(statuses) & c.state.in_(sources)
+    which = (c.job_id == transaction.job_id) & c.logged_at.is_not(None) & c.status.in_(statuses) & c.state.in_(sources)
     groups = sa.select(c.queue_id, c.state, sa.func.count()).where(which).group_by(c.queue_id, c.state)
-    found = change.connection.execute(groups).all()
-    by_id = change.queues(row.queue_id for row in found)
+    found = transaction.connection.execute(groups).all()
+    by_id = transaction.queues(row.queue_id for row in found)
     for queue_id, state, amount in found:
-        change.move_url(by_id[queue_id], state, UrlEvent.RESUME, amount)
+        transaction.move_url(by_id[queue_id], state, UrlEvent.RESUME, amount)
     fresh = urls.update().values(state=target, reason=None, status=None, logged_at=None, tries=0, not_before=0)
-    change.connection.execute(fresh.where(which))
+    transaction.connection.execute(fresh.where(which))

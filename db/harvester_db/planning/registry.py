@@ -16,7 +16,7 @@ _LOCK = 0x52454749
 _PAGE = 5000
 
 
-class Entry(NamedTuple):
+class DomainEntry(NamedTuple):
     """A registered domain."""
 
     id: int
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     created_at: float
 
 
-_ENTRIES = bulk.select(registry, Entry._fields)
+_ENTRIES = bulk.select(registry, DomainEntry._fields)
 
 
 def add(database: Database, rows: Sequence[tuple[str, Mapping[str, str] | None]]) -> int:
@@ -46,19 +46,19 @@ def add(database: Database, rows: Sequence[tuple[str, Mapping[str, str] | None]]
     return len(new)
 
 
-def change(database: Database, name: str, edit: Callable[[Entry], tuple[Entry, list[str]]]) -> Entry:
+def change(database: Database, name: str, edit: Callable[[DomainEntry], tuple[DomainEntry, list[str]]]) -> DomainEntry:
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         now = connection.scalar(sa.select(database.now))
         bulk.insert(connection, registry, ("name", "created_at"), [(name, now)], "ON CONFLICT DO NOTHING")
-        entry, said = edit(Entry._make(connection.execute(_ENTRIES.where(registry.c.name == name)).one()))
+        entry, said = edit(DomainEntry._make(connection.execute(_ENTRIES.where(registry.c.name == name)).one()))
         values = {"alias_of": entry.alias_of, "details": entry.details, "secrets": entry.secrets}
         connection.execute(registry.update().where(registry.c.id == entry.id).values(values))
         bulk.insert(connection, registry_events, ("domain_id", "at", "text"), [(entry.id, now, text) for text in said])
     return entry
 
 
-def get(database: Database, name: str) -> Entry | None:
+def get(database: Database, name: str) -> DomainEntry | None:
     return next(iter(among(database, [name])), None)
 
 
@@ -66,19 +66,19 @@ def has_any(database: Database) -> bool:
     return database.scalar(sa.select(registry.c.id).limit(1)) is not None
 
 
-def among(database: Database, names: Sequence[str]) -> list[Entry]:
-    return [Entry._make(row) for row in database.rows_among(_ENTRIES, registry.c.name, names)]
+def among(database: Database, names: Sequence[str]) -> list[DomainEntry]:
+    return [DomainEntry._make(row) for row in database.rows_among(_ENTRIES, registry.c.name, names)]
 
 
-def page(database: Database, after: int, most: int, until: int | None = None) -> list[Entry]:
+def page(database: Database, after: int, most: int, until: int | None = None) -> list[DomainEntry]:
     query = _ENTRIES.where(registry.c.id > after, sa.true() if until is None else registry.c.id <= until)
-    return [Entry._make(row) for row in database.rows(query.order_by(registry.c.id).limit(most))]
+    return [DomainEntry._make(row) for row in database.rows(query.order_by(registry.c.id).limit(most))]
 
 
-def by_name(database: Database, part: str, after: str = "") -> Iterator[Entry]:
+def by_name(database: Database, part: str, after: str = "") -> Iterator[DomainEntry]:
     """Yield the domains whose name holds `part`."""
     query = _ENTRIES.where(registry.c.name.contains(part, autoescape=True))
-    return map(Entry._make, _in_pages(database, query, registry.c.name, after))
+    return map(DomainEntry._make, _in_pages(database, query, registry.c.name, after))
 
 
 def aliases_of(database: Database, names: Sequence[str]) -> list[tuple[str, str]]:

@@ -6,10 +6,9 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import changing
+from harvester_db.core.job_transaction import UNFINISHED, job_transaction
 from harvester_db.core.tables import jobs, queues, restraints
 from harvester_db.model import CHALLENGED, Restraint
-from harvester_db.planning.jobs import UNFINISHED
 
 _ALL = bulk.select(restraints, Restraint._fields).order_by(restraints.c.id)
 _UNLIFTED = sa.text("NOT restraints.is_lifted")
@@ -54,8 +53,8 @@ def mark_lifted(database: Database, restraint_id: int) -> None:
 
 def tell(database: Database, job_id: int, patience: float | None) -> None:
     """Make the job's shifts read the restraints again."""
-    with changing(database, job_id, patience) as change:
-        change.count(revision=1)
+    with job_transaction(database, job_id, patience) as transaction:
+        transaction.count(revision=1)
 
 
 def challenged(database: Database, job_ids: list[int] | None = None) -> list[tuple[int, int, str]]:
@@ -66,11 +65,11 @@ def challenged(database: Database, job_ids: list[int] | None = None) -> list[tup
 
 
 def unpause(database: Database, job_id: int, queue_id: int) -> None:
-    with changing(database, job_id) as change:
-        queue = change.queues([queue_id])[queue_id]
+    with job_transaction(database, job_id) as transaction:
+        queue = transaction.queues([queue_id])[queue_id]
         if queue.stop_reason == CHALLENGED:
-            queue.stop_reason, queue.ready_at = None, change.now
-            change.note(f"released {queue.name}, which challenge pages had paused")
+            queue.stop_reason, queue.ready_at = None, transaction.now
+            transaction.note(f"released {queue.name}, which challenge pages had paused")
 
 
 def _ending(database: Database, name: str, note: str) -> sa.Update:

@@ -31,7 +31,7 @@ class Missed(NamedTuple):
     status: int | None
 
 
-class Page(NamedTuple):
+class WatchedPage(NamedTuple):
     url: str
     hops: str
     visited_at: float | None = None
@@ -51,23 +51,25 @@ def every(database: Database, harvest_id: int) -> list[Watched]:
     return [Watched._make(row) for row in database.rows(query.order_by(watched.c.key))]
 
 
-def pages(database: Database, harvest_id: int, urls: Sequence[str]) -> dict[str, Page]:
+def pages(database: Database, harvest_id: int, urls: Sequence[str]) -> dict[str, WatchedPage]:
     c = watched.c
-    query = bulk.select(watched, Page._fields).where(c.harvest_id == harvest_id, c.key.in_(list(map(_key, urls))))
-    return {row.url: bulk.by_name(Page, row, seen=json.loads(row.seen)) for row in database.rows(query)}
+    query = bulk.select(watched, WatchedPage._fields).where(
+        c.harvest_id == harvest_id, c.key.in_(list(map(_key, urls)))
+    )
+    return {row.url: bulk.by_name(WatchedPage, row, seen=json.loads(row.seen)) for row in database.rows(query)}
 
 
-def save(database: Database, harvest_id: int, found: Sequence[Page]) -> None:
+def save(database: Database, harvest_id: int, found: Sequence[WatchedPage]) -> None:
     rows = [
         (
             harvest_id,
             _key(url),
-            *(json.dumps(page.seen) if name == "seen" else getattr(page, name) for name in Page._fields),
+            *(json.dumps(page.seen) if name == "seen" else getattr(page, name) for name in WatchedPage._fields),
         )
         for url, page in {page.url: page for page in found}.items()
     ]
     with database.write() as connection:
-        bulk.upsert(connection, watched, ("harvest_id", "key"), rows, replace=Page._fields)
+        bulk.upsert(connection, watched, ("harvest_id", "key"), rows, replace=WatchedPage._fields)
 
 
 def forget(database: Database, harvest_id: int, misses: int) -> None:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS
+from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import files, harvests, jobs, leases, queues, registry, runs
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.errors import NoSuchJob
@@ -18,7 +18,7 @@ from harvester_db.model import FileState, Job, JobState
 from harvester_db.planning import harvests as definitions
 from harvester_db.planning import jobs as job_queries
 from harvester_db.planning.harvests import Advance, Harvest
-from harvester_db.planning.jobs import UNFINISHED, Blueprint
+from harvester_db.planning.jobs import NewJob
 
 
 class RunState(StrEnum):
@@ -31,7 +31,7 @@ class RunState(StrEnum):
     FINISHED = "finished"
 
 
-class Order(NamedTuple):
+class RunRequest(NamedTuple):
     """A run that is yet to be made."""
 
     number: int
@@ -122,7 +122,7 @@ _BEING_PLANNED = sa.text("runs.cursor IS NOT NULL")
 
 
 def begin(
-    database: Database, harvest: Harvest, advance: Advance, order: Order, blueprints: Sequence[Blueprint]
+    database: Database, harvest: Harvest, advance: Advance, order: RunRequest, new_jobs: Sequence[NewJob]
 ) -> int | None:
     """Move the schedule on, and make the run and its first jobs, at once. Return None if somebody else has."""
     last_domain = sa.select(sa.func.coalesce(sa.func.max(registry.c.id), 0)).scalar_subquery()
@@ -132,20 +132,20 @@ def begin(
         row = runs.insert().values(harvest_id=harvest.id, last_domain=last_domain, is_cancelled=False)
         row = row.values(order._asdict())
         run_id: int = connection.execute(row.returning(runs.c.id)).scalar_one()
-        for blueprint in blueprints:
-            job_queries.add(connection, blueprint, run_id)
+        for new_job in new_jobs:
+            job_queries.add(connection, new_job, run_id)
     return run_id
 
 
-def extend(database: Database, run: Run, blueprints: Sequence[Blueprint], cursor: int | None) -> bool:
+def extend(database: Database, run: Run, new_jobs: Sequence[NewJob], cursor: int | None) -> bool:
     """Add the jobs of one more page. Return False if somebody else has, or the run is paused or cancelled."""
     unchanged = sa.select(runs.c.id).where(runs.c.id == run.id, runs.c.cursor == run.cursor, runs.c.paused_at.is_(None))
     with database.write() as connection:
         if connection.scalar(unchanged.with_for_update(skip_locked=True, key_share=True)) is None:
             return False
         connection.execute(runs.update().where(runs.c.id == run.id).values(cursor=cursor))
-        for blueprint in blueprints:
-            job_queries.add(connection, blueprint, run.id)
+        for new_job in new_jobs:
+            job_queries.add(connection, new_job, run.id)
     return True
 
 

@@ -15,7 +15,7 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS
 from harvester_db.core.tables import files, jobs, leases, queues, shifts
 from harvester_db.crawl.files import UNSETTLED
-from harvester_db.crawl.leases import Prospect
+from harvester_db.crawl.leases import JobPoll
 from harvester_db.model import Job, JobState
 from harvester_db.planning.jobs import UNCLOSED, UNFINISHED
 
@@ -30,7 +30,7 @@ _END_FROZEN = sa.text("""
 class Work(NamedTuple):
     """A job, as the scheduler weighs its need for shifts."""
 
-    prospect: Prospect
+    poll: JobPoll
     ready_queues: int  # These are leased, or waiting to be.
 
 
@@ -55,7 +55,7 @@ def work(database: Database) -> list[Work]:
         held.where(leases.c.job_id == jobs.c.id).label("held"),
     )
     rows = database.rows(query.where(UNFINISHED).order_by(jobs.c.id))
-    return [Work(Prospect(bulk.by_name(Job, row), row.waiting_for), row.free + row.held) for row in rows]
+    return [Work(JobPoll(bulk.by_name(Job, row), row.waiting_for), row.free + row.held) for row in rows]
 
 
 def channels_with_chores(database: Database) -> set[str]:
@@ -68,7 +68,7 @@ def channels_with_chores(database: Database) -> set[str]:
     return set(database.scalars(sa.union(to_close, to_store)))
 
 
-def neglected(database: Database, channels: Collection[str] | None, seconds: float, most: int) -> list[int]:
+def unserved_jobs(database: Database, channels: Collection[str] | None, seconds: float, most: int) -> list[int]:
     """Return jobs with a queue that has been ready for `seconds`, most urgent first. None means any channel."""
     q, c = queues.c, jobs.c
     waits = sa.exists().where(q.job_id == c.id, q.lease_id.is_(None), q.ready_at <= database.now - seconds)

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import changing
+from harvester_db.core.job_transaction import UNFINISHED, job_transaction
 from harvester_db.core.tables import domains, jobs, queues, removals, seeds, urls
 from harvester_db.crawl import frontier, set_aside
-from harvester_db.model import Candidate, Job, JobState, Removal, Seed, UrlState
-from harvester_db.planning.jobs import UNFINISHED, reopen_urls
+from harvester_db.model import Candidate, Job, JobSeed, JobState, Removal, UrlState
+from harvester_db.planning.jobs import reopen_urls
 
 _PAGE = 5000
 _REMOVALS = bulk.select(removals, Removal._fields).order_by(removals.c.id)
@@ -92,15 +92,15 @@ def removals_for(database: Database, job_id: int) -> list[Removal]:
 
 
 def announce(database: Database, job_id: int, text: str) -> None:
-    with changing(database, job_id) as change:
-        change.count(revision=1)
-        change.note(text)
+    with job_transaction(database, job_id) as transaction:
+        transaction.count(revision=1)
+        transaction.note(text)
 
 
 def remove(database: Database, job_id: int, url_ids: Sequence[int], removal_id: int) -> int:
-    with changing(database, job_id) as change:
-        is_undone = change.connection.scalar(sa.select(removals.c.undone_at).where(removals.c.id == removal_id))
-        return 0 if is_undone or change.job.pruning else set_aside.remove(change, url_ids, removal_id)
+    with job_transaction(database, job_id) as transaction:
+        is_undone = transaction.connection.scalar(sa.select(removals.c.undone_at).where(removals.c.id == removal_id))
+        return 0 if is_undone or transaction.job.pruning else set_aside.remove(transaction, url_ids, removal_id)
 
 
 def jobs_with_removed(database: Database) -> list[int]:
@@ -118,8 +118,8 @@ def bring_back(database: Database, job_id: int, reason: str, patience: float | N
     """Queue removed URLs again, a page at a time, so that shifts can commit in between."""
     total, count = 0, _PAGE
     while count == _PAGE:
-        with changing(database, job_id, patience) as change:
-            count = set_aside.bring_back(change, UrlState.REMOVED, reason, most=_PAGE)
+        with job_transaction(database, job_id, patience) as transaction:
+            count = set_aside.bring_back(transaction, UrlState.REMOVED, reason, most=_PAGE)
         total += count
     return total
 
@@ -131,18 +131,20 @@ def add_seeds(
     c, total = seeds.c, 0
     judged = {url: found for (url, _), found in zip(given, candidates, strict=True)}
     for some in bulk.chunks(given):
-        with changing(database, job_id) as change:
-            connection = change.connection
-            its = sa.select(*(c[name] for name in Seed._fields)).where(c.job_id == job_id, c.parent_id.is_(None))
+        with job_transaction(database, job_id) as transaction:
+            connection = transaction.connection
+            its = sa.select(*(c[name] for name in JobSeed._fields)).where(c.job_id == job_id, c.parent_id.is_(None))
             its = its.where(c.url.in_([url for url, _ in some])).order_by(c.id)
             known = {row.url for row in connection.execute(its)}
             new = [(job_id, url, is_guessed, True) for url, is_guessed in some if url not in known]
             bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed", "is_added"), new)
-            added = [Seed._make(row) for row in connection.execute(its) if row.url not in known]
-            frontier.admit(change, [judged[seed.url]._replace(seed_id=seed.id) for seed in added], max_refused=2**31)
-            change.count(revision=1)
+            added = [JobSeed._make(row) for row in connection.execute(its) if row.url not in known]
+            frontier.admit(
+                transaction, [judged[seed.url]._replace(seed_id=seed.id) for seed in added], max_refused=2**31
+            )
+            transaction.count(revision=1)
             for seed in added:
-                change.note(f"added the seed {seed.url}")
+                transaction.note(f"added the seed {seed.url}")
         total += len(added)
     return total
 
@@ -150,14 +152,14 @@ def add_seeds(
 def set_template(
     database: Database, job_id: int, template: dict[str, Any], max_shifts: int, over_quota: int, said: str
 ) -> Job:
-    with changing(database, job_id) as change:
-        if change.job.state != JobState.FINISHED:
-            change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(template=template))
-            change.set(max_shifts=max_shifts)
-            change.count(revision=1)
-            change.note(said)
-            reopen_urls(change, [over_quota])
-    return change.job
+    with job_transaction(database, job_id) as transaction:
+        if transaction.job.state != JobState.FINISHED:
+            transaction.connection.execute(jobs.update().where(jobs.c.id == job_id).values(template=template))
+            transaction.set(max_shifts=max_shifts)
+            transaction.count(revision=1)
+            transaction.note(said)
+            reopen_urls(transaction, [over_quota])
+    return transaction.job
 
 
 def added_seeds(database: Database, job_id: int) -> set[str]:

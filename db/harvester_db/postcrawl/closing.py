@@ -8,10 +8,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.admin import webhooks
-from harvester_db.admin.webhooks import Event
+from harvester_db.admin.webhooks import WebhookEvent
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import changing, changing_under
+from harvester_db.core.job_transaction import job_transaction, leased_transaction
 from harvester_db.core.tables import captures, files, jobs
 from harvester_db.core.tables import leases as lease_rows
 from harvester_db.crawl import leases
@@ -20,7 +20,7 @@ from harvester_db.model import Figures, File, FileState, JobState, Lease, UrlSta
 from harvester_db.planning.jobs import UNCLOSED
 from harvester_db.postcrawl import reviews
 from harvester_db.reporting import missing, outcomes, pruning
-from harvester_db.reporting.outcomes import Outcome
+from harvester_db.reporting.outcomes import DomainOutcome
 
 _PAGE = 2000
 
@@ -39,34 +39,34 @@ def is_done(database: Database, job_id: int) -> bool:
 
 
 def begin(database: Database, job_id: int, name: str, seconds: float) -> Lease | None:
-    with changing(database, job_id) as change:
-        job = change.job
+    with job_transaction(database, job_id) as transaction:
+        job = transaction.job
         if job.state != JobState.FINISHED or job.closed or job.leases:
             return None
-        row = lease_rows.insert().values(job_id=job_id, shift=name, expires_at=change.now + seconds)
-        return Lease(change.connection.execute(row.returning(lease_rows.c.id)).scalar_one(), job_id)
+        row = lease_rows.insert().values(job_id=job_id, shift=name, expires_at=transaction.now + seconds)
+        return Lease(transaction.connection.execute(row.returning(lease_rows.c.id)).scalar_one(), job_id)
 
 
 def end(
     database: Database,
     lease: Lease,
     file: File,
-    found: Sequence[Outcome],
+    found: Sequence[DomainOutcome],
     figures: Sequence[Figures],
     lacking: missing.Missing | None,
-    event: Event | None,
+    event: WebhookEvent | None,
 ) -> None:
     """Close the job in one transaction: store its statistics, seal its metadata WARC, and queue its webhook event."""
-    with changing_under(database, lease) as change:
-        outcomes.replace(change.connection, lease.job_id, found)
-        reviews.replace_figures(change.connection, lease.job_id, figures)
-        missing.store(change.connection, lease.job_id, lacking)
+    with leased_transaction(database, lease) as transaction:
+        outcomes.replace(transaction.connection, lease.job_id, found)
+        reviews.replace_figures(transaction.connection, lease.job_id, figures)
+        missing.store(transaction.connection, lease.job_id, lacking)
         if event:
-            webhooks.announce(change, event)
+            webhooks.announce(transaction, event)
         sealed = {"state": FileState.SEALED, "length": file.length, "sha256": file.sha256}
-        change.connection.execute(files.update().where(files.c.id == file.id).values(sealed))
-        leases.end(change, lease_rows.c.id == lease.id)
-        change.set(closed=True)
+        transaction.connection.execute(files.update().where(files.c.id == file.id).values(sealed))
+        leases.end(transaction, lease_rows.c.id == lease.id)
+        transaction.set(closed=True)
 
 
 class Indexed(NamedTuple):

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS, Change
+from harvester_db.core.job_transaction import JOBS, JobTransaction
 from harvester_db.core.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
 from harvester_db.crawl import frontier, set_aside
-from harvester_db.model import CHALLENGE_NOTE, Candidate, Job, Seed, Terms, UrlState
+from harvester_db.model import CHALLENGE_NOTE, Candidate, Job, JobSeed, JobTerms, UrlState
 from harvester_db.planning.jobs import insert_job
 
 _PAGE = 5000
@@ -29,7 +29,7 @@ _COPY = sa.text("""
     ON CONFLICT DO NOTHING""")
 
 
-class Trouble(NamedTuple):
+class MissRow(NamedTuple):
     """A URL that may be missing from the archive, with its route and what became of it."""
 
     key: bytes
@@ -63,15 +63,15 @@ class Totals(NamedTuple):
 class Patch(NamedTuple):
     """A job that is yet to be made, to fetch again what another has missed."""
 
-    terms: Terms
+    terms: JobTerms
     max_shifts: int
-    seeds: Sequence[Seed]  # These are seeds of the job, with those that came from them.
+    seeds: Sequence[JobSeed]  # These are seeds of the job, with those that came from them.
     seed_queues: Collection[str]
     candidates: Sequence[tuple[str, Candidate]]  # Each follows the URL of its seed, which has no id yet.
     forgotten: Sequence[bytes] = ()  # The URLs with these keys are fetched again only if something still leads to them.
 
 
-def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = True) -> Iterator[Trouble]:
+def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = True) -> Iterator[MissRow]:
     """Yield the seeds and embeds that were not captured well, and the pages that may be missing."""
     u, c, q = urls.c, captures.c, queues.alias("own").c
     stop_reason = sa.select(q.stop_reason).where(q.id == u.queue_id).scalar_subquery()
@@ -115,13 +115,13 @@ def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str
     )
 
 
-def with_keys(database: Database, job_id: int, keys: Sequence[bytes]) -> list[Trouble]:
+def with_keys(database: Database, job_id: int, keys: Sequence[bytes]) -> list[MissRow]:
     """Return the URLs with these keys, whatever became of them. A capture's status and notes are not read."""
     query = _rows(urls.c.status, sa.func.coalesce(urls.c.reason, "")).where(urls.c.job_id == job_id)
-    return [Trouble._make(row) for row in database.rows_among(query, urls.c.key, keys)]
+    return [MissRow._make(row) for row in database.rows_among(query, urls.c.key, keys)]
 
 
-def redirects(database: Database, job_id: int) -> Iterator[Trouble]:
+def redirects(database: Database, job_id: int) -> Iterator[MissRow]:
     """Yield the URLs that answered with a redirect. The notes of each are where it leads."""
     c = captures.c
     query = _rows(c.status, c.redirect).join_from(captures, urls, urls.c.id == c.url_id)
@@ -178,10 +178,10 @@ def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
         if not all(row.closed for row in earlier):
             return None
         patch_id = insert_job(connection, patch.terms, patch.max_shifts, job.run_id, job.id, created_at=database.now)
-        change, seed_ids = Change(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)
+        transaction, seed_ids = JobTransaction(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)
         candidates = [found._replace(seed_id=seed_ids[seed]) for seed, found in patch.candidates]
-        frontier.admit(change, candidates, max_refused=0)
-        change.queues_named(patch.seed_queues)
+        frontier.admit(transaction, candidates, max_refused=0)
+        transaction.queues_named(patch.seed_queues)
         for old in (job.id, *(row.id for row in earlier)):
             connection.execute(
                 _COPY, {"new": patch_id, "old": old, "reason": f"job {old}", "seed": min(seed_ids.values())}
@@ -189,11 +189,11 @@ def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
         copied = urls.delete().where(urls.c.job_id == patch_id, urls.c.state == UrlState.EARLIER)
         for some in bulk.chunks(patch.forgotten):
             connection.execute(copied.where(urls.c.key.in_(some)))
-        change.save()
+        transaction.save()
     return patch_id
 
 
-def _copy_seeds(connection: sa.Connection, job_id: int, given: Sequence[Seed]) -> dict[str, int]:
+def _copy_seeds(connection: sa.Connection, job_id: int, given: Sequence[JobSeed]) -> dict[str, int]:
     own = {seed.id: seed for seed in given if seed.parent_id is None}
     columns = ("job_id", "url", "scheme_guessed", "parent_id")
     bulk.insert(connection, seeds, columns, [(job_id, seed.url, seed.scheme_guessed, None) for seed in own.values()])
@@ -216,10 +216,10 @@ def _rows(status: Any, notes: Any) -> sa.Select[Any]:
     u, parent = urls.c, urls.alias("parent")
     via = sa.select(parent.c.url).where(parent.c.id == u.parent_id).scalar_subquery()
     queue = sa.select(queues.c.name).where(queues.c.id == u.queue_id).scalar_subquery()
-    return bulk.select(urls, Trouble._fields, via=via, queue=queue, status=status, notes=notes)
+    return bulk.select(urls, MissRow._fields, via=via, queue=queue, status=status, notes=notes)
 
 
-def _pages(database: Database, query: sa.Select[Any], order: Sequence[sa.Column[Any]]) -> Iterator[Trouble]:
-    unselected = [key for key in order if key.name not in Trouble._fields]
+def _pages(database: Database, query: sa.Select[Any], order: Sequence[sa.Column[Any]]) -> Iterator[MissRow]:
+    unselected = [key for key in order if key.name not in MissRow._fields]
     for page in database.pages(query.add_columns(*unselected), order, _PAGE):
-        yield from (bulk.by_name(Trouble, row) for row in page)
+        yield from (bulk.by_name(MissRow, row) for row in page)

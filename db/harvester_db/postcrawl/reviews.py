@@ -8,10 +8,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.admin import webhooks
-from harvester_db.admin.webhooks import Event
+from harvester_db.admin.webhooks import WebhookEvent
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import changing
+from harvester_db.core.job_transaction import job_transaction
 from harvester_db.core.tables import jobs, seed_figures, seeds, verdicts
 from harvester_db.model import Figures
 
@@ -59,18 +59,18 @@ def judge(
     job_id: int,
     seed_ids: Sequence[int],
     given: tuple[str, str, str],
-    event_for: Callable[[Mapping[int, Verdict]], Event | None] = lambda _: None,
+    event_for: Callable[[Mapping[int, Verdict]], WebhookEvent | None] = lambda _: None,
 ) -> None:
     """Store `given`: a verdict, a note and a name. If a seed's verdict changes, the event is stored with it."""
     word, note, given_by = given
-    with changing(database, job_id) as change:
-        before, verdict = _verdicts(change.connection, job_id), Verdict(word, note, given_by, change.now)
+    with job_transaction(database, job_id) as transaction:
+        before, verdict = _verdicts(transaction.connection, job_id), Verdict(word, note, given_by, transaction.now)
         for some in bulk.chunks(seed_ids):
             rows = [(job_id, seed_id, *verdict) for seed_id in some]
-            bulk.insert(change.connection, verdicts, ("job_id", "seed_id", *Verdict._fields), rows)
+            bulk.insert(transaction.connection, verdicts, ("job_id", "seed_id", *Verdict._fields), rows)
         is_news = any(seed_id not in before or before[seed_id].verdict != verdict.verdict for seed_id in seed_ids)
         if is_news and (event := event_for(before | dict.fromkeys(seed_ids, verdict))):
-            webhooks.announce(change, event)
+            webhooks.announce(transaction, event)
 
 
 def seen_to(database: Database, job_id: int, urls: Sequence[str]) -> set[str]:

@@ -9,10 +9,9 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS
+from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import captures, findings, harvest_seeds, harvests, jobs, runs, samples, urls
 from harvester_db.model import FindingState, Job
-from harvester_db.planning.jobs import UNFINISHED
 from harvester_db.reporting.reports import LogEntry, log_queries
 
 _WINDOW = 40_000  # One search looks at this many rows of each table.

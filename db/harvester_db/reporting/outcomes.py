@@ -22,7 +22,7 @@ _PAGE = 5000
 Tally = dict[str, list[int]]  # Each value is a number of objects and a number of bytes.
 
 
-class Outcome(NamedTuple):
+class DomainOutcome(NamedTuple):
     """What one job got from one domain."""
 
     domain: str
@@ -39,12 +39,12 @@ class Outcome(NamedTuple):
     media_types: Tally
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     harvest: str | None
     run_id: int | None
     job_id: int
     ended_at: float
-    outcome: Outcome
+    outcome: DomainOutcome
 
 
 class Last(NamedTuple):
@@ -100,11 +100,11 @@ def counts(database: Database, job_id: int) -> dict[int, Counts]:
     return found
 
 
-def replace(connection: sa.Connection, job_id: int, found: Sequence[Outcome]) -> None:
+def replace(connection: sa.Connection, job_id: int, found: Sequence[DomainOutcome]) -> None:
     connection.execute(outcomes.delete().where(outcomes.c.job_id == job_id))
     for some in bulk.chunks(found):
         rows = [(job_id, *(_stored(value) for value in outcome)) for outcome in some]
-        bulk.insert(connection, outcomes, ("job_id", *Outcome._fields), rows)
+        bulk.insert(connection, outcomes, ("job_id", *DomainOutcome._fields), rows)
 
 
 def _stored(value: object) -> object:
@@ -139,10 +139,10 @@ def entries(
     job_id: int | None = None,
     since: float | None = None,
     until: float | None = None,
-) -> Iterator[Entry]:
+) -> Iterator[HistoryEntry]:
     c = outcomes.c
     ended = sa.func.coalesce(jobs.c.ended_at, jobs.c.touched_at)
-    query = bulk.select(outcomes, ["id", "job_id", *Outcome._fields])
+    query = bulk.select(outcomes, ["id", "job_id", *DomainOutcome._fields])
     query = query.add_columns(harvests.c.name.label("harvest"), jobs.c.run_id, ended.label("ended_at"))
     query = query.select_from(outcomes.join(jobs).outerjoin(runs).outerjoin(harvests))
     for column, value in ((harvests.c.name, harvest), (c.domain, domain), (c.job_id, job_id)):
@@ -151,6 +151,6 @@ def entries(
     for page in database.pages(query, [c.id], _PAGE):
         for row in page:
             outcome = bulk.by_name(
-                Outcome, row, statuses=json.loads(row.statuses), media_types=json.loads(row.media_types)
+                DomainOutcome, row, statuses=json.loads(row.statuses), media_types=json.loads(row.media_types)
             )
-            yield Entry(row.harvest, row.run_id, row.job_id, row.ended_at, outcome)
+            yield HistoryEntry(row.harvest, row.run_id, row.job_id, row.ended_at, outcome)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import changing
+from harvester_db.core.job_transaction import job_transaction
 from harvester_db.core.tables import (
     captures,
     domains,
@@ -58,10 +58,10 @@ def candidates(database: Database, age: float, with_frontier: bool) -> list[int]
 
 def begin(database: Database, job_id: int) -> str | None:
     """Return the job's stage, or None if it has been reopened meanwhile. From here on it cannot be reopened."""
-    with changing(database, job_id) as change:
-        if change.job.closed and change.job.pruning is None:
-            change.set(pruning=Stage.BEGUN)
-    return change.job.pruning
+    with job_transaction(database, job_id) as transaction:
+        if transaction.job.closed and transaction.job.pruning is None:
+            transaction.set(pruning=Stage.BEGUN)
+    return transaction.job.pruning
 
 
 def rows(database: Database, job_id: int, table: str) -> Iterator[Mapping[str, Any]]:
@@ -81,14 +81,14 @@ def mark_exported(
         with database.write() as connection:
             statement = seeds.update().where(seeds.c.id == sa.bindparam("seed"))
             connection.execute(statement, [{"seed": seed_id, "result": result} for seed_id, result in some])
-    with changing(database, job_id) as change:
-        if change.job.pruning == Stage.BEGUN:
+    with job_transaction(database, job_id) as transaction:
+        if transaction.job.pruning == Stage.BEGUN:
             kept = [(job_id, kind, *tally) for kind, of_kind in tallies.items() for tally in of_kind]
             for some_kept in bulk.chunks(kept):
-                bulk.insert(change.connection, statistics, ("job_id", "kind", *Tally._fields), some_kept)
+                bulk.insert(transaction.connection, statistics, ("job_id", "kind", *Tally._fields), some_kept)
             # A release that kept no account may have closed the job, and this is the last chance to count.
-            missing.store(change.connection, job_id, lacking)
-            change.set(pruning=Stage.EXPORTED)
+            missing.store(transaction.connection, job_id, lacking)
+            transaction.set(pruning=Stage.EXPORTED)
 
 
 def delete(database: Database, job_id: int, with_frontier: bool, template: Mapping[str, Any]) -> int:
@@ -117,12 +117,12 @@ def delete(database: Database, job_id: int, with_frontier: bool, template: Mappi
         some = sa.select(key).where(table.c.job_id == job_id).limit(PAGE)
         while deleted := database.write_one(table.delete().where(table.c.job_id == job_id, key.in_(some))):
             gone += deleted
-    with changing(database, job_id) as change:
-        change.connection.execute(jobs.update().where(jobs.c.id == job_id).values(template=template, secrets={}))
-        change.connection.execute(edits.delete().where(edits.c.job_id == job_id))
+    with job_transaction(database, job_id) as transaction:
+        transaction.connection.execute(jobs.update().where(jobs.c.id == job_id).values(template=template, secrets={}))
+        transaction.connection.execute(edits.delete().where(edits.c.job_id == job_id))
         its_queues = sa.select(queues.c.id).where(queues.c.job_id == job_id)
-        change.connection.execute(refusals.delete().where(refusals.c.queue_id.in_(its_queues)))
-        change.set(pruning=Stage.FRONTIER_KEPT if kept else Stage.DONE)
+        transaction.connection.execute(refusals.delete().where(refusals.c.queue_id.in_(its_queues)))
+        transaction.set(pruning=Stage.FRONTIER_KEPT if kept else Stage.DONE)
     return gone
 
 

@@ -15,7 +15,7 @@ from harvester_db.model import Superseded
 _MAX_CHAIN = 200
 
 
-class Row(NamedTuple):
+class UrlRow(NamedTuple):
     id: int
     job_id: int
     url: str
@@ -31,7 +31,7 @@ class Row(NamedTuple):
     stop_reason: str | None
 
 
-class Place(NamedTuple):
+class CaptureRow(NamedTuple):
     job_id: int
     status: int
     media_type: str
@@ -44,9 +44,9 @@ class Place(NamedTuple):
     file_state: str
 
 
-_ROWS = bulk.select(urls, Row._fields, queue=queues.c.name, stop_reason=queues.c.stop_reason)
+_ROWS = bulk.select(urls, UrlRow._fields, queue=queues.c.name, stop_reason=queues.c.stop_reason)
 _ROWS = _ROWS.join_from(urls, queues, queues.c.id == urls.c.queue_id)
-_PLACES = bulk.select(captures, Place._fields, file=files.c.name, file_state=files.c.state)
+_PLACES = bulk.select(captures, CaptureRow._fields, file=files.c.name, file_state=files.c.state)
 _PLACES = _PLACES.join_from(captures, files, files.c.id == captures.c.file_id)
 
 
@@ -60,16 +60,18 @@ def likely_jobs(database: Database, domain: str, newest: int, most: int) -> list
     return sorted(found, reverse=True)
 
 
-def rows(database: Database, keys: Mapping[int, bytes]) -> list[Row]:
+def rows(database: Database, keys: Mapping[int, bytes]) -> list[UrlRow]:
     """Return a URL's rows. `keys` has its already-seen key in each job."""
     query = _ROWS.where(urls.c.job_id == sa.bindparam("job"), urls.c.key == sa.bindparam("key"))
     with database.read() as connection:
         return [
-            Row._make(row) for job, key in keys.items() for row in connection.execute(query, {"job": job, "key": key})
+            UrlRow._make(row)
+            for job, key in keys.items()
+            for row in connection.execute(query, {"job": job, "key": key})
         ]
 
 
-def chain(database: Database, row: Row) -> list[str]:
+def chain(database: Database, row: UrlRow) -> list[str]:
     """Return the pages that led to a URL, from the seed on."""
     found, parent_id, seen = list[str](), row.parent_id, {row.id}
     with database.read() as connection:
@@ -83,18 +85,18 @@ def chain(database: Database, row: Row) -> list[str]:
     return found[::-1]
 
 
-def capture_of(database: Database, row: Row) -> Place | None:
+def capture_of(database: Database, row: UrlRow) -> CaptureRow | None:
     return _first(database, _PLACES.where(captures.c.url_id == row.id, captures.c.job_id == row.job_id))
 
 
-def capture(database: Database, capture_id: int) -> Place | None:
+def capture(database: Database, capture_id: int) -> CaptureRow | None:
     return _first(database, _PLACES.where(captures.c.id == capture_id))
 
 
-def originals(database: Database, href: str, url_hash: int, most: int) -> list[Place]:
+def originals(database: Database, href: str, url_hash: int, most: int) -> list[CaptureRow]:
     """Return a URL's original captures, the latest first. They outlive pruning."""
     query = _PLACES.where(captures.c.url_hash == url_hash, captures.c.url == href).order_by(captures.c.id.desc())
-    return [Place._make(row) for row in database.rows(query.limit(most))]
+    return [CaptureRow._make(row) for row in database.rows(query.limit(most))]
 
 
 def superseded_answers(database: Database, job_id: int, hrefs: Collection[str]) -> list[tuple[Superseded, str]]:
@@ -110,7 +112,7 @@ def robots(database: Database, job_id: int, host: str, origin: str) -> str | Non
     return database.scalar(sa.select(c.robots).where(c.job_id == job_id, c.host == host, c.origin == origin))
 
 
-def _first(database: Database, query: sa.Select[*tuple[object, ...]]) -> Place | None:
+def _first(database: Database, query: sa.Select[*tuple[object, ...]]) -> CaptureRow | None:
     with database.read() as connection:
         row = connection.execute(query.limit(1)).first()
-    return Place._make(row) if row else None
+    return CaptureRow._make(row) if row else None

@@ -6,6 +6,6 @@
 
 from harvester.browser.chromium.installation import check
 from harvester.browser.chromium.pool import Browser
-from harvester.browser.chromium.values import Answer, Document, Rendered, Reply, Request, Settings
+from harvester.browser.chromium.values import Answer, BrowserRequest, ChromiumSettings, FrameDom, Rendered, Reply
 
-__all__ = ["Answer", "Browser", "Document", "Rendered", "Reply", "Request", "Settings", "check"]
+__all__ = ["Answer", "Browser", "BrowserRequest", "ChromiumSettings", "FrameDom", "Rendered", "Reply", "check"]

@@ -14,8 +14,8 @@ from playwright.async_api import Browser, BrowserContext, Error, Frame, Page
 from harvester import urls
 from harvester.browser.chromium.messages import Send
 from harvester.browser.chromium.traffic import Load, Traffic
-from harvester.browser.chromium.values import Settings
-from harvester.template.cookies_file import Cookie
+from harvester.browser.chromium.values import ChromiumSettings
+from harvester.template.cookies_file import FileCookie
 
 MAX_FRAMES = 50
 MAX_HTML = 16_000_000  # characters, of all the frames of a load
@@ -28,12 +28,12 @@ _LAST_LOOK = 2.0
 _TO_CLOSE = 5.0
 
 
-class Tour:
-    def __init__(self, browser: Browser, traffic: Traffic, settings: Settings, send: Send) -> None:
+class Behaviour:
+    def __init__(self, browser: Browser, traffic: Traffic, settings: ChromiumSettings, send: Send) -> None:
         self._browser, self._traffic, self._settings, self._send = browser, traffic, settings, send
         self._deadline = time.monotonic() + settings.max_time
 
-    async def run(self, url: str, cookies: Sequence[Cookie]) -> None:
+    async def run(self, url: str, cookies: Sequence[FileCookie]) -> None:
         settings, is_clean = self._settings, True
         for number in range(2 if settings.phone_width else 1):
             visit = _Visit(number, self._traffic, settings, self._send)
@@ -65,7 +65,7 @@ class Tour:
 class _Visit:
     """One load, in a context of its own, so that it has no cookies, storage or cache from any other."""
 
-    def __init__(self, number: int, traffic: Traffic, settings: Settings, send: Send) -> None:
+    def __init__(self, number: int, traffic: Traffic, settings: ChromiumSettings, send: Send) -> None:
         self.load = Load("")  # whose clock bounds the opening
         self.has_crashed = False
         self._number, self._traffic, self._settings, self._send = number, traffic, settings, send
@@ -74,7 +74,7 @@ class _Visit:
         self._frames: dict[Frame, int] = {}
         self._hung: set[Frame] = set()
 
-    async def run(self, browser: Browser, url: str, cookies: Sequence[Cookie]) -> bool:
+    async def run(self, browser: Browser, url: str, cookies: Sequence[FileCookie]) -> bool:
         """Whether the URL led to a page."""
         page = await self._open(browser, cookies)
         try:
@@ -118,7 +118,7 @@ class _Visit:
                 self._send("note", note="browser:dom-limit")
                 break
 
-    async def _open(self, browser: Browser, cookies: Sequence[Cookie]) -> Page:
+    async def _open(self, browser: Browser, cookies: Sequence[FileCookie]) -> Page:
         settings, is_phone = self._settings, self._number == 1
         width, height = (settings.phone_width, settings.phone_height) if is_phone else (settings.width, settings.height)
         context = self._context = await browser.new_context(
@@ -210,7 +210,7 @@ class _Visit:
         finally:
             task.cancel()
 
-    async def _report_cookies(self, context: BrowserContext, given: Sequence[Cookie]) -> None:
+    async def _report_cookies(self, context: BrowserContext, given: Sequence[FileCookie]) -> None:
         known = self.load.sent_cookies | {(cookie.name, cookie.value) for cookie in given}
         cookies = [_from_chromium(cookie) for cookie in await context.cookies() if not cookie["httpOnly"]]
         self._send("cookies", cookies=[cookie for cookie in cookies if (cookie.name, cookie.value) not in known])
@@ -229,12 +229,12 @@ class _Visit:
             self._send("screenshot", picture)
 
 
-def _for_chromium(cookie: Cookie) -> Any:
+def _for_chromium(cookie: FileCookie) -> Any:
     place = {"domain": "." * cookie.with_subdomains + cookie.host, "path": cookie.path, "secure": cookie.is_secure}
     return {"name": cookie.name, "value": cookie.value, "expires": cookie.expires or -1, **place}
 
 
-def _from_chromium(cookie: Any) -> Cookie:
+def _from_chromium(cookie: Any) -> FileCookie:
     domain, expires = cookie["domain"], int(cookie["expires"]) if cookie["expires"] > 0 else None
     place = (domain.lstrip("."), domain.startswith("."), cookie["path"], cookie["secure"])
-    return Cookie(*place, expires, cookie["name"], cookie["value"])
+    return FileCookie(*place, expires, cookie["name"], cookie["value"])

@@ -14,12 +14,12 @@ from pathlib import Path
 from playwright.async_api import Browser, Error, async_playwright
 
 from harvester.browser.chromium import confinement, messages
-from harvester.browser.chromium.behaviour import Tour
+from harvester.browser.chromium.behaviour import Behaviour
 from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.process import kill_group
 from harvester.browser.chromium.traffic import Traffic
-from harvester.browser.chromium.values import Settings
-from harvester.template.cookies_file import Cookie
+from harvester.browser.chromium.values import ChromiumSettings
+from harvester.template.cookies_file import FileCookie
 
 _MAX_HEAP_MB = 1024  # past which a page crashes, rather than the machine
 _NO_SANDBOX = (
@@ -40,7 +40,7 @@ class Driver:
     async def run(self) -> None:
         """Until the crawler or Chromium has gone."""
         start = await self._receive()
-        settings = Settings(**start["settings"])
+        settings = ChromiumSettings(**start["settings"])
         if start["with_filter"]:
             confinement.forbid_sockets()
         try:
@@ -58,15 +58,15 @@ class Driver:
         ended, _ = await asyncio.wait(map(asyncio.create_task, ends), return_when=asyncio.FIRST_COMPLETED)
         ended.pop().result()
 
-    async def _obey(self, browser: Browser, traffic: Traffic, settings: Settings) -> None:
+    async def _obey(self, browser: Browser, traffic: Traffic, settings: ChromiumSettings) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 message = await self._receive()
                 if message["is"] == "reply":
                     traffic.take_reply(message)
                 else:
-                    cookies = [Cookie(*fields) for fields in message["cookies"]]
-                    tasks.create_task(Tour(browser, traffic, settings, self.send).run(message["url"], cookies))
+                    cookies = [FileCookie(*fields) for fields in message["cookies"]]
+                    tasks.create_task(Behaviour(browser, traffic, settings, self.send).run(message["url"], cookies))
 
     async def _watch(self, browser: Browser) -> None:
         # A fork of the crawler would keep the socket open.

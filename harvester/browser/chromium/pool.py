@@ -16,10 +16,10 @@ from harvester.browser.chromium import replies
 from harvester.browser.chromium.installation import check
 from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.process import Gone, Process, started
-from harvester.browser.chromium.values import Answer, Document, Rendered, Reply, Request, Settings
+from harvester.browser.chromium.values import Answer, BrowserRequest, ChromiumSettings, FrameDom, Rendered, Reply
 from harvester.errors import InputError
 from harvester.fetch.forwarded_headers import forwarded
-from harvester.template.cookies_file import Cookie
+from harvester.template.cookies_file import FileCookie
 
 # Playwright takes seconds to pass on a reply of this size, and more than twice as long for one of twice the size.
 MAX_SIZE = 32_000_000
@@ -31,11 +31,11 @@ _GRACE = 15.0  # past `max_time`, for the driver to say so itself
 class Browser:
     """Chromiums that are started when first needed. For the greenlets of one thread."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ChromiumSettings) -> None:
         """Raises InputError if Playwright or Chromium is missing."""
         program, max_size = str(check(settings.program)), min(settings.max_size, MAX_SIZE)
         self._settings = dataclasses.replace(settings, program=program, max_size=max_size)
-        self._seats = Semaphore(max(settings.pages, 1))
+        self._slots = Semaphore(max(settings.pages, 1))
         self._idle: list[Process] = []
         self._is_closed = False
 
@@ -51,7 +51,7 @@ class Browser:
         while self._idle:
             self._idle.pop().stop()
 
-    def render(self, url: str, answer: Answer, cookies: Sequence[Cookie] = ()) -> Rendered:
+    def render(self, url: str, answer: Answer, cookies: Sequence[FileCookie] = ()) -> Rendered:
         """What the page yielded, however it ended. Raises HarvesterError if Chromium cannot be started.
 
         `answer` is called in a new greenlet for each request, and refuses it by returning None. Whatever it raises
@@ -60,7 +60,7 @@ class Browser:
         href = urls.resolve(url)
         if not href or not href.startswith(urls.WEB_SCHEMES):
             raise InputError(f"only http and https pages can be rendered, not {url!r}")
-        with self._seats:
+        with self._slots:
             while True:
                 process = self._idle.pop() if self._idle else started(self._settings)
                 render, is_new = _Render(process, self._settings, answer), not process.pages
@@ -78,17 +78,17 @@ class Browser:
 
 
 class _Render:
-    def __init__(self, process: Process, settings: Settings, answer: Answer) -> None:
+    def __init__(self, process: Process, settings: ChromiumSettings, answer: Answer) -> None:
         self.rendered = Rendered()
         self.is_clean = self.has_asked = False
         self._process, self._settings, self._answer = process, settings, answer
         self._greenlets = Group()
         self._ending: AsyncResult[bool] = AsyncResult()
-        self._documents: dict[tuple[int, int], Document] = {}
+        self._documents: dict[tuple[int, int], FrameDom] = {}
         self._room = MAX_TOTAL_SIZE
         self._robots: dict[str, tuple[str, ...]] = {}
 
-    def run(self, url: str, cookies: Sequence[Cookie]) -> None:
+    def run(self, url: str, cookies: Sequence[FileCookie]) -> None:
         self._greenlets.spawn(self._listen, url, cookies)
         try:
             self._ending.wait(self._settings.max_time + _GRACE)
@@ -100,7 +100,7 @@ class _Render:
             self.rendered.note("browser:timeout")
         self.rendered.documents = list(dict.fromkeys(self._documents.values()))
 
-    def _listen(self, url: str, cookies: Sequence[Cookie]) -> None:
+    def _listen(self, url: str, cookies: Sequence[FileCookie]) -> None:
         try:
             self._process.send("render", url=url, cookies=list(cookies))
             while (message := self._process.receive())["is"] != "done":
@@ -123,7 +123,7 @@ class _Render:
                 if (url := urls.resolve(message["url"])) and url.startswith(urls.WEB_SCHEMES):
                     html = message["block"].decode(errors="replace")
                     robots = self._robots.get(urls.resolve(message["source"]) or "", ())
-                    self._documents[message["load"], message["frame"]] = Document(
+                    self._documents[message["load"], message["frame"]] = FrameDom(
                         url, html, message["encoding"], robots
                     )
             case "held":
@@ -132,7 +132,7 @@ class _Render:
             case "screenshot":
                 rendered.screenshot = message["block"]
             case "cookies":
-                rendered.cookies = [Cookie(*fields) for fields in message["cookies"]]
+                rendered.cookies = [FileCookie(*fields) for fields in message["cookies"]]
             case "note":
                 rendered.note(message["note"])
 
@@ -176,11 +176,11 @@ class _Render:
         return None
 
 
-def _request(message: Message) -> Request | None:
+def _request(message: Message) -> BrowserRequest | None:
     if not (url := urls.resolve(message["url"])):
         return None
     headers = message["headers"]
-    return Request(
+    return BrowserRequest(
         method=message["method"],
         url=url,
         headers=forwarded(headers),

@@ -20,7 +20,7 @@ from gevent.lock import Semaphore
 
 from harvester.browser.chromium import messages
 from harvester.browser.chromium.messages import Message
-from harvester.browser.chromium.values import Settings
+from harvester.browser.chromium.values import ChromiumSettings
 from harvester.errors import HarvesterError
 
 _TO_START = 90.0
@@ -54,7 +54,7 @@ class Process:
                 start_new_session=True,
             )
 
-    def start(self, settings: Settings, with_filter: bool) -> None:
+    def start(self, settings: ChromiumSettings, with_filter: bool) -> None:
         try:
             with gevent.Timeout(_TO_START, Gone):
                 self.send("start", settings=dataclasses.asdict(settings), with_filter=with_filter)
@@ -107,7 +107,7 @@ class Process:
             return "its driver ended"
 
 
-def started(settings: Settings) -> Process:
+def started(settings: ChromiumSettings) -> Process:
     try:
         return _started(settings, with_filter=True)
     except HarvesterError:
@@ -117,7 +117,7 @@ def started(settings: Settings) -> Process:
     return _started(settings, with_filter=False)
 
 
-def _started(settings: Settings, with_filter: bool) -> Process:
+def _started(settings: ChromiumSettings, with_filter: bool) -> Process:
     try:
         process = Process()
     except OSError as error:

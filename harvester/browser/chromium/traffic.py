@@ -20,7 +20,7 @@ from playwright.async_api import CDPSession, Error
 
 from harvester import urls
 from harvester.browser.chromium.messages import Message, Send
-from harvester.browser.chromium.values import Settings
+from harvester.browser.chromium.values import ChromiumSettings
 
 MAX_UPLOAD = 4_000_000
 MAX_UPLOADS = 32_000_000  # in one load
@@ -83,7 +83,7 @@ class Load:
 
 
 class Traffic:
-    def __init__(self, session: CDPSession, settings: Settings, send: Send) -> None:
+    def __init__(self, session: CDPSession, settings: ChromiumSettings, send: Send) -> None:
         self.load: Load | None = None
         self._session, self._settings, self._send = session, settings, send
         self._numbers = itertools.count()

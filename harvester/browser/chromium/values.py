@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 import webencodings
 
 from harvester.extract import NEEDS_BROWSER, Found, Options, extract
-from harvester.template.cookies_file import Cookie
+from harvester.template.cookies_file import FileCookie
 from harvester.urls.hops import LINK, Link
 
 
 @dataclass(frozen=True)
-class Settings:
+class ChromiumSettings:
     program: str = ""  # a name or a path; by default Chromium or Chrome is looked for on PATH
     user_agent: str = ""  # as scripts see it
     pages: int = 2  # at once, each in a Chromium of its own
@@ -36,7 +36,7 @@ class Settings:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class BrowserRequest:
     method: str
     url: str  # http or https, as `urls.resolve` gives it
     headers: dict[str, str]  # fit for an Exchange; see `forwarded`
@@ -53,10 +53,10 @@ class Reply(NamedTuple):
     body: bytes | Iterable[bytes] = b""  # no chunk framing, but still content-encoded; read in another thread
 
 
-Answer = Callable[[Request], Reply | None]
+Answer = Callable[[BrowserRequest], Reply | None]
 
 
-class Document(NamedTuple):
+class FrameDom(NamedTuple):
     """The DOM of one frame at one moment, followed by its open shadow roots and by links that have since left it."""
 
     url: str
@@ -67,10 +67,10 @@ class Document(NamedTuple):
 
 @dataclass
 class Rendered:
-    documents: list[Document] = field(default_factory=list)
+    documents: list[FrameDom] = field(default_factory=list)
     held: list[str] = field(default_factory=list)  # where the page tried to go, or to open a window
     screenshot: bytes | None = None  # PNG
-    cookies: list[Cookie] = field(default_factory=list)  # set by script
+    cookies: list[FileCookie] = field(default_factory=list)  # set by script
     notes: list[str] = field(default_factory=list)  # crawl log annotations
 
     def note(self, note: str) -> None:
@@ -95,7 +95,7 @@ class Rendered:
         return Found(list(links.values())[: options.max_links], list(notes))
 
 
-def _read(document: Document, options: Options) -> Found:
+def _read(document: FrameDom, options: Options) -> Found:
     encoding = webencodings.lookup(document.encoding)
     if not encoding or encoding.name in ("utf-16le", "utf-16be", "replacement", "x-user-defined"):
         encoding = webencodings.UTF8

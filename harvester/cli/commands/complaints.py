@@ -12,7 +12,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import Place, in_place
+from harvester.cli.support.backends import Backend, in_place
 from harvester.formatting import counted
 
 _reason_option = click.option("--reason", metavar="TEXT", required=True, help="Such as a case number.")
@@ -24,12 +24,12 @@ _expires_option = click.option("--expires", metavar="WHEN", help="After a time s
 @click.option("--since", metavar="DATE", default="", help="In UTC, with or without a time (30 days before --until).")
 @click.option("--until", metavar="DATE", default="", help="That day included (now).")
 @in_place()
-def report(place: Place, name: str, since: str, until: str) -> None:
+def report(backend: Backend, name: str, since: str, until: str) -> None:
     """Show all that was done to a site in a period, across jobs."""
     from harvester.reports.complaints import lines
 
-    data = services.complaints.get_domain_report(place, name, since, until)
-    place.show(data, lines(data))
+    data = services.complaints.get_domain_report(backend, name, since, until)
+    backend.show(data, lines(data))
 
 
 @click.command()
@@ -38,10 +38,10 @@ def report(place: Place, name: str, since: str, until: str) -> None:
 @_reason_option
 @_expires_option
 @in_place()
-def slow(place: Place, name: str, **given: Any) -> None:
+def slow(backend: Backend, name: str, **given: Any) -> None:
     """Slow a domain, host or address to one connection and a long gap, in all jobs, now and later."""
-    made = services.complaints.slow_domain(place, name, services.complaints.Slowing(**given))
-    place.show(made, [_in_words(made)])
+    made = services.complaints.slow_domain(backend, name, services.complaints.Slowing(**given))
+    backend.show(made, [_in_words(made)])
 
 
 @click.command()
@@ -49,33 +49,35 @@ def slow(place: Place, name: str, **given: Any) -> None:
 @_reason_option
 @_expires_option
 @in_place()
-def block(place: Place, name: str, **given: Any) -> None:
+def block(backend: Backend, name: str, **given: Any) -> None:
     """Send a domain, host or address no request from any job, now or later."""
-    made = services.complaints.block_domain(place, name, services.complaints.Block(**given))
-    place.show(made, [_in_words(made)])
+    made = services.complaints.block_domain(backend, name, services.complaints.Block(**given))
+    backend.show(made, [_in_words(made)])
 
 
 @click.command()
 @click.argument("name")
 @click.option("--reason", metavar="TEXT", default="")
 @in_place()
-def release(place: Place, name: str, reason: str) -> None:
+def release(backend: Backend, name: str, reason: str) -> None:
     """End a slowing, a block, or a pause after challenge pages."""
-    done = services.complaints.release_domain(place, name, services.complaints.Release(reason=reason))
+    done = services.complaints.release_domain(backend, name, services.complaints.Release(reason=reason))
     lines = [f"{done['site']} is released"]
     for job_id, count in done["urls"].items():
-        lines.append(f"Job {job_id} has {counted(count, 'URL')} queued again{run_progress.to_carry_on(place, job_id)}")
-    place.show(done, [*lines, *(f"But {_in_words(restraint)}" for restraint in done["still"])])
+        lines.append(
+            f"Job {job_id} has {counted(count, 'URL')} queued again{run_progress.to_carry_on(backend, job_id)}"
+        )
+    backend.show(done, [*lines, *(f"But {_in_words(restraint)}" for restraint in done["still"])])
 
 
 @click.command("restraints")
 @click.option("--all", "with_ended", is_flag=True, help="Also those that have ended.")
 @in_place()
-def restraints_(place: Place, with_ended: bool) -> None:
+def restraints_(backend: Backend, with_ended: bool) -> None:
     """List the sites that are slowed or blocked."""
-    found = services.complaints.list_restraints(place, with_ended).items
+    found = services.complaints.list_restraints(backend, with_ended).items
     rows = [(_in_words(made), f"{made['by']}, {made['since'][:10]}: {made['reason']}") for made in found]
-    place.show(found, describe.table(rows) if rows else ["No site is slowed or blocked"])
+    backend.show(found, describe.table(rows) if rows else ["No site is slowed or blocked"])
 
 
 def _in_words(restraint: Mapping[str, Any]) -> str:

@@ -17,10 +17,10 @@ from harvester.cli.support.options import harvest_options, output_options, seeds
 from harvester.errors import HarvesterError, InputError
 from harvester.formatting import counted
 from harvester.services.caller import Caller
-from harvester.system.memory import lasting
+from harvester.system.memory import gc_frozen
 
 if TYPE_CHECKING:
-    from harvester.local.crawl import Crawl, Wish
+    from harvester.local.crawl import Crawl, CrawlRequest
     from harvester.reports.job.summary import Summary
 
 _RESUME = "the same command resumes the job"
@@ -42,8 +42,8 @@ def crawl(folder: str, workers: int, networks: tuple[str, ...], fresh: bool, mir
     The same command resumes a job that was stopped. After a finished job it starts a new one, and stores only what
     has changed.
     """
-    with lasting():
-        from harvester.local.crawl import Wish
+    with gc_frozen():
+        from harvester.local.crawl import CrawlRequest
         from harvester.urls.address_guard import read_network
 
     console = Console(options["verbose"], options["quiet"], options["as_json"])
@@ -52,10 +52,10 @@ def crawl(folder: str, workers: int, networks: tuple[str, ...], fresh: bool, mir
     except InputError as error:
         raise InputError(f"--allow-network: {error}") from None
     settings, given = settings_of(options) | ({"mirror.enabled": True} if mirror else {}), seeds_of(options, console)
-    wish = Wish(
+    request = CrawlRequest(
         Path(folder), given.seeds, options["template"], settings, workers, allowed, fresh, prefixes=given.prefixes
     )
-    return _run(wish, console)
+    return _run(request, console)
 
 
 @click.command()
@@ -64,23 +64,23 @@ def crawl(folder: str, workers: int, networks: tuple[str, ...], fresh: bool, mir
 def demo(folder: str, verbose: int, quiet: bool, as_json: bool) -> int:
     """Archive a small bundled site, with no network."""
     from harvester.cli.demo import serving
-    from harvester.local.crawl import Wish
+    from harvester.local.crawl import CrawlRequest
     from harvester.seeds import Seed
 
     settings = {"politeness.delay": 0.2, "http.contact": "demo@example.org", "limits.min_free_disk": "10MB"}
     with serving() as url:
-        wish = Wish(Path(folder), [Seed(url, False)], settings=settings, fresh=True)
-        return _run(wish, Console(verbose, quiet, as_json))
+        request = CrawlRequest(Path(folder), [Seed(url, False)], settings=settings, fresh=True)
+        return _run(request, Console(verbose, quiet, as_json))
 
 
-def _run(wish: Wish, console: Console) -> int:
+def _run(request: CrawlRequest, console: Console) -> int:
     from harvester.local.crawl import prepared
 
-    with prepared(wish) as job:
-        template = job.order.template
+    with prepared(request) as job:
+        template = job.config.template
         console.default_to(template.verbosity)
         console.say(
-            f"{'Resuming' if job.resumed else 'Starting'} job {job.order.job_id}, of {counted(job.seeds, 'seed')}"
+            f"{'Resuming' if job.resumed else 'Starting'} job {job.config.job_id}, of {counted(job.seeds, 'seed')}"
         )
         for line in (*describe.opening(template), f"  Output   {job.workspace.folder}"):
             console.say(line)
@@ -92,7 +92,7 @@ def _run(wish: Wish, console: Console) -> int:
         summary = _watched(job, console)
     figures = summary.as_dict()
     replay = f"harvester replay --workspace {shlex.quote(str(job.workspace.folder))}"
-    where = Where(job.workspace.folder, wish.networks)
+    where = Where(job.workspace.folder, request.networks)
     console.result(figures, describe.closing(figures | {"replay": replay if summary.files else None}, where))
     if summary.finished:
         describe.check_captured(figures, console.quiet)
@@ -106,10 +106,10 @@ def _run(wish: Wish, console: Console) -> int:
 def _watched(job: Crawl, console: Console) -> Summary:
     from harvester_db.errors import DatabaseError
 
-    who = Caller(job.workspace.database)
-    watcher = Watcher(who, console, services.watching.job_row(who, job.order.job_id).touched_at)
+    caller = Caller(job.workspace.database)
+    watcher = Watcher(caller, console, services.watching.job_row(caller, job.config.job_id).touched_at)
     try:
-        services.watching.record_crawl(who, job.order.job_id, job.resumed)
+        services.watching.record_crawl(caller, job.config.job_id, job.resumed)
         with console.progress():
             return job.run(watcher.show)
     except (HarvesterError, DatabaseError) as error:

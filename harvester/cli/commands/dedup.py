@@ -28,8 +28,8 @@ def import_(paths: Sequence[str], workspace: str | None, as_json: bool) -> None:
     from harvester.planning.dedup_import import files_in
 
     console, files = Console(as_json=as_json), list(files_in(map(Path, paths)))
-    with opened(workspace, console, create=True) as place:
-        done = services.archive.import_captures(place, files, console.warn)
+    with opened(workspace, console, create=True) as backend:
+        done = services.archive.import_captures(backend, files, console.warn)
     line = f"{counted(done.added, 'capture')} added from {counted(done.files, 'file')}; {done.known:,} known already"
     console.result(done, [line, *(f"  {count:,} skipped: {cause}" for cause, count in done.skipped.most_common())])
     if done.problems:

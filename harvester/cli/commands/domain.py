@@ -11,7 +11,7 @@ import click
 from harvester import services
 from harvester.cli.commands import complaints
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Place, in_place, input_file
+from harvester.cli.support.backends import Backend, in_place, input_file
 from harvester.formatting import counted, readable_size
 
 if TYPE_CHECKING:
@@ -33,18 +33,18 @@ for command in complaints.COMMANDS:
 @click.argument("file")
 @click.option("--column", metavar="NAME", help="The column of the domains, if it is not found by itself.")
 @in_place(create=True)
-def import_(place: Place, file: str, column: str | None) -> None:
+def import_(backend: Backend, file: str, column: str | None) -> None:
     """Register the domains in a list, CSV file or workbook; - is stdin."""
     from harvester.seeds import MAX_BYTES
 
     done = services.domains.import_domains(
-        place, input_file("/dev/stdin" if file == "-" else file, MAX_BYTES), column or ""
+        backend, input_file("/dev/stdin" if file == "-" else file, MAX_BYTES), column or ""
     )
     for row in (*done.bad_rows[:_BAD_ROWS_SHOWN], *done.notes):
-        place.console.warn(row)
+        backend.console.warn(row)
     reduced = f", {done.reduced:,} taken from a host below them" if done.reduced else ""
     bad = f", {counted(len(done.bad_rows), 'bad row')}, which --json lists" if done.bad_rows else ""
-    place.show(done, [f"{counted(done.added, 'domain')} added, {done.known:,} known already{reduced}{bad}"])
+    backend.show(done, [f"{counted(done.added, 'domain')} added, {done.known:,} known already{reduced}{bad}"])
 
 
 @domain.command("list")
@@ -52,20 +52,20 @@ def import_(place: Place, file: str, column: str | None) -> None:
 @click.option("--unregistered", is_flag=True, help="Those found in links instead, one a line, ready to import.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many.")
 @in_place()
-def list_(place: Place, part: str, unregistered: bool, limit: int | None) -> None:
+def list_(backend: Backend, part: str, unregistered: bool, limit: int | None) -> None:
     """List domains by name."""
-    found = itertools.islice(services.domains.search(place, part, unregistered), limit)
+    found = itertools.islice(services.domains.search(backend, part, unregistered), limit)
     lines = (row["name"] + (f"  # an alias of {row['alias_of']}" if row.get("alias_of") else "") for row in found)
-    place.show(list(found) if place.console.as_json else None, lines)
+    backend.show(list(found) if backend.console.as_json else None, lines)
 
 
 @domain.command()
 @click.argument("name")
 @in_place()
-def show(place: Place, name: str) -> None:
+def show(backend: Backend, name: str) -> None:
     """Show a domain's configurations, traps, harvests and changes."""
-    data = services.domains.get_domain(place, name)
-    place.show(data, itertools.chain(_described(data), _history(data)))
+    data = services.domains.get_domain(backend, name)
+    backend.show(data, itertools.chain(_described(data), _history(data)))
 
 
 @domain.command("set")
@@ -84,10 +84,10 @@ def show(place: Place, name: str) -> None:
 @click.option("--login", metavar="FILE", help="TOML with [[logins]].")
 @click.option("--default", "make_default", is_flag=True, help="Snapshots use this configuration.")
 @in_place(create=True)
-def set_(place: Place, name: str, login: str | None, **changes: Any) -> None:
+def set_(backend: Backend, name: str, login: str | None, **changes: Any) -> None:
     """Register a domain, or change one. An empty value clears a setting."""
-    data = services.domains.change_domain(place, name, services.domains.DomainChange(**changes), login_file=login)
-    place.show(data, _described(data))
+    data = services.domains.change_domain(backend, name, services.domains.DomainChange(**changes), login_file=login)
+    backend.show(data, _described(data))
 
 
 def _described(data: DomainInFull) -> Iterator[str]:

@@ -14,7 +14,7 @@ from harvester.cli.support.hints import hinted
 from harvester.errors import InputError
 
 if TYPE_CHECKING:
-    from harvester.reports.explain import Answer
+    from harvester.reports.explain import Explanation
 
 
 @click.command()
@@ -46,8 +46,8 @@ def explain(
 
     href, console = as_url(text), Console(as_json=as_json)
     if not (template or seeds or hops or via or pairs):
-        with opened(workspace, console) as place:
-            found = services.overview.explain_url(place, text, job_id, limit).items
+        with opened(workspace, console) as backend:
+            found = services.overview.explain_url(backend, text, job_id, limit).items
     elif job_id:
         raise InputError("--job asks what happened, and --template what would happen; give one of them")
     else:
@@ -59,15 +59,15 @@ def explain(
             hops=hops or "L",
             via=via,
         )
-        with opened_or_empty(workspace, console) as place:
-            found = [services.overview.try_url(place, trial)]
+        with opened_or_empty(workspace, console) as backend:
+            found = [services.overview.try_url(backend, trial)]
         if not seeds:
             console.say("With the template's seeds, or else the URL's own front page; name others with --seed")
     lines = [line for answer in found for line in _lines(answer, href)] or ["There are no jobs."]
     console.result(found, lines)
 
 
-def _lines(answer: Answer, asked: str) -> Iterator[str]:
+def _lines(answer: Explanation, asked: str) -> Iterator[str]:
     start = f"Job {answer.job}: {answer.verdict}" if answer.job else answer.verdict.capitalize()
     yield f"{start}: {hinted(answer.why)}"
     if answer.url != asked:

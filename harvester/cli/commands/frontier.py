@@ -9,7 +9,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import ID, Place, in_place, job_argument, optional_job
+from harvester.cli.support.backends import ID, Backend, in_place, job_argument, optional_job
 from harvester.cli.support.options import seeds_of
 from harvester.errors import InputError
 from harvester.formatting import counted
@@ -29,14 +29,14 @@ def frontier() -> None:
 @click.option("--domain", metavar="NAME", default="", help="This domain's queue alone.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10_000), default=20, help="Domains and shapes shown (20).")
 @in_place()
-def show(place: Place, job_id: int | None, domain: str, limit: int) -> None:
+def show(backend: Backend, job_id: int | None, domain: str, limit: int) -> None:
     """Show a job's queues by domain and by shape, and what each is waiting for. By default the newest job's."""
-    job_id = job_id or services.jobs.newest(place).id
-    data = services.frontier.get_frontier(place, job_id, domain, limit, sample=_SAMPLE)
+    job_id = job_id or services.jobs.newest(backend).id
+    data = services.frontier.get_frontier(backend, job_id, domain, limit, sample=_SAMPLE)
     if domain and not data["domains"]:
         raise InputError(f"job {job_id} has no queue for {domain}; see: harvester frontier show {job_id}")
     removals = [f"Removal {removal['removal']}: {removal['description']}" for removal in data["removals"]]
-    place.show(data, [*_overview(data), "", *removals] if removals else _overview(data))
+    backend.show(data, [*_overview(data), "", *removals] if removals else _overview(data))
 
 
 @frontier.command()
@@ -45,13 +45,13 @@ def show(place: Place, job_id: int | None, domain: str, limit: int) -> None:
 @click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin.")
 @click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself.")
 @in_place()
-def add(place: Place, job_id: int, **sources: Any) -> None:
+def add(backend: Backend, job_id: int, **sources: Any) -> None:
     """Give a job more seeds. Each widens its scope, as the first ones did."""
-    done = services.frontier.add_job_seeds(place, job_id, seeds_of(sources, place.console))
+    done = services.frontier.add_job_seeds(backend, job_id, seeds_of(sources, backend.console))
     known = f"; it had {done['known']:,} already" if done["known"] else ""
-    place.show(
+    backend.show(
         done,
-        [f"Added {counted(done['added'], 'seed')} to job {job_id}{known}{run_progress.to_carry_on(place, job_id)}"],
+        [f"Added {counted(done['added'], 'seed')} to job {job_id}{known}{run_progress.to_carry_on(backend, job_id)}"],
     )
 
 
@@ -62,9 +62,9 @@ def add(place: Place, job_id: int, **sources: Any) -> None:
 @click.option("--everywhere", is_flag=True, help="From every domain of every job, now and later.")
 @click.option("--apply", is_flag=True, help="Do it. Without this, only show what it would remove.")
 @in_place()
-def remove(place: Place, pattern: str, **given: Any) -> None:
+def remove(backend: Backend, pattern: str, **given: Any) -> None:
     """Take out the URLs that a regular expression matches as a whole, and keep them out."""
-    found = services.frontier.remove(place, services.frontier.Removal(pattern=pattern, **given))
+    found = services.frontier.remove(backend, services.frontier.Removal(pattern=pattern, **given))
     verb = "Removed" if found.removal else "It would remove"
     lines = [f"{verb} {found.urls:,} of {counted(found.of_queued, 'queued URL')}", *(f"  {u}" for u in found.samples)]
     if not found.urls and not (pattern.startswith((".*", "http", "(?")) and pattern.endswith((".*", "$"))):
@@ -75,17 +75,17 @@ def remove(place: Place, pattern: str, **given: Any) -> None:
         lines.append(f"Later ones are removed too. To undo it: harvester frontier undo {found.removal}")
     else:
         lines.append(f"To do it, add --apply{'' if any(given.values()) else ' and --job, --domain or --everywhere'}")
-    place.show(found, lines)
+    backend.show(found, lines)
 
 
 @frontier.command()
 @click.argument("removal_id", metavar="[REMOVAL]", type=ID, required=False)
 @in_place()
-def undo(place: Place, removal_id: int | None) -> None:
+def undo(backend: Backend, removal_id: int | None) -> None:
     """Put back what a removal took out. By default the latest."""
-    done = services.frontier.undo(place, removal_id)
-    hints = "".join(run_progress.to_carry_on(place, job_id) for job_id in done["by_job"])
-    place.show(
+    done = services.frontier.undo(backend, removal_id)
+    hints = "".join(run_progress.to_carry_on(backend, job_id) for job_id in done["by_job"])
+    backend.show(
         done, [f"Undid removal {done['removal']} ({done['description']}): {counted(done['urls'], 'URL')} back{hints}"]
     )
 
@@ -94,36 +94,32 @@ def undo(place: Place, removal_id: int | None) -> None:
 @optional_job
 @click.option("--all", "with_cleared", is_flag=True, help="Also the suspicions that new content has cleared.")
 @in_place()
-def traps(place: Place, job_id: int | None, with_cleared: bool) -> None:
+def traps(backend: Backend, job_id: int | None, with_cleared: bool) -> None:
     """Show the traps that a job has learned, with the evidence. By default the newest job's."""
-    found = services.frontier.list_findings(place, job_id or services.jobs.newest(place).id, with_cleared).items
+    found = services.frontier.list_findings(backend, job_id or services.jobs.newest(backend).id, with_cleared).items
     lines = [line for finding in found for line in _finding(finding)]
     hint = "To settle one: harvester frontier confirm FINDING, or harvester frontier release FINDING"
-    place.show(found, [*lines, hint] if found else ["No traps have been found."])
+    backend.show(found, [*lines, hint] if found else ["No traps have been found."])
 
 
 @frontier.command()
 @finding_argument
 @click.option("--keep", is_flag=True, help="Also add its rule to the domain's traps, for later jobs.")
 @in_place()
-def confirm(place: Place, finding_id: int, keep: bool) -> None:
+def confirm(backend: Backend, finding_id: int, keep: bool) -> None:
     """Agree that a finding is a trap. The job stops testing it."""
-    done = services.frontier.confirm(place, finding_id, services.frontier.Confirmation(keep=keep))
-    place.show(done, [f"Confirmed {done['shape']}", *([f"Later jobs leave out {done['kept']}"] if keep else [])])
+    done = services.frontier.confirm(backend, finding_id, services.frontier.Confirmation(keep=keep))
+    backend.show(done, [f"Confirmed {done['shape']}", *([f"Later jobs leave out {done['kept']}"] if keep else [])])
 
 
 @frontier.command()
 @finding_argument
 @in_place()
-def release(place: Place, finding_id: int) -> None:
+def release(backend: Backend, finding_id: int) -> None:
     """Say that a finding is no trap. Its URLs are queued again, and the job leaves its shape alone."""
-    done = services.frontier.release(place, finding_id)
-    place.show(
-        done,
-        [
-            f"Released {done['shape']}: {counted(done['urls'], 'URL')} back{run_progress.to_carry_on(place, done['job'])}"
-        ],
-    )
+    done = services.frontier.release(backend, finding_id)
+    hint = run_progress.to_carry_on(backend, done["job"])
+    backend.show(done, [f"Released {done['shape']}: {counted(done['urls'], 'URL')} back{hint}"])
 
 
 def _overview(data: Mapping[str, Any]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import click
 from harvester import services
 from harvester.cli.support import describe, run_progress
 from harvester.cli.support.backends import (
-    Place,
+    Backend,
     in_place,
     input_file,
     json_option,
@@ -45,8 +45,8 @@ def apply(file: str, dry_run: bool, workspace: str | None, as_json: bool) -> Non
     from harvester.planning.harvests.harvest_file import MAX_BYTES
 
     console = Console(as_json=as_json)
-    with opened_or_empty(workspace, console) as place:
-        applied = services.harvests.read(place, input_file(file, MAX_BYTES))
+    with opened_or_empty(workspace, console) as backend:
+        applied = services.harvests.read(backend, input_file(file, MAX_BYTES))
         for remark in applied.remarks:
             console.warn(remark)
         describe.warn_of_scope(applied.template.warnings, console)
@@ -57,13 +57,13 @@ def apply(file: str, dry_run: bool, workspace: str | None, as_json: bool) -> Non
                 'site owners cannot tell who is crawling; add set.http.contact = "you@example.org" to [options]'
             )
         if dry_run:
-            plan = services.harvests.plan(place, applied)
-            place.show(plan, _previewed(plan))
+            plan = services.harvests.plan(backend, applied)
+            backend.show(plan, _previewed(plan))
             return
-    with opened(workspace, console, create=True) as place:
-        data = services.harvests.store(place, applied)
-        place.show(data, [f"{data['outcome'].capitalize()} {data['name']}; {_next(data)}"])
-        run_progress.warn_if_idle(place, data["channel"])
+    with opened(workspace, console, create=True) as backend:
+        data = services.harvests.store(backend, applied)
+        backend.show(data, [f"{data['outcome'].capitalize()} {data['name']}; {_next(data)}"])
+        run_progress.warn_if_idle(backend, data["channel"])
 
 
 def _previewed(data: PlannedRun) -> Iterator[str]:
@@ -97,23 +97,23 @@ def _next(data: HarvestSummary) -> str:
 
 @harvest.command("list")
 @in_place()
-def list_(place: Place) -> None:
+def list_(backend: Backend) -> None:
     """List the harvests."""
-    found = services.harvests.list_harvests(place).items
+    found = services.harvests.list_harvests(backend).items
     rows = [("NAME", "KIND", "CHANNEL", "SCHEDULE", "RUNS", "NEXT", "")]
     for row in found:
         due = f"{row['next_firings'][0][:16]}Z" if row["next_firings"] else "-" if row["active"] else "inactive"
         problem = f"flagged: {hinted(row['problem'])}" if row["problem"] else ""
         rows.append((row["name"], row["kind"], row["channel"], row["schedule"], str(row["runs"]), due, problem))
-    place.show(found, describe.table(rows) if found else ["There are no named harvests."])
+    backend.show(found, describe.table(rows) if found else ["There are no named harvests."])
 
 
 @harvest.command()
 @name_argument
 @in_place()
-def show(place: Place, name: str) -> None:
+def show(backend: Backend, name: str) -> None:
     """Show a harvest and its latest runs. With --json, its seeds too."""
-    data = services.harvests.get_harvest(place, name)
+    data = services.harvests.get_harvest(backend, name)
     lines = [
         f"{data['name']}, a {data['kind']} harvest; {_next(data)}",
         f"  Schedule {data['schedule']}; {counted(data['runs'], 'run')}, {counted(data['skipped'], 'firing')} skipped",
@@ -124,17 +124,17 @@ def show(place: Place, name: str) -> None:
     if data["kind"] == "continuous":
         lines.append(f"  Known    {counted(len(data['known_urls']), 'URL')}")
     lines += [f"  Flagged  {hinted(data['problem'])}"] if data["problem"] else []
-    place.show(data, [*lines, *(run_progress.run_table(data["latest_runs"]) if data["latest_runs"] else ())])
+    backend.show(data, [*lines, *(run_progress.run_table(data["latest_runs"]) if data["latest_runs"] else ())])
 
 
 @harvest.command()
 @name_argument
 @in_place(has_json=False)
-def export(place: Place, name: str) -> None:
+def export(backend: Backend, name: str) -> None:
     """Print a harvest as a file that can be applied, with its seeds and without passwords."""
-    sys.stdout.buffer.write(services.harvests.as_toml(place, name).encode())
-    if services.harvests.get_definition(place, name)["has_passwords"]:
-        place.console.warn("its passwords are left out; add them before applying it")
+    sys.stdout.buffer.write(services.harvests.as_toml(backend, name).encode())
+    if services.harvests.get_definition(backend, name)["has_passwords"]:
+        backend.console.warn("its passwords are left out; add them before applying it")
 
 
 @harvest.command()
@@ -143,24 +143,24 @@ def export(place: Place, name: str) -> None:
 @click.option("--wait", is_flag=True, help="Go on until the run has ended.")
 @run_progress.network_option
 @in_place()
-def start(place: Place, name: str, is_test: bool, wait: bool, networks: list[str]) -> int:
+def start(backend: Backend, name: str, is_test: bool, wait: bool, networks: list[str]) -> int:
     """Run a harvest now. In a workspace where no scheduler is running, this command does the crawling."""
     allowed = run_progress.networks_of(networks)
-    run_id = services.runs.start_run(place, name, services.runs.Start(test=is_test))["run"]
-    place.console.say(f"Started {'test run' if is_test else 'run'} {run_id} of {name}")
-    services.runs.plan_whole(place, run_id)
-    if not place.workspace:
-        run_progress.warn_if_idle(place, services.harvests.get_definition(place, name)["channel"])
-    return run_progress.see_through(place, run_id, wait, allowed)
+    run_id = services.runs.start_run(backend, name, services.runs.Start(test=is_test))["run"]
+    backend.console.say(f"Started {'test run' if is_test else 'run'} {run_id} of {name}")
+    services.runs.plan_whole(backend, run_id)
+    if not backend.workspace:
+        run_progress.warn_if_idle(backend, services.harvests.get_definition(backend, name)["channel"])
+    return run_progress.see_through(backend, run_id, wait, allowed)
 
 
 def _switching(verb: str, active: bool, help_text: str) -> None:
     @harvest.command(verb, help=help_text)
     @name_argument
     @in_place()
-    def switch(place: Place, name: str) -> None:
-        data = services.harvests.change_harvest(place, name, services.harvests.HarvestChange(active=active))
-        place.show(data, [f"{name}: {_next(data)}"])
+    def switch(backend: Backend, name: str) -> None:
+        data = services.harvests.change_harvest(backend, name, services.harvests.HarvestChange(active=active))
+        backend.show(data, [f"{name}: {_next(data)}"])
 
 
 _switching("activate", True, "Let a harvest fire.")

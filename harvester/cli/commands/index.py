@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from harvester import services
-from harvester.cli.support.backends import ID, Place, in_place
+from harvester.cli.support.backends import ID, Backend, in_place
 from harvester.formatting import counted
 
 
@@ -18,9 +18,9 @@ def index() -> None:
 @click.option("--job", "job_id", metavar="JOB", type=ID, help="Only this job and its patches.")
 @click.option("-v", "--verbose", is_flag=True, help="Name each file as it is indexed.")
 @in_place()
-def rebuild(place: Place, job_id: int | None, verbose: bool) -> int:
+def rebuild(backend: Backend, job_id: int | None, verbose: bool) -> int:
     """Write the index of every stored WARC file again. No WARC file is changed."""
-    done = services.archive.rebuild_indexes(place, job_id, on_file=place.console.say if verbose else lambda _: None)
+    done = services.archive.rebuild_indexes(backend, job_id, on_file=backend.console.say if verbose else lambda _: None)
     lines = [f"{name} could not be indexed: {cause}" for name, cause in done.failures.items()]
-    place.show(done, [*lines, f"Indexed {counted(done.indexes, 'file')}"])
+    backend.show(done, [*lines, f"Indexed {counted(done.indexes, 'file')}"])
     return 1 if done.failures else 0

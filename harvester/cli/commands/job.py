@@ -11,7 +11,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Place, Where, in_place, job_argument
+from harvester.cli.support.backends import Backend, Where, in_place, job_argument
 from harvester.cli.support.hints import hinted
 from harvester.errors import InputError
 
@@ -31,42 +31,42 @@ def job() -> None:
 @job.command("list")
 @click.option("--limit", metavar="N", type=click.IntRange(0, 10**9), default=50, help="How far back to go (50 jobs).")
 @in_place()
-def list_(place: Place, limit: int) -> None:
+def list_(backend: Backend, limit: int) -> None:
     """List the newest jobs, and all that are unfinished."""
-    found = services.jobs.list_recent(place, limit)
+    found = services.jobs.list_recent(backend, limit)
     rows = [("JOB", "STATE", "CHANNEL", "PRIORITY", "STARTED", "CAPTURED", "ERRORS", "SIZE", "QUEUED", "FAILED", "")]
     for row in found:
         names = (str(row["job"]), row["state"], row["channel"], str(row["priority"]), f"{row['started'][:16]}Z")
         counts = (*describe.count_columns(row), f"{row['failed']:,}")
         rows.append((*names, *counts, describe.why(row)))
-    place.show([*map(_with_hint, found)], describe.table(rows) if found else ["There are no jobs."])
+    backend.show([*map(_with_hint, found)], describe.table(rows) if found else ["There are no jobs."])
 
 
 @job.command()
 @job_argument
 @click.option("--report", type=click.Choice(REPORTS), help="Print one of the job's reports instead.")
 @in_place()
-def show(place: Place, job_id: int, report: str | None) -> None:
+def show(backend: Backend, job_id: int, report: str | None) -> None:
     """Show a job's state, figures and files, and what it lacks."""
-    if report and place.console.as_json:
+    if report and backend.console.as_json:
         raise InputError("--report prints text; leave it out to get JSON")
     if report:
-        sys.stdout.writelines(services.jobs.report_lines(place, job_id, report))
+        sys.stdout.writelines(services.jobs.report_lines(backend, job_id, report))
     else:
-        data = services.jobs.get_job(place, job_id)
-        place.show(_with_hint(data), describe.job(data, Where.of(place)))
+        data = services.jobs.get_job(backend, job_id)
+        backend.show(_with_hint(data), describe.job(data, Where.of(backend)))
 
 
 @job.command()
 @job_argument
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the job has finished.")
 @in_place()
-def log(place: Place, job_id: int, follow: bool) -> None:
+def log(backend: Backend, job_id: int, follow: bool) -> None:
     """Print a job's crawl log."""
     from harvester.reports.job.crawl_log import fields
 
-    for lines in services.jobs.follow_log(place, job_id) if follow else [services.jobs.log_lines(place, job_id)]:
-        sys.stdout.writelines((json.dumps(fields(line)) + "\n" for line in lines) if place.console.as_json else lines)
+    for lines in services.jobs.follow_log(backend, job_id) if follow else [services.jobs.log_lines(backend, job_id)]:
+        sys.stdout.writelines((json.dumps(fields(line)) + "\n" for line in lines) if backend.console.as_json else lines)
         sys.stdout.flush()
 
 
@@ -74,12 +74,12 @@ def _steering(action: Action, help_text: str) -> None:
     runs_again = action in ("resume", "retry")
 
     @in_place()
-    def steer(place: Place, job_id: int, pairs: Sequence[str] = ()) -> None:
-        data = services.jobs.steer_job(place, job_id, action, _settings(pairs))
-        place.show(_with_hint(data), [describe.state(data)])
-        if runs_again and (idle := place.idle_workspace):
+    def steer(backend: Backend, job_id: int, pairs: Sequence[str] = ()) -> None:
+        data = services.jobs.steer_job(backend, job_id, action, _settings(pairs))
+        backend.show(_with_hint(data), [describe.state(data)])
+        if runs_again and (idle := backend.idle_workspace):
             command = "scheduler --workspace" if data["run"] else "crawl --out"
-            place.console.say(f"Run it with: harvester {command} {idle.folder}")
+            backend.console.say(f"Run it with: harvester {command} {idle.folder}")
 
     job.command(action, help=help_text)(job_argument(set_option(steer) if runs_again else steer))
 
@@ -94,11 +94,11 @@ _steering("retry", "Fetch what a job missed: URLs that failed, and any that were
 @job_argument
 @click.argument("pairs", metavar="KEY=VALUE...", nargs=-1, required=True)
 @in_place()
-def set_(place: Place, job_id: int, pairs: Sequence[str]) -> None:
+def set_(backend: Backend, job_id: int, pairs: Sequence[str]) -> None:
     """Change a job's limits or delays while it runs."""
-    data = services.jobs.change_job(place, job_id, _settings(pairs))
-    place.show(_with_hint(data), [describe.state(data)])
-    place.console.say(f"Logged: {services.jobs.list_edits(place, job_id).items[0]['text']}")
+    data = services.jobs.change_job(backend, job_id, _settings(pairs))
+    backend.show(_with_hint(data), [describe.state(data)])
+    backend.console.say(f"Logged: {services.jobs.list_edits(backend, job_id).items[0]['text']}")
 
 
 def _with_hint(status: Mapping[str, Any]) -> Mapping[str, Any]:

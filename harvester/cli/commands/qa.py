@@ -10,7 +10,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, options, run_progress
-from harvester.cli.support.backends import Place, Where, in_place, job_argument, optional_job
+from harvester.cli.support.backends import Backend, Where, in_place, job_argument, optional_job
 from harvester.cli.support.hints import hinted
 from harvester.cli.support.job_progress import Watcher
 from harvester.errors import HarvesterError
@@ -40,13 +40,13 @@ def qa() -> None:
 @optional_job
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many seeds (50; all as JSON).")
 @in_place()
-def show(place: Place, job_id: int | None, limit: int | None) -> None:
+def show(backend: Backend, job_id: int | None, limit: int | None) -> None:
     """List the seeds of a job, by default the latest, worst first."""
     from harvester.services.common import EVERYTHING, Paging
 
-    paging = EVERYTHING if place.console.as_json and not limit else Paging(limit=limit or 50)
-    data = services.qa.get_qa(place, place.main_job(job_id), paging)
-    place.show(data, itertools.chain(_described(data), describe.missing(data, Where.of(place))))
+    paging = EVERYTHING if backend.console.as_json and not limit else Paging(limit=limit or 50)
+    data = services.qa.get_qa(backend, backend.main_job(job_id), paging)
+    backend.show(data, itertools.chain(_described(data), describe.missing(data, Where.of(backend))))
 
 
 @qa.command()
@@ -56,16 +56,16 @@ def show(place: Place, job_id: int | None, limit: int | None) -> None:
 @_cause_option
 @in_place()
 def misses(
-    place: Place, job_id: int | None, seeds: Sequence[str], kinds: Sequence[Kind], causes: Sequence[str]
+    backend: Backend, job_id: int | None, seeds: Sequence[str], kinds: Sequence[Kind], causes: Sequence[str]
 ) -> None:
     """List what a job lacks, and the seeds and embeds that are broken on the live site."""
     from harvester.policy.completeness.lacks import Cause
 
-    job_id = place.main_job(job_id)
-    found = services.qa.list_misses(place, job_id, seeds, kinds, [*map(Cause, causes)]).items
+    job_id = backend.main_job(job_id)
+    found = services.qa.list_misses(backend, job_id, seeds, kinds, [*map(Cause, causes)]).items
     found.sort(key=lambda miss: (_KINDS.choices.index(miss["kind"]), miss["url"]))
     lines = [f"{miss['kind']:<8}  {miss['role']:<5}  {miss['url']}  {hinted(miss['cause'])}" for miss in found]
-    account = services.qa.get_lacks(place, job_id)
+    account = services.qa.get_lacks(backend, job_id)
     if not (missing := account["missing"]):
         lines.append("Nothing is missing but what is broken on the live site" if found else "Nothing is missing")
     elif seeds or kinds or causes:
@@ -73,8 +73,8 @@ def misses(
     else:
         if unlisted := max(sum(missing.values()) - sum(bool(miss["counted_as"]) for miss in found), 0):
             lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
-        lines += describe.missing(account, Where.of(place))
-    place.show(found, lines)
+        lines += describe.missing(account, Where.of(backend))
+    backend.show(found, lines)
 
 
 def _deciding(decision: Decision) -> None:
@@ -84,11 +84,11 @@ def _deciding(decision: Decision) -> None:
     @_note_option
     @run_progress.network_option
     @in_place()
-    def decide(place: Place, job_id: int, networks: Sequence[str], **given: Any) -> None:
+    def decide(backend: Backend, job_id: int, networks: Sequence[str], **given: Any) -> None:
         allowed = run_progress.networks_of(networks)
-        done = services.qa.judge(place, job_id, services.qa.Judgement(verdict=decision, **given))
-        place.show(done, [f"{counted(done['seeds'], 'seed')} {decision}ed; job {done['job']} is {_state(done)}"])
-        run_progress.send_events(place, allowed)
+        done = services.qa.judge(backend, job_id, services.qa.Judgement(verdict=decision, **given))
+        backend.show(done, [f"{counted(done['seeds'], 'seed')} {decision}ed; job {done['job']} is {_state(done)}"])
+        run_progress.send_events(backend, allowed)
 
 
 _deciding("accept")
@@ -107,54 +107,56 @@ _deciding("reject")
 @click.option("--wait", is_flag=True, help="Until the scheduler has seen it through.")
 @run_progress.network_option
 @in_place()
-def patch(place: Place, job_id: int, wait: bool, networks: Sequence[str], template: str | None, **given: Any) -> int:
+def patch(
+    backend: Backend, job_id: int, wait: bool, networks: Sequence[str], template: str | None, **given: Any
+) -> int:
     """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
     chosen = {name: given[name] for name in ("seeds", "kinds", "causes", "urls", "note")}
     wanted, allowed = (
         services.qa.Patch(**chosen, settings=options.settings_of(given)),
         run_progress.networks_of(networks),
     )
-    job_id, count = place.main_job(job_id), None
-    passwords = services.qa.passwords_for(place, job_id, template, wanted)
-    if (patch_id := services.qa.unfinished_patch(place, job_id)) and not wanted.model_dump(exclude_defaults=True):
-        place.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
+    job_id, count = backend.main_job(job_id), None
+    passwords = services.qa.passwords_for(backend, job_id, template, wanted)
+    if (patch_id := services.qa.unfinished_patch(backend, job_id)) and not wanted.model_dump(exclude_defaults=True):
+        backend.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
     else:
-        started = services.qa.patch_job(place, job_id, wanted)
+        started = services.qa.patch_job(backend, job_id, wanted)
         patch_id, count = started["job"], started["urls"]
-        place.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(count or 0, 'URL')}")
+        backend.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(count or 0, 'URL')}")
     try:
-        _see_through(place, patch_id, wait, allowed, passwords)
+        _see_through(backend, patch_id, wait, allowed, passwords)
     except KeyboardInterrupt:
-        place.console.say(f"The patch is not over; go on with: harvester qa patch {job_id}")
+        backend.console.say(f"The patch is not over; go on with: harvester qa patch {job_id}")
         return 130
-    data = services.qa.get_patch(place, patch_id, count)
+    data = services.qa.get_patch(backend, patch_id, count)
     lines = list(_compared(data))
     if data["after"]:
-        still = describe.missing(services.qa.get_lacks(place, job_id), Where.of(place, allowed), "Still missing")
+        still = describe.missing(services.qa.get_lacks(backend, job_id), Where.of(backend, allowed), "Still missing")
         lines += list(still) or ["Nothing is missing"]
-    place.show(data, lines)
+    backend.show(data, lines)
     return 0
 
 
 def _see_through(
-    place: Place, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str]
+    backend: Backend, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str]
 ) -> None:
     from harvester.local.crawl import prepared_patch
 
-    watcher, watching = Watcher(place, place.console), services.watching
+    watcher, watching = Watcher(backend, backend.console), services.watching
 
     def is_over() -> bool:
-        watcher.show(job := watching.job_row(place, patch_id))
-        return watching.is_stored(place, patch_id) or job.state == "paused"
+        watcher.show(job := watching.job_row(backend, patch_id))
+        return watching.is_stored(backend, patch_id) or job.state == "paused"
 
-    if (idle := place.idle_workspace) and not watching.job_row(place, patch_id).run_id:
+    if (idle := backend.idle_workspace) and not watching.job_row(backend, patch_id).run_id:
         with prepared_patch(idle, patch_id, networks, passwords) as crawl:
             crawl.run(watcher.show)
         if crawl.interrupted:
             raise KeyboardInterrupt
     else:
-        run_progress.work_or_wait(place, is_over, wait, networks)
-    if (job := watching.job_row(place, patch_id)).state == "paused":
+        run_progress.work_or_wait(backend, is_over, wait, networks)
+    if (job := watching.job_row(backend, patch_id)).state == "paused":
         raise HarvesterError(f"job {job.id} is paused: {job.reason}; see: harvester job resume {job.id}")
 
 

@@ -25,17 +25,19 @@ def replay(job_id: int | None, port: int, opens: bool | None, workspace: str | N
     from harvester.postcrawl.replay import replay as replaying
 
     console = Console()
-    with opened(workspace, console) as place, contextlib.suppress(KeyboardInterrupt):
-        if not (job_id or place.workspace):
+    with opened(workspace, console) as backend, contextlib.suppress(KeyboardInterrupt):
+        if not (job_id or backend.workspace):
             raise InputError("a fleet's archive is replayed a job at a time; give --job")
-        if idle := place.idle_workspace:
+        if idle := backend.idle_workspace:
             with idle.claim():  # A claim seals what an interrupted crawl left open.
                 pass
-        database = place.database
+        database = backend.database
         selection, latest = replaying.selected(database, job_id)
         # The host's name is not the console's, so that no archived script gets its cookies.
         url = f"http://localhost:{port}/{pywb.COLLECTION}/{replaying.start_of(database, latest)}"
-        with replaying.opened(database, place.storage(), selection, place.replay_cache, port, console.say) as process:
+        with replaying.opened(
+            database, backend.storage(), selection, backend.replay_cache, port, console.say
+        ) as process:
             database.close()
             click.echo(url)
             console.say("Ctrl-C stops")

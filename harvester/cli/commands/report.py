@@ -9,7 +9,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import ID, Place, in_place
+from harvester.cli.support.backends import ID, Backend, in_place
 from harvester.errors import InputError
 
 _KEYS = ("harvest", "run", "job", "domain", "year", "month", "day", "stop-reason", "status", "type")
@@ -24,14 +24,14 @@ _KEYS = ("harvest", "run", "job", "domain", "year", "month", "day", "stop-reason
 @click.option("--until", metavar="DATE", default="", help="And on this day or earlier.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @in_place()
-def report(place: Place, as_csv: bool, **asked: Any) -> None:
+def report(backend: Backend, as_csv: bool, **asked: Any) -> None:
     """Add up what finished jobs have captured."""
-    if as_csv and place.console.as_json:
+    if as_csv and backend.console.as_json:
         raise InputError("give --csv or --json, not both")
     if as_csv:
-        sys.stdout.write(services.overview.report_as_csv(place, **asked))
+        sys.stdout.write(services.overview.report_as_csv(backend, **asked))
         return
-    rows = services.overview.get_report(place, **asked).items
+    rows = services.overview.get_report(backend, **asked).items
     cells = [
         [
             f"{value:,}" if key not in asked["by"] and isinstance(value, int) else str(value)
@@ -40,4 +40,4 @@ def report(place: Place, as_csv: bool, **asked: Any) -> None:
         for row in rows
     ]
     heading = [key.replace("_", " ").upper() for key in rows[0]] if rows else []
-    place.show(rows, describe.table([heading, *cells]) if rows else ["No finished job matches."])
+    backend.show(rows, describe.table([heading, *cells]) if rows else ["No finished job matches."])

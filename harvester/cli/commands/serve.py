@@ -34,30 +34,30 @@ def serve(port: int, address: str, workspace: str | None, networks: tuple[str, .
     console, allowed, flower, replay = Console(), run_progress.networks_of(networks), _url(_FLOWER), _url(REPLAY_URL)
     logging.getLogger("harvester").setLevel(logging.INFO)
     with (
-        opened(workspace, console, create=True) as place,
+        opened(workspace, console, create=True) as backend,
         contextlib.suppress(KeyboardInterrupt),
         contextlib.ExitStack() as stack,
     ):
-        if networks and not place.workspace:
+        if networks and not backend.workspace:
             raise InputError(
                 "--allow-network is for a workspace; on a fleet, set HARVESTER_ALLOW_NETWORKS on the workers"
             )
-        if place.workspace:
-            stack.enter_context(place.workspace.claim())
-        storage = place.storage_if_known()
-        replays = Replays(replay, place.replay_cache, may_start=address in ("127.0.0.1", "::1", "localhost"))
+        if backend.workspace:
+            stack.enter_context(backend.workspace.claim())
+        storage = backend.storage_if_known()
+        replays = Replays(replay, backend.replay_cache, may_start=address in ("127.0.0.1", "::1", "localhost"))
         stack.callback(replays.close)
-        site = Site(place.database, storage, getattr(storage, "folder", None), flower, replays)
+        site = Site(backend.database, storage, getattr(storage, "folder", None), flower, replays)
         port = stack.enter_context(server.running(site, address, port))
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
         click.echo(f"The console is at http://{host}:{port}/")
-        if token := users.invitation(place.database):
+        if token := users.invitation(backend.database):
             click.echo(
                 f"Make the first admin with this link, which works once:\n\n  http://{host}:{port}/setup?token={token}\n"
             )
-        if place.workspace:
-            console.say(f"Running the harvests of {place.workspace.folder}; Ctrl-C stops")
-            Service(place.workspace, allowed).run()
+        if backend.workspace:
+            console.say(f"Running the harvests of {backend.workspace.folder}; Ctrl-C stops")
+            Service(backend.workspace, allowed).run()
         while True:
             signal.pause()
 

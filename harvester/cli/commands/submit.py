@@ -10,7 +10,7 @@ import click
 
 from harvester import environment, services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import Place, Where, opened
+from harvester.cli.support.backends import Backend, Where, opened
 from harvester.cli.support.console import Console
 from harvester.cli.support.hints import hinted
 from harvester.cli.support.job_progress import Watcher
@@ -50,12 +50,12 @@ def submit(channel: str | None, priority: int, wait: bool, server: str | None, *
     if server is not None:
         return _through(server, given, options["template"], settings, channel, priority, wait, console)
     environment.database().close()  # This names the variable if it is missing, since no workspace will do.
-    with opened(None, console) as place:
-        template = services.harvests.template_for(place, options["template"], settings)
+    with opened(None, console) as backend:
+        template = services.harvests.template_for(backend, options["template"], settings)
         template, seeds = settled(template, given.seeds, given.prefixes)
         console.default_to(template.verbosity)
-        place.storage_if_known()  # A mistake in the archive's address is reported before there is a job.
-        submitted = services.harvests.store_submission(place, template, seeds, channel, priority)
+        backend.storage_if_known()  # A mistake in the archive's address is reported before there is a job.
+        submitted = services.harvests.store_submission(backend, template, seeds, channel, priority)
         harvest_id, channel = submitted["harvest"], channel_for(template, channel)
         console.say(f"Submitted harvest {harvest_id}, of {counted(len(seeds), 'seed')}, to the channel {channel}")
         for line in describe.opening(template):
@@ -63,10 +63,10 @@ def submit(channel: str | None, priority: int, wait: bool, server: str | None, *
         describe.warn_at_start(template, console)
         if template.mirror.enabled:
             console.warn("a fleet makes no mirror by itself; when the job has ended, run: harvester export mirror")
-        waiter = _Waiter(place)
+        waiter = _Waiter(backend)
         if not wait:
-            run_progress.warn_if_idle(place, channel)
-            has_scheduler = services.watching.lack_in_fleet(place) != NO_SCHEDULER
+            run_progress.warn_if_idle(backend, channel)
+            has_scheduler = services.watching.lack_in_fleet(backend) != NO_SCHEDULER
             job_id = waiter.for_job(harvest_id, _FOR_THE_JOB if has_scheduler else 0)
             said = (
                 f"Job {job_id}; see: harvester job show {job_id}"
@@ -94,9 +94,9 @@ def _through(
     wait: bool,
     console: Console,
 ) -> int:
-    from harvester.cli.support.remote import Server
+    from harvester.cli.support.remote import RemoteServer
 
-    server = Server(url, console)
+    server = RemoteServer(url, console)
     submitted = server.submit(given, template, settings, channel, priority)
     harvest_id = submitted["submission"]
     try:
@@ -126,8 +126,8 @@ def _conclude(figures: dict[str, Any], console: Console) -> int:
 class _Waiter:
     """A waiter polls the database, through any outage, and says once what stands in the way."""
 
-    def __init__(self, place: Place) -> None:
-        self._place, self._console = place, place.console
+    def __init__(self, backend: Backend) -> None:
+        self._place, self._console = backend, backend.console
         self._began = time.monotonic()
         self._said: str | None = None
 

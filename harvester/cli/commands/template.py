@@ -13,13 +13,13 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Place, in_place, json_option, opened_if_there, small_file, workspace_option
+from harvester.cli.support.backends import Backend, in_place, json_option, opened_if_there, small_file, workspace_option
 from harvester.cli.support.console import Console
 from harvester.formatting import counted
 from harvester.services.caller import InputFile
 
 if TYPE_CHECKING:
-    from harvester.template.formats import Reading
+    from harvester.template.formats import ReadTemplate
 
 
 @click.group()
@@ -35,18 +35,18 @@ def _storing(verb: str, is_new: bool, help_text: str) -> None:
     @click.argument("name")
     @click.argument("file", callback=small_file)
     @in_place(create=True)
-    def store(place: Place, name: str, file: InputFile) -> None:
+    def store(backend: Backend, name: str, file: InputFile) -> None:
         from harvester.template import builtin
 
-        done = services.templates.put_template(place, name, file, is_new=is_new)
-        describe.warn_of_scope(done["warnings"], place.console)
+        done = services.templates.put_template(backend, name, file, is_new=is_new)
+        describe.warn_of_scope(done["warnings"], backend.console)
         if is_new and name in builtin.names():
-            place.console.warn(f"from now on {name} means this template, and not the built-in one")
+            backend.console.warn(f"from now on {name} means this template, and not the built-in one")
         lines = [f"Stored {name}, version {done['version']} ({done['format']})"]
         if unsupported := len(done["unsupported"]):
             lines.append(f"{counted(unsupported, 'setting')} unsupported; see: harvester template check {file.label}")
         # The released command prints a count here, where the API has the list.
-        place.show({**done, "unsupported": unsupported}, lines)
+        backend.show({**done, "unsupported": unsupported}, lines)
 
 
 _storing("create", True, "Store FILE under a new NAME.")
@@ -62,10 +62,10 @@ def download(names: Sequence[str], folder: str, workspace: str | None) -> None:
     from harvester.planning.templates import built_in
     from harvester.system.disk import storage_errors
 
-    with opened_if_there(workspace, Console()) as place:
-        if place and not names:
-            names = [row["name"] for row in services.templates.list_templates(place).items if row["version"]]
-        downloads = [services.templates.template_file(place, name) if place else built_in(name) for name in names]
+    with opened_if_there(workspace, Console()) as backend:
+        if backend and not names:
+            names = [row["name"] for row in services.templates.list_templates(backend).items if row["version"]]
+        downloads = [services.templates.template_file(backend, name) if backend else built_in(name) for name in names]
     if not downloads:
         click.echo("No template is stored", err=True)
     for found in downloads:
@@ -91,8 +91,8 @@ def list_(versions: bool, workspace: str | None, as_json: bool) -> None:
     from harvester.reports import templates
 
     console = Console(as_json=as_json)
-    with opened_if_there(workspace, console) as place:
-        rows = services.templates.list_templates(place, versions).items if place else list(templates.listed(None))
+    with opened_if_there(workspace, console) as backend:
+        rows = services.templates.list_templates(backend, versions).items if backend else list(templates.listed(None))
     table = [[row["name"], str(row["version"] or "-"), row["format"], row["description"]] for row in rows]
     console.result(rows, describe.table([["NAME", "VERSION", "FORMAT", "DESCRIPTION"], *table]))
 
@@ -116,7 +116,7 @@ def check(file: str, workspace: str | None, as_json: bool) -> None:
     console.result(templates.checked(read), _verdicts(file, read))
 
 
-def _verdicts(file: str, read: Reading) -> Iterator[str]:
+def _verdicts(file: str, read: ReadTemplate) -> Iterator[str]:
     from harvester.reports.templates import VERDICTS
 
     for verdict, heading in VERDICTS.items():
@@ -145,14 +145,14 @@ def convert(file: str, workspace: str | None) -> None:
     sys.stdout.buffer.write(load.as_toml(read.template).encode())
 
 
-def _read(source: str, workspace: str | None) -> Reading:
+def _read(source: str, workspace: str | None) -> ReadTemplate:
     """A file goes before a template of the same name. No database is asked about a file that needs none."""
     from harvester.planning.templates import Store
     from harvester.template.formats import Reader, file_bytes
 
     def find(name: str) -> Any:
-        with opened_if_there(workspace, Console()) as place:
-            return place and Store(place.database).find(name)
+        with opened_if_there(workspace, Console()) as backend:
+            return backend and Store(backend.database).find(name)
 
     with contextlib.suppress(OSError):
         if (path := Path(source)).is_file():

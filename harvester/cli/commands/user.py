@@ -9,7 +9,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Place, in_place
+from harvester.cli.support.backends import Backend, in_place
 
 if TYPE_CHECKING:
     from harvester.accounts.users import Role
@@ -24,21 +24,23 @@ def user() -> None:
 
 @user.command("list")
 @in_place()
-def list_(place: Place) -> None:
+def list_(backend: Backend) -> None:
     """List the users."""
-    found = services.accounts.list_users(place).items
+    found = services.accounts.list_users(backend).items
     rows = [(row["name"], row["role"], "" if row["active"] else "switched off") for row in found]
-    place.show(found, describe.table([("NAME", "ROLE", ""), *rows]) if rows else ["There are no users."])
+    backend.show(found, describe.table([("NAME", "ROLE", ""), *rows]) if rows else ["There are no users."])
 
 
 @user.command()
 @click.argument("name")
 @click.option("--role", type=_ROLES, default="viewer", help="(viewer)")
 @in_place(create=True)
-def add(place: Place, name: str, role: Role) -> None:
+def add(backend: Backend, name: str, role: Role) -> None:
     """Add a user. The password is asked for, or read from stdin."""
-    added = services.accounts.create_user(place, services.accounts.NewUser(name=name, role=role, password=_password()))
-    place.show(added, [f"Added {added['name']}, as {role}"])
+    added = services.accounts.create_user(
+        backend, services.accounts.NewUser(name=name, role=role, password=_password())
+    )
+    backend.show(added, [f"Added {added['name']}, as {role}"])
 
 
 @user.command("set")
@@ -47,12 +49,12 @@ def add(place: Place, name: str, role: Role) -> None:
 @click.option("--active/--inactive", default=None, help="Switching a user off ends all sessions and tokens.")
 @click.option("--password", "has_password", is_flag=True, help="Ask for a new one, or read it from stdin.")
 @in_place()
-def set_(place: Place, name: str, role: Role | None, active: bool | None, has_password: bool) -> None:
+def set_(backend: Backend, name: str, role: Role | None, active: bool | None, has_password: bool) -> None:
     """Change a user."""
     change = services.accounts.UserChange(role=role, active=active, password=_password() if has_password else None)
-    found = services.accounts.change_user(place, name, change)
+    found = services.accounts.change_user(backend, name, change)
     state = "active" if found["active"] else "switched off"
-    place.show(found, [f"{found['name']}: {found['role']}, {state}{', a new password' if has_password else ''}"])
+    backend.show(found, [f"{found['name']}: {found['role']}, {state}{', a new password' if has_password else ''}"])
 
 
 def _password() -> str:

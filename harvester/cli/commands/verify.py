@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from harvester import services
-from harvester.cli.support.backends import ID, Place, in_place
+from harvester.cli.support.backends import ID, Backend, in_place
 from harvester.cli.support.hints import hinted
 from harvester.formatting import counted, readable_size
 
@@ -18,16 +18,16 @@ from harvester.formatting import counted, readable_size
 @click.option("--repair-from", metavar="DIR", help="Replace missing and damaged files with sound copies from here.")
 @click.option("-v", "--verbose", is_flag=True, help="Name each file as it is read.")
 @in_place()
-def verify(place: Place, job_id: int | None, since: str | None, repair_from: str | None, verbose: bool) -> int:
+def verify(backend: Backend, job_id: int | None, since: str | None, repair_from: str | None, verbose: bool) -> int:
     """Check that the archive is whole. Reads every stored file, compares it with the database, and exits with 1
     on any fault.
     """
     from harvester.postcrawl.verify.repair import SecondCopy
 
-    on_file = place.console.say if verbose else lambda _: None
-    second_copy = None if repair_from is None else SecondCopy(Path(repair_from), place.work_folder)
+    on_file = backend.console.say if verbose else lambda _: None
+    second_copy = None if repair_from is None else SecondCopy(Path(repair_from), backend.work_folder)
     wanted = services.archive.Narrowing(job=job_id, since=since)
-    found = services.archive.verify(place, wanted, on_file=on_file, second_copy=second_copy)
+    found = services.archive.verify(backend, wanted, on_file=on_file, second_copy=second_copy)
     read = f"{counted(found.files, 'file')} ({readable_size(found.bytes)}), {counted(found.records, 'record')}"
     lines = [f"{name}: repaired from {repair_from}" for name in found.repaired]
     for fault in found.faults:
@@ -44,5 +44,5 @@ def verify(place: Place, job_id: int | None, since: str | None, repair_from: str
     if found.outdated_indexes:
         outdated = counted(len(found.outdated_indexes), "CDXJ file")
         lines.append(f"Out of date: {outdated} from an earlier version; run: harvester index rebuild")
-    place.show(found, lines)
+    backend.show(found, lines)
     return 1 if found.faults else 0

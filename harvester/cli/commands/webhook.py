@@ -8,7 +8,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import ID, Place, in_place
+from harvester.cli.support.backends import ID, Backend, in_place
 from harvester.formatting import counted
 
 _webhook_argument = click.argument("webhook_id", metavar="WEBHOOK", type=ID)
@@ -22,40 +22,40 @@ def webhook() -> None:
 @webhook.command()
 @click.argument("url")
 @in_place(create=True)
-def add(place: Place, url: str) -> None:
+def add(backend: Backend, url: str) -> None:
     """Post events to this URL from now on, and print the secret that signs them."""
-    made = services.webhooks.add_webhook(place, services.webhooks.Webhook(url=url))
+    made = services.webhooks.add_webhook(backend, services.webhooks.Webhook(url=url))
     line = f"Webhook {made['webhook']} is added. Give the receiver this secret, which is not shown again:"
-    place.show(made, [line, made["secret"]])
+    backend.show(made, [line, made["secret"]])
 
 
 @webhook.command("list")
 @in_place()
-def list_(place: Place) -> None:
+def list_(backend: Backend) -> None:
     """List them, with what is delivered and what is not."""
-    found = services.webhooks.list_webhooks(place).items
+    found = services.webhooks.list_webhooks(backend).items
     rows = [("WEBHOOK", "URL", "DELIVERED", "WAITING", "GIVEN UP", "PROBLEM")]
     for row in found:
         counts = (str(row["delivered"]), str(row["waiting"]), str(row["given_up"]))
         rows.append((str(row["webhook"]), row["url"], *counts, row["problem"] or ""))
-    place.show(found, describe.table(rows) if found else ["There is no webhook"])
+    backend.show(found, describe.table(rows) if found else ["There is no webhook"])
 
 
 @webhook.command()
 @_webhook_argument
 @run_progress.network_option
 @in_place()
-def retry(place: Place, webhook_id: int, networks: Sequence[str]) -> None:
+def retry(backend: Backend, webhook_id: int, networks: Sequence[str]) -> None:
     """Send now all of its events that are not delivered."""
     allowed = run_progress.networks_of(networks)
-    done = services.webhooks.retry_webhook(place, webhook_id)
-    place.show(done, [f"{counted(done['events'], 'event')} to send"])
-    run_progress.send_events(place, allowed)
+    done = services.webhooks.retry_webhook(backend, webhook_id)
+    backend.show(done, [f"{counted(done['events'], 'event')} to send"])
+    run_progress.send_events(backend, allowed)
 
 
 @webhook.command()
 @_webhook_argument
 @in_place()
-def remove(place: Place, webhook_id: int) -> None:
+def remove(backend: Backend, webhook_id: int) -> None:
     """Remove it, with its events."""
-    place.show(services.webhooks.remove_webhook(place, webhook_id), [f"Webhook {webhook_id} is removed"])
+    backend.show(services.webhooks.remove_webhook(backend, webhook_id), [f"Webhook {webhook_id} is removed"])

@@ -32,7 +32,7 @@ optional_job = click.argument("job_id", metavar="[JOB]", type=ID, required=False
 
 
 @dataclass(kw_only=True)
-class Place(Caller):
+class Backend(Caller):
     """The operator at the command line, with the workspace or the fleet that the command works on."""
 
     workspace: Workspace | None
@@ -71,8 +71,8 @@ class Where:
     networks: Sequence[object] = ()
 
     @classmethod
-    def of(cls, place: Place, networks: Sequence[object] = ()) -> Where:
-        return cls(place.workspace.folder, networks) if place.workspace else cls()
+    def of(cls, backend: Backend, networks: Sequence[object] = ()) -> Where:
+        return cls(backend.workspace.folder, networks) if backend.workspace else cls()
 
     def added_to(self, command: str) -> str:
         words = ["--workspace", str(self.folder)] if self.folder else []
@@ -87,8 +87,8 @@ def in_place(create: bool = False, has_json: bool = True) -> Callable[[Callable[
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def run(workspace: str | None, as_json: bool = False, **arguments: Any) -> Any:
-            with opened(workspace, Console(as_json=as_json), create=create) as place:
-                return command(place, **arguments)
+            with opened(workspace, Console(as_json=as_json), create=create) as backend:
+                return command(backend, **arguments)
 
         return workspace_option(json_option(run) if has_json else run)
 
@@ -120,12 +120,12 @@ def _fleet_storage() -> Storage | None:
 
 
 @contextlib.contextmanager
-def opened(folder: str | None, console: Console, check_schema: bool = True, create: bool = False) -> Iterator[Place]:
+def opened(folder: str | None, console: Console, check_schema: bool = True, create: bool = False) -> Iterator[Backend]:
     from harvester.local.workspace import Workspace
     from harvester_db.errors import DatabaseError, NoSuchJob
 
     if folder is None and environment.has_fleet():
-        place = Place(environment.database(), _fleet_storage, workspace=None, console=console)
+        backend = Backend(environment.database(), _fleet_storage, workspace=None, console=console)
     else:
         workspace = Workspace(Path(folder or "harvest"))
         if create:
@@ -134,21 +134,21 @@ def opened(folder: str | None, console: Console, check_schema: bool = True, crea
         elif not workspace.exists:
             unset = "" if folder else f", and {environment.DATABASE_URL} is not set"
             raise InputError(f"{workspace.folder} is not a workspace{unset}")
-        place = Place(workspace.database, lambda: workspace.storage, workspace=workspace, console=console)
+        backend = Backend(workspace.database, lambda: workspace.storage, workspace=workspace, console=console)
     try:
         if check_schema:
-            services.watching.check_schema(place)
-        yield place
+            services.watching.check_schema(backend)
+        yield backend
     except NoSuchJob as error:
         raise InputError(str(error)) from None
     except DatabaseError as error:
         raise HarvesterError(str(error)) from error
     finally:
-        place.database.close()
+        backend.database.close()
 
 
 @contextlib.contextmanager
-def opened_or_empty(folder: str | None, console: Console) -> Iterator[Place]:
+def opened_or_empty(folder: str | None, console: Console) -> Iterator[Backend]:
     """Open a place for looking things up before anything is stored. A workspace that is not there yet is not made."""
     with contextlib.ExitStack() as stack:
         if not has_database(folder):
@@ -157,7 +157,7 @@ def opened_or_empty(folder: str | None, console: Console) -> Iterator[Place]:
 
 
 @contextlib.contextmanager
-def opened_if_there(folder: str | None, console: Console) -> Iterator[Place | None]:
+def opened_if_there(folder: str | None, console: Console) -> Iterator[Backend | None]:
     """Open a place for a command that is of use before there is any database."""
-    with opened(folder, console) if folder is not None or has_database(None) else contextlib.nullcontext() as place:
-        yield place
+    with opened(folder, console) if folder is not None or has_database(None) else contextlib.nullcontext() as backend:
+        yield backend

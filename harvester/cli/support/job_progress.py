@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 class Watcher:
     """A watcher shows a job's progress at each poll, and with --verbose the URLs that are new."""
 
-    def __init__(self, who: Caller, console: Console, since: float = 0.0) -> None:
-        self._who, self._console, self._shown_until = who, console, since
+    def __init__(self, caller: Caller, console: Console, since: float = 0.0) -> None:
+        self._who, self._console, self._shown_until = caller, console, since
 
     def show(self, job: Job) -> None:
         if self._console.verbose:

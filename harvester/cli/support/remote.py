@@ -32,7 +32,7 @@ class _Unreachable(HarvesterError):
     """The server did not answer or is failing, so it is worth asking again."""
 
 
-class Server:
+class RemoteServer:
     """A client of a console's REST API."""
 
     def __init__(self, url: str, console: Console) -> None:

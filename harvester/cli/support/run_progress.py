@@ -13,7 +13,7 @@ import click
 
 from harvester import environment, services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Place, Where, opened
+from harvester.cli.support.backends import Backend, Where, opened
 from harvester.cli.support.console import Console
 from harvester.errors import HarvesterError, InputError
 from harvester.formatting import counted
@@ -61,13 +61,13 @@ def run_line(run: RunSummary) -> str:
     return f"Run {run['run']} is {run['state']}{f', but {lacking}' if lacking else ''}: {figures}"
 
 
-def run_ending(place: Place, run: RunInFull, networks: Sequence[Network]) -> Iterator[str]:
+def run_ending(backend: Backend, run: RunInFull, networks: Sequence[Network]) -> Iterator[str]:
     """Yield the run's line, and what its first few jobs lack."""
     yield run_line(run)
     lacking = [job["job"] for job in run["job_list"] if job["missing"] and not job["patch_of"]]
     for job_id in lacking[:_JOBS_DESCRIBED]:
-        account = services.qa.get_lacks(place, job_id)
-        yield from describe.missing(account, Where.of(place, networks), f"Missing from job {job_id}")
+        account = services.qa.get_lacks(backend, job_id)
+        yield from describe.missing(account, Where.of(backend, networks), f"Missing from job {job_id}")
     if len(lacking) > _JOBS_DESCRIBED:
         yield f"For {counted(len(lacking) - _JOBS_DESCRIBED, 'other job')}, see: harvester run show {run['run']}"
 
@@ -77,59 +77,59 @@ def no_scheduler(folder: Path) -> str:
     return f"no scheduler is running; start one with: harvester scheduler {where} (or serve, which adds the console)"
 
 
-def warn_if_idle(place: Place, channel: str) -> None:
-    if idle := place.idle_workspace:
-        place.console.warn(no_scheduler(idle.folder))
-    elif not place.workspace and (lack := services.watching.lack_in_fleet(place, channel)):
-        place.console.warn(lack)
+def warn_if_idle(backend: Backend, channel: str) -> None:
+    if idle := backend.idle_workspace:
+        backend.console.warn(no_scheduler(idle.folder))
+    elif not backend.workspace and (lack := services.watching.lack_in_fleet(backend, channel)):
+        backend.console.warn(lack)
 
 
-def to_carry_on(place: Place, job_id: int) -> str:
-    job = services.watching.job_row(place, job_id)
+def to_carry_on(backend: Backend, job_id: int) -> str:
+    job = services.watching.job_row(backend, job_id)
     return f"; to fetch them: harvester job retry {job_id}" if job.ended_at and job.pending else ""
 
 
-def work_or_wait(place: Place, is_done: Callable[[], bool], wait: bool, networks: Sequence[Network]) -> None:
+def work_or_wait(backend: Backend, is_done: Callable[[], bool], wait: bool, networks: Sequence[Network]) -> None:
     """In a workspace that nobody is working in, this process does the work."""
     from harvester.local.service import Service
 
-    if idle := place.idle_workspace:
+    if idle := backend.idle_workspace:
         with idle.claim():
             Service(idle, networks).run(is_done, fires=False)
-        send_events(place, networks)
+        send_events(backend, networks)
     while wait and not is_done():
         time.sleep(_POLL)
 
 
-def send_events(place: Place, networks: Sequence[Network]) -> None:
+def send_events(backend: Backend, networks: Sequence[Network]) -> None:
     """Deliver the webhooks' events, where there is no scheduler to do it."""
     from harvester.postcrawl.notifications.webhooks import Sender
 
-    if place.idle_workspace:
-        Sender(place.database, networks).send_before_leaving()
+    if backend.idle_workspace:
+        Sender(backend.database, networks).send_before_leaving()
 
 
-def see_through(place: Place, run_id: int, wait: bool, networks: Sequence[Network]) -> int:
+def see_through(backend: Backend, run_id: int, wait: bool, networks: Sequence[Network]) -> int:
     """Follow a run, and return the exit status."""
     said_at = time.monotonic()
 
     def is_done() -> bool:
         nonlocal said_at
         if time.monotonic() - said_at > _SAY_EVERY:
-            said_at, run = time.monotonic(), services.runs.get_run(place, run_id)
-            place.console.say(run_line(run))
+            said_at, run = time.monotonic(), services.runs.get_run(backend, run_id)
+            backend.console.say(run_line(run))
             for job in [job for job in run["job_list"] if job["waiting_for"]][:_JOBS_DESCRIBED]:
-                place.console.say(f"  Job {job['job']}: {job['waiting_for']}")
-        return services.watching.is_run_over(place, run_id)
+                backend.console.say(f"  Job {job['job']}: {job['waiting_for']}")
+        return services.watching.is_run_over(backend, run_id)
 
-    idle = place.idle_workspace
+    idle = backend.idle_workspace
     try:
-        work_or_wait(place, is_done, wait, networks)
+        work_or_wait(backend, is_done, wait, networks)
     except KeyboardInterrupt:
-        place.console.say(f"Run {run_id} is not over; {no_scheduler(idle.folder) if idle else 'it goes on'}")
+        backend.console.say(f"Run {run_id} is not over; {no_scheduler(idle.folder) if idle else 'it goes on'}")
         return 130
-    data = services.runs.get_run(place, run_id)
-    place.show(data, run_ending(place, data, networks))
+    data = services.runs.get_run(backend, run_id)
+    backend.show(data, run_ending(backend, data, networks))
     if wait or idle:
         if paused := next((job for job in data["job_list"] if job["state"] == "paused"), None):
             raise HarvesterError(
@@ -147,8 +147,8 @@ def serve_workspace(folder: str | None, networks: Iterable[str]) -> None:
 
     console, allowed = Console(), networks_of(networks)
     logging.getLogger("harvester").setLevel(logging.INFO)
-    with opened(folder, console) as place, contextlib.suppress(KeyboardInterrupt):
-        assert place.workspace
-        with place.workspace.claim():
-            console.say(f"Running the harvests of {place.workspace.folder}; Ctrl-C stops")
-            Service(place.workspace, allowed).run()
+    with opened(folder, console) as backend, contextlib.suppress(KeyboardInterrupt):
+        assert backend.workspace
+        with backend.workspace.claim():
+            console.say(f"Running the harvests of {backend.workspace.folder}; Ctrl-C stops")
+            Service(backend.workspace, allowed).run()

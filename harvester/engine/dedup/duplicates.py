@@ -15,7 +15,7 @@ from harvester.engine.state.concurrency import in_thread
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.results import Result
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.extract import has_links, media_type
 from harvester.fetch.wire import Response
@@ -26,7 +26,7 @@ from harvester.urls.canonical import equivalent, short_hash
 from harvester.urls.patterns import Patterns
 from harvester_db.archive.originals import Match
 from harvester_db.crawl import lists
-from harvester_db.model import ARCHIVED_ALREADY, CHALLENGE_NOTE, Original, Pending, UrlState
+from harvester_db.model import ARCHIVED_ALREADY, CHALLENGE_NOTE, Original, PendingUrl, UrlState
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _FEED = re.compile(r"(?:text|application)/(?:xml|(?:rss|atom|rdf|x-rss)\+xml|fee
 
 
 def skip_if_archived(uri: CrawlUrl) -> Result | None:
-    if is_old_news(uri.crawler.station, uri.template.dedup, uri.url, uri.pending):
+    if is_already_archived(uri.crawler.env, uri.template.dedup, uri.url, uri.pending):
         return uri.passed_over(UrlState.EARLIER, ARCHIVED_ALREADY)
     return None
 
@@ -42,22 +42,22 @@ def skip_if_archived(uri: CrawlUrl) -> Result | None:
 def make_conditional(uri: CrawlUrl) -> None:
     """Add If-None-Match and If-Modified-Since, unless a rendered page needs the body."""
     if not uri.request.requester.is_waiting:
-        settings = uri.crawler.brief.template.dedup
-        uri.earlier = to_ask_about(uri.crawler.station, settings, uri.url, uri.pending.hops)
+        settings = uri.crawler.context.template.dedup
+        uri.earlier = conditional_base(uri.crawler.env, settings, uri.url, uri.pending.hops)
     if uri.earlier:
         uri.request.headers = uri.request.headers | conditions(uri.earlier)
 
 
 def resolve_not_modified(uri: CrawlUrl) -> Result | None:
     """After a 304, make the capture a revisit, and read the page's links from its earlier copy."""
-    earlier, station, settings = uri.earlier, uri.crawler.station, uri.template.extract
+    earlier, env, settings = uri.earlier, uri.crawler.env, uri.template.extract
     if not earlier or uri.exchange.response.status != 304:
         return None
     if has_links(earlier.media_type):
         limit = 2 * max(settings.max_size, settings.max_streamed_size)
         offset = earlier.record_offset
         try:
-            uri.content = in_thread(read_response, station.storage, earlier.file, offset, limit, station.folder)
+            uri.content = in_thread(read_response, env.storage, earlier.file, offset, limit, env.folder)
         except StorageError as error:
             log.warning("%s is fetched in full, since its earlier copy cannot be read: %s", uri.url.href, error)
             headers, uri.earlier = uri.request.headers, None
@@ -70,12 +70,12 @@ def resolve_not_modified(uri: CrawlUrl) -> Result | None:
 def find_original_for_quota(uri: CrawlUrl) -> None:
     """Where duplicates cost no bytes, the quota must know at once, and cannot wait for the batch."""
     if not uri.template.dedup.count_bytes:
-        _match(uri.crawler.station, uri.template.dedup, [uri.result])
+        _match(uri.crawler.env, uri.template.dedup, [uri.result])
         uri.result.is_matched = True
 
 
 def find_originals(batch: OpenBatch) -> None:
-    _match(batch.crawler.station, batch.crawler.brief.template.dedup, batch.results)
+    _match(batch.crawler.env, batch.crawler.context.template.dedup, batch.results)
 
 
 def is_whole(response: Response) -> bool:
@@ -84,7 +84,7 @@ def is_whole(response: Response) -> bool:
     return sound and bool(response.head) and response.payload_size > 0
 
 
-def _match(station: Station, settings: DedupSettings, results: Sequence[Result]) -> None:
+def _match(env: WorkerEnv, settings: DedupSettings, results: Sequence[Result]) -> None:
     """Give each result the original that it repeats, if there is one."""
     if settings.match == "off":
         return
@@ -99,7 +99,7 @@ def _match(station: Station, settings: DedupSettings, results: Sequence[Result])
             name = equivalent(exchange.url) if kind == "equivalent" else exchange.url.href
             asked.append((result, exchange.url.href))
             wanted.append((short_hash(name), label(response.payload_hash.digest()), response.chunked))
-    for place, original in (originals.find(station, kind, wanted) if wanted else {}).items():
+    for place, original in (originals.find(env, kind, wanted) if wanted else {}).items():
         asked[place][0].original = original
 
 
@@ -107,35 +107,33 @@ def counted_size(settings: DedupSettings, response: Response, original: Original
     return 0 if original and not settings.count_bytes else response.block.size
 
 
-def to_ask_about(station: Station, settings: DedupSettings, url: Url, route: str) -> Original | None:
+def conditional_base(env: WorkerEnv, settings: DedupSettings, url: Url, route: str) -> Original | None:
     """Return the capture to base a conditional request on."""
     is_embed = route.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
     if not (settings.conditional or (settings.conditional_embeds and is_embed)) or settings.match == "off":
         return None
-    original = latest(station, url)
+    original = latest(env, url)
     if not original or not conditions(original):
         return None
     return original if _is_deduplicated(settings.skip_types, settings.only_types, original.media_type) else None
 
 
-def is_old_news(station: Station, settings: DedupSettings, url: Url, pending: Pending) -> bool:
+def is_already_archived(env: WorkerEnv, settings: DedupSettings, url: Url, pending: PendingUrl) -> bool:
     """Whether a link leads to something that is archived already, is not said to have changed, and is not a feed."""
     if not settings.only_new or not pending.hops.rstrip(hops.REDIRECT).endswith(hops.LINK):
         return False
-    original = latest(station, url)
+    original = latest(env, url)
     if original is None or _FEED.fullmatch(original.media_type):
         return False
     if pending.modified:
-        look = station.ask(lists.last_look, original.id, pending.id)
-        if look is None or listed_dates.has_changed(
-            pending.modified, look.fetched_at, look.modified, station.clock.time()
-        ):
+        look = env.run_query(lists.last_look, original.id, pending.id)
+        if look is None or listed_dates.has_changed(pending.modified, look.fetched_at, look.modified, env.clock.time()):
             return False
-    return "list:" not in station.ask(lists.notes_of, original.id)  # Feeds are served as any type.
+    return "list:" not in env.run_query(lists.notes_of, original.id)  # Feeds are served as any type.
 
 
-def latest(station: Station, url: Url) -> Original | None:
-    original = originals.find(station, "latest", [(short_hash(url.href), "", True)]).get(0)
+def latest(env: WorkerEnv, url: Url) -> Original | None:
+    original = originals.find(env, "latest", [(short_hash(url.href), "", True)]).get(0)
     return original if original and original.url == url.href else None
 
 

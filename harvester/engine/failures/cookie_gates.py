@@ -8,8 +8,8 @@ from harvester import urls
 from harvester.engine.dedup import duplicates
 from harvester.engine.failures import probes
 from harvester.engine.network import download
-from harvester.engine.network.fetcher import Busy, ProxyDown
-from harvester.engine.state.concurrency import Interrupted
+from harvester.engine.network.fetcher import HostBackoff, ProxyDown
+from harvester.engine.state.concurrency import QueueReleased
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
 from harvester.fetch.exchange import Exchange
@@ -36,11 +36,11 @@ def pass_gate(uri: CrawlUrl) -> None:
     """If this answer was a gate's, have the pages that met the gate fetched again."""
     if not uri.pending.trail:
         return
-    with contextlib.suppress(Interrupted, Busy, ProxyDown):
+    with contextlib.suppress(QueueReleased, HostBackoff, ProxyDown):
         if page := _page_let_in(uri):
-            uri.result.let_in = page, uri.crawler.brief.discovery.key_of(page)
-            uri.host.jar.gate_passed_at = uri.crawler.station.clock.time()
-            uri.lane.close()  # The queue's counts include the answers that are about to be superseded.
+            uri.result.let_in = page, uri.crawler.context.link_judge.key_of(page)
+            uri.host.jar.gate_passed_at = uri.crawler.env.clock.time()
+            uri.queue.close()  # The queue's counts include the answers that are about to be superseded.
 
 
 def drop_link_to_page_let_in(uri: CrawlUrl) -> None:

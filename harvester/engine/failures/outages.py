@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 from harvester import urls
 from harvester.engine.failures import probes
 from harvester.engine.network import responses, retries
-from harvester.engine.network.fetcher import Busy, ProxyDown
-from harvester.engine.state.concurrency import Away, Interrupted
+from harvester.engine.network.fetcher import HostBackoff, ProxyDown
+from harvester.engine.state.concurrency import QueueReleased, ServerAway
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import CRAWLER
 from harvester.engine.state.results import Result
-from harvester.engine.state.work_queues import Lane
-from harvester.fetch.exchange import Failure
+from harvester.engine.state.work_queues import WorkQueue
+from harvester.fetch.exchange import FetchError
 from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.failures import answers, outages
-from harvester.policy.failures.answers import Answer, Kind
-from harvester.policy.failures.health import Group, Health, Hearing, Suspect, Witness
+from harvester.policy.failures.answers import Answer, AnswerKind
+from harvester.policy.failures.health import Group, Health, Hearing, SuspectTry, Witness
 from harvester.urls.domains import registered_domain
 from harvester.urls.statuses import Status
 from harvester_db.crawl import outages as stored
@@ -37,35 +37,35 @@ _PASSED = "it answered otherwise when it was asked again"
 @retries.may_fail
 def probe_if_in_doubt(uri: CrawlUrl) -> None:
     """Probe if the server's latest answers call for it. An outage closes the queue, whose counts include them."""
-    _settle_doubts(uri, is_last=uri.crawler.budget.is_spent(uri))
+    _settle_doubts(uri, is_last=uri.crawler.quota_tracker.is_spent(uri))
 
 
 @retries.may_fail
 def put_off_if_away(uri: CrawlUrl) -> Result | None:
     """Hold the URL while its server or our own network is awaited, and fail it once the server has been given up."""
-    server, lane, brief = uri.server, uri.lane, uri.crawler.brief
-    if (ours := uri.crawler.network.outage) and brief.now() < server.held_until:
-        raise Away(server.held_until, ours.cause)
+    server, queue, context = uri.server, uri.queue, uri.crawler.context
+    if (ours := uri.crawler.network.outage) and context.now() < server.held_until:
+        raise ServerAway(server.held_until, ours.cause)
     if server.outage and not uri.item.requester.is_waiting:
         with server.checking:
-            if server.outage and brief.now() >= server.outage.probe_at:
+            if server.outage and context.now() >= server.outage.probe_at:
                 _probe_again(uri, server.outage)
     if not (outage := server.outage):
-        lane.put_off = 0
+        queue.put_off = 0
         return None
     if not outages.is_given_up(outage):
-        raise Away(max(outage.probe_at, brief.now() + outages.MOMENT), f"its site is away: {outage.cause}")
-    if outage.cause == responses.CHALLENGE and uri.host.jar.name == registered_domain(lane.name):
-        lane.close(CHALLENGED)
+        raise ServerAway(max(outage.probe_at, context.now() + outages.MOMENT), f"its site is away: {outage.cause}")
+    if outage.cause == responses.CHALLENGE and uri.host.jar.name == registered_domain(queue.name):
+        queue.close(CHALLENGED)
         return uri.untouched()
     waited = readable_time(outage.until - outage.since)
-    raise Failure(Status.CONNECT_FAILED, f"its site was still away after {waited}: {outage.cause}", "final")
+    raise FetchError(Status.CONNECT_FAILED, f"its site was still away after {waited}: {outage.cause}", "final")
 
 
 def describe_answer(uri: CrawlUrl) -> None:
     """Sum the response up, so that it can be compared with the server's others."""
     result, health = uri.result, uri.server.health
-    if not uri.crawler.brief.patience or not uri.item.requester.can_be_repeated(uri.content):
+    if not uri.crawler.context.patience or not uri.item.requester.can_be_repeated(uri.content):
         return
     if uri.content.status < 400 and "resumptionToken=" in uri.url.target:
         return  # The token of an OAI-PMH list expires, and some repositories move on each time that it is used.
@@ -85,23 +85,23 @@ def record_answer(uri: CrawlUrl) -> None:
         if answer.is_error or answers.may_be_same(answer, health.symptom):
             result.recalls.append(Recall(pending.id, fetched_at, pending.tries, server.outage.cause))
         return
-    suspect = Suspect(pending.id, pending.tries, fetched_at, result.outcome.state != UrlState.PENDING)
-    health.add(uri.url.href, pending.via, answer, suspect, uri.crawler.brief.now())
-    uri.lane.visited[server] = uri.item
+    suspect = SuspectTry(pending.id, pending.tries, fetched_at, result.outcome.state != UrlState.PENDING)
+    health.add(uri.url.href, pending.via, answer, suspect, uri.crawler.context.now())
+    uri.queue.visited[server] = uri.item
     if not health.is_calm:
-        uri.crawler.ledger.servers.add(server)
+        uri.crawler.buffer.servers.add(server)
 
 
-def has_last_doubts(lane: Lane) -> bool:
-    return not lane.closing.is_set() and any(server.health.doubt(is_last=True) for server in lane.visited)
+def has_last_doubts(queue: WorkQueue) -> bool:
+    return not queue.closing.is_set() and any(server.health.doubt(is_last=True) for server in queue.visited)
 
 
-def settle_last_doubts(crawler: Crawler, lane: Lane) -> None:
+def settle_last_doubts(crawler: Crawler, queue: WorkQueue) -> None:
     """Probe for a queue that has run dry, where no next URL would come to raise the question."""
-    for item in list(lane.visited.values()):
-        with contextlib.suppress(Interrupted, Busy, ProxyDown):
-            _settle_doubts(CrawlUrl(crawler, lane, item._replace(requester=CRAWLER)), is_last=True)
-    lane.close(lane.spent)
+    for item in list(queue.visited.values()):
+        with contextlib.suppress(QueueReleased, HostBackoff, ProxyDown):
+            _settle_doubts(CrawlUrl(crawler, queue, item._replace(requester=CRAWLER)), is_last=True)
+    queue.close(queue.spent)
 
 
 def _settle_doubts(uri: CrawlUrl, is_last: bool) -> None:
@@ -111,7 +111,7 @@ def _settle_doubts(uri: CrawlUrl, is_last: bool) -> None:
     with server.checking:
         while not server.outage and (group := server.health.doubt(is_last)):
             _settle(uri, group)
-            uri.crawler.ledger.servers.add(server)
+            uri.crawler.buffer.servers.add(server)
 
 
 def _settle(uri: CrawlUrl, group: Group) -> None:
@@ -131,14 +131,14 @@ def _settle(uri: CrawlUrl, group: Group) -> None:
 
 
 def _witnesses(uri: CrawlUrl, group: Group) -> list[Witness]:
-    health, circumstances = uri.server.health, uri.crawler.brief.circumstances
+    health, circumstances = uri.server.health, uri.crawler.context.circumstances
     if found := health.witnesses_for(group):
         return found
     if health.earlier is None and circumstances.earlier_runs:
-        domain, url = registered_domain(uri.lane.name), uri.url
-        past = uri.crawler.station.ask(stored.past_of, circumstances.earlier_runs, domain, url.host, url.origin)
+        domain, url = registered_domain(uri.queue.name), uri.url
+        past = uri.crawler.env.run_query(stored.past_of, circumstances.earlier_runs, domain, url.host, url.origin)
         health.earlier = Health.from_stored(past.health).witnesses if past.health else []
-        if past.has_answered and not past.health and not uri.lane.usage.ok_objects:
+        if past.has_answered and not past.health and not uri.queue.usage.ok_objects:
             health.earlier = [Witness(group.url, group.via, None)]
     return health.earlier_witnesses_for(group)
 
@@ -159,7 +159,7 @@ def _is_there(uri: CrawlUrl, group: Group, witnesses: list[Witness]) -> bool:
 def _let_in_again(uri: CrawlUrl, group: Group) -> bool:
     """Log in again, or go through the gate that everything redirects to. Returns whether there was either."""
     answer: Answer | None = group.answer
-    if group.answer.kind == Kind.TROUBLE:
+    if group.answer.kind == AnswerKind.TROUBLE:
         return False
     if uri.crawler.logins.expire(uri.url):
         return True
@@ -179,11 +179,11 @@ def _let_in_again(uri: CrawlUrl, group: Group) -> bool:
 def _has_passed(uri: CrawlUrl, group: Group, has_witnesses: bool) -> bool:
     """The server is there now. Ask again for one of the group, in case it was away for just those few requests."""
     answer, health = group.answer, uri.server.health
-    if answer.kind == Kind.TROUBLE or answer.size >= responses.MAX_COMPARED:
+    if answer.kind == AnswerKind.TROUBLE or answer.size >= responses.MAX_COMPARED:
         return False
     # Where only some pages are for members, the witnesses do not show that a session has expired.
-    has_login = answer.kind == Kind.PAGE and uri.crawler.logins.expire(uri.url)
-    is_plausible = has_witnesses or group.is_over or answer.kind in (Kind.REFUSAL, Kind.REDIRECT)
+    has_login = answer.kind == AnswerKind.PAGE and uri.crawler.logins.expire(uri.url)
+    is_plausible = has_witnesses or group.is_over or answer.kind in (AnswerKind.REFUSAL, AnswerKind.REDIRECT)
     if not (has_login or (is_plausible and health.is_worth_asking_again(group))):
         return False
     now = probes.ask(uri, group.url, group.via)
@@ -192,13 +192,13 @@ def _has_passed(uri: CrawlUrl, group: Group, has_witnesses: bool) -> bool:
 
 def _recall(uri: CrawlUrl, group: Group, cause: str) -> None:
     suspects = uri.server.health.take_suspects(group)
-    uri.crawler.ledger.add(Result(uri.pending, recalls=outages.recalls(suspects, cause)))
-    uri.lane.close()
+    uri.crawler.buffer.add(Result(uri.pending, recalls=outages.recalls(suspects, cause)))
+    uri.queue.close()
 
 
 def _begin(uri: CrawlUrl, group: Group, witnesses: list[Witness]) -> None:
     cause = one_line(group.answer.in_words(), 200)
-    outage = outages.begin(uri.server.origin, cause, uri.crawler.brief.now(), uri.crawler.brief.patient_until())
+    outage = outages.begin(uri.server.origin, cause, uri.crawler.context.now(), uri.crawler.context.patient_until())
     _set(uri, outage)
     _recall(uri, group, cause)
     uri.server.health.symptom, uri.server.health.awaited = group.answer, witnesses
@@ -209,12 +209,12 @@ def _begin(uri: CrawlUrl, group: Group, witnesses: list[Witness]) -> None:
 def _probe_again(uri: CrawlUrl, outage: Outage) -> None:
     health = uri.server.health
     if _is_back(uri, outage):
-        log.warning("%s is back after %s", uri.server.origin, readable_time(uri.crawler.brief.now() - outage.since))
+        log.warning("%s is back after %s", uri.server.origin, readable_time(uri.crawler.context.now() - outage.since))
         _end(uri)
         return
     if ours := uri.crawler.network.outage:
         outage = outage._replace(until=max(outage.until, ours.until + outages.SHORTEST_GAP))
-    _set(uri, later := outages.after_failed_probe(outage, uri.crawler.brief.now()))
+    _set(uri, later := outages.after_failed_probe(outage, uri.crawler.context.now()))
     if outages.is_given_up(later) and not outages.is_given_up(outage):
         if health.symptom and not health.symptom.is_error and health.awaited[0] not in health.witnesses:
             # It has not answered otherwise in this job, so this may be what the site has become.
@@ -222,7 +222,7 @@ def _probe_again(uri: CrawlUrl, outage: Outage) -> None:
             _end(uri)
         else:
             log.warning("%s is still away, and is given up; a patch can fetch its URLs later", uri.server.origin)
-    elif health.symptom and health.symptom.kind == Kind.TROUBLE:
+    elif health.symptom and health.symptom.kind == AnswerKind.TROUBLE:
         uri.crawler.network.after_failure(uri, outage.cause)
 
 
@@ -232,7 +232,7 @@ def _is_back(uri: CrawlUrl, outage: Outage) -> bool:
     assert health.symptom
     first, *others = health.awaited
     at_hand = Witness(uri.url.href, uri.pending.via, first.answer if first.is_page else None)
-    takes_any = outages.accepts_a_part(outage, uri.crawler.brief.now())
+    takes_any = outages.accepts_a_part(outage, uri.crawler.context.now())
     for witness in (first, *others[-1:], at_hand) if takes_any else (first,):
         answer = probes.ask(uri, witness.url, witness.via)
         if answer and witness.is_borne_out_by(answer, health.symptom):
@@ -245,10 +245,10 @@ def _is_back(uri: CrawlUrl, outage: Outage) -> bool:
 def _end(uri: CrawlUrl) -> None:
     _set(uri, None)
     uri.server.health.symptom, uri.server.health.awaited, uri.server.failures = None, [], 0
-    uri.server.robots_at = uri.server.setback_until = 0.0  # The outage may have answered for robots.txt too.
+    uri.server.robots_at = uri.server.failed_until = 0.0  # The outage may have answered for robots.txt too.
     uri.crawler.logins.forgive(uri.url)
 
 
 def _set(uri: CrawlUrl, outage: Outage | None) -> None:
-    uri.server.outage = uri.crawler.ledger.outages[uri.server.origin] = outage
-    uri.crawler.ledger.servers.add(uri.server)
+    uri.server.outage = uri.crawler.buffer.outages[uri.server.origin] = outage
+    uri.crawler.buffer.servers.add(uri.server)

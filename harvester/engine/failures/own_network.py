@@ -8,13 +8,13 @@ from gevent.lock import Semaphore
 
 from harvester import urls
 from harvester.engine.failures import probes
-from harvester.engine.network.fetcher import Halt
-from harvester.engine.state.concurrency import Away
+from harvester.engine.network.fetcher import PauseJob
+from harvester.engine.state.concurrency import ServerAway
 from harvester.engine.state.crawl_url import CrawlUrl
-from harvester.engine.state.job_context import Brief
-from harvester.engine.state.results import Ledger
+from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.results import ResultBuffer
 from harvester.engine.state.sites import Server
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.failures import outages
 from harvester.urls.domains import registered_domain
@@ -26,12 +26,12 @@ log = logging.getLogger(__name__)
 _CONTROLS = 3
 
 
-class Network:
+class OwnNetwork:
     """While nothing gets through, URLs are still tried at growing gaps, but spend no tries. Any answer ends that."""
 
-    def __init__(self, station: Station, brief: Brief, ledger: Ledger) -> None:
-        self._station, self._brief, self._ledger = station, brief, ledger
-        self._outage = brief.circumstances.network_outage
+    def __init__(self, env: WorkerEnv, context: JobContext, buffer: ResultBuffer) -> None:
+        self._env, self._context, self._buffer = env, context, buffer
+        self._outage = context.circumstances.network_outage
         self._failures = outages.Failures()
         self._answers = 0
         self._checking = Semaphore()
@@ -46,12 +46,14 @@ class Network:
         self._failures.clear()
         if self._outage:
             if self.outage:
-                log.warning("job %d: requests get through again", self._brief.job_id)
+                log.warning("job %d: requests get through again", self._context.job_id)
             self._set(None)
 
     def after_failure(self, uri: CrawlUrl, cause: str) -> None:
-        """Raises Away if the failure is ours rather than the server's, and Halt once patience with that has run out."""
-        if not self._brief.patience:
+        """Raises ServerAway if the failure is ours rather than the server's, and PauseJob once patience with that has
+        run out.
+        """
+        if not self._context.patience:
             return
         self._failures.add(uri.host.jar.name, bool(uri.server.health.witnesses))
         if self._is_due() and not uri.item.requester.is_waiting:
@@ -61,17 +63,20 @@ class Network:
         if outage := self.outage:
             raise self._hold(uri.server, outage)
 
-    def wait_for_proxy(self, server: Server, cause: str) -> Away:
-        """A proxy that cannot be reached leaves no doubt whose fault it is. Raises Halt once patience has run out."""
-        if self._outage is None or not self.outage or self._brief.now() >= self._outage.probe_at:
+    def wait_for_proxy(self, server: Server, cause: str) -> ServerAway:
+        """A proxy that cannot be reached leaves no doubt whose fault it is.
+
+        Raises PauseJob once patience has run out.
+        """
+        if self._outage is None or not self.outage or self._context.now() >= self._outage.probe_at:
             self._wait_longer(cause, is_certain=True)
         assert self._outage
         return self._hold(server, self._outage)
 
     def _is_due(self) -> bool:
         if self._outage is None:
-            return self._failures.point_to_us(self._brief.now())
-        return self.outage is not None and self._brief.now() >= self._outage.probe_at
+            return self._failures.point_to_us(self._context.now())
+        return self.outage is not None and self._context.now() >= self._outage.probe_at
 
     def _check(self, uri: CrawlUrl, cause: str) -> None:
         answers, controls = self._answers, self._controls()
@@ -81,31 +86,33 @@ class Network:
         if self._answers == answers:
             self._wait_longer(f"nothing gets through, so our proxy or network may be down ({cause})", bool(controls))
         else:
-            self._failures.trust(self._brief.now())
+            self._failures.trust(self._context.now())
 
     def _controls(self) -> list[str]:
         """Return servers that are known to be good, each on another domain. Those that have just failed come last."""
-        known = self._station.ask(stored.good_origins, self._brief.job_id)
+        known = self._env.run_query(stored.good_origins, self._context.job_id)
         by_domain = {registered_domain(urls.split(f"{origin}/").host): origin for origin in known}
         domains = sorted(by_domain, key=lambda domain: domain in self._failures.domains)
         return [by_domain[domain] for domain in domains[:_CONTROLS]]
 
     def _wait_longer(self, cause: str, is_certain: bool) -> None:
         """Without a good server to go by, the domains may simply all be dead, and are left to fail in the end."""
-        now = self._brief.now()
+        now = self._context.now()
         if self._outage is None:
             self._set(
-                outage := outages.begin(outages.OUR_NETWORK, one_line(cause, 300), now, self._brief.patient_until())
+                outage := outages.begin(outages.OUR_NETWORK, one_line(cause, 300), now, self._context.patient_until())
             )
-            log.warning("job %d: %s; waiting until %sZ", self._brief.job_id, outage.cause, iso_time(outage.until)[:19])
+            log.warning(
+                "job %d: %s; waiting until %sZ", self._context.job_id, outage.cause, iso_time(outage.until)[:19]
+            )
         else:
             self._set(outage := outages.after_failed_probe(self._outage, now))
         if is_certain and outages.is_given_up(outage):
-            raise Halt(f"{outage.cause}, after {readable_time(now - outage.since)} of waiting")
+            raise PauseJob(f"{outage.cause}, after {readable_time(now - outage.since)} of waiting")
 
-    def _hold(self, server: Server, outage: Outage) -> Away:
-        server.held_until = max(outage.probe_at, self._brief.now() + outages.MOMENT)
-        return Away(server.held_until, outage.cause)
+    def _hold(self, server: Server, outage: Outage) -> ServerAway:
+        server.held_until = max(outage.probe_at, self._context.now() + outages.MOMENT)
+        return ServerAway(server.held_until, outage.cause)
 
     def _set(self, outage: Outage | None) -> None:
-        self._outage = self._ledger.outages[outages.OUR_NETWORK] = outage
+        self._outage = self._buffer.outages[outages.OUR_NETWORK] = outage

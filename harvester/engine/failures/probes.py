@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from harvester import urls
 from harvester.engine.network import download, logins, responses, robots_txt
-from harvester.engine.network.fetcher import Blocked, Busy
+from harvester.engine.network.fetcher import Blocked, HostBackoff
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import Request
-from harvester.fetch.exchange import Failure
+from harvester.fetch.exchange import FetchError
 from harvester.fetch.wire import Response
-from harvester.policy.failures.answers import Answer, Kind
+from harvester.policy.failures.answers import Answer, AnswerKind
 from harvester.urls.statuses import Status
 
 # A cache on the way would go on giving the old good answer while the server is away.
@@ -25,16 +25,16 @@ def ask(uri: CrawlUrl, href: str, via: str | None = None) -> Answer | None:
     `via` is the page that first led to it, since many servers refuse a file to a request without a Referer.
     """
     crawler = uri.crawler
-    item = crawler.sites.item_of(uri.lane, uri.pending._replace(via=via), urls.split(href), uri.item.rank)
+    item = crawler.sites.item_of(uri.queue, uri.pending._replace(via=via), urls.split(href), uri.item.rank)
     try:
-        response = fetch_unarchived(CrawlUrl(crawler, uri.lane, item), responses.MAX_COMPARED, _NOT_FROM_A_CACHE)
+        response = fetch_unarchived(CrawlUrl(crawler, uri.queue, item), responses.MAX_COMPARED, _NOT_FROM_A_CACHE)
     except Blocked:
         return None
-    except Failure as failure:
-        return None if failure.status == Status.BLOCKED else Answer(Kind.TROUBLE, detail=failure.cause)
+    except FetchError as failure:
+        return None if failure.status == Status.BLOCKED else Answer(AnswerKind.TROUBLE, detail=failure.cause)
     if response is None:
         return None
-    links = responses.links_of(crawler.brief, item, response).links
+    links = responses.links_of(crawler.context, item, response).links
     return responses.answer_of(item, response, links, responses.is_challenge(response, links), lambda _: True)
 
 
@@ -42,16 +42,16 @@ def ask_for_robots(uri: CrawlUrl, origin: str) -> None:
     """Make the one request that every server permits. The fetcher notes whether it got through."""
     probe = uri.beside(urls.split(f"{origin}/robots.txt"))
     delay = robots_txt.crawl_delay(probe.template, probe.server.robots)
-    request = Request(probe.item, uri.lane.closing, dict(_NOT_FROM_A_CACHE), delay, responses.MAX_COMPARED)
+    request = Request(probe.item, uri.queue.closing, dict(_NOT_FROM_A_CACHE), delay, responses.MAX_COMPARED)
     # Any answer will do, and while our network is in doubt it may come from a captive portal.
     request.is_anonymous = True
-    with contextlib.suppress(Failure, Blocked, Busy), _logged(probe):
+    with contextlib.suppress(FetchError, Blocked, HostBackoff), _logged(probe):
         uri.crawler.fetcher.fetch(request)
 
 
 def fetch_unarchived(uri: CrawlUrl, max_size: int, headers: dict[str, str]) -> Response | None:
     """Fetch a URL outside the pipeline, unless a rule forbids it. This raises what the fetcher does."""
-    if uri.crawler.brief.removals.of(uri.url.href) or logins.refuse_if_logout(uri):
+    if uri.crawler.context.removals.of(uri.url.href) or logins.refuse_if_logout(uri):
         return None
     uri.robots = robots_txt.rules_for(uri)
     if uri.robots.refusal(uri.url.target):
@@ -60,7 +60,7 @@ def fetch_unarchived(uri: CrawlUrl, max_size: int, headers: dict[str, str]) -> R
     uri.request.max_size = max_size
     uri.request.headers |= headers
     with _logged(uri):
-        return uri.crawler.logins.fetch(uri.lane, uri.request).response
+        return uri.crawler.logins.fetch(uri.queue, uri.request).response
 
 
 @contextlib.contextmanager
@@ -68,7 +68,7 @@ def _logged(uri: CrawlUrl) -> Iterator[None]:
     """Keep the time of a request that was sent, since the answer to a site's owner must count it."""
     try:
         yield
-    except Failure:
-        uri.crawler.ledger.probes.append((uri.url.host, uri.crawler.brief.now()))
+    except FetchError:
+        uri.crawler.buffer.probes.append((uri.url.host, uri.crawler.context.now()))
         raise
-    uri.crawler.ledger.probes.append((uri.url.host, uri.crawler.brief.now()))
+    uri.crawler.buffer.probes.append((uri.url.host, uri.crawler.context.now()))

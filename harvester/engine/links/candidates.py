@@ -14,15 +14,15 @@ _NOFOLLOW_NOTE = "robots:nofollow"
 
 def judge_links(uri: CrawlUrl) -> None:
     """Give each link its verdict. One that is refused gets a row too, so that `explain` can say why."""
-    discovery, result = uri.crawler.brief.discovery, uri.result
-    faults_before, others = discovery.faults.count, []
+    link_judge, result = uri.crawler.context.link_judge, uri.result
+    faults_before, others = link_judge.faults.count, []
     for link in result.links:
         if link.hop == hops.REDIRECT:
             _judge_redirect(uri, link)
         else:
             others.append(link)
-    result.candidates += discovery.of_links(uri.pending, uri.lane.name, others, _NOFOLLOW_NOTE in result.notes)
-    if discovery.faults.count > faults_before:
+    result.candidates += link_judge.of_links(uri.pending, uri.queue.name, others, _NOFOLLOW_NOTE in result.notes)
+    if link_judge.faults.count > faults_before:
         uri.note_internal_error()
 
 
@@ -34,43 +34,43 @@ def disregard_session_ids(uri: CrawlUrl) -> None:
     suspects = {found.url: suspect for found in result.candidates if (suspect := session_ids.suspect_in(found.url))}
     if not suspects:
         return
-    learned = uri.lane.learner.sessions
+    learned = uri.queue.learner.sessions
     learned.see_links(uri.pending.id, filter(None, (session_ids.suspect_in(link.url) for link in result.links)))
-    uri.lane.learner.is_changed = True
+    uri.queue.learner.is_changed = True
     for place, found in enumerate(result.candidates):
         suspect = suspects.get(found.url)
         if not suspect or _comes_back(found, suspect):
             continue
         if learned.is_session(suspect) or _is_forbidden(uri, found):
-            result.candidates[place] = found._replace(key=uri.crawler.brief.discovery.sessionless_key_of(found.url))
+            result.candidates[place] = found._replace(key=uri.crawler.context.link_judge.sessionless_key_of(found.url))
 
 
 def await_links_if_urgent(uri: CrawlUrl) -> None:
     """Have the page's links committed before the queue's next URL is chosen, if they could change that choice."""
-    if not uri.crawler.brief.discovery.selection.is_breadth_first:
+    if not uri.crawler.context.link_judge.selection.is_breadth_first:
         is_urgent = bool(uri.result.links)
     else:
-        own = (found for found in uri.result.candidates if found.queue == uri.lane.name and not found.refusal)
+        own = (found for found in uri.result.candidates if found.queue == uri.queue.name and not found.refusal)
         has_embeds = any(found.hops.rstrip(hops.REDIRECT).endswith(hops.EMBED) for found in own)
-        is_urgent = has_embeds and uri.crawler.budget.is_running_out(uri)
+        is_urgent = has_embeds and uri.crawler.quota_tracker.is_running_out(uri)
     if is_urgent:
-        uri.lane.await_links(uri.pending.id)
+        uri.queue.await_links(uri.pending.id)
 
 
 def _judge_redirect(uri: CrawlUrl, link: Link) -> None:
-    discovery = uri.crawler.brief.discovery
+    link_judge = uri.crawler.context.link_judge
     has_cookie = link.context == "Location" and uri.host.jar.has_cookies and uri.exchange.response.header("set-cookie")
     try:
-        candidate, is_seed = discovery.of_redirect(uri.pending, uri.lane.name, link.url, bool(has_cookie))
+        candidate, is_seed = link_judge.of_redirect(uri.pending, uri.queue.name, link.url, bool(has_cookie))
     except Exception as error:
-        discovery.faults.add("judging a redirect", link.url, error, "such redirects are not followed")
+        link_judge.faults.add("judging a redirect", link.url, error, "such redirects are not followed")
         return
     uri.result.candidates.append(candidate)
     if is_seed:
         uri.result.seeds.append((link.url, uri.pending.seed_id))
 
 
-def _comes_back(redirect: Candidate, suspect: session_ids.Suspect) -> bool:
+def _comes_back(redirect: Candidate, suspect: session_ids.SuspectUrl) -> bool:
     """Whether a redirect only adds a session id to a URL on its way, whose key is taken."""
     for href in Trail(redirect.trail).urls:
         earlier = session_ids.suspect_in(href)

@@ -22,8 +22,8 @@ _CUT_SHORT = "links-cut:error"  # By this note, the job counts the rest of a lis
 
 def ask_only_for_news(uri: CrawlUrl) -> None:
     """In place of a repository's whole list, ask for the part that is new since the last harvest."""
-    if _is_whole_list(uri) and uri.crawler.brief.template.dedup.match != "off":
-        uri.fetch_instead(urls.split(repositories.first_page(uri.crawler.station, uri.template, uri.url.href)))
+    if _is_whole_list(uri) and uri.crawler.context.template.dedup.match != "off":
+        uri.fetch_instead(urls.split(repositories.first_page(uri.crawler.env, uri.template, uri.url.href)))
 
 
 def put_off_if_asked_to_wait(uri: CrawlUrl) -> Result | None:
@@ -54,7 +54,7 @@ def end_endless_lists(uri: CrawlUrl) -> None:
         result.links = [link for link in found.links if link.hop != hops.NEXT]
 
 
-class Lists:
+class Listings:
     """Counts how many pages of a list in a row have had the same entries."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ def _is_whole_list(uri: CrawlUrl) -> bool:
 
 
 def _links_of_sitemap(uri: CrawlUrl) -> list[Link]:
-    route, scope = uri.pending.hops, uri.crawler.brief.discovery.scope_of(uri.template)
+    route, scope = uri.pending.hops, uri.crawler.context.link_judge.scope_of(uri.template)
     links = [sitemaps.as_judged(link, route, uri.url.href, scope) for link in uri.found.links]
     if sitemaps.is_within_reach(route, uri.template.scope) or all(link.hop != hops.SITEMAP for link in links):
         return links
@@ -87,7 +87,7 @@ def _why_it_ends(uri: CrawlUrl, listing: extract.Listing, following: str) -> str
     """No limit on hops ends a list, so one that goes round and round must be caught here."""
     crawler, pending = uri.crawler, uri.pending
     is_embed = pending.hops.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
-    if is_embed and uri.url not in crawler.brief.discovery.scope.territory:
+    if is_embed and uri.url not in crawler.context.link_judge.scope.seed_scope:
         return "embedded"  # A widget needs only one page of another site's feed.
     redirects = Trail(pending.trail).urls
     times = crawler.lists.count(redirects[0] if redirects else pending.url, listing.checksum, following)
@@ -96,6 +96,6 @@ def _why_it_ends(uri: CrawlUrl, listing: extract.Listing, following: str) -> str
     last = listing.last_page
     modified = next((link.modified for link in uri.found.links if link.url == last and link.modified), None)
     as_link = pending._replace(hops=hops.LINK, modified=modified)
-    if last and duplicates.is_old_news(crawler.station, uri.template.dedup, urls.split(last), as_link):
+    if last and duplicates.is_already_archived(crawler.env, uri.template.dedup, urls.split(last), as_link):
         return "archived"
     return None

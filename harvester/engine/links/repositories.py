@@ -9,13 +9,13 @@ from __future__ import annotations
 import hashlib
 from datetime import UTC, datetime
 
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.policy.recrawl import oai
 from harvester.policy.traps import chains
 from harvester.template.model import Template
 from harvester.urls.canonical import short_hash
 from harvester_db.crawl import lists
-from harvester_db.crawl.lists import Page
+from harvester_db.crawl.lists import ListPage
 
 _SPOILT = ("links-cut:count", "links-cut:size", "links-cut:time", "links-cut:error", "truncated:", "bad-encoding:")
 
@@ -24,9 +24,9 @@ def first_page_note(answered: float, template: Template) -> str:
     return f"{oai.FIRST}{datetime.fromtimestamp(answered, UTC):%Y-%m-%d}:{_mark(template)}"
 
 
-def first_page(station: Station, template: Template, href: str) -> str:
+def first_page(env: WorkerEnv, template: Template, href: str) -> str:
     """What to ask for in place of a whole list."""
-    runs = _first_pages(station, href, _mark(template))
+    runs = _first_pages(env, href, _mark(template))
     if not runs:
         return href
     first, day = max(runs, key=lambda pair: pair[0].logged_at)
@@ -34,10 +34,10 @@ def first_page(station: Station, template: Template, href: str) -> str:
         return href  # it may be the date that the repository cannot take
     # Documents that failed get one more run. Some fail for good, and must not hold the date back for ever.
     is_first_try = sum(page.url == first.url for page, _ in runs) == 1
-    if is_first_try and station.ask(lists.has_failures, first.job_id):
+    if is_first_try and env.run_query(lists.has_failures, first.job_id):
         return first.url
     # A run that did not get through leaves the next one the same to do.
-    return oai.since(href, day) if _was_harvested(station, first, href) else first.url
+    return oai.since(href, day) if _was_harvested(env, first, href) else first.url
 
 
 def _mark(template: Template) -> str:
@@ -49,13 +49,13 @@ def _mark(template: Template) -> str:
     return hashlib.blake2b(repr(reach).encode(), digest_size=3).hexdigest()
 
 
-def _first_pages(station: Station, href: str, mark: str) -> list[tuple[Page, str]]:
+def _first_pages(env: WorkerEnv, href: str, mark: str) -> list[tuple[ListPage, str]]:
     """The first page of each earlier run, with the day of its answer."""
-    found: list[tuple[Page, str]] = []
+    found: list[tuple[ListPage, str]] = []
     waiting, days = [href], set()
     while waiting:
         url = waiting.pop()
-        for page in station.ask(lists.originals_of, url, short_hash(url)):
+        for page in env.run_query(lists.originals_of, url, short_hash(url)):
             note = next((one for one in page.notes.split(",") if one.startswith(oai.FIRST)), "")
             day, _, its_mark = note.removeprefix(oai.FIRST).partition(":")
             if its_mark == mark:
@@ -66,13 +66,13 @@ def _first_pages(station: Station, href: str, mark: str) -> list[tuple[Page, str
     return found
 
 
-def _was_harvested(station: Station, first: Page, href: str) -> bool:
+def _was_harvested(env: WorkerEnv, first: ListPage, href: str) -> bool:
     """To its last page, and with all that its records link to."""
-    if not station.ask(lists.has_left_nothing, first.job_id):
+    if not env.run_query(lists.has_left_nothing, first.job_id):
         return False
-    pages = station.ask(lists.after, first, oai.NOTE)
+    pages = env.run_query(lists.after, first, oai.NOTE)
     following = {page.via: page for page in pages if "resumptionToken" in oai.arguments(page.url)}
-    page: Page | None = first
+    page: ListPage | None = first
     while page and not any(note in page.notes for note in _SPOILT):
         if oai.END in page.notes.split(","):
             return True

@@ -24,8 +24,8 @@ _GROWTH = 1.2
 
 def score_links(uri: CrawlUrl) -> None:
     """Share the page's score out among its links, under a policy that keeps scores."""
-    discovery, page, result, response = uri.crawler.brief.discovery, uri.pending, uri.result, uri.content
-    if not discovery.selection.is_scored:
+    link_judge, page, result, response = uri.crawler.context.link_judge, uri.pending, uri.result, uri.content
+    if not link_judge.selection.is_scored:
         return
     score = 1.0 if page.score is None and not page.hops else page.score or 0.0
     if redirects := [link.url for link in result.links if link.hop == hops.REDIRECT]:
@@ -40,30 +40,30 @@ def score_links(uri: CrawlUrl) -> None:
             return {href: text for to, text in prose().anchors() if text and (href := urls.resolve(to, page.url))}
 
         asked = Page(page.url, score, targets, lambda: " ".join(prose().visible), anchors)
-        shares = [float(share) for share in discovery.selection.policy.share(asked)]
+        shares = [float(share) for share in link_judge.selection.policy.share(asked)]
     else:
         return
-    result.shares = [(discovery.key_of(href), share) for href, share in zip(targets, shares, strict=True)]
+    result.shares = [(link_judge.key_of(href), share) for href, share in zip(targets, shares, strict=True)]
 
 
 def rank_queues(batch: OpenBatch) -> None:
     """Add the batch's scores to the commit, and rank anew each queue that has grown by a fifth."""
-    station, discovery = batch.crawler.station, batch.crawler.brief.discovery
-    if not (batch.is_due and discovery.selection.is_scored):
+    env, link_judge = batch.crawler.env, batch.crawler.context.link_judge
+    if not (batch.is_due and link_judge.selection.is_scored):
         return
-    policy, lanes = discovery.selection.policy, list(batch.crawler.leased.by_name.values())
+    policy, queues = link_judge.selection.policy, list(batch.crawler.leased.by_name.values())
     found = batch.rows.scoring = Scoring(policy.adds_up)
     for result in (result for result in batch.results if result.shares):
         for key, share in result.shares:
             found.shares[key] = found.combine(found.shares[key], share) if key in found.shares else share
-        if discovery.selection.is_reranked:
+        if link_judge.selection.is_reranked:
             source = result.source
-            found.outlinks.append((source.queue_id, discovery.key_of(source.url), [key for key, _ in result.shares]))
-    for lane in lanes if discovery.selection.is_reranked else ():
-        if lane.usage.objects >= lane.rerank_at:
-            graph = station.ask(scores.graph, lane.id, _MAX_LINKS)
-            lane.rerank_at = math.inf if graph is None else lane.usage.objects * _GROWTH + 2
+            found.outlinks.append((source.queue_id, link_judge.key_of(source.url), [key for key, _ in result.shares]))
+    for queue in queues if link_judge.selection.is_reranked else ():
+        if queue.usage.objects >= queue.rerank_at:
+            graph = env.run_query(scores.graph, queue.id, _MAX_LINKS)
+            queue.rerank_at = math.inf if graph is None else queue.usage.objects * _GROWTH + 2
             try:
                 found.ranks |= in_thread(policy.rerank, graph) if graph else {}
             except Exception:
-                log.exception("the policy could not rank %s anew, so its URLs keep their order", lane.name)
+                log.exception("the policy could not rank %s anew, so its URLs keep their order", queue.name)

@@ -9,20 +9,20 @@ from harvester import urls
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.results import Result
-from harvester.engine.state.work_queues import Item, Lane
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.extract import media_type
 from harvester.extract.content.prose import PROSE_BYTES, Prose, is_textual
 from harvester.fetch.wire import Response
 from harvester.policy.ordering import selection
 from harvester.policy.traps import chains, novelty, session_ids, shapes
 from harvester.policy.traps.chains import Gain
-from harvester.policy.traps.learner import GRACE, Case, Learner, Standing
-from harvester.policy.traps.novelty import PLENTY, RICH, Reading
+from harvester.policy.traps.learner import GRACE, Referrer, TrapCase, TrapLearner
+from harvester.policy.traps.novelty import PLENTY, RICH, PageNovelty
 from harvester.urls import hops
 from harvester.urls.hops import Link
 from harvester.urls.statuses import Status
 from harvester_db.crawl import set_aside
-from harvester_db.model import CHALLENGE_NOTE, RANK, Outcome, UrlState
+from harvester_db.model import CHALLENGE_NOTE, RANK, UrlOutcome, UrlState
 
 _NEIGHBOURS = 500
 _MOST_LISTED = 2000  # links of a deep page that are looked at
@@ -40,8 +40,8 @@ class _Found(NamedTuple):
 
 
 def hold_back_if_trap(uri: CrawlUrl) -> Result | None:
-    uri.trap_case = _case_of(uri.lane, uri.item)
-    outcome = _held_back(uri.lane, uri.trap_case) if uri.trap_case else None
+    uri.trap_case = _case_of(uri.queue, uri.item)
+    outcome = _held_back(uri.queue, uri.trap_case) if uri.trap_case else None
     return Result(uri.pending, outcome) if outcome else None
 
 
@@ -49,59 +49,63 @@ def learn_from_page(uri: CrawlUrl) -> None:
     """Show the page to the learner. A deep page that has something new lets its links lead further."""
     case, result = uri.trap_case, uri.result
     if case and CHALLENGE_NOTE not in result.notes and not result.is_doubtful:
-        gain = _learn(uri.lane, case, result, uri.content)
+        gain = _learn(uri.queue, case, result, uri.content)
         if case.is_deep:
             result.candidates = [chains.renewed(candidate, gain) for candidate in result.candidates]
 
 
 def save_what_was_learned(batch: OpenBatch) -> None:
-    batch.rows.lessons = [lesson for lane in batch.crawler.leased.by_name.values() if (lesson := lane.lesson())]
+    batch.rows.trap_states = [
+        trap_state for queue in batch.crawler.leased.by_name.values() if (trap_state := queue.trap_state())
+    ]
 
 
-def _case_of(lane: Lane, item: Item) -> Case | None:
+def _case_of(queue: WorkQueue, item: WorkItem) -> TrapCase | None:
     """Return None if there is nothing to learn from the URL, or to decide about it."""
     pending, frontier = item.pending, item.template.frontier
-    may_park = lane.usage.objects >= GRACE and frontier.learn_traps and bool(pending.hops)
+    may_park = queue.usage.objects >= GRACE and frontier.learn_traps and bool(pending.hops)
     is_deep = chains.is_watched(pending.hops, item.template.scope.max_hops)
     suspect = session_ids.suspect_in(pending.url) if "session-ids" in frontier.canonicalise else None
     if not (may_park or is_deep or suspect):
         return None
-    return lane.learner.case_of(pending, item.url)._replace(may_park=may_park, is_deep=is_deep, suspect=suspect)
+    return queue.learner.case_of(pending, item.url)._replace(may_park=may_park, is_deep=is_deep, suspect=suspect)
 
 
-def _held_back(lane: Lane, case: Case) -> Outcome | None:
+def _held_back(queue: WorkQueue, case: TrapCase) -> UrlOutcome | None:
     """Say what becomes of a URL that is not to be fetched now."""
     pending = case.pending
     # A seed was asked for as it is, and so was the target of a redirect, which replay will look for.
     is_asked_for = not pending.hops or pending.hops.endswith(hops.REDIRECT)
-    if case.suspect and not is_asked_for and (reason := lane.learner.sessions.refusal(case.suspect, pending.id)):
-        return Outcome(pending, UrlState.REFUSED, reason, int(Status.OUT_OF_SCOPE), pending.tries)
+    if case.suspect and not is_asked_for and (reason := queue.learner.sessions.refusal(case.suspect, pending.id)):
+        return UrlOutcome(pending, UrlState.REFUSED, reason, int(Status.OUT_OF_SCOPE), pending.tries)
     if not case.may_park:
         return None
     route = pending.hops.rstrip(hops.REDIRECT)
     # A page that was worth fetching is worth having whole. Only embeds within embeds can go on for ever.
-    is_part = route.endswith(hops.EMBED) and (case.standing is Standing.FIRM or not route.endswith(2 * hops.EMBED))
+    is_part = route.endswith(hops.EMBED) and (
+        case.referrer is Referrer.OTHER_KIND or not route.endswith(2 * hops.EMBED)
+    )
     if is_part or (pending.priority % RANK == selection.URGENT and not selection.is_at_back(pending.priority)):
         return None
-    verdict = lane.learner.verdict(case, selection.is_at_back(pending.priority))
+    verdict = queue.learner.verdict(case, selection.is_at_back(pending.priority))
     if verdict is None:
         return None
     if verdict.is_parked:
         reason = set_aside.trapped_as(verdict.shape)
-        return Outcome(pending, UrlState.TRAPPED, reason, int(Status.OUT_OF_SCOPE), pending.tries)
-    priority = selection.at_back(pending.url, is_last=case.standing in (Standing.NONE, Standing.REPEAT))
-    return Outcome(pending._replace(priority=priority), UrlState.PENDING, tries=pending.tries)
+        return UrlOutcome(pending, UrlState.TRAPPED, reason, int(Status.OUT_OF_SCOPE), pending.tries)
+    priority = selection.at_back(pending.url, is_last=case.referrer in (Referrer.NONE, Referrer.REPEAT))
+    return UrlOutcome(pending._replace(priority=priority), UrlState.PENDING, tries=pending.tries)
 
 
-def _learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
+def _learn(queue: WorkQueue, case: TrapCase, result: Result, response: Response) -> Gain:
     """An error says nothing either way: it has no links, and the next page may well be there."""
     if not 200 <= response.status < 400:
         return Gain.NOTHING
-    learner, suspect = lane.learner, case.suspect if response.status < 300 else None
+    learner, suspect = queue.learner, case.suspect if response.status < 300 else None
     is_needed = suspect is not None and learner.sessions.wants_read(suspect)
     gain = Gain.CONTENT  # A page is left unread only while its shape keeps yielding.
     if learner.wants_read(case, is_needed):
-        found = _read(lane, case, result, response)
+        found = _read(queue, case, result, response)
         total = found.content + found.numbers
         if found.has_lead and not total:
             learner.observe_lead(case)
@@ -113,14 +117,14 @@ def _learn(lane: Lane, case: Case, result: Result, response: Response) -> Gain:
             learner.sessions.compare(suspect, case.pending.id, found.paragraphs, found.content, found.files)
     if suspect:
         learner.sessions.note_fetch(suspect, case.pending.id)
-    learner.vouch(case, (link.url for link in result.links[:_NEIGHBOURS]))
+    learner.credit_links(case, (link.url for link in result.links[:_NEIGHBOURS]))
     return gain
 
 
-def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
-    learner, href = lane.learner, case.pending.url
+def _read(queue: WorkQueue, case: TrapCase, result: Result, response: Response) -> _Found:
+    learner, href = queue.learner, case.pending.url
     # What it brings in from other domains is fetched by other queues, whose news never gets back here.
-    abroad = (found.url for found in result.candidates if not found.refusal and found.queue != lane.name)
+    abroad = (found.url for found in result.candidates if not found.refusal and found.queue != queue.name)
     brought = RICH * sum(learner.marks.add(chains.resource_name(url, href)) for url in abroad)
     if response.status >= 300:
         return _Found(brought + _new_targets(learner, case, result))
@@ -131,7 +135,7 @@ def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
     words, numbers = _novelty(learner, case, prose, response, result.links)
     leads = files = 0
     if case.suspect or (case.is_deep and not (brought or words)):
-        leads = files = _new_embeds(lane, case, result)
+        leads = files = _new_embeds(queue, case, result)
     if not (brought or words) and case.is_deep:
         leads += _newly_listed(learner, case, result.links)
     says_not_found = not (brought or words or numbers) and novelty.says_not_found(prose.visible)
@@ -139,11 +143,11 @@ def _read(lane: Lane, case: Case, result: Result, response: Response) -> _Found:
     return _Found(brought + words, numbers, leads > 0, says_not_found, paragraphs, files)
 
 
-def _new_embeds(lane: Lane, case: Case, result: Result) -> int:
+def _new_embeds(queue: WorkQueue, case: TrapCase, result: Result) -> int:
     """Count the files of its own site that no page before has shown, such as the strip of a comic."""
-    learner, new = lane.learner, 0
+    learner, new = queue.learner, 0
     for found in result.candidates:
-        if found.hops.endswith(hops.EMBED) and not found.refusal and found.queue == lane.name:
+        if found.hops.endswith(hops.EMBED) and not found.refusal and found.queue == queue.name:
             suspect = session_ids.suspect_in(found.url)
             name = chains.resource_name(suspect.plain if suspect else found.url, case.pending.url)
             if not learner.is_exhausted(found.url) and learner.marks.add(name):
@@ -151,7 +155,7 @@ def _new_embeds(lane: Lane, case: Case, result: Result) -> int:
     return new
 
 
-def _newly_listed(learner: Learner, case: Case, links: Sequence[Link]) -> int:
+def _newly_listed(learner: TrapLearner, case: TrapCase, links: Sequence[Link]) -> int:
     """Count the real pages that this list has not named before.
 
     A list may have no words of its own, or only those of posts that a sitemap has led to already.
@@ -168,13 +172,15 @@ def _without_token(href: str) -> str:
     return next((token.skeleton for token in tokens), href)
 
 
-def _new_targets(learner: Learner, case: Case, result: Result) -> int:
+def _new_targets(learner: TrapLearner, case: TrapCase, result: Result) -> int:
     """A redirect is of use in replay if real pages link to it."""
     targets = (link.url for link in result.links if not shapes.continues(link.url, case.pending.url))
-    return sum(learner.marks.add(f">{href}") for href in targets) if case.standing is Standing.FIRM else 0
+    return sum(learner.marks.add(f">{href}") for href in targets) if case.referrer is Referrer.OTHER_KIND else 0
 
 
-def _novelty(learner: Learner, case: Case, prose: Prose, response: Response, links: Sequence[Link]) -> tuple[int, int]:
+def _novelty(
+    learner: TrapLearner, case: TrapCase, prose: Prose, response: Response, links: Sequence[Link]
+) -> tuple[int, int]:
     """Count the page's new words, and its new numbers."""
     if not learner.marks.add(response.payload_hash.hexdigest()):
         return 0, 0
@@ -182,7 +188,7 @@ def _novelty(learner: Learner, case: Case, prose: Prose, response: Response, lin
         return RICH, 0
     href = case.pending.url
     neighbours = (link.url for link in links[:_NEIGHBOURS] if shapes.continues(link.url, href))
-    reading = Reading(learner.text, href, neighbours, learner.counters)
+    reading = PageNovelty(learner.text, href, neighbours, learner.counters)
     words = reading.new_words(prose.visible)
     # A copy under another session id may come long after the words of the first have been forgotten.
     if reading.gist and case.tokens and not learner.marks.add(reading.gist):

@@ -14,13 +14,13 @@ from gevent.lock import Semaphore
 from gevent.threadpool import ThreadPool
 
 from harvester.engine.state.concurrency import in_pool
-from harvester.engine.state.job_context import Brief
-from harvester.engine.state.results import Ledger, Result
-from harvester.fetch.exchange import Failure
-from harvester.fetch.resolver import AddressBook, Answer, Lookup
+from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.results import Result, ResultBuffer
+from harvester.fetch.exchange import FetchError
+from harvester.fetch.resolver import AddressBook, DnsAnswer, Lookup
 from harvester.urls.domains import is_address
 from harvester.urls.statuses import Status
-from harvester_db.model import Pending
+from harvester_db.model import PendingUrl
 
 PRIVATE_ADDRESS = "private-address"
 
@@ -43,17 +43,17 @@ class ResolverDown(Exception):
 
 
 class Addresses:
-    def __init__(self, brief: Brief, ledger: Ledger, lookup: Lookup, threads: ThreadPool) -> None:
-        self._brief, self._ledger, self._lookup, self._threads = brief, ledger, lookup, threads
-        self._servers = AddressBook(brief.guard, brief.template.http.dns_max_age)
-        self._proxies = AddressBook(brief.proxy_guard, brief.template.http.dns_max_age)
+    def __init__(self, context: JobContext, buffer: ResultBuffer, lookup: Lookup, threads: ThreadPool) -> None:
+        self._context, self._buffer, self._lookup, self._threads = context, buffer, lookup, threads
+        self._servers = AddressBook(context.guard, context.template.http.dns_max_age)
+        self._proxies = AddressBook(context.proxy_guard, context.template.http.dns_max_age)
         self._resolved = deque[str](maxlen=3)
         self._checking, self._checked_at, self._is_down = Semaphore(), -math.inf, False
-        self._under_way: dict[tuple[AddressBook, str], AsyncResult[Answer | _Fault | None]] = {}
+        self._under_way: dict[tuple[AddressBook, str], AsyncResult[DnsAnswer | _Fault | None]] = {}
 
-    def of(self, host: str, source: Pending) -> tuple[list[str], str | None]:
-        """What to connect to, and the server's own address if it is known. Raises Failure."""
-        if self._brief.proxy is None:
+    def of(self, host: str, source: PendingUrl) -> tuple[list[str], str | None]:
+        """What to connect to, and the server's own address if it is known. Raises FetchError."""
+        if self._context.proxy is None:
             allowed = _passed(self._servers.get(host) or self._look_up_server(host, source))
             return allowed, allowed[0]
         own = None
@@ -61,33 +61,33 @@ class Addresses:
             own = _passed(self._servers.get(host) or self._servers.add(host, []))[0]
         elif host.removesuffix(".").rpartition(".")[2] == "localhost":
             _passed(self._servers.add(host, ["127.0.0.1"]))
-        return self._of_proxy(self._brief.proxy.url.host), own
+        return self._of_proxy(self._context.proxy.url.host), own
 
-    def _look_up_server(self, host: str, source: Pending) -> Answer:
+    def _look_up_server(self, host: str, source: PendingUrl) -> DnsAnswer:
         try:
             answer = self._look_up(self._servers, host, source)
             self._resolved.append(host)
             return answer
         except OSError as error:
-            if self._brief.template.http.wait_for_resolver and self._resolver_is_down(host, error.errno):
+            if self._context.template.http.wait_for_resolver and self._resolver_is_down(host, error.errno):
                 raise ResolverDown from None
             if error.errno in _PASSING:
-                raise Failure(Status.DNS_FAILED, f"the name could not be looked up: {_cause(error)}") from None
-            raise Failure(Status.HOST_NOT_FOUND, f"the name was not found: {_cause(error)}") from None
+                raise FetchError(Status.DNS_FAILED, f"the name could not be looked up: {_cause(error)}") from None
+            raise FetchError(Status.HOST_NOT_FOUND, f"the name was not found: {_cause(error)}") from None
 
     def _resolver_is_down(self, host: str, code: int | None) -> bool:
         """Dead domains fail in every way that a resolver does, so it is asked something whose answer is known."""
-        failed_at = self._brief.clock.monotonic()
+        failed_at = self._context.clock.monotonic()
         with self._checking:
             if self._checked_at < failed_at:
-                self._checked_at, was_down = self._brief.clock.monotonic(), self._is_down
+                self._checked_at, was_down = self._context.clock.monotonic(), self._is_down
                 if code == socket.EAI_AGAIN:  # a cache may still know the old names, but cannot know this one
                     self._is_down = self._failure_of(f"{uuid.uuid4().hex}.{host.rpartition('.')[2]}") == code
                 else:
                     self._is_down = bool(self._resolved) and all(map(self._failure_of, list(self._resolved)))
                 if self._is_down != was_down:
                     log.warning(
-                        "job %d: %s", self._brief.job_id, _RESOLVER_DOWN if self._is_down else "names resolve again"
+                        "job %d: %s", self._context.job_id, _RESOLVER_DOWN if self._is_down else "names resolve again"
                     )
         return self._is_down
 
@@ -103,14 +103,14 @@ class Addresses:
             answer = self._proxies.get(host) or self._look_up(self._proxies, host, None)
         except OSError as error:
             cause = f"the proxy {host} was not found: {_cause(error)}"
-            raise Failure(Status.HOST_NOT_FOUND, cause, "proxy") from None
+            raise FetchError(Status.HOST_NOT_FOUND, cause, "proxy") from None
         if not answer.allowed:
             cause = f"the proxy {host} is on a private network that is not allowed"
-            raise Failure(Status.BLOCKED, cause, "proxy-forbidden")
+            raise FetchError(Status.BLOCKED, cause, "proxy-forbidden")
         return answer.allowed
 
-    def _look_up(self, book: AddressBook, host: str, source: Pending | None) -> Answer:
-        found: Answer | _Fault | None = None
+    def _look_up(self, book: AddressBook, host: str, source: PendingUrl | None) -> DnsAnswer:
+        found: DnsAnswer | _Fault | None = None
         while found is None and (other := self._under_way.get((book, host))) is not None:
             found = other.get()
         if found is None:
@@ -118,7 +118,7 @@ class Addresses:
             try:
                 found = book.add(host, in_pool(self._threads, self._lookup, host))
                 if source:
-                    self._ledger.add(Result(source, answer=found))
+                    self._buffer.add(Result(source, answer=found))
             except OSError as error:
                 found = _Fault(error.errno, _cause(error))
             finally:
@@ -129,9 +129,9 @@ class Addresses:
         return found
 
 
-def _passed(answer: Answer) -> list[str]:
+def _passed(answer: DnsAnswer) -> list[str]:
     if not answer.allowed:
-        raise Failure(Status.BLOCKED, f"{PRIVATE_ADDRESS}: {', '.join(answer.found[:4])}", "final")
+        raise FetchError(Status.BLOCKED, f"{PRIVATE_ADDRESS}: {', '.join(answer.found[:4])}", "final")
     return answer.allowed
 
 

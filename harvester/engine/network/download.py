@@ -8,7 +8,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.extract import Found
-from harvester.fetch.exchange import Failure
+from harvester.fetch.exchange import FetchError
 from harvester.policy.privacy import referers
 from harvester.urls.statuses import Status
 
@@ -18,17 +18,17 @@ _DEAD_FOR = 600.0
 
 @retries.may_fail
 def fail_if_server_is_dead(uri: CrawlUrl) -> None:
-    if uri.server.dead_until and uri.server.dead_until > uri.crawler.brief.now():
-        raise Failure(Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", "final")
+    if uri.server.dead_until and uri.server.dead_until > uri.crawler.context.now():
+        raise FetchError(Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", "final")
 
 
 def build_request(uri: CrawlUrl) -> None:
     item = uri.item
     headers = referers.header_for(uri.url, uri.pending.via) if uri.template.http.referer else {}
-    if guise := uri.robots.guise(uri.url.target):
-        headers["User-Agent"] = guise.encode().decode("latin-1")
+    if masquerade_agent := uri.robots.masquerade_agent(uri.url.target):
+        headers["User-Agent"] = masquerade_agent.encode().decode("latin-1")
     delay = crawl_delay(uri.template, uri.robots)
-    uri.request = Request(item, uri.lane.closing_for(item), headers, delay, requester=item.requester)
+    uri.request = Request(item, uri.queue.closing_for(item), headers, delay, requester=item.requester)
     uri.send = uri.crawler.fetcher.fetch
 
 
@@ -38,11 +38,11 @@ def fetch(uri: CrawlUrl) -> Result | None:
     server = uri.server
     try:
         uri.exchange = uri.send(uri.request)
-    except Failure as failure:
+    except FetchError as failure:
         if failure.kind != "final":
             server.failures += 1
         if server.failures >= _DEAD_AFTER and not uri.crawler.fetcher.is_own(uri.item):
-            server.dead_until = uri.crawler.brief.now() + _DEAD_FOR
+            server.dead_until = uri.crawler.context.now() + _DEAD_FOR
         raise
     server.failures = 0
     uri.content, uri.found = uri.exchange.response, Found()
@@ -51,6 +51,6 @@ def fetch(uri: CrawlUrl) -> Result | None:
 
 
 def extract_links(uri: CrawlUrl) -> None:
-    uri.found = responses.links_of(uri.crawler.brief, uri.item, uri.content)
+    uri.found = responses.links_of(uri.crawler.context, uri.item, uri.content)
     uri.result.links = uri.found.links
     uri.result.notes += uri.found.notes

@@ -13,17 +13,17 @@ from gevent.lock import Semaphore
 
 from harvester import extract, urls
 from harvester.engine.network import responses
-from harvester.engine.network.fetcher import Fetcher, Halt
+from harvester.engine.network.fetcher import Fetcher, PauseJob
 from harvester.engine.state.crawl_url import CrawlUrl
-from harvester.engine.state.job_context import Brief
+from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.engine.state.sites import Sites
-from harvester.engine.state.work_queues import Item, Lane
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.errors import InputError
 from harvester.extract.content import forms
 from harvester.fetch import auth
-from harvester.fetch.exchange import Exchange, Failure, Untrusted
+from harvester.fetch.exchange import Exchange, FetchError, Untrusted
 from harvester.policy.privacy import trust
 from harvester.template import secrets
 from harvester.template.model import Login
@@ -48,7 +48,7 @@ def refuse_if_logout(uri: CrawlUrl) -> Result | None:
 
 
 def send_through_logins(uri: CrawlUrl) -> None:
-    uri.send = functools.partial(uri.crawler.logins.fetch, uri.lane)
+    uri.send = functools.partial(uri.crawler.logins.fetch, uri.queue)
 
 
 @dataclass
@@ -77,18 +77,18 @@ class _Session:
 class Logins:
     """Sends requests for the job, logging in first where a host has a login, and again when its session expires."""
 
-    def __init__(self, brief: Brief, sites: Sites, fetcher: Fetcher) -> None:
-        self._brief, self._sites, self._fetcher = brief, sites, fetcher
+    def __init__(self, context: JobContext, sites: Sites, fetcher: Fetcher) -> None:
+        self._context, self._sites, self._fetcher = context, sites, fetcher
         self._sessions: dict[str, list[_Session]] = {}
         self._warned_of: set[str] = set()  # the origins that secrets were kept from
-        for login in brief.logins:
+        for login in context.logins:
             if login.has_password:
                 self._sessions.setdefault(login.host, []).append(_Session(login))
 
-    def fetch(self, lane: Lane, request: Request) -> Exchange:
+    def fetch(self, queue: WorkQueue, request: Request) -> Exchange:
         """Fetch as the fetcher does, but logged in where there is a login."""
         sessions = self._of(request.item.url) if self._sessions else []
-        exchange = self._fetch_logged_in(lane, request, sessions) if sessions else self._fetcher.fetch(request)
+        exchange = self._fetch_logged_in(queue, request, sessions) if sessions else self._fetcher.fetch(request)
         if exchange.objection and exchange.secret_headers and _may_have_needed_secrets(exchange):
             _note_objection(exchange, exchange.objection)
             if exchange.url.origin not in self._warned_of:
@@ -97,11 +97,11 @@ class Logins:
                 log.warning("the login for %s was not sent: %s", exchange.url.host, why)
         return exchange
 
-    def _fetch_logged_in(self, lane: Lane, request: Request, sessions: list[_Session]) -> Exchange:
+    def _fetch_logged_in(self, queue: WorkQueue, request: Request, sessions: list[_Session]) -> Exchange:
         with_form = [session for session in sessions if session.login.is_form]
         others = [session for session in sessions if not session.login.is_form]
         for session in with_form:
-            self._be_logged_in(lane, request, session)
+            self._be_logged_in(queue, request, session)
         sendings = [session.sendings for session in with_form]
         exchange = self._fetch_with_challenge(request, others)
         for session, before in zip(with_form, sendings, strict=True):
@@ -114,7 +114,7 @@ class Logins:
                 session.has_worked |= status < 400 and not _is_the_form(exchange.url.href, session.login)
                 continue
             if not request.requester.is_waiting and session.may_renew(status):
-                exchange = self._fetch_renewed(lane, request, session, before, others)
+                exchange = self._fetch_renewed(queue, request, session, before, others)
                 if not _turns_away(exchange, session):
                     session.in_vain[status] = 0
                     continue
@@ -152,14 +152,14 @@ class Logins:
             log.warning("the login for %s %s", session.login.host, how)
 
     def _fetch_renewed(
-        self, lane: Lane, request: Request, session: _Session, sendings: int, others: list[_Session]
+        self, queue: WorkQueue, request: Request, session: _Session, sendings: int, others: list[_Session]
     ) -> Exchange:
         """A request may wait for its turn so long that the next session expires too. Only a fresh one's no is final."""
         for _ in range(_MAX_RENEWALS):
             # Of the requests that were in flight when the session expired, only the first sends the form.
             session.is_sent &= session.sendings != sendings
             is_fresh = not session.is_sent
-            self._be_logged_in(lane, request, session)
+            self._be_logged_in(queue, request, session)
             sendings = session.sendings
             exchange = self._fetch_with_challenge(request, others)
             is_final = session.refusals or (is_fresh and session.sendings == sendings)
@@ -167,10 +167,10 @@ class Logins:
                 break
         return exchange
 
-    def _be_logged_in(self, lane: Lane, request: Request, session: _Session) -> None:
+    def _be_logged_in(self, queue: WorkQueue, request: Request, session: _Session) -> None:
         with session.sending:
             if not session.is_sent:
-                self._log_in(lane, request, session)
+                self._log_in(queue, request, session)
                 session.sendings += 1
 
     def _of(self, url: Url) -> list[_Session]:
@@ -212,25 +212,25 @@ class Logins:
         finally:
             request.secret_headers, request.trust = {}, of_form
 
-    def _log_in(self, lane: Lane, original: Request, session: _Session) -> None:
+    def _log_in(self, queue: WorkQueue, original: Request, session: _Session) -> None:
         """A form that never answers must not cost the whole site, nor get the password once for every URL."""
         try:
-            self._send_form(lane, original, session)
+            self._send_form(queue, original, session)
         except Untrusted as untrusted:
             session.is_sent, session.objection = True, untrusted.flaw
             self._refused(session, f"was not sent: {untrusted.cause}")
-        except Failure as failure:
+        except FetchError as failure:
             session.failures += 1
             if session.failures < _MAX_REFUSALS:
                 raise
             session.is_sent = True
             self._refused(session, f"failed: {failure.cause}")
 
-    def _send_form(self, lane: Lane, original: Request, session: _Session) -> None:
+    def _send_form(self, queue: WorkQueue, original: Request, session: _Session) -> None:
         login = _usable(session.login)
         target, fields = login.url, dict[str, str]()
         if login.page:
-            page = self._follow(lane, original, login, login.page)
+            page = self._follow(queue, original, login, login.page)
             action, fields = forms.login_form(page.url.href, page.response.headers, page.response.payload())
             # The page chooses the path, but never which server gets the password.
             target = target or (action if action and _is_same_server(action, login.page) else login.page)
@@ -238,9 +238,9 @@ class Logins:
         body = urlencode(fields | login.fields)
         cookies_before = _cookies_of(original.item)
         if login.method == "get":
-            exchange = self._follow(lane, original, login, f"{target}{'&' if '?' in target else '?'}{body}")
+            exchange = self._follow(queue, original, login, f"{target}{'&' if '?' in target else '?'}{body}")
         else:
-            exchange = self._follow(lane, original, login, target, body.encode())
+            exchange = self._follow(queue, original, login, target, body.encode())
         session.is_sent = True
         has_moved_on = not _is_same_page(exchange.url.href, target) and not _is_the_form(exchange.url.href, login)
         looks_accepted = has_moved_on and _cookies_of(original.item) != cookies_before
@@ -248,10 +248,12 @@ class Logins:
         if exchange.response.status >= 400:
             self._refused(session, f"was refused with status {exchange.response.status}")
 
-    def _follow(self, lane: Lane, original: Request, login: Login, href: str, body: bytes | None = None) -> Exchange:
+    def _follow(
+        self, queue: WorkQueue, original: Request, login: Login, href: str, body: bytes | None = None
+    ) -> Exchange:
         """Sessions are often set up along the redirects. The form follows only a 307 or 308, on its own server."""
         for _ in range(_MAX_REDIRECTS + 1):
-            item = self._sites.item_for(lane, original.item, urls.split(href))
+            item = self._sites.item_for(queue, original.item, urls.split(href))
             request = Request(item, original.closing, {}, original.crawl_delay, _MAX_PAGE, body=body)
             # A redirect may repeat the query of a form that was sent by GET.
             request.has_secret_url = login.method == "get" and _holds_fields(href, login)
@@ -314,7 +316,7 @@ def _turns_away(exchange: Exchange, session: _Session) -> bool:
     return not session.shows_form_to_members and _holds_the_form(exchange, session)
 
 
-def _cookies_of(item: Item) -> str | None:
+def _cookies_of(item: WorkItem) -> str | None:
     cookies = item.host.jar.cookies
     return cookies.header_for(item.url.href) if cookies else None
 
@@ -343,7 +345,7 @@ def _usable(login: Login) -> Login:
     try:
         return secrets.usable(login)
     except InputError as error:
-        raise Halt(str(error)) from None
+        raise PauseJob(str(error)) from None
 
 
 def _is_same_server(href: str, source: str) -> bool:

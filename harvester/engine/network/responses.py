@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from harvester import extract
 from harvester.archive.records import label
 from harvester.engine.state.concurrency import in_thread
-from harvester.engine.state.job_context import Brief
-from harvester.engine.state.work_queues import Item
+from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.work_queues import WorkItem
 from harvester.extract.content.prose import PROSE_BYTES, Prose
 from harvester.fetch.wire import Response
 from harvester.policy.failures import answers, challenges
-from harvester.policy.failures.answers import Answer, Kind
+from harvester.policy.failures.answers import Answer, AnswerKind
 from harvester.urls import hops
 from harvester.urls.hops import Link
 
@@ -29,8 +29,8 @@ _LONG_CHAIN = 6  # hops
 _MAX_TARGET = 2000
 
 
-def links_of(brief: Brief, item: Item, response: Response) -> extract.Found:
-    options, pending = brief.extraction(item.template), item.pending
+def links_of(context: JobContext, item: WorkItem, response: Response) -> extract.Found:
+    options, pending = context.extraction(item.template), item.pending
     arguments = (item.url.href, response.status, response.headers, response.payload, options, pending.via)
     is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
     if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
@@ -56,22 +56,22 @@ def is_challenge(response: Response, links: Sequence[Link]) -> bool:
 
 
 def answer_of(
-    item: Item, response: Response, links: Sequence[Link], is_challenge: bool, needs_gist: Callable[[Answer], bool]
+    item: WorkItem, response: Response, links: Sequence[Link], is_challenge: bool, needs_gist: Callable[[Answer], bool]
 ) -> Answer:
     status, size = response.status, response.payload_size
     if is_challenge and status < 500 and status != 429:
-        return Answer(Kind.REFUSAL, 403, CHALLENGE, size)
+        return Answer(AnswerKind.REFUSAL, 403, CHALLENGE, size)
     target = next((link.url[:_MAX_TARGET] for link in links if link.hop == hops.REDIRECT), "")
     kind = answers.kind_of(status, is_page(response) or _may_be_a_plain_notice(item, response), bool(target))
     is_in_chain = hops.length(item.pending.hops) >= _LONG_CHAIN
-    if kind in (Kind.TROUBLE, Kind.REFUSAL):
+    if kind in (AnswerKind.TROUBLE, AnswerKind.REFUSAL):
         return Answer(kind, status, f"status {status}", size)
-    if kind == Kind.REDIRECT:
+    if kind == AnswerKind.REDIRECT:
         return Answer(kind, status, leads_to=target, is_suspicious_as_last=is_in_chain)
     # A 304 has no payload to compare, and is like no other answer.
     digest = item.url.href[:_MAX_TARGET] if status == 304 else label(response.payload_hash.digest())
-    if kind == Kind.FILE or status == 304 or size >= MAX_COMPARED:
-        return Answer(Kind.FILE, status, digest, size)
+    if kind == AnswerKind.FILE or status == 304 or size >= MAX_COMPARED:
+        return Answer(AnswerKind.FILE, status, digest, size)
     is_suspicious = is_in_chain or (is_page(response) and _names_a_file(item))
     answer = Answer(kind, status, digest, size, len(links), _is_dead_end(item, links), target, is_suspicious)
     if not needs_gist(answer):
@@ -82,18 +82,18 @@ def answer_of(
     return answer._replace(gist=answers.gist_of(prose.visible, embeds))
 
 
-def _may_be_a_plain_notice(item: Item, response: Response) -> bool:
+def _may_be_a_plain_notice(item: WorkItem, response: Response) -> bool:
     """Whether a link that should lead to a page has got a few lines of text, JSON or XML."""
     is_link = item.pending.hops.rstrip(hops.REDIRECT).endswith(hops.LINK)
     is_plain = extract.media_type(response.header("content-type")) in _PLAIN
     return is_link and is_plain and response.payload_size <= _MAX_PLAIN_NOTICE and not _names_a_file(item)
 
 
-def _names_a_file(item: Item) -> bool:
+def _names_a_file(item: WorkItem) -> bool:
     return item.url.target.partition("?")[0].lower().endswith(_FILE_ENDINGS)
 
 
-def _is_dead_end(item: Item, links: Sequence[Link]) -> bool:
+def _is_dead_end(item: WorkItem, links: Sequence[Link]) -> bool:
     front_page = f"{item.url.origin}/"
     for link in links:
         if (

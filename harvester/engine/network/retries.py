@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from harvester.engine.network.fetcher import LONG_WAIT, Blocked, Busy, ProxyDown
-from harvester.engine.state.concurrency import Away, Interrupted
+from harvester.engine.network.fetcher import LONG_WAIT, Blocked, HostBackoff, ProxyDown
+from harvester.engine.state.concurrency import QueueReleased, ServerAway
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.exchange import Exchange, FetchError
 from harvester.fetch.wire import Response
 from harvester.formatting import one_line
 from harvester.policy.failures import retries
-from harvester.policy.failures.answers import Answer, Kind
+from harvester.policy.failures.answers import Answer, AnswerKind
 from harvester.urls import hops
 from harvester.urls.statuses import Status
 from harvester_db.crawl import set_aside
@@ -32,22 +32,22 @@ def may_fail(step: Callable[[CrawlUrl], Result | None]) -> Callable[[CrawlUrl], 
         try:
             try:
                 return step(uri)
-            except Failure as failure:
+            except FetchError as failure:
                 uri.close()  # Judging the failure may take probes, for which no quota should stay reserved.
                 if failure.kind != "final":
                     uri.crawler.network.after_failure(uri, failure.cause)
                 return _retry_or_fail(uri, failure)
         except ProxyDown as down:
             return _await_outage(uri, uri.crawler.network.wait_for_proxy(uri.server, str(down)))
-        except Away as away:
+        except ServerAway as away:
             return _await_outage(uri, away)
-        except Busy as busy:
-            if uri.item.manners.lock == uri.lane.name:
-                uri.lane.close(ready_at=busy.until)
+        except HostBackoff as busy:
+            if uri.item.politeness.lock == uri.queue.name:
+                uri.queue.close(ready_at=busy.until)
             return uri.put_off("busy", busy.until)
         except Blocked as blocked:
             return uri.ended(UrlState.REMOVED, Status.REMOVED, set_aside.blocked_by(blocked.restraint_id))
-        except Interrupted:
+        except QueueReleased:
             return uri.untouched()
 
     return guarded
@@ -56,7 +56,7 @@ def may_fail(step: Callable[[CrawlUrl], Result | None]) -> Callable[[CrawlUrl], 
 @may_fail
 def retry_if_transient(uri: CrawlUrl) -> None:
     """Have the URL tried again after an answer that may pass, such as a 503. The last try's answer is archived."""
-    failure = _failure_in(uri.exchange, uri.pending.tries, uri.crawler.brief.proxy is not None)
+    failure = _failure_in(uri.exchange, uri.pending.tries, uri.crawler.context.proxy is not None)
     if not failure:
         return
     if uri.pending.tries < len(waits_for(uri, failure)):
@@ -64,18 +64,18 @@ def retry_if_transient(uri: CrawlUrl) -> None:
     uri.crawler.network.after_failure(uri, failure.cause)
 
 
-def waits_for(uri: CrawlUrl, failure: Failure) -> list[float]:
+def waits_for(uri: CrawlUrl, failure: FetchError) -> list[float]:
     """Return the wait before each further try at the URL, counted from its first."""
     if uri.item.requester.method != "GET":
         return []  # Only the page that made the request could repeat it.
-    brief, health = uri.crawler.brief, uri.server.health
-    now, is_seed = brief.now(), not hops.length(uri.pending.hops)
+    context, health = uri.crawler.context, uri.server.health
+    now, is_seed = context.now(), not hops.length(uri.pending.hops)
     # After a long Retry-After the server has had its say, and each further try would wait that long again.
     longer = uri.host.pace.quiet_until - now <= LONG_WAIT + 1 and retries.is_worth_longer(
-        failure.answered, is_seed and not uri.server.usage.ok_objects, brief.proxy is not None
+        failure.answered, is_seed and not uri.server.usage.ok_objects, context.proxy is not None
     )
     failing_for = now - health.failing_since if health.failing_since and not health.witnesses else 0.0
-    second_round = brief.circumstances.is_snapshot and is_seed and not uri.lane.usage.ok_objects
+    second_round = context.circumstances.is_snapshot and is_seed and not uri.queue.usage.ok_objects
     return retries.waits(uri.template.http.retry_waits, longer, second_round, failing_for)
 
 
@@ -85,43 +85,43 @@ def own_status(response: Response) -> int:
     return 0 if is_proxys else response.status
 
 
-def _failure_in(exchange: Exchange, tries: int, through_proxy: bool) -> Failure | None:
+def _failure_in(exchange: Exchange, tries: int, through_proxy: bool) -> FetchError | None:
     response = exchange.response
     if retries.is_retried(response.status) and exchange.settings.retry_errors:
         proxy_gave_up = through_proxy and response.status in (502, 503, 504)
         status = Status.CONNECT_FAILED if proxy_gave_up else Status.CONNECTION_LOST
-        return Failure(status, f"status {response.status}", answered=own_status(response))
+        return FetchError(status, f"status {response.status}", answered=own_status(response))
     # Silence costs a whole timeout each time, and twice at the same URL means a length that was overstated.
     if response.truncated == "disconnect" or (response.truncated == "time" and not exchange.gave_up and not tries):
-        return Failure(Status.CONNECTION_LOST, "the answer was cut short", answered=response.status)
+        return FetchError(Status.CONNECTION_LOST, "the answer was cut short", answered=response.status)
     return None
 
 
-def _retry_or_fail(uri: CrawlUrl, failure: Failure) -> Result:
+def _retry_or_fail(uri: CrawlUrl, failure: FetchError) -> Result:
     if failure.status == Status.BLOCKED:
         return uri.refused(failure.cause, failure.status)
-    brief, pending, server, waits = uri.crawler.brief, uri.pending, uri.server, waits_for(uri, failure)
+    context, pending, server, waits = uri.crawler.context, uri.pending, uri.server, waits_for(uri, failure)
     if failure.kind == "final" or pending.tries >= len(waits):
         result = uri.ended(UrlState.FAILED, failure.status, failure.cause, spends_try=True)
-    elif server.robots is None and uri.template.robots.policy == "obey" and server.setback_until:
+    elif server.robots is None and uri.template.robots.policy == "obey" and server.failed_until:
         # Without robots.txt, all of the server's URLs wait for the same next try.
-        result = uri.put_off(failure.cause, server.setback_until, spends_try=True)
+        result = uri.put_off(failure.cause, server.failed_until, spends_try=True)
     else:
-        result = uri.put_off(failure.cause, brief.now() + waits[pending.tries], spends_try=True)
-    if failure.kind != "final" and brief.patience:
-        result.reply = Answer(Kind.TROUBLE, detail=one_line(failure.cause, 200))
+        result = uri.put_off(failure.cause, context.now() + waits[pending.tries], spends_try=True)
+    if failure.kind != "final" and context.patience:
+        result.reply = Answer(AnswerKind.TROUBLE, detail=one_line(failure.cause, 200))
     is_unreachable = failure.status in (*UNREACHABLE, Status.ROBOTS_UNREACHABLE)
     # A seed that was typed without its scheme is tried with the other scheme, and with www.
-    if not pending.tries and is_unreachable and (variant := brief.discovery.next_spelling(pending)):
+    if not pending.tries and is_unreachable and (variant := context.link_judge.next_spelling(pending)):
         result.candidates.append(variant)
         result.seeds.append((variant.url, pending.seed_id))
     return result
 
 
-def _await_outage(uri: CrawlUrl, away: Away) -> Result:
+def _await_outage(uri: CrawlUrl, away: ServerAway) -> Result:
     """Let the queue's other servers go on, unless the one that is away has most of its URLs."""
-    lane = uri.lane
-    lane.put_off += 1
-    if lane.put_off >= _MAX_PUT_OFF and 2 * uri.server.usage.objects >= lane.usage.objects:
-        lane.close(ready_at=away.until)
+    queue = uri.queue
+    queue.put_off += 1
+    if queue.put_off >= _MAX_PUT_OFF and 2 * uri.server.usage.objects >= queue.usage.objects:
+        queue.close(ready_at=away.until)
     return uri.put_off(away.cause, away.until)

@@ -8,7 +8,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.fetch.client import user_agent
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.exchange import Exchange, FetchError
 from harvester.policy.politeness import robots
 from harvester.policy.scope import sitemaps
 from harvester.template.model import Template
@@ -49,18 +49,18 @@ def offer_sitemaps(uri: CrawlUrl) -> None:
     # A redirect leaves it to the page that it leads to.
     if not is_settled or any(link.context == "Location" for link in result.links):
         return
-    discovery = uri.crawler.brief.discovery
-    if sitemaps.is_harvested(uri.url, pending.hops, discovery.scope_of(uri.template), uri.template.scope):
+    link_judge = uri.crawler.context.link_judge
+    if sitemaps.is_harvested(uri.url, pending.hops, link_judge.scope_of(uri.template), uri.template.scope):
         server.sitemaps_offered_at = pending.cost
         links = sitemaps.named_by_robots(server.robots.sitemaps, uri.url.origin)
-        result.candidates += discovery.of_links(pending, uri.lane.name, links)
+        result.candidates += link_judge.of_links(pending, uri.queue.name, links)
 
 
 def rules_for(uri: CrawlUrl) -> robots.Robots:
     """Return the rules to obey. If they cannot be had, this raises, for a while for the server's other URLs too."""
-    server, brief = uri.server, uri.crawler.brief
+    server, context = uri.server, uri.crawler.context
     is_ignored = uri.template.robots.policy == "ignore"
-    if not _is_fresh(uri) and not (is_ignored and server.setback):
+    if not _is_fresh(uri) and not (is_ignored and server.last_failure):
         with server.preparing:
             if not _is_fresh(uri):
                 _renew(uri)
@@ -68,12 +68,12 @@ def rules_for(uri: CrawlUrl) -> robots.Robots:
         return robots.EVERYTHING_ALLOWED
     # Rules that are out of date are still the site's last word.
     if server.robots is None:
-        assert server.setback
-        raise _copy_of(server.setback)
-    if server.robots_text and uri.template.http.user_agent != brief.template.http.user_agent:
+        assert server.last_failure
+        raise _copy_of(server.last_failure)
+    if server.robots_text and uri.template.http.user_agent != context.template.http.user_agent:
         agent = user_agent(uri.template.http)
         if agent not in server.robots_by_agent:
-            server.robots_by_agent[agent] = brief.robots(server.robots_text, agent)
+            server.robots_by_agent[agent] = context.robots(server.robots_text, agent)
         return server.robots_by_agent[agent]
     return server.robots
 
@@ -84,32 +84,32 @@ def crawl_delay(template: Template, rules: robots.Robots | None) -> float:
 
 
 def _is_fresh(uri: CrawlUrl) -> bool:
-    server, brief = uri.server, uri.crawler.brief
-    now = brief.now()
-    is_in_date = server.robots is not None and now - server.robots_at < brief.template.robots.max_age
-    return is_in_date or now < server.setback_until
+    server, context = uri.server, uri.crawler.context
+    now = context.now()
+    is_in_date = server.robots is not None and now - server.robots_at < context.template.robots.max_age
+    return is_in_date or now < server.failed_until
 
 
 def _renew(uri: CrawlUrl) -> None:
-    server, brief = uri.server, uri.crawler.brief
+    server, context = uri.server, uri.crawler.context
     try:
         text = _fetch(uri)
-    except Failure as failure:
-        if not _can_do_without(brief.template):
+    except FetchError as failure:
+        if not _can_do_without(context.template):
             waits = retries.waits_for(uri, failure) or [0.0]
             wait = waits[min(uri.pending.tries, len(waits) - 1)] if server.robots is None else _RENEW_AGAIN_AFTER
-            server.setback, server.setback_until = _copy_of(failure), brief.now() + wait
+            server.last_failure, server.failed_until = _copy_of(failure), context.now() + wait
             return
         text = ""
-    server.adopt_robots(brief, text)
-    server.robots_at, server.setback = brief.now(), None
-    row = model.Server(uri.url.host, uri.url.origin, text, server.robots_at, server.usage)
-    uri.crawler.ledger.add(Result(uri.pending, robots=row))
+    server.adopt_robots(context, text)
+    server.robots_at, server.last_failure = context.now(), None
+    row = model.ServerRow(uri.url.host, uri.url.origin, text, server.robots_at, server.usage)
+    uri.crawler.buffer.add(Result(uri.pending, robots=row))
 
 
-def _copy_of(failure: Failure) -> Failure:
+def _copy_of(failure: FetchError) -> FetchError:
     """A traceback would keep the host in memory after its queue has been given back."""
-    return Failure(failure.status, failure.cause, failure.kind, failure.answered)
+    return FetchError(failure.status, failure.cause, failure.kind, failure.answered)
 
 
 def _can_do_without(template: Template) -> bool:
@@ -127,20 +127,20 @@ def _fetch(uri: CrawlUrl) -> str:
         if 200 <= exchange.response.status < 300:
             text = robots.to_text(exchange.response.decoded(robots.MAX_BYTES + 1).content)
             if "delay" in text.lower():
-                rules = uri.crawler.brief.robots(text, user_agent(uri.template.http))
+                rules = uri.crawler.context.robots(text, user_agent(uri.template.http))
                 request.crawl_delay = crawl_delay(uri.template, rules)
 
     for redirects in range(_MAX_REDIRECTS + 1):
-        delay, closing = crawl_delay(uri.template, uri.server.robots), uri.lane.closing_for(uri.item)
+        delay, closing = crawl_delay(uri.template, uri.server.robots), uri.queue.closing_for(uri.item)
         request = Request(uri.beside(url).item, closing, {}, delay, _MAX_DOWNLOAD, on_answer=read)
         try:
             exchange = uri.crawler.fetcher.fetch(request)
-        except Failure as failure:
+        except FetchError as failure:
             if redirects and failure.status == Status.BLOCKED:
                 break
             if not redirects and (failure.status == Status.BLOCKED or failure.status in retries.UNREACHABLE):
                 raise
-            raise Failure(Status.ROBOTS_UNREACHABLE, f"robots.txt: {failure.cause}") from None
+            raise FetchError(Status.ROBOTS_UNREACHABLE, f"robots.txt: {failure.cause}") from None
         _check(uri, exchange)
         target = _record(uri, exchange)
         if not target or not urls.is_fetchable(target):
@@ -159,21 +159,21 @@ def _check(uri: CrawlUrl, exchange: Exchange) -> None:
         cause, answered = "the answer was cut short", 0
     else:
         return
-    failure = Failure(Status.ROBOTS_UNREACHABLE, f"robots.txt: {cause}", answered=answered)
+    failure = FetchError(Status.ROBOTS_UNREACHABLE, f"robots.txt: {cause}", answered=answered)
     # As with a page, only the last try is archived. The others may be an outage's.
     is_last_try = uri.pending.tries >= len(retries.waits_for(uri, failure))
-    if is_last_try or _can_do_without(uri.crawler.brief.template):
+    if is_last_try or _can_do_without(uri.crawler.context.template):
         _record(uri, exchange)
     raise failure
 
 
 def _record(uri: CrawlUrl, exchange: Exchange) -> str | None:
     """Archive the response, and return where it redirects to."""
-    response, options = exchange.response, uri.crawler.brief.extraction(uri.template)
+    response, options = exchange.response, uri.crawler.context.extraction(uri.template)
     found = extract.extract(exchange.url.href, response.status, response.headers, (), options)
     links = [link for link in found.links if link.context == "Location"]
     # A robots.txt often redirects to the front page, which must be left for the crawl to archive, and only once.
     is_text = response.status == 200 and extract.media_type(response.header("content-type")) == "text/plain"
     if exchange.url.target == _PATH or is_text:
-        uri.crawler.ledger.add(Result(uri.pending, exchange=exchange, links=links))
+        uri.crawler.buffer.add(Result(uri.pending, exchange=exchange, links=links))
     return links[0].url if links else None

@@ -1,4 +1,4 @@
-"""Results into a stint's files: one for each format that the template names."""
+"""Results into a job runner's files: one for each format that the template names."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from harvester.archive import records
 from harvester.archive.formats import Fetched
 from harvester.archive.info import harvest_info
 from harvester.engine.dedup import duplicates
-from harvester.engine.output.output_file import Volume
+from harvester.engine.output.output_file import OutputFile
 from harvester.engine.rendering.renderer import RECEIVED
-from harvester.engine.state.job_context import Brief
+from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.results import Result
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.extract import media_type
 from harvester.fetch.client import user_agent
 from harvester.fetch.exchange import Exchange
-from harvester.fetch.resolver import Answer
+from harvester.fetch.resolver import DnsAnswer
 from harvester.urls import hops
 from harvester.urls.canonical import dedup_hashes
 from harvester.urls.statuses import Status
@@ -25,16 +25,16 @@ from harvester.version import __version__
 from harvester_db.model import CHALLENGE_NOTE, METHOD_NOTE, Batch, Capture, Job, Lease, Trail
 
 
-class Recorder:
+class CaptureWriter:
     """A capture's place is the one in the first of them, which is the WARC if there is one."""
 
-    def __init__(self, station: Station, brief: Brief, lease: Lease, job: Job) -> None:
-        self._station, self._brief, self._lease, self._job = station, brief, lease, job
-        self._volumes: list[Volume] = []
+    def __init__(self, env: WorkerEnv, context: JobContext, lease: Lease, job: Job) -> None:
+        self._env, self._context, self._lease, self._job = env, context, lease, job
+        self._output_files: list[OutputFile] = []
 
     @property
     def is_full(self) -> bool:
-        return any(volume.is_full for volume in self._volumes)
+        return any(output_file.is_full for output_file in self._output_files)
 
     def write(self, result: Result) -> Capture | None:
         if result.exchange:
@@ -42,33 +42,33 @@ class Recorder:
         return self._write_answer(result, result.answer) if result.answer else None
 
     def sync(self, batch: Batch) -> None:
-        batch.file, *batch.copies = (volume.sync() for volume in self._volumes)
+        batch.file, *batch.copies = (output_file.sync() for output_file in self._output_files)
 
     def seal(self) -> None:
         """Only after a commit of all that was written."""
-        for volume in self._volumes:
-            volume.seal()
-        self._volumes = []
+        for output_file in self._output_files:
+            output_file.seal()
+        self._output_files = []
 
     def abandon(self) -> None:
         with contextlib.ExitStack() as stack:
-            for volume in self._volumes:
-                stack.callback(volume.close)
-            self._volumes = []
+            for output_file in self._output_files:
+                stack.callback(output_file.close)
+            self._output_files = []
 
     def _append(self, fetched: Fetched) -> tuple[str, int, int]:
-        if not self._volumes:
-            template, info = self._brief.template, self._warcinfo_fields()
+        if not self._output_files:
+            template, info = self._context.template, self._warcinfo_fields()
             plain = template.warc.model_copy(update={"compress": False, "enabled": True})
             wanted = {"warc": template.warc, "arc": template.arc} | dict.fromkeys(template.writers, plain)
             for name, settings in wanted.items():
                 if settings.enabled:
-                    self._volumes.append(Volume(self._station, self._lease, settings, name, info))
-        first, *_ = [volume.write(fetched) for volume in self._volumes]
+                    self._output_files.append(OutputFile(self._env, self._lease, settings, name, info))
+        first, *_ = [output_file.write(fetched) for output_file in self._output_files]
         return first
 
     def _warcinfo_fields(self) -> dict[str, str]:
-        template = self._brief.template
+        template = self._context.template
         return {
             "software": f"Harvester/{__version__}",
             "format": "WARC File Format 1.1",
@@ -83,7 +83,7 @@ class Recorder:
         } | harvest_info(self._job, template)
 
     def _write_exchange(self, result: Result, exchange: Exchange) -> Capture:
-        template, source, original = self._brief.template, result.source, result.original
+        template, source, original = self._context.template, result.source, result.original
         url, response = exchange.url, exchange.response
         if result.outcome:
             url_id, via, route = source.id, source.via, source.hops
@@ -130,9 +130,9 @@ class Recorder:
             sites=result.sites,
         )
 
-    def _write_answer(self, result: Result, answer: Answer) -> Capture:
+    def _write_answer(self, result: Result, answer: DnsAnswer) -> Capture:
         source, name = result.source, f"dns:{answer.host}"
-        block = answer.record(self._brief.template.http.dns_max_age)
+        block = answer.record(self._context.template.http.dns_max_age)
         digest, route = records.digest_of(block), source.hops + hops.PREREQUISITE
         fetched = Fetched(name, answer.at, int(Status.DNS_OK), "text/dns", digest, source.url, route, block=block)
         record_id, offset, length = self._append(fetched)

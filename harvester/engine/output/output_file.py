@@ -1,4 +1,4 @@
-"""A stint's open file, from its first record to its final place."""
+"""A job runner's open file, from its first record to its final place."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from harvester.archive.formats import Fetched, Format
 from harvester.archive.records import Record
 from harvester.archive.writer import Writer
 from harvester.engine.state.concurrency import in_thread
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.formatting import compact_time
 from harvester.template.model import WriterSettings
 from harvester_db.crawl import files
@@ -21,21 +21,21 @@ from harvester_db.model import FileState, Lease
 _PACKED_IN_PLACE = 1_000_000
 
 
-class Volume:
+class OutputFile:
     def __init__(
-        self, station: Station, lease: Lease, settings: WriterSettings, name: str, info: Mapping[str, str]
+        self, env: WorkerEnv, lease: Lease, settings: WriterSettings, name: str, info: Mapping[str, str]
     ) -> None:
-        self._station, self._lease, self._max_size = station, lease, settings.max_size
+        self._env, self._lease, self._max_size = env, lease, settings.max_size
         kind: type[Format] = plugins.load("writers", name)
         extension = re.sub(r"[^A-Za-z0-9.]", "_", kind.extension)[:20]
         host = re.sub(r"[^A-Za-z0-9.-]", "_", socket.gethostname())[:40]
         prefix, suffix = (part.replace("{host}", host)[:80] for part in (settings.prefix, settings.suffix))
-        stem = f"{prefix}-{compact_time(station.clock.time())}-{lease.job_id}"
+        stem = f"{prefix}-{compact_time(env.clock.time())}-{lease.job_id}"
         ending = f"{suffix and '-'}{suffix}.{extension}{'.gz' * settings.compress}"
-        self.file = station.ask(files.begin, lease, station.disk, lambda serial: f"{stem}-{serial:05}{ending}")
+        self.file = env.run_query(files.begin, lease, env.disk, lambda serial: f"{stem}-{serial:05}{ending}")
         self._format = kind(self.file.name, info)
         opening = list(self._format.opening())
-        self._writer = Writer(station.folder, self.file.name)
+        self._writer = Writer(env.folder, self.file.name)
         self._synced_length = 0
         for piece in opening:
             self._append(piece)
@@ -70,19 +70,19 @@ class Volume:
         return self.file.id, self.length
 
     def _sync(self) -> None:
-        # A stint ends when a commit fails, so what the sync before this one covered has been committed.
+        # A job runner ends when a commit fails, so what the sync before this one covered has been committed.
         self._writer.note_committed(self._synced_length)
         self._writer.sync()
         self._synced_length = self.length
 
     def seal(self) -> None:
         """Only after a commit of all that was written."""
-        station, sha256 = self._station, self._writer.sha256.hexdigest()
+        env, sha256 = self._env, self._writer.sha256.hexdigest()
         self.close()
-        station.ask(files.seal, self._lease, self.file, sha256)
-        if station.stores_files:
+        env.run_query(files.seal, self._lease, self.file, sha256)
+        if env.stores_files:
             sealed = self.file._replace(state=FileState.SEALED, length=self.length, sha256=sha256)
-            in_thread(recovery.store, station.database, station.storage, station.folder, sealed)
+            in_thread(recovery.store, env.database, env.storage, env.folder, sealed)
 
     def close(self) -> None:
         self._writer.close()

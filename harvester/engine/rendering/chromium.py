@@ -9,15 +9,15 @@ import gevent
 from gevent.pool import Group
 
 from harvester import urls
-from harvester.browser.chromium import Browser, Rendered, Reply, Request, Settings
+from harvester.browser.chromium import Browser, BrowserRequest, ChromiumSettings, Rendered, Reply
 from harvester.engine.network import fetcher
 from harvester.engine.rendering.renderer import SENT, Renderer
-from harvester.engine.rendering.subrequests import Errands
+from harvester.engine.rendering.subrequests import Subrequests
 from harvester.engine.state import requester
-from harvester.engine.state.concurrency import Interrupted, in_thread
+from harvester.engine.state.concurrency import QueueReleased, in_thread
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
-from harvester.engine.state.work_queues import Item
+from harvester.engine.state.work_queues import WorkItem
 from harvester.errors import HarvesterError, InputError
 from harvester.extract import NEEDS_BROWSER
 from harvester.fetch.client import user_agent
@@ -29,7 +29,7 @@ from harvester.template.model import Template
 from harvester.urls import hops
 from harvester.urls.domains import registered_domain
 from harvester.urls.hops import Link
-from harvester_db.model import Candidate, Pending, Trail
+from harvester_db.model import Candidate, PendingUrl, Trail
 
 if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
@@ -43,26 +43,26 @@ class Chromium(Renderer):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        template = crawler.brief.template
+        template = crawler.context.template
         try:
             self._browser = Browser(_settings(template))
         except InputError as error:
             raise InputError(f"{socket.gethostname()} cannot render its pages: {error}") from None
         self.most_queues = _QUEUES_PER_PAGE * template.browser.pages
-        self._errands = Errands(crawler, self._ending)
+        self._subrequests = Subrequests(crawler, self._ending)
         self._renders = Group()
 
     def watch(self, uri: CrawlUrl) -> None:
-        self._errands.watch(uri)
+        self._subrequests.watch(uri)
 
     def asking(self, request: requester.Request) -> None:
-        self._errands.asking(request)
+        self._subrequests.asking(request)
 
     def fetched(self, uri: CrawlUrl) -> None:
-        self._errands.fetched(uri.item, uri.content)
+        self._subrequests.fetched(uri.item, uri.content)
 
     def committed(self) -> None:
-        self._errands.dispatch()
+        self._subrequests.dispatch()
 
     def close(self) -> None:
         self._browser.close()
@@ -71,12 +71,12 @@ class Chromium(Renderer):
 
     def render(self, uri: CrawlUrl) -> bool:
         item, result = uri.item, uri.result
-        page = _Page(self._errands, uri)
+        page = _Page(self._subrequests, uri)
         rendered = self._rendered(item, page)
         # A script that sets a cookie and reloads is a gate, and the page is behind it.
         if self._keep_cookies(item, rendered) and item.url.href in rendered.held and not item.pending.tries:
             return False
-        found = in_thread(rendered.links, self._crawler.brief.extraction(item.template))
+        found = in_thread(rendered.links, self._crawler.context.extraction(item.template))
         known = {(link.url, link.hop) for link in result.links}
         new = {(link.url, link.hop): link for link in (*page.embeds.values(), *found.links)}
         added = [link for pair, link in new.items() if pair not in known]
@@ -87,12 +87,12 @@ class Chromium(Renderer):
             # The shells of a single-page application are all alike, but its pages are not.
             result.is_doubtful = False
             result.notes = [note for note in result.notes if note != NEEDS_BROWSER]
-            uri.content = dom = Response(Spool(self._crawler.station.folder))
+            uri.content = dom = Response(Spool(self._crawler.env.folder))
             dom.feed(_DOM_HEAD + "".join(document.html for document in rendered.documents).encode(errors="replace"))
             dom.cut("disconnect")
         return True
 
-    def _rendered(self, item: Item, page: _Page) -> Rendered:
+    def _rendered(self, item: WorkItem, page: _Page) -> Rendered:
         jar = item.host.jar
         # The jar does not know which of a login's cookies are HttpOnly, and a script must not get at those.
         cookies = jar.cookies.listed() if jar.cookies and not jar.is_secret else []
@@ -102,7 +102,7 @@ class Chromium(Renderer):
                 return self._browser.render(item.url.href, page.answer, cookies)
             except Exception as error:  # gevent would print it
                 is_of_browser = type(error) is HarvesterError and not page.has_asked
-                return fetcher.Halt(f"on {socket.gethostname()}, {error}") if is_of_browser else error
+                return fetcher.PauseJob(f"on {socket.gethostname()}, {error}") if is_of_browser else error
 
         outcome: object = None
         if not self._ending.is_set():
@@ -112,44 +112,44 @@ class Chromium(Renderer):
                 outcome = task.value
             finally:
                 task.kill(block=False)
-        if isinstance(outcome, Exception) and not isinstance(outcome, Interrupted):
+        if isinstance(outcome, Exception) and not isinstance(outcome, QueueReleased):
             raise outcome
         if isinstance(outcome, Rendered) and not self._ending.is_set():
             return outcome
         if self._is_final:
             return Rendered(notes=["browser:job-ended"])
-        raise Interrupted
+        raise QueueReleased
 
-    def _keep_cookies(self, item: Item, rendered: Rendered) -> bool:
+    def _keep_cookies(self, item: WorkItem, rendered: Rendered) -> bool:
         """Keep the cookies that scripts have set for the page's own site, and return whether there were any."""
         jar = item.host.jar
         own = [cookie for cookie in rendered.cookies if registered_domain(cookie.host) == jar.name]
-        if not own or not (self._crawler.brief.template.http.cookies or jar.is_secret):
+        if not own or not (self._crawler.context.template.http.cookies or jar.is_secret):
             return False
         jar.cookies = jar.cookies or Cookies()
         for cookie in own:
             jar.cookies.add(cookie)
         jar.cookies.accept(item.url.href, [])  # which holds it to its limits
-        self._crawler.ledger.domains.add(jar)
+        self._crawler.buffer.domains.add(jar)
         return True
 
 
 class _Page:
     """Answers the requests of one page."""
 
-    def __init__(self, errands: Errands, uri: CrawlUrl) -> None:
+    def __init__(self, subrequests: Subrequests, uri: CrawlUrl) -> None:
         self.has_asked = False
         self.embeds: dict[str, Link] = {}
         self.plain: dict[str, Link] = {}  # what was found without a browser, guesses aside
         for link in uri.result.links:
             if link.hop in (hops.LINK, hops.EMBED) and (link.hop == hops.LINK or link.url not in self.plain):
                 self.plain[link.url] = link
-        self._crawler, self._errands = uri.crawler, errands
-        self._lane, self._item, self._response = uri.lane, uri.item, uri.content
-        self._redirects: dict[str, tuple[Pending, bool]] = {}  # by URL; and whether it set a cookie
+        self._crawler, self._subrequests = uri.crawler, subrequests
+        self._queue, self._item, self._response = uri.queue, uri.item, uri.content
+        self._redirects: dict[str, tuple[PendingUrl, bool]] = {}  # by URL; and whether it set a cookie
         self._unserved: set[bytes] = set()
 
-    def answer(self, request: Request) -> Reply | None:
+    def answer(self, request: BrowserRequest) -> Reply | None:
         self.has_asked = True
         if request.method == "GET" and request.url == self._item.url.href:
             return Reply(self._response.status, self._response.headers, self._response.payload())
@@ -160,9 +160,9 @@ class _Page:
         # Sound and video lead to no further URLs, and would keep the page and its domain waiting.
         if route.refusal or (request.kind == "media" and request.method == "GET"):
             self._unserved.add(route.key)
-            self._crawler.ledger.add(Result(self._item.pending, candidates=[route]))
+            self._crawler.buffer.add(Result(self._item.pending, candidates=[route]))
             return None
-        if not (served := self._errands.serve(self._lane, self._item, routes, request)):
+        if not (served := self._subrequests.serve(self._queue, self._item, routes, request)):
             self._unserved.add(route.key)
             return None
         url_id, head, body = served
@@ -172,26 +172,26 @@ class _Page:
             self._redirects[request.url] = source, bool(head.header("set-cookie"))
         return Reply(head.status, head.headers, body.payload())
 
-    def _routes(self, request: Request) -> list[Candidate]:
+    def _routes(self, request: BrowserRequest) -> list[Candidate]:
         """The request's own comes last, since of two that are as short the first is kept."""
-        brief, source, queue = self._crawler.brief, self._item.pending, self._lane.name
-        discovery, plain, routes = brief.discovery, self.plain.get(request.url), []
+        context, source, queue = self._crawler.context, self._item.pending, self._queue.name
+        link_judge, plain, routes = context.link_judge, self.plain.get(request.url), []
         link = Link(request.url, hops.EMBED, page_requests.context_of(request.kind))
         if redirect := self._redirects.get(request.redirected_from or ""):
-            route = discovery.of_redirect(redirect[0], queue, request.url, redirect[1])[0]
+            route = link_judge.of_redirect(redirect[0], queue, request.url, redirect[1])[0]
         else:
-            route = discovery.of_request(source, queue, link)._replace(trail=None if plain else Trail.FOUND_BY_BROWSER)
-        is_foreign = page_requests.uses_foreign_login(urls.split(request.url), self._item.url, brief.logged_in)
+            route = link_judge.of_request(source, queue, link)._replace(trail=None if plain else Trail.FOUND_BY_BROWSER)
+        is_foreign = page_requests.uses_foreign_login(urls.split(request.url), self._item.url, context.logged_in)
         route = page_requests.judged(route, request.method, request.body, request.headers.get("Accept", ""), is_foreign)
         if request.method == "GET" and not redirect and not route.refusal:
             self.embeds.setdefault(request.url, link)
             # A link that is fetched ahead of the click is still a page, to be rendered in its turn.
             if plain and plain.hop == hops.LINK and not plain.nofollow:
-                routes.append(discovery.of_request(source, queue, plain))
+                routes.append(link_judge.of_request(source, queue, plain))
         return [*routes, route]
 
 
-def _settings(template: Template) -> Settings:
+def _settings(template: Template) -> ChromiumSettings:
     own = template.browser
     alike = own.model_dump(exclude={"enabled", "hops", "resource_delay", "settle", "umbra", "umbra_wait"})
-    return Settings(**alike, quiet=own.settle, user_agent=user_agent(template.http))
+    return ChromiumSettings(**alike, quiet=own.settle, user_agent=user_agent(template.http))

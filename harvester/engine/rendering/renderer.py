@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from gevent import GreenletExit
 
 from harvester.engine.network import retries
-from harvester.engine.state.concurrency import Event, Interrupted
+from harvester.engine.state.concurrency import Event, QueueReleased
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
-from harvester.engine.state.work_queues import Item
+from harvester.engine.state.work_queues import WorkItem
 from harvester.errors import HarvesterError
 from harvester.extract import media_type
 from harvester.extract.decoding import media
@@ -61,7 +61,7 @@ class Renderer:
         return results
 
     def committed(self) -> None:
-        """Act between two commits, when all earlier results are in the database. This may raise Halt."""
+        """Act between two commits, when all earlier results are in the database. This may raise PauseJob."""
 
     def expects_more(self, job: Job) -> bool:
         """Whether URLs may yet come, even if none is pending."""
@@ -81,11 +81,11 @@ class Renderer:
 
 def renderer_for(crawler: Crawler, job: Job) -> Renderer:
     """The browsers are imported only here, so that other jobs pay nothing for them."""
-    if crawler.brief.template.needs_chromium:
+    if crawler.context.template.needs_chromium:
         from harvester.engine.rendering.chromium import Chromium
 
         return Chromium(crawler)
-    if crawler.brief.template.renders:
+    if crawler.context.template.renders:
         from harvester.engine.rendering.umbra import RemoteUmbra
 
         return RemoteUmbra(crawler, job)
@@ -121,11 +121,11 @@ def render_page(uri: CrawlUrl) -> Result | None:
     try:
         if not is_wanted(uri.item, uri.content) or renderer.render(uri):
             return None
-    except (Interrupted, HarvesterError, DatabaseError, GreenletExit):
+    except (QueueReleased, HarvesterError, DatabaseError, GreenletExit):
         # After any other error the page is kept as it was fetched, and stays counted.
-        uri.crawler.budget.refund(uri)
+        uri.crawler.quota_tracker.refund(uri)
         raise
-    uri.crawler.budget.refund(uri)
+    uri.crawler.quota_tracker.refund(uri)
     return uri.put_off("asked to reload", spends_try=True)
 
 
@@ -142,7 +142,7 @@ def withhold_results(batch: OpenBatch) -> None:
     renderer = batch.crawler.renderer
     batch.results = renderer.to_commit(batch.results, batch.crawler.leased.job)
     if withheld := renderer.withheld:
-        batch.released = [lane for lane in batch.released if lane.id != withheld.source.queue_id]
+        batch.released = [queue for queue in batch.released if queue.id != withheld.source.queue_id]
 
 
 def take_new_requests(batch: OpenBatch) -> None:
@@ -150,7 +150,7 @@ def take_new_requests(batch: OpenBatch) -> None:
     batch.crawler.renderer.committed()
 
 
-def is_wanted(item: Item, response: Response) -> bool:
+def is_wanted(item: WorkItem, response: Response) -> bool:
     settings, route = item.template.browser, item.pending.hops
     if not settings.enabled or not 200 <= response.status < 300 or not response.payload_size:
         return False

@@ -19,25 +19,25 @@ from harvester import urls
 from harvester.archive.reader import read_response
 from harvester.archive.storage import FolderStorage, Storage
 from harvester.archive.writer import OPEN_SUFFIX
-from harvester.browser.chromium import Request as PageRequest
+from harvester.browser.chromium import BrowserRequest as PageRequest
 from harvester.engine.dedup import duplicates
 from harvester.engine.failures import probes
 from harvester.engine.network import responses
-from harvester.engine.network.fetcher import Blocked, Busy, ProxyDown
+from harvester.engine.network.fetcher import Blocked, HostBackoff, ProxyDown
 from harvester.engine.rendering.renderer import MAX_REPLY
-from harvester.engine.state.concurrency import Event, Gate, in_thread
+from harvester.engine.state.concurrency import Event, PrioritySemaphore, in_thread
 from harvester.engine.state.crawl_url import CrawlUrl
-from harvester.engine.state.job_context import Brief
+from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.requester import CRAWLER, Request, Requester
-from harvester.engine.state.work_queues import Item, Lane
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.errors import StorageError
 from harvester.extract import media_type
 from harvester.fetch import forwarded_headers
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.exchange import Exchange, FetchError
 from harvester.fetch.wire import Response
 from harvester.policy.politeness import delays
 from harvester_db.crawl import subrequests
-from harvester_db.crawl.subrequests import Place, Row
+from harvester_db.crawl.subrequests import RecordLocation, SubrequestRow
 from harvester_db.model import Candidate, UrlState
 
 if TYPE_CHECKING:
@@ -49,21 +49,23 @@ _KEPT_BYTES, _KEPT = 48_000_000, 2000  # replies at hand; a large one is a file,
 _LOOK_AGAIN = 0.25
 
 
-class Errand(Requester):
+class Subrequest(Requester):
     """A request that a page makes while it is rendered."""
 
     is_waiting = True
 
-    def __init__(self, brief: Brief, request: PageRequest, closing: Event, lines: MutableMapping[str, Gate]) -> None:
+    def __init__(
+        self, context: JobContext, request: PageRequest, closing: Event, lines: MutableMapping[str, PrioritySemaphore]
+    ) -> None:
         self.method = request.method
         self.closing = closing  # A queue is not given back in the middle of a page.
-        self._brief, self._request, self._lines = brief, request, lines
+        self._context, self._request, self._lines = context, request, lines
 
-    def in_line(self, item: Item) -> Gate:
+    def in_line(self, item: WorkItem) -> PrioritySemaphore:
         """A page's requests come by the hundred, and are sent in the order in which it made them."""
-        return self._lines.setdefault(item.manners.lock, Gate(item.manners.connections))
+        return self._lines.setdefault(item.politeness.lock, PrioritySemaphore(item.politeness.connections))
 
-    def rest_left(self, item: Item, now: float) -> float:
+    def rest_left(self, item: WorkItem, now: float) -> float:
         return 0.0
 
     def add_to(self, exchange: Exchange, cookie: str | None) -> str | None:
@@ -72,15 +74,15 @@ class Errand(Requester):
             self._request.headers, exchange.headers, exchange.url, exchange.settings
         )
         authorization = exchange.headers.pop("Authorization", None)
-        if authorization and self._brief.secret_headers.may_go_from_a_page(exchange.url):
+        if authorization and self._context.secret_headers.may_go_from_a_page(exchange.url):
             exchange.secret_headers = {"Authorization": authorization}
         return (
             forwarded_headers.with_cookies(cookie, self._request.cookie)
-            if self._brief.template.http.cookies
+            if self._context.template.http.cookies
             else cookie
         )
 
-    def gap_after(self, item: Item, gap: float, crawl_delay: float, now: float) -> float:
+    def gap_after(self, item: WorkItem, gap: float, crawl_delay: float, now: float) -> float:
         """The page's next request may come sooner, as a reader's would, but the crawler's own waits the whole gap."""
         item.host.pace.rested_at = now + gap
         return delays.resource_gap(gap, item.template.browser.resource_delay, crawl_delay)
@@ -106,7 +108,7 @@ class Served(NamedTuple):
 class _Visit:
     """A URL that has been begun, until its result is committed."""
 
-    lane: Lane
+    queue: WorkQueue
     requester: Requester
     request: Request | None = None
     response: Response | None = None
@@ -116,14 +118,14 @@ class _Visit:
 @dataclass(eq=False)
 class _Ask:
     candidates: Sequence[Candidate]  # routes to one URL
-    errand: Errand
-    row: Row | None = None
+    subrequest: Subrequest
+    row: SubrequestRow | None = None
     visit: _Visit | None = None
     is_shared: bool = False  # the visit had begun for another reason
     heard: Event = field(default_factory=Event)
 
 
-class Errands:
+class Subrequests:
     """Answers the requests of rendered pages, from a fetch that is under way, a new one, or the archive."""
 
     def __init__(self, crawler: Crawler, ending: Event) -> None:
@@ -132,21 +134,23 @@ class Errands:
         self._visits: dict[int, _Visit] = {}
         self._kept = OrderedDict[bytes, Served]()
         self._kept_bytes = 0
-        self._lines = WeakValueDictionary[str, Gate]()
+        self._lines = WeakValueDictionary[str, PrioritySemaphore]()
 
-    def serve(self, lane: Lane, page: Item, candidates: Sequence[Candidate], request: PageRequest) -> Served | None:
+    def serve(
+        self, queue: WorkQueue, page: WorkItem, candidates: Sequence[Candidate], request: PageRequest
+    ) -> Served | None:
         """Return None if the URL is refused or has failed. If the caller is killed, the visit goes on without it."""
         key = candidates[0].key
         if key in self._kept:
             self._kept.move_to_end(key)
             return self._kept[key]
-        errand = Errand(self._crawler.brief, request, self._ending, self._lines)
+        subrequest = Subrequest(self._crawler.context, request, self._ending, self._lines)
         # Another's visit may be put off for reasons that do not hold for a page's request.
         for _ in range(3):
-            self._asks.append(ask := _Ask(candidates, errand))
-            self._crawler.ledger.due.set()
+            self._asks.append(ask := _Ask(candidates, subrequest))
+            self._crawler.buffer.due.set()
             ask.heard.wait()
-            if served := self._kept.get(key) or self._outcome(lane, page, ask):
+            if served := self._kept.get(key) or self._outcome(queue, page, ask):
                 self._keep(key, served)
                 return served
             if not ask.is_shared:
@@ -155,7 +159,7 @@ class Errands:
 
     def watch(self, uri: CrawlUrl) -> None:
         if not uri.item.requester.is_waiting:
-            self._visits[uri.pending.id] = _Visit(uri.lane, CRAWLER)
+            self._visits[uri.pending.id] = _Visit(uri.queue, CRAWLER)
         answered = self._visits[uri.pending.id].answered
         uri.on_close.append(lambda _: answered.set())
 
@@ -163,7 +167,7 @@ class Errands:
         visit = self._visits[request.item.pending.id]
         visit.request, request.requester = request, visit.requester
 
-    def fetched(self, item: Item, response: Response) -> None:
+    def fetched(self, item: WorkItem, response: Response) -> None:
         """Hand the response over before it is rendered itself, for which it may need the browser that waits."""
         visit = self._visits[item.pending.id]
         visit.response = response if response.status != 304 else None
@@ -171,56 +175,56 @@ class Errands:
 
     def dispatch(self) -> None:
         """Give each new request its row. Between commits, a pending row is either at rest or in its queue's `begun`."""
-        crawler, brief, lanes = self._crawler, self._crawler.brief, self._crawler.leased.by_name
+        crawler, context, queues = self._crawler, self._crawler.context, self._crawler.leased.by_name
         self._visits = {
             url_id: visit
             for url_id, visit in self._visits.items()
-            if lanes.get(visit.lane.name) is visit.lane and url_id in visit.lane.begun
+            if queues.get(visit.queue.name) is visit.queue and url_id in visit.queue.begun
         }
         asks, self._asks = self._asks, []
         if not asks or self._ending.is_set():  # their pages are being given up
             return
         candidates = [route for ask in asks for route in ask.candidates]
-        max_refused, judge_again = brief.template.frontier.max_refused, brief.discovery.judge_again
-        rows, taken = crawler.station.ask(subrequests.claim, crawler.lease, candidates, max_refused, judge_again)
+        max_refused, judge_again = context.template.frontier.max_refused, context.link_judge.judge_again
+        rows, taken = crawler.env.run_query(subrequests.claim, crawler.lease, candidates, max_refused, judge_again)
         for queue in taken:
             crawler.leased.add(queue)
         due = (row for row in rows.values() if row.state == UrlState.PENDING)
         hosts = crawler.sites.hosts({urls.split(row.url.url).host for row in due})
         for ask in asks:
             row = ask.row = rows.get(ask.candidates[0].key)
-            if row and row.state == UrlState.PENDING and (lane := lanes.get(row.queue)):
+            if row and row.state == UrlState.PENDING and (work_queue := queues.get(row.queue)):
                 host = urls.split(row.url.url).host
-                lane.hosts[host] = hosts[host]
-                if not self._join_or_begin(ask, row, lane):
+                work_queue.hosts[host] = hosts[host]
+                if not self._join_or_begin(ask, row, work_queue):
                     self._asks.append(ask)
                     continue
             ask.heard.set()
 
-    def _join_or_begin(self, ask: _Ask, row: Row, lane: Lane) -> bool:
+    def _join_or_begin(self, ask: _Ask, row: SubrequestRow, queue: WorkQueue) -> bool:
         """Return False if the request must wait for the next commit."""
         pending = row.url
-        if pending.id in lane.begun:
+        if pending.id in queue.begun:
             visit = self._visits[pending.id]
             if visit.answered.is_set() and not visit.response:
                 return False
             ask.visit, ask.is_shared = visit, True
             if not visit.requester.is_waiting:
-                visit.requester = ask.errand
+                visit.requester = ask.subrequest
             if visit.request:
                 visit.request.requester = visit.requester  # This helps if the request has not been sent yet.
-        elif row.not_before <= self._crawler.brief.now():
-            ask.visit = self._visits[pending.id] = _Visit(lane, ask.errand)
-            item = self._crawler.sites.item_of(lane, pending, urls.split(pending.url))
-            lane.begin(item._replace(requester=ask.errand))
+        elif row.not_before <= self._crawler.context.now():
+            ask.visit = self._visits[pending.id] = _Visit(queue, ask.subrequest)
+            item = self._crawler.sites.item_of(queue, pending, urls.split(pending.url))
+            queue.begin(item._replace(requester=ask.subrequest))
         return True
 
-    def _outcome(self, lane: Lane, page: Item, ask: _Ask) -> Served | None:
+    def _outcome(self, queue: WorkQueue, page: WorkItem, ask: _Ask) -> Served | None:
         if not (row := ask.row):
             return None
         if visit := ask.visit:
             while not visit.answered.wait(_LOOK_AGAIN):
-                if ask.is_shared and self._crawler.budget.job_is_full():
+                if ask.is_shared and self._crawler.quota_tracker.job_is_full():
                     return None
             return Served(row.url.id, visit.response, visit.response) if visit.response else None
         if row.state not in (UrlState.DONE, UrlState.EARLIER):
@@ -230,20 +234,20 @@ class Errands:
                 return served
         except StorageError as error:  # such as a file on the disk of a worker that has died
             log.info("%s is fetched for a page, and not archived again: %s", row.url.url, error)
-        item = self._crawler.sites.item_for(lane, page, urls.split(row.url.url))
-        uri = CrawlUrl(self._crawler, lane, item._replace(pending=row.url, requester=ask.errand))
-        with contextlib.suppress(Failure, Blocked, Busy, ProxyDown):
+        item = self._crawler.sites.item_for(queue, page, urls.split(row.url.url))
+        uri = CrawlUrl(self._crawler, queue, item._replace(pending=row.url, requester=ask.subrequest))
+        with contextlib.suppress(FetchError, Blocked, HostBackoff, ProxyDown):
             response = probes.fetch_unarchived(uri, MAX_REPLY, {})
             return Served(row.url.id, response, response) if response and response.status != 304 else None
         return None
 
-    def _archived(self, row: Row) -> Served | None:
-        station, url = self._crawler.station, row.url
+    def _archived(self, row: SubrequestRow) -> Served | None:
+        env, url = self._crawler.env, row.url
         if row.state == UrlState.DONE:
-            places = station.ask(subrequests.places, self._crawler.brief.job_id, url.id)
+            places = env.run_query(subrequests.record_locations, self._crawler.context.job_id, url.id)
         else:
-            latest = duplicates.latest(station, urls.split(url.url))
-            places = (Place(latest.file, latest.record_offset), None) if latest else None
+            latest = duplicates.latest(env, urls.split(url.url))
+            places = (RecordLocation(latest.file, latest.record_offset), None) if latest else None
         if not places:
             return None
         head = in_thread(self._read, places[0])
@@ -252,19 +256,19 @@ class Errands:
             head = body
         return Served(url.id, head, body) if body.status != 304 else None
 
-    def _read(self, place: Place) -> Response:
-        station = self._crawler.station
+    def _read(self, place: RecordLocation) -> Response:
+        env = self._crawler.env
 
         def read(storage: Storage, name: str) -> Response:
-            return read_response(storage, name, place.offset, MAX_REPLY, station.folder)
+            return read_response(storage, name, place.offset, MAX_REPLY, env.folder)
 
         if place.path:
             return read(FolderStorage(Path(place.path).parent), Path(place.path).name)
         try:
             # The open file is tried first, since it may be stored at any moment.
-            return read(FolderStorage(station.folder), place.file + OPEN_SUFFIX)
+            return read(FolderStorage(env.folder), place.file + OPEN_SUFFIX)
         except StorageError:
-            return read(station.storage, place.file)
+            return read(env.storage, place.file)
 
     def _keep(self, key: bytes, served: Served) -> None:
         if key in self._kept or served.size > _KEPT_BYTES // 4:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from gevent.lock import Semaphore
 
-from harvester.browser.umbra import BrokerError, Finding, Umbra
-from harvester.engine.network.fetcher import Halt
+from harvester.browser.umbra import BrokerError, ReportedUrl, Umbra
+from harvester.engine.network.fetcher import PauseJob
 from harvester.engine.rendering.renderer import SENT, Renderer
 from harvester.engine.state.concurrency import in_thread, pause
 from harvester.engine.state.crawl_url import CrawlUrl
@@ -37,25 +37,25 @@ class RemoteUmbra(Renderer):
 
     def __init__(self, crawler: Crawler, job: Job) -> None:
         super().__init__(crawler)
-        self._clock = crawler.station.clock
+        self._clock = crawler.env.clock
         # The name is the same in every shift, and in no other installation that shares the broker.
-        self._umbra = Umbra(crawler.brief.broker, f"harvester-{job.id}-{job.created_at * 1000:.0f}")
+        self._umbra = Umbra(crawler.context.broker, f"harvester-{job.id}-{job.created_at * 1000:.0f}")
         self._vetting, self._is_vetted = Semaphore(), False
-        self._unacknowledged: list[Finding] = []
+        self._unacknowledged: list[ReportedUrl] = []
         self._active_at = self._clock.monotonic()  # Umbra may still be at an earlier shift's pages.
         self._looked_at = self._next_look = -math.inf
         self._failures = 0
 
     def render(self, uri: CrawlUrl) -> bool:
         pending, http = uri.pending, uri.template.http
-        waits = iter(self._crawler.brief.template.http.retry_waits)
+        waits = iter(self._crawler.context.template.http.retry_waits)
         while True:
             try:
                 self._call(lambda: self._umbra.send(pending.url, pending.hops, user_agent(http)))
                 break
             except BrokerError as error:
                 if (wait := next(waits, None)) is None:
-                    raise Halt(str(error)) from None
+                    raise PauseJob(str(error)) from None
                 pause(wait, self._ending)
         self._active_at = self._clock.monotonic()
         uri.result.notes.append(SENT)
@@ -79,7 +79,7 @@ class RemoteUmbra(Renderer):
         if self._ending.is_set():
             return
         done, self._unacknowledged = self._unacknowledged, []
-        began, waits = self._clock.monotonic(), self._crawler.brief.template.http.retry_waits
+        began, waits = self._clock.monotonic(), self._crawler.context.template.http.retry_waits
         try:
             self._umbra.acknowledge(done)
             if began < self._next_look:
@@ -87,7 +87,7 @@ class RemoteUmbra(Renderer):
             self._unacknowledged = self._call(lambda: self._umbra.receive(limit=_AT_ONCE))
         except BrokerError as error:
             if self._failures >= len(waits):
-                raise Halt(str(error)) from None
+                raise PauseJob(str(error)) from None
             self._next_look = self._clock.monotonic() + waits[self._failures]
             self._failures += 1
             return
@@ -111,18 +111,18 @@ class RemoteUmbra(Renderer):
 
     @property
     def _is_silent(self) -> bool:
-        return self._looked_at - self._active_at > self._crawler.brief.template.browser.umbra_wait
+        return self._looked_at - self._active_at > self._crawler.context.template.browser.umbra_wait
 
-    def _queue(self, findings: Sequence[Finding]) -> None:
+    def _queue(self, findings: Sequence[ReportedUrl]) -> None:
         """A finding's route is its page's as the job knows it, whatever the message says."""
-        station, brief, discovery = self._crawler.station, self._crawler.brief, self._crawler.brief.discovery
+        env, context, link_judge = self._crawler.env, self._crawler.context, self._crawler.context.link_judge
         by_page: dict[bytes, list[Link]] = {}
         for finding in findings:
             hop = finding.hop if finding.hop in (hops.LINK, hops.GUESS) else hops.EMBED
-            by_page.setdefault(discovery.key_of(finding.parent_url), []).append(Link(finding.url, hop, "umbra"))
-        for key, page in (station.ask(subrequests.rows, brief.job_id, [*by_page]) if by_page else {}).items():
-            found = discovery.of_links(page.url, page.queue, by_page[key])
-            self._crawler.ledger.add(
+            by_page.setdefault(link_judge.key_of(finding.parent_url), []).append(Link(finding.url, hop, "umbra"))
+        for key, page in (env.run_query(subrequests.rows, context.job_id, [*by_page]) if by_page else {}).items():
+            found = link_judge.of_links(page.url, page.queue, by_page[key])
+            self._crawler.buffer.add(
                 Result(page.url, candidates=[link._replace(trail=Trail.FOUND_BY_BROWSER) for link in found])
             )
 
@@ -134,12 +134,12 @@ class RemoteUmbra(Renderer):
 
     def _address(self) -> str:
         """A job's broker is held to the same rule as its proxy."""
-        station, host = self._crawler.station, brokers.place_of(self._crawler.brief.broker)[0]
-        book = AddressBook(Guard(station.networks, [host] if station.trusts_jobs else ()), math.inf)
+        env, host = self._crawler.env, brokers.place_of(self._crawler.context.broker)[0]
+        book = AddressBook(Guard(env.networks, [host] if env.trusts_jobs else ()), math.inf)
         try:
-            answer = book.get(host) or book.add(host, in_thread(station.lookup, host))
+            answer = book.get(host) or book.add(host, in_thread(env.lookup, host))
         except (OSError, UnicodeError):
             raise BrokerError(f"Umbra's broker {host} was not found") from None
         if not answer.allowed:
-            raise Halt(f"Umbra's broker {host} is on a private network that is not allowed")
+            raise PauseJob(f"Umbra's broker {host} is on a private network that is not allowed")
         return answer.allowed[0]

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from harvester.engine.dedup import duplicates
 from harvester.engine.state.concurrency import Event
 from harvester.engine.state.crawl_url import CrawlUrl
-from harvester.engine.state.job_context import Brief
-from harvester.engine.state.results import Ledger, Result
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.results import Result, ResultBuffer
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.policy.limits import caps, quotas
 from harvester.policy.limits.site_quotas import Meter
 from harvester.urls import hops
@@ -25,54 +25,54 @@ _PAST_QUOTA = 10_000_000  # A response of unknown length may cross a quota in by
 
 def stop_if_over_quota(uri: CrawlUrl) -> Result | None:
     """Stop the URL's whole queue, or log just this URL as over a quota, as the template says."""
-    lane, when_reached = uri.lane, uri.template.quota.when_reached
-    meters = uri.crawler.budget.meters(uri)
+    queue, when_reached = uri.queue, uri.template.quota.when_reached
+    meters = uri.crawler.quota_tracker.meters(uri)
     reached = [(meter, limit) for meter in meters if (limit := quotas.reached(meter.quota, meter.used))]
     for meter, limit in reached:
         if meter.may_stop_queue and meter.unit == "domain":
-            if when_reached == "log" and not lane.closing.is_set():
-                lane.spent = limit
+            if when_reached == "log" and not queue.closing.is_set():
+                queue.spent = limit
                 return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, f"domain-{limit}")
-            lane.close(stop_reason=limit)
+            queue.close(stop_reason=limit)
             return uri.untouched()
-    if lane.closing_for(uri.item).is_set():
+    if queue.closing_for(uri.item).is_set():
         return uri.untouched()
     for meter, limit in reached:
         if when_reached != "retire" or not meter.may_stop_queue:
             return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, f"{meter.unit}-{limit}")
-        lane.close(stop_reason=limit)
+        queue.close(stop_reason=limit)
         return uri.untouched()
     return None
 
 
 def reserve_quota(uri: CrawlUrl) -> Result | None:
     """Reserve room for one object. If the fetches in flight might fill a quota, wait to see whether they do."""
-    budget = uri.crawler.budget
+    quota_tracker = uri.crawler.quota_tracker
     while not (ending := stop_if_over_quota(uri)):
-        if budget.try_to_reserve(uri):
-            uri.on_close.append(budget.release)
-            uri.request.max_stream_size = budget.bytes_left(uri) + _PAST_QUOTA
+        if quota_tracker.try_to_reserve(uri):
+            uri.on_close.append(quota_tracker.release)
+            uri.request.max_stream_size = quota_tracker.bytes_left(uri) + _PAST_QUOTA
             return None
-        if uri.item.requester.is_waiting and budget.job_is_full():
+        if uri.item.requester.is_waiting and quota_tracker.job_is_full():
             return uri.untouched()  # The job cannot end before the page that is waiting for this.
-        budget.changed.wait(_LOOK_AGAIN)
+        quota_tracker.changed.wait(_LOOK_AGAIN)
     return ending
 
 
 def count_against_quota(uri: CrawlUrl) -> None:
-    response, budget = uri.exchange.response, uri.crawler.budget
+    response, quota_tracker = uri.exchange.response, uri.crawler.quota_tracker
     size = duplicates.counted_size(uri.template.dedup, response, uri.result.original)
     uri.counted = counted_status(response.status, uri.result.notes), size
-    uri.result.sites = budget.sites_of(uri)
-    budget.spend(uri)
+    uri.result.sites = quota_tracker.sites_of(uri)
+    quota_tracker.spend(uri)
 
 
-class Budget:
+class QuotaTracker:
     """Keeps the counts of what is in flight or not yet committed, which the database does not know of."""
 
-    def __init__(self, station: Station, brief: Brief, ledger: Ledger) -> None:
+    def __init__(self, env: WorkerEnv, context: JobContext, buffer: ResultBuffer) -> None:
         self.changed = Event()
-        self._station, self._brief, self._ledger = station, brief, ledger
+        self._env, self._context, self._buffer = env, context, buffer
         self._allowance = 0  # The job has set this many objects aside for this lease.
         self._reserved: set[CrawlUrl] = set()
         self._objects = self._bytes = 0  # These are captured, and not yet committed.
@@ -86,21 +86,21 @@ class Budget:
 
     @property
     def needs_allowance(self) -> bool:
-        has_limit = self._brief.template.limits.objects is not None
+        has_limit = self._context.template.limits.objects is not None
         return has_limit and self._allowance <= self._objects + len(self._reserved)
 
     def job_is_full(self) -> bool:
-        limits = self._brief.template.limits
+        limits = self._context.template.limits
         has_all_bytes = limits.bytes is not None and self._job_bytes + self._bytes >= limits.bytes
         return has_all_bytes or (limits.objects is not None and self._objects >= self._allowance)
 
     def is_spent(self, uri: CrawlUrl) -> bool:
         """Whether the URL's queue is about to be stopped by its quota."""
-        return quotas.reached(caps.of_queue(uri.template.quota, uri.lane.name), uri.lane.usage) is not None
+        return quotas.reached(caps.of_queue(uri.template.quota, uri.queue.name), uri.queue.usage) is not None
 
     def is_running_out(self, uri: CrawlUrl) -> bool:
         """Whether the URLs that the queue has loaded could use up a quota or a limit."""
-        limit = self._brief.template.limits.objects
+        limit = self._context.template.limits.objects
         return (
             (limit is not None and self._allowance - self._objects < _NEAR_OBJECTS)
             or any(quotas.reached(meter.quota, meter.used, _NEAR_OBJECTS) for meter in self.meters(uri))
@@ -109,29 +109,29 @@ class Budget:
 
     def bytes_left(self, uri: CrawlUrl) -> float:
         """Return what is left under the tightest quota or limit."""
-        limit = self._brief.template.limits.bytes
+        limit = self._context.template.limits.bytes
         of_job = math.inf if limit is None else limit - self._job_bytes - self._bytes
         return min(of_job, *(quotas.bytes_left(meter.quota, meter.used) for meter in self.meters(uri)))
 
     def sites_of(self, uri: CrawlUrl) -> str | None:
         """Name the template's sites whose own quotas the URL counts against."""
-        return self._brief.site_quotas.label(uri.url, uri.lane.name) if self._brief.site_quotas else None
+        return self._context.site_quotas.label(uri.url, uri.queue.name) if self._context.site_quotas else None
 
     def meters(self, uri: CrawlUrl) -> Sequence[Meter]:
         """Return each quota that applies to the URL, with what has been used of it."""
-        quota, lane = uri.template.quota, uri.lane
+        quota, queue = uri.template.quota, uri.queue
         totals = (
-            Meter("domain", caps.of_queue(quota, lane.name), lane.usage, lane.in_flight),
+            Meter("domain", caps.of_queue(quota, queue.name), queue.usage, queue.in_flight),
             Meter("host", quota.host, uri.host.usage, uri.host.in_flight),
             Meter("server", quota.server, uri.server.usage, uri.server.in_flight),
         )
-        if not self._brief.site_quotas:
+        if not self._context.site_quotas:
             return totals
-        if lane.site_usage is None:
-            stored = self._station.ask(sites.usage_of_sites, self._brief.job_id, lane.id)
+        if queue.site_usage is None:
+            stored = self._env.run_query(sites.usage_of_sites, self._context.job_id, queue.id)
             # Another greenlet may have read it during the query.
-            lane.site_usage = stored if lane.site_usage is None else lane.site_usage
-        return list(self._brief.site_quotas.meters(uri.url, lane.name, totals, lane.site_usage))
+            queue.site_usage = stored if queue.site_usage is None else queue.site_usage
+        return list(self._context.site_quotas.meters(uri.url, queue.name, totals, queue.site_usage))
 
     def try_to_reserve(self, uri: CrawlUrl) -> bool:
         if self.needs_allowance or self.job_is_full():
@@ -152,20 +152,20 @@ class Budget:
         self._count(uri, 1)
         self.release(uri)
         if self.job_is_full():
-            self._ledger.due.set()
+            self._buffer.due.set()
 
     def refund(self, uri: CrawlUrl) -> None:
         """Take back a response that was counted, and then was not kept."""
         self._count(uri, -1)
-        uri.lane.spent, uri.lane.release = None, uri.lane.release._replace(stop_reason=None)
+        uri.queue.spent, uri.queue.release = None, uri.queue.release._replace(stop_reason=None)
         self._announce()
 
     def _count(self, uri: CrawlUrl, times: int) -> None:
         assert uri.counted
-        (status, size), lane, server = uri.counted, uri.lane, uri.server
-        usages = [lane.usage, uri.host.usage, server.usage]
-        if lane.site_usage is not None and uri.result.sites:
-            usages.append(lane.site_usage.setdefault((uri.result.sites, server.host, server.origin), Usage()))
+        (status, size), queue, server = uri.counted, uri.queue, uri.server
+        usages = [queue.usage, uri.host.usage, server.usage]
+        if queue.site_usage is not None and uri.result.sites:
+            usages.append(queue.site_usage.setdefault((uri.result.sites, server.host, server.origin), Usage()))
         for usage in usages:
             usage.count(status, size, uri.pending.hops.endswith(hops.GUESS), times)
         self._objects += times
@@ -178,6 +178,6 @@ class Budget:
 
 
 def _count_in_flight(uri: CrawlUrl, change: int) -> None:
-    uri.lane.in_flight += change
+    uri.queue.in_flight += change
     uri.host.in_flight += change
     uri.server.in_flight += change

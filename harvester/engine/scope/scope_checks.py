@@ -12,13 +12,13 @@ from harvester_db.model import UrlState
 
 
 def refuse_if_out_of_scope(uri: CrawlUrl) -> Result | None:
-    scope = uri.crawler.brief.discovery.scope_of(uri.template)
+    scope = uri.crawler.context.link_judge.scope_of(uri.template)
     refusal = scope.refusal(uri.url, uri.pending.hops, uri.pending.via, None)
     return uri.refused(refusal) if refusal else None
 
 
 def set_aside_if_removed(uri: CrawlUrl) -> Result | None:
-    removal = uri.crawler.brief.removals.of(uri.pending.url)
+    removal = uri.crawler.context.removals.of(uri.pending.url)
     return uri.ended(UrlState.REMOVED, Status.REMOVED, set_aside.removed_by(removal)) if removal else None
 
 

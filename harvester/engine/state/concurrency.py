@@ -25,11 +25,11 @@ class Clock:
         return time.monotonic()
 
 
-class Interrupted(Exception):
+class QueueReleased(Exception):
     """The queue is being given back, so a fetch that had not begun will not. Its URL stays pending."""
 
 
-class Away(Exception):
+class ServerAway(Exception):
     """The URL's server, or our own network, is being waited for. The URL stays pending, and spends no try."""
 
     def __init__(self, until: float, cause: str) -> None:
@@ -48,7 +48,7 @@ class Event(gevent.event.Event):
 
 def pause(seconds: float, closing: Event) -> None:
     if closing.wait(seconds):
-        raise Interrupted
+        raise QueueReleased
 
 
 def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -72,7 +72,7 @@ def in_pool(pool: Any, function: Callable[P, T], *args: P.args, **kwargs: P.kwar
     return result
 
 
-class Gate:
+class PrioritySemaphore:
     """Lets `limit` greenlets in at a time, by rank and then by arrival. Unlike a semaphore's, the limit may change."""
 
     def __init__(self, limit: int, is_ranked: bool = False) -> None:
@@ -85,7 +85,7 @@ class Gate:
         self._limit = limit
         self._admit()
 
-    def at(self, rank: float) -> Gate:
+    def at(self, rank: float) -> PrioritySemaphore:
         """To be entered at once. A lower rank goes first."""
         self._rank = rank
         return self

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.engine.state.sites import server_of
-from harvester.engine.state.work_queues import Item, Lane
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.extract import Found
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.wire import Response
 from harvester.formatting import one_line
 from harvester.policy.politeness.robots import Robots
-from harvester.policy.traps.learner import Case
+from harvester.policy.traps.learner import TrapCase
 from harvester.urls import Url
 from harvester.urls.statuses import Status
-from harvester_db.model import ERROR_NOTE, Original, Outcome, UrlState
+from harvester_db.model import ERROR_NOTE, Original, UrlOutcome, UrlState
 
 if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
@@ -32,7 +32,7 @@ class CrawlUrl:
     """
 
     # Steps fill these in, in this order. Those without a default must not be read before.
-    trap_case: Case | None = None
+    trap_case: TrapCase | None = None
     robots: Robots
     request: Request
     send: Callable[[Request], Exchange]
@@ -43,8 +43,8 @@ class CrawlUrl:
     counted: tuple[int, int] | None = None  # the status and size with which it was counted against the quotas
     found_by_browser: Collection[str] = ()
 
-    def __init__(self, crawler: Crawler, lane: Lane, item: Item) -> None:
-        self.crawler, self.lane, self.item = crawler, lane, item
+    def __init__(self, crawler: Crawler, queue: WorkQueue, item: WorkItem) -> None:
+        self.crawler, self.queue, self.item = crawler, queue, item
         self.pending = item.pending  # its row in the frontier
         self.url = item.url
         self.template = item.template  # the job's, with what it sets for this URL's site
@@ -55,7 +55,7 @@ class CrawlUrl:
 
     def beside(self, url: Url) -> CrawlUrl:
         """Make another URL that this one needs first, such as a robots.txt."""
-        return CrawlUrl(self.crawler, self.lane, self.crawler.sites.item_for(self.lane, self.item, url))
+        return CrawlUrl(self.crawler, self.queue, self.crawler.sites.item_for(self.queue, self.item, url))
 
     def fetch_instead(self, url: Url) -> None:
         """Have another URL of the same server fetched and archived for this row."""
@@ -70,25 +70,25 @@ class CrawlUrl:
             self.on_close.pop()(self)
 
     def captured(self) -> Result:
-        self.result.outcome = Outcome(self.pending, UrlState.DONE, tries=self.pending.tries + 1)
+        self.result.outcome = UrlOutcome(self.pending, UrlState.DONE, tries=self.pending.tries + 1)
         return self.result
 
     def ended(self, state: UrlState, status: Status, reason: str, spends_try: bool = False) -> Result:
         """Take the URL out of its queue. The crawl log shows the status and the reason."""
         tries = self.pending.tries + 1 if spends_try else self.pending.tries
-        return Result(self.pending, Outcome(self.pending, state, one_line(reason, _MAX_REASON), int(status), tries))
+        return Result(self.pending, UrlOutcome(self.pending, state, one_line(reason, _MAX_REASON), int(status), tries))
 
     def refused(self, reason: str, status: Status = Status.OUT_OF_SCOPE) -> Result:
         return self.ended(UrlState.REFUSED, status, reason)
 
     def passed_over(self, state: UrlState, reason: str) -> Result:
         """Take the URL out of its queue without a line in the crawl log."""
-        return Result(self.pending, Outcome(self.pending, state, reason))
+        return Result(self.pending, UrlOutcome(self.pending, state, reason))
 
     def put_off(self, reason: str, until: float = 0.0, spends_try: bool = False) -> Result:
         """Leave the URL in its queue, to be tried again no sooner than `until`."""
         tries = self.pending.tries + 1 if spends_try else self.pending.tries
-        outcome = Outcome(self.pending, UrlState.PENDING, one_line(reason, _MAX_REASON), None, tries, until)
+        outcome = UrlOutcome(self.pending, UrlState.PENDING, one_line(reason, _MAX_REASON), None, tries, until)
         return Result(self.pending, outcome)
 
     def untouched(self) -> Result:

@@ -1,4 +1,4 @@
-"""A job's template and seeds, in the forms in which a stint uses them."""
+"""A job's template and seeds, in the forms in which a job runner uses them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 
 from harvester import extract, urls
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.fetch.client import user_agent
 from harvester.fetch.cookies import Cookies
 from harvester.policy.failures import outages
@@ -18,39 +18,39 @@ from harvester.policy.politeness.robots import Robots
 from harvester.policy.politeness.robots_groups import rules_for
 from harvester.policy.privacy import trust
 from harvester.policy.privacy.secret_headers import SecretHeaders
-from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.link_judge import LinkJudge
 from harvester.policy.scope.removals import Removals
 from harvester.system.vault import Vault
 from harvester.template import builtin, load, secrets
-from harvester.template.cookies_file import Cookie
+from harvester.template.cookies_file import FileCookie
 from harvester.template.model import ExtractSettings, Template
 from harvester.urls.address_guard import Guard
 from harvester.urls.domains import registered_domain
 from harvester.urls.proxies import Proxy
 from harvester_db.crawl import trap_states
 from harvester_db.crawl.outages import circumstances
-from harvester_db.model import Job, Plan, Seed, TakeOrder
+from harvester_db.model import Job, JobSeed, JobSnapshot, TakeOrder
 from harvester_db.planning import jobs, restraints, steering
 
 _DRIFT = 0.005
 
 
-class Brief:
+class JobContext:
     """A job's settings, scope, secrets and operator's rules, read again whenever its revision changes."""
 
-    def __init__(self, station: Station, job_id: int) -> None:
+    def __init__(self, env: WorkerEnv, job_id: int) -> None:
         self.job_id = job_id
-        self.clock = station.clock
-        self._clock_offset = -math.inf if station.database.is_remote else 0.0  # of the database's clock from ours
-        self._station = station
-        self._seeds: list[Seed] = []
-        self._plan = station.ask(jobs.plan, job_id)
-        self.circumstances = station.ask(circumstances, job_id)
+        self.clock = env.clock
+        self._clock_offset = -math.inf if env.database.is_remote else 0.0  # of the database's clock from ours
+        self._env = env
+        self._seeds: list[JobSeed] = []
+        self._plan = env.run_query(jobs.plan, job_id)
+        self.circumstances = env.run_query(circumstances, job_id)
         self._crawled_for = 0.0
         self._adopt(self._plan, new_template=True)
         self._orders = self._read_orders()
 
-        known = station.secrets or Vault(station.database.is_remote).open_secrets(self._plan.secrets)
+        known = env.secrets or Vault(env.database.is_remote).open_secrets(self._plan.secrets)
         whole = secrets.restored(self.template, known)
         self.logins, self.secret_cookies = whole.logins, _secret_cookies(whole, known.get(secrets.COOKIES))
         self.secret_headers = SecretHeaders(secrets.with_usable_headers(whole))
@@ -59,13 +59,13 @@ class Brief:
         self.broker = whole.browser.umbra
         self.proxy = named = Proxy.parse(whole.http.proxy) if whole.http.proxy else None
         typed = (urls.split(seed.url).host for seed in self._seeds if seed.parent_id is None)
-        self.guard = Guard(station.networks, typed if station.trusts_jobs else ())
+        self.guard = Guard(env.networks, typed if env.trusts_jobs else ())
         # Apart, so that trusting the proxy's address opens it to no page.
-        self.proxy_guard = Guard(station.networks, [named.url.host] if named and station.trusts_jobs else ())
+        self.proxy_guard = Guard(env.networks, [named.url.host] if named and env.trusts_jobs else ())
 
     @property
     def min_free_disk(self) -> int:
-        own = self._station.min_free_disk
+        own = self._env.min_free_disk
         return self.template.limits.min_free_disk if own is None else own
 
     @functools.cached_property
@@ -100,7 +100,7 @@ class Brief:
     def set_clock(self, job: Job) -> None:
         """A reading is as late as its query was slow, so the earlier ones are given up only little by little."""
         self._crawled_for = job.elapsed
-        if self._station.database.is_remote:
+        if self._env.database.is_remote:
             self._clock_offset = max(job.now - self.clock.time(), self._clock_offset - _DRIFT)
 
     @property
@@ -109,42 +109,42 @@ class Brief:
 
     def refresh(self) -> bool:
         """Whether the operator has changed something by which the URLs at hand were judged."""
-        if self._station.ask(jobs.revision, self.job_id) == self._plan.revision:
+        if self._env.run_query(jobs.revision, self.job_id) == self._plan.revision:
             return False
-        plan, orders = self._station.ask(jobs.plan, self.job_id, self._seeds[-1].id), self._orders
+        plan, orders = self._env.run_query(jobs.plan, self.job_id, self._seeds[-1].id), self._orders
         self._orders, is_new = self._read_orders(), plan.template != self._plan.template
         self._plan = plan
         self._adopt(plan, is_new)
         self._name_own_sites(plan.seeds)
-        if self._station.trusts_jobs:
+        if self._env.trusts_jobs:
             self.guard.trust(urls.split(seed.url).host for seed in plan.seeds if seed.parent_id is None)
         return is_new or orders != self._orders
 
-    def _name_own_sites(self, seeds: Iterable[Seed]) -> None:
+    def _name_own_sites(self, seeds: Iterable[JobSeed]) -> None:
         for seed in seeds:
             self.secret_headers.add_seed(seed.url, is_given=seed.parent_id is None)
 
     def _read_orders(self) -> object:
-        standing = self._station.ask(steering.removals_for, self.job_id)
-        self.removals, self.decisions = Removals(standing), self._station.ask(trap_states.decisions, self.job_id)
-        restrained = self._station.ask(restraints.standing)
+        standing = self._env.run_query(steering.removals_for, self.job_id)
+        self.removals, self.decisions = Removals(standing), self._env.run_query(trap_states.decisions, self.job_id)
+        restrained = self._env.run_query(restraints.standing)
         self.restraints = Restraints(restrained)
         return standing, self.decisions, restrained
 
-    def _adopt(self, plan: Plan, new_template: bool) -> None:
+    def _adopt(self, plan: JobSnapshot, new_template: bool) -> None:
         self._seeds += plan.seeds
         if new_template:
-            self.template = template = load.thaw(plan.template)
+            self.template = template = load.from_stored(plan.template)
             extract.check_installed(template.extract.plugins)
-            self.discovery = Discovery(template, builtin.lists())
-            self.site_quotas = SiteQuotas(template, self.discovery.overlays)
+            self.link_judge = LinkJudge(template, builtin.lists())
+            self.site_quotas = SiteQuotas(template, self.link_judge.overlays)
             by_site = any("frontier" in site.set for site in template.sites)
             self.take_order: TakeOrder = "begun" if template.frontier.queue_order == "finish" else "turns"
-            if self.discovery.selection.policy.longest_queue_first:
+            if self.link_judge.selection.policy.longest_queue_first:
                 self.take_order = "longest"
             self.is_ranked = bool(template.frontier.priorities) or by_site or self.take_order != "turns"
         for seed in self._seeds if new_template else plan.seeds:
-            self.discovery.add_seed(seed)
+            self.link_judge.add_seed(seed)
 
 
 @functools.lru_cache(maxsize=64)
@@ -154,11 +154,11 @@ def _extraction(wanted: ExtractSettings, agent: str) -> extract.Options:
 
 
 def _secret_cookies(template: Template, from_file: str | None) -> dict[str, Cookies]:
-    """A jar for each registered domain whose cookies are as good as a password. They last as long as the stint."""
+    """A jar for each registered domain whose cookies are as good as a password. They last as long as the job runner."""
     jars: dict[str, Cookies] = {}
     for login in (login for login in template.logins if login.is_form):
         for server in trust.servers_of(login):
             jars[registered_domain(server.host)] = Cookies()
-    for cookie in map(Cookie._make, json.loads(from_file or "[]")):
+    for cookie in map(FileCookie._make, json.loads(from_file or "[]")):
         jars.setdefault(registered_domain(cookie.host), Cookies()).add(cookie)
     return jars

@@ -1,4 +1,4 @@
-"""Politeness locks. A domain has a seat for each connection it permits, and so has an IP address."""
+"""Politeness locks. A domain has a slot for each connection it permits, and so has an IP address."""
 
 from __future__ import annotations
 
@@ -17,20 +17,20 @@ from typing import NamedTuple, Protocol
 from harvester.system.disk import storage_errors
 
 
-class Claim(NamedTuple):
+class SlotClaim(NamedTuple):
     lock: str
-    seats: int
+    slots: int
     address: str | None
-    address_seats: int
+    address_slots: int
     job_id: int  # jobs that want the same lock take turns
 
 
 class Locks(Protocol):
-    def acquire(self, claim: Claim) -> object | float:
-        """A ticket for both seats; or neither, and the seconds after which to ask again."""
+    def acquire(self, claim: SlotClaim) -> object | float:
+        """A handle for both slots; or neither, and the seconds after which to ask again."""
 
-    def release(self, ticket: object, gap: float, quiet: float) -> None:
-        """The domain's seat stays empty for `gap` seconds, and all of its seats for `quiet`."""
+    def release(self, handle: object, gap: float, quiet: float) -> None:
+        """The domain's slot stays empty for `gap` seconds, and all of its slots for `quiet`."""
 
 
 _ENTRY = struct.Struct("8sdq")  # a name's hash, when it is free, and the process that holds it
@@ -39,8 +39,8 @@ _TABLE = 2048 * _WINDOW
 _ASK_AGAIN = 0.02
 
 
-class _Ticket(NamedTuple):
-    seats: tuple[int, ...]  # places in the table, the domain's first
+class _SlotHandle(NamedTuple):
+    slots: tuple[int, ...]  # places in the table, the domain's first
     lock: str
 
 
@@ -65,44 +65,44 @@ class LocalLocks:
         self._table.close()
         os.close(self._descriptor)
 
-    def acquire(self, claim: Claim) -> _Ticket | float:
-        wanted = [(claim.lock, claim.seats)]
+    def acquire(self, claim: SlotClaim) -> _SlotHandle | float:
+        wanted = [(claim.lock, claim.slots)]
         if claim.address:
-            wanted.append((f"@{claim.address}", claim.address_seats))
+            wanted.append((f"@{claim.address}", claim.address_slots))
         with self._alone() as now:
             if (quiet := self._free_at(_hash(claim.lock)) - now) > 0:
                 return quiet
             taken: list[int] = []
-            for name, seats in wanted:
-                seat = self._take_seat(name, seats, now)
-                if isinstance(seat, float):
+            for name, slots in wanted:
+                slot = self._take_slot(name, slots, now)
+                if isinstance(slot, float):
                     for place in taken:
                         self._free(place, now)
-                    return seat
-                taken.append(seat)
-        return _Ticket(tuple(taken), claim.lock)
+                    return slot
+                taken.append(slot)
+        return _SlotHandle(tuple(taken), claim.lock)
 
-    def release(self, ticket: object, gap: float, quiet: float) -> None:
-        assert isinstance(ticket, _Ticket)
+    def release(self, handle: object, gap: float, quiet: float) -> None:
+        assert isinstance(handle, _SlotHandle)
         with self._alone() as now:
-            self._free(ticket.seats[0], now + max(gap, quiet))
-            for place in ticket.seats[1:]:
+            self._free(handle.slots[0], now + max(gap, quiet))
+            for place in handle.slots[1:]:
                 self._free(place, now)
-            if quiet and (place := self._place(key := _hash(ticket.lock), now)) >= 0:
+            if quiet and (place := self._place(key := _hash(handle.lock), now)) >= 0:
                 _ENTRY.pack_into(self._table, place, key, max(now + quiet, self._free_at(key)), 0)
 
-    def free_seats_of(self, process: int, gap: float) -> None:
+    def free_slots_of(self, process: int, gap: float) -> None:
         """For a process that has died."""
         with self._alone() as now:
             for place in range(0, _TABLE, _ENTRY.size):
                 if _ENTRY.unpack_from(self._table, place)[2] == process:
                     self._free(place, now + gap)
 
-    def _take_seat(self, name: str, seats: int, now: float) -> int | float:
+    def _take_slot(self, name: str, slots: int, now: float) -> int | float:
         """A place in the table, or the seconds to wait."""
         wait = math.inf
-        for seat in range(seats):
-            key = _hash(f"{name} {seat}")
+        for slot in range(slots):
+            key = _hash(f"{name} {slot}")
             free_at = self._free_at(key)
             if free_at <= now and (place := self._place(key, now)) >= 0:
                 _ENTRY.pack_into(self._table, place, key, math.inf, self._process)

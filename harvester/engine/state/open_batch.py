@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harvester.engine.state.results import Result
-from harvester.engine.state.work_queues import Lane
+from harvester.engine.state.work_queues import WorkQueue
 from harvester_db.model import Batch
 
 if TYPE_CHECKING:
@@ -19,6 +19,6 @@ class OpenBatch:
 
     crawler: Crawler
     results: list[Result] = field(default_factory=list)
-    released: list[Lane] = field(default_factory=list)  # the queues that go back with it
+    released: list[WorkQueue] = field(default_factory=list)  # the queues that go back with it
     rows: Batch = field(default_factory=Batch)  # what the transaction will record
     is_due: bool = True  # It is false if there is nothing to commit.

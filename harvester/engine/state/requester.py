@@ -14,7 +14,7 @@ from harvester.fetch.wire import Response
 from harvester.policy.privacy.trust import Trust
 
 if TYPE_CHECKING:
-    from harvester.engine.state.work_queues import Item
+    from harvester.engine.state.work_queues import WorkItem
 
 _LOOK_AGAIN = 0.1
 
@@ -26,11 +26,11 @@ class Requester:
     is_waiting = False  # Something is held up until the answer comes, so there is no time for other requests first.
     closing: Event | None = None  # This calls the request off. Without it, the giving back of its queue does.
 
-    def in_line(self, item: Item) -> contextlib.AbstractContextManager[None]:
+    def in_line(self, item: WorkItem) -> contextlib.AbstractContextManager[None]:
         """Wait for any requests that must be sent before this one."""
         return contextlib.nullcontext()
 
-    def rest_left(self, item: Item, now: float) -> float:
+    def rest_left(self, item: WorkItem, now: float) -> float:
         """Return how long to wait for a delay that the domain is still owed."""
         # The wait is short, since a page may take this very request over meanwhile.
         return min(item.host.pace.rested_at - now, _LOOK_AGAIN)
@@ -39,7 +39,7 @@ class Requester:
         """Give the exchange any method, body and headers of the requester's own, and return its Cookie header."""
         return cookie
 
-    def gap_after(self, item: Item, gap: float, crawl_delay: float, now: float) -> float:
+    def gap_after(self, item: WorkItem, gap: float, crawl_delay: float, now: float) -> float:
         """Return the delay before the domain's next request, given the one that politeness calls for."""
         return gap
 
@@ -55,7 +55,7 @@ CRAWLER = Requester()
 class Request:
     """One request, as the fetcher is asked for it."""
 
-    item: Item
+    item: WorkItem
     closing: Event  # once set, the request is not begun
     headers: dict[str, str] = field(default_factory=dict)
     crawl_delay: float = 0.0

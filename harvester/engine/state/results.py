@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from harvester.engine.state.concurrency import Event
 from harvester.engine.state.sites import Domain, Server
 from harvester.fetch.exchange import Exchange
-from harvester.fetch.resolver import Answer
+from harvester.fetch.resolver import DnsAnswer
 from harvester.policy.failures import answers
 from harvester.urls.hops import Link
 from harvester_db import model
-from harvester_db.model import Candidate, Original, Outage, Outcome, Pending, Recall
+from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, UrlOutcome
 
 _MAX_UNWRITTEN = 32_000_000
 
@@ -21,10 +21,10 @@ _MAX_UNWRITTEN = 32_000_000
 class Result:
     """Things that must be committed together or not at all."""
 
-    source: Pending  # the URL itself; or, where there is no outcome, the one that needed robots.txt or DNS
-    outcome: Outcome | None = None
+    source: PendingUrl  # the URL itself; or, where there is no outcome, the one that needed robots.txt or DNS
+    outcome: UrlOutcome | None = None
     exchange: Exchange | None = None
-    answer: Answer | None = None
+    answer: DnsAnswer | None = None
     links: Sequence[Link] = ()
     notes: list[str] = field(default_factory=list)
     original: Original | None = None
@@ -32,7 +32,7 @@ class Result:
     is_matched: bool = False  # against the dedup index, already
     candidates: list[Candidate] = field(default_factory=list)
     seeds: list[tuple[str, int]] = field(default_factory=list)
-    robots: model.Server | None = None
+    robots: model.ServerRow | None = None
     reply: answers.Answer | None = None  # what the server said, as its health is judged by
     recalls: list[Recall] = field(default_factory=list)
     let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
@@ -53,7 +53,7 @@ class Result:
         batch.recalls += self.recalls
 
 
-class Ledger:
+class ResultBuffer:
     """Holds results in memory until the next batch takes them."""
 
     def __init__(self, revision: int) -> None:

@@ -1,7 +1,7 @@
-"""What a stint knows of servers, hosts and domains.
+"""What a job runner knows of servers, hosts and domains.
 
-Only lanes keep these alive. Once a queue is given back another shift may change them, so they are read afresh when
-it returns.
+Only work queues keep these alive. Once a queue is given back another shift may change them, so they are read afresh
+when it returns.
 """
 
 from __future__ import annotations
@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 
 from gevent.lock import Semaphore
 
-from harvester.engine.state.job_context import Brief
-from harvester.engine.state.work_queues import Item, Lane
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.fetch.cookies import Cookies
-from harvester.fetch.exchange import Failure
+from harvester.fetch.exchange import FetchError
 from harvester.policy.failures.health import Health
-from harvester.policy.politeness.delays import Throttle, manners_for
+from harvester.policy.politeness.delays import Throttle, politeness_for
 from harvester.policy.politeness.robots import Robots
 from harvester.urls import Url
 from harvester.urls.domains import registered_domain
@@ -44,9 +44,9 @@ class Domain:
     def has_cookies(self) -> bool:
         return bool(self.cookies or self.untrusted_cookies)
 
-    def row(self) -> model.Domain:
+    def row(self) -> model.DomainRow:
         cookies = self.cookies.stored() if self.cookies and not self.is_secret else None
-        return model.Domain(self.name, cookies, self.quiet_until, self.strikes)
+        return model.DomainRow(self.name, cookies, self.quiet_until, self.strikes)
 
 
 @dataclass(eq=False)
@@ -74,8 +74,8 @@ class Server:
     robots_text: str = ""  # It is kept only where a site's own User-Agent may choose another group in it.
     robots_by_agent: dict[str, Robots] = field(default_factory=dict)
     sitemaps_offered_at: int | None = None  # the cost of the route by which its sitemaps were queued
-    setback: Failure | None = None  # why DNS or robots.txt last failed
-    setback_until: float = 0.0
+    last_failure: FetchError | None = None  # why DNS or robots.txt last failed
+    failed_until: float = 0.0
     failures: int = 0  # requests in a row that got no answer
     dead_until: float = 0.0
     preparing: Semaphore = field(default_factory=Semaphore)
@@ -84,35 +84,35 @@ class Server:
     held_until: float = 0.0  # while our own network is down
     checking: Semaphore = field(default_factory=Semaphore)  # It is held during a probe, whose verdict others await.
 
-    def adopt_robots(self, brief: Brief, text: str) -> None:
-        self.robots, self.robots_by_agent, self.sitemaps_offered_at = brief.robots(text), {}, None
-        self.robots_text = text if brief.template.robots.match_user_agent and brief.template.sites else ""
+    def adopt_robots(self, context: JobContext, text: str) -> None:
+        self.robots, self.robots_by_agent, self.sitemaps_offered_at = context.robots(text), {}, None
+        self.robots_text = text if context.template.robots.match_user_agent and context.template.sites else ""
 
 
 class Sites:
     """Loads hosts from the database, and shares each one among the queues that use it."""
 
-    def __init__(self, station: Station, brief: Brief) -> None:
-        self._station, self._brief, self._job_id = station, brief, brief.job_id
+    def __init__(self, env: WorkerEnv, context: JobContext) -> None:
+        self._env, self._context, self._job_id = env, context, context.job_id
         self._hosts = WeakValueDictionary[str, Host]()
         self._domains = WeakValueDictionary[str, Domain]()
 
-    def item_for(self, lane: Lane, item: Item, url: Url) -> Item:
+    def item_for(self, queue: WorkQueue, item: WorkItem, url: Url) -> WorkItem:
         """Make the URL of a request that `item` needs first."""
-        return self.item_of(lane, item.pending, url, item.rank)
+        return self.item_of(queue, item.pending, url, item.rank)
 
-    def item_of(self, lane: Lane, pending: model.Pending, url: Url, rank: float = 0.0) -> Item:
-        if url.host not in lane.hosts:
-            lane.hosts |= self.hosts([url.host])
-        template = self._brief.discovery.overlays.of(url)
-        manners = manners_for(url.host, template.politeness)
-        return Item(pending, url, lane.hosts[url.host], manners, template, rank)
+    def item_of(self, queue: WorkQueue, pending: model.PendingUrl, url: Url, rank: float = 0.0) -> WorkItem:
+        if url.host not in queue.hosts:
+            queue.hosts |= self.hosts([url.host])
+        template = self._context.link_judge.overlays.of(url)
+        politeness = politeness_for(url.host, template.politeness)
+        return WorkItem(pending, url, queue.hosts[url.host], politeness, template, rank)
 
     def hosts(self, names: Collection[str]) -> dict[str, Host]:
-        template, now = self._brief.template, self._brief.now()
+        template, now = self._context.template, self._context.now()
         found = {name: host for name in names if (host := self._hosts.get(name))}
         missing = {
-            name: (registered_domain(name), manners_for(name, template.politeness).lock)
+            name: (registered_domain(name), politeness_for(name, template.politeness).lock)
             for name in names
             if name not in found
         }
@@ -121,19 +121,19 @@ class Sites:
         domain_names = list({name for pair in missing.values() for name in pair})
         # Held across the query, or one that died during it would come back without its last changes.
         domains = {name: domain for name in domain_names if (domain := self._domains.get(name))}
-        server_rows, domain_rows = self._station.ask(sites.load, self._job_id, [*missing], domain_names)
+        server_rows, domain_rows = self._env.run_query(sites.load, self._job_id, [*missing], domain_names)
         stored = {row.name: _domain(row) for row in domain_rows if row.name not in domains}
         for name in domain_names:
             domains[name] = self._domains.setdefault(name, stored.get(name) or Domain(name))
-            if name in self._brief.secret_cookies:
-                domains[name].cookies, domains[name].is_secret = self._brief.secret_cookies[name], True
+            if name in self._context.secret_cookies:
+                domains[name].cookies, domains[name].is_secret = self._context.secret_cookies[name], True
         # The locks know this too, unless Redis has lost its memory.
-        for name, until in self._station.ask(sites.rests, domain_names).items():
+        for name, until in self._env.run_query(sites.rests, domain_names).items():
             until = min(until, now + template.politeness.max_retry_after)
             domains[name].quiet_until = max(domains[name].quiet_until, until)
         loaded = {name: Host(domains[jar], domains[pace]) for name, (jar, pace) in missing.items()}
         for row in server_rows:
-            loaded[row.host].servers[row.origin] = _server(self._brief, row)
+            loaded[row.host].servers[row.origin] = _server(self._context, row)
             loaded[row.host].usage.add(row.usage)
         return found | {name: self._hosts.setdefault(name, host) for name, host in loaded.items()}
 
@@ -142,14 +142,14 @@ def server_of(host: Host, url: Url) -> Server:
     return host.servers.get(url.origin) or host.servers.setdefault(url.origin, Server(url.host, url.origin))
 
 
-def _server(brief: Brief, row: model.Server) -> Server:
+def _server(context: JobContext, row: model.ServerRow) -> Server:
     server = Server(row.host, row.origin, row.usage, robots_at=row.robots_at or 0.0)
     if row.robots is not None:
-        server.adopt_robots(brief, row.robots)
-    if row.health and brief.patience:
+        server.adopt_robots(context, row.robots)
+    if row.health and context.patience:
         server.health, server.outage = Health.from_stored(row.health), row.outage
     return server
 
 
-def _domain(row: model.Domain) -> Domain:
+def _domain(row: model.DomainRow) -> Domain:
     return Domain(row.name, Cookies(row.cookies) if row.cookies else None, row.quiet_until, row.strikes)

@@ -8,57 +8,57 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harvester.engine.state.concurrency import Clock, Event
 from harvester.engine.state.requester import CRAWLER, Requester
-from harvester.policy.politeness.delays import Manners
-from harvester.policy.traps.learner import Learner
+from harvester.policy.politeness.delays import HostPoliteness
+from harvester.policy.traps.learner import TrapLearner
 from harvester.template.model import Template
 from harvester.urls import Url
-from harvester_db.model import Lesson, Pending, Queue, Release, Usage
+from harvester_db.model import PendingUrl, Queue, QueueRelease, TrapState, Usage
 
 if TYPE_CHECKING:
     from harvester.engine.state.sites import Host, Server
 
 _FEWEST, _MOST = 8, 1000  # URLs to have at hand
 _LOOK_AGAIN = 1.0
-_TEACH_EVERY = 20.0
+_SAVE_EVERY = 20.0
 
 
-class Item(NamedTuple):
+class WorkItem(NamedTuple):
     """A URL with all that is needed to request it."""
 
-    pending: Pending
+    pending: PendingUrl
     url: Url
     host: Host
-    manners: Manners
+    politeness: HostPoliteness
     template: Template  # the job's, with what it sets for this URL's site
     rank: float = 0.0  # Among those that wait for a connection, the lowest goes first.
     requester: Requester = CRAWLER
 
 
-class Lane:
+class WorkQueue:
     """One of the job's queues while this shift holds it: its next few URLs, and what is known of it in memory."""
 
     def __init__(self, queue: Queue, decisions: Mapping[str, str], clock: Clock) -> None:
-        self.id, self.name, self.usage, self.length, self._lesson = queue
+        self.id, self.name, self.usage, self.length, self._trap_state = queue
         self._clock, self.since = clock, clock.monotonic()
         self.hosts: dict[str, Host] = {}
         self.in_flight = 0
         self.begun: set[int] = set()  # URLs that the database calls pending until their results are committed
         # The greenlets are counted by lock, since a queue can span several, and a slow one must not hold up the rest.
-        self.runners = Counter[str | None]()
-        self.out_of_turn = deque[Item]()
+        self.fetch_loops = Counter[str | None]()
+        self.out_of_turn = deque[WorkItem]()
         self.closing = Event()
-        self.release = Release(self.id)
+        self.release = QueueRelease(self.id)
         self.spent: str | None = None  # the quota, if it is reached and the URLs that are left are to be logged
         self.challenges = 0  # pages in a row
-        self.visited: dict[Server, Item] = {}  # the servers that have answered, each with its latest URL
+        self.visited: dict[Server, WorkItem] = {}  # the servers that have answered, each with its latest URL
         self.put_off = 0  # URLs in a row, for an outage
         self.site_usage: dict[tuple[str, str, str], Usage] | None = None  # It is read when a quota first needs it.
         self.rerank_at = 2.0  # objects
-        self.taught_at = self.since
+        self.saved_at = self.since
         self.awaited: set[int] = set()  # pages whose links must be in the queue before its next URL is chosen
-        self._learner: Learner | None = None
+        self._learner: TrapLearner | None = None
         self._decisions = decisions
-        self._waiting: dict[str, deque[Item]] = {}
+        self._waiting: dict[str, deque[WorkItem]] = {}
         self._wanted = _FEWEST
         self._loaded_at = 0.0
         self._begun_since_load = 0
@@ -67,32 +67,32 @@ class Lane:
         self._outdated = True
 
     @property
-    def learner(self) -> Learner:
+    def learner(self) -> TrapLearner:
         """The trap learner is made on first use, since most queues end before they need one."""
         if self._learner is None:
-            self._learner, self._lesson = Learner(self.id, self._lesson), None
+            self._learner, self._trap_state = TrapLearner(self.id, self._trap_state), None
             self._learner.decisions = self._decisions
         return self._learner
 
     @property
     def is_done(self) -> bool:
-        return self.closing.is_set() and not self.runners
+        return self.closing.is_set() and not self.fetch_loops
 
-    def lesson(self) -> Lesson | None:
+    def trap_state(self) -> TrapState | None:
         """Return the trap learner's state if it is due to be stored. Losing its last few seconds costs little."""
         learner, now = self._learner, self._clock.monotonic()
         if not learner or not learner.is_changed:
             return None
-        if not (self.is_done or learner.has_news or now - self.taught_at > _TEACH_EVERY):
+        if not (self.is_done or learner.has_news or now - self.saved_at > _SAVE_EVERY):
             return None
-        self.taught_at = now
-        return learner.lesson()
+        self.saved_at = now
+        return learner.trap_state()
 
     def await_links(self, url_id: int) -> None:
         self.awaited.add(url_id)
         self._waiting, self._outdated = {}, True
 
-    def next(self, lock: str) -> Item | None:
+    def next(self, lock: str) -> WorkItem | None:
         line = self._waiting.get(lock)
         if not line or self.closing.is_set():
             return None
@@ -101,7 +101,7 @@ class Lane:
         self._begun_since_load += 1
         return item
 
-    def begin(self, item: Item) -> None:
+    def begin(self, item: WorkItem) -> None:
         """Have a URL fetched ahead of the queue's order, because a rendered page needs it now."""
         url_id = item.pending.id
         self.begun.add(url_id)
@@ -109,58 +109,58 @@ class Lane:
         for lock, line in self._waiting.items():
             self._waiting[lock] = deque(other for other in line if other.pending.id != url_id)
 
-    def closing_for(self, item: Item) -> Event:
+    def closing_for(self, item: WorkItem) -> Event:
         return item.requester.closing or self.closing
 
     def close(self, stop_reason: str | None = None, ready_at: float | None = None) -> None:
         """Begin nothing more. The queue goes back with the first commit after its fetches have ended."""
         if not self.closing.is_set():
-            self.release = Release(self.id, stop_reason, ready_at)
+            self.release = QueueRelease(self.id, stop_reason, ready_at)
             self.closing.set()
 
-    def hear_of(self, priority: int) -> None:
+    def on_url_added(self, priority: int) -> None:
         """Note that a URL was added to the queue, which may belong ahead of those that are loaded."""
         self._outdated |= self._has_all or priority < self._worst_priority
 
-    def appetite(self) -> int:
+    def prefetch_count(self) -> int:
         """Return how many URLs to load now, those already loaded included, or 0 if there is no need."""
         if self.closing.is_set() or self.awaited:
             return 0
         age = self._clock.monotonic() - self._loaded_at
         if self._has_all:
-            low = not self.runners or age > _LOOK_AGAIN
+            low = not self.fetch_loops or age > _LOOK_AGAIN
         else:
             low = 2 * sum(map(len, self._waiting.values())) <= self._wanted
         if not (low or self._outdated):
             return 0
         # The aim is to have about a second's worth.
         self._wanted = min(max(int(self._begun_since_load / max(age, 0.1)), _FEWEST), _MOST)
-        self._wanted += 2 * self.runners.total()
+        self._wanted += 2 * self.fetch_loops.total()
         return self._wanted + len(self.begun)
 
-    def load(self, items: Iterable[Item], has_all: bool) -> list[str]:
+    def load(self, items: Iterable[WorkItem], has_all: bool) -> list[str]:
         """Replace the loaded URLs with the head of the queue. Return the lock's name for each free connection."""
         self._waiting = {}
         if self.awaited:
             return []
         for item in items:
             if item.pending.id not in self.begun:
-                self._waiting.setdefault(item.manners.lock, deque()).append(item)
+                self._waiting.setdefault(item.politeness.lock, deque()).append(item)
                 self._worst_priority = item.pending.priority
         self._has_all, self._outdated = has_all, False
         self._loaded_at, self._begun_since_load = self._clock.monotonic(), 0
         free = []
         for lock, line in self._waiting.items():
-            free += [lock] * min(line[0].manners.connections - self.runners[lock], len(line))
+            free += [lock] * min(line[0].politeness.connections - self.fetch_loops[lock], len(line))
         return free
 
     @property
     def is_dry(self) -> bool:
         """Whether it had nothing to fetch at the last load, and nothing in flight that could add to it."""
-        return not (self.runners or self.begun or self.awaited)
+        return not (self.fetch_loops or self.begun or self.awaited)
 
-    def runner_ended(self, lock: str | None) -> None:
-        self.runners[lock] -= 1
-        if not self.runners[lock]:
-            del self.runners[lock]
+    def fetch_loop_ended(self, lock: str | None) -> None:
+        self.fetch_loops[lock] -= 1
+        if not self.fetch_loops[lock]:
+            del self.fetch_loops[lock]
         self._outdated |= not self._has_all

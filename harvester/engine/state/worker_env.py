@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Station:
+class WorkerEnv:
     """A process's database, locks, storage and clock, and the settings that belong to its machine."""
 
     database: Database
@@ -41,7 +41,7 @@ class Station:
     lookup: Lookup = system_lookup
     presence: Presence = field(default_factory=Presence)  # of the files that hold originals
 
-    def ask(self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def run_query(self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query from a greenlet.
 
         SQLite is called in place. It gives up the interpreter's lock at every row, and in a thread would spend

@@ -69,7 +69,7 @@ class Body:
     def decoder(self) -> Callable[[bytes], str]:
         return charsets.value_decoder(self.start, self._content_type)
 
-    def text(self, kind: media.Format) -> tuple[bytes, str]:
+    def text(self, kind: media.BodyFormat) -> tuple[bytes, str]:
         """Return all of a page, style sheet or script as UTF-8, and the encoding that it came in."""
         body, note = self._decoded()
         self._whole = None

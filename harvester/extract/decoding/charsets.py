@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from harvester import text_encoding
 from harvester.extract.common.patterns import many
-from harvester.extract.decoding.media import Format
+from harvester.extract.decoding.media import BodyFormat
 from harvester.extract.markup import tags
 from harvester.text_encoding import UTF8
 
@@ -32,7 +32,7 @@ _NEXT_META = re.compile(
 )
 
 
-def encoding_of(body: bytes, content_type: str, kind: Format, url: str = "") -> str:
+def encoding_of(body: bytes, content_type: str, kind: BodyFormat, url: str = "") -> str:
     """Return the encoding that a byte order mark, the header or the content declares, or else a guess."""
     if declared := text_encoding.from_bom(body) or _from_header(content_type, body) or _from_content(body, kind):
         return declared
@@ -126,7 +126,7 @@ def _from_header(content_type: str, body: bytes) -> str | None:
     return None if encoding and encoding.startswith("utf-16") and 0 not in body[:1024] else encoding
 
 
-def _from_content(body: bytes, kind: Format) -> str | None:
+def _from_content(body: bytes, kind: BodyFormat) -> str | None:
     if wide := _UTF16_XML_DECLARATIONS.get(body[:6]):
         return wide
     if kind == "html":

@@ -6,11 +6,11 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Format = Literal["html", "xhtml", "css", "script", "undeclared"]
+BodyFormat = Literal["html", "xhtml", "css", "script", "undeclared"]
 
 SNIFF_BYTES = 1445  # Browsers look at this many bytes.
 
-_FORMATS: dict[str, Format] = {
+_FORMATS: dict[str, BodyFormat] = {
     "text/html": "html",
     "application/xhtml+xml": "xhtml",
     "application/vnd.wap.xhtml+xml": "xhtml",
@@ -43,7 +43,7 @@ def _media_type(content_type: str) -> str:
     return (found and _UNPRINTABLE.sub("", found[1])[:100].lower()) or "unknown"
 
 
-def format_of(media_type: str) -> Format | None:
+def format_of(media_type: str) -> BodyFormat | None:
     return _FORMATS.get(media_type) or ("script" if _SCRIPT_TYPE.fullmatch(media_type) else None)
 
 

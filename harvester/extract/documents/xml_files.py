@@ -9,7 +9,7 @@ from harvester.extract.common import guesses
 from harvester.extract.decoding.body import Body
 from harvester.extract.markup import css, html, script
 from harvester.extract.streaming import elements
-from harvester.extract.streaming.elements import Element
+from harvester.extract.streaming.elements import StreamedElement
 from harvester.urls.hops import EMBED, LINK
 
 _EMBEDDING = frozenset({"image", "img", "graphic", "icon", "include", "import", "script", "imagedata"})
@@ -30,7 +30,7 @@ def read(body: Body) -> None:
             html.read_fragment(element.text, element.base, collector)
 
 
-def references(element: Element) -> Iterator[tuple[str, str]]:
+def references(element: StreamedElement) -> Iterator[tuple[str, str]]:
     """Yield references with their hops. A value counts if its name says that it is a URL, or if it is a whole one."""
     attributes = element.attributes
     for written, value in attributes.items():
@@ -49,7 +49,7 @@ def _is_reference(name: str, value: str) -> bool:
     return guesses.is_address(value) or (name in _OF_URL and guesses.is_likely(value, expected=True))
 
 
-def _in_svg(element: Element, body: Body) -> Iterator[tuple[str, str]]:
+def _in_svg(element: StreamedElement, body: Body) -> Iterator[tuple[str, str]]:
     collector, options = body.collector, body.options
     sheets = [element.text] if element.name == "style" else []
     for name, value in element.attributes.items():

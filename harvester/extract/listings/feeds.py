@@ -11,7 +11,7 @@ from harvester.extract.decoding.body import Body
 from harvester.extract.listings import dates
 from harvester.extract.markup import html
 from harvester.extract.streaming import elements, json_values
-from harvester.extract.streaming.elements import Element
+from harvester.extract.streaming.elements import StreamedElement
 from harvester.urls.hops import EMBED, LINK, NEXT, Link
 
 NOTE = "list:feed"
@@ -123,7 +123,7 @@ class _Feed:
         if self._pages:
             self._end_entry()
 
-    def _read_link(self, element: Element, attributes: dict[str, str]) -> None:
+    def _read_link(self, element: StreamedElement, attributes: dict[str, str]) -> None:
         relation, href = attributes.get("rel", "alternate").lower(), attributes["href"]
         if relation == "enclosure":
             self._collector.take(href, EMBED, "feed/enclosure", element.base)
@@ -162,6 +162,6 @@ class _Feed:
             html.read_fragment(markup, pages[0] if pages and base == self._body.url else base, self._collector)
 
 
-def _file_of(element: Element, attributes: dict[str, str]) -> str | None:
+def _file_of(element: StreamedElement, attributes: dict[str, str]) -> str | None:
     named = next((attributes[name] for name in ("url", "href", "src", "rdf:resource") if name in attributes), None)
     return named or (element.text if element.name != "content" and guesses.is_address(element.text) else None)

@@ -10,7 +10,7 @@ from harvester.extract.decoding.body import Body
 from harvester.extract.documents import xml_files
 from harvester.extract.listings import dates
 from harvester.extract.streaming import elements
-from harvester.extract.streaming.elements import Element
+from harvester.extract.streaming.elements import StreamedElement
 from harvester.policy.recrawl import oai
 from harvester.urls.hops import LINK, NEXT, Link
 
@@ -74,7 +74,7 @@ class _Answer:
             self._collector.note(f"oai:deleted:{self._deleted}")
         self._collector.listing = Listing(self._entries, self._checksum, answered=self._answered)
 
-    def _read_metadata(self, element: Element) -> None:
+    def _read_metadata(self, element: StreamedElement) -> None:
         if self._is_deleted:
             return
         found = [reference for reference, _ in xml_files.references(element)]
@@ -91,7 +91,7 @@ class _Answer:
         except LimitReached as limit:
             self._collector.note(limit.note)  # Reading goes on, since the resumptionToken comes last.
 
-    def _resume(self, token: Element) -> None:
+    def _resume(self, token: StreamedElement) -> None:
         url = self._body.url
         verb = _LISTS.get(token.parent.name) or oai.arguments(url).get("verb", "ListRecords")
         following = None if self._has_token else oai.request(url, verb=verb, resumptionToken=token.text)
@@ -114,7 +114,7 @@ class _Answer:
         self._collector.take(oai.request(self._body.url, verb="ListRecords", metadataPrefix="oai_dc"), LINK, "oai")
 
 
-def _holder(element: Element) -> str | None:
+def _holder(element: StreamedElement) -> str | None:
     """Return the container of foreign XML that the element lies in, where "record" may be MARC's own element."""
     outermost = None
     while (element := element.parent).name:

@@ -33,7 +33,7 @@ _ATTRIBUTE = re.compile(rb"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S
 _REFERENCE = re.compile(r"&(#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z_][\w.-]{0,60});")
 
 
-class Element:
+class StreamedElement:
     """An XML element that has ended. Names are in lower case, and the element's own is without its prefix.
 
     The parent of the root is a nameless element.
@@ -41,9 +41,9 @@ class Element:
 
     __slots__ = ("_reader", "_rest", "base", "is_whole", "name", "parent", "raw")
 
-    def __init__(self, reader: _Reader, name: str, rest: bytes, parent: Element | None) -> None:
+    def __init__(self, reader: _Reader, name: str, rest: bytes, parent: StreamedElement | None) -> None:
         self._reader, self.name, self._rest = reader, name, rest
-        self.parent: Element = parent or self
+        self.parent: StreamedElement = parent or self
         self.base: str = parent.base if parent else reader.url
         self.raw: bytes | bytearray = b""  # This is the element's own text, not yet decoded.
         self.is_whole = True  # An element is not whole if the file ends inside it.
@@ -67,7 +67,7 @@ class Element:
         }
 
 
-def read(body: Body) -> Iterator[Element]:
+def read(body: Body) -> Iterator[StreamedElement]:
     """Yield each element as it ends, children first. An xml-stylesheet instruction goes to the collector."""
     return _Reader(body).elements()
 
@@ -79,7 +79,7 @@ class _Reader:
         self.url = body.url
         self._body, self._decode = body, body.decoder()
         self._has_dtd = False
-        self._open = [Element(self, "", b"", None)]
+        self._open = [StreamedElement(self, "", b"", None)]
         self._held = 0
         self._names: dict[bytes, str] = {}
 
@@ -93,7 +93,7 @@ class _Reader:
             return ""  # The text uses an entity from the DTD, so its real value is unknown.
         return unescaped(text)
 
-    def elements(self) -> Iterator[Element]:
+    def elements(self) -> Iterator[StreamedElement]:
         stack, names, tick = self._open, self._names, self._body.collector.clock.tick
         ending: re.Pattern[bytes] | None = None  # This ends the comment, CDATA section or DTD that is being read.
         for piece in streams.cut_before(b"<", self._body.text_chunks(), MAX_TEXT):
@@ -113,7 +113,7 @@ class _Reader:
                 if before and (stack[-1].raw or not before.isspace()):
                     self._hold(before)
                 if opened:
-                    element = Element(self, names.get(opened) or self._name(opened), rest, stack[-1])
+                    element = StreamedElement(self, names.get(opened) or self._name(opened), rest, stack[-1])
                     if text is not None:
                         element.raw = text
                         yield element
@@ -137,7 +137,7 @@ class _Reader:
                 elif stray:
                     self._hold(stray)
                 elif instruction and instruction.startswith(b"?xml-stylesheet"):
-                    href = Element(self, "", instruction[1:].rstrip(b"?"), None).attributes.get("href", "")
+                    href = StreamedElement(self, "", instruction[1:].rstrip(b"?"), None).attributes.get("href", "")
                     self._body.collector.take(href, EMBED, "xml-stylesheet")
         while len(stack) > 1:
             element = self._close()
@@ -160,7 +160,7 @@ class _Reader:
             element.raw += text
             self._held += len(text)
 
-    def _close(self) -> Element:
+    def _close(self) -> StreamedElement:
         element = self._open.pop()
         self._held -= len(element.raw)
         return element

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from harvester.planning.domains.registry import Domain
+from harvester.planning.domains.registry import RegisteredDomain
 from harvester.template.model import Caps, Template
 from harvester_db.core.database import Database
 from harvester_db.planning import registry
 
 
-def of_domain(domain: Domain) -> Caps | None:
+def of_domain(domain: RegisteredDomain) -> Caps | None:
     """The caps of the domain's default configuration, if it has any."""
     configuration = domain.configuration()
     if configuration.objects is None and configuration.bytes is None:
@@ -18,8 +18,8 @@ def of_domain(domain: Domain) -> Caps | None:
     return Caps(objects=configuration.objects, bytes=configuration.bytes)
 
 
-def of_entries(entries: Iterable[registry.Entry]) -> dict[str, Caps]:
-    return {entry.name: caps for entry in entries if (caps := of_domain(Domain.of(entry)))}
+def of_entries(entries: Iterable[registry.DomainEntry]) -> dict[str, Caps]:
+    return {entry.name: caps for entry in entries if (caps := of_domain(RegisteredDomain.of(entry)))}
 
 
 def added_to(template: Template, by_domain: Mapping[str, Caps]) -> Template:

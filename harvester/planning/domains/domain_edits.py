@@ -12,7 +12,7 @@ from harvester.formatting import counted, one_line
 from harvester.planning import routes
 from harvester.planning.definition import check_name
 from harvester.planning.domains import registry
-from harvester.planning.domains.registry import DEFAULT, Configuration, Domain
+from harvester.planning.domains.registry import DEFAULT, Configuration, RegisteredDomain
 from harvester.planning.templates import Store
 from harvester.system.vault import Vault
 from harvester.template import units
@@ -45,7 +45,7 @@ class Edit:
     make_default: bool = False
 
 
-def apply(database: Database, name: str, edit: Edit) -> Domain:
+def apply(database: Database, name: str, edit: Edit) -> RegisteredDomain:
     # Whatever needs a query comes first, since the change itself is one transaction.
     untrusted = set[str]()
     if edit.template:
@@ -53,7 +53,7 @@ def apply(database: Database, name: str, edit: Edit) -> Domain:
         untrusted = routes.untrusted(database, routes.of(template))
     alias_of = edit.alias_of and _alias(database, registry.name_of(name), edit.alias_of)
 
-    def change(domain: Domain) -> list[str]:
+    def change(domain: RegisteredDomain) -> list[str]:
         said = []
         if alias_of is not None:
             domain.alias_of = alias_of or None
@@ -80,11 +80,11 @@ def _alias(database: Database, name: str, other: str) -> str:
     return target.name
 
 
-def _set(domain: Domain, **values: object) -> None:
+def _set(domain: RegisteredDomain, **values: object) -> None:
     domain.details = domain.details.model_copy(update=values)
 
 
-def _change_traps(domain: Domain, edit: Edit) -> list[str]:
+def _change_traps(domain: RegisteredDomain, edit: Edit) -> list[str]:
     Patterns(map(units.line, edit.add_traps))
     if missing := [trap for trap in edit.remove_traps if trap not in domain.details.traps]:
         raise ValueError(f"it has no trap {missing[0]}")
@@ -97,7 +97,7 @@ def _change_traps(domain: Domain, edit: Edit) -> list[str]:
     ]
 
 
-def _change_seeds(domain: Domain, edit: Edit) -> list[str]:
+def _change_seeds(domain: RegisteredDomain, edit: Edit) -> list[str]:
     if not edit.seeds:
         if edit.seed_list:
             raise invalid_argument(
@@ -129,7 +129,7 @@ def _checked(key: str, read: Callable[[str], T], text: str) -> T:
         raise invalid_argument(key, error) from None
 
 
-def _change_configuration(domain: Domain, edit: Edit, vault: Vault) -> list[str]:
+def _change_configuration(domain: RegisteredDomain, edit: Edit, vault: Vault) -> list[str]:
     name = _checked("configuration", check_name, edit.configuration or domain.details.default)
     values, lists = dict[str, object](), [seed_list or DEFAULT for seed_list in edit.use_seed_lists]
     if edit.configuration and edit.seed_list and any(edit.seeds) and not lists:

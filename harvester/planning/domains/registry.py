@@ -20,7 +20,7 @@ from harvester.urls.domains import is_address, is_public_suffix, registered_doma
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.planning import registry
-from harvester_db.planning.registry import Entry
+from harvester_db.planning.registry import DomainEntry
 
 DEFAULT = "default"
 
@@ -48,7 +48,7 @@ _USUAL, _NO_DETAILS = Configuration(), Details()
 
 
 @dataclass(slots=True)
-class Domain:
+class RegisteredDomain:
     """Until something else is set, it has one configuration, whose one seed is its name."""
 
     name: str
@@ -57,7 +57,7 @@ class Domain:
     sealed: dict[str, str]
 
     @classmethod
-    def of(cls, entry: Entry) -> Domain:
+    def of(cls, entry: DomainEntry) -> RegisteredDomain:
         details = Details.model_validate(entry.details) if entry.details else _NO_DETAILS
         return cls(entry.name, entry.alias_of, details, entry.secrets or {})
 
@@ -117,22 +117,22 @@ def searched(part: str) -> str:
     return urls.split(href).host if not part.isascii() and (href := urls.resolve(f"http://{part}")) else part
 
 
-def get(database: Database, text: str) -> Domain:
+def get(database: Database, text: str) -> RegisteredDomain:
     if not (entry := registry.get(database, name := name_of(text))):
         raise InputError(f"{name} is not registered", Problem.UNKNOWN_DOMAIN, name=name)
-    return Domain.of(entry)
+    return RegisteredDomain.of(entry)
 
 
-def change(database: Database, text: str, edit: Callable[[Domain], list[str]]) -> Domain:
+def change(database: Database, text: str, edit: Callable[[RegisteredDomain], list[str]]) -> RegisteredDomain:
     """Register it if need be, and let `edit` change it and say how."""
     name = name_of(text)
 
-    def edited(entry: Entry) -> tuple[Entry, list[str]]:
-        said = edit(domain := Domain.of(entry))
+    def edited(entry: DomainEntry) -> tuple[DomainEntry, list[str]]:
+        said = edit(domain := RegisteredDomain.of(entry))
         details = domain.details.model_dump(mode="json", exclude_defaults=True)
         return entry._replace(alias_of=domain.alias_of, details=details or None, secrets=domain.sealed or None), said
 
-    return Domain.of(registry.change(database, name, edited))
+    return RegisteredDomain.of(registry.change(database, name, edited))
 
 
 def import_bytes(database: Database, data: bytes, source: str, column: str | None) -> Imported:

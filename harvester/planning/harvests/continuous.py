@@ -15,7 +15,7 @@ from harvester.extract.decoding import charsets, media
 from harvester.planning.definition import Revisit
 from harvester.planning.jobs import lifecycle
 from harvester.policy.recrawl import changes, revisits
-from harvester.policy.recrawl.revisits import Standing
+from harvester.policy.recrawl.revisits import ChangeEstimate
 from harvester.policy.scheduling.schedule import DAY
 from harvester.template import load
 from harvester.urls import hops
@@ -29,8 +29,8 @@ from harvester_db.core.database import Database
 from harvester_db.model import NOT_DUE, RANK, Candidate, Job, UrlState
 from harvester_db.planning import revisit_schedule
 from harvester_db.planning.harvests import Harvest
-from harvester_db.planning.jobs import Blueprint
-from harvester_db.planning.revisit_schedule import Page, Watched
+from harvester_db.planning.jobs import NewJob
+from harvester_db.planning.revisit_schedule import Watched, WatchedPage
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +41,13 @@ _GONE_AFTER, _FORGOTTEN_AFTER = 3, 30
 _GONE = (404, 410, Status.HOST_NOT_FOUND, Status.UNUSABLE_URL, Status.OUT_OF_SCOPE, Status.ROBOTS_FORBID)
 
 
-def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float, job: Blueprint) -> Blueprint | None:
+def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float, job: NewJob) -> NewJob | None:
     """The job for the next `seconds`, or None if the budget allows it nothing."""
     due = min(harvest.due_at or harvest.now, harvest.now) - harvest.scheduled_at
     seconds, day_so_far = min(seconds, DAY), harvest.now - DAY + min(seconds, DAY) / 2
     share = revisits.allowance(revisit.budget, due - seconds, due)
     allowed = min(share, revisit.budget - revisit_schedule.spent(database, harvest.id, day_so_far))
-    template = load.thaw(job.terms.template)
+    template = load.from_stored(job.terms.template)
     if template.limits.objects is not None:
         allowed = min(allowed, template.limits.objects)
     if allowed <= 0:
@@ -57,7 +57,9 @@ def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float
     # New pages get up to half, and whatever the known ones do not need.
     new = sorted((one for one in known if one.visited_at is None), key=lambda one: len(one.hops))
     new = new[: max((allowed + harvest.fired % 2) // 2, allowed - len(visited))]
-    standings = [Standing(one.rate, one.observations, (harvest.now - (one.visited_at or 0)) / DAY) for one in visited]
+    standings = [
+        ChangeEstimate(one.rate, one.observations, (harvest.now - (one.visited_at or 0)) / DAY) for one in visited
+    ]
     places = revisits.most_due(standings, revisit.budget, revisit.policy, allowed - len(new))
     chosen = {one.url for one in (*new, *(visited[place] for place in places))}
 
@@ -76,9 +78,9 @@ def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float
             seen_key(url, rules), url.href, queue, None, 0, one.hops, hops.cost(one.hops), priority, refusal
         )
 
-    frozen = load.freeze_again(template, job.terms.template)
-    blueprint = lifecycle.blueprint(job.terms._replace(template=frozen), job.seeds)
-    return blueprint._replace(known=[candidate(one) for one in known])
+    stored = load.freeze_again(template, job.terms.template)
+    new_job = lifecycle.new_job(job.terms._replace(template=stored), job.seeds)
+    return new_job._replace(known=[candidate(one) for one in known])
 
 
 def learn(database: Database, storage: Storage, scratch: Path, job: Job, harvest_id: int) -> None:
@@ -92,7 +94,7 @@ def learn(database: Database, storage: Storage, scratch: Path, job: Job, harvest
         before = revisit_schedule.pages(database, harvest_id, [miss.url for miss in missed])
         pages = []
         for miss in missed:
-            page = before.get(miss.url) or Page(miss.url, miss.hops)
+            page = before.get(miss.url) or WatchedPage(miss.url, miss.hops)
             pages.append(page if miss.state == UrlState.PENDING else _without_page(page, job.created_at, miss.status))
         revisit_schedule.save(database, harvest_id, pages)
     revisit_schedule.forget(database, harvest_id, _FORGOTTEN_AFTER)
@@ -108,8 +110,8 @@ def _in_batches(found: Iterator[Payload]) -> Iterator[list[Payload]]:
     yield list(batch.values())
 
 
-def _after(page: Page | None, payload: Payload, storage: Storage, scratch: Path) -> Page:
-    page = page or Page(payload.url, payload.hops)
+def _after(page: WatchedPage | None, payload: Payload, storage: Storage, scratch: Path) -> WatchedPage:
+    page = page or WatchedPage(payload.url, payload.hops)
     if (page.visited_at or 0) >= payload.fetched_at:
         return page
     if payload.status >= 400:
@@ -121,10 +123,10 @@ def _after(page: Page | None, payload: Payload, storage: Storage, scratch: Path)
     seen = [(days, bool(changed)) for days, changed in page.seen]
     if page.digest and page.visited_at:
         seen = [*seen, (max((payload.fetched_at - page.visited_at) / DAY, 1e-8), has_changed)][-_OBSERVATIONS:]
-    return Page(page.url, page.hops, payload.fetched_at, revisits.change_rate(seen), 0, digest, memory, seen)
+    return WatchedPage(page.url, page.hops, payload.fetched_at, revisits.change_rate(seen), 0, digest, memory, seen)
 
 
-def _without_page(page: Page, at: float, status: int | None) -> Page:
+def _without_page(page: WatchedPage, at: float, status: int | None) -> WatchedPage:
     if (page.visited_at or 0) >= at:
         return page
     misses = page.misses + 1

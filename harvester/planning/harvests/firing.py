@@ -11,7 +11,7 @@ from harvester.planning.definition import Definition, settings_of
 from harvester.planning.domains import domain_caps, trap_lists
 from harvester.planning.harvests import continuous, targets
 from harvester.planning.harvests.generation import TEST_DOMAINS, TEST_SECONDS, Generator
-from harvester.planning.harvests.targets import Page
+from harvester.planning.harvests.targets import TargetPage
 from harvester.planning.jobs import lifecycle
 from harvester.policy.scheduling.schedule import Timetable
 from harvester.system.vault import Vault
@@ -20,8 +20,8 @@ from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, DataRefused
 from harvester_db.planning import harvests, runs
 from harvester_db.planning.harvests import Advance, Harvest
-from harvester_db.planning.jobs import Blueprint
-from harvester_db.planning.runs import Order
+from harvester_db.planning.jobs import NewJob
+from harvester_db.planning.runs import RunRequest
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _TO_WIND_DOWN = 10.0
 
 
 class _Batch(NamedTuple):
-    blueprints: list[Blueprint]
+    new_jobs: list[NewJob]
     cursor: int | None
 
 
@@ -136,11 +136,11 @@ def _fire_submitted(database: Database, harvest: Harvest) -> bool:
     seeds = harvests.seeds(database, harvest.id)
     selected = targets.selected(database, Definition(name="submitted"), seeds)
     by_domain = {target.domain: target.traps for target in selected if target.traps}
-    template = trap_lists.added_to(load.thaw(harvest.terms.template), trap_lists.active(database), by_domain)
+    template = trap_lists.added_to(load.from_stored(harvest.terms.template), trap_lists.active(database), by_domain)
     template = domain_caps.added_to(template, targets.caps_of(selected))
-    frozen = load.freeze_again(template, harvest.terms.template)
-    blueprint = lifecycle.blueprint(harvest.terms._replace(template=frozen), [seed[:2] for seed in seeds])
-    if run_id := runs.begin(database, harvest, Advance(None, 1, 0), Order(1, harvest.now), [blueprint]):
+    stored = load.freeze_again(template, harvest.terms.template)
+    new_job = lifecycle.new_job(harvest.terms._replace(template=stored), [seed[:2] for seed in seeds])
+    if run_id := runs.begin(database, harvest, Advance(None, 1, 0), RunRequest(1, harvest.now), [new_job]):
         log.info("harvest %d fired run %d", harvest.id, run_id, extra={"harvest": harvest.id, "run": run_id})
     return bool(run_id)
 
@@ -174,27 +174,27 @@ def _begin(
         if not page.targets and page.cursor is None and not continued:
             raise InputError("no domain is registered", Problem.NO_DOMAINS)
     else:
-        page = Page(targets.selected(database, definition, harvests.seeds(database, harvest.id)), None)
+        page = TargetPage(targets.selected(database, definition, harvests.seeds(database, harvest.id)), None)
     if is_test:
-        page = Page([target._replace(continues=False) for target in page.targets[:TEST_DOMAINS]], None)
+        page = TargetPage([target._replace(continues=False) for target in page.targets[:TEST_DOMAINS]], None)
     number = runs.count(database, harvest.id) + 1
-    blueprints, cursor = _batch(database, harvest, definition, page, number, is_test)
+    new_jobs, cursor = _batch(database, harvest, definition, page, number, is_test)
     interval = _interval(harvest, definition)
     if definition.revisit and not is_test:
-        cycle = continuous.cycle(database, harvest, definition.revisit, interval or 0, blueprints[0])
+        cycle = continuous.cycle(database, harvest, definition.revisit, interval or 0, new_jobs[0])
         if not cycle and by_hand:
             raise InputError(f"{harvest.name} has no budget left for a cycle now")
         if not cycle:
             harvests.pass_over(database, harvest, advance._replace(fired=harvest.fired), None)
             return None
-        blueprints = [cycle]
+        new_jobs = [cycle]
     settings = settings_of(definition.options)
     limit = (
         load.load(None, {"limits.time": settings["limits.time"]}).limits.time if "limits.time" in settings else interval
     )
-    order = Order(number, harvest.now, TEST_SECONDS if is_test else limit, is_test, continued, cursor)
-    if run_id := runs.begin(database, harvest, advance, order, blueprints):
-        said = counted(len(blueprints), "job")
+    order = RunRequest(number, harvest.now, TEST_SECONDS if is_test else limit, is_test, continued, cursor)
+    if run_id := runs.begin(database, harvest, advance, order, new_jobs):
+        said = counted(len(new_jobs), "job")
         log.info("%s fired run %d, with %s", harvest.name, run_id, said, extra={"harvest": harvest.id, "run": run_id})
     return run_id
 
@@ -208,7 +208,7 @@ def _interval(harvest: Harvest, definition: Definition) -> float | None:
 
 
 def _batch(
-    database: Database, harvest: Harvest, definition: Definition, page: Page, number: int, is_test: bool
+    database: Database, harvest: Harvest, definition: Definition, page: TargetPage, number: int, is_test: bool
 ) -> _Batch:
     generator = Generator(database, definition, Vault(database.is_remote).open_secrets(harvest.terms.secrets), is_test)
     schedule = definition.schedule
@@ -219,4 +219,4 @@ def _batch(
         "harvestInfo.origHarvestDefinitionComments": definition.description,
         "harvestInfo.scheduleName": f"every {schedule.every}" if schedule.every else schedule.cron,
     }
-    return _Batch([generator.blueprint(plan, info) for plan in generator.plans(page.targets)], page.cursor)
+    return _Batch([generator.new_job(plan, info) for plan in generator.plans(page.targets)], page.cursor)

@@ -21,13 +21,13 @@ from harvester.template.formats import Reader
 from harvester.template.model import Template
 from harvester_db.core.database import Database
 from harvester_db.crawl.continuation import Carry
-from harvester_db.model import Terms
-from harvester_db.planning.jobs import Blueprint
+from harvester_db.model import JobTerms
+from harvester_db.planning.jobs import NewJob
 
 TEST_DOMAINS, TEST_OBJECTS, TEST_SECONDS = 20, 100, 600.0
 
 
-class Kind(NamedTuple):
+class JobKind(NamedTuple):
     """What the domains of one job have in common."""
 
     template: str
@@ -52,16 +52,16 @@ class Generator:
         """`known` are the secrets that were gathered when the harvest was applied."""
         self._database, self._definition, self._known, self._is_test = database, definition, known, is_test
         self._traps = [*trap_lists.active(database), *definition.traps]
-        self._templates: dict[Kind, Template] = {}
+        self._templates: dict[JobKind, Template] = {}
 
     def plans(self, targets: Iterable[Target]) -> Iterator[JobPlan]:
-        groups = defaultdict[tuple[Kind, int], list[Target]](list)
-        turns = Counter[tuple[Kind, str]]()
+        groups = defaultdict[tuple[JobKind, int], list[Target]](list)
+        turns = Counter[tuple[JobKind, str]]()
         for target in targets:
             member, its = target.member, target.configuration
             channel = (member and member.channel) or self._definition.channel or ""
             options = option_headers.restored(member.options, self._known, member) if member else {}
-            kind = Kind(its.template, its.objects, its.bytes, channel, json.dumps(options))
+            kind = JobKind(its.template, its.objects, its.bytes, channel, json.dumps(options))
             # A job has one queue for a domain, so two configurations of the same one go into different jobs.
             turn = turns[kind, target.domain] if self._definition.domains else 0
             groups[kind, turn].append(target)
@@ -70,7 +70,7 @@ class Generator:
         for (kind, _), group in groups.items():
             yield from self._cut(kind, group)
 
-    def blueprint(self, plan: JobPlan, info: dict[str, str]) -> Blueprint:
+    def new_job(self, plan: JobPlan, info: dict[str, str]) -> NewJob:
         targets = plan.targets
         template = trap_lists.added_to(
             plan.template, self._traps, {one.domain: one.traps for one in targets if one.traps}
@@ -83,16 +83,16 @@ class Generator:
         found = secrets.written_in(template)
         if template.http.cookies_file:
             found[secrets.COOKIES] = self._known.get(secrets.COOKIES) or secrets.gather(template)[secrets.COOKIES]
-        frozen, sealed = lifecycle.frozen_and_sealed(self._database, template, found)
-        terms = Terms(frozen, sealed, plan.channel, self._definition.priority)
+        stored, sealed = lifecycle.frozen_and_sealed(self._database, template, found)
+        terms = JobTerms(stored, sealed, plan.channel, self._definition.priority)
         carried = {
             one.domain: Carry(one.last.job_id, one.last.queue_id, one.last.objects, one.last.bytes)
             for one in targets
             if one.continues and one.last
         }
-        return lifecycle.blueprint(terms, [seed for one in targets for seed in one.seeds])._replace(carried=carried)
+        return lifecycle.new_job(terms, [seed for one in targets for seed in one.seeds])._replace(carried=carried)
 
-    def _cut(self, kind: Kind, group: list[Target]) -> Iterator[JobPlan]:
+    def _cut(self, kind: JobKind, group: list[Target]) -> Iterator[JobPlan]:
         template = self._templates.get(kind) or self._templates.setdefault(kind, self._template(kind))
         routes.check_domains(self._database, template, (target.domain for target in group if target.logins))
         objects, size = template.quota.domain.objects, template.quota.domain.bytes
@@ -117,12 +117,12 @@ class Generator:
             its_template = domain_caps.added_to(template, caps_of(targets))
             yield JobPlan(name, its_template, channel, targets, sum(expected_all[place] for place in places))
 
-    def _template(self, kind: Kind) -> Template:
+    def _template(self, kind: JobKind) -> Template:
         definition, source = self._definition, kind.template or self._definition.template
         if isinstance(source, str):
             base = Reader(Store(self._database).find).named(source, None).template
         else:
-            base = secrets.restored(load.thaw(source), self._known)
+            base = secrets.restored(load.from_stored(source), self._known)
         settings = settings_of(option_headers.restored(definition.options, self._known))
         for key in settings.keys() & {secrets.PROXY, secrets.BROKER}:
             settings[key] = self._known.get(key, settings[key])
@@ -139,7 +139,7 @@ class Generator:
             changes["limits.time"] = None
         if kind.template and not template.http.has_contact:
             # Who is crawling does not change with a domain's template.
-            harvests = self._template(Kind("", None, None, kind.channel, "{}")).http
+            harvests = self._template(JobKind("", None, None, kind.channel, "{}")).http
             if harvests.has_contact:
                 changes |= {"http.contact": harvests.contact}
                 changes |= {} if harvests.contact else {"http.user_agent": harvests.user_agent}

@@ -17,7 +17,7 @@ from harvester.system.vault import Vault
 from harvester.template import headers, load, secrets
 from harvester.template.model import Template
 from harvester_db.core.database import Database
-from harvester_db.model import Terms
+from harvester_db.model import JobTerms
 from harvester_db.planning import harvests, templates
 from harvester_db.planning.harvests import Harvest, HarvestSeed, Timing
 
@@ -35,11 +35,11 @@ def submit(database: Database, template: Template, seeds: Sequence[Seed], channe
     stored = (
         None if vault.can_seal or not template.version else templates.get(database, template.name, template.version)
     )
-    frozen = load.freeze_again(template, stored[1].template if stored else {})
-    in_clear = headers.written_in(frozen)
+    stored_template = load.freeze_again(template, stored[1].template if stored else {})
+    in_clear = headers.written_in(stored_template)
     sealed = vault.seal_secrets({key: value for key, value in secrets.gather(template).items() if key not in in_clear})
-    terms = Terms(
-        frozen,
+    terms = JobTerms(
+        stored_template,
         sealed,
         channel_for(template, None) if channel is None else check_channel(channel),
         priority,
@@ -54,19 +54,19 @@ def apply(database: Database, applied: Applied) -> tuple[Harvest, Literal["creat
     channel = channel_for(applied.template, definition.channel, definition.usual_channel)
     if not applied.is_upload:
         routes.trust(database, _own_routes(definition))
-    return store(database, definition, Terms({}, sealed, channel, definition.priority), applied.seeds)
+    return store(database, definition, JobTerms({}, sealed, channel, definition.priority), applied.seeds)
 
 
 def _own_routes(definition: Definition) -> set[str]:
     """Those of a stored template are left out, since that may be an upload."""
-    found = routes.of(load.thaw(definition.template)) if isinstance(definition.template, dict) else set()
+    found = routes.of(load.from_stored(definition.template)) if isinstance(definition.template, dict) else set()
     for options in (definition.options, *(member.options for member in definition.domains)):
         found |= routes.in_settings(settings_of(options))
     return found
 
 
 def store(
-    database: Database, definition: Definition, terms: Terms, seeds: Sequence[HarvestSeed]
+    database: Database, definition: Definition, terms: JobTerms, seeds: Sequence[HarvestSeed]
 ) -> tuple[Harvest, Literal["created", "updated"]]:
     kept = definition.model_copy(update={"active": None, "options": without_broker_login(definition.options)})
     stored = kept.model_dump(mode="json", exclude_defaults=True)

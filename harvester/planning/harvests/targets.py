@@ -10,7 +10,7 @@ from harvester import urls
 from harvester.errors import InputError
 from harvester.planning.definition import Definition, Member
 from harvester.planning.domains import domain_caps
-from harvester.planning.domains.registry import Configuration, Domain
+from harvester.planning.domains.registry import Configuration, RegisteredDomain
 from harvester.system.vault import Vault
 from harvester.template.model import Caps, Login
 from harvester.urls.domains import registered_domain
@@ -38,7 +38,7 @@ class Target(NamedTuple):
     caps: Caps | None = None  # of a seed's registered domain. A configuration has its own.
 
 
-class Page(NamedTuple):
+class TargetPage(NamedTuple):
     targets: list[Target]
     cursor: int | None  # the registry's id after which the next page begins; None after the last
 
@@ -48,7 +48,7 @@ def selected(database: Database, definition: Definition, seeds: Iterable[Harvest
     for seed in seeds:
         by_domain[registered_domain(urls.split(seed.url).host)].append((seed.url, seed.scheme_guessed))
     names = [*by_domain, *(member.name for member in definition.domains)]
-    known = {entry.name: Domain.of(entry) for entry in registry.among(database, names)}
+    known = {entry.name: RegisteredDomain.of(entry) for entry in registry.among(database, names)}
     last, vault = outcomes.latest(database, names), Vault(database.is_remote)
     targets = []
     for name, its_seeds in by_domain.items():
@@ -64,11 +64,11 @@ def selected(database: Database, definition: Definition, seeds: Iterable[Harvest
 
 def of_snapshot(
     database: Database, continued_run: int | None, cursor: int, most: int = PAGE, until: int | None = None
-) -> Page:
+) -> TargetPage:
     """Every domain but the aliases, up to the id `until`; or, in a later step, those that lack something."""
     chain = runs.chain(database, continued_run)
     entries = registry.page(database, cursor, most, chain[-1].last_domain if chain else until)
-    domains = [Domain.of(entry) for entry in entries if not entry.alias_of]
+    domains = [RegisteredDomain.of(entry) for entry in entries if not entry.alias_of]
     last = outcomes.latest(database, [domain.name for domain in domains], [run.id for run in chain])
     targets, vault = [], Vault(database.is_remote)
     complete_jobs = {found.job_id for found in last.values() if found.is_complete} if chain else set()
@@ -79,14 +79,14 @@ def of_snapshot(
             targets.append(_of(domain, "", vault, found))
         elif not found.is_complete or found.queue_id in interrupted:
             targets.append(_of(domain, "", vault, found, continues=True))
-    return Page(targets, entries[-1].id if len(entries) == most else None)
+    return TargetPage(targets, entries[-1].id if len(entries) == most else None)
 
 
 def caps_of(targets: Iterable[Target]) -> dict[str, Caps]:
     return {target.domain: target.caps for target in targets if target.caps}
 
 
-def _of(domain: Domain, name: str, vault: Vault, last: Last | None = None, continues: bool = False) -> Target:
+def _of(domain: RegisteredDomain, name: str, vault: Vault, last: Last | None = None, continues: bool = False) -> Target:
     configuration = domain.configuration(name)
     try:
         logins = domain.logins(name, vault) if configuration.logins else ()

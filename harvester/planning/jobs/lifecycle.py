@@ -9,7 +9,7 @@ from harvester import urls
 from harvester.errors import InputError, Problem, StorageError
 from harvester.planning.domains import domain_caps, trap_lists
 from harvester.policy.limits import quotas
-from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.link_judge import LinkJudge
 from harvester.seeds import Seed
 from harvester.system.vault import Vault
 from harvester.template import builtin, headers, load, secrets, trees
@@ -60,21 +60,21 @@ def create(database: Database, template: Template, seeds: Sequence[Seed]) -> int
         sealed = Vault(database.is_remote).seal_secrets(headers.written_in(secrets.headers_of(template)))
     except StorageError:  # There is nowhere to keep a key, so the headers must be named again to resume.
         sealed = {}
-    return jobs.create(database, blueprint(model.Terms(load.freeze(template), sealed, DEFAULT_CHANNEL, 0), seeds))
+    return jobs.create(database, new_job(model.JobTerms(load.to_stored(template), sealed, DEFAULT_CHANNEL, 0), seeds))
 
 
-def blueprint(terms: model.Terms, seeds: Sequence[tuple[str, bool]]) -> jobs.Blueprint:
-    template = load.thaw(terms.template)
-    discovery, candidates, in_scope = Discovery(template, builtin.lists()), list[model.Candidate](), 0
+def new_job(terms: model.JobTerms, seeds: Sequence[tuple[str, bool]]) -> jobs.NewJob:
+    template = load.from_stored(terms.template)
+    link_judge, candidates, in_scope = LinkJudge(template, builtin.lists()), list[model.Candidate](), 0
     for count, (url, is_guessed) in enumerate(seeds, 1):
-        seed = model.Seed(0, url, is_guessed, None)
+        seed = model.JobSeed(0, url, is_guessed, None)
         # Most scopes take a seed for being one, so what the seeds bring into scope is worked out only on a refusal.
-        if (candidate := discovery.of_seed(seed)).refusal:
+        if (candidate := link_judge.of_seed(seed)).refusal:
             for earlier, was_guessed in seeds[in_scope:count]:
-                discovery.add_seed(model.Seed(0, earlier, was_guessed, None))
-            candidate, in_scope = discovery.of_seed(seed), count
+                link_judge.add_seed(model.JobSeed(0, earlier, was_guessed, None))
+            candidate, in_scope = link_judge.of_seed(seed), count
         candidates.append(candidate)
-    return jobs.Blueprint(terms, max_shifts(template), seeds, candidates, template.http.keep_cookies)
+    return jobs.NewJob(terms, max_shifts(template), seeds, candidates, template.http.keep_cookies)
 
 
 def max_shifts(template: Template) -> int:
@@ -86,16 +86,16 @@ def channel_for(template: Template, named: str | None, usual: str = DEFAULT_CHAN
     return named or (BROWSER_CHANNEL if template.needs_chromium else usual)
 
 
-def forbidden_changes(frozen: trees.Tree, template: Template) -> list[str]:
+def forbidden_changes(stored: trees.Tree, template: Template) -> list[str]:
     """The keys that keep a job from going on under `template`."""
-    changed = trees.differences(load.freeze(load.thaw(frozen)), load.freeze(template))
+    changed = trees.differences(load.to_stored(load.from_stored(stored)), load.to_stored(template))
     return [key for key in changed if not key.startswith(_MAY_CHANGE)]
 
 
-def forbidden_settings(frozen: trees.Tree, template: Template) -> list[str]:
+def forbidden_settings(stored: trees.Tree, template: Template) -> list[str]:
     """The same, for a template that was thawed and then changed. A secret header's new value could not be kept."""
-    new_values = headers.written_in(secrets.headers_of(template)).items() - headers.written_in(frozen).items()
-    return sorted({*forbidden_changes(frozen, template), *dict(new_values)})
+    new_values = headers.written_in(secrets.headers_of(template)).items() - headers.written_in(stored).items()
+    return sorted({*forbidden_changes(stored, template), *dict(new_values)})
 
 
 def frozen_and_sealed(
@@ -108,12 +108,12 @@ def frozen_and_sealed(
     vault = Vault(database.is_remote)
     in_clear = {} if vault.can_seal else headers.written_in(secrets.headers_of(template))
     sealed = vault.seal_secrets({key: value for key, value in found.items() if key not in in_clear})
-    return headers.restored(load.freeze(template), in_clear), sealed
+    return headers.restored(load.to_stored(template), in_clear), sealed
 
 
 def changeable(template: Template) -> dict[str, object]:
     """Its limits and delays by key, without the traps and caps that a job is given as it is made."""
-    values = trees.flattened(load.freeze(template))
+    values = trees.flattened(load.to_stored(template))
     given = ("scope.", "quota.domain_caps.")
     return {key: value for key, value in values if key.startswith(_MAY_CHANGE) and not key.startswith(given)}
 
@@ -128,23 +128,29 @@ def steered(job: trees.Tree, asked_before: trees.Tree, asked_now: trees.Tree) ->
 
 def resume(database: Database, job_id: int, template: Template) -> model.Job:
     stored = jobs.template(database, job_id)
-    before = load.thaw(stored)
+    before = load.from_stored(stored)
     # The traps that were added when the job was made are no part of what an operator names again.
     template = trap_lists.added_to(template, before.scope.shared_traps, before.scope.domain_traps)
     template = domain_caps.renewed(database, template, before)
-    frozen, reopen, max_rest = load.freeze(template), [*map(int, _TRIED_AGAIN)], template.politeness.max_retry_after
-    values = dict(trees.flattened(frozen))
-    changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), frozen)]
+    stored_template, reopen, max_rest = (
+        load.to_stored(template),
+        [*map(int, _TRIED_AGAIN)],
+        template.politeness.max_retry_after,
+    )
+    values = dict(trees.flattened(stored_template))
+    changes = [
+        f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.to_stored(before), stored_template)
+    ]
     said = f"resumed{', with ' * bool(changes)}{', '.join(changes)}"
-    frozen = load.freeze_again(template, stored)
-    return jobs.resume(database, job_id, frozen, max_shifts(template), reopen, max_rest, said)
+    stored_template = load.freeze_again(template, stored)
+    return jobs.resume(database, job_id, stored_template, max_shifts(template), reopen, max_rest, said)
 
 
 def run_again(database: Database, job: model.Job, settings: Mapping[str, object]) -> model.Job:
     """Resume a paused job or reopen a finished one, with these limits and delays changed."""
-    frozen = jobs.template(database, job.id)
-    template = load.changed(load.thaw(frozen), settings)
-    if keys := forbidden_settings(frozen, template):
+    stored = jobs.template(database, job.id)
+    template = load.changed(load.from_stored(stored), settings)
+    if keys := forbidden_settings(stored, template):
         raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
     if limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
         key = {quotas.OBJECT_LIMIT: "objects", quotas.BYTE_LIMIT: "bytes"}.get(limit, "time")
@@ -166,7 +172,7 @@ def finish_if_cancelled(database: Database, job_id: int) -> model.Job:
 
 def limits_of(database: Database, job_id: int) -> LimitSettings:
     """As they are now: an operator may change them while the job runs."""
-    return load.thaw(jobs.template(database, job_id)).limits
+    return load.from_stored(jobs.template(database, job_id)).limits
 
 
 def reason_to_end(job: model.Job, limits: LimitSettings) -> str | None:

@@ -29,7 +29,7 @@ _SAMPLES = 10
 
 
 @dataclass(frozen=True)
-class Target:
+class RemovalTarget:
     """With neither, every job."""
 
     job_id: int | None = None
@@ -59,7 +59,7 @@ def host_name(text: str) -> str:
     return url.host
 
 
-def preview(database: Database, pattern: str, target: Target) -> Matches:
+def preview(database: Database, pattern: str, target: RemovalTarget) -> Matches:
     found, removal = Matches(), _checked(database, pattern, target)
     for job_id in _jobs_of(database, removal):
         for size, matching in _matching(database, job_id, removal):
@@ -68,7 +68,7 @@ def preview(database: Database, pattern: str, target: Target) -> Matches:
     return found
 
 
-def remove(database: Database, pattern: str, target: Target) -> tuple[Removal, Matches]:
+def remove(database: Database, pattern: str, target: RemovalTarget) -> tuple[Removal, Matches]:
     """Take what matches out of the queues, and keep it out until this is undone."""
     wanted, found = _checked(database, pattern, target), Matches()
     same = (row for row in steering.all_removals(database) if row[1:4] == wanted[1:4] and row.undone_at is None)
@@ -106,24 +106,24 @@ def described(removal: Removal) -> str:
 
 def add_seeds(database: Database, job_id: int, seeds: Sequence[Seed]) -> int:
     job = _unpruned(database, job_id)
-    terms = model.Terms(jobs.template(database, job_id), {}, job.channel, job.priority)
-    return steering.add_seeds(database, job_id, seeds, lifecycle.blueprint(terms, seeds).candidates)
+    terms = model.JobTerms(jobs.template(database, job_id), {}, job.channel, job.priority)
+    return steering.add_seeds(database, job_id, seeds, lifecycle.new_job(terms, seeds).candidates)
 
 
 def change_settings(database: Database, job_id: int, settings: Mapping[str, object]) -> model.Job:
     """A paused job stays paused. What a quota had stopped is judged anew."""
     if jobs.get(database, job_id).state == model.JobState.FINISHED:
         raise InputError(f"job {job_id} has finished", Problem.JOB_FINISHED, job=job_id)
-    frozen = jobs.template(database, job_id)
-    before = load.thaw(frozen)
+    stored = jobs.template(database, job_id)
+    before = load.from_stored(stored)
     template = load.changed(before, settings)
-    if keys := lifecycle.forbidden_settings(frozen, template):
+    if keys := lifecycle.forbidden_settings(stored, template):
         raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
-    new = load.freeze(template)
+    new = load.to_stored(template)
     values = dict(trees.flattened(new))
-    changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.freeze(before), new)]
+    changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.to_stored(before), new)]
     said = f"set {', '.join(changes) or 'nothing new'}"
-    new = load.freeze_again(template, frozen)
+    new = load.freeze_again(template, stored)
     return steering.set_template(database, job_id, new, lifecycle.max_shifts(template), int(Status.OVER_QUOTA), said)
 
 
@@ -157,7 +157,7 @@ def _unpruned(database: Database, job_id: int) -> model.Job:
     return job
 
 
-def _checked(database: Database, pattern: str, target: Target) -> Removal:
+def _checked(database: Database, pattern: str, target: RemovalTarget) -> Removal:
     if not pattern or len(pattern) > MAX_PATTERN or not pattern.isprintable():
         raise InputError(f"a pattern is one line of at most {MAX_PATTERN:,} characters")
     try:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from harvester_db.model import CHALLENGE_NOTE
 
-Place = tuple[int, int]  # a file's id, and the offset of a record in it
+RecordPosition = tuple[int, int]  # a file's id, and the offset of a record in it
 
 _LONGEST_CHAIN = 30
 
@@ -26,7 +26,7 @@ class Worth(IntEnum):
 
 
 class Contender(NamedTuple):
-    place: Place
+    place: RecordPosition
     url: str
     status: int
     notes: str
@@ -47,12 +47,12 @@ def needed_to_judge(patched: Collection[str], redirects: Mapping[str, Collection
     return found
 
 
-def outdone(contenders: Iterable[Contender]) -> set[Place]:
+def outdone(contenders: Iterable[Contender]) -> set[RecordPosition]:
     """The places of the captures whose URL has a better one."""
     by_url = defaultdict[str, list[Contender]](list)
     for contender in contenders:
         by_url[contender.url].append(contender)
-    places = set[Place]()
+    places = set[RecordPosition]()
     for rivals in by_url.values():
         if len(rivals) > 1:
             worths = {rival.place: _worth(rival, by_url) for rival in rivals}

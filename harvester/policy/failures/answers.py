@@ -14,7 +14,7 @@ _SIZE_SLACK = 200  # This many bytes leave room for a time, a request's id and t
 _FEW_LINKS = 3
 
 
-class Kind(StrEnum):
+class AnswerKind(StrEnum):
     TROUBLE = "trouble"  # no answer, a status from 500 up, 408 or 429
     REFUSAL = "refusal"  # any other 4xx status, or a challenge page
     REDIRECT = "redirect"
@@ -37,7 +37,7 @@ class Answer(NamedTuple):
 
     @property
     def is_error(self) -> bool:
-        return self.kind in (Kind.TROUBLE, Kind.REFUSAL)
+        return self.kind in (AnswerKind.TROUBLE, AnswerKind.REFUSAL)
 
     @property
     def is_not_found(self) -> bool:
@@ -47,19 +47,19 @@ class Answer(NamedTuple):
         """As the cause of an outage."""
         if self.is_error:
             return self.detail
-        if self.kind == Kind.REDIRECT:
+        if self.kind == AnswerKind.REDIRECT:
             return f"everything redirects to {place_of(self.leads_to)}"
         return "everything gets the same page"
 
 
-def kind_of(status: int, is_page: bool, has_target: bool) -> Kind:
+def kind_of(status: int, is_page: bool, has_target: bool) -> AnswerKind:
     if status >= 500 or status in (408, 429):
-        return Kind.TROUBLE
+        return AnswerKind.TROUBLE
     if status >= 400:
-        return Kind.REFUSAL
+        return AnswerKind.REFUSAL
     if status >= 300 and has_target:
-        return Kind.REDIRECT
-    return Kind.PAGE if is_page else Kind.FILE
+        return AnswerKind.REDIRECT
+    return AnswerKind.PAGE if is_page else AnswerKind.FILE
 
 
 def place_of(url: str) -> str:
@@ -83,15 +83,15 @@ def may_be_same(first: Answer, second: Answer) -> bool:
     """Two pages of about the same size count as the same until the text of both is known."""
     if first.kind != second.kind:
         return False
-    if first.kind == Kind.TROUBLE:
+    if first.kind == AnswerKind.TROUBLE:
         return True
-    if first.kind == Kind.REFUSAL:
+    if first.kind == AnswerKind.REFUSAL:
         return first.status == second.status
-    if first.kind == Kind.REDIRECT:
+    if first.kind == AnswerKind.REDIRECT:
         return place_of(first.leads_to) == place_of(second.leads_to)
     if first.detail == second.detail:
         return True
-    if first.kind == Kind.FILE or not has_same_size(first, second):
+    if first.kind == AnswerKind.FILE or not has_same_size(first, second):
         return False
     # A link to the page itself may coincide with one of a notice's few other links.
     if abs(first.links - second.links) > (1 if first.links <= _FEW_LINKS else 0):
@@ -100,7 +100,7 @@ def may_be_same(first: Answer, second: Answer) -> bool:
 
 
 def is_same(first: Answer, second: Answer) -> bool:
-    is_known = first.kind != Kind.PAGE or first.detail == second.detail or None not in (first.gist, second.gist)
+    is_known = first.kind != AnswerKind.PAGE or first.detail == second.detail or None not in (first.gist, second.gist)
     return is_known and may_be_same(first, second)
 
 
@@ -113,7 +113,7 @@ def has_recovered(before: Answer, now: Answer) -> bool:
 
 def is_variant(page: Answer, other: Answer) -> bool:
     """Whether `other` may be the same page with a banner more or less. A notice would have lost the page's links."""
-    are_pages = page.kind == other.kind == Kind.PAGE
+    are_pages = page.kind == other.kind == AnswerKind.PAGE
     return are_pages and not other.is_dead_end and abs(page.links - other.links) <= page.links // 5
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from harvester.policy.failures import answers
-from harvester.policy.failures.answers import Answer, Kind
+from harvester.policy.failures.answers import Answer, AnswerKind
 
 _DOUBTFUL = 3  # This many answers of one kind call for a probe.
 _DOUBTFUL_IF_USUAL = 20  # The same, where they have proved to be the pages' own before.
@@ -22,10 +22,10 @@ _NEW_WITNESS_EVERY = 50  # answers
 _WITNESSES = 3
 _MAX_GROUPS = 12
 _MAX_USUAL = 6
-_WORTH = {Kind.REDIRECT.value: 0, Kind.FILE.value: 1, Kind.PAGE.value: 2}  # as a witness
+_WORTH = {AnswerKind.REDIRECT.value: 0, AnswerKind.FILE.value: 1, AnswerKind.PAGE.value: 2}  # as a witness
 
 
-class Suspect(NamedTuple):
+class SuspectTry(NamedTuple):
     """One try at a URL, which is undone if its answer proves to be an outage's."""
 
     url_id: int
@@ -41,7 +41,7 @@ class Witness(NamedTuple):
 
     @property
     def is_page(self) -> bool:
-        return self.answer is not None and self.answer.kind == Kind.PAGE
+        return self.answer is not None and self.answer.kind == AnswerKind.PAGE
 
     def is_variant_of(self, other: Answer) -> bool:
         return self.answer is not None and answers.is_variant(self.answer, other)
@@ -50,9 +50,9 @@ class Witness(NamedTuple):
         """Whether the witness still gives the kind of answer that it gave before. Its content may have changed."""
         if now.is_error or answers.may_be_same(now, doubted):
             return False
-        if self.answer is None or self.answer.kind == Kind.REDIRECT:
+        if self.answer is None or self.answer.kind == AnswerKind.REDIRECT:
             return True
-        if now.kind == Kind.REDIRECT:
+        if now.kind == AnswerKind.REDIRECT:
             # A site that has moved keeps each page's path.
             return urlsplit(now.leads_to).path == urlsplit(self.url).path != "/"
         return self.answer.is_dead_end or not now.is_dead_end
@@ -72,11 +72,11 @@ class Hearing:
             # A cache often goes on serving the front page while all else is down.
             return None if self._has_turned and witness.via is None else False
         is_same = answers.may_be_same(now, self._doubted)
-        if is_same and now.kind == Kind.TROUBLE:
+        if is_same and now.kind == AnswerKind.TROUBLE:
             return True
         # A URL with a query may be good for one use only, and a URL that fails in its own way may just be broken.
-        may_be_spent = now.kind == Kind.REFUSAL and "?" in witness.url
-        is_strong = now.kind == Kind.TROUBLE or (is_same and not may_be_spent)
+        may_be_spent = now.kind == AnswerKind.REFUSAL and "?" in witness.url
+        is_strong = now.kind == AnswerKind.TROUBLE or (is_same and not may_be_spent)
         self._against += 1.0 if is_strong else 0.5
         self._has_turned |= is_same and self._against >= 1
         return None
@@ -92,7 +92,7 @@ class Group:
     answer: Answer
     url: str  # one that got it
     via: str | None
-    suspects: list[Suspect]
+    suspects: list[SuspectTry]
     is_over: bool = False  # Good pages have followed, so the server is not away now, but it may have been.
 
     @property
@@ -106,9 +106,9 @@ class Group:
     @property
     def is_worth_asking_again(self) -> bool:
         """Trouble is retried anyway, and one page, redirect or broken link is no sign of anything."""
-        if self.answer.kind == Kind.TROUBLE:
+        if self.answer.kind == AnswerKind.TROUBLE:
             return False
-        return len(self.suspects) > 1 or (self.answer.kind == Kind.REFUSAL and not self.answer.is_not_found)
+        return len(self.suspects) > 1 or (self.answer.kind == AnswerKind.REFUSAL and not self.answer.is_not_found)
 
 
 @dataclass(eq=False)
@@ -143,9 +143,9 @@ class Health:
             return False
         return answer.is_dead_end or len(group.suspects) > 1
 
-    def add(self, url: str, via: str | None, answer: Answer, suspect: Suspect, now: float) -> None:
+    def add(self, url: str, via: str | None, answer: Answer, suspect: SuspectTry, now: float) -> None:
         self.answers += 1
-        self.failing_since = (self.failing_since or now) if answer.kind == Kind.TROUBLE else None
+        self.failing_since = (self.failing_since or now) if answer.kind == AnswerKind.TROUBLE else None
         if group := self._group_of(answer):
             self.groups.remove(group)
             group.suspects.append(suspect)
@@ -166,7 +166,7 @@ class Health:
         for group in reversed(self.groups) if is_last else ():
             if group.is_settled and self._is_an_odd_ending(group):
                 return group
-            if group.answer.kind == Kind.PAGE:
+            if group.answer.kind == AnswerKind.PAGE:
                 break
         return None
 
@@ -184,7 +184,7 @@ class Health:
         if group.answer.is_error:
             return found
         known = [witness for witness in found if witness.answer]
-        if group.answer.kind == Kind.REDIRECT:
+        if group.answer.kind == AnswerKind.REDIRECT:
             return [] if group.answer.status in (301, 308) else known
         # Only a site that used to have different pages can be said to have lost them.
         return known if len(self.earlier or ()) > 1 else []
@@ -195,10 +195,10 @@ class Health:
             # The server was there after the single good answers that came before the group, which settles those too.
             place = self.groups.index(group)
             self.groups[: place + 1] = [other for other in self.groups[:place] if not other.is_one_good_answer]
-        if group.answer.kind != Kind.TROUBLE and not self.is_usual(group.answer):
+        if group.answer.kind != AnswerKind.TROUBLE and not self.is_usual(group.answer):
             self.usual = [*self.usual, group.answer][-_MAX_USUAL:]
 
-    def take_suspects(self, group: Group) -> list[Suspect]:
+    def take_suspects(self, group: Group) -> list[SuspectTry]:
         """The group's answers are an outage's. Returns each URL once, as it was before its first try among them."""
         others = [other for other in self.groups if other is not group]
         struck = [group, *(other for other in others if other.answer.is_error)]
@@ -208,7 +208,7 @@ class Health:
             for witness in self.witnesses
             if not (witness.answer and answers.is_same(witness.answer, group.answer))
         ]
-        found: dict[int, Suspect] = {}
+        found: dict[int, SuspectTry] = {}
         for suspect in (suspect for each in struck for suspect in each.suspects):
             before = found.get(suspect.url_id, suspect)
             fetched_at = suspect.fetched_at or before.fetched_at
@@ -239,7 +239,7 @@ class Health:
         health.awaited = [_witness(*fields) for fields in plain["awaited"]]
         health.earlier = plain["earlier"] and [_witness(*fields) for fields in plain["earlier"]]
         health.groups = [
-            Group(Answer._make(answer), url, via, list(map(Suspect._make, suspects)), is_over)
+            Group(Answer._make(answer), url, via, list(map(SuspectTry._make, suspects)), is_over)
             for answer, url, via, suspects, is_over in plain["groups"]
         ]
         health.usual = list(map(Answer._make, plain["usual"]))
@@ -254,7 +254,7 @@ class Health:
         return None
 
     def _add_good(self, witness: Witness, answer: Answer) -> None:
-        if answer.kind == Kind.PAGE and not self.is_usual(answer):
+        if answer.kind == AnswerKind.PAGE and not self.is_usual(answer):
             self.pages += 1
             smallest = self.smallest_page
             if smallest is None or answer.size < smallest.size:
@@ -276,7 +276,7 @@ class Health:
         """One good answer proves little: it may be the notice itself, or its picture. Two that differ prove more."""
         previous = max((n for n, group in enumerate(self.groups) if group.answer.kind == answer.kind), default=0)
         # A server's files are often served as usual while its pages are down.
-        vouches_for_all = answer.kind == Kind.PAGE or (answer.kind == Kind.FILE and not self.pages)
+        vouches_for_all = answer.kind == AnswerKind.PAGE or (answer.kind == AnswerKind.FILE and not self.pages)
         kept = []
         for group in self.groups[:previous]:
             is_alone = group.answer.kind == answer.kind and len(group.suspects) == 1
@@ -290,7 +290,7 @@ class Health:
     def _may_have_been_an_outage(self, group: Group) -> bool:
         """Real pages come in pairs all the time, under two addresses, and files even more so."""
         answer = group.answer
-        is_odd = answer.is_dead_end or answer.kind in (Kind.REFUSAL, Kind.REDIRECT)
+        is_odd = answer.is_dead_end or answer.kind in (AnswerKind.REFUSAL, AnswerKind.REDIRECT)
         return is_odd and self._can_spare_a_probe and self.is_worth_asking_again(group)
 
     def is_worth_asking_again(self, group: Group) -> bool:
@@ -308,7 +308,7 @@ class Health:
         is_smallest = self.is_smallest_odd and answer == self.smallest_page
         if (answer.is_suspicious_as_last or is_smallest) and self._can_spare_a_probe:
             return True
-        if answer.kind == Kind.REDIRECT:
+        if answer.kind == AnswerKind.REDIRECT:
             return answer.status not in (301, 308) or len(group.suspects) > 1
         # On a site of two pages it is no surprise that the second leads nowhere.
         is_the_only_dead_end = self.dead_ends == 1 and self.pages != 2

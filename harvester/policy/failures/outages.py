@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from harvester.policy.failures.health import Suspect
+from harvester.policy.failures.health import SuspectTry
 from harvester_db.model import Outage, Recall
 
 OUR_NETWORK = ""  # in place of an origin
@@ -46,7 +46,7 @@ def accepts_a_part(outage: Outage, now: float) -> bool:
     return now - outage.since >= min(_LONGEST_FOR_A_PART, (outage.until - outage.since) / 2)
 
 
-def recalls(suspects: Sequence[Suspect], cause: str) -> list[Recall]:
+def recalls(suspects: Sequence[SuspectTry], cause: str) -> list[Recall]:
     """Only the first URL spends a try, since asking for it may be what brings the site down or gets us banned."""
     first, *others = suspects
     spent = Recall(first.url_id, first.fetched_at, first.tries + 1, cause, goes_behind=True)

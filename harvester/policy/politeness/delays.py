@@ -13,7 +13,7 @@ BUSY_STATUSES = frozenset({429, 503})
 _LONGEST_BACKOFF = 60.0  # without a Retry-After to go by
 
 
-class Manners(NamedTuple):
+class HostPoliteness(NamedTuple):
     """What applies to one host."""
 
     lock: str  # the name whose lock a request takes
@@ -22,16 +22,16 @@ class Manners(NamedTuple):
     fixed_delay: float | None
 
 
-def manners_for(host: str, settings: PolitenessSettings) -> Manners:
+def politeness_for(host: str, settings: PolitenessSettings) -> HostPoliteness:
     domain = registered_domain(host)
     lock = domain if settings.per == "domain" else host
     named = next((name for name in host_and_parents(host) if name in settings.domains), None)
     if named is None:
-        return Manners(lock, settings.connections_per_domain, settings.connections_per_address, settings.delay)
+        return HostPoliteness(lock, settings.connections_per_domain, settings.connections_per_address, settings.delay)
     special = settings.domains[named]
     connections = special.connections or settings.connections_per_domain
-    return Manners(
-        # A host with manners of its own must not spend, or cut short, the gap of the rest of its domain.
+    return HostPoliteness(
+        # A host with politeness settings of its own must not spend, or cut short, the gap of the rest of its domain.
         named if len(named) > len(lock) else lock,
         connections,
         max(connections, settings.connections_per_address),
@@ -39,10 +39,10 @@ def manners_for(host: str, settings: PolitenessSettings) -> Manners:
     )
 
 
-def gap(settings: PolitenessSettings, manners: Manners, response_time: float, crawl_delay: float) -> float:
+def gap(settings: PolitenessSettings, politeness: HostPoliteness, response_time: float, crawl_delay: float) -> float:
     """Seconds from the end of a response to the next request on that connection."""
-    if manners.fixed_delay is not None:
-        return max(manners.fixed_delay, crawl_delay)
+    if politeness.fixed_delay is not None:
+        return max(politeness.fixed_delay, crawl_delay)
     proportional = min(max(settings.delay_factor * response_time, settings.min_delay), settings.max_delay)
     return max(proportional, crawl_delay)
 

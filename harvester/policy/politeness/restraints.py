@@ -9,7 +9,7 @@ from harvester.urls.domains import host_and_parents, is_address, registered_doma
 from harvester_db.model import Restraint
 
 
-class Slowing(NamedTuple):
+class SlowDown(NamedTuple):
     lock: str
     delay: float
 
@@ -28,13 +28,13 @@ class Restraints:
     def block_of(self, host: str, address: str | None, now: float) -> Restraint | None:
         return next((one for one in self.on(host, address, now) if one.delay is None), None)
 
-    def slowing_of(self, host: str, address: str | None, now: float) -> Slowing | None:
+    def slow_down_of(self, host: str, address: str | None, now: float) -> SlowDown | None:
         """Its lock does not depend on a template, so jobs that keep their gaps by host and by domain share it."""
         slowed = [(one.delay, one.name) for one in self.on(host, address, now) if one.delay]
         if not slowed:
             return None
         lock = next((name for _, name in slowed if is_address(name)), registered_domain(host))
-        return Slowing(lock, max(slowed)[0])
+        return SlowDown(lock, max(slowed)[0])
 
     def on(self, host: str, address: str | None, now: float) -> Iterator[Restraint]:
         names = host_and_parents(host)

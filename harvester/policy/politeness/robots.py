@@ -110,7 +110,7 @@ class Robots:
                 best = rule
         return None if best.allows or target == "/robots.txt" else _shown(best.written)
 
-    def guise(self, target: str) -> str | None:
+    def masquerade_agent(self, target: str) -> str | None:
         """The agent to pose as when asking for this, if any."""
         return None
 

@@ -22,7 +22,7 @@ class AnyOf(Robots):
     def refusal(self, target: str) -> str | None:
         return None if self._favoured(target) is not None else self._own.refusal(target)
 
-    def guise(self, target: str) -> str | None:
+    def masquerade_agent(self, target: str) -> str | None:
         agent = self._favoured(target) if self._masquerades else None
         return None if agent in ("", "*") else agent
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from harvester import urls
-from harvester.policy.scope.seed_scope import Territory
+from harvester.policy.scope.seed_scope import SeedScope
 from harvester.template import headers
 from harvester.template.model import ScopeKind, Template
 from harvester.urls import Url
@@ -24,7 +24,7 @@ class OwnSites:
     def __init__(self, kind: ScopeKind, seeds: Iterable[Url] = ()) -> None:
         self._kind = kind
         self._hosts: set[tuple[str, int | None]] = set()
-        self._territories: dict[int | None, Territory] = {}  # by port
+        self._seed_scopes: dict[int | None, SeedScope] = {}  # by port
         for seed in seeds:
             self.add(seed)
 
@@ -32,11 +32,11 @@ class OwnSites:
         port = _unusual_port(seed)
         self._hosts.add((seed.host.removeprefix("www."), port))
         if self._kind in WITH_SUBDOMAINS:
-            self._territories.setdefault(port, Territory(self._kind)).add(seed)
+            self._seed_scopes.setdefault(port, SeedScope(self._kind)).add(seed)
 
     def __contains__(self, url: Url) -> bool:
         port = _unusual_port(url)
-        return (url.host.removeprefix("www."), port) in self._hosts or url in self._territories.get(port, ())
+        return (url.host.removeprefix("www."), port) in self._hosts or url in self._seed_scopes.get(port, ())
 
 
 class SecretHeaders:

@@ -22,7 +22,7 @@ _LEAST_SHARE = 0.05  # of an even share, so that an estimate which is wrong gets
 _ENOUGH_TO_JUDGE = 2  # observations; until then a page gets an even share, or a first guess would starve it
 
 
-class Standing(NamedTuple):
+class ChangeEstimate(NamedTuple):
     rate: float
     observations: int
     waited: float  # days since its last visit
@@ -59,7 +59,7 @@ def frequencies(rates: Sequence[float], visits: float, policy: Policy) -> list[f
     return [visits * one / total for one in wanted]
 
 
-def most_due(pages: Sequence[Standing], visits: float, policy: Policy, count: int) -> list[int]:
+def most_due(pages: Sequence[ChangeEstimate], visits: float, policy: Policy, count: int) -> list[int]:
     """The places of the `count` pages that have waited longest, each by the measure of its own frequency."""
     even = visits / max(len(pages), 1)
     due = [

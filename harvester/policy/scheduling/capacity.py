@@ -37,7 +37,7 @@ class Worker(NamedTuple):
     most: int
 
 
-class Duty(NamedTuple):
+class ActiveShift(NamedTuple):
     """A shift that is alive or on its way."""
 
     name: str
@@ -51,7 +51,7 @@ class Duty(NamedTuple):
 
 
 @dataclass
-class Staffing:
+class CapacityPlan:
     wanted: dict[str, int] = field(default_factory=dict)  # processes, by channel
     targets: dict[str, int] = field(default_factory=dict)  # processes, by worker
     to_send: list[Demand] = field(default_factory=list)
@@ -78,21 +78,23 @@ def workers_wanted(processes: int, channel: str, workers: Sequence[Worker]) -> i
     return math.ceil(processes * len(sizes) / sum(sizes))
 
 
-def staff(demands: Sequence[Demand], workers: Sequence[Worker], duties: Sequence[Duty]) -> Staffing:
+def plan_capacity(
+    demands: Sequence[Demand], workers: Sequence[Worker], active_shifts: Sequence[ActiveShift]
+) -> CapacityPlan:
     loads = defaultdict[str, float](float)
     for demand in demands:
         loads[demand.channel] += demand.load
-    staffing = Staffing({channel: math.ceil(round(load, 6)) for channel, load in loads.items()})
-    by_worker = defaultdict[str | None, list[Duty]](list)
-    for duty in sorted(duties, key=lambda duty: (duty.priority, duty.age)):
-        by_worker[duty.worker].append(duty)
-    _set_targets(staffing, workers, by_worker)
+    plan = CapacityPlan({channel: math.ceil(round(load, 6)) for channel, load in loads.items()})
+    by_worker = defaultdict[str | None, list[ActiveShift]](list)
+    for shift in sorted(active_shifts, key=lambda shift: (shift.priority, shift.age)):
+        by_worker[shift.worker].append(shift)
+    _set_targets(plan, workers, by_worker)
 
-    free = {worker.name: staffing.targets[worker.name] - len(by_worker[worker.name]) for worker in workers}
+    free = {worker.name: plan.targets[worker.name] - len(by_worker[worker.name]) for worker in workers}
     for worker in workers:
-        staying = [duty for duty in by_worker[worker.name] if not duty.is_yielding]
-        excess = len(staying) - staffing.targets[worker.name]
-        staffing.to_yield += [duty.name for duty in staying[: max(excess, 0)] if duty.age > _SETTLED]
+        staying = [shift for shift in by_worker[worker.name] if not shift.is_yielding]
+        excess = len(staying) - plan.targets[worker.name]
+        plan.to_yield += [shift.name for shift in staying[: max(excess, 0)] if shift.age > _SETTLED]
 
     def take_place(channel: str) -> bool:
         name = max((one.name for one in workers if channel in one.channels), key=free.__getitem__, default=None)
@@ -101,9 +103,9 @@ def staff(demands: Sequence[Demand], workers: Sequence[Worker], duties: Sequence
         free[name] -= 1
         return True
 
-    for duty in by_worker[None]:
-        take_place(duty.channel)
-    coming = Counter(duty.job_id for duty in duties if not duty.has_lease and duty.age < _SETTLED * 2)
+    for shift in by_worker[None]:
+        take_place(shift.channel)
+    coming = Counter(shift.job_id for shift in active_shifts if not shift.has_lease and shift.age < _SETTLED * 2)
     unserved: list[tuple[Demand, int]] = []
     # One shift at a time, to the most urgent job that has the fewest.
     line = [(-one.priority, one.shifts + coming[one.job_id], -one.waiting_for, one) for one in demands]
@@ -113,15 +115,15 @@ def staff(demands: Sequence[Demand], workers: Sequence[Worker], duties: Sequence
         if shifts >= demand.useful:
             continue
         if take_place(demand.channel):
-            staffing.to_send.append(demand)
+            plan.to_send.append(demand)
             heapq.heappush(line, (rank, shifts + 1, waited, demand))
         else:
             unserved.append((demand, shifts))
-    _make_room(staffing, unserved, workers, duties)
-    return staffing
+    _make_room(plan, unserved, workers, active_shifts)
+    return plan
 
 
-def _set_targets(staffing: Staffing, workers: Sequence[Worker], by_worker: dict[str | None, list[Duty]]) -> None:
+def _set_targets(plan: CapacityPlan, workers: Sequence[Worker], by_worker: dict[str | None, list[ActiveShift]]) -> None:
     """Spread each channel's processes over its workers. Those that are busy come first, so that work stays put."""
     given = dict.fromkeys((worker.name for worker in workers), 0)
 
@@ -129,7 +131,7 @@ def _set_targets(staffing: Staffing, workers: Sequence[Worker], by_worker: dict[
         count = given[worker.name]
         return count >= len(by_worker[worker.name]), count >= worker.fewest, count
 
-    for channel, wanted in sorted(staffing.wanted.items()):
+    for channel, wanted in sorted(plan.wanted.items()):
         line = [(order(one), n) for n, one in enumerate(workers) if channel in one.channels]
         heapq.heapify(line)
         while wanted and line:
@@ -138,26 +140,29 @@ def _set_targets(staffing: Staffing, workers: Sequence[Worker], by_worker: dict[
                 given[worker.name] += 1
                 wanted -= 1
                 heapq.heappush(line, (order(worker), n))
-    staffing.targets = {worker.name: max(given[worker.name], worker.fewest) for worker in workers}
+    plan.targets = {worker.name: max(given[worker.name], worker.fewest) for worker in workers}
 
 
 def _make_room(
-    staffing: Staffing, unserved: Sequence[tuple[Demand, int]], workers: Sequence[Worker], duties: Sequence[Duty]
+    plan: CapacityPlan,
+    unserved: Sequence[tuple[Demand, int]],
+    workers: Sequence[Worker],
+    active_shifts: Sequence[ActiveShift],
 ) -> None:
     """Ask one shift to yield for each channel that has a job with a better right to its process."""
     for channel in {demand.channel for demand, _ in unserved}:
         serving = {worker.name for worker in workers if channel in worker.channels}
-        running = [duty for duty in duties if duty.worker in serving]
-        if any(duty.is_yielding or duty.name in staffing.to_yield for duty in running):
+        running = [shift for shift in active_shifts if shift.worker in serving]
+        if any(shift.is_yielding or shift.name in plan.to_yield for shift in running):
             continue
-        settled = [duty for duty in running if duty.age > _SETTLED]
-        weakest = min(settled, key=lambda duty: (duty.priority, -duty.age), default=None)
+        settled = [shift for shift in running if shift.age > _SETTLED]
+        weakest = min(settled, key=lambda shift: (shift.priority, -shift.age), default=None)
         if weakest and any(one.channel == channel and _outranks(one, shifts, weakest) for one, shifts in unserved):
-            staffing.to_yield.append(weakest.name)
+            plan.to_yield.append(weakest.name)
 
 
-def _outranks(demand: Demand, shifts: int, duty: Duty) -> bool:
+def _outranks(demand: Demand, shifts: int, shift: ActiveShift) -> bool:
     starved = not shifts and demand.waiting_for > _STARVED
-    if demand.priority > duty.priority:
+    if demand.priority > shift.priority:
         return starved or 0 < shifts < math.floor(demand.load)
-    return starved and demand.priority == duty.priority and duty.age > _FAIR_TURN
+    return starved and demand.priority == shift.priority and shift.age > _FAIR_TURN

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from harvester.policy.scope.filters import is_of_type
-from harvester.policy.scope.seed_scope import Territories
+from harvester.policy.scope.seed_scope import SeedScopes
 from harvester.policy.traps import chains
-from harvester.template.builtin import Lists
+from harvester.template.builtin import BuiltinLists
 from harvester.template.model import ScopeRule, ScopeSettings
 from harvester.urls import Url, split
 from harvester.urls import hops as hop
@@ -20,29 +20,29 @@ from harvester.urls.surts import Prefixes
 Test = Callable[[Url, str, str | None, str | None], object]
 
 
-class Setting(NamedTuple):
+class RuleContext(NamedTuple):
     """What a rule stands in."""
 
     scope: ScopeSettings
-    lists: Lists
-    territories: Territories
+    lists: BuiltinLists
+    seed_scopes: SeedScopes
 
 
-def everything(rule: ScopeRule, setting: Setting) -> Test:
+def everything(rule: ScopeRule, setting: RuleContext) -> Test:
     return lambda url, hops, via, context: True
 
 
-def seed(rule: ScopeRule, setting: Setting) -> Test:
+def seed(rule: ScopeRule, setting: RuleContext) -> Test:
     return lambda url, hops, via, context: not hops
 
 
-def in_scope(rule: ScopeRule, setting: Setting) -> Test:
-    territory = setting.territories.of_kind(rule.kind or setting.scope.kind)
+def in_scope(rule: ScopeRule, setting: RuleContext) -> Test:
+    seed_scope = setting.seed_scopes.of_kind(rule.kind or setting.scope.kind)
     include, prefixes = Patterns(setting.scope.include), Prefixes([*setting.scope.prefixes, *rule.prefixes])
-    return lambda url, hops, via, context: url in territory or include.first_match(url.href) or prefixes.first(url)
+    return lambda url, hops, via, context: url in seed_scope or include.first_match(url.href) or prefixes.first(url)
 
 
-def embedded(rule: ScopeRule, setting: Setting) -> Test:
+def embedded(rule: ScopeRule, setting: RuleContext) -> Test:
     guesses = setting.scope.max_speculative_hops if rule.speculative_limit is None else rule.speculative_limit
     embeds = _limit(rule, setting.scope.max_embed_hops)
 
@@ -53,17 +53,17 @@ def embedded(rule: ScopeRule, setting: Setting) -> Test:
     return test
 
 
-def too_many_hops(rule: ScopeRule, setting: Setting) -> Test:
+def too_many_hops(rule: ScopeRule, setting: RuleContext) -> Test:
     most = setting.scope.max_hops if rule.limit is None else rule.limit
     return lambda url, hops, via, context: chains.is_too_far(hops, most)
 
 
-def too_many_redirects(rule: ScopeRule, setting: Setting) -> Test:
+def too_many_redirects(rule: ScopeRule, setting: RuleContext) -> Test:
     chain = hop.REDIRECT * min(_limit(rule, setting.scope.max_redirects) + 1, 100_000)
     return lambda url, hops, via, context: hops.endswith(chain)
 
 
-def repeating_path(rule: ScopeRule, setting: Setting) -> Test:
+def repeating_path(rule: ScopeRule, setting: RuleContext) -> Test:
     allowed = _limit(rule, setting.scope.max_repetitions)
 
     def test(url: Url, hops: str, via: str | None, context: str | None) -> bool:
@@ -78,17 +78,17 @@ def repeating_path(rule: ScopeRule, setting: Setting) -> Test:
     return test
 
 
-def deep_path(rule: ScopeRule, setting: Setting) -> Test:
+def deep_path(rule: ScopeRule, setting: RuleContext) -> Test:
     depth = _limit(rule, setting.scope.max_depth)
     return lambda url, hops, via, context: url.path.count("/") > depth and not _is_spared(rule, hops)
 
 
-def deep_url(rule: ScopeRule, setting: Setting) -> Test:
+def deep_url(rule: ScopeRule, setting: RuleContext) -> Test:
     depth = _limit(rule, setting.scope.max_depth)
     return lambda url, hops, via, context: url.target.count("/") > depth and not _is_spared(rule, hops)
 
 
-def trap(rule: ScopeRule, setting: Setting) -> Test:
+def trap(rule: ScopeRule, setting: RuleContext) -> Test:
     traps = Patterns([*setting.scope.traps, *(setting.lists.traps if setting.scope.builtin_traps else ())])
     own_traps = Patterns(setting.scope.traps)
 
@@ -100,17 +100,17 @@ def trap(rule: ScopeRule, setting: Setting) -> Test:
     return test
 
 
-def listed(rule: ScopeRule, setting: Setting) -> Test:
+def listed(rule: ScopeRule, setting: RuleContext) -> Test:
     prefixes = Prefixes([*setting.scope.prefixes, *rule.prefixes])
     return lambda url, hops, via, context: prefixes.first(url)
 
 
-def excluded(rule: ScopeRule, setting: Setting) -> Test:
+def excluded(rule: ScopeRule, setting: RuleContext) -> Test:
     prefixes = Prefixes([*setting.scope.excluded_prefixes, *rule.prefixes])
     return lambda url, hops, via, context: prefixes.first(url)
 
 
-def of_type(rule: ScopeRule, setting: Setting) -> Test:
+def of_type(rule: ScopeRule, setting: RuleContext) -> Test:
     def test(url: Url, hops: str, via: str | None, context: str | None) -> bool:
         # The element that embedded a queued URL is no longer known, and the verdict that it got then must stand.
         if context is None and rule.accept and hops.endswith(hop.EMBED):
@@ -120,7 +120,7 @@ def of_type(rule: ScopeRule, setting: Setting) -> Test:
     return test
 
 
-def matches(rule: ScopeRule, setting: Setting) -> Test:
+def matches(rule: ScopeRule, setting: RuleContext) -> Test:
     groups = [Patterns([pattern]) for pattern in rule.patterns] if rule.all else [Patterns(rule.patterns)]
 
     def test(url: Url, hops: str, via: str | None, context: str | None) -> object:

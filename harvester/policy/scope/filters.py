@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
-from harvester.policy.scope.seed_scope import Territories, folder_depth
+from harvester.policy.scope.seed_scope import SeedScopes, folder_depth
 from harvester.template.model import ResourceType, ScopeSettings
 from harvester.urls import Url
 from harvester.urls import hops as hop
 from harvester.urls.domains import registered_domain
 from harvester.urls.patterns import Patterns
-from harvester_db.model import Ration
+from harvester_db.model import DistinctLimit
 
 _ENDING = re.compile(
     r"\.(?:(?P<image>avif|bmp|gif|ico|jpe?g|jpe|pcx|png|svg|tiff?|webp|xbm|xpm)|(?P<stylesheet>css)|(?P<script>m?js)"
@@ -36,13 +36,15 @@ def is_of_type(types: Collection[str], url: Url, hops: str, context: str) -> boo
 
 
 class Filters:
-    def __init__(self, settings: ScopeSettings, territories: Territories, builtin_junk: Iterable[str]) -> None:
-        self._settings, self._territories = settings, territories
+    def __init__(self, settings: ScopeSettings, seed_scopes: SeedScopes, builtin_junk: Iterable[str]) -> None:
+        self._settings, self._seed_scopes = settings, seed_scopes
         self._junk = Patterns((settings.junk or builtin_junk) if settings.junk_filter else ())
         self._by_domain = settings.servers_by == "domain"
         self._has_depths = settings.max_folder_depth is not None or settings.max_external_depth is not None
         self.are_set = bool(self._has_depths or settings.junk_filter or settings.skip_types or settings.skip_queries)
-        self.are_rationed = settings.max_external_servers is not None or settings.max_external_folders is not None
+        self.has_distinct_limits = (
+            settings.max_external_servers is not None or settings.max_external_folders is not None
+        )
 
     def refusal(self, url: Url, hops: str, context: str) -> str | None:
         settings = self._settings
@@ -57,27 +59,31 @@ class Filters:
         if settings.skip_queries and "?" in url.target:
             return "query"
         if self._has_depths:
-            start = self._territories.start_depth(url, self._by_domain)
+            start = self._seed_scopes.start_depth(url, self._by_domain)
             most = settings.max_external_depth if start is None else settings.max_folder_depth
             if most is not None and folder_depth(url) - (start or 0) > most:
                 return "too-deep"
         return None
 
-    def rations(self, url: Url, hops: str, home: str) -> tuple[Ration, ...]:
+    def distinct_limits(self, url: Url, hops: str, home: str) -> tuple[DistinctLimit, ...]:
         """What the URL would use up, of limits that only the database can count."""
         settings, found = self._settings, []
         if not _is_followed(hops):
             return ()
         if (most := settings.max_external_servers) is not None and self._is_external(url):
             found.append(
-                Ration("external-servers", registered_domain(url.host) if self._by_domain else url.host, most, home)
+                DistinctLimit(
+                    "external-servers", registered_domain(url.host) if self._by_domain else url.host, most, home
+                )
             )
-        if (most := settings.max_external_folders) is not None and url not in self._territories.of_kind("path"):
-            found.append(Ration("external-folders", url.host + url.path[: url.path.rfind("/")][:1000], most, home))
+        if (most := settings.max_external_folders) is not None and url not in self._seed_scopes.of_kind("path"):
+            found.append(
+                DistinctLimit("external-folders", url.host + url.path[: url.path.rfind("/")][:1000], most, home)
+            )
         return tuple(found)
 
     def _is_external(self, url: Url) -> bool:
-        return self._territories.start_depth(url, self._by_domain) is None
+        return self._seed_scopes.start_depth(url, self._by_domain) is None
 
 
 def _is_followed(hops: str) -> bool:

@@ -9,8 +9,8 @@ from harvester.policy.ordering.selection import URGENT, Selection
 from harvester.policy.plugin_faults import Faults
 from harvester.policy.scope.overlays import Overlays
 from harvester.policy.scope.scope import Scope
-from harvester.policy.scope.seed_scope import Territories, other_spellings
-from harvester.template.builtin import Lists
+from harvester.policy.scope.seed_scope import SeedScopes, other_spellings
+from harvester.template.builtin import BuiltinLists
 from harvester.template.model import Template
 from harvester.urls import Url
 from harvester.urls import hops as hop
@@ -19,7 +19,7 @@ from harvester.urls.domains import registered_domain
 from harvester.urls.hops import Link
 from harvester.urls.patterns import Patterns
 from harvester.urls.statuses import Status
-from harvester_db.model import RANK, Candidate, Pending, Seed, Trail
+from harvester_db.model import RANK, Candidate, JobSeed, PendingUrl, Trail
 
 NOFOLLOW = "nofollow"
 _REFUSED = "refused"  # in the memory, by a route that says nothing of any other
@@ -28,11 +28,11 @@ _UNUSABLE = int(Status.UNUSABLE_URL)
 _REMEMBERED = 2_000_000  # bytes of URLs, in each of two generations
 
 
-class Discovery:
-    def __init__(self, template: Template, lists: Lists) -> None:
-        self.overlays, self._territories, self._lists = Overlays(template), Territories(), lists
+class LinkJudge:
+    def __init__(self, template: Template, lists: BuiltinLists) -> None:
+        self.overlays, self._seed_scopes, self._lists = Overlays(template), SeedScopes(), lists
         self.faults = Faults()
-        self.scope = Scope(template.scope, lists, self._territories, self.faults)
+        self.scope = Scope(template.scope, lists, self._seed_scopes, self.faults)
         self.selection = Selection(template.frontier, self.faults)
         self._scopes = {id(template.scope): self.scope}  # the overlays keep every such section alive
         self._boosts: dict[int, list[tuple[int, Patterns]]] = {}
@@ -49,12 +49,12 @@ class Discovery:
         self._guessed: dict[int, str] = {}
         self._memory = _Memory()
 
-    def add_seed(self, seed: Seed) -> None:
+    def add_seed(self, seed: JobSeed) -> None:
         self._widen(urls.split(seed.url))
         if seed.scheme_guessed:
             self._guessed[seed.id] = seed.url
 
-    def of_seed(self, seed: Seed) -> Candidate:
+    def of_seed(self, seed: JobSeed) -> Candidate:
         url = urls.split(seed.url)
         template = self.overlays.of(url)
         refusal = self.scope_of(template).refusal(url, "")
@@ -71,10 +71,12 @@ class Discovery:
     def scope_of(self, template: Template) -> Scope:
         """Of a template that came from `overlays`."""
         if id(template.scope) not in self._scopes:
-            self._scopes[id(template.scope)] = Scope(template.scope, self._lists, self._territories, self.faults)
+            self._scopes[id(template.scope)] = Scope(template.scope, self._lists, self._seed_scopes, self.faults)
         return self._scopes[id(template.scope)]
 
-    def of_links(self, source: Pending, queue: str, links: Iterable[Link], nofollow: bool = False) -> list[Candidate]:
+    def of_links(
+        self, source: PendingUrl, queue: str, links: Iterable[Link], nofollow: bool = False
+    ) -> list[Candidate]:
         """Links that are known to the database already, by as good a route, are mostly left out."""
         found, memory, robots = [], self._memory, self.overlays.of(urls.split(source.url)).robots
         obeys = robots.policy == "obey" and robots.nofollow
@@ -88,11 +90,11 @@ class Discovery:
             known = None if is_dated else memory.get(link.url)
             if known == hops or (isinstance(known, int) and known <= cost):
                 continue
-            shunned = obeys and ((link.nofollow and robots.rel_nofollow) or (nofollow and link.hop == hop.LINK))
-            if shunned and known is not None:
+            is_nofollow = obeys and ((link.nofollow and robots.rel_nofollow) or (nofollow and link.hop == hop.LINK))
+            if is_nofollow and known is not None:
                 continue
             try:
-                candidate = self._judge(source, queue, urls.split(link.url), hops, shunned, link.context)
+                candidate = self._judge(source, queue, urls.split(link.url), hops, is_nofollow, link.context)
             except Exception as error:
                 # The links before it are in the memory already, and would never be offered again.
                 self.faults.add("judging a link", link.url, error, "such links are left out")
@@ -104,18 +106,18 @@ class Discovery:
             if not candidate.refusal:
                 memory.put(link.url, cost)
             elif not isinstance(known, int):
-                memory.put(link.url, NOFOLLOW if shunned else hops if self._remembers_refusals else _REFUSED)
+                memory.put(link.url, NOFOLLOW if is_nofollow else hops if self._remembers_refusals else _REFUSED)
             if known is None or not candidate.refusal:
                 found.append(candidate)
         return found
 
-    def of_redirect(self, source: Pending, queue: str, target: str, set_cookie: bool) -> tuple[Candidate, bool]:
+    def of_redirect(self, source: PendingUrl, queue: str, target: str, set_cookie: bool) -> tuple[Candidate, bool]:
         """The candidate, and whether it has become a seed."""
-        url, territory = urls.split(target), self.scope.territory
+        url, seed_scope = urls.split(target), self.scope.seed_scope
         promoted = (
             not hop.length(source.hops)
             and _unusable(url) is None
-            and not territory.is_seed(url)
+            and not seed_scope.is_seed(url)
             and self.scope.widens_to(url, urls.split(source.url))
         )
         if promoted:
@@ -129,16 +131,16 @@ class Discovery:
             candidate = candidate._replace(key=second_key(target))
         return candidate._replace(trail=trail.stored, modified=source.modified), promoted
 
-    def of_request(self, source: Pending, queue: str, link: Link) -> Candidate:
+    def of_request(self, source: PendingUrl, queue: str, link: Link) -> Candidate:
         """What a browser waits for needs a verdict, even if the URL has been met before."""
         return self._judge(source, queue, urls.split(link.url), source.hops + link.hop, context=link.context)
 
     def judge_again(self, parent_id: int, parent: Candidate, href: str, last_hop: str) -> Candidate:
         """A link of a page that was fetched long ago, to which a better route has now been found."""
-        source = Pending(parent_id, 0, parent.url, None, parent.seed_id, parent.hops, parent.cost, 0, 0, None)
+        source = PendingUrl(parent_id, 0, parent.url, None, parent.seed_id, parent.hops, parent.cost, 0, 0, None)
         return self._judge(source, parent.queue, urls.split(href), parent.hops + last_hop)
 
-    def next_spelling(self, source: Pending) -> Candidate | None:
+    def next_spelling(self, source: PendingUrl) -> Candidate | None:
         """What to try as a seed, if `source` is a guess at one and has not answered."""
         first = None if source.hops else self._guessed.get(source.seed_id)
         spellings = [first, *other_spellings(urls.split(first))] if first else []
@@ -146,23 +148,23 @@ class Discovery:
             return None
         url = urls.split(spellings[spellings.index(source.url) + 1])
         self._widen(url)
-        candidate = self.of_seed(Seed(source.seed_id, url.href, False, None))
+        candidate = self.of_seed(JobSeed(source.seed_id, url.href, False, None))
         if candidate.key in {seen_key(urls.split(one), self._rules) for one in spellings[: spellings.index(url.href)]}:
             return candidate._replace(key=second_key(url.href))
         return candidate
 
     def _widen(self, seed: Url) -> None:
-        self._territories.add(seed)
+        self._seed_scopes.add(seed)
         if self._by_seed:
             self._seed_domains.add(registered_domain(seed.host))
         self._memory.forget()
 
     def _judge(
-        self, source: Pending, queue: str, url: Url, hops: str, shunned: bool = False, context: str = ""
+        self, source: PendingUrl, queue: str, url: Url, hops: str, is_nofollow: bool = False, context: str = ""
     ) -> Candidate:
         unusable, template = _unusable(url), self.overlays.of(url)
         scope, home = self.scope_of(template), queue
-        refusal = unusable or scope.refusal(url, hops, source.url, context) or (NOFOLLOW if shunned else None)
+        refusal = unusable or scope.refusal(url, hops, source.url, context) or (NOFOLLOW if is_nofollow else None)
         # A refused URL stays with the queue that found it, so that the whole web does not get a queue each.
         if not refusal:
             domain = url.host if self._by_host else registered_domain(url.host)
@@ -170,8 +172,8 @@ class Discovery:
         key, href, status = seen_key(url, self._rules), url.href[: urls.MAX_LENGTH], _UNUSABLE if unusable else None
         cost, priority = hop.cost(hops), self._priority(template, url, hops)
         candidate = Candidate(key, href, queue, source.id, source.seed_id, hops, cost, priority, refusal, status)
-        if scope.filters.are_rationed and not refusal:
-            return candidate._replace(rations=scope.filters.rations(url, hops, home))
+        if scope.filters.has_distinct_limits and not refusal:
+            return candidate._replace(distinct_limits=scope.filters.distinct_limits(url, hops, home))
         return candidate
 
     def _priority(self, template: Template, url: Url, hops: str) -> int:

@@ -40,4 +40,4 @@ def judged(route: Candidate, method: str, body: bytes | None, accept: str, has_f
         refusal = "event-stream"
     else:
         return route
-    return route._replace(refusal=refusal, status=int(Status.OUT_OF_SCOPE), rations=())
+    return route._replace(refusal=refusal, status=int(Status.OUT_OF_SCOPE), distinct_limits=())

@@ -6,10 +6,10 @@ import re
 
 from harvester import plugins
 from harvester.policy.plugin_faults import Faults
-from harvester.policy.scope.conditions import Setting, Test
+from harvester.policy.scope.conditions import RuleContext, Test
 from harvester.policy.scope.filters import Filters
-from harvester.policy.scope.seed_scope import Territories
-from harvester.template.builtin import Lists
+from harvester.policy.scope.seed_scope import SeedScopes
+from harvester.template.builtin import BuiltinLists
 from harvester.template.model import ScopeRule, ScopeSettings
 from harvester.urls import Url, split
 from harvester.urls import hops as hop
@@ -24,12 +24,12 @@ class Scope:
     """The template's rules in order, the last verdict winning; and then its filters."""
 
     def __init__(
-        self, settings: ScopeSettings, lists: Lists, territories: Territories, faults: Faults | None = None
+        self, settings: ScopeSettings, lists: BuiltinLists, seed_scopes: SeedScopes, faults: Faults | None = None
     ) -> None:
         self._faults = faults or Faults()
-        self.territory = territories.of_kind(settings.kind)
-        self.filters = Filters(settings, territories, lists.junk)
-        self._settings, self._setting = settings, Setting(settings, lists, territories)
+        self.seed_scope = seed_scopes.of_kind(settings.kind)
+        self.filters = Filters(settings, seed_scopes, lists.junk)
+        self._settings, self._setting = settings, RuleContext(settings, lists, seed_scopes)
         self._in_scope = self._condition(ScopeRule(accept="in-scope"))
         self._has_added_traps = bool(settings.shared_traps or settings.domain_traps)
         self._by_domain: dict[str, Patterns] = {}
@@ -66,7 +66,7 @@ class Scope:
             return policy == "anywhere"
         if registered_domain(target.host) == registered_domain(source.host):
             # A club's page on a platform that redirects on to the platform's front page must not open all of it.
-            return self.territory.is_seed(source)
+            return self.seed_scope.is_seed(source)
         return policy == "front-page" and _FRONT_PAGE.fullmatch(target.target) is not None
 
     def _added_trap(self, url: Url) -> str | None:

@@ -11,7 +11,7 @@ from harvester.urls.domains import host_and_parents, is_address, registered_doma
 _WWW = re.compile(r"^www\d*\.")
 
 
-class Territory:
+class SeedScope:
     def __init__(self, kind: ScopeKind) -> None:
         self._kind = kind
         self._trees: set[str] = set()  # hosts, each with all below it
@@ -52,25 +52,25 @@ class Territory:
         return place, url.path.lower() if self._kind.startswith("surt") else url.path
 
 
-class Territories:
+class SeedScopes:
     """The same seeds as each kind of scope sees them. A view is made when it is first asked for."""
 
     def __init__(self) -> None:
         self._seeds: list[str] = []
-        self._by_kind: dict[ScopeKind, Territory] = {}
+        self._by_kind: dict[ScopeKind, SeedScope] = {}
         self._depths: dict[str, int] = {}
         self._measured = 0
 
     def add(self, seed: Url) -> None:
         self._seeds.append(seed.href)
-        for territory in self._by_kind.values():
-            territory.add(seed)
+        for seed_scope in self._by_kind.values():
+            seed_scope.add(seed)
 
-    def of_kind(self, kind: ScopeKind) -> Territory:
+    def of_kind(self, kind: ScopeKind) -> SeedScope:
         if kind not in self._by_kind:
-            self._by_kind[kind] = territory = Territory(kind)
+            self._by_kind[kind] = seed_scope = SeedScope(kind)
             for href in self._seeds:
-                territory.add(split(href))
+                seed_scope.add(split(href))
         return self._by_kind[kind]
 
     def start_depth(self, url: Url, by_domain: bool) -> int | None:

@@ -65,9 +65,9 @@ class Evidence:
     def _is_dated(self) -> bool:
         return bool(self.samples) and all(_DATED.search(sample.partition("://")[2]) for sample in self.samples)
 
-    def had_plenty(self, conviction: int) -> None:
+    def had_plenty(self, confidence: int) -> None:
         self.read += 1
-        trust = 3 * self.trust + conviction * _PER_SKIP if conviction else self.trust + 1
+        trust = 3 * self.trust + confidence * _PER_SKIP if confidence else self.trust + 1
         self.trust = min(trust, _MOST_SKIPPED * _PER_SKIP)
         self.skip = (self.trust - 1) // _PER_SKIP
         self.led_to_more()

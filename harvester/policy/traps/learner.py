@@ -13,10 +13,10 @@ from harvester.policy.traps import shapes
 from harvester.policy.traps.evidence import PARK_AFTER, SUSPECT_AFTER, Evidence
 from harvester.policy.traps.fingerprints import Fingerprints
 from harvester.policy.traps.novelty import PLENTY, RICH
-from harvester.policy.traps.session_ids import Sessions, Suspect, Tally
+from harvester.policy.traps.session_ids import RefetchTally, Sessions, SuspectUrl
 from harvester.urls import Url, split
 from harvester.urls import hops as hop
-from harvester_db.model import Finding, FindingState, Lesson, Pending
+from harvester_db.model import Finding, FindingState, PendingUrl, TrapState
 
 GRACE = 40  # URLs of a queue that are not looked at. Most sites have no more.
 
@@ -24,7 +24,7 @@ _LINKED = "linked "  # before a shape: those of its URLs that were found on page
 _WORDLIKE = "wordlike "  # before a shape: its repeats whose token might as well be the name of a folder
 _ITEMS = "items "  # before a skeleton: its tokens name different things
 _LARGE = 16  # fetched pages, from which a shape sets its own pace of reading
-_DOUBTFUL = 10  # barren pages in a row, from which the unread ones of the shape vouch for nothing
+_DOUBTFUL = 10  # barren pages in a row, from which the unread ones of the shape earn their links no credit
 _LONG = 100  # new words. Long pages cost most to read, and are least in doubt.
 _TRIALS = 20
 _PROBE_EVERY = 20
@@ -32,32 +32,32 @@ _MAX_SHAPES = 400
 _CREDITED = 3  # shapes, back along the route to something new
 
 
-class Standing(Enum):
+class Referrer(Enum):
     NONE = "found on a page with nothing new"
-    KIN = "found on a page with new content, of its own kind"
-    FIRM = "found on a page with new content, of another kind"
+    SAME_KIND = "found on a page with new content, of its own kind"
+    OTHER_KIND = "found on a page with new content, of another kind"
     REPEAT = "the same as a fetched URL but for a token"
 
 
-class Case(NamedTuple):
+class TrapCase(NamedTuple):
     """A URL, as the learner sees it before it is fetched."""
 
-    pending: Pending
-    standing: Standing
+    pending: PendingUrl
+    referrer: Referrer
     shapes: tuple[str, ...]
     groups: tuple[str, ...]  # what it is judged by, if not by its shapes
     tokens: list[shapes.Token]
     may_park: bool = True  # False if it is looked at only for its depth or for a session id
     is_deep: bool = False  # How far its links may lead depends on what it has.
-    suspect: Suspect | None = None
+    suspect: SuspectUrl | None = None
 
 
-class Verdict(NamedTuple):
+class TrapVerdict(NamedTuple):
     is_parked: bool  # or else it goes to the back of the queue
     shape: str
 
 
-class Learner:
+class TrapLearner:
     def __init__(self, queue_id: int, stored: bytes | None = None) -> None:
         self.text, self.marks = Fingerprints(), Fingerprints()  # apart, so that much text cannot push out the marks
         self.sessions = Sessions(self.marks, {})
@@ -70,35 +70,35 @@ class Learner:
         if stored:
             self._restore(stored)
 
-    def case_of(self, pending: Pending, url: Url) -> Case:
-        its, standing = shapes.of(pending.url), self._standing(pending)
+    def case_of(self, pending: PendingUrl, url: Url) -> TrapCase:
+        its, referrer = shapes.of(pending.url), self._referrer(pending)
         tokens = [
             token
             for token in shapes.tokens(url, pending.via, self.marks)
-            if not (token.is_number and standing is Standing.FIRM) and _ITEMS + token.skeleton not in self.marks
+            if not (token.is_number and referrer is Referrer.OTHER_KIND) and _ITEMS + token.skeleton not in self.marks
         ]
         if repeated := next((token for token in tokens if token.skeleton in self.marks), None):
-            return Case(pending, Standing.REPEAT, its, _groups_of_repeats(repeated), tokens)
+            return TrapCase(pending, Referrer.REPEAT, its, _groups_of_repeats(repeated), tokens)
         usual = shapes.usual(pending.url)
         # Filters make a new shape of each set of parameters.
-        wider = [shape for shape in its if shape.endswith(f"?{shapes.ANYTHING}") and standing is Standing.KIN]
-        groups = () if standing is Standing.NONE else tuple(_LINKED + shape for shape in (usual, *wider))
-        return Case(pending, standing, its, groups, tokens)
+        wider = [shape for shape in its if shape.endswith(f"?{shapes.ANYTHING}") and referrer is Referrer.SAME_KIND]
+        groups = () if referrer is Referrer.NONE else tuple(_LINKED + shape for shape in (usual, *wider))
+        return TrapCase(pending, referrer, its, groups, tokens)
 
-    def verdict(self, case: Case, is_at_back: bool) -> Verdict | None:
+    def verdict(self, case: TrapCase, is_at_back: bool) -> TrapVerdict | None:
         """None to fetch it. Nothing is parked until all else in its queue has had its turn."""
         for name, evidence in self._witnesses(case):
             if evidence.barren >= SUSPECT_AFTER and not self._is_exempt(case):
                 if not is_at_back:
                     self._report(name, evidence, evidence.state or FindingState.SUSPECTED)
-                    return Verdict(False, name)
+                    return TrapVerdict(False, name)
                 if self._is_spent(case, name, evidence) or self._is_confirmed(name):
                     return None if self._is_probe(case, name, evidence) else self._parked(name, evidence)
             if evidence.is_proven or evidence.is_varied:
                 break
         return None
 
-    def wants_read(self, case: Case, is_needed: bool = False) -> bool:
+    def wants_read(self, case: TrapCase, is_needed: bool = False) -> bool:
         """Counts the page as fetched. A shape that keeps yielding is read more and more rarely, unless `is_needed`."""
         self.is_changed = True
         groups = self._groups_of(case)
@@ -112,7 +112,7 @@ class Learner:
                 self.marks.add(token.text)  # to be known in the links that keep it
         # What a session id repeats can be recognised only if it was read the first time.
         firsts = [token for token in case.tokens if self.marks.add(token.skeleton)]
-        is_first = case.standing is not Standing.REPEAT and any(map(self._has_repeated, firsts))
+        is_first = case.referrer is not Referrer.REPEAT and any(map(self._has_repeated, firsts))
         pace = next((one for one in groups.values() if one.fetched >= _LARGE), None) or [*groups.values()][-1]
         if pace.skip and not is_first and not is_needed:
             pace.skip -= 1
@@ -120,21 +120,21 @@ class Learner:
             return False
         return True
 
-    def observe(self, case: Case, novelty: int, says_not_found: bool = False, is_redirect: bool = False) -> None:
+    def observe(self, case: TrapCase, novelty: int, says_not_found: bool = False, is_redirect: bool = False) -> None:
         href, groups = case.pending.url, self._groups_of(case)
-        passes_on = is_redirect and case.standing is not Standing.NONE and not case.pending.hops.endswith("RR")
+        passes_on = is_redirect and case.referrer is not Referrer.NONE and not case.pending.hops.endswith("RR")
         self.marks.add(f"{'+' if novelty >= PLENTY or passes_on else '-'}{href}")
         first_reads = sum(self.marks.add(f"read {token.skeleton}") for token in case.tokens)
-        if case.standing is Standing.REPEAT and novelty and first_reads:
+        if case.referrer is Referrer.REPEAT and novelty and first_reads:
             return  # what it may be a copy of was taken on trust
-        if case.standing is Standing.REPEAT and not novelty:
+        if case.referrer is Referrer.REPEAT and not novelty:
             self.marks.add(f"={href}")
         is_explained = False
         for name, evidence in groups.items():
             if novelty >= PLENTY:
                 self._clear(name, evidence)
                 # That real pages link to real ones is no reason to go on with what barren ones link to.
-                if case.standing is Standing.KIN and name not in case.groups and evidence.barren >= SUSPECT_AFTER:
+                if case.referrer is Referrer.SAME_KIND and name not in case.groups and evidence.barren >= SUSPECT_AFTER:
                     continue
                 # Filters show new things too, until they have shown all that there is.
                 evidence.had_plenty(1 + novelty // _LONG if novelty >= RICH and "&" not in href else 0)
@@ -151,7 +151,7 @@ class Learner:
                 if not name.endswith(shapes.ANYTHING) and (feeder := self._groups.get(name)):
                     feeder.faint += 1
 
-    def observe_lead(self, case: Case) -> None:
+    def observe_lead(self, case: TrapCase) -> None:
         """Count a page that only names something new. It is not barren, and yet it proves nothing.
 
         If it counted as new, two empty shapes that link to each other would keep each other open for ever.
@@ -160,7 +160,7 @@ class Learner:
         for evidence in self._groups_of(case).values():
             evidence.had_a_lead()
 
-    def vouch(self, case: Case, links: Iterable[str]) -> None:
+    def credit_links(self, case: TrapCase, links: Iterable[str]) -> None:
         """Where real pages lie among barren ones, a barren one may be the first to link to a real one."""
         evidence = self._groups.get(shapes.usual(href := case.pending.url))
         if evidence and 4 * (evidence.read - evidence.new) > evidence.read + 8 and f"-{href}" not in self.marks:
@@ -194,13 +194,13 @@ class Learner:
     def has_news(self) -> bool:
         return bool(self._findings)
 
-    def lesson(self) -> Lesson:
+    def trap_state(self) -> TrapState:
         """All that it knows, and the findings that changed since the last time."""
         groups = {name: dataclasses.astuple(evidence) for name, evidence in self._groups.items()}
         tallies = {name: dataclasses.astuple(tally) for name, tally in self.sessions.tallies.items()}
         head = json.dumps([len(self.text.table), groups, tallies, self.counters]).encode()
         findings, self._findings, self.is_changed = [*self._findings.values()], {}, False
-        return Lesson(self._queue_id, zlib.compress(head + b"\n" + self.text.table + self.marks.table, 1), findings)
+        return TrapState(self._queue_id, zlib.compress(head + b"\n" + self.text.table + self.marks.table, 1), findings)
 
     def _restore(self, stored: bytes) -> None:
         head, _, tables = zlib.decompress(stored).partition(b"\n")
@@ -208,78 +208,78 @@ class Learner:
         tallies, self.counters = rest or ({}, [])  # Earlier releases stored neither.
         self.text, self.marks = Fingerprints(tables[:size]), Fingerprints(tables[size:])
         self._groups = {name: Evidence(*values) for name, values in groups.items()}
-        self.sessions = Sessions(self.marks, {name: Tally(*values) for name, values in tallies.items()})
+        self.sessions = Sessions(self.marks, {name: RefetchTally(*values) for name, values in tallies.items()})
 
-    def _standing(self, pending: Pending) -> Standing:
+    def _referrer(self, pending: PendingUrl) -> Referrer:
         via = pending.via
         if not via or hop.length(pending.hops) <= 1 or pending.hops[:-1].endswith(hop.SITEMAP):
-            return Standing.FIRM
+            return Referrer.OTHER_KIND
         if f"+{via}" not in self.marks:
             known = (one for name in shapes.of(via)[:-1] if (one := self._groups.get(name)) and one.read >= _DOUBTFUL)
             if f"-{via}" in self.marks or next(known, Evidence()).barren >= _DOUBTFUL:
-                return Standing.KIN if f"^{pending.url}" in self.marks else Standing.NONE
-        return Standing.KIN if shapes.continues(pending.url, via) else Standing.FIRM
+                return Referrer.SAME_KIND if f"^{pending.url}" in self.marks else Referrer.NONE
+        return Referrer.SAME_KIND if shapes.continues(pending.url, via) else Referrer.OTHER_KIND
 
     def _has_repeated(self, token: shapes.Token) -> bool:
         """Whether tokens in that place have led to copies. On most sites they name the pages."""
         evidence = self._groups.get(_groups_of_repeats(token)[-1])
         return evidence is not None and evidence.read > evidence.new
 
-    def _witnesses(self, case: Case) -> Iterator[tuple[str, Evidence]]:
+    def _witnesses(self, case: TrapCase) -> Iterator[tuple[str, Evidence]]:
         for name in case.groups or case.shapes:
             if evidence := self._groups.get(name):
                 yield name, evidence
 
-    def _is_exempt(self, case: Case) -> bool:
+    def _is_exempt(self, case: TrapCase) -> bool:
         names = (*case.shapes[:-1], *(case.groups or case.shapes[-1:]))
         return any(self.decisions.get(plain(name)) == FindingState.RELEASED for name in names)
 
     def _is_confirmed(self, name: str) -> bool:
         return self.decisions.get(plain(name)) == FindingState.CONFIRMED
 
-    def _is_spent(self, case: Case, name: str, evidence: Evidence) -> bool:
+    def _is_spent(self, case: TrapCase, name: str, evidence: Evidence) -> bool:
         patience = evidence.patience(name)
-        if case.standing is Standing.FIRM:
+        if case.referrer is Referrer.OTHER_KIND:
             # There are only as many of these as real pages have links, so it takes the site's own word.
             return evidence.not_found >= 2 * patience
-        return evidence.barren >= patience + PARK_AFTER * (case.standing is Standing.KIN)
+        return evidence.barren >= patience + PARK_AFTER * (case.referrer is Referrer.SAME_KIND)
 
-    def _is_probe(self, case: Case, name: str, evidence: Evidence) -> bool:
+    def _is_probe(self, case: TrapCase, name: str, evidence: Evidence) -> bool:
         """A few are still fetched, and anything new in them brings back the rest."""
         if self._is_confirmed(name):
             return False
-        is_repeat = case.standing is Standing.REPEAT
+        is_repeat = case.referrer is Referrer.REPEAT
         own = self._groups.get(case.groups[0] if is_repeat else case.shapes[0])
         # A site has few programs, but a trap can have any number of shapes.
         if (not own or own.read < 2) and (is_repeat or evidence.trials < _TRIALS):
             evidence.trials += 1
             return True
         evidence.parked += 1
-        if case.standing in (Standing.FIRM, Standing.KIN):
+        if case.referrer in (Referrer.OTHER_KIND, Referrer.SAME_KIND):
             return evidence.parked % _PROBE_EVERY == 0
         # Each of these may bring many more, so they must thin out.
         return evidence.parked >= 16 and evidence.parked.bit_count() == 1
 
-    def _parked(self, name: str, evidence: Evidence) -> Verdict:
+    def _parked(self, name: str, evidence: Evidence) -> TrapVerdict:
         self._report(name, evidence, FindingState.PARKED)
-        return Verdict(True, plain(name))
+        return TrapVerdict(True, plain(name))
 
-    def _groups_of(self, case: Case) -> dict[str, Evidence]:
+    def _groups_of(self, case: TrapCase) -> dict[str, Evidence]:
         if len(self._groups) > _MAX_SHAPES:
             ranked = sorted(self._groups.items(), key=lambda pair: (bool(pair[1].state), pair[1].fetched))
             self._groups = dict(ranked[len(ranked) // 2 :])
         names = [*case.groups]
-        names = names if case.standing is Standing.REPEAT else [*case.shapes[:-1], *names, case.shapes[-1]]
+        names = names if case.referrer is Referrer.REPEAT else [*case.shapes[:-1], *names, case.shapes[-1]]
         groups = {name: self._groups.get(name) or self._groups.setdefault(name, Evidence()) for name in names}
         via, usual = case.pending.via, shapes.usual(case.pending.url)
         if via and usual in groups and len(via) <= 500 and shapes.usual(via) != usual:
             groups[usual].feeder = via
         return groups
 
-    def _credit_route(self, case: Case) -> None:
+    def _credit_route(self, case: TrapCase) -> None:
         self.credit(self._feeder(case))
 
-    def _feeder(self, case: Case) -> str | None:
+    def _feeder(self, case: TrapCase) -> str | None:
         via = case.pending.via
         return via if via and shapes.usual(via) != shapes.usual(case.pending.url) else None
 

@@ -58,7 +58,7 @@ def longest_paragraphs(paragraphs: Iterable[str]) -> list[str]:
     return [*dict.fromkeys(_PASSING.sub(" ", paragraph) for paragraph in longest)]
 
 
-class Reading:
+class PageNovelty:
     """Of one page, whose paragraphs are in lower case. Whatever is counted is remembered."""
 
     def __init__(self, memory: Fingerprints, href: str, neighbours: Iterable[str], counters: list[float]) -> None:

@@ -28,7 +28,7 @@ _FIRST_READS = 100  # From then on only repeats are read, since a session that n
 _MAX_TALLIES = 400
 
 
-class Suspect(NamedTuple):
+class SuspectUrl(NamedTuple):
     """A URL that may carry a session id."""
 
     value: str
@@ -37,7 +37,7 @@ class Suspect(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class RefetchTally:
     """What has come of fetching the URLs of a shape again under other values."""
 
     repeated: int = 0  # pages that came again, each with a text of its own
@@ -52,22 +52,24 @@ class Tally:
         return self.repeated >= _MANY_PAGES + 2 * self.differing
 
 
-def suspect_in(href: str) -> Suspect | None:
+def suspect_in(href: str) -> SuspectUrl | None:
     found = _IN_QUERY.search(href) if "?" in href else None
     if not found:
         return None
-    return Suspect(found["value"], without_noise(split(href), ("session-ids", "empty-query")).href, shapes.usual(href))
+    return SuspectUrl(
+        found["value"], without_noise(split(href), ("session-ids", "empty-query")).href, shapes.usual(href)
+    )
 
 
 class Sessions:
     """What one queue has learned of such parameters."""
 
-    def __init__(self, marks: Fingerprints, tallies: dict[str, Tally]) -> None:
+    def __init__(self, marks: Fingerprints, tallies: dict[str, RefetchTally]) -> None:
         self._marks, self.tallies = marks, tallies
 
-    def see_links(self, url_id: int, suspects: Iterable[Suspect]) -> None:
+    def see_links(self, url_id: int, suspects: Iterable[SuspectUrl]) -> None:
         """Learn from the way in which a fetched page uses the values in its links."""
-        by_value = defaultdict[str, list[Suspect]](list)
+        by_value = defaultdict[str, list[SuspectUrl]](list)
         for suspect in dict.fromkeys(suspects):
             by_value[suspect.value].append(suspect)
         for value, links in by_value.items():
@@ -81,10 +83,10 @@ class Sessions:
         if len(unshared) >= _MANY_PAGES:
             self._count_together(unshared)
 
-    def is_session(self, suspect: Suspect) -> bool:
+    def is_session(self, suspect: SuspectUrl) -> bool:
         return f"shared {suspect.value}" in self._marks and self._tally(suspect.shape).is_conclusive
 
-    def refusal(self, suspect: Suspect, url_id: int) -> str | None:
+    def refusal(self, suspect: SuspectUrl, url_id: int) -> str | None:
         """Why the URL is not to be fetched. A page's first URL always is, and so is a URL that is fetched again."""
         if f"fetched {suspect.plain}" not in self._marks or f"fetched {url_id}" in self._marks:
             return None
@@ -98,16 +100,18 @@ class Sessions:
         is_endless = f"from a copy {suspect.value}" in self._marks and f"same {suspect.plain}" in self._marks
         return UNPROVED if tally.is_conclusive or is_endless else None
 
-    def wants_read(self, suspect: Suspect) -> bool:
+    def wants_read(self, suspect: SuspectUrl) -> bool:
         """Whether the page's content could still help to decide."""
         is_repeat = f"fetched {suspect.plain}" in self._marks
         return (is_repeat or self._tally(suspect.shape).read < _FIRST_READS) and not self.is_session(suspect)
 
-    def note_fetch(self, suspect: Suspect, url_id: int) -> None:
+    def note_fetch(self, suspect: SuspectUrl, url_id: int) -> None:
         self._marks.add(f"fetched {suspect.plain}")
         self._marks.add(f"fetched {url_id}")
 
-    def compare(self, suspect: Suspect, url_id: int, paragraphs: Sequence[str], new_words: int, new_files: int) -> None:
+    def compare(
+        self, suspect: SuspectUrl, url_id: int, paragraphs: Sequence[str], new_words: int, new_files: int
+    ) -> None:
         """Compare a page's longest paragraphs with those that it has had under other values."""
         marks, tally = self._marks, self._tally(suspect.shape)
         tally.read += 1
@@ -139,12 +143,12 @@ class Sessions:
                 self._entry(name).counted_with = leader
                 self._entry(leader)  # A page with very many shapes must not push it out.
 
-    def _tally(self, shape: str) -> Tally:
+    def _tally(self, shape: str) -> RefetchTally:
         return self._entry(self._entry(shape).counted_with or shape)
 
-    def _entry(self, shape: str) -> Tally:
+    def _entry(self, shape: str) -> RefetchTally:
         """The tallies are kept in the order of their last use, and the oldest is forgotten first."""
-        tally = self.tallies[shape] = self.tallies.pop(shape, Tally())
+        tally = self.tallies[shape] = self.tallies.pop(shape, RefetchTally())
         if len(self.tallies) > _MAX_TALLIES:
             del self.tallies[next(iter(self.tallies))]
         return tally

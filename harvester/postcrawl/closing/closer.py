@@ -36,7 +36,7 @@ from harvester_db.model import Lease
 from harvester_db.planning import jobs, registry, runs
 from harvester_db.postcrawl import closing
 from harvester_db.reporting import outcomes
-from harvester_db.reporting.outcomes import Outcome
+from harvester_db.reporting.outcomes import DomainOutcome
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class Closer:
 
     def _close(self, lease: Lease) -> None:
         database, report = self.database, JobReport(self.database, lease.job_id, self.storage)
-        job, template = report.job, load.thaw(jobs.template(database, lease.job_id))
+        job, template = report.job, load.from_stored(jobs.template(database, lease.job_id))
         run = runs.get(database, job.run_id) if job.run_id else None
         is_test = bool(run and run.is_test)
         if run and run.kind == "continuous" and not (is_test or job.patch_of):
@@ -112,13 +112,13 @@ class Closer:
         closing.end(database, lease, sealed, found, figures, missing, event)
 
 
-def _outcomes(database: Database, report: JobReport) -> Iterator[Outcome]:
+def _outcomes(database: Database, report: JobReport) -> Iterator[DomainOutcome]:
     counted = outcomes.counts(database, report.job.id)
     for queue in outcomes.queues(database, report.job.id):
         reason = tables.stop_reason(queue.report, report.job, report.missing)
         is_empty = reason in ("completed", "blocked") and not queue.report.objects + queue.carried_objects
         counts = counted.get(queue.id) or outcomes.Counts()
-        yield Outcome(
+        yield DomainOutcome(
             *(registered_domain(queue.report.name), queue.id, queue.report.objects, queue.report.bytes),
             *(counts.revisits, counts.saved_bytes, queue.report.pending + queue.report.parked),
             *(outcomes.NOTHING if is_empty else reason, queue.carried_objects, queue.carried_bytes),

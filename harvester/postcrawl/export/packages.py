@@ -23,9 +23,9 @@ from harvester.postcrawl.export import pages, wacz_index
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import cdxj, originals, playable, stand_ins
 from harvester.postcrawl.records import scratch as scratches
-from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
-from harvester.postcrawl.records.playable import Answer
+from harvester.postcrawl.records.playable import PlayableRecord
 from harvester.postcrawl.records.stand_ins import StandIns
 from harvester.system.disk import storage_errors, sync_file, sync_folder
 from harvester.version import __version__
@@ -62,7 +62,7 @@ class Sum(NamedTuple):
 
 def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
     with _beside(path) as scratch:
-        standing = Standing(database, storage, job_id)
+        standing = CurrentRecords(database, storage, job_id)
         parts, packed = _gather(database, storage, standing, scratch, with_originals)
         parts = [part for part in parts if _has_captures(part)]
         if not parts:
@@ -105,7 +105,7 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
 
 def bag(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
     with _beside(path) as scratch:
-        standing = Standing(database, storage, job_id)
+        standing = CurrentRecords(database, storage, job_id)
         parts, packed = _gather(database, storage, standing, scratch, with_originals)
         parts += _index([*filter(_has_captures, parts)], scratch, job_id, None)
         (root := scratch / "bag").joinpath("data").mkdir(parents=True)
@@ -173,7 +173,7 @@ def _remove_hidden_leftovers(path: Path) -> None:
 
 
 def _gather(
-    database: Database, storage: Storage, standing: Standing, scratch: Path, with_originals: bool
+    database: Database, storage: Storage, standing: CurrentRecords, scratch: Path, with_originals: bool
 ) -> tuple[list[Part], Packed]:
     for job in standing.jobs:
         if not closing.is_done(database, job.id):
@@ -257,7 +257,7 @@ def _index(parts: list[Part], scratch: Path, job_id: int, page_list: pages.PageL
     return [_part_at(path)] if path.exists() else []
 
 
-def _offered(part: Part, scratch: Path, with_titles: bool) -> Iterator[Answer]:
+def _offered(part: Part, scratch: Path, with_titles: bool) -> Iterator[PlayableRecord]:
     def wanted(response: Response) -> int:
         return max(stand_ins.wanted(response), pages.wanted(response) if with_titles else 0)
 
@@ -267,7 +267,7 @@ def _offered(part: Part, scratch: Path, with_titles: bool) -> Iterator[Answer]:
                 yield answer
 
 
-def _timed_exactly(answer: Answer, lent: set[tuple[str, str]]) -> Answer:
+def _timed_exactly(answer: PlayableRecord, lent: set[tuple[str, str]]) -> PlayableRecord:
     """Give milliseconds to the time of an original that serves another URL. `lent` gathers those from the revisits.
 
     ReplayWeb.page takes the first capture at or after a revisit's WARC-Refers-To-Date. With the time rounded down it

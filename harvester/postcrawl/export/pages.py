@@ -20,8 +20,8 @@ from harvester.fetch.wire import Response
 from harvester.formatting import iso_time
 from harvester.policy.completeness.misses import role_of
 from harvester.postcrawl.qa import review
-from harvester.postcrawl.records.current import Standing
-from harvester.postcrawl.records.playable import Answer
+from harvester.postcrawl.records.current import CurrentRecords
+from harvester.postcrawl.records.playable import PlayableRecord
 from harvester.reports.job import misses
 from harvester.reports.job.report import JobReport
 from harvester_db.archive import payloads
@@ -41,12 +41,12 @@ def wanted(response: Response) -> int:
 class PageList:
     """Show it each answer of the package with `note`, and then take its `lines`."""
 
-    def __init__(self, database: Database, storage: Storage, standing: Standing, scratch: Path) -> None:
+    def __init__(self, database: Database, storage: Storage, standing: CurrentRecords, scratch: Path) -> None:
         self._database, self._storage, self._standing, self._scratch = database, storage, standing, scratch
         self._titles: dict[str, str] = {}  # by payload digest, which a revisit shares with its original
         self._seeds: list[dict[str, Any]] = []
 
-    def note(self, answer: Answer) -> None:
+    def note(self, answer: PlayableRecord) -> None:
         if _is_html(answer.entry.media_type):
             self._titles[answer.entry.digest] = _title(answer.response)
 

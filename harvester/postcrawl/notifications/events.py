@@ -9,7 +9,7 @@ from typing import Any
 
 from harvester.archive.storage import Storage
 from harvester.formatting import iso_time
-from harvester_db.admin.webhooks import Event
+from harvester_db.admin.webhooks import WebhookEvent
 from harvester_db.core.database import Database
 from harvester_db.crawl import files
 from harvester_db.model import File, Job
@@ -17,8 +17,8 @@ from harvester_db.reporting import dashboard
 from harvester_db.reporting.missing import Missing
 
 
-def event(name: str, data: Mapping[str, Any]) -> Event:
-    return Event(name, json.dumps({"type": name, "timestamp": iso_time(time.time()), "data": data}))
+def event(name: str, data: Mapping[str, Any]) -> WebhookEvent:
+    return WebhookEvent(name, json.dumps({"type": name, "timestamp": iso_time(time.time()), "data": data}))
 
 
 def about(

@@ -14,8 +14,8 @@ from harvester.planning.jobs import lifecycle
 from harvester.planning.jobs.restraints import note_of
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind, role_of
-from harvester.policy.scope.link_judge import Discovery
-from harvester.policy.scope.seed_scope import Territory
+from harvester.policy.scope.link_judge import LinkJudge
+from harvester.policy.scope.seed_scope import SeedScope
 from harvester.postcrawl.qa import review
 from harvester.reports.explain import as_url
 from harvester.reports.job.misses import Miss, Redirects, of_seeds, seeds_of
@@ -27,10 +27,10 @@ from harvester.template.model import Template
 from harvester.urls import hops
 from harvester.urls.domains import registered_domain
 from harvester_db.core.database import Database
-from harvester_db.model import Candidate, Job, Seed, Terms, Trail
+from harvester_db.model import Candidate, Job, JobSeed, JobTerms, Trail
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import misses, reviews
-from harvester_db.postcrawl.misses import Patch, Trouble
+from harvester_db.postcrawl.misses import MissRow, Patch
 
 # The first two decide which URLs are the same, and where. The rest would need a password from the job, or give it away.
 _FIXED = ("frontier.canonicalise", "frontier.queue_by", "logins", "http.cookies_file", "dedup.originals")
@@ -63,10 +63,10 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     if job.pruning:
         raise InputError(f"job {job.id} has been pruned, and cannot be patched")
     plan = jobs.plan(database, job.id)
-    template, terms = _terms(database, job, load.thaw(plan.template), plan.secrets, wanted.settings)
-    discovery = Discovery(template, builtin.lists())
+    template, terms = _terms(database, job, load.from_stored(plan.template), plan.secrets, wanted.settings)
+    link_judge = LinkJudge(template, builtin.lists())
     if wanted.urls:
-        chosen, forgotten = _named(database, job, discovery, wanted.urls), list[bytes]()
+        chosen, forgotten = _named(database, job, link_judge, wanted.urls), list[bytes]()
     else:
         chosen, forgotten = _missed(database, job, wanted, template)
     if not chosen:
@@ -81,7 +81,7 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         (seed, Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority))
         for seed, row in chosen
     ]
-    queues = {discovery.of_seed(one).queue for one in seeds}
+    queues = {link_judge.of_seed(one).queue for one in seeds}
     patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten)
     if not (patch_id := misses.add_patch(database, job, patch)):
         running = misses.patches_of(database, job.id)[-1].id
@@ -99,7 +99,7 @@ def passwords_for(database: Database, job: Job, source: str | None, settings: Ma
         if source:
             raise invalid_argument("template", f"job {job.id} has kept its passwords, and a patch takes its template")
         return {}
-    begun = load.thaw(jobs.template(database, job.id))
+    begun = load.from_stored(jobs.template(database, job.id))
     passwords = secrets.Secrets()
     if source:
         given = load.load(source)
@@ -117,9 +117,9 @@ def passwords_for(database: Database, job: Job, source: str | None, settings: Ma
 
 def _terms(
     database: Database, job: Job, before: Template, sealed: dict[str, str], settings: Mapping[str, object]
-) -> tuple[Template, Terms]:
+) -> tuple[Template, JobTerms]:
     template = load.changed(before, {"dedup.only_new": False, **settings})
-    changed = trees.differences(load.freeze(before), load.freeze(template))
+    changed = trees.differences(load.to_stored(before), load.to_stored(template))
     if keys := [key for key in changed if key.startswith(_FIXED)]:
         raise InputError(f"{', '.join(keys)}: a patch cannot change this")
     if "http.proxy" in changed and routes.site_secrets(before):
@@ -128,14 +128,14 @@ def _terms(
     template = template.model_copy(update={"warc": template.warc.model_copy(update={"info": info})})
     is_usual = template.needs_chromium == before.needs_chromium
     channel = job.channel if is_usual else lifecycle.channel_for(template, None)
-    frozen = load.freeze(template)
+    frozen = load.to_stored(template)
     if written := secrets.written_in(template):
         known = Vault(database.is_remote).open_secrets(sealed)
         frozen, sealed = lifecycle.frozen_and_sealed(database, template, known | written)
-    return template, Terms(frozen, sealed, channel, job.priority)
+    return template, JobTerms(frozen, sealed, channel, job.priority)
 
 
-def _rendering_frames(terms: Terms, template: Template, rows: Sequence[Trouble]) -> Terms:
+def _rendering_frames(terms: JobTerms, template: Template, rows: Sequence[MissRow]) -> JobTerms:
     """Have the frames that are empty without a browser rendered by themselves, since their pages are not fetched."""
     paths = {row.hops for row in rows if NEEDS_BROWSER in row.notes and role_of(row.hops) == "embed"}
     if not paths:
@@ -145,28 +145,28 @@ def _rendering_frames(terms: Terms, template: Template, rows: Sequence[Trouble])
     return terms._replace(template=load.freeze_again(template.model_copy(update={"browser": browser}), terms.template))
 
 
-def _seeds_for_scope(template: Template, seeds: Sequence[Seed], own: set[int], rows: Sequence[Trouble]) -> set[int]:
+def _seeds_for_scope(template: Template, seeds: Sequence[JobSeed], own: set[int], rows: Sequence[MissRow]) -> set[int]:
     """The further seeds that a patch needs: a page that one seed has led to may be in scope only by another."""
-    territory = Territory(template.scope.kind)
+    seed_scope = SeedScope(template.scope.kind)
     for seed in seeds:
         if (seed.parent_id or seed.id) in own:
-            territory.add(urls.split(seed.url))
+            seed_scope.add(urls.split(seed.url))
     pages = (urls.split(row.url) for row in rows if row.hops.endswith(hops.LINK))
-    domains = {registered_domain(page.host) for page in pages if page not in territory}
+    domains = {registered_domain(page.host) for page in pages if page not in seed_scope}
     return {seed.parent_id or seed.id for seed in seeds if registered_domain(urls.split(seed.url).host) in domains}
 
 
 def _missed(
     database: Database, job: Job, wanted: Wanted, template: Template
-) -> tuple[list[tuple[str, Trouble]], list[bytes]]:
+) -> tuple[list[tuple[str, MissRow]], list[bytes]]:
     """The URLs to begin with, with their seeds; and the keys of those to fetch only if a redirect still leads there."""
     names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
     rejected = {names[one] for one, its in verdicts.items() if its.verdict == "reject" and not wanted.seeds}
     seeds = set(review.chosen_seeds(database, job.id, wanted.seeds).values()) - rejected
     redirects = Redirects(database, [job.id, *(patch.id for patch in misses.patches_of(database, job.id))])
-    chosen, forgotten = dict[bytes, tuple[str, Trouble]](), list[bytes]()
+    chosen, forgotten = dict[bytes, tuple[str, MissRow]](), list[bytes]()
 
-    def is_wanted(seed: str, row: Trouble) -> bool:
+    def is_wanted(seed: str, row: MissRow) -> bool:
         return seed in seeds and not Trail(row.trail).is_not_get
 
     for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
@@ -181,9 +181,9 @@ def _missed(
     return [*chosen.values()], forgotten
 
 
-def _named(database: Database, job: Job, discovery: Discovery, typed: Sequence[str]) -> list[tuple[str, Trouble]]:
+def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[str]) -> list[tuple[str, MissRow]]:
     """They need not be missing: a page may be wanted again with a browser."""
-    left, found = {discovery.key_of(url): url for url in map(as_url, typed)}, []
+    left, found = {link_judge.key_of(url): url for url in map(as_url, typed)}, []
     for job_id in (job.id, *(patch.id for patch in misses.patches_of(database, job.id))):
         names = seeds_of(database, job_id)
         for row in misses.with_keys(database, job_id, [*left]):
@@ -194,7 +194,7 @@ def _named(database: Database, job: Job, discovery: Discovery, typed: Sequence[s
     return found
 
 
-def _queue(template: Template, row: Trouble) -> str:
+def _queue(template: Template, row: MissRow) -> str:
     """A refused URL is listed in the queue that found it, which need not be its own."""
     if template.frontier.queue_by == "seed" or not row.url.startswith(urls.WEB_SCHEMES):
         return row.queue

@@ -20,7 +20,7 @@ from harvester.reports.job import misses, pruning
 from harvester.reports.job.misses import Miss
 from harvester.reports.job.report import JobReport
 from harvester_db.admin import webhooks
-from harvester_db.admin.webhooks import Event
+from harvester_db.admin.webhooks import WebhookEvent
 from harvester_db.core.database import Database
 from harvester_db.model import Figures, Job
 from harvester_db.planning import jobs
@@ -208,7 +208,7 @@ def decide(
     has_webhooks = webhooks.has_any(database)
     about = events.about(database, storage, job, JobReport(database, job.id, None).missing) if has_webhooks else None
 
-    def event_for(verdicts: Mapping[int, Verdict]) -> Event | None:
+    def event_for(verdicts: Mapping[int, Verdict]) -> WebhookEvent | None:
         if not about or state(names, verdicts) != "accepted":
             return None
         rejected = [{"seed": names[row], "note": its.note} for row, its in verdicts.items() if its.verdict == "reject"]

@@ -19,7 +19,7 @@ REVISIT = "warc/revisit"  # A revisit's line has this in place of a media type.
 _MAX_QUERY = 4096
 
 
-class Entry(NamedTuple):
+class CdxjEntry(NamedTuple):
     url: str
     time: str  # fourteen digits
     media_type: str
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     body: str = ""  # of the request, as a query
 
 
-def line(entry: Entry, file_name: str, key_of: Callable[[str], str] = pywb_key) -> str:
+def line(entry: CdxjEntry, file_name: str, key_of: Callable[[str], str] = pywb_key) -> str:
     fields = {"url": entry.url, "mime": entry.media_type, "status": entry.status, "digest": entry.digest}
     fields |= {"length": str(entry.length), "offset": str(entry.offset), "filename": file_name}
     if entry.method != "GET":
@@ -48,7 +48,7 @@ def looked_up_as(fields: dict[str, str]) -> str:
     return f"{url}&{fields['requestBody']}" if fields["requestBody"] else url
 
 
-def with_request(entry: Entry, method: str, content_type: str, body: bytes) -> Entry:
+def with_request(entry: CdxjEntry, method: str, content_type: str, body: bytes) -> CdxjEntry:
     return entry._replace(method=method, body=_as_query(content_type, body))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from harvester.archive.storage import Storage
 from harvester.policy.completeness import precedence
-from harvester.policy.completeness.precedence import Contender, Place
+from harvester.policy.completeness.precedence import Contender, RecordPosition
 from harvester.reports.job import pruning as exports
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, superseded
@@ -26,7 +26,7 @@ Row = Mapping[str, Any]
 _TO_JUDGE = ("file_id", "record_offset", "url", "status", "notes", "redirect")
 
 
-class Standing:
+class CurrentRecords:
     def __init__(self, database: Database, storage: Storage, job_id: int) -> None:
         """`job_id` may be that of the job or of any of its patches."""
         self._database, self._storage = database, storage
@@ -87,7 +87,7 @@ class Standing:
         return (row for row in rows if row["file_id"] in stored)
 
 
-def _by_file(places: Iterable[Place]) -> dict[int, frozenset[int]]:
+def _by_file(places: Iterable[RecordPosition]) -> dict[int, frozenset[int]]:
     offsets = defaultdict[int, set[int]](set)
     for file_id, offset in places:
         offsets[file_id].add(offset)

@@ -16,7 +16,7 @@ from harvester.errors import Problem, StorageError
 from harvester.formatting import compact_time
 from harvester.postcrawl.records import cdxj, playable
 from harvester.postcrawl.records import scratch as scratches
-from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
 from harvester.system.disk import storage_errors, sync_file
 from harvester.urls.canonical import short_hash
@@ -96,7 +96,7 @@ class Indexer:
 
     def __init__(self, database: Database, storage: Storage, job_id: int, scratch: Path) -> None:
         self._database, self._storage, self._scratch = database, storage, scratch
-        self.standing = Standing(database, storage, job_id)
+        self.standing = CurrentRecords(database, storage, job_id)
         self.files = [file for file in self.standing.files if index_name(file)]
 
     def store(self, file: File) -> None:
@@ -119,7 +119,7 @@ class Indexer:
         withheld = self.standing.withheld(file)
         return cdxj.in_order(self._line(entry, file) for entry in self.entries(file) if entry.offset not in withheld)
 
-    def entries(self, file: File) -> Iterator[cdxj.Entry]:
+    def entries(self, file: File) -> Iterator[cdxj.CdxjEntry]:
         """Of all its answers. The database is far quicker to ask, where it knows enough."""
         if self._must_be_read(file):
             with self._storage.open(file.name, 0) as stream:
@@ -137,7 +137,7 @@ class Indexer:
         is_ahead = verification.recorded_length(database, file) is not None
         return is_pruned or is_ahead or bool(subrequests.not_by_get(database, file))
 
-    def _entries_in_database(self, file: File) -> Iterator[cdxj.Entry]:
+    def _entries_in_database(self, file: File) -> Iterator[cdxj.CdxjEntry]:
         status_of_304: str | None = None
         for capture in closing.captures_in(self._database, file):
             if not capture.url.startswith(urls.WEB_SCHEMES):
@@ -147,7 +147,7 @@ class Indexer:
                 status = status_of_304 = status_of_304 or self._status_of_304(file, capture.record_offset)
             kind = cdxj.REVISIT if capture.original_id else capture.media_type
             time = compact_time(capture.fetched_at)[:14]
-            yield cdxj.Entry(
+            yield cdxj.CdxjEntry(
                 capture.url, time, kind, status, capture.digest, capture.record_offset, capture.record_length
             )
 
@@ -158,7 +158,7 @@ class Indexer:
         except StorageError:  # A file that has gone missing must not keep its job from closing.
             return "200"
 
-    def _line(self, entry: cdxj.Entry, file: File) -> str:
+    def _line(self, entry: cdxj.CdxjEntry, file: File) -> str:
         """pywb plays a revisit with the head of a 304 as empty, so its line leads straight to the original."""
         if entry.media_type == cdxj.REVISIT and entry.status == "304":
             original = revisits.original_of(self._database, short_hash(entry.url), entry.url, entry.digest)

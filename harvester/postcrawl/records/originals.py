@@ -33,7 +33,7 @@ class _Reference(NamedTuple):
     digest: str
 
     @classmethod
-    def made_by(cls, revisit: playable.Answer) -> _Reference:
+    def made_by(cls, revisit: playable.PlayableRecord) -> _Reference:
         record_id = revisit.fields.get("WARC-Refers-To", "").strip("<>")
         return cls(revisit.fields["WARC-Refers-To-Target-URI"], record_id, revisit.entry.digest)
 

@@ -25,10 +25,10 @@ _CONTENT_TYPE = re.compile(rb"\ncontent-type:([^\r\n]*)", re.IGNORECASE)
 Wanted = Callable[[Response], float]  # Given a response with its head, how many bytes of it to read.
 
 
-class Answer(NamedTuple):
+class PlayableRecord(NamedTuple):
     """A response, a revisit or a screenshot."""
 
-    entry: cdxj.Entry
+    entry: cdxj.CdxjEntry
     fields: dict[str, str]  # the WARC header
     response: Response  # with its head, if the record has one, and as much of its body as was wanted
 
@@ -37,18 +37,18 @@ class Answer(NamedTuple):
         return self.entry.media_type == cdxj.REVISIT
 
 
-def in_file(stream: Summed, name: str, scratch: Path, wanted: Wanted = lambda _: 0) -> Iterator[Answer]:
+def in_file(stream: Summed, name: str, scratch: Path, wanted: Wanted = lambda _: 0) -> Iterator[PlayableRecord]:
     try:
         yield from _answers(stream, scratch, wanted)
     except Damaged as damage:
         raise StorageError(f"{name} has changed since it was sealed: {damage}", Problem.ARCHIVE_DAMAGED) from None
 
 
-def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[Answer]:
+def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[PlayableRecord]:
     """Each answer is held back for one record, because its request follows it and may have another method."""
     from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
 
-    held: Answer | None = None
+    held: PlayableRecord | None = None
     with strict_reader.reading(stream, arc2warc=True) as reader:
         for record in reader:
             url = record.rec_headers.get_header("WARC-Target-URI") or ""
@@ -62,7 +62,7 @@ def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[Answer]:
         yield held
 
 
-def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Answer:
+def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> PlayableRecord:
     fields = dict(record.rec_headers.headers)
     digest = fields.get("WARC-Payload-Digest")
     if record.rec_type == "resource":
@@ -72,7 +72,7 @@ def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Ans
         _read(record.raw_stream, response, wanted if digest else lambda _: record.length)
         kind = cdxj.REVISIT if record.rec_type == "revisit" else media_type(response.header("content-type"))
     offset = reader.get_record_offset()
-    entry = cdxj.Entry(
+    entry = cdxj.CdxjEntry(
         url=record.rec_headers.get_header("WARC-Target-URI"),
         time=re.sub(r"\D", "", fields["WARC-Date"])[:14],
         media_type=kind,
@@ -82,7 +82,7 @@ def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Ans
         # The database counts the blank lines that end a record, which warcio omits from a plain file's lengths.
         length=reader.offset - offset,
     )
-    return Answer(entry, fields, response)
+    return PlayableRecord(entry, fields, response)
 
 
 def _read(block: IO[bytes], response: Response, wanted: Wanted) -> None:
@@ -93,7 +93,7 @@ def _read(block: IO[bytes], response: Response, wanted: Wanted) -> None:
             response.cut("disconnect")
 
 
-def _with_request(answer: Answer, request: bytes) -> Answer:
+def _with_request(answer: PlayableRecord, request: bytes) -> PlayableRecord:
     if request.startswith(b"GET "):
         return answer
     head, _, body = request.partition(b"\r\n\r\n")

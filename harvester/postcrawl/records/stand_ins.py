@@ -19,7 +19,7 @@ from harvester.archive.writer import Writer
 from harvester.extract.decoding import codings
 from harvester.fetch.wire import Response
 from harvester.postcrawl.records import cdxj
-from harvester.postcrawl.records.playable import Answer
+from harvester.postcrawl.records.playable import PlayableRecord
 from harvester.version import __version__
 
 MAX_DECODED = 200_000_000
@@ -40,7 +40,7 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
         self._path = path
         self._writer: Writer | None = None
 
-    def line_for(self, answer: Answer, file_name: str) -> str:
+    def line_for(self, answer: PlayableRecord, file_name: str) -> str:
         """The index line of the answer itself, or else of a stand-in that is written now."""
         if not (record := _stand_in(answer)):
             return cdxj.line(answer.entry, file_name)
@@ -66,7 +66,7 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
                     self._writer.path.rename(self._path)
 
 
-def _stand_in(answer: Answer) -> Record | None:
+def _stand_in(answer: PlayableRecord) -> Record | None:
     response = answer.response
     if answer.is_revisit:
         return records.headless_copy(answer.fields) if response.status == 304 or _is_unplayable(response) else None

@@ -15,7 +15,7 @@ from harvester.archive.storage import FolderStorage, Storage
 from harvester.errors import InputError, Problem, StorageError
 from harvester.formatting import compact_time
 from harvester.postcrawl.records import cdxj, originals, playable, scratch, stand_ins
-from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
 from harvester.postcrawl.records.stand_ins import StandIns
 from harvester.postcrawl.replay import pywb
@@ -31,12 +31,12 @@ from harvester_db.postcrawl import closing, misses
 _ORIGINALS = "originals.warc.gz"
 
 
-class Selection(NamedTuple):
+class ReplaySelection(NamedTuple):
     names: tuple[str, ...]
     needs_originals: bool  # that may lie in other files
 
 
-def selected(database: Database, job_id: int | None) -> tuple[Selection, int]:
+def selected(database: Database, job_id: int | None) -> tuple[ReplaySelection, int]:
     """A job with its patches, or else everything; and the job to open at."""
     its_id = job_id and (jobs.get(database, job_id).patch_of or job_id)
     job_ids = (
@@ -48,7 +48,7 @@ def selected(database: Database, job_id: int | None) -> tuple[Selection, int]:
     if not (latest := next((one for one in reversed(job_ids) if stored[one]), None)):
         raise InputError("no file is sealed yet; a job seals its files when it is paused or ends")
     names = tuple(name for some in stored.values() for name in some)
-    return Selection(names, bool(job_id) or verification.has_imports(database)), latest
+    return ReplaySelection(names, bool(job_id) or verification.has_imports(database)), latest
 
 
 def _playable(database: Database, job_id: int) -> list[str]:
@@ -74,7 +74,7 @@ def start_of(database: Database, job_id: int, url: str | None = None) -> str:
 def opened(
     database: Database,
     storage: Storage,
-    selection: Selection,
+    selection: ReplaySelection,
     cache: Path | None,
     port: int,
     say: Callable[[str], None],
@@ -101,7 +101,7 @@ def opened(
 
 
 def _withheld(
-    database: Database, storage: Storage, selection: Selection, say: Callable[[str], None]
+    database: Database, storage: Storage, selection: ReplaySelection, say: Callable[[str], None]
 ) -> dict[str, frozenset[int]]:
     """Each file of the selection, with the offsets of the records that must not be offered."""
     selected_files = files.named(database, selection.names)
@@ -109,7 +109,7 @@ def _withheld(
     for name, file in selected_files.items():
         if name in found:
             continue
-        standing = Standing(database, storage, file.job_id)
+        standing = CurrentRecords(database, storage, file.job_id)
         try:
             found |= {member.name: standing.withheld(member) for member in standing.files}
         except StorageError as error:  # The rows of a pruned job have been moved away.

@@ -24,7 +24,7 @@ class Flaw(NamedTuple):
 
 
 @dataclass
-class Reading:
+class FileCheck:
     length: int = 0
     sha256: str = ""
     records: int = 0
@@ -48,9 +48,9 @@ def has_records(name: str) -> bool:
     return bool(_WARC_OR_ARC.search(name))
 
 
-def read(storage: Storage, name: str) -> Reading:
+def read(storage: Storage, name: str) -> FileCheck:
     """Raise StorageError if the bytes cannot be had, which says nothing of whether they are sound."""
-    reading = Reading()
+    reading = FileCheck()
     with storage.open(name, 0) as stream:
         summed = Summed(stream)
         if has_records(name):
@@ -61,7 +61,7 @@ def read(storage: Storage, name: str) -> Reading:
     return reading
 
 
-def _read_records(stream: Summed, reading: Reading) -> None:
+def _read_records(stream: Summed, reading: FileCheck) -> None:
     try:
         for record in inspection.records(stream):
             if record.fault:

@@ -10,7 +10,7 @@ from harvester.archive.storage import Storage
 from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import counted, one_line
 from harvester.postcrawl.records import cdxj, index_files, scratch
-from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.index_files import Indexer
 from harvester.urls.domains import is_address
 from harvester_db.core.database import Database
@@ -30,13 +30,13 @@ def check(database: Database, storage: Storage, job_ids: list[int], damaged: Col
             # Closing writes the indexes, so those of a job that is or has been at work meanwhile are not due yet.
             if all(job.closed for job in indexer.standing.jobs):
                 found = _of_job(storage, indexer, damaged)
-                if _states(indexer.standing) == _states(Standing(database, storage, indexer.standing.job.id)):
+                if _states(indexer.standing) == _states(CurrentRecords(database, storage, indexer.standing.job.id)):
                     checked.faults.extend(found.faults)
                     checked.outdated.extend(found.outdated)
     return checked
 
 
-def _states(standing: Standing) -> list[tuple[int, bool, str | None]]:
+def _states(standing: CurrentRecords) -> list[tuple[int, bool, str | None]]:
     return [(job.id, job.closed, job.pruning) for job in standing.jobs]
 
 

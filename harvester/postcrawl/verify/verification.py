@@ -17,7 +17,7 @@ from harvester.formatting import one_line
 from harvester.postcrawl.records import index_files, inspection
 from harvester.postcrawl.records.inspection import Seen
 from harvester.postcrawl.verify import adoption, fixity, index_check
-from harvester.postcrawl.verify.fixity import Reading
+from harvester.postcrawl.verify.fixity import FileCheck
 from harvester.postcrawl.verify.repair import SecondCopy
 from harvester.reports.job import pruning
 from harvester.reports.statistics import moment
@@ -46,7 +46,7 @@ class Fault:
 
 
 @dataclass
-class Verdict:
+class VerificationResult:
     files: int = 0
     bytes: int = 0
     records: int = 0
@@ -67,7 +67,7 @@ def verify(
     since: str | None,
     on_file: Callable[[str], None] = lambda _: None,
     second_copy: SecondCopy | None = None,
-) -> Verdict:
+) -> VerificationResult:
     job_ids = verification.job_ids(database, moment("since", since, 0))
     if job_id:
         its = {jobs.get(database, job_id).id, *(patch.id for patch in misses.patches_of(database, job_id))}
@@ -115,13 +115,13 @@ class Verifier:
         on_file: Callable[[str], None] = lambda _: None,
         second_copy: SecondCopy | None = None,
     ) -> None:
-        self.verdict = Verdict()
+        self.verdict = VerificationResult()
         self._database, self._storage, self._on_file = database, storage, on_file
         self._second_copy = second_copy
         self._sound: set[str] = set()
         self._looked_for: set[str] = set()  # in the second copy
 
-    def of_jobs(self, job_ids: Iterable[int]) -> Verdict:
+    def of_jobs(self, job_ids: Iterable[int]) -> VerificationResult:
         """Oldest first, so that most originals have been read by the time that something refers to them."""
         for job_id in job_ids:
             if not jobs.get(self._database, job_id).pruning:
@@ -166,7 +166,7 @@ class Verifier:
         if not faults:
             self._sound.add(name)
 
-    def _read(self, file: File | Adopted) -> Reading:
+    def _read(self, file: File | Adopted) -> FileCheck:
         """Read the file through, and once more if it has to be repaired."""
         self._on_file(file.name)
         self.verdict.files += 1
@@ -205,7 +205,7 @@ class Verifier:
                 self.verdict.unrepaired.append(name)
 
     @staticmethod
-    def _damage_to(file: File | Adopted, reading: Reading) -> list[str]:
+    def _damage_to(file: File | Adopted, reading: FileCheck) -> list[str]:
         """A file that has changed gets one line, since whatever else is wrong with it follows from that."""
         if change := reading.change_since_sealed(file.length, file.sha256):
             return [change]

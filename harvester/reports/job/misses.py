@@ -15,10 +15,10 @@ from harvester.policy.completeness import misses as rules
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind, Role
 from harvester.policy.scope import conditions
-from harvester.policy.scope.seed_scope import Territories
+from harvester.policy.scope.seed_scope import SeedScopes
 from harvester.reports.job import reasons
 from harvester.template import load
-from harvester.template.builtin import Lists
+from harvester.template.builtin import BuiltinLists
 from harvester.template.model import ScopeRule
 from harvester.urls import WEB_SCHEMES, hops, split
 from harvester.urls.canonical import seen_key, short_hash
@@ -26,7 +26,7 @@ from harvester_db.core.database import Database
 from harvester_db.model import CHALLENGE_NOTE, Figures, JobState, UrlState
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import misses
-from harvester_db.postcrawl.misses import Signs, Trouble
+from harvester_db.postcrawl.misses import MissRow, Signs
 
 if TYPE_CHECKING:
     from harvester.reports.job.report import JobReport
@@ -50,7 +50,7 @@ class Miss(NamedTuple):
     seed: str
     role: Role
     kind: Kind
-    row: Trouble
+    row: MissRow
     lack: Cause | None  # None if the live site lacks it too
     is_shared: bool = False  # the seed redirects to it, but it has the route of another seed
 
@@ -102,9 +102,9 @@ class Redirects:
     def __init__(self, database: Database, job_ids: Sequence[int]) -> None:
         self._database, self._job_ids = database, job_ids
 
-    def leading_to(self, url: str) -> list[tuple[str, Trouble]]:
+    def leading_to(self, url: str) -> list[tuple[str, MissRow]]:
         """Directly or through others, each with its seed."""
-        found, left = dict[bytes, tuple[str, Trouble]](), [url]
+        found, left = dict[bytes, tuple[str, MissRow]](), [url]
         while left:
             for seed, row in self._by_target.get(left.pop(), ()):
                 if row.key not in found:
@@ -117,8 +117,8 @@ class Redirects:
         return [seed for seed, row in self.leading_to(url) if rules.role_of(row.hops) == "seed"]
 
     @cached_property
-    def _by_target(self) -> dict[str, list[tuple[str, Trouble]]]:
-        found = defaultdict[str, list[tuple[str, Trouble]]](list)
+    def _by_target(self) -> dict[str, list[tuple[str, MissRow]]]:
+        found = defaultdict[str, list[tuple[str, MissRow]]](list)
         for job_id in self._job_ids:
             names = seeds_of(self._database, job_id)
             for row in misses.redirects(self._database, job_id):
@@ -126,7 +126,7 @@ class Redirects:
         return found
 
 
-class Sites:
+class SeedSites:
     """The sites that a job was asked to harvest. They are read when they are first needed."""
 
     def __init__(self, database: Database, job_id: int) -> None:
@@ -137,11 +137,11 @@ class Sites:
 
     @cached_property
     def _in_scope(self) -> conditions.Test:
-        plan, territories = jobs.plan(self._database, self._job_id), Territories()
-        setting = conditions.Setting(load.thaw(plan.template).scope, Lists(), territories)
+        plan, seed_scopes = jobs.plan(self._database, self._job_id), SeedScopes()
+        setting = conditions.RuleContext(load.from_stored(plan.template).scope, BuiltinLists(), seed_scopes)
         test = conditions.in_scope(ScopeRule(accept="in-scope"), setting)
         for seed in plan.seeds:
-            territories.add(split(seed.url))
+            seed_scopes.add(split(seed.url))
         return test
 
 
@@ -205,7 +205,7 @@ def spoilt_since(database: Database, job_id: int, urls: Iterable[str]) -> dict[s
     """Those that a patch got badly, each with the time of its last good capture, as an index writes it."""
     if not (patches := [one.id for one in misses.patches_of(database, job_id)]):
         return {}
-    rules_of_keys = load.thaw(jobs.template(database, job_id)).frontier.canonicalise
+    rules_of_keys = load.from_stored(jobs.template(database, job_id)).frontier.canonicalise
     keys = {url: seen_key(split(url), rules_of_keys) for url in urls}
     times = misses.spoilt_since(database, [job_id, *patches], [*keys.values()])
     return {url: compact_time(times[key])[:14] for url, key in keys.items() if key in times}
@@ -258,8 +258,8 @@ def _mended(database: Database, job_id: int, patches: Sequence[int]) -> set[str]
 
 def _own(database: Database, job_id: int, with_queued: bool = True) -> Iterator[Miss]:
     """What one job lacks, and the seeds and embeds that are broken on the live site, whatever its patches did."""
-    job, names, sites = jobs.get(database, job_id), seeds_of(database, job_id), Sites(database, job_id)
-    template = load.thaw(jobs.template(database, job_id))
+    job, names, sites = jobs.get(database, job_id), seeds_of(database, job_id), SeedSites(database, job_id)
+    template = load.from_stored(jobs.template(database, job_id))
     ending = job.reason if job.state == JobState.FINISHED else None
     for row in misses.troubles(database, job_id, _SIGNS, with_queued):
         role, kind = rules.role_of(row.hops), rules.kind_of(row.state, row.status, row.notes)
@@ -273,7 +273,7 @@ def _own(database: Database, job_id: int, with_queued: bool = True) -> Iterator[
             yield Miss(names[row.seed_id], role, kind, row, lack)
 
 
-def _may_be_elsewhere(row: Trouble, lack: Cause) -> bool:
+def _may_be_elsewhere(row: MissRow, lack: Cause) -> bool:
     """Whether a page could be on another site, which is no lack.
 
     The rules on a URL's form are applied to every link, and a redirect is followed wherever it leads.

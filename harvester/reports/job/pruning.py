@@ -41,7 +41,7 @@ def prune(database: Database, storage: Storage, scratch: Path, job_id: int, with
         for left_by_a_crash in scratch.glob(f".{_name(jobs.get(database, job_id), '*')}.*"):
             left_by_a_crash.unlink(missing_ok=True)
     # The metadata WARC has the whole template, whose lists of traps would otherwise be most of what a job leaves.
-    whole = load.beyond_default(load.thaw(jobs.template(database, job_id)), with_name=True)
+    whole = load.beyond_default(load.from_stored(jobs.template(database, job_id)), with_name=True)
     kept, sites = _only(whole, _STILL_NEEDED), whole.get("sites", ())
     if sites := [site | {"set": its} for site in sites if (its := _only(site["set"], _FOR_COMPLAINTS))]:
         kept["sites"] = sites

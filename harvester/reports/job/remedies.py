@@ -53,7 +53,7 @@ def for_job(database: Database, job: Job, missing: Mapping[str, int] | None) -> 
     if not missing or subject.pruning or job.state != JobState.FINISHED:
         return {}
     family = [subject.id, *(patch.id for patch in misses.patches_of(database, subject.id))]
-    template, latest = (load.thaw(jobs.template(database, job_id)) for job_id in (family[0], family[-1]))
+    template, latest = (load.from_stored(jobs.template(database, job_id)) for job_id in (family[0], family[-1]))
     unlisted, found = account.unlisted(database, subject.id), dict[Cause, Remedy]()
     for name, count in missing.items():
         cause = Cause(name)

@@ -72,7 +72,7 @@ class JobReport:
         if self.job.pruning not in (None, Stage.BEGUN):
             return [SeedResult(*kept) for kept in reports.kept_seed_results(self._database, self.job.id)]
         plan = jobs.plan(self._database, self.job.id)
-        return list(seeds.results(self._database, self.job.id, load.thaw(plan.template), plan.seeds))
+        return list(seeds.results(self._database, self.job.id, load.from_stored(plan.template), plan.seeds))
 
     @cached_property
     def queues(self) -> list[QueueReport]:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from harvester import urls
 from harvester.errors import Notice, Problem
 from harvester.policy.scope.link_judge import second_key
-from harvester.policy.scope.seed_scope import Territory, other_spellings
+from harvester.policy.scope.seed_scope import SeedScope, other_spellings
 from harvester.reports.job import reasons
 from harvester.template.model import Template
 from harvester.urls.canonical import seen_key
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.model import Seed, UrlState
+from harvester_db.model import JobSeed, UrlState
 from harvester_db.reporting import reports
 from harvester_db.reporting.reports import Fate
 
@@ -34,21 +34,21 @@ class SeedResult(NamedTuple):
     left_scope: str | None  # where it redirects to, if only that one page was captured
 
 
-def results(database: Database, job_id: int, template: Template, seeds: list[Seed]) -> Iterator[SeedResult]:
-    territory, derived = Territory(template.scope.kind), defaultdict[int | None, set[str]](set)
+def results(database: Database, job_id: int, template: Template, seeds: list[JobSeed]) -> Iterator[SeedResult]:
+    seed_scope, derived = SeedScope(template.scope.kind), defaultdict[int | None, set[str]](set)
     for seed in seeds:
-        territory.add(urls.split(seed.url))
+        seed_scope.add(urls.split(seed.url))
         if seed.parent_id is not None:
             derived[seed.parent_id].add(seed.url)
     for some in bulk.chunks([seed for seed in seeds if seed.parent_id is None]):
         spellings = [_spellings(seed, derived.get(seed.id, ())) for seed in some]
         fates = _fates(database, job_id, template, {url for tried in spellings for url in tried})
         for seed, tried in zip(some, spellings, strict=True):
-            outcomes = [_result(seed.url, url, fates, territory) for url in tried]
+            outcomes = [_result(seed.url, url, fates, seed_scope) for url in tried]
             yield next((result for result in outcomes if result.status > 0 and not result.failure), outcomes[0])
 
 
-def _spellings(seed: Seed, derived: Collection[str]) -> list[str]:
+def _spellings(seed: JobSeed, derived: Collection[str]) -> list[str]:
     others = other_spellings(urls.split(seed.url)) if seed.scheme_guessed and derived else []
     return [seed.url, *(url for url in others if url in derived)]
 
@@ -67,7 +67,7 @@ def _fates(database: Database, job_id: int, template: Template, wanted: Iterable
     return found
 
 
-def _result(seed: str, start: str, fates: dict[str, list[Fate]], territory: Territory) -> SeedResult:
+def _result(seed: str, start: str, fates: dict[str, list[Fate]], seed_scope: SeedScope) -> SeedResult:
     chain: list[Fate] = []
     url, failure = start, None
     while True:
@@ -84,7 +84,7 @@ def _result(seed: str, start: str, fates: dict[str, list[Fate]], territory: Terr
         failure = f"it redirects to {url}: {failure}"
     first = chain[0] if chain else None
     redirect = first.redirect if first and start == seed else start if first else None
-    left = url if not failure and url != start and urls.split(url) not in territory else None
+    left = url if not failure and url != start and urls.split(url) not in seed_scope else None
     return SeedResult(seed, (first and first.status) or 0, redirect, failure, left)
 
 

@@ -21,7 +21,7 @@ _MAX_SIDE_FILE = 50_000_000
 _BOUNDLESS = 10**15
 
 
-class Finding(NamedTuple):
+class SettingVerdict(NamedTuple):
     verdict: Verdict
     line: int
     setting: str
@@ -114,7 +114,7 @@ class Draft:
         self.folder = folder
         self.tree: trees.Tree = {}
         self.lines: dict[str, int] = {}  # by key
-        self.findings: dict[Setting, list[Finding]] = {}
+        self.findings: dict[Setting, list[SettingVerdict]] = {}
 
     def put(self, key: str, value: object, source: Setting | None = None, remark: str = "") -> None:
         self.tree = trees.merged(self.tree, trees.nested(key, value))
@@ -149,17 +149,17 @@ class Draft:
             raise Malformed(setting.line, f"{setting.text} cannot be read: {error}") from None
 
     def applied(self, setting: Setting, how: str) -> None:
-        self._judge(setting, Finding("applied", setting.line, setting.label, how))
+        self._judge(setting, SettingVerdict("applied", setting.line, setting.label, how))
 
     def irrelevant(self, setting: Setting, why: str) -> None:
-        self._judge(setting, Finding("irrelevant", setting.line, setting.label, why))
+        self._judge(setting, SettingVerdict("irrelevant", setting.line, setting.label, why))
 
     def unsupported(self, setting: Setting, why: str, affects_scope: bool = False) -> None:
-        self._judge(setting, Finding("unsupported", setting.line, setting.label, why, affects_scope))
+        self._judge(setting, SettingVerdict("unsupported", setting.line, setting.label, why, affects_scope))
 
-    def report(self) -> list[Finding]:
+    def report(self) -> list[SettingVerdict]:
         return sorted(dict.fromkeys(one for some in self.findings.values() for one in some), key=lambda one: one.line)
 
-    def _judge(self, setting: Setting, finding: Finding) -> None:
+    def _judge(self, setting: Setting, finding: SettingVerdict) -> None:
         safe = finding._replace(setting=one_line(finding.setting, 200), text=one_line(finding.text, 400))
         self.findings.setdefault(setting, []).append(safe)

@@ -11,7 +11,7 @@ from harvester import seeds
 from harvester.accounts.users import Role
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Paging, Text
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 
 File = Annotated[bytes, Body(media_type="application/octet-stream", description="The file, as it was saved")]
 Paged = Annotated[Paging, Depends(Paging)]
@@ -35,7 +35,7 @@ def uploaded_seeds(file: File, column: Text = "") -> seeds.SeedList:
 
 
 _FROM_REQUEST = {
-    Caller: Who,
+    Caller: CurrentCaller,
     Paging: Paged,
     InputFile: Annotated[InputFile, Depends(uploaded)],
     seeds.SeedList: Annotated[seeds.SeedList, Depends(uploaded_seeds)],

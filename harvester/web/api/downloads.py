@@ -11,7 +11,7 @@ from harvester.postcrawl.export import packages
 from harvester.postcrawl.records import scratch
 from harvester.services import archive, harvests, jobs, overview, qa, templates
 from harvester.services.common import Id, Name, Text
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 
 By = Annotated[list[overview.Key], Query()]
 Report = Literal["crawl", "seeds", "domains", "hosts", "mimetype", "responsecode", "traps"]
@@ -24,7 +24,7 @@ def attachment(name: str) -> dict[str, str]:
 
 
 def download_report(
-    who: Who,
+    caller: CurrentCaller,
     by: By = [],
     harvest: Text = "",
     domain: Text = "",
@@ -33,40 +33,40 @@ def download_report(
     until: Text = "",
 ) -> Response:
     """The whole of a report, as CSV."""
-    text = overview.report_as_csv(who, by, harvest, domain, job, since, until)
+    text = overview.report_as_csv(caller, by, harvest, domain, job, since, until)
     return Response(text.encode("utf-8-sig"), headers=attachment("report.csv"), media_type="text/csv")
 
 
-def export_harvest(who: Who, name: Name) -> Response:
+def export_harvest(caller: CurrentCaller, name: Name) -> Response:
     """A harvest as TOML that can be applied, with its seeds and without passwords."""
-    return Response(harvests.as_toml(who, name), headers=attachment(f"{name}.toml"), media_type="application/toml")
+    return Response(harvests.as_toml(caller, name), headers=attachment(f"{name}.toml"), media_type="application/toml")
 
 
-def download_template(who: Who, name: Name) -> Response:
+def download_template(caller: CurrentCaller, name: Name) -> Response:
     """The bytes that were uploaded. Only an admin gets a file that holds passwords."""
-    found = templates.template_file(who, name)
+    found = templates.template_file(caller, name)
     return Response(found.data, headers=attachment(found.file_name), media_type="application/octet-stream")
 
 
-def download_log(who: Who, job: Id) -> Response:
-    return _text(jobs.log_lines(who, job), f"job-{job}-crawl.log")
+def download_log(caller: CurrentCaller, job: Id) -> Response:
+    return _text(jobs.log_lines(caller, job), f"job-{job}-crawl.log")
 
 
-def download_job_report(who: Who, job: Id, report: Report) -> Response:
-    return _text(jobs.report_lines(who, job, report), f"job-{job}-{report}-report.txt")
+def download_job_report(caller: CurrentCaller, job: Id, report: Report) -> Response:
+    return _text(jobs.report_lines(caller, job, report), f"job-{job}-{report}-report.txt")
 
 
-def download_file(who: Who, job: Id, name: Name) -> Response:
-    stream, size = jobs.open_file(who, job, name)
+def download_file(caller: CurrentCaller, job: Id, name: Name) -> Response:
+    stream, size = jobs.open_file(caller, job, name)
     return _binary(stream, size, name)
 
 
-def download_package(who: Who, job: Id, package: archive.Package, originals: bool = True) -> Response:
+def download_package(caller: CurrentCaller, job: Id, package: archive.Package, originals: bool = True) -> Response:
     """A WACZ file, or a BagIt bag in a ZIP file. It is made first, so a large one is slow to begin."""
-    job = qa.subject(who, job)
+    job = qa.subject(caller, job)
     with scratch.folder("harvester-export") as folder:
         path = folder / (f"job-{job}.wacz" if package == "wacz" else f"job-{job}-bag")
-        archive.export_package(who, job, package, path, originals)
+        archive.export_package(caller, job, package, path, originals)
         path = packages.zipped(path) if package == "bag" else path
         # The open file outlives its folder, and is gone however the download ends.
         return _binary(path.open("rb"), path.stat().st_size, path.name)

@@ -23,7 +23,7 @@ from harvester.services import (
     webhooks,
 )
 from harvester.services.common import Id, Page, Text
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api import downloads
 from harvester.web.api.common import Paged, serve
 
@@ -33,20 +33,20 @@ class Replay(TypedDict):
 
 
 # These three need what only a server keeps between requests.
-def get_overview(who: Who) -> overview.Overview:
+def get_overview(caller: CurrentCaller) -> overview.Overview:
     """Show what needs attention, the newest unfinished jobs, the throughput, and the fleet's machines."""
-    return overview.get_overview(who, attention=who.site.attention, flower=who.site.flower)
+    return overview.get_overview(caller, attention=caller.site.attention, flower=caller.site.flower)
 
 
-def list_failed_seeds(who: Who, job: Id, paging: Paged) -> Page[jobs.FailedSeed]:
+def list_failed_seeds(caller: CurrentCaller, job: Id, paging: Paged) -> Page[jobs.FailedSeed]:
     """List those among a job's first 1,000 seeds that failed. The seeds report has them all."""
-    return jobs.list_failed_seeds(who, job, paging, attention=who.site.attention)
+    return jobs.list_failed_seeds(caller, job, paging, attention=caller.site.attention)
 
 
-def get_replay(request: Request, who: Who, job: Id, url: Text = "") -> Replay:
+def get_replay(request: Request, caller: CurrentCaller, job: Id, url: Text = "") -> Replay:
     """Give the address at which a seed, or this URL, can be browsed."""
     wanted, host = explain.as_url(url) if url else None, request.url.hostname or ""
-    return {"url": who.site.replays.link(who.database, who.site.storage, job, wanted, host)}
+    return {"url": caller.site.replays.link(caller.database, caller.site.storage, job, wanted, host)}
 
 
 _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {

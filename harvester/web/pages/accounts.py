@@ -11,8 +11,8 @@ from harvester.accounts.users import Role
 from harvester.errors import InputError
 from harvester.services import accounts
 from harvester.services.common import After, Id, Name, Paging
-from harvester.web.access import Routes, Who
-from harvester.web.pages.rendering import Field, Tick, go, page
+from harvester.web.access import CurrentCaller, Routes
+from harvester.web.pages.rendering import Checkbox, Field, go, page
 
 ChosenRole = Annotated[Role, Form()]
 
@@ -20,57 +20,62 @@ routes = Routes()
 
 
 @routes("GET /account", "viewer")
-def show_account(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "account.html", found=accounts.list_tokens(who, Paging(after)), shortest=passwords.SHORTEST)
+def show_account(request: Request, caller: CurrentCaller, after: After = "") -> Response:
+    return page(request, "account.html", found=accounts.list_tokens(caller, Paging(after)), shortest=passwords.SHORTEST)
 
 
 @routes("POST /account/password", "viewer")
 def change_password(
-    request: Request, who: Who, current: Field = "", password: Field = "", again: Field = ""
+    request: Request, caller: CurrentCaller, current: Field = "", password: Field = "", again: Field = ""
 ) -> Response:
     if password != again:
         raise InputError("the two new passwords differ")
-    accounts.change_password(who, accounts.NewPassword(current=current, new=password))
+    accounts.change_password(caller, accounts.NewPassword(current=current, new=password))
     return go(request, "/sign-in", "Your password is changed. Sign in with the new one.")
 
 
 @routes("POST /account/tokens", "viewer")
 def create_token(
     request: Request,
-    who: Who,
+    caller: CurrentCaller,
     name: Annotated[str, Form(max_length=100)],
     days: Annotated[int | None, Form(ge=1, le=3650)] = None,
 ) -> Response:
-    return page(request, "_token.html", found=accounts.create_token(who, accounts.NewToken(name=name, days=days)))
+    return page(request, "_token.html", found=accounts.create_token(caller, accounts.NewToken(name=name, days=days)))
 
 
 @routes("POST /account/tokens/{token}/revoke", "viewer")
-def revoke_token(request: Request, who: Who, token: Id) -> Response:
-    accounts.revoke_token(who, token)
+def revoke_token(request: Request, caller: CurrentCaller, token: Id) -> Response:
+    accounts.revoke_token(caller, token)
     return go(request, "/account", "The token is revoked.")
 
 
 @routes("GET /users", "admin")
-def show_users(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "users.html", found=accounts.list_users(who, Paging(after)), shortest=passwords.SHORTEST)
+def show_users(request: Request, caller: CurrentCaller, after: After = "") -> Response:
+    return page(request, "users.html", found=accounts.list_users(caller, Paging(after)), shortest=passwords.SHORTEST)
 
 
 @routes("POST /users", "admin")
 def create_user(
-    request: Request, who: Who, name: Field = "", role: ChosenRole = "viewer", password: Field = ""
+    request: Request, caller: CurrentCaller, name: Field = "", role: ChosenRole = "viewer", password: Field = ""
 ) -> Response:
-    user = accounts.create_user(who, accounts.NewUser(name=name, role=role, password=password))
+    user = accounts.create_user(caller, accounts.NewUser(name=name, role=role, password=password))
     return go(request, "/users", f"{user['name']} is added.")
 
 
 @routes("POST /users/{name}", "admin")
 def change_user(
-    request: Request, who: Who, name: Name, role: ChosenRole, active: Tick = False, password: Field = ""
+    request: Request,
+    caller: CurrentCaller,
+    name: Name,
+    role: ChosenRole,
+    active: Checkbox = False,
+    password: Field = "",
 ) -> Response:
-    accounts.change_user(who, name, accounts.UserChange(role=role, active=active, password=password or None))
+    accounts.change_user(caller, name, accounts.UserChange(role=role, active=active, password=password or None))
     return go(request, "/users", "Saved.")
 
 
 @routes("GET /audit", "admin")
-def show_audit(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "audit.html", found=accounts.list_events(who, Paging(after, 100)))
+def show_audit(request: Request, caller: CurrentCaller, after: After = "") -> Response:
+    return page(request, "audit.html", found=accounts.list_events(caller, Paging(after, 100)))

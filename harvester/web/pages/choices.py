@@ -75,11 +75,11 @@ def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
     return tree
 
 
-def store(who: Caller, tree: trees.Tree, only_new: bool = False) -> str:
+def store(caller: Caller, tree: trees.Tree, only_new: bool = False) -> str:
     """Store the harvest, and return its name."""
     text = "".join(f"{key} = {_as_toml(value)}\n" for key, value in tree.items())
     try:
-        return harvests.apply_harvest(who, InputFile(text.encode(), "the harvest"), only_new=only_new)["name"]
+        return harvests.apply_harvest(caller, InputFile(text.encode(), "the harvest"), only_new=only_new)["name"]
     except InputError as error:
         if error.cause != Problem.INVALID_LINE:
             raise

@@ -12,7 +12,7 @@ from harvester.formatting import counted, one_line
 from harvester.reports.complaints import in_words, lines
 from harvester.services import complaints
 from harvester.services.common import After, Paging, Text
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import attachment
 from harvester.web.pages.rendering import Field, go, page
 
@@ -21,18 +21,22 @@ routes = Routes()
 
 @routes("GET /complaints", "viewer")
 def show_complaints(
-    request: Request, who: Who, site: Text = "", since: Text = "", until: Text = "", after: After = ""
+    request: Request, caller: CurrentCaller, site: Text = "", since: Text = "", until: Text = "", after: After = ""
 ) -> Response:
-    report = complaints.get_domain_report(who, site, since, until) if site.strip() else None
+    report = complaints.get_domain_report(caller, site, since, until) if site.strip() else None
     values = {"site": site, "since": since, "until": until, "in_words": in_words}
     return page(
-        request, "complaints.html", report=report, found=complaints.list_restraints(who, paging=Paging(after)), **values
+        request,
+        "complaints.html",
+        report=report,
+        found=complaints.list_restraints(caller, paging=Paging(after)),
+        **values,
     )
 
 
 @routes("GET /complaints/extract", "viewer")
-def save_extract(who: Who, site: Text = "", since: Text = "", until: Text = "") -> Response:
-    report = complaints.get_domain_report(who, site, since, until)
+def save_extract(caller: CurrentCaller, site: Text = "", since: Text = "", until: Text = "") -> Response:
+    report = complaints.get_domain_report(caller, site, since, until)
     text = "".join(f"{one_line(line)}\n" for line in lines(report))
     return PlainTextResponse(text, headers=attachment(f"{report['site']}-report.txt"))
 
@@ -40,7 +44,7 @@ def save_extract(who: Who, site: Text = "", since: Text = "", until: Text = "") 
 @routes("POST /complaints", "curator")
 def restrain(
     request: Request,
-    who: Who,
+    caller: CurrentCaller,
     action: Annotated[Literal["slow", "block", "release"], Form()] = "release",
     site: Field = "",
     reason: Field = "",
@@ -48,13 +52,15 @@ def restrain(
     delay: Field = "10s",
 ) -> Response:
     if action == "release":
-        released = complaints.release_domain(who, site, complaints.Release(reason=reason))
+        released = complaints.release_domain(caller, site, complaints.Release(reason=reason))
         site = released["site"]
         said = f"{site} is released, and {counted(sum(released['urls'].values()), 'URL')} queued again."
     else:
         given = complaints.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
         made = (
-            complaints.slow_domain(who, site, given) if action == "slow" else complaints.block_domain(who, site, given)
+            complaints.slow_domain(caller, site, given)
+            if action == "slow"
+            else complaints.block_domain(caller, site, given)
         )
         site, said = made["site"], f"{in_words(made)}."
     return go(request, f"/complaints?{urlencode({'site': site})}", said)

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from harvester.services import overview, runs
 from harvester.services.common import After, Paging, Text
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import By
 from harvester.web.api.routes import get_overview
 from harvester.web.pages.rendering import page
@@ -15,20 +15,22 @@ routes = Routes()
 
 
 @routes("GET /", "viewer")
-def show_home(request: Request, who: Who, part: bool = False) -> Response:
-    latest = runs.list_runs(who, Paging(limit=6)).items
-    return page(request, "_home.html" if part else "home.html", now=get_overview(who), runs=latest)
+def show_home(request: Request, caller: CurrentCaller, part: bool = False) -> Response:
+    latest = runs.list_runs(caller, Paging(limit=6)).items
+    return page(request, "_home.html" if part else "home.html", now=get_overview(caller), runs=latest)
 
 
 @routes("GET /explain", "viewer")
-def show_explanation(request: Request, who: Who, url: Text = "") -> Response:
-    return page(request, "explain.html", url=url, answers=overview.explain_url(who, url).items if url.strip() else None)
+def show_explanation(request: Request, caller: CurrentCaller, url: Text = "") -> Response:
+    return page(
+        request, "explain.html", url=url, answers=overview.explain_url(caller, url).items if url.strip() else None
+    )
 
 
 @routes("GET /reports", "viewer")
 def show_report(
     request: Request,
-    who: Who,
+    caller: CurrentCaller,
     by: By = [],
     harvest: Text = "",
     domain: Text = "",
@@ -36,6 +38,6 @@ def show_report(
     until: Text = "",
     after: After = "",
 ) -> Response:
-    found = overview.get_report(who, by, harvest, domain, None, since, until, Paging(after, 200))
+    found = overview.get_report(caller, by, harvest, domain, None, since, until, Paging(after, 200))
     asked = {"by": by or ["harvest"], "harvest": harvest, "domain": domain, "since": since, "until": until}
     return page(request, "reports.html", found=found, asked=asked)

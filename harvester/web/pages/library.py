@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from harvester.formatting import counted
 from harvester.services import domains, templates, trap_lists
 from harvester.services.common import After, Name, Paging, Text
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.common import uploaded
-from harvester.web.pages.rendering import Field, Tick, Upload, added, chosen, go, lines, page
+from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, lines, page
 
 routes = Routes()
 
@@ -36,21 +36,21 @@ class Configuration(BaseModel):
 
 @routes("GET /domains", "viewer")
 def show_domains(
-    request: Request, who: Who, part: Text = "", unregistered: bool = False, after: After = ""
+    request: Request, caller: CurrentCaller, part: Text = "", unregistered: bool = False, after: After = ""
 ) -> Response:
-    found = domains.list_domains(who, Paging(after), part, unregistered)
+    found = domains.list_domains(caller, Paging(after), part, unregistered)
     return page(request, "domains.html", found=found, search=part, unregistered=unregistered)
 
 
 @routes("POST /domains", "curator")
-def register(request: Request, who: Who, text: Field = "", file: Upload = None) -> Response:
-    done = domains.import_domains(who, uploaded(chosen(file, text)))
+def register(request: Request, caller: CurrentCaller, text: Field = "", file: Upload = None) -> Response:
+    done = domains.import_domains(caller, uploaded(chosen(file, text)))
     return go(request, "/domains", added(done.added, "domain", done.known, done.bad_rows))
 
 
 @routes("GET /domains/{name}", "viewer")
-def show_domain(request: Request, who: Who, name: Name) -> Response:
-    domain, listed = domains.get_domain(who, name), templates.list_templates(who).items
+def show_domain(request: Request, caller: CurrentCaller, name: Name) -> Response:
+    domain, listed = domains.get_domain(caller, name), templates.list_templates(caller).items
     # A template that is named with its version must be among the choices, or saving the form would drop it.
     pinned = {its["template"] for its in domain["configurations"].values() if "@" in its["template"]}
     return page(
@@ -59,21 +59,21 @@ def show_domain(request: Request, who: Who, name: Name) -> Response:
 
 
 @routes("POST /domains/{name}", "curator")
-def describe(request: Request, who: Who, name: Name, form: Annotated[About, Form()]) -> Response:
-    before, traps, notes = domains.get_domain(who, name), lines(form.traps), form.notes.replace("\r\n", "\n")
+def describe(request: Request, caller: CurrentCaller, name: Name, form: Annotated[About, Form()]) -> Response:
+    before, traps, notes = domains.get_domain(caller, name), lines(form.traps), form.notes.replace("\r\n", "\n")
     change = domains.DomainChange(
         notes=None if notes == before["notes"] else notes,
         alias_of=None if form.alias_of.strip() == (before["alias_of"] or "") else form.alias_of.strip(),
         add_traps=[trap for trap in traps if trap not in before["traps"]],
         remove_traps=[trap for trap in before["traps"] if trap not in traps],
     )
-    return go(request, f"/domains/{quote(domains.change_domain(who, name, change)['name'])}", "Saved.")
+    return go(request, f"/domains/{quote(domains.change_domain(caller, name, change)['name'])}", "Saved.")
 
 
 @routes("POST /domains/{name}/configurations", "curator")
-def configure(request: Request, who: Who, name: Name, form: Annotated[Configuration, Form()]) -> Response:
+def configure(request: Request, caller: CurrentCaller, name: Name, form: Annotated[Configuration, Form()]) -> Response:
     its_name = form.configuration.strip() or "default"
-    before = domains.get_domain(who, name)["configurations"].get(its_name)
+    before = domains.get_domain(caller, name)["configurations"].get(its_name)
     seeds = [] if before and lines(form.seeds) == before["seeds"] else lines(form.seeds)
     change = domains.DomainChange(
         configuration=its_name,
@@ -87,17 +87,19 @@ def configure(request: Request, who: Who, name: Name, form: Annotated[Configurat
     if before and not lines(form.seeds):
         change.use_seed_lists = ["default"]
         change.seeds = [""] if its_name == "default" else []
-    return go(request, f"/domains/{quote(domains.change_domain(who, name, change)['name'])}", "Saved.")
+    return go(request, f"/domains/{quote(domains.change_domain(caller, name, change)['name'])}", "Saved.")
 
 
 @routes("GET /trap-lists", "viewer")
-def show_trap_lists(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "trap_lists.html", found=trap_lists.list_trap_lists(who, Paging(after)))
+def show_trap_lists(request: Request, caller: CurrentCaller, after: After = "") -> Response:
+    return page(request, "trap_lists.html", found=trap_lists.list_trap_lists(caller, Paging(after)))
 
 
 @routes("POST /trap-lists", "curator")
-def store_trap_list(request: Request, who: Who, name: Field = "", text: Field = "", file: Upload = None) -> Response:
-    done = trap_lists.put_trap_list(who, name.strip() or _stem(file), uploaded(chosen(file, text)))
+def store_trap_list(
+    request: Request, caller: CurrentCaller, name: Field = "", text: Field = "", file: Upload = None
+) -> Response:
+    done = trap_lists.put_trap_list(caller, name.strip() or _stem(file), uploaded(chosen(file, text)))
     faults = f" {counted(len(done['faults']), 'line')} left out, such as {done['faults'][0]}" if done["faults"] else ""
     return go(
         request, f"/trap-lists/{quote(done['name'])}", f"{counted(len(done['patterns']), 'pattern')} stored.{faults}"
@@ -105,33 +107,35 @@ def store_trap_list(request: Request, who: Who, name: Field = "", text: Field = 
 
 
 @routes("GET /trap-lists/{name}", "viewer")
-def show_trap_list(request: Request, who: Who, name: Name) -> Response:
-    return page(request, "trap_list.html", found=trap_lists.get_trap_list(who, name))
+def show_trap_list(request: Request, caller: CurrentCaller, name: Name) -> Response:
+    return page(request, "trap_list.html", found=trap_lists.get_trap_list(caller, name))
 
 
 @routes("POST /trap-lists/{name}", "curator")
-def switch(request: Request, who: Who, name: Name, active: Tick = False) -> Response:
-    trap_lists.switch_trap_list(who, name, trap_lists.Switch(active=active))
+def switch(request: Request, caller: CurrentCaller, name: Name, active: Checkbox = False) -> Response:
+    trap_lists.switch_trap_list(caller, name, trap_lists.Switch(active=active))
     state = "on" if active else "off"
     return go(request, "/trap-lists", f"{name} is switched {state} for the jobs that are made from now on.")
 
 
 @routes("GET /templates", "viewer")
-def show_templates(request: Request, who: Who, after: After = "") -> Response:
-    return page(request, "templates.html", found=templates.list_templates(who, paging=Paging(after)))
+def show_templates(request: Request, caller: CurrentCaller, after: After = "") -> Response:
+    return page(request, "templates.html", found=templates.list_templates(caller, paging=Paging(after)))
 
 
 @routes("POST /templates", "curator")
-def store_template(request: Request, who: Who, name: Field = "", file: Upload = None, check: Tick = False) -> Response:
+def store_template(
+    request: Request, caller: CurrentCaller, name: Field = "", file: Upload = None, check: Checkbox = False
+) -> Response:
     data, name = uploaded(chosen(file)), name.strip() or _stem(file)
-    found = templates.check_template(who, data) if check else templates.put_template(who, name, data)
+    found = templates.check_template(caller, data) if check else templates.put_template(caller, name, data)
     return page(request, "_findings.html", found=found)
 
 
 @routes("GET /templates/{name}", "viewer")
-def show_template(request: Request, who: Who, name: Name) -> Response:
-    found = templates.get_template(who, name)
-    versions = [row for row in templates.list_templates(who, versions=True).items if row["name"] == found["name"]]
+def show_template(request: Request, caller: CurrentCaller, name: Name) -> Response:
+    found = templates.get_template(caller, name)
+    versions = [row for row in templates.list_templates(caller, versions=True).items if row["name"] == found["name"]]
     return page(request, "template.html", found=found, asked=name, versions=versions)
 
 

@@ -15,7 +15,7 @@ from harvester.planning.harvests import harvest_file
 from harvester.reports import statistics
 from harvester.services import harvests, overview, runs, templates
 from harvester.services.common import Paging
-from harvester.web.access import Routes, Who
+from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import attachment
 from harvester.web.pages import choices
 from harvester.web.pages.rendering import content, go, page
@@ -35,13 +35,13 @@ class NewHarvest(choices.Choices):
 
 
 @routes("GET /new", "curator")
-def show_form(request: Request, who: Who) -> Response:
-    listed = templates.list_templates(who).items
+def show_form(request: Request, caller: CurrentCaller) -> Response:
+    listed = templates.list_templates(caller).items
     return page(request, "new_harvest.html", chosen=choices.Choices(), templates=listed)
 
 
 @routes("POST /new", "curator")
-def send_form(request: Request, who: Who, form: Annotated[NewHarvest, Form()]) -> Response:
+def send_form(request: Request, caller: CurrentCaller, form: Annotated[NewHarvest, Form()]) -> Response:
     sheet = content(form.sheet)
     column = None if sheet else form.column  # Rows can be pasted from a sheet too.
     lists = [seeds.from_bytes(form.seeds.encode(), "typed", column, True)] if form.seeds.strip() else []
@@ -49,7 +49,7 @@ def send_form(request: Request, who: Who, form: Annotated[NewHarvest, Form()]) -
     if not lists:
         raise InputError("paste some seeds, or choose a sheet")
     if form.do == "check":
-        return page(request, "_verdicts.html", found=harvests.verdicts(who, lists, Paging(limit=_SHOWN)))
+        return page(request, "_verdicts.html", found=harvests.verdicts(caller, lists, Paging(limit=_SHOWN)))
     if form.do == "rejects":
         return _rejects(lists)
     entries, tree = _entries(lists), choices.laid_over({}, form)
@@ -58,16 +58,16 @@ def send_form(request: Request, who: Who, form: Annotated[NewHarvest, Form()]) -
             raise InputError("type an address to try")
         urls, settings = [entry["url"] for entry in entries], settings_of(tree["options"])
         trial = overview.Trial(url=form.url, seeds=urls, template=form.template, settings=settings)
-        return page(request, "_trial.html", answer=overview.try_url(who, trial))
+        return page(request, "_trial.html", answer=overview.try_url(caller, trial))
     if not form.name.strip():
         raise InputError("give the harvest a name")
     tree |= {"name": form.name.strip(), "active": form.do == "save", "seeds": entries}
-    name = choices.store(who, tree, only_new=True)
+    name = choices.store(caller, tree, only_new=True)
     rejected = sum(len(given.bad_rows) for given in lists)
     said = f"{name} is saved, without its {counted(rejected, 'rejected row')}" if rejected else f"{name} is saved"
     if form.do == "save":
         return go(request, f"/harvests/{quote(name)}", f"{said}.")
-    run = runs.start_run(who, name, runs.Start(test=True))
+    run = runs.start_run(caller, name, runs.Start(test=True))
     return go(request, f"/jobs/{run['job_list'][0]['job']}", f"{said}. It stays switched off until you activate it.")
 
 

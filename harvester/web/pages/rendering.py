@@ -21,7 +21,7 @@ from harvester.web import access
 from harvester.web.pages import charts
 
 Field = Annotated[str, Form()]
-Tick = Annotated[bool, Form()]
+Checkbox = Annotated[bool, Form()]
 Upload = Annotated[UploadFile | str | None, File()]  # A browser sends an empty choice as text or a nameless file.
 
 _TITLES = {400: "That cannot be done", 403: "Not allowed", 404: "Not found", 413: "Too large", 429: "Please wait"}

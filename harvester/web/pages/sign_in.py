@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from harvester.accounts import passwords
 from harvester.errors import InputError
 from harvester.services import accounts
-from harvester.web.access import Routes, Who, address_of, cookie_name, site_of
+from harvester.web.access import CurrentCaller, Routes, address_of, cookie_name, site_of
 from harvester.web.pages.rendering import Field, go, page
 
 routes = Routes()
@@ -47,8 +47,8 @@ def sign_in(request: Request, name: Field = "", password: Field = "", then: Fiel
 
 
 @routes("POST /sign-out", "viewer")
-def sign_out(request: Request, who: Who) -> Response:
-    accounts.sign_out(who, request.cookies[cookie_name(request)])
+def sign_out(request: Request, caller: CurrentCaller) -> Response:
+    accounts.sign_out(caller, request.cookies[cookie_name(request)])
     (response := go(request, "/sign-in")).delete_cookie(cookie_name(request))
     return response
 

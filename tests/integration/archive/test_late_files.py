@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from harvester.archive import recovery
 from harvester.archive.storage import FolderStorage
-from harvester.engine.output.output_file import Volume
+from harvester.engine.output.output_file import OutputFile
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.planning.jobs import lifecycle
 from harvester.postcrawl.closing.closer import Closer
@@ -43,7 +43,7 @@ class Yard:
         self.job_id = new_job(self.database, ["http://a.test/0"], **{"http.proxy": self.web.url}, **settings)
         with pytest.MonkeyPatch.context() as patch:
             if not is_sealed:
-                patch.setattr(Volume, "seal", Volume.close)
+                patch.setattr(OutputFile, "seal", OutputFile.close)
             self.crawl("away")
         self.file = files.orphans(self.database, "away")[0]
         self.path = self.folder / "away" / f"{self.file.name}.open"
@@ -55,8 +55,8 @@ class Yard:
     def crawl(self, disk):
         with contextlib.closing(LocalLocks(self.folder / "locks")) as locks:
             folder = self.folder / disk
-            station = Station(self.database, locks, self.storage, folder, disk, trusts_jobs=True, stores_files=False)
-            Shift(station, disk).run(lambda: [self.job_id], lambda: None)
+            env = WorkerEnv(self.database, locks, self.storage, folder, disk, trusts_jobs=True, stores_files=False)
+            Shift(env, disk).run(lambda: [self.job_id], lambda: None)
 
     def fetch_again(self):
         self.crawl("other")

@@ -13,7 +13,7 @@ import pytest
 from harvester import HarvesterError
 from harvester.archive import recovery
 from harvester.archive.storage import FolderStorage
-from harvester.engine.output.output_file import Volume
+from harvester.engine.output.output_file import OutputFile
 from harvester.errors import StorageError
 from harvester.postcrawl.verify import verification
 from harvester.postcrawl.verify.repair import SecondCopy
@@ -102,7 +102,7 @@ def test_an_open_file_is_not_cut_back_to_the_backup(crawl, serve, backup, monkey
 
     web = serve(chain(backup.take))
     with monkeypatch.context() as patch:
-        patch.setattr(Volume, "seal", die)
+        patch.setattr(OutputFile, "seal", die)
         patch.setattr("harvester.local.workspace.recover", lambda *_: None)
         with pytest.raises(HarvesterError, match="has died"):
             crawl(SEED, via=web)

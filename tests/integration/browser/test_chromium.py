@@ -10,7 +10,7 @@ import gevent
 import pytest
 from gevent.event import Event
 
-from harvester.browser.chromium import Browser, Reply, Settings, check
+from harvester.browser.chromium import Browser, ChromiumSettings, Reply, check
 from harvester.errors import HarvesterError, InputError
 from harvester.extract import Options
 from harvester.fetch.cookies import Cookies
@@ -55,7 +55,7 @@ def test_a_phone_gets_a_load_of_its_own_and_the_screenshot_is_of_the_whole_page(
     html = "<img srcset='/1x 1x, /3x 3x'><div style='height: 2000px; width: 3000px'></div>"
     script = "if (navigator.onLine) new Image().src = `/${innerWidth}/${navigator.userAgent}`; link(innerWidth + '')"
     site = Site({"/": page(html, script)})
-    with Browser(Settings(screenshot=True, user_agent="ours", quiet=0.3)) as browser:
+    with Browser(ChromiumSettings(screenshot=True, user_agent="ours", quiet=0.3)) as browser:
         rendered = browser.render(PAGE, site)
     assert sorted(site.asked) == ["/", "/", "/1366/ours", "/1x", "/390/ours", "/3x"]
     assert {"/1366", "/390"} <= links_of(rendered)
@@ -263,7 +263,7 @@ def test_only_the_web_is_rendered(browser, tmp_path):
 def test_what_is_missing_or_broken_is_named(monkeypatch, tmp_path):
     (broken := tmp_path / "broken").write_text("#!/bin/sh\necho 'libnss3.so is missing' >&2; exit 1\n")
     with pytest.raises(InputError, match="not a program that can be run"):
-        Browser(Settings(program=str(broken)))
+        Browser(ChromiumSettings(program=str(broken)))
     broken.chmod(0o755)
     monkeypatch.setenv("HARVESTER_CHROMIUM", str(broken))
     with pytest.raises(HarvesterError, match=r"broken did not start: libnss3\.so is missing"):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from harvester.archive.storage import FolderStorage
 from harvester.engine import shift as shifts
 from harvester.engine.state.locks import LocalLocks
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.planning.harvests import firing, harvest_file, store
 from harvester.planning.jobs import lifecycle
@@ -40,8 +40,8 @@ def work_one_shift(database, folder, job_ids):
     LocalLocks.create(folder / "locks")
     (warcs := folder / "warcs").mkdir()
     with contextlib.closing(LocalLocks(folder / "locks")) as locks:
-        station = Station(database, locks, FolderStorage(warcs), warcs, "disk", trusts_jobs=True, linger=5)
-        shifts.Shift(station, "only").run(lambda: job_ids, lambda: None)
+        env = WorkerEnv(database, locks, FolderStorage(warcs), warcs, "disk", trusts_jobs=True, linger=5)
+        shifts.Shift(env, "only").run(lambda: job_ids, lambda: None)
 
 
 def two_jobs(database, web, **of_first):

@@ -8,14 +8,14 @@ import sqlalchemy as sa
 
 from harvester import plugins
 from harvester.planning.jobs import steering
-from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.link_judge import LinkJudge
 from harvester.seeds import Seed
 from harvester.template import builtin, load
-from harvester_db.core.job_transaction import changing_under
+from harvester_db.core.job_transaction import leased_transaction
 from harvester_db.crawl import frontier, leases, subrequests
 from harvester_db.crawl.commit import commit
 from harvester_db.errors import LeaseLost
-from harvester_db.model import Batch, Candidate, Outcome, UrlState
+from harvester_db.model import Batch, Candidate, UrlOutcome, UrlState
 from harvester_db.planning import jobs
 from tests.support.shifts import new_job, scalars
 
@@ -62,15 +62,15 @@ class Crawl:
         self.lease, _ = leases.join(database, self.job_id, "first", 60)
         [queue] = commit(database, self.lease, Batch(candidates=[link(PAGE, "LLL")], take=1)).queues
         [self.page] = (url for url in frontier.next_urls(database, {queue.id: 9}, 0) if url.url == PAGE)
-        self.refuse(FAR, Outcome(self.page, UrlState.DONE))
-        self.discovery = Discovery(load.thaw(jobs.template(database, self.job_id)), builtin.lists())
+        self.refuse(FAR, UrlOutcome(self.page, UrlState.DONE))
+        self.link_judge = LinkJudge(load.from_stored(jobs.template(database, self.job_id)), builtin.lists())
 
     def refuse(self, url, *outcomes):
         far = link(url, "LLLL", self.page.id, "too-many-hops")._replace(key=self.key_of(url))
         commit(self.database, self.lease, Batch(outcomes=[*outcomes], candidates=[far], max_refused=9))
 
     def key_of(self, url):
-        return Discovery(load.load(), builtin.lists()).key_of(url)
+        return LinkJudge(load.load(), builtin.lists()).key_of(url)
 
     def find_shortcut(self, judge_again):
         return commit(self.database, self.lease, Batch(candidates=[link(PAGE, "L")], judge_again=judge_again))
@@ -85,7 +85,7 @@ def crawl(database, calls):
 
 
 def test_the_probe_sees_a_held_lock(database, crawl):
-    with changing_under(database, crawl.lease):
+    with leased_transaction(database, crawl.lease):
         assert is_being_written(database)
 
 
@@ -95,13 +95,13 @@ def test_seeds_are_judged_with_the_lock_free(database, crawl, calls):
 
 
 def test_a_commit_has_links_judged_again_with_the_lock_free(crawl, calls):
-    assert crawl.find_shortcut(crawl.discovery.judge_again).job.pending == 2
+    assert crawl.find_shortcut(crawl.link_judge.judge_again).job.pending == 2
     assert calls == [(HOME, False), (FAR, False)]
     assert crawl.route_to(FAR) == ["pending LL"]
 
 
 def test_a_pages_requests_have_links_judged_again_with_the_lock_free(database, crawl, calls):
-    subrequests.claim(database, crawl.lease, [link(PAGE, "E")], 9, crawl.discovery.judge_again)
+    subrequests.claim(database, crawl.lease, [link(PAGE, "E")], 9, crawl.link_judge.judge_again)
     assert calls == [(HOME, False), (FAR, False)]
     assert crawl.route_to(FAR) == ["pending EL"]
 
@@ -122,7 +122,7 @@ def test_a_link_that_is_committed_while_others_are_judged_is_judged_too(crawl):
     def judge_again(parent_id, parent, url, last_hop):
         if url == FAR:
             crawl.refuse(FAR + "ther")
-        return crawl.discovery.judge_again(parent_id, parent, url, last_hop)
+        return crawl.link_judge.judge_again(parent_id, parent, url, last_hop)
 
     crawl.find_shortcut(judge_again)
     assert crawl.route_to(FAR + "ther") == ["pending LL"]
@@ -131,7 +131,7 @@ def test_a_link_that_is_committed_while_others_are_judged_is_judged_too(crawl):
 def test_a_shift_that_loses_its_lease_while_it_judges_has_written_nothing(database, crawl):
     def judge_again(parent_id, parent, url, last_hop):
         database.write_one(sa.text("DELETE FROM leases"))
-        return crawl.discovery.judge_again(parent_id, parent, url, last_hop)
+        return crawl.link_judge.judge_again(parent_id, parent, url, last_hop)
 
     with pytest.raises(LeaseLost):
         crawl.find_shortcut(judge_again)

@@ -9,7 +9,7 @@ from harvester.seeds import from_arguments
 from harvester_db import schema
 from harvester_db.crawl import frontier, leases, set_aside, trap_states
 from harvester_db.crawl.commit import commit
-from harvester_db.model import Batch, Candidate, Finding, FindingState, Lesson, Outcome, UrlState
+from harvester_db.model import Batch, Candidate, Finding, FindingState, TrapState, UrlOutcome, UrlState
 from tests.support.shifts import new_job, run_shifts, scalars
 from tests.support.web import Reply, links, redirect
 
@@ -29,12 +29,12 @@ def test_long_shapes_that_differ_only_at_their_ends_are_parked_and_released_apar
     link = Candidate(b"link", "http://a.test/link", "a.test", None, 1, "L", 1, 4)
     [queue] = commit(database, lease, Batch(candidates=[link], take=1)).queues
     outcomes = [
-        Outcome(url, UrlState.TRAPPED, set_aside.trapped_as(shape))
+        UrlOutcome(url, UrlState.TRAPPED, set_aside.trapped_as(shape))
         for url, shape in zip(frontier.next_urls(database, {queue.id: 2}, 100), shapes, strict=True)
     ]
-    lesson = Lesson(queue.id, b"", [parked(shape) for shape in shapes])
-    commit(database, lease, Batch(outcomes=outcomes, lessons=[lesson]))
-    commit(database, lease, Batch(lessons=[lesson]))
+    trap_state = TrapState(queue.id, b"", [parked(shape) for shape in shapes])
+    commit(database, lease, Batch(outcomes=outcomes, trap_states=[trap_state]))
+    commit(database, lease, Batch(trap_states=[trap_state]))
 
     listed = trap_states.of_job(database, job_id)
     assert [(entry.finding.shape, entry.parked) for entry in listed] == [(shapes[0], 1), (shapes[1], 1)]

@@ -13,7 +13,7 @@ from harvester.archive.writer import Writer
 from harvester_db.crawl import files, frontier, leases
 from harvester_db.crawl.commit import commit
 from harvester_db.errors import LeaseLost
-from harvester_db.model import Batch, Candidate, Outcome, UrlState
+from harvester_db.model import Batch, Candidate, UrlOutcome, UrlState
 from harvester_db.planning import jobs
 from tests.support import archive
 from tests.support.crawling import wait_for_more, wait_until
@@ -61,7 +61,7 @@ def test_queues_are_handed_over_to_a_shift_that_joined_while_the_job_was_small(d
         try:
             wait_for_more(web, 40)
             with monkeypatch.context() as patch:
-                patch.setattr(leases.Prospect, "has_room", True)
+                patch.setattr(leases.JobPoll, "has_room", True)
                 second, _ = leases.join(database, job_id, "second", 600)
             heard = jobs.get(database, job_id).objects + 40
             wait_until(lambda: jobs.get(database, job_id).objects > heard)
@@ -135,7 +135,7 @@ def test_the_shorter_route_is_kept_and_a_retry_waits_for_its_time(database):
         commit(database, lease, Batch(candidates=[found("http://a.test/x", hops)]))
     seed, other = frontier.next_urls(database, {queue.id: 8}, 100)
     assert other.hops == "L"
-    commit(database, lease, Batch(outcomes=[Outcome(seed, UrlState.PENDING, tries=1, not_before=200)]))
+    commit(database, lease, Batch(outcomes=[UrlOutcome(seed, UrlState.PENDING, tries=1, not_before=200)]))
     assert [len(frontier.next_urls(database, {queue.id: 8}, now)) for now in (199, 200)] == [1, 2]
 
 

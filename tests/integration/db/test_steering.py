@@ -3,7 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from harvester.planning.jobs import steering
-from harvester.planning.jobs.steering import Target
+from harvester.planning.jobs.steering import RemovalTarget
 from harvester.reports import frontier
 from harvester_db.planning import jobs
 from tests.support import archive, traps
@@ -21,7 +21,7 @@ def test_removing_and_undoing_at_any_moment_loses_nothing(database, tmp_path, se
         """Returns how many URLs were brought back."""
         total = 0
         while not over.wait(chance.random() / 20):
-            removal, _ = steering.remove(database, f".*[{chance.randint(1, 9)}-9]", Target(job))
+            removal, _ = steering.remove(database, f".*[{chance.randint(1, 9)}-9]", RemovalTarget(job))
             over.wait(chance.random() / 10)
             total += sum(steering.undo(database, removal.id)[1].values())
         return total

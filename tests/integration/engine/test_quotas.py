@@ -2,7 +2,7 @@ import pytest
 
 from harvester import InputError
 from harvester.cli.support.hints import hinted
-from harvester.local.crawl import Wish, prepared
+from harvester.local.crawl import CrawlRequest, prepared
 from harvester.seeds import from_arguments
 from tests.support.archive import assert_each_once
 from tests.support.crawling import command
@@ -125,8 +125,8 @@ def test_the_same_command_does_not_undo_what_an_operator_has_set(crawl, serve):
     own = {"http.proxy": web.url, "politeness.delay": 0.01, "limits.objects": 900, "limits.min_free_disk": 0}
 
     def resumed(seeds, settings):
-        with prepared(Wish(crawl.folder, from_arguments(seeds).seeds, settings=settings)) as job:
-            return job.order.template.politeness.delay, job.changed, job.kept
+        with prepared(CrawlRequest(crawl.folder, from_arguments(seeds).seeds, settings=settings)) as job:
+            return job.config.template.politeness.delay, job.changed, job.kept
 
     resumed(seeds := ["http://a.test/0"], own)
     slower = ("politeness.delay=5s", "politeness.domains.cdn.a.test.delay=9")

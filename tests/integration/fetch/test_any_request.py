@@ -9,7 +9,7 @@ from warcio import ArchiveIterator
 from harvester import urls
 from harvester.archive import records
 from harvester.fetch.client import Client
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.fetch.exchange import Exchange, FetchError
 from harvester.fetch.forwarded_headers import forwarded
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
@@ -58,7 +58,7 @@ def test_the_answer_to_head_ends_with_its_headers(serve, send):
 @pytest.mark.parametrize("method", ["connect", "GET / HTTP/1.1\r\nX:", ""])
 def test_a_method_that_is_none_is_not_sent(serve, send, method):
     web = serve({})
-    with pytest.raises(Failure, match="not a method"):
+    with pytest.raises(FetchError, match="not a method"):
         send(f"{web.url}/", method=method)
     assert web.hits == []
 

@@ -35,7 +35,7 @@ def test_the_more_specific_setting_wins(place, named, channels):
     found = {}
     for job in fired(place, harvest):
         plan = jobs.plan(place.database, job.id)
-        browser = load.thaw(plan.template).browser
+        browser = load.from_stored(plan.template).browser
         found[plan.seeds[0].url[7]] = (job.channel, browser.enabled, browser.hops, job.max_shifts == 1)
     assert found == {
         "a": (channels[0], True, "L?", True),

@@ -73,7 +73,7 @@ def test_only_whole_successful_responses_become_originals(database, tmp_path):
     chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nGIF89a\r\n0\r\n\r\n"
     bad = [("http://a.test/1", Reply("gone", 404).wire()), ("http://a.test/2", LOGO.wire()[:-1]), ("dns:a.test", b"x")]
     (tmp_path / "old").write_bytes(warc((URL, chunked), *bad))
-    dedup_import.import_file(database, tmp_path / "old", tally := dedup_import.Tally())
+    dedup_import.import_file(database, tmp_path / "old", tally := dedup_import.ImportTally())
     assert (tally.added, tally.skipped.total()) == (1, 3)
     url_hash = dedup_hashes(urls.split(URL))[0]
     [(place, found)] = originals.find(database, "url", [(url_hash, DIGEST, False), (url_hash, DIGEST, True)]).items()

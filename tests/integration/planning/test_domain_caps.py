@@ -11,7 +11,7 @@ from harvester.planning.jobs import lifecycle
 from harvester.policy.limits import caps
 from harvester.seeds import Seed
 from harvester.template import load
-from harvester_db.model import Terms
+from harvester_db.model import JobTerms
 from harvester_db.planning import harvests, runs
 from harvester_db.planning import jobs as job_rows
 from tests.integration.planning.test_firing import apply
@@ -27,7 +27,7 @@ def register(database):
 
 
 def quotas_of(database, job_id=1):
-    settings = load.thaw(job_rows.template(database, job_id)).quota
+    settings = load.from_stored(job_rows.template(database, job_id)).quota
     by_domain = [caps.of_queue(settings, name) for name in ("a.test", "www.b.test", "c.test")]
     return [(quota.objects, quota.bytes) for quota in by_domain]
 
@@ -46,7 +46,7 @@ def test_each_seed_of_a_harvest_gets_the_lower_of_its_cap_and_the_templates(data
 def test_caps_hold_for_a_submitted_job(database):
     register(database)
     seeds = [harvests.HarvestSeed(f"http://{name}.test/", False, None) for name in "abc"]
-    harvests.add(database, Terms(load.freeze(load.load()), {}, "selective", 0), seeds)
+    harvests.add(database, JobTerms(load.to_stored(load.load()), {}, "selective", 0), seeds)
     firing.fire_due(database)
     assert quotas_of(database) == CAPPED
 

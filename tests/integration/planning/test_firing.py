@@ -50,7 +50,7 @@ def fired(database, end=True):
 
 
 def templates(database, run_id=1):
-    return [load.thaw(jobs.template(database, job.id)) for job in runs.jobs_of(database, run_id)]
+    return [load.from_stored(jobs.template(database, job.id)) for job in runs.jobs_of(database, run_id)]
 
 
 def test_after_downtime_one_run_fires_and_the_schedule_ends_at_its_count(database):
@@ -399,7 +399,7 @@ def test_max_objects_caps_a_cycle(place):
 def test_a_known_url_comes_with_its_number_of_observations(database):
     stored = apply(database, NEWS)
     revisit_schedule.save(
-        database, stored.id, [revisit_schedule.Page(f"{n}", "", seen=[(0.5, True)] * n) for n in (0, 1, 30)]
+        database, stored.id, [revisit_schedule.WatchedPage(f"{n}", "", seen=[(0.5, True)] * n) for n in (0, 1, 30)]
     )
     assert {one.url: one.observations for one in revisit_schedule.every(database, stored.id)} == {
         "0": 0,

@@ -8,7 +8,7 @@ from harvester.postcrawl.records import originals
 from harvester.postcrawl.verify import verification
 from harvester.template import load
 from harvester_db.core import tables
-from harvester_db.core.job_transaction import changing
+from harvester_db.core.job_transaction import job_transaction
 from harvester_db.crawl import files, recalls, subrequests
 from harvester_db.model import Recall
 from tests.support.shifts import new_job, run_shifts
@@ -33,13 +33,13 @@ def test_another_jobs_revisit_outlives_the_capture_that_it_refers_to(database, t
     first, second = crawled(database, tmp_path, web), crawled(database, tmp_path, web)
     original, revisit = capture_of_the_seed(database, first), capture_of_the_seed(database, second)
     assert revisit.original_id == original.id
-    with changing(database, first) as change:
+    with job_transaction(database, first) as change:
         recalls.recall(change, [Recall(original.url_id, original.fetched_at, 5, "an outage", has_failed=True)])
 
     assert verification.verify(database, storage, None, None).faults == []
     to_pack = {file.name: () for file in files.stored(database, second)}
     assert original.record_id in {source.record_id for source in originals.needed(database, storage, to_pack, tmp_path)}
-    assert subrequests.places(database, second, revisit.url_id)[1].offset == original.record_offset
+    assert subrequests.record_locations(database, second, revisit.url_id)[1].offset == original.record_offset
     mirror.export(database, storage, second, tmp_path / "mirror", load.load().mirror)
     assert (tmp_path / "mirror/a.test/index.html").read_text() == "Back soon"
     assert capture_of_the_seed(database, crawled(database, tmp_path, web)).original_id is None

@@ -62,6 +62,6 @@ def test_an_example_address_counts_as_no_contact_and_is_reported(format_):
 def test_a_job_that_was_stored_with_the_example_drops_it_and_can_be_resumed(format_):
     user_agent, sender = STOCK[format_]
     template = Reader().of_bytes(file_of(format_, user_agent, sender).encode(), "stock.xml", None).template
-    stored = trees.merged(load.freeze(template), {"http": {"user_agent": user_agent, "contact": sender}})
-    assert not load.thaw(stored).http.has_contact
+    stored = trees.merged(load.to_stored(template), {"http": {"user_agent": user_agent, "contact": sender}})
+    assert not load.from_stored(stored).http.has_contact
     assert forbidden_changes(stored, template) == []

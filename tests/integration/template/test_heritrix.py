@@ -373,7 +373,7 @@ def test_credentials_become_logins(saved):
         ("a.test:81", "s3cret", {}),
         ("b.test", "", {"pw": "s3cret"}),
     ]
-    assert "s3cret" not in f"{read.findings} {load.freeze(read.template)}"
+    assert "s3cret" not in f"{read.findings} {load.to_stored(read.template)}"
 
 
 def test_what_is_not_known_is_reported_by_line_and_the_rest_loads(saved, tmp_path):

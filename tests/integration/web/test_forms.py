@@ -84,7 +84,7 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
     harvest = curator.ask(f"GET {page}")
     assert (harvest["channel"], harvest["next_firings"][0][:16]) == ("browser", "2031-01-01T05:00")
     curator.does(f"{page}/actions/run")
-    template = load.thaw(jobs.template(console.database, 1))
+    template = load.from_stored(jobs.template(console.database, 1))
     assert (curator.sent_to, curator.ask("GET /jobs/1")["channel"]) == ("/jobs/1", "browser")
     assert (template.renders, template.scope.kind, template.quota.domain.bytes) == (True, "path", 5_000_000)
     assert template.http.contact == "web@library.test"
@@ -172,7 +172,7 @@ def test_a_job_is_steered(curator, console):
     assert "Fill in" in curator.fails("/jobs/1/settings", delay=" ")
     assert "Most data from a domain: must be" in curator.fails("/jobs/1/settings", bytes_per_domain="much")
     curator.does("/jobs/1/settings", delay="3", objects_per_domain="7", max_bytes="1GB", time_limit="2h")
-    template = load.thaw(jobs.template(console.database, 1))
+    template = load.from_stored(jobs.template(console.database, 1))
     assert (template.politeness.delay, template.quota.domain.objects) == (3, 7)
     assert (template.limits.bytes, template.limits.time) == (10**9, 7200)
     assert "1 seed added, 1 known already. 1 row" in curator.does("/jobs/1/seeds", text="a.test/1\nc.test/1\nftp://d/")

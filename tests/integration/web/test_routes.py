@@ -152,7 +152,7 @@ def test_a_login_takes_a_route_that_an_operator_has_named_or_that_its_own_file_n
     ):
         curator.ask("POST /harvests", f"name = 'h{number}'\n{text}")
         curator.ask(f"POST /harvests/h{number}/runs", {})
-    templates = [load.thaw(jobs.template(console.database, job_id)) for job_id in range(1, 5)]
+    templates = [load.from_stored(jobs.template(console.database, job_id)) for job_id in range(1, 5)]
     expected = ["http://ours.test:3128", "http://second.test:3128", PROXY, PROXY]
     assert [(template.http.proxy, len(template.logins)) for template in templates] == [(proxy, 1) for proxy in expected]
 

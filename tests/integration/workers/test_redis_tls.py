@@ -11,7 +11,7 @@ import pytest
 from flower.utils.broker import Broker
 from redis import RedisError
 
-from harvester.engine.state.locks import Claim
+from harvester.engine.state.locks import SlotClaim
 from harvester_workers import doctor, monitoring
 from harvester_workers.app import make_app, send_shift
 from harvester_workers.locks import RedisLocks
@@ -84,7 +84,7 @@ def by_flower(url):
 
 def by_the_locks(url):
     with contextlib.closing(RedisLocks(url, 5)) as locks:
-        gevent.spawn(locks.acquire, Claim(job_id=1, lock="a.test", seats=1, address=None, address_seats=1)).get()
+        gevent.spawn(locks.acquire, SlotClaim(job_id=1, lock="a.test", slots=1, address=None, address_slots=1)).get()
 
 
 def by_the_health_check(url):

@@ -31,7 +31,7 @@ def test_the_pool_grows_and_shrinks_with_the_work_that_is_ready(fleet, serve):
     assert gauge(port, wanted) == 0
 
     job = fleet.submit(web, *SEEDS)
-    wait_until(lambda: fleet.job(job).leases == 3 and worker.group_size() == 2 + 3)  # the foreman, Celery, the pool
+    wait_until(lambda: fleet.job(job).leases == 3 and worker.group_size() == 2 + 3)  # the supervisor, Celery, the pool
     assert (gauge(port, wanted), gauge(port, 'workers_wanted{channel="selective"}')) == (3, 1)
     # The same queues, with a delay that leaves one process time for them all.
     fleet.json("job", "resume", job, "--set", "politeness.delay=1")

@@ -8,12 +8,12 @@ from harvester import urls
 from harvester.archive.storage import FolderStorage
 from harvester.engine import pipeline
 from harvester.engine.crawler import Crawler
-from harvester.engine.network.fetcher import Blocked, Busy
+from harvester.engine.network.fetcher import Blocked, HostBackoff
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.requester import Requester
-from harvester.engine.state.worker_env import Station
-from harvester.fetch.exchange import Exchange, Failure
+from harvester.engine.state.worker_env import WorkerEnv
+from harvester.fetch.exchange import Exchange, FetchError
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
 from harvester.urls.statuses import Status
@@ -44,22 +44,22 @@ class Bench:
     def __init__(self, database, folder, site, settings):
         self.site, self.asked, self.clock = site, [], StoppedClock()
         self.database, self.job_id = database, new_job(database, [SEED], **settings)
-        station = Station(database, None, FolderStorage(folder), folder, "disk", clock=self.clock)
-        lease, job = leases.join(database, self.job_id, "shift", station.lease_seconds, True)
-        self.crawler = Crawler(station, lease, job, None)
+        env = WorkerEnv(database, None, FolderStorage(folder), folder, "disk", clock=self.clock)
+        lease, job = leases.join(database, self.job_id, "shift", env.lease_seconds, True)
+        self.crawler = Crawler(env, lease, job, None)
         self.crawler.fetcher.fetch = self._answer
         self.commit()
-        [self.lane] = self.crawler.leased.by_name.values()
+        [self.queue] = self.crawler.leased.by_name.values()
 
     def commit(self):
         pipeline.process_batch(OpenBatch(self.crawler))
 
     def take(self, path, **changes):
         """Run the queued URL with this path through the pipeline, and return it."""
-        queued = frontier.next_urls(self.database, {self.lane.id: 100}, 2 * NOW)
+        queued = frontier.next_urls(self.database, {self.queue.id: 100}, 2 * NOW)
         [pending] = [row for row in queued if row.url == f"http://a.test{path}"]
-        item = self.crawler.sites.item_of(self.lane, pending, urls.split(pending.url))
-        pipeline.process_url(uri := CrawlUrl(self.crawler, self.lane, item._replace(**changes)))
+        item = self.crawler.sites.item_of(self.queue, pending, urls.split(pending.url))
+        pipeline.process_url(uri := CrawlUrl(self.crawler, self.queue, item._replace(**changes)))
         return uri
 
     def _answer(self, request):
@@ -67,7 +67,7 @@ class Bench:
         self.asked.append(url.target)
         if isinstance(answer := self.site.get(url.target, Reply(status=404)), Exception):
             raise answer
-        response = Response(Spool(self.crawler.station.folder))
+        response = Response(Spool(self.crawler.env.folder))
         response.feed(answer.wire())
         exchange = Exchange(url, request.item.template.http, request.headers, ["192.0.2.1"], response)
         if request.on_answer:
@@ -83,7 +83,7 @@ def bench(tmp_path):
 
         def make(site, **settings):
             made = Bench(database, tmp_path, site, {"http.retry_waits": [2, 10], **settings})
-            stack.callback(made.crawler.recorder.abandon)
+            stack.callback(made.crawler.capture_writer.abandon)
             return made
 
         yield make
@@ -120,20 +120,20 @@ def test_robots_txt_is_read_first_and_a_url_that_it_forbids_is_not_asked_for(ben
     assert job.asked == ["/robots.txt"]
 
 
-@pytest.mark.parametrize("trouble", [Reply(status=408), Failure(Status.TIMEOUT, "no answer")])
+@pytest.mark.parametrize("trouble", [Reply(status=408), FetchError(Status.TIMEOUT, "no answer")])
 def test_passing_trouble_is_retried_after_each_of_the_templates_waits(bench, trouble):
     job, waits = bench({"/": trouble}), []
     for _ in range(2):
         waits.append(job.take("/").result.outcome.not_before - job.clock.now)
         job.commit()
     assert waits == [2, 10]
-    assert job.take("/").result.outcome.state == (UrlState.FAILED if isinstance(trouble, Failure) else UrlState.DONE)
+    assert job.take("/").result.outcome.state == (UrlState.FAILED if isinstance(trouble, FetchError) else UrlState.DONE)
 
 
 def test_a_long_retry_after_spends_no_try_and_gives_the_queue_back(bench):
-    job = bench({"/": Busy(NOW + 900)})
+    job = bench({"/": HostBackoff(NOW + 900)})
     assert job.take("/").result.outcome.tries == 0
-    assert job.lane.release.ready_at == NOW + 900
+    assert job.queue.release.ready_at == NOW + 900
 
 
 def test_a_url_of_a_blocked_site_is_set_aside(bench):
@@ -145,13 +145,13 @@ def test_a_url_past_its_domains_quota_stays_queued_and_stops_the_queue(bench):
     job.take("/")
     job.commit()
     assert job.take("/a").result.outcome is None
-    assert job.lane.release.stop_reason == "object-limit"
+    assert job.queue.release.stop_reason == "object-limit"
 
 
 def test_reserved_quota_is_freed_however_the_turn_ends(bench):
-    job = bench({"/": Failure(Status.TIMEOUT, "no answer")})
+    job = bench({"/": FetchError(Status.TIMEOUT, "no answer")})
     job.take("/")
-    assert job.lane.in_flight == 0
+    assert job.queue.in_flight == 0
 
 
 def test_a_step_ends_the_turn_by_returning_a_result(bench, monkeypatch):

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harvester.policy.scheduling.capacity import Demand, Duty, Worker, load_of, staff, workers_wanted
+from harvester.policy.scheduling.capacity import ActiveShift, Demand, Worker, load_of, plan_capacity, workers_wanted
 from harvester.template import load
 
 
@@ -11,42 +11,42 @@ def demand(job=1, load=1.0, useful=1, shifts=0, priority=0, waiting=0.0, channel
     return Demand(job, channel, priority, load, useful, shifts, waiting)
 
 
-def duty(name="s", job=1, worker="w", priority=0, age=30.0, yielding=False):
-    return Duty(name, job, "c", worker, priority, age, yielding, worker is not None)
+def shift(name="s", job=1, worker="w", priority=0, age=30.0, yielding=False):
+    return ActiveShift(name, job, "c", worker, priority, age, yielding, worker is not None)
 
 
 def worker(name="w", fewest=1, most=1, channels="c"):
     return Worker(name, channels, fewest, most)
 
 
-def sent(staffing):
-    return [one.job_id for one in staffing.to_send]
+def sent(plan):
+    return [one.job_id for one in plan.to_send]
 
 
 def test_free_processes_go_to_the_most_urgent_job_and_then_in_turn():
     demands = [demand(1, useful=9), demand(2, useful=9), demand(3, useful=2, priority=1)]
-    assert sent(staff(demands, [worker(fewest=6, most=6)], [])) == [3, 3, 1, 2, 1, 2]
+    assert sent(plan_capacity(demands, [worker(fewest=6, most=6)], [])) == [3, 3, 1, 2, 1, 2]
 
 
 def test_a_shift_on_its_way_is_not_sent_again():
-    assert not staff([demand()], [worker(fewest=2, most=2)], [duty(worker=None, age=1)]).to_send
+    assert not plan_capacity([demand()], [worker(fewest=2, most=2)], [shift(worker=None, age=1)]).to_send
 
 
 def test_small_polite_jobs_want_one_process_between_them():
     each = load_of(1, load.load().politeness)
-    staffing = staff([demand(job, each) for job in range(80)], [worker(fewest=0, most=8)], [])
-    assert (staffing.wanted, staffing.targets, len(staffing.to_send)) == ({"c": 1}, {"w": 1}, 1)
+    plan = plan_capacity([demand(job, each) for job in range(80)], [worker(fewest=0, most=8)], [])
+    assert (plan.wanted, plan.targets, len(plan.to_send)) == ({"c": 1}, {"w": 1}, 1)
 
 
 def test_a_pool_shrinks_by_having_its_least_urgent_shifts_yield():
-    duties = [duty("high", priority=1), duty("low")]
-    staffing = staff([demand(load=0.5, shifts=2)], [worker(fewest=0, most=4)], duties)
-    assert (staffing.targets, staffing.to_yield) == ({"w": 1}, ["low"])
+    active_shifts = [shift("high", priority=1), shift("low")]
+    plan = plan_capacity([demand(load=0.5, shifts=2)], [worker(fewest=0, most=4)], active_shifts)
+    assert (plan.targets, plan.to_yield) == ({"w": 1}, ["low"])
 
 
 def test_a_starved_job_displaces_a_lesser_one_soon_an_equal_one_later_and_a_greater_one_never():
     def displaces(priority, age):
-        return bool(staff([demand(2, priority=priority, waiting=5)], [worker()], [duty(age=age)]).to_yield)
+        return bool(plan_capacity([demand(2, priority=priority, waiting=5)], [worker()], [shift(age=age)]).to_yield)
 
     assert [displaces(1, 10), displaces(0, 10), displaces(0, 70), displaces(-1, 9999)] == [True, False, True, False]
 
@@ -64,9 +64,9 @@ WORKERS = st.lists(st.tuples(st.integers(0, 2), st.integers(2, 4), st.sampled_fr
 def test_no_worker_and_no_job_is_given_more_than_it_can_use(demands, workers):
     demands = [demand(job, *one[:4], channel=one[4]) for job, one in enumerate(demands)]
     workers = [worker(str(number), *one) for number, one in enumerate(workers)]
-    staffing = staff(demands, workers, [])
-    assert all(one.fewest <= staffing.targets[one.name] <= one.most for one in workers)
-    assert all(count + one.shifts <= one.useful for one, count in Counter(staffing.to_send).items())
+    plan = plan_capacity(demands, workers, [])
+    assert all(one.fewest <= plan.targets[one.name] <= one.most for one in workers)
+    assert all(count + one.shifts <= one.useful for one, count in Counter(plan.to_send).items())
     for channels in ("c", "d", "cd"):
-        room = sum(staffing.targets[one.name] for one in workers if set(one.channels) & set(channels))
-        assert sum(one.channel in channels for one in staffing.to_send) <= room
+        room = sum(plan.targets[one.name] for one in workers if set(one.channels) & set(channels))
+        assert sum(one.channel in channels for one in plan.to_send) <= room

@@ -5,26 +5,26 @@ import random
 import pytest
 
 from harvester.policy.failures import answers
-from harvester.policy.failures.answers import Answer, Kind
-from harvester.policy.failures.health import Health, Suspect, Witness
+from harvester.policy.failures.answers import Answer, AnswerKind
+from harvester.policy.failures.health import Health, SuspectTry, Witness
 
-SERVER_ERROR = Answer(Kind.TROUBLE, 500, "status 500")
-HANG_UP = Answer(Kind.TROUBLE, 0, "the server hung up")
-FORBIDDEN = Answer(Kind.REFUSAL, 403, "status 403", size=300)
-NOT_FOUND = Answer(Kind.REFUSAL, 404, "status 404", size=300)
-TO_NOTICE = Answer(Kind.REDIRECT, 302, leads_to="http://a.test/notice?from=1")
-NOTICE = Answer(Kind.PAGE, 200, "notice", size=400, is_dead_end=True, gist=1)
+SERVER_ERROR = Answer(AnswerKind.TROUBLE, 500, "status 500")
+HANG_UP = Answer(AnswerKind.TROUBLE, 0, "the server hung up")
+FORBIDDEN = Answer(AnswerKind.REFUSAL, 403, "status 403", size=300)
+NOT_FOUND = Answer(AnswerKind.REFUSAL, 404, "status 404", size=300)
+TO_NOTICE = Answer(AnswerKind.REDIRECT, 302, leads_to="http://a.test/notice?from=1")
+NOTICE = Answer(AnswerKind.PAGE, 200, "notice", size=400, is_dead_end=True, gist=1)
 SYMPTOMS = [SERVER_ERROR, HANG_UP, FORBIDDEN, NOT_FOUND, TO_NOTICE, NOTICE]
 
 
 def page(number):
-    return Answer(Kind.PAGE, 200, f"digest {number}", size=5000, links=10, gist=1000 + number)
+    return Answer(AnswerKind.PAGE, 200, f"digest {number}", size=5000, links=10, gist=1000 + number)
 
 
 def after(*given):
     health = Health()
     for number, answer in enumerate(given):
-        health.add(f"http://a.test/{number}", None, answer, Suspect(number, 0, float(number), True), float(number))
+        health.add(f"http://a.test/{number}", None, answer, SuspectTry(number, 0, float(number), True), float(number))
     return health
 
 
@@ -55,13 +55,13 @@ def test_an_answer_that_proved_to_be_the_pages_own_takes_twenty_to_raise_a_doubt
     health.clear(health.doubt())
     for number in range(10, 30):
         assert health.doubt() is None
-        health.add(f"http://a.test/{number}", None, NOT_FOUND, Suspect(number, 0, 0.0, True), 0.0)
+        health.add(f"http://a.test/{number}", None, NOT_FOUND, SuspectTry(number, 0, 0.0, True), 0.0)
     assert health.doubt().answer == NOT_FOUND
 
 
 def test_an_outage_recalls_each_url_once_with_the_tries_that_it_had_before():
     health = after(page(0), page(1), FORBIDDEN, SERVER_ERROR, HANG_UP)
-    health.add("http://a.test/3", None, SERVER_ERROR, Suspect(3, 1, None, False), 5.0)
+    health.add("http://a.test/3", None, SERVER_ERROR, SuspectTry(3, 1, None, False), 5.0)
     suspects = health.take_suspects(health.doubt())
     assert sorted((suspect.url_id, suspect.tries) for suspect in suspects) == [(2, 0), (3, 0), (4, 0)]
 
@@ -71,7 +71,7 @@ def test_an_outage_recalls_each_url_once_with_the_tries_that_it_had_before():
     [
         (page(0), True),
         (page(7), True),
-        (Answer(Kind.REDIRECT, 301, leads_to="https://b.test/story"), True),
+        (Answer(AnswerKind.REDIRECT, 301, leads_to="https://b.test/story"), True),
         (TO_NOTICE, False),
         (NOTICE, False),
         (FORBIDDEN, False),
@@ -93,7 +93,7 @@ def test_health_stays_small_and_survives_being_stored(seed):
     chance, health = random.Random(seed), Health()
     for number in range(500):
         answer = chance.choice(SYMPTOMS) if chance.random() < 0.4 else page(number)
-        health.add(f"http://a.test/{number}", None, answer, Suspect(number, 0, float(number), True), float(number))
+        health.add(f"http://a.test/{number}", None, answer, SuspectTry(number, 0, float(number), True), float(number))
         while group := health.doubt():
             health.probes += 1
             chance.choice([health.clear, health.take_suspects])(group)

@@ -25,5 +25,8 @@ def test_another_sites_page_cannot_post_with_a_login():
 def test_the_template_and_the_jar_go_before_what_a_page_says():
     http = load.load(None, {"http.referer": False, "http.headers": {"accept-language": "da"}}).http
     of_page = {"Referer": "http://a.test/", "Accept-Language": "en", "X-Key": "k"}
-    assert forwarded_headers.merged(of_page, {"User-Agent": "guise"}, http) == {"X-Key": "k", "User-Agent": "guise"}
+    assert forwarded_headers.merged(of_page, {"User-Agent": "masquerade"}, http) == {
+        "X-Key": "k",
+        "User-Agent": "masquerade",
+    }
     assert forwarded_headers.with_cookies("a=new", f"a=old; b=1; c=\r\nX: y; d={'x' * 7000}") == "a=new; b=1"

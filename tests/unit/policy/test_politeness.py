@@ -1,6 +1,6 @@
 import pytest
 
-from harvester.policy.politeness.delays import backoff, gap, manners_for
+from harvester.policy.politeness.delays import backoff, gap, politeness_for
 from harvester.template import load
 from harvester.urls.address_guard import Guard
 
@@ -10,7 +10,7 @@ NOON = "Fri, 25 Dec 2026 12:00:00 GMT"
 
 @pytest.mark.parametrize(("took", "crawl_delay", "seconds"), [(0.1, 0, 1), (2, 0, 3), (100, 0, 30), (2, 45, 45)])
 def test_the_gap_is_proportional_within_bounds(took, crawl_delay, seconds):
-    assert gap(SETTINGS, manners_for("a.test", SETTINGS), took, crawl_delay) == seconds
+    assert gap(SETTINGS, politeness_for("a.test", SETTINGS), took, crawl_delay) == seconds
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,9 @@ def test_with_unknown_rates_each_optimal_policy_beats_the_plain_ones_by_its_own_
 
 def test_a_page_is_not_given_up_before_its_rate_is_known():
     def is_chosen(observations):
-        pages = [revisits.Standing(0.05, 9, 7)] * 9 + [revisits.Standing(revisits.USUAL_RATE, observations, 30)]
+        pages = [revisits.ChangeEstimate(0.05, 9, 7)] * 9 + [
+            revisits.ChangeEstimate(revisits.USUAL_RATE, observations, 30)
+        ]
         return revisits.most_due(pages, 1, "freshness", 1) == [9]
 
     assert [is_chosen(observations) for observations in (0, 1, 2)] == [True, True, False]

@@ -1,15 +1,15 @@
 import pytest
 
 from harvester.policy.scope.scope import Scope
-from harvester.policy.scope.seed_scope import Territories
+from harvester.policy.scope.seed_scope import SeedScopes
 from harvester.template import builtin, load
 from harvester.urls import split
 
 
 def refusal(url, hops, seed="http://www.a.test/", **settings):
     template = load.load(None, {f"scope.{key}": value for key, value in settings.items()})
-    scope = Scope(template.scope, builtin.lists(), Territories())
-    scope.territory.add(split(seed))
+    scope = Scope(template.scope, builtin.lists(), SeedScopes())
+    scope.seed_scope.add(split(seed))
     return scope.refusal(split(url), hops)
 
 

@@ -13,15 +13,15 @@ from harvester import extract, urls
 from harvester.engine.links import trap_checks
 from harvester.engine.state.concurrency import Clock
 from harvester.engine.state.results import Result
-from harvester.engine.state.work_queues import Item, Lane
+from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.extract.content.prose import Prose
 from harvester.extract.decoding.codings import Decoded
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
-from harvester.policy.scope.link_judge import Discovery
+from harvester.policy.scope.link_judge import LinkJudge
 from harvester.policy.traps.fingerprints import Fingerprints
 from harvester.template import builtin, load
-from harvester_db.model import Pending, Queue, Seed, Usage
+from harvester_db.model import JobSeed, PendingUrl, Queue, Usage
 from tests.support import traps
 from tests.support.web import Hit, Reply, prose
 
@@ -31,24 +31,24 @@ LIMIT = 4000
 def simulate(part, folder, seed=1):
     """The paths that were fetched, and the kinds of trap under which any were parked."""
     random.seed(seed)
-    site, template, start = traps.town(part), load.load(), Seed(1, "http://town.test/", False, None)
-    discovery, lane = Discovery(template, builtin.lists()), Lane(Queue(1, "town.test", Usage()), {}, Clock())
-    discovery.add_seed(start)
+    site, template, start = traps.town(part), load.load(), JobSeed(1, "http://town.test/", False, None)
+    link_judge, queue = LinkJudge(template, builtin.lists()), WorkQueue(Queue(1, "town.test", Usage()), {}, Clock())
+    link_judge.add_seed(start)
     line, seen, parked, kinds, fetched, ids = [], set(), {}, {}, [], itertools.count()
 
     def admit(found, via):
-        if not found.refusal and found.queue == lane.name and found.key not in seen:
+        if not found.refusal and found.queue == queue.name and found.key not in seen:
             seen.add(found.key)
-            push(Pending(next(ids), 1, found.url, via, 1, found.hops, found.cost, found.priority, 0, None))
+            push(PendingUrl(next(ids), 1, found.url, via, 1, found.hops, found.cost, found.priority, 0, None))
 
     def push(pending):
         heapq.heappush(line, (pending.priority, pending.id, pending))
 
-    admit(discovery.of_seed(start), None)
+    admit(link_judge.of_seed(start), None)
     while line and len(fetched) < LIMIT:
         pending = heapq.heappop(line)[2]
-        case = trap_checks._case_of(lane, Item(pending, urls.split(pending.url), None, None, template))
-        if held := case and trap_checks._held_back(lane, case):
+        case = trap_checks._case_of(queue, WorkItem(pending, urls.split(pending.url), None, None, template))
+        if held := case and trap_checks._held_back(queue, case):
             if held.state == "pending":
                 push(held.url)
             else:
@@ -57,17 +57,19 @@ def simulate(part, folder, seed=1):
             answer = site(hit := Hit(pending.url, {}, 0, 0)) or Reply(status=404)
             (response := Response(Spool(folder))).feed((Reply(answer) if isinstance(answer, str) else answer).wire())
             links = extract.extract(hit.url, response.status, response.headers, response.payload(), extract.Options())
-            result = Result(pending, links=links.links, candidates=discovery.of_links(pending, lane.name, links.links))
+            result = Result(
+                pending, links=links.links, candidates=link_judge.of_links(pending, queue.name, links.links)
+            )
             fetched.append(hit.path)
-            lane.usage.objects += 1
+            queue.usage.objects += 1
             if case:
-                trap_checks._learn(lane, case, result, response)
+                trap_checks._learn(queue, case, result, response)
             for found in result.candidates:
                 admit(found, pending.url)
-        if lane.learner.has_news:  # as when another worker takes the queue over
-            lesson = lane.learner.lesson()
-            lane = Lane(Queue(1, lane.name, lane.usage, 0, lesson.state), {}, Clock())
-            for finding in lesson.findings:
+        if queue.learner.has_news:  # as when another worker takes the queue over
+            trap_state = queue.learner.trap_state()
+            queue = WorkQueue(Queue(1, queue.name, queue.usage, 0, trap_state.state), {}, Clock())
+            for finding in trap_state.findings:
                 kinds[finding.shape] = finding.kind
                 for one in parked.pop(finding.shape, ()) if finding.brings_back else ():
                     push(one)

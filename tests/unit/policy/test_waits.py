@@ -6,7 +6,7 @@ import random
 import pytest
 
 from harvester.policy.failures import outages, retries
-from harvester.policy.failures.health import Suspect
+from harvester.policy.failures.health import SuspectTry
 
 
 def probe_times(patience):
@@ -33,7 +33,7 @@ def test_patience_is_an_hour_for_a_crawl_and_a_day_for_a_harvest():
 
 
 def test_only_the_first_url_of_an_outage_spends_a_try_and_its_fifth_is_its_last():
-    first, second = outages.recalls([Suspect(1, 4, 1.0, True), Suspect(2, 4, 2.0, True)], "status 403")
+    first, second = outages.recalls([SuspectTry(1, 4, 1.0, True), SuspectTry(2, 4, 2.0, True)], "status 403")
     assert (first.tries, second.tries) == (5, 4)
     assert first.has_failed
     assert not second.has_failed

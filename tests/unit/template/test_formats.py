@@ -35,7 +35,7 @@ def converted(template, saved):
 def test_converting_to_toml_and_freezing_change_nothing(saved, kind):
     template = load.load(saved(SAMPLES[kind]))
     assert converted(template, saved) == template != load.load()
-    assert load.thaw(load.freeze(template)) == template.model_copy(update={"seeds": ()})
+    assert load.from_stored(load.to_stored(template)) == template.model_copy(update={"seeds": ()})
 
 
 def test_real_files_convert_to_the_same_template(saved):

@@ -50,8 +50,8 @@ def test_a_fault_is_one_line_that_names_the_file_and_the_key(tmp_path, text, sai
     assert "mine.toml" in line
 
 
-def test_a_frozen_template_thaws_to_itself_and_takes_defaults_for_newer_keys():
+def test_a_stored_template_reads_back_as_itself_and_takes_defaults_for_newer_keys():
     template = load.load(None, {"limits.time": "1h30m", "politeness.domains.cdn.test.delay": 0})
-    frozen = load.freeze(template)
-    del frozen["warc"]["operator"]
-    assert load.thaw(frozen) == template
+    stored = load.to_stored(template)
+    del stored["warc"]["operator"]
+    assert load.from_stored(stored) == template

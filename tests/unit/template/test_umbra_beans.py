@@ -35,4 +35,4 @@ def test_the_beans_themselves_give_the_broker_and_the_hops(saved):
     browser = reading.template.browser
     assert (browser.enabled, browser.umbra, browser.hops) == (True, BROKER, "^$|L")
     assert [one for one in reading.findings if one.verdict == "unsupported" or "s3cret" in one.text] == []
-    assert "s3cret" not in str(load.freeze(reading.template))
+    assert "s3cret" not in str(load.to_stored(reading.template))

@@ -111,6 +111,6 @@ def test_the_keys_of_posts_are_pywbs_own():
         ("multipart/form-data", form),
         ("", "\xff" * 5000),
     ]
-    entry = cdxj.Entry("http://a.test/", "1", "", "200", "", 0, 0)
+    entry = cdxj.CdxjEntry("http://a.test/", "1", "", "200", "", 0, 0)
     posts = [cdxj.with_request(entry, "POST", kind, text.encode("latin-1")) for kind, text in requests]
     assert [cdxj.line(post, "f").split()[0] for post in posts] == ask_pywb(ASK_FOR_POSTS, requests)

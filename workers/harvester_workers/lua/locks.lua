@@ -1,15 +1,15 @@
 -- Releases and then grants politeness locks, on Redis's clock. Times are in milliseconds.
 --
 -- A lock is a hash:
---   s<N>     "<free at> <token>": a seat that is held; or "<free at> -" during the gap after a request
+--   s<N>     "<free at> <token>": a slot that is held; or "<free at> -" during the gap after a request
 --   w<job>   "<place> <until>": a job that waits its turn, and keeps its place for as long as it keeps asking
---   quiet    "<until>": no seat is given before then
+--   quiet    "<until>": no slot is given before then
 --
 -- ARGV[1] is JSON, in which locks are named by their place in KEYS:
---   renewals  [key, seat, token, hold]
---   releases  [key, seat, token, gap, quiet]; seat -1 means wherever the token is
---   claims    [token, job, hold, key, seats, key, seats ...]
--- For each claim the reply is [0, seat, seat ...], or [how long to wait]. Running it twice does no harm.
+--   renewals  [key, slot, token, hold]
+--   releases  [key, slot, token, gap, quiet]; slot -1 means wherever the token is
+--   claims    [token, job, hold, key, slots, key, slots ...]
+-- For each claim the reply is [0, slot, slot ...], or [how long to wait]. Running it twice does no harm.
 
 local ASK_AGAIN = 25
 local KEEPS_PLACE = 500
@@ -24,8 +24,8 @@ local function put(key, field, lasts_until, value)
   end
 end
 
-local function put_seat(key, seat, free_at, token)
-  put(key, "s" .. seat, free_at, string.format("%d %s", free_at, token))
+local function put_slot(key, slot, free_at, token)
+  put(key, "s" .. slot, free_at, string.format("%d %s", free_at, token))
 end
 
 local function split(value)
@@ -41,16 +41,16 @@ local function read(key)
   return fields
 end
 
-local function renew(key, seat, token, hold)
-  local free_at, holder = split(redis.call("HGET", key, "s" .. seat) or nil)
-  -- The seat is empty if Redis has lost its memory.
+local function renew(key, slot, token, hold)
+  local free_at, holder = split(redis.call("HGET", key, "s" .. slot) or nil)
+  -- The slot is empty if Redis has lost its memory.
   if holder == token or free_at <= now then
-    put_seat(key, seat, now + hold, token)
+    put_slot(key, slot, now + hold, token)
   end
 end
 
-local function release(key, seat, token, gap, quiet)
-  if seat < 0 then
+local function release(key, slot, token, gap, quiet)
+  if slot < 0 then
     for field, value in pairs(read(key)) do
       if select(2, split(value)) == token then
         redis.call("HDEL", key, field)
@@ -60,11 +60,11 @@ local function release(key, seat, token, gap, quiet)
   end
   -- The clock is rounded down, so a gap is rounded up.
   local ends = now + (gap > 0 and gap + 1 or 0)
-  local free_at, holder = split(redis.call("HGET", key, "s" .. seat) or nil)
+  local free_at, holder = split(redis.call("HGET", key, "s" .. slot) or nil)
   if holder == token then
-    put_seat(key, seat, ends, "-")
+    put_slot(key, slot, ends, "-")
   elseif holder == "-" or free_at <= now then
-    put_seat(key, seat, math.max(ends, free_at), "-")
+    put_slot(key, slot, math.max(ends, free_at), "-")
   end
   if quiet > 0 then
     local until_ = math.max(now + quiet + 1, (split(redis.call("HGET", key, "quiet") or nil)))
@@ -72,15 +72,15 @@ local function release(key, seat, token, gap, quiet)
   end
 end
 
--- A free seat; or nil and the time to wait, having joined the line.
-local function find_seat(key, seats, token, job)
+-- A free slot; or nil and the time to wait, having joined the line.
+local function find_slot(key, slots, token, job)
   local fields, free, wait = read(key), {}, math.huge
-  for seat = 0, seats - 1 do
-    local free_at, holder = split(fields["s" .. seat])
+  for slot = 0, slots - 1 do
+    local free_at, holder = split(fields["s" .. slot])
     if holder == token then
-      return seat
+      return slot
     elseif free_at <= now then
-      free[#free + 1] = seat
+      free[#free + 1] = slot
     else
       wait = math.min(wait, holder == "-" and free_at - now or ASK_AGAIN)
     end
@@ -115,16 +115,16 @@ local function claim(wanted)
   local token, job, hold = wanted[1], wanted[2], wanted[3]
   local granted = {0}
   for i = 4, #wanted, 2 do
-    local seat, wait = find_seat(KEYS[wanted[i]], wanted[i + 1], token, job)
-    if not seat then
+    local slot, wait = find_slot(KEYS[wanted[i]], wanted[i + 1], token, job)
+    if not slot then
       return {wait}
     end
-    granted[#granted + 1] = seat
+    granted[#granted + 1] = slot
   end
   for n = 2, #granted do
     local key = KEYS[wanted[2 * n]]
     redis.call("HDEL", key, "w" .. job)
-    put_seat(key, granted[n], now + hold, token)
+    put_slot(key, granted[n], now + hold, token)
   end
   return granted
 end

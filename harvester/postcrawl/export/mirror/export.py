@@ -24,7 +24,7 @@ from harvester.postcrawl.export.mirror import folder, paths
 from harvester.postcrawl.export.mirror.links import Rewriter
 from harvester.postcrawl.export.mirror.paths import Parts
 from harvester.postcrawl.records import scratch as scratches
-from harvester.postcrawl.records.current import Standing
+from harvester.postcrawl.records.current import CurrentRecords
 from harvester.system.disk import storage_errors
 from harvester.template import load
 from harvester.template.model import MirrorSettings
@@ -67,7 +67,7 @@ class _Export:
     def __init__(self, database: Database, storage: Storage, job_id: int, root: Path, settings: MirrorSettings) -> None:
         self._database, self._storage, self._root, self._settings = database, storage, root, settings
         self._job, self._plan = jobs.get(database, job_id), jobs.plan(database, job_id)
-        self._rules = frozenset(load.thaw(self._plan.template).frontier.canonicalise)
+        self._rules = frozenset(load.from_stored(self._plan.template).frontier.canonicalise)
         # By URL, and by its canonical form: a path, or the URL that it redirects to.
         self._places: dict[str, Parts | str] = {}
         self._left_out: dict[str, str] = {}
@@ -116,12 +116,12 @@ class _Export:
 
     def _patched(self) -> Iterator[Payload]:
         """The captures that stand. Where a patch has one of a URL too, the last."""
-        standing = Standing(self._database, self._storage, self._job.id)
+        standing = CurrentRecords(self._database, self._storage, self._job.id)
         mended = {payload.url: payload for patch in standing.patches for payload in self._payloads(standing, patch)}
         yield from mended.values()
         yield from (payload for payload in self._payloads(standing, standing.job) if payload.url not in mended)
 
-    def _payloads(self, standing: Standing, job: Job) -> Iterator[Payload]:
+    def _payloads(self, standing: CurrentRecords, job: Job) -> Iterator[Payload]:
         return payloads.of_job(self._database, job.id, standing.captures(job))
 
     def _start_of(self, payload: Payload) -> bytes:

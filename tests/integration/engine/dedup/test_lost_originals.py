@@ -95,7 +95,7 @@ def test_files_that_were_moved_serve_again_once_imported_and_until_they_go(datab
     (elsewhere := tmp_path / "elsewhere").mkdir()
     (elsewhere / "another").touch()
     moved = Path(shutil.move(first_file(database, tmp_path), elsewhere))
-    dedup_import.import_file(database, moved, dedup_import.Tally())
+    dedup_import.import_file(database, moved, dedup_import.ImportTally())
     assert stored_in_full(database, tmp_path, web) == 0
     moved.unlink()
     assert stored_in_full(database, tmp_path, web) == PAGES

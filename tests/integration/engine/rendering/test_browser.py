@@ -219,11 +219,11 @@ def test_at_its_time_limit_a_job_keeps_the_page_that_it_was_rendering(crawl, ser
 
 def test_the_trap_learner_reads_the_final_dom(crawl, serve, monkeypatch):
     seen = []
-    observe = learner.Learner.observe
+    observe = learner.TrapLearner.observe
     monkeypatch.setattr("harvester.engine.links.trap_checks.GRACE", 0)
-    monkeypatch.setattr(learner.Learner, "wants_read", lambda *_: True)
+    monkeypatch.setattr(learner.TrapLearner, "wants_read", lambda *_: True)
     monkeypatch.setattr(
-        learner.Learner,
+        learner.TrapLearner,
         "observe",
         lambda self, case, found, *rest, **more: (
             seen.append((case.pending.url, found)) or observe(self, case, found, *rest, **more)

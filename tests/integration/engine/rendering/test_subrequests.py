@@ -10,11 +10,11 @@ import pytest
 import sqlalchemy as sa
 
 from harvester.archive.storage import FolderStorage
-from harvester.browser.chromium import Rendered, Request
+from harvester.browser.chromium import BrowserRequest, Rendered
 from harvester.engine.rendering import chromium, subrequests
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
-from harvester.engine.state.worker_env import Station
+from harvester.engine.state.worker_env import WorkerEnv
 from harvester.planning.jobs import lifecycle
 from harvester.seeds import Seed
 from harvester.template import load
@@ -43,7 +43,7 @@ class StandIn:
 
     def render(self, url, answer, cookies):
         def ask(href):
-            reply = answer(Request("GET", href, {}, None, "xhr", None, "", None))
+            reply = answer(BrowserRequest("GET", href, {}, None, "xhr", None, "", None))
             self.answers[url, href] = reply and b"".join(reply.body)
 
         asking = [gevent.spawn(ask, href) for href in self.wants(url)]
@@ -68,8 +68,8 @@ def rig(database, tmp_path, serve, monkeypatch):
 
         def work(self, job_ids, is_over=lambda: False):
             place = (database, locks, FolderStorage(self.folder), self.folder, "disk")
-            station = Station(*place, trusts_jobs=True, linger=0.2, lookup=no_such_name)
-            Shift(station, "shift").run(lambda: job_ids, lambda: 1.0 if is_over() else None)
+            env = WorkerEnv(*place, trusts_jobs=True, linger=0.2, lookup=no_such_name)
+            Shift(env, "shift").run(lambda: job_ids, lambda: 1.0 if is_over() else None)
 
         def captured(self):
             archive.assert_agrees(database, self.folder)
