@@ -52,8 +52,10 @@ def test_another_package_adds_a_policy_a_scope_rule_and_a_writer(crawl, serve, t
     env = os.environ | {"PYTHONPATH": str(tmp_path)}
 
     missing, broken = command(*arguments), command(*arguments, "--set", "frontier.policy=broken", env=env)
-    assert (missing.returncode, "must be one of" in missing.stderr) == (2, True)
-    assert (broken.returncode, "addons:Missing" in broken.stderr) == (2, True)
+    assert missing.returncode == 2
+    assert "must be one of" in missing.stderr
+    assert broken.returncode == 2
+    assert "addons:Missing" in broken.stderr
     assert command(*arguments, env=env).returncode == 0
     assert web.paths == ["/", "/aaa", "/aa", "/a"]
     [written] = crawl.folder.rglob("*.jsonl")

@@ -94,7 +94,8 @@ def assert_agrees(database, folder):
         assert {row.name for row in stored} == {path.name for path in folder.glob("*arc*")}
         for file in stored:
             data = (folder / file.name).read_bytes()
-            assert (len(data), hashlib.sha256(data).hexdigest()) == (file.length, file.sha256)
+            assert len(data) == file.length
+            assert hashlib.sha256(data).hexdigest() == file.sha256
             if ".warc" not in file.name:
                 continue
             listed = rows(f"SELECT * FROM captures WHERE file_id = {file.id}")
@@ -104,7 +105,8 @@ def assert_agrees(database, folder):
             )
             for row in listed:
                 [record] = parse(data[row.record_offset : row.record_offset + row.record_length], file.name)
-                assert (record.url, record.fields["WARC-Record-ID"]) == (row.url, f"<{row.record_id}>")
+                assert record.url == row.url
+                assert record.fields["WARC-Record-ID"] == f"<{row.record_id}>"
 
         done = sorted(rows("SELECT id FROM urls WHERE state = 'done'"))
         assert done == sorted(rows("SELECT url_id FROM captures WHERE url_id IS NOT NULL"))

@@ -105,7 +105,9 @@ def test_a_cancelled_job_gets_all_its_captures_back_and_is_closed_again(yard, is
     yard.close()
     yard.recover()
     assert yard.captures() == yard.before
-    assert (yard.job.objects, yard.job.pending, yard.job.state) == (PAGES, 0, "finished")
+    assert yard.job.objects == PAGES
+    assert yard.job.pending == 0
+    assert yard.job.state == "finished"
     assert yard.stored.read_bytes() == data
     assert not yard.path.exists()
     yard.close()
@@ -123,7 +125,8 @@ def test_a_file_whose_urls_were_all_fetched_again_is_kept_aside_and_named(yard, 
     assert f"is kept aside as {yard.aside}: all its URLs were fetched again" in caplog.text
     assert "is kept aside" in jobs.edits(yard.database, yard.job_id)[-1][1]
     verdict = yard.verdict()
-    assert (verdict.faults, list(verdict.kept_aside)) == ([], [yard.aside.name])
+    assert verdict.faults == []
+    assert list(verdict.kept_aside) == [yard.aside.name]
 
 
 def test_where_only_some_were_fetched_again_the_others_come_back(yard):
@@ -131,9 +134,12 @@ def test_where_only_some_were_fetched_again_the_others_come_back(yard):
     whole = yard.site
     yard.site = lambda hit: whole(hit) if hit.path in ("/robots.txt", "/0", "/1") else b""
     yard.fetch_again()
-    assert (yard.job.objects, yard.job.failed) == (2, PAGES - 2)
+    assert yard.job.objects == 2
+    assert yard.job.failed == PAGES - 2
     yard.recover()
-    assert (yard.job.objects, yard.job.failed, yard.job.pending) == (PAGES, 0, 0)
+    assert yard.job.objects == PAGES
+    assert yard.job.failed == 0
+    assert yard.job.pending == 0
     replaced = superseded.of_job(yard.database, yard.job_id)
     assert sorted(answer.url for answer in replaced) == ["http://a.test/0", "http://a.test/1"]
     assert yard.verdict().faults == []
@@ -146,7 +152,8 @@ def test_an_error_answer_does_not_come_back_while_its_url_can_still_be_fetched(y
     yard.begin()
     yard.site = whole
     yard.recover()
-    assert (yard.job.objects, yard.job.pending) == (PAGES - 1, 1)
+    assert yard.job.objects == PAGES - 1
+    assert yard.job.pending == 1
     yard.fetch_again()
     assert scalars(yard.database, "SELECT status FROM captures WHERE url LIKE '%/5'") == [200]
     assert yard.verdict().faults == []
@@ -236,7 +243,9 @@ def test_an_arc_copy_goes_where_its_warc_goes(yard, is_fetched_again, kept_aside
         yard.fetch_again()
     yard.recover()
     verdict = yard.verdict()
-    assert (verdict.files, len(verdict.kept_aside), verdict.faults) == (2, kept_aside, [])
+    assert verdict.files == 2
+    assert len(verdict.kept_aside) == kept_aside
+    assert verdict.faults == []
 
 
 @on_sqlite

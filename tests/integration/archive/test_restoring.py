@@ -151,7 +151,8 @@ def test_a_fleet_is_restored_from_a_dump(postgres, postgres_url, tmp_path, serve
         run_shifts(database, tmp_path, 1, 1)
         assert scalars(database, "SELECT objects FROM jobs") == [PAGES]
         assert new_job(database, [SEED]) == 3
-    assert (pages_in(first), pages_in(second)) == (PAGES, PAGES)
+    assert pages_in(first) == PAGES
+    assert pages_in(second) == PAGES
     assert command("verify", env=env).returncode == 0
 
 

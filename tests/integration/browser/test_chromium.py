@@ -45,7 +45,8 @@ def test_links_come_from_every_frame_and_open_shadow_root(browser):
     })  # fmt: skip
     rendered = browser.render(PAGE, site)
     found = {"/story/7", "/in-shadow", "/dismissed", "/in-srcdoc", "http://b.test/in-frame"}
-    assert (links_of(rendered), rendered.notes) == (found | {"http://b.test/frame", "/refused"}, [])
+    assert links_of(rendered) == found | {"http://b.test/frame", "/refused"}
+    assert rendered.notes == []
     places = {"/": "page", "http://b.test/frame": "frame", "/refused": "frame", "/api.json": None}
     assert {url: site.request(url).navigation for url in site.asked} == places
     assert site.request("/api.json").headers["Referer"] == PAGE
@@ -60,7 +61,9 @@ def test_a_phone_gets_a_load_of_its_own_and_the_screenshot_is_of_the_whole_page(
     assert sorted(site.asked) == ["/", "/", "/1366/ours", "/1x", "/390/ours", "/3x"]
     assert {"/1366", "/390"} <= links_of(rendered)
     width, height = struct.unpack("!II", rendered.screenshot[16:24])
-    assert (rendered.screenshot[1:4], width, height // 100) == (b"PNG", 1366, 20)
+    assert rendered.screenshot[1:4] == b"PNG"
+    assert width == 1366
+    assert height // 100 == 20
 
 
 def test_scrolling_reaches_boxes_frames_and_rows_that_go_again(browser):
@@ -73,7 +76,8 @@ def test_scrolling_reaches_boxes_frames_and_rows_that_go_again(browser):
     site = Site({"/": page(html, script), "/frame": page(f"{gap}<p id=end>x", "lazy(end, () => fetch('/framed'))")})
     rendered = browser.render(PAGE, site)
     assert {"/boxed", "/aside", "/end", "http://b.test/framed"} <= set(site.asked)
-    assert ({"/row", "/after-end"} <= links_of(rendered), rendered.notes) == (True, [])
+    assert {"/row", "/after-end"} <= links_of(rendered)
+    assert rendered.notes == []
 
 
 def test_an_endless_page_is_scrolled_only_so_far(browser):
@@ -122,7 +126,8 @@ def test_no_form_is_submitted(browser):
     site = Site({"/": html + "<iframe src=http://b.test/frame></iframe><a href=/last></a>", "/frame": html})
     rendered = browser.render(PAGE, site)
     assert set(site.asked) == {"/", "/tried", "http://b.test/frame", "http://b.test/tried"}
-    assert (rendered.held, "/last" in links_of(rendered)) == ([], True)
+    assert rendered.held == []
+    assert "/last" in links_of(rendered)
 
 
 @pytest.mark.parametrize("mode", ["open", "closed", "declared"])
@@ -136,7 +141,8 @@ def test_a_form_in_a_shadow_root_does_not_pass_for_a_link(browser, mode):
             f"const root = host.attachShadow({{mode: '{mode}'}}); root.innerHTML = '{form}'",
         )
     site = Site({"/": page(body, f"{root}; onload = () => {{ root.firstChild.requestSubmit(); fetch('/tried') }}")})
-    assert (browser.render(PAGE, site).held, set(site.asked)) == ([], {"/", "/tried"})
+    assert browser.render(PAGE, site).held == []
+    assert set(site.asked) == {"/", "/tried"}
 
 
 def test_a_scripts_own_requests_arrive_whole(browser):
@@ -162,8 +168,10 @@ def test_a_scripts_own_requests_arrive_whole(browser):
         "/beacon": ("POST", b"bye"),
     }
     headers = site.request("/json").headers
-    assert (headers["Content-Type"], headers["X-Token"]) == ("application/json", "t")
-    assert (not {"Range", "User-Agent"} & set(headers), rendered.notes) == (True, ["browser:upload-refused"])
+    assert headers["Content-Type"] == "application/json"
+    assert headers["X-Token"] == "t"
+    assert not {"Range", "User-Agent"} & set(headers)
+    assert rendered.notes == ["browser:upload-refused"]
 
 
 def test_replies_are_taken_as_they_came_off_the_wire(browser):
@@ -186,7 +194,8 @@ def test_replies_are_taken_as_they_came_off_the_wire(browser):
     rendered = browser.render(PAGE, site)
     whole = {"/br/200/500", f"/file.gz/200/{len(packed)}", "/odd/799/3", "/bare/200/2", "/moved/404/0"}
     assert links_of(rendered) == whole | {"/bomb/failed", "/endless/failed", "/refused/failed", "/s%C3%B8g?q=bl%E5"}
-    assert (site.request("/k%C3%B8b").redirected_from, rendered.notes) == (PAGE + "moved", ["browser:too-large"])
+    assert site.request("/k%C3%B8b").redirected_from == PAGE + "moved"
+    assert rendered.notes == ["browser:too-large"]
 
 
 def test_each_hop_of_the_pages_redirect_is_asked_for_and_its_robots_header_counts(browser):
@@ -205,7 +214,8 @@ def test_each_hop_of_the_pages_redirect_is_asked_for_and_its_robots_header_count
 @pytest.mark.parametrize("answer", [None, reply(b"x", "application/zip"), reply(status=302, location="/")])
 def test_a_url_that_gives_no_page_says_so(browser, answer):
     rendered = browser.render(PAGE, Site({"/": answer}))
-    assert (rendered.documents, rendered.notes) == ([], ["browser:not-loaded"])
+    assert rendered.documents == []
+    assert rendered.notes == ["browser:not-loaded"]
 
 
 def test_pages_share_only_the_cookies_that_they_are_given(browser):
@@ -216,19 +226,23 @@ def test_pages_share_only_the_cookies_that_they_are_given(browser):
     jar.accept(PAGE, ["given=2", "wide=3; Domain=a.test; Path=/other"])
     site = Site({"/": page(script="link(`/${document.cookie}/${localStorage.length}`)")})
     rendered = browser.render(PAGE, site, jar.listed())
-    assert (links_of(rendered), site.request("/").cookie, rendered.cookies) == ({"/given=2/0"}, "given=2", [])
+    assert links_of(rendered) == {"/given=2/0"}
+    assert site.request("/").cookie == "given=2"
+    assert rendered.cookies == []
 
 
 def test_requests_past_the_limit_are_refused(browser):
     site = Site({"/": page(script="for (let n = 0; n < 300; n++) fetch('/' + n)")})
-    assert (browser.render(PAGE, site).notes, len(site.requests)) == (["browser:request-limit"], 60)
+    assert browser.render(PAGE, site).notes == ["browser:request-limit"]
+    assert len(site.requests) == 60
 
 
 def test_a_pages_replies_have_a_limit_together(browser, monkeypatch):
     monkeypatch.setattr("harvester.browser.chromium.pool.MAX_TOTAL_SIZE", 25_000)
     script = "(async () => { for (let n = 0; ; n++) { await fetch('/part?' + n); link('/got/' + n) } })()"
     rendered = browser.render(PAGE, Site({"/": page(script=script), "/part": "x" * 10_000}))
-    assert (links_of(rendered), rendered.notes) == ({"/got/0", "/got/1"}, ["browser:too-large"])
+    assert links_of(rendered) == {"/got/0", "/got/1"}
+    assert rendered.notes == ["browser:too-large"]
 
 
 @pytest.mark.parametrize("poll", ["fetch('/poll')", "new Image().src = '/pixel?' + Date.now()"])

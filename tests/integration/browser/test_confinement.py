@@ -102,8 +102,10 @@ def test_waiting_for_answers_is_not_hanging_but_has_a_bound_of_its_own():
     with Browser(patient) as one, Browser(bounded) as other:
         renders = [gevent.spawn(one.render, PAGE, slow), gevent.spawn(other.render, PAGE, never)]
         waited, cut = (render.get() for render in renders)
-    assert (waited.notes, "/after" in links_of(waited)) == ([], True)
-    assert (cut.notes, "/before" in links_of(cut)) == (["browser:timeout"], True)
+    assert waited.notes == []
+    assert "/after" in links_of(waited)
+    assert cut.notes == ["browser:timeout"]
+    assert "/before" in links_of(cut)
 
 
 def assert_all_end(seen):
@@ -142,7 +144,8 @@ def test_a_page_that_hangs_or_crashes_gives_what_it_had_and_leaves_nothing(scrip
     site = Site({"/": html.replace("SCRIPT", script), "/x": lambda request: reply() if seen else strike(request)})
     with Browser(dataclasses.replace(QUICK, quiet=2, timeout=3 if note == "browser:timeout" else 30)) as browser:
         rendered = browser.render(PAGE, site)
-        assert (note in rendered.notes, links_of(rendered)) == (True, {"/found"})
+        assert note in rendered.notes
+        assert links_of(rendered) == {"/found"}
         assert_all_end(seen)
 
 
@@ -152,7 +155,8 @@ def test_a_frame_that_hangs_does_not_cost_the_page():
     )
     with Browser(dataclasses.replace(QUICK, timeout=9)) as browser:
         rendered = browser.render(PAGE, site)
-    assert (rendered.notes, "/found" in links_of(rendered)) == (["browser:frame-hung"], True)
+    assert rendered.notes == ["browser:frame-hung"]
+    assert "/found" in links_of(rendered)
 
 
 def test_nothing_is_left_when_the_crawler_is_killed_in_mid_render():
@@ -173,7 +177,8 @@ def test_nothing_is_left_when_the_crawler_is_killed_in_mid_render():
             inherited = subprocess.run(["ps", "eww", "-p", str(node)], capture_output=True, text=True).stdout
         finally:
             crawler.kill()
-    assert ("TMPDIR=" in inherited, "s3cret" in inherited) == (True, False)
+    assert "TMPDIR=" in inherited
+    assert "s3cret" not in inherited
     assert any("--no-sandbox" in command for command in seen.values()) == (os.geteuid() == 0)
     assert_all_end(seen)
 
@@ -198,5 +203,6 @@ def test_chromiums_are_shared_out_recycled_and_replaced():
         assert sum("browser.driver" in command for command in idle.values()) == 1
         signal_those(idle, "--remote-debugging-pipe", signal.SIGKILL)
         rendered = browser.render(f"{PAGE}3", answer)
-        assert (links_of(rendered), rendered.notes) == ({"/3/own"}, [])
+        assert links_of(rendered) == {"/3/own"}
+        assert rendered.notes == []
     assert_all_end(seen)

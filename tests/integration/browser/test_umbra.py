@@ -89,13 +89,19 @@ def test_a_page_goes_out_and_what_it_loaded_comes_back(broker, umbra):
         umbra.send("http://a.test/", "LL", "ours", {"source": "blå"})
         page = pages.get(no_ack=True).decode()
         metadata = {"pathFromSeed": "LL", "heritableData": {"source": "blå"}, "userAgent": "ours"}
-        assert (page["url"], page["metadata"]) == ("http://a.test/", metadata)
+        assert page["url"] == "http://a.test/"
+        assert page["metadata"] == metadata
         headers = {":method": "POST", "host": "a.test", "referer": "http://a.test/"}
         found = {**FOUND, "method": "POST", "headers": headers, "parentUrlMetadata": page["metadata"]}
         gevent.spawn_later(0.2, answer, page["clientId"], found)
         (one,) = umbra.receive(wait=30)
-    assert (one.url, one.method, one.headers) == (FOUND["url"], "POST", {"Referer": "http://a.test/"})
-    assert (one.parent_url, one.parent_hops, one.hop, one.heritable) == ("http://a.test/", "LL", "I", {"source": "blå"})
+    assert one.url == FOUND["url"]
+    assert one.method == "POST"
+    assert one.headers == {"Referer": "http://a.test/"}
+    assert one.parent_url == "http://a.test/"
+    assert one.parent_hops == "LL"
+    assert one.hop == "I"
+    assert one.heritable == {"source": "blå"}
 
 
 @pytest.mark.rabbitmq
@@ -110,7 +116,8 @@ def test_only_what_is_acknowledged_or_malformed_does_not_come_again(broker):
         umbra.acknowledge([first, first])
         assert umbra.malformed == 6
     with Umbra(broker.url, "job") as umbra:
-        assert ([one.url for one in umbra.receive(wait=30)], umbra.malformed) == ([second.url], 0)
+        assert [one.url for one in umbra.receive(wait=30)] == [second.url]
+        assert umbra.malformed == 0
         umbra.delete_queue()
     with Umbra(broker.url, "job") as umbra:
         assert umbra.receive() == []

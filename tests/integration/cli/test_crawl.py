@@ -35,16 +35,21 @@ def test_it_opens_with_its_plan_and_closes_with_its_files_and_failed_seeds(tmp_p
 def test_json_is_all_that_goes_to_stdout_and_quiet_says_nothing(tmp_path, serve):
     arguments = crawl_arguments(tmp_path, serve(tree(3)), "a.test/0", "--set", "http.contact=web@library.test")
     summary = json.loads(command(*arguments, "--json").stdout)
-    assert (summary["captured"], summary["reason"], Path(summary["files"][0]).exists()) == (3, "completed", True)
+    assert summary["captured"] == 3
+    assert summary["reason"] == "completed"
+    assert Path(summary["files"][0]).exists()
     done = command(*arguments, "--quiet")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert done.returncode == 0
+    assert done.stdout == ""
+    assert done.stderr == ""
 
 
 @pytest.mark.parametrize("source", [[], ["-"], ["--seeds", "-"]])
 def test_seeds_come_from_stdin_and_bad_rows_are_named(tmp_path, serve, source):
     web = serve({"/": ""})
     done = command(*crawl_arguments(tmp_path, web, *source), stdin="a.test\nask the editor\nb.test\n")
-    assert (done.returncode, sorted(web.pages)) == (0, ["http://a.test/", "http://b.test/"])
+    assert done.returncode == 0
+    assert sorted(web.pages) == ["http://a.test/", "http://b.test/"]
     assert 'stdin line 2: "ask the editor"' in done.stderr
 
 
@@ -68,13 +73,15 @@ def test_seeds_come_from_stdin_and_bad_rows_are_named(tmp_path, serve, source):
 def test_bad_input_gets_one_line_and_leaves_nothing_behind(tmp_path, arguments, said):
     done = command("crawl", "--proxy", "127.0.0.1:9", *arguments, cwd=tmp_path)
     [line] = done.stderr.splitlines()
-    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert done.returncode == 2
+    assert list(tmp_path.iterdir()) == []
     assert said in line
 
 
 def test_capturing_nothing_is_a_failure(tmp_path, serve):
     done = command(*crawl_arguments(tmp_path, serve({"/robots.txt": Reply(status=500)}), "http://a.test/"))
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "harvester: nothing was captured")
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1] == "harvester: nothing was captured"
 
 
 def test_a_damaged_database_is_named(tmp_path, serve):
@@ -110,7 +117,9 @@ def test_the_python_api_runs_the_same_job(tmp_path, serve):
     web, seen = serve(tree(5)), []
     summary = harvester.run_crawl(f"{web.url}/0", workspace=tmp_path, settings=QUICK, on_progress=seen.append)
     assert isinstance(summary, harvester.Summary)
-    assert (summary.captured, seen[-1].captured, len(archive.captures(archive.read(tmp_path)))) == (5, 5, 5)
+    assert summary.captured == 5
+    assert seen[-1].captured == 5
+    assert len(archive.captures(archive.read(tmp_path))) == 5
     with pytest.raises(harvester.InputError, match=r"scope\.max_hops"):
         harvester.run_crawl([web.url], workspace=tmp_path, settings={"scope.max_hops": -1})
 

@@ -121,7 +121,8 @@ def test_every_url_has_an_explanation(crawl, serve, ask):
         ("a.test/other", "unseen", "no page"),
     ]:
         [answer] = ask("explain", url)
-        assert (answer["verdict"], words in answer["why"]) == (verdict, True), answer
+        assert answer["verdict"] == verdict, answer
+        assert words in answer["why"], answer
 
     crawl("http://a.test/", via=web)
     again, first = ask("explain", "http://a.test/deep#part")

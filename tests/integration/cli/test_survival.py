@@ -85,7 +85,8 @@ def test_a_workspace_takes_one_crawl_at_a_time(tmp_path, serve):
     with started(*arguments(tmp_path, web, 1)):
         wait_for_more(web, 1)
         second = command(*arguments(tmp_path, web, 1))
-    assert (second.returncode, "another Harvester is working" in second.stderr) == (1, True)
+    assert second.returncode == 1
+    assert "another Harvester is working" in second.stderr
 
 
 def test_a_write_that_the_system_refuses_stops_the_crawl_and_it_resumes(tmp_path, serve):
@@ -118,7 +119,8 @@ def test_a_2_gb_download_streams_in_under_200_mb(tmp_path, serve):
     assert peak < 200
     with open(summary["files"][0], "rb") as file, contextlib.closing(ArchiveIterator(file)) as records:  # noqa: PTH123
         big = next(record for record in records if record.length > 10**9)
-        assert (big.length, big.rec_headers["WARC-Truncated"]) == (len(head) + 2 * 10**9, None)
+        assert big.length == len(head) + 2 * 10**9
+        assert big.rec_headers["WARC-Truncated"] is None
 
 
 def test_a_body_that_inflates_a_thousandfold_costs_little_memory(tmp_path, serve):

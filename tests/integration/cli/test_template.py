@@ -36,12 +36,14 @@ def test_create_update_list_and_download_as_in_netarchivesuite(tmp_path):
 def test_an_unknown_rule_and_ignored_robots_are_announced_on_every_use(serve, tmp_path):
     (odd := tmp_path / "odd.xml").write_text(ODD)
     checked = command("template", "check", odd, "--json", cwd=tmp_path)
-    assert (checked.returncode, json.loads(checked.stdout)["unsupported"][0]["affects_scope"]) == (0, True)
+    assert checked.returncode == 0
+    assert json.loads(checked.stdout)["unsupported"][0]["affects_scope"] is True
     (tmp_path / "odd.toml").write_text(command("template", "convert", odd, cwd=tmp_path).stdout)
     command("template", "create", "odd", odd, "--workspace", tmp_path / "w")
     for name in (odd, tmp_path / "odd.toml", "odd"):
         said = command(*crawl_arguments(tmp_path / "w", serve({"/": "x"}), "a.test", "--template", name, "-q")).stderr
-        assert ("OddDecideRule is not known" in said, "ignores robots.txt" in said) == (True, True)
+        assert "OddDecideRule is not known" in said
+        assert "ignores robots.txt" in said
 
 
 def test_a_job_keeps_the_version_that_it_began_with(serve, tmp_path):
@@ -60,7 +62,8 @@ def test_signed_lines_in_a_seed_file_change_the_scope(serve, tmp_path):
     web = serve({"http://a.test/": links("/no/x", "http://b.test/")})
     (tmp_path / "seeds").write_text("a.test\n+http://(test,b,\n-http://a.test/no/\n")
     done = command(*crawl_arguments(tmp_path / "w", web, "--seeds", tmp_path / "seeds"))
-    assert (web.pages, "line 3: not a seed" in done.stderr) == (["http://a.test/", "http://b.test/"], True)
+    assert web.pages == ["http://a.test/", "http://b.test/"]
+    assert "line 3: not a seed" in done.stderr
 
 
 def test_stored_passwords_are_encrypted(database, monkeypatch):
@@ -72,7 +75,8 @@ def test_stored_passwords_are_encrypted(database, monkeypatch):
     store.save("t", LOGIN, "file", None, is_new=True)
     with database.read() as connection:
         assert "s3cret" not in repr(connection.exec_driver_sql("SELECT * FROM templates").all())
-    assert (store.download("t").data, store.find("t").logins[0].password) == (LOGIN, "s3cret")
+    assert store.download("t").data == LOGIN
+    assert store.find("t").logins[0].password == "s3cret"
     monkeypatch.setenv("HARVESTER_SECRET_KEY", "another key altogether")
     with pytest.raises(InputError, match="another key"):
         store.find("t")
@@ -95,7 +99,8 @@ def test_a_password_that_is_not_used_is_kept_from_others_too(tmp_path, unused, e
     command("template", "download", "t", "--to", tmp_path, *place)
     stored = b"".join(path.read_bytes() for path in (tmp_path / "w").glob("harvester.db*"))
     assert b"s3cret" not in stored.replace(b"\0", b"")
-    assert ((tmp_path / "t.xml").read_bytes(), (tmp_path / "t.xml").stat().st_mode & 0o777) == (data, 0o600)
+    assert (tmp_path / "t.xml").read_bytes() == data
+    assert (tmp_path / "t.xml").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_newcomers_mix_ups_are_named(tmp_path):

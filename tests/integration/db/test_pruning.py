@@ -93,7 +93,8 @@ def test_pruning_that_is_cut_short_at_any_write_can_be_run_again(database, tmp_p
         finally:
             sa.event.remove(sa.Engine, "before_cursor_execute", fail)
     assert turn > 3
-    assert (everything_reported(database, job), list(exported_log(storage, jobs.get(database, job)))) == (before, log)
+    assert everything_reported(database, job) == before
+    assert list(exported_log(storage, jobs.get(database, job))) == log
 
 
 def test_a_run_that_another_overtakes_leaves_the_others_files_whole(database, tmp_path, crawled, monkeypatch):
@@ -107,5 +108,6 @@ def test_a_run_that_another_overtakes_leaves_the_others_files_whole(database, tm
 
     monkeypatch.setattr(crawl_log, "lines", overtaken_lines)
     prune(database, storage, tmp_path, job, True)
-    assert (everything_reported(database, job), list(exported_log(storage, jobs.get(database, job)))) == (before, log)
+    assert everything_reported(database, job) == before
+    assert list(exported_log(storage, jobs.get(database, job))) == log
     assert not list(tmp_path.glob(".job-*"))

@@ -13,7 +13,8 @@ def test_a_fetch_gives_a_response_a_request_and_metadata(crawl, serve):
     assert re.fullmatch(r"news-\d{17}-1-00001\.warc\.gz", path.name)
     assert "operator: Bibliothèque\r\n".encode() in crawl.records[0].block
     response, request, metadata = (record for record in crawl.records if record.url == f"{web.url}/")
-    assert (response.block, response.fields["WARC-Payload-Digest"]) == (front.wire(), sha1(front.body.encode()))
+    assert response.block == front.wire()
+    assert response.fields["WARC-Payload-Digest"] == sha1(front.body.encode())
     assert request.block.startswith(b"GET / HTTP/1.1\r\nHost: 127.0.0.1:")
     assert f"outlink: {web.url}/a L a/@href\r\n".encode() in metadata.block
     assert {one.fields["WARC-Concurrent-To"] for one in (request, metadata)} == {response.fields["WARC-Record-ID"]}
@@ -43,8 +44,13 @@ def test_the_log_has_twelve_columns_whatever_a_server_sends(crawl, serve):
     assert all(line.isprintable() for line in crawl.report("crawl.log"))
     logged, status, size, _, hops, via, _, _, fetched, digest, seed, notes = crawl.logged("%20c")
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z \d{17}\+\d+", f"{logged} {fetched}")
-    assert (status, size, hops, via, seed) == ("200", "5", "L", "http://a.test/", "http://a.test/")
-    assert (digest, notes) == (sha1(b"12345"), f"content-size:{len(odd.wire())}")
+    assert status == "200"
+    assert size == "5"
+    assert hops == "L"
+    assert via == "http://a.test/"
+    assert seed == "http://a.test/"
+    assert digest == sha1(b"12345")
+    assert notes == f"content-size:{len(odd.wire())}"
 
 
 def test_the_reports_count_what_was_captured(crawl, serve):

@@ -28,7 +28,8 @@ def test_a_domain_quota_is_met_exactly_and_announced(crawl, serve, caplog, conne
 def test_the_response_that_crosses_a_byte_quota_is_kept_whole(crawl, serve):
     site = {"/": links("/1", "/2", "/3"), **{f"/{n}": Reply(bytes(6000), kind="image/png") for n in (1, 2, 3)}}
     summary = crawl("http://a.test/", via=serve(site), settings={"quota.domain.bytes": "10kB"})
-    assert (summary.captured, summary.stopped_domains) == (3, {"a.test": "byte-limit"})
+    assert summary.captured == 3
+    assert summary.stopped_domains == {"a.test": "byte-limit"}
 
 
 def test_a_quota_can_count_successes_only(crawl, serve):
@@ -56,7 +57,10 @@ def test_embeds_can_count_against_the_site_that_uses_them(crawl, serve):
 def test_a_limit_on_the_jobs_objects_is_met_exactly(crawl, serve, workers):
     seeds = [f"http://site{n}.test/0" for n in range(70)]
     summary = crawl(*seeds, via=(web := serve(ENDLESS)), settings={"limits.objects": 333}, workers=workers)
-    assert (summary.finished, summary.reason, summary.captured, len(web.pages)) == (True, "object-limit", 333, 333)
+    assert summary.finished is True
+    assert summary.reason == "object-limit"
+    assert summary.captured == 333
+    assert len(web.pages) == 333
     assert set(stop_reasons(crawl).values()) == {"job-object-limit"}
 
 
@@ -69,7 +73,8 @@ def test_a_limit_on_the_jobs_bytes_is_passed_by_one_response_at_most(crawl, serv
 @pytest.mark.parametrize("delay", [0, 3000])
 def test_a_time_limit_ends_the_job(crawl, serve, delay):
     summary = crawl("http://a.test/0", via=serve(ENDLESS), settings={"limits.time": 0.7, "politeness.delay": delay})
-    assert (summary.finished, summary.reason) == (True, "time-limit")
+    assert summary.finished is True
+    assert summary.reason == "time-limit"
     assert summary.seconds >= 0.7
 
 
@@ -116,7 +121,8 @@ def test_a_resumed_job_takes_new_limits_and_refuses_other_changes(crawl, serve):
     assert "--fresh" in hinted(refused.value)
     web.site = pages
     second = crawl(settings={"quota.domain.objects": 100})
-    assert (second.job, second.finished) == (first.job, True)
+    assert second.job == first.job
+    assert second.finished is True
     assert_each_once(crawl.records, tree_urls(["a.test", "b.test"], 9))
 
 
@@ -133,7 +139,9 @@ def test_the_same_command_does_not_undo_what_an_operator_has_set(crawl, serve):
     assert command("job", "set", 1, *slower, "--workspace", crawl.folder).returncode == 0
     for _ in range(2):
         delay, changed, kept = resumed(seeds, own)
-        assert (delay, changed, kept[0]) == (5, [], "politeness.delay = 5.0")
+        assert delay == 5
+        assert changed == []
+        assert kept[0] == "politeness.delay = 5.0"
         assert "politeness.domains.cdn.a.test.delay = 9.0" in kept
     del own["limits.objects"]
     assert resumed(seeds, own)[:2] == (5, ['limits.objects from 900 to "unlimited"'])
@@ -146,6 +154,7 @@ def test_fresh_leaves_an_unfinished_job_with_its_files_and_reports(crawl, serve)
     web = serve(tree(10**6, wait=0.01))
     first = crawl("http://a.test/0", via=web, watch=interrupted_once(lambda job: job.objects))
     second = crawl("http://b.test/0", via=web, settings={"scope.kind": "page"}, fresh=True)
-    assert (second.job, second.captured) == (2, 1)
+    assert second.job == 2
+    assert second.captured == 1
     assert first.files[0].exists()
     assert "status: finished: abandoned" in (first.reports / "crawl-report.txt").read_text()

@@ -46,7 +46,8 @@ def test_a_higher_quota_for_one_path_takes_nothing_from_the_rest(crawl, serve, p
 
 def test_a_quota_for_a_whole_domain_stops_its_queue(crawl, serve):
     summary = crawl(HOME, via=serve(site), settings=only("a.test", quota={"domain": {"objects": 3}}))
-    assert (summary.captured, summary.stopped_domains) == (3, {"a.test": "object-limit"})
+    assert summary.captured == 3
+    assert summary.stopped_domains == {"a.test": "object-limit"}
 
 
 def test_a_paths_quota_is_remembered_when_its_queue_changes_hands(crawl, serve):

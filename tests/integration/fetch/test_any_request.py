@@ -39,18 +39,25 @@ def test_a_post_is_recorded_with_its_body_and_without_secrets(serve, send, uploa
     web = serve({"/api": "done"})
     headers = {"content-type": "application/json", "accept": "*/*"}
     exchange = send(f"{web.url}/api", headers, method="POST", upload=upload, secret_headers={"Cookie": "s3cret"})
-    assert (web.hits[0].body, web.hits[0].headers["accept"], web.hits[0].headers["cookie"]) == (upload, "*/*", "s3cret")
+    assert web.hits[0].body == upload
+    assert web.hits[0].headers["accept"] == "*/*"
+    assert web.hits[0].headers["cookie"] == "s3cret"
     shared = records.about(exchange.url.href, exchange.began, "urn:uuid:0")
     record = read_back(records.request(shared, records.response(shared, exchange, "sha1:X"), exchange.request))
     head = record.http_headers
-    assert (head.protocol, head["Content-Type"], head["Cookie"]) == ("POST", "application/json", None)
-    assert (head["Content-Length"], record.content_stream().read()) == (str(len(upload)), upload)
+    assert head.protocol == "POST"
+    assert head["Content-Type"] == "application/json"
+    assert head["Cookie"] is None
+    assert head["Content-Length"] == str(len(upload))
+    assert record.content_stream().read() == upload
 
 
 def test_the_answer_to_head_ends_with_its_headers(serve, send):
     web = serve({"/large": Reply(headers={"Content-Length": 5000}), "/next": "whole"})
     exchange = send(f"{web.url}/large", method="HEAD")
-    assert (exchange.request[:5], exchange.response.truncated, exchange.response.payload_size) == (b"HEAD ", None, 0)
+    assert exchange.request[:5] == b"HEAD "
+    assert exchange.response.truncated is None
+    assert exchange.response.payload_size == 0
     assert b"".join(send(f"{web.url}/next", method="OPTIONS").response.payload()) == b"whole"
     assert [hit.connection for hit in web.hits] == [1, 1]
 
@@ -79,9 +86,7 @@ def test_only_a_browsers_harmless_headers_are_forwarded():
 
 def test_a_screenshot_is_a_resource_named_for_its_page():
     record = read_back(records.screenshot("http://a.test/?q", 0.0, "urn:uuid:0", b"\x89PNG"))
-    assert (record.rec_type, record.content_type, record.content_stream().read()) == (
-        "resource",
-        "image/png",
-        b"\x89PNG",
-    )
+    assert record.rec_type == "resource"
+    assert record.content_type == "image/png"
+    assert record.content_stream().read() == b"\x89PNG"
     assert record.rec_headers["WARC-Target-URI"] == "urn:screenshot:http://a.test/?q"

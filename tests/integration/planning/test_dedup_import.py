@@ -64,7 +64,8 @@ def test_the_first_crawl_after_an_import_refers_to_the_old_archive(crawl, serve,
         "http://a.test/", via=serve({"/": links("/logo"), "/logo": LOGO}), settings={"mirror.enabled": True}
     )
     [revisit] = [one.fields for one in archive.parse(summary.files[0].read_bytes(), ".gz") if one.type == "revisit"]
-    assert (revisit["WARC-Refers-To-Target-URI"], revisit["WARC-Payload-Digest"]) == (URL, DIGEST)
+    assert revisit["WARC-Refers-To-Target-URI"] == URL
+    assert revisit["WARC-Payload-Digest"] == DIGEST
     assert revisit["WARC-Refers-To-Date"].startswith("2010-01-02T03:04:05")
     assert (summary.mirror / "a.test/logo").exists() == ("cdx" not in name)
 
@@ -74,10 +75,13 @@ def test_only_whole_successful_responses_become_originals(database, tmp_path):
     bad = [("http://a.test/1", Reply("gone", 404).wire()), ("http://a.test/2", LOGO.wire()[:-1]), ("dns:a.test", b"x")]
     (tmp_path / "old").write_bytes(warc((URL, chunked), *bad))
     dedup_import.import_file(database, tmp_path / "old", tally := dedup_import.ImportTally())
-    assert (tally.added, tally.skipped.total()) == (1, 3)
+    assert tally.added == 1
+    assert tally.skipped.total() == 3
     url_hash = dedup_hashes(urls.split(URL))[0]
     [(place, found)] = originals.find(database, "url", [(url_hash, DIGEST, False), (url_hash, DIGEST, True)]).items()
-    assert (place, found.file, found.digest) == (1, "old", archive.sha1(chunked.partition(b"\r\n\r\n")[2]))
+    assert place == 1
+    assert found.file == "old"
+    assert found.digest == archive.sha1(chunked.partition(b"\r\n\r\n")[2])
 
 
 def test_a_bad_file_is_named_and_the_rest_is_imported(tmp_path):
@@ -91,7 +95,8 @@ def test_a_bad_file_is_named_and_the_rest_is_imported(tmp_path):
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     done, result = imported(tmp_path / "w", *(tmp_path / name for name in files))
-    assert (done.returncode, result["added"]) == (2, 2)
+    assert done.returncode == 2
+    assert result["added"] == 2
     assert [
         word in problem for word, problem in zip(("middle", "not an ARC", "MD5"), result["problems"], strict=True)
     ] == [True] * 3

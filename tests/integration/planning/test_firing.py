@@ -62,7 +62,8 @@ def test_after_downtime_one_run_fires_and_the_schedule_ends_at_its_count(databas
     assert counts == [1, 1, 2, 2, 3, 3]
     apply(database, NEWS + HOURLY + "runs = 4")
     pass_time(database, 3600)
-    assert (fired(database), runs.get(database, 4).time_limit) == (4, pytest.approx(3600))
+    assert fired(database) == 4
+    assert runs.get(database, 4).time_limit == pytest.approx(3600)
 
 
 @pytest.mark.parametrize(("overlap", "counts"), [("skip", [1, 1, 2]), ("queue", [1, 2, 2]), ("run", [2, 2, 2])])
@@ -80,11 +81,14 @@ def test_a_run_ends_one_interval_after_its_first_fetch_and_the_next_waits_for_it
     fired(database, end=False)
     database.write_one(jobs.jobs.update().values(started_at=database.now + 30))
     pass_time(database, 3601)
-    assert (steering.end_overdue(database), fired(database, end=False)) == (0, 1)
+    assert steering.end_overdue(database) == 0
+    assert fired(database, end=False) == 1
     pass_time(database, 60)
-    assert (steering.end_overdue(database), jobs.get(database, 1).reason) == (1, "time-limit")
+    assert steering.end_overdue(database) == 1
+    assert jobs.get(database, 1).reason == "time-limit"
     jobs.finish(database, 1, lambda job: job.reason)
-    assert (fired(database), store.named(database, "news").skipped) == (2, 0)
+    assert fired(database) == 2
+    assert store.named(database, "news").skipped == 0
 
 
 def test_many_schedulers_fire_each_run_once(database):
@@ -110,10 +114,12 @@ def test_an_inactive_harvest_sleeps_and_does_not_catch_up(database):
 def test_a_harvest_that_cannot_be_planned_is_flagged_and_stops_no_other(database):
     apply(database, 'name = "all"\nkind = "snapshot"\npriority = 9\n' + CONTACT)
     apply(database, NEWS)
-    assert (fired(database), "no domain is registered" in store.named(database, "all").problem) == (1, True)
+    assert fired(database) == 1
+    assert "no domain is registered" in store.named(database, "all").problem
     registry.import_bytes(database, b"a.test", "list", None)
     apply(database, 'name = "all"\nkind = "snapshot"\n' + CONTACT)
-    assert (fired(database), store.named(database, "all").problem) == (2, None)
+    assert fired(database) == 2
+    assert store.named(database, "all").problem is None
 
 
 def test_each_firing_takes_the_latest_version_of_a_stored_template(database):
@@ -142,7 +148,9 @@ def test_jobs_are_grouped_by_template_limits_and_channel(database):
     members += '{name = "a.test", configuration = "big"}'
     applied = read(database, f'name = "n"\ndomains = [{members}]\n[options]\nobjects_per_domain = 50')
     foreseen = preview.preview(database, applied)
-    assert (foreseen["most_objects"], len(foreseen["next_firings"]), runs.newest(database, 9)) == (260, 1, [])
+    assert foreseen["most_objects"] == 260
+    assert len(foreseen["next_firings"]) == 1
+    assert runs.newest(database, 9) == []
     store.apply(database, applied)
     fired(database)
     made = [
@@ -173,7 +181,8 @@ def test_a_snapshot_is_planned_page_by_page_without_its_aliases_and_can_be_pause
     firing.start(database, apply(database, 'name = "all"\nkind = "snapshot"\n' + CONTACT))
     steering.pause(database, runs.get(database, 1))
     firing.fire_due(database)
-    assert (runs.get(database, 1).state, runs.get(database, 1).pending) == ("paused", 3)
+    assert runs.get(database, 1).state == "paused"
+    assert runs.get(database, 1).pending == 3
     registry.import_bytes(database, b"late.test", "list", None)
     steering.resume(database, runs.get(database, 1))
     while firing.fire_due(database):
@@ -195,7 +204,8 @@ def test_a_sheets_columns_are_kept_updated_and_exported(database, tmp_path):
         ("http://a.test/", {"Who": "Bø"}),
         ("http://b.test/", None),
     ]
-    assert (exported.count("a.test"), "line 4" in str(applied.remarks)) == (1, True)
+    assert exported.count("a.test") == 1
+    assert "line 4" in str(applied.remarks)
 
 
 def test_passwords_reach_the_job_and_are_not_in_the_definition(database, tmp_path, monkeypatch):
@@ -251,9 +261,13 @@ def test_a_bad_definition_is_refused_with_its_key_and_line(place, text, message)
 def test_domains_are_imported_as_people_list_them_and_again_without_doubling(database):
     text = "\ufeffA.test\r\n www.b.test \r\nhttp://c.test/x\r\nblåbær.dk\r\nco.uk\r\nnot one\r\n\r\na.test\r\n"
     done = registry.import_bytes(database, text.encode(), "list", None)
-    assert (done.added, len(done.bad_rows), "line 6" in str(done.bad_rows)) == (4, 2, True)
+    assert done.added == 4
+    assert len(done.bad_rows) == 2
+    assert "line 6" in str(done.bad_rows)
     again = registry.import_bytes(database, b"Domain,Owner\na.test,Ann\nd.test,", "sheet", None)
-    assert (again.added, again.known, rows.get(database, "a.test").metadata) == (1, 1, '{"Owner": "Ann"}')
+    assert again.added == 1
+    assert again.known == 1
+    assert rows.get(database, "a.test").metadata == '{"Owner": "Ann"}'
     assert [one.name for one in rows.by_name(database, "")] == [
         "a.test",
         "b.test",
@@ -302,7 +316,8 @@ def test_a_seed_list_goes_with_the_configuration_it_is_given_with_and_can_be_rem
 @pytest.mark.parametrize("header", ["", "# one, two\n", "Domain,Owner\n"])
 def test_a_list_and_a_table_take_and_refuse_the_same_names(place, header, encoding):
     done = registry.import_bytes(place.database, f"{header}a.dk.\nb.dk\nc.dkk\nd.pdf".encode(encoding), "list", None)
-    assert ([one.name for one in rows.by_name(place.database, "")], len(done.bad_rows)) == (["a.dk", "b.dk"], 2)
+    assert [one.name for one in rows.by_name(place.database, "")] == ["a.dk", "b.dk"]
+    assert len(done.bad_rows) == 2
 
 
 def test_a_large_registry_is_imported_in_order_and_each_domain_is_queued_once(database):
@@ -312,7 +327,9 @@ def test_a_large_registry_is_imported_in_order_and_each_domain_is_queued_once(da
     sheet = "Domain,Owner\n" + "".join(f"{name},{owner}\n" for name in names)
     done = registry.import_bytes(database, sheet.encode(), "sheet", None)
     entries = rows.page(database, 0, 2000)
-    assert (done.added, done.known, [one.name for one in entries]) == (600, 600, names)
+    assert done.added == 600
+    assert done.known == 600
+    assert [one.name for one in entries] == names
     assert {json.loads(one.metadata)["Owner"] for one in entries} == {owner}
     firing.start(database, apply(database, 'name = "all"\nkind = "snapshot"\n' + CONTACT))
     with database.read() as connection:
@@ -329,7 +346,8 @@ def test_a_large_insert_that_fails_is_a_database_error_and_leaves_nothing(databa
 def test_seeds_are_in_scope_under_rules_that_do_not_name_them(place):
     rules = '[template.scope]\nrules = [{reject = "everything"}, {accept = "in-scope"}, {reject = "deep-path"}]'
     apply(place.database, f'name = "n"\nseeds = ["a.test", "b.test{"/x" * 30}", "c.test"]\n{rules}')
-    assert (fired(place.database, end=False), runs.get(place.database, 1).pending) == (1, 2)
+    assert fired(place.database, end=False) == 1
+    assert runs.get(place.database, 1).pending == 2
 
 
 def test_a_domains_own_template_keeps_the_harvests_contact(place):

@@ -50,7 +50,8 @@ def test_a_snapshot_in_three_steps_fetches_each_page_once_within_cumulative_caps
         {"huge.test": 30},
     ]
     captured = Counter(record.url for record in archive.captures(place.audit()))
-    assert (max(captured.values()), captured.keys() >= tree_urls(["www.big.test"], 30)) == (1, True)
+    assert max(captured.values()) == 1
+    assert captured.keys() >= tree_urls(["www.big.test"], 30)
     history = place.json("domain", "show", "big.test")["history"]
     assert [(one["objects"], one["stop_reason"]) for one in history] == [(10, "object-limit"), (21, "completed")]
     assert place.json("domain", "show", "dead.test")["history"][0]["stop_reason"] == "nothing-captured"
@@ -108,11 +109,14 @@ def test_news_takes_front_pages_always_articles_once_and_embeds_conditionally(pl
 def test_a_test_run_is_small_is_never_an_original_and_can_be_discarded(place, serve):
     place.apply('name = "n"\nseeds = "http://a.test/0"\n', serve(tree(120)))
     trial, real = place.run("n", is_test=True), place.run("n")
-    assert (trial.objects, real.objects, real.number) == (100, 120, 1)
+    assert trial.objects == 100
+    assert real.objects == 120
+    assert real.number == 1
     assert not [record for record in place.audit() if record.type == "revisit"]
     place.cli("run", "discard", real.id, status=2)
     assert place.json("run", "discard", trial.id)["files"] == 2
-    assert (len(archive.captures(place.audit())), place.json("report")[0]["objects"]) == (120, 120)
+    assert len(archive.captures(place.audit())) == 120
+    assert place.json("report")[0]["objects"] == 120
 
 
 def test_statistics_match_the_warcs_and_outlive_pruning(place, serve):
@@ -126,7 +130,10 @@ def test_statistics_match_the_warcs_and_outlive_pruning(place, serve):
     [row] = place.json(
         "report", "--by", "domain", "--harvest", "n", "--since", time.strftime("%Y-%m-%d", time.gmtime())
     )
-    assert ([row], row["objects"], row["revisits"], row["bytes"] - row["saved_bytes"]) == (before, 6, 2, stored)
+    assert [row] == before
+    assert row["objects"] == 6
+    assert row["revisits"] == 2
+    assert row["bytes"] - row["saved_bytes"] == stored
     statuses = {one["status"]: one["objects"] for one in place.json("report", "--by", "status")}
     assert statuses == Counter(str(one.status) for one in records)
     assert list(csv.reader(place.cli("report", "--by", "type", "--csv").stdout.splitlines()))[1][:2] == ["'=1+1", "2"]
@@ -150,11 +157,10 @@ def test_each_job_ends_with_a_metadata_warc_and_its_files_name_the_harvest(place
         one.url.removeprefix("metadata://harvester/crawl/").partition("?")[0]: one.block.decode() for one in found
     }
     assert blocks.keys() >= {"setup/aliases", "setup/harvestInfo.xml", "reports/hosts-report.txt"}
-    assert (blocks["setup/seeds.txt"], blocks["logs/crawl.log"].count("\n")) == ("http://a.test/0\n", 6)
-    assert ("quota.domain.objects = 5" in blocks["logs/edits.log"], "objects = 5" in blocks["setup/template.toml"]) == (
-        True,
-        True,
-    )
+    assert blocks["setup/seeds.txt"] == "http://a.test/0\n"
+    assert blocks["logs/crawl.log"].count("\n") == 6
+    assert "quota.domain.objects = 5" in blocks["logs/edits.log"]
+    assert "objects = 5" in blocks["setup/template.toml"]
     lines = [line.split() for one in found if "index/cdx" in one.url for line in one.block.decode().splitlines()[1:]]
     assert len(lines) == 6
     for *_, url, _, _, _, _, _, length, offset, name in lines:
@@ -182,7 +188,9 @@ def test_a_failing_resolver_pauses_work_and_a_dead_domain_does_not(place, serve,
     web = serve({"/": front})
     place.apply(f'name = "n"\nseeds = "http://a.test:{web.port}/"\n')
     run = place.run("n", lookup=lookup)
-    assert (run.objects, run.failed, outage) == (2, 1, [])
+    assert run.objects == 2
+    assert run.failed == 1
+    assert outage == []
 
 
 def test_a_continuous_harvest_learns_which_pages_change_within_its_budget(place, serve):
@@ -229,7 +237,8 @@ def test_the_commands_run_a_harvest_with_no_server(serve, tmp_path):
         assert "is finished" in harvester("harvest", "start", "n", "--wait")
         scheduler.terminate()
         assert scheduler.wait(30) == 0
-    assert ("3 runs" in harvester("harvest", "show", "n"), len(web.pages)) == (True, 9)
+    assert "3 runs" in harvester("harvest", "show", "n")
+    assert len(web.pages) == 9
     assert "every 3s" in harvester("harvest", "list")
     assert 'seeds = ["a.test/0"]' in harvester("harvest", "export", "n")
     assert "completed" in harvester("run", "show", 1)

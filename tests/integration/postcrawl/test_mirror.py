@@ -41,7 +41,8 @@ def test_every_link_works_offline_and_every_file_has_its_checksum(crawl, serve):
                 reached.add(target)
                 to_read.append(target)
     assert {str(path.relative_to(root)) for path in reached} == files.keys() - {"index.html", "SHA256SUMS"}
-    assert (files["a.test/i~2"], files["a.test/i/2"]) == (b"one", b"two")
+    assert files["a.test/i~2"] == b"one"
+    assert files["a.test/i/2"] == b"two"
     assert files["a.test/Blå side.html"].decode() == '\ufeff<a href="index.html">hjem på</a>'
     assert re.search(rb'html#top".*href="http://elsewhere.test/"', files["a.test/index.html"], re.DOTALL)
     assert b"integrity" not in files["a.test/index.html"]
@@ -56,7 +57,8 @@ def test_the_export_rebuilds_it_from_revisits_and_after_pruning_without_the_netw
     web.close()
     assert command("db", "prune", "--older-than", 0, "--workspace", workspace).returncode == 0
     done = command("export", "mirror", "--workspace", workspace, "--to", tmp_path / "again", "--json")
-    assert (json.loads(done.stdout)["job"], json.loads(done.stdout)["files"]) == (2, 6)
+    assert json.loads(done.stdout)["job"] == 2
+    assert json.loads(done.stdout)["files"] == 6
     assert contents(tmp_path / "again") == contents(workspace / "mirror")
 
 
@@ -84,7 +86,8 @@ def test_a_damaged_record_is_left_out_and_named(crawl, serve, tmp_path):
     [warc] = crawl("http://a.test/", via=serve(SITE), settings={"warc.compress": False}).files
     warc.write_bytes(warc.read_bytes().replace(b"\r\n\r\nquery", b"\r\n\r\nquerz"))
     done = command("export", "mirror", "--workspace", crawl.folder)
-    assert ("does not match its digest" in done.stderr, "5 files of job 1, 1 left out" in done.stdout) == (True, True)
+    assert "does not match its digest" in done.stderr
+    assert "5 files of job 1, 1 left out" in done.stdout
 
 
 @given(

@@ -171,7 +171,8 @@ def test_a_wacz_lists_every_page_with_its_title_the_seeds_first(place, serve):
 def test_a_seed_that_refreshes_to_a_missing_page_is_still_listed_first(place, serve):
     site = {"/": "<title>Start</title><meta http-equiv=refresh content='9;url=gone'>"}
     [page] = wacz_pages(export(place, "wacz", run(place, serve(site))))
-    assert (page["title"], page["seed"]) == ("Start", True)
+    assert page["title"] == "Start"
+    assert page["seed"] is True
 
 
 def test_a_bag_keeps_a_coded_response_as_it_came_and_indexes_a_decoded_stand_in(place, serve):
@@ -216,7 +217,8 @@ def test_the_line_of_an_old_304_leads_to_its_original_and_pruning_changes_no_ind
     index = beside_the_files(place)
     original, of_old, of_new = (line for line in index if line["url"].endswith("logo"))
     assert of_old == original
-    assert (of_new["mime"], of_new["status"]) == ("warc/revisit", "200")
+    assert of_new["mime"] == "warc/revisit"
+    assert of_new["status"] == "200"
     for job_id in (1, old, new):
         prune(place, job_id)
     rebuild(place)

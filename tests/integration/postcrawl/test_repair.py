@@ -73,7 +73,8 @@ def test_a_damaged_file_is_no_original_until_it_is_repaired(crawl, web, tmp_path
     assert json.loads(done.stdout)["revisits"] == 0
 
     verdict = verify(crawl, "--repair-from", second.parent)
-    assert (verdict["repaired"], verdict["faults"]) == ([path.name], [])
+    assert verdict["repaired"] == [path.name]
+    assert verdict["faults"] == []
     assert path.read_bytes() == sound
     assert (second / "renamed").read_bytes() == sound
     assert revisits_of_a_new_crawl(crawl, web) == len(SITE)
@@ -85,7 +86,8 @@ def test_a_missing_original_is_put_back_even_from_outside_the_selection(crawl, w
     (second := tmp_path / "second").mkdir()
     shutil.move(path, second)
     verdict = verify(crawl, "--job", 2, "--repair-from", second)
-    assert (verdict["repaired"], verdict["faults"]) == ([path.name], [])
+    assert verdict["repaired"] == [path.name]
+    assert verdict["faults"] == []
 
 
 def test_a_whole_archive_is_put_back_with_its_indexes_and_pruned_rows(crawl, web, tmp_path):
@@ -108,7 +110,8 @@ def test_damaged_rows_of_a_pruned_job_are_replaced_only_with_a_whole_copy(crawl,
         (tmp_path / "second" / folder / log.name).write_bytes(data)
     next(warcs.glob("*-misses.jsonl.gz")).unlink()  # The first release wrote none.
     verdict = verify(crawl, "--repair-from", tmp_path / "second")
-    assert (verdict["repaired"], verdict["unrepaired"]) == ([log.name], [])
+    assert verdict["repaired"] == [log.name]
+    assert verdict["unrepaired"] == []
     assert log.read_bytes() == sound
 
 

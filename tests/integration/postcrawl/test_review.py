@@ -78,12 +78,16 @@ def test_seeds_come_worst_first_beside_the_run_before_even_if_that_is_pruned(pla
     job, _ = second
     pruning.prune(place.database, place.workspace.storage, tmp_path, 1, True)
     walled, holes, shrunk, fine = review.of_job(place.database, job.id)["seeds"]
-    assert (walled["seed"], walled["captured"], walled["challenges"]) == ("http://walled.test/", 0, 1)
+    assert walled["seed"] == "http://walled.test/"
+    assert walled["captured"] == 0
+    assert walled["challenges"] == 1
     assert "challenge" in walled["failure"]
-    assert (shrunk["captured"], shrunk["previous"]["captured"]) == (3, 11)
+    assert shrunk["captured"] == 3
+    assert shrunk["previous"]["captured"] == 11
     assert shrunk["remarks"] == ["73% smaller than last time"]
     assert [holes[f"{kind}_embeds"] for kind in ("failed", "excluded", "broken")] == [1, 1, 1]
-    assert (fine["seed"], fine["remarks"]) == ("http://fine.test/", [])
+    assert fine["seed"] == "http://fine.test/"
+    assert fine["remarks"] == []
     assert missing(place, job) == {
         "/": "failed",
         "/flaky.css": "failed",
@@ -154,7 +158,8 @@ def test_verdicts_are_kept_by_seed_and_a_patch_holds_up_no_schedule(place, secon
     assert firing.start(database, store.named(database, "news"))
     place.serve(lambda: closing.is_done(database, patch_id), fires=False)
     count, found = decide("accept")
-    assert (count, found["state"]) == (3, "accepted")
+    assert count == 3
+    assert found["state"] == "accepted"
     assert found["seeds"][0]["verdict"] | {"at": 0} == {
         "verdict": "reject",
         "note": "ask the owner",
@@ -181,7 +186,8 @@ def test_a_crawl_is_reviewed_and_patched_from_the_command_line(crawl, serve):
     assert web.pages[-1] == "http://holes.test/a"
     assert qa("accept", 1, "--note", "good") == "2 seeds accepted; job 1 is accepted\n"
     exported = command("export", "wacz", 3, "--to", crawl.folder / "all.wacz", "--workspace", crawl.folder, "--json")
-    assert (json.loads(exported.stdout)["job"], json.loads(exported.stdout)["files"]) == (1, 3)
+    assert json.loads(exported.stdout)["job"] == 1
+    assert json.loads(exported.stdout)["files"] == 3
     crawl.audit()
 
 
@@ -219,7 +225,9 @@ def test_a_patch_gets_what_redirects_and_a_pause_kept_from_us_and_counts_it_once
     assert not [url for url in web.pages if url.endswith(("captcha", "?1"))]
     restraints.release(place.database, "paused.test", "", "curator")
     found = patched(place, job)
-    assert (missing(place, job), found["totals"]["failed_seeds"], found["totals"]["captured"]) == ({}, 0, 9 + 4 + 9)
+    assert missing(place, job) == {}
+    assert found["totals"]["failed_seeds"] == 0
+    assert found["totals"]["captured"] == 9 + 4 + 9
 
     web.site = {"/": "<img src=http://cdn.test/logo>", "/logo": Reply(status=403)}
     again = patched(place, job, urls=["http://signed.test/"])["totals"]
@@ -240,7 +248,8 @@ def test_seeds_that_redirect_to_one_page_are_all_mended_with_it(place, serve, fa
     [job] = runs.jobs_of(place.database, place.run("news").id)
     assert review.of_job(place.database, job.id)["totals"]["failed_seeds"] == 3
     site["http://new.test/"] = prose("new")
-    assert (patched(place, job)["totals"]["failed_seeds"], missing(place, job)) == (0, {})
+    assert patched(place, job)["totals"]["failed_seeds"] == 0
+    assert missing(place, job) == {}
 
 
 @pytest.mark.parametrize("seed", ["a.test", "b.test"])
@@ -250,7 +259,8 @@ def test_each_of_the_seeds_that_share_a_page_can_be_patched_alone(place, serve, 
     place.apply('name = "news"\nseeds = ["http://a.test/", "http://b.test/"]\n', web := serve(site))
     [job] = runs.jobs_of(place.database, place.run("news").id)
     [miss] = review.missing(place.database, job.id, [seed])
-    assert (miss.seed, miss.row.url) == (f"http://{seed}/", "http://new.test/")
+    assert miss.seed == f"http://{seed}/"
+    assert miss.row.url == "http://new.test/"
     site["http://new.test/"] = links("next")
     assert patched(place, job, seeds=[seed])["totals"]["failed_seeds"] == 0
     assert web.pages[-1] == "http://new.test/next"
@@ -277,7 +287,8 @@ def test_a_patch_that_meets_a_challenge_spoils_neither_replay_nor_an_export(plac
     assert json.loads(page)["ts"] == f"{good[:19]}Z"
     mirror.export(place.database, place.workspace.storage, job.id, tmp_path / "mirror", load.load().mirror)
     pages = {path.stem: path.read_text() for path in (tmp_path / "mirror" / "a.test").iterdir()}
-    assert ("the front page" in pages["index"], pages["a"]) == (True, "mended")
+    assert "the front page" in pages["index"]
+    assert pages["a"] == "mended"
 
 
 def test_a_verdict_lapses_when_what_it_judged_runs_again(place, second):

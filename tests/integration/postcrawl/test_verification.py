@@ -53,10 +53,14 @@ def test_the_command_passes_a_sound_archive_and_names_a_missing_file(crawl, twic
         return done.returncode, json.loads(done.stdout)
 
     status, found = verify()
-    assert (status, found["files"], found["revisits"], found["faults"]) == (0, 4, 3, [])
+    assert status == 0
+    assert found["files"] == 4
+    assert found["revisits"] == 3
+    assert found["faults"] == []
     twice[0].unlink()
     status, found = verify("--job", 2)
-    assert (status, found["files"]) == (1, 2)
+    assert status == 1
+    assert found["files"] == 2
     assert [twice[0].name in fault["text"] for fault in found["faults"]] == [True] * 3
     assert verify("--since", "2999-01-01")[0] == 0
 
@@ -64,7 +68,8 @@ def test_the_command_passes_a_sound_archive_and_names_a_missing_file(crawl, twic
 def test_a_file_that_the_database_does_not_know_is_a_fault_unless_it_was_there_first(crawl, twice):
     (stray := twice[0].with_name("stray.warc.gz")).write_bytes(twice[0].read_bytes())
     done = command("verify", "--workspace", crawl.folder)
-    assert (done.returncode, "stray.warc.gz: the database does not know" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "stray.warc.gz: the database does not know" in done.stdout
     assert command("verify", "--workspace", crawl.folder, "--job", 1).returncode == 0
     os.utime(stray, (10**9, 10**9))
     assert command("verify", "--workspace", crawl.folder).returncode == 0

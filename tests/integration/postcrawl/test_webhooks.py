@@ -37,8 +37,11 @@ def test_the_end_and_the_acceptance_of_a_job_are_signed_and_tried_until_they_arr
     crawl("http://a.test/", "http://b.test/", via=serve({"/": "here"}), networks=["127.0.0.1"])
     first, again = events(receiver, secret)
     assert receiver.paths == ["/in?key=1"] * 2
-    assert (first, receiver.hits[0].headers["webhook-id"]) == (again, receiver.hits[1].headers["webhook-id"])
-    assert (first["type"], first["data"]["captured"], len(first["data"]["files"])) == ("job.ended", 2, 2)
+    assert first == again
+    assert receiver.hits[0].headers["webhook-id"] == receiver.hits[1].headers["webhook-id"]
+    assert first["type"] == "job.ended"
+    assert first["data"]["captured"] == 2
+    assert len(first["data"]["files"]) == 2
     assert first["data"]["missing"] == {}
     for file in first["data"]["files"]:
         assert hashlib.sha256(Path(file["location"]).read_bytes()).hexdigest() == file["sha256"]
@@ -48,7 +51,8 @@ def test_the_end_and_the_acceptance_of_a_job_are_signed_and_tried_until_they_arr
             review.decide(database, None, 1, decision, seeds, "seen", "curator")
             Sender(database, LOOPBACK).send_due()
     [accepted] = events(receiver, secret)[2:]
-    assert (accepted["type"], accepted["data"]["by"]) == ("job.accepted", "curator")
+    assert accepted["type"] == "job.accepted"
+    assert accepted["data"]["by"] == "curator"
     assert accepted["data"]["rejected_seeds"] == [{"seed": "http://b.test/", "note": "seen"}]
 
 
@@ -76,7 +80,8 @@ def test_a_webhook_obeys_the_guard_and_checks_certificates_and_can_be_tried_agai
 
     assert "private network" in sent([])["problem"]
     assert "certificate" in (listed := sent(LOOPBACK))["problem"]
-    assert (listed["given_up"], receiver.hits) == (1, [])
+    assert listed["given_up"] == 1
+    assert receiver.hits == []
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     assert [sent(LOOPBACK)[key] for key in ("delivered", "given_up", "problem")] == [1, 0, None]

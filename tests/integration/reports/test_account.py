@@ -163,7 +163,9 @@ def test_the_commands_of_a_crawl_s_summary_mend_it_as_they_are_printed(crawl, se
     web = serve(PAGES | {"/b": Reply(status=500), "/c": Reply(status=404)})
     summary = crawl("http://a.test/", via=web, settings={"scope.max_hops": 1})
     assert summary.missing == {"server-error": 1, "hop-limit": 1}
-    assert (summary.reason, summary.captured, summary.errors) == ("completed", 4, 2)
+    assert summary.reason == "completed"
+    assert summary.captured == 4
+    assert summary.errors == 2
     first, *lines = describe.closing(summary.as_dict(), Where(crawl.folder))
     assert "with 2 URLs missing" in first
     assert "2 URLs captured" in first

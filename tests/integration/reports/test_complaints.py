@@ -41,15 +41,20 @@ def test_the_report_has_all_that_the_servers_log_has_and_outlives_pruning(crawl,
     hits = [hit for hit in web.hits if f".{hit.host}".endswith(".shop.test") and hit.path != "/silent"]
     assert report["requests"] + report["retries"] + report["probes"] == len(hits)
     assert report["probes"] == len(web.probes) > 0
-    assert (report["retries"], report["unanswered"]) == (1, 1)
-    assert (report["peak"]["per_minute"], report["peak"]["at_once"], report["statuses"]) == (8, 1, {"200": 4, "404": 4})
+    assert report["retries"] == 1
+    assert report["unanswered"] == 1
+    assert report["peak"]["per_minute"] == 8
+    assert report["peak"]["at_once"] == 1
+    assert report["statuses"] == {"200": 4, "404": 4}
     assert [one["text"] for one in report["robots"] if one["text"]] == rules
     first, second = report["jobs"]
-    assert (first["why"], first["contact"]) == ("http://shop.test/ is a seed", "us@library.test")
+    assert first["why"] == "http://shop.test/ is a seed"
+    assert first["contact"] == "us@library.test"
     assert second["why"].startswith("another page embeds it (http://blog.test/)")
     assert second["user_agent"] == "Other/1"
     later = complaints.of_site(own, storage, "shop.test", second["last"], None)
-    assert (later["requests"], later["robots"][0]["text"]) == (1, rules[1])
+    assert later["requests"] == 1
+    assert later["robots"][0]["text"] == rules[1]
 
     for job in (1, 2):
         pruning.prune(own, storage, tmp_path, job, True)

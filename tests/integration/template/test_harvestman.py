@@ -156,7 +156,8 @@ def test_the_page_cache_asks_conditionally_and_deleted_files_come_back(run, craw
     run(f"control.datacache 1; {options}", site)
     (page := crawl.summary.mirror / "www.a.test/a/index.html").unlink()
     run(f"control.datacache 1; {options}", site)
-    assert (crawl.web.hits[-1].headers.get("if-none-match"), page.read_text()) == (asked, "kept")
+    assert crawl.web.hits[-1].headers.get("if-none-match") == asked
+    assert page.read_text() == "kept"
 
 
 @pytest.mark.parametrize(("options", "wanted"), [("", ["/a/x"]), ("control.tidyhtml 0", [])])
@@ -198,7 +199,9 @@ def test_checkfiles_notices_a_disk_that_returns_other_bytes(run, monkeypatch, ch
 def test_verbosity(serve, saved, tmp_path, level, starts, urls):
     config = saved(f"project.url {HOME}/\nproject.verbosity {level}")
     done = command(*crawl_arguments(tmp_path / "out", serve({"/": "x"}), "--template", config))
-    assert ("Starting" in done.stderr, f"200 {HOME}/" in done.stderr, done.returncode) == (starts, urls, 0)
+    assert ("Starting" in done.stderr) == starts
+    assert (f"200 {HOME}/" in done.stderr) == urls
+    assert done.returncode == 0
 
 
 def obfuscated(text):
@@ -234,7 +237,9 @@ def test_a_bad_value_gets_its_line(saved, line, cause):
 
 def test_omitted_keys_take_the_manuals_defaults(saved):
     template = load.load(saved("project.url a.test\ncontrol.maxfiles   # none given"))
-    assert (template.limits.objects, template.scope.max_folder_depth, template.limits.stall) == (3000, 10, 300)
+    assert template.limits.objects == 3000
+    assert template.scope.max_folder_depth == 10
+    assert template.limits.stall == 300
 
 
 def test_both_syntaxes_mean_the_same_and_the_url_server_is_noted(saved):

@@ -124,7 +124,8 @@ def test_each_limit_of_the_quota_enforcer_stops_the_crawl(crawl, serve, saved, u
 def test_force_retire_parks_the_queue_and_logs_nothing(crawl, serve, saved, unit):
     template = saved(order(obj("QuotaEnforcer", force_retire="true", **{f"{unit}_max_fetch_responses": 2})))
     crawl("http://a.test/0", via=serve(tree(9)), template=template)
-    assert (crawl.summary.captured, crawl.summary.stopped_domains) == (2, {"a.test": "object-limit"})
+    assert crawl.summary.captured == 2
+    assert crawl.summary.stopped_domains == {"a.test": "object-limit"}
     assert not any("-5003" in line for line in crawl.report("crawl.log"))
 
 
@@ -156,7 +157,8 @@ def test_the_deduplicator_can_count_nothing_and_name_its_own_origin(crawl, serve
     template = saved(order(obj("DeDuplicator", change_content_size="true", **handling)))
     for _ in range(2):
         fetched(crawl, serve, template, {SEED: IMAGE})
-    assert (crawl.summary.bytes, crawl.logged("/x/")[-1]) == (0, 'duplicate:"old_crawl",content-size:0')
+    assert crawl.summary.bytes == 0
+    assert crawl.logged("/x/")[-1] == 'duplicate:"old_crawl",content-size:0'
 
 
 def test_http_headers_are_sent_and_the_content_size_is_logged(crawl, serve, saved):
@@ -169,11 +171,9 @@ def test_http_headers_are_sent_and_the_content_size_is_logged(crawl, serve, save
         template=saved(order(table("http-headers", headers), fetcher, obj("ContentSizeAnnotationPostProcessor"))),
     )
     sent = web.hits[-1].headers
-    assert (sent["user-agent"], sent["from"], sent["accept-language"]) == (
-        "Bot/1 (+http://lib.test/)",
-        "us@lib.test",
-        "da",
-    )
+    assert sent["user-agent"] == "Bot/1 (+http://lib.test/)"
+    assert sent["from"] == "us@lib.test"
+    assert sent["accept-language"] == "da"
     assert "referer" not in sent
     assert crawl.logged("/x/")[-1] == f"content-size:{len(links('/1').wire())}"
 
@@ -331,7 +331,9 @@ def test_override_lines_beat_beans_and_placeholders_leave_the_default(saved):
     )
     parts = bean("QuotaEnforcer", "q", groupMaxAllKb=5), bean("CrawlMetadata", "m", operator="overridden")
     template = load.load(saved(beans(*parts, overrides=lines)))
-    assert (template.scope.max_hops, template.quota.domain.bytes, template.warc.operator) == (7, 10**9, "Aæ B")
+    assert template.scope.max_hops == 7
+    assert template.quota.domain.bytes == 10**9
+    assert template.warc.operator == "Aæ B"
     assert load.changed(template, {"scope.max_hops": 2}).scope.rules == template.scope.rules
 
 
@@ -340,7 +342,9 @@ def test_a_processor_counts_only_if_it_is_in_a_chain(saved):
     template = load.load(
         saved(beans(chain, bean("ExtractorHTML", "html"), bean("ExtractorJS", "js"), bean("DeDuplicator")))
     )
-    assert (template.extract.html, template.extract.script_files, template.dedup.match) == (True, False, "off")
+    assert template.extract.html is True
+    assert template.extract.script_files is False
+    assert template.dedup.match == "off"
 
 
 def test_sheets_change_settings_for_their_sites_alone(crawl, serve, saved):
@@ -362,7 +366,8 @@ def test_sheets_change_settings_for_their_sites_alone(crawl, serve, saved):
     assert [sum(host in url for url in web.pages) for host in hosts] == [4, 2, 1, 4, 0]
     assert min(web.gaps(lambda hit: hit.host == "d.test")) >= 0.15
     [unsupported] = [one for one in Reader().named(saved(text)).findings if one.verdict == "unsupported"]
-    assert ("maxToeThreads" in unsupported.setting, "whole job" in unsupported.text) == (True, True)
+    assert "maxToeThreads" in unsupported.setting
+    assert "whole job" in unsupported.text
 
 
 def test_credentials_become_logins(saved):
@@ -388,14 +393,16 @@ def test_what_is_not_known_is_reported_by_line_and_the_rest_loads(saved, tmp_pat
     assert [(word in line, scope) for (line, scope), (word, _) in zip(unsupported, expected, strict=True)] == [
         (True, scope) for _, scope in expected
     ]
-    assert (len(read.template.warnings), read.template.scope.rules[1].patterns) == (3, ("a", "c"))
+    assert len(read.template.warnings) == 3
+    assert read.template.scope.rules[1].patterns == ("a", "c")
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_form_on_port_443_is_sent_over_tls(saved):
     form = bean("HtmlFormCredential", domain="b.test:443", loginUri="/in", httpMethod="Method.GET", formItems={"a": 1})
     [login] = load.load(saved(beans(form))).logins
-    assert (login.url, login.method) == ("https://b.test/in", "get")
+    assert login.url == "https://b.test/in"
+    assert login.method == "get"
 
 
 def test_the_largest_number_of_java_is_no_limit(saved):
@@ -405,7 +412,9 @@ def test_the_largest_number_of_java_is_no_limit(saved):
         *(bean("CrawlLimitEnforcer", maxTimeSeconds=most), bean("FetchHTTP", maxLengthBytes=most)),
     )
     template = load.load(saved(beans(*parts)))
-    assert (template.quota.host.bytes, template.quota.domain.objects, template.limits.time) == (None, None, None)
+    assert template.quota.host.bytes is None
+    assert template.quota.domain.objects is None
+    assert template.limits.time is None
 
 
 def test_a_rule_that_is_named_twice_has_the_last_word(crawl, serve, saved):
@@ -418,7 +427,8 @@ def test_the_chain_writer_writes_the_records_that_it_has_builders_for(saved):
     chain = [bean(f"{name}RecordBuilder") for name in ("DnsResponse", "HttpResponse", "Revisit", "Metadata")]
     fetcher = bean("FetchHTTP", shouldFetchBodyRule=bean("AcceptDecideRule"), httpProxyPort=0)
     read = Reader().named(saved(beans(bean("WARCWriterChainProcessor", chain=chain), fetcher)))
-    assert (read.template.warc.requests, read.template.warc.metadata) == (False, True)
+    assert read.template.warc.requests is False
+    assert read.template.warc.metadata is True
     assert not [one for one in read.findings if one.verdict == "unsupported"]
 
 

@@ -59,7 +59,8 @@ def test_a_longer_prefix_undoes_what_it_names_and_inherits_the_rest(saved):
 def test_what_a_sheet_cannot_bring_to_the_scope_is_warned_of(saved, entries, cause):
     read = Reader().named(saved(beans(sheet("s", A, entries), rules=TRAPS)))
     [warning] = read.template.warnings
-    assert (cause in warning, sum(one.verdict == "unsupported" for one in read.findings)) == (True, 1)
+    assert cause in warning
+    assert sum(one.verdict == "unsupported" for one in read.findings) == 1
 
 
 def test_traps_are_not_read_again_for_a_sheet_that_leaves_them_alone(saved, monkeypatch):
@@ -67,7 +68,8 @@ def test_traps_are_not_read_again_for_a_sheet_that_leaves_them_alone(saved, monk
     monkeypatch.setattr(java, "translate", lambda pattern: seen.append(pattern) or pattern)
     sheets = [sheet(f"s{n}", f"{n}.test", {"d.minDelayMs": n}) for n in range(5)]
     template = load.load(saved(beans(bean("DispositionProcessor", "d"), *sheets, rules=TRAPS)))
-    assert (len(template.sites), seen) == (5, ["a"])
+    assert len(template.sites) == 5
+    assert seen == ["a"]
 
 
 def test_long_chains_of_references_and_huge_indexes_are_read(saved):

@@ -116,11 +116,14 @@ def test_the_front_page_says_what_needs_attention(archive, database):
         return {one["kind"]: one["text"] for one in archive.ask("GET /overview")["attention"]}
 
     found = concerns()
-    assert ("gone.test" in found["seeds"], "rude.test" in found["blocked"], "traps" in found) == (True, True, True)
+    assert "gone.test" in found["seeds"]
+    assert "rude.test" in found["blocked"]
+    assert "traps" in found
     [finding] = archive.all_of("/jobs/1/findings")
     for verdict, state, kept in (("confirm", "confirmed", 0), ("keep", "confirmed", 1), ("release", "released", 1)):
         assert archive.submit(f"/findings/{finding['finding']}/{verdict}").status_code == 303
-        assert (archive.all_of("/jobs/1/findings")[0]["state"], "traps" in concerns()) == (state, False)
+        assert archive.all_of("/jobs/1/findings")[0]["state"] == state
+        assert "traps" not in concerns()
         assert archive.get("/api/domains/town.test").json().get("traps", []) == [finding["rule"]] * kept
     assert archive.ask("GET /jobs/1")["pending"] == finding["parked"]
 
@@ -130,17 +133,18 @@ def test_the_front_page_says_what_needs_attention(archive, database):
         connection.execute(sa.text(f"UPDATE harvests SET due_at = {time.time() - 3600} WHERE name = 'late'"))
     nodes.sign_in(database, nodes.Node("w", nodes.WORKER, ["selective"], problem="the disk is nearly full"), 60)
     found = concerns()
-    assert ("the time before" in found["size"], "late was due" in found["schedule"], "seeds" in found) == (
-        True,
-        True,
-        False,
-    )
+    assert "the time before" in found["size"]
+    assert "late was due" in found["schedule"]
+    assert "seeds" not in found
     if database.is_remote:
-        assert ("slow" in found["channel"], "w:" in found["disk"], "scheduler" in found["fleet"]) == (True, True, True)
+        assert "slow" in found["channel"]
+        assert "w:" in found["disk"]
+        assert "scheduler" in found["fleet"]
     archive.ask("PATCH /harvests/late", {"channel": "fast"})
     firing.fire_due(database)
     [fast] = (one for one in archive.all_of("/channels") if one["name"] == "fast")
-    assert (fast["unfinished_jobs"], fast["mappings"]) == (1, [{"harvest": "late", "domain": None}])
+    assert fast["unfinished_jobs"] == 1
+    assert fast["mappings"] == [{"harvest": "late", "domain": None}]
 
 
 def test_paging_and_searching_the_log_misses_no_line_even_when_it_is_pruned(archive, database, tmp_path, monkeypatch):

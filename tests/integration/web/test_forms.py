@@ -82,11 +82,15 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
     assert "ftp" in curator.fails(f"{page}/seeds", text="ftp://a.test/")
     assert [seed["metadata"] for seed in curator.all_of(f"{page}/seeds")] == [{"Subject": "News"}, {}]
     harvest = curator.ask(f"GET {page}")
-    assert (harvest["channel"], harvest["next_firings"][0][:16]) == ("browser", "2031-01-01T05:00")
+    assert harvest["channel"] == "browser"
+    assert harvest["next_firings"][0][:16] == "2031-01-01T05:00"
     curator.does(f"{page}/actions/run")
     template = load.from_stored(jobs.template(console.database, 1))
-    assert (curator.sent_to, curator.ask("GET /jobs/1")["channel"]) == ("/jobs/1", "browser")
-    assert (template.renders, template.scope.kind, template.quota.domain.bytes) == (True, "path", 5_000_000)
+    assert curator.sent_to == "/jobs/1"
+    assert curator.ask("GET /jobs/1")["channel"] == "browser"
+    assert template.renders is True
+    assert template.scope.kind == "path"
+    assert template.quota.domain.bytes == 5_000_000
     assert template.http.contact == "web@library.test"
     assert "has not ended" in curator.fails(f"{page}/actions/run")
 
@@ -97,7 +101,8 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
 
 def test_a_harvest_is_tested_switched_mapped_and_edited(curator, console):
     assert "switched off" in curator.does("/new", do="test", name="h", seeds="a.test")
-    assert (curator.ask("GET /jobs/1")["test"], curator.ask("GET /harvests/h")["active"]) == (True, False)
+    assert curator.ask("GET /jobs/1")["test"] is True
+    assert curator.ask("GET /harvests/h")["active"] is False
     assert "has not ended" in curator.fails("/runs/1/actions/discard")
     for action, state in (("pause", "paused"), ("resume", "running"), ("cancel", "cancelled")):
         curator.does(f"/runs/1/actions/{action}")
@@ -155,8 +160,11 @@ def test_a_harvests_settings_change_only_what_is_changed(curator):
         **{"scope": "subdomains", "delay": "2"},
         "set": {"http": {"referer": False, "contact": "web@library.test"}},
     }
-    assert (after["schedule"]["every"], "cron" in after["schedule"], after["schedule"]["runs"]) == ("1w", False, 3)
-    assert (curator.all_of("/harvests/h/seeds"), curator.ask("GET /harvests/h")["active"]) == (seeds, False)
+    assert after["schedule"]["every"] == "1w"
+    assert "cron" not in after["schedule"]
+    assert after["schedule"]["runs"] == 3
+    assert curator.all_of("/harvests/h/seeds") == seeds
+    assert curator.ask("GET /harvests/h")["active"] is False
     curator.ask("POST /harvests", f"{text}proxy = 'u:p@p.test:1'")
     assert "holds passwords" in curator.fails("/harvests/h/settings", delay="1")
 
@@ -173,8 +181,10 @@ def test_a_job_is_steered(curator, console):
     assert "Most data from a domain: must be" in curator.fails("/jobs/1/settings", bytes_per_domain="much")
     curator.does("/jobs/1/settings", delay="3", objects_per_domain="7", max_bytes="1GB", time_limit="2h")
     template = load.from_stored(jobs.template(console.database, 1))
-    assert (template.politeness.delay, template.quota.domain.objects) == (3, 7)
-    assert (template.limits.bytes, template.limits.time) == (10**9, 7200)
+    assert template.politeness.delay == 3
+    assert template.quota.domain.objects == 7
+    assert template.limits.bytes == 10**9
+    assert template.limits.time == 7200
     assert "1 seed added, 1 known already. 1 row" in curator.does("/jobs/1/seeds", text="a.test/1\nc.test/1\nftp://d/")
 
     for fields, said in (
@@ -190,23 +200,23 @@ def test_a_job_is_steered(curator, console):
     for number, (where, domain, count) in enumerate(places, 1):
         curator.does("/jobs/1/removals", pattern=".*/1", where=where, domain=domain, apply="true")
         [removal] = curator.all_of("/removals")
-        assert (job("pending"), bool(removal["job"]), removal["domain"] or "") == (
-            4 - count,
-            where == "job",
-            domain.strip(),
-        )
+        assert job("pending") == 4 - count
+        assert bool(removal["job"]) == (where == "job")
+        assert (removal["domain"] or "") == domain.strip()
         assert curator.does(f"/jobs/1/removals/{number}/undo").startswith(f"{count} URL")
     for domain, count in ((" ", 3), (" www.a.test ", 1)):
         assert len(curator.ask("GET /jobs/1/frontier", domain=domain)["domains"]) == count
     typed_wrongly = curator.get("/jobs/1", params={"domain": "a.test/1"})
-    assert (typed_wrongly.status_code, "its domain is a.test" in typed_wrongly.text) == (400, True)
+    assert typed_wrongly.status_code == 400
+    assert "its domain is a.test" in typed_wrongly.text
 
     curator.does("/jobs/1/actions/cancel")
     assert "cannot be resumed" in curator.fails("/jobs/1/actions/resume")
     assert "Fetch what it missed" in curator.does("/jobs/1/seeds", text="d.test")
     assert "Most URLs in all" in curator.fails("/jobs/1/settings", max_objects="-1")
     curator.does("/jobs/1/settings", delay="auto")
-    assert (job("state"), job("pending")) == ("running", 5)
+    assert job("state") == "running"
+    assert job("pending") == 5
 
 
 def test_domains_trap_lists_and_templates_are_kept(curator, console):
@@ -220,7 +230,9 @@ def test_domains_trap_lists_and_templates_are_kept(curator, console):
     assert "not registered" in curator.fails("/domains/a.test", alias_of="c.test")
     curator.fails("/domains/a.test", traps="(")
     domain = curator.ask("GET /domains/a.test")
-    assert (domain["notes"], domain["traps"], domain["alias_of"]) == ("one\ntwo", [".*/b", ".*/c"], None)
+    assert domain["notes"] == "one\ntwo"
+    assert domain["traps"] == [".*/b", ".*/c"]
+    assert domain["alias_of"] is None
 
     assert "can run" in curator.does("/templates", file=("slow.toml", "politeness.delay = 9"), check="true")
     curator.ask("GET /templates/slow", status=404)
@@ -267,7 +279,8 @@ def test_users_their_passwords_and_their_tokens_are_managed(console):
     user.fails("/account/tokens", name="script", days="0")
     client.headers["Authorization"] = f"Bearer {user.does('/account/tokens', name='script', days='2').split()[-1]}"
     [token] = user.all_of("/tokens")
-    assert (user.ask("GET /me")["role"], bool(token["expires"])) == ("curator", True)
+    assert user.ask("GET /me")["role"] == "curator"
+    assert token["expires"]
     user.does(f"/account/tokens/{token['id']}/revoke")
     user.ask("GET /me", status=401)
 
@@ -275,9 +288,12 @@ def test_users_their_passwords_and_their_tokens_are_managed(console):
     assert "differ" in user.fails("/account/password", current=PASSWORD, password=other, again=PASSWORD)
     assert "wrong" in user.fails("/account/password", current=other, password=other, again=other)
     user.does("/account/password", current=PASSWORD, password=other, again=other)
-    assert (user.get("/").status_code, signs_in(PASSWORD), signs_in(other)) == (303, False, True)
+    assert user.get("/").status_code == 303
+    assert signs_in(PASSWORD) is False
+    assert signs_in(other) is True
     admin.does("/users/new", role="viewer", active="true", password=PASSWORD)
-    assert (signs_in(PASSWORD), user.get("/new").status_code) == (True, 403)
+    assert signs_in(PASSWORD) is True
+    assert user.get("/new").status_code == 403
     admin.does("/users/new", role="viewer")
     assert not signs_in(PASSWORD)
     assert "only admin" in admin.fails("/users/admin", role="admin")

@@ -94,5 +94,6 @@ def test_no_page_shows_a_headers_value(console, is_released):
     paths = ["/api/templates/ours", "/templates/ours", "/api/harvests/h", "/api/harvests/h/file", "/harvests/h"]
     for path in (*paths, "/harvests/h/definition", "/harvests/h/settings", "/api/jobs/1", "/jobs/1"):
         answer = curator.get(path)
-        assert (answer.status_code, "s3cret" in answer.text) == (200, False), path
+        assert answer.status_code == 200, path
+        assert "s3cret" not in answer.text, path
     curator.ask("GET /templates/ours/file", status=403)

@@ -74,7 +74,9 @@ def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path
     prune(place.database, place.workspace.storage, tmp_path, 1, True)
     curator = finished.client("curator")
     shown = curator.get("/jobs/1/qa").text
-    assert ["/misses" in shown, 'value="patch"' in shown, 'value="accept"' in shown] == [True, False, True]
+    assert "/misses" in shown
+    assert 'value="patch"' not in shown
+    assert 'value="accept"' in shown
     assert "gone.png" in curator.get("/jobs/1/log").text
 
 
@@ -84,7 +86,8 @@ def test_a_complaint_is_answered(finished):
     curator.submit("/complaints", action="slow", site="a.test", reason=MARKUP, expires="7d", delay="20s")
     shown = curator.get("/complaints?site=a.test").text
     assert "every 20 s" in shown
-    assert (shown.count("&lt;script&gt;"), MARKUP in shown) == (2, False)
+    assert shown.count("&lt;script&gt;") == 2
+    assert MARKUP not in shown
     assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
     assert [one["kind"] for one in curator.all_of("/restraints")] == ["block"]

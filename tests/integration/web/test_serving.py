@@ -133,8 +133,12 @@ def test_submit_goes_through_a_server_with_only_a_token(served, serve, tmp_path)
 
     done = submit(f"{web.url}/0", f"{barred.url}/0")
     summary = json.loads(done.stdout)
-    assert (done.returncode, summary["captured"], bool(summary["metadata"])) == (0, 8, True)
-    assert ("private" in summary["failed_seeds"][f"{barred.url}/0"], barred.hits) == (True, [])
+    assert done.returncode == 0
+    assert summary["captured"] == 8
+    assert summary["metadata"]
+    assert "private" in summary["failed_seeds"][f"{barred.url}/0"]
+    assert barred.hits == []
     wrong = submit("a.test", token="hv_wrong")
-    assert (wrong.returncode, "does not accept the token" in wrong.stderr) == (2, True)
+    assert wrong.returncode == 2
+    assert "does not accept the token" in wrong.stderr
     assert not (tmp_path / "harvest").exists()

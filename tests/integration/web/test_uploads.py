@@ -65,7 +65,8 @@ def test_no_password_reaches_the_audit_log_or_a_page(console):
     assert "logins, politeness.delay in job 1" in admin.get("/audit").text
     for path in ("/audit", "/jobs/1/changes", "/harvests/h/definition", "/api/harvests/h"):
         answer = admin.get(path)
-        assert (answer.status_code, "s3cret" in answer.text) == (200, False), path
+        assert answer.status_code == 200, path
+        assert "s3cret" not in answer.text, path
 
 
 def test_a_stored_templates_passwords_can_be_used_but_not_seen_or_diverted(console):

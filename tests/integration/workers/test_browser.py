@@ -26,10 +26,13 @@ def test_only_a_worker_with_chromium_takes_the_browsers_job(fleet, serve):
     fleet.json("harvest", "apply", "h.toml")
     jobs = {job.channel: job.id for job in map(fleet.job, (1, 2))}
     assert fleet.finished(jobs["selective"]).objects == 2
-    assert (useless.wait(), "HARVESTER_CHROMIUM" in useless.output) == (2, True)
+    assert useless.wait() == 2
+    assert "HARVESTER_CHROMIUM" in useless.output
     assert "cannot serve the channel browser" in lacking.output
     waiting = fleet.job(jobs["browser"])
-    assert (waiting.state, waiting.started_at, waiting.max_shifts) == ("running", None, 1)
+    assert waiting.state == "running"
+    assert waiting.started_at is None
+    assert waiting.max_shifts == 1
 
     fleet.worker("--channel", "browser", disk="other")
     fleet.finished(waiting.id)
@@ -38,4 +41,5 @@ def test_only_a_worker_with_chromium_takes_the_browsers_job(fleet, serve):
     fleet.audit(urls := [*urls, *icons, "http://cdn.test/api", "http://app.test/story"])
     assert sorted(web.pages) == sorted(urls)
     notes = dict(fleet.rows("SELECT url, notes FROM captures"))
-    assert (notes["http://app.test/2"], notes["http://cdn.test/api"]) == ("sentToAMQP", "receivedFromAMQP")
+    assert notes["http://app.test/2"] == "sentToAMQP"
+    assert notes["http://cdn.test/api"] == "receivedFromAMQP"

@@ -76,7 +76,8 @@ def test_the_browser_worker_alone_has_a_browser_and_what_its_sandbox_needs():
     assert {"fleet", "browser"} <= set(arguments["EXTRAS"].split(",")) <= set(extras)
     assert "chromium" in arguments["PACKAGES"].split()
     assert [name for name, service in services.items() if "cap_add" in service] == ["browser-worker"]
-    assert (worker["security_opt"], worker.get("user")) == (["no-new-privileges:true"], None)
+    assert worker["security_opt"] == ["no-new-privileges:true"]
+    assert worker.get("user") is None
 
 
 def test_the_services_commands_and_health_checks_work(fleet, serve):

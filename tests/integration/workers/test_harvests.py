@@ -73,7 +73,10 @@ def test_a_continuous_harvest_and_a_test_run_work_on_a_fleet(fleet, serve):
     fleet.worker()
     define(fleet, web, "watch", text)
     wait_until(lambda: len(fleet.rows("SELECT * FROM outcomes")) == 3)
-    assert (len(web.pages), len(set(web.pages)), len(fleet.json("harvest", "show", "watch")["known_urls"])) == (9, 5, 5)
+    assert len(web.pages) == 9
+    assert len(set(web.pages)) == 5
+    assert len(fleet.json("harvest", "show", "watch")["known_urls"]) == 5
     trial = fleet.json("harvest", "start", "watch", "--test", "--wait")
-    assert (trial["captured"], fleet.json("run", "discard", trial["run"])["files"]) == (5, 2)
+    assert trial["captured"] == 5
+    assert fleet.json("run", "discard", trial["run"])["files"] == 2
     fleet.audit(web.pages[:9])

@@ -28,7 +28,9 @@ def test_only_a_scheduler_makes_jobs_and_a_job_says_what_it_waits_for(fleet, ser
     assert str(fleet.archive) in waiter.output
     fleet.audit(tree_urls(["a.test"], 5))
     [job] = fleet.json("job", "list")
-    assert (job["state"], job["reason"], job["captured"]) == ("finished", "completed", 5)
+    assert job["state"] == "finished"
+    assert job["reason"] == "completed"
+    assert job["captured"] == 5
     assert fleet.run("doctor").returncode == 0
 
 
@@ -45,7 +47,8 @@ def test_a_job_is_paused_resumed_cancelled_and_retried_while_its_log_is_followed
     wait_until(lambda: not fleet.job(job).leases and list(fleet.archive.glob("*.gz")))
     assert len(archive.captures(archive.read(fleet.archive))) == fleet.job(job).objects
     refused = fleet.run("job", "resume", job, "--set", "scope.kind=page")
-    assert (refused.returncode, "scope.kind" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "scope.kind" in refused.stderr
     assert fleet.json("job", "resume", job)["state"] == "running"
     wait_for_more(web, 3)
 
@@ -144,7 +147,9 @@ def test_a_signal_ends_a_worker_with_everything_sealed_and_stored(fleet, serve, 
     (worker.signal_all if whole_group else worker.send_signal)(number)
     assert worker.wait(60) == 0
     fleet.audit(web.pages)
-    assert (fleet.job(job).leases, list(fleet.folder.rglob("*.open")), worker.group_size()) == (0, [], 0)
+    assert fleet.job(job).leases == 0
+    assert list(fleet.folder.rglob("*.open")) == []
+    assert worker.group_size() == 0
     lines = [json.loads(line) for line in worker.output.splitlines()]
     assert [line["outcome"] for line in lines if line.get("job") == job and "outcome" in line] == ["stopped"]
 
@@ -154,7 +159,9 @@ def test_a_job_cannot_reach_a_private_network_that_the_workers_do_not_allow(flee
     fleet.worker(HARVESTER_ALLOW_NETWORKS="")
     web = serve(tree(1))
     direct, proxied = (fleet.run("submit", "--wait", *more) for more in ([web.url], ["--proxy", web.url, "a.test"]))
-    assert (direct.returncode, proxied.returncode, web.hits) == (1, 1, [])
+    assert direct.returncode == 1
+    assert proxied.returncode == 1
+    assert web.hits == []
     assert "private network" in direct.stdout
     assert "proxy 127.0.0.1 is on a private network" in proxied.stderr
 
@@ -194,7 +201,8 @@ def test_a_job_with_a_limit_ends_at_it_and_can_be_taken_further(fleet, serve):
     fleet.worker("--autoscale", "2,2")
     web = serve(ENDLESS)
     job = fleet.submit(web, *(f"http://site{number}.test/0" for number in range(70)), "--max-objects", 300)
-    assert (fleet.finished(job).reason, len(web.pages)) == ("object-limit", 300)
+    assert fleet.finished(job).reason == "object-limit"
+    assert len(web.pages) == 300
     assert "--set limits.objects=" in fleet.run("job", "retry", job).stderr
     fleet.json("job", "retry", job, "--set", "limits.objects=400")
     assert fleet.finished(job).objects == 400

@@ -118,4 +118,6 @@ def test_a_followed_log_outlasts_the_loss_of_its_connection(fleet, serve):
 )
 def test_a_mistyped_setting_is_refused_by_name(fleet, name, value):
     done = fleet.run("worker", **{name: value})
-    assert (done.returncode, name in done.stderr, "secret" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert name in done.stderr
+    assert "secret" not in done.stderr

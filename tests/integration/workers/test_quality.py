@@ -41,7 +41,9 @@ def test_a_complaint_reaches_every_worker_and_the_job_is_patched_and_handed_over
     wait_until(lambda: len(receiver.hits) == 3)
     is_ill = False
     patch = fleet.json("qa", "patch", jobs[0], "--wait")
-    assert (patch["before"]["failed_embeds"], patch["after"]["failed_embeds"], patch["after"]["captured"]) == (1, 0, 62)
+    assert patch["before"]["failed_embeds"] == 1
+    assert patch["after"]["failed_embeds"] == 0
+    assert patch["after"]["captured"] == 62
     assert fleet.json("qa", "accept", jobs[0])["state"] == "accepted"
     wait_until(lambda: len(receiver.hits) == 5)
     assert len(json.loads(receiver.hits[-1].body)["data"]["files"]) >= 5

@@ -36,7 +36,9 @@ def test_a_worker_pauses_while_its_disk_is_nearly_full(fleet, serve):
     web = serve(tree(5))
     job = fleet.submit(web, "http://a.test/0")
     wait_until(lambda: "nearly full" in (fleet.json("job", "show", job)["waiting_for"] or ""))
-    assert (get(f"http://127.0.0.1:{port}/health")[0], full.poll(), web.hits) == (503, None, [])
+    assert get(f"http://127.0.0.1:{port}/health")[0] == 503
+    assert full.poll() is None
+    assert web.hits == []
     fleet.worker(disk="roomy")
     assert fleet.finished(job).objects == 5
 
@@ -90,12 +92,15 @@ def test_s3_keeps_only_what_matches_its_checksum(bucket, tmp_path, monkeypatch, 
         storage.store(path, "name", "0" * 64)
     assert not storage.holds("name", right)
     storage.store(path, "name", right)
-    assert (storage.holds("name", right), storage.holds("name", "0" * 64)) == (True, False)
-    assert ([*storage.listing()], S3Storage("s3://archive/a").listing()) == (["name"], {})
+    assert storage.holds("name", right) is True
+    assert storage.holds("name", "0" * 64) is False
+    assert [*storage.listing()] == ["name"]
+    assert S3Storage("s3://archive/a").listing() == {}
     assert storage.open("name", 11_000_000).read() == data[11_000_000:]
     assert storage.open("name", len(data)).read() == b""
     storage.rename("name", "other")
-    assert (storage.size("name"), storage.size("other")) == (None, len(data))
+    assert storage.size("name") is None
+    assert storage.size("other") == len(data)
     with pytest.raises(StorageError, match="a/b/name: there is no such file"):
         storage.open("name", 0)
 
@@ -114,7 +119,8 @@ def test_a_fleet_stores_in_s3_through_an_outage_and_reads_back_from_it(fleet, bu
     bucket.process.wait()
     first = fleet.submit(web, "http://a.test/")
     wait_until(lambda: "storing files must wait" in worker.output)
-    assert (fleet.job(first).state, len(list(fleet.folder.rglob("*.open")))) == ("running", 1)
+    assert fleet.job(first).state == "running"
+    assert len(list(fleet.folder.rglob("*.open"))) == 1
     bucket.start()
     fleet.finished(first)
     wait_until(lambda: not list(fleet.folder.rglob("*.open")))
@@ -122,7 +128,8 @@ def test_a_fleet_stores_in_s3_through_an_outage_and_reads_back_from_it(fleet, bu
     second = fleet.submit(web, "http://a.test/", "--set", "dedup.conditional=true")
     fleet.finished(second)
     shown = fleet.json("job", "show", second)
-    assert (shown["revisits"], shown["files"][0].startswith("s3://archive/warcs/harvest-")) == (2, True)
+    assert shown["revisits"] == 2
+    assert shown["files"][0].startswith("s3://archive/warcs/harvest-")
     wait_until(lambda: all(closing.is_done(fleet.database, job) for job in (first, second)))
     fleet.archive.mkdir()
     for entry in bucket.client.list_objects_v2(Bucket="archive")["Contents"]:

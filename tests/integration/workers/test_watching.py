@@ -32,7 +32,8 @@ def test_the_pool_grows_and_shrinks_with_the_work_that_is_ready(fleet, serve):
 
     job = fleet.submit(web, *SEEDS)
     wait_until(lambda: fleet.job(job).leases == 3 and worker.group_size() == 2 + 3)  # the supervisor, Celery, the pool
-    assert (gauge(port, wanted), gauge(port, 'workers_wanted{channel="selective"}')) == (3, 1)
+    assert gauge(port, wanted) == 3
+    assert gauge(port, 'workers_wanted{channel="selective"}') == 1
     # The same queues, with a delay that leaves one process time for them all.
     fleet.json("job", "resume", job, "--set", "politeness.delay=1")
     wait_until(lambda: fleet.job(job).leases == 1 and worker.group_size() == 2 + 1)
@@ -88,7 +89,8 @@ def test_one_job_runs_on_two_workers_and_flower_lists_its_shifts(fleet, serve):
 
 def test_flower_leaves_loopback_only_with_credentials(fleet):
     refused = fleet.run("flower", "--address", "0.0.0.0")
-    assert (refused.returncode, "HARVESTER_FLOWER_AUTH" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "HARVESTER_FLOWER_AUTH" in refused.stderr
     fleet.start("flower", "--address", "127.0.0.1", "--port", port := free_port(), HARVESTER_FLOWER_AUTH="ann:a,b")
     assert wait_until(lambda: get(f"http://127.0.0.1:{port}/api/tasks")[0]) == 401
     login = {"Authorization": f"Basic {base64.b64encode(b'ann:a,b').decode()}"}
@@ -103,10 +105,13 @@ def test_health_and_the_doctor_name_what_is_down(fleet):
     fleet.redis.stop()
     for port in ports:
         status, text = get(f"http://127.0.0.1:{port}/health")
-        assert (status, "Redis" in text) == (503, True)
+        assert status == 503
+        assert "Redis" in text
     done = fleet.run("doctor", "--json", HARVESTER_DATABASE_URL=f"postgresql://ann:s3cret@127.0.0.1:{free_port()}/x")
     problems = {one["subject"]: one["text"] for one in json.loads(done.stdout) if one["verdict"] == "problem"}
-    assert (done.returncode, set(problems), "s3cret" in done.stdout) == (1, {"database", "redis"}, False)
+    assert done.returncode == 1
+    assert set(problems) == {"database", "redis"}
+    assert "s3cret" not in done.stdout
     assert "HARVESTER_REDIS_URL" in problems["redis"]
 
 

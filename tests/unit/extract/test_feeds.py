@@ -27,7 +27,9 @@ def test_rss(kind):
         "L:/ L:/b L:/more?a=1&b=2 L:/news/a L:/news/a/comments N:/d/page.html?page=2&x=1"
     )
     assert {link.url: link.modified for link in found.links if link.modified} == {f"{SITE}/news/a": 1577836800}
-    assert (found.notes, found.listing.entries, found.listing.last_page) == (["list:feed"], 3, f"{SITE}/b")
+    assert found.notes == ["list:feed"]
+    assert found.listing.entries == 3
+    assert found.listing.last_page == f"{SITE}/b"
 
 
 def test_atom():

@@ -165,7 +165,8 @@ def test_other_zip_files_are_not_opened():
 def test_a_pdf_with_a_base_and_one_that_is_encrypted():
     assert links(b"%PDF-1.4 <</URI(a)>> <</URI<</Base(http://b.test/x/)>>>>", "text/html") == "L:http://b.test/x/a"
     found = read(b"%PDF-1.4 <</URI(k3Fq)>> trailer <</Encrypt 5 0 R>>", "application/pdf")
-    assert (found.links, found.notes) == ([], ["links-cut:encrypted"])
+    assert found.links == []
+    assert found.notes == ["links-cut:encrypted"]
 
 
 def test_json_is_guessed_at_as_a_script_when_its_own_extractor_is_off():
@@ -174,7 +175,8 @@ def test_json_is_guessed_at_as_a_script_when_its_own_extractor_is_off():
 
 def test_json_beyond_the_limit_on_guesses_gives_links():
     found = read(json.dumps([f"{SITE}/{n}.png" for n in range(600)]), "application/json")
-    assert ([link.hop for link in found.links], found.notes) == (["X"] * 500 + ["L"] * 100, [])
+    assert [link.hop for link in found.links] == ["X"] * 500 + ["L"] * 100
+    assert found.notes == []
 
 
 def test_xhtml_as_xml_and_a_page_that_opens_with_a_picture():
@@ -243,10 +245,12 @@ BOMBS = {
 @pytest.mark.parametrize("name", BOMBS)
 def test_a_bomb_is_cut(name):
     found = read(BOMBS[name], None, max_streamed_size=1_000_000)
-    assert (hops(found), found.notes[-1]) == ("L:/a", "links-cut:size")
+    assert hops(found) == "L:/a"
+    assert found.notes[-1] == "links-cut:size"
 
 
 def test_a_bomb_of_tags_earns_no_time(monkeypatch):
     monkeypatch.setattr(collector, "MAX_SECONDS", 0.05)
     found = read(gzip.compress(b"<urlset><loc>/a</loc>" + b"<a/>" * 2_000_000), None)
-    assert (hops(found), found.notes[-1]) == ("L:/a", "links-cut:time")
+    assert hops(found) == "L:/a"
+    assert found.notes[-1] == "links-cut:time"

@@ -79,7 +79,8 @@ def test_tidy_adds_what_beautiful_soup_sees():
 
 def test_tidy_leaves_large_pages_to_lexbor():
     found = read("x" * 400_000 + '<a href="/a">', tidy=True)
-    assert (hops(found), found.notes) == ("L:/a", ["tidy-skipped:size"])
+    assert hops(found) == "L:/a"
+    assert found.notes == ["tidy-skipped:size"]
 
 
 def test_forms_on_request():

@@ -32,28 +32,33 @@ def test_links_at_the_bottom_of_deep_nesting():
 
 def test_a_tag_with_too_many_attributes():
     found = read("<img src=/a " + " ".join(f"a{n}" for n in range(100_000)) + "><img src=/b>")
-    assert (hops(found), found.notes) == ("E:/a E:/b", ["links-cut:tag"])
+    assert hops(found) == "E:/a E:/b"
+    assert found.notes == ["links-cut:tag"]
 
 
 def test_a_huge_inline_image_hides_nothing():
     found = read(f'<img src="data:,{"A" * 2_000_000}" hidden data-src=/a.png>')
-    assert (hops(found), found.notes) == ("E:/a.png", [])
+    assert hops(found) == "E:/a.png"
+    assert found.notes == []
 
 
 def test_size():
     found = read('<a href="/a"><a href="/cut-short">', max_bytes=26)
-    assert (hops(found), found.notes) == ("L:/a", ["links-cut:size"])
+    assert hops(found) == "L:/a"
+    assert found.notes == ["links-cut:size"]
 
 
 @pytest.mark.parametrize("count", [11, 5000])
 def test_count(count):
     found = read("".join(f'<img src="/{n}">' for n in range(count)), max_links=10)
-    assert (len(found.links), found.notes) == (10, ["links-cut:count"])
+    assert len(found.links) == 10
+    assert found.notes == ["links-cut:count"]
 
 
 def test_many_batches_lose_no_tag():
     found = read("".join(f'<img src="/{n}">' for n in range(5000)), max_links=5000)
-    assert (len(found.links), found.notes) == (5000, [])
+    assert len(found.links) == 5000
+    assert found.notes == []
 
 
 def test_a_long_base_does_not_multiply():
@@ -66,7 +71,8 @@ def test_a_long_base_does_not_multiply():
 def test_time(kind, monkeypatch):
     monkeypatch.setattr(collector, "MAX_SECONDS", -1)
     found = read(FIRST[kind] * 1000, kind)
-    assert (hops(found), found.notes) == ("E:/a.png", ["links-cut:time"])
+    assert hops(found) == "E:/a.png"
+    assert found.notes == ["links-cut:time"]
 
 
 def test_srcdoc_depth():
@@ -82,7 +88,8 @@ def test_a_failing_payload_keeps_the_links_of_the_headers():
         raise OSError
 
     found = extract(PAGE, 200, [("content-type", "text/html"), ("refresh", "0;/a")], payload(), Options())
-    assert (hops(found), found.notes) == ("R:/a", ["links-cut:error"])
+    assert hops(found) == "R:/a"
+    assert found.notes == ["links-cut:error"]
 
 
 BITS = [

@@ -48,7 +48,8 @@ def test_a_token_replaces_the_other_arguments_and_outlasts_the_limit_on_links():
 @pytest.mark.parametrize("end", ["", "<resumptionToken>ab"])
 def test_an_answer_that_is_cut_short_is_not_the_end(end):
     found = read(f"<OAI-PMH><ListRecords>{record('')}{end}", "text/xml", url=LIST)
-    assert (found.links, found.notes) == ([], ["list:oai"])
+    assert found.links == []
+    assert found.notes == ["list:oai"]
 
 
 @pytest.mark.parametrize(("query", "inside"), [("", '<error code="badVerb"/>'), ("?verb=Identify", "<Identify/>")])

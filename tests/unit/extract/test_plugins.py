@@ -56,12 +56,14 @@ def test_it_runs_only_when_it_is_named():
 
 def test_limits_hold_for_it():
     found = read(*PLAYLIST, plugins=("playlists",), max_links=1)
-    assert (hops(found), found.notes) == ("E:/d/a.ts", ["links-cut:count"])
+    assert hops(found) == "E:/d/a.ts"
+    assert found.notes == ["links-cut:count"]
 
 
 def test_one_that_raises_costs_a_note():
     found = read('<a href="/a">', plugins=("faulty", "playlists"))
-    assert (hops(found), found.notes) == ("L:/a L:/before", ["extractor-failed:faulty"])
+    assert hops(found) == "L:/a L:/before"
+    assert found.notes == ["extractor-failed:faulty"]
 
 
 @pytest.mark.parametrize(("name", "words"), [("missing", "not among the installed"), ("shapeless", "must have")])

@@ -69,5 +69,6 @@ def test_json():
 
 def test_guesses_are_capped_and_imports_are_not():
     found = read(json.dumps([f"/{n}.png" for n in range(600)]) + ';import "/a.js"', JS)
-    assert (len(found.links), found.notes) == (501, ["links-cut:guesses"])
+    assert len(found.links) == 501
+    assert found.notes == ["links-cut:guesses"]
     assert "E:/a.js" in hops(found)

@@ -69,7 +69,8 @@ def test_however_it_is_served(name):
 )
 def test_content_codings(coding, pack):
     found = read(pack(CLEAN.encode()), XML, [("content-encoding", coding)])
-    assert (len(found.links), found.notes) == (2, ["list:sitemap"])
+    assert len(found.links) == 2
+    assert found.notes == ["list:sitemap"]
 
 
 def test_remarks_in_a_list_of_lines():
@@ -133,7 +134,8 @@ def test_the_largest_legal_sitemap_yields_every_page():
     assert 50_000_000 < len(body) < 50 * 2**20
     found = read(gzip.compress(body, 1), XML)
     assert [link.url for link in found.links if link.hop == "L"] == [f"{SITE}/{n}" for n in range(50_000)]
-    assert (len(found.links), found.notes) == (150_000, ["list:sitemap"])
+    assert len(found.links) == 150_000
+    assert found.notes == ["list:sitemap"]
 
 
 def test_images_never_cost_a_page(monkeypatch):

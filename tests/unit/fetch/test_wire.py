@@ -47,7 +47,8 @@ def record(wire, cuts=()):
         response.cut("disconnect")
     block, payload = b"".join(response.block.read()), b"".join(response.payload())
     assert response.block_hash.digest() == hashlib.sha1(block).digest()
-    assert (response.payload_hash.digest(), response.payload_size) == (hashlib.sha1(payload).digest(), len(payload))
+    assert response.payload_hash.digest() == hashlib.sha1(payload).digest()
+    assert response.payload_size == len(payload)
     return block, payload, response.status, response.truncated
 
 

@@ -35,20 +35,26 @@ def test_a_shift_on_its_way_is_not_sent_again():
 def test_small_polite_jobs_want_one_process_between_them():
     each = load_of(1, load.load().politeness)
     plan = plan_capacity([demand(job, each) for job in range(80)], [worker(fewest=0, most=8)], [])
-    assert (plan.wanted, plan.targets, len(plan.to_send)) == ({"c": 1}, {"w": 1}, 1)
+    assert plan.wanted == {"c": 1}
+    assert plan.targets == {"w": 1}
+    assert len(plan.to_send) == 1
 
 
 def test_a_pool_shrinks_by_having_its_least_urgent_shifts_yield():
     active_shifts = [shift("high", priority=1), shift("low")]
     plan = plan_capacity([demand(load=0.5, shifts=2)], [worker(fewest=0, most=4)], active_shifts)
-    assert (plan.targets, plan.to_yield) == ({"w": 1}, ["low"])
+    assert plan.targets == {"w": 1}
+    assert plan.to_yield == ["low"]
 
 
 def test_a_starved_job_displaces_a_lesser_one_soon_an_equal_one_later_and_a_greater_one_never():
     def displaces(priority, age):
         return bool(plan_capacity([demand(2, priority=priority, waiting=5)], [worker()], [shift(age=age)]).to_yield)
 
-    assert [displaces(1, 10), displaces(0, 10), displaces(0, 70), displaces(-1, 9999)] == [True, False, True, False]
+    assert displaces(1, 10) is True
+    assert displaces(0, 10) is False
+    assert displaces(0, 70) is True
+    assert displaces(-1, 9999) is False
 
 
 def test_workers_wanted_follows_the_size_of_the_channels_workers():

@@ -79,7 +79,8 @@ def test_pages_that_only_mention_them_are_not(markup):
     ],
 )
 def test_a_bare_refusal_counts_only_under_a_status_that_hides_it(page):
-    assert (is_one(page, 200), is_one(page, 403)) == (True, False)
+    assert is_one(page, 200) is True
+    assert is_one(page, 403) is False
 
 
 @given(st.lists(st.tuples(st.integers(0, 400), st.integers(1, 40)), min_size=1, max_size=30))

@@ -10,7 +10,8 @@ ROUTE = Candidate(b"key", "http://a.test/x", "a.test", 1, 1, "E", 1, 0)
 def test_each_method_and_body_has_a_row_of_its_own():
     requests = [("GET", None), ("HEAD", None), ("POST", b""), ("POST", b"1"), ("POST", b"2")]
     keys = [page_requests.judged(ROUTE, method, body, "*/*", False).key for method, body in requests * 2]
-    assert (keys[0], len(set(keys))) == (ROUTE.key, len(requests))
+    assert keys[0] == ROUTE.key
+    assert len(set(keys)) == len(requests)
 
 
 def test_another_sites_page_cannot_post_with_a_login():

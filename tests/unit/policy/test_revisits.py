@@ -27,7 +27,8 @@ def test_five_pages_and_five_visits(policy, expected):
 )
 def test_the_budget_is_spent_exactly(rates, visits, policy):
     found = revisits.frequencies(rates, visits, policy)
-    assert (sum(found), min(found) >= 0) == (pytest.approx(visits), True)
+    assert sum(found) == pytest.approx(visits)
+    assert min(found) >= 0
 
 
 @pytest.mark.parametrize("rate", [0.2, 1, 2])

@@ -75,7 +75,8 @@ def test_the_longest_rule_decides_and_allow_wins_a_tie():
 )
 def test_which_lines_name_the_agent(line, ours):
     rules = read(f"User-agent: *\nDisallow: /all\n\nUser-agent: {line}\nDisallow: /named")
-    assert (bool(rules.refusal("/named")), bool(rules.refusal("/all"))) == (ours, not ours)
+    assert bool(rules.refusal("/named")) == ours
+    assert bool(rules.refusal("/all")) == (not ours)
 
 
 def test_groups_for_one_agent_merge_and_rules_outside_any_are_ignored():

@@ -34,7 +34,8 @@ def test_patience_is_an_hour_for_a_crawl_and_a_day_for_a_harvest():
 
 def test_only_the_first_url_of_an_outage_spends_a_try_and_its_fifth_is_its_last():
     first, second = outages.recalls([SuspectTry(1, 4, 1.0, True), SuspectTry(2, 4, 2.0, True)], "status 403")
-    assert (first.tries, second.tries) == (5, 4)
+    assert first.tries == 5
+    assert second.tries == 4
     assert first.has_failed
     assert not second.has_failed
 

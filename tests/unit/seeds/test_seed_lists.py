@@ -45,7 +45,8 @@ def test_a_list_as_people_type_it():
 )
 def test_spellings_of_one_seed(line):
     result = load(f"{line}\n{B}")
-    assert (found(result), result.bad_rows) == ([A, B], [])
+    assert found(result) == [A, B]
+    assert result.bad_rows == []
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,8 @@ def test_spellings_of_one_seed(line):
 )
 def test_urls_keep_their_meaning(line, url):
     result = load(line)
-    assert (found(result), result.bad_rows) == ([url], [])
+    assert found(result) == [url]
+    assert result.bad_rows == []
 
 
 @pytest.mark.parametrize("gap", [" ", ",", ", ", ";", " | ", "\t", '","'])
@@ -112,7 +114,8 @@ def test_several_on_a_line(pair, gap):
 def test_what_is_never_a_seed(line, cause):
     result = load(f"{B}\n{line}")
     [row] = result.bad_rows
-    assert (found(result), row.line) == ([B], 2)
+    assert found(result) == [B]
+    assert row.line == 2
     assert cause in row.cause
 
 
@@ -126,7 +129,8 @@ def test_nothing_like_a_seed_is_dropped_from_a_line_in_silence():
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings_and_line_ends(codec, end):
     result = load(end.join(["a.test/blå", "", "nothing", "b.test", ""]).encode(codec))
-    assert (found(result), [row.line for row in result.bad_rows]) == ([A + "bl%C3%A5", B], [3])
+    assert found(result) == [A + "bl%C3%A5", B]
+    assert [row.line for row in result.bad_rows] == [3]
 
 
 def test_a_line_garbled_by_mixed_encodings_is_a_bad_row():
@@ -163,7 +167,8 @@ def test_dropped_credentials_are_noted():
 
 def test_notes_of_one_kind_are_few():
     notes = load("".join(f"{n}.test front page\n" for n in range(500))).notes
-    assert (len(notes), notes[-1]) == (11, "s.txt: ignored the words beside the URL: 490 more")
+    assert len(notes) == 11
+    assert notes[-1] == "s.txt: ignored the words beside the URL: 490 more"
 
 
 def test_each_argument_is_one_seed():

@@ -45,7 +45,8 @@ def found(result):
 )
 def test_shapes_of_table(text):
     result = load(text)
-    assert (found(result), result.bad_rows) == ([A, B], [])
+    assert found(result) == [A, B]
+    assert result.bad_rows == []
 
 
 def test_bad_rows_are_reported_by_the_line_they_start_on():
@@ -76,7 +77,8 @@ def test_urls_that_were_not_read_are_pointed_out():
 
 def test_a_table_without_urls_gives_no_seeds():
     result = load("Who,File\nann@a.test,notes.md\nbo@a.test,report.pdf")
-    assert (result.seeds, len(result.bad_rows)) == ([], 3)
+    assert result.seeds == []
+    assert len(result.bad_rows) == 3
 
 
 @pytest.mark.parametrize("path", ["1,2,a.html", "a,b", "?ids=1,2", ";jsessionid=1", "Paris,_Texas"])
@@ -103,7 +105,8 @@ def test_an_unquoted_comma_in_the_last_column_stays_in_the_url():
 @pytest.mark.parametrize("column", ["Old address", " old_ADDRESS ", "C", "c", "3"])
 def test_choosing_the_column(column):
     result = load("Title\nName;URL;Old address\nAnn;a.test;b.test", column)
-    assert (found(result), result.bad_rows) == ([B], [])
+    assert found(result) == [B]
+    assert result.bad_rows == []
 
 
 def test_a_header_comes_before_a_letter():
@@ -133,7 +136,8 @@ def test_whatever_the_csv_module_writes_is_read_back(others, delimiter, quoting,
     for url, row in zip(["URL", *wanted], [["Name", "Note"], *others], strict=True):
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerow([*row[:position], url, *row[position:]])
     result = load(file.getvalue())
-    assert (found(result), result.bad_rows) == (wanted, [])
+    assert found(result) == wanted
+    assert result.bad_rows == []
 
 
 def test_a_header_alone():
@@ -142,4 +146,5 @@ def test_a_header_alone():
 
 def test_a_markdown_table():
     result = load("```\n| Name | URL |\n| --- | --- |\n| Ann | a.test |\n| Bo | <http://b.test/> |\n```")
-    assert (found(result), result.bad_rows) == ([A, B], [])
+    assert found(result) == [A, B]
+    assert result.bad_rows == []

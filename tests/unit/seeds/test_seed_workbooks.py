@@ -91,7 +91,8 @@ def test_every_visible_sheet_with_seeds_is_read():
 )
 def test_cell_links(text, link, url, noted):
     result = load(book({"A2": link}, S=[["Name"], [text]]))
-    assert (found(result), result.bad_rows) == ([url], [])
+    assert found(result) == [url]
+    assert result.bad_rows == []
     assert any("not its link" in note for note in result.notes) == noted
 
 
@@ -118,7 +119,8 @@ def test_a_link_to_a_local_file_is_not_a_seed():
 
 def test_a_link_that_cannot_be_worked_out_is_a_bad_row():
     result = load(book(S=[["URL"], [A], ['=HYPERLINK(VLOOKUP(1,X:Y,2),"Bo")']]))
-    assert (found(result), [row.line for row in result.bad_rows]) == ([A], [3])
+    assert found(result) == [A]
+    assert [row.line for row in result.bad_rows] == [3]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,8 @@ def test_a_link_that_cannot_be_worked_out_is_a_bad_row():
 )
 def test_as_other_programs_write_sheets(pattern, replacement):
     result = load(edited(book(S=[["Name", "URL"], ["Ann", A], ["Bo", B]]), pattern, replacement))
-    assert (found(result), result.bad_rows) == ([A, B], [])
+    assert found(result) == [A, B]
+    assert result.bad_rows == []
 
 
 @pytest.mark.parametrize(

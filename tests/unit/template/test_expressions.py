@@ -71,7 +71,8 @@ def test_defaults_are_taken_wherever_they_stand_with_a_note_and_no_variable_is_r
     ]
     text = beans(*parts, rules=rules, overrides=f"disposition.minDelayMs={or_else(4000)}")
     template, _, findings = read(text)
-    assert (template.scope.max_hops, template.politeness.min_delay) == (7, 4)
+    assert template.scope.max_hops == 7
+    assert template.politeness.min_delay == 4
     assert template.http.user_agent == "bot/1 (+http://lib.test/)"
     assert not [rule for rule in template.scope.rules if rule.accept == "everything"]
     assert [rule.patterns for rule in template.scope.rules if rule.patterns] == [(".*/a{2}",)]
@@ -89,7 +90,8 @@ def test_a_scope_that_rests_on_an_expression_without_a_default_is_warned_of():
         bean("MatchesListRegexDecideRule", decision="REJECT", regexList=[unknown, ".*/trap"]),
     ]
     template = read(beans(bean("DispositionProcessor", minDelayMs=unknown), rules=rules)).template
-    assert (template.scope.max_hops, template.politeness.min_delay) == (20, 3)
+    assert template.scope.max_hops == 20
+    assert template.politeness.min_delay == 3
     assert [rule.patterns for rule in template.scope.rules if rule.patterns] == [(".*/trap",)]
     assert ["no plain default" in warning for warning in template.warnings] == [True, True]
 

@@ -43,7 +43,8 @@ def test_real_files_convert_to_the_same_template(saved):
     assert len(files) > 30
     for file in files:
         template = load.load(file)
-        assert (converted(template, saved), template.warnings) == (template, ()), file
+        assert converted(template, saved) == template, file
+        assert template.warnings == (), file
 
 
 @pytest.mark.parametrize("kind", SAMPLES)

@@ -11,7 +11,9 @@ TEXT = 'description = "Blå"\n[politeness]\ndelay = "1.5s"\n[quota.domain]\nbyte
 def test_a_file_as_editors_save_it(tmp_path, encoding, line_end):
     (path := tmp_path / "mine.toml").write_bytes(TEXT.replace("\n", line_end).encode(encoding))
     template = load.load(path)
-    assert (template.description, template.politeness.delay, template.quota.domain.bytes) == ("Blå", 1.5, 2_000_000)
+    assert template.description == "Blå"
+    assert template.politeness.delay == 1.5
+    assert template.quota.domain.bytes == 2_000_000
     assert template.scope == load.load().scope
 
 
@@ -19,7 +21,9 @@ def test_settings_lie_over_a_file_which_lies_over_the_one_it_extends(tmp_path):
     (tmp_path / "base.toml").write_text(TEXT)
     (tmp_path / "mine.toml").write_text('extends = "base.toml"\npoliteness.delay = 2\nscope.max_hops = 2')
     template = load.load(tmp_path / "mine.toml", {"scope.max_hops": "3"})
-    assert (template.description, template.politeness.delay, template.scope.max_hops) == ("Blå", 2, 3)
+    assert template.description == "Blå"
+    assert template.politeness.delay == 2
+    assert template.scope.max_hops == 3
 
 
 @pytest.mark.parametrize(

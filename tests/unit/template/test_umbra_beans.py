@@ -21,7 +21,8 @@ def test_the_placeholders_change_nothing(saved, with_browser):
     )
     settings = {"browser.enabled": with_browser}
     template = load.load(saved(marked), settings)
-    assert (template, template.needs_chromium) == (load.load(saved(beans(fetch)), settings), with_browser)
+    assert template == load.load(saved(beans(fetch)), settings)
+    assert template.needs_chromium == with_browser
     findings = [one for one in Reader(None).named(saved(marked)).findings if "UMBRA" in one.setting]
     assert [(one.verdict, "--browser" in one.text) for one in findings] == [("irrelevant", True)] * 4
 
@@ -33,6 +34,8 @@ def test_the_beans_themselves_give_the_broker_and_the_hops(saved):
     text = beans(publisher, bean("AMQPUrlReceiver", amqpUri=BROKER), chain('<ref bean="umbra"/>'))
     reading = Reader(None).named(saved(text))
     browser = reading.template.browser
-    assert (browser.enabled, browser.umbra, browser.hops) == (True, BROKER, "^$|L")
+    assert browser.enabled is True
+    assert browser.umbra == BROKER
+    assert browser.hops == "^$|L"
     assert [one for one in reading.findings if one.verdict == "unsupported" or "s3cret" in one.text] == []
     assert "s3cret" not in str(load.to_stored(reading.template))

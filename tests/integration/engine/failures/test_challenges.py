@@ -16,7 +16,9 @@ def test_a_domain_that_shuts_us_out_is_paused_and_loses_no_more_pages(crawl, ser
         return links(*PAGES) if hit.path == "/" else prose(hit.url)
 
     summary = crawl("http://a.test/", "http://b.test/", via=(web := serve(site)))
-    assert (summary.captured, summary.challenges, summary.stopped_domains) == (4 + 21, 0, {"a.test": "challenged"})
+    assert summary.captured == 4 + 21
+    assert summary.challenges == 0
+    assert summary.stopped_domains == {"a.test": "challenged"}
 
     is_shut[0] = False
     database = Database(crawl.folder / "harvester.db")
@@ -37,10 +39,13 @@ def test_a_wall_around_some_paths_pauses_nothing_and_is_no_original_and_no_succe
     web, settings = serve(site), {"quota.domain.ok_objects": 6}
     crawl("http://a.test/", via=web, settings=settings)
     summary = crawl("http://a.test/", via=web, settings=settings)
-    assert (summary.captured, summary.challenges, summary.revisits) == (18, 12, 6)
+    assert summary.captured == 18
+    assert summary.challenges == 12
+    assert summary.revisits == 6
 
 
 def test_a_domain_that_lets_us_have_only_its_front_page_is_paused_too(crawl, serve):
     summary = crawl("http://a.test/", via=serve({"/": links(*PAGES), **dict.fromkeys(PAGES, CHALLENGE)}))
-    assert (summary.challenges, summary.stopped_domains) == (15, {"a.test": "challenged"})
+    assert summary.challenges == 15
+    assert summary.stopped_domains == {"a.test": "challenged"}
     assert "challenge-page" in crawl.logged("a.test/3")[-1]

@@ -142,4 +142,6 @@ def test_a_job_whose_reports_could_not_be_written_is_not_crawled_again(crawl, se
     with pytest.raises(HarvesterError, match="cannot write"):
         crawl(SEEDS[0], via=(web := serve(tree(3))))
     (crawl.folder / "jobs").unlink()
-    assert (crawl(SEEDS[0], via=web).job, len(web.pages), len(crawl.report("crawl.log"))) == (1, 3, 4)
+    assert crawl(SEEDS[0], via=web).job == 1
+    assert len(web.pages) == 3
+    assert len(crawl.report("crawl.log")) == 4

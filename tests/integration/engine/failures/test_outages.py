@@ -201,7 +201,9 @@ def test_probes_come_at_growing_gaps_for_an_hour_and_then_the_urls_fail(crawl, s
         database.close()
 
     summary = crawl(SEED, via=(web := serve(site)), settings=DEFAULTS, watch=watch)
-    assert (summary.captured, summary.failed, summary.finished) == (10, 20, True)
+    assert summary.captured == 10
+    assert summary.failed == 20
+    assert summary.finished is True
     assert 3600 <= site.refused[-1] - site.refused[0] < 3660
     assert max(later - earlier for earlier, later in itertools.pairwise(site.refused)) == pytest.approx(300, abs=10)
     assert len(site.refused) < 60
@@ -327,7 +329,8 @@ def test_a_server_that_refuses_connections_for_a_while_is_awaited(crawl, serve, 
         closed.bind(("127.0.0.2", web.port))
         settings = DEFAULTS | {"http.dns_max_age": 1e-6}
         summary = crawl(f"http://a.test:{web.port}/0", lookup=lookup, networks=["127.0.0.0/8"], settings=settings)
-    assert (summary.captured, summary.failed) == (20, 0)
+    assert summary.captured == 20
+    assert summary.failed == 0
     assert web.probes
 
 

@@ -26,7 +26,8 @@ def test_when_the_domains_that_answered_all_fail_nothing_is_given_up(crawl, serv
     web = serve(Away(tree(20), BAD_GATEWAY, clock, seconds=10**6, after=30, host=None))
     summary = crawl(*SEEDS[:4], via=web, settings=DEFAULTS | {"http.patience": 20})
     assert "our proxy or network may be down" in summary.reason
-    assert (summary.finished, summary.failed) == (False, 0)
+    assert summary.finished is False
+    assert summary.failed == 0
     web.site = tree(20)
     crawl(*SEEDS[:4], via=web, settings=DEFAULTS)
     assert crawl.captured == sorted(tree_urls(HOSTS[:4], 20))
@@ -44,7 +45,8 @@ def test_a_domain_from_an_earlier_job_shows_that_the_others_are_dead(crawl, serv
 
 def test_with_no_good_domain_to_go_by_dead_ones_fail_when_patience_ends(crawl, clock):
     summary = crawl(*SEEDS, settings=DEFAULTS | {"http.patience": 5})
-    assert (summary.finished, summary.failed) == (True, len(SEEDS))
+    assert summary.finished is True
+    assert summary.failed == len(SEEDS)
 
 
 def test_a_proxy_that_is_closed_for_a_while_is_waited_for(crawl, clock, caplog):
@@ -58,7 +60,8 @@ def test_a_proxy_that_is_closed_for_a_while_is_waited_for(crawl, clock, caplog):
                 stack.enter_context(contextlib.closing(Web(tree(2), port=port)))
 
         summary = crawl(*SEEDS, settings=DEFAULTS | {"http.proxy": f"127.0.0.1:{port}"}, watch=open_once_missed)
-    assert (summary.finished, summary.captured) == (True, 2 * len(SEEDS))
+    assert summary.finished is True
+    assert summary.captured == 2 * len(SEEDS)
 
 
 def apply(place, web, text):

@@ -90,7 +90,8 @@ def test_a_run_that_did_not_get_through_does_not_move_the_date(crawl, serve, mis
     repository.today, repository.trouble = "2020-04-01", {}
     web.hits.clear()
     crawl(LIST, via=web, fresh=True)
-    assert (repository.asked_since[-1], documents(web)) == ("2020-02-01", ["b", "c"])
+    assert repository.asked_since[-1] == "2020-02-01"
+    assert documents(web) == ["b", "c"]
 
 
 def test_a_list_whose_token_has_expired_is_noted_as_cut_short(crawl, serve):

@@ -29,13 +29,16 @@ def test_what_was_learned_outlives_the_shift_and_the_operator_has_the_last_word(
     crawl(via=web)
 
     [finding] = ask(crawl, "frontier", "traps")
-    assert (finding["kind"], finding["state"], finding["shape"]) == ("calendar", "parked", "town.test/x/*/*/*")
+    assert finding["kind"] == "calendar"
+    assert finding["state"] == "parked"
+    assert finding["shape"] == "town.test/x/*/*/*"
     assert 110 <= finding["fetched"] <= len(web.paths) - 62 < 200  # by both shifts; a few probes came after
     assert all(re.fullmatch(finding["rule"], sample) for sample in finding["samples"])
     assert not re.fullmatch(finding["rule"], f"{SEED}article/1")
     parked = next(line.split()[3] for line in crawl.report("crawl.log") if "learned-trap" in line)
     [answer] = ask(crawl, "explain", parked)
-    assert (answer["verdict"], answer["chain"][0]) == ("parked", SEED)
+    assert answer["verdict"] == "parked"
+    assert answer["chain"][0] == SEED
 
     assert ask(crawl, "frontier", "release", finding["finding"])["urls"] == finding["parked"] > 0
     ask(crawl, "job", "retry", 1, "--set", "quota.domain.objects=400")

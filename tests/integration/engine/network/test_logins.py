@@ -34,11 +34,9 @@ def test_basic_goes_to_its_own_host_alone_and_is_recorded_nowhere(crawl, serve):
     web = serve(basic)
     crawl("http://a.test/", via=web, settings={"logins": [ANN | {"realm": "Staff, only"}]})
     assert {hit.host for hit in web.hits if "authorization" in hit.headers} == {"a.test"}
-    assert (web.pages.count("http://a.test/1"), crawl.capture("/1").status, crawl.capture("b.a.test/").status) == (
-        1,
-        200,
-        401,
-    )
+    assert web.pages.count("http://a.test/1") == 1
+    assert crawl.capture("/1").status == 200
+    assert crawl.capture("b.a.test/").status == 401
     assert_nowhere(crawl.folder, "s3cret", BASIC[6:])
 
 
@@ -53,7 +51,8 @@ def test_a_wrong_password_is_tried_only_a_few_times(crawl, serve, caplog):
     web = serve(basic)
     crawl(*(f"http://a.test/{n}" for n in range(8)), via=web, settings={"logins": [ANN | {"password": "wrong"}]})
     assert sum("authorization" in hit.headers for hit in web.hits) == 3
-    assert ("login-failed" in crawl.logged("/7")[-1], caplog.text.count("was refused")) == (True, 1)
+    assert "login-failed" in crawl.logged("/7")[-1]
+    assert caplog.text.count("was refused") == 1
 
 
 @pytest.mark.parametrize("algorithm", ["MD5", "SHA-256"])
@@ -106,7 +105,8 @@ def test_a_form_is_sent_once_and_its_session_is_recorded_nowhere(crawl, serve, f
     crawl("http://a.test/", via=web, settings={"logins": [{"host": "a.test", "fields": {"pw": "s3cret &"}, **form}]})
     [sent] = [hit for hit in web.hits if hit.path.startswith("/in")]
     assert (b"token=t0k" in (sent.body or b"")) == ("page" in form)
-    assert (crawl.captured, crawl.capture("/1").status) == (["http://a.test/", "http://a.test/1"], 200)
+    assert crawl.captured == ["http://a.test/", "http://a.test/1"]
+    assert crawl.capture("/1").status == 200
     assert "would-log-out" in crawl.logged("/logout")[-1]
     assert_nowhere(crawl.folder, "s3cret", "c00kie")
 
@@ -158,8 +158,10 @@ def test_a_form_follows_a_redirect_that_asks_for_it_on_its_own_server(crawl, ser
 def test_a_form_that_never_answers_is_given_up(crawl, serve, caplog):
     web = serve(lambda hit: b"" if hit.path == "/in" else "page")
     crawl(*(f"http://a.test/{n}" for n in range(8)), via=web, settings={"logins": [FORM]})
-    assert (len(crawl.captured), "login-failed" in crawl.logged("/7")[-1]) == (8, True)
-    assert (web.paths.count("/in") <= 6, caplog.text.count("the login for a.test failed")) == (True, 1)
+    assert len(crawl.captured) == 8
+    assert "login-failed" in crawl.logged("/7")[-1]
+    assert web.paths.count("/in") <= 6
+    assert caplog.text.count("the login for a.test failed") == 1
 
 
 def test_a_form_behind_digest_is_signed_as_a_post(crawl, serve):
@@ -230,4 +232,5 @@ def test_a_session_is_renewed_where_one_script_serves_the_form_and_the_pages(cra
 def test_pages_that_are_closed_to_members_do_not_each_cost_a_login(crawl, serve):
     web = serve(Club(Reply(status=403), lasts=99))
     crawl("http://a.test/", *(f"http://a.test/staff/{n}" for n in range(9)), via=web, settings={"logins": [FORM]})
-    assert (len(crawl.captured), web.paths.count("/in")) == (10, 3)
+    assert len(crawl.captured) == 10
+    assert web.paths.count("/in") == 3

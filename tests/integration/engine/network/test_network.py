@@ -74,7 +74,9 @@ def test_a_broken_proxy_pauses_the_job_and_costs_no_url(crawl, serve, fault):
     port = serve({}, login="Basic x").port if "user" in fault else free_port()
     summary = crawl("http://a.test/", settings={"http.proxy": f"127.0.0.1:{port}"})
     assert fault in summary.reason
-    assert (summary.finished, summary.pending, summary.failed) == (False, 1, 0)
+    assert summary.finished is False
+    assert summary.pending == 1
+    assert summary.failed == 0
 
 
 def test_a_name_is_looked_up_once_and_the_answer_archived(crawl, serve):
@@ -94,7 +96,9 @@ def test_seeds_that_cannot_be_reached_say_why(crawl):
         "http://nowhere.test/": "the name was not found: name or service not known",
         closed: "cannot connect: connection refused",
     }
-    assert (summary.finished, summary.files, crawl.logged("nowhere.test/")[1]) == (True, [], "-6")
+    assert summary.finished is True
+    assert summary.files == []
+    assert crawl.logged("nowhere.test/")[1] == "-6"
 
 
 @pytest.mark.parametrize("allowed", [False, True])
@@ -170,7 +174,8 @@ def test_only_the_final_attempt_is_recorded(crawl, serve):
     web = serve({"/": links("/a", "/b"), "/a": in_turn(b"", b"", cut, "whole"), "/b": Reply(status=500)})
     crawl(web.url)
     assert crawl.capture("/a").block.endswith(b"whole")
-    assert (web.paths.count("/b"), crawl.capture("/b").status) == (3, 500)
+    assert web.paths.count("/b") == 3
+    assert crawl.capture("/b").status == 500
 
 
 def test_a_kept_connection_that_the_server_dropped_costs_no_try(crawl, serve):
@@ -197,7 +202,8 @@ def test_a_dead_server_of_embeds_is_given_up_and_stalls_nothing(crawl, serve):
     front = "".join(f'<img src="http://dead.test/{number}">' for number in range(50))
     web = serve(lambda hit: None if hit.path == "/robots.txt" else front if hit.host == "a.test" else b"")
     summary = crawl("http://a.test/", via=web, settings={"limits.stall": 0.5, "politeness.delay": 0.1})
-    assert (summary.finished, summary.failed) == (True, 50)
+    assert summary.finished is True
+    assert summary.failed == 50
     assert len(web.pages) < 15
 
 
@@ -216,7 +222,9 @@ def test_a_tls_handshake_that_drips_is_cut_off(crawl):
 
 def test_a_sites_own_407_costs_only_that_url(crawl, serve):
     summary = crawl("http://a.test/", via=serve({"/": links("/x", "/b"), "/x": Reply(status=407), "/b": ""}))
-    assert (summary.finished, summary.captured, summary.failed) == (True, 2, 1)
+    assert summary.finished is True
+    assert summary.captured == 2
+    assert summary.failed == 1
 
 
 def test_an_endless_response_stops_soon_after_a_quota_in_bytes(crawl, serve):

@@ -78,7 +78,8 @@ def test_a_long_retry_after_outlives_the_process(crawl, serve):
     for _ in range(2):
         summary = crawl(SEED, via=web, watch=stop_after(2))
     assert web.paths == ["/0"]
-    assert (summary.finished, summary.pending) == (False, 1)
+    assert summary.finished is False
+    assert summary.pending == 1
     web.site = tree(1)
     assert crawl(SEED, via=web, settings={"politeness.max_retry_after": 0}).captured == 1
 

@@ -52,7 +52,8 @@ def test_secret_headers_go_to_the_jobs_own_sites_and_into_no_file(crawl, serve, 
     crawl(SEED, "http://b.test/", via=web, settings=KEY | {"http.headers.Accept-Language": "da", "sites": sites})
     own = {"a.test", "img.a.test", "b.test"}
     assert sent(web, "x-key") == dict.fromkeys(own, "s3cret")
-    assert (sent(web, "x-media"), sent(web, "x-image").keys()) == ({"media.test": "s3cret-media"}, {"img.a.test"})
+    assert sent(web, "x-media") == {"media.test": "s3cret-media"}
+    assert sent(web, "x-image").keys() == {"img.a.test"}
     assert sent(web, "x-wide").keys() == own
     assert sent(web, "accept-language").keys() == {hit.host for hit in web.hits} > {"new.test", "cdn.test"}
     assert_nowhere(crawl.folder, "s3cret")
@@ -163,7 +164,8 @@ def test_a_rendered_page_gives_away_no_secret(crawl, serve, tls_for, trusted):
     open_to_all = Reply(headers={"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "authorization"})
     web = serve({page: scripted(script), "/api": open_to_all}, tunnel_tls=tls_for("a.test", "cdn.test"))
     crawl(page, via=web, settings=BRISK | KEY)
-    assert (sent(web, "authorization"), sent(web, "x-key")) == ({"a.test": "Bearer s3cret"}, {"a.test": "s3cret"})
+    assert sent(web, "authorization") == {"a.test": "Bearer s3cret"}
+    assert sent(web, "x-key") == {"a.test": "s3cret"}
     referers = {hit.host: hit.headers["referer"] for hit in web.hits if hit.path == "/api"}
     assert referers == {"a.test": page, "false.a.test": "https://a.test/", "cdn.test": "https://a.test/"}
     assert_nowhere(crawl.folder, "s3cret")

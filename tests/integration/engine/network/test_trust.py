@@ -54,14 +54,16 @@ def test_a_secret_goes_to_a_false_certificate_only_once_that_is_named(crawl, ser
     wrong = {"certificate": "0" * 64} if kind in ("post", "file") else {}
     summary = crawl(SEED, via=web, settings=settings_for(kind, tmp_path, **wrong))
     assert not any(map(has_secret, web.hits))
-    assert (crawl.capture("/public").status, crawl.capture("/private").status) == (200, 401)
+    assert crawl.capture("/public").status == 200
+    assert crawl.capture("/private").status == 401
     assert summary.missing == {"login-failed": 1 if kind == "basic" else 3}
     assert f"not-trusted:{fingerprint}" in crawl.logged("/private")[-1]
     assert caplog.text.count(f'certificate = "{fingerprint}"') == 1
 
     as_openssl_prints = "sha256 Fingerprint=" + bytes.fromhex(fingerprint).hex(":").upper()
     summary = crawl(SEED, via=web, settings=settings_for(kind, tmp_path, certificate=as_openssl_prints))
-    assert (summary.missing, crawl.logged("/private")[1]) == ({}, "200")
+    assert summary.missing == {}
+    assert crawl.logged("/private")[1] == "200"
     assert_nowhere(crawl.folder, "s3cret", BASIC[6:])
 
 
@@ -148,7 +150,8 @@ def test_a_false_server_gets_back_its_own_cookies(crawl, serve, tls_for):
         return links("/inner") if is_let_in else redirect(hit.path, **{"Set-Cookie": "seen=1"})
 
     summary = crawl(SEED, via=serve(gate, tunnel_tls=tls_for("a.test")), settings={"logins": [ANN]})
-    assert (crawl.captured, summary.missing) == ([SEED, f"{SEED}inner"], {})
+    assert crawl.captured == [SEED, f"{SEED}inner"]
+    assert summary.missing == {}
 
 
 class Resetting(Swapped):

@@ -243,7 +243,9 @@ def test_the_trap_learner_reads_the_final_dom(crawl, serve, monkeypatch):
 def test_without_chromium_there_is_no_job_and_a_broken_one_pauses_it(tmp_path, serve):
     arguments = crawl_arguments(tmp_path / "w", web := serve({"/": "<p>"}), "--browser", A)
     done = command(*arguments, env=os.environ | {"HARVESTER_CHROMIUM": "/no/such/program"})
-    assert (done.returncode, web.hits, (tmp_path / "w").exists()) == (2, [], False)
+    assert done.returncode == 2
+    assert web.hits == []
+    assert not (tmp_path / "w").exists()
     assert "HARVESTER_CHROMIUM" in done.stderr
     done = command(*arguments, env=os.environ | {"HARVESTER_CHROMIUM": "false"})
     assert done.returncode == 1

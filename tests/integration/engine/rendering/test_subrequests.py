@@ -96,7 +96,8 @@ def test_pages_that_load_each_other_get_each_url_once(rig, database, settings):
     job_id = rig.job(lambda url: pages_near(url, 5), [f"http://{host}/0" for host in HOSTS], **settings)
     rig.work([job_id])
     captured = rig.captured()
-    assert (set(captured.values()), Counter(rig.web.pages)) == ({1}, captured)
+    assert set(captured.values()) == {1}
+    assert Counter(rig.web.pages) == captured
     for (_, href), body in rig.browser.answers.items():
         assert body.startswith(href.encode() + b"<") if body else len(settings) > 3
     if "limits.objects" in settings:
@@ -104,7 +105,8 @@ def test_pages_that_load_each_other_get_each_url_once(rig, database, settings):
     elif len(settings) > 3:
         assert Counter(url.split("/")[2] for url in captured) == dict.fromkeys(HOSTS, 5)
     else:
-        assert (len(captured) > 40, jobs.get(database, job_id).pending) == (True, 0)
+        assert len(captured) > 40
+        assert jobs.get(database, job_id).pending == 0
 
 
 def test_shifts_that_keep_being_ended_still_meet_a_quota_exactly(rig, database):
@@ -137,4 +139,5 @@ def test_a_shift_has_the_browsers_of_only_two_jobs_at_once(rig):
     job_ids = [rig.job(lambda url: [], [f"http://{host}/0"], **{"scope.max_hops": 0}) for host in HOSTS[:3]]
     for _ in range(2):
         rig.work(job_ids)
-    assert (len(rig.captured()), rig.browser.most_open) == (3, 2)
+    assert len(rig.captured()) == 3
+    assert rig.browser.most_open == 2

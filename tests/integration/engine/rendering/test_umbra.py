@@ -73,7 +73,8 @@ def test_what_umbra_reports_is_judged_and_fetched(crawl, serve, broker):
     assert [(page["url"], page["metadata"]["pathFromSeed"]) for page in pages] == [(f"{A}/", ""), (f"{A}/page", "L")]
     assert sorted(web.pages) == crawl.captured == [f"{A}/", f"{A}/file", f"{A}/late", f"{A}/page", "http://cdn.test/x"]
     assert "sentToAMQP" in crawl.logged("/page")[11]
-    assert (crawl.logged("/late")[4], crawl.logged("/late")[11][:16]) == ("LE", "receivedFromAMQP")
+    assert crawl.logged("/late")[4] == "LE"
+    assert crawl.logged("/late")[11][:16] == "receivedFromAMQP"
     assert crawl.logged("/no")[1] == "-9998"
     with kombu.Connection(broker.url) as connection, pytest.raises(connection.channel_errors, match="NOT_FOUND"):
         connection.default_channel.queue_declare(pages[0]["clientId"], passive=True)
@@ -101,9 +102,12 @@ def test_a_job_that_is_killed_while_umbra_works_loses_no_finding(tmp_path, serve
 def test_a_broker_that_is_down_pauses_the_job_and_its_password_is_not_told(tmp_path, serve):
     broker = f"browser.umbra=amqp://ann:s3cret@127.0.0.1:{free_port()}/"
     done = command(*crawl_arguments(tmp_path, serve({"/": "<p>"}), A, "--browser", "--set", broker))
-    assert (done.returncode, "Connection refused" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "Connection refused" in done.stderr
     assert "1 still queued" in done.stdout + done.stderr
     assert "s3cret" not in done.stdout + done.stderr
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
     done = command("crawl", A, "--out", tmp_path, "--set", "browser.umbra=amqp://ann:s3cret/x@host/")
-    assert (done.returncode, "looks like amqp://" in done.stderr, "s3cret" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert "looks like amqp://" in done.stderr
+    assert "s3cret" not in done.stderr
