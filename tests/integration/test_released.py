@@ -54,7 +54,9 @@ def test_a_workspace_gives_the_same_answers_and_its_work_goes_on(stored, tmp_pat
         workspace.ask(step)
     assert len(web.pages) == 8 + 12
     captures = archive.captures(archive.read(tmp_path / "w/warcs"))
-    archive.assert_each_once([one for one in captures if one.type == "response"], tree_urls(["a.test", "b.test"], 12))
+    archive.assert_each_once(
+        [record for record in captures if record.type == "response"], tree_urls(["a.test", "b.test"], 12)
+    )
 
 
 @each_fleet

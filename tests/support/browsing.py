@@ -36,10 +36,10 @@ class Site:
     @property
     def asked(self):
         """In order, with the page's own origin left off, and without the icon that Chromium may ask for."""
-        return [short(one.url) for one in self.requests if not one.url.endswith("/favicon.ico")]
+        return [short(request.url) for request in self.requests if not request.url.endswith("/favicon.ico")]
 
     def request(self, url):
-        return next(one for one in self.requests if short(one.url) == url)
+        return next(request for request in self.requests if short(request.url) == url)
 
 
 def short(url):

@@ -32,7 +32,7 @@ class Crawler:
         settings = QUICK | ({"http.proxy": via.url} if via else {}) | dict(settings)
         settings = {key: value for key, value in settings.items() if value is not OWN}
         given, template = from_arguments(seeds), options.pop("template", None)
-        allowed = [read_network(one) for one in networks]
+        allowed = [read_network(network) for network in networks]
         request = CrawlRequest(
             self.folder,
             given.seeds,

@@ -89,7 +89,7 @@ class Fleet(contextlib.ExitStack):
         """Returns the job's number, which is the harvest's when they are submitted one by one."""
         delay = () if "--delay" in arguments else ("--delay", 0)
         number = self.json("submit", "--proxy", web.url, *delay, *arguments)["harvest"]
-        if any("scheduler" in one.args and one.poll() is None for one in self.processes):
+        if any("scheduler" in process.args and process.poll() is None for process in self.processes):
             self.job(number)
         return number
 

@@ -28,7 +28,9 @@ def run(arguments, stdin, timeout, env=None, cwd=None):
             process.join(timeout)
             if process.exitcode is None:
                 raise subprocess.TimeoutExpired(arguments, timeout)
-            return subprocess.CompletedProcess(arguments, process.exitcode, *(one.read_text() for one in streams[1:]))
+            return subprocess.CompletedProcess(
+                arguments, process.exitcode, *(stream.read_text() for stream in streams[1:])
+            )
         finally:
             process.kill()
 

@@ -13,7 +13,7 @@ def obj(kind, name=None, *inner, **settings):
         if isinstance(value, list):
             return (
                 f'<stringList name="{key}">'
-                + "".join(f"\n<string>{escape(one)}</string>" for one in value)
+                + "".join(f"\n<string>{escape(item)}</string>" for item in value)
                 + "</stringList>"
             )
         return f'<string name="{key}">{escape(str(value))}</string>'

@@ -36,7 +36,7 @@ def day_of(text):
 def calendar_of_days(path):
     day = day_of(path.removeprefix("/x").strip("/").replace("/", "-"))
     near = (day + datetime.timedelta(days) for days in (-365, -30, -7, -1, 1, 7, 30, 365))
-    return page(f"<h1>{day:%A %d %B %Y}</h1>Nothing is planned.", *(f"/x/{one:%Y/%m/%d}" for one in near))
+    return page(f"<h1>{day:%A %d %B %Y}</h1>Nothing is planned.", *(f"/x/{linked_day:%Y/%m/%d}" for linked_day in near))
 
 
 def calendar_of_months(path):
@@ -70,7 +70,7 @@ def soft_404(path):
 
 def suggested_searches(path):
     words = (prose((path, number), 2) for number in range(4))
-    return page("No results. Try " + "".join(f'<a href="/x?q={quote(one)}">{one}</a>' for one in words))
+    return page("No results. Try " + "".join(f'<a href="/x?q={quote(word)}">{word}</a>' for word in words))
 
 
 def endless_pagination(path):

@@ -102,9 +102,9 @@ class Web:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self):
-        for one in (self._listener, *self._connections):
+        for sock in (self._listener, *self._connections):
             with contextlib.suppress(OSError):
-                one.shutdown(socket.SHUT_RDWR)
+                sock.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
     @property
@@ -145,7 +145,7 @@ class Web:
             reader = stack.enter_context(connection.makefile("rb"))
             while line := reader.readline():
                 method, target, _ = line.decode("latin-1").split(" ")
-                fields = (one.partition(":") for one in iter(lambda: reader.readline().decode().strip(), ""))  # noqa: B023
+                fields = (line.partition(":") for line in iter(lambda: reader.readline().decode().strip(), ""))  # noqa: B023
                 headers = {name.lower(): value.strip() for name, _, value in fields}
                 secure = isinstance(connection, ssl.SSLSocket)
                 if self._login and not secure and headers.get("proxy-authorization") != self._login:

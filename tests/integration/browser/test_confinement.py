@@ -90,7 +90,11 @@ def test_chromium_is_kept_off_the_network(by, listeners, tmp_path, monkeypatch):
     asked = try_every_way_out(settings, listeners[0].getsockname()[1], tmp_path)
     assert select.select(listeners, [], [], 0)[0] == []
     wanted = {"", "frame", "moved", "target", "video", "object", "events", "beacon", "called", "service.js"}
-    wanted |= {"worker.js", "shared.js", *(f"from-{one}" for one in ("frame", "sandbox", "worker", "shared", "window"))}
+    wanted |= {
+        "worker.js",
+        "shared.js",
+        *(f"from-{source}" for source in ("frame", "sandbox", "worker", "shared", "window")),
+    }
     # Chromium may or may not act on a hint. Nothing of its own is asked for, and no service worker runs.
     assert asked - {"prefetch", "prerender", "speculated", "early", "leaving"} == wanted
 
@@ -99,8 +103,8 @@ def test_waiting_for_answers_is_not_hanging_but_has_a_bound_of_its_own():
     slow = Site({"/": "<script src=/slow.js></script><a href=/after></a>", "/slow.js": lambda _: gevent.sleep(4.5)})
     never = Site({"/": "<a href=/before></a><img src=/never>", "/never": lambda _: Event().wait()})
     patient, bounded = (dataclasses.replace(QUICK, **limit) for limit in ({"timeout": 4}, {"max_time": 6}))
-    with Browser(patient) as one, Browser(bounded) as other:
-        renders = [gevent.spawn(one.render, PAGE, slow), gevent.spawn(other.render, PAGE, never)]
+    with Browser(patient) as first, Browser(bounded) as other:
+        renders = [gevent.spawn(first.render, PAGE, slow), gevent.spawn(other.render, PAGE, never)]
         waited, cut = (render.get() for render in renders)
     assert waited.notes == []
     assert "/after" in links_of(waited)

@@ -94,14 +94,14 @@ def test_a_page_goes_out_and_what_it_loaded_comes_back(broker, umbra):
         headers = {":method": "POST", "host": "a.test", "referer": "http://a.test/"}
         found = {**FOUND, "method": "POST", "headers": headers, "parentUrlMetadata": page["metadata"]}
         gevent.spawn_later(0.2, answer, page["clientId"], found)
-        (one,) = umbra.receive(wait=30)
-    assert one.url == FOUND["url"]
-    assert one.method == "POST"
-    assert one.headers == {"Referer": "http://a.test/"}
-    assert one.parent_url == "http://a.test/"
-    assert one.parent_hops == "LL"
-    assert one.hop == "I"
-    assert one.heritable == {"source": "blå"}
+        (received,) = umbra.receive(wait=30)
+    assert received.url == FOUND["url"]
+    assert received.method == "POST"
+    assert received.headers == {"Referer": "http://a.test/"}
+    assert received.parent_url == "http://a.test/"
+    assert received.parent_hops == "LL"
+    assert received.hop == "I"
+    assert received.heritable == {"source": "blå"}
 
 
 @pytest.mark.rabbitmq
@@ -116,7 +116,7 @@ def test_only_what_is_acknowledged_or_malformed_does_not_come_again(broker):
         umbra.acknowledge([first, first])
         assert umbra.malformed == 6
     with Umbra(broker.url, "job") as umbra:
-        assert [one.url for one in umbra.receive(wait=30)] == [second.url]
+        assert [found.url for found in umbra.receive(wait=30)] == [second.url]
         assert umbra.malformed == 0
         umbra.delete_queue()
     with Umbra(broker.url, "job") as umbra:
@@ -137,7 +137,7 @@ def test_a_restart_loses_nothing(broker, umbra, request):
         umbra.send("http://a.test/during", "", "ours")
     broker.start()
     umbra.send("http://a.test/after", "", "ours")
-    assert [one.url for one in umbra.receive()] == [FOUND["url"]]
+    assert [found.url for found in umbra.receive()] == [FOUND["url"]]
     umbra.acknowledge(stale)  # which has the same number at the broker
     with fake_umbra(broker) as (pages, _):
         assert [pages.get(no_ack=True).decode()["url"][14:] for _ in range(2)] == ["before", "after"]

@@ -35,10 +35,10 @@ def test_a_pattern_is_previewed_removed_and_put_back(crawl, serve, ask):
     web = serve(shop)
     crawl("http://a.test/", "http://b.test/", via=web, settings={"quota.domain.objects": 1})
     shown = ask("frontier", "show", "--domain", "A.test")
-    assert [(one["domain"], one["queued"]) for one in shown["domains"]] == [("a.test", 60)]
+    assert [(row["domain"], row["queued"]) for row in shown["domains"]] == [("a.test", 60)]
     assert "quota" in shown["domains"][0]["waiting_for"]
-    assert {one["shape"]: one["queued"] for one in shown["shapes"]} == {"a.test/item/*": 30, "a.test/junk/*": 30}
-    pattern = next(one["pattern"] for one in shown["shapes"] if "junk" in one["shape"])
+    assert {row["shape"]: row["queued"] for row in shown["shapes"]} == {"a.test/item/*": 30, "a.test/junk/*": 30}
+    pattern = next(row["pattern"] for row in shown["shapes"] if "junk" in row["shape"])
 
     assert ask("frontier", "remove", pattern, "--job", 1)["urls"] == 30
     assert "whole URL" in ask("frontier", "remove", "junk", "--job", 1, as_json=False)
@@ -60,7 +60,7 @@ def test_what_is_asked_of_a_domain_is_taken_as_it_was_meant_or_refused(crawl, se
     crawl("http://www.a.test/", via=serve(site), settings={"quota.domain.objects": 1})
     for domain, words in [("", "not a domain"), ("a.test/private", "more than a domain")]:
         assert words in ask("frontier", "remove", ".*", "--job", 1, "--domain", domain, "--apply", is_refused=True)
-    assert [one["queued"] for one in ask("frontier", "show", "--domain", "www.a.test")["domains"]] == [3]
+    assert [row["queued"] for row in ask("frontier", "show", "--domain", "www.a.test")["domains"]] == [3]
     assert "no queue for b.test" in ask("frontier", "show", "--domain", "b.test", is_refused=True)
     assert "besides those over quota" in ask("frontier", "show", as_json=False)
     assert "%C3%A5" in ask("frontier", "remove", ".*/blå", as_json=False)
@@ -131,7 +131,7 @@ def test_every_url_has_an_explanation(crawl, serve, ask):
     assert first["capture"]["file"] in ask("explain", "a.test/deep", as_json=False)
 
     ask("db", "prune", "--older-than", 0)
-    assert [(one["job"], one["verdict"]) for one in ask("explain", "a.test/deep")] == [(1, "captured")]
+    assert [(answer["job"], answer["verdict"]) for answer in ask("explain", "a.test/deep")] == [(1, "captured")]
     assert "robots.txt" in ask("explain", "a.test/private/x", "--job", 1)[0]["why"]
 
 

@@ -68,7 +68,9 @@ def test_a_seed_whose_host_is_longer_than_a_domain_name_is_refused():
     longest = "a." * 125 + "com"
     given = from_arguments([f"http://{longest}/", f"http://aa.{longest}/", f"{'a.' * 1900}com"])
     assert [seed.url for seed in given.seeds] == [f"http://{longest}/"]
-    assert ["its host is longer" in row.cause for row in given.bad_rows] == [True, True]
+    assert len(given.bad_rows) == 2
+    for row in given.bad_rows:
+        assert "its host is longer" in row.cause
 
 
 def test_findings_of_the_first_schema_keep_their_shapes_and_their_parked_urls(empty_database):

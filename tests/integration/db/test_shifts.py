@@ -126,7 +126,12 @@ def test_refused_urls_are_listed_up_to_a_limit_and_then_counted(database):
     commit(database, lease, Batch(candidates=refused, max_refused=3))
     assert scalars(database, "SELECT count(*) FROM urls WHERE state = 'refused'") == [3]
     assert scalars(database, "SELECT sightings FROM refusals WHERE reason = 'trap'") == [7]
-    assert commit(database, lease, Batch(candidates=[one._replace(refusal=None) for one in refused])).job.pending == 11
+    assert (
+        commit(
+            database, lease, Batch(candidates=[candidate._replace(refusal=None) for candidate in refused])
+        ).job.pending
+        == 11
+    )
 
 
 def test_the_shorter_route_is_kept_and_a_retry_waits_for_its_time(database):

@@ -42,7 +42,7 @@ def test_findings_and_scores_are_kept_in_either_database(database, tmp_path, ser
     web = serve(traps.town(traps.soft_404))
     job = new_job(database, ["http://town.test/"], **{"http.proxy": web.url, "frontier.policy": "pagerank"})
     run_shifts(database, tmp_path, job, 1)
-    [finding] = (one for one in frontier.findings(database, job) if one["parked"])
+    [finding] = (finding for finding in frontier.findings(database, job) if finding["parked"])
     assert finding["kind"] == "soft 404"
     assert finding["barren"] >= 80
     assert steering.release(database, finding["finding"])[1] == finding["parked"] == jobs.get(database, job).pending

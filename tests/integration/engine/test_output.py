@@ -17,7 +17,9 @@ def test_a_fetch_gives_a_response_a_request_and_metadata(crawl, serve):
     assert response.fields["WARC-Payload-Digest"] == sha1(front.body.encode())
     assert request.block.startswith(b"GET / HTTP/1.1\r\nHost: 127.0.0.1:")
     assert f"outlink: {web.url}/a L a/@href\r\n".encode() in metadata.block
-    assert {one.fields["WARC-Concurrent-To"] for one in (request, metadata)} == {response.fields["WARC-Record-ID"]}
+    assert {record.fields["WARC-Concurrent-To"] for record in (request, metadata)} == {
+        response.fields["WARC-Record-ID"]
+    }
     with path.open("rb") as file:
         assert sum(1 for _ in ArchiveIterator(file, check_digests="raise")) == len(crawl.records)
 

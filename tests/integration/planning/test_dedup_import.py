@@ -63,7 +63,9 @@ def test_the_first_crawl_after_an_import_refers_to_the_old_archive(crawl, serve,
     summary = crawl(
         "http://a.test/", via=serve({"/": links("/logo"), "/logo": LOGO}), settings={"mirror.enabled": True}
     )
-    [revisit] = [one.fields for one in archive.parse(summary.files[0].read_bytes(), ".gz") if one.type == "revisit"]
+    [revisit] = [
+        record.fields for record in archive.parse(summary.files[0].read_bytes(), ".gz") if record.type == "revisit"
+    ]
     assert revisit["WARC-Refers-To-Target-URI"] == URL
     assert revisit["WARC-Payload-Digest"] == DIGEST
     assert revisit["WARC-Refers-To-Date"].startswith("2010-01-02T03:04:05")

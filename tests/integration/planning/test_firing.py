@@ -129,7 +129,9 @@ def test_each_firing_takes_the_latest_version_of_a_stored_template(database):
     Store(database).save("ours", b"scope.max_hops = 2", "file", None, is_new=False)
     pass_time(database, 3600)
     fired(database)
-    assert [(one.scope.max_hops, one.politeness.delay) for run in (1, 2) for one in templates(database, run)] == [
+    assert [
+        (template.scope.max_hops, template.politeness.delay) for run in (1, 2) for template in templates(database, run)
+    ] == [
         (1, 7),
         (2, 7),
     ]
@@ -188,7 +190,9 @@ def test_a_snapshot_is_planned_page_by_page_without_its_aliases_and_can_be_pause
     while firing.fire_due(database):
         pass
     assert [(run.state, run.pending, run.cursor) for run in runs.newest(database, 9)] == [("running", 9, None)]
-    assert {(one.scope.shared_traps, one.frontier.queue_by) for one in templates(database)} == {((".*on",), "seed")}
+    assert {(template.scope.shared_traps, template.frontier.queue_by) for template in templates(database)} == {
+        ((".*on",), "seed")
+    }
 
 
 def test_a_sheets_columns_are_kept_updated_and_exported(database, tmp_path):
@@ -268,7 +272,7 @@ def test_domains_are_imported_as_people_list_them_and_again_without_doubling(dat
     assert again.added == 1
     assert again.known == 1
     assert rows.get(database, "a.test").metadata == '{"Owner": "Ann"}'
-    assert [one.name for one in rows.by_name(database, "")] == [
+    assert [domain.name for domain in rows.by_name(database, "")] == [
         "a.test",
         "b.test",
         "c.test",
@@ -316,7 +320,7 @@ def test_a_seed_list_goes_with_the_configuration_it_is_given_with_and_can_be_rem
 @pytest.mark.parametrize("header", ["", "# one, two\n", "Domain,Owner\n"])
 def test_a_list_and_a_table_take_and_refuse_the_same_names(place, header, encoding):
     done = registry.import_bytes(place.database, f"{header}a.dk.\nb.dk\nc.dkk\nd.pdf".encode(encoding), "list", None)
-    assert [one.name for one in rows.by_name(place.database, "")] == ["a.dk", "b.dk"]
+    assert [domain.name for domain in rows.by_name(place.database, "")] == ["a.dk", "b.dk"]
     assert len(done.bad_rows) == 2
 
 
@@ -329,8 +333,8 @@ def test_a_large_registry_is_imported_in_order_and_each_domain_is_queued_once(da
     entries = rows.page(database, 0, 2000)
     assert done.added == 600
     assert done.known == 600
-    assert [one.name for one in entries] == names
-    assert {json.loads(one.metadata)["Owner"] for one in entries} == {owner}
+    assert [entry.name for entry in entries] == names
+    assert {json.loads(entry.metadata)["Owner"] for entry in entries} == {owner}
     firing.start(database, apply(database, 'name = "all"\nkind = "snapshot"\n' + CONTACT))
     with database.read() as connection:
         queued = connection.execute(sa.text("SELECT name, url, key FROM urls JOIN queues q ON q.id = queue_id")).all()
@@ -354,14 +358,16 @@ def test_a_domains_own_template_keeps_the_harvests_contact(place):
     domain_edits.apply(place.database, "a.test", Edit(template="frontpages"))
     text = 'name = "all"\nkind = "snapshot"\n[template]\nhttp.contact = "us@library.test"'
     firing.start(place.database, apply(place.database, text))
-    assert [(one.scope.max_hops, one.http.contact) for one in templates(place.database)] == [(0, "us@library.test")]
+    assert [(template.scope.max_hops, template.http.contact) for template in templates(place.database)] == [
+        (0, "us@library.test")
+    ]
 
 
 def test_a_domain_listed_twice_is_crawled_once_and_keeps_its_own_time_limit(place):
     registry.import_bytes(place.database, b"a.test\nb.test", "list", None)
     members = '"a.test", "www.A.test", {name = "b.test", options.time_limit = 60}'
     firing.start(place.database, apply(place.database, f'name = "n"\ndomains = [{members}]\noptions.time_limit = 900'))
-    assert [one.limits.time for one in templates(place.database)] == [None, 60]
+    assert [template.limits.time for template in templates(place.database)] == [None, 60]
     assert runs.get(place.database, 1).time_limit == 900
 
 
@@ -419,7 +425,7 @@ def test_a_known_url_comes_with_its_number_of_observations(database):
     revisit_schedule.save(
         database, stored.id, [revisit_schedule.WatchedPage(f"{n}", "", seen=[(0.5, True)] * n) for n in (0, 1, 30)]
     )
-    assert {one.url: one.observations for one in revisit_schedule.every(database, stored.id)} == {
+    assert {page.url: page.observations for page in revisit_schedule.every(database, stored.id)} == {
         "0": 0,
         "1": 1,
         "30": 30,

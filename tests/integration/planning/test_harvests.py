@@ -53,10 +53,10 @@ def test_a_snapshot_in_three_steps_fetches_each_page_once_within_cumulative_caps
     assert max(captured.values()) == 1
     assert captured.keys() >= tree_urls(["www.big.test"], 30)
     history = place.json("domain", "show", "big.test")["history"]
-    assert [(one["objects"], one["stop_reason"]) for one in history] == [(10, "object-limit"), (21, "completed")]
+    assert [(row["objects"], row["stop_reason"]) for row in history] == [(10, "object-limit"), (21, "completed")]
     assert place.json("domain", "show", "dead.test")["history"][0]["stop_reason"] == "nothing-captured"
     ends = {
-        one["stop_reason"]: one["domains"] for one in place.json("report", "--by", "stop-reason", "--harvest", "step0")
+        row["stop_reason"]: row["domains"] for row in place.json("report", "--by", "stop-reason", "--harvest", "step0")
     }
     assert ends == {"completed": 1, "object-limit": 3, "nothing-captured": 1}
     assert place.cli("domain", "list", "--unregistered").stdout == "unknown.test\n"
@@ -125,7 +125,7 @@ def test_statistics_match_the_warcs_and_outlive_pruning(place, serve):
     for _ in range(2):
         place.run("n")
     records = archive.captures(place.audit())
-    stored, before = sum(len(one.block) for one in records), place.json("report", "--by", "domain")
+    stored, before = sum(len(record.block) for record in records), place.json("report", "--by", "domain")
     place.cli("db", "prune", "--older-than", 0)
     [row] = place.json(
         "report", "--by", "domain", "--harvest", "n", "--since", time.strftime("%Y-%m-%d", time.gmtime())
@@ -134,8 +134,8 @@ def test_statistics_match_the_warcs_and_outlive_pruning(place, serve):
     assert row["objects"] == 6
     assert row["revisits"] == 2
     assert row["bytes"] - row["saved_bytes"] == stored
-    statuses = {one["status"]: one["objects"] for one in place.json("report", "--by", "status")}
-    assert statuses == Counter(str(one.status) for one in records)
+    statuses = {row["status"]: row["objects"] for row in place.json("report", "--by", "status")}
+    assert statuses == Counter(str(record.status) for record in records)
     assert list(csv.reader(place.cli("report", "--by", "type", "--csv").stdout.splitlines()))[1][:2] == ["'=1+1", "2"]
     assert place.json("report", "--until", "2001-01-01") == []
     assert place.cli("report", "--until", "2001-01-01", "--csv").stdout.split() == [
@@ -154,19 +154,22 @@ def test_each_job_ends_with_a_metadata_warc_and_its_files_name_the_harvest(place
     [_, latest] = files.stored(place.database, 1, is_metadata=True)
     found = list(archive.parse((place.workspace.warcs / latest.name).read_bytes(), latest.name))[1:]
     blocks = {
-        one.url.removeprefix("metadata://harvester/crawl/").partition("?")[0]: one.block.decode() for one in found
+        record.url.removeprefix("metadata://harvester/crawl/").partition("?")[0]: record.block.decode()
+        for record in found
     }
     assert blocks.keys() >= {"setup/aliases", "setup/harvestInfo.xml", "reports/hosts-report.txt"}
     assert blocks["setup/seeds.txt"] == "http://a.test/0\n"
     assert blocks["logs/crawl.log"].count("\n") == 6
     assert "quota.domain.objects = 5" in blocks["logs/edits.log"]
     assert "objects = 5" in blocks["setup/template.toml"]
-    lines = [line.split() for one in found if "index/cdx" in one.url for line in one.block.decode().splitlines()[1:]]
+    lines = [
+        line.split() for record in found if "index/cdx" in record.url for line in record.block.decode().splitlines()[1:]
+    ]
     assert len(lines) == 6
     for *_, url, _, _, _, _, _, length, offset, name in lines:
         data = (place.workspace.warcs / name).read_bytes()[int(offset) :][: int(length)]
         assert [record.url for record in archive.parse(data, name)] == [url]
-    assert [one.outcome.objects for one in outcomes.entries(place.database)] == [5]
+    assert [entry.outcome.objects for entry in outcomes.entries(place.database)] == [5]
 
 
 @pytest.mark.parametrize("code", [socket.EAI_AGAIN, socket.EAI_NONAME])
@@ -208,7 +211,7 @@ def test_a_continuous_harvest_learns_which_pages_change_within_its_budget(place,
         cycles.append(web.paths)
         for table, column in (("watched", "visited_at"), ("runs", "created_at")):
             place.database.write_one(sa.text(f"UPDATE {table} SET {column} = {column} - 3600"))
-    rates = {one.url[13:]: one.rate for one in revisit_schedule.every(place.database, stored.id)}
+    rates = {page.url[13:]: page.rate for page in revisit_schedule.every(place.database, stored.id)}
     assert {len(set(paths)) for paths in cycles} == {len(paths) for paths in cycles} == {4}
     assert rates["/news"] > 5 * max(rates["/clock"], rates["/still"])
     assert len(runs.newest(place.database, 99)) == 8
@@ -251,7 +254,7 @@ def test_with_no_scheduler_a_resumed_run_says_so_and_a_cancelled_one_is_closed(t
     place.cli("run", "pause", 1)
     assert "harvester scheduler --workspace" in place.cli("run", "resume", 1).stderr
     place.cli("run", "cancel", 1)
-    assert [one["stop_reason"] for one in place.json("report", "--by", "stop-reason")] == ["job-cancelled"]
+    assert [row["stop_reason"] for row in place.json("report", "--by", "stop-reason")] == ["job-cancelled"]
     assert len(list(place.workspace.warcs.glob("*-metadata-1.warc.gz"))) == 1
 
 

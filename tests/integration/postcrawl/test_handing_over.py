@@ -126,7 +126,7 @@ def test_a_posts_body_is_part_of_its_key(kind, body, key):
 
 def test_an_original_that_is_cut_anywhere_is_not_passed_on(crawl, serve, tmp_path):
     [path] = crawl(SEED, via=serve({"/": prose(1)})).files
-    [line] = [one for one in next(path.parent.glob("*.cdxj")).read_text().splitlines() if "robots" not in one]
+    [line] = [line for line in next(path.parent.glob("*.cdxj")).read_text().splitlines() if "robots" not in line]
     entry, whole = json.loads(line.split(" ", 2)[2]), path.read_bytes()
     source = Source(SEED, entry["digest"], "", path.name, int(entry["offset"]), False)
     for length in range(0, int(entry["length"]) - 30, 15):

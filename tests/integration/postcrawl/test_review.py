@@ -128,7 +128,7 @@ def test_a_patch_fetches_only_the_misses_and_what_they_lead_to(place, second, tm
     assert web.pages[5:] == ["http://holes.test/private.png"]
     assert missing(place, job) == {"/gone.png": "broken"}
     assert found["patches"][1]["before"] == first["after"]
-    assert [one.run_id for one in runs.jobs_of(place.database, job.run_id)] == [job.run_id] * 3
+    assert [member.run_id for member in runs.jobs_of(place.database, job.run_id)] == [job.run_id] * 3
     assert jobs.template(place.database, job.id)["robots"]["policy"] == "obey"
     assert outcomes.latest(place.database, ["holes.test"])["holes.test"].job_id == job.id
     assert all(path.read_bytes() == content for path, content in sealed.items())
@@ -279,8 +279,8 @@ def test_a_patch_that_meets_a_challenge_spoils_neither_replay_nor_an_export(plac
     time.sleep(1)  # an index counts in seconds
     site |= {"/": CHALLENGE, "/a": "mended"}
     [patch] = patched(place, job, urls=["http://a.test/", "http://a.test/a"])["patches"]
-    answers = [one for one in archive.read(place.workspace.folder) if one.type == "response"]
-    [good, _] = sorted(one.fields["WARC-Date"] for one in answers if one.url == "http://a.test/")
+    answers = [record for record in archive.read(place.workspace.folder) if record.type == "response"]
+    [good, _] = sorted(record.fields["WARC-Date"] for record in answers if record.url == "http://a.test/")
     assert replay.start_of(place.database, patch["job"]) == f"{re.sub('[^0-9]', '', good[:19])}/http://a.test/"
     packages.wacz(place.database, place.workspace.storage, job.id, tmp_path / "whole.wacz", True)
     page = zipfile.ZipFile(tmp_path / "whole.wacz").read("pages/pages.jsonl").splitlines()[1]
@@ -299,7 +299,7 @@ def test_a_verdict_lapses_when_what_it_judged_runs_again(place, second):
         review.decide(database, None, job.id, "accept", [], "", "curator")
         lifecycle.run_again(database, jobs.get(database, job_id), {})
         place.serve(lambda: closing.is_done(database, job_id), fires=False)
-        return [one["seed"] for one in review.of_job(database, job.id)["seeds"] if not one["verdict"]]
+        return [seed["seed"] for seed in review.of_job(database, job.id)["seeds"] if not seed["verdict"]]
 
     assert left_open_by(patch["job"]) == ["http://walled.test/"]
     assert len(left_open_by(job.id)) == 4
@@ -308,12 +308,12 @@ def test_a_verdict_lapses_when_what_it_judged_runs_again(place, second):
 @pytest.mark.parametrize("remedy", ["patch", "reject"])
 def test_a_failed_seed_needs_attention_until_it_is_seen_to(place, second, remedy):
     (job, _), attention = second, Attention(place.database, None)
-    assert [one.job for one in attention.concerns() if one.kind == "seeds"] == [job.id]
+    assert [concern.job for concern in attention.concerns() if concern.kind == "seeds"] == [job.id]
     if remedy == "patch":
         patched(place, job)
     else:
         review.decide(place.database, None, job.id, "reject", ["walled.test"], "", "curator")
-    assert not [one for one in attention.concerns() if one.kind == "seeds"]
+    assert not [concern for concern in attention.concerns() if concern.kind == "seeds"]
 
 
 def test_what_a_pruned_job_captured_mends_nothing_in_a_later_one(place, serve, tmp_path):

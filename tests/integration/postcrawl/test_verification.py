@@ -36,7 +36,8 @@ def twice(crawl, serve):
 
         def faults(*job_ids):
             return [
-                one.text for one in Verifier(database, FolderStorage(first.parent)).of_jobs(job_ids or (1, 2)).faults
+                fault.text
+                for fault in Verifier(database, FolderStorage(first.parent)).of_jobs(job_ids or (1, 2)).faults
             ]
 
         def change(statement):
@@ -61,7 +62,9 @@ def test_the_command_passes_a_sound_archive_and_names_a_missing_file(crawl, twic
     status, found = verify("--job", 2)
     assert status == 1
     assert found["files"] == 2
-    assert [twice[0].name in fault["text"] for fault in found["faults"]] == [True] * 3
+    assert len(found["faults"]) == 3
+    for fault in found["faults"]:
+        assert twice[0].name in fault["text"]
     assert verify("--since", "2999-01-01")[0] == 0
 
 

@@ -85,7 +85,7 @@ def test_a_webhook_obeys_the_guard_and_checks_certificates_and_can_be_tried_agai
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     assert [sent(LOOPBACK)[key] for key in ("delivered", "given_up", "problem")] == [1, 0, None]
-    assert [one["data"]["harvest"] for one in events(receiver, secret)] == ["one"]
+    assert [event["data"]["harvest"] for event in events(receiver, secret)] == ["one"]
 
 
 def test_a_receiver_that_drips_or_talks_nonsense_keeps_no_other_waiting(place, serve, monkeypatch):
@@ -100,7 +100,7 @@ def test_a_receiver_that_drips_or_talks_nonsense_keeps_no_other_waiting(place, s
     monkeypatch.setattr(webhooks, "_TIMEOUT", 2.0)
     Sender(place.database, LOOPBACK).send_due()
     slow, odd, sound = webhooks.listed(place.database)
-    assert [one["delivered"] for one in (slow, odd, sound)] == [0, 0, 1]
+    assert [webhook["delivered"] for webhook in (slow, odd, sound)] == [0, 0, 1]
     assert "more than 2 s" in slow["problem"]
 
 

@@ -46,7 +46,7 @@ def test_the_report_has_all_that_the_servers_log_has_and_outlives_pruning(crawl,
     assert report["peak"]["per_minute"] == 8
     assert report["peak"]["at_once"] == 1
     assert report["statuses"] == {"200": 4, "404": 4}
-    assert [one["text"] for one in report["robots"] if one["text"]] == rules
+    assert [entry["text"] for entry in report["robots"] if entry["text"]] == rules
     first, second = report["jobs"]
     assert first["why"] == "http://shop.test/ is a seed"
     assert first["contact"] == "us@library.test"
@@ -75,8 +75,8 @@ def test_the_report_has_a_sites_own_settings_and_a_robots_txt_that_lies_elsewher
     storage = FolderStorage(crawl.folder / "warcs")
     for _ in range(2):
         report = complaints.of_site(own, storage, "a.test", None, None)
-        assert [(one["user_agent"], one["robots"]) for one in report["jobs"]] == [("Own/1 or Special/1", "ignore")]
-        assert [(one["redirect"], one["text"]) for one in report["robots"]] == [
+        assert [(job["user_agent"], job["robots"]) for job in report["jobs"]] == [("Own/1 or Special/1", "ignore")]
+        assert [(entry["redirect"], entry["text"]) for entry in report["robots"]] == [
             ("http://cdn.test/rules", "Disallow: /")
         ]
         pruning.prune(own, storage, tmp_path, 1, True)

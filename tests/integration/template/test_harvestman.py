@@ -247,11 +247,11 @@ def test_both_syntaxes_mean_the_same_and_the_url_server_is_noted(saved):
     xml = """<HarvestMan><config><projects><project><url>a.test</url></project><project ignore="1"><url>b.test</url>
         </project></projects><urlserver status="1"/><fetchlevel value="2"/><cache status="0"/>
         <urlfilter>-.pdf</urlfilter></config></HarvestMan>"""
-    one, other = Reader().named(saved(text)), Reader().named(saved(xml))
-    assert one.template == other.template
-    assert "replaced by the shared frontier" in str(one.findings)
+    from_text, from_xml = Reader().named(saved(text)), Reader().named(saved(xml))
+    assert from_text.template == from_xml.template
+    assert "replaced by the shared frontier" in str(from_text.findings)
 
 
 def test_the_mark_that_ends_a_generated_file_is_no_option(saved):
     read = Reader().named(saved("project.url http://a.test/\n\n// 201854862"))
-    assert [one.setting for one in read.findings] == ["project.url"]
+    assert [finding.setting for finding in read.findings] == ["project.url"]

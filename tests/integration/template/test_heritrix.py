@@ -149,7 +149,9 @@ def test_the_deduplicator_decides_what_is_stored_again(crawl, serve, saved, sett
             "/text": "same",
         }
         fetched(crawl, serve, template, site)
-    assert {one.url.removeprefix("http://www.a.test") for one in crawl.records if one.type == "revisit"} == revisits
+    assert {
+        record.url.removeprefix("http://www.a.test") for record in crawl.records if record.type == "revisit"
+    } == revisits
 
 
 def test_the_deduplicator_can_count_nothing_and_name_its_own_origin(crawl, serve, saved):
@@ -365,7 +367,7 @@ def test_sheets_change_settings_for_their_sites_alone(crawl, serve, saved):
     crawl(*(f"http://{host}/0" for host in hosts), via=web, template=saved(text))
     assert [sum(host in url for url in web.pages) for host in hosts] == [4, 2, 1, 4, 0]
     assert min(web.gaps(lambda hit: hit.host == "d.test")) >= 0.15
-    [unsupported] = [one for one in Reader().named(saved(text)).findings if one.verdict == "unsupported"]
+    [unsupported] = [finding for finding in Reader().named(saved(text)).findings if finding.verdict == "unsupported"]
     assert "maxToeThreads" in unsupported.setting
     assert "whole job" in unsupported.text
 
@@ -374,7 +376,7 @@ def test_credentials_become_logins(saved):
     basic = bean("HttpAuthenticationCredential", domain="a.test:81", realm="R", login="ann", password="s3cret")
     form = bean("HtmlFormCredential", domain="b.test", loginUri="http://b.test/in", formItems={"pw": "s3cret"})
     read = Reader().named(saved(beans(bean("CredentialStore", credentials={"a": basic, "b": form}))))
-    assert [(one.host, one.password, one.fields) for one in read.template.logins] == [
+    assert [(login.host, login.password, login.fields) for login in read.template.logins] == [
         ("a.test:81", "s3cret", {}),
         ("b.test", "", {"pw": "s3cret"}),
     ]
@@ -388,11 +390,15 @@ def test_what_is_not_known_is_reported_by_line_and_the_rest_loads(saved, tmp_pat
         obj("FetchHTTP", None, obj("MatchesRegExpDecideRule", "midfetch"), http_bind_address="10.0.0.1"), rules=rules
     )
     read, lines = Reader().named(saved(text)), text.split("\n")
-    unsupported = [(lines[one.line - 1], one.affects_scope) for one in read.findings if one.verdict == "unsupported"]
-    expected = [("BeanShell", True), ("(b", True), ("http-bind-address", False), ("midfetch", True)]
-    assert [(word in line, scope) for (line, scope), (word, _) in zip(unsupported, expected, strict=True)] == [
-        (True, scope) for _, scope in expected
+    unsupported = [
+        (lines[finding.line - 1], finding.affects_scope)
+        for finding in read.findings
+        if finding.verdict == "unsupported"
     ]
+    expected = [("BeanShell", True), ("(b", True), ("http-bind-address", False), ("midfetch", True)]
+    for (line, affects_scope), (word, should_affect_scope) in zip(unsupported, expected, strict=True):
+        assert word in line
+        assert affects_scope == should_affect_scope
     assert len(read.template.warnings) == 3
     assert read.template.scope.rules[1].patterns == ("a", "c")
     assert not (tmp_path / "ran").exists()
@@ -429,7 +435,7 @@ def test_the_chain_writer_writes_the_records_that_it_has_builders_for(saved):
     read = Reader().named(saved(beans(bean("WARCWriterChainProcessor", chain=chain), fetcher)))
     assert read.template.warc.requests is False
     assert read.template.warc.metadata is True
-    assert not [one for one in read.findings if one.verdict == "unsupported"]
+    assert not [finding for finding in read.findings if finding.verdict == "unsupported"]
 
 
 def test_a_bad_proxy_is_named_by_its_line(saved):

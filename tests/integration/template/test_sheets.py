@@ -42,8 +42,13 @@ def test_a_longer_prefix_undoes_what_it_names_and_inherits_the_rest(saved):
     outer = sheet("outer", A, {"d.minDelayMs": 0, "d.delayFactor": 1, "traps.regexList": ["b"]})
     template = load.load(saved(beans(bean("DispositionProcessor", "d"), inner, outer, rules=TRAPS)))
     found = [
-        (one.politeness.min_delay, one.politeness.delay_factor, one.scope.rules[1].accept, *one.scope.rules[1].patterns)
-        for one in (at(template, host) for host in ("b.test", "a.test", "www.a.test"))
+        (
+            effective.politeness.min_delay,
+            effective.politeness.delay_factor,
+            effective.scope.rules[1].accept,
+            *effective.scope.rules[1].patterns,
+        )
+        for effective in (at(template, host) for host in ("b.test", "a.test", "www.a.test"))
     ]
     assert found == [(3, 5, None, "a"), (0, 1, None, "b"), (3, 1, "url-matches", "b")]
     assert load.load(saved(load.as_toml(template))) == template
@@ -60,7 +65,7 @@ def test_what_a_sheet_cannot_bring_to_the_scope_is_warned_of(saved, entries, cau
     read = Reader().named(saved(beans(sheet("s", A, entries), rules=TRAPS)))
     [warning] = read.template.warnings
     assert cause in warning
-    assert sum(one.verdict == "unsupported" for one in read.findings) == 1
+    assert sum(finding.verdict == "unsupported" for finding in read.findings) == 1
 
 
 def test_traps_are_not_read_again_for_a_sheet_that_leaves_them_alone(saved, monkeypatch):

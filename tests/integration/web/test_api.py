@@ -113,7 +113,7 @@ def test_every_page_is_whole_and_keeps_outside_text_as_text(archive):
 
 def test_the_front_page_says_what_needs_attention(archive, database):
     def concerns():
-        return {one["kind"]: one["text"] for one in archive.ask("GET /overview")["attention"]}
+        return {concern["kind"]: concern["text"] for concern in archive.ask("GET /overview")["attention"]}
 
     found = concerns()
     assert "gone.test" in found["seeds"]
@@ -142,7 +142,7 @@ def test_the_front_page_says_what_needs_attention(archive, database):
         assert "scheduler" in found["fleet"]
     archive.ask("PATCH /harvests/late", {"channel": "fast"})
     firing.fire_due(database)
-    [fast] = (one for one in archive.all_of("/channels") if one["name"] == "fast")
+    [fast] = (channel for channel in archive.all_of("/channels") if channel["name"] == "fast")
     assert fast["unfinished_jobs"] == 1
     assert fast["mappings"] == [{"harvest": "late", "domain": None}]
 
@@ -159,7 +159,7 @@ def test_paging_and_searching_the_log_misses_no_line_even_when_it_is_pruned(arch
             ({"text": "%"}, lambda line: "%" in line[3]),
         ):
             found = archive.all_of("/jobs/1/log", limit=50, **parameters)
-            assert sorted(one["url"] for one in found) == sorted(line[3] for line in lines if wanted(line)) != []
+            assert sorted(entry["url"] for entry in found) == sorted(line[3] for line in lines if wanted(line)) != []
 
     check()
     prune(database, archive.console.site.storage, tmp_path, 1, True)

@@ -261,7 +261,9 @@ def test_domains_trap_lists_and_templates_are_kept(curator, console):
     assert "no patterns" in curator.fails("/trap-lists", name="nas", text="(")
     assert "Name: must be" in curator.fails("/trap-lists", text=".*")
     curator.does("/trap-lists/nas", active="false")
-    assert [curator.ask("GET /trap-lists/nas")[key] for key in ("active", "patterns")] == [False, [".*a&b"]]
+    trap_list = curator.ask("GET /trap-lists/nas")
+    assert trap_list["active"] is False
+    assert trap_list["patterns"] == [".*a&b"]
 
 
 def test_users_their_passwords_and_their_tokens_are_managed(console):

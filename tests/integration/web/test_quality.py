@@ -37,7 +37,7 @@ def test_a_job_is_checked_patched_accepted_and_handed_over(finished, place):
     assert "what it mended" in admin.get("/jobs/1/qa").text
     place.serve(lambda: closing.is_done(place.database, 2), fires=False)
     assert admin.get("/jobs/2/qa").headers["Location"] == "/jobs/1/qa"
-    assert [one["kind"] for one in admin.all_of("/jobs/1/misses")] == ["broken"]
+    assert [miss["kind"] for miss in admin.all_of("/jobs/1/misses")] == ["broken"]
 
     admin.submit("/jobs/1/verdicts", verdict="accept", seeds="http://a.test/", note=MARKUP)
     assert admin.ask("GET /jobs/1/qa")["items"][0]["verdict"]["by"] == "admin"
@@ -90,9 +90,12 @@ def test_a_complaint_is_answered(finished):
     assert MARKUP not in shown
     assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
-    assert [one["kind"] for one in curator.all_of("/restraints")] == ["block"]
+    assert [restraint["kind"] for restraint in curator.all_of("/restraints")] == ["block"]
     curator.submit("/complaints", site="a.test")
-    assert [one["standing"] for one in curator.ask("GET /domains/a.test/report")["restraints"]] == [False, False]
+    assert [restraint["standing"] for restraint in curator.ask("GET /domains/a.test/report")["restraints"]] == [
+        False,
+        False,
+    ]
 
     assert "HARVESTER_REPLAY_URL" in curator.ask("GET /jobs/1/replay", status=400)
     finished.site.replays = Replays("https://replay.test/all/", None, may_start=False)

@@ -63,7 +63,7 @@ def test_a_job_is_paused_resumed_cancelled_and_retried_while_its_log_is_followed
     assert fleet.finished(job).reason == "completed"
     fleet.audit(tree_urls(["a.test"], 200))
     shown = fleet.json("job", "show", job)
-    assert [(one["domain"], one["captured"], one["stop_reason"]) for one in shown["domains"]] == [
+    assert [(row["domain"], row["captured"], row["stop_reason"]) for row in shown["domains"]] == [
         ("a.test", 200, "completed")
     ]
     assert fleet.run("job", "show", 99).returncode == 2

@@ -37,29 +37,31 @@ def released(locks, handle, gap=0, quiet=0):
 
 
 def test_a_gap_closes_one_slot_and_quiet_closes_all(locks):
-    one, other = locks(), locks()
-    released(one, one.acquire(claim(slots=2)), gap=100)
+    first, other = locks(), locks()
+    released(first, first.acquire(claim(slots=2)), gap=100)
     handle = other.acquire(claim(slots=2))
-    assert is_refused(one.acquire(claim(slots=2)))
+    assert is_refused(first.acquire(claim(slots=2)))
     released(other, handle, quiet=500)
-    assert 400 < one.acquire(claim(slots=2)) <= 500.001
+    assert 400 < first.acquire(claim(slots=2)) <= 500.001
 
 
 def test_an_address_has_a_ceiling_and_a_refused_claim_holds_nothing(locks):
-    one, other = locks(), locks()
-    handles = [one.acquire(claim(name, address="192.0.2.1")) for name in "ab"]
+    first, other = locks(), locks()
+    handles = [first.acquire(claim(name, address="192.0.2.1")) for name in "ab"]
     assert is_refused(other.acquire(claim("c", address="192.0.2.1")))
-    released(one, handles[0], gap=100)
+    released(first, handles[0], gap=100)
     assert not is_refused(other.acquire(claim("c", address="192.0.2.1")))
 
 
 def test_jobs_take_turns_in_the_order_of_their_asking(locks):
-    one, order = locks(), []
-    handle = one.acquire(claim(job=1))
+    first, order = locks(), []
+    handle = first.acquire(claim(job=1))
     for _ in range(6):
-        assert all(is_refused(one.acquire(claim(job=job))) for job in (3, 2, 1))
-        one.release(handle, 0, 0)
-        job, handle = next((job, answer) for job in (1, 2, 3) if not is_refused(answer := one.acquire(claim(job=job))))
+        assert all(is_refused(first.acquire(claim(job=job))) for job in (3, 2, 1))
+        first.release(handle, 0, 0)
+        job, handle = next(
+            (job, answer) for job in (1, 2, 3) if not is_refused(answer := first.acquire(claim(job=job)))
+        )
         order.append(job)
     assert order == [3, 2, 1, 3, 2, 1]
 
@@ -88,12 +90,12 @@ def test_a_late_release_does_not_free_the_next_holders_slot(locks):
 
 
 def test_nothing_is_granted_while_redis_is_down_and_the_gap_is_set_on_its_return(locks, server):
-    one = locks()
-    handle = one.acquire(claim())
+    first = locks()
+    handle = first.acquire(claim())
     server.stop()
-    one.release(handle, 100, 0)
-    assert is_refused(one.acquire(claim("b.test")))
+    first.release(handle, 100, 0)
+    assert is_refused(first.acquire(claim("b.test")))
     server.start()
     time.sleep(1.1)
-    assert one.acquire(claim()) > 90
-    assert not is_refused(one.acquire(claim("b.test")))
+    assert first.acquire(claim()) > 90
+    assert not is_refused(first.acquire(claim("b.test")))

@@ -31,8 +31,8 @@ def test_a_complaint_reaches_every_worker_and_the_job_is_patched_and_handed_over
     assert [fleet.finished(job).reason for job in jobs] == ["completed"] * 2
     assert len(web.hits) < 100
     report = fleet.json("domain", "report", "shop.test")
-    assert [one["job"] for one in report["jobs"]] == jobs
-    assert [one["standing"] for one in report["restraints"]] == [False, True]
+    assert [entry["job"] for entry in report["jobs"]] == jobs
+    assert [restraint["standing"] for restraint in report["restraints"]] == [False, True]
 
     # A job that goes on before its end is told is announced only once, at its second end.
     wait_until(lambda: len(receiver.hits) == 2)

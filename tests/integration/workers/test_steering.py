@@ -26,9 +26,9 @@ def test_a_pattern_is_removed_from_a_running_job_and_put_back(fleet, serve):
     assert not [hit.url for hit in web.hits[heard:] if "junk" in hit.path]
     shown = fleet.json("frontier", "show", job)
     # What a shift found just before it heard stays queued, and is removed when its turn comes.
-    assert {one["shape"] for one in shown["shapes"] if one["queued"] > 2} == {f"{host}/item/*" for host in HOSTS}
+    assert {row["shape"] for row in shown["shapes"] if row["queued"] > 2} == {f"{host}/item/*" for host in HOSTS}
 
-    assert fleet.json("frontier", "undo")["urls"] >= sum(one["removed"] for one in shown["domains"])
+    assert fleet.json("frontier", "undo")["urls"] >= sum(row["removed"] for row in shown["domains"])
     wait_until(lambda: any("junk" in hit.path for hit in web.hits[heard:]))
     fleet.json("frontier", "add", job, "http://e.test/junk/0")
     fleet.json("job", "set", job, "politeness.delay=0")

@@ -108,7 +108,7 @@ def test_health_and_the_doctor_name_what_is_down(fleet):
         assert status == 503
         assert "Redis" in text
     done = fleet.run("doctor", "--json", HARVESTER_DATABASE_URL=f"postgresql://ann:s3cret@127.0.0.1:{free_port()}/x")
-    problems = {one["subject"]: one["text"] for one in json.loads(done.stdout) if one["verdict"] == "problem"}
+    problems = {check["subject"]: check["text"] for check in json.loads(done.stdout) if check["verdict"] == "problem"}
     assert done.returncode == 1
     assert set(problems) == {"database", "redis"}
     assert "s3cret" not in done.stdout

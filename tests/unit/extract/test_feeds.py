@@ -69,7 +69,11 @@ def test_a_feed_that_is_cut_short_keeps_what_was_whole():
 @pytest.mark.parametrize(("name", "entries"), [("encoding.rss", 40), ("heise.atom", 15), ("rss-1.rss", 69)])
 def test_real_feeds_agree_with_a_strict_parser(name, entries):
     data = shared_data(f"feeds/{name}").read_bytes()
-    items = [one for one in ElementTree.fromstring(data).iter() if one.tag.rpartition("}")[2] in ("item", "entry")]
+    items = [
+        element
+        for element in ElementTree.fromstring(data).iter()
+        if element.tag.rpartition("}")[2] in ("item", "entry")
+    ]
     pages = {(link := item.find("{*}link")).get("href") or link.text.strip() for item in items}
     found = read(data, "text/xml")
     assert len(items) == found.listing.entries == entries

@@ -154,7 +154,9 @@ def test_a_workbook():
 
 
 def test_the_strings_of_an_old_workbook_do_not_run_together():
-    strings = b"".join(len(one).to_bytes(2, "little") + b"\0" + one for one in (f"{SITE}/a".encode(), b"x" * 50))
+    strings = b"".join(
+        len(string).to_bytes(2, "little") + b"\0" + string for string in (f"{SITE}/a".encode(), b"x" * 50)
+    )
     assert links(OLD_WORD[:8] + strings, None) == "L:/a"
 
 
@@ -227,7 +229,9 @@ OPENINGS = {
 }
 
 
-@pytest.mark.parametrize(("opening", "unit"), [(one, unit) for one, units in OPENINGS.items() for unit in units])
+@pytest.mark.parametrize(
+    ("opening", "unit"), [(opening, unit) for opening, units in OPENINGS.items() for unit in units]
+)
 def test_repeated_openings(opening, unit, monkeypatch):
     """A quadratic step would take minutes."""
     monkeypatch.setattr(collector, "MAX_SECONDS", 0.1)

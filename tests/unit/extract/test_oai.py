@@ -66,7 +66,11 @@ def test_real_answers_agree_with_a_strict_parser():
     assert len(paths) >= 14
     for path in paths:
         root, found = ElementTree.parse(path).getroot(), read(path.read_bytes(), "text/xml", url=LIST)
-        named = {one.text for one in root.iterfind(".//{*}metadata//{*}identifier") if one.text.startswith("http")}
+        named = {
+            element.text
+            for element in root.iterfind(".//{*}metadata//{*}identifier")
+            if element.text.startswith("http")
+        }
         assert named <= {link.url for link in found.links if link.modified}, path.name
         token, error = root.findtext(".//{*}resumptionToken"), root.find("{*}error")
         assert [link.url.rpartition("=")[2] for link in found.links if link.hop == "N"] == [token] * bool(token)

@@ -12,7 +12,7 @@ from tests.support.shared import shared_data
 
 
 def urlset(*entries):
-    inside = "".join(f"<url><loc>{SITE}{one}</loc></url>" if one[0] == "/" else one for one in entries)
+    inside = "".join(f"<url><loc>{SITE}{entry}</loc></url>" if entry[0] == "/" else entry for entry in entries)
     return f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{inside}</urlset>'
 
 
@@ -155,6 +155,8 @@ def test_real_sitemaps_agree_with_a_strict_parser():
             expected = data.decode("utf-8-sig").split()
         else:
             root = ElementTree.fromstring(gzip.decompress(data) if path.suffix == ".gz" else data)
-            expected = [one.text.strip() for one in root.iter() if one.tag.endswith(("}loc", "_loc", "}sitemap"))]
+            expected = [
+                element.text.strip() for element in root.iter() if element.tag.endswith(("}loc", "_loc", "}sitemap"))
+            ]
         found = {link.url for link in read(data, None).links}
         assert found == set(expected), path.name

@@ -29,7 +29,7 @@ def responses(draw):
         lines.append(b"Transfer-Encoding: chunked")
         extension, trailer = draw(st.sampled_from([b"", b";a=b"])), draw(st.sampled_from([b"", b"Sum: 1" + end]))
         body = (
-            b"".join(b"%x%s%s%s%s" % (len(one), extension, end, one, end) for one in pieces)
+            b"".join(b"%x%s%s%s%s" % (len(piece), extension, end, piece, end) for piece in pieces)
             + b"0"
             + end
             + trailer

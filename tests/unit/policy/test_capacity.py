@@ -20,7 +20,7 @@ def worker(name="w", fewest=1, most=1, channels="c"):
 
 
 def sent(plan):
-    return [one.job_id for one in plan.to_send]
+    return [sent.job_id for sent in plan.to_send]
 
 
 def test_free_processes_go_to_the_most_urgent_job_and_then_in_turn():
@@ -68,11 +68,11 @@ WORKERS = st.lists(st.tuples(st.integers(0, 2), st.integers(2, 4), st.sampled_fr
 
 @given(DEMANDS, WORKERS)
 def test_no_worker_and_no_job_is_given_more_than_it_can_use(demands, workers):
-    demands = [demand(job, *one[:4], channel=one[4]) for job, one in enumerate(demands)]
-    workers = [worker(str(number), *one) for number, one in enumerate(workers)]
+    demands = [demand(job, *values[:4], channel=values[4]) for job, values in enumerate(demands)]
+    workers = [worker(str(number), *values) for number, values in enumerate(workers)]
     plan = plan_capacity(demands, workers, [])
-    assert all(one.fewest <= plan.targets[one.name] <= one.most for one in workers)
-    assert all(count + one.shifts <= one.useful for one, count in Counter(plan.to_send).items())
+    assert all(node.fewest <= plan.targets[node.name] <= node.most for node in workers)
+    assert all(count + wanted.shifts <= wanted.useful for wanted, count in Counter(plan.to_send).items())
     for channels in ("c", "d", "cd"):
-        room = sum(plan.targets[one.name] for one in workers if set(one.channels) & set(channels))
-        assert sum(one.channel in channels for one in plan.to_send) <= room
+        room = sum(plan.targets[node.name] for node in workers if set(node.channels) & set(channels))
+        assert sum(sent.channel in channels for sent in plan.to_send) <= room

@@ -42,7 +42,9 @@ def test_firings_across_clock_changes_and_short_months(keys, expected):
 
 
 @given(
-    st.sampled_from([{"every": one} for one in ("7s", "90m", "1d", "2w", "1mo", "1y")] + [{"cron": "15 2 * * *"}]),
+    st.sampled_from(
+        [{"every": interval} for interval in ("7s", "90m", "1d", "2w", "1mo", "1y")] + [{"cron": "15 2 * * *"}]
+    ),
     st.floats(1.6e9, 1.7e9),
     st.floats(0, 1e9),
 )

@@ -71,8 +71,8 @@ def simulate(part, folder, seed=1):
             queue = WorkQueue(Queue(1, queue.name, queue.usage, 0, trap_state.state), {}, Clock())
             for finding in trap_state.findings:
                 kinds[finding.shape] = finding.kind
-                for one in parked.pop(finding.shape, ()) if finding.brings_back else ():
-                    push(one)
+                for waiting in parked.pop(finding.shape, ()) if finding.brings_back else ():
+                    push(waiting)
     return SimpleNamespace(paths=fetched, kinds={kinds[shape] for shape in parked})
 
 

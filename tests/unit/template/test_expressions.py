@@ -93,7 +93,9 @@ def test_a_scope_that_rests_on_an_expression_without_a_default_is_warned_of():
     assert template.scope.max_hops == 20
     assert template.politeness.min_delay == 3
     assert [rule.patterns for rule in template.scope.rules if rule.patterns] == [(".*/trap",)]
-    assert ["no plain default" in warning for warning in template.warnings] == [True, True]
+    assert len(template.warnings) == 2
+    for warning in template.warnings:
+        assert "no plain default" in warning
 
 
 def test_a_placeholder_has_its_default_only_in_a_file_that_has_them_filled_in():

@@ -23,8 +23,10 @@ def test_the_placeholders_change_nothing(saved, with_browser):
     template = load.load(saved(marked), settings)
     assert template == load.load(saved(beans(fetch)), settings)
     assert template.needs_chromium == with_browser
-    findings = [one for one in Reader(None).named(saved(marked)).findings if "UMBRA" in one.setting]
-    assert [(one.verdict, "--browser" in one.text) for one in findings] == [("irrelevant", True)] * 4
+    findings = [finding for finding in Reader(None).named(saved(marked)).findings if "UMBRA" in finding.setting]
+    assert [finding.verdict for finding in findings] == ["irrelevant"] * 4
+    for finding in findings:
+        assert "--browser" in finding.text
 
 
 def test_the_beans_themselves_give_the_broker_and_the_hops(saved):
@@ -37,5 +39,7 @@ def test_the_beans_themselves_give_the_broker_and_the_hops(saved):
     assert browser.enabled is True
     assert browser.umbra == BROKER
     assert browser.hops == "^$|L"
-    assert [one for one in reading.findings if one.verdict == "unsupported" or "s3cret" in one.text] == []
+    assert [
+        finding for finding in reading.findings if finding.verdict == "unsupported" or "s3cret" in finding.text
+    ] == []
     assert "s3cret" not in str(load.to_stored(reading.template))

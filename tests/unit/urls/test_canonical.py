@@ -41,7 +41,7 @@ def test_a_session_id_never_changes_the_key_and_another_parameter_always_does(ur
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "rule"),
+    ("first", "other", "rule"),
     [
         ("http://a.test/p;jsessionid=1?x", "http://a.test/p?x", "session-ids"),
         ("http://a.test/p?CFID=1&CFTOKEN=2", "http://a.test/p", "session-ids"),
@@ -54,8 +54,8 @@ def test_a_session_id_never_changes_the_key_and_another_parameter_always_does(ur
         ("http://a.test/?utm_source=x", "http://a.test/", "tracking"),
     ],
 )
-def test_each_rule_and_no_other_merges_its_pair(one, other, rule):
-    assert [name for name in ALL_RULES if seen_key(split(one), [name]) == seen_key(split(other), [name])] == [rule]
+def test_each_rule_and_no_other_merges_its_pair(first, other, rule):
+    assert [name for name in ALL_RULES if seen_key(split(first), [name]) == seen_key(split(other), [name])] == [rule]
 
 
 @pytest.mark.parametrize("target", ["/p?sid=7", "/a%2Fb", "/p?cfid=3", "/P"])

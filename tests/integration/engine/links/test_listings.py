@@ -7,7 +7,7 @@ from tests.support.web import Reply, in_turn, links, redirect
 
 
 def feed(*articles, then=None, kind="application/rss+xml"):
-    items = "".join(f"<item><link>{one}</link></item>" for one in articles)
+    items = "".join(f"<item><link>{article}</link></item>" for article in articles)
     onward = f'<atom:link rel="next" href="{then}"/>' if then else ""
     return Reply(f"<rss><channel>{onward}{items}</channel></rss>", kind=kind)
 

@@ -27,10 +27,12 @@ def test_breadth_first_and_depth_first(crawl, serve, policy, expected):
 @pytest.mark.parametrize("policy", ["opic", "pagerank"])
 def test_a_page_that_many_link_to_overtakes_those_found_before_it(crawl, serve, policy):
     sections = [f"/s{number}" for number in range(12)]
-    site = {"/": links(*sections)} | {one: links(*(f"{one}/{n}" for n in range(3)), "/hub") for one in sections}
+    site = {"/": links(*sections)} | {
+        section: links(*(f"{section}/{n}" for n in range(3)), "/hub") for section in sections
+    }
     paths = order(crawl, serve, site, frontier__policy=policy)
     assert len(paths) == 50
-    assert paths.index("/hub") < min(paths.index(f"{one}/0") for one in sections)
+    assert paths.index("/hub") < min(paths.index(f"{section}/0") for section in sections)
     assert paths.index("/hub") < paths.index(sections[-1])
 
 

@@ -8,7 +8,7 @@ HOME = "http://a.test/"
 
 
 def robots(*sitemaps):
-    return Reply("".join(f"Sitemap: {one}\n" for one in sitemaps), kind="text/plain")
+    return Reply("".join(f"Sitemap: {sitemap}\n" for sitemap in sitemaps), kind="text/plain")
 
 
 def urlset(*pages, image=""):
@@ -17,7 +17,7 @@ def urlset(*pages, image=""):
 
 
 def index(*sitemaps):
-    entries = "".join(f"<sitemap><loc>{one}</loc></sitemap>" for one in sitemaps)
+    entries = "".join(f"<sitemap><loc>{sitemap}</loc></sitemap>" for sitemap in sitemaps)
     return Reply(f"<sitemapindex>{entries}</sitemapindex>", kind="text/xml")
 
 

@@ -24,7 +24,7 @@ def test_pages_that_say_nothing_are_kept_for_what_they_lead_to(crawl, serve, mon
 def test_what_was_learned_outlives_the_shift_and_the_operator_has_the_last_word(crawl, serve):
     web = serve(traps.town(traps.calendar_of_days))
     crawl(SEED, via=web, settings={"quota.domain.objects": 130})
-    assert [one["state"] for one in ask(crawl, "frontier", "traps")] == ["suspected"]
+    assert [finding["state"] for finding in ask(crawl, "frontier", "traps")] == ["suspected"]
     ask(crawl, "job", "retry", 1, "--set", "quota.domain.objects=1000")
     crawl(via=web)
 

@@ -76,25 +76,33 @@ def test_what_pages_load_is_judged_and_archived_once(crawl, serve):
     assert marks("a.test/") == marks("/ahead") == ["sentToAMQP"]
     assert marks("/api") == marks("/story-7") == marks("/there") == marks("/no/x") == ["receivedFromAMQP"]
     assert marks("/app.js") == []
-    assert [crawl.logged(one)[1] for one in ("/no/x", "/no/y", "/item", "/events")] == [*["-9998"] * 2, *["-5000"] * 2]
+    assert [crawl.logged(path)[1] for path in ("/no/x", "/no/y", "/item", "/events")] == [
+        *["-9998"] * 2,
+        *["-5000"] * 2,
+    ]
     assert crawl.logged("/there")[4] == "RER"
     assert "trap pattern" in explained(crawl, f"{A}/trap")
 
     records = crawl.records
-    posts = [records[n + 1] for n, one in enumerate(records) if one.type == "response" and "/search" in one.url]
-    assert sorted((one.type, one.block[:4], one.block[-3:]) for one in posts) == [
+    posts = [
+        records[n + 1] for n, record in enumerate(records) if record.type == "response" and "/search" in record.url
+    ]
+    assert sorted((record.type, record.block[:4], record.block[-3:]) for record in posts) == [
         ("request", b"POST", b"q=1"),
         ("request", b"POST", b"q=2"),
     ]
-    pictures = {one.url: one.block[:4] for one in records if one.type == "resource"}
+    pictures = {record.url: record.block[:4] for record in records if record.type == "resource"}
     assert pictures == {f"urn:screenshot:{A}/": b"\x89PNG", f"urn:screenshot:{A}/ahead": b"\x89PNG"}
     [metadata] = crawl.folder.rglob("*-metadata-*")
-    [index] = [one.block for one in archive.parse(metadata.read_bytes(), metadata.name) if b" CDX " in one.block[:5]]
+    [index] = [
+        record.block for record in archive.parse(metadata.read_bytes(), metadata.name) if b" CDX " in record.block[:5]
+    ]
     assert b"/api " in index
     assert b"/search" not in index
     assert command("export", "mirror", "--workspace", crawl.folder).returncode == 0
     mirrored = [path.name for path in (crawl.folder / "mirror").rglob("*")]
-    assert [any(name.startswith(start) for name in mirrored) for start in ("api", "search")] == [True, False]
+    assert any(name.startswith("api") for name in mirrored)
+    assert not any(name.startswith("search") for name in mirrored)
 
 
 def test_a_script_cannot_reach_a_loopback_address_that_is_not_allowed(crawl, serve):
@@ -153,7 +161,7 @@ def test_after_a_kill_in_mid_render_every_url_is_archived_once(tmp_path, serve):
     with started(*arguments) as process:
         assert reached.wait(90)
         with contextlib.closing(Database(tmp_path / "harvester.db")) as database:
-            wait_until(lambda: any("/first" in one for one in lines(database, 1)))
+            wait_until(lambda: any("/first" in line for line in lines(database, 1)))
         its_browser = below(process.pid)
         os.kill(process.pid, signal.SIGKILL)
     go_on.set()
@@ -161,7 +169,7 @@ def test_after_a_kill_in_mid_render_every_url_is_archived_once(tmp_path, serve):
     wait_until(lambda: not its_browser.keys() & processes().keys())
 
     assert command(*arguments).returncode == 0
-    records = [one for one in archive.read(tmp_path) if "favicon" not in one.url]
+    records = [record for record in archive.read(tmp_path) if "favicon" not in record.url]
     archive.assert_each_once(records, [f"{A}/{name}" for name in ("", "first", "slow", "last")])
     assert asked(web)[f"{A}/first"] == 1  # it was read back from the recovered file
     assert all(hit.body == b"" for hit in web.hits if hit.path == "/slow")
@@ -185,7 +193,7 @@ def test_what_is_archived_is_read_back_even_from_a_revisit(crawl, serve, monkeyp
     web.hits.clear()
     crawl(A, via=web, settings=settings)
     assert set(asked(web).values()) == {1}
-    assert [crawl.logged(one)[1] for one in ("/page", "/tagged.js", "/plain.js")] == ["304", "304", "200"]
+    assert [crawl.logged(path)[1] for path in ("/page", "/tagged.js", "/plain.js")] == ["304", "304", "200"]
     assert "sentToAMQP" not in crawl.logged("a.test/")[11]
     assert any("/12" in url for url in web.pages)
 

@@ -64,7 +64,7 @@ def rig(database, tmp_path, serve, monkeypatch):
             self.browser = StandIn(wants)
             monkeypatch.setattr(chromium, "Browser", self.browser)
             usual = QUICK | {"http.proxy": self.web.url, "browser.enabled": True, "frontier.learn_traps": False}
-            return lifecycle.create(database, load.load(None, usual | settings), [Seed(one, False) for one in seeds])
+            return lifecycle.create(database, load.load(None, usual | settings), [Seed(url, False) for url in seeds])
 
         def work(self, job_ids, is_over=lambda: False):
             place = (database, locks, FolderStorage(self.folder), self.folder, "disk")
@@ -73,7 +73,7 @@ def rig(database, tmp_path, serve, monkeypatch):
 
         def captured(self):
             archive.assert_agrees(database, self.folder)
-            return Counter(one.url for one in archive.captures(archive.read(self.folder)))
+            return Counter(record.url for record in archive.captures(archive.read(self.folder)))
 
     Rig.folder.mkdir()
     LocalLocks.create(tmp_path / "locks")
