@@ -160,3 +160,11 @@ def test_a_frozen_writer_that_wakes_cannot_change_its_recovered_file(database, t
         writer.append(records.dns("", os.urandom(100)))
         writer.sync()
     assert [path.read_bytes() for path in tmp_path.glob("*.warc*")] == [committed]
+
+
+@pytest.mark.parametrize("count", [3, 600])  # Postgres gets the larger batch by COPY.
+def test_a_state_is_stored_as_its_value(database, count):
+    lease, _ = joined(database, new_job(database, ["http://a.test/"]), "only")
+    refused = [found(f"http://a.test/{number}", refusal="out-of-scope") for number in range(count)]
+    commit(database, lease, Batch(candidates=refused, max_refused=count))
+    assert scalars(database, "SELECT state FROM urls ORDER BY id") == ["pending"] + ["refused"] * count

@@ -289,8 +289,8 @@ def test_domains_are_imported_as_people_list_them_and_again_without_doubling(dat
         (Edit(notes="kept?", seeds=["other.test"]), "on another domain"),
         (Edit(use_seed_lists=["none"]), "no seed list"),
         (Edit(template="none"), "no such template"),
-        (Edit(bytes="lots"), "--max-bytes must be a size"),
-        (Edit(seed_list="few"), "--seed-list needs --seed"),
+        (Edit(bytes="lots"), "bytes: must be a size"),
+        (Edit(seed_list="few"), "seed_list: needs seeds"),
     ],
 )
 def test_a_bad_change_to_a_domain_changes_nothing(place, edit, message):

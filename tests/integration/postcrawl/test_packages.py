@@ -10,6 +10,7 @@ import zipfile
 
 import pytest
 
+from harvester.cli.support.hints import hinted
 from harvester.errors import StorageError
 from harvester.postcrawl.export import mirror, packages
 from harvester.postcrawl.qa import review
@@ -244,7 +245,7 @@ def test_a_damaged_index_is_found_and_written_again(place, serve, damage, fault)
         index.write_bytes(b"".join(damage(sound.splitlines(keepends=True))))
     [(_, name, text)] = checked(place, job_id).faults
     assert name == index.name
-    assert fault in text
+    assert fault in hinted(text)
     rebuild(place)
     assert index.read_bytes() == sound
 
