@@ -1,4 +1,4 @@
-# A fleet on one machine. docs/operations.md says how to make the .env file that it needs.
+# A fleet on one machine. docs/operations/fleet.md says how to make the .env file that it needs.
 name: harvester
 
 x-harvester: &harvester
@@ -53,7 +53,7 @@ services:
     image: postgres:15-bookworm
     restart: unless-stopped
     shm_size: 256m
-    command: [postgres, -c, max_connections=500]  # docs/operations.md says how many a fleet needs
+    command: [postgres, -c, max_connections=500]  # docs/operations/fleet.md says how many a fleet needs
     environment:
       POSTGRES_USER: harvester
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}

@@ -1,1 +1,1 @@
-"""The measurements behind docs/performance.md. Run them with scripts/benchmark."""
+"""The measurements behind docs/operations/performance.md. Run them with scripts/benchmark."""

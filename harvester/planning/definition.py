@@ -1,4 +1,4 @@
-"""A harvest as an operator writes it. docs/harvests.md gives the meaning of each key."""
+"""A harvest as an operator writes it. docs/guides/harvests.md gives the meaning of each key."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Prints docs/settings.md: the model's keys and kinds of value, with the default template's values and comments."""
+"""Prints docs/reference/settings.md from the template model, with the values and comments of default.toml."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from harvester.template.model import SITE_KEYS, Section, Template
 _OPENING = """\
 # Settings
 
-<!-- Made by: python -m harvester.template.reference >docs/settings.md -->
+<!-- Made by: python -m harvester.template.reference >docs/reference/settings.md -->
 
-Every key of a [template](templates.md). On the command line, a key has its table's name before it:
-`--set scope.max_hops=3`. Those marked † can differ [for some sites](templates.md#other-settings-for-some-sites).
+Every key of a [template](../guides/templates.md). On the command line, a key has its table's name before it:
+`--set scope.max_hops=3`. Those marked † can differ
+[for some sites](../guides/templates.md#other-settings-for-some-sites).
 """
 _KINDS = {
     bool: "true or false",
@@ -33,7 +34,7 @@ _KINDS = {
     units.PositiveDuration: "duration above 0",
     units.TimeLimit: "duration or `unlimited`",
     units.Delay: "duration or `auto`",
-    units.Pattern: "[pattern](templates.md#patterns)",
+    units.Pattern: "[pattern](../guides/templates.md#patterns)",
     units.Prefix: "prefix",
 }
 _TABLE = re.compile(r"\[(?P<name>[\w.]+)\](?: +# (?P<comment>.*))?")
@@ -120,7 +121,7 @@ def _takes(kind: object) -> str:
 
 
 def _linked(comment: str) -> str:
-    return re.sub(r"docs/(\w+\.md)", r"[\1](\1)", comment).removesuffix(".")
+    return re.sub(r"docs/((?:\w+/)?([\w-]+\.md))", r"[\2](../\1)", comment).removesuffix(".")
 
 
 if __name__ == "__main__":

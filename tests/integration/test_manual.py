@@ -13,14 +13,19 @@ import pytest
 
 from harvester.cli.root import root
 from harvester.template import reference
+from tests.support import cli_reference
 from tests.support.crawling import wait_until
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_reference_of_settings_is_current():
-    assert (ROOT / "docs/settings.md").read_text() == reference.page()
+    assert (ROOT / "docs/reference/settings.md").read_text() == reference.page()
+
+
+def test_the_reference_of_commands_is_current():
+    assert (ROOT / "docs/reference/cli.md").read_text() == cli_reference.page()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,7 +11,7 @@ from tests.support.crawling import wait_until
 from tests.support.fleet import Process
 from tests.support.ports import free_port
 
-MANUAL = Path(__file__).parents[2] / "docs/operations.md"
+MANUAL = Path(__file__).parents[2] / "docs/operations/fleet.md"
 
 
 @contextlib.contextmanager

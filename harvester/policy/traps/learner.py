@@ -1,4 +1,4 @@
-"""Learning which of a queue's shapes are traps. docs/traps.md gives the method."""
+"""Learning which of a queue's shapes are traps. docs/guides/traps.md gives the method."""
 
 from __future__ import annotations
 

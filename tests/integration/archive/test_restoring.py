@@ -1,4 +1,4 @@
-"""The procedure of docs/backup.md, with a backup that is taken while a file is being written."""
+"""The procedure of docs/operations/backup.md, with a backup that is taken while a file is being written."""
 
 import contextlib
 import json

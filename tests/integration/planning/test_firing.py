@@ -436,6 +436,6 @@ def test_the_manuals_examples_can_be_applied(place):
     (place.folder / "nominations.csv").write_text("URL,Party\nparty.example,Left")
     domain_edits.apply(place.database, "parliament.example", Edit())
     domain_edits.apply(place.database, "broadcaster.example", Edit(configuration="politics"))
-    manual = (Path(__file__).parents[3] / "docs" / "harvests.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/guides/harvests.md").read_text()
     kinds = [apply(place.database, text, place.folder).kind for text in re.findall(r"(?s)```toml\n(.*?)```", manual)]
     assert kinds == ["selective", "selective", "snapshot", "snapshot", "continuous"]
