@@ -12,13 +12,14 @@ import zlib
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from harvester.archive.info import DISPOSABLE
+from harvester.archive.reader import DiscardingSpool
 from harvester.archive.records import label
-from harvester.errors import InputError
+from harvester.archive.storage import Damaged, FolderStorage
+from harvester.errors import InputError, StorageError
 from harvester.extract import media_type
-from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
 
 NOT_WHOLE = "not a whole, successful response"
@@ -43,15 +44,11 @@ class ForeignCapture(NamedTuple):
     chunked: bool = False
 
 
-class _Discarded(Spool):
-    def write(self, data: bytes) -> None:
-        self.size += len(data)
-
-
 def is_index(path: Path) -> bool:
-    """Raises InputError if it is none of the three."""
+    """Tell a CDX file from an ARC or a WARC. Raise InputError if the file is none of the three."""
     with _opened(path) as file:
-        start = file.read(4096).removeprefix(b"\xef\xbb\xbf")
+        # A single read stops at the first gzip member, so damage to a later record is reported with its offset.
+        start = file.read1(4096).removeprefix(b"\xef\xbb\xbf")
     if start.startswith((b"WARC/", b"filedesc://")):
         return False
     if _CDX_LINE.match(start):
@@ -60,39 +57,35 @@ def is_index(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _opened(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     try:
         with path.open("rb") as file:
-            yield io.BufferedReader(gzip.GzipFile(fileobj=file)) if unpack and file.peek(2)[:2] == b"\x1f\x8b" else file
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
 def read_archive(path: Path) -> Iterator[ForeignCapture | str]:
-    """For each response: what it is, or why it cannot be an original. Raises InputError where the file is damaged."""
-    from warcio.archiveiterator import ArchiveIterator
+    """Yield each response's capture, or the reason why it cannot be an original. Raise InputError at any damage."""
+    from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
 
-    with _opened(path, unpack=False) as file:
-        records, offset, is_disposable = ArchiveIterator(file, no_record_parse=True), 0, False
-        try:
+    is_disposable = False
+    try:
+        with FolderStorage(path.parent).open(path.name, 0) as file, strict_reader.reading(file) as records:
             for record in records:
-                response, size = Response(_Discarded(Path())), 0
+                response = Response(DiscardingSpool())
                 while piece := record.raw_stream.read(_PIECE):
-                    size += len(piece)
                     is_disposable |= record.rec_type == "warcinfo" and _DISPOSABLE in piece
                     if record.rec_type == "response" and not response.complete:
                         try:
                             response.feed(piece)
                         except HeadTooLarge:
                             response.complete = True
-                if size < record.length:
-                    raise EOFError("the file ends in the middle of a record")
                 offset = records.get_record_offset()
                 if record.rec_type == "response":
                     yield "from a test run" if is_disposable else _found(path.name, offset, record, response)
-        except Exception as error:  # warcio raises all kinds
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"{path} is damaged after the record at offset {offset}: {cause}") from None
+    except (Damaged, StorageError) as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _found(name: str, offset: int, record: Any, response: Response) -> ForeignCapture | str:
@@ -116,7 +109,7 @@ def _found(name: str, offset: int, record: Any, response: Response) -> ForeignCa
 
 
 def read_index(path: Path) -> Iterator[ForeignCapture | str]:
-    """The same for each line of a CDX or CDXJ file."""
+    """Yield the capture on each line of a CDX or CDXJ file, or the reason why it cannot be an original."""
     letters = ""
     with _opened(path) as file, io.TextIOWrapper(file, "utf-8", "replace") as text:
         for line in iter(lambda: text.readline(_MAX_LINE), ""):
@@ -171,4 +164,4 @@ def _moment(text: str) -> float | None:
     except ValueError:
         return None
     # Half a millisecond keeps the figure from being rounded down when it is written again.
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + 0.0005 * bool(moment.microsecond)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + (0.0005 if moment.microsecond else 0)

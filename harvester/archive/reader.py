@@ -13,8 +13,18 @@ from harvester_db.archive.payloads import Payload
 _PIECE = 256 * 1024
 
 
+class DiscardingSpool(Spool):
+    """Counts a response's bytes without keeping them, for a reader that needs only the head and the digests."""
+
+    def __init__(self) -> None:
+        super().__init__(Path())
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+
+
 def read_response(storage: Storage, file: str, offset: int, most: float, scratch: Path) -> Response:
-    """The response record at `offset`, or its first `most` bytes, as if it had just come off the wire."""
+    """Read the response record at `offset`, or its first `most` bytes, as if it had just come off the wire."""
     from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
 
     response = Response(Spool(scratch))
@@ -35,7 +45,7 @@ def read_response(storage: Storage, file: str, offset: int, most: float, scratch
 
 
 def read_payload(storage: Storage, payload: Payload, most: float, scratch: Path) -> Response:
-    """From the capture's own record or its original's, which may be in an imported file."""
+    """Read a capture's payload from its own record or from its original's, which may be in an imported file."""
     if not payload.is_imported:
         return read_response(storage, payload.file, payload.offset, most, scratch)
     if not payload.path:

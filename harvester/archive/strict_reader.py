@@ -21,6 +21,7 @@ from harvester.errors import StorageError
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLANK_BYTES = {"warc": 4, "arc": 0}
 _CUT_SHORT = "it is cut short, or its length is wrong"
+_ONE_MEMBER = "the file is compressed as a whole, not record by record; decompress it first"
 
 
 class _Unzipper(DecompressingBufferedReader):  # type: ignore[misc]
@@ -60,6 +61,8 @@ class Records(ArchiveIterator):  # type: ignore[misc]
     def _consume_blanklines(self) -> Any:
         next_line, blank_bytes = super()._consume_blanklines()
         unzipper = self.reader.decompressor
+        if unzipper and next_line and next_line.startswith((b"WARC/", b"http", b"dns:")):
+            raise Damaged(self.record_start, _ONE_MEMBER)
         if self.record.raw_stream.limit > 0 or (unzipper and not unzipper.eof):
             raise Damaged(self.record_start, _CUT_SHORT)
         self.is_ended = blank_bytes >= _BLANK_BYTES[self.record.format]

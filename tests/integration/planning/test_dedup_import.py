@@ -3,11 +3,13 @@
 import gzip
 import io
 import json
+import random
 
 import pytest
 from warcio import WARCWriter
 
 from harvester import urls
+from harvester.errors import InputError
 from harvester.planning import dedup_import
 from harvester.urls.canonical import dedup_hashes
 from harvester_db.archive import originals
@@ -100,5 +102,36 @@ def test_a_bad_file_is_named_and_the_rest_is_imported(tmp_path):
     assert done.returncode == 2
     assert result["added"] == 2
     assert [
-        word in problem for word, problem in zip(("middle", "not an ARC", "MD5"), result["problems"], strict=True)
+        word in problem for word, problem in zip(("cut short", "not an ARC", "MD5"), result["problems"], strict=True)
     ] == [True] * 3
+
+
+def three_gzip_members():
+    """Return the members of a WARC whose second record is longer than one block of warcio's reader."""
+    members = []
+    for number, size in enumerate((10, 50_000, 10)):
+        body = random.Random(number).randbytes(size)
+        writer = WARCWriter(member := io.BytesIO(), gzip=True)
+        block = io.BytesIO(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (size, body))
+        writer.write_record(writer.create_warc_record(f"http://a.test/{number}", "response", payload=block))
+        members.append(member.getvalue())
+    return members
+
+
+@pytest.mark.parametrize("position", [2, 30, 30_000, -6])
+def test_a_flipped_bit_gets_one_line_with_the_offset_of_its_record(database, tmp_path, capfd, position):
+    first, second, third = map(bytearray, three_gzip_members())
+    second[position] ^= 1
+    (path := tmp_path / "old.warc.gz").write_bytes(first + second + third)
+    tally = dedup_import.ImportTally()
+    with pytest.raises(InputError) as refusal:
+        dedup_import.import_file(database, path, tally)
+    assert str(refusal.value).startswith(f"{path}: the record at offset {len(first)} is damaged: it ")
+    assert capfd.readouterr().err == ""
+    assert tally.added == 1
+
+
+def test_a_warc_that_is_compressed_as_a_whole_is_told_so(database, tmp_path):
+    (path := tmp_path / "old.warc.gz").write_bytes(gzip.compress(gzip.decompress(b"".join(three_gzip_members()))))
+    with pytest.raises(InputError, match="compressed as a whole"):
+        dedup_import.import_file(database, path, dedup_import.ImportTally())
