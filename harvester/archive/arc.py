@@ -16,6 +16,6 @@ def opening(file_name: str) -> Record:
 
 
 def record(like: Record, url: str, address: str | None, fetched_at: float, media_type: str) -> Record:
-    """With the block of a WARC record."""
+    """Return an ARC record with the same block as the WARC record `like`."""
     line = f"{url} {address or '0.0.0.0'} {compact_time(fetched_at)[:14]} {media_type} {like.size}\n"
     return like._replace(id="", head=line.encode(), end=b"\n")

@@ -46,12 +46,15 @@ class Fetched:
         return self.exchange.response.headers if self.exchange else ()
 
     def payload(self) -> Iterator[bytes]:
-        """Without chunk framing, but in its content encoding."""
+        """Return the body without chunk framing, but still in its content encoding."""
         return self.exchange.response.payload() if self.exchange else iter((self.block,))
 
 
 class Format:
-    """What it yields is appended, synced and committed with the captures, so its file is as safe as a WARC."""
+    """The base class of file formats.
+
+    What its methods yield is appended, synced and committed with the captures, so every format is as safe as WARC.
+    """
 
     extension = "out"
 
@@ -81,7 +84,7 @@ class Warc(Format):
             return
         answer = records.revisit(shared, exchange, original) if original else None
         yield (answer := answer or records.response(shared, exchange, fetched.digest))
-        if settings.requests or exchange.method != "GET":  # replay tells those apart by the record that follows
+        if settings.requests or exchange.method != "GET":  # Replay needs the request to tell a POST from a GET.
             yield records.request(shared, answer, exchange.request)
         lines = list(_metadata(fetched, exchange)) if settings.metadata else []
         if original and fetched.status == 304:  # Its revisit record has no block, so the head is kept here.
@@ -100,7 +103,7 @@ class Arc(Format):
 
     def write(self, fetched: Fetched) -> Iterator[Record]:
         if fetched.original:
-            return  # the crawl log alone says where the payload is
+            return  # ARC has no revisits, so only the crawl log says where the payload is.
         exchange, peer = fetched.exchange, None
         block = Record("", b"", (fetched.block,), len(fetched.block))
         if exchange:

@@ -6,11 +6,11 @@ from harvester.formatting import iso_time
 from harvester.template.model import Template
 from harvester_db.model import Job
 
-DISPOSABLE = "disposable"  # says that no revisit may refer to the file, even if the database is lost
+DISPOSABLE = "disposable"  # This field forbids revisits to refer to the file, even if the database is lost.
 
 
 def harvest_info(job: Job, template: Template) -> dict[str, str]:
-    """The fields that name the harvest are among the template's, where planning put them."""
+    """Return a job's warcinfo fields. Those that name the harvest come from the template, where planning put them."""
     quota = template.quota.domain
     fields = {
         "version": "0.6",

@@ -20,7 +20,7 @@ _DAMAGED = "it is damaged"
 
 
 def aside_name(name: str) -> str:
-    """The ending keeps it from whatever reads the archive's WARC files."""
+    """Return a name that tools which read the archive's WARC files will pass over."""
     return f"{name}.aside"
 
 

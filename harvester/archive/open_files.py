@@ -9,13 +9,13 @@ from typing import IO
 
 from harvester.archive.storage import checksum_of
 from harvester.archive.writer import noted_length
-from harvester.system.disk import sync_file, sync_folder
+from harvester.system.disk import open_synced, sync_file, sync_folder
 
 _PIECE = 1024 * 1024
 
 
 def size_of(path: Path) -> int:
-    """It is 0 for a file that is missing."""
+    """Return the file's size, or 0 if it is missing."""
     try:
         return path.stat().st_size
     except FileNotFoundError:
@@ -36,7 +36,7 @@ def length_to_keep(path: Path, committed: int) -> int:
 
 
 def has_writer(file: IO[bytes]) -> bool:
-    """If it has none, the caller holds the writer's lock until it closes the file."""
+    """Tell whether a live writer holds the file's lock. If none does, the caller holds it until it closes the file."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -55,15 +55,13 @@ def cut(path: Path, length: int) -> str:
 
 
 def _replace_with_copy(path: Path, file: IO[bytes], length: int) -> str:
-    """The writer is frozen, not dead. When it wakes it appends to a file that no longer has a name."""
+    """Cut a copy, because the writer is frozen and not dead. When it wakes, it appends to a file with no name."""
     sha256, part = hashlib.sha256(), path.with_name(f".{path.name}.copy")
     try:
-        with part.open("wb") as copy:
+        with open_synced(part, "wb") as copy:
             while piece := file.read(min(_PIECE, length - copy.tell())):
                 sha256.update(piece)
                 copy.write(piece)
-            copy.flush()
-            sync_file(copy.fileno())
         part.rename(path)
     finally:
         part.unlink(missing_ok=True)

@@ -14,12 +14,12 @@ _OUTAGE = 60.0  # seconds for which an archive that did not answer is not asked 
 
 
 class Presence:
-    """What one process has learned of those files. It spares a look at the archive for each record."""
+    """What one process knows of the files that hold originals, so that it need not ask storage for every revisit."""
 
     def __init__(self) -> None:
         self.present: set[Holder] = set()
         self.absent: set[Holder] = set()
-        self.looking = Semaphore()  # so that many fetches which need the same file look for it once
+        self.looking = Semaphore()  # Many fetches that need the same file look for it only once.
         self._since = time.monotonic()
         self._failed_at = -math.inf
 

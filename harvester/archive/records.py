@@ -15,6 +15,7 @@ from harvester.fetch.exchange import Exchange
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
 from harvester.formatting import iso_time
+from harvester.version import __version__
 from harvester_db.model import Original
 
 SPECIFICATION = "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/"
@@ -34,6 +35,8 @@ _PACKED_TYPE = re.compile(r"image/(?!svg|bmp|tiff)|audio/|video/|font/woff|appli
 
 
 class Record(NamedTuple):
+    """One WARC or ARC record, ready to be appended. Its block may be readable only once."""
+
     id: str
     head: bytes
     block: Iterable[bytes]
@@ -55,8 +58,14 @@ def warcinfo(file_name: str, fields: Mapping[str, str]) -> Record:
     return _whole("warcinfo", f"WARC-Date: {iso_time(time.time())}\r\nWARC-Filename: {file_name}\r\n", _FIELDS, block)
 
 
+def derived_warcinfo(file_name: str, description: str) -> Record:
+    """Build the warcinfo record of a file that is made from other WARC files, and not by a crawl."""
+    fields = {"software": f"Harvester/{__version__}", "format": "WARC File Format 1.1", "description": description}
+    return warcinfo(file_name, fields)
+
+
 def about(url: str, fetched_at: float, warcinfo_id: str) -> str:
-    """The header lines that all the records of one fetch share."""
+    """Return the header lines that all the records of one fetch share."""
     return f"WARC-Target-URI: {url}\r\nWARC-Date: {iso_time(fetched_at)}\r\nWARC-Warcinfo-ID: <{warcinfo_id}>\r\n"
 
 
@@ -75,7 +84,7 @@ def response(shared: str, exchange: Exchange, payload_digest: str) -> Record:
 
 
 def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
-    """As section 6.7 of the standard has it."""
+    """Build a revisit record, as section 6.7 of WARC 1.1 defines it."""
     is_not_modified = exchange.response.status == 304
     profile = "server-not-modified" if is_not_modified else "identical-payload-digest"
     reference = f"WARC-Refers-To: <{original.record_id}>\r\n" if original.record_id else ""  # ARC has no ids
@@ -92,12 +101,12 @@ def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
 
 
 def headless_copy(fields: Mapping[str, str]) -> Record:
-    """The revisit that has these WARC header fields, with an empty block."""
+    """Copy the revisit that has these WARC header fields, with an empty block."""
     return _whole("revisit", _carried_over(fields, _OF_A_REVISIT), _HTTP_RESPONSE, b"")
 
 
 def plain_copy(fields: Mapping[str, str], received: Response, content: bytes) -> Record:
-    """The response that has these WARC header fields, as if `content` had been sent with a sound head and no coding."""
+    """Copy the response with these WARC header fields, as if `content` had come with a sound head and no coding."""
     head = [f"HTTP/1.1 {received.status} {http.client.responses.get(received.status, 'Unknown')}"]
     head += [f"{name}: {value}" for name, value in received.headers if name not in _OF_THE_CODED_BODY]
     head += [f"content-length: {len(content)}", "", ""]
@@ -126,14 +135,14 @@ def resource(shared: str, content_type: str, block: Spool) -> Record:
 
 
 def screenshot(page_url: str, taken_at: float, warcinfo_id: str, png: bytes) -> Record:
-    """With a payload digest, which indexes need. Replay tools serve it by its name, `urn:screenshot:URL`."""
+    """Build a resource with the payload digest that indexes need. Replay tools serve it as `urn:screenshot:URL`."""
     digest = digest_of(png)
     lines = f"{about(f'urn:screenshot:{page_url}', taken_at, warcinfo_id)}WARC-Payload-Digest: {digest}\r\n"
     return _record("resource", lines, "image/png", (png,), len(png), digest)._replace(is_packed=True)
 
 
 def _carried_over(fields: Mapping[str, str], more: Iterable[str]) -> str:
-    """The header lines that tie a copy to the record that it was made from."""
+    """Return the header lines that tie a copy to the record that it was made from."""
     lines = "".join(f"{name}: {fields[name]}\r\n" for name in ("WARC-Target-URI", "WARC-Date", *more) if name in fields)
     return f"{lines}WARC-Concurrent-To: {fields['WARC-Record-ID']}\r\n"
 

@@ -35,7 +35,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def recover(database: Database, storage: Storage, folder: Path, disk: str) -> None:
-    """Store or give up every orphan in `folder`, and settle the lost files that turn up. One caller at a time."""
+    """Store or give up every orphan in `folder`, and settle the lost files that turn up. The caller holds `LOCK`."""
     errors = []  # one bad file must not hold up the rest
     for file in files.orphans(database, disk):
         try:
@@ -77,7 +77,7 @@ def store(database: Database, storage: Storage, folder: Path, file: File) -> Non
         _give_up(database, file, "was damaged on its disk")
         return
     except StorageError:
-        # Its writer and a recovery may both be at it.
+        # The writer and a recovery may both be storing the file.
         if path.exists() or not late_files.is_in_archive(storage, file):
             raise
     # A file that was given up in the meantime is left for `recover`, which takes it back.

@@ -28,6 +28,8 @@ _WAITS = (0.0, 0.5, 2.0, 8.0)  # seconds before each new try at a read that make
 
 
 class S3Storage:
+    """Keeps sealed files as objects under one prefix of a bucket."""
+
     def __init__(self, url: str) -> None:
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         if not self._bucket:

@@ -10,12 +10,10 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, Protocol, cast
 
 from harvester.errors import StorageError
-from harvester.system.disk import storage_errors, sync_file, sync_folder
-
-_PIECE = 1024 * 1024
+from harvester.system.disk import open_synced, staging_path, storage_errors, sync_folder
 
 
 class ChecksumError(StorageError):
@@ -36,17 +34,21 @@ def checksum(path: Path) -> str:
 
 
 def checksum_of(stream: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    while piece := stream.read(_PIECE):
-        digest.update(piece)
-    return digest.hexdigest()
+    return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
+
+
+def copy_file(source: Path, target: Path) -> str:
+    """Make a synced copy, and return the checksum that it has when it is read back."""
+    with source.open("rb") as original, open_synced(target, "xb") as copy:
+        shutil.copyfileobj(original, copy)
+    return checksum(target)
 
 
 class Storage(Protocol):
-    """Every method raises StorageError when the place cannot be used."""
+    """The final place of sealed files. Every method raises StorageError when that place cannot be used."""
 
     def locate(self, name: str) -> str:
-        """The path or URL of a stored file."""
+        """Return the path or URL of a stored file."""
 
     def store(self, path: Path, name: str, sha256: str) -> None:
         """Put a whole copy of `path` under `name`, or nothing. `path` may be gone afterwards."""
@@ -54,17 +56,17 @@ class Storage(Protocol):
     def holds(self, name: str, sha256: str) -> bool: ...
 
     def size(self, name: str) -> int | None:
-        """None if there is no such file."""
+        """Return None if there is no such file."""
 
     def open(self, name: str, offset: int) -> IO[bytes]:
-        """A read that fails raises StorageError too, and never looks like the end of the file."""
+        """Open a file at `offset`. A read that fails raises StorageError, and never looks like the end of the file."""
 
     def rename(self, name: str, new_name: str) -> None: ...
 
     def remove(self, name: str) -> None: ...
 
     def listing(self) -> dict[str, float]:
-        """When each file was last written, by name."""
+        """Return when each file was last written, by name."""
 
 
 @contextlib.contextmanager
@@ -88,6 +90,8 @@ class _StoredFile(io.FileIO):
 
 
 class FolderStorage:
+    """Keeps sealed files in one folder, which may be on another disk than the open files."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -153,16 +157,7 @@ class FolderStorage:
         return found
 
     def _copy(self, path: Path, name: str, sha256: str) -> None:
-        for earlier in self.folder.glob(f".{name}.*"):
-            earlier.unlink(missing_ok=True)
-        part = self.folder / f".{name}.{os.urandom(4).hex()}"
-        try:
-            with path.open("rb") as source, part.open("xb") as copy:
-                shutil.copyfileobj(source, copy)
-                copy.flush()
-                sync_file(copy.fileno())
-            if checksum(part) != sha256:
+        with staging_path(self.folder, name) as part:
+            if copy_file(path, part) != sha256:
                 raise ChecksumError(f"the copy of {name} in {self.folder} does not match its checksum")
             part.rename(self.folder / name)
-        finally:
-            part.unlink(missing_ok=True)

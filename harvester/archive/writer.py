@@ -27,7 +27,7 @@ def open_path(folder: Path, name: str) -> Path:
 
 
 def noted_length(path: Path) -> int:
-    """What the file's writer last knew to be committed, or 0 if it left no note."""
+    """Return the length that the file's writer last knew to be committed, or 0 if it left no note."""
     try:
         return int(os.getxattr(path, _COMMITTED)) if hasattr(os, "getxattr") else 0
     except (OSError, ValueError):
@@ -35,7 +35,7 @@ def noted_length(path: Path) -> int:
 
 
 class Writer:
-    """After any error the file's tail is unknown: close it, and leave it to recovery."""
+    """Appends records to a new open file. After any error its tail is unknown: close it, and leave it to recovery."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self.path = open_path(folder, name)

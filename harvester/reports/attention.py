@@ -31,8 +31,8 @@ _RECENT_JOBS, _RECENT_SECONDS = 20, 7 * 86400
 _RECENT_RUNS = 200
 _LATE = 120.0
 _REFUSING = frozenset({401, 403, 429, 451, 503})
-_SEEDS_A_LOOK = 1000
-_FOR_SEEDS = 0.1  # seconds; the jobs that are left wait for the next look
+_SEEDS_CHECKED = 1000
+_FOR_SEEDS = 0.1  # seconds; the jobs that are left wait for the next call
 _REMEMBERED = 200
 _FAILURES = (Cause.FAILED, Cause.SERVER_ERROR, Cause.BLOCKED_BY_SITE)
 _MANY_FAILURES, _LARGE_SHARE = 10, 0.1
@@ -46,18 +46,18 @@ class Concern:
     harvest: str | None = None
 
 
-class _Look(NamedTuple):
+class _CachedFailures(NamedTuple):
     ended_at: float | None = None
     holds_until: float = 0.0
     failed: Sequence[seeds.SeedResult] = ()
 
 
 class Attention:
-    """It remembers which seeds failed, since that is slow to work out and is asked every few seconds."""
+    """Lists the concerns. It caches which seeds failed, since that is slow to find and is asked every few seconds."""
 
     def __init__(self, database: Database, folder: Path | None) -> None:
         self._database, self._folder = database, folder
-        self._failed: dict[int, _Look] = {}
+        self._failed: dict[int, _CachedFailures] = {}
 
     def concerns(self) -> list[Concern]:
         every = harvests.every(self._database)
@@ -88,16 +88,19 @@ class Attention:
         ]
 
     def failed_seeds(self, job: Job) -> Sequence[seeds.SeedResult]:
-        """Among the first of them."""
-        look, began = self._failed.get(job.id), time.monotonic()
-        if not look or look.ended_at != job.ended_at or (not job.ended_at and began > look.holds_until):
+        """Return the failures among the job's first seeds."""
+        cached, began = self._failed.get(job.id), time.monotonic()
+        if not cached or cached.ended_at != job.ended_at or (not job.ended_at and began > cached.holds_until):
             failed = _failed_seeds(self._database, job)
-            look = _Look(job.ended_at, began + 200 * (time.monotonic() - began), failed)
-            self._failed = dict([*self._failed.items(), (job.id, look)][-_REMEMBERED:])
-        return look.failed
+            cached = _CachedFailures(job.ended_at, began + 200 * (time.monotonic() - began), failed)
+            self._failed = dict([*self._failed.items(), (job.id, cached)][-_REMEMBERED:])
+        return cached.failed
 
     def _recent(self, unfinished: list[Job]) -> list[tuple[Job, str | None, str]]:
-        """Of a harvest's finished jobs only its latest run's: what was wrong before may since have been mended."""
+        """Return the recent jobs.
+
+        Of a harvest's finished jobs only the latest run's count: older faults may be mended.
+        """
         found = {job.id: job for job in (*dashboard.page_of_jobs(self._database, None, 200), *unfinished)}
         origins, latest, kept = dashboard.origins(self._database, [*found]), dict[str, int | None](), []
         for job in sorted(found.values(), key=lambda job: -job.id):
@@ -111,10 +114,8 @@ class Attention:
         if self._folder and self._folder.is_dir():
             floor = environment.min_free_disk() if self._database.is_remote else load.load().limits.min_free_disk
             if (free := shutil.disk_usage(self._folder).free) < 3 * floor:
-                yield Concern(
-                    "disk",
-                    f"The archive's disk has {readable_size(free)} free; crawling stops at {readable_size(floor)}",
-                )
+                text = f"The archive's disk has {readable_size(free)} free; crawling stops at {readable_size(floor)}"
+                yield Concern("disk", text)
         if not self._database.is_remote:
             return
         alive = nodes.alive(self._database)
@@ -124,9 +125,8 @@ class Attention:
             for problem in filter(None, (node.problem, node.storing_problem)):
                 yield Concern("disk" if "disk" in problem else "fleet", f"{node.name}: {problem}")
         wanted = {job.channel for job in unfinished if job.state == JobState.RUNNING}
-        for channel in sorted(
-            wanted | {harvest.terms.channel for harvest in every if harvest.active and harvest.due_at}
-        ):
+        wanted |= {harvest.terms.channel for harvest in every if harvest.active and harvest.due_at}
+        for channel in sorted(wanted):
             if lack := status.lack_of_worker(channel, alive):
                 yield Concern("channel", _sentence(lack))
 
@@ -165,8 +165,12 @@ class Attention:
         return all(given.verdict == "patch" for given in reviews.verdicts_of(self._database, job.id).values())
 
     def _unmended(self, job: Job, deadline: float) -> Sequence[seeds.SeedResult]:
-        failed = self.failed_seeds(job) if time.monotonic() < deadline else self._failed.get(job.id, _Look()).failed
-        urls = [seed.url for seed in failed[:_SEEDS_A_LOOK]]
+        failed = (
+            self.failed_seeds(job)
+            if time.monotonic() < deadline
+            else self._failed.get(job.id, _CachedFailures()).failed
+        )
+        urls = [seed.url for seed in failed[:_SEEDS_CHECKED]]
         seen_to = reviews.seen_to(self._database, job.id, urls) if urls and job.ended_at else ()
         return [seed for seed in failed if seed.url not in seen_to]
 
@@ -174,7 +178,7 @@ class Attention:
         refused, every = Counter[str](), Counter[str]()
         for host, answer, count in dashboard.latest_answers(self._database, job.id, RECENT_ANSWERS):
             every[host] += count
-            refused[host] += count * (answer in _REFUSING)
+            refused[host] += count if answer in _REFUSING else 0
         return [host for host, count in refused.most_common() if count >= 3 and 2 * count > every[host]]
 
 
@@ -182,11 +186,10 @@ def _failed_seeds(database: Database, job: Job) -> list[seeds.SeedResult]:
     if pruning.is_exported(job):
         kept = [seeds.SeedResult(*result) for result in reports.kept_seed_results(database, job.id)]
         return [result for result in kept if result.failure]
-    plan = jobs.plan(database, job.id, most=2 * _SEEDS_A_LOOK)
-    own = [seed for seed in plan.seeds if seed.parent_id is None][:_SEEDS_A_LOOK]
-    results = seeds.results(
-        database, job.id, load.from_stored(plan.template), [*own, *(s for s in plan.seeds if s.parent_id)]
-    )
+    plan = jobs.plan(database, job.id, most=2 * _SEEDS_CHECKED)
+    own = [seed for seed in plan.seeds if seed.parent_id is None][:_SEEDS_CHECKED]
+    derived = [seed for seed in plan.seeds if seed.parent_id]
+    results = seeds.results(database, job.id, load.from_stored(plan.template), own + derived)
     return [result for result in results if result.failure and (result.status or job.ended_at)]
 
 

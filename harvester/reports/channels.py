@@ -46,7 +46,7 @@ def machines(database: Database) -> list[Machine]:
 
 
 def channels(database: Database) -> list[Channel]:
-    """A workspace has no workers to count: its one process serves every channel."""
+    """List the channels. A workspace has no workers to count, since its one process serves every channel."""
     mapped = defaultdict[str, list[ChannelUser]](list)
     for harvest in harvests.every(database):
         mapped[harvest.terms.channel].append({"harvest": harvest.name, "domain": None})

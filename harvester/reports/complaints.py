@@ -105,8 +105,8 @@ class SiteReport(Requests):
 
 
 @dataclass
-class _Stay:
-    """One job's part."""
+class _JobTraffic:
+    """One job's share of the requests to the site."""
 
     job: Job
     overlays: Overlays
@@ -115,9 +115,9 @@ class _Stay:
     counts: Counter[str] = field(default_factory=Counter)
     first_at: float | None = None
     last_at: float = 0.0
-    way_in: Row | None = None
+    first_capture: Row | None = None
 
-    def meet(self, href: str) -> None:
+    def note_politeness(self, href: str) -> None:
         template = self.overlays.of(urls.split(href))
         self.politeness[user_agent(template.http), template.http.contact, template.robots.policy] = None
 
@@ -129,29 +129,32 @@ class _Traffic:
         self.robots: dict[tuple[str, int, str], tuple[Job, Row]] = {}  # each version, as it was first met
         self._start, self._end = start, end
 
-    def of(self, job: Job, overlays: Overlays, rows: Iterable[Row]) -> _Stay:
-        """`rows` go back to the job's beginning, since the way in and robots.txt may be older than the period."""
-        stay, earlier, within = _Stay(job, overlays), dict[str, Row](), list[Row]()
+    def of(self, job: Job, overlays: Overlays, rows: Iterable[Row]) -> _JobTraffic:
+        """Count one job's requests.
+
+        `rows` go back to its start, since its first capture and robots.txt may be older.
+        """
+        share, earlier, within = _JobTraffic(job, overlays), dict[str, Row](), list[Row]()
         for row in rows:
             at, is_robots = row["fetched_at"], row["url_id"] is None
-            if not stay.way_in or (stay.way_in["url_id"] is None and not is_robots):
-                stay.way_in = row
+            if not share.first_capture or (share.first_capture["url_id"] is None and not is_robots):
+                share.first_capture = row
             if is_robots and at < self._start:
                 earlier[row["origin"]] = row
             if self._start <= at < self._end:
                 if is_robots:
                     within.append(row)
-                self._count(stay, row)
-        for row in (*earlier.values(), *within) if stay.first_at else ():
+                self._count(share, row)
+        for row in (*earlier.values(), *within) if share.first_at else ():
             self.robots.setdefault((row["url"], row["status"], row["digest"]), (job, row))
-        return stay
+        return share
 
-    def _count(self, stay: _Stay, row: Row) -> None:
+    def _count(self, share: _JobTraffic, row: Row) -> None:
         at, tries = row["fetched_at"], _TRIES.search(row["notes"])
-        stay.first_at, stay.last_at = min(stay.first_at or at, at), max(stay.last_at, at)
-        stay.counts.update(requests=1, bytes=row["size"], retries=int(tries[1]) - 1 if tries else 0)
+        share.first_at, share.last_at = min(share.first_at or at, at), max(share.last_at, at)
+        share.counts.update(requests=1, bytes=row["size"], retries=int(tries[1]) - 1 if tries else 0)
         if row["url"].startswith(urls.WEB_SCHEMES):
-            stay.meet(row["url"])
+            share.note_politeness(row["url"])
         self.spans.append((at, at + row["milliseconds"] / 1000))
         self.statuses[str(row["status"])] += 1
         self.hosts[row["host"]] += 1
@@ -163,32 +166,28 @@ def of_site(database: Database, storage: Storage | None, site: str, since: str |
     if start is None or not 0 <= start < end < 2**35:
         raise InputError("the period must begin in 1970 or later, and before it ends")
     traffic = _Traffic(start, end)
-    stays = [
-        traffic.of(
-            job,
-            Overlays(load.from_stored(jobs.template(database, job.id))),
-            _captures(database, storage, job, name, end),
-        )
-        for job in complaints.jobs_at(database, name, start, end)
-    ]
-    for stay in stays:
-        failed = complaints.unanswered(database, stay.job.id, name, start, end)
+    shares = []
+    for job in complaints.jobs_at(database, name, start, end):
+        overlays = Overlays(load.from_stored(jobs.template(database, job.id)))
+        shares.append(traffic.of(job, overlays, _captures(database, storage, job, name, end)))
+    for share in shares:
+        failed = complaints.unanswered(database, share.job.id, name, start, end)
         for href in (href for href in failed if name in host_and_parents(urls.split(href).host)):
-            stay.counts["unanswered"] += 1
-            stay.meet(href)
-        repeated = complaints.fetched_in_vain(database, stay.job.id, name, start, end)
-        stay.counts["retries"] += sum(name in host_and_parents(urls.split(href).host) for href in repeated)
-        stay.counts["probes"] = complaints.count_probes(database, stay.job.id, name, start, end)
+            share.counts["unanswered"] += 1
+            share.note_politeness(href)
+        repeated = complaints.fetched_in_vain(database, share.job.id, name, start, end)
+        share.counts["retries"] += sum(name in host_and_parents(urls.split(href).host) for href in repeated)
+        share.counts["probes"] = complaints.count_probes(database, share.job.id, name, start, end)
     peak = load_on_site.peak(traffic.spans)
     return {
         "site": name,
         "since": iso_time(start),
         "until": iso_time(end),
-        **_requests(sum((stay.counts for stay in stays), Counter())),
+        **_requests(sum((share.counts for share in shares), Counter())),
         "peak": cast(PeakLoad, peak._asdict() | {"at": iso_time(peak.at)}) if traffic.spans else None,
         "statuses": dict(traffic.statuses.most_common()),
         "hosts": dict(traffic.hosts.most_common()),
-        "jobs": [_described(database, stay) for stay in stays if stay.counts.total()],
+        "jobs": [_described(database, share) for share in shares if share.counts.total()],
         "robots": [_robots(database, storage, name, *pair) for pair in [*traffic.robots.values()][:_MOST_ROBOTS]],
         "restraints": [restraint(made) for made in restraints.every(database) if _overlap(made.name, name)],
     }
@@ -221,13 +220,13 @@ def in_words(made: Mapping[str, Any]) -> str:
 
 
 def restraints_of(database: Database, with_ended: bool) -> list[SiteRestraint]:
-    """The newest first."""
+    """List the restraints, the newest first."""
     found = map(restraint, reversed(restraints.every(database) if with_ended else restraints.standing(database)))
     return [made for made in found if with_ended or made["standing"]]
 
 
 def lines(report: Mapping[str, Any]) -> Iterator[str]:
-    """Fit to send: it has none of our notes, and of other sites only the way that led here."""
+    """Yield a text that is fit to send: it has no internal notes, and names other sites only as the route here."""
     yield f"{report['site']}, from {report['since'][:16]}Z to {report['until'][:16]}Z"
     parts = [f"{report['requests']:,} answered ({readable_size(report['bytes'])})"]
     parts += [f"{report['retries']:,} more that had to be repeated"] if report["retries"] else []
@@ -271,24 +270,24 @@ def _captures(database: Database, storage: Storage | None, job: Job, name: str, 
     return (row for row in pruning.exported_captures(storage, job) if name in host_and_parents(row["host"]))
 
 
-def _described(database: Database, stay: _Stay) -> JobRequests:
-    job = stay.job
+def _described(database: Database, share: _JobTraffic) -> JobRequests:
+    job = share.job
     origin = dashboard.origins(database, [job.id]).get(job.id)
     agents, contacts, policies = (
-        dict.fromkeys(manner[part] for manner in stay.politeness if manner[part]) for part in range(3)
+        dict.fromkeys(settings[part] for settings in share.politeness if settings[part]) for part in range(3)
     )
-    seed = complaints.seed_url(database, stay.way_in["seed_id"]) if stay.way_in else None
+    seed = complaints.seed_url(database, share.first_capture["seed_id"]) if share.first_capture else None
     return {
         "job": job.id,
         "harvest": origin.name if origin else None,
         "seed": seed,
-        **_requests(stay.counts),
-        "first": optional_time(stay.first_at),
-        "last": optional_time(stay.last_at),
+        **_requests(share.counts),
+        "first": optional_time(share.first_at),
+        "last": optional_time(share.last_at),
         "user_agent": " or ".join(agents),
         "contact": " or ".join(contacts),
         "robots": next((policy for policy in policies if policy != "obey"), "obey"),
-        "why": _why(stay.way_in, seed) if stay.way_in else None,
+        "why": _why(share.first_capture, seed) if share.first_capture else None,
     }
 
 
@@ -323,7 +322,7 @@ def _robots(database: Database, storage: Storage | None, name: str, job: Job, ro
 
 
 def _followed(database: Database, storage: Storage | None, name: str, job: Job, row: Row) -> Row:
-    """Where a redirect to another site ended. What the site serves itself is listed anyway."""
+    """Return the capture at which a redirect to another site ended. What the site serves itself is listed anyway."""
     for _ in range(_MOST_REDIRECTS):
         target, at = row["redirect"] or "", row["fetched_at"]
         if not target.startswith(urls.WEB_SCHEMES) or name in host_and_parents(host := urls.split(target).host):
@@ -337,7 +336,7 @@ def _followed(database: Database, storage: Storage | None, name: str, job: Job, 
 
 def _robots_text(database: Database, storage: Storage | None, job: Job, row: Row) -> str | None:
     payload = next(payloads.of_job(database, job.id, [{**row, "url_id": 0}]), None)
-    if not (payload and storage):  # its file is still open, and the job has its latest at hand
+    if not (payload and storage):  # The file is still open, but the database has the latest robots.txt.
         return url_history.robots(database, job.id, row["host"], row["origin"])
     response = read_payload(storage, payload, 2 * robots.MAX_BYTES, Path(tempfile.gettempdir()))
     return robots.to_text(response.decoded(robots.MAX_BYTES).content)

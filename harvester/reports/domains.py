@@ -56,14 +56,14 @@ def in_full(database: Database, name: str) -> DomainInFull:
         "default": details.default,
         "configurations": {
             name: {
-                "template": its.template,
-                "seed_lists": its.seed_lists,
-                "objects": its.objects,
-                "bytes": its.bytes,
-                "logins": [row.host for row in its.logins],
-                "seeds": [url for url, _ in domain.seeds(its)],
+                "template": configuration.template,
+                "seed_lists": configuration.seed_lists,
+                "objects": configuration.objects,
+                "bytes": configuration.bytes,
+                "logins": [row.host for row in configuration.logins],
+                "seeds": [url for url, _ in domain.seeds(configuration)],
             }
-            for name, its in configurations.items()
+            for name, configuration in configurations.items()
         },
         "history": [statistics.as_data(row) for row in outcomes.entries(database, domain=domain.name)],
         "changes": [{"at": iso_time(at), "text": text} for at, text in rows.events(database, entry.id)],

@@ -78,7 +78,7 @@ def as_url(text: str) -> str:
 
 
 def explain(database: Database, storage: Storage | None, href: str, job_id: int | None, most: int) -> list[Explanation]:
-    """One answer for each job that met the URL, the latest first."""
+    """Return one explanation for each job that met the URL, the latest first."""
     url = urls.split(href)
     domain = registered_domain(url.host)
     job_ids = (
@@ -100,11 +100,8 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
         if job_id in (None, place.job_id) and place.job_id not in found:
             found[place.job_id] = _captured(database, storage, Explanation(place.job_id, "", "", href), place)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
-        found = (
-            {job.id: answer}
-            if (answer := next(_from_log(pruning.exported_log(storage, job), job.id, href), None))
-            else {}
-        )
+        answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
+        found = {job.id: answer} if answer else {}
     if not found:
         related = [job for job in job_ids if steering.queue_states(database, job, domain, 1)] or job_ids
         found = {job: _unseen(database, job, href) for job in related[:_RULES_TRIED]}
@@ -128,7 +125,7 @@ def _superseded(database: Database, job_id: int, hrefs: set[str]) -> list[Supers
 
 
 def tried(template: Template, seeds: Sequence[str], href: str, hops: str = LINK, via: str | None = None) -> Explanation:
-    """What the scope alone says of a URL that is reached by these hops."""
+    """Say what the scope alone makes of a URL that is reached by these hops."""
     listed = [JobSeed(number, seed, False, None) for number, seed in enumerate(seeds)]
     refusal = _refusal(template, listed, href, hops, via)
     if refusal:
@@ -155,9 +152,8 @@ def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explana
         answer.verdict, answer.why = "captured", Notice("the job is pruned", Problem.JOB_PRUNED, job=row.job_id)
     elif row.state == UrlState.PENDING:
         answer.verdict, answer.why = "parked" if row.stop_reason else "queued", _waiting(row)
-        if refusal := _robots_refusal(
-            database, row.job_id, load.from_stored(jobs.template(database, row.job_id)), row.url
-        ):
+        template = load.from_stored(jobs.template(database, row.job_id))
+        if refusal := _robots_refusal(database, row.job_id, template, row.url):
             answer.why = f"when its turn comes it will be refused: {reasons.in_words(refusal)}"
     else:
         answer.verdict = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}.get(UrlState(row.state), row.state)
@@ -225,7 +221,7 @@ def _robots_refusal(database: Database, job_id: int, template: Template, href: s
 
 
 def _unseen(database: Database, job_id: int, href: str) -> Explanation:
-    """The job lists only so many refused URLs, so its rules are asked again."""
+    """Explain a URL that has no row. A job lists only so many refused URLs, so its rules are applied again."""
     if pruning.is_exported(jobs.get(database, job_id)):
         return Explanation(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
     plan = jobs.plan(database, job_id)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 
 from typing_extensions import TypedDict
@@ -65,19 +64,19 @@ class TrapFinding(TypedDict):
 
 
 def overview(database: Database, job_id: int, domain: str | None, most: int, counted: int) -> Queues:
-    """Shapes are counted among `counted` URLs from the heads of the `most` longest queues."""
+    """List the `most` longest queues, and count the shapes among `counted` URLs from their heads."""
     job, queues = jobs.get(database, job_id), steering.queue_states(database, job_id, domain, most)
     counts, at_back, examples, listed = Counter[str](), Counter[str](), dict[str, str](), list[Queue]()
     waits = status.awaited(database, [job]).get(job.id, [])
     delays = live.delays(database, job_id, [queue.name for queue in queues])
-    each = max(counted // max(sum(bool(queue.pending) for queue in queues), 1), 10)
+    each = max(counted // max(sum(1 for queue in queues if queue.pending), 1), 10)
     for queue in queues:
-        found = itertools.islice(steering.queued(database, queue.id, each), bool(queue.pending))
-        head = [row for page in found for row in page]
+        head = list(next(steering.queued(database, queue.id, each), [])) if queue.pending else []
         for row in head:
             shape = shapes.usual(row.url)
             counts[shape] += 1
-            at_back[shape] += selection.is_at_back(row.priority)
+            if selection.is_at_back(row.priority):
+                at_back[shape] += 1
             examples.setdefault(shape, row.url)
         listed.append(
             {

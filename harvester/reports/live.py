@@ -130,7 +130,7 @@ def _outage(wait: Outage) -> AwaitedOutage:
 
 
 def rate(database: Database, job: Job) -> tuple[float, float]:
-    """URLs and bytes a second, lately."""
+    """Return the job's recent URLs and bytes a second."""
     first = next(iter(dashboard.samples_of(database, job.id, 6)), None) if job.leases else None
     if not first or job.now - first.at < 1:
         return 0.0, 0.0
@@ -160,7 +160,7 @@ def progress(database: Database, job: Job) -> Throughput:
 
 
 def delays(database: Database, job_id: int, names: Sequence[str]) -> dict[str, str]:
-    """The gap that each domain gets, and why."""
+    """Describe the politeness delay that each domain gets, and why."""
     template, found = load.from_stored(jobs.template(database, job_id)), {}
     settings, asked = template.politeness, Counter[str]()
     for server in sites.load(database, job_id, [host for name in names for host in (name, f"www.{name}")], [])[0]:

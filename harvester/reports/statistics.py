@@ -58,7 +58,7 @@ def report(
     since: str | None,
     until: str | None,
 ) -> tuple[list[str], list[dict[str, str | int]]]:
-    """The columns and the rows."""
+    """Return the report's columns and rows."""
     if _TALLIED.keys() <= set(by):
         raise InputError("a report is by status or by type, not both")
     period, keys = (moment("since", since, 0), moment("until", until, 86400)), list(dict.fromkeys(by or ["harvest"]))
@@ -105,10 +105,11 @@ def as_data(entry: HistoryEntry) -> DomainResult:
 
 
 def moment(name: str, text: str | None, rest_of_day: int) -> float | None:
+    """Parse a date or a time. A date with no time of day gets `rest_of_day` seconds added."""
     if not text:
         return None
     try:
         given = datetime.fromisoformat(text.strip())
-        return given.replace(tzinfo=given.tzinfo or UTC).timestamp() + rest_of_day * (len(text.strip()) <= 10)
+        return given.replace(tzinfo=given.tzinfo or UTC).timestamp() + (rest_of_day if len(text.strip()) <= 10 else 0)
     except (ValueError, OverflowError):
         raise InputError(f"{name}: must be a date such as 2027-01-31, not {text[:100]!r}") from None

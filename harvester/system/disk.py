@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, Any
 
 from harvester.errors import StorageError
 from harvester.formatting import readable_size
@@ -47,6 +48,27 @@ def sync_file(descriptor: int) -> None:
         else:
             return
     os.fsync(descriptor)
+
+
+@contextlib.contextmanager
+def open_synced(path: Path, mode: str, encoding: str | None = None) -> Iterator[IO[Any]]:
+    """Open a file for writing, and sync it if the block ends without an error."""
+    with path.open(mode, encoding=encoding) as file:
+        yield file
+        file.flush()
+        sync_file(file.fileno())
+
+
+@contextlib.contextmanager
+def staging_path(folder: Path, name: str) -> Iterator[Path]:
+    """Give a hidden path at which to build the file `name`. Remove it afterwards, and any that a crash left before."""
+    for leftover in folder.glob(f".{name}.*"):
+        leftover.unlink(missing_ok=True)
+    path = folder / f".{name}.{os.urandom(4).hex()}"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def sync_folder(folder: Path) -> None:

@@ -15,12 +15,12 @@ from harvester_db.postcrawl import closing
 
 def lines(database: Database, file: File) -> Iterator[str]:
     yield " CDX N b a m s k r M S V g\n"
-    left_out = subrequests.not_by_get(database, file)  # under the URL's own key, replay would give them to a GET
-    for one in closing.captures_in(database, file):
-        if one.record_length and one.id not in left_out and one.url.startswith(urls.WEB_SCHEMES):
-            kind = "warc/revisit" if one.original_id else one.media_type
+    left_out = subrequests.not_by_get(database, file)  # Replay would serve these in answer to a GET.
+    for capture in closing.captures_in(database, file):
+        if capture.record_length and capture.id not in left_out and capture.url.startswith(urls.WEB_SCHEMES):
+            kind = "warc/revisit" if capture.original_id else capture.media_type
             yield (
-                f"{pywb_key(one.url)} {compact_time(one.fetched_at)[:14]} {one.url} {kind} {one.status} "
-                f"{one.digest.removeprefix('sha1:')} {one.redirect or '-'} - "
-                f"{one.record_length} {one.record_offset} {file.name}\n"
+                f"{pywb_key(capture.url)} {compact_time(capture.fetched_at)[:14]} {capture.url} {kind} "
+                f"{capture.status} {capture.digest.removeprefix('sha1:')} {capture.redirect or '-'} - "
+                f"{capture.record_length} {capture.record_offset} {file.name}\n"
             )

@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Closer:
+    """Closes finished jobs: writes their indexes and metadata WARC, and records their outcomes."""
+
     database: Database
     storage: Storage
     folder: Path  # where the file is left, sealed, for recovery to store
@@ -50,11 +52,12 @@ class Closer:
     lease_seconds: float = math.inf
 
     def close_all(self) -> int:
-        """How many were closed. One that cannot be holds up no other, and is tried again when its lease expires."""
+        """Return how many jobs were closed. One that fails holds up no other, and is retried when its lease expires."""
         closed = 0
         for job_id in closing.unclosed(self.database):
             try:
-                closed += self.close(job_id)
+                if self.close(job_id):
+                    closed += 1
             except DataRefused as error:
                 log.warning("job %d could not be closed: %s", job_id, error, extra={"job": job_id})
             except (DatabaseError, StorageError):
@@ -64,17 +67,17 @@ class Closer:
         return closed
 
     def close(self, job_id: int) -> bool:
-        """False if it is closed already, or somebody else is at it."""
+        """Close a job. Return False if it is closed already, or another process is closing it."""
         name = f"closing-{uuid.uuid4()}"
         if not (lease := closing.begin(self.database, job_id, name, self.lease_seconds)):
             return False
         try:
             with leases.renewed(self.database, name, self.lease_seconds):
                 self._close(lease)
-        except LeaseLost:  # it has been reopened
+        except LeaseLost:  # The job has been reopened.
             return False
         except DataRefused:
-            raise  # with the lease left to expire, since another try at once would fail too
+            raise  # The lease is left to expire, since another try at once would fail too.
         except (DatabaseError, StorageError):
             with contextlib.suppress(DatabaseError):
                 leases.revoke(self.database, job_id, name)
@@ -87,7 +90,7 @@ class Closer:
         run = runs.get(database, job.run_id) if job.run_id else None
         is_test = bool(run and run.is_test)
         if run and run.kind == "continuous" and not (is_test or job.patch_of):
-            from harvester.planning.harvests import continuous  # which other jobs need not pay for
+            from harvester.planning.harvests import continuous  # Other jobs need not pay for this import.
 
             continuous.learn(database, self.storage, self.folder, job, run.harvest_id)
         if not is_test and registry.has_any(database):
@@ -96,7 +99,7 @@ class Closer:
             index_files.store_indexes(database, self.storage, job.id, self.folder)
         reviewed = JobReport(database, job.patch_of, self.storage) if job.patch_of else report
         missing, figures = (None, []) if reviewed.job.pruning else account.with_figures(database, reviewed)
-        report.missing = missing  # so that its reports do not count it again
+        report.missing = missing  # The reports then need not count the misses again.
         stem = f"{template.warc.prefix.replace('{host}', 'host')}-{compact_time(time.time())}-{job.id}"
         file = files.begin(
             database, lease, self.disk, lambda serial: f"{stem}-metadata-{serial}.warc.gz", is_metadata=True
@@ -119,15 +122,23 @@ def _outcomes(database: Database, report: JobReport) -> Iterator[DomainOutcome]:
         is_empty = reason in ("completed", "blocked") and not queue.report.objects + queue.carried_objects
         counts = counted.get(queue.id) or outcomes.Counts()
         yield DomainOutcome(
-            *(registered_domain(queue.report.name), queue.id, queue.report.objects, queue.report.bytes),
-            *(counts.revisits, counts.saved_bytes, queue.report.pending + queue.report.parked),
-            *(outcomes.NOTHING if is_empty else reason, queue.carried_objects, queue.carried_bytes),
-            *(counts.statuses, counts.media_types),
+            domain=registered_domain(queue.report.name),
+            queue_id=queue.id,
+            objects=queue.report.objects,
+            bytes=queue.report.bytes,
+            revisits=counts.revisits,
+            saved_bytes=counts.saved_bytes,
+            remaining=queue.report.pending + queue.report.parked,
+            stop_reason=outcomes.NOTHING if is_empty else reason,
+            carried_objects=queue.carried_objects,
+            carried_bytes=queue.carried_bytes,
+            statuses=counts.statuses,
+            media_types=counts.media_types,
         )
 
 
 def _linked_domains(database: Database, report: JobReport) -> dict[str, str]:
-    """Each with one of its URLs."""
+    """Return the domains that the job linked to or embedded from, each with one of its URLs."""
     found: dict[str, str] = {}
     embedded = (f"http://{tally.name}/" for tally in report.hosts if tally.name != "dns:")
     for href in itertools.chain(closing.refused_urls(database, report.job.id), embedded):

@@ -27,7 +27,7 @@ from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
 from harvester.postcrawl.records.playable import PlayableRecord
 from harvester.postcrawl.records.stand_ins import StandIns
-from harvester.system.disk import storage_errors, sync_file, sync_folder
+from harvester.system.disk import open_synced, storage_errors, sync_folder
 from harvester.version import __version__
 from harvester_db.core.database import Database
 from harvester_db.crawl import files
@@ -44,17 +44,17 @@ class Part(NamedTuple):
     name: str
     open: Callable[[], IO[bytes]]
     size: int
-    sha256: str | None = None  # that it must have
+    sha256: str | None = None  # the checksum that it was sealed with
     withheld: frozenset[int] = frozenset()  # the offsets of the records that no index may offer
 
 
 class Packed(NamedTuple):
     files: int
-    originals: int  # that were brought along
-    needs: list[str]  # other files, which hold originals that were not
+    originals: int  # how many originals of revisits were copied into the package
+    needs: list[str]  # the files that hold the originals which were not copied
 
 
-class Sum(NamedTuple):
+class ManifestEntry(NamedTuple):
     name: str
     sha256: str
     size: int
@@ -62,37 +62,32 @@ class Sum(NamedTuple):
 
 def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
     with _beside(path) as scratch:
-        standing = CurrentRecords(database, storage, job_id)
-        parts, packed = _gather(database, storage, standing, scratch, with_originals)
+        current = CurrentRecords(database, storage, job_id)
+        parts, packed = _gather(database, storage, current, scratch, with_originals)
         parts = [part for part in parts if _has_captures(part)]
         if not parts:
             raise InputError(f"job {job_id} has no WARC files, and WACZ takes no others")
-        page_list = pages.PageList(database, storage, standing, scratch)
+        page_list = pages.PageList(database, storage, current, scratch)
         parts += _index(parts, scratch, job_id, page_list)
         wacz_index.write(scratch / _PLAIN_INDEX, scratch)
         names = {part.name for part in parts}
         with (scratch / "pages.jsonl").open("xb") as file:
-            file.writelines(page_list.lines({stored.id for stored in standing.files if stored.name in names}))
-        with _new_zip(scratch / "package") as package:
+            file.writelines(page_list.lines({stored.id for stored in current.files if stored.name in names}))
+        with open_synced(scratch / "package", "xb") as target, zipfile.ZipFile(target, "w") as package:
 
-            def add(folder: str, part: Part) -> Sum:
+            def add(folder: str, part: Part) -> ManifestEntry:
                 return _add_to_zip(package, f"{folder}/{part.name}", part.size, _checked(part))
 
-            def add_json(name: str, value: object) -> Sum:
+            def add_json(name: str, value: object) -> ManifestEntry:
                 data = json.dumps(value, indent=2).encode()
                 return _add_to_zip(package, name, len(data), [data])
 
-            sums = [add("archive", part) for part in parts]
-            sums += [add("indexes", _part_at(scratch / name)) for name in (wacz_index.BLOCKS, wacz_index.SUMMARY)]
-            sums.append(add("pages", _part_at(scratch / "pages.jsonl")))
+            entries = [add("archive", part) for part in parts]
+            entries += [add("indexes", _part_at(scratch / name)) for name in (wacz_index.BLOCKS, wacz_index.SUMMARY)]
+            entries.append(add("pages", _part_at(scratch / "pages.jsonl")))
             resources = [
-                {
-                    "name": one.name.rpartition("/")[2],
-                    "path": one.name,
-                    "hash": f"sha256:{one.sha256}",
-                    "bytes": one.size,
-                }
-                for one in sums
+                {"name": name.rpartition("/")[2], "path": name, "hash": f"sha256:{sha256}", "bytes": size}
+                for name, sha256, size in entries
             ]
             about = {"profile": "data-package", "wacz_version": "1.1.1", "title": _title(database, job_id)}
             about |= {"created": f"{iso_time(time.time())[:19]}Z", "software": f"Harvester {__version__}"}
@@ -105,43 +100,40 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
 
 def bag(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
     with _beside(path) as scratch:
-        standing = CurrentRecords(database, storage, job_id)
-        parts, packed = _gather(database, storage, standing, scratch, with_originals)
+        current = CurrentRecords(database, storage, job_id)
+        parts, packed = _gather(database, storage, current, scratch, with_originals)
         parts += _index([*filter(_has_captures, parts)], scratch, job_id, None)
         (root := scratch / "bag").joinpath("data").mkdir(parents=True)
 
-        def add(name: str, pieces: Iterable[bytes]) -> Sum:
-            with (root / name).open("xb") as file:
-                done = _copied(name, pieces, file)
-                file.flush()
-                sync_file(file.fileno())
-            return done
+        def add(name: str, pieces: Iterable[bytes]) -> ManifestEntry:
+            with open_synced(root / name, "xb") as file:
+                return _copied(name, pieces, file)
 
-        def text(name: str, lines: Iterable[str]) -> Sum:
+        def text(name: str, lines: Iterable[str]) -> ManifestEntry:
             return add(name, map(str.encode, lines))
 
-        sums = [add(f"data/{part.name}", _checked(part)) for part in parts]
-        sums.append(add("data/index.cdxj", _checked(_part_at(scratch / _PLAIN_INDEX))))
-        sums.append(text("data/qa.json", [json.dumps(review.of_job(database, job_id), indent=2)]))
-        sums += [text("data/needed-files.txt", (f"{name}\n" for name in packed.needs))] if packed.needs else []
+        entries = [add(f"data/{part.name}", _checked(part)) for part in parts]
+        entries.append(add("data/index.cdxj", _checked(_part_at(scratch / _PLAIN_INDEX))))
+        entries.append(text("data/qa.json", [json.dumps(review.of_job(database, job_id), indent=2)]))
+        entries += [text("data/needed-files.txt", (f"{name}\n" for name in packed.needs))] if packed.needs else []
         about = {
             "Bag-Software-Agent": f"Harvester {__version__}",
             "Bagging-Date": iso_time(time.time())[:10],
-            "External-Description": f"{_title(database, job_id)}, ended {iso_time(standing.job.ended_at or 0)[:19]}Z",
-            "Payload-Oxum": f"{sum(one.size for one in sums)}.{len(sums)}",
+            "External-Description": f"{_title(database, job_id)}, ended {iso_time(current.job.ended_at or 0)[:19]}Z",
+            "Payload-Oxum": f"{sum(entry.size for entry in entries)}.{len(entries)}",
         }
         tags = [
             text("bagit.txt", ["BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"]),
             text("bag-info.txt", (f"{key}: {value}\n" for key, value in about.items())),
-            text("manifest-sha256.txt", (f"{one.sha256}  {one.name}\n" for one in sums)),
+            text("manifest-sha256.txt", (f"{entry.sha256}  {entry.name}\n" for entry in entries)),
         ]
-        text("tagmanifest-sha256.txt", (f"{one.sha256}  {one.name}\n" for one in tags))
+        text("tagmanifest-sha256.txt", (f"{entry.sha256}  {entry.name}\n" for entry in tags))
         root.rename(path)
     return packed._replace(files=len(parts))
 
 
 def zipped(folder: Path) -> Path:
-    """A bag as one file, in its place."""
+    """Move a bag's files into one ZIP file beside its folder."""
     with storage_errors(folder.parent), zipfile.ZipFile(path := folder.with_name(f"{folder.name}.zip"), "x") as package:
         for file in sorted(filter(Path.is_file, folder.rglob("*"))):
             package.write(file, file.relative_to(folder.parent))
@@ -151,7 +143,7 @@ def zipped(folder: Path) -> Path:
 
 @contextlib.contextmanager
 def _beside(path: Path) -> Iterator[Path]:
-    """A package gets its name only when it is whole."""
+    """Give a working folder beside `path`, so that a package gets its name only when it is whole."""
     with storage_errors(path.parent):
         if path.exists():
             raise InputError(f"{path} is there already; remove it, or give another name")
@@ -163,7 +155,7 @@ def _beside(path: Path) -> Iterator[Path]:
 
 
 def _remove_hidden_leftovers(path: Path) -> None:
-    """The first release worked in a hidden folder, which a killed export left behind."""
+    """Remove the hidden folders that killed exports of the first release left behind."""
     hidden = re.compile(rf"\.{re.escape(path.name[:100])}\.[a-z0-9_]{{8}}")
     contents = re.compile(r"package|bag|job-\d+-originals\.warc\.gz(\.open)?")
     for folder in path.parent.glob(".*"):
@@ -173,19 +165,19 @@ def _remove_hidden_leftovers(path: Path) -> None:
 
 
 def _gather(
-    database: Database, storage: Storage, standing: CurrentRecords, scratch: Path, with_originals: bool
+    database: Database, storage: Storage, current: CurrentRecords, scratch: Path, with_originals: bool
 ) -> tuple[list[Part], Packed]:
-    for job in standing.jobs:
+    for job in current.jobs:
         if not closing.is_done(database, job.id):
             raise InputError(f"job {job.id} has not finished", Problem.JOB_UNFINISHED, job=job.id)
     parts = [
-        Part(file.name, partial(storage.open, file.name, 0), file.length, file.sha256, standing.withheld(file))
-        for file in files.with_patches(database, standing.job.id)
+        Part(file.name, partial(storage.open, file.name, 0), file.length, file.sha256, current.withheld(file))
+        for file in files.with_patches(database, current.job.id)
     ]
     withheld = {part.name: part.withheld for part in parts if _has_captures(part)}
     wanted = originals.needed(database, storage, withheld, scratch)
     if brought := [source for source in wanted if with_originals and originals.is_at_hand(source)]:
-        originals.write(storage, brought, path := scratch / f"job-{standing.job.id}-originals.warc.gz")
+        originals.write(storage, brought, path := scratch / f"job-{current.job.id}-originals.warc.gz")
         parts.append(_part_at(path))
     needs = sorted({source.file for source in wanted if not (with_originals and originals.is_at_hand(source))})
     return parts, Packed(len(parts), len(brought), needs)
@@ -209,24 +201,15 @@ def _checked(part: Part) -> Iterator[bytes]:
         raise StorageError(f"{part.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
 
 
-def _copied(name: str, pieces: Iterable[bytes], target: IO[bytes]) -> Sum:
+def _copied(name: str, pieces: Iterable[bytes], target: IO[bytes]) -> ManifestEntry:
     digest, size = hashlib.sha256(), 0
     for piece in pieces:
         digest.update(piece)
         size += target.write(piece)
-    return Sum(name, digest.hexdigest(), size)
+    return ManifestEntry(name, digest.hexdigest(), size)
 
 
-@contextlib.contextmanager
-def _new_zip(path: Path) -> Iterator[zipfile.ZipFile]:
-    with path.open("xb") as file:
-        with zipfile.ZipFile(file, "w") as package:
-            yield package
-        file.flush()
-        sync_file(file.fileno())
-
-
-def _add_to_zip(package: zipfile.ZipFile, name: str, size: int, pieces: Iterable[bytes]) -> Sum:
+def _add_to_zip(package: zipfile.ZipFile, name: str, size: int, pieces: Iterable[bytes]) -> ManifestEntry:
     """ReplayWeb.page takes a local header to have no extra field unless the central directory's entry has one.
 
     zipfile puts a ZIP64 field in the local header alone for sizes a little under its limit. So large files get a

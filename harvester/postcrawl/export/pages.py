@@ -34,15 +34,15 @@ _MOST_LINKED = 20
 
 
 def wanted(response: Response) -> int:
-    """How much of a response must be read for its title."""
+    """Return how many bytes of a response must be read to find its title."""
     return titles.MAX_BYTES if _is_html(media.media_type(response.header("content-type"))) else 0
 
 
 class PageList:
-    """Show it each answer of the package with `note`, and then take its `lines`."""
+    """Builds pages.jsonl. Pass it each record of the package with `note`, and then take its `lines`."""
 
-    def __init__(self, database: Database, storage: Storage, standing: CurrentRecords, scratch: Path) -> None:
-        self._database, self._storage, self._standing, self._scratch = database, storage, standing, scratch
+    def __init__(self, database: Database, storage: Storage, current: CurrentRecords, scratch: Path) -> None:
+        self._database, self._storage, self._current, self._scratch = database, storage, current, scratch
         self._titles: dict[str, str] = {}  # by payload digest, which a revisit shares with its original
         self._seeds: list[dict[str, Any]] = []
 
@@ -51,7 +51,7 @@ class PageList:
             self._titles[answer.entry.digest] = _title(answer.response)
 
     def lines(self, file_ids: Collection[int]) -> Iterator[bytes]:
-        """Of the captures in these files."""
+        """Yield the header, and a line for each page that is captured in these files."""
         yield _line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"})
         for number, page in enumerate(self._pages(file_ids), 1):
             if page.get("seed") and len(self._seeds) < _MOST_LINKED:
@@ -59,7 +59,7 @@ class PageList:
             yield _line({"id": str(number), **page})
 
     def links_to_seeds(self) -> str:
-        """Markdown for ReplayWeb.page's side bar, since it sorts the pages newest first. Call it after `lines`."""
+        """Return Markdown for ReplayWeb.page's side bar, which sorts pages newest first. Call this after `lines`."""
         items = []
         for page in self._seeds:
             text = re.sub(r"[!-/:-@[-`{-~]", r"\\\g<0>", page["title"])  # Any punctuation may be markup.
@@ -68,19 +68,19 @@ class PageList:
         return f"Start at:\n\n{''.join(items)}" if items else ""
 
     def _pages(self, file_ids: Collection[int]) -> Iterator[dict[str, Any]]:
-        reviewed = review.of_job(self._database, self._standing.job.id)["seeds"]
+        reviewed = review.of_job(self._database, self._current.job.id)["seeds"]
         rejected = {seed["seed"] for seed in reviewed if seed["verdict"] and seed["verdict"]["verdict"] == "reject"}
         sound = {seed["seed"] for seed in reviewed if not seed["failure"]}
         seeds = [
             seed
-            for seed in JobReport(self._database, self._standing.job.id, None).seed_results
+            for seed in JobReport(self._database, self._current.job.id, None).seed_results
             if seed.url not in rejected and (not seed.failure or seed.url in sound)  # A patch may have got it since.
         ]
         spellings = {url for seed in seeds for url in (seed.url, seed.redirect)}
         # A seed may have been reached first by a link, and may share its page with a rejected one.
         latest = {
             capture.url: capture
-            for job in self._standing.jobs
+            for job in self._current.jobs
             for capture in self._captures(job, file_ids, ())
             if capture.url in spellings or capture.redirect or role_of(capture.hops) == "seed"
         }
@@ -91,20 +91,20 @@ class PageList:
                 yield self._page(latest[url], _landing(latest[url], latest)) | {"seed": True}
         patched = {
             capture.url: capture
-            for patch in self._standing.patches
+            for patch in self._current.patches
             for capture in self._captures(patch, file_ids, rejected)
         }
-        own = self._captures(self._standing.job, file_ids, rejected)
+        own = self._captures(self._current.job, file_ids, rejected)
         for capture in itertools.chain((found for found in own if found.url not in patched), patched.values()):
             if _is_page(capture) and capture.url not in starts and capture.url not in rejected:
                 yield self._page(capture, capture)
 
     def _captures(self, job: Job, file_ids: Collection[int], without_seeds: Collection[str]) -> Iterator[Payload]:
-        """Those that stand and did not fail."""
+        """Yield the job's current captures, without errors and challenge pages."""
         left_out = {seed_id for seed_id, url in misses.seeds_of(self._database, job.id).items() if url in without_seeds}
         rows = (
             row
-            for row in self._standing.captures(job)
+            for row in self._current.captures(job)
             if row["file_id"] in file_ids and row["seed_id"] not in left_out
             if row["status"] < 400 and CHALLENGE_NOTE not in row["notes"]
         )
@@ -124,7 +124,7 @@ class PageList:
 
 
 def _landing(capture: Payload, by_url: dict[str, Payload]) -> Payload:
-    """The capture at which its redirects end."""
+    """Return the capture at which this capture's redirects end."""
     for _ in range(_LONGEST_CHAIN):
         if not (300 <= capture.status < 400 and capture.redirect in by_url):
             break

@@ -34,7 +34,7 @@ def write(sorted_index: Path, folder: Path) -> None:
 
 
 def _aliases(sorted_index: Path, firsts: list[str]) -> Iterator[str]:
-    """The keys are pywb's. A line that ReplayWeb.page would seek in another block is repeated there, under its key."""
+    """Repeat, under ReplayWeb.page's key, each line that it would seek in another block than pywb's key gives."""
     for line in _lines(sorted_index):
         _, time, fields = line.split(" ", 2)
         alias = f"{replayweb_key(cdxj.looked_up_as(json.loads(fields)))} {time} {fields}"

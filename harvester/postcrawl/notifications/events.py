@@ -24,19 +24,28 @@ def event(name: str, data: Mapping[str, Any]) -> WebhookEvent:
 def about(
     database: Database, storage: Storage | None, job: Job, missing: Missing | None, metadata: File | None = None
 ) -> dict[str, Any] | None:
-    """None for a test run, which nobody should ingest. `metadata` is the file that the job is being closed with."""
+    """Describe a job for an event, or return None for a test run, which nobody should ingest.
+
+    `metadata` is the file that the job is being closed with.
+    """
     origin = dashboard.origins(database, [job.id]).get(job.id)
     if origin and origin.is_test:
         return None
     own = [*files.stored(database, job.id), metadata] if metadata else files.with_patches(database, job.id)
     return {
-        **{"job": job.id, "run": job.run_id, "harvest": origin.name if origin else None, "patch_of": job.patch_of},
-        **{"reason": job.reason, "captured": job.objects, "bytes": job.bytes, "failed": job.failed},
+        "job": job.id,
+        "run": job.run_id,
+        "harvest": origin.name if origin else None,
+        "patch_of": job.patch_of,
+        "reason": job.reason,
+        "captured": job.objects,
+        "bytes": job.bytes,
+        "failed": job.failed,
         "errors": job.errors,
         "missing": missing,
         "files": [
-            {"name": one.name, "bytes": one.length, "sha256": one.sha256}
-            | {"location": storage.locate(one.name) if storage else None}
-            for one in own
+            {"name": file.name, "bytes": file.length, "sha256": file.sha256}
+            | {"location": storage.locate(file.name) if storage else None}
+            for file in own
         ],
     }

@@ -36,7 +36,7 @@ WAITS = (1, 3, 10, 60, 300, 1800, 7200, 21600, 43200, 86400, 86400)
 
 _TIMEOUT = 10.0
 _TAKEN_FOR = 120.0
-_WORTH_STAYING = 5.0  # for a command, rather than leave the next try to a scheduler
+_WORTH_STAYING = 5.0  # seconds that a command waits for a retry, before it leaves that to a scheduler
 _PREFIX = "whsec_"
 
 
@@ -51,7 +51,7 @@ class WebhookState(TypedDict):
 
 
 def add(database: Database, text: str) -> tuple[int, str]:
-    """Its id, and the secret to give to the receiver."""
+    """Register a webhook. Return its id, and the secret to give to the receiver."""
     href = urls.resolve(text.strip())
     if not href or not href.startswith(urls.WEB_SCHEMES) or len(href) > 2000:
         raise InputError(f"{one_line(text, 100)!r} is not a URL that begins with http:// or https://")
@@ -88,13 +88,16 @@ def retry(database: Database, webhook_id: int) -> int:
 
 
 class Sender:
-    """Any number can run at once."""
+    """Delivers the events that are due. Any number of senders can run at once."""
 
     def __init__(self, database: Database, networks: Sequence[Network], lookup: Lookup = system_lookup) -> None:
         self._database, self._networks, self._lookup = database, networks, lookup
 
     def send_due(self) -> None:
-        """A receiver that fails is left until the next round, so that it cannot keep the others waiting."""
+        """Send what is due.
+
+        A receiver that fails is left until the next round, so that it cannot hold up the others.
+        """
         failing = set[int]()
         while delivery := webhooks.take(self._database, _TAKEN_FOR, failing):
             try:
@@ -119,7 +122,7 @@ class Sender:
             try:
                 self.send_due()
             except DatabaseError:
-                pass  # whoever runs this says so already
+                pass  # The process that runs this thread reports database outages itself.
             except Exception:
                 # Nothing would start this thread again. The event stays taken for a while, so others get their turn.
                 log.exception("an event could not be sent")
@@ -160,7 +163,7 @@ class Sender:
 
 
 def _post(url: urls.Url, address: str, body: bytes, headers: dict[str, str]) -> int:
-    """The status. A socket's timeout is for each read, so a receiver that drips is cut off by a timer."""
+    """Return the answer's status. A socket's timeout is for each read, so a timer cuts off a receiver that drips."""
     with contextlib.closing(_connection(url, address)) as connection:
         connection.connect()
         assert connection.sock
@@ -184,7 +187,7 @@ def _cut(open_socket: socket.socket, is_late: threading.Event) -> None:
 
 
 def _connection(url: urls.Url, address: str) -> HTTPConnection:
-    """To the very address that the guard has passed, so that the name is not looked up again."""
+    """Use the very address that passed the SSRF guard, so that the name is not looked up again."""
     if url.scheme == "http":
         return HTTPConnection(address, url.port, timeout=_TIMEOUT)
     name, authorities = url.host.strip("[]"), os.environ.get("SSL_CERT_FILE") or certifi.where()

@@ -38,7 +38,7 @@ _FIXED = ("frontier.canonicalise", "frontier.queue_by", "logins", "http.cookies_
 
 @dataclass(frozen=True)
 class Wanted:
-    """With no URLs, the misses of these seeds; with no seeds either, of all that are not rejected."""
+    """What a patch should fetch: these URLs, or else the misses of these seeds, or else of all seeds not rejected."""
 
     seeds: Sequence[str] = ()
     kinds: Collection[Kind] = ()
@@ -58,7 +58,7 @@ class Wanted:
 
 
 def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int, int]:
-    """The patch's id, and how many URLs it begins with."""
+    """Create a patch job. Return its id, and how many URLs it begins with."""
     job, note = review.subject(database, job_id), note_of(wanted.note, "note")
     if job.pruning:
         raise InputError(f"job {job.id} has been pruned, and cannot be patched")
@@ -81,7 +81,7 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         (seed, Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority))
         for seed, row in chosen
     ]
-    queues = {link_judge.of_seed(one).queue for one in seeds}
+    queues = {link_judge.of_seed(seed).queue for seed in seeds}
     patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten)
     if not (patch_id := misses.add_patch(database, job, patch)):
         running = misses.patches_of(database, job.id)[-1].id
@@ -159,9 +159,9 @@ def _seeds_for_scope(template: Template, seeds: Sequence[JobSeed], own: set[int]
 def _missed(
     database: Database, job: Job, wanted: Wanted, template: Template
 ) -> tuple[list[tuple[str, MissRow]], list[bytes]]:
-    """The URLs to begin with, with their seeds; and the keys of those to fetch only if a redirect still leads there."""
+    """Return the first URLs with their seeds, and the keys of those to fetch only if a redirect still leads there."""
     names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
-    rejected = {names[one] for one, its in verdicts.items() if its.verdict == "reject" and not wanted.seeds}
+    rejected = {names[seed_id] for seed_id, given in verdicts.items() if given.verdict == "reject" and not wanted.seeds}
     seeds = set(review.chosen_seeds(database, job.id, wanted.seeds).values()) - rejected
     redirects = Redirects(database, [job.id, *(patch.id for patch in misses.patches_of(database, job.id))])
     chosen, forgotten = dict[bytes, tuple[str, MissRow]](), list[bytes]()
@@ -172,7 +172,7 @@ def _missed(
     for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
         if not wanted.includes(miss, template) or not is_wanted(miss.seed, miss.row):
             continue
-        way = redirects.leading_to(miss.row.url) if miss.may_be_a_detour or miss.is_shared else []
+        way = redirects.leading_to(miss.row.url) if miss.may_be_stale_redirect or miss.is_shared else []
         if starts := [
             (seed, row) for seed, row in way if is_wanted(seed, row) and not row.hops.endswith(hops.REDIRECT)
         ]:
@@ -182,7 +182,7 @@ def _missed(
 
 
 def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[str]) -> list[tuple[str, MissRow]]:
-    """They need not be missing: a page may be wanted again with a browser."""
+    """Find the URLs that the operator typed. They need not be missing: a page may be wanted again with a browser."""
     left, found = {link_judge.key_of(url): url for url in map(as_url, typed)}, []
     for job_id in (job.id, *(patch.id for patch in misses.patches_of(database, job.id))):
         names = seeds_of(database, job_id)
@@ -195,7 +195,7 @@ def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[
 
 
 def _queue(template: Template, row: MissRow) -> str:
-    """A refused URL is listed in the queue that found it, which need not be its own."""
+    """Return the URL's own queue. A refused URL is listed in the queue that found it, which may be another."""
     if template.frontier.queue_by == "seed" or not row.url.startswith(urls.WEB_SCHEMES):
         return row.queue
     host = urls.split(row.url).host

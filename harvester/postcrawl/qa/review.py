@@ -40,8 +40,6 @@ LABELS = {
     "broken_embeds": "Broken embeds",
 }
 
-_SUMMED = Figures._fields[3:]
-
 
 class Amounts(TypedDict):
     captured: int
@@ -95,7 +93,7 @@ class Review(TypedDict):
 
 
 def subject(database: Database, job_id: int) -> Job:
-    """A patch is reviewed as part of the job that it patches."""
+    """Return the finished job to review. A patch is reviewed as part of the job that it patches."""
     job = jobs.get(database, job_id)
     job = jobs.get(database, job.patch_of) if job.patch_of else job
     if not job.closed:
@@ -104,18 +102,18 @@ def subject(database: Database, job_id: int) -> Job:
 
 
 def of_job(database: Database, job_id: int) -> Review:
-    """Its seeds come worst first."""
+    """Review a job, with its worst seeds first."""
     job = subject(database, job_id)
     names, verdicts = misses.seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
     figures, ended_at, patches = reviews.figures_of(database, job.id), job.ended_at or 0, list[PatchReview]()
     before = _sums(figures)
     for patch in patches_of(database, job.id):
-        its = reviews.figures_of(database, patch.id) if patch.closed else []
+        patched = reviews.figures_of(database, patch.id) if patch.closed else []
         patches.append(
-            {"job": patch.id, "state": state_of(patch), "before": before, "after": _sums(its) if its else None}
+            {"job": patch.id, "state": state_of(patch), "before": before, "after": _sums(patched) if patched else None}
         )
-        if its and (patch.ended_at or 0) >= ended_at:
-            figures, ended_at, before = its, patch.ended_at or 0, _sums(its)
+        if patched and (patch.ended_at or 0) >= ended_at:
+            figures, ended_at, before = patched, patch.ended_at or 0, _sums(patched)
     series = {seed.seed_id: seed.series for seed in figures}
     earlier = reviews.latest_before(database, job.id, [seed for seed in series.values() if seed is not None])
 
@@ -157,7 +155,10 @@ def listed(
     kinds: Collection[Kind] = (),
     causes: Collection[Cause] = (),
 ) -> Iterator[misses.ListedMiss]:
-    """The misses as plain values. Those of a pruned job are read from the list that pruning left in the archive."""
+    """Return the misses as plain values.
+
+    Those of a pruned job are read from the list that pruning left in the archive.
+    """
     job = subject(database, job_id)
     wanted = set(chosen_seeds(database, job.id, seeds).values())
     if not pruning.is_exported(job):
@@ -175,7 +176,7 @@ def listed(
 
 
 def chosen_seeds(database: Database, job_id: int, typed: Sequence[str]) -> dict[int, str]:
-    """With none, all. A seed may be typed without its scheme."""
+    """Return the seeds that were typed, or all if none were, by id. A seed may be typed without its scheme."""
     names = misses.seeds_of(database, job_id)
     ids, chosen = {url: seed_id for seed_id, url in names.items()}, {}
     for text in map(str.strip, typed):
@@ -195,13 +196,13 @@ def decide(
     note: str,
     by: str,
 ) -> int:
-    """With no seeds, on those that are neither accepted nor rejected. Returns how many it was."""
+    """Give seeds a verdict, and return how many. With no seeds named, take those neither accepted nor rejected."""
     job, note = subject(database, job_id), note_of(note, "note")
     if running := next((row for row in patches_of(database, job.id) if not row.closed), None):
         raise InputError(f"job {running.id}, which patches job {job.id}, has not finished")
     names, chosen = misses.seeds_of(database, job.id), chosen_seeds(database, job.id, seeds)
     if not seeds:
-        settled = {row for row, its in reviews.verdicts_of(database, job.id).items() if its.verdict != "patch"}
+        settled = {row for row, given in reviews.verdicts_of(database, job.id).items() if given.verdict != "patch"}
         chosen = {row: url for row, url in chosen.items() if row not in settled}
     if not chosen:
         raise InputError(f"each seed of job {job.id} has a verdict; to change one, name the seed")
@@ -211,7 +212,9 @@ def decide(
     def event_for(verdicts: Mapping[int, Verdict]) -> WebhookEvent | None:
         if not about or state(names, verdicts) != "accepted":
             return None
-        rejected = [{"seed": names[row], "note": its.note} for row, its in verdicts.items() if its.verdict == "reject"]
+        rejected = [
+            {"seed": names[row], "note": given.note} for row, given in verdicts.items() if given.verdict == "reject"
+        ]
         return events.event("job.accepted", about | {"by": by, "note": note, "rejected_seeds": rejected})
 
     reviews.judge(database, job.id, [*chosen], (decision, note, by), event_for)
@@ -219,8 +222,9 @@ def decide(
 
 
 def _sums(figures: Sequence[Figures]) -> Totals:
-    sums = {name: sum(getattr(seed, name) for seed in figures) for name in _SUMMED}
-    return {**_amounts(Figures(0, None, None, **sums)), "failed_seeds": sum(bool(seed.failure) for seed in figures)}
+    amounts = [_amounts(seed) for seed in figures]
+    sums = {name: sum(cast(Mapping[str, int], seed)[name] for seed in amounts) for name in Amounts.__annotations__}
+    return cast(Totals, sums | {"failed_seeds": sum(1 for seed in figures if seed.failure)})
 
 
 def _amounts(seed: Figures) -> Amounts:
@@ -250,7 +254,7 @@ def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, given: V
 def _remarks(now: Figures, before: Figures | None) -> Iterator[str]:
     if now.failure:
         yield now.failure + (", as last time" if before and before.failure else "")
-    if now.challenges > bool(now.failure):
+    if now.challenges > (1 if now.failure else 0):  # The seed's own failure may be one of them.
         yield counted(now.challenges, "challenge or block page")
     if before and before.captured and not now.failure:
         if now.captured < 0.8 * before.captured:

@@ -53,7 +53,7 @@ def with_request(entry: CdxjEntry, method: str, content_type: str, body: bytes) 
 
 
 def in_order(lines: Iterable[str]) -> Iterator[str]:
-    """SQLite sorts on disk what does not fit in its cache."""
+    """Sort lines in SQLite, which spills to disk what does not fit in its cache."""
     with contextlib.closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE lines (text)")
         scratch.executemany("INSERT INTO lines VALUES (?)", zip(lines))

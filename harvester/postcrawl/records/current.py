@@ -1,6 +1,6 @@
-"""Which of the records of a job and its patches stand. Every index, package, mirror and replay goes by this.
+"""Which of the records of a job and its patches are current. Every index, package, mirror and replay goes by this.
 
-A record does not stand if it was superseded, or if a better capture of its URL outdoes it. It stays in its file.
+A record is not current if it was superseded, or if a better capture of its URL outdoes it. It stays in its file.
 """
 
 from __future__ import annotations
@@ -27,6 +27,8 @@ _TO_JUDGE = ("file_id", "record_offset", "url", "status", "notes", "redirect")
 
 
 class CurrentRecords:
+    """The stored files of a job and its patches, and which of their records readers may be offered."""
+
     def __init__(self, database: Database, storage: Storage, job_id: int) -> None:
         """`job_id` may be that of the job or of any of its patches."""
         self._database, self._storage = database, storage
@@ -37,14 +39,14 @@ class CurrentRecords:
         self.files = [file for member in self.jobs for file in files.stored(database, member.id)]
 
     def withheld(self, file: File) -> frozenset[int]:
-        """The offsets of the file's records that must not be offered."""
+        """Return the offsets of the file's records that must not be offered."""
         return self.superseded(file) | self._outdone.get(file.id, frozenset())
 
     def superseded(self, file: File) -> frozenset[int]:
         return self._superseded.get(file.id, frozenset())
 
     def captures(self, job: Job) -> Iterator[Row]:
-        """The rows of those that stand and are in stored files, even if the job has been pruned."""
+        """Yield the rows of the job's current captures in stored files, even if the job has been pruned."""
         for row in self._rows(job, None):
             file_id, offset = row["file_id"], row["record_offset"]
             if offset not in self._outdone.get(file_id, ()) and offset not in self._superseded.get(file_id, ()):
@@ -57,7 +59,7 @@ class CurrentRecords:
 
     @cached_property
     def _outdone(self) -> dict[int, frozenset[int]]:
-        """It takes two passes, so that only redirects and the URLs in question are ever held in memory."""
+        """Find outdone records in two passes, so that only redirects and the URLs in question are held in memory."""
         patched, redirects = set[str](), defaultdict[str, set[str]](set)
         for job in self.jobs:
             for contender in self._contenders(job):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from harvester.postcrawl.records import cdxj, playable
 from harvester.postcrawl.records import scratch as scratches
 from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
-from harvester.system.disk import storage_errors, sync_file
+from harvester.system.disk import open_synced, staging_path, storage_errors
 from harvester.urls.canonical import short_hash
 from harvester_db.archive import revisits, verification
 from harvester_db.core.database import Database
@@ -37,7 +36,7 @@ class Rebuilt:
 
 
 def index_name(file: File) -> str | None:
-    """None for a file that is not a WARC."""
+    """Return None for a file that is not a WARC."""
     stem, found, _ = file.name.rpartition(".warc")
     return f"{stem}.cdxj" if found else None
 
@@ -45,7 +44,7 @@ def index_name(file: File) -> str | None:
 def store_indexes(database: Database, storage: Storage, job_id: int, scratch: Path) -> None:
     """Index a job that is being closed. It can be cut short and run again.
 
-    A patch changes what stands of the job that it patches, and of earlier patches, so theirs are written again.
+    A patch changes which records of its job and of earlier patches are current, so their indexes are written again.
     """
     indexer = Indexer(database, storage, job_id, scratch)
     for file in indexer.files:
@@ -65,9 +64,8 @@ def rebuild(
         mounts.check(database, storage)
     written, failures = 0, {}
     with scratches.folder("harvester-index") as scratch:
-        for indexer in indexers(
-            database, storage, [job_id] if job_id else verification.job_ids(database, None), scratch
-        ):
+        job_ids = [job_id] if job_id else verification.job_ids(database, None)
+        for indexer in indexers(database, storage, job_ids, scratch):
             for file in indexer.files:
                 on_file(file.name)
                 try:
@@ -79,14 +77,14 @@ def rebuild(
 
 
 def indexers(database: Database, storage: Storage, job_ids: list[int], scratch: Path) -> Iterator[Indexer]:
-    """One for each of these jobs together with its patches. Test runs have no indexes."""
+    """Yield an indexer for each of these jobs together with its patches. Test runs have no indexes."""
     done = set[int]()
     for job_id in job_ids:
         if job_id in done:
             continue
         indexer = Indexer(database, storage, job_id, scratch)
-        done |= {job.id for job in indexer.standing.jobs}
-        run_id = indexer.standing.job.run_id
+        done |= {job.id for job in indexer.current.jobs}
+        run_id = indexer.current.job.run_id
         if not (run_id and runs.get(database, run_id).is_test):
             yield indexer
 
@@ -96,31 +94,23 @@ class Indexer:
 
     def __init__(self, database: Database, storage: Storage, job_id: int, scratch: Path) -> None:
         self._database, self._storage, self._scratch = database, storage, scratch
-        self.standing = CurrentRecords(database, storage, job_id)
-        self.files = [file for file in self.standing.files if index_name(file)]
+        self.current = CurrentRecords(database, storage, job_id)
+        self.files = [file for file in self.current.files if index_name(file)]
 
     def store(self, file: File) -> None:
         name = index_name(file)
         assert name
-        path = self._scratch / f".{name}.{os.urandom(4).hex()}"
-        with storage_errors(self._scratch):
-            for left_by_a_crash in self._scratch.glob(f".{name}.*"):
-                left_by_a_crash.unlink(missing_ok=True)
-            try:
-                with path.open("w", encoding="ascii") as index:
-                    index.writelines(self.lines(file))
-                    index.flush()
-                    sync_file(index.fileno())
-                self._storage.store(path, name, checksum(path))
-            finally:
-                path.unlink(missing_ok=True)
+        with storage_errors(self._scratch), staging_path(self._scratch, name) as path:
+            with open_synced(path, "w", "ascii") as index:
+                index.writelines(self.lines(file))
+            self._storage.store(path, name, checksum(path))
 
     def lines(self, file: File) -> Iterator[str]:
-        withheld = self.standing.withheld(file)
+        withheld = self.current.withheld(file)
         return cdxj.in_order(self._line(entry, file) for entry in self.entries(file) if entry.offset not in withheld)
 
     def entries(self, file: File) -> Iterator[cdxj.CdxjEntry]:
-        """Of all its answers. The database is far quicker to ask, where it knows enough."""
+        """Yield an entry for every playable record. The database is far quicker to ask, where it knows enough."""
         if self._must_be_read(file):
             with self._storage.open(file.name, 0) as stream:
                 summed = Summed(stream)

@@ -6,19 +6,17 @@ import contextlib
 import hashlib
 import io
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from harvester.archive.reader import DiscardingSpool
 from harvester.archive.records import label
-from harvester.archive.storage import Damaged as Damaged
-from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
 
 _PIECE = 256 * 1024
 _REQUIRED = ("WARC-Record-ID", "WARC-Date", "WARC-Type", "Content-Length")
 
 
-class Seen(NamedTuple):
+class CheckedRecord(NamedTuple):
     offset: int
     kind: str
     url: str
@@ -44,13 +42,8 @@ class Summed(io.RawIOBase):
         return self.length
 
 
-class _Unkept(Spool):
-    def write(self, data: bytes) -> None:
-        self.size += len(data)
-
-
-def records(stream: Any) -> Iterator[Seen]:
-    """Of a WARC or an ARC. Raises Damaged, or StorageError."""
+def records(stream: Any) -> Iterator[CheckedRecord]:
+    """Check and yield each record of a WARC or an ARC. Raise Damaged or StorageError."""
     from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
 
     with strict_reader.reading(stream) as reader:
@@ -58,11 +51,11 @@ def records(stream: Any) -> Iterator[Seen]:
             errors, (block, payload) = reader.err_count, _digests(record)
             offset = reader.get_record_offset()
             fault = "is not followed by the blank lines that end a record" if reader.err_count > errors else None
-            yield _seen(offset, record, block, payload, fault)
+            yield _checked(offset, record, block, payload, fault)
 
 
 def _digests(record: Any) -> tuple[str, str]:
-    response, block = Response(_Unkept(Path())), hashlib.sha1(usedforsecurity=False)
+    response, block = Response(DiscardingSpool()), hashlib.sha1(usedforsecurity=False)
     # An answer in which no HTTP head was found when it was fetched is all payload.
     is_headless = record.format == "warc" and record.content_type == "application/octet-stream"
     is_response = record.rec_type == "response" and not is_headless
@@ -77,7 +70,7 @@ def _digests(record: Any) -> tuple[str, str]:
     return label(block.digest()), label(payload.digest())
 
 
-def _seen(offset: int, record: Any, block: str, payload: str, fault: str | None) -> Seen:
+def _checked(offset: int, record: Any, block: str, payload: str, fault: str | None) -> CheckedRecord:
     def get(name: str) -> str:
         return str(record.rec_headers.get_header(name) or "").strip("<>")
 
@@ -91,4 +84,4 @@ def _seen(offset: int, record: Any, block: str, payload: str, fault: str | None)
         elif kind == "response" and stated and stated != digest:
             fault = "does not match its payload digest"
     refers_to = (get("WARC-Refers-To-Target-URI"), get("WARC-Refers-To"))
-    return Seen(offset, kind, url, get("WARC-Record-ID"), digest, refers_to, fault)
+    return CheckedRecord(offset, kind, url, get("WARC-Record-ID"), digest, refers_to, fault)

@@ -16,7 +16,6 @@ from harvester.errors import Problem, StorageError
 from harvester.postcrawl.records import playable
 from harvester.postcrawl.records.inspection import Summed
 from harvester.urls.canonical import short_hash
-from harvester.version import __version__
 from harvester_db.archive import verification
 from harvester_db.archive.verification import Source
 from harvester_db.core import bulk
@@ -41,7 +40,7 @@ class _Reference(NamedTuple):
 def needed(
     database: Database, storage: Storage, withheld: Mapping[str, Collection[int]], scratch: Path
 ) -> list[Source]:
-    """By the revisits in some files, in the order in which they lie.
+    """Return the originals that the revisits in some files need from other files, in the order in which they lie.
 
     `withheld` names each of those files, with the offsets of its records that are not offered and so need nothing.
     """
@@ -60,7 +59,9 @@ def needed(
                 if reference not in known:
                     raise StorageError(f"the original of {reference.url} is not known", Problem.ARCHIVE_DAMAGED)
                 found.add(known[reference])
-    return sorted((one for one in found if one.file not in withheld), key=lambda one: (one.file, one.offset))
+    return sorted(
+        (source for source in found if source.file not in withheld), key=lambda source: (source.file, source.offset)
+    )
 
 
 def is_at_hand(source: Source) -> bool:
@@ -69,8 +70,7 @@ def is_at_hand(source: Source) -> bool:
 
 def write(storage: Storage, sources: Sequence[Source], path: Path) -> None:
     with contextlib.closing(Writer(path.parent, path.name)) as writer:
-        fields = {"software": f"Harvester/{__version__}", "format": "WARC File Format 1.1"}
-        writer.append(records.warcinfo(path.name, fields | {"description": "Copies of the originals of revisits"}))
+        writer.append(records.derived_warcinfo(path.name, "Copies of the originals of revisits"))
         for source in sources:
             place = Path(source.path or source.file)
             with (FolderStorage(place.parent) if source.path else storage).open(place.name, source.offset) as stream:
@@ -97,15 +97,12 @@ def _damaged(source: Source) -> StorageError:
 def _copy(record: Any, source: Source) -> Record:
     if record.rec_type != "response":
         raise _damaged(source)
-    if not record.rec_headers.get_header("WARC-Payload-Digest"):  # it was ARC
+    if not record.rec_headers.get_header("WARC-Payload-Digest"):  # The record comes from an ARC.
         record.rec_headers.add_header("WARC-Payload-Digest", source.digest)
 
     def block() -> Iterator[bytes]:
-        size, digest, stated = (
-            0,
-            hashlib.sha1(usedforsecurity=False),
-            record.rec_headers.get_header("WARC-Block-Digest"),
-        )
+        size, digest = 0, hashlib.sha1(usedforsecurity=False)
+        stated = record.rec_headers.get_header("WARC-Block-Digest")
         while piece := record.raw_stream.read(_PIECE):
             size += len(piece)
             digest.update(piece)

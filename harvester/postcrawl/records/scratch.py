@@ -16,7 +16,7 @@ _LOCK = "harvester.lock"
 
 @contextlib.contextmanager
 def folder(name: str, parent: Path | None = None) -> Iterator[Path]:
-    """A folder in `parent`, or among the system's temporary files. It is not hidden, since it can be very large."""
+    """Make a working folder in `parent`, or among temporary files. It is not hidden, since it can be very large."""
     parent = parent or Path(tempfile.gettempdir())
     for other in parent.glob(f"*{_ENDING}"):
         _remove_if_abandoned(other)

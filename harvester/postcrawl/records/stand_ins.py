@@ -20,7 +20,6 @@ from harvester.extract.decoding import codings
 from harvester.fetch.wire import Response
 from harvester.postcrawl.records import cdxj
 from harvester.postcrawl.records.playable import PlayableRecord
-from harvester.version import __version__
 
 MAX_DECODED = 200_000_000
 
@@ -29,19 +28,19 @@ _DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot 
 
 
 def wanted(response: Response) -> int:
-    """How much of a response must be read for its stand-in."""
+    """Return how many bytes of a response must be read to make its stand-in."""
     return MAX_DECODED if _is_unplayable(response) else 0
 
 
 class StandIns(contextlib.AbstractContextManager["StandIns"]):
-    """Writes them to `path`, which comes to exist only if any was needed."""
+    """Writes stand-ins to `path`, which comes to exist only if one was needed."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._writer: Writer | None = None
 
     def line_for(self, answer: PlayableRecord, file_name: str) -> str:
-        """The index line of the answer itself, or else of a stand-in that is written now."""
+        """Return the index line of the record itself, or else of a stand-in that is written now."""
         if not (record := _stand_in(answer)):
             return cdxj.line(answer.entry, file_name)
         writer = self._writer or self._begin()
@@ -54,8 +53,7 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
     def _begin(self) -> Writer:
         # A writer compresses only if its file's name says so.
         self._writer = Writer(self._path.parent, f"{self._path.name}.gz")
-        fields = {"software": f"Harvester/{__version__}", "format": "WARC File Format 1.1", "description": _DESCRIPTION}
-        self._writer.append(records.warcinfo(self._path.name, fields))
+        self._writer.append(records.derived_warcinfo(self._path.name, _DESCRIPTION))
         return self._writer
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:

@@ -19,20 +19,19 @@ from harvester.system.disk import storage_errors
 PROGRAMS = "HARVESTER_PYWB"
 COLLECTION = "archive"
 
-_WANTED = ("pywb==2.10.0",)
+_WANTED = "pywb==2.10.0"
 _TO_START = 60.0
 _POLICY = "default-src 'unsafe-eval' 'unsafe-inline' 'self' data: blob: mediastream:; form-action 'self'"
 
 
 def programs(say: Callable[[str], None]) -> Path:
-    """The folder of `wayback`, which is installed on first use."""
+    """Return the folder of `wayback`, which is installed on first use."""
     if named := os.environ.get(PROGRAMS):
         if not (Path(named) / "wayback").is_file():
             raise HarvesterError(f"{PROGRAMS}: there is no program named wayback in {named}")
         return Path(named).absolute()
-    home = (
-        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "harvester" / _WANTED[0].replace("==", "-")
-    )
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    home = cache / "harvester" / _WANTED.replace("==", "-")
     with storage_errors(home.parent):
         home.parent.mkdir(parents=True, exist_ok=True)
         with (home.parent / "pywb.lock").open("ab") as lock:
@@ -41,7 +40,7 @@ def programs(say: Callable[[str], None]) -> Path:
                 say(f"Installing pywb into {home}; this is done once")
                 hint = f"; or install it yourself, and name its bin folder in {PROGRAMS}"
                 _run("pywb could not be installed", [sys.executable, "-m", "venv", "--clear", home], hint)
-                _run("pywb could not be installed", [home / "bin/python", "-m", "pip", "install", "-q", *_WANTED], hint)
+                _run("pywb could not be installed", [home / "bin/python", "-m", "pip", "install", "-q", _WANTED], hint)
                 (home / "installed").touch()
     return home / "bin"
 
@@ -50,7 +49,7 @@ def programs(say: Callable[[str], None]) -> Path:
 def running(
     pywb: Path, home: Path, indexes: Path, folders: Sequence[Path], port: int
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Its one collection has only the archive, so nothing falls through to the live web."""
+    """Run pywb during the block. Its one collection has only the archive, so nothing falls through to the live web."""
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:
@@ -81,7 +80,7 @@ def _answers(port: int) -> bool:
 
 
 def _environment() -> dict[str, str]:
-    """Without our passwords, and without our packages."""
+    """Return this process's environment without Harvester's passwords and packages."""
     return {
         key: value for key, value in os.environ.items() if not key.startswith(("HARVESTER_", "PYTHON", "PYWB_", "AWS_"))
     }

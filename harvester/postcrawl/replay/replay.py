@@ -21,7 +21,7 @@ from harvester.postcrawl.records.stand_ins import StandIns
 from harvester.postcrawl.replay import pywb
 from harvester.reports.job.misses import spoilt_since
 from harvester.reports.job.report import JobReport
-from harvester.system.disk import storage_errors, sync_file
+from harvester.system.disk import open_synced, storage_errors
 from harvester_db.archive import verification
 from harvester_db.core.database import Database
 from harvester_db.crawl import files
@@ -33,26 +33,25 @@ _ORIGINALS = "originals.warc.gz"
 
 class ReplaySelection(NamedTuple):
     names: tuple[str, ...]
-    needs_originals: bool  # that may lie in other files
+    needs_originals: bool  # whether its revisits may refer to records in other files
 
 
 def selected(database: Database, job_id: int | None) -> tuple[ReplaySelection, int]:
-    """A job with its patches, or else everything; and the job to open at."""
-    its_id = job_id and (jobs.get(database, job_id).patch_of or job_id)
-    job_ids = (
-        [its_id, *(one.id for one in misses.patches_of(database, its_id))]
-        if its_id
-        else verification.job_ids(database, None)
-    )
-    stored = {one: _playable(database, one) for one in job_ids}
-    if not (latest := next((one for one in reversed(job_ids) if stored[one]), None)):
+    """Select the files of a job and its patches, or of all jobs. Return them with the id of the job to open at."""
+    if job_id:
+        job_id = jobs.get(database, job_id).patch_of or job_id
+        job_ids = [job_id, *(patch.id for patch in misses.patches_of(database, job_id))]
+    else:
+        job_ids = verification.job_ids(database, None)
+    stored = {number: _playable(database, number) for number in job_ids}
+    if not (latest := next((number for number in reversed(job_ids) if stored[number]), None)):
         raise InputError("no file is sealed yet; a job seals its files when it is paused or ends")
     names = tuple(name for some in stored.values() for name in some)
     return ReplaySelection(names, bool(job_id) or verification.has_imports(database)), latest
 
 
 def _playable(database: Database, job_id: int) -> list[str]:
-    """An ARC that was written beside a WARC only repeats it, and has no rows to say which of its records stand."""
+    """Name a job's files to replay. An ARC beside a WARC only repeats it, and has no rows to say what is current."""
     stored = files.stored(database, job_id)
     warcs = [file for file in stored if file.name.endswith((".warc", ".warc.gz"))]
     arcs = [file for file in stored if file.name.endswith((".arc", ".arc.gz"))]
@@ -62,7 +61,7 @@ def _playable(database: Database, job_id: int) -> list[str]:
 
 
 def start_of(database: Database, job_id: int, url: str | None = None) -> str:
-    """The time and the URL, as pywb's addresses end. By default the first seed that did not fail."""
+    """Return TIME/URL, as pywb's addresses end. The URL is by default that of the first seed that did not fail."""
     report = JobReport(database, job_id, None)
     url = url or min(report.seed_results, key=lambda seed: bool(seed.failure)).url
     pages = [url, *(seed.redirect for seed in report.seed_results if seed.url == url and seed.redirect)]
@@ -79,7 +78,7 @@ def opened(
     port: int,
     say: Callable[[str], None],
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """`cache` keeps the indexes and the stand-ins for the next time."""
+    """Index the selection and run pywb on it. `cache` keeps the indexes and the stand-ins for the next time."""
     if not isinstance(storage, FolderStorage):
         raise InputError("replay needs an archive in a folder", Problem.ARCHIVE_NOT_IN_FOLDER)
     programs = pywb.programs(say)
@@ -109,12 +108,12 @@ def _withheld(
     for name, file in selected_files.items():
         if name in found:
             continue
-        standing = CurrentRecords(database, storage, file.job_id)
+        current = CurrentRecords(database, storage, file.job_id)
         try:
-            found |= {member.name: standing.withheld(member) for member in standing.files}
+            found |= {member.name: current.withheld(member) for member in current.files}
         except StorageError as error:  # The rows of a pruned job have been moved away.
-            say(f"Job {standing.job.id} may show failures that were mended: {error}")
-            found |= {member.name: standing.superseded(member) for member in standing.files}
+            say(f"Job {current.job.id} may show failures that were mended: {error}")
+            found |= {member.name: current.superseded(member) for member in current.files}
     return {name: found.get(name, frozenset()) for name in selection.names}
 
 
@@ -148,12 +147,14 @@ def _cached_index(storage: FolderStorage, name: str, withheld: frozenset[int], c
                 return index
             with scratch.folder(name, cache) as folder:
                 copies = folder / f"{stem}.stand-ins"
-                with storage.open(name, 0) as stream, StandIns(copies) as writer, (folder / "index").open("w") as file:
+                with (
+                    storage.open(name, 0) as stream,
+                    StandIns(copies) as writer,
+                    open_synced(folder / "index", "w") as file,
+                ):
                     found = playable.in_file(Summed(stream), name, folder, stand_ins.wanted)
                     offered = (answer for answer in found if answer.entry.offset not in withheld)
                     file.writelines(cdxj.in_order(writer.line_for(answer, name) for answer in offered))
-                    file.flush()
-                    sync_file(file.fileno())
                 if copies.exists():
                     copies.rename(cache / copies.name)
                 (folder / "index").rename(index)

@@ -35,7 +35,7 @@ def unknown_names(database: Database, storage: Storage) -> list[str]:
     """
     began = verification.first_job_at(database) or 0.0
     listing = storage.listing()
-    known = verification.known_names(database)  # second, since a file's row precedes the file
+    known = verification.known_names(database)  # This is read second, since a file's row is made before the file.
     newer = (name for name, written_at in listing.items() if written_at >= began)
     return sorted(name for name in newer if fixity.has_records(name) and name not in known)
 
@@ -71,7 +71,10 @@ def adopt(database: Database, storage: Storage, folder: Path) -> Adoption:
 
 
 def _store_whole(database: Database, storage: Storage, folder: Path, name: str) -> bool:
-    """Recovery would cut the file to the length in the backup, or leave it for good if the backup has no row for it."""
+    """Store all the whole records of an open file.
+
+    Recovery would cut the file to the length in the backup, or leave it for good if the backup has no row for it.
+    """
     from harvester.archive import strict_reader
 
     path, row = open_path(folder, name), files.named(database, [name]).get(name)

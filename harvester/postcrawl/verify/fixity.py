@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harvester.archive.storage import Damaged, Storage
 from harvester.postcrawl.records import inspection
-from harvester.postcrawl.records.inspection import Seen, Summed
+from harvester.postcrawl.records.inspection import CheckedRecord, Summed
 
 _WARC_OR_ARC = re.compile(r"\.w?arc(?:\.gz)?$")
 
@@ -28,7 +28,7 @@ class FileCheck:
     length: int = 0
     sha256: str = ""
     records: int = 0
-    answers: dict[int, Seen] = field(default_factory=dict)  # the responses and revisits, by offset
+    answers: dict[int, CheckedRecord] = field(default_factory=dict)  # the responses and revisits, by offset
     flaws: list[Flaw] = field(default_factory=list)
     unreadable_from: int | None = None
 
@@ -44,7 +44,7 @@ class FileCheck:
 
 
 def has_records(name: str) -> bool:
-    """Of a plug-in's format only the checksum is known."""
+    """Tell whether the file is a WARC or an ARC. Of a plug-in's format only the checksum can be checked."""
     return bool(_WARC_OR_ARC.search(name))
 
 

@@ -23,21 +23,21 @@ class Checked(NamedTuple):
 
 
 def check(database: Database, storage: Storage, job_ids: list[int], damaged: Collection[str | None]) -> Checked:
-    """`damaged` names the files that are at fault themselves, whose indexes cannot be judged."""
+    """Check the jobs' indexes. `damaged` names the files that are at fault themselves, whose indexes are skipped."""
     checked = Checked([], [])
     with scratch.folder("harvester-verify") as folder:
         for indexer in index_files.indexers(database, storage, job_ids, folder):
             # Closing writes the indexes, so those of a job that is or has been at work meanwhile are not due yet.
-            if all(job.closed for job in indexer.standing.jobs):
+            if all(job.closed for job in indexer.current.jobs):
                 found = _of_job(storage, indexer, damaged)
-                if _states(indexer.standing) == _states(CurrentRecords(database, storage, indexer.standing.job.id)):
+                if _states(indexer.current) == _states(CurrentRecords(database, storage, indexer.current.job.id)):
                     checked.faults.extend(found.faults)
                     checked.outdated.extend(found.outdated)
     return checked
 
 
-def _states(standing: CurrentRecords) -> list[tuple[int, bool, str | None]]:
-    return [(job.id, job.closed, job.pruning) for job in standing.jobs]
+def _states(current: CurrentRecords) -> list[tuple[int, bool, str | None]]:
+    return [(job.id, job.closed, job.pruning) for job in current.jobs]
 
 
 def _of_job(storage: Storage, indexer: Indexer, damaged: Collection[str | None]) -> Checked:
@@ -60,13 +60,13 @@ def _of_job(storage: Storage, indexer: Indexer, damaged: Collection[str | None])
         except StorageError as error:
             fault = str(error)
         if fault:
-            text = Notice(one_line(fault, 400), Problem.INDEX_DAMAGED, job=indexer.standing.job.id)
+            text = Notice(one_line(fault, 400), Problem.INDEX_DAMAGED, job=indexer.current.job.id)
             checked.faults.append((file.job_id, name, text))
     return checked
 
 
 def _of_the_web(lines: Iterable[str]) -> list[str]:
-    """Screenshots are in an index only if it was made from the file rather than from the database."""
+    """Drop screenshots, which an index has only if it was made from the file and not from the database."""
     return [line for line in lines if not line.startswith("urn:")]
 
 
@@ -83,10 +83,10 @@ def _difference(found: list[str], expected: list[str]) -> str | None:
 
 
 def _is_of_first_release(found: list[str], indexer: Indexer, file: File) -> bool:
-    """Those have every record, under simpler keys. They are not damaged, and an upgrade must not raise that alarm."""
+    """Recognise an index of the first release, which has every record under simpler keys and is not damaged."""
     entries = [entry for entry in indexer.entries(file) if entry.url.startswith(urls.WEB_SCHEMES)]
     if file.name.endswith(".warc") and any(entry.method != "GET" for entry in entries):
-        # It read such a file rather than the database, and left the blank lines after each record out of its length.
+        # That release read such a file rather than the database, and left each record's blank lines out of its length.
         entries = [entry._replace(length=entry.length - 4) for entry in entries]
     by_get = sorted(cdxj.line(entry, file.name, _first_key) for entry in entries if entry.method == "GET")
     return len(found) == len(entries) and [line for line in found if '"method": ' not in line] == by_get

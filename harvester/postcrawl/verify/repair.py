@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from harvester.archive.storage import FolderStorage, Storage, checksum
+from harvester.archive.storage import FolderStorage, Storage, checksum, copy_file
 from harvester.errors import invalid_argument
 from harvester.reports.job import pruning
-from harvester.system.disk import storage_errors, sync_file
+from harvester.system.disk import staging_path, storage_errors
 
 
 class SecondCopy:
@@ -32,28 +31,19 @@ class SecondCopy:
         return source is not None and self._store(storage, source, name, sha256)
 
     def restore_rows(self, storage: Storage, name: str) -> bool:
-        """The same for a file of a pruned job's rows, which is known only by its name."""
+        """Restore a file of a pruned job's rows, which is known only by its name."""
         for path in self._by_name.get(name, ()):
             if pruning.is_sound(FolderStorage(path.parent), name) and (sha256 := _checksum_if_readable(path)):
                 return self._store(storage, path, name, sha256)
         return False
 
     def _store(self, storage: Storage, source: Path, name: str, sha256: str) -> bool:
-        part = self._scratch / f".{name}.repair.{os.urandom(4).hex()}"
         with storage_errors(self._scratch):
             self._scratch.mkdir(parents=True, exist_ok=True)
-            for left_by_a_crash in self._scratch.glob(f".{name}.repair.*"):
-                left_by_a_crash.unlink(missing_ok=True)
-            try:
-                with source.open("rb") as original, part.open("xb") as copy:
-                    shutil.copyfileobj(original, copy)
-                    copy.flush()
-                    sync_file(copy.fileno())
-                if checksum(part) != sha256:
+            with staging_path(self._scratch, f"{name}.repair") as part:
+                if copy_file(source, part) != sha256:
                     return False
                 storage.store(part, name, sha256)
-            finally:
-                part.unlink(missing_ok=True)
         return True
 
     @functools.cached_property

@@ -15,7 +15,7 @@ from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import one_line
 from harvester.postcrawl.records import index_files, inspection
-from harvester.postcrawl.records.inspection import Seen
+from harvester.postcrawl.records.inspection import CheckedRecord
 from harvester.postcrawl.verify import adoption, fixity, index_check
 from harvester.postcrawl.verify.fixity import FileCheck
 from harvester.postcrawl.verify.repair import SecondCopy
@@ -70,17 +70,17 @@ def verify(
 ) -> VerificationResult:
     job_ids = verification.job_ids(database, moment("since", since, 0))
     if job_id:
-        its = {jobs.get(database, job_id).id, *(patch.id for patch in misses.patches_of(database, job_id))}
-        job_ids = [number for number in job_ids if number in its]
+        family = {jobs.get(database, job_id).id, *(patch.id for patch in misses.patches_of(database, job_id))}
+        job_ids = [number for number in job_ids if number in family]
     if second_copy:
         _prepare_for_repair(database, storage)
     verifier = Verifier(database, storage, on_file, second_copy)
-    verdict = verifier.of_jobs(job_ids)
+    result = verifier.of_jobs(job_ids)
     verifier.of_indexes(job_ids)
     if not job_id and not since:
         verifier.of_adopted_files()
-        verdict.faults += _strays(database, storage)
-    return verdict
+        result.faults += _strays(database, storage)
+    return result
 
 
 def _prepare_for_repair(database: Database, storage: Storage) -> None:
@@ -106,7 +106,10 @@ def _strays(database: Database, storage: Storage) -> list[Fault]:
 
 
 class Verifier:
-    """Collects a verdict. It notes in the database which files are damaged, so that crawls stop referring to them."""
+    """Checks files and collects the result.
+
+    It notes damaged files in the database, so no new revisit refers to them.
+    """
 
     def __init__(
         self,
@@ -115,43 +118,43 @@ class Verifier:
         on_file: Callable[[str], None] = lambda _: None,
         second_copy: SecondCopy | None = None,
     ) -> None:
-        self.verdict = VerificationResult()
+        self.result = VerificationResult()
         self._database, self._storage, self._on_file = database, storage, on_file
         self._second_copy = second_copy
         self._sound: set[str] = set()
         self._looked_for: set[str] = set()  # in the second copy
 
     def of_jobs(self, job_ids: Iterable[int]) -> VerificationResult:
-        """Oldest first, so that most originals have been read by the time that something refers to them."""
+        """Check these jobs. Give the oldest first, so that most originals are read before the revisits to them."""
         for job_id in job_ids:
             if not jobs.get(self._database, job_id).pruning:
                 stated, done, captured = verification.counts(self._database, job_id)
                 if not stated == done == captured and not jobs.get(self._database, job_id).pruning:
                     text = f"it counts {stated:,} captures, has {captured:,}, and calls {done:,} URLs done"
-                    self.verdict.faults.append(Fault(job_id, None, text))
+                    self.result.faults.append(Fault(job_id, None, text))
             for file in verification.files_of(self._database, job_id):
                 if file.state == FileState.STORED:
                     self._add(job_id, file.name, self._faults_of(file))
                 else:
-                    self.verdict.unsealed += 1
+                    self.result.unsealed += 1
             self._repair_pruned_rows(job_id)
             for name, reason in lost_files.kept_aside(self._database, job_id).items():
-                self.verdict.kept_aside[aside_name(name)] = reason
-        return self.verdict
+                self.result.kept_aside[aside_name(name)] = reason
+        return self.result
 
     def of_indexes(self, job_ids: list[int]) -> None:
         """Call this after `of_jobs`. A repair writes a faulty index again, since it has no checksum to be found by."""
-        damaged = {fault.file for fault in self.verdict.faults}
+        damaged = {fault.file for fault in self.result.faults}
         checked = index_check.check(self._database, self._storage, job_ids, damaged)
         if self._second_copy and checked.faults:
             for job_id in sorted({job_id for job_id, _, _ in checked.faults}):
                 index_files.rebuild(self._database, self._storage, job_id)
             checked = index_check.check(self._database, self._storage, job_ids, damaged)
-        self.verdict.faults += itertools.starmap(Fault, checked.faults)
-        self.verdict.outdated_indexes = checked.outdated
+        self.result.faults += itertools.starmap(Fault, checked.faults)
+        self.result.outdated_indexes = checked.outdated
 
     def of_adopted_files(self) -> None:
-        """The database has no captures to compare these with."""
+        """Check the adopted files by themselves, since the database has no captures to compare them with."""
         for file in adopted.all_files(self._database):
             try:
                 faults = self._damage_to(file, self._read(file))
@@ -160,16 +163,16 @@ class Verifier:
             self._add(None, file.name, faults)
 
     def _add(self, job_id: int | None, name: str, faults: list[str]) -> None:
-        self.verdict.faults += (Fault(job_id, name, one_line(text, 600)) for text in faults[:MOST_LISTED])
+        self.result.faults += (Fault(job_id, name, one_line(text, 600)) for text in faults[:MOST_LISTED])
         if len(faults) > MOST_LISTED:
-            self.verdict.faults.append(Fault(job_id, name, f"and {len(faults) - MOST_LISTED:,} more"))
+            self.result.faults.append(Fault(job_id, name, f"and {len(faults) - MOST_LISTED:,} more"))
         if not faults:
             self._sound.add(name)
 
     def _read(self, file: File | Adopted) -> FileCheck:
         """Read the file through, and once more if it has to be repaired."""
         self._on_file(file.name)
-        self.verdict.files += 1
+        self.result.files += 1
         try:
             reading = fixity.read(self._storage, file.name)
         except StorageError:
@@ -178,8 +181,8 @@ class Verifier:
             reading = fixity.read(self._storage, file.name)
         if reading.sha256 != file.sha256 and self._repair(file):
             reading = fixity.read(self._storage, file.name)
-        self.verdict.bytes += reading.length
-        self.verdict.records += reading.records
+        self.result.bytes += reading.length
+        self.result.records += reading.records
         return reading
 
     def _repair(self, file: File | Adopted) -> bool:
@@ -187,10 +190,10 @@ class Verifier:
             return False
         self._looked_for.add(file.name)
         if not self._second_copy.restore(self._storage, file.name, file.length, file.sha256 or ""):
-            self.verdict.unrepaired.append(file.name)
+            self.result.unrepaired.append(file.name)
             return False
         verification.note_damage(self._database, file.name, None)
-        self.verdict.repaired.append(file.name)
+        self.result.repaired.append(file.name)
         return True
 
     def _repair_pruned_rows(self, job_id: int) -> None:
@@ -200,9 +203,9 @@ class Verifier:
             if pruning.is_sound(self._storage, name):
                 continue
             if self._second_copy.restore_rows(self._storage, name):
-                self.verdict.repaired.append(name)
+                self.result.repaired.append(name)
             elif not pruning.may_never_have_existed(self._storage, name):
-                self.verdict.unrepaired.append(name)
+                self.result.unrepaired.append(name)
 
     @staticmethod
     def _damage_to(file: File | Adopted, reading: FileCheck) -> list[str]:
@@ -227,7 +230,7 @@ class Verifier:
         revisits = [record for record in answers.values() if record.kind == "revisit"]
         return [*damage, *self._unresolved(revisits), *self._disagreements(file, answers)]
 
-    def _disagreements(self, file: File, answers: dict[int, Seen]) -> Iterator[str]:
+    def _disagreements(self, file: File, answers: dict[int, CheckedRecord]) -> Iterator[str]:
         has_rows = False
         for row in closing.captures_in(self._database, file):
             has_rows = True
@@ -250,8 +253,8 @@ class Verifier:
             for record in answers.values():
                 yield f"the database has no capture for the record of {record.url} at {record.offset}"
 
-    def _unresolved(self, revisits: list[Seen]) -> Iterator[str]:
-        self.verdict.revisits += len(revisits)
+    def _unresolved(self, revisits: list[CheckedRecord]) -> Iterator[str]:
+        self.result.revisits += len(revisits)
         for some in bulk.chunks(revisits):
             known = defaultdict[tuple[str, str, str], list[Source]](list)
             url_hashes = {short_hash(revisit.refers_to[0]) for revisit in some}
@@ -265,7 +268,7 @@ class Verifier:
 
     def _why_not(self, source: Source) -> str | None:
         if source.is_imported and not source.path:
-            self.verdict.revisits_elsewhere += 1
+            self.result.revisits_elsewhere += 1
             return None
         if not source.is_imported and source.file in self._sound:
             return None

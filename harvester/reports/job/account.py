@@ -32,7 +32,7 @@ def count(database: Database, report: JobReport) -> Missing:
 
 
 def with_figures(database: Database, report: JobReport) -> tuple[Missing, list[Figures]]:
-    """The account of a finished job and the figures of its seeds, from one reading of its misses."""
+    """Return what a finished job lacks and the figures of its seeds, from one reading of its misses."""
     counts = Counter[Cause | None]()
 
     def counting(found: Iterable[Miss]) -> Iterator[Miss]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from harvester.formatting import counted
 
-# By the keys of `missing`. This module is imported by every command, so it does not load the rules that define them.
+# The keys are the values of Cause. Every command imports this module, so it does not load the rules that define Cause.
 MEANINGS = {
     "failed": "got no answer",
     "server-error": "got an error status from 500 up",
@@ -43,7 +43,7 @@ _NAMED = 3  # causes, in a remark that must fit on a line
 
 
 def by_cause(missing: Mapping[str, int] | None) -> str:
-    """Such as "41 (quota 40, failed 1)"."""
+    """Return a text such as "41 (quota 40, failed 1)"."""
     if missing is None:
         return "not counted"
     if not missing:

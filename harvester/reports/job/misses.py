@@ -31,6 +31,7 @@ from harvester_db.postcrawl.misses import MissRow, Signs
 if TYPE_CHECKING:
     from harvester.reports.job.report import JobReport
 
+_AMOUNTS = ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")  # fields of Figures
 _TRIED = (UrlState.DONE, UrlState.FAILED)
 _SIGNS = Signs(rules.TURNED_AWAY, lacks.TELLING_NOTES, lacks.PAGE_REFUSALS)
 
@@ -47,6 +48,8 @@ class ListedMiss(TypedDict):
 
 
 class Miss(NamedTuple):
+    """A URL that a job lacks, wholly or in part, with the seed that led to it."""
+
     seed: str
     role: Role
     kind: Kind
@@ -78,8 +81,8 @@ class Miss(NamedTuple):
         return row.notes if row.state == UrlState.FAILED else reasons.in_words(row.notes)
 
     @property
-    def may_be_a_detour(self) -> bool:
-        """What a redirect led to and that turned us away: a firewall's own page, or a link whose signature expires."""
+    def may_be_stale_redirect(self) -> bool:
+        """Whether a redirect led here and the server refused, as with a firewall's page or an expired signed link."""
         is_answered = self.kind == "failed" and self.row.state == UrlState.DONE
         return is_answered and self.row.hops.endswith(hops.REDIRECT)
 
@@ -97,13 +100,13 @@ class Miss(NamedTuple):
 
 
 class Redirects:
-    """Those of some jobs, by where they lead. They are read when they are first needed."""
+    """The redirects of some jobs, by their targets. They are read when they are first needed."""
 
     def __init__(self, database: Database, job_ids: Sequence[int]) -> None:
         self._database, self._job_ids = database, job_ids
 
     def leading_to(self, url: str) -> list[tuple[str, MissRow]]:
-        """Directly or through others, each with its seed."""
+        """Return the URLs that redirect to this one, directly or through others, each with its seed."""
         found, left = dict[bytes, tuple[str, MissRow]](), [url]
         while left:
             for seed, row in self._by_target.get(left.pop(), ()):
@@ -113,7 +116,7 @@ class Redirects:
         return [*found.values()]
 
     def seeds_behind(self, url: str) -> list[str]:
-        """Those whose own page it is."""
+        """Return the seeds whose redirects end at this URL."""
         return [seed for seed, row in self.leading_to(url) if rules.role_of(row.hops) == "seed"]
 
     @cached_property
@@ -146,7 +149,7 @@ class SeedSites:
 
 
 def of_job(database: Database, report: JobReport, with_queued: bool = True) -> Iterator[Miss]:
-    """A seed that was reached by another spelling is not missing."""
+    """Yield what a job still lacks after its patches. A seed that was reached by another spelling is not missing."""
     patches = _finished_patches(database, report.job.id)
     found = _own(database, report.job.id, with_queued)
     if patches:
@@ -154,7 +157,7 @@ def of_job(database: Database, report: JobReport, with_queued: bool = True) -> I
         for place, patch_id in enumerate(patches):
             left = _after(database, patch_id, [report.job.id, *patches[:place]], left)
         found = iter(left.values())
-    reached = {one.url for one in report.seed_results if not one.failure and one.status}
+    reached = {seed.url for seed in report.seed_results if not seed.failure and seed.status}
     reached |= _mended(database, report.job.id, patches)
 
     def is_other_spelling(miss: Miss) -> bool:
@@ -168,7 +171,9 @@ def of_seeds(database: Database, report: JobReport, seeds: Collection[str]) -> I
     for miss in of_job(database, report):
         if miss.seed in seeds:
             yield miss
-        elif miss.role == "seed" and (others := [one for one in redirects.seeds_behind(miss.row.url) if one in seeds]):
+        elif miss.role == "seed" and (
+            others := [seed for seed in redirects.seeds_behind(miss.row.url) if seed in seeds]
+        ):
             yield miss._replace(seed=others[0], is_shared=True)
 
 
@@ -196,14 +201,14 @@ def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> li
     for (seed_id, url), result in zip(seeds_of(database, job.id).items(), report.seed_results, strict=True):
         failure = None if url in mended else result.failure or causes.get(url)
         series = None if run and run.is_test else short_hash(f"{harvest} {url}")
-        amounts = (counts[url][name] for name in Figures._fields[3:])
-        found.append(Figures(seed_id, series, failure and one_line(failure, 500), *amounts))
+        amounts = {name: counts[url][name] for name in _AMOUNTS}
+        found.append(Figures(seed_id, series, failure and one_line(failure, 500), **amounts))
     return found
 
 
 def spoilt_since(database: Database, job_id: int, urls: Iterable[str]) -> dict[str, str]:
-    """Those that a patch got badly, each with the time of its last good capture, as an index writes it."""
-    if not (patches := [one.id for one in misses.patches_of(database, job_id)]):
+    """Return the URLs that a patch captured badly, each with the 14-digit time of its last good capture."""
+    if not (patches := [patch.id for patch in misses.patches_of(database, job_id)]):
         return {}
     rules_of_keys = load.from_stored(jobs.template(database, job_id)).frontier.canonicalise
     keys = {url: seen_key(split(url), rules_of_keys) for url in urls}
@@ -212,7 +217,7 @@ def spoilt_since(database: Database, job_id: int, urls: Iterable[str]) -> dict[s
 
 
 def seeds_of(database: Database, job_id: int) -> dict[int, str]:
-    """The operator's own, by id."""
+    """Return the seeds that the operator gave, by id, without those derived from them."""
     return {seed.id: seed.url for seed in jobs.plan(database, job_id).seeds if seed.parent_id is None}
 
 
@@ -229,13 +234,13 @@ def _after(database: Database, patch_id: int, earlier: Sequence[int], before: di
     ways = {
         key: [row.key for _, row in redirects.leading_to(miss.row.url)]
         for key, miss in before.items()
-        if miss.may_be_a_detour and key not in states
+        if miss.may_be_stale_redirect and key not in states
     }
     retraced = misses.with_keys(database, patch_id, [*{key for way in ways.values() for key in way}])
     tried = {row.key for row in retraced if row.state in _TRIED}
 
     def is_settled(key: bytes) -> bool:
-        if key in ways:  # what led to it leads elsewhere now
+        if key in ways:  # The redirect that led to it leads elsewhere now.
             return not tried.isdisjoint(ways[key])
         return states.get(key) in _TRIED or (key in own and states[key] == UrlState.REFUSED)
 
@@ -243,7 +248,7 @@ def _after(database: Database, patch_id: int, earlier: Sequence[int], before: di
 
 
 def _finished_patches(database: Database, job_id: int) -> list[int]:
-    return [one.id for one in misses.patches_of(database, job_id) if one.state == JobState.FINISHED]
+    return [patch.id for patch in misses.patches_of(database, job_id) if patch.state == JobState.FINISHED]
 
 
 def _mended(database: Database, job_id: int, patches: Sequence[int]) -> set[str]:

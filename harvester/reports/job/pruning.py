@@ -16,7 +16,7 @@ from harvester.errors import StorageError
 from harvester.formatting import compact_time
 from harvester.reports.job import crawl_log, misses
 from harvester.reports.job.report import JobReport
-from harvester.system.disk import storage_errors, sync_file
+from harvester.system.disk import open_synced, storage_errors
 from harvester.template import load, trees
 from harvester_db.core.database import Database
 from harvester_db.model import Job
@@ -31,7 +31,7 @@ _STILL_NEEDED = ("name", "version", "mirror.", "frontier.canonicalise", "scope.k
 
 
 def prune(database: Database, storage: Storage, scratch: Path, job_id: int, with_frontier: bool) -> int:
-    """Returns how many rows left the database. None does until all are in stored files."""
+    """Prune a job, and return how many rows left the database. None leaves until all are in stored files."""
     stage = pruning.begin(database, job_id)
     if stage is None:
         return 0
@@ -43,7 +43,7 @@ def prune(database: Database, storage: Storage, scratch: Path, job_id: int, with
     # The metadata WARC has the whole template, whose lists of traps would otherwise be most of what a job leaves.
     whole = load.beyond_default(load.from_stored(jobs.template(database, job_id)), with_name=True)
     kept, sites = _only(whole, _STILL_NEEDED), whole.get("sites", ())
-    if sites := [site | {"set": its} for site in sites if (its := _only(site["set"], _FOR_COMPLAINTS))]:
+    if sites := [site | {"set": settings} for site in sites if (settings := _only(site["set"], _FOR_COMPLAINTS))]:
         kept["sites"] = sites
     # What a cycle left is among its harvest's known URLs, and every cycle has a row for each of those.
     run_id = jobs.get(database, job_id).run_id
@@ -84,7 +84,7 @@ def exported_names(job: Job) -> list[str]:
 
 
 def may_never_have_existed(storage: Storage, name: str) -> bool:
-    """The first release wrote no file of misses."""
+    """Tell whether this is an absent file of misses, which the first release did not write."""
     return name.endswith(f"-{_MISSES}.gz") and storage.size(name) is None
 
 
@@ -145,8 +145,9 @@ def _export(database: Database, storage: Storage, scratch: Path, job_id: int) ->
 
 
 def _write(path: Path, name: str, lines: Iterable[str]) -> None:
-    with path.open("wb") as file:
-        with gzip.GzipFile(name, "wb", 6, file, mtime=0) as packed, io.TextIOWrapper(packed, "utf-8") as text:
-            text.writelines(lines)
-        file.flush()
-        sync_file(file.fileno())
+    with (
+        open_synced(path, "wb") as file,
+        gzip.GzipFile(name, "wb", 6, file, mtime=0) as packed,
+        io.TextIOWrapper(packed, "utf-8") as text,
+    ):
+        text.writelines(lines)

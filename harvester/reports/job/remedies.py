@@ -48,7 +48,7 @@ class Remedy(NamedTuple):
 
 
 def for_job(database: Database, job: Job, missing: Mapping[str, int] | None) -> dict[Cause, Remedy]:
-    """A cause that only a new crawl can mend is left out, and so is every cause of a job that has not finished."""
+    """Return a remedy for each cause that a patch can mend. A job that has not finished gets none."""
     subject = jobs.get(database, job.patch_of) if job.patch_of else job
     if not missing or subject.pruning or job.state != JobState.FINISHED:
         return {}

@@ -96,7 +96,7 @@ class JobReport:
 
     @cached_property
     def remedies(self) -> dict[str, list[str]]:
-        """By cause, the commands that mend what it lacks."""
+        """The commands that mend what the job lacks, by cause."""
         found = remedies.for_job(self._database, self.job, self.missing)
         return {cause.value: remedy.commands for cause, remedy in found.items()}
 
@@ -135,7 +135,7 @@ class JobReport:
         }
 
     def lines(self, name: str) -> Iterable[str]:
-        """Of one of `tables.NAMES`."""
+        """Return the lines of the report with this name, which is one of `tables.NAMES`."""
         match name:
             case "seeds":
                 return tables.seeds(self.seed_results)

@@ -54,7 +54,7 @@ def _spellings(seed: JobSeed, derived: Collection[str]) -> list[str]:
 
 
 def _fates(database: Database, job_id: int, template: Template, wanted: Iterable[str]) -> dict[str, list[Fate]]:
-    """Of these URLs and all that they redirect to. A URL that a redirect came back to has two."""
+    """Look up these URLs and all that they redirect to. A URL that a redirect came back to has two rows."""
     found: dict[str, list[Fate]] = {}
     for _ in range(_LONGEST_CHAIN):
         keys = {url: (seen_key(urls.split(url), template.frontier.canonicalise), second_key(url)) for url in wanted}

@@ -38,9 +38,5 @@ class Summary(Progress):
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
-        paths = {"files": [str(path) for path in self.files], "reports": str(self.reports)}
-        return (
-            asdict(self)
-            | paths
-            | {name: path and str(path) for name, path in vars(self).items() if name in ("mirror", "metadata")}
-        )
+        paths = {name: str(value) for name, value in vars(self).items() if isinstance(value, Path)}
+        return asdict(self) | paths | {"files": [str(path) for path in self.files]}

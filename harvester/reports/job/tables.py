@@ -17,30 +17,34 @@ NAMES = ("crawl", "seeds", "domains", "hosts", "mimetype", "responsecode", "trap
 
 def seeds(results: Iterable[SeedResult]) -> Iterator[str]:
     yield "[code] [status] [seed] [redirect] [note]\n"
-    for one in results:
-        note = one.failure or ("the redirect leaves the scope" if one.left_scope else "-")
-        yield f"{one.status} {'CRAWLED' if one.status > 0 else 'NOTCRAWLED'} {one.url} {one.redirect or '-'} {note}\n"
+    for seed in results:
+        note = seed.failure or ("the redirect leaves the scope" if seed.left_scope else "-")
+        outcome = "CRAWLED" if seed.status > 0 else "NOTCRAWLED"
+        yield f"{seed.status} {outcome} {seed.url} {seed.redirect or '-'} {note}\n"
 
 
 def hosts(tallies: Iterable[Tally]) -> Iterator[str]:
     yield "[#urls] [#bytes] [host] [#revisit-urls] [#revisit-bytes]\n"
-    yield from (f"{one.urls} {one.bytes} {one.name} {one.revisits} {one.revisit_bytes}\n" for one in tallies)
+    yield from (
+        f"{tally.urls} {tally.bytes} {tally.name} {tally.revisits} {tally.revisit_bytes}\n" for tally in tallies
+    )
 
 
 def media_types(tallies: Iterable[Tally]) -> Iterator[str]:
     yield "[#urls] [#bytes] [mime-types]\n"
-    yield from (f"{one.urls} {one.bytes} {one.name}\n" for one in tallies)
+    yield from (f"{tally.urls} {tally.bytes} {tally.name}\n" for tally in tallies)
 
 
 def statuses(tallies: Iterable[Tally]) -> Iterator[str]:
     yield "[#urls] [rescode]\n"
-    yield from (f"{one.urls} {one.name}\n" for one in tallies)
+    yield from (f"{tally.urls} {tally.name}\n" for tally in tallies)
 
 
 def domains(queues: Iterable[QueueReport], job: Job, missing: Mapping[str, int] | None) -> Iterator[str]:
     yield "[#urls] [#bytes] [domain] [#remaining] [stop-reason]\n"
-    for one in queues:
-        yield f"{one.objects} {one.bytes} {one.name} {one.pending + one.parked} {stop_reason(one, job, missing)}\n"
+    for queue in queues:
+        remaining = queue.pending + queue.parked
+        yield f"{queue.objects} {queue.bytes} {queue.name} {remaining} {stop_reason(queue, job, missing)}\n"
 
 
 def stop_reason(queue: QueueReport, job: Job, missing: Mapping[str, int] | None = None) -> str:
@@ -56,7 +60,7 @@ def stop_reason(queue: QueueReport, job: Job, missing: Mapping[str, int] | None 
 def crawl(
     job: Job, summary: Mapping[str, Any], seed_results: Sequence[SeedResult], by_host: Sequence[Tally]
 ) -> Iterator[str]:
-    seconds, crawled = max(summary["seconds"], 0.001), sum(one.status > 0 for one in seed_results)
+    seconds, crawled = max(summary["seconds"], 0.001), sum(1 for seed in seed_results if seed.status > 0)
     fields = {
         "job": job.id,
         "status": f"{job.state}: {job.reason}" if job.reason else "unfinished",
@@ -65,7 +69,7 @@ def crawl(
         "duration": readable_time(summary["seconds"]),
         "seeds crawled": crawled,
         "seeds not crawled": len(seed_results) - crawled,
-        "hosts visited": sum(one.name != "dns:" for one in by_host),
+        "hosts visited": sum(1 for host in by_host if host.name != "dns:"),
         "URLs captured": summary["captured"],
         "URLs captured as revisits": summary["revisits"],
         "URLs captured as error answers": summary["errors"],
@@ -82,6 +86,7 @@ def crawl(
 
 def traps(found: Iterable[Listed]) -> Iterator[str]:
     yield "[#parked] [#fetched] [#new] [#barren] [state] [kind] [shape] [rule]\n"
-    for one in found:
-        shape, kind, state, fetched, new, barren, _, rule, _ = one.finding
-        yield f"{one.parked} {fetched} {new} {barren} {state} {kind.replace(' ', '-')} {shape} {rule or '-'}\n"
+    for row in found:
+        trap = row.finding
+        counts = f"{row.parked} {trap.fetched} {trap.new} {trap.barren}"
+        yield f"{counts} {trap.state} {trap.kind.replace(' ', '-')} {trap.shape} {trap.rule or '-'}\n"

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from harvester import urls
-from harvester.archive.reader import read_response
+from harvester.archive.reader import read_payload
 from harvester.archive.records import label
-from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
 from harvester.extract.decoding import charsets, codings, media
 from harvester.fetch.wire import Response
@@ -64,11 +64,13 @@ def export(database: Database, storage: Storage, job_id: int, root: Path, settin
 
 
 class _Export:
+    """Writes the mirror of one job and its patches."""
+
     def __init__(self, database: Database, storage: Storage, job_id: int, root: Path, settings: MirrorSettings) -> None:
         self._database, self._storage, self._root, self._settings = database, storage, root, settings
         self._job, self._plan = jobs.get(database, job_id), jobs.plan(database, job_id)
         self._rules = frozenset(load.from_stored(self._plan.template).frontier.canonicalise)
-        # By URL, and by its canonical form: a path, or the URL that it redirects to.
+        # This maps each URL, and its canonical form, to its path or to the URL that it redirects to.
         self._places: dict[str, Parts | str] = {}
         self._left_out: dict[str, str] = {}
 
@@ -111,18 +113,18 @@ class _Export:
                     continue
                 if ending != ".html" or self._settings.html:
                     kept.append((payload, paths.wanted(urls.split(payload.url), ending)))
-        # By URL, so that the same site gets the same paths in whatever order it was crawled.
+        # They are sorted by URL, so that the same site gets the same paths in whatever order it was crawled.
         return sorted(kept, key=lambda pair: pair[0].url)
 
     def _patched(self) -> Iterator[Payload]:
-        """The captures that stand. Where a patch has one of a URL too, the last."""
-        standing = CurrentRecords(self._database, self._storage, self._job.id)
-        mended = {payload.url: payload for patch in standing.patches for payload in self._payloads(standing, patch)}
+        """Yield the current captures. For a URL that patches have captured too, the last patch's capture wins."""
+        current = CurrentRecords(self._database, self._storage, self._job.id)
+        mended = {payload.url: payload for patch in current.patches for payload in self._payloads(current, patch)}
         yield from mended.values()
-        yield from (payload for payload in self._payloads(standing, standing.job) if payload.url not in mended)
+        yield from (payload for payload in self._payloads(current, current.job) if payload.url not in mended)
 
-    def _payloads(self, standing: CurrentRecords, job: Job) -> Iterator[Payload]:
-        return payloads.of_job(self._database, job.id, standing.captures(job))
+    def _payloads(self, current: CurrentRecords, job: Job) -> Iterator[Payload]:
+        return payloads.of_job(self._database, job.id, current.captures(job))
 
     def _start_of(self, payload: Payload) -> bytes:
         if not self._settings.signatures:
@@ -131,13 +133,8 @@ class _Export:
         return response.decoded(32).content
 
     def _read(self, payload: Payload, most: float = math.inf) -> Response:
-        storage, name = self._storage, payload.file
-        if payload.is_imported:
-            if not payload.path:
-                raise _Unreadable(f"its payload is in {name}, of which only an index was imported")
-            storage, name = FolderStorage(Path(payload.path).parent), Path(payload.path).name
         try:
-            return read_response(storage, name, payload.offset, most, self._root)
+            return read_payload(self._storage, payload, most, self._root)
         except StorageError as error:
             raise _Unreadable(str(error)) from None
 
@@ -163,7 +160,7 @@ class _Export:
         return [b"" if text.isascii() else codecs.BOM_UTF8, text]
 
     def _link(self, href: str, source: Parts) -> str:
-        """Relative to a file that is in the mirror; else the URL, which still works online."""
+        """Return a relative link if the URL is in the mirror, and otherwise the URL, which still works online."""
         place: Parts | str | None = href
         for _ in range(_MAX_REDIRECTS):
             if not isinstance(place, str) or not place.startswith(urls.WEB_SCHEMES):
@@ -177,16 +174,15 @@ class _Export:
         return " " + sessionless(urls.split(href), self._rules)
 
     def _front_page(self) -> str:
-        def items() -> Iterator[str]:
-            for seed in self._plan.seeds:
-                link = self._link(seed.url, (FRONT_PAGE,))
-                name = html.escape(seed.url)
-                yield f'<li><a href="{html.escape(link)}">{name}</a>' if link != seed.url else f"<li>{name} (not here)"
-
+        items = []
+        for seed in self._plan.seeds:
+            link, name = self._link(seed.url, (FRONT_PAGE,)), html.escape(seed.url)
+            items.append(
+                f'<li><a href="{html.escape(link)}">{name}</a>' if link != seed.url else f"<li>{name} (not here)"
+            )
         title = html.escape(self._settings.name or f"Job {self._job.id}")
-        return f'<!doctype html><meta charset="utf-8"><title>{title}</title><h1>{title}</h1>\n<ul>\n' + "\n".join(
-            items()
-        )
+        head = f'<!doctype html><meta charset="utf-8"><title>{title}</title><h1>{title}</h1>\n<ul>\n'
+        return head + "\n".join(items)
 
     def _leave_out(self, url: str, cause: str) -> None:
         log.warning("%s is not in the mirror: %s", url, cause)

@@ -27,7 +27,7 @@ _REFERENCE = re.compile(r"&(?:#\w+;?|\w+;)")  # html.unescape alone would also t
 
 
 class Rewriter:
-    """Works on UTF-8. `encoding` is the one that the document came in, and its queries are sent in."""
+    """Rewrites the links of one document, given as UTF-8. `encoding` is its original one, which queries use."""
 
     def __init__(self, url: str, encoding: str, locate: Locate) -> None:
         self._base, self._encoding, self._locate = url, encoding, locate
@@ -63,7 +63,7 @@ class Rewriter:
     def _attributes(self, tag: bytes, rest: bytes) -> bytes:
         meant = _EQUIVALENT.search(rest) if tag == b"meta" else None
         header = meant[1].lower() if meant else b""
-        if header == b"content-security-policy":  # it names servers, and so would shut out every file
+        if header == b"content-security-policy":  # The policy names servers, so it would block every local file.
             return b""
 
         def rewritten(attribute: re.Match[bytes]) -> bytes:

@@ -32,7 +32,7 @@ _SIGNATURES = {
 
 
 def ending_for(media_type: str, start: bytes = b"") -> str:
-    """The one that a file must have, by its first bytes or else by its type; empty if any will do."""
+    """Return the extension that a file needs, by its first bytes or else its type, or "" if any will do."""
     signed = next((ending for ending, signature in _SIGNATURES.items() if signature.match(start)), None)
     return signed or _NEEDED.get(media_type, "")
 
@@ -63,7 +63,7 @@ def _hash(text: str) -> str:
 
 
 def made_distinct(paths: Iterable[Parts], reserved: Iterable[str]) -> list[Parts]:
-    """A file gives way to a folder and to an earlier file, also where only their case differs."""
+    """Number each file whose path clashes with a folder or an earlier file, even if only their case differs."""
     paths, own = list(paths), set(reserved)
     paths = [(f"_{parts[0]}", *parts[1:]) if parts[0] in own else parts for parts in paths]
     taken = dict.fromkeys((_folded(parts[:end]) for parts in paths for end in range(1, len(parts))), 1)
