@@ -1,31 +1,14 @@
-import contextlib
-import gc
-import itertools
-import logging
-import signal
-import ssl
-import tempfile
-import time
-from pathlib import Path
+"""What both tiers share. Servers and crawls belong in integration/conftest.py, so that unit tests never load them."""
 
-import psycopg
+import gc
+import signal
+
 import pytest
-import trustme
 from hypothesis import settings
 
-from harvester.fetch import tls
 from harvester.system.memory import tune_gc
-from harvester_db import schema
-from harvester_db.core.database import Database
-from harvester_workers.servers import Postgres
 
 pytest.register_assert_rewrite("tests.support")
-
-from tests.support.clock import Clock  # noqa: E402
-from tests.support.crawling import Crawler  # noqa: E402
-from tests.support.harvesting import Archive  # noqa: E402
-from tests.support.ports import free_port  # noqa: E402
-from tests.support.web import Web  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,8 +18,25 @@ for _number, _handler in ((signal.SIGINT, signal.default_int_handler), (signal.S
     if signal.getsignal(_number) == signal.SIG_IGN:
         signal.signal(_number, _handler)
 
-_numbers = itertools.count()
 tune_gc()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-shared-data",
+        action="store_true",
+        help="fail, rather than skip, in the modules that read ../shared/data",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--require-shared-data") and hasattr(item.module, "shared_data"):
+        _, _, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"--require-shared-data allows no skip here. {reason}"
+    return report
 
 
 def pytest_collection_finish():
@@ -48,97 +48,6 @@ def _own_home(tmp_path, monkeypatch):
     """So that no test makes or reads the user's key."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.delenv("HARVESTER_SECRET_KEY", raising=False)
-
-
-@pytest.fixture
-def serve():
-    with contextlib.ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(contextlib.closing(Web(*arguments, **options)))
-
-
-@pytest.fixture
-def crawl(tmp_path, caplog):
-    yield Crawler(tmp_path / "workspace")
-    assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
-
-
-@pytest.fixture(scope="session")
-def authority():
-    return trustme.CA()
-
-
-@pytest.fixture(scope="session")
-def tls_for(authority):
-    def context(*names):
-        made = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        authority.issue_cert(*names).configure_cert(made)
-        return made
-
-    return context
-
-
-@pytest.fixture
-def trusted(authority, monkeypatch):
-    """Has the certificates of `tls_for` pass the crawler's check."""
-    context = tls.strict_context.__wrapped__()
-    context.load_verify_locations(cadata=authority.cert_pem.bytes().decode())
-    monkeypatch.setattr(tls, "strict_context", lambda: context)
-
-
-@pytest.fixture(scope="session")
-def open_folder():
-    """Makes folders outside pytest's own, which the user that Postgres runs as may not enter."""
-    with tempfile.TemporaryDirectory(prefix="harvester-test-") as folder:
-        Path(folder).chmod(0o755)
-        yield lambda: Path(folder) / str(next(_numbers))
-
-
-@pytest.fixture(scope="session")
-def postgres(open_folder):
-    """A server of our own. If it cannot start, the tests that need it fail; they are never skipped."""
-    with Postgres(open_folder(), free_port()) as server:
-        yield server
-
-
-@pytest.fixture
-def postgres_url(postgres):
-    """Of an empty database."""
-    name = f"test_{next(_numbers)}"
-    with psycopg.connect(postgres.url(), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return postgres.url(name)
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def empty_database(request, tmp_path):
-    place = tmp_path / "harvester.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
-    with contextlib.closing(Database(place)) as database:
-        yield database
-
-
-@pytest.fixture
-def database(empty_database):
-    schema.upgrade(empty_database)
-    return empty_database
-
-
-@pytest.fixture
-def place(tmp_path):
-    made = Archive(tmp_path)
-    with made.workspace.claim(), contextlib.closing(made.database):
-        yield made
-
-
-@pytest.fixture
-def clock(tmp_path, monkeypatch):
-    """For the `crawl` and `place` fixtures, whose waits it skips."""
-    made = Clock()
-    monkeypatch.setattr(time, "time", made)
-    with (
-        made.skipping_waits_in(tmp_path / "workspace/harvester.db"),
-        made.skipping_waits_in(tmp_path / "w/harvester.db"),
-    ):
-        yield made
 
 
 @pytest.fixture

@@ -30,6 +30,12 @@ class Simulated:
     queued: dict = field(default_factory=dict)  # the candidates of all queues, by URL
     refused: dict = field(default_factory=dict)  # the reasons, by URL
     parked: defaultdict = field(default_factory=lambda: defaultdict(list))  # by shape
+    findings: dict = field(default_factory=dict)  # the latest about each shape
+
+    @property
+    def kinds(self):
+        """The kinds of trap under which URLs are still parked."""
+        return {self.findings[shape].kind for shape in self.parked}
 
 
 def simulate(site, folder, settings=None, template=None, limit=4000):
@@ -87,6 +93,7 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
             trap_state = queue.learner.trap_state()
             queue = WorkQueue(Queue(1, queue.name, queue.usage, 0, trap_state.state), {}, Clock())
             for finding in trap_state.findings:
+                crawl.findings[finding.shape] = finding
                 for parked in crawl.parked.pop(finding.shape, ()) if finding.brings_back else ():
                     push(parked)
     return crawl

@@ -3,18 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harvester.local import service
 from harvester.system import interrupts
-from tests.support.web import tree
 
 
 def press():
     signal.raise_signal(signal.SIGINT)
-
-
-class Finaliser:
-    def __del__(self):
-        press()  # Python ignores what is raised here
 
 
 @pytest.mark.parametrize(("presses", "expected"), [(1, ["told", "finished"]), (2, ["told"])])
@@ -45,22 +38,3 @@ def test_a_programs_own_handler_is_left_alone_and_any_thread_may_ask():
         assert handler_within() is own
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def test_a_scheduler_hears_a_ctrl_c_that_comes_in_a_finaliser(place, monkeypatch):
-    ticks = []
-    monkeypatch.setattr(service.firing, "fire_due", lambda _: ticks.append(bool(Finaliser())))
-    with pytest.raises(KeyboardInterrupt):
-        service.Service(place.workspace, []).run(lambda: len(ticks) > 1)
-    assert len(ticks) == 1
-
-
-def test_a_crawl_hears_a_ctrl_c_that_comes_in_a_finaliser(crawl, serve):
-    once = [Finaliser]
-    summary = crawl(
-        "http://a.test/0",
-        via=serve(tree(200)),
-        settings={"politeness.delay": 0.1},
-        watch=lambda _: once and once.pop()(),
-    )
-    assert not summary.finished
