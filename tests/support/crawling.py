@@ -6,6 +6,9 @@ import subprocess
 import sys
 import time
 
+from click.testing import CliRunner
+
+from harvester.cli.root import root
 from harvester.local.crawl import CrawlRequest, prepared
 from harvester.seeds import from_arguments
 from harvester.urls.address_guard import read_network
@@ -84,6 +87,13 @@ def command(*arguments, stdin="", **options):
         return forking.run([*map(str, arguments)], stdin, 200, **options)
     argv = [*HARVESTER, *map(str, arguments)]
     return subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=200, **options)
+
+
+def typed(*arguments):
+    """Run a command in this process, which spares the start of an interpreter, and return what it prints."""
+    done = CliRunner().invoke(root, [*map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
 
 
 def crawl_arguments(folder, web, *more):

@@ -19,9 +19,11 @@ from harvester.fetch.wire import Response
 from harvester.policy.scope.link_judge import LinkJudge
 from harvester.template import builtin, load
 from harvester_db.model import JobSeed, PendingUrl, Queue, UrlState, Usage
+from tests.support.sites import traps
 from tests.support.web import Hit, Reply
 
 HOME = "http://town.test"
+LIMIT = 4000  # fetches
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Simulated:
         return {self.findings[shape].kind for shape in self.parked}
 
 
-def simulate(site, folder, settings=None, template=None, limit=4000):
+def simulate(site, folder, settings=None, template=None, limit=LIMIT):
     """Crawl `site`, a function of a path, from its front page."""
     random.seed(1)
     template, start = load.load(template, settings), JobSeed(1, f"{HOME}/", False, None)
@@ -97,3 +99,9 @@ def simulate(site, folder, settings=None, template=None, limit=4000):
                 for parked in crawl.parked.pop(finding.shape, ()) if finding.brings_back else ():
                     push(parked)
     return crawl
+
+
+def simulate_town(part, folder):
+    """Crawl the site of `traps.town`, which has `part` under /x."""
+    site = traps.town(part)
+    return simulate(lambda path: site(Hit(HOME + path, {}, 0, 0)), folder)

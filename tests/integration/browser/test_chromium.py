@@ -14,7 +14,7 @@ from harvester.browser.chromium import Browser, ChromiumSettings, Reply, check
 from harvester.errors import HarvesterError, InputError
 from harvester.extract import Options
 from harvester.fetch.cookies import Cookies
-from tests.support.browsing import PAGE, QUICK, Site, links_of, reply
+from tests.support.sites.browsing import PAGE, QUICK, Site, links_of, reply
 
 LINK = "const link = (href, to = document.body) => to.append(Object.assign(document.createElement('a'), {href}));"
 LAZY = """const lazy = (element, load) => new IntersectionObserver(

@@ -14,8 +14,8 @@ import pytest
 from gevent.event import Event
 
 from harvester.browser.chromium import Browser, check, process
-from tests.support.browsing import PAGE, QUICK, Site, below, links_of, processes, reply
 from tests.support.crawling import wait_until
+from tests.support.sites.browsing import PAGE, QUICK, Site, below, links_of, processes, reply
 
 ROOT = Path(__file__).parents[3]
 
@@ -166,7 +166,7 @@ def test_a_frame_that_hangs_does_not_cost_the_page():
 def test_nothing_is_left_when_the_crawler_is_killed_in_mid_render():
     program = """if True:
         from harvester.browser.chromium import Browser
-        from tests.support.browsing import PAGE, QUICK, Site
+        from tests.support.sites.browsing import PAGE, QUICK, Site
         page = "<script>fetch('/now'); setTimeout(() => { for (;;); })</script>"
         Browser(QUICK).render(PAGE, Site({"/": page, "/now": lambda _: print(flush=True)}))
     """

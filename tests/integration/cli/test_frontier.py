@@ -5,8 +5,7 @@ import pytest
 from harvester import InputError
 from harvester.cli.support.hints import hinted
 from tests.support import archive
-from tests.support.crawling import crawl_arguments, started, wait_for_more, wait_until
-from tests.support.typing_in import typed
+from tests.support.crawling import crawl_arguments, started, typed, wait_for_more, wait_until
 from tests.support.web import Reply, links, prose, redirect
 
 

@@ -6,8 +6,9 @@ from harvester.planning.jobs import steering
 from harvester.planning.jobs.steering import RemovalTarget
 from harvester.reports import frontier
 from harvester_db.planning import jobs
-from tests.support import archive, traps
+from tests.support import archive
 from tests.support.shifts import new_job, run_shifts
+from tests.support.sites import traps
 from tests.support.web import tree, tree_urls
 
 HOSTS = ["a.test", "b.test", "c.test"]

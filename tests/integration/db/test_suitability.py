@@ -19,10 +19,9 @@ from harvester_db.errors import DataRefused, UnsuitableDatabase
 from harvester_db.planning import jobs
 from harvester_workers import doctor
 from harvester_workers.servers import Redis, find_program
-from tests.support.crawling import command
+from tests.support.crawling import command, typed
 from tests.support.ports import free_port
 from tests.support.shifts import scalars
-from tests.support.typing_in import typed
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from harvester.postcrawl.records import index_files
 from harvester.postcrawl.replay import pywb as running_pywb
 from harvester_db.planning import runs
 from tests.support import readers
+from tests.support.flawed_archives import patch, revisits_as_first_released, supersede, zstd_compress
 from tests.support.harvesting import Archive
-from tests.support.mending import patch, revisits_as_first_released, supersede, zstd_compress
 from tests.support.ports import free_port
 from tests.support.readers import ReplayWebPage, picture, widths
 from tests.support.web import Reply, Web, redirect

@@ -19,8 +19,8 @@ from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs, nodes
 from harvester_db.reporting import dashboard
-from tests.support import traps
 from tests.support.shifts import run_shifts
+from tests.support.sites import traps
 from tests.support.web import Reply, links, prose, redirect
 
 EXAMPLES = 5

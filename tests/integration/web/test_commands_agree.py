@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 from harvester.cli.root import root
 from harvester_db.admin import accounts
-from tests.support import traps
 from tests.support.console import PASSWORD
+from tests.support.crawling import typed
 from tests.support.harvesting import Archive
-from tests.support.typing_in import typed
+from tests.support.sites import traps
 from tests.support.web import Reply, links
 
 SAME_ANSWERS = {

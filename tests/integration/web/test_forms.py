@@ -16,7 +16,7 @@ from harvester_db.planning import jobs
 from tests.support.console import PASSWORD
 
 
-class Visitor:
+class FormUser:
     def __init__(self, client):
         self.ask, self.all_of, self.get = client.ask, client.all_of, client.get
         self._client, self._csrf = client, client.csrf
@@ -46,7 +46,7 @@ def words(answer):
 
 @pytest.fixture
 def curator(console):
-    return Visitor(console.client("curator"))
+    return FormUser(console.client("curator"))
 
 
 def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, console):
@@ -267,7 +267,7 @@ def test_domains_trap_lists_and_templates_are_kept(curator, console):
 
 
 def test_users_their_passwords_and_their_tokens_are_managed(console):
-    admin, client = Visitor(console.client("admin")), console.client()
+    admin, client = FormUser(console.client("admin")), console.client()
 
     def signs_in(password):
         return client.post("/sign-in", data={"name": "new", "password": password}).status_code == 303
@@ -277,7 +277,7 @@ def test_users_their_passwords_and_their_tokens_are_managed(console):
     admin.does("/users", name=" New ", role="curator", password=PASSWORD)
     assert "already" in admin.fails("/users", 409, name="new", password=PASSWORD)
     assert signs_in(PASSWORD)
-    user = Visitor(client)
+    user = FormUser(client)
     user.fails("/account/tokens", name="script", days="0")
     client.headers["Authorization"] = f"Bearer {user.does('/account/tokens', name='script', days='2').split()[-1]}"
     [token] = user.all_of("/tokens")

@@ -1,4 +1,4 @@
-from tests.support.browsing import scripted
+from tests.support.sites.browsing import scripted
 from tests.support.web import Reply
 
 HARVEST = """name = "mixed"

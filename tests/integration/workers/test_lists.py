@@ -1,5 +1,5 @@
 from tests.support.crawling import wait_until
-from tests.support.repository import LIST, Repository
+from tests.support.sites.repository import LIST, Repository
 
 
 def test_a_second_harvest_of_a_repository_asks_for_what_is_new(fleet, serve):

@@ -3,7 +3,7 @@ import gevent
 from harvester.engine.state.concurrency import Event
 
 
-def test_a_latecomer_is_not_left_asleep_when_the_last_waiter_goes():
+def test_a_new_waiter_is_not_left_asleep_when_the_last_waiter_goes():
     event = Event()
     waiter = gevent.spawn(event.wait)
     gevent.sleep(0)

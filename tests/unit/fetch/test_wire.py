@@ -1,4 +1,4 @@
-"""The HTTP recorder gives the same answer however the bytes are split into reads."""
+"""The HTTP response parser gives the same answer however the bytes are split into reads."""
 
 import hashlib
 import itertools

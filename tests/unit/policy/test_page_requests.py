@@ -26,7 +26,7 @@ def test_another_sites_page_cannot_post_with_a_login():
 def test_the_template_and_the_jar_go_before_what_a_page_says():
     http = load.load(None, {"http.referer": False, "http.headers": {"accept-language": "da"}}).http
     of_page = {"Referer": "http://a.test/", "Accept-Language": "en", "X-Key": "k"}
-    assert forwarded_headers.merged(of_page, {"User-Agent": "masquerade"}, http) == {
+    assert forwarded_headers.merged(of_page, {"User-Agent": "masquerade"}, urls.split("http://a.test/api"), http) == {
         "X-Key": "k",
         "User-Agent": "masquerade",
     }

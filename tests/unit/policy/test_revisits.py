@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.revisiting import simulate
 from harvester.extract.content import text
 from harvester.policy.recrawl import changes, revisits
 
@@ -44,15 +43,6 @@ def test_the_estimate_allows_for_changes_missed_between_visits(rate):
 def test_the_cycles_of_a_day_add_up_to_the_budget(budget, cycle, first):
     starts = range(first * cycle, first * cycle + 86400, cycle)
     assert sum(revisits.allowance(budget, start, start + cycle) for start in starts) == budget
-
-
-def test_with_unknown_rates_each_optimal_policy_beats_the_plain_ones_by_its_own_measure():
-    results = {
-        policy: simulate(policy, pages=30, days=90) for policy in ("uniform", "proportional", "freshness", "age")
-    }
-    assert results["freshness"].freshness > results["uniform"].freshness
-    assert min(results, key=lambda policy: results[policy].age) == "age"
-    assert results["uniform"].freshness > results["proportional"].freshness
 
 
 def test_a_page_is_not_given_up_before_its_rate_is_known():

@@ -7,9 +7,9 @@ import pytest
 from harvester import plugins
 from harvester.policy.ordering.policies import Policy
 from harvester_db.model import ERROR_NOTE
-from tests.support import traps
-from tests.support.simulation import HOME, simulate
-from tests.support.web import Hit, Reply, links, prose, redirect
+from tests.support.simulation import HOME, simulate, simulate_town
+from tests.support.sites import traps
+from tests.support.web import Reply, links, prose, redirect
 
 DEEP = "/" + "".join(f"part{number}/" for number in range(25)) + "file"
 TRAP_LIKE = [DEEP, "/x/x/x/x/x/file", "/fit/a%252525b.png", "/calendar.aspx?view=monthly"]
@@ -48,7 +48,7 @@ def test_pages_that_differ_by_a_price_in_folders_named_by_words_outlast_a_trap(t
         price = random.Random(number).randint(1, prices)
         return traps.page(f"It costs {price} kr", *shop[fan * number + 1 : fan * (number + 1) + 1])
 
-    crawl = simulate(lambda path: traps.town(part)(Hit(HOME + path, {}, 0, 0)), tmp_path)
+    crawl = simulate_town(part, tmp_path)
     assert set(crawl.paths) >= set(shop)
     assert len(crawl.paths) < len(shop) + 700
 

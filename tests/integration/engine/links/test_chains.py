@@ -16,8 +16,8 @@ from harvester.template import builtin, load
 from harvester.urls import hops
 from harvester_db.core.database import Database
 from harvester_db.core.tables import jobs
-from tests.support import traps
 from tests.support.simulation import HOME, simulate
+from tests.support.sites import traps
 from tests.support.web import Reply, links, prose, redirect
 
 LENGTH = 200

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.repository import HOME, LIST, Repository
+from tests.support.sites.repository import HOME, LIST, Repository
 from tests.support.web import Reply, in_turn, links, redirect
 
 

@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from harvester.policy.completeness import lacks
-from tests.support import traps
+from tests.support.crawling import typed
 from tests.support.simulation import HOME, simulate
-from tests.support.typing_in import typed
+from tests.support.sites import traps
 from tests.support.web import Reply, links, prose, redirect
 
 SIZE = 60

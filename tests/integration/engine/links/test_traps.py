@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from tests.support import traps
-from tests.support.typing_in import typed
+from tests.support.crawling import typed
+from tests.support.sites import traps
 
 SEED = "http://town.test/"
 

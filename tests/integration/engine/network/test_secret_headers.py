@@ -18,7 +18,7 @@ from harvester_db.core import tables
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs
 from tests.integration.engine.network.test_logins import assert_nowhere
-from tests.support.browsing import BRISK, scripted
+from tests.support.sites.browsing import BRISK, scripted
 from tests.support.web import Reply, links, redirect, tree
 
 SEED = "http://a.test/"

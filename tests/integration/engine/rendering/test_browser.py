@@ -18,8 +18,8 @@ from harvester.policy.traps import learner
 from harvester.reports.job.crawl_log import lines
 from harvester_db.core.database import Database
 from tests.support import archive
-from tests.support.browsing import BRISK, below, processes, scripted
 from tests.support.crawling import command, crawl_arguments, started, wait_until
+from tests.support.sites.browsing import BRISK, below, processes, scripted
 from tests.support.web import Reply, prose, redirect
 
 A, CDN = "http://a.test", "http://cdn.test"

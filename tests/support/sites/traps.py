@@ -170,6 +170,10 @@ REAL = {
 }
 
 
+# The unit tests crawl these sites of REAL, and the integration tests crawl the others.
+QUICK_TO_CRAWL = ("terse", "readings", "in-script", "gallery-elsewhere")
+
+
 def town(part):
     """Sixty articles, and `part` under /x."""
 

@@ -1,0 +1,1 @@
+"""The sites that tests crawl or render."""
