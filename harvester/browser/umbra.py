@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 MAX_MESSAGE = 1_000_000
 _POLL = 0.1
-_ABANDONED_AFTER = 30 * 24 * 3600.0  # the broker then deletes a client's queue
+_ABANDONED_AFTER = 30 * 24 * 3600.0  # The broker deletes a client's queue that is unused for this long.
 _HOPS = re.compile(r"(?:\d{1,9}\+)?[A-Z]{0,1000}")
 _HOP = re.compile(r"[LEXRI]")
 
@@ -41,7 +41,7 @@ class ReportedUrl:
     url: str
     method: str
     headers: dict[str, str]  # fit for an Exchange; see `forwarded`
-    hop: str  # from the parent: I, unless Umbra names another
+    hop: str  # the hop from the parent, which is I unless Umbra names another
     parent_url: str
     parent_hops: str
     heritable: dict[str, Any]  # as given to `send`, if nothing else writes to the broker
@@ -49,7 +49,7 @@ class ReportedUrl:
 
 
 def parse(body: bytes | str, receipt: tuple[int, int]) -> ReportedUrl:
-    """Raises ValueError, which repeats nothing from the message."""
+    """Read one of Umbra's messages. The ValueError for a malformed one quotes nothing from it."""
     if len(body) > MAX_MESSAGE:
         raise ValueError(f"it is over {MAX_MESSAGE} bytes")
     try:
@@ -75,9 +75,9 @@ def parse(body: bytes | str, receipt: tuple[int, int]) -> ReportedUrl:
 
 
 def check(broker_url: str) -> str:
-    """The broker's name, without the login. Raises InputError if the URL is malformed or kombu is missing."""
+    """Return the broker's host and port. Raises InputError if the URL is malformed or kombu is missing."""
     try:
-        host, port = brokers.place_of(broker_url)
+        host, port = brokers.host_and_port(broker_url)
     except ValueError as error:
         raise InputError(str(error)) from None
     _kombu()
@@ -85,9 +85,9 @@ def check(broker_url: str) -> str:
 
 
 class Umbra:
-    """For the greenlets of one thread. kombu blocks, so it has a thread to itself.
+    """An AMQP client for the greenlets of one thread. kombu blocks, so it has a thread to itself.
 
-    Findings wait in a durable queue named `client_id`, so a job that keeps its id loses none when it is interrupted.
+    Reported URLs wait in a durable queue named `client_id`, so an interrupted job that keeps its id loses none.
     """
 
     def __init__(
@@ -96,7 +96,7 @@ class Umbra:
         self.name = check(broker_url)
         if not 0 < len(client_id.encode()) < 256 or client_id == routing_key:
             raise InputError(f"Umbra's client id must have 1 to 255 bytes, and not be {routing_key!r}")
-        self.address = self.name.rpartition(":")[0].strip("[]")  # to connect to; a caller may put a vetted one here
+        self.address = self.name.rpartition(":")[0].strip("[]")  # A caller may replace this by a vetted address.
         self.malformed = 0  # messages dropped
         self._parts, self._timeout = urlsplit(broker_url.strip()), timeout
         self._client_id, self._exchange, self._routing_key = client_id, exchange, routing_key
@@ -112,7 +112,7 @@ class Umbra:
         self.close()
 
     def send(self, url: str, hops: str, user_agent: str, heritable: Mapping[str, object] | None = None) -> None:
-        """Returns once the broker has the page in Umbra's queue."""
+        """Send a page, and return once the broker has it in Umbra's queue."""
         metadata = {"pathFromSeed": hops, "heritableData": dict(heritable or {}), "userAgent": user_agent}
         body = json.dumps({"url": url, "clientId": self._client_id, "metadata": metadata})
         if not self._call(lambda channel: self._publish(channel, body)):
@@ -121,17 +121,17 @@ class Umbra:
             )
 
     def receive(self, wait: float = 0.0, limit: int = 500) -> list[ReportedUrl]:
-        """Those that are there, or come within `wait` seconds. Unless acknowledged, they come again after a break."""
+        """Return the URLs reported within `wait` seconds. Unless acknowledged, they come again after a reconnect."""
         deadline = time.monotonic() + wait
-        while not (findings := self._call(lambda channel: self._take(channel, limit))):
+        while not (reported := self._call(lambda channel: self._take(channel, limit))):
             if time.monotonic() >= deadline:
                 break
             gevent.sleep(min(_POLL, wait))
-        return findings
+        return reported
 
-    def acknowledge(self, findings: Iterable[ReportedUrl]) -> None:
-        """Once they are committed. Those from before a break are passed over, since they will come again."""
-        receipts = [finding.receipt for finding in findings]
+    def acknowledge(self, reported: Iterable[ReportedUrl]) -> None:
+        """Acknowledge URLs that are committed. Those of an earlier connection are skipped, as they will come again."""
+        receipts = [report.receipt for report in reported]
 
         def acknowledge(channel: Any) -> None:
             for receipt in receipts:
@@ -143,14 +143,14 @@ class Umbra:
             self._call(acknowledge)
 
     def delete_queue(self) -> None:
-        """When the job has ended."""
+        """Delete the client's queue, once the job has ended."""
         self._call(lambda channel: channel.queue_delete(self._client_id))
 
     def close(self) -> None:
         def close() -> None:
             if self._connection:
                 with contextlib.suppress(Exception):
-                    self._connection.release()  # waits for the broker, which then has every acknowledgement
+                    self._connection.release()  # This waits until the broker has every acknowledgement.
             self._drop()
 
         self._thread.spawn(close).get()
@@ -162,9 +162,9 @@ class Umbra:
                 is_fresh = not self._connection
                 try:
                     return work(self._channel()), None
-                except Exception as error:  # amqp raises its own, the socket's, and struct's for a foreign protocol
+                except Exception as error:  # amqp raises its own errors, the socket's, and even struct's.
                     self._drop()
-                    # Only by using it do we learn that the broker has restarted since.
+                    # An old connection may have died in a restart of the broker, so a new one is tried.
                     if is_fresh:
                         return None, self._cause(error)
 
@@ -179,7 +179,7 @@ class Umbra:
         if self._connection:
             return self._connection.default_channel
         kombu, parts, timeout = _kombu(), self._parts, self._timeout
-        # In parts, so that kombu has no URL to log or to put into an error.
+        # The URL is passed in parts, so that kombu cannot log it or put it into an error.
         self._connection = kombu.Connection(
             transport="pyamqp",
             hostname=f"[{self.address}]" if ":" in self.address else self.address,
@@ -187,7 +187,7 @@ class Umbra:
             userid=unquote(parts.username or "guest"),
             password=unquote(parts.password or "guest"),
             virtual_host=unquote(parts.path[1:]) or "/",
-            ssl=parts.scheme == "amqps" and _verified(parts.hostname),
+            ssl=parts.scheme == "amqps" and _tls_options(parts.hostname),
             connect_timeout=timeout,
             transport_options={"confirm_publish": True, "read_timeout": timeout, "write_timeout": timeout},
         )
@@ -221,18 +221,18 @@ class Umbra:
         return not returned
 
     def _take(self, channel: Any, limit: int) -> list[ReportedUrl]:
-        findings = []
+        reported = []
         for _ in range(limit):
             if (message := channel.basic_get(self._client_id)) is None:
                 break
             try:
-                findings.append(parse(message.body, (self._connections, message.delivery_tag)))
+                reported.append(parse(message.body, (self._connections, message.delivery_tag)))
             except ValueError as error:
                 self.malformed += 1
                 log.log(logging.WARNING if self.malformed == 1 else logging.DEBUG, "dropped from Umbra: %s", error)
                 channel.basic_reject(message.delivery_tag, requeue=False)
-        self._unacknowledged.update(finding.receipt for finding in findings)
-        return findings
+        self._unacknowledged.update(report.receipt for report in reported)
+        return reported
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
@@ -252,8 +252,8 @@ def _kombu() -> Any:
         raise InputError(f"Umbra: {NEEDS_EXTRA.format('umbra')}") from None
 
 
-def _verified(host: str | None) -> dict[str, object]:
-    """amqp checks no certificate unless it is told to."""
+def _tls_options(host: str | None) -> dict[str, object]:
+    """Turn on the check of the broker's certificate, which amqp leaves out by default."""
     return {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": host}
 
 

@@ -10,14 +10,14 @@ from requests.auth import HTTPDigestAuth
 
 from harvester.urls import Url
 
-Answer = Callable[[str, Url], str]  # the Authorization header for a method and a URL
+Authorizer = Callable[[str, Url], str]  # It returns the Authorization header for a method and a URL.
 
 _PART = re.compile(r'([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))|([\w-]+)')
 _DIGESTS = ("MD5", "MD5-SESS", "SHA", "SHA-256", "SHA-512")
 
 
-def answer_to(headers: Sequence[str], realm: str, user: str, password: str) -> Answer | None:
-    """None if no challenge for this realm can be met. Digest goes first, since it hides the password."""
+def answer_to(headers: Sequence[str], realm: str, user: str, password: str) -> Authorizer | None:
+    """Answer a WWW-Authenticate challenge for this realm, if any can be met. Digest wins, as it hides the password."""
     offered = [(scheme, terms) for scheme, terms in _challenges(headers) if not realm or terms.get("realm") == realm]
     for scheme, terms in offered:
         terms["qop"] = "auth" if "auth" in re.split(r"[\s,]+", terms.get("qop", "")) else terms.get("qop", "")

@@ -14,7 +14,7 @@ from requests import PreparedRequest
 from requests.adapters import HTTPAdapter
 
 from harvester.fetch.connection import CURRENT, PoolSettings, RecordingPool
-from harvester.fetch.exchange import Exchange, FetchError
+from harvester.fetch.exchange import Exchange, FailureKind, FetchError
 from harvester.fetch.forwarded_headers import TOKEN
 from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
@@ -44,10 +44,12 @@ def _fields(settings: HttpSettings) -> dict[str, str]:
 
 
 class Client(HTTPAdapter):
+    """Sends an `Exchange`, keeping a pool of connections for each origin."""
+
     def __init__(self, proxy: Proxy | None) -> None:
         super().__init__()
         self._proxy = proxy
-        # In use at once, and again as many idle. The rest is for spools, the WARC and the database.
+        # This many may be in use, and as many idle. The other descriptors are for spools, the WARC and the database.
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self.max_sockets = max(files // 5, 1) if files > 0 else 1 << 20
         self._pools: OrderedDict[str, RecordingPool] = OrderedDict()
@@ -56,9 +58,8 @@ class Client(HTTPAdapter):
     def fetch(self, exchange: Exchange) -> None:
         """Fill in the exchange, or raise FetchError."""
         if exchange.method != "GET" and (exchange.method.upper() == "CONNECT" or not TOKEN.fullmatch(exchange.method)):
-            raise FetchError(
-                Status.CONNECT_FAILED, f"{exchange.method[:20]!r} is not a method that can be sent", "final"
-            )
+            cause = f"{exchange.method[:20]!r} is not a method that can be sent"
+            raise FetchError(Status.CONNECT_FAILED, cause, FailureKind.FINAL)
         request = PreparedRequest()
         request.method, request.url = "GET", exchange.url.href
         if self._usual_fields[0] is not exchange.settings:
@@ -86,15 +87,12 @@ class Client(HTTPAdapter):
         if len(self._pools) >= min(_MAX_POOLS, self.max_sockets):
             self._pools.popitem(last=False)[1].close()
         # The pool's host is only a label: a connection goes where the exchange says.
-        pool = self._pools[name] = RecordingPool(
-            "server",
-            maxsize=_IDLE_TO_PROXY if forwarded else _IDLE_PER_SERVER,
-            route=PoolSettings(self._proxy),
-        )
+        max_idle = _IDLE_TO_PROXY if forwarded else _IDLE_PER_SERVER
+        pool = self._pools[name] = RecordingPool("server", maxsize=max_idle, shared=PoolSettings(self._proxy))
         return pool
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The connection does this, with contexts that are built once."""
+        """Do nothing, since the connection checks certificates with TLS contexts that are built once."""
 
     def request_url(self, *_: Any, **__: Any) -> str:
         return "/"

@@ -15,7 +15,7 @@ import urllib3
 from urllib3.connection import HTTPConnection
 
 from harvester.fetch import tls
-from harvester.fetch.exchange import Exchange, FetchError, Untrusted
+from harvester.fetch.exchange import Exchange, FailureKind, FetchError, Untrusted
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
 from harvester.policy.privacy.trust import Flaw
@@ -31,39 +31,43 @@ class PoolSettings:
     """What the connections of one pool have in common."""
 
     proxy: Proxy | None
-    flaw: Flaw | None = None  # that of the latest connection, if it failed the strict handshake
+    flaw: Flaw | None = None  # why the pool's latest connection failed the strict TLS handshake, if it did
 
 
 class RecordingConnection(HTTPConnection):
-    def __init__(self, *args: Any, route: PoolSettings, **kwargs: Any) -> None:
+    """Serves the exchange in `CURRENT`. If strict TLS fails it falls back to lenient TLS, and notes the flaw."""
+
+    def __init__(self, *args: Any, shared: PoolSettings, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._route = route
+        self._shared = shared
         self._peer: str | None = None
         self._reused = False
         self._flaw: Flaw | None = None
 
     def connect(self) -> None:
-        exchange, route = CURRENT.get(), self._route
+        exchange, shared = CURRENT.get(), self._shared
         self._flaw = None
         self._open(exchange)
         if exchange.url.scheme != "https":
             return
         name = exchange.url.host.strip("[]").removesuffix(".")
         try:
-            # A secret is worth a new check, since the server may have been mended.
-            is_known = route.flaw and not (exchange.has_secrets and exchange.trust.objection(exchange.url, route.flaw))
-            note = route.flaw.note if route.flaw and is_known else self._try_strictly(exchange, name)
+            # Before a secret is withheld the strict handshake is tried again, since the server may have been mended.
+            is_known = shared.flaw and not (
+                exchange.has_secrets and exchange.trust.objection(exchange.url, shared.flaw)
+            )
+            note = shared.flaw.note if shared.flaw and is_known else self._try_strictly(exchange, name)
             if note:
-                self._flaw = Flaw(note, tls.fingerprint(self._shake_hands(tls.lenient_context(), name)))
-            route.flaw = self._flaw
+                self._flaw = Flaw(note, tls.fingerprint(self._handshake(tls.lenient_context(), name)))
+            shared.flaw = self._flaw
         except (OSError, ValueError) as error:
             cause = getattr(error, "reason", None) or _cause(error)
             raise FetchError(Status.CONNECT_FAILED, f"the TLS handshake failed: {cause}") from None
 
     def _try_strictly(self, exchange: Exchange, name: str, may_repeat: bool = True) -> str | None:
-        """None if the handshake has passed. Otherwise the note of why not, and the socket is then a new one."""
+        """Try the strict handshake. If it fails, reconnect and return a note of the reason."""
         try:
-            self._shake_hands(tls.strict_context(), name)
+            self._handshake(tls.strict_context(), name)
         except (ssl.SSLError, ConnectionError) as error:
             self.close()
             self._open(exchange)
@@ -77,13 +81,13 @@ class RecordingConnection(HTTPConnection):
         self, method: str, url: str, body: None = None, headers: Mapping[str, str] | None = None, **_: Any
     ) -> None:
         # urllib3 has rewritten `url` by now, so the request line is built from the exchange's own.
-        exchange, proxy = CURRENT.get(), self._route.proxy
+        exchange, proxy = CURRENT.get(), self._shared.proxy
         if self._flaw and exchange.has_secrets and exchange.trust.objection(exchange.url, self._flaw):
             self.close()
         self._reused = self.sock is not None
         if not self._reused:
             self.connect()
-        # This is decided here, by the very connection that the bytes go into, so that no caller can forget it.
+        # The connection that carries the bytes decides whether secrets may go, so no caller can forget to check.
         exchange.objection = exchange.trust.objection(exchange.url, self._flaw)
         if exchange.objection and exchange.is_a_secret:
             raise Untrusted(exchange.objection, exchange.url)
@@ -96,9 +100,7 @@ class RecordingConnection(HTTPConnection):
         if exchange.unrecorded_headers:
             fields += _lines(exchange.unrecorded_headers)
         if exchange.body is not None:
-            fields += _lines(
-                {"Content-Type": "application/x-www-form-urlencoded", "Content-Length": len(exchange.body)}
-            )
+            fields += f"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {len(exchange.body)}\r\n"
         if proxy and exchange.url.scheme == "http":
             target, fields = exchange.url.href, fields + _login(proxy)
         sent = f"{method} {target} HTTP/1.1\r\n{fields}\r\n".encode("latin-1", "replace") + (exchange.body or upload)
@@ -106,42 +108,43 @@ class RecordingConnection(HTTPConnection):
         try:
             self.sock.sendall(sent)
         except OSError as error:
-            raise FetchError(Status.CONNECTION_LOST, _cause(error), "stale" if self._reused else "retry") from None
+            kind = FailureKind.STALE if self._reused else FailureKind.RETRY
+            raise FetchError(Status.CONNECTION_LOST, _cause(error), kind) from None
 
     def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
         """Record the whole response. What urllib3 gets back serves only to return the connection to its pool."""
-        exchange, route = CURRENT.get(), self._route
-        exchange.peer = None if route.proxy else self._peer
+        exchange, shared = CURRENT.get(), self._shared
+        exchange.peer = None if shared.proxy else self._peer
         exchange.receive(self.sock, self._reused)
         response = exchange.response
-        if route.proxy and response.status == 407 and exchange.url.scheme == "http":
-            raise _login_refused(route.proxy)
+        if shared.proxy and response.status == 407 and exchange.url.scheme == "http":
+            raise _login_refused(shared.proxy)
         if self._flaw:
             response.notes.append(self._flaw.note)
         if not response.keep_alive:
             self.close()
         return urllib3.HTTPResponse(status=response.status, preload_content=False)
 
-    def _shake_hands(self, context: ssl.SSLContext, name: str) -> ssl.SSLSocket:
+    def _handshake(self, context: ssl.SSLContext, name: str) -> ssl.SSLSocket:
         self.sock = secured = context.wrap_socket(self.sock, server_hostname=name, do_handshake_on_connect=False)
         with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")):
             secured.do_handshake()
         return secured
 
     def _open(self, exchange: Exchange) -> None:
-        proxy = self._route.proxy
+        proxy = self._shared.proxy
         try:
             self._dial(exchange.addresses, (proxy.url if proxy else exchange.url).port)
         except OSError as error:
             if proxy:
                 cause = f"cannot connect to the proxy {proxy.url.origin}: {_cause(error)}"
-                raise FetchError(Status.CONNECT_FAILED, cause, "proxy") from None
+                raise FetchError(Status.CONNECT_FAILED, cause, FailureKind.PROXY_DOWN) from None
             raise FetchError(Status.CONNECT_FAILED, f"cannot connect: {_cause(error)}") from None
         if proxy and exchange.url.scheme == "https":
             self._ask_for_tunnel(exchange, proxy)
 
     def _dial(self, addresses: Sequence[str], port: int) -> None:
-        for left, address in zip(range(len(addresses) - 1, -1, -1), addresses, strict=True):
+        for number, address in enumerate(addresses, start=1):
             try:
                 self.sock = gevent.socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
                 self.sock.settimeout(CURRENT.get().settings.timeout)
@@ -149,19 +152,19 @@ class RecordingConnection(HTTPConnection):
                 self.sock.connect((address, port))
             except OSError:
                 self.close()
-                if not left:
+                if number == len(addresses):
                     raise
             else:
                 self._peer = address
                 return
 
     def _ask_for_tunnel(self, exchange: Exchange, proxy: Proxy) -> None:
-        place = f"{exchange.url.host}:{exchange.url.port}"
-        answer = Response(Spool(Path()))  # a head alone never leaves memory
+        authority = f"{exchange.url.host}:{exchange.url.port}"
+        answer = Response(Spool(Path()))  # A head alone is never spooled to disk.
         try:
             with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")):
-                self.sock.sendall(f"CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n{_login(proxy)}\r\n".encode())
-                while not answer.status and (data := self.sock.recv(1)):  # bytewise, to leave the tunnel's bytes be
+                self.sock.sendall(f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{_login(proxy)}\r\n".encode())
+                while not answer.status and (data := self.sock.recv(1)):  # Reading more would take the tunnel's bytes.
                     answer.feed(data)
         except (OSError, HeadTooLarge) as error:
             raise FetchError(Status.CONNECT_FAILED, f"the proxy opened no tunnel: {_cause(error)}") from None
@@ -185,7 +188,7 @@ def _login(proxy: Proxy) -> str:
 
 def _login_refused(proxy: Proxy) -> FetchError:
     wants = "refused the user name and password" if proxy.authorization else "wants a user name and password"
-    return FetchError(Status.CONNECT_FAILED, f"the proxy {proxy.url.origin} {wants}", "proxy-login")
+    return FetchError(Status.CONNECT_FAILED, f"the proxy {proxy.url.origin} {wants}", FailureKind.PROXY_LOGIN)
 
 
 def _cause(error: Exception) -> str:

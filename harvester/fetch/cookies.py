@@ -1,4 +1,4 @@
-"""The cookies of one registered domain. A jar each keeps look-ups short, and no cookie can cross to another site."""
+"""Cookie jars. Each registered domain has its own, so look-ups are short and no cookie can cross to another site."""
 
 from __future__ import annotations
 
@@ -21,16 +21,18 @@ _Key = tuple[str, bool, str, str]
 
 
 class Cookies:
+    """The cookie jar of one registered domain, with a browser's rules and limits."""
+
     def __init__(self, stored: str | None = None, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
-        # Both are in order of age: the first by when each was created, the second by when it was last set.
+        # Both are oldest first: `_cookies` by the time of creation, and `_by_last_set` by that of the last update.
         self._cookies: dict[_Key, Cookie] = {}
         self._by_last_set: dict[_Key, None] = {}
         for fields in json.loads(stored or "[]"):
             self._put(_from_cookiejar(fields) if isinstance(fields, dict) else Cookie(*fields))
 
     def add(self, given: cookies_file.FileCookie) -> None:
-        """Takes a cookie from a file or a browser as it is."""
+        """Take a cookie from a file or a browser, without the checks that Set-Cookie gets."""
         self._put(
             Cookie(
                 host=given.host,
@@ -44,7 +46,7 @@ class Cookies:
         )
 
     def listed(self) -> list[cookies_file.FileCookie]:
-        """For a browser. Which of them were HttpOnly is not known."""
+        """List the live cookies for a browser. The jar does not know which of them were HttpOnly."""
         now = self._clock()
         return [
             cookies_file.FileCookie(
@@ -61,7 +63,7 @@ class Cookies:
         ]
 
     def header_for(self, url: str) -> str | None:
-        """Longer paths come first, and then older cookies. If they do not all fit, those set last are sent."""
+        """Return the Cookie header: longer paths first, then older cookies. If they do not all fit, the last set stay."""
         address, now = urls.split(url), self._clock()
         sent = {key: cookie for key, cookie in self._cookies.items() if _goes_to(cookie, address, now)}
         excess = sum(len(_pair(cookie)) + 2 for cookie in sent.values()) - MAX_HEADER
@@ -77,7 +79,7 @@ class Cookies:
         is_trustworthy = set_cookie.is_trustworthy(address)
         for header in set_cookie_values[-MAX_COOKIES:]:
             cookie = set_cookie.parse(header, address, now)
-            if cookie and (is_trustworthy or not self._would_shadow_a_secure_one(cookie, now)):
+            if cookie and (is_trustworthy or not self._would_shadow_secure_cookie(cookie, now)):
                 self._put(cookie)
                 if _has_expired(cookie, now):
                     self._remove(_key(cookie))
@@ -96,7 +98,7 @@ class Cookies:
         del self._by_last_set[key]
         return self._cookies.pop(key)
 
-    def _would_shadow_a_secure_one(self, new: Cookie, now: float) -> bool:
+    def _would_shadow_secure_cookie(self, new: Cookie, now: float) -> bool:
         return any(
             old.is_secure
             and old.name == new.name
@@ -107,7 +109,7 @@ class Cookies:
         )
 
     def _evict(self, now: float) -> None:
-        """Drops the expired cookies, and then those that were set longest ago until the jar is within its limits."""
+        """Drop the expired cookies, and then those that were set longest ago until the jar is within its limits."""
         for key in [key for key, cookie in self._cookies.items() if _has_expired(cookie, now)]:
             self._remove(key)
         size = sum(map(_size, self._cookies.values()))
@@ -146,7 +148,7 @@ def _path_matches(path: str, folder: str) -> bool:
 
 
 def _from_cookiejar(fields: dict[str, Any]) -> Cookie:
-    """Reads the fields of http.cookiejar, in which the first release stored its jars."""
+    """Read the fields of http.cookiejar, in which the first release stored its jars."""
     # That module adds .local to a host with no dot, and takes a nameless cookie's value for its name.
     host = re.sub(r"^([^.]+)\.local$", r"\1", fields["domain"].lstrip("."))
     name, value = ("", fields["name"]) if fields["value"] is None else (fields["name"], fields["value"])

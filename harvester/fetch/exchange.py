@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import Enum, auto
 
 import gevent
 from gevent.socket import socket
@@ -17,19 +17,23 @@ from harvester.template.model import HttpSettings
 from harvester.urls import Url
 from harvester.urls.statuses import Status
 
-FailureKind = Literal["retry", "final", "stale", "proxy", "proxy-login", "proxy-forbidden"]
-
 _READ_SIZE = 128 * 1024
 
 
+class FailureKind(Enum):
+    RETRY = auto()
+    FINAL = auto()
+    # The rest are not the site's doing, and cost the URL no try.
+    STALE = auto()  # A kept-alive connection turned out to be unusable.
+    PROXY_DOWN = auto()
+    PROXY_LOGIN = auto()
+    PROXY_FORBIDDEN = auto()
+
+
 class FetchError(Exception):
-    """No response came. Not an OSError, so that it passes through urllib3 and requests as it is.
+    """No response came. This is not an OSError, so that urllib3 and requests let it through unchanged."""
 
-    Its kind says what to do. A `stale` kept-alive connection and a broken `proxy` are not the site's doing, and
-    cost the URL no try.
-    """
-
-    def __init__(self, status: Status, cause: str, kind: FailureKind = "retry", answered: int = 0) -> None:
+    def __init__(self, status: Status, cause: str, kind: FailureKind = FailureKind.RETRY, answered: int = 0) -> None:
         super().__init__(cause)
         self.status, self.cause, self.kind = status, cause, kind
         self.answered = answered  # the HTTP status, if the failure is an error answer of the server's own
@@ -39,29 +43,31 @@ class Untrusted(FetchError):
     """A request that is itself a secret was not sent, since the connection may not carry one."""
 
     def __init__(self, flaw: Flaw, url: Url) -> None:
-        super().__init__(Status.CONNECT_FAILED, explained(flaw, url), "final")
+        super().__init__(Status.CONNECT_FAILED, explained(flaw, url), FailureKind.FINAL)
         self.flaw = flaw
 
 
 @dataclass(slots=True)
 class Exchange:
+    """One HTTP request with its limits and secrets, which the client fills in with what was sent and received."""
+
     url: Url
     settings: HttpSettings
     headers: dict[str, str]
     addresses: Sequence[str]  # of the server or the proxy, as passed by the guard
     response: Response
-    # Told of every read; returns the seconds to pause, to stay within the bandwidth.
+    # This is called after every read, and returns the seconds to pause to stay within the bandwidth.
     on_bytes: Callable[[int], float] = lambda _: 0.0
     read_size: int = _READ_SIZE
-    # Beside the template's limits of the same names.
+    # These apply as well as the template's limits of the same names.
     max_size: float = math.inf
     max_stream_size: float = math.inf
     # These are never recorded. Over a connection that `trust` objects to, the stand-ins are sent in their place.
     secret_headers: Mapping[str, str] = field(default_factory=dict)
     stand_ins: Mapping[str, str] = field(default_factory=dict)
     trust: Trust = field(default_factory=Trust)
-    body: bytes | None = None  # of a login form, which is then posted, and is a secret too
-    has_secret_url: bool = False  # as a form has that is sent by GET
+    body: bytes | None = None  # A login form's body is posted, and is a secret too.
+    has_secret_url: bool = False  # This is true of a login form that is sent by GET.
     method: str = "GET"
     upload: bytes | None = None  # a body that is recorded; its Content-Type is among the headers
 
@@ -69,8 +75,8 @@ class Exchange:
     objection: Flaw | None = None  # why the connection could carry no secret
     peer: str | None = None  # unknown through a proxy
     began: float = field(default_factory=time.time)
-    seconds: float = 0.0  # pauses for bandwidth aside
-    gave_up: bool = False  # cut by one of our limits, so another try would end the same way
+    seconds: float = 0.0  # not counting pauses for bandwidth
+    gave_up: bool = False  # One of our limits cut the response, so another try would end the same way.
 
     @property
     def is_a_secret(self) -> bool:
@@ -82,12 +88,12 @@ class Exchange:
 
     @property
     def unrecorded_headers(self) -> Mapping[str, str]:
-        """Those that are sent, once the connection has been judged."""
+        """The secret headers, or their stand-ins if the connection may not carry a secret."""
         return self.stand_ins if self.objection else self.secret_headers
 
     def receive(self, connection: socket, reused: bool) -> None:
         """Read the response to its end, or to the first limit that it meets."""
-        response, limits, patience = self.response, self.settings, _Patience(self.settings)
+        response, limits, speed = self.response, self.settings, _SpeedCheck(self.settings)
         self.read_size = min(self.read_size, max(limits.max_size, 512))
         while not response.complete:
             try:
@@ -106,18 +112,19 @@ class Exchange:
             try:
                 response.feed(data)
             except HeadTooLarge:
-                raise FetchError(Status.CONNECTION_LOST, f"over {MAX_HEAD // 1024} KiB of headers", "final") from None
+                cause = f"over {MAX_HEAD // 1024} KiB of headers"
+                raise FetchError(Status.CONNECTION_LOST, cause, FailureKind.FINAL) from None
             if reused and response.status and not response.head:
-                raise FetchError(Status.CONNECTION_LOST, "the previous response ran past its length", "stale")
+                raise FetchError(Status.CONNECTION_LOST, "the previous response ran past its length", FailureKind.STALE)
             pause = self.on_bytes(len(data))
             # A fast server never makes recv wait, and would starve every other fetch.
-            if pause or patience.received > _READ_SIZE:
+            if pause or speed.received > _READ_SIZE:
                 gevent.sleep(pause)
             self.seconds -= pause
             if not response.complete:
-                self._hold_to(limits, patience.is_spent(len(data), pause))
+                self._enforce(limits, speed.is_too_slow(len(data), pause))
         if not response.status:
-            raise self._no_answer(limits, reused and not patience.received)
+            raise self._no_answer(limits, reused and not speed.received)
 
     def _read(self, connection: socket, limits: HttpSettings) -> bytes:
         if self.url.scheme == "http":
@@ -126,7 +133,7 @@ class Exchange:
         with gevent.Timeout(2 * limits.timeout, TimeoutError):
             return connection.recv(self.read_size)
 
-    def _hold_to(self, limits: HttpSettings, too_slow: bool) -> None:
+    def _enforce(self, limits: HttpSettings, too_slow: bool) -> None:
         response = self.response
         max_size = min(limits.max_size, self.max_size)
         if not response.declared_size:
@@ -138,16 +145,15 @@ class Exchange:
 
     def _no_answer(self, limits: HttpSettings, idle_before: bool) -> FetchError:
         if self.gave_up:
-            return FetchError(Status.TIMEOUT, "the headers came too slowly", "final")
+            return FetchError(Status.TIMEOUT, "the headers came too slowly", FailureKind.FINAL)
         if self.response.truncated == "time":
             return FetchError(Status.TIMEOUT, f"no answer in {limits.timeout:g} s")
-        return FetchError(
-            Status.CONNECTION_LOST, "the server hung up without answering", "stale" if idle_before else "retry"
-        )
+        kind = FailureKind.STALE if idle_before else FailureKind.RETRY
+        return FetchError(Status.CONNECTION_LOST, "the server hung up without answering", kind)
 
 
-class _Patience:
-    """A socket's timeout bounds one read. This bounds them all, against servers that drip."""
+class _SpeedCheck:
+    """Enforces `min_speed` and `max_time` against servers that drip, since a socket's timeout bounds only one read."""
 
     def __init__(self, limits: HttpSettings) -> None:
         self.received = 0
@@ -155,7 +161,7 @@ class _Patience:
         self._began = self._window_began = time.monotonic()
         self._before_window = 0
 
-    def is_spent(self, size: int, paused: float) -> bool:
+    def is_too_slow(self, size: int, paused: float) -> bool:
         self._began += paused
         self._window_began += paused
         now = time.monotonic()

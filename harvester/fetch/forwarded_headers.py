@@ -17,15 +17,15 @@ _MAX_BYTES = 32 * 1024
 _MAX_COOKIES = 7000  # bytes
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _LEFT_OUT = re.compile(
-    r"host|connection|keep-alive|te|trailer|transfer-encoding|content-length|expect|upgrade.*|proxy-.*"  # of one hop
-    r"|user-agent|from|sec-ch-ua.*|cookie|accept-encoding"  # the crawler's own to say
-    r"|range|if-.*",  # an archive wants the whole response
+    r"host|connection|keep-alive|te|trailer|transfer-encoding|content-length|expect|upgrade.*|proxy-.*"  # hop-by-hop
+    r"|user-agent|from|sec-ch-ua.*|cookie|accept-encoding"  # The crawler sets these itself.
+    r"|range|if-.*",  # An archive wants the whole response.
     re.IGNORECASE,
 )
 
 
 def forwarded(headers: Mapping[str, object]) -> dict[str, str]:
-    """As an Exchange takes them: names in title case, and values as bytes held in Latin-1 text."""
+    """Return the headers to send on, with names in title case and values as bytes held in Latin-1 text."""
     kept, size = {}, 0
     for name, value in headers.items():
         if not isinstance(value, str) or not TOKEN.fullmatch(name) or _LEFT_OUT.fullmatch(name):
@@ -37,7 +37,7 @@ def forwarded(headers: Mapping[str, object]) -> dict[str, str]:
 
 
 def merged(of_page: Mapping[str, str], own: Mapping[str, str], url: Url, settings: HttpSettings) -> dict[str, str]:
-    """The template's headers go before a page's. A page may send less of a Referer than we would, but not more."""
+    """Merge a page's headers with ours. The template's win, and a page may shorten the Referer but not extend it."""
     overruled = {name.title() for name, value in settings.headers.items() if is_harmless(name) or not value}
     both = {name: value for name, value in of_page.items() if name not in overruled} | dict(own)
     both.pop("Referer", None)
@@ -46,7 +46,7 @@ def merged(of_page: Mapping[str, str], own: Mapping[str, str], url: Url, setting
 
 
 def with_cookies(of_jar: str | None, of_page: str) -> str:
-    """The jar's, and those that only the browser has: a script has set them just now."""
+    """Add to the jar's Cookie header the cookies that only the browser has, because a script has just set them."""
     pairs = of_jar.split("; ") if of_jar else []
     names, room = {pair.partition("=")[0] for pair in pairs}, _MAX_COOKIES - len(of_jar or "")
     for pair in of_page.encode(errors="replace").decode("latin-1").split("; "):

@@ -18,7 +18,7 @@ _TRIED_PER_FAMILY = 2
 
 
 def system_lookup(host: str) -> list[str]:
-    """Blocks. Raises OSError when the name has no address."""
+    """Look a name up, blocking the thread. Raises OSError if the name has no address."""
     return [str(entry[4][0]) for entry in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
 
 
@@ -30,15 +30,15 @@ class DnsAnswer:
     at: float
 
     def record(self, max_age: float) -> bytes:
-        """The block of a dns: record. The system's resolver keeps the TTL to itself, so ours stands in its place."""
+        """Return the block of a dns: record. The system's resolver hides the TTL, so `max_age` stands for it."""
         lines = [time.strftime("%Y%m%d%H%M%S", time.gmtime(self.at))]
         name = self.host.removesuffix(".")
-        lines += (f"{name}.\t{max_age:.0f}\tIN\t{'AAAA' if ':' in one else 'A'}\t{one}" for one in self.found)
+        lines += (f"{name}.\t{max_age:.0f}\tIN\t{'AAAA' if ':' in ip else 'A'}\t{ip}" for ip in self.found)
         return "\n".join([*lines, ""]).encode()
 
 
 class AddressBook:
-    """The answers that are still fresh. It is the only source of addresses, and each has passed the guard."""
+    """A DNS cache. It is the only source of addresses to connect to, and each has passed the SSRF guard."""
 
     def __init__(self, guard: Guard, max_age: float) -> None:
         self._guard, self._max_age = guard, max_age
@@ -51,10 +51,10 @@ class AddressBook:
         return self.add(host, [host.strip("[]")]) if is_address(host) else None
 
     def add(self, host: str, addresses: list[str]) -> DnsAnswer:
-        # Sorted, so that every worker counts a server with several addresses against the same one.
+        # Sorting makes every worker count a server with several addresses against the same address.
         found = sorted(set(addresses), key=lambda address: (":" in address, address))
         allowed = self._guard.allowed(host, found)
-        v4, v6 = ([one for one in allowed if (":" in one) == is_v6] for is_v6 in (False, True))
+        v4, v6 = ([address for address in allowed if (":" in address) == is_v6] for is_v6 in (False, True))
         answer = DnsAnswer(host, found, v4[:_TRIED_PER_FAMILY] + v6[:_TRIED_PER_FAMILY], time.time())
         self._answers.pop(host, None)
         self._answers[host] = answer

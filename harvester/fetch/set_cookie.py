@@ -31,7 +31,7 @@ _DATE_PARTS = {
 
 
 class Cookie(NamedTuple):
-    """Its name and value are the header's bytes, read as Latin-1."""
+    """A stored cookie. Its name and value are the header's bytes, read as Latin-1."""
 
     host: str
     with_subdomains: bool
@@ -43,7 +43,7 @@ class Cookie(NamedTuple):
 
 
 def parse(header: str, url: Url, now: float) -> Cookie | None:
-    """The cookie that this header sets in an answer from `url`, or None if a browser would refuse it."""
+    """Return the cookie that this header sets in an answer from `url`, or None if a browser would refuse it."""
     pair, *rest = header.split(";")
     name, equals, value = (part.strip(_BLANKS) for part in pair.partition("="))
     if not equals:
@@ -80,7 +80,7 @@ def is_trustworthy(url: Url) -> bool:
 
 
 def parse_date(text: str) -> float | None:
-    """Seconds since 1970, by section 5.1.1 of the RFC. The parts may come in any order, and the zone is always UTC."""
+    """Read a cookie date by section 5.1.1 of the RFC. Its parts may come in any order, and the zone is always UTC."""
     found: dict[str, re.Match[str]] = {}
     for token in _DATE_TOKEN.findall(text):
         for part, pattern in _DATE_PARTS.items():
@@ -100,7 +100,7 @@ def parse_date(text: str) -> float | None:
 
 
 def _attributes(parts: list[str]) -> dict[str, str]:
-    """By name in lower case. Of several with one name the last counts."""
+    """Return the attributes by lower-case name. Of several with one name, the last counts."""
     attributes = {}
     for part in parts:
         name, _, value = part.partition("=")
@@ -110,7 +110,7 @@ def _attributes(parts: list[str]) -> dict[str, str]:
 
 
 def _domain(stated: str, host: str) -> str | None:
-    """The domain that the cookie is for; empty if it is for this host alone, and None if the host may not name it."""
+    """Return the cookie's domain: empty for a host-only cookie, and None if the host may not name that domain."""
     if not stated:
         return ""
     domain = stated.removeprefix(".")
@@ -124,7 +124,7 @@ def _domain(stated: str, host: str) -> str | None:
 
 
 def _in_punycode(domain: str) -> str:
-    """Empty if it is no name in UTF-8."""
+    """Return the domain in Punycode, or "" if its bytes are not a host name in UTF-8."""
     href = urls.resolve(f"http://{domain.encode('latin-1', 'replace').decode(errors='replace')}/")
     return urls.split(href).host if href else ""
 
@@ -143,7 +143,7 @@ def _expiry(attributes: dict[str, str], now: float) -> float | None:
 
 
 def _keeps_its_prefix(cookie: Cookie, stated_path: str) -> bool:
-    """Two prefixes of a name promise the server how the cookie was set."""
+    """Whether the cookie was set as a __Host- or __Secure- prefix of its name promises."""
     name = cookie.name.lower()
     if name.startswith("__host-"):
         return cookie.is_secure and not cookie.with_subdomains and stated_path == "/"

@@ -22,7 +22,7 @@ def strict_context() -> ssl.SSLContext:
 
 @functools.cache
 def lenient_context() -> ssl.SSLContext:
-    """For neglected sites, which are the ones about to vanish: any certificate, any version, any cipher."""
+    """Accept any certificate, version and cipher, since neglected sites are the ones about to vanish."""
     context = gevent.ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
@@ -35,13 +35,13 @@ def lenient_context() -> ssl.SSLContext:
 
 
 def fingerprint(connection: ssl.SSLSocket) -> str:
-    """That of the server's certificate. It is empty if the cipher needs none."""
+    """Return the SHA-256 of the server's certificate, or "" if the cipher needs no certificate."""
     certificate = connection.getpeercert(binary_form=True)
     return hashlib.sha256(certificate).hexdigest() if certificate else ""
 
 
 def note_for(error: OSError) -> str:
-    """The crawl log's annotation for a server that only the lenient context can talk to."""
+    """Return the crawl log's annotation for a server that only the lenient context can talk to."""
     if isinstance(error, ssl.SSLCertVerificationError):
         label, cause = "bad-certificate", error.verify_message
     elif isinstance(error, ssl.SSLError):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import Literal
 
 from harvester.extract.decoding import codings
@@ -33,27 +34,36 @@ class HeadTooLarge(Exception):
     pass
 
 
+class ChunkState(Enum):
+    SIZE = auto()
+    DATA = auto()
+    DATA_END = auto()
+    TRAILER = auto()
+    DONE = auto()
+    BROKEN = auto()
+
+
 class Dechunker:
     """Takes the framing off a chunked body. After broken framing, all that follows counts as payload."""
 
     def __init__(self) -> None:
-        self.state: Literal["size", "data", "data-end", "trailer", "done", "broken"] = "size"
+        self.state = ChunkState.SIZE
         self._left = 0
         self._line = b""
 
     def feed(self, data: bytes) -> tuple[bytes, int]:
-        """The payload in `data`, and how many of its bytes belong to this body."""
+        """Return the payload in `data`, and how many of its bytes belong to this body."""
         payload, at = [], 0
-        while at < len(data) and self.state != "done":
-            if self.state == "broken":
+        while at < len(data) and self.state != ChunkState.DONE:
+            if self.state == ChunkState.BROKEN:
                 payload.append(data[at:])
                 at = len(data)
-            elif self.state == "data":
+            elif self.state == ChunkState.DATA:
                 payload.append(piece := data[at : at + self._left])
                 at += len(piece)
                 self._left -= len(piece)
                 if not self._left:
-                    self.state = "data-end"
+                    self.state = ChunkState.DATA_END
             else:
                 end = data.find(b"\n", at) + 1 or len(data)
                 self._line += data[at:end]
@@ -63,23 +73,24 @@ class Dechunker:
         return b"".join(payload), at
 
     def end(self) -> bytes:
-        """What was held back when the body stopped short, if it cannot have been framing."""
-        return self._take_line() if self.state == "size" and self._line.strip(b"0123456789abcdefABCDEF \r") else b""
+        """Return what was held back when the body stopped short, if it cannot have been framing."""
+        is_payload = self.state == ChunkState.SIZE and self._line.strip(b"0123456789abcdefABCDEF \r")
+        return self._take_line() if is_payload else b""
 
     def _take_line(self) -> bytes:
         line, self._line = self._line, b""
         if len(line) <= _MAX_CHUNK_LINE:
-            if self.state == "size" and (found := _CHUNK_SIZE.match(line)):
+            if self.state == ChunkState.SIZE and (found := _CHUNK_SIZE.match(line)):
                 self._left = int(found[1], 16)
-                self.state = "data" if self._left else "trailer"
+                self.state = ChunkState.DATA if self._left else ChunkState.TRAILER
                 return b""
-            if self.state == "trailer":
-                self.state = "trailer" if line.strip() else "done"
+            if self.state == ChunkState.TRAILER:
+                self.state = ChunkState.TRAILER if line.strip() else ChunkState.DONE
                 return b""
-            if self.state == "data-end" and not line.strip():
-                self.state = "size"
+            if self.state == ChunkState.DATA_END and not line.strip():
+                self.state = ChunkState.SIZE
                 return b""
-        self.state = "broken"
+        self.state = ChunkState.BROKEN
         return line
 
 
@@ -88,9 +99,9 @@ class Response:
 
     def __init__(self, spool: Spool) -> None:
         self.block = spool  # the response as it came, without any interim 1xx or stray lines before it
-        self.is_to_head = False  # and so has no body, whatever its headers say
+        self.is_to_head = False  # The answer to a HEAD has no body, whatever its headers say.
         self.head = b""
-        self.status = 0  # until the head is in
+        self.status = 0  # It stays 0 until the head has come.
         self.headers: list[tuple[str, str]] = []  # lower-case names; values read as Latin-1
         self.declared_size: int | None = None
         self.payload_size = 0
@@ -120,7 +131,7 @@ class Response:
         return [value for key, value in self.headers if key == name] if name in self._first_values else []
 
     def payload(self) -> Iterator[bytes]:
-        """The body without chunk framing, still content-encoded."""
+        """Yield the body without chunk framing, still content-encoded."""
         pieces = self.block.read(len(self.head))
         if not self.chunked:
             yield from pieces
@@ -141,7 +152,7 @@ class Response:
             self._feed_body(data)
 
     def cut(self, why: Truncation) -> None:
-        """No more is coming. A disconnect is the proper end of a body that has no framing."""
+        """End the response where it is. A disconnect is the proper end of a body that has no framing."""
         if not self.status and self._unparsed:
             unparsed, self._unparsed = self._unparsed, b""
             line = _status_line(unparsed)
@@ -153,17 +164,17 @@ class Response:
                 self._feed_body(unparsed)
         if self._dechunker:
             self._count(self._dechunker.end())
-            if self._dechunker.state == "broken":
+            if self._dechunker.state == ChunkState.BROKEN:
                 self.notes.append("bad-chunking")
                 self.truncated = "unspecified" if why == "disconnect" else why
-            elif self._dechunker.state != "trailer":
+            elif self._dechunker.state != ChunkState.TRAILER:
                 self.truncated = why
         elif self.declared_size is not None or why != "disconnect":
             self.truncated = why
         self.complete, self.keep_alive = True, False
 
     def _feed_head(self, data: bytes) -> bytes:
-        """Returns the start of the body, once the head has ended."""
+        """Return the start of the body, once the head has ended."""
         searched = max(len(self._unparsed) - 2, 0)
         rest = self._unparsed + data
         while True:
@@ -213,7 +224,7 @@ class Response:
     def _feed_body(self, data: bytes) -> None:
         if self._dechunker:
             payload, used = self._dechunker.feed(data)
-            self.complete = self._dechunker.state == "done"
+            self.complete = self._dechunker.state == ChunkState.DONE
         else:
             payload = data if self.declared_size is None else data[: self.declared_size - self.payload_size]
             used = len(payload)
@@ -234,19 +245,13 @@ class Response:
         self.payload_hash.update(payload)
 
 
-def status_in(block: bytes) -> int | None:
-    """The status at the start of an archived response, read as it was when it came off the wire."""
-    line = _status_line(block)
-    return int(line[2]) if line else None
-
-
 def _unpadded(data: bytes) -> bytes:
     padding = _PADDING.match(data)
     return data[padding.end() :] if padding else data
 
 
 def _protocol_at(data: bytes) -> int | None:
-    """Where the status line begins, if the data has one at its start or after a little junk."""
+    """Find where the status line begins, if the data has one at its start or after a little junk."""
     if data.startswith(b"HTTP/"):
         return 0
     padding = len(data) - len(_unpadded(data))
@@ -277,7 +282,7 @@ def _fields(lines: list[str]) -> list[tuple[str, str]]:
 
 
 def _agreed_length(values: list[str]) -> int | None:
-    """None when the length is absent, malformed or contradicts itself; the body then runs until the disconnect."""
+    """Return the Content-Length, or None if it is absent, malformed or contradictory: the body then ends at EOF."""
     lengths = {part.strip() for value in values for part in value.split(",")}
     length = lengths.pop() if len(lengths) == 1 else ""
     return int(length) if length.isascii() and length.isdigit() and len(length) < 19 else None

@@ -14,7 +14,7 @@ from typing import IO, Any
 from harvester.errors import StorageError
 from harvester.formatting import readable_size
 
-_NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)  # as network file systems answer
+_NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)  # Network file systems answer so.
 
 
 @contextlib.contextmanager

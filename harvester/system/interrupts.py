@@ -1,6 +1,6 @@
-"""Ctrl-C at a moment of our choosing.
+"""Deferring Ctrl-C to a safe moment.
 
-Raised at just any line it can be swallowed by a finaliser, or leave a database connection half closed.
+At an arbitrary line, KeyboardInterrupt can be swallowed by a finaliser or leave a database connection half closed.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ def deferred(at_once: Callable[[], None] = lambda: None) -> Iterator[None]:
     """
     is_asked = False
 
-    def note(*_: object) -> None:
+    def on_signal(*_: object) -> None:
         nonlocal is_asked
         if is_asked:
             raise KeyboardInterrupt
@@ -32,7 +32,7 @@ def deferred(at_once: Callable[[], None] = lambda: None) -> Iterator[None]:
     ours = [number for number in _SIGNALS if is_main and signal.getsignal(number) is signal.default_int_handler]
     try:
         for number in ours:
-            signal.signal(number, note)
+            signal.signal(number, on_signal)
         yield
     finally:
         for number in ours:

@@ -1,4 +1,4 @@
-"""Settings of the interpreter, for processes that are Harvester's own. A program that imports it keeps its own."""
+"""Garbage collector settings for Harvester's own processes. A program that imports Harvester keeps its own."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Iterator
 
 
 def tune_gc() -> None:
-    """Imports and crawling make very many objects and few cycles, so searching for those often is wasted."""
+    """Collect garbage less often, since imports and crawling make very many objects but few cycles."""
     gc.set_threshold(100_000, 5, 5)
 
 
 @contextlib.contextmanager
 def gc_frozen() -> Iterator[None]:
-    """For imports, whose objects live as long as the process and need never be searched."""
+    """Hide the objects made in the block from the collector. This suits imports, which live as long as the process."""
     gc.disable()
     try:
         yield

@@ -24,7 +24,7 @@ _SHORTEST = 16
 
 
 class Vault:
-    """A fleet's machines must all be given the key. For a workspace, one is made in the user's home if none is."""
+    """Encrypts secrets. A fleet's machines must all be given the key; a workspace makes one in the user's home."""
 
     def __init__(self, is_shared: bool) -> None:
         self._is_shared = is_shared
@@ -62,7 +62,7 @@ class Vault:
 
 
 def key_in(path: Path) -> str:
-    """The key in a file, which is made if it is missing."""
+    """Read the key from a file, which is made if it is missing."""
     with storage_errors(path.parent):
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,7 @@ def key_in(path: Path) -> str:
                 file.write(os.urandom(32).hex())
                 file.flush()
                 sync_file(file.fileno())
-            with contextlib.suppress(FileExistsError):  # another process's key has won
+            with contextlib.suppress(FileExistsError):  # Another process has made its key first.
                 os.link(part, path)
             part.unlink()
         return path.read_text().strip()

@@ -357,7 +357,7 @@ class BrowserSettings(Section):
     @classmethod
     def _is_broker(cls, url: str) -> str:
         if url:
-            brokers.place_of(url)
+            brokers.host_and_port(url)
         return url.strip()
 
 

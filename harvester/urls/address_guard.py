@@ -1,4 +1,4 @@
-"""The address guard: a page must not lead the crawler into a private network."""
+"""The address guard against SSRF: a page must not lead the crawler into a private network."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ Network = IPv4Network | IPv6Network
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
-_PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")  # which older Pythons take for public
+_PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")  # Older Pythons take this network for public.
 
 
 def read_network(text: str) -> Network:
@@ -49,7 +49,7 @@ class Guard:
             self._typed_names.add(host)
 
     def allowed(self, host: str, addresses: Iterable[str]) -> list[str]:
-        """Those of a host's addresses that may be connected to."""
+        """Return those of a host's addresses that may be connected to."""
         parsed = {text: _address(text) for text in addresses}
         if host in self._typed_names:
             # Only the first answer is trusted, so a name cannot be turned on a private address later in the crawl.

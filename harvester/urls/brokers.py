@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 _FORM = "a broker's URL looks like amqp://user:password@host:5672/%2f, with any / ? # or @ in the password escaped"
 
 
-def place_of(url: str) -> tuple[str, int]:
-    """Its host, with an IPv6 address in brackets, and its port. Raises ValueError, which repeats nothing of it."""
+def host_and_port(url: str) -> tuple[str, int]:
+    """Return the host, with IPv6 in brackets, and the port. The ValueError for a bad URL quotes none of it."""
     try:
         parts = urlsplit(url.strip())
         port = parts.port or (5671 if parts.scheme == "amqps" else 5672)
@@ -16,7 +16,7 @@ def place_of(url: str) -> tuple[str, int]:
         raise ValueError(_FORM) from None
     if parts.scheme not in ("amqp", "amqps") or not parts.hostname or parts.query or parts.fragment:
         raise ValueError(_FORM)
-    if "@" in parts.path:  # what was taken for the host is then a part of the login
+    if "@" in parts.path:  # The supposed host is then a part of the login.
         raise ValueError(_FORM)
     return f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname, port
 

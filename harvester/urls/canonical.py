@@ -10,7 +10,7 @@ from collections.abc import Collection
 from harvester.urls.parsing import Url, split
 
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})?")
-_UNRESERVED = re.compile(r"[A-Za-z0-9_~-]")  # not the dot: an escaped one must not turn into a dot segment
+_UNRESERVED = re.compile(r"[A-Za-z0-9_~-]")  # The dot is left out, or %2E could become a dot segment.
 _WWW = re.compile(r"^(?:www\d*\.)+(?=[^.]+\.[^.])")
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/;]*|/\((?:[a-z]\([0-9a-z]{24}\))+\)(?=/)|/\([0-9a-z]{24}\)(?=/)", re.I)
 _SESSION = re.compile(r"(?:jsessionid|phpsessid|aspsessionid[a-z]{8})=.*|(?:oscsid|zenid)=[0-9a-z]{32}", re.I)
@@ -38,7 +38,7 @@ def canonical(url: Url, rules: Collection[str]) -> str:
     # A query that held only a session id leaves no question mark behind.
     if not query and ("empty-query" in rules or not target.endswith("?")):
         mark = ""
-    # Not of front pages, as in Heritrix: those of a name with and without www are often different sites.
+    # Front pages keep their www, as in Heritrix, since the names with and without it are often different sites.
     if "www" in rules and (path != "/" or mark):
         place = _WWW.sub("", place)
     scheme = "http" if "scheme" in rules and url.scheme == "https" else url.scheme
@@ -46,13 +46,13 @@ def canonical(url: Url, rules: Collection[str]) -> str:
 
 
 def without_noise(url: Url, rules: Collection[str]) -> Url:
-    """The URL less what these rules strip from it and what may be a session id, and otherwise spelt as it was."""
+    """Strip what these rules strip and any possible session id, but leave the rest spelt as it was."""
     stripping = {"session-ids", "empty-query", "tracking"}.intersection(rules)
     return split(canonical(url, _with_doubtful(stripping)))
 
 
 def sessionless(url: Url, rules: Collection[str]) -> str:
-    """The canonical form on a site where a doubtful parameter has proved to be a session id."""
+    """Return the canonical form for a site where a doubtful parameter has proved to be a session id."""
     return canonical(url, _with_doubtful(rules))
 
 
@@ -61,9 +61,9 @@ def seen_key(url: Url, rules: Collection[str]) -> bytes:
 
 
 def key_of(text: str) -> bytes:
-    """Sixteen bytes for a URL.
+    """Return the 16-byte key of a URL.
 
-    Those of one host share the first four, and those that differ only at the very end, as numbered pages do, the
+    The URLs of one host share the first four bytes, and URLs that differ only at the end, as numbered pages do, the
     next three. So the URLs that are found together touch few pages of the index.
     """
     data = text.encode()
@@ -73,12 +73,12 @@ def key_of(text: str) -> bytes:
 
 
 def equivalent(url: Url) -> str:
-    """A much looser form, good only together with an equal digest."""
+    """Return a much looser form of the URL, which is safe to go by only together with an equal digest."""
     return _WWW.sub("", url.origin.partition("://")[2]) + url.path.rstrip("/")
 
 
 def dedup_hashes(url: Url) -> tuple[int, int]:
-    """Of the URL, and of its equivalents."""
+    """Return the hash of the URL, and the hash that it shares with its equivalents."""
     return short_hash(url.href), short_hash(equivalent(url))
 
 
@@ -99,13 +99,13 @@ def _plain_escape(found: re.Match[str]) -> str:
 
 def _parameters(parameters: list[str], rules: Collection[str]) -> list[str]:
     if "session-ids" in rules:
-        parameters = [one for one in parameters if not _SESSION.fullmatch(one)]
-        if any(one[:8].lower() == "cftoken=" for one in parameters):
-            parameters = [one for one in parameters if not one.lower().startswith(_COLDFUSION)]
+        parameters = [parameter for parameter in parameters if not _SESSION.fullmatch(parameter)]
+        if any(parameter[:8].lower() == "cftoken=" for parameter in parameters):
+            parameters = [parameter for parameter in parameters if not parameter.lower().startswith(_COLDFUSION)]
     if _DOUBTFUL in rules:
         parameters = [parameter for parameter in parameters if not DOUBTFUL_SESSION_ID.fullmatch(parameter)]
     if "tracking" in rules:
-        parameters = [one for one in parameters if not _TRACKING.match(one)]
+        parameters = [parameter for parameter in parameters if not _TRACKING.match(parameter)]
     if "empty-query" in rules:
-        parameters = [one for one in parameters if one]
+        parameters = [parameter for parameter in parameters if parameter]
     return sorted(parameters) if "query-order" in rules else parameters

@@ -18,20 +18,20 @@ def is_address(host: str) -> bool:
 
 @functools.lru_cache(maxsize=8192)
 def registered_domain(host: str) -> str:
-    """The name one label below the public suffix. An address, or a name that has none, stands for itself.
+    """Return the name one label below the public suffix. An address, or a name without one, is returned as it is.
 
     Private suffixes count, so each site under a host such as github.io is a domain of its own.
     """
     if is_address(host):
         return host
     name = host.removesuffix(".")
-    if name.count(".") == 1 and name.islower():  # a domain or a suffix, and itself either way
+    if name.count(".") == 1 and name.islower():  # Two labels are the answer, even if they are a public suffix.
         return name
     return str(_suffixes(name.rpartition(".")[2]).privatesuffix(name) or name)
 
 
 def is_public_suffix(host: str) -> bool:
-    """Such as co.uk, or any name without a dot."""
+    """Whether the host is a public suffix such as co.uk, or a name without a dot."""
     name = host.removesuffix(".")
     label, _, top_level = name.partition(".")
     # A registry's millions of names are settled by two look-ups.
@@ -47,7 +47,7 @@ def is_public_suffix(host: str) -> bool:
 
 
 def host_and_parents(host: str) -> list[str]:
-    """a.b.test, b.test, test."""
+    """Return the host and each domain above it: a.b.test, b.test and test."""
     if is_address(host):
         return [host]
     labels = host.removesuffix(".").split(".")
@@ -56,7 +56,7 @@ def host_and_parents(host: str) -> list[str]:
 
 @functools.lru_cache(maxsize=2048)
 def _suffixes(top_level: str) -> PublicSuffixList:
-    """Only the part of the list that can matter, since parsing all of it takes as long as fifty fetches."""
+    """Parse only one top-level domain's rules, since the whole list takes as long as fifty fetches."""
     return PublicSuffixList(_rules().get("xn--" if top_level.startswith("xn--") else top_level, ()))
 
 

@@ -15,7 +15,7 @@ GUESS: Final = "X"
 REDIRECT: Final = "R"
 PREREQUISITE: Final = "P"
 SITEMAP: Final = "M"  # to a sitemap file, which Heritrix calls a manifest
-NEXT: Final = "N"  # to the next page of a list; it is no step, and so stands in no path
+NEXT: Final = "N"  # This leads to the next page of a list. It counts as no step, and appears in no path.
 
 _MOST_LETTERS = 50
 _MOST_UNFOLDED = 1000
@@ -29,22 +29,27 @@ class Link(NamedTuple):
     hop: str
     context: str  # where it stood, such as a/@href; goes into the metadata record
     nofollow: bool = False
-    modified: float | None = None  # when a sitemap, feed or repository says that it last changed
-    page: str | None = None  # of an image or video in a sitemap: it is an embed only if this page is in scope
+    modified: float | None = None  # when it last changed, according to a sitemap, feed or repository
+    page: str | None = None  # A sitemap's image or video is an embed only if this page of it is in scope.
 
 
 def extended(hops: str, hop: str) -> str:
-    """The path of a link by `hop` from a URL with the path `hops`."""
+    """Return the path of a link that is reached by `hop` from a URL with the path `hops`."""
     if hop == LINK:
         return fold(hops + hop, _MOST_LETTERS)
     if hop != NEXT:
         return hops + hop
     # If every page of a list redirects, that must not add up to a chain.
-    return hops.rstrip(REDIRECT) + REDIRECT * hops.endswith(REDIRECT)
+    return hops.rstrip(REDIRECT) + REDIRECT if hops.endswith(REDIRECT) else hops
+
+
+def last_hop(hops: str) -> str:
+    """Return the last hop that is not a redirect, or "" for a seed and what it redirects to."""
+    return hops.rstrip(REDIRECT)[-1:]
 
 
 def fold(hops: str, letters: int) -> str:
-    """The same path, with no more than its last few `letters` spelt out."""
+    """Return the same path, with no more than its last few `letters` spelt out."""
     if len(hops) <= letters:
         return hops
     kept = hops.rpartition("+")[2][-letters:]
@@ -58,17 +63,17 @@ def folded_steps(hops: str) -> int:
 
 
 def unfolded(hops: str) -> str:
-    """The path in letters alone, for patterns to match. The folded steps are taken to be links."""
+    """Spell the path in letters alone, for patterns to match. The folded steps are taken to be links."""
     return LINK * min(folded_steps(hops), _MOST_UNFOLDED) + hops.rpartition("+")[2]
 
 
 def links(hops: str) -> int:
-    """The number of links in a path. The folded steps are taken to be links."""
+    """Count the links in a path. The folded steps are taken to be links."""
     return hops.count(LINK) + folded_steps(hops)
 
 
 def embeds_in_a_row(hops: str) -> int:
-    """The steps since the last link, redirects aside. If that link is folded away, all folded steps count."""
+    """Count the steps since the last link, redirects aside. If that link is folded away, all folded steps count."""
     tail = hops.rpartition(LINK)[2]
     letters = tail.rpartition("+")[2]
     return folded_steps(tail) + len(letters) - letters.count(REDIRECT)
@@ -76,28 +81,29 @@ def embeds_in_a_row(hops: str) -> int:
 
 def is_part_of_page(hops: str) -> bool:
     """Whether the path leads to an embed, but not to one in a long row of them, which may be a trap's."""
-    return hops.rstrip(REDIRECT).endswith(EMBED) and not hops.replace(REDIRECT, "").endswith(
-        EMBED * (_NESTED_EMBEDS + 1)
-    )
+    steps = hops.replace(REDIRECT, "")
+    return steps.endswith(EMBED) and not steps.endswith(EMBED * (_NESTED_EMBEDS + 1))
 
 
 def length(hops: str) -> int:
-    """Hops that count against the limit. A seed's own redirects do not: they end at the page that was asked for."""
+    """Count the hops that the hop limit applies to. A seed's redirects are free: they end at the page asked for."""
     if "+" in hops:
         return folded_steps(hops) + len(hops.rpartition("+")[2])
     return len(hops.lstrip(REDIRECT))
 
 
 def distance(hops: str) -> float:
-    """In links. What a sitemap lists counts as two away, and as nearer than the next sitemap.
+    """Return the distance from the seed in links. A sitemap's entries count as two away, and a sitemap as further.
 
     So a small quota is spent on the front page and its links, and a larger one not on the thousand files of an index.
     """
-    return links(hops) + (SITEMAP in hops) + 1.5 * hops.endswith(SITEMAP)
+    if hops.endswith(SITEMAP):
+        return links(hops) + 2.5
+    return links(hops) + 1 if SITEMAP in hops else links(hops)
 
 
 def priority(hops: str) -> int:
-    """Lower goes first: breadth first, with a page's embeds before the next page and its guesses after."""
+    """Rank a path breadth first, lowest first. A page's embeds go before the next page, and its guesses after."""
     depth = min(3 * links(hops), RANK - 3)
     if not hops or hops[-1] == LINK:
         return depth + 1
@@ -105,5 +111,5 @@ def priority(hops: str) -> int:
 
 
 def cost(hops: str) -> int:
-    """Of two routes to one URL the cheaper is kept: any real link before a guess, then the shorter."""
+    """Rate a path, so that a URL keeps its cheapest: any real link beats a guess, and then the shorter path wins."""
     return length(hops) + (1_000_000 if hops.endswith(GUESS) else 0)

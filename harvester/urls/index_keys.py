@@ -40,7 +40,7 @@ _SESSION_PARAMETERS = [
 
 
 def pywb_key(url: str) -> str:
-    """The key that pywb gives an absolute URL. OpenWayback's is meant to be the same."""
+    """Return the key that pywb gives an absolute URL. OpenWayback's is meant to be the same."""
     parts = _parts(_IGNORED.sub("", url.strip(_BLANKS)))
     host, path = _plain_host(parts["host"] or ""), _respelled(parts["path"])
     query = _plain_query(_respelled(parts["query"] or ""))
@@ -56,7 +56,7 @@ def pywb_key(url: str) -> str:
 
 
 def replayweb_key(url: str) -> str:
-    """The key by which ReplayWeb.page chooses which block of a WACZ's index to load. It simplifies far less."""
+    """Return the key by which ReplayWeb.page finds a block of a WACZ's index. It simplifies far less than pywb."""
     if not url.startswith(("http:", "https:")):
         return url
     parts = _parts(quote_from_bytes(url.encode(errors="replace"), _PRINTABLE).lower())

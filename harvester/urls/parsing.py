@@ -9,7 +9,7 @@ import ada_url
 import webencodings
 
 MAX_LENGTH = 8000
-MAX_HOST = 254  # as in DNS, with a last dot. Hosts are keys in the database, which counts on this limit.
+MAX_HOST = 254  # This is DNS's limit with a last dot. Hosts are keys in the database, which counts on it.
 WEB_SCHEMES = ("http://", "https://")
 
 _PARTS = re.compile(r"([a-z][a-z0-9+.-]*)://(\[[^\]]*\]|[^/:?]*)(?::(\d+))?")
@@ -35,7 +35,7 @@ class Url(NamedTuple):
 
 
 def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
-    """The URL that a browser would request for `reference`, or None if it would refuse it.
+    """Return the URL that a browser would request for `reference`, or None if it would refuse it.
 
     The fragment is dropped because it is never sent, and credentials so that they reach no log or archive.
     `encoding` is the WHATWG name of the page's encoding, in which browsers send a query.

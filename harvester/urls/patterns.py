@@ -10,9 +10,9 @@ import re2
 
 log = logging.getLogger(__name__)
 
-_PER_SET = 250  # keeps each automaton well inside its memory
-_PATIENCE, _SHORT_PATIENCE = 0.05, 0.002
-_FORGIVEN = 20  # time-outs, before a pattern gets the short limit
+_PER_SET = 250  # This many patterns keep an automaton well inside its memory.
+_TIMEOUT, _SHORT_TIMEOUT = 0.05, 0.002
+_FORGIVEN_TIME_OUTS = 20  # After this many, a pattern gets the short timeout.
 _MAX_UNROLLED = 20_000
 _STRUCTURE = re.compile(r"\\.|\[(?:\\.|[^\]])*\]|[()]|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
 
@@ -45,9 +45,9 @@ class Patterns:
         for automaton, members in self._sets:
             if found := automaton.Match(text):
                 return members[int(min(found))]
-        for one in self._backtracking:
-            if one.matches(text):
-                return one.pattern
+        for pattern in self._backtracking:
+            if pattern.matches(text):
+                return pattern.pattern
         return None
 
 
@@ -67,7 +67,7 @@ class _Backtracking:
 
     def matches(self, text: str) -> bool:
         try:
-            limit = _PATIENCE if self._time_outs < _FORGIVEN else _SHORT_PATIENCE
+            limit = _TIMEOUT if self._time_outs < _FORGIVEN_TIME_OUTS else _SHORT_TIMEOUT
             return self._compiled.fullmatch(text, timeout=limit) is not None
         except TimeoutError:
             if not self._time_outs:
@@ -79,7 +79,7 @@ class _Backtracking:
 
 
 def _unrolled_size(pattern: str) -> int:
-    """The engine writes out each counted repetition, so counts inside counts can take any amount of memory."""
+    """Estimate the compiled size. `regex` unrolls counted repetitions, so nested ones can take any memory."""
     sizes, last = [0], 0
     for token in _STRUCTURE.finditer(pattern):
         if token[0] == "(":

@@ -22,8 +22,8 @@ class Proxy:
             scheme, rest = "http", scheme
         if scheme.lower() != "http":
             raise ValueError("only http:// proxies are supported (they carry HTTPS too)")
-        login, _, place = rest.rpartition("@")
-        href = parsing.resolve(f"http://{place}")
+        login, _, host_and_port = rest.rpartition("@")
+        href = parsing.resolve(f"http://{host_and_port}")
         if not href or parsing.split(href).target != "/":
             raise ValueError("must look like http://host:port or http://user:password@host:port")
         secret = base64.b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()

@@ -13,13 +13,13 @@ _START = "http://("
 
 
 def surt(url: Url) -> str:
-    """http://(org,example,www,)/a for https://www.example.org/A: neither the scheme nor case matters."""
-    host = url.host if is_address(url.host) else "".join(f"{label}," for label in reversed(_labels(url.host)))
+    """Turn https://www.example.org/A into http://(org,example,www,)/a. Neither the scheme nor case matters."""
+    host = url.host if is_address(url.host) else _reversed(url.host)
     return f"{_START}{host}{url.origin.partition(url.host + ':')[2] and f':{url.port}'}){url.target.lower()}"
 
 
 def prefix(text: str) -> str:
-    """From a prefix as it stands; or from a URL, up to its last slash; or from a name, with all below it."""
+    """Make a SURT prefix from a literal prefix, a URL (up to its last slash) or a name (with its subdomains)."""
     if literal := re.fullmatch(r"(?:https?://)?\((\S*)", text.strip(), re.IGNORECASE):
         return _START + literal[1].lower()
     place = re.sub(r"^https?://", "", text.strip(), flags=re.IGNORECASE)
@@ -42,18 +42,18 @@ def to_subdomains(prefix: str) -> str:
 
 def to_domain(prefix: str) -> str:
     host = ".".join(reversed(prefix.removeprefix(_START).partition(")")[0].partition(",:")[0].strip(",").split(",")))
-    return prefix if is_address(host) else _START + "".join(f"{one}," for one in _labels(registered_domain(host))[::-1])
+    return prefix if is_address(host) else _START + _reversed(registered_domain(host))
 
 
 class Prefixes:
-    """A look-up costs the same however many there are."""
+    """A set of SURT prefixes, in which a look-up costs the same however many there are."""
 
     def __init__(self, prefixes: Iterable[str]) -> None:
         self._prefixes = frozenset(prefixes)
-        self._lengths = sorted({len(one) for one in self._prefixes})
+        self._lengths = sorted(set(map(len, self._prefixes)))
 
     def of(self, url: Url) -> Iterator[str]:
-        """Those that the URL begins with."""
+        """Yield the prefixes that the URL begins with."""
         if self._prefixes:
             whole = surt(url)
             yield from (whole[:size] for size in self._lengths if size <= len(whole) and whole[:size] in self._prefixes)
@@ -62,5 +62,5 @@ class Prefixes:
         return next(self.of(url), None) if self._prefixes else None
 
 
-def _labels(host: str) -> list[str]:
-    return host.removesuffix(".").split(".")
+def _reversed(host: str) -> str:
+    return "".join(f"{label}," for label in reversed(host.removesuffix(".").split(".")))

@@ -23,12 +23,14 @@ MAX_SCREENSHOT_HEIGHT = 10_000
 _MAX_WINDOWS = 10
 _SCRIPT = resources.files(__package__).joinpath("page.js").read_text()
 _TICK = 0.02
-_AFTER_SCROLL = 0.1  # lazy loaders that listen for scrolling look about this often
-_LAST_LOOK = 2.0
-_TO_CLOSE = 5.0
+_AFTER_SCROLL = 0.1  # Lazy loaders that listen for scrolling look about this often.
+_LAST_READ_TIMEOUT = 2.0
+_CLOSE_TIMEOUT = 5.0
 
 
 class Behaviour:
+    """Renders one page at each width, sends what it finds to the crawler, and gives up on a crash or a timeout."""
+
     def __init__(self, browser: Browser, traffic: Traffic, settings: ChromiumSettings, send: Send) -> None:
         self._browser, self._traffic, self._settings, self._send = browser, traffic, settings, send
         self._deadline = time.monotonic() + settings.max_time
@@ -36,37 +38,37 @@ class Behaviour:
     async def run(self, url: str, cookies: Sequence[FileCookie]) -> None:
         settings, is_clean = self._settings, True
         for number in range(2 if settings.phone_width else 1):
-            visit = _Visit(number, self._traffic, settings, self._send)
-            trouble = await self._supervise(visit, asyncio.create_task(visit.run(self._browser, url, cookies)))
+            page_load = _PageLoad(number, self._traffic, settings, self._send)
+            trouble = await self._supervise(page_load, asyncio.create_task(page_load.run(self._browser, url, cookies)))
             if trouble == "timeout":
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(visit.read(), _LAST_LOOK)
+                    await asyncio.wait_for(page_load.read(), _LAST_READ_TIMEOUT)
             self._traffic.end_load()
             # A Chromium that has had trouble is killed, which is quicker and surer than closing the page.
-            is_clean = trouble in (None, "not-loaded") and await visit.close()
+            is_clean = trouble in (None, "not-loaded") and await page_load.close()
             if trouble:
                 self._send("note", note=f"browser:{trouble}")
             if trouble or not is_clean:
                 break
         self._send("done", is_clean=is_clean)
 
-    async def _supervise(self, visit: _Visit, task: asyncio.Task[bool]) -> str | None:
-        while not task.done() and not visit.has_crashed:
-            if visit.load.clock > self._settings.timeout or time.monotonic() > self._deadline:
+    async def _supervise(self, page_load: _PageLoad, task: asyncio.Task[bool]) -> str | None:
+        while not task.done() and not page_load.has_crashed:
+            if page_load.load.clock > self._settings.timeout or time.monotonic() > self._deadline:
                 task.cancel()
                 return "timeout"
             await asyncio.wait([task], timeout=0.1)
         task.cancel()
-        if visit.has_crashed or task.exception():
+        if page_load.has_crashed or task.exception():
             return "crashed"
         return None if task.result() else "not-loaded"
 
 
-class _Visit:
+class _PageLoad:
     """One load, in a context of its own, so that it has no cookies, storage or cache from any other."""
 
     def __init__(self, number: int, traffic: Traffic, settings: ChromiumSettings, send: Send) -> None:
-        self.load = Load("")  # whose clock bounds the opening
+        self.load = Load("")  # Until the page is open, this stand-in's clock enforces the timeout.
         self.has_crashed = False
         self._number, self._traffic, self._settings, self._send = number, traffic, settings, send
         self._context: BrowserContext | None = None
@@ -75,12 +77,12 @@ class _Visit:
         self._hung: set[Frame] = set()
 
     async def run(self, browser: Browser, url: str, cookies: Sequence[FileCookie]) -> bool:
-        """Whether the URL led to a page."""
+        """Load, settle, scroll and read the page. Return whether the URL led to a page."""
         page = await self._open(browser, cookies)
         try:
             await page.goto(url, wait_until="commit")
         except Error:
-            # It also fails if the page at once tries to go elsewhere.
+            # `goto` also fails if the page at once tries to go elsewhere.
             if not page.url.startswith(urls.WEB_SCHEMES):
                 return False
         await self.read()
@@ -91,13 +93,13 @@ class _Visit:
         if self._number == 0:
             await self._report_cookies(page.context, cookies)
             if self._settings.screenshot:
-                await self._photograph(page)
+                await self._take_screenshot(page)
         return True
 
     async def close(self) -> bool:
         try:
             if self._context:
-                await asyncio.wait_for(self._context.close(), _TO_CLOSE)
+                await asyncio.wait_for(self._context.close(), _CLOSE_TIMEOUT)
         except (Error, TimeoutError):
             return False
         return True
@@ -110,9 +112,11 @@ class _Visit:
                 case [str(url), str(source), str(encoding), str(html), list(held)]:
                     for target in held:
                         self._traffic.hold(str(target))
-                    number, block = self._frames.setdefault(frame, len(self._frames)), html[:room]
-                    where = {"load": self._number, "frame": number, "url": url, "source": source}
-                    self._send("document", block.encode(errors="replace"), encoding=encoding, **where)
+                    number = self._frames.setdefault(frame, len(self._frames))
+                    dom = html[:room].encode(errors="replace")
+                    self._send(
+                        "document", dom, encoding=encoding, load=self._number, frame=number, url=url, source=source
+                    )
                     room -= len(html)
             if room < 0:
                 self._send("note", note="browser:dom-limit")
@@ -128,10 +132,10 @@ class _Visit:
             user_agent=settings.user_agent or None,
             accept_downloads=False,
         )
-        context.set_default_timeout(0)  # the load's own clock bounds everything
+        context.set_default_timeout(0)  # The load's own clock bounds everything.
         await context.add_init_script(_SCRIPT)
         for cookie in cookies:
-            with contextlib.suppress(Error):  # one that Chromium would not have taken from a server either
+            with contextlib.suppress(Error):  # Chromium would refuse such a cookie from a server too.
                 await context.add_cookies([_for_chromium(cookie)])
         # Playwright dismisses the dialogs that nobody listens for.
         page = self._page = await context.new_page()
@@ -151,7 +155,7 @@ class _Visit:
                 await window.close()
 
     async def _settle(self) -> None:
-        """Until no request has come for a while, with the page's scripts idle. Some pages never get there."""
+        """Wait until the network and the page's scripts have been idle for a while, or until it is time to give up."""
         load, quiet, began = self.load, self._settings.quiet, time.monotonic()
         give_up = load.clock + max(self._settings.timeout / 6, quiet)
         while True:
@@ -167,7 +171,7 @@ class _Visit:
                 return
 
     async def _scroll(self) -> bool:
-        """To the end, and on from there for as long as that brings more. Returns whether anything moved."""
+        """Scroll to the end, and further for as long as that loads more. Return whether anything moved."""
         steps = settled_at = 0
         while steps < self._settings.max_scrolls and self.load.clock < self._settings.timeout / 2:
             if await self._step():
@@ -190,14 +194,13 @@ class _Visit:
         return bool(await self._evaluate(main, f"__harvester.scroll({is_held})")) or any(moves)
 
     def _live_frames(self) -> list[Frame]:
-        """The main frame first. One whose document was refused, or is yet to come, has no URL."""
+        """List the frames, the main one first. A frame has no URL if its document was refused or is yet to come."""
         frames = self._page.frames if self._page else []
-        return [frame for frame in frames if frame not in self._hung and (frame.url or not frame.parent_frame)][
-            :MAX_FRAMES
-        ]
+        live = [frame for frame in frames if frame not in self._hung and (frame.url or not frame.parent_frame)]
+        return live[:MAX_FRAMES]
 
     async def _evaluate(self, frame: Frame, script: str) -> Any:
-        """None if the frame has gone. A child frame that hangs is left out from then on."""
+        """Run a script, or return None if the frame has gone. A child frame that hangs is left out from then on."""
         task = asyncio.create_task(frame.evaluate(script))
         give_up = self.load.clock + self._settings.timeout / 6
         try:
@@ -215,7 +218,7 @@ class _Visit:
         cookies = [_from_chromium(cookie) for cookie in await context.cookies() if not cookie["httpOnly"]]
         self._send("cookies", cookies=[cookie for cookie in cookies if (cookie.name, cookie.value) not in known])
 
-    async def _photograph(self, page: Page) -> None:
+    async def _take_screenshot(self, page: Page) -> None:
         await self._evaluate(page.main_frame, "scrollTo({left: 0, top: 0, behavior: 'instant'})")
         try:
             picture = await page.screenshot(
@@ -230,11 +233,17 @@ class _Visit:
 
 
 def _for_chromium(cookie: FileCookie) -> Any:
-    place = {"domain": "." * cookie.with_subdomains + cookie.host, "path": cookie.path, "secure": cookie.is_secure}
-    return {"name": cookie.name, "value": cookie.value, "expires": cookie.expires or -1, **place}
+    return {
+        "name": cookie.name,
+        "value": cookie.value,
+        "expires": cookie.expires or -1,
+        "domain": f".{cookie.host}" if cookie.with_subdomains else cookie.host,
+        "path": cookie.path,
+        "secure": cookie.is_secure,
+    }
 
 
 def _from_chromium(cookie: Any) -> FileCookie:
     domain, expires = cookie["domain"], int(cookie["expires"]) if cookie["expires"] > 0 else None
-    place = (domain.lstrip("."), domain.startswith("."), cookie["path"], cookie["secure"])
-    return FileCookie(*place, expires, cookie["name"], cookie["value"])
+    host, with_subdomains = domain.lstrip("."), domain.startswith(".")
+    return FileCookie(host, with_subdomains, cookie["path"], cookie["secure"], expires, cookie["name"], cookie["value"])

@@ -25,7 +25,7 @@ SWITCHES = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
 
-# By processor: its number in seccomp's data, and that of the system call `socket`.
+# Each processor has its AUDIT_ARCH number for seccomp, and its own number for the system call `socket`.
 _LINUX = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
@@ -34,11 +34,11 @@ _SET_SECCOMP, _FILTER, _SET_NO_NEW_PRIVILEGES = 22, 2, 38
 
 
 def forbid_sockets() -> None:
-    """Has the kernel refuse IP sockets to this thread and to all that it starts, where the kernel can."""
+    """Install a seccomp filter that refuses IP sockets to this thread and all that it starts, where Linux allows."""
     if sys.platform != "linux" or platform.machine() not in _LINUX:
         return
     architecture, socket_call = _LINUX[platform.machine()]
-    steps = [  # a jump passes over its first count of steps if equal, and otherwise over its second
+    steps = [  # This is BPF: a jump skips its first count of steps if equal, and otherwise its second.
         (_LOAD, 0, 0, _ARCHITECTURE),
         (_JUMP_IF_EQUAL, 0, 6, architecture),
         (_LOAD, 0, 0, _CALL),
@@ -57,7 +57,7 @@ def forbid_sockets() -> None:
 
 
 def environment(folder: Path) -> dict[str, str]:
-    """For Playwright and Chromium: no secrets, proxy or desktop, and nothing to open a mailto: link with."""
+    """Return an environment for Chromium that has no secrets, proxy or desktop, and no opener for mailto: links."""
     openers = folder / "bin"
     openers.mkdir()
     for name in ("xdg-open", "xdg-email"):

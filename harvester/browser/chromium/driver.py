@@ -21,7 +21,7 @@ from harvester.browser.chromium.traffic import Traffic
 from harvester.browser.chromium.values import ChromiumSettings
 from harvester.template.cookies_file import FileCookie
 
-_MAX_HEAP_MB = 1024  # past which a page crashes, rather than the machine
+_MAX_HEAP_MB = 1024  # Past this the page crashes, rather than the machine.
 _NO_SANDBOX = (
     "it cannot make its sandbox; let this user make user namespaces (in a container, as docker-compose.yml does), "
     "or install chromium-sandbox"
@@ -29,6 +29,8 @@ _NO_SANDBOX = (
 
 
 class Driver:
+    """Launches Chromium, and renders the pages that the crawler sends over the socket."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.chromium: int | None = None
         self._reader, self._writer = reader, writer
@@ -38,7 +40,7 @@ class Driver:
         self._writer.write(messages.pack(kind, block, **fields))
 
     async def run(self) -> None:
-        """Until the crawler or Chromium has gone."""
+        """Serve until the crawler or Chromium has gone."""
         start = await self._receive()
         settings = ChromiumSettings(**start["settings"])
         if start["with_filter"]:
@@ -50,15 +52,15 @@ class Driver:
             return
         session = await browser.new_browser_cdp_session()
         processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
-        self.chromium = os.getpgid(next(one["id"] for one in processes if one["type"] == "browser"))
+        self.chromium = os.getpgid(next(process["id"] for process in processes if process["type"] == "browser"))
         traffic = Traffic(session, settings, self.send)
         await traffic.intercept()
         self.send("ready", pid=self.chromium)
-        ends = [self._obey(browser, traffic, settings), self._watch(browser)]
+        ends = [self._serve_crawler(browser, traffic, settings), self._wait_until_gone(browser)]
         ended, _ = await asyncio.wait(map(asyncio.create_task, ends), return_when=asyncio.FIRST_COMPLETED)
         ended.pop().result()
 
-    async def _obey(self, browser: Browser, traffic: Traffic, settings: ChromiumSettings) -> None:
+    async def _serve_crawler(self, browser: Browser, traffic: Traffic, settings: ChromiumSettings) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 message = await self._receive()
@@ -68,8 +70,8 @@ class Driver:
                     cookies = [FileCookie(*fields) for fields in message["cookies"]]
                     tasks.create_task(Behaviour(browser, traffic, settings, self.send).run(message["url"], cookies))
 
-    async def _watch(self, browser: Browser) -> None:
-        # A fork of the crawler would keep the socket open.
+    async def _wait_until_gone(self, browser: Browser) -> None:
+        # The parent's id is watched because a fork of the crawler would keep the socket open.
         while browser.is_connected() and os.getppid() == self._crawler:
             await asyncio.sleep(0.2)
 
@@ -101,12 +103,12 @@ async def _main(folder: Path) -> None:
         # Nothing of Chromium's is worth keeping, and one that hangs would not close if asked.
         if driver.chromium:
             kill_group(driver.chromium)
-        for _ in range(20):  # the dying may still be writing
+        for _ in range(20):  # The killed processes may still be writing.
             shutil.rmtree(folder, ignore_errors=True)
             if not folder.exists():
                 break
             time.sleep(0.05)
-        kill_group(os.getpid())  # and Playwright with it
+        kill_group(os.getpid())  # This ends Playwright too.
 
 
 if __name__ == "__main__":

@@ -22,16 +22,16 @@ _USUAL = (
 
 
 def check(program: str = "") -> Path:
-    """Where Chromium is. Raises InputError if it or Playwright is missing; starts and imports neither."""
-    lacks = []
+    """Return Chromium's path, without starting it. Raises InputError if it or Playwright is missing."""
+    problems = []
     if not importlib.util.find_spec("playwright"):
-        lacks.append(f"Playwright is missing: {NEEDS_EXTRA.format('browser')}")
+        problems.append(f"Playwright is missing: {NEEDS_EXTRA.format('browser')}")
     named = program or os.environ.get(PROGRAM)
     found = next(filter(None, map(shutil.which, [os.path.expanduser(named)] if named else _USUAL)), None)  # noqa: PTH111
     if not found and named:
-        lacks.append(f"{named!r} is not a program that can be run; give the path of Chromium in {PROGRAM}")
+        problems.append(f"{named!r} is not a program that can be run; give the path of Chromium in {PROGRAM}")
     elif not found:
-        lacks.append(f"Chromium is missing: install it (apt-get install chromium), or give its path in {PROGRAM}")
-    if lacks or not found:
-        raise InputError("; ".join(lacks))
+        problems.append(f"Chromium is missing: install it (apt-get install chromium), or give its path in {PROGRAM}")
+    if problems or not found:
+        raise InputError("; ".join(problems))
     return Path(found).absolute()

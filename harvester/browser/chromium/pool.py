@@ -1,4 +1,4 @@
-"""Rendering, for greenlets."""
+"""A pool of Chromium processes, in which greenlets render pages."""
 
 from __future__ import annotations
 
@@ -16,20 +16,27 @@ from harvester.browser.chromium import replies
 from harvester.browser.chromium.installation import check
 from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.process import Gone, Process, started
-from harvester.browser.chromium.values import Answer, BrowserRequest, ChromiumSettings, FrameDom, Rendered, Reply
+from harvester.browser.chromium.values import (
+    BrowserRequest,
+    ChromiumSettings,
+    FrameDom,
+    Rendered,
+    Reply,
+    RequestHandler,
+)
 from harvester.errors import InputError
 from harvester.fetch.forwarded_headers import forwarded
 from harvester.template.cookies_file import FileCookie
 
 # Playwright takes seconds to pass on a reply of this size, and more than twice as long for one of twice the size.
 MAX_SIZE = 32_000_000
-MAX_MEDIA_SIZE = 2_000_000  # sound and video lead to no further URLs
+MAX_MEDIA_SIZE = 2_000_000  # Sound and video lead to no further URLs.
 MAX_TOTAL_SIZE = 256_000_000  # of the replies to one page
-_GRACE = 15.0  # past `max_time`, for the driver to say so itself
+_GRACE = 15.0  # The driver gets this long past `max_time` to report the timeout itself.
 
 
 class Browser:
-    """Chromiums that are started when first needed. For the greenlets of one thread."""
+    """Renders pages for the greenlets of one thread, starting each Chromium when it is first needed."""
 
     def __init__(self, settings: ChromiumSettings) -> None:
         """Raises InputError if Playwright or Chromium is missing."""
@@ -46,13 +53,13 @@ class Browser:
         self.close()
 
     def close(self) -> None:
-        """Renders under way go on, and end their Chromiums themselves."""
+        """Stop the idle Chromiums. Renders under way go on, and stop their own."""
         self._is_closed = True
         while self._idle:
             self._idle.pop().stop()
 
-    def render(self, url: str, answer: Answer, cookies: Sequence[FileCookie] = ()) -> Rendered:
-        """What the page yielded, however it ended. Raises HarvesterError if Chromium cannot be started.
+    def render(self, url: str, answer: RequestHandler, cookies: Sequence[FileCookie] = ()) -> Rendered:
+        """Return what the page yielded, however it ended. Raises HarvesterError if Chromium cannot be started.
 
         `answer` is called in a new greenlet for each request, and refuses it by returning None. Whatever it raises
         ends the render and is raised here. Calls that are still waiting when the render ends are killed.
@@ -78,7 +85,9 @@ class Browser:
 
 
 class _Render:
-    def __init__(self, process: Process, settings: ChromiumSettings, answer: Answer) -> None:
+    """The crawler's side of one page: it answers the driver's requests, and collects what the driver finds."""
+
+    def __init__(self, process: Process, settings: ChromiumSettings, answer: RequestHandler) -> None:
         self.rendered = Rendered()
         self.is_clean = self.has_asked = False
         self._process, self._settings, self._answer = process, settings, answer
@@ -123,9 +132,8 @@ class _Render:
                 if (url := urls.resolve(message["url"])) and url.startswith(urls.WEB_SCHEMES):
                     html = message["block"].decode(errors="replace")
                     robots = self._robots.get(urls.resolve(message["source"]) or "", ())
-                    self._documents[message["load"], message["frame"]] = FrameDom(
-                        url, html, message["encoding"], robots
-                    )
+                    document = FrameDom(url, html, message["encoding"], robots)
+                    self._documents[message["load"], message["frame"]] = document
             case "held":
                 if (url := urls.resolve(message["url"])) and url not in rendered.held:
                     rendered.held.append(url)
@@ -153,7 +161,7 @@ class _Render:
             self._send_reply(b"", number=message["number"], status=None)
 
     def _send_reply(self, content: bytes, **fields: object) -> None:
-        # In a greenlet that is never killed, since half a message would garble those of the next page.
+        # A greenlet that is never killed sends it, since half a message would garble those of the next page.
         gevent.spawn(self._process.send, "reply", content, **fields).join()
 
     def _content_of(self, reply: Reply, kind: str) -> bytes | None:
@@ -162,7 +170,7 @@ class _Render:
         def read() -> bytes | Exception | None:
             try:
                 return replies.content_of(reply, min(limit, self._room))
-            except Exception as error:  # gevent would print it
+            except Exception as error:  # gevent would print an error that escaped.
                 return error
 
         content: bytes | Exception | None = gevent.get_hub().threadpool.spawn(read).get()

@@ -23,8 +23,8 @@ from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.values import ChromiumSettings
 from harvester.errors import HarvesterError
 
-_TO_START = 90.0
-_TO_END = 5.0
+_START_TIMEOUT = 90.0
+_STOP_TIMEOUT = 5.0
 # Chromium makes a Unix socket in its temporary folder, and the path of one cannot be long.
 _MAX_TEMPORARY_PATH = 30
 
@@ -34,6 +34,8 @@ class Gone(Exception):
 
 
 class Process:
+    """One driver process and its Chromium, with the socket to it and its temporary folder."""
+
     def __init__(self) -> None:
         self.pages = 0
         self._chromium: int | None = None
@@ -56,17 +58,17 @@ class Process:
 
     def start(self, settings: ChromiumSettings, with_filter: bool) -> None:
         try:
-            with gevent.Timeout(_TO_START, Gone):
+            with gevent.Timeout(_START_TIMEOUT, Gone):
                 self.send("start", settings=dataclasses.asdict(settings), with_filter=with_filter)
                 message = self.receive()
         except Gone:
-            message = {"is": "failed", "cause": self._last_words() or f"it was not ready in {_TO_START:g} s"}
+            message = {"is": "failed", "cause": self._last_log_line() or f"it was not ready in {_START_TIMEOUT:g} s"}
         if message["is"] == "failed":
             raise HarvesterError(f"{settings.program} did not start: {message['cause']}")
         self._chromium = message["pid"]
 
     def send(self, kind: str, block: bytes = b"", /, **fields: object) -> None:
-        """If the driver has gone, `receive` will say so."""
+        """Send a message. If the driver has gone, the next `receive` raises Gone."""
         with self._sending, contextlib.suppress(OSError):
             self._socket.sendall(messages.pack(kind, block, **fields))
 
@@ -77,7 +79,7 @@ class Process:
     def stop(self) -> None:
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
-        deadline = time.monotonic() + _TO_END
+        deadline = time.monotonic() + _STOP_TIMEOUT
         try:
             while self._driver.poll() is None and time.monotonic() < deadline:
                 gevent.sleep(0.01)
@@ -100,7 +102,7 @@ class Process:
             raise Gone
         return data
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         try:
             return (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2]
         except OSError:
@@ -111,7 +113,7 @@ def started(settings: ChromiumSettings) -> Process:
     try:
         return _started(settings, with_filter=True)
     except HarvesterError:
-        # Under the kernel's filter no program gains privileges, and a setuid sandbox or a snap needs to.
+        # Under the seccomp filter no program gains privileges, and a setuid sandbox or a snap needs to.
         if sys.platform != "linux" or os.geteuid() == 0:
             raise
     return _started(settings, with_filter=False)

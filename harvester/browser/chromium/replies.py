@@ -9,7 +9,7 @@ from harvester.fetch.forwarded_headers import TOKEN
 _OF_THE_WIRE = {"content-encoding", "content-length", "transfer-encoding", "connection", "keep-alive"}
 _CODINGS = ("gzip", "deflate", "br", "zstd")
 _BREAKS = str.maketrans("\0\r\n", "   ")
-# Chromium enforces it however a form is submitted, and frames that a script makes inherit it.
+# Chromium enforces this policy however a form is submitted, and frames that a script makes inherit it.
 _NO_FORMS = ("content-security-policy", "form-action 'none'")
 
 
@@ -23,10 +23,10 @@ def headers_of(reply: Reply, is_document: bool) -> list[tuple[str, str]]:
 
 
 def content_of(reply: Reply, limit: int) -> bytes | None:
-    """None if it is over the limit, of which little more is then read."""
+    """Return the decoded body, or None as soon as it passes the limit."""
     pieces = [reply.body] if isinstance(reply.body, bytes) else reply.body
     coding = codings.header_value(reply.headers).lower()
-    # Without a label nothing is undone: a script that fetches a .gz file means to inflate it itself.
+    # Without a Content-Encoding nothing is undone: a script that fetches a .gz file means to inflate it itself.
     if any(name in coding for name in _CODINGS):
         content, note = codings.decode(pieces, coding, limit)
         return None if note == codings.CUT else content

@@ -76,13 +76,16 @@ class Load:
         same, path = (request["url"], hash(request.get("postData"))), request["url"].partition("?")[0]
         self.repeats[same] += 1
         before, self.asked_at[path] = self.asked_at.get(path, 0.0), time.monotonic()
-        self.repeats[path] += event["resourceType"] in _SCRIPTED or self.asked_at[path] - before > _BURST
+        if event["resourceType"] in _SCRIPTED or self.asked_at[path] - before > _BURST:
+            self.repeats[path] += 1
         return event["resourceType"] != "Document" and (
             self.repeats[same] > _SAME_REQUEST or self.repeats[path] > _SAME_PATH
         )
 
 
 class Traffic:
+    """Intercepts Chromium's requests through the DevTools protocol, and answers each with the crawler's reply."""
+
     def __init__(self, session: CDPSession, settings: ChromiumSettings, send: Send) -> None:
         self.load: Load | None = None
         self._session, self._settings, self._send = session, settings, send
@@ -109,7 +112,7 @@ class Traffic:
             self._replies.popitem()[1].set_result(None)
 
     async def _on_request(self, event: Message) -> None:
-        with contextlib.suppress(Error):  # the page has lost interest, or has gone
+        with contextlib.suppress(Error):  # The page has cancelled the request, or has gone.
             await self._serve(event, self.load)
 
     async def _serve(self, event: Message, load: Load | None) -> None:
@@ -137,18 +140,18 @@ class Traffic:
         if not reply or any(name.lower() == "service-worker" for name in request["headers"]):
             return await self._refuse(event)
         delivery = asyncio.create_task(self._fulfil(event, load, reply))
-        with waiting():  # a large reply is slow on its way, but a frozen Chromium must not stop the clock for ever
+        with waiting():  # A large reply takes time, but a frozen Chromium must not stop the clock for ever.
             await asyncio.wait([delivery], timeout=len(reply["block"]) / _BYTES_A_SECOND)
         return await delivery
 
     async def _navigation_of(self, event: Message, load: Load) -> str | None:
-        """None if the page is leaving, or opening a window."""
+        """Say whether a document is for the page or a frame. None means the page is leaving or opening a window."""
         if event["frameId"] == load.main_frame:
             is_first, load.has_begun = not load.has_begun, True
             return "page" if is_first or event.get("redirectedRequestId") in load.urls else None
         try:
             target = await self._session.send("Target.getTargetInfo", {"targetId": event["frameId"]})
-        except Error:  # a frame in its parent's process is no target
+        except Error:  # A frame in its parent's process is not a target.
             return "frame"
         return "frame" if target["targetInfo"]["type"] == "iframe" else None
 
@@ -179,7 +182,7 @@ class Traffic:
         response = {
             "requestId": event["requestId"],
             "responseCode": reply["status"],
-            "responsePhrase": "-",  # or Chromium refuses a status that it has no name for
+            "responsePhrase": "-",  # Without a phrase, Chromium refuses a status that it has no name for.
             "binaryResponseHeaders": base64.b64encode(lines.encode("latin-1", "replace")).decode(),
             "body": base64.b64encode(reply["block"]).decode(),
         }
@@ -197,7 +200,7 @@ class Traffic:
 
 
 def _body_of(request: dict[str, Any]) -> bytes | None:
-    """None if Chromium does not have all of it, as with a stream."""
+    """Return the request's body, or None if Chromium does not have all of it, as with a stream."""
     parts = request.get("postDataEntries", [])
     if any("bytes" not in part for part in parts):
         return None

@@ -53,7 +53,7 @@ class Reply(NamedTuple):
     body: bytes | Iterable[bytes] = b""  # no chunk framing, but still content-encoded; read in another thread
 
 
-Answer = Callable[[BrowserRequest], Reply | None]
+RequestHandler = Callable[[BrowserRequest], Reply | None]
 
 
 class FrameDom(NamedTuple):
@@ -78,11 +78,11 @@ class Rendered:
             self.notes.append(note)
 
     def links(self, options: Options) -> Found:
-        """Those of all the documents, and the URLs held back. It takes processor time, as `extract` does."""
+        """Extract the links of all the documents, and add the URLs held back. This is as slow as `extract`."""
         links: dict[tuple[str, str, bool], Link] = {}
         notes: dict[str, None] = {}
         for found in (_read(document, options) for document in self.documents):
-            # These documents have had their browser, however little it made of them.
+            # These documents have been rendered already, so they cannot need a browser.
             notes |= dict.fromkeys(note for note in found.notes if note != NEEDS_BROWSER)
             for link in found.links:
                 links.setdefault((link.url, link.hop, link.nofollow), link)

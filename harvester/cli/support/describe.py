@@ -82,7 +82,7 @@ def warn_at_start(template: Template, console: Console) -> None:
 def _browser(template: Template) -> str:
     browser = template.browser
     if browser.umbra:
-        return "the Umbra at {}:{}".format(*brokers.place_of(browser.umbra))
+        return "the Umbra at {}:{}".format(*brokers.host_and_port(browser.umbra))
     delay = readable_time(browser.resource_delay)
     return f"Chromium, {counted(browser.pages, 'page')} at once; waits up to {delay} between a page's own requests"
 

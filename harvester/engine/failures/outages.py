@@ -15,7 +15,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import CRAWLER
 from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkQueue
-from harvester.fetch.exchange import FetchError
+from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.failures import answers, outages
 from harvester.policy.failures.answers import Answer, AnswerKind
@@ -59,7 +59,8 @@ def put_off_if_away(uri: CrawlUrl) -> Result | None:
         queue.close(CHALLENGED)
         return uri.untouched()
     waited = readable_time(outage.until - outage.since)
-    raise FetchError(Status.CONNECT_FAILED, f"its site was still away after {waited}: {outage.cause}", "final")
+    cause = f"its site was still away after {waited}: {outage.cause}"
+    raise FetchError(Status.CONNECT_FAILED, cause, FailureKind.FINAL)
 
 
 def describe_answer(uri: CrawlUrl) -> None:

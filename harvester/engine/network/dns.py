@@ -16,7 +16,7 @@ from gevent.threadpool import ThreadPool
 from harvester.engine.state.concurrency import in_pool
 from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.results import Result, ResultBuffer
-from harvester.fetch.exchange import FetchError
+from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.fetch.resolver import AddressBook, DnsAnswer, Lookup
 from harvester.urls.domains import is_address
 from harvester.urls.statuses import Status
@@ -103,10 +103,10 @@ class Addresses:
             answer = self._proxies.get(host) or self._look_up(self._proxies, host, None)
         except OSError as error:
             cause = f"the proxy {host} was not found: {_cause(error)}"
-            raise FetchError(Status.HOST_NOT_FOUND, cause, "proxy") from None
+            raise FetchError(Status.HOST_NOT_FOUND, cause, FailureKind.PROXY_DOWN) from None
         if not answer.allowed:
             cause = f"the proxy {host} is on a private network that is not allowed"
-            raise FetchError(Status.BLOCKED, cause, "proxy-forbidden")
+            raise FetchError(Status.BLOCKED, cause, FailureKind.PROXY_FORBIDDEN)
         return answer.allowed
 
     def _look_up(self, book: AddressBook, host: str, source: PendingUrl | None) -> DnsAnswer:
@@ -131,7 +131,7 @@ class Addresses:
 
 def _passed(answer: DnsAnswer) -> list[str]:
     if not answer.allowed:
-        raise FetchError(Status.BLOCKED, f"{PRIVATE_ADDRESS}: {', '.join(answer.found[:4])}", "final")
+        raise FetchError(Status.BLOCKED, f"{PRIVATE_ADDRESS}: {', '.join(answer.found[:4])}", FailureKind.FINAL)
     return answer.allowed
 
 

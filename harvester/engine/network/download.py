@@ -8,7 +8,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.extract import Found
-from harvester.fetch.exchange import FetchError
+from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.policy.privacy import referers
 from harvester.urls.statuses import Status
 
@@ -19,7 +19,9 @@ _DEAD_FOR = 600.0
 @retries.may_fail
 def fail_if_server_is_dead(uri: CrawlUrl) -> None:
     if uri.server.dead_until and uri.server.dead_until > uri.crawler.context.now():
-        raise FetchError(Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", "final")
+        raise FetchError(
+            Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", FailureKind.FINAL
+        )
 
 
 def build_request(uri: CrawlUrl) -> None:
@@ -39,7 +41,7 @@ def fetch(uri: CrawlUrl) -> Result | None:
     try:
         uri.exchange = uri.send(uri.request)
     except FetchError as failure:
-        if failure.kind != "final":
+        if failure.kind != FailureKind.FINAL:
             server.failures += 1
         if server.failures >= _DEAD_AFTER and not uri.crawler.fetcher.is_own(uri.item):
             server.dead_until = uri.crawler.context.now() + _DEAD_FOR

@@ -18,7 +18,7 @@ from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import HarvesterError
 from harvester.fetch.client import Client
 from harvester.fetch.cookies import Cookies
-from harvester.fetch.exchange import Exchange, FetchError
+from harvester.fetch.exchange import Exchange, FailureKind, FetchError
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
 from harvester.policy.failures import outages, retries
@@ -106,16 +106,16 @@ class Fetcher:
             except ResolverDown:
                 pause(_ASK_RESOLVER_AGAIN, request.closing)
             except FetchError as failure:
-                if failure.kind == "stale" and not stale_before:
+                if failure.kind == FailureKind.STALE and not stale_before:
                     stale_before = True
-                elif failure.kind == "proxy" and self._waits_for_proxy and self._context.patience:
+                elif failure.kind == FailureKind.PROXY_DOWN and self._waits_for_proxy and self._context.patience:
                     raise ProxyDown(failure.cause) from None
-                elif failure.kind == "proxy" and (wait := next(waits, None)) is not None:
+                elif failure.kind == FailureKind.PROXY_DOWN and (wait := next(waits, None)) is not None:
                     pause(wait, request.closing)
-                elif failure.kind == "proxy-login" and self._refused_logins < _MAX_REFUSED_LOGINS:
+                elif failure.kind == FailureKind.PROXY_LOGIN and self._refused_logins < _MAX_REFUSED_LOGINS:
                     self._refused_logins += 1
                     raise FetchError(failure.status, "status 407, from the proxy or the server") from None
-                elif failure.kind.startswith("proxy"):
+                elif failure.kind in (FailureKind.PROXY_DOWN, FailureKind.PROXY_LOGIN, FailureKind.PROXY_FORBIDDEN):
                     raise PauseJob(failure.cause) from None
                 else:
                     if self.is_own(request.item):

@@ -56,7 +56,7 @@ class _Session:
     """What has come of one login so far."""
 
     login: Login
-    answers: dict[str, auth.Answer] = field(default_factory=dict)  # by origin
+    answers: dict[str, auth.Authorizer] = field(default_factory=dict)  # by origin
     refusals: int = 0
     has_worked: bool = False
     is_sent: bool = False

@@ -9,7 +9,7 @@ from harvester.engine.network.fetcher import LONG_WAIT, Blocked, HostBackoff, Pr
 from harvester.engine.state.concurrency import QueueReleased, ServerAway
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
-from harvester.fetch.exchange import Exchange, FetchError
+from harvester.fetch.exchange import Exchange, FailureKind, FetchError
 from harvester.fetch.wire import Response
 from harvester.formatting import one_line
 from harvester.policy.failures import retries
@@ -34,7 +34,7 @@ def may_fail(step: Callable[[CrawlUrl], Result | None]) -> Callable[[CrawlUrl], 
                 return step(uri)
             except FetchError as failure:
                 uri.close()  # Judging the failure may take probes, for which no quota should stay reserved.
-                if failure.kind != "final":
+                if failure.kind != FailureKind.FINAL:
                     uri.crawler.network.after_failure(uri, failure.cause)
                 return _retry_or_fail(uri, failure)
         except ProxyDown as down:
@@ -101,14 +101,14 @@ def _retry_or_fail(uri: CrawlUrl, failure: FetchError) -> Result:
     if failure.status == Status.BLOCKED:
         return uri.refused(failure.cause, failure.status)
     context, pending, server, waits = uri.crawler.context, uri.pending, uri.server, waits_for(uri, failure)
-    if failure.kind == "final" or pending.tries >= len(waits):
+    if failure.kind == FailureKind.FINAL or pending.tries >= len(waits):
         result = uri.ended(UrlState.FAILED, failure.status, failure.cause, spends_try=True)
     elif server.robots is None and uri.template.robots.policy == "obey" and server.failed_until:
         # Without robots.txt, all of the server's URLs wait for the same next try.
         result = uri.put_off(failure.cause, server.failed_until, spends_try=True)
     else:
         result = uri.put_off(failure.cause, context.now() + waits[pending.tries], spends_try=True)
-    if failure.kind != "final" and context.patience:
+    if failure.kind != FailureKind.FINAL and context.patience:
         result.reply = Answer(AnswerKind.TROUBLE, detail=one_line(failure.cause, 200))
     is_unreachable = failure.status in (*UNREACHABLE, Status.ROBOTS_UNREACHABLE)
     # A seed that was typed without its scheme is tried with the other scheme, and with www.

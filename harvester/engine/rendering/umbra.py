@@ -134,7 +134,7 @@ class RemoteUmbra(Renderer):
 
     def _address(self) -> str:
         """A job's broker is held to the same rule as its proxy."""
-        env, host = self._crawler.env, brokers.place_of(self._crawler.context.broker)[0]
+        env, host = self._crawler.env, brokers.host_and_port(self._crawler.context.broker)[0]
         book = AddressBook(Guard(env.networks, [host] if env.trusts_jobs else ()), math.inf)
         try:
             answer = book.get(host) or book.add(host, in_thread(env.lookup, host))

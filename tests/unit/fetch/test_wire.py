@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harvester.fetch.spool import Spool
-from harvester.fetch.wire import Response, status_in
+from harvester.fetch.wire import Response
 
 CUTS = st.lists(st.integers(0, 400), max_size=12)
 PIECES = st.lists(st.binary(min_size=1, max_size=40), max_size=6)
@@ -91,7 +91,6 @@ BOM = b"\xef\xbb\xbf"
 def test_junk_before_the_status_line_does_not_hide_it(stray_lines, junk):
     for cuts in ((), range(100)):
         assert record(stray_lines + junk + MOVED, cuts) == (junk + MOVED, b"hi", 301, None)
-    assert status_in(junk + MOVED) == 301
 
 
 @pytest.mark.parametrize("wire", [b" \n<p>No head, though it mentions HTTP/1.1 301</p>", BOM + b"short"])

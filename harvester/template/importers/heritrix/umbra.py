@@ -19,7 +19,7 @@ def read(top: list[Setting], profile: Profile, draft: Draft) -> None:
     draft.put("browser.enabled", True, publisher)
     if (broker := publisher.get("amqpUri")) and (url := draft.value(broker, text, "", "browser.umbra")):
         try:
-            brokers.place_of(url)
+            brokers.host_and_port(url)
             draft.put("browser.umbra", url)
         except ValueError as error:
             draft.unsupported(broker, f"the built-in browser is used instead, since {error}")
