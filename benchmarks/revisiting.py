@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from harvester.policy.recrawl import revisits
-from harvester.policy.recrawl.revisits import ChangeEstimate, Observation, Policy
+from harvester.policy.recrawl.revisits import ChangeEstimate, Observation, RevisitPolicy
 
 _CYCLES_A_DAY = 2
 _OBSERVATIONS = 30
@@ -20,7 +20,7 @@ class Result(NamedTuple):
     age: float  # in days since it stopped being so, or 0
 
 
-def simulate(policy: Policy, pages: int, days: int, gap: float = 2) -> Result:
+def simulate(policy: RevisitPolicy, pages: int, days: int, gap: float = 2) -> Result:
     """Pages change from once a month to three times a day, and the budget is a visit each in `gap` days.
 
     The first third of the time is for learning, and is not measured.
@@ -48,6 +48,6 @@ def simulate(policy: Policy, pages: int, days: int, gap: float = 2) -> Result:
 
 def revisit() -> Iterator[str]:
     """300 simulated pages for 180 days, under each revisit policy, with an ample budget and a tight one."""
-    for gap, policy in itertools.product((2, 6), get_args(Policy)):
+    for gap, policy in itertools.product((2, 6), get_args(RevisitPolicy)):
         result = simulate(policy, 300, 180, gap)
         yield f"{300 // gap} visits a day, {policy}: {result.freshness:.1%} fresh, {result.age:.2f} days old"

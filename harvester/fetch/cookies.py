@@ -63,7 +63,7 @@ class Cookies:
         ]
 
     def header_for(self, url: str) -> str | None:
-        """Return the Cookie header: longer paths first, then older cookies. If they do not all fit, the last set stay."""
+        """Return the Cookie header: longer paths first, then older cookies. If not all fit, those set last stay."""
         address, now = urls.split(url), self._clock()
         sent = {key: cookie for key, cookie in self._cookies.items() if _goes_to(cookie, address, now)}
         excess = sum(len(_pair(cookie)) + 2 for cookie in sent.values()) - MAX_HEADER

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from harvester.policy.recrawl.revisits import Policy
+from harvester.policy.recrawl.revisits import RevisitPolicy
 from harvester.policy.scheduling.schedule import Interval, Timetable, cron_after
 from harvester.template import trees
 from harvester.template.model import Section
@@ -160,7 +160,7 @@ class Member(Section):
 
 class Revisit(Section):
     budget: PositiveCount
-    policy: Policy = "age"
+    policy: RevisitPolicy = "age"
 
 
 class Definition(Section):

@@ -8,7 +8,7 @@ log = logging.getLogger(__name__)
 
 
 class Faults:
-    """Counts the errors, so that the page at hand can be given a note, and warns once of each culprit."""
+    """Counts plug-in errors, so that the current page can get a note, and warns once about each plug-in."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -82,7 +82,7 @@ def _page_let_in(uri: CrawlUrl) -> str | None:
     steps = list(zip(trail, [*trail[1:], uri.pending.url], strict=True))
     for href, target in steps[-_MAX_STEPS:]:
         answer = probes.ask(uri, href) if registered_domain(urls.split(href).host) == jar.name else None
-        if answer and not answer.is_error and answers.place_of(answer.leads_to) != answers.place_of(target):
+        if answer and not answer.is_error and answers.without_query(answer.leads_to) != answers.without_query(target):
             return href
     return None
 

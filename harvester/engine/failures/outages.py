@@ -19,7 +19,7 @@ from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.failures import answers, outages
 from harvester.policy.failures.answers import Answer, AnswerKind
-from harvester.policy.failures.health import Group, Health, Hearing, SuspectTry, Witness
+from harvester.policy.failures.health import AnswerGroup, Health, OutageCheck, SuspectTry, Witness
 from harvester.urls.domains import registered_domain
 from harvester.urls.statuses import Status
 from harvester_db.crawl import outages as stored
@@ -115,7 +115,7 @@ def _settle_doubts(uri: CrawlUrl, is_last: bool) -> None:
             uri.crawler.buffer.servers.add(server)
 
 
-def _settle(uri: CrawlUrl, group: Group) -> None:
+def _settle(uri: CrawlUrl, group: AnswerGroup) -> None:
     health = uri.server.health
     witnesses = [] if group.is_over else _witnesses(uri, group)
     if witnesses or group.is_worth_asking_again:
@@ -131,7 +131,7 @@ def _settle(uri: CrawlUrl, group: Group) -> None:
         health.clear(group)
 
 
-def _witnesses(uri: CrawlUrl, group: Group) -> list[Witness]:
+def _witnesses(uri: CrawlUrl, group: AnswerGroup) -> list[Witness]:
     health, circumstances = uri.server.health, uri.crawler.context.circumstances
     if found := health.witnesses_for(group):
         return found
@@ -144,8 +144,8 @@ def _witnesses(uri: CrawlUrl, group: Group) -> list[Witness]:
     return health.earlier_witnesses_for(group)
 
 
-def _is_there(uri: CrawlUrl, group: Group, witnesses: list[Witness]) -> bool:
-    hearing = Hearing(group.answer)
+def _is_there(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> bool:
+    hearing = OutageCheck(group.answer)
     for witness in witnesses:
         if (answer := probes.ask(uri, witness.url, witness.via)) is None:
             continue
@@ -157,7 +157,7 @@ def _is_there(uri: CrawlUrl, group: Group, witnesses: list[Witness]) -> bool:
     return not hearing.finds_an_outage
 
 
-def _let_in_again(uri: CrawlUrl, group: Group) -> bool:
+def _let_in_again(uri: CrawlUrl, group: AnswerGroup) -> bool:
     """Log in again, or go through the gate that everything redirects to. Returns whether there was either."""
     answer: Answer | None = group.answer
     if group.answer.kind == AnswerKind.TROUBLE:
@@ -177,7 +177,7 @@ def _let_in_again(uri: CrawlUrl, group: Group) -> bool:
     return False
 
 
-def _has_passed(uri: CrawlUrl, group: Group, has_witnesses: bool) -> bool:
+def _has_passed(uri: CrawlUrl, group: AnswerGroup, has_witnesses: bool) -> bool:
     """The server is there now. Ask again for one of the group, in case it was away for just those few requests."""
     answer, health = group.answer, uri.server.health
     if answer.kind == AnswerKind.TROUBLE or answer.size >= responses.MAX_COMPARED:
@@ -191,13 +191,13 @@ def _has_passed(uri: CrawlUrl, group: Group, has_witnesses: bool) -> bool:
     return now is not None and answers.has_recovered(answer, now)
 
 
-def _recall(uri: CrawlUrl, group: Group, cause: str) -> None:
+def _recall(uri: CrawlUrl, group: AnswerGroup, cause: str) -> None:
     suspects = uri.server.health.take_suspects(group)
     uri.crawler.buffer.add(Result(uri.pending, recalls=outages.recalls(suspects, cause)))
     uri.queue.close()
 
 
-def _begin(uri: CrawlUrl, group: Group, witnesses: list[Witness]) -> None:
+def _begin(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> None:
     cause = one_line(group.answer.in_words(), 200)
     outage = outages.begin(uri.server.origin, cause, uri.crawler.context.now(), uri.crawler.context.patient_until())
     _set(uri, outage)
@@ -236,7 +236,7 @@ def _is_back(uri: CrawlUrl, outage: Outage) -> bool:
     takes_any = outages.accepts_a_part(outage, uri.crawler.context.now())
     for witness in (first, *others[-1:], at_hand) if takes_any else (first,):
         answer = probes.ask(uri, witness.url, witness.via)
-        if answer and witness.is_borne_out_by(answer, health.symptom):
+        if answer and witness.is_confirmed_by(answer, health.symptom):
             if witness is not first:
                 health.forget(first)
             return True

@@ -125,12 +125,12 @@ def _read(queue: WorkQueue, case: TrapCase, result: Result, response: Response) 
     learner, href = queue.learner, case.pending.url
     # What it brings in from other domains is fetched by other queues, whose news never gets back here.
     abroad = (found.url for found in result.candidates if not found.refusal and found.queue != queue.name)
-    brought = RICH * sum(learner.marks.add(chains.resource_name(url, href)) for url in abroad)
+    brought = RICH * sum(learner.facts.add(chains.resource_name(url, href)) for url in abroad)
     if response.status >= 300:
         return _Found(brought + _new_targets(learner, case, result))
     if not is_textual(media_type(response.header("content-type"))):
         digest = response.payload_hash.hexdigest()
-        return _Found(brought + RICH * learner.marks.add(digest), paragraphs=[digest])
+        return _Found(brought + RICH * learner.facts.add(digest), paragraphs=[digest])
     prose = Prose(response.decoded(PROSE_BYTES), response.header("content-type"))
     words, numbers = _novelty(learner, case, prose, response, result.links)
     leads = files = 0
@@ -150,7 +150,7 @@ def _new_embeds(queue: WorkQueue, case: TrapCase, result: Result) -> int:
         if found.hops.endswith(hops.EMBED) and not found.refusal and found.queue == queue.name:
             suspect = session_ids.suspect_in(found.url)
             name = chains.resource_name(suspect.plain if suspect else found.url, case.pending.url)
-            if not learner.is_exhausted(found.url) and learner.marks.add(name):
+            if not learner.is_exhausted(found.url) and learner.facts.add(name):
                 new += 1
     return new
 
@@ -163,7 +163,7 @@ def _newly_listed(learner: TrapLearner, case: TrapCase, links: Sequence[Link]) -
     href, own_shape = case.pending.url, shapes.usual(case.pending.url)
     targets = (link.url for link in links[:_MOST_LISTED])
     real = (url for url in targets if learner.is_fruitful(url) and not shapes.continues(url, href))
-    return sum(learner.marks.add(f"listed {own_shape} {_without_token(url)}") for url in real)
+    return sum(learner.facts.add(f"listed {own_shape} {_without_token(url)}") for url in real)
 
 
 def _without_token(href: str) -> str:
@@ -175,14 +175,14 @@ def _without_token(href: str) -> str:
 def _new_targets(learner: TrapLearner, case: TrapCase, result: Result) -> int:
     """A redirect is of use in replay if real pages link to it."""
     targets = (link.url for link in result.links if not shapes.continues(link.url, case.pending.url))
-    return sum(learner.marks.add(f">{href}") for href in targets) if case.referrer is Referrer.OTHER_KIND else 0
+    return sum(learner.facts.add(f">{href}") for href in targets) if case.referrer is Referrer.OTHER_KIND else 0
 
 
 def _novelty(
     learner: TrapLearner, case: TrapCase, prose: Prose, response: Response, links: Sequence[Link]
 ) -> tuple[int, int]:
     """Count the page's new words, and its new numbers."""
-    if not learner.marks.add(response.payload_hash.hexdigest()):
+    if not learner.facts.add(response.payload_hash.hexdigest()):
         return 0, 0
     if prose.is_cut:
         return RICH, 0
@@ -191,7 +191,7 @@ def _novelty(
     reading = PageNovelty(learner.text, href, neighbours, learner.counters)
     words = reading.new_words(prose.visible)
     # A copy under another session id may come long after the words of the first have been forgotten.
-    if reading.gist and case.tokens and not learner.marks.add(reading.gist):
+    if reading.gist and case.tokens and not learner.facts.add(reading.gist):
         return 0, 0
     if 0 < words < RICH and reading.only_names_links() and novelty.says_not_found(prose.visible):
         return 0, 0

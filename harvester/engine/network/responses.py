@@ -50,9 +50,11 @@ def is_challenge(response: Response, links: Sequence[Link]) -> bool:
     if sum(link.hop == hops.LINK for link in links[:100]) > challenges.MOST_LINKS:
         return False
     body = response.decoded(challenges.MOST_BYTES)
-    if not challenges.may_be(body.content):
+    if not challenges.may_be_challenge(body.content):
         return False
-    return challenges.reads_as_one(body.content, Prose(body, response.header("content-type")).visible, response.status)
+    return challenges.reads_as_challenge(
+        body.content, Prose(body, response.header("content-type")).visible, response.status
+    )
 
 
 def answer_of(

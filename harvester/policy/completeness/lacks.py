@@ -38,7 +38,7 @@ class Cause(StrEnum):
 # The URL is in the archive, but some of what it leads to may not be.
 PARTIAL = frozenset({Cause.LOGIN_FAILED, Cause.LINKS_CUT, Cause.LINKS_UNREAD, Cause.NEEDS_BROWSER})
 
-# The refusals that make a page a lack. Any other says that the page is no part of what was asked for.
+# A page counts as missing after these refusals. Any other means that it was never part of what was asked for.
 PAGE_REFUSALS = {
     "too-many-hops": Cause.HOP_LIMIT,
     "robots.txt": Cause.ROBOTS,
@@ -51,8 +51,8 @@ PAGE_REFUSALS = {
 }
 
 _NEEDS_BROWSER, _RENDERED = "needs-browser", "sentToAMQP"
-_GUESSES_CUT = "links-cut:guesses"  # a guess is no lack
-# By the beginning of a capture's note. The first that applies is the cause.
+_GUESSES_CUT = "links-cut:guesses"  # Guessed links that were cut do not count as missing.
+# The keys are prefixes of a capture's notes. The first that applies gives the cause.
 _NOTES = {
     "truncated:": Cause.TRUNCATED,
     "list-ended:hops": Cause.HOP_LIMIT,
@@ -96,7 +96,7 @@ def of_capture(role: Role, status: int, notes: str, job_renders: bool) -> Cause 
 def of_uncaptured(role: Role, state: str, status: int | None, reason: str, ending: str | None) -> Cause | None:
     """The `reason` of a queued URL is why its queue was stopped. `ending` is why the job ended, if it has."""
     word = reason.partition(":")[0]
-    # A guess that has come to nothing is no lack, but one that was never tried may be real.
+    # A guessed link that failed is not missing, but a guess that was never tried may be real.
     if role == "guess" and state not in _NEVER_ASKED_FOR:
         return None
     match state:
@@ -111,7 +111,7 @@ def of_uncaptured(role: Role, state: str, status: int | None, reason: str, endin
         case UrlState.FAILED:
             # A link to a name that does not exist is broken for a reader too. A seed was asked for by name.
             return None if status == Status.HOST_NOT_FOUND and role != "seed" else Cause.FAILED
-        case UrlState.REFUSED if word != session_ids.PROVED:  # the page is archived under another session id
+        case UrlState.REFUSED if word != session_ids.PROVED:  # The page is archived under another session id.
             return PAGE_REFUSALS.get(word) or (None if role == "page" else Cause.EXCLUDED)
     return None
 
@@ -125,5 +125,5 @@ def of_queued(stop_reason: str | None, ending: str | None) -> Cause:
 
 
 def of_unlisted(reason: str) -> Cause | None:
-    """Of a refusal past frontier.max_refused. Its URL is unknown, so only a reason that implies the scope counts."""
+    """Classify a refusal past frontier.max_refused. Its URL is unknown, so the reason must imply it was in scope."""
     return PAGE_REFUSALS[reason] if reason in ("too-many-hops", "nofollow") else None

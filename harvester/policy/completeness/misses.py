@@ -1,4 +1,4 @@
-"""Whose doing it is that something is missing, and how badly a seed has fared."""
+"""Who is to blame for a missing URL, and how badly a seed has fared."""
 
 from __future__ import annotations
 
@@ -15,14 +15,13 @@ Role = Literal["seed", "embed", "page", "guess"]
 TURNED_AWAY = (403, 408, 429)
 
 
-def role_of(route: str) -> Role:
-    last = route.rstrip(hops.REDIRECT)[-1:]
+def role_of(hop_path: str) -> Role:
     roles: dict[str, Role] = {"": "seed", hops.EMBED: "embed", hops.GUESS: "guess"}
-    return roles.get(last, "page")
+    return roles.get(hops.last_hop(hop_path), "page")
 
 
 def kind_of(state: str, status: int | None, notes: str) -> Kind:
-    """Of a URL that is known to be a miss."""
+    """Classify a URL that is known to be a miss."""
     if state == UrlState.FAILED:
         return "broken" if status == Status.HOST_NOT_FOUND else "failed"
     if state != UrlState.DONE:
@@ -36,13 +35,16 @@ def kind_of(state: str, status: int | None, notes: str) -> Kind:
 
 
 def badness(now: Figures, before: Figures | None) -> tuple[bool, float]:
-    """Shares rather than counts, so that a small site that is ruined comes before a large one with a few holes."""
+    """Return a sort key. It goes by shares, so a ruined small site comes before a large one with a few holes."""
     ours = now.failed + now.failed_pages
     whole = max(now.captured + ours + now.excluded + now.broken, 1)
     score = (ours + now.challenges + 0.3 * now.excluded + 0.1 * now.broken) / whole
     if before and before.captured:
         ratio = now.captured / before.captured
-        score += 1 - ratio if ratio < 1 else 0.2 * (ratio > 2)
-    if now.failure:  # a seed that worked last time is the more urgent
-        score += 10 * (not before or not before.failure)
+        if ratio < 1:
+            score += 1 - ratio
+        elif ratio > 2:
+            score += 0.2
+    if now.failure and not (before and before.failure):  # A new failure is more urgent than an old one.
+        score += 10
     return bool(now.failure), score

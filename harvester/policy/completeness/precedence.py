@@ -34,7 +34,7 @@ class Contender(NamedTuple):
 
 
 def needed_to_judge(patched: Collection[str], redirects: Mapping[str, Collection[str]]) -> set[str]:
-    """The URLs that can have several captures, with all that they redirect to.
+    """Return the URLs that can have several captures, with all that they redirect to.
 
     Besides those that a patch fetched, they are those that a redirect came back to, as after setting a cookie.
     """
@@ -48,7 +48,7 @@ def needed_to_judge(patched: Collection[str], redirects: Mapping[str, Collection
 
 
 def outdone(contenders: Iterable[Contender]) -> set[RecordPosition]:
-    """The places of the captures whose URL has a better one."""
+    """Return the positions of the captures whose URL has a better capture."""
     by_url = defaultdict[str, list[Contender]](list)
     for contender in contenders:
         by_url[contender.url].append(contender)

@@ -44,11 +44,11 @@ class Answer(NamedTuple):
         return self.status in (404, 410)
 
     def in_words(self) -> str:
-        """As the cause of an outage."""
+        """Describe the answer as the cause of an outage."""
         if self.is_error:
             return self.detail
         if self.kind == AnswerKind.REDIRECT:
-            return f"everything redirects to {place_of(self.leads_to)}"
+            return f"everything redirects to {without_query(self.leads_to)}"
         return "everything gets the same page"
 
 
@@ -62,15 +62,15 @@ def kind_of(status: int, is_page: bool, has_target: bool) -> AnswerKind:
     return AnswerKind.PAGE if is_page else AnswerKind.FILE
 
 
-def place_of(url: str) -> str:
+def without_query(url: str) -> str:
     """A redirect to a gate or a notice often carries the way back in its query, which is therefore disregarded."""
     return url.partition("?")[0]
 
 
 def gist_of(paragraphs: Iterable[str], embeds: Iterable[str]) -> int:
-    """A checksum of a page's words and pictures, without the times, ids and addresses that change with each request."""
+    """Checksum a page's words and pictures, without the times, ids and addresses that change with each request."""
     # Only the file's name counts, since a notice's relative references resolve differently on every page.
-    words = [place_of(url).rpartition("/")[2] for url in embeds]
+    words = [without_query(url).rpartition("/")[2] for url in embeds]
     for word in " ".join(paragraphs).split():
         if not word.isascii():
             words.append(_ASCII.sub("", word))
@@ -88,7 +88,7 @@ def may_be_same(first: Answer, second: Answer) -> bool:
     if first.kind == AnswerKind.REFUSAL:
         return first.status == second.status
     if first.kind == AnswerKind.REDIRECT:
-        return place_of(first.leads_to) == place_of(second.leads_to)
+        return without_query(first.leads_to) == without_query(second.leads_to)
     if first.detail == second.detail:
         return True
     if first.kind == AnswerKind.FILE or not has_same_size(first, second):

@@ -44,7 +44,7 @@ _IN_TITLE = (
     r"|bot detected|client challenge|rate limit exceeded"
     r"|request (blocked|rejected)|too many requests|ddos.guard|website firewall"
 )
-# Under its own status it is an everyday answer, of a folder without an index for one.
+# This counts only under a 2xx status. A real 403 is an everyday answer, as for a folder without an index.
 _REFUSAL = r"(error )?403\W{1,5}forbidden"
 _OF_SERVERS = r"permission to|by administrative rules|\baccess (is|to this resource on the server is) denied"
 _TITLE = re.compile(rb"<(?:title|h1)\b[^<>]{0,200}>\s*([^<]{1,100})<", re.IGNORECASE)
@@ -66,24 +66,24 @@ def is_announced(header: Callable[[str], str | None]) -> bool:
     return any(header(name) for name in _HEADERS)
 
 
-def may_be(markup: bytes) -> bool:
-    """One quick pass, which clears nearly every page."""
+def may_be_challenge(markup: bytes) -> bool:
+    """Look for any sign in one quick pass, which rules out nearly every page."""
     return _any_sign().search(markup) is not None
 
 
-def reads_as_one(markup: bytes, paragraphs: Sequence[str], status: int) -> bool:
-    """`paragraphs` are its visible text, in lower case."""
+def reads_as_challenge(markup: bytes, paragraphs: Sequence[str], status: int) -> bool:
+    """Whether the page is a challenge. `paragraphs` are its visible text, in lower case."""
     text = " ".join(" ".join(paragraphs).split())
     if len(text) > _MOST_TEXT:
         return False
     if re.search(_IN_MARKUP.encode(), markup, re.IGNORECASE):
         return True
-    if _OWN_FORM.search(markup):  # a contact form or a login may well ask for proof
+    if _OWN_FORM.search(markup):  # A contact or login form may well have a captcha.
         return False
     if re.search(_IN_TEXT, _MENTION.sub("", text)):
         return True
     titles = [html.unescape(title.decode(errors="replace").lower().strip()) for title in _TITLE.findall(markup)]
-    rest = " ".join(one for one in paragraphs if one not in titles)
+    rest = " ".join(paragraph for paragraph in paragraphs if paragraph not in titles)
     if re.search(_WIDGETS.encode(), markup, re.IGNORECASE) and not re.search(r"\w", rest) and _is_bare(markup):
         return True
     if status < 300 and len(text) <= _SHORT_TEXT and _is_a_refusal(text, titles, rest):
@@ -95,8 +95,8 @@ def reads_as_one(markup: bytes, paragraphs: Sequence[str], status: int) -> bool:
 
 
 def _is_a_refusal(text: str, titles: Sequence[str], rest: str) -> bool:
-    """The status is its title or its first words, and it has nothing else but what servers add."""
-    if not any(re.fullmatch(rf"{_REFUSAL}\W*", one) for one in titles):
+    """Whether the page says "403 Forbidden" in its title or first words, and otherwise only what servers add."""
+    if not any(re.fullmatch(rf"{_REFUSAL}\W*", title) for title in titles):
         if not (start := re.match(rf"{_REFUSAL}\s*(?:$|[:.!])", text)):
             return False
         rest = text[start.end() :]
@@ -104,7 +104,7 @@ def _is_a_refusal(text: str, titles: Sequence[str], rest: str) -> bool:
 
 
 def _is_bare(markup: bytes) -> bool:
-    """An application's page has no text either, but it has a script of its own."""
+    """Whether the page has no content at all. A single-page application has no text either, but has scripts."""
     return not _CONTENT.search(markup) and len(_SCRIPT.findall(markup)) <= 1
 
 

@@ -15,7 +15,7 @@ from harvester.policy.failures import answers
 from harvester.policy.failures.answers import Answer, AnswerKind
 
 _DOUBTFUL = 3  # This many answers of one kind call for a probe.
-_DOUBTFUL_IF_USUAL = 20  # The same, where they have proved to be the pages' own before.
+_DOUBTFUL_IF_USUAL = 20  # This many do, where such answers have proved to be the pages' own before.
 _FREE_PROBES = 6
 _ANSWERS_PER_PROBE = 10
 _NEW_WITNESS_EVERY = 50  # answers
@@ -30,14 +30,16 @@ class SuspectTry(NamedTuple):
 
     url_id: int
     tries: int  # before this one
-    fetched_at: float | None  # of its capture, if it has one
+    fetched_at: float | None  # when its capture was fetched, if it has one
     is_settled: bool  # The URL will not be tried again of itself.
 
 
 class Witness(NamedTuple):
+    """A URL that was answered well, and that a probe can ask for again."""
+
     url: str
     via: str | None
-    answer: Answer | None  # None: its site answered well in the last run, but the details are pruned.
+    answer: Answer | None  # It is None if the site answered well in the last run, but the details are pruned.
 
     @property
     def is_page(self) -> bool:
@@ -46,7 +48,7 @@ class Witness(NamedTuple):
     def is_variant_of(self, other: Answer) -> bool:
         return self.answer is not None and answers.is_variant(self.answer, other)
 
-    def is_borne_out_by(self, now: Answer, doubted: Answer) -> bool:
+    def is_confirmed_by(self, now: Answer, doubted: Answer) -> bool:
         """Whether the witness still gives the kind of answer that it gave before. Its content may have changed."""
         if now.is_error or answers.may_be_same(now, doubted):
             return False
@@ -58,7 +60,7 @@ class Witness(NamedTuple):
         return self.answer.is_dead_end or not now.is_dead_end
 
 
-class Hearing:
+class OutageCheck:
     """Weighs what a server's witnesses answer now, one after another, until it is clear whether the server is away."""
 
     def __init__(self, doubted: Answer) -> None:
@@ -68,7 +70,7 @@ class Hearing:
 
     def add(self, witness: Witness, now: Answer) -> bool | None:
         """Return whether the server is away, or None if the next witness must be asked."""
-        if witness.is_borne_out_by(now, self._doubted):
+        if witness.is_confirmed_by(now, self._doubted):
             # A cache often goes on serving the front page while all else is down.
             return None if self._has_turned and witness.via is None else False
         is_same = answers.may_be_same(now, self._doubted)
@@ -88,9 +90,11 @@ class Hearing:
 
 
 @dataclass(eq=False)
-class Group:
+class AnswerGroup:
+    """Recent answers of one server that are all the same, with the tries that got them."""
+
     answer: Answer
-    url: str  # one that got it
+    url: str  # a URL that got this answer
     via: str | None
     suspects: list[SuspectTry]
     is_over: bool = False  # Good pages have followed, so the server is not away now, but it may have been.
@@ -113,16 +117,18 @@ class Group:
 
 @dataclass(eq=False)
 class Health:
+    """One server's witnesses and recent answers. The names of the fields are stored, and must not change."""
+
     witnesses: list[Witness] = field(default_factory=list)  # One is from early on, and the others are recent.
     earlier: list[Witness] | None = None  # those of the harvest's last run, once they have been looked up
-    groups: list[Group] = field(default_factory=list)  # the one that grew last comes last
+    groups: list[AnswerGroup] = field(default_factory=list)  # The group that grew last comes last.
     usual: list[Answer] = field(default_factory=list)  # doubts that proved to be the pages' own
     symptom: Answer | None = None  # the answer of the outage that is being waited out
-    awaited: list[Witness] = field(default_factory=list)  # those that showed it
+    awaited: list[Witness] = field(default_factory=list)  # the witnesses that showed that outage
     failing_since: float | None = None
     answers: int = 0
     probes: int = 0
-    pages: int = 0  # that differ from each other
+    pages: int = 0  # the number of distinct pages
     dead_ends: int = 0
     smallest_page: Answer | None = None
     is_smallest_odd: bool = False  # It is clearly smaller than every page before it.
@@ -152,14 +158,14 @@ class Health:
             if group.answer.gist is None and answer.gist is not None:
                 group.answer, group.url, group.via = answer, url, via
         else:
-            group = Group(answer, url, via, [suspect])
+            group = AnswerGroup(answer, url, via, [suspect])
             if not answer.is_error:
                 self._add_good(Witness(url, via, answer), answer)
         self.groups.append(group)
         del self.groups[:-_MAX_GROUPS]
 
-    def doubt(self, is_last: bool = False) -> Group | None:
-        """The group that calls for a probe now. With `is_last`, the server is not about to be asked anything else."""
+    def doubt(self, is_last: bool = False) -> AnswerGroup | None:
+        """Return the group that calls for a probe now. `is_last` says that no more requests are about to follow."""
         for group in self.groups:
             if group.is_over or (len(group.suspects) >= _DOUBTFUL and len(group.suspects) >= self._enough(group)):
                 return group
@@ -170,16 +176,16 @@ class Health:
                 break
         return None
 
-    def witnesses_for(self, group: Group) -> list[Witness]:
-        """This job's URLs whose answer would tell an outage from the group's own errors. The latest page is first."""
+    def witnesses_for(self, group: AnswerGroup) -> list[Witness]:
+        """Return this job's URLs that could tell an outage from the group's own errors, the latest page first."""
         found = [witness for witness in reversed(self.witnesses) if _can_tell(witness, group)]
         if self.pages <= 2:
             # An application with one shell for every URL may show a cookie banner in its first answer alone.
             return [witness for witness in found if not witness.is_variant_of(group.answer)]
         return found
 
-    def earlier_witnesses_for(self, group: Group) -> list[Witness]:
-        """A site may well have changed since the last run, so these count only against plain evidence."""
+    def earlier_witnesses_for(self, group: AnswerGroup) -> list[Witness]:
+        """Return the last run's witnesses. The site may have changed since, so they count only in plain cases."""
         found = [witness for witness in self.earlier or () if _can_tell(witness, group)]
         if group.answer.is_error:
             return found
@@ -189,8 +195,8 @@ class Health:
         # Only a site that used to have different pages can be said to have lost them.
         return known if len(self.earlier or ()) > 1 else []
 
-    def clear(self, group: Group) -> None:
-        """The group's answers are its pages' own."""
+    def clear(self, group: AnswerGroup) -> None:
+        """Accept the group's answers as its pages' own, and not an outage's."""
         if group in self.groups:
             # The server was there after the single good answers that came before the group, which settles those too.
             place = self.groups.index(group)
@@ -198,8 +204,8 @@ class Health:
         if group.answer.kind != AnswerKind.TROUBLE and not self.is_usual(group.answer):
             self.usual = [*self.usual, group.answer][-_MAX_USUAL:]
 
-    def take_suspects(self, group: Group) -> list[SuspectTry]:
-        """The group's answers are an outage's. Returns each URL once, as it was before its first try among them."""
+    def take_suspects(self, group: AnswerGroup) -> list[SuspectTry]:
+        """Treat the group's answers as an outage's. Return each URL once, as it was before the first such try."""
         others = [other for other in self.groups if other is not group]
         struck = [group, *(other for other in others if other.answer.is_error)]
         self.groups = [other for other in others if other not in struck]
@@ -216,7 +222,7 @@ class Health:
         return list(found.values())
 
     def forget(self, witness: Witness) -> None:
-        """It stays bad although its server is back."""
+        """Drop a witness that stays bad although its server is back."""
         self.witnesses = [other for other in self.witnesses if other != witness]
         self.earlier = self.earlier and [other for other in self.earlier if other != witness]
 
@@ -239,7 +245,7 @@ class Health:
         health.awaited = [_witness(*fields) for fields in plain["awaited"]]
         health.earlier = plain["earlier"] and [_witness(*fields) for fields in plain["earlier"]]
         health.groups = [
-            Group(Answer._make(answer), url, via, list(map(SuspectTry._make, suspects)), is_over)
+            AnswerGroup(Answer._make(answer), url, via, list(map(SuspectTry._make, suspects)), is_over)
             for answer, url, via, suspects, is_over in plain["groups"]
         ]
         health.usual = list(map(Answer._make, plain["usual"]))
@@ -247,7 +253,7 @@ class Health:
         health.symptom = plain["symptom"] and Answer._make(plain["symptom"])
         return health
 
-    def _group_of(self, answer: Answer) -> Group | None:
+    def _group_of(self, answer: Answer) -> AnswerGroup | None:
         for group in reversed(self.groups):
             if not group.is_over and answers.may_be_same(group.answer, answer):
                 return group
@@ -287,17 +293,17 @@ class Health:
                 kept.append(group)
         self.groups[:previous] = kept
 
-    def _may_have_been_an_outage(self, group: Group) -> bool:
+    def _may_have_been_an_outage(self, group: AnswerGroup) -> bool:
         """Real pages come in pairs all the time, under two addresses, and files even more so."""
         answer = group.answer
         is_odd = answer.is_dead_end or answer.kind in (AnswerKind.REFUSAL, AnswerKind.REDIRECT)
         return is_odd and self._can_spare_a_probe and self.is_worth_asking_again(group)
 
-    def is_worth_asking_again(self, group: Group) -> bool:
+    def is_worth_asking_again(self, group: AnswerGroup) -> bool:
         """A site with broken links of its own can also answer 404 to everything for a moment, which shows as a run."""
         return group.is_worth_asking_again and (len(group.suspects) >= _DOUBTFUL or not self.is_usual(group.answer))
 
-    def _is_an_odd_ending(self, group: Group) -> bool:
+    def _is_an_odd_ending(self, group: AnswerGroup) -> bool:
         """An outage in a chain of pages gives a single bad answer, since that answer links to nothing more."""
         answer = group.answer
         if answer.is_error:
@@ -314,7 +320,7 @@ class Health:
         is_the_only_dead_end = self.dead_ends == 1 and self.pages != 2
         return answer.is_dead_end and (is_the_only_dead_end or len(group.suspects) > 1)
 
-    def _enough(self, group: Group) -> int:
+    def _enough(self, group: AnswerGroup) -> int:
         return _DOUBTFUL if self._can_spare_a_probe and not self.is_usual(group.answer) else _DOUBTFUL_IF_USUAL
 
     @property
@@ -332,7 +338,7 @@ class Health:
         return gain > 0 or (gain == 0 and self.answers - self.witnessed_at >= _NEW_WITNESS_EVERY)
 
 
-def _can_tell(witness: Witness, group: Group) -> bool:
+def _can_tell(witness: Witness, group: AnswerGroup) -> bool:
     """A parked domain, or an application with one shell for every URL, has no witness that differs."""
     if witness.answer and answers.may_be_same(witness.answer, group.answer):
         return False

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from harvester.policy.failures.health import SuspectTry
 from harvester_db.model import Outage, Recall
 
-OUR_NETWORK = ""  # in place of an origin
+OUR_NETWORK = ""  # An outage of our own network is stored under this origin.
 MANY_DOMAINS = 10
 SHORTEST_GAP = 1.0
 MOMENT = 0.1  # A URL that is put off waits at least this long, even if a probe is overdue.
@@ -42,7 +42,7 @@ def is_given_up(outage: Outage) -> bool:
 
 
 def accepts_a_part(outage: Outage, now: float) -> bool:
-    """A site whose front page answers while another page does not is awaited only for a while."""
+    """Whether the wait has been so long that any good page, and not just the first witness, ends the outage."""
     return now - outage.since >= min(_LONGEST_FOR_A_PART, (outage.until - outage.since) / 2)
 
 
@@ -74,7 +74,7 @@ class Failures:
         self.had_answered.clear()
 
     def trust(self, now: float) -> None:
-        """A known domain has answered. It is spared another probe for a moment, however many dead ones follow."""
+        """Note that a known domain has answered, which spares it probes for a moment if more dead domains follow."""
         self._trusted_until = now + _TRUSTED_FOR
 
     def point_to_us(self, now: float) -> bool:

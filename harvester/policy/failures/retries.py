@@ -26,7 +26,7 @@ def is_worth_longer(status: int, is_first_contact: bool, through_proxy: bool) ->
 
 
 def waits(own: Sequence[float], longer: bool, second_round: bool, failing_for: float) -> list[float]:
-    """The template's `own` waits, and ours. `failing_for` is the time that a site which never answered has had."""
+    """Extend the template's `own` retry waits. `failing_for` is how long a site has failed from the start."""
     found = list(own)
     if failing_for > LONGEST >= sum(own):
         found = []

@@ -7,7 +7,7 @@ from harvester.urls.domains import registered_domain
 
 
 def of_queue(settings: QuotaSettings, queue: str) -> Quota:
-    """Returns `quota.domain`, lowered to the caps of the queue's registered domain."""
+    """Return `quota.domain`, lowered to the caps of the queue's registered domain."""
     caps = settings.domain_caps.get(registered_domain(queue)) if settings.domain_caps else None
     if caps is None:
         return settings.domain

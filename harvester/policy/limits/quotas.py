@@ -20,7 +20,7 @@ class Used(Protocol):
 
 
 def reached(quota: Quota, used: Used, in_flight: int = 0) -> str | None:
-    """The limit that forbids another fetch, supposing that `in_flight` more objects arrive."""
+    """Return the limit that forbids another fetch, supposing that `in_flight` more objects arrive."""
     if quota.objects is not None and used.objects + in_flight >= quota.objects:
         return OBJECT_LIMIT
     if quota.ok_objects is not None and used.ok_objects + in_flight >= quota.ok_objects:

@@ -31,6 +31,8 @@ class Meter(NamedTuple):
 
 
 class SiteQuotas:
+    """Works out which quotas apply to a URL when some of a template's `sites` set their own."""
+
     def __init__(self, template: Template, overlays: Overlays) -> None:
         self._template, self._overlays = template, overlays
         self._limits = {number: _limits(template, site.set) for number, site in enumerate(template.sites)}
@@ -46,18 +48,19 @@ class SiteQuotas:
         return bool(self._limits)
 
     def label(self, url: Url, queue: str) -> str | None:
-        """The numbers of the sites whose own quotas a capture counts against."""
+        """List the numbers of the sites whose own quotas a capture counts against."""
         return ",".join(map(str, self._split(url, queue)[1])) or None
 
     def meters(self, url: Url, queue: str, totals: Sequence[Meter], by_site: SiteUsage) -> Iterator[Meter]:
-        """In place of the `totals` of the URL's domain, host and server."""
+        """Yield the meters that apply in place of the `totals` of the URL's domain, host and server."""
         whole, partial = self._split(url, queue)
         general = {key: most for number in whole for key, most in self._limits[number].items()}
         owners = {key: number for number in partial for key in self._limits[number]}
         for total in totals:
-            rows = [(sites, used) for (sites, *place), used in by_site.items() if _is_in(total.unit, url, *place)]
+            unit = total.unit
+            rows = [(sites, used) for (sites, host, origin), used in by_site.items() if _is_in(unit, url, host, origin)]
             for name in _UNLIMITED:
-                key = (total.unit, name)
+                key = (unit, name)
                 most = general.get(key, _limit_of(self._template.quota, key))
                 if key in owners:
                     own = self._limits[owners[key]][key]
@@ -76,7 +79,7 @@ class SiteQuotas:
         return quota.model_copy(update={"domain": quota.domain.model_copy(update=_UNLIMITED)})
 
     def _split(self, url: Url, queue: str) -> tuple[list[int], list[int]]:
-        """The URL's sites that set a quota: those that take in its whole queue, and those that are a part of it."""
+        """Divide the URL's sites that set a quota into those that cover its whole queue, and those that do not."""
         numbers = [number for number in self._overlays.sites_of(url) if number in self._limits]
         whole = [number for number in numbers if self._covers(number, queue)]
         return whole, [number for number in numbers if number not in whole]

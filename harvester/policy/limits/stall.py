@@ -7,6 +7,8 @@ _AFTER_FAILURE = 30.0
 
 
 class StallClock:
+    """Counts the seconds for which a job has had requests in flight, or failing, without receiving a byte."""
+
     def __init__(self, now: float) -> None:
         self.in_flight = 0
         self.last_failure: str | None = None

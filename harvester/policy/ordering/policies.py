@@ -17,7 +17,7 @@ K = TypeVar("K", bound=Hashable)
 _DAMPING = 0.85
 _ROUNDS = 20
 _WORD = re.compile(r"[^\W_]+")
-_STEM = 6  # letters; crude, but the same in every language
+_STEM = 6  # Cutting words to this many letters is crude, but works in every language.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Page:
     """A page that was just fetched. Its texts are in lower case, and are worked out only if asked for."""
 
     url: str
-    score: float  # what it had when its turn came; a seed has 1
+    score: float  # its score when it was fetched; a seed has 1
     links: Sequence[str]
     text: Callable[[], str]
     anchors: Callable[[], Mapping[str, str]]  # by URL
@@ -34,7 +34,7 @@ class Page:
 class Policy:
     """A higher score goes first. A policy overrides `of_route`, or else `share` and perhaps `rerank`."""
 
-    adds_up = True  # a URL's score is the sum of its shares; or else the largest
+    adds_up = True  # A URL's score is the sum of its shares. If this is false, it is the largest.
     longest_queue_first = False
 
     def __init__(self, query: str) -> None:
@@ -44,11 +44,11 @@ class Policy:
         return 0.0
 
     def share(self, page: Page) -> Sequence[float]:
-        """What the page gives to each of its links."""
+        """Return the score that the page gives to each of its links."""
         raise NotImplementedError
 
     def rerank(self, graph: Mapping[K, Sequence[K]]) -> Mapping[K, float]:
-        """New scores, from the links of a queue's fetched pages. It is asked each time they have grown by a fifth."""
+        """Return new scores from a queue's link graph. This is called whenever the graph has grown by a fifth."""
         raise NotImplementedError
 
 
@@ -74,7 +74,7 @@ class Opic(Policy):
 
 
 class PageRank(Policy):
-    """Of the part of the site that has been seen. Between two workings, rank flows only one link further."""
+    """Computes PageRank on the pages seen so far. Between two rerankings, rank flows only one link further."""
 
     def share(self, page: Page) -> Sequence[float]:
         return [_DAMPING * page.score / len(page.links)] * len(page.links)
@@ -88,14 +88,14 @@ class PageRank(Policy):
                 part = _DAMPING * ranks[source] / (len(targets) or 1)
                 for target in targets:
                     gained[target] += part
-            # What pages without known links hold is spread over all.
+            # The rank of pages without known links is spread over all pages.
             even = (1 - sum(gained.values())) / len(nodes)
             ranks = {node: even + gained[node] for node in nodes}
         return ranks
 
 
 class Focused(Policy):
-    """A link is as promising as its own words are like the query, and as the pages that led to it were."""
+    """Scores a link by how well its own words, and the pages that led to it, match the query."""
 
     adds_up = False
 

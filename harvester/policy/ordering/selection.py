@@ -21,6 +21,8 @@ URGENT = 1
 
 
 class Selection:
+    """Loads the job's selection policy, and turns hop paths into priorities with it."""
+
     def __init__(self, settings: FrontierSettings, faults: Faults | None = None) -> None:
         try:
             self.policy: Policy = plugins.load("policies", settings.policy)(settings.query)
@@ -28,7 +30,7 @@ class Selection:
             raise InputError(f"frontier.policy: {error}") from None
         self.is_scored = type(self.policy).share is not Policy.share
         self.is_reranked = type(self.policy).rerank is not Policy.rerank
-        # Under any other, a page's links may belong before the URLs that were next in line.
+        # Under any other policy, a page's links may belong before the URLs that were next in line.
         self.is_breadth_first = settings.policy in ("breadth-first", "longest-queue")
         self._name, self._faults = settings.policy, faults or Faults()
         self._by_policy = functools.lru_cache(maxsize=1024)(functools.partial(_of_route, self.policy))
@@ -42,18 +44,22 @@ class Selection:
 
 
 def _of_route(policy: Policy, hops: str) -> int:
-    route = hops.rstrip(REDIRECT)
-    if route.endswith(SITEMAP + EMBED):  # a sitemap's images go with its pages, and not before them all
-        route = hops = route[:-1] + LINK
-    if not route or route.endswith(EMBED):
-        return 0 if route else URGENT
+    path = hops.rstrip(REDIRECT)
+    if path.endswith(SITEMAP + EMBED):  # A sitemap's images go with its pages, and not before them all.
+        path = hops = path[:-1] + LINK
+    if not path or path.endswith(EMBED):
+        return 0 if path else URGENT
     # A redirect has had its turn already. A guess waits for the pages that are as far out as its own.
-    return place_in_rank(policy.of_route(route)) + route.endswith(GUESS) - (route != hops)
+    priority = place_in_rank(policy.of_route(path))
+    if path.endswith(GUESS):
+        priority += 1
+    return priority if path == hops else priority - 1
 
 
 def at_back(href: str, is_last: bool) -> int:
-    """In no order, so that the first few to be fetched are a fair sample of all."""
-    return BACK_OF_QUEUE + is_last * RANK + (zlib.crc32(href.encode()) * 0x9E3779B1 >> 16) % (RANK // 2)
+    """Return a shuffled priority at the back of the queue, so that the first URLs fetched are a fair sample."""
+    start = BACK_OF_QUEUE + RANK if is_last else BACK_OF_QUEUE
+    return start + (zlib.crc32(href.encode()) * 0x9E3779B1 >> 16) % (RANK // 2)
 
 
 def is_at_back(priority: int) -> bool:

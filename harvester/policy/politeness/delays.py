@@ -14,7 +14,7 @@ _LONGEST_BACKOFF = 60.0  # without a Retry-After to go by
 
 
 class HostPoliteness(NamedTuple):
-    """What applies to one host."""
+    """The lock, the connection limits and the delay that apply to one host."""
 
     lock: str  # the name whose lock a request takes
     connections: int
@@ -40,7 +40,7 @@ def politeness_for(host: str, settings: PolitenessSettings) -> HostPoliteness:
 
 
 def gap(settings: PolitenessSettings, politeness: HostPoliteness, response_time: float, crawl_delay: float) -> float:
-    """Seconds from the end of a response to the next request on that connection."""
+    """Return the seconds from the end of a response to the next request on that connection."""
     if politeness.fixed_delay is not None:
         return max(politeness.fixed_delay, crawl_delay)
     proportional = min(max(settings.delay_factor * response_time, settings.min_delay), settings.max_delay)
@@ -48,27 +48,29 @@ def gap(settings: PolitenessSettings, politeness: HostPoliteness, response_time:
 
 
 def resource_gap(usual: float, resource_delay: float, crawl_delay: float) -> float:
-    """After a request that a rendered page has made. A site's own Crawl-delay is never cut short."""
+    """Return the gap after a rendered page's subrequest. A site's own Crawl-delay is never cut short."""
     return max(min(usual, resource_delay), crawl_delay)
 
 
-def backoff(settings: PolitenessSettings, strikes: int, retry_after: str | None, date: str | None, now: float) -> float:
-    """Seconds of quiet for a domain that has said it is busy, `strikes` times in a row."""
+def backoff(
+    settings: PolitenessSettings, consecutive_busy: int, retry_after: str | None, date: str | None, now: float
+) -> float:
+    """Return the seconds to back off after a 429 or 503: what Retry-After says, or else twice as long each time."""
     asked = _retry_after(retry_after or "", date or "", now)
     if asked is None:
-        return min(2.0 ** min(strikes, 16), _LONGEST_BACKOFF)
+        return min(2.0 ** min(consecutive_busy, 16), _LONGEST_BACKOFF)
     return min(max(asked, 1.0), settings.max_retry_after)
 
 
 def _retry_after(value: str, date: str, now: float) -> float | None:
     if value.isascii() and value.replace(".", "", 1).isdigit():
         return float(value)
-    until = _moment(value)
+    until = _http_date(value)
     # Measured against the server's own Date, a wrong clock on either side does no harm.
-    return None if until is None else until - (_moment(date) or now)
+    return None if until is None else until - (_http_date(date) or now)
 
 
-def _moment(text: str) -> float | None:
+def _http_date(text: str) -> float | None:
     try:
         moment = email.utils.parsedate_to_datetime(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

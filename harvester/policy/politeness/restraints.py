@@ -15,22 +15,22 @@ class SlowDown(NamedTuple):
 
 
 class Restraints:
-    """A name stands for the hosts below it too, and an address for every host on it."""
+    """The standing restraints. One on a name covers its subdomains, and one on an address every host there."""
 
     def __init__(self, standing: Iterable[Restraint] = ()) -> None:
         self._by_name: dict[str, list[Restraint]] = {}
-        for one in standing:
-            self._by_name.setdefault(one.name, []).append(one)
+        for restraint in standing:
+            self._by_name.setdefault(restraint.name, []).append(restraint)
 
     def __bool__(self) -> bool:
         return bool(self._by_name)
 
     def block_of(self, host: str, address: str | None, now: float) -> Restraint | None:
-        return next((one for one in self.on(host, address, now) if one.delay is None), None)
+        return next((restraint for restraint in self.on(host, address, now) if restraint.delay is None), None)
 
     def slow_down_of(self, host: str, address: str | None, now: float) -> SlowDown | None:
-        """Its lock does not depend on a template, so jobs that keep their gaps by host and by domain share it."""
-        slowed = [(one.delay, one.name) for one in self.on(host, address, now) if one.delay]
+        """Return the delay and its lock. The lock ignores the template, so that all jobs share it."""
+        slowed = [(restraint.delay, restraint.name) for restraint in self.on(host, address, now) if restraint.delay]
         if not slowed:
             return None
         lock = next((name for _, name in slowed if is_address(name)), registered_domain(host))
@@ -40,4 +40,4 @@ class Restraints:
         names = host_and_parents(host)
         if address and not is_address(host):
             names.append(f"[{address}]" if ":" in address else address)
-        return (one for name in names for one in self._by_name.get(name, ()) if one.stands(now))
+        return (restraint for name in names for restraint in self._by_name.get(name, ()) if restraint.stands(now))

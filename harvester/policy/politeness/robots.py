@@ -22,7 +22,7 @@ from harvester import text_encoding
 MAX_BYTES = 512_000
 
 _MAX_RULE_SHOWN = 200
-_FEW_WILDCARDS = 32  # up to here, trying each rule is cheaper than an index
+_FEW_WILDCARDS = 32  # Up to this many, trying each rule is cheaper than an index.
 _CLUE = 4  # the length of the substrings by which wildcard rules are indexed
 
 _UTF8_BOM = re.compile(rb"\A(?:\xef\xbb\xbf)*(?:\xef\xbb?(?![\x80-\xff]))?")  # also doubled, or cut short
@@ -97,7 +97,7 @@ class Robots:
         self._always_tried = self._by_clue.pop("", [])
 
     def refusal(self, target: str) -> str | None:
-        """The rule that forbids this path and query, as one printable line, or None if it may be fetched."""
+        """Return the rule that forbids this path and query, as one printable line, or None if it may be fetched."""
         target = _canonical(target)
         best = self._exact.get(target, _NO_RULE)
         for length in self._prefix_lengths:
@@ -111,7 +111,7 @@ class Robots:
         return None if best.allows or target == "/robots.txt" else _shown(best.written)
 
     def masquerade_agent(self, target: str) -> str | None:
-        """The agent to pose as when asking for this, if any."""
+        """Return the agent to pose as when asking for this, if any."""
         return None
 
     def _wildcards_for(self, target: str) -> list[_Rule]:
@@ -130,7 +130,7 @@ class _Group:
 
 
 def to_text(body: bytes) -> str:
-    """A robots.txt as text that any database can store. Bytes that are not UTF-8 become percent escapes.
+    """Decode a robots.txt to text that any database can store. Bytes that are not UTF-8 become percent escapes.
 
     A body that reaches MAX_BYTES loses its unfinished last line, since half a rule matches more than the whole.
     """
@@ -147,7 +147,7 @@ def to_text(body: bytes) -> str:
 
 
 def parse(text: str, agent: str) -> Robots:
-    """The rules for `agent`, a bare product token: those of the groups that name it, else those for `*`."""
+    """Return the rules for `agent`, a bare product token: those of the groups that name it, else those for `*`."""
     groups = {agent.lower(): _Group(), "*": _Group()}
     sitemaps: dict[str, None] = {}
     ruled: set[str] = set()
@@ -177,7 +177,7 @@ def parse(text: str, agent: str) -> Robots:
 
 
 def agents(text: str) -> dict[str, None]:
-    """Those that have a group, in order, in lower case."""
+    """List the agents that have a group, in order and in lower case."""
     names = (name for key, value in _records(text) if key == "agent" for name in _AGENT.findall(value.lower()))
     return dict.fromkeys(name for name in names if name != "*")
 
@@ -209,13 +209,13 @@ def _rules(written: str, *, allows: bool) -> Iterator[_Rule]:
     # By the table in section 2.2.2, a URL inside a rule's query also matches its escaped form.
     for spelling in {pattern, path + mark + query.replace("/", "%2F")}:
         pieces = [_canonical(piece) for piece in spelling.removesuffix("$").split("*")]
-        length = len("*".join(pieces)) + anchored
+        length = len("*".join(pieces)) + (1 if anchored else 0)
         pieces[1:-1] = filter(None, pieces[1:-1])
         yield _Rule(length, allows, tuple(pieces), anchored, written)
 
 
 def _canonical(text: str) -> str:
-    """One spelling for all the ways of escaping the same path."""
+    """Give all the ways of escaping the same path one spelling."""
     return _RESPELT.sub(_respell, text)
 
 

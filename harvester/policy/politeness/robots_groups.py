@@ -8,7 +8,7 @@ from harvester.policy.politeness import robots
 from harvester.policy.politeness.robots import Robots
 from harvester.template.model import RobotsSettings
 
-_MOST_FAVOURED = 20  # groups that are tried, since each is a pass over the file
+_MOST_FAVOURED = 20  # No more groups than this are tried, since each costs a pass over the file.
 
 
 class AnyOf(Robots):
@@ -41,6 +41,6 @@ def rules_for(text: str, settings: RobotsSettings, user_agent: str) -> Robots:
     if settings.group == "first-named":
         chosen = next(iter(listed), own)
         return AnyOf({chosen if listed else "": robots.parse(text, chosen)}, settings.masquerade)
-    others = [*(listed if settings.agents else [*named][:_MOST_FAVOURED]), *["*"] * (not settings.agents)]
+    others = listed if settings.agents else [*list(named)[:_MOST_FAVOURED], "*"]
     by_agent = {"": robots.parse(text, own)} | {agent: robots.parse(text, agent) for agent in others}
     return AnyOf(by_agent, settings.masquerade)

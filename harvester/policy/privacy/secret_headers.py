@@ -40,8 +40,9 @@ class OwnSites:
 
 
 class SecretHeaders:
+    """Decides which secret headers a URL gets. The template must hold their real values, and not placeholders."""
+
     def __init__(self, template: Template) -> None:
-        """The template must hold the values themselves."""
         self._of_job = _secret(template.http.headers)
         self._of_sites = {
             number: (values, Prefixes(filter(names_a_site, site.prefixes)))
@@ -54,7 +55,7 @@ class SecretHeaders:
         self._own_sites, self._without_tls, self._of_pages = OwnSites(kind), OwnSites(kind), OwnSites(kind)
 
     def add_seed(self, href: str, is_given: bool) -> None:
-        """A seed that nobody gave is where another redirects to. That is its server's choice, and earns no header."""
+        """Note a seed. One that is not `is_given` is a redirect's target, which a server chose, and gets no secret."""
         if self._renders:
             self._of_pages.add(urls.split(href))
         if self.are_set and is_given:
@@ -63,11 +64,11 @@ class SecretHeaders:
                 self._without_tls.add(seed)
 
     def may_go_from_a_page(self, url: Url) -> bool:
-        """Whether the Authorization that a script has set is sent. It is the site's own, and moves with the site."""
+        """Whether to send an Authorization header that a script has set. It is the site's own, so it follows a move."""
         return url in self._of_pages
 
     def for_url(self, url: Url, sites: Iterable[int]) -> dict[str, str]:
-        """`sites` are the places in the template's list of the sites that the URL is in."""
+        """Return the URL's secret headers. `sites` are the indexes of the template's sites that it is in."""
         is_own = url in self._own_sites
         if is_own and url.scheme == "http" and url not in self._without_tls:
             return {}
@@ -98,7 +99,7 @@ def _unusual_port(url: Url) -> int | None:
 
 
 def _secret(given: Mapping[str, object]) -> dict[str, str]:
-    """As an Exchange takes them: names in title case, and values as bytes held in Latin-1 text."""
+    """Return the secret ones, with names in title case and values as bytes held in Latin-1 text."""
     return {
         name.title(): str(value).encode().decode("latin-1")
         for name, value in given.items()

@@ -16,7 +16,7 @@ class Flaw(NamedTuple):
     """Why a connection does not prove who is at its other end."""
 
     note: str  # as the crawl log has it
-    certificate: str = ""  # the SHA-256 fingerprint of the one that the server showed
+    certificate: str = ""  # the SHA-256 fingerprint of the certificate that the server showed
 
 
 NO_TLS = Flaw("no-tls")
@@ -29,13 +29,13 @@ class Trust(NamedTuple):
     allows_clear: bool = True
 
     def narrowed(self, other: Trust | None) -> Trust:
-        """For a request that carries another's secret as well."""
+        """Return what both allow, for a request that carries the secrets of both."""
         if other is None:
             return self
         return Trust(self.certificates & other.certificates, self.allows_clear and other.allows_clear)
 
     def objection(self, url: Url, flaw: Flaw | None) -> Flaw | None:
-        """`flaw` is that of the connection's TLS, if it has any."""
+        """Return why the connection may not carry the secrets, if it may not. `flaw` is that of its TLS."""
         if url.scheme == "http":
             return None if self.allows_clear else NO_TLS
         return flaw if flaw and flaw.certificate not in self.certificates else None
@@ -64,7 +64,7 @@ class Trusts:
 
 
 def of_login(login: Login) -> Trust:
-    """For its own password."""
+    """Return what the login's own password may travel over."""
     return Trust(frozenset(login.certificate), not (_host_says_https(login) or _form_says_https(login)))
 
 
@@ -74,7 +74,7 @@ def servers_of(login: Login) -> list[Url]:
 
 
 def explained(flaw: Flaw, url: Url) -> str:
-    """Why a secret was not sent to the URL, and what would let it be."""
+    """Explain why a secret was not sent to the URL, and how to allow it."""
     if flaw == NO_TLS:
         return f"{url.origin} has no TLS, and the login says https://"
     return (

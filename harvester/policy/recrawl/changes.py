@@ -1,4 +1,4 @@
-"""Whether a page has changed in earnest."""
+"""Whether a page has really changed."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import zlib
 from collections.abc import Iterable
 
 _REMEMBERED = 2000
-_FORMER = 200  # beyond those of the latest version
+_FORMER = 200  # This many blocks are remembered beyond those of the latest version.
 
 
 def compare(memory: bytes, blocks: Iterable[bytes]) -> tuple[bool, bytes]:
-    """Whether any block is new, and the memory for next time.
+    """Return whether any block is new, and the memory for next time.
 
     Blocks of earlier versions are remembered too, so an advert or a motto that comes round again is no news.
     """
     known = dict.fromkeys(memory[start : start + 4] for start in range(0, len(memory), 4))
     current = sorted({zlib.crc32(block).to_bytes(4) for block in blocks})[:_REMEMBERED]
     kept = list(dict.fromkeys([*current, *known]))[: len(current) + _FORMER]
-    return any(one not in known for one in current), b"".join(kept)
+    return any(checksum not in known for checksum in current), b"".join(kept)

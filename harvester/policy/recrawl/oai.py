@@ -6,25 +6,25 @@ from typing import Final
 from urllib.parse import quote
 
 NOTE: Final = "list:oai"
-END: Final = "oai:end"  # no page follows
-ERROR: Final = "oai:error:"  # and its code
-FIRST: Final = "oai:first:"  # and the day of the answer, a colon, and a mark of the job's scope
+END: Final = "oai:end"  # No page follows.
+ERROR: Final = "oai:error:"  # The error's code follows.
+FIRST: Final = "oai:first:"  # The day of the answer follows, then a colon and a hash of the job's scope.
 
 _ARGUMENTS = frozenset({"verb", "metadataPrefix", "from", "until", "set", "identifier", "resumptionToken"})
 
 
 def arguments(href: str) -> dict[str, str]:
-    """Those of the protocol, still escaped."""
-    pairs = (one.partition("=") for one in href.partition("?")[2].split("&"))
+    """Return the URL's OAI-PMH arguments, still escaped."""
+    pairs = (pair.partition("=") for pair in href.partition("?")[2].split("&"))
     return {name: value for name, _, value in pairs if name in _ARGUMENTS}
 
 
 def request(href: str, **wanted: str) -> str:
-    """To the repository that answered `href`. Its own parameters stay, since some have their address in the query."""
-    place, _, query = href.partition("?")
-    own = [one for one in query.split("&") if one and one.partition("=")[0] not in _ARGUMENTS]
+    """Build a request to the repository of `href`. Its other parameters stay, since they may be its address."""
+    base, _, query = href.partition("?")
+    own = [pair for pair in query.split("&") if pair and pair.partition("=")[0] not in _ARGUMENTS]
     added = [f"{name}={quote(value, safe='', errors='replace')}" for name, value in wanted.items()]
-    return f"{place}?{'&'.join([*own, *added])}"
+    return f"{base}?{'&'.join([*own, *added])}"
 
 
 def is_list(href: str) -> bool:
@@ -38,5 +38,5 @@ def is_whole_list(href: str) -> bool:
 
 
 def since(href: str, day: str) -> str:
-    """Every repository must understand a day, where only some take a time."""
+    """Add a `from` date. It is a day, because only some repositories understand a time."""
     return f"{href}&from={day}"

@@ -12,14 +12,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-Policy = Literal["uniform", "proportional", "freshness", "age"]
+RevisitPolicy = Literal["uniform", "proportional", "freshness", "age"]
 Observation = tuple[float, bool]  # days since the visit before, and whether it had changed
 
 USUAL_RATE = 1.0
 
-_EXACT_UP_TO = 200  # distinct rates; beyond that, those within a few percent are taken together
-_LEAST_SHARE = 0.05  # of an even share, so that an estimate which is wrong gets put right
-_ENOUGH_TO_JUDGE = 2  # observations; until then a page gets an even share, or a first guess would starve it
+_EXACT_UP_TO = 200  # Beyond this many distinct rates, those within a few percent are taken together.
+_LEAST_SHARE = 0.05  # Every page gets this part of an even share, so that a wrong estimate is put right.
+_ENOUGH_TO_JUDGE = 2  # With fewer observations a page gets an even share, or a first guess would starve it.
 
 
 class ChangeEstimate(NamedTuple):
@@ -29,10 +29,10 @@ class ChangeEstimate(NamedTuple):
 
 
 def change_rate(seen: Sequence[Observation]) -> float:
-    """The likeliest rate. A visit tells only whether there was any change, so counting would miss the others."""
+    """Estimate the likeliest rate. A visit shows only whether there was any change, so a count would be too low."""
     if not seen:
         return USUAL_RATE
-    # Half a visit of each kind keeps the answer above nothing and below infinity.
+    # Half a visit of each kind keeps the answer above zero and below infinity.
     usual = sum(days for days, _ in seen) / len(seen)
     changed = [(days, 1.0) for days, has_changed in seen if has_changed] + [(usual, 0.5)]
     still = sum(days for days, has_changed in seen if not has_changed) + usual / 2
@@ -43,8 +43,8 @@ def change_rate(seen: Sequence[Observation]) -> float:
     return _bisect(falls_short, 1e-6, 1e6, 24)
 
 
-def frequencies(rates: Sequence[float], visits: float, policy: Policy) -> list[float]:
-    """How to spend `visits` a day."""
+def frequencies(rates: Sequence[float], visits: float, policy: RevisitPolicy) -> list[float]:
+    """Share `visits` a day out among pages with these rates of change."""
     if not rates or policy == "uniform":
         return [visits / len(rates) for _ in rates]
     wanted = rates
@@ -56,27 +56,27 @@ def frequencies(rates: Sequence[float], visits: float, policy: Policy) -> list[f
         by_rate = {rate: best(rate, gain * (1 - 1e-9)) for rate in pages}
         wanted = [by_rate[rate] for rate in rates]
     total = sum(wanted)
-    return [visits * one / total for one in wanted]
+    return [visits * share / total for share in wanted]
 
 
-def most_due(pages: Sequence[ChangeEstimate], visits: float, policy: Policy, count: int) -> list[int]:
-    """The places of the `count` pages that have waited longest, each by the measure of its own frequency."""
+def most_due(pages: Sequence[ChangeEstimate], visits: float, policy: RevisitPolicy, count: int) -> list[int]:
+    """Return the indexes of the `count` pages that are most overdue, each by its own frequency."""
     even = visits / max(len(pages), 1)
     due = [
-        page.waited * (even if page.observations < _ENOUGH_TO_JUDGE else max(one, _LEAST_SHARE * even))
-        for page, one in zip(pages, frequencies([page.rate for page in pages], visits, policy), strict=True)
+        page.waited * (even if page.observations < _ENOUGH_TO_JUDGE else max(frequency, _LEAST_SHARE * even))
+        for page, frequency in zip(pages, frequencies([page.rate for page in pages], visits, policy), strict=True)
     ]
     return heapq.nlargest(count, range(len(due)), key=due.__getitem__)
 
 
 def allowance(budget: int, since: float, until: float) -> int:
-    """Visits for a stretch of time, in seconds. The stretches of any one day add up to the budget."""
+    """Return the visits between two times, so that the stretches of any one day add up to the daily budget."""
     return math.floor(budget * until / 86400) - math.floor(budget * since / 86400)
 
 
 def _for_freshness(rate: float, gain: float) -> float:
     if gain * rate >= 1:
-        return 0.0  # it changes too fast to be kept fresh
+        return 0.0  # The page changes too fast to be kept fresh.
     return rate / _bisect(lambda r: _two_or_more(r) < gain * rate, 1e-12, 60, 32)
 
 
@@ -88,7 +88,7 @@ def _for_age(rate: float, gain: float) -> float:
 
 
 def _two_or_more(changes: float) -> float:
-    """The chance of at least two changes between visits, where this many are expected."""
+    """Return the chance of at least two changes between visits, where this many are expected."""
     return changes**2 / 2 if changes < 1e-5 else -math.expm1(-changes) - changes * math.exp(-changes)
 
 

@@ -13,20 +13,22 @@ from harvester.policy.scheduling.lease_policy import MAX_JOBS
 from harvester.template.model import PolitenessSettings
 
 _RATE = 250  # URLs a second that one process is counted on for
-_FEWEST_QUEUES = 4  # that are worth a process, however short the delay
-_CONNECTIONS = 16  # that are worth a process
-_STARVED = 4.0  # by now a running shift with any room would have taken the job up
+_FEWEST_QUEUES = 4  # This many queues are worth a process, however short the delay.
+_CONNECTIONS = 16  # This many connections are worth a process.
+_STARVED = 4.0  # After this many seconds, a running shift with any room would have taken the job up.
 _SETTLED = 5.0
 _FAIR_TURN = 60.0
 
 
 class Demand(NamedTuple):
+    """What one job needs of the fleet."""
+
     job_id: int
     channel: str
     priority: int
     load: float  # the processes that its ready queues would keep busy
     useful: int  # the most shifts that it has work for
-    shifts: int  # that hold a lease on it
+    shifts: int  # the shifts that hold a lease on it
     waiting_for: float  # seconds for which a queue has been ready with nobody on it
 
 
@@ -52,6 +54,8 @@ class ActiveShift(NamedTuple):
 
 @dataclass
 class CapacityPlan:
+    """How many processes to run, which jobs to send a shift for, and which shifts to ask to end."""
+
     wanted: dict[str, int] = field(default_factory=dict)  # processes, by channel
     targets: dict[str, int] = field(default_factory=dict)  # processes, by worker
     to_send: list[Demand] = field(default_factory=list)
@@ -96,27 +100,28 @@ def plan_capacity(
         excess = len(staying) - plan.targets[worker.name]
         plan.to_yield += [shift.name for shift in staying[: max(excess, 0)] if shift.age > _SETTLED]
 
-    def take_place(channel: str) -> bool:
-        name = max((one.name for one in workers if channel in one.channels), key=free.__getitem__, default=None)
+    def take_process(channel: str) -> bool:
+        serving = (worker.name for worker in workers if channel in worker.channels)
+        name = max(serving, key=free.__getitem__, default=None)
         if name is None or free[name] <= 0:
             return False
         free[name] -= 1
         return True
 
     for shift in by_worker[None]:
-        take_place(shift.channel)
+        take_process(shift.channel)
     coming = Counter(shift.job_id for shift in active_shifts if not shift.has_lease and shift.age < _SETTLED * 2)
     unserved: list[tuple[Demand, int]] = []
-    # One shift at a time, to the most urgent job that has the fewest.
-    line = [(-one.priority, one.shifts + coming[one.job_id], -one.waiting_for, one) for one in demands]
-    heapq.heapify(line)
-    while line:
-        rank, shifts, waited, demand = heapq.heappop(line)
+    # Shifts are handed out one at a time, to the most urgent job that has the fewest.
+    heap = [(-job.priority, job.shifts + coming[job.job_id], -job.waiting_for, job) for job in demands]
+    heapq.heapify(heap)
+    while heap:
+        rank, shifts, waited, demand = heapq.heappop(heap)
         if shifts >= demand.useful:
             continue
-        if take_place(demand.channel):
+        if take_process(demand.channel):
             plan.to_send.append(demand)
-            heapq.heappush(line, (rank, shifts + 1, waited, demand))
+            heapq.heappush(heap, (rank, shifts + 1, waited, demand))
         else:
             unserved.append((demand, shifts))
     _make_room(plan, unserved, workers, active_shifts)
@@ -132,14 +137,14 @@ def _set_targets(plan: CapacityPlan, workers: Sequence[Worker], by_worker: dict[
         return count >= len(by_worker[worker.name]), count >= worker.fewest, count
 
     for channel, wanted in sorted(plan.wanted.items()):
-        line = [(order(one), n) for n, one in enumerate(workers) if channel in one.channels]
-        heapq.heapify(line)
-        while wanted and line:
-            worker = workers[n := heapq.heappop(line)[1]]
+        heap = [(order(worker), n) for n, worker in enumerate(workers) if channel in worker.channels]
+        heapq.heapify(heap)
+        while wanted and heap:
+            worker = workers[n := heapq.heappop(heap)[1]]
             if given[worker.name] < worker.most:
                 given[worker.name] += 1
                 wanted -= 1
-                heapq.heappush(line, (order(worker), n))
+                heapq.heappush(heap, (order(worker), n))
     plan.targets = {worker.name: max(given[worker.name], worker.fewest) for worker in workers}
 
 
@@ -157,7 +162,7 @@ def _make_room(
             continue
         settled = [shift for shift in running if shift.age > _SETTLED]
         weakest = min(settled, key=lambda shift: (shift.priority, -shift.age), default=None)
-        if weakest and any(one.channel == channel and _outranks(one, shifts, weakest) for one, shifts in unserved):
+        if weakest and any(job.channel == channel and _outranks(job, shifts, weakest) for job, shifts in unserved):
             plan.to_yield.append(weakest.name)
 
 

@@ -26,13 +26,13 @@ def expected_objects(last: tuple[int, int, bool] | None, max_objects: int | None
 
 
 def cuts(expected: Sequence[int]) -> Iterator[range]:
-    """The places that go together, for expectations in falling order."""
+    """Yield the ranges of domains that share a job. `expected` must be in falling order."""
     start = total = 0
-    for place, objects in enumerate(expected):
+    for index, objects in enumerate(expected):
         is_dwarfed = expected[start] > max(_FAR_LARGER * objects, objects + _BY_AT_LEAST)
-        if place > start and (is_dwarfed or place - start >= MAX_DOMAINS or total + objects > MAX_OBJECTS):
-            yield range(start, place)
-            start, total = place, 0
+        if index > start and (is_dwarfed or index - start >= MAX_DOMAINS or total + objects > MAX_OBJECTS):
+            yield range(start, index)
+            start, total = index, 0
         total += objects
     if expected:
         yield range(start, len(expected))

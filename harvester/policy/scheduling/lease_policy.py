@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
-MAX_QUEUES = 1000  # of one job in one shift, which then takes up no further job
+MAX_QUEUES = 1000  # A shift holds at most this many queues of one job, and then takes up no further job.
 MAX_JOBS = 100
-MAX_BROWSER_JOBS = 2  # among those; each has Chromiums of its own
-_PATIENCE = 2.0
+MAX_BROWSER_JOBS = 2  # Few of a shift's jobs may render pages, since each has Chromiums of its own.
+_MAX_WAIT = 2.0
 
 
 def share(active_queues: int, shifts: int, waited: float) -> int:
-    """How many queues one shift should hold. `waited` is for how long some queue has been ready and untaken."""
-    if shifts == 1 or waited > _PATIENCE:
+    """Return how many queues one shift should hold. `waited` is how long some queue has been ready and untaken."""
+    if shifts == 1 or waited > _MAX_WAIT:
         return MAX_QUEUES
     return min(math.ceil(active_queues / shifts), MAX_QUEUES)

@@ -13,16 +13,22 @@ from harvester.template.units import duration
 
 DAY = 86400
 
-_CALENDAR = re.compile(r"(\d{1,4})\s*(?:(d|days?)|(w|weeks?)|(mo|months?)|(y|years?))")
+_CALENDAR = re.compile(r"(\d{1,4})\s*(d|days?|w|weeks?|mo|months?|y|years?)")
+_DAYS_AND_MONTHS = {"d": (1, 0), "w": (7, 0), "m": (0, 1), "y": (0, 12)}  # by the unit's first letter
 _NICKNAMES = {
-    **{"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0"},
-    **{"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *"},
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
 _WORDS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"}
 
 
 class Interval(NamedTuple):
-    """Days and months follow the clock on the wall; seconds do not."""
+    """The time between two firings. Days and months follow the local clock; seconds do not."""
 
     seconds: float = 0.0
     days: int = 0
@@ -33,12 +39,9 @@ class Interval(NamedTuple):
         words = _WORDS.get(words := text.strip().lower(), words)
         words = f"1 {words}" if words in _WORDS.values() else words
         if found := _CALENDAR.fullmatch(words):
-            count = int(found[1])
-            days, months = (
-                count * (1 if found[2] else 7 if found[3] else 0),
-                count * (1 if found[4] else 12 if found[5] else 0),
-            )
-            interval = cls(0.0, days, months)
+            count, unit = int(found[1]), found[2]
+            days, months = _DAYS_AND_MONTHS[unit[0]]
+            interval = cls(days=count * days, months=count * months)
         else:
             try:
                 interval = cls(duration(words))
@@ -53,7 +56,7 @@ class Interval(NamedTuple):
         return self.seconds + self.days * DAY + self.months * 30.44 * DAY
 
     def after(self, anchor: float, times: int, zone: ZoneInfo) -> float:
-        """Always counted from the anchor, so that one short month does not move the day for good."""
+        """Add the interval `times` times to the anchor, so that one short month does not move the day for good."""
         if self.seconds or not times:
             return anchor + times * self.seconds
         local = datetime.fromtimestamp(anchor, zone)
@@ -63,6 +66,8 @@ class Interval(NamedTuple):
 
 
 class Timetable(NamedTuple):
+    """A harvest's schedule: an interval, a cron line, or a single firing."""
+
     anchor: float  # its start
     zone: ZoneInfo
     every: Interval | None = None
@@ -70,7 +75,7 @@ class Timetable(NamedTuple):
     end: float = math.inf
 
     def first(self, now: float) -> float | None:
-        """With no interval and no cron line, the only one."""
+        """Return the first firing. With no interval and no cron line, it is the only firing."""
         if self.cron:
             return self.next_after(max(now, self.anchor - 0.001))
         return self._within(self.anchor) if self.anchor >= now or not self.every else self.next_after(now)
@@ -94,7 +99,7 @@ class Timetable(NamedTuple):
 
 
 def cron_after(line: str, moment: float, zone: ZoneInfo) -> float | None:
-    """As Debian's cron: a time that the clock skips fires right after, and one that it repeats fires once."""
+    """Return the next firing. As in Debian's cron, a time that DST skips fires right after, a repeated one once."""
     from cronsim import CronSim, CronSimError
 
     try:

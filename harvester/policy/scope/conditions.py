@@ -15,13 +15,13 @@ from harvester.urls import hops as hop
 from harvester.urls.patterns import Patterns
 from harvester.urls.surts import Prefixes
 
-# From a URL, its hops, its referrer and the context of its link, to something true if the condition holds: the
-# pattern that matched, where there is one. The context is None when a queued URL is judged again.
+# A test takes a URL, its hops, its referrer and its link's context. If the condition holds it returns something true:
+# the pattern that matched, where there is one. The context is None when a queued URL is judged again.
 Test = Callable[[Url, str, str | None, str | None], object]
 
 
 class RuleContext(NamedTuple):
-    """What a rule stands in."""
+    """What a condition may need besides its rule."""
 
     scope: ScopeSettings
     lists: BuiltinLists

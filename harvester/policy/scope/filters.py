@@ -27,7 +27,7 @@ _BY_CONTEXT: dict[str, ResourceType] = {
 
 
 def is_of_type(types: Collection[str], url: Url, hops: str, context: str) -> bool:
-    """By the URL's ending, or else by the element that embeds it."""
+    """Whether the URL is of one of the types, going by its extension or else by the element that embeds it."""
     if ending := _ENDING.search(url.path):
         return ending.lastgroup in types
     element, _, attribute = context.partition("/@")
@@ -36,6 +36,8 @@ def is_of_type(types: Collection[str], url: Url, hops: str, context: str) -> boo
 
 
 class Filters:
+    """Refuses junk, skipped types, queries and URLs that lie too deep, after the scope's rules have accepted them."""
+
     def __init__(self, settings: ScopeSettings, seed_scopes: SeedScopes, builtin_junk: Iterable[str]) -> None:
         self._settings, self._seed_scopes = settings, seed_scopes
         self._junk = Patterns((settings.junk or builtin_junk) if settings.junk_filter else ())
@@ -66,20 +68,16 @@ class Filters:
         return None
 
     def distinct_limits(self, url: Url, hops: str, home: str) -> tuple[DistinctLimit, ...]:
-        """What the URL would use up, of limits that only the database can count."""
+        """Return the caps on external servers and folders that the URL counts against. The database counts them."""
         settings, found = self._settings, []
         if not _is_followed(hops):
             return ()
         if (most := settings.max_external_servers) is not None and self._is_external(url):
-            found.append(
-                DistinctLimit(
-                    "external-servers", registered_domain(url.host) if self._by_domain else url.host, most, home
-                )
-            )
+            server = registered_domain(url.host) if self._by_domain else url.host
+            found.append(DistinctLimit("external-servers", server, most, home))
         if (most := settings.max_external_folders) is not None and url not in self._seed_scopes.of_kind("path"):
-            found.append(
-                DistinctLimit("external-folders", url.host + url.path[: url.path.rfind("/")][:1000], most, home)
-            )
+            folder = url.path[: url.path.rfind("/")][:1000]
+            found.append(DistinctLimit("external-folders", url.host + folder, most, home))
         return tuple(found)
 
     def _is_external(self, url: Url) -> bool:
@@ -87,5 +85,5 @@ class Filters:
 
 
 def _is_followed(hops: str) -> bool:
-    """Limits on where a crawl may wander do not hold for what a page needs, or for where a link leads on to."""
+    """Whether the URL was reached by a link or a guess. Embeds and redirects are exempt from limits on wandering."""
     return hops.endswith((hop.LINK, hop.GUESS))

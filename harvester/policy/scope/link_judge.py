@@ -1,4 +1,4 @@
-"""From links to candidates: each with its route, its queue, its already-seen key and the scope's verdict."""
+"""From links to candidates: each with its hop path, its queue, its already-seen key and the scope's verdict."""
 
 from __future__ import annotations
 
@@ -22,19 +22,21 @@ from harvester.urls.statuses import Status
 from harvester_db.model import RANK, Candidate, JobSeed, PendingUrl, Trail
 
 NOFOLLOW = "nofollow"
-_REFUSED = "refused"  # in the memory, by a route that says nothing of any other
-_MAX_HOST = 254
+_REFUSED = "refused"  # This is cached for a refusal that may depend on the referring page, so the URL is judged again.
 _UNUSABLE = int(Status.UNUSABLE_URL)
 _REMEMBERED = 2_000_000  # bytes of URLs, in each of two generations
 
 
 class LinkJudge:
+    """Decides for each link whether it is in scope, which queue it joins, and where in that queue."""
+
     def __init__(self, template: Template, lists: BuiltinLists) -> None:
         self.overlays, self._seed_scopes, self._lists = Overlays(template), SeedScopes(), lists
         self.faults = Faults()
         self.scope = Scope(template.scope, lists, self._seed_scopes, self.faults)
         self.selection = Selection(template.frontier, self.faults)
-        self._scopes = {id(template.scope): self.scope}  # the overlays keep every such section alive
+        # These two go by identity, since hashing the settings for each link is slow. The overlays keep them alive.
+        self._scopes = {id(template.scope): self.scope}
         self._boosts: dict[int, list[tuple[int, Patterns]]] = {}
         self._by_host = template.frontier.queue_by == "host"
         # A refusal holds for every later link by the same hops, unless it depends on the page or the element.
@@ -43,11 +45,11 @@ class LinkJudge:
             for rule in template.scope.rules
         )
         self._rules = frozenset(template.frontier.canonicalise)
-        self._keeps_dates = template.dedup.only_new  # Nothing else goes by them.
+        self._keeps_dates = template.dedup.only_new  # No other setting uses a link's date.
         self._by_seed = template.frontier.queue_by == "seed"
         self._seed_domains: set[str] = set()
         self._guessed: dict[int, str] = {}
-        self._memory = _Memory()
+        self._cache = _VerdictCache()
 
     def add_seed(self, seed: JobSeed) -> None:
         self._widen(urls.split(seed.url))
@@ -69,7 +71,7 @@ class LinkJudge:
         return key_of(sessionless(urls.split(href), self._rules))
 
     def scope_of(self, template: Template) -> Scope:
-        """Of a template that came from `overlays`."""
+        """Return the scope of a template that came from `overlays`."""
         if id(template.scope) not in self._scopes:
             self._scopes[id(template.scope)] = Scope(template.scope, self._lists, self._seed_scopes, self.faults)
         return self._scopes[id(template.scope)]
@@ -77,17 +79,17 @@ class LinkJudge:
     def of_links(
         self, source: PendingUrl, queue: str, links: Iterable[Link], nofollow: bool = False
     ) -> list[Candidate]:
-        """Links that are known to the database already, by as good a route, are mostly left out."""
-        found, memory, robots = [], self._memory, self.overlays.of(urls.split(source.url)).robots
+        """Judge a page's links, leaving out most of those that the database already has by as good a hop path."""
+        found, cache, robots = [], self._cache, self.overlays.of(urls.split(source.url)).robots
         obeys = robots.policy == "obey" and robots.nofollow
-        routes: dict[str, tuple[str, int]] = {}
+        paths: dict[str, tuple[str, int]] = {}
         for link in links:
-            if link.hop not in routes:
-                route = hop.extended(source.hops, link.hop)
-                routes[link.hop] = (route, hop.cost(route))
-            hops, cost = routes[link.hop]
+            if link.hop not in paths:
+                hop_path = hop.extended(source.hops, link.hop)
+                paths[link.hop] = (hop_path, hop.cost(hop_path))
+            hops, cost = paths[link.hop]
             is_dated = self._keeps_dates and link.modified is not None
-            known = None if is_dated else memory.get(link.url)
+            known = None if is_dated else cache.get(link.url)
             if known == hops or (isinstance(known, int) and known <= cost):
                 continue
             is_nofollow = obeys and ((link.nofollow and robots.rel_nofollow) or (nofollow and link.hop == hop.LINK))
@@ -96,7 +98,7 @@ class LinkJudge:
             try:
                 candidate = self._judge(source, queue, urls.split(link.url), hops, is_nofollow, link.context)
             except Exception as error:
-                # The links before it are in the memory already, and would never be offered again.
+                # Raising would lose the links before this one, which are cached and would never be offered again.
                 self.faults.add("judging a link", link.url, error, "such links are left out")
                 continue
             if is_dated:
@@ -104,15 +106,15 @@ class LinkJudge:
             if link.hop == hop.NEXT:
                 candidate = candidate._replace(priority=candidate.priority // RANK * RANK + URGENT)
             if not candidate.refusal:
-                memory.put(link.url, cost)
+                cache.put(link.url, cost)
             elif not isinstance(known, int):
-                memory.put(link.url, NOFOLLOW if is_nofollow else hops if self._remembers_refusals else _REFUSED)
+                cache.put(link.url, NOFOLLOW if is_nofollow else hops if self._remembers_refusals else _REFUSED)
             if known is None or not candidate.refusal:
                 found.append(candidate)
         return found
 
     def of_redirect(self, source: PendingUrl, queue: str, target: str, set_cookie: bool) -> tuple[Candidate, bool]:
-        """The candidate, and whether it has become a seed."""
+        """Return the redirect's candidate, and whether its target has become a seed."""
         url, seed_scope = urls.split(target), self.scope.seed_scope
         promoted = (
             not hop.length(source.hops)
@@ -125,23 +127,23 @@ class LinkJudge:
         candidate = self._judge(source, queue, url, source.hops + hop.REDIRECT)
         trail = Trail(source.trail)
         trail.add_redirect(source.url, set_cookie)
-        came_back = candidate.key in {seen_key(urls.split(href), self._rules) for href in trail.urls}
-        # With a session id or a cookie gained on the way, the same page may now answer in earnest.
+        came_back = candidate.key in map(self.key_of, trail.urls)
+        # With a session id or a cookie gained on the way, the same page may now give its real content.
         if came_back and (target not in trail.urls or (trail.has_set_cookie and target != source.url)):
             candidate = candidate._replace(key=second_key(target))
         return candidate._replace(trail=trail.stored, modified=source.modified), promoted
 
     def of_request(self, source: PendingUrl, queue: str, link: Link) -> Candidate:
-        """What a browser waits for needs a verdict, even if the URL has been met before."""
+        """Judge a browser's request. It needs a verdict even if its URL has been met before."""
         return self._judge(source, queue, urls.split(link.url), source.hops + link.hop, context=link.context)
 
     def judge_again(self, parent_id: int, parent: Candidate, href: str, last_hop: str) -> Candidate:
-        """A link of a page that was fetched long ago, to which a better route has now been found."""
+        """Judge a stored link again, because a better hop path to its page has been found."""
         source = PendingUrl(parent_id, 0, parent.url, None, parent.seed_id, parent.hops, parent.cost, 0, 0, None)
         return self._judge(source, parent.queue, urls.split(href), parent.hops + last_hop)
 
     def next_spelling(self, source: PendingUrl) -> Candidate | None:
-        """What to try as a seed, if `source` is a guess at one and has not answered."""
+        """Return the next variant to try (https, www), if `source` is a seed without a scheme and has not answered."""
         first = None if source.hops else self._guessed.get(source.seed_id)
         spellings = [first, *other_spellings(urls.split(first))] if first else []
         if source.url not in spellings[:-1]:
@@ -149,7 +151,7 @@ class LinkJudge:
         url = urls.split(spellings[spellings.index(source.url) + 1])
         self._widen(url)
         candidate = self.of_seed(JobSeed(source.seed_id, url.href, False, None))
-        if candidate.key in {seen_key(urls.split(one), self._rules) for one in spellings[: spellings.index(url.href)]}:
+        if candidate.key in map(self.key_of, spellings[: spellings.index(url.href)]):
             return candidate._replace(key=second_key(url.href))
         return candidate
 
@@ -157,7 +159,7 @@ class LinkJudge:
         self._seed_scopes.add(seed)
         if self._by_seed:
             self._seed_domains.add(registered_domain(seed.host))
-        self._memory.forget()
+        self._cache.forget()
 
     def _judge(
         self, source: PendingUrl, queue: str, url: Url, hops: str, is_nofollow: bool = False, context: str = ""
@@ -181,27 +183,27 @@ class LinkJudge:
         if not priorities:
             return self.selection.of_route(hops)
         if id(priorities) not in self._boosts:
-            levels = {one.priority for one in priorities}
+            levels = {entry.priority for entry in priorities}
             self._boosts[id(priorities)] = [
-                (level, Patterns(one.pattern for one in priorities if one.priority == level)) for level in levels
+                (level, Patterns(entry.pattern for entry in priorities if entry.priority == level)) for level in levels
             ]
         boost = sum(level for level, patterns in self._boosts[id(priorities)] if patterns.first_match(url.href))
         return self.selection.of_route(hops) - boost * RANK
 
 
 def second_key(href: str) -> bytes:
-    """The key of a URL that must be fetched although its own key is taken."""
+    """Return another key for a URL that must be fetched although its own key is taken."""
     return key_of(f"{href} again")
 
 
 def _unusable(url: Url) -> str | None:
     if url.scheme not in ("http", "https"):
         return "unsupported-scheme"
-    return "too-long" if len(url.href) > urls.MAX_LENGTH or len(url.host) > _MAX_HOST else None
+    return "too-long" if len(url.href) > urls.MAX_LENGTH or len(url.host) > urls.MAX_HOST else None
 
 
-class _Memory:
-    """For the URLs met lately: the cost of the route that was accepted, or the hops of one that was refused."""
+class _VerdictCache:
+    """Remembers, for recent URLs, the cost of the hop path that was accepted or the hop path that was refused."""
 
     def __init__(self) -> None:
         self.forget()

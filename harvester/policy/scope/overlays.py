@@ -11,6 +11,8 @@ from harvester.urls.surts import Prefixes
 
 
 class Overlays:
+    """Gives each URL the template with the settings of its `sites` laid over it."""
+
     def __init__(self, template: Template) -> None:
         self._template = template
         self._by_prefix = defaultdict[str, list[int]](list)
@@ -22,7 +24,7 @@ class Overlays:
         self._made: dict[tuple[int, ...], Template] = {(): template}
 
     def of(self, url: Url) -> Template:
-        """The same object for all URLs that are in the same sites."""
+        """Return the URL's template, which is the same object for all URLs that are in the same sites."""
         if not self._template.sites:
             return self._template
         if (key := self.sites_of(url)) not in self._made:
@@ -30,13 +32,13 @@ class Overlays:
             for number in key:
                 try:
                     template = template.with_changes(self._template.sites[number].set)
-                except ValueError:  # each is valid alone, so it contradicts an earlier one, and the later wins
+                except ValueError:  # Each site is valid alone, so this contradicts an earlier site. The later wins.
                     template = self._template.with_changes(self._template.sites[number].set)
             self._made[key] = template
         return self._made[key]
 
     def sites_of(self, url: Url) -> tuple[int, ...]:
-        """The places in the template's list of the sites that the URL is in."""
+        """Return the indexes of the template's sites that the URL is in."""
         numbers = {number for prefix in self._prefixes.of(url) for number in self._by_prefix[prefix]}
         numbers.update(number for number, patterns in self._patterns if patterns.first_match(url.href))
         return tuple(sorted(numbers))

@@ -11,12 +11,12 @@ from harvester.urls.domains import registered_domain
 from harvester.urls.statuses import Status
 from harvester_db.model import Candidate, Trail
 
-_METHODS = ("GET", "HEAD", "OPTIONS", "POST")  # the others are there to change things
+_METHODS = ("GET", "HEAD", "OPTIONS", "POST")  # The other methods are there to change things.
 _ELEMENTS = {"image": "img", "stylesheet": "link", "script": "script"}
 
 
 def context_of(kind: str) -> str:
-    """As that of a link, by which the scope tells types apart."""
+    """Return a link context for a browser's resource type, by which the scope tells types apart."""
     return f"{_ELEMENTS[kind]}/@browser" if kind in _ELEMENTS else f"browser/{kind}"
 
 
@@ -25,19 +25,19 @@ def uses_foreign_login(url: Url, page: Url, logged_in: Container[str]) -> bool:
     return domain in logged_in and domain != registered_domain(page.host)
 
 
-def judged(route: Candidate, method: str, body: bytes | None, accept: str, has_foreign_login: bool) -> Candidate:
-    """A request that is not a GET has a row apart from its URL's, for each method and body."""
+def judged(candidate: Candidate, method: str, body: bytes | None, accept: str, has_foreign_login: bool) -> Candidate:
+    """Refuse a request that is unsafe to send. One that is not a GET gets its own key for each method and body."""
     if method != "GET":
-        key = key_of(f"{route.url} {method} {hashlib.sha256(body or b'').hexdigest()}")
-        route = route._replace(key=key, trail=Trail.SENT_WITHOUT_GET)
-    if route.refusal:
-        return route
+        key = key_of(f"{candidate.url} {method} {hashlib.sha256(body or b'').hexdigest()}")
+        candidate = candidate._replace(key=key, trail=Trail.SENT_WITHOUT_GET)
+    if candidate.refusal:
+        return candidate
     if method not in _METHODS:
         refusal = "unsafe-method"
     elif method == "POST" and has_foreign_login:
         refusal = "cross-site-post"
-    elif accept == "text/event-stream":  # it has no end, and would hold its domain's connection
+    elif accept == "text/event-stream":  # It has no end, and would hold its domain's connection.
         refusal = "event-stream"
     else:
-        return route
-    return route._replace(refusal=refusal, status=int(Status.OUT_OF_SCOPE), distinct_limits=())
+        return candidate
+    return candidate._replace(refusal=refusal, status=int(Status.OUT_OF_SCOPE), distinct_limits=())

@@ -10,17 +10,19 @@ from harvester_db.model import Removal
 
 
 class Removals:
+    """The standing removals of one job. A removal for a domain covers its subdomains too."""
+
     def __init__(self, standing: Iterable[Removal] = ()) -> None:
         self._ids: dict[str, dict[str, int]] = {}  # by domain, or none, and then by pattern
-        for one in standing:
-            self._ids.setdefault(one.domain or "", {}).setdefault(one.pattern, one.id)
+        for removal in standing:
+            self._ids.setdefault(removal.domain or "", {}).setdefault(removal.pattern, removal.id)
         self._patterns: dict[str, Patterns] = {}
 
     def __bool__(self) -> bool:
         return bool(self._ids)
 
     def of(self, href: str) -> int | None:
-        """The removal that covers a URL. A domain stands for the hosts below it too."""
+        """Return the id of the removal that covers a URL."""
         if not self._ids:
             return None
         labels = urls.split(href).host.split(".")

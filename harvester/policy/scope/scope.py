@@ -1,4 +1,4 @@
-"""Whether a URL, reached by a given route, belongs to a job."""
+"""Whether a URL, reached by a given hop path, belongs to a job."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _FRONT_PAGE = re.compile(r"/(?:(?:index|default)\.\w+)?", re.I)
 
 
 class Scope:
-    """The template's rules in order, the last verdict winning; and then its filters."""
+    """Applies the template's scope rules, of which the last that matches wins, and then its filters."""
 
     def __init__(
         self, settings: ScopeSettings, lists: BuiltinLists, seed_scopes: SeedScopes, faults: Faults | None = None
@@ -33,11 +33,11 @@ class Scope:
         self._in_scope = self._condition(ScopeRule(accept="in-scope"))
         self._has_added_traps = bool(settings.shared_traps or settings.domain_traps)
         self._by_domain: dict[str, Patterns] = {}
-        # Backwards, the first rule that applies is the answer.
+        # The rules are reversed, so that the first match is the answer.
         self._rules = [(self._test(rule), rule) for rule in reversed(settings.rules) if not self._is_idle(rule)]
 
     def refusal(self, url: Url, hops: str, via: str | None = None, context: str | None = "") -> str | None:
-        """None if the URL is accepted. Otherwise the reason: a word, and after a colon any pattern that matched."""
+        """Return None to accept the URL, or else the reason: a word, and after a colon any pattern that matched."""
         for test, rule in self._rules:
             try:
                 found = test(url, hops, via, context)
@@ -70,7 +70,7 @@ class Scope:
         return policy == "front-page" and _FRONT_PAGE.fullmatch(target.target) is not None
 
     def _added_trap(self, url: Url) -> str | None:
-        """They are compiled when first needed, since most of a snapshot's domains are not in any one shift."""
+        """Match the shared and the domain's trap patterns, compiled on first use since a shift meets few domains."""
         for name in ("", registered_domain(url.host)):
             if patterns := self._settings.domain_traps.get(name) if name else self._settings.shared_traps:
                 if name not in self._by_domain:

@@ -12,6 +12,8 @@ _WWW = re.compile(r"^www\d*\.")
 
 
 class SeedScope:
+    """The hosts, folders or pages that the seeds stand for under one kind of scope."""
+
     def __init__(self, kind: ScopeKind) -> None:
         self._kind = kind
         self._trees: set[str] = set()  # hosts, each with all below it
@@ -28,10 +30,10 @@ class SeedScope:
         elif self._kind == "subdomains":
             self._trees.add(host if host == domain else host.removeprefix("www."))
         elif self._kind == "host":
-            self._prefixes.add(_place(seed) + "/")
+            self._prefixes.add(_authority(seed) + "/")
         elif self._kind != "page":
-            place, path = self._spelt(seed)
-            self._prefixes.add(place + path[: path.rfind("/") + 1])
+            authority, path = self._spelt(seed)
+            self._prefixes.add(authority + path[: path.rfind("/") + 1])
 
     def is_seed(self, url: Url) -> bool:
         return _schemeless(url) in self._pages
@@ -48,8 +50,8 @@ class SeedScope:
         return self.is_seed(url)
 
     def _spelt(self, url: Url) -> tuple[str, str]:
-        place = _WWW.sub("", _place(url)) if self._kind == "surt-www" else _place(url)
-        return place, url.path.lower() if self._kind.startswith("surt") else url.path
+        authority = _WWW.sub("", _authority(url)) if self._kind == "surt-www" else _authority(url)
+        return authority, url.path.lower() if self._kind.startswith("surt") else url.path
 
 
 class SeedScopes:
@@ -74,7 +76,7 @@ class SeedScopes:
         return self._by_kind[kind]
 
     def start_depth(self, url: Url, by_domain: bool) -> int | None:
-        """How many folders deep the highest seed on the URL's server lies. None for an external server."""
+        """Return how many folders deep the highest seed on the URL's server lies, or None for an external server."""
         for seed in map(split, self._seeds[self._measured :]):
             for server in (seed.host, f".{registered_domain(seed.host)}"):
                 self._depths[server] = min(folder_depth(seed), self._depths.get(server, folder_depth(seed)))
@@ -87,15 +89,15 @@ def folder_depth(url: Url) -> int:
 
 
 def other_spellings(seed: Url) -> list[str]:
-    """What to try, in order, when a seed that was typed without a scheme does not answer as http://."""
-    place = _place(seed)
-    spellings = [f"https://{place}"]
+    """Return what to try, in order, when a seed that was typed without a scheme does not answer as http://."""
+    authority = _authority(seed)
+    spellings = [f"https://{authority}"]
     if "." in seed.host and not is_address(seed.host) and not _WWW.match(seed.host):
-        spellings += [f"http://www.{place}", f"https://www.{place}"]
+        spellings += [f"http://www.{authority}", f"https://www.{authority}"]
     return [href for spelling in spellings if (href := resolve(spelling + seed.target))]
 
 
-def _place(url: Url) -> str:
+def _authority(url: Url) -> str:
     return url.origin[len(url.scheme) + 3 :]
 
 

@@ -23,7 +23,7 @@ def named_by_robots(references: Iterable[str], origin: str) -> list[Link]:
 
 def is_harvested(url: Url, hops: str, scope: Scope, settings: ScopeSettings) -> bool:
     """Whether this URL shows that the job wants more of its server: it is a page, and a sitemap could lead to it."""
-    if hops.rstrip(hop.REDIRECT)[-1:] not in ("", hop.LINK):
+    if hop.last_hop(hops) not in ("", hop.LINK):
         return False
     if settings.kind == "page" and not (settings.include or settings.prefixes):
         return False
@@ -33,8 +33,8 @@ def is_harvested(url: Url, hops: str, scope: Scope, settings: ScopeSettings) -> 
 def is_within_reach(hops: str, settings: ScopeSettings) -> bool:
     """Whether the pages of a sitemap could be fetched, if that is named by an index with this path."""
     limits = [rule.limit for rule in settings.rules if rule.condition == "too-many-hops"]
-    route = hops + hop.SITEMAP + hop.LINK
-    too_far = [chains.is_too_far(route, settings.max_hops if limit is None else limit) for limit in limits]
+    hop_path = hops + hop.SITEMAP + hop.LINK
+    too_far = [chains.is_too_far(hop_path, settings.max_hops if limit is None else limit) for limit in limits]
     return not too_far or not all(too_far)
 
 

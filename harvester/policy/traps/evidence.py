@@ -10,11 +10,11 @@ from harvester.policy.traps import shapes
 SUSPECT_AFTER = 30
 PARK_AFTER = 80
 
-_PROVEN = 3  # new pages, after which a shape answers for itself whatever its neighbours do
-_FAINT_PER_NEW = 4
-_FAINT_WORTH = 8  # barren pages that one new word makes up for
+_PROVEN = 3  # After this many new pages, a shape is judged by its own evidence and not by that of wider shapes.
+_WEAK_PER_NEW = 4
+_WEAK_WORTH = 8  # barren pages that one new word makes up for
 _VARIED, _PER_VARIANT, _MOST_FOR_VARIANTS = 32, 20, 3000
-_VARIED_IF_DATED = 64  # since a calendar may number its weeks
+_VARIED_IF_DATED = 64  # The bar is higher for dated URLs, since a calendar may number its weeks.
 _MOST_SKIPPED, _PER_SKIP = 63, 8
 _SAMPLES = 3
 _DATED = re.compile(
@@ -25,35 +25,37 @@ _DATED = re.compile(
 
 @dataclass(slots=True)
 class Evidence:
+    """The counts for one shape. They are stored by position, so a new field must go last."""
+
     fetched: int = 0
     read: int = 0
     new: int = 0  # pages that had new content, or led to some
     read_until_new: int = 0
-    barren: int = 0  # in a row
-    not_found: int = 0  # of those
-    redirects: int = 0  # of those
+    barren: int = 0  # pages in a row that had nothing new
+    not_found: int = 0  # barren pages that said "not found"
+    redirects: int = 0  # barren pages that were redirects
     skip: int = 0  # pages to take on trust before the next is read
     trust: int = 0
-    trials: int = 0  # of URLs of untried shapes within this one, since it went barren
+    trials: int = 0  # fetches of untried shapes within this one, since it went barren
     parked: int = 0
-    state: str = ""  # of its finding, if it has one
+    state: str = ""  # the state of its finding, if it has one
     feeder: str = ""  # a page of another shape that led here
     samples: list[str] = field(default_factory=list)
-    faint: int = 0  # pages that had only a new word or two, or led to such a one
-    variants: int = 0  # those that came thick and fast, and so were not a trap's stray numbers
+    weak_novelty: int = 0  # pages that had only a new word or two, or led to such a one
+    variants: int = 0  # weakly novel pages that came often, as in a catalogue; they raise the threshold for parking
     leading: int = 0  # pages since the last new one that had nothing of their own, but named something that may be
 
     @property
     def is_proven(self) -> bool:
-        return self.new + self.faint // _FAINT_PER_NEW >= _PROVEN
+        return self.new + self.weak_novelty // _WEAK_PER_NEW >= _PROVEN
 
     @property
     def is_varied(self) -> bool:
         """Whether a third of its pages have differed at all, as those of a catalogue do from the start."""
-        return self.faint > 0 and 3 * (self.faint + self.new) >= self.read
+        return self.weak_novelty > 0 and 3 * (self.weak_novelty + self.new) >= self.read
 
     def patience(self, shape: str) -> int:
-        """Barren pages in a row that end a shape. Where finds have been many or far apart, it takes more."""
+        """Return how many barren pages in a row park a shape. Many or widely spaced finds make it more."""
         usual_gap = self.read_until_new // max(self.new, 1)
         patience = PARK_AFTER + min(self.read_until_new, 15 * usual_gap) + min(2 * self.new, 500)
         # In a catalogue of few prices or colours, each has been seen long before the last item.
@@ -79,9 +81,10 @@ class Evidence:
 
     def had_little(self) -> None:
         self.read += 1
-        self.faint += 1
-        self.variants += self.is_varied
-        self.barren = max(self.barren - _FAINT_WORTH, 0)
+        self.weak_novelty += 1
+        if self.is_varied:
+            self.variants += 1
+        self.barren = max(self.barren - _WEAK_WORTH, 0)
         self.not_found = self.redirects = self.skip = 0
 
     def had_a_lead(self) -> None:
@@ -92,14 +95,16 @@ class Evidence:
     def had_nothing(self, href: str, says_not_found: bool, is_redirect: bool) -> None:
         self.read += 1
         self.barren += 1
-        self.not_found += says_not_found
-        self.redirects += is_redirect
+        if says_not_found:
+            self.not_found += 1
+        if is_redirect:
+            self.redirects += 1
         self.skip = self.trust = 0
         if self.barren > SUSPECT_AFTER - _SAMPLES and len(href) <= 500:
             self.samples = [*self.samples, href][-_SAMPLES:]
 
     def kind(self, shape: str) -> str:
-        """A guess, for the operator's eye. Nothing is decided by it."""
+        """Guess the kind of trap, for the operator to read. No decision depends on it."""
         if 3 * self.redirects > self.barren:
             return "redirect chain"
         if "ID" in re.split("[/=]", shape):

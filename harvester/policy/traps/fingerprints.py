@@ -11,26 +11,28 @@ _EMPTY = bytes(_SIZE)
 
 
 class Fingerprints:
+    """A hash table of 4-byte fingerprints. Once it has grown to its limit, each bucket drops its least recent."""
+
     def __init__(self, table: bytes = b"") -> None:
         self.table = bytearray(table or _SMALLEST)
 
     def __contains__(self, text: object) -> bool:
-        mark = _mark(str(text))
-        start = mark * _BUCKET % len(self.table)
-        return self.table.find(mark.to_bytes(_SIZE), start, start + _BUCKET) >= 0
+        fingerprint = _fingerprint(str(text))
+        start = fingerprint * _BUCKET % len(self.table)
+        return self.table.find(fingerprint.to_bytes(_SIZE), start, start + _BUCKET) >= 0
 
     def add(self, text: str) -> bool:
-        """Whether it was new."""
-        return self._add(_mark(text))
+        """Add the text, and return whether it was new."""
+        return self._add(_fingerprint(text))
 
-    def _add(self, mark: int) -> bool:
-        table, start, entry = self.table, mark * _BUCKET % len(self.table), mark.to_bytes(_SIZE)
+    def _add(self, fingerprint: int) -> bool:
+        table, start, entry = self.table, fingerprint * _BUCKET % len(self.table), fingerprint.to_bytes(_SIZE)
         end = start + _BUCKET
         found = table.find(entry, start, end)
         if found < 0 and len(table) < _LARGEST and table[end - _SIZE : end] != _EMPTY:
             self._grow()
-            return self._add(mark)
-        if found != start:  # each bucket is kept with the latest first
+            return self._add(fingerprint)
+        if found != start:  # Each bucket is kept with the latest first.
             end = end if found < 0 else found + _SIZE
             table[start:end] = entry + table[start : end - _SIZE]
         return found < 0
@@ -38,10 +40,10 @@ class Fingerprints:
     def _grow(self) -> None:
         old, self.table = self.table, bytearray(4 * len(self.table))
         for at in range(len(old) - _SIZE, -1, -_SIZE):
-            if mark := int.from_bytes(old[at : at + _SIZE]):
-                self._add(mark)
+            if fingerprint := int.from_bytes(old[at : at + _SIZE]):
+                self._add(fingerprint)
 
 
-def _mark(text: str) -> int:
-    # Multiplied, because the checksums of similar texts differ in a regular way.
+def _fingerprint(text: str) -> int:
+    # The CRC is multiplied, because the checksums of similar texts differ in a regular way.
     return crc32(text.encode("utf-8", "replace")) * 0x9E3779B97F4A7C15 >> 32 & 0xFFFFFFFF or 1

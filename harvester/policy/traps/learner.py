@@ -18,18 +18,20 @@ from harvester.urls import Url, split
 from harvester.urls import hops as hop
 from harvester_db.model import Finding, FindingState, PendingUrl, TrapState
 
-GRACE = 40  # URLs of a queue that are not looked at. Most sites have no more.
+GRACE = 40  # The first this many URLs of a queue are not looked at. Most sites have no more.
 
+# The learner keeps facts about URLs as fingerprints of a prefix and the URL, which are stored and must not change.
+_HAD_NEWS, _HAD_NO_NEWS, _WAS_A_COPY, _IS_CREDITED = "+", "-", "=", "^"
 _LINKED = "linked "  # before a shape: those of its URLs that were found on pages with new content
 _WORDLIKE = "wordlike "  # before a shape: its repeats whose token might as well be the name of a folder
 _ITEMS = "items "  # before a skeleton: its tokens name different things
-_LARGE = 16  # fetched pages, from which a shape sets its own pace of reading
-_DOUBTFUL = 10  # barren pages in a row, from which the unread ones of the shape earn their links no credit
-_LONG = 100  # new words. Long pages cost most to read, and are least in doubt.
+_LARGE = 16  # From this many fetched pages on, a shape decides for itself how often its pages are read.
+_DOUBTFUL = 10  # After this many barren pages in a row, a shape's unread pages earn their links no credit.
+_LONG = 100  # A page with this many new words is long. Such pages cost most to read, and are least in doubt.
 _TRIALS = 20
 _PROBE_EVERY = 20
 _MAX_SHAPES = 400
-_CREDITED = 3  # shapes, back along the route to something new
+_CREDITED = 3  # Something new is credited to this many shapes, back along the chain of referrers.
 
 
 class Referrer(Enum):
@@ -53,17 +55,19 @@ class TrapCase(NamedTuple):
 
 
 class TrapVerdict(NamedTuple):
-    is_parked: bool  # or else it goes to the back of the queue
+    is_parked: bool  # If false, the URL goes to the back of the queue.
     shape: str
 
 
 class TrapLearner:
+    """Finds the crawler traps of one queue: the URL shapes whose pages have stopped bringing anything new."""
+
     def __init__(self, queue_id: int, stored: bytes | None = None) -> None:
-        self.text, self.marks = Fingerprints(), Fingerprints()  # apart, so that much text cannot push out the marks
-        self.sessions = Sessions(self.marks, {})
+        self.text, self.facts = Fingerprints(), Fingerprints()  # They are apart so that text cannot push out facts.
+        self.sessions = Sessions(self.facts, {})
         self.counters: list[float] = []
         self.is_changed = False
-        self.decisions: Mapping[str, str] = {}  # the operator's, by shape
+        self.decisions: Mapping[str, str] = {}  # the operator's decisions, by shape
         self._queue_id = queue_id
         self._groups: dict[str, Evidence] = {}
         self._findings: dict[str, Finding] = {}
@@ -71,23 +75,25 @@ class TrapLearner:
             self._restore(stored)
 
     def case_of(self, pending: PendingUrl, url: Url) -> TrapCase:
-        its, referrer = shapes.of(pending.url), self._referrer(pending)
+        own_shapes, referrer = shapes.of(pending.url), self._referrer(pending)
         tokens = [
             token
-            for token in shapes.tokens(url, pending.via, self.marks)
-            if not (token.is_number and referrer is Referrer.OTHER_KIND) and _ITEMS + token.skeleton not in self.marks
+            for token in shapes.tokens(url, pending.via, self.facts)
+            if not (token.is_number and referrer is Referrer.OTHER_KIND) and _ITEMS + token.skeleton not in self.facts
         ]
-        if repeated := next((token for token in tokens if token.skeleton in self.marks), None):
-            return TrapCase(pending, Referrer.REPEAT, its, _groups_of_repeats(repeated), tokens)
+        if repeated := next((token for token in tokens if token.skeleton in self.facts), None):
+            return TrapCase(pending, Referrer.REPEAT, own_shapes, _groups_of_repeats(repeated), tokens)
         usual = shapes.usual(pending.url)
         # Filters make a new shape of each set of parameters.
-        wider = [shape for shape in its if shape.endswith(f"?{shapes.ANYTHING}") and referrer is Referrer.SAME_KIND]
+        wider = [
+            shape for shape in own_shapes if shape.endswith(f"?{shapes.ANYTHING}") and referrer is Referrer.SAME_KIND
+        ]
         groups = () if referrer is Referrer.NONE else tuple(_LINKED + shape for shape in (usual, *wider))
-        return TrapCase(pending, referrer, its, groups, tokens)
+        return TrapCase(pending, referrer, own_shapes, groups, tokens)
 
     def verdict(self, case: TrapCase, is_at_back: bool) -> TrapVerdict | None:
-        """None to fetch it. Nothing is parked until all else in its queue has had its turn."""
-        for name, evidence in self._witnesses(case):
+        """Return None to fetch the URL. Nothing is parked until all else in its queue has had its turn."""
+        for name, evidence in self._evidence_for(case):
             if evidence.barren >= SUSPECT_AFTER and not self._is_exempt(case):
                 if not is_at_back:
                     self._report(name, evidence, evidence.state or FindingState.SUSPECTED)
@@ -99,36 +105,39 @@ class TrapLearner:
         return None
 
     def wants_read(self, case: TrapCase, is_needed: bool = False) -> bool:
-        """Counts the page as fetched. A shape that keeps yielding is read more and more rarely, unless `is_needed`."""
+        """Count the page as fetched, and say whether to read it. A shape that keeps yielding is read ever less."""
         self.is_changed = True
         groups = self._groups_of(case)
         for evidence in groups.values():
             evidence.fetched += 1
         for token in case.tokens:
             # A page links to another under one session id, or two at most. With more, it is a list.
-            if not any(self.marks.add(f"{count} {case.pending.via} {token.skeleton}") for count in (1, 2)):
-                self.marks.add(_ITEMS + token.skeleton)
+            if not any(self.facts.add(f"{count} {case.pending.via} {token.skeleton}") for count in (1, 2)):
+                self.facts.add(_ITEMS + token.skeleton)
             if not shapes.is_random(token.text):
-                self.marks.add(token.text)  # to be known in the links that keep it
+                self.facts.add(token.text)  # The token is then recognised in the links that keep it.
         # What a session id repeats can be recognised only if it was read the first time.
-        firsts = [token for token in case.tokens if self.marks.add(token.skeleton)]
+        firsts = [token for token in case.tokens if self.facts.add(token.skeleton)]
         is_first = case.referrer is not Referrer.REPEAT and any(map(self._has_repeated, firsts))
-        pace = next((one for one in groups.values() if one.fetched >= _LARGE), None) or [*groups.values()][-1]
-        if pace.skip and not is_first and not is_needed:
-            pace.skip -= 1
-            self._credit_route(case)
+        sampled = (
+            next((evidence for evidence in groups.values() if evidence.fetched >= _LARGE), None)
+            or [*groups.values()][-1]
+        )
+        if sampled.skip and not is_first and not is_needed:
+            sampled.skip -= 1
+            self._credit_feeder(case)
             return False
         return True
 
     def observe(self, case: TrapCase, novelty: int, says_not_found: bool = False, is_redirect: bool = False) -> None:
         href, groups = case.pending.url, self._groups_of(case)
         passes_on = is_redirect and case.referrer is not Referrer.NONE and not case.pending.hops.endswith("RR")
-        self.marks.add(f"{'+' if novelty >= PLENTY or passes_on else '-'}{href}")
-        first_reads = sum(self.marks.add(f"read {token.skeleton}") for token in case.tokens)
+        self.facts.add((_HAD_NEWS if novelty >= PLENTY or passes_on else _HAD_NO_NEWS) + href)
+        first_reads = sum(self.facts.add(f"read {token.skeleton}") for token in case.tokens)
         if case.referrer is Referrer.REPEAT and novelty and first_reads:
-            return  # what it may be a copy of was taken on trust
+            return  # The page that this may be a copy of was never read.
         if case.referrer is Referrer.REPEAT and not novelty:
-            self.marks.add(f"={href}")
+            self.facts.add(_WAS_A_COPY + href)
         is_explained = False
         for name, evidence in groups.items():
             if novelty >= PLENTY:
@@ -145,35 +154,36 @@ class TrapLearner:
                 evidence.had_nothing(href, says_not_found, is_redirect)
                 is_explained |= evidence.barren > SUSPECT_AFTER
         if novelty >= PLENTY:
-            self._credit_route(case)
+            self._credit_feeder(case)
         elif novelty and (via := self._feeder(case)):
             for name in shapes.of(via):
                 if not name.endswith(shapes.ANYTHING) and (feeder := self._groups.get(name)):
-                    feeder.faint += 1
+                    feeder.weak_novelty += 1
 
     def observe_lead(self, case: TrapCase) -> None:
         """Count a page that only names something new. It is not barren, and yet it proves nothing.
 
         If it counted as new, two empty shapes that link to each other would keep each other open for ever.
         """
-        self.marks.add(f"-{case.pending.url}")
+        self.facts.add(_HAD_NO_NEWS + case.pending.url)
         for evidence in self._groups_of(case).values():
             evidence.had_a_lead()
 
     def credit_links(self, case: TrapCase, links: Iterable[str]) -> None:
         """Where real pages lie among barren ones, a barren one may be the first to link to a real one."""
         evidence = self._groups.get(shapes.usual(href := case.pending.url))
-        if evidence and 4 * (evidence.read - evidence.new) > evidence.read + 8 and f"-{href}" not in self.marks:
+        is_mixed = evidence and 4 * (evidence.read - evidence.new) > evidence.read + 8
+        if is_mixed and _HAD_NO_NEWS + href not in self.facts:
             for link in links:
                 if shapes.continues(link, href):
-                    self.marks.add(f"^{link}")
+                    self.facts.add(_IS_CREDITED + link)
 
     def credit(self, via: str | None) -> None:
-        """A page led to something new, so its shape is no trap however little it says itself."""
+        """Credit a page that led to something new, so that its shape is no trap however little it says itself."""
         for _ in range(_CREDITED):
             if not via:
                 return
-            tokens = shapes.tokens(split(via), None, self.marks) if f"={via}" in self.marks else ()
+            tokens = shapes.tokens(split(via), None, self.facts) if _WAS_A_COPY + via in self.facts else ()
             repeats = (name for token in tokens for name in _groups_of_repeats(token))
             for name in (*shapes.of(via)[:-1], _LINKED + shapes.usual(via), *repeats):
                 if (evidence := self._groups.get(name)) and (evidence.barren or evidence.leading):
@@ -195,29 +205,30 @@ class TrapLearner:
         return bool(self._findings)
 
     def trap_state(self) -> TrapState:
-        """All that it knows, and the findings that changed since the last time."""
+        """Return all that has been learned, with the findings that changed since the last call."""
         groups = {name: dataclasses.astuple(evidence) for name, evidence in self._groups.items()}
         tallies = {name: dataclasses.astuple(tally) for name, tally in self.sessions.tallies.items()}
         head = json.dumps([len(self.text.table), groups, tallies, self.counters]).encode()
         findings, self._findings, self.is_changed = [*self._findings.values()], {}, False
-        return TrapState(self._queue_id, zlib.compress(head + b"\n" + self.text.table + self.marks.table, 1), findings)
+        return TrapState(self._queue_id, zlib.compress(head + b"\n" + self.text.table + self.facts.table, 1), findings)
 
     def _restore(self, stored: bytes) -> None:
         head, _, tables = zlib.decompress(stored).partition(b"\n")
         size, groups, *rest = json.loads(head)
         tallies, self.counters = rest or ({}, [])  # Earlier releases stored neither.
-        self.text, self.marks = Fingerprints(tables[:size]), Fingerprints(tables[size:])
+        self.text, self.facts = Fingerprints(tables[:size]), Fingerprints(tables[size:])
         self._groups = {name: Evidence(*values) for name, values in groups.items()}
-        self.sessions = Sessions(self.marks, {name: RefetchTally(*values) for name, values in tallies.items()})
+        self.sessions = Sessions(self.facts, {name: RefetchTally(*values) for name, values in tallies.items()})
 
     def _referrer(self, pending: PendingUrl) -> Referrer:
         via = pending.via
         if not via or hop.length(pending.hops) <= 1 or pending.hops[:-1].endswith(hop.SITEMAP):
             return Referrer.OTHER_KIND
-        if f"+{via}" not in self.marks:
-            known = (one for name in shapes.of(via)[:-1] if (one := self._groups.get(name)) and one.read >= _DOUBTFUL)
-            if f"-{via}" in self.marks or next(known, Evidence()).barren >= _DOUBTFUL:
-                return Referrer.SAME_KIND if f"^{pending.url}" in self.marks else Referrer.NONE
+        if _HAD_NEWS + via not in self.facts:
+            of_shapes = filter(None, map(self._groups.get, shapes.of(via)[:-1]))
+            known = (evidence for evidence in of_shapes if evidence.read >= _DOUBTFUL)
+            if _HAD_NO_NEWS + via in self.facts or next(known, Evidence()).barren >= _DOUBTFUL:
+                return Referrer.SAME_KIND if _IS_CREDITED + pending.url in self.facts else Referrer.NONE
         return Referrer.SAME_KIND if shapes.continues(pending.url, via) else Referrer.OTHER_KIND
 
     def _has_repeated(self, token: shapes.Token) -> bool:
@@ -225,7 +236,7 @@ class TrapLearner:
         evidence = self._groups.get(_groups_of_repeats(token)[-1])
         return evidence is not None and evidence.read > evidence.new
 
-    def _witnesses(self, case: TrapCase) -> Iterator[tuple[str, Evidence]]:
+    def _evidence_for(self, case: TrapCase) -> Iterator[tuple[str, Evidence]]:
         for name in case.groups or case.shapes:
             if evidence := self._groups.get(name):
                 yield name, evidence
@@ -242,10 +253,10 @@ class TrapLearner:
         if case.referrer is Referrer.OTHER_KIND:
             # There are only as many of these as real pages have links, so it takes the site's own word.
             return evidence.not_found >= 2 * patience
-        return evidence.barren >= patience + PARK_AFTER * (case.referrer is Referrer.SAME_KIND)
+        return evidence.barren >= (patience + PARK_AFTER if case.referrer is Referrer.SAME_KIND else patience)
 
     def _is_probe(self, case: TrapCase, name: str, evidence: Evidence) -> bool:
-        """A few are still fetched, and anything new in them brings back the rest."""
+        """Whether to fetch this URL of a parked shape all the same. Anything new in it brings back the rest."""
         if self._is_confirmed(name):
             return False
         is_repeat = case.referrer is Referrer.REPEAT
@@ -276,7 +287,7 @@ class TrapLearner:
             groups[usual].feeder = via
         return groups
 
-    def _credit_route(self, case: TrapCase) -> None:
+    def _credit_feeder(self, case: TrapCase) -> None:
         self.credit(self._feeder(case))
 
     def _feeder(self, case: TrapCase) -> str | None:
@@ -294,8 +305,14 @@ class TrapLearner:
         shape, earlier = plain(name), self._findings.get(plain(name))
         evidence.state, self.is_changed = state, True
         self._findings[shape] = Finding(
-            *(shape, evidence.kind(shape), state, evidence.fetched, evidence.new, evidence.barren),
-            *(evidence.samples, shapes.pattern(shape, evidence.samples)),
+            shape=shape,
+            kind=evidence.kind(shape),
+            state=state,
+            fetched=evidence.fetched,
+            new=evidence.new,
+            barren=evidence.barren,
+            samples=evidence.samples,
+            rule=shapes.pattern(shape, evidence.samples),
             brings_back=state == FindingState.CLEARED or bool(earlier and earlier.brings_back),
         )
 

@@ -19,8 +19,8 @@ PLENTY = 3  # new words or numbers that make a page new, beyond doubt
 RICH = 40
 
 _RUN = 3
-_REMEMBERED_WORDS = 600  # of one page; further paragraphs are remembered whole
-_NEAR = 10  # a number this close to one in the URL is that of a neighbouring page
+_REMEMBERED_WORDS = 600  # Past this many words of one page, its paragraphs are remembered only whole.
+_NEAR = 10  # A number this close to one in the URL is that of a neighbouring page.
 _PASSING = re.compile(
     r"(?<![a-z0-9+/_-])(?=[a-z+/_-]{0,30}\d)[a-z0-9+/_-]{16,}"  # tokens
     r"|\b\d{4}-\d\d?(?:-\d\d?)?(?:t[\d:.+z-]{4,25})?\b|\b\d\d?[./-]\d\d?[./-]\d{2,4}\b|\d\d?:\d\d[\d:.,]{0,13}"
@@ -31,7 +31,7 @@ _PASSING = re.compile(
 _MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e\u102b-\u103e\u17b4-\u17d3"
 _WORD = re.compile(rf"[^\W\d_]++(?:[{_MARKS}]++[^\W\d_]*+)*+")
 _TOKEN = re.compile(rf"{_WORD.pattern}|\d+(?:[.,]\d+)?")
-_UNSPACED = "\u0e00"  # from Thai on, most scripts have no spaces
+_UNSPACED = "\u0e00"  # From Thai on, most scripts have no spaces.
 _PAUSE = re.compile(r"[.,;:!?|()\[\]{}\"«»·•。、，：；]")
 _CALENDAR = re.compile(
     r"(?:jan|feb|fév|fev|mar|mär|apr|avr|abr|ma[iyj]|mei|jun|jul|aug|ago|sep|set|o[ck]t|nov|de[czs]|déc|dic|ene|out)"
@@ -53,13 +53,13 @@ def says_not_found(paragraphs: Iterable[str]) -> bool:
 
 
 def longest_paragraphs(paragraphs: Iterable[str]) -> list[str]:
-    """A dozen at most, without their dates, clocks and tokens."""
+    """Return the dozen longest paragraphs, without their dates, clocks and tokens."""
     longest = sorted(dict.fromkeys(paragraphs), key=len, reverse=True)[:12]
     return [*dict.fromkeys(_PASSING.sub(" ", paragraph) for paragraph in longest)]
 
 
 class PageNovelty:
-    """Of one page, whose paragraphs are in lower case. Whatever is counted is remembered."""
+    """Counts what is new in one page, whose paragraphs are in lower case, and remembers it for later pages."""
 
     def __init__(self, memory: Fingerprints, href: str, neighbours: Iterable[str], counters: list[float]) -> None:
         """`neighbours` are its links to more of the same. `counters` holds the few new numbers of the page before,
@@ -86,18 +86,19 @@ class PageNovelty:
         before, new = ("", ""), []
         self._echoes.update(digits for href in self._neighbours for digits in re.findall(r"\d+", href))
         tokens = _TOKEN.findall(_PASSING.sub(" ", "\n".join(paragraphs)))
-        for place, token in enumerate(tokens):
+        for index, token in enumerate(tokens):
             if not token[0].isdecimal():
                 if token not in self._echoes and not _CALENDAR.fullmatch(token):
                     before = (before[1], token)
                 continue
             value = float(token[:18].replace(",", "."))
-            is_day = value <= 31 and any(map(_CALENDAR.fullmatch, tokens[max(place - 1, 0) : place + 2]))
+            is_day = value <= 31 and any(map(_CALENDAR.fullmatch, tokens[max(index - 1, 0) : index + 2]))
             if is_day or token in self._echoes or self._is_landmark(token, value):
-                before = (before[1], token) if value <= 31 else before  # or a month's grid would differ by the day
+                # Otherwise the grid of a month would differ by the day.
+                before = (before[1], token) if value <= 31 else before
                 continue
             if any(0 < value - last <= 3 + last / 1000 for last in self._counters if last > 99):
-                new.append(-value)  # visitors so far, or some such
+                new.append(-value)  # It is a visitor counter or the like, which the sign marks as not new.
                 continue
             if self._memory.add(f"{before[0]} {before[1]} {token}"):
                 new.append(value)

@@ -64,8 +64,8 @@ def suspect_in(href: str) -> SuspectUrl | None:
 class Sessions:
     """What one queue has learned of such parameters."""
 
-    def __init__(self, marks: Fingerprints, tallies: dict[str, RefetchTally]) -> None:
-        self._marks, self.tallies = marks, tallies
+    def __init__(self, facts: Fingerprints, tallies: dict[str, RefetchTally]) -> None:
+        self._facts, self.tallies = facts, tallies
 
     def see_links(self, url_id: int, suspects: Iterable[SuspectUrl]) -> None:
         """Learn from the way in which a fetched page uses the values in its links."""
@@ -73,10 +73,10 @@ class Sessions:
         for suspect in dict.fromkeys(suspects):
             by_value[suspect.value].append(suspect)
         for value, links in by_value.items():
-            if self._marks.add(f"value {value}") and f"copy {url_id}" in self._marks:
-                self._marks.add(f"from a copy {value}")
+            if self._facts.add(f"value {value}") and f"copy {url_id}" in self._facts:
+                self._facts.add(f"from a copy {value}")
             if len(links) > 1:
-                self._marks.add(f"shared {value}")
+                self._facts.add(f"shared {value}")
                 self._count_together([link.shape for link in links])
         # With a new value in each link and a program for each page, every program would have its own patience.
         unshared = [*dict.fromkeys(links[0].shape for links in by_value.values() if len(links) == 1)]
@@ -84,11 +84,11 @@ class Sessions:
             self._count_together(unshared)
 
     def is_session(self, suspect: SuspectUrl) -> bool:
-        return f"shared {suspect.value}" in self._marks and self._tally(suspect.shape).is_conclusive
+        return f"shared {suspect.value}" in self._facts and self._tally(suspect.shape).is_conclusive
 
     def refusal(self, suspect: SuspectUrl, url_id: int) -> str | None:
-        """Why the URL is not to be fetched. A page's first URL always is, and so is a URL that is fetched again."""
-        if f"fetched {suspect.plain}" not in self._marks or f"fetched {url_id}" in self._marks:
+        """Return why not to fetch the URL. A page's first URL is always fetched, and so is a retry."""
+        if f"fetched {suspect.plain}" not in self._facts or f"fetched {url_id}" in self._facts:
             return None
         if self.is_session(suspect):
             return PROVED
@@ -97,41 +97,41 @@ class Sessions:
         if tally.copies_in_a_row < _PATIENCE:
             return None
         # Until it has been compared once, a page may yet add to the proof.
-        is_endless = f"from a copy {suspect.value}" in self._marks and f"same {suspect.plain}" in self._marks
+        is_endless = f"from a copy {suspect.value}" in self._facts and f"same {suspect.plain}" in self._facts
         return UNPROVED if tally.is_conclusive or is_endless else None
 
     def wants_read(self, suspect: SuspectUrl) -> bool:
         """Whether the page's content could still help to decide."""
-        is_repeat = f"fetched {suspect.plain}" in self._marks
+        is_repeat = f"fetched {suspect.plain}" in self._facts
         return (is_repeat or self._tally(suspect.shape).read < _FIRST_READS) and not self.is_session(suspect)
 
     def note_fetch(self, suspect: SuspectUrl, url_id: int) -> None:
-        self._marks.add(f"fetched {suspect.plain}")
-        self._marks.add(f"fetched {url_id}")
+        self._facts.add(f"fetched {suspect.plain}")
+        self._facts.add(f"fetched {url_id}")
 
     def compare(
         self, suspect: SuspectUrl, url_id: int, paragraphs: Sequence[str], new_words: int, new_files: int
     ) -> None:
         """Compare a page's longest paragraphs with those that it has had under other values."""
-        marks, tally = self._marks, self._tally(suspect.shape)
+        facts, tally = self._facts, self._tally(suspect.shape)
         tally.read += 1
-        known = [text for text in paragraphs if not marks.add(f"said {suspect.plain} {text}")]
-        if marks.add(f"compared {suspect.plain}") or f"fetched {url_id}" in marks:
+        known = [text for text in paragraphs if not facts.add(f"said {suspect.plain} {text}")]
+        if facts.add(f"compared {suspect.plain}") or f"fetched {url_id}" in facts:
             return
         changed = _length(paragraphs) - _length(known)
         if new_files or 2 * changed > _length(known):
             tally.copies_in_a_row = 0
-            if marks.add(f"differed {suspect.plain}"):
+            if facts.add(f"differed {suspect.plain}"):
                 tally.differing += 1
             return
-        marks.add(f"same {suspect.plain}")
+        facts.add(f"same {suspect.plain}")
         # Neither the site's footer nor a notice with the page's number in it is a text of the page's own.
-        own = [text for text in known if marks.add(f"repeated {''.join(filter(str.isalpha, text))}")]
-        if _length(own) > 2 * changed and marks.add(f"repeated {suspect.plain}"):
+        own = [text for text in known if facts.add(f"repeated {''.join(filter(str.isalpha, text))}")]
+        if _length(own) > 2 * changed and facts.add(f"repeated {suspect.plain}"):
             tally.repeated += 1
         if new_words < _SHORT_STORY:
-            marks.add(f"copy {url_id}")
-            if marks.add(f"gave a copy {suspect.value}"):
+            facts.add(f"copy {url_id}")
+            if facts.add(f"gave a copy {suspect.value}"):
                 tally.copies_in_a_row += 1
 
     def _count_together(self, names: Sequence[str]) -> None:

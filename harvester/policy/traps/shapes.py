@@ -27,7 +27,7 @@ _RANDOM = re.compile(r"\d{5,}$|.*\d[a-zA-Z]|(?=.{8}).*\d|[a-zA-Z]{16}|.*[a-z][A-
 
 @lru_cache(maxsize=1024)
 def of(href: str) -> tuple[str, ...]:
-    """From the narrowest to the widest."""
+    """Return the URL's shapes, from the narrowest to the widest."""
     url = split(href)
     path, mark, query = url.target.partition("?")
     segments = path[1:].split("/")
@@ -52,7 +52,7 @@ def of(href: str) -> tuple[str, ...]:
 
 
 def usual(href: str) -> str:
-    """The one to show a queue by: the narrowest that has no values of its own."""
+    """Return the shape to show a URL by, which is the narrowest that has no values of its own."""
     shapes = of(href)
     return shapes[1] if "?" in shapes[1] and not shapes[1].endswith(ANYTHING) else shapes[0]
 
@@ -69,13 +69,13 @@ class Token(NamedTuple):
     text: str
     skeleton: str  # the URL without it
     shapes: tuple[str, ...]  # of the URLs that have one in that place, the narrowest first
-    is_number: bool  # and so more likely the number of an item
+    is_number: bool  # A number is more likely to name an item.
 
 
 def tokens(url: Url, via: str | None = None, known: Container[str] = ()) -> Iterator[Token]:
     target, found = url.target, 0
     path, _, query = target.partition("?")
-    # At the very end it would name the page.
+    # A token at the very end of a path would name the page.
     end = len(target) if query or ";" in path else path.rstrip("/").rfind("/")
     for piece in islice(_PIECE.finditer(target, 0, end), _MAX_PIECES):
         if _DATE.fullmatch(piece[0]) or target[piece.end() : piece.end() + 1] == "=":
@@ -86,16 +86,16 @@ def tokens(url: Url, via: str | None = None, known: Container[str] = ()) -> Iter
         if piece.start() > len(path):
             name = _name(re.split("[?&;]", before)[-1].partition("=")[0])
             programs = (of(url.href)[0].partition("?")[0], f"{_host(url.origin)}/{ANYTHING}")
-            its = tuple(f"{program}?{name}=ID" for program in programs)
+            token_shapes = tuple(f"{program}?{name}=ID" for program in programs)
         elif "/" in after.rstrip("/") or query or ";" in before:
             folders = map(_plain, before.split("/")[1:-1])
-            its = ("/".join([_host(url.origin), *folders, "ID", ANYTHING]),)
+            token_shapes = ("/".join([_host(url.origin), *folders, "ID", ANYTHING]),)
         else:
             continue
         is_number = piece[0].isdigit() and len(piece[0]) < 9
         if is_number and piece.start() > len(path) and not re.search("[&;]", query):
             continue
-        yield Token(piece[0], f"{url.host}{before}*{after}", its, is_number)
+        yield Token(piece[0], f"{url.host}{before}*{after}", token_shapes, is_number)
         if (found := found + 1) == _MAX_TOKENS:
             return
 
@@ -112,7 +112,7 @@ def _is_replaced(url: Url, piece: re.Match[str], via: str) -> bool:
 
 
 def pattern(shape: str, samples: Sequence[str]) -> str | None:
-    """A regular expression for the URLs of a shape, where one would not take in the whole site."""
+    """Return a regular expression for the URLs of a shape, where one would not take in the whole site."""
     if shape == ANYTHING or not samples or "ID" in re.split("[/=]", shape):
         return None
     path, mark, query = shape.partition("?")
@@ -121,7 +121,7 @@ def pattern(shape: str, samples: Sequence[str]) -> str | None:
         return f"https?://{_expression(path.removesuffix(ANYTHING), '/?')}{'[^/?]*/' * depth}.*"
     start = f"https?://{_expression(path, '/?')}"
     if not mark or query == ANYTHING:
-        return start + r"\?.*" * bool(mark)
+        return start + r"\?.*" if mark else start
     values = dict(pair.partition("=")[::2] for pair in query.split("&"))
     parts = (
         _expression(f"{_name(name)}{sign}{values.get(_name(name), '*')}", "&")
@@ -135,7 +135,7 @@ def _expression(text: str, separators: str) -> str:
 
 
 def _parameters(query: str) -> Iterator[tuple[str, str, str]]:
-    return (one.partition("=") for one in query.replace(";", "&").split("&", 100) if one)
+    return (pair.partition("=") for pair in query.replace(";", "&").split("&", 100) if pair)
 
 
 @lru_cache(maxsize=256)

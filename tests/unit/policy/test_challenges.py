@@ -11,7 +11,9 @@ from tests.support.web import prose
 
 def is_one(markup, status=200):
     page = markup.encode()
-    return challenges.may_be(page) and challenges.reads_as_one(page, Prose(Decoded(page), "").visible, status)
+    return challenges.may_be_challenge(page) and challenges.reads_as_challenge(
+        page, Prose(Decoded(page), "").visible, status
+    )
 
 
 @pytest.mark.parametrize(

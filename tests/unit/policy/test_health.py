@@ -78,7 +78,7 @@ def test_an_outage_recalls_each_url_once_with_the_tries_that_it_had_before():
     ],
 )
 def test_a_witness_may_have_changed_or_moved_but_must_still_be_a_real_page(now, is_there):
-    assert Witness("http://a.test/story", None, page(0)).is_borne_out_by(now, SERVER_ERROR) is is_there
+    assert Witness("http://a.test/story", None, page(0)).is_confirmed_by(now, SERVER_ERROR) is is_there
 
 
 @pytest.mark.parametrize("text", ["Back soon, at {}. Request {}", "メンテナンス中です{} 番号{}", "نعود قريباً {} {}"])
