@@ -16,7 +16,7 @@ _OPENING = """\
 
 Every key of a [template](../guides/templates.md). On the command line, a key has its table's name before it:
 `--set scope.max_hops=3`. Those marked † can differ
-[for some sites](../guides/templates.md#other-settings-for-some-sites).
+[for some sites](../guides/templates.md#per-site-settings).
 """
 _KINDS = {
     bool: "true or false",
