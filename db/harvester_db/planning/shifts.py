@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS
+from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import files, jobs, leases, queues, shifts
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.crawl.leases import JobPoll
 from harvester_db.model import Job, JobState
-from harvester_db.planning.jobs import UNCLOSED, UNFINISHED
+from harvester_db.planning.jobs import UNCLOSED
 
 _COUNTED = 20_000  # More ready queues in one job would not change any decision.
 _END_FROZEN = sa.text("""
