@@ -44,9 +44,9 @@ class FetchLoops:
             queue.hosts.update((item.url.host, item.host) for item in items)
             for lock in queue.load(items, has_all=len(items) < wanted[queue]):
                 self._start(queue, lock, functools.partial(self._loop, queue, lock))
-            if queue.is_dry and outages.has_last_doubts(queue):
+            if queue.is_empty and outages.has_last_doubts(queue):
                 self._start(queue, None, functools.partial(outages.settle_last_doubts, self._crawler, queue))
-            elif queue.is_dry:
+            elif queue.is_empty:
                 queue.close(queue.spent)
 
     def _next_urls(self, wanted: dict[WorkQueue, int]) -> dict[WorkQueue, list[WorkItem]]:
@@ -59,15 +59,13 @@ class FetchLoops:
         crawler.leased.refresh_rules()
         hosts = crawler.sites.hosts({url.host for pairs in found.values() for _, url in pairs})
         items: dict[WorkQueue, list[WorkItem]] = {queue: [] for queue in wanted}
-        for queue, of_lane in items.items():
+        for queue, loaded in items.items():
             for pending, url in found[queue.id]:
-                template, last = context.link_judge.overlays.of(url), of_lane[-1] if of_lane else None
+                template, last = context.link_judge.overlays.of(url), loaded[-1] if loaded else None
                 # Most URLs have the same host and settings as the one before.
                 is_like_last = last and last.url.host == url.host and last.template is template
                 politeness = last.politeness if last and is_like_last else politeness_for(url.host, template.politeness)
-                of_lane.append(
-                    WorkItem(pending, url, hosts[url.host], politeness, template, self._rank(queue, pending))
-                )
+                loaded.append(WorkItem(pending, url, hosts[url.host], politeness, template, self._rank(queue, pending)))
         if context.is_ranked:
             # The most urgent queue must be the first to ask for a connection.
             return dict(sorted(items.items(), key=lambda pair: [item.rank for item in pair[1][:1]]))

@@ -88,8 +88,8 @@ class JobRunner:
         received_at = leased.job.received_at
         try:
             pipeline.process_batch(batch)
-        except PauseJob as halt:
-            self._fail(halt)
+        except PauseJob as error:
+            self._fail(error)
         self._has_received |= batch.rows.received or leased.job.received_at > received_at
 
     def _wait_for_results(self) -> None:

@@ -113,7 +113,7 @@ class LeasedQueues:
         return min(lease_policy.share(job.active_queues, shifts, waited), self._most_queues)
 
     def _open(self) -> list[WorkQueue]:
-        return [queue for queue in self.by_name.values() if not queue.closing.is_set()]
+        return [queue for queue in self.by_name.values() if not queue.stopping.is_set()]
 
     def _close_all(self) -> None:
         for queue in self.by_name.values():

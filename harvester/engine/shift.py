@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.1
 _LOOK_FOR_JOBS = 0.5
-_AFTER_FAILURE = 10.0  # until the shift takes up a job again that has failed in it
+_AFTER_FAILURE = 10.0  # A job that has failed in this shift is left alone for this long.
 _RESOLVERS = 32
 _FILES_WANTED = 16384
 
@@ -49,7 +49,7 @@ class Shift:
         self._runners: dict[int, JobRunner | None] = {}  # None while it is being set up
         self._with_chromium: dict[int, bool] = {}
         self._failures: dict[int, _Failure] = {}  # by job, until it is taken up again
-        self._error: Exception | None = None  # that ends the whole shift
+        self._error: Exception | None = None  # an error that ends the whole shift
 
     def run(self, find_jobs: Callable[[], Iterable[int]], grace: Callable[[], float | None]) -> None:
         """Work until no job has work for this shift, or until `grace` gives the seconds left for fetches in flight.
@@ -92,11 +92,10 @@ class Shift:
     def _needs_chromium(self, job_id: int) -> bool:
         if job_id not in self._with_chromium:
             self._with_chromium[job_id] = False
-            with contextlib.suppress(InputError):  # its job runner will pause it
+            with contextlib.suppress(InputError):  # Its job runner will pause it.
                 if self._env.run_query(jobs.get, job_id).max_shifts == 1:
-                    self._with_chromium[job_id] = load.from_stored(
-                        self._env.run_query(jobs.template, job_id)
-                    ).needs_chromium
+                    template = load.from_stored(self._env.run_query(jobs.template, job_id))
+                    self._with_chromium[job_id] = template.needs_chromium
         return self._with_chromium[job_id]
 
     def _join(self, find_jobs: Callable[[], Iterable[int]], working: Group, resolvers: ThreadPool) -> None:
@@ -165,7 +164,7 @@ class Shift:
 
     def _give_up(self, job_id: int, error: Exception) -> None:
         """Hand a job back after a failure that may pass, such as a lost connection or a file that cannot be written."""
-        if isinstance(error, NoSuchJob):  # a test run has been discarded
+        if isinstance(error, NoSuchJob):  # A test run has been discarded.
             return
         self._failures[job_id] = _Failure(error, self._env.clock.monotonic())
         if self._runners.keys() - {job_id}:

@@ -97,19 +97,19 @@ def _match(env: WorkerEnv, settings: DedupSettings, results: Sequence[Result]) -
             continue
         if _is_deduplicated(settings.skip_types, settings.only_types, media_type(response.header("content-type"))):
             name = equivalent(exchange.url) if kind == "equivalent" else exchange.url.href
-            asked.append((result, exchange.url.href))
+            asked.append(result)
             wanted.append((short_hash(name), label(response.payload_hash.digest()), response.chunked))
-    for place, original in (originals.find(env, kind, wanted) if wanted else {}).items():
-        asked[place][0].original = original
+    for index, original in (originals.find(env, kind, wanted) if wanted else {}).items():
+        asked[index].original = original
 
 
 def counted_size(settings: DedupSettings, response: Response, original: Original | None) -> int:
     return 0 if original and not settings.count_bytes else response.block.size
 
 
-def conditional_base(env: WorkerEnv, settings: DedupSettings, url: Url, route: str) -> Original | None:
+def conditional_base(env: WorkerEnv, settings: DedupSettings, url: Url, hop_path: str) -> Original | None:
     """Return the capture to base a conditional request on."""
-    is_embed = route.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
+    is_embed = hops.last_hop(hop_path) in (hops.EMBED, hops.GUESS)
     if not (settings.conditional or (settings.conditional_embeds and is_embed)) or settings.match == "off":
         return None
     original = latest(env, url)
@@ -120,14 +120,14 @@ def conditional_base(env: WorkerEnv, settings: DedupSettings, url: Url, route: s
 
 def is_already_archived(env: WorkerEnv, settings: DedupSettings, url: Url, pending: PendingUrl) -> bool:
     """Whether a link leads to something that is archived already, is not said to have changed, and is not a feed."""
-    if not settings.only_new or not pending.hops.rstrip(hops.REDIRECT).endswith(hops.LINK):
+    if not settings.only_new or hops.last_hop(pending.hops) != hops.LINK:
         return False
     original = latest(env, url)
     if original is None or _FEED.fullmatch(original.media_type):
         return False
     if pending.modified:
-        look = env.run_query(lists.last_look, original.id, pending.id)
-        if look is None or listed_dates.has_changed(pending.modified, look.fetched_at, look.modified, env.clock.time()):
+        last = env.run_query(lists.last_look, original.id, pending.id)
+        if last is None or listed_dates.has_changed(pending.modified, last.fetched_at, last.modified, env.clock.time()):
             return False
     return "list:" not in env.run_query(lists.notes_of, original.id)  # Feeds are served as any type.
 

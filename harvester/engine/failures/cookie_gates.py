@@ -39,7 +39,7 @@ def pass_gate(uri: CrawlUrl) -> None:
     with contextlib.suppress(QueueReleased, HostBackoff, ProxyDown):
         if page := _page_let_in(uri):
             uri.result.let_in = page, uri.crawler.context.link_judge.key_of(page)
-            uri.host.jar.gate_passed_at = uri.crawler.env.clock.time()
+            uri.host.cookie_domain.gate_passed_at = uri.crawler.env.clock.time()
             uri.queue.close()  # The queue's counts include the answers that are about to be superseded.
 
 
@@ -52,7 +52,7 @@ def drop_link_to_page_let_in(uri: CrawlUrl) -> None:
 
 def _must_ask_again(uri: CrawlUrl) -> bool:
     """Whether the page is its own gate, or met one that was passed while the request was on its way."""
-    if not uri.host.jar.has_cookies:
+    if not uri.host.cookie_domain.has_cookies:
         return False
     exchange, found = uri.exchange, uri.found
     if found.refreshes_itself:
@@ -61,27 +61,27 @@ def _must_ask_again(uri: CrawlUrl) -> bool:
     targets = [link.url for link in found.links if link.hop == hops.REDIRECT]
     if uri.url.href in targets and exchange.response.header("set-cookie"):
         return True
-    return bool(targets) and exchange.began < uri.host.jar.gate_passed_at
+    return bool(targets) and exchange.began < uri.host.cookie_domain.gate_passed_at
 
 
 def _page_let_in(uri: CrawlUrl) -> str | None:
-    """If the answer is a gate's, return the page that was sent there and that will now answer in earnest."""
-    jar, exchange, links = uri.host.jar, uri.exchange, uri.result.links
+    """If the answer is a gate's, return the page that was sent there and that will now give its real content."""
+    cookie_domain, exchange, links = uri.host.cookie_domain, uri.exchange, uri.result.links
     trail = Trail(uri.pending.trail).urls
-    if not trail or not jar.has_cookies or exchange.response.status >= 400:
+    if not trail or not cookie_domain.has_cookies or exchange.response.status >= 400:
         return None
     targets = [link.url for link in links if link.hop == hops.REDIRECT]
     if came_back := next((href for href in targets if href in trail), None):
         # A gate that has been passed for another page has no cookie left to set.
         has_cookie = exchange.response.header("set-cookie") or Trail(uri.pending.trail).has_set_cookie
-        return came_back if has_cookie or jar.gate_passed_at else None
+        return came_back if has_cookie or cookie_domain.gate_passed_at else None
     leads_on = bool(targets) or all(link.hop != hops.LINK or link.url in trail for link in links)
     if not (leads_on and _sets_new_cookie(exchange)):
         return None
     # The gate leads somewhere else, such as to the front page, so only asking again can tell that it was one.
     steps = list(zip(trail, [*trail[1:], uri.pending.url], strict=True))
     for href, target in steps[-_MAX_STEPS:]:
-        answer = probes.ask(uri, href) if registered_domain(urls.split(href).host) == jar.name else None
+        answer = probes.ask(uri, href) if registered_domain(urls.split(href).host) == cookie_domain.name else None
         if answer and not answer.is_error and answers.without_query(answer.leads_to) != answers.without_query(target):
             return href
     return None

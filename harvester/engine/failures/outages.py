@@ -55,7 +55,7 @@ def put_off_if_away(uri: CrawlUrl) -> Result | None:
         return None
     if not outages.is_given_up(outage):
         raise ServerAway(max(outage.probe_at, context.now() + outages.MOMENT), f"its site is away: {outage.cause}")
-    if outage.cause == responses.CHALLENGE and uri.host.jar.name == registered_domain(queue.name):
+    if outage.cause == responses.CHALLENGE and uri.host.cookie_domain.name == registered_domain(queue.name):
         queue.close(CHALLENGED)
         return uri.untouched()
     waited = readable_time(outage.until - outage.since)
@@ -71,14 +71,14 @@ def describe_answer(uri: CrawlUrl) -> None:
     if uri.content.status < 400 and "resumptionToken=" in uri.url.target:
         return  # The token of an OAI-PMH list expires, and some repositories move on each time that it is used.
     is_challenge = CHALLENGE_NOTE in result.notes
-    result.reply = responses.answer_of(uri.item, uri.content, result.links, is_challenge, health.needs_gist)
-    result.is_doubtful = health.is_doubtful(result.reply)
+    result.answer = responses.answer_of(uri.item, uri.content, result.links, is_challenge, health.needs_gist)
+    result.is_doubtful = health.is_doubtful(result.answer)
 
 
 def record_answer(uri: CrawlUrl) -> None:
     """Add the answer to the server's health. This is the last step, so that no recall can overtake the result."""
     result, pending, server, health = uri.result, uri.pending, uri.server, uri.server.health
-    if (answer := result.reply) is None or result.outcome is None:
+    if (answer := result.answer) is None or result.outcome is None:
         return
     fetched_at = result.exchange.began if result.exchange else None
     if server.outage and health.symptom:
@@ -94,7 +94,7 @@ def record_answer(uri: CrawlUrl) -> None:
 
 
 def has_last_doubts(queue: WorkQueue) -> bool:
-    return not queue.closing.is_set() and any(server.health.doubt(is_last=True) for server in queue.visited)
+    return not queue.stopping.is_set() and any(server.health.doubt(is_last=True) for server in queue.visited)
 
 
 def settle_last_doubts(crawler: Crawler, queue: WorkQueue) -> None:
@@ -120,12 +120,12 @@ def _settle(uri: CrawlUrl, group: AnswerGroup) -> None:
     witnesses = [] if group.is_over else _witnesses(uri, group)
     if witnesses or group.is_worth_asking_again:
         health.probes += 1
-    if witnesses and not _is_there(uri, group, witnesses):
-        if _let_in_again(uri, group) and _is_there(uri, group, witnesses):
+    if witnesses and not _is_up(uri, group, witnesses):
+        if _let_in_again(uri, group) and _is_up(uri, group, witnesses):
             _recall(uri, group, "its session had expired")
         else:
-            _begin(uri, group, witnesses)
-    elif _has_passed(uri, group, bool(witnesses)):
+            _begin_outage(uri, group, witnesses)
+    elif _was_brief_outage(uri, group, bool(witnesses)):
         _recall(uri, group, _PASSED)
     else:
         health.clear(group)
@@ -144,41 +144,41 @@ def _witnesses(uri: CrawlUrl, group: AnswerGroup) -> list[Witness]:
     return health.earlier_witnesses_for(group)
 
 
-def _is_there(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> bool:
-    hearing = OutageCheck(group.answer)
+def _is_up(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> bool:
+    check = OutageCheck(group.answer)
     for witness in witnesses:
         if (answer := probes.ask(uri, witness.url, witness.via)) is None:
             continue
         is_of_last_run = witness not in uri.server.health.witnesses
         if is_of_last_run and not (group.answer.is_error or answers.may_be_same(answer, group.answer)):
             return True  # The site has been rebuilt since the last run.
-        if (is_away := hearing.add(witness, answer)) is not None:
+        if (is_away := check.add(witness, answer)) is not None:
             return not is_away
-    return not hearing.finds_an_outage
+    return not check.finds_an_outage
 
 
 def _let_in_again(uri: CrawlUrl, group: AnswerGroup) -> bool:
-    """Log in again, or go through the gate that everything redirects to. Returns whether there was either."""
+    """Log in again, or pass the cookie gate that everything redirects to. Return whether either was done."""
     answer: Answer | None = group.answer
     if group.answer.kind == AnswerKind.TROUBLE:
         return False
     if uri.crawler.logins.expire(uri.url):
         return True
-    jar, page = uri.host.jar, uri.url.href
-    before = jar.cookies and jar.cookies.header_for(page)
+    cookie_domain, page = uri.host.cookie_domain, uri.url.href
+    before = cookie_domain.cookies and cookie_domain.cookies.header_for(page)
     for _ in range(_MAX_GATE_STEPS):
         if not answer or not urls.is_fetchable(answer.leads_to):
             break
-        if registered_domain(urls.split(answer.leads_to).host) != jar.name:
+        if registered_domain(urls.split(answer.leads_to).host) != cookie_domain.name:
             break
         answer = probes.ask(uri, answer.leads_to)
-        if jar.cookies and jar.cookies.header_for(page) != before:
+        if cookie_domain.cookies and cookie_domain.cookies.header_for(page) != before:
             return True
     return False
 
 
-def _has_passed(uri: CrawlUrl, group: AnswerGroup, has_witnesses: bool) -> bool:
-    """The server is there now. Ask again for one of the group, in case it was away for just those few requests."""
+def _was_brief_outage(uri: CrawlUrl, group: AnswerGroup, has_witnesses: bool) -> bool:
+    """Ask again for a URL of the group, in case the server, which is up now, was away for just those requests."""
     answer, health = group.answer, uri.server.health
     if answer.kind == AnswerKind.TROUBLE or answer.size >= responses.MAX_COMPARED:
         return False
@@ -197,10 +197,10 @@ def _recall(uri: CrawlUrl, group: AnswerGroup, cause: str) -> None:
     uri.queue.close()
 
 
-def _begin(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> None:
+def _begin_outage(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> None:
     cause = one_line(group.answer.in_words(), 200)
     outage = outages.begin(uri.server.origin, cause, uri.crawler.context.now(), uri.crawler.context.patient_until())
-    _set(uri, outage)
+    _set_outage(uri, outage)
     _recall(uri, group, cause)
     uri.server.health.symptom, uri.server.health.awaited = group.answer, witnesses
     if not uri.crawler.network.outage:
@@ -211,16 +211,16 @@ def _probe_again(uri: CrawlUrl, outage: Outage) -> None:
     health = uri.server.health
     if _is_back(uri, outage):
         log.warning("%s is back after %s", uri.server.origin, readable_time(uri.crawler.context.now() - outage.since))
-        _end(uri)
+        _end_outage(uri)
         return
     if ours := uri.crawler.network.outage:
         outage = outage._replace(until=max(outage.until, ours.until + outages.SHORTEST_GAP))
-    _set(uri, later := outages.after_failed_probe(outage, uri.crawler.context.now()))
+    _set_outage(uri, later := outages.after_failed_probe(outage, uri.crawler.context.now()))
     if outages.is_given_up(later) and not outages.is_given_up(outage):
         if health.symptom and not health.symptom.is_error and health.awaited[0] not in health.witnesses:
             # It has not answered otherwise in this job, so this may be what the site has become.
             health.earlier = []
-            _end(uri)
+            _end_outage(uri)
         else:
             log.warning("%s is still away, and is given up; a patch can fetch its URLs later", uri.server.origin)
     elif health.symptom and health.symptom.kind == AnswerKind.TROUBLE:
@@ -243,13 +243,13 @@ def _is_back(uri: CrawlUrl, outage: Outage) -> bool:
     return False
 
 
-def _end(uri: CrawlUrl) -> None:
-    _set(uri, None)
+def _end_outage(uri: CrawlUrl) -> None:
+    _set_outage(uri, None)
     uri.server.health.symptom, uri.server.health.awaited, uri.server.failures = None, [], 0
     uri.server.robots_at = uri.server.failed_until = 0.0  # The outage may have answered for robots.txt too.
     uri.crawler.logins.forgive(uri.url)
 
 
-def _set(uri: CrawlUrl, outage: Outage | None) -> None:
+def _set_outage(uri: CrawlUrl, outage: Outage | None) -> None:
     uri.server.outage = uri.crawler.buffer.outages[uri.server.origin] = outage
     uri.crawler.buffer.servers.add(uri.server)

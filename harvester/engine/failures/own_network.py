@@ -27,7 +27,7 @@ _CONTROLS = 3
 
 
 class OwnNetwork:
-    """While nothing gets through, URLs are still tried at growing gaps, but spend no tries. Any answer ends that."""
+    """Waits out a failure of our own network. URLs are tried at growing gaps and spend no tries, until one answers."""
 
     def __init__(self, env: WorkerEnv, context: JobContext, buffer: ResultBuffer) -> None:
         self._env, self._context, self._buffer = env, context, buffer
@@ -50,12 +50,10 @@ class OwnNetwork:
             self._set(None)
 
     def after_failure(self, uri: CrawlUrl, cause: str) -> None:
-        """Raises ServerAway if the failure is ours rather than the server's, and PauseJob once patience with that has
-        run out.
-        """
+        """Raise ServerAway if our own network is to blame, and PauseJob once the wait for it has run out."""
         if not self._context.patience:
             return
-        self._failures.add(uri.host.jar.name, bool(uri.server.health.witnesses))
+        self._failures.add(uri.host.cookie_domain.name, bool(uri.server.health.witnesses))
         if self._is_due() and not uri.item.requester.is_waiting:
             with self._checking:
                 if self._is_due():
@@ -64,10 +62,7 @@ class OwnNetwork:
             raise self._hold(uri.server, outage)
 
     def wait_for_proxy(self, server: Server, cause: str) -> ServerAway:
-        """A proxy that cannot be reached leaves no doubt whose fault it is.
-
-        Raises PauseJob once patience has run out.
-        """
+        """Wait for a proxy that cannot be reached, which is surely our fault. Raise PauseJob once the wait runs out."""
         if self._outage is None or not self.outage or self._context.now() >= self._outage.probe_at:
             self._wait_longer(cause, is_certain=True)
         assert self._outage
@@ -99,14 +94,12 @@ class OwnNetwork:
         """Without a good server to go by, the domains may simply all be dead, and are left to fail in the end."""
         now = self._context.now()
         if self._outage is None:
-            self._set(
-                outage := outages.begin(outages.OUR_NETWORK, one_line(cause, 300), now, self._context.patient_until())
-            )
-            log.warning(
-                "job %d: %s; waiting until %sZ", self._context.job_id, outage.cause, iso_time(outage.until)[:19]
-            )
+            outage = outages.begin(outages.OUR_NETWORK, one_line(cause, 300), now, self._context.patient_until())
+            until = iso_time(outage.until)[:19]
+            log.warning("job %d: %s; waiting until %sZ", self._context.job_id, outage.cause, until)
         else:
-            self._set(outage := outages.after_failed_probe(self._outage, now))
+            outage = outages.after_failed_probe(self._outage, now)
+        self._set(outage)
         if is_certain and outages.is_given_up(outage):
             raise PauseJob(f"{outage.cause}, after {readable_time(now - outage.since)} of waiting")
 

@@ -42,7 +42,7 @@ def ask_for_robots(uri: CrawlUrl, origin: str) -> None:
     """Make the one request that every server permits. The fetcher notes whether it got through."""
     probe = uri.beside(urls.split(f"{origin}/robots.txt"))
     delay = robots_txt.crawl_delay(probe.template, probe.server.robots)
-    request = Request(probe.item, uri.queue.closing, dict(_NOT_FROM_A_CACHE), delay, responses.MAX_COMPARED)
+    request = Request(probe.item, uri.queue.stopping, dict(_NOT_FROM_A_CACHE), delay, responses.MAX_COMPARED)
     # Any answer will do, and while our network is in doubt it may come from a captive portal.
     request.is_anonymous = True
     with contextlib.suppress(FetchError, Blocked, HostBackoff), _logged(probe):

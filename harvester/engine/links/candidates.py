@@ -37,12 +37,12 @@ def disregard_session_ids(uri: CrawlUrl) -> None:
     learned = uri.queue.learner.sessions
     learned.see_links(uri.pending.id, filter(None, (session_ids.suspect_in(link.url) for link in result.links)))
     uri.queue.learner.is_changed = True
-    for place, found in enumerate(result.candidates):
+    for index, found in enumerate(result.candidates):
         suspect = suspects.get(found.url)
         if not suspect or _comes_back(found, suspect):
             continue
         if learned.is_session(suspect) or _is_forbidden(uri, found):
-            result.candidates[place] = found._replace(key=uri.crawler.context.link_judge.sessionless_key_of(found.url))
+            result.candidates[index] = found._replace(key=uri.crawler.context.link_judge.sessionless_key_of(found.url))
 
 
 def await_links_if_urgent(uri: CrawlUrl) -> None:
@@ -59,7 +59,8 @@ def await_links_if_urgent(uri: CrawlUrl) -> None:
 
 def _judge_redirect(uri: CrawlUrl, link: Link) -> None:
     link_judge = uri.crawler.context.link_judge
-    has_cookie = link.context == "Location" and uri.host.jar.has_cookies and uri.exchange.response.header("set-cookie")
+    sets_cookie = uri.host.cookie_domain.has_cookies and uri.exchange.response.header("set-cookie")
+    has_cookie = link.context == "Location" and sets_cookie
     try:
         candidate, is_seed = link_judge.of_redirect(uri.pending, uri.queue.name, link.url, bool(has_cookie))
     except Exception as error:

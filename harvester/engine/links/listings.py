@@ -75,9 +75,9 @@ def _is_whole_list(uri: CrawlUrl) -> bool:
 
 
 def _links_of_sitemap(uri: CrawlUrl) -> list[Link]:
-    route, scope = uri.pending.hops, uri.crawler.context.link_judge.scope_of(uri.template)
-    links = [sitemaps.as_judged(link, route, uri.url.href, scope) for link in uri.found.links]
-    if sitemaps.is_within_reach(route, uri.template.scope) or all(link.hop != hops.SITEMAP for link in links):
+    hop_path, scope = uri.pending.hops, uri.crawler.context.link_judge.scope_of(uri.template)
+    links = [sitemaps.as_judged(link, hop_path, uri.url.href, scope) for link in uri.found.links]
+    if sitemaps.is_within_reach(hop_path, uri.template.scope) or all(link.hop != hops.SITEMAP for link in links):
         return links
     uri.result.notes.append("list-ended:hops")
     return [link for link in links if link.hop != hops.SITEMAP]
@@ -86,7 +86,7 @@ def _links_of_sitemap(uri: CrawlUrl) -> list[Link]:
 def _why_it_ends(uri: CrawlUrl, listing: extract.Listing, following: str) -> str | None:
     """No limit on hops ends a list, so one that goes round and round must be caught here."""
     crawler, pending = uri.crawler, uri.pending
-    is_embed = pending.hops.rstrip(hops.REDIRECT).endswith((hops.EMBED, hops.GUESS))
+    is_embed = hops.last_hop(pending.hops) in (hops.EMBED, hops.GUESS)
     if is_embed and uri.url not in crawler.context.link_judge.scope.seed_scope:
         return "embedded"  # A widget needs only one page of another site's feed.
     redirects = Trail(pending.trail).urls

@@ -21,17 +21,17 @@ _SPOILT = ("links-cut:count", "links-cut:size", "links-cut:time", "links-cut:err
 
 
 def first_page_note(answered: float, template: Template) -> str:
-    return f"{oai.FIRST}{datetime.fromtimestamp(answered, UTC):%Y-%m-%d}:{_mark(template)}"
+    return f"{oai.FIRST}{datetime.fromtimestamp(answered, UTC):%Y-%m-%d}:{_scope_hash(template)}"
 
 
 def first_page(env: WorkerEnv, template: Template, href: str) -> str:
-    """What to ask for in place of a whole list."""
-    runs = _first_pages(env, href, _mark(template))
+    """Return the URL to ask for in place of a whole list."""
+    runs = _first_pages(env, href, _scope_hash(template))
     if not runs:
         return href
     first, day = max(runs, key=lambda pair: pair[0].logged_at)
     if oai.ERROR in first.notes:
-        return href  # it may be the date that the repository cannot take
+        return href  # The error may mean that the repository cannot take a date.
     # Documents that failed get one more run. Some fail for good, and must not hold the date back for ever.
     is_first_try = sum(page.url == first.url for page, _ in runs) == 1
     if is_first_try and env.run_query(lists.has_failures, first.job_id):
@@ -40,25 +40,25 @@ def first_page(env: WorkerEnv, template: Template, href: str) -> str:
     return oai.since(href, day) if _was_harvested(env, first, href) else first.url
 
 
-def _mark(template: Template) -> str:
-    """A run that was not allowed to fetch the documents says nothing of one that is."""
+def _scope_hash(template: Template) -> str:
+    """Hash the scope, since a run that was not allowed to fetch the documents says nothing of one that is."""
     scope = template.scope
-    # Stored marks have the number that was the default before "auto", which reaches a record's documents as well.
+    # Stored hashes have the number that was the default before "auto", which reaches a record's documents as well.
     max_hops = chains.BARREN_HOPS if scope.max_hops is None else scope.max_hops
     reach = (scope.kind, max_hops, scope.include, scope.prefixes, scope.excluded_prefixes, template.robots.policy)
     return hashlib.blake2b(repr(reach).encode(), digest_size=3).hexdigest()
 
 
-def _first_pages(env: WorkerEnv, href: str, mark: str) -> list[tuple[ListPage, str]]:
-    """The first page of each earlier run, with the day of its answer."""
+def _first_pages(env: WorkerEnv, href: str, scope_hash: str) -> list[tuple[ListPage, str]]:
+    """Return the first page of each earlier run, with the day of its answer."""
     found: list[tuple[ListPage, str]] = []
     waiting, days = [href], set()
     while waiting:
         url = waiting.pop()
         for page in env.run_query(lists.originals_of, url, short_hash(url)):
-            note = next((one for one in page.notes.split(",") if one.startswith(oai.FIRST)), "")
-            day, _, its_mark = note.removeprefix(oai.FIRST).partition(":")
-            if its_mark == mark:
+            first_note = next((note for note in page.notes.split(",") if note.startswith(oai.FIRST)), "")
+            day, _, its_hash = first_note.removeprefix(oai.FIRST).partition(":")
+            if its_hash == scope_hash:
                 found.append((page, day))
                 if day not in days:
                     days.add(day)
@@ -67,7 +67,7 @@ def _first_pages(env: WorkerEnv, href: str, mark: str) -> list[tuple[ListPage, s
 
 
 def _was_harvested(env: WorkerEnv, first: ListPage, href: str) -> bool:
-    """To its last page, and with all that its records link to."""
+    """Whether a run got to the list's last page, and fetched all that its records link to."""
     if not env.run_query(lists.has_left_nothing, first.job_id):
         return False
     pages = env.run_query(lists.after, first, oai.NOTE)

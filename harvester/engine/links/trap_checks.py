@@ -36,7 +36,7 @@ class _Found(NamedTuple):
     has_lead: bool = False  # It names a file or a real page that the pages before it have not.
     says_not_found: bool = False
     paragraphs: Sequence[str] = ()  # the longest, to tell it from a copy under another session id
-    files: int = 0  # that it is the first to embed
+    files: int = 0  # files that it is the first to embed
 
 
 def hold_back_if_trap(uri: CrawlUrl) -> Result | None:
@@ -80,11 +80,10 @@ def _held_back(queue: WorkQueue, case: TrapCase) -> UrlOutcome | None:
         return UrlOutcome(pending, UrlState.REFUSED, reason, int(Status.OUT_OF_SCOPE), pending.tries)
     if not case.may_park:
         return None
-    route = pending.hops.rstrip(hops.REDIRECT)
+    hop_path = pending.hops.rstrip(hops.REDIRECT)
     # A page that was worth fetching is worth having whole. Only embeds within embeds can go on for ever.
-    is_part = route.endswith(hops.EMBED) and (
-        case.referrer is Referrer.OTHER_KIND or not route.endswith(2 * hops.EMBED)
-    )
+    is_nested = hop_path.endswith(2 * hops.EMBED)
+    is_part = hop_path.endswith(hops.EMBED) and (case.referrer is Referrer.OTHER_KIND or not is_nested)
     if is_part or (pending.priority % RANK == selection.URGENT and not selection.is_at_back(pending.priority)):
         return None
     verdict = queue.learner.verdict(case, selection.is_at_back(pending.priority))
@@ -130,7 +129,7 @@ def _read(queue: WorkQueue, case: TrapCase, result: Result, response: Response) 
         return _Found(brought + _new_targets(learner, case, result))
     if not is_textual(media_type(response.header("content-type"))):
         digest = response.payload_hash.hexdigest()
-        return _Found(brought + RICH * learner.facts.add(digest), paragraphs=[digest])
+        return _Found(brought + RICH if learner.facts.add(digest) else brought, paragraphs=[digest])
     prose = Prose(response.decoded(PROSE_BYTES), response.header("content-type"))
     words, numbers = _novelty(learner, case, prose, response, result.links)
     leads = files = 0

@@ -1,4 +1,4 @@
-"""Where a request may be sent: looked up once, remembered, and passed by the guard."""
+"""DNS for a job: names are looked up once, cached, and checked by the SSRF guard."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class _Fault(NamedTuple):
-    """In place of the error, whose traceback would keep the callers' values alive."""
+    """A look-up's error without its traceback, which would keep the callers' values alive."""
 
     code: int | None
     cause: str
@@ -43,6 +43,8 @@ class ResolverDown(Exception):
 
 
 class Addresses:
+    """Finds the addresses for a request. Concurrent look-ups of one name share one query and one dns: record."""
+
     def __init__(self, context: JobContext, buffer: ResultBuffer, lookup: Lookup, threads: ThreadPool) -> None:
         self._context, self._buffer, self._lookup, self._threads = context, buffer, lookup, threads
         self._servers = AddressBook(context.guard, context.template.http.dns_max_age)
@@ -52,7 +54,7 @@ class Addresses:
         self._under_way: dict[tuple[AddressBook, str], AsyncResult[DnsAnswer | _Fault | None]] = {}
 
     def of(self, host: str, source: PendingUrl) -> tuple[list[str], str | None]:
-        """What to connect to, and the server's own address if it is known. Raises FetchError."""
+        """Return the addresses to connect to, and the server's own address if it is known. Raises FetchError."""
         if self._context.proxy is None:
             allowed = _passed(self._servers.get(host) or self._look_up_server(host, source))
             return allowed, allowed[0]
@@ -81,14 +83,13 @@ class Addresses:
         with self._checking:
             if self._checked_at < failed_at:
                 self._checked_at, was_down = self._context.clock.monotonic(), self._is_down
-                if code == socket.EAI_AGAIN:  # a cache may still know the old names, but cannot know this one
+                if code == socket.EAI_AGAIN:  # A cache may still know the old names, but cannot know a random one.
                     self._is_down = self._failure_of(f"{uuid.uuid4().hex}.{host.rpartition('.')[2]}") == code
                 else:
                     self._is_down = bool(self._resolved) and all(map(self._failure_of, list(self._resolved)))
                 if self._is_down != was_down:
-                    log.warning(
-                        "job %d: %s", self._context.job_id, _RESOLVER_DOWN if self._is_down else "names resolve again"
-                    )
+                    news = _RESOLVER_DOWN if self._is_down else "names resolve again"
+                    log.warning("job %d: %s", self._context.job_id, news)
         return self._is_down
 
     def _failure_of(self, host: str) -> int | None:
@@ -118,7 +119,7 @@ class Addresses:
             try:
                 found = book.add(host, in_pool(self._threads, self._lookup, host))
                 if source:
-                    self._buffer.add(Result(source, answer=found))
+                    self._buffer.add(Result(source, dns_answer=found))
             except OSError as error:
                 found = _Fault(error.errno, _cause(error))
             finally:

@@ -19,9 +19,8 @@ _DEAD_FOR = 600.0
 @retries.may_fail
 def fail_if_server_is_dead(uri: CrawlUrl) -> None:
     if uri.server.dead_until and uri.server.dead_until > uri.crawler.context.now():
-        raise FetchError(
-            Status.CONNECT_FAILED, f"the server has failed {_DEAD_AFTER} times in a row", FailureKind.FINAL
-        )
+        cause = f"the server has failed {_DEAD_AFTER} times in a row"
+        raise FetchError(Status.CONNECT_FAILED, cause, FailureKind.FINAL)
 
 
 def build_request(uri: CrawlUrl) -> None:
@@ -30,7 +29,7 @@ def build_request(uri: CrawlUrl) -> None:
     if masquerade_agent := uri.robots.masquerade_agent(uri.url.target):
         headers["User-Agent"] = masquerade_agent.encode().decode("latin-1")
     delay = crawl_delay(uri.template, uri.robots)
-    uri.request = Request(item, uri.queue.closing_for(item), headers, delay, requester=item.requester)
+    uri.request = Request(item, uri.queue.stopping_for(item), headers, delay, requester=item.requester)
     uri.send = uri.crawler.fetcher.fetch
 
 

@@ -29,7 +29,7 @@ from harvester_db.model import Job
 
 # A queue that must wait longer than this is given back, so that no worker is kept for it.
 LONG_WAIT = 60.0
-_WORTH_KEEPING = 2.0  # a shorter gap is over before a job could be stopped and started again
+_WORTH_KEEPING = 2.0  # A shorter gap is over before a job could be stopped and started again.
 _MAX_REFUSED_LOGINS = 10
 _ASK_RESOLVER_AGAIN = 3.0
 _CLOCK_ERROR = 0.25  # between two shifts' readings of the database's clock
@@ -40,7 +40,7 @@ class PauseJob(HarvesterError):
 
 
 class HostBackoff(Exception):
-    """The domain has asked for a long rest."""
+    """The domain has sent a long Retry-After."""
 
     def __init__(self, until: float) -> None:
         self.until = until
@@ -96,7 +96,7 @@ class Fetcher:
         self._client.close()
 
     def fetch(self, request: Request) -> Exchange:
-        """Raises FetchError if the server gave no answer; this module's errors or QueueReleased if it was not asked."""
+        """Send a request. FetchError means no answer; this module's errors and QueueReleased mean it was not sent."""
         waits = iter(self._context.template.http.retry_waits)
         stale_before = False
         while True:
@@ -104,14 +104,14 @@ class Fetcher:
                 with request.requester.in_line(request.item):
                     return self._attempt(request)
             except ResolverDown:
-                pause(_ASK_RESOLVER_AGAIN, request.closing)
+                pause(_ASK_RESOLVER_AGAIN, request.stopping)
             except FetchError as failure:
                 if failure.kind == FailureKind.STALE and not stale_before:
                     stale_before = True
                 elif failure.kind == FailureKind.PROXY_DOWN and self._waits_for_proxy and self._context.patience:
                     raise ProxyDown(failure.cause) from None
                 elif failure.kind == FailureKind.PROXY_DOWN and (wait := next(waits, None)) is not None:
-                    pause(wait, request.closing)
+                    pause(wait, request.stopping)
                 elif failure.kind == FailureKind.PROXY_LOGIN and self._refused_logins < _MAX_REFUSED_LOGINS:
                     self._refused_logins += 1
                     raise FetchError(failure.status, "status 407, from the proxy or the server") from None
@@ -128,32 +128,32 @@ class Fetcher:
 
     def _attempt(self, request: Request) -> Exchange:
         item, template = request.item, request.item.template
-        self._slow_down(item.url.host, None)  # a blocked name is not even looked up
+        self._slow_down(item.url.host, None)  # A blocked name is not even looked up.
         addresses, own_address = self._addresses.of(item.url.host, item.pending)
         politeness, slow_down = item.politeness, self._slow_down(item.url.host, own_address)
         slots = 1 if request.crawl_delay or slow_down else politeness.connections
         lock = slow_down.lock if slow_down else politeness.lock
         claim = SlotClaim(lock, slots, own_address, politeness.address_connections, self._context.job_id)
-        with self._turn(claim, request) as handle:
+        with self._slot(claim, request) as handle:
             response = Response(Spool(self._env.folder, self._context.min_free_disk))
             exchange = Exchange(item.url, template.http, request.headers, addresses, response)
             exchange.max_size, exchange.max_stream_size = request.max_size, request.max_stream_size
-            quiet, watched = 0.0, 1 if self.is_own(item) else 0
+            backoff, watched = 0.0, 1 if self.is_own(item) else 0
             self.stall.in_flight += watched
             try:
                 self._add_headers(exchange, request)
                 self._limit_bandwidth(exchange, item)
                 self._client.fetch(exchange)
-                quiet = self._apply_cookies_and_backoff(exchange, item)
+                backoff = self._apply_cookies_and_backoff(exchange, item)
                 if request.on_answer:
                     request.on_answer(exchange)
             finally:
                 self.stall.in_flight -= watched
                 gap = delays.gap(template.politeness, politeness, exchange.seconds, request.crawl_delay)
                 gap = request.requester.gap_after(item, gap, request.crawl_delay, self._context.now())
-                self._env.locks.release(handle, max(gap, slow_down.delay) if slow_down else gap, quiet)
+                self._env.locks.release(handle, max(gap, slow_down.delay) if slow_down else gap, backoff)
                 if slots == 1 and gap >= _WORTH_KEEPING:
-                    self._keep_quiet(item.host.pace, min(gap, LONG_WAIT))
+                    self._back_off(item.host.lock_domain, min(gap, LONG_WAIT))
         self._refused_logins, self._waits_for_proxy = 0, True
         # A proxy answers for the servers that it cannot reach, so only a status below 500 proves the way to be open.
         if self._context.proxy is None or response.status < 500:
@@ -161,7 +161,7 @@ class Fetcher:
         return exchange
 
     def _slow_down(self, host: str, address: str | None) -> SlowDown | None:
-        """Raises Blocked."""
+        """Return the operator's slow-down of the host, or raise Blocked if the operator has blocked it."""
         restraints = self._context.restraints
         if not restraints:
             return None
@@ -170,9 +170,9 @@ class Fetcher:
         return restraints.slow_down_of(host, address, self._context.now())
 
     @contextlib.contextmanager
-    def _turn(self, claim: SlotClaim, request: Request) -> Iterator[object]:
+    def _slot(self, claim: SlotClaim, request: Request) -> Iterator[object]:
         """Wait until the request may be sent. No connection is held during a delay."""
-        pace = request.item.host.pace
+        lock_domain = request.item.host.lock_domain
         with_address: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         # Many domains on one server line up here, rather than each asking the shared locks over and over.
         if claim.address and claim.address != claim.lock:
@@ -181,29 +181,30 @@ class Fetcher:
         while True:
             self._buffer.wait_for_room()
             with with_address, self._connections.at(request.item.rank):
-                if request.closing.is_set():
+                if request.stopping.is_set():
                     raise QueueReleased
-                self._slow_down(request.item.url.host, claim.address)  # a page's requests outlast a change of orders
-                rest = pace.quiet_until - self._context.now()
-                if rest > LONG_WAIT:
-                    raise HostBackoff(pace.quiet_until)
-                if pace.rested_at:
-                    rest = max(rest, request.requester.rest_left(request.item, self._context.now()))
-                handle = rest if rest > 0 else self._env.locks.acquire(claim)
+                self._slow_down(request.item.url.host, claim.address)  # The operator may have blocked it meanwhile.
+                delay = lock_domain.backoff_until - self._context.now()
+                if delay > LONG_WAIT:
+                    raise HostBackoff(lock_domain.backoff_until)
+                if lock_domain.gap_ends_at:
+                    delay = max(delay, request.requester.gap_left(request.item, self._context.now()))
+                handle = delay if delay > 0 else self._env.locks.acquire(claim)
                 if not isinstance(handle, float):
                     yield handle
                     return
-            pause(handle, request.closing)
+            pause(handle, request.stopping)
 
     def _add_headers(self, exchange: Exchange, request: Request) -> None:
-        context, item, jar = self._context, request.item, request.item.host.jar
-        cookie = request.requester.add_to(exchange, jar.cookies.header_for(item.url.href) if jar.cookies else None)
+        context, item, domain = self._context, request.item, request.item.host.cookie_domain
+        from_jar = domain.cookies.header_for(item.url.href) if domain.cookies else None
+        cookie = request.requester.add_to(exchange, from_jar)
         headers, secret = exchange.headers, dict(exchange.secret_headers)
-        if cookie and jar.name in context.logged_in:
+        if cookie and domain.name in context.logged_in:
             secret["Cookie"] = cookie
         elif cookie:
             headers = {**headers, "Cookie": cookie}
-        if jar.untrusted_cookies and (untrusted := jar.untrusted_cookies.header_for(item.url.href)):
+        if domain.untrusted_cookies and (untrusted := domain.untrusted_cookies.header_for(item.url.href)):
             exchange.stand_ins = {"Cookie": untrusted}
         if context.secret_headers.are_set:
             secret |= context.secret_headers.for_url(item.url, context.link_judge.overlays.sites_of(item.url))
@@ -228,31 +229,31 @@ class Fetcher:
         exchange.on_bytes = on_bytes
 
     def _apply_cookies_and_backoff(self, exchange: Exchange, item: WorkItem) -> float:
-        """Take in the cookies, and any plea to slow down. Returns the seconds of quiet that it calls for."""
+        """Take in Set-Cookie, and any Retry-After, 429 or 503. Return the seconds to back off."""
         response, template = exchange.response, self._context.template
-        jar, pace = item.host.jar, item.host.pace
-        if (template.http.cookies or jar.is_secret) and (values := response.header_values("set-cookie")):
-            if exchange.objection and jar.name in self._context.logged_in:
-                jar.untrusted_cookies = jar.untrusted_cookies or Cookies()
-                jar.untrusted_cookies.accept(item.url.href, values)
+        cookie_domain, lock_domain = item.host.cookie_domain, item.host.lock_domain
+        if (template.http.cookies or cookie_domain.is_secret) and (values := response.header_values("set-cookie")):
+            if exchange.objection and cookie_domain.name in self._context.logged_in:
+                cookie_domain.untrusted_cookies = cookie_domain.untrusted_cookies or Cookies()
+                cookie_domain.untrusted_cookies.accept(item.url.href, values)
             else:
-                jar.cookies = jar.cookies or Cookies()
-                jar.cookies.accept(item.url.href, values)
-                self._buffer.domains.add(jar)
+                cookie_domain.cookies = cookie_domain.cookies or Cookies()
+                cookie_domain.cookies.accept(item.url.href, values)
+                self._buffer.domains.add(cookie_domain)
         asked, date = response.header("retry-after"), response.header("date")
         if not (retries.is_retried(response.status) if asked else response.status in delays.BUSY_STATUSES):
-            if pace.strikes:
-                pace.strikes = 0
-                self._buffer.domains.add(pace)
+            if lock_domain.consecutive_busy:
+                lock_domain.consecutive_busy = 0
+                self._buffer.domains.add(lock_domain)
             return 0.0
         # One broken page that says so again and again is no sign that the whole site is getting worse.
-        if not item.pending.tries or not pace.strikes:
-            pace.strikes += 1
-        quiet = delays.backoff(template.politeness, pace.strikes, asked, date, self._clock.time())
-        self._keep_quiet(pace, quiet + _CLOCK_ERROR)
-        return quiet
+        if not item.pending.tries or not lock_domain.consecutive_busy:
+            lock_domain.consecutive_busy += 1
+        backoff = delays.backoff(template.politeness, lock_domain.consecutive_busy, asked, date, self._clock.time())
+        self._back_off(lock_domain, backoff + _CLOCK_ERROR)
+        return backoff
 
-    def _keep_quiet(self, pace: Domain, seconds: float) -> None:
+    def _back_off(self, lock_domain: Domain, seconds: float) -> None:
         """Store the domain's backoff, so that it survives a restart or the loss of Redis."""
-        pace.quiet_until = max(pace.quiet_until, self._context.now() + seconds)
-        self._buffer.domains.add(pace)
+        lock_domain.backoff_until = max(lock_domain.backoff_until, self._context.now() + seconds)
+        self._buffer.domains.add(lock_domain)

@@ -37,13 +37,13 @@ _LOGS_IN = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])", re.IGNOR
 _NAMES_THE_FORM = re.compile(r"(?:log|sign)[-_]?(?:in|on)$", re.IGNORECASE)
 _MAX_REDIRECTS = 5
 _MAX_PAGE = 2_000_000
-_MAX_REFUSALS = 3  # more could lock the account
+_MAX_REFUSALS = 3  # More could lock the account.
 _MAX_IN_VAIN = 2
 _MAX_RENEWALS = 3  # for one request
 
 
 def refuse_if_logout(uri: CrawlUrl) -> Result | None:
-    is_logout = uri.host.jar.is_secret and uri.pending.hops and _LOGS_OUT.search(uri.url.target)
+    is_logout = uri.host.cookie_domain.is_secret and uri.pending.hops and _LOGS_OUT.search(uri.url.target)
     return uri.refused("would-log-out") if is_logout else None
 
 
@@ -66,7 +66,7 @@ class _Session:
     shows_form_to_members: bool = False  # Some sites have a login box on every page, so a box is no refusal there.
     has_warned: bool = False
     objection: trust.Flaw | None = None  # why the form was not sent
-    failures: int = 0  # to get any answer to the form
+    failures: int = 0  # times that the form got no answer at all
     sending: Semaphore = field(default_factory=Semaphore)
 
     def may_renew(self, status: int) -> bool:
@@ -101,7 +101,7 @@ class Logins:
         with_form = [session for session in sessions if session.login.is_form]
         others = [session for session in sessions if not session.login.is_form]
         for session in with_form:
-            self._be_logged_in(queue, request, session)
+            self._ensure_logged_in(queue, request, session)
         sendings = [session.sendings for session in with_form]
         exchange = self._fetch_with_challenge(request, others)
         for session, before in zip(with_form, sendings, strict=True):
@@ -120,7 +120,7 @@ class Logins:
                     continue
                 session.in_vain[status] += 1
             if not hops.length(request.item.pending.hops) and exchange.response.status != 403:
-                self._shut_out(session, exchange)
+                self._note_seed_turned_away(session, exchange)
         if any(session.refusals for session in with_form) and LOGIN_FAILED_NOTE not in exchange.response.notes:
             exchange.response.notes.append(LOGIN_FAILED_NOTE)
         return exchange
@@ -141,7 +141,7 @@ class Logins:
                 session.objection = None
                 session.in_vain.clear()
 
-    def _shut_out(self, session: _Session, exchange: Exchange) -> None:
+    def _note_seed_turned_away(self, session: _Session, exchange: Exchange) -> None:
         """A seed still leads to the form. Most sites answer a wrong password with 200, so nothing else shows it."""
         exchange.response.notes.append(LOGIN_FAILED_NOTE)
         how = f"has failed: {exchange.url.href} still asks for it"
@@ -154,12 +154,12 @@ class Logins:
     def _fetch_renewed(
         self, queue: WorkQueue, request: Request, session: _Session, sendings: int, others: list[_Session]
     ) -> Exchange:
-        """A request may wait for its turn so long that the next session expires too. Only a fresh one's no is final."""
+        """Log in again and refetch. The new session can expire during the delay, so only a fresh refusal is final."""
         for _ in range(_MAX_RENEWALS):
             # Of the requests that were in flight when the session expired, only the first sends the form.
             session.is_sent &= session.sendings != sendings
             is_fresh = not session.is_sent
-            self._be_logged_in(queue, request, session)
+            self._ensure_logged_in(queue, request, session)
             sendings = session.sendings
             exchange = self._fetch_with_challenge(request, others)
             is_final = session.refusals or (is_fresh and session.sendings == sendings)
@@ -167,7 +167,7 @@ class Logins:
                 break
         return exchange
 
-    def _be_logged_in(self, queue: WorkQueue, request: Request, session: _Session) -> None:
+    def _ensure_logged_in(self, queue: WorkQueue, request: Request, session: _Session) -> None:
         with session.sending:
             if not session.is_sent:
                 self._log_in(queue, request, session)
@@ -203,17 +203,15 @@ class Logins:
 
     def _fetch_authorised(self, request: Request, login: Login, authorization: str) -> Exchange:
         of_form = request.trust
-        request.secret_headers, request.trust = (
-            {"Authorization": authorization},
-            trust.of_login(login).narrowed(of_form),
-        )
+        request.secret_headers = {"Authorization": authorization}
+        request.trust = trust.of_login(login).narrowed(of_form)
         try:
             return self._fetcher.fetch(request)
         finally:
             request.secret_headers, request.trust = {}, of_form
 
     def _log_in(self, queue: WorkQueue, original: Request, session: _Session) -> None:
-        """A form that never answers must not cost the whole site, nor get the password once for every URL."""
+        """Send the form. If it never answers, give up after a few tries and crawl without the login."""
         try:
             self._send_form(queue, original, session)
         except Untrusted as untrusted:
@@ -251,17 +249,16 @@ class Logins:
     def _follow(
         self, queue: WorkQueue, original: Request, login: Login, href: str, body: bytes | None = None
     ) -> Exchange:
-        """Sessions are often set up along the redirects. The form follows only a 307 or 308, on its own server."""
+        """Follow redirects, which often set up the session. The body follows only a 307 or 308 to the same server."""
         for _ in range(_MAX_REDIRECTS + 1):
             item = self._sites.item_for(queue, original.item, urls.split(href))
-            request = Request(item, original.closing, {}, original.crawl_delay, _MAX_PAGE, body=body)
+            request = Request(item, original.stopping, {}, original.crawl_delay, _MAX_PAGE, body=body)
             # A redirect may repeat the query of a form that was sent by GET.
             request.has_secret_url = login.method == "get" and _holds_fields(href, login)
             if request.has_secret_url or body is not None:
                 request.trust = trust.of_login(login)
-            exchange = self._fetch_with_challenge(
-                request, [other for other in self._of(item.url) if not other.login.is_form]
-            )
+            without_form = [other for other in self._of(item.url) if not other.login.is_form]
+            exchange = self._fetch_with_challenge(request, without_form)
             if not (href := _location(exchange)):
                 break
             if exchange.response.status not in (307, 308) or not _is_same_server(href, item.url.href):
@@ -285,11 +282,11 @@ def _may_have_needed_secrets(exchange: Exchange) -> bool:
         return True
     status = exchange.response.status
     if 300 <= status < 400:
-        return _is_the_way_in(_location(exchange))
+        return _looks_like_login_url(_location(exchange))
     return status in (401, 403) or (status < 300 and responses.is_page(exchange.response))
 
 
-def _is_the_way_in(href: str) -> bool:
+def _looks_like_login_url(href: str) -> bool:
     return _LOGS_IN.search(href.partition("?")[0]) is not None
 
 
@@ -307,7 +304,7 @@ def _location(exchange: Exchange) -> str:
 
 
 def _turns_away(exchange: Exchange, session: _Session) -> bool:
-    """As a site does when a session has expired: with a refusal, a redirect to the form, or the form itself."""
+    """Whether the answer looks like an expired session's: a 401 or 403, a redirect to the form, or the form."""
     response, href = exchange.response, exchange.url.href
     if response.status >= 400 or _is_the_form(href, session.login):
         return response.status in (401, 403)
@@ -317,7 +314,7 @@ def _turns_away(exchange: Exchange, session: _Session) -> bool:
 
 
 def _cookies_of(item: WorkItem) -> str | None:
-    cookies = item.host.jar.cookies
+    cookies = item.host.cookie_domain.cookies
     return cookies.header_for(item.url.href) if cookies else None
 
 
@@ -331,7 +328,7 @@ def _holds_the_form(exchange: Exchange, session: _Session) -> bool:
 
 def _is_the_form(href: str, login: Login) -> bool:
     is_own = any(_is_same_page(href, place) for place in (login.page, login.url) if place)
-    return is_own or _is_the_way_in(href)
+    return is_own or _looks_like_login_url(href)
 
 
 def _is_same_page(href: str, form: str) -> bool:
@@ -349,6 +346,6 @@ def _usable(login: Login) -> Login:
 
 
 def _is_same_server(href: str, source: str) -> bool:
-    """Or the same with TLS."""
+    """Whether `href` has the origin of `source`, or that origin with TLS."""
     origin = urls.split(source).origin
     return urls.split(href).origin in (origin, origin.replace("http://", "https://", 1))

@@ -19,8 +19,8 @@ from harvester.urls.hops import Link
 CHALLENGE = "it answers with challenge or block pages"
 MAX_COMPARED = 2_000_000  # No notice of an outage is larger.
 
-_PARSED_IN_PLACE = 2_000_000  # a larger document would keep the other fetches waiting
-_STREAMED_IN_PLACE = 100_000  # it may be compressed a hundredfold
+_PARSED_IN_PLACE = 2_000_000  # A larger document would keep the other fetches waiting.
+_STREAMED_IN_PLACE = 100_000  # A streamed document may be compressed a hundredfold.
 _PAGES = ("text/html", "application/xhtml+xml")
 _PLAIN = ("text/plain", "application/json", "application/xml", "text/xml")
 _FILE_ENDINGS = (".xml", ".gz", ".rss", ".json", ".txt", ".css", ".js", ".pdf", ".jpg", ".png")
@@ -31,11 +31,14 @@ _MAX_TARGET = 2000
 
 def links_of(context: JobContext, item: WorkItem, response: Response) -> extract.Found:
     options, pending = context.extraction(item.template), item.pending
-    arguments = (item.url.href, response.status, response.headers, response.payload, options, pending.via)
+
+    def read() -> extract.Found:
+        status, headers = response.status, response.headers
+        return extract.extract(item.url.href, status, headers, response.payload, options, pending.via, pending.hops)
+
     is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
-    if response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE):
-        return in_thread(extract.extract, *arguments, pending.hops)
-    return extract.extract(*arguments, pending.hops)
+    is_large = response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE)
+    return in_thread(read) if is_large else read()
 
 
 def is_page(response: Response) -> bool:
@@ -86,22 +89,16 @@ def answer_of(
 
 def _may_be_a_plain_notice(item: WorkItem, response: Response) -> bool:
     """Whether a link that should lead to a page has got a few lines of text, JSON or XML."""
-    is_link = item.pending.hops.rstrip(hops.REDIRECT).endswith(hops.LINK)
+    is_link = hops.last_hop(item.pending.hops) == hops.LINK
     is_plain = extract.media_type(response.header("content-type")) in _PLAIN
     return is_link and is_plain and response.payload_size <= _MAX_PLAIN_NOTICE and not _names_a_file(item)
 
 
 def _names_a_file(item: WorkItem) -> bool:
-    return item.url.target.partition("?")[0].lower().endswith(_FILE_ENDINGS)
+    return item.url.path.lower().endswith(_FILE_ENDINGS)
 
 
 def _is_dead_end(item: WorkItem, links: Sequence[Link]) -> bool:
     front_page = f"{item.url.origin}/"
-    for link in links:
-        if (
-            link.hop in (hops.LINK, hops.NEXT)
-            and link.url.startswith(front_page)
-            and link.url not in (front_page, item.url.href)
-        ):
-            return False
-    return True
+    own = (link.url for link in links if link.hop in (hops.LINK, hops.NEXT) and link.url.startswith(front_page))
+    return all(url in (front_page, item.url.href) for url in own)

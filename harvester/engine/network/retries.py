@@ -71,7 +71,7 @@ def waits_for(uri: CrawlUrl, failure: FetchError) -> list[float]:
     context, health = uri.crawler.context, uri.server.health
     now, is_seed = context.now(), not hops.length(uri.pending.hops)
     # After a long Retry-After the server has had its say, and each further try would wait that long again.
-    longer = uri.host.pace.quiet_until - now <= LONG_WAIT + 1 and retries.is_worth_longer(
+    longer = uri.host.lock_domain.backoff_until - now <= LONG_WAIT + 1 and retries.is_worth_longer(
         failure.answered, is_seed and not uri.server.usage.ok_objects, context.proxy is not None
     )
     failing_for = now - health.failing_since if health.failing_since and not health.witnesses else 0.0
@@ -109,7 +109,7 @@ def _retry_or_fail(uri: CrawlUrl, failure: FetchError) -> Result:
     else:
         result = uri.put_off(failure.cause, context.now() + waits[pending.tries], spends_try=True)
     if failure.kind != FailureKind.FINAL and context.patience:
-        result.reply = Answer(AnswerKind.TROUBLE, detail=one_line(failure.cause, 200))
+        result.answer = Answer(AnswerKind.TROUBLE, detail=one_line(failure.cause, 200))
     is_unreachable = failure.status in (*UNREACHABLE, Status.ROBOTS_UNREACHABLE)
     # A seed that was typed without its scheme is tried with the other scheme, and with www.
     if not pending.tries and is_unreachable and (variant := context.link_judge.next_spelling(pending)):

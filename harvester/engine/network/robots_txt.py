@@ -108,7 +108,7 @@ def _renew(uri: CrawlUrl) -> None:
 
 
 def _copy_of(failure: FetchError) -> FetchError:
-    """A traceback would keep the host in memory after its queue has been given back."""
+    """Copy the error without its traceback, which would keep the host in memory after its queue is given back."""
     return FetchError(failure.status, failure.cause, failure.kind, failure.answered)
 
 
@@ -131,8 +131,8 @@ def _fetch(uri: CrawlUrl) -> str:
                 request.crawl_delay = crawl_delay(uri.template, rules)
 
     for redirects in range(_MAX_REDIRECTS + 1):
-        delay, closing = crawl_delay(uri.template, uri.server.robots), uri.queue.closing_for(uri.item)
-        request = Request(uri.beside(url).item, closing, {}, delay, _MAX_DOWNLOAD, on_answer=read)
+        delay, stopping = crawl_delay(uri.template, uri.server.robots), uri.queue.stopping_for(uri.item)
+        request = Request(uri.beside(url).item, stopping, {}, delay, _MAX_DOWNLOAD, on_answer=read)
         try:
             exchange = uri.crawler.fetcher.fetch(request)
         except FetchError as failure:

@@ -1,4 +1,4 @@
-"""Results into a job runner's files: one for each format that the template names."""
+"""Writing results to a job runner's files, one for each format that the template names."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from harvester_db.model import CHALLENGE_NOTE, METHOD_NOTE, Batch, Capture, Job,
 
 
 class CaptureWriter:
-    """A capture's place is the one in the first of them, which is the WARC if there is one."""
+    """Turns results into records and capture rows. A row points into the first file, the WARC if there is one."""
 
     def __init__(self, env: WorkerEnv, context: JobContext, lease: Lease, job: Job) -> None:
         self._env, self._context, self._lease, self._job = env, context, lease, job
@@ -39,13 +39,13 @@ class CaptureWriter:
     def write(self, result: Result) -> Capture | None:
         if result.exchange:
             return self._write_exchange(result, result.exchange)
-        return self._write_answer(result, result.answer) if result.answer else None
+        return self._write_dns_answer(result, result.dns_answer) if result.dns_answer else None
 
     def sync(self, batch: Batch) -> None:
         batch.file, *batch.copies = (output_file.sync() for output_file in self._output_files)
 
     def seal(self) -> None:
-        """Only after a commit of all that was written."""
+        """Seal the files. All that was written to them must have been committed."""
         for output_file in self._output_files:
             output_file.seal()
         self._output_files = []
@@ -86,14 +86,27 @@ class CaptureWriter:
         template, source, original = self._context.template, result.source, result.original
         url, response = exchange.url, exchange.response
         if result.outcome:
-            url_id, via, route = source.id, source.via, source.hops
+            url_id, via, hop_path = source.id, source.via, source.hops
         else:
-            url_id, via, route = None, source.url, source.hops + hops.PREREQUISITE
+            url_id, via, hop_path = None, source.url, source.hops + hops.PREREQUISITE
         digest = original.digest if original else records.label(response.payload_hash.digest())
         milliseconds, notes = round(exchange.seconds * 1000), _notes(result, exchange, template.dedup.origin)
         kind = media_type(response.header("content-type"))
-        facts = (url.href, exchange.began, response.status, kind, digest, via, route, result.links, notes)
-        fetched = Fetched(*facts, result.screenshot, exchange, original, settings=template.warc)
+        fetched = Fetched(
+            url=url.href,
+            fetched_at=exchange.began,
+            status=response.status,
+            media_type=kind,
+            digest=digest,
+            via=via,
+            hops=hop_path,
+            links=result.links,
+            annotations=notes,
+            screenshot=result.screenshot,
+            exchange=exchange,
+            original=original,
+            settings=template.warc,
+        )
         record_id, offset, length = self._append(fetched)
 
         redirect = next((link.url for link in result.links if link.hop == hops.REDIRECT), None)
@@ -108,7 +121,7 @@ class CaptureWriter:
             host=url.host,
             origin=url.origin,
             via=via,
-            hops=route,
+            hops=hop_path,
             status=response.status,
             media_type=original.media_type if original and response.status == 304 else kind,
             size=duplicates.counted_size(template.dedup, response, original),
@@ -130,11 +143,11 @@ class CaptureWriter:
             sites=result.sites,
         )
 
-    def _write_answer(self, result: Result, answer: DnsAnswer) -> Capture:
+    def _write_dns_answer(self, result: Result, answer: DnsAnswer) -> Capture:
         source, name = result.source, f"dns:{answer.host}"
         block = answer.record(self._context.template.http.dns_max_age)
-        digest, route = records.digest_of(block), source.hops + hops.PREREQUISITE
-        fetched = Fetched(name, answer.at, int(Status.DNS_OK), "text/dns", digest, source.url, route, block=block)
+        digest, hop_path = records.digest_of(block), source.hops + hops.PREREQUISITE
+        fetched = Fetched(name, answer.at, int(Status.DNS_OK), "text/dns", digest, source.url, hop_path, block=block)
         record_id, offset, length = self._append(fetched)
         return Capture(
             url_id=None,
@@ -144,7 +157,7 @@ class CaptureWriter:
             host="dns:",
             origin="dns:",
             via=source.url,
-            hops=route,
+            hops=hop_path,
             status=int(Status.DNS_OK),
             media_type="text/dns",
             size=len(block),

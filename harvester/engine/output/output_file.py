@@ -22,6 +22,8 @@ _PACKED_IN_PLACE = 1_000_000
 
 
 class OutputFile:
+    """One open WARC, ARC or plug-in file. Its row in the database is made before the file is."""
+
     def __init__(
         self, env: WorkerEnv, lease: Lease, settings: WriterSettings, name: str, info: Mapping[str, str]
     ) -> None:
@@ -31,7 +33,7 @@ class OutputFile:
         host = re.sub(r"[^A-Za-z0-9.-]", "_", socket.gethostname())[:40]
         prefix, suffix = (part.replace("{host}", host)[:80] for part in (settings.prefix, settings.suffix))
         stem = f"{prefix}-{compact_time(env.clock.time())}-{lease.job_id}"
-        ending = f"{suffix and '-'}{suffix}.{extension}{'.gz' * settings.compress}"
+        ending = f"{suffix and '-'}{suffix}.{extension}{'.gz' if settings.compress else ''}"
         self.file = env.run_query(files.begin, lease, env.disk, lambda serial: f"{stem}-{serial:05}{ending}")
         self._format = kind(self.file.name, info)
         opening = list(self._format.opening())
@@ -49,7 +51,7 @@ class OutputFile:
         return self.length >= self._max_size
 
     def write(self, fetched: Fetched) -> tuple[str, int, int]:
-        """The id, offset and length of the first record that it took."""
+        """Write the records of one fetch, and return the id, offset and length of the first."""
         offset, first = self.length, None
         for piece in self._format.write(fetched):
             record = self._append(piece)
@@ -65,7 +67,7 @@ class OutputFile:
         return record
 
     def sync(self) -> tuple[int, int]:
-        """The file's id, and the length that may now be committed."""
+        """Sync the file, and return its id and the length that may now be committed."""
         in_thread(self._sync)
         return self.file.id, self.length
 
@@ -76,7 +78,7 @@ class OutputFile:
         self._synced_length = self.length
 
     def seal(self) -> None:
-        """Only after a commit of all that was written."""
+        """Seal the file. All that was written to it must have been committed."""
         env, sha256 = self._env, self._writer.sha256.hexdigest()
         self.close()
         env.run_query(files.seal, self._lease, self.file, sha256)

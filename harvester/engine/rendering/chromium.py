@@ -34,7 +34,7 @@ from harvester_db.model import Candidate, PendingUrl, Trail
 if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
 
-_QUEUES_PER_PAGE = 8  # each may have a fetched page waiting for a browser
+_QUEUES_PER_PAGE = 8  # Each queue may have a fetched page waiting for a browser.
 _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 
 
@@ -93,14 +93,14 @@ class Chromium(Renderer):
         return True
 
     def _rendered(self, item: WorkItem, page: _Page) -> Rendered:
-        jar = item.host.jar
+        domain = item.host.cookie_domain
         # The jar does not know which of a login's cookies are HttpOnly, and a script must not get at those.
-        cookies = jar.cookies.listed() if jar.cookies and not jar.is_secret else []
+        cookies = domain.cookies.listed() if domain.cookies and not domain.is_secret else []
 
         def render() -> Rendered | Exception:
             try:
                 return self._browser.render(item.url.href, page.answer, cookies)
-            except Exception as error:  # gevent would print it
+            except Exception as error:  # gevent would print an error that escaped.
                 is_of_browser = type(error) is HarvesterError and not page.has_asked
                 return fetcher.PauseJob(f"on {socket.gethostname()}, {error}") if is_of_browser else error
 
@@ -122,15 +122,15 @@ class Chromium(Renderer):
 
     def _keep_cookies(self, item: WorkItem, rendered: Rendered) -> bool:
         """Keep the cookies that scripts have set for the page's own site, and return whether there were any."""
-        jar = item.host.jar
-        own = [cookie for cookie in rendered.cookies if registered_domain(cookie.host) == jar.name]
-        if not own or not (self._crawler.context.template.http.cookies or jar.is_secret):
+        domain = item.host.cookie_domain
+        own = [cookie for cookie in rendered.cookies if registered_domain(cookie.host) == domain.name]
+        if not own or not (self._crawler.context.template.http.cookies or domain.is_secret):
             return False
-        jar.cookies = jar.cookies or Cookies()
+        domain.cookies = domain.cookies or Cookies()
         for cookie in own:
-            jar.cookies.add(cookie)
-        jar.cookies.accept(item.url.href, [])  # which holds it to its limits
-        self._crawler.buffer.domains.add(jar)
+            domain.cookies.add(cookie)
+        domain.cookies.accept(item.url.href, [])  # This applies the jar's limits.
+        self._crawler.buffer.domains.add(domain)
         return True
 
 
@@ -153,42 +153,42 @@ class _Page:
         self.has_asked = True
         if request.method == "GET" and request.url == self._item.url.href:
             return Reply(self._response.status, self._response.headers, self._response.payload())
-        routes = self._routes(request)
-        route = routes[-1]
-        if route.key in self._unserved:
+        candidates = self._candidates(request)
+        candidate = candidates[-1]
+        if candidate.key in self._unserved:
             return None
         # Sound and video lead to no further URLs, and would keep the page and its domain waiting.
-        if route.refusal or (request.kind == "media" and request.method == "GET"):
-            self._unserved.add(route.key)
-            self._crawler.buffer.add(Result(self._item.pending, candidates=[route]))
+        if candidate.refusal or (request.kind == "media" and request.method == "GET"):
+            self._unserved.add(candidate.key)
+            self._crawler.buffer.add(Result(self._item.pending, candidates=[candidate]))
             return None
-        if not (served := self._subrequests.serve(self._queue, self._item, routes, request)):
-            self._unserved.add(route.key)
+        if not (served := self._subrequests.serve(self._queue, self._item, candidates, request)):
+            self._unserved.add(candidate.key)
             return None
         url_id, head, body = served
         if 300 <= head.status < 400:
-            trail = route.trail if request.method == "GET" else Trail.FOUND_BY_BROWSER
-            source = self._item.pending._replace(id=url_id, url=request.url, hops=route.hops, trail=trail)
+            trail = candidate.trail if request.method == "GET" else Trail.FOUND_BY_BROWSER
+            source = self._item.pending._replace(id=url_id, url=request.url, hops=candidate.hops, trail=trail)
             self._redirects[request.url] = source, bool(head.header("set-cookie"))
         return Reply(head.status, head.headers, body.payload())
 
-    def _routes(self, request: BrowserRequest) -> list[Candidate]:
-        """The request's own comes last, since of two that are as short the first is kept."""
+    def _candidates(self, request: BrowserRequest) -> list[Candidate]:
+        """Return a candidate for each way to the URL. The request's own is last, since the first wins a tie."""
         context, source, queue = self._crawler.context, self._item.pending, self._queue.name
-        link_judge, plain, routes = context.link_judge, self.plain.get(request.url), []
+        link_judge, plain, candidates = context.link_judge, self.plain.get(request.url), []
         link = Link(request.url, hops.EMBED, page_requests.context_of(request.kind))
         if redirect := self._redirects.get(request.redirected_from or ""):
-            route = link_judge.of_redirect(redirect[0], queue, request.url, redirect[1])[0]
+            own = link_judge.of_redirect(redirect[0], queue, request.url, redirect[1])[0]
         else:
-            route = link_judge.of_request(source, queue, link)._replace(trail=None if plain else Trail.FOUND_BY_BROWSER)
+            own = link_judge.of_request(source, queue, link)._replace(trail=None if plain else Trail.FOUND_BY_BROWSER)
         is_foreign = page_requests.uses_foreign_login(urls.split(request.url), self._item.url, context.logged_in)
-        route = page_requests.judged(route, request.method, request.body, request.headers.get("Accept", ""), is_foreign)
-        if request.method == "GET" and not redirect and not route.refusal:
+        own = page_requests.judged(own, request.method, request.body, request.headers.get("Accept", ""), is_foreign)
+        if request.method == "GET" and not redirect and not own.refusal:
             self.embeds.setdefault(request.url, link)
             # A link that is fetched ahead of the click is still a page, to be rendered in its turn.
             if plain and plain.hop == hops.LINK and not plain.nofollow:
-                routes.append(link_judge.of_request(source, queue, plain))
-        return [*routes, route]
+                candidates.append(link_judge.of_request(source, queue, plain))
+        return [*candidates, own]
 
 
 def _settings(template: Template) -> ChromiumSettings:

@@ -151,12 +151,12 @@ def take_new_requests(batch: OpenBatch) -> None:
 
 
 def is_wanted(item: WorkItem, response: Response) -> bool:
-    settings, route = item.template.browser, item.pending.hops
+    settings, hop_path = item.template.browser, item.pending.hops
     if not settings.enabled or not 200 <= response.status < 300 or not response.payload_size:
         return False
     # A redirect is no page. What it leads to takes its place.
     pattern = _compiled(settings.hops)
-    if all(pattern.first_match(path) is None for path in (route, route.rstrip(hops.REDIRECT))):
+    if all(pattern.first_match(path) is None for path in (hop_path, hop_path.rstrip(hops.REDIRECT))):
         return False
     if (kind := media.format_of(media_type(response.header("content-type")))) != "undeclared":
         return kind in ("html", "xhtml")

@@ -1,6 +1,6 @@
 """A rendered page's requests, as URLs of the job.
 
-Each gets its row, and is then visited like any other URL, only at once. So the same rules and quotas hold, and no
+Each gets its row, and is then fetched like any other URL, only at once. So the same rules and quotas hold, and no
 queue fetches it again. What the job has archived already is read back.
 """
 
@@ -45,8 +45,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_KEPT_BYTES, _KEPT = 48_000_000, 2000  # replies at hand; a large one is a file, and holds a descriptor
-_LOOK_AGAIN = 0.25
+_KEPT_BYTES, _KEPT = 48_000_000, 2000  # Replies are cached up to these. A large one holds a file descriptor.
+_POLL_EVERY = 0.25
 
 
 class Subrequest(Requester):
@@ -55,17 +55,17 @@ class Subrequest(Requester):
     is_waiting = True
 
     def __init__(
-        self, context: JobContext, request: PageRequest, closing: Event, lines: MutableMapping[str, PrioritySemaphore]
+        self, context: JobContext, request: PageRequest, stopping: Event, lines: MutableMapping[str, PrioritySemaphore]
     ) -> None:
         self.method = request.method
-        self.closing = closing  # A queue is not given back in the middle of a page.
+        self.stopping = stopping  # A queue is not given back in the middle of a page.
         self._context, self._request, self._lines = context, request, lines
 
     def in_line(self, item: WorkItem) -> PrioritySemaphore:
         """A page's requests come by the hundred, and are sent in the order in which it made them."""
         return self._lines.setdefault(item.politeness.lock, PrioritySemaphore(item.politeness.connections))
 
-    def rest_left(self, item: WorkItem, now: float) -> float:
+    def gap_left(self, item: WorkItem, now: float) -> float:
         return 0.0
 
     def add_to(self, exchange: Exchange, cookie: str | None) -> str | None:
@@ -76,15 +76,13 @@ class Subrequest(Requester):
         authorization = exchange.headers.pop("Authorization", None)
         if authorization and self._context.secret_headers.may_go_from_a_page(exchange.url):
             exchange.secret_headers = {"Authorization": authorization}
-        return (
-            forwarded_headers.with_cookies(cookie, self._request.cookie)
-            if self._context.template.http.cookies
-            else cookie
-        )
+        if not self._context.template.http.cookies:
+            return cookie
+        return forwarded_headers.with_cookies(cookie, self._request.cookie)
 
     def gap_after(self, item: WorkItem, gap: float, crawl_delay: float, now: float) -> float:
         """The page's next request may come sooner, as a reader's would, but the crawler's own waits the whole gap."""
-        item.host.pace.rested_at = now + gap
+        item.host.lock_domain.gap_ends_at = now + gap
         return delays.resource_gap(gap, item.template.browser.resource_delay, crawl_delay)
 
     def can_be_repeated(self, response: Response) -> bool:
@@ -97,7 +95,7 @@ class Subrequest(Requester):
 class Served(NamedTuple):
     url_id: int
     head: Response
-    body: Response  # another, if the capture is a revisit
+    body: Response  # the original's response, if the capture is a revisit
 
     @property
     def size(self) -> int:
@@ -105,7 +103,7 @@ class Served(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Visit:
+class _Fetch:
     """A URL that has been begun, until its result is committed."""
 
     queue: WorkQueue
@@ -116,13 +114,15 @@ class _Visit:
 
 
 @dataclass(eq=False)
-class _Ask:
-    candidates: Sequence[Candidate]  # routes to one URL
+class _Waiter:
+    """A page's request that waits for its row, which it gets between two commits."""
+
+    candidates: Sequence[Candidate]  # the ways by which the page reaches one URL
     subrequest: Subrequest
     row: SubrequestRow | None = None
-    visit: _Visit | None = None
-    is_shared: bool = False  # the visit had begun for another reason
-    heard: Event = field(default_factory=Event)
+    fetch: _Fetch | None = None
+    is_shared: bool = False  # The fetch had begun for another reason.
+    dispatched: Event = field(default_factory=Event)
 
 
 class Subrequests:
@@ -130,8 +130,8 @@ class Subrequests:
 
     def __init__(self, crawler: Crawler, ending: Event) -> None:
         self._crawler, self._ending = crawler, ending
-        self._asks: list[_Ask] = []
-        self._visits: dict[int, _Visit] = {}
+        self._waiters: list[_Waiter] = []
+        self._fetches: dict[int, _Fetch] = {}
         self._kept = OrderedDict[bytes, Served]()
         self._kept_bytes = 0
         self._lines = WeakValueDictionary[str, PrioritySemaphore]()
@@ -139,94 +139,94 @@ class Subrequests:
     def serve(
         self, queue: WorkQueue, page: WorkItem, candidates: Sequence[Candidate], request: PageRequest
     ) -> Served | None:
-        """Return None if the URL is refused or has failed. If the caller is killed, the visit goes on without it."""
+        """Return None if the URL is refused or has failed. If the caller is killed, the fetch goes on without it."""
         key = candidates[0].key
         if key in self._kept:
             self._kept.move_to_end(key)
             return self._kept[key]
         subrequest = Subrequest(self._crawler.context, request, self._ending, self._lines)
-        # Another's visit may be put off for reasons that do not hold for a page's request.
+        # A fetch begun for another reason may be put off for reasons that do not hold for a page's request.
         for _ in range(3):
-            self._asks.append(ask := _Ask(candidates, subrequest))
+            self._waiters.append(waiter := _Waiter(candidates, subrequest))
             self._crawler.buffer.due.set()
-            ask.heard.wait()
-            if served := self._kept.get(key) or self._outcome(queue, page, ask):
+            waiter.dispatched.wait()
+            if served := self._kept.get(key) or self._outcome(queue, page, waiter):
                 self._keep(key, served)
                 return served
-            if not ask.is_shared:
+            if not waiter.is_shared:
                 break
         return None
 
     def watch(self, uri: CrawlUrl) -> None:
         if not uri.item.requester.is_waiting:
-            self._visits[uri.pending.id] = _Visit(uri.queue, CRAWLER)
-        answered = self._visits[uri.pending.id].answered
+            self._fetches[uri.pending.id] = _Fetch(uri.queue, CRAWLER)
+        answered = self._fetches[uri.pending.id].answered
         uri.on_close.append(lambda _: answered.set())
 
     def asking(self, request: Request) -> None:
-        visit = self._visits[request.item.pending.id]
-        visit.request, request.requester = request, visit.requester
+        fetch = self._fetches[request.item.pending.id]
+        fetch.request, request.requester = request, fetch.requester
 
     def fetched(self, item: WorkItem, response: Response) -> None:
         """Hand the response over before it is rendered itself, for which it may need the browser that waits."""
-        visit = self._visits[item.pending.id]
-        visit.response = response if response.status != 304 else None
-        visit.answered.set()
+        fetch = self._fetches[item.pending.id]
+        fetch.response = response if response.status != 304 else None
+        fetch.answered.set()
 
     def dispatch(self) -> None:
         """Give each new request its row. Between commits, a pending row is either at rest or in its queue's `begun`."""
         crawler, context, queues = self._crawler, self._crawler.context, self._crawler.leased.by_name
-        self._visits = {
-            url_id: visit
-            for url_id, visit in self._visits.items()
-            if queues.get(visit.queue.name) is visit.queue and url_id in visit.queue.begun
+        self._fetches = {
+            url_id: fetch
+            for url_id, fetch in self._fetches.items()
+            if queues.get(fetch.queue.name) is fetch.queue and url_id in fetch.queue.begun
         }
-        asks, self._asks = self._asks, []
-        if not asks or self._ending.is_set():  # their pages are being given up
+        waiters, self._waiters = self._waiters, []
+        if not waiters or self._ending.is_set():  # Their pages are being given up.
             return
-        candidates = [route for ask in asks for route in ask.candidates]
+        candidates = [candidate for waiter in waiters for candidate in waiter.candidates]
         max_refused, judge_again = context.template.frontier.max_refused, context.link_judge.judge_again
         rows, taken = crawler.env.run_query(subrequests.claim, crawler.lease, candidates, max_refused, judge_again)
         for queue in taken:
             crawler.leased.add(queue)
         due = (row for row in rows.values() if row.state == UrlState.PENDING)
         hosts = crawler.sites.hosts({urls.split(row.url.url).host for row in due})
-        for ask in asks:
-            row = ask.row = rows.get(ask.candidates[0].key)
+        for waiter in waiters:
+            row = waiter.row = rows.get(waiter.candidates[0].key)
             if row and row.state == UrlState.PENDING and (work_queue := queues.get(row.queue)):
                 host = urls.split(row.url.url).host
                 work_queue.hosts[host] = hosts[host]
-                if not self._join_or_begin(ask, row, work_queue):
-                    self._asks.append(ask)
+                if not self._join_or_begin(waiter, row, work_queue):
+                    self._waiters.append(waiter)
                     continue
-            ask.heard.set()
+            waiter.dispatched.set()
 
-    def _join_or_begin(self, ask: _Ask, row: SubrequestRow, queue: WorkQueue) -> bool:
+    def _join_or_begin(self, waiter: _Waiter, row: SubrequestRow, queue: WorkQueue) -> bool:
         """Return False if the request must wait for the next commit."""
         pending = row.url
         if pending.id in queue.begun:
-            visit = self._visits[pending.id]
-            if visit.answered.is_set() and not visit.response:
+            fetch = self._fetches[pending.id]
+            if fetch.answered.is_set() and not fetch.response:
                 return False
-            ask.visit, ask.is_shared = visit, True
-            if not visit.requester.is_waiting:
-                visit.requester = ask.subrequest
-            if visit.request:
-                visit.request.requester = visit.requester  # This helps if the request has not been sent yet.
+            waiter.fetch, waiter.is_shared = fetch, True
+            if not fetch.requester.is_waiting:
+                fetch.requester = waiter.subrequest
+            if fetch.request:
+                fetch.request.requester = fetch.requester  # This helps if the request has not been sent yet.
         elif row.not_before <= self._crawler.context.now():
-            ask.visit = self._visits[pending.id] = _Visit(queue, ask.subrequest)
+            waiter.fetch = self._fetches[pending.id] = _Fetch(queue, waiter.subrequest)
             item = self._crawler.sites.item_of(queue, pending, urls.split(pending.url))
-            queue.begin(item._replace(requester=ask.subrequest))
+            queue.begin(item._replace(requester=waiter.subrequest))
         return True
 
-    def _outcome(self, queue: WorkQueue, page: WorkItem, ask: _Ask) -> Served | None:
-        if not (row := ask.row):
+    def _outcome(self, queue: WorkQueue, page: WorkItem, waiter: _Waiter) -> Served | None:
+        if not (row := waiter.row):
             return None
-        if visit := ask.visit:
-            while not visit.answered.wait(_LOOK_AGAIN):
-                if ask.is_shared and self._crawler.quota_tracker.job_is_full():
+        if fetch := waiter.fetch:
+            while not fetch.answered.wait(_POLL_EVERY):
+                if waiter.is_shared and self._crawler.quota_tracker.job_is_full():
                     return None
-            return Served(row.url.id, visit.response, visit.response) if visit.response else None
+            return Served(row.url.id, fetch.response, fetch.response) if fetch.response else None
         if row.state not in (UrlState.DONE, UrlState.EARLIER):
             return None
         try:
@@ -235,7 +235,7 @@ class Subrequests:
         except StorageError as error:  # such as a file on the disk of a worker that has died
             log.info("%s is fetched for a page, and not archived again: %s", row.url.url, error)
         item = self._crawler.sites.item_for(queue, page, urls.split(row.url.url))
-        uri = CrawlUrl(self._crawler, queue, item._replace(pending=row.url, requester=ask.subrequest))
+        uri = CrawlUrl(self._crawler, queue, item._replace(pending=row.url, requester=waiter.subrequest))
         with contextlib.suppress(FetchError, Blocked, HostBackoff, ProxyDown):
             response = probes.fetch_unarchived(uri, MAX_REPLY, {})
             return Served(row.url.id, response, response) if response and response.status != 304 else None
@@ -252,7 +252,7 @@ class Subrequests:
             return None
         head = in_thread(self._read, places[0])
         body = in_thread(self._read, places[1]) if places[1] else head
-        if head.status == 304 or not head.head:  # the revisit record of a 304 has no headers worth serving
+        if head.status == 304 or not head.head:  # The revisit record of a 304 has no headers worth serving.
             head = body
         return Served(url.id, head, body) if body.status != 304 else None
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LOOK_AGAIN = 0.2
+_POLL_EVERY = 0.2
 _AT_ONCE = 500
 
 
@@ -94,8 +94,8 @@ class RemoteUmbra(Renderer):
         if self._unacknowledged or self._failures:
             self._active_at = self._clock.monotonic()
         self._failures, self._looked_at = 0, began
-        self._next_look = began + _LOOK_AGAIN if len(self._unacknowledged) < _AT_ONCE else began
-        self._queue([finding for finding in self._unacknowledged if finding.method == "GET"])
+        self._next_look = began + _POLL_EVERY if len(self._unacknowledged) < _AT_ONCE else began
+        self._queue([report for report in self._unacknowledged if report.method == "GET"])
 
     def expects_more(self, job: Job) -> bool:
         return job.state == JobState.RUNNING and job.reason is None and not self._is_silent
@@ -113,18 +113,17 @@ class RemoteUmbra(Renderer):
     def _is_silent(self) -> bool:
         return self._looked_at - self._active_at > self._crawler.context.template.browser.umbra_wait
 
-    def _queue(self, findings: Sequence[ReportedUrl]) -> None:
-        """A finding's route is its page's as the job knows it, whatever the message says."""
+    def _queue(self, reports: Sequence[ReportedUrl]) -> None:
+        """Queue the reported URLs. Their hop paths continue their page's in the job, whatever the message says."""
         env, context, link_judge = self._crawler.env, self._crawler.context, self._crawler.context.link_judge
         by_page: dict[bytes, list[Link]] = {}
-        for finding in findings:
-            hop = finding.hop if finding.hop in (hops.LINK, hops.GUESS) else hops.EMBED
-            by_page.setdefault(link_judge.key_of(finding.parent_url), []).append(Link(finding.url, hop, "umbra"))
+        for report in reports:
+            hop = report.hop if report.hop in (hops.LINK, hops.GUESS) else hops.EMBED
+            by_page.setdefault(link_judge.key_of(report.parent_url), []).append(Link(report.url, hop, "umbra"))
         for key, page in (env.run_query(subrequests.rows, context.job_id, [*by_page]) if by_page else {}).items():
             found = link_judge.of_links(page.url, page.queue, by_page[key])
-            self._crawler.buffer.add(
-                Result(page.url, candidates=[link._replace(trail=Trail.FOUND_BY_BROWSER) for link in found])
-            )
+            candidates = [candidate._replace(trail=Trail.FOUND_BY_BROWSER) for candidate in found]
+            self._crawler.buffer.add(Result(page.url, candidates=candidates))
 
     def _call(self, work: Callable[[], T]) -> T:
         with self._vetting:

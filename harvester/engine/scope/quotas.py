@@ -18,7 +18,7 @@ from harvester.urls.statuses import Status
 from harvester_db.crawl import sites
 from harvester_db.model import UrlState, Usage, counted_status
 
-_LOOK_AGAIN = 0.25
+_POLL_EVERY = 0.25
 _NEAR_OBJECTS, _NEAR_BYTES = 2000, 100_000_000
 _PAST_QUOTA = 10_000_000  # A response of unknown length may cross a quota in bytes by this much.
 
@@ -30,12 +30,12 @@ def stop_if_over_quota(uri: CrawlUrl) -> Result | None:
     reached = [(meter, limit) for meter in meters if (limit := quotas.reached(meter.quota, meter.used))]
     for meter, limit in reached:
         if meter.may_stop_queue and meter.unit == "domain":
-            if when_reached == "log" and not queue.closing.is_set():
+            if when_reached == "log" and not queue.stopping.is_set():
                 queue.spent = limit
                 return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, f"domain-{limit}")
             queue.close(stop_reason=limit)
             return uri.untouched()
-    if queue.closing_for(uri.item).is_set():
+    if queue.stopping_for(uri.item).is_set():
         return uri.untouched()
     for meter, limit in reached:
         if when_reached != "retire" or not meter.may_stop_queue:
@@ -55,7 +55,7 @@ def reserve_quota(uri: CrawlUrl) -> Result | None:
             return None
         if uri.item.requester.is_waiting and quota_tracker.job_is_full():
             return uri.untouched()  # The job cannot end before the page that is waiting for this.
-        quota_tracker.changed.wait(_LOOK_AGAIN)
+        quota_tracker.changed.wait(_POLL_EVERY)
     return ending
 
 

@@ -37,17 +37,17 @@ class ServerAway(Exception):
 
 
 class Event(gevent.event.Event):
-    """gevent's own sends a greenlet that finds it set to the back of those who are about to be woken.
+    """An event whose `wait` returns at once if it is set.
 
-    If those all time out or are killed first, the waking is called off, and the latecomer sleeps for ever.
+    gevent's own makes a late waiter queue behind the earlier ones. If they all time out first, it is never woken.
     """
 
     def wait(self, timeout: float | None = None) -> Any:
         return self.is_set() or super().wait(timeout)
 
 
-def pause(seconds: float, closing: Event) -> None:
-    if closing.wait(seconds):
+def pause(seconds: float, stopping: Event) -> None:
+    if stopping.wait(seconds):
         raise QueueReleased
 
 
@@ -59,7 +59,7 @@ def in_pool(pool: Any, function: Callable[P, T], *args: P.args, **kwargs: P.kwar
     def call() -> tuple[Any, BaseException | None]:
         try:
             return function(*args, **kwargs), None
-        except BaseException as error:  # gevent would print it
+        except BaseException as error:  # gevent would print an error that escaped.
             return None, error
 
     value, error = pool.spawn(call).get()
@@ -67,7 +67,7 @@ def in_pool(pool: Any, function: Callable[P, T], *args: P.args, **kwargs: P.kwar
         try:
             raise error
         finally:
-            del error  # or it and this frame would keep each other, and the callers' values, alive
+            del error  # The error and this frame would otherwise form a cycle that keeps the callers' values alive.
     result: T = value
     return result
 
@@ -77,7 +77,7 @@ class PrioritySemaphore:
 
     def __init__(self, limit: int, is_ranked: bool = False) -> None:
         self._limit, self._inside, self._is_ranked = limit, 0, is_ranked
-        self._line: list[tuple[float, int, Event]] = []
+        self._waiters: list[tuple[float, int, Event]] = []
         self._arrivals = itertools.count()
         self._rank = 0.0
 
@@ -86,33 +86,33 @@ class PrioritySemaphore:
         self._admit()
 
     def at(self, rank: float) -> PrioritySemaphore:
-        """To be entered at once. A lower rank goes first."""
+        """Set the rank for a `with` statement, which must follow at once. A lower rank goes first."""
         self._rank = rank
         return self
 
     def __enter__(self) -> None:
-        if self._inside < self._limit and not (self._line and self._line[0][0] <= self._rank):
+        if self._inside < self._limit and not (self._waiters and self._waiters[0][0] <= self._rank):
             self._inside += 1
             return
-        heapq.heappush(self._line, place := (self._rank, next(self._arrivals), Event()))
+        heapq.heappush(self._waiters, waiter := (self._rank, next(self._arrivals), Event()))
         try:
-            place[2].wait()
+            waiter[2].wait()
         except BaseException:
-            if place[2].is_set():
+            if waiter[2].is_set():
                 self.__exit__()
             else:
-                self._line.remove(place)
-                heapq.heapify(self._line)
+                self._waiters.remove(waiter)
+                heapq.heapify(self._waiters)
             raise
 
     def __exit__(self, *_: object) -> None:
         self._inside -= 1
-        if self._is_ranked:  # the one who leaves may be back at once, with a better claim than any in the line
+        if self._is_ranked:  # The greenlet that leaves may be back at once, with a better rank than any waiter.
             gevent.get_hub().loop.run_callback(self._admit)
         else:
             self._admit()
 
     def _admit(self) -> None:
-        while self._line and self._inside < self._limit:
+        while self._waiters and self._inside < self._limit:
             self._inside += 1
-            heapq.heappop(self._line)[2].set()
+            heapq.heappop(self._waiters)[2].set()

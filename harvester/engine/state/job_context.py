@@ -44,13 +44,13 @@ class JobContext:
         self._clock_offset = -math.inf if env.database.is_remote else 0.0  # of the database's clock from ours
         self._env = env
         self._seeds: list[JobSeed] = []
-        self._plan = env.run_query(jobs.plan, job_id)
+        self._snapshot = env.run_query(jobs.plan, job_id)
         self.circumstances = env.run_query(circumstances, job_id)
         self._crawled_for = 0.0
-        self._adopt(self._plan, new_template=True)
-        self._orders = self._read_orders()
+        self._adopt(self._snapshot, new_template=True)
+        self._operator_rules = self._read_operator_rules()
 
-        known = env.secrets or Vault(env.database.is_remote).open_secrets(self._plan.secrets)
+        known = env.secrets or Vault(env.database.is_remote).open_secrets(self._snapshot.secrets)
         whole = secrets.restored(self.template, known)
         self.logins, self.secret_cookies = whole.logins, _secret_cookies(whole, known.get(secrets.COOKIES))
         self.secret_headers = SecretHeaders(secrets.with_usable_headers(whole))
@@ -60,7 +60,7 @@ class JobContext:
         self.proxy = named = Proxy.parse(whole.http.proxy) if whole.http.proxy else None
         typed = (urls.split(seed.url).host for seed in self._seeds if seed.parent_id is None)
         self.guard = Guard(env.networks, typed if env.trusts_jobs else ())
-        # Apart, so that trusting the proxy's address opens it to no page.
+        # The proxy has a guard of its own, so that trusting its address opens that address to no page.
         self.proxy_guard = Guard(env.networks, [named.url.host] if named and env.trusts_jobs else ())
 
     @property
@@ -79,62 +79,62 @@ class JobContext:
         return outages.patience(self.template.http.patience, self.circumstances.is_harvest)
 
     def patient_until(self) -> float:
-        """When a wait that begins now must end. A fleet's job is not timed while it waits, but its limit holds."""
+        """Return when a wait begun now must end. A fleet's job is not timed while it waits, but its limit holds."""
         now, limit = self.now(), self.template.limits.time
         of_job = None if limit is None else now + max(limit - self._crawled_for, 0)
-        # A moment past the limits, so that a job which is timed ends with its URLs queued rather than failed.
+        # The wait ends a moment past the limits, so that a timed job ends with its URLs queued rather than failed.
         ends = [end + outages.SHORTEST_GAP for end in (of_job, self.circumstances.deadline) if end is not None]
         return max(min([now + self.patience, *ends]), now + outages.MOMENT)
 
     def robots(self, text: str, of_site: str | None = None) -> Robots:
-        """The rules for the job's User-Agent, or for the one that a site sets."""
+        """Parse robots.txt for the job's User-Agent, or for the one that a site sets."""
         return rules_for(text, self.template.robots, of_site or user_agent(self.template.http))
 
     def extraction(self, template: Template) -> extract.Options:
         return _extraction(template.extract, template.robots.agent)
 
     def now(self) -> float:
-        """By the database's clock, which is the one for every time that another shift will read."""
+        """Return the time by the database's clock, which is used for every time that another shift will read."""
         return self.clock.time() + self._clock_offset
 
     def set_clock(self, job: Job) -> None:
-        """A reading is as late as its query was slow, so the earlier ones are given up only little by little."""
+        """Update the offset of the database's clock. A slow query reads it late, so the offset falls only slowly."""
         self._crawled_for = job.elapsed
         if self._env.database.is_remote:
             self._clock_offset = max(job.now - self.clock.time(), self._clock_offset - _DRIFT)
 
     @property
     def revision(self) -> int:
-        return self._plan.revision
+        return self._snapshot.revision
 
     def refresh(self) -> bool:
-        """Whether the operator has changed something by which the URLs at hand were judged."""
-        if self._env.run_query(jobs.revision, self.job_id) == self._plan.revision:
+        """Read the job again if its revision has changed, and return whether loaded URLs must be judged anew."""
+        if self._env.run_query(jobs.revision, self.job_id) == self._snapshot.revision:
             return False
-        plan, orders = self._env.run_query(jobs.plan, self.job_id, self._seeds[-1].id), self._orders
-        self._orders, is_new = self._read_orders(), plan.template != self._plan.template
-        self._plan = plan
-        self._adopt(plan, is_new)
-        self._name_own_sites(plan.seeds)
+        snapshot, old_rules = self._env.run_query(jobs.plan, self.job_id, self._seeds[-1].id), self._operator_rules
+        self._operator_rules, is_new = self._read_operator_rules(), snapshot.template != self._snapshot.template
+        self._snapshot = snapshot
+        self._adopt(snapshot, is_new)
+        self._name_own_sites(snapshot.seeds)
         if self._env.trusts_jobs:
-            self.guard.trust(urls.split(seed.url).host for seed in plan.seeds if seed.parent_id is None)
-        return is_new or orders != self._orders
+            self.guard.trust(urls.split(seed.url).host for seed in snapshot.seeds if seed.parent_id is None)
+        return is_new or old_rules != self._operator_rules
 
     def _name_own_sites(self, seeds: Iterable[JobSeed]) -> None:
         for seed in seeds:
             self.secret_headers.add_seed(seed.url, is_given=seed.parent_id is None)
 
-    def _read_orders(self) -> object:
+    def _read_operator_rules(self) -> object:
         standing = self._env.run_query(steering.removals_for, self.job_id)
         self.removals, self.decisions = Removals(standing), self._env.run_query(trap_states.decisions, self.job_id)
         restrained = self._env.run_query(restraints.standing)
         self.restraints = Restraints(restrained)
         return standing, self.decisions, restrained
 
-    def _adopt(self, plan: JobSnapshot, new_template: bool) -> None:
-        self._seeds += plan.seeds
+    def _adopt(self, snapshot: JobSnapshot, new_template: bool) -> None:
+        self._seeds += snapshot.seeds
         if new_template:
-            self.template = template = load.from_stored(plan.template)
+            self.template = template = load.from_stored(snapshot.template)
             extract.check_installed(template.extract.plugins)
             self.link_judge = LinkJudge(template, builtin.lists())
             self.site_quotas = SiteQuotas(template, self.link_judge.overlays)
@@ -143,7 +143,7 @@ class JobContext:
             if self.link_judge.selection.policy.longest_queue_first:
                 self.take_order = "longest"
             self.is_ranked = bool(template.frontier.priorities) or by_site or self.take_order != "turns"
-        for seed in self._seeds if new_template else plan.seeds:
+        for seed in self._seeds if new_template else snapshot.seeds:
             self.link_judge.add_seed(seed)
 
 
@@ -154,7 +154,7 @@ def _extraction(wanted: ExtractSettings, agent: str) -> extract.Options:
 
 
 def _secret_cookies(template: Template, from_file: str | None) -> dict[str, Cookies]:
-    """A jar for each registered domain whose cookies are as good as a password. They last as long as the job runner."""
+    """Make a jar for each registered domain whose cookies are as good as a password. These are never stored."""
     jars: dict[str, Cookies] = {}
     for login in (login for login in template.logins if login.is_form):
         for server in trust.servers_of(login):

@@ -22,15 +22,17 @@ class SlotClaim(NamedTuple):
     slots: int
     address: str | None
     address_slots: int
-    job_id: int  # jobs that want the same lock take turns
+    job_id: int  # Jobs that want the same lock take turns.
 
 
 class Locks(Protocol):
+    """Politeness locks that all workers share: `LocalLocks` on one machine, and Redis in a fleet."""
+
     def acquire(self, claim: SlotClaim) -> object | float:
-        """A handle for both slots; or neither, and the seconds after which to ask again."""
+        """Take both slots and return their handle, or take neither and return the seconds until the next try."""
 
     def release(self, handle: object, gap: float, quiet: float) -> None:
-        """The domain's slot stays empty for `gap` seconds, and all of its slots for `quiet`."""
+        """Free the slots. The domain's own stays empty for `gap` seconds, and all of the domain's for `quiet`."""
 
 
 _ENTRY = struct.Struct("8sdq")  # a name's hash, when it is free, and the process that holds it
@@ -40,7 +42,7 @@ _ASK_AGAIN = 0.02
 
 
 class _SlotHandle(NamedTuple):
-    slots: tuple[int, ...]  # places in the table, the domain's first
+    slots: tuple[int, ...]  # offsets in the table, the domain's first
     lock: str
 
 
@@ -59,7 +61,7 @@ class LocalLocks:
     @staticmethod
     def create(path: Path) -> None:
         with storage_errors(path.parent):
-            path.write_bytes(bytes(_TABLE))  # not sparse: on a full disk, touching a hole kills the process
+            path.write_bytes(bytes(_TABLE))  # On a full disk, touching a hole in a sparse file kills the process.
 
     def close(self) -> None:
         self._table.close()
@@ -69,70 +71,70 @@ class LocalLocks:
         wanted = [(claim.lock, claim.slots)]
         if claim.address:
             wanted.append((f"@{claim.address}", claim.address_slots))
-        with self._alone() as now:
+        with self._locked() as now:
             if (quiet := self._free_at(_hash(claim.lock)) - now) > 0:
                 return quiet
             taken: list[int] = []
             for name, slots in wanted:
                 slot = self._take_slot(name, slots, now)
                 if isinstance(slot, float):
-                    for place in taken:
-                        self._free(place, now)
+                    for offset in taken:
+                        self._free(offset, now)
                     return slot
                 taken.append(slot)
         return _SlotHandle(tuple(taken), claim.lock)
 
     def release(self, handle: object, gap: float, quiet: float) -> None:
         assert isinstance(handle, _SlotHandle)
-        with self._alone() as now:
+        with self._locked() as now:
             self._free(handle.slots[0], now + max(gap, quiet))
-            for place in handle.slots[1:]:
-                self._free(place, now)
-            if quiet and (place := self._place(key := _hash(handle.lock), now)) >= 0:
-                _ENTRY.pack_into(self._table, place, key, max(now + quiet, self._free_at(key)), 0)
+            for offset in handle.slots[1:]:
+                self._free(offset, now)
+            if quiet and (offset := self._offset_for(key := _hash(handle.lock), now)) >= 0:
+                _ENTRY.pack_into(self._table, offset, key, max(now + quiet, self._free_at(key)), 0)
 
     def free_slots_of(self, process: int, gap: float) -> None:
-        """For a process that has died."""
-        with self._alone() as now:
-            for place in range(0, _TABLE, _ENTRY.size):
-                if _ENTRY.unpack_from(self._table, place)[2] == process:
-                    self._free(place, now + gap)
+        """Free the slots of a process that has died."""
+        with self._locked() as now:
+            for offset in range(0, _TABLE, _ENTRY.size):
+                if _ENTRY.unpack_from(self._table, offset)[2] == process:
+                    self._free(offset, now + gap)
 
     def _take_slot(self, name: str, slots: int, now: float) -> int | float:
-        """A place in the table, or the seconds to wait."""
+        """Take a free slot and return its offset, or return the seconds to wait as a float."""
         wait = math.inf
         for slot in range(slots):
             key = _hash(f"{name} {slot}")
             free_at = self._free_at(key)
-            if free_at <= now and (place := self._place(key, now)) >= 0:
-                _ENTRY.pack_into(self._table, place, key, math.inf, self._process)
-                return place
+            if free_at <= now and (offset := self._offset_for(key, now)) >= 0:
+                _ENTRY.pack_into(self._table, offset, key, math.inf, self._process)
+                return offset
             wait = min(wait, free_at - now if now < free_at < math.inf else _ASK_AGAIN)
         return wait
 
-    def _free(self, place: int, at: float) -> None:
-        _ENTRY.pack_into(self._table, place, self._table[place : place + 8], at, 0)
+    def _free(self, offset: int, at: float) -> None:
+        _ENTRY.pack_into(self._table, offset, self._table[offset : offset + 8], at, 0)
 
     def _free_at(self, key: bytes) -> float:
-        place = self._find(key)
-        return 0.0 if place < 0 else float(_ENTRY.unpack_from(self._table, place)[1])
+        offset = self._find(key)
+        return 0.0 if offset < 0 else float(_ENTRY.unpack_from(self._table, offset)[1])
 
     def _find(self, key: bytes) -> int:
         start = _window(key)
         return self._table.find(key, start, start + _WINDOW)
 
-    def _place(self, key: bytes, now: float) -> int:
-        """Where the key is, or else where it can go; -1 if there is no room."""
-        if (place := self._find(key)) >= 0:
-            return place
+    def _offset_for(self, key: bytes, now: float) -> int:
+        """Return where the key is, or else where it can go, or -1 if there is no room."""
+        if (offset := self._find(key)) >= 0:
+            return offset
         window = range(_window(key), _window(key) + _WINDOW, _ENTRY.size)
-        return next((place for place in window if _ENTRY.unpack_from(self._table, place)[1] <= now), -1)
+        return next((offset for offset in window if _ENTRY.unpack_from(self._table, offset)[1] <= now), -1)
 
     @contextlib.contextmanager
-    def _alone(self) -> Iterator[float]:
+    def _locked(self) -> Iterator[float]:
         fcntl.flock(self._descriptor, fcntl.LOCK_EX)
         try:
-            yield time.clock_gettime(time.CLOCK_MONOTONIC)  # the same in every process
+            yield time.clock_gettime(time.CLOCK_MONOTONIC)  # This clock is the same in every process.
         finally:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 

@@ -16,7 +16,7 @@ from harvester.policy.privacy.trust import Trust
 if TYPE_CHECKING:
     from harvester.engine.state.work_queues import WorkItem
 
-_LOOK_AGAIN = 0.1
+_POLL_EVERY = 0.1
 
 
 class Requester:
@@ -24,16 +24,16 @@ class Requester:
 
     method = "GET"
     is_waiting = False  # Something is held up until the answer comes, so there is no time for other requests first.
-    closing: Event | None = None  # This calls the request off. Without it, the giving back of its queue does.
+    stopping: Event | None = None  # This calls the request off. Without it, the giving back of its queue does.
 
     def in_line(self, item: WorkItem) -> contextlib.AbstractContextManager[None]:
         """Wait for any requests that must be sent before this one."""
         return contextlib.nullcontext()
 
-    def rest_left(self, item: WorkItem, now: float) -> float:
+    def gap_left(self, item: WorkItem, now: float) -> float:
         """Return how long to wait for a delay that the domain is still owed."""
         # The wait is short, since a page may take this very request over meanwhile.
-        return min(item.host.pace.rested_at - now, _LOOK_AGAIN)
+        return min(item.host.lock_domain.gap_ends_at - now, _POLL_EVERY)
 
     def add_to(self, exchange: Exchange, cookie: str | None) -> str | None:
         """Give the exchange any method, body and headers of the requester's own, and return its Cookie header."""
@@ -56,19 +56,19 @@ class Request:
     """One request, as the fetcher is asked for it."""
 
     item: WorkItem
-    closing: Event  # once set, the request is not begun
+    stopping: Event  # Once this is set, the request is not begun.
     headers: dict[str, str] = field(default_factory=dict)
     crawl_delay: float = 0.0
     max_size: float = math.inf
     max_stream_size: float = math.inf
-    # Called while the lock is still held, since the answer to robots.txt may lengthen the gap that follows it.
+    # This is called while the lock is held, since a Crawl-delay in robots.txt lengthens the gap that follows it.
     on_answer: Callable[[Exchange], None] | None = None
     secret_headers: dict[str, str] = field(default_factory=dict)
     body: bytes | None = None
     requester: Requester = CRAWLER
     has_secret_url: bool = False
     trust: Trust | None = None  # that of the login whose password it carries
-    is_anonymous: bool = False  # it is sent without any secret
+    is_anonymous: bool = False  # It is sent without any secret.
 
     @property
     def method(self) -> str:

@@ -24,16 +24,16 @@ class Result:
     source: PendingUrl  # the URL itself; or, where there is no outcome, the one that needed robots.txt or DNS
     outcome: UrlOutcome | None = None
     exchange: Exchange | None = None
-    answer: DnsAnswer | None = None
+    dns_answer: DnsAnswer | None = None
     links: Sequence[Link] = ()
     notes: list[str] = field(default_factory=list)
     original: Original | None = None
-    is_doubtful: bool = False  # it may yet prove to be an outage's answer, so nothing must be learned from it
-    is_matched: bool = False  # against the dedup index, already
+    is_doubtful: bool = False  # It may yet prove to be an outage's answer, so nothing must be learned from it.
+    is_matched: bool = False  # It has been looked up in the dedup index already.
     candidates: list[Candidate] = field(default_factory=list)
     seeds: list[tuple[str, int]] = field(default_factory=list)
     robots: model.ServerRow | None = None
-    reply: answers.Answer | None = None  # what the server said, as its health is judged by
+    answer: answers.Answer | None = None  # the summary of the response by which the server's health is judged
     recalls: list[Recall] = field(default_factory=list)
     let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
     sites: str | None = None  # those of the template's sites whose quotas it counts against
@@ -57,14 +57,14 @@ class ResultBuffer:
     """Holds results in memory until the next batch takes them."""
 
     def __init__(self, revision: int) -> None:
-        self._revision = revision  # of the job, when the oldest of the results was judged
+        self._revision = revision  # the job's revision when the oldest of the results was judged
         self.probes: list[tuple[str, float]] = []  # the host and time of each request that is not archived
         self.results: list[Result] = []
         self.domains: set[Domain] = set()  # whose cookies or backoff changed
         self.servers: set[Server] = set()  # whose health changed
         self.outages: dict[str, Outage | None] = {}  # by origin, those that began, went on or ended
         self.received = False
-        self.due = Event()  # a commit is wanted sooner than usual
+        self.due = Event()  # Setting this asks for a commit sooner than usual.
         self._unwritten = 0
         self._room = Event()
         self._room.set()
@@ -83,7 +83,7 @@ class ResultBuffer:
         self._room.wait()
 
     def take(self, revision: int) -> tuple[list[Result], model.Batch]:
-        """Empty it in one go, since the servers' health names some of the results. `revision` is the job's now."""
+        """Empty the buffer in one go, since the servers' health names its results. `revision` is the current one."""
         results = self.results
         batch = model.Batch(
             domains=[domain.row() for domain in self.domains],

@@ -32,13 +32,13 @@ class Domain:
 
     name: str
     cookies: Cookies | None = None
-    quiet_until: float = 0.0
-    strikes: int = 0
-    is_secret: bool = False  # its cookies are a login's, and are neither stored nor archived
+    backoff_until: float = 0.0
+    consecutive_busy: int = 0  # answers such as 429 and 503
+    is_secret: bool = False  # Its cookies are a login's, and are neither stored nor archived.
     # Where there is a login, these came over connections that may not carry its secrets, and go back only over such.
     untrusted_cookies: Cookies | None = None
     gate_passed_at: float = 0.0  # by this machine's clock
-    rested_at: float = 0.0  # when the whole gap has passed since a rendered page's last request
+    gap_ends_at: float = 0.0  # when the whole gap has passed since a rendered page's last request
 
     @property
     def has_cookies(self) -> bool:
@@ -46,15 +46,15 @@ class Domain:
 
     def row(self) -> model.DomainRow:
         cookies = self.cookies.stored() if self.cookies and not self.is_secret else None
-        return model.DomainRow(self.name, cookies, self.quiet_until, self.strikes)
+        return model.DomainRow(self.name, cookies, self.backoff_until, self.consecutive_busy)
 
 
 @dataclass(eq=False)
 class Host:
     """A host name, with its quota's counts and a server for each scheme and port."""
 
-    jar: Domain  # its registered domain, which holds the cookies
-    pace: Domain  # the name that it is locked by, which holds the backoff
+    cookie_domain: Domain  # its registered domain
+    lock_domain: Domain  # the name that it is locked by, which holds the backoff
     usage: model.Usage = field(default_factory=model.Usage)
     in_flight: int = 0
     throttle: Throttle = field(default_factory=Throttle)
@@ -119,7 +119,7 @@ class Sites:
         if not missing:
             return found
         domain_names = list({name for pair in missing.values() for name in pair})
-        # Held across the query, or one that died during it would come back without its last changes.
+        # These are held across the query, or one that was freed meanwhile would come back without its last changes.
         domains = {name: domain for name in domain_names if (domain := self._domains.get(name))}
         server_rows, domain_rows = self._env.run_query(sites.load, self._job_id, [*missing], domain_names)
         stored = {row.name: _domain(row) for row in domain_rows if row.name not in domains}
@@ -130,8 +130,8 @@ class Sites:
         # The locks know this too, unless Redis has lost its memory.
         for name, until in self._env.run_query(sites.rests, domain_names).items():
             until = min(until, now + template.politeness.max_retry_after)
-            domains[name].quiet_until = max(domains[name].quiet_until, until)
-        loaded = {name: Host(domains[jar], domains[pace]) for name, (jar, pace) in missing.items()}
+            domains[name].backoff_until = max(domains[name].backoff_until, until)
+        loaded = {name: Host(domains[registered], domains[lock]) for name, (registered, lock) in missing.items()}
         for row in server_rows:
             loaded[row.host].servers[row.origin] = _server(self._context, row)
             loaded[row.host].usage.add(row.usage)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from harvester.engine.state.sites import Host, Server
 
 _FEWEST, _MOST = 8, 1000  # URLs to have at hand
-_LOOK_AGAIN = 1.0
+_POLL_EVERY = 1.0
 _SAVE_EVERY = 20.0
 
 
@@ -38,7 +38,8 @@ class WorkQueue:
     """One of the job's queues while this shift holds it: its next few URLs, and what is known of it in memory."""
 
     def __init__(self, queue: Queue, decisions: Mapping[str, str], clock: Clock) -> None:
-        self.id, self.name, self.usage, self.length, self._trap_state = queue
+        self.id, self.name, self.usage = queue.id, queue.name, queue.usage
+        self.length, self._trap_state = queue.length, queue.trap_state
         self._clock, self.since = clock, clock.monotonic()
         self.hosts: dict[str, Host] = {}
         self.in_flight = 0
@@ -46,7 +47,7 @@ class WorkQueue:
         # The greenlets are counted by lock, since a queue can span several, and a slow one must not hold up the rest.
         self.fetch_loops = Counter[str | None]()
         self.out_of_turn = deque[WorkItem]()
-        self.closing = Event()
+        self.stopping = Event()
         self.release = QueueRelease(self.id)
         self.spent: str | None = None  # the quota, if it is reached and the URLs that are left are to be logged
         self.challenges = 0  # pages in a row
@@ -76,7 +77,7 @@ class WorkQueue:
 
     @property
     def is_done(self) -> bool:
-        return self.closing.is_set() and not self.fetch_loops
+        return self.stopping.is_set() and not self.fetch_loops
 
     def trap_state(self) -> TrapState | None:
         """Return the trap learner's state if it is due to be stored. Losing its last few seconds costs little."""
@@ -94,7 +95,7 @@ class WorkQueue:
 
     def next(self, lock: str) -> WorkItem | None:
         line = self._waiting.get(lock)
-        if not line or self.closing.is_set():
+        if not line or self.stopping.is_set():
             return None
         item = line.popleft()
         self.begun.add(item.pending.id)
@@ -109,14 +110,14 @@ class WorkQueue:
         for lock, line in self._waiting.items():
             self._waiting[lock] = deque(other for other in line if other.pending.id != url_id)
 
-    def closing_for(self, item: WorkItem) -> Event:
-        return item.requester.closing or self.closing
+    def stopping_for(self, item: WorkItem) -> Event:
+        return item.requester.stopping or self.stopping
 
     def close(self, stop_reason: str | None = None, ready_at: float | None = None) -> None:
         """Begin nothing more. The queue goes back with the first commit after its fetches have ended."""
-        if not self.closing.is_set():
+        if not self.stopping.is_set():
             self.release = QueueRelease(self.id, stop_reason, ready_at)
-            self.closing.set()
+            self.stopping.set()
 
     def on_url_added(self, priority: int) -> None:
         """Note that a URL was added to the queue, which may belong ahead of those that are loaded."""
@@ -124,11 +125,11 @@ class WorkQueue:
 
     def prefetch_count(self) -> int:
         """Return how many URLs to load now, those already loaded included, or 0 if there is no need."""
-        if self.closing.is_set() or self.awaited:
+        if self.stopping.is_set() or self.awaited:
             return 0
         age = self._clock.monotonic() - self._loaded_at
         if self._has_all:
-            low = not self.fetch_loops or age > _LOOK_AGAIN
+            low = not self.fetch_loops or age > _POLL_EVERY
         else:
             low = 2 * sum(map(len, self._waiting.values())) <= self._wanted
         if not (low or self._outdated):
@@ -155,7 +156,7 @@ class WorkQueue:
         return free
 
     @property
-    def is_dry(self) -> bool:
+    def is_empty(self) -> bool:
         """Whether it had nothing to fetch at the last load, and nothing in flight that could add to it."""
         return not (self.fetch_loops or self.begun or self.awaited)
 

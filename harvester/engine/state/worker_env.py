@@ -30,12 +30,12 @@ class WorkerEnv:
     folder: Path  # for open files and large responses
     disk: str  # the folder's name in the database
     networks: Sequence[Network] = ()  # private ones that may be fetched from
-    trusts_jobs: bool = False  # whoever runs this process typed the seeds and the proxy
+    trusts_jobs: bool = False  # Whoever runs this process typed the seeds and the proxy.
     secrets: Mapping[str, str] = field(default_factory=dict)  # in place of the job's; a workspace stores none
     stores_files: bool = True  # false where an upload is slow, and another process sees to it
     min_free_disk: int | None = None  # in place of the template's, where the disk is not the job's own
     lease_seconds: float = math.inf  # endless where a supervisor sees its shifts die
-    shifts: int = 1  # that a job should leave queues for, even before they arrive
+    shifts: int = 1  # A job leaves queues for this many shifts, even before they arrive.
     linger: float = math.inf  # how long a file stays open for a job that has nothing ready
     clock: Clock = field(default_factory=Clock)
     lookup: Lookup = system_lookup
