@@ -56,9 +56,7 @@ def every(database: Database) -> list[User]:
 
 
 def named(database: Database, name: str) -> User | None:
-    with database.read() as connection:
-        row = connection.execute(_USERS.where(users.c.name == name)).first()
-    return User._make(row) if row else None
+    return database.first(User, _USERS.where(users.c.name == name))
 
 
 def has_admin(database: Database) -> bool:
@@ -105,12 +103,8 @@ def add_token(
 
 
 def holder(database: Database, kind: str, digest: bytes) -> User | None:
-    query = _USERS.join(tokens).where(
-        tokens.c.digest == digest, tokens.c.kind == kind, _unexpired(database), users.c.active
-    )
-    with database.read() as connection:
-        row = connection.execute(query).first()
-    return User._make(row) if row else None
+    query = _USERS.join(tokens).where(tokens.c.digest == digest, tokens.c.kind == kind)
+    return database.first(User, query.where(_unexpired(database), users.c.active))
 
 
 def tokens_of(database: Database, kind: str, user_id: int | None) -> list[Token]:

@@ -85,15 +85,11 @@ def take(database: Database, seconds: float, passed_over: set[int]) -> Delivery 
     query = sa.select(d.id, d.message, d.body, d.tries + 1, w.id, w.url, w.secret)
     query = query.select_from(deliveries.join(webhooks, w.id == d.webhook_id).join(jobs, jobs.c.id == d.job_id))
     query = query.where(_IS_DUE, d.due_at <= database.now, jobs.c.closed, ~is_unstored, w.id.not_in(passed_over))
-    while True:
-        with database.read() as connection:
-            row = connection.execute(query.order_by(d.due_at, d.id).limit(1)).first()
-        if row is None:
-            return None
-        found = Delivery._make(row)
+    while found := database.first(Delivery, query.order_by(d.due_at, d.id).limit(1)):
         untaken = deliveries.update().where(d.id == found.id, d.tries == found.tries - 1)
         if database.write_one(untaken.values(tries=found.tries, due_at=database.now + seconds)):
             return found
+    return None
 
 
 def mark_delivered(database: Database, delivery: Delivery) -> None:

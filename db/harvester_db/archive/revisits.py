@@ -25,6 +25,4 @@ def original_of(database: Database, url_hash: int, url: str, digest: str) -> Loc
     query = sa.select(c.media_type, c.status, files.c.name, c.record_offset, c.record_length)
     query = query.join_from(captures, files, files.c.id == c.file_id).where(files.c.state == FileState.STORED)
     query = query.where(c.url_hash == url_hash, c.digest == digest, c.url == url).order_by(c.id).limit(1)
-    with database.read() as connection:
-        row = connection.execute(query).first()
-    return Located._make(row) if row else None
+    return database.first(Located, query)

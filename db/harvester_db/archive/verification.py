@@ -38,8 +38,7 @@ def files_of(database: Database, job_id: int) -> list[File]:
 
 def recorded_length(database: Database, file: File) -> int | None:
     """Return how much of the file the database has captures for, if it was restored from an older backup."""
-    length: int | None = database.scalar(sa.select(files.c.recorded_length).where(files.c.id == file.id))
-    return length
+    return database.scalar(sa.select(files.c.recorded_length).where(files.c.id == file.id))
 
 
 def note_damage(database: Database, name: str, fault: str | None) -> None:
@@ -62,14 +61,12 @@ def counts(database: Database, job_id: int) -> tuple[int, int, int]:
     done = sa.select(sa.func.count()).where(urls.c.job_id == job_id, urls.c.state == UrlState.DONE)
     captured = sa.select(sa.func.count(captures.c.url_id)).where(captures.c.job_id == job_id)
     query = sa.select(jobs.c.objects, done.scalar_subquery(), captured.scalar_subquery()).where(jobs.c.id == job_id)
-    with database.read() as connection:
-        stated, urls_done, its_captures = connection.execute(query).one()
+    [(stated, urls_done, its_captures)] = database.rows(query)
     return stated, urls_done, its_captures
 
 
 def first_job_at(database: Database) -> float | None:
-    made_at: float | None = database.scalar(sa.select(jobs.c.created_at).order_by(jobs.c.id).limit(1))
-    return made_at
+    return database.scalar(sa.select(jobs.c.created_at).order_by(jobs.c.id).limit(1))
 
 
 def known_names(database: Database) -> set[str]:

@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -93,6 +93,12 @@ class Database:
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.read() as connection:
             return connection.execute(query).all()
+
+    def first(self, kind: Callable[..., T], query: sa.Executable) -> T | None:
+        """Return the query's first row as a `kind`, or None if it has no rows."""
+        with self.read() as connection:
+            row = connection.execute(query).first()
+        return None if row is None else kind(*row)
 
     def scalar(self, query: sa.Select[T]) -> T | None:
         with self.read() as connection:

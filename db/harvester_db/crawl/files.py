@@ -37,13 +37,8 @@ def begin(
 def seal(database: Database, lease: Lease, file: File, sha256: str) -> None:
     """Seal a file, after which any worker may store it."""
     with leased_transaction(database, lease) as transaction:
-        _move(
-            transaction,
-            file,
-            FileState.OPEN,
-            FileState.SEALED,
-            {"sha256": sha256, "lease_id": None, "orphaned_at": transaction.now},
-        )
+        values: dict[str, object] = {"sha256": sha256, "lease_id": None, "orphaned_at": transaction.now}
+        _move(transaction, file, FileState.OPEN, FileState.SEALED, values)
 
 
 def seal_recovered(database: Database, file: File, length: int, sha256: str) -> bool:
@@ -91,9 +86,8 @@ def give_up(database: Database, file: File) -> int:
         queues, queued = transaction.queues(queue_ids), []
         for row in gone:
             queues[row.queue_id].stop_reason = None
-            queued.append(
-                (transaction.move_url(queues[row.queue_id], UrlState.DONE, UrlEvent.LOSE_FILE), 0, row.url_id)
-            )
+            state = transaction.move_url(queues[row.queue_id], UrlState.DONE, UrlEvent.LOSE_FILE)
+            queued.append((state, 0, row.url_id))
         bulk.update(connection, urls, ("state", "tries"), queued)
         trap_states.forget(transaction, [*queue_ids])
         # A shift that holds one of these queues counts its quota from figures that are no longer true.

@@ -192,12 +192,8 @@ def begin(transaction: JobTransaction, candidates: Sequence[Candidate]) -> None:
     states = {False: url_states.state_after(NEW, UrlEvent.ACCEPT), True: url_states.state_after(NEW, UrlEvent.REFUSE)}
     rows = []
     for found in distinct:
-        verdict = (
-            states[bool(found.refusal)],
-            found.refusal,
-            found.status,
-            transaction.logged_at if found.status else None,
-        )
+        logged_at = transaction.logged_at if found.status else None
+        verdict = (states[bool(found.refusal)], found.refusal, found.status, logged_at)
         rows.append((job_id, found.key, found.url, ids[found.queue], *verdict, *_route(found)))
     bulk.insert(connection, urls, _NEW, rows)
     transaction.count(pending=accepted.total(), active_queues=len(accepted))
@@ -272,10 +268,8 @@ def settle(transaction: JobTransaction, outcomes: Sequence[UrlOutcome], is_curre
             before = REMOVED if row.state == REMOVED else PENDING
             is_amended = (row.cost, row.modified) != (url.cost, url.modified)
         if event := url_states.on_outcome(before, asked, is_amended, is_current):
-            state, logged_at = (
-                transaction.move_url(by_id[url.queue_id], before, event),
-                transaction.logged_at if status else None,
-            )
+            state = transaction.move_url(by_id[url.queue_id], before, event)
+            logged_at = transaction.logged_at if status else None
             priority = url.priority + RETRY_PENALTY if tries > url.tries else url.priority
             rows.append((state, reason, status, tries, not_before, logged_at, priority, url.id))
     bulk.update(transaction.connection, urls, _SETTLED, rows)

@@ -38,19 +38,16 @@ def awaited(database: Database, job_ids: Sequence[int]) -> dict[int, list[Outage
     """Return by job the waits whose patience has not run out: for our own network first, then the longest."""
     query = _OUTAGES.where(outages.c.until > database.now).order_by(outages.c.origin != "", outages.c.since)
     found = defaultdict[int, list[Outage]](list)
-    with database.read() as connection:
-        for some in bulk.chunks(job_ids):
-            for job_id, *columns in connection.execute(query.where(outages.c.job_id.in_(some))):
-                found[job_id].append(Outage._make(columns))
+    for job_id, *columns in database.rows_among(query, outages.c.job_id, job_ids):
+        found[job_id].append(Outage._make(columns))
     return dict(found)
 
 
 def record(transaction: JobTransaction, changed: Mapping[str, Outage | None]) -> None:
     """Store outages by origin. None means that the outage has ended."""
-    if ended := [origin for origin, outage in changed.items() if outage is None]:
-        for some in bulk.chunks(ended):
-            its = outages.delete().where(outages.c.job_id == transaction.job_id, outages.c.origin.in_(some))
-            transaction.connection.execute(its)
+    for some in bulk.chunks([origin for origin, outage in changed.items() if outage is None]):
+        its = outages.delete().where(outages.c.job_id == transaction.job_id, outages.c.origin.in_(some))
+        transaction.connection.execute(its)
     rows = [(transaction.job_id, *outage) for outage in changed.values() if outage]
     bulk.upsert(
         transaction.connection, outages, ("job_id", "origin"), rows, replace=("cause", "since", "until", "probe_at")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.tables import files, superseded
 from harvester_db.model import Superseded
@@ -20,9 +21,8 @@ class Original(NamedTuple):
 
 def of_job(database: Database, job_id: int) -> list[Superseded]:
     """These rows are never pruned, since any index that is made from the files must leave their records out."""
-    query = sa.select(*(superseded.c[name] for name in Superseded._fields)).where(superseded.c.job_id == job_id)
-    with database.read() as connection:
-        return [Superseded._make(row) for row in connection.execute(query.order_by(superseded.c.id))]
+    query = bulk.select(superseded, Superseded._fields).where(superseded.c.job_id == job_id)
+    return [Superseded._make(row) for row in database.rows(query.order_by(superseded.c.id))]
 
 
 def originals(connection: sa.Connection, capture_ids: Collection[int]) -> dict[int, Original]:

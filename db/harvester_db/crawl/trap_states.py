@@ -64,10 +64,9 @@ def forget(transaction: JobTransaction, queue_ids: Sequence[int]) -> None:
 def decisions(database: Database, job_id: int) -> dict[int, dict[str, str]]:
     """Return the operator's decisions on traps, by queue and shape."""
     c, found = findings.c, dict[int, dict[str, str]]()
-    with database.read() as connection:
-        query = sa.select(c.queue_id, c.shape, c.state).where(c.job_id == job_id, c.state.in_(_DECIDED))
-        for queue_id, shape, state in connection.execute(query):
-            found.setdefault(queue_id, {})[shape] = state
+    query = sa.select(c.queue_id, c.shape, c.state).where(c.job_id == job_id, c.state.in_(_DECIDED))
+    for queue_id, shape, state in database.rows(query):
+        found.setdefault(queue_id, {})[shape] = state
     return found
 
 

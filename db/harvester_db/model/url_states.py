@@ -1,6 +1,6 @@
 """The states of a URL, the events that change them, and the decisions that choose an event. Nothing here does I/O.
 
-A query that changes a URL's state gets the new one from TRANSITIONS, mostly through `Change.move_url`, which also keeps
+A query that changes a URL's state gets the new one from TRANSITIONS, mostly through `move_url`, which also keeps
 the counters. A job that continues or patches another begins with copies of its URLs, as PENDING or EARLIER.
 """
 

@@ -154,9 +154,7 @@ def switch(database: Database, harvest: Harvest, active: bool, due_at: float | N
 
 def last_firing(database: Database, harvest_id: int) -> Firing | None:
     job = sa.select(sa.func.max(job_rows.c.id)).join(runs).where(runs.c.harvest_id == harvest_id).scalar_subquery()
-    with database.read() as connection:
-        row = connection.execute(sa.select(job, harvests.c.problem).where(harvests.c.id == harvest_id)).first()
-    return Firing._make(row) if row else None
+    return database.first(Firing, sa.select(job, harvests.c.problem).where(harvests.c.id == harvest_id))
 
 
 def _add_seeds(connection: sa.Connection, harvest_id: int, its_seeds: Sequence[HarvestSeed]) -> None:

@@ -134,8 +134,7 @@ def mark_reported(database: Database, job_id: int) -> None:
 
 
 def asked(database: Database, job_id: int) -> dict[str, Any] | None:
-    found: dict[str, Any] | None = database.scalar(sa.select(jobs.c.asked).where(jobs.c.id == job_id))
-    return found
+    return database.scalar(sa.select(jobs.c.asked).where(jobs.c.id == job_id))
 
 
 def set_asked(database: Database, job_id: int, values: dict[str, Any]) -> None:

@@ -8,26 +8,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from harvester_db.core import bulk
+from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import job_transaction
-from harvester_db.core.tables import (
-    captures,
-    domains,
-    edits,
-    jobs,
-    lessons,
-    lost_captures,
-    outlinks,
-    queues,
-    rations,
-    refusals,
-    samples,
-    seeds,
-    servers,
-    statistics,
-    urls,
-)
+from harvester_db.core.tables import captures, edits, jobs, queues, refusals, seeds, statistics, urls
 from harvester_db.crawl import continuation
 from harvester_db.model import JobState
 from harvester_db.reporting import missing
@@ -111,9 +95,11 @@ def delete(database: Database, job_id: int, with_frontier: bool, template: Mappi
         ]
         gone += _delete(database, captures, [row.id for row in spare])
     # These tables hold robots.txt, which is in the archive, and cookies and the like, which are of no more use.
-    keys = (servers.c.host, domains.c.name, rations.c.name, lessons.c.queue_id, outlinks.c.key, samples.c.second)
+    keys = [tables.servers.c.host, tables.domains.c.name, tables.rations.c.name, tables.lessons.c.queue_id]
+    keys += [tables.outlinks.c.key, tables.samples.c.second, tables.lost_captures.c.id]
     # A lost file that turns up from now on is kept aside, so the rows of its captures go too.
-    for table, key in ((key.table, key) for key in (*keys, lost_captures.c.id)):
+    for key in keys:
+        table = key.table
         some = sa.select(key).where(table.c.job_id == job_id).limit(PAGE)
         while deleted := database.write_one(table.delete().where(table.c.job_id == job_id, key.in_(some))):
             gone += deleted

@@ -111,8 +111,7 @@ def revisits_and_challenges(database: Database, job_id: int) -> tuple[int, int]:
         return kept[0].revisits, sum(tally.urls for tally in _kept(database, job_id, "challenges"))
     c = captures.c
     query = sa.select(sa.func.count(c.original_id), sa.func.count().filter(c.notes.contains(CHALLENGE_NOTE)))
-    with database.read() as connection:
-        revisits, challenges = connection.execute(query.where(c.job_id == job_id, c.url_id.is_not(None))).one()
+    [(revisits, challenges)] = database.rows(query.where(c.job_id == job_id, c.url_id.is_not(None)))
     return revisits, challenges
 
 

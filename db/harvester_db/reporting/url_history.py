@@ -86,11 +86,13 @@ def chain(database: Database, row: UrlRow) -> list[str]:
 
 
 def capture_of(database: Database, row: UrlRow) -> CaptureRow | None:
-    return _first(database, _PLACES.where(captures.c.url_id == row.id, captures.c.job_id == row.job_id))
+    return database.first(
+        CaptureRow, _PLACES.where(captures.c.url_id == row.id, captures.c.job_id == row.job_id).limit(1)
+    )
 
 
 def capture(database: Database, capture_id: int) -> CaptureRow | None:
-    return _first(database, _PLACES.where(captures.c.id == capture_id))
+    return database.first(CaptureRow, _PLACES.where(captures.c.id == capture_id))
 
 
 def originals(database: Database, href: str, url_hash: int, most: int) -> list[CaptureRow]:
@@ -110,9 +112,3 @@ def superseded_answers(database: Database, job_id: int, hrefs: Collection[str]) 
 def robots(database: Database, job_id: int, host: str, origin: str) -> str | None:
     c = servers.c
     return database.scalar(sa.select(c.robots).where(c.job_id == job_id, c.host == host, c.origin == origin))
-
-
-def _first(database: Database, query: sa.Select[*tuple[object, ...]]) -> CaptureRow | None:
-    with database.read() as connection:
-        row = connection.execute(query.limit(1)).first()
-    return CaptureRow._make(row) if row else None
