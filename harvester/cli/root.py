@@ -11,15 +11,14 @@ from typing import NoReturn
 
 import click
 
+from harvester.cli.commands.archive import dedup, index, verify
 from harvester.cli.commands.crawl import crawl, demo
 from harvester.cli.commands.db import db
-from harvester.cli.commands.dedup import dedup
 from harvester.cli.commands.domain import domain
 from harvester.cli.commands.explain import explain
 from harvester.cli.commands.export import export
 from harvester.cli.commands.frontier import frontier
 from harvester.cli.commands.harvest import harvest
-from harvester.cli.commands.index import index
 from harvester.cli.commands.job import job
 from harvester.cli.commands.qa import qa
 from harvester.cli.commands.replay import replay
@@ -30,7 +29,6 @@ from harvester.cli.commands.submit import submit
 from harvester.cli.commands.template import template
 from harvester.cli.commands.traps import traps
 from harvester.cli.commands.user import user
-from harvester.cli.commands.verify import verify
 from harvester.cli.commands.webhook import webhook
 from harvester.cli.support.hints import hinted
 from harvester.errors import HarvesterError, InputError
@@ -102,7 +100,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _hint(arguments: Sequence[str]) -> str:
-    """`crawl` calls the workspace --out, and other commands do not."""
+    """Suggest --workspace if an argument names a workspace, since only `crawl` and `demo` call it --out."""
     if {"crawl", "demo", "--workspace"} & set(arguments):
         return ""
     is_named = any(os.path.isfile(f"{word.removeprefix('--out=')}/harvester.db") for word in arguments)  # noqa: PTH113

@@ -204,7 +204,7 @@ def _of_harvest(harvest: harvests.Harvest, latest: list[Run]) -> Iterator[Concer
             )
     elif harvest.skipped and is_running and _has_missed(harvest, latest[0]):
         yield Concern("schedule", f"{name} has skipped a firing, since its last run is still going", None, name)
-    whole = [run for run in latest if run.state == "finished"][:2]
+    whole = [run for run in latest if run.state == runs.RunState.FINISHED][:2]
     if harvest.kind != "continuous" and len(whole) == 2 and harvest.now - (whole[0].ended_at or 0) < _RECENT_SECONDS:
         (new, old), factor = whole, 2
         is_far = any(max(a, b) > factor * min(a, b) for a, b in ((new.objects, old.objects), (new.bytes, old.bytes)))

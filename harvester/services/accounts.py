@@ -8,14 +8,7 @@ from harvester.accounts.users import Account, Role
 from harvester.errors import InputError, NotFound
 from harvester.formatting import iso_time, optional_time
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Id,
-    Name,
-    Page,
-    Paging,
-    Request,
-)
+from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request
 from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
@@ -73,9 +66,8 @@ def has_admin(database: Database) -> bool:
 
 def set_up(database: Database, invitation: str, name: str, password: str, address: str) -> str:
     """Make the first admin, and return the token of a session."""
-    return _session(
-        database, users.add(database, name, "admin", password, invitation), address, "became the first admin"
-    )
+    user = users.add(database, name, "admin", password, invitation)
+    return _session(database, user, address, "became the first admin")
 
 
 def sign_in(database: Database, name: str, password: str, address: str) -> str:

@@ -17,10 +17,7 @@ from harvester.postcrawl.verify import adoption, verification
 from harvester.postcrawl.verify.repair import SecondCopy
 from harvester.reports.job.pruning import prune as prune_job
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    Id,
-    Request,
-)
+from harvester.services.common import Id, Request
 from harvester.system.disk import storage_errors
 from harvester.template import load
 from harvester.template.units import duration

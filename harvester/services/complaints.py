@@ -7,14 +7,7 @@ from harvester.planning.jobs import restraints
 from harvester.reports import complaints
 from harvester.reports.complaints import SiteReport, SiteRestraint
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Name,
-    Page,
-    Paging,
-    Request,
-    Text,
-)
+from harvester.services.common import EVERYTHING, Name, Page, Paging, Request, Text
 
 
 class Block(Request):

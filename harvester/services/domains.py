@@ -14,14 +14,7 @@ from harvester.planning.domains import domain_edits, registry
 from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
 from harvester.services.caller import Caller, InputFile
-from harvester.services.common import (
-    Name,
-    Page,
-    Paging,
-    Request,
-    Text,
-    looking_up,
-)
+from harvester.services.common import Name, Page, Paging, Request, Text, looking_up
 from harvester.template import load
 from harvester_db.planning import registry as rows
 

@@ -13,16 +13,7 @@ from harvester.reports import frontier
 from harvester.reports.frontier import TrapFinding
 from harvester.seeds import SeedList
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Id,
-    Limit,
-    Page,
-    Paging,
-    Request,
-    SeedsAdded,
-    Text,
-)
+from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, SeedsAdded, Text
 from harvester_db.crawl import trap_states
 from harvester_db.model import Removal as RemovalRow
 from harvester_db.planning import steering as rows

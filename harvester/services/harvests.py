@@ -212,10 +212,10 @@ def check_seeds(
 
 
 def verdicts(caller: Caller, lists: list[seeds.SeedList], paging: Paging) -> CheckedSeeds:
-    """The rows that need a look come first."""
+    """Give each row of these lists its verdict, with the rejected and the repaired rows first."""
     known, found = dashboard.harvests_with(caller.database, [seed.url for given in lists for seed in given.seeds]), []
     for source, line, verdict, text, note in (row for given in lists for row in given.rows):
-        if verdict == "new" and text in known:
+        if verdict == seeds.Verdict.NEW and text in known:
             verdict, note = seeds.Verdict.KNOWN, f"in {known[text]}"
         found.append(CheckedRow(source=source, line=line, verdict=verdict, text=text, note=note))
     found.sort(key=lambda row: (row["verdict"] != "rejected", row["verdict"] != "repaired"))

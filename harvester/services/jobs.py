@@ -16,14 +16,7 @@ from harvester.reports.attention import Attention
 from harvester.reports.job import crawl_log, pruning, tables
 from harvester.reports.job.report import JobReport, JobSummary
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Id,
-    Page,
-    Paging,
-    Request,
-    Text,
-)
+from harvester.services.common import EVERYTHING, Id, Page, Paging, Request, Text
 from harvester.template import trees
 from harvester_db.errors import DatabaseError
 from harvester_db.model import Job as JobRow
@@ -141,11 +134,9 @@ def search_log(
 
 def log_lines(caller: Caller, job: int) -> Iterator[str]:
     found = jobs.get(caller.database, job)
-    return (
-        pruning.exported_log(caller.storage(), found)
-        if pruning.is_exported(found)
-        else crawl_log.lines(caller.database, job)
-    )
+    if pruning.is_exported(found):
+        return pruning.exported_log(caller.storage(), found)
+    return crawl_log.lines(caller.database, job)
 
 
 def follow_log(caller: Caller, job: int) -> Iterator[Iterable[str]]:
@@ -192,5 +183,5 @@ def _allowed(caller: Caller, given: Settings) -> Mapping[str, object]:
 
 
 def _keys(given: Settings) -> str:
-    """A value may hold a password, so the audit log has only the keys. The job's own edits have the values."""
+    """Name the changed keys for the audit log, without their values, which may hold passwords."""
     return ", ".join(key for key, _ in trees.flattened(given.settings)) or "nothing"

@@ -15,15 +15,7 @@ from harvester.reports.attention import Attention, Concern
 from harvester.seeds import from_arguments
 from harvester.services import harvests
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Id,
-    Limit,
-    Page,
-    Paging,
-    Request,
-    Text,
-)
+from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, Text
 from harvester.urls.domains import registered_domain
 from harvester_db.planning import registry
 from harvester_db.reporting import dashboard

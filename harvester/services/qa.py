@@ -16,14 +16,7 @@ from harvester.reports.job import remedies
 from harvester.reports.job.misses import ListedMiss
 from harvester.reports.job.report import JobReport
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Id,
-    Page,
-    Paging,
-    Request,
-    Text,
-)
+from harvester.services.common import EVERYTHING, Id, Page, Paging, Request, Text
 from harvester.template import load
 from harvester_db.planning import jobs
 from harvester_db.postcrawl.misses import patches_of
@@ -81,7 +74,7 @@ def get_qa(caller: Caller, job: Id, paging: Paging = EVERYTHING) -> ReviewPage:
     """Show a job's state, its totals, each patch's before and after, and its seeds, worst first."""
     found = review.of_job(caller.database, job)
     page, total = paging.by_position(found["seeds"]), len(found["seeds"])
-    unjudged = sum(not seed["verdict"] or seed["verdict"]["verdict"] == "patch" for seed in found["seeds"])
+    unjudged = sum(1 for seed in found["seeds"] if not seed["verdict"] or seed["verdict"]["verdict"] == "patch")
     return {**found, "unjudged": unjudged, "total": total, "seeds": page.items, "items": page.items, "next": page.next}
 
 

@@ -9,14 +9,7 @@ from harvester.planning.harvests import runs as steering
 from harvester.reports import harvests as views
 from harvester.services import harvests
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    Id,
-    Name,
-    Page,
-    Paging,
-    Request,
-    Text,
-)
+from harvester.services.common import Id, Name, Page, Paging, Request, Text
 from harvester_db.planning import runs
 
 Action = Literal["pause", "resume", "cancel"]

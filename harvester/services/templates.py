@@ -9,13 +9,7 @@ from harvester.planning.templates import Download, Store
 from harvester.reports import templates
 from harvester.reports.templates import TemplateCheck, TemplateVersion
 from harvester.services.caller import Caller, InputFile
-from harvester.services.common import (
-    EVERYTHING,
-    Name,
-    Page,
-    Paging,
-    looking_up,
-)
+from harvester.services.common import EVERYTHING, Name, Page, Paging, looking_up
 from harvester.template import load, secrets
 from harvester.template.formats import Reader
 

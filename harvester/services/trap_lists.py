@@ -8,13 +8,7 @@ from harvester.planning.definition import check_name
 from harvester.planning.domains import trap_lists
 from harvester.services import domains
 from harvester.services.caller import Caller, InputFile
-from harvester.services.common import (
-    EVERYTHING,
-    Name,
-    Page,
-    Paging,
-    Request,
-)
+from harvester.services.common import EVERYTHING, Name, Page, Paging, Request
 from harvester_db.planning import trap_lists as stored
 
 

@@ -43,13 +43,16 @@ def is_stored(caller: Caller, job: int) -> bool:
 
 def is_run_over(caller: Caller, run: int) -> bool:
     found = runs.get(caller.database, run)
-    return found.state == "paused" or (
+    return found.state == runs.RunState.PAUSED or (
         found.is_closed and all(is_stored(caller, job.id) for job in runs.jobs_of(caller.database, run))
     )
 
 
 def is_job_over(caller: Caller, job: Job) -> bool:
-    """Whoever paused a job by hand will resume it. A job that paused itself would keep a script waiting for ever."""
+    """Say whether to stop waiting for a job.
+
+    Whoever paused a job by hand will resume it, but a job that paused itself would keep a script waiting for ever.
+    """
     if job.state != JobState.FINISHED:
         return job.state != JobState.RUNNING and job.reason != BY_OPERATOR
     can_close = any(node.role == nodes.WORKER and not node.problem for node in nodes.alive(caller.database))

@@ -5,13 +5,7 @@ from typing_extensions import TypedDict
 from harvester.formatting import counted
 from harvester.postcrawl.notifications import webhooks
 from harvester.services.caller import Caller
-from harvester.services.common import (
-    EVERYTHING,
-    Id,
-    Page,
-    Paging,
-    Request,
-)
+from harvester.services.common import EVERYTHING, Id, Page, Paging, Request
 
 
 class Webhook(Request):

@@ -95,7 +95,7 @@ def is_api(request: Request) -> bool:
 
 
 def cookie_name(request: Request, purpose: str = "session") -> str:
-    """Browsers share cookies between the ports of a host."""
+    """Name a cookie after the server's port, since browsers share cookies between the ports of a host."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"harvester_{purpose}{'_' + port if port.isascii() and port.isdigit() else ''}"
 
@@ -142,7 +142,7 @@ class Routes:
 
 
 def _admitted(request: Request, role: Role) -> WebCaller:
-    """The API takes no cookie, so no other site can make a browser use it."""
+    """Authenticate the request and check its role. The API takes no cookie, which rules out CSRF against it."""
     site = site_of(request)
     if is_api(request):
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -178,7 +178,7 @@ def _limited(request: Request, most: int) -> Request:
 
 
 async def _check_json(request: Request) -> None:
-    """No database takes every string that JSON can spell."""
+    """Refuse zero bytes, lone surrogates and NaN, which JSON can spell but the databases do not take."""
     body = await request.body()
     if body and "json" in request.headers.get("content-type", "").lower():
         try:

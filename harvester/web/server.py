@@ -18,7 +18,7 @@ from harvester.web.access import Site
 
 @contextlib.contextmanager
 def running(site: Site, address: str, port: int) -> Iterator[int]:
-    """Yields the port."""
+    """Serve the console during the block, and yield its port."""
     proxies = environment.trusted_proxies()
     try:
         listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)

@@ -1,1 +1,1 @@
-"""One module for each `harvester NOUN`."""
+"""The commands, with a module for each `harvester NOUN` or for a few related ones."""

@@ -12,7 +12,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import Backend, in_place
+from harvester.cli.support.backends import Backend, with_backend
 from harvester.formatting import counted
 
 _reason_option = click.option("--reason", metavar="TEXT", required=True, help="Such as a case number.")
@@ -23,7 +23,7 @@ _expires_option = click.option("--expires", metavar="WHEN", help="After a time s
 @click.argument("name")
 @click.option("--since", metavar="DATE", default="", help="In UTC, with or without a time (30 days before --until).")
 @click.option("--until", metavar="DATE", default="", help="That day included (now).")
-@in_place()
+@with_backend()
 def report(backend: Backend, name: str, since: str, until: str) -> None:
     """Show all that was done to a site in a period, across jobs."""
     from harvester.reports.complaints import lines
@@ -37,7 +37,7 @@ def report(backend: Backend, name: str, since: str, until: str) -> None:
 @click.option("--delay", metavar="DURATION", default="10s", help="Between requests (10s).")
 @_reason_option
 @_expires_option
-@in_place()
+@with_backend()
 def slow(backend: Backend, name: str, **given: Any) -> None:
     """Slow a domain, host or address to one connection and a long gap, in all jobs, now and later."""
     made = services.complaints.slow_domain(backend, name, services.complaints.Slowing(**given))
@@ -48,7 +48,7 @@ def slow(backend: Backend, name: str, **given: Any) -> None:
 @click.argument("name")
 @_reason_option
 @_expires_option
-@in_place()
+@with_backend()
 def block(backend: Backend, name: str, **given: Any) -> None:
     """Send a domain, host or address no request from any job, now or later."""
     made = services.complaints.block_domain(backend, name, services.complaints.Block(**given))
@@ -58,7 +58,7 @@ def block(backend: Backend, name: str, **given: Any) -> None:
 @click.command()
 @click.argument("name")
 @click.option("--reason", metavar="TEXT", default="")
-@in_place()
+@with_backend()
 def release(backend: Backend, name: str, reason: str) -> None:
     """End a slowing, a block, or a pause after challenge pages."""
     done = services.complaints.release_domain(backend, name, services.complaints.Release(reason=reason))
@@ -72,7 +72,7 @@ def release(backend: Backend, name: str, reason: str) -> None:
 
 @click.command("restraints")
 @click.option("--all", "with_ended", is_flag=True, help="Also those that have ended.")
-@in_place()
+@with_backend()
 def restraints_(backend: Backend, with_ended: bool) -> None:
     """List the sites that are slowed or blocked."""
     found = services.complaints.list_restraints(backend, with_ended).items

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from harvester import services
-from harvester.cli.support.backends import Backend, in_place, opened, workspace_option
+from harvester.cli.support.backends import Backend, opened, with_backend, workspace_option
 from harvester.cli.support.console import Console
 from harvester.formatting import counted
 
@@ -24,7 +24,7 @@ def upgrade(workspace: str | None) -> None:
 
 
 @db.command()
-@in_place()
+@with_backend()
 def adopt(backend: Backend) -> int:
     """Keep the files that are newer than a restored database.
 
@@ -48,7 +48,7 @@ def adopt(backend: Backend) -> int:
 @db.command()
 @click.option("--older-than", metavar="DURATION", default="30d", help="Jobs that ended this long ago (30d).")
 @click.option("--frontier", is_flag=True, help="Also the URLs of domains that were not finished.")
-@in_place()
+@with_backend()
 def prune(backend: Backend, older_than: str, frontier: bool) -> None:
     """Move the rows of old jobs into compressed files in the archive.
 

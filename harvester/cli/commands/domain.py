@@ -11,7 +11,7 @@ import click
 from harvester import services
 from harvester.cli.commands import complaints
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, in_place, input_file
+from harvester.cli.support.backends import Backend, input_file, with_backend
 from harvester.formatting import counted, readable_size
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ for command in complaints.COMMANDS:
 @domain.command("import")
 @click.argument("file")
 @click.option("--column", metavar="NAME", help="The column of the domains, if it is not found by itself.")
-@in_place(create=True)
+@with_backend(create=True)
 def import_(backend: Backend, file: str, column: str | None) -> None:
     """Register the domains in a list, CSV file or workbook; - is stdin."""
     from harvester.seeds import MAX_BYTES
@@ -51,7 +51,7 @@ def import_(backend: Backend, file: str, column: str | None) -> None:
 @click.argument("part", metavar="[PART OF NAME]", default="")
 @click.option("--unregistered", is_flag=True, help="Those found in links instead, one a line, ready to import.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many.")
-@in_place()
+@with_backend()
 def list_(backend: Backend, part: str, unregistered: bool, limit: int | None) -> None:
     """List domains by name."""
     found = itertools.islice(services.domains.search(backend, part, unregistered), limit)
@@ -61,7 +61,7 @@ def list_(backend: Backend, part: str, unregistered: bool, limit: int | None) ->
 
 @domain.command()
 @click.argument("name")
-@in_place()
+@with_backend()
 def show(backend: Backend, name: str) -> None:
     """Show a domain's configurations, traps, harvests and changes."""
     data = services.domains.get_domain(backend, name)
@@ -83,7 +83,7 @@ def show(backend: Backend, name: str) -> None:
 @click.option("--max-bytes", "bytes", metavar="SIZE")
 @click.option("--login", metavar="FILE", help="TOML with [[logins]].")
 @click.option("--default", "make_default", is_flag=True, help="Snapshots use this configuration.")
-@in_place(create=True)
+@with_backend(create=True)
 def set_(backend: Backend, name: str, login: str | None, **changes: Any) -> None:
     """Register a domain, or change one. An empty value clears a setting."""
     data = services.domains.change_domain(backend, name, services.domains.DomainChange(**changes), login_file=login)
@@ -94,11 +94,11 @@ def _described(data: DomainInFull) -> Iterator[str]:
     yield data["name"] + (f", an alias of {data['alias_of']}" if data["alias_of"] else "")
     facts = {"Aliases": ", ".join(data["aliases"]), "Notes": data["notes"], **data["metadata"]}
     yield from (f"  {label}: {value}" for label, value in facts.items() if value)
-    for name, its in data["configurations"].items():
-        parts = [its["template"]] if its["template"] else []
-        parts += [] if its["objects"] is None else [counted(its["objects"], "URL")]
-        parts += [] if its["bytes"] is None else [readable_size(its["bytes"])]
-        parts += [*(f"a login for {host}" for host in its["logins"]), *its["seeds"]]
+    for name, configuration in data["configurations"].items():
+        parts = [configuration["template"]] if configuration["template"] else []
+        parts += [] if configuration["objects"] is None else [counted(configuration["objects"], "URL")]
+        parts += [] if configuration["bytes"] is None else [readable_size(configuration["bytes"])]
+        parts += [*(f"a login for {host}" for host in configuration["logins"]), *configuration["seeds"]]
         yield f"  Configuration {name}{' (the default)' if name == data['default'] else ''}: {', '.join(parts)}"
     yield from (f"  Trap {trap}" for trap in data["traps"])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from harvester import services
-from harvester.cli.support.backends import Backend, in_place, optional_job
+from harvester.cli.support.backends import Backend, optional_job, with_backend
 from harvester.errors import HarvesterError
 from harvester.formatting import counted
 
@@ -21,7 +21,7 @@ def export() -> None:
 @optional_job
 @click.option("--to", "folder", metavar="DIR", help="In place of the template's mirror.basedir and mirror.name.")
 @click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A key of the template's [mirror].")
-@in_place()
+@with_backend()
 def mirror(backend: Backend, job_id: int | None, folder: str | None, pairs: list[str]) -> None:
     """Make a browsable folder of files from a job, by default the latest. It needs no network."""
     from harvester.template.load import read_setting
@@ -47,7 +47,7 @@ def _package(kind: services.archive.Package, ending: str, help_text: str) -> Non
     @optional_job
     @click.option("--to", "target", metavar="PATH", help=f"(./job-JOB{ending})")
     @click.option("--originals/--no-originals", default=True, help="Bring along what its revisits refer to (it does).")
-    @in_place()
+    @with_backend()
     def pack(backend: Backend, job_id: int | None, target: str | None, originals: bool) -> None:
         job_id = backend.main_job(job_id)
         path = Path(target or f"job-{job_id}{ending}").absolute()

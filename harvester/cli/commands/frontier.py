@@ -9,7 +9,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import ID, Backend, in_place, job_argument, optional_job
+from harvester.cli.support.backends import ID, Backend, job_argument, optional_job, with_backend
 from harvester.cli.support.options import seeds_of
 from harvester.errors import InputError
 from harvester.formatting import counted
@@ -28,7 +28,7 @@ def frontier() -> None:
 @optional_job
 @click.option("--domain", metavar="NAME", default="", help="This domain's queue alone.")
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10_000), default=20, help="Domains and shapes shown (20).")
-@in_place()
+@with_backend()
 def show(backend: Backend, job_id: int | None, domain: str, limit: int) -> None:
     """Show a job's queues by domain and by shape, and what each is waiting for. By default the newest job's."""
     job_id = job_id or services.jobs.newest(backend).id
@@ -44,15 +44,13 @@ def show(backend: Backend, job_id: int | None, domain: str, limit: int) -> None:
 @click.argument("urls", metavar="[URL]...", nargs=-1)
 @click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin.")
 @click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself.")
-@in_place()
+@with_backend()
 def add(backend: Backend, job_id: int, **sources: Any) -> None:
     """Give a job more seeds. Each widens its scope, as the first ones did."""
     done = services.frontier.add_job_seeds(backend, job_id, seeds_of(sources, backend.console))
     known = f"; it had {done['known']:,} already" if done["known"] else ""
-    backend.show(
-        done,
-        [f"Added {counted(done['added'], 'seed')} to job {job_id}{known}{run_progress.to_carry_on(backend, job_id)}"],
-    )
+    hint = run_progress.to_carry_on(backend, job_id)
+    backend.show(done, [f"Added {counted(done['added'], 'seed')} to job {job_id}{known}{hint}"])
 
 
 @frontier.command()
@@ -61,12 +59,15 @@ def add(backend: Backend, job_id: int, **sources: Any) -> None:
 @click.option("--domain", metavar="NAME", help="From this domain; without --job, in every job, now and later.")
 @click.option("--everywhere", is_flag=True, help="From every domain of every job, now and later.")
 @click.option("--apply", is_flag=True, help="Do it. Without this, only show what it would remove.")
-@in_place()
+@with_backend()
 def remove(backend: Backend, pattern: str, **given: Any) -> None:
     """Take out the URLs that a regular expression matches as a whole, and keep them out."""
     found = services.frontier.remove(backend, services.frontier.Removal(pattern=pattern, **given))
     verb = "Removed" if found.removal else "It would remove"
-    lines = [f"{verb} {found.urls:,} of {counted(found.of_queued, 'queued URL')}", *(f"  {u}" for u in found.samples)]
+    lines = [
+        f"{verb} {found.urls:,} of {counted(found.of_queued, 'queued URL')}",
+        *(f"  {url}" for url in found.samples),
+    ]
     if not found.urls and not (pattern.startswith((".*", "http", "(?")) and pattern.endswith((".*", "$"))):
         lines.append("A pattern must match the whole URL; perhaps it needs .* at its start or its end.")
     if not found.urls and (" " in pattern or not pattern.isascii()):
@@ -80,7 +81,7 @@ def remove(backend: Backend, pattern: str, **given: Any) -> None:
 
 @frontier.command()
 @click.argument("removal_id", metavar="[REMOVAL]", type=ID, required=False)
-@in_place()
+@with_backend()
 def undo(backend: Backend, removal_id: int | None) -> None:
     """Put back what a removal took out. By default the latest."""
     done = services.frontier.undo(backend, removal_id)
@@ -93,7 +94,7 @@ def undo(backend: Backend, removal_id: int | None) -> None:
 @frontier.command()
 @optional_job
 @click.option("--all", "with_cleared", is_flag=True, help="Also the suspicions that new content has cleared.")
-@in_place()
+@with_backend()
 def traps(backend: Backend, job_id: int | None, with_cleared: bool) -> None:
     """Show the traps that a job has learned, with the evidence. By default the newest job's."""
     found = services.frontier.list_findings(backend, job_id or services.jobs.newest(backend).id, with_cleared).items
@@ -105,7 +106,7 @@ def traps(backend: Backend, job_id: int | None, with_cleared: bool) -> None:
 @frontier.command()
 @finding_argument
 @click.option("--keep", is_flag=True, help="Also add its rule to the domain's traps, for later jobs.")
-@in_place()
+@with_backend()
 def confirm(backend: Backend, finding_id: int, keep: bool) -> None:
     """Agree that a finding is a trap. The job stops testing it."""
     done = services.frontier.confirm(backend, finding_id, services.frontier.Confirmation(keep=keep))
@@ -114,7 +115,7 @@ def confirm(backend: Backend, finding_id: int, keep: bool) -> None:
 
 @frontier.command()
 @finding_argument
-@in_place()
+@with_backend()
 def release(backend: Backend, finding_id: int) -> None:
     """Say that a finding is no trap. Its URLs are queued again, and the job leaves its shape alone."""
     done = services.frontier.release(backend, finding_id)

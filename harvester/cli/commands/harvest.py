@@ -12,11 +12,11 @@ from harvester import services
 from harvester.cli.support import describe, run_progress
 from harvester.cli.support.backends import (
     Backend,
-    in_place,
     input_file,
     json_option,
     opened,
     opened_or_empty,
+    with_backend,
     workspace_option,
 )
 from harvester.cli.support.console import Console
@@ -96,7 +96,7 @@ def _next(data: HarvestSummary) -> str:
 
 
 @harvest.command("list")
-@in_place()
+@with_backend()
 def list_(backend: Backend) -> None:
     """List the harvests."""
     found = services.harvests.list_harvests(backend).items
@@ -110,7 +110,7 @@ def list_(backend: Backend) -> None:
 
 @harvest.command()
 @name_argument
-@in_place()
+@with_backend()
 def show(backend: Backend, name: str) -> None:
     """Show a harvest and its latest runs. With --json, its seeds too."""
     data = services.harvests.get_harvest(backend, name)
@@ -129,7 +129,7 @@ def show(backend: Backend, name: str) -> None:
 
 @harvest.command()
 @name_argument
-@in_place(has_json=False)
+@with_backend(has_json=False)
 def export(backend: Backend, name: str) -> None:
     """Print a harvest as a file that can be applied, with its seeds and without passwords."""
     sys.stdout.buffer.write(services.harvests.as_toml(backend, name).encode())
@@ -142,7 +142,7 @@ def export(backend: Backend, name: str) -> None:
 @click.option("--test", "is_test", is_flag=True, help="A small run that can be discarded, and is never an original.")
 @click.option("--wait", is_flag=True, help="Go on until the run has ended.")
 @run_progress.network_option
-@in_place()
+@with_backend()
 def start(backend: Backend, name: str, is_test: bool, wait: bool, networks: list[str]) -> int:
     """Run a harvest now. In a workspace where no scheduler is running, this command does the crawling."""
     allowed = run_progress.networks_of(networks)
@@ -157,7 +157,7 @@ def start(backend: Backend, name: str, is_test: bool, wait: bool, networks: list
 def _switching(verb: str, active: bool, help_text: str) -> None:
     @harvest.command(verb, help=help_text)
     @name_argument
-    @in_place()
+    @with_backend()
     def switch(backend: Backend, name: str) -> None:
         data = services.harvests.change_harvest(backend, name, services.harvests.HarvestChange(active=active))
         backend.show(data, [f"{name}: {_next(data)}"])

@@ -11,7 +11,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, Where, in_place, job_argument
+from harvester.cli.support.backends import Backend, Where, job_argument, with_backend
 from harvester.cli.support.hints import hinted
 from harvester.errors import InputError
 
@@ -30,7 +30,7 @@ def job() -> None:
 
 @job.command("list")
 @click.option("--limit", metavar="N", type=click.IntRange(0, 10**9), default=50, help="How far back to go (50 jobs).")
-@in_place()
+@with_backend()
 def list_(backend: Backend, limit: int) -> None:
     """List the newest jobs, and all that are unfinished."""
     found = services.jobs.list_recent(backend, limit)
@@ -45,7 +45,7 @@ def list_(backend: Backend, limit: int) -> None:
 @job.command()
 @job_argument
 @click.option("--report", type=click.Choice(REPORTS), help="Print one of the job's reports instead.")
-@in_place()
+@with_backend()
 def show(backend: Backend, job_id: int, report: str | None) -> None:
     """Show a job's state, figures and files, and what it lacks."""
     if report and backend.console.as_json:
@@ -60,7 +60,7 @@ def show(backend: Backend, job_id: int, report: str | None) -> None:
 @job.command()
 @job_argument
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the job has finished.")
-@in_place()
+@with_backend()
 def log(backend: Backend, job_id: int, follow: bool) -> None:
     """Print a job's crawl log."""
     from harvester.reports.job.crawl_log import fields
@@ -73,7 +73,7 @@ def log(backend: Backend, job_id: int, follow: bool) -> None:
 def _steering(action: Action, help_text: str) -> None:
     runs_again = action in ("resume", "retry")
 
-    @in_place()
+    @with_backend()
     def steer(backend: Backend, job_id: int, pairs: Sequence[str] = ()) -> None:
         data = services.jobs.steer_job(backend, job_id, action, _settings(pairs))
         backend.show(_with_hint(data), [describe.state(data)])
@@ -93,7 +93,7 @@ _steering("retry", "Fetch what a job missed: URLs that failed, and any that were
 @job.command("set")
 @job_argument
 @click.argument("pairs", metavar="KEY=VALUE...", nargs=-1, required=True)
-@in_place()
+@with_backend()
 def set_(backend: Backend, job_id: int, pairs: Sequence[str]) -> None:
     """Change a job's limits or delays while it runs."""
     data = services.jobs.change_job(backend, job_id, _settings(pairs))
@@ -102,7 +102,7 @@ def set_(backend: Backend, job_id: int, pairs: Sequence[str]) -> None:
 
 
 def _with_hint(status: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The released --json has the command that ends a wait, as the text does."""
+    """Add to `waiting_for` the command that ends the wait, which the released --json has, as the text does."""
     return {**status, "waiting_for": status["waiting_for"] and hinted(status["waiting_for"])}
 
 

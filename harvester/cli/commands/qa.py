@@ -10,7 +10,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, options, run_progress
-from harvester.cli.support.backends import Backend, Where, in_place, job_argument, optional_job
+from harvester.cli.support.backends import Backend, Where, job_argument, optional_job, with_backend
 from harvester.cli.support.hints import hinted
 from harvester.cli.support.job_progress import Watcher
 from harvester.errors import HarvesterError
@@ -39,7 +39,7 @@ def qa() -> None:
 @qa.command()
 @optional_job
 @click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), help="At most this many seeds (50; all as JSON).")
-@in_place()
+@with_backend()
 def show(backend: Backend, job_id: int | None, limit: int | None) -> None:
     """List the seeds of a job, by default the latest, worst first."""
     from harvester.services.common import EVERYTHING, Paging
@@ -54,7 +54,7 @@ def show(backend: Backend, job_id: int | None, limit: int | None) -> None:
 @_seeds_argument
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="Our failure, our exclusion, or the live site's.")
 @_cause_option
-@in_place()
+@with_backend()
 def misses(
     backend: Backend, job_id: int | None, seeds: Sequence[str], kinds: Sequence[Kind], causes: Sequence[str]
 ) -> None:
@@ -71,7 +71,7 @@ def misses(
     elif seeds or kinds or causes:
         lines.append(f"{'These match' if found else 'Nothing matches'}. In all, job {job_id} {lacks.remark(missing)}")
     else:
-        if unlisted := max(sum(missing.values()) - sum(bool(miss["counted_as"]) for miss in found), 0):
+        if unlisted := max(sum(missing.values()) - sum(1 for miss in found if miss["counted_as"]), 0):
             lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
         lines += describe.missing(account, Where.of(backend))
     backend.show(found, lines)
@@ -83,7 +83,7 @@ def _deciding(decision: Decision) -> None:
     @_seeds_argument
     @_note_option
     @run_progress.network_option
-    @in_place()
+    @with_backend()
     def decide(backend: Backend, job_id: int, networks: Sequence[str], **given: Any) -> None:
         allowed = run_progress.networks_of(networks)
         done = services.qa.judge(backend, job_id, services.qa.Judgement(verdict=decision, **given))
@@ -106,16 +106,14 @@ _deciding("reject")
 @options.setting_options
 @click.option("--wait", is_flag=True, help="Until the scheduler has seen it through.")
 @run_progress.network_option
-@in_place()
+@with_backend()
 def patch(
     backend: Backend, job_id: int, wait: bool, networks: Sequence[str], template: str | None, **given: Any
 ) -> int:
     """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
     chosen = {name: given[name] for name in ("seeds", "kinds", "causes", "urls", "note")}
-    wanted, allowed = (
-        services.qa.Patch(**chosen, settings=options.settings_of(given)),
-        run_progress.networks_of(networks),
-    )
+    wanted = services.qa.Patch(**chosen, settings=options.settings_of(given))
+    allowed = run_progress.networks_of(networks)
     job_id, count = backend.main_job(job_id), None
     passwords = services.qa.passwords_for(backend, job_id, template, wanted)
     if (patch_id := services.qa.unfinished_patch(backend, job_id)) and not wanted.model_dump(exclude_defaults=True):

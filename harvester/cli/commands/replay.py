@@ -7,13 +7,13 @@ import sys
 
 import click
 
-from harvester.cli.support.backends import opened, workspace_option
+from harvester.cli.support.backends import ID, opened, workspace_option
 from harvester.cli.support.console import Console
 from harvester.errors import HarvesterError, InputError
 
 
 @click.command()
-@click.option("--job", "job_id", metavar="JOB", type=click.IntRange(1, 2**62), help="This job alone, as a fleet needs.")
+@click.option("--job", "job_id", metavar="JOB", type=ID, help="This job alone, as a fleet needs.")
 @click.option("--port", metavar="N", type=click.IntRange(1, 65535), default=8090, help="(8090)")
 @click.option("--open/--no-open", "opens", default=None, help="Open a browser at the seed; on a terminal it does.")
 @workspace_option

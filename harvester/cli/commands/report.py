@@ -9,7 +9,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import ID, Backend, in_place
+from harvester.cli.support.backends import ID, Backend, with_backend
 from harvester.errors import InputError
 
 _KEYS = ("harvest", "run", "job", "domain", "year", "month", "day", "stop-reason", "status", "type")
@@ -23,7 +23,7 @@ _KEYS = ("harvest", "run", "job", "domain", "year", "month", "day", "stop-reason
 @click.option("--since", metavar="DATE", default="", help="Jobs that ended on this day or later, in UTC.")
 @click.option("--until", metavar="DATE", default="", help="And on this day or earlier.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@in_place()
+@with_backend()
 def report(backend: Backend, as_csv: bool, **asked: Any) -> None:
     """Add up what finished jobs have captured."""
     if as_csv and backend.console.as_json:

@@ -8,7 +8,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import ID, Backend, in_place
+from harvester.cli.support.backends import ID, Backend, with_backend
 from harvester.formatting import counted
 
 run_argument = click.argument("run_id", metavar="RUN", type=ID)
@@ -22,7 +22,7 @@ def run() -> None:
 @run.command("list")
 @click.option("--harvest", "name", metavar="NAME", help="Only this harvest's.")
 @click.option("--limit", metavar="N", type=click.IntRange(0, 10**9), default=50, help="How far back to go (50 runs).")
-@in_place()
+@with_backend()
 def list_(backend: Backend, name: str | None, limit: int) -> None:
     """List the newest runs."""
     from harvester.services.common import Paging
@@ -33,7 +33,7 @@ def list_(backend: Backend, name: str | None, limit: int) -> None:
 
 @run.command()
 @run_argument
-@in_place()
+@with_backend()
 def show(backend: Backend, run_id: int) -> None:
     """Show a run and its jobs."""
     data = services.runs.get_run(backend, run_id)
@@ -47,7 +47,7 @@ def show(backend: Backend, run_id: int) -> None:
 def _steering(verb: services.runs.Action, help_text: str) -> None:
     @run.command(verb, help=help_text)
     @run_argument
-    @in_place()
+    @with_backend()
     def steer(backend: Backend, run_id: int) -> None:
         idle = backend.idle_workspace
         with idle.claim() if idle and verb == "cancel" else contextlib.nullcontext():
@@ -67,7 +67,7 @@ _steering("cancel", "End all its jobs, keeping what they have captured.")
 
 @run.command()
 @run_argument
-@in_place()
+@with_backend()
 def discard(backend: Backend, run_id: int) -> None:
     """Delete a test run and its files."""
     done = services.runs.discard_run(backend, run_id)

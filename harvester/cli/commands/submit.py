@@ -68,12 +68,8 @@ def submit(channel: str | None, priority: int, wait: bool, server: str | None, *
             run_progress.warn_if_idle(backend, channel)
             has_scheduler = services.watching.lack_in_fleet(backend) != NO_SCHEDULER
             job_id = waiter.for_job(harvest_id, _FOR_THE_JOB if has_scheduler else 0)
-            said = (
-                f"Job {job_id}; see: harvester job show {job_id}"
-                if job_id
-                else "Its job will be in: harvester job list"
-            )
-            console.result({**submitted, "job": job_id}, [said])
+            said = f"Job {job_id}; see: harvester job show {job_id}" if job_id else None
+            console.result({**submitted, "job": job_id}, [said or "Its job will be in: harvester job list"])
             return 0
         try:
             with console.progress():
@@ -127,13 +123,13 @@ class _Waiter:
     """A waiter polls the database, through any outage, and says once what stands in the way."""
 
     def __init__(self, backend: Backend) -> None:
-        self._place, self._console = backend, backend.console
+        self._backend, self._console = backend, backend.console
         self._began = time.monotonic()
         self._said: str | None = None
 
     def for_job(self, harvest_id: int, seconds: float) -> int | None:
         while True:
-            found = self._patiently(lambda: services.harvests.get_submission(self._place, harvest_id))
+            found = self._patiently(lambda: services.harvests.get_submission(self._backend, harvest_id))
             if found["problem"]:
                 raise HarvesterError(f"harvest {harvest_id} could not be planned: {found['problem']}")
             if found["job"] or time.monotonic() - self._began >= seconds:
@@ -142,18 +138,18 @@ class _Waiter:
 
     def for_end(self, job_id: int) -> JobSummary:
         self._console.say(f"  Job      {job_id}")
-        watcher = Watcher(self._place, self._console)
+        watcher = Watcher(self._backend, self._console)
 
         def is_over() -> bool:
-            watcher.show(job := services.watching.job_row(self._place, job_id))
-            if services.watching.is_job_over(self._place, job):
+            watcher.show(job := services.watching.job_row(self._backend, job_id))
+            if services.watching.is_job_over(self._backend, job):
                 return True
             self._pause(job)
             return False
 
         while not self._patiently(is_over):
             pass
-        return self._patiently(lambda: services.jobs.get_summary(self._place, job_id))
+        return self._patiently(lambda: services.jobs.get_summary(self._backend, job_id))
 
     def _pause(self, job: Job | None = None) -> None:
         time.sleep(_POLL)
@@ -161,7 +157,7 @@ class _Waiter:
             self._say(job.reason)
         elif time.monotonic() - self._began > _BEFORE_COMPLAINING:
             watching = services.watching
-            self._say(watching.obstacle(self._place, job) if job else watching.lack_in_fleet(self._place))
+            self._say(watching.obstacle(self._backend, job) if job else watching.lack_in_fleet(self._backend))
 
     def _patiently(self, ask: Callable[[], T]) -> T:
         from harvester_db.errors import DatabaseError

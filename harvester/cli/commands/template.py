@@ -13,7 +13,14 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, in_place, json_option, opened_if_there, small_file, workspace_option
+from harvester.cli.support.backends import (
+    Backend,
+    json_option,
+    opened_if_there,
+    small_file,
+    with_backend,
+    workspace_option,
+)
 from harvester.cli.support.console import Console
 from harvester.formatting import counted
 from harvester.services.caller import InputFile
@@ -34,7 +41,7 @@ def _storing(verb: str, is_new: bool, help_text: str) -> None:
     @template.command(verb, help=help_text)
     @click.argument("name")
     @click.argument("file", callback=small_file)
-    @in_place(create=True)
+    @with_backend(create=True)
     def store(backend: Backend, name: str, file: InputFile) -> None:
         from harvester.template import builtin
 
@@ -124,7 +131,7 @@ def _verdicts(file: str, read: ReadTemplate) -> Iterator[str]:
         yield f"{heading} ({len(findings)}):"
         for finding in findings:
             place = f"line {finding.line}: " if finding.line else ""
-            yield f"  {place}{finding.setting}: {finding.text}{' [AFFECTS THE SCOPE]' * finding.affects_scope}"
+            yield f"  {place}{finding.setting}: {finding.text}{' [AFFECTS THE SCOPE]' if finding.affects_scope else ''}"
     yield f"{file} ({read.format}) can run:"
     yield from describe.opening(read.template)
 
@@ -146,7 +153,7 @@ def convert(file: str, workspace: str | None) -> None:
 
 
 def _read(source: str, workspace: str | None) -> ReadTemplate:
-    """A file goes before a template of the same name. No database is asked about a file that needs none."""
+    """Read a file, or else the template of that name. No database is opened for a file that needs none."""
     from harvester.planning.templates import Store
     from harvester.template.formats import Reader, file_bytes
 

@@ -8,7 +8,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, in_place, small_file
+from harvester.cli.support.backends import Backend, small_file, with_backend
 from harvester.errors import InputError
 from harvester.formatting import counted
 from harvester.services.caller import InputFile
@@ -24,7 +24,7 @@ def traps() -> None:
 @click.option("--name", metavar="NAME", help="Of the list, which is replaced; by default the file's.")
 @click.option("--domain", metavar="DOMAIN", help="Add them to this domain's own traps instead.")
 @click.option("--active/--inactive", default=None, help="A new list is active, and an old one stays as it was.")
-@in_place(create=True)
+@with_backend(create=True)
 def import_(backend: Backend, file: InputFile, name: str | None, domain: str | None, active: bool | None) -> None:
     """Load a list in NetarchiveSuite's format: a Java pattern on each line."""
     if domain and (name or active is not None):
@@ -42,7 +42,7 @@ def import_(backend: Backend, file: InputFile, name: str | None, domain: str | N
 
 @traps.command("list")
 @click.argument("name", required=False)
-@in_place()
+@with_backend()
 def list_(backend: Backend, name: str | None) -> None:
     """Show the lists, or the patterns of one."""
     if name:
@@ -57,7 +57,7 @@ def list_(backend: Backend, name: str | None) -> None:
 def _switching(verb: str, active: bool) -> None:
     @traps.command(verb, help=f"Switch a list {'on' if active else 'off'} for the jobs that are made from now on.")
     @click.argument("name")
-    @in_place()
+    @with_backend()
     def switch(backend: Backend, name: str) -> None:
         done = services.trap_lists.switch_trap_list(backend, name, services.trap_lists.Switch(active=active))
         backend.show(done, [f"{name} is {'active' if active else 'inactive'}"])

@@ -9,7 +9,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, in_place
+from harvester.cli.support.backends import Backend, with_backend
 
 if TYPE_CHECKING:
     from harvester.accounts.users import Role
@@ -23,7 +23,7 @@ def user() -> None:
 
 
 @user.command("list")
-@in_place()
+@with_backend()
 def list_(backend: Backend) -> None:
     """List the users."""
     found = services.accounts.list_users(backend).items
@@ -34,7 +34,7 @@ def list_(backend: Backend) -> None:
 @user.command()
 @click.argument("name")
 @click.option("--role", type=_ROLES, default="viewer", help="(viewer)")
-@in_place(create=True)
+@with_backend(create=True)
 def add(backend: Backend, name: str, role: Role) -> None:
     """Add a user. The password is asked for, or read from stdin."""
     added = services.accounts.create_user(
@@ -48,7 +48,7 @@ def add(backend: Backend, name: str, role: Role) -> None:
 @click.option("--role", type=_ROLES)
 @click.option("--active/--inactive", default=None, help="Switching a user off ends all sessions and tokens.")
 @click.option("--password", "has_password", is_flag=True, help="Ask for a new one, or read it from stdin.")
-@in_place()
+@with_backend()
 def set_(backend: Backend, name: str, role: Role | None, active: bool | None, has_password: bool) -> None:
     """Change a user."""
     change = services.accounts.UserChange(role=role, active=active, password=_password() if has_password else None)

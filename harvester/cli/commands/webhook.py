@@ -8,7 +8,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import ID, Backend, in_place
+from harvester.cli.support.backends import ID, Backend, with_backend
 from harvester.formatting import counted
 
 _webhook_argument = click.argument("webhook_id", metavar="WEBHOOK", type=ID)
@@ -21,7 +21,7 @@ def webhook() -> None:
 
 @webhook.command()
 @click.argument("url")
-@in_place(create=True)
+@with_backend(create=True)
 def add(backend: Backend, url: str) -> None:
     """Post events to this URL from now on, and print the secret that signs them."""
     made = services.webhooks.add_webhook(backend, services.webhooks.Webhook(url=url))
@@ -30,7 +30,7 @@ def add(backend: Backend, url: str) -> None:
 
 
 @webhook.command("list")
-@in_place()
+@with_backend()
 def list_(backend: Backend) -> None:
     """List them, with what is delivered and what is not."""
     found = services.webhooks.list_webhooks(backend).items
@@ -44,7 +44,7 @@ def list_(backend: Backend) -> None:
 @webhook.command()
 @_webhook_argument
 @run_progress.network_option
-@in_place()
+@with_backend()
 def retry(backend: Backend, webhook_id: int, networks: Sequence[str]) -> None:
     """Send now all of its events that are not delivered."""
     allowed = run_progress.networks_of(networks)
@@ -55,7 +55,7 @@ def retry(backend: Backend, webhook_id: int, networks: Sequence[str]) -> None:
 
 @webhook.command()
 @_webhook_argument
-@in_place()
+@with_backend()
 def remove(backend: Backend, webhook_id: int) -> None:
     """Remove it, with its events."""
     backend.show(services.webhooks.remove_webhook(backend, webhook_id), [f"Webhook {webhook_id} is removed"])

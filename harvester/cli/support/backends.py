@@ -81,8 +81,8 @@ class Where:
         return f"{command} {shlex.join(words)}".rstrip()
 
 
-def in_place(create: bool = False, has_json: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Give a command --workspace and --json, and call it with the open `Place` as its first argument."""
+def with_backend(create: bool = False, has_json: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Give a command --workspace and --json, and call it with the open `Backend` as its first argument."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
@@ -149,7 +149,7 @@ def opened(folder: str | None, console: Console, check_schema: bool = True, crea
 
 @contextlib.contextmanager
 def opened_or_empty(folder: str | None, console: Console) -> Iterator[Backend]:
-    """Open a place for looking things up before anything is stored. A workspace that is not there yet is not made."""
+    """Open a backend for look-ups before anything is stored. A workspace that is not there yet is not made."""
     with contextlib.ExitStack() as stack:
         if not has_database(folder):
             folder = stack.enter_context(tempfile.TemporaryDirectory())
@@ -158,6 +158,6 @@ def opened_or_empty(folder: str | None, console: Console) -> Iterator[Backend]:
 
 @contextlib.contextmanager
 def opened_if_there(folder: str | None, console: Console) -> Iterator[Backend | None]:
-    """Open a place for a command that is of use before there is any database."""
+    """Open a backend, if there is one, for a command that is of use before there is any database."""
     with opened(folder, console) if folder is not None or has_database(None) else contextlib.nullcontext() as backend:
         yield backend

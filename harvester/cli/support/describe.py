@@ -135,7 +135,7 @@ def missing(account: Mapping[str, Any], where: Where, heading: str = "Missing") 
 
 
 def captures(figures: Mapping[str, Any]) -> str:
-    """`captured` counts every answer. People are told of the good ones, and of the others apart."""
+    """Describe the good captures and the error answers apart, although `captured` counts both."""
     good = counted(figures["captured"] - figures["errors"], "URL")
     text = f"{good} captured ({readable_size(figures['bytes'])})"
     errors = figures["errors"] - figures.get("challenges", 0)
@@ -193,11 +193,8 @@ def _details(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"  Archive  {counted(len(files), 'file')} in {files[0].rpartition('/')[0] or 'the archive'}"
     else:
         yield from (f"  Archive  {path}" for path in files)
-    reports = (
-        summary.get("reports")
-        or f"harvester job log {summary['job']}; harvester job show {summary['job']} --report NAME"
-    )
-    yield f"  Reports  {reports}"
+    commands = f"harvester job log {summary['job']}; harvester job show {summary['job']} --report NAME"
+    yield f"  Reports  {summary.get('reports') or commands}"
     if summary.get("replay"):
         yield f"  Replay   {summary['replay']}"
     if summary.get("mirror"):

@@ -16,11 +16,11 @@ class Watcher:
     """A watcher shows a job's progress at each poll, and with --verbose the URLs that are new."""
 
     def __init__(self, caller: Caller, console: Console, since: float = 0.0) -> None:
-        self._who, self._console, self._shown_until = caller, console, since
+        self._caller, self._console, self._shown_until = caller, console, since
 
     def show(self, job: Job) -> None:
         if self._console.verbose:
-            for entry in services.watching.log_since(self._who, job, self._shown_until):
+            for entry in services.watching.log_since(self._caller, job, self._shown_until):
                 self._console.say(f"{entry.status:5} {entry.url}  {entry.notes}".rstrip())
             self._shown_until = job.touched_at
-        self._console.show(job, services.watching.outage(self._who, job))
+        self._console.show(job, services.watching.outage(self._caller, job))

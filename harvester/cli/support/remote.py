@@ -50,7 +50,7 @@ class RemoteServer:
     def submit(
         self, given: SeedList, source: str | None, settings: Mapping[str, object], channel: str | None, priority: int
     ) -> dict[str, Any]:
-        """A template that is a file here is read here, with the files that it names, and sent whole."""
+        """Submit the seeds. A template that is a local file is read here, with the files it names, and sent whole."""
         template: object = source or "default"
         seeds = given.seeds
         if source and Path(source).is_file():
@@ -117,12 +117,9 @@ class RemoteServer:
                 method, f"{self._url}/api/{path}", json=body, timeout=(10, 300), allow_redirects=False
             )
         except requests.RequestException as error:
-            kind = (
-                "its certificate is not trusted"
-                if isinstance(error, requests.exceptions.SSLError)
-                else "it does not answer"
-            )
-            raise _Unreachable(f"cannot reach {self._url}: {kind}") from None
+            is_untrusted = isinstance(error, requests.exceptions.SSLError)
+            cause = "its certificate is not trusted" if is_untrusted else "it does not answer"
+            raise _Unreachable(f"cannot reach {self._url}: {cause}") from None
         try:
             data: dict[str, Any] = answer.json()
             message = None if answer.status_code == 200 else one_line(str(data["error"]["message"]), 1000)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -141,8 +142,6 @@ def see_through(backend: Backend, run_id: int, wait: bool, networks: Sequence[Ne
 
 
 def serve_workspace(folder: str | None, networks: Iterable[str]) -> None:
-    import logging
-
     from harvester.local.service import Service
 
     console, allowed = Console(), networks_of(networks)

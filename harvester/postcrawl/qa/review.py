@@ -17,7 +17,6 @@ from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind, badness
 from harvester.postcrawl.notifications import events
 from harvester.reports.job import misses, pruning
-from harvester.reports.job.misses import Miss
 from harvester.reports.job.report import JobReport
 from harvester_db.admin import webhooks
 from harvester_db.admin.webhooks import WebhookEvent
@@ -136,15 +135,6 @@ def of_job(database: Database, job_id: int) -> Review:
 def state(seed_ids: Collection[int], verdicts: Mapping[int, Verdict]) -> str:
     given = {verdicts[seed_id].verdict if seed_id in verdicts else None for seed_id in seed_ids}
     return "open" if given - {"accept", "reject"} else "accepted" if "accept" in given else "rejected"
-
-
-def missing(database: Database, job_id: int, seeds: Sequence[str] = (), kinds: Collection[Kind] = ()) -> Iterator[Miss]:
-    job = subject(database, job_id)
-    if job.pruning:
-        raise InputError(f"job {job.id} has been pruned", Problem.JOB_PRUNED, job=job.id)
-    wanted = set(chosen_seeds(database, job.id, seeds).values())
-    found = misses.of_seeds(database, JobReport(database, job.id, None), wanted)
-    return (miss for miss in found if not kinds or miss.kind in kinds)
 
 
 def listed(

@@ -82,9 +82,8 @@ def add_to(routes: Routes) -> Routes:
         ("/jobs/{job}/files/{name}", download_file, "application/octet-stream"),
         ("/jobs/{job}/exports/{package}", download_package, "application/octet-stream"),
     ):
-        routes(f"GET {path}", "viewer", response_class=Response, responses={200: {"content": {media_type: {}}}})(
-            download
-        )
+        add = routes(f"GET {path}", "viewer", response_class=Response, responses={200: {"content": {media_type: {}}}})
+        add(download)
     return routes
 
 

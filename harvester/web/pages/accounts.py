@@ -21,7 +21,9 @@ routes = Routes()
 
 @routes("GET /account", "viewer")
 def show_account(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "account.html", found=accounts.list_tokens(caller, Paging(after)), shortest=passwords.SHORTEST)
+    return page(
+        request, "accounts/account.html", found=accounts.list_tokens(caller, Paging(after)), shortest=passwords.SHORTEST
+    )
 
 
 @routes("POST /account/password", "viewer")
@@ -41,7 +43,9 @@ def create_token(
     name: Annotated[str, Form(max_length=100)],
     days: Annotated[int | None, Form(ge=1, le=3650)] = None,
 ) -> Response:
-    return page(request, "_token.html", found=accounts.create_token(caller, accounts.NewToken(name=name, days=days)))
+    return page(
+        request, "accounts/_token.html", found=accounts.create_token(caller, accounts.NewToken(name=name, days=days))
+    )
 
 
 @routes("POST /account/tokens/{token}/revoke", "viewer")
@@ -52,7 +56,9 @@ def revoke_token(request: Request, caller: CurrentCaller, token: Id) -> Response
 
 @routes("GET /users", "admin")
 def show_users(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "users.html", found=accounts.list_users(caller, Paging(after)), shortest=passwords.SHORTEST)
+    return page(
+        request, "accounts/users.html", found=accounts.list_users(caller, Paging(after)), shortest=passwords.SHORTEST
+    )
 
 
 @routes("POST /users", "admin")
@@ -78,4 +84,4 @@ def change_user(
 
 @routes("GET /audit", "admin")
 def show_audit(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "audit.html", found=accounts.list_events(caller, Paging(after, 100)))
+    return page(request, "accounts/audit.html", found=accounts.list_events(caller, Paging(after, 100)))

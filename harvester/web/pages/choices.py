@@ -49,7 +49,7 @@ def of(definition: trees.Tree) -> Choices:
 
 
 def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
-    """What has no field in the form, or was left as it was, stays as it is written."""
+    """Apply the form's choices to a definition. What the form lacks or leaves unchanged stays as it is written."""
     tree = copy.deepcopy(definition)
     options, schedule = tree.setdefault("options", {}), tree.setdefault("schedule", {})
     for name, before in of(definition):
@@ -88,7 +88,7 @@ def store(caller: Caller, tree: trees.Tree, only_new: bool = False) -> str:
 
 
 def _as_toml(value: Any) -> str:
-    """Write it unformatted, since a pretty writer takes seconds over a large sheet."""
+    """Write a value as unformatted TOML, since a pretty writer takes seconds over a large sheet."""
     if isinstance(value, dict):
         return f"{{{', '.join(f'{_as_toml(key)} = {_as_toml(inner)}' for key, inner in value.items())}}}"
     if isinstance(value, list):

@@ -24,13 +24,9 @@ def show_complaints(
     request: Request, caller: CurrentCaller, site: Text = "", since: Text = "", until: Text = "", after: After = ""
 ) -> Response:
     report = complaints.get_domain_report(caller, site, since, until) if site.strip() else None
-    values = {"site": site, "since": since, "until": until, "in_words": in_words}
+    found = complaints.list_restraints(caller, paging=Paging(after))
     return page(
-        request,
-        "complaints.html",
-        report=report,
-        found=complaints.list_restraints(caller, paging=Paging(after)),
-        **values,
+        request, "complaints.html", report=report, found=found, site=site, since=since, until=until, in_words=in_words
     )
 
 
@@ -57,10 +53,7 @@ def restrain(
         said = f"{site} is released, and {counted(sum(released['urls'].values()), 'URL')} queued again."
     else:
         given = complaints.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
-        made = (
-            complaints.slow_domain(caller, site, given)
-            if action == "slow"
-            else complaints.block_domain(caller, site, given)
-        )
+        impose = complaints.slow_domain if action == "slow" else complaints.block_domain
+        made = impose(caller, site, given)
         site, said = made["site"], f"{in_words(made)}."
     return go(request, f"/complaints?{urlencode({'site': site})}", said)

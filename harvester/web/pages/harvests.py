@@ -21,7 +21,7 @@ routes = Routes()
 
 @routes("GET /harvests", "viewer")
 def show_harvests(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "harvests.html", found=harvests.list_harvests(caller, Paging(after)))
+    return page(request, "harvests/harvests.html", found=harvests.list_harvests(caller, Paging(after)))
 
 
 @routes("POST /harvests", "curator")
@@ -30,7 +30,7 @@ def apply(
 ) -> Response:
     applied = harvests.read(caller, uploaded(chosen(file, text)))
     if dry_run:
-        return page(request, "_plan.html", plan=harvests.plan(caller, applied))
+        return page(request, "harvests/_plan.html", plan=harvests.plan(caller, applied))
     found = harvests.store(caller, applied)
     return go(request, _path(found["name"]), f"{found['name']} is {found['outcome']}.")
 
@@ -38,13 +38,13 @@ def apply(
 @routes("GET /harvests/{name}", "viewer")
 def show_harvest(request: Request, caller: CurrentCaller, name: Name, after: After = "") -> Response:
     found, listed = harvests.get_definition(caller, name), runs.list_runs(caller, Paging(after, 20), name)
-    return page(request, "harvest.html", harvest=found, tab="", runs=listed)
+    return page(request, "harvests/harvest.html", harvest=found, tab="", runs=listed)
 
 
 @routes("GET /harvests/{name}/seeds", "viewer")
 def show_seeds(request: Request, caller: CurrentCaller, name: Name, after: After = "") -> Response:
     found, seeds = harvests.get_definition(caller, name), harvests.list_seeds(caller, name, Paging(after))
-    return page(request, "harvest.html", harvest=found, tab="seeds", seeds=seeds)
+    return page(request, "harvests/harvest.html", harvest=found, tab="seeds", seeds=seeds)
 
 
 @routes("GET /harvests/{name}/settings", "viewer")
@@ -53,7 +53,7 @@ def show_settings(request: Request, caller: CurrentCaller, name: Name) -> Respon
     has_own = isinstance(found["definition"].get("template"), dict)
     listed = [] if has_own else templates.list_templates(caller).items
     made = choices.of(found["definition"])
-    return page(request, "harvest.html", harvest=found, tab="settings", chosen=made, templates=listed)
+    return page(request, "harvests/harvest.html", harvest=found, tab="settings", chosen=made, templates=listed)
 
 
 @routes("POST /harvests/{name}/settings", "curator")
@@ -70,7 +70,9 @@ def change_settings(
 @routes("GET /harvests/{name}/definition", "viewer")
 def show_definition(request: Request, caller: CurrentCaller, name: Name) -> Response:
     text = harvests.as_toml(caller, name)
-    return page(request, "harvest.html", harvest=harvests.get_definition(caller, name), tab="definition", text=text)
+    return page(
+        request, "harvests/harvest.html", harvest=harvests.get_definition(caller, name), tab="definition", text=text
+    )
 
 
 @routes("POST /harvests/{name}/seeds", "curator")
@@ -92,7 +94,7 @@ def act(
 
 @routes("GET /runs/{run}", "viewer")
 def show_run(request: Request, caller: CurrentCaller, run: Id) -> Response:
-    return page(request, "run.html", run=runs.get_run(caller, run))
+    return page(request, "harvests/run.html", run=runs.get_run(caller, run))
 
 
 @routes("POST /runs/{run}/actions/{action}", "curator")
@@ -108,7 +110,7 @@ def steer(
 
 @routes("GET /channels", "viewer")
 def show_channels(request: Request, caller: CurrentCaller) -> Response:
-    return page(request, "channels.html", channels=overview.list_channels(caller).items)
+    return page(request, "harvests/channels.html", channels=overview.list_channels(caller).items)
 
 
 @routes("POST /channels", "curator")

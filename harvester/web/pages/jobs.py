@@ -35,7 +35,7 @@ class Limits(BaseModel):
 
 @routes("GET /jobs", "viewer")
 def show_jobs(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "jobs.html", found=jobs.list_jobs(caller, Paging(after)))
+    return page(request, "jobs/jobs.html", found=jobs.list_jobs(caller, Paging(after)))
 
 
 @routes("GET /jobs/{job}", "viewer")
@@ -123,7 +123,7 @@ def remove(
     )
     found = frontier.remove(caller, wanted)
     if not apply:
-        return page(request, "_matches.html", found=found)
+        return page(request, "jobs/_matches.html", found=found)
     return go(request, f"/jobs/{job}/frontier", f"{counted(found.urls, 'URL')} removed. Later ones will be too.")
 
 
@@ -158,5 +158,5 @@ def _tab(
 ) -> Response:
     found = jobs.get_job_progress(caller, job)
     status = _STOP_POLLING if is_part and found["closed"] else 200
-    template = "_progress.html" if is_part else f"job_{tab}.html"
+    template = "jobs/_progress.html" if is_part else f"jobs/job_{tab}.html"
     return page(request, template, status, job=found, tab=tab, is_part=is_part, **values)

@@ -39,7 +39,7 @@ def show_domains(
     request: Request, caller: CurrentCaller, part: Text = "", unregistered: bool = False, after: After = ""
 ) -> Response:
     found = domains.list_domains(caller, Paging(after), part, unregistered)
-    return page(request, "domains.html", found=found, search=part, unregistered=unregistered)
+    return page(request, "library/domains.html", found=found, search=part, unregistered=unregistered)
 
 
 @routes("POST /domains", "curator")
@@ -54,7 +54,7 @@ def show_domain(request: Request, caller: CurrentCaller, name: Name) -> Response
     # A template that is named with its version must be among the choices, or saving the form would drop it.
     pinned = {its["template"] for its in domain["configurations"].values() if "@" in its["template"]}
     return page(
-        request, "domain.html", domain=domain, templates=[*listed, *({"name": name} for name in sorted(pinned))]
+        request, "library/domain.html", domain=domain, templates=[*listed, *({"name": name} for name in sorted(pinned))]
     )
 
 
@@ -92,7 +92,7 @@ def configure(request: Request, caller: CurrentCaller, name: Name, form: Annotat
 
 @routes("GET /trap-lists", "viewer")
 def show_trap_lists(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "trap_lists.html", found=trap_lists.list_trap_lists(caller, Paging(after)))
+    return page(request, "library/trap_lists.html", found=trap_lists.list_trap_lists(caller, Paging(after)))
 
 
 @routes("POST /trap-lists", "curator")
@@ -108,7 +108,7 @@ def store_trap_list(
 
 @routes("GET /trap-lists/{name}", "viewer")
 def show_trap_list(request: Request, caller: CurrentCaller, name: Name) -> Response:
-    return page(request, "trap_list.html", found=trap_lists.get_trap_list(caller, name))
+    return page(request, "library/trap_list.html", found=trap_lists.get_trap_list(caller, name))
 
 
 @routes("POST /trap-lists/{name}", "curator")
@@ -120,7 +120,7 @@ def switch(request: Request, caller: CurrentCaller, name: Name, active: Checkbox
 
 @routes("GET /templates", "viewer")
 def show_templates(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "templates.html", found=templates.list_templates(caller, paging=Paging(after)))
+    return page(request, "library/templates.html", found=templates.list_templates(caller, paging=Paging(after)))
 
 
 @routes("POST /templates", "curator")
@@ -129,14 +129,14 @@ def store_template(
 ) -> Response:
     data, name = uploaded(chosen(file)), name.strip() or _stem(file)
     found = templates.check_template(caller, data) if check else templates.put_template(caller, name, data)
-    return page(request, "_findings.html", found=found)
+    return page(request, "library/_findings.html", found=found)
 
 
 @routes("GET /templates/{name}", "viewer")
 def show_template(request: Request, caller: CurrentCaller, name: Name) -> Response:
     found = templates.get_template(caller, name)
     versions = [row for row in templates.list_templates(caller, versions=True).items if row["name"] == found["name"]]
-    return page(request, "template.html", found=found, asked=name, versions=versions)
+    return page(request, "library/template.html", found=found, asked=name, versions=versions)
 
 
 def _stem(file: object) -> str:

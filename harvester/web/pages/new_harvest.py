@@ -37,19 +37,20 @@ class NewHarvest(choices.Choices):
 @routes("GET /new", "curator")
 def show_form(request: Request, caller: CurrentCaller) -> Response:
     listed = templates.list_templates(caller).items
-    return page(request, "new_harvest.html", chosen=choices.Choices(), templates=listed)
+    return page(request, "harvests/new_harvest.html", chosen=choices.Choices(), templates=listed)
 
 
 @routes("POST /new", "curator")
 def send_form(request: Request, caller: CurrentCaller, form: Annotated[NewHarvest, Form()]) -> Response:
     sheet = content(form.sheet)
     column = None if sheet else form.column  # Rows can be pasted from a sheet too.
-    lists = [seeds.from_bytes(form.seeds.encode(), "typed", column, True)] if form.seeds.strip() else []
-    lists += [seeds.from_bytes(sheet, getattr(form.sheet, "filename", "sheet"), form.column, True)] if sheet else []
+    lists = [seeds.from_bytes(form.seeds.encode(), "typed", column, keeps_rows=True)] if form.seeds.strip() else []
+    if sheet:
+        lists.append(seeds.from_bytes(sheet, getattr(form.sheet, "filename", "sheet"), form.column, keeps_rows=True))
     if not lists:
         raise InputError("paste some seeds, or choose a sheet")
     if form.do == "check":
-        return page(request, "_verdicts.html", found=harvests.verdicts(caller, lists, Paging(limit=_SHOWN)))
+        return page(request, "harvests/_verdicts.html", found=harvests.verdicts(caller, lists, Paging(limit=_SHOWN)))
     if form.do == "rejects":
         return _rejects(lists)
     entries, tree = _entries(lists), choices.laid_over({}, form)
@@ -58,7 +59,7 @@ def send_form(request: Request, caller: CurrentCaller, form: Annotated[NewHarves
             raise InputError("type an address to try")
         urls, settings = [entry["url"] for entry in entries], settings_of(tree["options"])
         trial = overview.Trial(url=form.url, seeds=urls, template=form.template, settings=settings)
-        return page(request, "_trial.html", answer=overview.try_url(caller, trial))
+        return page(request, "harvests/_trial.html", answer=overview.try_url(caller, trial))
     if not form.name.strip():
         raise InputError("give the harvest a name")
     tree |= {"name": form.name.strip(), "active": form.do == "save", "seeds": entries}
@@ -72,7 +73,7 @@ def send_form(request: Request, caller: CurrentCaller, form: Annotated[NewHarves
 
 
 def _rejects(lists: list[seeds.SeedList]) -> Response:
-    """Give them as a sheet, to go back to whoever nominated them."""
+    """Return the rejected rows as a CSV file, to go back to whoever nominated them."""
     rows = (row._asdict() for given in lists for row in given.bad_rows)
     text = statistics.as_csv(["From", "Line", "Written", "Why it is rejected"], rows)
     return Response(text.encode("utf-8-sig"), headers=attachment("rejected-seeds.csv"), media_type="text/csv")

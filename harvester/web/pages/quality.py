@@ -26,11 +26,11 @@ routes = Routes()
 
 @routes("GET /jobs/{job}/qa", "viewer")
 def show_qa(request: Request, caller: CurrentCaller, job: Id, after: After = "") -> Response:
-    its = jobs.get_job_progress(caller, job)
-    if its["patch_of"]:
-        return go(request, f"/jobs/{its['patch_of']}/qa")
-    found = qa.get_qa(caller, job, Paging(after)) if its["closed"] else None
-    return page(request, "job_qa.html", job=its, tab="qa", found=found, labels=LABELS)
+    progress = jobs.get_job_progress(caller, job)
+    if progress["patch_of"]:
+        return go(request, f"/jobs/{progress['patch_of']}/qa")
+    found = qa.get_qa(caller, job, Paging(after)) if progress["closed"] else None
+    return page(request, "quality/job_qa.html", job=progress, tab="qa", found=found, labels=LABELS)
 
 
 @routes("GET /jobs/{job}/misses", "viewer")
@@ -44,8 +44,10 @@ def show_misses(
     after: After = "",
 ) -> Response:
     found = qa.list_misses(caller, job, [seed], [kind] if kind else [], [cause] if cause else [], Paging(after, 100))
-    its = jobs.get_job_progress(caller, job)
-    return page(request, "job_misses.html", job=its, tab="qa", found=found, seed=seed, kind=kind, cause=cause)
+    progress = jobs.get_job_progress(caller, job)
+    return page(
+        request, "quality/job_misses.html", job=progress, tab="qa", found=found, seed=seed, kind=kind, cause=cause
+    )
 
 
 @routes("POST /jobs/{job}/verdicts", "curator")
@@ -68,9 +70,8 @@ def judge(
         raise InputError("tick the URLs to fetch again")
     changes = dict(map(load.read_setting, lines(settings)))
     changes |= ({"browser.enabled": True} if browser else {}) | ({"robots.policy": "ignore"} if ignore_robots else {})
-    return _patching(
-        request, job, qa.patch_job(caller, job, qa.Patch(seeds=seeds, urls=urls, settings=changes, note=note))
-    )
+    patch = qa.Patch(seeds=seeds, urls=urls, settings=changes, note=note)
+    return _patching(request, job, qa.patch_job(caller, job, patch))
 
 
 @routes("POST /jobs/{job}/indexes", "curator")
@@ -91,7 +92,7 @@ def _patching(request: Request, job: int, patch: qa.PatchState) -> Response:
 
 @routes("POST /jobs/{job}/verification", "curator")
 def verify(request: Request, caller: CurrentCaller, job: Id) -> Response:
-    return page(request, "_verification.html", found=archive.verify(caller, archive.Narrowing(job=job)))
+    return page(request, "quality/_verification.html", found=archive.verify(caller, archive.Narrowing(job=job)))
 
 
 @routes("GET /jobs/{job}/replay", "viewer")
@@ -101,12 +102,12 @@ def open_replay(request: Request, caller: CurrentCaller, job: Id, url: Text = ""
 
 @routes("GET /webhooks", "admin")
 def show_webhooks(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "webhooks.html", found=webhooks.list_webhooks(caller, Paging(after)))
+    return page(request, "quality/webhooks.html", found=webhooks.list_webhooks(caller, Paging(after)))
 
 
 @routes("POST /webhooks", "admin")
 def add_webhook(request: Request, caller: CurrentCaller, url: Field = "") -> Response:
-    return page(request, "_secret.html", made=webhooks.add_webhook(caller, webhooks.Webhook(url=url)))
+    return page(request, "quality/_secret.html", made=webhooks.add_webhook(caller, webhooks.Webhook(url=url)))
 
 
 @routes("POST /webhooks/{webhook}/{action}", "admin")

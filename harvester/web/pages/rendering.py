@@ -26,8 +26,13 @@ Upload = Annotated[UploadFile | str | None, File()]  # A browser sends an empty 
 
 _TITLES = {400: "That cannot be done", 403: "Not allowed", 404: "Not found", 413: "Too large", 429: "Please wait"}
 _INTERVALS = {
-    **{"1h": "Every hour", "6h": "Four times a day", "1d": "Every day", "1w": "Every week"},
-    **{"1mo": "Every month", "3mo": "Every three months", "12mo": "Every year"},
+    "1h": "Every hour",
+    "6h": "Four times a day",
+    "1d": "Every day",
+    "1w": "Every week",
+    "1mo": "Every month",
+    "3mo": "Every three months",
+    "12mo": "Every year",
 }
 _LIMITS = {
     "objects_per_domain": "Most URLs from a domain",
@@ -40,9 +45,16 @@ _LIMITS = {
 _LABELS = {
     **_LIMITS,
     **{SHORTHANDS[name]: label for name, label in _LIMITS.items()},
-    **{"name": "Name", "description": "Description", "set.http.contact": "Contact address", "schedule": "When"},
-    **{"schedule.timezone": "Time zone", "schedule.start": "First run", "schedule.end": "Last day"},
-    **{"objects": "Most URLs", "bytes": "Most bytes", "configuration": "Name"},
+    "name": "Name",
+    "description": "Description",
+    "set.http.contact": "Contact address",
+    "schedule": "When",
+    "schedule.timezone": "Time zone",
+    "schedule.start": "First run",
+    "schedule.end": "Last day",
+    "objects": "Most URLs",
+    "bytes": "Most bytes",
+    "configuration": "Name",
 }
 _HINTS = {
     Problem.JOB_AT_LIMIT: "raise that under Changes",
@@ -75,15 +87,16 @@ _environment.globals |= {"chart": charts.line, "intervals": _INTERVALS, "most_up
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
-    """A template whose name begins with _ is a part of a page; asked for without htmx, it gets a page around it."""
+    """Render a template. One whose file name begins with _ is a fragment, and without htmx gets a page around it."""
     user, notice = getattr(request.state, "user", None), access.cookie_name(request, "notice")
-    is_part = template.startswith("_") and _is_htmx(request)
+    is_fragment = Path(template).name.startswith("_")
+    is_part = is_fragment and _is_htmx(request)
 
     def query(**changes: object) -> str:
         kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
         return urlencode([*kept, *((key, value) for key, value in changes.items() if value)])
 
-    text = _environment.get_template("part.html" if template.startswith("_") and not is_part else template).render(
+    text = _environment.get_template("part.html" if is_fragment and not is_part else template).render(
         part=template,
         user=user,
         csrf=access.csrf_token(request),
@@ -147,7 +160,7 @@ def lines(text: str) -> list[str]:
 
 
 def _sentence(message: str) -> str:
-    """A name, a key or an address at its start keeps its spelling."""
+    """Capitalise a message, unless it begins with a name, a key or an address."""
     return message[:1].upper() + message[1:] if re.match(r"[a-z]+ ", message) else message
 
 

@@ -25,7 +25,7 @@ def health(request: Request) -> Response:
 def show_setup(request: Request, token: str = "") -> Response:
     if accounts.has_admin(site_of(request).database):
         return go(request, "/sign-in")
-    return page(request, "setup.html", token=token, shortest=passwords.SHORTEST)
+    return page(request, "accounts/setup.html", token=token, shortest=passwords.SHORTEST)
 
 
 @routes("POST /setup", "anyone")
@@ -37,7 +37,7 @@ def set_up(request: Request, token: Field = "", name: Field = "", password: Fiel
 
 @routes("GET /sign-in", "anyone")
 def show_sign_in(request: Request, then: str = "/") -> Response:
-    return page(request, "sign_in.html", then=then, has_admin=accounts.has_admin(site_of(request).database))
+    return page(request, "accounts/sign_in.html", then=then, has_admin=accounts.has_admin(site_of(request).database))
 
 
 @routes("POST /sign-in", "anyone")

@@ -71,7 +71,7 @@ def patched(place, job, **wanted):
 
 
 def missing(place, job):
-    return {miss.row.url.partition(".test")[2]: miss.kind for miss in review.missing(place.database, job.id)}
+    return {miss["url"].partition(".test")[2]: miss["kind"] for miss in review.listed(place.database, None, job.id)}
 
 
 def test_seeds_come_worst_first_beside_the_run_before_even_if_that_is_pruned(place, second, tmp_path):
@@ -258,9 +258,9 @@ def test_each_of_the_seeds_that_share_a_page_can_be_patched_alone(place, serve, 
     site = {"http://new.test/": failure, "/": redirect("http://new.test/"), "/next": prose("next")}
     place.apply('name = "news"\nseeds = ["http://a.test/", "http://b.test/"]\n', web := serve(site))
     [job] = runs.jobs_of(place.database, place.run("news").id)
-    [miss] = review.missing(place.database, job.id, [seed])
-    assert miss.seed == f"http://{seed}/"
-    assert miss.row.url == "http://new.test/"
+    [miss] = review.listed(place.database, None, job.id, [seed])
+    assert miss["seed"] == f"http://{seed}/"
+    assert miss["url"] == "http://new.test/"
     site["http://new.test/"] = links("next")
     assert patched(place, job, seeds=[seed])["totals"]["failed_seeds"] == 0
     assert web.pages[-1] == "http://new.test/next"

@@ -1,14 +1,17 @@
-"""`harvester verify`."""
+"""`harvester verify`, `harvester index` and `harvester dedup`, which look after the stored files."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from harvester import services
-from harvester.cli.support.backends import ID, Backend, in_place
+from harvester.cli.support.backends import ID, Backend, json_option, opened, with_backend, workspace_option
+from harvester.cli.support.console import Console
 from harvester.cli.support.hints import hinted
+from harvester.errors import InputError
 from harvester.formatting import counted, readable_size
 
 
@@ -17,7 +20,7 @@ from harvester.formatting import counted, readable_size
 @click.option("--since", metavar="DATE", help="Only jobs that were at work on this day or later, in UTC.")
 @click.option("--repair-from", metavar="DIR", help="Replace missing and damaged files with sound copies from here.")
 @click.option("-v", "--verbose", is_flag=True, help="Name each file as it is read.")
-@in_place()
+@with_backend()
 def verify(backend: Backend, job_id: int | None, since: str | None, repair_from: str | None, verbose: bool) -> int:
     """Check that the archive is whole. Reads every stored file, compares it with the database, and exits with 1
     on any fault.
@@ -46,3 +49,43 @@ def verify(backend: Backend, job_id: int | None, since: str | None, repair_from:
         lines.append(f"Out of date: {outdated} from an earlier version; run: harvester index rebuild")
     backend.show(found, lines)
     return 1 if found.faults else 0
+
+
+@click.group()
+def index() -> None:
+    """Look after the CDXJ indexes beside the WARC files."""
+
+
+@index.command()
+@click.option("--job", "job_id", metavar="JOB", type=ID, help="Only this job and its patches.")
+@click.option("-v", "--verbose", is_flag=True, help="Name each file as it is indexed.")
+@with_backend()
+def rebuild(backend: Backend, job_id: int | None, verbose: bool) -> int:
+    """Write the index of every stored WARC file again. No WARC file is changed."""
+    done = services.archive.rebuild_indexes(backend, job_id, on_file=backend.console.say if verbose else lambda _: None)
+    lines = [f"{name} could not be indexed: {cause}" for name, cause in done.failures.items()]
+    backend.show(done, [*lines, f"Indexed {counted(done.indexes, 'file')}"])
+    return 1 if done.failures else 0
+
+
+@click.group()
+def dedup() -> None:
+    """Manage the index of what is archived already."""
+
+
+@dedup.command("import")
+@click.argument("paths", metavar="FILE|DIR...", nargs=-1, required=True)
+@workspace_option
+@json_option
+def import_(paths: Sequence[str], workspace: str | None, as_json: bool) -> None:
+    """Add the captures in ARC, WARC or CDX files, so that crawls refer to them rather than store them again."""
+    from harvester.planning.dedup_import import files_in
+
+    console, files = Console(as_json=as_json), list(files_in(map(Path, paths)))
+    with opened(workspace, console, create=True) as backend:
+        done = services.archive.import_captures(backend, files, console.warn)
+    line = f"{counted(done.added, 'capture')} added from {counted(done.files, 'file')}; {done.known:,} known already"
+    console.result(done, [line, *(f"  {count:,} skipped: {cause}" for cause, count in done.skipped.most_common())])
+    if done.problems:
+        unread = counted(len(done.problems), "file")
+        raise InputError(f"{unread} could not be read to the end; what could be read is imported")
