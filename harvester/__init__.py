@@ -20,8 +20,8 @@ __all__ = [
     "Summary", "run_crawl",
 ]  # fmt: skip
 
-# Loaded on first use, so that `harvester --help` does not wait for the engine.
-_HOMES = {
+# These names are imported on first use, so that `harvester --help` does not wait for the engine.
+_LAZY_NAMES = {
     "harvester.api": ("run_crawl",),
     "harvester.archive.formats": ("Fetched", "Format"),
     "harvester.extract.interface": ("Document", "Extractor"),
@@ -31,7 +31,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
+    for module, names in _LAZY_NAMES.items():
         if name in names:
             return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module 'harvester' has no attribute {name!r}")

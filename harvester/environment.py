@@ -1,4 +1,4 @@
-"""A fleet's settings, which come from environment variables. No error repeats a value that may hold a password."""
+"""Reads a fleet's settings from environment variables. No error repeats a value that may hold a password."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def redis_url() -> str:
     import redis
 
     try:
-        redis.ConnectionPool.from_url(url).make_connection()  # which connects to nothing yet
+        redis.ConnectionPool.from_url(url).make_connection()  # This checks the options, and does not connect.
     except (ValueError, TypeError, redis.RedisError):
         raise InputError(f"{REDIS_URL}: its port, or an option after the question mark, is not valid") from None
     return url
@@ -87,11 +87,11 @@ def work_folder() -> Path:
 def networks() -> list[Network]:
     from harvester.urls.address_guard import read_network
 
-    return _read("HARVESTER_ALLOW_NETWORKS", "", lambda text: [*map(read_network, text.replace(",", " ").split())])
+    return _read("HARVESTER_ALLOW_NETWORKS", "", lambda text: list(map(read_network, text.replace(",", " ").split())))
 
 
 def trusted_proxies() -> list[str]:
-    """The networks whose word the console takes for a client's address and scheme."""
+    """Return the networks whose X-Forwarded-For and X-Forwarded-Proto headers the console believes."""
     words = (_value(PROXIES) or "127.0.0.1,::1").replace(",", " ").split()
     if words == ["*"]:
         return words
@@ -111,7 +111,7 @@ def lease_seconds() -> float:
 
 
 def grace_seconds() -> float:
-    """How long the files of a worker that has gone wait for it."""
+    """Return how long a vanished worker has to come back before its unstored files count as lost."""
     from harvester.template.units import duration
 
     return _read("HARVESTER_GRACE_SECONDS", f"{10 * lease_seconds():f}", duration)

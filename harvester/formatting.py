@@ -29,14 +29,14 @@ def counted(number: int, noun: str) -> str:
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    """Text that cannot start a new log line, move a terminal's cursor or upset a database."""
+    """Escape control characters, so that the text cannot forge a log line, move a cursor or upset a database."""
     if not text.isprintable():
         text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
     return text if limit is None or len(text) <= limit else f"{text[: limit - 3]}..."
 
 
 def spreadsheet_text(text: str) -> str:
-    """Text that no spreadsheet takes for a formula."""
+    """Escape text so that no spreadsheet takes it for a formula (CSV injection)."""
     return f"'{one_line(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else one_line(text)
 
 

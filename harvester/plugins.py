@@ -1,10 +1,10 @@
-"""The door through which extractors, scope rules, policies and writers come in, the built-in ones included."""
+"""Loads extractors, scope rules, policies and writers from entry points, the built-in ones included."""
 
 from __future__ import annotations
 
 import functools
 from importlib import metadata
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from harvester.errors import InputError
 
@@ -21,7 +21,7 @@ def is_built_in(kind: Kind, name: str) -> bool:
 
 @functools.cache
 def load(kind: Kind, name: str) -> Any:
-    """Only what a template names is imported, so installing a package changes no crawl by itself."""
+    """Import a plug-in. Only those that a template names are imported, so installing a package changes no crawl."""
     entry = _declared()[kind].get(name)
     if entry is None:
         installed = ", ".join(names(kind)) or "none"
@@ -35,11 +35,10 @@ def load(kind: Kind, name: str) -> Any:
 @functools.cache
 def _declared() -> dict[Kind, dict[str, metadata.EntryPoint]]:
     everything = metadata.entry_points()
-    kinds: tuple[Kind, ...] = ("extractors", "scope_rules", "policies", "writers")
-    # Ours come last, so that no other package takes the place of a built-in one unasked.
+    # The built-in entries come last, so that no other package can replace one by using its name.
     return {
         kind: {entry.name: entry for entry in sorted(everything.select(group=f"harvester.{kind}"), key=_is_built_in)}
-        for kind in kinds
+        for kind in get_args(Kind)
     }
 
 

@@ -16,7 +16,7 @@ from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
 
-Role = Literal["viewer", "curator", "admin"]  # each may do all that those before it may
+Role = Literal["viewer", "curator", "admin"]  # Each role may do all that those before it may.
 TokenKind = Literal["session", "api", "invitation"]
 
 SESSION_SECONDS: Final = 12 * 3600
@@ -55,18 +55,19 @@ def add(database: Database, name: str, role: Role, password: str, invitation: st
     if not _NAME.fullmatch(name := _plain(name)):
         raise InputError("a user's name must be up to 80 letters from a to z, digits, dots, dashes, underscores and @")
     given = None if invitation is None else digest(invitation)
-    if not accounts.add(database, name, role, passwords.hashed(password), given):
-        spent = (
-            "this link has been used or has expired; while there is no admin, the server prints a new one as it starts"
-        )
-        raise NameTaken(f"there is a user named {name} already") if given is None else InputError(spent)
-    return get(database, name)
+    if accounts.add(database, name, role, passwords.hashed(password), given):
+        return get(database, name)
+    if given is None:
+        raise NameTaken(f"there is a user named {name} already")
+    raise InputError(
+        "this link has been used or has expired; while there is no admin, the server prints a new one as it starts"
+    )
 
 
 def change(
     database: Database, user: User, role: Role | None = None, active: bool | None = None, password: str | None = None
 ) -> User:
-    """A new password ends the user's sessions, and switching a user off ends the API tokens too."""
+    """Change a user. A new password ends the user's sessions, and switching a user off ends the API tokens too."""
     values = {"role": role, "active": active, "password": None if password is None else passwords.hashed(password)}
     ended = ("session", "api") if active is False else () if password is None else ("session",)
     try:
@@ -78,7 +79,7 @@ def change(
 
 
 def checked(database: Database, name: str, password: str, address: str) -> User | None:
-    """The user, if this is the password. Raises Throttled."""
+    """Return the user if the password is right, or else None. Raises Throttled after too many failures."""
     name = _plain(name)
     own = f"{name} from {address}"
     # The tight limit is for one address, so that a stranger cannot easily lock a user out.
@@ -96,13 +97,13 @@ def checked(database: Database, name: str, password: str, address: str) -> User 
 def new_token(
     database: Database, user: User | None, kind: TokenKind, name: str = "", seconds: float | None = None
 ) -> tuple[int, str]:
-    """Its number, and the token itself, which is not kept."""
+    """Make a token, and return its id and its text. Only its digest is stored."""
     token = f"hv_{secrets.token_urlsafe(32)}"
     return accounts.add_token(database, user and user.id, kind, one_line(name, 100), digest(token), seconds), token
 
 
 def invitation(database: Database) -> str | None:
-    """For making the first admin."""
+    """Return a token with which to make the first admin, or None if there is an admin."""
     return None if accounts.has_admin(database) else new_token(database, None, "invitation", "", _INVITATION_SECONDS)[1]
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 from pathlib import Path
 from typing import IO
 
 from harvester.archive.storage import checksum_of
 from harvester.archive.writer import noted_length
-from harvester.system.disk import open_synced, sync_file, sync_folder
+from harvester.system.disk import open_synced, sync_file, sync_folder, try_lock
 
 _PIECE = 1024 * 1024
 
@@ -37,11 +36,7 @@ def length_to_keep(path: Path, committed: int) -> int:
 
 def has_writer(file: IO[bytes]) -> bool:
     """Tell whether a live writer holds the file's lock. If none does, the caller holds it until it closes the file."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    return False
+    return not try_lock(file)
 
 
 def cut(path: Path, length: int) -> str:

@@ -36,7 +36,7 @@ MAX_WORKERS = 256
 
 @dataclass(frozen=True)
 class CrawlRequest:
-    """What the operator asked for."""
+    """Holds what the operator asked for, on the command line or through the Python API."""
 
     folder: Path
     seeds: Sequence[Seed] = ()
@@ -46,18 +46,20 @@ class CrawlRequest:
     networks: Sequence[Network] = ()
     fresh: bool = False
     lookup: Lookup = system_lookup
-    prefixes: Sequence[str] = ()  # the signed lines among the seeds
-    passwords: Mapping[str, str] = field(default_factory=dict)  # for a patch, whose job has kept none
+    prefixes: Sequence[str] = ()  # These are the +PREFIX and -PREFIX lines among the seeds.
+    passwords: Mapping[str, str] = field(default_factory=dict)  # A patch needs these, since its job has kept none.
 
 
 @dataclass
 class Crawl:
+    """A job that is ready to run in a claimed workspace."""
+
     workspace: Workspace
     config: WorkerConfig
     resumed: bool
     seeds: int
-    changed: Sequence[str] = ()  # the limits and delays that differ from before it was resumed, in words
-    kept: Sequence[str] = ()  # those that differ from the command's, since an operator has set them
+    changed: Sequence[str] = ()  # These describe the limits and delays that were changed on resuming.
+    kept: Sequence[str] = ()  # These differ from the command's, because an operator set them in the job.
     interrupted: bool = False
 
     def run(self, watch: Callable[[Job], None] = lambda _: None) -> Summary:
@@ -79,14 +81,14 @@ class Crawl:
 
 @contextlib.contextmanager
 def prepared(request: CrawlRequest) -> Iterator[Crawl]:
-    """The job that the request means: the workspace's unfinished one, or a new one."""
+    """Claim the workspace, and yield its unfinished job or else a new one."""
     if not isinstance(request.workers, int) or not 1 <= request.workers <= MAX_WORKERS:
         raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {request.workers!r}")
     workspace = Workspace(request.folder)
     template, seeds = _template(workspace, request, request.template)
     if request.template is not None or request.fresh or not workspace.exists:
         request = dataclasses.replace(request, seeds=seeds)
-    _secrets(template)  # so that a missing variable or file is reported before there is a job
+    _secrets(template)  # This reports a missing variable or file before there is a job.
     _check_renderer(template)
     if not request.seeds and (request.fresh or not workspace.exists):
         raise InputError("a fresh start needs seeds") if request.fresh else _no_seeds(workspace)
@@ -101,7 +103,7 @@ def prepared(request: CrawlRequest) -> Iterator[Crawl]:
 def prepared_patch(
     workspace: Workspace, job_id: int, networks: Sequence[Network], passwords: secrets.Secrets | None = None
 ) -> Iterator[Crawl]:
-    """The patch of a job that `crawl` made. It has that job's seeds and proxy, which somebody typed."""
+    """Yield the patch of a job that `crawl` made. Its seeds and proxy are trusted, since the operator typed them."""
     with workspace.claim():
         request = CrawlRequest(workspace.folder, networks=networks, passwords=passwords or {})
         yield _resumed(workspace, job_id, request, load.load())
@@ -151,7 +153,7 @@ def _choose(workspace: Workspace, request: CrawlRequest, template: Template) -> 
         jobs.finish(database, job_id, lambda _: ABANDONED)
     for job_id in jobs.unreported(database):
         if not request.fresh and jobs.get(database, job_id).reason not in (lifecycle.CANCELLED, ABANDONED):
-            # It was stopped after its last URL. The same command means its reports, not a whole new crawl.
+            # The job was stopped after its last URL, so the same command writes its reports and starts no new crawl.
             with contextlib.suppress(InputError):
                 return _resumed(workspace, job_id, request, template)
         _report(workspace, job_id)
@@ -159,7 +161,7 @@ def _choose(workspace: Workspace, request: CrawlRequest, template: Template) -> 
         raise _no_seeds(workspace)
     job_id = lifecycle.create(database, template, request.seeds)
     jobs.set_asked(database, job_id, lifecycle.changeable(template))
-    return Crawl(workspace, _config(workspace, job_id, request, template), False, len(request.seeds))
+    return Crawl(workspace, _config(workspace, job_id, request, template), resumed=False, seeds=len(request.seeds))
 
 
 def _no_seeds(workspace: Workspace) -> InputError:
@@ -202,12 +204,11 @@ def _resumed(workspace: Workspace, job_id: int, request: CrawlRequest, template:
     if jobs.get(workspace.database, job_id).state != JobState.FINISHED:
         lifecycle.resume(workspace.database, job_id, template)
     keys = trees.differences(before, after)
-    jobs.set_asked(
-        workspace.database, job_id, asked_before | {key: asked.get(key) for key in keys} if is_bare else asked
-    )
+    to_remember = asked_before | {key: asked.get(key) for key in keys} if is_bare else asked
+    jobs.set_asked(workspace.database, job_id, to_remember)
     changed = [f"{key} from {load.shown(key, before.get(key))} to {load.shown(key, after.get(key))}" for key in keys]
     own = [f"{key} = {load.shown(key, value)}" for key, value in kept.items()]
-    return Crawl(workspace, config, True, len(seeds), changed, own)
+    return Crawl(workspace, config, resumed=True, seeds=len(seeds), changed=changed, kept=own)
 
 
 def _config(workspace: Workspace, job_id: int, request: CrawlRequest, template: Template) -> WorkerConfig:

@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import gevent
 
@@ -16,7 +17,8 @@ from harvester.engine.state.locks import LocalLocks
 from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import HarvesterError
 from harvester.fetch.resolver import Lookup, system_lookup
-from harvester.local.workspace import DISK, Workspace
+from harvester.local.worker import STOP_GRACE, opened_env
+from harvester.local.workspace import Workspace
 from harvester.planning.harvests import firing
 from harvester.planning.reconciler import Reconciler
 from harvester.policy.scheduling.lease_policy import MAX_JOBS
@@ -30,47 +32,43 @@ from harvester_db.planning import shifts
 log = logging.getLogger(__name__)
 
 _TICK = 0.2
-_GRACE = 2.0
 _LINGER = 15.0
-_AFTER_TROUBLE = 10.0
+_RETRY_WAIT = 10.0
 
 
 class Service:
-    """It works on the jobs of harvests, on every channel, and leaves those of `harvester crawl` alone."""
+    """Schedules and crawls a workspace's harvests on every channel. It leaves the jobs of `harvester crawl` alone."""
 
     def __init__(self, workspace: Workspace, networks: Sequence[Network], lookup: Lookup = system_lookup) -> None:
         self._workspace, self._networks, self._lookup = workspace, networks, lookup
-        self._over = threading.Event()
+        self._stopping = threading.Event()
 
     def run(self, is_done: Callable[[], bool] = lambda: False, fires: bool = True) -> None:
-        """Call it with the workspace claimed. Ctrl-C is raised once the files are sealed."""
+        """Work until `is_done`. Claim the workspace first. KeyboardInterrupt is raised once the files are sealed."""
         workspace = self._workspace
-        reconciler, worker = (
-            Reconciler(workspace.database, lambda *_: None, _LINGER),
-            threading.Thread(target=self._work),
-        )
+        reconciler = Reconciler(workspace.database, lambda *_: None, _LINGER)
+        worker = threading.Thread(target=self._work)
         LocalLocks.create(workspace.locks)
         worker.start()
-        sender = threading.Thread(
-            target=Sender(workspace.database, self._networks, self._lookup).run, args=(self._over,), daemon=True
-        )
+        webhooks = Sender(workspace.database, self._networks, self._lookup)
+        sender = threading.Thread(target=webhooks.run, args=(self._stopping,), daemon=True)
         sender.start()
         try:
             while True:
                 # The worker stops at once, since a tick that plans or closes a large job can be long.
-                with interrupts.deferred(at_once=self._over.set):
+                with interrupts.deferred(at_once=self._stopping.set):
                     if is_done():
                         break
                     rest = self._tick(reconciler, fires)
                 time.sleep(rest)
         finally:
-            self._over.set()
+            self._stopping.set()
             worker.join()
-            sender.join(_GRACE)
+            sender.join(STOP_GRACE)
             workspace.locks.unlink(missing_ok=True)
 
     def _tick(self, reconciler: Reconciler, fires: bool) -> float:
-        """Returns the seconds until the next."""
+        """Fire what is due, reconcile and close jobs. Return the seconds until the next tick."""
         workspace = self._workspace
         try:
             if fires:
@@ -80,22 +78,13 @@ class Service:
             workspace.close_jobs()
         except (HarvesterError, DatabaseError) as error:
             log.warning("scheduling must wait: %s", error)
-            return _AFTER_TROUBLE
+            return _RETRY_WAIT
         return _TICK
 
     def _work(self) -> None:
-        workspace = Workspace(self._workspace.folder)
-        with (
-            contextlib.closing(workspace.database) as database,
-            contextlib.closing(LocalLocks(workspace.locks)) as locks,
-        ):
-            env = WorkerEnv(
-                *(database, locks, workspace.storage, workspace.warcs, DISK, self._networks),
-                stores_files=False,
-                linger=_LINGER,
-                lookup=self._lookup,
-            )
-            while not self._over.wait(_TICK):
+        with opened_env(self._workspace.folder, self._networks, self._lookup) as env:
+            env = replace(env, stores_files=False, linger=_LINGER)
+            while not self._stopping.wait(_TICK):
                 self._work_shift(env)
         gevent.get_hub().destroy(destroy_loop=True)
 
@@ -104,11 +93,11 @@ class Service:
         try:
             Shift(env, name).run(
                 lambda: shifts.unserved_jobs(database, None, 0, 2 * MAX_JOBS),
-                lambda: _GRACE if self._over.is_set() else None,
+                lambda: STOP_GRACE if self._stopping.is_set() else None,
             )
         except Exception as error:
             log.warning("a shift failed: %s", error, exc_info=not isinstance(error, HarvesterError | DatabaseError))
-            self._over.wait(_AFTER_TROUBLE)
+            self._stopping.wait(_RETRY_WAIT)
         with contextlib.suppress(DatabaseError):
             for job_id in leases.held_by(database, name):
                 leases.revoke(database, job_id, name)

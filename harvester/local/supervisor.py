@@ -1,4 +1,4 @@
-"""Seeing an embedded job through: starting its workers, replacing those that die, and clearing up after them."""
+"""Runs a local job to its end."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _DEATH_WINDOW = 600.0
 
 
 class Supervisor:
+    """Starts a job's workers, relays their logs, replaces those that die, and recovers their files."""
+
     def __init__(self, workspace: Workspace, config: WorkerConfig, watch: Callable[[Job], None]) -> None:
         self.interrupted = False
         self.error: BaseException | None = None
@@ -39,7 +41,7 @@ class Supervisor:
         self._deaths: list[float] = []
 
     def run(self) -> None:
-        """Ends with the job finished or paused, or with `interrupted` or `error` set. A second Ctrl-C is raised."""
+        """Return when the job is finished or paused, or `interrupted` or `error` is set. A second Ctrl-C raises."""
         database, job_id = self._workspace.database, self._config.job_id
         try:
             LocalLocks.create(self._workspace.locks)
@@ -49,7 +51,7 @@ class Supervisor:
                 self._workspace.recover()
                 lift_ended(database)
                 limits = limits_of(database, job_id)
-                # Still running only if URLs were queued again: those of a missing file, or of a block that has ended.
+                # The job still runs only if URLs were queued again: those of a missing file, or of an ended block.
                 if jobs.finish(database, job_id, partial(reason_to_end, limits=limits)).state != JobState.RUNNING:
                     break
         except (HarvesterError, DatabaseError) as error:
@@ -73,12 +75,12 @@ class Supervisor:
                 log.warning("stopping; press Ctrl-C again to stop at once")
                 self.interrupted, wanted = True, 0
                 self._stop_all()
-            except BaseException as error:  # of the watcher, or of the database
+            except BaseException as error:  # The progress callback or the database has failed.
                 self.error, wanted = self.error or error, 0
                 self._stop_all()
 
     def _start(self) -> None:
-        self._workspace.database.close()  # no connection may cross a fork
+        self._workspace.database.close()  # No connection may cross a fork.
         self._workers.append(LocalWorker(self._config, next(self._names)))
 
     def _stop_all(self) -> None:
@@ -93,7 +95,7 @@ class Supervisor:
                 for worker in [worker for worker in self._workers if worker.messages in ready]:
                     self._read_messages(worker)
         if self.interrupted or self.error:
-            self._stop_all()  # again, since one that had only just been forked was not yet listening
+            self._stop_all()  # A worker that had only just been forked may have missed the first signal.
         if not self.error:
             with interrupts.deferred():
                 self._watch(jobs.get(self._workspace.database, self._config.job_id))

@@ -1,4 +1,4 @@
-"""A worker of an embedded crawl: a thread, or a process of its own."""
+"""Runs a worker of a local crawl, as a thread or as a process of its own."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -31,12 +31,14 @@ from harvester_db.planning import jobs
 
 log = logging.getLogger(__name__)
 
-_GRACE = 2.0
-_LOOK_AGAIN = 0.05
+STOP_GRACE = 2.0  # Fetches in flight get this many seconds to finish when a worker is stopped.
+_IDLE_SLEEP = 0.05
 
 
 @dataclass(frozen=True)
 class WorkerConfig:
+    """Holds all that a local worker needs to crawl one job. It is pickled for a spawned process."""
+
     folder: Path
     job_id: int
     template: Template
@@ -47,25 +49,27 @@ class WorkerConfig:
 
 
 class LocalWorker:
-    """What it has to say comes out of `messages`: log records, any error that ended it, and lastly None."""
+    """Starts a worker. The pipe `messages` gives its log records, any error that ended it, and lastly None."""
 
     def __init__(self, config: WorkerConfig, name: str) -> None:
         self.name = name
-        self.messages, theirs = multiprocessing.Pipe(duplex=False)
+        self.messages, sending_end = multiprocessing.Pipe(duplex=False)
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         self._process: multiprocessing.process.BaseProcess | None = None
         if config.workers == 1:
-            self._thread = threading.Thread(target=_run, args=(config, name, self._stop.is_set, theirs), daemon=True)
+            self._thread = threading.Thread(
+                target=_run, args=(config, name, self._stop.is_set, sending_end), daemon=True
+            )
             self._thread.start()
             return
-        # Forking saves each worker the imports, but is safe only with no other thread about.
+        # Forking saves each worker the imports, but is safe only while no other thread runs.
         can_fork = sys.platform == "linux" and threading.active_count() == 1
         context = multiprocessing.get_context("fork") if can_fork else multiprocessing.get_context("spawn")
-        arguments = (config, name, theirs, os.getpid(), log.getEffectiveLevel())
+        arguments = (config, name, sending_end, os.getpid(), log.getEffectiveLevel())
         self._process = context.Process(target=_run_as_process, args=arguments, daemon=True)
         self._process.start()
-        theirs.close()
+        sending_end.close()
 
     @property
     def process_id(self) -> int:
@@ -84,7 +88,7 @@ class LocalWorker:
 
 def _run_as_process(config: WorkerConfig, name: str, messages: Connection, parent: int, level: int) -> None:
     asked: list[int] = []
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the supervisor's to handle
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the supervisor handles it.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: asked.append(number))
     logger = logging.getLogger("harvester")
@@ -107,27 +111,30 @@ def _run(config: WorkerConfig, name: str, must_stop: Callable[[], bool], message
         messages.send(None)
 
 
-def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool]) -> None:
-    workspace = Workspace(config.folder)
+@contextlib.contextmanager
+def opened_env(folder: Path, networks: Sequence[Network], lookup: Lookup) -> Iterator[WorkerEnv]:
+    """Open a workspace's database and politeness locks for the calling thread or process alone."""
+    workspace = Workspace(folder)
     with contextlib.closing(workspace.database) as database, contextlib.closing(LocalLocks(workspace.locks)) as locks:
-        env = WorkerEnv(
-            *(database, locks, workspace.storage, workspace.warcs, DISK, config.networks),
-            trusts_jobs=True,
-            secrets=config.secrets,
-            shifts=config.workers,
-            lookup=config.lookup,
-        )
+        yield WorkerEnv(database, locks, workspace.storage, workspace.warcs, DISK, networks, lookup=lookup)
+
+
+def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool]) -> None:
+    with opened_env(config.folder, config.networks, config.lookup) as env:
+        env = replace(env, trusts_jobs=True, secrets=config.secrets, shifts=config.workers)
         while not must_stop():
-            job = jobs.get(database, config.job_id)
-            if not job.wants_shifts or reason_to_end(job, limits_of(database, job.id)):
+            job = jobs.get(env.database, config.job_id)
+            if not job.wants_shifts or reason_to_end(job, limits_of(env.database, job.id)):
                 return
             shift = Shift(env, name)
-            shift.run(lambda: [config.job_id], lambda: _GRACE if must_stop() else None)
+            shift.run(lambda: [config.job_id], lambda: STOP_GRACE if must_stop() else None)
             if not shift.captured:
-                time.sleep(_LOOK_AGAIN)
+                time.sleep(_IDLE_SLEEP)
 
 
 class _Forwarder(logging.Handler):
+    """Sends a worker process's log records to the supervisor."""
+
     def __init__(self, messages: Connection) -> None:
         super().__init__()
         self._messages = messages

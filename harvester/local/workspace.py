@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -14,16 +13,18 @@ from harvester.archive.recovery import recover
 from harvester.archive.storage import FolderStorage
 from harvester.errors import HarvesterError, InputError
 from harvester.postcrawl.closing.closer import Closer
-from harvester.system.disk import storage_errors, sync_folder
+from harvester.system.disk import storage_errors, sync_folder, try_lock
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.crawl import leases
 
 DISK = "workspace"
-_PATIENCE = 3.0  # the workers of a crawl that was killed take a moment to notice
+_LOCK_TIMEOUT = 3.0  # The workers of a crawl that was killed take a moment to exit.
 
 
 class Workspace:
+    """The folder of a local crawl. Only one Harvester at a time works in it, which a file lock ensures."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self.warcs = self.folder / "warcs"
@@ -33,7 +34,7 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
-        return os.path.isfile(self.folder / "harvester.db")  # noqa: PTH113 - never raises
+        return os.path.isfile(self.folder / "harvester.db")  # noqa: PTH113 - Unlike Path.is_file, this never raises.
 
     def folder_of(self, job_id: int) -> Path:
         return self.folder / "jobs" / str(job_id)
@@ -60,7 +61,7 @@ class Workspace:
             yield
 
     def settle(self) -> None:
-        """Call it with the workspace locked, which proves that every earlier shift is dead."""
+        """End the leases and recover the files of earlier shifts. Hold the lock, which proves that they are dead."""
         for job_id in leases.held(self.database):
             leases.revoke(self.database, job_id)
         self.recover()
@@ -74,20 +75,14 @@ class Workspace:
             self.recover()
 
     def is_free(self) -> bool:
-        """Whether no Harvester is working in it."""
+        """Tell whether no Harvester is working in the workspace."""
         with storage_errors(self.folder), (self.folder / "harvester.lock").open("ab") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-        return True
+            return try_lock(lock)
 
     def _wait_for(self, lock: IO[bytes]) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        while True:
-            with storage_errors(self.folder), contextlib.suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return
-            if time.monotonic() > deadline:
-                raise HarvesterError(f"another Harvester is working in {self.folder}")
-            time.sleep(0.05)
+        deadline = time.monotonic() + _LOCK_TIMEOUT
+        with storage_errors(self.folder):
+            while not try_lock(lock):
+                if time.monotonic() > deadline:
+                    raise HarvesterError(f"another Harvester is working in {self.folder}")
+                time.sleep(0.05)

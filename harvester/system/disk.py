@@ -37,6 +37,15 @@ def check_free_space(folder: Path, min_free: int) -> None:
         )
 
 
+def try_lock(file: IO[bytes]) -> bool:
+    """Take an exclusive lock on a file without waiting, and tell whether that succeeded."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def sync_file(descriptor: int) -> None:
     """Make what was written outlive a power cut. On macOS, fsync alone leaves it in the drive's cache."""
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):

@@ -16,13 +16,13 @@ def make_app() -> Celery:
     app.conf.update(
         # Without this, Celery and Flower would give the password to any server that speaks TLS.
         broker_use_ssl=redis_client.tls_options(url) or False,
-        # Acknowledged on arrival: leases and the scheduler bring work back far sooner than a redelivery would.
+        # A message is acknowledged on arrival: leases and the scheduler bring work back sooner than a redelivery would.
         task_acks_late=False,
         task_ignore_result=True,
         task_default_queue="selective",
         task_publish_retry=False,
         worker_disable_prefetch=True,
-        worker_prefetch_multiplier=0,  # the line above is the limit, and follows the pool as it grows
+        worker_prefetch_multiplier=0,  # The setting above is the limit, and follows the pool as it grows.
         worker_send_task_events=True,
         worker_redirect_stdouts=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,

@@ -49,9 +49,10 @@ def scheduler(metrics: str | None, log_format: str, workspace: str | None, netwo
         from harvester_workers import logs
         from harvester_workers.scheduler import Scheduler
 
-    backend, service = _place(metrics), Scheduler()
+    address = _metrics_address(metrics)
+    service = Scheduler()
     logs.configure(log_format, service.name)
-    service.run(backend)
+    service.run(address)
 
 
 @click.command()
@@ -71,12 +72,11 @@ def worker(
         from harvester_workers.supervisor import WorkerSupervisor
 
     names = [check_channel(name) for given in channels for name in given.split(",")] or ["selective", "snapshot"]
-    backend, service = (
-        _place(metrics),
-        WorkerSupervisor(list(dict.fromkeys(names)), *_sizes(concurrency, autoscale), log_format),
-    )
+    address = _metrics_address(metrics)
+    fewest, most = _sizes(concurrency, autoscale)
+    service = WorkerSupervisor(list(dict.fromkeys(names)), fewest, most, log_format)
     logs.configure(log_format, service.name)
-    service.run(backend)
+    service.run(address)
 
 
 @click.command()
@@ -122,19 +122,19 @@ def up(
 
     fewest, most = _sizes(concurrency, autoscale)
     fewest = fewest if concurrency or autoscale else 1
-    local_fleet.run(Path(folder), workers, (most, fewest), flower_port, port, _place(metrics), click.echo)
+    local_fleet.run(Path(folder), workers, fewest, most, flower_port, port, _metrics_address(metrics), click.echo)
 
 
 @click.command()
 @json_option
 def doctor(as_json: bool) -> int:
     """Say what a fleet lacks or cannot reach, and how to mend it."""
-    from harvester_workers.doctor import examine
+    from harvester_workers.doctor import Verdict, examine
 
-    findings = list(examine())
-    rows = [(one.verdict, one.subject, one.text) for one in findings]
-    Console(as_json=as_json).result([one._asdict() for one in findings], describe.table(rows))
-    return int(any(one.verdict == "problem" for one in findings))
+    diagnoses = list(examine())
+    rows = [(diagnosis.verdict, diagnosis.subject, diagnosis.text) for diagnosis in diagnoses]
+    Console(as_json=as_json).result([diagnosis._asdict() for diagnosis in diagnoses], describe.table(rows))
+    return int(any(diagnosis.verdict == Verdict.PROBLEM for diagnosis in diagnoses))
 
 
 COMMANDS = (scheduler, worker, flower, fleet, doctor)
@@ -149,7 +149,7 @@ def _fleet_extra() -> Iterator[None]:
 
 
 def _sizes(concurrency: int | None, autoscale: str | None) -> tuple[int, int]:
-    """The fewest and the most processes."""
+    """Return the fewest and the most processes of a worker."""
     if autoscale is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return concurrency or cores, concurrency or cores
@@ -163,7 +163,7 @@ def _sizes(concurrency: int | None, autoscale: str | None) -> tuple[int, int]:
     return int(found[2] or 0), int(found[1])
 
 
-def _place(metrics: str | None) -> tuple[str, int] | None:
+def _metrics_address(metrics: str | None) -> tuple[str, int] | None:
     if metrics is None:
         return None
     found = re.fullmatch(r"(?:(.+):)?(\d{1,5})", metrics, re.ASCII)

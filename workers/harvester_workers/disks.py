@@ -10,7 +10,7 @@ from harvester.system.disk import storage_errors, sync_file, sync_folder
 
 
 def disk_name(folder: Path) -> str:
-    """Makes the folder if need be. One that was wiped gets a new name."""
+    """Return the folder's name in the database, making both if need be. A folder that was wiped gets a new name."""
     with storage_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / "disk-name"

@@ -10,17 +10,29 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
+from enum import StrEnum
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from harvester import environment
+from harvester.archive import mounts
+from harvester.archive.storage import FolderStorage
+from harvester.browser import chromium
 from harvester.cli.support.hints import hinted
 from harvester.errors import NEEDS_EXTRA, HarvesterError
 from harvester.formatting import counted, readable_size
+from harvester.planning.jobs import status
+from harvester_db import schema
+from harvester_db.core.database import check_sqlite
 from harvester_db.errors import DatabaseError, UnsuitableDatabase
-from harvester_workers.servers import find_program
+from harvester_db.planning import jobs, nodes
+from harvester_workers.servers import PACKAGES, find_program
 
-Verdict = Literal["ok", "note", "problem"]
+
+class Verdict(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    PROBLEM = "problem"
 
 
 class Diagnosis(NamedTuple):
@@ -29,82 +41,78 @@ class Diagnosis(NamedTuple):
     text: str
 
 
-class _Problem(Exception):
-    pass
-
-
 class _Note(Exception):
-    pass
+    """A check raises this for something that is worth knowing but stops nothing."""
 
 
 def examine() -> Iterator[Diagnosis]:
-    packages = _finding("packages", _packages)
+    packages = _diagnose("packages", _packages)
     if not any(os.environ.get(name) for name in (environment.DATABASE_URL, environment.REDIS_URL, environment.ARCHIVE)):
         yield from _without_fleet(packages)
         return
     yield packages
-    if packages.verdict != "ok":
+    if packages.verdict != Verdict.OK:
         return
-    yield _finding("settings", _settings)
-    yield (database := _finding("database", _database))
-    if (sqlite := _finding("sqlite", _sqlite)).verdict != "ok":
-        yield sqlite._replace(verdict="note")  # the fleet itself does without
-    yield _finding("redis", _redis)
-    yield _finding("archive", lambda: _archive(has_database=database.verdict == "ok"))
-    yield _finding("work folder", _work_folder)
+    yield _diagnose("settings", _settings)
+    yield (database := _diagnose("database", _database))
+    if (sqlite := _diagnose("sqlite", _sqlite)).verdict != Verdict.OK:
+        yield sqlite._replace(verdict=Verdict.NOTE)  # A fleet does not use SQLite.
+    yield _diagnose("redis", _redis)
+    yield _diagnose("archive", lambda: _archive(has_database=database.verdict == Verdict.OK))
+    yield _diagnose("work folder", _work_folder)
     yield _browser()
-    if database.verdict == "ok":
-        yield _finding("scheduler", _scheduler)
-        yield _finding("workers", _workers)
+    if database.verdict == Verdict.OK:
+        yield _diagnose("scheduler", _scheduler)
+        yield _diagnose("workers", _workers)
 
 
 def _without_fleet(packages: Diagnosis) -> Iterator[Diagnosis]:
     unset = f"{environment.DATABASE_URL}, {environment.REDIS_URL} and {environment.ARCHIVE} are not set"
-    yield Diagnosis("fleet", "problem", f"{unset}; set them, or run: harvester fleet up (harvester crawl needs none)")
-    yield _finding("sqlite", _sqlite)
+    yield Diagnosis(
+        "fleet", Verdict.PROBLEM, f"{unset}; set them, or run: harvester fleet up (harvester crawl needs none)"
+    )
+    yield _diagnose("sqlite", _sqlite)
     yield packages
-    for program, package in (("postgres", "postgresql"), ("redis-server", "redis-server")):
+    for program, package in PACKAGES.items():
         if found := find_program(program):
-            yield Diagnosis(program, "ok", str(found))
+            yield Diagnosis(program, Verdict.OK, str(found))
         else:
             yield Diagnosis(
-                program, "note", f"harvester fleet up needs it; install Debian's or conda-forge's {package}"
+                program, Verdict.NOTE, f"harvester fleet up needs it; install Debian's or conda-forge's {package}"
             )
     yield _browser()
 
 
-def _finding(subject: str, check: Callable[[], str]) -> Diagnosis:
+def _diagnose(subject: str, check: Callable[[], str]) -> Diagnosis:
     try:
-        return Diagnosis(subject, "ok", check())
+        return Diagnosis(subject, Verdict.OK, check())
     except _Note as note:
-        return Diagnosis(subject, "note", str(note))
-    except (_Problem, HarvesterError, DatabaseError) as error:
-        return Diagnosis(subject, "problem", str(error))
+        return Diagnosis(subject, Verdict.NOTE, str(note))
+    except (HarvesterError, DatabaseError) as error:
+        return Diagnosis(subject, Verdict.PROBLEM, str(error))
 
 
 def _packages() -> str:
     if missing := [name for name in ("celery", "redis", "psycopg", "flower") if not importlib.util.find_spec(name)]:
-        raise _Problem(f"{', '.join(missing)}: {NEEDS_EXTRA.format('fleet')}")
+        raise HarvesterError(f"{', '.join(missing)}: {NEEDS_EXTRA.format('fleet')}")
     return "those of the fleet are installed"
 
 
 def _sqlite() -> str:
-    from harvester_db.core.database import check_sqlite
 
     check_sqlite()
     return f"version {sqlite3.sqlite_version}, for workspaces"
 
 
 def _browser() -> Diagnosis:
-    from harvester.browser import chromium
 
     try:
         program = chromium.check()
     except HarvesterError as error:
-        return Diagnosis("browser", "note", f"only harvests with a browser need one. {error}")
+        return Diagnosis("browser", Verdict.NOTE, f"only harvests with a browser need one. {error}")
     if os.geteuid() == 0:
-        return Diagnosis("browser", "note", f"{program} runs without its sandbox, because this user is root")
-    return Diagnosis("browser", "ok", str(program))
+        return Diagnosis("browser", Verdict.NOTE, f"{program} runs without its sandbox, because this user is root")
+    return Diagnosis("browser", Verdict.OK, str(program))
 
 
 def _settings() -> str:
@@ -114,7 +122,6 @@ def _settings() -> str:
 
 
 def _database() -> str:
-    from harvester_db import schema
 
     with contextlib.closing(environment.database()) as database:
         try:
@@ -122,7 +129,7 @@ def _database() -> str:
         except UnsuitableDatabase:
             raise
         except DatabaseError as error:
-            raise _Problem(f"{error}; start Postgres, or correct {environment.DATABASE_URL}") from None
+            raise HarvesterError(f"{error}; start Postgres, or correct {environment.DATABASE_URL}") from None
         schema.check(database)
         return f"{database.name}, schema {schema.HEAD}"
 
@@ -140,17 +147,15 @@ def _redis() -> str:
         cure = f"start Redis, or correct {environment.REDIS_URL}"
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             cure = f"in {environment.REDIS_URL}, use the name in its certificate, and add ?ssl_ca_certs=FILE if need be"
-        raise _Problem(f"{str(error).rstrip('.')}; {cure}") from None
+        raise HarvesterError(f"{str(error).rstrip('.')}; {cure}") from None
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
-        raise _Problem("it may evict the politeness locks; set maxmemory-policy to noeviction")
+        raise HarvesterError("it may evict the politeness locks; set maxmemory-policy to noeviction")
     if is_unverified(url):
         raise _Note(f"its certificate is not checked; in {environment.REDIS_URL}, give ?ssl_ca_certs=FILE instead")
     return f"version {info.get('redis_version')}"
 
 
 def _archive(has_database: bool) -> str:
-    from harvester.archive import mounts
-    from harvester.archive.storage import FolderStorage
 
     storage, name = environment.storage(), f".doctor-{os.urandom(4).hex()}"
     if has_database and isinstance(storage, FolderStorage) and storage.is_empty():
@@ -166,7 +171,7 @@ def _archive(has_database: bool) -> str:
             storage.store(probe, name, hashlib.sha256(name.encode()).hexdigest())
             storage.remove(name)
         except HarvesterError as error:
-            raise _Problem(f"{error}; give this user access, or correct {environment.ARCHIVE}") from None
+            raise HarvesterError(f"{error}; give this user access, or correct {environment.ARCHIVE}") from None
     return f"{storage.locate('')} can be written"
 
 
@@ -175,34 +180,30 @@ def _work_folder() -> str:
     free = shutil.disk_usage(_nearest_writable(folder, environment.WORK_FOLDER)).free
     if free < least:
         lack = f"{folder} has {readable_size(free)} free, and a worker pauses below {readable_size(least)}"
-        raise _Problem(f"{lack}; make room, or set {environment.WORK_FOLDER}")
+        raise HarvesterError(f"{lack}; make room, or set {environment.WORK_FOLDER}")
     return f"{folder}, {readable_size(free)} free"
 
 
 def _nearest_writable(folder: Path, setting: str) -> Path:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110 - never raises
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110 - It never raises.
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise _Problem(f"{nearest} is not a folder that this user can write; mend that, or correct {setting}")
+        raise HarvesterError(f"{nearest} is not a folder that this user can write; mend that, or correct {setting}")
     return nearest
 
 
 def _scheduler() -> str:
-    from harvester.planning.jobs import status
-    from harvester_db.planning import nodes
 
     with contextlib.closing(environment.database()) as database:
         alive = nodes.alive(database)
     if lack := status.lack_of_scheduler(alive):
-        raise _Problem(hinted(lack))
+        raise HarvesterError(hinted(lack))
     schedulers = [node for node in alive if node.role == nodes.SCHEDULER]
     if problems := [f"{node.name} starts no shifts: {node.problem}" for node in schedulers if node.problem]:
-        raise _Problem("; ".join(problems))
+        raise HarvesterError("; ".join(problems))
     return f"{len(schedulers)} running"
 
 
 def _workers() -> str:
-    from harvester.planning.jobs import status
-    from harvester_db.planning import jobs, nodes
 
     with contextlib.closing(environment.database()) as database:
         workers = [node for node in nodes.alive(database) if node.role == nodes.WORKER]
@@ -211,6 +212,6 @@ def _workers() -> str:
     lacks += [f"{node.name} takes no work: {node.problem}" for node in workers if node.problem]
     lacks += [f"{node.name} cannot store files: {node.storing_problem}" for node in workers if node.storing_problem]
     if lacks or not workers:
-        raise _Problem("; ".join(lacks) or "no worker is running; start one with: harvester worker")
+        raise HarvesterError("; ".join(lacks) or "no worker is running; start one with: harvester worker")
     channels = sorted({channel for node in workers for channel in node.channels})
     return f"{counted(len(workers), 'worker')}, on {', '.join(channels)}"

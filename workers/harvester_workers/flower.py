@@ -1,4 +1,4 @@
-"""`harvester flower`."""
+"""Runs Celery's Flower, read-only, for `harvester flower`."""
 
 from __future__ import annotations
 

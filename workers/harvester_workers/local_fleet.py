@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
 import re
@@ -19,27 +18,28 @@ from harvester import environment
 from harvester.accounts import users
 from harvester.errors import HarvesterError
 from harvester.system import vault
-from harvester.system.disk import storage_errors
+from harvester.system.disk import storage_errors, try_lock
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
 from harvester_db.planning import nodes
-from harvester_workers.servers import Postgres, Redis, ending_with_parent, free_port, is_listening
+from harvester_workers.servers import Postgres, Redis, ending_with_parent, free_port, is_listening, last_line
 from harvester_workers.service import Stop
 
-_TO_START = 60.0
+_START_TIMEOUT = 60.0
 
 
 def run(
     folder: Path,
     workers: int,
-    sizes: tuple[int, int],
+    fewest: int,
+    most: int,
     flower_port: int,
     port: int,
     metrics: tuple[str, int] | None,
     say: Callable[[str], None],
 ) -> None:
-    """`sizes` are the most and the fewest processes of each worker.
+    """Run a fleet until Ctrl-C. Each worker has from `fewest` to `most` processes.
 
     `metrics` is where the scheduler serves its own, and the workers take the ports after it.
     Without it, each takes a free port.
@@ -50,17 +50,15 @@ def run(
         with storage_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
             lock = stack.enter_context((folder / "fleet.lock").open("ab"))
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise HarvesterError(f"a fleet is already running in {folder}") from None
+            if not try_lock(lock):
+                raise HarvesterError(f"a fleet is already running in {folder}")
             if is_listening(flower_port):
                 raise HarvesterError(f"port {flower_port} is in use; choose another with --flower-port")
             if is_listening(port) or port == flower_port:
                 raise HarvesterError(f"port {port} is in use; choose another with --port")
             ports = _ports(folder / "ports.json", ["postgres", "redis", "scheduler", *worker_names])
-            watched_at = _metrics_places(["scheduler", *worker_names], metrics, ports, (port, flower_port))
-            connections = 100 + workers * (4 + 5 * sizes[0])
+            metrics_at = _metrics_addresses(["scheduler", *worker_names], metrics, ports, (port, flower_port))
+            connections = 100 + workers * (4 + 5 * most)
             postgres = stack.enter_context(Postgres(folder / "postgres", ports["postgres"], connections))
             redis = stack.enter_context(Redis(folder / "redis", ports["redis"]))
             settings = {name: value for name, value in os.environ.items() if re.fullmatch(r"HARVESTER_\w+", name)} | {
@@ -72,27 +70,27 @@ def run(
                 vault.KEY: os.environ.get(vault.KEY) or vault.key_in(folder / "secret.key"),
             }
             (folder / "env").touch(0o600)
-            (folder / "env").write_text(
-                "".join(f"export {name}={shlex.quote(one)}\n" for name, one in settings.items())
-            )
+            exports = [f"export {name}={shlex.quote(value)}\n" for name, value in settings.items()]
+            (folder / "env").write_text("".join(exports))
         database = stack.enter_context(contextlib.closing(Database(postgres.url())))
         commands = {
-            "scheduler": ["scheduler", "--metrics", watched_at["scheduler"]],
+            "scheduler": ["scheduler", "--metrics", metrics_at["scheduler"]],
             "console": ["serve", "--port", str(port)],
             "flower": ["flower", "--address", "127.0.0.1", "--port", str(flower_port)],
         }
-        worker = ["worker", "--autoscale", ",".join(map(str, sizes))]
-        commands |= {name: [*worker, "--metrics", watched_at[name]] for name in worker_names}
+        worker = ["worker", "--autoscale", f"{most},{fewest}"]
+        commands |= {name: [*worker, "--metrics", metrics_at[name]] for name in worker_names}
         try:
             schema.upgrade(database)
             running = {name: _start(folder, name, arguments, settings) for name, arguments in commands.items()}
             stack.callback(_stop, running)
-            deadline = time.monotonic() + _TO_START
+            deadline = time.monotonic() + _START_TIMEOUT
             while not (
                 len(nodes.alive(database)) > workers and all(map(is_listening, (port, flower_port)))
             ) and not stop.wait(0.1):
                 if ended := next((name for name, process in running.items() if process.poll() is not None), None):
-                    raise HarvesterError(f"{ended} did not start: {_last_line(folder / f'{ended}.log')}")
+                    cause = last_line(folder / f"{ended}.log").removeprefix("harvester: ")
+                    raise HarvesterError(f"{ended} did not start: {cause}")
                 if time.monotonic() > deadline:
                     raise HarvesterError(f"the fleet did not start; see the logs in {folder}")
             token = users.invitation(database)
@@ -102,7 +100,7 @@ def run(
         say(f"  . {shlex.quote(str(folder / 'env'))}\n  harvester submit --wait URL\n")
         say(f"Console  http://127.0.0.1:{port}/{f'setup?token={token}' if token else ''}")
         say(f"Flower   http://127.0.0.1:{flower_port}/")
-        for name, place in watched_at.items():
+        for name, place in metrics_at.items():
             say(f"Metrics  http://{place}/metrics ({name})")
         say(f"Archive  {settings[environment.ARCHIVE]}\nLogs     {folder}")
         say("Ctrl-C stops it. Unfinished jobs go on when it is started again.")
@@ -118,7 +116,7 @@ def run(
 
 
 def _ports(path: Path, names: Sequence[str]) -> dict[str, int]:
-    """The same as last time where possible, so that Prometheus, and terminals which have read `env`, still work."""
+    """Choose ports, the same as last time where possible, so that Prometheus and a sourced `env` still work."""
     try:
         before = json.loads(path.read_text())
     except (FileNotFoundError, ValueError):
@@ -132,10 +130,10 @@ def _ports(path: Path, names: Sequence[str]) -> dict[str, int]:
     return ports
 
 
-def _metrics_places(
+def _metrics_addresses(
     names: Sequence[str], first: tuple[str, int] | None, usual: Mapping[str, int], taken: Collection[int]
 ) -> dict[str, str]:
-    """ADDRESS:PORT for each of these processes."""
+    """Return ADDRESS:PORT for each of these processes."""
     if first is None:
         return {name: f"127.0.0.1:{usual[name]}" for name in names}
     address = f"[{first[0]}]" if ":" in first[0] else first[0]
@@ -165,7 +163,3 @@ def _stop(running: dict[str, subprocess.Popen[bytes]]) -> None:
         process.terminate()
     for process in running.values():
         process.wait()
-
-
-def _last_line(log: Path) -> str:
-    return log.read_text(errors="replace").strip().rpartition("\n")[2].removeprefix("harvester: ")

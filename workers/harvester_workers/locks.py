@@ -41,7 +41,7 @@ class _Release(NamedTuple):
 
 
 class RedisLocks:
-    """For the greenlets of one shift. All that they ask for in one turn of the event loop goes in one call.
+    """Gives connection slots to a shift's greenlets. Their requests in one turn of the event loop go in one call.
 
     That call blocks the loop. It takes a fraction of a millisecond, which is less than a switch of threads would.
     """
@@ -57,7 +57,7 @@ class RedisLocks:
         self._releases: list[_Release] = []
         self._sender: gevent.Greenlet[[], None] | None = None
         self._down_until = 0.0
-        self._calling = threading.Lock()  # or a renewal could overtake a release, and take the slot again
+        self._calling = threading.Lock()  # Without this, a renewal could overtake a release and retake the slot.
 
     def acquire(self, claim: SlotClaim) -> _SlotHandle | float:
         token = next(self._tokens)
@@ -81,9 +81,9 @@ class RedisLocks:
         self._send_soon()
 
     def renew(self) -> None:
-        """Keep the locks of long fetches. Called from another thread."""
+        """Extend the locks of long fetches. The heartbeat's thread calls this."""
         with self._calling:
-            held = [(key, slot, one.token, self._hold) for one in list(self._held.values()) for key, slot in one.slots]
+            held = [(key, slot, token, self._hold) for token, slots in list(self._held.values()) for key, slot in slots]
             try:
                 for start in range(0, len(held), _PER_CALL):
                     self._call(renewals=held[start : start + _PER_CALL])
@@ -112,7 +112,7 @@ class RedisLocks:
                 if not self._down_until:
                     log.warning("nothing is fetched until the locks in Redis can be reached: %s", error)
                 self._down_until = time.monotonic() + _RETRY
-                # It may be only the reply that was lost.
+                # The claims may have been granted and only the reply lost, so their slots are released too.
                 if not isinstance(error, redis.ResponseError) and len(self._releases) < 10 * _PER_CALL:
                     self._releases += [_Release(key, -1, token, 0, 0) for token, _, slots in wanted for key, _ in slots]
                 break
@@ -120,9 +120,8 @@ class RedisLocks:
             del self._releases[: len(releases)]
             for (token, _, slots), (wait, *numbers) in zip(wanted, replies, strict=True):
                 if numbers:
-                    self._held[token] = _SlotHandle(
-                        token, [(key, n) for (key, _), n in zip(slots, numbers, strict=True)]
-                    )
+                    granted = [(key, number) for (key, _), number in zip(slots, numbers, strict=True)]
+                    self._held[token] = _SlotHandle(token, granted)
                 self._claims.pop(token)[1].set(self._held.get(token) or wait / 1000)
         for _, answer in self._claims.values():
             answer.set(_RETRY)
@@ -136,14 +135,19 @@ class RedisLocks:
     ) -> list[list[int]]:
         keys: dict[str, int] = {}
 
-        def place(key: str) -> int:
+        def key_index(key: str) -> int:
             return keys.setdefault(key, len(keys) + 1)
 
         asked = {
-            "renewals": [(place(key), *rest) for key, *rest in renewals],
-            "releases": [(place(one.key), *one[1:]) for one in releases],
+            "renewals": [(key_index(key), slot, token, hold) for key, slot, token, hold in renewals],
+            "releases": [(key_index(key), slot, token, gap, quiet) for key, slot, token, gap, quiet in releases],
             "claims": [
-                (token, str(claim.job_id), self._hold, *(part for key, count in slots for part in (place(key), count)))
+                (
+                    token,
+                    str(claim.job_id),
+                    self._hold,
+                    *(part for key, count in slots for part in (key_index(key), count)),
+                )
                 for token, claim, slots in claims
             ],
         }

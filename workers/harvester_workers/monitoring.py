@@ -1,4 +1,4 @@
-"""/metrics for Prometheus, and /health."""
+"""Serves /metrics for Prometheus, and /health."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from harvester_workers.redis_client import connect
 
 
 class Gauge(NamedTuple):
+    """One sample of a Prometheus gauge. `text` is its help line."""
+
     name: str
     text: str
     value: float
@@ -39,7 +41,7 @@ class _Gauges(Collector):
         return families.values()
 
 
-def serve(place: tuple[str, int], problems: Callable[[], list[str]], gauges: Callable[[], Iterable[Gauge]]) -> None:
+def serve(address: tuple[str, int], problems: Callable[[], list[str]], gauges: Callable[[], Iterable[Gauge]]) -> None:
     registry = prometheus_client.CollectorRegistry()
     registry.register(_Gauges(gauges))
 
@@ -49,9 +51,8 @@ def serve(place: tuple[str, int], problems: Callable[[], list[str]], gauges: Cal
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
             if path == "/metrics":
-                self._reply(
-                    200, "text/plain; version=0.0.4; charset=utf-8", prometheus_client.generate_latest(registry)
-                )
+                metrics = prometheus_client.generate_latest(registry)
+                self._reply(200, "text/plain; version=0.0.4; charset=utf-8", metrics)
             elif path == "/health":
                 found = problems()
                 self._reply(503 if found else 200, "application/json", json.dumps({"problems": found}).encode())
@@ -66,15 +67,15 @@ def serve(place: tuple[str, int], problems: Callable[[], list[str]], gauges: Cal
             self.wfile.write(body)
 
         def log_message(self, format: str, *args: object) -> None:
-            """A line for every scrape would drown the log."""
+            """Log nothing, since a line for every scrape would drown the log."""
 
     class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in place[0] else socket.AF_INET
+        address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
 
     try:
-        server = Server(place, Handler)
+        server = Server(address, Handler)
     except OSError as error:
-        raise HarvesterError(f"--metrics: cannot listen on {place[0]}:{place[1]}: {error.strerror}") from None
+        raise HarvesterError(f"--metrics: cannot listen on {address[0]}:{address[1]}: {error.strerror}") from None
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
 
@@ -88,7 +89,7 @@ def redis_problem() -> str | None:
 
 
 class RedisWatch:
-    """Asks from a thread, so that a Redis which hangs holds up no tick."""
+    """Pings Redis from a thread, so that a Redis which hangs holds up no tick."""
 
     def __init__(self) -> None:
         self.problem: str | None = None

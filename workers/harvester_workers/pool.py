@@ -1,6 +1,6 @@
 """The Celery process of a worker, which the supervisor starts.
 
-The supervisor writes to its stdin, line by line, how many processes it should have. When that ends it shuts down.
+The supervisor writes the wanted number of processes to stdin, line by line. The pool shuts down when stdin is closed.
 Celery's own autoscaler is of no use here: it counts messages, and one message can be hours of work or none.
 """
 
@@ -14,7 +14,7 @@ import sys
 import warnings
 from typing import Any
 
-import psycopg  # noqa: F401 - once, rather than in each process as its first shift begins
+import psycopg  # noqa: F401 - It is imported once here, and not in each process as its first shift begins.
 from celery import bootsteps, signals
 from celery.worker import state
 
@@ -23,18 +23,20 @@ from harvester_workers import logs
 from harvester_workers.app import SHIFT_TASK, make_app
 from harvester_workers.shift_task import work_shift
 
-_LOOK_EVERY = 0.25
+_RESIZE_EVERY = 0.25
 
-_ending = multiprocessing.RawValue("b", 0)  # shared with the processes of the pool
+_ending = multiprocessing.RawValue("b", 0)  # The processes of the pool share this flag.
 
 
 class _Sizer(bootsteps.StartStopStep):  # type: ignore[misc]
+    """A Celery bootstep that keeps the pool at the size which the supervisor asks for."""
+
     requires = ("celery.worker.components:Pool",)
 
     def register_with_event_loop(self, worker: Any, hub: Any) -> None:
         os.set_blocking(0, False)
         self._wanted = getattr(self, "_wanted", worker.concurrency)
-        hub.call_repeatedly(_LOOK_EVERY, self._resize, worker.pool)
+        hub.call_repeatedly(_RESIZE_EVERY, self._resize, worker.pool)
 
     def _resize(self, pool: Any) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -43,12 +45,12 @@ class _Sizer(bootsteps.StartStopStep):  # type: ignore[misc]
             elif not _ending.value:
                 os.kill(os.getpid(), signal.SIGTERM)
         more = max(self._wanted, len(state.reserved_requests)) - pool.num_processes
-        # A process that is on its way out still looks idle. Picked again, it would be counted twice and spare another.
+        # An exiting process still looks idle. If it were picked again, the pool would shrink by too little.
         is_settled = len(pool.info["processes"]) <= pool.num_processes
         if more > 0:
             pool.grow(more)
         elif more < 0 and is_settled:
-            with contextlib.suppress(ValueError):  # all are busy
+            with contextlib.suppress(ValueError):  # Celery raises this when every process is busy.
                 pool.shrink(-more)
         if more or not is_settled:
             pool.maintain_pool()
@@ -57,9 +59,9 @@ class _Sizer(bootsteps.StartStopStep):  # type: ignore[misc]
 def main(node: str, log_format: str, processes: str, *channels: str) -> None:
     logs.configure(log_format, node)
     tune_gc()
-    # A closed terminal is the supervisor's to handle. Blocked, because Celery resets the handler in its children.
+    # The supervisor handles SIGHUP. It is blocked and not ignored, because Celery resets the handler in its children.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
-    # Neither applies: pickles are refused, and messages are acknowledged on arrival.
+    # Neither warning applies: pickles are refused, and messages are acknowledged on arrival.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
     warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced an optional breaking change")
     app, parent = make_app(), os.getpid()
@@ -93,7 +95,7 @@ def main(node: str, log_format: str, processes: str, *channels: str) -> None:
 
 
 def _leave_logging_alone(**_: object) -> None:
-    """That this signal has a listener is what keeps Celery from replacing our handler."""
+    """Do nothing. Celery replaces our log handler unless this signal has a listener."""
 
 
 def _end_shifts(**_: object) -> None:

@@ -16,7 +16,7 @@ def connect(url: str) -> redis.Redis:
 
 
 def tls_options(url: str) -> dict[str, Any]:
-    """The server's certificate and name are checked, unless the URL says otherwise. Empty for a URL without TLS."""
+    """Return options that verify the certificate and host name, unless the URL says otherwise or has no TLS."""
     if not url.startswith("rediss://"):
         return {}
     given = redis.ConnectionPool.from_url(url).connection_kwargs
@@ -27,12 +27,12 @@ def tls_options(url: str) -> dict[str, Any]:
 
 
 def is_unverified(url: str) -> bool:
-    """Whether the URL asks for TLS, but would take any server for the right one."""
+    """Tell whether the URL asks for TLS but switches off the check of the host name."""
     return tls_options(url).get("ssl_check_hostname") is False
 
 
 def for_celery(url: str) -> str:
-    """The same server, login and database with no options, which Celery would reject or read in another way."""
+    """Return the URL without its options, which Celery would reject or read in another way."""
     given = redis.ConnectionPool.from_url(url).connection_kwargs
     login = ":".join(quote(given.get(part) or "", safe="") for part in ("username", "password"))
     parts = urlsplit(url)

@@ -1,4 +1,4 @@
-"""`harvester scheduler`: fires harvests and reconciles, for ever. Any number can run."""
+"""`harvester scheduler`: fires harvests and reconciles until it is stopped."""
 
 from __future__ import annotations
 
@@ -22,24 +22,26 @@ from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
 from harvester_workers.app import make_app, send_shift
 from harvester_workers.monitoring import Gauge
-from harvester_workers.service import Stop, Trouble, node_name, sign_of_life, wait_for_database
+from harvester_workers.service import RetriedActivity, Stop, heartbeat_timeout, node_name, wait_for_database
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.5
 _SHORT_TICK = 0.1
-_STUCK = 60.0
+_STUCK_AFTER = 60.0
 
 
 class Scheduler:
+    """Runs the reconciler, the firing of harvests and the webhooks of a fleet. Any number can run at once."""
+
     def __init__(self) -> None:
         self.name = node_name(nodes.SCHEDULER)
         self._database, self._app = environment.database("scheduler"), make_app()
         self._reconciler = Reconciler(self._database, self._send, environment.lease_seconds())
-        self._ticking, self._firing = Trouble("scheduling"), Trouble("firing harvests")
-        self._sending = Trouble("sending shifts", OperationalError, RedisError, OSError)
+        self._ticking, self._firing = RetriedActivity("scheduling"), RetriedActivity("firing harvests")
+        self._sending = RetriedActivity("sending shifts", OperationalError, RedisError, OSError)
         self._survey = Survey([], [], [], {})
-        # By channel. It is empty until the first tick, since an autoscaler would take a 0 at its word.
+        # The counts by channel are empty until the first tick, since an autoscaler would act on a 0.
         self._workers_wanted: dict[str, int] = {}
         self._unserved: set[str] = set()
         self._ticked_at, self._tick_seconds = time.monotonic(), 0.0
@@ -54,23 +56,23 @@ class Scheduler:
             monitoring.serve(metrics, self._problems, self._gauges)
         wait_for_database(self._database, stop)
         log.info("the scheduler is running")
-        # Apart, because queueing a million seeds must not delay the expiry of a lease.
+        # Firing has its own thread, because queueing a million seeds must not delay the expiry of a lease.
         threading.Thread(target=self._fire, args=(stop,), daemon=True).start()
         threading.Thread(target=self._webhooks.run, args=(threading.Event(),), daemon=True).start()
         while not stop.is_set:
-            with self._ticking.endured():
+            with self._ticking.attempt():
                 self._tick()
-            # A job that has only its last file to store is waited for, unless storing has come to a halt.
-            jobs = [one.poll.job for one in self._survey.work]
+            # Ticks come faster while a job has only its last file to store, unless storing has come to a halt.
+            jobs = [job_work.poll.job for job_work in self._survey.work]
             is_ending = any(not job.pending and job.now - job.touched_at < 2 * _TICK for job in jobs)
             self._fired.wait(_SHORT_TICK if is_ending else _TICK)
             self._fired.clear()
-        with self._ticking.endured():
+        with self._ticking.attempt():
             nodes.sign_out(self._database, self.name)
 
     def _fire(self, stop: Stop) -> None:
         while not stop.is_set:
-            with self._firing.endured():
+            with self._firing.attempt():
                 if firing.fire_due(self._database):
                     self._fired.set()
             stop.wait(_SHORT_TICK)
@@ -78,7 +80,7 @@ class Scheduler:
     def _tick(self) -> None:
         began, self._can_send = time.monotonic(), True
         this = nodes.Node(self.name, nodes.SCHEDULER, [], problem=self._redis.problem)
-        nodes.sign_in(self._database, this, sign_of_life())
+        nodes.sign_in(self._database, this, heartbeat_timeout())
         alive = nodes.alive(self._database)
         schedulers = (node for node in alive if node.role == nodes.SCHEDULER)
         leader = min(schedulers, key=lambda node: (bool(node.problem), node.name), default=this)
@@ -94,7 +96,7 @@ class Scheduler:
 
     def _count_workers_wanted(self, survey: Survey, alive: Sequence[nodes.Node]) -> dict[str, int]:
         with_chores = shifts.channels_with_chores(self._database)
-        # Those that have a problem count too, or an outage of Redis would make it seem that there are none.
+        # Workers that have a problem count too, or an outage of Redis would make it seem that there are none.
         workers = [node for node in alive if node.role == nodes.WORKER]
         sized = [Worker(node.name, node.channels, node.fewest, node.most) for node in workers]
         # A channel that was reported once is always reported, since a gauge that vanishes is not 0.
@@ -109,15 +111,15 @@ class Scheduler:
 
     def _send(self, name: str, job_id: int, channel: str) -> None:
         if self._can_send:
-            with self._sending.endured():
+            with self._sending.attempt():
                 send_shift(self._app, name, job_id, channel)
-            self._can_send = self._sending.cause is None  # one timeout is enough for a tick
+            self._can_send = self._sending.cause is None  # After one timeout, this tick sends nothing more.
         if not self._can_send:
             shifts.end(self._database, name)
 
     def _problems(self) -> list[str]:
         causes = [self._ticking.cause, self._firing.cause, monitoring.redis_problem()]
-        if time.monotonic() - self._ticked_at > _STUCK:
+        if time.monotonic() - self._ticked_at > _STUCK_AFTER:
             causes.append("no tick has ended for a minute")
         return list(dict.fromkeys(cause for cause in causes if cause))
 
@@ -125,14 +127,14 @@ class Scheduler:
         survey = self._survey
         gauges = [Gauge("scheduler_tick_seconds", "How long the last tick took.", self._tick_seconds)]
         for channel, workers in sorted(self._workers_wanted.items()):
-            work = [one for one in survey.work if one.poll.job.channel == channel]
-            jobs, processes = [one.poll.job for one in work], survey.wanted.get(channel, 0)
+            work = [job_work for job_work in survey.work if job_work.poll.job.channel == channel]
+            jobs, processes = [job_work.poll.job for job_work in work], survey.wanted.get(channel, 0)
             figures = {
                 "workers_wanted": ("To fetch what is ready, store files and close jobs.", workers),
                 "processes_wanted": ("For the work that is ready.", processes),
-                "workers": ("That can take work.", sum(channel in one.channels for one in survey.workers)),
-                "shifts": ("Alive or on their way.", sum(one.channel == channel for one in survey.active_shifts)),
-                "ready_queues": ("Leased, or waiting to be.", sum(one.ready_queues for one in work)),
+                "workers": ("That can take work.", sum(channel in worker.channels for worker in survey.workers)),
+                "shifts": ("Alive or on their way.", sum(shift.channel == channel for shift in survey.active_shifts)),
+                "ready_queues": ("Leased, or waiting to be.", sum(job_work.ready_queues for job_work in work)),
                 "pending_urls": ("In unfinished jobs.", sum(job.pending for job in jobs)),
             }
             gauges += [Gauge(name, text, value, {"channel": channel}) for name, (text, value) in figures.items()]
@@ -141,10 +143,7 @@ class Scheduler:
                 gauges.append(Gauge("jobs", "Unfinished jobs.", states[state], {"channel": channel, "state": state}))
             for job in jobs:
                 labels = {"channel": channel, "job_id": str(job.id)}
-                for name, value in (
-                    ("captured_urls", job.objects),
-                    ("captured_bytes", job.bytes),
-                    ("failed_urls", job.failed),
-                ):
+                counts = {"captured_urls": job.objects, "captured_bytes": job.bytes, "failed_urls": job.failed}
+                for name, value in counts.items():
                     gauges.append(Gauge(f"job_{name}", "Of an unfinished job.", value, labels))
         return gauges

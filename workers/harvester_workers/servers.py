@@ -18,8 +18,8 @@ from typing import Self
 
 from harvester.errors import HarvesterError
 
-_PATIENCE = 60.0
-_PACKAGES = {"postgres": "postgresql", "initdb": "postgresql", "redis-server": "redis-server"}
+_START_TIMEOUT = 60.0
+PACKAGES = {"postgres": "postgresql", "redis-server": "redis-server"}
 
 
 def find_program(name: str) -> Path | None:
@@ -36,7 +36,7 @@ def free_port() -> int:
 
 
 def ending_with_parent(number: int) -> Callable[[], object] | None:
-    """For `preexec_fn`: on Linux, has the child get this signal if we are killed."""
+    """Return a `preexec_fn` that has the child get this signal when its parent dies. Only Linux can do that."""
     if sys.platform != "linux":
         return None
     prctl, set_death_signal = ctypes.CDLL(None).prctl, 1
@@ -44,6 +44,8 @@ def ending_with_parent(number: int) -> Callable[[], object] | None:
 
 
 class _Server:
+    """A server process with its own folder, port and password."""
+
     name: str
     stop_signal = signal.SIGTERM
 
@@ -77,7 +79,7 @@ class _Server:
 
     def _launch(self, command: Sequence[object], is_ready: Callable[[], bool], user: int | None = None) -> None:
         with self._log.open("ab") as log:
-            # In a session of its own, so that Ctrl-C reaches it only after those who need it have stopped.
+            # The server has its own session, so that Ctrl-C does not stop it before its clients have stopped.
             self.process = subprocess.Popen(
                 [str(part) for part in command],
                 stdin=subprocess.DEVNULL,
@@ -88,12 +90,11 @@ class _Server:
                 start_new_session=True,
                 preexec_fn=ending_with_parent(self.stop_signal),
             )
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _START_TIMEOUT
         try:
             while not is_ready():
                 if self.process.poll() is not None or time.monotonic() > deadline:
-                    last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-                    raise HarvesterError(f"{self.name} did not start: {last} (see {self._log})")
+                    raise HarvesterError(f"{self.name} did not start: {last_line(self._log)} (see {self._log})")
                 time.sleep(0.02)
         except BaseException:
             self.stop()
@@ -102,7 +103,7 @@ class _Server:
 
 class Postgres(_Server):
     name = "postgres"
-    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
+    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
 
     def __init__(self, folder: Path, port: int | None = None, connections: int = 100) -> None:
         super().__init__(folder, port)
@@ -156,7 +157,8 @@ class Redis(_Server):
         return f"redis://:{self.password}@127.0.0.1:{self.port}/0"
 
     def start(self) -> None:
-        # In a file, since anyone can read a command line. Nothing is saved: Redis holds only what may be lost.
+        # The password goes in a file, since anyone can read a command line. Redis saves nothing, since all its data may
+        # be lost.
         settings = self.folder / "redis.conf"
         settings.touch(0o600)
         settings.write_text(f'bind 127.0.0.1\nport {self.port}\nsave ""\nrequirepass {self.password}\n')
@@ -168,7 +170,11 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def last_line(log: Path) -> str:
+    return log.read_text(errors="replace").strip().rpartition("\n")[2]
+
+
 def _program(name: str) -> Path:
     if found := find_program(name):
         return found
-    raise HarvesterError(f"{name} is not installed; Debian's and conda-forge's package is {_PACKAGES[name]}")
+    raise HarvesterError(f"{name} is not installed; Debian's and conda-forge's package is {PACKAGES[name]}")

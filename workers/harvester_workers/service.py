@@ -25,13 +25,13 @@ def node_name(role: str) -> str:
     return f"{role}-{os.getpid()}-{os.urandom(2).hex()}@{socket.gethostname()}"
 
 
-def sign_of_life() -> float:
-    """Seconds after which a node that has not signed in counts as dead."""
+def heartbeat_timeout() -> float:
+    """Return the seconds after which a node that has not signed in counts as dead."""
     return min(environment.lease_seconds(), 10.0)
 
 
 class Stop:
-    """Set by SIGTERM, SIGINT and SIGHUP. A second SIGINT ends the process."""
+    """A flag that SIGTERM, SIGINT and SIGHUP set. A second SIGINT ends the process."""
 
     def __init__(self) -> None:
         self.is_set = False
@@ -51,8 +51,8 @@ class Stop:
         self.is_set = True
 
 
-class Trouble:
-    """An outage that is waited out. It is logged when it begins, now and then, and when it ends."""
+class RetriedActivity:
+    """Work that is retried through an outage, which is logged when it begins, now and then, and when it ends."""
 
     def __init__(self, activity: str, *kinds: type[Exception]) -> None:
         self.cause: str | None = None
@@ -60,7 +60,8 @@ class Trouble:
         self._logged_at = 0.0
 
     @contextlib.contextmanager
-    def endured(self) -> Iterator[None]:
+    def attempt(self) -> Iterator[None]:
+        """Catch any error of the block and keep it in `cause`, which a success clears."""
         try:
             yield
         except Exception as error:
@@ -76,13 +77,13 @@ class Trouble:
 
 
 def wait_for_database(database: Database, stop: Stop) -> None:
-    """A server that is down may come up. A wrong schema or encoding needs an operator."""
-    trouble = Trouble("starting")
+    """Wait until Postgres answers. Raise at once for a wrong schema or encoding, which needs an operator."""
+    starting = RetriedActivity("starting")
     while not stop.is_set:
         # An unsuitable database has answered, so the wait is over, and the check below says what is wrong with it.
-        with trouble.endured(), contextlib.suppress(UnsuitableDatabase):
+        with starting.attempt(), contextlib.suppress(UnsuitableDatabase):
             schema.revision(database)
-        if trouble.cause is None:
+        if starting.cause is None:
             try:
                 schema.check(database)
             except DatabaseError as error:

@@ -24,17 +24,17 @@ from harvester_workers.locks import RedisLocks
 
 log = logging.getLogger(__name__)
 
-_LENGTH = 2 * 3600.0
+_SHIFT_SECONDS = 2 * 3600.0
 _GRACE = 2.0
-_LINGER = 15.0  # longer than the default wait for a retry, which then goes into the same file
-_UNSERVED = 1.5  # a process that is free gets the first chance at a job
-_HUNG = 600.0
+_LINGER = 15.0  # This outlasts the default wait for a retry, which then goes into the same file.
+_UNSERVED_FOR = 1.5  # A job must wait this long, so that a free process gets the first chance at it.
+_HUNG_AFTER = 600.0
 
 
 def work_shift(
     name: str, job_id: int, node: str, channels: Sequence[str], is_ending: Callable[[], bool]
 ) -> dict[str, Any]:
-    """Returns the outcome, which is what Flower shows."""
+    """Claim a shift and crawl until it ends. Return the outcome, which Flower shows."""
     with contextlib.closing(environment.database("shift")) as database:
         try:
             if is_ending() or not shifts.begin(database, name, node, environment.lease_seconds()):
@@ -49,7 +49,7 @@ def work_shift(
             log.warning("a shift failed: %s", error, extra={"shift": name, "job": job_id})
             outcome = {"job": job_id, "outcome": "failed", "error": str(error)}
         finally:
-            # Failing this, both expire.
+            # If the database is down, the leases and the shift's row expire by themselves.
             with contextlib.suppress(DatabaseError):
                 for held in leases.held_by(database, name):
                     leases.revoke(database, held, name)
@@ -60,6 +60,8 @@ def work_shift(
 
 
 class _ShiftTask:
+    """Runs the engine for one Celery task, renews its leases and locks, and decides when it must end."""
+
     def __init__(
         self, database: Database, name: str, job_id: int, channels: Sequence[str], is_ending: Callable[[], bool]
     ) -> None:
@@ -72,9 +74,9 @@ class _ShiftTask:
 
     def run(self) -> str:
         folder = environment.work_folder()
-        # Long enough for the slowest download that the job permits.
+        # The shift must be long enough for the slowest download that the job permits.
         slowest = load.from_stored(jobs.template(self._database, self._first_job or 0)).http.max_time
-        self._ends_at += max(_LENGTH, 2 * slowest)
+        self._ends_at += max(_SHIFT_SECONDS, 2 * slowest)
         with contextlib.closing(RedisLocks(environment.redis_url(), self._seconds)) as locks, self._heartbeat(locks):
             self._env = WorkerEnv(
                 database=self._database,
@@ -95,7 +97,9 @@ class _ShiftTask:
 
     def _find_jobs(self) -> list[int]:
         first, self._first_job = self._first_job, None
-        return [first] if first else self._env.run_query(shifts.unserved_jobs, self._channels, _UNSERVED, 2 * MAX_JOBS)
+        return (
+            [first] if first else self._env.run_query(shifts.unserved_jobs, self._channels, _UNSERVED_FOR, 2 * MAX_JOBS)
+        )
 
     def _grace(self) -> float | None:
         self._seen_at = time.monotonic()
@@ -107,13 +111,13 @@ class _ShiftTask:
 
     @contextlib.contextmanager
     def _heartbeat(self, locks: RedisLocks) -> Iterator[None]:
-        """On threads of their own, so that neither a large page nor the other server's silence costs a lease."""
-        over = threading.Event()
+        """Renew the locks and the leases, each on a thread, so that no large page or hung server costs a lease."""
+        stopping = threading.Event()
 
         def beat(renew: Callable[[], None]) -> None:
-            while not over.wait(min(self._seconds / 4, 2.0)):
+            while not stopping.wait(min(self._seconds / 4, 2.0)):
                 # A shift that has hung must lose its queues like one that has died.
-                if time.monotonic() - self._seen_at < _HUNG:
+                if time.monotonic() - self._seen_at < _HUNG_AFTER:
                     renew()
 
         with contextlib.closing(environment.database("heartbeat")) as database:
@@ -124,7 +128,7 @@ class _ShiftTask:
             try:
                 yield
             finally:
-                over.set()
+                stopping.set()
                 for thread in threads:
                     thread.join()
 

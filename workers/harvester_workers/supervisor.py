@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import logging
 import os
 import subprocess
@@ -18,23 +17,23 @@ from harvester.archive.writer import OPEN_SUFFIX
 from harvester.errors import HarvesterError, InputError
 from harvester.planning.jobs.lifecycle import BROWSER_CHANNEL
 from harvester.postcrawl.closing.closer import Closer
-from harvester.system.disk import check_free_space, storage_errors
+from harvester.system.disk import check_free_space, storage_errors, try_lock
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
 from harvester_workers.disks import disk_name
-from harvester_workers.service import Stop, Trouble, node_name, sign_of_life, wait_for_database
+from harvester_workers.service import RetriedActivity, Stop, heartbeat_timeout, node_name, wait_for_database
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.5
 _SHRINK_AFTER = 5.0
 _LONGEST_RETRY = 30.0
-_TO_STOP = 30.0
-_TO_SAY_GOODBYE = 4.0
+_STOP_TIMEOUT = 30.0
+_IDLE_STOP_TIMEOUT = 4.0
 
 
 def _servable(channels: Sequence[str]) -> list[str]:
-    """A worker that cannot render leaves the browser's jobs to those that can."""
+    """Return the channels that this worker can serve. Without Chromium, it leaves the browser's jobs to others."""
     if BROWSER_CHANNEL in channels:
         from harvester.browser import chromium
 
@@ -49,27 +48,27 @@ def _servable(channels: Sequence[str]) -> list[str]:
 
 
 class WorkerSupervisor:
+    """The parent process of a worker. It signs in, sizes the Celery pool, closes jobs and stores sealed files."""
+
     def __init__(self, channels: Sequence[str], fewest: int, most: int, log_format: str) -> None:
         self.name = node_name(nodes.WORKER)
         self._node = nodes.Node(self.name, nodes.WORKER, _servable(channels), fewest=fewest, most=most)
         self._log_format = log_format
-        # Read now, so that a bad setting stops the command and not each shift.
-        for read in (environment.redis_url, environment.networks):
-            read()
+        # These are read now, so that a bad setting stops the command and not each shift.
+        environment.redis_url()
+        environment.networks()
         self._database, self._storage = environment.database("worker"), environment.storage()
         self._folder, self._min_free = environment.work_folder(), environment.min_free_disk()
-        self._grace, self._sign_of_life = environment.grace_seconds(), sign_of_life()
-        self._signing_in, self._disk, self._storing = (
-            Trouble("signing in"),
-            Trouble("fetching"),
-            Trouble("storing files"),
-        )
+        self._grace, self._heartbeat_timeout = environment.grace_seconds(), heartbeat_timeout()
+        self._signing_in = RetriedActivity("signing in")
+        self._disk = RetriedActivity("fetching")
+        self._storing = RetriedActivity("storing files")
         self._processes, self._needed_at = fewest, 0.0
         self._pool: subprocess.Popen[bytes] | None = None
         self._redis = monitoring.RedisWatch()
 
     def run(self, metrics: tuple[str, int] | None) -> None:
-        stop, over = Stop(), threading.Event()
+        stop, pool_stopped = Stop(), threading.Event()
         disk_name(self._folder)
         if metrics:
             monitoring.serve(metrics, self._problems, self._gauges)
@@ -77,8 +76,8 @@ class WorkerSupervisor:
         if not stop.is_set:
             mounts.prepare(self._database, self._storage)
         log.info("the worker serves %s", ", ".join(self._node.channels), extra={"folder": str(self._folder)})
-        housekeeper = threading.Thread(target=self._keep_house, args=(over,), daemon=True)
-        housekeeper.start()
+        storer = threading.Thread(target=self._store_until, args=(pool_stopped,), daemon=True)
+        storer.start()
         threading.Thread(target=self._close_jobs, args=(stop,), daemon=True).start()
         try:
             while not stop.is_set:
@@ -88,17 +87,17 @@ class WorkerSupervisor:
         finally:
             self._node = self._node._replace(problem="it is stopping")
             self._stop_pool()
-        over.set()
-        while housekeeper.is_alive():
+        pool_stopped.set()
+        while storer.is_alive():
             self._sign_in()
-            housekeeper.join(_TICK)
-        with self._signing_in.endured():
+            storer.join(_TICK)
+        with self._signing_in.attempt():
             nodes.sign_out(self._database, self.name)
         if self._storing.cause and self._unstored():
             raise HarvesterError(f"files remain in {self._folder} for the next worker there: {self._storing.cause}")
 
     def _tick(self) -> None:
-        with self._disk.endured():
+        with self._disk.attempt():
             self._node = self._node._replace(disk=disk_name(self._folder))
             check_free_space(self._folder, self._min_free)
         problem = self._disk.cause or self._redis.problem
@@ -121,8 +120,8 @@ class WorkerSupervisor:
             os.write(self._pool.stdin.fileno(), b"%d\n" % self._processes)
 
     def _sign_in(self) -> int | None:
-        with self._signing_in.endured():
-            return nodes.sign_in(self._database, self._node, self._sign_of_life)
+        with self._signing_in.attempt():
+            return nodes.sign_in(self._database, self._node, self._heartbeat_timeout)
         return None
 
     def _start_pool(self) -> None:
@@ -139,31 +138,31 @@ class WorkerSupervisor:
         if not self._pool:
             return
         self._pool.terminate()
-        deadline = time.monotonic() + _TO_STOP
+        deadline = time.monotonic() + _STOP_TIMEOUT
         while self._pool.poll() is None:
             self._sign_in()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._pool.wait(_TICK)
-            # With no shift left it holds nothing, and it would wait for a Redis that hangs.
-            with self._signing_in.endured():
+            # With no shift left the pool holds nothing, and Celery would wait for a Redis that hangs.
+            with self._signing_in.attempt():
                 if all(shift.node != self.name for shift in shifts.current(self._database)):
-                    deadline = min(deadline, time.monotonic() + _TO_SAY_GOODBYE)
+                    deadline = min(deadline, time.monotonic() + _IDLE_STOP_TIMEOUT)
             if time.monotonic() > deadline:
                 self._pool.kill()
 
-    def _keep_house(self, over: threading.Event) -> None:
+    def _store_until(self, pool_stopped: threading.Event) -> None:
         wait, is_last = 0.0, False
         while not is_last:
-            is_last = over.wait(wait)
-            with self._storing.endured():
+            is_last = pool_stopped.wait(wait)
+            with self._storing.attempt():
                 self._store_files(wait_for_others=is_last)
             wait = min(2 * max(wait, _TICK), _LONGEST_RETRY) if self._storing.cause else _TICK / 2
 
     def _close_jobs(self, stop: Stop) -> None:
-        """On a thread of its own, since a large job's log takes minutes. The housekeeper stores the file."""
-        trouble = Trouble("closing jobs")
-        while not stop.wait(_LONGEST_RETRY / 10 if trouble.cause else _TICK / 4):
-            with trouble.endured():
+        """Close finished jobs. This has its own thread, since a large job's log takes minutes."""
+        closing = RetriedActivity("closing jobs")
+        while not stop.wait(_LONGEST_RETRY / 10 if closing.cause else _TICK / 4):
+            with closing.attempt():
                 if not self._disk.cause:
                     mounts.check(self._database, self._storage)
                     disk, lease_seconds = disk_name(self._folder), environment.lease_seconds()
@@ -174,8 +173,7 @@ class WorkerSupervisor:
         mounts.check(self._database, self._storage)
         with storage_errors(self._folder), (self._folder / recovery.LOCK).open("ab") as lock:
             for tries_left in reversed(range(50 if wait_for_others else 1)):
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if try_lock(lock):
                     recovery.recover(self._database, self._storage, self._folder, disk)
                     break
                 time.sleep(0.1 if tries_left else 0)
@@ -185,7 +183,7 @@ class WorkerSupervisor:
         return sum(1 for _ in self._folder.glob(f"*{OPEN_SUFFIX}"))
 
     def _problems(self) -> list[str]:
-        causes = [trouble.cause for trouble in (self._signing_in, self._disk, self._storing)]
+        causes = [activity.cause for activity in (self._signing_in, self._disk, self._storing)]
         causes.append(monitoring.redis_problem())
         if self._pool is None or self._pool.returncode is not None:
             causes.append("the Celery process is not running")
