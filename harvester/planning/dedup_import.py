@@ -36,16 +36,18 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
             raise InputError(f"{path} does not exist")
         if not path.is_dir():
             yield path
-        elif found := sorted(one for one in path.rglob("*") if _ENDINGS.search(one.name) and one.is_file()):
-            # An index says less than the file beside it: not even whether that was a test run's.
-            stems = {_ENDINGS.sub("", str(one)) for one in found if not _INDEX.search(one.name)}
-            yield from (one for one in found if not _INDEX.search(one.name) or _ENDINGS.sub("", str(one)) not in stems)
+        elif found := sorted(file for file in path.rglob("*") if _ENDINGS.search(file.name) and file.is_file()):
+            # A CDX index is skipped if its archive file is beside it, since only that says whether it was a test run's.
+            stems = {_ENDINGS.sub("", str(file)) for file in found if not _INDEX.search(file.name)}
+            yield from (
+                file for file in found if not _INDEX.search(file.name) or _ENDINGS.sub("", str(file)) not in stems
+            )
         else:
             raise InputError(f"{path} holds no ARC, WARC or CDX files")
 
 
 def import_file(database: Database, path: Path, tally: ImportTally) -> None:
-    """What comes before any damage is kept. Importing a file again adds nothing."""
+    """Import one file, keeping the records that come before any damage. Importing it again adds nothing."""
     is_index = foreign.is_index(path)
     where = None if is_index or not str(path.absolute()).isprintable() else str(path.absolute())
     entries: list[ImportedCapture] = []
@@ -73,7 +75,17 @@ def _entry(found: foreign.ForeignCapture) -> ImportedCapture | str:
     href = urls.resolve(found.url.strip("<>"))
     if not href or not href.startswith(urls.WEB_SCHEMES) or len(href) > urls.MAX_LENGTH:
         return "not an HTTP URL"
+    url_hash, loose_hash = dedup_hashes(urls.split(href))
     return ImportedCapture(
-        *(one_line(found.file, 255), href, found.digest, found.stated_digest, found.media_type, found.fetched_at),
-        *(found.record_id, found.offset, *dedup_hashes(urls.split(href)), found.chunked),
+        file=one_line(found.file, 255),
+        url=href,
+        digest=found.digest,
+        stated_digest=found.stated_digest,
+        media_type=found.media_type,
+        fetched_at=found.fetched_at,
+        record_id=found.record_id,
+        record_offset=found.offset,
+        url_hash=url_hash,
+        loose_hash=loose_hash,
+        chunked=found.chunked,
     )

@@ -40,7 +40,7 @@ def _channel(name: str) -> str:
 
 
 def _moment(value: object) -> str:
-    """As ISO text, which keeps whether it has a time of day and a zone."""
+    """Return a date or a time as ISO 8601 text, which keeps whether it has a time of day and a zone."""
     try:
         text = value.isoformat() if isinstance(value, date) else str(value).strip()
         moment = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
@@ -68,19 +68,21 @@ Options = Annotated[dict[str, Any], BeforeValidator(_options)]
 
 
 def settings_of(options: dict[str, Any]) -> dict[str, object]:
-    """Template keys, from a table of options."""
+    """Turn a table of options into template settings, by dotted key."""
     settings = dict(trees.flattened(options.get("set", {})))
     return settings | {SHORTHANDS[name]: value for name, value in options.items() if name != "set"}
 
 
 def without_broker_login(options: dict[str, Any]) -> dict[str, Any]:
-    """Of options that have been checked, whose keys are then nested."""
+    """Remove the login from the broker's URL. The options must have been checked, which nests their keys."""
     if not (url := settings_of(options).get(BROKER)):
         return options
     return trees.merged(options, {"set": trees.nested(BROKER, brokers.without_login(str(url)))})
 
 
 class Schedule(Section):
+    """Says when a harvest fires: once, at an interval, or by a cron line."""
+
     timezone: Line = "UTC"
     every: Line = ""
     cron: Line = ""
@@ -125,20 +127,17 @@ class Schedule(Section):
         return bool(self.every or self.cron)
 
     def timetable(self, since: float) -> Timetable:
-        """`since` stands in for a start that is not given. An end that is a date includes that day."""
+        """Return the firing times. `since` is the start if none is given. An end that is a date includes that day."""
         zone = ZoneInfo(self.timezone)
 
         def seconds(text: str, time_of_day: time) -> float:
-            is_date = len(text) == 10
-            moment = (
-                datetime.combine(date.fromisoformat(text), time_of_day) if is_date else datetime.fromisoformat(text)
-            )
+            moment = datetime.fromisoformat(text)
+            if len(text) == 10:  # This is a date alone.
+                moment = datetime.combine(moment.date(), time_of_day)
             return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
-        anchor, end = (
-            seconds(self.start, time.min) if self.start else since,
-            seconds(self.end, time.max) if self.end else math.inf,
-        )
+        anchor = seconds(self.start, time.min) if self.start else since
+        end = seconds(self.end, time.max) if self.end else math.inf
         return Timetable(anchor, zone, Interval.parse(self.every) if self.every else None, self.cron, end)
 
 
@@ -164,6 +163,8 @@ class Revisit(Section):
 
 
 class Definition(Section):
+    """A harvest's file, checked: what to crawl, with which template, and when."""
+
     name: Name
     kind: Literal["selective", "snapshot", "continuous"] = "selective"
     description: Line = ""
@@ -184,11 +185,11 @@ class Definition(Section):
 
     @property
     def usual_channel(self) -> str:
-        """For its jobs that name none, and need no browser."""
+        """The channel for the harvest's jobs that name none and need no browser."""
         return "snapshot" if self.kind == "snapshot" else "selective"
 
     def mismatch(self) -> tuple[str, str] | None:
-        """A key that does not go with the others, and why."""
+        """Return a key that conflicts with the others, and the cause."""
         sources = [key for key in ("seeds", "seed_files", "domains") if getattr(self, key)]
         is_snapshot, is_continuous = self.kind == "snapshot", self.kind == "continuous"
         faults = (

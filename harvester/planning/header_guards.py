@@ -37,7 +37,7 @@ def check_changes(found: Template, stored: Template) -> None:
 
 
 def check_seeds(stored: Template, given: Iterable[str], known: Iterable[str] = ()) -> None:
-    """`known` are the seeds that are sent the headers already. The template's own seeds count as such."""
+    """Refuse seeds that would be sent secret headers, unless `known` or the template's own seeds cover them."""
     if not secret_headers.follow_the_seeds(stored):
         return
     own = [urls.split(href) for href in (*known, *(seed.url for seed in seeds.from_arguments(stored.seeds).seeds))]
@@ -66,7 +66,7 @@ def seeds_of(database: Database, harvest: Harvest) -> Iterable[str]:
 
 
 def _seeds(database: Database, definition: Definition, listed: Iterable[HarvestSeed]) -> Iterable[str]:
-    """Those that the harvest's own template is used for, rather than a domain's."""
+    """Yield the seeds that are crawled with the harvest's own template, and not with a domain's."""
     for target in targets.selected(database, definition, listed):
         if not target.configuration.template:
             yield from (url for url, _ in target.seeds)

@@ -22,7 +22,7 @@ def all_hidden(definition: Definition) -> Definition:
 
 
 def check_whole(definition: Definition) -> None:
-    """Raises InputError."""
+    """Raise InputError if a header's value is only the placeholder from an export."""
     headers.check_whole(definition.options.get("set", {}), _prefix(None))
     for member in definition.domains:
         headers.check_whole(member.options.get("set", {}), _prefix(member))
@@ -39,7 +39,7 @@ def hidden(options: Tree) -> Tree:
 
 
 def shown(stored: Tree | None) -> Tree | None:
-    """A stored definition as anyone may see it. Earlier releases stored the values of its headers in clear."""
+    """Return a stored definition with its secret headers hidden. Earlier releases stored them in clear."""
     if stored is None:
         return None
     result = dict(stored)

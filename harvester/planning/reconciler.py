@@ -32,12 +32,14 @@ log = logging.getLogger(__name__)
 
 Send = Callable[[str, int, str], None]  # a shift's name, its job and its channel
 
-_PATIENCE = 0.5  # for a job's lock; there is always another tick
-_ON_ITS_WAY = 8.0
+_LOCK_TIMEOUT = 0.5  # The wait for a job's lock is short, since there is always another tick.
+_CLAIM_TIMEOUT = 8.0  # A shift that no worker claims within this time is sent again.
 _SAMPLE_EVERY = 2.0
 
 
 class Survey(NamedTuple):
+    """Holds what one tick saw, for the scheduler's metrics."""
+
     work: Sequence[Work]
     workers: Sequence[Worker]
     active_shifts: Sequence[ActiveShift]
@@ -45,27 +47,29 @@ class Survey(NamedTuple):
 
 
 class Reconciler:
+    """Expires leases, ends jobs, and sends as many shifts as the jobs need and the workers can take."""
+
     def __init__(self, database: Database, send: Send, lease_seconds: float) -> None:
         self._database, self._send, self._lease_seconds = database, send, lease_seconds
         self._templates: dict[int, tuple[int, Template]] = {}
         self._sampled_at = 0.0
 
     def tick(self, leads: bool = True) -> Survey:
-        """Only one scheduler `leads`, and sends shifts, so that two do not both fill the same place."""
+        """Reconcile once. Only the scheduler that `leads` sends shifts, so that two do not fill the same process."""
         database = self._database
         if ended := shifts.end_frozen_clients(database, self._lease_seconds):
             log.warning("cut off %s that froze in a transaction", counted(ended, "client"))
         for job_id in leases.expired(database):
-            if ended := self._try(job_id, lambda job_id: leases.expire(database, job_id, _PATIENCE)):
+            if ended := self._try(job_id, lambda job_id: leases.expire(database, job_id, _LOCK_TIMEOUT)):
                 log.warning("job %d: %s expired", job_id, counted(ended, "lease"), extra={"job": job_id})
-        self._try(0, lambda _: end_overdue(database, _PATIENCE))
-        self._try(0, lambda _: lift_ended(database, _PATIENCE))
+        self._try(0, lambda _: end_overdue(database, _LOCK_TIMEOUT))
+        self._try(0, lambda _: lift_ended(database, _LOCK_TIMEOUT))
 
-        # Shifts first: one that takes its lease between the two readings is then counted twice, not missed.
+        # Shifts are read first, so that one which takes its lease between the two queries is counted twice, not missed.
         rows, work = shifts.current(database), shifts.work(database)
-        by_id = {one.poll.job.id: one.poll.job for one in work}
+        by_id = {job_work.poll.job.id: job_work.poll.job for job_work in work}
         self._templates = {job_id: known for job_id, known in self._templates.items() if job_id in by_id}
-        demands = [demand for one in work if (demand := self._demand(one))]
+        demands = [demand for job_work in work if (demand := self._demand(job_work))]
         alive = [node for node in nodes.alive(database) if node.role == nodes.WORKER]
         workers = [Worker(node.name, node.channels, node.fewest, node.most) for node in alive if not node.problem]
         active_shifts = list(_active_shifts(rows, by_id))
@@ -80,15 +84,15 @@ class Reconciler:
             if decided.to_yield:
                 shifts.ask_to_yield(database, decided.to_yield)
             for demand in decided.to_send:
-                shifts.call_up(database, name := str(uuid.uuid4()), demand.job_id, _ON_ITS_WAY)
+                shifts.call_up(database, name := str(uuid.uuid4()), demand.job_id, _CLAIM_TIMEOUT)
                 self._send(name, demand.job_id, demand.channel)
         return Survey(work, workers, active_shifts, decided.wanted)
 
     def _demand(self, work: Work) -> Demand | None:
-        """What the job needs; or None, having taken it a step towards its end if it has come to that."""
+        """Return what the job needs, or None. A job that has a reason to end is taken a step towards its end."""
         (job, waiting_for), ready = work
         if job.state == JobState.PAUSED or not (job.run_id or job.patch_of or self._database.is_remote):
-            return None  # in a workspace, `harvester crawl` sees to its own jobs
+            return None  # In a workspace, `harvester crawl` runs its own jobs.
         if not (template := self._template(job)):
             return None
         if job.is_stopping or reason_to_end(job, template.limits):
@@ -99,15 +103,15 @@ class Reconciler:
         if job.pending < leases.SMALL_JOB:
             useful, ready = min(useful, 1), min(ready, 1)
         # Chromium keeps a process busy however few the queues, and its job cannot use a second.
-        load_ = float(ready > 0) if template.needs_chromium else capacity.load_of(ready, politeness)
+        load_ = float(min(ready, 1)) if template.needs_chromium else capacity.load_of(ready, politeness)
         return Demand(job.id, job.channel, job.priority, load_, useful, job.leases, waiting_for or 0.0)
 
     def _end(self, job: Job, template: Template) -> int:
         database, limits = self._database, template.limits
         if job.pending and (reason := reason_to_end(job, limits)) and not job.is_stopping:
-            jobs.stop(database, job.id, reason, _PATIENCE)
+            jobs.stop(database, job.id, reason, _LOCK_TIMEOUT)
         if not job.leases:
-            job = jobs.finish(database, job.id, lambda locked: reason_to_end(locked, limits), _PATIENCE)
+            job = jobs.finish(database, job.id, lambda locked: reason_to_end(locked, limits), _LOCK_TIMEOUT)
             if job.state == JobState.FINISHED:
                 log.info("job %d finished: %s", job.id, job.reason, extra={"job": job.id, "captured": job.objects})
                 if not job.objects and job.reason != CANCELLED:
@@ -126,7 +130,7 @@ class Reconciler:
 
     @staticmethod
     def _try(job_id: int, change: Callable[[int], int]) -> int:
-        """One job's lock being held must not keep the others waiting."""
+        """Make a change, or leave it for the next tick, so that one job's lock does not keep the others waiting."""
         try:
             return change(job_id)
         except DatabaseError as error:

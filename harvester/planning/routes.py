@@ -21,7 +21,7 @@ from harvester_db.planning import trusted_routes
 
 
 def of(template: Template) -> set[str]:
-    """The addresses of a template's proxy and broker, without their passwords."""
+    """Return the addresses of a template's proxy and broker, without their passwords."""
     return _addresses([template.http.proxy, template.browser.umbra])
 
 
@@ -38,7 +38,7 @@ def untrusted(database: Database, routes: set[str]) -> set[str]:
 
 
 def site_secrets(template: Template) -> set[object]:
-    """What a template sends to sites and must keep from everyone else. The values serve only for comparing."""
+    """Return what a template sends to sites and must keep from everyone else. The values are only for comparing."""
     written = {item for item in secrets.written_in(template).items() if item[0] not in (secrets.PROXY, secrets.BROKER)}
     logins = {login.model_dump_json() for login in template.logins}
     in_headers = headers.secret_values(secrets.headers_of(template)).items()

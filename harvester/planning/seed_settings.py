@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def settled(template: Template, seeds: Sequence[Seed], prefixes: Sequence[str]) -> tuple[Template, Sequence[Seed]]:
-    """The template's own seeds serve where none are given, and signed prefixes go into its scope."""
+    """Use the template's own seeds if none are given, and put +PREFIX and -PREFIX lines into its scope."""
     if not seeds and template.seeds:
         own = from_arguments(template.seeds)
         for row in own.bad_rows:
@@ -20,7 +20,7 @@ def settled(template: Template, seeds: Sequence[Seed], prefixes: Sequence[str]) 
         seeds, prefixes = own.seeds, [*prefixes, *own.prefixes]
     if prefixes:
         scope = template.scope
-        wider = dict.fromkeys([*scope.prefixes, *(one[1:] for one in prefixes if one[0] == "+")])
-        narrower = dict.fromkeys([*scope.excluded_prefixes, *(one[1:] for one in prefixes if one[0] == "-")])
-        template = template.with_changes({"scope": {"prefixes": [*wider], "excluded_prefixes": [*narrower]}})
+        wider = dict.fromkeys([*scope.prefixes, *(line[1:] for line in prefixes if line[0] == "+")])
+        narrower = dict.fromkeys([*scope.excluded_prefixes, *(line[1:] for line in prefixes if line[0] == "-")])
+        template = template.with_changes({"scope": {"prefixes": list(wider), "excluded_prefixes": list(narrower)}})
     return template, seeds

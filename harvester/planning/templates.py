@@ -22,7 +22,7 @@ from harvester_db.planning.templates import Upload
 
 _NAME = re.compile(r"(\w[\w.-]{0,99})(?:@([1-9][0-9]{0,8}))?")
 _ENDINGS = {formats.TOML: ".toml", formats.CONFIG_TEXT: ".txt"}
-# Also in a comment, or in a setting that is not used.
+# This finds a password in a template's source, also in a comment or in a setting that is not used.
 _PASSWORD = re.compile(
     r"""passw(?:or)?d(?:\W{0,3}(?:value=\W|[\s=>]+)|["']>\s*<value>\s*)(?![\s<*$"'])"""
     r"|\b(?:authorization|cookie):\s*\S|(?<=[.\"'])form-?items",
@@ -31,24 +31,32 @@ _PASSWORD = re.compile(
 
 
 class Download(NamedTuple):
+    """A template's source file, as it is handed back to a user."""
+
     file_name: str
     data: bytes
     is_secret: bool = False
 
 
 class Store:
-    trusts_routes = True  # whether the proxy or broker of a template that it saves is an operator's choice
+    """Saves and finds versions of templates, with their passwords encrypted apart."""
+
+    trusts_routes = True  # The proxy or broker of a template that is saved here counts as an operator's choice.
 
     def __init__(self, database: Database) -> None:
         self._database, self._vault = database, Vault(database.is_remote)
 
     def find(self, name: str) -> Template | None:
-        """NAME, or NAME@VERSION."""
+        """Return the stored template NAME or NAME@VERSION, with its passwords."""
         if not (found := self._get(name)):
             return None
         bare, version, upload = found
         template = secrets.restored(load.from_stored(upload.template), self._vault.open_secrets(upload.secrets))
         return template.model_copy(update={"name": bare, "version": version})
+
+    def named(self, name: str) -> Template:
+        """Return a stored template, or else a built-in one. Raises InputError."""
+        return Reader(self.find).named(name, None).template
 
     def save(
         self,
@@ -59,7 +67,7 @@ class Store:
         is_new: bool,
         vet: Callable[[Template], Template] = lambda found: found,
     ) -> tuple[int, ReadTemplate]:
-        """The new version, and how the file was read. A built-in template's name may be taken over."""
+        """Store a new version, and return its number and how the file was read. It may take a built-in name."""
         if not _NAME.fullmatch(name) or "@" in name:
             raise InputError(
                 f"a template's name must be up to 100 letters, digits, dots, dashes and underscores, not {name!r}"
@@ -85,7 +93,7 @@ class Store:
         raise InputError(f"there is no template named {name}", Problem.UNKNOWN_TEMPLATE)
 
     def download(self, name: str) -> Download:
-        """The bytes that were uploaded."""
+        """Return the bytes that were uploaded, or the file of a built-in template."""
         if found := self._get(name):
             upload = found[2]
             data = self._vault.open(upload.source) if upload.secrets else upload.source
@@ -95,7 +103,7 @@ class Store:
         return built_in(name)
 
     def _check_headers_are_not_new(self, name: str, template: Template) -> None:
-        """Curators may have given the name to seeds of their own, which nobody has checked for these headers."""
+        """Refuse new secret headers under a name that curators may already use with seeds of their own."""
         if not secret_headers.follow_the_seeds(template) or not accounts.every(self._database):
             return
         before = self._get(name)
@@ -116,5 +124,5 @@ def built_in(name: str) -> Download:
     if name not in builtin.names():
         raise InputError(f"there is no template named {name}", Problem.UNKNOWN_TEMPLATE)
     text = builtin.path_of(name).read_text("utf-8")
-    # One that names a list beside it would not work from anywhere else.
+    # A template that names a list beside it would not work elsewhere, so it is written out in full.
     return Download(f"{name}.toml", (load.as_toml(load.load(name)) if "\ntraps_file" in text else text).encode())

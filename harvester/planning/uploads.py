@@ -1,6 +1,7 @@
 """What a template or a harvest may not do when it comes over the network.
 
-It names no file, since it is read with no folder. The rest is checked here. The address guard is no part of a template.
+An upload can name no file, since it is read with no folder, and no template can loosen the SSRF guard. This module
+checks the rest.
 """
 
 from __future__ import annotations
@@ -26,6 +27,8 @@ _NO_FOLDER = "mirror.basedir: an upload cannot choose where files are written"
 
 
 class _GuardedStore(Store):
+    """The template store as an upload sees it, in which templates with passwords cannot be extended."""
+
     trusts_routes = False
 
     def find(self, name: str) -> Template | None:
@@ -38,7 +41,7 @@ class _GuardedStore(Store):
 def harvest(database: Database, text: str) -> Applied:
     applied = harvest_file.read(database, text, "the harvest", None)
     named = applied.definition.template
-    base = _named(database, named) if isinstance(named, str) else None
+    base = Store(database).named(named) if isinstance(named, str) else None
     check(applied.template, base)
     its_routes = routes.of(applied.template)
     for member in applied.definition.domains:
@@ -52,15 +55,15 @@ def harvest(database: Database, text: str) -> Applied:
 
 
 def template(database: Database, source: str | trees.Tree, changes: Mapping[str, object]) -> Template:
-    """By name or in full, with some keys changed."""
-    base = _named(database, source) if isinstance(source, str) else None
-    try:
-        whole = (
-            base if isinstance(source, str) else template_of(trees.merged(builtin.defaults(), with_files(source, None)))
-        )
-    except Invalid as invalid:
-        raise InputError(f"template: {invalid}") from None
-    assert whole
+    """Check an uploaded template, which is given by name or in full, and apply the changes."""
+    base = None
+    if isinstance(source, str):
+        whole = base = Store(database).named(source)
+    else:
+        try:
+            whole = template_of(trees.merged(builtin.defaults(), with_files(source, None)))
+        except Invalid as invalid:
+            raise InputError(f"template: {invalid}") from None
     found = check(load.changed(whole, settings(changes)), base)
     headers.check_whole(secrets.headers_of(found))
     return found
@@ -77,7 +80,7 @@ def settings(changes: Mapping[str, object]) -> Mapping[str, object]:
 
 
 def check(found: Template, base: Template | None = None) -> Template:
-    """`base` is the stored template that it changes. What that has, whoever runs the server has put there."""
+    """Refuse what an upload may not set. `base` is the stored template that it changes, which is trusted."""
     usual = base or load.load()
     if found.logins != usual.logins and secrets.names_variables(found):
         raise InputError("logins: an upload cannot name the server's variables; write the password itself")
@@ -98,7 +101,7 @@ def check(found: Template, base: Template | None = None) -> Template:
 
 def check_submitted_seeds(database: Database, source: str | trees.Tree, given: Iterable[str]) -> None:
     if isinstance(source, str):
-        header_guards.check_seeds(_named(database, source), given)
+        header_guards.check_seeds(Store(database).named(source), given)
 
 
 def check_job_seeds(database: Database, job_id: int, given: Iterable[str]) -> None:
@@ -110,20 +113,20 @@ def check_job_seeds(database: Database, job_id: int, given: Iterable[str]) -> No
 def check_harvest_seeds(database: Database, stored: Harvest, given: Iterable[str]) -> None:
     definition = firing.definition_of(stored)
     source = definition.template
-    base = _named(database, source) if isinstance(source, str) else load.from_stored(source)
+    base = Store(database).named(source) if isinstance(source, str) else load.from_stored(source)
     whole = load.changed(base, settings_of(definition.options))
     header_guards.check_seeds(whole, given, header_guards.seeds_of(database, stored))
 
 
 def check_for_domain(database: Database, name: str) -> None:
-    """A domain's template is used by every harvest that takes the domain, snapshots included."""
-    if routes.site_secrets(_named(database, name)):
+    """Refuse a template with passwords, since every harvest that takes the domain would use it, snapshots too."""
+    if routes.site_secrets(Store(database).named(name)):
         raise InputError(f"template: {name} holds passwords, so only the command line can give it to a domain")
 
 
 def save_template(database: Database, name: str, data: bytes) -> tuple[int, ReadTemplate]:
-    is_new = all(one.name != name for one in templates.versions(database))
-    before = _named(database, name) if not is_new or name in builtin.names() else None
+    is_new = all(version.name != name for version in templates.versions(database))
+    before = Store(database).named(name) if not is_new or name in builtin.names() else None
 
     def vet(found: Template) -> Template:
         # An operator's own files may extend a name that exists, and would take the new route along with their logins.
@@ -143,9 +146,5 @@ def read_template(database: Database, data: bytes) -> ReadTemplate:
 
 
 def _confined(found: Template) -> Template:
-    """Nearly every HarvestMan file names a folder, so there that is dropped and not refused."""
+    """Check a template, but drop its mirror folder instead of refusing it: most HarvestMan files name one."""
     return check(found.model_copy(update={"mirror": found.mirror.model_copy(update={"basedir": ""})}))
-
-
-def _named(database: Database, name: str) -> Template:
-    return Reader(Store(database).find).named(name, None).template

@@ -24,7 +24,7 @@ def holds_example(text: str) -> bool:
 
 
 def without_examples(user_agent: str, contact: str) -> tuple[str, str]:
-    """The User-Agent and the From header, without any address that was left as it came."""
+    """Return the User-Agent and the From header, without any example address."""
     if holds_example(contact) or (contact == NETARKIVETS_EMAIL and _NETARKIVETS_PAGE in user_agent):
         contact = ""
     if holds_example(user_agent):

@@ -26,7 +26,7 @@ class FileCookie(NamedTuple):
 
 
 def parse(text: str) -> list[FileCookie]:
-    """Raises Malformed, which never repeats a line."""
+    """Read a cookies.txt. Raises Malformed, whose message never quotes a line, since that holds a secret."""
     if text.lstrip().startswith(("[", "{")) and "\t/" not in text:
         raise Malformed(0, "it is JSON; export the cookies in Netscape's format, as cookies.txt")
     cookies = []

@@ -1,4 +1,4 @@
-"""A template from a file in any of the formats, which are told apart by content."""
+"""Reads a template from a file in any of the formats, which are told apart by content."""
 
 from __future__ import annotations
 
@@ -27,18 +27,22 @@ _IMPORTED: Tree = {"scope": {"max_hops": 25}}  # Other crawlers count hops, what
 
 
 class ReadTemplate(NamedTuple):
+    """A template, with the format of its file and a verdict on each setting in that file."""
+
     template: Template
     format: str
     findings: list[SettingVerdict]
 
 
 class Reader:
+    """Finds templates by name, reads their files, and follows `extends`."""
+
     def __init__(self, library: Library | None = None) -> None:
         self._library = library or (lambda _: None)
         self._depth = 0
 
     def named(self, source: str | Path, folder: Path | None = Path()) -> ReadTemplate:
-        """A stored template, else a built-in one, else a file."""
+        """Return the stored template of this name, or else the built-in one, or else the file."""
         if isinstance(source, str) and not (source == "default" and self._depth) and (stored := self._library(source)):
             return ReadTemplate(stored, "stored", [])
         if source in builtin.names():
@@ -47,18 +51,18 @@ class Reader:
         try:
             if path and path.exists():
                 return self.of_bytes(file_bytes(path), source, path.parent)
-        except (OSError, ValueError):  # no file can have such a name
+        except (OSError, ValueError):  # No file can have such a name.
             pass
         raise InputError(f"{source}: there is no such file, and no such template", Problem.UNKNOWN_TEMPLATE)
 
     def built_in(self, name: str) -> ReadTemplate:
         if name == "default":
             return ReadTemplate(template_of(builtin.defaults()), TOML, [])
-        # Without the library, so that a stored template cannot change what a built-in one extends.
+        # This reader has no library, so that a stored template cannot change what a built-in one extends.
         return Reader().of_bytes(builtin.path_of(name).read_bytes(), name, builtin.FOLDER)
 
     def of_bytes(self, data: bytes, label: object, folder: Path | None) -> ReadTemplate:
-        """`folder` is where the files that it names are. With None, none is opened."""
+        """Read a template's source. The files that it names are in `folder`; with None, no file is opened."""
         try:
             if len(data) > MAX_BYTES:
                 raise Malformed(0, f"a template can be at most {MAX_BYTES // 1_000_000} MB")
@@ -113,7 +117,7 @@ def plain(template: Template) -> Tree:
 
 
 def with_files(tree: Tree, folder: Path | None) -> Tree:
-    """Take in the lists that a tree names, and say in full where its cookies are. Raises Invalid."""
+    """Read in the pattern files that a tree names, and make its cookies file's path absolute. Raises Invalid."""
     for section, key in (("scope", "traps_file"), ("scope", "junk_file"), ("http", "cookies_file")):
         table = tree.get(section)
         if not isinstance(table, dict) or not (name := table.get(key)):
@@ -165,7 +169,7 @@ def _of_xml(text: str, draft: Draft) -> ReadTemplate:
 
 def _finished(draft: Draft, format_: str) -> ReadTemplate:
     findings = draft.report()
-    warnings = [f"line {one.line}: {one.setting}: {one.text}" for one in findings if one.affects_scope]
+    warnings = [f"line {found.line}: {found.setting}: {found.text}" for found in findings if found.affects_scope]
     under = trees.merged(builtin.defaults(), _IMPORTED)
     try:
         return ReadTemplate(template_of(trees.merged(under, draft.tree | {"warnings": warnings})), format_, findings)

@@ -12,7 +12,7 @@ from harvester.errors import InputError
 from harvester.template.model import HIDDEN
 from harvester.template.trees import Tree
 
-# Only these, or whoever may submit a job could have a worker send out any of its variables.
+# Only these variables can be named, or whoever may submit a job could have a worker send out any of its environment.
 VARIABLE = re.compile(r"\$\{(HARVESTER_LOGIN_\w+)\}")
 
 _HARMLESS = re.compile(
@@ -21,7 +21,7 @@ _HARMLESS = re.compile(
     re.IGNORECASE,
 )
 
-# It is given a secret header's key, such as sites.0.http.headers.X-Api-Key, and its value, and returns the new value.
+# A Change takes a secret header's key, such as sites.0.http.headers.X-Api-Key, and its value, and returns a new value.
 Change = Callable[[str, str], str]
 
 
@@ -30,12 +30,12 @@ def is_harmless(name: str) -> bool:
 
 
 def is_written(value: str) -> bool:
-    """Whether a value is the secret itself, rather than something that stands for it."""
+    """Tell whether a value is the secret itself, and not a variable or the placeholder."""
     return bool(value) and value != HIDDEN and not VARIABLE.fullmatch(value)
 
 
 def changed(tree: Tree, change: Change, prefix: str = "") -> Tree:
-    """A copy in which each secret header has been through `change`, also those that are set for sites."""
+    """Return a copy in which each secret header has been through `change`, also those that are set for sites."""
     result = dict(tree)
     if given := tree.get("http", {}).get("headers"):
         values = {
@@ -52,7 +52,10 @@ def changed(tree: Tree, change: Change, prefix: str = "") -> Tree:
 
 
 def secret_values(tree: Tree, prefix: str = "") -> dict[str, str]:
-    """By key, be they written, hidden or variables. An empty value only switches a header off, and is left out."""
+    """Return the secret headers by key, whether written, hidden or variables.
+
+    An empty value only switches a header off, and is left out.
+    """
     found: dict[str, str] = {}
     changed(tree, found.setdefault, prefix)
     return {key: value for key, value in found.items() if value}

@@ -20,7 +20,7 @@ _NONE_IS = {"politeness.delay": "auto", "http.patience": "auto", "scope.max_hops
 def load(
     source: str | Path | None = None, settings: Mapping[str, object] | None = None, library: Library | None = None
 ) -> Template:
-    """The template or file `source`, with `settings` (by dotted key) laid over it."""
+    """Read the template or file `source`, and apply `settings`, which are by dotted key."""
     template = Reader(library).named(source or "default").template
     return changed(template, settings) if settings else template
 
@@ -33,7 +33,7 @@ def changed(template: Template, settings: Mapping[str, object]) -> Template:
 
 
 def checked_change(template: Template, settings: Mapping[str, object]) -> Template:
-    """The same, but raises Invalid."""
+    """Apply settings as `changed` does, but raise Invalid, which has the path of the key."""
     over: Tree = {}
     for key, value in settings.items():
         over = trees.merged(over, trees.nested(key, value))
@@ -41,12 +41,12 @@ def checked_change(template: Template, settings: Mapping[str, object]) -> Templa
 
 
 def to_stored(template: Template) -> Tree:
-    """The template as a job stores it: plain JSON, without its secrets, and without seeds, which a job has apart."""
+    """Return the template as a job stores it: plain JSON, without its secrets or seeds, which are stored apart."""
     return plain(secrets.hidden(template).model_copy(update={"seeds": ()}))
 
 
-def freeze_again(template: Template, stored: Tree) -> Tree:
-    """As `freeze`, for a template that was thawed from `stored`.
+def to_stored_again(template: Template, stored: Tree) -> Tree:
+    """Do as `to_stored` for a template that was read from `stored`, but keep the headers that it has in clear.
 
     Earlier releases stored secret headers in clear, and such a job has no other copy of them.
     """
@@ -55,7 +55,7 @@ def freeze_again(template: Template, stored: Tree) -> Tree:
 
 
 def from_stored(stored: Tree) -> Template:
-    """Keys that are newer than the stored template take their defaults."""
+    """Read a stored template. Keys that are newer than it take their defaults."""
     try:
         return template_of(trees.merged(builtin.defaults(), stored), STORED)
     except Invalid as invalid:
@@ -67,13 +67,13 @@ def as_toml(template: Template, is_whole: bool = False) -> str:
 
 
 def beyond_default(template: Template, with_name: bool = False) -> Tree:
-    """Only the keys in which it differs from the default."""
+    """Return only the keys in which a template differs from the default."""
     tree = plain(template) | ({} if with_name else {"name": "", "version": 0})
     return _in_words(trees.beyond(plain(load()), tree))
 
 
 def read_setting(text: str) -> tuple[str, object]:
-    """KEY=VALUE from a command line. The value is TOML if it reads as such, and otherwise text."""
+    """Parse KEY=VALUE from a command line. The value is TOML if it reads as such, and otherwise text."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"a setting is written as KEY=VALUE, such as scope.max_hops=3, not {text!r}")
@@ -94,7 +94,7 @@ def _in_words(tree: Tree) -> Tree:
 
 
 def _worded(key: str, value: object) -> object:
-    """TOML has no null."""
+    """Replace None by "auto" or "unlimited", since TOML has no null."""
     if isinstance(value, dict):
         return {name: _worded(f"{key}.{name}", inner) for name, inner in value.items()}
     return _NONE_IS.get(key, "unlimited") if value is None else value

@@ -8,33 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
 from harvester import plugins, urls
-from harvester.template import contacts, trees
-from harvester.template.units import (
-    Count,
-    CountLimit,
-    Delay,
-    Duration,
-    FileNamePart,
-    HeaderName,
-    HopLimit,
-    Line,
-    Number,
-    OneOrMore,
-    Pattern,
-    PositiveCount,
-    PositiveDuration,
-    PositiveSize,
-    Prefix,
-    RateLimit,
-    Secret,
-    Size,
-    SizeLimit,
-    TimeLimit,
-)
+from harvester.template import contacts, trees, units
 from harvester.urls import brokers
 from harvester.urls.proxies import Proxy
 
-STORED = "stored"  # as the context of validation: a job must stay readable when its plug-ins are gone
+STORED = "stored"  # This validation context skips the check of plug-ins, so that a job stays readable without them.
 
 
 def _installed(kind: plugins.Kind) -> AfterValidator:
@@ -42,7 +20,7 @@ def _installed(kind: plugins.Kind) -> AfterValidator:
         if info.context != STORED and name not in plugins.names(kind):
             raise ValueError(f"must be one of {', '.join(plugins.names(kind))}, not {name[:100]!r}")
         if info.context != STORED and not plugins.is_built_in(kind, name):
-            plugins.load(kind, name)  # so that a broken one is reported before there is a job
+            plugins.load(kind, name)  # A broken plug-in is then reported before there is a job.
         return name
 
     return AfterValidator(check)
@@ -64,30 +42,24 @@ CanonicalRule = Literal[
     "session-ids", "empty-query", "escapes", "case", "www", "scheme", "query-order", "tracking", "slashes"
 ]
 
-HIDDEN = "(hidden)"  # in place of a secret
-# Headers that the fetcher writes itself, or that would carry a secret to every site.
+HIDDEN = "(hidden)"  # This is stored and shown in place of a secret.
+# The fetcher writes these headers itself, or they would carry a secret to every site.
 OWN_HEADERS = frozenset(
     {"host", "cookie", "authorization", "proxy-authorization", "content-length", "transfer-encoding", "range"}
     | {"user-agent", "from", "referer", "if-none-match", "if-modified-since", "upgrade", "expect"}
 )
-# What may differ from one site to another within a job.
+# Keys that begin with one of these may differ from site to site within a job.
 SITE_KEYS = (
-    *("scope.max_hops", "scope.max_embed", "scope.max_spec", "scope.max_re", "scope.max_depth", "scope.max_folder"),
-    *("scope.rules", "scope.traps", "scope.builtin_traps", "scope.include", "scope.skip_", "scope.junk"),
-    *("robots.policy", "robots.nofollow", "robots.rel_nofollow", "robots.max_crawl_delay"),
-    *("politeness.delay", "politeness.min_delay", "politeness.max_delay", "politeness.bandwidth_per_host"),
-    *(
-        "politeness.connections_per_domain",
-        "frontier.priorities",
-        "frontier.learn_traps",
-        "extract.",
-        "quota.domain.",
-        "quota.host.",
-    ),
-    *("quota.server.", "http.user_agent", "http.contact", "http.headers.", "http.referer", "http.retry_"),
-    *("http.timeout", "http.min_speed", "http.max_"),
-    *("browser.enabled", "browser.hops", "browser.resource_delay"),
-)
+    "scope.max_hops", "scope.max_embed", "scope.max_spec", "scope.max_re", "scope.max_depth", "scope.max_folder",
+    "scope.rules", "scope.traps", "scope.builtin_traps", "scope.include", "scope.skip_", "scope.junk",
+    "robots.policy", "robots.nofollow", "robots.rel_nofollow", "robots.max_crawl_delay",
+    "politeness.delay", "politeness.min_delay", "politeness.max_delay", "politeness.bandwidth_per_host",
+    "politeness.connections_per_domain", "frontier.priorities", "frontier.learn_traps", "extract.",
+    "quota.domain.", "quota.host.", "quota.server.",
+    "http.user_agent", "http.contact", "http.headers.", "http.referer", "http.retry_",
+    "http.timeout", "http.min_speed", "http.max_",
+    "browser.enabled", "browser.hops", "browser.resource_delay",
+)  # fmt: skip
 
 _WIDEST = 8000  # pixels
 _OPTIONS = {
@@ -102,23 +74,27 @@ _OPTIONS = {
 
 
 class Section(BaseModel):
+    """A table of settings, which is immutable and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class ScopeRule(Section):
+    """Accepts or rejects the URLs that meet a condition. As with Heritrix's decide rules, the last match wins."""
+
     accept: Condition | None = None
     reject: Condition | None = None
-    patterns: OneOrMore[Pattern] = ()
+    patterns: units.OneOrMore[units.Pattern] = ()
     all: bool = False
-    types: OneOrMore[ResourceType] = ()
-    prefixes: OneOrMore[Prefix] = ()
+    types: units.OneOrMore[ResourceType] = ()
+    prefixes: units.OneOrMore[units.Prefix] = ()
     kind: ScopeKind | None = None
-    limit: Count | None = None
-    speculative_limit: Count | None = None
+    limit: units.Count | None = None
+    speculative_limit: units.Count | None = None
     of: Literal["url", "referrer", "either"] = "url"
     negate: bool = False
-    unless: OneOrMore[Pattern] = ()
-    options: dict[str, Any] = {}  # of a condition that another package adds
+    unless: units.OneOrMore[units.Pattern] = ()
+    options: dict[str, Any] = {}  # These are for a condition that a plug-in adds.
 
     @property
     def condition(self) -> Condition:
@@ -129,9 +105,8 @@ class ScopeRule(Section):
         if (self.accept is None) == (self.reject is None):
             raise ValueError("a rule needs either accept or reject")
         for option, conditions in _OPTIONS.items():
-            is_given = (
-                getattr(self, option) is not ScopeRule.model_fields[option].default and getattr(self, option) != ()
-            )
+            value = getattr(self, option)
+            is_given = value is not ScopeRule.model_fields[option].default and value != ()
             if is_given and self.condition not in conditions:
                 raise ValueError(f"{self.condition} takes no {option}; {' and '.join(conditions)} can")
             if not is_given and self.condition in conditions and option in ("patterns", "types"):
@@ -141,34 +116,34 @@ class ScopeRule(Section):
 
 class ScopeSettings(Section):
     kind: ScopeKind
-    max_hops: HopLimit
-    max_embed_hops: Count
-    max_speculative_hops: Count
-    max_redirects: Count
-    max_repetitions: Count
-    max_depth: Count
+    max_hops: units.HopLimit
+    max_embed_hops: units.Count
+    max_speculative_hops: units.Count
+    max_redirects: units.Count
+    max_repetitions: units.Count
+    max_depth: units.Count
     seed_redirects: Literal["anywhere", "front-page", "domain", "nowhere"]
-    include: OneOrMore[Pattern]
-    traps: OneOrMore[Pattern]
+    include: units.OneOrMore[units.Pattern]
+    traps: units.OneOrMore[units.Pattern]
     builtin_traps: bool
-    shared_traps: OneOrMore[Pattern]
-    domain_traps: dict[Line, OneOrMore[Pattern]]
-    prefixes: OneOrMore[Prefix]
-    excluded_prefixes: OneOrMore[Prefix]
-    rules: OneOrMore[ScopeRule]
-    skip_types: OneOrMore[ResourceType]
+    shared_traps: units.OneOrMore[units.Pattern]
+    domain_traps: dict[units.Line, units.OneOrMore[units.Pattern]]
+    prefixes: units.OneOrMore[units.Prefix]
+    excluded_prefixes: units.OneOrMore[units.Prefix]
+    rules: units.OneOrMore[ScopeRule]
+    skip_types: units.OneOrMore[ResourceType]
     skip_queries: bool
     junk_filter: bool
-    junk: OneOrMore[Pattern]
+    junk: units.OneOrMore[units.Pattern]
     servers_by: Literal["domain", "host"]
-    max_folder_depth: CountLimit
-    max_external_depth: CountLimit
-    max_external_servers: CountLimit
-    max_external_folders: CountLimit
+    max_folder_depth: units.CountLimit
+    max_external_depth: units.CountLimit
+    max_external_servers: units.CountLimit
+    max_external_folders: units.CountLimit
 
 
 class Priority(Section):
-    pattern: Pattern
+    pattern: units.Pattern
     priority: int
 
     @field_validator("priority")
@@ -181,11 +156,11 @@ class Priority(Section):
 
 class FrontierSettings(Section):
     queue_by: Literal["domain", "host", "seed"]
-    priorities: OneOrMore[Priority]
-    canonicalise: OneOrMore[CanonicalRule]
-    max_refused: Count
+    priorities: units.OneOrMore[Priority]
+    canonicalise: units.OneOrMore[CanonicalRule]
+    max_refused: units.Count
     policy: Annotated[str, _installed("policies")]
-    query: Line
+    query: units.Line
     queue_order: Literal["turns", "finish"]
     learn_traps: bool
 
@@ -200,14 +175,14 @@ class RobotsSettings(Section):
     policy: Literal["obey", "ignore"]
     nofollow: bool
     rel_nofollow: bool
-    agent: Line
-    agents: OneOrMore[Line]
+    agent: units.Line
+    agents: units.OneOrMore[units.Line]
     match_user_agent: bool
     group: Literal["first-named", "most-favoured"]
     masquerade: bool
     custom: str
-    max_crawl_delay: Duration
-    max_age: PositiveDuration
+    max_crawl_delay: units.Duration
+    max_age: units.PositiveDuration
 
     @field_validator("agent")
     @classmethod
@@ -218,23 +193,23 @@ class RobotsSettings(Section):
 
 
 class DomainPoliteness(Section):
-    delay: Delay = None
-    connections: PositiveCount | None = None
+    delay: units.Delay = None
+    connections: units.PositiveCount | None = None
 
 
 class PolitenessSettings(Section):
-    delay: Delay
-    delay_factor: Number
-    min_delay: Duration
-    max_delay: Duration
+    delay: units.Delay
+    delay_factor: units.Number
+    min_delay: units.Duration
+    max_delay: units.Duration
     per: Literal["domain", "host"]
-    connections_per_domain: PositiveCount
-    connections_per_address: PositiveCount
-    connections: PositiveCount
-    bandwidth_per_host: RateLimit
-    bandwidth: RateLimit
-    max_retry_after: Duration
-    max_challenges: CountLimit
+    connections_per_domain: units.PositiveCount
+    connections_per_address: units.PositiveCount
+    connections: units.PositiveCount
+    bandwidth_per_host: units.RateLimit
+    bandwidth: units.RateLimit
+    max_retry_after: units.Duration
+    max_challenges: units.CountLimit
     domains: dict[str, DomainPoliteness]
 
     @field_validator("domains")
@@ -256,23 +231,23 @@ class PolitenessSettings(Section):
 
 
 class HttpSettings(Section):
-    user_agent: Line
-    contact: Line
-    proxy: Line
-    headers: dict[HeaderName, Line]
+    user_agent: units.Line
+    contact: units.Line
+    proxy: units.Line
+    headers: dict[units.HeaderName, units.Line]
     referer: bool
     cookies: bool
     keep_cookies: bool
-    cookies_file: Line
-    retry_waits: OneOrMore[Duration]
+    cookies_file: units.Line
+    retry_waits: units.OneOrMore[units.Duration]
     retry_errors: bool
-    patience: Delay
-    timeout: PositiveDuration
-    min_speed: Size
-    max_time: PositiveDuration
-    max_size: PositiveSize
-    max_stream_size: PositiveSize
-    dns_max_age: PositiveDuration
+    patience: units.Delay
+    timeout: units.PositiveDuration
+    min_speed: units.Size
+    max_time: units.PositiveDuration
+    max_size: units.PositiveSize
+    max_stream_size: units.PositiveSize
+    dns_max_age: units.PositiveDuration
     wait_for_resolver: bool
 
     @property
@@ -282,7 +257,7 @@ class HttpSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _without_example_addresses(cls, given: Any) -> Any:
-        """It is done here so that it also reaches stored and converted templates, and jobs that are half done."""
+        """Drop stock contact addresses. The model does this so that it also reaches stored templates and jobs."""
         if not isinstance(given, dict) or not all(isinstance(given.get(key), str) for key in ("user_agent", "contact")):
             return given
         user_agent, contact = contacts.without_examples(given["user_agent"], given["contact"])
@@ -328,30 +303,30 @@ class ExtractSettings(Section):
     xml: bool
     pdf: bool
     office: bool
-    plugins: OneOrMore[Annotated[str, _installed("extractors")]]
-    max_size: PositiveSize
-    max_streamed_size: PositiveSize
-    max_links: PositiveCount
-    max_failed_guesses: PositiveCount
+    plugins: units.OneOrMore[Annotated[str, _installed("extractors")]]
+    max_size: units.PositiveSize
+    max_streamed_size: units.PositiveSize
+    max_links: units.PositiveCount
+    max_failed_guesses: units.PositiveCount
 
 
 class BrowserSettings(Section):
     enabled: bool
-    hops: Pattern
-    resource_delay: Duration
-    pages: Annotated[PositiveCount, _at_most(64)]
-    recycle_after: PositiveCount
-    width: Annotated[PositiveCount, _at_most(_WIDEST)]
-    height: Annotated[PositiveCount, _at_most(_WIDEST)]
-    phone_width: Annotated[Count, _at_most(_WIDEST)]
+    hops: units.Pattern
+    resource_delay: units.Duration
+    pages: Annotated[units.PositiveCount, _at_most(64)]
+    recycle_after: units.PositiveCount
+    width: Annotated[units.PositiveCount, _at_most(_WIDEST)]
+    height: Annotated[units.PositiveCount, _at_most(_WIDEST)]
+    phone_width: Annotated[units.Count, _at_most(_WIDEST)]
     screenshot: bool
-    settle: PositiveDuration
-    timeout: PositiveDuration
-    max_time: PositiveDuration
-    max_scrolls: Count
-    max_requests: PositiveCount
-    umbra: Secret
-    umbra_wait: Duration
+    settle: units.PositiveDuration
+    timeout: units.PositiveDuration
+    max_time: units.PositiveDuration
+    max_scrolls: units.Count
+    max_requests: units.PositiveCount
+    umbra: units.Secret
+    umbra_wait: units.Duration
 
     @field_validator("umbra")
     @classmethod
@@ -362,51 +337,51 @@ class BrowserSettings(Section):
 
 
 class Quota(Section):
-    objects: CountLimit
-    bytes: SizeLimit
-    ok_objects: CountLimit
-    ok_bytes: SizeLimit
+    objects: units.CountLimit
+    bytes: units.SizeLimit
+    ok_objects: units.CountLimit
+    ok_bytes: units.SizeLimit
 
 
 class Caps(Section):
-    objects: CountLimit = None
-    bytes: SizeLimit = None
+    objects: units.CountLimit = None
+    bytes: units.SizeLimit = None
 
 
 class QuotaSettings(Section):
     when_reached: Literal["park", "log", "retire"]
-    domain_caps: dict[Line, Caps]
+    domain_caps: dict[units.Line, Caps]
     domain: Quota
     host: Quota
     server: Quota
 
 
 class LimitSettings(Section):
-    objects: CountLimit
-    bytes: SizeLimit
-    time: TimeLimit
-    stall: TimeLimit
-    min_free_disk: Size
+    objects: units.CountLimit
+    bytes: units.SizeLimit
+    time: units.TimeLimit
+    stall: units.TimeLimit
+    min_free_disk: units.Size
 
 
 class DedupSettings(Section):
     match: Literal["url", "digest", "off"]
     equivalent_urls: bool
-    skip_types: Pattern
-    only_types: Pattern
+    skip_types: units.Pattern
+    only_types: units.Pattern
     conditional: bool
     conditional_embeds: bool
     only_new: bool
     originals: bool
     count_bytes: bool
-    origin: Line
+    origin: units.Line
 
 
 class WriterSettings(Section):
     enabled: bool
-    prefix: FileNamePart
-    suffix: FileNamePart
-    max_size: PositiveSize
+    prefix: units.FileNamePart
+    suffix: units.FileNamePart
+    max_size: units.PositiveSize
     compress: bool
 
     @field_validator("prefix")
@@ -420,15 +395,15 @@ class WriterSettings(Section):
 class WarcSettings(WriterSettings):
     requests: bool
     metadata: bool
-    operator: Line
-    organisation: Line
-    info: dict[HeaderName, Line]
+    operator: units.Line
+    organisation: units.Line
+    info: dict[units.HeaderName, units.Line]
 
 
 class MirrorSettings(Section):
     enabled: bool
-    basedir: Line
-    name: Line
+    basedir: units.Line
+    name: units.Line
     html: bool
     rewrite_links: bool
     verify: bool
@@ -443,20 +418,22 @@ class MirrorSettings(Section):
 
 
 class Login(Section):
-    """With `url` or `page` it is a form; with `user`, HTTP Basic or Digest, whichever the server asks for.
+    """A login to one host: a form if it has `url` or `page`, and HTTP Basic or Digest if it has `user`.
 
     With neither, it only names the certificate that a cookies file and secret headers may be sent to.
     """
 
-    host: Line
-    realm: Line = ""
-    user: Line = ""
-    password: Secret = ""
-    url: Line = ""
-    page: Line = ""
+    host: units.Line
+    realm: units.Line = ""
+    user: units.Line = ""
+    password: units.Secret = ""
+    url: units.Line = ""
+    page: units.Line = ""
     method: Literal["post", "get"] = "post"
-    fields: dict[Line, Secret] = {}
-    certificate: OneOrMore[Line] = ()  # SHA-256 fingerprints, which are trusted although they fail the check
+    fields: dict[units.Line, units.Secret] = {}
+    certificate: units.OneOrMore[
+        units.Line
+    ] = ()  # SHA-256 fingerprints, which are trusted although they fail the check
 
     @property
     def is_form(self) -> bool:
@@ -486,7 +463,7 @@ class Login(Section):
     @field_validator("certificate")
     @classmethod
     def _are_fingerprints(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        """They are taken as OpenSSL or a browser shows them, and kept as plain hex digits."""
+        """Take fingerprints as OpenSSL or a browser shows them, and keep them as plain hex digits."""
         digits = tuple(re.sub(r"^\s*sha-?256(?: fingerprint)?[=:]|[:\s]", "", text.lower()) for text in given)
         if not all(re.fullmatch(r"[0-9a-f]{64}", fingerprint) for fingerprint in digits):
             raise ValueError("must be a SHA-256 fingerprint, as from: openssl x509 -noout -fingerprint -sha256")
@@ -503,8 +480,10 @@ class Login(Section):
 
 
 class Site(Section):
-    prefixes: OneOrMore[Prefix] = ()
-    patterns: OneOrMore[Pattern] = ()
+    """Overrides some settings for the URLs that match its prefixes or patterns, like a sheet in Heritrix."""
+
+    prefixes: units.OneOrMore[units.Prefix] = ()
+    patterns: units.OneOrMore[units.Pattern] = ()
     set: dict[str, Any]
 
     @model_validator(mode="after")
@@ -517,15 +496,17 @@ class Site(Section):
 
 
 class Template(Section):
-    name: Line
-    version: Count
-    description: Line
-    seeds: OneOrMore[Line]
-    warnings: OneOrMore[Line]
+    """All the settings that say how to crawl. Each job keeps a fixed copy."""
+
+    name: units.Line
+    version: units.Count
+    description: units.Line
+    seeds: units.OneOrMore[units.Line]
+    warnings: units.OneOrMore[units.Line]
     verbosity: Literal["quiet", "normal", "urls", "debug"]
-    logins: OneOrMore[Login]
-    sites: OneOrMore[Site]
-    writers: OneOrMore[Annotated[str, _installed("writers")]]
+    logins: units.OneOrMore[Login]
+    sites: units.OneOrMore[Site]
+    writers: units.OneOrMore[Annotated[str, _installed("writers")]]
     scope: ScopeSettings
     frontier: FrontierSettings
     robots: RobotsSettings
@@ -565,7 +546,7 @@ class Template(Section):
         return self.renders and not self.browser.umbra
 
     def with_changes(self, changes: trees.Tree) -> Template:
-        """Only the sections that change are checked again, which keeps this cheap for a large template."""
+        """Return a changed copy. Only the changed sections are validated, which is cheap for a large template."""
         sections = {}
         for name, table in changes.items():
             section: Section = getattr(self, name)

@@ -52,7 +52,7 @@ def page() -> str:
 
 
 def _entries(template: str) -> dict[str, Entry]:
-    """A key's meaning is the comment on its line, or else the one right above it."""
+    """Return each key's default and meaning. The meaning is the comment on its line, or else the one above it."""
     found, table, above = {}, "", list[str]()
     for line in template.splitlines():
         if line.startswith("#"):
@@ -69,7 +69,7 @@ def _entries(template: str) -> dict[str, Entry]:
 
 
 def _joined(comment: list[str]) -> str:
-    """Indented lines are a list of values or an example, and stay lines."""
+    """Join a comment's lines. Indented ones are a list of values or an example, and stay lines."""
     text, was_indented = "", False
     for line in comment:
         is_indented = line.startswith(" ")
@@ -93,7 +93,7 @@ def _tables(section: type[Section], name: str, entries: dict[str, Entry]) -> Ite
     yield "| Key | Takes | Default | Meaning |\n| --- | --- | --- | --- |"
     for key in entries:
         if key in kinds and key not in tables:
-            mark = " †" * any(key.startswith(one) or f"{key}." == one for one in SITE_KEYS)
+            mark = " †" if key.startswith(SITE_KEYS) or f"{key}." in SITE_KEYS else ""
             default, meaning = entries[key]
             yield f"| `{key.rpartition('.')[2]}`{mark} | {_takes(kinds[key])} | {default} | {_linked(meaning)} |"
     yield ""

@@ -24,7 +24,7 @@ _MAX_COOKIES_FILE = 5_000_000
 
 
 def written_in(template: Template) -> Secrets:
-    """What `hidden` takes out."""
+    """Return the secrets that are written in a template, by key. `hidden` takes out the same ones."""
     found = {}
     if template.http.proxy and Proxy.parse(template.http.proxy).authorization:
         found[PROXY] = template.http.proxy
@@ -36,7 +36,7 @@ def written_in(template: Template) -> Secrets:
 
 
 def gather(template: Template) -> Secrets:
-    """All that a job needs, its cookies file included."""
+    """Return all the secrets that a job needs, its cookies file included."""
     found = written_in(template)
     if name := template.http.cookies_file:
         try:
@@ -69,7 +69,7 @@ def restored(template: Template, secrets: Mapping[str, str]) -> Template:
 
 
 def usable(login: Login) -> Login:
-    """With its variables filled in from this process's environment. Raises InputError."""
+    """Return a login with its variables filled in from this process's environment. Raises InputError."""
 
     def value_of(text: str) -> str:
         if text == HIDDEN:
@@ -81,7 +81,7 @@ def usable(login: Login) -> Login:
 
 
 def with_usable_headers(template: Template) -> Template:
-    """With the variables of its secret headers filled in from this process's environment. Raises InputError."""
+    """Fill in the variables of secret headers from this process's environment. Raises InputError."""
 
     def value_of(key: str, text: str) -> str:
         name = key.partition("http.headers.")[2]
@@ -95,7 +95,7 @@ def with_usable_headers(template: Template) -> Template:
 
 
 def headers_of(template: Template) -> Tree:
-    """The parts of a template that hold request headers, as the module `headers` takes them."""
+    """Return the parts of a template that hold request headers, as the module `headers` takes them."""
     return {"http": {"headers": template.http.headers}, "sites": [{"set": site.set} for site in template.sites]}
 
 
@@ -122,7 +122,7 @@ def _with_headers(template: Template, tree: Tree) -> Template:
 
 
 def _values(login: Login) -> dict[str, str]:
-    """Nothing tells which field of a form is the password, so all are treated alike."""
+    """Return the values that may be secret. Nothing tells which field of a form is the password, so all count."""
     return {"password": login.password} | {f"fields.{name}": value for name, value in login.fields.items()}
 
 

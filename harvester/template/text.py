@@ -11,7 +11,7 @@ _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
 
 
 class Malformed(Exception):
-    """`line` is 0 where the fault has none."""
+    """A file of settings cannot be parsed. `line` is 0 if the fault is on no particular line."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
@@ -22,7 +22,7 @@ class Malformed(Exception):
 
 
 def read_bytes(path: Path, most: int) -> bytes:
-    """Raises ValueError with the cause."""
+    """Read a file of at most `most` bytes. Raises ValueError with the cause."""
     try:
         with path.open("rb") as file:
             data = file.read(most + 1)

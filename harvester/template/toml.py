@@ -31,7 +31,7 @@ def parse(text: str) -> Tree:
 
 
 def line_of(text: str, path: Sequence[str | int]) -> int:
-    """Of a key, or of the nearest table or list around it; 0 if there is none. The parser keeps no positions."""
+    """Return the line of a key, or of the nearest table or list around it, or 0. tomllib keeps no positions."""
     best, best_depth = 0, 0
     for number, found in _keys(text):
         depth = min(len(found), len(path))
@@ -64,7 +64,7 @@ def dump(tree: Tree) -> str:
     import tomlkit
 
     def value_of(value: Any) -> Any:
-        if isinstance(value, str):  # patterns are easier to read without doubled backslashes
+        if isinstance(value, str):  # Patterns are easier to read without doubled backslashes.
             return tomlkit.string(value, literal="\\" in value and "'" not in value and value.isprintable())
         if isinstance(value, dict):
             inline = tomlkit.inline_table()

@@ -17,7 +17,7 @@ _DOTTED_NAMES = re.compile(
 
 def nested(key: str, value: object) -> Tree:
     found = _DOTTED_NAMES.fullmatch(key)
-    parts = [*filter(None, found.groups())] if found else key.split(".")
+    parts = list(filter(None, found.groups())) if found else key.split(".")
     tree: Tree = {parts.pop(): value}
     for part in reversed(parts):
         tree = {part: tree}
@@ -41,7 +41,7 @@ def flattened(tree: Tree, prefix: str = "") -> Iterator[tuple[str, object]]:
 
 
 def beyond(base: Tree, tree: Tree) -> Tree:
-    """What must be laid over `base` to give `tree`."""
+    """Return what must be merged over `base` to give `tree`."""
     result = {}
     for key, value in tree.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
@@ -53,6 +53,6 @@ def beyond(base: Tree, tree: Tree) -> Tree:
 
 
 def differences(old: Tree, new: Tree) -> list[str]:
-    """The dotted keys whose values differ."""
+    """Return the dotted keys whose values differ."""
     before, after = dict(flattened(old)), dict(flattened(new))
     return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))

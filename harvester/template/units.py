@@ -15,7 +15,7 @@ from harvester.urls.patterns import Patterns
 
 T = TypeVar("T")
 
-_LARGEST = 2**62  # what a database integer holds, with room for sums
+_LARGEST = 2**62  # A database integer holds this, with room for sums.
 _LONGEST = 100 * 365 * 86400
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 _BYTES = {"": 1} | {
@@ -104,7 +104,7 @@ def _pattern(value: object) -> str:
     return _valid_pattern(line(value))
 
 
-@functools.lru_cache(maxsize=20_000)  # a template is checked anew each time that it is changed or read back
+@functools.lru_cache(maxsize=20_000)  # A template is validated again each time that it is changed or read back.
 def _valid_pattern(text: str) -> str:
     Patterns([text])
     return text

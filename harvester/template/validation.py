@@ -1,4 +1,4 @@
-"""From nested tables to a model, or to one line that says which key is wrong, and why."""
+"""Validates nested tables into a model, or says in one line which key is wrong, and why."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Invalid(Exception):
+    """A key has a wrong value, or does not exist. `path` leads to it through tables and lists."""
+
     def __init__(self, path: tuple[str | int, ...], cause: str) -> None:
         self.path, self.cause = path, cause
         self.key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
@@ -28,7 +30,7 @@ class Invalid(Exception):
 
 
 def template_of(tree: Tree, context: str | None = None) -> Template:
-    """Raises Invalid."""
+    """Validate a whole template, with the settings of its sites. Raises Invalid."""
     template = checked(Template, tree, builtin.defaults(), context)
     plain, seen = template.model_copy(update={"sites": ()}), set()
     for number, rule in enumerate(template.scope.rules):
@@ -50,7 +52,7 @@ def template_of(tree: Tree, context: str | None = None) -> Template:
 
 
 def checked(model: type[M], tree: Tree, known: Tree, context: str | None = None) -> M:
-    """`known` has the keys to suggest."""
+    """Validate a tree. For a misspelt key, the nearest in `known` is suggested. Raises Invalid."""
     try:
         return model.model_validate(tree, context=context)
     except ValidationError as invalid:
@@ -59,11 +61,9 @@ def checked(model: type[M], tree: Tree, known: Tree, context: str | None = None)
 
 def _explained(invalid: ValidationError, known: Tree) -> Invalid:
     errors = invalid.errors()
-    error = next((one for one in errors if one["type"] == "extra_forbidden"), errors[0])
-    path, given = (
-        tuple(part for part in error["loc"] if not re.fullmatch(r"\[key\]|.*[\[(].*|str", str(part))),
-        error["input"],
-    )
+    error = next((found for found in errors if found["type"] == "extra_forbidden"), errors[0])
+    path = tuple(part for part in error["loc"] if not re.fullmatch(r"\[key\]|.*[\[(].*|str", str(part)))
+    given = error["input"]
     match error["type"]:
         case "extra_forbidden":
             while isinstance(given, dict) and given:

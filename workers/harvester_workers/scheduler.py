@@ -18,6 +18,7 @@ from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
 from harvester.policy.scheduling.capacity import Worker, workers_wanted
 from harvester.postcrawl.notifications.webhooks import Sender
+from harvester_db.model import JobState
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
 from harvester_workers.app import make_app, send_shift
@@ -139,7 +140,7 @@ class Scheduler:
             }
             gauges += [Gauge(name, text, value, {"channel": channel}) for name, (text, value) in figures.items()]
             states = Counter(map(status.state_of, jobs))
-            for state in ("running", "paused", "stopping"):
+            for state in (JobState.RUNNING, JobState.PAUSED, status.STOPPING):
                 gauges.append(Gauge("jobs", "Unfinished jobs.", states[state], {"channel": channel, "state": state}))
             for job in jobs:
                 labels = {"channel": channel, "job_id": str(job.id)}

@@ -11,7 +11,7 @@ from harvester_db.planning import registry
 
 
 def of_domain(domain: RegisteredDomain) -> Caps | None:
-    """The caps of the domain's default configuration, if it has any."""
+    """Return the caps of the domain's default configuration, if it has any."""
     configuration = domain.configuration()
     if configuration.objects is None and configuration.bytes is None:
         return None
@@ -27,7 +27,7 @@ def added_to(template: Template, by_domain: Mapping[str, Caps]) -> Template:
 
 
 def renewed(database: Database, template: Template, before: Template) -> Template:
-    """The template for a job that is resumed, with today's caps for the domains that it had caps for.
+    """Give the template of a resumed job today's caps for the domains that it had caps for.
 
     So raising a domain's cap and running the job again fetches the rest, as raising a quota does.
     """

@@ -16,7 +16,6 @@ from harvester.planning.domains.registry import DEFAULT, Configuration, Register
 from harvester.planning.templates import Store
 from harvester.system.vault import Vault
 from harvester.template import units
-from harvester.template.formats import Reader
 from harvester.template.model import Login
 from harvester.urls.domains import registered_domain
 from harvester.urls.patterns import Patterns
@@ -28,7 +27,7 @@ T = TypeVar("T")
 
 @dataclass
 class Edit:
-    """None, or nothing, leaves a thing as it is. Empty text clears it."""
+    """Holds the changes to one domain. None or an empty list leaves a field as it is, and empty text clears it."""
 
     notes: str | None = None
     alias_of: str | None = None
@@ -49,7 +48,7 @@ def apply(database: Database, name: str, edit: Edit) -> RegisteredDomain:
     # Whatever needs a query comes first, since the change itself is one transaction.
     untrusted = set[str]()
     if edit.template:
-        template = Reader(Store(database).find).named(edit.template, None).template
+        template = Store(database).named(edit.template)
         untrusted = routes.untrusted(database, routes.of(template))
     alias_of = edit.alias_of and _alias(database, registry.name_of(name), edit.alias_of)
 
@@ -91,10 +90,9 @@ def _change_traps(domain: RegisteredDomain, edit: Edit) -> list[str]:
     traps = dict.fromkeys((*domain.details.traps, *edit.add_traps))
     _set(domain, traps=tuple(trap for trap in traps if trap not in edit.remove_traps))
     added = [f"trap added: {trap}" for trap in edit.add_traps]
-    return [
-        *(added if len(added) < 10 else [f"{len(added)} traps added"]),
-        *(f"trap removed: {removed}" for removed in edit.remove_traps),
-    ]
+    if len(added) >= 10:
+        added = [f"{len(added)} traps added"]
+    return added + [f"trap removed: {trap}" for trap in edit.remove_traps]
 
 
 def _change_seeds(domain: RegisteredDomain, edit: Edit) -> list[str]:
@@ -136,10 +134,9 @@ def _change_configuration(domain: RegisteredDomain, edit: Edit, vault: Vault) ->
         lists = [edit.seed_list]
     if edit.template is not None:
         values["template"] = edit.template
-    if unknown := [
-        seed_list for seed_list in lists if seed_list != DEFAULT and seed_list not in domain.details.seed_lists
-    ]:
-        raise ValueError(f"it has no seed list named {unknown[0]}")
+    for seed_list in lists:
+        if seed_list != DEFAULT and seed_list not in domain.details.seed_lists:
+            raise ValueError(f"it has no seed list named {seed_list}")
     if lists:
         values["seed_lists"] = tuple(lists)
     for key, text, read in (("objects", edit.objects, units.count), ("bytes", edit.bytes, units.size)):

@@ -29,7 +29,9 @@ _BATCH = 20_000
 
 
 class Configuration(Section):
-    template: str = ""  # empty for the harvest's
+    """One way to crawl a domain, as in NetarchiveSuite: its template, seed lists, caps and logins."""
+
+    template: str = ""  # If this is empty, the harvest's template is used.
     seed_lists: tuple[str, ...] = (DEFAULT,)
     objects: int | None = None
     bytes: int | None = None
@@ -49,7 +51,7 @@ _USUAL, _NO_DETAILS = Configuration(), Details()
 
 @dataclass(slots=True)
 class RegisteredDomain:
-    """Until something else is set, it has one configuration, whose one seed is its name."""
+    """A domain in the registry. Until more is set, it has one configuration, whose only seed is its name."""
 
     name: str
     alias_of: str | None
@@ -77,14 +79,14 @@ class RegisteredDomain:
         )
 
     def logins(self, name: str, vault: Vault) -> tuple[Login, ...]:
-        """Of a configuration, with their passwords."""
+        """Return a configuration's logins, with their passwords."""
         name = name or self.details.default
         logins = self.configuration(name).logins
         kept = vault.open_secrets(self.sealed).get(name) if logins else None
         return tuple(map(Login.model_validate, json.loads(kept))) if kept else logins
 
     def set_logins(self, name: str, logins: tuple[Login, ...], vault: Vault) -> tuple[Login, ...]:
-        """Returns them without their passwords, which are encrypted apart."""
+        """Encrypt a configuration's logins into `sealed`, and return them without their passwords."""
         template = load.load().model_copy(update={"logins": logins})
         kept = {key: value for key, value in vault.open_secrets(self.sealed).items() if key != name}
         if secrets.written_in(template):
@@ -97,13 +99,13 @@ class RegisteredDomain:
 class Imported:
     added: int = 0
     known: int = 0
-    reduced: int = 0  # hosts and URLs, to their registered domains
+    reduced: int = 0  # This counts the hosts and URLs that were reduced to their registered domains.
     bad_rows: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def name_of(text: str) -> str:
-    """The registered domain of a name or a URL."""
+    """Return the registered domain of a name or a URL."""
     href = urls.resolve(text.strip() if "://" in text else f"http://{text.strip()}")
     host = urls.split(href).host if href and href.startswith(urls.WEB_SCHEMES) else ""
     if not is_address(host) and (not host or is_public_suffix(host) or not re.fullmatch(r"[\w.-]{3,253}", host)):
@@ -112,7 +114,7 @@ def name_of(text: str) -> str:
 
 
 def searched(part: str) -> str:
-    """A part of a name, as names are kept: in lower case and in punycode."""
+    """Return a search term as names are stored: in lower case and in punycode."""
     part = one_line(part.strip().lower())
     return urls.split(href).host if not part.isascii() and (href := urls.resolve(f"http://{part}")) else part
 
@@ -124,7 +126,7 @@ def get(database: Database, text: str) -> RegisteredDomain:
 
 
 def change(database: Database, text: str, edit: Callable[[RegisteredDomain], list[str]]) -> RegisteredDomain:
-    """Register it if need be, and let `edit` change it and say how."""
+    """Register a domain if need be, and call `edit`, which changes it and returns lines for its history."""
     name = name_of(text)
 
     def edited(entry: DomainEntry) -> tuple[DomainEntry, list[str]]:
@@ -143,7 +145,8 @@ def import_bytes(database: Database, data: bytes, source: str, column: str | Non
             done.bad_rows.append(f"{source}: {host} is a public suffix, not a domain")
             continue
         name = registered_domain(host)
-        done.reduced += name != host
+        if name != host:
+            done.reduced += 1
         rows[name] = metadata or rows.get(name)
     if not rows:
         raise InputError(f"there are no domains in {source}{f': {done.bad_rows[0]}' if done.bad_rows else ''}")
@@ -169,7 +172,7 @@ def _hosts(data: bytes, source: str, column: str | None, done: Imported) -> Iter
 
 
 def _lines_of_list(data: bytes, source: str) -> list[str] | None:
-    """None if it may be a table."""
+    """Return the lines of a plain list, or None if the file may be a table."""
     try:
         text = decoding.decode(data)[0]
     except decoding.UnreadableError as error:

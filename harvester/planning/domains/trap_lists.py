@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from harvester.errors import InputError
@@ -12,12 +11,11 @@ from harvester.template.text import as_typed
 from harvester_db.core.database import Database
 from harvester_db.planning import trap_lists
 
-_ENTITY = re.compile(r"&(amp|lt|gt|quot|apos);")
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
-
 
 def parse(text: str) -> tuple[list[str], list[str]]:
-    """NetarchiveSuite's format: a Java pattern on each line, escaped for XML. Returns the patterns and the faults."""
+    """Return the patterns and the faults in NetarchiveSuite's format: a Java pattern a line, escaped for XML."""
+    from xml.sax.saxutils import unescape
+
     from harvester.template.importers import java
 
     if "\0" in text:
@@ -27,14 +25,14 @@ def parse(text: str) -> tuple[list[str], list[str]]:
         # A pattern that began with # could match no URL.
         if line and not line.startswith("#"):
             try:
-                patterns[java.translate(_ENTITY.sub(lambda found: _ENTITIES[found[1]], line))] = None
+                patterns[java.translate(unescape(line, {"&quot;": '"', "&apos;": "'"}))] = None
             except ValueError as error:
                 faults.append(f"line {number}: {one_line(line, 100)} is left out: {error}")
     return list(patterns), faults
 
 
 def read(data: bytes, source: str) -> tuple[list[str], list[str]]:
-    """As `parse`, for a file as it was saved. Raises InputError if it has no pattern."""
+    """Decode and parse a file. Raises InputError if it has no pattern."""
     try:
         patterns, faults = parse(as_typed(data))
     except ValueError as error:
@@ -45,7 +43,8 @@ def read(data: bytes, source: str) -> tuple[list[str], list[str]]:
 
 
 def active(database: Database) -> list[str]:
-    return list(dict.fromkeys(pattern for one in trap_lists.every(database) if one.active for pattern in one.patterns))
+    lists = [trap_list for trap_list in trap_lists.every(database) if trap_list.active]
+    return list(dict.fromkeys(pattern for trap_list in lists for pattern in trap_list.patterns))
 
 
 def added_to(template: Template, shared: Iterable[str], by_domain: Mapping[str, Sequence[str]]) -> Template:

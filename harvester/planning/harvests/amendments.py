@@ -11,7 +11,7 @@ from harvester_db.planning.harvests import Harvest, HarvestSeed
 
 
 def add_seeds(database: Database, harvest: Harvest, given: SeedList) -> int:
-    """Those that it has already get their new metadata. Returns how many were new."""
+    """Add seeds, and return how many were new. Those that the harvest has already get their new metadata."""
     if harvest.kind == "snapshot":
         raise InputError("a snapshot takes every registered domain, and has no seeds of its own")
     if given.prefixes or not given.seeds:
@@ -20,10 +20,9 @@ def add_seeds(database: Database, harvest: Harvest, given: SeedList) -> int:
     seeds = {seed.url: seed for seed in rows.seeds(database, harvest.id)}
     before = len(seeds)
     for url, is_guessed in given.seeds:
-        seeds[url] = HarvestSeed(
-            url, is_guessed, given.metadata.get(url) or (seeds[url].metadata if url in seeds else None)
-        )
-    store.store(database, firing.definition_of(harvest), harvest.terms, [*seeds.values()])
+        metadata = given.metadata.get(url) or (seeds[url].metadata if url in seeds else None)
+        seeds[url] = HarvestSeed(url, is_guessed, metadata)
+    store.store(database, firing.definition_of(harvest), harvest.terms, list(seeds.values()))
     return len(seeds) - before
 
 

@@ -42,7 +42,7 @@ _GONE = (404, 410, Status.HOST_NOT_FOUND, Status.UNUSABLE_URL, Status.OUT_OF_SCO
 
 
 def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float, job: NewJob) -> NewJob | None:
-    """The job for the next `seconds`, or None if the budget allows it nothing."""
+    """Return the job for the next `seconds`, or None if the budget allows no fetch."""
     due = min(harvest.due_at or harvest.now, harvest.now) - harvest.scheduled_at
     seconds, day_so_far = min(seconds, DAY), harvest.now - DAY + min(seconds, DAY) / 2
     share = revisits.allowance(revisit.budget, due - seconds, due)
@@ -53,43 +53,40 @@ def cycle(database: Database, harvest: Harvest, revisit: Revisit, seconds: float
     if allowed <= 0:
         return None
     known = revisit_schedule.every(database, harvest.id)
-    visited = [one for one in known if one.visited_at is not None]
+    visited = [page for page in known if page.visited_at is not None]
     # New pages get up to half, and whatever the known ones do not need.
-    new = sorted((one for one in known if one.visited_at is None), key=lambda one: len(one.hops))
+    new = sorted((page for page in known if page.visited_at is None), key=lambda page: len(page.hops))
     new = new[: max((allowed + harvest.fired % 2) // 2, allowed - len(visited))]
-    standings = [
-        ChangeEstimate(one.rate, one.observations, (harvest.now - (one.visited_at or 0)) / DAY) for one in visited
+    estimates = [
+        ChangeEstimate(page.rate, page.observations, (harvest.now - (page.visited_at or 0)) / DAY) for page in visited
     ]
-    places = revisits.most_due(standings, revisit.budget, revisit.policy, allowed - len(new))
-    chosen = {one.url for one in (*new, *(visited[place] for place in places))}
+    places = revisits.most_due(estimates, revisit.budget, revisit.policy, allowed - len(new))
+    chosen = {page.url for page in (*new, *(visited[place] for place in places))}
 
     template = load.changed(template, {"limits.objects": allowed, "dedup.only_new": False})
     rules, by_host = frozenset(template.frontier.canonicalise), template.frontier.queue_by == "host"
 
-    def candidate(one: Watched) -> Candidate:
-        url = urls.split(one.url)
-        queue, refusal = (
-            url.host if by_host else registered_domain(url.host),
-            None if one.url in chosen else NOT_DUE,
-        )
-        # Ahead of the links that they lead to, which get only what is left.
-        priority = hops.priority(one.hops) - 10 * RANK
+    def candidate(page: Watched) -> Candidate:
+        url = urls.split(page.url)
+        queue = url.host if by_host else registered_domain(url.host)
+        refusal = None if page.url in chosen else NOT_DUE
+        # Known pages go ahead of the links that they lead to, which get only what is left of the budget.
+        priority = hops.priority(page.hops) - 10 * RANK
         return Candidate(
-            seen_key(url, rules), url.href, queue, None, 0, one.hops, hops.cost(one.hops), priority, refusal
+            seen_key(url, rules), url.href, queue, None, 0, page.hops, hops.cost(page.hops), priority, refusal
         )
 
-    stored = load.freeze_again(template, job.terms.template)
+    stored = load.to_stored_again(template, job.terms.template)
     new_job = lifecycle.new_job(job.terms._replace(template=stored), job.seeds)
-    return new_job._replace(known=[candidate(one) for one in known])
+    return new_job._replace(known=[candidate(page) for page in known])
 
 
 def learn(database: Database, storage: Storage, scratch: Path, job: Job, harvest_id: int) -> None:
-    """Doing so twice for one job changes nothing."""
+    """Update each page's rate of change from a finished job. Doing so twice for one job changes nothing."""
     for some in _in_batches(payloads.of_job(database, job.id)):
         before = revisit_schedule.pages(database, harvest_id, [payload.url for payload in some])
-        revisit_schedule.save(
-            database, harvest_id, [_after(before.get(one.url), one, storage, scratch) for one in some]
-        )
+        pages = [_after(before.get(payload.url), payload, storage, scratch) for payload in some]
+        revisit_schedule.save(database, harvest_id, pages)
     for missed in bulk.chunks(revisit_schedule.missed(database, job.id)):
         before = revisit_schedule.pages(database, harvest_id, [miss.url for miss in missed])
         pages = []
@@ -145,4 +142,4 @@ def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[bytes] | 
         return None
     body = response.decoded(text.MAX_BYTES).content
     markup = charsets.page_as_utf8(body, response.header("content-type") or "", text.MAX_BYTES)
-    return [*map(text.lasting, text.blocks(markup))]
+    return [text.lasting(block) for block in text.blocks(markup)]

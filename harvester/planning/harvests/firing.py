@@ -1,16 +1,15 @@
-"""From harvests that are due to runs and their jobs. Any number of schedulers may do this at once."""
+"""Fires the harvests that are due, making their runs and jobs. Any number of schedulers may do this at once."""
 
 from __future__ import annotations
 
 import logging
-from typing import NamedTuple
 
 from harvester.errors import InputError, Problem
 from harvester.formatting import counted, one_line
 from harvester.planning.definition import Definition, settings_of
 from harvester.planning.domains import domain_caps, trap_lists
 from harvester.planning.harvests import continuous, targets
-from harvester.planning.harvests.generation import TEST_DOMAINS, TEST_SECONDS, Generator
+from harvester.planning.harvests.generation import TEST_DOMAINS, TEST_SECONDS, JobGenerator
 from harvester.planning.harvests.targets import TargetPage
 from harvester.planning.jobs import lifecycle
 from harvester.policy.scheduling.schedule import Timetable
@@ -25,24 +24,19 @@ from harvester_db.planning.runs import RunRequest
 
 log = logging.getLogger(__name__)
 
-_LATE = 60.0  # a firing may come this long after the schedule's end
-_ALMOST_OVER = 0.1  # of an interval
+_LATE = 60.0  # A firing may come this many seconds after the schedule's end.
+_ALMOST_OVER = 0.1  # A run that ends within this share of an interval delays the next firing, and does not skip it.
 _TO_WIND_DOWN = 10.0
 
 
-class _Batch(NamedTuple):
-    new_jobs: list[NewJob]
-    cursor: int | None
-
-
 def fire_due(database: Database) -> bool:
-    """Whether any job was made."""
+    """Fire what is due and plan more of any snapshot. Tell whether a job was made."""
     made = [_guarded(database, harvest_id) for harvest_id in harvests.due(database)]
     return any([*made, *(plan_more(database, run_id) for run_id in runs.being_planned(database))])
 
 
 def start(database: Database, harvest: Harvest, is_test: bool = False) -> int:
-    """A run, now. It stands for the scheduled one if that is due, and otherwise leaves the schedule as it is."""
+    """Start a run now. It stands for the scheduled one if that is due, and otherwise leaves the schedule as it is."""
     definition = definition_of(harvest)
     if not is_test:
         if definition.overlap != "run" and (running := runs.unfinished(database, harvest.id)):
@@ -58,7 +52,7 @@ def start(database: Database, harvest: Harvest, is_test: bool = False) -> int:
 
 
 def plan_more(database: Database, run_id: int) -> bool:
-    """The next page of a snapshot's domains."""
+    """Make the jobs for the next page of a snapshot's domains."""
     run = runs.get(database, run_id)
     if run.cursor is None:
         return False
@@ -66,7 +60,8 @@ def plan_more(database: Database, run_id: int) -> bool:
         harvest = harvests.get(database, run.harvest_id)
         definition = definition_of(harvest)
         page = targets.of_snapshot(database, run.continues_id, run.cursor, until=run.last_domain)
-        return runs.extend(database, run, *_batch(database, harvest, definition, page, run.number, False))
+        new_jobs = _jobs_for(database, harvest, definition, page, run.number, is_test=False)
+        return runs.extend(database, run, new_jobs, page.cursor)
     except Exception as error:
         if _is_outage(error):
             raise
@@ -90,13 +85,11 @@ def _guarded(database: Database, harvest_id: int) -> bool:
         return False
     try:
         return _fire(database, harvest)
-    except Exception as error:  # it must stop no other harvest
+    except Exception as error:  # One harvest's fault must not stop the others.
         if _is_outage(error):
             raise
-        label, is_ours = harvest.name or harvest_id, not isinstance(error, InputError)
-        log.warning(
-            "harvest %s could not be planned: %s", label, error, exc_info=is_ours, extra={"harvest": harvest_id}
-        )
+        label, is_bug = harvest.name or harvest_id, not isinstance(error, InputError)
+        log.warning("harvest %s could not be planned: %s", label, error, exc_info=is_bug, extra={"harvest": harvest_id})
         try:
             advance = _advance(harvest, definition_of(harvest), False)
         except ValueError:
@@ -106,7 +99,7 @@ def _guarded(database: Database, harvest_id: int) -> bool:
 
 
 def _is_outage(error: Exception) -> bool:
-    """Rows that the database refuses are one harvest's fault, and waiting would not mend it."""
+    """Tell whether waiting may help. Rows that the database refuses are one harvest's fault, and no outage."""
     return isinstance(error, DatabaseError) and not isinstance(error, DataRefused)
 
 
@@ -138,29 +131,31 @@ def _fire_submitted(database: Database, harvest: Harvest) -> bool:
     by_domain = {target.domain: target.traps for target in selected if target.traps}
     template = trap_lists.added_to(load.from_stored(harvest.terms.template), trap_lists.active(database), by_domain)
     template = domain_caps.added_to(template, targets.caps_of(selected))
-    stored = load.freeze_again(template, harvest.terms.template)
-    new_job = lifecycle.new_job(harvest.terms._replace(template=stored), [seed[:2] for seed in seeds])
+    stored = load.to_stored_again(template, harvest.terms.template)
+    start_urls = [(seed.url, seed.scheme_guessed) for seed in seeds]
+    new_job = lifecycle.new_job(harvest.terms._replace(template=stored), start_urls)
     if run_id := runs.begin(database, harvest, Advance(None, 1, 0), RunRequest(1, harvest.now), [new_job]):
         log.info("harvest %d fired run %d", harvest.id, run_id, extra={"harvest": harvest.id, "run": run_id})
     return bool(run_id)
 
 
 def _advance(harvest: Harvest, definition: Definition, has_run: bool) -> Advance:
-    """From now rather than from when it was due, so that after downtime only one run fires."""
-    fired, most = harvest.fired + has_run, definition.schedule.runs
+    """Move the schedule on from now, and not from when it was due, so that only one run fires after downtime."""
+    fired, skipped = (harvest.fired + 1, harvest.skipped) if has_run else (harvest.fired, harvest.skipped + 1)
+    most = definition.schedule.runs
     due = None if most and fired >= most else timetable_of(harvest, definition).next_after(harvest.now)
-    return Advance(due, fired, harvest.skipped + (not has_run))
+    return Advance(due, fired, skipped)
 
 
 def _continued(database: Database, definition: Definition) -> int | None:
-    """The latest run of the step before, once its statistics are in."""
+    """Return the latest run of the snapshot's previous step, once that run is closed."""
     earlier = harvests.named(database, definition.continues)
     run = earlier and runs.latest(database, earlier.id)
     return run.id if run and run.is_closed else None
 
 
 def _has_new_step(database: Database, harvest: Harvest, definition: Definition) -> bool:
-    """To continue one run twice would fetch the same pages twice, so the firing waits for the next."""
+    """Tell whether the previous step has a run that is not yet continued. Doing one twice would repeat its fetches."""
     continued, own = _continued(database, definition), runs.latest(database, harvest.id)
     return bool(continued and not (own and own.continues_id == continued))
 
@@ -178,7 +173,7 @@ def _begin(
     if is_test:
         page = TargetPage([target._replace(continues=False) for target in page.targets[:TEST_DOMAINS]], None)
     number = runs.count(database, harvest.id) + 1
-    new_jobs, cursor = _batch(database, harvest, definition, page, number, is_test)
+    new_jobs = _jobs_for(database, harvest, definition, page, number, is_test)
     interval = _interval(harvest, definition)
     if definition.revisit and not is_test:
         cycle = continuous.cycle(database, harvest, definition.revisit, interval or 0, new_jobs[0])
@@ -192,25 +187,27 @@ def _begin(
     limit = (
         load.load(None, {"limits.time": settings["limits.time"]}).limits.time if "limits.time" in settings else interval
     )
-    order = RunRequest(number, harvest.now, TEST_SECONDS if is_test else limit, is_test, continued, cursor)
-    if run_id := runs.begin(database, harvest, advance, order, new_jobs):
+    request = RunRequest(number, harvest.now, TEST_SECONDS if is_test else limit, is_test, continued, page.cursor)
+    if run_id := runs.begin(database, harvest, advance, request, new_jobs):
         said = counted(len(new_jobs), "job")
         log.info("%s fired run %d, with %s", harvest.name, run_id, said, extra={"harvest": harvest.id, "run": run_id})
     return run_id
 
 
 def _interval(harvest: Harvest, definition: Definition) -> float | None:
-    """From the firing that is due, or the next, to the one after it."""
+    """Return the seconds from the firing that is due, or the next, to the one after it."""
     timetable = timetable_of(harvest, definition)
     due = harvest.due_at if harvest.due_at is not None else timetable.unbounded_after(harvest.now)
     following = None if due is None else timetable.unbounded_after(due)
     return following - due if following and due else None
 
 
-def _batch(
+def _jobs_for(
     database: Database, harvest: Harvest, definition: Definition, page: TargetPage, number: int, is_test: bool
-) -> _Batch:
-    generator = Generator(database, definition, Vault(database.is_remote).open_secrets(harvest.terms.secrets), is_test)
+) -> list[NewJob]:
+    generator = JobGenerator(
+        database, definition, Vault(database.is_remote).open_secrets(harvest.terms.secrets), is_test
+    )
     schedule = definition.schedule
     info = {
         "harvestInfo.harvestNum": str(number),
@@ -219,4 +216,4 @@ def _batch(
         "harvestInfo.origHarvestDefinitionComments": definition.description,
         "harvestInfo.scheduleName": f"every {schedule.every}" if schedule.every else schedule.cron,
     }
-    return _Batch([generator.new_job(plan, info) for plan in generator.plans(page.targets)], page.cursor)
+    return [generator.new_job(plan, info) for plan in generator.plans(page.targets)]

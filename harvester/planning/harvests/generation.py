@@ -1,4 +1,4 @@
-"""From a run's domains to its jobs: by template, limits and channel, and then by expected size."""
+"""Groups a run's domains into jobs: by template, limits and channel, and then by expected size."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from harvester.planning.jobs import lifecycle
 from harvester.planning.templates import Store
 from harvester.policy.scheduling import job_sizes
 from harvester.template import load, secrets
-from harvester.template.formats import Reader
 from harvester.template.model import Template
 from harvester_db.core.database import Database
 from harvester_db.crawl.continuation import Carry
@@ -38,14 +37,18 @@ class JobKind(NamedTuple):
 
 
 class JobPlan(NamedTuple):
-    name: str  # of its template
+    """The domains that will share a job, with their template and the expected number of objects."""
+
+    name: str  # This is the name of the template.
     template: Template
     channel: str
     targets: Sequence[Target]
     expected: int
 
 
-class Generator:
+class JobGenerator:
+    """Turns the domains of one run into jobs."""
+
     def __init__(
         self, database: Database, definition: Definition, known: secrets.Secrets, is_test: bool = False
     ) -> None:
@@ -72,25 +75,23 @@ class Generator:
 
     def new_job(self, plan: JobPlan, info: dict[str, str]) -> NewJob:
         targets = plan.targets
-        template = trap_lists.added_to(
-            plan.template, self._traps, {one.domain: one.traps for one in targets if one.traps}
-        )
+        by_domain = {target.domain: target.traps for target in targets if target.traps}
+        template = trap_lists.added_to(plan.template, self._traps, by_domain)
         info = {"harvestInfo.templateName": plan.name, **info, **template.warc.info}
-        logins = (*template.logins, *(login for one in targets for login in one.logins))
-        template = template.model_copy(
-            update={"logins": logins, "warc": template.warc.model_copy(update={"info": info})}
-        )
+        logins = (*template.logins, *(login for target in targets for login in target.logins))
+        warc = template.warc.model_copy(update={"info": info})
+        template = template.model_copy(update={"logins": logins, "warc": warc})
         found = secrets.written_in(template)
         if template.http.cookies_file:
             found[secrets.COOKIES] = self._known.get(secrets.COOKIES) or secrets.gather(template)[secrets.COOKIES]
-        stored, sealed = lifecycle.frozen_and_sealed(self._database, template, found)
+        stored, sealed = lifecycle.stored_and_sealed(self._database, template, found)
         terms = JobTerms(stored, sealed, plan.channel, self._definition.priority)
         carried = {
-            one.domain: Carry(one.last.job_id, one.last.queue_id, one.last.objects, one.last.bytes)
-            for one in targets
-            if one.continues and one.last
+            target.domain: Carry(target.last.job_id, target.last.queue_id, target.last.objects, target.last.bytes)
+            for target in targets
+            if target.continues and target.last
         }
-        return lifecycle.new_job(terms, [seed for one in targets for seed in one.seeds])._replace(carried=carried)
+        return lifecycle.new_job(terms, [seed for target in targets for seed in target.seeds])._replace(carried=carried)
 
     def _cut(self, kind: JobKind, group: list[Target]) -> Iterator[JobPlan]:
         template = self._templates.get(kind) or self._templates.setdefault(kind, self._template(kind))
@@ -102,7 +103,8 @@ class Generator:
                 sized.append((usual, target))
             elif not (target.continues and (_reaches(last.objects, objects) or _reaches(last.bytes, size))):
                 expected = job_sizes.expected_objects((last.objects, last.bytes, last.is_complete), objects, size)
-                sized.append((max(expected - last.objects * target.continues, 1), target))
+                already_fetched = last.objects if target.continues else 0
+                sized.append((max(expected - already_fetched, 1), target))
         sized.sort(key=lambda pair: -pair[0])
         expected_all = [expected for expected, _ in sized]
         # A limit for the whole job would be multiplied by splitting it.
@@ -120,7 +122,7 @@ class Generator:
     def _template(self, kind: JobKind) -> Template:
         definition, source = self._definition, kind.template or self._definition.template
         if isinstance(source, str):
-            base = Reader(Store(self._database).find).named(source, None).template
+            base = Store(self._database).named(source)
         else:
             base = secrets.restored(load.from_stored(source), self._known)
         settings = settings_of(option_headers.restored(definition.options, self._known))
@@ -135,7 +137,7 @@ class Generator:
             key, given = f"quota.domain.{name}", getattr(template.quota.domain, name)
             if own is not None:
                 changes[key] = min(own, given) if key in settings and given is not None else own
-        if "limits.time" in settings and "limits.time" not in of_member:  # the harvest's option is for its run
+        if "limits.time" in settings and "limits.time" not in of_member:  # The harvest's option limits its run.
             changes["limits.time"] = None
         if kind.template and not template.http.has_contact:
             # Who is crawling does not change with a domain's template.

@@ -1,4 +1,4 @@
-"""From a harvest file to what is stored of it, and back. A file with any fault is refused whole."""
+"""Reads and writes harvest files. A file with any fault is refused whole."""
 
 from __future__ import annotations
 
@@ -33,18 +33,21 @@ Where = tuple[str | int, ...]
 
 
 class Applied(NamedTuple):
-    """`definition` names its template only if that is stored or built in, and has no seeds and no passwords."""
+    """A harvest file that has been checked and is ready to store.
+
+    `definition` has no seeds and no passwords, and names its template only if that is stored or built in.
+    """
 
     definition: Definition
-    template: Template  # with the options
+    template: Template  # The harvest's options are applied to it.
     secrets: secrets.Secrets
     seeds: list[HarvestSeed]
     remarks: list[str]
-    is_upload: bool = False  # it came through the console or the API
+    is_upload: bool = False  # It came through the console or the API.
 
 
 def read(database: Database, text: str, label: object, folder: Path | None) -> Applied:
-    """`folder` is where the files that it names are. With None, none is opened."""
+    """Check a harvest's text. The files that it names are in `folder`; with None, no file is opened."""
     try:
         if not text.strip():
             raise Malformed(0, "the file is empty")
@@ -58,7 +61,7 @@ def read(database: Database, text: str, label: object, folder: Path | None) -> A
 
 
 def _line_of(text: str, path: Where) -> int:
-    """An option may be spelt with dashes, and an entry of a long list has a line of its own."""
+    """Return the line of a key, which may be an option spelt with dashes, or of an entry in a list."""
     dashed = [part.replace("_", "-") if isinstance(part, str) and part in SHORTHANDS else part for part in path]
     key_line = toml.line_of(text, path)
     if (other := toml.line_of(text, dashed)) and str(dashed[-1]) in text.split("\n")[other - 1]:
@@ -69,15 +72,19 @@ def _line_of(text: str, path: Where) -> int:
     for token in _LIST_TOKEN.finditer(rest) if not rest.lstrip().startswith("[") else ():
         if depth == 1 and not place and token[0][0] != "#":
             return key_line + rest.count("\n", 0, token.start())
-        depth += (token[0] in "[{") - (token[0] in "]}")
-        place -= depth == 1 and token[0] == ","
+        if token[0] in "[{":
+            depth += 1
+        elif token[0] in "]}":
+            depth -= 1
+        elif depth == 1 and token[0] == ",":
+            place -= 1
         if not depth:
             break
     return key_line
 
 
 def _reworded(invalid: Invalid) -> str:
-    """In TOML a key below a heading belongs to it, which is easily overlooked."""
+    """Explain a misplaced key. In TOML a key below a heading belongs to it, which is easily overlooked."""
     path = invalid.path
     if len(path) == 2 and path[1] in Definition.model_fields and invalid.cause.startswith("there is no such"):
         return f"{invalid.key}: {path[1]} belongs at the top of the file, above any [heading]"
@@ -90,14 +97,14 @@ def as_toml(database: Database, harvest: harvests.Harvest) -> str:
     tree = option_headers.shown(harvest.definition) or {}
     if not harvest.active:
         tree["active"] = False
-    entries = [entry_of(*seed) for seed in harvests.seeds(database, harvest.id)]
-    return toml.dump(
-        tree | ({"seeds": [entry if len(entry) > 1 else entry["url"] for entry in entries]} if entries else {})
-    )
+    entries = [entry_of(seed.url, seed.scheme_guessed, seed.metadata) for seed in harvests.seeds(database, harvest.id)]
+    if entries:
+        tree["seeds"] = [entry if len(entry) > 1 else entry["url"] for entry in entries]
+    return toml.dump(tree)
 
 
 def entry_of(url: str, is_guessed: bool, metadata: dict[str, str] | None) -> dict[str, str]:
-    """A seed as a harvest's file lists it. A sheet's column that is named url cannot take its place."""
+    """Return a seed as a harvest's file lists it. A sheet's column that is named url cannot replace the URL."""
     others = {name: value for name, value in (metadata or {}).items() if name != "url"}
     return {"url": url.removeprefix("http://") if is_guessed else url, **others}
 
@@ -114,7 +121,7 @@ def _applied(database: Database, written: Definition, folder: Path | None) -> Ap
     found, remarks = _seeds(written, folder)
     if found.prefixes:
         scope = seed_settings.settled(template, [seeds.Seed("", False)], found.prefixes)[0].scope
-        prefixes = {"prefixes": [*scope.prefixes], "excluded_prefixes": [*scope.excluded_prefixes]}
+        prefixes = {"prefixes": list(scope.prefixes), "excluded_prefixes": list(scope.excluded_prefixes)}
         options = trees.merged(options, {"set": {"scope": prefixes}})
         template = load.changed(base, settings_of(options))
     try:
@@ -125,9 +132,11 @@ def _applied(database: Database, written: Definition, folder: Path | None) -> Ap
         "template": written.template if is_named else load.beyond_default(secrets.hidden(base)),
         "options": _without_password(options),
         "domains": tuple(_members(database, written, base, folder)),
-        **{"seeds": (), "seed_files": (), "seed_column": ""},
+        "seeds": (),
+        "seed_files": (),
+        "seed_column": "",
     }
-    rows = [HarvestSeed(*seed, found.metadata.get(seed.url)) for seed in found.seeds]
+    rows = [HarvestSeed(seed.url, seed.scheme_guessed, found.metadata.get(seed.url)) for seed in found.seeds]
     definition = written.model_copy(update=kept)
     option_headers.check_whole(definition)
     headers.check_whole(secrets.headers_of(template))
@@ -140,7 +149,7 @@ def _applied(database: Database, written: Definition, folder: Path | None) -> Ap
 
 
 def _template(database: Database, written: Definition, folder: Path | None) -> tuple[Template, bool]:
-    """And whether it is one that each firing looks up anew."""
+    """Return the harvest's template, and whether each firing looks it up again by name."""
     if isinstance(written.template, dict):
         try:
             return template_of(trees.merged(builtin.defaults(), with_files(written.template, folder))), False
@@ -154,7 +163,7 @@ def _template(database: Database, written: Definition, folder: Path | None) -> t
 
 
 def _checked_options(options: dict[str, Any], base: Template, folder: Path | None, where: Where) -> dict[str, Any]:
-    """With the lists that they name taken in."""
+    """Check the options, and return them with the pattern files that they name read in."""
     for name in options:
         if name != "set" and name not in SHORTHANDS:
             near = difflib.get_close_matches(name, SHORTHANDS, 1)
@@ -199,7 +208,7 @@ def _members(database: Database, written: Definition, base: Template, folder: Pa
                 ("domains", number, "options"), "a proxy with a password can be set only for the whole harvest"
             )
         member = member.model_copy(update={"name": domain.name, "options": options})
-        members[member.model_dump_json()] = member  # one that is listed twice is crawled once
+        members[member.model_dump_json()] = member  # A member that is listed twice is crawled once.
     return list(members.values())
 
 
@@ -216,7 +225,7 @@ def _check_steps(database: Database, written: Definition) -> None:
 
 
 def _seeds(written: Definition, folder: Path | None) -> tuple[seeds.SeedList, list[str]]:
-    """A bad seed in the file itself is a fault. A bad row in a sheet is a remark, and the good ones load."""
+    """Read the seeds and any remarks. A bad seed in the file itself is an error, but a bad row in a sheet is not."""
     found, remarks = seeds.SeedList(), list[str]()
     lists = []
     for number, entry in enumerate(written.seeds):

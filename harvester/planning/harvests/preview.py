@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from harvester.formatting import iso_time
 from harvester.planning.definition import Definition
 from harvester.planning.harvests import store, targets
-from harvester.planning.harvests.generation import Generator, JobPlan
+from harvester.planning.harvests.generation import JobGenerator, JobPlan
 from harvester.planning.harvests.harvest_file import Applied
 from harvester.policy.limits import caps
 from harvester.policy.scheduling.schedule import Timetable
@@ -44,7 +44,7 @@ class PlannedRun(WorstCase):
 def preview(database: Database, applied: Applied) -> PlannedRun:
     definition, before = applied.definition, harvests.named(database, applied.definition.name)
     timing = store.timing_of(definition, before, time.time())
-    generator = Generator(database, definition, applied.secrets)
+    generator = JobGenerator(database, definition, applied.secrets)
     jobs = [_figures(plan, definition) for page in _pages(database, applied) for plan in generator.plans(page)]
     left = definition.schedule.runs and definition.schedule.runs - (before.fired if before else 0)
     timetable = definition.schedule.timetable(timing.scheduled_at)
@@ -81,7 +81,7 @@ def _pages(database: Database, applied: Applied) -> Iterator[list[targets.Target
 
 
 def _figures(plan: JobPlan, definition: Definition) -> PlannedJob:
-    """The worst case is every domain at its cap."""
+    """Estimate a job's size. In the worst case, every domain reaches its cap."""
     limits = plan.template.limits
     by_domain = [caps.of_queue(plan.template.quota, target.domain) for target in plan.targets]
     used = [target.last for target in plan.targets if target.continues and target.last]

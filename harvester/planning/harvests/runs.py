@@ -21,7 +21,7 @@ def pause(database: Database, run: Run) -> None:
 
 
 def resume(database: Database, run: Run) -> None:
-    """The time for which it was paused is added to its limit."""
+    """Resume a run. The time for which it was paused is added to its limit."""
     _expect(run, "resumed")
     runs.hold(database, run.id, False)
     for job in runs.jobs_of(database, run.id):

@@ -35,20 +35,16 @@ def submit(database: Database, template: Template, seeds: Sequence[Seed], channe
     stored = (
         None if vault.can_seal or not template.version else templates.get(database, template.name, template.version)
     )
-    stored_template = load.freeze_again(template, stored[1].template if stored else {})
+    stored_template = load.to_stored_again(template, stored[1].template if stored else {})
     in_clear = headers.written_in(stored_template)
     sealed = vault.seal_secrets({key: value for key, value in secrets.gather(template).items() if key not in in_clear})
-    terms = JobTerms(
-        stored_template,
-        sealed,
-        channel_for(template, None) if channel is None else check_channel(channel),
-        priority,
-    )
-    return harvests.add(database, terms, [HarvestSeed(*seed, None) for seed in seeds])
+    channel = channel_for(template, None) if channel is None else check_channel(channel)
+    terms = JobTerms(stored_template, sealed, channel, priority)
+    return harvests.add(database, terms, [HarvestSeed(seed.url, seed.scheme_guessed, None) for seed in seeds])
 
 
 def apply(database: Database, applied: Applied) -> tuple[Harvest, Literal["created", "updated"]]:
-    """Runs that have begun keep what they began with."""
+    """Create or update a harvest. Runs that have begun keep what they began with."""
     definition = applied.definition
     sealed = Vault(database.is_remote).seal_secrets(applied.secrets)
     channel = channel_for(applied.template, definition.channel, definition.usual_channel)
@@ -58,7 +54,7 @@ def apply(database: Database, applied: Applied) -> tuple[Harvest, Literal["creat
 
 
 def _own_routes(definition: Definition) -> set[str]:
-    """Those of a stored template are left out, since that may be an upload."""
+    """Return the proxies and brokers that the file itself names. A stored template's may come from an upload."""
     found = routes.of(load.from_stored(definition.template)) if isinstance(definition.template, dict) else set()
     for options in (definition.options, *(member.options for member in definition.domains)):
         found |= routes.in_settings(settings_of(options))
@@ -76,11 +72,9 @@ def store(
 
 
 def timing_of(definition: Definition, before: Harvest | None, now: float) -> Timing:
-    """A schedule goes on where it was, unless it has been changed."""
-    schedule, active = (
-        definition.schedule,
-        (not before or before.active) if definition.active is None else definition.active,
-    )
+    """Work out when a harvest next fires. Its schedule goes on where it was, unless that has been changed."""
+    schedule = definition.schedule
+    active = (not before or before.active) if definition.active is None else definition.active
     if not before:
         return Timing(active, now, schedule.timetable(now).first(now))
     if before.kind != definition.kind:
@@ -106,7 +100,7 @@ def switch(database: Database, harvest: Harvest, active: bool) -> Harvest:
 
 
 def _due_when_switched(harvest: Harvest, active: bool) -> float | None:
-    """Firings that it slept through are not made up for, unless it has never run."""
+    """Return the next firing. Those missed while the harvest was off are dropped, unless it has never run."""
     due = harvest.due_at
     if active and not harvest.active and harvest.fired and due is not None and due < harvest.now:
         return firing.timetable_of(harvest, firing.definition_of(harvest)).next_after(harvest.now)

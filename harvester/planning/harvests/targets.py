@@ -27,20 +27,22 @@ _FOR_SEEDS = Configuration()
 
 
 class Target(NamedTuple):
+    """A domain in a run, with its seeds and the settings that apply to it alone."""
+
     domain: str
     seeds: Sequence[tuple[str, bool]]
     configuration: Configuration = _FOR_SEEDS
     traps: Sequence[str] = ()
     logins: Sequence[Login] = ()
     member: Member | None = None
-    last: Last | None = None  # its latest harvest
-    continues: bool = False  # from where `last` stopped
-    caps: Caps | None = None  # of a seed's registered domain. A configuration has its own.
+    last: Last | None = None  # This is the result of its latest harvest.
+    continues: bool = False  # It goes on from where `last` stopped.
+    caps: Caps | None = None  # These are for a seed's registered domain. A configuration has its own.
 
 
 class TargetPage(NamedTuple):
     targets: list[Target]
-    cursor: int | None  # the registry's id after which the next page begins; None after the last
+    cursor: int | None  # The next page begins after this id in the registry. The last page has None.
 
 
 def selected(database: Database, definition: Definition, seeds: Iterable[HarvestSeed]) -> list[Target]:
@@ -65,7 +67,7 @@ def selected(database: Database, definition: Definition, seeds: Iterable[Harvest
 def of_snapshot(
     database: Database, continued_run: int | None, cursor: int, most: int = PAGE, until: int | None = None
 ) -> TargetPage:
-    """Every domain but the aliases, up to the id `until`; or, in a later step, those that lack something."""
+    """Return a page of domains without aliases, up to the id `until`. A later step takes only the incomplete."""
     chain = runs.chain(database, continued_run)
     entries = registry.page(database, cursor, most, chain[-1].last_domain if chain else until)
     domains = [RegisteredDomain.of(entry) for entry in entries if not entry.alias_of]

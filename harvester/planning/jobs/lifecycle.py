@@ -26,31 +26,24 @@ BY_OPERATOR = "paused by the operator"
 DEFAULT_CHANNEL = "selective"
 BROWSER_CHANNEL = "browser"
 
-# Limits, delays and the contact. Under any other change, what the job has done so far would no longer fit its template.
+# Only limits, delays and the contact may change, or what a job has done would no longer fit its template.
 _MAY_CHANGE = (
-    *("politeness.", "quota.", "limits.", "description", "robots.max_crawl_delay", "warc.max_size"),
-    *(
-        "http.contact",
-        "http.retry_waits",
-        "http.patience",
-        "http.timeout",
-        "http.min_speed",
-        "http.max_",
-        "arc.max_size",
-    ),
-    *("mirror.", "verbosity", "warnings", "scope.shared_traps", "scope.domain_traps", "frontier.learn_traps"),
-    *("browser.resource_delay", "browser.pages", "browser.recycle_after", "browser.settle", "browser.timeout"),
-    *("browser.max_", "browser.umbra_wait"),
-)
-# What a raised quota, an allowed network or a mended connection may have put right.
+    "description", "verbosity", "warnings", "politeness.", "quota.", "limits.", "mirror.",
+    "robots.max_crawl_delay", "warc.max_size", "arc.max_size",
+    "http.contact", "http.retry_waits", "http.patience", "http.timeout", "http.min_speed", "http.max_",
+    "scope.shared_traps", "scope.domain_traps", "frontier.learn_traps",
+    "browser.resource_delay", "browser.pages", "browser.recycle_after", "browser.settle", "browser.timeout",
+    "browser.max_", "browser.umbra_wait",
+)  # fmt: skip
+# Resuming retries these, since a raised quota, an allowed network or a mended connection may have put them right.
 _TRIED_AGAIN = (
-    *(Status.OVER_QUOTA, Status.BLOCKED, Status.CONNECT_FAILED, Status.CONNECTION_LOST, Status.TIMEOUT),
-    *(Status.DNS_FAILED, Status.HOST_NOT_FOUND, Status.ROBOTS_UNREACHABLE, Status.INTERNAL_ERROR),
-)
+    Status.OVER_QUOTA, Status.BLOCKED, Status.CONNECT_FAILED, Status.CONNECTION_LOST, Status.TIMEOUT,
+    Status.DNS_FAILED, Status.HOST_NOT_FOUND, Status.ROBOTS_UNREACHABLE, Status.INTERNAL_ERROR,
+)  # fmt: skip
 
 
 def create(database: Database, template: Template, seeds: Sequence[Seed]) -> int:
-    """A job that belongs to no harvest."""
+    """Create a job that belongs to no harvest, and return its id."""
     hosts = {urls.split(seed.url).host for seed in seeds} if registry.has_any(database) else ()
     entries = registry.among(database, list({registered_domain(host) for host in hosts}))
     own = {entry.name: traps for entry in entries if (traps := (entry.details or {}).get("traps"))}
@@ -68,7 +61,7 @@ def new_job(terms: model.JobTerms, seeds: Sequence[tuple[str, bool]]) -> jobs.Ne
     link_judge, candidates, in_scope = LinkJudge(template, builtin.lists()), list[model.Candidate](), 0
     for count, (url, is_guessed) in enumerate(seeds, 1):
         seed = model.JobSeed(0, url, is_guessed, None)
-        # Most scopes take a seed for being one, so what the seeds bring into scope is worked out only on a refusal.
+        # Most scopes accept every seed, so the scope that the seeds imply is worked out only when one is refused.
         if (candidate := link_judge.of_seed(seed)).refusal:
             for earlier, was_guessed in seeds[in_scope:count]:
                 link_judge.add_seed(model.JobSeed(0, earlier, was_guessed, None))
@@ -78,7 +71,10 @@ def new_job(terms: model.JobTerms, seeds: Sequence[tuple[str, bool]]) -> jobs.Ne
 
 
 def max_shifts(template: Template) -> int:
-    """Each needs a connection of its own. A rendered page draws on any of the job's queues, so it needs them all."""
+    """Return how many shifts can share a job.
+
+    Each needs a connection of its own, and a shift that renders pages needs all of the job's queues.
+    """
     return 1 if template.renders else min(template.politeness.connections, 1_000_000)
 
 
@@ -87,21 +83,31 @@ def channel_for(template: Template, named: str | None, usual: str = DEFAULT_CHAN
 
 
 def forbidden_changes(stored: trees.Tree, template: Template) -> list[str]:
-    """The keys that keep a job from going on under `template`."""
+    """Return the changed keys that keep a job from going on under `template`."""
     changed = trees.differences(load.to_stored(load.from_stored(stored)), load.to_stored(template))
     return [key for key in changed if not key.startswith(_MAY_CHANGE)]
 
 
-def forbidden_settings(stored: trees.Tree, template: Template) -> list[str]:
-    """The same, for a template that was thawed and then changed. A secret header's new value could not be kept."""
+def with_settings(stored: trees.Tree, settings: Mapping[str, object]) -> Template:
+    """Return a job's template with these settings. Raises InputError for any that a job cannot change."""
+    template = load.changed(load.from_stored(stored), settings)
+    # A new value of a secret header is refused too, since it could not be kept.
     new_values = headers.written_in(secrets.headers_of(template)).items() - headers.written_in(stored).items()
-    return sorted({*forbidden_changes(stored, template), *dict(new_values)})
+    if keys := sorted({*forbidden_changes(stored, template), *dict(new_values)}):
+        raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
+    return template
 
 
-def frozen_and_sealed(
+def changes_in_words(before: Template, after: Template) -> str:
+    new = load.to_stored(after)
+    values = dict(trees.flattened(new))
+    return ", ".join(f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.to_stored(before), new))
+
+
+def stored_and_sealed(
     database: Database, template: Template, found: secrets.Secrets
 ) -> tuple[trees.Tree, dict[str, str]]:
-    """A job's template and its secrets `found`, for a job that is made from what the database holds already.
+    """Return the stored template and the encrypted secrets of a job that is made from stored data.
 
     A fleet without a key can have secret headers only because an earlier release stored them in clear. They stay so.
     """
@@ -112,14 +118,14 @@ def frozen_and_sealed(
 
 
 def changeable(template: Template) -> dict[str, object]:
-    """Its limits and delays by key, without the traps and caps that a job is given as it is made."""
+    """Return the limits and delays by key, without the traps and caps that a job is given as it is made."""
     values = trees.flattened(load.to_stored(template))
     given = ("scope.", "quota.domain_caps.")
     return {key: value for key, value in values if key.startswith(_MAY_CHANGE) and not key.startswith(given)}
 
 
 def steered(job: trees.Tree, asked_before: trees.Tree, asked_now: trees.Tree) -> dict[str, object]:
-    """What an operator has set in a job since, and the command has not changed its mind about.
+    """Return the settings that an operator has changed in a job, where the command is still as it was.
 
     A site that was slowed in mid-crawl must not be sped up by typing the old command again.
     """
@@ -132,26 +138,15 @@ def resume(database: Database, job_id: int, template: Template) -> model.Job:
     # The traps that were added when the job was made are no part of what an operator names again.
     template = trap_lists.added_to(template, before.scope.shared_traps, before.scope.domain_traps)
     template = domain_caps.renewed(database, template, before)
-    stored_template, reopen, max_rest = (
-        load.to_stored(template),
-        [*map(int, _TRIED_AGAIN)],
-        template.politeness.max_retry_after,
-    )
-    values = dict(trees.flattened(stored_template))
-    changes = [
-        f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.to_stored(before), stored_template)
-    ]
-    said = f"resumed{', with ' * bool(changes)}{', '.join(changes)}"
-    stored_template = load.freeze_again(template, stored)
-    return jobs.resume(database, job_id, stored_template, max_shifts(template), reopen, max_rest, said)
+    changes = changes_in_words(before, template)
+    said = f"resumed, with {changes}" if changes else "resumed"
+    new, reopen = load.to_stored_again(template, stored), list(map(int, _TRIED_AGAIN))
+    return jobs.resume(database, job_id, new, max_shifts(template), reopen, template.politeness.max_retry_after, said)
 
 
 def run_again(database: Database, job: model.Job, settings: Mapping[str, object]) -> model.Job:
     """Resume a paused job or reopen a finished one, with these limits and delays changed."""
-    stored = jobs.template(database, job.id)
-    template = load.changed(load.from_stored(stored), settings)
-    if keys := forbidden_settings(stored, template):
-        raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
+    template = with_settings(jobs.template(database, job.id), settings)
     if limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
         key = {quotas.OBJECT_LIMIT: "objects", quotas.BYTE_LIMIT: "bytes"}.get(limit, "time")
         raise InputError(f"job {job.id} is at its {limit} (limits.{key})", Problem.JOB_AT_LIMIT, key=key)
@@ -161,7 +156,7 @@ def run_again(database: Database, job: model.Job, settings: Mapping[str, object]
 
 
 def cancel(database: Database, job_id: int) -> model.Job:
-    """It ends now if nobody holds it, and otherwise once its files are stored."""
+    """Cancel a job. It ends now if no shift holds it, and otherwise once its files are stored."""
     jobs.stop(database, job_id, CANCELLED)
     return finish_if_cancelled(database, job_id)
 
@@ -171,7 +166,7 @@ def finish_if_cancelled(database: Database, job_id: int) -> model.Job:
 
 
 def limits_of(database: Database, job_id: int) -> LimitSettings:
-    """As they are now: an operator may change them while the job runs."""
+    """Read a job's present limits, which an operator may change while it runs."""
     return load.from_stored(jobs.template(database, job_id)).limits
 
 

@@ -26,14 +26,16 @@ _CENTURY = 100 * 365 * 86400
 
 
 class Released(NamedTuple):
+    """Says what releasing a site did."""
+
     name: str
-    urls: dict[int, int]  # that were queued again, by job
-    unpaused: list[int]  # the jobs in which challenge pages had paused it
-    still: list[Restraint]  # on a name above it
+    urls: dict[int, int]  # These are the counts of URLs that were queued again, by job.
+    unpaused: list[int]  # In these jobs, challenge pages had paused the site.
+    still: list[Restraint]  # These restraints, on a parent domain, still apply.
 
 
 def site_name(text: str) -> str:
-    """A domain, a host or an address, also out of a URL."""
+    """Return the domain, host or IP address that the text names, which may be a URL."""
     given = text.strip()
     try:
         address = ipaddress.ip_address(given.strip("[]"))
@@ -53,7 +55,7 @@ def note_of(text: str, what: str) -> str:
 
 
 def impose(database: Database, site: str, delay: object, reason: str, until: str | None, by: str) -> Restraint:
-    """With no delay it is a block. `until` is a duration or a date."""
+    """Slow a site to `delay`, or block it if that is None. `until` is a duration or a date."""
     name, seconds = site_name(site), None if delay is None else _delay(delay)
     if is_public_suffix(name) and name != "localhost":
         raise InputError(f"{name} is a suffix that many sites share; name one of them")
@@ -67,18 +69,19 @@ def impose(database: Database, site: str, delay: object, reason: str, until: str
 
 def release(database: Database, site: str, reason: str, by: str) -> Released:
     name, why = site_name(site), note_of(reason, "reason")
-    # Counted first: once the block has ended, a scheduler may be quicker to bring them back.
+    # The URLs are counted first: once the block has ended, a scheduler may be quicker to bring them back.
     kept_out = _kept_out(database, name)
     has_ended = restraints.end(database, name, f"released by {by}: {why}" if why else f"released by {by}")
-    paused = [queue for queue in restraints.challenged(database) if name in host_and_parents(queue[2])]
-    for job_id, queue_id, _ in paused:
+    challenged = restraints.challenged(database)
+    paused = [(job_id, queue_id) for job_id, queue_id, queue in challenged if name in host_and_parents(queue)]
+    for job_id, queue_id in paused:
         restraints.unpause(database, job_id, queue_id)
     back = dict(kept_out | _lift_ended(database, None)[name])
-    still = [*Restraints(restraints.standing(database)).on(name, None, time.time())]
+    still = list(Restraints(restraints.standing(database)).on(name, None, time.time()))
     if not (has_ended or paused or back):
         above = f", but {still[0].name} is" if still else ""
         raise InputError(f"{name} is not slowed, blocked or paused{above}", None if still else Problem.NOT_RESTRAINED)
-    return Released(name, back, sorted({job_id for job_id, _, _ in paused}), still)
+    return Released(name, back, sorted({job_id for job_id, _ in paused}), still)
 
 
 def lift_ended(database: Database, patience: float | None = None) -> int:
@@ -87,7 +90,7 @@ def lift_ended(database: Database, patience: float | None = None) -> int:
 
 
 def _kept_out(database: Database, name: str) -> Counter[int]:
-    """By job."""
+    """Count the URLs that blocks of a site have set aside, by job."""
     found = Counter[int]()
     for block in restraints.standing(database):
         for job_id in steering.jobs_with_removed(database) if block.name == name and block.delay is None else ():
@@ -96,10 +99,10 @@ def _kept_out(database: Database, name: str) -> Counter[int]:
 
 
 def _lift_ended(database: Database, patience: float | None) -> defaultdict[str, Counter[int]]:
-    """How many URLs it brought back, by site and job."""
+    """Count the URLs that were queued again, by site and job."""
     back = defaultdict[str, Counter[int]](Counter)
     for block in restraints.to_lift(database):
-        # Shifts hear first: from then on no commit sets a URL aside on the strength of it.
+        # The shifts are told first, so that no later commit sets a URL aside because of this block.
         _tell_shifts(database, patience)
         for job_id in steering.jobs_with_removed(database) if block.delay is None else ():
             back[block.name][job_id] += steering.bring_back(database, job_id, set_aside.blocked_by(block.id), patience)
@@ -108,7 +111,7 @@ def _lift_ended(database: Database, patience: float | None) -> defaultdict[str, 
 
 
 def _tell_shifts(database: Database, patience: float | None) -> None:
-    """One that takes its lease after this reads them as it begins."""
+    """Make the running shifts read the restraints again. A shift that takes its lease later reads them anyway."""
     for job_id in leases.held(database):
         restraints.tell(database, job_id, patience)
 
@@ -128,7 +131,9 @@ def _expiry(text: str) -> float:
     try:
         if given[4:5] == "-":
             moment = datetime.fromisoformat(given)
-            until = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + 86400 * (len(given) <= 10)
+            until = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            if len(given) <= 10:  # A date alone includes that day.
+                until += 86400
         else:
             until = now + duration(given)
     except (ValueError, OverflowError):

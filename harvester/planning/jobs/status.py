@@ -13,11 +13,13 @@ from harvester_db.planning.nodes import SCHEDULER, Node
 
 NO_SCHEDULER = Notice("no scheduler is running", Problem.NO_SCHEDULER)
 
-_WORTH_TELLING = 15.0
+STOPPING = "stopping"  # This state is shown for a running job that has a reason to end. It is never stored.
+
+_LONG_WAIT = 15.0
 
 
 def state_of(job: Job) -> str:
-    return "stopping" if job.is_stopping else job.state
+    return STOPPING if job.is_stopping else job.state
 
 
 def outages_awaited(database: Database, job: Job) -> str | None:
@@ -25,13 +27,13 @@ def outages_awaited(database: Database, job: Job) -> str | None:
 
 
 def awaited(database: Database, found: Sequence[Job]) -> dict[int, list[Outage]]:
-    """By job. One that is paused, stopping or finished waits for no site."""
+    """Return the outages that each job waits out. A job that is paused, stopping or finished waits for none."""
     at_work = [job.id for job in found if job.state == JobState.RUNNING and not job.is_stopping]
     return outages.awaited(database, at_work) if at_work else {}
 
 
 def outages_in_words(waits: Sequence[Outage]) -> str | None:
-    """The first of the waits in full, and the number of the others."""
+    """Describe the first outage in full, and count the others."""
     if not waits:
         return None
     first, others = waits[0], len(waits) - 1
@@ -68,7 +70,7 @@ def obstacle(database: Database, job: Job, alive: Sequence[Node]) -> str | None:
         return lack
     if outage:
         return outage
-    if (ready_at := leases.next_ready(database, job.id) or 0) > job.now + _WORTH_TELLING:
+    if (ready_at := leases.next_ready(database, job.id) or 0) > job.now + _LONG_WAIT:
         return f"its domains are resting, the first until {iso_time(ready_at)[:19]}Z"
     return None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from harvester.planning.domains import domain_edits
 from harvester.planning.jobs import lifecycle
 from harvester.policy.scope.removals import Removals
 from harvester.seeds import Seed
-from harvester.template import load, trees
+from harvester.template import load
 from harvester.urls.domains import registered_domain
 from harvester.urls.patterns import Patterns
 from harvester.urls.statuses import Status
@@ -30,7 +29,7 @@ _SAMPLES = 10
 
 @dataclass(frozen=True)
 class RemovalTarget:
-    """With neither, every job."""
+    """Limits a removal to a job, a domain or both. With neither, it applies to every job."""
 
     job_id: int | None = None
     domain: str | None = None
@@ -38,6 +37,8 @@ class RemovalTarget:
 
 @dataclass
 class Matches:
+    """Counts the queued URLs that a removal matches, with a few samples."""
+
     urls: int = 0
     of_queued: int = 0
     by_job: dict[int, int] = field(default_factory=dict)
@@ -71,10 +72,14 @@ def preview(database: Database, pattern: str, target: RemovalTarget) -> Matches:
 def remove(database: Database, pattern: str, target: RemovalTarget) -> tuple[Removal, Matches]:
     """Take what matches out of the queues, and keep it out until this is undone."""
     wanted, found = _checked(database, pattern, target), Matches()
-    same = (row for row in steering.all_removals(database) if row[1:4] == wanted[1:4] and row.undone_at is None)
-    removal = next(same, None) or steering.add_removal(database, *wanted[1:4])
+    for removal in steering.all_removals(database):
+        is_same = removal.job_id == wanted.job_id and removal.domain == wanted.domain and removal.pattern == pattern
+        if is_same and removal.undone_at is None:
+            break
+    else:
+        removal = steering.add_removal(database, wanted.job_id, wanted.domain, pattern)
     job_ids = _jobs_of(database, removal)
-    # Shifts hear first, so that none goes on fetching while a long queue is searched.
+    # The shifts are told first, so that none goes on fetching while a long queue is searched.
     for job_id in job_ids:
         steering.announce(database, job_id, f"removal {removal.id}: {described(removal)}")
     for job_id in job_ids:
@@ -86,7 +91,7 @@ def remove(database: Database, pattern: str, target: RemovalTarget) -> tuple[Rem
 
 
 def undo(database: Database, removal_id: int | None) -> tuple[Removal, dict[int, int]]:
-    """By default the latest that stands. Returns how many URLs came back, by job. It is safe to repeat."""
+    """Undo a removal, by default the latest, and count the URLs that came back by job. It is safe to repeat."""
     every = steering.all_removals(database)
     wanted = [row for row in every if (row.id == removal_id if removal_id else row.undone_at is None)]
     if not wanted:
@@ -111,24 +116,18 @@ def add_seeds(database: Database, job_id: int, seeds: Sequence[Seed]) -> int:
 
 
 def change_settings(database: Database, job_id: int, settings: Mapping[str, object]) -> model.Job:
-    """A paused job stays paused. What a quota had stopped is judged anew."""
+    """Change a job's limits and delays. A paused job stays paused, and URLs over a quota are judged again."""
     if jobs.get(database, job_id).state == model.JobState.FINISHED:
         raise InputError(f"job {job_id} has finished", Problem.JOB_FINISHED, job=job_id)
     stored = jobs.template(database, job_id)
-    before = load.from_stored(stored)
-    template = load.changed(before, settings)
-    if keys := lifecycle.forbidden_settings(stored, template):
-        raise InputError(f"{', '.join(keys)}: only limits and delays can change in a job that has begun")
-    new = load.to_stored(template)
-    values = dict(trees.flattened(new))
-    changes = [f"{key} = {json.dumps(values.get(key))}" for key in trees.differences(load.to_stored(before), new)]
-    said = f"set {', '.join(changes) or 'nothing new'}"
-    new = load.freeze_again(template, stored)
+    template = lifecycle.with_settings(stored, settings)
+    said = f"set {lifecycle.changes_in_words(load.from_stored(stored), template) or 'nothing new'}"
+    new = load.to_stored_again(template, stored)
     return steering.set_template(database, job_id, new, lifecycle.max_shifts(template), int(Status.OVER_QUOTA), said)
 
 
 def confirm(database: Database, finding_id: int, keep: bool) -> trap_states.Listed:
-    """With `keep`, its rule becomes one of the domain's own traps."""
+    """Confirm that a finding is a trap. With `keep`, its rule becomes one of the domain's own traps."""
     found = _finding(database, finding_id)
     if keep and not found.finding.rule:
         raise InputError(f"finding {finding_id} has no rule to keep, since any pattern would take in real pages too")
@@ -140,7 +139,7 @@ def confirm(database: Database, finding_id: int, keep: bool) -> trap_states.List
 
 
 def release(database: Database, finding_id: int) -> tuple[trap_states.Listed, int]:
-    """Returns how many URLs came back."""
+    """Declare that a finding is no trap. Return it, and how many URLs were queued again."""
     found = _finding(database, finding_id)
     return found, trap_states.decide(database, found, FindingState.RELEASED)
 
@@ -174,9 +173,9 @@ def _jobs_of(database: Database, removal: Removal) -> list[int]:
 
 
 def _matching(database: Database, job_id: int, removal: Removal) -> Iterator[tuple[int, list[steering.Queued]]]:
-    """For each page of the queues: its size, and what matches in it."""
+    """Yield the size of each page of queued URLs, and its rows that match."""
     test = Removals([removal])
-    # Queued by seed, a domain's URLs can be in any queue.
+    # If the job queues by seed, a domain's URLs can be in any queue.
     by_seed = steering.template_part(database, [job_id], "frontier", "queue_by")[job_id] == "seed"
     for queue in steering.queue_states(database, job_id):
         name, domain = f".{queue.name}", f".{removal.domain}"

@@ -131,7 +131,7 @@ def _terms(
     frozen = load.to_stored(template)
     if written := secrets.written_in(template):
         known = Vault(database.is_remote).open_secrets(sealed)
-        frozen, sealed = lifecycle.frozen_and_sealed(database, template, known | written)
+        frozen, sealed = lifecycle.stored_and_sealed(database, template, known | written)
     return template, JobTerms(frozen, sealed, channel, job.priority)
 
 
@@ -142,7 +142,9 @@ def _rendering_frames(terms: JobTerms, template: Template, rows: Sequence[MissRo
         return terms
     pattern = "|".join([template.browser.hops, *map(re.escape, sorted(paths))])
     browser = template.browser.model_copy(update={"hops": pattern})
-    return terms._replace(template=load.freeze_again(template.model_copy(update={"browser": browser}), terms.template))
+    return terms._replace(
+        template=load.to_stored_again(template.model_copy(update={"browser": browser}), terms.template)
+    )
 
 
 def _seeds_for_scope(template: Template, seeds: Sequence[JobSeed], own: set[int], rows: Sequence[MissRow]) -> set[int]:

@@ -50,7 +50,7 @@ class Setting:
 
     @property
     def objects(self) -> list[Setting]:
-        """Itself, if it is one; else those that it holds."""
+        """The setting itself if it is an object, or else the objects that it holds."""
         return [self] if self.kind else [child for child in self.children if child.kind]
 
     def get(self, *names: str) -> Setting | None:
@@ -58,7 +58,7 @@ class Setting:
         return next((child for child in reversed(self.children) if plain_name(child.name) in wanted), None)
 
     def walk(self, enters: Callable[[Setting], bool] = lambda _: True, backwards: bool = False) -> Iterator[Setting]:
-        """Itself and all below it, each once, in the order of the file or against it."""
+        """Yield this setting and all below it, each once, in the order of the file or against it."""
         seen, stack = set(), [self]
         while stack:
             if (setting := stack.pop()) not in seen and enters(setting):
@@ -68,7 +68,7 @@ class Setting:
 
 
 def plain_name(name: str) -> str:
-    """Heritrix 1's max-hops is Heritrix 3's maxHops."""
+    """Fold a name, so that Heritrix 1's max-hops equals Heritrix 3's maxHops."""
     return name.lower().replace("-", "").replace("regexp", "regex")
 
 
@@ -97,18 +97,25 @@ def whole(setting: Setting) -> int:
     return int(number(setting))
 
 
+def negated(setting: Setting) -> bool:
+    return not flag(setting)
+
+
 def bound(setting: Setting) -> int:
-    """Where -1 means none. So does Java's largest number, and any other that nothing could reach."""
+    """Read a limit, or -1 for none. Java's largest number, and any other that nothing could reach, means none."""
     return whole(setting) if whole(setting) < _BOUNDLESS else -1
 
 
 def limit(setting: Setting, unit: int = 1) -> int | str:
-    """Where 0 and below mean none."""
+    """Read a limit for which 0 and below mean "unlimited"."""
     return bound(setting) * unit if bound(setting) > 0 else "unlimited"
 
 
 class Draft:
-    """`folder` is where the files that a setting names are looked for. With None, no file is read."""
+    """Collects template keys from another crawler's file, and a verdict on each setting in that file.
+
+    `folder` is where the files that a setting names are looked for. With None, no file is read.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
@@ -141,7 +148,7 @@ class Draft:
         return bool(setting.children or setting.text) and not setting.is_placeholder
 
     def side_file(self, setting: Setting) -> str | None:
-        """The text of the file that a setting names, if it is there."""
+        """Return the text of the file that a setting names, if it is there."""
         path = self.folder / setting.text if self.folder else None
         try:
             return read_text(path, _MAX_SIDE_FILE) if path and path.is_file() else None
@@ -158,7 +165,8 @@ class Draft:
         self._judge(setting, SettingVerdict("unsupported", setting.line, setting.label, why, affects_scope))
 
     def report(self) -> list[SettingVerdict]:
-        return sorted(dict.fromkeys(one for some in self.findings.values() for one in some), key=lambda one: one.line)
+        distinct = dict.fromkeys(verdict for verdicts in self.findings.values() for verdict in verdicts)
+        return sorted(distinct, key=lambda verdict: verdict.line)
 
     def _judge(self, setting: Setting, finding: SettingVerdict) -> None:
         safe = finding._replace(setting=one_line(finding.setting, 200), text=one_line(finding.text, 400))

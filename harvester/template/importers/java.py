@@ -54,7 +54,7 @@ _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|(\\.)", re.DOTALL)
 
 @functools.lru_cache(maxsize=20_000)
 def translate(pattern: str) -> str:
-    """Raises ValueError, with the cause, for a pattern that Java would refuse or that has no equivalent."""
+    """Translate a pattern. Raises ValueError if Java would refuse it, or if it has no equivalent."""
     unquoted = _QUOTED.sub(lambda found: found[2] or "".join(map(_literal, found[1])), pattern)
     translated = _Translator(unquoted).run()
     Patterns([translated])
@@ -62,9 +62,11 @@ def translate(pattern: str) -> str:
 
 
 class _Translator:
+    """Reads a Java pattern from left to right, and writes each piece in our syntax."""
+
     def __init__(self, pattern: str) -> None:
         self._text, self._at = pattern, 0
-        self._is_spaced = [False]  # whether (?x) holds, for each open group
+        self._is_spaced = [False]  # This says for each open group whether (?x) holds.
         self._groups = 0
 
     def run(self) -> str:
@@ -144,10 +146,11 @@ class _Translator:
         is_negated, escaped = self._text.startswith("P", self._at), self._escaped()
         if isinstance(escaped, str):
             return _literal(escaped)
-        return _spelt(_ASCII - escaped, True) if is_negated else _spelt(escaped)  # they differ when case is ignored
+        # The two spellings differ when case is ignored.
+        return _spelt(_ASCII - escaped, True) if is_negated else _spelt(escaped)
 
     def _escaped(self) -> str | Letters:
-        """What an escape stands for that may also stand in a class."""
+        """Read an escape that may also stand in a class, and return its character or its set of characters."""
         if code := self._take(_CODE):
             number = (
                 int(code[1], 8) if code[1] else ord(code[5]) ^ 64 if code[5] else int(code[code.lastindex or 0], 16)
@@ -229,4 +232,4 @@ def _spelt(members: Letters, is_negated: bool = False) -> str:
         else:
             runs.append([code])
     body = "".join(f"{spell(run[0])}-{spell(run[-1])}" if len(run) > 3 else "".join(map(spell, run)) for run in runs)
-    return f"[{'^' * is_negated}{body}]"
+    return f"[^{body}]" if is_negated else f"[{body}]"

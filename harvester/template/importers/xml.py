@@ -25,7 +25,7 @@ class Element:
 
 
 def parse(text: str) -> Element:
-    """The root. Raises Malformed."""
+    """Return the root element. Raises Malformed."""
     parser, open_elements = expat.ParserCreate(), [Element("", {}, 0)]
 
     def start(tag: str, attributes: dict[str, str]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from harvester.template.importers.draft import Draft, Setting, flag, limit, whole
+from harvester.template.importers.draft import Draft, Setting, flag, limit, negated, whole
 from harvester.template.importers.harvestman.filters import Filter, read_filter, read_priorities
 from harvester.template.text import Malformed
 from harvester.urls.patterns import Patterns
@@ -25,7 +25,7 @@ _ENDINGS = {
 
 def read(options: Options, listed: list[Setting], draft: Draft) -> None:
     get = options.get
-    draft.take(get("subdomain"), "scope.servers_by", lambda one: "host" if flag(one) else "domain", "domain")
+    draft.take(get("subdomain"), "scope.servers_by", lambda given: "host" if flag(given) else "domain", "domain")
     server = draft.tree["scope"]["servers_by"]
     draft.put("politeness.per", server)
     level = _level(options, draft)
@@ -64,10 +64,8 @@ def _level(options: Options, draft: Draft) -> int:
         if not 0 <= (level := draft.value(given, whole, 0, _USE)) <= 4:
             raise Malformed(given.line, f"{given.label} must be from 0 to 4, not {level}")
         return level
-    other_servers, other_folders = (
-        draft.value(switches[0], flag, False, _USE),
-        draft.value(switches[1], flag, True, _USE),
-    )
+    other_servers = draft.value(switches[0], flag, False, _USE)
+    other_folders = draft.value(switches[1], flag, True, _USE)
     return 0 if not other_servers else 2 if other_folders else 3
 
 
@@ -76,30 +74,30 @@ def _read_filter(setting: Setting) -> Filter:
 
 
 def _filter_rules(found: Filter, condition: str) -> list[Rule]:
-    """One term that includes shuts out all else, and what matches both kinds passes."""
+    """Turn a filter into rules. A term that includes shuts out all else, and a URL that matches both kinds passes."""
     if found.included:
         return [{"reject": condition, "patterns": found.included, "negate": True}]
     return [{"reject": condition, "patterns": found.excluded}] if found.excluded else []
 
 
 def _later_filter_rules(listed: list[Setting], draft: Draft) -> list[Rule]:
-    """From version 2, in which a term that includes only makes an exception."""
+    """Read the filters of version 2, in which a term that includes only makes an exception."""
     included, excluded = list[str](), list[str]()
-    for one in (one for one in listed if one.kind in ("urlfilter.path", "urlfilter.extension", "urlfilter.regex")):
-        switch, case = one.get("enable"), one.get("case")
+    for term in (term for term in listed if term.kind in ("urlfilter.path", "urlfilter.extension", "urlfilter.regex")):
+        switch, case = term.get("enable"), term.get("case")
         if switch and not flag(switch):
-            draft.irrelevant(one, "it is switched off")
+            draft.irrelevant(term, "it is switched off")
             continue
-        if one.kind == "urlfilter.regex":
-            found = Filter([], [f"(?i).*(?:{one.text}).*"])
+        if term.kind == "urlfilter.regex":
+            found = Filter([], [f"(?i).*(?:{term.text}).*"])
         else:
-            found = read_filter(one.text, one.kind == "urlfilter.extension", any_case=not (case and flag(case)))
+            found = read_filter(term.text, term.kind == "urlfilter.extension", any_case=not (case and flag(case)))
         try:
             Patterns(found.excluded)
         except ValueError as error:
-            draft.unsupported(one, f"it is left out: {error}", affects_scope=True)
+            draft.unsupported(term, f"it is left out: {error}", affects_scope=True)
             continue
-        draft.applied(one, f"in {_USE}")
+        draft.applied(term, f"in {_USE}")
         included, excluded = included + found.included, excluded + found.excluded
     return [{"reject": "url-matches", "patterns": excluded, "unless": included}] if excluded else []
 
@@ -108,9 +106,11 @@ def _read_filters(options: Options, draft: Draft) -> None:
     get, key = options.get, "scope.skip_types"
     draft.put(key, [kind for name, kind in _TYPES.items() if not draft.value(get(name), flag, True, key)])
     draft.take(get("skipqueryforms"), "scope.skip_queries", flag, True)
-    draft.take(get("querylinks"), "scope.skip_queries", lambda one: not flag(one))
+    draft.take(get("querylinks"), "scope.skip_queries", negated)
     draft.take(get("junkfilter"), "scope.junk_filter", flag, True)
-    draft.take(get("depth"), "scope.max_folder_depth", lambda one: whole(one) if whole(one) >= 0 else "unlimited", 10)
+    draft.take(
+        get("depth"), "scope.max_folder_depth", lambda given: whole(given) if whole(given) >= 0 else "unlimited", 10
+    )
     draft.take(get("extdepth"), "scope.max_external_depth", limit)
     draft.take(get("maxextservers"), "scope.max_external_servers", limit)
     draft.take(get("maxextdirs"), "scope.max_external_folders", limit)

@@ -17,7 +17,7 @@ class Filter(NamedTuple):
 
 
 def read_filter(text: str, is_of_endings: bool = False, any_case: bool = True) -> Filter:
-    """Terms such as -*.doc+/papers/, each as a pattern for a whole URL or host. One with no sign includes."""
+    """Turn terms such as -*.doc+/papers/ into patterns for a whole URL or host. A term with no sign includes."""
     found = Filter([], [])
     for sign, term in re.findall(r"([+-]?)([^+-]+)", text):
         if term := term.strip(" \t,"):
@@ -51,10 +51,10 @@ def is_obfuscated(text: str) -> bool:
 
 
 def unobfuscated(setting: Setting) -> str:
-    """Each byte was stored XORed with the stored one before it, and the first with the second."""
+    """Undo HarvestMan's obfuscation: each byte is XORed with the stored one before it, the first with the second."""
     if is_obfuscated(setting.text):
         stored = bytes.fromhex(setting.text)
-        rest = bytes(one ^ other for one, other in itertools.pairwise(stored))
+        rest = bytes(previous ^ byte for previous, byte in itertools.pairwise(stored))
         if (text := (bytes([stored[0] ^ rest[0]]) + rest).decode("latin-1")).isprintable():
             return text
     raise Malformed(setting.line, f"{setting.label} cannot be unobfuscated; write all the proxy's settings plainly")

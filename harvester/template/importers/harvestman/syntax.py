@@ -10,7 +10,7 @@ from harvester.template.importers.xml import Element
 
 _OPTION = re.compile(r"([^\s=:]+)[\s=:]*(.*)")
 _VALUES = ("value", "status", "enable", "level")
-# Later names, and those of the manual.
+# These map the names of later versions to those of the manual.
 _SAME_AS = {
     "imagelinks": "linkedimages",
     "stylesheetlinks": "linkedstylesheets",
@@ -27,7 +27,7 @@ _SAME_AS = {
 
 
 def from_text(text: str) -> list[Setting]:
-    """Each option's `kind` is its name in the manual, less the section."""
+    """Read config.txt. Each option's `kind` is its name in the manual, less the section."""
     options = []
     for number, line in enumerate(text.split("\n"), 1):
         if found := _OPTION.match(re.split(r"#|;;|^\s*//", line)[0].strip()):

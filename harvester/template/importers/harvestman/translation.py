@@ -28,7 +28,7 @@ _IDLE = {"offset.start": "0", "offset.end": "-1", "ignoretlds": "0", "archive": 
 
 
 def read(listed: list[Setting], draft: Draft) -> None:
-    """`listed` are the options in the order of the file. One that is empty keeps its default."""
+    """Translate the options, which are in the order of the file. An empty option keeps its default."""
     listed = [option for option in listed if option.text]
     options = {option.kind: option for option in listed}
     _read_project(listed, options, draft)
@@ -54,12 +54,12 @@ def _read_project(listed: list[Setting], options: Options, draft: Draft) -> None
     draft.take(get("html"), "mirror.html", flag)
     draft.take(get("checkfiles"), "mirror.verify", flag)
     draft.take(get("rename"), "mirror.signatures", flag)
-    draft.take(get("localise"), "mirror.rewrite_links", lambda one: whole(one) > 0)
+    draft.take(get("localise"), "mirror.rewrite_links", lambda given: whole(given) > 0)
 
 
 def _verbosity(setting: Setting) -> str:
     level = _LOG_LEVELS[setting.text.lower()] if setting.text.lower() in _LOG_LEVELS else whole(setting)
-    if level > 5:  # version 2 has the numbers of Python's logging
+    if level > 5:  # Version 2 has the numbers of Python's logging.
         level = 5 if level <= 10 else 2 if level <= 20 else 1
     return _VERBOSITIES[max(level, 0)]
 
@@ -83,14 +83,14 @@ def _read_downloading(options: Options, draft: Draft) -> None:
     get = options.get
     draft.take(get("cookies"), "http.cookies", flag, True)
     draft.put("http.keep_cookies", draft.tree["http"]["cookies"])
-    draft.take(get("robots"), "robots.policy", lambda one: "obey" if flag(one) else "ignore")
+    draft.take(get("robots"), "robots.policy", lambda given: "obey" if flag(given) else "ignore")
     draft.put("robots.agents", ["harvestman"])
     draft.put("robots.rel_nofollow", False)
     draft.take(get("tidyhtml"), "extract.tidy", flag, True)
     for key in ("scripts", "sitemaps", "feeds", "oai", "json_files", "xml", "pdf", "office"):
         draft.put(f"extract.{key}", False)
     draft.take(get("pagecache"), "dedup.conditional", flag, True)
-    draft.take(get("retryfailed"), "http.retry_waits", lambda one: ["2s"] * min(whole(one), _MAX_RETRIES))
+    draft.take(get("retryfailed"), "http.retry_waits", lambda given: ["2s"] * min(whole(given), _MAX_RETRIES))
     draft.take(get("useragent"), "http.user_agent", text)
 
 
@@ -102,7 +102,9 @@ def _read_limits(options: Options, draft: Draft) -> None:
 
     def size(setting: Setting) -> str:
         amount = setting.text.lower().replace(" ", "").removesuffix("ps").removesuffix("b")
-        return "unlimited" if amount in ("0", "-1") else amount + "i" * amount.endswith(("k", "m", "g"))
+        if amount in ("0", "-1"):
+            return "unlimited"
+        return f"{amount}i" if amount.endswith(("k", "m", "g")) else amount
 
     get = options.get
     draft.take(get("connections"), "politeness.connections", connections, 5)
@@ -112,9 +114,11 @@ def _read_limits(options: Options, draft: Draft) -> None:
     draft.take(get("maxbandwidth"), "politeness.bandwidth", size)
     draft.take(get("maxfiles"), "limits.objects", limit, 3000)
     draft.take(get("maxbytes"), "limits.bytes", size)
-    draft.take(get("maxfilesize"), "http.max_size", lambda one: whole(one) if whole(one) > 0 else "50GB")
-    draft.take(get("timelimit"), "limits.time", lambda one: number(one) if number(one) > 0 else "unlimited")
-    draft.take(get("projtimeout"), "limits.stall", lambda one: number(one) if number(one) > 0 else "unlimited", "5m")
+    draft.take(get("maxfilesize"), "http.max_size", lambda given: whole(given) if whole(given) > 0 else "50GB")
+    draft.take(get("timelimit"), "limits.time", lambda given: number(given) if number(given) > 0 else "unlimited")
+    draft.take(
+        get("projtimeout"), "limits.stall", lambda given: number(given) if number(given) > 0 else "unlimited", "5m"
+    )
     draft.put("quota.domain.bytes", "unlimited")
 
 

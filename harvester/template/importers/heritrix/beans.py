@@ -12,7 +12,7 @@ from harvester.template.importers.xml import Element
 
 MISSING = "missing bean"
 
-Originals = dict[Setting, tuple[str, int, list[Setting]]]  # the text, line and children that each had
+Originals = dict[Setting, tuple[str, int, list[Setting]]]  # This keeps what each setting had before an override.
 
 _CHAINS = ("CandidateChain", "FetchChain", "DispositionChain")
 # Spring wires these in by their type, wherever they stand.
@@ -26,11 +26,13 @@ _PLACEHOLDER = re.compile(r"%\{\w+\}")
 
 
 class Beans:
+    """Holds a file's beans as settings, with references resolved, overrides applied and expressions evaluated."""
+
     def __init__(self, root: Element) -> None:
         self.by_name: dict[str, Setting] = {}
-        self.placeholders: list[Setting] = []  # those that stand for whole beans or lines
-        self.strays: list[Setting] = []  # elements, and override lines, that belong to no bean
-        self.evaluated: dict[Setting, bool] = {}  # those that held expressions, and whether each had a default
+        self.placeholders: list[Setting] = []  # These stand for whole beans or lines.
+        self.strays: list[Setting] = []  # These elements and override lines belong to no bean.
+        self.evaluated: dict[Setting, bool] = {}  # This says, for each that held an expression, if it had a default.
         self._references: list[tuple[Setting, int, str]] = []
         self._has_placeholders = any(map(_fills_placeholders, root.children))
         self._note_placeholders(root)
@@ -58,7 +60,7 @@ class Beans:
         if name:
             self.by_name[name] = bean
         for attribute, value in element.attributes.items():
-            if attribute.startswith("p:"):  # Spring's short form of a property
+            if attribute.startswith("p:"):  # This is Spring's short form of a property.
                 key, is_reference, _ = attribute[2:].partition("-ref")
                 short = Element("property", {"name": key, "ref" if is_reference else "value": value}, element.line)
                 bean.children.append(self._holder(short, bean.label))
@@ -68,7 +70,7 @@ class Beans:
         return bean
 
     def _holder(self, element: Element, owner: str) -> Setting:
-        """Of a property, or an entry of a map."""
+        """Return the setting for a property, or for an entry of a map."""
         get = element.attributes.get
         key = next((child.children[0].text for child in element.children if child.tag == "key" and child.children), "")
         holder = Setting(get("name") or get("key") or key or element.tag, element.line, owner=owner)
@@ -124,7 +126,7 @@ def profile_of(top: list[Setting], by_name: dict[str, Setting]) -> Profile:
     scope, chains = by_name.get("scope"), [bean for bean in top if bean.kind in _CHAINS]
     if chains:
         roots = [*chains, *(bean for bean in top if _STANDING.fullmatch(bean.kind))]
-    else:  # a fragment, in which whatever is written is meant
+    else:  # The file is a fragment, in which every bean that is written is meant to be used.
         roots = [bean for bean in top if not re.search("Sheet|Configurer|Policy$|Rule$", bean.kind)]
     for name in _POLICIES:
         is_named = any(bean.get(name) for bean in top)
@@ -175,7 +177,7 @@ def _overrides(configurer: Setting) -> Iterator[Setting]:
 
 
 def _property_lines(setting: Setting) -> Iterator[Setting]:
-    """Java's format for properties."""
+    """Yield the entries of text in the format of Java's properties files."""
     text, first = "", 0
     for number, line in enumerate([*setting.text.split("\n"), ""], setting.line):
         line = line.strip()

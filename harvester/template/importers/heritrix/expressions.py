@@ -23,16 +23,16 @@ _IF_SET = re.compile(rf"(?:{_LOOKUP})\s*!=\s*null\s*\?\s*(?:{_TERM})\s*:(.+)", r
 _IF_UNSET = re.compile(rf"(?:{_LOOKUP})\s*==\s*null\s*\?\s*({_TERM})\s*:.+", re.DOTALL)
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)[LlDdFf]?")
 _PRODUCT = re.compile(r"\d{1,18}[Ll]?(?:\s*\*\s*\d{1,18}[Ll]?){1,8}")
-_UNKNOWN = "\0"  # no XML file can hold it
+_UNKNOWN = "\0"  # No XML file can hold this character.
 
 
 class Evaluated(NamedTuple):
     text: str
-    is_whole: bool  # false if a line was left out, because an expression in it has no value that can be known
+    is_whole: bool  # This is false if a line was left out, because an expression in it has no known value.
 
 
 def evaluate(text: str, has_placeholders: bool = False) -> Evaluated:
-    """With `has_placeholders`, the file has told Spring to fill in ${name:default} as well."""
+    """Replace expressions by their defaults. With `has_placeholders`, ${name:default} is filled in as well."""
     if has_placeholders:
         text = _PLACEHOLDER.sub(lambda found: found[1], text)
     text = _EXPRESSION.sub(lambda found: _value_of(found[1].strip()), text)

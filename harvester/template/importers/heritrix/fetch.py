@@ -6,7 +6,7 @@ import re
 from urllib.parse import quote
 
 from harvester.template.headers import is_harmless
-from harvester.template.importers.draft import Draft, Setting, bound, flag, text, whole
+from harvester.template.importers.draft import Draft, Setting, bound, flag, negated, text, whole
 from harvester.template.importers.heritrix.profile import Profile
 from harvester.template.model import OWN_HEADERS
 
@@ -44,13 +44,13 @@ def _read_requests(profile: Profile, draft: Draft) -> None:
     def positive(setting: Setting, otherwise: str, unit: float = 1) -> object:
         return bound(setting) * unit if bound(setting) > 0 else otherwise
 
-    draft.take(get("timeout-seconds"), "http.max_time", lambda one: positive(one, "1h"), 1200)
-    draft.take(get("sotimeout-ms"), "http.timeout", lambda one: positive(one, "1h", 0.001))
-    draft.take(get("max-length-bytes"), "http.max_size", lambda one: positive(one, "50GB"))
-    draft.take(get("ignore-cookies"), "http.cookies", lambda one: not flag(one))
+    draft.take(get("timeout-seconds"), "http.max_time", lambda given: positive(given, "1h"), 1200)
+    draft.take(get("sotimeout-ms"), "http.timeout", lambda given: positive(given, "1h", 0.001))
+    draft.take(get("max-length-bytes"), "http.max_size", lambda given: positive(given, "50GB"))
+    draft.take(get("ignore-cookies"), "http.cookies", negated)
     draft.take(get("send-referer"), "http.referer", flag)
     age = profile.setting("PreconditionEnforcer", "ip-validity-duration-seconds")
-    draft.take(age, "http.dns_max_age", lambda one: positive(one, "5000w"), "6h")
+    draft.take(age, "http.dns_max_age", lambda given: positive(given, "5000w"), "6h")
 
     cookies = get("load-cookies-from-file") or profile.setting("BdbCookieStore BdbCookieStorage", "cookiesLoadFile")
     cookies = cookies.objects[0].get("path") if cookies and cookies.objects else cookies
@@ -85,11 +85,11 @@ def _read_logins(profile: Profile, draft: Draft) -> None:
     for credential in profile.all("HttpAuthenticationCredential", "Rfc2617Credential", "HtmlFormCredential"):
 
         def field(*names: str, of: Setting = credential) -> str:
-            return draft.value(of.get(*names), lambda one: one.text, "", "logins")
+            return draft.value(of.get(*names), lambda given: given.text, "", "logins")
 
         host = field("domain", "credential-domain")
         if credential.kind == "HtmlFormCredential":
-            items = draft.value(credential.get("form-items"), lambda one: one.children, [], "logins")
+            items = draft.value(credential.get("form-items"), lambda given: given.children, [], "logins")
             draft.findings |= {item: [] for item in items}
             url, fields = field("login-uri"), {item.name: item.text for item in items}
             url = url if "://" in url else f"{'https' if host.endswith(':443') else 'http'}://{host}/{url.lstrip('/')}"
@@ -98,7 +98,7 @@ def _read_logins(profile: Profile, draft: Draft) -> None:
                 "method": field("http-method").lower().removeprefix("method.") or "post",
                 "fields": fields,
             }
-            secrets = [*fields.values()]
+            secrets = list(fields.values())
         else:
             login = {"realm": field("realm"), "user": field("login"), "password": (password := field("password"))}
             secrets = [password]
@@ -122,9 +122,9 @@ def _read_extractors(profile: Profile, draft: Draft) -> None:
             draft.applied(extractor, f"extract.{key} = true")
     get = (profile.first("ExtractorHTML") or Setting("", 0)).get
     draft.take(get("extract-javascript"), "extract.inline_scripts", flag)
-    draft.take(get("ignore-form-action-urls"), "extract.forms", lambda one: not flag(one), True)
+    draft.take(get("ignore-form-action-urls"), "extract.forms", negated, True)
     draft.take(get("extract-value-attributes", "overly-eager-link-detection"), "extract.values", flag)
-    draft.take(get("treat-frames-as-embed-links"), "extract.frames", lambda one: "embed" if flag(one) else "link")
+    draft.take(get("treat-frames-as-embed-links"), "extract.frames", lambda given: "embed" if flag(given) else "link")
     draft.take(profile.setting("BdbFrontier", "maxOutlinks"), "extract.max_links", whole)
 
 

@@ -66,7 +66,7 @@ _DECIDES = re.compile(r"\w*(?:DecideRule|Filter|Scope|Scoper|Mapper|ScriptedProc
 
 
 def judge(profile: Profile, draft: Draft, others: list[Setting]) -> None:
-    """`others` are the beans that nothing in a crawl refers to."""
+    """Give every remaining setting a verdict. `others` are the beans that nothing in a crawl refers to."""
     seen = set(profile.root.walk())
     judge_within(profile.root, profile, draft)
     for bean in others:
@@ -82,7 +82,7 @@ def judge(profile: Profile, draft: Draft, others: list[Setting]) -> None:
 
 def judge_within(root: Setting, profile: Profile, draft: Draft) -> None:
     def is_open(setting: Setting) -> bool:
-        """Whether what it holds needs verdicts too."""
+        """Judge a setting, and tell whether its children need verdicts too."""
         if setting.kind and not is_enabled(setting):
             draft.irrelevant(setting, "it is switched off")
         elif setting in profile.known or setting.kind in _CONTAINERS:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from harvester.template.importers import java
-from harvester.template.importers.draft import Draft, Setting, bound, flag, limit, text, whole
+from harvester.template.importers.draft import Draft, Setting, bound, flag, limit, negated, text, whole
 from harvester.template.importers.heritrix.profile import Profile, kind_of
 
 _LIMITERS = "CrawlController CrawlLimitEnforcer"
+_FRAME = ("DecideRuleSequence", "AcceptDecideRule", "RejectDecideRule")  # These rules test nothing.
 _UNITS = {"server": "server", "host": "host", "group": "domain"}
 
 
@@ -20,7 +21,7 @@ def read(profile: Profile, draft: Draft) -> None:
 
 
 def _tighten(draft: Draft, key: str, most: int, source: Setting) -> None:
-    """Several of Heritrix's settings may limit the same thing."""
+    """Set a limit unless a lower one is set, since several of Heritrix's settings may limit the same thing."""
     table = draft.tree
     for part in key.split("."):
         table = table.get(part, {})
@@ -44,14 +45,16 @@ def _read_quotas(profile: Profile, draft: Draft) -> None:
                     draft.applied(setting, "no limit")
     if enforcer.kind:
         draft.take(
-            enforcer.get("force-retire"), "quota.when_reached", lambda one: "retire" if flag(one) else "log", "retire"
+            enforcer.get("force-retire"),
+            "quota.when_reached",
+            lambda given: "retire" if flag(given) else "log",
+            "retire",
         )
 
     named = profile.setting("BdbFrontier", "cost-policy")
     policy = profile.first("UnitCostAssignmentPolicy", "ZeroCostAssignmentPolicy")
-    cost = (
-        policy.kind if policy else kind_of(draft.value(named, text, str(profile.by_version("Zero", "Unit")), "quota"))
-    )
+    usual = str(profile.by_version("Zero", "Unit"))
+    cost = policy.kind if policy else kind_of(draft.value(named, text, usual, "quota"))
     if (budget := profile.setting("BdbFrontier", "queue-total-budget")) and draft.is_given(budget):
         if bound(budget) >= 0 and not cost.startswith("Zero"):
             _tighten(draft, "quota.domain.objects", bound(budget), budget)
@@ -67,7 +70,7 @@ def _read_limits(profile: Profile, draft: Draft) -> None:
     draft.take(profile.setting(_LIMITERS, "max-document-download", "maxDocumentsDownload"), "limits.objects", limit)
     draft.take(profile.setting(_LIMITERS, "max-time-sec", "maxTimeSeconds"), "limits.time", limit)
     low = profile.setting("DiskSpaceMonitor", "pauseThresholdMiB")
-    draft.take(low, "limits.min_free_disk", lambda one: max(whole(one), 0) * 1024 * 1024)
+    draft.take(low, "limits.min_free_disk", lambda given: max(whole(given), 0) * 1024 * 1024)
 
 
 def _read_dedup(profile: Profile, draft: Draft) -> None:
@@ -87,7 +90,7 @@ def _read_dedup(profile: Profile, draft: Draft) -> None:
     # "By content digest" changes only how the index is searched: a match still needs the URL or an equivalent.
     draft.value(get("matching-method"), text, "", "dedup.match")
     draft.take(get("try-equivalent"), "dedup.equivalent_urls", flag)
-    draft.take(get("change-content-size"), "dedup.count_bytes", lambda one: not flag(one))
+    draft.take(get("change-content-size"), "dedup.count_bytes", negated)
     handling = draft.value(get("origin-handling"), text, "index", "dedup.origin").lower()
     origin = draft.value(get("origin"), text, "", "dedup.origin")
     if "index" not in handling:
@@ -103,21 +106,20 @@ def _read_dedup(profile: Profile, draft: Draft) -> None:
 
 
 def _read_type_rules(profile: Profile, draft: Draft, top: Setting | None) -> None:
-    """The usual way to exempt text in Heritrix 3: accept all, then reject by type."""
-    rules = [one for one in top.walk() if one.kind] if top else []
-    by_type = [one for one in rules if one.kind == "ContentTypeMatchesRegexDecideRule"]
-    others = [one for one in rules if one not in by_type]
-    if len(by_type) == 1 and all(re.fullmatch("DecideRuleSequence|(Accept|Reject)DecideRule", o.kind) for o in others):
+    """Read the usual way to exempt text from deduplication in Heritrix 3: accept all, then reject by type."""
+    rules = [rule for rule in top.walk() if rule.kind] if top else []
+    by_type = [rule for rule in rules if rule.kind == "ContentTypeMatchesRegexDecideRule"]
+    others = [rule for rule in rules if rule not in by_type]
+    if len(by_type) == 1 and all(rule.kind in _FRAME for rule in others):
         profile.known.update(rules)
         is_wanted = draft.value(by_type[0].get("decision"), text, "accept", "dedup").lower() == "accept"
         _read_types(draft, by_type[0].get("regex") or Setting("regex", by_type[0].line), is_wanted)
 
 
 def _read_types(draft: Draft, pattern: Setting, is_wanted: bool) -> None:
+    key = "dedup.only_types" if is_wanted else "dedup.skip_types"
     try:
-        draft.take(
-            pattern, "dedup.only_types" if is_wanted else "dedup.skip_types", lambda one: java.translate(one.text)
-        )
+        draft.take(pattern, key, lambda given: java.translate(given.text))
     except ValueError as error:
         draft.unsupported(pattern, f"it cannot run, so every type is deduplicated: {error}")
 
@@ -132,7 +134,7 @@ def _read_writers(profile: Profile, draft: Draft) -> None:
         draft.take(writer.get("prefix"), f"{section}.prefix", _name_part)
         draft.take(writer.get("suffix"), f"{section}.suffix", _name_part)
         size = writer.get("max-size-bytes", "maxFileSizeBytes")
-        draft.take(size, f"{section}.max_size", lambda one: bound(one) if bound(one) > 0 else "1PB")
+        draft.take(size, f"{section}.max_size", lambda given: bound(given) if bound(given) > 0 else "1PB")
         if (total := writer.get("total-bytes-to-write", "maxTotalBytesToWrite")) and draft.is_given(total):
             if bound(total) > 0:
                 _tighten(draft, "limits.bytes", bound(total), total)
@@ -147,7 +149,7 @@ def _read_writers(profile: Profile, draft: Draft) -> None:
 
 
 def _read_record_builders(profile: Profile, draft: Draft, chain: Setting | None) -> None:
-    """The chain writer has no switches: a kind of record is written if its builder is listed."""
+    """Read the chain writer, which has no switches: a kind of record is written if its builder is listed."""
     if not (chain and chain.objects):
         return
     for kind, key in (("HttpRequestRecordBuilder", "warc.requests"), ("MetadataRecordBuilder", "warc.metadata")):

@@ -28,7 +28,7 @@ def _read_identity(profile: Profile, draft: Draft) -> None:
         return template.replace("@VERSION@", "{version}").replace("@OPERATOR_CONTACT_URL@", url)
 
     usual = user_agent("Mozilla/5.0 (compatible; heritrix/@VERSION@ +@OPERATOR_CONTACT_URL@)") if url else None
-    draft.take(agent, "http.user_agent", lambda one: user_agent(text(one)), usual)
+    draft.take(agent, "http.user_agent", lambda given: user_agent(text(given)), usual)
     draft.take(sender, "http.contact", text)
     for setting in filter(None, (agent, sender, page)):
         if contacts.holds_example(setting.text) or setting.text == contacts.NETARKIVETS_EMAIL:
@@ -47,9 +47,9 @@ def _read_robots(profile: Profile, draft: Draft) -> None:
     draft.put("robots.match_user_agent", True)
     draft.take(profile.setting("ExtractorHTML", "obeyRelNofollow"), "robots.rel_nofollow", flag, False)
     age = profile.setting("PreconditionEnforcer", "robot-validity-duration-seconds", "robotsValidityDurationSeconds")
-    draft.take(age, "robots.max_age", lambda one: whole(one) if whole(one) > 0 else "5000w")
-    draft.take(profile.setting(_PACERS, "respect-crawl-delay-up-to-secs", "respectCrawlDelayUpToSeconds"),
-               "robots.max_crawl_delay", number, 300)  # fmt: skip
+    draft.take(age, "robots.max_age", lambda given: whole(given) if whole(given) > 0 else "5000w")
+    longest = profile.setting(_PACERS, "respect-crawl-delay-up-to-secs", "respectCrawlDelayUpToSeconds")
+    draft.take(longest, "robots.max_crawl_delay", number, 300)
 
     choice = profile.setting("RobotsHonoringPolicy", "type") or profile.setting("CrawlMetadata", "robotsPolicyName")
     name = draft.value(choice, text, "obey", "robots.policy")
@@ -83,15 +83,14 @@ def _read_policy(name: str, policy: Setting, choice: Setting | None, draft: Draf
             draft.put("robots.group", "first-named" if name == "firstnamed" else "most-favoured")
             if name != "mostfavored" or policy.kind != "RobotsHonoringPolicy":
                 agents = policy.get("user-agents", "candidateUserAgents")
-                draft.take(agents, "robots.agents", lambda one: [child.text for child in one.children])
+                draft.take(agents, "robots.agents", lambda given: [child.text for child in given.children])
             draft.take(policy.get("masquerade", "shouldMasquerade"), "robots.masquerade", flag)
         case "obey" | "classic":
             pass
         case _:
             if choice:
                 draft.unsupported(choice, "this policy is not known, so robots.txt is obeyed", affects_scope=True)
-    if policy.get("obeyMetaRobotsNofollow"):
-        draft.take(policy.get("obeyMetaRobotsNofollow"), "robots.nofollow", flag)
+    draft.take(policy.get("obeyMetaRobotsNofollow"), "robots.nofollow", flag)
 
 
 def _read_politeness(profile: Profile, draft: Draft) -> None:
@@ -105,16 +104,16 @@ def _read_politeness(profile: Profile, draft: Draft) -> None:
     draft.take(profile.setting(_PACERS, "min-delay-ms"), "politeness.min_delay", seconds, 3)
     draft.take(profile.setting(_PACERS, "max-delay-ms"), "politeness.max_delay", seconds, 30)
     paced = draft.tree["politeness"]
-    draft.put("politeness.min_delay", min(paced["min_delay"], paced["max_delay"]))  # Heritrix applies the cap last
+    draft.put("politeness.min_delay", min(paced["min_delay"], paced["max_delay"]))  # Heritrix applies the cap last.
     draft.take(profile.setting(_PACERS, "total-bandwidth-usage-KB-sec"), "politeness.bandwidth", rate)
     caps = (
         profile.setting(_PACERS, "max-per-host-bandwidth-usage-KB-sec"),
         profile.setting("FetchHTTP", "fetch-bandwidth", "maxFetchKBSec"),
     )
     rates = [draft.value(cap, whole, 0, "politeness.bandwidth_per_host") * 1024 for cap in caps]
-    draft.put("politeness.bandwidth_per_host", min((one for one in rates if one > 0), default="unlimited"))
+    draft.put("politeness.bandwidth_per_host", min((cap for cap in rates if cap > 0), default="unlimited"))
     threads = profile.setting("CrawlController", "max-toe-threads")
-    draft.take(threads, "politeness.connections", lambda one: max(whole(one), 1), profile.by_version(100, 25))
+    draft.take(threads, "politeness.connections", lambda given: max(whole(given), 1), profile.by_version(100, 25))
 
     tries = draft.value(profile.setting("BdbFrontier", "max-retries"), whole, 30, "http.retry_waits")
     wait = draft.value(profile.setting("BdbFrontier", "retry-delay-seconds"), number, 900.0, "http.retry_waits")
@@ -124,7 +123,7 @@ def _read_politeness(profile: Profile, draft: Draft) -> None:
 
 def _read_queues(profile: Profile, draft: Draft) -> None:
     named = profile.setting("BdbFrontier", "queue-assignment-policy")
-    policy = profile.first(*(one.kind for one in profile.active if one.kind.endswith("QueueAssignmentPolicy")))
+    policy = profile.first(*(bean.kind for bean in profile.active if bean.kind.endswith("QueueAssignmentPolicy")))
     name = policy.kind if policy else kind_of(named.text) if named and named.text else "Hostname"
     name = name.removesuffix("QueueAssignmentPolicy")
     by_domain = ("Domainname", "TopmostAssignedSurt", "AssignmentLevelSurt")
@@ -136,4 +135,6 @@ def _read_queues(profile: Profile, draft: Draft) -> None:
     draft.put("frontier.queue_by", unit, source)
     draft.put("politeness.per", "host" if unit == "host" else "domain")
     if policy:
-        draft.take(policy.get("parallelQueues"), "politeness.connections_per_domain", lambda one: max(whole(one), 1))
+        draft.take(
+            policy.get("parallelQueues"), "politeness.connections_per_domain", lambda given: max(whole(given), 1)
+        )

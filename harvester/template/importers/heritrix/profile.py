@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from harvester.template.importers.draft import Draft, Setting, flag
 
-# Subclasses and later names, and the class whose settings they share.
+# These map subclasses and later names to the class whose settings they share.
 _SAME_AS = {
     "NasCrawlMetadata": "CrawlMetadata",
     "ModifiedDispositionProcessor": "DispositionProcessor",
@@ -36,27 +36,29 @@ def is_enabled(setting: Setting) -> bool:
 
 
 class Profile:
+    """Finds the enabled objects of a Heritrix 1 or 3 file, and remembers which the translation has used."""
+
     def __init__(self, version: int, roots: Iterable[Setting], scope: Setting | None, lists_extractors: bool) -> None:
         self.version, self.scope = version, scope
-        self.lists_extractors = lists_extractors  # so that one which is missing was left out on purpose
+        self.lists_extractors = lists_extractors  # If so, a missing extractor was left out on purpose.
         self.root = Setting("", 0, children=list(roots))
         self.active = [setting for setting in self.root.walk(is_enabled) if setting.kind]
         self.known: set[Setting] = set()  # objects that the translation has looked at
 
     def all(self, *kinds: str) -> list[Setting]:
-        found = [one for one in self.active if one.kind in kinds]
+        found = [bean for bean in self.active if bean.kind in kinds]
         self.known.update(found)
         return found
 
     def first(self, *kinds: str) -> Setting | None:
-        found = next((one for one in self.active if one.kind in kinds), None)
+        found = next((bean for bean in self.active if bean.kind in kinds), None)
         self.known.update([found] if found else [])
         return found
 
     def setting(self, kinds: str, *names: str) -> Setting | None:
-        """Under any of these names, in the first object of any of these kinds."""
+        """Find a setting under any of these names, in the first object of any of these kinds."""
         objects = filter(None, map(self.first, kinds.split()))
-        return next(filter(None, [one.get(*names) for one in objects]), None)
+        return next(filter(None, [bean.get(*names) for bean in objects]), None)
 
     def by_version(self, first: object, third: object) -> object:
         return first if self.version == 1 else third

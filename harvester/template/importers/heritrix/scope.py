@@ -54,23 +54,26 @@ def read(profile: Profile, draft: Draft) -> None:
     if profile.scope or reader.rules:
         # Heritrix follows redirects without end, and NetarchiveSuite adds a job's traps last.
         first = [] if profile.scope else [{"reject": "everything"}, {"accept": "in-scope"}, {"accept": "embedded"}]
-        has_excluded = any(rule.get("reject") == "excluded" for rule in reader.rules)
-        last = ["too-many-redirects", *["excluded"] * (not has_excluded), "trap"]
+        last = ["too-many-redirects", "excluded", "trap"]
+        if any(rule.get("reject") == "excluded" for rule in reader.rules):
+            last.remove("excluded")
         draft.put(_USE, [*first, *reader.rules, *({"reject": condition} for condition in last)])
     draft.put("scope.builtin_traps", False)
     draft.put("scope.max_redirects", 20)
     promotes = profile.setting("LinksScoper CandidatesProcessor", "seed-redirects-new-seed", "seedsRedirectNewSeeds")
-    draft.take(promotes, "scope.seed_redirects", lambda one: "anywhere" if flag(one) else "nowhere", "anywhere")
+    draft.take(promotes, "scope.seed_redirects", lambda given: "anywhere" if flag(given) else "nowhere", "anywhere")
 
 
 def sources(profile: Profile) -> set[Setting]:
-    """All that `read` may look at."""
+    """Return every setting that `read` may look at."""
     kinds = ("TextSeedModule", "Preselector", "LinksScoper", "CandidatesProcessor")
-    others = (one for one in profile.root.walk() if one.kind in kinds)
+    others = (bean for bean in profile.root.walk() if bean.kind in kinds)
     return set(Setting("", 0, children=[*filter(None, [profile.scope]), *others]).walk())
 
 
 class _Reader:
+    """Turns Heritrix's seeds, decide rules and filters into `scope.rules`, in the same order."""
+
     def __init__(self, profile: Profile, draft: Draft) -> None:
         self.rules: list[Rule] = []
         self._profile, self._draft = profile, draft
@@ -116,7 +119,7 @@ class _Reader:
                 self._add_patterns({"reject": "url-matches", **more}, [given])
 
     def _is_part_of_sequence(self, setting: Setting) -> bool:
-        """Since the last verdict wins, a sequence inside a sequence is the same as its rules in its place."""
+        """Tell whether to walk into a setting. A nested sequence is flattened, since the last verdict wins."""
         return is_enabled(setting) and (bool(setting.kind) or setting.name == "rules")
 
     def _read_rule(self, rule: Setting) -> None:
@@ -170,10 +173,9 @@ class _Reader:
             case "MatchesListRegex" | "URIListRegexFilter":
                 is_any = self._draft.value(rule.get("listLogicalOr"), flag, True, _USE)
                 needs_all = not is_any or self._draft.value(rule.get("list-logic"), text, "", _USE).upper() == "AND"
-                listed = self._draft.value(rule.get("regex-list"), lambda one: one.children, [], _USE)
-                self._add_patterns(
-                    {decision: "url-matches", **negation, **({"all": True} if needs_all else {})}, listed
-                )
+                listed = self._draft.value(rule.get("regex-list"), lambda given: given.children, [], _USE)
+                mode = {"all": True} if needs_all else {}
+                self._add_patterns({decision: "url-matches", **negation, **mode}, listed)
             case "MatchesFilePattern" | "FilePatternFilter":
                 self._add_file_types(rule, {decision: "url-matches", **negation})
             case bare if bare in _KINDS:
@@ -183,7 +185,7 @@ class _Reader:
         return True
 
     def _limit(self, setting: Setting | None, key: str, default: object, field: str = "limit") -> Rule:
-        """The first rule of its kind sets the template's key, so that options such as --max-hops work on it."""
+        """Read a rule's limit. The first of its kind sets the template's key, so that --max-hops and the like work."""
 
         def read(given: Setting) -> int:
             return max(whole(given), 0)
@@ -207,7 +209,7 @@ class _Reader:
                 continue
             try:
                 patterns.append(java.translate(setting.text))
-                self._draft.findings.setdefault(setting, [])  # its rule's finding speaks for it
+                self._draft.findings.setdefault(setting, [])  # The verdict on its rule covers it.
             except ValueError as error:
                 # With one pattern fewer, such a rule would apply to more URLs than was meant.
                 is_whole_rule = bool(rule.get("negate") or rule.get("all"))
@@ -255,7 +257,7 @@ class _Reader:
         self.rules.append({**ours, **negation, **({"prefixes": prefixes} if prefixes else {})})
 
     def _read_classic_scope(self, scope: Setting) -> None:
-        """From before there were rules: what is in focus or embedded, less what a filter excludes."""
+        """Read a scope from before decide rules: what is in focus or embedded, less what a filter excludes."""
         draft, kind = self._draft, _CLASSIC_SCOPES[scope.kind]
         self.rules.append({"reject" if kind else "accept": "everything"})
         if scope.kind == "SurtPrefixScope":
@@ -275,23 +277,28 @@ class _Reader:
         self._add_filters(scope.get("force-accept-filter"), "accept")
 
     def _add_filters(self, top: Setting | None, decision: str) -> None:
-        for one in top.walk(lambda one: is_enabled(one) and (bool(one.kind) or one.name == "filters")) if top else ():
-            if not one.kind:
+        def is_filter(setting: Setting) -> bool:
+            return is_enabled(setting) and (bool(setting.kind) or setting.name == "filters")
+
+        for rule in top.walk(is_filter) if top else ():
+            if not rule.kind:
                 continue
-            on_match = self._draft.value(one.get("if-match-return", "if-matches-return"), flag, True, _USE)
-            on_match &= not self._draft.value(one.get("path-less-or-equal-return"), flag, False, _USE)
-            can_negate = one.kind.startswith(("URI", "FilePattern"))
-            if one.kind in _NO_EFFECT:
-                self._draft.irrelevant(one, _NO_EFFECT[one.kind])
+            on_match = self._draft.value(rule.get("if-match-return", "if-matches-return"), flag, True, _USE)
+            on_match &= not self._draft.value(rule.get("path-less-or-equal-return"), flag, False, _USE)
+            can_negate = rule.kind.startswith(("URI", "FilePattern"))
+            if rule.kind in _NO_EFFECT:
+                self._draft.irrelevant(rule, _NO_EFFECT[rule.kind])
             elif (on_match or can_negate) and (
-                one.kind == "OrFilter" or self._add_rule(one, one.kind if on_match else f"Not{one.kind}", decision)
+                rule.kind == "OrFilter" or self._add_rule(rule, rule.kind if on_match else f"Not{rule.kind}", decision)
             ):
-                self._profile.known.add(one)
+                self._profile.known.add(rule)
             else:
-                self._draft.unsupported(one, f"this use of {one.kind} is not known, and is left out of the scope", True)
+                self._draft.unsupported(
+                    rule, f"this use of {rule.kind} is not known, and is left out of the scope", True
+                )
 
     def _source(self, setting: Setting) -> Setting | None:
-        """The setting that holds some lines of text, if its name is `value`, or else names their file."""
+        """Return the setting that holds some lines of text, if its name is `value`, or else names their file."""
         for inner in setting.objects:
             self._profile.known.add(inner)
         holder = next(iter(setting.children), setting)
@@ -301,7 +308,7 @@ class _Reader:
         return setting if self._draft.is_given(setting) else None
 
     def _lines(self, source: Setting) -> list[str] | None:
-        """One word on each, as in Heritrix."""
+        """Return the lines of a source. Each must be one word, as in Heritrix."""
         content = source.text if source.name == "value" else self._draft.side_file(source)
         if content is None:
             return None

@@ -20,8 +20,8 @@ from harvester.template.importers.heritrix.profile import Profile
 from harvester.template.model import SITE_KEYS
 from harvester.urls import surts
 
-Names = tuple[str, ...]  # of sheets, the later ones winning
-Translate = Callable[[Profile, Draft], None]  # all but the scope
+Names = tuple[str, ...]  # These are names of sheets, of which the later ones win.
+Translate = Callable[[Profile, Draft], None]  # This translates everything but the scope.
 
 _DELAYS = ("politeness.delay_factor", "politeness.min_delay", "politeness.max_delay")
 
@@ -30,7 +30,7 @@ def read(beans: syntax.Beans, profile: Profile, draft: Draft, translate: Transla
     sheets = _Sheets(beans, profile, draft, translate)
     by_prefix, by_pattern = defaultdict[str, Names](tuple), []
     for association in (bean for bean in beans.top if bean.kind.endswith("SheetAssociation")):
-        names = tuple(one.text for one in (association.get("targetSheetNames") or Setting("", 0)).children)
+        names = tuple(name.text for name in (association.get("targetSheetNames") or Setting("", 0)).children)
         sheets.judge(association, names)
         prefixes, patterns = _places(association, draft)
         for prefix in prefixes:
@@ -46,21 +46,21 @@ def read(beans: syntax.Beans, profile: Profile, draft: Draft, translate: Transla
     alike = defaultdict[tuple[Names, ...], list[str]](list)
     for prefix in by_prefix:
         around = (prefix[:end] for end in range(len(prefix) + 1))
-        alike[tuple(by_prefix[one] for one in around if one in by_prefix)].append(prefix)
+        alike[tuple(by_prefix[outer] for outer in around if outer in by_prefix)].append(prefix)
     sites = [{"prefixes": alike[layers], "set": sheets.meaning(list(layers))} for layers in sorted(alike, key=len)]
     draft.put("sites", [*(site for site in sites if site["set"]), *by_pattern])
 
 
 def _places(association: Setting, draft: Draft) -> tuple[list[str], list[str]]:
-    """Its prefixes, and its patterns."""
+    """Return an association's prefixes and its patterns."""
     try:
         if listed := association.get("surtPrefixes"):
-            return [surts.prefix(one.text) for one in listed.children if Draft.is_given(one)], []
+            return [surts.prefix(entry.text) for entry in listed.children if Draft.is_given(entry)], []
         [rule] = (association.get("rules") or Setting("", 0)).objects or [Setting("", 0)]
         given, decision = rule.get("regex", "regexList"), rule.get("decision")
         is_plain = not (decision and decision.text.upper() != "ACCEPT") and not rule.get("listLogicalOr")
         if rule.kind in ("MatchesRegexDecideRule", "MatchesListRegexDecideRule") and given and is_plain:
-            return [], [java.translate(one.text) for one in given.children or [given]]
+            return [], [java.translate(entry.text) for entry in given.children or [given]]
         why = "only prefixes and patterns can choose its sites"
     except ValueError as error:
         why = str(error)
@@ -69,17 +69,19 @@ def _places(association: Setting, draft: Draft) -> tuple[list[str], list[str]]:
 
 
 class _Sheets:
+    """Works out which template keys a list of sheets changes."""
+
     def __init__(self, beans: syntax.Beans, profile: Profile, draft: Draft, translate: Translate) -> None:
         self._beans, self._draft, self._translate = beans, draft, translate
         self._top = [bean for bean in beans.top if "Sheet" not in bean.kind]
-        self._by_name = {name: one for name, one in beans.by_name.items() if "Sheet" not in one.kind}
+        self._by_name = {name: bean for name, bean in beans.by_name.items() if "Sheet" not in bean.kind}
         self._of_scope = scope.sources(profile)
-        # With the defaults, since a sheet may ask for one where the file at large does not.
+        # The defaults are included, since a sheet may ask for one where the file at large does not.
         self._base = dict(trees.flattened(trees.merged(builtin.defaults(), draft.tree)))
         self._changes: dict[Names, dict[str, object]] = {}
 
     def meaning(self, layers: list[Names]) -> trees.Tree:
-        """For sites that have the last of these, and lie inside sites that have the others."""
+        """Return the settings for sites that have the last layer of sheets, and lie inside sites with the others."""
         names: Names = ()
         keys: dict[str, object] = {}
         for layer in layers:
@@ -115,9 +117,9 @@ class _Sheets:
                     draft.unsupported(entry, "it names no property of a bean in this file", is_of_scope)
                 elif any(laid_over.lines.get(key) == entry.line for key in barred):
                     draft.unsupported(entry, "this can be set only for a whole job", is_of_scope)
-                elif found := [one for one in place.walk() if one in laid_over.findings]:
-                    for one in found:
-                        draft.findings[entry if one is place else one] = laid_over.findings[one]
+                elif found := [setting for setting in place.walk() if setting in laid_over.findings]:
+                    for setting in found:
+                        draft.findings[entry if setting is place else setting] = laid_over.findings[setting]
                     for child in entry.children if place not in laid_over.findings or entry.objects else ():
                         leftovers.judge_within(child, profile, draft)
                 else:
@@ -127,9 +129,9 @@ class _Sheets:
 
     @contextlib.contextmanager
     def _laid_over(self, names: Names) -> Iterator[tuple[dict[Setting, Setting | None], Profile, Draft]]:
-        """Where each entry of the sheets went, and the translation. The beans are changed only for so long."""
+        """Apply sheets to the beans for the length of the block. Yield where each entry went, and the translation."""
         maps = (sheet.get("map") for sheet in map(self._beans.by_name.get, names) if sheet)
-        entries = [entry for one in maps if one for entry in one.children]
+        entries = [entry for table in maps if table for entry in table.children]
         before: syntax.Originals = {}
         try:
             places = {entry: syntax.override(self._by_name, entry, before) for entry in entries}

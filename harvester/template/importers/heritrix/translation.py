@@ -53,7 +53,7 @@ def _read_beyond_scope(profile: Profile, draft: Draft) -> None:
 
 
 def _note_expressions(evaluated: dict[Setting, bool], profile: Profile, draft: Draft) -> None:
-    """No note repeats a value, which may be a password."""
+    """Add a verdict for each Spring expression. None repeats a value, which may be a password."""
     of_scope = scope.sources(profile) if evaluated else set()
     switches = {bean.get("enabled") for bean in profile.root.walk() if bean.kind}
     properties = Setting("", 0, children=[child for bean in profile.known for child in bean.children])
@@ -61,7 +61,7 @@ def _note_expressions(evaluated: dict[Setting, bool], profile: Profile, draft: D
     for setting, has_default in evaluated.items():
         findings = draft.findings.get(setting)
         if not (findings or setting in switches or setting in in_use):
-            continue  # the verdict on its bean says why it does not matter
+            continue  # The verdict on its bean says why it does not matter.
         if not has_default:
             draft.unsupported(setting, _NO_DEFAULT, affects_scope=setting in of_scope)
         elif findings:

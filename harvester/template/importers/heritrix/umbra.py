@@ -34,9 +34,9 @@ def read(top: list[Setting], profile: Profile, draft: Draft) -> None:
 
 
 def _read_hops(top: Setting | None, profile: Profile, draft: Draft) -> None:
-    """The usual rules reject everything, and then accept by the hop path."""
-    rules = [one for one in top.walk() if one.kind] if top else []
-    others = [one for one in rules if one.kind not in _FRAME]
+    """Read which pages are rendered. The usual rules reject everything, and then accept by the hop path."""
+    rules = [rule for rule in top.walk() if rule.kind] if top else []
+    others = [rule for rule in rules if rule.kind not in _FRAME]
     if len(others) != 1 or others[0].kind != "HopsPathMatchesRegexDecideRule":
         return
     pattern, decision = others[0].get("regex"), others[0].get("decision")
@@ -44,6 +44,6 @@ def _read_hops(top: Setting | None, profile: Profile, draft: Draft) -> None:
         return
     profile.known.update(rules)
     try:
-        draft.take(pattern, "browser.hops", lambda one: java.translate(one.text))
+        draft.take(pattern, "browser.hops", lambda given: java.translate(given.text))
     except ValueError as error:
         draft.unsupported(pattern, f"it cannot run, so seeds and links are rendered: {error}")
