@@ -5,14 +5,11 @@ Nothing here does I/O, and no input makes it raise.
 
 from harvester.extract.common.collector import Found, Listing, Options
 from harvester.extract.decoding.media import has_links, is_streamed, media_type
-from harvester.extract.interface import Document, Extractor
 from harvester.extract.markup.shells import NEEDS_BROWSER
 from harvester.extract.response import check_installed, extract
 
 __all__ = [
     "NEEDS_BROWSER",
-    "Document",
-    "Extractor",
     "Found",
     "Listing",
     "Options",

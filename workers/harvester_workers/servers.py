@@ -157,8 +157,7 @@ class Redis(_Server):
         return f"redis://:{self.password}@127.0.0.1:{self.port}/0"
 
     def start(self) -> None:
-        # The password goes in a file, since anyone can read a command line. Redis saves nothing, since all its data may
-        # be lost.
+        # The password goes in a file, since anyone can read a command line. Redis holds nothing that needs saving.
         settings = self.folder / "redis.conf"
         settings.touch(0o600)
         settings.write_text(f'bind 127.0.0.1\nport {self.port}\nsave ""\nrequirepass {self.password}\n')

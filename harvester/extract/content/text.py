@@ -33,7 +33,7 @@ _PASSING = re.compile(
 )
 
 
-def blocks(markup: bytes, without_adverts: bool = True) -> Iterator[bytes]:
+def blocks(markup: bytes) -> Iterator[bytes]:
     """Yield the page's paragraphs, cells and the like in lower case, and the path of each image after a "<"."""
     markup, position = markup[:MAX_BYTES], 0
     pieces: list[bytes] = []
@@ -53,7 +53,7 @@ def blocks(markup: bytes, without_adverts: bool = True) -> Iterator[bytes]:
         elif depth:
             if name == advert:
                 depth += -1 if closes else 1
-        elif name and without_adverts and rest and name not in (b"html", b"body", b"main") and _ADVERT.search(rest):
+        elif name and rest and name not in (b"html", b"body", b"main") and _ADVERT.search(rest):
             advert, depth = name, 0 if name in _EMPTY else 1
         elif name == b"img" and (source := _SOURCE.search(rest)):
             yield b"<" + source[1]

@@ -52,7 +52,7 @@ class JobGenerator:
     def __init__(
         self, database: Database, definition: Definition, known: secrets.Secrets, is_test: bool = False
     ) -> None:
-        """`known` are the secrets that were gathered when the harvest was applied."""
+        """Take the secrets that were gathered when the harvest was applied, as `known`."""
         self._database, self._definition, self._known, self._is_test = database, definition, known, is_test
         self._traps = [*trap_lists.active(database), *definition.traps]
         self._templates: dict[JobKind, Template] = {}

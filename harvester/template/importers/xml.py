@@ -17,7 +17,8 @@ class Element:
     attributes: dict[str, str]
     line: int
     children: list[Element] = field(default_factory=list)
-    pieces: list[tuple[int, str]] = field(default_factory=list)  # of its own text, each with its line
+    # These are the pieces of its own text, each with its line.
+    pieces: list[tuple[int, str]] = field(default_factory=list)
 
     @property
     def text(self) -> str:
