@@ -53,10 +53,8 @@ class RecordingConnection(HTTPConnection):
         name = exchange.url.host.strip("[]").removesuffix(".")
         try:
             # Before a secret is withheld the strict handshake is tried again, since the server may have been mended.
-            is_known = shared.flaw and not (
-                exchange.has_secrets and exchange.trust.objection(exchange.url, shared.flaw)
-            )
-            note = shared.flaw.note if shared.flaw and is_known else self._try_strictly(exchange, name)
+            would_withhold = exchange.has_secrets and exchange.trust.objection(exchange.url, shared.flaw)
+            note = shared.flaw.note if shared.flaw and not would_withhold else self._try_strictly(exchange, name)
             if note:
                 self._flaw = Flaw(note, tls.fingerprint(self._handshake(tls.lenient_context(), name)))
             shared.flaw = self._flaw

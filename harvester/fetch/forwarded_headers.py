@@ -9,7 +9,6 @@ from harvester import urls
 from harvester.policy.privacy import referers
 from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
-from harvester.urls import Url
 
 TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
@@ -36,7 +35,7 @@ def forwarded(headers: Mapping[str, object]) -> dict[str, str]:
     return kept
 
 
-def merged(of_page: Mapping[str, str], own: Mapping[str, str], url: Url, settings: HttpSettings) -> dict[str, str]:
+def merged(of_page: Mapping[str, str], own: Mapping[str, str], url: urls.Url, settings: HttpSettings) -> dict[str, str]:
     """Merge a page's headers with ours. The template's win, and a page may shorten the Referer but not extend it."""
     overruled = {name.title() for name, value in settings.headers.items() if is_harmless(name) or not value}
     both = {name: value for name, value in of_page.items() if name not in overruled} | dict(own)

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from harvester import urls
-from harvester.urls import Url
 from harvester.urls.domains import is_address, is_public_suffix, registered_domain
 
 _MAX_PAIR = 4096
@@ -42,7 +41,7 @@ class Cookie(NamedTuple):
     value: str
 
 
-def parse(header: str, url: Url, now: float) -> Cookie | None:
+def parse(header: str, url: urls.Url, now: float) -> Cookie | None:
     """Return the cookie that this header sets in an answer from `url`, or None if a browser would refuse it."""
     pair, *rest = header.split(";")
     name, equals, value = (part.strip(_BLANKS) for part in pair.partition("="))
@@ -72,7 +71,7 @@ def parse(header: str, url: Url, now: float) -> Cookie | None:
     return cookie if _keeps_its_prefix(cookie, path) else None
 
 
-def is_trustworthy(url: Url) -> bool:
+def is_trustworthy(url: urls.Url) -> bool:
     """Whether Secure cookies may be set by this URL and sent to it. Loopback needs no TLS to be private."""
     host = url.host
     is_loopback = host == "[::1]" or (host.startswith("127.") and is_address(host))

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from harvester.urls import parsing
 from harvester.urls.domains import is_address, registered_domain
-from harvester.urls.parsing import Url
 
 _START = "http://("
 
 
-def surt(url: Url) -> str:
+def surt(url: parsing.Url) -> str:
     """Turn https://www.example.org/A into http://(org,example,www,)/a. Neither the scheme nor case matters."""
     host = url.host if is_address(url.host) else _reversed(url.host)
     return f"{_START}{host}{url.origin.partition(url.host + ':')[2] and f':{url.port}'}){url.target.lower()}"
@@ -52,13 +51,13 @@ class Prefixes:
         self._prefixes = frozenset(prefixes)
         self._lengths = sorted(set(map(len, self._prefixes)))
 
-    def of(self, url: Url) -> Iterator[str]:
+    def of(self, url: parsing.Url) -> Iterator[str]:
         """Yield the prefixes that the URL begins with."""
         if self._prefixes:
             whole = surt(url)
             yield from (whole[:size] for size in self._lengths if size <= len(whole) and whole[:size] in self._prefixes)
 
-    def first(self, url: Url) -> str | None:
+    def first(self, url: parsing.Url) -> str | None:
         return next(self.of(url), None) if self._prefixes else None
 
 

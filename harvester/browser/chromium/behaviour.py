@@ -112,11 +112,9 @@ class _PageLoad:
                 case [str(url), str(source), str(encoding), str(html), list(held)]:
                     for target in held:
                         self._traffic.hold(str(target))
-                    number = self._frames.setdefault(frame, len(self._frames))
+                    load, number = self._number, self._frames.setdefault(frame, len(self._frames))
                     dom = html[:room].encode(errors="replace")
-                    self._send(
-                        "document", dom, encoding=encoding, load=self._number, frame=number, url=url, source=source
-                    )
+                    self._send("document", dom, encoding=encoding, load=load, frame=number, url=url, source=source)
                     room -= len(html)
             if room < 0:
                 self._send("note", note="browser:dom-limit")

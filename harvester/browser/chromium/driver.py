@@ -15,7 +15,6 @@ from playwright.async_api import Browser, Error, async_playwright
 
 from harvester.browser.chromium import confinement, messages
 from harvester.browser.chromium.behaviour import Behaviour
-from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.process import kill_group
 from harvester.browser.chromium.traffic import Traffic
 from harvester.browser.chromium.values import ChromiumSettings
@@ -75,7 +74,7 @@ class Driver:
         while browser.is_connected() and os.getppid() == self._crawler:
             await asyncio.sleep(0.2)
 
-    async def _receive(self) -> Message:
+    async def _receive(self) -> messages.Message:
         text, block = messages.LENGTHS.unpack(await self._reader.readexactly(messages.LENGTHS.size))
         return messages.unpack(await self._reader.readexactly(text), await self._reader.readexactly(block))
 
@@ -96,7 +95,8 @@ def _cause(report: str) -> str:
 
 
 async def _main(folder: Path) -> None:
-    driver = Driver(*await asyncio.open_unix_connection(sock=socket.socket(fileno=os.dup(0))))
+    reader, writer = await asyncio.open_unix_connection(sock=socket.socket(fileno=os.dup(0)))
+    driver = Driver(reader, writer)
     try:
         await driver.run()
     finally:

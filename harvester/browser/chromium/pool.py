@@ -16,14 +16,7 @@ from harvester.browser.chromium import replies
 from harvester.browser.chromium.installation import check
 from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.process import Gone, Process, started
-from harvester.browser.chromium.values import (
-    BrowserRequest,
-    ChromiumSettings,
-    FrameDom,
-    Rendered,
-    Reply,
-    RequestHandler,
-)
+from harvester.browser.chromium.values import BrowserRequest, ChromiumSettings, FrameDom, Rendered, Reply, Responder
 from harvester.errors import InputError
 from harvester.fetch.forwarded_headers import forwarded
 from harvester.template.cookies_file import FileCookie
@@ -58,7 +51,7 @@ class Browser:
         while self._idle:
             self._idle.pop().stop()
 
-    def render(self, url: str, answer: RequestHandler, cookies: Sequence[FileCookie] = ()) -> Rendered:
+    def render(self, url: str, answer: Responder, cookies: Sequence[FileCookie] = ()) -> Rendered:
         """Return what the page yielded, however it ended. Raises HarvesterError if Chromium cannot be started.
 
         `answer` is called in a new greenlet for each request, and refuses it by returning None. Whatever it raises
@@ -87,7 +80,7 @@ class Browser:
 class _Render:
     """The crawler's side of one page: it answers the driver's requests, and collects what the driver finds."""
 
-    def __init__(self, process: Process, settings: ChromiumSettings, answer: RequestHandler) -> None:
+    def __init__(self, process: Process, settings: ChromiumSettings, answer: Responder) -> None:
         self.rendered = Rendered()
         self.is_clean = self.has_asked = False
         self._process, self._settings, self._answer = process, settings, answer

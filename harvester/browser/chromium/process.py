@@ -19,7 +19,6 @@ import gevent.socket
 from gevent.lock import Semaphore
 
 from harvester.browser.chromium import messages
-from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.values import ChromiumSettings
 from harvester.errors import HarvesterError
 
@@ -72,7 +71,7 @@ class Process:
         with self._sending, contextlib.suppress(OSError):
             self._socket.sendall(messages.pack(kind, block, **fields))
 
-    def receive(self) -> Message:
+    def receive(self) -> messages.Message:
         text, block = messages.LENGTHS.unpack(self._read(messages.LENGTHS.size))
         return messages.unpack(self._read(text), self._read(block))
 

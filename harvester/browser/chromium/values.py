@@ -53,7 +53,7 @@ class Reply(NamedTuple):
     body: bytes | Iterable[bytes] = b""  # no chunk framing, but still content-encoded; read in another thread
 
 
-RequestHandler = Callable[[BrowserRequest], Reply | None]
+Responder = Callable[[BrowserRequest], Reply | None]
 
 
 class FrameDom(NamedTuple):

@@ -6,7 +6,6 @@ from harvester import urls
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.policy.traps import session_ids
 from harvester.urls import hops
-from harvester.urls.hops import Link
 from harvester_db.model import Candidate, Trail
 
 _NOFOLLOW_NOTE = "robots:nofollow"
@@ -57,7 +56,7 @@ def await_links_if_urgent(uri: CrawlUrl) -> None:
         uri.queue.await_links(uri.pending.id)
 
 
-def _judge_redirect(uri: CrawlUrl, link: Link) -> None:
+def _judge_redirect(uri: CrawlUrl, link: hops.Link) -> None:
     link_judge = uri.crawler.context.link_judge
     sets_cookie = uri.host.cookie_domain.has_cookies and uri.exchange.response.header("set-cookie")
     has_cookie = link.context == "Location" and sets_cookie

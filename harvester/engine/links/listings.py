@@ -10,7 +10,6 @@ from harvester.engine.state.results import Result
 from harvester.policy.recrawl import oai
 from harvester.policy.scope import sitemaps
 from harvester.urls import hops
-from harvester.urls.hops import Link
 from harvester_db.model import Trail
 
 MAX_WAITS = 20  # for one page of a repository's list
@@ -74,7 +73,7 @@ def _is_whole_list(uri: CrawlUrl) -> bool:
     return uri.template.extract.oai and oai.is_whole_list(uri.pending.url)
 
 
-def _links_of_sitemap(uri: CrawlUrl) -> list[Link]:
+def _links_of_sitemap(uri: CrawlUrl) -> list[hops.Link]:
     hop_path, scope = uri.pending.hops, uri.crawler.context.link_judge.scope_of(uri.template)
     links = [sitemaps.as_judged(link, hop_path, uri.url.href, scope) for link in uri.found.links]
     if sitemaps.is_within_reach(hop_path, uri.template.scope) or all(link.hop != hops.SITEMAP for link in links):

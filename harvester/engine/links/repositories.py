@@ -15,7 +15,6 @@ from harvester.policy.traps import chains
 from harvester.template.model import Template
 from harvester.urls.canonical import short_hash
 from harvester_db.crawl import lists
-from harvester_db.crawl.lists import ListPage
 
 _SPOILT = ("links-cut:count", "links-cut:size", "links-cut:time", "links-cut:error", "truncated:", "bad-encoding:")
 
@@ -49,9 +48,9 @@ def _scope_hash(template: Template) -> str:
     return hashlib.blake2b(repr(reach).encode(), digest_size=3).hexdigest()
 
 
-def _first_pages(env: WorkerEnv, href: str, scope_hash: str) -> list[tuple[ListPage, str]]:
+def _first_pages(env: WorkerEnv, href: str, scope_hash: str) -> list[tuple[lists.ListPage, str]]:
     """Return the first page of each earlier run, with the day of its answer."""
-    found: list[tuple[ListPage, str]] = []
+    found: list[tuple[lists.ListPage, str]] = []
     waiting, days = [href], set()
     while waiting:
         url = waiting.pop()
@@ -66,13 +65,13 @@ def _first_pages(env: WorkerEnv, href: str, scope_hash: str) -> list[tuple[ListP
     return found
 
 
-def _was_harvested(env: WorkerEnv, first: ListPage, href: str) -> bool:
+def _was_harvested(env: WorkerEnv, first: lists.ListPage, href: str) -> bool:
     """Whether a run got to the list's last page, and fetched all that its records link to."""
     if not env.run_query(lists.has_left_nothing, first.job_id):
         return False
     pages = env.run_query(lists.after, first, oai.NOTE)
     following = {page.via: page for page in pages if "resumptionToken" in oai.arguments(page.url)}
-    page: ListPage | None = first
+    page: lists.ListPage | None = first
     while page and not any(note in page.notes for note in _SPOILT):
         if oai.END in page.notes.split(","):
             return True

@@ -19,7 +19,6 @@ from harvester.policy.traps.chains import Gain
 from harvester.policy.traps.learner import GRACE, Referrer, TrapCase, TrapLearner
 from harvester.policy.traps.novelty import PLENTY, RICH, PageNovelty
 from harvester.urls import hops
-from harvester.urls.hops import Link
 from harvester.urls.statuses import Status
 from harvester_db.crawl import set_aside
 from harvester_db.model import CHALLENGE_NOTE, RANK, UrlOutcome, UrlState
@@ -154,7 +153,7 @@ def _new_embeds(queue: WorkQueue, case: TrapCase, result: Result) -> int:
     return new
 
 
-def _newly_listed(learner: TrapLearner, case: TrapCase, links: Sequence[Link]) -> int:
+def _newly_listed(learner: TrapLearner, case: TrapCase, links: Sequence[hops.Link]) -> int:
     """Count the real pages that this list has not named before.
 
     A list may have no words of its own, or only those of posts that a sitemap has led to already.
@@ -178,7 +177,7 @@ def _new_targets(learner: TrapLearner, case: TrapCase, result: Result) -> int:
 
 
 def _novelty(
-    learner: TrapLearner, case: TrapCase, prose: Prose, response: Response, links: Sequence[Link]
+    learner: TrapLearner, case: TrapCase, prose: Prose, response: Response, links: Sequence[hops.Link]
 ) -> tuple[int, int]:
     """Count the page's new words, and its new numbers."""
     if not learner.facts.add(response.payload_hash.hexdigest()):

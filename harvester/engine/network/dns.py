@@ -126,7 +126,7 @@ class Addresses:
                 del self._under_way[book, host]
                 mine.set(found)
         if isinstance(found, _Fault):
-            raise OSError(*found)
+            raise OSError(found.code, found.cause)
         return found
 
 

@@ -28,7 +28,6 @@ from harvester.policy.scope import page_requests
 from harvester.template.model import Template
 from harvester.urls import hops
 from harvester.urls.domains import registered_domain
-from harvester.urls.hops import Link
 from harvester_db.model import Candidate, PendingUrl, Trail
 
 if TYPE_CHECKING:
@@ -139,8 +138,8 @@ class _Page:
 
     def __init__(self, subrequests: Subrequests, uri: CrawlUrl) -> None:
         self.has_asked = False
-        self.embeds: dict[str, Link] = {}
-        self.plain: dict[str, Link] = {}  # what was found without a browser, guesses aside
+        self.embeds: dict[str, hops.Link] = {}
+        self.plain: dict[str, hops.Link] = {}  # what was found without a browser, guesses aside
         for link in uri.result.links:
             if link.hop in (hops.LINK, hops.EMBED) and (link.hop == hops.LINK or link.url not in self.plain):
                 self.plain[link.url] = link
@@ -176,7 +175,7 @@ class _Page:
         """Return a candidate for each way to the URL. The request's own is last, since the first wins a tie."""
         context, source, queue = self._crawler.context, self._item.pending, self._queue.name
         link_judge, plain, candidates = context.link_judge, self.plain.get(request.url), []
-        link = Link(request.url, hops.EMBED, page_requests.context_of(request.kind))
+        link = hops.Link(request.url, hops.EMBED, page_requests.context_of(request.kind))
         if redirect := self._redirects.get(request.redirected_from or ""):
             own = link_judge.of_redirect(redirect[0], queue, request.url, redirect[1])[0]
         else:

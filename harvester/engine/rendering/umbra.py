@@ -19,7 +19,6 @@ from harvester.fetch.client import user_agent
 from harvester.fetch.resolver import AddressBook
 from harvester.urls import brokers, hops
 from harvester.urls.address_guard import Guard
-from harvester.urls.hops import Link
 from harvester_db.crawl import subrequests
 from harvester_db.model import Job, JobState, Trail, UrlState
 
@@ -116,10 +115,10 @@ class RemoteUmbra(Renderer):
     def _queue(self, reports: Sequence[ReportedUrl]) -> None:
         """Queue the reported URLs. Their hop paths continue their page's in the job, whatever the message says."""
         env, context, link_judge = self._crawler.env, self._crawler.context, self._crawler.context.link_judge
-        by_page: dict[bytes, list[Link]] = {}
+        by_page: dict[bytes, list[hops.Link]] = {}
         for report in reports:
             hop = report.hop if report.hop in (hops.LINK, hops.GUESS) else hops.EMBED
-            by_page.setdefault(link_judge.key_of(report.parent_url), []).append(Link(report.url, hop, "umbra"))
+            by_page.setdefault(link_judge.key_of(report.parent_url), []).append(hops.Link(report.url, hop, "umbra"))
         for key, page in (env.run_query(subrequests.rows, context.job_id, [*by_page]) if by_page else {}).items():
             found = link_judge.of_links(page.url, page.queue, by_page[key])
             candidates = [candidate._replace(trail=Trail.FOUND_BY_BROWSER) for candidate in found]

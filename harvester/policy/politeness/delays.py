@@ -52,13 +52,11 @@ def resource_gap(usual: float, resource_delay: float, crawl_delay: float) -> flo
     return max(min(usual, resource_delay), crawl_delay)
 
 
-def backoff(
-    settings: PolitenessSettings, consecutive_busy: int, retry_after: str | None, date: str | None, now: float
-) -> float:
-    """Return the seconds to back off after a 429 or 503: what Retry-After says, or else twice as long each time."""
+def backoff(settings: PolitenessSettings, times: int, retry_after: str | None, date: str | None, now: float) -> float:
+    """Return the seconds to back off after so many 429s or 503s in a row, unless Retry-After says otherwise."""
     asked = _retry_after(retry_after or "", date or "", now)
     if asked is None:
-        return min(2.0 ** min(consecutive_busy, 16), _LONGEST_BACKOFF)
+        return min(2.0 ** min(times, 16), _LONGEST_BACKOFF)
     return min(max(asked, 1.0), settings.max_retry_after)
 
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from harvester.policy.politeness import robots
-from harvester.policy.politeness.robots import Robots
 from harvester.template.model import RobotsSettings
 
 _MOST_FAVOURED = 20  # No more groups than this are tried, since each costs a pass over the file.
 
 
-class AnyOf(Robots):
+class AnyOf(robots.Robots):
     """Allows what one of several agents is allowed. The first is the crawler's own."""
 
-    def __init__(self, by_agent: Mapping[str, Robots], masquerades: bool) -> None:
+    def __init__(self, by_agent: Mapping[str, robots.Robots], masquerades: bool) -> None:
         self._by_agent, self._masquerades = by_agent, masquerades
         self._own = own = next(iter(by_agent.values()))
         super().__init__((), own.crawl_delay, own.sitemaps)
@@ -30,7 +29,7 @@ class AnyOf(Robots):
         return next((agent for agent, rules in self._by_agent.items() if not rules.refusal(target)), None)
 
 
-def rules_for(text: str, settings: RobotsSettings, user_agent: str) -> Robots:
+def rules_for(text: str, settings: RobotsSettings, user_agent: str) -> robots.Robots:
     text = settings.custom or text
     if not (settings.agents or settings.match_user_agent or settings.group == "most-favoured"):
         return robots.parse(text, settings.agent)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from harvester import urls
-from harvester.urls import Url
 
 _MAX_LENGTH = 4096
 
 
-def header_for(url: Url, page: str | None) -> dict[str, str]:
+def header_for(url: urls.Url, page: str | None) -> dict[str, str]:
     """`page` is a resolved URL. Its path and query may hold a token, so only its own origin is told them."""
     if not page or not page.startswith(urls.WEB_SCHEMES):
         return {}

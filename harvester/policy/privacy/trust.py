@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from harvester import urls
 from harvester.template.model import Login
-from harvester.urls import Url
 from harvester.urls.domains import registered_domain
 
 
@@ -34,7 +33,7 @@ class Trust(NamedTuple):
             return self
         return Trust(self.certificates & other.certificates, self.allows_clear and other.allows_clear)
 
-    def objection(self, url: Url, flaw: Flaw | None) -> Flaw | None:
+    def objection(self, url: urls.Url, flaw: Flaw | None) -> Flaw | None:
         """Return why the connection may not carry the secrets, if it may not. `flaw` is that of its TLS."""
         if url.scheme == "http":
             return None if self.allows_clear else NO_TLS
@@ -58,7 +57,7 @@ class Trusts:
                 written = (href for href in (login.host, login.url, login.page) if href.startswith("http://"))
                 self._clear_origins.update(urls.split(href).origin for href in written)
 
-    def of(self, url: Url) -> Trust:
+    def of(self, url: urls.Url) -> Trust:
         needs_tls = self._tls_domains and registered_domain(url.host) in self._tls_domains
         return Trust(self._certificates.get(url.host, frozenset()), not needs_tls or url.origin in self._clear_origins)
 
@@ -68,12 +67,12 @@ def of_login(login: Login) -> Trust:
     return Trust(frozenset(login.certificate), not (_host_says_https(login) or _form_says_https(login)))
 
 
-def servers_of(login: Login) -> list[Url]:
+def servers_of(login: Login) -> list[urls.Url]:
     home = f"{login.host}/" if "://" in login.host else f"http://{login.host}/"
     return [urls.split(href) for href in (home, login.url, login.page) if href]
 
 
-def explained(flaw: Flaw, url: Url) -> str:
+def explained(flaw: Flaw, url: urls.Url) -> str:
     """Explain why a secret was not sent to the URL, and how to allow it."""
     if flaw == NO_TLS:
         return f"{url.origin} has no TLS, and the login says https://"

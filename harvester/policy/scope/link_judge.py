@@ -12,11 +12,9 @@ from harvester.policy.scope.scope import Scope
 from harvester.policy.scope.seed_scope import SeedScopes, other_spellings
 from harvester.template.builtin import BuiltinLists
 from harvester.template.model import Template
-from harvester.urls import Url
 from harvester.urls import hops as hop
 from harvester.urls.canonical import key_of, seen_key, sessionless
 from harvester.urls.domains import registered_domain
-from harvester.urls.hops import Link
 from harvester.urls.patterns import Patterns
 from harvester.urls.statuses import Status
 from harvester_db.model import RANK, Candidate, JobSeed, PendingUrl, Trail
@@ -77,7 +75,7 @@ class LinkJudge:
         return self._scopes[id(template.scope)]
 
     def of_links(
-        self, source: PendingUrl, queue: str, links: Iterable[Link], nofollow: bool = False
+        self, source: PendingUrl, queue: str, links: Iterable[hop.Link], nofollow: bool = False
     ) -> list[Candidate]:
         """Judge a page's links, leaving out most of those that the database already has by as good a hop path."""
         found, cache, robots = [], self._cache, self.overlays.of(urls.split(source.url)).robots
@@ -133,7 +131,7 @@ class LinkJudge:
             candidate = candidate._replace(key=second_key(target))
         return candidate._replace(trail=trail.stored, modified=source.modified), promoted
 
-    def of_request(self, source: PendingUrl, queue: str, link: Link) -> Candidate:
+    def of_request(self, source: PendingUrl, queue: str, link: hop.Link) -> Candidate:
         """Judge a browser's request. It needs a verdict even if its URL has been met before."""
         return self._judge(source, queue, urls.split(link.url), source.hops + link.hop, context=link.context)
 
@@ -155,14 +153,14 @@ class LinkJudge:
             return candidate._replace(key=second_key(url.href))
         return candidate
 
-    def _widen(self, seed: Url) -> None:
+    def _widen(self, seed: urls.Url) -> None:
         self._seed_scopes.add(seed)
         if self._by_seed:
             self._seed_domains.add(registered_domain(seed.host))
         self._cache.forget()
 
     def _judge(
-        self, source: PendingUrl, queue: str, url: Url, hops: str, is_nofollow: bool = False, context: str = ""
+        self, source: PendingUrl, queue: str, url: urls.Url, hops: str, is_nofollow: bool = False, context: str = ""
     ) -> Candidate:
         unusable, template = _unusable(url), self.overlays.of(url)
         scope, home = self.scope_of(template), queue
@@ -178,7 +176,7 @@ class LinkJudge:
             return candidate._replace(distinct_limits=scope.filters.distinct_limits(url, hops, home))
         return candidate
 
-    def _priority(self, template: Template, url: Url, hops: str) -> int:
+    def _priority(self, template: Template, url: urls.Url, hops: str) -> int:
         priorities = template.frontier.priorities
         if not priorities:
             return self.selection.of_route(hops)
@@ -196,7 +194,7 @@ def second_key(href: str) -> bytes:
     return key_of(f"{href} again")
 
 
-def _unusable(url: Url) -> str | None:
+def _unusable(url: urls.Url) -> str | None:
     if url.scheme not in ("http", "https"):
         return "unsupported-scheme"
     return "too-long" if len(url.href) > urls.MAX_LENGTH or len(url.host) > urls.MAX_HOST else None

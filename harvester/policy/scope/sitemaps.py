@@ -9,19 +9,17 @@ from harvester import urls
 from harvester.policy.scope.scope import Scope
 from harvester.policy.traps import chains
 from harvester.template.model import ScopeSettings
-from harvester.urls import Url
 from harvester.urls import hops as hop
-from harvester.urls.hops import Link
 
 NOTE: Final = "list:sitemap"
 
 
-def named_by_robots(references: Iterable[str], origin: str) -> list[Link]:
+def named_by_robots(references: Iterable[str], origin: str) -> list[hop.Link]:
     resolved = (urls.resolve(reference, f"{origin}/") for reference in references)
-    return [Link(url, hop.SITEMAP, "robots.txt") for url in resolved if url and url.startswith(urls.WEB_SCHEMES)]
+    return [hop.Link(url, hop.SITEMAP, "robots.txt") for url in resolved if url and url.startswith(urls.WEB_SCHEMES)]
 
 
-def is_harvested(url: Url, hops: str, scope: Scope, settings: ScopeSettings) -> bool:
+def is_harvested(url: urls.Url, hops: str, scope: Scope, settings: ScopeSettings) -> bool:
     """Whether this URL shows that the job wants more of its server: it is a page, and a sitemap could lead to it."""
     if hop.last_hop(hops) not in ("", hop.LINK):
         return False
@@ -38,7 +36,7 @@ def is_within_reach(hops: str, settings: ScopeSettings) -> bool:
     return not too_far or not all(too_far)
 
 
-def as_judged(link: Link, hops: str, sitemap: str, scope: Scope) -> Link:
+def as_judged(link: hop.Link, hops: str, sitemap: str, scope: Scope) -> hop.Link:
     """An image may come from anywhere if its page is wanted. Otherwise it is a link like any other."""
     if link.page and scope.refusal(urls.split(link.page), hops + hop.LINK, sitemap):
         return link._replace(hop=hop.LINK)

@@ -75,21 +75,19 @@ class TrapLearner:
             self._restore(stored)
 
     def case_of(self, pending: PendingUrl, url: Url) -> TrapCase:
-        own_shapes, referrer = shapes.of(pending.url), self._referrer(pending)
+        own, referrer = shapes.of(pending.url), self._referrer(pending)
         tokens = [
             token
             for token in shapes.tokens(url, pending.via, self.facts)
             if not (token.is_number and referrer is Referrer.OTHER_KIND) and _ITEMS + token.skeleton not in self.facts
         ]
         if repeated := next((token for token in tokens if token.skeleton in self.facts), None):
-            return TrapCase(pending, Referrer.REPEAT, own_shapes, _groups_of_repeats(repeated), tokens)
+            return TrapCase(pending, Referrer.REPEAT, own, _groups_of_repeats(repeated), tokens)
         usual = shapes.usual(pending.url)
         # Filters make a new shape of each set of parameters.
-        wider = [
-            shape for shape in own_shapes if shape.endswith(f"?{shapes.ANYTHING}") and referrer is Referrer.SAME_KIND
-        ]
+        wider = [shape for shape in own if shape.endswith(f"?{shapes.ANYTHING}") and referrer is Referrer.SAME_KIND]
         groups = () if referrer is Referrer.NONE else tuple(_LINKED + shape for shape in (usual, *wider))
-        return TrapCase(pending, referrer, own_shapes, groups, tokens)
+        return TrapCase(pending, referrer, own, groups, tokens)
 
     def verdict(self, case: TrapCase, is_at_back: bool) -> TrapVerdict | None:
         """Return None to fetch the URL. Nothing is parked until all else in its queue has had its turn."""
@@ -119,10 +117,8 @@ class TrapLearner:
         # What a session id repeats can be recognised only if it was read the first time.
         firsts = [token for token in case.tokens if self.facts.add(token.skeleton)]
         is_first = case.referrer is not Referrer.REPEAT and any(map(self._has_repeated, firsts))
-        sampled = (
-            next((evidence for evidence in groups.values() if evidence.fetched >= _LARGE), None)
-            or [*groups.values()][-1]
-        )
+        large = (evidence for evidence in groups.values() if evidence.fetched >= _LARGE)
+        sampled = next(large, None) or [*groups.values()][-1]
         if sampled.skip and not is_first and not is_needed:
             sampled.skip -= 1
             self._credit_feeder(case)

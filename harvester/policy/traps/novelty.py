@@ -83,7 +83,7 @@ class PageNovelty:
 
     def new_numbers(self, paragraphs: Iterable[str]) -> int:
         """A number is new after two tokens that it has not followed before, so a table of readings keeps counting."""
-        before, new = ("", ""), []
+        before, new, changed = ("", ""), 0, []
         self._echoes.update(digits for href in self._neighbours for digits in re.findall(r"\d+", href))
         tokens = _TOKEN.findall(_PASSING.sub(" ", "\n".join(paragraphs)))
         for index, token in enumerate(tokens):
@@ -98,13 +98,15 @@ class PageNovelty:
                 before = (before[1], token) if value <= 31 else before
                 continue
             if any(0 < value - last <= 3 + last / 1000 for last in self._counters if last > 99):
-                new.append(-value)  # It is a visitor counter or the like, which the sign marks as not new.
+                changed.append(value)  # It is a visitor counter or the like, and so is not new.
                 continue
             if self._memory.add(f"{before[0]} {before[1]} {token}"):
-                new.append(value)
+                changed.append(value)
+                if value > 0:
+                    new += 1
             before = (before[1], token)
-        self._counters[:] = map(abs, new) if len(new) < PLENTY else ()
-        return sum(value > 0 for value in new)
+        self._counters[:] = changed if len(changed) < PLENTY else ()
+        return new
 
     def only_names_links(self) -> bool:
         """Whether its new words are all in the URLs of its neighbours, as those of suggested searches are."""
