@@ -141,7 +141,11 @@ def log_lines(caller: Caller, job: int) -> Iterator[str]:
 
 def follow_log(caller: Caller, job: int) -> Iterator[Iterable[str]]:
     """Yield the lines of a job's log in batches as they come, through any database outage, until it has finished."""
-    row = jobs.get(caller.database, job)
+    while True:
+        with contextlib.suppress(DatabaseError):
+            row = jobs.get(caller.database, job)
+            break
+        time.sleep(_FOLLOW_EVERY)
     if row.state == JobState.FINISHED:
         yield log_lines(caller, job)
         return

@@ -147,7 +147,7 @@ def _witnesses(uri: CrawlUrl, group: AnswerGroup) -> list[Witness]:
 def _is_up(uri: CrawlUrl, group: AnswerGroup, witnesses: list[Witness]) -> bool:
     check = OutageCheck(group.answer)
     for witness in witnesses:
-        if (answer := probes.ask(uri, witness.url, witness.via)) is None:
+        if (answer := probes.ask(uri, witness.url, witness.via, witness.answer)) is None:
             continue
         is_of_last_run = witness not in uri.server.health.witnesses
         if is_of_last_run and not (group.answer.is_error or answers.may_be_same(answer, group.answer)):
@@ -187,7 +187,7 @@ def _was_brief_outage(uri: CrawlUrl, group: AnswerGroup, has_witnesses: bool) ->
     is_plausible = has_witnesses or group.is_over or answer.kind in (AnswerKind.REFUSAL, AnswerKind.REDIRECT)
     if not (has_login or (is_plausible and health.is_worth_asking_again(group))):
         return False
-    now = probes.ask(uri, group.url, group.via)
+    now = probes.ask(uri, group.url, group.via, answer)
     return now is not None and answers.has_recovered(answer, now)
 
 
@@ -235,7 +235,7 @@ def _is_back(uri: CrawlUrl, outage: Outage) -> bool:
     at_hand = Witness(uri.url.href, uri.pending.via, first.answer if first.is_page else None)
     takes_any = outages.accepts_a_part(outage, uri.crawler.context.now())
     for witness in (first, *others[-1:], at_hand) if takes_any else (first,):
-        answer = probes.ask(uri, witness.url, witness.via)
+        answer = probes.ask(uri, witness.url, witness.via, witness.answer)
         if answer and witness.is_confirmed_by(answer, health.symptom):
             if witness is not first:
                 health.forget(first)

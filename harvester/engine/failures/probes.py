@@ -13,19 +13,21 @@ from harvester.engine.state.requester import Request
 from harvester.fetch.exchange import FetchError
 from harvester.fetch.wire import Response
 from harvester.policy.failures.answers import Answer, AnswerKind
+from harvester.urls import hops
 from harvester.urls.statuses import Status
 
 # A cache on the way would go on giving the old good answer while the server is away.
 _NOT_FROM_A_CACHE = {"Cache-Control": "max-age=0"}
 
 
-def ask(uri: CrawlUrl, href: str, via: str | None = None) -> Answer | None:
+def ask(uri: CrawlUrl, href: str, via: str | None = None, before: Answer | None = None) -> Answer | None:
     """Return what `href` answers now, or None if it may not be asked for. `uri` is the URL that raised the question.
 
     `via` is the page that first led to it, since many servers refuse a file to a request without a Referer.
+    `before` is what it answered then, which says whether to read the answer as a page's or as an embed's.
     """
-    crawler = uri.crawler
-    item = crawler.sites.item_of(uri.queue, uri.pending._replace(via=via), urls.split(href), uri.item.rank)
+    crawler, hop = uri.crawler, hops.EMBED if before and before.kind == AnswerKind.FILE else hops.LINK
+    item = crawler.sites.item_of(uri.queue, uri.pending._replace(via=via, hops=hop), urls.split(href), uri.item.rank)
     try:
         response = fetch_unarchived(CrawlUrl(crawler, uri.queue, item), responses.MAX_COMPARED, _NOT_FROM_A_CACHE)
     except Blocked:

@@ -60,6 +60,7 @@ class _Session:
     refusals: int = 0
     has_worked: bool = False
     is_sent: bool = False
+    uses: int = 0  # requests that were let in
     sendings: int = 0
     in_vain: Counter[int] = field(default_factory=Counter)  # renewals in a row, by the status that led to them
     target: str = ""  # where the form was sent
@@ -111,6 +112,7 @@ class Logins:
                 continue  # The server has not seen the session, so its answer tells nothing about it.
             status = exchange.response.status
             if not _turns_away(exchange, session):
+                session.uses += 1
                 session.has_worked |= status < 400 and not _is_the_form(exchange.url.href, session.login)
                 continue
             if not request.requester.is_waiting and session.may_renew(status):
@@ -160,9 +162,10 @@ class Logins:
             session.is_sent &= session.sendings != sendings
             is_fresh = not session.is_sent
             self._ensure_logged_in(queue, request, session)
-            sendings = session.sendings
+            sendings, uses = session.sendings, session.uses
             exchange = self._fetch_with_challenge(request, others)
-            is_final = session.refusals or (is_fresh and session.sendings == sendings)
+            # Other requests may have used the new session up while this one was on its way.
+            is_final = session.refusals or (is_fresh and session.sendings == sendings and session.uses == uses)
             if is_final or not _turns_away(exchange, session):
                 break
         return exchange

@@ -104,6 +104,10 @@ def is_same(first: Answer, second: Answer) -> bool:
     return is_known and may_be_same(first, second)
 
 
+def differs_in_words_alone(first: Answer, second: Answer) -> bool:
+    return first.is_dead_end == second.is_dead_end and may_be_same(first._replace(gist=None), second)
+
+
 def has_recovered(before: Answer, now: Answer) -> bool:
     """Whether a URL now gives something better. A few other words are no proof: a page may have a quote of the day."""
     if now.is_error:

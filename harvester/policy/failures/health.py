@@ -76,10 +76,7 @@ class OutageCheck:
         is_same = answers.may_be_same(now, self._doubted)
         if is_same and now.kind == AnswerKind.TROUBLE:
             return True
-        # A URL with a query may be good for one use only, and a URL that fails in its own way may just be broken.
-        may_be_spent = now.kind == AnswerKind.REFUSAL and "?" in witness.url
-        is_strong = now.kind == AnswerKind.TROUBLE or (is_same and not may_be_spent)
-        self._against += 1.0 if is_strong else 0.5
+        self._against += _weight(witness, now, is_same)
         self._has_turned |= is_same and self._against >= 1
         return None
 
@@ -336,6 +333,15 @@ class Health:
             return True
         gain = _WORTH[answer.kind] - min(map(_worth, self.witnesses))
         return gain > 0 or (gain == 0 and self.answers - self.witnessed_at >= _NEW_WITNESS_EVERY)
+
+
+def _weight(witness: Witness, now: Answer, is_same: bool) -> float:
+    """Say how much a witness that has not been confirmed counts for. It takes 1 in all to find an outage."""
+    if witness.answer and answers.differs_in_words_alone(witness.answer, now):
+        return 0.34  # Only its words have changed, as they do on a wordless page with a tip of the day.
+    # A URL with a query may be good for one use only, and a URL that fails in its own way may just be broken.
+    may_be_spent = now.kind == AnswerKind.REFUSAL and "?" in witness.url
+    return 1.0 if now.kind == AnswerKind.TROUBLE or (is_same and not may_be_spent) else 0.5
 
 
 def _can_tell(witness: Witness, group: AnswerGroup) -> bool:

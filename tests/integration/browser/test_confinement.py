@@ -115,7 +115,7 @@ def test_waiting_for_answers_is_not_hanging_but_has_a_bound_of_its_own():
 def assert_all_end(seen):
     assert any("--type=renderer" in command for command in seen.values())
     wait_until(lambda: not seen.keys() & processes().keys())
-    assert not any(Path(command.split()[-1]).exists() for command in seen.values() if "browser.driver" in command)
+    assert not any(Path(command.split()[-1]).exists() for command in seen.values() if "chromium.driver" in command)
 
 
 def signal_those(seen, mark, number):
@@ -131,7 +131,7 @@ def signal_those(seen, mark, number):
         ("for (;;);", "no process", 0, "browser:timeout"),
         ("", "--remote-debugging-pipe", signal.SIGSTOP, "browser:timeout"),
         ("", "--type=renderer", signal.SIGKILL, "browser:crashed"),
-        ("", "browser.driver", signal.SIGKILL, "browser:crashed"),
+        ("", "chromium.driver", signal.SIGKILL, "browser:crashed"),
     ],
 )
 def test_a_page_that_hangs_or_crashes_gives_what_it_had_and_leaves_nothing(script, mark, number, note):
@@ -193,7 +193,7 @@ def test_chromiums_are_shared_out_recycled_and_replaced():
     def answer(request):
         if request.navigation:
             seen.update(now := below(os.getpid()))
-            drivers.append({pid for pid, command in now.items() if "browser.driver" in command})
+            drivers.append({pid for pid, command in now.items() if "chromium.driver" in command})
             if len(drivers) == 2:
                 both.set()
             assert both.wait(60)
@@ -204,7 +204,7 @@ def test_chromiums_are_shared_out_recycled_and_replaced():
         assert [links_of(render.get()) for render in renders] == [{"/0/own"}, {"/1/own"}, {"/2/own"}]
         assert len(set.union(*drivers)) == 2
         idle = below(os.getpid())
-        assert sum("browser.driver" in command for command in idle.values()) == 1
+        assert sum("chromium.driver" in command for command in idle.values()) == 1
         signal_those(idle, "--remote-debugging-pipe", signal.SIGKILL)
         rendered = browser.render(f"{PAGE}3", answer)
         assert links_of(rendered) == {"/3/own"}

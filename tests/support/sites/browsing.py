@@ -61,7 +61,7 @@ def processes():
 def below(ancestor):
     """The drivers that `ancestor` has started and all that is theirs, as {id: command}."""
     living = processes()
-    found = {pid: command for pid, (up, command) in living.items() if up == ancestor and "browser.driver" in command}
+    found = {pid: command for pid, (up, command) in living.items() if up == ancestor and "chromium.driver" in command}
     folders = [command.split()[-1] for command in found.values()]
     while more := {
         pid: command

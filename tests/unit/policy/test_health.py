@@ -6,7 +6,7 @@ import pytest
 
 from harvester.policy.failures import answers
 from harvester.policy.failures.answers import Answer, AnswerKind
-from harvester.policy.failures.health import Health, SuspectTry, Witness
+from harvester.policy.failures.health import Health, OutageCheck, SuspectTry, Witness
 
 SERVER_ERROR = Answer(AnswerKind.TROUBLE, 500, "status 500")
 HANG_UP = Answer(AnswerKind.TROUBLE, 0, "the server hung up")
@@ -79,6 +79,30 @@ def test_an_outage_recalls_each_url_once_with_the_tries_that_it_had_before():
 )
 def test_a_witness_may_have_changed_or_moved_but_must_still_be_a_real_page(now, is_there):
     assert Witness("http://a.test/story", None, page(0)).is_confirmed_by(now, SERVER_ERROR) is is_there
+
+
+def verdict(doubted, *witnesses_and_answers):
+    check = OutageCheck(doubted)
+    for witness, now in witnesses_and_answers:
+        if (is_away := check.add(witness, now)) is not None:
+            return is_away
+    return check.finds_an_outage
+
+
+FRONT = Witness("http://a.test/", None, page(0))
+INNER = Witness("http://a.test/story", "http://a.test/", page(1))
+
+
+def test_a_front_page_that_still_answers_does_not_outweigh_a_page_that_gives_the_notice():
+    assert verdict(NOTICE, (INNER, NOTICE), (FRONT, page(0)))
+
+
+def test_an_inner_page_that_still_answers_shows_that_the_site_is_there():
+    assert not verdict(NOT_FOUND, (INNER, NOT_FOUND), (INNER._replace(url="http://a.test/other"), page(1)))
+
+
+def test_pages_whose_rotating_words_happen_to_match_are_no_outage():
+    assert not verdict(page(9), (INNER, page(9)), (INNER, page(9)), (FRONT, page(0)))
 
 
 @pytest.mark.parametrize("text", ["Back soon, at {}. Request {}", "メンテナンス中です{} 番号{}", "نعود قريباً {} {}"])
