@@ -79,6 +79,8 @@ def answer_of(
         return Answer(AnswerKind.FILE, status, digest, size)
     is_suspicious = is_in_chain or (is_page(response) and _names_a_file(item))
     answer = Answer(kind, status, digest, size, len(links), _is_dead_end(item, links), target, is_suspicious)
+    if answer.is_dead_end:
+        answer = answer._replace(tags=response.decoded(PROSE_BYTES).content.count(b"<"))
     if not needs_gist(answer):
         return answer
     prose = Prose(response.decoded(PROSE_BYTES), response.header("content-type"))

@@ -33,6 +33,7 @@ class Answer(NamedTuple):
     is_dead_end: bool = False  # It is a page with no link to its own server, other than to the front page.
     leads_to: str = ""  # the target of a redirect or a refresh
     is_suspicious_as_last: bool = False  # It came at the end of a long chain, or is a page where a file was due.
+    tags: int = 0  # These are counted only in a dead end, which has few links to tell it from others.
     gist: int | None = None  # A page's text is read only where its digest and size leave the question open.
 
     @property
@@ -92,6 +93,8 @@ def may_be_same(first: Answer, second: Answer) -> bool:
     if first.detail == second.detail:
         return True
     if first.kind == AnswerKind.FILE or not has_same_size(first, second):
+        return False
+    if first.tags and second.tags and first.tags != second.tags:
         return False
     # A link to the page itself may coincide with one of a notice's few other links.
     if abs(first.links - second.links) > (1 if first.links <= _FEW_LINKS else 0):

@@ -20,6 +20,7 @@ _FREE_PROBES = 6
 _ANSWERS_PER_PROBE = 10
 _NEW_WITNESS_EVERY = 50  # answers
 _WITNESSES = 3
+_SMALL_PAGE = 3000  # bytes
 _MAX_GROUPS = 12
 _MAX_USUAL = 6
 _WORTH = {AnswerKind.REDIRECT.value: 0, AnswerKind.FILE.value: 1, AnswerKind.PAGE.value: 2}  # as a witness
@@ -133,7 +134,8 @@ class Health:
 
     def needs_gist(self, answer: Answer) -> bool:
         """Whether a page's text is worth reading, which costs about as much as finding its links."""
-        if answer.is_dead_end or self._wants_as_witness(answer):
+        # Large pages seldom agree in size and markup by chance, so they are read only once they do.
+        if answer.size <= _SMALL_PAGE and (answer.is_dead_end or self._wants_as_witness(answer)):
             return True
         return any(answers.may_be_same(group.answer, answer) for group in self.groups)
 
