@@ -18,7 +18,7 @@ _ALL = (
     browser.browser,
     console.console,
 )
-BENCHMARKS = {one.__name__: one for one in _ALL}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 
 def main(names: list[str]) -> None:

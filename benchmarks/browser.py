@@ -39,7 +39,9 @@ def browser() -> Iterator[str]:
             seeds = running.write_seeds(folder, web.origins)
             cost = running.crawl(folder, "--seeds", seeds, "--browser", *options, delay=delay)
             pages = sites.tree_urls(web.origins, PAGES)
-            images = (f"{one}/i/{page}-{n}" for one in web.origins for page in range(PAGES) for n in range(IMAGES))
+            images = (
+                f"{origin}/i/{page}-{n}" for origin in web.origins for page in range(PAGES) for n in range(IMAGES)
+            )
             audit.check(folder, {*pages, *images})
             hits = [hit.url for hit in web.hits()]
             audit.need(len(hits) == len(set(hits)), "a URL was fetched twice")
@@ -89,7 +91,7 @@ def _megabytes_of_browsers() -> list[float]:
             children.setdefault(int(stat.read_text().rpartition(")")[2].split()[1]), []).append(int(stat.parent.name))
 
     def family(pid: int) -> list[int]:
-        return [pid, *(one for child in children.get(pid, ()) for one in family(child))]
+        return [pid, *(member for child in children.get(pid, ()) for member in family(child))]
 
     def read(pid: int, name: str) -> str:
         try:

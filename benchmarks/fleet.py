@@ -26,9 +26,9 @@ def fleet() -> Iterator[str]:
     """The broad workload on a fleet with two processes, from `submit` to the last stored file."""
     with embedded.broad_web() as web:
         rounds = [(embedded.crawl_broadly(web).seconds, *_submit(web)) for _ in range(ROUNDS)]
-    alone, together = median(one[0] for one in rounds), median(one[1] for one in rounds)
+    alone, together = median(run[0] for run in rounds), median(run[1] for run in rounds)
     yield f"embedded {URLS / alone:.0f} URLs/s, fleet {URLS / together:.0f}: {alone / together:.0%}"
-    parts = (f"{name} {1000 * median(one[2][name] for one in rounds) / URLS:.2f}" for name in rounds[0][2])
+    parts = (f"{name} {1000 * median(run[2][name] for run in rounds) / URLS:.2f}" for name in rounds[0][2])
     yield f"ms CPU per URL: {', '.join(parts)}"
 
 

@@ -118,9 +118,9 @@ def process_url(uri: CrawlUrl) -> None:
     """Take one URL through the steps, and keep its result for the next batch. It raises only what ends the crawl."""
     try:
         ending = _run((*BEFORE_FETCH, FETCH), uri, _fail) or _run(AFTER_FETCH, uri, _note)
+        uri.result = ending or uri.captured()
     finally:
         uri.close()
-    uri.result = ending or uri.captured()
     if uri.result.outcome is None:
         uri.queue.begun.discard(uri.pending.id)
         return

@@ -101,12 +101,13 @@ def list_removals(caller: Caller, paging: Paging) -> Page[StandingRemoval]:
 
 def remove(caller: Caller, given: Removal) -> RemovedUrls:
     """Take URLs out of the frontier and keep them out. Without a job, this holds for later jobs too."""
-    if given.domain is not None and not given.domain.strip():  # Ignoring it would widen the removal to a whole job.
+    domain = (given.domain or "").strip()
+    if given.domain is not None and not (domain or given.everywhere):  # Ignoring it would widen the removal.
         raise InputError("name the domain to remove it from; a blank is not a domain name")
-    target = steering.RemovalTarget(given.job, given.domain and steering.host_name(given.domain.strip()))
+    target = steering.RemovalTarget(given.job, steering.host_name(domain) if domain else None)
     is_narrowed = bool(target.job_id or target.domain)
     if given.everywhere and is_narrowed:
-        raise InputError("to remove it from everything, leave the domain empty and name no job")
+        raise InputError("a removal from everywhere can name no job or domain", Problem.REMOVAL_WITHOUT_TARGET)
     if given.apply and not (given.everywhere or is_narrowed):
         choice = "from a job, a domain or both; or else everywhere"
         raise InputError(f"say where to remove it: {choice}", Problem.REMOVAL_WITHOUT_TARGET)

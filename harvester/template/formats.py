@@ -53,7 +53,8 @@ class Reader:
                 return self.of_bytes(file_bytes(path), source, path.parent)
         except (OSError, ValueError):  # No file can have such a name.
             pass
-        raise InputError(f"{source}: there is no such file, and no such template", Problem.UNKNOWN_TEMPLATE)
+        what = "no such file, and no such template" if folder else "no such template"
+        raise InputError(f"{source}: there is {what}", Problem.UNKNOWN_TEMPLATE)
 
     def built_in(self, name: str) -> ReadTemplate:
         if name == "default":

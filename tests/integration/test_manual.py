@@ -35,7 +35,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], target
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings], target
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -46,7 +46,7 @@ def test_commands_and_their_options_exist(page):
             named = [command.get_command(click.Context(command), name) for name in re.split(r"\\?\|", words.pop(0))]
             assert all(named), line
             command = named[-1]
-        known = {"--help", *(name for one in command.params for name in (*one.opts, *one.secondary_opts))}
+        known = {"--help", *(name for param in command.params for name in (*param.opts, *param.secondary_opts))}
         assert set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= known, line
 
 

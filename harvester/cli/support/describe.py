@@ -58,7 +58,7 @@ def opening(template: Template) -> Iterator[str]:
     else:
         delay = readable_time(politeness.delay)
     robots = "obeys" if template.robots.policy == "obey" else "ignores"
-    yield f"  Manners  {robots} robots.txt; waits {delay} between requests to a {politeness.per}"
+    yield f"  Rules    {robots} robots.txt; waits {delay} between requests to a {politeness.per}"
     if template.renders:
         yield f"  Browser  {_browser(template)}"
     yield f"  Limits   {', '.join(_limits(template)) or 'none'}"

@@ -16,7 +16,6 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.results import Result
 from harvester.engine.state.worker_env import WorkerEnv
-from harvester.errors import StorageError
 from harvester.extract import has_links, media_type
 from harvester.fetch.wire import Response
 from harvester.policy.recrawl import listed_dates
@@ -58,7 +57,7 @@ def resolve_not_modified(uri: CrawlUrl) -> Result | None:
         offset = earlier.record_offset
         try:
             uri.content = in_thread(read_response, env.storage, earlier.file, offset, limit, env.folder)
-        except StorageError as error:
+        except Exception as error:
             log.warning("%s is fetched in full, since its earlier copy cannot be read: %s", uri.url.href, error)
             headers, uri.earlier = uri.request.headers, None
             uri.request.headers = {name: headers[name] for name in headers if name not in conditions(earlier)}

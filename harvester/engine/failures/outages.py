@@ -51,7 +51,6 @@ def put_off_if_away(uri: CrawlUrl) -> Result | None:
             if server.outage and context.now() >= server.outage.probe_at:
                 _probe_again(uri, server.outage)
     if not (outage := server.outage):
-        queue.put_off = 0
         return None
     if not outages.is_given_up(outage):
         raise ServerAway(max(outage.probe_at, context.now() + outages.MOMENT), f"its site is away: {outage.cause}")
@@ -78,6 +77,8 @@ def describe_answer(uri: CrawlUrl) -> None:
 def record_answer(uri: CrawlUrl) -> None:
     """Add the answer to the server's health. This is the last step, so that no recall can overtake the result."""
     result, pending, server, health = uri.result, uri.pending, uri.server, uri.server.health
+    if not uri.has_met_outage:
+        uri.queue.put_off = 0
     if (answer := result.answer) is None or result.outcome is None:
         return
     fetched_at = result.exchange.began if result.exchange else None

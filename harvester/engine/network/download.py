@@ -47,7 +47,9 @@ def fetch(uri: CrawlUrl) -> Result | None:
         raise
     server.failures = 0
     uri.content, uri.found = uri.exchange.response, Found()
-    uri.result = Result(uri.pending, exchange=uri.exchange)
+    # A second fetch starts afresh, since the notes so far are about the first response.
+    notes = [] if uri.result.exchange else uri.result.notes
+    uri.result = Result(uri.pending, exchange=uri.exchange, notes=notes)
     return None
 
 

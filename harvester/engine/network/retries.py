@@ -122,6 +122,7 @@ def _await_outage(uri: CrawlUrl, away: ServerAway) -> Result:
     """Let the queue's other servers go on, unless the one that is away has most of its URLs."""
     queue = uri.queue
     queue.put_off += 1
+    uri.has_met_outage = True
     if queue.put_off >= _MAX_PUT_OFF and 2 * uri.server.usage.objects >= queue.usage.objects:
         queue.close(ready_at=away.until)
     return uri.put_off(away.cause, away.until)

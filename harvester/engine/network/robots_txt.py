@@ -141,6 +141,9 @@ def _fetch(uri: CrawlUrl) -> str:
             if not redirects and (failure.status == Status.BLOCKED or failure.status in retries.UNREACHABLE):
                 raise
             raise FetchError(Status.ROBOTS_UNREACHABLE, f"robots.txt: {failure.cause}") from None
+        finally:
+            # `read` refers to the request, and the cycle would keep the page and its queue in memory.
+            request.on_answer = None
         _check(uri, exchange)
         target = _record(uri, exchange)
         if not target or not urls.is_fetchable(target):

@@ -5,23 +5,19 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from gevent import GreenletExit
-
 from harvester.engine.network import retries
-from harvester.engine.state.concurrency import Event, QueueReleased
+from harvester.engine.state.concurrency import Event
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkItem
-from harvester.errors import HarvesterError
 from harvester.extract import media_type
 from harvester.extract.decoding import media
 from harvester.fetch.wire import Response
 from harvester.policy.scheduling import lease_policy
 from harvester.urls import hops
 from harvester.urls.patterns import Patterns
-from harvester_db.errors import DatabaseError
 from harvester_db.model import Job, Trail, UrlState
 
 if TYPE_CHECKING:
@@ -118,14 +114,8 @@ def render_page(uri: CrawlUrl) -> Result | None:
         # Only the page knows by which method it follows a redirect.
         result.links = [link for link in result.links if link.hop != hops.REDIRECT]
         return None
-    try:
-        if not is_wanted(uri.item, uri.content) or renderer.render(uri):
-            return None
-    except (QueueReleased, HarvesterError, DatabaseError, GreenletExit):
-        # After any other error the page is kept as it was fetched, and stays counted.
-        uri.crawler.quota_tracker.refund(uri)
-        raise
-    uri.crawler.quota_tracker.refund(uri)
+    if not is_wanted(uri.item, uri.content) or renderer.render(uri):
+        return None
     return uri.put_off("asked to reload", spends_try=True)
 
 

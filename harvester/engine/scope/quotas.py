@@ -65,6 +65,7 @@ def count_against_quota(uri: CrawlUrl) -> None:
     uri.counted = counted_status(response.status, uri.result.notes), size
     uri.result.sites = quota_tracker.sites_of(uri)
     quota_tracker.spend(uri)
+    uri.on_close.append(quota_tracker.refund_unless_captured)
 
 
 class QuotaTracker:
@@ -154,8 +155,10 @@ class QuotaTracker:
         if self.job_is_full():
             self._buffer.due.set()
 
-    def refund(self, uri: CrawlUrl) -> None:
-        """Take back a response that was counted, and then was not kept."""
+    def refund_unless_captured(self, uri: CrawlUrl) -> None:
+        """Take back a response that was counted, if a later step has ended its turn."""
+        if uri.result.exchange and uri.result.outcome:
+            return
         self._count(uri, -1)
         uri.queue.spent, uri.queue.release = None, uri.queue.release._replace(stop_reason=None)
         self._announce()

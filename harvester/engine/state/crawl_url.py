@@ -42,6 +42,7 @@ class CrawlUrl:
     found: Found
     counted: tuple[int, int] | None = None  # the status and size with which it was counted against the quotas
     found_by_browser: Collection[str] = ()
+    has_met_outage = False
 
     def __init__(self, crawler: Crawler, queue: WorkQueue, item: WorkItem) -> None:
         self.crawler, self.queue, self.item = crawler, queue, item

@@ -190,7 +190,7 @@ def test_a_job_is_steered(curator, console):
     for fields, said in (
         ({"pattern": "("}, "("),
         ({"where": "domain", "domain": " "}, "Name the domain"),
-        ({"where": "everywhere", "domain": "a.test"}, "leave the domain empty"),
+        ({"where": "everywhere", "domain": "a.test"}, "can name no job or domain"),
         ({"domain": "a.test/1"}, "more than a domain name"),
     ):
         assert said in curator.fails("/jobs/1/removals", **{"pattern": ".*/1", "apply": "true"} | fields)

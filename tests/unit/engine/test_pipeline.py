@@ -1,6 +1,8 @@
 """The pipeline's steps, with a table in place of the network and a clock that the test sets."""
 
 import contextlib
+import gc
+import weakref
 
 import pytest
 
@@ -159,6 +161,28 @@ def test_a_step_ends_the_turn_by_returning_a_result(bench, monkeypatch):
     job = bench({})
     assert job.take("/").result.outcome.reason == "not today"
     assert job.asked == []
+
+
+def test_a_step_that_ends_the_turn_after_the_fetch_costs_no_quota(bench, monkeypatch):
+    monkeypatch.setattr(pipeline, "AFTER_FETCH", (*pipeline.AFTER_FETCH, lambda uri: uri.refused("not wanted")))
+    job = bench({"/": links()})
+    job.take("/")
+    assert job.queue.usage.objects == 0
+
+
+def test_a_note_from_before_the_fetch_is_kept(bench, monkeypatch):
+    with_step(monkeypatch, "BEFORE_FETCH", lambda uri: uri.result.notes.append("early"))
+    assert bench({"/": links()}).take("/").result.notes == ["early"]
+
+
+def test_a_url_is_freed_after_its_turn_without_a_search_for_cycles(bench):
+    job = bench({"/": links("/a")})
+    gc.disable()
+    try:
+        url = weakref.ref(job.take("/"))
+        assert url() is None
+    finally:
+        gc.enable()
 
 
 def test_a_fault_before_the_fetch_fails_only_its_url(bench, monkeypatch):
