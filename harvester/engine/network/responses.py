@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from harvester import extract
-from harvester.archive.records import label
 from harvester.engine.state.concurrency import in_thread
 from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.work_queues import WorkItem
@@ -74,7 +73,7 @@ def answer_of(
     if kind == AnswerKind.REDIRECT:
         return Answer(kind, status, leads_to=target, is_suspicious_as_last=is_in_chain)
     # A 304 has no payload to compare, and is like no other answer.
-    digest = item.url.href[:_MAX_TARGET] if status == 304 else label(response.payload_hash.digest())
+    digest = item.url.href[:_MAX_TARGET] if status == 304 else response.payload_hash.hexdigest()
     if kind == AnswerKind.FILE or status == 304 or size >= MAX_COMPARED:
         return Answer(AnswerKind.FILE, status, digest, size)
     is_suspicious = is_in_chain or (is_page(response) and _names_a_file(item))
