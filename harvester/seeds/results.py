@@ -12,6 +12,7 @@ from typing import NamedTuple
 from harvester.formatting import counted
 
 _NOTES_OF_A_KIND = 10
+_BETWEEN_VALUES = "; "
 _PASSWORD = re.compile(r"(?<!mailto):(?!//|\s)", re.IGNORECASE)
 _CUT_PASSWORD = re.compile(r"(://[\w-]+:)(?!\d+\b|\*\*\*@)\S+")  # A delimiter can part a password from its @.
 
@@ -87,6 +88,7 @@ class SeedListBuilder:
 
     def __init__(self, keeps_rows: bool = False) -> None:
         self.result = SeedList()
+        self.other_columns: list[tuple[str, dict[str, str]]] = []  # Each row gives its URL and its columns.
         self._keeps_rows = keeps_rows
         self._seeds: dict[str, Seed] = {}
         self._remarks: Counter[str] = Counter()
@@ -116,6 +118,7 @@ class SeedListBuilder:
         if self._duplicates:
             self.note(source, f"dropped {counted(self._duplicates, 'duplicate')}")
         self.result.seeds = list(self._seeds.values())
+        self.result.metadata = joined_columns(self.other_columns)
         return self.result
 
     def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[EntryResult]:
@@ -128,6 +131,27 @@ class SeedListBuilder:
                 if finding.url in self._seeds:
                     verdict = Verdict.DUPLICATE
                 yield EntryResult(source, line, verdict, finding.url, remarks)
+
+
+def joined_columns(rows: Iterable[tuple[str, dict[str, str]]]) -> dict[str, dict[str, str]]:
+    """Return the other columns of each URL. Where its rows differ, a column keeps every value, in order."""
+    first: dict[str, dict[str, str]] = {}
+    repeated: dict[str, list[dict[str, str]]] = {}
+    for url, columns in rows:
+        if url in first:
+            repeated.setdefault(url, [first[url]]).append(columns)
+        else:
+            first[url] = columns
+    return first | {url: _joined(its_rows) for url, its_rows in repeated.items()}
+
+
+def _joined(rows: list[dict[str, str]]) -> dict[str, str]:
+    values: dict[str, dict[str, None]] = {}
+    for columns in rows:
+        for name, value in columns.items():
+            # A value may have been joined before, and reading the same sheet again must not double its parts.
+            values.setdefault(name, {}).update(dict.fromkeys(value.split(_BETWEEN_VALUES)))
+    return {name: _BETWEEN_VALUES.join(filter(None, parts)) for name, parts in values.items()}
 
 
 def printable(text: str) -> str:

@@ -93,7 +93,7 @@ def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
                 elif cells.seeds_in(cell):
                     unread.setdefault(index, []).append(row.line)
             if others := _other_columns(row, header, wanted):
-                into.result.metadata |= {seed.url: others for seed in findings if isinstance(seed, Seed)}
+                into.other_columns += [(seed.url, others) for seed in findings if isinstance(seed, Seed)]
             if not findings:
                 findings.append(_no_url(row, f"is in a row with nothing in column {columns.letter(chosen[0])}"))
         into.add(table.source, row.line, findings)

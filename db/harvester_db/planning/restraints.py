@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import sqlalchemy as sa
 
 from harvester_db.core import bulk
@@ -16,12 +18,23 @@ _STANDING = _ALL.where(_UNLIFTED, restraints.c.ended_at.is_(None))
 _LOCK = 0x52535452
 
 
+class BlockStands(Exception):
+    """The new restraint would cut a block short."""
+
+    def __init__(self, block: Restraint) -> None:
+        self.block = block
+
+
 def add(database: Database, name: str, delay: float | None, reason: str, by: str, until: float | None) -> Restraint:
-    """Add a restraint, which replaces any that stands on the same name."""
+    """Add a restraint, which replaces any on the same name. A block gives way only to one that lasts as long."""
     values = {"name": name, "delay": delay, "reason": reason, "made_by": by, "expires_at": until, "is_lifted": False}
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
-        connection.execute(_ending(database, name, f"replaced by {by}"))
+        replacing = _ending(database, name, f"replaced by {by}").returning(*_ALL.selected_columns)
+        for old in map(Restraint._make, connection.execute(replacing).all()):
+            ends_sooner = (until or math.inf) < (old.expires_at or math.inf)
+            if old.delay is None and (delay is not None or ends_sooner):
+                raise BlockStands(old)
         row = restraints.insert().values(values).values(made_at=database.now)
         return Restraint._make(connection.execute(row.returning(*_ALL.selected_columns)).one())
 

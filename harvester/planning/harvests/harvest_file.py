@@ -13,6 +13,7 @@ from harvester.planning import option_headers, seed_settings
 from harvester.planning.definition import KEYS, Definition, Member, settings_of
 from harvester.planning.domains import registry
 from harvester.planning.templates import Store
+from harvester.seeds.results import joined_columns
 from harvester.template import builtin, headers, load, secrets, toml, trees
 from harvester.template.formats import Reader, with_files
 from harvester.template.model import Template
@@ -245,7 +246,7 @@ def _seeds(written: Definition, folder: Path | None) -> tuple[seeds.SeedList, li
         remarks += [*map(str, listed.bad_rows), *listed.notes]
     found.seeds = list({seed.url: seed for listed in lists for seed in listed.seeds}.values())
     found.prefixes = [prefix for listed in lists for prefix in listed.prefixes]
-    found.metadata = {url: metadata for listed in lists for url, metadata in listed.metadata.items()}
+    found.metadata = joined_columns(row for listed in lists for row in listed.metadata.items())
     if lists and not found.seeds and not written.domains:
         raise Invalid(("seed_files" if written.seed_files else "seeds",), "there is no seed in them")
     return found, remarks

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harvester import urls
 from harvester.errors import InputError, Problem
-from harvester.formatting import one_line, readable_time
+from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.politeness.restraints import Restraints
 from harvester.template.units import duration
 from harvester.urls.domains import host_and_parents, is_public_suffix
@@ -61,7 +61,15 @@ def impose(database: Database, site: str, delay: object, reason: str, until: str
         raise InputError(f"{name} is a suffix that many sites share; name one of them")
     if not (reason := note_of(reason, "reason")):
         raise InputError("reason: say why, for whoever finds this later")
-    made = restraints.add(database, name, seconds, reason, by, _expiry(until) if until else None)
+    try:
+        made = restraints.add(database, name, seconds, reason, by, _expiry(until) if until else None)
+    except restraints.BlockStands as refusal:
+        block = refusal.block
+        lasting = f" until {iso_time(block.expires_at)}" if block.expires_at else ""
+        raise InputError(
+            f"{name} is blocked{lasting} ({block.made_by}: {block.reason}), and this would end the block early; "
+            "release it first"
+        ) from None
     _tell_shifts(database, None)
     lift_ended(database)
     return made

@@ -124,9 +124,21 @@ def test_a_block_that_expires_while_a_job_runs_costs_it_nothing(crawl, serve, ow
     assert stored.every(own)[0].end_note == "expired"
 
 
+def test_a_block_stands_until_it_is_released_or_expires(own):
+    block = restraints.impose(own, "a.test", None, "legal", "30d", "ann")
+    for delay, expires in (("1s", None), (None, "1d")):
+        with pytest.raises(InputError, match=r"blocked until .* \(ann: legal\)"):
+            restraints.impose(own, "a.test", delay, "load", expires, "bo")
+    assert stored.standing(own) == [block]
+    longer = restraints.impose(own, "a.test", None, "for good", None, "bo")
+    assert stored.standing(own) == [longer]
+    restraints.release(own, "a.test", "", "bo")
+    assert restraints.impose(own, "a.test", "1s", "load", None, "bo").delay == 1
+
+
 def test_a_slowed_address_has_one_gap_for_all_its_names_whatever_the_template_says(crawl, serve, own):
     web, settings = serve(tree(2)), {"politeness.per": "host", "politeness.connections_per_domain": 4}
-    restraints.impose(own, "127.0.0.1", None, "first", None, "curator")
+    restraints.impose(own, "127.0.0.1", "1ms", "first", None, "curator")
     restraints.impose(own, "127.0.0.1", "200ms", "in its place", None, "curator")
     seeds = [f"http://{name}.test:{web.port}/0" for name in "ab"]
     assert crawl(*seeds, settings=settings, lookup=lambda host: ["127.0.0.1"]).captured == 4
