@@ -44,7 +44,9 @@ def start(database: Database, harvest: Harvest, is_test: bool = False) -> int:
             raise InputError(f"run {earlier} of {harvest.name} has not ended", Problem.RUN_UNFINISHED, run=earlier)
         if definition.continues and not _continued(database, definition):
             raise InputError(f"{definition.continues} has no finished run to continue from")
-    is_due = not is_test and harvest.active and harvest.due_at is not None and harvest.due_at <= harvest.now
+    # A harvest that runs once has had its run even if it is inactive, or activating it would crawl it all again.
+    may_count = not is_test and (harvest.active or not definition.schedule.repeats)
+    is_due = may_count and harvest.due_at is not None and harvest.due_at <= harvest.now
     advance = _advance(harvest, definition, True) if is_due else Advance(harvest.due_at, harvest.fired, harvest.skipped)
     if not (run_id := _begin(database, harvest, definition, advance, is_test, by_hand=True)):
         raise InputError(f"{harvest.name} has just been started or changed by someone else")

@@ -111,6 +111,14 @@ def test_an_inactive_harvest_sleeps_and_does_not_catch_up(database):
     assert counts == [0, 1, 1, 1, 2]
 
 
+@pytest.mark.parametrize(("is_test", "runs_in_all"), [(False, 1), (True, 2)])
+def test_activating_a_one_off_harvest_crawls_it_only_if_it_has_had_no_real_run(database, is_test, runs_in_all):
+    firing.start(database, apply(database, NEWS + "active = false\n"), is_test)
+    assert fired(database) == 1
+    store.switch(database, store.named(database, "news"), True)
+    assert fired(database) == runs_in_all
+
+
 def test_a_harvest_that_cannot_be_planned_is_flagged_and_stops_no_other(database):
     apply(database, 'name = "all"\nkind = "snapshot"\npriority = 9\n' + CONTACT)
     apply(database, NEWS)
