@@ -78,7 +78,7 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
             if is_cut:
                 cut.append(line)
         elif not with_urls and len(row.cells) > 1:
-            headed = headed or any(columns.naming(cell) == columns.Naming.EXACT for cell in row.cells.values())
+            headed = headed or _is_header(row, line, delimiter)
     if not headed:
         # A colon is too common in notes to be believed without a header.
         if delimiter == ":" or not cut or (2 * len(cut) <= with_urls and not expected):
@@ -86,6 +86,13 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
         if not (expected or _shows_columns(cut, delimiter, every_row=len(cut) == with_urls)):
             return None
     return headed, alone, len(cut)
+
+
+def _is_header(row: Row, line: str, delimiter: str) -> bool:
+    """Tell whether a row names a column of URLs. "Old URL" is enough, unless the line is punctuated as prose is."""
+    naming = max(map(columns.naming, row.cells.values()))
+    is_prose = delimiter == ":" or f"{delimiter} " in line
+    return naming == columns.Naming.EXACT or (naming == columns.Naming.PARTIAL and not is_prose)
 
 
 def _shows_columns(lines: list[str], delimiter: str, *, every_row: bool) -> bool:

@@ -148,3 +148,15 @@ def test_a_markdown_table():
     result = load("```\n| Name | URL |\n| --- | --- |\n| Ann | a.test |\n| Bo | <http://b.test/> |\n```")
     assert found(result) == [A, B]
     assert result.bad_rows == []
+
+
+@pytest.mark.parametrize("place", ["Moved", "archive", "http://c.test/new"])
+def test_a_header_that_only_mentions_urls_makes_a_table(place):
+    result = load(f"Old URL,New place\n{A}old,{place}\n{B}old,{place}\n")
+    assert found(result) == [f"{A}old", f"{B}old"]
+    assert result.metadata[f"{A}old"] == {"New place": place}
+    assert not result.bad_rows
+
+
+def test_a_title_with_a_comma_does_not_cut_the_urls_of_a_plain_list():
+    assert found(load(f"Some links, from Ann\n{A}map/1,2\n{B}")) == [f"{A}map/1,2", B]
