@@ -25,6 +25,7 @@ from harvester.formatting import one_line
 from harvester.reports.attention import Attention
 from harvester.services.caller import Caller
 from harvester.web.replays import Replays
+from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
 
 log = logging.getLogger(__name__)
@@ -101,9 +102,15 @@ def cookie_name(request: Request, purpose: str = "session") -> str:
 
 
 def csrf_token(request: Request) -> str:
-    return hashlib.sha256(
-        b"csrf" + request.cookies.get(cookie_name(request), "").encode("utf-8", "replace")
-    ).hexdigest()
+    return csrf_token_of(request.cookies.get(cookie_name(request), ""))
+
+
+def csrf_token_of(session: str) -> str:
+    return hashlib.sha256(b"csrf" + session.encode("utf-8", "replace")).hexdigest()
+
+
+def signed_in_user(request: Request) -> User | None:
+    return users.holder(site_of(request).database, "session", request.cookies.get(cookie_name(request), ""))
 
 
 class GuardedRoute(APIRoute):
@@ -148,7 +155,7 @@ def _admitted(request: Request, role: Role) -> WebCaller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         user = users.holder(site.database, "api", token.strip() if scheme.lower() == "bearer" else "")
     else:
-        user = users.holder(site.database, "session", request.cookies.get(cookie_name(request), ""))
+        user = signed_in_user(request)
     if not user:
         raise HTTPException(
             401, "send a valid API token, as Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import http
 import logging
 from collections.abc import Mapping
@@ -21,7 +22,7 @@ from harvester.errors import Forbidden, HarvesterError, InputError, NameTaken, N
 from harvester.formatting import one_line
 from harvester.version import __version__
 from harvester.web import pages
-from harvester.web.access import Routes, Site, is_api
+from harvester.web.access import Routes, Site, is_api, signed_in_user
 from harvester.web.api import downloads, routes
 from harvester.web.api.common import Failure
 from harvester.web.pages import rendering
@@ -93,6 +94,10 @@ def _failed(request: Request, error: Exception) -> Response:
     if is_api(request):
         code = http.HTTPStatus(status).name.lower() if status != 413 else "too_large"
         return JSONResponse({"error": {"code": code, "message": message}}, status, headers)
+    if status in (404, 405) and not hasattr(request.state, "user"):
+        # No route has looked the user up, and the page needs one for its navigation.
+        with contextlib.suppress(DatabaseError):
+            request.state.user = signed_in_user(request)
     return rendering.failure(request, status, message)
 
 

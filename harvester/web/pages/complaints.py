@@ -14,7 +14,7 @@ from harvester.services import complaints
 from harvester.services.common import After, Paging, Text
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import attachment
-from harvester.web.pages.rendering import Field, go, page
+from harvester.web.pages.rendering import Field, go, looked_up, page
 
 routes = Routes()
 
@@ -23,10 +23,20 @@ routes = Routes()
 def show_complaints(
     request: Request, caller: CurrentCaller, site: Text = "", since: Text = "", until: Text = "", after: After = ""
 ) -> Response:
-    report = complaints.get_domain_report(caller, site, since, until) if site.strip() else None
+    report, refusal = looked_up(
+        lambda: complaints.get_domain_report(caller, site, since, until) if site.strip() else None
+    )
     found = complaints.list_restraints(caller, paging=Paging(after))
     return page(
-        request, "complaints.html", report=report, found=found, site=site, since=since, until=until, in_words=in_words
+        request,
+        "complaints.html",
+        refusal=refusal,
+        report=report,
+        found=found,
+        site=site,
+        since=since,
+        until=until,
+        in_words=in_words,
     )
 
 

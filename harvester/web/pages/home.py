@@ -9,7 +9,7 @@ from harvester.services.common import After, Paging, Text
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import By
 from harvester.web.api.routes import get_overview
-from harvester.web.pages.rendering import page
+from harvester.web.pages.rendering import looked_up, page
 
 routes = Routes()
 
@@ -22,9 +22,8 @@ def show_home(request: Request, caller: CurrentCaller, part: bool = False) -> Re
 
 @routes("GET /explain", "viewer")
 def show_explanation(request: Request, caller: CurrentCaller, url: Text = "") -> Response:
-    return page(
-        request, "explain.html", url=url, answers=overview.explain_url(caller, url).items if url.strip() else None
-    )
+    answers, refusal = looked_up(lambda: overview.explain_url(caller, url).items if url.strip() else None)
+    return page(request, "explain.html", refusal=refusal, url=url, answers=answers)
 
 
 @routes("GET /reports", "viewer")
@@ -38,6 +37,8 @@ def show_report(
     until: Text = "",
     after: After = "",
 ) -> Response:
-    found = overview.get_report(caller, by, harvest, domain, None, since, until, Paging(after, 200))
+    found, refusal = looked_up(
+        lambda: overview.get_report(caller, by, harvest, domain, None, since, until, Paging(after, 200))
+    )
     asked = {"by": by or ["harvest"], "harvest": harvest, "domain": domain, "since": since, "until": until}
-    return page(request, "reports.html", found=found, asked=asked)
+    return page(request, "reports.html", refusal=refusal, found=found, asked=asked)

@@ -17,7 +17,7 @@ from harvester.services.common import After, Id, Paging, Text
 from harvester.template import load
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.routes import get_replay
-from harvester.web.pages.rendering import Checkbox, Field, go, lines, page
+from harvester.web.pages.rendering import Checkbox, Field, go, lines, looked_up, page
 
 Chosen = Annotated[list[str], Form()]
 
@@ -30,7 +30,13 @@ def show_qa(request: Request, caller: CurrentCaller, job: Id, after: After = "")
     if progress["patch_of"]:
         return go(request, f"/jobs/{progress['patch_of']}/qa")
     found = qa.get_qa(caller, job, Paging(after)) if progress["closed"] else None
-    return page(request, "quality/job_qa.html", job=progress, tab="qa", found=found, labels=LABELS)
+    patches = found["patches"] if found else []
+    is_patching = any(
+        not jobs.get_job_progress(caller, patch["job"])["closed"] for patch in patches if not patch["after"]
+    )
+    return page(
+        request, "quality/job_qa.html", job=progress, tab="qa", found=found, labels=LABELS, is_patching=is_patching
+    )
 
 
 @routes("GET /jobs/{job}/misses", "viewer")
@@ -43,10 +49,18 @@ def show_misses(
     cause: Annotated[Cause | Literal[""], Query()] = "",
     after: After = "",
 ) -> Response:
-    found = qa.list_misses(caller, job, [seed], [kind] if kind else [], [cause] if cause else [], Paging(after, 100))
-    progress = jobs.get_job_progress(caller, job)
+    progress, kinds, causes = jobs.get_job_progress(caller, job), [kind] if kind else [], [cause] if cause else []
+    found, refusal = looked_up(lambda: qa.list_misses(caller, job, [seed], kinds, causes, Paging(after, 100)))
     return page(
-        request, "quality/job_misses.html", job=progress, tab="qa", found=found, seed=seed, kind=kind, cause=cause
+        request,
+        "quality/job_misses.html",
+        refusal=refusal,
+        job=progress,
+        tab="qa",
+        found=found,
+        seed=seed,
+        kind=kind,
+        cause=cause,
     )
 
 

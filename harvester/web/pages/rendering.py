@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 import jinja2
@@ -19,6 +20,8 @@ from harvester.template.shorthands import SHORTHANDS
 from harvester.urls.statuses import Status
 from harvester.web import access
 from harvester.web.pages import charts
+
+T = TypeVar("T")
 
 Field = Annotated[str, Form()]
 Checkbox = Annotated[bool, Form()]
@@ -86,11 +89,15 @@ _environment.globals["lacks"] = lacks
 _environment.globals |= {"chart": charts.line, "intervals": _INTERVALS, "most_upload": readable_size(access.MAX_UPLOAD)}
 
 
-def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
-    """Render a template. One whose file name begins with _ is a fragment, and without htmx gets a page around it."""
+def page(request: Request, template: str, status: int = 200, /, refusal: str = "", **values: Any) -> Response:
+    """Render a template. One whose file name begins with _ is a fragment, and without htmx gets a page around it.
+
+    A `refusal` says what is wrong with the query, and is shown above the page's form.
+    """
     user, notice = getattr(request.state, "user", None), access.cookie_name(request, "notice")
     is_fragment = Path(template).name.startswith("_")
     is_part = is_fragment and _is_htmx(request)
+    shows_notice = not _is_htmx(request)
 
     def query(**changes: object) -> str:
         kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
@@ -100,16 +107,30 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
         part=template,
         user=user,
         csrf=access.csrf_token(request),
+        csrf_cookie=access.cookie_name(request, "csrf"),
         path=request.url.path,
+        address=_address(request),
+        refusal=refusal,
         query=query,
         may=lambda role: user is not None and users.may(user, role),
-        notice="" if is_part else unquote(request.cookies.get(notice, "")),
+        notice=unquote(request.cookies.get(notice, "")) if shows_notice else "",
         **values,
     )
-    response = HTMLResponse(text, status)
-    if notice in request.cookies and not is_part:
+    response = HTMLResponse(text, 400 if refusal else status)
+    if notice in request.cookies and shows_notice:
         response.delete_cookie(notice)
+    if is_part and request.method == "POST" and status == 200:
+        # The answer stays below its form, so the page's live parts must be told to draw themselves again.
+        response.headers["HX-Trigger-After-Swap"] = "saved"
     return response
+
+
+def looked_up(look_up: Callable[[], T]) -> tuple[T | None, str]:
+    """Return what a search form finds, or else the `refusal` for its page, which can then keep the form."""
+    try:
+        return look_up(), ""
+    except InputError as error:
+        return None, _sentence(one_line(worded(error), 2000))
 
 
 def go(request: Request, path: str, notice: str = "") -> Response:
@@ -121,9 +142,7 @@ def go(request: Request, path: str, notice: str = "") -> Response:
 
 def failure(request: Request, status: int, message: str) -> Response:
     if status == 401:
-        is_page = request.method == "GET" and not _is_htmx(request) and request.url.path != "/"
-        then = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
-        return go(request, f"/sign-in?{urlencode({'then': then})}" if is_page else "/sign-in")
+        return _ask_to_sign_in(request)
     title = _TITLES.get(status, "Something went wrong")
     return page(request, "_error.html", status, title=title, message=_sentence(message))
 
@@ -157,6 +176,23 @@ def added(count: int, noun: str, known: int, bad_rows: list[str]) -> str:
 
 def lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _ask_to_sign_in(request: Request) -> Response:
+    """Ask in a dialog where a page is open, so that its forms keep their input, and otherwise on a page."""
+    if request.url.path == "/sign-out":
+        return go(request, "/sign-in")
+    if _is_htmx(request):
+        response = page(request, "accounts/_sign_in_again.html", 401)
+        response.headers.update({"HX-Retarget": "#sign-in-again", "HX-Reswap": "innerHTML", "HX-Reselect": "dialog"})
+        return response
+    is_page = request.method == "GET" and request.url.path != "/"
+    notice = "Your sign-in has expired." if access.cookie_name(request) in request.cookies else ""
+    return go(request, f"/sign-in?{urlencode({'then': _address(request)})}" if is_page else "/sign-in", notice)
+
+
+def _address(request: Request) -> str:
+    return f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
 
 
 def _sentence(message: str) -> str:

@@ -9,8 +9,8 @@ from fastapi import Request, Response
 from harvester.accounts import passwords
 from harvester.errors import InputError
 from harvester.services import accounts
-from harvester.web.access import CurrentCaller, Routes, address_of, cookie_name, site_of
-from harvester.web.pages.rendering import Field, go, page
+from harvester.web.access import CurrentCaller, Routes, address_of, cookie_name, csrf_token_of, site_of
+from harvester.web.pages.rendering import Checkbox, Field, go, page
 
 routes = Routes()
 
@@ -24,7 +24,7 @@ def health(request: Request) -> Response:
 @routes("GET /setup", "anyone")
 def show_setup(request: Request, token: str = "") -> Response:
     if accounts.has_admin(site_of(request).database):
-        return go(request, "/sign-in")
+        return go(request, "/sign-in", "That link is spent, since the first admin has been made. Sign in instead.")
     return page(request, "accounts/setup.html", token=token, shortest=passwords.SHORTEST)
 
 
@@ -32,7 +32,8 @@ def show_setup(request: Request, token: str = "") -> Response:
 def set_up(request: Request, token: Field = "", name: Field = "", password: Field = "", again: Field = "") -> Response:
     if password != again:
         raise InputError("the two passwords differ")
-    return _let_in(request, accounts.set_up(site_of(request).database, token, name, password, address_of(request)))
+    session = accounts.set_up(site_of(request).database, token, name, password, address_of(request))
+    return _let_in(request, session, go(request, "/"))
 
 
 @routes("GET /sign-in", "anyone")
@@ -41,9 +42,13 @@ def show_sign_in(request: Request, then: str = "/") -> Response:
 
 
 @routes("POST /sign-in", "anyone")
-def sign_in(request: Request, name: Field = "", password: Field = "", then: Field = "/") -> Response:
+def sign_in(
+    request: Request, name: Field = "", password: Field = "", then: Field = "/", stay: Checkbox = False
+) -> Response:
     session = accounts.sign_in(site_of(request).database, name, password, address_of(request))
-    return _let_in(request, session, then if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", then) else "/")
+    if stay:
+        return _let_in(request, session, Response(status_code=204, headers={"HX-Trigger": "signed-in"}))
+    return _let_in(request, session, go(request, then if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", then) else "/"))
 
 
 @routes("POST /sign-out", "viewer")
@@ -53,8 +58,9 @@ def sign_out(request: Request, caller: CurrentCaller) -> Response:
     return response
 
 
-def _let_in(request: Request, token: str, then: str = "/") -> Response:
-    response = go(request, then)
+def _let_in(request: Request, token: str, response: Response) -> Response:
     is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     response.set_cookie(cookie_name(request), token, secure=is_secure, httponly=True, samesite="lax")
+    # Pages that were drawn before this sign-in read the token for their forms from here.
+    response.set_cookie(cookie_name(request, "csrf"), csrf_token_of(token), secure=is_secure, samesite="lax")
     return response

@@ -299,3 +299,23 @@ def test_users_their_passwords_and_their_tokens_are_managed(console):
     admin.does("/users/new", role="viewer")
     assert not signs_in(PASSWORD)
     assert "only admin" in admin.fails("/users/admin", role="admin")
+
+
+@pytest.mark.parametrize(
+    ("path", "kept"),
+    [
+        ("/complaints?site=a.test&since=2026-02-01&until=2026-01-01", "2026-02-01"),
+        ("/explain?url=/news/1", "/news/1"),
+        ("/reports?since=soon", "soon"),
+    ],
+)
+def test_a_search_that_is_refused_keeps_its_form(curator, path, kept):
+    answer = curator.get(path)
+    assert answer.status_code == 400
+    assert f'value="{kept}"' in answer.text
+    assert answer.text.count('role="alert">') == 1
+
+
+def test_a_missing_page_has_the_navigation_for_those_who_are_signed_in(curator, console):
+    assert 'href="/harvests"' in curator.get("/nowhere").text
+    assert 'href="/harvests"' not in console.client().get("/nowhere").text
