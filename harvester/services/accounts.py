@@ -9,6 +9,7 @@ from harvester.errors import InputError, NotFound
 from harvester.formatting import iso_time, optional_time
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request
+from harvester.services.revisions import State, Subject, as_lines, editing
 from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
@@ -139,9 +140,23 @@ def create_user(caller: Caller, given: NewUser) -> Account:
     return users.as_data(user)
 
 
+def subject(caller: Caller, name: str) -> Subject:
+    def read() -> State:
+        user = users.get(caller.database, name)
+        return State(as_lines({"role": user.role, "may sign in": "yes" if user.active else "no"}), user.password)
+
+    return Subject(f"the user {name}", read)
+
+
+def get_user(caller: Caller, name: Name) -> Account:
+    return users.as_data(users.get(caller.database, name))
+
+
 def change_user(caller: Caller, name: Name, change: UserChange) -> Account:
     """Users are switched off and not deleted, so that the audit log keeps its meaning."""
-    user = users.change(caller.database, users.get(caller.database, name), change.role, change.active, change.password)
+    with editing(caller, subject(caller, name)):
+        before = users.get(caller.database, name)
+        user = users.change(caller.database, before, change.role, change.active, change.password)
     state = "active" if user.active else "switched off"
     caller.did(f"changed the user {user.name}: {user.role}, {state}{', a new password' if change.password else ''}")
     return users.as_data(user)

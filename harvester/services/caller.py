@@ -42,6 +42,7 @@ class Caller:
     name: str = field(default_factory=_login_name)
     address: str = "the command line"
     user: User | None = None
+    expected_revisions: list[str] | None = None  # If there are any, an edit is made only to one of these.
 
     @property
     def is_on_web(self) -> bool:

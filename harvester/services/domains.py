@@ -1,5 +1,6 @@
 """The registry of domains."""
 
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NotRequired
@@ -15,6 +16,7 @@ from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Name, Page, Paging, Request, Text, looking_up
+from harvester.services.revisions import State, Subject, as_lines, editing
 from harvester.template import load
 from harvester_db.planning import registry as rows
 
@@ -71,7 +73,41 @@ def get_domain(caller: Caller, name: Name) -> DomainInFull:
         return domains.in_full(caller.database, name)
 
 
-def change_domain(caller: Caller, name: Name, change: DomainChange, *, login_file: str | None = None) -> DomainInFull:
+def subject(caller: Caller, name: str) -> Subject:
+    def read() -> State | None:
+        if not (entry := rows.get(caller.database, registry.name_of(name))):
+            return None
+        return State([], [entry.alias_of, entry.details, entry.secrets])
+
+    return Subject(f"the domain {name}", read)
+
+
+def notes_subject(caller: Caller, name: str) -> Subject:
+    """Return the part of a domain that is no configuration. Each part has a revision, as each has a form."""
+
+    def read() -> State:
+        domain = registry.get(caller.database, name)
+        notes, traps = domain.details.notes.split("\n"), domain.details.traps
+        return State(as_lines({"notes": notes, "trap": traps, "alias of": domain.alias_of}))
+
+    return Subject(f"the domain {name}", read)
+
+
+def configuration_subject(caller: Caller, name: str, configuration: str) -> Subject:
+    def read() -> State | None:
+        domain, its_name = registry.get(caller.database, name), unicodedata.normalize("NFC", configuration)
+        if its_name not in (registry.DEFAULT, *domain.details.configurations):
+            return None
+        found = domain.configuration(its_name)
+        limits = {"template": found.template, "most URLs": found.objects, "most bytes": found.bytes}
+        return State(as_lines(limits | {"seed": [url for url, _ in domain.seeds(found)]}))
+
+    return Subject(f"the configuration {configuration} of {name}", read)
+
+
+def change_domain(
+    caller: Caller, name: Name, change: DomainChange, *, login_file: str | None = None, part: Subject | None = None
+) -> DomainInFull:
     """Change a domain, and register it if need be."""
     given = change.model_dump(exclude_defaults=True)
     if change.template and caller.is_on_web:
@@ -80,6 +116,7 @@ def change_domain(caller: Caller, name: Name, change: DomainChange, *, login_fil
         given["logins"] = load.load(Path(login_file)).logins if login_file else ()
         if login_file and not given["logins"]:
             raise InputError(f"{login_file} holds no [[logins]]")
-    changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
+    with editing(caller, part or subject(caller, name)):
+        changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
     caller.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
     return get_domain(caller, name)

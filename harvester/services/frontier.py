@@ -138,7 +138,12 @@ def confirm(caller: Caller, finding: Id, given: Confirmation | None = None) -> C
     return {**_as_now(caller, found), "kept": found.finding.rule if keep else None}
 
 
+def kept_rule(caller: Caller, finding: int) -> str | None:
+    return steering.kept_rule(caller.database, finding)
+
+
 def release(caller: Caller, finding: Id) -> ReleasedFinding:
+    """Declare that a finding is no trap. If its rule is among the domain's traps, it is taken out."""
     found, count = steering.release(caller.database, finding)
     caller.did(f"released the trap {found.finding.shape} in job {found.job_id}")
     return {**_as_now(caller, found), "urls": count}

@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from harvester import seeds
-from harvester.errors import InputError, NameTaken, NotFound, invalid_argument
+from harvester.errors import InputError, NotFound, invalid_argument
 from harvester.formatting import counted, optional_time
 from harvester.planning import option_headers, seed_settings, uploads
 from harvester.planning.harvests import amendments, harvest_file, preview
@@ -30,6 +30,7 @@ from harvester.services.common import (
     Text,
     looking_up,
 )
+from harvester.services.revisions import State, Subject, as_lines, editing
 from harvester.template import load
 from harvester.template.model import Template
 from harvester.template.text import as_typed
@@ -43,6 +44,10 @@ _LATEST_RUNS = 10
 class HarvestChange(Request):
     active: bool | None = None
     channel: str | None = None
+
+
+class NewName(Request):
+    name: str
 
 
 class Submission(Request):
@@ -114,6 +119,19 @@ def named(caller: Caller, name: str) -> rows.Harvest:
         return harvests.named(caller.database, name)
 
 
+def subject(caller: Caller, name: str) -> Subject:
+    def read() -> State | None:
+        if not (found := name.isprintable() and rows.named(caller.database, name)):
+            return None
+        definition = option_headers.shown(found.definition) or {}
+        lines = as_lines(definition | {"active": found.active, "passwords": sorted(found.terms.secrets or ())})
+        for seed in rows.seeds(caller.database, found.id):
+            lines.append(", ".join([f"seed: {seed.url}", *as_lines(seed.metadata or {})]))
+        return State(lines, found.terms.secrets)
+
+    return Subject(f"the harvest {name}", read)
+
+
 def list_harvests(caller: Caller, paging: Paging = EVERYTHING) -> Page[views.HarvestSummary]:
     page = paging.by_position(rows.every(caller.database))
     return Page([views.harvest(caller.database, row) for row in page.items], page.next)
@@ -130,8 +148,11 @@ def plan(caller: Caller, applied: Applied) -> preview.PlannedRun:
     return preview.preview(caller.database, applied)
 
 
-def store(caller: Caller, applied: Applied) -> AppliedHarvest:
-    stored, outcome = harvests.apply(caller.database, applied)
+def store(caller: Caller, applied: Applied, only_new: bool = False) -> AppliedHarvest:
+    with editing(caller, subject(caller, applied.definition.name)):
+        if only_new:
+            _check_is_new(caller, applied)
+        stored, outcome = harvests.apply(caller.database, applied)
     caller.did(f"{outcome} the harvest {stored.name}")
     return {**views.harvest(caller.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
 
@@ -141,9 +162,32 @@ def apply_harvest(
 ) -> AppliedHarvest | preview.PlannedRun:
     """Create or update the harvest that a TOML file defines. A dry run shows its jobs and stores nothing."""
     applied = read(caller, file)
-    if only_new and rows.named(caller.database, name := applied.definition.name):
-        raise NameTaken(f"there is a harvest named {name} already; choose another name, or change that one")
-    return plan(caller, applied) if dry_run else store(caller, applied)
+    if dry_run and only_new:
+        _check_is_new(caller, applied)
+    return plan(caller, applied) if dry_run else store(caller, applied, only_new)
+
+
+def _check_is_new(caller: Caller, applied: Applied) -> None:
+    if rows.named(caller.database, applied.definition.name):
+        raise amendments.name_taken(applied.definition.name)
+
+
+def rename_harvest(caller: Caller, name: Name, given: NewName) -> DefinedHarvest:
+    """Give a harvest another name. It keeps its runs and its place in its schedule."""
+    with editing(caller, subject(caller, name)):
+        new_name = amendments.rename(caller.database, named(caller, name), given.name)
+    caller.did(f"renamed the harvest {name} to {new_name}")
+    return get_definition(caller, new_name)
+
+
+def copy_harvest(caller: Caller, name: Name, given: NewName) -> DefinedHarvest:
+    """Make an inactive copy of a harvest, with its seeds and without its runs."""
+    with editing(caller, subject(caller, name)):
+        if get_definition(caller, name)["has_passwords"]:
+            raise InputError("it holds passwords, which are not copied; apply its file under another name")
+        new_name = amendments.copy(caller.database, named(caller, name), given.name)
+    caller.did(f"copied the harvest {name} to {new_name}")
+    return get_definition(caller, new_name)
 
 
 def get_definition(caller: Caller, name: str) -> DefinedHarvest:
@@ -171,12 +215,13 @@ def get_harvest(caller: Caller, name: Name) -> HarvestInFull:
 
 def change_harvest(caller: Caller, name: Name, change: HarvestChange) -> DefinedHarvest:
     """Switch a harvest on or off, or map it to another channel."""
-    if change.channel is not None:
-        amendments.set_channel(caller.database, named(caller, name), change.channel)
-        caller.did(f"mapped the harvest {name} to the channel {change.channel}")
-    if change.active is not None:
-        harvests.switch(caller.database, named(caller, name), change.active)
-        caller.did(f"{'activated' if change.active else 'deactivated'} the harvest {name}")
+    with editing(caller, subject(caller, name)):
+        if change.channel is not None:
+            amendments.set_channel(caller.database, named(caller, name), change.channel)
+            caller.did(f"mapped the harvest {name} to the channel {change.channel}")
+        if change.active is not None:
+            harvests.switch(caller.database, named(caller, name), change.active)
+            caller.did(f"{'activated' if change.active else 'deactivated'} the harvest {name}")
     return get_definition(caller, name)
 
 
@@ -196,10 +241,11 @@ def list_seeds(caller: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
 
 def add_seeds(caller: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
     """Add seeds from a list, a CSV file or a workbook. Those that the harvest has already get their columns updated."""
-    harvest = named(caller, name)
-    if caller.is_on_web:
-        uploads.check_harvest_seeds(caller.database, harvest, (seed.url for seed in given.seeds))
-    added = amendments.add_seeds(caller.database, harvest, given)
+    with editing(caller, subject(caller, name)):
+        harvest = named(caller, name)
+        if caller.is_on_web:
+            uploads.check_harvest_seeds(caller.database, harvest, (seed.url for seed in given.seeds))
+        added = amendments.add_seeds(caller.database, harvest, given)
     caller.did(f"added {counted(added, 'seed')} to the harvest {name}")
     return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
 

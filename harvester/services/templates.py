@@ -2,16 +2,22 @@
 
 import contextlib
 
+from pydantic import Field
+
 from harvester.accounts import users
 from harvester.errors import Forbidden, InputError
 from harvester.planning import uploads
-from harvester.planning.templates import Download, Store
+from harvester.planning.templates import Download, Store, built_in
 from harvester.reports import templates
 from harvester.reports.templates import TemplateCheck, TemplateVersion
 from harvester.services.caller import Caller, InputFile
-from harvester.services.common import EVERYTHING, Name, Page, Paging, looking_up
-from harvester.template import load, secrets
+from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request, looking_up
+from harvester.services.revisions import State, Subject, as_lines, editing
+from harvester.template import builtin, load, secrets
 from harvester.template.formats import Reader
+from harvester.template.model import Template
+from harvester_db.planning import harvests
+from harvester_db.planning import templates as rows
 
 
 class StoredTemplate(TemplateCheck):
@@ -22,6 +28,33 @@ class StoredTemplate(TemplateCheck):
 class TemplateInFull(StoredTemplate):
     description: str
     toml: str
+
+
+class EarlierVersion(Request):
+    version: Id | None = Field(description="With null, the built-in template of this name")
+
+
+def subject(caller: Caller, name: str) -> Subject:
+    def read() -> State | None:
+        if stored := name.isprintable() and rows.get(caller.database, name, None):
+            return _state(load.from_stored(stored[1].template), stored[0])
+        return _state(Store(caller.database).named(name), None) if is_built_in(name) else None
+
+    return Subject(f"the template {name}", read)
+
+
+def _state(template: Template, version: int | None) -> State:
+    return State(as_lines(secrets.hidden(template).model_dump(mode="json", exclude={"name", "version"})), version)
+
+
+def is_built_in(name: str) -> bool:
+    return name in builtin.names()
+
+
+def harvests_using(caller: Caller, name: str) -> list[str]:
+    """Name the harvests that take a template's latest version at each run."""
+    every = harvests.every(caller.database)
+    return [row.name for row in every if row.name and (row.definition or {}).get("template", "default") == name]
 
 
 def list_templates(caller: Caller, versions: bool = False, paging: Paging = EVERYTHING) -> Page[TemplateVersion]:
@@ -49,12 +82,22 @@ def get_template(caller: Caller, name: Name) -> TemplateInFull:
 
 def put_template(caller: Caller, name: Name, file: InputFile, *, is_new: bool = False) -> StoredTemplate:
     """Store a file in any of the formats, as a new template or the next version, and say what the check found."""
-    if caller.is_on_web:
-        version, read = uploads.save_template(caller.database, name, file.data)
-    else:
-        version, read = Store(caller.database).save(name, file.data, file.label, file.folder, is_new)
+    with editing(caller, subject(caller, name)):
+        if caller.is_on_web:
+            version, read = uploads.save_template(caller.database, name, file.data)
+        else:
+            version, read = Store(caller.database).save(name, file.data, file.label, file.folder, is_new)
     caller.did(f"stored version {version} of the template {name}")
     return {**templates.checked(read), "name": name, "version": version}
+
+
+def restore_template(caller: Caller, name: Name, given: EarlierVersion) -> StoredTemplate:
+    """Store the file of an earlier version, or of the built-in template, again as the next version."""
+    with looking_up():
+        found = Store(caller.database).download(f"{name}@{given.version}") if given.version else built_in(name)
+    if found.is_secret:
+        raise Forbidden("that version holds passwords, so its file must be stored again by whoever has it")
+    return put_template(caller, name, InputFile(found.data, found.file_name))
 
 
 def template_file(caller: Caller, name: str) -> Download:

@@ -2,13 +2,14 @@
 
 from typing_extensions import TypedDict
 
-from harvester.errors import NotFound, invalid_argument
+from harvester.errors import InputError, NotFound, invalid_argument
 from harvester.formatting import counted, iso_time
 from harvester.planning.definition import check_name
 from harvester.planning.domains import trap_lists
 from harvester.services import domains
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import EVERYTHING, Name, Page, Paging, Request
+from harvester.services.revisions import State, Subject, editing
 from harvester_db.planning import trap_lists as stored
 
 
@@ -38,6 +39,15 @@ def list_trap_lists(caller: Caller, paging: Paging = EVERYTHING) -> Page[ListedT
     return paging.by_position({**_state(row), "patterns": len(row.patterns)} for row in stored.every(caller.database))
 
 
+def subject(caller: Caller, name: str) -> Subject:
+    def read() -> State | None:
+        return next(
+            (State(row.patterns, row.active) for row in stored.every(caller.database) if row.name == name), None
+        )
+
+    return Subject(f"the trap list {name}", read)
+
+
 def get_trap_list(caller: Caller, name: Name) -> TrapList:
     if not (found := next((row for row in stored.every(caller.database) if row.name == name), None)):
         raise NotFound(f"there is no trap list named {name}")
@@ -51,9 +61,30 @@ def put_trap_list(caller: Caller, name: Name, file: InputFile, active: bool | No
     except ValueError as error:
         raise invalid_argument("name", error) from None
     patterns, faults = trap_lists.read(file.data, file.label)
-    stored.put(caller.database, name, patterns, active)
+    with editing(caller, subject(caller, name)):
+        stored.put(caller.database, name, patterns, active)
     caller.did(f"stored the trap list {name}, of {counted(len(patterns), 'pattern')}")
     return {**get_trap_list(caller, name), "faults": faults}
+
+
+def edit_trap_list(caller: Caller, name: str, text: str) -> TrapList:
+    """Store a list's own patterns as they have been edited. A bad line is refused, so that it can be corrected."""
+    with editing(caller, subject(caller, name)):
+        patterns, faults = trap_lists.parse(text, set(get_trap_list(caller, name)["patterns"]))
+        if faults or not patterns:
+            raise InputError(f"nothing was saved; {faults[0]}" if faults else "a list needs at least one pattern")
+        stored.put(caller.database, name, patterns, None)
+    caller.did(f"edited the trap list {name}, now of {counted(len(patterns), 'pattern')}")
+    return get_trap_list(caller, name)
+
+
+def delete_trap_list(caller: Caller, name: Name) -> TrapList:
+    """Delete a list, and return it as it was. Jobs that have been made keep its patterns."""
+    with editing(caller, subject(caller, name)):
+        found = get_trap_list(caller, name)
+        stored.remove(caller.database, name)
+    caller.did(f"deleted the trap list {name}, of {counted(len(found['patterns']), 'pattern')}")
+    return found
 
 
 def add_to_domain(caller: Caller, name: str, file: InputFile) -> StoredTrapList:
@@ -64,7 +95,8 @@ def add_to_domain(caller: Caller, name: str, file: InputFile) -> StoredTrapList:
 
 
 def switch_trap_list(caller: Caller, name: Name, switch: Switch) -> TrapList:
-    stored.switch(caller.database, get_trap_list(caller, name)["name"], switch.active)
+    with editing(caller, subject(caller, name)):
+        stored.switch(caller.database, get_trap_list(caller, name)["name"], switch.active)
     caller.did(f"{'activated' if switch.active else 'deactivated'} the trap list {name}")
     return get_trap_list(caller, name)
 

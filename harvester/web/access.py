@@ -116,8 +116,12 @@ def signed_in_user(request: Request) -> User | None:
 class GuardedRoute(APIRoute):
     """A route that checks the role, the size of the body and the CSRF token before its handler runs."""
 
+    def inner_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        """Return what runs once a request has passed the checks."""
+        return super().get_route_handler()
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, role = super().get_route_handler(), (self.openapi_extra or {})[ROLE]
+        handle, role = self.inner_handler(), (self.openapi_extra or {})[ROLE]
 
         async def guarded(request: Request) -> Response:
             if role != "anyone":

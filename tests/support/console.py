@@ -11,6 +11,12 @@ PASSWORD = "a password for tests"
 ROLES = ("viewer", "curator", "admin")
 
 
+def agreement(answer):
+    """What the button under a form's question sends."""
+    assert answer.status_code == 409, answer.text
+    return re.search(r'name="agreed" value="([^"]*)"', answer.text)[1]
+
+
 class Client(requests.Session):
     def __init__(self, url):
         super().__init__()

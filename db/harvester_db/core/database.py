@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ _NETWORK = {
     "tcp_user_timeout": 60_000,
 }
 _CONNECTIONS = 4
+_EDIT_LOCK = 0x45444954
 _OLDEST_SQLITE = (3, 35, 0)  # This is the first with RETURNING.
 # These SQLSTATE classes add to DataError and IntegrityError: a row hit twice, a limit such as that on the
 # size of an index entry, and an exception raised by a trigger.
@@ -44,11 +46,16 @@ _PRAGMAS = (
 )
 
 
+class _Edit(threading.local):
+    connection: sa.Connection | None = None
+
+
 class Database:
     """A workspace's SQLite file, given as a path, or a fleet's Postgres, given as a URL."""
 
     def __init__(self, location: Path | str, client: str = "") -> None:
         self.location = location
+        self._edit = _Edit()
         if isinstance(location, Path):
             self.name = str(location)
             self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(location)))
@@ -78,17 +85,37 @@ class Database:
     @contextlib.contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """Open a connection on which each statement stands alone."""
-        with self._errors(), self._reader.connect() as connection:
-            yield connection
+        with self._errors():
+            if self._edit.connection is not None:
+                yield self._edit.connection
+                return
+            with self._reader.connect() as connection:
+                yield connection
 
     @contextlib.contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """Open one transaction, which is committed if the block ends well."""
+        if self._edit.connection is not None:
+            with self._errors():
+                yield self._edit.connection
+            return
         with self._errors(), self._only_writer(), self._engine.connect() as connection:
             if not self.is_remote:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[None]:
+        """Join all that this thread reads and writes in the block into one transaction. Such blocks take turns."""
+        outer = self._edit.connection
+        with self.write() as connection:
+            bulk.take_turns(connection, _EDIT_LOCK)
+            self._edit.connection = connection
+            try:
+                yield
+            finally:
+                self._edit.connection = outer
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.read() as connection:
@@ -135,6 +162,9 @@ class Database:
 
     def write_one(self, statement: sa.Executable) -> int:
         """Run a statement that commits itself, so that a frozen client holds no lock. Return the number of rows hit."""
+        if self._edit.connection is not None:
+            with self._errors():
+                return self._edit.connection.execute(statement).rowcount
         with self._errors(), self._only_writer(), self._reader.connect() as connection:
             return connection.execute(statement).rowcount
 

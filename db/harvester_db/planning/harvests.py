@@ -99,6 +99,22 @@ def put(
     return harvest_id, before is None
 
 
+def rename(database: Database, harvest: Harvest, name: str) -> bool:
+    """Rename a harvest, also in the snapshot steps that continue it. Return False if the name is taken."""
+    with database.write() as connection:
+        bulk.take_turns(connection, _LOCK)
+        named_ones = _read(database, connection, harvests.c.name.is_not(None))
+        if any(other.name == name for other in named_ones):
+            return False
+        for other in named_ones:
+            definition = other.definition or {}
+            if changed := {key: name for key in ("name", "continues") if definition.get(key) == harvest.name}:
+                values = {"name": changed.get("name", other.name), "definition": definition | changed}
+                row = harvests.update().where(harvests.c.id == other.id)
+                connection.execute(row.values(values).values(revision=harvests.c.revision + 1))
+    return True
+
+
 def get(database: Database, harvest_id: int) -> Harvest:
     with database.read() as connection:
         return _read(database, connection, harvests.c.id == harvest_id)[0]

@@ -32,6 +32,10 @@ def switch(database: Database, name: str, active: bool) -> bool:
     return bool(database.write_one(trap_lists.update().where(trap_lists.c.name == name).values(active=active)))
 
 
+def remove(database: Database, name: str) -> None:
+    database.write_one(trap_lists.delete().where(trap_lists.c.name == name))
+
+
 def every(database: Database) -> list[TrapList]:
     query = bulk.select(trap_lists, TrapList._fields).order_by(trap_lists.c.name)
     return [TrapList._make(row) for row in database.rows(query)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from harvester.errors import InputError
 from harvester.formatting import one_line
@@ -12,8 +12,11 @@ from harvester_db.core.database import Database
 from harvester_db.planning import trap_lists
 
 
-def parse(text: str) -> tuple[list[str], list[str]]:
-    """Return the patterns and the faults in NetarchiveSuite's format: a Java pattern a line, escaped for XML."""
+def parse(text: str, stored: Container[str] = ()) -> tuple[list[str], list[str]]:
+    """Return the patterns and the faults in NetarchiveSuite's format: a Java pattern a line, escaped for XML.
+
+    A line that is among the `stored` patterns has been translated already, and stays as it is.
+    """
     from xml.sax.saxutils import unescape
 
     from harvester.template.importers import java
@@ -22,8 +25,9 @@ def parse(text: str) -> tuple[list[str], list[str]]:
         raise ValueError("it is not text; save it as plain text, with a pattern on each line")
     patterns, faults = dict[str, None](), []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        # A pattern that began with # could match no URL.
-        if line and not line.startswith("#"):
+        if line in stored:
+            patterns[line] = None
+        elif line and not line.startswith("#"):  # A pattern that began with # could match no URL.
             try:
                 patterns[java.translate(unescape(line, {"&quot;": '"', "&apos;": "'"}))] = None
             except ValueError as error:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from harvester.errors import InputError
+from harvester.errors import InputError, NameTaken, invalid_argument
+from harvester.planning.definition import check_name
 from harvester.planning.harvests import firing, store
 from harvester.seeds import SeedList
 from harvester_db.core.database import Database
@@ -30,3 +31,30 @@ def set_channel(database: Database, harvest: Harvest, channel: str) -> Harvest:
     definition = firing.definition_of(harvest).model_copy(update={"channel": store.check_channel(channel)})
     terms = harvest.terms._replace(channel=channel)
     return store.store(database, definition, terms, rows.seeds(database, harvest.id))[0]
+
+
+def rename(database: Database, harvest: Harvest, name: str) -> str:
+    """Give a harvest another name, and return that as it is stored. Its runs and its schedule go with it."""
+    if not rows.rename(database, harvest, name := _checked(name)):
+        raise name_taken(name)
+    return name
+
+
+def copy(database: Database, harvest: Harvest, name: str) -> str:
+    """Store an inactive copy that has no runs, and return its name as it is stored."""
+    if rows.named(database, name := _checked(name)):
+        raise name_taken(name)
+    definition = firing.definition_of(harvest).model_copy(update={"name": name, "active": False})
+    store.store(database, definition, harvest.terms, rows.seeds(database, harvest.id))
+    return name
+
+
+def name_taken(name: str) -> NameTaken:
+    return NameTaken(f"there is a harvest named {name} already; choose another name, or change that one")
+
+
+def _checked(name: str) -> str:
+    try:
+        return check_name(name.strip())
+    except ValueError as error:
+        raise invalid_argument("name", error) from None

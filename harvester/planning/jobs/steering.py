@@ -9,6 +9,7 @@ from harvester import urls
 from harvester.errors import InputError, NotFound, Problem
 from harvester.formatting import one_line
 from harvester.planning.domains import domain_edits
+from harvester.planning.domains.registry import RegisteredDomain
 from harvester.planning.jobs import lifecycle
 from harvester.policy.scope.removals import Removals
 from harvester.seeds import Seed
@@ -20,7 +21,7 @@ from harvester_db import model
 from harvester_db.core.database import Database
 from harvester_db.crawl import set_aside, trap_states
 from harvester_db.model import FindingState, Removal
-from harvester_db.planning import jobs, steering
+from harvester_db.planning import jobs, registry, steering
 
 MAX_PATTERN = 2000
 
@@ -132,16 +133,31 @@ def confirm(database: Database, finding_id: int, keep: bool) -> trap_states.List
     if keep and not found.finding.rule:
         raise InputError(f"finding {finding_id} has no rule to keep, since any pattern would take in real pages too")
     if keep and found.finding.rule:
-        domain = registered_domain(urls.split(found.finding.samples[0]).host)
-        domain_edits.apply(database, domain, domain_edits.Edit(add_traps=[found.finding.rule]))
+        with database.editing():
+            domain_edits.apply(database, _domain_of(found), domain_edits.Edit(add_traps=[found.finding.rule]))
     trap_states.decide(database, found, FindingState.CONFIRMED)
     return found
 
 
 def release(database: Database, finding_id: int) -> tuple[trap_states.Listed, int]:
-    """Declare that a finding is no trap. Return it, and how many URLs were queued again."""
+    """Declare that a finding is no trap, in later jobs too. Return it, and how many URLs were queued again."""
     found = _finding(database, finding_id)
-    return found, trap_states.decide(database, found, FindingState.RELEASED)
+    count = trap_states.decide(database, found, FindingState.RELEASED)
+    with database.editing():
+        if rule := kept_rule(database, finding_id):
+            domain_edits.apply(database, _domain_of(found), domain_edits.Edit(remove_traps=[rule]))
+    return found, count
+
+
+def kept_rule(database: Database, finding_id: int) -> str | None:
+    """Return a finding's rule, if that is among its domain's own traps."""
+    found = _finding(database, finding_id)
+    entry = registry.get(database, _domain_of(found)) if found.finding.rule else None
+    return found.finding.rule if entry and found.finding.rule in RegisteredDomain.of(entry).details.traps else None
+
+
+def _domain_of(found: trap_states.Listed) -> str:
+    return registered_domain(urls.split(found.finding.samples[0]).host)
 
 
 def _finding(database: Database, finding_id: int) -> trap_states.Listed:

@@ -1,19 +1,22 @@
 """How a service becomes a route: where in a request each kind of parameter is found."""
 
+import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Annotated, Any, get_origin
 
-from fastapi import Body, Depends, Query
+from fastapi import Body, Depends, Header, HTTPException, Query, Response
 from typing_extensions import TypedDict
 
 from harvester import seeds
 from harvester.accounts.users import Role
 from harvester.services.caller import Caller, InputFile
-from harvester.services.common import Paging, Text
+from harvester.services.common import Paging, Text, looking_up
+from harvester.services.revisions import Stale, Subject
 from harvester.web.access import CurrentCaller, Routes
 
 File = Annotated[bytes, Body(media_type="application/octet-stream", description="The file, as it was saved")]
+IfMatch = Annotated[str | None, Header(description="An ETag. If it is no longer current, nothing is changed")]
 Paged = Annotated[Paging, Depends(Paging)]
 
 
@@ -34,6 +37,7 @@ def uploaded_seeds(file: File, column: Text = "") -> seeds.SeedList:
     return seeds.from_bytes(file, "that was sent", column)
 
 
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _FROM_REQUEST = {
     Caller: CurrentCaller,
     Paging: Paged,
@@ -42,11 +46,53 @@ _FROM_REQUEST = {
 }
 
 
-def serve(tag: str, table: Iterable[tuple[str, Role, Callable[..., object]]]) -> Routes:
+def serve(
+    tag: str,
+    table: Iterable[tuple[str, Role, Callable[..., object]]],
+    tagged: Mapping[Callable[..., object], Callable[[Caller, str], Subject]],
+    conditional: Container[Callable[..., object]],
+) -> Routes:
+    """Make routes of services. Those in `tagged` answer with an ETag, and the `conditional` ones take If-Match."""
     routes = Routes(tag)
     for line, role, service in table:
-        routes(line, role, name=service.__name__, description=inspect.getdoc(service))(_endpoint(service))
+        endpoint = _endpoint(service)
+        if service in tagged:
+            endpoint = _with_etag(endpoint, tagged[service])
+        if service in conditional:
+            endpoint = _with_if_match(endpoint)
+        routes(line, role, name=service.__name__, description=inspect.getdoc(service))(endpoint)
     return routes
+
+
+def _with_etag(inner: Callable[..., object], subject: Callable[[Caller, str], Subject]) -> Callable[..., object]:
+    def endpoint(response: Response, **arguments: Any) -> object:
+        with looking_up():
+            response.headers["ETag"] = f'"{subject(arguments["caller"], arguments["name"]).revision()}"'
+        return inner(**arguments)
+
+    return _extended(endpoint, inner, inspect.Parameter("response", _KEYWORD, annotation=Response))
+
+
+def _with_if_match(inner: Callable[..., object]) -> Callable[..., object]:
+    def endpoint(caller: Caller, if_match: str | None, **arguments: Any) -> object:
+        # A proxy that compresses an answer marks its ETag as weak, though it names the same revision.
+        tags = None if if_match is None else [tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")]
+        try:
+            return inner(caller=dataclasses.replace(caller, expected_revisions=tags), **arguments)
+        except Stale as stale:
+            raise HTTPException(412, str(stale)) from None
+
+    return _extended(endpoint, inner, inspect.Parameter("if_match", _KEYWORD, default=None, annotation=IfMatch))
+
+
+def _extended(
+    endpoint: Callable[..., object], inner: Callable[..., object], parameter: inspect.Parameter
+) -> Callable[..., object]:
+    """Give an endpoint the signature of the one that it wraps, with one more parameter."""
+    signature = inspect.signature(inner)
+    extended = signature.replace(parameters=[*signature.parameters.values(), parameter])
+    endpoint.__signature__ = extended  # type: ignore[attr-defined]
+    return endpoint
 
 
 def _endpoint(service: Callable[..., object]) -> Callable[..., object]:

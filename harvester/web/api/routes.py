@@ -22,7 +22,9 @@ from harvester.services import (
     trap_lists,
     webhooks,
 )
+from harvester.services.caller import Caller
 from harvester.services.common import Id, Page, Text
+from harvester.services.revisions import Subject
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api import downloads
 from harvester.web.api.common import Paged, serve
@@ -62,6 +64,8 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("POST /harvests", "curator", harvests.apply_harvest),
         ("GET /harvests/{name}", "viewer", harvests.get_harvest),
         ("PATCH /harvests/{name}", "curator", harvests.change_harvest),
+        ("POST /harvests/{name}/rename", "curator", harvests.rename_harvest),
+        ("POST /harvests/{name}/copy", "curator", harvests.copy_harvest),
         ("GET /harvests/{name}/seeds", "viewer", harvests.list_seeds),
         ("POST /harvests/{name}/seeds", "curator", harvests.add_seeds),
         ("POST /seed-checks", "curator", harvests.check_seeds),
@@ -117,6 +121,7 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("GET /trap-lists/{name}", "viewer", trap_lists.get_trap_list),
         ("PUT /trap-lists/{name}", "curator", trap_lists.put_trap_list),
         ("PATCH /trap-lists/{name}", "curator", trap_lists.switch_trap_list),
+        ("DELETE /trap-lists/{name}", "curator", trap_lists.delete_trap_list),
     ],
     "complaints": [
         ("GET /domains/{name}/report", "viewer", complaints.get_domain_report),
@@ -130,6 +135,7 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("POST /template-checks", "curator", templates.check_template),
         ("GET /templates/{name}", "viewer", templates.get_template),
         ("PUT /templates/{name}", "curator", templates.put_template),
+        ("POST /templates/{name}/restore", "curator", templates.restore_template),
     ],
     "accounts": [
         ("GET /me", "viewer", accounts.get_me),
@@ -139,9 +145,35 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("DELETE /tokens/{token}", "viewer", accounts.revoke_token),
         ("GET /users", "admin", accounts.list_users),
         ("POST /users", "admin", accounts.create_user),
+        ("GET /users/{name}", "admin", accounts.get_user),
         ("PATCH /users/{name}", "admin", accounts.change_user),
         ("GET /audit", "admin", accounts.list_events),
     ],
 }
 
-ALL = [*(serve(tag, table) for tag, table in _BY_TAG.items()), downloads.add_to(Routes("downloads"))]
+_WITH_ETAG: dict[Callable[..., object], Callable[[Caller, str], Subject]] = {
+    accounts.get_user: accounts.subject,
+    domains.get_domain: domains.subject,
+    harvests.get_harvest: harvests.subject,
+    templates.get_template: templates.subject,
+    trap_lists.get_trap_list: trap_lists.subject,
+}
+_WITH_IF_MATCH: set[Callable[..., object]] = {
+    accounts.change_user,
+    domains.change_domain,
+    harvests.add_seeds,
+    harvests.apply_harvest,
+    harvests.change_harvest,
+    harvests.copy_harvest,
+    harvests.rename_harvest,
+    templates.put_template,
+    templates.restore_template,
+    trap_lists.delete_trap_list,
+    trap_lists.put_trap_list,
+    trap_lists.switch_trap_list,
+}
+
+ALL = [
+    *(serve(tag, table, _WITH_ETAG, _WITH_IF_MATCH) for tag, table in _BY_TAG.items()),
+    downloads.add_to(Routes("downloads")),
+]

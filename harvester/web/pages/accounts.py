@@ -11,7 +11,8 @@ from harvester.accounts.users import Role
 from harvester.errors import InputError
 from harvester.services import accounts
 from harvester.services.common import After, Id, Name, Paging
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import CurrentCaller
+from harvester.web.pages.asking import Editor, Routes, confirm
 from harvester.web.pages.rendering import Checkbox, Field, go, page
 
 ChosenRole = Annotated[Role, Form()]
@@ -56,9 +57,11 @@ def revoke_token(request: Request, caller: CurrentCaller, token: Id) -> Response
 
 @routes("GET /users", "admin")
 def show_users(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(
-        request, "accounts/users.html", found=accounts.list_users(caller, Paging(after)), shortest=passwords.SHORTEST
-    )
+    found = accounts.list_users(caller, Paging(after))
+    revisions = {user["name"]: accounts.subject(caller, user["name"]).revision() for user in found.items}
+    # Each user is read again, so that no form shows something older than its revision.
+    found.items = [accounts.get_user(caller, name) for name in revisions]
+    return page(request, "accounts/users.html", found=found, revisions=revisions, shortest=passwords.SHORTEST)
 
 
 @routes("POST /users", "admin")
@@ -72,14 +75,21 @@ def create_user(
 @routes("POST /users/{name}", "admin")
 def change_user(
     request: Request,
-    caller: CurrentCaller,
+    caller: Editor,
     name: Name,
     role: ChosenRole,
     active: Checkbox = False,
     password: Field = "",
 ) -> Response:
-    accounts.change_user(caller, name, accounts.UserChange(role=role, active=active, password=password or None))
-    return go(request, "/users", "Saved.")
+    is_stepping_down = accounts.get_user(caller, name)["name"] == caller.name and not (role == "admin" and active)
+    # The question comes last and undoes the change, so that nobody is asked about one that would be refused.
+    with caller.database.editing():
+        accounts.change_user(caller, name, accounts.UserChange(role=role, active=active, password=password or None))
+        if is_stepping_down:
+            loss = "manage users" if active else "sign in"
+            text = f"This is your own account. You could no longer {loss}, and only another admin could undo that."
+            confirm(request, text, "Change my own account")
+    return go(request, "/" if is_stepping_down else "/users", "Saved.")
 
 
 @routes("GET /audit", "admin")

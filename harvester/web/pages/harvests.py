@@ -11,9 +11,10 @@ from harvester.errors import InputError
 from harvester.formatting import counted
 from harvester.services import harvests, overview, runs, templates
 from harvester.services.common import After, Id, Name, Paging
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded, uploaded_seeds
 from harvester.web.pages import choices
+from harvester.web.pages.asking import Editor, Routes
 from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, page
 
 routes = Routes()
@@ -26,9 +27,16 @@ def show_harvests(request: Request, caller: CurrentCaller, after: After = "") ->
 
 @routes("POST /harvests", "curator")
 def apply(
-    request: Request, caller: CurrentCaller, text: Field = "", file: Upload = None, dry_run: Checkbox = False
+    request: Request,
+    caller: Editor,
+    text: Field = "",
+    file: Upload = None,
+    dry_run: Checkbox = False,
+    editing: Field = "",
 ) -> Response:
     applied = harvests.read(caller, uploaded(chosen(file, text)))
+    if editing and applied.definition.name != editing:
+        raise InputError(f"the name must stay {editing} here; to change it, use Rename or Copy below")
     if dry_run:
         return page(request, "harvests/_plan.html", plan=harvests.plan(caller, applied))
     found = harvests.store(caller, applied)
@@ -49,17 +57,24 @@ def show_seeds(request: Request, caller: CurrentCaller, name: Name, after: After
 
 @routes("GET /harvests/{name}/settings", "viewer")
 def show_settings(request: Request, caller: CurrentCaller, name: Name) -> Response:
+    revision = harvests.subject(caller, name).revision()
     found = harvests.get_definition(caller, name)
     has_own = isinstance(found["definition"].get("template"), dict)
     listed = [] if has_own else templates.list_templates(caller).items
     made = choices.of(found["definition"])
-    return page(request, "harvests/harvest.html", harvest=found, tab="settings", chosen=made, templates=listed)
+    return page(
+        request,
+        "harvests/harvest.html",
+        harvest=found,
+        tab="settings",
+        chosen=made,
+        templates=listed,
+        revision=revision,
+    )
 
 
 @routes("POST /harvests/{name}/settings", "curator")
-def change_settings(
-    request: Request, caller: CurrentCaller, name: Name, form: Annotated[choices.Choices, Form()]
-) -> Response:
+def change_settings(request: Request, caller: Editor, name: Name, form: Annotated[choices.Choices, Form()]) -> Response:
     found = harvests.get_definition(caller, name)
     if found["has_passwords"]:
         raise InputError("it holds passwords, so change its definition instead")
@@ -69,10 +84,21 @@ def change_settings(
 
 @routes("GET /harvests/{name}/definition", "viewer")
 def show_definition(request: Request, caller: CurrentCaller, name: Name) -> Response:
-    text = harvests.as_toml(caller, name)
-    return page(
-        request, "harvests/harvest.html", harvest=harvests.get_definition(caller, name), tab="definition", text=text
-    )
+    revision = harvests.subject(caller, name).revision()
+    found, text = harvests.get_definition(caller, name), harvests.as_toml(caller, name)
+    return page(request, "harvests/harvest.html", harvest=found, tab="definition", text=text, revision=revision)
+
+
+@routes("POST /harvests/{name}/rename", "curator")
+def rename(request: Request, caller: CurrentCaller, name: Name, new_name: Field = "") -> Response:
+    found = harvests.rename_harvest(caller, name, harvests.NewName(name=new_name))
+    return go(request, _path(found["name"]), f"{name} is now {found['name']}.")
+
+
+@routes("POST /harvests/{name}/copy", "curator")
+def copy(request: Request, caller: CurrentCaller, name: Name, new_name: Field = "") -> Response:
+    found = harvests.copy_harvest(caller, name, harvests.NewName(name=new_name))
+    return go(request, _path(found["name"]), f"This is a copy of {name}. It stays switched off until you activate it.")
 
 
 @routes("POST /harvests/{name}/seeds", "curator")

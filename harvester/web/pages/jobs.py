@@ -14,12 +14,13 @@ from harvester.services import frontier, jobs
 from harvester.services.caller import Caller
 from harvester.services.common import After, Id, Paging, Text
 from harvester.template.shorthands import SHORTHANDS
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded_seeds
 from harvester.web.api.routes import list_failed_seeds
+from harvester.web.pages import asking
 from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, page
 
-routes = Routes()
+routes = asking.Routes()
 
 _STOP_POLLING = 286  # htmx stops polling at this status.
 
@@ -137,6 +138,9 @@ def settle(
     request: Request, caller: CurrentCaller, finding: Id, verdict: Literal["confirm", "keep", "release"]
 ) -> Response:
     if verdict == "release":
+        if rule := frontier.kept_rule(caller, finding):
+            text = "Its rule is among the domain's traps. Releasing it takes the rule out, for later jobs too."
+            asking.confirm(request, text, "Release it", [rule])
         done = frontier.release(caller, finding)
         return go(request, f"/jobs/{done['job']}/traps", _queued_again(caller, done["job"], done["urls"]))
     found = frontier.confirm(caller, finding, frontier.Confirmation(keep=verdict == "keep"))

@@ -19,6 +19,7 @@ from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs, nodes
 from harvester_db.reporting import dashboard
+from tests.support.console import agreement
 from tests.support.shifts import run_shifts
 from tests.support.sites import traps
 from tests.support.web import Reply, links, prose, redirect
@@ -120,8 +121,13 @@ def test_the_front_page_says_what_needs_attention(archive, database):
     assert "rude.test" in found["blocked"]
     assert "traps" in found
     [finding] = archive.all_of("/jobs/1/findings")
-    for verdict, state, kept in (("confirm", "confirmed", 0), ("keep", "confirmed", 1), ("release", "released", 1)):
-        assert archive.submit(f"/findings/{finding['finding']}/{verdict}").status_code == 303
+    for verdict, state, kept in (("confirm", "confirmed", 0), ("keep", "confirmed", 1), ("release", "released", 0)):
+        path = f"/findings/{finding['finding']}/{verdict}"
+        answer = archive.submit(path)
+        if verdict == "release":
+            assert "takes the rule out" in answer.text
+            answer = archive.submit(path, agreed=agreement(answer))
+        assert answer.status_code == 303
         assert archive.all_of("/jobs/1/findings")[0]["state"] == state
         assert "traps" not in concerns()
         assert archive.get("/api/domains/town.test").json().get("traps", []) == [finding["rule"]] * kept

@@ -1,18 +1,205 @@
 """Nothing that somebody has stored is replaced or ended unseen."""
 
-import pytest
+import re
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.integration.web.test_forms import FormUser
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from harvester.browser import chromium as browser
+from harvester.planning.harvests import firing
+from harvester.planning.templates import Store
+from tests.integration.web.test_forms import FormUser, words
+from tests.support.console import PASSWORD, agreement
+
+HARVEST = 'name = "h"\nseeds = ["a.test"]\n'
+
+on_a_workspace = pytest.mark.parametrize("empty_database", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
-def admin(console):
-    return FormUser(console.client("admin"))
+def client(console_on, database):
+    return console_on(database).client("admin")
 
 
+@pytest.fixture
+def admin(client):
+    return FormUser(client)
+
+
+def revisions(user, path):
+    return re.findall(r'name="revision" value="(\w+)"', user.get(path).text)
+
+
+@on_a_workspace
 def test_rows_with_the_same_seed_keep_the_columns_of_all(admin):
     sheet = "URL,From,Note\na.test,Maps,\nb.test,Music,\na.test,Prints,urgent\na.test,Maps,\n"
     admin.does("/new", do="save", name="sheet", seeds=sheet)
     assert admin.all_of("/harvests/sheet/seeds")[0]["metadata"] == {"From": "Maps; Prints", "Note": "urgent"}
     admin.ask("POST /harvests", 'name = "h"\nseeds = [{url = "a.test", by = "Ann"}, {url = "a.test", by = "Bo"}]')
     assert admin.all_of("/harvests/h/seeds")[0]["metadata"] == {"by": "Ann; Bo"}
+
+
+def test_a_stale_form_does_not_bring_back_a_disabled_admin(admin):
+    admin.ask("POST /users", {"name": "bo", "role": "admin", "password": PASSWORD})
+    form = {"role": "admin", "active": "true", "password": PASSWORD, "revision": revisions(admin, "/users")[1]}
+    admin.ask("PATCH /users/bo", {"role": "viewer", "active": False})
+    audit = admin.all_of("/audit")
+    asked = admin.post("/users/bo", **form)
+    assert "lost role: viewer may sign in: no This would be stored role: admin" in words(asked)
+    assert "scrypt" not in asked.text
+    assert admin.ask("GET /users/bo")["active"] is False
+    assert admin.all_of("/audit") == audit
+
+    admin.ask("PATCH /users/bo", {"role": "curator"})
+    asked_again = admin.post("/users/bo", **form, agreed=agreement(asked))
+    assert "role: curator" in words(asked_again)
+    admin.does("/users/bo", **form, agreed=agreement(asked_again))
+    assert admin.ask("GET /users/bo")["role"] == "admin"
+
+    asked = admin.post("/users/admin", role="viewer", active="true")
+    assert "your own account" in words(asked)
+    assert admin.ask("GET /me")["role"] == "admin"
+    admin.does("/users/admin", role="viewer", active="true", agreed=agreement(asked))
+    assert admin.ask("GET /me")["role"] == "viewer"
+
+
+@on_a_workspace
+def test_a_harvest_is_replaced_only_as_it_was_seen(admin, database):
+    admin.ask("POST /harvests", HARVEST)
+    [revision] = revisions(admin, "/harvests/h/definition")
+    firing.fire_due(database)
+    assert revisions(admin, "/harvests/h/settings") == [revision]
+    admin.does("/harvests/h/seeds", text="b.test\nc.test")
+    assert "lost seed: http://b.test/ seed: http://c.test/" in admin.fails(
+        "/harvests", 409, text=HARVEST, revision=revision
+    )
+    [adding] = revisions(admin, "/harvests")
+    assert "would replace the harvest h" in admin.fails("/harvests", 409, text=HARVEST, revision=adding)
+    assert len(admin.all_of("/harvests/h/seeds")) == 3
+
+    [revision] = revisions(admin, "/harvests/h/settings")
+    admin.does("/harvests/h/settings", objects_per_domain="7", revision=revision)
+    assert "lost options.objects_per_domain: 7" in admin.fails(
+        "/harvests/h/settings", 409, delay="2", revision=revision
+    )
+    assert admin.ask("GET /harvests/h")["definition"]["options"] == {"objects_per_domain": "7"}
+
+
+def test_a_harvest_is_renamed_with_its_runs_or_copied_without(admin, database):
+    admin.ask("POST /harvests", HARVEST)
+    firing.fire_due(database)
+    assert "Rename or Copy" in admin.fails("/harvests", text=HARVEST.replace('"h"', '"other"'), editing="h")
+    admin.does("/harvests/h/rename", new_name="Valg på Fyn")
+    admin.does(f"{admin.sent_to}/copy", new_name="copy")
+    found = {harvest["name"]: (harvest["active"], harvest["runs"]) for harvest in admin.all_of("/harvests")}
+    assert found == {"Valg på Fyn": (True, 1), "copy": (False, 0)}
+    assert admin.ask("GET /harvests/Valg%20på%20Fyn")["definition"]["name"] == "Valg på Fyn"
+    assert admin.all_of("/harvests/copy/seeds")[0]["url"] == "http://a.test/"
+    for action in ("rename", "copy"):
+        assert "already" in admin.fails(f"/harvests/copy/{action}", 409, new_name="Valg på Fyn")
+        assert "Name: must be" in admin.fails(f"/harvests/copy/{action}", new_name="a/b")
+
+    admin.ask("PATCH /domains/a.test", {})
+    snapshot = 'kind = "snapshot"\nactive = false\noptions.set.http.contact = "us@library.test"\n'
+    admin.ask("POST /harvests", f'name = "one"\n{snapshot}')
+    admin.ask("POST /harvests", f'name = "two"\ncontinues = "one"\n{snapshot}')
+    admin.ask("POST /harvests/one/rename", {"name": "first"})
+    assert admin.ask("GET /harvests/two")["definition"]["continues"] == "first"
+
+
+@on_a_workspace
+def test_a_template_is_replaced_after_a_question_and_can_be_put_back(admin, database):
+    def settings():
+        return Store(database).named("default").model_dump(exclude={"name", "version"})
+
+    admin.ask("POST /harvests", HARVEST)
+    built_in, upload = settings(), {"file": ("default.toml", "scope.kind = 'path'"), "revision": "none"}
+    asked = admin.post("/templates", **upload)
+    assert "1 harvest: h. This would be lost scope.kind: " in words(asked)
+    assert "stored scope.kind: path" in words(asked)
+    assert settings() == built_in
+    admin.does("/templates", **upload, agreed=agreement(asked))
+    replaced = settings()
+    assert replaced != built_in
+    assert "The built-in template" in admin.get("/templates/default").text
+    for version, expected in (("", built_in), ("1", replaced)):
+        asked = admin.post("/templates/default/restore", version=version, revision="none")
+        admin.does("/templates/default/restore", version=version, revision="none", agreed=agreement(asked))
+        assert settings() == expected
+    admin.ask("POST /templates/default/restore", {"version": 9}, 404)
+
+
+def test_a_trap_list_is_edited_and_is_replaced_or_deleted_only_after_a_question(admin, client):
+    [kept] = admin.ask("PUT /trap-lists/ours", ".*a&amp;amp;b")["patterns"]
+    assert f"lost {kept}" in admin.fails("/trap-lists", 409, name="ours", text=".*/new", revision="none")
+    [revision] = revisions(admin, "/trap-lists/ours")
+    assert "line 2" in admin.fails("/trap-lists/ours/patterns", text=f"{kept}\n(", revision=revision)
+    admin.does("/trap-lists/ours/patterns", text=f"{kept}\r\n.*/new", revision=revision)
+    admin.fails("/trap-lists/ours/patterns", 409, text=kept, revision=revision)
+    asked = client.submit("/trap-lists/ours/delete")
+    assert '<form method="post" action="/trap-lists/ours/delete"' in asked.text, "it must work without htmx"
+    assert admin.ask("GET /trap-lists/ours")["patterns"] == [kept, ".*/new"]
+    admin.does("/trap-lists/ours/delete", agreed=agreement(asked))
+    assert admin.all_of("/trap-lists") == []
+
+
+def test_of_the_writers_with_one_etag_only_one_succeeds(client):
+    client.ask("POST /harvests", HARVEST)
+    client.ask("PATCH /domains/a.test", {})
+    client.ask("PUT /trap-lists/ours", ".*/a")
+    for path, method, target, body in (
+        ("/harvests/h", "POST", "/harvests", HARVEST + 'description = "N"'),
+        ("/domains/a.test", "PATCH", "/domains/a.test", '{"notes": "N"}'),
+        ("/trap-lists/ours", "PUT", "/trap-lists/ours", ".*/N"),
+        ("/templates/default", "PUT", "/templates/default", "scope.max_hops = N"),
+    ):
+        kind = "application/json" if method == "PATCH" else "application/octet-stream"
+        headers = {"If-Match": client.get(f"/api{path}").headers["ETag"], "Content-Type": kind}
+        with ThreadPoolExecutor(6) as pool:
+            sent = [
+                pool.submit(client.request, method, f"/api{target}", data=body.replace("N", digit), headers=headers)
+                for digit in "123456"
+            ]
+        assert sorted(answer.result().status_code for answer in sent) == [200, 412, 412, 412, 412, 412], path
+    assert client.ask("GET /templates/default")["version"] == 1
+
+
+def test_in_a_browser_what_was_typed_outlasts_a_question_and_the_saving_of_another_form(console):
+    client = console.client("admin")
+    client.ask("PATCH /domains/a.test", {"configuration": "deep", "objects": "5"})
+    with sync_playwright() as playwright:
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(executable_path=browser.check(), args=[only_loopback]).new_page()
+        expect.set_options(timeout=60_000)
+        page.context.add_cookies(
+            [{"name": name, "value": value, "url": console.url} for name, value in client.cookies.items()]
+        )
+        page.goto(f"{console.url}/domains/a.test")
+        notes, adding = page.locator("#notes"), page.locator("#new-configuration")
+        notes.get_by_label("Notes").fill("mine")
+        adding.get_by_text("Add a configuration").click()
+        adding.get_by_label("Name").fill("deep")
+        adding.get_by_label("Most URLs").fill("9")
+        adding.get_by_role("button", name="Save").click()
+        expect(adding).to_contain_text("most URLs: 5")
+        assert client.ask("GET /domains/a.test")["configurations"]["deep"]["objects"] == 5
+        adding.get_by_role("button", name="Replace it").click()
+        expect(page.locator("#configuration-deep")).to_contain_text("Saved.")
+        expect(page.locator("#configuration-deep").get_by_label("Most URLs")).to_have_value("9")
+        expect(notes.get_by_label("Notes")).to_have_value("mine")
+
+        client.ask("PATCH /domains/a.test", {"notes": "theirs"})
+        notes.get_by_role("button", name="Save").click()
+        expect(notes).to_contain_text("notes: theirs")
+        expect(notes.get_by_label("Notes")).to_have_value("mine")
+        notes.get_by_role("button", name="Save mine anyway").click()
+        expect(notes).to_contain_text("Saved.")
+        assert client.ask("GET /domains/a.test")["notes"] == "mine"
+
+        page.goto(f"{console.url}/templates")
+        upload = {"name": "default.toml", "mimeType": "text/plain", "buffer": b"scope.max_hops = 1"}
+        page.locator("input[type=file]").set_input_files(upload)
+        page.get_by_role("button", name="Store").click()
+        page.get_by_role("button", name="Replace it").click()
+        expect(page.locator("main")).to_contain_text("version 1")
