@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -33,6 +34,13 @@ def one_line(text: str, limit: int | None = None) -> str:
     if not text.isprintable():
         text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
     return text if limit is None or len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def is_name(text: str, longest: int, signs: str) -> bool:
+    """Tell whether the text is words of any script, with only these signs among them and none at its start."""
+    # Many scripts write vowels as marks, which are no letters to str.isalnum.
+    is_spelt = all(unicodedata.category(c)[0] in "LMN" or c in f" {signs}" for c in text)
+    return is_spelt and text[:1].isalnum() and text == text.strip() and len(text) <= longest
 
 
 def spreadsheet_text(text: str) -> str:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import secrets
+import unicodedata
 from typing import Final, Literal, get_args
 
 from typing_extensions import TypedDict
 
 from harvester.accounts import passwords
 from harvester.errors import HarvesterError, InputError, NameTaken, NotFound
-from harvester.formatting import iso_time, one_line
+from harvester.formatting import is_name, iso_time, one_line
 from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
@@ -22,8 +22,8 @@ TokenKind = Literal["session", "api", "invitation"]
 SESSION_SECONDS: Final = 12 * 3600
 WINDOW: Final = 900
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,79}")
 _INVITATION_SECONDS = 86400
+_TRIES_FROM_AN_ADDRESS, _TRIES_FROM_ANYWHERE = 5, 50
 
 
 class Throttled(HarvesterError):
@@ -52,8 +52,8 @@ def get(database: Database, name: str) -> User:
 
 
 def add(database: Database, name: str, role: Role, password: str, invitation: str | None = None) -> User:
-    if not _NAME.fullmatch(name := _plain(name)):
-        raise InputError("a user's name must be up to 80 letters from a to z, digits, dots, dashes, underscores and @")
+    if not is_name(name := _plain(name), 80, "._@-"):
+        raise InputError("a user's name must be up to 80 letters, digits, spaces, dots, dashes, underscores and @")
     given = None if invitation is None else digest(invitation)
     if accounts.add(database, name, role, passwords.hashed(password), given):
         return get(database, name)
@@ -67,7 +67,7 @@ def add(database: Database, name: str, role: Role, password: str, invitation: st
 def change(
     database: Database, user: User, role: Role | None = None, active: bool | None = None, password: str | None = None
 ) -> User:
-    """Change a user. A new password ends the user's sessions, and switching a user off ends the API tokens too."""
+    """Change a user. A new password ends sessions and a lockout. Switching a user off ends the API tokens too."""
     values = {"role": role, "active": active, "password": None if password is None else passwords.hashed(password)}
     ended = ("session", "api") if active is False else () if password is None else ("session",)
     try:
@@ -75,6 +75,10 @@ def change(
             accounts.change(database, user, given, ended)
     except accounts.LastAdmin:
         raise InputError(f"{user.name} is the only admin; make another first") from None
+    if password is not None:
+        for key in accounts.failures(database, WINDOW):
+            if key.rpartition(" from ")[0] == user.name:
+                accounts.forgive(database, [], key)
     return get(database, user.name)
 
 
@@ -83,7 +87,8 @@ def checked(database: Database, name: str, password: str, address: str) -> User 
     name = _plain(name)
     own = f"{name} from {address}"
     # The tight limit is for one address, so that a stranger cannot easily lock a user out.
-    made = accounts.attempt(database, {own: 5, f"from {address}": 30, f"{name} from anywhere": 50}, WINDOW)
+    allowed = {own: _TRIES_FROM_AN_ADDRESS, f"from {address}": 30, f"{name} from anywhere": _TRIES_FROM_ANYWHERE}
+    made = accounts.attempt(database, allowed, WINDOW)
     if made is None:
         raise Throttled(f"too many attempts have failed; try again in {WINDOW // 60} minutes")
     user = accounts.named(database, name)
@@ -92,6 +97,15 @@ def checked(database: Database, name: str, password: str, address: str) -> User 
         return None
     accounts.forgive(database, made, own)
     return user
+
+
+def locked_out(database: Database) -> set[str]:
+    names = set()
+    for key, count in accounts.failures(database, WINDOW).items():
+        name, _, address = key.rpartition(" from ")
+        if name and count >= (_TRIES_FROM_ANYWHERE if address == "anywhere" else _TRIES_FROM_AN_ADDRESS):
+            names.add(name)
+    return names
 
 
 def new_token(
@@ -116,4 +130,4 @@ def digest(token: str) -> bytes:
 
 
 def _plain(name: str) -> str:
-    return one_line(name.strip().lower(), 100)
+    return one_line(unicodedata.normalize("NFC", " ".join(name.lower().split())), 100)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harvester.errors import InputError, Problem
+from harvester.formatting import is_name
 from harvester.planning import routes
 from harvester.policy.privacy import secret_headers
 from harvester.system.vault import Vault
@@ -20,7 +21,7 @@ from harvester_db.core.database import Database
 from harvester_db.planning import templates
 from harvester_db.planning.templates import Upload
 
-_NAME = re.compile(r"(\w[\w.-]{0,99})(?:@([1-9][0-9]{0,8}))?")
+_NAME = re.compile(r"(\w[^@\x00-\x1f\ud800-\udfff]{0,99})(?:@([1-9][0-9]{0,8}))?")
 _ENDINGS = {formats.TOML: ".toml", formats.CONFIG_TEXT: ".txt"}
 # This finds a password in a template's source, also in a comment or in a setting that is not used.
 _PASSWORD = re.compile(
@@ -68,9 +69,9 @@ class Store:
         vet: Callable[[Template], Template] = lambda found: found,
     ) -> tuple[int, ReadTemplate]:
         """Store a new version, and return its number and how the file was read. It may take a built-in name."""
-        if not _NAME.fullmatch(name) or "@" in name:
+        if not is_name(name.replace("_", "a"), 100, ".-"):  # An underscore counts as a letter, and so may come first.
             raise InputError(
-                f"a template's name must be up to 100 letters, digits, dots, dashes and underscores, not {name!r}"
+                f"a template's name must be up to 100 letters, digits, spaces, dots, dashes and _, not {name!r}"
             )
         read = Reader(self.find).of_bytes(data, label, folder)
         read = read._replace(template=vet(read.template))

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from harvester import environment
+from harvester import environment, urls
 from harvester.formatting import counted, iso_time, readable_size
 from harvester.planning.harvests import firing
 from harvester.planning.jobs import status
 from harvester.planning.jobs.lifecycle import BY_OPERATOR
 from harvester.policy.completeness.lacks import Cause
-from harvester.reports.job import lacks, pruning, seeds
+from harvester.reports.job import lacks, misses, pruning, seeds
 from harvester.reports.live import RECENT_ANSWERS
 from harvester.template import load
 from harvester_db.admin import webhooks
@@ -81,7 +81,7 @@ class Attention:
             *(concern for row in every for concern in _of_harvest(row, latest[row.id])),
             *self._of_jobs(recent),
             *(
-                Concern("webhook", f"Webhook {row.id} has events that are not delivered: {row.problem}")
+                Concern("webhook", f"Events for {urls.split(row.url).origin} are not delivered: {row.problem}")
                 for row in webhooks.every(self._database)
                 if row.problem
             ),
@@ -147,14 +147,18 @@ class Attention:
                 yield Concern(
                     "traps", f"{label}: {counted(count, 'suspected trap')} to confirm or release", job.id, name
                 )
-            if names := [domain for job_id, _, domain in paused if job_id == job.id]:
-                text = f"{label}: challenge pages have paused {counted(len(names), 'domain')}, such as {names[0]}"
-                yield Concern("blocked", text, job.id, name)
-            elif hosts := self._blocking(job):
-                more = f" and {len(hosts) - 3:,} more" if len(hosts) > 3 else ""
-                yield Concern(
-                    "blocked", f"{label}: most requests are refused by {', '.join(hosts[:3])}{more}", job.id, name
-                )
+            refusal = self._refusal(job, [domain for job_id, _, domain in paused if job_id == job.id])
+            if refusal and not self._is_judged(job):
+                yield Concern("blocked", f"{label}: {refusal}", job.id, name)
+
+    def _refusal(self, job: Job, challenged: Sequence[str]) -> str | None:
+        """Say which sites turn the job away, if any do."""
+        if challenged:
+            return f"challenge pages have paused {counted(len(challenged), 'domain')}, such as {challenged[0]}"
+        if not (hosts := self._blocking(job)):
+            return None
+        more = f" and {len(hosts) - 3:,} more" if len(hosts) > 3 else ""
+        return f"most requests are refused by {', '.join(hosts[:3])}{more}"
 
     def _lacks_much(self, job: Job, lacking: Mapping[str, int]) -> bool:
         """Whether a failed login or many failures have spoilt a job on which no curator has yet given a verdict."""
@@ -164,14 +168,21 @@ class Attention:
             return False
         return all(given.verdict == "patch" for given in reviews.verdicts_of(self._database, job.id).values())
 
+    def _is_judged(self, job: Job) -> bool:
+        """Whether a curator has accepted or rejected every seed of the job, or of the job that it patches."""
+        subject = job.patch_of or job.id
+        given = reviews.verdicts_of(self._database, subject) if job.closed else {}
+        settled = {seed_id for seed_id, its in given.items() if its.verdict != "patch"}
+        return bool(settled) and settled >= misses.seeds_of(self._database, subject).keys()
+
     def _unmended(self, job: Job, deadline: float) -> Sequence[seeds.SeedResult]:
         failed = (
             self.failed_seeds(job)
             if time.monotonic() < deadline
             else self._failed.get(job.id, _CachedFailures()).failed
         )
-        urls = [seed.url for seed in failed[:_SEEDS_CHECKED]]
-        seen_to = reviews.seen_to(self._database, job.id, urls) if urls and job.ended_at else ()
+        checked = [seed.url for seed in failed[:_SEEDS_CHECKED]]
+        seen_to = reviews.seen_to(self._database, job.id, checked) if checked and job.ended_at else ()
         return [seed for seed in failed if seed.url not in seen_to]
 
     def _blocking(self, job: Job) -> list[str]:

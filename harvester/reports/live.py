@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from harvester.fetch.client import user_agent
 from harvester.formatting import iso_time, optional_time, readable_time
 from harvester.planning.jobs import status as words
 from harvester.policy.politeness.delays import politeness_for
+from harvester.policy.politeness.restraints import Restraints
 from harvester.policy.politeness.robots_groups import rules_for
 from harvester.reports.job import crawl_log, pruning
 from harvester.reports.job.report import JobCounts, counts_of
@@ -21,7 +23,7 @@ from harvester.template import load
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, sites
 from harvester_db.model import Job, Outage
-from harvester_db.planning import jobs, nodes
+from harvester_db.planning import jobs, nodes, restraints
 from harvester_db.reporting import dashboard, missing
 
 RECENT_ANSWERS = 2000
@@ -163,6 +165,8 @@ def delays(database: Database, job_id: int, names: Sequence[str]) -> dict[str, s
     """Describe the politeness delay that each domain gets, and why."""
     template, found = load.from_stored(jobs.template(database, job_id)), {}
     settings, asked = template.politeness, Counter[str]()
+    standing, now = restraints.standing(database), time.time()
+    in_force = Restraints(standing)
     for server in sites.load(database, job_id, [host for name in names for host in (name, f"www.{name}")], [])[0]:
         if server.robots and template.robots.policy == "obey" and "delay" in server.robots.lower():
             delay = rules_for(server.robots, template.robots, user_agent(template.http)).crawl_delay
@@ -175,6 +179,12 @@ def delays(database: Database, job_id: int, names: Sequence[str]) -> dict[str, s
             found[name] = f"{readable_time(settings.min_delay)} to {readable_time(settings.max_delay)}, by its speed"
         else:
             found[name] = readable_time(fixed)
+        if in_force.block_of(name, None, now):
+            found[name] = "none, since it is blocked"
+        elif slowed := in_force.slow_down_of(name, None, now):
+            found[name] = f"at least {readable_time(slowed.delay)}, since it is slowed"
+        elif hosts := [its for its in standing if its.delay and its.stands(now) and its.name.endswith(f".{name}")]:
+            found[name] += f"; at least {readable_time(hosts[0].delay or 0)} on {hosts[0].name}, which is slowed"
     return found
 
 

@@ -96,6 +96,11 @@ def change_password(caller: Caller, given: NewPassword) -> Account:
     return get_me(caller)
 
 
+def locked_out(caller: Caller) -> set[str]:
+    """Return the names that may not sign in for now, from one address or from any."""
+    return users.locked_out(caller.database)
+
+
 def list_tokens(caller: Caller, paging: Paging) -> Page[ListedToken]:
     """List your own API tokens; or, for an admin, everybody's."""
     names = {user.id: user.name for user in accounts.every(caller.database)}
@@ -118,15 +123,16 @@ def create_token(caller: Caller, given: NewToken) -> IssuedToken:
     token_id, token = users.new_token(
         caller.database, _user(caller), "api", given.name, given.days and given.days * 86400
     )
-    caller.did(f"made the API token {token_id}, {given.name}")
+    caller.did(f"made the API token “{given.name}”")
     return {"id": token_id, "name": given.name, "token": token}
 
 
 def revoke_token(caller: Caller, token: Id) -> TokenId:
-    if all(listed["id"] != token for listed in list_tokens(caller, EVERYTHING).items):
+    found = next((listed for listed in list_tokens(caller, EVERYTHING).items if listed["id"] == token), None)
+    if not found:
         raise NotFound(f"you have no token {token}")
     accounts.remove_token(caller.database, token)
-    caller.did(f"revoked the API token {token}")
+    caller.did(f"revoked the API token “{found['name']}” of {found['user']}")
     return {"id": token}
 
 

@@ -31,18 +31,25 @@ def list_webhooks(caller: Caller, paging: Paging = EVERYTHING) -> Page[webhooks.
 def add_webhook(caller: Caller, given: Webhook) -> AddedWebhook:
     """The secret is not shown again."""
     webhook, secret = webhooks.add(caller.database, given.url)
-    caller.did(f"added webhook {webhook}")
+    caller.did(f"added {_in_words(caller, webhook)}")
     return {"webhook": webhook, "secret": secret}
 
 
 def retry_webhook(caller: Caller, webhook: Id) -> RetriedWebhook:
     """Send now all of its events that are not delivered."""
     count = webhooks.retry(caller.database, webhook)
-    caller.did(f"had webhook {webhook} sent {counted(count, 'event')} again")
+    caller.did(f"had {_in_words(caller, webhook)} sent {counted(count, 'event')} again")
     return {"webhook": webhook, "events": count}
 
 
 def remove_webhook(caller: Caller, webhook: Id) -> WebhookId:
+    removed = _in_words(caller, webhook)
     webhooks.remove(caller.database, webhook)
-    caller.did(f"removed webhook {webhook}")
+    caller.did(f"removed {removed}")
     return {"webhook": webhook}
+
+
+def _in_words(caller: Caller, webhook: int) -> str:
+    """Name a webhook for the audit log. Its query is left out, since that may hold a key."""
+    url = next((row["url"] for row in webhooks.listed(caller.database) if row["webhook"] == webhook), "")
+    return f"the webhook to {url.partition('?')[0]}"

@@ -38,13 +38,16 @@ class Replays:
         self._open: dict[ReplaySelection, _Open] = {}
         self._lock = threading.Lock()
 
+    def is_available(self, storage: Storage | None, host: str) -> bool:
+        return bool(self._base or (self._may_start and storage and host in _OTHER_NAME))
+
     def link(self, database: Database, storage: Storage | None, job_id: int, url: str | None, host: str) -> str:
         """`host` is the name by which the console was reached."""
         selection, latest = replay.selected(database, job_id)
         start = replay.start_of(database, latest, url)
         if self._base:
             return f"{self._base.rstrip('/')}/{start}"
-        if not (self._may_start and storage and host in _OTHER_NAME):
+        if not (storage and self.is_available(storage, host)):
             raise InputError(f"to replay from here, {REPLAY_URL} must name the archive's pywb; or export a WACZ file")
         with self._lock:
             found = self._open.pop(selection, None) or self._start(database, storage, selection)

@@ -135,6 +135,12 @@ def attempt(database: Database, allowed: Mapping[str, int], window: float) -> li
         return [connection.execute(row).scalar_one() for row in rows]
 
 
+def failures(database: Database, window: float) -> dict[str, int]:
+    """Count the attempts that stand against each key."""
+    recent = sa.select(attempts.c.key, sa.func.count().label("made")).where(attempts.c.at >= database.now - window)
+    return {row.key: row.made for row in database.rows(recent.group_by(attempts.c.key))}
+
+
 def forgive(database: Database, attempt_ids: list[int], key: str) -> None:
     database.write_one(attempts.delete().where(attempts.c.id.in_(attempt_ids) | (attempts.c.key == key)))
 

@@ -147,7 +147,10 @@ class Sender:
             # A certificate for another name raises a ValueError.
             except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError, ValueError) as error:
                 if address == addresses[-1]:
-                    raise HarvesterError(f"{url.host} did not answer: {error.__cause__ or error}") from None
+                    cause = error.__cause__ or error
+                    raise HarvesterError(
+                        f"{url.host} did not answer: {getattr(cause, 'strerror', None) or cause}"
+                    ) from None
         if not 200 <= status < 300:
             raise HarvesterError(f"{url.host} answered with status {status}")
 

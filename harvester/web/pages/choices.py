@@ -15,6 +15,7 @@ from harvester.services import harvests
 from harvester.services.caller import Caller, InputFile
 from harvester.template import trees
 from harvester.template.shorthands import SHORTHANDS
+from harvester.web.pages import slips
 
 _OPTIONS = ("scope", "objects_per_domain", "bytes_per_domain", "time_limit", "delay", "browser")
 _SETTINGS = {name: SHORTHANDS[name] for name in _OPTIONS} | {"contact": "http.contact"}
@@ -56,6 +57,7 @@ def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
         given = getattr(chosen, name)
         if (value := " ".join(given.split()) if isinstance(given, str) else given) == before:
             continue
+        slips.check(name, str(value))
         table, key = schedule if name in _SCHEDULE else tree, name
         if name in _SETTINGS:
             *path, key = _SETTINGS[name].split(".")
@@ -70,6 +72,8 @@ def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
             table[key] = value
     if schedule.get("every"):
         schedule.pop("cron", None)
+    if schedule != definition.get("schedule", {}):
+        slips.check_schedule(schedule)
     if not dict(trees.flattened(options.get("set", {}))):
         options.pop("set", None)
     return tree

@@ -10,10 +10,12 @@ from fastapi.responses import PlainTextResponse
 
 from harvester.formatting import counted, one_line
 from harvester.reports.complaints import in_words, lines
-from harvester.services import complaints
+from harvester.services import complaints, jobs
+from harvester.services.caller import Caller
 from harvester.services.common import After, Paging, Text
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import attachment
+from harvester.web.pages import slips
 from harvester.web.pages.rendering import Field, go, looked_up, page
 
 routes = Routes()
@@ -60,10 +62,22 @@ def restrain(
     if action == "release":
         released = complaints.release_domain(caller, site, complaints.Release(reason=reason))
         site = released["site"]
-        said = f"{site} is released, and {counted(sum(released['urls'].values()), 'URL')} queued again."
+        said = f"{site} is released.{_after_release(caller, released['urls'])}"
     else:
+        slips.check("expires", expires)
         given = complaints.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
         impose = complaints.slow_domain if action == "slow" else complaints.block_domain
         made = impose(caller, site, given)
         site, said = made["site"], f"{in_words(made)}."
     return go(request, f"/complaints?{urlencode({'site': site})}", said)
+
+
+def _after_release(caller: Caller, urls_by_job: dict[int, int]) -> str:
+    """Say what becomes of the URLs that a block kept out. A job that has finished does not fetch them by itself."""
+    ended = [job for job, count in urls_by_job.items() if count and jobs.get_job_progress(caller, job)["ended"]]
+    queued = sum(count for job, count in urls_by_job.items() if job not in ended)
+    said = f" {counted(queued, 'URL')} queued again." if queued else ""
+    if ended:
+        left, names = sum(urls_by_job[job] for job in ended), ", ".join(f"job {job}" for job in ended[:5])
+        said += f" Finished jobs lack {counted(left, 'URL')} of it; press “Fetch what it missed” on {names}."
+    return said

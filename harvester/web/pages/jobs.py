@@ -17,7 +17,7 @@ from harvester.template.shorthands import SHORTHANDS
 from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded_seeds
 from harvester.web.api.routes import list_failed_seeds
-from harvester.web.pages import asking
+from harvester.web.pages import asking, slips
 from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, page
 
 routes = asking.Routes()
@@ -88,6 +88,8 @@ def steer_job(request: Request, caller: CurrentCaller, job: Id, action: control.
 
 @routes("POST /jobs/{job}/settings", "curator")
 def change(request: Request, caller: CurrentCaller, job: Id, form: Annotated[Limits, Form()]) -> Response:
+    for name, value in form:
+        slips.check(name, value)
     given = jobs.Settings(settings={SHORTHANDS[name]: value.strip() for name, value in form if value.strip()})
     if not given.settings:
         raise InputError("fill in what is to change")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from fastapi import Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
@@ -112,6 +113,14 @@ def verify(request: Request, caller: CurrentCaller, job: Id) -> Response:
 @routes("GET /jobs/{job}/replay", "viewer")
 def open_replay(request: Request, caller: CurrentCaller, job: Id, url: Text = "") -> Response:
     return RedirectResponse(get_replay(request, caller, job, url)["url"], 303)
+
+
+@routes("GET /jobs/{job}/replay/start", "viewer")
+def start_replay(request: Request, job: Id, url: Text = "") -> Response:
+    """Show a page that leads on to the replay. The browser keeps it in view for as long as pywb takes to start."""
+    response = page(request, "quality/replay_start.html", job=job)
+    response.headers["Refresh"] = f"0; url=/jobs/{job}/replay?{urlencode({'url': url})}"
+    return response
 
 
 @routes("GET /webhooks", "admin")

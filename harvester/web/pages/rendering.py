@@ -16,6 +16,7 @@ from harvester.accounts import users
 from harvester.errors import HarvesterError, InputError, Problem
 from harvester.formatting import counted, one_line, readable_size, readable_time
 from harvester.reports.job import lacks
+from harvester.reports.job.crawl_log import LogLine
 from harvester.template.shorthands import SHORTHANDS
 from harvester.urls.statuses import Status
 from harvester.web import access
@@ -55,6 +56,7 @@ _LABELS = {
     "schedule.timezone": "Time zone",
     "schedule.start": "First run",
     "schedule.end": "Last day",
+    "expires": "Expires",
     "objects": "Most URLs",
     "bytes": "Most bytes",
     "configuration": "Name",
@@ -65,6 +67,14 @@ _HINTS = {
     Problem.ARCHIVE_NOT_IN_FOLDER: "download a WACZ file instead",
 }
 _STATUSES = {int(status): status.name.lower().replace("_", " ") for status in Status}
+# Heritrix has one status for several outcomes, which the first word of a line's notes tells apart.
+_OUTCOMES = {"learned-trap": "parked as a trap", "blocked": "its site is blocked"}
+
+
+def _meaning(line: LogLine) -> str:
+    words = (note.partition(":")[0] for note in (line["annotations"] or "").split(","))
+    return next((_OUTCOMES[word] for word in words if word in _OUTCOMES), _STATUSES.get(line["status"], ""))
+
 
 _environment = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
@@ -80,7 +90,7 @@ _environment.filters |= {
     "moment": lambda text: f"{text[:10]} {text[11:16]}" if text else "",
     "counted": counted,
     "rhythm": lambda text: re.sub(r"^every (\S+)", lambda found: _INTERVALS.get(found[1], found[0]).lower(), text),
-    "meaning": lambda status: _STATUSES.get(status, ""),
+    "meaning": _meaning,
     "as_options": lambda names: [(name, name) for name in names],
     "segment": lambda text: quote(str(text), safe=""),
     "visible": lambda text: one_line(str(text)),
@@ -95,6 +105,7 @@ def page(request: Request, template: str, status: int = 200, /, refusal: str = "
     A `refusal` says what is wrong with the query, and is shown above the page's form.
     """
     user, notice = getattr(request.state, "user", None), access.cookie_name(request, "notice")
+    site = access.site_of(request)
     is_fragment = Path(template).name.startswith("_")
     is_part = is_fragment and _is_htmx(request)
     shows_notice = not _is_htmx(request)
@@ -111,6 +122,7 @@ def page(request: Request, template: str, status: int = 200, /, refusal: str = "
         path=request.url.path,
         address=_address(request),
         refusal=refusal,
+        can_replay=site.replays.is_available(site.storage, request.url.hostname or ""),
         query=query,
         may=lambda role: user is not None and users.may(user, role),
         notice=unquote(request.cookies.get(notice, "")) if shows_notice else "",

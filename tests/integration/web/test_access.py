@@ -93,6 +93,17 @@ def test_guessing_is_throttled_for_a_while(console, monkeypatch):
     assert attempt(PASSWORD) == 303
 
 
+def test_a_new_password_lifts_the_lockout_of_that_user_alone(console_on, database):
+    for name in ("ann", "ann from fyn"):
+        users.add(database, name, "viewer", PASSWORD)
+        for _ in range(5):
+            users.checked(database, name, "wrong", "127.0.0.1")
+    assert users.locked_out(database) == {"ann", "ann from fyn"}
+    console_on(database).client("admin").ask("PATCH /users/ann", {"password": PASSWORD})
+    assert users.locked_out(database) == {"ann from fyn"}
+    assert users.checked(database, "ann", PASSWORD, "127.0.0.1")
+
+
 def test_tokens_follow_their_user_and_can_be_revoked(console_on, database):
     console = console_on(database)
     admin, curator, other = console.client("admin"), console.client("curator"), console.client()

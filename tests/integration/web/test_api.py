@@ -120,6 +120,7 @@ def test_the_front_page_says_what_needs_attention(archive, database):
     assert "gone.test" in found["seeds"]
     assert "rude.test" in found["blocked"]
     assert "traps" in found
+    assert "Parked as a trap" in archive.get("/jobs/1/log?text=learned-trap").text
     [finding] = archive.all_of("/jobs/1/findings")
     for verdict, state, kept in (("confirm", "confirmed", 0), ("keep", "confirmed", 1), ("release", "released", 0)):
         path = f"/findings/{finding['finding']}/{verdict}"
@@ -132,6 +133,8 @@ def test_the_front_page_says_what_needs_attention(archive, database):
         assert "traps" not in concerns()
         assert archive.get("/api/domains/town.test").json().get("traps", []) == [finding["rule"]] * kept
     assert archive.ask("GET /jobs/1")["pending"] == finding["parked"]
+    archive.submit("/jobs/1/verdicts", verdict="accept")
+    assert "blocked" not in concerns()
 
     archive.run(["odd.test"])
     archive.ask("POST /harvests", "name = 'late'\nseeds = ['a.test']\nchannel = 'slow'")

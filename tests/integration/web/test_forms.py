@@ -3,7 +3,8 @@
 import csv
 import html
 import re
-from urllib.parse import unquote
+import unicodedata
+from urllib.parse import quote, unquote
 
 import pytest
 
@@ -319,3 +320,31 @@ def test_a_search_that_is_refused_keeps_its_form(curator, path, kept):
 def test_a_missing_page_has_the_navigation_for_those_who_are_signed_in(curator, console):
     assert 'href="/harvests"' in curator.get("/nowhere").text
     assert 'href="/harvests"' not in console.client().get("/nowhere").text
+
+
+def test_what_cannot_be_meant_is_refused_in_a_form_and_stays_allowed_in_the_api(curator):
+    for change, said in (
+        ({"objects_per_domain": "0"}, "Most URLs from a domain: must be above 0"),
+        ({"bytes_per_domain": "0 MB"}, "Most data from a domain: must be above 0"),
+        ({"time_limit": "30"}, "with its unit"),
+        ({"contact": "call me"}, "Contact address: must be"),
+        ({"every": "1w", "end": "2020-01-01"}, "never run"),
+        ({"start": "2019-01-01T06:00", "end": "2020-01-01"}, "never run"),
+    ):
+        assert said in curator.fails("/new", do="save", name="h", seeds="a.test", **change)
+    curator.does("/new", do="test", name="h", seeds="a.test", bytes_per_domain="0.5 GB", delay="0")
+    assert "above 0" in curator.fails("/jobs/1/settings", max_objects="0")
+    assert "Expires: must be" in curator.fails("/complaints", action="block", site="a.test", reason="r", expires="30")
+    assert curator.ask("POST /domains/a.test/block", {"reason": "r", "expires": "30"})["standing"]
+
+
+@pytest.mark.parametrize("name", ["Søren Å", "हिन्दी समाचार", "新闻"])
+def test_users_and_templates_have_names_in_any_script(console, name):
+    admin = FormUser(console.client("admin"))
+    admin.does("/users", name=name, password=PASSWORD)
+    typed = unicodedata.normalize("NFD", name.upper())
+    assert console.client().post("/sign-in", data={"name": typed, "password": PASSWORD}).status_code == 303
+    admin.ask(f"PUT /templates/{quote(name)}", "scope.max_hops = 2")
+    assert admin.get(f"/templates/{quote(name)}@1/file").text == "scope.max_hops = 2"
+    admin.does("/new", do="test", name="h", seeds="a.test", template=name)
+    assert load.from_stored(jobs.template(console.database, 1)).name == name

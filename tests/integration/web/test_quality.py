@@ -1,6 +1,7 @@
 import contextlib
 import io
 import zipfile
+from urllib.parse import unquote
 
 import pytest
 import requests
@@ -53,6 +54,7 @@ def test_a_job_is_checked_patched_accepted_and_handed_over(finished, place):
     assert admin.ask("POST /webhooks/1/retry")["events"] == 2
     admin.submit("/webhooks/1/remove")
     assert admin.all_of("/webhooks") == []
+    assert admin.all_of("/audit")[0]["text"] == "removed the webhook to http://ingest.test/"
 
 
 def test_what_a_job_lacks_is_shown_and_mended_with_a_button(finished, place):
@@ -61,6 +63,8 @@ def test_what_a_job_lacks_is_shown_and_mended_with_a_button(finished, place):
         assert curator.ask(f"GET {path}")["missing"] == {"blocked-by-site": 1}
     for path in ("/jobs", "/jobs/1", "/jobs/1/qa", "/runs/1", "/harvests/one"):
         assert "lacks 1 URL (blocked-by-site)" in curator.get(path).text
+    assert "harvester qa" not in curator.get("/jobs/1/qa").text
+    assert "error answer</span>" in curator.get("/explain?url=a.test/flaky.png").text
     assert "flaky.png" in curator.get("/jobs/1/misses?cause=blocked-by-site").text
     assert "Nothing is missing" not in curator.get("/jobs/1/misses?cause=quota").text
 
@@ -68,6 +72,16 @@ def test_what_a_job_lacks_is_shown_and_mended_with_a_button(finished, place):
     assert curator.submit("/jobs/1/remedies/blocked-by-site").status_code == 303
     place.serve(lambda: closing.is_done(place.database, 2), fires=False)
     assert "Nothing is missing" in curator.get("/jobs/1").text
+
+
+def test_a_block_is_named_in_the_log_and_its_release_promises_nothing_of_a_finished_job(finished, place):
+    curator = finished.client("curator")
+    curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
+    place.run("one")
+    assert "Its site is blocked" in curator.get("/jobs/2/log").text
+    said = unquote("".join(curator.submit("/complaints", site="a.test").cookies.values()))
+    assert "“Fetch what it missed” on job 2" in said
+    assert "queued again" not in said
 
 
 def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path):
@@ -86,6 +100,7 @@ def test_a_complaint_is_answered(finished):
     curator.submit("/complaints", action="slow", site="a.test", reason=MARKUP, expires="7d", delay="20s")
     shown = curator.get("/complaints?site=a.test").text
     assert "every 20 s" in shown
+    assert "at least 20 s, since it is slowed" in curator.get("/jobs/1").text
     assert shown.count("&lt;script&gt;") == 2
     assert MARKUP not in shown
     assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
@@ -98,7 +113,10 @@ def test_a_complaint_is_answered(finished):
     ]
 
     assert "HARVESTER_REPLAY_URL" in curator.ask("GET /jobs/1/replay", status=400)
+    assert "Replay" not in curator.get("/jobs/1/qa").text
     finished.site.replays = Replays("https://replay.test/all/", None, may_start=False)
+    assert "/jobs/1/replay/start" in curator.get("/jobs/1/qa").text
+    assert curator.get("/jobs/1/replay/start?url=a.test").headers["Refresh"] == "0; url=/jobs/1/replay?url=a.test"
     assert curator.get("/jobs/1/replay").headers["Location"].startswith("https://replay.test/all/20")
 
 
