@@ -190,6 +190,15 @@ def copy_harvest(caller: Caller, name: Name, given: NewName) -> DefinedHarvest:
     return get_definition(caller, new_name)
 
 
+def delete_harvest(caller: Caller, name: Name) -> DefinedHarvest:
+    """Delete a harvest that has no runs, and return it as it was."""
+    with editing(caller, subject(caller, name)):
+        found = get_definition(caller, name)
+        amendments.delete(caller.database, named(caller, name))
+    caller.did(f"deleted the harvest {name}")
+    return found
+
+
 def get_definition(caller: Caller, name: str) -> DefinedHarvest:
     """Return a harvest without its seeds and runs, which is quick however many it has."""
     found = named(caller, name)
@@ -237,6 +246,17 @@ def seed_entries(caller: Caller, name: str) -> list[dict[str, str]]:
 def list_seeds(caller: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
     found = rows.seeds(caller.database, named(caller, name).id)
     return paging.by_position({"url": seed.url, "metadata": seed.metadata or {}} for seed in found)
+
+
+def columns_replaced_by(caller: Caller, name: str, given: seeds.SeedList) -> list[str]:
+    """Describe the values in a harvest's seeds' columns that adding these seeds would replace."""
+    return [
+        f"{seed.url}, {column}: {value}"
+        for seed in rows.seeds(caller.database, named(caller, name).id)
+        if (new := given.metadata.get(seed.url))
+        for column, value in (seed.metadata or {}).items()
+        if value and new.get(column) != value
+    ]
 
 
 def add_seeds(caller: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:

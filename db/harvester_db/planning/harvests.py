@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.tables import harvest_seeds, harvests, runs
+from harvester_db.core.tables import harvest_seeds, harvests, runs, watched
 from harvester_db.core.tables import jobs as job_rows
 from harvester_db.model import JobTerms
 
@@ -113,6 +113,24 @@ def rename(database: Database, harvest: Harvest, name: str) -> bool:
                 row = harvests.update().where(harvests.c.id == other.id)
                 connection.execute(row.values(values).values(revision=harvests.c.revision + 1))
     return True
+
+
+def remove(database: Database, harvest_id: int) -> bool:
+    """Delete a harvest with its seeds. Return False if it has runs, which cannot do without it."""
+    with database.write() as connection:
+        # The row is locked first, so that no firing can add a run after they have been looked for.
+        connection.execute(sa.select(harvests.c.id).where(harvests.c.id == harvest_id).with_for_update())
+        if connection.scalar(sa.select(runs.c.id).where(runs.c.harvest_id == harvest_id).limit(1)):
+            return False
+        for table in (harvest_seeds, watched):
+            connection.execute(table.delete().where(table.c.harvest_id == harvest_id))
+        connection.execute(harvests.delete().where(harvests.c.id == harvest_id))
+    return True
+
+
+def find(database: Database, harvest_id: int) -> Harvest | None:
+    with database.read() as connection:
+        return next(iter(_read(database, connection, harvests.c.id == harvest_id)), None)
 
 
 def get(database: Database, harvest_id: int) -> Harvest:

@@ -13,6 +13,7 @@ from harvester import seeds, urls
 from harvester.errors import InputError, Problem
 from harvester.formatting import one_line
 from harvester.seeds import addresses, decoding
+from harvester.seeds.results import joined_columns
 from harvester.system.vault import Vault
 from harvester.template import load, secrets
 from harvester.template.model import Login, Section
@@ -140,6 +141,7 @@ def change(database: Database, text: str, edit: Callable[[RegisteredDomain], lis
 def import_bytes(database: Database, data: bytes, source: str, column: str | None) -> Imported:
     """Read a list with a domain on each line; or any sheet of seeds, whose other columns are kept."""
     done, rows = Imported(), dict[str, dict[str, str] | None]()
+    other_columns = []
     for host, metadata in _hosts(data, source, column, done):
         if is_public_suffix(host):
             done.bad_rows.append(f"{source}: {host} is a public suffix, not a domain")
@@ -147,9 +149,12 @@ def import_bytes(database: Database, data: bytes, source: str, column: str | Non
         name = registered_domain(host)
         if name != host:
             done.reduced += 1
-        rows[name] = metadata or rows.get(name)
+        rows[name] = None
+        if metadata:
+            other_columns.append((name, metadata))
     if not rows:
         raise InputError(f"there are no domains in {source}{f': {done.bad_rows[0]}' if done.bad_rows else ''}")
+    rows |= joined_columns(other_columns)
     for some in bulk.chunks(list(rows), _BATCH):
         done.added += registry.add(database, [(name, rows[name]) for name in some])
     done.known = len(rows) - done.added

@@ -49,6 +49,14 @@ def copy(database: Database, harvest: Harvest, name: str) -> str:
     return name
 
 
+def delete(database: Database, harvest: Harvest) -> None:
+    for other in rows.every(database):
+        if (other.definition or {}).get("continues") == harvest.name:
+            raise InputError(f"{other.name} continues {harvest.name}; change or delete that first")
+    if not rows.remove(database, harvest.id):
+        raise InputError(f"{harvest.name} has runs, which are kept; deactivate it, or discard them if they are tests")
+
+
 def name_taken(name: str) -> NameTaken:
     return NameTaken(f"there is a harvest named {name} already; choose another name, or change that one")
 

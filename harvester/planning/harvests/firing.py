@@ -82,8 +82,8 @@ def timetable_of(harvest: Harvest, definition: Definition) -> Timetable:
 
 
 def _guarded(database: Database, harvest_id: int) -> bool:
-    harvest = harvests.get(database, harvest_id)
-    if harvest.due_at is None or harvest.due_at > harvest.now:
+    harvest = harvests.find(database, harvest_id)  # It may have been deleted since it was found to be due.
+    if not harvest or harvest.due_at is None or harvest.due_at > harvest.now:
         return False
     try:
         return _fire(database, harvest)

@@ -14,7 +14,7 @@ from harvester.services.common import After, Id, Name, Paging
 from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded, uploaded_seeds
 from harvester.web.pages import choices
-from harvester.web.pages.asking import Editor, Routes
+from harvester.web.pages.asking import Editor, Routes, confirm
 from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, page
 
 routes = Routes()
@@ -95,6 +95,16 @@ def rename(request: Request, caller: CurrentCaller, name: Name, new_name: Field 
     return go(request, _path(found["name"]), f"{name} is now {found['name']}.")
 
 
+@routes("POST /harvests/{name}/delete", "curator")
+def delete(request: Request, caller: CurrentCaller, name: Name) -> Response:
+    # The question comes last and undoes the deletion, so that nobody is asked about one that would be refused.
+    with caller.database.editing():
+        state = harvests.subject(caller, name).read()
+        harvests.delete_harvest(caller, name)
+        confirm(request, f"Delete the harvest {name}?", "Delete it", state.lines if state else [])
+    return go(request, "/harvests", f"{name} is deleted.")
+
+
 @routes("POST /harvests/{name}/copy", "curator")
 def copy(request: Request, caller: CurrentCaller, name: Name, new_name: Field = "") -> Response:
     found = harvests.copy_harvest(caller, name, harvests.NewName(name=new_name))
@@ -103,7 +113,16 @@ def copy(request: Request, caller: CurrentCaller, name: Name, new_name: Field = 
 
 @routes("POST /harvests/{name}/seeds", "curator")
 def add_seeds(request: Request, caller: CurrentCaller, name: Name, text: Field = "", file: Upload = None) -> Response:
-    done = harvests.add_seeds(caller, name, uploaded_seeds(chosen(file, text)))
+    given = uploaded_seeds(chosen(file, text))
+    with caller.database.editing():
+        if lost := harvests.columns_replaced_by(caller, name, given):
+            confirm(
+                request,
+                "The harvest has some of these seeds, with other values in their columns.",
+                "Replace them",
+                lost,
+            )
+        done = harvests.add_seeds(caller, name, given)
     return go(request, f"{_path(name)}/seeds", added(done["added"], "seed", done["known"], done["bad_rows"]))
 
 

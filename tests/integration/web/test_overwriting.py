@@ -203,3 +203,34 @@ def test_in_a_browser_what_was_typed_outlasts_a_question_and_the_saving_of_anoth
         page.get_by_role("button", name="Store").click()
         page.get_by_role("button", name="Replace it").click()
         expect(page.locator("main")).to_contain_text("version 1")
+
+
+@on_a_workspace
+def test_a_second_row_or_sheet_does_not_replace_columns_unseen(admin):
+    admin.ask("POST /domains", "URL,From\na.test/maps,Maps\nwww.a.test,Prints\n")
+    assert admin.ask("GET /domains/a.test")["metadata"] == {"From": "Maps; Prints"}
+    admin.ask("POST /harvests", HARVEST)
+    admin.does("/harvests/h/seeds", text="URL,From\na.test,Maps")
+    asked = admin.post("/harvests/h/seeds", text="URL,From\na.test,Prints")
+    assert "lost http://a.test/, From: Maps" in words(asked)
+    assert admin.all_of("/harvests/h/seeds")[0]["metadata"] == {"From": "Maps"}
+    admin.does("/harvests/h/seeds", text="URL,From\na.test,Prints", agreed=agreement(asked))
+    assert admin.all_of("/harvests/h/seeds")[0]["metadata"] == {"From": "Prints"}
+
+
+def test_only_a_harvest_without_runs_is_deleted(admin, database, monkeypatch):
+    admin.ask("POST /harvests", HARVEST)
+    assert "Delete this harvest" in admin.get("/harvests/h/definition").text
+    asked = admin.post("/harvests/h/delete")
+    assert "seed: http://a.test/" in words(asked)
+    [due] = firing.harvests.due(database)
+    admin.does("/harvests/h/delete", agreed=agreement(asked))
+    assert admin.all_of("/harvests") == []
+    with monkeypatch.context() as slow_scheduler:
+        slow_scheduler.setattr(firing.harvests, "due", lambda _: [due])
+        assert firing.fire_due(database) is False
+
+    admin.ask("POST /harvests", HARVEST)
+    firing.fire_due(database)
+    assert "Delete this harvest" not in admin.get("/harvests/h/definition").text
+    assert "has runs" in admin.ask("DELETE /harvests/h", status=400)
