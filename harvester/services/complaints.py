@@ -56,6 +56,12 @@ def release_domain(caller: Caller, name: Name, given: Release | None = None) -> 
     return {"site": done.name, "urls": done.urls, "unpaused": done.unpaused, "still": still}
 
 
+def standing_on(caller: Caller, name: str) -> list[SiteRestraint]:
+    """Return the restraint on this very name, if there is one: a release ends it, and another replaces it."""
+    site = restraints.site_name(name)
+    return [restraint for restraint in complaints.restraints_of(caller.database, False) if restraint["site"] == site]
+
+
 def list_restraints(caller: Caller, ended: bool = False, paging: Paging = EVERYTHING) -> Page[SiteRestraint]:
     """List the sites that are slowed or blocked, the newest first; with `ended`, also those that were."""
     return paging.by_position(complaints.restraints_of(caller.database, ended))

@@ -21,6 +21,7 @@ from harvester.web.access import CurrentCaller, WebCaller
 from harvester.web.pages.rendering import page
 
 _REVISION = "revision:"
+_ACTION = "action:"
 
 
 @dataclasses.dataclass
@@ -40,6 +41,11 @@ def confirm(request: Request, text: str, button: str, lost: Sequence[str] = ()) 
         raise Question(text, button, lost, agreement=agreement)
 
 
+def action_asked_about(request: Request) -> str | None:
+    """Return the `action` of the button that led to a question, since the question's own button now sends the form."""
+    return _latest(request.state.form, _ACTION)
+
+
 def instead_of(stale: Stale, remark: str = "") -> Question:
     """Word a refused save as the question whether to make it all the same."""
     if stale.is_taken:
@@ -51,8 +57,7 @@ def instead_of(stale: Stale, remark: str = "") -> Question:
 
 def _editor(request: Request, caller: CurrentCaller) -> WebCaller:
     form = request.state.form
-    seen = [agreement.removeprefix(_REVISION) for agreement in _agreed(form) if agreement.startswith(_REVISION)]
-    revision = seen[-1] if seen else form.get("revision")
+    revision = _latest(form, _REVISION) or form.get("revision")
     return dataclasses.replace(caller, expected_revisions=[str(revision)] if revision else None)
 
 
@@ -88,16 +93,21 @@ def _agreed(form: FormData) -> list[str]:
     return str(form.get("agreed", "")).split()
 
 
+def _latest(form: FormData, kind: str) -> str | None:
+    return next((entry.removeprefix(kind) for entry in reversed(_agreed(form)) if entry.startswith(kind)), None)
+
+
 def _ask(request: Request, question: Question) -> Response:
     form = request.state.form
     # Without htmx, and for a lone button, the question is not shown inside the form, and must bring its own.
     is_in_form = "hx-request" in request.headers and request.headers.get("hx-target") != "outcome"
+    pressed = [f"{_ACTION}{form['action']}"] if "action" in form else []
     return page(
         request,
         "_question.html",
         409,
         title="Are you sure?",
         question=question,
-        agreed=" ".join([*_agreed(form), question.agreement]),
+        agreed=" ".join([*_agreed(form), *pressed, question.agreement]),
         sent=None if is_in_form else [(name, value) for name, value in form.multi_items() if name != "agreed"],
     )

@@ -13,12 +13,12 @@ from harvester.reports.complaints import in_words, lines
 from harvester.services import complaints, jobs
 from harvester.services.caller import Caller
 from harvester.services.common import After, Paging, Text
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import CurrentCaller
 from harvester.web.api.downloads import attachment
-from harvester.web.pages import slips
+from harvester.web.pages import asking, slips
 from harvester.web.pages.rendering import Field, go, looked_up, page
 
-routes = Routes()
+routes = asking.Routes()
 
 
 @routes("GET /complaints", "viewer")
@@ -59,14 +59,21 @@ def restrain(
     expires: Field = "",
     delay: Field = "10s",
 ) -> Response:
-    if action == "release":
+    pressed = asking.action_asked_about(request) or action
+    standing = complaints.standing_on(caller, site)
+    # Slowing a blocked site is refused, so there is nothing to ask about.
+    if lost := [
+        f"{in_words(old)} ({old['by']}: {old['reason']})" for old in standing if old["delay"] or pressed != "slow"
+    ]:
+        asking.confirm(request, "This ends what was decided about the site.", f"{pressed.capitalize()} it", lost)
+    if pressed == "release":
         released = complaints.release_domain(caller, site, complaints.Release(reason=reason))
         site = released["site"]
         said = f"{site} is released.{_after_release(caller, released['urls'])}"
     else:
         slips.check("expires", expires)
         given = complaints.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
-        impose = complaints.slow_domain if action == "slow" else complaints.block_domain
+        impose = complaints.slow_domain if pressed == "slow" else complaints.block_domain
         made = impose(caller, site, given)
         site, said = made["site"], f"{in_words(made)}."
     return go(request, f"/complaints?{urlencode({'site': site})}", said)

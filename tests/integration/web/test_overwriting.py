@@ -234,3 +234,15 @@ def test_only_a_harvest_without_runs_is_deleted(admin, database, monkeypatch):
     firing.fire_due(database)
     assert "Delete this harvest" not in admin.get("/harvests/h/definition").text
     assert "has runs" in admin.ask("DELETE /harvests/h", status=400)
+
+
+@on_a_workspace
+def test_a_restraint_is_replaced_only_after_a_question(admin):
+    admin.does("/complaints", action="slow", site="a.test", reason="load")
+    asked = admin.post("/complaints", action="block", site="a.test", reason="legal")
+    assert "(admin: load) Block it" in words(asked)
+    assert [restraint["kind"] for restraint in admin.all_of("/restraints")] == ["slow"]
+    admin.does("/complaints", site="a.test", reason="legal", agreed=agreement(asked))
+    assert "release it first" in admin.fails("/complaints", action="slow", site="a.test", reason="load")
+    assert "(admin: legal) Release it" in admin.fails("/complaints", 409, action="release", site="a.test")
+    assert [restraint["kind"] for restraint in admin.all_of("/restraints")] == ["block"]

@@ -10,6 +10,7 @@ from harvester.reports.job.pruning import prune
 from harvester.web.replays import Replays
 from harvester_db.postcrawl import closing
 from tests.integration.postcrawl.test_handing_over import TOOLS
+from tests.support.console import agreement
 from tests.support.web import Reply
 
 MARKUP = "<script>alert(1)</script>"
@@ -26,6 +27,10 @@ def finished(console_on, place, serve):
     place.run("one")
     site["/flaky.png"] = "image"
     return console_on(place.database, place.workspace.warcs)
+
+
+def release(curator, site):
+    return curator.submit("/complaints", site=site, agreed=agreement(curator.submit("/complaints", site=site)))
 
 
 def test_a_job_is_checked_patched_accepted_and_handed_over(finished, place):
@@ -79,7 +84,7 @@ def test_a_block_is_named_in_the_log_and_its_release_promises_nothing_of_a_finis
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
     place.run("one")
     assert "Its site is blocked" in curator.get("/jobs/2/log").text
-    said = unquote("".join(curator.submit("/complaints", site="a.test").cookies.values()))
+    said = unquote("".join(release(curator, "a.test").cookies.values()))
     assert "“Fetch what it missed” on job 2" in said
     assert "queued again" not in said
 
@@ -106,7 +111,7 @@ def test_a_complaint_is_answered(finished):
     assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
     assert [restraint["kind"] for restraint in curator.all_of("/restraints")] == ["block"]
-    curator.submit("/complaints", site="a.test")
+    release(curator, "a.test")
     assert [restraint["standing"] for restraint in curator.ask("GET /domains/a.test/report")["restraints"]] == [
         False,
         False,
