@@ -98,10 +98,12 @@ class Store:
         if found := self._get(name):
             upload = found[2]
             data = self._vault.open(upload.source) if upload.secrets else upload.source
-            # Earlier releases did not take headers for secrets, and stored them in clear.
-            is_secret = bool(upload.secrets or headers.written_in(upload.template))
-            return Download(name + _ENDINGS.get(upload.format, ".xml"), data, is_secret)
+            return Download(name + _ENDINGS.get(upload.format, ".xml"), data, _is_secret(upload))
         return built_in(name)
+
+    def holds_passwords(self, name: str) -> bool:
+        found = self._get(name)
+        return found is not None and _is_secret(found[2])
 
     def _check_headers_are_not_new(self, name: str, template: Template) -> None:
         """Refuse new secret headers under a name that curators may already use with seeds of their own."""
@@ -119,6 +121,11 @@ class Store:
         parts = _NAME.fullmatch(name)
         found = parts and templates.get(self._database, parts[1], int(parts[2]) if parts[2] else None)
         return (parts[1], *found) if parts and found else None
+
+
+def _is_secret(upload: Upload) -> bool:
+    # Earlier releases did not take headers for secrets, and stored them in clear.
+    return bool(upload.secrets or headers.written_in(upload.template))
 
 
 def built_in(name: str) -> Download:

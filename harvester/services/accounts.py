@@ -163,8 +163,12 @@ def change_user(caller: Caller, name: Name, change: UserChange) -> Account:
     with editing(caller, subject(caller, name)):
         before = users.get(caller.database, name)
         user = users.change(caller.database, before, change.role, change.active, change.password)
-    state = "active" if user.active else "switched off"
-    caller.did(f"changed the user {user.name}: {user.role}, {state}{', a new password' if change.password else ''}")
+    changes = [f"from {before.role} to {user.role}"] if before.role != user.role else []
+    if before.active != user.active:
+        changes.append("switched on" if user.active else "switched off")
+    if change.password:
+        changes.append("a new password")
+    caller.did(f"changed the user {user.name}: {', '.join(changes) or 'nothing'}")
     return users.as_data(user)
 
 

@@ -16,7 +16,7 @@ from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Name, Page, Paging, Request, Text, looking_up
-from harvester.services.revisions import State, Subject, as_lines, editing
+from harvester.services.revisions import State, Subject, as_lines, difference, editing
 from harvester.template import load
 from harvester_db.planning import registry as rows
 
@@ -117,6 +117,8 @@ def change_domain(
         if login_file and not given["logins"]:
             raise InputError(f"{login_file} holds no [[logins]]")
     with editing(caller, part or subject(caller, name)):
+        before = part.read() if part else None
         changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
-    caller.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
+        changes = difference(before, part.read()) if part else ""
+    caller.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}{changes}")
     return get_domain(caller, name)

@@ -30,7 +30,7 @@ from harvester.services.common import (
     Text,
     looking_up,
 )
-from harvester.services.revisions import State, Subject, as_lines, editing
+from harvester.services.revisions import State, Subject, as_lines, difference, editing
 from harvester.template import load
 from harvester.template.model import Template
 from harvester.template.text import as_typed
@@ -149,11 +149,14 @@ def plan(caller: Caller, applied: Applied) -> preview.PlannedRun:
 
 
 def store(caller: Caller, applied: Applied, only_new: bool = False) -> AppliedHarvest:
-    with editing(caller, subject(caller, applied.definition.name)):
+    its = subject(caller, applied.definition.name)
+    with editing(caller, its):
+        before = its.read()
         if only_new:
             _check_is_new(caller, applied)
         stored, outcome = harvests.apply(caller.database, applied)
-    caller.did(f"{outcome} the harvest {stored.name}")
+        changes = difference(before, its.read()) if before else ""
+    caller.did(f"{outcome} the harvest {stored.name}{changes}")
     return {**views.harvest(caller.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
 
 
@@ -226,8 +229,9 @@ def change_harvest(caller: Caller, name: Name, change: HarvestChange) -> Defined
     """Switch a harvest on or off, or map it to another channel."""
     with editing(caller, subject(caller, name)):
         if change.channel is not None:
-            amendments.set_channel(caller.database, named(caller, name), change.channel)
-            caller.did(f"mapped the harvest {name} to the channel {change.channel}")
+            before = named(caller, name)
+            amendments.set_channel(caller.database, before, change.channel)
+            caller.did(f"mapped the harvest {name} from the channel {before.terms.channel} to {change.channel}")
         if change.active is not None:
             harvests.switch(caller.database, named(caller, name), change.active)
             caller.did(f"{'activated' if change.active else 'deactivated'} the harvest {name}")

@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.errors import InputError
+from harvester.formatting import one_line
 from harvester.services.caller import Caller
 from harvester.template import trees
 
 ABSENT = "none"  # This is the revision of a thing that does not exist, which a form that adds one carries.
+
+_LINES_AUDITED = 5
 
 
 class State(NamedTuple):
@@ -66,6 +69,19 @@ def as_lines(tree: trees.Tree) -> list[str]:
             if item not in (None, ""):
                 lines.append(f"{key}: {item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}")
     return lines
+
+
+def difference(before: State | None, after: State | None) -> str:
+    """Say what changed from what, as the end of an entry in the audit log. Something new has nothing to compare."""
+    if before is None:
+        return ""
+    lost, gained = _only_in(before, after), _only_in(after, before)
+    return f", from {_listed(lost)} to {_listed(gained)}" if lost or gained else ""
+
+
+def _listed(lines: list[str]) -> str:
+    more = f"; and {len(lines) - _LINES_AUDITED:,} more" if len(lines) > _LINES_AUDITED else ""
+    return f"({'; '.join(one_line(line, 80) for line in lines[:_LINES_AUDITED]) or 'nothing'}{more})"
 
 
 def _revision_of(state: State | None) -> str:

@@ -100,6 +100,11 @@ def restore_template(caller: Caller, name: Name, given: EarlierVersion) -> Store
     return put_template(caller, name, InputFile(found.data, found.file_name))
 
 
+def may_download(caller: Caller, name: str) -> bool:
+    """Whether `template_file` would give the file. It is told without opening any sealed password."""
+    return not caller.user or users.may(caller.user, "admin") or not Store(caller.database).holds_passwords(name)
+
+
 def template_file(caller: Caller, name: str) -> Download:
     with looking_up():
         found = Store(caller.database).download(name)

@@ -61,7 +61,14 @@ def show_users(request: Request, caller: CurrentCaller, after: After = "") -> Re
     revisions = {user["name"]: accounts.subject(caller, user["name"]).revision() for user in found.items}
     # Each user is read again, so that no form shows something older than its revision.
     found.items = [accounts.get_user(caller, name) for name in revisions]
-    return page(request, "accounts/users.html", found=found, revisions=revisions, shortest=passwords.SHORTEST)
+    return page(
+        request,
+        "accounts/users.html",
+        found=found,
+        revisions=revisions,
+        locked_out=accounts.locked_out(caller),
+        shortest=passwords.SHORTEST,
+    )
 
 
 @routes("POST /users", "admin")

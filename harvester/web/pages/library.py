@@ -18,6 +18,7 @@ from harvester.services.common import After, Id, Name, Paging, Text
 from harvester.services.revisions import Stale
 from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded
+from harvester.web.pages import slips
 from harvester.web.pages.asking import Editor, Routes, confirm, instead_of
 from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, lines, page
 
@@ -104,6 +105,10 @@ def describe(request: Request, caller: Editor, name: Name, form: Annotated[About
 def configure(request: Request, caller: Editor, name: Name, form: Annotated[Configuration, Form()]) -> Response:
     its_name = form.configuration.strip() or "default"
     before = domains.get_domain(caller, name)["configurations"].get(its_name)
+    # A cap of 0 that a command has set does not hold up the rest of the form.
+    if not before or 0 not in (before["objects"], before["bytes"]):
+        slips.check("objects", form.objects)
+        slips.check("bytes", form.size)
     seeds = [] if before and lines(form.seeds) == before["seeds"] else lines(form.seeds)
     change = domains.DomainChange(
         configuration=its_name,
@@ -167,7 +172,9 @@ def switch(request: Request, caller: CurrentCaller, name: Name, active: Checkbox
 
 @routes("GET /templates", "viewer")
 def show_templates(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "library/templates.html", found=templates.list_templates(caller, paging=Paging(after)))
+    found = templates.list_templates(caller, paging=Paging(after))
+    downloadable = {row["name"] for row in found.items if templates.may_download(caller, row["name"])}
+    return page(request, "library/templates.html", found=found, downloadable=downloadable)
 
 
 @routes("POST /templates", "curator")
@@ -210,6 +217,7 @@ def show_template(request: Request, caller: CurrentCaller, name: Name) -> Respon
         "library/template.html",
         found=found,
         asked=name,
+        may_download=templates.may_download(caller, name),
         versions=versions,
         has_built_in=templates.is_built_in(found["name"]),
     )

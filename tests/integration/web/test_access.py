@@ -99,7 +99,9 @@ def test_a_new_password_lifts_the_lockout_of_that_user_alone(console_on, databas
         for _ in range(5):
             users.checked(database, name, "wrong", "127.0.0.1")
     assert users.locked_out(database) == {"ann", "ann from fyn"}
-    console_on(database).client("admin").ask("PATCH /users/ann", {"password": PASSWORD})
+    admin = console_on(database).client("admin")
+    assert admin.get("/users").text.count(">locked out<") == 2
+    admin.ask("PATCH /users/ann", {"password": PASSWORD})
     assert users.locked_out(database) == {"ann from fyn"}
     assert users.checked(database, "ann", PASSWORD, "127.0.0.1")
 

@@ -121,6 +121,10 @@ def test_the_front_page_says_what_needs_attention(archive, database):
     assert "rude.test" in found["blocked"]
     assert "traps" in found
     assert "Parked as a trap" in archive.get("/jobs/1/log?text=learned-trap").text
+    alerts = re.findall(r'name="alert" value="(\w+)"', archive.get("/").text)
+    for dismissed, shown in ((alerts[0], alerts[1:]), ("", alerts)):
+        archive.submit("/dismissed", alert=dismissed)
+        assert re.findall(r'name="alert" value="(\w+)"', archive.get("/").text) == shown
     [finding] = archive.all_of("/jobs/1/findings")
     for verdict, state, kept in (("confirm", "confirmed", 0), ("keep", "confirmed", 1), ("release", "released", 0)):
         path = f"/findings/{finding['finding']}/{verdict}"

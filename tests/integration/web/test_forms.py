@@ -334,6 +334,8 @@ def test_what_cannot_be_meant_is_refused_in_a_form_and_stays_allowed_in_the_api(
         assert said in curator.fails("/new", do="save", name="h", seeds="a.test", **change)
     curator.does("/new", do="test", name="h", seeds="a.test", bytes_per_domain="0.5 GB", delay="0")
     assert "above 0" in curator.fails("/jobs/1/settings", max_objects="0")
+    curator.ask("PATCH /domains/a.test", {})
+    assert "above 0" in curator.fails("/domains/a.test/configurations", objects="0")
     assert "Expires: must be" in curator.fails("/complaints", action="block", site="a.test", reason="r", expires="30")
     assert curator.ask("POST /domains/a.test/block", {"reason": "r", "expires": "30"})["standing"]
 
@@ -348,3 +350,15 @@ def test_users_and_templates_have_names_in_any_script(console, name):
     assert admin.get(f"/templates/{quote(name)}@1/file").text == "scope.max_hops = 2"
     admin.does("/new", do="test", name="h", seeds="a.test", template=name)
     assert load.from_stored(jobs.template(console.database, 1)).name == name
+
+
+def test_the_audit_log_says_what_changed_from_what_without_secrets(console):
+    admin = console.client("admin")
+    console.client("viewer")
+    text = 'name = "h"\nseeds = ["a.test"]\noptions.delay = {}\noptions.set.http.headers.X-Api-Key = "s3cret{}"'
+    for number in (1, 2):
+        admin.ask("POST /harvests", text.format(number, number))
+    admin.ask("PATCH /users/viewer", {"role": "curator"})
+    user, harvest, _ = (entry["text"] for entry in admin.all_of("/audit"))
+    assert user == "changed the user viewer: from viewer to curator"
+    assert harvest == "updated the harvest h, from (options.delay: 1) to (options.delay: 2)"

@@ -81,5 +81,8 @@ def test_a_stored_templates_passwords_can_be_used_but_not_seen_or_diverted(conso
     curator.ask("PUT /templates/plain", text := LOGIN.replace("${HARVESTER_LOGIN_A}", "s3cret"))
     assert "s3cret" not in str(curator.ask("GET /templates/plain")) + curator.get("/templates/plain").text
     curator.ask("GET /templates/plain/file", status=403)
+    for path in ("/templates", "/templates/plain"):
+        assert "/templates/plain/file" not in curator.get(path).text
+        assert "/templates/plain/file" in console.client("admin").get(path).text
     curator.ask("PUT /templates/mine", "extends = 'plain'\nhttp.proxy = 'http://p.test:1'", 400)
     assert console.client("admin").get("/api/templates/plain/file").text == text
