@@ -206,7 +206,11 @@ def fuzz(operation, clients):
         case.path_parameters = {key: names.get(key, made) for key, made in (case.path_parameters or {}).items()}
         for client in clients:
             request = case.as_transport_kwargs(client.url, {"Authorization": client.headers["Authorization"]})
-            answer = requests.Session.request(client, **request)
-            assert answer.status_code < 500, (request, answer.text)
+            with requests.Session.request(client, **request, stream=True) as answer:
+                # Uvicorn refuses what is not HTTP with a plain 400, and may reset the connection before its body.
+                if answer.status_code == 400 and answer.headers["Content-Type"].startswith("text/plain"):
+                    continue
+                text = answer.text
+            assert answer.status_code < 500, (request, text)
 
     send()
