@@ -5,16 +5,19 @@ They go to a job's own sites, so whoever may choose its seeds, its scope or its 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 
 from harvester import seeds, urls
 from harvester.errors import InputError
-from harvester.planning.definition import Definition
+from harvester.planning.definition import Definition, settings_of
+from harvester.planning.domains import registry
 from harvester.planning.harvests import firing, targets
 from harvester.planning.harvests.harvest_file import Applied
+from harvester.planning.templates import Store
 from harvester.policy.privacy import secret_headers
 from harvester.policy.privacy.secret_headers import WITH_SUBDOMAINS, OwnSites
-from harvester.template import headers, secrets
+from harvester.template import headers, load, secrets
 from harvester.template.model import HIDDEN, Template
 from harvester_db.core.database import Database
 from harvester_db.planning import harvests
@@ -59,6 +62,52 @@ def check_harvest(database: Database, applied: Applied, stored: Template) -> Non
     is_same = before and firing.definition_of(before).template == definition.template
     given = _seeds(database, definition, applied.seeds)
     check_seeds(stored, given, seeds_of(database, before) if before and is_same else ())
+
+
+def check_replacing(database: Database, name: str, stored: Template) -> None:
+    """Refuse to replace a template on which a harvest sets secret headers, since it decides where those go."""
+    for harvest in (harvest for harvest in harvests.every(database) if harvest.definition):
+        definition = firing.definition_of(harvest)
+        own = settings_of(definition.options)
+        uses = [own] if definition.template == name else []
+        for member in definition.domains:
+            with contextlib.suppress(InputError):  # A configuration that has gone is crawled with no template.
+                configuration = registry.get(database, member.name).configuration(member.configuration)
+                if (configuration.template or definition.template) == name:
+                    uses.append(own | settings_of(member.options))
+        if any(secret_headers.follow_the_seeds(load.changed(stored, settings)) for settings in uses):
+            raise InputError(f"{harvest.name} sets secret headers on {name}, so an upload cannot replace it; {_CURE}")
+
+
+@contextlib.contextmanager
+def changing_domain(database: Database, name: str) -> Iterator[None]:
+    """Refuse a change that sends a harvest's secret headers to more of the domain. It needs a transaction."""
+    listing = [
+        firing.definition_of(harvest)
+        for harvest in harvests.every(database)
+        if any(member["name"] == name for member in (harvest.definition or {}).get("domains", ()))
+    ]
+    before = [
+        [url for _, its_seeds in _sent_headers(database, definition, name) for url in its_seeds]
+        for definition in listing
+    ]
+    yield
+    for definition, known in zip(listing, before, strict=True):
+        for template, its_seeds in _sent_headers(database, definition, name):
+            # A curator can choose the domain's template, so the template's own seeds vouch for nothing.
+            check_seeds(template.model_copy(update={"seeds": ()}), its_seeds, known)
+
+
+def _sent_headers(database: Database, definition: Definition, name: str) -> Iterator[tuple[Template, list[str]]]:
+    """Yield the template and the seeds of each of a domain's configurations that a harvest sends secret headers to."""
+    domain = registry.get(database, name)
+    for member in (member for member in definition.domains if member.name == name):
+        configuration = domain.configuration(member.configuration)
+        source = configuration.template or definition.template
+        base = Store(database).named(source) if isinstance(source, str) else load.from_stored(source)
+        template = load.changed(base, settings_of(definition.options) | settings_of(member.options))
+        if secret_headers.follow_the_seeds(template):
+            yield template, [url for url, _ in domain.seeds(configuration)]
 
 
 def seeds_of(database: Database, harvest: Harvest) -> Iterable[str]:

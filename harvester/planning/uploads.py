@@ -135,6 +135,8 @@ def save_template(database: Database, name: str, data: bytes) -> tuple[int, Read
         # Its seeds would count as checked when an operator next stores the real values.
         if before and secret_headers.follow_the_seeds(before):
             raise InputError(f"{name} holds secret headers, so an upload cannot replace it; choose a new name")
+        if before:
+            header_guards.check_replacing(database, name, before)
         return _confined(found)
 
     return _GuardedStore(database).save(name, data, "the template", None, is_new, vet)

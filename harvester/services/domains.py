@@ -1,5 +1,6 @@
 """The registry of domains."""
 
+import contextlib
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing_extensions import TypedDict
 
 from harvester.errors import InputError
 from harvester.formatting import counted
-from harvester.planning import uploads
+from harvester.planning import header_guards, uploads
 from harvester.planning.domains import domain_edits, registry
 from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
@@ -116,7 +117,8 @@ def change_domain(
         given["logins"] = load.load(Path(login_file)).logins if login_file else ()
         if login_file and not given["logins"]:
             raise InputError(f"{login_file} holds no [[logins]]")
-    with editing(caller, part or subject(caller, name)):
+    guard = header_guards.changing_domain(caller.database, registry.name_of(name))
+    with editing(caller, part or subject(caller, name)), guard if caller.is_on_web else contextlib.nullcontext():
         before = part.read() if part else None
         changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
         changes = difference(before, part.read()) if part else ""

@@ -73,7 +73,7 @@ class Chromium(Renderer):
         page = _Page(self._subrequests, uri)
         rendered = self._rendered(item, page)
         # A script that sets a cookie and reloads is a gate, and the page is behind it.
-        if self._keep_cookies(item, rendered) and item.url.href in rendered.held and not item.pending.tries:
+        if self._keep_cookies(uri, rendered) and item.url.href in rendered.held and not item.pending.tries:
             return False
         found = in_thread(rendered.links, self._crawler.context.extraction(item.template))
         known = {(link.url, link.hop) for link in result.links}
@@ -93,8 +93,9 @@ class Chromium(Renderer):
 
     def _rendered(self, item: WorkItem, page: _Page) -> Rendered:
         domain = item.host.cookie_domain
+        has_login = domain.name in self._crawler.context.logged_in
         # The jar does not know which of a login's cookies are HttpOnly, and a script must not get at those.
-        cookies = domain.cookies.listed() if domain.cookies and not domain.is_secret else []
+        cookies = domain.cookies.listed() if domain.cookies and not has_login else []
 
         def render() -> Rendered | Exception:
             try:
@@ -119,16 +120,18 @@ class Chromium(Renderer):
             return Rendered(notes=["browser:job-ended"])
         raise QueueReleased
 
-    def _keep_cookies(self, item: WorkItem, rendered: Rendered) -> bool:
+    def _keep_cookies(self, uri: CrawlUrl, rendered: Rendered) -> bool:
         """Keep the cookies that scripts have set for the page's own site, and return whether there were any."""
-        domain = item.host.cookie_domain
+        domain = uri.host.cookie_domain
+        if uri.exchange.objection and domain.name in self._crawler.context.logged_in:
+            return False  # The page may be an impostor's, whose cookies must not join the login's.
         own = [cookie for cookie in rendered.cookies if registered_domain(cookie.host) == domain.name]
         if not own or not (self._crawler.context.template.http.cookies or domain.is_secret):
             return False
         domain.cookies = domain.cookies or Cookies()
         for cookie in own:
             domain.cookies.add(cookie)
-        domain.cookies.accept(item.url.href, [])  # This applies the jar's limits.
+        domain.cookies.accept(uri.url.href, [])  # This applies the jar's limits.
         self._crawler.buffer.domains.add(domain)
         return True
 

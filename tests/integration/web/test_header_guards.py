@@ -3,6 +3,8 @@
 import pytest
 
 from harvester.errors import InputError
+from harvester.planning import uploads
+from harvester.planning.domains import registry
 from harvester.planning.templates import Store
 from harvester_db.core import tables
 from tests.integration.engine.network.test_secret_headers import put_in_clear
@@ -97,3 +99,27 @@ def test_no_page_shows_a_headers_value(console, is_released):
         assert answer.status_code == 200, path
         assert "s3cret" not in answer.text, path
     curator.ask("GET /templates/ours/file", status=403)
+
+
+def test_a_change_to_a_domain_sends_no_header_to_more_sites(console):
+    curator = console.client("curator")
+    store_as_operator(console.database, "ours", OURS)
+    curator.ask("PATCH /domains/theirs.test", {"template": "default"})
+    curator.ask("POST /harvests", "name = 'd'\ntemplate = 'ours'\ndomains = ['theirs.test']")
+    assert REFUSAL in curator.ask("PATCH /domains/theirs.test", {"template": ""}, 400)
+    assert registry.get(console.database, "theirs.test").configuration("").template == "default"
+
+    curator.ask("PATCH /domains/b.test", {"seeds": ["https://b.test/"]})
+    apply_as_operator(console.database, "name = 'b'\ndomains = ['b.test']\noptions.set.http.headers.X-Key = 's3cret'")
+    for seed in ("http://b.test/", "https://b.test:8443/"):
+        assert REFUSAL in curator.ask("PATCH /domains/b.test", {"seeds": [seed]}, 400)
+    curator.ask("PATCH /domains/b.test", {"seeds": ["https://b.test/news"], "notes": "still free to edit"})
+
+
+def test_a_curator_cannot_replace_a_template_on_which_a_harvest_sets_a_header(console):
+    store_as_operator(console.database, "plain", "scope.kind = 'host'")
+    uploads.save_template(console.database, "plain", b"scope.kind = 'path'")
+    with_header = harvest("https://a.test/", "plain") + "options.set.http.headers.X-Key = 's3cret'"
+    apply_as_operator(console.database, with_header)
+    with pytest.raises(InputError, match="h sets secret headers on plain"):
+        uploads.save_template(console.database, "plain", b"scope.kind = 'domain'")

@@ -267,3 +267,11 @@ def test_a_job_without_a_browser_imports_none_of_it(tmp_path, serve):
 harvester.run_crawl({serve({"/": "<p>"}).url!r}, workspace={str(tmp_path)!r}, settings={settings})
 print([name for name in sys.modules if name.endswith(('browser', 'umbra', 'chromium', 'playwright', 'kombu'))])"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_no_script_can_read_the_session_cookie_of_a_basic_login(crawl, serve):
+    script = "<script>fetch('/seen?' + document.cookie)</script>"
+    web = serve({"/": Reply(script, headers={"Set-Cookie": "session=s3cret; HttpOnly"})})
+    login = {"host": "a.test", "user": "ann", "password": "a password"}
+    crawl("http://a.test/", via=web, settings={"browser.enabled": True, "logins": [login]})
+    assert [path for path in web.paths if path.startswith("/seen")] == ["/seen?"]
