@@ -55,6 +55,11 @@ def format_by_name(url: str, media_type: str) -> Literal["css", "script"] | None
     return "css" if path.endswith(".css") else "script" if path.endswith((".js", ".mjs")) else None
 
 
+def may_be_html(media_type: str) -> bool:
+    """Tell whether this is a page's type, or one that servers give to files whose type they do not know."""
+    return format_of(media_type) in ("html", "xhtml", "undeclared") or media_type in _FALLBACK_TYPES
+
+
 def has_links(media_type: str) -> bool:
     """Tell whether `extract` looks into bodies of this type. It reads most, since Content-Type is often wrong."""
     return media_type.startswith("image/svg") or not media_type.startswith(_NEVER_READ)

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 from harvester.archive.reader import read_payload
@@ -33,9 +33,16 @@ _LONGEST_CHAIN = 30
 _MOST_LINKED = 20
 
 
+class _Start(NamedTuple):
+    """What the start of a body shows."""
+
+    title: str
+    looks_like_html: bool
+
+
 def wanted(response: Response) -> int:
     """Return how many bytes of a response must be read to find its title."""
-    return titles.MAX_BYTES if _is_html(media.media_type(response.header("content-type"))) else 0
+    return titles.MAX_BYTES if media.may_be_html(media.media_type(response.header("content-type"))) else 0
 
 
 class PageList:
@@ -43,12 +50,13 @@ class PageList:
 
     def __init__(self, database: Database, storage: Storage, current: CurrentRecords, scratch: Path) -> None:
         self._database, self._storage, self._current, self._scratch = database, storage, current, scratch
-        self._titles: dict[str, str] = {}  # by payload digest, which a revisit shares with its original
+        # The key is the payload digest, which a revisit shares with its original.
+        self._starts: dict[str, _Start] = {}
         self._seeds: list[dict[str, Any]] = []
 
     def note(self, answer: PlayableRecord) -> None:
-        if _is_html(answer.entry.media_type):
-            self._titles[answer.entry.digest] = _title(answer.response)
+        if media.may_be_html(answer.entry.media_type):
+            self._starts[answer.entry.digest] = _start_of(answer.response)
 
     def lines(self, file_ids: Collection[int]) -> Iterator[bytes]:
         """Yield the header, and a line for each page that is captured in these files."""
@@ -96,7 +104,7 @@ class PageList:
         }
         own = self._captures(self._current.job, file_ids, rejected)
         for capture in itertools.chain((found for found in own if found.url not in patched), patched.values()):
-            if _is_page(capture) and capture.url not in starts and capture.url not in rejected:
+            if self._is_page(capture) and capture.url not in starts and capture.url not in rejected:
                 yield self._page(capture, capture)
 
     def _captures(self, job: Job, file_ids: Collection[int], without_seeds: Collection[str]) -> Iterator[Payload]:
@@ -111,16 +119,25 @@ class PageList:
         return payloads.of_job(self._database, job.id, rows)
 
     def _page(self, capture: Payload, shown: Payload) -> dict[str, Any]:
-        title = self._title_of(shown) if _is_html(shown.media_type) else ""
+        title = self._start(shown).title if self._is_html(shown) else ""
         return {"url": capture.url, "ts": f"{iso_time(capture.fetched_at)[:19]}Z", "title": title or capture.url}
 
-    def _title_of(self, capture: Payload) -> str:
-        if capture.digest not in self._titles:  # Its original is not in the package.
-            self._titles[capture.digest] = ""
+    def _is_page(self, capture: Payload) -> bool:
+        has_content = capture.status in (200, 203) or (capture.status == 304 and capture.is_revisit)
+        return has_content and role_of(capture.hops) != "embed" and self._is_html(capture)
+
+    def _is_html(self, capture: Payload) -> bool:
+        if media.format_of(capture.media_type) in ("html", "xhtml"):
+            return True
+        return media.may_be_html(capture.media_type) and self._start(capture).looks_like_html
+
+    def _start(self, capture: Payload) -> _Start:
+        if capture.digest not in self._starts:  # Its original is not in the package.
+            self._starts[capture.digest] = _Start(title="", looks_like_html=False)
             with contextlib.suppress(StorageError):
                 response = read_payload(self._storage, capture, titles.MAX_BYTES, self._scratch)
-                self._titles[capture.digest] = _title(response)
-        return self._titles[capture.digest]
+                self._starts[capture.digest] = _start_of(response)
+        return self._starts[capture.digest]
 
 
 def _landing(capture: Payload, by_url: dict[str, Payload]) -> Payload:
@@ -132,18 +149,10 @@ def _landing(capture: Payload, by_url: dict[str, Payload]) -> Payload:
     return capture
 
 
-def _is_page(capture: Payload) -> bool:
-    has_content = capture.status in (200, 203) or (capture.status == 304 and capture.is_revisit)
-    return has_content and _is_html(capture.media_type) and role_of(capture.hops) != "embed"
-
-
-def _is_html(media_type: str) -> bool:
-    return media.format_of(media_type) in ("html", "xhtml")
-
-
-def _title(response: Response) -> str:
+def _start_of(response: Response) -> _Start:
     body = response.decoded(titles.MAX_BYTES).content
-    return titles.title_of(body, response.header("content-type") or "")
+    title = titles.title_of(body, response.header("content-type") or "")
+    return _Start(title, media.looks_like_html(body[: media.SNIFF_BYTES]))
 
 
 def _line(fields: dict[str, Any]) -> bytes:
