@@ -88,8 +88,7 @@ def opened(
         indexed = _indexes(storage, withheld, cache, say)
         indexes = list(indexed.values())
         warcs = {name: withheld[name] for name in indexed if ".warc" in name}
-        needed = originals.needed(database, storage, warcs, home) if selection.needs_originals else []
-        if at_hand := [*filter(originals.is_at_hand, needed)]:
+        if selection.needs_originals and (at_hand := _originals(database, storage, warcs, home, say)):
             originals.write(storage, at_hand, home / _ORIGINALS)
             indexes.append(_cached_index(FolderStorage(home), _ORIGINALS, frozenset(), home))
         (home / "indexes").mkdir()
@@ -97,6 +96,17 @@ def opened(
             (home / "indexes" / index.name).symlink_to(index.absolute())
         with pywb.running(programs, home, home / "indexes", [storage.folder, cache.absolute(), home], port) as process:
             yield process
+
+
+def _originals(
+    database: Database, storage: Storage, warcs: dict[str, frozenset[int]], home: Path, say: Callable[[str], None]
+) -> list[verification.Source]:
+    """Return the originals that these files need from others, as far as they can be had."""
+    needed = originals.needed(database, storage, warcs, home)
+    gone = {name for name in {source.file for source in needed if not source.is_imported} if not storage.size(name)}
+    for name in sorted(gone):
+        say(f"{name} is missing, so the revisits that refer to it will not play")
+    return [source for source in needed if originals.is_at_hand(source) and source.file not in gone]
 
 
 def _withheld(

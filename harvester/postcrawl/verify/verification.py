@@ -137,7 +137,7 @@ class Verifier:
                     self._add(job_id, file.name, self._faults_of(file))
                 else:
                     self.result.unsealed += 1
-            self._repair_pruned_rows(job_id)
+            self._check_pruned_rows(job_id)
             for name, reason in lost_files.kept_aside(self._database, job_id).items():
                 self.result.kept_aside[aside_name(name)] = reason
         return self.result
@@ -196,16 +196,16 @@ class Verifier:
         self.result.repaired.append(file.name)
         return True
 
-    def _repair_pruned_rows(self, job_id: int) -> None:
-        if not self._second_copy:
-            return
+    def _check_pruned_rows(self, job_id: int) -> None:
         for name in pruning.exported_names(jobs.get(self._database, job_id)):
             if pruning.is_sound(self._storage, name):
                 continue
-            if self._second_copy.restore_rows(self._storage, name):
+            if self._second_copy and self._second_copy.restore_rows(self._storage, name):
                 self.result.repaired.append(name)
             elif not pruning.may_never_have_existed(self._storage, name):
-                self.result.unrepaired.append(name)
+                self._add(job_id, name, ["this file of the job's pruned rows is missing or damaged"])
+                if self._second_copy:
+                    self.result.unrepaired.append(name)
 
     @staticmethod
     def _damage_to(file: File | Adopted, reading: FileCheck) -> list[str]:

@@ -140,8 +140,12 @@ def test_a_page_that_redirected_to_itself_to_set_a_cookie_is_offered_without_the
 
 
 def test_a_wacz_lists_every_page_with_its_title_the_seeds_first(place, serve):
+    odd = ("untyped", "mistyped", "notes")
     site = {
-        SEED: titled("Front [page](x)", "story", "untitled", "gone", "paper.pdf", "framing"),
+        SEED: titled("Front [page](x)", "story", "untitled", "gone", "paper.pdf", "framing", *odd),
+        "/untyped": b"HTTP/1.1 200 OK\r\n\r\n<title>Untyped</title>",
+        "/mistyped": Reply("<html><title>Mistyped</title>", kind="application/octet-stream"),
+        "/notes": Reply("How to write a <title>title</title>", kind="text/plain"),
         "/story": Reply(zstd_compress("<title>Œuvre</title>".encode()), headers={"Content-Encoding": "zstd"}),
         "/untitled": "text",
         "/paper.pdf": Reply("%PDF", kind="application/pdf"),
@@ -161,8 +165,10 @@ def test_a_wacz_lists_every_page_with_its_title_the_seeds_first(place, serve):
         assert pages[:2] == [(SEED, "Front [page](x)"), ("http://moved.test/", "Home")]
         assert sorted(pages[2:]) == [
             (f"{SEED}framing", "Framing"),
+            (f"{SEED}mistyped", "Mistyped"),
             (f"{SEED}story", "Œuvre"),
             (f"{SEED}untitled", f"{SEED}untitled"),
+            (f"{SEED}untyped", "Untyped"),
             ("http://moved.test/home", "Home"),
         ]
     about = json.loads(zipfile.ZipFile(package).read("datapackage.json"))
@@ -334,6 +340,16 @@ def test_replay_leaves_out_a_missing_file_and_says_so(place, serve):
     assert list(replay._indexes(place.workspace.storage, withheld, place.folder / "cache", said.append)) == [sound.name]
     [line] = said
     assert line.startswith(f"{missing.name} is left out: cannot read")
+
+
+def test_replay_of_a_job_goes_on_without_a_missing_file_of_originals(place, serve):
+    run(place, serve({"/": "text"}))
+    run(place)
+    missing, sound = sorted(place.workspace.warcs.glob("*-00001.warc.gz"))
+    missing.unlink()
+    storage, said = place.workspace.storage, []
+    assert replay._originals(place.database, storage, {sound.name: frozenset()}, place.folder, said.append) == []
+    assert said == [f"{missing.name} is missing, so the revisits that refer to it will not play"]
 
 
 KILLED_IN_A_MIRROR = """

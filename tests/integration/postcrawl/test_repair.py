@@ -109,6 +109,7 @@ def test_damaged_rows_of_a_pruned_job_are_replaced_only_with_a_whole_copy(crawl,
         (tmp_path / "second" / folder).mkdir(parents=True)
         (tmp_path / "second" / folder / log.name).write_bytes(data)
     next(warcs.glob("*-misses.jsonl.gz")).unlink()  # The first release wrote none.
+    assert [fault["file"] for fault in verify(crawl)["faults"]] == [log.name]
     verdict = verify(crawl, "--repair-from", tmp_path / "second")
     assert verdict["repaired"] == [log.name]
     assert verdict["unrepaired"] == []
