@@ -42,7 +42,7 @@ class Download(NamedTuple):
 class Store:
     """Saves and finds versions of templates, with their passwords encrypted apart."""
 
-    trusts_routes = True  # The proxy or broker of a template that is saved here counts as an operator's choice.
+    is_for_web = False  # Otherwise what is saved here, such as a template's proxy, counts as an operator's choice.
 
     def __init__(self, database: Database) -> None:
         self._database, self._vault = database, Vault(database.is_remote)
@@ -83,10 +83,10 @@ class Store:
             # An entry that is never empty is what marks the source as encrypted.
             data, found = self._vault.seal(data), found | {"source": "sealed"}
         stored = formats.plain(secrets.hidden(read.template))
-        upload = Upload(read.format, data, stored, self._vault.seal_secrets(found))
+        upload = Upload(read.format, data, stored, self._vault.seal_secrets(found), self.is_for_web)
         exists = None if name in builtin.names() and not is_new else not is_new
         if version := templates.add(self._database, name, upload, exists):
-            if self.trusts_routes:
+            if not self.is_for_web:
                 routes.trust(self._database, routes.of(read.template))
             return version, read
         if is_new:
@@ -111,7 +111,13 @@ class Store:
             return
         before = self._get(name)
         is_in_use = before or name in builtin.names()
-        if is_in_use and not (before and secret_headers.follow_the_seeds(load.from_stored(before[2].template))):
+        # An operator's headers have kept curators' seeds out. A curator's own headers came with that curator's seeds.
+        was_guarded = (
+            before
+            and not before[2].is_from_web
+            and secret_headers.follow_the_seeds(load.from_stored(before[2].template))
+        )
+        if is_in_use and not was_guarded:
             raise InputError(
                 f"{name} may be in use with anyone's seeds, which would be sent its new secret headers; "
                 "choose a new name, or set them under [[sites]] with prefixes"

@@ -29,7 +29,7 @@ _NO_FOLDER = "mirror.basedir: an upload cannot choose where files are written"
 class _GuardedStore(Store):
     """The template store as an upload sees it, in which templates with passwords cannot be extended."""
 
-    trusts_routes = False
+    is_for_web = True
 
     def find(self, name: str) -> Template | None:
         found = super().find(name)

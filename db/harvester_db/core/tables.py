@@ -76,6 +76,7 @@ templates = Table(
     Column("template", JSON, nullable=False),
     Column("secrets", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("is_from_web", Boolean, nullable=False, server_default=false()),
 )
 
 trusted_routes = Table(  # These proxies and Umbra brokers were named on the command line. No password is kept.

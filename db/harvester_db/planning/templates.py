@@ -18,6 +18,7 @@ class Upload(NamedTuple):
     source: bytes  # This is the file as uploaded, encrypted if it has secrets.
     template: dict[str, Any]  # This is what the source meant at the time, with the files that it named.
     secrets: dict[str, str]
+    is_from_web: bool  # It came through the console or the API, and not from an operator's command line.
 
 
 class Version(NamedTuple):

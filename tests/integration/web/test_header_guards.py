@@ -80,6 +80,15 @@ def test_a_template_that_curators_may_have_seeded_cannot_gain_a_header_for_their
     assert Store(console.database).save("ours", BOUND.encode(), "ours", None, is_new=False)[0] == 2
 
 
+def test_an_operator_can_renew_their_own_header_but_not_fill_in_a_curators(console):
+    console.client("curator").ask("PUT /templates/bait", OURS.replace("a.test", "theirs.test").replace("s3cret", "?"))
+    with pytest.raises(InputError, match="choose a new name"):
+        Store(console.database).save("bait", OURS.encode(), "bait", None, is_new=False)
+    store_as_operator(console.database, "ours", OURS)
+    renewed = OURS.replace("s3cret", "n3w").encode()
+    assert Store(console.database).save("ours", renewed, "ours", None, is_new=False)[0] == 2
+
+
 @pytest.mark.parametrize("is_released", [False, True])
 def test_no_page_shows_a_headers_value(console, is_released):
     curator, database = console.client("curator"), console.database
