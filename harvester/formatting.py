@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -46,6 +46,15 @@ def is_name(text: str, longest: int, signs: str) -> bool:
 def spreadsheet_text(text: str) -> str:
     """Escape text so that no spreadsheet takes it for a formula (CSV injection)."""
     return f"'{one_line(text)}" if text.lstrip().startswith(("=", "+", "-", "@")) else one_line(text)
+
+
+def read_moment(text: str, zone: tzinfo, is_end: bool = False) -> float:
+    """Parse an ISO 8601 date or time into seconds since 1970. As the end of a period, a date includes its whole day."""
+    given = datetime.fromisoformat(text)
+    if is_end and len(text) <= 10:
+        # Not every day has 24 hours, and the last second of one may occur twice.
+        return given.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone).timestamp() + 1
+    return given.replace(tzinfo=given.tzinfo or zone).timestamp()
 
 
 def iso_time(moment: float) -> str:

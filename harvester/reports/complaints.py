@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any, cast
 
@@ -160,9 +161,11 @@ class _Traffic:
         self.hosts[row["host"]] += 1
 
 
-def of_site(database: Database, storage: Storage | None, site: str, since: str | None, until: str | None) -> SiteReport:
-    name, end = site_name(site), moment("until", until, 86400) or time.time()
-    start = moment("since", since, 0) if since else max(end - _USUAL_PERIOD, 0)
+def of_site(
+    database: Database, storage: Storage | None, site: str, since: str | None, until: str | None, zone: tzinfo = UTC
+) -> SiteReport:
+    name, end = site_name(site), moment("until", until, zone, is_end=True) or time.time()
+    start = moment("since", since, zone) if since else max(end - _USUAL_PERIOD, 0)
     if start is None or not 0 <= start < end < 2**35:
         raise InputError("the period must begin in 1970 or later, and before it ends")
     traffic = _Traffic(start, end)

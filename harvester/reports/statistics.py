@@ -6,13 +6,13 @@ import csv
 import io
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any, cast
 
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError
-from harvester.formatting import iso_time, spreadsheet_text
+from harvester.formatting import iso_time, read_moment, spreadsheet_text
 from harvester.planning.domains import registry
 from harvester.planning.harvests import store
 from harvester_db.core.database import Database
@@ -25,10 +25,8 @@ _KEYS: dict[str, Callable[[HistoryEntry], object]] = {
     "job": lambda entry: entry.job_id,
     "domain": lambda entry: entry.outcome.domain,
     "stop-reason": lambda entry: entry.outcome.stop_reason,
-    "year": lambda entry: iso_time(entry.ended_at)[:4],
-    "month": lambda entry: iso_time(entry.ended_at)[:7],
-    "day": lambda entry: iso_time(entry.ended_at)[:10],
 }
+_PERIODS = {"year": "%Y", "month": "%Y-%m", "day": "%Y-%m-%d"}
 _TALLIED = {"status": "statuses", "type": "media_types"}
 _SUMS = ("objects", "bytes", "revisits", "saved_bytes")
 
@@ -57,14 +55,16 @@ def report(
     job_id: int | None,
     since: str | None,
     until: str | None,
+    zone: tzinfo = UTC,
 ) -> tuple[list[str], list[dict[str, str | int]]]:
     """Return the report's columns and rows."""
     if _TALLIED.keys() <= set(by):
         raise InputError("a report is by status or by type, not both")
-    period, keys = (moment("since", since, 0), moment("until", until, 86400)), list(dict.fromkeys(by or ["harvest"]))
+    period = moment("since", since, zone), moment("until", until, zone, is_end=True)
+    keys = list(dict.fromkeys(by or ["harvest"]))
     name = store.named(database, harvest).name if harvest else None
     entries = outcomes.entries(database, name, registry.name_of(domain) if domain else None, job_id, *period)
-    return columns(keys), totals(entries, keys)
+    return columns(keys), totals(entries, keys, zone)
 
 
 def as_csv(names: list[str], rows: Iterable[Mapping[str, Any]]) -> str:
@@ -75,12 +75,12 @@ def as_csv(names: list[str], rows: Iterable[Mapping[str, Any]]) -> str:
     return text.getvalue()
 
 
-def totals(entries: Iterable[HistoryEntry], by: list[str]) -> list[dict[str, Any]]:
+def totals(entries: Iterable[HistoryEntry], by: list[str], zone: tzinfo) -> list[dict[str, Any]]:
     """A row for each combination of the keys in `by`, in their order. Only one may be status or type."""
     tallied = next((name for name in by if name in _TALLIED), None)
     rows = defaultdict[tuple[Any, ...], Counter[str]](Counter)
     for entry in entries:
-        outcome, keys = entry.outcome, {name: _KEYS[name](entry) for name in by if name != tallied}
+        outcome, keys = entry.outcome, {name: _key(entry, name, zone) for name in by if name != tallied}
         if not tallied:
             rows[tuple(keys.values())].update({name: getattr(outcome, name) for name in _SUMS}, domains=1)
             continue
@@ -89,6 +89,12 @@ def totals(entries: Iterable[HistoryEntry], by: list[str]) -> list[dict[str, Any
     names = columns(by)
     sums = names[len(by) :]
     return [dict(zip(names, (*key, *(rows[key][column] for column in sums)), strict=True)) for key in sorted(rows)]
+
+
+def _key(entry: HistoryEntry, name: str, zone: tzinfo) -> object:
+    if name in _PERIODS:
+        return datetime.fromtimestamp(entry.ended_at, zone).strftime(_PERIODS[name])
+    return _KEYS[name](entry)
 
 
 def columns(by: list[str]) -> list[str]:
@@ -104,12 +110,10 @@ def as_data(entry: HistoryEntry) -> DomainResult:
     return cast(DomainResult, origin | kept | tallies)
 
 
-def moment(name: str, text: str | None, rest_of_day: int) -> float | None:
-    """Parse a date or a time. A date with no time of day gets `rest_of_day` seconds added."""
+def moment(name: str, text: str | None, zone: tzinfo = UTC, is_end: bool = False) -> float | None:
     if not text:
         return None
     try:
-        given = datetime.fromisoformat(text.strip())
-        return given.replace(tzinfo=given.tzinfo or UTC).timestamp() + (rest_of_day if len(text.strip()) <= 10 else 0)
+        return read_moment(text.strip(), zone, is_end)
     except (ValueError, OverflowError):
         raise InputError(f"{name}: must be a date such as 2027-01-31, not {text[:100]!r}") from None

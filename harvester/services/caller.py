@@ -6,6 +6,7 @@ import getpass
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -43,6 +44,7 @@ class Caller:
     address: str = "the command line"
     user: User | None = None
     expected_revisions: list[str] | None = None  # If there are any, an edit is made only to one of these.
+    zone: tzinfo = UTC  # A date that the caller gives is a day in this zone.
 
     @property
     def is_on_web(self) -> bool:

@@ -32,18 +32,18 @@ class ReleasedSite(TypedDict):
 
 def get_domain_report(caller: Caller, name: Name, since: Text = "", until: Text = "") -> SiteReport:
     """Report all that was done to a domain or host in a period, across jobs; by default in the last 30 days."""
-    return complaints.of_site(caller.database, caller.storage_if_known(), name, since, until)
+    return complaints.of_site(caller.database, caller.storage_if_known(), name, since, until, caller.zone)
 
 
 def slow_domain(caller: Caller, name: Name, given: Slowing) -> SiteRestraint:
     """Slow a domain, a host or an address in all jobs, now and later."""
-    made = restraints.impose(caller.database, name, given.delay, given.reason, given.expires, caller.name)
+    made = restraints.impose(caller.database, name, given.delay, given.reason, given.expires, caller.name, caller.zone)
     caller.did(f"slowed {made.name}: {made.reason}")
     return complaints.restraint(made)
 
 
 def block_domain(caller: Caller, name: Name, given: Block) -> SiteRestraint:
-    made = restraints.impose(caller.database, name, None, given.reason, given.expires, caller.name)
+    made = restraints.impose(caller.database, name, None, given.reason, given.expires, caller.name, caller.zone)
     caller.did(f"blocked {made.name}: {made.reason}")
     return complaints.restraint(made)
 

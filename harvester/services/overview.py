@@ -72,13 +72,14 @@ def get_report(
     paging: Paging = EVERYTHING,
 ) -> Page[dict[str, str | int]]:
     """Add up what finished jobs have captured. A row has the keys in `by`, and then its sums. Dates are in UTC."""
-    return paging.by_position(statistics.report(caller.database, by, harvest, domain, job, since, until)[1])
+    _, rows = statistics.report(caller.database, by, harvest, domain, job, since, until, caller.zone)
+    return paging.by_position(rows)
 
 
 def report_as_csv(
     caller: Caller, by: Sequence[Key], harvest: str, domain: str, job: int | None, since: str, until: str
 ) -> str:
-    return statistics.as_csv(*statistics.report(caller.database, by, harvest, domain, job, since, until))
+    return statistics.as_csv(*statistics.report(caller.database, by, harvest, domain, job, since, until, caller.zone))
 
 
 def explain_url(caller: Caller, url: Text, job: Id | None = None, limit: Limit = 5) -> Page[explain.Explanation]:

@@ -9,9 +9,11 @@ import json
 import logging
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
@@ -101,6 +103,14 @@ def cookie_name(request: Request, purpose: str = "session") -> str:
     return f"harvester_{purpose}{'_' + port if port.isascii() and port.isdigit() else ''}"
 
 
+def zone_of(request: Request) -> tzinfo:
+    """Return the browser's time zone, which the console's script keeps in a cookie. The API always speaks UTC."""
+    try:
+        return UTC if is_api(request) else ZoneInfo(request.cookies[cookie_name(request, "zone")][:100])
+    except (KeyError, ValueError, OSError):
+        return UTC
+
+
 def csrf_token(request: Request) -> str:
     return csrf_token_of(request.cookies.get(cookie_name(request), ""))
 
@@ -167,7 +177,8 @@ def _admitted(request: Request, role: Role) -> WebCaller:
     request.state.user = user
     if not users.may(user, role):
         raise HTTPException(403, f"this needs the role {role}, and {user.name} is a {user.role}")
-    return WebCaller(site.database, lambda: site.storage, user.name, address_of(request), user, site=site)
+    address, zone = address_of(request), zone_of(request)
+    return WebCaller(site.database, lambda: site.storage, user.name, address, user, zone=zone, site=site)
 
 
 def _limited(request: Request, most: int) -> Request:

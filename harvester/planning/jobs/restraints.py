@@ -5,12 +5,12 @@ from __future__ import annotations
 import ipaddress
 import time
 from collections import Counter, defaultdict
-from datetime import UTC, datetime
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from harvester import urls
 from harvester.errors import InputError, Problem
-from harvester.formatting import iso_time, one_line, readable_time
+from harvester.formatting import iso_time, one_line, read_moment, readable_time
 from harvester.policy.politeness.restraints import Restraints
 from harvester.template.units import duration
 from harvester.urls.domains import host_and_parents, is_public_suffix
@@ -54,7 +54,9 @@ def note_of(text: str, what: str) -> str:
     return one_line(" ".join(text.split()))
 
 
-def impose(database: Database, site: str, delay: object, reason: str, until: str | None, by: str) -> Restraint:
+def impose(
+    database: Database, site: str, delay: object, reason: str, until: str | None, by: str, zone: tzinfo = UTC
+) -> Restraint:
     """Slow a site to `delay`, or block it if that is None. `until` is a duration or a date."""
     name, seconds = site_name(site), None if delay is None else _delay(delay)
     if is_public_suffix(name) and name != "localhost":
@@ -62,7 +64,7 @@ def impose(database: Database, site: str, delay: object, reason: str, until: str
     if not (reason := note_of(reason, "reason")):
         raise InputError("reason: say why, for whoever finds this later")
     try:
-        made = restraints.add(database, name, seconds, reason, by, _expiry(until) if until else None)
+        made = restraints.add(database, name, seconds, reason, by, _expiry(until, zone) if until else None)
     except restraints.BlockStands as refusal:
         block = refusal.block
         lasting = f" until {iso_time(block.expires_at)}" if block.expires_at else ""
@@ -134,16 +136,10 @@ def _delay(given: object) -> float:
     return seconds
 
 
-def _expiry(text: str) -> float:
+def _expiry(text: str, zone: tzinfo) -> float:
     now, given = time.time(), text.strip()
     try:
-        if given[4:5] == "-":
-            moment = datetime.fromisoformat(given)
-            until = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            if len(given) <= 10:  # A date alone includes that day.
-                until += 86400
-        else:
-            until = now + duration(given)
+        until = read_moment(given, zone, is_end=True) if given[4:5] == "-" else now + duration(given)
     except (ValueError, OverflowError):
         raise InputError(f"expires: must be a duration such as 30d or a date, not {one_line(text, 100)!r}") from None
     if not now < until < now + _CENTURY:

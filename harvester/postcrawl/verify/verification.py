@@ -68,7 +68,7 @@ def verify(
     on_file: Callable[[str], None] = lambda _: None,
     second_copy: SecondCopy | None = None,
 ) -> VerificationResult:
-    job_ids = verification.job_ids(database, moment("since", since, 0))
+    job_ids = verification.job_ids(database, moment("since", since))
     if job_id:
         family = {jobs.get(database, job_id).id, *(patch.id for patch in misses.patches_of(database, job_id))}
         job_ids = [number for number in job_ids if number in family]

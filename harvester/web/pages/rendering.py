@@ -20,7 +20,7 @@ from harvester.reports.job.crawl_log import LogLine
 from harvester.template.shorthands import SHORTHANDS
 from harvester.urls.statuses import Status
 from harvester.web import access
-from harvester.web.pages import charts
+from harvester.web.pages import charts, tables, times
 
 T = TypeVar("T")
 
@@ -87,7 +87,9 @@ _environment.filters |= {
     "number": lambda value: f"{value:,}",
     "size": readable_size,
     "duration": readable_time,
-    "moment": lambda text: f"{text[:10]} {text[11:16]}" if text else "",
+    "moment": times.moment,
+    "message": times.message,
+    "labelled": tables.labelled,
     "counted": counted,
     "rhythm": lambda text: re.sub(r"^every (\S+)", lambda found: _INTERVALS.get(found[1], found[0]).lower(), text),
     "meaning": _meaning,
@@ -119,6 +121,8 @@ def page(request: Request, template: str, status: int = 200, /, refusal: str = "
         user=user,
         csrf=access.csrf_token(request),
         csrf_cookie=access.cookie_name(request, "csrf"),
+        zone=access.zone_of(request),
+        zone_cookie=access.cookie_name(request, "zone"),
         path=request.url.path,
         address=_address(request),
         refusal=refusal,

@@ -1,7 +1,14 @@
 // Every page works without this.
 
-for (const zone of document.querySelectorAll("[data-own-zone] input[name=timezone]")) {
-  zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone || zone.value;
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC";
+for (const field of document.querySelectorAll("[data-own-zone] input[name=timezone]")) field.value = zone;
+
+// The server writes times and reads dates in the zone that this cookie names. The sign-in page usually sets it.
+const zoneCookie = `${document.body.dataset.zoneCookie}=${zone}`;
+const knowsZone = () => document.cookie.split("; ").includes(zoneCookie);
+if (!knowsZone()) {
+  document.cookie = `${zoneCookie}; path=/; max-age=31536000; samesite=lax`;
+  if (knowsZone() && document.body.matches(".inside") && document.body.dataset.zone !== zone) location.reload();
 }
 
 // Enter would press the first button of a form, which need not be the one beside the field.
