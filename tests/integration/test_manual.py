@@ -28,6 +28,21 @@ def test_the_reference_of_commands_is_current():
     assert (ROOT / "docs/reference/cli.md").read_text() == cli_reference.page()
 
 
+def options_below(group):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield from ((name, param) for param in command.params if isinstance(param, click.Option))
+        if isinstance(command, click.Group):
+            yield from options_below(command)
+
+
+def test_every_option_has_help():
+    options = list(options_below(root))
+    assert len(options) > 100
+    assert [(name, option.opts) for name, option in options if not option.help] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):

@@ -57,7 +57,7 @@ def block(backend: Backend, name: str, **given: Any) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--reason", metavar="TEXT", default="")
+@click.option("--reason", metavar="TEXT", default="", help="Why it ends, for the record.")
 @with_backend()
 def release(backend: Backend, name: str, reason: str) -> None:
     """End a slowing, a block, or a pause after challenge pages."""

@@ -45,7 +45,7 @@ def add(backend: Backend, name: str, role: Role) -> None:
 
 @user.command("set")
 @click.argument("name")
-@click.option("--role", type=_ROLES)
+@click.option("--role", type=_ROLES, help="The new role.")
 @click.option("--active/--inactive", default=None, help="Switching a user off ends all sessions and tokens.")
 @click.option("--password", "has_password", is_flag=True, help="Ask for a new one, or read it from stdin.")
 @with_backend()
