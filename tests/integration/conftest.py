@@ -20,6 +20,7 @@ from tests.support.clock import Clock
 from tests.support.crawling import Crawler
 from tests.support.harvesting import Archive
 from tests.support.ports import free_port
+from tests.support.rabbitmq import RabbitMQ
 from tests.support.web import Web
 
 _numbers = itertools.count()
@@ -35,6 +36,16 @@ def serve():
 def crawl(tmp_path, caplog):
     yield Crawler(tmp_path / "workspace")
     assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    server = RabbitMQ(tmp_path_factory.mktemp("rabbitmq"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
 
 
 @pytest.fixture(scope="session")

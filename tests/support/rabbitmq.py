@@ -1,11 +1,14 @@
 """A RabbitMQ of the test's own, on loopback."""
 
+import contextlib
 import os
 import shutil
 import signal
 import socket
 import subprocess
 from pathlib import Path
+
+import kombu
 
 from harvester_workers.servers import ending_with_parent
 from tests.support.crawling import wait_until
@@ -14,6 +17,7 @@ from tests.support.ports import free_port
 PASSWORD = "s3cret/@"
 # What Debian puts on PATH switches to the system's user and folders.
 _DEBIAN = Path("/usr/lib/rabbitmq/bin/rabbitmq-server")
+_EXCHANGE = kombu.Exchange("umbra", "direct", durable=True)
 
 
 class RabbitMQ:
@@ -62,6 +66,16 @@ class RabbitMQ:
         self._processes.append(started)
         wait_until(lambda: started.poll() is not None or _listens(port))
         assert started.poll() is None, (self._folder / "output").read_text()
+
+
+@contextlib.contextmanager
+def fake_umbra(broker):
+    """Stands in for Umbra. Yields its queue of pages, and a function that answers a client."""
+    with kombu.Connection(broker.url, transport_options={"confirm_publish": True}) as connection:
+        pages = kombu.Queue("urls", _EXCHANGE, "urls")(connection.default_channel)
+        pages.declare()
+        publish = connection.Producer(serializer="json").publish
+        yield pages, lambda client, body, **more: publish(body, exchange=_EXCHANGE, routing_key=client, **more)
 
 
 def _listens(port):

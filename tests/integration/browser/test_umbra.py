@@ -5,7 +5,6 @@ import signal
 import socket
 
 import gevent
-import kombu
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,10 +12,9 @@ from hypothesis import strategies as st
 from harvester.browser.umbra import BrokerError, Umbra, parse
 from harvester.errors import InputError
 from tests.support.ports import free_port
-from tests.support.rabbitmq import RabbitMQ
+from tests.support.rabbitmq import fake_umbra
 
 FOUND = {"url": "http://a.test/image", "method": "GET", "headers": {}, "parentUrl": "http://a.test/"}
-EXCHANGE = kombu.Exchange("umbra", "direct", durable=True)
 SCALAR = st.none() | st.integers() | st.text()
 JSON = SCALAR | st.lists(SCALAR, max_size=2) | st.dictionaries(st.text(), SCALAR, max_size=2)
 
@@ -57,30 +55,10 @@ def test_a_broker_with_an_unknown_certificate_gets_no_password(serve, tls_for):
         umbra.receive()
 
 
-@pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    server = RabbitMQ(tmp_path_factory.mktemp("rabbitmq"))
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
-
-
 @pytest.fixture
 def umbra(broker, request):
     with Umbra(broker.url, request.node.name, timeout=3) as client:
         yield client
-
-
-@contextlib.contextmanager
-def fake_umbra(broker):
-    """Its queue of pages, and a function that answers a client."""
-    with kombu.Connection(broker.url, transport_options={"confirm_publish": True}) as connection:
-        pages = kombu.Queue("urls", EXCHANGE, "urls")(connection.default_channel)
-        pages.declare()
-        publish = connection.Producer(serializer="json").publish
-        yield pages, lambda client, body, **more: publish(body, exchange=EXCHANGE, routing_key=client, **more)
 
 
 @pytest.mark.rabbitmq

@@ -9,21 +9,10 @@ import pytest
 from tests.support import archive
 from tests.support.crawling import command, crawl_arguments, started, wait_until
 from tests.support.ports import free_port
-from tests.support.rabbitmq import RabbitMQ
+from tests.support.rabbitmq import fake_umbra
 from tests.support.web import Reply, links
 
 A = "http://a.test"
-EXCHANGE = kombu.Exchange("umbra", "direct", durable=True)
-
-
-@pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    server = RabbitMQ(tmp_path_factory.mktemp("rabbitmq"))
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
 
 
 @contextlib.contextmanager
@@ -43,10 +32,9 @@ def umbra(broker, loads, may_answer=None):
                         "parentUrl": page["url"],
                         "parentUrlMetadata": page["metadata"],
                     }
-                    connection.Producer().publish(found, exchange=EXCHANGE, routing_key=page["clientId"])
+                    answer(page["clientId"], found)
 
-    with kombu.Connection(broker.url) as connection:
-        (queue := kombu.Queue("urls", EXCHANGE, "urls")(connection.default_channel)).declare()
+    with fake_umbra(broker) as (queue, answer):
         (thread := threading.Thread(target=work)).start()
         try:
             yield pages
