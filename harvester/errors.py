@@ -28,6 +28,7 @@ class Problem(Enum):
     NO_SCHEDULER = auto()
     NO_WORKER = auto()
     NOT_RESTRAINED = auto()
+    NOTHING_CAPTURED = auto()
     NOTHING_TO_PATCH = auto()
     PASSWORDS_NOT_KEPT = auto()
     PORT_IN_USE = auto()

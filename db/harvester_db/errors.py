@@ -6,6 +6,10 @@ class UnsuitableDatabase(DatabaseError):
     """Harvester cannot work with this database, however long it waits. The message gives the cure."""
 
 
+class SchemaOutdated(DatabaseError):
+    """The database must be upgraded before it is used."""
+
+
 class DataRefused(DatabaseError):
     """The database is working, but will not take these values. The same transaction would fail again."""
 

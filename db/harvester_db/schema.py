@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import tables
 from harvester_db.core.database import Database
-from harvester_db.errors import DatabaseError
+from harvester_db.errors import DatabaseError, SchemaOutdated
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -38,7 +38,7 @@ def check(database: Database) -> None:
         if found and found > HEAD:
             raise DatabaseError(_NEWER.format(found))
         state = f"is at schema {found}, not {HEAD}" if found else "has no tables yet"
-        raise DatabaseError(f"the database {database.name} {state}; run: harvester db upgrade")
+        raise SchemaOutdated(f"the database {database.name} {state}")
 
 
 def upgrade(database: Database) -> None:

@@ -35,6 +35,7 @@ from harvester.errors import HarvesterError, InputError
 from harvester.formatting import one_line
 from harvester.system.memory import tune_gc
 from harvester.version import __version__
+from harvester_db.errors import DatabaseError, NoSuchJob
 
 INTERRUPTED = 130
 
@@ -87,8 +88,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = 2
     except click.ClickException as error:
         status = _fail(" ".join(error.format_message().split()) + _hint(arguments or sys.argv[1:]), error.exit_code)
-    except HarvesterError as error:
-        status = _fail(hinted(error), 2 if isinstance(error, InputError) else 1)
+    except (HarvesterError, DatabaseError, NoSuchJob) as error:
+        status = _fail(hinted(error), 2 if isinstance(error, InputError | NoSuchJob) else 1)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would flush a broken stdout again on exit.
         status = 1 if isinstance(error, BrokenPipeError) else _fail(str(error), 1)

@@ -20,7 +20,7 @@ import gevent
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
 from harvester.engine.state.worker_env import WorkerEnv
-from harvester.errors import HarvesterError
+from harvester.errors import HarvesterError, Notice
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.local.workspace import DISK, Workspace
 from harvester.planning.jobs.lifecycle import limits_of, reason_to_end
@@ -140,6 +140,6 @@ class _Forwarder(logging.Handler):
         self._messages = messages
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = self.format(record)
+        text = record.msg if isinstance(record.msg, Notice) else self.format(record)
         with contextlib.suppress(OSError):
             self._messages.send(logging.LogRecord(record.name, record.levelno, "", 0, text, None, None))

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from harvester.errors import InputError
+from harvester.errors import InputError, Notice, Problem
 from harvester.formatting import counted
 from harvester.planning.harvests.runs import end_overdue
 from harvester.planning.jobs.lifecycle import CANCELLED, reason_to_end
@@ -115,7 +115,7 @@ class Reconciler:
             if job.state == JobState.FINISHED:
                 log.info("job %d finished: %s", job.id, job.reason, extra={"job": job.id, "captured": job.objects})
                 if not job.objects and job.reason != CANCELLED:
-                    log.warning("job %d captured nothing; for the cause, see: harvester job show %d", job.id, job.id)
+                    log.warning(Notice(f"job {job.id} captured nothing", Problem.NOTHING_CAPTURED, job=job.id))
         return 0
 
     def _template(self, job: Job) -> Template | None:

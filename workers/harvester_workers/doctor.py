@@ -89,7 +89,7 @@ def _diagnose(subject: str, check: Callable[[], str]) -> Diagnosis:
     except _Note as note:
         return Diagnosis(subject, Verdict.NOTE, str(note))
     except (HarvesterError, DatabaseError) as error:
-        return Diagnosis(subject, Verdict.PROBLEM, str(error))
+        return Diagnosis(subject, Verdict.PROBLEM, hinted(error))
 
 
 def _packages() -> str:

@@ -21,7 +21,6 @@ from harvester.system import vault
 from harvester.system.disk import storage_errors, try_lock
 from harvester_db import schema
 from harvester_db.core.database import Database
-from harvester_db.errors import DatabaseError
 from harvester_db.planning import nodes
 from harvester_workers.servers import Postgres, Redis, ending_with_parent, free_port, is_listening, last_line
 from harvester_workers.service import Stop
@@ -80,22 +79,20 @@ def run(
         }
         worker = ["worker", "--autoscale", f"{most},{fewest}"]
         commands |= {name: [*worker, "--metrics", metrics_at[name]] for name in worker_names}
-        try:
-            schema.upgrade(database)
-            running = {name: _start(folder, name, arguments, settings) for name, arguments in commands.items()}
-            stack.callback(_stop, running)
-            deadline = time.monotonic() + _START_TIMEOUT
-            while not (
-                len(nodes.alive(database)) > workers and all(map(is_listening, (port, flower_port)))
-            ) and not stop.wait(0.1):
-                if ended := next((name for name, process in running.items() if process.poll() is not None), None):
-                    cause = last_line(folder / f"{ended}.log").removeprefix("harvester: ")
-                    raise HarvesterError(f"{ended} did not start: {cause}")
-                if time.monotonic() > deadline:
-                    raise HarvesterError(f"the fleet did not start; see the logs in {folder}")
-            token = users.invitation(database)
-        except DatabaseError as error:
-            raise HarvesterError(str(error)) from error
+        schema.upgrade(database)
+        running = {name: _start(folder, name, arguments, settings) for name, arguments in commands.items()}
+        stack.callback(_stop, running)
+        deadline = time.monotonic() + _START_TIMEOUT
+        while not (
+            len(nodes.alive(database)) > workers and all(map(is_listening, (port, flower_port)))
+        ) and not stop.wait(0.1):
+            if ended := next((name for name, process in running.items() if process.poll() is not None), None):
+                cause = last_line(folder / f"{ended}.log").removeprefix("harvester: ")
+                raise HarvesterError(f"{ended} did not start: {cause}")
+            if time.monotonic() > deadline:
+                raise HarvesterError(f"the fleet did not start; see the logs in {folder}")
+        token = users.invitation(database)
+
         say("The fleet is up. In another terminal:\n")
         say(f"  . {shlex.quote(str(folder / 'env'))}\n  harvester submit --wait URL\n")
         say(f"Console  http://127.0.0.1:{port}/{f'setup?token={token}' if token else ''}")

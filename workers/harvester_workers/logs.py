@@ -6,6 +6,7 @@ import json
 import logging
 import sys
 
+from harvester.cli.support.hints import hinted
 from harvester.formatting import iso_time, one_line
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "data"}
@@ -17,6 +18,7 @@ class _Formatter(logging.Formatter):
         self._as_json, self._node = as_json, node
 
     def format(self, record: logging.LogRecord) -> str:
+        record.msg = hinted(record.msg)
         time, level, message = iso_time(record.created), record.levelname.lower(), record.getMessage().strip()
         extra = {name: value for name, value in vars(record).items() if name not in _STANDARD}
         trace = self.formatException(record.exc_info) if record.exc_info else None

@@ -12,7 +12,6 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from harvester import environment
-from harvester.cli.support.hints import hinted
 from harvester.planning.harvests import firing
 from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
@@ -90,7 +89,7 @@ class Scheduler:
         lacks = {channel: status.lack_of_worker(channel, alive) for channel, count in survey.wanted.items() if count}
         for channel, lack in lacks.items():
             if lack and channel not in self._unserved:
-                log.warning("%s", hinted(lack), extra={"channel": channel})
+                log.warning(lack, extra={"channel": channel})
         self._unserved = {channel for channel, lack in lacks.items() if lack}
         self._ticked_at = time.monotonic()
         self._tick_seconds = self._ticked_at - began

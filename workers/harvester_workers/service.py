@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 
 from harvester import environment
-from harvester.errors import HarvesterError, StorageError
+from harvester.errors import StorageError
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, UnsuitableDatabase
@@ -84,9 +84,6 @@ def wait_for_database(database: Database, stop: Stop) -> None:
         with starting.attempt(), contextlib.suppress(UnsuitableDatabase):
             schema.revision(database)
         if starting.cause is None:
-            try:
-                schema.check(database)
-            except DatabaseError as error:
-                raise HarvesterError(str(error)) from None
+            schema.check(database)
             return
         stop.wait(1)

@@ -18,6 +18,7 @@ from harvester.errors import HarvesterError, InputError
 from harvester.formatting import counted
 from harvester.services.caller import Caller
 from harvester.system.memory import gc_frozen
+from harvester_db.errors import DatabaseError
 
 if TYPE_CHECKING:
     from harvester.local.crawl import Crawl, CrawlRequest
@@ -104,8 +105,6 @@ def _run(request: CrawlRequest, console: Console) -> int:
 
 
 def _watched(job: Crawl, console: Console) -> Summary:
-    from harvester_db.errors import DatabaseError
-
     caller = Caller(job.workspace.database)
     watcher = Watcher(caller, console, services.watching.job_row(caller, job.config.job_id).touched_at)
     try:

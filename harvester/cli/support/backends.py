@@ -15,7 +15,7 @@ import click
 
 from harvester import environment, services
 from harvester.cli.support.console import Console
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import InputError
 from harvester.services.caller import Caller, InputFile
 from harvester.system.disk import storage_errors
 
@@ -122,7 +122,6 @@ def _fleet_storage() -> Storage | None:
 @contextlib.contextmanager
 def opened(folder: str | None, console: Console, check_schema: bool = True, create: bool = False) -> Iterator[Backend]:
     from harvester.local.workspace import Workspace
-    from harvester_db.errors import DatabaseError, NoSuchJob
 
     if folder is None and environment.has_fleet():
         backend = Backend(environment.database(), _fleet_storage, workspace=None, console=console)
@@ -135,16 +134,10 @@ def opened(folder: str | None, console: Console, check_schema: bool = True, crea
             unset = "" if folder else f", and {environment.DATABASE_URL} is not set"
             raise InputError(f"{workspace.folder} is not a workspace{unset}")
         backend = Backend(workspace.database, lambda: workspace.storage, workspace=workspace, console=console)
-    try:
+    with contextlib.closing(backend.database):
         if check_schema:
             services.watching.check_schema(backend)
         yield backend
-    except NoSuchJob as error:
-        raise InputError(str(error)) from None
-    except DatabaseError as error:
-        raise HarvesterError(str(error)) from error
-    finally:
-        backend.database.close()
 
 
 @contextlib.contextmanager

@@ -44,6 +44,7 @@ class Console(logging.Handler):
             logging.getLogger("harvester").setLevel(logging.DEBUG if self.verbose > 1 else logging.WARNING)
 
     def emit(self, record: logging.LogRecord) -> None:
+        record.msg = hinted(record.msg)
         first, *traceback = self.format(record).split("\n")
         self._line(f"{record.levelname.lower()}: {first}")
         for line in traceback:

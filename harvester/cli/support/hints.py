@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from harvester.errors import HarvesterError, Notice, Problem
+from harvester_db.errors import SchemaOutdated
 
 _HINTS = {
     Problem.ARCHIVE_DAMAGED: "see: harvester verify",
@@ -19,6 +20,7 @@ _HINTS = {
     Problem.NO_SCHEDULER: "start one with: harvester scheduler",
     Problem.NO_WORKER: "start one with: harvester worker --channel {channel}",
     Problem.NOT_RESTRAINED: "for a job that has ended, see: harvester qa patch",
+    Problem.NOTHING_CAPTURED: "for the cause, see: harvester job show {job}",
     Problem.NOTHING_TO_PATCH: "what is broken on the live site needs --kind broken; see: harvester qa misses {job}",
     Problem.PASSWORDS_NOT_KEPT: "name its template again with --template FILE",
     Problem.PORT_IN_USE: "choose another with --port",
@@ -38,10 +40,12 @@ _HINTS = {
 _FLAGS = {"objects": "max-objects", "bytes": "max-bytes", "seeds": "seed"}
 
 
-def hinted(message: str | HarvesterError) -> str:
+def hinted(message: str | Exception) -> str:
     """Return the message with its hint. A bad argument is named by its flag."""
+    if isinstance(message, SchemaOutdated):
+        return f"{message}; run: harvester db upgrade"
     if not isinstance(message, HarvesterError | Notice):
-        return message
+        return str(message)
     if message.cause == Problem.INVALID_ARGUMENT:
         key = str(message.facts["key"])
         return f"--{_FLAGS.get(key, key.replace('_', '-'))}: {message.facts['fault']}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from harvester.archive.storage import FolderStorage
 from harvester.engine.state.concurrency import in_thread
 from harvester.engine.state.worker_env import WorkerEnv
-from harvester.errors import StorageError
+from harvester.errors import Notice, Problem, StorageError
 from harvester_db.archive import originals
 from harvester_db.archive.originals import Holder, Match
 from harvester_db.model import Original
@@ -53,7 +53,8 @@ def _look_for(env: WorkerEnv, holder: Holder) -> None:
         return
     presence.absent.add(holder)
     if len(presence.absent) <= _MOST_WARNINGS:
-        log.warning("%s is missing or cut short, so what it held is stored again; see: harvester verify", holder.name)
+        text = f"{holder.name} is missing or cut short, so what it held is stored again"
+        log.warning(Notice(text, Problem.ARCHIVE_DAMAGED))
 
 
 def _is_there(env: WorkerEnv, name: str) -> bool:

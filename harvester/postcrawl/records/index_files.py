@@ -11,7 +11,7 @@ from harvester import urls
 from harvester.archive import mounts
 from harvester.archive.reader import read_response
 from harvester.archive.storage import Storage, checksum
-from harvester.errors import Problem, StorageError
+from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import compact_time
 from harvester.postcrawl.records import cdxj, playable
 from harvester.postcrawl.records import scratch as scratches
@@ -53,7 +53,7 @@ def store_indexes(database: Database, storage: Storage, job_id: int, scratch: Pa
         except StorageError as error:
             if file.job_id == job_id:
                 raise
-            log.warning("the index of %s is out of date, until `harvester index rebuild`: %s", file.name, error)
+            log.warning(Notice(f"the index of {file.name} is out of date: {error}", Problem.INDEX_DAMAGED, job=job_id))
 
 
 def rebuild(

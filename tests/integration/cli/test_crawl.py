@@ -146,3 +146,12 @@ def test_a_wheel_crawls_outside_the_checkout(tmp_path):
         "with database.Database(pathlib.Path('new.db')).write() as connection: schema.migrate(connection)"
     )
     subprocess.run([*python, "-c", migrate], cwd=tmp_path, env=environment, check=True)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_command_line_adds_its_hint_to_a_warning_of_the_engine(tmp_path, serve, workers):
+    arguments = crawl_arguments(tmp_path, serve({"/": "<p>the same twice"}), "http://a.test/", "--workers", workers)
+    assert command(*arguments).returncode == 0
+    for path in tmp_path.glob("warcs/*.warc.gz"):
+        path.unlink()
+    assert "is stored again; see: harvester verify" in command(*arguments).stderr

@@ -104,3 +104,9 @@ def test_a_sqlite_that_is_too_old_is_refused_before_a_workspace_is_made(tmp_path
     [finding] = [finding for finding in doctor.examine() if finding.subject == "sqlite"]
     assert finding.verdict == "problem"
     assert re.match(said, finding.text)
+
+
+def test_the_command_line_says_how_to_make_the_tables(encoded_as, tmp_path):
+    done = command("job", "list", env={"HARVESTER_DATABASE_URL": encoded_as("UTF8")}, cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.endswith("has no tables yet; run: harvester db upgrade\n")
