@@ -305,21 +305,22 @@ def submit(caller: Caller, given: Submission) -> Submitted:
     found = seeds.from_arguments(given.seeds)
     if found.bad_rows:
         raise invalid_argument("seeds", found.bad_rows[0])
+    return submit_seeds(caller, found, given.model_copy(update={"channel": given.channel or None}))[0]
+
+
+def submit_seeds(caller: Caller, found: seeds.SeedList, given: Submission) -> tuple[Submitted, Template]:
+    """Submit seeds that have been read already, in place of `given.seeds`. Also return the template that they get."""
     template = template_for(caller, given.template, given.settings)
     template, its_seeds = seed_settings.settled(template, found.seeds, found.prefixes)
-    uploads.check_submitted_seeds(caller.database, given.template, (seed.url for seed in its_seeds))
-    return store_submission(caller, template, its_seeds, given.channel or None, given.priority)
-
-
-def store_submission(
-    caller: Caller, template: Template, its_seeds: Sequence[seeds.Seed], channel: str | None, priority: int
-) -> Submitted:
+    if caller.is_on_web:
+        uploads.check_submitted_seeds(caller.database, given.template, (seed.url for seed in its_seeds))
     if not its_seeds:
         raise InputError("no seeds were given, and the template names none")
-    harvest_id = harvests.submit(caller.database, template, its_seeds, channel, priority)
+    caller.storage_if_known()  # A mistake in the archive's address is reported before there is a job.
+    harvest_id = harvests.submit(caller.database, template, its_seeds, given.channel, given.priority)
     caller.did(f"submitted harvest {harvest_id}, of {counted(len(its_seeds), 'seed')}")
     state, has_contact = get_submission(caller, harvest_id), template.http.has_contact
-    return {**state, "seeds": len(its_seeds), "warnings": template.warnings, "has_contact": has_contact}
+    return {**state, "seeds": len(its_seeds), "warnings": template.warnings, "has_contact": has_contact}, template
 
 
 def get_submission(caller: Caller, submission: Id) -> SubmissionState:
