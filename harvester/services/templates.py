@@ -14,7 +14,7 @@ from harvester.services.caller import Caller, InputFile
 from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request, looking_up
 from harvester.services.revisions import State, Subject, as_lines, editing
 from harvester.template import builtin, load, secrets
-from harvester.template.formats import Reader
+from harvester.template.formats import Library, Reader
 from harvester.template.model import Template
 from harvester_db.planning import harvests
 from harvester_db.planning import templates as rows
@@ -28,6 +28,11 @@ class StoredTemplate(TemplateCheck):
 class TemplateInFull(StoredTemplate):
     description: str
     toml: str
+
+
+class ConvertedTemplate(TemplateCheck):
+    toml: str
+    has_passwords: bool
 
 
 class EarlierVersion(Request):
@@ -64,6 +69,23 @@ def list_templates(caller: Caller, versions: bool = False, paging: Paging = EVER
 def check_template(caller: Caller, file: InputFile) -> TemplateCheck:
     """Say what becomes of each setting in an uploaded file. Nothing is stored."""
     return templates.checked(uploads.read_template(caller.database, file.data))
+
+
+def find_stored(caller: Caller, name: str) -> Template | None:
+    return Store(caller.database).find(name)
+
+
+def check_local(source: str, library: Library) -> tuple[TemplateCheck, Template]:
+    """Check a file of this machine, or else a named template, with its cookies file. It needs no caller or database."""
+    read = Reader(library).file_or_named(source)
+    secrets.gather(read.template)
+    return templates.checked(read), read.template
+
+
+def convert_local(source: str, library: Library) -> ConvertedTemplate:
+    read = Reader(library).file_or_named(source)
+    has_passwords = bool(secrets.written_in(read.template))
+    return {**templates.checked(read), "toml": load.as_toml(read.template), "has_passwords": has_passwords}
 
 
 def get_template(caller: Caller, name: Name) -> TemplateInFull:

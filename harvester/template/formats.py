@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -55,6 +56,13 @@ class Reader:
             pass
         what = "no such file, and no such template" if folder else "no such template"
         raise InputError(f"{source}: there is {what}", Problem.UNKNOWN_TEMPLATE)
+
+    def file_or_named(self, source: str) -> ReadTemplate:
+        """Prefer a file to a template of the same name, so that the library is asked only if it is needed."""
+        with contextlib.suppress(OSError):
+            if (path := Path(source)).is_file():
+                return self.of_bytes(file_bytes(path), source, path.parent)
+        return self.named(source)
 
     def built_in(self, name: str) -> ReadTemplate:
         if name == "default":

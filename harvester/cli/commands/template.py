@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +25,7 @@ from harvester.formatting import counted
 from harvester.services.caller import InputFile
 
 if TYPE_CHECKING:
-    from harvester.template.formats import ReadTemplate
+    from harvester.template.formats import Library
 
 
 @click.group()
@@ -114,26 +113,24 @@ template.add_command(click.Command("showall", callback=list_.callback, params=li
 @json_option
 def check(file: str, workspace: str | None, as_json: bool) -> None:
     """Say what becomes of each setting in FILE. The exit status is 0 if it can run."""
-    from harvester.reports import templates
-    from harvester.template import secrets
-
-    read, console = _read(file, workspace), Console(as_json=as_json)
-    secrets.gather(read.template)
-    describe.warn_of_scope(read.template.warnings, console)
-    console.result(templates.checked(read), _verdicts(file, read))
+    console = Console(as_json=as_json)
+    found, read = services.templates.check_local(file, _library(workspace))
+    describe.warn_of_scope(found["warnings"], console)
+    console.result(found, [*_verdicts(found), f"{file} ({found['format']}) can run:", *describe.opening(read)])
 
 
-def _verdicts(file: str, read: ReadTemplate) -> Iterator[str]:
+def _verdicts(found: Mapping[str, Any]) -> Iterator[str]:
     from harvester.reports.templates import VERDICTS
 
     for verdict, heading in VERDICTS.items():
-        findings = [finding for finding in read.findings if finding.verdict == verdict]
-        yield f"{heading} ({len(findings)}):"
-        for finding in findings:
-            place = f"line {finding.line}: " if finding.line else ""
-            yield f"  {place}{finding.setting}: {finding.text}{' [AFFECTS THE SCOPE]' if finding.affects_scope else ''}"
-    yield f"{file} ({read.format}) can run:"
-    yield from describe.opening(read.template)
+        yield f"{heading} ({len(found[verdict])}):"
+        for finding in found[verdict]:
+            yield f"  {_finding(finding)}{' [AFFECTS THE SCOPE]' if finding['affects_scope'] else ''}"
+
+
+def _finding(finding: Mapping[str, Any]) -> str:
+    place = f"line {finding['line']}: " if finding["line"] else ""
+    return f"{place}{finding['setting']}: {finding['text']}"
 
 
 @template.command()
@@ -141,27 +138,19 @@ def _verdicts(file: str, read: ReadTemplate) -> Iterator[str]:
 @workspace_option
 def convert(file: str, workspace: str | None) -> None:
     """Print FILE as TOML that means the same."""
-    from harvester.template import load, secrets
-
-    read, console = _read(file, workspace), Console()
-    for finding in read.findings:
-        if finding.verdict == "unsupported":
-            console.warn(f"not carried over: line {finding.line}: {finding.setting}: {finding.text}")
-    if secrets.written_in(read.template):
+    console, done = Console(), services.templates.convert_local(file, _library(workspace))
+    for finding in done["unsupported"]:
+        console.warn(f"not carried over: {_finding(finding)}")
+    if done["has_passwords"]:
         console.warn("the output holds passwords; write ${HARVESTER_LOGIN_NAME} in their place, and set that variable")
-    sys.stdout.buffer.write(load.as_toml(read.template).encode())
+    sys.stdout.buffer.write(done["toml"].encode())
 
 
-def _read(source: str, workspace: str | None) -> ReadTemplate:
-    """Read a file, or else the template of that name. No database is opened for a file that needs none."""
-    from harvester.planning.templates import Store
-    from harvester.template.formats import Reader, file_bytes
+def _library(workspace: str | None) -> Library:
+    """Look up stored templates. No database is opened for a file that needs none."""
 
     def find(name: str) -> Any:
         with opened_if_there(workspace, Console()) as backend:
-            return backend and Store(backend.database).find(name)
+            return backend and services.templates.find_stored(backend, name)
 
-    with contextlib.suppress(OSError):
-        if (path := Path(source)).is_file():
-            return Reader(find).of_bytes(file_bytes(path), source, path.parent)
-    return Reader(find).named(source)
+    return find
