@@ -7,12 +7,13 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from harvester import environment
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import json_option, workspace_option
+from harvester.cli.support.backends import json_option, network_option, workspace_option
 from harvester.cli.support.console import Console
 from harvester.errors import NEEDS_EXTRA, HarvesterError, InputError
 
@@ -32,8 +33,8 @@ autoscale_option = click.option("--autoscale", metavar="MAX,MIN", help="Processe
 @metrics_option
 @log_option
 @workspace_option
-@run_progress.network_option
-def scheduler(metrics: str | None, log_format: str, workspace: str | None, networks: tuple[str, ...]) -> None:
+@network_option()
+def scheduler(metrics: str | None, log_format: str, workspace: str | None, networks: list[Any]) -> None:
     """Turn harvests into jobs, and give the workers their shifts.
 
     In a workspace it does the crawling too.

@@ -10,11 +10,11 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Where
+from harvester.cli.support.backends import Where, network_option
 from harvester.cli.support.console import Console
 from harvester.cli.support.job_progress import Watcher
 from harvester.cli.support.options import harvest_options, output_options, seeds_of, settings_of
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError
 from harvester.formatting import counted
 from harvester.services.caller import Caller
 from harvester.system.memory import gc_frozen
@@ -31,13 +31,11 @@ _RESUME = "the same command resumes the job"
 @harvest_options
 @click.option("--out", "--workspace", "folder", metavar="DIR", default="harvest", help="The workspace (./harvest).")
 @click.option("--workers", metavar="N", type=int, default=1, help="Processes to crawl with.")
-@click.option(
-    "--allow-network", "networks", metavar="CIDR", multiple=True, help="Follow links to this private network."
-)
+@network_option("Follow links to this private network.")
 @click.option("--fresh", is_flag=True, help="End an unfinished job, and start a new one.")
 @click.option("--mirror", is_flag=True, help="Also make a browsable folder of files.")
 @output_options
-def crawl(folder: str, workers: int, networks: tuple[str, ...], fresh: bool, mirror: bool, **options: Any) -> int:
+def crawl(folder: str, workers: int, networks: list[Any], fresh: bool, mirror: bool, **options: Any) -> int:
     """Archive websites on this machine, with no server.
 
     The same command resumes a job that was stopped. After a finished job it starts a new one, and stores only what
@@ -45,16 +43,11 @@ def crawl(folder: str, workers: int, networks: tuple[str, ...], fresh: bool, mir
     """
     with gc_frozen():
         from harvester.local.crawl import CrawlRequest
-        from harvester.urls.address_guard import read_network
 
     console = Console(options["verbose"], options["quiet"], options["as_json"])
-    try:
-        allowed = [read_network(text) for text in networks]
-    except InputError as error:
-        raise InputError(f"--allow-network: {error}") from None
     settings, given = settings_of(options) | ({"mirror.enabled": True} if mirror else {}), seeds_of(options, console)
     request = CrawlRequest(
-        Path(folder), given.seeds, options["template"], settings, workers, allowed, fresh, prefixes=given.prefixes
+        Path(folder), given.seeds, options["template"], settings, workers, networks, fresh, prefixes=given.prefixes
     )
     return _run(request, console)
 

@@ -10,7 +10,7 @@ import click
 from harvester import services
 from harvester.cli.support import describe, run_progress
 from harvester.cli.support.backends import ID, Backend, job_argument, optional_job, with_backend
-from harvester.cli.support.options import seeds_of
+from harvester.cli.support.options import seed_options, seeds_of
 from harvester.errors import InputError
 from harvester.formatting import counted
 
@@ -41,9 +41,7 @@ def show(backend: Backend, job_id: int | None, domain: str, limit: int) -> None:
 
 @frontier.command()
 @job_argument
-@click.argument("urls", metavar="[URL]...", nargs=-1)
-@click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin.")
-@click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself.")
+@seed_options
 @with_backend()
 def add(backend: Backend, job_id: int, **sources: Any) -> None:
     """Give a job more seeds. Each widens its scope, as the first ones did."""

@@ -14,6 +14,7 @@ from harvester.cli.support.backends import (
     Backend,
     input_file,
     json_option,
+    network_option,
     opened,
     opened_or_empty,
     with_backend,
@@ -141,17 +142,16 @@ def export(backend: Backend, name: str) -> None:
 @name_argument
 @click.option("--test", "is_test", is_flag=True, help="A small run that can be discarded, and is never an original.")
 @click.option("--wait", is_flag=True, help="Go on until the run has ended.")
-@run_progress.network_option
+@network_option()
 @with_backend()
-def start(backend: Backend, name: str, is_test: bool, wait: bool, networks: list[str]) -> int:
+def start(backend: Backend, name: str, is_test: bool, wait: bool) -> int:
     """Run a harvest now. In a workspace where no scheduler is running, this command does the crawling."""
-    allowed = run_progress.networks_of(networks)
     run_id = services.runs.start_run(backend, name, services.runs.Start(test=is_test))["run"]
     backend.console.say(f"Started {'test run' if is_test else 'run'} {run_id} of {name}")
     services.runs.plan_whole(backend, run_id)
     if not backend.workspace:
         run_progress.warn_if_idle(backend, services.harvests.get_definition(backend, name)["channel"])
-    return run_progress.see_through(backend, run_id, wait, allowed)
+    return run_progress.see_through(backend, run_id, wait)
 
 
 def _switching(verb: str, active: bool, help_text: str) -> None:

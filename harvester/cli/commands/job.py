@@ -11,7 +11,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, Where, job_argument, with_backend
+from harvester.cli.support.backends import Backend, job_argument, with_backend
 from harvester.cli.support.hints import hinted
 from harvester.errors import InputError
 
@@ -54,7 +54,7 @@ def show(backend: Backend, job_id: int, report: str | None) -> None:
         sys.stdout.writelines(services.jobs.report_lines(backend, job_id, report))
     else:
         data = services.jobs.get_job(backend, job_id)
-        backend.show(_with_hint(data), describe.job(data, Where.of(backend)))
+        backend.show(_with_hint(data), describe.job(data, backend.where))
 
 
 @job.command()

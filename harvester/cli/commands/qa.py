@@ -10,7 +10,7 @@ import click
 
 from harvester import services
 from harvester.cli.support import describe, options, run_progress
-from harvester.cli.support.backends import Backend, Where, job_argument, optional_job, with_backend
+from harvester.cli.support.backends import Backend, job_argument, network_option, optional_job, with_backend
 from harvester.cli.support.hints import hinted
 from harvester.cli.support.job_progress import Watcher
 from harvester.errors import HarvesterError
@@ -20,7 +20,6 @@ from harvester.reports.job import lacks
 if TYPE_CHECKING:
     from harvester.policy.completeness.misses import Kind
     from harvester.postcrawl.qa.review import Decision
-    from harvester.urls.address_guard import Network
 
 _KINDS = click.Choice(["failed", "excluded", "broken"])
 
@@ -46,7 +45,7 @@ def show(backend: Backend, job_id: int | None, limit: int | None) -> None:
 
     paging = EVERYTHING if backend.console.as_json and not limit else Paging(limit=limit or 50)
     data = services.qa.get_qa(backend, backend.main_job(job_id), paging)
-    backend.show(data, itertools.chain(_described(data), describe.missing(data, Where.of(backend))))
+    backend.show(data, itertools.chain(_described(data), describe.missing(data, backend.where)))
 
 
 @qa.command()
@@ -73,7 +72,7 @@ def misses(
     else:
         if unlisted := max(sum(missing.values()) - sum(1 for miss in found if miss["counted_as"]), 0):
             lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
-        lines += describe.missing(account, Where.of(backend))
+        lines += describe.missing(account, backend.where)
     backend.show(found, lines)
 
 
@@ -82,13 +81,12 @@ def _deciding(decision: Decision) -> None:
     @job_argument
     @_seeds_argument
     @_note_option
-    @run_progress.network_option
+    @network_option()
     @with_backend()
-    def decide(backend: Backend, job_id: int, networks: Sequence[str], **given: Any) -> None:
-        allowed = run_progress.networks_of(networks)
+    def decide(backend: Backend, job_id: int, **given: Any) -> None:
         done = services.qa.judge(backend, job_id, services.qa.Judgement(verdict=decision, **given))
         backend.show(done, [f"{counted(done['seeds'], 'seed')} {decision}ed; job {done['job']} is {_state(done)}"])
-        run_progress.send_events(backend, allowed)
+        run_progress.send_events(backend)
 
 
 _deciding("accept")
@@ -105,15 +103,12 @@ _deciding("reject")
 @_note_option
 @options.setting_options
 @click.option("--wait", is_flag=True, help="Until the scheduler has seen it through.")
-@run_progress.network_option
+@network_option()
 @with_backend()
-def patch(
-    backend: Backend, job_id: int, wait: bool, networks: Sequence[str], template: str | None, **given: Any
-) -> int:
+def patch(backend: Backend, job_id: int, wait: bool, template: str | None, **given: Any) -> int:
     """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
     chosen = {name: given[name] for name in ("seeds", "kinds", "causes", "urls", "note")}
     wanted = services.qa.Patch(**chosen, settings=options.settings_of(given))
-    allowed = run_progress.networks_of(networks)
     job_id, count = backend.main_job(job_id), None
     passwords = services.qa.passwords_for(backend, job_id, template, wanted)
     if (patch_id := services.qa.unfinished_patch(backend, job_id)) and not wanted.model_dump(exclude_defaults=True):
@@ -123,22 +118,20 @@ def patch(
         patch_id, count = started["job"], started["urls"]
         backend.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(count or 0, 'URL')}")
     try:
-        _see_through(backend, patch_id, wait, allowed, passwords)
+        _see_through(backend, patch_id, wait, passwords)
     except KeyboardInterrupt:
         backend.console.say(f"The patch is not over; go on with: harvester qa patch {job_id}")
         return 130
     data = services.qa.get_patch(backend, patch_id, count)
     lines = list(_compared(data))
     if data["after"]:
-        still = describe.missing(services.qa.get_lacks(backend, job_id), Where.of(backend, allowed), "Still missing")
+        still = describe.missing(services.qa.get_lacks(backend, job_id), backend.where, "Still missing")
         lines += list(still) or ["Nothing is missing"]
     backend.show(data, lines)
     return 0
 
 
-def _see_through(
-    backend: Backend, patch_id: int, wait: bool, networks: Sequence[Network], passwords: dict[str, str]
-) -> None:
+def _see_through(backend: Backend, patch_id: int, wait: bool, passwords: dict[str, str]) -> None:
     from harvester.local.crawl import prepared_patch
 
     watcher, watching = Watcher(backend, backend.console), services.watching
@@ -148,12 +141,12 @@ def _see_through(
         return watching.is_stored(backend, patch_id) or job.state == "paused"
 
     if (idle := backend.idle_workspace) and not watching.job_row(backend, patch_id).run_id:
-        with prepared_patch(idle, patch_id, networks, passwords) as crawl:
+        with prepared_patch(idle, patch_id, backend.networks, passwords) as crawl:
             crawl.run(watcher.show)
         if crawl.interrupted:
             raise KeyboardInterrupt
     else:
-        run_progress.work_or_wait(backend, is_over, wait, networks)
+        run_progress.work_or_wait(backend, is_over, wait)
     if (job := watching.job_row(backend, patch_id)).state == "paused":
         raise HarvesterError(f"job {job.id} is paused: {job.reason}; see: harvester job resume {job.id}")
 

@@ -7,11 +7,11 @@ import logging
 import os
 import re
 import signal
+from typing import Any
 
 import click
 
-from harvester.cli.support import run_progress
-from harvester.cli.support.backends import opened, workspace_option
+from harvester.cli.support.backends import network_option, opened, workspace_option
 from harvester.cli.support.console import Console
 from harvester.errors import InputError
 
@@ -22,8 +22,8 @@ _FLOWER = "HARVESTER_FLOWER_URL"
 @click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=8080, help="(8080)")
 @click.option("--address", default="127.0.0.1", help="To listen on (127.0.0.1). Put HTTPS in front of any other.")
 @workspace_option
-@run_progress.network_option
-def serve(port: int, address: str, workspace: str | None, networks: tuple[str, ...]) -> None:
+@network_option()
+def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -> None:
     """Run the web console and the REST API. In a workspace it does the scheduling and the crawling too."""
     from harvester.accounts import users
     from harvester.local.service import Service
@@ -31,10 +31,10 @@ def serve(port: int, address: str, workspace: str | None, networks: tuple[str, .
     from harvester.web.access import Site
     from harvester.web.replays import REPLAY_URL, Replays
 
-    console, allowed, flower, replay = Console(), run_progress.networks_of(networks), _url(_FLOWER), _url(REPLAY_URL)
+    console, flower, replay = Console(), _url(_FLOWER), _url(REPLAY_URL)
     logging.getLogger("harvester").setLevel(logging.INFO)
     with (
-        opened(workspace, console, create=True) as backend,
+        opened(workspace, console, create=True, networks=networks) as backend,
         contextlib.suppress(KeyboardInterrupt),
         contextlib.ExitStack() as stack,
     ):
@@ -57,7 +57,7 @@ def serve(port: int, address: str, workspace: str | None, networks: tuple[str, .
             )
         if backend.workspace:
             console.say(f"Running the harvests of {backend.workspace.folder}; Ctrl-C stops")
-            Service(backend.workspace, allowed).run()
+            Service(backend.workspace, backend.networks).run()
         while True:
             signal.pause()
 

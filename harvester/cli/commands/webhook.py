@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import click
 
 from harvester import services
 from harvester.cli.support import describe, run_progress
-from harvester.cli.support.backends import ID, Backend, with_backend
+from harvester.cli.support.backends import ID, Backend, network_option, with_backend
 from harvester.formatting import counted
 
 _webhook_argument = click.argument("webhook_id", metavar="WEBHOOK", type=ID)
@@ -43,14 +41,13 @@ def list_(backend: Backend) -> None:
 
 @webhook.command()
 @_webhook_argument
-@run_progress.network_option
+@network_option()
 @with_backend()
-def retry(backend: Backend, webhook_id: int, networks: Sequence[str]) -> None:
+def retry(backend: Backend, webhook_id: int) -> None:
     """Send now all of its events that are not delivered."""
-    allowed = run_progress.networks_of(networks)
     done = services.webhooks.retry_webhook(backend, webhook_id)
     backend.show(done, [f"{counted(done['events'], 'event')} to send"])
-    run_progress.send_events(backend, allowed)
+    run_progress.send_events(backend)
 
 
 @webhook.command()

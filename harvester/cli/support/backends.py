@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -22,8 +22,26 @@ from harvester.system.disk import storage_errors
 if TYPE_CHECKING:
     from harvester.archive.storage import Storage
     from harvester.local.workspace import Workspace
+    from harvester.urls.address_guard import Network
 
+F = TypeVar("F", bound=Callable[..., Any])
 ID = click.IntRange(1, 2**62)
+
+
+def _read_networks(_context: click.Context, _parameter: click.Parameter, texts: Iterable[str]) -> list[Network]:
+    from harvester.urls.address_guard import read_network
+
+    try:
+        return [read_network(text) for text in texts]
+    except InputError as error:
+        raise InputError(f"--allow-network: {error}") from None
+
+
+def network_option(help_text: str = "In a workspace: a private network to fetch from.") -> Callable[[F], F]:
+    return click.option(
+        "--allow-network", "networks", metavar="CIDR", multiple=True, callback=_read_networks, help=help_text
+    )
+
 
 workspace_option = click.option("--workspace", metavar="DIR", help="Use this workspace instead of the fleet.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -37,6 +55,7 @@ class Backend(Caller):
 
     workspace: Workspace | None
     console: Console
+    networks: Sequence[Network] = ()  # These private networks are allowed, if the command fetches anything.
 
     def storage(self) -> Storage:
         return self.workspace.storage if self.workspace else environment.storage()
@@ -54,6 +73,10 @@ class Backend(Caller):
     def replay_cache(self) -> Path | None:
         return self.workspace.folder / "replay" if self.workspace else None
 
+    @property
+    def where(self) -> Where:
+        return Where(self.workspace.folder, self.networks) if self.workspace else Where()
+
     def show(self, data: object, lines: Iterable[str]) -> None:
         self.console.result(data, lines)
 
@@ -70,10 +93,6 @@ class Where:
     folder: Path | None = None
     networks: Sequence[object] = ()
 
-    @classmethod
-    def of(cls, backend: Backend, networks: Sequence[object] = ()) -> Where:
-        return cls(backend.workspace.folder, networks) if backend.workspace else cls()
-
     def added_to(self, command: str) -> str:
         words = ["--workspace", str(self.folder)] if self.folder else []
         if command.startswith("harvester qa patch"):
@@ -82,12 +101,16 @@ class Where:
 
 
 def with_backend(create: bool = False, has_json: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Give a command --workspace and --json, and call it with the open `Backend` as its first argument."""
+    """Give a command --workspace and --json, and call it with the open `Backend` as its first argument.
+
+    The value of a `network_option` goes into the backend.
+    """
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def run(workspace: str | None, as_json: bool = False, **arguments: Any) -> Any:
-            with opened(workspace, Console(as_json=as_json), create=create) as backend:
+            networks = arguments.pop("networks", None)
+            with opened(workspace, Console(as_json=as_json), create=create, networks=networks) as backend:
                 return command(backend, **arguments)
 
         return workspace_option(json_option(run) if has_json else run)
@@ -120,7 +143,13 @@ def _fleet_storage() -> Storage | None:
 
 
 @contextlib.contextmanager
-def opened(folder: str | None, console: Console, check_schema: bool = True, create: bool = False) -> Iterator[Backend]:
+def opened(
+    folder: str | None,
+    console: Console,
+    check_schema: bool = True,
+    create: bool = False,
+    networks: Sequence[Network] | None = None,
+) -> Iterator[Backend]:
     from harvester.local.workspace import Workspace
 
     if folder is None and environment.has_fleet():
@@ -135,6 +164,8 @@ def opened(folder: str | None, console: Console, check_schema: bool = True, crea
             raise InputError(f"{workspace.folder} is not a workspace{unset}")
         backend = Backend(workspace.database, lambda: workspace.storage, workspace=workspace, console=console)
     with contextlib.closing(backend.database):
+        if networks is not None:
+            backend.networks = [*networks, *environment.networks()]
         if check_schema:
             services.watching.check_schema(backend)
         yield backend

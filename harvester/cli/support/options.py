@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -35,7 +35,11 @@ _HELP = {
 }
 
 
-def _all(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _all(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -44,33 +48,26 @@ def _all(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def harvest_options(function: F) -> F:
-    add: Callable[[F], F] = _all(
-        click.argument("urls", metavar="[URL]...", nargs=-1),
-        click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin."),
-        click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself."),
-        click.option("--template", metavar="NAME|FILE", help="By name; or a TOML, Heritrix or HarvestMan file."),
-        setting_options,
-    )
-    return add(function)
-
-
-def setting_options(function: F) -> F:
-    add: Callable[[F], F] = _all(
-        *(click.option(_flag(name), metavar=shape, help=text) for name, (shape, text) in _HELP.items()),
-        click.option("--browser/--no-browser", default=None, help="Render pages, and archive what scripts load."),
-        click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any key of the template."),
-    )
-    return add(function)
-
-
-def output_options(function: F) -> F:
-    add: Callable[[F], F] = _all(
-        click.option("-v", "--verbose", count=True, help="Show each URL; twice for debugging."),
-        click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
-        click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
-    )
-    return add(function)
+setting_options = _all(
+    *(click.option(_flag(name), metavar=shape, help=text) for name, (shape, text) in _HELP.items()),
+    click.option("--browser/--no-browser", default=None, help="Render pages, and archive what scripts load."),
+    click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any key of the template."),
+)
+seed_options = _all(
+    click.argument("urls", metavar="[URL]...", nargs=-1),
+    click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin."),
+    click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself."),
+)
+harvest_options = _all(
+    seed_options,
+    click.option("--template", metavar="NAME|FILE", help="By name; or a TOML, Heritrix or HarvestMan file."),
+    setting_options,
+)
+output_options = _all(
+    click.option("-v", "--verbose", count=True, help="Show each URL; twice for debugging."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
+    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+)
 
 
 def settings_of(options: dict[str, Any]) -> dict[str, object]:
@@ -109,9 +106,8 @@ def seeds_of(options: dict[str, Any], console: Console) -> SeedList:
         for row in given.bad_rows
     ]
     if lists and not found and len(bad_rows) <= 1:
-        raise InputError(
-            f"there are no seeds: {bad_rows[0]}" if bad_rows else f"there are no seeds in {_named(sources)}"
-        )
+        named = ", ".join("stdin" if source == "-" else source for source in sources) or "the arguments"
+        raise InputError(f"there are no seeds: {bad_rows[0]}" if bad_rows else f"there are no seeds in {named}")
     for remark in (*bad_rows, *(note for given in lists for note in given.notes)):
         console.warn(remark)
     if lists and not found:
@@ -134,11 +130,3 @@ def _is_piped() -> bool:
     except OSError:
         return False
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
-
-
-def _named(sources: Sequence[str]) -> str:
-    return ", ".join("stdin" if source == "-" else source for source in sources) or "the arguments"
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

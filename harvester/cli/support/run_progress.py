@@ -6,17 +6,15 @@ import contextlib
 import logging
 import shlex
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
-from harvester import environment, services
+from harvester import services
 from harvester.cli.support import describe
-from harvester.cli.support.backends import Backend, Where, opened
+from harvester.cli.support.backends import Backend, opened
 from harvester.cli.support.console import Console
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError
 from harvester.formatting import counted
 from harvester.reports.job import lacks
 
@@ -24,27 +22,9 @@ if TYPE_CHECKING:
     from harvester.reports.harvests import RunInFull, RunSummary
     from harvester.urls.address_guard import Network
 
-network_option = click.option(
-    "--allow-network",
-    "networks",
-    metavar="CIDR",
-    multiple=True,
-    help="In a workspace: a private network to fetch from.",
-)
-
 _POLL = 0.3
 _SAY_EVERY = 10.0
 _JOBS_DESCRIBED = 3
-
-
-def networks_of(texts: Iterable[str]) -> list[Network]:
-    from harvester.urls.address_guard import read_network
-
-    try:
-        allowed = [read_network(text) for text in texts]
-    except InputError as error:
-        raise InputError(f"--allow-network: {error}") from None
-    return [*allowed, *environment.networks()]
 
 
 def run_table(runs: Sequence[RunSummary]) -> Iterator[str]:
@@ -62,13 +42,13 @@ def run_line(run: RunSummary) -> str:
     return f"Run {run['run']} is {run['state']}{f', but {lacking}' if lacking else ''}: {figures}"
 
 
-def run_ending(backend: Backend, run: RunInFull, networks: Sequence[Network]) -> Iterator[str]:
+def run_ending(backend: Backend, run: RunInFull) -> Iterator[str]:
     """Yield the run's line, and what its first few jobs lack."""
     yield run_line(run)
     lacking = [job["job"] for job in run["job_list"] if job["missing"] and not job["patch_of"]]
     for job_id in lacking[:_JOBS_DESCRIBED]:
         account = services.qa.get_lacks(backend, job_id)
-        yield from describe.missing(account, Where.of(backend, networks), f"Missing from job {job_id}")
+        yield from describe.missing(account, backend.where, f"Missing from job {job_id}")
     if len(lacking) > _JOBS_DESCRIBED:
         yield f"For {counted(len(lacking) - _JOBS_DESCRIBED, 'other job')}, see: harvester run show {run['run']}"
 
@@ -90,27 +70,27 @@ def to_carry_on(backend: Backend, job_id: int) -> str:
     return f"; to fetch them: harvester job retry {job_id}" if job.ended_at and job.pending else ""
 
 
-def work_or_wait(backend: Backend, is_done: Callable[[], bool], wait: bool, networks: Sequence[Network]) -> None:
+def work_or_wait(backend: Backend, is_done: Callable[[], bool], wait: bool) -> None:
     """In a workspace that nobody is working in, this process does the work."""
     from harvester.local.service import Service
 
     if idle := backend.idle_workspace:
         with idle.claim():
-            Service(idle, networks).run(is_done, fires=False)
-        send_events(backend, networks)
+            Service(idle, backend.networks).run(is_done, fires=False)
+        send_events(backend)
     while wait and not is_done():
         time.sleep(_POLL)
 
 
-def send_events(backend: Backend, networks: Sequence[Network]) -> None:
+def send_events(backend: Backend) -> None:
     """Deliver the webhooks' events, where there is no scheduler to do it."""
     from harvester.postcrawl.notifications.webhooks import Sender
 
     if backend.idle_workspace:
-        Sender(backend.database, networks).send_before_leaving()
+        Sender(backend.database, backend.networks).send_before_leaving()
 
 
-def see_through(backend: Backend, run_id: int, wait: bool, networks: Sequence[Network]) -> int:
+def see_through(backend: Backend, run_id: int, wait: bool) -> int:
     """Follow a run, and return the exit status."""
     said_at = time.monotonic()
 
@@ -125,12 +105,12 @@ def see_through(backend: Backend, run_id: int, wait: bool, networks: Sequence[Ne
 
     idle = backend.idle_workspace
     try:
-        work_or_wait(backend, is_done, wait, networks)
+        work_or_wait(backend, is_done, wait)
     except KeyboardInterrupt:
         backend.console.say(f"Run {run_id} is not over; {no_scheduler(idle.folder) if idle else 'it goes on'}")
         return 130
     data = services.runs.get_run(backend, run_id)
-    backend.show(data, run_ending(backend, data, networks))
+    backend.show(data, run_ending(backend, data))
     if wait or idle:
         if paused := next((job for job in data["job_list"] if job["state"] == "paused"), None):
             raise HarvesterError(
@@ -141,13 +121,13 @@ def see_through(backend: Backend, run_id: int, wait: bool, networks: Sequence[Ne
     return 0
 
 
-def serve_workspace(folder: str | None, networks: Iterable[str]) -> None:
+def serve_workspace(folder: str | None, networks: Sequence[Network]) -> None:
     from harvester.local.service import Service
 
-    console, allowed = Console(), networks_of(networks)
+    console = Console()
     logging.getLogger("harvester").setLevel(logging.INFO)
-    with opened(folder, console) as backend, contextlib.suppress(KeyboardInterrupt):
+    with opened(folder, console, networks=networks) as backend, contextlib.suppress(KeyboardInterrupt):
         assert backend.workspace
         with backend.workspace.claim():
             console.say(f"Running the harvests of {backend.workspace.folder}; Ctrl-C stops")
-            Service(backend.workspace, allowed).run()
+            Service(backend.workspace, backend.networks).run()
