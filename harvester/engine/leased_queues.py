@@ -31,6 +31,7 @@ class LeasedQueues:
         self._env, self._context, self._lease, self._fetcher = env, context, lease, fetcher
         self._limit = most_queues
         self._is_ending = False
+        self.is_making_way = False  # The shift keeps the job only for its long transfers.
         self._began = self._polled_at = self.committed_at
         self._waiting_for: float | None = 0.0  # A queue has been ready for so many seconds with no shift on it.
         self._shared_among = 1  # Queues have been left for this many shifts.
@@ -46,6 +47,11 @@ class LeasedQueues:
     def end(self) -> None:
         """Close every queue, and take no more."""
         self._is_ending = True
+        self._close_all()
+
+    def make_way(self) -> None:
+        """Close every queue, and take no more until `is_making_way` is cleared."""
+        self.is_making_way = True
         self._close_all()
 
     def committed(self, job: Job, taken: list[Queue], wanted: int) -> None:
@@ -68,7 +74,7 @@ class LeasedQueues:
         self._apply(job)
         if job.revision != self._context.revision:
             self.refresh_rules()
-        is_full = len(self.by_name) >= self._most_queues and self._context.take_order != "begun"
+        is_full = self.busy >= self._most_queues and self._context.take_order != "begun"
         is_crowded = is_full and self._waiting_for is not None
         for queue in self._open():
             if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TURN):
@@ -82,7 +88,12 @@ class LeasedQueues:
     @property
     def room(self) -> int:
         """How many more queues to take."""
-        return 0 if self._is_ending else max(self._share(self._waiting_for) - len(self.by_name), 0)
+        return 0 if self._is_ending or self.is_making_way else max(self._share(self._waiting_for) - self.busy, 0)
+
+    @property
+    def busy(self) -> int:
+        """How many queues count against the limits. Those that a long transfer keeps have a bound of their own."""
+        return len(self.by_name) - len(self._fetcher.connections.long_queues)
 
     @property
     def wants_more(self) -> bool:
@@ -91,7 +102,8 @@ class LeasedQueues:
     @property
     def _most_queues(self) -> int:
         """Where the queues in progress are to be finished first, the rest are not even begun."""
-        return min(self._fetcher.connections, self._limit) if self._context.take_order == "begun" else self._limit
+        connections = self._fetcher.connections.size
+        return min(connections, self._limit) if self._context.take_order == "begun" else self._limit
 
     def _apply(self, job: Job) -> None:
         self.job = job
@@ -113,7 +125,9 @@ class LeasedQueues:
         return min(lease_policy.share(job.active_queues, shifts, waited), self._most_queues)
 
     def _open(self) -> list[WorkQueue]:
-        return [queue for queue in self.by_name.values() if not queue.stopping.is_set()]
+        """Return the queues that would go back soon if they were closed."""
+        long = self._fetcher.connections.long_queues
+        return [queue for queue in self.by_name.values() if not queue.stopping.is_set() and queue.id not in long]
 
     def _close_all(self) -> None:
         for queue in self.by_name.values():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
-import resource
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -31,7 +30,6 @@ _TICK = 0.1
 _LOOK_FOR_JOBS = 0.5
 _AFTER_FAILURE = 10.0  # A job that has failed in this shift is left alone for this long.
 _RESOLVERS = 32
-_FILES_WANTED = 16384
 
 
 class _Failure(NamedTuple):
@@ -57,7 +55,6 @@ class Shift:
         A job that fails leaves the others at work, and its error is raised once they are done.
         If this raises, some of the shift's leases may still stand.
         """
-        _allow_many_sockets()
         resolvers, working, looked_at = ThreadPool(_RESOLVERS), Group(), -math.inf
         try:
             while True:
@@ -80,9 +77,19 @@ class Shift:
         if self._error:
             raise self._error
 
+    def make_way(self) -> None:
+        """Give back all but the long transfers, and take up jobs afresh, as a new shift in this process would."""
+        for runner in filter(None, self._runners.values()):
+            if runner.crawler.fetcher.connections.long:
+                runner.crawler.leased.make_way()
+            else:
+                runner.end()
+
     def _has_room(self) -> bool:
-        queues = sum(len(runner.crawler.leased.by_name) for runner in filter(None, self._runners.values()))
-        return len(self._runners) < MAX_JOBS and queues < MAX_QUEUES
+        """A job that has nothing but long transfers here takes no room."""
+        held = [runner.crawler.leased for runner in filter(None, self._runners.values())]
+        only_long = sum(1 for leased in held if leased.by_name and not leased.busy)
+        return len(self._runners) - only_long < MAX_JOBS and sum(leased.busy for leased in held) < MAX_QUEUES
 
     def _is_one_browser_too_many(self, job_id: int) -> bool:
         if len(self._runners) < MAX_BROWSER_JOBS or not self._needs_chromium(job_id):
@@ -107,6 +114,8 @@ class Shift:
         for job_id in job_ids:
             if self._error or not self._has_room():
                 return
+            if runner := self._runners.get(job_id):
+                runner.crawler.leased.is_making_way = False
             if job_id in self._runners or self._has_just_failed(job_id):
                 continue
             try:
@@ -116,6 +125,7 @@ class Shift:
                 continue
             if joined:
                 self._runners[job_id] = None
+                self._env.sockets.jobs = len(self._runners)
                 self._failures.pop(job_id, None)
                 working.spawn(self._work, *joined, resolvers)
                 gevent.sleep(0)
@@ -141,6 +151,7 @@ class Shift:
         finally:
             if ended := self._runners.pop(job.id):
                 self.captured[job.id] += ended.crawler.captured
+            self._env.sockets.jobs = max(len(self._runners), 1)
 
     def _work_or_pause(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
         """A job is paused if its fault would come back, since every shift would fetch the same pages and fail."""
@@ -176,13 +187,3 @@ class Shift:
         except Exception as second:
             # The shift would keep renewing a lease that nobody works under, so it has to end.
             self._error = self._error or second
-
-
-def _allow_many_sockets() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _FILES_WANTED if hard == resource.RLIM_INFINITY else min(_FILES_WANTED, hard)
-    if 0 <= soft < wanted:
-        try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-        except (ValueError, OSError):
-            log.debug("the limit on open files stays at %d", soft)

@@ -5,7 +5,6 @@ A Session would follow and inflate redirects, and read .netrc and proxy variable
 
 from __future__ import annotations
 
-import resource
 import time
 from collections import OrderedDict
 from typing import Any
@@ -49,9 +48,7 @@ class Client(HTTPAdapter):
     def __init__(self, proxy: Proxy | None) -> None:
         super().__init__()
         self._proxy = proxy
-        # This many may be in use, and as many idle. The other descriptors are for spools, the WARC and the database.
-        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self.max_sockets = max(files // 5, 1) if files > 0 else 1 << 20
+        self.most_pools = _MAX_POOLS  # The caller lowers this where file descriptors are scarce.
         self._pools: OrderedDict[str, RecordingPool] = OrderedDict()
         self._usual_fields: tuple[HttpSettings | None, dict[str, str]] = None, {}
 
@@ -84,7 +81,7 @@ class Client(HTTPAdapter):
         if pool := self._pools.get(name):
             self._pools.move_to_end(name)
             return pool
-        if len(self._pools) >= min(_MAX_POOLS, self.max_sockets):
+        while len(self._pools) >= min(_MAX_POOLS, self.most_pools):
             self._pools.popitem(last=False)[1].close()
         # The pool's host is only a label: a connection goes where the exchange says.
         max_idle = _IDLE_TO_PROXY if forwarded else _IDLE_PER_SERVER

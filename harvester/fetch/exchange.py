@@ -11,7 +11,9 @@ from enum import Enum, auto
 import gevent
 from gevent.socket import socket
 
+from harvester.extract.decoding.media import media_type
 from harvester.fetch.wire import MAX_HEAD, HeadTooLarge, Response
+from harvester.policy.limits import transfers
 from harvester.policy.privacy.trust import Flaw, Trust, explained
 from harvester.template.model import HttpSettings
 from harvester.urls import Url
@@ -93,7 +95,7 @@ class Exchange:
 
     def receive(self, connection: socket, reused: bool) -> None:
         """Read the response to its end, or to the first limit that it meets."""
-        response, limits, speed = self.response, self.settings, _SpeedCheck(self.settings)
+        response, limits, speed = self.response, self.settings, _SpeedCheck(self.settings, self.response)
         self.read_size = min(self.read_size, max(limits.max_size, 512))
         while not response.complete:
             try:
@@ -155,9 +157,10 @@ class Exchange:
 class _SpeedCheck:
     """Enforces `min_speed` and `max_time` against servers that drip, since a socket's timeout bounds only one read."""
 
-    def __init__(self, limits: HttpSettings) -> None:
+    def __init__(self, limits: HttpSettings, response: Response) -> None:
         self.received = 0
-        self._limits = limits
+        self._limits, self._response = limits, response
+        self._judged_at = time.monotonic() + transfers.STREAM_TIME
         self._began = self._window_began = time.monotonic()
         self._before_window = 0
 
@@ -173,4 +176,14 @@ class _SpeedCheck:
             if self.received - self._before_window < self._limits.min_speed * window:
                 return True
             self._window_began, self._before_window = now, self.received
-        return now - self._began >= self._limits.max_time
+        if self._limits.max_time is not None:
+            return now - self._began >= self._limits.max_time
+        return now >= self._judged_at and self._is_endless(now - self._began)
+
+    def _is_endless(self, seconds: float) -> bool:
+        response, headers = self._response, dict(self._response.headers)
+        kind = media_type(response.header("content-type"))
+        # Our own pauses for bandwidth count only against what is surely a stream.
+        if seconds < transfers.STREAM_TIME and (response.declared_size or not transfers.is_live(headers, kind)):
+            return False
+        return transfers.is_endless(headers, kind, response.declared_size, self.received, max(seconds, 0.001))

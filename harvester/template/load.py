@@ -14,7 +14,7 @@ from harvester.template.model import STORED, Template
 from harvester.template.trees import Tree
 from harvester.template.validation import Invalid, template_of
 
-_NONE_IS = {"politeness.delay": "auto", "http.patience": "auto", "scope.max_hops": "auto"}
+_NONE_IS = {"politeness.delay": "auto", "http.patience": "auto", "http.max_time": "auto", "scope.max_hops": "auto"}
 
 
 def load(

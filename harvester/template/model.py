@@ -244,7 +244,7 @@ class HttpSettings(Section):
     patience: units.Delay
     timeout: units.PositiveDuration
     min_speed: units.Size
-    max_time: units.PositiveDuration
+    max_time: units.ResponseTime
     max_size: units.PositiveSize
     max_stream_size: units.PositiveSize
     dns_max_age: units.PositiveDuration

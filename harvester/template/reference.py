@@ -33,6 +33,7 @@ _KINDS = {
     units.Duration: "duration",
     units.PositiveDuration: "duration above 0",
     units.TimeLimit: "duration or `unlimited`",
+    units.ResponseTime: "duration above 0, or `auto`",
     units.Delay: "duration or `auto`",
     units.Pattern: "[pattern](../guides/templates.md#patterns)",
     units.Prefix: "prefix",

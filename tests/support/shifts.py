@@ -20,6 +20,14 @@ def new_job(database, urls, **settings):
     return lifecycle.create(database, load.load(None, QUICK | settings), [Seed(url, False) for url in urls])
 
 
+@contextlib.contextmanager
+def shift_env(database, folder, **settings):
+    LocalLocks.create(folder / "locks")
+    (warcs := folder / "warcs").mkdir(exist_ok=True)
+    with contextlib.closing(LocalLocks(folder / "locks")) as locks:
+        yield WorkerEnv(database, locks, FolderStorage(warcs), warcs, "disk", trusts_jobs=True, **settings)
+
+
 def run_shifts(database, folder, job_id, count):
     LocalLocks.create(folder / "locks")
     (warcs := folder / "warcs").mkdir(exist_ok=True)

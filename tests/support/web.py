@@ -67,6 +67,18 @@ def in_turn(*answers):
     return lambda hit: left.pop(0) if len(left) > 1 else left[0]
 
 
+def slow_body(start, drop, end, until=None, drops=3000):
+    """Sends `drop` 50 times a second, so many times or until the event is set."""
+    yield start
+    for _ in range(drops):
+        yield drop
+        if (until or threading.Event()).wait(0.02):
+            break
+    else:
+        assert until is None, "a slow response was never told to end"
+    yield end
+
+
 def tree(size, wait=0.0, across=()):
     """Pages /0 to /<size - 1> on every host. Each links to its children, here and on the hosts `across`."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,14 +12,14 @@ from typing import Any
 
 from harvester import environment
 from harvester.engine.shift import Shift
+from harvester.engine.state.connections import Sockets
 from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.policy.scheduling.lease_policy import MAX_JOBS
-from harvester.template import load
 from harvester_db.core.database import Database
 from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError
-from harvester_db.planning import jobs, shifts
+from harvester_db.planning import shifts
 from harvester_workers.disks import disk_name
 from harvester_workers.locks import RedisLocks
 
@@ -29,6 +30,7 @@ _GRACE = 2.0
 _LINGER = 15.0  # This outlasts the default wait for a retry, which then goes into the same file.
 _UNSERVED_FOR = 1.5  # A job must wait this long, so that a free process gets the first chance at it.
 _HUNG_AFTER = 600.0
+_MAKE_WAY_EVERY = 30.0  # The scheduler may ask again at once, if it wants the process itself to go.
 
 
 def work_shift(
@@ -69,14 +71,14 @@ class _ShiftTask:
         self._database, self._name, self._channels, self._is_ending = database, name, channels, is_ending
         self._first_job: int | None = job_id
         self._seconds = environment.lease_seconds()
-        self._ends_at = self._seen_at = time.monotonic()
+        self._seen_at = time.monotonic()
+        self._ends_at = self._seen_at + _SHIFT_SECONDS
+        self._sockets = Sockets()
+        self._must_make_way, self._made_way_at = False, -math.inf
         self._why_ending: str | None = None
 
     def run(self) -> str:
         folder = environment.work_folder()
-        # The shift must be long enough for the slowest download that the job permits.
-        slowest = load.from_stored(jobs.template(self._database, self._first_job or 0)).http.max_time
-        self._ends_at += max(_SHIFT_SECONDS, 2 * slowest)
         with contextlib.closing(RedisLocks(environment.redis_url(), self._seconds)) as locks, self._heartbeat(locks):
             self._env = WorkerEnv(
                 database=self._database,
@@ -89,10 +91,11 @@ class _ShiftTask:
                 min_free_disk=environment.min_free_disk(),
                 lease_seconds=self._seconds,
                 linger=_LINGER,
+                sockets=self._sockets,
             )
-            shift = Shift(self._env, self._name)
-            self.captured = shift.captured
-            shift.run(self._find_jobs, self._grace)
+            self._shift = Shift(self._env, self._name)
+            self.captured = self._shift.captured
+            self._shift.run(self._find_jobs, self._grace)
         return self._why_ending or "done"
 
     def _find_jobs(self) -> list[int]:
@@ -105,8 +108,12 @@ class _ShiftTask:
         self._seen_at = time.monotonic()
         if self._is_ending():
             self._why_ending = "stopped"
-        elif self._seen_at > self._ends_at:
+        elif self._seen_at > self._ends_at and (self._sockets.long_since or math.inf) > self._ends_at:
+            # The long transfers that were under way when the time ran out have been waited for.
             self._why_ending = self._why_ending or "time is up"
+        elif self._must_make_way:
+            self._must_make_way = False
+            self._shift.make_way()
         return None if self._why_ending is None else _GRACE
 
     @contextlib.contextmanager
@@ -136,6 +143,16 @@ class _ShiftTask:
         try:
             leases.renew(database, self._name, self._seconds)
             if not shifts.renew(database, self._name, self._seconds):
-                self._why_ending = self._why_ending or "yielded"
+                self._yield(database)
         except DatabaseError as error:
             log.debug("the leases were not renewed: %s", error)
+
+    def _yield(self, database: Database) -> None:
+        """A shift with long transfers makes way for other jobs without ending, or a large file might never arrive."""
+        has_long_transfers = bool(self._sockets.long)
+        if has_long_transfers and time.monotonic() - self._made_way_at < _MAKE_WAY_EVERY:
+            return
+        if has_long_transfers and shifts.begin_again(database, self._name):
+            self._must_make_way, self._made_way_at = True, time.monotonic()
+        else:
+            self._why_ending = self._why_ending or "yielded"

@@ -54,6 +54,7 @@ class PendingUrl(NamedTuple):
     trail: str | None
     score: float | None = None
     modified: float | None = None
+    reason: str | None = None  # This says why it was last put off.
 
 
 class UrlOutcome(NamedTuple):

@@ -112,6 +112,13 @@ def renew(database: Database, name: str, seconds: float) -> bool:
     return False
 
 
+def begin_again(database: Database, name: str) -> bool:
+    """Answer a request to yield by counting as a new shift. Return False if the shift has been taken for dead."""
+    return bool(
+        database.write_one(shifts.update().where(shifts.c.name == name).values(must_yield=False, since=database.now))
+    )
+
+
 def ask_to_yield(database: Database, names: Sequence[str]) -> None:
     database.write_one(shifts.update().where(shifts.c.name.in_(names)).values(must_yield=True))
 

@@ -37,6 +37,7 @@ def build_request(uri: CrawlUrl) -> None:
 def fetch(uri: CrawlUrl) -> Result | None:
     """Send the request. A dead server of embeds is given up for a while, but the job's own sites get every try."""
     server = uri.server
+    uri.request.is_queued = True
     try:
         uri.exchange = uri.send(uri.request)
     except FetchError as failure:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
-from weakref import WeakValueDictionary
 
 from harvester.engine.network.dns import Addresses, ResolverDown
-from harvester.engine.state.concurrency import PrioritySemaphore, QueueReleased, pause
+from harvester.engine.state.concurrency import QueueReleased, pause
+from harvester.engine.state.connections import Connections, Transfer
 from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.locks import SlotClaim
 from harvester.engine.state.requester import Request
@@ -33,6 +33,9 @@ _WORTH_KEEPING = 2.0  # A shorter gap is over before a job could be stopped and 
 _MAX_REFUSED_LOGINS = 10
 _ASK_RESOLVER_AGAIN = 3.0
 _CLOCK_ERROR = 0.25  # between two shifts' readings of the database's clock
+LONG_TRANSFER = "a long transfer, which waits for room"  # The URL's row keeps this, for whichever shift comes next.
+_LONG_AFTER = 5.0  # seconds from a response's first byte
+_MOST_BROKEN_OFF = 3  # After this many in a row, all of a host's URLs are taken to be long.
 
 
 class PauseJob(HarvesterError):
@@ -44,6 +47,14 @@ class HostBackoff(Exception):
 
     def __init__(self, until: float) -> None:
         self.until = until
+
+
+class NoRoom(HostBackoff):
+    """The request is a long one, and the pool for those is full."""
+
+
+class BehindLongTransfers(HostBackoff):
+    """Long transfers have all the connections that the request's domain or address permits."""
 
 
 class ProxyDown(Exception):
@@ -73,10 +84,9 @@ class Fetcher:
         self.stall = StallClock(self._clock.monotonic())
         self._env, self._context, self._buffer = env, context, buffer
         self._client = Client(context.proxy)
-        self._connections = PrioritySemaphore(1, context.is_ranked)
-        self._per_address = WeakValueDictionary[tuple[str, int], PrioritySemaphore]()
+        self.connections = Connections(env.sockets, context.is_ranked)
         self._throttle = delays.Throttle()
-        self._shifts = self.connections = 1
+        self._shifts = 1
         # This counts 407s in a row. A 407 may be the site's own, so a proxy that has worked is allowed several.
         self._refused_logins = 0 if job.objects else _MAX_REFUSED_LOGINS
         # Someone who has just mistyped the proxy of a small crawl is better served by an error than by a wait.
@@ -87,10 +97,8 @@ class Fetcher:
     def share_with(self, shifts: int) -> None:
         """Keep to this shift's part of the job's connections and bandwidth."""
         self._shifts = shifts
-        self.connections = max(
-            min(self._context.template.politeness.connections // shifts, self._client.max_sockets), 1
-        )
-        self._connections.resize(self.connections)
+        self.connections.resize(self._context.template.politeness.connections // shifts)
+        self._client.most_pools = max(self._env.sockets.most // self._env.sockets.jobs, 1)
 
     def close(self) -> None:
         self._client.close()
@@ -134,7 +142,7 @@ class Fetcher:
         slots = 1 if request.crawl_delay or slow_down else politeness.connections
         lock = slow_down.lock if slow_down else politeness.lock
         claim = SlotClaim(lock, slots, own_address, politeness.address_connections, self._context.job_id)
-        with self._slot(claim, request) as handle:
+        with self._slot(claim, request) as (handle, transfer):
             response = Response(Spool(self._env.folder, self._context.min_free_disk))
             exchange = Exchange(item.url, template.http, request.headers, addresses, response)
             exchange.max_size, exchange.max_stream_size = request.max_size, request.max_stream_size
@@ -142,8 +150,10 @@ class Fetcher:
             self.stall.in_flight += watched
             try:
                 self._add_headers(exchange, request)
-                self._limit_bandwidth(exchange, item)
+                self._watch_bytes(exchange, request, transfer)
                 self._client.fetch(exchange)
+                if exchange.seconds < _LONG_AFTER:
+                    item.host.broken_off = 0
                 backoff = self._apply_cookies_and_backoff(exchange, item)
                 if request.on_answer:
                     request.on_answer(exchange)
@@ -170,30 +180,35 @@ class Fetcher:
         return restraints.slow_down_of(host, address, self._context.now())
 
     @contextlib.contextmanager
-    def _slot(self, claim: SlotClaim, request: Request) -> Iterator[object]:
+    def _slot(self, claim: SlotClaim, request: Request) -> Iterator[tuple[object, Transfer]]:
         """Wait until the request may be sent. No connection is held during a delay."""
-        lock_domain = request.item.host.lock_domain
-        with_address: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
-        # Many domains on one server line up here, rather than each asking the shared locks over and over.
-        if claim.address and claim.address != claim.lock:
-            key = (claim.address, claim.address_slots)
-            with_address = self._per_address.setdefault(key, PrioritySemaphore(claim.address_slots))
+        item, lock_domain = request.item, request.item.host.lock_domain
         while True:
             self._buffer.wait_for_room()
-            with with_address, self._connections.at(request.item.rank):
+            with Transfer(self.connections, claim, item.pending.queue_id, item.rank) as transfer:
                 if request.stopping.is_set():
                     raise QueueReleased
-                self._slow_down(request.item.url.host, claim.address)  # The operator may have blocked it meanwhile.
+                self._slow_down(item.url.host, claim.address)  # The operator may have blocked it meanwhile.
                 delay = lock_domain.backoff_until - self._context.now()
                 if delay > LONG_WAIT:
                     raise HostBackoff(lock_domain.backoff_until)
+                if request.can_be_put_off:
+                    self._check_for_room(item, claim, transfer)
                 if lock_domain.gap_ends_at:
-                    delay = max(delay, request.requester.gap_left(request.item, self._context.now()))
+                    delay = max(delay, request.requester.gap_left(item, self._context.now()))
                 handle = delay if delay > 0 else self._env.locks.acquire(claim)
                 if not isinstance(handle, float):
-                    yield handle
+                    yield handle, transfer
                     return
             pause(handle, request.stopping)
+
+    def _check_for_room(self, item: WorkItem, claim: SlotClaim, transfer: Transfer) -> None:
+        """A request that is known to be long is not sent without room, so that no site is asked in vain twice."""
+        if self.connections.is_behind_long_transfers(claim):
+            raise BehindLongTransfers(self.connections.next_turn(self._context.now()))
+        is_long = item.pending.reason == LONG_TRANSFER or item.host.broken_off >= _MOST_BROKEN_OFF
+        if is_long and not transfer.become_long():
+            raise NoRoom(self.connections.next_turn(self._context.now()))
 
     def _add_headers(self, exchange: Exchange, request: Request) -> None:
         context, item, domain = self._context, request.item, request.item.host.cookie_domain
@@ -214,17 +229,31 @@ class Fetcher:
         if context.logins:
             exchange.trust = context.trusts.of(item.url).narrowed(request.trust)
 
-    def _limit_bandwidth(self, exchange: Exchange, item: WorkItem) -> None:
-        settings = item.template.politeness
+    def _watch_bytes(self, exchange: Exchange, request: Request, transfer: Transfer) -> None:
+        """Keep the response within the bandwidth, and move it out of the pool for pages once it is long."""
+        item, settings = request.item, request.item.template.politeness
         caps = [(item.host.throttle, settings.bandwidth_per_host)] if settings.bandwidth_per_host else []
         if settings.bandwidth:
             caps.append((self._throttle, max(settings.bandwidth // self._shifts, 1)))
         if caps:
             exchange.read_size = min(max(min(rate for _, rate in caps) // 10, 512), exchange.read_size)
 
+        long_at: float | None = None
+        paused = 0.0
+
         def on_bytes(size: int) -> float:
-            self._buffer.received = True
-            return max(throttle.pause(size, rate, self._clock.monotonic()) for throttle, rate in caps) if caps else 0.0
+            nonlocal long_at, paused
+            self._buffer.received, now = True, self._clock.monotonic()
+            long_at = long_at or now + _LONG_AFTER
+            is_stuck = now > long_at and not exchange.response.complete and not transfer.become_long()
+            # A transfer that is long only because of our own pauses goes on where it is.
+            if is_stuck and request.can_be_put_off and now - paused > long_at:
+                item.host.broken_off += 1
+                self._buffer.probes.append((item.url.host, self._context.now()))  # The site's owner saw a request.
+                raise NoRoom(self.connections.next_turn(self._context.now()))
+            wait = max(throttle.pause(size, rate, now) for throttle, rate in caps) if caps else 0.0
+            paused += wait
+            return wait
 
         exchange.on_bytes = on_bytes
 

@@ -5,7 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from harvester.engine.network.fetcher import LONG_WAIT, Blocked, HostBackoff, ProxyDown
+from harvester.engine.network.fetcher import (
+    LONG_TRANSFER,
+    LONG_WAIT,
+    BehindLongTransfers,
+    Blocked,
+    HostBackoff,
+    NoRoom,
+    ProxyDown,
+)
 from harvester.engine.state.concurrency import QueueReleased, ServerAway
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
@@ -41,6 +49,10 @@ def may_fail(step: Callable[[CrawlUrl], Result | None]) -> Callable[[CrawlUrl], 
             return _await_outage(uri, uri.crawler.network.wait_for_proxy(uri.server, str(down)))
         except ServerAway as away:
             return _await_outage(uri, away)
+        except NoRoom as full:
+            return uri.put_off(LONG_TRANSFER, full.until)
+        except BehindLongTransfers as behind:
+            return _await_long_transfers(uri, behind.until)
         except HostBackoff as busy:
             if uri.item.politeness.lock == uri.queue.name:
                 uri.queue.close(ready_at=busy.until)
@@ -116,6 +128,15 @@ def _retry_or_fail(uri: CrawlUrl, failure: FetchError) -> Result:
         result.candidates.append(variant)
         result.seeds.append((variant.url, pending.seed_id))
     return result
+
+
+def _await_long_transfers(uri: CrawlUrl, until: float) -> Result:
+    """Give the queue back, since it could otherwise keep another from being leased for hours."""
+    if uri.item.politeness.lock != uri.queue.name:
+        return uri.put_off(uri.pending.reason or "busy", until)
+    uri.queue.put_off += 1  # The wait is our own, and is not to be logged as the site's wish.
+    uri.queue.close(ready_at=until)
+    return uri.untouched()
 
 
 def _await_outage(uri: CrawlUrl, away: ServerAway) -> Result:

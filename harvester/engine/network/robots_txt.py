@@ -133,6 +133,7 @@ def _fetch(uri: CrawlUrl) -> str:
     for redirects in range(_MAX_REDIRECTS + 1):
         delay, stopping = crawl_delay(uri.template, uri.server.robots), uri.queue.stopping_for(uri.item)
         request = Request(uri.beside(url).item, stopping, {}, delay, _MAX_DOWNLOAD, on_answer=read)
+        request.is_queued = not uri.item.requester.is_waiting
         try:
             exchange = uri.crawler.fetcher.fetch(request)
         except FetchError as failure:

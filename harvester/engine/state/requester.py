@@ -69,7 +69,12 @@ class Request:
     has_secret_url: bool = False
     trust: Trust | None = None  # that of the login whose password it carries
     is_anonymous: bool = False  # It is sent without any secret.
+    is_queued: bool = False  # It is for a queued URL, or its robots.txt, and so would be made again.
 
     @property
     def method(self) -> str:
         return self.requester.method
+
+    @property
+    def can_be_put_off(self) -> bool:
+        return self.is_queued and not self.requester.is_waiting

@@ -57,6 +57,7 @@ class Host:
     lock_domain: Domain  # the name that it is locked by, which holds the backoff
     usage: model.Usage = field(default_factory=model.Usage)
     in_flight: int = 0
+    broken_off: int = 0  # transfers in a row that were long, and found no room
     throttle: Throttle = field(default_factory=Throttle)
     servers: dict[str, Server] = field(default_factory=dict)
 

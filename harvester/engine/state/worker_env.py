@@ -11,6 +11,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from harvester.archive.presence import Presence
 from harvester.archive.storage import Storage
 from harvester.engine.state.concurrency import Clock, in_thread
+from harvester.engine.state.connections import Sockets
 from harvester.engine.state.locks import Locks
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.urls.address_guard import Network
@@ -40,6 +41,7 @@ class WorkerEnv:
     clock: Clock = field(default_factory=Clock)
     lookup: Lookup = system_lookup
     presence: Presence = field(default_factory=Presence)  # of the files that hold originals
+    sockets: Sockets = field(default_factory=Sockets)
 
     def run_query(self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query from a greenlet.

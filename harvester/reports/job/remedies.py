@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harvester.policy.completeness.lacks import Cause
 from harvester.reports.job import account
@@ -109,7 +109,8 @@ def _raised(section: str, keys: Sequence[str], template: Template) -> dict[str, 
     own, defaults = getattr(template, section), getattr(load.load(), section)
     raised = dict[str, object]()
     for key in keys:
-        limit = _TIMES_LARGER * max(getattr(own, key), getattr(defaults, key))
+        # A time limit that is "auto" counts as an hour.
+        limit: Any = _TIMES_LARGER * max(getattr(own, key) or 0, getattr(defaults, key) or 3600)
         if key.endswith("size"):
             limit = f"{math.ceil(limit / 1e6)}MB"
         elif key.endswith("time"):
