@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from benchmarks import browser, console, embedded, fleet, national, policies, revisiting
+from benchmarks import browser, console, embedded, fleet, national, policies, queries, revisiting
 
 _EMBEDDED = (embedded.site, embedded.broad, embedded.polite, embedded.scale, embedded.https, embedded.traps)
 _HARVESTS = (national.plan, national.snapshot, national.growth, revisiting.revisit)
@@ -13,6 +13,7 @@ _ALL = (
     embedded.start,
     fleet.fleet,
     fleet.large,
+    queries.queries,
     *_HARVESTS,
     policies.policies,
     browser.browser,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -30,6 +30,7 @@ from harvester.urls import hops
 from harvester.urls.domains import host_and_parents
 from harvester_db.archive import payloads
 from harvester_db.core.database import Database
+from harvester_db.crawl import contacts
 from harvester_db.model import Job, Restraint
 from harvester_db.planning import jobs, restraints
 from harvester_db.reporting import complaints, dashboard, url_history
@@ -168,19 +169,21 @@ def of_site(
     start = moment("since", since, zone) if since else max(end - _USUAL_PERIOD, 0)
     if start is None or not 0 <= start < end < 2**35:
         raise InputError("the period must begin in 1970 or later, and before it ends")
-    traffic = _Traffic(start, end)
-    shares = []
-    for job in complaints.jobs_at(database, name, start, end):
+    traffic, shares = _Traffic(start, end), []
+    hosts, queues = defaultdict[int, set[str]](set), defaultdict[int, set[int]](set)
+    for contact in contacts.with_site(database, name):
+        hosts[contact.job_id].add(contact.host)
+        queues[contact.job_id].add(contact.queue_id)
+    for job in complaints.at_work(database, [*hosts], start, end):
         overlays = Overlays(load.from_stored(jobs.template(database, job.id)))
-        shares.append(traffic.of(job, overlays, _captures(database, storage, job, name, end)))
-    for share in shares:
-        failed = complaints.unanswered(database, share.job.id, name, start, end)
+        shares.append(share := traffic.of(job, overlays, _captures(database, storage, job, hosts[job.id])))
+        failed = complaints.unanswered(database, queues[job.id], start, end)
         for href in (href for href in failed if name in host_and_parents(urls.split(href).host)):
             share.counts["unanswered"] += 1
             share.note_politeness(href)
-        repeated = complaints.fetched_in_vain(database, share.job.id, name, start, end)
+        repeated = complaints.fetched_in_vain(database, job.id, name, start, end)
         share.counts["retries"] += sum(name in host_and_parents(urls.split(href).host) for href in repeated)
-        share.counts["probes"] = complaints.count_probes(database, share.job.id, name, start, end)
+        share.counts["probes"] = complaints.count_probes(database, job.id, hosts[job.id], start, end)
     peak = load_on_site.peak(traffic.spans)
     return {
         "site": name,
@@ -265,18 +268,18 @@ def _overlap(name: str, other: str) -> bool:
     return name in host_and_parents(other) or other in host_and_parents(name)
 
 
-def _captures(database: Database, storage: Storage | None, job: Job, name: str, end: float) -> Iterable[Row]:
+def _captures(database: Database, storage: Storage | None, job: Job, hosts: Collection[str]) -> Iterable[Row]:
     if not pruning.is_exported(job):
-        return complaints.answered(database, job.id, name, end)
+        return complaints.answered(database, job.id, hosts)
     if not storage:
         raise StorageError(f"job {job.id} is pruned, and its log is in the archive; set HARVESTER_ARCHIVE")
-    return (row for row in pruning.exported_captures(storage, job) if name in host_and_parents(row["host"]))
+    return (row for row in pruning.exported_captures(storage, job) if row["host"] in hosts)
 
 
 def _described(database: Database, share: _JobTraffic) -> JobRequests:
     job = share.job
     origin = dashboard.origins(database, [job.id]).get(job.id)
-    agents, contacts, policies = (
+    agents, addresses, policies = (
         dict.fromkeys(settings[part] for settings in share.politeness if settings[part]) for part in range(3)
     )
     seed = complaints.seed_url(database, share.first_capture["seed_id"]) if share.first_capture else None
@@ -288,7 +291,7 @@ def _described(database: Database, share: _JobTraffic) -> JobRequests:
         "first": optional_time(share.first_at),
         "last": optional_time(share.last_at),
         "user_agent": " or ".join(agents),
-        "contact": " or ".join(contacts),
+        "contact": " or ".join(addresses),
         "robots": next((policy for policy in policies if policy != "obey"), "obey"),
         "why": _why(share.first_capture, seed) if share.first_capture else None,
     }
@@ -330,7 +333,7 @@ def _followed(database: Database, storage: Storage | None, name: str, job: Job, 
         target, at = row["redirect"] or "", row["fetched_at"]
         if not target.startswith(urls.WEB_SCHEMES) or name in host_and_parents(host := urls.split(target).host):
             break
-        rows = _captures(database, storage, job, host.removesuffix("."), at)
+        rows = _captures(database, storage, job, [host])
         if not (found := next((later for later in rows if later["url"] == target and later["fetched_at"] >= at), None)):
             break
         row = found

@@ -27,6 +27,7 @@ from harvester.urls.canonical import key_of, seen_key, sessionless, short_hash, 
 from harvester.urls.domains import registered_domain
 from harvester.urls.hops import LINK, Link
 from harvester_db.core.database import Database
+from harvester_db.crawl import contacts
 from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, JobSeed, PendingUrl, UrlState
 from harvester_db.planning import jobs, steering
 from harvester_db.reporting import url_history
@@ -103,7 +104,9 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
         answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
         found = {job.id: answer} if answer else {}
     if not found:
-        related = [job for job in job_ids if steering.queue_states(database, job, domain, 1)] or job_ids
+        met = {contact.job_id for contact in contacts.with_site(database, domain)}
+        met |= url_history.with_queue(database, job_ids, [domain, url.host])
+        related = [job for job in job_ids if job in met] or job_ids
         found = {job: _unseen(database, job, href) for job in related[:_RULES_TRIED]}
     latest = sorted(found, reverse=True)[:most]
     for its_id in latest:

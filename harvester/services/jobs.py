@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import IO, Annotated, Any
 
 from pydantic import Field
@@ -22,12 +22,14 @@ from harvester_db.errors import DatabaseError
 from harvester_db.model import Job as JobRow
 from harvester_db.model import JobState
 from harvester_db.planning import jobs
+from harvester_db.postcrawl import misses
 from harvester_db.reporting import dashboard, reports
 
 Status = Annotated[int, Field(ge=-10_000, le=1000)]
 
 _FOLLOW_EVERY = 0.5
-_COUNTED_AT_ONCE = 2000  # What a job of more URLs lacks is not known until it is closed.
+_COUNTED_AT_ONCE = 10_000  # What a job of more URLs lacks is not known until it is closed.
+_LISTED_AT_ONCE = 1000  # A job in brief lists its seeds and its domains only if it has at most this many.
 
 
 class Settings(Request):
@@ -49,6 +51,11 @@ class JobDomain(TypedDict):
 
 class JobInFull(JobProgress, JobSummary):
     domains: list[JobDomain]
+
+
+class JobInBrief(JobProgress, JobSummary):
+    domain_count: int
+    left_out: list[str]  # These reports have the lists that are empty here for their length.
 
 
 class FailedSeed(TypedDict):
@@ -78,7 +85,7 @@ def get_job_progress(caller: Caller, job: Id) -> JobProgress:
     """Show a job's state, counts and rate, and samples of its progress. This is quick on a job of any size."""
     found = jobs.get(caller.database, job)
     [status] = live.statuses(caller.database, [found])
-    if status["missing"] is None and found.ended_at and found.objects + found.failed + found.pending < _COUNTED_AT_ONCE:
+    if status["missing"] is None and found.ended_at and not _is_large(caller, job):
         status["missing"] = JobReport(caller.database, job, None).missing
     return {**status, **live.progress(caller.database, found), "closed": found.closed, "pruned": bool(found.pruning)}
 
@@ -89,19 +96,43 @@ def get_summary(caller: Caller, job: Id) -> JobSummary:
 
 
 def get_job(caller: Caller, job: Id) -> JobInFull:
-    """Show a job's progress, its summary and its domains. To poll a large job, ask for its progress alone."""
-    progress, report = get_job_progress(caller, job), JobReport(caller.database, job, caller.storage_if_known())
+    """Show a job's progress, its summary and its domains. To poll a job of many domains, ask for its progress alone."""
+    progress, report = get_job_progress(caller, job), _quick_report(caller, job)
+    causes: Collection[str] | None = report.missing
+    if causes is None and not report.job.pruning and misses.orders_against(caller.database, [job])[0]:
+        causes = ["blocked"]
     domains: list[JobDomain] = [
         {
             "domain": queue.name,
             "captured": queue.objects,
             "bytes": queue.bytes,
             "pending": queue.pending + queue.parked,
-            "stop_reason": tables.stop_reason(queue, report.job, report.missing),
+            "stop_reason": tables.stop_reason(queue, report.job, causes),
         }
         for queue in report.queues
     ]
     return {**progress, **report.summary, "waiting_for": progress["waiting_for"], "domains": domains}
+
+
+def get_job_in_brief(caller: Caller, job: int) -> JobInBrief:
+    """Show a job's progress and its summary, without any list that would be long."""
+    progress, domains = get_job_progress(caller, job), jobs.get(caller.database, job).domains
+    has_many_seeds = len(jobs.plan(caller.database, job, most=_LISTED_AT_ONCE + 1).seeds) > _LISTED_AT_ONCE
+    left_out = ["seeds"] if has_many_seeds else []
+    left_out += ["domains", "traps"] if domains > _LISTED_AT_ONCE else []
+    summary, waiting_for = _quick_report(caller, job, left_out).summary, progress["waiting_for"]
+    return {**progress, **summary, "waiting_for": waiting_for, "domain_count": domains, "left_out": left_out}
+
+
+def _quick_report(caller: Caller, job: int, left_out: Collection[str] = ()) -> JobReport:
+    report = JobReport(caller.database, job, caller.storage_if_known(), left_out)
+    if report.job.state != JobState.FINISHED and _is_large(caller, report.job.patch_of or job):
+        report.missing = None
+    return report
+
+
+def _is_large(caller: Caller, job: int) -> bool:
+    return reports.has_more_urls(caller.database, job, _COUNTED_AT_ONCE)
 
 
 def change_job(caller: Caller, job: Id, given: Settings) -> JobProgress:

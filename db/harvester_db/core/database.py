@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import contextlib
 import fcntl
 import sqlite3
@@ -159,6 +160,26 @@ class Database:
             last = (sa.literal(page[-1]._mapping[key], key.type) for key in keys)
             page = self.rows(query.where(sa.tuple_(*keys) > sa.tuple_(*last)))
             yield page
+
+    def of_job(
+        self, query: sa.Select[Any], table: sa.Table, job_id: int, which: sa.ColumnElement[bool]
+    ) -> Iterator[Sequence[Any]]:
+        """Yield in pages the query's rows for those of a job's URLs or captures that meet a condition.
+
+        One sequential read finds their ids. Paging along an index would read the table at random, or once a page.
+        """
+        its = table.c.job_id == job_id
+        # Postgres puts an index's entries in the table's order by itself, and SQLite does so for a list of ids.
+        within = its if self.is_remote else table.c.id.in_(sa.select(table.c.id).where(its).correlate(None))
+        # A sum is sorted, and is compared below, so that neither planner walks another index to get it.
+        wanted = sa.select(table.c.id).where(within, which).order_by(table.c.id + 0)
+        with self._errors(), contextlib.ExitStack() as stack:
+            connection = self._edit.connection or stack.enter_context(self._engine.connect())
+            ids = array.array("q", connection.scalars(wanted.execution_options(yield_per=10_000)))
+        # A row may have changed since, and SQLite may have given its id to another.
+        query = query.where(table.c.job_id + 0 == job_id, sa.case((which, 1)) == 1).order_by(table.c.id)
+        for some in bulk.chunks(ids):
+            yield self.rows(query.where(table.c.id.in_(list(some))))
 
     def write_one(self, statement: sa.Executable) -> int:
         """Run a statement that commits itself, so that a frozen client holds no lock. Return the number of rows hit."""

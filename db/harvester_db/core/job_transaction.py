@@ -153,7 +153,7 @@ class JobTransaction:
             queue.ready_at = self.now
 
     def save_queues(self) -> None:
-        changed, pending, active = [], 0, 0
+        changed, pending, active, begun = [], 0, 0, 0
         for queue in self._queues.values():
             if not queue.fetchable:
                 queue.ready_at = None
@@ -161,8 +161,9 @@ class JobTransaction:
                 changed.append(_queue_values(queue))
                 pending += queue.fetchable - saved.fetchable
                 active += bool(queue.fetchable) - bool(saved.fetchable)
+                begun += bool(queue.accepted) - bool(saved.accepted)
         bulk.update(self.connection, queues, _ALTERABLE, changed)
-        self.count(pending=pending, active_queues=active)
+        self.count(pending=pending, active_queues=active, domains=begun)
         self._queues, self._saved = {}, {}
 
     def save(self) -> None:

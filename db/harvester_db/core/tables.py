@@ -207,7 +207,7 @@ jobs = Table(
     Column("reported", Boolean, nullable=False),  # The job's final reports are in its workspace.
     Column("closed", Boolean, nullable=False),  # The job's statistics and its metadata WARC are made.
     Column("is_overtime", Boolean, nullable=False),  # The job was reopened by hand, so its run's time limit is off.
-    Column("pruning", Text),  # This is how far `db prune` has come.
+    Column("pruning", Text),  # This is how far pruning has come.
     _counter("revision"),  # This rises when the seeds or the template change, so that shifts read them again.
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
@@ -223,11 +223,22 @@ jobs = Table(
     _counter("active_queues"),  # This counts the queues that hold those URLs.
     # This is what the job lacked when it closed, by cause. It outlasts pruning.
     Column("missing", JSON(none_as_null=True)),
+    _counter("revisits"),
+    _counter("challenges"),  # This counts the objects that are a challenge page.
+    _counter("domains"),  # This counts the queues that have accepted a URL.
+    Index("jobs_unpruned", "id", **_where("coalesce(pruning, '') <> 'done'")),
     Index("jobs_unfinished", "id", **_where("state <> 'finished'")),
     Index("jobs_unclosed", "id", **_where("NOT closed")),
     Index("jobs_of_run", "run_id"),
     Index("jobs_patching", "patch_of", **_where("patch_of IS NOT NULL")),
     sqlite_autoincrement=True,
+)
+
+auto_pruning = Table(  # This has one row, or none while the default holds.
+    "auto_pruning",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("age", Double),  # The scheduler prunes a job after this many seconds, or never if this is null.
 )
 
 edits = Table(  # This logs what operators did to a job.
@@ -289,6 +300,7 @@ queues = Table(
     Index("queues_by_name", "job_id", "name", unique=True),
     Index("queues_ready", "job_id", "ready_at", **_where("lease_id IS NULL AND ready_at IS NOT NULL")),
     Index("queues_with_removed", "job_id", **_where("removed > 0")),
+    Index("queues_challenged", "job_id", **_where("stop_reason = 'challenged'")),
     Index("queues_leased", "lease_id", **_where("lease_id IS NOT NULL")),
 )
 
@@ -317,6 +329,8 @@ urls = Table(
     Index("urls_seen", "job_id", "key", unique=True),
     Index("urls_pending", "queue_id", "priority", "id", **_where("state = 'pending'")),
     Index("urls_refused", "parent_id", **_where("state = 'refused'")),
+    Index("urls_failed", "queue_id", **_where("state = 'failed'")),
+    Index("urls_too_far", "job_id", "cost", **_where("reason = 'too-many-hops'")),
     Index("urls_aside", "queue_id", "reason", **_where("state IN ('trapped', 'removed')")),
     Index("urls_logged", "job_id", "logged_at", "id", **_where("logged_at IS NOT NULL")),
 )
@@ -424,7 +438,17 @@ probes = Table(  # These requests were not archived. The answer to a site's owne
     _job(),
     Column("host", Text, nullable=False),
     Column("sent_at", Double, nullable=False),
-    Index("probes_of_job", "job_id", "sent_at"),
+    Index("probes_of_host", "job_id", "host"),
+)
+
+contacts = Table(  # A job has tried to reach these hosts. The rows outlast pruning.
+    "contacts",
+    metadata,
+    # The host is spelt backwards, so that those of one domain lie together. As bytes, it sorts so in any locale.
+    Column("backwards", LargeBinary, primary_key=True),
+    Column("job_id", BigInteger, primary_key=True),
+    Column("queue_id", BigInteger, primary_key=True),  # This is 0 if only a probe went there.
+    sqlite_with_rowid=False,
 )
 
 site_usage = Table(  # This counts captures against the quotas that a template sets for one of its sites.
@@ -511,6 +535,7 @@ captures = Table(
     Column("sites", Text),  # The capture counts against the quotas of the sites at these places in the template.
     Index("captures_logged", "job_id", "logged_at", "id"),
     Index("captures_of_url", "url_id"),
+    Index("captures_of_host", "host", "job_id"),
     Index("captures_by_url", "url_hash", "digest", **_where("url_hash IS NOT NULL")),
     Index("captures_by_digest", "digest", "loose_hash", **_where("loose_hash IS NOT NULL")),
 )

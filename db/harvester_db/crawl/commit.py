@@ -12,14 +12,25 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import captures, domains, files, leases, probes, queues, seeds, servers
-from harvester_db.crawl import frontier, outages, recalls, scores, trap_states
+from harvester_db.crawl import contacts, frontier, outages, recalls, scores, trap_states
 from harvester_db.crawl.counters import count_captures
 from harvester_db.crawl.leases import READY_QUEUES
 from harvester_db.model import Batch, Capture, Committed, Lease, Queue, QueueRelease, Usage
 
+# An order other than by turns ranks only the two ends of a very long line. A queue that has just had its turn, and
+# so has been begun or has grown, is at the back.
+_RANKED = 5000
+_LINE = READY_QUEUES.add_columns(queues.c.ready_at, queues.c.pending, queues.c.objects).limit(_RANKED)
+_ENDS = sa.union(
+    _LINE.subquery().select(), _LINE.order_by(None).order_by(queues.c.ready_at.desc()).subquery().select()
+).subquery()
 _TAKE = {
-    name: READY_QUEUES.order_by(None).order_by(*first, queues.c.ready_at).limit(sa.bindparam("most"))
-    for name, first in (("turns", ()), ("longest", (queues.c.pending.desc(),)), ("begun", (queues.c.objects == 0,)))
+    name: query.limit(sa.bindparam("most"))
+    for name, query in (
+        ("turns", READY_QUEUES),
+        ("longest", sa.select(_ENDS.c.id).order_by(_ENDS.c.pending.desc(), _ENDS.c.ready_at, _ENDS.c.id)),
+        ("begun", sa.select(_ENDS.c.id).order_by(_ENDS.c.objects == 0, _ENDS.c.ready_at, _ENDS.c.id)),
+    )
 }
 _GROWN = (
     files.update()
@@ -54,6 +65,7 @@ def _record(
         scores.record(transaction, batch.scoring)
     trap_states.record(transaction, batch.trap_states)
     _record_sites(transaction, batch)
+    contacts.record(transaction, batch)
     _release(transaction, batch.releases)
     recalls.recall(transaction, [*batch.recalls, *recalls.behind_gates(transaction, batch.let_in)])
     lengths = {queue.id: queue.pending for queue in transaction.queues(()).values()}

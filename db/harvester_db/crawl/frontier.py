@@ -196,7 +196,7 @@ def begin(transaction: JobTransaction, candidates: Sequence[Candidate]) -> None:
         verdict = (states[bool(found.refusal)], found.refusal, found.status, logged_at)
         rows.append((job_id, found.key, found.url, ids[found.queue], *verdict, *_route(found)))
     bulk.insert(connection, urls, _NEW, rows)
-    transaction.count(pending=accepted.total(), active_queues=len(accepted))
+    transaction.count(pending=accepted.total(), active_queues=len(accepted), domains=len(accepted))
 
 
 def _as_stored(transaction: JobTransaction, url_id: int) -> Candidate:

@@ -49,6 +49,9 @@ class Job(NamedTuple):
     failed: int
     pending: int
     active_queues: int
+    revisits: int
+    challenges: int
+    domains: int
     leases: int
     now: float  # This is read from the database's clock.
 

@@ -15,6 +15,7 @@ from harvester_db.model import CHALLENGED, Restraint
 _ALL = bulk.select(restraints, Restraint._fields).order_by(restraints.c.id)
 _UNLIFTED = sa.text("NOT restraints.is_lifted")
 _STANDING = _ALL.where(_UNLIFTED, restraints.c.ended_at.is_(None))
+_CHALLENGED = sa.text("queues.stop_reason = 'challenged'")  # Only a literal lets the partial index be used.
 _LOCK = 0x52535452
 
 
@@ -74,7 +75,7 @@ def challenged(database: Database, job_ids: list[int] | None = None) -> list[tup
     """Return the job, id and name of each queue that challenge pages paused, in these or all unfinished jobs."""
     its = sa.select(jobs.c.id).where(UNFINISHED) if job_ids is None else job_ids
     query = sa.select(queues.c.job_id, queues.c.id, queues.c.name).where(queues.c.job_id.in_(its))
-    return [(row.job_id, row.id, row.name) for row in database.rows(query.where(queues.c.stop_reason == CHALLENGED))]
+    return [(row.job_id, row.id, row.name) for row in database.rows(query.where(_CHALLENGED))]
 
 
 def unpause(database: Database, job_id: int, queue_id: int) -> None:

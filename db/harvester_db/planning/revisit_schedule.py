@@ -11,9 +11,8 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.tables import jobs, runs, watched
+from harvester_db.core.tables import jobs, runs, urls, watched
 from harvester_db.model import Trail, UrlState
-from harvester_db.reporting import pruning
 
 
 class Watched(NamedTuple):
@@ -51,10 +50,10 @@ def every(database: Database, harvest_id: int) -> list[Watched]:
     return [Watched._make(row) for row in database.rows(query.order_by(watched.c.key))]
 
 
-def pages(database: Database, harvest_id: int, urls: Sequence[str]) -> dict[str, WatchedPage]:
+def pages(database: Database, harvest_id: int, hrefs: Sequence[str]) -> dict[str, WatchedPage]:
     c = watched.c
     query = bulk.select(watched, WatchedPage._fields).where(
-        c.harvest_id == harvest_id, c.key.in_(list(map(_key, urls)))
+        c.harvest_id == harvest_id, c.key.in_(list(map(_key, hrefs)))
     )
     return {row.url: bulk.by_name(WatchedPage, row, seen=json.loads(row.seen)) for row in database.rows(query)}
 
@@ -79,10 +78,9 @@ def forget(database: Database, harvest_id: int, misses: int) -> None:
 
 def missed(database: Database, job_id: int) -> list[Missed]:
     """Return the URLs that a job accepted and did not capture."""
-    pages = pruning.pages(database, job_id, "urls", ("url", "hops", "state", "status", "trail"))
-    rows = (row for page in pages for row in page if not Trail(row.trail).is_not_get)
-    accepted = (row for row in rows if row.state == UrlState.PENDING or row.status is not None)
-    return [Missed(row.url, row.hops, row.state, row.status) for row in accepted]
+    is_missed = (urls.c.state == UrlState.PENDING) | urls.c.status.is_not(None)
+    pages = database.of_job(bulk.select(urls, (*Missed._fields, "trail")), urls, job_id, is_missed)
+    return [bulk.by_name(Missed, row) for page in pages for row in page if not Trail(row.trail).is_not_get]
 
 
 def spent(database: Database, harvest_id: int, since: float) -> int:

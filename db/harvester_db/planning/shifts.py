@@ -6,7 +6,7 @@ Each write here is a single statement, so a scheduler that freezes holds nothing
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -19,7 +19,7 @@ from harvester_db.crawl.leases import JobPoll
 from harvester_db.model import Job, JobState
 from harvester_db.planning.jobs import UNCLOSED
 
-_COUNTED = 20_000  # More ready queues in one job would not change any decision.
+_COUNTED = 2000  # A tick counts at most this many of a job's resting queues, and of its ready ones.
 _END_FROZEN = sa.text("""
     SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user AND application_name LIKE 'harvester%'
@@ -31,7 +31,7 @@ class Work(NamedTuple):
     """A job, as the scheduler weighs its need for shifts."""
 
     poll: JobPoll
-    ready_queues: int  # These are leased, or waiting to be.
+    ready_queues: int  # These are leased, or waiting to be. If thousands also rest, this is an upper bound.
 
 
 class ShiftRow(NamedTuple):
@@ -46,16 +46,28 @@ class ShiftRow(NamedTuple):
 def work(database: Database) -> list[Work]:
     """Return every unfinished job."""
     now, q = database.now, queues.c
-    free = sa.select(q.ready_at).where(q.job_id == jobs.c.id, q.lease_id.is_(None), q.ready_at <= now).correlate(jobs)
-    held = sa.select(sa.func.count()).select_from(leases.join(queues, q.lease_id == leases.c.id))
+    free = sa.select(q.ready_at).where(q.job_id == jobs.c.id, q.lease_id.is_(None)).order_by(q.ready_at).correlate(jobs)
     query = JOBS.add_columns(
         now.label("now"),
-        (now - free.order_by(q.ready_at).limit(1).scalar_subquery()).label("waiting_for"),
-        sa.select(sa.func.count()).select_from(free.limit(_COUNTED).subquery()).label("free"),
-        held.where(leases.c.job_id == jobs.c.id).label("held"),
+        (now - free.where(q.ready_at <= now).limit(1).scalar_subquery()).label("waiting_for"),
+        _counted(free.where(q.ready_at > now)).label("resting"),
     )
-    rows = database.rows(query.where(UNFINISHED).order_by(jobs.c.id))
-    return [Work(JobPoll(bulk.by_name(Job, row), row.waiting_for), row.free + row.held) for row in rows]
+    found = []
+    for row in database.rows(query.where(UNFINISHED).order_by(jobs.c.id)):
+        # The domains that have never had a turn can be millions, so they are counted only if many others rest.
+        ready = row.active_queues - row.resting
+        if row.resting == _COUNTED:
+            held = sa.select(sa.func.count()).join_from(leases, queues, q.lease_id == leases.c.id)
+            held = held.where(leases.c.job_id == row.id)
+            counts = sa.select(_counted(free.where(q.ready_at <= now)), held.scalar_subquery())
+            [(waiting, leased)] = database.rows(counts.where(jobs.c.id == row.id))
+            ready = ready if waiting == _COUNTED else waiting + leased
+        found.append(Work(JobPoll(bulk.by_name(Job, row), row.waiting_for), ready))
+    return found
+
+
+def _counted(query: sa.Select[Any]) -> sa.ScalarSelect[int]:
+    return sa.select(sa.func.count()).select_from(query.limit(_COUNTED).subquery()).scalar_subquery()
 
 
 def channels_with_chores(database: Database) -> set[str]:

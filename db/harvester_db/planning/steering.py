@@ -53,13 +53,16 @@ def open_jobs(database: Database) -> list[int]:
 def queue_states(database: Database, job_id: int, name: str | None = None, most: int | None = None) -> list[QueueState]:
     """List queues, the longest first. A name also stands for the hosts below it and the domains above it."""
     its_domain = (domains.c.job_id == queues.c.job_id) & (domains.c.name == queues.c.name)
-    query = bulk.select(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
-    query = query.outerjoin_from(queues, domains, its_domain).where(queues.c.job_id == job_id, queues.c.accepted > 0)
+    query = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.accepted > 0).correlate(None)
     if name:
         above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
         query = query.where(queues.c.name.in_(above) | queues.c.name.endswith(f".{name}", autoescape=True))
     order = (queues.c.pending.desc(), (queues.c.parked + queues.c.trapped + queues.c.removed).desc(), queues.c.name)
-    return [QueueState._make(row) for row in database.rows(query.order_by(*order).limit(most))]
+    # The queues are chosen first, so that only their domains are looked up.
+    states = bulk.select(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
+    states = states.outerjoin_from(queues, domains, its_domain).order_by(*order)
+    chosen = queues.c.id.in_(query.order_by(*order).limit(most))
+    return [QueueState._make(row) for row in database.rows(states.where(chosen))]
 
 
 def queued(database: Database, queue_id: int, page: int = _PAGE) -> Iterator[list[Queued]]:

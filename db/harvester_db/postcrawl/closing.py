@@ -12,14 +12,14 @@ from harvester_db.admin.webhooks import WebhookEvent
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import job_transaction, leased_transaction
-from harvester_db.core.tables import captures, files, jobs
+from harvester_db.core.tables import captures, files, jobs, urls
 from harvester_db.core.tables import leases as lease_rows
 from harvester_db.crawl import leases
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.model import Figures, File, FileState, JobState, Lease, UrlState
 from harvester_db.planning.jobs import UNCLOSED
 from harvester_db.postcrawl import reviews
-from harvester_db.reporting import missing, outcomes, pruning
+from harvester_db.reporting import missing, outcomes
 from harvester_db.reporting.outcomes import DomainOutcome
 
 _PAGE = 2000
@@ -104,5 +104,5 @@ def jobs_referred_to(database: Database, job_id: int) -> list[int]:
 
 
 def refused_urls(database: Database, job_id: int) -> Iterator[str]:
-    for page in pruning.pages(database, job_id, "urls", ("url", "state")):
-        yield from (row.url for row in page if row.state == UrlState.REFUSED)
+    for page in database.of_job(sa.select(urls.c.url), urls, job_id, urls.c.state == UrlState.REFUSED):
+        yield from (row.url for row in page)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -15,7 +15,6 @@ from harvester_db.crawl import frontier, set_aside
 from harvester_db.model import CHALLENGE_NOTE, Candidate, Job, JobSeed, JobTerms, UrlState
 from harvester_db.planning.jobs import insert_job
 
-_PAGE = 5000
 _LOCK = 0x50415443
 # SQLite hands out the ids of pruned URLs again, and some of their captures stay as originals.
 _OWN = (captures.c.url_id == urls.c.id) & (captures.c.job_id == urls.c.job_id)
@@ -78,12 +77,11 @@ def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = 
     reason = sa.func.coalesce(sa.case((u.state == UrlState.PENDING, stop_reason), else_=u.reason), "")
     settled = [UrlState.DONE, UrlState.EARLIER] if with_queued else [UrlState.DONE, UrlState.EARLIER, UrlState.PENDING]
     is_telling = sa.or_(u.state != UrlState.REFUSED, _is_part(u), *map(u.reason.startswith, signs.refusals))
-    without = _rows(u.status, reason).where(u.job_id == job_id, u.state.not_in(settled), is_telling)
-    yield from _pages(database, without, (u.key,))
+    yield from _read(database.of_job(_rows(u.status, reason), urls, job_id, u.state.not_in(settled) & is_telling))
     is_noted = sa.and_(c.notes != "", sa.or_(*map(c.notes.contains, signs.notes)))
     is_spoilt = sa.or_(is_noted, c.status >= 500, c.status.in_(signs.statuses), (c.status >= 400) & _is_part(c))
-    spoilt = _rows(c.status, c.notes).join_from(captures, urls, u.id == c.url_id).where(c.job_id == job_id)
-    yield from _pages(database, spoilt.where(is_spoilt), (c.logged_at, c.id))
+    spoilt = _rows(c.status, c.notes).join_from(captures, urls, u.id == c.url_id)
+    yield from _read(database.of_job(spoilt, captures, job_id, is_spoilt))
 
 
 def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
@@ -97,8 +95,9 @@ def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
 def deepest_refusal(database: Database, job_ids: Sequence[int]) -> int:
     """Return the hops to the farthest URL that one of these jobs refused for being too far, guesses aside."""
     u = urls.c
-    query = sa.select(sa.func.max(u.cost)).where(u.job_id.in_(job_ids), u.reason == "too-many-hops")
-    return database.scalar(query.where(~u.hops.endswith("X"))) or 0
+    query = sa.select(u.cost).where(sa.text("reason = 'too-many-hops'"), ~u.hops.endswith("X"))
+    farthest = query.order_by(u.cost.desc()).limit(1)
+    return max(database.scalar(farthest.where(u.job_id == job_id)) or 0 for job_id in job_ids)
 
 
 def orders_against(database: Database, job_ids: Sequence[int]) -> tuple[list[str], list[int]]:
@@ -125,7 +124,7 @@ def redirects(database: Database, job_id: int) -> Iterator[MissRow]:
     """Yield the URLs that answered with a redirect. The notes of each are where it leads."""
     c = captures.c
     query = _rows(c.status, c.redirect).join_from(captures, urls, urls.c.id == c.url_id)
-    return _pages(database, query.where(c.job_id == job_id, c.redirect.is_not(None)), (c.logged_at, c.id))
+    return _read(database.of_job(query, captures, job_id, c.redirect.is_not(None)))
 
 
 def captures_among(database: Database, job_ids: Sequence[int], keys: Sequence[bytes]) -> list[tuple[bytes, int, str]]:
@@ -219,7 +218,5 @@ def _rows(status: Any, notes: Any) -> sa.Select[Any]:
     return bulk.select(urls, MissRow._fields, via=via, queue=queue, status=status, notes=notes)
 
 
-def _pages(database: Database, query: sa.Select[Any], order: Sequence[sa.Column[Any]]) -> Iterator[MissRow]:
-    unselected = [key for key in order if key.name not in MissRow._fields]
-    for page in database.pages(query.add_columns(*unselected), order, _PAGE):
-        yield from (bulk.by_name(MissRow, row) for row in page)
+def _read(pages: Iterable[Sequence[Any]]) -> Iterator[MissRow]:
+    return (MissRow._make(row) for page in pages for row in page)

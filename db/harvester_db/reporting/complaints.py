@@ -2,50 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
+from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS
-from harvester_db.core.tables import captures, jobs, probes, queues, seeds, servers, statistics, superseded, urls
-from harvester_db.model import Job, UrlState
-
-_PAGE = 5000
-_COMMITTED_WITHIN = 2 * 3600.0  # A capture is committed within this time of its request.
+from harvester_db.core.tables import captures, jobs, probes, seeds, superseded, urls
+from harvester_db.model import Job
 
 
-def jobs_at(database: Database, name: str, since: float, until: float) -> list[Job]:
-    """Return the jobs that were at work in the period, and have had to do with the site."""
+def at_work(database: Database, job_ids: Sequence[int], since: float, until: float) -> list[Job]:
+    """Return those of these jobs that were at work in the period."""
     c = jobs.c
-    has_met = sa.or_(
-        sa.exists().where(servers.c.job_id == c.id, _is_of(servers.c.host, name)),
-        sa.exists().where(statistics.c.job_id == c.id, statistics.c.kind == "host", _is_of(statistics.c.name, name)),
-        sa.exists().where(queues.c.job_id == c.id, _is_of(queues.c.name, name)),
-    )
-    query = JOBS.add_columns(database.now).where(c.started_at < until, c.touched_at >= since, has_met)
-    return [Job._make(row) for row in database.rows(query.order_by(c.id))]
+    query = JOBS.add_columns(database.now).where(c.started_at < until)
+    query = query.where(sa.func.coalesce(c.ended_at, c.touched_at) >= since).order_by(c.id)
+    return [Job._make(row) for row in database.rows_among(query, c.id, sorted(job_ids))]
 
 
-def answered(database: Database, job_id: int, name: str, until: float) -> Iterator[Mapping[str, Any]]:
-    """Yield the rows of the job's captures from the site."""
-    c = captures.c
-    query = sa.select(captures).where(c.job_id == job_id, _is_of(c.host, name), c.logged_at < until + _COMMITTED_WITHIN)
-    return (row._asdict() for page in database.pages(query, (c.logged_at, c.id), _PAGE) for row in page)
+def answered(database: Database, job_id: int, hosts: Collection[str]) -> Iterator[Mapping[str, Any]]:
+    """Yield the rows of the job's captures from these hosts, in the order of their commits."""
+    with database.read() as connection:
+        found = bulk.select_among(connection, captures, ("logged_at", "id"), job_id, "host", [*hosts])
+        ids = [capture_id for _, capture_id in sorted(map(tuple, found))]
+    query = sa.select(captures).order_by(captures.c.logged_at, captures.c.id)
+    return (row._asdict() for some in bulk.chunks(ids) for row in database.rows(query.where(captures.c.id.in_(some))))
 
 
-def unanswered(database: Database, job_id: int, name: str, since: float, until: float) -> list[str]:
-    """Return the URLs that failed, and that hold the name somewhere."""
-    u = urls.c
-    query = sa.select(u.url).where(u.job_id == job_id, u.logged_at.is_not(None), u.logged_at.between(since, until))
-    return database.scalars(query.where(u.state == UrlState.FAILED, u.url.contains(name, autoescape=True)))
+def unanswered(database: Database, queue_ids: Collection[int], since: float, until: float) -> list[str]:
+    """Return the URLs of these queues that failed in the period."""
+    query = sa.select(urls.c.url).where(sa.text("state = 'failed'"), urls.c.logged_at.between(since, until))
+    return [row.url for row in database.rows_among(query, urls.c.queue_id, [*queue_ids])]
 
 
-def count_probes(database: Database, job_id: int, name: str, since: float, until: float) -> int:
-    p = probes.c
-    query = sa.select(sa.func.count()).where(p.job_id == job_id, p.sent_at.between(since, until), _is_of(p.host, name))
-    return database.scalar(query) or 0
+def count_probes(database: Database, job_id: int, hosts: Collection[str], since: float, until: float) -> int:
+    query = sa.select(probes.c.host).where(probes.c.job_id == job_id, probes.c.sent_at.between(since, until))
+    return len(database.rows_among(query, probes.c.host, [*hosts]))
 
 
 def fetched_in_vain(database: Database, job_id: int, name: str, since: float, until: float) -> list[str]:
@@ -57,8 +51,3 @@ def fetched_in_vain(database: Database, job_id: int, name: str, since: float, un
 
 def seed_url(database: Database, seed_id: int) -> str:
     return str(database.scalar(sa.select(seeds.c.url).where(seeds.c.id == seed_id)))
-
-
-def _is_of(column: sa.Column[str], name: str) -> sa.ColumnElement[bool]:
-    host = sa.func.rtrim(column, ".", type_=sa.Text)
-    return (host == name) | host.endswith(f".{name}", autoescape=True)

@@ -106,19 +106,15 @@ def tallies(database: Database, job_id: int, by: TallyKind) -> list[Tally]:
     return _most_first(found)
 
 
-def revisits_and_challenges(database: Database, job_id: int) -> tuple[int, int]:
-    if kept := _kept(database, job_id, "job"):
-        return kept[0].revisits, sum(tally.urls for tally in _kept(database, job_id, "challenges"))
-    c = captures.c
-    query = sa.select(sa.func.count(c.original_id), sa.func.count().filter(c.notes.contains(CHALLENGE_NOTE)))
-    [(revisits, challenges)] = database.rows(query.where(c.job_id == job_id, c.url_id.is_not(None)))
-    return revisits, challenges
+def has_more_urls(database: Database, job_id: int, count: int) -> bool:
+    """Tell whether a job has more URLs than this, in any state, without counting them all."""
+    query = sa.select(urls.c.key).where(urls.c.job_id == job_id).order_by(urls.c.key)
+    return database.scalar(query.offset(count).limit(1)) is not None
 
 
 def accepted_queues(database: Database, job_id: int) -> list[QueueReport]:
-    query = bulk.select(queues, QueueReport._fields)
-    rows = database.rows(query.where(queues.c.job_id == job_id, queues.c.accepted > 0).order_by(queues.c.name))
-    return [QueueReport._make(row) for row in rows]
+    query = bulk.select(queues, QueueReport._fields).where(queues.c.job_id == job_id, queues.c.accepted > 0)
+    return [QueueReport._make(row) for row in database.rows(query.order_by(queues.c.name))]
 
 
 def fates(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes, Fate]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -58,6 +58,12 @@ def likely_jobs(database: Database, domain: str, newest: int, most: int) -> list
     with database.read() as connection:
         found = {job_id for query in (recent, running, earlier.limit(most)) for job_id in connection.scalars(query)}
     return sorted(found, reverse=True)
+
+
+def with_queue(database: Database, job_ids: Sequence[int], names: Sequence[str]) -> set[int]:
+    """Return those of these jobs that have accepted a URL into a queue with one of these names."""
+    query = sa.select(queues.c.job_id).where(queues.c.name.in_(names), queues.c.accepted > 0)
+    return {row.job_id for row in database.rows_among(query, queues.c.job_id, job_ids)}
 
 
 def rows(database: Database, keys: Mapping[int, bytes]) -> list[UrlRow]:

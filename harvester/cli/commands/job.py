@@ -52,9 +52,10 @@ def show(backend: Backend, job_id: int, report: str | None) -> None:
         raise InputError("--report prints text; leave it out to get JSON")
     if report:
         sys.stdout.writelines(services.jobs.report_lines(backend, job_id, report))
+    elif backend.console.as_json:
+        backend.show(_with_hint(services.jobs.get_job(backend, job_id)), ())
     else:
-        data = services.jobs.get_job(backend, job_id)
-        backend.show(_with_hint(data), describe.job(data, backend.where))
+        backend.show(None, describe.job(services.jobs.get_job_in_brief(backend, job_id), backend.where))
 
 
 @job.command()

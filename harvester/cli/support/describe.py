@@ -117,7 +117,10 @@ def closing(summary: Mapping[str, Any], where: Where) -> Iterator[str]:
 
 def missing(account: Mapping[str, Any], where: Where, heading: str = "Missing") -> Iterator[str]:
     """Yield a line for each cause, with the command that mends it. `account` has job, missing and remedies."""
-    if account["missing"] is None:
+    if account["missing"] is None and not account.get("finished", True):
+        command = where.added_to(f"harvester job show {account['job']} --report crawl")
+        yield f"What a large job lacks is counted when it has finished; to count it now: {command}"
+    elif account["missing"] is None:
         yield "What it lacks was not counted before it was pruned"
     if not account["missing"]:
         return
@@ -166,8 +169,10 @@ def job(data: Mapping[str, Any], where: Where) -> Iterator[str]:
     yield state(data)
     yield f"  Channel  {data['channel']}, priority {data['priority']}, {counted(data['shifts'], 'shift')} at work"
     yield f"  Time     {readable_time(data['seconds'])} of crawling, since {data['started'][:19]}Z"
-    yield f"  Figures  {_counts(data)}, on {counted(len(data['domains']), 'domain')}"
+    yield f"  Figures  {_counts(data)}, on {counted(data['domain_count'], 'domain')}"
     yield from _details(data)
+    if data["left_out"]:
+        yield f"  Lists    too long to read here; see the reports: {', '.join(data['left_out'])}"
     yield from missing(data, where, "Missing" if data["finished"] else "Missing so far")
 
 

@@ -23,7 +23,6 @@ from harvester_db.model import Job
 from harvester_db.planning import jobs, runs
 from harvester_db.reporting import pruning, reports
 from harvester_db.reporting.pruning import Stage
-from harvester_db.reporting.reports import Tally
 
 _LOG, _MISSES = "crawl.log", "misses.jsonl"
 _FOR_COMPLAINTS = ("http.user_agent", "http.contact", "robots.policy")
@@ -136,8 +135,6 @@ def _export(database: Database, storage: Storage, scratch: Path, job_id: int) ->
         finally:
             path.unlink(missing_ok=True)
     tallies = {kind: reports.tallies(database, job_id, kind) for kind in get_args(reports.TallyKind)}
-    tallies["job"] = [Tally("", report.job.objects, report.job.bytes, report.figures["revisits"], 0)]
-    tallies["challenges"] = [Tally("", count, 0, 0, 0)] if (count := report.figures["challenges"]) else []
     seed_ids = (seed.id for seed in jobs.plan(database, job_id).seeds if seed.parent_id is None)
     seed_results, missing = dict(zip(seed_ids, report.seed_results, strict=True)), report.missing
     if not is_overtaken():

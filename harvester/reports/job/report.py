@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from typing_extensions import TypedDict
@@ -63,9 +63,12 @@ def counts_of(row: Job | Run) -> Counts:
 class JobReport:
     """The figures, seed results and text reports of a job. Each part is read once."""
 
-    def __init__(self, database: Database, job_id: int, storage: Storage | None) -> None:
+    def __init__(
+        self, database: Database, job_id: int, storage: Storage | None, left_out: Collection[str] = ()
+    ) -> None:
+        """The figures take no lists from the reports that are named in `left_out`."""
         self.job = jobs.get(database, job_id)
-        self._database, self._storage = database, storage
+        self._database, self._storage, self._left_out = database, storage, left_out
 
     @cached_property
     def seed_results(self) -> list[SeedResult]:
@@ -106,19 +109,20 @@ class JobReport:
 
     @cached_property
     def figures(self) -> JobFigures:
-        job, results = self.job, self.seed_results
+        job, results = self.job, [] if "seeds" in self._left_out else self.seed_results
+        queues = [] if "domains" in self._left_out else self.queues
+        traps = [] if "traps" in self._left_out else trap_states.of_job(self._database, job.id)
         names = [file.name for file in files.stored(self._database, job.id)]
         metadata = [file.name for file in files.stored(self._database, job.id, is_metadata=True)]
         locate = self._storage.locate if self._storage else str
-        stopped = (queue for queue in self.queues if queue.stop_reason or queue.parked)
-        revisits, challenges = reports.revisits_and_challenges(self._database, job.id)
+        stopped = (queue for queue in queues if queue.stop_reason or queue.parked)
         return {
             "job": job.id,
             "finished": job.state == JobState.FINISHED,
             "reason": job.reason,
             **counts_of(job),
-            "revisits": revisits,
-            "challenges": challenges,
+            "revisits": job.revisits,
+            "challenges": job.challenges,
             "seconds": round(job.elapsed, 3),
             "waiting_for": status.outages_awaited(self._database, job),
             "missing": self.missing,
@@ -129,7 +133,7 @@ class JobReport:
             "stopped_domains": {queue.name: tables.stop_reason(queue, job) for queue in stopped},
             "traps": {
                 row.finding.shape: f"{row.finding.kind}, {counted(row.parked, 'URL')} parked"
-                for row in trap_states.of_job(self._database, job.id)
+                for row in traps
                 if row.parked
             },
         }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harvester.formatting import iso_time, readable_size, readable_time
@@ -47,7 +47,7 @@ def domains(queues: Iterable[QueueReport], job: Job, missing: Mapping[str, int] 
         yield f"{queue.objects} {queue.bytes} {queue.name} {remaining} {stop_reason(queue, job, missing)}\n"
 
 
-def stop_reason(queue: QueueReport, job: Job, missing: Mapping[str, int] | None = None) -> str:
+def stop_reason(queue: QueueReport, job: Job, missing: Collection[str] | None = None) -> str:
     if queue.stop_reason:
         return queue.stop_reason
     if queue.pending:

@@ -4,6 +4,7 @@ import json
 
 from harvester.archive.storage import FolderStorage
 from harvester.postcrawl.closing.closer import Closer
+from harvester_db.core import bulk
 from harvester_db.crawl import files
 from harvester_db.model import JobState, UrlState
 from harvester_db.planning import jobs, shifts, steering
@@ -33,7 +34,7 @@ def test_small_pages_lose_and_repeat_no_row(database, tmp_path, serve, monkeypat
         return {
             "log": list(reports.log(database, job)),
             "index": list(closing.captures_in(database, files.stored(database, job)[0])),
-            "complaint": list(complaints.answered(database, job, "a.test", 9e9)),
+            "complaint": list(complaints.answered(database, job, ["a.test"])),
             "redirects": list(misses.redirects(database, job)),
             "troubles": list(misses.troubles(database, job, misses.Signs([404], ["truncated"], []))),
             "outcomes": list(outcomes.entries(database)),
@@ -42,8 +43,9 @@ def test_small_pages_lose_and_repeat_no_row(database, tmp_path, serve, monkeypat
 
     whole = read(1000)
     assert [name for name, rows in whole.items() if len(rows) < 3] == []
-    for module in (reports, closing, complaints, misses, outcomes):
+    for module in (reports, closing, outcomes):
         monkeypatch.setattr(module, "_PAGE", 2)
+    monkeypatch.setattr(bulk.chunks, "__defaults__", (2,))
     assert read(2) == whole
 
 

@@ -1,5 +1,7 @@
 """What the console keeps for all its users, and what bounds a large crawl's rows and queries."""
 
+import re
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -31,4 +33,61 @@ def _for_surplus_links() -> None:
 
 
 def _for_flat_queries() -> None:
-    pass
+    for table, name, columns, condition in (
+        ("jobs", "jobs_unpruned", ["id"], "coalesce(pruning, '') <> 'done'"),
+        ("queues", "queues_challenged", ["job_id"], "stop_reason = 'challenged'"),
+        ("urls", "urls_failed", ["queue_id"], "state = 'failed'"),
+        ("urls", "urls_too_far", ["job_id", "cost"], "reason = 'too-many-hops'"),
+    ):
+        op.create_index(name, table, columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))
+    op.create_index("captures_of_host", "captures", ["host", "job_id"])
+    op.drop_index("probes_of_job")
+    op.create_index("probes_of_host", "probes", ["job_id", "host"])
+    _add_job_counters()
+    _add_contacts()
+    op.create_table(
+        "auto_pruning",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("age", sa.Double()),
+        sa.PrimaryKeyConstraint("id", name="auto_pruning_pkey"),
+    )
+    # Pruning cannot be undone, so a database that has jobs already waits for its operator to switch it on.
+    op.execute("INSERT INTO auto_pruning (id) SELECT 1 WHERE EXISTS (SELECT 1 FROM jobs)")
+
+
+def _add_job_counters() -> None:
+    for name in ("revisits", "challenges", "domains"):
+        op.add_column("jobs", sa.Column(name, sa.BigInteger(), server_default="0", nullable=False))
+    op.execute("UPDATE jobs SET domains = (SELECT count(*) FROM queues WHERE job_id = jobs.id AND accepted > 0)")
+    op.execute("""
+        UPDATE jobs SET (revisits, challenges) = (
+            SELECT count(original_id), count(*) FILTER (WHERE notes LIKE '%challenge-page%')
+            FROM captures WHERE job_id = jobs.id AND url_id IS NOT NULL)
+        WHERE pruning IS NULL OR pruning = 'begun'""")
+    kept = "coalesce((SELECT max({}) FROM statistics WHERE job_id = jobs.id AND kind = '{}'), 0)"
+    counters = f"revisits = {kept.format('revisits', 'job')}, challenges = {kept.format('urls', 'challenges')}"
+    op.execute(f"UPDATE jobs SET {counters} WHERE pruning <> 'begun'")
+    op.execute("DELETE FROM statistics WHERE kind IN ('job', 'challenges')")
+
+
+def _add_contacts() -> None:
+    op.create_table(
+        "contacts",
+        sa.Column("backwards", sa.LargeBinary(), nullable=False),
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("backwards", "job_id", "queue_id", name="contacts_pkey"),
+        sqlite_with_rowid=False,
+    )
+    connection = op.get_bind()
+    known = sa.text("""
+        SELECT host, job_id, queue_id FROM captures
+        UNION SELECT host, job_id, 0 FROM probes
+        UNION SELECT name, job_id, 0 FROM statistics WHERE kind = 'host'
+        UNION SELECT url, job_id, 0 FROM superseded
+        UNION SELECT url, job_id, queue_id FROM urls WHERE state = 'failed'""")
+    insert = sa.text("INSERT INTO contacts VALUES (:backwards, :job, :queue) ON CONFLICT DO NOTHING")
+    for some in connection.execute(known.execution_options(stream_results=True)).partitions(10_000):
+        hosts = [(re.sub(r"^https?://(?:[^/]*@)?(.*?)(?::\d+)?/.*", r"\1", place), *ids) for place, *ids in some]
+        rows = [{"backwards": host[-255:].encode()[::-1], "job": job, "queue": queue} for host, job, queue in hosts]
+        connection.execute(insert, rows)
