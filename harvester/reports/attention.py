@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import shutil
 import time
 from collections import Counter, defaultdict
@@ -25,6 +26,7 @@ from harvester_db.model import Job, JobState
 from harvester_db.planning import harvests, jobs, nodes, restraints, runs
 from harvester_db.planning.runs import Run
 from harvester_db.postcrawl import reviews
+from harvester_db.postcrawl.misses import patches_of
 from harvester_db.reporting import dashboard, missing, reports
 
 _RECENT_JOBS, _RECENT_SECONDS = 20, 7 * 86400
@@ -44,6 +46,11 @@ class Concern:
     text: str
     job: int | None = None
     harvest: str | None = None
+    id: str = ""
+
+    def __post_init__(self) -> None:
+        # The id follows from the text, so an alert that was dismissed comes back when it has something new to say.
+        self.id = hashlib.sha256(self.text.encode("utf-8", "replace")).hexdigest()[:12]
 
 
 class _CachedFailures(NamedTuple):
@@ -148,7 +155,7 @@ class Attention:
                     "traps", f"{label}: {counted(count, 'suspected trap')} to confirm or release", job.id, name
                 )
             refusal = self._refusal(job, [domain for job_id, _, domain in paused if job_id == job.id])
-            if refusal and not self._is_judged(job):
+            if refusal and not self._is_judged(job) and not self._is_let_in_since(job):
                 yield Concern("blocked", f"{label}: {refusal}", job.id, name)
 
     def _refusal(self, job: Job, challenged: Sequence[str]) -> str | None:
@@ -174,6 +181,13 @@ class Attention:
         given = reviews.verdicts_of(self._database, subject) if job.closed else {}
         settled = {seed_id for seed_id, its in given.items() if its.verdict != "patch"}
         return bool(settled) and settled >= misses.seeds_of(self._database, subject).keys()
+
+    def _is_let_in_since(self, job: Job) -> bool:
+        """Whether a later patch has fetched all that the sites had refused."""
+        if not any(patch.closed and patch.id > job.id for patch in patches_of(self._database, job.patch_of or job.id)):
+            return False
+        lacking = missing.of_jobs(self._database, [job]).get(job.id)
+        return lacking is not None and not lacking.keys() & _FAILURES
 
     def _unmended(self, job: Job, deadline: float) -> Sequence[seeds.SeedResult]:
         failed = (

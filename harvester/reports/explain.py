@@ -35,6 +35,7 @@ from harvester_db.reporting.url_history import CaptureRow, UrlRow
 
 _NEWEST_JOBS, _EARLIER_JOBS = 20, 100
 _RULES_TRIED = 3  # jobs, whose rules are applied again to a URL that none has a row for
+_ERROR_ANSWER = "; but that is an error answer"
 
 
 class RecordPlace(TypedDict):
@@ -68,6 +69,7 @@ class Explanation:
     chain: list[str] = field(default_factory=list)
     capture: CaptureRecord | None = None
     superseded: list[SupersededRecord] = field(default_factory=list)  # answers that are in a WARC but are no capture
+    status: int | None = None  # of the answer that was captured, which a pruned job may know without the record
 
 
 def as_url(text: str) -> str:
@@ -153,6 +155,7 @@ def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explana
         if place:
             return _captured(database, storage, answer, place)
         answer.verdict, answer.why = "captured", Notice("the job is pruned", Problem.JOB_PRUNED, job=row.job_id)
+        answer.status = row.status
     elif row.state == UrlState.PENDING:
         answer.verdict, answer.why = "parked" if row.stop_reason else "queued", _waiting(row)
         template = load.from_stored(jobs.template(database, row.job_id))
@@ -192,12 +195,12 @@ def _captured(database: Database, storage: Storage | None, answer: Explanation, 
         "redirect": place.redirect,
         "original": located(original) if original else None,
     }
-    answer.verdict = "captured"
+    answer.verdict, answer.status = "captured", place.status
     answer.why = f"status {place.status}, {place.media_type}{', unchanged' if place.original_id else ''}"
     if CHALLENGE_NOTE in place.notes:
         answer.why += f"; but {reasons.CHALLENGE}"
     elif place.status >= 400:
-        answer.why += "; but that is an error answer"
+        answer.why += _ERROR_ANSWER
     elif cause := lacks.of_capture(role_of(answer.hops or ""), place.status, place.notes, job_renders=True):
         answer.why += f"; but {reasons.of_capture(cause, place.notes)}"
     return answer
@@ -206,11 +209,11 @@ def _captured(database: Database, storage: Storage | None, answer: Explanation, 
 def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Explanation]:
     for columns in (line.split() for line in lines if f" {href} " in line):
         if columns[3] == href:
-            verdict = "captured" if int(columns[1]) > 0 else "refused" if int(columns[1]) <= -5000 else "failed"
-            why = f"status {columns[1]} at {columns[0]}, by the pruned job's log: {columns[11]}"
-            yield Explanation(
-                job_id, verdict, why, href, columns[4].strip("-"), [] if columns[5] == "-" else [columns[5]]
-            )
+            status, hops, via = int(columns[1]), columns[4].strip("-"), [] if columns[5] == "-" else [columns[5]]
+            verdict = "captured" if status > 0 else "refused" if status <= -5000 else "failed"
+            why = f"status {status} at {columns[0]}, by the pruned job's log: {columns[11]}"
+            why += _ERROR_ANSWER if status >= 400 else ""
+            yield Explanation(job_id, verdict, why, href, hops, via, status=status if status > 0 else None)
 
 
 def _robots_refusal(database: Database, job_id: int, template: Template, href: str) -> str | None:

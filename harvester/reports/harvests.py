@@ -36,6 +36,7 @@ class HarvestSummary(TypedDict):
     skipped: int
     problem: str | None
     paused_job: int | None
+    deleted: str | None
 
 
 class RunSummary(Counts):
@@ -79,6 +80,7 @@ def harvest(database: Database, row: Harvest) -> HarvestSummary:
         "skipped": row.skipped,
         "problem": _pause_in_words(paused) if paused else row.problem,
         "paused_job": paused.id if paused else None,
+        "deleted": optional_time(row.deleted_at),
     }
 
 

@@ -62,7 +62,7 @@ def report(
         raise InputError("a report is by status or by type, not both")
     period = moment("since", since, zone), moment("until", until, zone, is_end=True)
     keys = list(dict.fromkeys(by or ["harvest"]))
-    name = store.named(database, harvest).name if harvest else None
+    name = store.named(database, harvest, or_deleted=True).name if harvest else None
     entries = outcomes.entries(database, name, registry.name_of(domain) if domain else None, job_id, *period)
     return columns(keys), totals(entries, keys, zone)
 

@@ -9,7 +9,7 @@ from harvester.errors import InputError, NotFound
 from harvester.formatting import iso_time, optional_time
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request
-from harvester.services.revisions import State, Subject, as_lines, editing
+from harvester.services.revisions import State, Subject, as_lines, audited
 from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
@@ -63,6 +63,10 @@ class AuditEntry(TypedDict):
 
 def has_admin(database: Database) -> bool:
     return accounts.has_admin(database)
+
+
+def is_invited(database: Database, invitation: str) -> bool:
+    return accounts.is_invitation(database, users.digest(invitation))
 
 
 def set_up(database: Database, invitation: str, name: str, password: str, address: str) -> str:
@@ -160,15 +164,10 @@ def get_user(caller: Caller, name: Name) -> Account:
 
 def change_user(caller: Caller, name: Name, change: UserChange) -> Account:
     """Users are switched off and not deleted, so that the audit log keeps its meaning."""
-    with editing(caller, subject(caller, name)):
-        before = users.get(caller.database, name)
-        user = users.change(caller.database, before, change.role, change.active, change.password)
-    changes = [f"from {before.role} to {user.role}"] if before.role != user.role else []
-    if before.active != user.active:
-        changes.append("switched on" if user.active else "switched off")
-    if change.password:
-        changes.append("a new password")
-    caller.did(f"changed the user {user.name}: {', '.join(changes) or 'nothing'}")
+    with audited(caller, subject(caller, name)) as did:
+        user = users.get(caller.database, name)
+        user = users.change(caller.database, user, change.role, change.active, change.password)
+        did(f"changed the user {user.name}{' and their password' if change.password else ''}")
     return users.as_data(user)
 
 

@@ -17,7 +17,7 @@ from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Name, Page, Paging, Request, Text, looking_up
-from harvester.services.revisions import State, Subject, as_lines, difference, editing
+from harvester.services.revisions import State, Subject, as_lines, auditor, editing
 from harvester.template import load
 from harvester_db.planning import registry as rows
 
@@ -69,6 +69,11 @@ def import_domains(caller: Caller, file: InputFile, column: Text = "") -> regist
     return done
 
 
+def columns_replaced_by(caller: Caller, file: InputFile) -> list[str]:
+    """Describe the values in registered domains' columns that importing this file would replace."""
+    return registry.columns_replaced_by(caller.database, file.data, file.label)
+
+
 def get_domain(caller: Caller, name: Name) -> DomainInFull:
     with looking_up():
         return domains.in_full(caller.database, name)
@@ -78,20 +83,31 @@ def subject(caller: Caller, name: str) -> Subject:
     def read() -> State | None:
         if not (entry := rows.get(caller.database, registry.name_of(name))):
             return None
-        return State([], [entry.alias_of, entry.details, entry.secrets])
+        return State(_lines(registry.RegisteredDomain.of(entry)), [entry.details, entry.secrets])
 
     return Subject(f"the domain {name}", read)
+
+
+def _lines(domain: registry.RegisteredDomain) -> list[str]:
+    details = domain.details
+    lines = _notes(domain) + as_lines({"default configuration": details.default})
+    for name, seeds in details.seed_lists.items():
+        lines += as_lines({f"seed list {name}": [url for url, _ in seeds]})
+    for name, its in details.configurations.items():
+        logins = [login.host for login in its.logins]
+        lines += as_lines({name: its.model_dump(exclude_defaults=True) | {"logins": logins}})
+    return lines
+
+
+def _notes(domain: registry.RegisteredDomain) -> list[str]:
+    return as_lines(
+        {"notes": domain.details.notes.split("\n"), "trap": domain.details.traps, "alias of": domain.alias_of}
+    )
 
 
 def notes_subject(caller: Caller, name: str) -> Subject:
     """Return the part of a domain that is no configuration. Each part has a revision, as each has a form."""
-
-    def read() -> State:
-        domain = registry.get(caller.database, name)
-        notes, traps = domain.details.notes.split("\n"), domain.details.traps
-        return State(as_lines({"notes": notes, "trap": traps, "alias of": domain.alias_of}))
-
-    return Subject(f"the domain {name}", read)
+    return Subject(f"the domain {name}", lambda: State(_notes(registry.get(caller.database, name))))
 
 
 def configuration_subject(caller: Caller, name: str, configuration: str) -> Subject:
@@ -119,8 +135,7 @@ def change_domain(
             raise InputError(f"{login_file} holds no [[logins]]")
     guard = header_guards.changing_domain(caller.database, registry.name_of(name))
     with editing(caller, part or subject(caller, name)), guard if caller.is_on_web else contextlib.nullcontext():
-        before = part.read() if part else None
+        did = auditor(caller, subject(caller, name))
         changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
-        changes = difference(before, part.read()) if part else ""
-    caller.did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}{changes}")
+        did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
     return get_domain(caller, name)

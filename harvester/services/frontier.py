@@ -14,7 +14,9 @@ from harvester.reports.frontier import TrapFinding
 from harvester.seeds import SeedList
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, SeedsAdded, Text
+from harvester.services.revisions import State, Subject, audited
 from harvester_db.crawl import trap_states
+from harvester_db.model import FindingState
 from harvester_db.model import Removal as RemovalRow
 from harvester_db.planning import steering as rows
 
@@ -131,10 +133,25 @@ def list_findings(caller: Caller, job: Id, cleared: bool = False, paging: Paging
     return paging.by_position(frontier.findings(caller.database, job, cleared))
 
 
+def decision_on(finding: TrapFinding) -> State:
+    """Describe what operators have decided. The job moves a finding through its other states by itself."""
+    is_decided = finding["state"] in (FindingState.CONFIRMED, FindingState.RELEASED)
+    return State([finding["state"] if is_decided else "undecided"])
+
+
+def _finding_subject(caller: Caller, finding: int) -> Subject:
+    def read() -> State | None:
+        found = trap_states.get(caller.database, finding)
+        return decision_on(frontier.finding(found)) if found else None
+
+    return Subject("this finding", read)
+
+
 def confirm(caller: Caller, finding: Id, given: Confirmation | None = None) -> ConfirmedFinding:
     keep = given is not None and given.keep
-    found = steering.confirm(caller.database, finding, keep)
-    caller.did(f"confirmed the trap {found.finding.shape} in job {found.job_id}")
+    with audited(caller, _finding_subject(caller, finding)) as did:
+        found = steering.confirm(caller.database, finding, keep)
+        did(f"confirmed the trap {found.finding.shape} in job {found.job_id}{' and in later jobs' if keep else ''}")
     return {**_as_now(caller, found), "kept": found.finding.rule if keep else None}
 
 
@@ -144,8 +161,9 @@ def kept_rule(caller: Caller, finding: int) -> str | None:
 
 def release(caller: Caller, finding: Id) -> ReleasedFinding:
     """Declare that a finding is no trap. If its rule is among the domain's traps, it is taken out."""
-    found, count = steering.release(caller.database, finding)
-    caller.did(f"released the trap {found.finding.shape} in job {found.job_id}")
+    with audited(caller, _finding_subject(caller, finding)) as did:
+        found, count = steering.release(caller.database, finding)
+        did(f"released the trap {found.finding.shape} in job {found.job_id}")
     return {**_as_now(caller, found), "urls": count}
 
 

@@ -30,7 +30,7 @@ from harvester.services.common import (
     Text,
     looking_up,
 )
-from harvester.services.revisions import State, Subject, as_lines, difference, editing
+from harvester.services.revisions import State, Subject, as_lines, audited, editing
 from harvester.template import load
 from harvester.template.model import Template
 from harvester.template.text import as_typed
@@ -114,14 +114,14 @@ class Submitted(SubmissionState):
     has_contact: bool
 
 
-def named(caller: Caller, name: str) -> rows.Harvest:
+def named(caller: Caller, name: str, or_deleted: bool = False) -> rows.Harvest:
     with looking_up():
-        return harvests.named(caller.database, name)
+        return harvests.named(caller.database, name, or_deleted)
 
 
 def subject(caller: Caller, name: str) -> Subject:
     def read() -> State | None:
-        if not (found := name.isprintable() and rows.named(caller.database, name)):
+        if not (found := name.isprintable() and rows.named(caller.database, name, or_deleted=True)):
             return None
         definition = option_headers.shown(found.definition) or {}
         lines = as_lines(definition | {"active": found.active, "passwords": sorted(found.terms.secrets or ())})
@@ -132,8 +132,25 @@ def subject(caller: Caller, name: str) -> Subject:
     return Subject(f"the harvest {name}", read)
 
 
-def list_harvests(caller: Caller, paging: Paging = EVERYTHING) -> Page[views.HarvestSummary]:
-    page = paging.by_position(rows.every(caller.database))
+def settings_state(found: DefinedHarvest) -> State:
+    """Describe a harvest without its seeds, which would be too slow to read for each of its pages."""
+    return State(as_lines(found["definition"] | {"active": found["active"]}))
+
+
+def settings_subject(caller: Caller, name: str) -> Subject:
+    return Subject(f"the harvest {name}", lambda: settings_state(get_definition(caller, name)))
+
+
+def channels_subject(caller: Caller) -> Subject:
+    def read() -> State:
+        return State([f"{row.name}: {row.terms.channel}" for row in rows.every(caller.database)])
+
+    return Subject("the list of harvests' channels", read)
+
+
+def list_harvests(caller: Caller, paging: Paging = EVERYTHING, deleted: bool = False) -> Page[views.HarvestSummary]:
+    """List the harvests; or, with `deleted`, those that are kept only for their runs."""
+    page = paging.by_position(rows.every(caller.database, deleted))
     return Page([views.harvest(caller.database, row) for row in page.items], page.next)
 
 
@@ -149,14 +166,11 @@ def plan(caller: Caller, applied: Applied) -> preview.PlannedRun:
 
 
 def store(caller: Caller, applied: Applied, only_new: bool = False) -> AppliedHarvest:
-    its = subject(caller, applied.definition.name)
-    with editing(caller, its):
-        before = its.read()
+    with audited(caller, subject(caller, applied.definition.name)) as did:
         if only_new:
             _check_is_new(caller, applied)
         stored, outcome = harvests.apply(caller.database, applied)
-        changes = difference(before, its.read()) if before else ""
-    caller.did(f"{outcome} the harvest {stored.name}{changes}")
+        did(f"{outcome} the harvest {stored.name}")
     return {**views.harvest(caller.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
 
 
@@ -188,23 +202,23 @@ def copy_harvest(caller: Caller, name: Name, given: NewName) -> DefinedHarvest:
     with editing(caller, subject(caller, name)):
         if get_definition(caller, name)["has_passwords"]:
             raise InputError("it holds passwords, which are not copied; apply its file under another name")
-        new_name = amendments.copy(caller.database, named(caller, name), given.name)
+        new_name = amendments.copy(caller.database, named(caller, name, or_deleted=True), given.name)
     caller.did(f"copied the harvest {name} to {new_name}")
     return get_definition(caller, new_name)
 
 
 def delete_harvest(caller: Caller, name: Name) -> DefinedHarvest:
-    """Delete a harvest that has no runs, and return it as it was."""
+    """Delete a harvest, and free its name. If it has runs, they are kept under the name that is returned."""
     with editing(caller, subject(caller, name)):
         found = get_definition(caller, name)
-        amendments.delete(caller.database, named(caller, name))
-    caller.did(f"deleted the harvest {name}")
-    return found
+        kept_as = amendments.delete(caller.database, named(caller, name))
+    caller.did(f"deleted the harvest {name}{f', whose runs are kept under {kept_as}' if kept_as else ''}")
+    return get_definition(caller, kept_as) if kept_as else found
 
 
 def get_definition(caller: Caller, name: str) -> DefinedHarvest:
     """Return a harvest without its seeds and runs, which is quick however many it has."""
-    found = named(caller, name)
+    found = named(caller, name, or_deleted=True)
     definition = option_headers.shown(found.definition)
     has_passwords = bool(found.terms.secrets) or definition != found.definition
     return {**views.harvest(caller.database, found), "definition": definition or {}, "has_passwords": has_passwords}
@@ -212,7 +226,7 @@ def get_definition(caller: Caller, name: str) -> DefinedHarvest:
 
 def get_harvest(caller: Caller, name: Name) -> HarvestInFull:
     """Show a harvest with its definition, its seeds and its latest runs."""
-    harvest_id, defined = named(caller, name).id, get_definition(caller, name)
+    harvest_id, defined = named(caller, name, or_deleted=True).id, get_definition(caller, name)
     return {
         **defined,
         "seeds": list_seeds(caller, name, EVERYTHING).items,
@@ -225,9 +239,9 @@ def get_harvest(caller: Caller, name: Name) -> HarvestInFull:
     }
 
 
-def change_harvest(caller: Caller, name: Name, change: HarvestChange) -> DefinedHarvest:
+def change_harvest(caller: Caller, name: Name, change: HarvestChange, *, part: Subject | None = None) -> DefinedHarvest:
     """Switch a harvest on or off, or map it to another channel."""
-    with editing(caller, subject(caller, name)):
+    with editing(caller, part or subject(caller, name)):
         if change.channel is not None:
             before = named(caller, name)
             amendments.set_channel(caller.database, before, change.channel)
@@ -239,7 +253,7 @@ def change_harvest(caller: Caller, name: Name, change: HarvestChange) -> Defined
 
 
 def as_toml(caller: Caller, name: str) -> str:
-    return harvest_file.as_toml(caller.database, named(caller, name))
+    return harvest_file.as_toml(caller.database, named(caller, name, or_deleted=True))
 
 
 def seed_entries(caller: Caller, name: str) -> list[dict[str, str]]:
@@ -248,7 +262,7 @@ def seed_entries(caller: Caller, name: str) -> list[dict[str, str]]:
 
 
 def list_seeds(caller: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
-    found = rows.seeds(caller.database, named(caller, name).id)
+    found = rows.seeds(caller.database, named(caller, name, or_deleted=True).id)
     return paging.by_position({"url": seed.url, "metadata": seed.metadata or {}} for seed in found)
 
 

@@ -10,14 +10,15 @@ from typing_extensions import TypedDict
 
 from harvester.errors import InputError, NotFound
 from harvester.planning import uploads
-from harvester.planning.jobs import control, steering
+from harvester.planning.jobs import control, lifecycle, steering
 from harvester.reports import live
 from harvester.reports.attention import Attention
 from harvester.reports.job import crawl_log, pruning, tables
 from harvester.reports.job.report import JobReport, JobSummary
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Page, Paging, Request, Text
-from harvester.template import trees
+from harvester.services.revisions import State, Subject, as_lines, audited
+from harvester.template import load, secrets, trees
 from harvester_db.errors import DatabaseError
 from harvester_db.model import Job as JobRow
 from harvester_db.model import JobState
@@ -135,18 +136,32 @@ def _is_large(caller: Caller, job: int) -> bool:
     return reports.has_more_urls(caller.database, job, _COUNTED_AT_ONCE)
 
 
+def limits_of(caller: Caller, job: int) -> dict[str, object]:
+    """Return the limits and delays that can be changed in a job, by key."""
+    stored = jobs.template(caller.database, jobs.get(caller.database, job).id)
+    return lifecycle.changeable(secrets.hidden(load.from_stored(stored)))
+
+
+def subject(caller: Caller, job: int) -> Subject:
+    return Subject(f"job {job}", lambda: State(as_lines(limits_of(caller, job))))
+
+
 def change_job(caller: Caller, job: Id, given: Settings) -> JobProgress:
     """Change a job's limits or delays while it runs."""
-    steering.change_settings(caller.database, job, _allowed(caller, given))
-    caller.did(f"set {_keys(given)} in job {job}")
+    with audited(caller, subject(caller, job)) as did:
+        steering.change_settings(caller.database, job, _allowed(caller, given))
+        did(f"set {_keys(given)} in job {job}")
     return get_job_progress(caller, job)
 
 
 def steer_job(caller: Caller, job: Id, action: control.Action, given: Settings | None = None) -> JobProgress:
     """Pause, resume, cancel or retry a job. To resume or retry it with other limits, give settings."""
     given = given or Settings()
-    control.act(caller.database, job, action, _allowed(caller, given))
-    caller.did(f"asked to {action} job {job}{f', with new {_keys(given)}' if given.settings else ''}")
+    # A job must stop on request even if its template no longer loads, so the limits are read only when they count.
+    is_edit = given.settings or caller.expected_revisions is not None
+    with audited(caller, subject(caller, job)) if is_edit else contextlib.nullcontext(caller.did) as did:
+        control.act(caller.database, job, action, _allowed(caller, given))
+        did(f"asked to {action} job {job}{f', with new {_keys(given)}' if given.settings else ''}")
     return get_job_progress(caller, job)
 
 
@@ -218,5 +233,4 @@ def _allowed(caller: Caller, given: Settings) -> Mapping[str, object]:
 
 
 def _keys(given: Settings) -> str:
-    """Name the changed keys for the audit log, without their values, which may hold passwords."""
     return ", ".join(key for key, _ in trees.flattened(given.settings)) or "nothing"

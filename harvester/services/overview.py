@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from harvester import urls
-from harvester.errors import invalid_argument
+from harvester.errors import NotFound, invalid_argument
+from harvester.formatting import counted
 from harvester.planning import seed_settings
 from harvester.planning.domains import trap_lists
 from harvester.reports import channels, explain, live, statistics
@@ -17,10 +19,13 @@ from harvester.services import harvests
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, Text
 from harvester.urls.domains import registered_domain
+from harvester_db.admin import dismissals
 from harvester_db.planning import registry
 from harvester_db.reporting import dashboard
 
 Key = Literal["harvest", "run", "job", "domain", "year", "month", "day", "stop-reason", "status", "type"]
+
+_DISMISSED_SECONDS = 7 * 86400
 
 
 class Trial(Request):
@@ -34,6 +39,7 @@ class Trial(Request):
 
 class Overview(live.Rate):
     attention: list[Concern]
+    dismissed: list[Concern]
     unfinished: int
     jobs: list[live.JobStatus]
     pending: int
@@ -41,11 +47,17 @@ class Overview(live.Rate):
     flower: str | None
 
 
+class Restored(TypedDict):
+    alerts: int
+
+
 def get_overview(caller: Caller, *, attention: Attention, flower: str | None) -> Overview:
     unfinished = dashboard.page_of_jobs(caller.database, None, 1000, only_unfinished=True)
     rates = [live.rate(caller.database, job) for job in unfinished]
+    concerns, dismissed = attention.concerns(), dismissals.standing(caller.database)
     return {
-        "attention": attention.concerns(),
+        "attention": [concern for concern in concerns if concern.id not in dismissed],
+        "dismissed": [concern for concern in concerns if concern.id in dismissed],
         "unfinished": len(unfinished),
         "jobs": live.statuses(caller.database, sorted(unfinished, key=lambda job: not job.leases)[:20]),
         "pending": sum(job.pending for job in unfinished),
@@ -54,6 +66,22 @@ def get_overview(caller: Caller, *, attention: Attention, flower: str | None) ->
         "fleet": channels.machines(caller.database) if caller.database.is_remote else None,
         "flower": flower,
     }
+
+
+def dismiss(caller: Caller, alert: str, *, attention: Attention) -> Concern:
+    if not (found := next((concern for concern in attention.concerns() if concern.id == alert), None)):
+        raise NotFound("that alert has changed or is gone")
+    dismissals.add(caller.database, alert, _DISMISSED_SECONDS)
+    caller.did(f"dismissed the alert “{found.text}”")
+    return found
+
+
+def restore_alerts(caller: Caller) -> Restored:
+    """Show again all the alerts that were dismissed."""
+    count = len(dismissals.standing(caller.database))
+    dismissals.clear(caller.database)
+    caller.did(f"brought back {counted(count, 'dismissed alert')}")
+    return {"alerts": count}
 
 
 def list_channels(caller: Caller, paging: Paging = EVERYTHING) -> Page[channels.Channel]:

@@ -19,6 +19,7 @@ from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Page, Paging, Request, Text
 from harvester.template import load
 from harvester_db.planning import jobs
+from harvester_db.postcrawl import reviews
 from harvester_db.postcrawl.misses import patches_of
 
 
@@ -89,6 +90,17 @@ def list_misses(
     """List what a job lacks, and the seeds and embeds that are broken on the live site."""
     seeds = [url for url in seed if url]
     return paging.by_position(review.listed(caller.database, caller.storage_if_known(), job, seeds, kind, cause))
+
+
+def verdicts_on(caller: Caller, job: int, seeds: Sequence[str]) -> list[str]:
+    """Describe the acceptances and rejections that a verdict on these seeds would replace."""
+    job = subject(caller, job)
+    chosen = review.chosen_seeds(caller.database, job, seeds) if seeds else {}
+    return [
+        f"{chosen[seed]}: {given.verdict}ed by {given.given_by}{f' ({given.note})' if given.note else ''}"
+        for seed, given in reviews.verdicts_of(caller.database, job).items()
+        if seed in chosen and given.verdict != "patch"
+    ]
 
 
 def judge(caller: Caller, job: Id, given: Judgement) -> Judged:

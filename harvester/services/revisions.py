@@ -32,7 +32,7 @@ class Subject(NamedTuple):
 
     def revision(self) -> str:
         """Return the revision. Call this before reading what is shown, so that a change in between counts as unseen."""
-        return _revision_of(self.read())
+        return revision_of(self.read())
 
 
 class Stale(InputError):
@@ -41,7 +41,7 @@ class Stale(InputError):
     def __init__(self, title: str, is_taken: bool, stored: State | None, wanted: State | None) -> None:
         happened = "exists already" if is_taken else "has changed since you read it" if stored else "does not exist"
         super().__init__(f"{title} {happened}, so nothing was saved")
-        self.title, self.is_taken, self.revision = title, is_taken, _revision_of(stored)
+        self.title, self.is_taken, self.revision = title, is_taken, revision_of(stored)
         self.lost, self.gained = _only_in(stored, wanted), _only_in(wanted, stored)
 
 
@@ -57,8 +57,27 @@ def editing(caller: Caller, subject: Subject) -> Iterator[None]:
             return
         stored = subject.read()
         yield
-        if _revision_of(stored) not in caller.expected_revisions and not (stored and "*" in caller.expected_revisions):
+        if revision_of(stored) not in caller.expected_revisions and not (stored and "*" in caller.expected_revisions):
             raise Stale(subject.title, caller.expected_revisions == [ABSENT], stored, subject.read())
+
+
+@contextlib.contextmanager
+def audited(caller: Caller, subject: Subject) -> Iterator[Callable[[str], None]]:
+    """As `editing`, and give the block the subject's `auditor`, to call when it has made its change."""
+    with editing(caller, subject):
+        yield auditor(caller, subject)
+
+
+def auditor(caller: Caller, subject: Subject) -> Callable[[str], None]:
+    """Return a function like `caller.did`, whose entry also says how the subject has changed since now."""
+    before = subject.read()
+
+    def did(text: str) -> None:
+        after = subject.read() if before else None  # Something new has nothing to be compared with.
+        lost, gained = _only_in(before, after), _only_in(after, before)
+        caller.did(f"{text}, from {_listed(lost)} to {_listed(gained)}" if lost or gained else text)
+
+    return did
 
 
 def as_lines(tree: trees.Tree) -> list[str]:
@@ -71,20 +90,12 @@ def as_lines(tree: trees.Tree) -> list[str]:
     return lines
 
 
-def difference(before: State | None, after: State | None) -> str:
-    """Say what changed from what, as the end of an entry in the audit log. Something new has nothing to compare."""
-    if before is None:
-        return ""
-    lost, gained = _only_in(before, after), _only_in(after, before)
-    return f", from {_listed(lost)} to {_listed(gained)}" if lost or gained else ""
-
-
 def _listed(lines: list[str]) -> str:
     more = f"; and {len(lines) - _LINES_AUDITED:,} more" if len(lines) > _LINES_AUDITED else ""
     return f"({'; '.join(one_line(line, 80) for line in lines[:_LINES_AUDITED]) or 'nothing'}{more})"
 
 
-def _revision_of(state: State | None) -> str:
+def revision_of(state: State | None) -> str:
     return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()[:32] if state else ABSENT
 
 

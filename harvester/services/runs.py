@@ -45,7 +45,7 @@ def plan_whole(caller: Caller, run: int) -> None:
 
 def list_runs(caller: Caller, paging: Paging, harvest: Text = "") -> Page[views.RunSummary]:
     """List runs, the newest first."""
-    harvest_id = harvests.named(caller, harvest).id if harvest else None
+    harvest_id = harvests.named(caller, harvest, or_deleted=True).id if harvest else None
     found = runs.newest(caller.database, paging.limit + 1, harvest_id, paging.number)
     return paging.by_key(views.listed_runs(caller.database, found[::-1]), lambda run: run["run"])
 

@@ -7,16 +7,18 @@ from pydantic import Field
 from harvester.accounts import users
 from harvester.errors import Forbidden, InputError
 from harvester.planning import uploads
+from harvester.planning.domains.registry import RegisteredDomain
+from harvester.planning.harvests import firing
 from harvester.planning.templates import Download, Store, built_in
 from harvester.reports import templates
 from harvester.reports.templates import TemplateCheck, TemplateVersion
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request, looking_up
-from harvester.services.revisions import State, Subject, as_lines, editing
+from harvester.services.revisions import State, Subject, as_lines, audited
 from harvester.template import builtin, load, secrets
 from harvester.template.formats import Library, Reader
 from harvester.template.model import Template
-from harvester_db.planning import harvests
+from harvester_db.planning import harvests, registry
 from harvester_db.planning import templates as rows
 
 
@@ -57,9 +59,21 @@ def is_built_in(name: str) -> bool:
 
 
 def harvests_using(caller: Caller, name: str) -> list[str]:
-    """Name the harvests that take a template's latest version at each run."""
-    every = harvests.every(caller.database)
-    return [row.name for row in every if row.name and (row.definition or {}).get("template", "default") == name]
+    """Name the harvests that take a template's latest version at each run, themselves or for one of their domains."""
+    # Each pair is a domain and its configuration. The default one is also there with no name, as harvests ask for it.
+    configured, is_in_snapshots = set[tuple[str, str]](), False
+    for domain in map(RegisteredDomain.of, registry.with_details(caller.database)):
+        for its_name in ("", *domain.details.configurations):
+            if domain.configuration(its_name).template == name:
+                configured.add((domain.name, its_name))
+                is_in_snapshots |= not its_name and not domain.alias_of
+    return [
+        definition.name
+        for definition in map(firing.definition_of, harvests.every(caller.database))
+        if definition.template == name
+        or (definition.kind == "snapshot" and is_in_snapshots)
+        or any((member.name, member.configuration) in configured for member in definition.domains)
+    ]
 
 
 def list_templates(caller: Caller, versions: bool = False, paging: Paging = EVERYTHING) -> Page[TemplateVersion]:
@@ -104,12 +118,12 @@ def get_template(caller: Caller, name: Name) -> TemplateInFull:
 
 def put_template(caller: Caller, name: Name, file: InputFile, *, is_new: bool = False) -> StoredTemplate:
     """Store a file in any of the formats, as a new template or the next version, and say what the check found."""
-    with editing(caller, subject(caller, name)):
+    with audited(caller, subject(caller, name)) as did:
         if caller.is_on_web:
             version, read = uploads.save_template(caller.database, name, file.data)
         else:
             version, read = Store(caller.database).save(name, file.data, file.label, file.folder, is_new)
-    caller.did(f"stored version {version} of the template {name}")
+        did(f"stored version {version} of the template {name}")
     return {**templates.checked(read), "name": name, "version": version}
 
 

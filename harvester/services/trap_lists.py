@@ -9,7 +9,7 @@ from harvester.planning.domains import trap_lists
 from harvester.services import domains
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import EVERYTHING, Name, Page, Paging, Request
-from harvester.services.revisions import State, Subject, editing
+from harvester.services.revisions import State, Subject, audited, editing
 from harvester_db.planning import trap_lists as stored
 
 
@@ -41,9 +41,8 @@ def list_trap_lists(caller: Caller, paging: Paging = EVERYTHING) -> Page[ListedT
 
 def subject(caller: Caller, name: str) -> Subject:
     def read() -> State | None:
-        return next(
-            (State(row.patterns, row.active) for row in stored.every(caller.database) if row.name == name), None
-        )
+        found = next((row for row in stored.every(caller.database) if row.name == name), None)
+        return State([*found.patterns, f"switched {'on' if found.active else 'off'}"]) if found else None
 
     return Subject(f"the trap list {name}", read)
 
@@ -61,29 +60,29 @@ def put_trap_list(caller: Caller, name: Name, file: InputFile, active: bool | No
     except ValueError as error:
         raise invalid_argument("name", error) from None
     patterns, faults = trap_lists.read(file.data, file.label)
-    with editing(caller, subject(caller, name)):
+    with audited(caller, subject(caller, name)) as did:
         stored.put(caller.database, name, patterns, active)
-    caller.did(f"stored the trap list {name}, of {counted(len(patterns), 'pattern')}")
+        did(f"stored the trap list {name}, of {counted(len(patterns), 'pattern')}")
     return {**get_trap_list(caller, name), "faults": faults}
 
 
 def edit_trap_list(caller: Caller, name: str, text: str) -> TrapList:
     """Store a list's own patterns as they have been edited. A bad line is refused, so that it can be corrected."""
-    with editing(caller, subject(caller, name)):
+    with audited(caller, subject(caller, name)) as did:
         patterns, faults = trap_lists.parse(text, set(get_trap_list(caller, name)["patterns"]))
         if faults or not patterns:
             raise InputError(f"nothing was saved; {faults[0]}" if faults else "a list needs at least one pattern")
         stored.put(caller.database, name, patterns, None)
-    caller.did(f"edited the trap list {name}, now of {counted(len(patterns), 'pattern')}")
+        did(f"edited the trap list {name}, now of {counted(len(patterns), 'pattern')}")
     return get_trap_list(caller, name)
 
 
 def delete_trap_list(caller: Caller, name: Name) -> TrapList:
     """Delete a list, and return it as it was. Jobs that have been made keep its patterns."""
-    with editing(caller, subject(caller, name)):
+    with audited(caller, subject(caller, name)) as did:
         found = get_trap_list(caller, name)
         stored.remove(caller.database, name)
-    caller.did(f"deleted the trap list {name}, of {counted(len(found['patterns']), 'pattern')}")
+        did(f"deleted the trap list {name}, of {counted(len(found['patterns']), 'pattern')}")
     return found
 
 

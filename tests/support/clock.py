@@ -21,6 +21,9 @@ class Clock:
     def __call__(self):
         return self._real() + self._skipped
 
+    def skip_to(self, moment):
+        self._skipped = moment - self._real()
+
     @contextlib.contextmanager
     def skipping_waits_in(self, database_path):
         is_over = threading.Event()

@@ -70,15 +70,17 @@ def add(database: Database, name: str, role: str, password: str, invitation: byt
         if connection.scalar(sa.select(users.c.id).where(users.c.name == name)):
             return False
         if invitation:
-            valid = tokens.delete().where(
-                tokens.c.digest == invitation, tokens.c.user_id.is_(None), _unexpired(database)
-            )
+            valid = tokens.delete().where(_invitation(database, invitation))
             if connection.scalar(_ADMINS) or not connection.execute(valid).rowcount:
                 return False
         connection.execute(
             users.insert().values(name=name, role=role, password=password, active=True, created_at=database.now)
         )
     return True
+
+
+def is_invitation(database: Database, digest: bytes) -> bool:
+    return database.scalar(sa.select(tokens.c.id).where(_invitation(database, digest))) is not None
 
 
 def change(database: Database, user: User, values: Mapping[str, Any], ends_kinds: tuple[str, ...]) -> None:
@@ -152,6 +154,10 @@ def record(database: Database, user_name: str, address: str, text: str) -> None:
 def events(database: Database, before: int | None, most: int) -> list[AuditEvent]:
     query = bulk.select(audit, AuditEvent._fields).order_by(audit.c.id.desc()).limit(most)
     return [AuditEvent._make(row) for row in database.rows(query.where(audit.c.id < (before or 2**62)))]
+
+
+def _invitation(database: Database, digest: bytes) -> sa.ColumnElement[bool]:
+    return sa.and_(tokens.c.digest == digest, tokens.c.user_id.is_(None), _unexpired(database))
 
 
 def _unexpired(database: Database) -> sa.ColumnElement[bool]:

@@ -143,6 +143,7 @@ harvests = Table(
     _counter("fired"),  # Only the schedule's firings count.
     _counter("skipped"),
     Column("problem", Text),  # This is why the last firing gave no run.
+    Column("deleted_at", Double),  # A deleted harvest's row stays for the sake of its runs.
     Index("harvests_by_name", "name", unique=True),
     Index("harvests_due", "due_at", **_where("due_at IS NOT NULL")),
 )
@@ -757,6 +758,13 @@ audit = Table(
     Column("user_name", Text, nullable=False),
     Column("address", Text, nullable=False),
     Column("text", Text, nullable=False),
+)
+
+dismissals = Table(  # These alerts are hidden for a while.
+    "dismissals",
+    metadata,
+    Column("alert", Text, nullable=False),
+    Column("until", Double, nullable=False),
 )
 
 nodes = Table(  # These schedulers and workers are alive.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from harvester_db.core.tables import jobs as job_rows
 from harvester_db.model import JobTerms
 
 _LOCK = 0x48525653
+
+LISTED = harvests.c.name.is_not(None) & harvests.c.deleted_at.is_(None)
 
 
 class Harvest(NamedTuple):
@@ -32,6 +35,8 @@ class Harvest(NamedTuple):
     fired: int
     skipped: int
     problem: str | None
+    deleted_at: float | None
+    has_run: bool  # A run that was started by hand counts, and a test does not.
     terms: JobTerms
     now: float
 
@@ -103,7 +108,7 @@ def rename(database: Database, harvest: Harvest, name: str) -> bool:
     """Rename a harvest, also in the snapshot steps that continue it. Return False if the name is taken."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
-        named_ones = _read(database, connection, harvests.c.name.is_not(None))
+        named_ones = _read(database, connection, LISTED)
         if any(other.name == name for other in named_ones):
             return False
         for other in named_ones:
@@ -115,17 +120,24 @@ def rename(database: Database, harvest: Harvest, name: str) -> bool:
     return True
 
 
-def remove(database: Database, harvest_id: int) -> bool:
-    """Delete a harvest with its seeds. Return False if it has runs, which cannot do without it."""
+def remove(database: Database, harvest: Harvest) -> str | None:
+    """Delete a harvest. One that has runs is kept for them under another name, which is returned."""
+    c = harvests.c
     with database.write() as connection:
         # The row is locked first, so that no firing can add a run after they have been looked for.
-        connection.execute(sa.select(harvests.c.id).where(harvests.c.id == harvest_id).with_for_update())
-        if connection.scalar(sa.select(runs.c.id).where(runs.c.harvest_id == harvest_id).limit(1)):
-            return False
-        for table in (harvest_seeds, watched):
-            connection.execute(table.delete().where(table.c.harvest_id == harvest_id))
-        connection.execute(harvests.delete().where(harvests.c.id == harvest_id))
-    return True
+        connection.execute(sa.select(c.id).where(c.id == harvest.id).with_for_update())
+        connection.execute(watched.delete().where(watched.c.harvest_id == harvest.id))
+        if not connection.scalar(sa.select(runs.c.id).where(runs.c.harvest_id == harvest.id).limit(1)):
+            connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == harvest.id))
+            connection.execute(harvests.delete().where(c.id == harvest.id))
+            return None
+        # No name that a user gives has brackets, so only another deleted harvest can have one of these.
+        taken = set(connection.scalars(sa.select(c.name).where(c.deleted_at.is_not(None))))
+        endings = itertools.chain(["(deleted)"], (f"(deleted {number})" for number in itertools.count(2)))
+        name = next(f"{harvest.name} {ending}" for ending in endings if f"{harvest.name} {ending}" not in taken)
+        values = {"name": name, "active": False, "due_at": None, "problem": None, "deleted_at": database.now}
+        connection.execute(harvests.update().where(c.id == harvest.id).values(values).values(revision=c.revision + 1))
+    return name
 
 
 def find(database: Database, harvest_id: int) -> Harvest | None:
@@ -138,14 +150,15 @@ def get(database: Database, harvest_id: int) -> Harvest:
         return _read(database, connection, harvests.c.id == harvest_id)[0]
 
 
-def named(database: Database, name: str) -> Harvest | None:
+def named(database: Database, name: str, or_deleted: bool = False) -> Harvest | None:
+    which = harvests.c.name == name
     with database.read() as connection:
-        return next(iter(_read(database, connection, harvests.c.name == name)), None)
+        return next(iter(_read(database, connection, which if or_deleted else which & LISTED)), None)
 
 
-def every(database: Database) -> list[Harvest]:
+def every(database: Database, deleted: bool = False) -> list[Harvest]:
     with database.read() as connection:
-        return _read(database, connection, harvests.c.name.is_not(None))
+        return _read(database, connection, harvests.c.deleted_at.is_not(None) if deleted else LISTED)
 
 
 def seeds(database: Database, harvest_id: int) -> list[HarvestSeed]:
@@ -202,6 +215,7 @@ def _add_seeds(connection: sa.Connection, harvest_id: int, its_seeds: Sequence[H
 def _read(
     database: Database, connection: sa.Connection, which: sa.ColumnElement[bool], locked: bool = False
 ) -> list[Harvest]:
-    query = sa.select(harvests, database.now.label("now")).where(which)
+    has_run = sa.exists().where(runs.c.harvest_id == harvests.c.id, ~runs.c.is_test)
+    query = sa.select(harvests, database.now.label("now"), has_run.label("has_run")).where(which)
     rows = connection.execute(query.with_for_update(key_share=True) if locked else query.order_by(harvests.c.name))
     return [bulk.by_name(Harvest, row, terms=bulk.by_name(JobTerms, row)) for row in rows]

@@ -81,6 +81,13 @@ def by_name(database: Database, part: str, after: str = "") -> Iterator[DomainEn
     return map(DomainEntry._make, _in_pages(database, query, registry.c.name, after))
 
 
+def with_details(database: Database) -> Iterator[DomainEntry]:
+    """Yield the domains for which anything is set."""
+    return map(
+        DomainEntry._make, _in_pages(database, _ENTRIES.where(registry.c.details.is_not(None)), registry.c.name, "")
+    )
+
+
 def aliases_of(database: Database, names: Sequence[str]) -> list[tuple[str, str]]:
     """Return each alias, with its domain."""
     query = sa.select(registry.c.name, registry.c.alias_of).where(registry.c.alias_of.is_not(None))

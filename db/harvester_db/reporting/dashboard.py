@@ -12,6 +12,7 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import captures, findings, harvest_seeds, harvests, jobs, runs, samples, urls
 from harvester_db.model import FindingState, Job
+from harvester_db.planning.harvests import LISTED
 from harvester_db.reporting.reports import LogEntry, log_queries
 
 _WINDOW = 40_000  # One search looks at this many rows of each table.
@@ -76,7 +77,7 @@ def open_findings(database: Database, job_ids: Sequence[int]) -> dict[int, int]:
 
 def harvests_with(database: Database, hrefs: Sequence[str]) -> dict[str, str]:
     """Return, for each of these seeds that some harvest has, the name of one such harvest."""
-    query = sa.select(harvest_seeds.c.url, harvests.c.name).join(harvests).where(harvests.c.name.is_not(None))
+    query = sa.select(harvest_seeds.c.url, harvests.c.name).join(harvests).where(LISTED)
     with database.read() as connection:
         found = (connection.execute(query.where(harvest_seeds.c.url.in_(some))) for some in bulk.chunks(hrefs, 10_000))
         return {url: name for rows in found for url, name in rows}

@@ -97,16 +97,19 @@ def _next(data: HarvestSummary) -> str:
 
 
 @harvest.command("list")
+@click.option("--deleted", is_flag=True, help="List those that are kept only for their runs.")
 @with_backend()
-def list_(backend: Backend) -> None:
+def list_(backend: Backend, deleted: bool) -> None:
     """List the harvests."""
-    found = services.harvests.list_harvests(backend).items
+    found = services.harvests.list_harvests(backend, deleted=deleted).items
     rows = [("NAME", "KIND", "CHANNEL", "SCHEDULE", "RUNS", "NEXT", "")]
     for row in found:
         due = f"{row['next_firings'][0][:16]}Z" if row["next_firings"] else "-" if row["active"] else "inactive"
         problem = f"flagged: {hinted(row['problem'])}" if row["problem"] else ""
         rows.append((row["name"], row["kind"], row["channel"], row["schedule"], str(row["runs"]), due, problem))
-    backend.show(found, describe.table(rows) if found else ["There are no named harvests."])
+    backend.show(
+        found, describe.table(rows) if found else [f"There are no {'deleted' if deleted else 'named'} harvests."]
+    )
 
 
 @harvest.command()
@@ -152,6 +155,36 @@ def start(backend: Backend, name: str, is_test: bool, wait: bool) -> int:
     if not backend.workspace:
         run_progress.warn_if_idle(backend, services.harvests.get_definition(backend, name)["channel"])
     return run_progress.see_through(backend, run_id, wait)
+
+
+@harvest.command()
+@name_argument
+@click.argument("new_name")
+@with_backend()
+def rename(backend: Backend, name: str, new_name: str) -> None:
+    """Give a harvest another name. It keeps its runs and its place in its schedule."""
+    data = services.harvests.rename_harvest(backend, name, services.harvests.NewName(name=new_name))
+    backend.show(data, [f"Renamed {name} to {data['name']}"])
+
+
+@harvest.command()
+@name_argument
+@click.argument("new_name")
+@with_backend()
+def copy(backend: Backend, name: str, new_name: str) -> None:
+    """Make an inactive copy of a harvest, with its seeds and without its runs."""
+    data = services.harvests.copy_harvest(backend, name, services.harvests.NewName(name=new_name))
+    backend.show(data, [f"Copied {name} to {data['name']}; {_next(data)}"])
+
+
+@harvest.command()
+@name_argument
+@with_backend()
+def delete(backend: Backend, name: str) -> None:
+    """Delete a harvest. Its runs and their files are kept, under the name "NAME (deleted)"."""
+    data = services.harvests.delete_harvest(backend, name)
+    kept = f"; its runs are kept under {data['name']}" if data["deleted"] else ""
+    backend.show(data, [f"Deleted {name}{kept}"])
 
 
 def _switching(verb: str, active: bool, help_text: str) -> None:

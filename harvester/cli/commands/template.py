@@ -60,6 +60,20 @@ _storing("update", False, "Store FILE as the next version of NAME. Jobs that hav
 
 
 @template.command()
+@click.argument("name")
+@click.argument("version", type=click.IntRange(1, 2**31 - 1), required=False)
+@click.option("--built-in", "is_built_in", is_flag=True, help="Go back to the built-in template of this name.")
+@with_backend()
+def restore(backend: Backend, name: str, version: int | None, is_built_in: bool) -> None:
+    """Go back to an earlier VERSION of NAME, by storing its file again as the next version."""
+    if is_built_in == bool(version):
+        raise click.UsageError("give either a VERSION or --built-in")
+    done = services.templates.restore_template(backend, name, services.templates.EarlierVersion(version=version))
+    earlier = f"version {version}" if version else "the built-in template"
+    backend.show(done, [f"Stored {name}, version {done['version']}, from {earlier}"])
+
+
+@template.command()
 @click.argument("names", metavar="[NAME[@VERSION]]...", nargs=-1)
 @click.option("--to", "folder", metavar="DIR", default=".", help="Where to put the files; - is stdout.")
 @workspace_option

@@ -140,8 +140,27 @@ def change(database: Database, text: str, edit: Callable[[RegisteredDomain], lis
 
 def import_bytes(database: Database, data: bytes, source: str, column: str | None) -> Imported:
     """Read a list with a domain on each line; or any sheet of seeds, whose other columns are kept."""
-    done, rows = Imported(), dict[str, dict[str, str] | None]()
-    other_columns = []
+    done = Imported()
+    rows = _rows(data, source, column, done)
+    for some in bulk.chunks(list(rows), _BATCH):
+        done.added += registry.add(database, [(name, rows[name]) for name in some])
+    done.known = len(rows) - done.added
+    return done
+
+
+def columns_replaced_by(database: Database, data: bytes, source: str) -> list[str]:
+    given = {name: columns for name, columns in _rows(data, source, None, Imported()).items() if columns}
+    return sorted(
+        f"{entry.name}, {column}: {value}"
+        for entry in registry.among(database, list(given))
+        for column, value in json.loads(entry.metadata or "{}").items()
+        if value and given[entry.name].get(column) != value
+    )
+
+
+def _rows(data: bytes, source: str, column: str | None, done: Imported) -> dict[str, dict[str, str] | None]:
+    """Return each domain in a file, with its other columns."""
+    rows, other_columns = dict[str, dict[str, str] | None](), []
     for host, metadata in _hosts(data, source, column, done):
         if is_public_suffix(host):
             done.bad_rows.append(f"{source}: {host} is a public suffix, not a domain")
@@ -154,11 +173,7 @@ def import_bytes(database: Database, data: bytes, source: str, column: str | Non
             other_columns.append((name, metadata))
     if not rows:
         raise InputError(f"there are no domains in {source}{f': {done.bad_rows[0]}' if done.bad_rows else ''}")
-    rows |= joined_columns(other_columns)
-    for some in bulk.chunks(list(rows), _BATCH):
-        done.added += registry.add(database, [(name, rows[name]) for name in some])
-    done.known = len(rows) - done.added
-    return done
+    return rows | joined_columns(other_columns)
 
 
 def _hosts(data: bytes, source: str, column: str | None, done: Imported) -> Iterator[tuple[str, dict[str, str] | None]]:

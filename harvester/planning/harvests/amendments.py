@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from harvester.errors import InputError, NameTaken, invalid_argument
+from harvester.errors import InputError, NameTaken, Problem, invalid_argument
 from harvester.planning.definition import check_name
 from harvester.planning.harvests import firing, store
 from harvester.seeds import SeedList
 from harvester_db.core.database import Database
 from harvester_db.planning import harvests as rows
+from harvester_db.planning import runs
 from harvester_db.planning.harvests import Harvest, HarvestSeed
 
 
@@ -49,12 +50,15 @@ def copy(database: Database, harvest: Harvest, name: str) -> str:
     return name
 
 
-def delete(database: Database, harvest: Harvest) -> None:
+def delete(database: Database, harvest: Harvest) -> str | None:
+    """Delete a harvest. If it has runs, return the name under which they are kept."""
     for other in rows.every(database):
         if (other.definition or {}).get("continues") == harvest.name:
             raise InputError(f"{other.name} continues {harvest.name}; change or delete that first")
-    if not rows.remove(database, harvest.id):
-        raise InputError(f"{harvest.name} has runs, which are kept; deactivate it, or discard them if they are tests")
+    if running := runs.unfinished(database, harvest.id):
+        run = running[0].id
+        raise InputError(f"run {run} of {harvest.name} has not ended; cancel it first", Problem.RUN_UNFINISHED, run=run)
+    return rows.remove(database, harvest)
 
 
 def name_taken(name: str) -> NameTaken:

@@ -88,9 +88,11 @@ def timing_of(definition: Definition, before: Harvest | None, now: float) -> Tim
     return Timing(active, since, schedule.timetable(since).first(now))
 
 
-def named(database: Database, name: str) -> Harvest:
-    if not name.isprintable() or not (harvest := harvests.named(database, name)):
+def named(database: Database, name: str, or_deleted: bool = False) -> Harvest:
+    if not name.isprintable() or not (harvest := harvests.named(database, name, or_deleted=True)):
         raise InputError(f"there is no harvest named {name}", Problem.UNKNOWN_HARVEST)
+    if harvest.deleted_at and not or_deleted:
+        raise InputError(f"{name} is kept only for its runs; make a copy of it to use it again")
     return harvest
 
 
@@ -102,6 +104,8 @@ def switch(database: Database, harvest: Harvest, active: bool) -> Harvest:
 def _due_when_switched(harvest: Harvest, active: bool) -> float | None:
     """Return the next firing. Those missed while the harvest was off are dropped, unless it has never run."""
     due = harvest.due_at
-    if active and not harvest.active and harvest.fired and due is not None and due < harvest.now:
-        return firing.timetable_of(harvest, firing.definition_of(harvest)).next_after(harvest.now)
+    if active and not harvest.active and due is not None and due < harvest.now:
+        definition = firing.definition_of(harvest)
+        if harvest.fired or (harvest.has_run and not definition.schedule.repeats):
+            return firing.timetable_of(harvest, definition).next_after(harvest.now)
     return due

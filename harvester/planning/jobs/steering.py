@@ -133,8 +133,7 @@ def confirm(database: Database, finding_id: int, keep: bool) -> trap_states.List
     if keep and not found.finding.rule:
         raise InputError(f"finding {finding_id} has no rule to keep, since any pattern would take in real pages too")
     if keep and found.finding.rule:
-        with database.editing():
-            domain_edits.apply(database, _domain_of(found), domain_edits.Edit(add_traps=[found.finding.rule]))
+        domain_edits.apply(database, _domain_of(found), domain_edits.Edit(add_traps=[found.finding.rule]))
     trap_states.decide(database, found, FindingState.CONFIRMED)
     return found
 
@@ -143,9 +142,8 @@ def release(database: Database, finding_id: int) -> tuple[trap_states.Listed, in
     """Declare that a finding is no trap, in later jobs too. Return it, and how many URLs were queued again."""
     found = _finding(database, finding_id)
     count = trap_states.decide(database, found, FindingState.RELEASED)
-    with database.editing():
-        if rule := kept_rule(database, finding_id):
-            domain_edits.apply(database, _domain_of(found), domain_edits.Edit(remove_traps=[rule]))
+    if rule := kept_rule(database, finding_id):
+        domain_edits.apply(database, _domain_of(found), domain_edits.Edit(remove_traps=[rule]))
     return found, count
 
 

@@ -49,7 +49,7 @@ _FROM_REQUEST = {
 def serve(
     tag: str,
     table: Iterable[tuple[str, Role, Callable[..., object]]],
-    tagged: Mapping[Callable[..., object], Callable[[Caller, str], Subject]],
+    tagged: Mapping[Callable[..., object], Callable[..., Subject]],
     conditional: Container[Callable[..., object]],
 ) -> Routes:
     """Make routes of services. Those in `tagged` answer with an ETag, and the `conditional` ones take If-Match."""
@@ -64,10 +64,10 @@ def serve(
     return routes
 
 
-def _with_etag(inner: Callable[..., object], subject: Callable[[Caller, str], Subject]) -> Callable[..., object]:
+def _with_etag(inner: Callable[..., object], subject: Callable[..., Subject]) -> Callable[..., object]:
     def endpoint(response: Response, **arguments: Any) -> object:
         with looking_up():
-            response.headers["ETag"] = f'"{subject(arguments["caller"], arguments["name"]).revision()}"'
+            response.headers["ETag"] = f'"{subject(**arguments).revision()}"'
         return inner(**arguments)
 
     return _extended(endpoint, inner, inspect.Parameter("response", _KEYWORD, annotation=Response))

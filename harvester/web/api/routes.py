@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from harvester.accounts.users import Role
 from harvester.reports import explain
+from harvester.reports.attention import Concern
 from harvester.services import (
     accounts,
     archive,
@@ -22,8 +23,7 @@ from harvester.services import (
     trap_lists,
     webhooks,
 )
-from harvester.services.caller import Caller
-from harvester.services.common import Id, Page, Text
+from harvester.services.common import Id, Name, Page, Text
 from harvester.services.revisions import Subject
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api import downloads
@@ -34,10 +34,15 @@ class Replay(TypedDict):
     url: str
 
 
-# These three need what only a server keeps between requests.
+# These need what only a server keeps between requests.
 def get_overview(caller: CurrentCaller) -> overview.Overview:
     """Show what needs attention, the newest unfinished jobs, the throughput, and the fleet's machines."""
     return overview.get_overview(caller, attention=caller.site.attention, flower=caller.site.flower)
+
+
+def dismiss_alert(caller: CurrentCaller, alert: Name) -> Concern:
+    """Hide the alert with this id from everybody, for a week or until its text changes."""
+    return overview.dismiss(caller, alert, attention=caller.site.attention)
 
 
 def list_failed_seeds(caller: CurrentCaller, job: Id, paging: Paged) -> Page[jobs.FailedSeed]:
@@ -54,6 +59,8 @@ def get_replay(request: Request, caller: CurrentCaller, job: Id, url: Text = "")
 _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
     "overview": [
         ("GET /overview", "viewer", get_overview),
+        ("PUT /dismissals/{alert}", "curator", dismiss_alert),
+        ("DELETE /dismissals", "curator", overview.restore_alerts),
         ("GET /channels", "viewer", overview.list_channels),
         ("GET /reports", "viewer", overview.get_report),
         ("GET /explain", "viewer", overview.explain_url),
@@ -152,10 +159,11 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
     ],
 }
 
-_WITH_ETAG: dict[Callable[..., object], Callable[[Caller, str], Subject]] = {
+_WITH_ETAG: dict[Callable[..., object], Callable[..., Subject]] = {
     accounts.get_user: accounts.subject,
     domains.get_domain: domains.subject,
     harvests.get_harvest: harvests.subject,
+    jobs.get_job: jobs.subject,
     templates.get_template: templates.subject,
     trap_lists.get_trap_list: trap_lists.subject,
 }
@@ -168,6 +176,8 @@ _WITH_IF_MATCH: set[Callable[..., object]] = {
     harvests.copy_harvest,
     harvests.delete_harvest,
     harvests.rename_harvest,
+    jobs.change_job,
+    jobs.steer_job,
     templates.put_template,
     templates.restore_template,
     trap_lists.delete_trap_list,

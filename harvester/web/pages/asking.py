@@ -22,6 +22,7 @@ from harvester.web.pages.rendering import page
 
 _REVISION = "revision:"
 _ACTION = "action:"
+_BUTTONS = ("action", "verdict")  # A form with several buttons gives them one of these names.
 
 
 @dataclasses.dataclass
@@ -42,7 +43,7 @@ def confirm(request: Request, text: str, button: str, lost: Sequence[str] = ()) 
 
 
 def action_asked_about(request: Request) -> str | None:
-    """Return the `action` of the button that led to a question, since the question's own button now sends the form."""
+    """Return the value of the button that led to a question, since the question's own button now sends the form."""
     return _latest(request.state.form, _ACTION)
 
 
@@ -101,7 +102,7 @@ def _ask(request: Request, question: Question) -> Response:
     form = request.state.form
     # Without htmx, and for a lone button, the question is not shown inside the form, and must bring its own.
     is_in_form = "hx-request" in request.headers and request.headers.get("hx-target") != "outcome"
-    pressed = [f"{_ACTION}{form['action']}"] if "action" in form else []
+    pressed = [f"{_ACTION}{form[name]}" for name in _BUTTONS if name in form]
     return page(
         request,
         "_question.html",

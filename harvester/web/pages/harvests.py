@@ -22,7 +22,8 @@ routes = Routes()
 
 @routes("GET /harvests", "viewer")
 def show_harvests(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "harvests/harvests.html", found=harvests.list_harvests(caller, Paging(after)))
+    found, deleted = harvests.list_harvests(caller, Paging(after)), harvests.list_harvests(caller, deleted=True)
+    return page(request, "harvests/harvests.html", found=found, deleted=deleted.items)
 
 
 @routes("POST /harvests", "curator")
@@ -46,7 +47,8 @@ def apply(
 @routes("GET /harvests/{name}", "viewer")
 def show_harvest(request: Request, caller: CurrentCaller, name: Name, after: After = "") -> Response:
     found, listed = harvests.get_definition(caller, name), runs.list_runs(caller, Paging(after, 20), name)
-    return page(request, "harvests/harvest.html", harvest=found, tab="", runs=listed)
+    template = "harvests/deleted.html" if found["deleted"] else "harvests/harvest.html"
+    return page(request, template, harvest=found, tab="", runs=listed)
 
 
 @routes("GET /harvests/{name}/seeds", "viewer")
@@ -100,9 +102,10 @@ def delete(request: Request, caller: CurrentCaller, name: Name) -> Response:
     # The question comes last and undoes the deletion, so that nobody is asked about one that would be refused.
     with caller.database.editing():
         state = harvests.subject(caller, name).read()
-        harvests.delete_harvest(caller, name)
-        confirm(request, f"Delete the harvest {name}?", "Delete it", state.lines if state else [])
-    return go(request, "/harvests", f"{name} is deleted.")
+        found = harvests.delete_harvest(caller, name)
+        kept = f" Its runs are kept, under {found['name']}." if found["deleted"] else ""
+        confirm(request, f"Delete the harvest {name}?{kept}", "Delete it", state.lines if state else [])
+    return go(request, "/harvests", f"{name} is deleted.{kept}")
 
 
 @routes("POST /harvests/{name}/copy", "curator")
@@ -128,10 +131,11 @@ def add_seeds(request: Request, caller: CurrentCaller, name: Name, text: Field =
 
 @routes("POST /harvests/{name}/actions/{action}", "curator")
 def act(
-    request: Request, caller: CurrentCaller, name: Name, action: Literal["activate", "deactivate", "run", "test"]
+    request: Request, caller: Editor, name: Name, action: Literal["activate", "deactivate", "run", "test"]
 ) -> Response:
     if action in ("activate", "deactivate"):
-        harvests.change_harvest(caller, name, harvests.HarvestChange(active=action == "activate"))
+        change = harvests.HarvestChange(active=action == "activate")
+        harvests.change_harvest(caller, name, change, part=harvests.settings_subject(caller, name))
         return go(request, _path(name))
     run = runs.start_run(caller, name, runs.Start(test=action == "test"))
     return go(request, f"/jobs/{run['job_list'][0]['job']}" if run["jobs"] == 1 else f"/runs/{run['run']}")
@@ -155,12 +159,14 @@ def steer(
 
 @routes("GET /channels", "viewer")
 def show_channels(request: Request, caller: CurrentCaller) -> Response:
-    return page(request, "harvests/channels.html", channels=overview.list_channels(caller).items)
+    revision = harvests.channels_subject(caller).revision()
+    return page(request, "harvests/channels.html", channels=overview.list_channels(caller).items, revision=revision)
 
 
 @routes("POST /channels", "curator")
-def map_channel(request: Request, caller: CurrentCaller, harvest: Field = "", channel: Field = "") -> Response:
-    harvests.change_harvest(caller, harvest, harvests.HarvestChange(channel=channel.strip()))
+def map_channel(request: Request, caller: Editor, harvest: Field = "", channel: Field = "") -> Response:
+    change = harvests.HarvestChange(channel=channel.strip())
+    harvests.change_harvest(caller, harvest, change, part=harvests.channels_subject(caller))
     return go(request, "/channels", f"From its next run, {harvest} is on the channel {channel}.")
 
 

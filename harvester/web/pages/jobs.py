@@ -77,7 +77,10 @@ def show_files(request: Request, caller: CurrentCaller, job: Id, after: After = 
 
 @routes("GET /jobs/{job}/changes", "viewer")
 def show_changes(request: Request, caller: CurrentCaller, job: Id, after: After = "") -> Response:
-    return _tab(request, caller, job, "changes", found=jobs.list_edits(caller, job, Paging(after)))
+    revision, limits = jobs.subject(caller, job).revision(), jobs.limits_of(caller, job)
+    now = {name: limits.get(SHORTHANDS[name]) for name in Limits.model_fields}
+    found = jobs.list_edits(caller, job, Paging(after))
+    return _tab(request, caller, job, "changes", found=found, now=now, revision=revision)
 
 
 @routes("POST /jobs/{job}/actions/{action}", "curator")
@@ -87,7 +90,7 @@ def steer_job(request: Request, caller: CurrentCaller, job: Id, action: control.
 
 
 @routes("POST /jobs/{job}/settings", "curator")
-def change(request: Request, caller: CurrentCaller, job: Id, form: Annotated[Limits, Form()]) -> Response:
+def change(request: Request, caller: asking.Editor, job: Id, form: Annotated[Limits, Form()]) -> Response:
     for name, value in form:
         slips.check(name, value)
     given = jobs.Settings(settings={SHORTHANDS[name]: value.strip() for name, value in form if value.strip()})
@@ -137,7 +140,7 @@ def undo(request: Request, caller: CurrentCaller, job: Id, removal: Id) -> Respo
 
 @routes("POST /findings/{finding}/{verdict}", "curator")
 def settle(
-    request: Request, caller: CurrentCaller, finding: Id, verdict: Literal["confirm", "keep", "release"]
+    request: Request, caller: asking.Editor, finding: Id, verdict: Literal["confirm", "keep", "release"]
 ) -> Response:
     if verdict == "release":
         if rule := frontier.kept_rule(caller, finding):

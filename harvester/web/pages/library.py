@@ -50,7 +50,12 @@ def show_domains(
 
 @routes("POST /domains", "curator")
 def register(request: Request, caller: CurrentCaller, text: Field = "", file: Upload = None) -> Response:
-    done = domains.import_domains(caller, uploaded(chosen(file, text)))
+    given = uploaded(chosen(file, text))
+    if lost := domains.columns_replaced_by(caller, given):
+        confirm(
+            request, "Some of these domains are registered, with other values in their columns.", "Replace them", lost
+        )
+    done = domains.import_domains(caller, given)
     return go(request, "/domains", added(done.added, "domain", done.known, done.bad_rows))
 
 
@@ -128,7 +133,11 @@ def configure(request: Request, caller: Editor, name: Name, form: Annotated[Conf
 
 @routes("GET /trap-lists", "viewer")
 def show_trap_lists(request: Request, caller: CurrentCaller, after: After = "") -> Response:
-    return page(request, "library/trap_lists.html", found=trap_lists.list_trap_lists(caller, Paging(after)))
+    names = [row["name"] for row in trap_lists.list_trap_lists(caller, Paging(after)).items]
+    revisions = {name: trap_lists.subject(caller, name).revision() for name in names}
+    # The lists are read again, so that no switch shows something older than its revision.
+    found = trap_lists.list_trap_lists(caller, Paging(after))
+    return page(request, "library/trap_lists.html", found=found, revisions=revisions)
 
 
 @routes("POST /trap-lists", "curator")
@@ -164,7 +173,7 @@ def delete_trap_list(request: Request, caller: CurrentCaller, name: Name) -> Res
 
 
 @routes("POST /trap-lists/{name}", "curator")
-def switch(request: Request, caller: CurrentCaller, name: Name, active: Checkbox = False) -> Response:
+def switch(request: Request, caller: Editor, name: Name, active: Checkbox = False) -> Response:
     trap_lists.switch_trap_list(caller, name, trap_lists.Switch(active=active))
     state = "on" if active else "off"
     return go(request, "/trap-lists", f"{name} is switched {state} for the jobs that are made from now on.")
@@ -205,7 +214,7 @@ def _naming_its_harvests(caller: Caller, template: str) -> Iterator[None]:
     except Stale as stale:
         names = templates.harvests_using(caller, template)
         remark = f"From the next run it would apply to {counted(len(names), 'harvest')}: {', '.join(names)}."
-        raise instead_of(stale, remark if names else "No harvest names it as its template.") from None
+        raise instead_of(stale, remark if names else "No harvest uses it.") from None
 
 
 @routes("GET /templates/{name}", "viewer")

@@ -16,13 +16,14 @@ from harvester.postcrawl.qa.review import LABELS
 from harvester.services import archive, jobs, qa, webhooks
 from harvester.services.common import After, Id, Paging, Text
 from harvester.template import load
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import CurrentCaller
 from harvester.web.api.routes import get_replay
+from harvester.web.pages import asking
 from harvester.web.pages.rendering import Checkbox, Field, go, lines, looked_up, page
 
 Chosen = Annotated[list[str], Form()]
 
-routes = Routes()
+routes = asking.Routes()
 
 
 @routes("GET /jobs/{job}/qa", "viewer")
@@ -70,7 +71,7 @@ def judge(
     request: Request,
     caller: CurrentCaller,
     job: Id,
-    verdict: Annotated[Literal["accept", "reject", "patch", "patch-urls"], Form()],
+    verdict: Annotated[Literal["accept", "reject", "patch", "patch-urls"] | None, Form()] = None,
     seeds: Chosen = [],
     urls: Chosen = [],
     note: Field = "",
@@ -78,10 +79,14 @@ def judge(
     ignore_robots: Checkbox = False,
     settings: Field = "",
 ) -> Response:
-    if verdict == "accept" or verdict == "reject":
-        done = qa.judge(caller, job, qa.Judgement(verdict=verdict, seeds=seeds, note=note))
-        return go(request, f"/jobs/{job}/qa", f"{counted(done['seeds'], 'seed')} {verdict}ed.")
-    if verdict == "patch-urls" and not urls:
+    if not (pressed := verdict or asking.action_asked_about(request)):
+        raise InputError("choose a verdict")
+    if lost := qa.verdicts_on(caller, job, seeds):
+        asking.confirm(request, "Some of these seeds have a verdict already.", "Replace it", lost)
+    if pressed == "accept" or pressed == "reject":
+        done = qa.judge(caller, job, qa.Judgement(verdict=pressed, seeds=seeds, note=note))
+        return go(request, f"/jobs/{job}/qa", f"{counted(done['seeds'], 'seed')} {pressed}ed.")
+    if pressed == "patch-urls" and not urls:
         raise InputError("tick the URLs to fetch again")
     changes = dict(map(load.read_setting, lines(settings)))
     changes |= ({"browser.enabled": True} if browser else {}) | ({"robots.policy": "ignore"} if ignore_robots else {})

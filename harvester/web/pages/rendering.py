@@ -17,6 +17,8 @@ from harvester.errors import HarvesterError, InputError, Problem
 from harvester.formatting import counted, one_line, readable_size, readable_time
 from harvester.reports.job import lacks
 from harvester.reports.job.crawl_log import LogLine
+from harvester.services import frontier, harvests
+from harvester.services.revisions import revision_of
 from harvester.template.shorthands import SHORTHANDS
 from harvester.urls.statuses import Status
 from harvester.web import access
@@ -95,6 +97,8 @@ _environment.filters |= {
     "meaning": _meaning,
     "as_options": lambda names: [(name, name) for name in names],
     "segment": lambda text: quote(str(text), safe=""),
+    "harvest_revision": lambda harvest: revision_of(harvests.settings_state(harvest)),
+    "finding_revision": lambda finding: revision_of(frontier.decision_on(finding)),
     "visible": lambda text: one_line(str(text)),
 }
 _environment.globals["lacks"] = lacks

@@ -25,6 +25,8 @@ def health(request: Request) -> Response:
 def show_setup(request: Request, token: str = "") -> Response:
     if accounts.has_admin(site_of(request).database):
         return go(request, "/sign-in", "That link is spent, since the first admin has been made. Sign in instead.")
+    if not accounts.is_invited(site_of(request).database, token):
+        return go(request, "/sign-in", "That link has expired or is incomplete. Start the server again for a new one.")
     return page(request, "accounts/setup.html", token=token, shortest=passwords.SHORTEST)
 
 

@@ -447,3 +447,19 @@ def test_the_manuals_examples_can_be_applied(place):
     manual = (Path(__file__).parents[3] / "docs/guides/harvests.md").read_text()
     kinds = [apply(place.database, text, place.folder).kind for text in re.findall(r"(?s)```toml\n(.*?)```", manual)]
     assert kinds == ["selective", "selective", "snapshot", "snapshot", "continuous"]
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+def test_a_one_off_harvest_that_was_run_by_hand_before_it_was_due_does_not_run_again(database, by_file):
+    """Its row is then as the first release left that of any inactive harvest that was run by hand."""
+    harvest = apply(database, NEWS + "active = false")
+    pass_time(database, -3600)
+    firing.start(database, store.named(database, "news"))
+    pass_time(database, 7200)
+    assert fired(database) == 1
+    assert store.named(database, "news").fired == 0
+    if by_file:
+        apply(database, NEWS + "active = true")
+    else:
+        store.switch(database, store.named(database, harvest.name), True)
+    assert fired(database) == 1

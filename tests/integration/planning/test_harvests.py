@@ -1,10 +1,12 @@
 """Harvests crawled to their end, in a workspace."""
 
 import csv
+import functools
 import itertools
 import socket
 import time
 from collections import Counter
+from datetime import datetime
 
 import pytest
 import sqlalchemy as sa
@@ -265,3 +267,34 @@ def test_a_domain_is_found_by_its_name_in_any_script(place):
 
 def test_a_name_with_decomposed_accents_is_the_same_name():
     assert check_name("A\u030arhus") == "Århus"
+
+
+def test_a_weekly_harvest_fires_at_its_local_time_also_when_the_clocks_have_changed(place, serve, clock):
+    def has_run(number):
+        return runs.count(place.database, harvest.id) == number and place.is_done(number)
+
+    web = serve({"/": "front"})
+    schedule = '[schedule]\nevery = "1w"\ntimezone = "Europe/Copenhagen"\nstart = 2041-03-25T06:00:00\n'
+    harvest = place.apply(f'name = "weekly"\nseeds = ["a.test"]\n{schedule}', web)
+    for number, due in enumerate(("2041-03-25T05:00Z", "2041-04-01T04:00Z"), 1):
+        moment = datetime.fromisoformat(due).timestamp()
+        clock.skip_to(moment - 600)
+        assert firing.fire_due(place.database) is False
+        clock.skip_to(moment)
+        place.serve(functools.partial(has_run, number))
+        assert moment <= runs.get(place.database, number).created_at < moment + 600
+        assert web.paths == ["/"] * number
+
+
+def test_a_bare_name_is_found_under_https_or_www(place, serve, tls_for):
+    homes = ["http://a.test/", "https://b.test/", "http://www.c.test/", "https://www.d.test/"]
+
+    def site(hit):
+        return links("/in") if hit.url.startswith((*homes, "https://e.test/")) else Reply(status=502)
+
+    web = serve(site, tunnel_tls=tls_for("b.test", "www.d.test", "e.test"))
+    place.apply('name = "bare"\nseeds = ["a.test", "b.test", "c.test", "d.test", "http://e.test/"]\n', web)
+    place.run("bare")
+    captured = {record.url for record in archive.standing(place.database, place.audit()) if record.status == 200}
+    assert captured == {home + path for home in homes for path in ("", "in")}
+    assert [*place.json("job", "show", 1)["failed_seeds"]] == ["http://e.test/"]

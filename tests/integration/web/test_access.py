@@ -62,12 +62,17 @@ def test_the_link_makes_one_admin_who_can_sign_in_and_out(console):
     form = {"name": "Keeper", "password": PASSWORD, "again": PASSWORD}
     assert client.post("/setup", data=form | {"token": "guessed"}).status_code == 400
     assert "10 to 200" in client.post("/setup", data={"token": token, "name": "a", "password": "x", "again": "x"}).text
+    expired = users.new_token(console.database, None, "invitation", "", -1)[1]
+    assert "That link has expired" in client.get(client.get(f"/setup?token={expired}").headers["Location"]).text
+    assert client.get(f"/setup?token={token}").status_code == 200
     spare = users.invitation(console.database)
     cookie = client.post("/setup", data=form | {"token": token}).headers["Set-Cookie"]
     assert "HttpOnly" in cookie
     for used in (token, spare):
         assert console.client().post("/setup", data=form | {"name": "other", "token": used}).status_code == 400
     assert users.invitation(console.database) is None
+    late = console.client()
+    assert "That link is spent" in late.get(late.get(f"/setup?token={token}").headers["Location"]).text
 
     stolen = console.client()
     stolen.cookies.update(client.cookies)

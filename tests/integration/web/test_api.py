@@ -19,6 +19,7 @@ from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs, nodes
 from harvester_db.reporting import dashboard
+from tests.integration.web.test_every_form import lacking_a_revision
 from tests.support.console import agreement
 from tests.support.shifts import run_shifts
 from tests.support.sites import traps
@@ -99,6 +100,9 @@ def test_every_page_is_whole_and_keeps_outside_text_as_text(archive):
         if not answer.headers["Content-Type"].startswith("text/html"):
             assert path.startswith(("/static/", "/openapi")) or "attachment" in answer.headers["Content-Disposition"]
             continue
+        assert lacking_a_revision(answer.text) == [], path
+        # A template's page shows its file, whose comments may name commands.
+        assert path.startswith("/templates/") or not re.search(r"\[Errno|harvester [a-z]+ [a-z]", answer.text), path
         for tag, attributes in Page(answer.text).tags:
             assert "onerror" not in attributes
             assert tag != "script" or attributes["src"].startswith("/static/")
@@ -122,10 +126,17 @@ def test_the_front_page_says_what_needs_attention(archive, database):
     assert "traps" in found
     assert "Parked as a trap" in archive.get("/jobs/1/log?text=learned-trap").text
     alerts = re.findall(r'name="alert" value="(\w+)"', archive.get("/").text)
+    colleague = archive.console.client("admin")
     for dismissed, shown in ((alerts[0], alerts[1:]), ("", alerts)):
         archive.submit("/dismissed", alert=dismissed)
-        assert re.findall(r'name="alert" value="(\w+)"', archive.get("/").text) == shown
+        assert re.findall(r'name="alert" value="(\w+)"', colleague.get("/").text) == shown
+    text = archive.ask(f"PUT /dismissals/{alerts[0]}")["text"]
+    assert [concern["text"] for concern in colleague.ask("GET /overview")["dismissed"]] == [text]
+    assert text in colleague.all_of("/audit")[0]["text"]
+    database.write_one(sa.text(f"UPDATE dismissals SET until = until - {7 * 86400}"))
+    assert concerns() == found
     [finding] = archive.all_of("/jobs/1/findings")
+    undecided = re.search(r'name="revision" value="(\w+)"', archive.get("/jobs/1/traps").text)[1]
     for verdict, state, kept in (("confirm", "confirmed", 0), ("keep", "confirmed", 1), ("release", "released", 0)):
         path = f"/findings/{finding['finding']}/{verdict}"
         answer = archive.submit(path)
@@ -136,7 +147,10 @@ def test_the_front_page_says_what_needs_attention(archive, database):
         assert archive.all_of("/jobs/1/findings")[0]["state"] == state
         assert "traps" not in concerns()
         assert archive.get("/api/domains/town.test").json().get("traps", []) == [finding["rule"]] * kept
+    assert archive.submit(f"/findings/{finding['finding']}/confirm", revision=undecided).status_code == 409
     assert archive.ask("GET /jobs/1")["pending"] == finding["parked"]
+    database.write_one(sa.text("UPDATE findings SET shape = '**'"))
+    assert "The whole site town.test" in archive.get("/jobs/1/traps").text
     archive.submit("/jobs/1/verdicts", verdict="accept")
     assert "blocked" not in concerns()
 

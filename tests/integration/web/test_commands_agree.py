@@ -64,6 +64,7 @@ CHANGES = """
     traps activate list
     template create ours FOLDER/template.toml
     template update ours FOLDER/template.toml
+    template restore ours 1
     user add ann
     user set ann --role curator
     webhook add PROXY
@@ -95,6 +96,9 @@ CHANGES = """
     harvest activate other
     harvest start other --test --allow-network 127.0.0.0/8
     run discard 2
+    harvest copy other second
+    harvest rename second third
+    harvest delete third
     db prune --older-than 0 --frontier
     crawl http://a.test/gone.png --proxy PROXY --delay 0 --fresh --set limits.min_free_disk=0
 """

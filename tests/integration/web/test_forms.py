@@ -360,5 +360,19 @@ def test_the_audit_log_says_what_changed_from_what_without_secrets(console):
         admin.ask("POST /harvests", text.format(number, number))
     admin.ask("PATCH /users/viewer", {"role": "curator"})
     user, harvest, _ = (entry["text"] for entry in admin.all_of("/audit"))
-    assert user == "changed the user viewer: from viewer to curator"
+    assert user == "changed the user viewer, from (role: viewer) to (role: curator)"
     assert harvest == "updated the harvest h, from (options.delay: 1) to (options.delay: 2)"
+
+    admin.ask("POST /harvests/h/runs", {})
+    for line, first, second, said in (
+        ("PUT /templates/t", "scope.max_hops = 1", "scope.max_hops = 2", "(scope.max_hops: 1) to (scope.max_hops: 2)"),
+        ("PUT /trap-lists/t", ".*/a\n.*/b", ".*/a\n.*/c", "(.*/b) to (.*/c)"),
+        ("PATCH /domains/a.test", {"objects": "5"}, {"objects": "6"}, "(default.objects: 5) to (default.objects: 6)"),
+        ("PATCH /jobs/1", {}, {"settings": {"limits.objects": 7}}, "(nothing) to (limits.objects: 7)"),
+        ("POST /domains/a.test/slow", {"reason": "r"}, {"reason": "r", "delay": 20}, "10 s, until it is released) to"),
+    ):  # fmt: skip
+        admin.ask(line, first)
+        admin.ask(line, second)
+        assert said in admin.all_of("/audit")[0]["text"]
+    admin.ask("PUT /templates/t", "logins = {host = 'a.test', user = 'u', password = 's3cret'}")
+    assert "s3cret" not in str(admin.all_of("/audit"))

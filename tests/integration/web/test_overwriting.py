@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -27,8 +28,11 @@ def admin(client):
     return FormUser(client)
 
 
-def revisions(user, path):
-    return re.findall(r'name="revision" value="(\w+)"', user.get(path).text)
+def revisions(user, path, of_buttons=False):
+    """Those of a page's forms, or else those of its lone buttons."""
+    forms = re.findall(r"(?s)<form .*?</form>", user.get(path).text)
+    wanted = "".join(form for form in forms if form.startswith('<form class="inline"') == of_buttons)
+    return re.findall(r'name="revision" value="(\w+)"', wanted)
 
 
 @on_a_workspace
@@ -146,6 +150,7 @@ def test_a_trap_list_is_edited_and_is_replaced_or_deleted_only_after_a_question(
 
 def test_of_the_writers_with_one_etag_only_one_succeeds(client):
     client.ask("POST /harvests", HARVEST)
+    client.ask("POST /harvests/h/runs", {})
     client.ask("PATCH /domains/a.test", {})
     client.ask("PUT /trap-lists/ours", ".*/a")
     for path, method, target, body in (
@@ -153,6 +158,7 @@ def test_of_the_writers_with_one_etag_only_one_succeeds(client):
         ("/domains/a.test", "PATCH", "/domains/a.test", '{"notes": "N"}'),
         ("/trap-lists/ours", "PUT", "/trap-lists/ours", ".*/N"),
         ("/templates/default", "PUT", "/templates/default", "scope.max_hops = N"),
+        ("/jobs/1", "PATCH", "/jobs/1", '{"settings": {"limits.objects": N}}'),
     ):
         kind = "application/json" if method == "PATCH" else "application/octet-stream"
         headers = {"If-Match": client.get(f"/api{path}").headers["ETag"], "Content-Type": kind}
@@ -209,6 +215,8 @@ def test_in_a_browser_what_was_typed_outlasts_a_question_and_the_saving_of_anoth
 def test_a_second_row_or_sheet_does_not_replace_columns_unseen(admin):
     admin.ask("POST /domains", "URL,From\na.test/maps,Maps\nwww.a.test,Prints\n")
     assert admin.ask("GET /domains/a.test")["metadata"] == {"From": "Maps; Prints"}
+    assert "lost a.test, From: Maps; Prints" in admin.fails("/domains", 409, text="URL,From\na.test,Music")
+    assert admin.ask("GET /domains/a.test")["metadata"] == {"From": "Maps; Prints"}
     admin.ask("POST /harvests", HARVEST)
     admin.does("/harvests/h/seeds", text="URL,From\na.test,Maps")
     asked = admin.post("/harvests/h/seeds", text="URL,From\na.test,Prints")
@@ -218,7 +226,7 @@ def test_a_second_row_or_sheet_does_not_replace_columns_unseen(admin):
     assert admin.all_of("/harvests/h/seeds")[0]["metadata"] == {"From": "Prints"}
 
 
-def test_only_a_harvest_without_runs_is_deleted(admin, database, monkeypatch):
+def test_a_harvest_without_runs_is_deleted_whole(admin, database, monkeypatch):
     admin.ask("POST /harvests", HARVEST)
     assert "Delete this harvest" in admin.get("/harvests/h/definition").text
     asked = admin.post("/harvests/h/delete")
@@ -230,10 +238,34 @@ def test_only_a_harvest_without_runs_is_deleted(admin, database, monkeypatch):
         slow_scheduler.setattr(firing.harvests, "due", lambda _: [due])
         assert firing.fire_due(database) is False
 
-    admin.ask("POST /harvests", HARVEST)
-    firing.fire_due(database)
-    assert "Delete this harvest" not in admin.get("/harvests/h/definition").text
-    assert "has runs" in admin.ask("DELETE /harvests/h", status=400)
+
+def test_a_deleted_harvest_keeps_its_runs_and_frees_its_name(admin, database):
+    for run, kept_as in ((1, "h (deleted)"), (2, "h (deleted 2)")):
+        admin.ask("POST /harvests", HARVEST + "schedule.every = '1h'")
+        admin.ask("POST /harvests/h/runs", {"test": run == 2})
+        if run == 1:
+            assert "has not ended" in admin.fails("/harvests/h/delete")
+        admin.does(f"/runs/{run}/actions/cancel")
+        asked = admin.post("/harvests/h/delete")
+        assert f"Its runs are kept, under {kept_as}" in words(asked)
+        admin.does("/harvests/h/delete", agreed=agreement(asked))
+        assert [found["run"] for found in admin.all_of("/runs", harvest=kept_as)] == [run]
+        assert admin.ask(f"GET /jobs/{run}")["harvest"] == kept_as
+        assert f'href="/harvests/{quote(kept_as)}"' in admin.get("/harvests").text
+        assert f'href="/runs/{run}"' in admin.get(f"/harvests/{kept_as}").text
+    assert admin.all_of("/harvests") == []
+    assert firing.harvests.due(database) == []
+    assert admin.ask("POST /seed-checks", "a.test")["counts"] == {"new": 1}
+
+    admin.ask("POST /harvests", 'name = "h"\nseeds = ["b.test"]')
+    old = f"/harvests/{quote('h (deleted)')}"
+    for line, body in ((f"POST {old}/seeds", "c.test"), (f"POST {old}/runs", {}), (f"PATCH {old}", {"active": True})):
+        assert "kept only for its runs" in admin.ask(line, body, 404)
+    admin.ask("POST /harvests/h/rename", {"name": "new"})
+    admin.does(f"{old}/copy", new_name="again")
+    for name, seed in (("new", "http://b.test/"), ("again", "http://a.test/")):
+        assert [found["url"] for found in admin.all_of(f"/harvests/{name}/seeds")] == [seed]
+    assert {found["name"] for found in admin.all_of("/harvests", deleted=True)} == {"h (deleted)", "h (deleted 2)"}
 
 
 @on_a_workspace
@@ -246,3 +278,44 @@ def test_a_restraint_is_replaced_only_after_a_question(admin):
     assert "release it first" in admin.fails("/complaints", action="slow", site="a.test", reason="load")
     assert "(admin: legal) Release it" in admin.fails("/complaints", 409, action="release", site="a.test")
     assert [restraint["kind"] for restraint in admin.all_of("/restraints")] == ["block"]
+
+
+def test_limits_channels_and_switches_are_changed_only_as_they_were_seen(admin):
+    admin.ask("POST /harvests", f"{HARVEST}active = false")
+    admin.ask("POST /harvests/h/runs", {"test": True})
+    admin.ask("PUT /trap-lists/ours", ".*/a")
+    for page, path, form, line, theirs, lost in (
+        ("/jobs/1/changes", "/jobs/1/settings", {"delay": "1"},
+         "PATCH /jobs/1", {"settings": {"politeness.delay": 9}}, "lost politeness.delay: 9"),
+        ("/channels", "/channels", {"harvest": "h", "channel": "mine"},
+         "PATCH /harvests/h", {"channel": "theirs"}, "lost h: theirs"),
+        ("/harvests/h", "/harvests/h/actions/activate", {},
+         "POST /harvests", f"{HARVEST}schedule.every = '1h'", "lost active: false"),
+        ("/trap-lists", "/trap-lists/ours", {"active": "false"},
+         "PUT /trap-lists/ours", ".*/b", "lost switched on"),
+    ):  # fmt: skip
+        is_switch = page in ("/harvests/h", "/trap-lists")
+        [revision] = revisions(admin, page, is_switch)
+        admin.ask(line, theirs)
+        [current] = revisions(admin, page, is_switch)
+        asked = admin.post(path, **form, revision=revision)
+        assert lost in words(asked)
+        assert revisions(admin, page, is_switch) == [current]
+        admin.does(path, **form, revision=revision, agreed=agreement(asked))
+        [latest] = revisions(admin, page, is_switch)
+        assert latest != current
+        admin.does(path, **form, revision=latest)
+    assert "Now 1 s" in admin.get("/jobs/1/changes").text
+
+
+@on_a_workspace
+def test_the_question_about_a_template_names_the_harvests_that_reach_it_through_a_domain(admin):
+    admin.ask("PUT /templates/ours", "scope.max_hops = 1")
+    admin.ask("PATCH /domains/a.test", {"configuration": "deep", "template": "ours"})
+    admin.ask("POST /harvests", 'name = "deep"\ndomains = [{name = "a.test", configuration = "deep"}]')
+    admin.ask("POST /harvests", 'name = "plain"\ndomains = ["a.test"]')
+    admin.ask("POST /harvests", 'name = "all"\nkind = "snapshot"\noptions.set.http.contact = "us@library.test"')
+    upload = {"file": ("ours.toml", "scope.max_hops = 2"), "revision": "none"}
+    assert "1 harvest: deep." in admin.fails("/templates", 409, **upload)
+    admin.ask("PATCH /domains/a.test", {"configuration": "deep", "make_default": True})
+    assert "3 harvests: all, deep, plain." in admin.fails("/templates", 409, **upload)

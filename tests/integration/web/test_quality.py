@@ -1,5 +1,6 @@
 import contextlib
 import io
+import socket
 import zipfile
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ from harvester.web.replays import Replays
 from harvester_db.postcrawl import closing
 from tests.integration.postcrawl.test_handing_over import TOOLS
 from tests.support.console import agreement
-from tests.support.web import Reply
+from tests.support.web import Reply, links
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -79,6 +80,49 @@ def test_what_a_job_lacks_is_shown_and_mended_with_a_button(finished, place):
     assert "Nothing is missing" in curator.get("/jobs/1").text
 
 
+def test_a_refused_job_is_called_blocked_until_a_patch_has_mended_it(console_on, place, serve):
+    def patch(number):
+        assert curator.submit("/jobs/1/remedies/blocked-by-site").status_code == 303
+        place.serve(lambda: closing.is_done(place.database, number), fires=False)
+        return {alert["job"] for alert in curator.ask("GET /overview")["attention"] if alert["kind"] == "blocked"}
+
+    site = {"/": links(*"abc"), **{f"/{name}": Reply(status=403) for name in "abc"}}
+    place.apply('name = "one"\nseeds = ["http://a.test/"]\n', serve(site))
+    place.run("one")
+    curator = console_on(place.database, place.workspace.warcs).client("curator")
+    assert patch(2) == {1, 2}
+    shown = curator.get("/jobs/1/qa").text
+    assert "retried</span>" in shown
+    assert "patched" not in shown
+    site |= {f"/{name}": name for name in "abc"}
+    assert patch(3) == set()
+
+
+def test_a_verdict_is_replaced_only_after_a_question(finished):
+    curator = finished.client("curator")
+    finished.client("admin").ask("POST /jobs/1/verdicts", {"verdict": "reject", "note": "no images"})
+    asked = curator.submit("/jobs/1/verdicts", verdict="accept", seeds="http://a.test/")
+    assert "rejected by admin (no images)" in asked.text
+    assert curator.ask("GET /jobs/1/qa")["state"] == "rejected"
+    curator.submit("/jobs/1/verdicts", seeds="http://a.test/", agreed=agreement(asked))
+    assert curator.ask("GET /jobs/1/qa")["state"] == "accepted"
+
+
+def test_a_refused_connection_is_told_in_words(console_on, place):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))  # The port is ours, and refuses connections since it does not listen.
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/"
+        admin = console_on(place.database, place.workspace.warcs).client("admin")
+        admin.ask("POST /webhooks", {"url": url})
+        place.apply(f'name = "one"\nseeds = ["{url}"]\n')
+        place.run("one")
+        place.serve(lambda: admin.all_of("/webhooks")[0]["problem"], fires=False)
+    for path in ("/", "/webhooks", "/jobs/1", "/jobs/1/log", "/jobs/1/qa", "/jobs/1/misses", f"/explain?url={url}"):
+        shown = admin.get(path).text
+        assert "refused" in shown, path
+        assert "Errno" not in shown, path
+
+
 def test_a_block_is_named_in_the_log_and_its_release_promises_nothing_of_a_finished_job(finished, place):
     curator = finished.client("curator")
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
@@ -97,6 +141,11 @@ def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path
     assert 'value="patch"' not in shown
     assert 'value="accept"' in shown
     assert "gone.png" in curator.get("/jobs/1/log").text
+    [answer] = curator.all_of("/explain", url="a.test/flaky.png", job=1)
+    assert "status 403" in answer["why"]
+    assert "an error answer" in answer["why"]
+    assert "&amp;job=1" in curator.get("/explain?url=a.test/flaky.png").text
+    assert "error answer</span>" in curator.get("/explain?url=a.test/flaky.png&job=1").text
 
 
 def test_a_complaint_is_answered(finished):

@@ -25,7 +25,10 @@ def _mark_uploaded_templates() -> None:
 
 
 def _for_the_console() -> None:
-    pass
+    op.add_column("harvests", sa.Column("deleted_at", sa.Double()))
+    op.create_table(
+        "dismissals", sa.Column("alert", sa.Text(), nullable=False), sa.Column("until", sa.Double(), nullable=False)
+    )
 
 
 def _for_surplus_links() -> None:
