@@ -23,6 +23,7 @@ from harvester.planning.harvests import firing
 from harvester.planning.reconciler import Reconciler
 from harvester.policy.scheduling.lease_policy import MAX_JOBS
 from harvester.postcrawl.notifications.webhooks import Sender
+from harvester.postcrawl.pruner import Pruner
 from harvester.system import interrupts
 from harvester.urls.address_guard import Network
 from harvester_db.crawl import leases
@@ -53,6 +54,9 @@ class Service:
         webhooks = Sender(workspace.database, self._networks, self._lookup)
         sender = threading.Thread(target=webhooks.run, args=(self._stopping,), daemon=True)
         sender.start()
+        if fires:
+            pruner = Pruner(workspace.database, lambda: workspace.storage, workspace.folder)
+            threading.Thread(target=pruner.run, args=(self._stopping,), daemon=True).start()
         try:
             while True:
                 # The worker stops at once, since a tick that plans or closes a large job can be long.

@@ -176,7 +176,7 @@ def of_site(
         queues[contact.job_id].add(contact.queue_id)
     for job in complaints.at_work(database, [*hosts], start, end):
         overlays = Overlays(load.from_stored(jobs.template(database, job.id)))
-        shares.append(share := traffic.of(job, overlays, _captures(database, storage, job, hosts[job.id])))
+        shares.append(share := traffic.of(job, overlays, _captures(database, storage, job, name, hosts[job.id])))
         failed = complaints.unanswered(database, queues[job.id], start, end)
         for href in (href for href in failed if name in host_and_parents(urls.split(href).host)):
             share.counts["unanswered"] += 1
@@ -268,12 +268,14 @@ def _overlap(name: str, other: str) -> bool:
     return name in host_and_parents(other) or other in host_and_parents(name)
 
 
-def _captures(database: Database, storage: Storage | None, job: Job, hosts: Collection[str]) -> Iterable[Row]:
+def _captures(
+    database: Database, storage: Storage | None, job: Job, name: str, hosts: Collection[str]
+) -> Iterable[Row]:
     if not pruning.is_exported(job):
         return complaints.answered(database, job.id, hosts)
     if not storage:
         raise StorageError(f"job {job.id} is pruned, and its log is in the archive; set HARVESTER_ARCHIVE")
-    return (row for row in pruning.exported_captures(storage, job) if row["host"] in hosts)
+    return (row for row in pruning.exported_captures(storage, job, name) if row["host"] in hosts)
 
 
 def _described(database: Database, share: _JobTraffic) -> JobRequests:
@@ -333,7 +335,7 @@ def _followed(database: Database, storage: Storage | None, name: str, job: Job, 
         target, at = row["redirect"] or "", row["fetched_at"]
         if not target.startswith(urls.WEB_SCHEMES) or name in host_and_parents(host := urls.split(target).host):
             break
-        rows = _captures(database, storage, job, [host])
+        rows = _captures(database, storage, job, host, [host])
         if not (found := next((later for later in rows if later["url"] == target and later["fetched_at"] >= at), None)):
             break
         row = found

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from typing_extensions import TypedDict
 
@@ -34,6 +35,7 @@ from harvester_db.reporting import url_history
 from harvester_db.reporting.url_history import CaptureRow, UrlRow
 
 _NEWEST_JOBS, _EARLIER_JOBS = 20, 100
+_VERDICTS: dict[str, str] = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}
 _RULES_TRIED = 3  # jobs, whose rules are applied again to a URL that none has a row for
 _ERROR_ANSWER = "; but that is an error answer"
 
@@ -104,6 +106,7 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
             found[place.job_id] = _captured(database, storage, Explanation(place.job_id, "", "", href), place)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
         answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
+        answer = answer or _from_export(pruning.exported_url(storage, job, href), job.id)
         found = {job.id: answer} if answer else {}
     if not found:
         met = {contact.job_id for contact in contacts.with_site(database, domain)}
@@ -162,7 +165,7 @@ def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explana
         if refusal := _robots_refusal(database, row.job_id, template, row.url):
             answer.why = f"when its turn comes it will be refused: {reasons.in_words(refusal)}"
     else:
-        answer.verdict = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}.get(UrlState(row.state), row.state)
+        answer.verdict = _VERDICTS.get(row.state, row.state)
         answer.why = reasons.in_words(row.reason or "", row.job_id)
         if row.state == UrlState.FAILED:
             answer.why = f"{row.reason} (status {row.status}, after {row.tries} {'try' if row.tries == 1 else 'tries'})"
@@ -214,6 +217,16 @@ def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Explanat
             why = f"status {status} at {columns[0]}, by the pruned job's log: {columns[11]}"
             why += _ERROR_ANSWER if status >= 400 else ""
             yield Explanation(job_id, verdict, why, href, hops, via, status=status if status > 0 else None)
+
+
+def _from_export(row: Mapping[str, Any] | None, job_id: int) -> Explanation | None:
+    """Explain a URL of a pruned job that has no line in the log, because it never had its turn."""
+    if row is None:
+        return None
+    if row["state"] == UrlState.PENDING:
+        return Explanation(job_id, "queued", "it was still queued when the job ended", row["url"], row["hops"])
+    why = reasons.in_words(row["reason"] or "", job_id)
+    return Explanation(job_id, _VERDICTS.get(row["state"], row["state"]), why, row["url"], row["hops"])
 
 
 def _robots_refusal(database: Database, job_id: int, template: Template, href: str) -> str | None:

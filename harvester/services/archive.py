@@ -1,13 +1,17 @@
 """Looking after the archive and the database: verifying, indexing, exporting, importing and pruning."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harvester.archive import mounts
+from typing_extensions import TypedDict
+
+from harvester import environment
+from harvester.archive import mounts, recovery
 from harvester.errors import InputError, invalid_argument
 from harvester.formatting import counted
+from harvester.local.workspace import Workspace
 from harvester.planning import dedup_import
 from harvester.postcrawl.export import mirror, packages
 from harvester.postcrawl.export.mirror.export import Exported
@@ -18,7 +22,6 @@ from harvester.postcrawl.verify.repair import SecondCopy
 from harvester.reports.job.pruning import prune as prune_job
 from harvester.services.caller import Caller
 from harvester.services.common import Id, Request
-from harvester.system.disk import storage_errors
 from harvester.template import load
 from harvester.template.units import duration
 from harvester_db import schema
@@ -37,6 +40,15 @@ class Narrowing(Request):
 @dataclass
 class ImportedCaptures(dedup_import.ImportTally):
     problems: list[str] = field(default_factory=list)
+
+
+class Pruned(TypedDict):
+    jobs: list[int]
+    rows: int
+
+
+class AutoPruning(TypedDict):
+    seconds: float | None
 
 
 def verify(
@@ -92,28 +104,58 @@ def upgrade(caller: Caller) -> str:
     return schema.HEAD
 
 
-def adopt(caller: Caller, work_folder: Path) -> adoption.Adoption:
-    """Keep the files that are newer than a restored database. The caller holds the lock of the work folder."""
-    _check_mount(caller)
-    done = adoption.adopt(caller.database, caller.storage(), work_folder)
-    caller.did(f"sealed {counted(len(done.sealed), 'open file')}, and adopted {counted(len(done.adopted), 'file')}")
+def adopt(caller: Caller, workspace: Workspace | None) -> adoption.Adoption:
+    """Keep the files that are newer than a restored database, in a workspace or in a fleet's work folder."""
+    folder = workspace.warcs if workspace else environment.work_folder()
+    with workspace.locked() if workspace else recovery.locked(folder):
+        _check_mount(caller)
+        done = adoption.adopt(caller.database, caller.storage(), folder)
+        sealed, adopted = counted(len(done.sealed), "open file"), counted(len(done.adopted), "file")
+        caller.did(f"sealed {sealed}, and adopted {adopted}")
+        if workspace:
+            workspace.settle()
     return done
 
 
-def prune(caller: Caller, older_than: str, frontier: bool, scratch: Path) -> Iterator[tuple[int, int]]:
-    """Move the rows of old jobs into the archive, and yield each job with its number of rows."""
-    try:
-        age = duration(older_than)
-    except ValueError as error:
-        raise invalid_argument("older_than", error) from None
+def prune(
+    caller: Caller, workspace: Workspace | None, older_than: str, frontier: bool, on_job: Callable[[int, int], None]
+) -> Pruned:
+    """Move the rows of old jobs into the archive. `on_job` is told of each job and its number of rows."""
+    age, done = _seconds("older_than", older_than), Pruned(jobs=[], rows=0)
     _check_mount(caller)
-    with storage_errors(scratch):
-        scratch.mkdir(parents=True, exist_ok=True)
-    storage = caller.storage()
+    if workspace and workspace.is_free():
+        with workspace.claim():
+            workspace.close_jobs()
+    storage, scratch = caller.storage(), workspace.folder if workspace else environment.work_folder()
     for job in pruning.candidates(caller.database, age, frontier):
-        rows = prune_job(caller.database, storage, scratch, job, frontier)
-        caller.did(f"pruned job {job}, of {counted(rows, 'row')}")
-        yield job, rows
+        if (rows := prune_job(caller.database, storage, scratch, job, frontier, caller.did)) is not None:
+            on_job(job, rows)
+            done["jobs"].append(job)
+            done["rows"] += rows
+    return done
+
+
+def get_auto_pruning(caller: Caller) -> AutoPruning:
+    """Show after how many seconds the scheduler prunes a finished job. Null means never."""
+    return {"seconds": pruning.automatic_age(caller.database)}
+
+
+def set_auto_pruning(caller: Caller, after: str) -> AutoPruning:
+    """Have the scheduler prune finished jobs after a duration, or never if that is "off"."""
+    age = None if after.strip().lower() == "off" else _seconds("after", after)
+    # A slip such as 30 for 30d would prune every job at once, which cannot be undone.
+    if age is not None and not after.strip()[-1].isalpha():
+        raise invalid_argument("after", f'needs a unit, as in 90d, or must be "off", not {after!r}')
+    pruning.set_automatic_age(caller.database, age)
+    caller.did("switched automatic pruning off" if age is None else f"set automatic pruning to {after.strip()}")
+    return get_auto_pruning(caller)
+
+
+def _seconds(name: str, text: str) -> float:
+    try:
+        return duration(text)
+    except ValueError as error:
+        raise invalid_argument(name, error) from None
 
 
 def _check_mount(caller: Caller) -> None:

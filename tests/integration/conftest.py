@@ -87,12 +87,20 @@ def postgres(open_folder):
 
 
 @pytest.fixture
-def postgres_url(postgres):
+def new_postgres_url(postgres):
+    def create():
+        name = f"test_{next(_numbers)}"
+        with psycopg.connect(postgres.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return postgres.url(name)
+
+    return create
+
+
+@pytest.fixture
+def postgres_url(new_postgres_url):
     """Of an empty database."""
-    name = f"test_{next(_numbers)}"
-    with psycopg.connect(postgres.url(), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return postgres.url(name)
+    return new_postgres_url()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -12,6 +12,7 @@ from harvester.archive.storage import FolderStorage
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs
+from harvester_db.reporting import pruning
 from harvester_workers.disks import disk_name
 from tests.support import archive, released
 from tests.support.shifts import new_job, run_shifts
@@ -43,6 +44,9 @@ def test_a_workspace_gives_the_same_answers_and_its_work_goes_on(stored, tmp_pat
     workspace = released.Installation(tmp_path, web)
     for question, old in workspace.unpack(stored).items():
         assert known_to(old, workspace.answer(question)) == old, question
+    if stored.stem < "0005":
+        with contextlib.closing(Database(tmp_path / "w/harvester.db")) as database:
+            assert pruning.automatic_age(database) is None
 
     for step in (
         "webhook remove 1",

@@ -17,6 +17,7 @@ from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
 from harvester.policy.scheduling.capacity import Worker, workers_wanted
 from harvester.postcrawl.notifications.webhooks import Sender
+from harvester.postcrawl.pruner import Pruner
 from harvester_db.model import JobState
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
@@ -32,7 +33,7 @@ _STUCK_AFTER = 60.0
 
 
 class Scheduler:
-    """Runs the reconciler, the firing of harvests and the webhooks of a fleet. Any number can run at once."""
+    """Runs the reconciler, the firing of harvests, the webhooks and the pruning. Any number can run at once."""
 
     def __init__(self) -> None:
         self.name = node_name(nodes.SCHEDULER)
@@ -45,7 +46,7 @@ class Scheduler:
         self._workers_wanted: dict[str, int] = {}
         self._unserved: set[str] = set()
         self._ticked_at, self._tick_seconds = time.monotonic(), 0.0
-        self._can_send = True
+        self._can_send, self._leads = True, False
         self._fired = threading.Event()
         self._redis = monitoring.RedisWatch()
         self._webhooks = Sender(self._database, environment.networks())
@@ -59,6 +60,8 @@ class Scheduler:
         # Firing has its own thread, because queueing a million seeds must not delay the expiry of a lease.
         threading.Thread(target=self._fire, args=(stop,), daemon=True).start()
         threading.Thread(target=self._webhooks.run, args=(threading.Event(),), daemon=True).start()
+        pruner = Pruner(self._database, environment.storage, environment.work_folder())
+        threading.Thread(target=pruner.run, args=(threading.Event(), lambda: self._leads), daemon=True).start()
         while not stop.is_set:
             with self._ticking.attempt():
                 self._tick()
@@ -84,7 +87,8 @@ class Scheduler:
         alive = nodes.alive(self._database)
         schedulers = (node for node in alive if node.role == nodes.SCHEDULER)
         leader = min(schedulers, key=lambda node: (bool(node.problem), node.name), default=this)
-        self._survey = survey = self._reconciler.tick(leads=leader.name == self.name)
+        self._leads = leader.name == self.name
+        self._survey = survey = self._reconciler.tick(self._leads)
         self._workers_wanted = self._count_workers_wanted(survey, alive)
         lacks = {channel: status.lack_of_worker(channel, alive) for channel, count in survey.wanted.items() if count}
         for channel, lack in lacks.items():

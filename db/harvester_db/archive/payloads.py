@@ -37,7 +37,7 @@ def of_job(database: Database, job_id: int, rows: Iterable[Mapping[str, Any]] | 
     """Yield a job's stored payloads, less robots.txt, DNS and POSTs. `rows` are its captures, if those are pruned."""
     stored = sa.select(files.c.id, files.c.name).where(files.c.job_id == job_id, files.c.state == FileState.STORED)
     names = dict(database.rows(stored))
-    everything = pruning.rows(database, job_id, "captures") if rows is None else rows
+    everything = pruning.capture_rows(database, job_id) if rows is None else rows
     wanted = (row for row in everything if row["url_id"] is not None and row["file_id"] in names)
     wanted = (row for row in wanted if not row["notes"].startswith(METHOD_NOTE))
     while page := list(itertools.islice(wanted, _PAGE)):

@@ -15,6 +15,7 @@ from harvester_db.core.tables import harvests, jobs, queues, runs, seeds, urls
 from harvester_db.model import JobSeed, UrlEvent
 from harvester_db.model.url_states import NEW
 
+_NO_FRONTIER = ("dropping-frontier", "done")  # These are stages of pruning.
 _CARRIED = ("job_id", "name", "carried_from", "carried_seed", "carried_objects", "carried_bytes")
 # This holds if the URL `u` met trouble that may have passed. An unknown host (-6) and an unusable URL (-7)
 # are for good, and a seed's guessed spelling that could not be reached (-2, -61) has been replaced by another.
@@ -76,7 +77,7 @@ def carry_over(
     """Copy old frontiers. `carried` and `seed_of` are by queue. A domain whose frontier was pruned begins anew."""
     connection, job_id = transaction.connection, transaction.job_id
     wanted = {carry.job_id for carry in carried.values()}
-    kept = sa.select(jobs.c.id).where(jobs.c.id.in_(wanted), sa.func.coalesce(jobs.c.pruning, "") != "done")
+    kept = sa.select(jobs.c.id).where(jobs.c.id.in_(wanted), sa.func.coalesce(jobs.c.pruning, "").not_in(_NO_FRONTIER))
     earlier = set(connection.scalars(kept))
     rows = [
         (job_id, name, carry.queue_id, seed_of[name], carry.objects, carry.bytes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core.database import Database
-from harvester_db.core.tables import captures, files, jobs, queues, urls
+from harvester_db.core.tables import captures, files, jobs, queues, statistics, urls
 from harvester_db.model import FileState, JobState
 
 _RECENT_JOBS = 100  # A revisit is looked for in this many jobs. If it is older, the page is fetched again.
@@ -76,7 +76,9 @@ def has_left_nothing(database: Database, job_id: int) -> bool:
 def has_failures(database: Database, job_id: int) -> bool:
     """Whether any URL of the job got no answer, or a server's error."""
     errors = sa.select(_c.id).where(_c.job_id == job_id, _c.url_id.is_not(None), _c.status >= 500)
-    query = sa.select(jobs.c.id).where(jobs.c.id == job_id, (jobs.c.failed > 0) | errors.exists())
+    s = statistics.c  # Pruning deletes the error answers, and leaves a tally of the statuses.
+    tallied = sa.exists().where(s.job_id == job_id, s.kind == "status", s.name.like("5__"))
+    query = sa.select(jobs.c.id).where(jobs.c.id == job_id, (jobs.c.failed > 0) | errors.exists() | tallied)
     return database.scalar(query) is not None
 
 

@@ -170,11 +170,12 @@ def patches_of(database: Database, job_id: int) -> list[Job]:
 
 
 def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
-    """Make a patch and return its id, or None if the job has a patch that is not closed."""
+    """Make a patch and return its id, or None if the job is pruned or has a patch that is not closed."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         earlier = connection.execute(sa.select(jobs.c.id, jobs.c.closed).where(jobs.c.patch_of == job.id)).all()
-        if not all(row.closed for row in earlier):
+        # The job's lock keeps its pruning from beginning while the patch is made.
+        if JobTransaction(connection, job.id).job.pruning or not all(row.closed for row in earlier):
             return None
         patch_id = insert_job(connection, patch.terms, patch.max_shifts, job.run_id, job.id, created_at=database.now)
         transaction, seed_ids = JobTransaction(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)

@@ -7,7 +7,7 @@ import click
 from harvester import services
 from harvester.cli.support.backends import Backend, opened, with_backend, workspace_option
 from harvester.cli.support.console import Console
-from harvester.formatting import counted
+from harvester.formatting import counted, readable_time
 
 
 @click.group()
@@ -30,15 +30,7 @@ def adopt(backend: Backend) -> int:
 
     Run it after a restore and before any crawling; in a fleet, once for each work folder.
     """
-    from harvester.archive import recovery
-
-    if backend.workspace:
-        with backend.workspace.locked():
-            done = services.archive.adopt(backend, backend.workspace.warcs)
-            backend.workspace.settle()
-    else:
-        with recovery.locked(backend.work_folder):
-            done = services.archive.adopt(backend, backend.work_folder)
+    done = services.archive.adopt(backend, backend.workspace)
     lines = [f"{name} is not adopted: {reason}" for name, reason in done.refused.items()]
     lines.append(f"Sealed {counted(len(done.sealed), 'open file')}, and adopted {counted(len(done.adopted), 'file')}")
     backend.show(done, lines)
@@ -46,7 +38,7 @@ def adopt(backend: Backend) -> int:
 
 
 @db.command()
-@click.option("--older-than", metavar="DURATION", default="30d", help="Jobs that ended this long ago (30d).")
+@click.option("--older-than", metavar="DURATION", default="30d", help="Jobs untouched for this long (30d).")
 @click.option("--frontier", is_flag=True, help="Also the URLs of domains that were not finished.")
 @with_backend()
 def prune(backend: Backend, older_than: str, frontier: bool) -> None:
@@ -54,12 +46,26 @@ def prune(backend: Backend, older_than: str, frontier: bool) -> None:
 
     Statistics, reports and the dedup index stay, and `harvester job log` reads the files.
     """
-    if idle := backend.idle_workspace:
-        with idle.claim():
-            idle.close_jobs()
-    pruned, total = [], 0
-    for job_id, rows in services.archive.prune(backend, older_than, frontier, backend.work_folder):
+
+    def say(job_id: int, rows: int) -> None:
         backend.console.say(f"job {job_id}: {counted(rows, 'row')} moved")
-        pruned.append(job_id)
-        total += rows
-    backend.show({"jobs": pruned, "rows": total}, [f"Pruned {counted(len(pruned), 'job')}: {counted(total, 'row')}"])
+
+    done = services.archive.prune(backend, backend.workspace, older_than, frontier, say)
+    backend.show(done, [f"Pruned {counted(len(done['jobs']), 'job')}: {counted(done['rows'], 'row')}"])
+
+
+@db.command("auto-prune")
+@click.argument("after", metavar="[DURATION|off]", required=False)
+@with_backend()
+def auto_prune(backend: Backend, after: str | None) -> None:
+    """Show or set how long after its end the scheduler prunes a job.
+
+    A pruned job cannot be retried or patched. A new database has 90d.
+    """
+    archive = services.archive
+    done = archive.get_auto_pruning(backend) if after is None else archive.set_auto_pruning(backend, after)
+    if (seconds := done["seconds"]) is None:
+        backend.show(done, ["The scheduler prunes nothing"])
+    else:
+        time = readable_time(seconds) if seconds % 86400 else counted(int(seconds / 86400), "day")
+        backend.show(done, [f"The scheduler prunes a finished job after {time}"])

@@ -60,8 +60,7 @@ class Wanted:
 def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int, int]:
     """Create a patch job. Return its id, and how many URLs it begins with."""
     job, note = review.subject(database, job_id), note_of(wanted.note, "note")
-    if job.pruning:
-        raise InputError(f"job {job.id} has been pruned, and cannot be patched")
+    _check_unpruned(job)
     plan = jobs.plan(database, job.id)
     template, terms = _terms(database, job, load.from_stored(plan.template), plan.secrets, wanted.settings)
     link_judge = LinkJudge(template, builtin.lists())
@@ -84,10 +83,16 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     queues = {link_judge.of_seed(seed).queue for seed in seeds}
     patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten)
     if not (patch_id := misses.add_patch(database, job, patch)):
+        _check_unpruned(jobs.get(database, job.id))
         running = misses.patches_of(database, job.id)[-1].id
         raise InputError(f"job {running}, which patches job {job.id}, has not finished")
     reviews.judge(database, job.id, sorted(own), ("patch", note, by))
     return patch_id, len(chosen)
+
+
+def _check_unpruned(job: Job) -> None:
+    if job.pruning:
+        raise InputError(f"job {job.id} has been pruned, and cannot be patched")
 
 
 def passwords_for(database: Database, job: Job, source: str | None, settings: Mapping[str, object]) -> secrets.Secrets:

@@ -152,7 +152,7 @@ def listed(
     job = subject(database, job_id)
     wanted = set(chosen_seeds(database, job.id, seeds).values())
     if not pruning.is_exported(job):
-        found = (miss.as_data() for miss in misses.of_seeds(database, JobReport(database, job.id, None), wanted))
+        found = _from_rows(database, job.id, wanted)
     elif storage and JobReport(database, job.id, None).missing is not None:
         found = (
             cast(misses.ListedMiss, miss) for miss in pruning.exported_misses(storage, job) if miss["seed"] in wanted
@@ -163,6 +163,12 @@ def listed(
     return (
         miss for miss in found if (not kinds or miss["kind"] in kinds) and (not causes or miss["counted_as"] in causes)
     )
+
+
+def _from_rows(database: Database, job_id: int, seeds: Collection[str]) -> Iterator[misses.ListedMiss]:
+    yield from (miss.as_data() for miss in misses.of_seeds(database, JobReport(database, job_id, None), seeds))
+    if pruning.is_exported(jobs.get(database, job_id)):
+        raise InputError(f"job {job_id} was pruned while its misses were read, so some may be left out; ask again")
 
 
 def chosen_seeds(database: Database, job_id: int, typed: Sequence[str]) -> dict[int, str]:

@@ -13,13 +13,12 @@ from typing import Any
 from harvester.archive.storage import Storage
 from harvester.policy.completeness import precedence
 from harvester.policy.completeness.precedence import Contender, RecordPosition
-from harvester.reports.job import pruning as exports
+from harvester.reports.job import pruning
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, superseded
 from harvester_db.model import METHOD_NOTE, File, Job
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import misses
-from harvester_db.reporting import pruning
 
 Row = Mapping[str, Any]
 
@@ -79,12 +78,7 @@ class CurrentRecords:
                 yield Contender(place, row["url"], row["status"], row["notes"], row["redirect"])
 
     def _rows(self, job: Job, columns: Sequence[str] | None) -> Iterator[Row]:
-        rows: Iterator[Row]
-        if exports.is_exported(job):
-            rows = exports.exported_captures(self._storage, job)
-        else:
-            pages = pruning.pages(self._database, job.id, "captures", columns)
-            rows = (row._mapping for page in pages for row in page)
+        rows = pruning.captures(self._database, self._storage, job.id, columns)
         stored = {file.id for file in self.files}
         return (row for row in rows if row["file_id"] in stored)
 

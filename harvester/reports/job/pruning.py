@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import gzip
 import io
+import itertools
 import json
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from harvester.archive.storage import Storage, checksum
 from harvester.errors import StorageError
-from harvester.formatting import compact_time
+from harvester.formatting import compact_time, counted
 from harvester.reports.job import crawl_log, misses
 from harvester.reports.job.report import JobReport
 from harvester.system.disk import open_synced, storage_errors
@@ -24,30 +25,45 @@ from harvester_db.planning import jobs, runs
 from harvester_db.reporting import pruning, reports
 from harvester_db.reporting.pruning import Stage
 
-_LOG, _MISSES = "crawl.log", "misses.jsonl"
+_LOG, _URLS, _CAPTURES, _MISSES = "crawl.log", "urls.jsonl", "captures.jsonl", "misses.jsonl"
 _FOR_COMPLAINTS = ("http.user_agent", "http.contact", "robots.policy")
 _STILL_NEEDED = ("name", "version", "mirror.", "frontier.canonicalise", "scope.kind", *_FOR_COMPLAINTS)
 
 
-def prune(database: Database, storage: Storage, scratch: Path, job_id: int, with_frontier: bool) -> int:
-    """Prune a job, and return how many rows left the database. None leaves until all are in stored files."""
+def prune(
+    database: Database,
+    storage: Storage,
+    scratch: Path,
+    job_id: int,
+    with_frontier: bool,
+    audit: Callable[[str], None] = lambda _: None,
+) -> int | None:
+    """Prune a job, and return how many rows left the database, or None if they are still needed.
+
+    No row leaves until all are in stored files.
+    """
+    with storage_errors(scratch):
+        scratch.mkdir(parents=True, exist_ok=True)
     stage = pruning.begin(database, job_id)
     if stage is None:
-        return 0
+        return None
     if stage == Stage.BEGUN:
         _export(database, storage, scratch, job_id)
     with storage_errors(scratch):
         for left_by_a_crash in scratch.glob(f".{_name(jobs.get(database, job_id), '*')}.*"):
             left_by_a_crash.unlink(missing_ok=True)
     # The metadata WARC has the whole template, whose lists of traps would otherwise be most of what a job leaves.
-    whole = load.beyond_default(load.from_stored(jobs.template(database, job_id)), with_name=True)
+    template = load.from_stored(jobs.template(database, job_id))
+    whole = load.beyond_default(template, with_name=True)
     kept, sites = _only(whole, _STILL_NEEDED), whole.get("sites", ())
     if sites := [site | {"set": settings} for site in sites if (settings := _only(site["set"], _FOR_COMPLAINTS))]:
         kept["sites"] = sites
     # What a cycle left is among its harvest's known URLs, and every cycle has a row for each of those.
     run_id = jobs.get(database, job_id).run_id
     is_cycle = run_id is not None and runs.get(database, run_id).kind == "continuous"
-    return pruning.delete(database, job_id, with_frontier or is_cycle, kept)
+    rows, stage = pruning.delete(database, job_id, with_frontier or is_cycle, template.http.keep_cookies)
+    pruning.end(database, job_id, stage, kept, lambda: audit(f"pruned job {job_id}, of {counted(rows, 'row')}"))
+    return rows
 
 
 def _only(tree: trees.Tree, keys: tuple[str, ...]) -> trees.Tree:
@@ -66,8 +82,28 @@ def exported_log(storage: Storage, job: Job) -> Iterator[str]:
     return _lines(storage, _name(job, _LOG))
 
 
-def exported_captures(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
-    return map(json.loads, _lines(storage, _name(job, "captures.jsonl")))
+def exported_captures(storage: Storage, job: Job, holding: str = "") -> Iterator[dict[str, Any]]:
+    """Yield the rows whose JSON holds a text. Parsing the others would take most of the time."""
+    return (json.loads(line) for line in _lines(storage, _name(job, _CAPTURES)) if holding in line)
+
+
+def captures(
+    database: Database, storage: Storage, job_id: int, columns: Sequence[str] | None = None
+) -> Iterator[Mapping[str, Any]]:
+    """Yield the rows of all a job's captures, even if it is pruned, or the scheduler prunes it meanwhile."""
+    given = 0
+    for page in pruning.capture_pages(database, job_id, columns):
+        # A page that was read before the job is found unmarked is whole, and the file has the rows in the same order.
+        if is_exported(job := jobs.get(database, job_id)):
+            yield from itertools.islice(exported_captures(storage, job), given, None)
+            return
+        yield from (row._mapping for row in page)
+        given += len(page)
+
+
+def exported_url(storage: Storage, job: Job, href: str) -> dict[str, Any] | None:
+    field = f'"url": {json.dumps(href)},'
+    return next((json.loads(line) for line in _lines(storage, _name(job, _URLS)) if field in line), None)
 
 
 def exported_misses(storage: Storage, job: Job) -> Iterator[dict[str, Any]]:
@@ -78,7 +114,7 @@ def exported_names(job: Job) -> list[str]:
     """The files that hold the rows of a pruned job."""
     if not is_exported(job):
         return []
-    parts = [_LOG, *(f"{table}.jsonl" for table in pruning.TABLES), *([] if job.patch_of else [_MISSES])]
+    parts = [_LOG, _URLS, _CAPTURES, *([] if job.patch_of else [_MISSES])]
     return [_name(job, part) for part in parts]
 
 
@@ -118,9 +154,11 @@ def _export(database: Database, storage: Storage, scratch: Path, job_id: int) ->
 
     report = JobReport(database, job_id, storage)
     parts = {_LOG: crawl_log.lines(database, job_id)}
-    for table in pruning.TABLES:
-        rows = pruning.rows(database, job_id, table)
-        parts[f"{table}.jsonl"] = (json.dumps(dict(row), default=bytes.hex) + "\n" for row in rows)
+    for part, rows in (
+        (_URLS, pruning.url_rows(database, job_id)),
+        (_CAPTURES, pruning.capture_rows(database, job_id)),
+    ):
+        parts[part] = (json.dumps(dict(row), default=bytes.hex) + "\n" for row in rows)
     if not report.job.patch_of:
         parts[_MISSES] = (json.dumps(miss.as_data()) + "\n" for miss in misses.of_job(database, report))
     for part, lines in parts.items():

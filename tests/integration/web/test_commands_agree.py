@@ -74,6 +74,7 @@ CHANGES = """
     dedup import WARCS
     db upgrade
     db adopt
+    db auto-prune 30d
     qa reject 1
     qa accept 1 a.test
     qa patch 1 --url http://a.test/gone.png --allow-network 127.0.0.0/8
