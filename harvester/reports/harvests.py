@@ -36,6 +36,7 @@ class HarvestSummary(TypedDict):
     skipped: int
     problem: str | None
     paused_job: int | None
+    unfinished_run: int | None
     deleted: str | None
 
 
@@ -63,7 +64,8 @@ def harvest(database: Database, row: Harvest) -> HarvestSummary:
     schedule = definition.schedule
     rhythm = f"every {schedule.every}" if schedule.every else schedule.cron or "once"
     left = schedule.runs and schedule.runs - row.fired
-    paused = _paused_by_itself(database, row)
+    unfinished = runs.unfinished_jobs(database, row.id)
+    paused = next((job for job in unfinished if job.state == JobState.PAUSED and job.reason != BY_OPERATOR), None)
     return {
         "name": row.name or "",
         "kind": row.kind,
@@ -80,13 +82,9 @@ def harvest(database: Database, row: Harvest) -> HarvestSummary:
         "skipped": row.skipped,
         "problem": _pause_in_words(paused) if paused else row.problem,
         "paused_job": paused.id if paused else None,
+        "unfinished_run": unfinished[0].run_id if unfinished else None,
         "deleted": optional_time(row.deleted_at),
     }
-
-
-def _paused_by_itself(database: Database, harvest: Harvest) -> Job | None:
-    unfinished = runs.unfinished_jobs(database, harvest.id)
-    return next((job for job in unfinished if job.state == JobState.PAUSED and job.reason != BY_OPERATOR), None)
 
 
 def _pause_in_words(job: Job) -> str:

@@ -112,6 +112,15 @@ def judge(caller: Caller, job: Id, given: Judgement) -> Judged:
     return {"job": found["job"], "state": found["state"], "seeds": count, "unjudged": found["unjudged"]}
 
 
+def why_no_patch(caller: Caller, job: int) -> str:
+    """Say why the console cannot patch a job, if it cannot."""
+    found = jobs.get(caller.database, job)
+    if found.pruning:
+        return "is pruned"
+    template = load.from_stored(jobs.template(caller.database, job))
+    return "has not kept its passwords" if remedies.needs_template_again(found, template) else ""
+
+
 def patch_job(caller: Caller, job: Id, given: Patch) -> PatchState:
     """Start a job that fetches the misses again. The settings apply to it alone."""
     if caller.is_on_web:

@@ -34,6 +34,7 @@ def show_complaints(
         "complaints.html",
         refusal=refusal,
         report=report,
+        is_blocked=report and any(not old["delay"] for old in complaints.standing_on(caller, site)),
         found=found,
         site=site,
         since=since,

@@ -37,7 +37,14 @@ def show_qa(request: Request, caller: CurrentCaller, job: Id, after: After = "")
         not jobs.get_job_progress(caller, patch["job"])["closed"] for patch in patches if not patch["after"]
     )
     return page(
-        request, "quality/job_qa.html", job=progress, tab="qa", found=found, labels=LABELS, is_patching=is_patching
+        request,
+        "quality/job_qa.html",
+        job=progress,
+        tab="qa",
+        found=found,
+        labels=LABELS,
+        is_patching=is_patching,
+        why_no_patch=qa.why_no_patch(caller, job),
     )
 
 
@@ -58,6 +65,7 @@ def show_misses(
         "quality/job_misses.html",
         refusal=refusal,
         job=progress,
+        why_no_patch=qa.why_no_patch(caller, job),
         tab="qa",
         found=found,
         seed=seed,

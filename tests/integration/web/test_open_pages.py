@@ -69,6 +69,7 @@ def test_pages_follow_a_run_and_keep_the_focus(page, console):
     expect(page.get_by_text("It has not run yet")).to_be_visible()
     curator.ask("POST /harvests/h/runs", {})
     expect(page.get_by_role("link", name="Run 1")).to_be_visible()
+    expect(page.get_by_role("button", name="Run now")).to_have_count(0)
 
     page.goto("/")
     page.keyboard.press("Tab")

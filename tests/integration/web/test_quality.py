@@ -1,5 +1,6 @@
 import contextlib
 import io
+import re
 import socket
 import zipfile
 from urllib.parse import unquote
@@ -98,6 +99,16 @@ def test_a_refused_job_is_called_blocked_until_a_patch_has_mended_it(console_on,
     assert patch(3) == set()
 
 
+def test_no_button_offers_a_retry_past_a_limit_or_a_patch_without_its_passwords(console, crawl, serve, saved):
+    template = saved("logins = {host = 'http://a.test', user = 'u', password = 'p'}\nlimits.objects = 1", "ours.toml")
+    crawl("http://a.test/", via=serve(lambda hit: links(*"abcdefghij")), template=str(template))
+    curator = console.client("curator")
+    shown = curator.get("/jobs/1/qa").text
+    assert "has not kept its passwords" in shown
+    assert "Raise its limit" in shown
+    assert not re.search(r'/remedies/|value="patch|/actions/retry', shown + curator.get("/jobs/1/misses").text)
+
+
 def test_a_verdict_is_replaced_only_after_a_question(finished):
     curator = finished.client("curator")
     finished.client("admin").ask("POST /jobs/1/verdicts", {"verdict": "reject", "note": "no images"})
@@ -141,6 +152,8 @@ def test_a_pruned_jobs_qa_offers_only_what_can_be_done(finished, place, tmp_path
     assert 'value="patch"' not in shown
     assert 'value="accept"' in shown
     assert "gone.png" in curator.get("/jobs/1/log").text
+    for tab in ("changes", "frontier"):
+        assert 'action="/jobs/1/' not in curator.get(f"/jobs/1/{tab}").text
     [answer] = curator.all_of("/explain", url="a.test/flaky.png", job=1)
     assert "status 403" in answer["why"]
     assert "an error answer" in answer["why"]
@@ -160,6 +173,8 @@ def test_a_complaint_is_answered(finished):
     assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
     assert [restraint["kind"] for restraint in curator.all_of("/restraints")] == ["block"]
+    assert 'value="slow"' in shown
+    assert 'value="slow"' not in curator.get("/complaints?site=a.test").text
     release(curator, "a.test")
     assert [restraint["standing"] for restraint in curator.ask("GET /domains/a.test/report")["restraints"]] == [
         False,

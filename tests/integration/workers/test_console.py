@@ -49,6 +49,7 @@ def test_a_harvest_is_edited_from_two_tabs_run_downloaded_and_deleted(fleet, buc
             tab.get_by_label("Most URLs from a domain").fill(cap)
         press("Save", other)
         expect(other.get_by_text("Saved. Runs")).to_be_visible()
+        other.goto("/harvests/news/definition")
         press("Save")
         expect(page.locator(".question")).to_contain_text("objects_per_domain: 4")
         assert fleet.json("harvest", "show", "news")["definition"]["options"]["objects_per_domain"] == "4"
