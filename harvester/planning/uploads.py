@@ -70,12 +70,9 @@ def template(database: Database, source: str | trees.Tree, changes: Mapping[str,
 
 
 def settings(changes: Mapping[str, object]) -> Mapping[str, object]:
-    try:
-        for key, value in changes.items():
-            if "mirror.basedir" in dict(trees.flattened(with_files(trees.nested(key, value), None))):
-                raise InputError(_NO_FOLDER)
-    except Invalid as invalid:
-        raise invalid.as_error() from None
+    for key, value in changes.items():
+        if "mirror.basedir" in dict(trees.flattened(with_files(trees.nested(key, value), None))):
+            raise InputError(_NO_FOLDER)
     return changes
 
 

@@ -114,9 +114,9 @@ class Reader:
         return ReadTemplate(template, TOML, findings)
 
 
-def file_bytes(path: Path) -> bytes:
+def file_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
     try:
-        return read_bytes(path, MAX_BYTES)
+        return read_bytes(path, most)
     except ValueError as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
 

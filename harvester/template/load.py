@@ -26,14 +26,7 @@ def load(
 
 
 def changed(template: Template, settings: Mapping[str, object]) -> Template:
-    try:
-        return checked_change(template, settings)
-    except Invalid as invalid:
-        raise invalid.as_error() from None
-
-
-def checked_change(template: Template, settings: Mapping[str, object]) -> Template:
-    """Apply settings as `changed` does, but raise Invalid, which has the path of the key."""
+    """Apply settings, which are by dotted key. Raises Invalid."""
     over: Tree = {}
     for key, value in settings.items():
         over = trees.merged(over, trees.nested(key, value))

@@ -17,16 +17,13 @@ from harvester.template.trees import Tree
 M = TypeVar("M", bound=BaseModel)
 
 
-class Invalid(Exception):
+class Invalid(InputError):
     """A key has a wrong value, or does not exist. `path` leads to it through tables and lists."""
 
-    def __init__(self, path: tuple[str | int, ...], cause: str) -> None:
-        self.path, self.cause = path, cause
+    def __init__(self, path: tuple[str | int, ...], fault: str) -> None:
+        self.path, self.fault = path, fault
         self.key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
-        super().__init__(f"{self.key}: {cause}" if path else cause)
-
-    def as_error(self) -> InputError:
-        return InputError(str(self), Problem.INVALID_SETTING, key=self.key, fault=self.cause)
+        super().__init__(f"{self.key}: {fault}" if path else fault, Problem.INVALID_SETTING, key=self.key, fault=fault)
 
 
 def template_of(tree: Tree, context: str | None = None) -> Template:

@@ -119,12 +119,9 @@ def with_backend(create: bool = False, has_json: bool = True) -> Callable[[Calla
 
 
 def input_file(name: str, most: int) -> InputFile:
-    from harvester.template.text import read_bytes
+    from harvester.template.formats import file_bytes
 
-    try:
-        return InputFile(read_bytes(Path(name), most), name, Path(name).parent)
-    except ValueError as error:
-        raise InputError(f"{name}: cannot be read: {error}") from None
+    return InputFile(file_bytes(Path(name), most), name, Path(name).parent)
 
 
 def small_file(_context: click.Context, _parameter: click.Parameter, name: str) -> InputFile:

@@ -56,7 +56,7 @@ def read(database: Database, text: str, label: object, folder: Path | None) -> A
             return _applied(database, checked(Definition, toml.parse(text), KEYS), folder)
         except Invalid as invalid:
             message = Malformed(_line_of(text, invalid.path), _reworded(invalid)).at(label)
-            raise InputError(message, Problem.INVALID_LINE, key=invalid.key, fault=invalid.cause) from None
+            raise InputError(message, Problem.INVALID_LINE, key=invalid.key, fault=invalid.fault) from None
     except Malformed as malformed:
         raise InputError(malformed.at(label)) from None
 
@@ -87,7 +87,7 @@ def _line_of(text: str, path: Where) -> int:
 def _reworded(invalid: Invalid) -> str:
     """Explain a misplaced key. In TOML a key below a heading belongs to it, which is easily overlooked."""
     path = invalid.path
-    if len(path) == 2 and path[1] in Definition.model_fields and invalid.cause.startswith("there is no such"):
+    if len(path) == 2 and path[1] in Definition.model_fields and invalid.fault.startswith("there is no such"):
         return f"{invalid.key}: {path[1]} belongs at the top of the file, above any [heading]"
     if len(path) > 1 and path[0] in builtin.defaults() and path[0] not in Definition.model_fields:
         return f"{invalid.key}: this is a template's key; write set.{invalid.key} under [options], or name a template"
@@ -155,7 +155,7 @@ def _template(database: Database, written: Definition, folder: Path | None) -> t
         try:
             return template_of(trees.merged(builtin.defaults(), with_files(written.template, folder))), False
         except Invalid as invalid:
-            raise Invalid(("template", *invalid.path), invalid.cause) from None
+            raise Invalid(("template", *invalid.path), invalid.fault) from None
     try:
         reading = Reader(Store(database).find).named(written.template, folder)
     except InputError as error:
@@ -178,10 +178,10 @@ def _checked_options(options: dict[str, Any], base: Template, folder: Path | Non
     try:
         changes = with_files(changes, folder)
         options = {**options, "set": changes} if changes else options
-        load.checked_change(base, settings_of(options))
+        load.changed(base, settings_of(options))
     except Invalid as invalid:
         name = next((name for name, key in SHORTHANDS.items() if key == invalid.key and name in options), "")
-        raise Invalid((*where, name) if name else (*where, "set", *invalid.path), invalid.cause) from None
+        raise Invalid((*where, name) if name else (*where, "set", *invalid.path), invalid.fault) from None
     return options
 
 
