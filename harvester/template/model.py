@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from harvester import plugins, urls
 from harvester.template import contacts, trees, units
@@ -26,13 +26,10 @@ def _installed(kind: plugins.Kind) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _at_most(most: int) -> AfterValidator:
-    def check(value: int) -> int:
-        if value > most:
-            raise ValueError(f"must be at most {most}, not {value}")
-        return value
-
-    return AfterValidator(check)
+def _is_not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
 
 
 Condition = Annotated[str, _installed("scope_rules")]
@@ -175,7 +172,7 @@ class RobotsSettings(Section):
     policy: Literal["obey", "ignore"]
     nofollow: bool
     rel_nofollow: bool
-    agent: units.Line
+    agent: units.AgentToken
     agents: units.OneOrMore[units.Line]
     match_user_agent: bool
     group: Literal["first-named", "most-favoured"]
@@ -183,13 +180,6 @@ class RobotsSettings(Section):
     custom: str
     max_crawl_delay: units.Duration
     max_age: units.PositiveDuration
-
-    @field_validator("agent")
-    @classmethod
-    def _is_token(cls, agent: str) -> str:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9._-]*", agent):
-            raise ValueError(f"must be one word, without a version, not {agent!r}")
-        return agent
 
 
 class DomainPoliteness(Section):
@@ -231,7 +221,7 @@ class PolitenessSettings(Section):
 
 
 class HttpSettings(Section):
-    user_agent: units.Line
+    user_agent: Annotated[units.Line, AfterValidator(_is_not_blank)]
     contact: units.Line
     proxy: units.Line
     headers: dict[units.HeaderName, units.Line]
@@ -270,13 +260,6 @@ class HttpSettings(Section):
             raise ValueError(f"{taken[0]} cannot be set here; see user_agent, contact, referer and logins")
         return headers
 
-    @field_validator("user_agent")
-    @classmethod
-    def _is_not_empty(cls, user_agent: str) -> str:
-        if not user_agent.strip():
-            raise ValueError("must not be empty")
-        return user_agent
-
     @field_validator("proxy")
     @classmethod
     def _is_proxy(cls, proxy: str) -> str:
@@ -314,11 +297,11 @@ class BrowserSettings(Section):
     enabled: bool
     hops: units.Pattern
     resource_delay: units.Duration
-    pages: Annotated[units.PositiveCount, _at_most(64)]
+    pages: Annotated[units.PositiveCount, Field(le=64)]
     recycle_after: units.PositiveCount
-    width: Annotated[units.PositiveCount, _at_most(_WIDEST)]
-    height: Annotated[units.PositiveCount, _at_most(_WIDEST)]
-    phone_width: Annotated[units.Count, _at_most(_WIDEST)]
+    width: Annotated[units.PositiveCount, Field(le=_WIDEST)]
+    height: Annotated[units.PositiveCount, Field(le=_WIDEST)]
+    phone_width: Annotated[units.Count, Field(le=_WIDEST)]
     screenshot: bool
     settle: units.PositiveDuration
     timeout: units.PositiveDuration
@@ -379,17 +362,10 @@ class DedupSettings(Section):
 
 class WriterSettings(Section):
     enabled: bool
-    prefix: units.FileNamePart
+    prefix: Annotated[units.FileNamePart, AfterValidator(_is_not_blank)]
     suffix: units.FileNamePart
     max_size: units.PositiveSize
     compress: bool
-
-    @field_validator("prefix")
-    @classmethod
-    def _is_not_empty(cls, prefix: str) -> str:
-        if not prefix:
-            raise ValueError("must not be empty")
-        return prefix
 
 
 class WarcSettings(WriterSettings):
@@ -431,9 +407,8 @@ class Login(Section):
     page: units.Line = ""
     method: Literal["post", "get"] = "post"
     fields: dict[units.Line, units.Secret] = {}
-    certificate: units.OneOrMore[
-        units.Line
-    ] = ()  # SHA-256 fingerprints, which are trusted although they fail the check
+    # These SHA-256 fingerprints are trusted although they fail the check.
+    certificate: units.OneOrMore[units.Line] = ()
 
     @property
     def is_form(self) -> bool:

@@ -148,6 +148,7 @@ Pattern = Annotated[str, BeforeValidator(_pattern)]
 Prefix = Annotated[str, BeforeValidator(lambda value: surts.prefix(line(value)))]
 Secret = Annotated[str, BeforeValidator(_secret)]
 HeaderName = Annotated[str, _shaped(r"[\w.-]{1,100}", "the name of a header")]
+AgentToken = Annotated[str, _shaped(r"[A-Za-z][\w.-]*", "one word, without a version")]
 FileNamePart = Annotated[
     str, _shaped(r"(?![.-])(?:[\w.-]|\{host\}){0,64}", "up to 64 letters, digits, dots, dashes and underscores")
 ]

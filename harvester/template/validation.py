@@ -74,6 +74,8 @@ def _explained(invalid: ValidationError, known: Tree) -> Invalid:
             cause = f"must be true or false, not {given!r}"
         case "model_type" | "dict_type":
             cause = "is a table of keys, not a single value"
+        case "less_than_equal":
+            cause = f"must be at most {error['ctx']['le']}, not {given}"
         case "missing":
             cause = "is missing"
         case _:
