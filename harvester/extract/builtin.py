@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+from importlib import import_module
+
 from harvester.extract.decoding import media
 from harvester.extract.decoding.body import Body
+from harvester.extract.decoding.signatures import Kind
 from harvester.extract.markup import css, html, script
 from harvester.urls import WEB_SCHEMES
 from harvester.urls.hops import EMBED
@@ -47,71 +51,23 @@ class Scripts:
             body.collector.add(reference, hop, context, base, encoding)
 
 
-class Sitemaps:
+class _Streamed:
+    """Reads the bodies of some kinds with the `read` function of a module, if an option is on."""
+
+    def __init__(self, module: str, option: str, kinds: tuple[Kind, ...]) -> None:
+        self._module, self._option, self._kinds = f"harvester.extract.{module}", option, kinds
+
     def accepts(self, body: Body) -> bool:
-        return body.options.sitemaps and body.kind in ("sitemap", "text-sitemap")
+        return getattr(body.options, self._option) and body.kind in self._kinds
 
     def extract(self, body: Body) -> None:
-        from harvester.extract.listings import sitemaps
-
-        sitemaps.read(body)
+        import_module(self._module).read(body)
 
 
-class Feeds:
-    def accepts(self, body: Body) -> bool:
-        return body.options.feeds and body.kind in ("feed", "json-feed")
-
-    def extract(self, body: Body) -> None:
-        from harvester.extract.listings import feeds
-
-        feeds.read(body)
-
-
-class Oai:
-    def accepts(self, body: Body) -> bool:
-        return body.options.oai and body.kind == "oai"
-
-    def extract(self, body: Body) -> None:
-        from harvester.extract.listings import oai
-
-        oai.read(body)
-
-
-class Json:
-    def accepts(self, body: Body) -> bool:
-        return body.options.json_files and body.kind == "json"
-
-    def extract(self, body: Body) -> None:
-        from harvester.extract.documents import json_files
-
-        json_files.read(body)
-
-
-class Xml:
-    def accepts(self, body: Body) -> bool:
-        return body.options.xml and body.kind in ("xml", "svg")
-
-    def extract(self, body: Body) -> None:
-        from harvester.extract.documents import xml_files
-
-        xml_files.read(body)
-
-
-class Pdf:
-    def accepts(self, body: Body) -> bool:
-        return body.options.pdf and body.kind == "pdf"
-
-    def extract(self, body: Body) -> None:
-        from harvester.extract.documents import pdf
-
-        pdf.read(body)
-
-
-class Office:
-    def accepts(self, body: Body) -> bool:
-        return body.options.office and body.kind in ("zipped-office", "binary-office", "rtf")
-
-    def extract(self, body: Body) -> None:
-        from harvester.extract.documents import office
-
-        office.read(body)
+Sitemaps = partial(_Streamed, "listings.sitemaps", option="sitemaps", kinds=("sitemap", "text-sitemap"))
+Feeds = partial(_Streamed, "listings.feeds", option="feeds", kinds=("feed", "json-feed"))
+Oai = partial(_Streamed, "listings.oai", option="oai", kinds=("oai",))
+Json = partial(_Streamed, "documents.json_files", option="json_files", kinds=("json",))
+Xml = partial(_Streamed, "documents.xml_files", option="xml", kinds=("xml", "svg"))
+Pdf = partial(_Streamed, "documents.pdf", option="pdf", kinds=("pdf",))
+Office = partial(_Streamed, "documents.office", option="office", kinds=("zipped-office", "binary-office", "rtf"))
