@@ -8,25 +8,23 @@ import json
 import logging
 import re
 import ssl
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote, urlsplit
 
-import gevent
 from gevent.threadpool import ThreadPool
 
 from harvester import urls
 from harvester.errors import NEEDS_EXTRA, HarvesterError, InputError
-from harvester.fetch.forwarded_headers import TOKEN, forwarded
+from harvester.fetch.forwarded_headers import TOKEN
 from harvester.urls import brokers
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_MESSAGE = 1_000_000
-_POLL = 0.1
+EXCHANGE, ROUTING_KEY = "umbra", "urls"
 _ABANDONED_AFTER = 30 * 24 * 3600.0  # The broker deletes a client's queue that is unused for this long.
 _HOPS = re.compile(r"(?:\d{1,9}\+)?[A-Z]{0,1000}")
 _HOP = re.compile(r"[LEXRI]")
@@ -40,11 +38,8 @@ class BrokerError(HarvesterError):
 class ReportedUrl:
     url: str
     method: str
-    headers: dict[str, str]  # fit for an Exchange; see `forwarded`
     hop: str  # the hop from the parent, which is I unless Umbra names another
     parent_url: str
-    parent_hops: str
-    heritable: dict[str, Any]  # as given to `send`, if nothing else writes to the broker
     receipt: tuple[int, int]  # the connection's number, and the broker's for the message
 
 
@@ -65,23 +60,21 @@ def parse(body: bytes | str, receipt: tuple[int, int]) -> ReportedUrl:
     return ReportedUrl(
         url=_web_url(fields, "url"),
         method=method.upper(),
-        headers=forwarded(_object(fields.get("headers"))),
         hop=hop if isinstance(hop, str) and _HOP.fullmatch(hop) else "I",
         parent_url=_web_url(fields, "parentUrl"),
-        parent_hops=hops,
-        heritable=_object(metadata.get("heritableData")),
         receipt=receipt,
     )
 
 
-def check(broker_url: str) -> str:
+def check(broker_url: str) -> tuple[str, int]:
     """Return the broker's host and port. Raises InputError if the URL is malformed or kombu is missing."""
     try:
-        host, port = brokers.host_and_port(broker_url)
+        importlib.import_module("kombu")
+        return brokers.host_and_port(broker_url)
+    except ImportError:
+        raise InputError(f"Umbra: {NEEDS_EXTRA.format('umbra')}") from None
     except ValueError as error:
         raise InputError(str(error)) from None
-    _kombu()
-    return f"{host}:{port}"
 
 
 class Umbra:
@@ -90,44 +83,30 @@ class Umbra:
     Reported URLs wait in a durable queue named `client_id`, so an interrupted job that keeps its id loses none.
     """
 
-    def __init__(
-        self, broker_url: str, client_id: str, exchange: str = "umbra", routing_key: str = "urls", timeout: float = 10.0
-    ) -> None:
-        self.name = check(broker_url)
-        if not 0 < len(client_id.encode()) < 256 or client_id == routing_key:
-            raise InputError(f"Umbra's client id must have 1 to 255 bytes, and not be {routing_key!r}")
-        self.address = self.name.rpartition(":")[0].strip("[]")  # A caller may replace this by a vetted address.
+    def __init__(self, broker_url: str, client_id: str, timeout: float = 10.0) -> None:
+        host, self._port = check(broker_url)
+        self._kombu: Any = importlib.import_module("kombu")
+        self.name = f"{host}:{self._port}"
+        self.address = host.strip("[]")  # A caller may replace this by a vetted address.
         self.malformed = 0  # messages dropped
-        self._parts, self._timeout = urlsplit(broker_url.strip()), timeout
-        self._client_id, self._exchange, self._routing_key = client_id, exchange, routing_key
+        self._parts, self._client_id, self._timeout = urlsplit(broker_url.strip()), client_id, timeout
         self._thread = ThreadPool(1)
         self._connection: Any = None
         self._connections = 0
         self._unacknowledged: set[tuple[int, int]] = set()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def send(self, url: str, hops: str, user_agent: str, heritable: Mapping[str, object] | None = None) -> None:
+    def send(self, url: str, hops: str, user_agent: str) -> None:
         """Send a page, and return once the broker has it in Umbra's queue."""
-        metadata = {"pathFromSeed": hops, "heritableData": dict(heritable or {}), "userAgent": user_agent}
+        metadata = {"pathFromSeed": hops, "heritableData": {}, "userAgent": user_agent}
         body = json.dumps({"url": url, "clientId": self._client_id, "metadata": metadata})
         if not self._call(lambda channel: self._publish(channel, body)):
             raise BrokerError(
-                f"no Umbra takes {self._routing_key!r} from the exchange {self._exchange!r} at {self.name}; start one"
+                f"no Umbra takes {ROUTING_KEY!r} from the exchange {EXCHANGE!r} at {self.name}; start one"
             )
 
-    def receive(self, wait: float = 0.0, limit: int = 500) -> list[ReportedUrl]:
-        """Return the URLs reported within `wait` seconds. Unless acknowledged, they come again after a reconnect."""
-        deadline = time.monotonic() + wait
-        while not (reported := self._call(lambda channel: self._take(channel, limit))):
-            if time.monotonic() >= deadline:
-                break
-            gevent.sleep(min(_POLL, wait))
-        return reported
+    def receive(self, limit: int = 500) -> list[ReportedUrl]:
+        """Return the URLs that have been reported. Unless acknowledged, they come again after a reconnect."""
+        return self._call(lambda channel: self._take(channel, limit))
 
     def acknowledge(self, reported: Iterable[ReportedUrl]) -> None:
         """Acknowledge URLs that are committed. Those of an earlier connection are skipped, as they will come again."""
@@ -168,22 +147,20 @@ class Umbra:
                     if is_fresh:
                         return None, self._cause(error)
 
-        outcome: Any = self._thread.spawn(attempt).get()
-        value, cause = outcome
+        value, cause = cast(tuple[T, str | None], self._thread.spawn(attempt).get())
         if cause:
             raise BrokerError(f"Umbra's broker at {self.name} failed: {cause}")
-        result: T = value
-        return result
+        return value
 
     def _channel(self) -> Any:
         if self._connection:
             return self._connection.default_channel
-        kombu, parts, timeout = _kombu(), self._parts, self._timeout
+        kombu, parts, timeout = self._kombu, self._parts, self._timeout
         # The URL is passed in parts, so that kombu cannot log it or put it into an error.
         self._connection = kombu.Connection(
             transport="pyamqp",
             hostname=f"[{self.address}]" if ":" in self.address else self.address,
-            port=int(self.name.rpartition(":")[2]),
+            port=self._port,
             userid=unquote(parts.username or "guest"),
             password=unquote(parts.password or "guest"),
             virtual_host=unquote(parts.path[1:]) or "/",
@@ -193,7 +170,7 @@ class Umbra:
         )
         self._connections += 1
         self._connection.ensure_connection(max_retries=0, reraise_as_library_errors=False)
-        channel, exchange = self._connection.default_channel, kombu.Exchange(self._exchange, "direct", durable=True)
+        channel, exchange = self._connection.default_channel, kombu.Exchange(EXCHANGE, "direct", durable=True)
         kombu.Queue(self._client_id, exchange, self._client_id, expires=_ABANDONED_AFTER)(channel).declare()
         return channel
 
@@ -207,10 +184,10 @@ class Umbra:
     def _publish(self, channel: Any, body: str) -> bool:
         returned: list[object] = []
         channel.events["basic_return"] = {lambda *details: returned.append(details)}
-        _kombu().Producer(channel, auto_declare=False).publish(
+        self._kombu.Producer(channel, auto_declare=False).publish(
             body,
-            exchange=self._exchange,
-            routing_key=self._routing_key,
+            exchange=EXCHANGE,
+            routing_key=ROUTING_KEY,
             content_type="application/json",
             content_encoding="UTF-8",
             delivery_mode="persistent",
@@ -243,13 +220,6 @@ class Umbra:
         if password := unquote(self._parts.password or ""):
             cause = cause.replace(password, "***")
         return " ".join(cause.split())
-
-
-def _kombu() -> Any:
-    try:
-        return importlib.import_module("kombu")
-    except ImportError:
-        raise InputError(f"Umbra: {NEEDS_EXTRA.format('umbra')}") from None
 
 
 def _tls_options(host: str | None) -> dict[str, object]:

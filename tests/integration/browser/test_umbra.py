@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from harvester.browser.umbra import BrokerError, Umbra, parse
 from harvester.errors import InputError
+from tests.support.crawling import wait_until
 from tests.support.ports import free_port
 from tests.support.rabbitmq import fake_umbra
 
@@ -24,8 +25,7 @@ def test_any_value_in_any_field_is_made_safe_or_refused(name, value):
     with contextlib.suppress(ValueError):
         finding = parse(json.dumps({**FOUND, "parentUrlMetadata": {name: value}, name: value}), (1, 1))
         assert finding.url.startswith("http")
-        assert all(text.isprintable() for text in (finding.method, finding.hop, finding.parent_hops, *finding.headers))
-        assert isinstance(finding.heritable, dict)
+        assert all(text.isprintable() for text in (finding.method, finding.hop))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_a_malformed_url_is_refused_without_being_repeated(url):
 
 def test_a_broker_that_is_down_or_silent_is_named_and_holds_up_no_other_greenlet():
     port = free_port()
-    with Umbra(f"amqp://ann:s3cret@127.0.0.1:{port}/", "job", timeout=0.3) as umbra:
+    with contextlib.closing(Umbra(f"amqp://ann:s3cret@127.0.0.1:{port}/", "job", timeout=0.3)) as umbra:
         with pytest.raises(BrokerError, match=f"at 127.0.0.1:{port} failed: Connection refused"):
             umbra.receive()
         other = gevent.spawn_later(0.05, lambda: "ran")
@@ -51,40 +51,37 @@ def test_a_broker_that_is_down_or_silent_is_named_and_holds_up_no_other_greenlet
 def test_a_broker_with_an_unknown_certificate_gets_no_password(serve, tls_for):
     server = serve({}, tls=tls_for("127.0.0.1"))
     url = f"amqps://ann:s3cret@127.0.0.1:{server.port}/"
-    with Umbra(url, "job") as umbra, pytest.raises(BrokerError, match="certificate verify failed"):
+    with contextlib.closing(Umbra(url, "job")) as umbra, pytest.raises(BrokerError, match="certificate verify failed"):
         umbra.receive()
 
 
 @pytest.fixture
 def umbra(broker, request):
-    with Umbra(broker.url, request.node.name, timeout=3) as client:
+    with contextlib.closing(Umbra(broker.url, request.node.name, timeout=3)) as client:
         yield client
 
 
 @pytest.mark.rabbitmq
 def test_a_page_goes_out_and_what_it_loaded_comes_back(broker, umbra):
     with fake_umbra(broker) as (pages, answer):
-        umbra.send("http://a.test/", "LL", "ours", {"source": "blå"})
+        umbra.send("http://a.test/", "LL", "blå")
         page = pages.get(no_ack=True).decode()
-        metadata = {"pathFromSeed": "LL", "heritableData": {"source": "blå"}, "userAgent": "ours"}
+        metadata = {"pathFromSeed": "LL", "heritableData": {}, "userAgent": "blå"}
         assert page["url"] == "http://a.test/"
         assert page["metadata"] == metadata
         headers = {":method": "POST", "host": "a.test", "referer": "http://a.test/"}
         found = {**FOUND, "method": "POST", "headers": headers, "parentUrlMetadata": page["metadata"]}
-        gevent.spawn_later(0.2, answer, page["clientId"], found)
-        (received,) = umbra.receive(wait=30)
+        answer(page["clientId"], found)
+        (received,) = wait_until(umbra.receive)
     assert received.url == FOUND["url"]
     assert received.method == "POST"
-    assert received.headers == {"Referer": "http://a.test/"}
     assert received.parent_url == "http://a.test/"
-    assert received.parent_hops == "LL"
     assert received.hop == "I"
-    assert received.heritable == {"source": "blå"}
 
 
 @pytest.mark.rabbitmq
 def test_only_what_is_acknowledged_or_malformed_does_not_come_again(broker):
-    with Umbra(broker.url, "job") as umbra, fake_umbra(broker) as (_, answer):
+    with contextlib.closing(Umbra(broker.url, "job")) as umbra, fake_umbra(broker) as (_, answer):
         assert umbra.receive() == []
         for body in (b"\xff", b"", b"[" * 100_000, b"[]", b" " * 2_000_000):
             answer("job", body, serializer=None, content_type="application/x-python-serialize", content_encoding="x")
@@ -93,11 +90,11 @@ def test_only_what_is_acknowledged_or_malformed_does_not_come_again(broker):
         first, second = umbra.receive()
         umbra.acknowledge([first, first])
         assert umbra.malformed == 6
-    with Umbra(broker.url, "job") as umbra:
-        assert [found.url for found in umbra.receive(wait=30)] == [second.url]
+    with contextlib.closing(Umbra(broker.url, "job")) as umbra:
+        assert [found.url for found in wait_until(umbra.receive)] == [second.url]
         assert umbra.malformed == 0
         umbra.delete_queue()
-    with Umbra(broker.url, "job") as umbra:
+    with contextlib.closing(Umbra(broker.url, "job")) as umbra:
         assert umbra.receive() == []
 
 
@@ -120,18 +117,19 @@ def test_a_restart_loses_nothing(broker, umbra, request):
     with fake_umbra(broker) as (pages, _):
         assert [pages.get(no_ack=True).decode()["url"][14:] for _ in range(2)] == ["before", "after"]
     umbra.close()
-    with Umbra(broker.url, request.node.name) as again:
-        assert len(again.receive(wait=30)) == 1
+    with contextlib.closing(Umbra(broker.url, request.node.name)) as again:
+        assert len(wait_until(again.receive)) == 1
 
 
 @pytest.mark.rabbitmq
-def test_what_the_broker_refuses_is_named_without_the_password(broker, caplog):
+def test_what_the_broker_refuses_is_named_without_the_password(broker, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
     for url, key, said in [
         (broker.url.replace("%40", "wrong"), "urls", "refused the user name and password"),
         (broker.url + "other", "urls", "vhost /other not found"),
         (broker.url, "unheard", "no Umbra takes 'unheard'"),
     ]:
-        with Umbra(url, "job", routing_key=key) as umbra, pytest.raises(BrokerError, match=said) as refusal:
+        monkeypatch.setattr("harvester.browser.umbra.ROUTING_KEY", key)
+        with contextlib.closing(Umbra(url, "job")) as umbra, pytest.raises(BrokerError, match=said) as refusal:
             umbra.send("http://a.test/", "", "ours")
         assert "s3cret" not in f"{refusal.value} {caplog.text}"
