@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
 
 import gevent
 from gevent.event import AsyncResult
@@ -38,12 +37,6 @@ class Browser:
         self._slots = Semaphore(max(settings.pages, 1))
         self._idle: list[Process] = []
         self._is_closed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Stop the idle Chromiums. Renders under way go on, and stop their own."""

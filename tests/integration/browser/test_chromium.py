@@ -4,6 +4,7 @@ import dataclasses
 import gzip
 import itertools
 import struct
+from contextlib import closing
 
 import brotli
 import gevent
@@ -27,7 +28,7 @@ def page(html="", script=""):
 
 @pytest.fixture(scope="module")
 def browser():
-    with Browser(dataclasses.replace(QUICK, max_scrolls=20, max_requests=60, max_size=100_000)) as shared:
+    with closing(Browser(dataclasses.replace(QUICK, max_scrolls=20, max_requests=60, max_size=100_000))) as shared:
         yield shared
 
 
@@ -56,7 +57,7 @@ def test_a_phone_gets_a_load_of_its_own_and_the_screenshot_is_of_the_whole_page(
     html = "<img srcset='/1x 1x, /3x 3x'><div style='height: 2000px; width: 3000px'></div>"
     script = "if (navigator.onLine) new Image().src = `/${innerWidth}/${navigator.userAgent}`; link(innerWidth + '')"
     site = Site({"/": page(html, script)})
-    with Browser(ChromiumSettings(screenshot=True, user_agent="ours", quiet=0.3)) as browser:
+    with closing(Browser(ChromiumSettings(screenshot=True, user_agent="ours", quiet=0.3))) as browser:
         rendered = browser.render(PAGE, site)
     assert sorted(site.asked) == ["/", "/", "/1366/ours", "/1x", "/390/ours", "/3x"]
     assert {"/1366", "/390"} <= links_of(rendered)

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gevent
@@ -68,7 +69,7 @@ def try_every_way_out(settings, port, folder):
         "/moved": reply(status=302, location=filled("http://localhost:PORT/target")),
         **{f"/{name}.js": filled(IN_WORKER.format(name)) for name in ("worker", "shared", "service")},
     })  # fmt: skip
-    with Browser(dataclasses.replace(settings, quiet=1.0)) as browser:
+    with closing(Browser(dataclasses.replace(settings, quiet=1.0))) as browser:
         rendered = browser.render(filled("http://THERE/"), site)
     assert rendered.notes == []
     return {url.split("/", 3)[3] for url in site.asked}
@@ -103,7 +104,7 @@ def test_waiting_for_answers_is_not_hanging_but_has_a_bound_of_its_own():
     slow = Site({"/": "<script src=/slow.js></script><a href=/after></a>", "/slow.js": lambda _: gevent.sleep(4.5)})
     never = Site({"/": "<a href=/before></a><img src=/never>", "/never": lambda _: Event().wait()})
     patient, bounded = (dataclasses.replace(QUICK, **limit) for limit in ({"timeout": 4}, {"max_time": 6}))
-    with Browser(patient) as first, Browser(bounded) as other:
+    with closing(Browser(patient)) as first, closing(Browser(bounded)) as other:
         renders = [gevent.spawn(first.render, PAGE, slow), gevent.spawn(other.render, PAGE, never)]
         waited, cut = (render.get() for render in renders)
     assert waited.notes == []
@@ -146,7 +147,9 @@ def test_a_page_that_hangs_or_crashes_gives_what_it_had_and_leaves_nothing(scrip
     html = """<a href=/found></a><script>Object.defineProperty(document, 'characterSet', {get() {
         setTimeout(() => fetch('/x').then(() => { SCRIPT }), 50); return 'UTF-8' }})</script>"""
     site = Site({"/": html.replace("SCRIPT", script), "/x": lambda request: reply() if seen else strike(request)})
-    with Browser(dataclasses.replace(QUICK, quiet=2, timeout=3 if note == "browser:timeout" else 30)) as browser:
+    with closing(
+        Browser(dataclasses.replace(QUICK, quiet=2, timeout=3 if note == "browser:timeout" else 30))
+    ) as browser:
         rendered = browser.render(PAGE, site)
         assert note in rendered.notes
         assert links_of(rendered) == {"/found"}
@@ -157,7 +160,7 @@ def test_a_frame_that_hangs_does_not_cost_the_page():
     site = Site(
         {"/": "<iframe src=http://b.test/hang></iframe><a href=/found></a>", "/hang": "<script>for(;;);</script>"}
     )
-    with Browser(dataclasses.replace(QUICK, timeout=9)) as browser:
+    with closing(Browser(dataclasses.replace(QUICK, timeout=9))) as browser:
         rendered = browser.render(PAGE, site)
     assert rendered.notes == ["browser:frame-hung"]
     assert "/found" in links_of(rendered)
@@ -199,7 +202,7 @@ def test_chromiums_are_shared_out_recycled_and_replaced():
             assert both.wait(60)
         return reply(f"<a href={request.url}/own></a>")
 
-    with Browser(dataclasses.replace(QUICK, pages=2, recycle_after=2)) as browser:
+    with closing(Browser(dataclasses.replace(QUICK, pages=2, recycle_after=2))) as browser:
         renders = [gevent.spawn(browser.render, f"{PAGE}{number}", answer) for number in range(3)]
         assert [links_of(render.get()) for render in renders] == [{"/0/own"}, {"/1/own"}, {"/2/own"}]
         assert len(set.union(*drivers)) == 2
