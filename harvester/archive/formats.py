@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from harvester.archive import arc, records
+from harvester.archive import records
 from harvester.archive.records import Record
 from harvester.fetch.exchange import Exchange
+from harvester.formatting import compact_time
 from harvester.template.model import WarcSettings
 from harvester.urls.hops import Link
 from harvester_db.model import Original
@@ -96,10 +98,14 @@ class Warc(Format):
 
 
 class Arc(Format):
+    """ARC 1, which has only responses: no requests, metadata or revisits."""
+
     extension = "arc"
 
     def opening(self) -> Iterator[Record]:
-        yield arc.opening(self.file_name)
+        columns = b"1 0 Harvester\nURL IP-address Archive-date Content-type Archive-length\n"
+        block = Record("", b"", (columns,), len(columns))
+        yield _as_arc(block, f"filedesc://{self.file_name.removesuffix('.gz')}", None, time.time(), "text/plain")
 
     def write(self, fetched: Fetched) -> Iterator[Record]:
         if fetched.original:
@@ -108,7 +114,13 @@ class Arc(Format):
         block = Record("", b"", (fetched.block,), len(fetched.block))
         if exchange:
             block, peer = records.response("", exchange, fetched.digest), exchange.peer
-        yield arc.record(block, fetched.url, peer, fetched.fetched_at, fetched.media_type)
+        yield _as_arc(block, fetched.url, peer, fetched.fetched_at, fetched.media_type)
+
+
+def _as_arc(like: Record, url: str, address: str | None, fetched_at: float, media_type: str) -> Record:
+    """Return an ARC record with the same block as the WARC record `like`."""
+    line = f"{url} {address or '0.0.0.0'} {compact_time(fetched_at)[:14]} {media_type} {like.size}\n"
+    return like._replace(id="", head=line.encode(), end=b"\n")
 
 
 def _metadata(fetched: Fetched, exchange: Exchange) -> Iterator[str]:

@@ -222,7 +222,7 @@ def _report(workspace: Workspace, job_id: int, template: Template | None = None)
     workspace.close_jobs()
     summary = write_reports(workspace.database, job_id, workspace.folder_of(job_id), workspace.storage)
     if template and template.mirror.enabled and summary.finished and not jobs.get(workspace.database, job_id).patch_of:
-        from harvester.postcrawl.export import mirror
+        from harvester.postcrawl.export.mirror import export as mirror
 
         folder = mirror.folder_for(template.mirror, workspace.folder / "mirror")
         mirror.export(workspace.database, workspace.storage, job_id, folder, template.mirror)

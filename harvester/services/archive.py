@@ -13,8 +13,8 @@ from harvester.errors import InputError, invalid_argument
 from harvester.formatting import counted
 from harvester.local.workspace import Workspace
 from harvester.planning import dedup_import
-from harvester.postcrawl.export import mirror, packages
-from harvester.postcrawl.export.mirror.export import Exported
+from harvester.postcrawl.export import packages
+from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import index_files
 from harvester.postcrawl.verify import adoption, verification
@@ -78,7 +78,7 @@ def export_package(caller: Caller, job: int, package: Package, path: Path, origi
 
 def export_mirror(
     caller: Caller, job: int, settings: Mapping[str, object], folder: Path | None, usual: Path
-) -> tuple[Path, Exported]:
+) -> tuple[Path, mirror.Exported]:
     """Write a browsable folder to `folder`, else where the settings say, else below `usual`."""
     wanted = load.changed(load.from_stored(jobs.template(caller.database, job)), settings).mirror
     root = folder or mirror.folder_for(wanted, usual)

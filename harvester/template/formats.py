@@ -83,9 +83,9 @@ class Reader:
             if text.lstrip().startswith("<"):
                 return _of_xml(text, Draft(folder))
             if re.search(r"^[ \t]*(?i:project|network|download|control|system|indexer)\.", text, re.MULTILINE):
-                from harvester.template.importers import harvestman
+                from harvester.template.importers.harvestman import syntax, translation
 
-                harvestman.read(harvestman.from_text(text), draft := Draft(folder))
+                translation.read(syntax.from_text(text), draft := Draft(folder))
                 return _finished(draft, CONFIG_TEXT)
             return self._of_toml(text, folder)
         except Malformed as malformed:
@@ -160,18 +160,20 @@ def _patterns_in(path: Path) -> list[str]:
 
 
 def _of_xml(text: str, draft: Draft) -> ReadTemplate:
-    from harvester.template.importers import harvestman, heritrix, xml
+    from harvester.template.importers import xml
+    from harvester.template.importers.harvestman import syntax, translation
+    from harvester.template.importers.heritrix.translation import read_beans, read_order
 
     root = xml.parse(text)
     match root.tag.lower():
         case "crawl-order":
-            heritrix.read_order(root, draft)
+            read_order(root, draft)
             return _finished(draft, ORDER)
         case "beans":
-            heritrix.read_beans(root, draft)
+            read_beans(root, draft)
             return _finished(draft, BEANS)
         case "harvestman":
-            harvestman.read(harvestman.from_xml(root), draft)
+            translation.read(syntax.from_xml(root), draft)
             return _finished(draft, CONFIG_XML)
     raise Malformed(root.line, f"<{root.tag[:40]}> begins no template; <crawl-order>, <beans> and <HarvestMan> do")
 

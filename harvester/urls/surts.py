@@ -31,17 +31,13 @@ def prefix(text: str) -> str:
     return whole.partition(")")[0] if is_bare else whole[: whole.rindex("/") + 1]
 
 
-def to_host(prefix: str) -> str:
-    return prefix.partition(")")[0] + ")"
-
-
-def to_subdomains(prefix: str) -> str:
-    return prefix.partition(")")[0].removesuffix("www,")
-
-
-def to_domain(prefix: str) -> str:
-    host = ".".join(reversed(prefix.removeprefix(_START).partition(")")[0].partition(",:")[0].strip(",").split(",")))
-    return prefix if is_address(host) else _START + _reversed(registered_domain(host))
+def widened(prefix: str, kind: str) -> str:
+    """Widen a prefix to its host, subdomains or registered domain. Any other kind of scope leaves it as it is."""
+    place = prefix.partition(")")[0]
+    if kind == "domain":
+        host = ".".join(reversed(place.removeprefix(_START).partition(",:")[0].strip(",").split(",")))
+        return prefix if is_address(host) else _START + _reversed(registered_domain(host))
+    return {"host": f"{place})", "subdomains": place.removesuffix("www,")}.get(kind, prefix)
 
 
 class Prefixes:

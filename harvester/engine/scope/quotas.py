@@ -11,7 +11,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.results import Result, ResultBuffer
 from harvester.engine.state.worker_env import WorkerEnv
-from harvester.policy.limits import caps, quotas
+from harvester.policy.limits import quotas
 from harvester.policy.limits.site_quotas import Meter
 from harvester.urls import hops
 from harvester.urls.statuses import Status
@@ -97,7 +97,7 @@ class QuotaTracker:
 
     def is_spent(self, uri: CrawlUrl) -> bool:
         """Whether the URL's queue is about to be stopped by its quota."""
-        return quotas.reached(caps.of_queue(uri.template.quota, uri.queue.name), uri.queue.usage) is not None
+        return quotas.reached(quotas.of_queue(uri.template.quota, uri.queue.name), uri.queue.usage) is not None
 
     def is_running_out(self, uri: CrawlUrl) -> bool:
         """Whether the URLs that the queue has loaded could use up a quota or a limit."""
@@ -122,7 +122,7 @@ class QuotaTracker:
         """Return each quota that applies to the URL, with what has been used of it."""
         quota, queue = uri.template.quota, uri.queue
         totals = (
-            Meter("domain", caps.of_queue(quota, queue.name), queue.usage, queue.in_flight),
+            Meter("domain", quotas.of_queue(quota, queue.name), queue.usage, queue.in_flight),
             Meter("host", quota.host, uri.host.usage, uri.host.in_flight),
             Meter("server", quota.server, uri.server.usage, uri.server.in_flight),
         )

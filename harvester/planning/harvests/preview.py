@@ -13,7 +13,7 @@ from harvester.planning.definition import Definition
 from harvester.planning.harvests import store, targets
 from harvester.planning.harvests.generation import JobGenerator, JobPlan
 from harvester.planning.harvests.harvest_file import Applied
-from harvester.policy.limits import caps
+from harvester.policy.limits import quotas
 from harvester.policy.scheduling.schedule import Timetable
 from harvester_db.core.database import Database
 from harvester_db.planning import harvests, runs
@@ -83,7 +83,7 @@ def _pages(database: Database, applied: Applied) -> Iterator[list[targets.Target
 def _figures(plan: JobPlan, definition: Definition) -> PlannedJob:
     """Estimate a job's size. In the worst case, every domain reaches its cap."""
     limits = plan.template.limits
-    by_domain = [caps.of_queue(plan.template.quota, target.domain) for target in plan.targets]
+    by_domain = [quotas.of_queue(plan.template.quota, target.domain) for target in plan.targets]
     used = [target.last for target in plan.targets if target.continues and target.last]
 
     def most(allowed: int | None, spent: int, *others: int | None) -> int | None:

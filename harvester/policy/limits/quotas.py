@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Protocol
 
-from harvester.template.model import LimitSettings, Quota
+from harvester.template.model import LimitSettings, Quota, QuotaSettings
+from harvester.urls.domains import registered_domain
 
 OBJECT_LIMIT = "object-limit"
 BYTE_LIMIT = "byte-limit"
@@ -49,3 +50,16 @@ def job_limit_reached(limits: LimitSettings, objects: int, size: int, seconds: f
 
 def guessing_has_failed(right: int, wrong: int, max_wrong: int) -> bool:
     return wrong >= max_wrong and wrong > 4 * right
+
+
+def of_queue(settings: QuotaSettings, queue: str) -> Quota:
+    """Return `quota.domain`, lowered to the caps of the queue's registered domain."""
+    caps = settings.domain_caps.get(registered_domain(queue)) if settings.domain_caps else None
+    if caps is None:
+        return settings.domain
+    objects, size = _lower(settings.domain.objects, caps.objects), _lower(settings.domain.bytes, caps.bytes)
+    return settings.domain.model_copy(update={"objects": objects, "bytes": size})
+
+
+def _lower(first: int | None, second: int | None) -> int | None:
+    return min((limit for limit in (first, second) if limit is not None), default=None)

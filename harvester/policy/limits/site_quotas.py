@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from harvester.policy.limits import caps
+from harvester.policy.limits import quotas
 from harvester.policy.scope.overlays import Overlays
 from harvester.template.model import Quota, QuotaSettings, Template
 from harvester.urls import Url, surts
@@ -71,7 +71,7 @@ class SiteQuotas:
                 amount = getattr(total.used, name) - _sum(rows, name, exceptions)
                 yield _meter(total, name, most, amount, not self._has_exceptions(queue))
         # No site is an exception to the caps of a registered domain.
-        yield totals[0]._replace(quota=caps.of_queue(self._unlimited, queue))
+        yield totals[0]._replace(quota=quotas.of_queue(self._unlimited, queue))
 
     @functools.cached_property
     def _unlimited(self) -> QuotaSettings:

@@ -13,17 +13,17 @@ from harvester.archive import records
 from harvester.archive.info import harvest_info
 from harvester.archive.records import Record
 from harvester.fetch.spool import Spool
-from harvester.formatting import iso_time, one_line
-from harvester.postcrawl.closing import cdx
+from harvester.formatting import compact_time, iso_time, one_line
 from harvester.reports.job import crawl_log, tables
 from harvester.reports.job.report import JobReport
 from harvester.template import load, secrets
 from harvester.template.model import Template
 from harvester.urls.domains import registered_domain
+from harvester.urls.index_keys import pywb_key
 from harvester.version import __version__
 from harvester_db.core.database import Database
-from harvester_db.crawl import files, superseded
-from harvester_db.model import Superseded
+from harvester_db.crawl import files, subrequests, superseded
+from harvester_db.model import File, Superseded
 from harvester_db.planning import jobs, registry
 from harvester_db.postcrawl import closing
 
@@ -74,7 +74,7 @@ def records_of(database: Database, report: JobReport, template: Template, name: 
         yield record("logs/superseded.log", spooled(map(_superseded_line, answers)))
     for file in files.stored(database, job.id):
         query = {"majorversion": 2, "minorversion": 0, "harvestid": harvest, "jobid": job.id, "filename": file.name}
-        yield record("index/cdx", spooled(cdx.lines(database, file)), query, "application/x-cdx")
+        yield record("index/cdx", spooled(_cdx_lines(database, file)), query, "application/x-cdx")
 
 
 def _superseded_line(answer: Superseded) -> str:
@@ -87,3 +87,17 @@ def _as_xml(info: dict[str, str]) -> Iterator[str]:
         if value and (tag := key.removeprefix("harvestInfo.")) != key and tag.isidentifier():
             yield f"  <{tag}>{escape(value)}</{tag}>\n"
     yield "</harvestInfo>\n"
+
+
+def _cdx_lines(database: Database, file: File) -> Iterator[str]:
+    """Yield the index of a file, in the CDX format of eleven fields."""
+    yield " CDX N b a m s k r M S V g\n"
+    left_out = subrequests.not_by_get(database, file)  # Replay would serve these in answer to a GET.
+    for capture in closing.captures_in(database, file):
+        if capture.record_length and capture.id not in left_out and capture.url.startswith(urls.WEB_SCHEMES):
+            kind = "warc/revisit" if capture.original_id else capture.media_type
+            yield (
+                f"{pywb_key(capture.url)} {compact_time(capture.fetched_at)[:14]} {capture.url} {kind} "
+                f"{capture.status} {capture.digest.removeprefix('sha1:')} {capture.redirect or '-'} - "
+                f"{capture.record_length} {capture.record_offset} {file.name}\n"
+            )

@@ -8,7 +8,7 @@ from harvester.planning.domains import domain_edits
 from harvester.planning.domains.domain_edits import Edit
 from harvester.planning.harvests import firing, harvest_file, preview
 from harvester.planning.jobs import lifecycle
-from harvester.policy.limits import caps
+from harvester.policy.limits import quotas
 from harvester.seeds import Seed
 from harvester.template import load
 from harvester_db.model import JobTerms
@@ -28,7 +28,7 @@ def register(database):
 
 def quotas_of(database, job_id=1):
     settings = load.from_stored(job_rows.template(database, job_id)).quota
-    by_domain = [caps.of_queue(settings, name) for name in ("a.test", "www.b.test", "c.test")]
+    by_domain = [quotas.of_queue(settings, name) for name in ("a.test", "www.b.test", "c.test")]
     return [(quota.objects, quota.bytes) for quota in by_domain]
 
 

@@ -12,7 +12,8 @@ import pytest
 
 from harvester.cli.support.hints import hinted
 from harvester.errors import StorageError
-from harvester.postcrawl.export import mirror, packages
+from harvester.postcrawl.export import packages
+from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import index_files, scratch
 from harvester.postcrawl.replay import replay
@@ -354,7 +355,7 @@ def test_replay_of_a_job_goes_on_without_a_missing_file_of_originals(place, serv
 
 KILLED_IN_A_MIRROR = """
 import os, pathlib, signal, sys
-from harvester.postcrawl.export import mirror
+from harvester.postcrawl.export.mirror import export as mirror
 from harvester.local.workspace import Workspace
 from harvester.postcrawl.export.mirror import folder
 from harvester.template import load

@@ -9,7 +9,8 @@ import pytest
 from harvester.errors import InputError
 from harvester.planning.harvests import firing, store
 from harvester.planning.jobs import lifecycle, restraints
-from harvester.postcrawl.export import mirror, packages
+from harvester.postcrawl.export import packages
+from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.qa import patches, review
 from harvester.postcrawl.qa.patches import Wanted
 from harvester.postcrawl.replay import replay

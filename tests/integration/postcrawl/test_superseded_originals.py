@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from harvester.archive.storage import FolderStorage
-from harvester.postcrawl.export import mirror
+from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.records import originals
 from harvester.postcrawl.verify import verification
 from harvester.template import load

@@ -3,7 +3,3 @@
 The two differ in syntax and spelling far more than in meaning. So each is first read into the same `Profile` of
 objects and settings, and one translation serves both.
 """
-
-from harvester.template.importers.heritrix.translation import read_beans, read_order
-
-__all__ = ["read_beans", "read_order"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from harvester.template.importers import java
@@ -318,12 +317,10 @@ class _Reader:
         return [words[0] for words in lines if len(words) == 1]
 
     def _prefixes(self, source: Setting, lines: list[str], kind: str) -> list[str]:
-        widen: Callable[[str], str] = {"host": surts.to_host, "subdomains": surts.to_subdomains}.get(kind, str)
         prefixes = []
         for line in lines:
             try:
-                prefix = surts.prefix(line)
-                prefixes.append(surts.to_domain(prefix) if kind == "domain" else widen(prefix))
+                prefixes.append(surts.widened(surts.prefix(line), kind))
             except ValueError as error:
                 self._draft.unsupported(source, f"{error}, and is left out", affects_scope=True)
         return prefixes
