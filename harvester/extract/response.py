@@ -39,7 +39,7 @@ def extract(
     it afresh, it is kept in memory. `via` is the page that referred to this URL, and `hop_path` the way to it.
     """
     collector, body = Collector(url, options), None
-    source = payload if callable(payload) else codings.Replay(payload).__iter__
+    source = payload if callable(payload) else codings.replayable(payload)
     try:
         if 200 <= status <= 300:  # Browsers show the page of a 300 Multiple Choices.
             body = Body(headers, source, via, collector)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import io
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -44,18 +46,9 @@ class _TooMuch(Exception):
     """The data goes on and on without giving much."""
 
 
-class Replay:
-    """Takes pieces from an iterator only when they are needed, and keeps them so that they can be read again."""
-
-    def __init__(self, pieces: Iterable[bytes]) -> None:
-        self._rest = iter(pieces)
-        self._seen: list[bytes] = []
-
-    def __iter__(self) -> Iterator[bytes]:
-        yield from self._seen
-        for piece in self._rest:
-            self._seen.append(piece)
-            yield piece
+def replayable(pieces: Iterable[bytes]) -> Source:
+    """Take pieces from an iterator only when they are needed, and keep them so that they can be read again."""
+    return partial(copy.copy, itertools.tee(pieces, 1)[0])
 
 
 def header_value(headers: Iterable[tuple[str, str]]) -> str:
@@ -67,7 +60,7 @@ def decode(pieces: Iterable[bytes], content_encoding: str, limit: int) -> Decode
     """Return at most `limit` bytes of the content."""
     content = io.BytesIO()
     notes: list[str] = []
-    content.writelines(stream(Replay(pieces).__iter__, content_encoding, limit, notes.append, open_files=False))
+    content.writelines(stream(replayable(pieces), content_encoding, limit, notes.append, open_files=False))
     return Decoded(content.getvalue(), CUT if CUT in notes else next(iter(notes), None))
 
 
