@@ -2,10 +2,12 @@
 
 from typing_extensions import TypedDict
 
+from harvester.errors import NotFound
 from harvester.formatting import counted
 from harvester.postcrawl.notifications import webhooks
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Page, Paging, Request
+from harvester_db.admin import webhooks as rows
 
 
 class Webhook(Request):
@@ -37,19 +39,20 @@ def add_webhook(caller: Caller, given: Webhook) -> AddedWebhook:
 
 def retry_webhook(caller: Caller, webhook: Id) -> RetriedWebhook:
     """Send now all of its events that are not delivered."""
-    count = webhooks.retry(caller.database, webhook)
-    caller.did(f"had {_in_words(caller, webhook)} sent {counted(count, 'event')} again")
+    named, count = _in_words(caller, webhook), rows.make_due(caller.database, webhook)
+    caller.did(f"had {named} sent {counted(count, 'event')} again")
     return {"webhook": webhook, "events": count}
 
 
 def remove_webhook(caller: Caller, webhook: Id) -> WebhookId:
     removed = _in_words(caller, webhook)
-    webhooks.remove(caller.database, webhook)
+    rows.remove(caller.database, webhook)
     caller.did(f"removed {removed}")
     return {"webhook": webhook}
 
 
 def _in_words(caller: Caller, webhook: int) -> str:
     """Name a webhook for the audit log. Its query is left out, since that may hold a key."""
-    url = next((row["url"] for row in webhooks.listed(caller.database) if row["webhook"] == webhook), "")
+    if not (url := next((row.url for row in rows.every(caller.database) if row.id == webhook), None)):
+        raise NotFound(f"there is no webhook {webhook}")
     return f"the webhook to {url.partition('?')[0]}"

@@ -19,7 +19,7 @@ from typing_extensions import TypedDict
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from harvester import urls
-from harvester.errors import HarvesterError, InputError, NotFound
+from harvester.errors import HarvesterError, InputError
 from harvester.fetch.resolver import AddressBook, Lookup, system_lookup
 from harvester.formatting import iso_time, one_line
 from harvester.system.vault import Vault
@@ -74,17 +74,6 @@ def listed(database: Database) -> list[WebhookState]:
         }
         for row in webhooks.every(database)
     ]
-
-
-def remove(database: Database, webhook_id: int) -> None:
-    if not webhooks.remove(database, webhook_id):
-        raise NotFound(f"there is no webhook {webhook_id}")
-
-
-def retry(database: Database, webhook_id: int) -> int:
-    if all(row.id != webhook_id for row in webhooks.every(database)):
-        raise NotFound(f"there is no webhook {webhook_id}")
-    return webhooks.make_due(database, webhook_id)
 
 
 class Sender:

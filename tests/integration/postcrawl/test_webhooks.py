@@ -14,6 +14,7 @@ from harvester.postcrawl.notifications import webhooks
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.qa import review
 from harvester.urls.address_guard import read_network
+from harvester_db.admin.webhooks import make_due
 from harvester_db.core.database import Database
 from tests.support.crawling import command
 from tests.support.web import Reply, in_turn, redirect
@@ -74,7 +75,7 @@ def test_a_webhook_obeys_the_guard_and_checks_certificates_and_can_be_tried_agai
     monkeypatch.setattr(webhooks, "WAITS", ())
 
     def sent(networks):
-        webhooks.retry(database, webhook)
+        make_due(database, webhook)
         Sender(database, networks, lambda host: ["127.0.0.1"]).send_due()
         return webhooks.listed(database)[0]
 
