@@ -60,16 +60,14 @@ class _Root(click.Group):
                 self.add_command(command)
 
 
-@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
+_WORK = (crawl, demo, serve, submit, harvest, run, job, frontier, explain, domain, traps, template)
+_UPKEEP = (report, replay, qa, verify, index, export, webhook, dedup, user, db)
+
+
+@click.group(cls=_Root, commands=_WORK + _UPKEEP, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="Harvester")
 def root() -> None:
     """Archive websites into WARC files."""
-
-
-_WORK = (crawl, demo, serve, submit, harvest, run, job, frontier, explain, domain, traps, template)
-_UPKEEP = (report, replay, qa, verify, index, export, webhook, dedup, user, db)
-for command in _WORK + _UPKEEP:
-    root.add_command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

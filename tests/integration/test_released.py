@@ -13,7 +13,7 @@ from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs
 from harvester_db.reporting import pruning
-from harvester_workers.disks import disk_name
+from harvester_workers.service import disk_name
 from tests.support import archive, released
 from tests.support.shifts import new_job, run_shifts
 from tests.support.web import tree_urls

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import logging
 import os
 import signal
 import socket
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from harvester import environment
 from harvester.errors import StorageError
+from harvester.system.disk import storage_errors, sync_file, sync_folder
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, UnsuitableDatabase
@@ -87,3 +90,24 @@ def wait_for_database(database: Database, stop: Stop) -> None:
             schema.check(database)
             return
         stop.wait(1)
+
+
+def disk_name(folder: Path) -> str:
+    """Return the folder's name in the database, making both if need be. A folder that was wiped gets a new name.
+
+    By this name, whichever worker has the folder next can recover its files.
+    """
+    with storage_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / "disk-name"
+        if path.exists() and (name := path.read_text("ascii", "ignore").strip()):
+            return name
+        with path.open("a+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            if not (name := file.read().strip()):
+                file.write(name := os.urandom(8).hex())
+                file.flush()
+                sync_file(file.fileno())
+                sync_folder(folder)
+            return name

@@ -20,8 +20,8 @@ from harvester_db.core.database import Database
 from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError
 from harvester_db.planning import shifts
-from harvester_workers.disks import disk_name
 from harvester_workers.locks import RedisLocks
+from harvester_workers.service import disk_name
 
 log = logging.getLogger(__name__)
 

@@ -20,8 +20,7 @@ from harvester.postcrawl.closing.closer import Closer
 from harvester.system.disk import check_free_space, storage_errors, try_lock
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
-from harvester_workers.disks import disk_name
-from harvester_workers.service import RetriedActivity, Stop, heartbeat_timeout, node_name, wait_for_database
+from harvester_workers.service import RetriedActivity, Stop, disk_name, heartbeat_timeout, node_name, wait_for_database
 
 log = logging.getLogger(__name__)
 

@@ -32,7 +32,6 @@ from harvester.urls.canonical import sessionless
 from harvester_db.archive import payloads
 from harvester_db.archive.payloads import Payload
 from harvester_db.core.database import Database
-from harvester_db.model import Job
 from harvester_db.planning import jobs
 
 log = logging.getLogger(__name__)
@@ -119,12 +118,10 @@ class _Export:
     def _patched(self) -> Iterator[Payload]:
         """Yield the current captures. For a URL that patches have captured too, the last patch's capture wins."""
         current = CurrentRecords(self._database, self._storage, self._job.id)
-        mended = {payload.url: payload for patch in current.patches for payload in self._payloads(current, patch)}
+        own, *patched = (payloads.of_job(self._database, job.id, current.captures(job)) for job in current.jobs)
+        mended = {payload.url: payload for of_patch in patched for payload in of_patch}
         yield from mended.values()
-        yield from (payload for payload in self._payloads(current, current.job) if payload.url not in mended)
-
-    def _payloads(self, current: CurrentRecords, job: Job) -> Iterator[Payload]:
-        return payloads.of_job(self._database, job.id, current.captures(job))
+        yield from (payload for payload in own if payload.url not in mended)
 
     def _start_of(self, payload: Payload) -> bytes:
         if not self._settings.signatures:

@@ -36,7 +36,7 @@ def read(options: Options, listed: list[Setting], draft: Draft) -> None:
     rules.append({"accept": "hops-match", "patterns": [".*R"]})
     if level in (2, 3):
         rules.append({"accept": "in-scope", "kind": server, "of": "referrer"})
-    rules += _filter_rules(draft.value(get("serverfilter"), _read_filter, Filter([], []), _USE), "host-matches")
+    rules += _filter_rules(draft.value(get("serverfilter"), read_filter, Filter([], []), _USE), "host-matches")
     if level == 3:
         rules.append({"reject": "in-scope", "kind": server})
         rules.append({"accept": "hops-match", "patterns": ["R+"]})
@@ -44,7 +44,7 @@ def read(options: Options, listed: list[Setting], draft: Draft) -> None:
     linked = {"linkedimages": "image", "linkedstylesheets": "stylesheet"}
     if always := [kind for name, kind in linked.items() if draft.value(get(name), flag, True, _USE)]:
         rules.append({"accept": "type", "types": always})
-    rules += _filter_rules(draft.value(get("urlfilter"), _read_filter, Filter([], []), _USE), "url-matches")
+    rules += _filter_rules(draft.value(get("urlfilter"), read_filter, Filter([], []), _USE), "url-matches")
     rules += _later_filter_rules(listed, draft)
     if endings := [endings for name, endings in _ENDINGS.items() if not draft.value(get(name), flag, True, _USE)]:
         rules.append({"reject": "url-matches", "patterns": [rf"(?i)[^?]*\.({'|'.join(endings)})(\?.*)?"]})
@@ -69,10 +69,6 @@ def _level(options: Options, draft: Draft) -> int:
     return 0 if not other_servers else 2 if other_folders else 3
 
 
-def _read_filter(setting: Setting) -> Filter:
-    return read_filter(setting.text)
-
-
 def _filter_rules(found: Filter, condition: str) -> list[Rule]:
     """Turn a filter into rules. A term that includes shuts out all else, and a URL that matches both kinds passes."""
     if found.included:
@@ -91,7 +87,7 @@ def _later_filter_rules(listed: list[Setting], draft: Draft) -> list[Rule]:
         if term.kind == "urlfilter.regex":
             found = Filter([], [f"(?i).*(?:{term.text}).*"])
         else:
-            found = read_filter(term.text, term.kind == "urlfilter.extension", any_case=not (case and flag(case)))
+            found = read_filter(term, term.kind == "urlfilter.extension", any_case=not (case and flag(case)))
         try:
             Patterns(found.excluded)
         except ValueError as error:

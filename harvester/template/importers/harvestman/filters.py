@@ -16,10 +16,10 @@ class Filter(NamedTuple):
     excluded: list[str]
 
 
-def read_filter(text: str, is_of_endings: bool = False, any_case: bool = True) -> Filter:
+def read_filter(setting: Setting, is_of_endings: bool = False, any_case: bool = True) -> Filter:
     """Turn terms such as -*.doc+/papers/ into patterns for a whole URL or host. A term with no sign includes."""
     found = Filter([], [])
-    for sign, term in re.findall(r"([+-]?)([^+-]+)", text):
+    for sign, term in re.findall(r"([+-]?)([^+-]+)", setting.text):
         if term := term.strip(" \t,"):
             pattern = _pattern(f".{term.lstrip('*.')}" if is_of_endings else term)
             (found.excluded if sign == "-" else found.included).append(f"(?i){pattern}" if any_case else pattern)
