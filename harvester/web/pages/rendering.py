@@ -90,6 +90,7 @@ _environment.filters |= {
     "size": readable_size,
     "duration": readable_time,
     "moment": times.moment,
+    "period": times.period,
     "message": times.message,
     "labelled": tables.labelled,
     "counted": counted,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime
+from datetime import date, datetime
 
 from jinja2 import pass_context
 from jinja2.runtime import Context
@@ -30,6 +30,13 @@ def moment(context: Context, iso: str | None, with_seconds: bool = False) -> str
     exact = f"{local:%A} {local.day} {local:%B %Y, %H:%M:%S} in {context['zone']} ({iso})"
     shown = f"{local.day} {local:%b %Y}, {clock}"
     return Markup('<time datetime="{}" title="{}">{}</time>').format(iso, exact, shown)
+
+
+def period(iso: str) -> Markup:
+    """Return a <time> element for a day, such as 2027-01-31, or a month, such as 2027-01."""
+    first = date.fromisoformat(f"{iso}-01"[:10])
+    shown = f"{first.day} {first:%b %Y}" if iso.count("-") == 2 else f"{first:%B %Y}"
+    return Markup('<time datetime="{}">{}</time>').format(iso, shown)
 
 
 @pass_context
