@@ -14,6 +14,7 @@ _ALL = (
     fleet.fleet,
     fleet.large,
     queries.queries,
+    fleet.small,
     *_HARVESTS,
     policies.policies,
     browser.browser,

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+import sqlalchemy as sa
+
 from benchmarks import audit, embedded, filling, plans, running, sites
 from benchmarks.embedded import LATENCY, PAGES, ROUNDS, URLS
 from benchmarks.rig import Rig, wait_until
@@ -20,6 +22,8 @@ from harvester_db.planning import jobs
 
 _QUEUES, _QUEUED, _CAPTURES = 100_000, 50, 5_000_000
 _WARM_UP, _MEASURED = 10, 30
+_SITES = 100
+_STATEMENTS = sa.text("SELECT sum(calls) FROM pg_stat_statements")
 
 
 def fleet() -> Iterator[str]:
@@ -42,6 +46,44 @@ def _submit(web: Server) -> tuple[float, dict[str, float]]:
         cpu = {name: spent - before[name] for name, spent in rig.cpu().items()}
         audit.check(rig.archive, sites.tree_urls(web.origins, PAGES))
     return cost.seconds, cpu
+
+
+def small() -> Iterator[str]:
+    """100 sites at the default delay on a fleet with one process: as one job, and as 100 jobs."""
+    costs = []
+    with Server(sites.tree(10**6, 6, sites.real_pages()), latency=LATENCY) as web:
+        for count in (1, _SITES):
+            urls, statements, cpu = _steady_cost(web, count)
+            costs.append(sum(cpu.values()) / urls)
+            parts = ", ".join(f"{name} {1000 * spent / urls:.2f}" for name, spent in cpu.items())
+            yield f"as {count}: {urls / _MEASURED:.0f} URLs/s, {sum(cpu.values()) / _MEASURED:.0%} of a core"
+            yield f"  per URL: {statements / urls:.1f} statements; ms CPU: {parts}"
+    yield f"{costs[1] / costs[0]:.2f} times the CPU per URL"
+
+
+def _steady_cost(web: Server, count: int) -> tuple[int, int, dict[str, float]]:
+    """The requests, the database's statements and the CPU seconds, once all of `count` jobs are under way."""
+    template = load.load(None, {"http.proxy": web.origins[0]})
+    seeds = [Seed(f"http://d{n}.test/0", False) for n in range(_SITES)]
+    with scratch() as folder, Rig(folder) as rig:
+        rig.database.write_one(sa.text("CREATE EXTENSION pg_stat_statements"))
+        rig.database.close()
+        rig.postgres.stop()
+        rig.postgres.start("shared_preload_libraries=pg_stat_statements")
+        job_ids = [lifecycle.create(rig.database, template, seeds[n::count]) for n in range(count)]
+        rig.start("scheduler")
+        rig.start("worker", "--concurrency", 1)
+        wait_until(lambda: all(jobs.get(rig.database, job_id).objects for job_id in job_ids))
+        time.sleep(2 * _WARM_UP)
+        web.hits()
+        statements, before = rig.database.rows(_STATEMENTS)[0][0], rig.cpu()
+        time.sleep(_MEASURED)
+        cpu = {name: spent - before[name] for name, spent in rig.cpu().items()}
+        urls, statements = len(web.hits()), rig.database.rows(_STATEMENTS)[0][0] - statements
+        rig.stop("worker")
+        counted = sum(jobs.get(rig.database, job_id).objects for job_id in job_ids)
+        audit.need(len(audit.archived(rig.archive)) == counted, f"the archive does not hold the {counted} URLs counted")
+    return urls, int(statements), cpu
 
 
 def large() -> Iterator[str]:

@@ -33,13 +33,13 @@ class FetchLoops:
     def kill(self) -> None:
         self._greenlets.kill()
 
-    def feed(self) -> None:
+    def feed(self, batch_time: float) -> None:
         """Give each queue that is running low about a second's worth of URLs, and close those that have none left."""
         queues = list(self._crawler.leased.by_name.values())
         for queue in queues:
             while queue.out_of_turn:
                 self._start(queue, None, functools.partial(self._process, queue, queue.out_of_turn.popleft()))
-        wanted = {queue: count for queue in queues if (count := queue.prefetch_count())}
+        wanted = {queue: count for queue in queues if (count := queue.prefetch_count(batch_time))}
         for queue, items in self._next_urls(wanted).items() if wanted else ():
             queue.hosts.update((item.url.host, item.host) for item in items)
             for lock in queue.load(items, has_all=len(items) < wanted[queue]):

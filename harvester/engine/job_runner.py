@@ -18,6 +18,7 @@ from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.formatting import readable_time
 from harvester.policy.limits import quotas
+from harvester.policy.scheduling import lease_policy
 from harvester.system.disk import check_free_space
 from harvester.template import load
 from harvester_db.crawl import leases
@@ -36,6 +37,7 @@ class JobRunner:
         env.presence.forget()  # A file of originals may have gone since the last job.
         self.crawler = Crawler(env, lease, job, resolvers)
         self._env, self._clock = env, env.clock
+        self.jobs_in_shift = 1
         self._loops = FetchLoops(self.crawler, on_error=self._fail)
         self._error: Exception | None = None
         self._deadline: float | None = None  # Once the work is ending, fetches in flight are abandoned at this time.
@@ -53,7 +55,7 @@ class JobRunner:
                 if self._is_over():
                     break
                 self._commit()
-                self._loops.feed()
+                self._loops.feed(self._batch_time())
                 self._wait_for_results()
             self._loops.kill()
             self._commit()
@@ -78,6 +80,22 @@ class JobRunner:
         self.crawler.leased.end()
         self.crawler.buffer.due.set()
 
+    def notice(self, poll: leases.JobPoll | None) -> None:
+        """Stop gathering results if the shift's reading of the job calls for that. None means that it has none."""
+        if poll is None or self.crawler.leased.is_news(poll) or self._limit_reached(poll.job):
+            self.crawler.buffer.due.set()
+
+    def _limit_reached(self, job: Job) -> str | None:
+        return quotas.job_limit_reached(self.crawler.context.template.limits, job.objects, job.bytes, job.elapsed)
+
+    def _batch_time(self) -> float:
+        """Return how long a few results may wait for more. A browser's requests cannot, since they need commits."""
+        template = self.crawler.context.template
+        if self._deadline is not None or template.renders or not self.crawler.leased.job.wants_shifts:
+            return 0.0
+        # A stall is measured between batches, so those must be much shorter than its limit.
+        return min(lease_policy.batch_time(self.jobs_in_shift), (template.limits.stall or math.inf) / 10)
+
     def _is_over(self) -> bool:
         if self._deadline is None:
             return False
@@ -100,6 +118,7 @@ class JobRunner:
             return
         earliest = self._clock.monotonic() + _SHORTEST_BATCH
         due.wait(_BATCH_EVERY if leased.by_name or self._env.database.is_remote else _BATCH_EVERY / 2)
+        crawler.buffer.gather(self._batch_time() - _BATCH_EVERY)
         due.clear()
         while self._loops.are_running and (left := earliest - self._clock.monotonic()) > 0:
             due.wait(left)
@@ -116,7 +135,7 @@ class JobRunner:
             self._busy_at = now
         if not (job.wants_shifts or expects_more) or now - self._busy_at > self._env.linger:
             self.end(is_final=job.is_stopping)
-        elif limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
+        elif limit := self._limit_reached(job):
             self.end(_GRACE if limit == quotas.TIME_LIMIT else template.http.timeout, is_final=True)
 
     def _end_if_stalled(self) -> None:

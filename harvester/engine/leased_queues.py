@@ -68,9 +68,9 @@ class LeasedQueues:
         if self.by_name and now - self._polled_at < _POLL_EVERY:
             return
         self._polled_at = now
-        if not self._env.run_query(leases.is_held, self._lease):
+        if not (found := self._env.run_query(leases.poll, [self._lease])):
             raise LeaseLost(f"the lease on job {self.job.id} was taken back")
-        job, self._waiting_for = self._env.run_query(leases.poll_job, self.job.id)
+        job, self._waiting_for = found[self._lease.id]
         self._apply(job)
         if job.revision != self._context.revision:
             self.refresh_rules()
@@ -80,6 +80,13 @@ class LeasedQueues:
             if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TURN):
                 queue.close()
 
+    def is_news(self, poll: leases.JobPoll) -> bool:
+        """Whether this reading of the job shows something to act on."""
+        job, known = poll.job, self.job
+        if (job.revision, job.leases) != (self._context.revision, known.leases) or not job.wants_shifts:
+            return True
+        return poll.waiting_for is not None and self._room(poll.waiting_for) > 0
+
     def refresh_rules(self) -> None:
         if self._context.refresh():
             # The queues are taken again at once, and the URLs that were waiting are then judged by the new rules.
@@ -88,7 +95,7 @@ class LeasedQueues:
     @property
     def room(self) -> int:
         """How many more queues to take."""
-        return 0 if self._is_ending or self.is_making_way else max(self._share(self._waiting_for) - self.busy, 0)
+        return self._room(self._waiting_for)
 
     @property
     def busy(self) -> int:
@@ -117,6 +124,9 @@ class LeasedQueues:
             self._shared_among = job.leases
             for queue in self._open()[self._share(None) :]:
                 queue.close()
+
+    def _room(self, waiting_for: float | None) -> int:
+        return 0 if self._is_ending or self.is_making_way else max(self._share(waiting_for) - self.busy, 0)
 
     def _share(self, waiting_for: float | None) -> int:
         job = self.job

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.1
 _LOOK_FOR_JOBS = 0.5
+_POLL_EVERY = 0.5
 _AFTER_FAILURE = 10.0  # A job that has failed in this shift is left alone for this long.
 _RESOLVERS = 32
 
@@ -56,6 +57,7 @@ class Shift:
         If this raises, some of the shift's leases may still stand.
         """
         resolvers, working, looked_at = ThreadPool(_RESOLVERS), Group(), -math.inf
+        watcher = gevent.spawn(self._watch_jobs)
         try:
             while True:
                 seconds = 2.0 if self._error else grace()
@@ -69,6 +71,7 @@ class Shift:
                     break
                 working.join(_TICK)
         finally:
+            watcher.kill()
             working.kill()
             # A look-up cannot be cut short, and nobody needs its answer any more.
             gevent.with_timeout(1, resolvers.kill, timeout_value=None)
@@ -84,6 +87,22 @@ class Shift:
                 runner.crawler.leased.make_way()
             else:
                 runner.end()
+
+    def _watch_jobs(self) -> None:
+        """Poll in one query for all the runners that are gathering results, so that they can sleep meanwhile."""
+        while True:
+            gevent.sleep(_POLL_EVERY)
+            self._env.sockets.jobs = max(len(self._runners), 1)
+            runners = list(filter(None, self._runners.values()))
+            for runner in runners:
+                runner.jobs_in_shift = len(runners)
+            if gathering := {runner.crawler.lease: runner for runner in runners if runner.crawler.buffer.is_gathering}:
+                try:
+                    polls = self._env.run_query(leases.poll, [*gathering])
+                except DatabaseError:
+                    polls = {}  # Each runner then asks for itself, and deals with the failure.
+                for lease, runner in gathering.items():
+                    runner.notice(polls.get(lease.id))
 
     def _has_room(self) -> bool:
         """A job that has nothing but long transfers here takes no room."""
@@ -125,7 +144,6 @@ class Shift:
                 continue
             if joined:
                 self._runners[job_id] = None
-                self._env.sockets.jobs = len(self._runners)
                 self._failures.pop(job_id, None)
                 working.spawn(self._work, *joined, resolvers)
                 gevent.sleep(0)
@@ -151,7 +169,6 @@ class Shift:
         finally:
             if ended := self._runners.pop(job.id):
                 self.captured[job.id] += ended.crawler.captured
-            self._env.sockets.jobs = max(len(self._runners), 1)
 
     def _work_or_pause(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
         """A job is paused if its fault would come back, since every shift would fetch the same pages and fail."""

@@ -21,7 +21,7 @@ from harvester.local.worker import STOP_GRACE, opened_env
 from harvester.local.workspace import Workspace
 from harvester.planning.harvests import firing
 from harvester.planning.reconciler import Reconciler
-from harvester.policy.scheduling.lease_policy import MAX_JOBS
+from harvester.policy.scheduling.lease_policy import LONGEST_BATCH, MAX_JOBS, batch_time
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
 from harvester.system import interrupts
@@ -48,7 +48,9 @@ class Service:
         """Work until `is_done`. Claim the workspace first. KeyboardInterrupt is raised once the files are sealed."""
         workspace = self._workspace
         reconciler = Reconciler(workspace.database, lambda *_: None, _LINGER)
-        worker = threading.Thread(target=self._work)
+        # A service that was killed has left its locks, and may not have stored the latest delays of its small jobs.
+        was_shared = workspace.locks.exists() and batch_time(len(shifts.work(workspace.database))) > _TICK
+        worker = threading.Thread(target=self._work, args=(LONGEST_BATCH if was_shared else 0.0,))
         LocalLocks.create(workspace.locks)
         worker.start()
         webhooks = Sender(workspace.database, self._networks, self._lookup)
@@ -85,7 +87,8 @@ class Service:
             return _RETRY_WAIT
         return _TICK
 
-    def _work(self) -> None:
+    def _work(self, quiet_for: float) -> None:
+        self._stopping.wait(quiet_for)
         with opened_env(self._workspace.folder, self._networks, self._lookup) as env:
             env = replace(env, stores_files=False, linger=_LINGER)
             while not self._stopping.wait(_TICK):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JobTransaction, job_transaction, leased_transaction, read_job
-from harvester_db.core.tables import files, leases, queues
+from harvester_db.core.database import POSTGRES_NOW, Database
+from harvester_db.core.job_transaction import JOBS, JobTransaction, job_transaction, leased_transaction, read_job
+from harvester_db.core.tables import files, jobs, leases, queues
 from harvester_db.errors import DatabaseError
 from harvester_db.model import Job, Lease
 
@@ -27,7 +29,6 @@ READY_QUEUES = (
     .order_by(queues.c.ready_at)
 )
 _FIRST_READY = READY_QUEUES.with_only_columns(queues.c.ready_at).limit(1)
-_HELD = sa.select(leases.c.id).where(leases.c.id == sa.bindparam("lease"))
 
 
 class JobPoll(NamedTuple):
@@ -57,9 +58,23 @@ def next_ready(database: Database, job_id: int) -> float | None:
     return ready_at
 
 
-def is_held(database: Database, lease: Lease) -> bool:
+def poll(database: Database, held: Sequence[Lease]) -> dict[int, JobPoll]:
+    """Read the jobs of these leases in one statement, by the lease's id. A lease that has ended is left out."""
     with database.read() as connection:
-        return connection.scalar(_HELD, {"lease": lease.id}) is not None
+        given = {"leases": [lease.id for lease in held], "now": time.time()}
+        rows = connection.execute(_of_leases(database.is_remote), given).all()
+    return {lease_id: JobPoll(Job._make(job), waiting_for) for *job, waiting_for, lease_id in rows}
+
+
+@functools.cache
+def _of_leases(postgres: bool) -> sa.Executable:
+    now, held, q = POSTGRES_NOW if postgres else sa.bindparam("now", type_=sa.Double), leases.alias("held"), queues.c
+    ready = sa.select(q.ready_at).where(q.job_id == jobs.c.id, q.lease_id.is_(None), q.ready_at <= now)
+    waiting_for = now - ready.order_by(q.ready_at).limit(1).scalar_subquery()
+    query = JOBS.add_columns(now, waiting_for, held.c.id).join_from(held, jobs, jobs.c.id == held.c.job_id)
+    if postgres:  # An array makes one prepared statement serve for any number of leases.
+        return query.where(held.c.id == sa.any_(sa.bindparam("leases", type_=sa.ARRAY(sa.BigInteger))))
+    return query.where(held.c.id.in_(sa.bindparam("leases", expanding=True)))
 
 
 def join(

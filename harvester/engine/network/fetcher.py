@@ -25,6 +25,7 @@ from harvester.policy.failures import outages, retries
 from harvester.policy.limits.stall import StallClock
 from harvester.policy.politeness import delays
 from harvester.policy.politeness.restraints import SlowDown
+from harvester.policy.scheduling.lease_policy import LONGEST_BATCH
 from harvester_db.model import Job
 
 # A queue that must wait longer than this is given back, so that no worker is kept for it.
@@ -286,3 +287,6 @@ class Fetcher:
         """Store the domain's backoff, so that it survives a restart or the loss of Redis."""
         lock_domain.backoff_until = max(lock_domain.backoff_until, self._context.now() + seconds)
         self._buffer.domains.add(lock_domain)
+        # After a crash nothing is fetched for as long as a batch may have taken, which covers a shorter delay.
+        if seconds > LONGEST_BATCH or lock_domain.consecutive_busy:
+            self._buffer.due.set()

@@ -15,6 +15,8 @@ from harvester_db import model
 from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, UrlOutcome
 
 _MAX_UNWRITTEN = 32_000_000
+_SMALL_BATCH = 32  # results
+_SMALL_BATCH_BYTES = 1_000_000
 
 
 @dataclass(slots=True)
@@ -65,6 +67,7 @@ class ResultBuffer:
         self.outages: dict[str, Outage | None] = {}  # by origin, those that began, went on or ended
         self.received = False
         self.due = Event()  # Setting this asks for a commit sooner than usual.
+        self.is_gathering = False
         self._unwritten = 0
         self._room = Event()
         self._room.set()
@@ -77,6 +80,18 @@ class ResultBuffer:
             if self._unwritten > _MAX_UNWRITTEN:
                 self._room.clear()
                 self.due.set()
+        if self.is_gathering and not self._is_small():
+            self.due.set()
+
+    def gather(self, seconds: float) -> None:
+        """Wait for at most so long, until there are enough results to be worth a commit, or one is due."""
+        if seconds > 0 and self._is_small():
+            self.is_gathering = True
+            self.due.wait(seconds)
+            self.is_gathering = False
+
+    def _is_small(self) -> bool:
+        return len(self.results) < _SMALL_BATCH and self._unwritten < _SMALL_BATCH_BYTES
 
     def wait_for_room(self) -> None:
         """Apply backpressure, so that a fast network cannot outrun a slow disk."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from harvester.engine.state.sites import Host, Server
 
 _FEWEST, _MOST = 8, 1000  # URLs to have at hand
+_FOR_SMALL_BATCHES = 64
 _POLL_EVERY = 1.0
 _SAVE_EVERY = 20.0
 
@@ -123,7 +124,7 @@ class WorkQueue:
         """Note that a URL was added to the queue, which may belong ahead of those that are loaded."""
         self._outdated |= self._has_all or priority < self._worst_priority
 
-    def prefetch_count(self) -> int:
+    def prefetch_count(self, batch_time: float = 0.0) -> int:
         """Return how many URLs to load now, those already loaded included, or 0 if there is no need."""
         if self.stopping.is_set() or self.awaited:
             return 0
@@ -134,8 +135,9 @@ class WorkQueue:
             low = 2 * sum(map(len, self._waiting.values())) <= self._wanted
         if not (low or self._outdated):
             return 0
-        # The aim is to have about a second's worth.
-        self._wanted = min(max(int(self._begun_since_load / max(age, 0.1)), _FEWEST), _MOST)
+        # The aim is to have about a second's worth, or enough for two small batches if those take longer.
+        rate = self._begun_since_load / max(age, 0.1)
+        self._wanted = int(min(max(rate, min(2 * rate * batch_time, _FOR_SMALL_BATCHES), _FEWEST), _MOST))
         self._wanted += 2 * self.fetch_loops.total()
         return self._wanted + len(self.begun)
 

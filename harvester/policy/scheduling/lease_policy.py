@@ -7,7 +7,14 @@ import math
 MAX_QUEUES = 1000  # A shift holds at most this many queues of one job, and then takes up no further job.
 MAX_JOBS = 100
 MAX_BROWSER_JOBS = 2  # Few of a shift's jobs may render pages, since each has Chromiums of its own.
+LONGEST_BATCH = 10.0
+_COMMITS_A_SECOND = 10  # A shift's small jobs share these.
 _MAX_WAIT = 2.0
+
+
+def batch_time(jobs: int) -> float:
+    """Return for how many seconds each of a shift's jobs may gather a few results, since every commit has a cost."""
+    return min(jobs / _COMMITS_A_SECOND, LONGEST_BATCH)
 
 
 def share(active_queues: int, shifts: int, waited: float) -> int:
