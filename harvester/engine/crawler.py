@@ -13,6 +13,8 @@ from harvester.engine.network.logins import Logins
 from harvester.engine.output.capture_writer import CaptureWriter
 from harvester.engine.rendering.renderer import renderer_for
 from harvester.engine.scope.quotas import QuotaTracker
+from harvester.engine.state import turns
+from harvester.engine.state.concurrency import PrioritySemaphore
 from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.results import ResultBuffer
 from harvester.engine.state.sites import Sites
@@ -35,7 +37,11 @@ class Crawler:
         self.fetcher = Fetcher(env, self.context, self.buffer, addresses, job, self.network.got_through)
         self.logins = Logins(self.context, self.sites, self.fetcher)
         self.lists = Listings()
+        self._link_turns = PrioritySemaphore(turns.PER_JOB)
         self.capture_writer = CaptureWriter(env, self.context, lease, job)
         self.renderer = renderer_for(self, job)
         self.leased = LeasedQueues(env, self.context, lease, job, self.fetcher, self.renderer.most_queues)
         self.captured = 0  # URLs that have been committed
+
+    def new_turn(self) -> turns.Turn:
+        return turns.Turn(self._link_turns, self.env.link_turns)

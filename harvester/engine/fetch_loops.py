@@ -12,6 +12,7 @@ from harvester import urls
 from harvester.engine import pipeline
 from harvester.engine.crawler import Crawler
 from harvester.engine.failures import outages
+from harvester.engine.links import surplus
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.policy.politeness.delays import politeness_for
@@ -41,6 +42,11 @@ class FetchLoops:
                 self._start(queue, None, functools.partial(self._process, queue, queue.out_of_turn.popleft()))
         wanted = {queue: count for queue in queues if (count := queue.prefetch_count(batch_time))}
         for queue, items in self._next_urls(wanted).items() if wanted else ():
+            if (last := queue.surplus_priority) is not None:
+                items = [item for item in items if item.pending.priority <= last]
+                if links := surplus.links_wanted(self._crawler, queue, items, len(items) < wanted[queue]):
+                    queue.is_refilling = True
+                    self._start(queue, None, functools.partial(surplus.refill, self._crawler, queue, links))
             queue.hosts.update((item.url.host, item.host) for item in items)
             for lock in queue.load(items, has_all=len(items) < wanted[queue]):
                 self._start(queue, lock, functools.partial(self._loop, queue, lock))
@@ -98,4 +104,10 @@ class FetchLoops:
             self._process(queue, item)
 
     def _process(self, queue: WorkQueue, item: WorkItem) -> None:
-        pipeline.process_url(CrawlUrl(self._crawler, queue, item))
+        uri = CrawlUrl(self._crawler, queue, item)
+        try:
+            pipeline.process_url(uri)
+            if uri.turn.is_held and not self._crawler.context.template.renders:
+                self._crawler.buffer.wait_for_commit()
+        finally:
+            uri.turn.end()

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from harvester.engine.dedup import duplicates
 from harvester.engine.failures import challenges, cookie_gates, outages
-from harvester.engine.links import candidates, listings, scorer, trap_checks
+from harvester.engine.links import candidates, listings, scorer, surplus, trap_checks
 from harvester.engine.network import download, logins, retries, robots_txt
 from harvester.engine.output import batches
 from harvester.engine.rendering import renderer
@@ -71,6 +71,8 @@ AFTER_FETCH: Sequence[Step] = (
     renderer.render_page,
     challenges.pause_if_shut_out,
     cookie_gates.pass_gate,
+    surplus.set_aside,
+    candidates.judge_flood_of_links,
     # No step from here on may wait, so that links are committed in the order in which they were judged.
     candidates.judge_links,
     trap_checks.learn_from_page,
@@ -109,6 +111,7 @@ EACH_BATCH: Sequence[Callable[[OpenBatch], None]] = (
     batches.exchange_queues,
     scorer.rank_queues,
     batches.sync_files,
+    batches.commit_flood_of_links,
     batches.commit,
     renderer.take_new_requests,
 )
@@ -131,6 +134,7 @@ def process_url(uri: CrawlUrl) -> None:
 def process_batch(batch: OpenBatch) -> None:
     for step in EACH_BATCH:
         step(batch)
+    batch.crawler.buffer.end_batch()
 
 
 def _run(

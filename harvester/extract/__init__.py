@@ -3,7 +3,7 @@
 Nothing here does I/O, and no input makes it raise.
 """
 
-from harvester.extract.common.collector import Found, Listing, Options
+from harvester.extract.common.collector import Found, Listing, Options, processor_time
 from harvester.extract.decoding.media import has_links, is_streamed, media_type
 from harvester.extract.markup.shells import NEEDS_BROWSER
 from harvester.extract.response import check_installed, extract
@@ -18,4 +18,5 @@ __all__ = [
     "has_links",
     "is_streamed",
     "media_type",
+    "processor_time",
 ]

@@ -13,7 +13,7 @@ from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, Notice, Problem
 from harvester.fetch.client import user_agent
-from harvester.formatting import iso_time, one_line
+from harvester.formatting import counted, iso_time, one_line, readable_size
 from harvester.policy.completeness import lacks
 from harvester.policy.completeness.misses import role_of
 from harvester.policy.ordering import selection
@@ -21,14 +21,15 @@ from harvester.policy.politeness.robots_groups import rules_for
 from harvester.policy.scope.link_judge import LinkJudge
 from harvester.policy.scope.removals import Removals
 from harvester.policy.traps.session_ids import suspect_in
-from harvester.reports.job import pruning, reasons
+from harvester.reports.job import pruning, reasons, surplus
 from harvester.template import builtin, load
 from harvester.template.model import Template
 from harvester.urls.canonical import key_of, seen_key, sessionless, short_hash, without_noise
 from harvester.urls.domains import registered_domain
-from harvester.urls.hops import LINK, Link
+from harvester.urls.hops import LINK, Link, extended
 from harvester_db.core.database import Database
 from harvester_db.crawl import contacts
+from harvester_db.crawl.surplus import Sighting
 from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, JobSeed, PendingUrl, UrlState
 from harvester_db.planning import jobs, steering
 from harvester_db.reporting import url_history
@@ -104,6 +105,9 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     for place in url_history.originals(database, href, short_hash(href), most):
         if job_id in (None, place.job_id) and place.job_id not in found:
             found[place.job_id] = _captured(database, storage, Explanation(place.job_id, "", "", href), place)
+    for its_id in (its_id for its_id in job_ids if its_id not in found):
+        if sighting := surplus.sighting(database, its_id, href):
+            found[its_id] = _of_surplus(database, sighting, href)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
         answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
         answer = answer or _from_export(pruning.exported_url(storage, job, href), job.id)
@@ -170,6 +174,21 @@ def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explana
         if row.state == UrlState.FAILED:
             answer.why = f"{row.reason} (status {row.status}, after {row.tries} {'try' if row.tries == 1 else 'tries'})"
     return answer
+
+
+def _of_surplus(database: Database, sighting: Sighting, href: str) -> Explanation:
+    """Explain a link that was set aside. It has not been judged, so the job's rules are applied to it now."""
+    job_id, queue, hops = sighting.job_id, sighting.queue, extended(sighting.hops, LINK)
+    if not pruning.is_exported(jobs.get(database, job_id)) and (refusal := _would_refuse(database, job_id, href)):
+        return Explanation(job_id, "refused", reasons.in_words(refusal, job_id), href, hops, [sighting.page])
+    if sighting.stop_reason == CHALLENGED:
+        why = f"{queue} is paused, after too many challenge or block pages in a row"
+    elif sighting.stop_reason:
+        used = f"{counted(sighting.objects, 'URL')} and {readable_size(sighting.bytes)}"
+        why = f"{queue} has reached its quota ({sighting.stop_reason}), at {used}; a higher one would fetch it"
+    else:
+        why = f"it waits behind all that {queue} is likely to fetch within its quota and the job's limits"
+    return Explanation(job_id, "parked" if sighting.stop_reason else "queued", why, href, hops, [sighting.page])
 
 
 def _waiting(row: UrlRow) -> str:
@@ -239,15 +258,19 @@ def _robots_refusal(database: Database, job_id: int, template: Template, href: s
     return rule and f"robots.txt: {rule}"
 
 
-def _unseen(database: Database, job_id: int, href: str) -> Explanation:
-    """Explain a URL that has no row. A job lists only so many refused URLs, so its rules are applied again."""
-    if pruning.is_exported(jobs.get(database, job_id)):
-        return Explanation(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
+def _would_refuse(database: Database, job_id: int, href: str) -> str | None:
     plan = jobs.plan(database, job_id)
     template = load.from_stored(plan.template)
     refusal = _refusal(template, plan.seeds, href, LINK, None)
     if not refusal and (removal := Removals(steering.removals_for(database, job_id)).of(href)):
         refusal = f"removal: {removal}"
-    if refusal := refusal or _robots_refusal(database, job_id, template, href):
+    return refusal or _robots_refusal(database, job_id, template, href)
+
+
+def _unseen(database: Database, job_id: int, href: str) -> Explanation:
+    """Explain a URL that has no row. A job lists only so many refused URLs, so its rules are applied again."""
+    if pruning.is_exported(jobs.get(database, job_id)):
+        return Explanation(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
+    if refusal := _would_refuse(database, job_id, href):
         return Explanation(job_id, "unseen", reasons.in_words(refusal, job_id, "a link to it would be refused: "), href)
     return Explanation(job_id, "unseen", "it is in scope, but no page that was fetched links to it", href)

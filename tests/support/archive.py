@@ -114,6 +114,7 @@ def assert_agrees(database, folder):
         assert not rows(f"""
             SELECT * FROM queues q
             WHERE pending != (SELECT count(*) FROM urls WHERE queue_id = q.id AND state = 'pending')
+               OR surplus != (SELECT coalesce(sum(amount), 0) FROM surplus WHERE queue_id = q.id)
                OR parked != (SELECT count(*) FROM urls WHERE queue_id = q.id AND state = 'parked')
                OR (SELECT pruning FROM jobs WHERE id = q.job_id) IS NULL AND (
                     trapped != (SELECT count(*) FROM urls WHERE queue_id = q.id AND state = 'trapped')
@@ -124,5 +125,6 @@ def assert_agrees(database, folder):
             WHERE objects != (SELECT count(*) {counted} c.job_id = j.id)
                OR bytes != (SELECT coalesce(sum(size), 0) {counted} c.job_id = j.id)
                OR failed != (SELECT count(*) FROM urls WHERE job_id = j.id AND state = 'failed')
-               OR pending != (SELECT coalesce(sum(pending), 0) FROM queues WHERE job_id = j.id AND stop_reason IS NULL)
+               OR pending != (SELECT coalesce(sum(pending + surplus), 0) FROM queues
+                              WHERE job_id = j.id AND stop_reason IS NULL)
         """)

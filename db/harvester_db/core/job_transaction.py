@@ -44,6 +44,8 @@ class QueueRow:
     trapped: int
     removed: int
     refused: int
+    surplus: int
+    surplus_priority: int | None
     objects: int
     bytes: int
     ok_objects: int
@@ -55,7 +57,7 @@ class QueueRow:
 
     @property
     def fetchable(self) -> int:
-        return 0 if self.stop_reason else self.pending
+        return 0 if self.stop_reason else self.pending + self.surplus
 
     def add(self, usage: Usage) -> None:
         self.objects += usage.objects

@@ -292,6 +292,8 @@ queues = Table(
     _counter("trapped"),
     _counter("removed"),
     _counter("refused"),  # This counts the URLs that were refused as they were found, and listed.
+    _counter("surplus"),  # This counts the links that wait in the table `surplus`.
+    Column("surplus_priority", Integer),  # The first of those has this priority.
     *_usage(),
     # A later step of a snapshot notes the queue that it continues, one of its seeds, and what earlier steps took.
     Column("carried_from", BigInteger),
@@ -304,6 +306,7 @@ queues = Table(
     Index("queues_challenged", "job_id", **_where("stop_reason = 'challenged'")),
     Index("queues_leased", "lease_id", **_where("lease_id IS NOT NULL")),
 )
+QUEUED = queues.c.pending + queues.c.surplus  # So many URLs wait in a queue, listed or not.
 
 urls = Table(
     "urls",
@@ -334,6 +337,29 @@ urls = Table(
     Index("urls_too_far", "job_id", "cost", **_where("reason = 'too-many-hops'")),
     Index("urls_aside", "queue_id", "reason", **_where("state IN ('trapped', 'removed')")),
     Index("urls_logged", "job_id", "logged_at", "id", **_where("logged_at IS NOT NULL")),
+)
+
+surplus = Table(  # Each row has some links of one page that their queue had no use for yet, and so has not listed.
+    "surplus",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("job_id", BigInteger, nullable=False),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("page_id", BigInteger, nullable=False),
+    Column("seed_id", BigInteger, nullable=False),
+    Column("page", Text, nullable=False),
+    Column("via", Text),
+    Column("hops", Text, nullable=False),  # This is the page's hop path.
+    Column("amount", Integer, nullable=False),
+    Column("fingerprints", LargeBinary, nullable=False),  # These are four bytes for each URL.
+    Column("links", LargeBinary),  # These are compressed, and null while they are left to the page's record.
+    Column("gain", Text),  # This is what a deep page had that was new, which lets its links lead further.
+    Column("file", Text),  # The page's payload is here. It is null if the links cannot be found there again.
+    Column("record_offset", BigInteger),
+    Column("is_patched", Boolean, nullable=False, server_default=false()),  # A patch has taken the links over.
+    Index("surplus_of_queue", "queue_id", "priority", "id"),
+    Index("surplus_of_page", "job_id", "page_id"),
 )
 
 lessons = Table(  # This is what each queue's trap learner knows.

@@ -12,7 +12,7 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import captures, domains, files, leases, probes, queues, seeds, servers
-from harvester_db.crawl import contacts, frontier, outages, recalls, scores, trap_states
+from harvester_db.crawl import contacts, frontier, outages, recalls, scores, surplus, trap_states
 from harvester_db.crawl.counters import count_captures
 from harvester_db.crawl.leases import READY_QUEUES
 from harvester_db.model import Batch, Capture, Committed, Lease, Queue, QueueRelease, Usage
@@ -61,6 +61,7 @@ def _record(
     is_current = batch.revision in (None, transaction.job.revision)
     frontier.settle(transaction, batch.outcomes, is_current)
     frontier.admit(transaction, batch.candidates, batch.max_refused, verdicts, removals if is_current else {})
+    surplus.record(transaction, batch.surplus, batch.surplus_taken)
     if batch.scoring:
         scores.record(transaction, batch.scoring)
     trap_states.record(transaction, batch.trap_states)
@@ -69,13 +70,14 @@ def _record(
     _release(transaction, batch.releases)
     recalls.recall(transaction, [*batch.recalls, *recalls.behind_gates(transaction, batch.let_in)])
     lengths = {queue.id: queue.pending for queue in transaction.queues(()).values()}
+    surplus_priorities = {queue.id: queue.surplus_priority for queue in transaction.queues(()).values()}
     transaction.save_queues()
     taken = _take(transaction, lease, batch.take, batch.take_order) if transaction.job.wants_shifts else []
     allowance = _renew_allowance(transaction, lease, batch.max_objects, transaction.job.objects - objects_before)
     if batch.received:
         transaction.set(received_at=transaction.now)
     # Leasing a queue changes none of the job's counters, so they are final although the Change is yet to be saved.
-    return Committed(transaction.job, taken, allowance, lengths)
+    return Committed(transaction.job, taken, allowance, lengths, surplus_priorities)
 
 
 def _record_captures(transaction: JobTransaction, batch: Batch) -> None:
@@ -110,7 +112,7 @@ def _record_sites(transaction: JobTransaction, batch: Batch) -> None:
 def _release(transaction: JobTransaction, releases: Sequence[QueueRelease]) -> None:
     rows = transaction.queues(release.queue_id for release in releases)
     ran_dry = [given.queue_id for given in releases if given.ready_at is None and rows[given.queue_id].pending]
-    due = frontier.first_due(transaction, ran_dry)
+    due = frontier.first_due(transaction, [queue_id for queue_id in ran_dry if not rows[queue_id].surplus])
     for release in releases:
         queue = rows[release.queue_id]
         queue.lease_id, queue.stop_reason = None, release.stop_reason
@@ -134,7 +136,10 @@ def lease_queues(transaction: JobTransaction, lease: Lease, ids: Sequence[int]) 
         queue.lease_id = lease.id
     used = (Usage(q.objects + q.carried_objects, q.bytes + q.carried_bytes, q.ok_objects, q.ok_bytes) for q in taken)
     learned = trap_states.load(transaction, [queue.id for queue in taken if queue.objects])
-    return [Queue(q.id, q.name, usage, q.pending, learned.get(q.id)) for q, usage in zip(taken, used, strict=True)]
+    return [
+        Queue(q.id, q.name, usage, q.pending, learned.get(q.id), q.surplus_priority)
+        for q, usage in zip(taken, used, strict=True)
+    ]
 
 
 def _renew_allowance(transaction: JobTransaction, lease: Lease, max_objects: int | None, spent: int) -> int:

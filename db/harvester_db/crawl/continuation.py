@@ -8,10 +8,11 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
-from harvester_db.core import bulk
+from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import harvests, jobs, queues, runs, seeds, urls
+from harvester_db.crawl import surplus
 from harvester_db.model import JobSeed, UrlEvent
 from harvester_db.model.url_states import NEW
 
@@ -96,6 +97,12 @@ def carry_over(
     for queue_id, count in counts:
         by_id[queue_id].accepted += max(count, 1)
         transaction.move_url(by_id[queue_id], NEW, UrlEvent.ACCEPT, count)
+    giver = queues.alias("giver")
+    takers = sa.select(queues.c.id, queues.c.carried_seed, giver.c.id).join(giver, giver.c.id == queues.c.carried_from)
+    for taker_id, seed_id, giver_id in connection.execute(
+        takers.where(queues.c.job_id == job_id, giver.c.surplus > 0)
+    ).all():
+        surplus.copy(transaction, tables.surplus.c.queue_id == giver_id, taker_id, seed_id)
     transaction.save_queues()
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core.database import Database
-from harvester_db.core.tables import captures, files, jobs, queues, statistics, urls
+from harvester_db.core.tables import QUEUED, captures, files, jobs, queues, statistics, urls
 from harvester_db.model import FileState, JobState
 
 _RECENT_JOBS = 100  # A revisit is looked for in this many jobs. If it is older, the page is fetched again.
@@ -68,7 +68,7 @@ def last_look(database: Database, original_id: int, url_id: int) -> Look | None:
 
 def has_left_nothing(database: Database, job_id: int) -> bool:
     """Whether the job has ended with no URL waiting, be it for its turn or for a larger quota."""
-    left = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.pending + queues.c.parked > 0)
+    left = sa.select(queues.c.id).where(queues.c.job_id == job_id, QUEUED + queues.c.parked > 0)
     query = sa.select(jobs.c.id).where(jobs.c.id == job_id, jobs.c.state == JobState.FINISHED, ~left.exists())
     return database.scalar(query) is not None
 

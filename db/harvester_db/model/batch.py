@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harvester_db.model.captures import Capture
 from harvester_db.model.jobs import Job
 from harvester_db.model.queues import DomainRow, Outage, Queue, QueueRelease, ServerRow, TakeOrder, TrapState
-from harvester_db.model.urls import Candidate, JudgeAgain, Recall, UrlOutcome
+from harvester_db.model.urls import Candidate, JudgeAgain, Recall, Surplus, UrlOutcome
 
 
 @dataclass
@@ -34,6 +34,8 @@ class Batch:
     file: tuple[int, int] | None = None  # This is the id and the synced length of the file with the captures.
     copies: list[tuple[int, int]] = field(default_factory=list)  # These are the same for files in another format.
     candidates: list[Candidate] = field(default_factory=list)
+    surplus: list[Surplus] = field(default_factory=list)
+    surplus_taken: list[Surplus] = field(default_factory=list)  # The links of these are among the candidates.
     seeds: list[tuple[str, int]] = field(default_factory=list)  # Each URL comes with the seed that led to it.
     robots: list[ServerRow] = field(default_factory=list)
     domains: list[DomainRow] = field(default_factory=list)
@@ -63,3 +65,4 @@ class Committed(NamedTuple):
     queues: list[Queue]
     allowance: int
     lengths: dict[int, int]
+    surplus_priorities: dict[int, int | None]

@@ -20,6 +20,7 @@ class Queue(NamedTuple):
     usage: Usage
     length: int = 0
     trap_state: bytes | None = None
+    surplus_priority: int | None = None
 
 
 class QueueRelease(NamedTuple):

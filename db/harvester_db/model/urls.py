@@ -57,6 +57,25 @@ class PendingUrl(NamedTuple):
     reason: str | None = None  # This says why it was last put off.
 
 
+class Surplus(NamedTuple):
+    """Some links of one page, which all have the same queue and priority. The table `surplus` explains the fields."""
+
+    queue: str
+    priority: int
+    page_id: int
+    seed_id: int
+    page: str
+    via: str | None
+    hops: str
+    amount: int
+    fingerprints: bytes
+    links: bytes | None
+    gain: str | None = None
+    file: str | None = None
+    record_offset: int | None = None
+    id: int = 0
+
+
 class UrlOutcome(NamedTuple):
     """What became of a pending URL."""
 

@@ -13,7 +13,7 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED, JobTransaction, job_transaction, read_job
 from harvester_db.core.tables import domains, files, jobs, queues, runs, seeds, urls
 from harvester_db.core.tables import edits as edit_rows
-from harvester_db.crawl import continuation, frontier, leases, outages
+from harvester_db.crawl import continuation, frontier, leases, outages, surplus
 from harvester_db.crawl.continuation import Carry
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.model import Candidate, Job, JobSeed, JobSnapshot, JobState, JobTerms, UrlEvent, url_states
@@ -221,6 +221,7 @@ def finish(
         idle = job.state != JobState.FINISHED and not job.leases and transaction.connection.scalar(unsettled) is None
         if idle and (reason := reason_to_end(job)):
             transaction.set(state=JobState.FINISHED, reason=reason, ended_at=transaction.now)
+            surplus.leave_to_archive(transaction)
             outages.forget(transaction)
         elif idle and job.is_stopping:
             transaction.set(reason=None)  # A lost file has taken the job back below its limit.

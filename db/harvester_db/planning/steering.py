@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import UNFINISHED, job_transaction
-from harvester_db.core.tables import domains, jobs, queues, removals, seeds, urls
+from harvester_db.core.tables import QUEUED, domains, jobs, queues, removals, seeds, urls
 from harvester_db.crawl import frontier, set_aside
 from harvester_db.model import Candidate, Job, JobSeed, JobState, Removal, UrlState
 from harvester_db.planning.jobs import reopen_urls
@@ -57,9 +57,11 @@ def queue_states(database: Database, job_id: int, name: str | None = None, most:
     if name:
         above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
         query = query.where(queues.c.name.in_(above) | queues.c.name.endswith(f".{name}", autoescape=True))
-    order = (queues.c.pending.desc(), (queues.c.parked + queues.c.trapped + queues.c.removed).desc(), queues.c.name)
+    order = (QUEUED.desc(), (queues.c.parked + queues.c.trapped + queues.c.removed).desc(), queues.c.name)
     # The queues are chosen first, so that only their domains are looked up.
-    states = bulk.select(queues, QueueState._fields, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes)
+    states = bulk.select(
+        queues, QueueState._fields, pending=QUEUED, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes
+    )
     states = states.outerjoin_from(queues, domains, its_domain).order_by(*order)
     chosen = queues.c.id.in_(query.order_by(*order).limit(most))
     return [QueueState._make(row) for row in database.rows(states.where(chosen))]

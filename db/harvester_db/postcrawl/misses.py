@@ -11,7 +11,7 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, JobTransaction
 from harvester_db.core.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
-from harvester_db.crawl import frontier, set_aside
+from harvester_db.crawl import frontier, set_aside, surplus
 from harvester_db.model import CHALLENGE_NOTE, Candidate, Job, JobSeed, JobTerms, UrlState
 from harvester_db.planning.jobs import insert_job
 
@@ -68,6 +68,7 @@ class Patch(NamedTuple):
     seed_queues: Collection[str]
     candidates: Sequence[tuple[str, Candidate]]  # Each follows the URL of its seed, which has no id yet.
     forgotten: Sequence[bytes] = ()  # The URLs with these keys are fetched again only if something still leads to them.
+    holdings: Sequence[surplus.Holding] = ()  # The patch takes over this surplus.
 
 
 def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = True) -> Iterator[MissRow]:
@@ -181,6 +182,7 @@ def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
         transaction, seed_ids = JobTransaction(connection, patch_id), _copy_seeds(connection, patch_id, patch.seeds)
         candidates = [found._replace(seed_id=seed_ids[seed]) for seed, found in patch.candidates]
         frontier.admit(transaction, candidates, max_refused=0)
+        surplus.hand_over(transaction, patch.holdings, seed_ids)
         transaction.queues_named(patch.seed_queues)
         for old in (job.id, *(row.id for row in earlier)):
             connection.execute(

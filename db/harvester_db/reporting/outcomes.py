@@ -75,7 +75,8 @@ class Counts:
 
 def queues(database: Database, job_id: int) -> list[ClosedQueue]:
     c = tables.queues.c
-    query = bulk.select(tables.queues, QueueReport._fields).add_columns(c.id, c.carried_objects, c.carried_bytes)
+    query = bulk.select(tables.queues, QueueReport._fields, pending=tables.QUEUED)
+    query = query.add_columns(c.id, c.carried_objects, c.carried_bytes)
     rows = database.rows(query.where(c.job_id == job_id, c.accepted + c.refused > 0).order_by(c.id))
     return [bulk.by_name(ClosedQueue, row, report=bulk.by_name(QueueReport, row)) for row in rows]
 

@@ -12,6 +12,7 @@ from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction, job_transaction, read_job
 from harvester_db.core.tables import (
+    QUEUED,
     auto_pruning,
     captures,
     edits,
@@ -168,7 +169,7 @@ def delete(database: Database, job_id: int, with_frontier: bool, keeps_cookies: 
             transaction.set(pruning=Stage.DROPPING_FRONTIER)
     with_frontier = transaction.job.pruning in (Stage.DROPPING_FRONTIER, Stage.DONE)
     keeps_cookies = keeps_cookies and not with_frontier
-    unfinished = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.pending + queues.c.parked > 0)
+    unfinished = sa.select(queues.c.id).where(queues.c.job_id == job_id, QUEUED + queues.c.parked > 0)
     kept = set() if with_frontier else set(database.scalars(unfinished))
     interrupted = set() if with_frontier else continuation.interrupted_queues(database, job_id)
     kept |= interrupted
@@ -182,6 +183,8 @@ def delete(database: Database, job_id: int, with_frontier: bool, keeps_cookies: 
         gone += _delete(database, captures, job_id, spare)
     # These tables hold robots.txt, which is in the archive, and other things that are of no more use.
     keys = [tables.servers.c.host, tables.rations.c.name, tables.lessons.c.queue_id, tables.outlinks.c.key]
+    if with_frontier:
+        keys.append(tables.surplus.c.id)
     # A lost file that turns up from now on is kept aside, so the rows of its captures go too.
     keys += [tables.samples.c.second, tables.lost_captures.c.id]
     for key in keys if keeps_cookies else [*keys, tables.domains.c.name]:

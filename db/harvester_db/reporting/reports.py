@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.tables import captures, queues, seeds, statistics, urls
+from harvester_db.core.tables import QUEUED, captures, queues, seeds, statistics, urls
 from harvester_db.model import CHALLENGE_NOTE, Trail, UrlState
 
 TallyKind = Literal["host", "media_type", "status"]
@@ -113,7 +113,8 @@ def has_more_urls(database: Database, job_id: int, count: int) -> bool:
 
 
 def accepted_queues(database: Database, job_id: int) -> list[QueueReport]:
-    query = bulk.select(queues, QueueReport._fields).where(queues.c.job_id == job_id, queues.c.accepted > 0)
+    query = bulk.select(queues, QueueReport._fields, pending=QUEUED)
+    query = query.where(queues.c.job_id == job_id, queues.c.accepted > 0)
     return [QueueReport._make(row) for row in database.rows(query.order_by(queues.c.name))]
 
 

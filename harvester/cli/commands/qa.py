@@ -71,7 +71,9 @@ def misses(
         lines.append(f"{'These match' if found else 'Nothing matches'}. In all, job {job_id} {lacks.remark(missing)}")
     else:
         if unlisted := max(sum(missing.values()) - sum(1 for miss in found if miss["counted_as"]), 0):
-            lines.append(f"and {counted(unlisted, 'link')} that there was no room to list (frontier.max_refused)")
+            lines.append(
+                f"and {counted(unlisted, 'link')} that there was no room to list (a quota or frontier.max_refused)"
+            )
         lines += describe.missing(account, backend.where)
     backend.show(found, lines)
 

@@ -10,6 +10,7 @@ from harvester.engine.network import download, logins, responses, robots_txt
 from harvester.engine.network.fetcher import Blocked, HostBackoff
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import Request
+from harvester.engine.state.turns import Turn
 from harvester.fetch.exchange import FetchError
 from harvester.fetch.wire import Response
 from harvester.policy.failures.answers import Answer, AnswerKind
@@ -36,7 +37,11 @@ def ask(uri: CrawlUrl, href: str, via: str | None = None, before: Answer | None 
         return None if failure.status == Status.BLOCKED else Answer(AnswerKind.TROUBLE, detail=failure.cause)
     if response is None:
         return None
-    links = responses.links_of(crawler.context, item, response).links
+    turn = Turn(crawler.env.probe_turns)
+    try:
+        links = responses.links_of(crawler.context, item, response, turn).links
+    finally:
+        turn.end()
     return responses.answer_of(item, response, links, responses.is_challenge(response, links), lambda _: True)
 
 

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from harvester import urls
 from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.turns import MANY_LINKS
 from harvester.policy.traps import session_ids
 from harvester.urls import hops
+from harvester_db.core import bulk
 from harvester_db.model import Candidate, Trail
 
-_NOFOLLOW_NOTE = "robots:nofollow"
+NOFOLLOW_NOTE = "robots:nofollow"
+_AT_ONCE = 500
+
+
+def judge_flood_of_links(uri: CrawlUrl) -> None:
+    """Of a great many links, judge all but the last few in slices, between which the other fetches go on."""
+    links = uri.result.links if uri.unjudged is None else uri.unjudged
+    if len(links) > MANY_LINKS:
+        for some in bulk.chunks(links[:-MANY_LINKS], _AT_ONCE):
+            _judge(uri, some, remember=False)
+            uri.turn.processor_time()
+        uri.unjudged = links[-MANY_LINKS:]
 
 
 def judge_links(uri: CrawlUrl) -> None:
     """Give each link its verdict. One that is refused gets a row too, so that `explain` can say why."""
-    link_judge, result = uri.crawler.context.link_judge, uri.result
-    faults_before, others = link_judge.faults.count, []
-    for link in result.links:
-        if link.hop == hops.REDIRECT:
-            _judge_redirect(uri, link)
-        else:
-            others.append(link)
-    result.candidates += link_judge.of_links(uri.pending, uri.queue.name, others, _NOFOLLOW_NOTE in result.notes)
-    if link_judge.faults.count > faults_before:
-        uri.note_internal_error()
+    _judge(uri, uri.result.links if uri.unjudged is None else uri.unjudged, remember=True)
 
 
 def disregard_session_ids(uri: CrawlUrl) -> None:
@@ -54,6 +60,21 @@ def await_links_if_urgent(uri: CrawlUrl) -> None:
         is_urgent = has_embeds and uri.crawler.quota_tracker.is_running_out(uri)
     if is_urgent:
         uri.queue.await_links(uri.pending.id)
+
+
+def _judge(uri: CrawlUrl, links: Sequence[hops.Link], remember: bool) -> None:
+    link_judge, result = uri.crawler.context.link_judge, uri.result
+    faults_before, others = link_judge.faults.count, []
+    for link in links:
+        if link.hop == hops.REDIRECT:
+            _judge_redirect(uri, link)
+        else:
+            others.append(link)
+    judged = link_judge.of_links(uri.pending, uri.queue.name, others, NOFOLLOW_NOTE in result.notes, remember)
+    result.candidates += judged
+    uri.queue.uncommitted_links += sum(found.queue == uri.queue.name and not found.refusal for found in judged)
+    if link_judge.faults.count > faults_before:
+        uri.note_internal_error()
 
 
 def _judge_redirect(uri: CrawlUrl, link: hops.Link) -> None:

@@ -38,7 +38,7 @@ def end_endless_lists(uri: CrawlUrl) -> None:
     """Drop the link to a list's next part where following it would bring nothing, and say why in the notes."""
     found, result = uri.found, uri.result
     if sitemaps.NOTE in found.notes:
-        result.links = _links_of_sitemap(uri)
+        result.links = links_of_sitemap(uri)
         return
     if not (listing := found.listing):
         return
@@ -73,9 +73,9 @@ def _is_whole_list(uri: CrawlUrl) -> bool:
     return uri.template.extract.oai and oai.is_whole_list(uri.pending.url)
 
 
-def _links_of_sitemap(uri: CrawlUrl) -> list[hops.Link]:
+def links_of_sitemap(uri: CrawlUrl) -> list[hops.Link]:
     hop_path, scope = uri.pending.hops, uri.crawler.context.link_judge.scope_of(uri.template)
-    links = [sitemaps.as_judged(link, hop_path, uri.url.href, scope) for link in uri.found.links]
+    links = [sitemaps.as_judged(link, hop_path, uri.url.href, scope) for link in uri.turn.paced(uri.found.links)]
     if sitemaps.is_within_reach(hop_path, uri.template.scope) or all(link.hop != hops.SITEMAP for link in links):
         return links
     uri.result.notes.append("list-ended:hops")

@@ -51,6 +51,7 @@ def learn_from_page(uri: CrawlUrl) -> None:
         gain = _learn(uri.queue, case, result, uri.content)
         if case.is_deep:
             result.candidates = [chains.renewed(candidate, gain) for candidate in result.candidates]
+            result.surplus = [part._replace(gain=gain.name) for part in result.surplus]
 
 
 def save_what_was_learned(batch: OpenBatch) -> None:

@@ -7,6 +7,7 @@ from harvester.engine.network.robots_txt import crawl_delay
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
+from harvester.engine.state.turns import MANY_LINKS
 from harvester.extract import Found
 from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.policy.privacy import referers
@@ -55,6 +56,9 @@ def fetch(uri: CrawlUrl) -> Result | None:
 
 
 def extract_links(uri: CrawlUrl) -> None:
-    uri.found = responses.links_of(uri.crawler.context, uri.item, uri.content)
+    uri.found = responses.links_of(uri.crawler.context, uri.item, uri.content, uri.turn)
+    # A page that is being rendered waits for other URLs, which may need its turn.
+    if len(uri.found.links) <= MANY_LINKS or uri.crawler.context.template.renders:
+        uri.turn.end()
     uri.result.links = uri.found.links
     uri.result.notes += uri.found.notes

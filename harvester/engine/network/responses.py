@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from harvester import extract
 from harvester.engine.state.concurrency import in_thread
 from harvester.engine.state.job_context import JobContext
+from harvester.engine.state.turns import Turn
 from harvester.engine.state.work_queues import WorkItem
 from harvester.extract.content.prose import PROSE_BYTES, Prose
 from harvester.fetch.wire import Response
@@ -18,8 +19,8 @@ from harvester.urls.hops import Link
 CHALLENGE = "it answers with challenge or block pages"
 MAX_COMPARED = 2_000_000  # No notice of an outage is larger.
 
-_PARSED_IN_PLACE = 2_000_000  # A larger document would keep the other fetches waiting.
-_STREAMED_IN_PLACE = 100_000  # A streamed document may be compressed a hundredfold.
+_LARGE = 2_000_000  # A larger document is not even decoded before its turn.
+_LARGE_IF_STREAMED = 100_000  # A streamed document may be compressed a hundredfold.
 _PAGES = ("text/html", "application/xhtml+xml")
 _PLAIN = ("text/plain", "application/json", "application/xml", "text/xml")
 _FILE_ENDINGS = (".xml", ".gz", ".rss", ".json", ".txt", ".css", ".js", ".pdf", ".jpg", ".png")
@@ -28,7 +29,7 @@ _LONG_CHAIN = 6  # hops
 _MAX_TARGET = 2000
 
 
-def links_of(context: JobContext, item: WorkItem, response: Response) -> extract.Found:
+def links_of(context: JobContext, item: WorkItem, response: Response, turn: Turn) -> extract.Found:
     options, pending = context.extraction(item.template), item.pending
 
     def read() -> extract.Found:
@@ -36,8 +37,15 @@ def links_of(context: JobContext, item: WorkItem, response: Response) -> extract
         return extract.extract(item.url.href, status, headers, response.payload, options, pending.via, pending.hops)
 
     is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
-    is_large = response.payload_size > (_STREAMED_IN_PLACE if is_streamed else _PARSED_IN_PLACE)
-    return in_thread(read) if is_large else read()
+    if response.payload_size > (_LARGE_IF_STREAMED if is_streamed else _LARGE):
+        turn.take()
+        if options.plugins:  # A plug-in may never look at the clock, and so never let the others run.
+            return in_thread(read)
+    token = extract.processor_time.set(turn.processor_time)
+    try:
+        return read()
+    finally:
+        extract.processor_time.reset(token)
 
 
 def is_page(response: Response) -> bool:

@@ -7,17 +7,32 @@ import logging
 import gevent
 
 from harvester.engine.state.open_batch import OpenBatch
+from harvester.engine.state.turns import give_way
 from harvester.engine.state.work_queues import WorkQueue
 from harvester.formatting import counted, iso_time, readable_size
 from harvester.policy.limits import quotas
+from harvester.urls import hops
+from harvester_db.core import bulk
 from harvester_db.crawl import commit as stored
-from harvester_db.model import CHALLENGED, Batch
+from harvester_db.model import CHALLENGED, Batch, Committed
 
 log = logging.getLogger(__name__)
 
 _COMMIT_AT_LEAST_EVERY = 5.0  # A job's clock and its signs of life move only with commits.
 _YIELD_EVERY = 16  # records
-_ROWS_OF_RESULTS = ("outcomes", "captures", "robots", "candidates", "seeds", "recalls", "let_in", "domains")
+_LINKS_PER_COMMIT = 10_000
+_ROWS_OF_RESULTS = (
+    "outcomes",
+    "captures",
+    "robots",
+    "candidates",
+    "surplus",
+    "surplus_taken",
+    "seeds",
+    "recalls",
+    "let_in",
+    "domains",
+)
 
 
 def collect_results(batch: OpenBatch) -> None:
@@ -48,6 +63,7 @@ def write_records(batch: OpenBatch) -> None:
         if capture_writer.is_full:
             so_far = OpenBatch(batch.crawler, rows=_take_rows_of_results(rows))
             sync_files(so_far)
+            commit_flood_of_links(so_far)
             commit(so_far)
             capture_writer.seal()
         if number % _YIELD_EVERY == 0:
@@ -70,6 +86,22 @@ def sync_files(batch: OpenBatch) -> None:
         batch.crawler.capture_writer.sync(batch.rows)
 
 
+def commit_flood_of_links(batch: OpenBatch) -> None:
+    """Commit a great many links in parts, between which other jobs run and other shifts get the job's lock.
+
+    Their pages stay pending until the batch's last commit, so a crash loses no link. Redirects wait for that commit,
+    since one may need the seed that comes with it.
+    """
+    rows = batch.rows
+    if len(rows.candidates) <= 2 * _LINKS_PER_COMMIT:
+        return
+    links = [found for found in rows.candidates if not found.hops.endswith(hops.REDIRECT)]
+    rows.candidates = [found for found in rows.candidates if found.hops.endswith(hops.REDIRECT)]
+    for some in bulk.chunks(links, _LINKS_PER_COMMIT):
+        commit(OpenBatch(batch.crawler, rows=Batch(candidates=list(some), revision=rows.revision)))
+        give_way()
+
+
 def commit(batch: OpenBatch) -> None:
     """Record the batch in one transaction, which checks the lease."""
     if not batch.is_due:
@@ -82,7 +114,7 @@ def commit(batch: OpenBatch) -> None:
     sizes = [capture.size for capture in rows.captures if capture.url_id is not None]
     crawler.captured += len(sizes)
     crawler.quota_tracker.committed(len(sizes), sum(sizes), done.allowance, done.job.bytes)
-    _update_queues(crawler.leased.by_name, rows, done.lengths)
+    _update_queues(crawler.leased.by_name, rows, done)
     crawler.leased.committed(done.job, done.queues, rows.take)
 
 
@@ -95,14 +127,20 @@ def _take_rows_of_results(rows: Batch) -> Batch:
     return taken
 
 
-def _update_queues(queues: dict[str, WorkQueue], rows: Batch, lengths: dict[int, int]) -> None:
+def _update_queues(queues: dict[str, WorkQueue], rows: Batch, done: Committed) -> None:
     by_id = {queue.id: queue for queue in queues.values()}
     for outcome in rows.outcomes:
         if queue := by_id.get(outcome.url.queue_id):
             queue.begun.discard(outcome.url.id)
             queue.awaited.discard(outcome.url.id)
-    for queue_id in lengths.keys() & by_id.keys():
-        by_id[queue_id].length = lengths[queue_id]
+            queue.surplus_on_its_way.pop(outcome.url.id, None)
+    for queue_id in done.lengths.keys() & by_id.keys():
+        queue = by_id[queue_id]
+        queue.length, queue.uncommitted_links = done.lengths[queue_id], 0
+        queue.set_surplus_priority(done.surplus_priorities[queue_id])
+    for part in rows.surplus_taken:
+        if queue := queues.get(part.queue):
+            queue.on_refilled()
     for candidate in rows.candidates:
         if not candidate.refusal and (queue := queues.get(candidate.queue)):
             queue.on_url_added(candidate.priority)

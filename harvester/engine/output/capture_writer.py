@@ -10,7 +10,7 @@ from harvester.archive.formats import Fetched
 from harvester.archive.info import harvest_info
 from harvester.engine.dedup import duplicates
 from harvester.engine.output.output_file import OutputFile
-from harvester.engine.rendering.renderer import RECEIVED
+from harvester.engine.rendering.renderer import RECEIVED, SENT
 from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.results import Result
 from harvester.engine.state.worker_env import WorkerEnv
@@ -109,6 +109,12 @@ class CaptureWriter:
         )
         record_id, offset, length = self._append(fetched)
 
+        # The links that a browser found are not in the record, and an imported original may be out of reach.
+        if result.surplus and template.warc.enabled and SENT not in result.notes and not (original and original.id < 0):
+            file, place = (
+                (original.file, original.record_offset) if original else (self._output_files[0].file.name, offset)
+            )
+            result.surplus = [part._replace(file=file, record_offset=place) for part in result.surplus]
         redirect = next((link.url for link in result.links if link.hop == hops.REDIRECT), None)
         is_original = template.dedup.originals and not original and duplicates.is_whole(response)
         is_original &= exchange.method == "GET" and CHALLENGE_NOTE not in result.notes

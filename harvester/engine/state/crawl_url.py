@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from harvester.engine.state.requester import Request
@@ -16,6 +16,7 @@ from harvester.formatting import one_line
 from harvester.policy.politeness.robots import Robots
 from harvester.policy.traps.learner import TrapCase
 from harvester.urls import Url
+from harvester.urls.hops import Link
 from harvester.urls.statuses import Status
 from harvester_db.model import ERROR_NOTE, Original, UrlOutcome, UrlState
 
@@ -42,6 +43,7 @@ class CrawlUrl:
     found: Found
     counted: tuple[int, int] | None = None  # the status and size with which it was counted against the quotas
     found_by_browser: Collection[str] = ()
+    unjudged: Sequence[Link] | None = None  # If it is None, all of the result's links are yet to be judged.
     has_met_outage = False
 
     def __init__(self, crawler: Crawler, queue: WorkQueue, item: WorkItem) -> None:
@@ -52,6 +54,7 @@ class CrawlUrl:
         self.host = item.host
         self.server = server_of(item.host, item.url)
         self.result = Result(item.pending)  # what will be committed if the URL is captured
+        self.turn = crawler.new_turn()  # It is needed only for a flood of links.
         self.on_close: list[Callable[[CrawlUrl], None]] = []  # These are called however the steps end.
 
     def beside(self, url: Url) -> CrawlUrl:

@@ -12,7 +12,7 @@ from harvester.fetch.resolver import DnsAnswer
 from harvester.policy.failures import answers
 from harvester.urls.hops import Link
 from harvester_db import model
-from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, UrlOutcome
+from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, Surplus, UrlOutcome
 
 _MAX_UNWRITTEN = 32_000_000
 _SMALL_BATCH = 32  # results
@@ -33,6 +33,8 @@ class Result:
     is_doubtful: bool = False  # It may yet prove to be an outage's answer, so nothing must be learned from it.
     is_matched: bool = False  # It has been looked up in the dedup index already.
     candidates: list[Candidate] = field(default_factory=list)
+    surplus: list[Surplus] = field(default_factory=list)
+    surplus_taken: Sequence[Surplus] = ()
     seeds: list[tuple[str, int]] = field(default_factory=list)
     robots: model.ServerRow | None = None
     answer: answers.Answer | None = None  # the summary of the response by which the server's health is judged
@@ -51,6 +53,8 @@ class Result:
         if self.let_in:
             batch.let_in.append(self.let_in[1])
         batch.candidates += self.candidates
+        batch.surplus += self.surplus
+        batch.surplus_taken += self.surplus_taken
         batch.seeds += self.seeds
         batch.recalls += self.recalls
 
@@ -68,6 +72,8 @@ class ResultBuffer:
         self.received = False
         self.due = Event()  # Setting this asks for a commit sooner than usual.
         self.is_gathering = False
+        self._waiting: list[Event] = []  # These wait for results that are in the buffer.
+        self._taken: list[Event] = []  # These wait for results that a batch has taken.
         self._unwritten = 0
         self._room = Event()
         self._room.set()
@@ -97,6 +103,16 @@ class ResultBuffer:
         """Apply backpressure, so that a fast network cannot outrun a slow disk."""
         self._room.wait()
 
+    def wait_for_commit(self) -> None:
+        """Wait until the batch that takes the present results is over."""
+        self._waiting.append(committed := Event())
+        self.due.set()
+        committed.wait()
+
+    def end_batch(self) -> None:
+        while self._taken:
+            self._taken.pop().set()
+
     def take(self, revision: int) -> tuple[list[Result], model.Batch]:
         """Empty the buffer in one go, since the servers' health names its results. `revision` is the current one."""
         results = self.results
@@ -110,5 +126,6 @@ class ResultBuffer:
         )
         self.results, self.domains, self.servers, self.outages, self.probes = [], set(), set(), {}, []
         self.received, self._revision, self._unwritten = False, revision, 0
+        self._taken, self._waiting = self._taken + self._waiting, []
         self._room.set()
         return results, batch

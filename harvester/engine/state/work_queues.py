@@ -58,6 +58,10 @@ class WorkQueue:
         self.rerank_at = 2.0  # objects
         self.saved_at = self.since
         self.awaited: set[int] = set()  # pages whose links must be in the queue before its next URL is chosen
+        self.uncommitted_links = 0
+        self.surplus_priority = queue.surplus_priority  # The first of its stored surplus has this.
+        self.surplus_on_its_way: dict[int, int] = {}  # These are the priorities of what is not committed, by page.
+        self.is_refilling = False  # Some of its surplus is being judged or committed.
         self._learner: TrapLearner | None = None
         self._decisions = decisions
         self._waiting: dict[str, deque[WorkItem]] = {}
@@ -79,6 +83,23 @@ class WorkQueue:
     @property
     def is_done(self) -> bool:
         return self.stopping.is_set() and not self.fetch_loops
+
+    @property
+    def expected_length(self) -> int:
+        return self.length + self.uncommitted_links
+
+    @property
+    def first_surplus(self) -> int | None:
+        """The priority from which new links must wait behind the surplus."""
+        stored = () if self.surplus_priority is None else (self.surplus_priority,)
+        return min((*stored, *self.surplus_on_its_way.values()), default=None)
+
+    def set_surplus_priority(self, priority: int | None) -> None:
+        self._outdated |= priority != self.surplus_priority
+        self.surplus_priority = priority
+
+    def on_refilled(self) -> None:
+        self.is_refilling, self._outdated = False, True
 
     def trap_state(self) -> TrapState | None:
         """Return the trap learner's state if it is due to be stored. Losing its last few seconds costs little."""
@@ -160,7 +181,7 @@ class WorkQueue:
     @property
     def is_empty(self) -> bool:
         """Whether it had nothing to fetch at the last load, and nothing in flight that could add to it."""
-        return not (self.fetch_loops or self.begun or self.awaited)
+        return not (self.fetch_loops or self.begun or self.awaited or self.surplus_priority is not None)
 
     def fetch_loop_ended(self, lock: str | None) -> None:
         self.fetch_loops[lock] -= 1

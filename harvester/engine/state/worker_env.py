@@ -10,7 +10,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from harvester.archive.presence import Presence
 from harvester.archive.storage import Storage
-from harvester.engine.state.concurrency import Clock, in_thread
+from harvester.engine.state import turns
+from harvester.engine.state.concurrency import Clock, PrioritySemaphore, in_thread
 from harvester.engine.state.connections import Sockets
 from harvester.engine.state.locks import Locks
 from harvester.fetch.resolver import Lookup, system_lookup
@@ -40,6 +41,9 @@ class WorkerEnv:
     linger: float = math.inf  # how long a file stays open for a job that has nothing ready
     clock: Clock = field(default_factory=Clock)
     lookup: Lookup = system_lookup
+    link_turns: PrioritySemaphore = field(default_factory=lambda: PrioritySemaphore(turns.PER_PROCESS))
+    # Probes have turns of their own, since the pages that hold the others may be waiting for a probe's verdict.
+    probe_turns: PrioritySemaphore = field(default_factory=lambda: PrioritySemaphore(turns.FOR_PROBES))
     presence: Presence = field(default_factory=Presence)  # of the files that hold originals
     sockets: Sockets = field(default_factory=Sockets)
 

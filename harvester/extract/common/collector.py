@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,6 +23,9 @@ MAX_EARNED = 57.0
 MAX_REFERENCE = 4 * urls.MAX_LENGTH
 # A long base URL multiplies the size of every short reference.
 MAX_URL_TEXT = 16_000_000
+
+# A caller that shares its thread sets this to a function which lets the others run, and leaves out their time.
+processor_time = ContextVar[Callable[[], float]]("processor_time")
 
 _IGNORED_AT_ENDS = "".join(map(chr, range(0x21)))
 _CACHED_LENGTH = 300
@@ -85,7 +90,8 @@ class Clock:
     """Limits the processor time spent on a document, so that a busy machine finds the same links as an idle one."""
 
     def __init__(self) -> None:
-        self._deadline = time.thread_time() + MAX_SECONDS
+        self._now = processor_time.get(time.thread_time)
+        self._deadline = self._now() + MAX_SECONDS
         self._ticks = 0
         self._to_earn = MAX_EARNED
 
@@ -101,7 +107,7 @@ class Clock:
             self.check()
 
     def check(self) -> None:
-        if time.thread_time() > self._deadline:
+        if self._now() > self._deadline:
             raise LimitReached("time")
 
 

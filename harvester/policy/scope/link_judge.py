@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from harvester import plugins, urls
 from harvester.policy.ordering.selection import URGENT, Selection
@@ -23,6 +23,7 @@ NOFOLLOW = "nofollow"
 _REFUSED = "refused"  # This is cached for a refusal that may depend on the referring page, so the URL is judged again.
 _UNUSABLE = int(Status.UNUSABLE_URL)
 _REMEMBERED = 2_000_000  # bytes of URLs, in each of two generations
+_SURPLUS_REMEMBERED = 10_000  # links of one page
 
 
 class LinkJudge:
@@ -47,7 +48,8 @@ class LinkJudge:
         self._by_seed = template.frontier.queue_by == "seed"
         self._seed_domains: set[str] = set()
         self._guessed: dict[int, str] = {}
-        self._cache = _VerdictCache()
+        self._cache, self._surplus = _VerdictCache(), _VerdictCache()
+        self._is_alike_on_a_host = not (template.sites or template.frontier.priorities)
 
     def add_seed(self, seed: JobSeed) -> None:
         self._widen(urls.split(seed.url))
@@ -75,9 +77,12 @@ class LinkJudge:
         return self._scopes[id(template.scope)]
 
     def of_links(
-        self, source: PendingUrl, queue: str, links: Iterable[hop.Link], nofollow: bool = False
+        self, source: PendingUrl, queue: str, links: Iterable[hop.Link], nofollow: bool = False, remember: bool = True
     ) -> list[Candidate]:
-        """Judge a page's links, leaving out most of those that the database already has by as good a hop path."""
+        """Judge a page's links, leaving out most of those that the database already has by as good a hop path.
+
+        With `remember`, the caller must see that the candidates are committed no later than any that are judged next.
+        """
         found, cache, robots = [], self._cache, self.overlays.of(urls.split(source.url)).robots
         obeys = robots.policy == "obey" and robots.nofollow
         paths: dict[str, tuple[str, int]] = {}
@@ -103,13 +108,51 @@ class LinkJudge:
                 candidate = candidate._replace(modified=link.modified)
             if link.hop == hop.NEXT:
                 candidate = candidate._replace(priority=candidate.priority // RANK * RANK + URGENT)
-            if not candidate.refusal:
+            if remember and not candidate.refusal:
                 cache.put(link.url, cost)
-            elif not isinstance(known, int):
+            elif remember and not isinstance(known, int):
                 cache.put(link.url, NOFOLLOW if is_nofollow else hops if self._remembers_refusals else _REFUSED)
             if known is None or not candidate.refusal:
                 found.append(candidate)
         return found
+
+    def places(
+        self, source: PendingUrl, queue: str, links: Iterable[hop.Link], kinds: Collection[str]
+    ) -> Iterator[tuple[hop.Link, tuple[int, str] | None]]:
+        """Give the new links with these hops the priority and the queue that they would get, without judging them.
+
+        Those that are stored or surplus already are left out. Any other link comes with None.
+        """
+        paths = {kind: hop.extended(source.hops, kind) for kind in kinds}
+        costs = {kind: hop.cost(hops) for kind, hops in paths.items()}
+        robots = self.overlays.of(urls.split(source.url)).robots
+        obeys_nofollow = robots.policy == "obey" and robots.nofollow and robots.rel_nofollow
+        origin, last_hop, place = "", "", None
+        for link in links:
+            if link.hop not in paths:
+                yield link, None
+                continue
+            if not (self._keeps_dates and link.modified is not None):
+                known, cost = self._cache.get(link.url), costs[link.hop]
+                if known == paths[link.hop] or (isinstance(known, int) and known <= cost):
+                    continue
+                if isinstance(waiting := self._surplus.get(link.url), int) and waiting <= cost:
+                    continue
+            if not (self._is_alike_on_a_host and link.hop == last_hop and link.url.startswith(origin)):
+                url = urls.split(link.url)
+                priority = self._priority(self.overlays.of(url), url, paths[link.hop])
+                origin, last_hop, place = f"{url.origin}/", link.hop, (priority, self.queue_of(url.host, queue))
+            yield link, None if link.nofollow and obeys_nofollow else place
+
+    def note_surplus(self, source: PendingUrl, links: Sequence[hop.Link]) -> None:
+        """Remember links that are set aside, so that a menu is set aside once and not with every page."""
+        costs = {kind: hop.cost(hop.extended(source.hops, kind)) for kind in (hop.LINK, hop.SITEMAP, hop.EMBED)}
+        for link in links[:_SURPLUS_REMEMBERED]:
+            self._surplus.put(link.url, costs[link.hop])
+
+    def queue_of(self, host: str, found_in: str) -> str:
+        domain = host if self._by_host else registered_domain(host)
+        return domain if not self._by_seed or domain in self._seed_domains else found_in
 
     def of_redirect(self, source: PendingUrl, queue: str, target: str, set_cookie: bool) -> tuple[Candidate, bool]:
         """Return the redirect's candidate, and whether its target has become a seed."""
@@ -167,8 +210,7 @@ class LinkJudge:
         refusal = unusable or scope.refusal(url, hops, source.url, context) or (NOFOLLOW if is_nofollow else None)
         # A refused URL stays with the queue that found it, so that the whole web does not get a queue each.
         if not refusal:
-            domain = url.host if self._by_host else registered_domain(url.host)
-            queue = domain if not self._by_seed or domain in self._seed_domains else queue
+            queue = self.queue_of(url.host, queue)
         key, href, status = seen_key(url, self._rules), url.href[: urls.MAX_LENGTH], _UNUSABLE if unusable else None
         cost, priority = hop.cost(hops), self._priority(template, url, hops)
         candidate = Candidate(key, href, queue, source.id, source.seed_id, hops, cost, priority, refusal, status)

@@ -12,22 +12,25 @@ from harvester.extract import NEEDS_BROWSER
 from harvester.planning import routes
 from harvester.planning.jobs import lifecycle
 from harvester.planning.jobs.restraints import note_of
-from harvester.policy.completeness.lacks import Cause
-from harvester.policy.completeness.misses import Kind, role_of
+from harvester.policy.completeness.lacks import Cause, of_queued
+from harvester.policy.completeness.misses import Kind, kind_of, role_of
 from harvester.policy.scope.link_judge import LinkJudge
 from harvester.policy.scope.seed_scope import SeedScope
 from harvester.postcrawl.qa import review
 from harvester.reports.explain import as_url
-from harvester.reports.job.misses import Miss, Redirects, of_seeds, seeds_of
+from harvester.reports.job.misses import Redirects, of_seeds, seeds_of
 from harvester.reports.job.remedies import needs_template_again
 from harvester.reports.job.report import JobReport
+from harvester.reports.job.surplus import sighting
 from harvester.system.vault import Vault
 from harvester.template import builtin, load, secrets, trees
 from harvester.template.model import Template
 from harvester.urls import hops
 from harvester.urls.domains import registered_domain
 from harvester_db.core.database import Database
-from harvester_db.model import Candidate, Job, JobSeed, JobTerms, Trail
+from harvester_db.crawl import surplus
+from harvester_db.crawl.surplus import Holding
+from harvester_db.model import Candidate, Job, JobSeed, JobTerms, Trail, UrlState
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import misses, reviews
 from harvester_db.postcrawl.misses import MissRow, Patch
@@ -47,14 +50,14 @@ class Wanted:
     note: str = ""
     causes: Collection[Cause] = ()
 
-    def includes(self, miss: Miss, template: Template) -> bool:
-        """Whether a patch with this template should fetch the miss."""
+    def includes(self, lack: Cause | None, kind: Kind, template: Template) -> bool:
+        """Whether a patch with this template should fetch such a miss."""
         if self.causes:
-            return miss.lack in self.causes and (not self.kinds or miss.kind in self.kinds)
+            return lack in self.causes and (not self.kinds or kind in self.kinds)
         # A trap has no end, and without a browser an empty page would only be as empty again.
-        if miss.lack == Cause.TRAP or (miss.lack == Cause.NEEDS_BROWSER and not template.renders):
+        if lack == Cause.TRAP or (lack == Cause.NEEDS_BROWSER and not template.renders):
             return False
-        return miss.kind in (self.kinds or ("failed", "excluded"))
+        return kind in (self.kinds or ("failed", "excluded"))
 
 
 def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int, int]:
@@ -65,14 +68,14 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     template, terms = _terms(database, job, load.from_stored(plan.template), plan.secrets, wanted.settings)
     link_judge = LinkJudge(template, builtin.lists())
     if wanted.urls:
-        chosen, forgotten = _named(database, job, link_judge, wanted.urls), list[bytes]()
+        chosen, forgotten, holdings = _named(database, job, link_judge, wanted.urls), list[bytes](), list[Holding]()
     else:
-        chosen, forgotten = _missed(database, job, wanted, template)
-    if not chosen:
+        chosen, forgotten, holdings = _missed(database, job, wanted, template)
+    if not (chosen or holdings):
         raise InputError("there is nothing to patch", Problem.NOTHING_TO_PATCH, job=job.id)
     if template.renders and "browser.hops" not in wanted.settings:
         terms = _rendering_frames(terms, template, [row for _, row in chosen])
-    names = {seed for seed, _ in chosen}
+    names = {seed for seed, _ in chosen} | {holding.seed for holding in holdings}
     own = {seed.id for seed in plan.seeds if seed.parent_id is None and seed.url in names}
     own |= _seeds_for_scope(template, plan.seeds, own, [row for _, row in chosen])
     seeds = [seed for seed in plan.seeds if (seed.parent_id or seed.id) in own]
@@ -81,7 +84,7 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         for seed, row in chosen
     ]
     queues = {link_judge.of_seed(seed).queue for seed in seeds}
-    patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten)
+    patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten, holdings)
     if not (patch_id := misses.add_patch(database, job, patch)):
         _check_unpruned(jobs.get(database, job.id))
         running = misses.patches_of(database, job.id)[-1].id
@@ -165,19 +168,20 @@ def _seeds_for_scope(template: Template, seeds: Sequence[JobSeed], own: set[int]
 
 def _missed(
     database: Database, job: Job, wanted: Wanted, template: Template
-) -> tuple[list[tuple[str, MissRow]], list[bytes]]:
-    """Return the first URLs with their seeds, and the keys of those to fetch only if a redirect still leads there."""
+) -> tuple[list[tuple[str, MissRow]], list[bytes], list[Holding]]:
+    """Return the first URLs with their seeds, the keys of those that need a redirect to them, and the surplus."""
     names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
     rejected = {names[seed_id] for seed_id, given in verdicts.items() if given.verdict == "reject" and not wanted.seeds}
     seeds = set(review.chosen_seeds(database, job.id, wanted.seeds).values()) - rejected
-    redirects = Redirects(database, [job.id, *(patch.id for patch in misses.patches_of(database, job.id))])
+    family = [job.id, *(patch.id for patch in misses.patches_of(database, job.id))]
+    redirects = Redirects(database, family)
     chosen, forgotten = dict[bytes, tuple[str, MissRow]](), list[bytes]()
 
     def is_wanted(seed: str, row: MissRow) -> bool:
         return seed in seeds and not Trail(row.trail).is_not_get
 
     for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
-        if not wanted.includes(miss, template) or not is_wanted(miss.seed, miss.row):
+        if not wanted.includes(miss.lack, miss.kind, template) or not is_wanted(miss.seed, miss.row):
             continue
         way = redirects.leading_to(miss.row.url) if miss.may_be_stale_redirect or miss.is_shared else []
         if starts := [
@@ -185,7 +189,12 @@ def _missed(
         ]:
             forgotten += [miss.row.key, *(row.key for _, row in way)]
         chosen |= {row.key: (seed, row) for seed, row in starts or [(miss.seed, miss.row)]}
-    return [*chosen.values()], forgotten
+    kept = []
+    for holding in surplus.holdings(database, family):
+        kind = kind_of(UrlState.PENDING, None, holding.stop_reason or "")
+        if holding.seed in seeds and wanted.includes(of_queued(holding.stop_reason, holding.ending), kind, template):
+            kept.append(holding)
+    return [*chosen.values()], forgotten, kept
 
 
 def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[str]) -> list[tuple[str, MissRow]]:
@@ -196,6 +205,14 @@ def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[
         for row in misses.with_keys(database, job_id, [*left]):
             found.append((names[row.seed_id], row))
             del left[row.key]
+        for key, href in list(left.items()):
+            if seen := sighting(database, job_id, href):
+                path = hops.extended(seen.hops, hops.LINK)
+                route = (seen.seed_id, seen.page_id, path, hops.cost(path), seen.priority, None)
+                found.append(
+                    (names[seen.seed_id], MissRow(key, href, *route, UrlState.PENDING, seen.page, seen.queue, None, ""))
+                )
+                del left[key]
     if left:
         raise InputError(f"job {job.id} never met {next(iter(left.values()))}", Problem.NOTHING_TO_PATCH, job=job.id)
     return found

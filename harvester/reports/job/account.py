@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from harvester.policy.completeness import lacks
 from harvester.policy.completeness.lacks import Cause
-from harvester.reports.job import misses
+from harvester.reports.job import misses, surplus
 from harvester.reports.job.misses import Miss
 from harvester_db.core.database import Database
 from harvester_db.model import Figures, JobState
@@ -23,6 +23,7 @@ def count(database: Database, report: JobReport) -> Missing:
     """Count what a job lacks as it is now. The job must not be pruned."""
     if report.job.state == JobState.FINISHED:
         counts = Counter(miss.lack for miss in misses.of_job(database, report))
+        counts.update(_surplus(database, report.job.id))
     else:
         # The queues of a job at work can hold millions, and their counters say all that is needed of those.
         counts = Counter(miss.lack for miss in misses.of_job(database, report, with_queued=False))
@@ -40,6 +41,7 @@ def with_figures(database: Database, report: JobReport) -> tuple[Missing, list[F
             counts[miss.lack] += 1
             yield miss
 
+    counts.update(_surplus(database, report.job.id))
     figures = misses.figures(database, report, counting(misses.of_job(database, report)))
     return _with_unlisted(database, report.job.id, counts), figures
 
@@ -51,6 +53,10 @@ def unlisted(database: Database, job_id: int) -> Counter[Cause]:
         if cause := lacks.of_unlisted(reason):
             counts[cause] += sightings
     return counts
+
+
+def _surplus(database: Database, job_id: int) -> Counter[Cause]:
+    return surplus.count(database, [job_id, *(patch.id for patch in queries.patches_of(database, job_id))])
 
 
 def _with_unlisted(database: Database, job_id: int, counts: Counter[Cause | None]) -> Missing:

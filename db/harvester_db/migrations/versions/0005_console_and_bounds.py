@@ -32,7 +32,30 @@ def _for_the_console() -> None:
 
 
 def _for_surplus_links() -> None:
-    pass
+    op.add_column("queues", sa.Column("surplus", sa.BigInteger(), server_default="0", nullable=False))
+    op.add_column("queues", sa.Column("surplus_priority", sa.Integer()))
+    op.create_table(
+        "surplus",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("page_id", sa.BigInteger(), nullable=False),
+        sa.Column("seed_id", sa.BigInteger(), nullable=False),
+        sa.Column("page", sa.Text(), nullable=False),
+        sa.Column("via", sa.Text()),
+        sa.Column("hops", sa.Text(), nullable=False),
+        sa.Column("amount", sa.Integer(), nullable=False),
+        sa.Column("fingerprints", sa.LargeBinary(), nullable=False),
+        sa.Column("links", sa.LargeBinary()),
+        sa.Column("gain", sa.Text()),
+        sa.Column("file", sa.Text()),
+        sa.Column("record_offset", sa.BigInteger()),
+        sa.Column("is_patched", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("surplus_pkey")),
+    )
+    op.create_index("surplus_of_queue", "surplus", ["queue_id", "priority", "id"])
+    op.create_index("surplus_of_page", "surplus", ["job_id", "page_id"])
 
 
 def _for_flat_queries() -> None:

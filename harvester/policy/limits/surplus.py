@@ -1,0 +1,48 @@
+"""How many URLs a queue should list, and the compact forms of the links beyond that, which are its surplus."""
+
+from __future__ import annotations
+
+import json
+import math
+import struct
+import zlib
+from collections.abc import Sequence
+
+from harvester.policy.limits import quotas
+from harvester.template.model import LimitSettings, Quota
+from harvester.urls.hops import Link
+from harvester_db.model import Job
+
+MARGIN = 1000  # A queue lists this many URLs more than it can use, since some will be refused or fail.
+PART = 1000  # Links are stored together, and queued together, up to this number.
+
+_LEAST_SIZE = 1000  # Responses are taken to have at least this many bytes.
+
+
+def most_listed(quota: Quota, used: quotas.Used, limits: LimitSettings, job: Job) -> float:
+    """Estimate how many URLs a queue can still use, and add the margin. The crawl is the same if this is wrong."""
+    counts = ((quota.objects, used.objects), (quota.ok_objects, used.ok_objects), (limits.objects, job.objects))
+    objects = min((most - count for most, count in counts if most is not None), default=math.inf)
+    size = min(quotas.bytes_left(quota, used), math.inf if limits.bytes is None else limits.bytes - job.bytes)
+    usual_size = max(used.bytes / max(used.objects, 1), _LEAST_SIZE)
+    return max(min(objects, size / usual_size), 0) + MARGIN
+
+
+def fingerprint(href: str) -> int:
+    return zlib.crc32(href.encode())
+
+
+def pack_fingerprints(links: Sequence[Link]) -> bytes:
+    return struct.pack(f"<{len(links)}I", *(fingerprint(link.url) for link in links))
+
+
+def unpack_fingerprints(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // 4}I", packed)
+
+
+def pack(links: Sequence[Link]) -> bytes:
+    return zlib.compress(json.dumps([link[:5] for link in links]).encode(), 3)
+
+
+def unpack(packed: bytes) -> list[Link]:
+    return [Link(*fields) for fields in json.loads(zlib.decompress(packed))]

@@ -1,0 +1,44 @@
+"""What a job knows of the links that its queues had no room to list."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+
+from harvester import urls
+from harvester.policy.completeness import lacks
+from harvester.policy.completeness.lacks import Cause
+from harvester.policy.limits.surplus import fingerprint, unpack_fingerprints
+from harvester.urls.domains import registered_domain
+from harvester_db.core.database import Database
+from harvester_db.crawl import surplus
+from harvester_db.crawl.surplus import Sighting
+from harvester_db.planning import steering
+
+
+def count(database: Database, job_ids: Sequence[int]) -> Counter[Cause]:
+    """Count each surplus URL of a job and its patches once, unless another page has got it a row after all."""
+    holdings = {holding.queue_id: holding for holding in surplus.holdings(database, job_ids)}
+    counted = {holding.queue: array("I") for holding in holdings.values()}
+    for job_id in job_ids if holdings else ():
+        for name, href in surplus.listed(database, job_id, counted):
+            counted[name].append(fingerprint(href))
+    counts, sharing = Counter[Cause](), Counter(holding.queue for holding in holdings.values())
+    for holding in holdings.values():
+        left = set[int]()
+        for packed in surplus.fingerprints(database, holding.queue_id):
+            left.update(unpack_fingerprints(packed))
+        left.difference_update(counted[holding.queue])
+        counts[lacks.of_queued(holding.stop_reason, holding.ending)] += len(left)
+        if sharing[holding.queue] > 1:  # A patch has a queue of the same name.
+            counted[holding.queue].extend(left)
+    return counts
+
+
+def sighting(database: Database, job_id: int, href: str) -> Sighting | None:
+    """Return where the job found this URL, if it is surplus."""
+    host, wanted = urls.split(href).host, fingerprint(href)
+    is_by_seed = steering.template_part(database, [job_id], "frontier", "queue_by")[job_id] == "seed"
+    parts = surplus.sightings(database, job_id, None if is_by_seed else [host, registered_domain(host)])
+    return next((found for packed, found in parts if wanted in unpack_fingerprints(packed)), None)
