@@ -21,7 +21,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.turns import MANY_LINKS
 from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.errors import StorageError
-from harvester.policy.limits import caps, surplus
+from harvester.policy.limits import quotas, surplus
 from harvester.policy.ordering.selection import URGENT
 from harvester.policy.scope import sitemaps
 from harvester.policy.traps import chains
@@ -123,7 +123,7 @@ def refill(crawler: Crawler, queue: WorkQueue, wanted: float) -> None:
 
 
 def _most_listed(crawler: Crawler, queue: WorkQueue, template: Template) -> float:
-    quota = caps.of_queue(template.quota, queue.name)
+    quota = quotas.of_queue(template.quota, queue.name)
     return surplus.most_listed(quota, queue.usage, crawler.context.template.limits, crawler.leased.job)
 
 
