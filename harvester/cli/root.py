@@ -24,6 +24,7 @@ from harvester.cli.commands.qa import qa
 from harvester.cli.commands.replay import replay
 from harvester.cli.commands.report import report
 from harvester.cli.commands.run import run
+from harvester.cli.commands.seed import seed
 from harvester.cli.commands.serve import serve
 from harvester.cli.commands.submit import submit
 from harvester.cli.commands.template import template
@@ -60,7 +61,7 @@ class _Root(click.Group):
                 self.add_command(command)
 
 
-_WORK = (crawl, demo, serve, submit, harvest, run, job, frontier, explain, domain, traps, template)
+_WORK = (crawl, demo, serve, submit, harvest, seed, run, job, frontier, explain, domain, traps, template)
 _UPKEEP = (report, replay, qa, verify, index, export, webhook, dedup, user, db)
 
 

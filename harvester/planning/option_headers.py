@@ -16,6 +16,11 @@ def written_in(definition: Definition) -> dict[str, str]:
     return found
 
 
+def keys_of(member: Member) -> set[str]:
+    """Return the keys under which the harvest's secrets hold the headers that are set for this domain alone."""
+    return set(headers.secret_values(member.options.get("set", {}), _prefix(member)))
+
+
 def all_hidden(definition: Definition) -> Definition:
     members = tuple(member.model_copy(update={"options": hidden(member.options)}) for member in definition.domains)
     return definition.model_copy(update={"options": hidden(definition.options), "domains": members})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import Any, cast
 
@@ -67,11 +67,11 @@ def report(
     return columns(keys), totals(entries, keys, zone)
 
 
-def as_csv(names: list[str], rows: Iterable[Mapping[str, Any]]) -> str:
+def as_csv(names: list[str], rows: Iterable[Iterable[object]]) -> str:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(names)
     for row in rows:
-        writer.writerow([spreadsheet_text(value) if isinstance(value, str) else value for value in row.values()])
+        writer.writerow([spreadsheet_text(value) if isinstance(value, str) else value for value in row])
     return text.getvalue()
 
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from harvester.seeds import addresses, cells
 
+LIKE_ADDRESS = re.compile(r"\w[.@]\w|:/")
+
 _TITLE_ROWS = 100
 _NAMES = (
     r"(?:(?:seed|start|site|web) ?)?(?:ur[li]|link)|seed|web ?(?:site|page|side|seite|adress?e?|address|plats)?|site"
@@ -60,9 +62,9 @@ def is_comment(row: Row) -> bool:
 
 def naming(cell: str) -> Naming:
     """Tell how plainly a header says that its column holds URLs."""
-    if len(cell) > 60 or re.search(r"\w[.@]\w|:/", cell):
+    if len(cell) > 60 or LIKE_ADDRESS.search(cell):
         return Naming.UNNAMED
-    name = _folded(cell)
+    name = _folded(re.sub(r"(?<=[a-z])(?=UR[LI]|Ur[li])", " ", cell))  # Databases export names such as OldURL.
     if _NAME.fullmatch(name):
         return Naming.EXACT
     return Naming.PARTIAL if _NAME.search(name) else Naming.UNNAMED
@@ -99,7 +101,7 @@ def detect(rows: Sequence[Row], *, last_resort: bool = False) -> Layout | None:
         or (last_resort and len(filled) == 1 and 2 * found[index] > filled[index])
     ]
     if not candidates:
-        return None
+        return _only_named(rows) if last_resort else None
     # A name counts for much, but a nearly empty "Link" column must not beat a full one with another name.
     best = max(candidates, key=lambda index: weight[index] * names.get(index, Naming.UNNAMED))
     if header:
@@ -125,6 +127,12 @@ def numbered(rows: Sequence[Row], column: str) -> Layout | None:
     return Layout(_header(rows, {index}), [index]) if any(index in row.cells for row in rows) else None
 
 
+def _only_named(rows: Sequence[Row]) -> Layout | None:
+    """Choose a column by its header alone, so that a table whose every address is bad is still read as one."""
+    named_cells = ((row, index, cell) for row in rows[:-1][:_TITLE_ROWS] for index, cell in row.cells.items())
+    return next((Layout(row, [index]) for row, index, cell in named_cells if naming(cell) == Naming.EXACT), None)
+
+
 def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
     """Return the likeliest header among the rows that come before the data."""
     ranked: list[tuple[tuple[bool, int, int], Row]] = []
@@ -141,9 +149,7 @@ def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
                 name == Naming.EXACT and len(row.cells) > widest_with_url and not any(rank[0] for rank, _ in ranked)
             )
         else:
-            is_header = name != Naming.UNNAMED or (
-                bool(above) and not any(re.search(r"\w[.@]\w|:/", cell) for cell in above)
-            )
+            is_header = name != Naming.UNNAMED or (bool(above) and not any(LIKE_ADDRESS.search(cell) for cell in above))
         if is_header:
             ranked.append(((name == Naming.EXACT, len(row.cells), name), row))
     return max(ranked, key=lambda entry: entry[0])[1] if ranked else None

@@ -66,10 +66,11 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
     headed = False
     with_urls = alone = 0
     cut: list[str] = []
+    line_above = ""  # This is the last line before the URLs, if the delimiter cuts it.
     for row in itertools.islice(rows(sample, delimiter), _SAMPLE_ROWS):
         if columns.is_comment(row):
             continue
-        line = lines[row.line - 1].strip(" \t") if delimiter == "\t" else lines[row.line - 1]
+        line = lines[row.line - 1].strip(" \t" if delimiter == "\t" else " ")
         is_cut = len(row.cells) > 1 or line.endswith(delimiter) or line.startswith(delimiter)
         if holders := [cell for cell in row.cells.values() if cells.seeds_in(cell)]:
             with_urls += 1
@@ -78,7 +79,12 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
             if is_cut:
                 cut.append(line)
         elif not with_urls and len(row.cells) > 1:
-            headed = headed or _is_header(row, line, delimiter)
+            headed, line_above = headed or _is_header(row, line, delimiter), line
+    if line_above and delimiter != ":" and not headed and not columns.LIKE_ADDRESS.search(line_above):
+        # Whatever its words, a line is a header if most rows are punctuated as it is. A title's comma has a space
+        # after it, which a comma inside a URL has not.
+        mark = f"{delimiter} " if f"{delimiter} " in line_above else delimiter
+        headed = 2 * sum(mark in f"{line} " for line in cut) > with_urls
     if not headed:
         # A colon is too common in notes to be believed without a header.
         if delimiter == ":" or not cut or (2 * len(cut) <= with_urls and not expected):

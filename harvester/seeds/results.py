@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from harvester.formatting import counted
 
 _NOTES_OF_A_KIND = 10
+_LONGEST_CELL = 32_767  # A spreadsheet holds no more in a cell.
 _BETWEEN_VALUES = "; "
 _PASSWORD = re.compile(r"(?<!mailto):(?!//|\s)", re.IGNORECASE)
 _CUT_PASSWORD = re.compile(r"(://[\w-]+:)(?!\d+\b|\*\*\*@)\S+")  # A delimiter can part a password from its @.
@@ -52,6 +53,7 @@ class EntryResult(NamedTuple):
     verdict: Verdict
     text: str  # This is the entry's URL, or what was written if it has none.
     note: str
+    columns: dict[str, str]  # These are the other cells of its row.
 
 
 @dataclass
@@ -94,9 +96,9 @@ class SeedListBuilder:
         self._remarks: Counter[str] = Counter()
         self._duplicates = 0
 
-    def add(self, source: str, line: int, findings: Iterable[Finding]) -> None:
+    def add(self, source: str, line: int, findings: Iterable[Finding], columns: dict[str, str] | None = None) -> None:
         if self._keeps_rows:
-            self.result.rows += self._verdicts(printable(source), line, findings := list(findings))
+            self.result.rows += self._verdicts(printable(source), line, findings := list(findings), columns or {})
         for finding in findings:
             if isinstance(finding, Seed):
                 if self._seeds.setdefault(finding.url, finding) is not finding:
@@ -121,16 +123,31 @@ class SeedListBuilder:
         self.result.metadata = joined_columns(self.other_columns)
         return self.result
 
-    def _verdicts(self, source: str, line: int, findings: list[Finding]) -> Iterator[EntryResult]:
+    def _verdicts(
+        self, source: str, line: int, findings: list[Finding], columns: dict[str, str]
+    ) -> Iterator[EntryResult]:
         remarks = printable("; ".join(finding.kind for finding in findings if isinstance(finding, Remark)))
         for finding in findings:
             if isinstance(finding, RowFault):
-                yield EntryResult(source, line, Verdict.REJECTED, excerpt(finding.text), printable(finding.cause))
+                written = excerpt(finding.text, _LONGEST_CELL)
+                yield EntryResult(source, line, Verdict.REJECTED, written, printable(finding.cause), columns)
             elif isinstance(finding, Seed):
                 verdict = Verdict.REPAIRED if remarks else Verdict.NEW
                 if finding.url in self._seeds:
                     verdict = Verdict.DUPLICATE
-                yield EntryResult(source, line, verdict, finding.url, remarks)
+                yield EntryResult(source, line, verdict, finding.url, remarks, columns)
+
+
+def merged(lists: Sequence[SeedList]) -> SeedList:
+    """Return several lists as one, in which a seed that is in more than one keeps the columns of them all."""
+    return SeedList(
+        seeds=list({seed.url: seed for given in lists for seed in given.seeds}.values()),
+        bad_rows=[row for given in lists for row in given.bad_rows],
+        notes=[note for given in lists for note in given.notes],
+        prefixes=[prefix for given in lists for prefix in given.prefixes],
+        metadata=joined_columns(row for given in lists for row in given.metadata.items()),
+        rows=[row for given in lists for row in given.rows],
+    )
 
 
 def joined_columns(rows: Iterable[tuple[str, dict[str, str]]]) -> dict[str, dict[str, str]]:

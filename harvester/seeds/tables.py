@@ -78,6 +78,7 @@ def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
         if (header and row.cells == header.cells) or all(map(cells.is_blank, row.cells.values())):
             continue
         findings: list[Finding] = []
+        others: dict[str, str] = {}
         if columns.is_comment(row) or (header and row.line < header.line):
             if seeds := [seed for cell in row.cells.values() for seed in cells.seeds_in(cell)]:
                 findings.append(Remark("skipped a title or comment with a URL", seeds[0].url))
@@ -96,7 +97,7 @@ def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
                 into.other_columns += [(seed.url, others) for seed in findings if isinstance(seed, Seed)]
             if not findings:
                 findings.append(_no_url(row, f"is in a row with nothing in column {columns.letter(chosen[0])}"))
-        into.add(table.source, row.line, findings)
+        into.add(table.source, row.line, findings, others)
     for index, lines in sorted(unread.items()):
         into.note(
             table.source,

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         overview,
         qa,
         runs,
+        seeds,
         templates,
         trap_lists,
         watching,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "accounts", "archive", "complaints", "domains", "frontier", "harvests", "jobs", "overview", "qa", "runs",
-    "templates", "trap_lists", "watching", "webhooks",
+    "seeds", "templates", "trap_lists", "watching", "webhooks",
 ]  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """The registry of domains."""
 
 import contextlib
+import itertools
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,6 +56,15 @@ def search(caller: Caller, part: str, unregistered: bool, after: str = "") -> It
         found = rows.unregistered(caller.database, part, after)
         return ({"name": row.name, "example": row.example, "job": row.found_by} for row in found)
     return ({"name": row.name, "alias_of": row.alias_of} for row in rows.by_name(caller.database, part, after))
+
+
+def with_configurations(caller: Caller, part: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield the domains whose name holds `part`, with their configurations. One with that very name comes first."""
+    part = registry.searched(part)
+    others = (entry for entry in rows.by_name(caller.database, part) if entry.name != part)
+    for entry in itertools.chain(rows.among(caller.database, [part]), others):
+        named = registry.RegisteredDomain.of(entry).details.configurations
+        yield entry.name, list(dict.fromkeys([registry.DEFAULT, *named]))
 
 
 def list_domains(caller: Caller, paging: Paging, part: Text = "", unregistered: bool = False) -> Page[ListedDomain]:

@@ -1,6 +1,5 @@
-"""Harvests and their seeds, and one-off submissions."""
+"""Harvests, and one-off submissions."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -19,15 +18,11 @@ from harvester.reports import harvests as views
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import (
     EVERYTHING,
-    After,
     Id,
-    Limit,
     Name,
     Page,
     Paging,
     Request,
-    SeedsAdded,
-    Text,
     looking_up,
 )
 from harvester.services.revisions import State, Subject, as_lines, audited, editing
@@ -36,7 +31,6 @@ from harvester.template.model import Template
 from harvester.template.text import as_typed
 from harvester_db.planning import harvests as rows
 from harvester_db.planning import revisit_schedule, runs
-from harvester_db.reporting import dashboard
 
 _LATEST_RUNS = 10
 
@@ -86,21 +80,6 @@ class HarvestInFull(DefinedHarvest):
     latest_runs: list[views.RunSummary]
 
 
-class CheckedRow(TypedDict):
-    source: str
-    line: int
-    verdict: str
-    text: str
-    note: str
-
-
-class CheckedSeeds(TypedDict):
-    counts: dict[str, int]
-    notes: list[str]
-    items: list[CheckedRow]
-    next: str | None
-
-
 class SubmissionState(TypedDict):
     submission: int
     harvest: int
@@ -125,8 +104,7 @@ def subject(caller: Caller, name: str) -> Subject:
             return None
         definition = option_headers.shown(found.definition) or {}
         lines = as_lines(definition | {"active": found.active, "passwords": sorted(found.terms.secrets or ())})
-        for seed in rows.seeds(caller.database, found.id):
-            lines.append(", ".join([f"seed: {seed.url}", *as_lines(seed.metadata or {})]))
+        lines += (f"seed: {seed_in_words(seed)}" for seed in rows.seeds(caller.database, found.id))
         return State(lines, found.terms.secrets)
 
     return Subject(f"the harvest {name}", read)
@@ -229,7 +207,7 @@ def get_harvest(caller: Caller, name: Name) -> HarvestInFull:
     harvest_id, defined = named(caller, name, or_deleted=True).id, get_definition(caller, name)
     return {
         **defined,
-        "seeds": list_seeds(caller, name, EVERYTHING).items,
+        "seeds": [*map(listed_seed, rows.seeds(caller.database, harvest_id))],
         "domains": defined["definition"].get("domains", []),
         "known_urls": [
             {"url": page.url, "visited": optional_time(page.visited_at), "changes_a_day": page.rate}
@@ -261,50 +239,12 @@ def seed_entries(caller: Caller, name: str) -> list[dict[str, str]]:
     return [harvest_file.entry_of(*seed) for seed in rows.seeds(caller.database, named(caller, name).id)]
 
 
-def list_seeds(caller: Caller, name: Name, paging: Paging) -> Page[ListedSeed]:
-    found = rows.seeds(caller.database, named(caller, name, or_deleted=True).id)
-    return paging.by_position({"url": seed.url, "metadata": seed.metadata or {}} for seed in found)
+def listed_seed(seed: rows.HarvestSeed) -> ListedSeed:
+    return {"url": seed.url, "metadata": seed.metadata or {}}
 
 
-def columns_replaced_by(caller: Caller, name: str, given: seeds.SeedList) -> list[str]:
-    """Describe the values in a harvest's seeds' columns that adding these seeds would replace."""
-    return [
-        f"{seed.url}, {column}: {value}"
-        for seed in rows.seeds(caller.database, named(caller, name).id)
-        if (new := given.metadata.get(seed.url))
-        for column, value in (seed.metadata or {}).items()
-        if value and new.get(column) != value
-    ]
-
-
-def add_seeds(caller: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
-    """Add seeds from a list, a CSV file or a workbook. Those that the harvest has already get their columns updated."""
-    with editing(caller, subject(caller, name)):
-        harvest = named(caller, name)
-        if caller.is_on_web:
-            uploads.check_harvest_seeds(caller.database, harvest, (seed.url for seed in given.seeds))
-        added = amendments.add_seeds(caller.database, harvest, given)
-    caller.did(f"added {counted(added, 'seed')} to the harvest {name}")
-    return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
-
-
-def check_seeds(
-    caller: Caller, file: InputFile, column: Text = "", after: After = "", limit: Limit = 1000
-) -> CheckedSeeds:
-    """Give each row's verdict: new, known (to some harvest), repaired, duplicate or rejected. Nothing is stored."""
-    return verdicts(caller, [seeds.from_bytes(file.data, file.label, column, keeps_rows=True)], Paging(after, limit))
-
-
-def verdicts(caller: Caller, lists: list[seeds.SeedList], paging: Paging) -> CheckedSeeds:
-    """Give each row of these lists its verdict, with the rejected and the repaired rows first."""
-    known, found = dashboard.harvests_with(caller.database, [seed.url for given in lists for seed in given.seeds]), []
-    for source, line, verdict, text, note in (row for given in lists for row in given.rows):
-        if verdict == seeds.Verdict.NEW and text in known:
-            verdict, note = seeds.Verdict.KNOWN, f"in {known[text]}"
-        found.append(CheckedRow(source=source, line=line, verdict=verdict, text=text, note=note))
-    found.sort(key=lambda row: (row["verdict"] != "rejected", row["verdict"] != "repaired"))
-    page, notes = paging.by_position(found), [note for given in lists for note in given.notes]
-    return {"counts": Counter(row["verdict"] for row in found), "notes": notes, "items": page.items, "next": page.next}
+def seed_in_words(seed: rows.HarvestSeed) -> str:
+    return ", ".join([seed.url, *(f"{column}: {value}" for column, value in (seed.metadata or {}).items() if value)])
 
 
 def template_for(caller: Caller, source: str | dict[str, Any] | None, settings: Mapping[str, object]) -> Template:

@@ -107,7 +107,8 @@ def get_report(
 def report_as_csv(
     caller: Caller, by: Sequence[Key], harvest: str, domain: str, job: int | None, since: str, until: str
 ) -> str:
-    return statistics.as_csv(*statistics.report(caller.database, by, harvest, domain, job, since, until, caller.zone))
+    names, rows = statistics.report(caller.database, by, harvest, domain, job, since, until, caller.zone)
+    return statistics.as_csv(names, (row.values() for row in rows))
 
 
 def explain_url(caller: Caller, url: Text, job: Id | None = None, limit: Limit = 5) -> Page[explain.Explanation]:

@@ -42,7 +42,7 @@ class Stale(InputError):
         happened = "exists already" if is_taken else "has changed since you read it" if stored else "does not exist"
         super().__init__(f"{title} {happened}, so nothing was saved")
         self.title, self.is_taken, self.revision = title, is_taken, revision_of(stored)
-        self.lost, self.gained = _only_in(stored, wanted), _only_in(wanted, stored)
+        self.lost, self.gained = only_in(stored, wanted), only_in(wanted, stored)
 
 
 @contextlib.contextmanager
@@ -74,8 +74,8 @@ def auditor(caller: Caller, subject: Subject) -> Callable[[str], None]:
 
     def did(text: str) -> None:
         after = subject.read() if before else None  # Something new has nothing to be compared with.
-        lost, gained = _only_in(before, after), _only_in(after, before)
-        caller.did(f"{text}, from {_listed(lost)} to {_listed(gained)}" if lost or gained else text)
+        lost, gained = only_in(before, after), only_in(after, before)
+        caller.did(f"{text}, from {listed(lost)} to {listed(gained)}" if lost or gained else text)
 
     return did
 
@@ -90,7 +90,7 @@ def as_lines(tree: trees.Tree) -> list[str]:
     return lines
 
 
-def _listed(lines: list[str]) -> str:
+def listed(lines: list[str]) -> str:
     more = f"; and {len(lines) - _LINES_AUDITED:,} more" if len(lines) > _LINES_AUDITED else ""
     return f"({'; '.join(one_line(line, 80) for line in lines[:_LINES_AUDITED]) or 'nothing'}{more})"
 
@@ -99,6 +99,6 @@ def revision_of(state: State | None) -> str:
     return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()[:32] if state else ABSENT
 
 
-def _only_in(state: State | None, other: State | None) -> list[str]:
+def only_in(state: State | None, other: State | None) -> list[str]:
     shared = set(other.lines if other else ())
     return [line for line in (state.lines if state else ()) if line not in shared]

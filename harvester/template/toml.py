@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tomllib
 from collections import Counter
@@ -16,7 +17,10 @@ Path = tuple[str | int, ...]
 _PART = r"""[\w-]+|"[^"\n]*"|'[^'\n]*'"""
 _KEY = rf"(?:{_PART})(?:[ \t]*\.[ \t]*(?:{_PART}))*"
 _LINE = re.compile(rf"[ \t]*(?:(\[\[?)[ \t]*({_KEY})[ \t]*\]\]?[ \t]*(?:#.*)?$|({_KEY})[ \t]*=)")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _WIDTH = 100
+
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def parse(text: str) -> Tree:
@@ -58,6 +62,18 @@ def _keys(text: str) -> Iterator[tuple[int, Path]]:
             if table in entries:
                 table = (*table, entries[table] - 1)
         yield number, table
+
+
+def inline(value: Any) -> str:
+    """Write a value on one line. This is for a large sheet, over which `dump` would take seconds."""
+    if isinstance(value, dict):
+        pairs = (
+            f"{key if _BARE_KEY.fullmatch(key) else inline(key)} = {inline(inner)}" for key, inner in value.items()
+        )
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(inline, value))}]"
+    return _as_json(value)
 
 
 def dump(tree: Tree) -> str:

@@ -156,6 +156,7 @@ harvest_seeds = Table(
     Column("url", Text, nullable=False),
     Column("scheme_guessed", Boolean, nullable=False),
     Column("metadata", Text),  # This JSON has the other columns of the seed's row.
+    Column("search_text", Text, nullable=False, server_default=""),  # This has the URL and the values, case-folded.
     Index("seeds_of_harvest", "harvest_id", "id"),
 )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,8 @@ from harvester_db.core.database import Database
 from harvester_db.core.tables import harvest_seeds, harvests, runs, watched
 from harvester_db.core.tables import jobs as job_rows
 from harvester_db.model import JobTerms
+from harvester_db.planning import harvest_seeds as seed_rows
+from harvester_db.planning.harvest_seeds import HarvestSeed as HarvestSeed
 
 _LOCK = 0x48525653
 
@@ -41,12 +42,6 @@ class Harvest(NamedTuple):
     now: float
 
 
-class HarvestSeed(NamedTuple):
-    url: str
-    scheme_guessed: bool
-    metadata: dict[str, str] | None
-
-
 class Timing(NamedTuple):
     active: bool
     scheduled_at: float
@@ -72,7 +67,7 @@ def add(database: Database, terms: JobTerms, its_seeds: Sequence[HarvestSeed]) -
     with database.write() as connection:
         row = harvests.insert().values(terms._asdict() | times).values(kind="selective", active=True)
         harvest_id: int = connection.execute(row.returning(harvests.c.id)).scalar_one()
-        _add_seeds(connection, harvest_id, its_seeds)
+        seed_rows.insert(connection, harvest_id, its_seeds)
     return harvest_id
 
 
@@ -82,10 +77,10 @@ def put(
     kind: str,
     definition: dict[str, Any],
     terms: JobTerms,
-    its_seeds: Sequence[HarvestSeed],
+    its_seeds: Sequence[HarvestSeed] | None,
     timing: Callable[[Harvest | None, float], Timing],
 ) -> tuple[int, bool]:
-    """Make or update a named harvest. Returns its id, and whether it is new."""
+    """Make or update a named harvest. Returns its id, and whether it is new. With None it keeps its seeds."""
     with database.write() as connection:
         bulk.take_turns(connection, _LOCK)
         before = next(iter(_read(database, connection, harvests.c.name == name, locked=True)), None)
@@ -96,11 +91,12 @@ def put(
             connection.execute(
                 harvests.update().where(harvests.c.id == before.id).values(values).values(revision=before.revision + 1)
             )
-            connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == before.id))
         else:
             row = harvests.insert().values(values).values(name=name, kind=kind, created_at=now)
             harvest_id = connection.execute(row.returning(harvests.c.id)).scalar_one()
-        _add_seeds(connection, harvest_id, its_seeds)
+        if its_seeds is not None:
+            connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == harvest_id))
+            seed_rows.insert(connection, harvest_id, its_seeds)
     return harvest_id, before is None
 
 
@@ -162,9 +158,7 @@ def every(database: Database, deleted: bool = False) -> list[Harvest]:
 
 
 def seeds(database: Database, harvest_id: int) -> list[HarvestSeed]:
-    c = harvest_seeds.c
-    query = sa.select(c.url, c.scheme_guessed, c.metadata).where(c.harvest_id == harvest_id).order_by(c.id)
-    return [HarvestSeed(url, guessed, text and json.loads(text)) for url, guessed, text in database.rows(query)]
+    return list(seed_rows.matching(database, harvest_id).values())
 
 
 def due(database: Database) -> list[int]:
@@ -202,14 +196,6 @@ def switch(database: Database, harvest: Harvest, active: bool, due_at: float | N
 def last_firing(database: Database, harvest_id: int) -> Firing | None:
     job = sa.select(sa.func.max(job_rows.c.id)).join(runs).where(runs.c.harvest_id == harvest_id).scalar_subquery()
     return database.first(Firing, sa.select(job, harvests.c.problem).where(harvests.c.id == harvest_id))
-
-
-def _add_seeds(connection: sa.Connection, harvest_id: int, its_seeds: Sequence[HarvestSeed]) -> None:
-    for some in bulk.chunks(its_seeds):
-        rows = [
-            (harvest_id, url, guessed, json.dumps(metadata) if metadata else None) for url, guessed, metadata in some
-        ]
-        bulk.insert(connection, harvest_seeds, ("harvest_id", *HarvestSeed._fields), rows)
 
 
 def _read(

@@ -75,9 +75,10 @@ def open_findings(database: Database, job_ids: Sequence[int]) -> dict[int, int]:
     return dict(database.rows(query.group_by(c.job_id)))
 
 
-def harvests_with(database: Database, hrefs: Sequence[str]) -> dict[str, str]:
-    """Return, for each of these seeds that some harvest has, the name of one such harvest."""
+def harvests_with(database: Database, hrefs: Sequence[str], preferred: str = "") -> dict[str, str]:
+    """Return, for each of these seeds that some harvest has, the name of one: the `preferred`, if it has it."""
     query = sa.select(harvest_seeds.c.url, harvests.c.name).join(harvests).where(LISTED)
+    query = query.order_by(harvests.c.name == preferred)
     with database.read() as connection:
         found = (connection.execute(query.where(harvest_seeds.c.url.in_(some))) for some in bulk.chunks(hrefs, 10_000))
         return {url: name for rows in found for url, name in rows}

@@ -99,23 +99,19 @@ def seeds_of(options: dict[str, Any], console: Console) -> SeedList:
     if not lists and _is_piped():
         piped = _from_stdin(column)
         lists = [piped] if piped.seeds or piped.bad_rows else []
-    found = {seed.url: seed for given in lists for seed in given.seeds}
+    found = seeds.merged(lists)
     bad_rows = [
         f"{row}; give a file of seeds with --seeds" if row.cause.endswith(LOOKS_LIKE_FILE) else str(row)
-        for given in lists
-        for row in given.bad_rows
+        for row in found.bad_rows
     ]
-    if lists and not found and len(bad_rows) <= 1:
+    if lists and not found.seeds and len(bad_rows) <= 1:
         named = ", ".join("stdin" if source == "-" else source for source in sources) or "the arguments"
         raise InputError(f"there are no seeds: {bad_rows[0]}" if bad_rows else f"there are no seeds in {named}")
-    for remark in (*bad_rows, *(note for given in lists for note in given.notes)):
+    for remark in (*bad_rows, *found.notes):
         console.warn(remark)
-    if lists and not found:
+    if lists and not found.seeds:
         raise InputError(f"there are no seeds, only {counted(len(bad_rows), 'bad row')}")
-    rejected = [row for given in lists for row in given.bad_rows]
-    return seeds.SeedList(
-        list(found.values()), rejected, prefixes=[prefix for given in lists for prefix in given.prefixes]
-    )
+    return found
 
 
 def _from_stdin(column: str | None) -> SeedList:

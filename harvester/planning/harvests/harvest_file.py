@@ -13,7 +13,6 @@ from harvester.planning import option_headers, seed_settings
 from harvester.planning.definition import KEYS, Definition, Member, settings_of
 from harvester.planning.domains import registry
 from harvester.planning.templates import Store
-from harvester.seeds.results import joined_columns
 from harvester.template import builtin, headers, load, secrets, toml, trees
 from harvester.template.formats import Reader, with_files
 from harvester.template.model import Template
@@ -99,9 +98,13 @@ def as_toml(database: Database, harvest: harvests.Harvest) -> str:
     if not harvest.active:
         tree["active"] = False
     entries = [entry_of(seed.url, seed.scheme_guessed, seed.metadata) for seed in harvests.seeds(database, harvest.id)]
-    if entries:
-        tree["seeds"] = [entry if len(entry) > 1 else entry["url"] for entry in entries]
-    return toml.dump(tree)
+    if not entries:
+        return toml.dump(tree)
+    listed = [toml.inline(entry if len(entry) > 1 else entry["url"]) for entry in entries]
+    body = listed[0] if len(listed) == 1 else "".join(f"\n    {line}," for line in listed) + "\n"
+    # The seeds go above the first heading, since a key below one would belong to it.
+    top, *tables = re.split(r"^(?=\n?\[)", toml.dump(tree), maxsplit=1, flags=re.MULTILINE)
+    return "".join([top, f"seeds = [{body}]\n", *tables])
 
 
 def entry_of(url: str, is_guessed: bool, metadata: dict[str, str] | None) -> dict[str, str]:
@@ -227,7 +230,7 @@ def _check_steps(database: Database, written: Definition) -> None:
 
 def _seeds(written: Definition, folder: Path | None) -> tuple[seeds.SeedList, list[str]]:
     """Read the seeds and any remarks. A bad seed in the file itself is an error, but a bad row in a sheet is not."""
-    found, remarks = seeds.SeedList(), list[str]()
+    remarks: list[str] = []
     lists = []
     for number, entry in enumerate(written.seeds):
         lists.append(listed := seeds.from_arguments([entry.get("url", "")]))
@@ -244,9 +247,7 @@ def _seeds(written: Definition, folder: Path | None) -> tuple[seeds.SeedList, li
         except InputError as error:
             raise Invalid(("seed_files",), str(error)) from None
         remarks += [*map(str, listed.bad_rows), *listed.notes]
-    found.seeds = list({seed.url: seed for listed in lists for seed in listed.seeds}.values())
-    found.prefixes = [prefix for listed in lists for prefix in listed.prefixes]
-    found.metadata = joined_columns(row for listed in lists for row in listed.metadata.items())
+    found = seeds.merged(lists)
     if lists and not found.seeds and not written.domains:
         raise Invalid(("seed_files" if written.seed_files else "seeds",), "there is no seed in them")
     return found, remarks

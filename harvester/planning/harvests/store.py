@@ -62,7 +62,7 @@ def _own_routes(definition: Definition) -> set[str]:
 
 
 def store(
-    database: Database, definition: Definition, terms: JobTerms, seeds: Sequence[HarvestSeed]
+    database: Database, definition: Definition, terms: JobTerms, seeds: Sequence[HarvestSeed] | None
 ) -> tuple[Harvest, Literal["created", "updated"]]:
     kept = definition.model_copy(update={"active": None, "options": without_broker_login(definition.options)})
     stored = kept.model_dump(mode="json", exclude_defaults=True)

@@ -1,5 +1,19 @@
 """The console's pages. Each form is sent by htmx, so that an error leaves what was typed, and works without it too."""
 
-from harvester.web.pages import accounts, complaints, harvests, home, jobs, library, new_harvest, quality, sign_in
+from harvester.web.pages import (
+    accounts,
+    complaints,
+    harvest_seeds,
+    harvests,
+    home,
+    jobs,
+    library,
+    new_harvest,
+    quality,
+    sign_in,
+)
 
-ALL = [module.routes for module in (sign_in, home, new_harvest, harvests, jobs, quality, library, complaints, accounts)]
+ALL = [
+    module.routes
+    for module in (sign_in, home, new_harvest, harvests, harvest_seeds, jobs, quality, library, complaints, accounts)
+]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import json
 import re
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -13,7 +11,7 @@ from harvester.errors import InputError, Problem, invalid_argument
 from harvester.planning.definition import settings_of
 from harvester.services import harvests
 from harvester.services.caller import Caller, InputFile
-from harvester.template import trees
+from harvester.template import toml, trees
 from harvester.template.shorthands import SHORTHANDS
 from harvester.web.pages import slips
 
@@ -81,7 +79,7 @@ def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
 
 def store(caller: Caller, tree: trees.Tree, only_new: bool = False) -> str:
     """Store the harvest, and return its name."""
-    text = "".join(f"{key} = {_as_toml(value)}\n" for key, value in tree.items())
+    text = "".join(f"{key} = {toml.inline(value)}\n" for key, value in tree.items())
     try:
         return harvests.apply_harvest(caller, InputFile(text.encode(), "the harvest"), only_new=only_new)["name"]
     except InputError as error:
@@ -89,12 +87,3 @@ def store(caller: Caller, tree: trees.Tree, only_new: bool = False) -> str:
             raise
         # The user filled in a form, and has not seen the file's lines.
         raise invalid_argument(str(error.facts["key"]).removeprefix("options."), error.facts["fault"]) from None
-
-
-def _as_toml(value: Any) -> str:
-    """Write a value as unformatted TOML, since a pretty writer takes seconds over a large sheet."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{_as_toml(key)} = {_as_toml(inner)}' for key, inner in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_as_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)

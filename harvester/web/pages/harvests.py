@@ -12,10 +12,10 @@ from harvester.formatting import counted
 from harvester.services import harvests, overview, runs, templates
 from harvester.services.common import After, Id, Name, Paging
 from harvester.web.access import CurrentCaller
-from harvester.web.api.common import uploaded, uploaded_seeds
+from harvester.web.api.common import uploaded
 from harvester.web.pages import choices
 from harvester.web.pages.asking import Editor, Routes, confirm
-from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, page
+from harvester.web.pages.rendering import Checkbox, Field, Upload, chosen, go, page
 
 routes = Routes()
 
@@ -49,12 +49,6 @@ def show_harvest(request: Request, caller: CurrentCaller, name: Name, after: Aft
     found, listed = harvests.get_definition(caller, name), runs.list_runs(caller, Paging(after, 20), name)
     template = "harvests/deleted.html" if found["deleted"] else "harvests/harvest.html"
     return page(request, template, harvest=found, tab="", runs=listed)
-
-
-@routes("GET /harvests/{name}/seeds", "viewer")
-def show_seeds(request: Request, caller: CurrentCaller, name: Name, after: After = "") -> Response:
-    found, seeds = harvests.get_definition(caller, name), harvests.list_seeds(caller, name, Paging(after))
-    return page(request, "harvests/harvest.html", harvest=found, tab="seeds", seeds=seeds)
 
 
 @routes("GET /harvests/{name}/settings", "viewer")
@@ -112,21 +106,6 @@ def delete(request: Request, caller: CurrentCaller, name: Name) -> Response:
 def copy(request: Request, caller: CurrentCaller, name: Name, new_name: Field = "") -> Response:
     found = harvests.copy_harvest(caller, name, harvests.NewName(name=new_name))
     return go(request, _path(found["name"]), f"This is a copy of {name}. It stays switched off until you activate it.")
-
-
-@routes("POST /harvests/{name}/seeds", "curator")
-def add_seeds(request: Request, caller: CurrentCaller, name: Name, text: Field = "", file: Upload = None) -> Response:
-    given = uploaded_seeds(chosen(file, text))
-    with caller.database.editing():
-        if lost := harvests.columns_replaced_by(caller, name, given):
-            confirm(
-                request,
-                "The harvest has some of these seeds, with other values in their columns.",
-                "Replace them",
-                lost,
-            )
-        done = harvests.add_seeds(caller, name, given)
-    return go(request, f"{_path(name)}/seeds", added(done["added"], "seed", done["known"], done["bad_rows"]))
 
 
 @routes("POST /harvests/{name}/actions/{action}", "curator")

@@ -62,6 +62,7 @@ _LABELS = {
     "objects": "Most URLs",
     "bytes": "Most bytes",
     "configuration": "Name",
+    "column": "Column",
 }
 _HINTS = {
     Problem.JOB_AT_LIMIT: "raise that under Changes",

@@ -20,6 +20,15 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// One box ticks all the seeds on a page. While a box stands for every page, the others cannot be left unticked.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-ticks], [name=all_matching]")) return;
+  for (const box of target.form.querySelectorAll("[data-ticks], [type=checkbox][name=url]")) {
+    box.checked = target.checked;
+    box.disabled = target.form.elements.all_matching.checked;
+  }
+});
+
 // htmx would show a file in the page, so the browser sends such a form itself.
 document.addEventListener("submit", (event) => event.submitter?.matches("[data-download]") && event.stopPropagation(), true);
 

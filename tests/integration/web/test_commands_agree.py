@@ -23,6 +23,7 @@ SAME_ANSWERS = {
     "run list": "GET /runs",
     "harvest show week": "GET /harvests/week",
     "harvest list": "GET /harvests",
+    "seed list week --search town": "GET /harvests/week/seeds?search=town",
     "frontier show 1": "GET /jobs/1/frontier",
     "frontier traps 1": "GET /jobs/1/findings",
     "qa show 1": "GET /jobs/1/qa",
@@ -59,6 +60,9 @@ CHANGES = """
     domain slow b.test --reason asked
     domain block b.test --reason asked
     domain release b.test
+    seed add week c.test
+    seed set week c.test --column From=Maps
+    seed remove week --search maps
     traps import FOLDER/list.txt
     traps deactivate list
     traps activate list
@@ -106,7 +110,7 @@ CHANGES = """
 CHANGE_NOTHING = """
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, qa misses,
-    qa show, replay, report, run list, run show, serve, template check, template convert, template download,
+    qa show, replay, report, run list, run show, seed list, serve, template check, template convert, template download,
     template list, template showall, traps list, user list, verify, webhook list
 """
 # `demo` is a crawl, and `submit` needs a fleet; each calls a service that a command above or a route calls too.

@@ -79,8 +79,8 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
     assert "without its 1 rejected row" in curator.does("/new", do="save", **form, **chosen)
     page = curator.sent_to
     assert "already" in curator.fails("/new", 409, do="save", **form)
-    assert "1 seed added, 1 known" in curator.does(f"{page}/seeds", text="b.test\na.test/news/")
-    assert "ftp" in curator.fails(f"{page}/seeds", text="ftp://a.test/")
+    assert "1 seed added, 1 known" in curator.does(f"{page}/seeds", seeds="b.test\na.test/news/")
+    assert "ftp" in curator.fails(f"{page}/seeds", seeds="ftp://a.test/")
     assert [seed["metadata"] for seed in curator.all_of(f"{page}/seeds")] == [{"Subject": "News"}, {}]
     harvest = curator.ask(f"GET {page}")
     assert harvest["channel"] == "browser"

@@ -74,7 +74,7 @@ def test_a_harvest_is_replaced_only_as_it_was_seen(admin, database):
     [revision] = revisions(admin, "/harvests/h/definition")
     firing.fire_due(database)
     assert revisions(admin, "/harvests/h/settings") == [revision]
-    admin.does("/harvests/h/seeds", text="b.test\nc.test")
+    admin.does("/harvests/h/seeds", seeds="b.test\nc.test")
     assert "lost seed: http://b.test/ seed: http://c.test/" in admin.fails(
         "/harvests", 409, text=HARVEST, revision=revision
     )
@@ -218,11 +218,11 @@ def test_a_second_row_or_sheet_does_not_replace_columns_unseen(admin):
     assert "lost a.test, From: Maps; Prints" in admin.fails("/domains", 409, text="URL,From\na.test,Music")
     assert admin.ask("GET /domains/a.test")["metadata"] == {"From": "Maps; Prints"}
     admin.ask("POST /harvests", HARVEST)
-    admin.does("/harvests/h/seeds", text="URL,From\na.test,Maps")
-    asked = admin.post("/harvests/h/seeds", text="URL,From\na.test,Prints")
+    admin.does("/harvests/h/seeds", seeds="URL,From\na.test,Maps")
+    asked = admin.post("/harvests/h/seeds", seeds="URL,From\na.test,Prints")
     assert "lost http://a.test/, From: Maps" in words(asked)
     assert admin.all_of("/harvests/h/seeds")[0]["metadata"] == {"From": "Maps"}
-    admin.does("/harvests/h/seeds", text="URL,From\na.test,Prints", agreed=agreement(asked))
+    admin.does("/harvests/h/seeds", seeds="URL,From\na.test,Prints", agreed=agreement(asked))
     assert admin.all_of("/harvests/h/seeds")[0]["metadata"] == {"From": "Prints"}
 
 

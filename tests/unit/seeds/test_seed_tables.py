@@ -150,12 +150,25 @@ def test_a_markdown_table():
     assert result.bad_rows == []
 
 
-@pytest.mark.parametrize("place", ["Moved", "archive", "http://c.test/new"])
-def test_a_header_that_only_mentions_urls_makes_a_table(place):
-    result = load(f"Old URL,New place\n{A}old,{place}\n{B}old,{place}\n")
-    assert found(result) == [f"{A}old", f"{B}old"]
-    assert result.metadata[f"{A}old"] == {"New place": place}
-    assert not result.bad_rows
+@pytest.mark.parametrize("name", ["Old URL", "OldURL", "Link to the page", "Address"])
+@pytest.mark.parametrize("delimiter", [",", ", ", ";", "; ", "\t", " | "])
+def test_a_header_that_only_mentions_urls_makes_a_table(name, delimiter):
+    for place, start, end in [("Moved", "", "\n"), ("the archive", "\ufeff", "\r\n"), (f"{C}new", "", "\n")]:
+        rows = [(name, "New place"), (f"{A}old", place), (f"{B}old", place), (f"{A}gone", "")]
+        result = load(start + "".join(delimiter.join(row) + end for row in rows))
+        assert found(result) == [f"{A}old", f"{B}old", f"{A}gone"]
+        assert result.metadata[f"{A}old"] == {"New place": place}
+        assert not result.bad_rows
+
+
+def test_rejected_rows_keep_their_other_columns_even_if_no_row_is_good():
+    result = seeds.from_bytes(b"From,URL,Password\nMaps,ftp://a.test/,s3cret\nPrints,,\n", "s.csv", keeps_rows=True)
+    assert [(row.line, row.columns) for row in result.rows] == [(2, {"From": "Maps"}), (3, {"From": "Prints"})]
+
+
+@pytest.mark.parametrize("first", ["Some links, from Ann", "ftp://a.test/map/0,1"])
+def test_a_first_line_that_is_no_header_does_not_cut_urls_that_all_have_commas(first):
+    assert found(load(f"{first}\n{A}map/1,2\n{B}map/3,4")) == [f"{A}map/1,2", f"{B}map/3,4"]
 
 
 def test_a_title_with_a_comma_does_not_cut_the_urls_of_a_plain_list():

@@ -1,9 +1,13 @@
 """What the console keeps for all its users, and what bounds a large crawl's rows and queries."""
 
+import json
 import re
 
 import sqlalchemy as sa
 from alembic import op
+
+from harvester_db.core import bulk, tables
+from harvester_db.planning.harvest_seeds import search_text
 
 revision = "0005"
 down_revision = "0004"
@@ -12,6 +16,7 @@ down_revision = "0004"
 def upgrade() -> None:
     _mark_uploaded_templates()
     _for_the_console()
+    _for_searching_seeds()
     _for_surplus_links()
     _for_flat_queries()
 
@@ -29,6 +34,16 @@ def _for_the_console() -> None:
     op.create_table(
         "dismissals", sa.Column("alert", sa.Text(), nullable=False), sa.Column("until", sa.Double(), nullable=False)
     )
+
+
+def _for_searching_seeds() -> None:
+    op.add_column("harvest_seeds", sa.Column("search_text", sa.Text(), nullable=False, server_default=""))
+    connection, last = op.get_bind(), 0
+    page = sa.text("SELECT id, url, metadata FROM harvest_seeds WHERE id > :last ORDER BY id LIMIT 10000")
+    while rows := connection.execute(page, {"last": last}).all():
+        texts = [(search_text(url, columns and json.loads(columns)), number) for number, url, columns in rows]
+        bulk.update(connection, tables.harvest_seeds, ["search_text"], texts)
+        last = rows[-1].id
 
 
 def _for_surplus_links() -> None:
