@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import hashlib
 import http.client
 import re
@@ -45,6 +46,7 @@ class Record(NamedTuple):
     end: bytes = b"\r\n\r\n"
 
 
+@functools.lru_cache(maxsize=1024)  # A payload is labelled to find its original, and again to write its record.
 def label(sha1: bytes) -> str:
     return f"sha1:{base64.b32encode(sha1).decode()}"
 

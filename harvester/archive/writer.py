@@ -9,7 +9,6 @@ import os
 from pathlib import Path
 
 from isal import isal_zlib
-from zlib_ng import zlib_ng
 
 from harvester.archive.records import Record
 from harvester.system.disk import storage_errors, sync_file, sync_folder
@@ -50,13 +49,13 @@ class Writer:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)
 
     def append(self, record: Record) -> None:
-        # ISA-L is three to nine times as fast, but on long text its output is a tenth to a fifth larger.
-        library, level = (isal_zlib, 2) if record.is_packed or record.size < _SMALL else (zlib_ng, 3)
+        # On long text, ISA-L's best level gives 5% more bytes than zlib-ng's third does, in half the time.
+        level = 1 if record.is_packed or record.size < _SMALL else 3
         if record.size < _BUFFER:
             whole = b"".join((record.head, *record.block, record.end))
-            self._add(library.compress(whole, level, _GZIP) if self._compress else whole)
+            self._add(isal_zlib.compress(whole, level, _GZIP) if self._compress else whole)
             return
-        packer = library.compressobj(level, wbits=_GZIP) if self._compress else None
+        packer = isal_zlib.compressobj(level, wbits=_GZIP) if self._compress else None
         for pieces in ((record.head,), record.block, (record.end,)):
             for piece in pieces:
                 self._add(packer.compress(piece) if packer else piece)

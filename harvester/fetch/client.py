@@ -65,7 +65,7 @@ class Client(HTTPAdapter):
         request.headers = {"Host": host, **self._usual_fields[1], **exchange.headers}  # type: ignore[assignment]
         token, began = CURRENT.set(exchange), time.monotonic()
         try:
-            self.send(request, stream=True).release_conn()  # type: ignore[attr-defined]
+            self.send(request, stream=True)
         finally:
             exchange.seconds += time.monotonic() - began
             CURRENT.reset(token)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 import ssl
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gevent.socket
 import urllib3
 from urllib3.connection import HTTPConnection
 
-from harvester.fetch import tls
+from harvester.fetch import stalls, tls
 from harvester.fetch.exchange import Exchange, FailureKind, FetchError, Untrusted
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
@@ -75,10 +77,7 @@ class RecordingConnection(HTTPConnection):
             return tls.note_for(error)
         return None
 
-    def request(  # type: ignore[override]
-        self, method: str, url: str, body: None = None, headers: Mapping[str, str] | None = None, **_: Any
-    ) -> None:
-        # urllib3 has rewritten `url` by now, so the request line is built from the exchange's own.
+    def send_request(self, headers: Mapping[str, str]) -> None:
         exchange, proxy = CURRENT.get(), self._shared.proxy
         if self._flaw and exchange.has_secrets and exchange.trust.objection(exchange.url, self._flaw):
             self.close()
@@ -90,7 +89,7 @@ class RecordingConnection(HTTPConnection):
         if exchange.objection and exchange.is_a_secret:
             raise Untrusted(exchange.objection, exchange.url)
         method = exchange.method if exchange.body is None else "POST"
-        fields, target, upload = _lines(headers or {}), exchange.url.target, exchange.upload or b""
+        fields, target, upload = _lines(headers), exchange.url.target, exchange.upload or b""
         if exchange.upload is not None:
             fields += f"Content-Length: {len(upload)}\r\n"
         exchange.request = f"{method} {target} HTTP/1.1\r\n{fields}\r\n".encode("latin-1") + upload
@@ -109,8 +108,7 @@ class RecordingConnection(HTTPConnection):
             kind = FailureKind.STALE if self._reused else FailureKind.RETRY
             raise FetchError(Status.CONNECTION_LOST, _cause(error), kind) from None
 
-    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
-        """Record the whole response. What urllib3 gets back serves only to return the connection to its pool."""
+    def record_response(self) -> None:
         exchange, shared = CURRENT.get(), self._shared
         exchange.peer = None if shared.proxy else self._peer
         exchange.receive(self.sock, self._reused)
@@ -121,13 +119,19 @@ class RecordingConnection(HTTPConnection):
             response.notes.append(self._flaw.note)
         if not response.keep_alive:
             self.close()
-        return urllib3.HTTPResponse(status=response.status, preload_content=False)
 
     def _handshake(self, context: ssl.SSLContext, name: str) -> ssl.SSLSocket:
         self.sock = secured = context.wrap_socket(self.sock, server_hostname=name, do_handshake_on_connect=False)
-        with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")):
+        with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")), self._less_stalls():
             secured.do_handshake()
         return secured
+
+    @contextlib.contextmanager
+    def _less_stalls(self) -> Iterator[None]:
+        """Keep the time for which the server's last answer in the block lay unread out of its response time."""
+        began = time.monotonic()
+        yield
+        CURRENT.get().seconds -= stalls.seconds_unread(self.sock, time.monotonic() - began)
 
     def _open(self, exchange: Exchange) -> None:
         proxy = self._shared.proxy
@@ -147,7 +151,8 @@ class RecordingConnection(HTTPConnection):
                 self.sock = gevent.socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
                 self.sock.settimeout(CURRENT.get().settings.timeout)
                 self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                self.sock.connect((address, port))
+                with self._less_stalls():
+                    self.sock.connect((address, port))
             except OSError:
                 self.close()
                 if number == len(addresses):
@@ -173,7 +178,24 @@ class RecordingConnection(HTTPConnection):
 
 
 class RecordingPool(urllib3.HTTPConnectionPool):
+    """Keeps idle connections, and drops those that the server has closed."""
+
     ConnectionCls = RecordingConnection  # type: ignore[assignment]
+
+    def urlopen(self, method: str, url: str, *, headers: Mapping[str, str], **_: Any) -> None:  # type: ignore[override]
+        """Serve the exchange in `CURRENT`.
+
+        urllib3's own method would rewrite the URL, and prepare retries, timeouts and a response that nobody uses.
+        """
+        connection = cast(RecordingConnection, self._get_conn())
+        try:
+            connection.send_request(headers)
+            connection.record_response()
+        except BaseException:
+            connection.close()
+            raise
+        finally:
+            self._put_conn(connection)
 
 
 def _lines(headers: Mapping[str, object]) -> str:

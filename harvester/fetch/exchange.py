@@ -12,6 +12,7 @@ import gevent
 from gevent.socket import socket
 
 from harvester.extract.decoding.media import media_type
+from harvester.fetch import stalls
 from harvester.fetch.wire import MAX_HEAD, HeadTooLarge, Response
 from harvester.policy.limits import transfers
 from harvester.policy.privacy.trust import Flaw, Trust, explained
@@ -20,6 +21,7 @@ from harvester.urls import Url
 from harvester.urls.statuses import Status
 
 _READ_SIZE = 128 * 1024
+_BACKLOG = 16 * 1024  # TLS gives out no more than this at a time.
 
 
 class FailureKind(Enum):
@@ -77,7 +79,7 @@ class Exchange:
     objection: Flaw | None = None  # why the connection could carry no secret
     peer: str | None = None  # unknown through a proxy
     began: float = field(default_factory=time.time)
-    seconds: float = 0.0  # not counting pauses for bandwidth
+    seconds: float = 0.0  # This leaves out pauses for bandwidth, and this process's own stalls.
     gave_up: bool = False  # One of our limits cut the response, so another try would end the same way.
 
     @property
@@ -97,6 +99,7 @@ class Exchange:
         """Read the response to its end, or to the first limit that it meets."""
         response, limits, speed = self.response, self.settings, _SpeedCheck(self.settings, self.response)
         self.read_size = min(self.read_size, max(limits.max_size, 512))
+        read_at = time.monotonic()
         while not response.complete:
             try:
                 data = self._read(connection, limits)
@@ -118,13 +121,17 @@ class Exchange:
                 raise FetchError(Status.CONNECTION_LOST, cause, FailureKind.FINAL) from None
             if reused and response.status and not response.head:
                 raise FetchError(Status.CONNECTION_LOST, "the previous response ran past its length", FailureKind.STALE)
+            # Our being late has held the response up only at its end, or if the server may have had to wait for room.
+            was_held_up = response.complete or len(data) >= _BACKLOG
+            stall = stalls.seconds_unread(connection, time.monotonic() - read_at) if was_held_up else 0.0
             pause = self.on_bytes(len(data))
+            read_at = time.monotonic() + pause
             # A fast server never makes recv wait, and would starve every other fetch.
             if pause or speed.received > _READ_SIZE:
                 gevent.sleep(pause)
-            self.seconds -= pause
+            self.seconds -= pause + stall
             if not response.complete:
-                self._enforce(limits, speed.is_too_slow(len(data), pause))
+                self._enforce(limits, speed.is_too_slow(len(data), pause + stall))
         if not response.status:
             raise self._no_answer(limits, reused and not speed.received)
 

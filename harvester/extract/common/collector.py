@@ -215,7 +215,8 @@ def _resolve(reference: str, base: str, encoding: str) -> str | None:
 
 @lru_cache(maxsize=16)
 def _directory(base: str) -> str:
-    return urls.resolve(".", base) or base
+    path = base.partition("?")[0]
+    return path[: path.rfind("/") + 1]
 
 
 @lru_cache(maxsize=16_384)

@@ -2,19 +2,22 @@
 
 Links need no tree, and building one is quadratic in the depth of nesting, can take gigabytes, and drops tags that
 stand out of place. So one pattern follows the HTML tokenizer through the document and passes over the tags that cannot
-matter. Lexbor gets the distinct ones that remain, as a flat row of void elements, and decodes their attributes.
+matter. Of the distinct ones that remain, lexbor gets those that need decoding, as a flat row of void elements.
 """
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+import pcre2
 from selectolax.lexbor import LexborHTMLParser
 
-from harvester.extract.common.collector import Collector, LimitReached
+from harvester.extract.common.collector import Clock, Collector, LimitReached
 from harvester.extract.common.patterns import many
 
 MAX_ATTRIBUTES = 256  # Lexbor compares each attribute with all before it, which is quadratic.
@@ -34,16 +37,22 @@ TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # 
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
 
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
-_END_TAGS = {name: re.compile(rb"</%b[\t\n\f\r />]" % name, re.IGNORECASE) for name in _TEXT_ELEMENTS}
+_TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')
+_TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
+_TIDY_BYTES = 500
+_REPLACEMENT = "\ufffd".encode()  # HTML puts this in place of a zero byte, which leaves that byte to separate tokens.
+_IN_ONE_CALL = 4_000_000  # bytes
 _BATCH_BYTES = 65_536
 _REMEMBERED = 20_000
+
+Attributes = Mapping[str, str | None]
 
 
 class Tag(NamedTuple):
     """A start tag with its decoded attributes."""
 
     name: str
-    attributes: Mapping[str, str | None]
+    attributes: Attributes
     text: bytes = b""  # Only script and style elements have their text here.
 
 
@@ -52,62 +61,47 @@ class Scanner:
 
     def __init__(self, prefixes: Iterable[str]) -> None:
         wanted = b"|".join(re.escape(prefix).encode() for prefix in sorted({*prefixes, "href"}))
-        # Only tidily written tags are passed over, which is quick to decide. The others go to lexbor.
+        # Only tidily written tags are passed over, which is quick to decide.
         linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="[^"]*+"' % wanted)
         not_text = rb"(?!%b)" % b"|".join(_TEXT_ELEMENTS)
         linkless_tags = (
             rb"/[a-z0-9]++>",
-            # The commonest forms come first: the general one takes twice as long.
+            # The commonest forms come first, since the general one takes longer.
             rb'span class="[^"]*+">',
-            rb'[b-r][a-z0-9]*+(?:>| class="[^"]*+">)',
-            rb"t[dhr]>",
             rb'a (?:class="[^"]*+" )?href="#[^"]*+"(?: title="[^"]*+")?>',  # A fragment leads nowhere new.
-            rb'(?!a (?:class="[^"]*+" )?href)%b[a-z][a-z0-9]*+%b ?/?>' % (not_text, linkless),
+            rb"%b[a-z][a-z0-9]*+%b ?/?>" % (not_text, linkless),
             rb"(?![a-zA-Z!?/])",
         )
         passed_over = rb"[^<]*+" + many(rb"<(?:%b)[^<]*+" % b"|".join(linkless_tags))
         # Most links are anchors with nothing to decode or interpret.
-        anchor = rb'<a%b href="([!$%%(-9;=?-z~]*+|https?:[!$%%(-;=?-z~]*+)(?:#[^"]*+)?"%b>' % (linkless, linkless)
-        self._next = re.compile(
-            rb"%b(?:%b|<(%b)(%b)(>?)|%b|%b|</%b%b>?|%b|\Z)"
-            % (passed_over, anchor, NAME, REST, CONDITION, COMMENT, NAME, REST, BOGUS)
-        ).match
+        anchor = rb'<a%b href="([!$%%(-9;=?-z~]++|https?:[!$%%(-;=?-z~]*+)(?:#[^"]*+)?"%b>' % (linkless, linkless)
+        # <script/> is empty in XHTML, which is often served as HTML.
+        with_text = (
+            rb"<(?i:%b)(?=[\t\n\f\r />])%b(?<!/)>" % (name, REST)
+            + many(rb"[^<]++", rb"<(?!/(?i:%b)[\t\n\f\r />])" % name)
+            for name in _TEXT_ELEMENTS
+        )
+        tag = rb"(%b|<%b%b>)" % (b"|".join(with_text), NAME, REST)
+        ignored = rb"%b|%b|</?%b%b>?|%b" % (CONDITION, COMMENT, NAME, REST, BOGUS)
+        self._pattern = rb"%b(?:%b|%b|%b|$)" % (passed_over, anchor, tag, ignored)
 
     def scan(self, markup: bytes, collector: Collector) -> Iterator[Tag | str]:
         """Yield tags in document order. A plain anchor comes as just its reference, and may come early."""
-        seen: set[bytes] = set()
         batch: list[tuple[bytes, bytes, bytes]] = []
-        position = batch_bytes = 0
-        next_token, size = self._next, len(markup)
-        tick = collector.clock.tick
+        batch_bytes, clock = 0, collector.clock
         try:
-            while position < size and (token := next_token(markup, position)):
-                tick()
-                position = token.end()
-                reference, name, rest, closed = token.groups()
-                if reference is not None:
-                    if reference not in seen:
-                        seen.add(reference)
-                        yield reference.decode()
+            for token in filter(None, self._tokens(markup.replace(b"\0", _REPLACEMENT), clock)):
+                clock.tick()
+                if not token.startswith(b"<"):
+                    yield token.decode()
                     continue
-                if not closed:
-                    continue
-                name, text = name.lower(), b""
-                # <script/> is empty in XHTML, which is often served as HTML.
-                if name in _END_TAGS and not rest.endswith(b"/"):
-                    end_tag = _END_TAGS[name].search(markup, position)
-                    start, position = position, end_tag.start() if end_tag else size
-                    if name in (b"script", b"style"):
-                        text = markup[start:position]
+                tag = TOKEN.match(token)
+                assert tag
+                name, rest = tag[2].lower(), tag[3]
                 if len(rest) > 2 * MAX_ATTRIBUTES:
                     rest = _within_limits(rest, collector)
-                elif not text:
-                    if not rest or (tag := b"<" + name + rest) in seen:
-                        continue
-                    if len(seen) < _REMEMBERED:
-                        seen.add(tag)
-                batch.append((name, rest, text))
-                batch_bytes += len(rest) + 40
+                batch.append((name, rest, token[tag.end() :] if name in (b"script", b"style") else b""))
+                batch_bytes += len(token) + 40
                 if batch_bytes > _BATCH_BYTES:
                     full, batch, batch_bytes = batch, [], 0
                     yield from _parse(full, collector)
@@ -115,6 +109,30 @@ class Scanner:
             yield from _parse(batch, collector)
             raise
         yield from _parse(batch, collector)
+
+    def _tokens(self, markup: bytes, clock: Clock) -> Iterable[bytes]:
+        """Return each plain anchor's reference, and each other tag with the text that belongs to it.
+
+        PCRE2 takes a fifth of the time of `re`, in one call. But it cannot be interrupted, it gives up on a match after
+        ten million steps, and some systems forbid it to compile machine code. So `re` reads what PCRE2 does not.
+        """
+        if len(markup) <= _IN_ONE_CALL:
+            with contextlib.suppress(pcre2.LibraryError):
+                return dict.fromkeys(self._compiled.sub(b"$1$2\0", markup).split(b"\0"))
+        return self._tokens_in_turn(markup, clock)
+
+    @functools.cached_property
+    def _compiled(self) -> pcre2.Pattern:
+        return pcre2.compile(self._pattern)
+
+    def _tokens_in_turn(self, markup: bytes, clock: Clock) -> Iterator[bytes]:
+        seen: set[bytes] = set()
+        for found in re.finditer(self._pattern, markup):
+            clock.tick()
+            if (token := found[1] or found[2]) and token not in seen:
+                if len(seen) < _REMEMBERED:
+                    seen.add(token)
+                yield token
 
 
 def _within_limits(rest: bytes, collector: Collector) -> bytes:
@@ -136,17 +154,31 @@ def _within_limits(rest: bytes, collector: Collector) -> bytes:
 
 def _parse(batch: list[tuple[bytes, bytes, bytes]], collector: Collector) -> list[Tag]:
     """Decode the attributes of a batch of tags, each given as its name, what follows the name, and its text."""
-    if not batch:
-        return []
-    row = b"".join([b"<br%b>" % rest for _, rest, _ in batch])
+    parsed = {rest: _if_tidy(rest) if len(rest) <= _TIDY_BYTES else None for _, rest, _ in batch}
+    if untidy := [rest for rest, attributes in parsed.items() if attributes is None]:
+        parsed.update(zip(untidy, _with_lexbor(untidy, collector), strict=True))
+    return [Tag(name.decode("latin-1"), parsed[rest] or {}, text) for name, rest, text in batch]
+
+
+@functools.lru_cache(maxsize=1024)  # The pages of a site have many tags in common.
+def _if_tidy(rest: bytes) -> Attributes | None:
+    """Read attributes that have nothing to decode, which spares most pages the cost of starting lexbor."""
+    if not _TIDY.fullmatch(text := rest.decode(errors="replace")):
+        return None
+    pairs = _TIDY_ATTRIBUTE.findall(text)
+    attributes = dict(pairs)
+    return attributes if len(attributes) == len(pairs) else None
+
+
+def _with_lexbor(rests: list[bytes], collector: Collector) -> list[Attributes]:
     try:
-        body = LexborHTMLParser(row).body
-        parsed: list[Mapping[str, str | None]] = [node.attributes for node in body.iter()] if body else []
+        body = LexborHTMLParser(b"".join([b"<br%b>" % rest for rest in rests])).body
+        parsed: list[Attributes] = [node.attributes for node in body.iter()] if body else []
     except Exception:  # Lexbor's errors have no common base class.
         parsed = []
-    if len(parsed) != len(batch):
+    if len(parsed) != len(rests):
         from harvester.extract.markup import soup
 
         collector.note("parser:fallback")
-        parsed = [soup.attributes(rest) for _, rest, _ in batch]
-    return [Tag(name.decode("latin-1"), found, text) for (name, _, text), found in zip(batch, parsed, strict=True)]
+        parsed = [soup.attributes(rest) for rest in rests]
+    return parsed

@@ -1,32 +1,14 @@
 """Requests as a browser makes them: sent, and recorded as replay tools need them."""
 
-import contextlib
 import io
 
 import pytest
 from warcio import ArchiveIterator
 
-from harvester import urls
 from harvester.archive import records
-from harvester.fetch.client import Client
-from harvester.fetch.exchange import Exchange, FetchError
+from harvester.fetch.exchange import FetchError
 from harvester.fetch.forwarded_headers import forwarded
-from harvester.fetch.spool import Spool
-from harvester.fetch.wire import Response
-from harvester.template.load import load
 from tests.support.web import Reply
-
-
-@pytest.fixture
-def send(tmp_path):
-    def send(url, headers=None, **fields):
-        where, response = urls.split(url), Response(Spool(tmp_path))
-        exchange = Exchange(where, load("default").http, forwarded(headers or {}), [where.host], response, **fields)
-        client.fetch(exchange)
-        return exchange
-
-    with contextlib.closing(Client(None)) as client:
-        yield send
 
 
 def read_back(record):

@@ -140,3 +140,20 @@ def test_tags_begin_and_end_where_a_full_parser_says(markup):
     nodes = LexborHTMLParser(markup).css("[href]")
     expected = {resolve(node.attributes["href"] or "", PAGE) for node in nodes} - {PAGE, None}
     assert {link.url for link in read(markup).links} == expected
+
+
+MORE_FRAGMENTS = [*FRAGMENTS, "<script>", "<SCRIPT ", "</script>", "<style>", "url(/5)", '"/6.png"', "\0", "\r", "é"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from(MORE_FRAGMENTS), max_size=25).map("".join))
+def test_the_quick_ways_find_what_the_general_ones_do(markup):
+    quickly = read(markup)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tags, "_IN_ONE_CALL", -1)
+        patch.setattr(tags, "_TIDY_BYTES", -1)
+        assert read(markup) == quickly
+
+
+def test_a_page_on_which_pcre2_gives_up_is_still_read():
+    assert links("<" * (tags._IN_ONE_CALL - 20) + ' <img src="/a">') == "E:/a"

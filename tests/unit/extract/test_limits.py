@@ -70,7 +70,7 @@ def test_a_long_base_does_not_multiply():
 @pytest.mark.parametrize("kind", FIRST)
 def test_time(kind, monkeypatch):
     monkeypatch.setattr(collector, "MAX_SECONDS", -1)
-    found = read(FIRST[kind] * 1000, kind)
+    found = read("".join(f"{FIRST[kind]}<p id={n}>" for n in range(1000)), kind)
     assert hops(found) == "E:/a.png"
     assert found.notes == ["links-cut:time"]
 
