@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -11,26 +12,6 @@ from typing import NoReturn
 
 import click
 
-from harvester.cli.commands.archive import dedup, index, verify
-from harvester.cli.commands.crawl import crawl, demo
-from harvester.cli.commands.db import db
-from harvester.cli.commands.domain import domain
-from harvester.cli.commands.explain import explain
-from harvester.cli.commands.export import export
-from harvester.cli.commands.frontier import frontier
-from harvester.cli.commands.harvest import harvest
-from harvester.cli.commands.job import job
-from harvester.cli.commands.qa import qa
-from harvester.cli.commands.replay import replay
-from harvester.cli.commands.report import report
-from harvester.cli.commands.run import run
-from harvester.cli.commands.seed import seed
-from harvester.cli.commands.serve import serve
-from harvester.cli.commands.submit import submit
-from harvester.cli.commands.template import template
-from harvester.cli.commands.traps import traps
-from harvester.cli.commands.user import user
-from harvester.cli.commands.webhook import webhook
 from harvester.cli.support.hints import hinted
 from harvester.errors import HarvesterError, InputError
 from harvester.formatting import one_line
@@ -41,31 +22,42 @@ from harvester_db.errors import DatabaseError, NoSuchJob
 INTERRUPTED = 130
 
 
+# These are in the order of the help. Each is in the module of its name under `commands`, unless it is in _MODULES.
+_WORK = ("crawl", "demo", "serve", "submit", "harvest", "seed", "run", "job", "frontier", "explain", "domain", "traps")
+_UPKEEP = ("template", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
+_MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
+
+
 class _Root(click.Group):
-    """This group adds the commands of the `harvester.commands` entry points, which is how the fleet's arrive."""
+    """This group imports a command only when it is named. The fleet's come from `harvester.commands` entry points."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        self._add_plugins()
-        return list(self.commands)
+        self._add_all()
+        return list(dict.fromkeys([*_WORK, *_UPKEEP, *self.commands]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self._add_plugins()
+        if cmd_name in _WORK + _UPKEEP:
+            return _built_in(cmd_name)
+        self._add_all()  # If the name is a slip, click suggests one of these.
         return self.commands.get(cmd_name)
 
-    def _add_plugins(self) -> None:
+    def _add_all(self) -> None:
         from importlib.metadata import entry_points
 
+        for name in _WORK + _UPKEEP:
+            self.add_command(_built_in(name))
         for point in entry_points(group="harvester.commands"):
             for command in point.load():
                 self.add_command(command)
 
 
-_WORK = (crawl, demo, serve, submit, harvest, seed, run, job, frontier, explain, domain, traps, template)
-_UPKEEP = (report, replay, qa, verify, index, export, webhook, dedup, user, db)
+def _built_in(name: str) -> click.Command:
+    module = importlib.import_module(f"harvester.cli.commands.{_MODULES.get(name, name)}")
+    command: click.Command = getattr(module, name)
+    return command
 
 
-@click.group(cls=_Root, commands=_WORK + _UPKEEP, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="Harvester")
 def root() -> None:
     """Archive websites into WARC files."""

@@ -9,16 +9,16 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from harvester import urls
+from harvester import lazy_re, urls
 from harvester.urls.domains import is_address, is_public_suffix, registered_domain
 
 _MAX_PAIR = 4096
 _MAX_ATTRIBUTE = 1024
 _MAX_AGE = 400 * 24 * 3600
 _BLANKS = " \t"  # str.strip would also take 0x85 and 0xA0, which are parts of UTF-8 letters
-_CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_SECONDS = re.compile(r"[+-]?[0-9]+")
-_DATE_TOKEN = re.compile(r"[0-9:A-Za-z\x7f-\xff]+")
+_CONTROLS = lazy_re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_SECONDS = lazy_re.compile(r"[+-]?[0-9]+")
+_DATE_TOKEN = lazy_re.compile(r"[0-9:A-Za-z\x7f-\xff]+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Each word of a date is the first of these parts that it fits and that has not been found yet.
 _DATE_PARTS = {

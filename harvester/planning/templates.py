@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from harvester import lazy_re
 from harvester.errors import InputError, Problem
 from harvester.formatting import is_name
 from harvester.planning import routes
@@ -21,10 +22,10 @@ from harvester_db.core.database import Database
 from harvester_db.planning import templates
 from harvester_db.planning.templates import Upload
 
-_NAME = re.compile(r"(\w[^@\x00-\x1f\ud800-\udfff]{0,99})(?:@([1-9][0-9]{0,8}))?")
+_NAME = lazy_re.compile(r"(\w[^@\x00-\x1f\ud800-\udfff]{0,99})(?:@([1-9][0-9]{0,8}))?")
 _ENDINGS = {formats.TOML: ".toml", formats.CONFIG_TEXT: ".txt"}
 # This finds a password in a template's source, also in a comment or in a setting that is not used.
-_PASSWORD = re.compile(
+_PASSWORD = lazy_re.compile(
     r"""passw(?:or)?d(?:\W{0,3}(?:value=\W|[\s=>]+)|["']>\s*<value>\s*)(?![\s<*$"'])"""
     r"|\b(?:authorization|cookie):\s*\S|(?<=[.\"'])form-?items",
     re.IGNORECASE,

@@ -10,11 +10,11 @@ import re
 
 from publicsuffixlist import PublicSuffixList
 
-from harvester import urls
+from harvester import lazy_re, urls
 from harvester.seeds.results import Finding, Remark, RowFault, Seed
 from harvester.urls import domains
 
-FILE_EXTENSION = re.compile(
+FILE_EXTENSION = lazy_re.compile(
     r"\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|txt|[ct]sv|[sx]?html?|php|aspx?|jsp|xml|json|toml|epub"
     r"|jpe?g|png|gif|svg|tiff?|webp|mp[34]|wav|mov|avi|zip|gz|tar|warc|exe)$",
     re.IGNORECASE,
@@ -24,22 +24,22 @@ _DOUBTFUL_ENDINGS = (".md", ".py", ".sh", ".ps", ".ai", ".rs", ".so", ".cc", ".j
 _PRIVATE_ENDINGS = frozenset(
     {"test", "example", "invalid", "localhost", "localdomain", "local", "internal", "intranet", "lan", "home", "corp"}
 )
-_WEB_SCHEME = re.compile(
+_WEB_SCHEME = lazy_re.compile(
     r"(?:h?t{1,3}p{1,2}(?P<secure>s?)(?::[/\\]*(?!\d+(?:/|$))|;?//+))+",  # The scheme may be misspelt, or pasted twice.
     re.IGNORECASE,
 )
-_OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+-]*(?=:/)|(?:mailto|tel|javascript|data|urn|doi|news|about)(?=:)", re.I)
-_AUTHORITY = re.compile(r"(?:(?P<user>[^/?#]*)@)?(?P<name>\[[^\]]*\]|[^/?#:]*)(?P<port>:\d+)?")
+_OTHER_SCHEME = lazy_re.compile(r"[a-z][a-z0-9+-]*(?=:/)|(?:mailto|tel|javascript|data|urn|doi|news|about)(?=:)", re.I)
+_AUTHORITY = lazy_re.compile(r"(?:(?P<user>[^/?#]*)@)?(?P<name>\[[^\]]*\]|[^/?#:]*)(?P<port>:\d+)?")
 _BARE_IPV6 = re.compile(r"(?=.*::|(?:.*?:){7})[0-9a-f:]{3,39}", re.IGNORECASE)
-_HOST = re.compile(r"\[.*\]|(?:(?!-)[a-z0-9_-]{1,63}(?:\.|$))+")
+_HOST = lazy_re.compile(r"\[.*\]|(?:(?!-)[a-z0-9_-]{1,63}(?:\.|$))+")
 # A URL parser would leave these as they are: they have no punycode, no dot segment, and nothing to escape or trim.
-_ORDINARY = re.compile(
+_ORDINARY = lazy_re.compile(
     r"(https?://)?(?:(?!xn--)[a-z0-9][a-z0-9-]{0,62}+\.)++([a-z]{2,24}+)"
     r"((?:/(?!\.|%2[eE])[\w.%=&~+?-]*+)*+)(?<![.?])",
     re.ASCII,
 )
 # An accented Latin letter in UTF-8 looks like this (mojibake) once it has been read as windows-1252.
-_GARBLED = re.compile("[ÂÃ][\xa1-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
+_GARBLED = lazy_re.compile("[ÂÃ][\xa1-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
 LOOKS_LIKE_FILE = "it looks like a file name"
 _ADD_SCHEME = "put http:// before it if it is a host"
 

@@ -5,29 +5,34 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from harvester import lazy_re
 from harvester.seeds import addresses
 from harvester.seeds.results import Finding, Remark, RowFault, Seed
 
-_ONE_CLEAN_ADDRESS = re.compile(r"(?:https?://)?\w[\w.:-]*+(?<![.:])(?:/[\w./%?=&~+#:-]*+(?<![.:]))?", re.IGNORECASE)
-_MAY_HOLD_URL = re.compile(r"[.。][^\W\d_]{2}|://|::|\d\.\d+\.\d+\.\d|localhost", re.IGNORECASE)
-_EMAIL = re.compile(r"[\w.+-]++@[\w.-]++")
+_ONE_CLEAN_ADDRESS = lazy_re.compile(
+    r"(?:https?://)?\w[\w.:-]*+(?<![.:])(?:/[\w./%?=&~+#:-]*+(?<![.:]))?", re.IGNORECASE
+)
+_MAY_HOLD_URL = lazy_re.compile(r"[.。][^\W\d_]{2}|://|::|\d\.\d+\.\d+\.\d|localhost", re.IGNORECASE)
+_EMAIL = lazy_re.compile(r"[\w.+-]++@[\w.-]++")
 # Joiners are part of the spelling in Persian and Indic scripts, so they stay between such letters.
-_INVISIBLE = re.compile(
+_INVISIBLE = lazy_re.compile(
     r"[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
     r"|(?<![\u0600-\u0dff])[\u200c\u200d]|[\u200c\u200d](?![\u0600-\u0dff])"
 )
-_ODD_SPACE = re.compile(r"[^\S\t\n ]")
-_GAP_IN_SCHEME = re.compile(r"\b(https?) ?: ?// ?(?!https?:)", re.IGNORECASE)
-_COMMENT = re.compile(r"(?:^|\s)(?:#|//(?:\s|$))")
-_WORD = re.compile(r"[^\s<>]+")
-_NEXT_URL = re.compile(r"""[,;|]["']?(?=https?://|www\.)|\]\((?=https?://)|^(?:href=|url[:=])(?=.)""", re.IGNORECASE)
-_UP_TO_PATH = re.compile(r"(?:(?:\w+://)?[\w.%-]*:(?!//|\d+[,;|])[^/]*@|\w+://)?([^/?#]*)")
-_SEPARATOR = re.compile(r"[,;|，；、]")
-_BULLET = re.compile(r"[-*•·–—]|\(?\d{1,7}[.):]?")
-_EXPLICIT = re.compile(r"\w+:?//|https?:|www\.", re.IGNORECASE)
-_QUOTED_WITH_SPACES = re.compile(r'["<“](https?://[^\s/]++/[^\s"<>]++(?<![/,;]) [\w /-]++)[">”]', re.IGNORECASE)
-_FORMULA = re.compile(r'=HYPERLINK\("([^"]++)"[,;)]', re.IGNORECASE)
-_OPEN_PATH = re.compile(r"[^/]/[^/]")
+_ODD_SPACE = lazy_re.compile(r"[^\S\t\n ]")
+_GAP_IN_SCHEME = lazy_re.compile(r"\b(https?) ?: ?// ?(?!https?:)", re.IGNORECASE)
+_COMMENT = lazy_re.compile(r"(?:^|\s)(?:#|//(?:\s|$))")
+_WORD = lazy_re.compile(r"[^\s<>]+")
+_NEXT_URL = lazy_re.compile(
+    r"""[,;|]["']?(?=https?://|www\.)|\]\((?=https?://)|^(?:href=|url[:=])(?=.)""", re.IGNORECASE
+)
+_UP_TO_PATH = lazy_re.compile(r"(?:(?:\w+://)?[\w.%-]*:(?!//|\d+[,;|])[^/]*@|\w+://)?([^/?#]*)")
+_SEPARATOR = lazy_re.compile(r"[,;|，；、]")
+_BULLET = lazy_re.compile(r"[-*•·–—]|\(?\d{1,7}[.):]?")
+_EXPLICIT = lazy_re.compile(r"\w+:?//|https?:|www\.", re.IGNORECASE)
+_QUOTED_WITH_SPACES = lazy_re.compile(r'["<“](https?://[^\s/]++/[^\s"<>]++(?<![/,;]) [\w /-]++)[">”]', re.IGNORECASE)
+_FORMULA = lazy_re.compile(r'=HYPERLINK\("([^"]++)"[,;)]', re.IGNORECASE)
+_OPEN_PATH = lazy_re.compile(r"[^/]/[^/]")
 _OPENERS = "\"'`“”„‘’«»([{*•"
 _CLOSERS = {'"': '"', "'": "'", "`": "`", "(": ")", "[": "]", "{": "}", "*": "*"}
 _TRAILERS = '"“”‘’«»,;|，；、。'

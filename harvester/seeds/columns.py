@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from harvester import lazy_re
 from harvester.seeds import addresses, cells
 
 LIKE_ADDRESS = re.compile(r"\w[.@]\w|:/")
@@ -19,8 +20,8 @@ _NAMES = (
     r"|home ?page|host(?: ?name)?|domain(?: ?name)?|dom(?:æne|än|ene|aine|ein|inio)|hjemmeside|hemsida|netsted"
     r"|nettsted|lien|enlace|sit(?:e|io|o) web|www"
 )
-_NAME = re.compile(rf"\b(?:{_NAMES})s?\b")
-_COMMENT = re.compile(r"#(?!\d*$)|//(?:\s|$)")  # A lone # heads a column of row numbers.
+_NAME = lazy_re.compile(rf"\b(?:{_NAMES})s?\b")
+_COMMENT = lazy_re.compile(r"#(?!\d*$)|//(?:\s|$)")  # A lone # heads a column of row numbers.
 
 
 class Naming(IntEnum):

@@ -7,18 +7,21 @@ import re
 import zlib
 from collections.abc import Collection
 
+from harvester import lazy_re
 from harvester.urls.parsing import Url, split
 
-_ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})?")
-_UNRESERVED = re.compile(r"[A-Za-z0-9_~-]")  # The dot is left out, or %2E could become a dot segment.
-_WWW = re.compile(r"^(?:www\d*\.)+(?=[^.]+\.[^.])")
-_SESSION_IN_PATH = re.compile(r";jsessionid=[^/;]*|/\((?:[a-z]\([0-9a-z]{24}\))+\)(?=/)|/\([0-9a-z]{24}\)(?=/)", re.I)
-_SESSION = re.compile(r"(?:jsessionid|phpsessid|aspsessionid[a-z]{8})=.*|(?:oscsid|zenid)=[0-9a-z]{32}", re.I)
+_ESCAPE = lazy_re.compile(r"%([0-9A-Fa-f]{2})?")
+_UNRESERVED = lazy_re.compile(r"[A-Za-z0-9_~-]")  # The dot is left out, or %2E could become a dot segment.
+_WWW = lazy_re.compile(r"^(?:www\d*\.)+(?=[^.]+\.[^.])")
+_SESSION_IN_PATH = lazy_re.compile(
+    r";jsessionid=[^/;]*|/\((?:[a-z]\([0-9a-z]{24}\))+\)(?=/)|/\([0-9a-z]{24}\)(?=/)", re.I
+)
+_SESSION = lazy_re.compile(r"(?:jsessionid|phpsessid|aspsessionid[a-z]{8})=.*|(?:oscsid|zenid)=[0-9a-z]{32}", re.I)
 # These may as well name a story or a talk at a conference. They stay in the key until the site has shown which.
-DOUBTFUL_SESSION_ID = re.compile(r"(?P<name>sid|sessionid|session_id)=(?P<value>[0-9a-z]{32})", re.I)
+DOUBTFUL_SESSION_ID = lazy_re.compile(r"(?P<name>sid|sessionid|session_id)=(?P<value>[0-9a-z]{32})", re.I)
 _DOUBTFUL = "doubtful-session-ids"  # a rule that no template can name
 _COLDFUSION = ("cfid=", "cftoken=")
-_TRACKING = re.compile(r"(?:utm_[a-z]+|fbclid|gclid|msclkid|mc_cid|mc_eid)=", re.I)
+_TRACKING = lazy_re.compile(r"(?:utm_[a-z]+|fbclid|gclid|msclkid|mc_cid|mc_eid)=", re.I)
 
 
 def canonical(url: Url, rules: Collection[str]) -> str:

@@ -10,18 +10,20 @@ import contextlib
 import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-_URL = re.compile(
+from harvester import lazy_re
+
+_URL = lazy_re.compile(
     r"(?P<scheme>[^:/?#]*):?"
     r"(?://(?:[^/?#]*@)?(?P<host>\[[^]/?#]*\]|[^:/?#]*)(?::(?P<port>[0-9]{0,9}))?[^/?#]*)?"
     r"(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?"
 )
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_WWW = re.compile(r"^www[0-9]*\.")
+_WWW = lazy_re.compile(r"^www[0-9]*\.")
 _BLANKS = " \t\n\r\v\f"
-_IGNORED = re.compile(r"[\t\n\r]")
+_IGNORED = lazy_re.compile(r"[\t\n\r]")
 _PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
 _NEVER_ESCAPED = _PRINTABLE.replace("#", "").replace("%", "")
-_NEEDS_ESCAPING = re.compile(r"[^!-~]|%")
+_NEEDS_ESCAPING = lazy_re.compile(r"[^!-~]|%")
 # ASP.NET's session without cookies, in its newer and its older form.
 _SESSION_FOLDERS = [
     re.compile(rf"(.*/)\({session}\)/([^?]+\.aspx.*)") for session in (r"(?:[a-z]\([0-9a-z]{24}\))+", "[0-9a-z]{24}")

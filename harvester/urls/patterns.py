@@ -8,13 +8,15 @@ from collections.abc import Iterable
 
 import re2
 
+from harvester import lazy_re
+
 log = logging.getLogger(__name__)
 
 _PER_SET = 250  # This many patterns keep an automaton well inside its memory.
 _TIMEOUT, _SHORT_TIMEOUT = 0.05, 0.002
 _FORGIVEN_TIME_OUTS = 20  # After this many, a pattern gets the short timeout.
 _MAX_UNROLLED = 20_000
-_STRUCTURE = re.compile(r"\\.|\[(?:\\.|[^\]])*\]|[()]|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
+_STRUCTURE = lazy_re.compile(r"\\.|\[(?:\\.|[^\]])*\]|[()]|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
 
 
 class Patterns:

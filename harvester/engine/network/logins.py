@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from gevent.lock import Semaphore
 
-from harvester import extract, urls
+from harvester import extract, lazy_re, urls
 from harvester.engine.network import responses
 from harvester.engine.network.fetcher import Fetcher, PauseJob
 from harvester.engine.state.crawl_url import CrawlUrl
@@ -32,9 +32,9 @@ from harvester_db.model import LOGIN_FAILED_NOTE
 
 log = logging.getLogger(__name__)
 
-_LOGS_OUT = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])", re.IGNORECASE)
-_LOGS_IN = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])", re.IGNORECASE)
-_NAMES_THE_FORM = re.compile(r"(?:log|sign)[-_]?(?:in|on)$", re.IGNORECASE)
+_LOGS_OUT = lazy_re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])", re.IGNORECASE)
+_LOGS_IN = lazy_re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z])", re.IGNORECASE)
+_NAMES_THE_FORM = lazy_re.compile(r"(?:log|sign)[-_]?(?:in|on)$", re.IGNORECASE)
 _MAX_REDIRECTS = 5
 _MAX_PAGE = 2_000_000
 _MAX_REFUSALS = 3  # More could lock the account.

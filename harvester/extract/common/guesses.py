@@ -7,27 +7,31 @@ from __future__ import annotations
 
 import re
 
+from harvester import lazy_re
+
 MAX_LENGTH = 2000
 
-_NOT_IN_URLS = re.compile(r"""[\x00-\x20<>{}|\\^`"*$]|%(?![0-9a-fA-F]{2})|%[0-9]{2}[ds](?![a-z])|/:|\[[a-z.^]|[=&?]$""")
-_ABSOLUTE = re.compile(
+_NOT_IN_URLS = lazy_re.compile(
+    r"""[\x00-\x20<>{}|\\^`"*$]|%(?![0-9a-fA-F]{2})|%[0-9]{2}[ds](?![a-z])|/:|\[[a-z.^]|[=&?]$"""
+)
+_ABSOLUTE = lazy_re.compile(
     r"(?:https?://(?:localhost|\[[0-9a-f:]+\]|\d+(?:\.\d+){3})|(?:https?:)?//(?:[\w-]+\.)+(?:[^\W\d_]{2,}|xn--[\w-]+))"
     r"(?::\d+)?(?:[/?#]|$)",
     re.IGNORECASE,
 )
 # These look like addresses but are the names of vocabularies.
-_NAMESPACE = re.compile(
+_NAMESPACE = lazy_re.compile(
     r"(?:https?:)?//(?:www\.)?(?:w3\.org/(?:\d{4}|XML|TR|ns|Graphics)/|schema\.org|purl\.org/(?:dc|rss)/|ogp\.me/ns"
     r"|ns\.adobe\.com|schemas\.[\w.]+/|json-schema\.org|xmlns\.com)"
 )
-_PATH = re.compile(r"[\w%~./@+,=!-]+")
-_FILE = re.compile(
+_PATH = lazy_re.compile(r"[\w%~./@+,=!-]+")
+_FILE = lazy_re.compile(
     r"[^/.]\.(?:[sxp]?html?|php\d?|aspx?|ashx|jsp|cfm|cgi|css|m?js|json|wasm|xml|rss|txt|csv|vtt|pdf|docx?|xlsx?|pptx?"
     r"|od[tsp]|epub|zip|gz|png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|m3u8|mpd|og[gav]|wav|webm|mov|flv"
     r"|swf|woff2?|[ot]tf|eot)$",
     re.IGNORECASE,
 )
-_NOT_A_RELATIVE_PATH = re.compile(
+_NOT_A_RELATIVE_PATH = lazy_re.compile(
     r"(?:application|audio|font|image|model|text|video)/(?:vnd\.|prs\.|x[-.])"  # This is a media type.
     r"|www\.|[\w.-]+\.(?:com|org|net|edu|gov|io)/"  # This is a host without its scheme.
     r"|(?:.*/)?node_modules/"  # This is a bundler's name for a module.
@@ -35,16 +39,16 @@ _NOT_A_RELATIVE_PATH = re.compile(
     r"|[-_,=+]|\.[^./]"  # This is the end of a file name.
 )
 # Without a directory, these are as often a product ("Node.js") or a member ("this.html", "com.example.pdf").
-_IDENTIFIER = re.compile(
+_IDENTIFIER = lazy_re.compile(
     r"[^/]*\.(?:m?js|json|xml)|(?:[a-zA-Z]|this|self|window|document|el|data|fn)\.(?:html|css|txt|zip|doc)"
     r"|(?:[a-zA-Z_]+\.){2,}(?<!\.min\.)(?<!\.tar\.)\w+"
 )
-_NOT_IN_DATA = re.compile(r"[\x00-\x20<>{}\"]")
-_ASSET = re.compile(
+_NOT_IN_DATA = lazy_re.compile(r"[\x00-\x20<>{}\"]")
+_ASSET = lazy_re.compile(
     r"\.(?:css|m?js|wasm|vtt|png|jpe?g|gif|svg|webp|avif|ico|bmp|mp[34]|m4[av]|m3u8|mpd|og[gav]|wav|webm|woff2?|[ot]tf)$",
     re.IGNORECASE,
 )
-_ROUTE = re.compile(r"/[\w~-]*[^\W\d_][\w~%.-]+(?:/[\w~%.,=@+-]+)+")
+_ROUTE = lazy_re.compile(r"/[\w~-]*[^\W\d_][\w~%.-]+(?:/[\w~%.,=@+-]+)+")
 
 
 def is_likely(text: str, expected: bool = False) -> bool:

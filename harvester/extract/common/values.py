@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from harvester import lazy_re
 from harvester.urls.hops import EMBED, LINK
 
-_CANDIDATE = re.compile(r"[^\t\n\f\r ,][^\t\n\f\r ]*+")
-_DESCRIPTOR_END = re.compile(r",|\([^)]*+\)?")
-_REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*)", re.IGNORECASE | re.DOTALL)
-_ADDRESSEE = re.compile(r"\s*+([a-z][\w-]*+)\s*+:(.*)", re.DOTALL)
+_CANDIDATE = lazy_re.compile(r"[^\t\n\f\r ,][^\t\n\f\r ]*+")
+_DESCRIPTOR_END = lazy_re.compile(r",|\([^)]*+\)?")
+_REFRESH = lazy_re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*)", re.IGNORECASE | re.DOTALL)
+_ADDRESSEE = lazy_re.compile(r"\s*+([a-z][\w-]*+)\s*+:(.*)", re.DOTALL)
 _DIRECTIVES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 _ROBOTS_NOTES = {
     "nofollow": ("robots:nofollow",),

@@ -6,17 +6,20 @@ import html
 import re
 from functools import cached_property
 
+from harvester import lazy_re
 from harvester.extract.decoding import charsets, codings
 
 PROSE_BYTES = 2_000_000
 
-_TEXTUAL = re.compile(r"text/(?!css|javascript)|application/(?:[\w.+-]*\+)?(?:xml|json)|unknown")
-_CODE = re.compile(r"<(script|style)\b[^<>]*+>(.*?)(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
-_BREAK = re.compile(r"<[a-z/!?][^<>]*>")
-_DESCRIPTION = re.compile(
+_TEXTUAL = lazy_re.compile(r"text/(?!css|javascript)|application/(?:[\w.+-]*\+)?(?:xml|json)|unknown")
+_CODE = lazy_re.compile(r"<(script|style)\b[^<>]*+>(.*?)(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
+_BREAK = lazy_re.compile(r"<[a-z/!?][^<>]*>")
+_DESCRIPTION = lazy_re.compile(
     r"""\s(?:alt|title|content|value|data-[a-z-]{1,30})=(?:"([^"<]{1,5000})"|'([^'<]{1,5000})')"""
 )
-_ANCHOR = re.compile(r"""<a\s(?>[^<>]*?href\s*+=\s*+["']?([^"'\s<>]++))[^<>]*+>((?:[^<]++|<(?!/?a\b))*+)</a""", re.I)
+_ANCHOR = lazy_re.compile(
+    r"""<a\s(?>[^<>]*?href\s*+=\s*+["']?([^"'\s<>]++))[^<>]*+>((?:[^<]++|<(?!/?a\b))*+)</a""", re.I
+)
 
 
 def is_textual(media_type: str) -> bool:

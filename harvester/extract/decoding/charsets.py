@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from harvester import text_encoding
+from harvester import lazy_re, text_encoding
 from harvester.extract.common.patterns import many
 from harvester.extract.decoding.media import BodyFormat
 from harvester.extract.markup import tags
@@ -21,12 +21,12 @@ _STEP = 1 << 20
 # The detector reads about 10 MB a second, so it is shown only this much, from just before the first non-ASCII byte.
 _SAMPLE_BYTES = 4096
 _ESCAPE = b"\x1b"  # ISO-2022-JP is written in ASCII with escape characters.
-_TLD = re.compile(r"https?://[^/]*\.([a-z][a-z0-9-]*)(?::\d+)?/")
+_TLD = lazy_re.compile(r"https?://[^/]*\.([a-z][a-z0-9-]*)(?::\d+)?/")
 _UTF16_XML_DECLARATIONS = {b"<\0?\0x\0": "utf-16le", b"\0<\0?\0x": "utf-16be"}
-_PARAMETER = re.compile(r"""charset\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s;,"'][^\s;,]*+))""", re.IGNORECASE)
-_XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,200}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
-_CSS_RULE = re.compile(rb'@charset "([^"]{1,40})";')
-_NEXT_META = re.compile(
+_PARAMETER = lazy_re.compile(r"""charset\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s;,"'][^\s;,]*+))""", re.IGNORECASE)
+_XML_DECLARATION = lazy_re.compile(rb"""<\?xml[^>]{0,200}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
+_CSS_RULE = lazy_re.compile(rb'@charset "([^"]{1,40})";')
+_NEXT_META = lazy_re.compile(
     many(rb"[^<]++", tags.COMMENT, rb"<(?!meta[\s/])/?" + tags.NAME + tags.REST + b">?", tags.BOGUS, rb"<(?![a-z])")
     + rb"<meta(%b)>" % tags.REST
 )

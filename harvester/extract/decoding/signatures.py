@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal
 
+from harvester import lazy_re
 from harvester.extract.common.patterns import many
 from harvester.extract.decoding import media
 
@@ -21,8 +22,12 @@ _ROOTS: dict[bytes, Kind] = {
     b"feed": "feed",
     b"oai-pmh": "oai",
 }
-_PLAINLY_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,500}+(?:<\?xml[^>]{0,200}>\s{0,500}+)?<(?:!doctype )?html", re.I)
-_MEDIA = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF|\0\0..ftyp|\x1a\x45\xdf\xa3|OggS\0|ID3[\2-\4]|wOF[F2]", re.S)
+_PLAINLY_HTML = lazy_re.compile(
+    rb"(?:\xef\xbb\xbf)?\s{0,500}+(?:<\?xml[^>]{0,200}>\s{0,500}+)?<(?:!doctype )?html", re.I
+)
+_MEDIA = lazy_re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF|\0\0..ftyp|\x1a\x45\xdf\xa3|OggS\0|ID3[\2-\4]|wOF[F2]", re.S
+)
 # The remaining patterns are compiled when first needed, since plain pages never reach them.
 _PROLOGUE = many(
     rb"[\s\0]++|\xef\xbb\xbf",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from harvester import lazy_re
 from harvester.extract.common.collector import MAX_REFERENCE, Clock
 from harvester.extract.common.patterns import many
 
@@ -32,9 +33,9 @@ _TOKENS = b"|".join(
         rb"\\[\s\S]",
     )
 )
-_OUTSIDE_SET = re.compile(rb"""(?=[/"'uUiI@\\])(?:%b)""" % _TOKENS)
-_INSIDE_SET = re.compile(_TOKENS + rb"|(?P<open>\()|(?P<close>\))|(?P<end>[;}])")
-_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})(?:\r\n|\s)?|\r\n|[\n\r\f]|(.))", re.DOTALL | re.ASCII)
+_OUTSIDE_SET = lazy_re.compile(rb"""(?=[/"'uUiI@\\])(?:%b)""" % _TOKENS)
+_INSIDE_SET = lazy_re.compile(_TOKENS + rb"|(?P<open>\()|(?P<close>\))|(?P<end>[;}])")
+_ESCAPE = lazy_re.compile(r"\\(?:([0-9a-fA-F]{1,6})(?:\r\n|\s)?|\r\n|[\n\r\f]|(.))", re.DOTALL | re.ASCII)
 
 
 def references(sheet: bytes, clock: Clock) -> Iterator[str]:

@@ -6,6 +6,7 @@ import html
 import re
 from collections.abc import Iterator
 
+from harvester import lazy_re
 from harvester.extract.common import guesses
 from harvester.extract.common.collector import Clock
 from harvester.extract.common.patterns import many
@@ -16,7 +17,7 @@ _ESCAPED = rb"\\(?:\r\n|[\s\S])"
 _CHARACTER_CLASS = rb"\[" + many(rb"[^\]\\\n]++", _ESCAPED) + rb"\]?"
 # Comments and regular expressions are matched only so that a quote in them opens no string.
 # Every closing mark is optional: what is left open is consumed once, not scanned again from each later opening.
-_NEXT_STRING = re.compile(
+_NEXT_STRING = lazy_re.compile(
     many(
         rb"""[^"'`/]++""",
         rb"//[^\n\r]*+",
@@ -30,15 +31,15 @@ _NEXT_STRING = re.compile(
     + rb"""(?:"(%b)"?|'(%b)'?|`(%b)`?)"""
     % (many(rb'[^"\\\n]++', _ESCAPED), many(rb"[^'\\\n]++", _ESCAPED), many(rb"[^`\\]++", _ESCAPED))
 )
-_IMPORTING = re.compile(rb"(?<![\w$.])(?:from|import\s*\(?)\s*\Z")
-_EXPECTING = re.compile(
+_IMPORTING = lazy_re.compile(rb"(?<![\w$.])(?:from|import\s*\(?)\s*\Z")
+_EXPECTING = lazy_re.compile(
     rb"""(?:(?:href|src|ur[li]|location|link)["']?\s*[=:]|(?:\bopen|fetch|assign|location\.replace|Worker"""
     rb"""|getJSON|getScript|importScripts|ajax|register)\s*\(|["']GET["']\s*,)\s*\Z""",
     re.IGNORECASE,
 )
-_JOINED_TO_NEXT = re.compile(rb"\s{0,40}(?:\+|\.concat\()")
-_IN_MARKUP = re.compile(r"""\b(?:src|href|poster)=(?:"([^"<>]*+)"|'([^'<>]*+)')|\burl\(["']?([^"'()]*+)["']?\)""")
-_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,6})\}|\r\n|(.))", re.DOTALL)
+_JOINED_TO_NEXT = lazy_re.compile(rb"\s{0,40}(?:\+|\.concat\()")
+_IN_MARKUP = lazy_re.compile(r"""\b(?:src|href|poster)=(?:"([^"<>]*+)"|'([^'<>]*+)')|\burl\(["']?([^"'()]*+)["']?\)""")
+_ESCAPE = lazy_re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,6})\}|\r\n|(.))", re.DOTALL)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r": ""}
 
 

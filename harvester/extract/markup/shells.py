@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from harvester import lazy_re
 from harvester.extract.markup import tags
 
 NEEDS_BROWSER = "needs-browser"
@@ -23,22 +24,22 @@ _MAX_PLACEHOLDER_LENGTH = 60  # This leaves room for "Loading…" in any languag
 
 # What these elements hold is not content. An inline SVG on an empty page is a spinner or a set of icons.
 _END_TAGS = {
-    name: re.compile(rb"</%b[\s/>]|\Z" % name, re.IGNORECASE)
+    name: lazy_re.compile(rb"</%b[\s/>]|\Z" % name, re.IGNORECASE)
     for name in (b"script", b"style", b"title", b"noscript", b"template", b"svg")
 }
-_TEMPLATE_EXPRESSION = re.compile(r"\{\{[^{}]*\}\}")
-_SCRIPT_TYPE = re.compile(rb"|module|(?:text|application)/(?:x-)?(?:javascript|ecmascript|babel|jsx)")
+_TEMPLATE_EXPRESSION = lazy_re.compile(r"\{\{[^{}]*\}\}")
+_SCRIPT_TYPE = lazy_re.compile(rb"|module|(?:text|application)/(?:x-)?(?:javascript|ecmascript|babel|jsx)")
 # These scripts count visitors, show adverts or ask for consent. They add nothing that a reader came for.
-_TRACKER = re.compile(
+_TRACKER = lazy_re.compile(
     rb"analytics|googletagmanager|gtag|gtm\.js|\b(?:ga|urchin)\.js|matomo|piwik|plausible|umami|fathom|goatcounter"
     rb"|statcounter|hotjar|clarity\.ms|metrika|siteimprove|cloudflareinsights|/cdn-cgi/|fbevents|/stats?[./]"
     rb"|adsbygoogle|googlesyndication|doubleclick|cookiebot|cookielaw|cookieconsent"
 )
-_WRITES_CONTENT = re.compile(
+_WRITES_CONTENT = lazy_re.compile(
     rb"(?:inner|outer)HTML|innerText|textContent|insertAdjacent|document\.write|\bimport\s*[({\"'*]|\bimport\s+\w+\s+from"
     rb"|\.(?:append|appendChild|prepend|replaceChildren|html|\$?mount|render)\s*\(|new Vue\b"
 )
-_MOUNT_ID = re.compile(
+_MOUNT_ID = lazy_re.compile(
     r"(?:[\w-]*[_-])?(?:app|application|react|vue|svelte|elm|ember|mount|spa)(?:[_-]?(?:root|container|mount))?"
     r"|root|__next|__nuxt|___gatsby|swagger-ui",
     re.IGNORECASE,
@@ -46,7 +47,7 @@ _MOUNT_ID = re.compile(
 _MOUNT_ATTRIBUTES = frozenset({"ng-view", "data-ng-view", "ui-view", "data-ui-view", "data-reactroot", "data-page"})
 _CONTAINERS = frozenset({"div", "main", "section", "article", "ul", "ol", "table", "tbody"})
 _MEDIA = "img, video, audio, object, embed, applet, iframe"
-_DECORATION = re.compile(r"logo|(?<![a-z])(?:pre)?load(?:er|ing)|spinner|splash|icon|pixel", re.IGNORECASE)
+_DECORATION = lazy_re.compile(r"logo|(?<![a-z])(?:pre)?load(?:er|ing)|spinner|splash|icon|pixel", re.IGNORECASE)
 
 
 class _Outline(NamedTuple):

@@ -47,7 +47,8 @@ class Details(Section):
     notes: str = ""
 
 
-_USUAL, _NO_DETAILS = Configuration(), Details()
+# Validating these would build their schemas, which most crawls never need.
+_USUAL, _NO_DETAILS = Configuration.model_construct(), Details.model_construct()
 
 
 @dataclass(slots=True)

@@ -13,6 +13,8 @@ from collections.abc import Callable, Sequence
 
 import re2
 
+from harvester import lazy_re
+
 MOST_BYTES = 200_000
 MOST_LINKS = 12
 
@@ -47,15 +49,15 @@ _IN_TITLE = (
 # This counts only under a 2xx status. A real 403 is an everyday answer, as for a folder without an index.
 _REFUSAL = r"(error )?403\W{1,5}forbidden"
 _OF_SERVERS = r"permission to|by administrative rules|\baccess (is|to this resource on the server is) denied"
-_TITLE = re.compile(rb"<(?:title|h1)\b[^<>]{0,200}>\s*([^<]{1,100})<", re.IGNORECASE)
-_OWN_FORM = re.compile(rb"""<textarea(?![^<>]*captcha)|type=["']?(?:password|email)""", re.IGNORECASE)
-_CONTENT = re.compile(
+_TITLE = lazy_re.compile(rb"<(?:title|h1)\b[^<>]{0,200}>\s*([^<]{1,100})<", re.IGNORECASE)
+_OWN_FORM = lazy_re.compile(rb"""<textarea(?![^<>]*captcha)|type=["']?(?:password|email)""", re.IGNORECASE)
+_CONTENT = lazy_re.compile(
     rb"""<(?:img|video|frame|select|input(?![^<>]*(?:hidden|submit))|app-root)\b|id=["']?_*(?:root|app|next|nuxt)""",
     re.IGNORECASE,
 )
-_SCRIPT = re.compile(rb"<script\b[^<>]{0,200}\bsrc=", re.IGNORECASE)
-_MENTION = re.compile(r"""["“][^"“”]{1,80}["”]|\b(?:if|when) you have been\b""")
-_OF_FIREWALLS = re.compile(
+_SCRIPT = lazy_re.compile(rb"<script\b[^<>]{0,200}\bsrc=", re.IGNORECASE)
+_MENTION = lazy_re.compile(r"""["“][^"“”]{1,80}["”]|\b(?:if|when) you have been\b""")
+_OF_FIREWALLS = lazy_re.compile(
     r"\b(?:browser|javascript|cookies|reference|ray id|permission|block|(?:ro)?bots?\b|human\b|verif|ip\b|request"
     r"|access|administrator|automat|captcha|characters|try again|please|wait\w* (?:a|for|while)|redirect|error \d)"
 )

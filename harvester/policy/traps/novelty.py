@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import compress
 from urllib.parse import unquote_plus
 
+from harvester import lazy_re
 from harvester.policy.traps.fingerprints import Fingerprints
 
 PLENTY = 3  # new words or numbers that make a page new, beyond doubt
@@ -21,7 +22,7 @@ RICH = 40
 _RUN = 3
 _REMEMBERED_WORDS = 600  # Past this many words of one page, its paragraphs are remembered only whole.
 _NEAR = 10  # A number this close to one in the URL is that of a neighbouring page.
-_PASSING = re.compile(
+_PASSING = lazy_re.compile(
     r"(?<![a-z0-9+/_-])(?=[a-z+/_-]{0,30}\d)[a-z0-9+/_-]{16,}"  # tokens
     r"|\b\d{4}-\d\d?(?:-\d\d?)?(?:t[\d:.+z-]{4,25})?\b|\b\d\d?[./-]\d\d?[./-]\d{2,4}\b|\d\d?:\d\d[\d:.,]{0,13}"
     r"|\b\d[\d.,]{0,20} ?(?:ms|s|secs?|seconds?|queries)\b|(?<![\d.])(?:\d{1,12}\.\d|0\.)\d{4,}|\b\d{10,}\b"
@@ -29,18 +30,18 @@ _PASSING = re.compile(
 )
 # To `re`, the vowel signs of many scripts are no letters.
 _MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e\u102b-\u103e\u17b4-\u17d3"
-_WORD = re.compile(rf"[^\W\d_]++(?:[{_MARKS}]++[^\W\d_]*+)*+")
-_TOKEN = re.compile(rf"{_WORD.pattern}|\d+(?:[.,]\d+)?")
+_WORD = lazy_re.compile(rf"[^\W\d_]++(?:[{_MARKS}]++[^\W\d_]*+)*+")
+_TOKEN = lazy_re.compile(rf"{_WORD.pattern}|\d+(?:[.,]\d+)?")
 _UNSPACED = "\u0e00"  # From Thai on, most scripts have no spaces.
-_PAUSE = re.compile(r"[.,;:!?|()\[\]{}\"«»·•。、，：；]")
-_CALENDAR = re.compile(
+_PAUSE = lazy_re.compile(r"[.,;:!?|()\[\]{}\"«»·•。、，：；]")
+_CALENDAR = lazy_re.compile(
     r"(?:jan|feb|fév|fev|mar|mär|apr|avr|abr|ma[iyj]|mei|jun|jul|aug|ago|sep|set|o[ck]t|nov|de[czs]|déc|dic|ene|out)"
     r"(?:uar[iy]?|vier|eiro|ruar[iy]?|rier|rero|ereiro|ch|ts|s|z|zo|ço|t|ile?|o|i[o]?|e|y|ho|ust[iu]?s?|sto|ro|ubro"
     r"|(?:t|ti)?[i]?emb(?:er|re|ro)|ob(?:er|re)|ubre)?|maart|juin|juillet|août|gennaio|febbraio|maggio|giugno|luglio"
     r"|ottobre|mon|tue|wed|thu|fri|sat|sun|st|nd|rd|th|mittwoch|\w{3,7}(?:day|dag|tag)|(?:lun|mar|mercre|jeu|vendre|same)di"
     r"|dimanche|lunes|martes|miércoles|jueves|viernes|sábado|domingo|\w{3,7}dì|sabato|domenica"
 )
-_NOT_FOUND = re.compile(
+_NOT_FOUND = lazy_re.compile(
     r"\b404\b|not (?:be )?found|(?:not|n't|no longer) exist|(?:not|n't) find|no such (?:page|\w+ exists)|ikke fundet"
     r"|no (?:results|matches)|nothing (?:was )?found|findes ikke|ikke funnet|finnes ikke|hittades inte|finns inte"
     r"|ei löy|nicht gefunden|existiert nicht|niet gevonden|introuvable|non trouvé|n'existe p|no encontrad|no existe"

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from harvester import lazy_re
 from harvester.policy.traps import shapes
 from harvester.policy.traps.fingerprints import Fingerprints
 from harvester.urls import split
@@ -20,7 +21,7 @@ from harvester.urls.canonical import DOUBTFUL_SESSION_ID, without_noise
 # These are the reasons for which a URL is refused. Only the second is a lack.
 PROVED, UNPROVED = "session-id", "likely-session-id"
 
-_IN_QUERY = re.compile(rf"[?&]{DOUBTFUL_SESSION_ID.pattern}(?=&|$)", re.I)
+_IN_QUERY = lazy_re.compile(rf"[?&]{DOUBTFUL_SESSION_ID.pattern}(?=&|$)", re.I)
 _MANY_PAGES = 8  # This is more than a story has of forms, notices and empty lists of comments.
 _PATIENCE = 20  # After this many copies in a row, URLs may be refused without proof.
 _SHORT_STORY = 15  # A page with this many new words is worth following, however much it repeats.

@@ -12,17 +12,18 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from harvester import lazy_re
 from harvester.urls import Url, split
 
 ANYTHING = "**"
 
 _MAX_SEGMENTS, _MAX_PARAMETERS, _MAX_TOKENS = 12, 12, 3
 _MAX_PIECES, _LONGEST_TOKEN = 30, 64
-_WORD = re.compile(r"[^\W\d]{1,24}(?:[-.][^\W\d]{1,16}){0,2}")
-_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,4}$", re.I)
-_PIECE = re.compile(r"(?<![%\w])\w{5,}(?:-[0-9a-f]{4,12}(?!\w)){0,4}", re.I | re.A)
-_DATE = re.compile(r"(?:19|20)\d\d[01]\d(?:[0-3]\d)?|[12]\d{9}(?:000)?|[a-z]+-(?:19|20)\d\d", re.I)
-_RANDOM = re.compile(r"\d{5,}$|.*\d[a-zA-Z]|(?=.{8}).*\d|[a-zA-Z]{16}|.*[a-z][A-Z].*[A-Z][A-Z]|[a-f]{8}")
+_WORD = lazy_re.compile(r"[^\W\d]{1,24}(?:[-.][^\W\d]{1,16}){0,2}")
+_EXTENSION = lazy_re.compile(r"\.[a-z][a-z0-9]{1,4}$", re.I)
+_PIECE = lazy_re.compile(r"(?<![%\w])\w{5,}(?:-[0-9a-f]{4,12}(?!\w)){0,4}", re.I | re.A)
+_DATE = lazy_re.compile(r"(?:19|20)\d\d[01]\d(?:[0-3]\d)?|[12]\d{9}(?:000)?|[a-z]+-(?:19|20)\d\d", re.I)
+_RANDOM = lazy_re.compile(r"\d{5,}$|.*\d[a-zA-Z]|(?=.{8}).*\d|[a-zA-Z]{16}|.*[a-z][A-Z].*[A-Z][A-Z]|[a-f]{8}")
 
 
 @lru_cache(maxsize=1024)

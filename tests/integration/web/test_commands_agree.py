@@ -183,7 +183,8 @@ def test_every_changing_command_leaves_an_audit_entry(place, web, tmp_path):
 
 
 def test_every_command_is_known_to_change_something_or_not():
-    ours = [command for command in root.commands.values() if command.callback.__module__.startswith("harvester.")]
+    commands = [root.get_command(None, name) for name in root.list_commands(None)]
+    ours = [command for command in commands if command.callback.__module__.startswith("harvester.")]
     names = {command.name for command in ours if not isinstance(command, click.Group)}
     names |= {f"{group.name} {name}" for group in ours if isinstance(group, click.Group) for name in group.commands}
     audited = {name for name in names if f"    {name} " in CHANGES.replace("\n", " ")}
