@@ -80,6 +80,7 @@ class Exchange:
     peer: str | None = None  # unknown through a proxy
     began: float = field(default_factory=time.time)
     seconds: float = 0.0  # This leaves out pauses for bandwidth, and this process's own stalls.
+    unread_for: float = 0.0  # The response had ended at least this many seconds before it was read to its end.
     gave_up: bool = False  # One of our limits cut the response, so another try would end the same way.
 
     @property
@@ -130,7 +131,9 @@ class Exchange:
             if pause or speed.received > _READ_SIZE:
                 gevent.sleep(pause)
             self.seconds -= pause + stall
-            if not response.complete:
+            if response.complete:
+                self.unread_for = max(stall - stalls.JIFFY, 0.0)
+            else:
                 self._enforce(limits, speed.is_too_slow(len(data), pause + stall))
         if not response.status:
             raise self._no_answer(limits, reused and not speed.received)

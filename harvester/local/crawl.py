@@ -17,9 +17,11 @@ from harvester.local.workspace import Workspace
 from harvester.planning import seed_settings
 from harvester.planning.jobs import lifecycle
 from harvester.planning.templates import Store
+from harvester.policy.scheduling import local_workers
 from harvester.reports.job.folder import write_reports
 from harvester.reports.job.summary import Summary
 from harvester.seeds import Seed
+from harvester.system import cores
 from harvester.system.vault import Vault
 from harvester.template import builtin, load, secrets, trees
 from harvester.template.model import Template
@@ -42,7 +44,7 @@ class CrawlRequest:
     seeds: Sequence[Seed] = ()
     template: str | Path | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
-    workers: int = 1
+    workers: int | None = 1  # With None, as many are started as the job and the machine's cores call for.
     networks: Sequence[Network] = ()
     fresh: bool = False
     lookup: Lookup = system_lookup
@@ -82,7 +84,7 @@ class Crawl:
 @contextlib.contextmanager
 def prepared(request: CrawlRequest) -> Iterator[Crawl]:
     """Claim the workspace, and yield its unfinished job or else a new one."""
-    if not isinstance(request.workers, int) or not 1 <= request.workers <= MAX_WORKERS:
+    if request.workers is not None and not (isinstance(request.workers, int) and 1 <= request.workers <= MAX_WORKERS):
         raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {request.workers!r}")
     workspace = Workspace(request.folder)
     template, seeds = _template(workspace, request, request.template)
@@ -212,9 +214,10 @@ def _resumed(workspace: Workspace, job_id: int, request: CrawlRequest, template:
 
 
 def _config(workspace: Workspace, job_id: int, request: CrawlRequest, template: Template) -> WorkerConfig:
-    workers = min(request.workers, lifecycle.max_shifts(template))
+    most = min(request.workers or min(cores.usable(), local_workers.MOST), lifecycle.max_shifts(template))
+    workers = most if request.workers else local_workers.at_start(jobs.get(workspace.database, job_id), most)
     return WorkerConfig(
-        workspace.folder, job_id, template, workers, request.networks, request.lookup, _secrets(template)
+        workspace.folder, job_id, template, workers, most, request.networks, request.lookup, _secrets(template)
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import logging
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,10 +13,11 @@ from multiprocessing.connection import wait
 
 from harvester.engine.state.locks import LocalLocks
 from harvester.errors import HarvesterError
-from harvester.local.worker import LocalWorker, WorkerConfig
+from harvester.local.worker import BUSY, LocalWorker, WorkerConfig
 from harvester.local.workspace import Workspace
 from harvester.planning.jobs.lifecycle import limits_of, reason_to_end
 from harvester.planning.jobs.restraints import lift_ended
+from harvester.policy.scheduling import local_workers
 from harvester.system import interrupts
 from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError
@@ -25,6 +27,7 @@ from harvester_db.planning import jobs
 log = logging.getLogger(__name__)
 
 _TICK = 0.5
+_TO_SETTLE = 3.0  # A new worker needs this long to start and take its share.
 _MAX_DEATHS = 5  # within _DEATH_WINDOW seconds
 _DEATH_WINDOW = 600.0
 
@@ -39,6 +42,7 @@ class Supervisor:
         self._workers: list[LocalWorker] = []
         self._names = (f"worker-{number}" for number in itertools.count(1))
         self._deaths: list[float] = []
+        self._added_at = -math.inf
 
     def run(self) -> None:
         """Return when the job is finished or paused, or `interrupted` or `error` is set. A second Ctrl-C raises."""
@@ -81,7 +85,16 @@ class Supervisor:
 
     def _start(self) -> None:
         self._workspace.database.close()  # No connection may cross a fork.
-        self._workers.append(LocalWorker(self._config, next(self._names)))
+        as_thread = self._config.workers == 1 and not self._workers  # A thread costs least, while there is only one.
+        self._workers.append(LocalWorker(self._config, next(self._names), as_thread))
+
+    def _add_worker_if_of_use(self) -> None:
+        running, now = len(self._workers), time.monotonic()
+        if self.interrupted or self.error or running >= self._config.most_workers or now - self._added_at < _TO_SETTLE:
+            return
+        if local_workers.has_work_for_another(jobs.get(self._workspace.database, self._config.job_id), running):
+            self._added_at = now
+            self._start()
 
     def _stop_all(self) -> None:
         for worker in self._workers:
@@ -109,6 +122,8 @@ class Supervisor:
             return
         if isinstance(message, logging.LogRecord):
             logging.getLogger(message.name).handle(message)
+        elif message == BUSY:
+            self._add_worker_if_of_use()
         elif message is None:
             self._remove(worker)
         else:

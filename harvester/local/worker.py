@@ -24,6 +24,8 @@ from harvester.errors import HarvesterError, Notice
 from harvester.fetch.resolver import Lookup, system_lookup
 from harvester.local.workspace import DISK, Workspace
 from harvester.planning.jobs.lifecycle import limits_of, reason_to_end
+from harvester.policy.scheduling import local_workers
+from harvester.system.memory import tune_gc
 from harvester.template.model import Template
 from harvester.urls.address_guard import Network
 from harvester_db.errors import DatabaseError
@@ -32,7 +34,9 @@ from harvester_db.planning import jobs
 log = logging.getLogger(__name__)
 
 STOP_GRACE = 2.0  # Fetches in flight get this many seconds to finish when a worker is stopped.
+BUSY = "busy"  # A worker says this when it has been short of processor time.
 _IDLE_SLEEP = 0.05
+_LOAD_WINDOW = 1.5
 
 
 @dataclass(frozen=True)
@@ -42,22 +46,23 @@ class WorkerConfig:
     folder: Path
     job_id: int
     template: Template
-    workers: int = 1
+    workers: int = 1  # This many are started at once.
+    most_workers: int = 1
     networks: Sequence[Network] = ()
     lookup: Lookup = system_lookup
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 class LocalWorker:
-    """Starts a worker. The pipe `messages` gives its log records, any error that ended it, and lastly None."""
+    """Starts a worker. The pipe `messages` gives its log records, BUSY, any error that ended it, and lastly None."""
 
-    def __init__(self, config: WorkerConfig, name: str) -> None:
+    def __init__(self, config: WorkerConfig, name: str, as_thread: bool) -> None:
         self.name = name
         self.messages, sending_end = multiprocessing.Pipe(duplex=False)
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         self._process: multiprocessing.process.BaseProcess | None = None
-        if config.workers == 1:
+        if as_thread:
             self._thread = threading.Thread(
                 target=_run, args=(config, name, self._stop.is_set, sending_end), daemon=True
             )
@@ -87,6 +92,7 @@ class LocalWorker:
 
 
 def _run_as_process(config: WorkerConfig, name: str, messages: Connection, parent: int, level: int) -> None:
+    tune_gc()
     asked: list[int] = []
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the supervisor handles it.
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -100,7 +106,7 @@ def _run_as_process(config: WorkerConfig, name: str, messages: Connection, paren
 def _run(config: WorkerConfig, name: str, must_stop: Callable[[], bool], messages: Connection) -> None:
     with messages, contextlib.suppress(BrokenPipeError):
         try:
-            _work(config, name, must_stop)
+            _work(config, name, must_stop, lambda: messages.send(BUSY))
         except (HarvesterError, DatabaseError) as error:
             messages.send(error)
         except Exception as error:
@@ -119,7 +125,18 @@ def opened_env(folder: Path, networks: Sequence[Network], lookup: Lookup) -> Ite
         yield WorkerEnv(database, locks, workspace.storage, workspace.warcs, DISK, networks, lookup=lookup)
 
 
-def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool]) -> None:
+def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool], say_busy: Callable[[], None]) -> None:
+    since, used = time.monotonic(), time.thread_time()
+
+    def grace() -> float | None:
+        nonlocal since, used
+        if (seconds := time.monotonic() - since) >= _LOAD_WINDOW:
+            if time.thread_time() - used >= local_workers.BUSY * seconds:
+                with contextlib.suppress(BrokenPipeError):  # If the supervisor is gone, `must_stop` says so.
+                    say_busy()
+            since, used = time.monotonic(), time.thread_time()
+        return STOP_GRACE if must_stop() else None
+
     with opened_env(config.folder, config.networks, config.lookup) as env:
         env = replace(env, trusts_jobs=True, secrets=config.secrets, shifts=config.workers)
         while not must_stop():
@@ -127,7 +144,7 @@ def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool]) -> Non
             if not job.wants_shifts or reason_to_end(job, limits_of(env.database, job.id)):
                 return
             shift = Shift(env, name)
-            shift.run(lambda: [config.job_id], lambda: STOP_GRACE if must_stop() else None)
+            shift.run(lambda: [config.job_id], grace)
             if not shift.captured:
                 time.sleep(_IDLE_SLEEP)
 

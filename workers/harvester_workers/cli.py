@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from harvester.cli.support import describe, run_progress
 from harvester.cli.support.backends import json_option, network_option, workspace_option
 from harvester.cli.support.console import Console
 from harvester.errors import NEEDS_EXTRA, HarvesterError, InputError
+from harvester.system import cores
 
 _MAX_PROCESSES = 256
 
@@ -152,8 +152,8 @@ def _fleet_extra() -> Iterator[None]:
 def _sizes(concurrency: int | None, autoscale: str | None) -> tuple[int, int]:
     """Return the fewest and the most processes of a worker."""
     if autoscale is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return concurrency or cores, concurrency or cores
+        size = concurrency or cores.usable()
+        return size, size
     if concurrency:
         raise InputError("give --concurrency or --autoscale, not both")
     found = re.fullmatch(r"(\d{1,3})(?:, ?(\d{1,3}))?", autoscale, re.ASCII)

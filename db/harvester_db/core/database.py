@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -189,6 +189,17 @@ class Database:
         with self._errors(), self._only_writer(), self._reader.connect() as connection:
             return connection.execute(statement).rowcount
 
+    def is_being_written(self) -> bool:
+        """Tell whether a write would now have to wait for SQLite's one writer."""
+        if self.is_remote:
+            return False
+        with self._errors(), self._open_lock() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
     def close(self) -> None:
         """Close every connection; later use opens new ones. None may be open across a fork."""
         self._engine.dispose()
@@ -200,9 +211,12 @@ class Database:
         if self.is_remote:
             yield
             return
-        with Path(f"{self.location}-lock").open("ab", buffering=0) as lock:
+        with self._open_lock() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    def _open_lock(self) -> IO[bytes]:
+        return Path(f"{self.location}-lock").open("ab", buffering=0)
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:

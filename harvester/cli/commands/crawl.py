@@ -30,12 +30,12 @@ _RESUME = "the same command resumes the job"
 @click.command()
 @harvest_options
 @click.option("--out", "--workspace", "folder", metavar="DIR", default="harvest", help="The workspace (./harvest).")
-@click.option("--workers", metavar="N", type=int, default=1, help="Processes to crawl with.")
+@click.option("--workers", metavar="N", type=int, help="Processes to crawl with (as many as help, one to a core).")
 @network_option("Follow links to this private network.")
 @click.option("--fresh", is_flag=True, help="End an unfinished job, and start a new one.")
 @click.option("--mirror", is_flag=True, help="Also make a browsable folder of files.")
 @output_options
-def crawl(folder: str, workers: int, networks: list[Any], fresh: bool, mirror: bool, **options: Any) -> int:
+def crawl(folder: str, workers: int | None, networks: list[Any], fresh: bool, mirror: bool, **options: Any) -> int:
     """Archive websites on this machine, with no server.
 
     The same command resumes a job that was stopped. After a finished job it starts a new one, and stores only what

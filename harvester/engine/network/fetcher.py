@@ -162,7 +162,9 @@ class Fetcher:
                 self.stall.in_flight -= watched
                 gap = delays.gap(template.politeness, politeness, exchange.seconds, request.crawl_delay)
                 gap = request.requester.gap_after(item, gap, request.crawl_delay, self._context.now())
-                self._env.locks.release(handle, max(gap, slow_down.delay) if slow_down else gap, backoff)
+                # The site's rest began when its response ended, however much later this process saw that.
+                rest = max(gap, slow_down.delay) if slow_down else gap
+                self._env.locks.release(handle, max(rest - exchange.unread_for, 0.0), backoff)
                 if slots == 1 and gap >= _WORTH_KEEPING:
                     self._back_off(item.host.lock_domain, min(gap, LONG_WAIT))
         self._refused_logins, self._waits_for_proxy = 0, True

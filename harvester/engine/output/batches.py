@@ -13,12 +13,14 @@ from harvester.formatting import counted, iso_time, readable_size
 from harvester.policy.limits import quotas
 from harvester.urls import hops
 from harvester_db.core import bulk
+from harvester_db.core.database import Database
 from harvester_db.crawl import commit as stored
 from harvester_db.model import CHALLENGED, Batch, Committed
 
 log = logging.getLogger(__name__)
 
 _COMMIT_AT_LEAST_EVERY = 5.0  # A job's clock and its signs of life move only with commits.
+_LOOKS_AT_LOCK = 30
 _YIELD_EVERY = 16  # records
 _LINKS_PER_COMMIT = 10_000
 _ROWS_OF_RESULTS = (
@@ -107,6 +109,8 @@ def commit(batch: OpenBatch) -> None:
     if not batch.is_due:
         return
     crawler, context, rows = batch.crawler, batch.crawler.context, batch.rows
+    if crawler.leased.job.leases > 1:
+        _fetch_while_another_commits(crawler.env.database)
     rows.max_refused, rows.max_objects = context.template.frontier.max_refused, context.template.limits.objects
     rows.judge_again = context.link_judge.judge_again
     rows.removal_of = context.removals.of if context.removals else None
@@ -116,6 +120,14 @@ def commit(batch: OpenBatch) -> None:
     crawler.quota_tracker.committed(len(sizes), sum(sizes), done.allowance, done.job.bytes)
     _update_queues(crawler.leased.by_name, rows, done)
     crawler.leased.committed(done.job, done.queues, rows.take)
+
+
+def _fetch_while_another_commits(database: Database) -> None:
+    """Waiting for SQLite's lock stops every fetch of this process, so it is done only as a last resort."""
+    for _ in range(_LOOKS_AT_LOCK):
+        if not database.is_being_written():
+            return
+        gevent.sleep(0.003)
 
 
 def _take_rows_of_results(rows: Batch) -> Batch:
