@@ -180,7 +180,7 @@ class RecordingConnection(HTTPConnection):
 class RecordingPool(urllib3.HTTPConnectionPool):
     """Keeps idle connections, and drops those that the server has closed."""
 
-    ConnectionCls = RecordingConnection  # type: ignore[assignment]
+    ConnectionCls = RecordingConnection
 
     def urlopen(self, method: str, url: str, *, headers: Mapping[str, str], **_: Any) -> None:  # type: ignore[override]
         """Serve the exchange in `CURRENT`.

@@ -58,11 +58,12 @@ def is_likely(text: str, expected: bool = False) -> bool:
     if absolute := _ABSOLUTE.match(text):
         return not _NOT_IN_URLS.search(text, absolute.end() - 1) and not _NAMESPACE.match(text)
     path = text.partition("#")[0].partition("?")[0]
-    if not _PATH.fullmatch(path) or "//" in path or _NOT_IN_URLS.search(text):
+    is_file = _FILE.search(path[-8:]) is not None
+    if not (is_file or "/" in path) or not _PATH.fullmatch(path) or "//" in path or _NOT_IN_URLS.search(text):
         return False
     if not path.startswith("/") and _NOT_A_RELATIVE_PATH.match(path):
         return False
-    if _FILE.search(path):
+    if is_file:
         return expected or not _IDENTIFIER.fullmatch(path)
     if expected:
         return path.startswith(("/", "./", "../")) and path.strip("./") != ""

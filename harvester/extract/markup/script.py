@@ -27,6 +27,7 @@ _NEXT_STRING = lazy_re.compile(
         rb"/",
         rb'"[^"\\\n./]*+"',
         rb"'[^'\\\n./]*+'",
+        rb'"[\w.-]++(?<=\w{6})"',  # A dotted name is no file's, since no extension is as long as its last part.
     )
     + rb"""(?:"(%b)"?|'(%b)'?|`(%b)`?)"""
     % (many(rb'[^"\\\n]++', _ESCAPED), many(rb"[^'\\\n]++", _ESCAPED), many(rb"[^`\\]++", _ESCAPED))
