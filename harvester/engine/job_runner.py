@@ -54,6 +54,7 @@ class JobRunner:
                 self._end_if_disk_is_full()
                 if self._is_over():
                     break
+                crawler.buffer.jobs_in_shift = self.jobs_in_shift
                 self._commit()
                 self._loops.feed(self._batch_time())
                 self._wait_for_results()

@@ -15,6 +15,7 @@ from harvester_db import model
 from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, Surplus, UrlOutcome
 
 _MAX_UNWRITTEN = 32_000_000
+_MAX_UNWRITTEN_OF_ALL_JOBS = 128_000_000
 _SMALL_BATCH = 32  # results
 _SMALL_BATCH_BYTES = 1_000_000
 
@@ -72,6 +73,7 @@ class ResultBuffer:
         self.received = False
         self.due = Event()  # Setting this asks for a commit sooner than usual.
         self.is_gathering = False
+        self.jobs_in_shift = 1
         self._waiting: list[Event] = []  # These wait for results that are in the buffer.
         self._taken: list[Event] = []  # These wait for results that a batch has taken.
         self._unwritten = 0
@@ -83,7 +85,7 @@ class ResultBuffer:
         if result.exchange:
             self._unwritten += result.exchange.response.block.size + 500 * len(result.links)
             self._unwritten += len(result.screenshot or b"")
-            if self._unwritten > _MAX_UNWRITTEN:
+            if self._unwritten > min(_MAX_UNWRITTEN, _MAX_UNWRITTEN_OF_ALL_JOBS / self.jobs_in_shift):
                 self._room.clear()
                 self.due.set()
         if self.is_gathering and not self._is_small():
