@@ -13,6 +13,7 @@ from harvester.engine.scope import scope_checks
 from harvester.engine.state.concurrency import Clock
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.sites import Domain, Host
+from harvester.engine.state.turns import Turn
 from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
@@ -45,7 +46,7 @@ def simulate(site, folder, settings=None, template=None, limit=LIMIT):
     random.seed(1)
     template, start = load.load(template, settings), JobSeed(1, f"{HOME}/", False, None)
     context = SimpleNamespace(link_judge=LinkJudge(template, builtin.lists()))
-    crawler = SimpleNamespace(context=context)
+    crawler = SimpleNamespace(context=context, new_turn=Turn)
     context.link_judge.add_seed(start)
     queue, host = WorkQueue(Queue(1, "town.test", Usage()), {}, Clock()), Host(Domain("town.test"), Domain("town.test"))
     crawl, line, seen, ids = Simulated(), [], set(), itertools.count()
