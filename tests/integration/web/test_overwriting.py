@@ -284,6 +284,7 @@ def test_limits_channels_and_switches_are_changed_only_as_they_were_seen(admin):
     admin.ask("POST /harvests", f"{HARVEST}active = false")
     admin.ask("POST /harvests/h/runs", {"test": True})
     admin.ask("PUT /trap-lists/ours", ".*/a")
+    assert "Now auto" in admin.get("/jobs/1/changes").text
     for page, path, form, line, theirs, lost in (
         ("/jobs/1/changes", "/jobs/1/settings", {"delay": "1"},
          "PATCH /jobs/1", {"settings": {"politeness.delay": 9}}, "lost politeness.delay: 9"),
