@@ -14,7 +14,7 @@ from harvester.errors import InputError, Problem, invalid_argument
 from harvester.web.pages.rendering import worded
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
-from harvester_db.errors import DatabaseError, NoSuchJob
+from harvester_db.errors import DatabaseError, NoSuchJob, SchemaOutdated
 from harvester_db.model import Job
 
 SOURCE = Path(harvester.__file__).parent
@@ -35,7 +35,7 @@ def test_the_front_ends_import_only_types_from_the_database_package():
         for alias in node.names
         if (getattr(node, "module", None) or alias.name).startswith("harvester_db")
     }
-    assert imported <= {kind.__name__ for kind in (Database, DatabaseError, Job, NoSuchJob, User)}
+    assert imported <= {kind.__name__ for kind in (Database, DatabaseError, Job, NoSuchJob, SchemaOutdated, User)}
 
 
 def test_no_error_of_a_lower_layer_names_a_command_or_a_flag():
