@@ -95,6 +95,7 @@ def _failed(request: Request, error: Exception) -> Response:
         code = http.HTTPStatus(status).name.lower() if status != 413 else "too_large"
         return JSONResponse({"error": {"code": code, "message": message}}, status, headers)
     if status in (404, 405) and not hasattr(request.state, "user"):
+        message = "there is no page at this address" if status == 404 else message
         # No route has looked the user up, and the page needs one for its navigation.
         with contextlib.suppress(DatabaseError):
             request.state.user = signed_in_user(request)

@@ -42,10 +42,13 @@ def populate(place, web, admin):
     admin.ask("DELETE /harvests/old")
 
     weekly = "name = 'Election 2027'\nschedule = {every = '1w', timezone = 'Europe/Copenhagen'}\n"
-    place.apply(f"{weekly}seeds = {['http://away.test/', URL]}\n", web, patience=3600)
+    place.apply(f"{weekly}seeds = ['http://away.test/']\n", web, patience=3600)
     admin.ask("POST /domains/slow.test/slow", {"reason": WORD, "delay": "0.3s", "expires": "30d"})
     admin.ask("POST /harvests/Election%202027/runs", {})
     place.serve(lambda: (job := admin.ask("GET /jobs/4/progress"))["outages"] or job["ended"], fires=False)
     assert admin.ask("GET /jobs/4/progress")["outages"]
     admin.ask("POST /removals", {"pattern": f".*/{WORD}/8", "job": 4, "apply": True})
+    place.apply(f"name = 'Election 2031'\ndomains = ['{HOST}']\n", web)
+    for name in ("Election%202027", "Election%202031"):
+        admin.ask(f"POST /harvests/{name}/seeds", f"url,{WORD}\n{URL},{WORD}\n")
     admin.ask(f"POST /domains/{HOST}/block", {"reason": WORD, "expires": "30d"})

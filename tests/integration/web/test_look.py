@@ -66,7 +66,7 @@ def walk(client):
         assert answer.status_code < 500, address
         if answer.is_redirect:
             continue
-        marks = {route_of(address), *re.findall(r'<\w+ class="[\w-]+|<th .*</th>|<(?:dt|h2)>[A-Za-z ]*', answer.text)}
+        marks = {route_of(address), *re.findall(r'<\w+ class="[\w-]+|<th .*</th>|<(?:dt|h2)>\w*', answer.text)}
         if not marks <= shown:
             shown |= marks
             yield address
