@@ -198,7 +198,8 @@ class Collector:
             raise LimitReached("size" if self._url_text > MAX_URL_TEXT else "count")
 
     def found(self) -> Found:
-        links = list(self._links.values())
+        """Hand the links over. A parser may be in a cycle with this object, which then lingers."""
+        links, self._links = list(self._links.values()), {}
         if "robots:nofollow" in self._notes:
             links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
         return Found(links, list(self._notes), self.listing, self._refreshes_itself)
