@@ -23,6 +23,7 @@ SEARCHES += [f"/explain?url={quote(URL)}", f"/complaints?site={HOST}"]
 FORMS = [
     ("/new", {"seeds": f"{URL}\n{URL}\nftp:{WORD}"}, "Check the seeds"),
     (f"/harvests/{WORD}/definition", {}, "Show what it would do"),
+    (f"/harvests/{WORD}/seeds?part=test", {"seeds": f"URL,Note\nftp:{WORD},{WORD}"}, "Check the seeds"),
     ("/jobs/4/frontier", {"pattern": ".*"}, "Preview"),
     (f"/complaints?site={HOST}", {"reason": "case 12"}, "Block"),
     ("/account", {"name": "laptop"}, "Make a token"),
