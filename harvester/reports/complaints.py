@@ -181,7 +181,7 @@ def of_site(
         for href in (href for href in failed if name in host_and_parents(urls.split(href).host)):
             share.counts["unanswered"] += 1
             share.note_politeness(href)
-        repeated = complaints.fetched_in_vain(database, job.id, name, start, end)
+        repeated = complaints.fetched_in_vain(database, job.id, queues[job.id], start, end)
         share.counts["retries"] += sum(name in host_and_parents(urls.split(href).host) for href in repeated)
         share.counts["probes"] = complaints.count_probes(database, job.id, hosts[job.id], start, end)
     peak = load_on_site.peak(traffic.spans)

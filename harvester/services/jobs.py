@@ -133,7 +133,7 @@ def _quick_report(caller: Caller, job: int, left_out: Collection[str] = ()) -> J
 
 
 def _is_large(caller: Caller, job: int) -> bool:
-    return reports.has_more_urls(caller.database, job, _COUNTED_AT_ONCE)
+    return reports.has_more_urls(caller.database, jobs.get(caller.database, job), _COUNTED_AT_ONCE)
 
 
 def limits_of(caller: Caller, job: int) -> dict[str, object]:

@@ -164,7 +164,7 @@ def _check_copy(connection: sa.Connection, job_id: int, disk: str) -> None:
 
 
 def _supersede(transaction: JobTransaction, repeated: Sequence[Any]) -> None:
-    columns = [name for name in Superseded._fields if name != "cause"]
+    columns = [name for name in (*Superseded._fields, "queue_id") if name != "cause"]
     rows = [(transaction.job_id, FETCHED_AGAIN, *(getattr(capture, name) for name in columns)) for capture in repeated]
     bulk.insert(transaction.connection, superseded, ("job_id", "cause", *columns), rows)
 

@@ -161,6 +161,12 @@ class Database:
             page = self.rows(query.where(sa.tuple_(*keys) > sa.tuple_(*last)))
             yield page
 
+    def in_job(self, table: sa.Table, job_id: int) -> sa.ColumnElement[bool]:
+        """Return the condition for a job's rows, in the form that has them read in the order of the table."""
+        its = table.c.job_id == job_id
+        # Postgres puts an index's entries in that order by itself, and SQLite does so for a list of ids.
+        return its if self.is_remote else table.c.id.in_(sa.select(table.c.id).where(its).correlate(None))
+
     def of_job(
         self, query: sa.Select[Any], table: sa.Table, job_id: int, which: sa.ColumnElement[bool]
     ) -> Iterator[Sequence[Any]]:
@@ -168,11 +174,8 @@ class Database:
 
         One sequential read finds their ids. Paging along an index would read the table at random, or once a page.
         """
-        its = table.c.job_id == job_id
-        # Postgres puts an index's entries in the table's order by itself, and SQLite does so for a list of ids.
-        within = its if self.is_remote else table.c.id.in_(sa.select(table.c.id).where(its).correlate(None))
         # A sum is sorted, and is compared below, so that neither planner walks another index to get it.
-        wanted = sa.select(table.c.id).where(within, which).order_by(table.c.id + 0)
+        wanted = sa.select(table.c.id).where(self.in_job(table, job_id), which).order_by(table.c.id + 0)
         with self._errors(), contextlib.ExitStack() as stack:
             connection = self._edit.connection or stack.enter_context(self._engine.connect())
             ids = array.array("q", connection.scalars(wanted.execution_options(yield_per=10_000)))

@@ -584,7 +584,9 @@ superseded = Table(  # These answers were an outage's or a cookie gate's. They s
     Column("capture_id", BigInteger),
     Column("url_hash", BigInteger),
     Column("digest", Text),
+    _counter("queue_id"),  # This is 0 if it is not known.
     Index("superseded_of_job", "job_id", "file_id"),
+    Index("superseded_of_queue", "queue_id", "job_id"),
     Index("superseded_by_capture", "capture_id"),
     Index("superseded_by_url", "url_hash"),
 )

@@ -17,7 +17,7 @@ GATE = "a cookie gate had not been passed yet"
 
 _CONNECT_FAILED = -2  # This is Heritrix's code, which a patch and a retry both take up.
 _MAX_TRIES_AT_A_GATE = 3
-_KEPT_COLUMNS = [name for name in Superseded._fields if name != "cause"]
+_KEPT_COLUMNS = [name for name in (*Superseded._fields, "queue_id") if name != "cause"]
 _CAPTURE = tuple(dict.fromkeys(("id", "url_id", "url_hash", "digest", *_KEPT_COLUMNS, *COUNTED_COLUMNS)))
 
 

@@ -53,7 +53,7 @@ def open_jobs(database: Database) -> list[int]:
 def queue_states(database: Database, job_id: int, name: str | None = None, most: int | None = None) -> list[QueueState]:
     """List queues, the longest first. A name also stands for the hosts below it and the domains above it."""
     its_domain = (domains.c.job_id == queues.c.job_id) & (domains.c.name == queues.c.name)
-    query = sa.select(queues.c.id).where(queues.c.job_id == job_id, queues.c.accepted > 0).correlate(None)
+    query = sa.select(queues.c.id).where(database.in_job(queues, job_id), queues.c.accepted > 0).correlate(None)
     if name:
         above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
         query = query.where(queues.c.name.in_(above) | queues.c.name.endswith(f".{name}", autoescape=True))

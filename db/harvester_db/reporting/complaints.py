@@ -42,11 +42,13 @@ def count_probes(database: Database, job_id: int, hosts: Collection[str], since:
     return len(database.rows_among(query, probes.c.host, [*hosts]))
 
 
-def fetched_in_vain(database: Database, job_id: int, name: str, since: float, until: float) -> list[str]:
-    """Return the URL of each answer that was superseded, and that holds the name somewhere."""
-    s = superseded.c
-    query = sa.select(s.url).where(s.job_id == job_id, s.fetched_at.between(since, until))
-    return database.scalars(query.where(s.url.contains(name, autoescape=True)))
+def fetched_in_vain(
+    database: Database, job_id: int, queue_ids: Collection[int], since: float, until: float
+) -> list[str]:
+    """Return the URL of each superseded answer of these queues, or of no known queue."""
+    with database.read() as connection:
+        rows = bulk.select_among(connection, superseded, ("url", "fetched_at"), job_id, "queue_id", [*{0, *queue_ids}])
+        return [row.url for row in rows if since <= row.fetched_at <= until]
 
 
 def seed_url(database: Database, seed_id: int) -> str:

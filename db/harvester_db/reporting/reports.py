@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.tables import QUEUED, captures, queues, seeds, statistics, urls
-from harvester_db.model import CHALLENGE_NOTE, Trail, UrlState
+from harvester_db.model import CHALLENGE_NOTE, Job, Trail, UrlState
 
 TallyKind = Literal["host", "media_type", "status"]
 
@@ -106,9 +106,11 @@ def tallies(database: Database, job_id: int, by: TallyKind) -> list[Tally]:
     return _most_first(found)
 
 
-def has_more_urls(database: Database, job_id: int, count: int) -> bool:
+def has_more_urls(database: Database, job: Job, count: int) -> bool:
     """Tell whether a job has more URLs than this, in any state, without counting them all."""
-    query = sa.select(urls.c.key).where(urls.c.job_id == job_id).order_by(urls.c.key)
+    if job.objects + job.failed + job.pending > count:
+        return True
+    query = sa.select(urls.c.key).where(urls.c.job_id == job.id).order_by(urls.c.key)
     return database.scalar(query.offset(count).limit(1)) is not None
 
 

@@ -68,13 +68,11 @@ def with_queue(database: Database, job_ids: Sequence[int], names: Sequence[str])
 
 def rows(database: Database, keys: Mapping[int, bytes]) -> list[UrlRow]:
     """Return a URL's rows. `keys` has its already-seen key in each job."""
-    query = _ROWS.where(urls.c.job_id == sa.bindparam("job"), urls.c.key == sa.bindparam("key"))
-    with database.read() as connection:
-        return [
-            UrlRow._make(row)
-            for job, key in keys.items()
-            for row in connection.execute(query, {"job": job, "key": key})
-        ]
+    found = []
+    for key in set(keys.values()):
+        job_ids = [job_id for job_id, its_key in keys.items() if its_key == key]
+        found += map(UrlRow._make, database.rows_among(_ROWS.where(urls.c.key == key), urls.c.job_id, job_ids))
+    return sorted(found, key=lambda row: -row.job_id)
 
 
 def chain(database: Database, row: UrlRow) -> list[str]:

@@ -84,6 +84,8 @@ def _for_flat_queries() -> None:
     op.create_index("captures_of_host", "captures", ["host", "job_id"])
     op.drop_index("probes_of_job")
     op.create_index("probes_of_host", "probes", ["job_id", "host"])
+    op.add_column("superseded", sa.Column("queue_id", sa.BigInteger(), server_default="0", nullable=False))
+    op.create_index("superseded_of_queue", "superseded", ["queue_id", "job_id"])
     _add_job_counters()
     _add_contacts()
     op.create_table(
