@@ -164,8 +164,18 @@ class Database:
     def in_job(self, table: sa.Table, job_id: int) -> sa.ColumnElement[bool]:
         """Return the condition for a job's rows, in the form that has them read in the order of the table."""
         its = table.c.job_id == job_id
-        # Postgres puts an index's entries in that order by itself, and SQLite does so for a list of ids.
+        # A bitmap scan puts an index's entries in that order in Postgres, and SQLite does so for a list of ids.
         return its if self.is_remote else table.c.id.in_(sa.select(table.c.id).where(its).correlate(None))
+
+    def scanned(self, query: sa.Select[int]) -> Sequence[int]:
+        """Return the ids that a query with `in_job` selects, however many, from one sequential read."""
+        if self._edit.connection is not None:
+            return self.scalars(query)
+        with self._errors(), self._engine.connect() as connection:
+            if self.is_remote:
+                # The planner sees that a job's rows lie together, but not that they are in random order in its index.
+                connection.exec_driver_sql("SET LOCAL enable_indexscan = off")
+            return array.array("q", connection.scalars(query.execution_options(yield_per=10_000)))
 
     def of_job(
         self, query: sa.Select[Any], table: sa.Table, job_id: int, which: sa.ColumnElement[bool]
@@ -175,10 +185,7 @@ class Database:
         One sequential read finds their ids. Paging along an index would read the table at random, or once a page.
         """
         # A sum is sorted, and is compared below, so that neither planner walks another index to get it.
-        wanted = sa.select(table.c.id).where(self.in_job(table, job_id), which).order_by(table.c.id + 0)
-        with self._errors(), contextlib.ExitStack() as stack:
-            connection = self._edit.connection or stack.enter_context(self._engine.connect())
-            ids = array.array("q", connection.scalars(wanted.execution_options(yield_per=10_000)))
+        ids = self.scanned(sa.select(table.c.id).where(self.in_job(table, job_id), which).order_by(table.c.id + 0))
         # A row may have changed since, and SQLite may have given its id to another.
         query = query.where(table.c.job_id + 0 == job_id, sa.case((which, 1)) == 1).order_by(table.c.id)
         for some in bulk.chunks(ids):

@@ -53,7 +53,7 @@ def open_jobs(database: Database) -> list[int]:
 def queue_states(database: Database, job_id: int, name: str | None = None, most: int | None = None) -> list[QueueState]:
     """List queues, the longest first. A name also stands for the hosts below it and the domains above it."""
     its_domain = (domains.c.job_id == queues.c.job_id) & (domains.c.name == queues.c.name)
-    query = sa.select(queues.c.id).where(database.in_job(queues, job_id), queues.c.accepted > 0).correlate(None)
+    query = sa.select(queues.c.id).where(database.in_job(queues, job_id), queues.c.accepted > 0)
     if name:
         above = [name.split(".", labels)[-1] for labels in range(name.count(".") + 1)]
         query = query.where(queues.c.name.in_(above) | queues.c.name.endswith(f".{name}", autoescape=True))
@@ -63,8 +63,8 @@ def queue_states(database: Database, job_id: int, name: str | None = None, most:
         queues, QueueState._fields, pending=QUEUED, quiet_until=domains.c.quiet_until, strikes=domains.c.strikes
     )
     states = states.outerjoin_from(queues, domains, its_domain).order_by(*order)
-    chosen = queues.c.id.in_(query.order_by(*order).limit(most))
-    return [QueueState._make(row) for row in database.rows(states.where(chosen))]
+    chosen = database.scanned(query.order_by(*order).limit(most))
+    return [QueueState._make(row) for row in database.rows_among(states, queues.c.id, list(chosen))]
 
 
 def queued(database: Database, queue_id: int, page: int = _PAGE) -> Iterator[list[Queued]]:
