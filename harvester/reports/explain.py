@@ -105,16 +105,17 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
     for place in url_history.originals(database, href, short_hash(href), most):
         if job_id in (None, place.job_id) and place.job_id not in found:
             found[place.job_id] = _captured(database, storage, Explanation(place.job_id, "", "", href), place)
-    for its_id in (its_id for its_id in job_ids if its_id not in found):
-        if sighting := surplus.sighting(database, its_id, href):
+    with_queue = url_history.with_queue(database, job_ids, [domain, url.host])
+    for its_id, queue_by in steering.template_part(database, job_ids, "frontier", "queue_by").items():
+        may_hold = its_id not in found and (its_id in with_queue or queue_by == "seed")
+        if may_hold and (sighting := surplus.sighting(database, its_id, href)):
             found[its_id] = _of_surplus(database, sighting, href)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
         answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
         answer = answer or _from_export(pruning.exported_url(storage, job, href), job.id)
         found = {job.id: answer} if answer else {}
     if not found:
-        met = {contact.job_id for contact in contacts.with_site(database, domain)}
-        met |= url_history.with_queue(database, job_ids, [domain, url.host])
+        met = with_queue | {contact.job_id for contact in contacts.with_site(database, domain)}
         related = [job for job in job_ids if job in met] or job_ids
         found = {job: _unseen(database, job, href) for job in related[:_RULES_TRIED]}
     latest = sorted(found, reverse=True)[:most]

@@ -61,14 +61,14 @@ def likely_jobs(database: Database, domain: str, newest: int, most: int) -> list
 
 
 def with_queue(database: Database, job_ids: Sequence[int], names: Sequence[str]) -> set[int]:
-    """Return those of these jobs that have accepted a URL into a queue with one of these names."""
-    query = sa.select(queues.c.job_id).where(queues.c.name.in_(names), queues.c.accepted > 0)
+    """Return those of these jobs that have a queue with one of these names."""
+    query = sa.select(queues.c.job_id).where(queues.c.name.in_(names))
     return {row.job_id for row in database.rows_among(query, queues.c.job_id, job_ids)}
 
 
 def rows(database: Database, keys: Mapping[int, bytes]) -> list[UrlRow]:
     """Return a URL's rows. `keys` has its already-seen key in each job."""
-    found = []
+    found = list[UrlRow]()
     for key in set(keys.values()):
         job_ids = [job_id for job_id, its_key in keys.items() if its_key == key]
         found += map(UrlRow._make, database.rows_among(_ROWS.where(urls.c.key == key), urls.c.job_id, job_ids))
