@@ -144,7 +144,7 @@ def test_a_flood_is_bounded_under_a_cap_and_whole_without_it(crawl, serve, kind,
     assert crawl.summary.missing == {}
 
 
-def test_embeds_and_redirects_are_queued_although_the_queue_is_full(crawl, serve):
+def test_embeds_and_redirects_are_queued_although_the_queue_is_full(crawl, serve, strict_order):
     table = {
         "/": links(*pages(40)),
         "/p/0": redirect("/moved"),
