@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from benchmarks import browser, console, embedded, fleet, national, policies, queries, revisiting
+from benchmarks.soak import run
 
 _EMBEDDED = (embedded.site, embedded.broad, embedded.polite, embedded.scale, embedded.https, embedded.traps)
 _HARVESTS = (national.plan, national.snapshot, national.growth, revisiting.revisit)
@@ -19,6 +20,7 @@ _ALL = (
     policies.policies,
     browser.browser,
     console.console,
+    run.soak,
 )
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import mmap
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.running import ENVIRONMENT, HARVESTER
 from harvester_db import schema
@@ -48,18 +50,41 @@ class Rig(contextlib.ExitStack):
     def cpu(self) -> dict[str, float]:
         """Seconds so far for each part of the fleet, with its children living and dead."""
         parts = {"Postgres": self.postgres.process, "Redis": self.redis.process, **self.processes}
-        children: dict[int, list[int]] = {}
-        spent: dict[int, int] = {}
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with contextlib.suppress(OSError):
-                fields, pid = stat.read_text().rpartition(")")[2].split(), int(stat.parent.name)
-                children.setdefault(int(fields[1]), []).append(pid)
-                spent[pid] = sum(map(int, fields[11:15]))
+        return {name: sum(member.cpu for member in family(process.pid)) for name, process in parts.items() if process}
 
-        def of(pid: int) -> int:
-            return spent[pid] + sum(map(of, children.get(pid, ())))
 
-        return {name: of(process.pid) / _TICKS for name, process in parts.items() if process}
+class Member(NamedTuple):
+    """A process in a family of processes."""
+
+    pid: int
+    generation: int  # 0 for the family's head, 1 for its children, and so on
+    cpu: float  # seconds, with those of its dead children
+    megabytes: float  # its own memory now
+
+
+def family(head: int) -> list[Member]:
+    """A process and all its descendants."""
+    stats: dict[int, list[str]] = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            stats[int(path.parent.name)] = path.read_text().rpartition(")")[2].split()
+
+    def members(pid: int, generation: int) -> Iterator[Member]:
+        fields = stats[pid]
+        yield Member(pid, generation, sum(map(int, fields[11:15])) / _TICKS, _megabytes(pid))
+        for child in (other for other, its in stats.items() if int(its[1]) == pid):
+            yield from members(child, generation + 1)
+
+    return list(members(head, 0))
+
+
+def _megabytes(pid: int) -> float:
+    """Pages of files are left out, since the system drops and reloads them as it likes."""
+    try:
+        _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
+    except OSError:
+        return 0.0
+    return (resident - shared) * mmap.PAGESIZE / 2**20
 
 
 def wait_until(holds: Callable[[], object], limit: float = 600) -> None:

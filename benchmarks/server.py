@@ -91,11 +91,12 @@ class _Talk(asyncio.Protocol):
         host, _, path = url.partition("://")[2].partition("/")
         try:
             found = self._server.site(host, f"/{path}")
+            status = "200 OK" if found else "404 Not Found"
         except ConnectionError:  # a dead host, as a proxy reports it
-            self._transport.write(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
-            return
+            found, status = None, "502 Bad Gateway"
         kind, body = found or ("text/plain", b"")
-        status = "200 OK" if found else "404 Not Found"
-        self._server.log.append(Hit(url, bool(found), asked_at, time.monotonic()))
+        # A client that has hung up counts its delay from then, and not from an answer that it never got.
+        ended_at = asked_at if self._transport.is_closing() else time.monotonic()
+        self._server.log.append(Hit(url, bool(found), asked_at, ended_at))
         fields = f"Content-Type: {kind}\r\nContent-Length: {len(body)}\r\nConnection: keep-alive"
         self._transport.write(f"HTTP/1.1 {status}\r\n{fields}\r\n\r\n".encode() + body)

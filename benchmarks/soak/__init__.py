@@ -1,0 +1,1 @@
+"""A fleet that crawls through a stream of faults, and the audit of what it leaves."""
