@@ -61,9 +61,6 @@ def main(node: str, log_format: str, processes: str, *channels: str) -> None:
     tune_gc()
     # The supervisor handles SIGHUP. It is blocked and not ignored, because Celery resets the handler in its children.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
-    # Neither warning applies: pickles are refused, and messages are acknowledged on arrival.
-    warnings.filterwarnings("ignore", "You're running the worker with superuser")
-    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced an optional breaking change")
     app, parent = make_app(), os.getpid()
 
     @app.task(name=SHIFT_TASK, bind=True)  # type: ignore[untyped-decorator]
@@ -90,6 +87,10 @@ def main(node: str, log_format: str, processes: str, *channels: str) -> None:
         without_gossip=True,
         without_mingle=True,
     )
+    # Neither warning applies: pickles are refused, and messages are acknowledged on arrival.
+    # These filters come last, since making the worker adds others that would override them.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")
+    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced an optional breaking change")
     worker.start()
     sys.exit(worker.exitcode)
 

@@ -10,3 +10,4 @@ def fleet(tmp_path, postgres_url):
         for process in running.processes:
             print(f"--- {process.log.name}\n{process.output[-3000:]}")  # shown if the test fails
     assert not [process.log for process in running.processes if "Traceback" in process.output]
+    assert not [process.log for process in running.processes if "DeprecationWarning" in process.output]
