@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from harvester.archive import mounts
 from harvester.archive.storage import FolderStorage
 from harvester.engine.state.concurrency import in_thread
 from harvester.engine.state.worker_env import WorkerEnv
@@ -53,6 +54,16 @@ def _look_for(env: WorkerEnv, holder: Holder) -> None:
         return
     presence.absent.add(holder)
     if len(presence.absent) <= _MOST_WARNINGS:
+        _warn_of_absence(env, holder)
+
+
+def _warn_of_absence(env: WorkerEnv, holder: Holder) -> None:
+    try:
+        if env.database.is_remote:
+            env.run_query(mounts.check, env.storage)
+    except StorageError as error:  # An archive that is not mounted has lost no file.
+        log.warning("what %s holds is stored again, since %s", holder.name, error)
+    else:
         text = f"{holder.name} is missing or cut short, so what it held is stored again"
         log.warning(Notice(text, Problem.ARCHIVE_DAMAGED))
 
