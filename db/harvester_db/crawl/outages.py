@@ -85,10 +85,15 @@ def past_of(database: Database, run_ids: Sequence[int], domain: str, host: str, 
     """Return how a server answered in the latest of these runs that had its domain."""
     query = sa.select(jobs.c.id, jobs.c.pruning, outcomes.c.statuses).join_from(outcomes, jobs)
     query = query.where(outcomes.c.domain == domain, jobs.c.run_id.in_(run_ids), jobs.c.patch_of.is_(None))
+    c = servers.c
+    # A run can begin before the jobs of the last one are closed, and those have no outcomes yet.
+    unclosed = sa.select(c.health).join_from(servers, jobs).where(c.host == host, c.origin == origin, c.ok_objects > 0)
+    unclosed = unclosed.where(jobs.c.run_id.in_(run_ids), jobs.c.patch_of.is_(None), ~jobs.c.closed)
     with database.read() as connection:
+        if answered := connection.execute(unclosed).first():
+            return Past(True, answered.health)
         if not (job := connection.execute(query.order_by(jobs.c.id.desc()).limit(1)).first()):
             return Past(False, None)
-        c = servers.c
         its = sa.select(c.ok_objects, c.health).where(c.job_id == job.id, c.host == host, c.origin == origin)
         if server := connection.execute(its).first():
             return Past(server.ok_objects > 0, server.health)

@@ -4,6 +4,8 @@ import contextlib
 import socket
 
 from harvester.planning.domains import registry
+from harvester_db.core import tables
+from harvester_db.crawl import outages
 from harvester_db.planning import runs
 from tests.integration.engine.failures.test_outages import DEFAULTS, NOTICE, Away
 from tests.support import archive
@@ -82,6 +84,16 @@ def test_a_site_that_answered_in_the_last_run_is_awaited_from_its_first_page(pla
         web.site = Away(tree(6), symptom, clock, seconds=200, after=1)
         run = place.run("h")
         assert captured_in(place, run) == sorted(tree_urls(["a.test"], 6))
+
+
+def test_the_last_run_is_remembered_before_its_job_is_closed(place, serve):
+    apply(place, serve(tree(3)), 'name = "h"\nseeds = ["http://a.test/0"]')
+    question = ([place.run("h").id], "a.test", "a.test", "http://a.test")
+    remembered = outages.past_of(place.database, *question)
+    assert remembered.has_answered
+    place.database.write_one(tables.outcomes.delete())
+    place.database.write_one(tables.jobs.update().values(closed=False))
+    assert outages.past_of(place.database, *question) == remembered
 
 
 def test_a_site_of_one_page_that_has_changed_since_the_last_run_is_no_outage(place, serve):
