@@ -87,12 +87,14 @@ AFTER_FETCH: Sequence[Step] = (
 FINALLY: Sequence[Step] = (
     robots_txt.offer_sitemaps,
     outages.record_answer,
+    outages.probe_before_last_commit,
 )
 
 # A rendered page is waiting for each of its own requests, so those are neither held back nor made to wait for probes.
 NOT_FOR_SUBREQUESTS = {
     renderer.refuse_if_page_has_gone,
     outages.probe_if_in_doubt,
+    outages.probe_before_last_commit,
     duplicates.skip_if_archived,
     trap_checks.hold_back_if_trap,
     listings.ask_only_for_news,

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _MAX_GATE_STEPS = 3
 _PASSED = "it answered otherwise when it was asked again"
+_UNCHECKED = "it may have been an outage's, and the probe could not be sent"
 
 
 @retries.may_fail
@@ -75,7 +76,7 @@ def describe_answer(uri: CrawlUrl) -> None:
 
 
 def record_answer(uri: CrawlUrl) -> None:
-    """Add the answer to the server's health. This is the last step, so that no recall can overtake the result."""
+    """Add the answer to the server's health. It comes late, so that no other URL's recall overtakes the result."""
     result, pending, server, health = uri.result, uri.pending, uri.server, uri.server.health
     if not uri.has_met_outage:
         uri.queue.put_off = 0
@@ -92,6 +93,25 @@ def record_answer(uri: CrawlUrl) -> None:
     uri.queue.visited[server] = uri.item
     if not health.is_calm:
         uri.crawler.buffer.servers.add(server)
+
+
+def probe_before_last_commit(uri: CrawlUrl) -> None:
+    """Settle a doubt about a queue's last answer while its URL is still pending.
+
+    No shift takes up a queue that has nothing pending, so a doubt that was left for later would not survive a crash.
+    """
+    result, queue = uri.result, uri.queue
+    if result.candidates or queue.in_flight or queue.expected_length > len(queue.begun):
+        return
+    # A probe that is under way for another URL could recall this answer before it is in the buffer.
+    if not (result.exchange and result.answer and has_last_doubts(queue)) or uri.server.checking.locked():
+        return
+    try:
+        with contextlib.suppress(HostBackoff):
+            _settle_doubts(uri, is_last=True)
+    except (QueueReleased, ProxyDown):
+        result.recalls.insert(0, Recall(uri.pending.id, result.exchange.began, uri.pending.tries, _UNCHECKED))
+        queue.close()
 
 
 def has_last_doubts(queue: WorkQueue) -> bool:
@@ -194,7 +214,10 @@ def _was_brief_outage(uri: CrawlUrl, group: AnswerGroup, has_witnesses: bool) ->
 
 def _recall(uri: CrawlUrl, group: AnswerGroup, cause: str) -> None:
     suspects = uri.server.health.take_suspects(group)
-    uri.crawler.buffer.add(Result(uri.pending, recalls=outages.recalls(suspects, cause)))
+    if uri.result.outcome:  # Its own answer is not in the buffer yet, and must not be overtaken by its recall.
+        uri.result.recalls += outages.recalls(suspects, cause)
+    else:
+        uri.crawler.buffer.add(Result(uri.pending, recalls=outages.recalls(suspects, cause)))
     uri.queue.close()
 
 

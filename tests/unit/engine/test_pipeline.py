@@ -210,4 +210,4 @@ def test_a_request_that_a_page_waits_for_skips_the_steps_that_could_hold_it_back
 
 
 def test_only_listed_steps_are_skipped_for_subrequests():
-    assert {*pipeline.BEFORE_FETCH, *pipeline.AFTER_FETCH} >= pipeline.NOT_FOR_SUBREQUESTS
+    assert {*pipeline.BEFORE_FETCH, *pipeline.AFTER_FETCH, *pipeline.FINALLY} >= pipeline.NOT_FOR_SUBREQUESTS

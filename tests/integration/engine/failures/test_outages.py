@@ -227,6 +227,23 @@ def test_a_job_that_is_stopped_in_an_outage_goes_on_waiting_when_it_is_resumed(c
     assert_real_pages(crawl, 30)
 
 
+def test_a_job_that_is_stopped_before_its_last_answer_is_probed_probes_when_it_is_resumed(crawl, serve, clock):
+    def hanging_probe(hit):
+        return Reply(NOTICE, 404, wait=60 if len(site.refused) == 2 else 0)
+
+    def stop(job):
+        if len(site.refused) == 2 and not stops:
+            stops.append(job)
+            raise KeyboardInterrupt
+
+    site, stops = Away(as_site(chain(6)), hanging_probe, clock, seconds=10**6, after=5), []
+    web = serve(site)
+    assert not crawl(SEED, via=web, settings=DEFAULTS, watch=stop).finished
+    site.seconds = 0
+    crawl(SEED, via=web, settings=DEFAULTS)
+    assert_real_pages(crawl, 6)
+
+
 def test_a_server_that_is_away_holds_up_no_other_in_its_queue(crawl, serve, clock):
     def pages(hit):
         if hit.host == "files.a.test":
