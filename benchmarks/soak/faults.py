@@ -21,6 +21,7 @@ from benchmarks.soak.fleet import GENERATIONS, LEASE, NEVER_KILLED, SCHEDULERS, 
 from harvester_db.errors import DatabaseError
 
 _MEAN_GAP = 4.5
+_MOST_OVERDUE = 300  # If a job overlooks an outage, the run must still get to its audit.
 
 
 @contextlib.contextmanager
@@ -188,7 +189,8 @@ class Saboteur(contextlib.ExitStack):
 
     def end_those_due(self) -> None:
         for fault in list(self.active.values()):
-            if time.monotonic() > fault.began_at + fault.seconds and fault.kind.may_end(self._fleet, fault.target):
+            overdue = time.monotonic() - fault.began_at - fault.seconds
+            if overdue > _MOST_OVERDUE or (overdue > 0 and fault.kind.may_end(self._fleet, fault.target)):
                 self._end(fault)
 
     def _end(self, fault: Fault) -> None:

@@ -20,7 +20,7 @@ from tests.support import archive
 
 FAULTS, SEED = 200, 1
 
-_SAMPLE_EVERY = 2.0
+_SAMPLE_EVERY = 4.0
 _SHOWN = 20
 _UNDONE = "SELECT id FROM jobs WHERE NOT closed UNION SELECT job_id FROM files WHERE state IN ('open', 'sealed')"
 _JOBS = """
