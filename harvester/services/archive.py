@@ -121,7 +121,10 @@ def prune(
     caller: Caller, workspace: Workspace | None, older_than: str, frontier: bool, on_job: Callable[[int, int], None]
 ) -> Pruned:
     """Move the rows of old jobs into the archive. `on_job` is told of each job and its number of rows."""
-    age, done = _seconds("older_than", older_than), Pruned(jobs=[], rows=0)
+    try:
+        age, done = duration(older_than), Pruned(jobs=[], rows=0)
+    except ValueError as error:
+        raise invalid_argument("older_than", error) from None
     _check_mount(caller)
     if workspace and workspace.is_free():
         with workspace.claim():
@@ -142,20 +145,16 @@ def get_auto_pruning(caller: Caller) -> AutoPruning:
 
 def set_auto_pruning(caller: Caller, after: str) -> AutoPruning:
     """Have the scheduler prune finished jobs after a duration, or never if that is "off"."""
-    age = None if after.strip().lower() == "off" else _seconds("after", after)
-    # A slip such as 30 for 30d would prune every job at once, which cannot be undone.
-    if age is not None and not after.strip()[-1].isalpha():
-        raise invalid_argument("after", f'needs a unit, as in 90d, or must be "off", not {after!r}')
+    try:
+        age = None if after.strip().lower() == "off" else duration(after)
+        # A slip such as 30 for 30d would prune every job at once, which cannot be undone.
+        if not after.strip()[-1].isalpha():
+            raise ValueError
+    except ValueError:
+        raise InputError(f"give a duration with its unit, such as 90d, or off, not {after!r}") from None
     pruning.set_automatic_age(caller.database, age)
     caller.did("switched automatic pruning off" if age is None else f"set automatic pruning to {after.strip()}")
     return get_auto_pruning(caller)
-
-
-def _seconds(name: str, text: str) -> float:
-    try:
-        return duration(text)
-    except ValueError as error:
-        raise invalid_argument(name, error) from None
 
 
 def _check_mount(caller: Caller) -> None:

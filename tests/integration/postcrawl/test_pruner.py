@@ -175,7 +175,7 @@ def test_a_workspaces_scheduler_prunes_harvests_but_no_crawl_or_test_run(place, 
 
 @pytest.mark.parametrize("text", ["30", "soon", "", "-1d", "inf"])
 def test_a_doubtful_time_changes_nothing(place, text):
-    with pytest.raises(InputError, match="after"):
+    with pytest.raises(InputError, match="a duration with its unit"):
         services.archive.set_auto_pruning(Caller(place.database), text)
     assert pruning.automatic_age(place.database) == pruning.USUAL_AGE
 
