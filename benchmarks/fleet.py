@@ -49,21 +49,28 @@ def _submit(web: Server) -> tuple[float, dict[str, float]]:
 
 
 def small() -> Iterator[str]:
-    """100 sites at the default delay on a fleet with one process: as one job, and as 100 jobs."""
+    """100 sites on a fleet with one process, as one job and as 100 jobs: with a delay of 1 s, and of 5 s."""
+    for delay in (1, 5):
+        yield from _as_one_job_and_many(delay)
+
+
+def _as_one_job_and_many(delay: float) -> Iterator[str]:
     costs = []
     with Server(sites.tree(10**6, 6, sites.real_pages()), latency=LATENCY) as web:
         for count in (1, _SITES):
-            urls, statements, cpu = _steady_cost(web, count)
+            urls, statements, cpu = _steady_cost(web, count, delay)
+            # A crawl that is short of CPU commits more URLs at a time, and so would seem cheaper.
+            audit.need(urls > 0.75 * _SITES * _MEASURED / delay, "the machine is too busy to keep up with the delay")
             costs.append(sum(cpu.values()) / urls)
             parts = ", ".join(f"{name} {1000 * spent / urls:.2f}" for name, spent in cpu.items())
             yield f"as {count}: {urls / _MEASURED:.0f} URLs/s, {sum(cpu.values()) / _MEASURED:.0%} of a core"
             yield f"  per URL: {statements / urls:.1f} statements; ms CPU: {parts}"
-    yield f"{costs[1] / costs[0]:.2f} times the CPU per URL"
+    yield f"with a delay of {delay} s: {costs[1] / costs[0]:.2f} times the CPU per URL"
 
 
-def _steady_cost(web: Server, count: int) -> tuple[int, int, dict[str, float]]:
+def _steady_cost(web: Server, count: int, delay: float) -> tuple[int, int, dict[str, float]]:
     """The requests, the database's statements and the CPU seconds, once all of `count` jobs are under way."""
-    template = load.load(None, {"http.proxy": web.origins[0]})
+    template = load.load(None, {"http.proxy": web.origins[0], "politeness.delay": delay})
     seeds = [Seed(f"http://d{n}.test/0", False) for n in range(_SITES)]
     with scratch() as folder, Rig(folder) as rig:
         rig.database.write_one(sa.text("CREATE EXTENSION pg_stat_statements"))
