@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import unicodedata
 from datetime import UTC, datetime, timedelta, tzinfo
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_ONLY_DIGITS = str.maketrans("", "", "-T:.Z")
 
 
 def readable_size(size: float) -> str:
@@ -60,8 +62,13 @@ def read_moment(text: str, zone: tzinfo, is_end: bool = False) -> float:
 def iso_time(moment: float) -> str:
     """Format seconds since 1970 as ISO 8601 in UTC, to the millisecond."""
     # The time is cut off, never rounded: a revisit record must repeat the WARC-Date of its original exactly.
-    utc = _EPOCH + timedelta(milliseconds=int(moment * 1000))
-    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    seconds, milliseconds = divmod(int(moment * 1000), 1000)
+    return f"{_iso_second(seconds)}.{milliseconds:03}Z"
+
+
+@functools.lru_cache(maxsize=64)  # A crawl and its logs name the same second many times over.
+def _iso_second(seconds: int) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().removesuffix("+00:00")
 
 
 def optional_time(moment: float | None) -> str | None:
@@ -70,4 +77,4 @@ def optional_time(moment: float | None) -> str | None:
 
 def compact_time(moment: float) -> str:
     """Return the seventeen digits of `iso_time`."""
-    return "".join(filter(str.isdigit, iso_time(moment)))
+    return iso_time(moment).translate(_ONLY_DIGITS)

@@ -27,6 +27,7 @@ from harvester_db.planning import jobs
 
 _BATCH_EVERY = 0.25
 _SHORTEST_BATCH = 0.05  # While anything is in flight, commits are at least this far apart.
+_LONGEST_IDLE = 0.5
 _GRACE = 2.0
 
 
@@ -118,12 +119,17 @@ class JobRunner:
             gevent.sleep(0.001)
             return
         earliest = self._clock.monotonic() + _SHORTEST_BATCH
-        due.wait(_BATCH_EVERY if leased.by_name or self._env.database.is_remote else _BATCH_EVERY / 2)
+        due.wait(_BATCH_EVERY if leased.by_name else self._idle_time())
         crawler.buffer.gather(self._batch_time() - _BATCH_EVERY)
         due.clear()
         while self._loops.are_running and (left := earliest - self._clock.monotonic()) > 0:
             due.wait(left)
             due.clear()
+
+    def _idle_time(self) -> float:
+        """Return how long to wait with no queue. The longer there has been none, the less often it looks for one."""
+        shortest = _BATCH_EVERY if self._env.database.is_remote else _BATCH_EVERY / 2
+        return min(max((self._clock.monotonic() - self._busy_at) / 4, shortest), _LONGEST_IDLE)
 
     def _end_if_done(self) -> None:
         leased, template = self.crawler.leased, self.crawler.context.template

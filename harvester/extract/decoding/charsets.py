@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -156,6 +157,7 @@ def _from_meta(body: bytes) -> str | None:
     return None
 
 
+@functools.lru_cache(maxsize=16)  # Most pages declare it in the same words.
 def _declared_by(meta: bytes) -> str | None:
     values: dict[bytes, str] = {}
     for name, value in tags.ATTRIBUTE.findall(meta):
