@@ -106,13 +106,16 @@ class Attention:
     def _recent(self, unfinished: list[Job]) -> list[tuple[Job, str | None, str]]:
         """Return the recent jobs.
 
-        Of a harvest's finished jobs only the latest run's count: older faults may be mended.
+        Of a harvest's finished jobs only the latest run's count: older faults may be mended. None of a deleted
+        harvest's count.
         """
         found = {job.id: job for job in (*dashboard.page_of_jobs(self._database, None, 200), *unfinished)}
         origins, latest, kept = dashboard.origins(self._database, [*found]), dict[str, int | None](), []
         for job in sorted(found.values(), key=lambda job: -job.id):
             name, kind = (origins[job.id].name, origins[job.id].kind) if job.id in origins else (None, "")
-            is_latest = name is None or latest.setdefault(name, job.run_id) == job.run_id
+            is_latest = name is None or (
+                latest.setdefault(name, job.run_id) == job.run_id and not origins[job.id].deleted_at
+            )
             if not job.pruning and (not job.ended_at or (is_latest and job.now - job.ended_at < _RECENT_SECONDS)):
                 kept.append((job, name, kind))
         return kept[:_RECENT_JOBS]

@@ -25,7 +25,7 @@ from harvester.services.common import (
     Request,
     looking_up,
 )
-from harvester.services.revisions import State, Subject, as_lines, audited, editing
+from harvester.services.revisions import State, Subject, as_lines, audited, editing, listed
 from harvester.template import load
 from harvester.template.model import Template
 from harvester.template.text import as_typed
@@ -180,7 +180,11 @@ def copy_harvest(caller: Caller, name: Name, given: NewName) -> DefinedHarvest:
     with editing(caller, subject(caller, name)):
         if get_definition(caller, name)["has_passwords"]:
             raise InputError("it holds passwords, which are not copied; apply its file under another name")
-        new_name = amendments.copy(caller.database, named(caller, name, or_deleted=True), given.name)
+        original = named(caller, name, or_deleted=True)
+        if original.deleted_at and caller.is_on_web:
+            # No guard has covered it since it was deleted, so its domains or its template may now misdirect a secret.
+            uploads.harvest(caller.database, harvest_file.as_toml(caller.database, original))
+        new_name = amendments.copy(caller.database, original, given.name)
     caller.did(f"copied the harvest {name} to {new_name}")
     return get_definition(caller, new_name)
 
@@ -272,7 +276,7 @@ def submit_seeds(caller: Caller, found: seeds.SeedList, given: Submission) -> tu
         raise InputError("no seeds were given, and the template names none")
     caller.storage_if_known()  # A mistake in the archive's address is reported before there is a job.
     harvest_id = harvests.submit(caller.database, template, its_seeds, given.channel, given.priority)
-    caller.did(f"submitted harvest {harvest_id}, of {counted(len(its_seeds), 'seed')}")
+    caller.did(f"submitted {counted(len(its_seeds), 'seed')} {listed([seed.url for seed in its_seeds])}")
     state, has_contact = get_submission(caller, harvest_id), template.http.has_contact
     return {**state, "seeds": len(its_seeds), "warnings": template.warnings, "has_contact": has_contact}, template
 

@@ -117,7 +117,7 @@ def rename(database: Database, harvest: Harvest, name: str) -> bool:
 
 
 def remove(database: Database, harvest: Harvest) -> str | None:
-    """Delete a harvest. One that has runs is kept for them under another name, which is returned."""
+    """Delete a harvest. One that has runs is kept for them as it is given, under another name, which is returned."""
     c = harvests.c
     with database.write() as connection:
         # The row is locked first, so that no firing can add a run after they have been looked for.
@@ -132,6 +132,7 @@ def remove(database: Database, harvest: Harvest) -> str | None:
         endings = itertools.chain(["(deleted)"], (f"(deleted {number})" for number in itertools.count(2)))
         name = next(f"{harvest.name} {ending}" for ending in endings if f"{harvest.name} {ending}" not in taken)
         values = {"name": name, "active": False, "due_at": None, "problem": None, "deleted_at": database.now}
+        values |= {"definition": harvest.definition, "secrets": harvest.terms.secrets}
         connection.execute(harvests.update().where(c.id == harvest.id).values(values).values(revision=c.revision + 1))
     return name
 

@@ -52,8 +52,8 @@ def page_of_jobs(database: Database, before: int | None, most: int, only_unfinis
 
 
 def origins(database: Database, job_ids: Sequence[int]) -> dict[int, Any]:
-    """Return rows of name, kind and is_test, for the jobs that have a run."""
-    query = sa.select(jobs.c.id, harvests.c.name, harvests.c.kind, runs.c.is_test)
+    """Return rows of name, kind, deleted_at and is_test, for the jobs that have a run."""
+    query = sa.select(jobs.c.id, harvests.c.name, harvests.c.kind, harvests.c.deleted_at, runs.c.is_test)
     rows = database.rows(query.select_from(jobs.join(runs).join(harvests)).where(jobs.c.id.in_(job_ids)))
     return {row.id: row for row in rows}
 

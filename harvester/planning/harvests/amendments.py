@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from harvester.errors import InputError, NameTaken, Problem, invalid_argument
+from harvester.planning import option_headers
 from harvester.planning.definition import check_name
 from harvester.planning.harvests import firing, store
 from harvester_db.core.database import Database
@@ -34,14 +35,18 @@ def copy(database: Database, harvest: Harvest, name: str) -> str:
 
 
 def delete(database: Database, harvest: Harvest) -> str | None:
-    """Delete a harvest. If it has runs, return the name under which they are kept."""
+    """Delete a harvest and its passwords. If it has runs, return the name under which they are kept."""
     for other in rows.every(database):
         if (other.definition or {}).get("continues") == harvest.name:
             raise InputError(f"{other.name} continues {harvest.name}; change or delete that first")
     if running := runs.unfinished(database, harvest.id):
         run = running[0].id
         raise InputError(f"run {run} of {harvest.name} has not ended; cancel it first", Problem.RUN_UNFINISHED, run=run)
-    return rows.remove(database, harvest)
+    # Its jobs have their own copies of the secrets. An empty entry stays, to tell that the definition lacks some.
+    definition = option_headers.shown(harvest.definition)
+    had_secrets = harvest.terms.secrets or definition != harvest.definition
+    terms = harvest.terms._replace(secrets={"dropped": ""} if had_secrets else {})
+    return rows.remove(database, harvest._replace(definition=definition, terms=terms))
 
 
 def name_taken(name: str) -> NameTaken:

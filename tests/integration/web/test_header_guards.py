@@ -132,3 +132,17 @@ def test_a_curator_cannot_replace_a_template_on_which_a_harvest_sets_a_header(co
     apply_as_operator(console.database, with_header)
     with pytest.raises(InputError, match="h sets secret headers on plain"):
         uploads.save_template(console.database, "plain", b"scope.kind = 'domain'")
+
+
+def test_a_copy_of_a_deleted_harvest_is_checked_as_a_new_one(console):
+    """No guard looks at a deleted harvest, so its domain and its template can be changed freely."""
+    curator = console.client("curator")
+    store_as_operator(console.database, "ours", OURS)
+    curator.ask("PATCH /domains/theirs.test", {"template": "default"})
+    curator.ask("POST /harvests", "name = 'd'\ntemplate = 'ours'\ndomains = ['theirs.test']")
+    curator.ask("POST /harvests/d/runs", {})
+    curator.submit("/runs/1/actions/cancel")
+    curator.ask("DELETE /harvests/d")
+    curator.ask("PATCH /domains/theirs.test", {"template": ""})
+    assert REFUSAL in curator.submit("/harvests/d (deleted)/copy", new_name="again").text
+    assert curator.all_of("/harvests") == []
