@@ -112,7 +112,9 @@ def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_p
         assert "Parish" in page.locator("table").inner_text()
         assert not complaints
     captured = {record.url for record in archive.captures(archive.read(tmp_path / "saved"))}
-    assert captured == set(web.pages) >= {f"{web.url}/news/{n}" for n in range(6)}
+    # The removal ends the job, which does not wait for a slow day that it was fetching then.
+    abandoned = {hit.url for hit in web.hits[-1:] if parish(hit).wait} - captured
+    assert captured == set(web.pages) - abandoned >= {f"{web.url}/news/{n}" for n in range(6)}
     assert len(captured) < 100
     process.send_signal(signal.SIGTERM)
     assert process.wait(30) == 0, process.stdout.read()
