@@ -1,14 +1,16 @@
 """What was done to a site, and slowing or blocking it."""
 
+from collections.abc import Callable
+
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from harvester.formatting import readable_time
 from harvester.planning.jobs import restraints
 from harvester.reports import complaints
 from harvester.reports.complaints import SiteReport, SiteRestraint
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Name, Page, Paging, Request, Text
-from harvester.services.revisions import State, Subject, auditor
 
 
 class Block(Request):
@@ -38,24 +40,30 @@ def get_domain_report(caller: Caller, name: Name, since: Text = "", until: Text 
 
 def slow_domain(caller: Caller, name: Name, given: Slowing) -> SiteRestraint:
     """Slow a domain, a host or an address in all jobs, now and later."""
-    did = auditor(caller, _subject(caller, name))
-    made = restraints.impose(caller.database, name, given.delay, given.reason, given.expires, caller.name, caller.zone)
-    did(f"slowed {made.name}: {made.reason}")
-    return complaints.restraint(made)
+    return restrain(caller, name, given, given.delay)
 
 
 def block_domain(caller: Caller, name: Name, given: Block) -> SiteRestraint:
-    did = auditor(caller, _subject(caller, name))
-    made = restraints.impose(caller.database, name, None, given.reason, given.expires, caller.name, caller.zone)
-    did(f"blocked {made.name}: {made.reason}")
-    return complaints.restraint(made)
+    return restrain(caller, name, given, None)
+
+
+def restrain(
+    caller: Caller, name: str, given: Block, delay: object, confirm: Callable[[], None] = lambda: None
+) -> SiteRestraint:
+    """Slow a site to `delay`, or block it if that is None."""
+    before = "".join(f"; before, it was {_verb(old)}{_terms(old)}" for old in standing_on(caller, name))
+    made = complaints.restraint(
+        restraints.impose(caller.database, name, delay, given.reason, given.expires, caller.name, caller.zone, confirm)
+    )
+    caller.did(f"{_verb(made)} {made['site']}{_terms(made)}{before}")
+    return made
 
 
 def release_domain(caller: Caller, name: Name, given: Release | None = None) -> ReleasedSite:
     """End a slowing, a block, or a pause after challenge pages."""
-    did = auditor(caller, _subject(caller, name))
+    before = "".join(f", which was {_verb(old)}{_terms(old)}" for old in standing_on(caller, name))
     done = restraints.release(caller.database, name, given.reason if given else "", caller.name)
-    did(f"released {done.name}")
+    caller.did(f"released {done.name}{before}")
     still = [*map(complaints.restraint, done.still)]
     return {"site": done.name, "urls": done.urls, "unpaused": done.unpaused, "still": still}
 
@@ -66,8 +74,18 @@ def standing_on(caller: Caller, name: str) -> list[SiteRestraint]:
     return [restraint for restraint in complaints.restraints_of(caller.database, False) if restraint["site"] == site]
 
 
-def _subject(caller: Caller, name: str) -> Subject:
-    return Subject(name, lambda: State([*map(complaints.in_words, standing_on(caller, name))]))
+def can_be_released(caller: Caller, name: str) -> bool:
+    return bool(standing_on(caller, name) or restraints.paused_queues(caller.database, restraints.site_name(name)))
+
+
+def _verb(restraint: SiteRestraint) -> str:
+    return "slowed" if restraint["delay"] else "blocked"
+
+
+def _terms(restraint: SiteRestraint) -> str:
+    pace = f" to one request every {readable_time(restraint['delay'])}" if restraint["delay"] else ""
+    until = f" until {restraint['expires']}" if restraint["expires"] else ""
+    return f"{pace}{until} ({restraint['reason']})"
 
 
 def list_restraints(caller: Caller, ended: bool = False, paging: Paging = EVERYTHING) -> Page[SiteRestraint]:

@@ -147,5 +147,5 @@ def change_domain(
     with editing(caller, part or subject(caller, name)), guard if caller.is_on_web else contextlib.nullcontext():
         did = auditor(caller, subject(caller, name))
         changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
-        did(f"changed the domain {changed.name}: {', '.join(given) or 'nothing'}")
+        did(f"changed the domain {changed.name}{' and its logins' if 'logins' in given else ''}")
     return get_domain(caller, name)

@@ -116,7 +116,7 @@ def remove(caller: Caller, given: Removal) -> RemovedUrls:
     if not given.apply:
         return RemovedUrls(**vars(steering.preview(caller.database, given.pattern, target)))
     removal, found = steering.remove(caller.database, given.pattern, target)
-    caller.did(f"made removal {removal.id}: {steering.described(removal)}")
+    caller.did(f"removed the URLs that match {steering.described(removal)}")
     return RemovedUrls(**vars(found), removal=removal.id)
 
 
@@ -124,7 +124,7 @@ def undo(caller: Caller, removal: Id | None) -> UndoneRemoval:
     """Put back what a removal took out."""
     found, counts = steering.undo(caller.database, removal)
     description = steering.described(found)
-    caller.did(f"undid removal {found.id}: {description}")
+    caller.did(f"undid the removal of {description}")
     return {"removal": found.id, "description": description, "urls": sum(counts.values()), "by_job": counts}
 
 
@@ -136,7 +136,7 @@ def list_findings(caller: Caller, job: Id, cleared: bool = False, paging: Paging
 def decision_on(finding: TrapFinding) -> State:
     """Describe what operators have decided. The job moves a finding through its other states by itself."""
     is_decided = finding["state"] in (FindingState.CONFIRMED, FindingState.RELEASED)
-    return State([finding["state"] if is_decided else "undecided"])
+    return State([f"decision: {finding['state'] if is_decided else 'none'}"])
 
 
 def _finding_subject(caller: Caller, finding: int) -> Subject:

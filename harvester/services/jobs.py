@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from harvester.errors import InputError, NotFound
 from harvester.planning import uploads
 from harvester.planning.jobs import control, lifecycle, steering
+from harvester.policy.limits import quotas
 from harvester.reports import live
 from harvester.reports.attention import Attention
 from harvester.reports.job import crawl_log, pruning, tables
@@ -40,6 +41,7 @@ class Settings(Request):
 class JobProgress(live.JobStatus, live.Throughput):
     closed: bool
     pruned: bool
+    at_limit: bool  # It has ended with work left, and can go on only with a higher limit.
 
 
 class JobDomain(TypedDict):
@@ -88,7 +90,21 @@ def get_job_progress(caller: Caller, job: Id) -> JobProgress:
     [status] = live.statuses(caller.database, [found])
     if status["missing"] is None and found.ended_at and not _is_large(caller, job):
         status["missing"] = JobReport(caller.database, job, None).missing
-    return {**status, **live.progress(caller.database, found), "closed": found.closed, "pruned": bool(found.pruning)}
+    return {
+        **status,
+        **live.progress(caller.database, found),
+        "closed": found.closed,
+        "pruned": bool(found.pruning),
+        "at_limit": _is_at_limit(caller, found),
+    }
+
+
+def _is_at_limit(caller: Caller, job: JobRow) -> bool:
+    """The job's reason cannot tell this: one that stopped at its run's deadline may go on as it is."""
+    if not job.ended_at or job.reason == lifecycle.CANCELLED or not (job.pending or job.failed):
+        return False
+    limits = lifecycle.limits_of(caller.database, job.id)
+    return quotas.job_limit_reached(limits, job.objects, job.bytes, job.elapsed) is not None
 
 
 def get_summary(caller: Caller, job: Id) -> JobSummary:

@@ -6,6 +6,7 @@ A revision is a digest of what is stored, so no table keeps one, and a harvest's
 import contextlib
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -74,10 +75,28 @@ def auditor(caller: Caller, subject: Subject) -> Callable[[str], None]:
 
     def did(text: str) -> None:
         after = subject.read() if before else None  # Something new has nothing to be compared with.
-        lost, gained = only_in(before, after), only_in(after, before)
-        caller.did(f"{text}, from {listed(lost)} to {listed(gained)}" if lost or gained else text)
+        changes = changes_in_words(only_in(before, after), only_in(after, before))
+        caller.did(f"{text} ({changes})" if changes else text)
 
     return did
+
+
+def changes_in_words(lost: list[str], gained: list[str]) -> str:
+    """Say which values have changed, and which other lines were removed or added."""
+    old, new = _single_values(lost), _single_values(gained)
+    changed = {key: f"{key} from {one_line(old[key], 80)} to {one_line(new[key], 80)}" for key in old if key in new}
+    parts = [_first_of([*changed.values()], longest=240)]
+    for verb, lines in (("removed", lost), ("added", gained)):
+        if others := [line for line in lines if line.partition(": ")[0] not in changed]:
+            parts.append(f"{verb} {_first_of(others)}")
+    return "; ".join(filter(None, parts))
+
+
+def _single_values(lines: list[str]) -> dict[str, str]:
+    """Return the value of each key that has only one line, and so is not a list."""
+    pairs = [line.partition(": ") for line in lines]
+    counts = Counter(key for key, _, _ in pairs)
+    return {key: value for key, _, value in pairs if value and counts[key] == 1}
 
 
 def as_lines(tree: trees.Tree) -> list[str]:
@@ -91,8 +110,12 @@ def as_lines(tree: trees.Tree) -> list[str]:
 
 
 def listed(lines: list[str]) -> str:
+    return f"({_first_of(lines)})"
+
+
+def _first_of(lines: list[str], longest: int = 80) -> str:
     more = f"; and {len(lines) - _LINES_AUDITED:,} more" if len(lines) > _LINES_AUDITED else ""
-    return f"({'; '.join(one_line(line, 80) for line in lines[:_LINES_AUDITED]) or 'nothing'}{more})"
+    return "; ".join(one_line(line, longest) for line in lines[:_LINES_AUDITED]) + more
 
 
 def revision_of(state: State | None) -> str:

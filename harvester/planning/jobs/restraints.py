@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
@@ -55,16 +56,28 @@ def note_of(text: str, what: str) -> str:
 
 
 def impose(
-    database: Database, site: str, delay: object, reason: str, until: str | None, by: str, zone: tzinfo = UTC
+    database: Database,
+    site: str,
+    delay: object,
+    reason: str,
+    until: str | None,
+    by: str,
+    zone: tzinfo = UTC,
+    confirm: Callable[[], None] = lambda: None,
 ) -> Restraint:
-    """Slow a site to `delay`, or block it if that is None. `until` is a duration or a date."""
+    """Slow a site to `delay`, or block it if that is None. `until` is a duration or a date.
+
+    `confirm` is called once nothing else can refuse the restraint, and undoes it by raising.
+    """
     name, seconds = site_name(site), None if delay is None else _delay(delay)
     if is_public_suffix(name) and name != "localhost":
         raise InputError(f"{name} is a suffix that many sites share; name one of them")
     if not (reason := note_of(reason, "reason")):
         raise InputError("reason: say why, for whoever finds this later")
     try:
-        made = restraints.add(database, name, seconds, reason, by, _expiry(until, zone) if until else None)
+        with database.editing():
+            made = restraints.add(database, name, seconds, reason, by, _expiry(until, zone) if until else None)
+            confirm()
     except restraints.BlockStands as refusal:
         block = refusal.block
         lasting = f" until {iso_time(block.expires_at)}" if block.expires_at else ""
@@ -82,8 +95,7 @@ def release(database: Database, site: str, reason: str, by: str) -> Released:
     # The URLs are counted first: once the block has ended, a scheduler may be quicker to bring them back.
     kept_out = _kept_out(database, name)
     has_ended = restraints.end(database, name, f"released by {by}: {why}" if why else f"released by {by}")
-    challenged = restraints.challenged(database)
-    paused = [(job_id, queue_id) for job_id, queue_id, queue in challenged if name in host_and_parents(queue)]
+    paused = paused_queues(database, name)
     for job_id, queue_id in paused:
         restraints.unpause(database, job_id, queue_id)
     back = dict(kept_out | _lift_ended(database, None)[name])
@@ -92,6 +104,12 @@ def release(database: Database, site: str, reason: str, by: str) -> Released:
         above = f", but {still[0].name} is" if still else ""
         raise InputError(f"{name} is not slowed, blocked or paused{above}", None if still else Problem.NOT_RESTRAINED)
     return Released(name, back, sorted({job_id for job_id, _ in paused}), still)
+
+
+def paused_queues(database: Database, name: str) -> list[tuple[int, int]]:
+    """Return the job and the id of each of a site's queues that challenge pages have paused."""
+    challenged = restraints.challenged(database)
+    return [(job_id, queue_id) for job_id, queue_id, queue in challenged if name in host_and_parents(queue)]
 
 
 def lift_ended(database: Database, patience: float | None = None) -> int:

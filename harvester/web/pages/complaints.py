@@ -35,6 +35,7 @@ def show_complaints(
         refusal=refusal,
         report=report,
         is_blocked=report and any(not old["delay"] for old in complaints.standing_on(caller, site)),
+        can_be_released=report and complaints.can_be_released(caller, site),
         found=found,
         site=site,
         since=since,
@@ -61,21 +62,21 @@ def restrain(
     delay: Field = "10s",
 ) -> Response:
     pressed = asking.action_asked_about(request) or action
-    standing = complaints.standing_on(caller, site)
-    # Slowing a blocked site is refused, so there is nothing to ask about.
-    if lost := [
-        f"{in_words(old)} ({old['by']}: {old['reason']})" for old in standing if old["delay"] or pressed != "slow"
-    ]:
-        asking.confirm(request, "This ends what was decided about the site.", f"{pressed.capitalize()} it", lost)
+    lost = [f"{in_words(old)} ({old['by']}: {old['reason']})" for old in complaints.standing_on(caller, site)]
+
+    def confirm() -> None:
+        if lost:
+            asking.confirm(request, "This ends what was decided about the site.", f"{pressed.capitalize()} it", lost)
+
     if pressed == "release":
+        confirm()
         released = complaints.release_domain(caller, site, complaints.Release(reason=reason))
         site = released["site"]
         said = f"{site} is released.{_after_release(caller, released['urls'])}"
     else:
         slips.check("expires", expires)
-        given = complaints.Slowing(reason=reason, expires=expires.strip() or None, delay=delay)
-        impose = complaints.slow_domain if pressed == "slow" else complaints.block_domain
-        made = impose(caller, site, given)
+        given = complaints.Block(reason=reason, expires=expires.strip() or None)
+        made = complaints.restrain(caller, site, given, delay if pressed == "slow" else None, confirm)
         site, said = made["site"], f"{in_words(made)}."
     return go(request, f"/complaints?{urlencode({'site': site})}", said)
 

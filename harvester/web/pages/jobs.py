@@ -159,7 +159,8 @@ def _queued_again(caller: Caller, job: int, count: int) -> str:
 def _to_go_on(caller: Caller, job: int) -> str:
     found = jobs.get_job_progress(caller, job)
     is_left = found["state"] == "finished" and found["pending"]
-    return "The job has finished, so press “Fetch what it missed” to go on. " if is_left else ""
+    button = "Raise its limit" if found["at_limit"] else "Fetch what it missed"
+    return f"The job has finished, so press “{button}” to go on. " if is_left else ""
 
 
 def _tab(

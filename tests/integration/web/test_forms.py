@@ -360,16 +360,17 @@ def test_the_audit_log_says_what_changed_from_what_without_secrets(console):
         admin.ask("POST /harvests", text.format(number, number))
     admin.ask("PATCH /users/viewer", {"role": "curator"})
     user, harvest, _ = (entry["text"] for entry in admin.all_of("/audit"))
-    assert user == "changed the user viewer, from (role: viewer) to (role: curator)"
-    assert harvest == "updated the harvest h, from (options.delay: 1) to (options.delay: 2)"
+    assert user == "changed the user viewer (role from viewer to curator)"
+    assert harvest == "updated the harvest h (options.delay from 1 to 2)"
 
     admin.ask("POST /harvests/h/runs", {})
     for line, first, second, said in (
-        ("PUT /templates/t", "scope.max_hops = 1", "scope.max_hops = 2", "(scope.max_hops: 1) to (scope.max_hops: 2)"),
-        ("PUT /trap-lists/t", ".*/a\n.*/b", ".*/a\n.*/c", "(.*/b) to (.*/c)"),
-        ("PATCH /domains/a.test", {"objects": "5"}, {"objects": "6"}, "(default.objects: 5) to (default.objects: 6)"),
-        ("PATCH /jobs/1", {}, {"settings": {"limits.objects": 7}}, "(nothing) to (limits.objects: 7)"),
-        ("POST /domains/a.test/slow", {"reason": "r"}, {"reason": "r", "delay": 20}, "10 s, until it is released) to"),
+        ("PUT /templates/t", "scope.max_hops = 1", "scope.max_hops = 2", "(scope.max_hops from 1 to 2)"),
+        ("PUT /trap-lists/t", ".*/a\n.*/b", ".*/a\n.*/c", "(removed .*/b; added .*/c)"),
+        ("PATCH /domains/a.test", {"objects": "5"}, {"objects": "6"}, "a.test (default.objects from 5 to 6)"),
+        ("PATCH /jobs/1", {}, {"settings": {"limits.objects": 7}}, "(added limits.objects: 7)"),
+        ("POST /domains/a.test/slow", {"reason": "r"}, {"reason": "r", "delay": 20}, "20 s (r); before, it was slowed"),
+        ("POST /removals", {"pattern": "a"}, {"pattern": "b", "job": 1, "apply": True}, "URLs that match b from job 1"),
     ):  # fmt: skip
         admin.ask(line, first)
         admin.ask(line, second)

@@ -62,6 +62,16 @@ def test_a_form_outlasts_a_sign_in_and_an_outage_and_then_shows_its_result(page,
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
+def test_when_every_seed_has_a_verdict_the_buttons_wait_for_a_tick(page, console, crawl, serve):
+    crawl("http://a.test/", via=serve({"/": "page"}))
+    page.goto("/jobs/1/qa")
+    (accept := page.get_by_role("button", name="Accept")).click()
+    expect(page.get_by_text("Every seed has a verdict")).to_be_visible()
+    expect(accept).to_be_hidden()
+    page.get_by_label("http://a.test/").check()
+    expect(accept).to_be_visible()
+
+
 def test_pages_follow_a_run_and_keep_the_focus(page, console):
     curator = console.client("curator")
     curator.ask("POST /harvests", 'name = "h"\nseeds = ["a.test"]')

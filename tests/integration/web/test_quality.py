@@ -10,6 +10,7 @@ import requests
 
 from harvester.reports.job.pruning import prune
 from harvester.web.replays import Replays
+from harvester_db.planning import harvests
 from harvester_db.postcrawl import closing
 from tests.integration.postcrawl.test_handing_over import TOOLS
 from tests.support.console import agreement
@@ -109,6 +110,34 @@ def test_no_button_offers_a_retry_past_a_limit_or_a_patch_without_its_passwords(
     assert not re.search(r'/remedies/|value="patch|/actions/retry', shown + curator.get("/jobs/1/misses").text)
 
 
+def test_a_job_at_its_time_limit_offers_to_raise_it(console, crawl, serve, saved):
+    web = serve(lambda hit: links(*range(500), wait=0.05))
+    crawl("http://a.test/", via=web, template=str(saved("limits.time = 1", "ours.toml")))
+    shown = console.client("curator").get("/jobs/1").text
+    assert "Raise its limit" in shown
+    assert "/actions/retry" not in shown
+
+
+def test_a_seed_that_is_gone_is_not_belied_and_its_alert_goes_with_its_harvest(console_on, place, serve):
+    web = serve({})
+    place.apply('name = "one"\nseeds = ["http://a.test/"]\n', web, "set.http.headers.X-Key = 's3cret'")
+    place.run("one")
+    curator = console_on(place.database, place.workspace.warcs).client("curator")
+    assert "Seeds that failed" in curator.get("/jobs/1").text
+    for path in ("/jobs/1", "/jobs/1/qa", "/jobs/1/misses?kind=failed"):
+        assert not re.search('Nothing is missing|value="patch"', curator.get(path).text)
+    assert [alert["kind"] for alert in curator.ask("GET /overview")["attention"] if alert["job"]] == ["seeds"]
+
+    curator.ask("DELETE /harvests/one")
+    assert not [alert for alert in curator.ask("GET /overview")["attention"] if alert["job"]]
+    [deleted] = harvests.every(place.database, deleted=True)
+    assert not any(deleted.terms.secrets.values())
+    assert "passwords" in curator.submit("/harvests/one (deleted)/copy", new_name="two").text
+    curator.ask("POST /jobs/1/patches", {"urls": ["http://a.test/"]})
+    place.serve(lambda: closing.is_done(place.database, 2), fires=False)
+    assert [hit.headers["x-key"] for hit in web.hits if hit.path == "/" and not hit.is_probe] == ["s3cret"] * 2
+
+
 def test_a_verdict_is_replaced_only_after_a_question(finished):
     curator = finished.client("curator")
     finished.client("admin").ask("POST /jobs/1/verdicts", {"verdict": "reject", "note": "no images"})
@@ -173,9 +202,15 @@ def test_a_complaint_is_answered(finished):
     assert "4 answered" in curator.get("/complaints/extract?site=a.test").text
     curator.ask("POST /domains/a.test/block", {"reason": "case 12"})
     assert [restraint["kind"] for restraint in curator.all_of("/restraints")] == ["block"]
+    assert (
+        "end the block early"
+        in curator.submit("/complaints", action="block", site="a.test", reason="r", expires="1d").text
+    )
+    assert 'value="release"' in shown
     assert 'value="slow"' in shown
     assert 'value="slow"' not in curator.get("/complaints?site=a.test").text
     release(curator, "a.test")
+    assert 'value="release"' not in curator.get("/complaints?site=a.test").text
     assert [restraint["standing"] for restraint in curator.ask("GET /domains/a.test/report")["restraints"]] == [
         False,
         False,

@@ -134,7 +134,7 @@ def test_one_seed_is_replaced_only_as_it_was_seen(user, client, database):
     assert "Two columns" in user.fails("/harvests/h/seed", **form | {"column": ["X", "X"], "value": ["1", "2"]})
     user.does("/harvests/h/seed", revision=revision, agreed=agreement(asked), **form)
     assert harvests.seeds(database, 1)[0] == ("http://z.test/", True, {"From": "Music"})
-    assert "to (address: http://z.test/; From: Music)" in last_audited(user)
+    assert "(address from http://a.test/ to http://z.test/; From from Maps to Music" in last_audited(user)
 
 
 @on_a_workspace
