@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from typing_extensions import TypedDict
 
@@ -112,7 +111,9 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
             found[its_id] = _of_surplus(database, sighting, href)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
         answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
-        answer = answer or _from_export(pruning.exported_url(storage, job, href), job.id)
+        # A URL that never had its turn has no line in the log.
+        if not answer and (exported := pruning.exported_url(storage, job, href)):
+            answer = _of_row(database, storage, url_history.from_export(database, exported))
         found = {job.id: answer} if answer else {}
     if not found:
         met = with_queue | {contact.job_id for contact in contacts.with_site(database, domain)}
@@ -193,15 +194,21 @@ def _of_surplus(database: Database, sighting: Sighting, href: str) -> Explanatio
 
 
 def _waiting(row: UrlRow) -> str:
-    if row.stop_reason == CHALLENGED:
-        return f"{row.queue} is paused, after too many challenge or block pages in a row"
     if row.stop_reason:
-        return f"{row.queue} has reached its quota ({row.stop_reason}); a higher one would fetch it"
+        return _held_up(row.queue, row.stop_reason)
     if row.tries:
         return f"it is to be tried again from {iso_time(row.not_before)[:19]}Z, after: {row.reason}"
     if selection.is_at_back(row.priority):
         return f"it waits at the back of the queue of {row.queue}, since its shape is a suspected trap"
-    return f"its turn in the queue of {row.queue} has not come"
+    return _held_up(row.queue, None)
+
+
+def _held_up(queue: str, stop_reason: str | None) -> str:
+    if stop_reason == CHALLENGED:
+        return f"{queue} is paused, after too many challenge or block pages in a row"
+    if stop_reason:
+        return f"{queue} has reached its quota ({stop_reason}); a higher one would fetch it"
+    return f"its turn in the queue of {queue} has not come"
 
 
 def _captured(database: Database, storage: Storage | None, answer: Explanation, place: CaptureRow) -> Explanation:
@@ -239,16 +246,6 @@ def _from_log(lines: Iterator[str], job_id: int, href: str) -> Iterator[Explanat
             yield Explanation(job_id, verdict, why, href, hops, via, status=status if status > 0 else None)
 
 
-def _from_export(row: Mapping[str, Any] | None, job_id: int) -> Explanation | None:
-    """Explain a URL of a pruned job that has no line in the log, because it never had its turn."""
-    if row is None:
-        return None
-    if row["state"] == UrlState.PENDING:
-        return Explanation(job_id, "queued", "it was still queued when the job ended", row["url"], row["hops"])
-    why = reasons.in_words(row["reason"] or "", job_id)
-    return Explanation(job_id, _VERDICTS.get(row["state"], row["state"]), why, row["url"], row["hops"])
-
-
 def _robots_refusal(database: Database, job_id: int, template: Template, href: str) -> str | None:
     url = urls.split(href)
     text = url_history.robots(database, job_id, url.host, url.origin)
@@ -271,7 +268,12 @@ def _would_refuse(database: Database, job_id: int, href: str) -> str | None:
 def _unseen(database: Database, job_id: int, href: str) -> Explanation:
     """Explain a URL that has no row. A job lists only so many refused URLs, so its rules are applied again."""
     if pruning.is_exported(jobs.get(database, job_id)):
-        return Explanation(job_id, "unseen", Notice("the job is pruned", Problem.JOB_PRUNED, job=job_id), href)
+        why, host = "the job is pruned", urls.split(href).host
+        # The fingerprints of a surplus go with the frontier, after which the queue's bound is the answer.
+        if full := url_history.queue_with_surplus(database, job_id, [host, registered_domain(host)]):
+            queue, stop_reason = full
+            why += f", but this may be among the links that it had no room to list: {_held_up(queue, stop_reason)}"
+        return Explanation(job_id, "unseen", Notice(why, Problem.JOB_PRUNED, job=job_id), href)
     if refusal := _would_refuse(database, job_id, href):
         return Explanation(job_id, "unseen", reasons.in_words(refusal, job_id, "a link to it would be refused: "), href)
     return Explanation(job_id, "unseen", "it is in scope, but no page that was fetched links to it", href)

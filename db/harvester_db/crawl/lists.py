@@ -48,8 +48,10 @@ def notes_of(database: Database, capture_id: int) -> str:
 def last_look(database: Database, original_id: int, url_id: int) -> Look | None:
     """Return the latest of an original and its revisits. `url_id` is the page's row in the job that asks."""
     own = sa.select(_c.job_id, _c.url, _c.fetched_at, urls.c.modified, urls.c.key).where(_c.id == original_id)
+    # SQLite hands out the ids of pruned URLs again.
+    is_its_row = (urls.c.id == _c.url_id) & (urls.c.job_id == _c.job_id)
     with database.read() as connection:
-        original = connection.execute(own.outerjoin_from(captures, urls, urls.c.id == _c.url_id)).first()
+        original = connection.execute(own.outerjoin_from(captures, urls, is_its_row)).first()
         if original is None:
             return None
         # Pruning deletes the original's own row.

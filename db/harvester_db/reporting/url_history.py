@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -73,6 +73,20 @@ def rows(database: Database, keys: Mapping[int, bytes]) -> list[UrlRow]:
         job_ids = [job_id for job_id, its_key in keys.items() if its_key == key]
         found += map(UrlRow._make, database.rows_among(_ROWS.where(urls.c.key == key), urls.c.job_id, job_ids))
     return sorted(found, key=lambda row: -row.job_id)
+
+
+def from_export(database: Database, exported: Mapping[str, Any]) -> UrlRow:
+    """Join a pruned row to its queue. It gets no parent, whose id may be another URL's by now."""
+    query = sa.select(queues.c.name, queues.c.stop_reason).where(queues.c.id == exported["queue_id"])
+    [(queue, stop_reason)] = database.rows(query)
+    fields = {**exported, "queue": queue, "stop_reason": stop_reason, "parent_id": None}
+    return UrlRow._make(fields[name] for name in UrlRow._fields)
+
+
+def queue_with_surplus(database: Database, job_id: int, names: Sequence[str]) -> tuple[str, str | None] | None:
+    """Return the name and stop reason of such a queue that had no room to list all its links."""
+    query = sa.select(queues.c.name, queues.c.stop_reason).where(queues.c.job_id == job_id, queues.c.name.in_(names))
+    return next(((row.name, row.stop_reason) for row in database.rows(query.where(queues.c.surplus > 0))), None)
 
 
 def chain(database: Database, row: UrlRow) -> list[str]:

@@ -1,11 +1,14 @@
 """What the scheduler prunes by itself, and what it leaves."""
 
+import time
+
 import pytest
 import sqlalchemy as sa
 
 from harvester import services
 from harvester.errors import InputError, StorageError
 from harvester.planning.domains import registry
+from harvester.policy.limits import surplus
 from harvester.postcrawl import pruner
 from harvester.postcrawl.pruner import Pruner
 from harvester.postcrawl.qa import patches, review
@@ -71,6 +74,44 @@ def test_a_job_waits_for_its_patches_and_verdicts_and_then_keeps_its_answers(pla
     assert stages_after_pruning(place) == ["done", "done"]
     assert answers() == before
     assert audited(place) == ["pruned job 1", "pruned job 2"]
+
+
+def test_explain_names_the_quota_at_every_stage_of_pruning(place, serve, monkeypatch):
+    monkeypatch.setattr(surplus, "MARGIN", 2)
+    web = serve({"/": links(*(f"p{number}" for number in range(20)))})
+    place.apply(NEWS, web, "objects_per_domain = 2")
+    place.run("news")
+
+    def answer(url):
+        [found] = explain.explain(place.database, place.workspace.storage, url, 1, 1)
+        return found.verdict, found.why
+
+    listed, unlisted = answer("http://a.test/p2"), answer("http://a.test/p19")
+    assert listed[0] == unlisted[0] == "parked"
+    age(place, 91)
+    assert stages_after_pruning(place) == ["frontier-kept"]
+    assert (answer("http://a.test/p2"), answer("http://a.test/p19")) == (listed, unlisted)
+    place.run("news")
+    assert stages_after_pruning(place) == ["done", None]
+    assert answer("http://a.test/p2") == listed
+    assert "has reached its quota (object-limit)" in answer("http://a.test/p19")[1]
+    assert answer("http://b.test/")[1] == "the job is pruned"
+
+
+def test_a_pruned_capture_takes_no_date_from_the_url_that_has_its_rows_id(place, serve):
+    def listing(year):
+        entry = f"<url><loc>http://a.test/story</loc><lastmod>{year}-01-01T12:00:00Z</lastmod></url>"
+        return Reply(f"<urlset>{entry}</urlset>", kind="text/xml")
+
+    web = serve({"/": links("list"), "/list": listing(2020), "/story": "first"})
+    place.apply(NEWS, web, "set.dedup.only_new = true")
+    place.run("news")
+    age(place, 91)
+    assert stages_after_pruning(place) == ["done"]
+    # A site that is wrong about its time zone dates an edit in the future.
+    web.site |= {"/list": listing(time.gmtime().tm_year + 1), "/story": "edited"}
+    place.run("news")
+    assert web.paths.count("/story") == 2
 
 
 def test_only_the_latest_run_keeps_its_frontier_and_cookies(place, serve):
