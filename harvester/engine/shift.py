@@ -66,7 +66,7 @@ class Shift:
                         runner.end(seconds)
                 elif self._env.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
                     looked_at = self._env.clock.monotonic()
-                    self._join(find_jobs, working, resolvers)
+                    self._join(find_jobs, grace, working, resolvers)
                 if not working:
                     break
                 working.join(_TICK)
@@ -124,14 +124,20 @@ class Shift:
                     self._with_chromium[job_id] = template.needs_chromium
         return self._with_chromium[job_id]
 
-    def _join(self, find_jobs: Callable[[], Iterable[int]], working: Group, resolvers: ThreadPool) -> None:
+    def _join(
+        self,
+        find_jobs: Callable[[], Iterable[int]],
+        grace: Callable[[], float | None],
+        working: Group,
+        resolvers: ThreadPool,
+    ) -> None:
         try:
             job_ids = list(find_jobs())
         except Exception as error:
             self._error = self._error or error
             return
         for job_id in job_ids:
-            if self._error or not self._has_room():
+            if self._error or not self._has_room() or grace() is not None:
                 return
             if runner := self._runners.get(job_id):
                 runner.crawler.leased.is_making_way = False
