@@ -60,10 +60,12 @@ def report(
     """Return the report's columns and rows."""
     if _TALLIED.keys() <= set(by):
         raise InputError("a report is by status or by type, not both")
-    period = moment("since", since, zone), moment("until", until, zone, is_end=True)
+    start, end = moment("since", since, zone), moment("until", until, zone, is_end=True)
+    if start and end and start > end:
+        raise InputError("the period must begin before it ends")
     keys = list(dict.fromkeys(by or ["harvest"]))
     name = store.named(database, harvest, or_deleted=True).name if harvest else None
-    entries = outcomes.entries(database, name, registry.name_of(domain) if domain else None, job_id, *period)
+    entries = outcomes.entries(database, name, registry.name_of(domain) if domain else None, job_id, start, end)
     return columns(keys), totals(entries, keys, zone)
 
 

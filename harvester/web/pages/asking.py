@@ -15,7 +15,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 from starlette.datastructures import FormData
 
-from harvester.services.revisions import Stale
+from harvester.services.revisions import ABSENT, Stale
 from harvester.web import access
 from harvester.web.access import CurrentCaller, WebCaller
 from harvester.web.pages.rendering import page
@@ -51,6 +51,8 @@ def instead_of(stale: Stale, remark: str = "") -> Question:
     """Word a refused save as the question whether to make it all the same."""
     if stale.is_taken:
         text, button = f"This would replace {stale.title}. Nothing is saved yet.", "Replace it"
+    elif stale.revision == ABSENT:
+        text, button = f"Nothing was saved, because {stale.title} has been renamed or deleted.", "Make it anew"
     else:
         text, button = f"Nothing was saved, because {stale.title} has changed since you opened it.", "Save mine anyway"
     return Question(text, button, stale.lost, stale.gained, remark, _REVISION + stale.revision)

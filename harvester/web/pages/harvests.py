@@ -55,6 +55,8 @@ def show_harvest(request: Request, caller: CurrentCaller, name: Name, after: Aft
 def show_settings(request: Request, caller: CurrentCaller, name: Name) -> Response:
     revision = harvests.subject(caller, name).revision()
     found = harvests.get_definition(caller, name)
+    if found["deleted"]:
+        return go(request, _path(name))
     has_own = isinstance(found["definition"].get("template"), dict)
     listed = [] if has_own else templates.list_templates(caller).items
     made = choices.of(found["definition"])
@@ -82,6 +84,8 @@ def change_settings(request: Request, caller: Editor, name: Name, form: Annotate
 def show_definition(request: Request, caller: CurrentCaller, name: Name) -> Response:
     revision = harvests.subject(caller, name).revision()
     found, text = harvests.get_definition(caller, name), harvests.as_toml(caller, name)
+    if found["deleted"]:
+        return go(request, _path(name))
     return page(request, "harvests/harvest.html", harvest=found, tab="definition", text=text, revision=revision)
 
 

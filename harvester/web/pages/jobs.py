@@ -18,7 +18,7 @@ from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded_seeds
 from harvester.web.api.routes import list_failed_seeds
 from harvester.web.pages import asking, slips
-from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, page
+from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, looked_up, page
 
 routes = asking.Routes()
 
@@ -41,8 +41,11 @@ def show_jobs(request: Request, caller: CurrentCaller, after: After = "") -> Res
 
 @routes("GET /jobs/{job}", "viewer")
 def show_progress(request: Request, caller: CurrentCaller, job: Id, domain: Text = "", part: bool = False) -> Response:
-    queues, seeds = frontier.get_frontier(caller, job, domain), list_failed_seeds(caller, job, Paging(limit=10))
-    return _tab(request, caller, job, "progress", part, queues=queues, domain=domain, failed_seeds=seeds)
+    queues, refusal = looked_up(lambda: frontier.get_frontier(caller, job, domain))
+    seeds = list_failed_seeds(caller, job, Paging(limit=10))
+    return _tab(
+        request, caller, job, "progress", part, refusal=refusal, queues=queues, domain=domain, failed_seeds=seeds
+    )
 
 
 @routes("GET /jobs/{job}/frontier", "viewer")

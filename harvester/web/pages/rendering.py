@@ -165,6 +165,9 @@ def go(request: Request, path: str, notice: str = "") -> Response:
 def failure(request: Request, status: int, message: str) -> Response:
     if status == 401:
         return _ask_to_sign_in(request)
+    if status == 404 and request.method == "GET" and _is_htmx(request):
+        # What an open page follows has been renamed or deleted, and a refresh of its parts would leave them blank.
+        return Response(status_code=status, headers={"HX-Refresh": "true"})
     title = _TITLES.get(status, "Something went wrong")
     return page(request, "_error.html", status, title=title, message=_sentence(message))
 

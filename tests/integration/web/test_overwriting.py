@@ -239,7 +239,7 @@ def test_a_harvest_without_runs_is_deleted_whole(admin, database, monkeypatch):
         assert firing.fire_due(database) is False
 
 
-def test_a_deleted_harvest_keeps_its_runs_and_frees_its_name(admin, database):
+def test_a_deleted_harvest_keeps_its_runs_and_frees_its_name(admin, client, database):
     for run, kept_as in ((1, "h (deleted)"), (2, "h (deleted 2)")):
         admin.ask("POST /harvests", HARVEST + "schedule.every = '1h'")
         admin.ask("POST /harvests/h/runs", {"test": run == 2})
@@ -261,7 +261,12 @@ def test_a_deleted_harvest_keeps_its_runs_and_frees_its_name(admin, database):
     old = f"/harvests/{quote('h (deleted)')}"
     for line, body in ((f"POST {old}/seeds", "c.test"), (f"POST {old}/runs", {}), (f"PATCH {old}", {"active": True})):
         assert "kept only for its runs" in admin.ask(line, body, 404)
+    for tab in ("seeds", "settings", "definition"):
+        assert client.get(f"{old}/{tab}").headers["Location"] == old
+    [seen] = revisions(admin, "/harvests/h/definition")
     admin.ask("POST /harvests/h/rename", {"name": "new"})
+    assert "renamed or deleted" in admin.fails("/harvests", 409, text=HARVEST, editing="h", revision=seen)
+    assert client.get("/harvests/h", headers={"HX-Request": "true"}).headers["HX-Refresh"] == "true"
     admin.does(f"{old}/copy", new_name="again")
     for name, seed in (("new", "http://b.test/"), ("again", "http://a.test/")):
         assert [found["url"] for found in admin.all_of(f"/harvests/{name}/seeds")] == [seed]

@@ -144,8 +144,20 @@ def test_a_verdict_is_replaced_only_after_a_question(finished):
     asked = curator.submit("/jobs/1/verdicts", verdict="accept", seeds="http://a.test/")
     assert "rejected by admin (no images)" in asked.text
     assert curator.ask("GET /jobs/1/qa")["state"] == "rejected"
+    assert "/remedies/" not in curator.get("/jobs/1/qa").text
     curator.submit("/jobs/1/verdicts", seeds="http://a.test/", agreed=agreement(asked))
     assert curator.ask("GET /jobs/1/qa")["state"] == "accepted"
+
+
+def test_a_bad_filter_is_refused_above_its_form(finished):
+    viewer = finished.client("viewer")
+    for path, refusal, kept in (
+        ("/jobs/1?domain=a+b", "is not a domain name", 'value="a b"'),
+        ("/reports?since=2027-02-01&until=2026-01-01", "must begin before it ends", 'value="2027-02-01"'),
+    ):
+        shown = viewer.get(path).text
+        assert refusal in shown
+        assert kept in shown
 
 
 def test_a_refused_connection_is_told_in_words(console_on, place):
