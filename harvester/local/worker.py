@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -73,7 +74,14 @@ class LocalWorker:
         context = multiprocessing.get_context("fork") if can_fork else multiprocessing.get_context("spawn")
         arguments = (config, name, sending_end, os.getpid(), log.getEffectiveLevel())
         self._process = context.Process(target=_run_as_process, args=arguments, daemon=True)
-        self._process.start()
+        if not can_fork:
+            resource_tracker.ensure_running()  # Otherwise `start` does this, which unblocks the signal.
+        # The process inherits the mask, so Ctrl-C cannot break into its imports with a traceback.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         sending_end.close()
 
     @property

@@ -1,5 +1,8 @@
 """How many processes a crawl uses when it is not told."""
 
+import subprocess
+import sys
+
 import pytest
 
 from harvester.local import worker
@@ -46,3 +49,24 @@ def test_a_busy_crawl_gains_a_process_that_takes_a_share(crawl, serve, monkeypat
     crawl(*seeds, via=site, workers=None, settings={"politeness.delay": 0.02}, watch=until_both_write)
     first, second = pages_by_file(crawl)
     assert set(first).isdisjoint(second)
+
+
+STARTING = """
+import signal, threading
+from harvester.local import worker
+
+class Interrupting:
+    def __reduce__(self):
+        return signal.raise_signal, (signal.SIGINT,)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+worker._run_as_process = print
+worker.LocalWorker(Interrupting(), "started", as_thread=False)._process.join()
+"""
+
+
+def test_ctrl_c_leaves_a_process_that_is_still_starting_to_the_supervisor():
+    done = subprocess.run([sys.executable, "-c", STARTING], capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    assert "started" in done.stdout
