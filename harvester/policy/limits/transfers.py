@@ -34,9 +34,12 @@ def is_endless(
     if declared_size:
         # Radio stations state a length that they will never reach, for the sake of players that need one.
         return declared_size > rate * (HOUR if is_live(headers, media_type) else _FILE_TIME)
-    if is_live(headers, media_type) or media_type in _PAGES:
+    if is_live(headers, media_type):
         return True
     is_fast = rate >= _FASTER_THAN_RADIO and not _PLAYED.match(media_type)
+    if media_type in _PAGES:
+        # A server that compresses a page from its disk states no length. No page is so long at a fast rate.
+        return is_fast or not _speaks_of_a_file(headers) or seconds >= HOUR
     is_file = is_fast or _FILES.match(media_type) or _speaks_of_a_file(headers)
     return not is_file or seconds >= _UNSIZED_FILE_TIME
 

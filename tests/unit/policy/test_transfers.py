@@ -31,6 +31,13 @@ def test_a_file_that_states_its_length_is_never_cut_at_a_pace_that_will_end(head
     assert not any(is_endless(headers, "audio/mpeg", size, rate * seconds, seconds) for seconds in moments)
 
 
+def test_a_slow_page_that_is_a_file_compressed_on_the_way_gets_an_hour():
+    headers = {"etag": 'W/"x"', "content-encoding": "gzip"}
+    assert not is_endless(headers, "text/html", None, 2000 * (HOUR - 1), HOUR - 1)
+    assert is_endless(headers, "text/html", None, 2000 * HOUR, HOUR)
+    assert is_endless({}, "text/html", None, 2000 * STREAM_TIME, STREAM_TIME)
+
+
 def test_a_file_that_slows_down_is_cut_within_a_day():
     assert is_endless({}, "application/pdf", 100 * MB, 100 * MB - 1, 24 * HOUR)
 
