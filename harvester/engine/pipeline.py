@@ -81,6 +81,7 @@ AFTER_FETCH: Sequence[Step] = (
     renderer.mark_links_found_by_browser,
     scorer.score_links,
     candidates.await_links_if_urgent,
+    surplus.keep_only_links_if_captured,
 )
 
 # These see the result of every turn, however it ended.

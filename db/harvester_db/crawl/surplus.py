@@ -11,7 +11,7 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import files, jobs, queues, seeds, surplus, urls
-from harvester_db.model import FileState, Surplus
+from harvester_db.model import FileState, Surplus, UrlState
 
 _MOST_PARTS = 500  # These go back into a queue at once.
 
@@ -79,6 +79,13 @@ def of_same_page(database: Database, job_id: int, part: Surplus) -> list[Surplus
     query = _PARTS.where(_c.job_id == job_id, _c.page_id == part.page_id, queues.c.name == part.queue)
     query = query.where(_c.file == part.file, _c.record_offset == part.record_offset, _c.links.is_(None))
     return [Surplus._make(row) for row in database.rows(query)]
+
+
+def has_captured_parent(database: Database, url_id: int) -> bool:
+    """Whether the URL's own job has captured the page that led to it."""
+    parent = urls.alias("parent")
+    query = sa.select(parent.c.state).join_from(urls, parent, parent.c.id == urls.c.parent_id)
+    return bool(database.scalar(query.where(urls.c.id == url_id, parent.c.job_id == urls.c.job_id)) == UrlState.DONE)
 
 
 def restore(database: Database, links: Mapping[int, bytes]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import logging
 import math
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from harvester.engine.links import candidates, listings
 from harvester.engine.network import responses
 from harvester.engine.state.concurrency import in_thread
 from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.results import Result
 from harvester.engine.state.turns import MANY_LINKS
 from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.errors import StorageError
@@ -31,7 +33,7 @@ from harvester.urls.canonical import key_of
 from harvester.urls.hops import Link
 from harvester_db.core import bulk
 from harvester_db.crawl import surplus as stored
-from harvester_db.model import RANK, Candidate, PendingUrl, Surplus
+from harvester_db.model import RANK, Candidate, PendingUrl, Surplus, UrlOutcome, UrlState, counted_status
 
 if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MOST_AT_ONCE = 5000  # links that go back into a queue
-_SAMPLE = 10
+_SAMPLE = 20
 _MOST_OVERTAKEN = 50_000
 
 
@@ -73,7 +75,7 @@ def set_aside(uri: CrawlUrl) -> None:
         else:
             # Only the shift that holds another queue knows how many links it can use.
             rest = group if len(group) > surplus.MARGIN else []
-        if rest and _seems_wanted(uri, rest):
+        if rest := _wanted(uri, rest):
             result.surplus += _parts(uri, name, priority, rest)
             aside += rest
             if name == queue.name:
@@ -122,6 +124,20 @@ def refill(crawler: Crawler, queue: WorkQueue, wanted: float) -> None:
         turn.end()
 
 
+def keep_only_links_if_captured(uri: CrawlUrl) -> Result | None:
+    """Archive nothing of a page that was fetched again for its links, if this job has its capture already."""
+    pending, env = uri.pending, uri.crawler.env
+    if pending.via != pending.url or pending.trail or not env.run_query(stored.has_captured_parent, pending.id):
+        return None
+    uri.crawler.buffer.probes.append((uri.url.host, uri.exchange.began))  # The site's owner saw a request.
+    if (status := counted_status(uri.exchange.response.status, uri.result.notes)) >= 400:
+        reason = f"the rest of its links are out of reach: status {status}"
+        return Result(pending, UrlOutcome(pending, UrlState.FAILED, reason, status, pending.tries + 1))
+    result = uri.passed_over(UrlState.EARLIER, "fetched again for its links")
+    result.candidates, result.surplus, result.seeds = uri.result.candidates, uri.result.surplus, uri.result.seeds
+    return result
+
+
 def _most_listed(crawler: Crawler, queue: WorkQueue, template: Template) -> float:
     quota = quotas.of_queue(template.quota, queue.name)
     return surplus.most_listed(quota, queue.usage, crawler.context.template.limits, crawler.leased.job)
@@ -144,12 +160,20 @@ def _may_flood_others(uri: CrawlUrl) -> bool:
     return len(links) > surplus.MARGIN and sum(not link.url.startswith(origin) for link in links) > surplus.MARGIN
 
 
-def _seems_wanted(uri: CrawlUrl, links: Sequence[Link]) -> bool:
-    """Judge a few of the links. If all are refused, as past the hop limit, the rest must not count as over a quota."""
+def _wanted(uri: CrawlUrl, links: list[Link]) -> list[Link]:
+    """Leave out refused links, which must not count as over a quota. If a sample agrees, it speaks for the rest."""
     link_judge, is_nofollow = uri.crawler.context.link_judge, candidates.NOFOLLOW_NOTE in uri.result.notes
-    sample = links[:: len(links) // _SAMPLE + 1]
-    verdicts = (link_judge.of_links(uri.pending, uri.queue.name, [link], is_nofollow, False) for link in sample)
-    return any(not found.refusal for found in itertools.chain.from_iterable(verdicts))
+
+    def is_accepted(link: Link) -> bool:
+        judged = link_judge.of_links(uri.pending, uri.queue.name, [link], is_nofollow, remember=False)
+        return any(not found.refusal for found in judged)
+
+    # Links at even steps could all fall on the same place in a list that repeats itself.
+    sample = random.Random(0).sample(links, min(len(links), _SAMPLE))
+    verdicts = set(map(is_accepted, sample))
+    if len(verdicts) > 1:
+        return [link for link in uri.turn.paced(links) if is_accepted(link)]
+    return links if True in verdicts else []
 
 
 def _parts(uri: CrawlUrl, queue: str, priority: int, links: Sequence[Link]) -> list[Surplus]:
@@ -193,7 +217,8 @@ def _find_again(uri: CrawlUrl, part: Surplus) -> dict[int, bytes | None]:
     log.warning("%s is fetched again for the rest of its links, which are not to be found in %s", part.page, part.file)
     key, priority = key_of(f"{part.page} {part.file} {part.record_offset}"), part.priority // RANK * RANK + URGENT
     home = link_judge.queue_of(uri.url.host, uri.queue.name)
-    uri.result.candidates = [Candidate(key, part.page, home, None, part.seed_id, part.hops, uri.pending.cost, priority)]
+    again = Candidate(key, part.page, home, part.page_id, part.seed_id, part.hops, uri.pending.cost, priority)
+    uri.result.candidates = [again]
     uri.result.surplus_taken = parts
     return dict.fromkeys(other.id for other in parts)
 

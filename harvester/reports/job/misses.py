@@ -161,6 +161,8 @@ def of_job(database: Database, report: JobReport, with_queued: bool = True) -> I
     reached |= _mended(database, report.job.id, patches)
 
     def is_other_spelling(miss: Miss) -> bool:
+        if miss.row.via == miss.row.url and not miss.row.trail:  # The seed was fetched again for its surplus.
+            return False
         return miss.role == "seed" and miss.seed in reached and miss.row.state in (UrlState.FAILED, UrlState.REFUSED)
 
     return (miss for miss in found if not is_other_spelling(miss))

@@ -174,6 +174,34 @@ def test_links_past_the_hop_limit_do_not_count_as_over_the_quota(crawl, serve):
     assert crawl.summary.missing == {"quota": 18, "hop-limit": 30}
 
 
+def test_links_outside_the_scope_do_not_count_as_over_the_quota(crawl, serve):
+    paths = [f"/{part}/{number}" for number in range(20) for part in ("news", "shop", "shop/more")]
+    crawl(f"{SEED}news/", via=serve(site({"/news/": links(*paths)})), settings={CAP: 3, "scope.kind": "path"})
+    assert scalar(crawl.folder, "SELECT count(*) FROM surplus")
+    assert crawl.summary.missing == {"quota": 18}
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_a_page_that_a_retry_fetches_for_its_links_keeps_its_one_capture(crawl, serve, tmp_path, status):
+    pages_of, away = site(FLOODS["page"]), []
+
+    def answer(hit):
+        if hit.url == SEED and away:
+            shutil.move(away.pop(), crawl.folder / "warcs")  # The file is back in time for the audit.
+            return pages_of(hit) if status == 200 else Reply(status=status)
+        return pages_of(hit)
+
+    web = serve(answer)
+    crawl(SEED, via=web, settings={CAP: 4})
+    first = scalar(crawl.folder, f"SELECT record_id FROM captures WHERE url = '{SEED}'")
+    away += [shutil.move(file, tmp_path) for file in crawl.folder.glob("warcs/*-00001.warc.gz")]
+    retry(crawl, CAP, "unlimited")
+    assert fetched(web).count(SEED) == 2
+    assert scalar(crawl.folder, f"SELECT group_concat(record_id) FROM captures WHERE url = '{SEED}'") == first
+    assert (len(set(fetched(web))) == 61) == (status == 200)
+    assert crawl.summary.missing == ({} if status == 200 else {"failed": 1})
+
+
 def test_a_patch_takes_over_the_surplus(crawl, serve):
     web = serve(site(FLOODS["sitemap"]))
     crawl(SEED, via=web, settings={CAP: 4})
