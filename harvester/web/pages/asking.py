@@ -42,6 +42,11 @@ def confirm(request: Request, text: str, button: str, lost: Sequence[str] = ()) 
         raise Question(text, button, lost, agreement=agreement)
 
 
+def has_agreed_to_replace(request: Request) -> bool:
+    """Whether the user has been shown what a stale save would lose, and has chosen to save."""
+    return _latest(request.state.form, _REVISION) is not None
+
+
 def action_asked_about(request: Request) -> str | None:
     """Return the value of the button that led to a question, since the question's own button now sends the form."""
     return _latest(request.state.form, _ACTION)

@@ -11,10 +11,11 @@ from harvester.errors import InputError
 from harvester.formatting import counted
 from harvester.services import harvests, overview, runs, templates
 from harvester.services.common import After, Id, Name, Paging
+from harvester.services.revisions import only_in
 from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded
-from harvester.web.pages import choices
-from harvester.web.pages.asking import Editor, Routes, confirm
+from harvester.web.pages import choices, slips
+from harvester.web.pages.asking import Editor, Routes, confirm, has_agreed_to_replace
 from harvester.web.pages.rendering import Checkbox, Field, Upload, chosen, go, page
 
 routes = Routes()
@@ -40,7 +41,17 @@ def apply(
         raise InputError(f"the name must stay {editing} here; to change it, use Rename or Copy below")
     if dry_run:
         return page(request, "harvests/_plan.html", plan=harvests.plan(caller, applied))
-    found = harvests.store(caller, applied)
+    subject = harvests.subject(caller, applied.definition.name)
+    # The questions come last and undo the change, since only then is it known what the text would do.
+    with caller.database.editing():
+        before = subject.read()
+        found = harvests.store(caller, applied)
+        after = subject.read()
+        dropped = [line for line in only_in(before, after) if line.startswith(("seed: ", "domains: "))]
+        if dropped and not has_agreed_to_replace(request):
+            confirm(request, f"{found['name']} would no longer have these. Apply it all the same?", "Apply it", dropped)
+        if doubts := slips.in_lines(only_in(after, before), applied.definition.schedule):
+            confirm(request, f"Is this meant? {'; '.join(doubts)}.", "Apply it as it is")
     return go(request, _path(found["name"]), f"{found['name']} is {found['outcome']}.")
 
 

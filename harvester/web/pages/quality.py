@@ -143,6 +143,8 @@ def show_webhooks(request: Request, caller: CurrentCaller, after: After = "") ->
 
 @routes("POST /webhooks", "admin")
 def add_webhook(request: Request, caller: CurrentCaller, url: Field = "") -> Response:
+    if any(known["url"] == url.strip() for known in webhooks.list_webhooks(caller).items):
+        asking.confirm(request, "That address has a webhook already, and would get each event twice.", "Add another")
     return page(request, "quality/_secret.html", made=webhooks.add_webhook(caller, webhooks.Webhook(url=url)))
 
 

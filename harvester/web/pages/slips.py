@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from harvester.errors import invalid_argument
+from harvester.errors import InputError, invalid_argument
 from harvester.planning.definition import Schedule
 from harvester.template import trees
 
 _CAPS = ("objects_per_domain", "bytes_per_domain", "max_objects", "max_bytes", "objects", "bytes")
 _PERIODS = ("expires", "time_limit")
+_NEVER = "it would never run, since no firing is left before its last day"
 _ZERO = re.compile(r"[0.]+\s*[a-zA-Z]*")
 _BARE_NUMBER = re.compile(r"[0-9.]+")
 _CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|https?://\S")
@@ -34,7 +36,25 @@ def check_schedule(written: trees.Tree) -> None:
         schedule = Schedule.model_validate(written)
     except ValidationError:
         return  # Storing the harvest reports this, under the field's name.
+    if _never_fires(schedule):
+        raise invalid_argument("schedule", _NEVER)
+
+
+def in_lines(gained: Sequence[str], schedule: Schedule) -> list[str]:
+    """Describe the slips among the lines that a typed definition adds. A bare number is seconds there, as in a file."""
+    doubts = []
+    for key, _, value in (line.partition(": ") for line in gained if line.startswith(("options.", "template."))):
+        try:
+            if (field := key.rpartition(".")[2]) not in _PERIODS:
+                check(field, value)
+        except InputError as error:
+            doubts.append(f"{key} {error.facts['fault']}")
+    if any(line.startswith("schedule.") for line in gained) and _never_fires(schedule):
+        doubts.append(_NEVER)
+    return doubts
+
+
+def _never_fires(schedule: Schedule) -> bool:
     now = time.time()
     timetable = schedule.timetable(now)
-    if timetable.end < now or timetable.first(now) is None:
-        raise invalid_argument("schedule", "it would never run, since no firing is left before its last day")
+    return timetable.end < now or timetable.first(now) is None

@@ -90,6 +90,41 @@ def test_a_harvest_is_replaced_only_as_it_was_seen(admin, database):
     assert admin.ask("GET /harvests/h")["definition"]["options"] == {"objects_per_domain": "7"}
 
 
+@on_a_workspace
+def test_a_typed_definition_asks_before_it_drops_seeds(admin):
+    admin.ask("POST /harvests", HARVEST.replace('"a.test"', '"a.test", "b.test"'))
+    form = {"text": HARVEST, "revision": revisions(admin, "/harvests/h/definition")[0]}
+    asked = admin.post("/harvests", **form)
+    assert "seed: http://b.test/" in words(asked)
+    assert len(admin.all_of("/harvests/h/seeds")) == 2
+    admin.does("/harvests", **form, agreed=agreement(asked))
+    assert len(admin.all_of("/harvests/h/seeds")) == 1
+
+
+@on_a_workspace
+@pytest.mark.parametrize(
+    ("line", "doubt"),
+    [
+        ("options.max_objects = 0", "must be above 0"),
+        ("options.set.quota.domain.bytes = '0 MB'", "must be above 0"),
+        ("options.set.http.contact = 'call me'", "e-mail or web address"),
+        ("schedule = {every = '1d', start = 2001-01-01T00:00:00, end = 2001-02-01T00:00:00}", "never run"),
+    ],
+)
+def test_a_typed_definition_is_questioned_about_what_cannot_be_meant(admin, line, doubt):
+    asked = admin.post("/harvests", text=HARVEST + line)
+    assert doubt in words(asked)
+    assert admin.all_of("/harvests") == []
+    admin.does("/harvests", text=HARVEST + line, agreed=agreement(asked))
+
+
+@on_a_workspace
+def test_a_second_webhook_to_one_address_is_asked_about(admin):
+    admin.ask("POST /webhooks", {"url": "https://hooks.test/a"})
+    assert "each event twice" in admin.fails("/webhooks", 409, url="https://hooks.test/a")
+    assert len(admin.all_of("/webhooks")) == 1
+
+
 def test_a_harvest_is_renamed_with_its_runs_or_copied_without(admin, database):
     admin.ask("POST /harvests", HARVEST)
     firing.fire_due(database)
