@@ -21,3 +21,12 @@ def gc_frozen() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextlib.contextmanager
+def garbage_collected() -> Iterator[None]:
+    """Collect when the block ends. After `tune_gc`, the cycles of dozens of such blocks would pile up first."""
+    try:
+        yield
+    finally:
+        gc.collect()

@@ -16,6 +16,7 @@ from harvester.engine.state.connections import Sockets
 from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import StorageError
 from harvester.policy.scheduling.lease_policy import MAX_JOBS
+from harvester.system.memory import garbage_collected
 from harvester_db.core.database import Database
 from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError
@@ -33,6 +34,7 @@ _HUNG_AFTER = 600.0
 _MAKE_WAY_EVERY = 30.0  # The scheduler may ask again at once, if it wants the process itself to go.
 
 
+@garbage_collected()
 def work_shift(
     name: str, job_id: int, node: str, channels: Sequence[str], is_ending: Callable[[], bool]
 ) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import logging
 import os
 import subprocess
@@ -165,7 +166,8 @@ class WorkerSupervisor:
                 if not self._disk.cause:
                     mounts.check(self._database, self._storage)
                     disk, lease_seconds = disk_name(self._folder), environment.lease_seconds()
-                    Closer(self._database, self._storage, self._folder, disk, lease_seconds).close_all()
+                    if Closer(self._database, self._storage, self._folder, disk, lease_seconds).close_all():
+                        gc.collect()  # The collector runs seldom, and this process lives long.
 
     def _store_files(self, wait_for_others: bool) -> None:
         disk = disk_name(self._folder)
