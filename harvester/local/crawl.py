@@ -214,7 +214,9 @@ def _resumed(workspace: Workspace, job_id: int, request: CrawlRequest, template:
 
 
 def _config(workspace: Workspace, job_id: int, request: CrawlRequest, template: Template) -> WorkerConfig:
-    most = min(request.workers or min(cores.usable(), local_workers.MOST), lifecycle.max_shifts(template))
+    # Each process would log in for itself, and so send a wrong password that many more times.
+    by_default = 1 if template.logins else min(cores.usable(), local_workers.MOST)
+    most = min(request.workers or by_default, lifecycle.max_shifts(template))
     workers = most if request.workers else local_workers.at_start(jobs.get(workspace.database, job_id), most)
     return WorkerConfig(
         workspace.folder, job_id, template, workers, most, request.networks, request.lookup, _secrets(template)

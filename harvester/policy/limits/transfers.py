@@ -41,6 +41,8 @@ def is_endless(
         # A server that compresses a page from its disk states no length. No page is so long at a fast rate.
         return is_fast or not _speaks_of_a_file(headers) or seconds >= HOUR
     is_file = is_fast or _FILES.match(media_type) or _speaks_of_a_file(headers)
+    if not is_file and media_type.endswith(("/xml", "+xml")):
+        return seconds >= HOUR  # Sitemaps and OAI-PMH lists are often made while they are sent.
     return not is_file or seconds >= _UNSIZED_FILE_TIME
 
 

@@ -38,6 +38,11 @@ def test_a_slow_page_that_is_a_file_compressed_on_the_way_gets_an_hour():
     assert is_endless({}, "text/html", None, 2000 * STREAM_TIME, STREAM_TIME)
 
 
+def test_xml_that_is_made_while_it_is_sent_gets_an_hour():
+    assert not is_endless({}, "text/xml", None, 2000 * (HOUR - 1), HOUR - 1)
+    assert is_endless({}, "application/rss+xml", None, 2000 * HOUR, HOUR)
+
+
 def test_a_file_that_slows_down_is_cut_within_a_day():
     assert is_endless({}, "application/pdf", 100 * MB, 100 * MB - 1, 24 * HOUR)
 
