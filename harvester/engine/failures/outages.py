@@ -89,7 +89,7 @@ def record_answer(uri: CrawlUrl) -> None:
             result.recalls.append(Recall(pending.id, fetched_at, pending.tries, server.outage.cause))
         return
     suspect = SuspectTry(pending.id, pending.tries, fetched_at, result.outcome.state != UrlState.PENDING)
-    health.add(uri.url.href, pending.via, answer, suspect, uri.crawler.context.now())
+    health.add(uri.url.href, pending.via, answer, suspect, uri.crawler.context.now(), uri.item.politeness.connections)
     uri.queue.visited[server] = uri.item
     if not health.is_calm:
         uri.crawler.buffer.servers.add(server)

@@ -148,7 +148,9 @@ class Health:
             return False
         return answer.is_dead_end or len(group.suspects) > 1
 
-    def add(self, url: str, via: str | None, answer: Answer, suspect: SuspectTry, now: float) -> None:
+    def add(
+        self, url: str, via: str | None, answer: Answer, suspect: SuspectTry, now: float, connections: int = 1
+    ) -> None:
         self.answers += 1
         self.failing_since = (self.failing_since or now) if answer.kind == AnswerKind.TROUBLE else None
         if group := self._group_of(answer):
@@ -159,7 +161,7 @@ class Health:
         else:
             group = AnswerGroup(answer, url, via, [suspect])
             if not answer.is_error:
-                self._add_good(Witness(url, via, answer), answer)
+                self._add_good(Witness(url, via, answer), answer, connections)
         self.groups.append(group)
         del self.groups[:-_MAX_GROUPS]
 
@@ -258,7 +260,7 @@ class Health:
                 return group
         return None
 
-    def _add_good(self, witness: Witness, answer: Answer) -> None:
+    def _add_good(self, witness: Witness, answer: Answer, connections: int) -> None:
         if answer.kind == AnswerKind.PAGE and not self.is_usual(answer):
             self.pages += 1
             smallest = self.smallest_page
@@ -267,7 +269,7 @@ class Health:
                 self.is_smallest_odd = self.pages > 2 and not answers.has_same_size(smallest or answer, answer)
         if answer.is_dead_end:
             self.dead_ends += 1
-        self._close_groups_before(answer)
+        self._close_groups_before(answer, connections)
         if self._wants_as_witness(answer):
             self.witnessed_at = self.answers
             if not any(other.answer and answers.may_be_same(other.answer, answer) for other in self.witnesses):
@@ -277,9 +279,11 @@ class Health:
                     del self.witnesses[0 if has_worse else 1]
                 self.witnesses = sorted([*self.witnesses, witness], key=_worth)
 
-    def _close_groups_before(self, answer: Answer) -> None:
+    def _close_groups_before(self, answer: Answer, connections: int) -> None:
         """One good answer proves little: it may be the notice itself, or its picture. Two that differ prove more."""
         previous = max((n for n, group in enumerate(self.groups) if group.answer.kind == answer.kind), default=0)
+        # An answer that was already on its way over another connection says nothing of one that overtook it.
+        previous = max(previous - (connections - 1), 0)
         # A server's files are often served as usual while its pages are down.
         vouches_for_all = answer.kind == AnswerKind.PAGE or (answer.kind == AnswerKind.FILE and not self.pages)
         kept = []

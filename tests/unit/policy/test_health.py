@@ -21,10 +21,11 @@ def page(number):
     return Answer(AnswerKind.PAGE, 200, f"digest {number}", size=5000, links=10, gist=1000 + number)
 
 
-def after(*given):
+def after(*given, connections=1):
     health = Health()
     for number, answer in enumerate(given):
-        health.add(f"http://a.test/{number}", None, answer, SuspectTry(number, 0, float(number), True), float(number))
+        suspect = SuspectTry(number, 0, float(number), True)
+        health.add(f"http://a.test/{number}", None, answer, suspect, float(number), connections)
     return health
 
 
@@ -43,6 +44,11 @@ def test_the_third_answer_of_a_kind_calls_for_a_probe_of_a_good_page(symptom):
 @pytest.mark.parametrize("symptom", SYMPTOMS)
 def test_one_odd_answer_is_enough_when_it_is_the_last(symptom):
     assert after(page(0), page(1), page(2), symptom).doubt(is_last=True).answer == symptom
+
+
+def test_pages_that_were_in_flight_do_not_vouch_for_a_notice_that_overtook_them():
+    health = after(page(0), page(1), NOTICE, page(2), page(3), page(4), NOTICE, NOTICE, connections=4)
+    assert [suspect.url_id for suspect in health.doubt().suspects] == [2, 6, 7]
 
 
 def test_a_parked_domain_has_no_witness():
