@@ -132,7 +132,7 @@ class Exchange:
                 gevent.sleep(pause)
             self.seconds -= pause + stall
             if response.complete:
-                self.unread_for = max(stall - stalls.JIFFY, 0.0)
+                self.unread_for = max(stall - stalls.MARGIN, 0.0)
             else:
                 self._enforce(limits, speed.is_too_slow(len(data), pause + stall))
         if not response.status:

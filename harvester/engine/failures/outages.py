@@ -20,6 +20,7 @@ from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.failures import answers, outages
 from harvester.policy.failures.answers import Answer, AnswerKind
 from harvester.policy.failures.health import AnswerGroup, Health, OutageCheck, SuspectTry, Witness
+from harvester.urls import hops
 from harvester.urls.domains import registered_domain
 from harvester.urls.statuses import Status
 from harvester_db.crawl import outages as stored
@@ -90,9 +91,23 @@ def record_answer(uri: CrawlUrl) -> None:
         return
     suspect = SuspectTry(pending.id, pending.tries, fetched_at, result.outcome.state != UrlState.PENDING)
     health.add(uri.url.href, pending.via, answer, suspect, uri.crawler.context.now(), uri.item.politeness.connections)
+    if health.is_smallest_odd and health.smallest_page is answer and _seems_a_short_page(uri):
+        health.is_smallest_odd = False
     uri.queue.visited[server] = uri.item
     if not health.is_calm:
         uri.crawler.buffer.servers.add(server)
+
+
+def _seems_a_short_page(uri: CrawlUrl) -> bool:
+    """A notice may have the site's menu and links of its own, but names no page that only deeper pages lead to.
+
+    A page that comes straight after the one that led to it gets no such credit, since a whole chain may hang on it.
+    """
+    if (before := uri.queue.visited.get(uri.server)) is None or before.url.href == uri.pending.via:
+        return False
+    link_judge, new = uri.crawler.context.link_judge, {found.url for found in uri.result.candidates}
+    known = (link.url for link in uri.result.links if link.hop == hops.LINK and link.url not in new)
+    return any(map(link_judge.is_known_to_be_deep, known))
 
 
 def probe_before_last_commit(uri: CrawlUrl) -> None:

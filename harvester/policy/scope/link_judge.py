@@ -154,6 +154,12 @@ class LinkJudge:
         domain = host if self._by_host else registered_domain(host)
         return domain if not self._by_seed or domain in self._seed_domains else found_in
 
+    def is_known_to_be_deep(self, href: str) -> bool:
+        """Whether the URL has lately been accepted, by no shorter route than two links, and is no seed."""
+        cost = self._cache.get(href)
+        is_deep = isinstance(cost, int) and cost >= hop.cost(2 * hop.LINK)
+        return is_deep and not self.scope.seed_scope.is_seed(urls.split(href))
+
     def of_redirect(self, source: PendingUrl, queue: str, target: str, set_cookie: bool) -> tuple[Candidate, bool]:
         """Return the redirect's candidate, and whether its target has become a seed."""
         url, seed_scope = urls.split(target), self.scope.seed_scope

@@ -98,7 +98,7 @@ def test_a_sqlite_that_is_too_old_is_refused_before_a_workspace_is_made(tmp_path
     said = r"SQLite 3\.34\.1 is too old: a workspace needs 3\.35\.0; upgrade"
     with pytest.raises(HarvesterError, match=said):
         harvester.run_crawl(["a.test"], workspace=tmp_path / "crawled")
-    with pytest.raises(HarvesterError, match=said):
+    with pytest.raises(UnsuitableDatabase, match=said):
         typed("domain", "set", "a.test", "--workspace", tmp_path / "opened")
     assert not list(tmp_path.rglob("harvester.db"))
     [finding] = [finding for finding in doctor.examine() if finding.subject == "sqlite"]

@@ -104,6 +104,15 @@ def test_a_notice_with_the_sites_menu_or_a_permanent_redirect_does_not_end_a_cha
     assert_real_pages(crawl, 12)
 
 
+@pytest.mark.parametrize(("target", "is_probed"), [("/5", False), ("/1", True)])
+def test_a_short_last_page_is_doubted_only_if_it_has_nothing_but_the_menu(crawl, serve, target, is_probed):
+    children = {0: ["/1", "/2"], 1: ["/5", "/8"]}
+    pages = {f"/{n}": links("/0", "/1", *children.get(n, ()), text=prose(n, 300 + 100 * n)) for n in (0, 1, 2, 5)}
+    web = serve(pages | {"/8": links("/0", target, text="Short")})
+    crawl(SEED, via=web, settings=DEFAULTS)
+    assert any(hit.is_probe for hit in web.hits) is is_probed
+
+
 def test_a_notice_in_place_of_a_sitemap_is_noticed(crawl, serve, clock):
     pages = {
         "/robots.txt": Reply("Sitemap: http://a.test/map.xml", kind="text/plain"),
