@@ -74,9 +74,10 @@ def impose(
         raise InputError(f"{name} is a suffix that many sites share; name one of them")
     if not (reason := note_of(reason, "reason")):
         raise InputError("reason: say why, for whoever finds this later")
+    expires_at = _expiry(until, zone) if until else None
     try:
         with database.editing():
-            made = restraints.add(database, name, seconds, reason, by, _expiry(until, zone) if until else None)
+            made = restraints.add(database, name, seconds, reason, by, expires_at)
             confirm()
     except restraints.BlockStands as refusal:
         block = refusal.block

@@ -9,7 +9,7 @@ from harvester.web.pages import asking
 # A new form belongs here only if it cannot replace anything that somebody else has saved.
 NEED_NO_REVISION = {
     "they only add, and refuse a name that is taken": """
-        /setup /users /account/tokens /webhooks /new /harvests/{name}/rename /harvests/{name}/copy
+        /setup /users /account/tokens /new /harvests/{name}/rename /harvests/{name}/copy
         /jobs/{job}/seeds /jobs/{job}/removals /jobs/{job}/remedies/{cause}""",
     "they act on one thing, in a state that the service checks": """
         /account/tokens/{token}/revoke /webhooks/{webhook}/{action} /jobs/{job}/removals/{removal}/undo

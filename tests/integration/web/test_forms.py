@@ -125,7 +125,10 @@ def test_a_harvest_is_tested_switched_mapped_and_edited(curator, console):
     assert curator.all_of("/harvests/h/seeds")[0]["url"] == "http://a.test/"
     assert "line 1" in curator.fails("/harvests", text=f"colour = 1\n{text}")
     assert "not both" in curator.fails("/harvests", text=text, file=("h.toml", text))
-    assert curator.does("/harvests", file=("h.toml", text)) == "h is updated."
+    question = curator.post("/harvests", file=("h.toml", text))
+    assert (question.status_code, "seed: http://a.test/" in question.text) == (409, True)
+    [agreed] = re.findall(r'name="agreed" value="(\w+)"', question.text)
+    assert curator.does("/harvests", file=("h.toml", text), agreed=agreed) == "h is updated."
     assert curator.all_of("/harvests/h/seeds")[0]["url"] == "http://b.test/"
     assert curator.ask("GET /harvests/h")["channel"] == "fast"
 
