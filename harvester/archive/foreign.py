@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harvester.archive.info import DISPOSABLE
-from harvester.archive.reader import DiscardingSpool
+from harvester.archive.reader import DiscardingSpool, holds_payload, response_for
 from harvester.archive.records import label
 from harvester.archive.storage import Damaged, FolderStorage
 from harvester.errors import InputError, StorageError
@@ -73,16 +73,16 @@ def read_archive(path: Path) -> Iterator[ForeignCapture | str]:
     try:
         with FolderStorage(path.parent).open(path.name, 0) as file, strict_reader.reading(file) as records:
             for record in records:
-                response = Response(DiscardingSpool())
+                response, is_capture = response_for(record, DiscardingSpool()), holds_payload(record)
                 while piece := record.raw_stream.read(_PIECE):
                     is_disposable |= record.rec_type == "warcinfo" and _DISPOSABLE in piece
-                    if record.rec_type == "response" and not response.complete:
+                    if is_capture and not response.complete:
                         try:
                             response.feed(piece)
                         except HeadTooLarge:
                             response.complete = True
                 offset = records.get_record_offset()
-                if record.rec_type == "response":
+                if is_capture:
                     yield "from a test run" if is_disposable else _found(path.name, offset, record, response)
     except (Damaged, StorageError) as error:
         raise InputError(f"{path}: {error}") from None
@@ -92,7 +92,8 @@ def _found(name: str, offset: int, record: Any, response: Response) -> ForeignCa
     get = record.rec_headers.get_header
     if not response.complete:
         response.cut("disconnect")
-    is_whole = response.head and response.payload_size and not response.truncated and not get("WARC-Truncated")
+    is_answer = response.head or response.is_ftp
+    is_whole = is_answer and response.payload_size and not response.truncated and not get("WARC-Truncated")
     if not (is_whole and _is_success(response.status)) or get("WARC-Segment-Number"):
         return NOT_WHOLE
     if (moment := _moment(get("WARC-Date") or get("archive-date") or "")) is None:

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from harvester.archive import records
-from harvester.archive.records import Record
+from harvester.archive.records import Record, is_playable
 from harvester.fetch.exchange import Exchange
 from harvester.formatting import compact_time
 from harvester.template.model import WarcSettings
+from harvester.urls import FTP
 from harvester.urls.hops import Link
 from harvester_db.model import Original
 
@@ -84,9 +85,13 @@ class Warc(Format):
         if not (exchange and settings):
             yield records.dns(shared, fetched.block)
             return
+        if _is_ftp_refusal(fetched):
+            yield records.ftp_refusal(shared, exchange, _metadata(fetched, exchange))
+            return
         answer = records.revisit(shared, exchange, original) if original else None
         yield (answer := answer or records.response(shared, exchange, fetched.digest))
-        if settings.requests or exchange.method != "GET":  # Replay needs the request to tell a POST from a GET.
+        # Replay needs the request to tell a POST from a GET.
+        if not exchange.response.is_ftp and (settings.requests or exchange.method != "GET"):
             yield records.request(shared, answer, exchange.request)
         lines = list(_metadata(fetched, exchange)) if settings.metadata else []
         if original and fetched.status == 304:  # Its revisit record has no block, so the head is kept here.
@@ -108,13 +113,17 @@ class Arc(Format):
         yield _as_arc(block, f"filedesc://{self.file_name.removesuffix('.gz')}", None, time.time(), "text/plain")
 
     def write(self, fetched: Fetched) -> Iterator[Record]:
-        if fetched.original:
-            return  # ARC has no revisits, so only the crawl log says where the payload is.
+        if fetched.original or _is_ftp_refusal(fetched):
+            return  # ARC has no record for these, so only the crawl log tells of them.
         exchange, peer = fetched.exchange, None
         block = Record("", b"", (fetched.block,), len(fetched.block))
         if exchange:
             block, peer = records.response("", exchange, fetched.digest), exchange.peer
         yield _as_arc(block, fetched.url, peer, fetched.fetched_at, fetched.media_type)
+
+
+def _is_ftp_refusal(fetched: Fetched) -> bool:
+    return fetched.url.startswith(FTP) and not is_playable(fetched.url, fetched.status)
 
 
 def _as_arc(like: Record, url: str, address: str | None, fetched_at: float, media_type: str) -> Record:
@@ -130,5 +139,7 @@ def _metadata(fetched: Fetched, exchange: Exchange) -> Iterator[str]:
     yield f"fetchTimeMs: {round(exchange.seconds * 1000)}"
     if fetched.annotations:
         yield f"annotations: {fetched.annotations}"
+    for line in exchange.conversation:
+        yield f"ftpControl: {line.decode(errors='backslashreplace')}"
     for link in fetched.links:
         yield f"outlink: {link.url} {link.hop} {link.context}"

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import StorageError
+from harvester.fetch.ftp_response import FtpResponse
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
+from harvester.urls import FTP
 from harvester_db.archive.payloads import Payload
 
 _PIECE = 256 * 1024
@@ -23,16 +26,30 @@ class DiscardingSpool(Spool):
         self.size += len(data)
 
 
+def url_of(record: Any) -> str:
+    get = record.rec_headers.get_header
+    return str(get("WARC-Target-URI") or get("uri") or "").strip("<>")
+
+
+def holds_payload(record: Any) -> bool:
+    """Whether a record is of a kind that a revisit can refer to."""
+    return record.rec_type == "response" or (record.rec_type == "resource" and url_of(record).startswith(FTP))
+
+
+def response_for(record: Any, spool: Spool) -> Response:
+    """Return a response to feed a record's block to. An FTP file is all payload, even if it begins as HTTP does."""
+    return FtpResponse(spool, url) if (url := url_of(record)).startswith(FTP) else Response(spool)
+
+
 def read_response(storage: Storage, file: str, offset: int, most: float, scratch: Path) -> Response:
     """Read the response record at `offset`, or its first `most` bytes, as if it had just come off the wire."""
     from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
 
-    response = Response(Spool(scratch))
     with storage.open(file, offset) as stream:
         try:
             with strict_reader.reading(stream) as records:
                 record = next(records)
-                block = record.raw_stream
+                block, response = record.raw_stream, response_for(record, Spool(scratch))
                 while response.block.size < most and not response.complete and (piece := block.read(_PIECE)):
                     response.feed(piece)
         except Damaged as error:

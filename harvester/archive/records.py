@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from harvester import urls
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
@@ -55,6 +56,11 @@ def digest_of(data: bytes) -> str:
     return label(hashlib.sha1(data, usedforsecurity=False).digest())
 
 
+def is_playable(url: str, status: int) -> bool:
+    """Whether a capture has a record that a reader can be given. A look-up has none, and neither has an FTP error."""
+    return url.startswith(urls.WEB_SCHEMES) or (url.startswith(urls.FTP) and status in (200, 304))
+
+
 def warcinfo(file_name: str, fields: Mapping[str, str]) -> Record:
     block = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value).encode()
     return _whole("warcinfo", f"WARC-Date: {iso_time(time.time())}\r\nWARC-Filename: {file_name}\r\n", _FIELDS, block)
@@ -72,14 +78,17 @@ def about(url: str, fetched_at: float, warcinfo_id: str) -> str:
 
 
 def response(shared: str, exchange: Exchange, payload_digest: str) -> Record:
+    """Build a response record, or for a file or a listing from an FTP server a resource record."""
     received = exchange.response
     lines = f"{shared}{_address(exchange)}WARC-Payload-Digest: {payload_digest}\r\n"
     if received.truncated:
         lines += f"WARC-Truncated: {received.truncated}\r\n"
     # Called HTTP, a body with no head would lose its first lines to the reader's header parser.
-    kind = _HTTP_RESPONSE if received.head else "application/octet-stream"
+    kind, content_type = "response", _HTTP_RESPONSE if received.head else "application/octet-stream"
+    if received.is_ftp:
+        kind, content_type = "resource", received.header("content-type") or content_type
     block = received.block
-    record = _record("response", lines, kind, block.read(), block.size, label(received.block_hash.digest()))
+    record = _record(kind, lines, content_type, block.read(), block.size, label(received.block_hash.digest()))
     if received.header("content-encoding") or _PACKED_TYPE.match(received.header("content-type") or ""):
         return record._replace(is_packed=True)
     return record
@@ -96,6 +105,8 @@ def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
         f"WARC-Refers-To-Date: {iso_time(original.fetched_at)}\r\n"
         f"WARC-Payload-Digest: {original.digest}\r\n"
     )
+    if exchange.response.is_ftp:
+        return _whole("revisit", lines, "application/octet-stream", b"")
     if is_not_modified:
         # Replay tools would serve the 304 itself, with no content. Given an empty block they serve the original.
         return _whole("revisit", lines, _HTTP_RESPONSE, b"")
@@ -116,6 +127,13 @@ def plain_copy(fields: Mapping[str, str], received: Response, content: bytes) ->
     return _whole("response", lines, _HTTP_RESPONSE, "\r\n".join(head).encode("latin-1") + content)
 
 
+def page_copy(fields: Mapping[str, str], page: bytes) -> Record:
+    """Build a resource that shows the record with these WARC header fields as this HTML page."""
+    return _whole(
+        "resource", f"{_carried_over(fields, ())}WARC-Payload-Digest: {digest_of(page)}\r\n", "text/html", page
+    )
+
+
 def request(shared: str, answer: Record, sent: bytes) -> Record:
     return _whole("request", f"{shared}WARC-Concurrent-To: <{answer.id}>\r\n", "application/http;msgtype=request", sent)
 
@@ -123,6 +141,11 @@ def request(shared: str, answer: Record, sent: bytes) -> Record:
 def metadata(shared: str, answer: Record, lines: Iterable[str]) -> Record:
     block = "\r\n".join([*lines, ""]).encode()
     return _whole("metadata", f"{shared}WARC-Concurrent-To: <{answer.id}>\r\n", _FIELDS, block)
+
+
+def ftp_refusal(shared: str, exchange: Exchange, lines: Iterable[str]) -> Record:
+    """Build the only record of an FTP fetch that gave no content. Unlike other metadata, it is concurrent to none."""
+    return _whole("metadata", f"{shared}{_address(exchange)}", _FIELDS, "\r\n".join([*lines, ""]).encode())
 
 
 def dns(shared: str, block: bytes) -> Record:

@@ -61,7 +61,7 @@ class Records(ArchiveIterator):  # type: ignore[misc]
     def _consume_blanklines(self) -> Any:
         next_line, blank_bytes = super()._consume_blanklines()
         unzipper = self.reader.decompressor
-        if unzipper and next_line and next_line.startswith((b"WARC/", b"http", b"dns:")):
+        if unzipper and next_line and next_line.startswith((b"WARC/", b"http", b"ftp:", b"dns:")):
             raise Damaged(self.record_start, _ONE_MEMBER)
         if self.record.raw_stream.limit > 0 or (unzipper and not unzipper.eof):
             raise Damaged(self.record_start, _CUT_SHORT)

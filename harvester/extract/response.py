@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 
-from harvester import plugins
+from harvester import plugins, urls
 from harvester.errors import InputError
 from harvester.extract import headers as header_links
 from harvester.extract.common.collector import Clock, Collector, Found, LimitReached, Options
@@ -68,6 +68,11 @@ def check_installed(names: Iterable[str]) -> None:
 
 
 def _read(body: Body) -> None:
+    if urls.is_ftp_folder(body.url):  # It is known by its URL, whatever the names in it look like.
+        from harvester.extract.listings import ftp_folders
+
+        ftp_folders.read(body)
+        return
     for name in BUILT_IN:
         extractor = _extractor(name)
         if extractor.accepts(body):

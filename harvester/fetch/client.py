@@ -1,4 +1,4 @@
-"""The HTTP client: requests' transport adapter over recording connections.
+"""The client: requests' transport adapter over recording connections.
 
 A Session would follow and inflate redirects, and read .netrc and proxy variables, so there is none.
 """
@@ -85,7 +85,12 @@ class Client(HTTPAdapter):
             self._pools.popitem(last=False)[1].close()
         # The pool's host is only a label: a connection goes where the exchange says.
         max_idle = _IDLE_TO_PROXY if forwarded else _IDLE_PER_SERVER
-        pool = self._pools[name] = RecordingPool("server", maxsize=max_idle, shared=PoolSettings(self._proxy))
+        kind = RecordingPool
+        if url.scheme == "ftp":
+            from harvester.fetch.ftp import FtpPool  # Few crawls need ftplib.
+
+            kind = FtpPool
+        pool = self._pools[name] = kind("server", maxsize=max_idle, shared=PoolSettings(self._proxy))
         return pool
 
     def cert_verify(self, *_: Any, **__: Any) -> None:

@@ -49,7 +49,7 @@ class RecordingConnection(HTTPConnection):
     def connect(self) -> None:
         exchange, shared = CURRENT.get(), self._shared
         self._flaw = None
-        self._open(exchange)
+        self.open(exchange, exchange.addresses, exchange.url.port)
         if exchange.url.scheme != "https":
             return
         name = exchange.url.host.strip("[]").removesuffix(".")
@@ -61,7 +61,7 @@ class RecordingConnection(HTTPConnection):
                 self._flaw = Flaw(note, tls.fingerprint(self._handshake(tls.lenient_context(), name)))
             shared.flaw = self._flaw
         except (OSError, ValueError) as error:
-            cause = getattr(error, "reason", None) or _cause(error)
+            cause = getattr(error, "reason", None) or cause_of(error)
             raise FetchError(Status.CONNECT_FAILED, f"the TLS handshake failed: {cause}") from None
 
     def _try_strictly(self, exchange: Exchange, name: str, may_repeat: bool = True) -> str | None:
@@ -70,7 +70,7 @@ class RecordingConnection(HTTPConnection):
             self._handshake(tls.strict_context(), name)
         except (ssl.SSLError, ConnectionError) as error:
             self.close()
-            self._open(exchange)
+            self.open(exchange, exchange.addresses, exchange.url.port)
             # Old servers hang up on a handshake that they do not understand, but a busy one may do so just once.
             if may_repeat and isinstance(error, ConnectionError | ssl.SSLEOFError):
                 return self._try_strictly(exchange, name, may_repeat=False)
@@ -106,7 +106,7 @@ class RecordingConnection(HTTPConnection):
             self.sock.sendall(sent)
         except OSError as error:
             kind = FailureKind.STALE if self._reused else FailureKind.RETRY
-            raise FetchError(Status.CONNECTION_LOST, _cause(error), kind) from None
+            raise FetchError(Status.CONNECTION_LOST, cause_of(error), kind) from None
 
     def record_response(self) -> None:
         exchange, shared = CURRENT.get(), self._shared
@@ -133,17 +133,18 @@ class RecordingConnection(HTTPConnection):
         yield
         CURRENT.get().seconds -= stalls.seconds_unread(self.sock, time.monotonic() - began)
 
-    def _open(self, exchange: Exchange) -> None:
+    def open(self, exchange: Exchange, addresses: Sequence[str], port: int) -> None:
+        """Connect to this port of the server. With a proxy, the addresses are the proxy's."""
         proxy = self._shared.proxy
         try:
-            self._dial(exchange.addresses, (proxy.url if proxy else exchange.url).port)
+            self._dial(addresses, proxy.url.port if proxy else port)
         except OSError as error:
             if proxy:
-                cause = f"cannot connect to the proxy {proxy.url.origin}: {_cause(error)}"
+                cause = f"cannot connect to the proxy {proxy.url.origin}: {cause_of(error)}"
                 raise FetchError(Status.CONNECT_FAILED, cause, FailureKind.PROXY_DOWN) from None
-            raise FetchError(Status.CONNECT_FAILED, f"cannot connect: {_cause(error)}") from None
-        if proxy and exchange.url.scheme == "https":
-            self._ask_for_tunnel(exchange, proxy)
+            raise FetchError(Status.CONNECT_FAILED, f"cannot connect: {cause_of(error)}") from None
+        if proxy and exchange.url.scheme != "http":
+            self._ask_for_tunnel(f"{exchange.url.host}:{port}", proxy)
 
     def _dial(self, addresses: Sequence[str], port: int) -> None:
         for number, address in enumerate(addresses, start=1):
@@ -161,8 +162,7 @@ class RecordingConnection(HTTPConnection):
                 self._peer = address
                 return
 
-    def _ask_for_tunnel(self, exchange: Exchange, proxy: Proxy) -> None:
-        authority = f"{exchange.url.host}:{exchange.url.port}"
+    def _ask_for_tunnel(self, authority: str, proxy: Proxy) -> None:
         answer = Response(Spool(Path()))  # A head alone is never spooled to disk.
         try:
             with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")):
@@ -170,7 +170,7 @@ class RecordingConnection(HTTPConnection):
                 while not answer.status and (data := self.sock.recv(1)):  # Reading more would take the tunnel's bytes.
                     answer.feed(data)
         except (OSError, HeadTooLarge) as error:
-            raise FetchError(Status.CONNECT_FAILED, f"the proxy opened no tunnel: {_cause(error)}") from None
+            raise FetchError(Status.CONNECT_FAILED, f"the proxy opened no tunnel: {cause_of(error)}") from None
         if answer.status == 407:
             raise _login_refused(proxy)
         if answer.status // 100 != 2 or not answer.head:
@@ -211,5 +211,5 @@ def _login_refused(proxy: Proxy) -> FetchError:
     return FetchError(Status.CONNECT_FAILED, f"the proxy {proxy.url.origin} {wants}", FailureKind.PROXY_LOGIN)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return (getattr(error, "strerror", None) or str(error) or type(error).__name__).lower()

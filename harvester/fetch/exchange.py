@@ -53,7 +53,7 @@ class Untrusted(FetchError):
 
 @dataclass(slots=True)
 class Exchange:
-    """One HTTP request with its limits and secrets, which the client fills in with what was sent and received."""
+    """One request with its limits and secrets, which the client fills in with what was sent and received."""
 
     url: Url
     settings: HttpSettings
@@ -74,8 +74,10 @@ class Exchange:
     has_secret_url: bool = False  # This is true of a login form that is sent by GET.
     method: str = "GET"
     upload: bytes | None = None  # a body that is recorded; its Content-Type is among the headers
+    ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # a user name and a password
 
     request: bytes = b""  # as the server gets it, less all secrets
+    conversation: Sequence[bytes] = ()  # FTP's commands and replies, less those of the login
     objection: Flaw | None = None  # why the connection could carry no secret
     peer: str | None = None  # unknown through a proxy
     began: float = field(default_factory=time.time)
@@ -139,7 +141,7 @@ class Exchange:
             raise self._no_answer(limits, reused and not speed.received)
 
     def _read(self, connection: socket, limits: HttpSettings) -> bytes:
-        if self.url.scheme == "http":
+        if self.url.scheme != "https":
             return connection.recv(self.read_size)
         # TLS gives out only whole records, and each byte of one that drips would start the socket's timeout anew.
         with gevent.Timeout(2 * limits.timeout, TimeoutError):

@@ -27,6 +27,10 @@ class Spool:
         self._pieces: list[bytes] = []
         self._file: IO[bytes] | None = None
 
+    def another(self) -> Spool:
+        """Return an empty spool with the same folder and limit."""
+        return Spool(self._folder, self._min_free)
+
     def write(self, data: bytes) -> None:
         self.size += len(data)
         self._pieces.append(data)

@@ -97,6 +97,9 @@ class Dechunker:
 class Response:
     """One response. Feed it until it is `complete`, or `cut` it."""
 
+    is_ftp = False
+    is_listing = False  # of an FTP folder
+
     def __init__(self, spool: Spool) -> None:
         self.block = spool  # the response as it came, without any interim 1xx or stray lines before it
         self.is_to_head = False  # The answer to a HEAD has no body, whatever its headers say.

@@ -73,8 +73,8 @@ def import_file(database: Database, path: Path, tally: ImportTally) -> None:
 
 def _entry(found: foreign.ForeignCapture) -> ImportedCapture | str:
     href = urls.resolve(found.url.strip("<>"))
-    if not href or not href.startswith(urls.WEB_SCHEMES) or len(href) > urls.MAX_LENGTH:
-        return "not an HTTP URL"
+    if not href or not href.startswith(urls.HARVESTED_SCHEMES) or len(href) > urls.MAX_LENGTH:
+        return "not an HTTP or FTP URL"
     url_hash, loose_hash = dedup_hashes(urls.split(href))
     return ImportedCapture(
         file=one_line(found.file, 255),

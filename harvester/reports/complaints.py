@@ -155,7 +155,7 @@ class _Traffic:
         at, tries = row["fetched_at"], _TRIES.search(row["notes"])
         share.first_at, share.last_at = min(share.first_at or at, at), max(share.last_at, at)
         share.counts.update(requests=1, bytes=row["size"], retries=int(tries[1]) - 1 if tries else 0)
-        if row["url"].startswith(urls.WEB_SCHEMES):
+        if row["url"].startswith(urls.HARVESTED_SCHEMES):
             share.note_politeness(row["url"])
         self.spans.append((at, at + row["milliseconds"] / 1000))
         self.statuses[str(row["status"])] += 1

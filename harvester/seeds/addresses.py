@@ -28,6 +28,7 @@ _WEB_SCHEME = lazy_re.compile(
     r"(?:h?t{1,3}p{1,2}(?P<secure>s?)(?::[/\\]*(?!\d+(?:/|$))|;?//+))+",  # The scheme may be misspelt, or pasted twice.
     re.IGNORECASE,
 )
+_FTP_SCHEME = lazy_re.compile(r"ftp:[/\\]+", re.IGNORECASE)
 _OTHER_SCHEME = lazy_re.compile(r"[a-z][a-z0-9+-]*(?=:/)|(?:mailto|tel|javascript|data|urn|doi|news|about)(?=:)", re.I)
 _AUTHORITY = lazy_re.compile(r"(?:(?P<user>[^/?#]*)@)?(?P<name>\[[^\]]*\]|[^/?#:]*)(?P<port>:\d+)?")
 _BARE_IPV6 = re.compile(r"(?=.*::|(?:.*?:){7})[0-9a-f:]{3,39}", re.IGNORECASE)
@@ -73,8 +74,12 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
         ]
     if scheme := _WEB_SCHEME.match(address):
         prefix, rest = "https://" if scheme["secure"] else "http://", address[scheme.end() :]
+    elif scheme := _FTP_SCHEME.match(address):
+        prefix, rest = urls.FTP, address[scheme.end() :]
     elif other := _OTHER_SCHEME.match(address):
-        return [RowFault(address, f"is not a web URL: {other[0].lower()}: is not harvested, only http: and https:")]
+        return [
+            RowFault(address, f"is not a web URL: {other[0].lower()}: is not harvested, only http:, https: and ftp:")
+        ]
     elif len(address) < 40 and _BARE_IPV6.fullmatch(address):
         prefix, rest = "http://", f"[{address}]"
     else:

@@ -20,17 +20,19 @@ _INVISIBLE = lazy_re.compile(
     r"|(?<![\u0600-\u0dff])[\u200c\u200d]|[\u200c\u200d](?![\u0600-\u0dff])"
 )
 _ODD_SPACE = lazy_re.compile(r"[^\S\t\n ]")
-_GAP_IN_SCHEME = lazy_re.compile(r"\b(https?) ?: ?// ?(?!https?:)", re.IGNORECASE)
+_GAP_IN_SCHEME = lazy_re.compile(r"\b(https?|ftp) ?: ?// ?(?!https?:)", re.IGNORECASE)
 _COMMENT = lazy_re.compile(r"(?:^|\s)(?:#|//(?:\s|$))")
 _WORD = lazy_re.compile(r"[^\s<>]+")
 _NEXT_URL = lazy_re.compile(
-    r"""[,;|]["']?(?=https?://|www\.)|\]\((?=https?://)|^(?:href=|url[:=])(?=.)""", re.IGNORECASE
+    r"""[,;|]["']?(?=https?://|ftp://|www\.)|\]\((?=https?://|ftp://)|^(?:href=|url[:=])(?=.)""", re.IGNORECASE
 )
 _UP_TO_PATH = lazy_re.compile(r"(?:(?:\w+://)?[\w.%-]*:(?!//|\d+[,;|])[^/]*@|\w+://)?([^/?#]*)")
 _SEPARATOR = lazy_re.compile(r"[,;|，；、]")
 _BULLET = lazy_re.compile(r"[-*•·–—]|\(?\d{1,7}[.):]?")
 _EXPLICIT = lazy_re.compile(r"\w+:?//|https?:|www\.", re.IGNORECASE)
-_QUOTED_WITH_SPACES = lazy_re.compile(r'["<“](https?://[^\s/]++/[^\s"<>]++(?<![/,;]) [\w /-]++)[">”]', re.IGNORECASE)
+_QUOTED_WITH_SPACES = lazy_re.compile(
+    r'["<“]((?:https?|ftp)://[^\s/]++/[^\s"<>]++(?<![/,;]) [\w /-]++)[">”]', re.IGNORECASE
+)
 _FORMULA = lazy_re.compile(r'=HYPERLINK\("([^"]++)"[,;)]', re.IGNORECASE)
 _OPEN_PATH = lazy_re.compile(r"[^/]/[^/]")
 _OPENERS = "\"'`“”„‘’«»([{*•"

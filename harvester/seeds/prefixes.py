@@ -7,7 +7,7 @@ import re
 from harvester.seeds.results import Remark, SeedListBuilder
 from harvester.urls import surts
 
-_SIGNED = re.compile(r"^[ \t]*([+-](?:https?://\S+|\(\S+|[\w-]+\.[a-zA-Z]\S*))[ \t]*(?:#.*)?$", re.MULTILINE)
+_SIGNED = re.compile(r"^[ \t]*([+-](?:(?:https?|ftp)://\S+|\(\S+|[\w-]+\.[a-zA-Z]\S*))[ \t]*(?:#.*)?$", re.MULTILINE)
 
 
 def taken_from(text: str, source: str, into: SeedListBuilder) -> str:

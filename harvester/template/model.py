@@ -394,7 +394,7 @@ class MirrorSettings(Section):
 
 
 class Login(Section):
-    """A login to one host: a form if it has `url` or `page`, and HTTP Basic or Digest if it has `user`.
+    """A login to one host: a form if it has `url` or `page`, and HTTP Basic, Digest or FTP if it has `user`.
 
     With neither, it only names the certificate that a cookies file and secret headers may be sent to.
     """
@@ -423,7 +423,7 @@ class Login(Section):
     def _is_server(cls, host: str) -> str:
         scheme, _, place = host.strip().removesuffix("/").rpartition("://")
         href = None if re.search(r"[/*@?#]", place) else urls.resolve(f"{scheme or 'http'}://{place}/")
-        if not href or not href.startswith(urls.WEB_SCHEMES):
+        if not href or not href.startswith(urls.HARVESTED_SCHEMES):
             raise ValueError("must be a host, such as example.org, example.org:8080 or https://example.org")
         return urls.split(href).origin if scheme else urls.split(href).origin.removeprefix("http://")
 
@@ -446,6 +446,8 @@ class Login(Section):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
+        if self.host.startswith(urls.FTP) and (self.is_form or self.realm or self.certificate):
+            raise ValueError("a login to an FTP server has only a user and a password")
         is_http = bool(self.user or self.password or self.realm)
         if self.certificate and not (is_http or self.is_form or self.fields):
             return self

@@ -1,5 +1,27 @@
 """URLs and their parts: parsing, canonical forms, SURTs, domains, hop paths and the address guard."""
 
-from harvester.urls.parsing import MAX_HOST, MAX_LENGTH, WEB_SCHEMES, Url, is_fetchable, resolve, split
+from harvester.urls.parsing import (
+    FTP,
+    HARVESTED_SCHEMES,
+    MAX_HOST,
+    MAX_LENGTH,
+    WEB_SCHEMES,
+    Url,
+    is_fetchable,
+    is_ftp_folder,
+    resolve,
+    split,
+)
 
-__all__ = ["MAX_HOST", "MAX_LENGTH", "WEB_SCHEMES", "Url", "is_fetchable", "resolve", "split"]
+__all__ = [
+    "FTP",
+    "HARVESTED_SCHEMES",
+    "MAX_HOST",
+    "MAX_LENGTH",
+    "WEB_SCHEMES",
+    "Url",
+    "is_fetchable",
+    "is_ftp_folder",
+    "resolve",
+    "split",
+]

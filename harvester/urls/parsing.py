@@ -11,7 +11,10 @@ import webencodings
 MAX_LENGTH = 8000
 MAX_HOST = 254  # This is DNS's limit with a last dot. Hosts are keys in the database, which counts on it.
 WEB_SCHEMES = ("http://", "https://")
+FTP = "ftp://"
+HARVESTED_SCHEMES = (*WEB_SCHEMES, FTP)
 
+_PORTS = {"https": 443, "ftp": 21}
 _PARTS = re.compile(r"([a-z][a-z0-9+.-]*)://(\[[^\]]*\]|[^/:?]*)(?::(\d+))?")
 _CREDENTIALS = re.compile(r"^([a-z][a-z0-9+.-]*://)[^/?]*@")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -58,13 +61,17 @@ def split(href: str) -> Url:
     if not found:
         raise ValueError(f"not a resolved URL with a host: {href!r}")
     scheme, host, port = found.groups()
-    number = int(port) if port else 443 if scheme == "https" else 80
+    number = int(port) if port else _PORTS.get(scheme, 80)
     return Url(href, scheme, host, number, found[0], href[found.end() :])
 
 
 def is_fetchable(href: str) -> bool:
     """Whether a resolved URL is a web URL within the limits on its length and that of its host."""
     return href.startswith(WEB_SCHEMES) and len(href) <= MAX_LENGTH and len(split(href).host) <= MAX_HOST
+
+
+def is_ftp_folder(href: str) -> bool:
+    return href.startswith(FTP) and href.partition("?")[0].endswith("/")
 
 
 def _with_query_in(encoding: str, reference: str) -> str:

@@ -19,9 +19,9 @@ def surt(url: parsing.Url) -> str:
 
 def prefix(text: str) -> str:
     """Make a SURT prefix from a literal prefix, a URL (up to its last slash) or a name (with its subdomains)."""
-    if literal := re.fullmatch(r"(?:https?://)?\((\S*)", text.strip(), re.IGNORECASE):
+    if literal := re.fullmatch(r"(?:(?:https?|ftp)://)?\((\S*)", text.strip(), re.IGNORECASE):
         return _START + literal[1].lower()
-    place = re.sub(r"^https?://", "", text.strip(), flags=re.IGNORECASE)
+    place = re.sub(r"^(?:https?|ftp)://", "", text.strip(), flags=re.IGNORECASE)
     href = None if re.search(r"\s|^[^/]*\*|://", place.partition("?")[0]) else parsing.resolve(f"http://{place}")
     if not href:
         raise ValueError(f"{text[:100]!r} is not a SURT prefix, a URL or a domain name")

@@ -33,6 +33,16 @@ def serve():
 
 
 @pytest.fixture
+def serve_ftp(tmp_path):
+    from tests.support.ftp import Ftp  # Few tests need pyftpdlib.
+
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            contextlib.closing(Ftp(tmp_path / f"ftp-{next(_numbers)}", *arguments, **options))
+        )
+
+
+@pytest.fixture
 def crawl(tmp_path, caplog):
     yield Crawler(tmp_path / "workspace")
     assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]

@@ -26,6 +26,16 @@ class Record:
         return self.fields.get("WARC-Target-URI", "")
 
     @property
+    def has_content(self):
+        return self.type == "response" or (self.type == "resource" and self.url.startswith("ftp:"))
+
+    @property
+    def is_answer(self):
+        """An FTP server's refusal has only a metadata record."""
+        is_refusal = self.type == "metadata" and self.url.startswith("ftp:") and "WARC-Concurrent-To" not in self.fields
+        return self.has_content or self.type == "revisit" or is_refusal
+
+    @property
     def status(self):
         return int(self.block.split()[1])
 
@@ -59,7 +69,7 @@ def read(folder):
     assert len(by_id) == len(records)
     for revisit in (record.fields for record in records if record.type == "revisit"):
         original = by_id[revisit["WARC-Refers-To"]]
-        assert original.type == "response"
+        assert original.has_content
         assert "WARC-Truncated" not in original.fields
         assert revisit["WARC-Refers-To-Target-URI"] == original.url
         assert revisit["WARC-Refers-To-Date"] == original.fields["WARC-Date"]
@@ -68,8 +78,10 @@ def read(folder):
 
 
 def captures(records):
-    answers = (record for record in records if record.type in ("response", "revisit"))
-    return [record for record in answers if record.url.startswith("http") and not record.url.endswith("/robots.txt")]
+    answers = (record for record in records if record.has_content or record.type == "revisit")
+    return [
+        record for record in answers if not record.url.startswith("dns:") and not record.url.endswith("/robots.txt")
+    ]
 
 
 def standing(database, records):
@@ -100,9 +112,7 @@ def assert_agrees(database, folder):
                 continue
             listed = rows(f"SELECT * FROM captures WHERE file_id = {file.id}")
             struck = rows(f"SELECT record_id FROM superseded WHERE file_id = {file.id}")
-            assert len(listed) + len(struck) == sum(
-                record.type in ("response", "revisit") for record in parse(data, file.name)
-            )
+            assert len(listed) + len(struck) == sum(record.is_answer for record in parse(data, file.name))
             for row in listed:
                 [record] = parse(data[row.record_offset : row.record_offset + row.record_length], file.name)
                 assert record.url == row.url

@@ -13,7 +13,7 @@ from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import contacts
 from harvester_db.model import Batch, UrlState
 
-_HOST = re.compile(r"https?://(?:[^/]*@)?(.*?)(?::\d+)?/")
+_HOST = re.compile(r"(?:https?|ftp)://(?:[^/]*@)?(.*?)(?::\d+)?/")
 _LONGEST = 255  # No longer name resolves, and an index entry has a limit.
 
 

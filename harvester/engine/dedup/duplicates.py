@@ -20,7 +20,7 @@ from harvester.extract import has_links, media_type
 from harvester.fetch.wire import Response
 from harvester.policy.recrawl import listed_dates
 from harvester.template.model import DedupSettings
-from harvester.urls import Url, hops
+from harvester.urls import FTP, Url, hops
 from harvester.urls.canonical import equivalent, short_hash
 from harvester.urls.patterns import Patterns
 from harvester_db.archive.originals import Match
@@ -80,7 +80,7 @@ def find_originals(batch: OpenBatch) -> None:
 def is_whole(response: Response) -> bool:
     """Whether a response can be an original, or stand for one."""
     sound = 200 <= response.status < 300 and response.status != 206 and not response.truncated
-    return sound and bool(response.head) and response.payload_size > 0
+    return sound and (bool(response.head) or response.is_ftp) and response.payload_size > 0
 
 
 def _match(env: WorkerEnv, settings: DedupSettings, results: Sequence[Result]) -> None:
@@ -99,7 +99,9 @@ def _match(env: WorkerEnv, settings: DedupSettings, results: Sequence[Result]) -
             asked.append(result)
             wanted.append((short_hash(name), label(response.payload_hash.digest()), response.chunked))
     for index, original in (originals.find(env, kind, wanted) if wanted else {}).items():
-        asked[index].original = original
+        # Replay would give a page the missing headers of an FTP file in place of its own.
+        if asked[index].source.url.startswith(FTP) or not original.url.startswith(FTP):
+            asked[index].original = original
 
 
 def counted_size(settings: DedupSettings, response: Response, original: Original | None) -> int:

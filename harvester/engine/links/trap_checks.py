@@ -64,6 +64,7 @@ def _case_of(queue: WorkQueue, item: WorkItem) -> TrapCase | None:
     """Return None if there is nothing to learn from the URL, or to decide about it."""
     pending, frontier = item.pending, item.template.frontier
     may_park = queue.usage.objects >= GRACE and frontier.learn_traps and bool(pending.hops)
+    may_park &= item.url.scheme != "ftp"  # No program makes up the files of an FTP server, however alike they are.
     is_deep = chains.is_watched(pending.hops, item.template.scope.max_hops)
     suspect = session_ids.suspect_in(pending.url) if "session-ids" in frontier.canonicalise else None
     if not (may_park or is_deep or suspect):

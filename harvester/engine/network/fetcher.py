@@ -169,7 +169,7 @@ class Fetcher:
                     self._back_off(item.host.lock_domain, min(gap, LONG_WAIT))
         self._refused_logins, self._waits_for_proxy = 0, True
         # A proxy answers for the servers that it cannot reach, so only a status below 500 proves the way to be open.
-        if self._context.proxy is None or response.status < 500:
+        if self._context.proxy is None or exchange.response.status < 500:
             self._on_getting_through()
         return exchange
 
@@ -230,6 +230,7 @@ class Fetcher:
         exchange.headers, exchange.body, exchange.has_secret_url = headers, request.body, request.has_secret_url
         exchange.secret_headers = {} if request.is_anonymous else secret | request.secret_headers
         if context.logins:
+            exchange.ftp_login = request.ftp_login
             exchange.trust = context.trusts.of(item.url).narrowed(request.trust)
 
     def _watch_bytes(self, exchange: Exchange, request: Request, transfer: Transfer) -> None:

@@ -44,7 +44,7 @@ _MAX_RENEWALS = 3  # for one request
 
 def refuse_if_logout(uri: CrawlUrl) -> Result | None:
     is_logout = uri.host.cookie_domain.is_secret and uri.pending.hops and _LOGS_OUT.search(uri.url.target)
-    return uri.refused("would-log-out") if is_logout else None
+    return uri.refused("would-log-out") if is_logout and uri.url.scheme != "ftp" else None
 
 
 def send_through_logins(uri: CrawlUrl) -> None:
@@ -89,6 +89,8 @@ class Logins:
     def fetch(self, queue: WorkQueue, request: Request) -> Exchange:
         """Fetch as the fetcher does, but logged in where there is a login."""
         sessions = self._of(request.item.url) if self._sessions else []
+        if sessions and request.item.url.scheme == "ftp":
+            return self._fetch_by_ftp(request, sessions[0])
         exchange = self._fetch_logged_in(queue, request, sessions) if sessions else self._fetcher.fetch(request)
         if exchange.objection and exchange.secret_headers and _may_have_needed_secrets(exchange):
             _note_objection(exchange, exchange.objection)
@@ -96,6 +98,18 @@ class Logins:
                 self._warned_of.add(exchange.url.origin)
                 why = trust.explained(exchange.objection, exchange.url)
                 log.warning("the login for %s was not sent: %s", exchange.url.host, why)
+        return exchange
+
+    def _fetch_by_ftp(self, request: Request, session: _Session) -> Exchange:
+        """An FTP server does not ask first. Once the password is given up, what is open to anyone is still fetched."""
+        login, is_sent = _usable(session.login), session.refusals < _MAX_REFUSALS
+        request.ftp_login = (login.user, login.password) if is_sent else None
+        exchange = self._fetcher.fetch(request)
+        if not is_sent or exchange.response.status == 401:
+            self._refused(session, "was refused")
+            exchange.response.notes.append(LOGIN_FAILED_NOTE)
+        elif exchange.response.status < 500:
+            session.refusals = 0
         return exchange
 
     def _fetch_logged_in(self, queue: WorkQueue, request: Request, sessions: list[_Session]) -> Exchange:
@@ -177,6 +191,8 @@ class Logins:
                 session.sendings += 1
 
     def _of(self, url: Url) -> list[_Session]:
+        if url.scheme == "ftp":  # A web site's password must not go in clear to an FTP server of the same name.
+            return self._sessions.get(url.origin, [])
         # Heritrix names every server that speaks TLS with its port, even the usual one.
         hosts = dict.fromkeys((url.origin, url.origin.partition("://")[2], f"{url.host}:{url.port}"))
         return [session for host in hosts for session in self._sessions.get(host, [])]

@@ -49,7 +49,8 @@ def links_of(context: JobContext, item: WorkItem, response: Response, turn: Turn
 
 
 def is_page(response: Response) -> bool:
-    return extract.media_type(response.header("content-type")) in _PAGES
+    """A file from an FTP server is never the server's own notice or challenge, whatever its type."""
+    return not response.is_ftp and extract.media_type(response.header("content-type")) in _PAGES
 
 
 def is_challenge(response: Response, links: Sequence[Link]) -> bool:
@@ -80,8 +81,8 @@ def answer_of(
         return Answer(kind, status, f"status {status}", size)
     if kind == AnswerKind.REDIRECT:
         return Answer(kind, status, leads_to=target, is_suspicious_as_last=is_in_chain)
-    # A 304 has no payload to compare, and is like no other answer.
-    digest = item.url.href[:_MAX_TARGET] if status == 304 else response.payload_hash.hexdigest()
+    # A 304 has no payload to compare, and is like no other answer. Nor is an FTP file ever a notice.
+    digest = item.url.href[:_MAX_TARGET] if status == 304 or response.is_ftp else response.payload_hash.hexdigest()
     if kind == AnswerKind.FILE or status == 304 or size >= MAX_COMPARED:
         return Answer(AnswerKind.FILE, status, digest, size)
     is_suspicious = is_in_chain or (is_page(response) and _names_a_file(item))
@@ -99,7 +100,7 @@ def answer_of(
 def _may_be_a_plain_notice(item: WorkItem, response: Response) -> bool:
     """Whether a link that should lead to a page has got a few lines of text, JSON or XML."""
     is_link = hops.last_hop(item.pending.hops) == hops.LINK
-    is_plain = extract.media_type(response.header("content-type")) in _PLAIN
+    is_plain = not response.is_ftp and extract.media_type(response.header("content-type")) in _PLAIN
     return is_link and is_plain and response.payload_size <= _MAX_PLAIN_NOTICE and not _names_a_file(item)
 
 

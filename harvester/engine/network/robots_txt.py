@@ -135,7 +135,7 @@ def _fetch(uri: CrawlUrl) -> str:
         request = Request(uri.beside(url).item, stopping, {}, delay, _MAX_DOWNLOAD, on_answer=read)
         request.is_queued = not uri.item.requester.is_waiting
         try:
-            exchange = uri.crawler.fetcher.fetch(request)
+            exchange = _send(uri, request)
         except FetchError as failure:
             if redirects and failure.status == Status.BLOCKED:
                 break
@@ -151,6 +151,13 @@ def _fetch(uri: CrawlUrl) -> str:
             break
         url = urls.split(target)
     return text
+
+
+def _send(uri: CrawlUrl, request: Request) -> Exchange:
+    """An FTP server shows nothing before a login, and each user may see other files."""
+    if request.item.url.scheme == "ftp":
+        return uri.crawler.logins.fetch(uri.queue, request)
+    return uri.crawler.fetcher.fetch(request)
 
 
 def _check(uri: CrawlUrl, exchange: Exchange) -> None:

@@ -142,7 +142,7 @@ def take_new_requests(batch: OpenBatch) -> None:
 
 def is_wanted(item: WorkItem, response: Response) -> bool:
     settings, hop_path = item.template.browser, item.pending.hops
-    if not settings.enabled or not 200 <= response.status < 300 or not response.payload_size:
+    if not settings.enabled or response.is_ftp or not 200 <= response.status < 300 or not response.payload_size:
         return False
     # A redirect is no page. What it leads to takes its place.
     pattern = _compiled(settings.hops)

@@ -70,8 +70,9 @@ class JobContext:
 
     @functools.cached_property
     def logged_in(self) -> set[str]:
-        """The registered domains whose requests carry a secret."""
-        hosts = (server.host for login in self.logins if login.has_password for server in trust.servers_of(login))
+        """The registered domains whose HTTP requests carry a secret."""
+        servers = (server for login in self.logins if login.has_password for server in trust.servers_of(login))
+        hosts = (server.host for server in servers if server.scheme != "ftp")
         return {*self.secret_cookies, *map(registered_domain, hosts)}
 
     @property

@@ -68,6 +68,7 @@ class Request:
     requester: Requester = CRAWLER
     has_secret_url: bool = False
     trust: Trust | None = None  # that of the login whose password it carries
+    ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # a user name and a password
     is_anonymous: bool = False  # It is sent without any secret.
     is_queued: bool = False  # It is for a queued URL, or its robots.txt, and so would be made again.
 

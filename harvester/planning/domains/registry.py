@@ -109,7 +109,7 @@ class Imported:
 def name_of(text: str) -> str:
     """Return the registered domain of a name or a URL."""
     href = urls.resolve(text.strip() if "://" in text else f"http://{text.strip()}")
-    host = urls.split(href).host if href and href.startswith(urls.WEB_SCHEMES) else ""
+    host = urls.split(href).host if href and href.startswith(urls.HARVESTED_SCHEMES) else ""
     if not is_address(host) and (not host or is_public_suffix(host) or not re.fullmatch(r"[\w.-]{3,253}", host)):
         raise InputError(f"{text[:100]!r} is not a domain name")
     return registered_domain(host)

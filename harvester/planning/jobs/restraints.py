@@ -43,7 +43,7 @@ def site_name(text: str) -> str:
         return f"[{address}]" if address.version == 6 else str(address)
     except ValueError:
         href = urls.resolve(given if "://" in given else f"http://{given.removeprefix('*.').lstrip('.')}")
-    host = urls.split(href).host.removesuffix(".") if href and href.startswith(urls.WEB_SCHEMES) else ""
+    host = urls.split(href).host.removesuffix(".") if href and href.startswith(urls.HARVESTED_SCHEMES) else ""
     if not 0 < len(host) < 254 or any(sign in host for sign in "*,;"):
         raise InputError(f"{one_line(text, 100)!r} is not a domain, a host or an address")
     return host

@@ -54,7 +54,7 @@ class Matches:
 
 def host_name(text: str) -> str:
     href = urls.resolve(text if "://" in text else f"http://{text}/")
-    if not href or not href.startswith(urls.WEB_SCHEMES) or "*" in text:
+    if not href or not href.startswith(urls.HARVESTED_SCHEMES) or "*" in text:
         raise InputError(f"{one_line(text, 100)!r} is not a domain name")
     if (url := urls.split(href)).target != "/":
         raise InputError(f"{one_line(text, 100)!r} is more than a domain name; its domain is {url.host}")

@@ -243,7 +243,7 @@ def second_key(href: str) -> bytes:
 
 
 def _unusable(url: urls.Url) -> str | None:
-    if url.scheme not in ("http", "https"):
+    if not url.href.startswith(urls.HARVESTED_SCHEMES):
         return "unsupported-scheme"
     return "too-long" if len(url.href) > urls.MAX_LENGTH or len(url.host) > urls.MAX_HOST else None
 

@@ -142,7 +142,7 @@ def _linked_domains(database: Database, report: JobReport) -> dict[str, str]:
     found: dict[str, str] = {}
     embedded = (f"http://{tally.name}/" for tally in report.hosts if tally.name != "dns:")
     for href in itertools.chain(closing.refused_urls(database, report.job.id), embedded):
-        host = urls.split(href).host if href.startswith(urls.WEB_SCHEMES) else ""
+        host = urls.split(href).host if href.startswith(urls.HARVESTED_SCHEMES) else ""
         domain = registered_domain(host) if 0 < len(host) < 254 else ""
         if domain and domain not in found and not (is_address(host) or is_public_suffix(host)):
             found[domain] = href[:500]

@@ -94,7 +94,7 @@ def _cdx_lines(database: Database, file: File) -> Iterator[str]:
     yield " CDX N b a m s k r M S V g\n"
     left_out = subrequests.not_by_get(database, file)  # Replay would serve these in answer to a GET.
     for capture in closing.captures_in(database, file):
-        if capture.record_length and capture.id not in left_out and capture.url.startswith(urls.WEB_SCHEMES):
+        if capture.record_length and capture.id not in left_out and records.is_playable(capture.url, capture.status):
             kind = "warc/revisit" if capture.original_id else capture.media_type
             yield (
                 f"{pywb_key(capture.url)} {compact_time(capture.fetched_at)[:14]} {capture.url} {kind} "

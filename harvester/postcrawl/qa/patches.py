@@ -220,7 +220,7 @@ def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[
 
 def _queue(template: Template, row: MissRow) -> str:
     """Return the URL's own queue. A refused URL is listed in the queue that found it, which may be another."""
-    if template.frontier.queue_by == "seed" or not row.url.startswith(urls.WEB_SCHEMES):
+    if template.frontier.queue_by == "seed" or not row.url.startswith(urls.HARVESTED_SCHEMES):
         return row.queue
     host = urls.split(row.url).host
     return host if template.frontier.queue_by == "host" else registered_domain(host)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harvester import urls
 from harvester.archive import mounts
 from harvester.archive.reader import read_response
+from harvester.archive.records import is_playable
 from harvester.archive.storage import Storage, checksum
 from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import compact_time
@@ -130,7 +130,7 @@ class Indexer:
     def _entries_in_database(self, file: File) -> Iterator[cdxj.CdxjEntry]:
         status_of_304: str | None = None
         for capture in closing.captures_in(self._database, file):
-            if not capture.url.startswith(urls.WEB_SCHEMES):
+            if not is_playable(capture.url, capture.status):
                 continue
             status = str(capture.status)
             if capture.original_id and status == "304":

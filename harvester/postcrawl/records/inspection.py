@@ -8,9 +8,10 @@ import io
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from harvester.archive.reader import DiscardingSpool
+from harvester.archive.reader import DiscardingSpool, holds_payload, response_for
 from harvester.archive.records import label
-from harvester.fetch.wire import HeadTooLarge, Response
+from harvester.fetch.wire import HeadTooLarge
+from harvester.urls import FTP
 
 _PIECE = 256 * 1024
 _REQUIRED = ("WARC-Record-ID", "WARC-Date", "WARC-Type", "Content-Length")
@@ -24,6 +25,8 @@ class CheckedRecord(NamedTuple):
     digest: str  # of its payload; for a revisit, the one that it states
     refers_to: tuple[str, str]  # a revisit's original: its URL and its id
     fault: str | None
+    holds_payload: bool
+    is_capture: bool  # A row of the database stands for it.
 
 
 class Summed(io.RawIOBase):
@@ -55,10 +58,10 @@ def records(stream: Any) -> Iterator[CheckedRecord]:
 
 
 def _digests(record: Any) -> tuple[str, str]:
-    response, block = Response(DiscardingSpool()), hashlib.sha1(usedforsecurity=False)
+    response, block = response_for(record, DiscardingSpool()), hashlib.sha1(usedforsecurity=False)
     # An answer in which no HTTP head was found when it was fetched is all payload.
     is_headless = record.format == "warc" and record.content_type == "application/octet-stream"
-    is_response = record.rec_type == "response" and not is_headless
+    is_response = holds_payload(record) and not is_headless
     while piece := record.raw_stream.read(_PIECE):
         block.update(piece)
         if is_response and not response.complete:
@@ -81,7 +84,11 @@ def _checked(offset: int, record: Any, block: str, payload: str, fault: str | No
             fault = f"has no {missing[0]}"
         elif get("WARC-Block-Digest") != block:
             fault = "does not match its block digest"
-        elif kind == "response" and stated and stated != digest:
+        elif holds_payload(record) and stated and stated != digest:
             fault = "does not match its payload digest"
     refers_to = (get("WARC-Refers-To-Target-URI"), get("WARC-Refers-To"))
-    return CheckedRecord(offset, kind, url, get("WARC-Record-ID"), digest, refers_to, fault)
+    is_ftp_refusal = kind == "metadata" and url.startswith(FTP) and not get("WARC-Concurrent-To")
+    is_capture = holds_payload(record) or kind == "revisit" or is_ftp_refusal
+    return CheckedRecord(
+        offset, kind, url, get("WARC-Record-ID"), digest, refers_to, fault, holds_payload(record), is_capture
+    )

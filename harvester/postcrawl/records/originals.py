@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harvester.archive import records
+from harvester.archive.reader import holds_payload
 from harvester.archive.records import Record
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.archive.writer import Writer
@@ -95,7 +96,7 @@ def _damaged(source: Source) -> StorageError:
 
 
 def _copy(record: Any, source: Source) -> Record:
-    if record.rec_type != "response":
+    if not holds_payload(record):
         raise _damaged(source)
     if not record.rec_headers.get_header("WARC-Payload-Digest"):  # The record comes from an ARC.
         record.rec_headers.add_header("WARC-Payload-Digest", source.digest)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from harvester import urls
+from harvester.archive.reader import response_for
 from harvester.archive.records import label
 from harvester.archive.storage import Damaged
 from harvester.errors import Problem, StorageError
@@ -26,7 +27,7 @@ Wanted = Callable[[Response], float]  # Given a response with its head, how many
 
 
 class PlayableRecord(NamedTuple):
-    """A response, a revisit or a screenshot."""
+    """A response, a revisit, a file from an FTP server or a screenshot."""
 
     entry: cdxj.CdxjEntry
     fields: dict[str, str]  # the WARC header
@@ -56,8 +57,8 @@ def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[Playable
                 is_its_request = record.rec_type == "request" and url == held.entry.url
                 yield _with_request(held, record.raw_stream.read(_MAX_REQUEST)) if is_its_request else held
                 held = None
-            if record.rec_type in _KINDS and url.startswith((*urls.WEB_SCHEMES, "urn:")):
-                held = _answer(reader, record, Response(Spool(scratch)), wanted)
+            if record.rec_type in _KINDS and url.startswith((*urls.HARVESTED_SCHEMES, "urn:")):
+                held = _answer(reader, record, response_for(record, Spool(scratch)), wanted)
     if held:
         yield held
 
@@ -65,7 +66,7 @@ def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[Playable
 def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> PlayableRecord:
     fields = dict(record.rec_headers.headers)
     digest = fields.get("WARC-Payload-Digest")
-    if record.rec_type == "resource":
+    if record.rec_type == "resource" and not response.is_ftp:
         kind, digest = media_type(fields.get("Content-Type")), digest or fields.get("WARC-Block-Digest", "-")
     else:
         # An ARC record states no digest, and a revisit finds its original by that.

@@ -3,6 +3,7 @@
 - Only gzip is decoded by both pywb and ReplayWeb.page, so a response in another content coding is decoded here.
 - A response with junk before its status line, or with no sound one, gets the head that a browser took it to have.
 - A revisit that holds such a head, or that of a 304, gets an empty block. Readers then take the original's head.
+- The listing of an FTP folder becomes a page of links.
 
 A stand-in's index line keeps the digest of the record that it stands for, since revisits find their originals by that.
 """
@@ -22,6 +23,7 @@ from harvester.postcrawl.records import cdxj
 from harvester.postcrawl.records.playable import PlayableRecord
 
 MAX_DECODED = 200_000_000
+MAX_LISTING = 20_000_000
 
 _STATUS_LINE = re.compile(rb"HTTP/\d(?:\.\d)? [1-9]\d\d\b")
 _DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot play as they were archived"
@@ -29,6 +31,8 @@ _DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot 
 
 def wanted(response: Response) -> int:
     """Return how many bytes of a response must be read to make its stand-in."""
+    if response.is_ftp:
+        return MAX_LISTING if response.is_listing else 0
     return MAX_DECODED if _is_unplayable(response) else 0
 
 
@@ -66,6 +70,8 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
 
 def _stand_in(answer: PlayableRecord) -> Record | None:
     response = answer.response
+    if response.is_ftp:
+        return None if answer.is_revisit else _page_of_listing(answer)
     if answer.is_revisit:
         return records.headless_copy(answer.fields) if response.status == 304 or _is_unplayable(response) else None
     if not (_is_unplayable(response) and response.complete):
@@ -76,6 +82,14 @@ def _stand_in(answer: PlayableRecord) -> Record | None:
     if note == codings.CUT or (note and not content and response.payload_size):
         return None
     return records.plain_copy(answer.fields, response, content)
+
+
+def _page_of_listing(answer: PlayableRecord) -> Record | None:
+    from harvester.extract.listings import ftp_folders
+
+    if not (answer.response.is_listing and answer.response.complete):
+        return None
+    return records.page_copy(answer.fields, ftp_folders.as_page(answer.response.payload(), answer.entry.url))
 
 
 def _is_unplayable(response: Response) -> bool:

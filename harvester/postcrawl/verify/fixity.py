@@ -28,7 +28,7 @@ class FileCheck:
     length: int = 0
     sha256: str = ""
     records: int = 0
-    answers: dict[int, CheckedRecord] = field(default_factory=dict)  # the responses and revisits, by offset
+    answers: dict[int, CheckedRecord] = field(default_factory=dict)  # the captures, by offset
     flaws: list[Flaw] = field(default_factory=list)
     unreadable_from: int | None = None
 
@@ -68,7 +68,7 @@ def _read_records(stream: Summed, reading: FileCheck) -> None:
                 reading.flaws.append(Flaw(record.offset, record.fault, record.url or record.kind))
             if not reading.records and record.kind not in ("warcinfo", "arc_header"):
                 reading.flaws.append(Flaw(record.offset, "is the first, but is no warcinfo record"))
-            if record.kind in ("response", "revisit"):
+            if record.is_capture:
                 reading.answers[record.offset] = record
             reading.records += 1
     except Damaged as damage:

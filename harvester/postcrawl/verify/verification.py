@@ -234,7 +234,7 @@ class Verifier:
         has_rows = False
         for row in closing.captures_in(self._database, file):
             has_rows = True
-            if not row.record_length:  # a duplicate in a job that writes only ARC
+            if not row.record_length:  # a duplicate or an FTP error, in a job that writes only ARC
                 continue
             record = answers.pop(row.record_offset, None)
             if record is None:
@@ -290,7 +290,7 @@ class Verifier:
         # Another archive's records need not have our digests.
         if (
             record
-            and record.kind == "response"
+            and record.holds_payload
             and (source.is_imported or (record.digest, record.fault) == (source.digest, None))
         ):
             return None

@@ -20,7 +20,7 @@ from harvester.reports.job import reasons
 from harvester.template import load
 from harvester.template.builtin import BuiltinLists
 from harvester.template.model import ScopeRule
-from harvester.urls import WEB_SCHEMES, hops, split
+from harvester.urls import HARVESTED_SCHEMES, hops, split
 from harvester.urls.canonical import seen_key, short_hash
 from harvester_db.core.database import Database
 from harvester_db.model import CHALLENGE_NOTE, Figures, JobState, UrlState
@@ -136,7 +136,7 @@ class SeedSites:
         self._database, self._job_id = database, job_id
 
     def __contains__(self, href: str) -> bool:
-        return href.startswith(WEB_SCHEMES) and bool(self._in_scope(split(href), hops.LINK, None, ""))
+        return href.startswith(HARVESTED_SCHEMES) and bool(self._in_scope(split(href), hops.LINK, None, ""))
 
     @cached_property
     def _in_scope(self) -> conditions.Test:

@@ -25,7 +25,7 @@ _SENTENCES = {
     "too-deep": "its folder is too deep (scope.max_folder_depth, scope.max_external_depth)",
     "nofollow": "the link to it is marked nofollow (robots.nofollow)",
     "robots.txt": "robots.txt forbids it, with the line {detail}",
-    "unsupported-scheme": "only http and https are fetched",
+    "unsupported-scheme": "only http, https and ftp are fetched",
     "too-long": "it is too long to be a URL",
     "event-stream": "a page opened it as an event stream, which has no end",
     "would-log-out": "it would end the login",

@@ -62,7 +62,7 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
         assert said in curator.does("/new", do="try", url=f"a.test/{end}", **form)
     for change, said in (
         ({"seeds": " "}, "Paste some seeds"),
-        ({"seeds": "ftp://a.test/"}, "None of the rows"),
+        ({"seeds": "sftp://a.test/"}, "None of the rows"),
         ({"column": "Link"}, "the seed column must be one of"),
         ({"name": ""}, "Give the harvest a name"),
         ({"name": "a/b"}, "Name: must be"),
@@ -80,7 +80,7 @@ def test_a_new_harvest_is_checked_tried_and_saved_as_it_was_chosen(curator, cons
     page = curator.sent_to
     assert "already" in curator.fails("/new", 409, do="save", **form)
     assert "1 seed added, 1 known" in curator.does(f"{page}/seeds", seeds="b.test\na.test/news/")
-    assert "ftp" in curator.fails(f"{page}/seeds", seeds="ftp://a.test/")
+    assert "sftp" in curator.fails(f"{page}/seeds", seeds="sftp://a.test/")
     assert [seed["metadata"] for seed in curator.all_of(f"{page}/seeds")] == [{"Subject": "News"}, {}]
     harvest = curator.ask(f"GET {page}")
     assert harvest["channel"] == "browser"
@@ -189,7 +189,7 @@ def test_a_job_is_steered(curator, console):
     assert template.quota.domain.objects == 7
     assert template.limits.bytes == 10**9
     assert template.limits.time == 7200
-    assert "1 seed added, 1 known already. 1 row" in curator.does("/jobs/1/seeds", text="a.test/1\nc.test/1\nftp://d/")
+    assert "1 seed added, 1 known already. 1 row" in curator.does("/jobs/1/seeds", text="a.test/1\nc.test/1\nsftp://d/")
 
     for fields, said in (
         ({"pattern": "("}, "("),

@@ -21,9 +21,9 @@ SEARCHES = ["/reports?by=domain&by=day", "/domains?unregistered=true", "/explain
 SEARCHES += [f"/explain?url={quote(URL)}", f"/complaints?site={HOST}"]
 # Each has a page, what to type into its fields, and the button that then shows more.
 FORMS = [
-    ("/new", {"seeds": f"{URL}\n{URL}\nftp:{WORD}"}, "Check the seeds"),
+    ("/new", {"seeds": f"{URL}\n{URL}\nsftp:{WORD}"}, "Check the seeds"),
     (f"/harvests/{WORD}/definition", {}, "Show what it would do"),
-    (f"/harvests/{WORD}/seeds?part=test", {"seeds": f"URL,Note\nftp:{WORD},{WORD}"}, "Check the seeds"),
+    (f"/harvests/{WORD}/seeds?part=test", {"seeds": f"URL,Note\nsftp:{WORD},{WORD}"}, "Check the seeds"),
     ("/jobs/4/frontier", {"pattern": ".*"}, "Preview"),
     (f"/complaints?site={HOST}", {"reason": "case 12"}, "Block"),
     ("/account", {"name": "laptop"}, "Make a token"),

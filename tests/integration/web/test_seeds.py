@@ -26,7 +26,7 @@ seeds = [
 ]
 """
 A, B, C = "http://a.test/", "https://xn--bl-zia.test/k%C3%B8b", "http://c.test/a_b"
-SHEET = 'From,URL,=Note,Password\nMaps,d.test,,\n"=1+1",ftp://e.test/,Ask Bo,s3cret\nPrints,a.test,,\n'
+SHEET = 'From,URL,=Note,Password\nMaps,d.test,,\n"=1+1",sftp://e.test/,Ask Bo,s3cret\nPrints,a.test,,\n'
 SELECTION = "/harvests/h/seeds/selection"
 
 on_a_workspace = pytest.mark.parametrize("empty_database", ["sqlite"], indirect=True)
@@ -129,7 +129,7 @@ def test_one_seed_is_replaced_only_as_it_was_seen(user, client, database):
     assert "Due: May This would be stored address: http://z.test/" in words(asked)
     assert A in stored(user)
 
-    assert "The address 'ftp" in user.fails("/harvests/h/seed", **form | {"address": "ftp://z.test/"})
+    assert "The address 'sftp" in user.fails("/harvests/h/seed", **form | {"address": "sftp://z.test/"})
     assert "already" in user.fails("/harvests/h/seed", **form | {"address": C})
     assert "Two columns" in user.fails("/harvests/h/seed", **form | {"column": ["X", "X"], "value": ["1", "2"]})
     user.does("/harvests/h/seed", revision=revision, agreed=agreement(asked), **form)
@@ -145,7 +145,7 @@ def test_a_sheet_gets_the_same_verdicts_and_download_as_for_a_new_harvest(user):
     assert "Ask Bo" in words(checked)
     assert download.content == user.post("/new", do="rejects", seeds=SHEET).content
     names, row = csv.reader(download.content.decode("utf-8-sig").splitlines())
-    assert (names[4:], row[2], row[4:]) == (["From", "'=Note"], "ftp://e.test/", ["'=1+1", "Ask Bo"])
+    assert (names[4:], row[2], row[4:]) == (["From", "'=Note"], "sftp://e.test/", ["'=1+1", "Ask Bo"])
     assert "s3cret" not in checked.text + download.text
     assert len(stored(user)) == 3
 
@@ -235,7 +235,7 @@ def test_a_curator_works_through_a_long_list_in_a_browser(page, console, tmp_pat
     curator.ask("PATCH /domains/d.test", {"configuration": "news", "objects": "5"})
     sheet = tmp_path / "nominations.csv"
     rows = "".join(f"s{n}.test, {'Music' if n % 2 else 'Film'}\n" for n in range(120))
-    sheet.write_text(f"Old URL, From\n{rows}ftp://e.test/, Theatre\n")
+    sheet.write_text(f"Old URL, From\n{rows}sftp://e.test/, Theatre\n")
 
     def press(name):
         page.get_by_role("button", name=name, exact=True).click()

@@ -35,7 +35,7 @@ def parish(hit):
 def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_path):
     (process, url, link), web = served, serve(parish)
     book = openpyxl.Workbook()
-    for row in (("Subject", "URL"), ("Parish", f"{web.url}/"), ("Broken", "ftp://files.test/")):
+    for row in (("Subject", "URL"), ("Parish", f"{web.url}/"), ("Broken", "sftp://files.test/")):
         book.active.append(row)
     book.save(sheet := tmp_path / "seeds.xlsx")
     with sync_playwright() as playwright:
@@ -77,7 +77,7 @@ def test_from_the_first_sign_in_to_a_downloaded_warc(served, serve, crawl, tmp_p
         expect(page.locator("#verdicts")).to_contain_text("1 rejected")
         with page.expect_download() as download:
             press("Download the rejected rows")
-        assert "ftp://files.test/" in download.value.path().read_text()
+        assert "sftp://files.test/" in download.value.path().read_text()
         page.get_by_label("Would this address be taken?").fill("http://far.test/")
         page.keyboard.press("Enter")
         expect(page.locator("#trial")).to_contain_text("outside the scope")

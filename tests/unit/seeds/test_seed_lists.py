@@ -103,7 +103,7 @@ def test_several_on_a_line(pair, gap):
         *((bad, "not valid") for bad in ("http://", "http://a..test", "a.test:99999", "http://www,a.test")),
         ("ann@a.test", "e-mail"),
         ("mailto:ann@a.test", "mailto:"),
-        ("FTP://a.test/", "ftp:"),
+        ("SFTP://a.test/", "sftp:"),
         ("Mr.Smith", "top-level domain"),
         ("perhaps a.test too", "spaces"),
         ("-http://a.test/private/ too", "Heritrix"),
@@ -120,9 +120,9 @@ def test_what_is_never_a_seed(line, cause):
 
 
 def test_nothing_like_a_seed_is_dropped_from_a_line_in_silence():
-    result = load("a.test and perhaps b.test or ftp://c.test/")
+    result = load("a.test and perhaps b.test or sftp://c.test/")
     assert found(result) == [A]
-    assert {row.text for row in result.bad_rows} == {"b.test", "ftp://c.test/"}
+    assert {row.text for row in result.bad_rows} == {"b.test", "sftp://c.test/"}
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -155,7 +155,7 @@ def test_the_encodings_of_other_alphabets_are_guessed(codec, text):
 
 
 @pytest.mark.parametrize("password", ["s3cret", "s3cret@x", "x/s3cret", "x,s3cret", "s3cret,x", "s3cret#", "x s3cret"])
-@pytest.mark.parametrize("start", ["http://", "ftp://", ""])
+@pytest.mark.parametrize("start", ["http://", "sftp://", ""])
 def test_a_password_is_never_echoed(start, password):
     typed = f"{start}ann:{password}@a.test/"
     assert "s3cret" not in repr([load(typed), load(f"{B}\n{B}\n{typed}"), seeds.from_arguments([typed])])

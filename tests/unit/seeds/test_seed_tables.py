@@ -50,11 +50,11 @@ def test_shapes_of_table(text):
 
 
 def test_bad_rows_are_reported_by_the_line_they_start_on():
-    result = load('Name,URL\nAl,no website\n"Ann\nand Al",a.test\nBo,ftp://b.test/\nCy,\nDi,,c.test\nEd,b.test')
+    result = load('Name,URL\nAl,no website\n"Ann\nand Al",a.test\nBo,sftp://b.test/\nCy,\nDi,,c.test\nEd,b.test')
     assert found(result) == [A, B]
     assert [(row.line, row.text) for row in result.bad_rows] == [
         (2, "no website"),
-        (5, "ftp://b.test/"),
+        (5, "sftp://b.test/"),
         (6, "Cy"),
         (7, "c.test"),
     ]
@@ -162,11 +162,11 @@ def test_a_header_that_only_mentions_urls_makes_a_table(name, delimiter):
 
 
 def test_rejected_rows_keep_their_other_columns_even_if_no_row_is_good():
-    result = seeds.from_bytes(b"From,URL,Password\nMaps,ftp://a.test/,s3cret\nPrints,,\n", "s.csv", keeps_rows=True)
+    result = seeds.from_bytes(b"From,URL,Password\nMaps,sftp://a.test/,s3cret\nPrints,,\n", "s.csv", keeps_rows=True)
     assert [(row.line, row.columns) for row in result.rows] == [(2, {"From": "Maps"}), (3, {"From": "Prints"})]
 
 
-@pytest.mark.parametrize("first", ["Some links, from Ann", "ftp://a.test/map/0,1"])
+@pytest.mark.parametrize("first", ["Some links, from Ann", "sftp://a.test/map/0,1"])
 def test_a_first_line_that_is_no_header_does_not_cut_urls_that_all_have_commas(first):
     assert found(load(f"{first}\n{A}map/1,2\n{B}map/3,4")) == [f"{A}map/1,2", f"{B}map/3,4"]
 

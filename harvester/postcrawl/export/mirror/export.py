@@ -19,6 +19,7 @@ from harvester.archive.records import label
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
 from harvester.extract.decoding import charsets, codings, media
+from harvester.extract.listings import ftp_folders
 from harvester.fetch.wire import Response
 from harvester.postcrawl.export.mirror import folder, paths
 from harvester.postcrawl.export.mirror.links import Rewriter
@@ -106,7 +107,7 @@ class _Export:
                 self._leave_out(payload.url, "only a part of it was archived")
             else:
                 try:
-                    ending = paths.ending_for(payload.media_type, self._start_of(payload))
+                    ending = paths.ending_for(_shown_as(payload), self._start_of(payload))
                 except _Unreadable as error:
                     self._leave_out(payload.url, str(error))
                     continue
@@ -141,6 +142,10 @@ class _Export:
             raise _Unreadable(f"its record in {payload.file} does not match its digest")
         kind = media.format_of(payload.media_type)
         is_rewritten = self._settings.rewrite_links and response.payload_size <= _MAX_REWRITTEN
+        if urls.is_ftp_folder(payload.url):
+            page = ftp_folders.as_page(response.payload(), payload.url)
+            rewriter = Rewriter(payload.url, "utf-8", lambda href: self._link(href, parts))
+            return [rewriter.page(page) if is_rewritten else page]
         is_rewritten &= kind in ("html", "xhtml", "css") and parts[-1].lower().endswith((".html", ".htm", ".css"))
         if not is_rewritten and not response.content_encoding:
             return response.payload()
@@ -160,7 +165,7 @@ class _Export:
         """Return a relative link if the URL is in the mirror, and otherwise the URL, which still works online."""
         place: Parts | str | None = href
         for _ in range(_MAX_REDIRECTS):
-            if not isinstance(place, str) or not place.startswith(urls.WEB_SCHEMES):
+            if not isinstance(place, str) or not place.startswith(urls.HARVESTED_SCHEMES):
                 break
             place = self._places.get(place) or self._places.get(self._key(place))
         if not isinstance(place, tuple):
@@ -184,6 +189,10 @@ class _Export:
     def _leave_out(self, url: str, cause: str) -> None:
         log.warning("%s is not in the mirror: %s", url, cause)
         self._left_out[url] = cause
+
+
+def _shown_as(payload: Payload) -> str:
+    return "text/html" if urls.is_ftp_folder(payload.url) else payload.media_type
 
 
 class _Unreadable(Exception):

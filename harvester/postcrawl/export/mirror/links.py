@@ -102,4 +102,4 @@ class Rewriter:
     def _link(self, reference: str) -> str:
         place, mark, fragment = reference.strip().partition("#")
         href = urls.resolve(place, self._base, self._encoding) if place or (mark and self._has_base) else None
-        return self._locate(href) + mark + fragment if href and href.startswith(urls.WEB_SCHEMES) else reference
+        return self._locate(href) + mark + fragment if href and href.startswith(urls.HARVESTED_SCHEMES) else reference

@@ -47,7 +47,7 @@ def wanted(url: Url, ending: str) -> Parts:
     parts = [_safe(unquote(folder)) for folder in folders]
     if sum(len(part.encode()) + 1 for part in parts) > _MAX_FOLDERS:
         parts = [f"deep-{_hash('/'.join(folders))}"]
-    server = _safe(url.origin.partition("://")[2])
+    server = _safe(url.origin.replace("ftp://", "ftp_").rpartition("://")[2])  # A web site may have the same name.
     return server, *parts, _safe(f"{stem}@{unquote(query)}" if mark else stem, own)
 
 

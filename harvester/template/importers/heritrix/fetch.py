@@ -30,9 +30,12 @@ _OTHER_FORMATS = {
     "office": ("ExtractorDOC",),
 }
 
+_FTP_LIMITS = ("max-length-bytes", "fetch-bandwidth", "maxFetchKBSec", "timeout-seconds", "soTimeoutMs")
+
 
 def read(profile: Profile, draft: Draft) -> None:
     _read_requests(profile, draft)
+    _read_ftp(profile, draft)
     _read_logins(profile, draft)
     _read_extractors(profile, draft)
     _read_canonicalisation(profile, draft)
@@ -77,6 +80,21 @@ def _read_requests(profile: Profile, draft: Draft) -> None:
         user, password = (draft.value(get(f"httpProxy{part}"), text, "", "http.proxy") for part in ("User", "Password"))
         login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
         draft.put("http.proxy", f"http://{login}{host}:{draft.value(get('http-proxy-port'), whole, 80, 'http.proxy')}")
+
+
+def _read_ftp(profile: Profile, draft: Draft) -> None:
+    if not (fetcher := profile.first("FetchFTP")):
+        return
+    draft.applied(fetcher, "ftp:// URLs are fetched")
+    user = fetcher.get("username")
+    is_anonymous = draft.value(user, text, "anonymous", "logins").lower() in ("anonymous", "ftp")
+    for setting in filter(None, (user, fetcher.get("password"))):
+        if is_anonymous:
+            draft.irrelevant(setting, "an FTP login is anonymous unless logins names the server")
+        else:
+            draft.unsupported(setting, 'no login goes to every server; add one with host = "ftp://HOST" to logins')
+    for setting in filter(None, map(fetcher.get, _FTP_LIMITS)):
+        draft.irrelevant(setting, "the limits for HTTP hold for FTP too")
 
 
 def _read_logins(profile: Profile, draft: Draft) -> None:

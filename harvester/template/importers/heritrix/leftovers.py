@@ -31,7 +31,8 @@ _REASONS = {
         recheck-scope source-tag-seeds digest-content sha1-content
         FetchDNS CandidateScoper FrontierScheduler CrawlStateUpdater StripUserinfoRule FetchHistoryProcessor
         PersistStoreProcessor PersistLogProcessor OutbackCDXPersistStoreProcessor ContentSizeAnnotationPostProcessor
-        HttpResponseRecordBuilder DnsResponseRecordBuilder RevisitRecordBuilder""",
+        HttpResponseRecordBuilder DnsResponseRecordBuilder RevisitRecordBuilder FtpResponseRecordBuilder
+        FtpControlConversationRecordBuilder""",
     "the crawl log and reports are always the same": """
         override-logger logToFile log-level analysis-mode stats-per-host surts-dump-file logExtraInfo
         scope-rejected-url-filters scope-rejected-url-rules StatisticsTracker CrawlerLoggerModule
@@ -60,6 +61,8 @@ _AS_HERE = {
     "scopeembeddedlinks": "true",
     "extractonlyformgets": "true",
     "processerroroutlinks": "false",
+    "extractfromdirs": "true",
+    "extractparent": "false",
 }
 _CONTAINERS = ("CandidateChain", "FetchChain", "DispositionChain", "FrontierPreparer", "DecideRuleSequence")
 _DECIDES = re.compile(r"\w*(?:DecideRule|Filter|Scope|Scoper|Mapper|ScriptedProcessor|BeanShellProcessor)")

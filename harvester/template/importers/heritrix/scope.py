@@ -42,6 +42,7 @@ _NO_EFFECT = {
     "HopsFilter": "the scope's own limits apply",
 }
 _USE = "scope.rules"
+_SCHEMES = ["http", "https", "ftp"]
 
 
 def read(profile: Profile, draft: Draft) -> None:
@@ -56,6 +57,8 @@ def read(profile: Profile, draft: Draft) -> None:
         last = ["too-many-redirects", "excluded", "trap"]
         if any(rule.get("reject") == "excluded" for rule in reader.rules):
             last.remove("excluded")
+        if profile.first("FetchHTTP") and not profile.first("FetchFTP"):
+            reader.rules.append({"reject": "url-matches", "patterns": ["ftp:.*"]})
         draft.put(_USE, [*first, *reader.rules, *({"reject": condition} for condition in last)])
     draft.put("scope.builtin_traps", False)
     draft.put("scope.max_redirects", 20)
@@ -163,8 +166,8 @@ class _Reader:
                 most = self._limit(rule.get("max-path-depth"), "max_depth", 20)
                 self.rules.append({"reject": by_version("deep-url", "deep-path"), **most})
             case "SchemeNotInSet":
-                allowed = self._draft.value(rule.get("schemes"), _texts, ["http", "https"], _USE)
-                if refused := [f"{scheme}:.*" for scheme in ("http", "https") if scheme not in allowed]:
+                allowed = self._draft.value(rule.get("schemes"), _texts, _SCHEMES, _USE)
+                if refused := [f"{scheme}:.*" for scheme in _SCHEMES if scheme not in allowed]:
                     self.rules.append({"reject": "url-matches", "patterns": refused})
             case "MatchesRegex" | "HopsPathMatchesRegex" | "URIRegexFilter":
                 condition = "hops-match" if "Hops" in name else "url-matches"

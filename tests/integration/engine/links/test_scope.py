@@ -113,7 +113,7 @@ def test_guessing_stops_where_it_keeps_failing_but_real_links_go_on(crawl, serve
 
 
 def test_urls_that_cannot_be_fetched_are_logged(crawl, serve):
-    crawl(HOME, via=serve({"/": links("ftp://a.test/file", "/" + "x" * 9000, "mailto:a@a.test")}))
+    crawl(HOME, via=serve({"/": links("sftp://a.test/file", "/" + "x" * 9000, "mailto:a@a.test")}))
     assert [crawl.logged(end)[1::10] for end in ("/file", "xxx")] == [["-7", "unsupported-scheme"], ["-7", "too-long"]]
 
 
