@@ -10,6 +10,7 @@ from harvester.archive import records
 from harvester.archive.records import Record, is_playable
 from harvester.fetch.exchange import Exchange
 from harvester.formatting import compact_time
+from harvester.policy.scope.renditions import WARC_FIELD, ReplayLimits
 from harvester.template.model import WarcSettings
 from harvester.urls import FTP
 from harvester.urls.hops import Link
@@ -35,6 +36,7 @@ class Fetched:
     original: Original | None = None
     block: bytes = b""
     settings: WarcSettings | None = None
+    replay_limits: ReplayLimits | None = None
 
     @property
     def is_duplicate(self) -> bool:
@@ -89,7 +91,8 @@ class Warc(Format):
             yield records.ftp_refusal(shared, exchange, _metadata(fetched, exchange))
             return
         answer = records.revisit(shared, exchange, original) if original else None
-        yield (answer := answer or records.response(shared, exchange, fetched.digest))
+        limits = f"{WARC_FIELD}: {fetched.replay_limits.as_json()}\r\n" if fetched.replay_limits else ""
+        yield (answer := answer or records.response(shared + limits, exchange, fetched.digest))
         # Replay needs the request to tell a POST from a GET.
         if not exchange.response.is_ftp and (settings.requests or exchange.method != "GET"):
             yield records.request(shared, answer, exchange.request)

@@ -123,7 +123,8 @@ def plain_copy(fields: Mapping[str, str], received: Response, content: bytes) ->
     head = [f"HTTP/1.1 {received.status} {http.client.responses.get(received.status, 'Unknown')}"]
     head += [f"{name}: {value}" for name, value in received.headers if name not in _OF_THE_CODED_BODY]
     head += [f"content-length: {len(content)}", "", ""]
-    lines = f"{_carried_over(fields, ('WARC-Truncated',))}WARC-Payload-Digest: {digest_of(content)}\r\n"
+    lines = _carried_over(fields, ("WARC-Truncated", "WARC-JSON-Metadata"))
+    lines += f"WARC-Payload-Digest: {digest_of(content)}\r\n"
     return _whole("response", lines, _HTTP_RESPONSE, "\r\n".join(head).encode("latin-1") + content)
 
 

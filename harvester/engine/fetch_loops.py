@@ -14,6 +14,7 @@ from harvester.engine.crawler import Crawler
 from harvester.engine.failures import outages
 from harvester.engine.links import surplus
 from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.requester import PLAYER
 from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.policy.politeness.delays import politeness_for
 from harvester_db.crawl import frontier
@@ -71,7 +72,8 @@ class FetchLoops:
                 # Most URLs have the same host and settings as the one before.
                 is_like_last = last and last.url.host == url.host and last.template is template
                 politeness = last.politeness if last and is_like_last else politeness_for(url.host, template.politeness)
-                loaded.append(WorkItem(pending, url, hosts[url.host], politeness, template, self._rank(queue, pending)))
+                item = WorkItem(pending, url, hosts[url.host], politeness, template, self._rank(queue, pending))
+                loaded.append(item._replace(requester=PLAYER) if pending.trail and item.is_segment else item)
         if context.is_ranked:
             # The most urgent queue must be the first to ask for a connection.
             return dict(sorted(items.items(), key=lambda pair: [item.rank for item in pair[1][:1]]))

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from harvester.engine.dedup import duplicates
 from harvester.engine.failures import challenges, cookie_gates, outages
-from harvester.engine.links import candidates, listings, scorer, surplus, trap_checks
+from harvester.engine.links import candidates, listings, scorer, streams, surplus, trap_checks
 from harvester.engine.network import download, logins, retries, robots_txt
 from harvester.engine.output import batches
 from harvester.engine.rendering import renderer
@@ -40,6 +40,7 @@ BEFORE_FETCH: Sequence[Step] = (
     scope_checks.refuse_if_guesses_fail,
     outages.probe_if_in_doubt,
     quotas.stop_if_over_quota,
+    streams.stop_if_stream_cannot_be_whole,
     duplicates.skip_if_archived,
     trap_checks.hold_back_if_trap,
     outages.put_off_if_away,
@@ -61,8 +62,10 @@ AFTER_FETCH: Sequence[Step] = (
     duplicates.resolve_not_modified,
     download.extract_links,
     cookie_gates.fetch_again_if_let_in,
+    streams.name_rendition_for_replay,
     listings.put_off_if_asked_to_wait,
     retries.retry_if_transient,
+    streams.measure_segment,
     listings.end_endless_lists,
     challenges.detect_challenge,
     outages.describe_answer,

@@ -64,6 +64,8 @@ class _Streamed:
         import_module(self._module).read(body)
 
 
+Hls = partial(_Streamed, "manifests.hls", option="streams", kinds=("hls",))
+Dash = partial(_Streamed, "manifests.dash", option="streams", kinds=("dash",))
 Sitemaps = partial(_Streamed, "listings.sitemaps", option="sitemaps", kinds=("sitemap", "text-sitemap"))
 Feeds = partial(_Streamed, "listings.feeds", option="feeds", kinds=("feed", "json-feed"))
 Oai = partial(_Streamed, "listings.oai", option="oai", kinds=("oai",))

@@ -20,7 +20,7 @@ from harvester.urls.hops import LINK, REDIRECT
 log = logging.getLogger(__name__)
 
 # The first of these that accepts a body reads it.
-BUILT_IN = ("sitemaps", "feeds", "oai", "json", "xml", "pdf", "office", "html", "css", "scripts")
+BUILT_IN = ("hls", "dash", "sitemaps", "feeds", "oai", "json", "xml", "pdf", "office", "html", "css", "scripts")
 
 
 def extract(

@@ -11,6 +11,8 @@ from harvester import seeds as seed_lists
 from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, Notice, Problem
+from harvester.extract import MANIFEST
+from harvester.extract.manifests.parts import LIVE
 from harvester.fetch.client import user_agent
 from harvester.formatting import counted, iso_time, one_line, readable_size
 from harvester.policy.completeness import lacks
@@ -27,9 +29,9 @@ from harvester.urls.canonical import key_of, seen_key, sessionless, short_hash, 
 from harvester.urls.domains import registered_domain
 from harvester.urls.hops import LINK, Link, extended
 from harvester_db.core.database import Database
-from harvester_db.crawl import contacts
+from harvester_db.crawl import contacts, stream_parts
 from harvester_db.crawl.surplus import Sighting
-from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, JobSeed, PendingUrl, UrlState
+from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, FileState, JobSeed, PendingUrl, Trail, UrlState
 from harvester_db.planning import jobs, steering
 from harvester_db.reporting import url_history
 from harvester_db.reporting.url_history import CaptureRow, UrlRow
@@ -162,7 +164,10 @@ def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explana
     if row.state == UrlState.DONE:
         place = url_history.capture_of(database, row)
         if place:
-            return _captured(database, storage, answer, place)
+            _captured(database, storage, answer, place)
+            if MANIFEST in place.notes:
+                answer.why += _of_stream(database, row, place.notes)
+            return answer
         answer.verdict, answer.why = "captured", Notice("the job is pruned", Problem.JOB_PRUNED, job=row.job_id)
         answer.status = row.status
     elif row.state == UrlState.PENDING:
@@ -176,6 +181,13 @@ def _of_row(database: Database, storage: Storage | None, row: UrlRow) -> Explana
         if row.state == UrlState.FAILED:
             answer.why = f"{row.reason} (status {row.status}, after {row.tries} {'try' if row.tries == 1 else 'tries'})"
     return answer
+
+
+def _of_stream(database: Database, manifest: UrlRow, notes: str) -> str:
+    part = Trail(url_history.trail(database, manifest)).part
+    captured, listed = stream_parts.segments_of(database, manifest.job_id, part.stream if part else manifest.id)
+    live = "; it is live, and was taken once, as it stood" if LIVE in notes else ""
+    return f"{live}; the job has {captured:,} of {counted(listed, 'segment')} of its stream" if listed else live
 
 
 def _of_surplus(database: Database, sighting: Sighting, href: str) -> Explanation:

@@ -51,7 +51,8 @@ SITE_KEYS = (
     "scope.rules", "scope.traps", "scope.builtin_traps", "scope.include", "scope.skip_", "scope.junk",
     "robots.policy", "robots.nofollow", "robots.rel_nofollow", "robots.max_crawl_delay",
     "politeness.delay", "politeness.min_delay", "politeness.max_delay", "politeness.bandwidth_per_host",
-    "politeness.connections_per_domain", "frontier.priorities", "frontier.learn_traps", "extract.",
+    "politeness.connections_per_domain", "politeness.stream_speed",
+    "frontier.priorities", "frontier.learn_traps", "extract.",
     "quota.domain.", "quota.host.", "quota.server.",
     "http.user_agent", "http.contact", "http.headers.", "http.referer", "http.retry_",
     "http.timeout", "http.min_speed", "http.max_",
@@ -192,6 +193,7 @@ class PolitenessSettings(Section):
     delay_factor: units.Number
     min_delay: units.Duration
     max_delay: units.Duration
+    stream_speed: units.Speed
     per: Literal["domain", "host"]
     connections_per_domain: units.PositiveCount
     connections_per_address: units.PositiveCount
@@ -286,6 +288,8 @@ class ExtractSettings(Section):
     xml: bool
     pdf: bool
     office: bool
+    streams: bool
+    rendition: units.Rendition
     plugins: units.OneOrMore[Annotated[str, _installed("extractors")]]
     max_size: units.PositiveSize
     max_streamed_size: units.PositiveSize

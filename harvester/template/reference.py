@@ -35,6 +35,8 @@ _KINDS = {
     units.TimeLimit: "duration or `unlimited`",
     units.ResponseTime: "duration above 0, or `auto`",
     units.Delay: "duration or `auto`",
+    units.Speed: "number above 0, or `unlimited`",
+    units.Rendition: "height, `best` or `all`",
     units.Pattern: "[pattern](../guides/templates.md#patterns)",
     units.Prefix: "prefix",
 }

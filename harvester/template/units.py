@@ -6,7 +6,7 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BeforeValidator
 
@@ -92,6 +92,14 @@ def _positive(read: Callable[[object], float]) -> Callable[[object], float]:
     return read_positive
 
 
+def _rendition(value: object) -> object:
+    if value in ("best", "all"):
+        return value
+    if not re.fullmatch(r"[1-9]\d{0,4}p?", str(value), re.ASCII):
+        raise ValueError(f'must be a height such as 720, or "best" or "all", not {value!r}')
+    return int(str(value).removesuffix("p"))
+
+
 def line(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(f"must be text, not {value!r}")
@@ -143,6 +151,8 @@ RateLimit = Annotated[int | None, _or_none("unlimited", _positive(size))]
 TimeLimit = Annotated[float | None, _or_none("unlimited", _positive(duration))]
 ResponseTime = Annotated[float | None, _or_none("auto", _positive(duration))]
 Delay = Annotated[float | None, _or_none("auto", duration)]
+Speed = Annotated[float | None, _or_none("unlimited", _positive(number))]
+Rendition = Annotated[int | Literal["best", "all"], BeforeValidator(_rendition)]
 Line = Annotated[str, BeforeValidator(line)]
 Pattern = Annotated[str, BeforeValidator(_pattern)]
 Prefix = Annotated[str, BeforeValidator(lambda value: surts.prefix(line(value)))]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from harvester_db.model import RANK
+from harvester_db.model import RANK, StreamPart
 
 LINK: Final = "L"
 EMBED: Final = "E"
@@ -19,7 +19,7 @@ NEXT: Final = "N"  # This leads to the next page of a list. It counts as no step
 
 _MOST_LETTERS = 50
 _MOST_UNFOLDED = 1000
-_NESTED_EMBEDS = 5  # enough for a frame, a player in it, two playlists and a segment
+_NESTED_EMBEDS = 5  # enough for a frame, a player in it, its style sheet, one that this imports, and a font
 
 
 class Link(NamedTuple):
@@ -31,6 +31,7 @@ class Link(NamedTuple):
     nofollow: bool = False
     modified: float | None = None  # when it last changed, according to a sitemap, feed or repository
     page: str | None = None  # A sitemap's image or video is an embed only if this page of it is in scope.
+    part: StreamPart | None = None  # what it is to the stream whose manifest lists it
 
 
 def extended(hops: str, hop: str) -> str:
@@ -41,6 +42,12 @@ def extended(hops: str, hop: str) -> str:
         return hops + hop
     # If every page of a list redirects, that must not add up to a chain.
     return hops.rstrip(REDIRECT) + REDIRECT if hops.endswith(REDIRECT) else hops
+
+
+def of_stream(hops: str) -> str:
+    """Return the path of the parts of a stream whose manifest has the path `hops`. The whole stream is one embed."""
+    path = hops.rstrip(REDIRECT)
+    return (path[:-1] if path.endswith((EMBED, GUESS)) else path) + EMBED
 
 
 def last_hop(hops: str) -> str:

@@ -324,7 +324,7 @@ urls = Table(
     Column("seed_id", BigInteger, nullable=False),
     Column("hops", Text, nullable=False),
     Column("cost", Integer, nullable=False),
-    Column("trail", Text),  # This holds the URLs that redirected here, and flags. `rows.Trail` reads it.
+    Column("trail", Text),  # This holds the URLs that redirected here, and flags. `model.Trail` reads it.
     Column("priority", Integer, nullable=False),
     Column("tries", Integer, nullable=False, server_default="0"),
     _moment("not_before"),
@@ -674,6 +674,8 @@ seed_figures = Table(  # Each closed job has these. A patch's are those of the j
     Column("series", BigInteger),  # A seed has the same series in every run of a harvest, and none in a test run.
     Column("failure", Text),
     *(_counter(name) for name in ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")),
+    _counter("segments"),
+    _counter("missing_segments"),
     Index("figures_of_job", "job_id"),
     Index("figures_in_series", "series", "job_id"),
 )

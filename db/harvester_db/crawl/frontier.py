@@ -16,7 +16,17 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction, leased_transaction
 from harvester_db.core.tables import captures, queues, refusals, urls
 from harvester_db.crawl import distinct_limits, set_aside
-from harvester_db.model import RETRY_PENALTY, Candidate, JudgeAgain, Lease, PendingUrl, UrlEvent, UrlOutcome, url_states
+from harvester_db.model import (
+    RETRY_PENALTY,
+    Candidate,
+    JudgeAgain,
+    Lease,
+    PendingUrl,
+    Trail,
+    UrlEvent,
+    UrlOutcome,
+    url_states,
+)
 from harvester_db.model.url_states import DONE, EARLIER, NEW, PENDING, REFUSED, REMOVED, Amendment, KnownUrl
 
 T = TypeVar("T")
@@ -147,7 +157,8 @@ def _queue_up(
         if found.refusal:
             event = url_states.on_refusal(found.refusal)
             if event == UrlEvent.REFUSE:
-                if queue.refused >= max_refused:
+                # A stream's parts are always listed, so that its count of segments is true.
+                if queue.refused >= max_refused and not Trail(found.trail).part:
                     unlisted[queue.id, found.refusal.partition(":")[0]] += 1
                     continue
                 queue.refused += 1

@@ -29,4 +29,15 @@ from harvester_db.model.queues import (
     TrapState,
 )
 from harvester_db.model.url_states import ARCHIVED_ALREADY, NOT_DUE, UrlEvent, UrlState
-from harvester_db.model.urls import Candidate, DistinctLimit, JudgeAgain, PendingUrl, Recall, Surplus, Trail, UrlOutcome
+from harvester_db.model.urls import (
+    Candidate,
+    DistinctLimit,
+    JudgeAgain,
+    PartKind,
+    PendingUrl,
+    Recall,
+    StreamPart,
+    Surplus,
+    Trail,
+    UrlOutcome,
+)

@@ -133,3 +133,5 @@ class Figures(NamedTuple):
     failed: int
     excluded: int
     broken: int
+    segments: int = 0  # of streamed video and sound
+    missing_segments: int = 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Final, NamedTuple
 
 from harvester_db.model.url_states import UrlState
@@ -98,10 +99,33 @@ class Recall(NamedTuple):
     has_failed: bool = False  # It has been recalled too often, and is given up instead.
 
 
+class PartKind(StrEnum):
+    """What a URL is to the stream whose manifest lists it."""
+
+    PLAYLIST = "playlist"
+    INIT = "init"
+    KEY = "key"
+    SEGMENT = "segment"
+    OTHER = "other-rendition"  # This is the playlist of a rendition that is not archived, and the reason to refuse it.
+
+
+class StreamPart(NamedTuple):
+    """A URL's place in a stream. It is stored as the first flag of its trail."""
+
+    kind: PartKind
+    stream: int  # This is the id of the URL of the stream's first manifest.
+    seconds: float  # It plays for so long. A playlist has 1, and the size of one second.
+    size: int  # This estimates its bytes, and is 0 if nothing is known.
+
+    @property
+    def flag(self) -> str:
+        return f"+{self.kind}:{self.stream}:{self.seconds:g}:{self.size}"
+
+
 class Trail:
     """Reads and extends `urls.trail`, which holds the redirects that led to a URL and flags that begin with a plus."""
 
-    # A chain of redirects begins with no trail, or with one of these.
+    # A chain of redirects begins with no trail, with the flag of a stream's part, or with one of these.
     FOUND_BY_BROWSER: Final = "+browser"
     SENT_WITHOUT_GET: Final = "+browser +not-get"
 
@@ -112,7 +136,16 @@ class Trail:
 
     @property
     def stored(self) -> str:
-        return " ".join(self._words[-self._MOST_WORDS :])
+        kept = 1 if self.part else 0
+        return " ".join(self._words[:kept] + self._words[kept:][-self._MOST_WORDS :])
+
+    @property
+    def part(self) -> StreamPart | None:
+        """The part of a stream that the first URL is."""
+        if not self._words or not self._words[0].startswith("+") or ":" not in self._words[0]:
+            return None
+        kind, stream, seconds, size = self._words[0][1:].split(":")
+        return StreamPart(PartKind(kind), int(stream), float(seconds), int(size))
 
     @property
     def urls(self) -> list[str]:

@@ -44,6 +44,7 @@ class MissRow(NamedTuple):
     queue: str
     status: int | None
     notes: str  # These are its capture's notes; or else its reason; or, while it is queued, why its queue stopped.
+    id: int = 0
 
 
 class Signs(NamedTuple):

@@ -50,6 +50,12 @@ _PLACES = bulk.select(captures, CaptureRow._fields, file=files.c.name, file_stat
 _PLACES = _PLACES.join_from(captures, files, files.c.id == captures.c.file_id)
 
 
+def trail(database: Database, row: UrlRow) -> str | None:
+    """Return a URL's trail, which the export of a pruned job does not have."""
+    found: str | None = database.scalar(sa.select(urls.c.trail).where(urls.c.id == row.id, urls.c.job_id == row.job_id))
+    return found
+
+
 def likely_jobs(database: Database, domain: str, newest: int, most: int) -> list[int]:
     """Return the newest jobs, and earlier ones that have harvested the domain. The latest comes first."""
     recent = sa.select(jobs.c.id).order_by(jobs.c.id.desc()).limit(newest)

@@ -16,7 +16,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.results import Result
 from harvester.engine.state.worker_env import WorkerEnv
-from harvester.extract import has_links, media_type
+from harvester.extract import MANIFEST, has_links, media_type
 from harvester.fetch.wire import Response
 from harvester.policy.recrawl import listed_dates
 from harvester.template.model import DedupSettings
@@ -52,18 +52,26 @@ def resolve_not_modified(uri: CrawlUrl) -> Result | None:
     earlier, env, settings = uri.earlier, uri.crawler.env, uri.template.extract
     if not earlier or uri.exchange.response.status != 304:
         return None
-    if has_links(earlier.media_type):
+    # A manifest may be labelled as the sound or video that it lists.
+    is_played = earlier.media_type.startswith(("audio/", "video/"))
+    if has_links(earlier.media_type) or (is_played and MANIFEST in env.run_query(lists.notes_of, earlier.id)):
         limit = 2 * max(settings.max_size, settings.max_streamed_size)
         offset = earlier.record_offset
         try:
             uri.content = in_thread(read_response, env.storage, earlier.file, offset, limit, env.folder)
         except Exception as error:
             log.warning("%s is fetched in full, since its earlier copy cannot be read: %s", uri.url.href, error)
-            headers, uri.earlier = uri.request.headers, None
-            uri.request.headers = {name: headers[name] for name in headers if name not in conditions(earlier)}
-            return download.fetch(uri)
+            return fetch_in_full(uri)
     uri.result.original = earlier
     return None
+
+
+def fetch_in_full(uri: CrawlUrl) -> Result | None:
+    """Send a conditional request again without its conditions."""
+    assert uri.earlier
+    headers, dropped, uri.earlier = uri.request.headers, conditions(uri.earlier), None
+    uri.request.headers = {name: headers[name] for name in headers if name not in dropped}
+    return download.fetch(uri)
 
 
 def find_original_for_quota(uri: CrawlUrl) -> None:

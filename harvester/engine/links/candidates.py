@@ -44,7 +44,7 @@ def disregard_session_ids(uri: CrawlUrl) -> None:
     uri.queue.learner.is_changed = True
     for index, found in enumerate(result.candidates):
         suspect = suspects.get(found.url)
-        if not suspect or _comes_back(found, suspect):
+        if not suspect or Trail(found.trail).part or _comes_back(found, suspect):
             continue
         if learned.is_session(suspect) or _is_forbidden(uri, found):
             result.candidates[index] = found._replace(key=uri.crawler.context.link_judge.sessionless_key_of(found.url))
@@ -68,8 +68,10 @@ def _judge(uri: CrawlUrl, links: Sequence[hops.Link], remember: bool) -> None:
     for link in links:
         if link.hop == hops.REDIRECT:
             _judge_redirect(uri, link)
-        else:
+        elif not link.part:
             others.append(link)
+        elif not uri.item.is_segment:  # A server that answers every URL with a playlist must not lead on and on.
+            result.candidates.append(link_judge.of_part(uri.pending, uri.queue.name, link.url, link.part))
     judged = link_judge.of_links(uri.pending, uri.queue.name, others, NOFOLLOW_NOTE in result.notes, remember)
     result.candidates += judged
     uri.queue.uncommitted_links += sum(found.queue == uri.queue.name and not found.refusal for found in judged)

@@ -62,6 +62,8 @@ def save_what_was_learned(batch: OpenBatch) -> None:
 
 def _case_of(queue: WorkQueue, item: WorkItem) -> TrapCase | None:
     """Return None if there is nothing to learn from the URL, or to decide about it."""
+    if item.part:  # A stream ends where its manifest says.
+        return None
     pending, frontier = item.pending, item.template.frontier
     may_park = queue.usage.objects >= GRACE and frontier.learn_traps and bool(pending.hops)
     may_park &= item.url.scheme != "ftp"  # No program makes up the files of an FTP server, however alike they are.

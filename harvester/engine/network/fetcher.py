@@ -161,7 +161,7 @@ class Fetcher:
             finally:
                 self.stall.in_flight -= watched
                 gap = delays.gap(template.politeness, politeness, exchange.seconds, request.crawl_delay)
-                gap = request.requester.gap_after(item, gap, request.crawl_delay, self._context.now())
+                gap = request.requester.gap_after(item, exchange, gap, request.crawl_delay, self._context.now())
                 # The site's rest began when its response ended, however much later this process saw that.
                 rest = max(gap, slow_down.delay) if slow_down else gap
                 self._env.locks.release(handle, max(rest - exchange.unread_for, 0.0), backoff)

@@ -106,6 +106,7 @@ class CaptureWriter:
             exchange=exchange,
             original=original,
             settings=template.warc,
+            replay_limits=result.replay_limits,
         )
         record_id, offset, length = self._append(fetched)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import socket
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,9 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkItem
 from harvester.errors import HarvesterError, InputError
-from harvester.extract import NEEDS_BROWSER
+from harvester.extract import NEEDS_BROWSER, extract
+from harvester.extract.decoding.media import SNIFF_BYTES
+from harvester.extract.manifests import narrowing
 from harvester.fetch.client import user_agent
 from harvester.fetch.cookies import Cookies
 from harvester.fetch.spool import Spool
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
 
 _QUEUES_PER_PAGE = 8  # Each queue may have a fetched page waiting for a browser.
+_MANIFEST = re.compile(rb"#EXTM3U|[<:]MPD\s")
 _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 
 
@@ -172,7 +176,19 @@ class _Page:
             trail = candidate.trail if request.method == "GET" else Trail.FOUND_BY_BROWSER
             source = self._item.pending._replace(id=url_id, url=request.url, hops=candidate.hops, trail=trail)
             self._redirects[request.url] = source, bool(head.header("set-cookie"))
+        if request.kind in ("xhr", "fetch") and (manifest := self._narrowed(request.url, body)):
+            return Reply(head.status, [field for field in head.headers if field[0] != "content-encoding"], manifest)
         return Reply(head.status, head.headers, body.payload())
+
+    def _narrowed(self, href: str, response: Response) -> bytes | None:
+        """Show a player only the rendition that is archived, as replay will. Any other would be archived as well."""
+        if not _MANIFEST.search(response.decoded(SNIFF_BYTES).content):
+            return None
+        context = self._crawler.context
+        options = context.extraction(context.link_judge.overlays.of(urls.split(href)))
+        found = in_thread(extract, href, response.status, response.headers, response.payload, options)
+        content, note = response.decoded(narrowing.MAX_SIZE)
+        return in_thread(narrowing.narrowed, content, found.replay_limits) if found.replay_limits and not note else None
 
     def _candidates(self, request: BrowserRequest) -> list[Candidate]:
         """Return a candidate for each way to the URL. The request's own is last, since the first wins a tie."""

@@ -28,7 +28,7 @@ from harvester.engine.rendering.renderer import MAX_REPLY
 from harvester.engine.state.concurrency import Event, PrioritySemaphore, in_thread
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.job_context import JobContext
-from harvester.engine.state.requester import CRAWLER, Request, Requester
+from harvester.engine.state.requester import Request, Requester
 from harvester.engine.state.work_queues import WorkItem, WorkQueue
 from harvester.errors import StorageError
 from harvester.extract import media_type
@@ -80,7 +80,7 @@ class Subrequest(Requester):
             return cookie
         return forwarded_headers.with_cookies(cookie, self._request.cookie)
 
-    def gap_after(self, item: WorkItem, gap: float, crawl_delay: float, now: float) -> float:
+    def gap_after(self, item: WorkItem, exchange: Exchange, gap: float, crawl_delay: float, now: float) -> float:
         """The page's next request may come sooner, as a reader's would, but the crawler's own waits the whole gap."""
         item.host.lock_domain.gap_ends_at = now + gap
         return delays.resource_gap(gap, item.template.browser.resource_delay, crawl_delay)
@@ -159,7 +159,7 @@ class Subrequests:
 
     def watch(self, uri: CrawlUrl) -> None:
         if not uri.item.requester.is_waiting:
-            self._fetches[uri.pending.id] = _Fetch(uri.queue, CRAWLER)
+            self._fetches[uri.pending.id] = _Fetch(uri.queue, uri.item.requester)
         answered = self._fetches[uri.pending.id].answered
         uri.on_close.append(lambda _: answered.set())
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harvester.engine.state.concurrency import Event
+from harvester.extract import media_type
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.wire import Response
+from harvester.policy.politeness import delays
 from harvester.policy.privacy.trust import Trust
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ _POLL_EVERY = 0.1
 
 
 class Requester:
-    """The crawler, which asks for its queued URLs one by one. A rendered page's own requests have a subclass."""
+    """The crawler, which asks for its queued URLs one by one. Pages' requests and segments have subclasses."""
 
     method = "GET"
     is_waiting = False  # Something is held up until the answer comes, so there is no time for other requests first.
@@ -39,7 +41,7 @@ class Requester:
         """Give the exchange any method, body and headers of the requester's own, and return its Cookie header."""
         return cookie
 
-    def gap_after(self, item: WorkItem, gap: float, crawl_delay: float, now: float) -> float:
+    def gap_after(self, item: WorkItem, exchange: Exchange, gap: float, crawl_delay: float, now: float) -> float:
         """Return the delay before the domain's next request, given the one that politeness calls for."""
         return gap
 
@@ -48,7 +50,24 @@ class Requester:
         return True
 
 
-CRAWLER = Requester()
+class Player(Requester):
+    """Asks for a stream's segments at a pace that goes by how long they play."""
+
+    def gap_left(self, item: WorkItem, now: float) -> float:
+        return item.host.lock_domain.segment_due_at - now
+
+    def gap_after(self, item: WorkItem, exchange: Exchange, gap: float, crawl_delay: float, now: float) -> float:
+        """The next segment may come sooner than the gap, but not after an error, or a page in place of a segment."""
+        part, domain, settings, response = item.part, item.host.lock_domain, item.template.politeness, exchange.response
+        domain.gap_ends_at = now + gap
+        if not part or response.status not in (200, 304) or media_type(response.header("content-type")) == "text/html":
+            return gap
+        rest = delays.rest_after_segment(part.seconds, settings.stream_speed, exchange.seconds)
+        domain.segment_due_at = now + rest
+        return delays.segment_gap(settings, item.politeness, gap, rest, crawl_delay)
+
+
+CRAWLER, PLAYER = Requester(), Player()
 
 
 @dataclass(slots=True)

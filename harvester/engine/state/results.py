@@ -10,6 +10,7 @@ from harvester.engine.state.sites import Domain, Server
 from harvester.fetch.exchange import Exchange
 from harvester.fetch.resolver import DnsAnswer
 from harvester.policy.failures import answers
+from harvester.policy.scope.renditions import ReplayLimits
 from harvester.urls.hops import Link
 from harvester_db import model
 from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, Surplus, UrlOutcome
@@ -43,6 +44,7 @@ class Result:
     let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
     sites: str | None = None  # those of the template's sites whose quotas it counts against
     screenshot: bytes | None = None
+    replay_limits: ReplayLimits | None = None
     shares: Sequence[tuple[bytes, float]] = ()  # what the policy gives to each link, by key
 
     def add_to(self, batch: model.Batch) -> None:

@@ -38,7 +38,8 @@ class Domain:
     # Where there is a login, these came over connections that may not carry its secrets, and go back only over such.
     untrusted_cookies: Cookies | None = None
     gate_passed_at: float = 0.0  # by this machine's clock
-    gap_ends_at: float = 0.0  # when the whole gap has passed since a rendered page's last request
+    gap_ends_at: float = 0.0  # when the whole gap has passed since a rendered page's or a stream's last request
+    segment_due_at: float = 0.0  # when a stream's next segment may be asked for
 
     @property
     def has_cookies(self) -> bool:

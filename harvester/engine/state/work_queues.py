@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harvester.engine.state.concurrency import Clock, Event
 from harvester.engine.state.requester import CRAWLER, Requester
+from harvester.policy.limits.streams import StreamProgress
 from harvester.policy.politeness.delays import HostPoliteness
 from harvester.policy.traps.learner import TrapLearner
 from harvester.template.model import Template
 from harvester.urls import Url
-from harvester_db.model import PendingUrl, Queue, QueueRelease, TrapState, Usage
+from harvester_db.model import PartKind, PendingUrl, Queue, QueueRelease, StreamPart, Trail, TrapState, Usage
 
 if TYPE_CHECKING:
     from harvester.engine.state.sites import Host, Server
@@ -21,6 +22,7 @@ _FEWEST, _MOST = 8, 1000  # URLs to have at hand
 _FOR_SMALL_BATCHES = 64
 _POLL_EVERY = 1.0
 _SAVE_EVERY = 20.0
+_SEGMENTS = "the segments"  # No lock can have this name.
 
 
 class WorkItem(NamedTuple):
@@ -33,6 +35,16 @@ class WorkItem(NamedTuple):
     template: Template  # the job's, with what it sets for this URL's site
     rank: float = 0.0  # Among those that wait for a connection, the lowest goes first.
     requester: Requester = CRAWLER
+
+    @property
+    def part(self) -> StreamPart | None:
+        """What the URL is to a stream, if a manifest led to it."""
+        return Trail(self.pending.trail).part if self.pending.trail else None
+
+    @property
+    def is_segment(self) -> bool:
+        """Whether it is one of the parts that a player takes in order: a segment, an init segment or a key."""
+        return (part := self.part) is not None and part.kind != PartKind.PLAYLIST
 
 
 class WorkQueue:
@@ -55,6 +67,7 @@ class WorkQueue:
         self.visited: dict[Server, WorkItem] = {}  # the servers that have answered, each with its latest URL
         self.put_off = 0  # URLs in a row, for an outage
         self.site_usage: dict[tuple[str, str, str], Usage] | None = None  # It is read when a quota first needs it.
+        self.streams: dict[int, StreamProgress] = {}
         self.rerank_at = 2.0  # objects
         self.saved_at = self.since
         self.awaited: set[int] = set()  # pages whose links must be in the queue before its next URL is chosen
@@ -167,15 +180,23 @@ class WorkQueue:
         self._waiting = {}
         if self.awaited:
             return []
+        is_in_stream = False
         for item in items:
+            # Segments have a line of their own, with one greenlet however many connections the domain permits.
+            name = _SEGMENTS if item.pending.trail and item.is_segment else item.politeness.lock
+            if is_in_stream and name != _SEGMENTS:  # What lies behind them must not take their turns, or their quota.
+                has_all = False
+                break
+            is_in_stream = name == _SEGMENTS
             if item.pending.id not in self.begun:
-                self._waiting.setdefault(item.politeness.lock, deque()).append(item)
+                self._waiting.setdefault(name, deque()).append(item)
                 self._worst_priority = item.pending.priority
         self._has_all, self._outdated = has_all, False
         self._loaded_at, self._begun_since_load = self._clock.monotonic(), 0
         free = []
         for lock, line in self._waiting.items():
-            free += [lock] * min(line[0].politeness.connections - self.fetch_loops[lock], len(line))
+            connections = 1 if lock == _SEGMENTS else line[0].politeness.connections
+            free += [lock] * min(connections - self.fetch_loops[lock], len(line))
         return free
 
     @property

@@ -10,9 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harvester import urls
+from harvester.policy.scope.renditions import ReplayLimits, Wanted
 from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT, Link
 
 SCHEMES = (*urls.WEB_SCHEMES, "ftp://", "ftps://", "sftp://")
+MANIFEST = "stream:manifest"
 MAX_GUESSES = 500
 MAX_SECONDS = 3.0
 # A stream earns more time by its size as sent and by the links it yields. A decompression bomb has little of either.
@@ -53,6 +55,8 @@ class Options:
     xml: bool = True
     pdf: bool = True
     office: bool = True
+    streams: bool = True
+    rendition: Wanted = 720
     plugins: tuple[str, ...] = ()
     max_streamed_size: int = 200_000_000
     max_bytes: int = 16_000_000  # This many decoded bytes of a document are parsed.
@@ -77,6 +81,7 @@ class Found:
     notes: list[str] = field(default_factory=list)  # These go into the crawl log, so they have no spaces or commas.
     listing: Listing | None = None
     refreshes_itself: bool = False  # A refresh to the same URL is no link, but some cookie gates work that way.
+    replay_limits: ReplayLimits | None = None  # These lead replay to the rendition of a stream that was chosen.
 
 
 class LimitReached(Exception):
@@ -119,6 +124,7 @@ class Collector:
         self.options = options
         self.clock = Clock()
         self.listing: Listing | None = None
+        self.replay_limits: ReplayLimits | None = None
         self._refreshes_itself = False
         self._links: dict[tuple[str, str], Link] = {}
         self._notes: dict[str, None] = {}
@@ -202,7 +208,7 @@ class Collector:
         links, self._links = list(self._links.values()), {}
         if "robots:nofollow" in self._notes:
             links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
-        return Found(links, list(self._notes), self.listing, self._refreshes_itself)
+        return Found(links, list(self._notes), self.listing, self._refreshes_itself, self.replay_limits)
 
 
 def _resolve(reference: str, base: str, encoding: str) -> str | None:

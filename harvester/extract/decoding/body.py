@@ -91,7 +91,7 @@ class Body:
 
     def _sniff(self) -> signatures.Kind:
         if not media.has_links(self.media_type):
-            return "other"
+            return self._sniff_manifest() if self.media_type.startswith(("audio/", "video/")) else "other"
         declared = media.format_of(self.media_type)
         if declared == "css" or (declared == "script" and "json" not in self.media_type):
             return declared
@@ -104,11 +104,21 @@ class Body:
             return declared
         if signatures.is_plainly_media(next(iter(self._source()), b"")):
             return "other"
-        opening = b"".join(charsets.ascii_compatible([self.start], self.start, self._content_type))
-        kind = signatures.kind_of(self.start, opening, self.media_type)
+        kind = self._kind_of_start()
         if kind not in ("html", "xhtml"):
             self._whole = None
         return kind
+
+    def _sniff_manifest(self) -> signatures.Kind:
+        """A stream's manifest is often labelled as the sound or video that it lists."""
+        if not (self._coding or signatures.may_be_manifest(next(iter(self._source()), b"")[:1000])):
+            return "other"
+        kind = self._kind_of_start()
+        return kind if kind in ("hls", "dash") else "other"
+
+    def _kind_of_start(self) -> signatures.Kind:
+        opening = b"".join(charsets.ascii_compatible([self.start], self.start, self._content_type))
+        return signatures.kind_of(self.start, opening, self.media_type)
 
     def _sent(self) -> Iterator[bytes]:
         """Yield the body as it was sent, and earn time for each byte the first time that it is read."""

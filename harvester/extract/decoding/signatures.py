@@ -12,7 +12,7 @@ from harvester.extract.decoding import media
 Kind = Literal[
     "html", "xhtml", "css", "script",
     "sitemap", "text-sitemap", "feed", "json-feed", "oai", "json", "xml", "svg",
-    "pdf", "zipped-office", "binary-office", "rtf", "other",
+    "hls", "dash", "pdf", "zipped-office", "binary-office", "rtf", "other",
 ]  # fmt: skip
 
 _ROOTS: dict[bytes, Kind] = {
@@ -21,6 +21,7 @@ _ROOTS: dict[bytes, Kind] = {
     b"rss": "feed",
     b"feed": "feed",
     b"oai-pmh": "oai",
+    b"mpd": "dash",
 }
 _PLAINLY_HTML = lazy_re.compile(
     rb"(?:\xef\xbb\xbf)?\s{0,500}+(?:<\?xml[^>]{0,200}>\s{0,500}+)?<(?:!doctype )?html", re.I
@@ -38,6 +39,7 @@ _PROLOGUE = many(
 _ROOT = _PROLOGUE + rb"<(?:[\w.-]++:)?([\w.\x80-\xff-]++)"
 _LATE_ROOT = rb"(?i)<(urlset|sitemapindex|rss|feed|oai-pmh)[\s>]"
 _URL_LINES = rb"(?i)%bhttps?://[^\s<>]++[^\r\n<>]*+(?:[\r\n]|\Z)" % many(rb"\s++", rb"#[^\r\n]*+")
+_HLS = rb"(?s)(?:\xef\xbb\xbf)?\s*+#EXTM3U.*?#EXT-X-"  # Without such a tag it is a plain list, as of radio stations.
 _JSON = rb"""\s*+(?:\{\s*+["}]|\[\s*+["{\[])"""
 _JSON_FEED = rb'"version"\s*+:\s*+"https?:\\?/\\?/jsonfeed\.org'
 _OFFICE_MEMBER = (
@@ -55,11 +57,22 @@ def is_plainly_media(sent: bytes) -> bool:
     return _MEDIA.match(sent) is not None
 
 
+def is_hls(text: bytes) -> bool:
+    return re.match(_HLS, text) is not None
+
+
+def may_be_manifest(sent: bytes) -> bool:
+    """Tell whether what is labelled as sound or video begins as text, or as gzip."""
+    return sent.lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n").startswith((b"#EXTM3U", b"<", b"\x1f\x8b"))
+
+
 def kind_of(start: bytes, text: bytes, media_type: str) -> Kind:
     """Return the kind of the body that begins with `start`. `text` is the same with any UTF-16 turned into UTF-8."""
     declared = media.format_of(media_type)
     if binary := _binary(start, media_type):
         return binary
+    if is_hls(text):
+        return "hls"
     root = found[1].lower() if (found := re.match(_ROOT, text)) else b""
     if root in _ROOTS:
         return _ROOTS[root]

@@ -8,7 +8,7 @@ from harvester.policy.completeness.misses import TURNED_AWAY, Role
 from harvester.policy.limits.quotas import BYTE_LIMIT, OBJECT_LIMIT, TIME_LIMIT
 from harvester.policy.traps import session_ids
 from harvester.urls.statuses import Status
-from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, ERROR_NOTE, LOGIN_FAILED_NOTE, UrlState
+from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, ERROR_NOTE, LOGIN_FAILED_NOTE, PartKind, UrlState
 
 
 class Cause(StrEnum):
@@ -30,13 +30,14 @@ class Cause(StrEnum):
     NOFOLLOW = "nofollow"
     TRAP = "trap"
     EXCLUDED = "excluded"
+    DRM = "drm"
     LINKS_CUT = "links-cut"
     LINKS_UNREAD = "links-unread"
     NEEDS_BROWSER = "needs-browser"
 
 
 # The URL is in the archive, but some of what it leads to may not be.
-PARTIAL = frozenset({Cause.LOGIN_FAILED, Cause.LINKS_CUT, Cause.LINKS_UNREAD, Cause.NEEDS_BROWSER})
+PARTIAL = frozenset({Cause.LOGIN_FAILED, Cause.DRM, Cause.LINKS_CUT, Cause.LINKS_UNREAD, Cause.NEEDS_BROWSER})
 
 # A page counts as missing after these refusals. Any other means that it was never part of what was asked for.
 PAGE_REFUSALS = {
@@ -51,10 +52,12 @@ PAGE_REFUSALS = {
 }
 
 _NEEDS_BROWSER, _RENDERED = "needs-browser", "sentToAMQP"
+_MANIFEST = "stream:manifest"  # A guess that gave one has proved right.
 _GUESSES_CUT = "links-cut:guesses"  # Guessed links that were cut do not count as missing.
 # The keys are prefixes of a capture's notes. The first that applies gives the cause.
 _NOTES = {
     "truncated:": Cause.TRUNCATED,
+    "stream:drm": Cause.DRM,
     "list-ended:hops": Cause.HOP_LIMIT,
     "links-cut:count": Cause.LINKS_CUT,
     "links-cut:size": Cause.LINKS_CUT,
@@ -74,7 +77,7 @@ _NEVER_ASKED_FOR = (UrlState.PENDING, UrlState.PARKED, UrlState.TRAPPED, UrlStat
 
 
 def of_capture(role: Role, status: int, notes: str, job_renders: bool) -> Cause | None:
-    if role == "guess":
+    if role == "guess" and _MANIFEST not in notes:
         return None
     noted = [note for note in notes.split(",") if note != _GUESSES_CUT]
     if CHALLENGE_NOTE in noted:
@@ -111,7 +114,8 @@ def of_uncaptured(role: Role, state: str, status: int | None, reason: str, endin
         case UrlState.FAILED:
             # A link to a name that does not exist is broken for a reader too. A seed was asked for by name.
             return None if status == Status.HOST_NOT_FOUND and role != "seed" else Cause.FAILED
-        case UrlState.REFUSED if word != session_ids.PROVED:  # The page is archived under another session id.
+        # These are archived under another session id, or in another rendition.
+        case UrlState.REFUSED if word not in (session_ids.PROVED, PartKind.OTHER):
             return PAGE_REFUSALS.get(word) or (None if role == "page" else Cause.EXCLUDED)
     return None
 

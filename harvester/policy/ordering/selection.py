@@ -1,7 +1,7 @@
 """A URL's place in its queue, as one number of which the lowest goes first.
 
-Within one of the operator's ranks come embeds, then seeds and the next parts of lists, then links as the policy
-scores them. Behind every rank is the back of the queue, for suspected traps.
+Within one of the operator's ranks come embeds, then seeds and the next parts of lists, then the segments of streams,
+then links as the policy scores them. Behind every rank is the back of the queue, for suspected traps.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT, SITEMAP
 from harvester_db.model import BACK_OF_QUEUE, RANK, place_in_rank
 
 URGENT = 1
+SEGMENTS = 2
 
 
 class Selection:

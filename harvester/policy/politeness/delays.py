@@ -11,6 +11,8 @@ from harvester.urls.domains import host_and_parents, registered_domain
 
 BUSY_STATUSES = frozenset({429, 503})
 _LONGEST_BACKOFF = 60.0  # without a Retry-After to go by
+_LONGEST_SEGMENT = 60.0  # One that plays for longer is a whole file, which a reader would simply download.
+_SHORTEST_SEGMENT_GAP = 0.2  # A manifest may claim any duration, and name anyone's URLs.
 
 
 class HostPoliteness(NamedTuple):
@@ -50,6 +52,20 @@ def gap(settings: PolitenessSettings, politeness: HostPoliteness, response_time:
 def resource_gap(usual: float, resource_delay: float, crawl_delay: float) -> float:
     """Return the gap after a rendered page's subrequest. A site's own Crawl-delay is never cut short."""
     return max(min(usual, resource_delay), crawl_delay)
+
+
+def rest_after_segment(plays: float, speed: float | None, response_time: float) -> float:
+    """Return the seconds until the next segment, if a stream may come `speed` times as fast as it plays."""
+    return max(min(plays, _LONGEST_SEGMENT) / speed - response_time, 0.0) if speed else 0.0
+
+
+def segment_gap(
+    settings: PolitenessSettings, politeness: HostPoliteness, usual: float, rest: float, crawl_delay: float
+) -> float:
+    """Return the gap after a segment. A delay that the template gives to this domain by name is never cut short."""
+    if politeness.fixed_delay != settings.delay:
+        return usual
+    return resource_gap(usual, max(rest, _SHORTEST_SEGMENT_GAP), crawl_delay)
 
 
 def backoff(settings: PolitenessSettings, times: int, retry_after: str | None, date: str | None, now: float) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from harvester import plugins, urls
-from harvester.policy.ordering.selection import URGENT, Selection
+from harvester.policy.ordering.selection import SEGMENTS, URGENT, Selection
 from harvester.policy.plugin_faults import Faults
 from harvester.policy.scope.overlays import Overlays
 from harvester.policy.scope.scope import Scope
@@ -17,7 +17,7 @@ from harvester.urls.canonical import key_of, seen_key, sessionless
 from harvester.urls.domains import registered_domain
 from harvester.urls.patterns import Patterns
 from harvester.urls.statuses import Status
-from harvester_db.model import RANK, Candidate, JobSeed, PendingUrl, Trail
+from harvester_db.model import RANK, Candidate, JobSeed, PartKind, PendingUrl, StreamPart, Trail
 
 NOFOLLOW = "nofollow"
 _REFUSED = "refused"  # This is cached for a refusal that may depend on the referring page, so the URL is judged again.
@@ -179,6 +179,20 @@ class LinkJudge:
         if came_back and (target not in trail.urls or (trail.has_set_cookie and target != source.url)):
             candidate = candidate._replace(key=second_key(target))
         return candidate._replace(trail=trail.stored, modified=source.modified), promoted
+
+    def of_part(self, source: PendingUrl, queue: str, href: str, part: StreamPart) -> Candidate:
+        """Judge a URL that a stream's manifest lists."""
+        url, listing = urls.split(href), Trail(source.trail).part
+        if listing and part.kind == PartKind.PLAYLIST:
+            # Only a first manifest lists playlists for free, or a chain of them could go on for ever.
+            return self._judge(source, queue, url, source.hops + hop.EMBED)
+        found = self._judge(source, queue, url, hop.of_stream(source.hops))
+        if part.kind == PartKind.OTHER:
+            return found._replace(queue=queue, refusal=PartKind.OTHER.value, distinct_limits=())
+        size = part.size or round(part.seconds * listing.size if listing else 0)
+        part = part._replace(stream=listing.stream if listing else source.id, size=size)
+        place = 0 if part.kind == PartKind.PLAYLIST else SEGMENTS
+        return found._replace(priority=found.priority // RANK * RANK + place, trail=part.flag)
 
     def of_request(self, source: PendingUrl, queue: str, link: hop.Link) -> Candidate:
         """Judge a browser's request. It needs a verdict even if its URL has been met before."""

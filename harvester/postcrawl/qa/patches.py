@@ -54,8 +54,8 @@ class Wanted:
         """Whether a patch with this template should fetch such a miss."""
         if self.causes:
             return lack in self.causes and (not self.kinds or kind in self.kinds)
-        # A trap has no end, and without a browser an empty page would only be as empty again.
-        if lack == Cause.TRAP or (lack == Cause.NEEDS_BROWSER and not template.renders):
+        # A trap has no end, DRM stays locked, and without a browser an empty page would only be as empty again.
+        if lack in (Cause.TRAP, Cause.DRM) or (lack == Cause.NEEDS_BROWSER and not template.renders):
             return False
         return kind in (self.kinds or ("failed", "excluded"))
 
@@ -79,10 +79,9 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     own = {seed.id for seed in plan.seeds if seed.parent_id is None and seed.url in names}
     own |= _seeds_for_scope(template, plan.seeds, own, [row for _, row in chosen])
     seeds = [seed for seed in plan.seeds if (seed.parent_id or seed.id) in own]
-    candidates = [
-        (seed, Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority))
-        for seed, row in chosen
-    ]
+    # A stream's segments are fetched in the order in which they were listed.
+    chosen.sort(key=lambda pair: pair[1].id if Trail(pair[1].trail).part else 0)
+    candidates = [(seed, _candidate(template, row)) for seed, row in chosen]
     queues = {link_judge.of_seed(seed).queue for seed in seeds}
     patch = Patch(terms, lifecycle.max_shifts(template), seeds, queues, candidates, forgotten, holdings)
     if not (patch_id := misses.add_patch(database, job, patch)):
@@ -91,6 +90,11 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         raise InputError(f"job {running}, which patches job {job.id}, has not finished")
     reviews.judge(database, job.id, sorted(own), ("patch", note, by))
     return patch_id, len(chosen)
+
+
+def _candidate(template: Template, row: MissRow) -> Candidate:
+    found = Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority)
+    return found._replace(trail=part.flag) if (part := Trail(row.trail).part) else found
 
 
 def _check_unpruned(job: Job) -> None:

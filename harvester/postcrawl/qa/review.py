@@ -69,6 +69,8 @@ class SeedVerdict(TypedDict):
 class SeedReview(Amounts):
     seed: str
     failure: str | None
+    segments: int
+    captured_segments: int
     previous: PreviousResult | None
     remarks: list[str]
     verdict: SeedVerdict | None
@@ -240,6 +242,8 @@ def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, given: V
         "seed": url,
         "failure": now.failure,
         **_amounts(now),
+        "segments": now.segments,
+        "captured_segments": _captured_segments(now),
         "previous": {"job": previous[0], "failure": previous[1].failure, **_amounts(previous[1])} if previous else None,
         "remarks": [*_remarks(now, previous[1] if previous else None)],
         "verdict": given
@@ -247,11 +251,17 @@ def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, given: V
     }
 
 
+def _captured_segments(seed: Figures) -> int:
+    return max(seed.segments - seed.missing_segments, 0)
+
+
 def _remarks(now: Figures, before: Figures | None) -> Iterator[str]:
     if now.failure:
         yield now.failure + (", as last time" if before and before.failure else "")
     if now.challenges > (1 if now.failure else 0):  # The seed's own failure may be one of them.
         yield counted(now.challenges, "challenge or block page")
+    if now.segments:
+        yield f"{_captured_segments(now):,} of {counted(now.segments, 'segment')} of streamed video and sound"
     if before and before.captured and not now.failure:
         if now.captured < 0.8 * before.captured:
             yield f"{1 - now.captured / before.captured:.0%} smaller than last time"

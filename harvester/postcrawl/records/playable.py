@@ -13,8 +13,10 @@ from harvester.archive.records import label
 from harvester.archive.storage import Damaged
 from harvester.errors import Problem, StorageError
 from harvester.extract import media_type
+from harvester.extract.manifests import narrowing
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
+from harvester.policy.scope.renditions import WARC_FIELD
 from harvester.postcrawl.records import cdxj
 from harvester.postcrawl.records.inspection import Summed
 
@@ -69,8 +71,11 @@ def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Pla
     if record.rec_type == "resource" and not response.is_ftp:
         kind, digest = media_type(fields.get("Content-Type")), digest or fields.get("WARC-Block-Digest", "-")
     else:
-        # An ARC record states no digest, and a revisit finds its original by that.
-        _read(record.raw_stream, response, wanted if digest else lambda _: record.length)
+        # An ARC record states no digest, and a revisit finds its original by that. A manifest may need a stand-in.
+        if not digest or (WARC_FIELD in fields and record.length < narrowing.MAX_SIZE):
+            _read(record.raw_stream, response, lambda _: record.length + 1)
+        else:
+            _read(record.raw_stream, response, wanted)
         kind = cdxj.REVISIT if record.rec_type == "revisit" else media_type(response.header("content-type"))
     offset = reader.get_record_offset()
     entry = cdxj.CdxjEntry(

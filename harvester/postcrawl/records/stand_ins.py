@@ -4,6 +4,7 @@
 - A response with junk before its status line, or with no sound one, gets the head that a browser took it to have.
 - A revisit that holds such a head, or that of a 304, gets an empty block. Readers then take the original's head.
 - The listing of an FTP folder becomes a page of links.
+- A stream's manifest gets only the archived renditions, where the tools would leave the others in.
 
 A stand-in's index line keeps the digest of the record that it stands for, since revisits find their originals by that.
 """
@@ -18,7 +19,9 @@ from harvester.archive import records
 from harvester.archive.records import Record
 from harvester.archive.writer import Writer
 from harvester.extract.decoding import codings
+from harvester.extract.manifests import narrowing
 from harvester.fetch.wire import Response
+from harvester.policy.scope.renditions import WARC_FIELD, ReplayLimits
 from harvester.postcrawl.records import cdxj
 from harvester.postcrawl.records.playable import PlayableRecord
 
@@ -26,6 +29,7 @@ MAX_DECODED = 200_000_000
 MAX_LISTING = 20_000_000
 
 _STATUS_LINE = re.compile(rb"HTTP/\d(?:\.\d)? [1-9]\d\d\b")
+_MANIFEST_TYPES = ("application/x-mpegURL", "application/vnd.apple.mpegurl", "application/dash+xml")
 _DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot play as they were archived"
 
 
@@ -74,6 +78,8 @@ def _stand_in(answer: PlayableRecord) -> Record | None:
         return None if answer.is_revisit else _page_of_listing(answer)
     if answer.is_revisit:
         return records.headless_copy(answer.fields) if response.status == 304 or _is_unplayable(response) else None
+    if manifest := _narrowed(answer):
+        return records.plain_copy(answer.fields, response, manifest)
     if not (_is_unplayable(response) and response.complete):
         return None
     if not response.content_encoding:
@@ -90,6 +96,19 @@ def _page_of_listing(answer: PlayableRecord) -> Record | None:
     if not (answer.response.is_listing and answer.response.complete):
         return None
     return records.page_copy(answer.fields, ftp_folders.as_page(answer.response.payload(), answer.entry.url))
+
+
+def _narrowed(answer: PlayableRecord) -> bytes | None:
+    """The tools know a manifest by its exact type, and ReplayWeb.page narrows none that has several periods."""
+    response, limits = answer.response, ReplayLimits.from_json(answer.fields.get(WARC_FIELD, ""))
+    if not limits or not response.complete:
+        return None
+    content, note = response.decoded(narrowing.MAX_SIZE)
+    is_known = (response.header("content-type") or "").partition(";")[0] in _MANIFEST_TYPES
+    if note or (is_known and content.count(b"<Period") <= 1):
+        return None
+    narrowed = narrowing.narrowed(content, limits)
+    return narrowed if narrowed != content else None
 
 
 def _is_unplayable(response: Response) -> bool:

@@ -24,6 +24,7 @@ MEANINGS = {
     "nofollow": "behind links marked nofollow",
     "trap": "parked as a trap",
     "excluded": "kept out by a rule of the template",
+    "drm": "a stream's manifest is captured, but DRM locks its video or sound",
     "links-cut": "captured, but the links were cut at a limit",
     "links-unread": "captured, but the links could not all be read",
     "needs-browser": "captured, but empty without a browser",

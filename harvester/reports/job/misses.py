@@ -23,7 +23,8 @@ from harvester.template.model import ScopeRule
 from harvester.urls import HARVESTED_SCHEMES, hops, split
 from harvester.urls.canonical import seen_key, short_hash
 from harvester_db.core.database import Database
-from harvester_db.model import CHALLENGE_NOTE, Figures, JobState, UrlState
+from harvester_db.crawl import stream_parts
+from harvester_db.model import CHALLENGE_NOTE, Figures, JobState, PartKind, Trail, UrlState
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import misses
 from harvester_db.postcrawl.misses import MissRow, Signs
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from harvester.reports.job.report import JobReport
 
 _AMOUNTS = ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")  # fields of Figures
+_AMOUNTS_OF_STREAMS = ("segments", "missing_segments")
 _TRIED = (UrlState.DONE, UrlState.FAILED)
 _SIGNS = Signs(rules.TURNED_AWAY, lacks.TELLING_NOTES, lacks.PAGE_REFUSALS)
 
@@ -186,9 +188,13 @@ def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> li
         names = seeds_of(database, job_id)
         for seed_id, totals in misses.totals(database, job_id, job_ids[:place]).items():
             counts[names[seed_id]].update(captured=totals.captured, bytes=totals.bytes)
+        for seed_id, segments in stream_parts.segments_by_seed(database, job_id, job_ids[:place]).items():
+            counts[names[seed_id]]["segments"] += segments
     for miss in missed:
         if miss.is_partial:
             continue
+        if (part := Trail(miss.row.trail).part) and part.kind == PartKind.SEGMENT:
+            counts[miss.seed]["missing_segments"] += 1
         if miss.is_challenge:
             counts[miss.seed]["challenges"] += 1
         if miss.role == "seed":
@@ -203,7 +209,7 @@ def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> li
     for (seed_id, url), result in zip(seeds_of(database, job.id).items(), report.seed_results, strict=True):
         failure = None if url in mended else result.failure or causes.get(url)
         series = None if run and run.is_test else short_hash(f"{harvest} {url}")
-        amounts = {name: counts[url][name] for name in _AMOUNTS}
+        amounts = {name: counts[url][name] for name in (*_AMOUNTS, *_AMOUNTS_OF_STREAMS)}
         found.append(Figures(seed_id, series, failure and one_line(failure, 500), **amounts))
     return found
 

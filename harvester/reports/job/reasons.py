@@ -30,6 +30,8 @@ _SENTENCES = {
     "event-stream": "a page opened it as an event stream, which has no end",
     "would-log-out": "it would end the login",
     "guesses-keep-failing": "it is a guess from a script, and those keep failing here (extract.max_failed_guesses)",
+    "other-rendition": "another rendition of its stream is archived instead (extract.rendition)",
+    "stream-over-quota": "its stream would not fit in what is left of a quota; a higher one would fetch it",
     "private-address": "it is at the private address {detail}, which is not allowed",
     "learned-trap": "its shape, {detail}, had stopped yielding anything new",
     "removal": "the operator removed it, with removal {detail}",
@@ -67,6 +69,7 @@ def of_capture(cause: Cause, notes: str) -> str:
         Cause.TRUNCATED: "the answer was cut short",
         Cause.LOGIN_FAILED: "it was fetched without the login, which had failed",
         Cause.HOP_LIMIT: "the sitemaps that it lists are too many steps from a seed (scope.max_hops)",
+        Cause.DRM: "its stream is locked by DRM, and was not fetched",
         Cause.NEEDS_BROWSER: "it is empty without a browser",
     }
     return sentences.get(cause) or f"not all of its links were read ({notes})"

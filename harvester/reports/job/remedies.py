@@ -60,7 +60,7 @@ def for_job(database: Database, job: Job, missing: Mapping[str, int] | None) -> 
         if cause in (Cause.BLOCKED, Cause.REMOVED):
             # Undoing the operator's order puts the URLs back in the queues of the job, which has ended.
             found[cause] = Remedy(subject.id, [cause, Cause.UNFINISHED], {}, _undoing(database, family, cause))
-        elif count <= unlisted[cause]:
+        elif cause == Cause.DRM or count <= unlisted[cause]:
             continue
         elif cause == Cause.HOP_LIMIT:
             hops = max(_MORE_HOPS, _TIMES_LARGER * misses.deepest_refusal(database, family))

@@ -87,7 +87,7 @@ def _read_downloading(options: Options, draft: Draft) -> None:
     draft.put("robots.agents", ["harvestman"])
     draft.put("robots.rel_nofollow", False)
     draft.take(get("tidyhtml"), "extract.tidy", flag, True)
-    for key in ("scripts", "sitemaps", "feeds", "oai", "json_files", "xml", "pdf", "office"):
+    for key in ("scripts", "sitemaps", "feeds", "oai", "json_files", "xml", "pdf", "office", "streams"):
         draft.put(f"extract.{key}", False)
     draft.take(get("pagecache"), "dedup.conditional", flag, True)
     draft.take(get("retryfailed"), "http.retry_waits", lambda given: ["2s"] * min(whole(given), _MAX_RETRIES))

@@ -1,0 +1,66 @@
+"""Steps for streamed video and sound: a manifest's record, and whether a segment's stream is to be fetched."""
+
+from __future__ import annotations
+
+from harvester.engine.dedup import duplicates
+from harvester.engine.network import download, retries
+from harvester.engine.state.concurrency import pause
+from harvester.engine.state.crawl_url import CrawlUrl
+from harvester.engine.state.results import Result
+from harvester.policy.limits import streams
+from harvester.policy.limits.streams import StreamProgress
+from harvester.urls.statuses import Status
+from harvester_db.crawl import stream_parts
+from harvester_db.model import PartKind, StreamPart, UrlState
+
+_LOOKS_FOR_PLAYLISTS = 100
+_BETWEEN_LOOKS = 0.2
+
+
+@retries.may_fail
+def stop_if_stream_cannot_be_whole(uri: CrawlUrl) -> Result | None:
+    """Spend no quota on a part of a film, and no more of a site's time on segments that it keeps refusing."""
+    part, queue = uri.item.part, uri.queue
+    if not part or part.kind == PartKind.PLAYLIST:
+        return None
+    if uri.item.requester.is_waiting:  # A rendered page gets what its player asks for.
+        if part.stream in queue.streams:
+            queue.streams[part.stream].begin(part)
+        return None
+    progress = queue.streams.get(part.stream) or _take_up(uri, part)
+    if progress.keeps_failing:
+        return uri.ended(
+            UrlState.FAILED, Status.CONNECTION_LOST, "not asked for, since the segments before it were refused"
+        )
+    if progress.is_parked or not streams.fit(queue.streams.values(), uri.crawler.quota_tracker.meters(uri)):
+        progress.is_parked = True
+        return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, streams.OVER_QUOTA)
+    progress.begin(part)
+    return None
+
+
+def measure_segment(uri: CrawlUrl) -> None:
+    if (part := uri.item.part) and (progress := uri.queue.streams.get(part.stream)):
+        progress.answered(part, uri.exchange.response.status, uri.exchange.response.block.size)
+
+
+def name_rendition_for_replay(uri: CrawlUrl) -> Result | None:
+    """Have a manifest's record say which rendition is archived. It cannot be a revisit: replay reads the original's."""
+    if uri.found.replay_limits and uri.result.original:
+        if ending := duplicates.fetch_in_full(uri):
+            return ending
+        download.extract_links(uri)
+    if limits := uri.found.replay_limits:
+        uri.result.replay_limits, uri.result.is_matched = limits, True
+    return None
+
+
+def _take_up(uri: CrawlUrl, part: StreamPart) -> StreamProgress:
+    """Read what the stream needs, once its other playlists have added theirs. Those may be stuck, so the wait ends."""
+    env, queue = uri.crawler.env, uri.queue
+    for _ in range(_LOOKS_FOR_PLAYLISTS):
+        if not env.run_query(stream_parts.awaits_playlist, uri.pending, part.stream):
+            break
+        pause(_BETWEEN_LOOKS, queue.stopping)
+    queued = env.run_query(stream_parts.queued, uri.pending, part.stream)
+    return queue.streams.setdefault(part.stream, StreamProgress(queued))
