@@ -186,9 +186,17 @@ def test_xhtml_as_xml_and_a_page_that_opens_with_a_picture():
     assert links('<svg></svg><img srcset="/a 1x">') == "E:/a"
 
 
-@pytest.mark.parametrize("kind", ["image/jpeg", "video/mp4", "audio/mpeg"])
-def test_media_are_not_touched(kind):
+def test_images_are_not_touched():
     def payload():
+        raise AssertionError
+
+    assert extract(PAGE, 200, [("content-type", "image/jpeg")], payload, Options()).notes == []
+
+
+@pytest.mark.parametrize("kind", ["video/mp4", "audio/mpeg"])
+def test_sound_and_video_are_read_only_far_enough_to_see_that_they_are_no_manifest(kind):
+    def payload():
+        yield b"\x00\x00\x00\x18ftyp"
         raise AssertionError
 
     assert extract(PAGE, 200, [("content-type", kind)], payload, Options()).notes == []
