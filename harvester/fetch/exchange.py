@@ -77,7 +77,7 @@ class Exchange:
     ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # a user name and a password
 
     request: bytes = b""  # as the server gets it, less all secrets
-    conversation: Sequence[bytes] = ()  # FTP's commands and replies, less those of the login
+    conversation: Sequence[bytes] = ()  # FTP's commands and replies, less those of a secret login
     objection: Flaw | None = None  # why the connection could carry no secret
     peer: str | None = None  # unknown through a proxy
     began: float = field(default_factory=time.time)

@@ -22,11 +22,15 @@ from harvester.urls import Url
 from harvester.urls.statuses import Status
 
 _UNKNOWN_COMMAND = ("500", "502")
+# This shows the names that begin with a dot. A server may take the option for a name, and refuse it or list nothing.
+_LIST_ALL = "LIST -a"
 _MOST_IDENTITIES = 1000
 _SAMPLE = 8192  # This many bytes of a listing show its dialect.
 _NO_PART_OF_A_PATH = re.compile(r"[\r\n\0]|(?:^|/)\.\.(?:/|$)")
 _NUMBER = re.compile(r"213 +([0-9]{1,18})\b")
 _FACTS = re.compile(r"^ ?(\S*\bunique=\S*)", re.IGNORECASE | re.MULTILINE)
+# ProFTPD gives a symbolic link's own size and mode, and only these of the folder that it leads to.
+_OF_THE_TARGET = re.compile(r"\b(?:unique|modify)=[^;]*", re.IGNORECASE)
 # FTP has one code for a wrong password and a full server, and one for a missing file and a forbidden one.
 _IS_FULL = re.compile(r"too many|maximum|(?:user|connection) limit|try (?:again )?later", re.IGNORECASE)
 _IS_FORBIDDEN = re.compile(r"(?:permission|access(?: is)?) denied|not enough privileges", re.IGNORECASE)
@@ -71,7 +75,7 @@ class _Control(ftplib.FTP):
                 self.note_if_unknown(command, refusal)
         return ""
 
-    def note_if_unknown(self, command: str, refusal: ftplib.error_perm) -> None:
+    def note_if_unknown(self, command: str, refusal: ftplib.Error) -> None:
         if str(refusal).startswith(_UNKNOWN_COMMAND):
             self.unknown.add(command)
 
@@ -122,7 +126,7 @@ class FtpConnection(RecordingConnection):
         exchange.peer = None if self._shared.proxy else self._peer
         try:
             if not is_reused:
-                self._log_in(login)
+                self._log_in(login, is_secret=exchange.ftp_login is not None)
             fetch = self._list if exchange.url.path.endswith("/") else self._retrieve
             fetch(exchange, posixpath.join(self._home, path))
         except (ftplib.error_perm, ftplib.error_temp) as refusal:
@@ -142,8 +146,9 @@ class FtpConnection(RecordingConnection):
         except (ftplib.Error, ValueError):
             raise FetchError(Status.CONNECTION_LOST, "the server's reply is not what FTP calls for") from None
         exchange.conversation = [line.encode("latin-1") for line in control.conversation]
+        exchange.on_bytes(0)  # An answer with no content is a sign of life too.
 
-    def _log_in(self, login: tuple[str, str]) -> None:
+    def _log_in(self, login: tuple[str, str], is_secret: bool) -> None:
         control = self._control
         if not "".join(login).isprintable():
             raise FetchError(Status.CONNECT_FAILED, "the login has a line break or the like in it", FailureKind.FINAL)
@@ -152,7 +157,8 @@ class FtpConnection(RecordingConnection):
                 pass
             control.login(*(part.encode().decode("latin-1") for part in login))
         finally:
-            control.conversation.clear()  # A reply may repeat the password.
+            if is_secret:
+                control.conversation.clear()  # A reply may repeat the password.
         self._login = login
         control.ask("OPTS", "UTF8 ON")  # Windows servers otherwise list a ? for each letter that their code page lacks.
         control.voidcmd("TYPE I")
@@ -184,11 +190,15 @@ class FtpConnection(RecordingConnection):
             _answer(exchange, 301, location=above).notes.append("ftp:loop")
             return
         control.voidcmd(f"CWD {path.rstrip('/') or '/'}")
-        for command in (command for command in ("MLSD", "LIST") if command not in control.unknown):
+        for command in (command for command in ("MLSD", _LIST_ALL, "LIST") if command not in control.unknown):
             try:
                 self._transfer(exchange, command)
-            except ftplib.error_perm as refusal:
+            except (ftplib.error_perm, ftplib.error_temp) as refusal:
+                if not str(refusal).startswith(("5", "450")):
+                    raise
                 control.note_if_unknown(command, refusal)
+                continue
+            if command == _LIST_ALL and not exchange.response.payload_size and not exchange.response.truncated:
                 continue
             if exchange.response.truncated or ftp_folders.is_understood(exchange.response.decoded(_SAMPLE).content):
                 break
@@ -209,7 +219,8 @@ class FtpConnection(RecordingConnection):
                 self._identities.clear()
             control, path = self._control, posixpath.join(self._home, _decoded(url_path)).rstrip("/") or "/"
             facts = _FACTS.search(control.ask("MLST", path))
-            self._identities[url_path] = facts[1] if facts else control.ask("CWD", path) and control.folder()
+            own_id = ";".join(_OF_THE_TARGET.findall(facts[1])) if facts else ""
+            self._identities[url_path] = own_id or (control.ask("CWD", path) and control.folder())
         return self._identities[url_path]
 
     def _transfer(self, exchange: Exchange, command: str, size: int | None = None, **headers: str) -> None:
@@ -258,10 +269,10 @@ def _anonymous(exchange: Exchange) -> tuple[str, str]:
 def _status_of(reply: str, is_logged_in: bool) -> int:
     if reply.startswith("421") or (not is_logged_in and _IS_FULL.search(reply)):
         return 503
-    if reply.startswith("4"):
-        return 500
-    if not is_logged_in or reply.startswith(("530", "532")):
+    if reply.startswith("53"):
         return 401
+    if reply.startswith("4") or not is_logged_in:
+        return 500
     if _IS_FORBIDDEN.search(reply):
         return 403
     return 404 if reply.startswith(("550", "553", "501")) else 500

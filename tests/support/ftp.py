@@ -96,8 +96,10 @@ class Tunnels(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, ports=()):
+        """`ports` maps a port that is asked for to the one that stands for it."""
         super().__init__(("127.0.0.1", 0), _Tunnel)
+        self.ports = dict(ports)
         self.url, self.asked = f"http://127.0.0.1:{self.server_address[1]}", []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -112,6 +114,7 @@ class _Tunnel(socketserver.StreamRequestHandler):
         while self.rfile.readline().strip():
             pass
         port = int(authority.rpartition(":")[2])
+        port = self.server.ports.get(port, port)
         with socket.create_connection(("127.0.0.1", port)) as far, contextlib.suppress(OSError):
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             other = {far: self.connection, self.connection: far}

@@ -51,7 +51,8 @@ def as_page(listing: Iterable[bytes], folder: str) -> bytes:
         if href := _link(line, folder):
             name = _readable(unquote_to_bytes(href[href.rindex("/", 0, -1) + 1 :]))
             details = _readable(line).rpartition(name.rstrip("/"))[0].strip()
-            rows.append(f'<a href="{html.escape(href)}">{html.escape(name)}</a>\t{html.escape(details)}')
+            path = urls.split(href).path  # ReplayWeb.page rewrites no link that begins with ftp://.
+            rows.append(f'<a href="{html.escape(path)}">{html.escape(name)}</a>\t{html.escape(details)}')
     return "\n".join([*rows, "</pre>"]).encode()
 
 

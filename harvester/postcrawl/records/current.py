@@ -8,12 +8,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.policy.completeness import precedence
 from harvester.policy.completeness.precedence import Contender, RecordPosition
 from harvester.reports.job import pruning
+from harvester.urls.index_keys import pywb_key
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, superseded
 from harvester_db.model import METHOD_NOTE, File, Job
@@ -23,6 +25,14 @@ from harvester_db.postcrawl import misses
 Row = Mapping[str, Any]
 
 _TO_JUDGE = ("file_id", "record_offset", "url", "status", "notes", "redirect")
+
+
+class _Beaten(NamedTuple):
+    """The offsets, by file, of the records that give way to others."""
+
+    outdone: dict[int, frozenset[int]]
+    # Replay tools disregard the scheme, and would show an FTP server's top folder in place of a site's front page.
+    shadowed: dict[int, frozenset[int]]
 
 
 class CurrentRecords:
@@ -39,16 +49,17 @@ class CurrentRecords:
 
     def withheld(self, file: File) -> frozenset[int]:
         """Return the offsets of the file's records that must not be offered."""
-        return self.superseded(file) | self._outdone.get(file.id, frozenset())
+        return self.superseded(file).union(*(places.get(file.id, ()) for places in self._beaten))
 
     def superseded(self, file: File) -> frozenset[int]:
         return self._superseded.get(file.id, frozenset())
 
     def captures(self, job: Job) -> Iterator[Row]:
         """Yield the rows of the job's current captures in stored files, even if the job has been pruned."""
+        outdone = self._beaten.outdone
         for row in self._rows(job, None):
             file_id, offset = row["file_id"], row["record_offset"]
-            if offset not in self._outdone.get(file_id, ()) and offset not in self._superseded.get(file_id, ()):
+            if offset not in outdone.get(file_id, ()) and offset not in self._superseded.get(file_id, ()):
                 yield row
 
     @cached_property
@@ -57,19 +68,26 @@ class CurrentRecords:
         return _by_file((row.file_id, row.record_offset) for row in rows)
 
     @cached_property
-    def _outdone(self) -> dict[int, frozenset[int]]:
-        """Find outdone records in two passes, so that only redirects and the URLs in question are held in memory."""
+    def _beaten(self) -> _Beaten:
+        """Find such records in two passes, so that only redirects and the URLs in question are held in memory."""
         patched, redirects = set[str](), defaultdict[str, set[str]](set)
+        by_ftp = defaultdict[str, list[RecordPosition]](list)  # by index key
         for job in self.jobs:
             for contender in self._contenders(job):
                 if job.patch_of:
                     patched.add(contender.url)
                 if contender.redirect:
                     redirects[contender.url].add(contender.redirect)
-        if not (needed := precedence.needed_to_judge(patched, redirects)):
-            return {}
-        contenders = (found for job in self.jobs for found in self._contenders(job) if found.url in needed)
-        return _by_file(precedence.outdone(contenders))
+                if contender.url.startswith(urls.FTP):
+                    by_ftp[pywb_key(contender.url)].append(contender.place)
+        needed = precedence.needed_to_judge(patched, redirects)
+        contenders, shadowed = list[Contender](), list[RecordPosition]()
+        for found in (found for job in self.jobs for found in self._contenders(job)) if needed or by_ftp else ():
+            if found.url in needed:
+                contenders.append(found)
+            if by_ftp and found.status < 400 and found.url.startswith(urls.WEB_SCHEMES):
+                shadowed += by_ftp.pop(pywb_key(found.url), ())
+        return _Beaten(_by_file(precedence.outdone(contenders)), _by_file(shadowed))
 
     def _contenders(self, job: Job) -> Iterator[Contender]:
         for row in self._rows(job, _TO_JUDGE):

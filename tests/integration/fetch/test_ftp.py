@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harvester.errors import InputError
 from tests.support.archive import sha1
 from tests.support.ftp import Tunnels, sending
 from tests.support.web import links
@@ -141,9 +142,19 @@ def test_symbolic_links_are_followed_until_they_loop(crawl, serve_ftp, options):
     assert sorted(files_of(crawl)) == ["a/1", "a/to-b/2", "a/to-b/latest", "b/2", "b/latest", "b/to-a/1"]
 
 
-def test_a_listing_in_an_unknown_dialect_gives_way_to_bare_names(crawl, serve_ftp):
-    crawl(serve_ftp(THREE, lacks=["MLSD"], answers={"LIST": sending(b"A.;1  1/3  5-MAR-1993 18:09\r\n")}).url)
+@pytest.mark.parametrize(
+    "answers",
+    [{"LIST": sending(b"A.;1  1/3  5-MAR-1993 18:09\r\n")}, {"LIST -a": sending(b"")}, {"LIST -a": "450 No -a here"}],
+)
+def test_a_listing_that_is_of_no_use_gives_way_to_a_plainer_one(crawl, serve_ftp, answers):
+    crawl(serve_ftp(THREE, lacks=["MLSD"], answers=answers).url)
     assert files_of(crawl) == THREE
+
+
+def test_a_server_that_answers_without_content_is_no_stall(crawl, serve_ftp):
+    ftp = serve_ftp({}, answers={"SIZE": lambda session: time.sleep(0.15)})
+    crawl(*(f"{ftp.url}/{number}" for number in range(16)), settings={"limits.stall": 1})
+    assert [crawl.logged(f"/{number}")[1] for number in range(16)] == 16 * ["404"]
 
 
 @pytest.mark.parametrize(
@@ -231,3 +242,15 @@ def test_a_second_crawl_stores_only_what_has_changed(crawl, serve_ftp, is_condit
     kinds = {record.url.rpartition("/")[2]: record.type for record in crawl.captures}
     assert kinds == {"same.html": "revisit", "hidden": "revisit", "changed": "resource"}
     assert ftp.sent("RETR").count("/same.html") == (1 if is_conditional else 2)
+
+
+def test_a_login_has_only_a_user_and_a_password(crawl):
+    with pytest.raises(InputError, match="only a user and a password"):
+        crawl("ftp://a.test/", settings={"logins": [{"host": "ftp://a.test", "page": "http://a.test/in"}]})
+
+
+def test_a_page_is_never_the_revisit_of_a_file_from_ftp(crawl, serve, serve_ftp):
+    ftp, web = serve_ftp({"a": b"one", "b": b"two"}), serve({"/a": "one", "/b": "two"})
+    crawl(f"{ftp.url}/a", f"{web.url}/b")
+    crawl(f"{web.url}/a", f"{ftp.url}/b", settings={"dedup.match": "digest"})
+    assert (crawl.capture(f"{web.url}/a").type, crawl.capture(f"{ftp.url}/b").type) == ("response", "revisit")

@@ -441,3 +441,14 @@ def test_the_chain_writer_writes_the_records_that_it_has_builders_for(saved):
 def test_a_bad_proxy_is_named_by_its_line(saved):
     with pytest.raises(InputError, match=r"line \d+: http.proxy"):
         load.load(saved(beans(bean("FetchHTTP", httpProxyHost="a b"))))
+
+
+@pytest.mark.parametrize("fetchers", [["FetchHTTP"], ["FetchHTTP", "FetchFTP"]])
+def test_ftp_is_fetched_only_with_its_fetcher_and_never_with_a_password_for_all(crawl, serve_ftp, tmp_path, fetchers):
+    ftp = serve_ftp({"a": b"1"})
+    (template := tmp_path / "order.xml").write_text(
+        order(table("fetch-processors", *(obj(kind, username="ann", password="s3cret") for kind in fetchers)))
+    )
+    crawl(ftp.url, template=template)
+    assert crawl.captured == ([f"{ftp.url}/", f"{ftp.url}/a"] if "FetchFTP" in fetchers else [])
+    assert ftp.sent("USER") in ([], ["anonymous"])

@@ -173,6 +173,12 @@ def test_a_harvests_settings_change_only_what_is_changed(curator):
     assert "holds passwords" in curator.fails("/harvests/h/settings", delay="1")
 
 
+def test_an_ftp_server_can_be_a_seed(curator):
+    curator.does("/new", do="test", name="h", seeds="ftp://a.test/pub/")
+    assert "1 seed added" in curator.does("/jobs/1/seeds", text="ftp://b.test/")
+    assert curator.ask("GET /jobs/1")["pending"] == 2
+
+
 def test_a_job_is_steered(curator, console):
     def job(key):
         return curator.ask("GET /jobs/1")[key]

@@ -253,3 +253,17 @@ def test_the_short_cut_agrees_with_the_parser(scheme, host, path):
     for text in (scheme + host + path, f"{scheme}{host}/{path}"):
         if seed := addresses.ordinary(text):
             assert addresses.read(text) == [seed]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("FTP://F.test:21/pub/a%20b.txt", "ftp://f.test/pub/a b.txt", '"ftp://f.test/pub/a b.txt"'),
+        *("ftp:/f.test/pub/a%20b.txt", "[Data](ftp://f.test/pub/a%20b.txt)", "ftp://ann:s3cret@f.test/pub/a%20b.txt"),
+    ],
+)
+def test_spellings_of_an_ftp_seed(line):
+    result = load(f"{line}\n{A},ftp://g.test\n-ftp://f.test/pub/old/")
+    assert result.seeds == [Seed(url, False) for url in ("ftp://f.test/pub/a%20b.txt", A, "ftp://g.test/")]
+    assert (result.bad_rows, result.prefixes) == ([], ["-http://(test,f,)/pub/old/"])
+    assert "s3cret" not in repr(result)

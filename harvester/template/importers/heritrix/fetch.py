@@ -87,7 +87,7 @@ def _read_ftp(profile: Profile, draft: Draft) -> None:
         return
     draft.applied(fetcher, "ftp:// URLs are fetched")
     user = fetcher.get("username")
-    is_anonymous = draft.value(user, text, "anonymous", "logins").lower() in ("anonymous", "ftp")
+    is_anonymous = not user or user.text.strip().lower() in ("anonymous", "ftp")
     for setting in filter(None, (user, fetcher.get("password"))):
         if is_anonymous:
             draft.irrelevant(setting, "an FTP login is anonymous unless logins names the server")
