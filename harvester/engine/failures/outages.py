@@ -15,6 +15,7 @@ from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.requester import CRAWLER
 from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkQueue
+from harvester.extract import MANIFEST
 from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.formatting import iso_time, one_line, readable_time
 from harvester.policy.failures import answers, outages
@@ -71,6 +72,9 @@ def describe_answer(uri: CrawlUrl) -> None:
         return
     if uri.content.status < 400 and "resumptionToken=" in uri.url.target:
         return  # The token of an OAI-PMH list expires, and some repositories move on each time that it is used.
+    is_good_segment = uri.item.is_segment and uri.content.status == 200 and not responses.is_page(uri.content)
+    if MANIFEST in result.notes or (is_good_segment and health.pages):
+        return  # A stream is asked for once. Only on a server that has no pages must a segment serve as a witness.
     is_challenge = CHALLENGE_NOTE in result.notes
     result.answer = responses.answer_of(uri.item, uri.content, result.links, is_challenge, health.needs_gist)
     result.is_doubtful = health.is_doubtful(result.answer)

@@ -22,7 +22,7 @@ from harvester.policy.scope import renditions
 from harvester.policy.scope.renditions import Rendition, ReplayLimits
 from harvester_db.model import PartKind
 
-_ELEMENTS_PER_LINK = 5  # A manifest may list the segments of every rendition.
+_ITEMS_PER_LINK = 15  # These are elements and attributes. A manifest may list the segments of every rendition.
 _LIVE_WINDOW = 3600.0  # seconds that are taken of a live stream that does not say how much it keeps
 _SLACK = 1e-6  # of a segment, so that an error in rounding does not add one
 _FOR_SEEKING = "http://dashif.org/guidelines/trickmode"
@@ -95,12 +95,12 @@ def narrowed(content: bytes, limits: ReplayLimits) -> bytes:
 
 def _root(body: Body) -> _Element:
     children: dict[elements.StreamedElement, dict[str, list[_Element]]] = {}
-    root = _Element({}, "", {})
-    for count, streamed in enumerate(elements.read(body)):
-        if count > _ELEMENTS_PER_LINK * max(body.options.max_links, 1000):
-            raise LimitReached("count")
+    root, room = _Element({}, "", {}), _ITEMS_PER_LINK * max(body.options.max_links, 1000)
+    for streamed in elements.read(body):
         text = streamed.text if streamed.name == "baseurl" else ""
         element = _Element(streamed.attributes, text, children.pop(streamed, {}))
+        if (room := room - 1 - len(element.attributes)) < 0:
+            raise LimitReached("count")
         children.setdefault(streamed.parent, {}).setdefault(streamed.name, []).append(element)
         root = element if streamed.name == "mpd" else root
     return root

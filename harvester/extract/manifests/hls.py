@@ -5,6 +5,7 @@ The package m3u8 gives up a whole playlist for one malformed date or number, and
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from harvester_db.model import PartKind
 
 _VARIANT = "#EXT-X-STREAM-INF"
 _MOST_ALTERNATIVES = 10_000  # variants, tracks or variables
+_MOST_ATTRIBUTES = 40
 _LONGEST_LINE = 1_000_000
 _ATTRIBUTE = re.compile(r'([\w-]++)\s*+(?:=\s*+(?:"([^"]*+)"|([^,]*+)))?')
 _DURATION = re.compile(r"\s*([\d.]*)")
@@ -175,7 +177,8 @@ def _lines(body: Body) -> Iterator[str]:
 
 
 def _attributes(text: str) -> dict[str, str]:
-    return {name: quoted or bare.strip() for name, quoted, bare in _ATTRIBUTE.findall(text)}
+    found = itertools.islice(_ATTRIBUTE.finditer(text), _MOST_ATTRIBUTES)
+    return {attribute[1]: attribute[2] or (attribute[3] or "").strip() for attribute in found}
 
 
 def _group(variants: Iterable[dict[str, str]]) -> list[Rendition]:

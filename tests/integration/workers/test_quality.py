@@ -1,7 +1,8 @@
 import json
 
 from tests.support.crawling import wait_for_more, wait_until
-from tests.support.web import links, prose
+from tests.support.sites.streams import HLS, playlist
+from tests.support.web import Reply, links, prose
 
 PAGES = [f"/{number}" for number in range(60)]
 
@@ -47,3 +48,20 @@ def test_a_complaint_reaches_every_worker_and_the_job_is_patched_and_handed_over
     assert fleet.json("qa", "accept", jobs[0])["state"] == "accepted"
     wait_until(lambda: len(receiver.hits) == 5)
     assert len(json.loads(receiver.hits[-1].body)["data"]["files"]) >= 5
+
+
+def test_of_two_streams_the_one_that_fits_is_fetched_in_order_and_a_patch_fetches_the_other(fleet, serve):
+    names = {film: [f"http://cdn.test/{film}/{number}.ts" for number in range(10)] for film in "ab"}
+    site = {f"/{film}.m3u8": Reply(playlist(names[film], 0.1), kind=HLS) for film in "ab"}
+    site |= {url: Reply(url, kind="video/mp2t") for url in names["a"] + names["b"]}
+    web = serve(site | {"/": '<video src="/a.m3u8"></video><video src="/b.m3u8"></video>'})
+    fleet.start("scheduler")
+    fleet.worker()
+    job = fleet.submit(web, "http://a.test/", "--set", "quota.domain.objects=15")
+    wait_until(lambda: fleet.job(job).closed)
+    assert [url for url in web.pages if url.endswith(".ts")] == names["a"]
+    assert "0 of 10 segments" in fleet.json("explain", "http://a.test/b.m3u8")[0]["why"]
+    fleet.json("qa", "patch", job, "--wait")
+    assert [url for url in web.pages if url.endswith(".ts")] == names["a"] + names["b"]
+    [seed] = fleet.json("qa", "show", job)["seeds"]
+    assert (seed["captured_segments"], seed["segments"]) == (20, 20)

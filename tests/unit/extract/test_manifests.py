@@ -222,7 +222,7 @@ def test_each_adaptation_set_of_each_period_gives_one_representation():
         (mpd(period(timeline('<S d="1" r="999999999999999"/>'))), "count"),
         (mpd(period(NUMBERED), 'mediaPresentationDuration="P99999999D"'), "count"),
         (mpd(period(NUMBERED), ""), "manifest"),
-        (mpd("<a/>" * 6000), "count"),
+        (mpd("<a b=1/>" * 8000), "count"),
         (mpd('<Period xlink:href="/advert"/>'), "manifest"),
     ],
     ids=range(8),

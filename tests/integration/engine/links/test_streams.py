@@ -163,6 +163,14 @@ def test_segments_that_keep_being_refused_are_not_all_asked_for(serve, crawl):
     assert ask(crawl, "qa", "show", 1)["missing"] == {"failed": 80}
 
 
+def test_a_stream_waits_out_an_outage_of_its_server(serve, crawl):
+    site, asked = film(8), itertools.count()
+    site |= {url: Reply(url, kind="video/mp2t") for url in segments(8, "720")}
+    web = serve(lambda hit: Reply(status=500) if hit.host == "cdn.test" and 4 <= next(asked) < 9 else site.get(hit.url))
+    crawl(f"{SEED}720.m3u8", via=web, settings=AT_ONCE | {"http.patience": 30})
+    assert remarks(crawl) == ["8 of 8 segments of streamed video and sound"]
+
+
 def test_drm_is_missing_even_behind_a_guess(serve, crawl):
     locked = playlist(["0.ts"], head='#EXT-X-KEY:METHOD=SAMPLE-AES,URI="skd://k",KEYFORMAT="com.apple"\n')
     web = serve({SEED: '<script>load("/api/stream.json")</script>', "/api/stream.json": Reply(locked, kind=HLS)})
@@ -179,8 +187,9 @@ def test_a_live_playlist_is_asked_for_once(serve, crawl):
             "/0.ts": Reply("G", kind="video/mp2t"),
         }
     )
-    crawl(f"{SEED}live", via=web)
-    assert [path for path in web.paths if path != "/favicon.ico"] == ["/live", "/0.ts"]
+    web.site["/"] = '<video src="/live"></video>'
+    crawl(SEED, via=web)
+    assert [hit.path for hit in web.hits if hit.path in ("/live", "/0.ts", "/1.ts")] == ["/live", "/0.ts"]
     assert "taken once, as it stood" in why(crawl, f"{SEED}live")
 
 
