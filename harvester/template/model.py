@@ -311,6 +311,7 @@ class BrowserSettings(Section):
     timeout: units.PositiveDuration
     max_time: units.PositiveDuration
     max_scrolls: units.Count
+    max_clicks: units.Count
     max_requests: units.PositiveCount
     umbra: units.Secret
     umbra_wait: units.Duration

@@ -67,7 +67,8 @@ class Driver:
                     traffic.take_reply(message)
                 else:
                     cookies = [FileCookie(*fields) for fields in message["cookies"]]
-                    tasks.create_task(Behaviour(browser, traffic, settings, self.send).run(message["url"], cookies))
+                    behaviour = Behaviour(browser, traffic, settings, self.send)
+                    tasks.create_task(behaviour.run(message["url"], cookies, message["is_signed_in"]))
 
     async def _wait_until_gone(self, browser: Browser) -> None:
         # The parent's id is watched because a fork of the crawler would keep the socket open.

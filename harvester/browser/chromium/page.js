@@ -5,6 +5,7 @@
   const MAX_HELD = 200;
   const held = [];
   const seenLinks = new Map();
+  const seenTexts = new Set();
   const steps = new WeakMap();
   let ownSteps = 0;
   let isVisible = window === top;
@@ -24,7 +25,12 @@
   addEventListener("DOMContentLoaded", () => walk(stay).forEach(holdForms), true);
   if (window === top) {
     window.navigation?.addEventListener("navigate", (event) => {
-      if (event.destination.sameDocument) return;
+      if (event.destination.sameDocument) {
+        // A route that a script pushes is a page that a reader can bookmark.
+        const isRoute = event.navigationType === "push" && !event.hashChange;
+        if (isRoute && held.length < MAX_HELD) held.push(event.destination.url);
+        return;
+      }
       event.preventDefault();
       const isForm = event.formData || event.sourceElement?.closest("form") && !event.sourceElement.href;
       if (!isForm && held.length < MAX_HELD) held.push(event.destination.url);
@@ -40,8 +46,8 @@
   Object.defineProperty(Navigator.prototype, "onLine", { get: () => true });
 
   // Calls `visit` with each element, in open shadow roots too, and returns those roots.
-  function walk(visit) {
-    const roots = [document];
+  function walk(visit, box = document) {
+    const roots = box.shadowRoot ? [box, box.shadowRoot] : [box];
     for (let at = 0; at < roots.length; at++) {
       for (const element of roots[at].querySelectorAll("*")) {
         if (element.shadowRoot) roots.push(element.shadowRoot);
@@ -52,7 +58,27 @@
   }
 
   function linkOf(element) {
-    return element.localName === "a" ? element.getAttribute("href") : null;
+    if (element.localName === "a") return element.getAttribute("href");
+    const isMedia = element.localName === "img" || element.localName === "source";
+    return isMedia ? element.getAttribute("srcset") || element.getAttribute("src") : null;
+  }
+
+  // Long lists drop the rows that have left the screen, and tabs and carousels drop what is no longer shown.
+  function keepLink(element) {
+    const link = linkOf(element);
+    if (!link || link.startsWith("data:") || seenLinks.has(link) || seenLinks.size >= MAX_LINKS) return;
+    seenLinks.set(link, (element.localName === "a" ? element.cloneNode(false) : element).outerHTML);
+  }
+
+  // Returns a number that grows whenever the frame shows a link, a picture or a text that it has not shown before.
+  function remember() {
+    walk((element) => {
+      keepLink(element);
+      const text = element.firstChild?.nodeType === Node.TEXT_NODE ? element.firstChild.data : "";
+      const shown = element.style?.backgroundImage || text.replace(/\d+:\d[\d:]*/g, ""); // A clock shows nothing new.
+      if (seenTexts.size < MAX_LINKS) seenTexts.add(shown.slice(0, 200));
+    });
+    return seenLinks.size + seenTexts.size;
   }
 
   function advance(box, width, height) {
@@ -79,11 +105,7 @@
     if (!isVisible) return 0;
     let hasMoved = false;
     walk((element) => {
-      // Long lists drop the rows that have left the screen.
-      const link = linkOf(element);
-      if (link && !seenLinks.has(link) && seenLinks.size < MAX_LINKS) {
-        seenLinks.set(link, element.cloneNode(false).outerHTML);
-      }
+      keepLink(element);
       if (advanceBox(element)) {
         steps.set(element, (steps.get(element) || 0) + 1);
         hasMoved = true;
@@ -105,5 +127,5 @@
     return [url, source, document.characterSet, html.slice(0, limit + 1), held.splice(0)];
   }
 
-  Object.defineProperty(window, "__harvester", { value: Object.freeze({ scroll, serialise }) });
+  Object.defineProperty(window, "__harvester", { value: Object.freeze({ walk, remember, scroll, serialise }) });
 })();

@@ -44,7 +44,9 @@ class Browser:
         while self._idle:
             self._idle.pop().stop()
 
-    def render(self, url: str, answer: Responder, cookies: Sequence[FileCookie] = ()) -> Rendered:
+    def render(
+        self, url: str, answer: Responder, cookies: Sequence[FileCookie] = (), is_signed_in: bool = False
+    ) -> Rendered:
         """Return what the page yielded, however it ended. Raises HarvesterError if Chromium cannot be started.
 
         `answer` is called in a new greenlet for each request, and refuses it by returning None. Whatever it raises
@@ -59,7 +61,7 @@ class Browser:
                 render, is_new = _Render(process, self._settings, answer), not process.pages
                 try:
                     process.pages += 1
-                    render.run(href, cookies)
+                    render.run(href, cookies, is_signed_in)
                 finally:
                     if render.is_clean and process.pages < self._settings.recycle_after and not self._is_closed:
                         self._idle.append(process)
@@ -83,8 +85,8 @@ class _Render:
         self._room = MAX_TOTAL_SIZE
         self._robots: dict[str, tuple[str, ...]] = {}
 
-    def run(self, url: str, cookies: Sequence[FileCookie]) -> None:
-        self._greenlets.spawn(self._listen, url, cookies)
+    def run(self, url: str, cookies: Sequence[FileCookie], is_signed_in: bool) -> None:
+        self._greenlets.spawn(self._listen, url, cookies, is_signed_in)
         try:
             self._ending.wait(self._settings.max_time + _GRACE)
         finally:
@@ -95,9 +97,9 @@ class _Render:
             self.rendered.note("browser:timeout")
         self.rendered.documents = list(dict.fromkeys(self._documents.values()))
 
-    def _listen(self, url: str, cookies: Sequence[FileCookie]) -> None:
+    def _listen(self, url: str, cookies: Sequence[FileCookie], is_signed_in: bool) -> None:
         try:
-            self._process.send("render", url=url, cookies=list(cookies))
+            self._process.send("render", url=url, cookies=list(cookies), is_signed_in=is_signed_in)
             while (message := self._process.receive())["is"] != "done":
                 self._take(message)
         except Gone:
@@ -127,6 +129,8 @@ class _Render:
                 rendered.screenshot = message["block"]
             case "cookies":
                 rendered.cookies = [FileCookie(*fields) for fields in message["cookies"]]
+            case "consented":
+                rendered.was_consent_gate = True
             case "note":
                 rendered.note(message["note"])
 

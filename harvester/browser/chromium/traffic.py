@@ -21,6 +21,7 @@ from playwright.async_api import CDPSession, Error
 from harvester import urls
 from harvester.browser.chromium.messages import Message, Send
 from harvester.browser.chromium.values import ChromiumSettings
+from harvester.policy.browsing import actions
 
 MAX_UPLOAD = 4_000_000
 MAX_UPLOADS = 32_000_000  # in one load
@@ -32,6 +33,7 @@ _SAME_PATH = 20
 _BYTES_A_SECOND = 500_000
 _BURST = 0.15
 _SCRIPTED = ("XHR", "Fetch", "EventSource")
+_ACTION_REFUSED = "browser:action-refused"
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Load:
 
     main_frame: str
     has_begun: bool = False
+    caution: actions.Caution = actions.Caution.NONE
     count: int = 0
     uploaded: int = 0
     held: set[str] = field(default_factory=set)
@@ -70,6 +73,11 @@ class Load:
     def _expect(self, more: int) -> None:
         self._spent, self.last_active = self.clock, time.monotonic()
         self.awaited += more
+
+    def await_one_more(self) -> None:
+        """A list that is loaded click by click asks for the same path each time, and that is not polling."""
+        for key, count in self.repeats.items():
+            self.repeats[key] = min(count, (_SAME_PATH if isinstance(key, str) else _SAME_REQUEST) - 1)
 
     def is_polling(self, event: Message) -> bool:
         request = event["request"]
@@ -102,7 +110,11 @@ class Traffic:
 
     def hold(self, url: str) -> None:
         """Report where the page was kept from going."""
-        if self.load and url.startswith(urls.WEB_SCHEMES) and len(self.load.held) < MAX_HELD:
+        if not (self.load and url.startswith(urls.WEB_SCHEMES) and len(self.load.held) < MAX_HELD):
+            return
+        if actions.is_refused(self.load.caution, "GET", url):
+            self._send("note", note=_ACTION_REFUSED)
+        else:
             self.load.held.add(url)
             self._send("held", url=url)
 
@@ -132,6 +144,9 @@ class Traffic:
             return await self._refuse(event, "browser:request-limit")
         if body is None or len(body) > min(MAX_UPLOAD, MAX_UPLOADS - load.uploaded):
             return await self._refuse(event, "browser:upload-refused")
+        can_act = event["resourceType"] in _SCRIPTED or request["method"] != "GET"
+        if can_act and actions.is_refused(load.caution, request["method"], request["url"], body):
+            return await self._refuse(event, _ACTION_REFUSED)
         load.uploaded += len(body)
         waiting = contextlib.nullcontext if load.is_polling(event) else load.waiting
         with waiting():

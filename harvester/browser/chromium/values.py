@@ -31,6 +31,7 @@ class ChromiumSettings:
     timeout: float = 30.0  # for each load, less the time for which the page waits for answers
     max_time: float = 600.0  # for the whole page, waits included
     max_scrolls: int = 60  # steps of one screen, in each load
+    max_clicks: int = 200  # in each load
     max_requests: int = 1000  # in each load
     max_size: int = 16_000_000  # of a reply, decoded
 
@@ -71,6 +72,7 @@ class Rendered:
     held: list[str] = field(default_factory=list)  # where the page tried to go, or to open a window
     screenshot: bytes | None = None  # PNG
     cookies: list[FileCookie] = field(default_factory=list)  # set by script
+    was_consent_gate: bool = False  # The server has heard of the consent, and may now send another page.
     notes: list[str] = field(default_factory=list)  # crawl log annotations
 
     def note(self, note: str) -> None:

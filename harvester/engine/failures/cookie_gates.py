@@ -76,7 +76,7 @@ def _page_let_in(uri: CrawlUrl) -> str | None:
         has_cookie = exchange.response.header("set-cookie") or Trail(uri.pending.trail).has_set_cookie
         return came_back if has_cookie or cookie_domain.gate_passed_at else None
     leads_on = bool(targets) or all(link.hop != hops.LINK or link.url in trail for link in links)
-    if not (leads_on and _sets_new_cookie(exchange)):
+    if not (uri.was_consent_gate or (leads_on and _sets_new_cookie(exchange))):
         return None
     # The gate leads somewhere else, such as to the front page, so only asking again can tell that it was one.
     steps = list(zip(trail, [*trail[1:], uri.pending.url], strict=True))

@@ -77,8 +77,10 @@ class Chromium(Renderer):
         page = _Page(self._subrequests, uri)
         rendered = self._rendered(item, page)
         # A script that sets a cookie and reloads is a gate, and the page is behind it.
-        if self._keep_cookies(uri, rendered) and item.url.href in rendered.held and not item.pending.tries:
+        is_gate = self._keep_cookies(uri, rendered) and item.url.href in rendered.held
+        if (is_gate or rendered.was_consent_gate) and not item.pending.tries:
             return False
+        uri.was_consent_gate = rendered.was_consent_gate
         found = in_thread(rendered.links, self._crawler.context.extraction(item.template))
         known = {(link.url, link.hop) for link in result.links}
         new = {(link.url, link.hop): link for link in (*page.embeds.values(), *found.links)}
@@ -96,14 +98,16 @@ class Chromium(Renderer):
         return True
 
     def _rendered(self, item: WorkItem, page: _Page) -> Rendered:
-        domain = item.host.cookie_domain
-        has_login = domain.name in self._crawler.context.logged_in
+        context, domain = self._crawler.context, item.host.cookie_domain
+        has_login = domain.name in context.logged_in
+        # Any page may have a frame of a site that the job is signed in to.
+        is_signed_in = bool(context.logged_in) or context.secret_headers.are_set
         # The jar does not know which of a login's cookies are HttpOnly, and a script must not get at those.
         cookies = domain.cookies.listed() if domain.cookies and not has_login else []
 
         def render() -> Rendered | Exception:
             try:
-                return self._browser.render(item.url.href, page.answer, cookies)
+                return self._browser.render(item.url.href, page.answer, cookies, is_signed_in)
             except Exception as error:  # gevent would print an error that escaped.
                 is_of_browser = type(error) is HarvesterError and not page.has_asked
                 return fetcher.PauseJob(f"on {socket.gethostname()}, {error}") if is_of_browser else error

@@ -43,6 +43,7 @@ class CrawlUrl:
     found: Found
     counted: tuple[int, int] | None = None  # the status and size with which it was counted against the quotas
     found_by_browser: Collection[str] = ()
+    was_consent_gate: bool = False
     unjudged: Sequence[Link] | None = None  # If it is None, all of the result's links are yet to be judged.
     has_met_outage = False
 

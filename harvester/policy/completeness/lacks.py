@@ -69,6 +69,7 @@ _NOTES = {
     "browser:crashed": Cause.LINKS_UNREAD,
     "browser:not-loaded": Cause.LINKS_UNREAD,
     "browser:job-ended": Cause.LINKS_UNREAD,
+    "browser:click-limit": Cause.LINKS_UNREAD,
 }
 # A capture whose notes hold none of these, and whose status is below 400, lacks nothing.
 TELLING_NOTES = (CHALLENGE_NOTE, LOGIN_FAILED_NOTE, _NEEDS_BROWSER, *_NOTES)

@@ -219,6 +219,20 @@ def test_a_hung_page_falls_back_to_plain_extraction_and_a_cookie_gate_is_passed(
     assert not below(os.getpid())
 
 
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_the_page_behind_a_consent_form_is_the_one_that_stands(crawl, serve, is_elsewhere):
+    wall = "<p>We use cookies.<form method=post action=/agree><button>Accept all</button></form>"
+    shut = redirect("/wall") if is_elsewhere else Reply(wall)
+    web = serve({
+        "/": lambda hit: Reply(f"{prose(1)}<a href=/story></a>") if "cookie" in hit.headers else shut,
+        "/wall": Reply(wall),
+        "/agree": Reply(status=303, headers={"Location": "/", "Set-Cookie": "consent=all; HttpOnly"}),
+    })  # fmt: skip
+    crawl(f"{A}/", via=web, settings=BRISK)
+    assert crawl.logged(f"{A}/")[1] == "200"
+    assert asked(web)[f"{A}/story"] == asked(web)[f"{A}/agree"] == 1
+
+
 def test_at_its_time_limit_a_job_keeps_the_page_that_it_was_rendering(crawl, serve):
     web = serve({"/": "<script src=/slow></script>", "/slow": data(wait=30)})
     assert crawl(A, via=web, settings=BRISK | {"limits.time": 2}).reason == "time-limit"

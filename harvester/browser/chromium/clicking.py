@@ -1,0 +1,168 @@
+"""Clicks as a reader would, to see all of a page: consent banners, "load more", tabs, folds, slides and players."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+from collections import Counter
+from typing import Any, NamedTuple
+
+from playwright.async_api import Frame
+
+from harvester.browser.chromium.frames import Frames
+from harvester.browser.chromium.messages import Send
+from harvester.browser.chromium.values import ChromiumSettings
+from harvester.policy.browsing.actions import Caution
+from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for
+
+_TICK = 0.04
+_SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
+# This many clicks in a row may bring nothing before a control is left. A carousel loads a few slides ahead.
+_PATIENCE = {Purpose.MORE: 1, Purpose.SLIDE: 4}
+_MAX_CONSENTS = 4
+
+
+class _Target(NamedTuple):
+    frame: Frame
+    number: int
+
+
+class Clicker:
+    """Clicks in one load of a page, within its limits, and counts the clicks by purpose."""
+
+    def __init__(self, frames: Frames, settings: ChromiumSettings, is_signed_in: bool, send: Send) -> None:
+        self.clicks = Counter[Purpose]()
+        self.has_sent_consent = False  # The page must then be loaded again, as it would have been for a reader.
+        self._frames, self._load, self._settings, self._send = frames, frames.load, settings, send
+        self._is_signed_in = is_signed_in
+        self._clicked: set[_Target] = set()
+        self._in_vain = Counter[_Target]()
+
+    async def accept_consent(self) -> bool:
+        """Accept each banner, and any that then takes its place. Return whether there was one."""
+        before = self.clicks[Purpose.CONSENT]
+        while self.clicks[Purpose.CONSENT] < min(_MAX_CONSENTS, self._settings.max_clicks):
+            if not (target := await self._consent_button()):
+                break
+            caution, self._load.caution = self._load.caution, Caution.NO_ACTIONS
+            await self._click(target, Purpose.CONSENT)
+            await self._frames.settle()
+            if await self._frames.evaluate(target.frame, f"__controls.sendConsent({target.number})"):
+                self.has_sent_consent = True
+                await self._frames.settle()
+            self._load.caution = caution
+        return self.clicks[Purpose.CONSENT] > before
+
+    async def open_everything(self, purposes: set[Purpose]) -> bool:
+        """Click in rounds, for as long as that shows something new. Return whether anything was clicked."""
+        before = self.clicks.total()
+        # Guesses come last, since the page may send only GET requests after one.
+        for with_guesses in (False, True):
+            while await self._round(purposes, with_guesses):
+                pass
+        if Purpose.PLAY in purposes and self._has_room():
+            started = [await self._frames.evaluate(frame, "__controls.play()") for frame in self._frames.live()]
+            if count := sum(number for number in started if isinstance(number, int)):
+                self.clicks[Purpose.PLAY] += count
+                await self._frames.settle()
+        return self.clicks.total() > before
+
+    async def _round(self, purposes: set[Purpose], with_guesses: bool) -> bool:
+        chosen = [
+            (target, click)
+            for target, click in await self._clicks_left()
+            if click.purpose in purposes and (with_guesses or not click.is_guess)
+        ]
+        if not chosen:
+            return False
+        seen = await self._seen()
+        for target, click in chosen:
+            if not self._has_room():
+                if self._settings.max_clicks:
+                    self._send("note", note="browser:click-limit")
+                return False
+            await self._use(target, click)
+        after_clicks = await self._seen()
+        await self._frames.settle()
+        if (at_rest := await self._seen()) != after_clicks:
+            self._in_vain.clear()  # Some click was only slow to take effect.
+        return at_rest != seen
+
+    async def _use(self, target: _Target, click: Click) -> None:
+        """Click a control once, or again and again if it steps through something."""
+        caution = Caution.ONLY_GET if click.is_guess or self._is_signed_in else Caution.NO_ACTIONS
+        self._load.caution = max(self._load.caution, caution)
+        patience = _PATIENCE.get(click.purpose, 0)
+        seen = await self._seen() if patience else None
+        while await self._click(target, click.purpose):
+            # A tab must be open when its content comes, but one that asks for none need not be waited for.
+            await self._await_effect(seen, self._settings.quiet if patience else 0)
+            if not patience:
+                return
+            before, seen = seen, await self._seen()
+            self._in_vain[target] = self._in_vain[target] + 1 if seen == before else 0
+            # The label may have turned into "show less" or worse, so the control is judged again.
+            if not self._has_room() or (target, click) not in await self._clicks_left(target):
+                return
+
+    async def _click(self, target: _Target, purpose: Purpose) -> bool:
+        self._clicked.add(target)
+        self._load.await_one_more()
+        arguments = json.dumps([target.number, purpose == Purpose.CONSENT])
+        # The answer is None if the click has removed its own frame.
+        if await self._frames.evaluate(target.frame, f"__controls.click({arguments})") is False:
+            return False
+        self.clicks[purpose] += 1
+        return True
+
+    async def _await_effect(self, seen: object, longest: float) -> None:
+        """Wait for the click's requests, and up to `longest` more for the page to change."""
+        load, began = self._load, time.monotonic()
+        give_up = load.clock + self._settings.timeout / 6
+        while load.clock < give_up:
+            await asyncio.sleep(_TICK)
+            idle = min(load.idle, time.monotonic() - began)
+            if idle >= _TICK and (idle >= longest or await self._seen() != seen):
+                return
+
+    async def _seen(self) -> int:
+        """Count the different things that the page has shown so far."""
+        counts = [await self._frames.evaluate(frame, "__harvester.remember()") for frame in self._frames.live()]
+        return sum(count for count in counts if isinstance(count, int))
+
+    def _has_room(self) -> bool:
+        settings = self._settings
+        return self.clicks.total() < settings.max_clicks and self._load.clock < settings.timeout * _SHARE_OF_TIMEOUT
+
+    async def _clicks_left(self, only: _Target | None = None) -> list[tuple[_Target, Click]]:
+        found = []
+        script = f"__controls.controls({only.number if only else ''})"
+        for frame in [only.frame] if only else self._frames.live():
+            for target, control in _controls(frame, await self._frames.evaluate(frame, script)).items():
+                click = click_for(control, self._is_signed_in)
+                if click and (target not in self._clicked or self._in_vain[target] < _PATIENCE.get(click.purpose, 0)):
+                    found.append((target, click))
+        return found
+
+    async def _consent_button(self) -> _Target | None:
+        for frame in self._frames.live():
+            banners = await self._frames.evaluate(frame, "__controls.banners()")
+            for banner in banners if isinstance(banners, list) else ():
+                match banner:
+                    case [str(text), bool(is_whole_page), described]:
+                        targets = {control: target for target, control in _controls(frame, described).items()}
+                        control = accepting(Banner(text, is_whole_page), targets)
+                        if control and targets[control] not in self._clicked:
+                            return targets[control]
+        return None
+
+
+def _controls(frame: Frame, described: Any) -> dict[_Target, Control]:
+    """Read a frame's answer, which its own scripts may have spoilt."""
+    found = {}
+    for entry in described if isinstance(described, list) else ():
+        match entry:
+            case [int(number), [str(label), str(names), str(role), str(place), str(link), submits, has_fields]]:
+                found[_Target(frame, number)] = Control(label, names, role, place, link, submits, has_fields)
+    return found

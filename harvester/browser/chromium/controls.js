@@ -1,0 +1,217 @@
+// Describes a frame's controls, and clicks those that the driver chooses. It runs after page.js.
+(() => {
+  const { walk, remember } = __harvester;
+  const MAX_CONTROLS = 1000;
+  const MAX_BANNER = 6000; // characters
+  const CLICKABLE = `button, summary, input[type=button], input[type=submit], a:not([href]), a[href="#"],
+    a[href^="javascript:" i], [role=button], [role=tab], [aria-expanded], [data-toggle], [data-bs-toggle],
+    [class*=more i]`;
+  const FIELDS = "textarea, input:not([type=hidden], [type=checkbox], [type=radio], [type=submit], [type=button])";
+  const numbers = new WeakMap();
+  const listeners = new WeakSet();
+  const elements = [];
+  let isClicking = false;
+
+  // Nothing else shows that a plain element takes clicks.
+  const listen = EventTarget.prototype.addEventListener;
+  EventTarget.prototype.addEventListener = function (type) {
+    if (type === "click" && this instanceof Element) listeners.add(this);
+    return listen.apply(this, arguments);
+  };
+  // A page may send a form by script when it hears of a submission, so it hears of none that a click has caused.
+  listen.call(window, "submit", (event) => isClicking && event.stopImmediatePropagation(), true);
+
+  const parentOf = (element) => element.parentElement || element.getRootNode().host;
+  const attribute = (element, name) => element.getAttribute(name) || "";
+  const namesOf = (element) => `${attribute(element, "id")} ${attribute(element, "class")}`;
+  const isShown = (element) => element.checkVisibility({ visibilityProperty: true });
+  const isOff = (element) => element.matches(":disabled, [aria-disabled=true]");
+
+  function labelOf(element) {
+    const own = element.localName === "input" ? element.value : element.innerText;
+    const labels = [own, attribute(element, "aria-label"), attribute(element, "title")];
+    return (labels.find((label) => /\p{L}/u.test(label || "")) || "").trim().slice(0, 200);
+  }
+
+  function roleOf(element) {
+    const toggles = attribute(element, "data-toggle") + attribute(element, "data-bs-toggle");
+    if (element.matches("input:not([type=button], [type=submit]), select, textarea, label, [role=combobox]"))
+      return "field";
+    if (element.matches("[role=tab]") || /tab|pill/.test(toggles)) {
+      return element.matches("[aria-selected=true]") ? "switch" : "tab";
+    }
+    if (element.localName === "summary") return element.parentElement?.open ? "switch" : "fold";
+    if (element.matches("[aria-pressed], [aria-checked], [aria-expanded=true], [role=switch], [role=option]"))
+      return "switch";
+    const opens = element.matches("[aria-expanded=false], [aria-haspopup]:not([aria-haspopup=false])");
+    return opens || /collapse|dropdown/.test(toggles) ? "fold" : "";
+  }
+
+  function placeOf(element) {
+    for (let box = element, depth = 0; box && box !== document.body && depth < 5; box = parentOf(box), depth++) {
+      const names = `${namesOf(box)} ${attribute(box, "aria-roledescription")} ${box.localName}`;
+      if (/carousel|slider|slideshow|swiper|slick|splide|glide|flickity|gallery/i.test(names)) return "carousel";
+      if (/player|video|audio/i.test(names) || (depth < 2 && box.querySelector(":scope > video, :scope > audio")))
+        return "player";
+    }
+    return isAfterList(element) ? "after-list" : "";
+  }
+
+  // A lone button below three or more like items is how "load more" looks in any language.
+  function isAfterList(element) {
+    let box = element;
+    while (box.parentElement?.childElementCount === 1) box = box.parentElement;
+    if (box.nextElementSibling?.matches(CLICKABLE) || element.closest("nav, header, footer, dialog")) return false;
+    const isRun = (last) => {
+      const before = [last?.previousElementSibling, last?.previousElementSibling?.previousElementSibling];
+      const isItem = last?.matches("li, article, tr, div, a, figure") && !last.matches(CLICKABLE);
+      return isItem && before.every((other) => other?.localName === last.localName);
+    };
+    const before = box.previousElementSibling;
+    return [before, before?.lastElementChild, before?.lastElementChild?.lastElementChild].some(isRun);
+  }
+
+  function linkOf(element) {
+    const target = element.closest("a[href]")?.getAttribute("href").trim() || "#";
+    if (/^(#(?![/!])|javascript:)/i.test(target)) return "";
+    // Only the top frame is kept from leaving.
+    return window === top && /[?&/](page|paged|offset|start)[=/]\d/i.test(target) ? "next-page" : "away";
+  }
+
+  function describe(element) {
+    if (!numbers.has(element)) numbers.set(element, elements.push(element) - 1);
+    const data = Object.values(element.dataset || {}).filter((value) => value.length < 40);
+    const names = `${namesOf(element)} ${data.join(" ")} ${attribute(element, "aria-label")} ${attribute(element, "title")}`;
+    const form = element.form || element.closest("form");
+    const submits = Boolean(form) && element.type === "submit";
+    const hasFields = Boolean(form) && [].some.call(form.querySelectorAll(FIELDS), isShown);
+    const facts = [labelOf(element), names.slice(0, 500), roleOf(element), placeOf(element), linkOf(element)];
+    return [numbers.get(element), [...facts, submits, hasFields]];
+  }
+
+  function clickable(selector) {
+    const found = [];
+    walk((element) => {
+      const takesClicks = element.matches(selector) || element.onclick || listeners.has(element);
+      // A box that listens for the clicks on all that it holds is no control.
+      const isSmall = () => element.localName === "summary" || !element.querySelector("a, button, input");
+      if (takesClicks && found.length < MAX_CONTROLS && isSmall() && !isOff(element) && isShown(element))
+        found.push(element);
+    });
+    return found;
+  }
+
+  // Returns the outermost box around the element that could be a banner.
+  function bannerAround(element, known) {
+    const parent = parentOf(element);
+    if (!parent || parent === document.body) return null;
+    if (!known.has(parent)) {
+      const isNamed = /consent|cookie|gdpr/i.test(namesOf(parent));
+      const floats = parent.matches("dialog, [role$=dialog]") || /fixed|sticky/.test(getComputedStyle(parent).position);
+      const outer = bannerAround(parent, known);
+      const isBanner = (isNamed || floats) && !parent.querySelector("main, article");
+      known.set(parent, outer || (isBanner ? parent : null));
+    }
+    return known.get(parent);
+  }
+
+  function textOf(box) {
+    let text = box.innerText || "";
+    for (const root of walk(() => {}, box)) {
+      for (const child of root.children) if (isShown(child)) text += ` ${child.innerText || ""}`;
+    }
+    if (box !== document.body) {
+      // Its makers' name for it holds in every language.
+      const isNamed = /cookie/i.test(namesOf(box)) || box.querySelector("div[class*=cookie i], div[id*=cookie i]");
+      return isNamed ? `cookies ${text}` : text;
+    }
+    // Nearly every page links to a cookie policy, and is no banner for that.
+    for (const link of document.links) text = text.replace(link.innerText, "");
+    return text;
+  }
+
+  // Lists each possible banner as its text, whether it is the whole page, and its controls.
+  function banners() {
+    const known = new Map();
+    const groups = new Map();
+    const isShort = document.body && (document.body.innerText || "").length < MAX_BANNER;
+    const found = clickable(CLICKABLE);
+    walk(
+      (element) =>
+        element.matches("a[href]") && bannerAround(element, known) && isShown(element) && found.push(element),
+    );
+    for (const element of new Set(found.slice(0, MAX_CONTROLS))) {
+      const box = bannerAround(element, known) || (isShort ? document.body : null);
+      if (box) groups.set(box, [...(groups.get(box) || []), describe(element)]);
+    }
+    return [...groups].map(([box, own]) => [
+      textOf(box).slice(0, MAX_BANNER),
+      box === document.body && window === top,
+      own,
+    ]);
+  }
+
+  // The events go straight to the element, so whatever lies over it cannot get the click instead.
+  function click([number, isConsent]) {
+    const element = elements[number];
+    if (!element?.isConnected || isOff(element)) return false;
+    remember();
+    element.scrollIntoView({ block: "center", behavior: "instant" });
+    const options = {
+      bubbles: true,
+      cancelable: true,
+      composed: true,
+      view: window,
+      pointerType: "mouse",
+      isPrimary: true,
+    };
+    isClicking = !isConsent;
+    for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+      element.dispatchEvent(new PointerEvent(type, options));
+    }
+    isClicking = false;
+    return true;
+  }
+
+  // Sends what a consent button would have sent by leaving the page, if no script has dealt with it.
+  async function sendConsent(number) {
+    const element = elements[number];
+    const form = element.type === "submit" ? element.form : null;
+    if (!element.isConnected || !isShown(element) || !(form || linkOf(element))) return false;
+    const target = form ? attribute(element, "formaction") || attribute(form, "action") : element.closest("a").href;
+    const url = new URL(target, document.baseURI);
+    const options = { mode: "no-cors", credentials: "include" };
+    if (form) {
+      const fields = new URLSearchParams(new FormData(form, element));
+      if (/post/i.test(attribute(element, "formmethod") || attribute(form, "method"))) {
+        Object.assign(options, { method: "POST", body: fields });
+      } else url.search = fields;
+    }
+    fetch(url, options).catch(() => {});
+    return true;
+  }
+
+  // A player that is driven by a script loads nothing until it is told to play.
+  function play() {
+    let count = 0;
+    walk((element) => {
+      if (!(element instanceof HTMLMediaElement) || numbers.has(element) || /^https?:/.test(element.currentSrc)) return;
+      numbers.set(element, -1);
+      element.muted = true;
+      element.play().catch(() => {});
+      setTimeout(() => element.pause(), 1000);
+      count++;
+    });
+    return count;
+  }
+
+  // Lists all the controls, or the one of this number if it can still be clicked.
+  function controls(number) {
+    if (number === undefined) return clickable(`${CLICKABLE}, a[href*=page i]`).map(describe);
+    return [elements[number]].filter((element) => isShown(element) && !isOff(element)).map(describe);
+  }
+
+  Object.defineProperty(window, "__controls", {
+    value: Object.freeze({ controls, banners, click, sendConsent, play }),
+  });
+})();

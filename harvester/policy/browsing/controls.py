@@ -1,0 +1,109 @@
+"""Which of a page's controls only show more of it. Anything that is not known to do so is left alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from harvester.policy.browsing import words
+
+_LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
+
+
+class Control(NamedTuple):
+    """What a frame says about something that can be clicked. The frame may lie, so this only ever permits a click."""
+
+    label: str
+    names: str = ""  # its id, its classes, and the values of its data attributes
+    role: str = ""  # "tab", "fold" (which is closed), "switch" (which has a state to change), "field", or none
+    place: str = ""  # "carousel", "player", "after-list", or none
+    link: str = ""  # "away", "next-page" (of a list), or none
+    submits: bool = False
+    has_fields: bool = False  # It is in a form that takes typing.
+
+
+class Banner(NamedTuple):
+    """A box that lies over the page or stands in for it, and may be asking for consent."""
+
+    text: str
+    is_whole_page: bool = False
+
+
+class Purpose(StrEnum):
+    CONSENT = "consent"
+    MORE = "more"
+    TAB = "tab"
+    FOLD = "fold"
+    SLIDE = "slide"
+    PLAY = "play"
+
+
+class Click(NamedTuple):
+    purpose: Purpose
+    is_guess: bool = False  # Neither a role nor the label says what the control does.
+
+
+def click_for(control: Control, is_signed_in: bool) -> Click | None:
+    """Return why the control may be clicked, if it may. Under a login nothing is clicked on a guess."""
+    label, names = words.of_text(control.label), words.of_names(control.names)
+    if control.submits or control.role in ("switch", "field") or _acts(control, label, names):
+        return None
+    click = _recognised(control, label, names)
+    return None if click and click.is_guess and is_signed_in else click
+
+
+def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
+    """Return the control that accepts everything at no price, if the banner asks for consent and has one."""
+    text = words.of_text(banner.text)
+    if not any(word.startswith(words.COOKIES) for word in text):
+        if banner.is_whole_page or not any(word.startswith(words.PRIVACY) for word in text):
+            return None
+        controls = [control for control in controls if words.ALL.intersection(words.of_text(control.label))]
+    # "OK" is safe only where the cookies are all that it could be an answer to.
+    is_plain = not banner.is_whole_page and words.ACTIONS_IN_NAMES.isdisjoint(text)
+    ranked = [(rank, control) for control in controls if (rank := _rank_as_consent(control, is_plain))]
+    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _rank_as_consent(control: Control, may_acknowledge: bool) -> int:
+    label, names = set(words.of_text(control.label)), set(words.of_names(control.names))
+    has_price = any(sign in control.label for sign in "€$£")
+    if has_price or control.role or control.has_fields or names & words.ACTIONS_IN_NAMES:
+        return 0
+    is_named = bool(names & {"accept", "agree", "allow"}) and not names & words.NOT_ALL_IN_NAMES
+    if label <= words.ACCEPT | words.ACKNOWLEDGE | words.BESIDE_ACCEPT:
+        if label & words.ACCEPT:
+            return 4 if is_named else 3
+        if label & words.ACKNOWLEDGE and may_acknowledge and not names & words.NOT_ALL_IN_NAMES:
+            return 1
+    has_digits = any(map(str.isdigit, control.label))
+    return 2 if is_named and not has_digits and not label & words.ACTIONS else 0
+
+
+def _acts(control: Control, label: list[str], names: list[str]) -> bool:
+    is_heading = control.role == "fold" and (control.label.endswith("?") or len(label) > _LONGEST_COMMAND)
+    is_said = not words.ACTIONS.isdisjoint(label[:1] if is_heading else label)
+    return is_said or not words.ACTIONS_IN_NAMES.isdisjoint(names)
+
+
+def _recognised(control: Control, label: list[str], names: list[str]) -> Click | None:
+    is_named_more = any(name in "".join(names) for name in ("loadmore", "showmore"))
+    if control.link == "away" and not is_named_more:
+        return None  # The crawl follows it as a link.
+    if control.role in ("tab", "fold"):
+        return Click(Purpose(control.role))
+    says_next = bool(label) and label[0] in words.NEXT
+    if control.place == "carousel" and (says_next or {"next", "right"} & {*names, *label}):
+        return Click(Purpose.SLIDE)
+    if control.place == "player" and "play" in (*names, *label):
+        return Click(Purpose.PLAY, is_guess=True)
+    if len(label) > _LONGEST_COMMAND or not words.LESS.isdisjoint(label):
+        return None
+    if label and (label[0] in words.SHOW or label[0] in words.MORE or label[-1] in words.SHOW_LAST):
+        return Click(Purpose.MORE)
+    if control.has_fields:
+        return None  # "Next" there is a step towards sending it.
+    if is_named_more or (not control.link and (says_next or control.place == "after-list")):
+        return Click(Purpose.MORE, is_guess=True)
+    return None

@@ -1,0 +1,116 @@
+"""The words on buttons, in the languages of Europe. Roles and structure decide where they can; these do the rest."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+def of_text(text: str) -> list[str]:
+    """Split text into words with no case or accents, since capitals often drop their accents."""
+    bare = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    return _WORD.findall(bare.replace("ı", "i"))
+
+
+def of_names(names: str) -> list[str]:
+    """Split ids and class names, such as `loadMore` or `add-to_cart`."""
+    return of_text(_HUMP.sub(" ", names))
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(of_text(text))
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(of_text(text))
+
+
+# A consent banner has a word that begins with one of these.
+COOKIES = _stems("""
+    cookie tracking traceur kakor informasjonskaps eväste ciasteczk süti slapuk küpsis sīkdat sīkfail piškot kolačić
+    бисквитк куки çerez galetes vafrakök""")
+# Other things than banners speak of these, so the button must then accept "all".
+PRIVACY = _stems("""
+    consent privac gdpr rgpd dsgvo einwillig zustimmung datenschutz privatsphäre personenbezogen confidentialité privée
+    samtyk samtycke privatliv integritet personvern yksityisyy toestemming consens rodo prywatno soukromí adatvédel""")
+ALL = _set("""
+    all everything alle allen alles tout tous todo todas todos tutto tutti tudo alla allt kaikki wszystkie wszystko vše
+    všechny všetko všetky mindet összes toate tot όλων όλα всички все всі усі sve vse visais visus viską visām visas
+    kõigiga kõik tümünü totes allar""")
+
+ACCEPT = _set("""
+    accept agree allow consent akzeptieren zustimmen stimme einverstanden annehmen erlauben zulassen einwilligen
+    accepter accepte acceptez autoriser accord aceptar acepto permitir accetta accetto accettare acconsento consenti
+    aceitar aceito concordo accepteren accepteer akkoord toestaan aanvaarden acceptér tillad godkend acceptera
+    accepterar godkänn godkänner tillåt godta godtar aksepter tillat hyväksy hyväksyn salli akceptuj akceptuję
+    zaakceptuj zgadzam zezwól přijmout souhlasím povolit prijať súhlasím povoliť elfogadom elfogadás elfogadása
+    elfogad acceptă acceptați acord αποδοχή αποδέχομαι συμφωνώ приемам приеми принять принимаю согласен прийняти
+    приймаю prihvati prihvaćam sprejmi strinjam sutinku priimti piekrītu pieņemt nõustun nõustu kabul accepta
+    samþykkja""")
+# These accept only where nothing else does, since any question can be answered with them.
+ACKNOWLEDGE = _set("""
+    ok okay got understand understood yes continue verstanden ja compris oui bon entendido vale sí capito bene
+    entendi sim begrepen prima forstået förstår selvä rozumiem rozumím rendben εντάξει понятно""")
+# A label that accepts has no other words than these. That rules out "accept only necessary" and "accept and pay".
+BESIDE_ACCEPT = ALL | _set("""
+    i it s m am and to the this these our cookies cookie close continue proceed read reading site website visit browse
+    browsing use of with ads for free recommended optional additional analytics that fine happy thanks enter ich bin und
+    zu weiter schließen fortfahren mit werbung lesen j d les et fermer continuer suis ai las y continuar cerrar seguir
+    navegando gratis de e continua chiudi ho os fechar ik ga en doorgaan sluiten verder og fortsæt luk jeg och jag kakor
+    fortsätt stäng fortsett informasjonskapsler evästeet jatka się na pliki przechodzę do serwisu a az süti sütiket sunt
+    των и se su ediyorum das ist c est va""")
+
+# A label that shows more begins with one of these.
+SHOW = _set("""
+    load show view see read expand display zeige zeigen laden lade voir afficher charger lire ver mostrar cargar leer
+    mostra carica vedi leggi visualizza carregar toon laad bekijk lees vis visa indlæs hent læs ladda läs last les
+    näytä lataa lue pokaż załaduj wczytaj zobacz czytaj načíst zobrazit načítať zobraziť mutass încarcă vezi afișează
+    δείτε φόρτωση εμφάνιση покажи зареди виж показать загрузить показати завантажити prikaži učitaj naloži rodyti
+    rādīt ielādēt näita laadi sýna""")
+MORE = _set("""
+    more older mehr weitere ältere plus más altri altre altro mais meer oudere flere mere fler mer lisää więcej další
+    více ďalšie viac további továbbiak több περισσότερα още ещё ще više več daugiau vairāk rohkem veel daha més
+    fleiri""")
+# These follow the thing in some languages, as in "Kommentare anzeigen".
+SHOW_LAST = _set("anzeigen laden einblenden aufklappen tonen weergeven betöltése göster")
+LESS = _set("less fewer hide weniger moins menos meno minder færre färre mindre vähemmän mniej méně menej")
+NEXT = _set("""
+    next nächste nächstes nächster weiter suivant suivante siguiente successivo successiva avanti seguinte próximo
+    volgende næste nästa neste seuraava następny další következő următorul επόμενο""")
+
+# A control with such a word is never pressed.
+ACTIONS = _set("""
+    delete remove erase discard clear reset cancel buy purchase order pay checkout cart basket add book reserve bid
+    donate vote like unlike dislike upvote downvote favourite favorite follow unfollow subscribe unsubscribe join
+    register signup logout signout logoff out off send submit post publish save share flag block confirm apply
+    approve invite upgrade support interest rate sign
+    löschen entfernen kaufen bestellen bezahlen warenkorb kasse buchen spenden abstimmen gefällt folgen abonnieren abo
+    abbestellen abmelden ausloggen registrieren senden absenden speichern teilen melden bestätigen hinzufügen
+    supprimer effacer retirer acheter commander payer panier ajouter réserver voter aime suivre abonner abonne
+    désabonner déconnexion déconnecter inscrire envoyer enregistrer partager signaler confirmer
+    eliminar borrar comprar pagar carrito cesta añadir reservar donar votar gusta suscribirse suscribirme suscríbete
+    sesión salir enviar guardar compartir confirmar apagar excluir carrinho adicionar gosto curtir subscrever assinar
+    sair elimina cancella rimuovi acquista compra ordina paga carrello aggiungi prenota vota piace segui iscriviti
+    abbonati esci invia salva condividi conferma
+    verwijder verwijderen kopen koop bestel betalen winkelwagen toevoegen stem stemmen leuk volg volgen abonneer
+    uitloggen afmelden verzenden verstuur opslaan delen
+    slet slett fjern køb kjøp bestil bestill betal kurv handlekurv tilføj synes liker følg abonnér tilmeld afmeld ud ut
+    gem radera bort köp beställ betala varukorg lägg rösta gilla följ prenumerera skicka spara dela
+    poista osta tilaa maksa ostoskoriin koriin äänestä tykkää seuraa ulos lähetä tallenna
+    usuń kup zamów zapłać koszyka dodaj głosuj zagłosuj lubię polub obserwuj subskrybuj wyloguj wyślij zapisz
+    smazat odstranit koupit objednat košíku hlasovat líbí odebírat odhlásit odeslat uložit vymazať kúpiť odhlásiť
+    törlés vásárlás kosárba szavazás szavazok tetszik feliratkozás kijelentkezés küldés
+    șterge cumpără coș votează abonează deconectare trimite διαγραφή αγορά καλάθι ψήφισε εγγραφή αποσύνδεση αποστολή
+    изтрий купи изход удалить купить корзину голосовать нравится подписаться выйти отправить видалити купити вийти
+    obriši izbriši kupi odjava ištrinti pirkti atsijungti dzēst pirkt kustuta sil satın sepete beğen abone çıkış""")
+# Programmers name things in English. Words such as "order" and "block" are left out, since style sheets use them too.
+ACTIONS_IN_NAMES = _set("""
+    delete remove destroy trash buy purchase checkout cart basket donate vote upvote downvote like unlike dislike
+    favourite favorite follow unfollow subscribe unsubscribe logout signout logoff""")
+# A banner's other buttons have such names, as in `accept-necessary`.
+NOT_ALL_IN_NAMES = _set("""
+    reject decline deny refuse disagree necessary essential required only selected selection minimal settings
+    preferences manage customize options without not no pay paid pur premium""")

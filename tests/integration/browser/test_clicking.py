@@ -1,0 +1,121 @@
+"""What real Chromium clicks, and what it leaves alone."""
+
+import dataclasses
+from contextlib import closing
+
+import pytest
+
+from harvester.browser.chromium import Browser
+from tests.support.readers import TOOLS
+from tests.support.sites.browsing import PAGE, QUICK, Site, links_of, reply, scripted
+
+LIBRARY = TOOLS / "vanilla-cookieconsent/dist"
+BANNER = "<div id=ask role=dialog>Wir verwenden Cookies. <button id=pay>Pur-Abo für 3 €</button> {}</div>"
+ITEMS = "<ul id=list><li>a<li>b<li>c</ul>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with closing(Browser(dataclasses.replace(QUICK, max_clicks=40))) as shared:
+        yield shared
+
+
+def test_lists_tabs_folds_slides_and_players_are_gone_through(browser):
+    html = f"""{ITEMS}<div id=more>Vis flere</div>
+        <button role=tab onclick="show(1)">Staff</button><button role=tab onclick="show(2)">Prices</button>
+        <p id=panel></p><details ontoggle="get('/fold')"><summary>Why?</summary>
+            <button aria-expanded=false onclick="get('/inner')">Menu</button></details>
+        <div class=carousel><img id=slide>
+            <i class=arrow-next onclick="slide.src = '/slide/' + (++shown % 3)">></i></div>
+        <div class=player><button aria-label=Play onclick="get('/film.m3u8')"></button></div>
+        <video onplay="get('/other.mpd')"></video>"""
+    script = """let page = 0, shown = 0;
+        more.addEventListener('click', () => get('/list', {method: 'POST', body: ++page}).then(() => {
+            if (page <= 25) link('/item/' + page) }));
+        const show = (n) => get('/tab/' + n).then(() => {
+            panel.innerHTML = `<a href=/in-tab/${n}></a>`; history.pushState(0, '', '/route/' + n) });"""
+    site = Site({"/": scripted(script, html)}, wait=0.02)
+    rendered = browser.render(PAGE, site)
+    assert {"/fold", "/inner", "/slide/0", "/slide/1", "/slide/2", "/film.m3u8", "/other.mpd"} <= set(site.asked)
+    assert {"/item/25", "/in-tab/1", "/in-tab/2", "/route/1", "/route/2"} <= links_of(rendered)
+    counts = {"more": 26, "tab": 2, "fold": 2, "slide": 7, "play": 2}
+    assert set(rendered.notes) == {f"clicked:{purpose}:{count}" for purpose, count in counts.items()}
+
+
+def test_a_list_with_no_end_is_cut_and_says_so(browser):
+    site = Site({"/": scripted("let n = 0", "<button onclick='link(++n + ``)'>Load more</button>")})
+    assert browser.render(PAGE, site).notes == ["browser:click-limit", "clicked:more:40"]
+
+
+def test_nothing_acts_even_if_its_control_is_not_what_it_seems(browser):
+    html = f"""<button onclick="get('/do/1')">Delete account</button>
+        <button aria-expanded=false onclick="get('/do/2')">Like</button>
+        <form onsubmit="get('/do/3')"><input name=q><button>Show more</button>
+            <button type=button onclick="form.requestSubmit()">Show all</button></form>
+        <button onclick="get('/items/7/delete', {{method: 'POST'}})">View details</button>
+        <button onclick="location = '/logout'">See more</button>
+        <div>{ITEMS}<button onclick="get('/do/4', {{method: 'POST'}}); get('/guessed')">続き</button></div>
+        <div role=dialog>Ann invites you. <button onclick="get('/do/5')">Accept</button></div>
+        <a href=/cookies>Cookie policy</a>"""
+    site = Site({"/": scripted("", html)})
+    rendered = browser.render(PAGE, site)
+    assert site.asked == ["/", "/guessed"]
+    assert rendered.held == []
+    assert rendered.notes == ["browser:action-refused", "clicked:more:4"]
+
+
+def test_under_a_login_nothing_is_guessed_or_posted(browser):
+    html = f"""<button role=tab onclick="get('/tab'); get('/seen', {{method: 'POST'}})">Mail</button>
+        <div>{ITEMS}<button onclick="get('/guessed')">続き</button></div>"""
+    site = Site({"/": scripted("", html)})
+    browser.render(PAGE, site, is_signed_in=True)
+    assert site.asked == ["/", "/tab"]
+
+
+def test_consent_is_given_in_a_frame_and_in_a_shadow_root(browser):
+    banner = BANNER.format(
+        "<button onclick='get(`/yes`, {method: `POST`}); parent.postMessage(1, `*`)'>Zustimmen</button>"
+    )
+    script = """onmessage = () => {
+        asking.remove();
+        const root = host.attachShadow({mode: 'open'});
+        root.innerHTML = '<div style="position: fixed; top: 0">Des cookies ? <a>Tout refuser</a> <a>Tout accepter</a>';
+        root.querySelector('a + a').onclick = () => { host.remove(); get('/behind') } }"""
+    site = Site({
+        "/": scripted(script, "<iframe id=asking src=http://b.test/frame></iframe><div id=host></div>"),
+        "/frame": scripted("pay.onclick = () => get('/paid')", banner),
+    })  # fmt: skip
+    assert browser.render(PAGE, site).notes == ["clicked:consent:2"]
+    assert site.asked == ["/", "http://b.test/frame", "http://b.test/yes", "/behind"]
+
+
+def test_a_page_that_reloads_itself_on_consent_is_loaded_again(browser):
+    script = """if (localStorage.agreed) { ask.remove(); link('/behind') }
+        else yes.onclick = () => { localStorage.agreed = 1; location.reload() }"""
+    rendered = browser.render(PAGE, Site({"/": scripted(script, BANNER.format("<button id=yes>Akzeptieren</button>"))}))
+    assert "/behind" in links_of(rendered)
+    assert not rendered.was_consent_gate
+
+
+def test_consent_is_given_by_form(browser):
+    form = """<form method=post action=/consent><input type=hidden name=token value=t>
+        <button name=choice value=none>Ablehnen</button>
+        <button name=choice value=all>Alle akzeptieren</button></form>"""
+    site = Site({"/": BANNER.format(form), "/consent": reply(status=204, set_cookie="consent=all; HttpOnly")})
+    assert browser.render(PAGE, site).was_consent_gate
+    assert [request.body for request in site.requests if request.method == "POST"] == [b"token=t&choice=all"]
+
+
+@pytest.mark.tools
+def test_a_real_consent_library_lets_its_scripts_run(browser):
+    html = """<link rel=stylesheet href=/c.css><script src=/c.js></script>
+        <script type=text/plain data-category=media>fetch('/behind')</script>"""
+    script = """CookieConsent.run({hideFromBots: false, categories: {media: {}},
+        language: {default: 'da', translations: {da: {
+        consentModal: {title: 'Vi bruger cookies', acceptAllBtn: 'Tillad alle', acceptNecessaryBtn: 'Kun nødvendige'},
+        preferencesModal: {sections: []}}}}})"""
+    files = {"/c.js": "cookieconsent.umd.js", "/c.css": "cookieconsent.css"}
+    site = Site({"/": scripted(script, html), **{path: (LIBRARY / name).read_text() for path, name in files.items()}})
+    rendered = browser.render(PAGE, site)
+    assert "/behind" in site.asked
+    assert [cookie.name for cookie in rendered.cookies] == ["cc_cookie"]

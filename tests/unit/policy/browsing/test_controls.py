@@ -1,0 +1,141 @@
+"""Which controls may be clicked, and what a page may send afterwards."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harvester.policy.browsing import words
+from harvester.policy.browsing.actions import Caution, is_refused
+from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for
+
+COOKIES = Banner("We use cookies.")
+
+
+def chosen(banner, *controls):
+    found = accepting(banner, [Control(control) if isinstance(control, str) else control for control in controls])
+    return found and found.label
+
+
+@pytest.mark.parametrize(
+    ("text", "yes", "others"),
+    [
+        ("We use cookies", "Accept all", "Reject all|Accept only necessary|Do not accept|OK|Settings"),
+        ("Wir verwenden Cookies", "Akzeptieren und weiter", "Pur-Abo abschließen|Nicht einverstanden|Auswahl erlauben"),
+        ("Ce site utilise des traceurs", "J’accepte", "Continuer sans accepter|Refuser et s'abonner"),
+        ("Usamos cookies", "Aceptar y continuar", "Rechazar y pagar|Aceptar las necesarias"),
+        ("Usiamo i cookie", "ACCETTA TUTTI", "Rifiuta e abbonati|Non accetto"),
+        ("Wij gebruiken cookies", "Alles accepteren", "Niet akkoord|Weigeren"),
+        ("Vi bruger cookies", "Acceptér alle", "Afvis alle|Tillad valgte"),
+        ("Vi använder kakor", "Godkänn alla kakor", "Godkänn nödvändiga"),
+        ("Käytämme evästeitä", "Hyväksy kaikki", "Hyväksy vain välttämättömät"),
+        ("Używamy ciasteczek i plików cookie", "Zgadzam się", "Nie zgadzam się"),
+        ("Používáme cookies", "Přijmout vše", "Nesouhlasím"),
+        ("Χρησιμοποιούμε cookies", "ΑΠΟΔΟΧΗ ΟΛΩΝ", "Δεν αποδέχομαι"),
+        ("We value your privacy", "Accept all", "Accept|Manage"),
+        ("This site uses cookies", "Got it!", "Learn more"),
+        ("Cookies, or pay", "Accept for free", "Accept and subscribe|Accept for 2.99 €|Pay"),
+    ],
+)
+def test_a_banner_is_answered_with_its_free_acceptance_of_everything(text, yes, others):
+    assert chosen(Banner(text), *others.split("|"), yes) == yes
+    assert chosen(Banner(text), *others.split("|")) in (None, "OK")
+
+
+def test_in_another_language_the_buttons_name_decides():
+    needed, everything = Control("必須のみ", "accept-necessary"), Control("同意する", "onetrust-accept-btn-handler")
+    assert chosen(COOKIES, needed, everything) == everything.label
+
+
+@pytest.mark.parametrize(
+    ("banner", "control"),
+    [
+        (Banner("Ann invites you to her team"), Control("Accept", "accept")),
+        (Banner("I consent to take part in the study"), Control("I agree")),
+        (Banner("Our privacy terms have changed", is_whole_page=True), Control("Accept all")),
+        (Banner("Delete your account and its cookies?"), Control("Yes")),
+        (Banner("A recipe for cookies", is_whole_page=True), Control("OK")),
+        (Banner("Our newsletter. We use cookies."), Control("I agree", has_fields=True)),
+        (COOKIES, Control("Accept", "subscribe-button")),
+        (COOKIES, Control("Monatlich 3,99", "accept")),
+    ],
+)
+def test_no_other_question_is_answered(banner, control):
+    assert chosen(banner, control) is None
+
+
+@pytest.mark.parametrize(
+    ("control", "click"),
+    [
+        *((Control(label), Click(Purpose.MORE)) for label in (
+            "Load more", "Show all 12 comments", "Mehr laden", "Kommentare anzeigen", "Voir plus", "Vis flere nyheder",
+            "Näytä lisää", "Pokaż więcej", "25 more",
+        )),
+        (Control("Load more", link="next-page"), Click(Purpose.MORE)),
+        (Control("Prices", role="tab"), Click(Purpose.TAB)),
+        (Control("How do I cancel my order?", role="fold"), Click(Purpose.FOLD)),
+        (Control("", "swiper-button-next", place="carousel"), Click(Purpose.SLIDE)),
+        (Control("", "vjs-big-play-button", place="player"), Click(Purpose.PLAY, is_guess=True)),
+        (Control("もっと見る", place="after-list"), Click(Purpose.MORE, is_guess=True)),
+        (Control("", "js-loadMore"), Click(Purpose.MORE, is_guess=True)),
+    ],
+)  # fmt: skip
+def test_what_shows_more_is_clicked_and_under_a_login_no_guess_is(control, click):
+    assert click_for(control, is_signed_in=False) == click
+    assert click_for(control, is_signed_in=True) == (None if click.is_guess else click)
+
+
+@pytest.mark.parametrize(
+    "control",
+    [
+        Control("Do it"),
+        Control("Show less"),
+        Control("Show more", submits=True),
+        Control("Read more", link="away"),
+        Control("Next", has_fields=True),
+        Control("Show prices", role="switch"),
+        Control("Show your support"),
+        Control("Mehr kaufen"),
+        Control("Play", "lottery"),
+        Control("Log ud", role="fold"),
+        Control("Delete?", role="fold"),
+        Control("", "icon likeButton", role="fold"),
+        Control("Supprimer", place="after-list"),
+    ],
+)
+def test_anything_else_is_left_alone(control):
+    assert click_for(control, is_signed_in=False) is None
+
+
+@given(
+    st.sampled_from(sorted(words.ACTIONS)),
+    st.sampled_from(["{}", "{} more", "Show and {}"]),
+    st.sampled_from(["", "tab", "fold"]),
+    st.sampled_from(["", "carousel", "player", "after-list"]),
+)
+def test_no_role_or_place_lets_an_action_be_clicked(word, label, role, place):
+    assert click_for(Control(label.format(word), "load-more next play", role, place), is_signed_in=False) is None
+
+
+def test_no_word_both_permits_and_forbids():
+    permitting = words.ACCEPT | words.BESIDE_ACCEPT | words.SHOW | words.MORE | words.SHOW_LAST | words.NEXT
+    assert permitting & words.ACTIONS == set()
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "refused_from"),
+    [
+        ("GET", "/api/list?page=2&order=desc", "", None),
+        ("GET", "/data/vote.json", "", None),
+        ("GET", "/news/vote-on-sunday-is-close", "", None),
+        ("POST", "/wp-admin/admin-ajax.php", "action=load_posts&page=2", Caution.ONLY_GET),
+        ("POST", "/graphql", '{"query": "query { likes }"}', Caution.ONLY_GET),
+        ("POST", "/graphql", '{"query": "\\n mutation { x }"}', Caution.NO_ACTIONS),
+        ("POST", "/wp-admin/admin-ajax.php", "id=2&action=post_like", Caution.NO_ACTIONS),
+        ("POST", "/api/items/7/deleteItem", "", Caution.NO_ACTIONS),
+        ("GET", "/logout.php", "", Caution.NO_ACTIONS),
+        ("GET", "/index.php?do=vote&id=2", "", Caution.NO_ACTIONS),
+    ],
+)
+def test_a_click_cannot_be_followed_by_an_action(method, path, body, refused_from):
+    refusing = [caution for caution in Caution if is_refused(caution, method, f"http://a.test{path}", body.encode())]
+    assert min(refusing, default=None) == refused_from
