@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from benchmarks import browser, console, embedded, fleet, national, policies, queries, revisiting
+from benchmarks import browser, console, embedded, fleet, national, policies, queries, revisiting, scripted
 from benchmarks.soak import run
 
 _EMBEDDED = (embedded.site, embedded.broad, embedded.polite, embedded.scale, embedded.https, embedded.traps)
@@ -19,6 +19,7 @@ _ALL = (
     *_HARVESTS,
     policies.policies,
     browser.browser,
+    scripted.scripted,
     console.console,
     run.soak,
 )

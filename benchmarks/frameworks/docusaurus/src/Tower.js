@@ -1,0 +1,5 @@
+import tower from "./tower.png";
+
+export default function Tower() {
+  return <img src={tower} alt="" />;
+}

@@ -1,0 +1,5 @@
+import Prices from "../../parts/Prices";
+
+export default function Menu() {
+  return <Prices />;
+}

@@ -1,0 +1,2 @@
+const table = fetch(new URL("./tables/tides.bin", import.meta.url));
+table.then((answer) => answer.arrayBuffer()).then((bytes) => postMessage(bytes.byteLength));
