@@ -4,6 +4,7 @@ Nothing here does I/O, and no input makes it raise.
 """
 
 from harvester.extract.common.collector import MANIFEST, Found, Listing, Options, processor_time
+from harvester.extract.common.loaders import Loader
 from harvester.extract.decoding.media import has_links, is_streamed, media_type
 from harvester.extract.markup.shells import NEEDS_BROWSER
 from harvester.extract.response import check_installed, extract
@@ -13,6 +14,7 @@ __all__ = [
     "NEEDS_BROWSER",
     "Found",
     "Listing",
+    "Loader",
     "Options",
     "check_installed",
     "extract",

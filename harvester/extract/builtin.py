@@ -9,7 +9,6 @@ from harvester.extract.decoding import media
 from harvester.extract.decoding.body import Body
 from harvester.extract.decoding.signatures import Kind
 from harvester.extract.markup import css, html, script
-from harvester.urls import WEB_SCHEMES
 from harvester.urls.hops import EMBED
 
 
@@ -45,10 +44,7 @@ class Scripts:
 
     def extract(self, body: Body) -> None:
         code, encoding = body.text("script")
-        page = body.via if body.via and body.via.startswith(WEB_SCHEMES) else body.url
-        for reference, hop in script.references(code, body.collector.clock):
-            base, context = (body.url, "script/import") if hop == EMBED else (page, "script")
-            body.collector.add(reference, hop, context, base, encoding)
+        script.read(code, encoding, body.collector)
 
 
 class _Streamed:

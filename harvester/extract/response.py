@@ -11,10 +11,12 @@ from harvester import plugins, urls
 from harvester.errors import InputError
 from harvester.extract import headers as header_links
 from harvester.extract.common.collector import Clock, Collector, Found, LimitReached, Options
+from harvester.extract.common.loaders import Loader
 from harvester.extract.decoding import codings
 from harvester.extract.decoding.body import Body
 from harvester.extract.interface import Extractor
 from harvester.extract.markup import html
+from harvester.urls import WEB_SCHEMES
 from harvester.urls.hops import LINK, REDIRECT
 
 log = logging.getLogger(__name__)
@@ -31,14 +33,18 @@ def extract(
     options: Options,
     via: str | None = None,
     hop_path: str = "",
+    loaded_by: Loader | None = None,
 ) -> Found:
     """Return the distinct links of a response. This never raises: trouble ends in a note beside the links so far.
 
     Header names are in lower case, and their values are Latin-1. `payload` has no chunk framing but is still
     content-encoded; no more of it is read than is needed. It may be read twice, so unless it is a function that gives
     it afresh, it is kept in memory. `via` is the page that referred to this URL, and `hop_path` the way to it.
+    `loaded_by` is the `Found.loader` of that page, if it had one.
     """
-    collector, body = Collector(url, options), None
+    if not loaded_by and via and via.startswith(WEB_SCHEMES):
+        loaded_by = Loader(via)
+    collector, body = Collector(url, options, loaded_by), None
     source = payload if callable(payload) else codings.replayable(payload)
     try:
         if 200 <= status <= 300:  # Browsers show the page of a 300 Multiple Choices.

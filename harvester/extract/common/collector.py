@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from harvester import urls
 from harvester.policy.scope.renditions import ReplayLimits, Wanted
+from harvester.extract.common import guesses
+from harvester.extract.common.loaders import Loader
 from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT, Link
 
 SCHEMES = (*urls.WEB_SCHEMES, "ftp://", "ftps://", "sftp://")
@@ -82,6 +84,8 @@ class Found:
     listing: Listing | None = None
     refreshes_itself: bool = False  # A refresh to the same URL is no link, but some cookie gates work that way.
     replay_limits: ReplayLimits | None = None  # These lead replay to the rendition of a stream that was chosen.
+    loader: Loader | None = None  # The scripts and data that it names need this, unless its URL is all they need.
+    lacks_icon: bool = False  # It is a page that names no icon.
 
 
 class LimitReached(Exception):
@@ -119,8 +123,11 @@ class Clock:
 class Collector:
     """Resolves references and keeps one link for each URL and hop."""
 
-    def __init__(self, url: str, options: Options) -> None:
+    def __init__(self, url: str, options: Options, loaded_by: Loader | None = None) -> None:
         self.url = url
+        self.loaded_by = loaded_by or Loader(url)
+        self.loader: Loader | None = None
+        self.lacks_icon = False
         self.options = options
         self.clock = Clock()
         self.listing: Listing | None = None
@@ -152,6 +159,8 @@ class Collector:
         url = _resolve(reference, base, encoding)
         if url is None or url == self.url:
             return
+        if hop == GUESS and guesses.is_manifest(url):
+            hop = EMBED
         known = self._links.get((url, hop))
         if known is None:
             if hop == GUESS:
@@ -208,7 +217,7 @@ class Collector:
         links, self._links = list(self._links.values()), {}
         if "robots:nofollow" in self._notes:
             links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
-        return Found(links, list(self._notes), self.listing, self._refreshes_itself, self.replay_limits)
+        return Found(links, list(self._notes), self.listing, self._refreshes_itself, self.replay_limits, self.loader, self.lacks_icon)
 
 
 def _resolve(reference: str, base: str, encoding: str) -> str | None:

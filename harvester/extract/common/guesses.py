@@ -28,7 +28,7 @@ _PATH = lazy_re.compile(r"[\w%~./@+,=!-]+")
 _FILE = lazy_re.compile(
     r"[^/.]\.(?:[sxp]?html?|php\d?|aspx?|ashx|jsp|cfm|cgi|css|m?js|json|wasm|xml|rss|txt|csv|vtt|pdf|docx?|xlsx?|pptx?"
     r"|od[tsp]|epub|zip|gz|png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|m3u8|mpd|og[gav]|wav|webm|mov|flv"
-    r"|swf|woff2?|[ot]tf|eot)$",
+    r"|swf|flac|aac|opus|glb|gltf|woff2?|[ot]tf|eot)$",
     re.IGNORECASE,
 )
 _NOT_A_RELATIVE_PATH = lazy_re.compile(
@@ -37,6 +37,7 @@ _NOT_A_RELATIVE_PATH = lazy_re.compile(
     r"|(?:.*/)?node_modules/"  # This is a bundler's name for a module.
     r"|[^/]*@"  # This is an e-mail address, a package or the end of a file name.
     r"|[-_,=+]|\.[^./]"  # This is the end of a file name.
+    r"|~[^/]*/.*\.(?:js|json|css)$"  # This is a bundler's alias for a folder.
 )
 # Without a directory, these are as often a product ("Node.js") or a member ("this.html", "com.example.pdf").
 _IDENTIFIER = lazy_re.compile(
@@ -48,7 +49,16 @@ _ASSET = lazy_re.compile(
     r"\.(?:css|m?js|wasm|vtt|png|jpe?g|gif|svg|webp|avif|ico|bmp|mp[34]|m4[av]|m3u8|mpd|og[gav]|wav|webm|woff2?|[ot]tf)$",
     re.IGNORECASE,
 )
-_ROUTE = lazy_re.compile(r"/[\w~-]*[^\W\d_][\w~%.-]+(?:/[\w~%.,=@+-]+)+")
+_PAGE = lazy_re.compile(r"\.(?:[sxp]?html?|php\d?|as[ph]x?|jsp|cfm|cgi)$", re.IGNORECASE)
+# Frameworks keep their own routes under an underscore, and name them whether or not the site has them.
+_ROUTE = lazy_re.compile(r"/(?!_)(?=[\w~-]*?[^\W\d_][\w~%.-])[\w~%.-]++(?:/[\w~%.,=@+-]++)+")
+_MANIFEST = lazy_re.compile(r"[^?#]*?(?:[^/?#]\.(?:m3u8|mpd)(?:[?#;]|$)|\(format=(?:m3u8|mpd))", re.IGNORECASE)
+_NOT_IN_MANIFESTS = lazy_re.compile(r"[\x00-\x20<>{}\"]|[?&]$|[?&]\w+=$")
+
+# These are parts of the names of keys, variables and attributes.
+OF_MEDIA = "image|img|thumb|icon|logo|poster|avatar|photo|picture"
+OF_STREAM = r"(?:hls|dash|m3u8|mpd)(?:[_-]?(?:url|uri|src|source|stream|manifest|playlist))*"
+STREAM_TYPE = r"(?:application|audio)\\?/(?:(?:x-|vnd\.apple\.)mpegurl|dash\+xml)|hls|dash"
 
 
 def is_likely(text: str, expected: bool = False) -> bool:
@@ -56,7 +66,10 @@ def is_likely(text: str, expected: bool = False) -> bool:
     if not 1 < len(text) <= MAX_LENGTH:
         return False
     if absolute := _ABSOLUTE.match(text):
-        return not _NOT_IN_URLS.search(text, absolute.end() - 1) and not _NAMESPACE.match(text)
+        if _NOT_IN_URLS.search(text, absolute.end() - 1):
+            # The signature in a stream's address may hold any sign.
+            return is_manifest(text) and not _NOT_IN_MANIFESTS.search(text)
+        return not _NAMESPACE.match(text)
     path = text.partition("#")[0].partition("?")[0]
     is_file = _FILE.search(path[-8:]) is not None
     if not (is_file or "/" in path) or not _PATH.fullmatch(path) or "//" in path or _NOT_IN_URLS.search(text):
@@ -80,6 +93,17 @@ def is_address(text: str) -> bool:
 def is_asset(reference: str) -> bool:
     """Tell whether the reference has the extension of a file that a page shows or plays."""
     return _ASSET.search(reference.partition("#")[0].partition("?")[0][-8:]) is not None
+
+
+def is_file(reference: str) -> bool:
+    """Tell whether the reference has the extension of a file that is no page."""
+    ending = reference.partition("#")[0].partition("?")[0][-8:]
+    return _FILE.search(ending) is not None and not _PAGE.search(ending)
+
+
+def is_manifest(reference: str) -> bool:
+    """Tell whether the reference looks like that of an HLS playlist or a DASH manifest."""
+    return _MANIFEST.match(reference) is not None
 
 
 def is_absolute(text: str) -> bool:

@@ -6,35 +6,55 @@ import re
 
 from harvester.extract.common import guesses
 from harvester.extract.decoding.body import Body
-from harvester.extract.markup import html
+from harvester.extract.markup import html, script
 from harvester.extract.streaming import json_values
-from harvester.urls import WEB_SCHEMES
-from harvester.urls.hops import GUESS, LINK
+from harvester.urls.hops import EMBED, GUESS, LINK
 
 _OF_URL = re.compile(r"(?:href|src|ur[li]|link|location)s?$|^(?:next|prev|previous)$", re.IGNORECASE)
-_OF_MEDIA = re.compile(r"src$|image|img|thumb|icon|logo|poster|avatar|photo|picture", re.IGNORECASE)
+_OF_MEDIA = re.compile(rf"src$|{guesses.OF_MEDIA}", re.IGNORECASE)
+_OF_STREAM = re.compile(rf"{guesses.OF_STREAM}$", re.IGNORECASE)
+_STREAM_TYPE = re.compile(guesses.STREAM_TYPE, re.IGNORECASE)
+_OF_SOURCE = frozenset({"src", "file", "url", "source"})
 _OF_VOCABULARY = frozenset({"@context", "@type", "@vocab", "$schema"})
 
 
 def read(body: Body) -> None:
     collector, may_guess = body.collector, body.options.scripts
-    page = body.via if body.via and body.via.startswith(WEB_SCHEMES) else body.url
+    collector.loader = collector.loaded_by
+    page = collector.loader.base
+    source, is_stream = "", False  # These say what the object at hand gives a player, whichever comes first.
     for keys, text in json_values.read(body):
-        if not text or ("/" not in text and "." not in text and "?" not in text) or not _OF_VOCABULARY.isdisjoint(keys):
+        if text is None:
+            if may_guess and is_stream and guesses.is_likely(source, expected=True):
+                collector.add(source, EMBED, "json", page)
+            source, is_stream = "", False
             continue
         key, text = keys[-1] if keys else "", text.strip()
+        if key in _OF_SOURCE:
+            source = text
+        elif key.endswith(("type", "Type")) and _STREAM_TYPE.fullmatch(text):
+            is_stream = True
+        if ("/" not in text and "." not in text and "?" not in text) or not _OF_VOCABULARY.isdisjoint(keys):
+            continue
         if guesses.is_address(text):
             # A bare "url" is named by the object that holds it.
             name = keys[-2] if key == "url" and len(keys) > 1 else key
+            if may_guess and (guesses.is_manifest(text) or _OF_STREAM.search(name)):
+                collector.add(text, EMBED, "json", body.url)
             # It is only a guess that a page shows this file, so it may leave the scope no further than guesses may.
-            if may_guess and collector.has_guesses_left and (guesses.is_asset(text) or _OF_MEDIA.search(name)):
+            elif may_guess and collector.has_guesses_left and (guesses.is_asset(text) or _OF_MEDIA.search(name)):
                 collector.add(text, GUESS, "json", body.url)
             else:
                 collector.take(text, LINK, "json")
+        elif may_guess and text.startswith(('{"', '["', "[{")):
+            for reference, hop, base in script.in_value(text, script.Bases(collector.loader), collector.clock):
+                collector.add(reference, hop, "json", base)
         elif "<" in text:
             html.read_fragment(text, page, collector)
         elif not may_guess:
             continue
+        elif _OF_STREAM.search(key) and guesses.is_likely(text, expected=True):
+            collector.add(text, EMBED, "json", page)
         elif guesses.is_likely(text, expected=(is_named := bool(_OF_URL.search(key)))):
             # A script would resolve it against its page; a manifest or an API means its own address.
             collector.add(text, GUESS, "json", page)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from harvester.extract.common import guesses
+from harvester.extract.common.loaders import Loader
 from harvester.extract.decoding.body import Body
 from harvester.extract.markup import css, html, script
 from harvester.extract.streaming import elements
@@ -61,5 +62,6 @@ def _in_svg(element: StreamedElement, body: Body) -> Iterator[tuple[str, str]]:
         for reference in css.references(sheet.encode(errors="replace"), collector.clock):
             yield reference, EMBED
     if element.name == "script" and options.scripts and options.inline_scripts:
-        for reference, hop in script.references(element.text.encode(errors="replace"), collector.clock):
-            collector.add(reference, hop, "script", element.base)
+        code = element.text.encode(errors="replace")
+        for reference, hop, base in script.references(code, script.Bases(Loader(element.base)), collector.clock):
+            collector.add(reference, hop, "script", base)

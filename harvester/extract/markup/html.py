@@ -6,17 +6,19 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import islice
-from urllib.parse import parse_qsl, unquote_to_bytes
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
-from harvester import urls
-from harvester.extract.common import guesses, values
+from harvester import lazy_re, urls
+from harvester.extract.common import guesses, loaders, values
 from harvester.extract.common.collector import MAX_REFERENCE, SCHEMES, Clock, Collector, LimitReached
-from harvester.extract.markup import css, script, shells
+from harvester.extract.markup import css, frameworks, script, shells
 from harvester.extract.markup.tags import Scanner, Tag
 from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT
 
 MAX_SRCDOC_DEPTH = 3
+MAX_WIDTHS = 20
 
+_MAX_NEIGHBOURS = 50
 _SVG_EMBEDS = frozenset({"image", "use", "feimage", "script", "pattern", "filter", "font-face-uri", "cursor"})
 _PLUGINS = frozenset({"object", "applet"})
 _MOVIE_PARAMETERS = frozenset({"movie", "src", "url", "filename", "data", "href"})
@@ -26,6 +28,11 @@ _META_EMBED = re.compile(
 )
 _JAVASCRIPT = re.compile(r"[\x00-\x20]*+javascript:", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\{\{|\$\{|\{%|<%")
+_BLANK = lazy_re.compile(r"(?:\{|%7B)[a-z_]+(?:\}|%7D)", re.IGNORECASE)
+_WIDTH = lazy_re.compile(r"(?:\{|%7B)width(?:\}|%7D)", re.IGNORECASE)
+_OF_URL = lazy_re.compile(rf"src|ur[li]|href|video|audio|background|\bbg|mp[34]|webm|{guesses.OF_MEDIA}")
+_OF_STREAM = lazy_re.compile(rf"-{guesses.OF_STREAM}$")
+_LANGUAGE = lazy_re.compile(rb"<html[^<>]{0,200}? lang=[\"']?([\w-]+)")
 _FILE_LIKE = re.compile(r"/|\.[a-zA-Z]\w{1,4}(?:[?#]|$)")
 _UNSAFE_IN_CONTEXT = re.compile(r"[^a-z0-9:_@/-]")
 
@@ -33,6 +40,7 @@ _UNSAFE_IN_CONTEXT = re.compile(r"[^a-z0-9:_@/-]")
 def read(markup: bytes, encoding: str, collector: Collector) -> None:
     page = _Page(collector, encoding, collector.url, depth=0)
     page.read(markup)
+    collector.lacks_icon = not page.names_icon
     if page.may_be_shell() and shells.is_shell(markup):
         collector.note(shells.NEEDS_BROWSER)
 
@@ -62,9 +70,13 @@ class _Page:
         self._depth = depth
         self._only_embeds = only_embeds
         self._has_script = False
+        self.names_icon = False
         self._base: str | None = None
         self._references: dict[tuple[str, str, bool], str] = {}  # This maps (reference, hop, nofollow) to context.
         self._srcdocs: dict[bytes, None] = {}
+        # Code and data are read last, since they need the base, the import map and the page's other scripts.
+        self._code: dict[bytes | str, str] = {}  # This maps a script, or an attribute's value, to its context.
+        self._settings: list[Tag] = []  # These are import maps, and the scripts in which frameworks keep settings.
         # Some references will turn out to be doubles or not for the web.
         self._capacity = 2 * self._options.max_links + 1000
 
@@ -90,9 +102,44 @@ class _Page:
             clock.tick()
             if hop == EMBED or not self._only_embeds:
                 collector.add(reference, hop, context, base, self._encoding, nofollow)
+        loader = self._read_settings(markup, base) if self._settings else None
+        if not self._depth and (loader or self._base):
+            collector.loader = loader or loaders.Loader(base)
+        if self._code:
+            self._read_all_code(loader or loaders.Loader(base), clock)
         for srcdoc in self._srcdocs:
             collector.clock.check()
             _Page(collector, "utf-8", base, self._depth + 1, self._only_embeds).read(srcdoc)
+
+    def _read_settings(self, markup: bytes, base: str) -> loaders.Loader | None:
+        """Collect what import maps and frameworks' settings lead to, and return a loader if there is an import map."""
+        collector = self._collector
+        entries: list[loaders.Mapped] = []
+        for tag in self._settings:
+            collector.clock.tick()
+            if framework := frameworks.BY_ID.get(tag.attributes.get("id") or ""):
+                language = found[1].decode() if (found := _LANGUAGE.search(markup, 0, 2000)) else ""
+                for reference in framework(loaders.json_object(tag.text), self._url, language):
+                    collector.add(reference, GUESS, "script", base)
+                continue
+            for entry in loaders.import_map(tag.text, base):
+                collector.clock.tick()
+                entries.append(entry)
+                if not entry.name.endswith("/"):
+                    collector.add(entry.url, EMBED, "script/import", base)
+        return loaders.Loader(base).with_map(entries) if entries else None
+
+    def _read_all_code(self, loader: loaders.Loader, clock: Clock) -> None:
+        sources = (key[0] for key, context in self._references.items() if context == "script/@src")
+        bases = script.Bases(loader, None, list(islice(sources, _MAX_NEIGHBOURS)))
+        for code, context in self._code.items():
+            clock.tick()
+            found = (
+                script.in_value(code, bases, clock) if isinstance(code, str) else script.references(code, bases, clock)
+            )
+            for reference, hop, base in found:
+                if hop == EMBED or not self._only_embeds:
+                    self._collector.add(reference, hop, context, base, self._encoding)
 
     def may_be_shell(self) -> bool:
         """Rule out an app shell from what has been read already, which spares most pages a second reading."""
@@ -111,10 +158,16 @@ class _Page:
             for name, value in tag.attributes.items():
                 if reader := _READERS.get(name):
                     reader(self, tag, name, value or "")
-                elif value and name.startswith("on"):
+                elif not value:
+                    continue
+                elif name.startswith("on"):
                     self._read_code(value.encode(), _context(tag, name))
+                elif name.startswith("data-"):
+                    self.data(tag, name, value)
+                if value and value[0] in "{[":
+                    self._read_data(value, _context(tag, name))
             if tag.text and tag.name == "script":
-                self._read_code(tag.text, tag.name)
+                self._read_script(tag)
             elif tag.text:
                 self._read_sheet(tag.text, tag.name)
 
@@ -138,8 +191,27 @@ class _Page:
 
     def _read_code(self, code: bytes, context: str) -> None:
         if self._options.scripts and self._options.inline_scripts:
-            for reference, hop in script.references(code, self._collector.clock):
-                self._keep(reference, hop, context)
+            self._code.setdefault(code, context)
+
+    def _read_script(self, tag: Tag) -> None:
+        is_map = (tag.attributes.get("type") or "").strip().lower() in ("importmap", "importmap-shim")
+        is_wanted = self._options.scripts and self._options.inline_scripts
+        if is_wanted and (is_map or (tag.attributes.get("id") in frameworks.BY_ID and not self._only_embeds)):
+            self._settings.append(tag)
+        if not is_map:
+            self._read_code(tag.text, tag.name)
+
+    def _read_data(self, value: str, context: str) -> None:
+        if self._options.scripts and ("." in value or "/" in value):
+            self._code.setdefault(value, context)
+
+    def _filled(self, tag: Tag, value: str) -> list[str]:
+        """Return the value for each width that the tag lists, or nothing if any placeholder would be left in it."""
+        if "{" not in value and "%7" not in value:
+            return [value]
+        widths = re.findall(r"\d{1,5}", (tag.attributes.get("data-widths") or "")[:500])[:MAX_WIDTHS]
+        filled = [_WIDTH.sub(width, value) for width in widths] if _WIDTH.search(value) else [value]
+        return [reference for reference in filled if not _BLANK.search(reference)]
 
     def _read_sheet(self, sheet: bytes, context: str) -> None:
         if self._options.css:
@@ -156,6 +228,9 @@ class _Page:
         hop: str | None = EMBED if tag.name in _SVG_EMBEDS else LINK
         if tag.name == "link":
             hop = values.hop_of(relations)
+            self.names_icon = self.names_icon or "icon" in relations
+            if hop == LINK and guesses.is_manifest(value):
+                hop = EMBED
         if hop:
             self._add(value, hop, _context(tag, name), nofollow=hop == LINK and "nofollow" in relations)
 
@@ -166,19 +241,53 @@ class _Page:
 
     def embed(self, tag: Tag, name: str, value: str) -> None:
         is_link = self._options.frames_are_links and tag.name in ("frame", "iframe")
-        self._add(value, LINK if is_link else EMBED, _context(tag, name))
+        # A browser would ask for any other braces as they stand.
+        for reference in self._filled(tag, value) if "width" in value and _WIDTH.search(value) else (value,):
+            self._add(reference, LINK if is_link else EMBED, _context(tag, name))
+        if tag.name == "iframe" and ("m3u8" in value or ".mpd" in value):  # A player may be told what to play.
+            for _, setting in parse_qsl(value[:MAX_REFERENCE].partition("?")[2]):
+                if guesses.is_absolute(setting) and guesses.is_manifest(setting):
+                    self._guess(setting, _context(tag, name))
 
     def lazy_embed(self, tag: Tag, name: str, value: str) -> None:
         """Read a lazy-loading attribute. No standard governs these, so they also hold flags, colours and CSS."""
         if "url(" in value:
             self._read_sheet(value.encode(), _context(tag, name))
         elif not value.lstrip().startswith(("{", "[", "<")) and _FILE_LIKE.search(value):
-            self._add(value, EMBED, _context(tag, name))
+            for reference in self._filled(tag, value):
+                self._add(reference, EMBED, _context(tag, name))
+
+    def data(self, tag: Tag, name: str, value: str) -> None:
+        """Read any other data attribute, for a file's URL or for data, markup or CSS that names one."""
+        if "." not in value and "/" not in value:
+            return
+        context, value = _context(tag, name), value.strip()
+        if value.startswith(("%7B%22", "%5B%7B", "%5B%22")):
+            self._read_data(unquote(value), context)
+        elif value.startswith(("{", "[")) or "<" in value or "url(" in value:
+            self._read_data(value, context)
+        elif self._options.scripts and len(value) <= MAX_REFERENCE:
+            for reference in values.srcset(value) if name.endswith("set") or ", " in value else (value,):
+                for text in self._filled(tag, reference):
+                    self._guess_file(text, name, context)
+
+    def _guess_file(self, text: str, name: str, context: str) -> None:
+        is_whole, is_named = text.startswith(("/", "http://", "https://")), _OF_URL.search(name) is not None
+        if _OF_STREAM.search(name) and guesses.is_likely(text, expected=True):
+            self._add(text, EMBED, context)
+        elif guesses.is_manifest(text):
+            self._guess(text, context, expected=True)
+        elif guesses.is_file(text):
+            # Such attributes also hold the names of uploads, and paths in a repository.
+            is_shown = "/" in text and not text.endswith(("js", "json", "css", "xml", "txt"))
+            if is_whole or is_named or is_shown:
+                self._guess(text, context, expected=True)
 
     def srcset(self, tag: Tag, name: str, value: str) -> None:
         context = _context(tag, name)
-        for reference in values.srcset(value):
-            self._add(reference, EMBED, context)
+        for candidate in values.srcset(value):
+            for reference in self._filled(tag, candidate):
+                self._add(reference, EMBED, context)
 
     def style(self, tag: Tag, name: str, value: str) -> None:
         if "(" in value:
@@ -228,7 +337,8 @@ class _Page:
             self._guess(setting, _context(tag, name), expected=True)
 
     def target(self, tag: Tag, name: str, value: str) -> None:
-        self._guess(value, _context(tag, name), expected=True)
+        for reference in self._filled(tag, value):
+            self._guess(reference, _context(tag, name), expected=True)
 
     def content(self, tag: Tag, name: str, value: str) -> None:
         if tag.name != "meta":
@@ -245,7 +355,7 @@ class _Page:
             self.lazy_embed(tag, name, value)
         elif key == "og:url":
             self.link(tag, name, value)
-        elif guesses.is_absolute(value):
+        elif guesses.is_absolute(value) or (key == "contenturl" and guesses.is_manifest(value)):
             self._guess(value, "meta/@content")
 
 

@@ -1,105 +1,251 @@
-"""Finds references in JavaScript and JSON: the imports of a module, and guesses from string literals."""
+"""Finds references in JavaScript and in JSON within other formats: what a module loads, and guesses from strings."""
 
 from __future__ import annotations
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from harvester import lazy_re
 from harvester.extract.common import guesses
-from harvester.extract.common.collector import Clock
-from harvester.extract.common.patterns import many
-from harvester.urls.hops import EMBED, GUESS
+from harvester.extract.common.collector import Clock, Collector, LimitReached
+from harvester.extract.common.loaders import Loader
+from harvester.extract.markup import literals
+from harvester.extract.markup.bundles import Bundle
+from harvester.urls.hops import EMBED, GUESS, LINK
+
+# A script with more names for relative paths than this has a table, of which any page uses a few at most.
+MAX_NAMED_PATHS = 50
+MAX_NAMED_URLS = 250  # Whole URLs at least exist.
 
 _MAX_LITERAL = 200_000
-_ESCAPED = rb"\\(?:\r\n|[\s\S])"
-_CHARACTER_CLASS = rb"\[" + many(rb"[^\]\\\n]++", _ESCAPED) + rb"\]?"
-# Comments and regular expressions are matched only so that a quote in them opens no string.
-# Every closing mark is optional: what is left open is consumed once, not scanned again from each later opening.
-_NEXT_STRING = lazy_re.compile(
-    many(
-        rb"""[^"'`/]++""",
-        rb"//[^\n\r]*+",
-        rb"/\*" + many(rb"[^*]++", rb"\*(?!/)") + rb"(?:\*/)?",
-        rb"(?:(?<=[(,=:\[!&|?;{])|(?<=[(,=:&|?] )|(?<=return)|(?<=return ))/%b/?"
-        % many(rb"[^/\[\\\n]++", _ESCAPED, _CHARACTER_CLASS),
-        rb"/",
-        rb'"[^"\\\n./]*+"',
-        rb"'[^'\\\n./]*+'",
-        rb'"[\w.-]++(?<=\w{6})"',  # A dotted name is no file's, since no extension is as long as its last part.
-    )
-    + rb"""(?:"(%b)"?|'(%b)'?|`(%b)`?)"""
-    % (many(rb'[^"\\\n]++', _ESCAPED), many(rb"[^'\\\n]++", _ESCAPED), many(rb"[^`\\]++", _ESCAPED))
+_MAX_NESTING = 3  # of JSON in the strings of JSON
+_BEFORE = 48  # bytes
+
+
+def _ending(pattern: str) -> re.Pattern[bytes]:
+    """Compile a pattern for what stands before a string."""
+    return lazy_re.compile(rf"(?:{pattern})\Z".encode(), re.IGNORECASE)
+
+
+_IS = r"""["']?\s*[=:]"""
+_IMPORTING = _ending(r"(?<![\w$.])(?:from|import\s*\(?|import\.meta\.resolve\()")
+_EXPECTING = _ending(
+    rf"""(?:href|src|ur[li]|location|link){_IS}|["']GET["']\s*,|(?:\bopen|fetch|assign|location\.replace|Worker"""
+    r"|getJSON|getScript|importScripts|ajax|register|addModule|\bURL)\s*\("
 )
-_IMPORTING = lazy_re.compile(rb"(?<![\w$.])(?:from|import\s*\(?)\s*\Z")
-_EXPECTING = lazy_re.compile(
-    rb"""(?:(?:href|src|ur[li]|location|link)["']?\s*[=:]|(?:\bopen|fetch|assign|location\.replace|Worker"""
-    rb"""|getJSON|getScript|importScripts|ajax|register)\s*\(|["']GET["']\s*,)\s*\Z""",
-    re.IGNORECASE,
+_OF_MEDIA = _ending(rf"""(?:src|(?:{guesses.OF_MEDIA})\w*){_IS}\s*(?:\[|\{{\s*["']?url{_IS})?""")
+_OF_STREAM = _ending(rf"(?:load|attach)Source\(|{guesses.OF_STREAM}{_IS}")
+_OF_SOURCE = _ending(rf"(?:src|file|url|source){_IS}")
+# Here a string is shown to the reader, tested, or said of the library itself.
+_OF_TEXT = _ending(
+    r"""\b(?:children|title|alt|label|license|homepage|repository|base(?:url|path))["']?\s*:"""
+    r"|(?:\.(?:includes|startsWith|endsWith|indexOf|split)|Error|console\.\w+)\("
+    r'|LICENSE",source:'  # This is the credit of core-js, which most bundles hold.
 )
+_KEY = lazy_re.compile(rb"""[{,]\s*["']?([^"'\s{},:]+)["']?\s*:\Z""")
 _JOINED_TO_NEXT = lazy_re.compile(rb"\s{0,40}(?:\+|\.concat\()")
-_IN_MARKUP = lazy_re.compile(r"""\b(?:src|href|poster)=(?:"([^"<>]*+)"|'([^'<>]*+)')|\burl\(["']?([^"'()]*+)["']?\)""")
-_ESCAPE = lazy_re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,6})\}|\r\n|(.))", re.DOTALL)
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r": ""}
+_SECOND_ARGUMENT = lazy_re.compile(
+    rb"""\s{0,40},\s{0,40}(?:["'`]{2} ?\+ ?)?(?:(?P<script>import\.meta\.url|document\.currentScript)"""
+    rb"|(?P<page>(?:window\.|self\.|document\.)?(?:location|baseURI|origin)))?"
+)
+_STREAM_TYPE = lazy_re.compile(rf"""type["']?\s*:\s*["'`](?:{guesses.STREAM_TYPE})["'`]""".encode(), re.IGNORECASE)
+_IN_MARKUP = lazy_re.compile(
+    r"""(?:(<a\s(?:[^<>]{0,200}?\s)?)href|\b(?:src|href|poster))=(?:"([^"<>]*+)"|'([^'<>]*+)')"""
+    r"""|\burl\(["']?([^"'()]*+)["']?\)"""
+)
+_OF_WORKERS = (b"importScripts", b"postMessage", b"onmessage", b"caches.", b"precache")
+_WHOLE = ("/", "http://", "https://")
+_NOT_BARE = (*_WHOLE, "./", "../")
+
+Reference = tuple[str, str, str]  # These are a reference, its hop, and its base.
 
 
-def references(code: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
-    """Yield references with their hops. An embed is an import, which is relative to the script, not its page."""
-    position = 0
-    while literal := _NEXT_STRING.match(code, position):
-        clock.tick()
-        position = literal.end()
-        start, end = literal.span(literal.lastindex or 0)
-        if end == position:
-            continue
-        if end - start > _MAX_LITERAL:
-            yield from _in_long_literal(code[start:end], clock)
-            continue
-        text = _unescaped(code[start:end].decode(errors="replace"))
-        if "<" in text or "url(" in text:
-            yield from _in_markup(text)
-        # Few strings pass even the laxer test, which spares the rest a look at their surroundings.
-        elif guesses.is_likely(text, expected=True):
-            before = code[max(0, start - 41) : start - 1].rstrip()
-            is_key = code.startswith(b":", position) and before.endswith((b"{", b","))
-            if _JOINED_TO_NEXT.match(code, position):
+class Bases(NamedTuple):
+    """Holds the URLs to which a script's references may be relative."""
+
+    loader: Loader
+    own: str | None = None  # An inline script has no URL.
+    neighbours: Sequence[str] = ()  # These are the script files of an inline script's page.
+
+
+def read(code: bytes, encoding: str, collector: Collector) -> None:
+    """Collect the links of a script file."""
+    collector.loader = Loader(collector.url) if _is_worker(code) else collector.loaded_by
+    for reference, hop, base in references(code, Bases(collector.loader, collector.url), collector.clock):
+        collector.add(reference, hop, "script/import" if hop == EMBED else "script", base, encoding)
+
+
+def references(code: bytes, bases: Bases, clock: Clock) -> Iterator[Reference]:
+    reader = _Reader(code, bases, clock)
+    try:
+        yield from reader.in_code()
+    except LimitReached:
+        yield from reader.held_back()
+        raise
+    yield from reader.held_back()
+
+
+def in_value(value: str, bases: Bases, clock: Clock) -> Iterator[Reference]:
+    """Yield the references in an attribute or a string of JSON that holds JSON, markup or CSS."""
+    return _Reader(b"", bases, clock).in_text(value, depth=1)
+
+
+def _is_worker(code: bytes) -> bool:
+    """Tell whether the script runs apart from any page, so that its paths are relative to itself."""
+    return b"document" not in code and b"window" not in code and any(sign in code for sign in _OF_WORKERS)
+
+
+class _Reader:
+    """Judges the strings of one script by their looks and their surroundings."""
+
+    def __init__(self, code: bytes, bases: Bases, clock: Clock) -> None:
+        self._code, self._loader, self._clock = code, bases.loader, clock
+        self._page, self._own = bases.loader.base, bases.own or bases.loader.base
+        self._is_file = bases.own is not None
+        self._bundle = Bundle(code, [bases.own] if bases.own else bases.neighbours, self._page)
+        # These guesses may prove to be part of a table. Each is listed under its name.
+        self._named_paths: dict[bytes, list[str]] = {}
+        self._named_urls: dict[bytes, list[str]] = {}
+        self._folders: list[str] = []
+
+    def in_code(self) -> Iterator[Reference]:
+        code = self._code
+        for start, end in literals.in_code(code, self._clock):
+            if end - start > _MAX_LITERAL:
+                yield from self._in_long_literal(start, end)
                 continue
-            if _IMPORTING.search(before):
-                if text.startswith(("/", "./", "../", "http://", "https://")):
-                    yield text, EMBED
-            elif is_key or before.endswith((b"+", b"+=", b"==", b"!=")):
-                # Here the string is a name or the end of a URL, unless it is plainly a whole URL.
-                if guesses.is_absolute(text):
-                    yield text, GUESS
-            elif guesses.is_likely(text) or _EXPECTING.search(before):
-                yield text, GUESS
+            text = literals.text_of(code[start:end])
+            before = code[max(0, start - _BEFORE) : start - 1].rstrip()
+            if _holds_more(text):
+                if not _OF_TEXT.search(before):
+                    yield from self.in_text(text, depth=0)
+            elif code.startswith(b":", end + 1) and before.endswith((b"{", b",")):
+                # A key is a name, unless it is plainly a whole URL.
+                if guesses.is_absolute(text) and guesses.is_likely(text):
+                    yield text, GUESS, self._page
+            elif " " not in text and (found := self._of_string(text, before, start, end)):
+                yield found
+
+    def held_back(self) -> Iterator[Reference]:
+        """Yield what could not be judged before the whole script was read."""
+        has_table = len(self._named_paths) > MAX_NAMED_PATHS
+        # The folder that a table's paths are joined to is no page either.
+        groups = [] if has_table else [*self._named_paths.values(), self._folders]
+        groups += self._named_urls.values() if len(self._named_urls) <= MAX_NAMED_URLS else ()
+        yield from ((text, GUESS, self._page) for group in groups for text in group)
+        yield from self._bundle.references(self._clock)
+
+    def _of_string(self, text: str, before: bytes, start: int, end: int) -> Reference | None:
+        code = self._code
+        is_import = before.endswith((b"from", b"import", b"import(", b"import (", b"resolve("))
+        if is_import and _IMPORTING.search(before):
+            return None if _JOINED_TO_NEXT.match(code, end + 1) or "${" in text else self._imported(text)
+        if before.endswith(b"URL(") and (second := _SECOND_ARGUMENT.match(code, end + 1)):
+            if second["script"]:
+                names_file = "." in text.rpartition("/")[2].strip(".") and "${" not in text
+                return (text, EMBED, self._own) if names_file else None
+            if not (second["page"] or text.startswith(_WHOLE)):
+                return None  # Its base is not known.
+        # Few strings pass even the laxer test, which spares the rest a closer look at their surroundings.
+        is_likely = guesses.is_likely(text, expected=True)
+        if (is_likely or "[" in text or "(" in text) and _JOINED_TO_NEXT.match(code, end + 1):
+            return None
+        is_expected = is_likely and _EXPECTING.search(before) is not None
+        if not is_expected and self._bundle.takes(text, before):
+            return None
+        if not is_likely or _OF_TEXT.search(before):
+            return None
+        if before.endswith((b"+", b"+=", b"==", b"!=")) and not guesses.is_absolute(text):
+            return None
+        if self._is_file and _is_argument_of(b"importScripts(", code, start):
+            return text, EMBED, self._own
+        if guesses.is_manifest(text) or _is_said_to_be_stream(text, before, code, start, end):
+            return text, EMBED, self._page
+        if not (is_expected or guesses.is_likely(text)):
+            return None
+        if text.endswith(".wasm") and not is_expected:  # The code that compilers write looks beside itself.
+            return text, GUESS, self._own
+        return (
+            None if self._is_file and not is_expected and self._holds_back(text, before) else (text, GUESS, self._page)
+        )
+
+    def _imported(self, name: str) -> Reference | None:
+        if name.startswith(_NOT_BARE):
+            return (name, EMBED, self._own) if guesses.is_likely(name, expected=True) else None
+        url = self._loader.module(name, self._own)
+        return (url, EMBED, self._own) if url else None
+
+    def _holds_back(self, text: str, before: bytes) -> bool:
+        is_absolute = guesses.is_absolute(text)
+        if is_absolute and text.endswith("/"):
+            self._folders.append(text)
+            return True
+        if (text.startswith("/") and not is_absolute) or not guesses.is_file(text) or _OF_MEDIA.search(before):
+            return False
+        key = _KEY.search(before)
+        if not key and "/" in text:
+            return False
+        # In a list, a file without a folder is its own name.
+        name = key[1] if key else text.encode()
+        (self._named_urls if is_absolute else self._named_paths).setdefault(name, []).append(text)
+        return True
+
+    def _in_long_literal(self, start: int, end: int) -> Iterator[Reference]:
+        """Read bundled data, styles or templates in overlapping pieces, so that the time limit can stop it."""
+        for offset in range(start, end, _MAX_LITERAL):
+            self._clock.check()
+            piece = self._code[offset : min(end, offset + _MAX_LITERAL + 2 * guesses.MAX_LENGTH)]
+            if b"=" in piece or b"url(" in piece or b'"' in piece:
+                yield from self.in_text(literals.text_of(piece), depth=0)
+
+    def in_text(self, text: str, depth: int) -> Iterator[Reference]:
+        """Read a text that holds JSON, markup or CSS."""
+        if depth < _MAX_NESTING and ('"' in text or "'" in text):
+            yield from self._in_data(text.encode(errors="replace"), depth + 1)
+        for found in _IN_MARKUP.finditer(text) if "<" in text or "url(" in text else ():
+            self._clock.tick()
+            reference = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), found[found.lastindex or 0])
+            if guesses.is_likely(reference, expected=True):
+                # A guess may leave the scope, and a link to another site's page must not.
+                is_link = found[1] and guesses.is_absolute(reference) and not guesses.is_file(reference)
+                yield reference, LINK if is_link else GUESS, self._page
+
+    def _in_data(self, data: bytes, depth: int) -> Iterator[Reference]:
+        """Data is full of slugs and ids, so a value must be a file's address, or have a name that says what it is."""
+        for start, end in literals.in_data(data, self._clock):
+            text, before = literals.text_of(data[start:end]), data[max(0, start - _BEFORE) : start - 1].rstrip()
+            if _holds_more(text):
+                if not _OF_TEXT.search(before):
+                    yield from self.in_text(text, depth)
+            elif self._bundle.takes(text, before) or not guesses.is_likely(text, expected=True):
+                continue
+            elif guesses.is_manifest(text) or _is_said_to_be_stream(text, before, data, start, end):
+                yield text, EMBED, self._page
+            elif _OF_MEDIA.search(before):
+                yield text, GUESS, self._page
+            elif _EXPECTING.search(before):
+                is_link = guesses.is_absolute(text) and not guesses.is_file(text)
+                yield text, LINK if is_link else GUESS, self._page
+            elif "/" in text and guesses.is_file(text) and guesses.is_likely(text) and not _OF_TEXT.search(before):
+                yield text, GUESS, self._page
 
 
-def _in_long_literal(literal: bytes, clock: Clock) -> Iterator[tuple[str, str]]:
-    """Read a bundled style sheet or template in overlapping pieces, so that the time limit can stop it."""
-    for start in range(0, len(literal), _MAX_LITERAL):
-        clock.check()
-        piece = literal[start : start + _MAX_LITERAL + 2 * guesses.MAX_LENGTH]
-        if b"=" in piece or b"url(" in piece:
-            yield from _in_markup(_unescaped(piece.decode(errors="replace")))
+def _holds_more(text: str) -> bool:
+    return "<" in text or '"' in text or "url(" in text
 
 
-def _in_markup(text: str) -> Iterator[tuple[str, str]]:
-    for found in _IN_MARKUP.finditer(text):
-        reference = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), found[found.lastindex or 0])
-        if guesses.is_likely(reference, expected=True):
-            yield reference, GUESS
+def _is_argument_of(call: bytes, code: bytes, start: int) -> bool:
+    opening = code.rfind(call, max(0, start - 1000), start)
+    return opening >= 0 and code.find(b")", opening, start) < 0
 
 
-def _unescaped(literal: str) -> str:
-    if "\\" not in literal:
-        return literal
-    # A character outside the basic plane is written as two escapes, which the round trip joins.
-    return _ESCAPE.sub(_character, literal).encode("utf-16le", "surrogatepass").decode("utf-16le", "replace")
-
-
-def _character(escape: re.Match[str]) -> str:
-    if digits := escape[1] or escape[2] or escape[3]:
-        return chr(min(int(digits, 16), 0x10FFFF))
-    return _CONTROLS.get(escape[4], escape[4] or "")
+def _is_said_to_be_stream(text: str, before: bytes, code: bytes, start: int, end: int) -> bool:
+    """Tell whether a player's call, the string's name or a type in the same object marks it as a stream's manifest."""
+    if guesses.is_file(text):
+        return False
+    if not _OF_SOURCE.search(before) or _OF_STREAM.search(before):
+        return _OF_STREAM.search(before) is not None
+    earlier, later = code[max(0, start - 200) : start], code[end : end + 200]
+    return _STREAM_TYPE.search(earlier.rpartition(b"{")[2] + later.partition(b"}")[0]) is not None

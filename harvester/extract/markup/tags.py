@@ -36,6 +36,7 @@ TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # 
 # Old versions of Internet Explorer read what follows as markup, and pages keep their style sheets there.
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
 
+_JSON = rb"\{|\[[\[{&']"  # A value that begins so may be data.
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
 _TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')
 _TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
@@ -57,12 +58,12 @@ class Tag(NamedTuple):
 
 
 class Scanner:
-    """Finds the tags that have an attribute whose name starts with one of the prefixes, and may find others."""
+    """Finds the tags with an attribute that holds JSON or whose name has one of the prefixes, and may find others."""
 
     def __init__(self, prefixes: Iterable[str]) -> None:
         wanted = b"|".join(re.escape(prefix).encode() for prefix in sorted({*prefixes, "href"}))
         # Only tidily written tags are passed over, which is quick to decide.
-        linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="[^"]*+"' % wanted)
+        linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="(?!%b)[^"]*+"' % (wanted, _JSON))
         not_text = rb"(?!%b)" % b"|".join(_TEXT_ELEMENTS)
         linkless_tags = (
             rb"/[a-z0-9]++>",
