@@ -129,6 +129,7 @@ class Trail:
     FOUND_BY_BROWSER: Final = "+browser"
     SENT_WITHOUT_GET: Final = "+browser +not-get"
 
+    _LOADER: Final = "+loader="
     _MOST_WORDS: Final = 20
 
     def __init__(self, stored: str | None) -> None:
@@ -164,6 +165,14 @@ class Trail:
     @property
     def has_set_cookie(self) -> bool:
         return "+cookie" in self._words
+
+    @property
+    def loader(self) -> str | None:
+        """What a script or data file must know of the page that loads it, as the extractor wrote it."""
+        return next((word.removeprefix(self._LOADER) for word in self._words if word.startswith(self._LOADER)), None)
+
+    def add_loader(self, loader: str) -> None:
+        self._words.append(self._LOADER + loader)
 
     def add_redirect(self, source: str, set_cookie: bool) -> None:
         self._words += [source, "+cookie"] if set_cookie else [source]

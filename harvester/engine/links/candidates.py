@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from harvester import urls
+from harvester import extract, urls
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.turns import MANY_LINKS
+from harvester.policy.scope.filters import is_of_type
 from harvester.policy.traps import session_ids
 from harvester.urls import hops
 from harvester_db.core import bulk
@@ -14,6 +15,7 @@ from harvester_db.model import Candidate, Trail
 
 NOFOLLOW_NOTE = "robots:nofollow"
 _AT_ONCE = 500
+_LOADED = (hops.EMBED, hops.GUESS)
 
 
 def judge_flood_of_links(uri: CrawlUrl) -> None:
@@ -29,6 +31,22 @@ def judge_flood_of_links(uri: CrawlUrl) -> None:
 def judge_links(uri: CrawlUrl) -> None:
     """Give each link its verdict. One that is refused gets a row too, so that `explain` can say why."""
     _judge(uri, uri.result.links if uri.unjudged is None else uri.unjudged, remember=True)
+
+
+def pass_on_loader(uri: CrawlUrl) -> None:
+    """Tell scripts and data files of their page, where the URL that names them would not say enough."""
+    pending, result, loader = uri.pending, uri.result, uri.found.loader
+    if 300 <= uri.content.status < 400 and pending.via and hops.last_hop(pending.hops) in _LOADED:
+        loader = extract.Loader(pending.via)
+    if loader is None or not result.candidates:
+        return
+    stored = loader.stored
+    for index, found in enumerate(result.candidates):
+        if hops.last_hop(found.hops) not in _LOADED or (trail := Trail(found.trail)).loader:
+            continue
+        if not is_of_type(("image", "stylesheet"), urls.split(found.url), "", ""):
+            trail.add_loader(stored)
+            result.candidates[index] = found._replace(trail=trail.stored)
 
 
 def disregard_session_ids(uri: CrawlUrl) -> None:

@@ -15,6 +15,7 @@ from harvester.policy.failures import answers, challenges
 from harvester.policy.failures.answers import Answer, AnswerKind
 from harvester.urls import hops
 from harvester.urls.hops import Link
+from harvester_db.model import Trail
 
 CHALLENGE = "it answers with challenge or block pages"
 MAX_COMPARED = 2_000_000  # No notice of an outage is larger.
@@ -31,10 +32,14 @@ _MAX_TARGET = 2000
 
 def links_of(context: JobContext, item: WorkItem, response: Response, turn: Turn) -> extract.Found:
     options, pending = context.extraction(item.template), item.pending
+    stored = pending.trail and Trail(pending.trail).loader
+    loader = extract.Loader.from_stored(stored) if stored else None
 
     def read() -> extract.Found:
         status, headers = response.status, response.headers
-        return extract.extract(item.url.href, status, headers, response.payload, options, pending.via, pending.hops)
+        return extract.extract(
+            item.url.href, status, headers, response.payload, options, pending.via, pending.hops, loader
+        )
 
     is_streamed = extract.is_streamed(extract.media_type(response.header("content-type")))
     if response.payload_size > (_LARGE_IF_STREAMED if is_streamed else _LARGE):

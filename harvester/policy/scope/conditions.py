@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from harvester import lazy_re
 from harvester.policy.scope.filters import is_of_type
 from harvester.policy.scope.seed_scope import SeedScopes
 from harvester.policy.traps import chains
@@ -18,6 +19,10 @@ from harvester.urls.surts import Prefixes
 # A test takes a URL, its hops, its referrer and its link's context. If the condition holds it returns something true:
 # the pattern that matched, where there is one. The context is None when a queued URL is judged again.
 Test = Callable[[Url, str, str | None, str | None], object]
+
+_USED_BY_PAGES = lazy_re.compile(
+    r"(?i)\.(?:css|m?js|json|wasm|png|jpe?g|gif|svg|webp|avif|ico|mp[34]|m4[av]|og[gav]|webm|vtt|woff2?|[ot]tf)$"
+)
 
 
 class RuleContext(NamedTuple):
@@ -48,7 +53,9 @@ def embedded(rule: ScopeRule, setting: RuleContext) -> Test:
 
     def test(url: Url, hops: str, via: str | None, context: str | None) -> bool:
         tail = hops.rpartition(hop.LINK)[2]
-        return bool(tail) and hop.embeds_in_a_row(tail) <= embeds and tail.count(hop.GUESS) <= guesses
+        if not tail or hop.embeds_in_a_row(tail) > embeds:
+            return False
+        return tail.count(hop.GUESS) <= guesses or (guesses > 0 and _follows_right_guesses(url, tail, context))
 
     return test
 
@@ -132,6 +139,15 @@ def matches(rule: ScopeRule, setting: RuleContext) -> Test:
         return None not in matched and (matched[0] or True)
 
     return test
+
+
+def _follows_right_guesses(url: Url, hops: str, context: str | None) -> bool:
+    """Whether the earlier guesses in a path no longer count. They have proved right, or they would have no links.
+
+    They still count against another guess at a page, which could otherwise lead on from site to site.
+    """
+    # Where a queued URL was found is no longer known, and the verdict that it got then must stand.
+    return not hops.endswith(hop.GUESS) or context in ("json", None) or _USED_BY_PAGES.search(url.path) is not None
 
 
 def _is_spared(rule: ScopeRule, hops: str) -> bool:
