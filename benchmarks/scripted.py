@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,10 @@ _SOURCES = Path(__file__).with_name("frameworks")
 _BUILDS = Path(__file__).parents[1] / ".tools" / "frameworks"
 _NO_TELEMETRY = {"NEXT_TELEMETRY_DISABLED": "1", "NO_UPDATE_NOTIFIER": "1", "npm_config_update_notifier": "false"}
 _HOSTS = ("www.example.test", "cdn.other.test")
+# Next.js's router asks for these with a hash of its own state.
+_ROUTER_DATA = re.compile(r"[?&]_rsc=")
+# Some frameworks load less for a browser that says it is headless.
+_READER = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/150.0.0.0 Safari/537.36"
 
 
 class Sample(NamedTuple):
@@ -54,7 +59,7 @@ SAMPLES = {
         "/ /docs/ropes /docs/methods/changes /blog /blog/2026/05/01/peal /blog/tags/peals",
         "static/img/icon.png static/img/logo.png src/tower.png docs/rope.png blog/band.png",
     ),
-    "docsify": Sample("docsify", "/ /#/bowline", "docs/bowline.png"),
+    "docsify": Sample("docsify", "/ /#/bowline", "docs/bowline.png docs/favicon.ico"),
 }
 
 
@@ -65,13 +70,22 @@ def scripted() -> Iterator[str]:
         with Server(_served(built(sample))) as web, running.scratch() as folder:
             _browse(pages, web.origins[0])
             wanted = {hit.url for hit in web.hits() if hit.found}
-            running.crawl(folder, "--proxy", web.origins[0], pages[0])
-            asked = [hit for hit in web.hits() if not hit.url.endswith("/robots.txt")]
+            # Other hosts never answer here, and are not waited for.
+            no_waits = ("--set", "http.retry_waits=[]", "--set", "http.patience=0")
+            running.crawl(folder, "--proxy", web.origins[0], *no_waits, pages[0])
+            asked = [hit for hit in web.hits() if _is_own(hit.url) and not hit.url.endswith("/robots.txt")]
             missed = wanted - set(audit.archived(folder))
+            logged = (line.split()[3] for line in (folder / "jobs/1/crawl.log").read_text().splitlines())
+            elsewhere = {url for url in logged if url.startswith("http") and not _is_own(url)}
+        files = {url for url in wanted if not _ROUTER_DATA.search(url)}
         wasted = [hit.url for hit in asked if not hit.found]
-        yield f"{name}: captured {_share(len(wanted) - len(missed), len(wanted))}; wasted {_share(len(wasted), len(asked))}"
-        yield from (f"  missed {url}" for url in sorted(missed))
-        yield from (f"  wasted {url}" for url in sorted(wasted))
+        yield (
+            f"{name}: requests {_share(len(wanted - missed), len(wanted))}; "
+            f"static files {_share(len(files - missed), len(files))}; "
+            f"wasted {_share(len(wasted), len(asked))}; {len(elsewhere)} for other hosts"
+        )
+        for label, urls in (("missed", missed), ("wasted", wasted), ("other host", elsewhere)):
+            yield from (f"  {label}: {url}" for url in sorted(urls))
 
 
 def built(sample: Sample) -> Path:
@@ -89,7 +103,7 @@ def built(sample: Sample) -> Path:
         (work / picture).parent.mkdir(parents=True, exist_ok=True)
         (work / picture).write_bytes(_noise(picture))
     if (work / "package.json").exists():
-        commands = ["npm install --ignore-scripts --no-audit --no-fund".split(), ["npm", "run", sample.script]]
+        commands = [["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"], ["npm", "run", sample.script]]
     else:
         install = ["env/bin/pip", "install", "--requirement", "requirements.txt"]
         commands = [[sys.executable, "-m", "venv", "env"], install, ["env/bin/mkdocs", "build"]]
@@ -110,9 +124,13 @@ def _noise(name: str) -> bytes:
 
 
 def _served(root: Path) -> sites.Site:
-    """Serve the files on the site's host and on its CDN. Whatever is asked of any other host is wasted."""
+    """Serve the files on the site's host and on its CDN."""
     files = sites.folder(root)
     return lambda host, path: files(host, path) if host in _HOSTS else None
+
+
+def _is_own(url: str) -> bool:
+    return url.split("/")[2] in _HOSTS
 
 
 def _browse(pages: list[str], proxy: str) -> None:
@@ -125,7 +143,7 @@ def _browse(pages: list[str], proxy: str) -> None:
             executable_path=chromium.check(), proxy={"server": proxy}, args=[only_loopback]
         )
         for url in pages:
-            with browser.new_page() as page:
+            with browser.new_page(user_agent=_READER) as page:
                 page.goto(url, wait_until="networkidle")
                 page.mouse.wheel(0, 10_000)
                 page.wait_for_timeout(2000)

@@ -81,7 +81,7 @@ class _Talk(asyncio.Protocol):
 
     def _answer(self, head: bytes, asked_at: float) -> None:
         method, url, rest = head.decode("latin-1").split(" ", 2)
-        if method != "GET":  # a tunnel, to one of the sites that real pages link to
+        if method not in ("GET", "HEAD"):  # a tunnel, to one of the sites that real pages link to
             self._transport.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
             self._transport.close()
             return
@@ -99,4 +99,4 @@ class _Talk(asyncio.Protocol):
         ended_at = asked_at if self._transport.is_closing() else time.monotonic()
         self._server.log.append(Hit(url, bool(found), asked_at, ended_at))
         fields = f"Content-Type: {kind}\r\nContent-Length: {len(body)}\r\nConnection: keep-alive"
-        self._transport.write(f"HTTP/1.1 {status}\r\n{fields}\r\n\r\n".encode() + body)
+        self._transport.write(f"HTTP/1.1 {status}\r\n{fields}\r\n\r\n".encode() + (body if method == "GET" else b""))

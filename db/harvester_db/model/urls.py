@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Final, NamedTuple
+from urllib.parse import quote, unquote
 
 from harvester_db.model.url_states import UrlState
 
@@ -169,10 +170,11 @@ class Trail:
     @property
     def loader(self) -> str | None:
         """What a script or data file must know of the page that loads it, as the extractor wrote it."""
-        return next((word.removeprefix(self._LOADER) for word in self._words if word.startswith(self._LOADER)), None)
+        flags = (word for word in self._words if word.startswith(self._LOADER))
+        return next((unquote(flag.removeprefix(self._LOADER)) for flag in flags), None)
 
     def add_loader(self, loader: str) -> None:
-        self._words.append(self._LOADER + loader)
+        self._words.append(self._LOADER + quote(loader, safe='/[],"'))
 
     def add_redirect(self, source: str, set_cookie: bool) -> None:
         self._words += [source, "+cookie"] if set_cookie else [source]

@@ -42,7 +42,7 @@ def pass_on_loader(uri: CrawlUrl) -> None:
         return
     stored = loader.stored
     for index, found in enumerate(result.candidates):
-        if hops.last_hop(found.hops) not in _LOADED or (trail := Trail(found.trail)).loader:
+        if hops.last_hop(found.hops) not in _LOADED or (trail := Trail(found.trail)).loader or trail.part:
             continue
         if not is_of_type(("image", "stylesheet"), urls.split(found.url), "", ""):
             trail.add_loader(stored)

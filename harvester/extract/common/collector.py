@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harvester import urls
-from harvester.policy.scope.renditions import ReplayLimits, Wanted
 from harvester.extract.common import guesses
 from harvester.extract.common.loaders import Loader
+from harvester.policy.scope.renditions import ReplayLimits, Wanted
 from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT, Link
 
 SCHEMES = (*urls.WEB_SCHEMES, "ftp://", "ftps://", "sftp://")
@@ -217,7 +217,15 @@ class Collector:
         links, self._links = list(self._links.values()), {}
         if "robots:nofollow" in self._notes:
             links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
-        return Found(links, list(self._notes), self.listing, self._refreshes_itself, self.replay_limits, self.loader, self.lacks_icon)
+        return Found(
+            links,
+            list(self._notes),
+            self.listing,
+            self._refreshes_itself,
+            self.replay_limits,
+            self.loader,
+            self.lacks_icon,
+        )
 
 
 def _resolve(reference: str, base: str, encoding: str) -> str | None:

@@ -34,8 +34,7 @@ class Loader(NamedTuple):
 
     @property
     def stored(self) -> str:
-        """Return a text without white space."""
-        return json.dumps(self, separators=(",", ":")).replace(" ", "\\u0020")
+        return json.dumps(self, separators=(",", ":"))
 
     def with_map(self, entries: list[Mapped]) -> Loader:
         """Keep the folders, and the files that are mapped out of them. The page itself embeds every mapped file."""

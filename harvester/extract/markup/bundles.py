@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from harvester import lazy_re, urls
+from harvester.extract.common import guesses
 from harvester.extract.common.collector import Clock
 from harvester.extract.common.patterns import many
 from harvester.urls.hops import EMBED, GUESS
@@ -75,7 +76,7 @@ class Bundle:
     def takes(self, text: str, before: bytes) -> bool:
         """Tell whether the string is the bundler's name for a file or a module, and so is no path for the page."""
         if before.endswith((b".p+", b".p +")):
-            if "." in text[1:].rpartition("/")[2] and not text.endswith("."):
+            if guesses.is_file(text) and guesses.is_likely(text, expected=True):
                 self._public[text] = None
             return True
         if not (".js" in text or ".mjs" in text or ".css" in text) or not _CHUNK.fullmatch(text):

@@ -9,6 +9,8 @@ from urllib.parse import quote, urlencode
 
 from harvester import urls
 
+_STEMMED = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"  # languages
+
 
 def of_next(data: dict[str, Any], page: str, language: str) -> Iterator[str]:
     """Next.js loads a generated page's data as JSON when a reader comes to it from another page."""
@@ -38,12 +40,10 @@ def of_mkdocs_material(data: dict[str, Any], page: str, language: str) -> Iterat
     yield f"{root}/search/search_index.json"
     if "navigation.instant" in features:
         yield f"{root}/sitemap.xml"
-    if (language := language.partition("-")[0]) in _STEMMED:
+    if (language := language.partition("-")[0]) in _STEMMED.split():
         for name in ("stemmer.support", language):
             yield f"{root}/assets/javascripts/lunr/min/lunr.{name}.min.js"
 
-
-_STEMMED = frozenset("ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh".split())
 
 # The keys are the ids of the script elements that hold the settings. Each function yields references from the page.
 BY_ID: dict[str, Callable[[dict[str, Any], str, str], Iterator[str]]] = {

@@ -13,11 +13,8 @@ from harvester.extract.common.collector import Clock, Collector, LimitReached
 from harvester.extract.common.loaders import Loader
 from harvester.extract.markup import literals
 from harvester.extract.markup.bundles import Bundle
+from harvester.extract.markup.tables import Tables
 from harvester.urls.hops import EMBED, GUESS, LINK
-
-# A script with more names for relative paths than this has a table, of which any page uses a few at most.
-MAX_NAMED_PATHS = 50
-MAX_NAMED_URLS = 250  # Whole URLs at least exist.
 
 _MAX_LITERAL = 200_000
 _MAX_NESTING = 3  # of JSON in the strings of JSON
@@ -38,13 +35,12 @@ _EXPECTING = _ending(
 _OF_MEDIA = _ending(rf"""(?:src|(?:{guesses.OF_MEDIA})\w*){_IS}\s*(?:\[|\{{\s*["']?url{_IS})?""")
 _OF_STREAM = _ending(rf"(?:load|attach)Source\(|{guesses.OF_STREAM}{_IS}")
 _OF_SOURCE = _ending(rf"(?:src|file|url|source){_IS}")
-# Here a string is shown to the reader, tested, or said of the library itself.
+# Here a string is shown to the reader, tested, kept as a base for other paths, or said of the library itself.
 _OF_TEXT = _ending(
     r"""\b(?:children|title|alt|label|license|homepage|repository|base(?:url|path))["']?\s*:"""
-    r"|(?:\.(?:includes|startsWith|endsWith|indexOf|split)|Error|console\.\w+)\("
+    r"|(?:\.(?:includes|startsWith|endsWith|indexOf|split)|Error|console\.\w+)\(|\.p ?="
     r'|LICENSE",source:'  # This is the credit of core-js, which most bundles hold.
 )
-_KEY = lazy_re.compile(rb"""[{,]\s*["']?([^"'\s{},:]+)["']?\s*:\Z""")
 _JOINED_TO_NEXT = lazy_re.compile(rb"\s{0,40}(?:\+|\.concat\()")
 _SECOND_ARGUMENT = lazy_re.compile(
     rb"""\s{0,40},\s{0,40}(?:["'`]{2} ?\+ ?)?(?:(?P<script>import\.meta\.url|document\.currentScript)"""
@@ -105,10 +101,7 @@ class _Reader:
         self._page, self._own = bases.loader.base, bases.own or bases.loader.base
         self._is_file = bases.own is not None
         self._bundle = Bundle(code, [bases.own] if bases.own else bases.neighbours, self._page)
-        # These guesses may prove to be part of a table. Each is listed under its name.
-        self._named_paths: dict[bytes, list[str]] = {}
-        self._named_urls: dict[bytes, list[str]] = {}
-        self._folders: list[str] = []
+        self._tables = Tables()
 
     def in_code(self) -> Iterator[Reference]:
         code = self._code
@@ -130,11 +123,7 @@ class _Reader:
 
     def held_back(self) -> Iterator[Reference]:
         """Yield what could not be judged before the whole script was read."""
-        has_table = len(self._named_paths) > MAX_NAMED_PATHS
-        # The folder that a table's paths are joined to is no page either.
-        groups = [] if has_table else [*self._named_paths.values(), self._folders]
-        groups += self._named_urls.values() if len(self._named_urls) <= MAX_NAMED_URLS else ()
-        yield from ((text, GUESS, self._page) for group in groups for text in group)
+        yield from ((text, GUESS, self._page) for text in self._tables.others())
         yield from self._bundle.references(self._clock)
 
     def _of_string(self, text: str, before: bytes, start: int, end: int) -> Reference | None:
@@ -167,30 +156,14 @@ class _Reader:
             return None
         if text.endswith(".wasm") and not is_expected:  # The code that compilers write looks beside itself.
             return text, GUESS, self._own
-        return (
-            None if self._is_file and not is_expected and self._holds_back(text, before) else (text, GUESS, self._page)
-        )
+        is_held = self._is_file and self._tables.holds(text, before, is_expected or bool(_OF_MEDIA.search(before)))
+        return None if is_held else (text, GUESS, self._page)
 
     def _imported(self, name: str) -> Reference | None:
         if name.startswith(_NOT_BARE):
             return (name, EMBED, self._own) if guesses.is_likely(name, expected=True) else None
         url = self._loader.module(name, self._own)
         return (url, EMBED, self._own) if url else None
-
-    def _holds_back(self, text: str, before: bytes) -> bool:
-        is_absolute = guesses.is_absolute(text)
-        if is_absolute and text.endswith("/"):
-            self._folders.append(text)
-            return True
-        if (text.startswith("/") and not is_absolute) or not guesses.is_file(text) or _OF_MEDIA.search(before):
-            return False
-        key = _KEY.search(before)
-        if not key and "/" in text:
-            return False
-        # In a list, a file without a folder is its own name.
-        name = key[1] if key else text.encode()
-        (self._named_urls if is_absolute else self._named_paths).setdefault(name, []).append(text)
-        return True
 
     def _in_long_literal(self, start: int, end: int) -> Iterator[Reference]:
         """Read bundled data, styles or templates in overlapping pieces, so that the time limit can stop it."""

@@ -211,3 +211,36 @@ def test_a_request_that_a_page_waits_for_skips_the_steps_that_could_hold_it_back
 
 def test_only_listed_steps_are_skipped_for_subrequests():
     assert {*pipeline.BEFORE_FETCH, *pipeline.AFTER_FETCH, *pipeline.FINALLY} >= pipeline.NOT_FOR_SUBREQUESTS
+
+
+def crawled(job, *paths):
+    for path in paths:
+        result = job.take(path).result
+        job.commit()
+    return {found.url: found.refusal for found in result.candidates}
+
+
+def test_a_page_is_the_base_for_what_its_chunks_and_their_data_name(bench):
+    script = "text/javascript"
+    site = {
+        "/": Reply('<base href="/app/"><script type=importmap>{"imports":{"kit/":"/k/"}}</script><script src=/a.js>'),
+        "/a.js": Reply(status=302, headers={"Location": "/js/a.js"}),
+        "/js/a.js": Reply('import("./b.js")', kind=script),
+        "/js/b.js": Reply('import "kit/c.js"; fetch("/api/list")', kind=script),
+        "/api/list": Reply('[{"image": "i/1.jpg"}, {"image": "http://cdn.test/2"}]', kind="application/json"),
+    }
+    job = bench(site)
+    assert crawled(job, "/", "/a.js", "/js/a.js", "/js/b.js").keys() == {
+        "http://a.test/k/c.js",
+        "http://a.test/api/list",
+    }
+    assert crawled(job, "/api/list") == {"http://a.test/app/i/1.jpg": None, "http://cdn.test/2": None}
+
+
+def test_a_script_that_has_moved_keeps_its_page(bench):
+    site = {
+        "/": Reply('<script src="/old/a.js"></script>'),
+        "/old/a.js": Reply(status=301, headers={"Location": "/new/a.js"}),
+        "/new/a.js": Reply('show("i/1.jpg")', kind="text/javascript"),
+    }
+    assert crawled(bench(site), "/", "/old/a.js", "/new/a.js") == {"http://a.test/i/1.jpg": None}

@@ -26,6 +26,23 @@ def test_repeated_openings(kind, unit):
     assert "E:/a.png" in links(FIRST[kind] + unit * (SIZE // len(unit)), kind)
 
 
+IN_BUNDLES = ["`${`", '`${"{"}`', "={1:", "=a+", '={1:"a"}[e]+', '.u=e=>e+".js",.e(1)', "import(", "=`", ".p=", "{1:1,"]
+
+
+@pytest.mark.parametrize("unit", IN_BUNDLES)
+def test_repeated_openings_in_a_bundle(unit):
+    found = read(
+        'import "/a.png"; "Loading chunk "; ["a/b.js", n.p+"c.png"];' + unit * (SIZE // len(unit)), "text/javascript"
+    )
+    assert "E:/a.png" in hops(found)
+
+
+@pytest.mark.parametrize("unit", [':"', ":'", ": ", "<a ", "url(", "{width}", "a, ", "%7B", "/a.m3u8"])
+def test_repeated_openings_in_data(unit):
+    value = html.escape(unit * (SIZE // len(unit)))
+    assert "E:/a.png" in links(f'<img src="/a.png" data-a="[&quot;.{value}" data-src="{value}.">')
+
+
 def test_links_at_the_bottom_of_deep_nesting():
     assert links("<div><b>" * 100_000 + '<img src="/a">') == "E:/a"
 

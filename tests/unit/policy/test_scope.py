@@ -28,6 +28,11 @@ def refusal(url, hops, seed="http://www.a.test/", **settings):
         ("http://b.test/", "LR", None),
         ("http://b.test/", "LEX", None),
         ("http://b.test/", "LXX", "out-of-scope"),
+        ("http://b.test/page.html", "LXEX", "out-of-scope"),
+        ("http://b.test/a.jpg", "LXX", None),
+        ("http://b.test/", "LXXE", None),
+        ("http://b.test/", "LXXR", None),
+        ("http://b.test/a.js", "LXXXXXX", "out-of-scope"),
         ("http://a.test/", "L" + "R" * 11, "too-many-redirects"),
         ("http://a.test/" + "x/y/" * 3, "L", None),
         ("http://a.test/" + "x/y/" * 4, "E", "repeating-path"),
@@ -52,3 +57,8 @@ def test_the_last_verdict_wins():
     keep, drop = {"accept": "url-matches", "patterns": ".*/keep"}, {"reject": "hops-match", "patterns": "L+"}
     assert refusal("http://b.test/keep", "L", rules=[drop, keep]) is None
     assert refusal("http://b.test/keep", "L", rules=[keep, drop]) == "hops-match: L+"
+
+
+@pytest.mark.parametrize("hops", ["LX", "LXX", "LXR"])
+def test_no_guess_leaves_the_scope_if_none_may(hops):
+    assert refusal("http://b.test/a.jpg", hops, max_speculative_hops=0) == "out-of-scope"

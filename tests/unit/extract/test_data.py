@@ -1,0 +1,109 @@
+"""URLs in data attributes, in JSON that stands inside something else, and in the set-up of players."""
+
+import html
+import json
+
+import pytest
+
+from tests.support.extraction import links, read
+
+CDN = "https://cdn.test"
+DATA = {
+    "slides": [f"{CDN}/a.jpg", "/b.pdf"],
+    "cover": {"image": {"url": f"{CDN}/c"}, "href": f"{CDN}/page"},
+    "html": '<img src="/d.png">',
+    "inner": json.dumps({"file": "/e.mp4"}),
+    **{"slug": "/guide/start", "name": "report.pdf", "title": "a/b.png", "type": "image/png", "note": "it's 1/2"},
+}
+IN_DATA = f"L:{CDN}/page X:/b.pdf X:/d.png X:/e.mp4 X:{CDN}/a.jpg X:{CDN}/c"
+TEXT = json.dumps(DATA)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        *(f'<div {name}="{html.escape(TEXT)}">' for name in ("data-a", "props", ":items", "value", "data-image")),
+        f'<a href="#" settings="{html.escape(f"[{TEXT}]")}">',
+        f'<p data-a=" {html.escape(TEXT.replace("/", chr(92) + "/"))}">',
+        f"<script>x = JSON.parse({json.dumps(TEXT)})</script>",
+        f"<script>push([1, {json.dumps('of a string.png' + chr(34) + '}],' + TEXT[:-1])}])</script>",
+        f"<script>x = {json.dumps(json.dumps({'pad': 'a' * 300_000} | DATA))}</script>",
+    ],
+    ids=range(10),
+)
+def test_json_is_read_wherever_it_stands(markup):
+    assert links(markup) == IN_DATA
+    assert links(markup, scripts=False) == ""
+
+
+def test_json_in_a_string_of_a_json_file():
+    assert links(json.dumps({"settings": TEXT}), "application/json") == IN_DATA
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        (f'data-a-b="{CDN}/a.jpg" data-c="/b.pdf" data-d="media/c.mp4" data-hero-image="d.jpg"',
+         f"X:/b.pdf X:/d/d.jpg X:/d/media/c.mp4 X:{CDN}/a.jpg"),
+        ('data-name="a.pdf" data-path="src/a.js" data-date="3/11/26" data-a="/cart/add" data-b="/add.php?id=1"', ""),
+        ('data-wide-srcset="/a.jpg 1x, /b.jpg 2x" data-style="background: url(/c.png)"', "X:/a.jpg X:/b.jpg X:/c.png"),
+        ("""data-tip="<img src='/a.png'>" x-data="{open: false, image: '/b.png'}" """, "X:/a.png X:/b.png"),
+        ('data-a="%7B%22b%22%3A%22%2Fc%2Fd.png%22%7D"', "X:/c/d.png"),
+        ('data-src="/a_{width}x.jpg" data-widths="[200, 400]"', "E:/a_200x.jpg E:/a_400x.jpg"),
+        ('data-srcset="/a?w=%7Bwidth%7D" data-zoom="/{width}/b.jpg" data-widths="90"', "E:/a?w=90 X:/90/b.jpg"),
+        ('data-src="/a_{width}x.jpg" src="/b?w={width}"', ""),
+        ('data-src="/{width}x{height}.jpg" data-widths="[200]" data-bg="/{id}/a.jpg"', ""),
+        ('src="/a?id={x}"', "E:/a?id={x}"),
+    ],
+)  # fmt: skip
+def test_data_attributes_and_placeholders(attributes, expected):
+    assert links(f"<img {attributes}>") == expected
+
+
+@pytest.mark.parametrize("manifest", ["/v/a.m3u8", f"{CDN}/a.mpd", f"{CDN}/a.m3u8?t=exp=1~acl=/*~hmac=YQ=="])
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<video data-stream="URL">',
+        '<div data-url="URL">',
+        '<meta itemprop="contentUrl" content="URL">',
+        '<link rel="alternate" href="URL">',
+        """<video-js data-setup='{"sources": [{"src": "URL"}]}'>""",
+        '<script>jwplayer("p").setup({playlist: [{file: "URL"}]})</script>',
+        "<script>const film = 'URL'; hls.loadSource(film)</script>",
+        '<script>dashjs.MediaPlayer().create().initialize(video, "URL", true)</script>',
+        r'<script>JSON.parse("[\"URL\"]")</script>',
+        '{"renditions": ["URL"]}',
+    ],
+)
+def test_a_streams_manifest_is_an_embed(markup, manifest):
+    kind = "application/json" if markup[0] == "{" else "text/html"
+    assert links(markup.replace("URL", manifest), kind) == f"E:{manifest}"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<div data-hls-url="URL">',
+        '<script>hls.loadSource("URL")</script>',
+        '<script>player.src({src: "URL", type: "application/x-mpegurl"})</script>',
+        """<div data-a='{"type": "application/dash+xml", "src": "URL"}'>""",
+        '{"dashUrl": "URL"}',
+        '[{"src": "URL", "type": "application/vnd.apple.mpegurl"}]',
+    ],
+)
+def test_so_is_one_that_only_its_surroundings_mark(markup):
+    kind = "text/html" if markup[0] == "<" else "application/json"
+    assert f"E:{CDN}/play/7" in links(markup.replace("URL", f"{CDN}/play/7"), kind)
+
+
+def test_a_manifest_in_a_players_address_and_what_is_none():
+    assert links(f'<iframe src="/p?src={CDN}/a.m3u8">') == f"E:/p?src={CDN}/a.m3u8 E:{CDN}/a.m3u8"
+    code = f'f(".m3u8", base + "/a.m3u8", "{CDN}/a.m3u8?t=" + t, `{CDN}/${{id}}.mpd`, [{{type: "hls"}}, {{src: "/b"}}])'
+    assert links(code, "text/javascript") == "X:/b"
+
+
+def test_a_page_says_whether_it_names_an_icon():
+    assert read('<link rel="apple-touch-icon" href="/a.png">').lacks_icon
+    assert not read('<link rel="Shortcut Icon" href="data:,">').lacks_icon
+    assert not read("{}", "application/json").lacks_icon
