@@ -34,6 +34,8 @@ def stop_if_stream_cannot_be_whole(uri: CrawlUrl) -> Result | None:
         )
     if progress.is_parked or not streams.fit(queue.streams.values(), uri.crawler.quota_tracker.meters(uri)):
         progress.is_parked = True
+        if part.kind == PartKind.KEY:  # A site's films often share one, and another of them may fit.
+            return None
         return uri.ended(UrlState.PARKED, Status.OVER_QUOTA, streams.OVER_QUOTA)
     progress.begin(part)
     return None

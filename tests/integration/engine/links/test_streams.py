@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.crawling import typed
 from tests.support.sites.streams import HLS, master, playlist
-from tests.support.web import Reply, links, redirect
+from tests.support.web import Reply, in_turn, links, redirect
 
 SEED, CDN = "http://a.test/", "http://cdn.test"
 AT_ONCE = {"politeness.stream_speed": "unlimited"}
@@ -104,6 +104,14 @@ def test_a_domain_s_own_delay_holds_for_segments(serve, crawl, robots, settings,
     assert min(web.gaps(lambda hit: hit.url.endswith(".ts"))) >= 0.39
 
 
+def test_a_backoff_holds_for_segments(serve, crawl):
+    site, [first] = film(2), segments(1, "720")
+    web = serve(site | {first: in_turn(Reply(status=429, headers={"Retry-After": 1}), site[first])})
+    crawl(f"{SEED}720.m3u8", via=web, settings=AT_ONCE)
+    assert len(fetched(web)) == 3
+    assert web.gaps(lambda hit: hit.url.endswith(".ts"))[0] >= 0.99
+
+
 def test_the_page_after_a_stream_waits_the_whole_delay(serve, crawl):
     site = film(1, seconds=0.1, folder=f"{SEED}v")
     web = serve(site | {SEED: '<video src="/720.m3u8"></video><a href="/1">1</a><a href="/2">2</a><a href="/3">3</a>'})
@@ -139,6 +147,15 @@ def test_of_two_streams_that_do_not_both_fit_one_is_whole(serve, crawl):
     web = serve(film(10) | {SEED: '<video src="/720.m3u8"></video><video src="/1080.m3u8"></video>'})
     crawl(SEED, via=web, settings=AT_ONCE | {"quota.domain.objects": 15})
     assert fetched(web) == segments(10, "720")
+
+
+def test_a_stream_that_does_not_fit_leaves_its_key_to_one_that_does(serve, crawl):
+    head = f'#EXT-X-KEY:METHOD=AES-128,URI="{CDN}/key"\n'
+    lists = {f"/{n}": Reply(playlist(segments(count, n), head=head), kind=HLS) for n, count in ((720, 10), (1080, 2))}
+    web = serve(film(10) | lists | {SEED: '<video src="/720"></video><video src="/1080"></video>', "/key": "k"})
+    crawl(SEED, via=web, settings=AT_ONCE | {"quota.domain.objects": 8})
+    assert [url for url in web.pages if url.startswith(CDN)] == [f"{CDN}/key", *segments(2, 1080)]
+    assert remarks(crawl) == ["2 of 12 segments of streamed video and sound"]
 
 
 def test_a_stream_of_unknown_size_is_judged_by_its_first_segment(serve, crawl):
