@@ -14,10 +14,10 @@ from tests.support.web import Web
 pytestmark = pytest.mark.tools
 
 CDN = "http://cdn.test"
-PLAYER = """<title>{name}</title><video muted data-src="{source}"></video><script src="/hls.js"></script><script>
+PLAYER = """<title>{name}</title><video muted></video><script src="/hls.js"></script><script>
 const video = document.querySelector("video"), hls = new Hls();
 video.defaultPlaybackRate = 4;
-hls.loadSource("{source}"); hls.attachMedia(video); video.play()</script><link rel=preload as=fetch href="{source}">"""
+hls.loadSource("{source}"); hls.attachMedia(video); video.play()</script>"""
 # Each film is crawled with another setting, and must play at this height.
 FILMS = {
     "encrypted": (180, 180),
@@ -107,7 +107,7 @@ def test_every_file_of_one_dash_rendition_and_its_sound_is_archived(site, serve,
 
 
 def test_a_rendered_page_s_player_leads_to_the_same_one_rendition(site, serve, crawl):
-    page = PLAYER.replace('"{source}"', "atob('aHR0cDovL2Nkbi50ZXN0L2Jlc3QvbWFpbi5tM3U4')", 2).partition("<link")[0]
+    page = PLAYER.replace('"{source}"', "atob('aHR0cDovL2Nkbi50ZXN0L2Jlc3QvbWFpbi5tM3U4')")
     settings = {"browser.enabled": True, "browser.phone_width": 0, "extract.rendition": 180, "extract.scripts": False}
     crawl("http://a.test/", via=(web := serve(site | {"/": page})), settings=settings)
     files = {url for url in site if re.match(rf"{CDN}/best/(main|180|sound|init_[13])", url)}
