@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from harvester.engine.dedup import duplicates
 from harvester.engine.failures import challenges, cookie_gates, outages
-from harvester.engine.links import candidates, listings, scorer, streams, surplus, trap_checks
+from harvester.engine.links import candidates, listings, routes, scorer, streams, surplus, trap_checks
 from harvester.engine.network import download, logins, retries, robots_txt
 from harvester.engine.output import batches
 from harvester.engine.rendering import renderer
@@ -74,6 +74,7 @@ AFTER_FETCH: Sequence[Step] = (
     renderer.render_page,
     challenges.pause_if_shut_out,
     cookie_gates.pass_gate,
+    routes.link_to_document,
     surplus.set_aside,
     candidates.judge_flood_of_links,
     # No step from here on may wait, so that links are committed in the order in which they were judged.

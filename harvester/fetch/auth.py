@@ -47,4 +47,4 @@ class _Digest(HTTPDigestAuth):
         self._thread_local.chal = challenge
 
     def header_for(self, method: str, url: Url) -> str:
-        return self.build_digest_header(method, url.href) or ""
+        return self.build_digest_header(method, url.without_route) or ""

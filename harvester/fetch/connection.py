@@ -99,7 +99,7 @@ class RecordingConnection(HTTPConnection):
         if exchange.body is not None:
             fields += f"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {len(exchange.body)}\r\n"
         if proxy and exchange.url.scheme == "http":
-            target, fields = exchange.url.href, fields + _login(proxy)
+            target, fields = exchange.url.without_route, fields + _login(proxy)
         sent = f"{method} {target} HTTP/1.1\r\n{fields}\r\n".encode("latin-1", "replace") + (exchange.body or upload)
         self.sock.settimeout(exchange.settings.timeout)
         try:

@@ -86,7 +86,7 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
         prefix, rest = "http://", address.removeprefix("//")
     authority = _AUTHORITY.match(rest)
     assert authority  # Every part of the pattern is optional.
-    url = urls.resolve(prefix + rest) if authority["name"] else None
+    url = urls.resolve_page(prefix + rest) if authority["name"] else None
     host = urls.split(url).host if url else ""
     if not url or not _HOST.fullmatch(host):
         cause = "its host or port is not valid" if scheme or "." in rest else "it has no host name"

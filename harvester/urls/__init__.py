@@ -10,6 +10,7 @@ from harvester.urls.parsing import (
     is_fetchable,
     is_ftp_folder,
     resolve,
+    resolve_page,
     split,
 )
 
@@ -23,5 +24,6 @@ __all__ = [
     "is_fetchable",
     "is_ftp_folder",
     "resolve",
+    "resolve_page",
     "split",
 ]

@@ -45,7 +45,7 @@ def canonical(url: Url, rules: Collection[str]) -> str:
     if "www" in rules and (path != "/" or mark):
         place = _WWW.sub("", place)
     scheme = "http" if "scheme" in rules and url.scheme == "https" else url.scheme
-    return f"{scheme}://{place}{path}{mark}{query}"
+    return f"{scheme}://{place}{path}{mark}{query}{url.route if '#' in url.href else ''}"
 
 
 def without_noise(url: Url, rules: Collection[str]) -> Url:

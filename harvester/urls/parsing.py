@@ -17,6 +17,7 @@ HARVESTED_SCHEMES = (*WEB_SCHEMES, FTP)
 _PORTS = {"https": 443, "ftp": 21}
 _PARTS = re.compile(r"([a-z][a-z0-9+.-]*)://(\[[^\]]*\]|[^/:?]*)(?::(\d+))?")
 _CREDENTIALS = re.compile(r"^([a-z][a-z0-9+.-]*://)[^/?]*@")
+_ROUTE = re.compile(r"[^#]*(#(?:!/|/|!(?!/)).+)")  # A bare #/ or #! is the front page, or a link that leads nowhere.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _UTF8_QUERIES = frozenset({"utf-8", "utf-16le", "utf-16be", "replacement"})
@@ -35,6 +36,15 @@ class Url(NamedTuple):
     @property
     def path(self) -> str:
         return self.target.partition("?")[0]
+
+    @property
+    def without_route(self) -> str:
+        return self.origin + self.target
+
+    @property
+    def route(self) -> str:
+        """The fragment that `resolve_page` has kept, with its #, or else nothing."""
+        return self.href[len(self.origin) + len(self.target) :]
 
 
 def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -55,6 +65,14 @@ def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") ->
     return _CREDENTIALS.sub(r"\1", href) if "@" in href else href
 
 
+def resolve_page(reference: str) -> str | None:
+    """Resolve an absolute URL, but keep a fragment by which a single-page application chooses its page."""
+    href, route = resolve(reference), _ROUTE.fullmatch(reference.strip())
+    if not (href and route and href.startswith(WEB_SCHEMES)):
+        return href
+    return href + ada_url.URL("http://a/" + _SURROGATES.sub("\ufffd", route[1])).hash
+
+
 def split(href: str) -> Url:
     """Take apart a resolved URL of the form scheme://host/..."""
     found = _PARTS.match(href)
@@ -62,7 +80,7 @@ def split(href: str) -> Url:
         raise ValueError(f"not a resolved URL with a host: {href!r}")
     scheme, host, port = found.groups()
     number = int(port) if port else _PORTS.get(scheme, 80)
-    return Url(href, scheme, host, number, found[0], href[found.end() :])
+    return Url(href, scheme, host, number, found[0], href[found.end() :].partition("#")[0])
 
 
 def is_fetchable(href: str) -> bool:

@@ -21,6 +21,7 @@ from harvester.browser.chromium.values import ChromiumSettings
 from harvester.policy.browsing.controls import Purpose
 from harvester.template.cookies_file import FileCookie
 
+MAX_ROUTES = 20_000  # of one frame
 MAX_HTML = 16_000_000  # characters, of all the frames of a load
 MAX_SCREENSHOT_HEIGHT = 10_000
 _MAX_WINDOWS = 10
@@ -110,9 +111,10 @@ class _PageLoad:
         return True
 
     async def _go_to(self, frames: Frames, url: str) -> bool:
-        self.load.has_begun = False
+        is_again, self.load.has_begun = self.load.has_begun, False
         try:
-            await frames.page.goto(url, wait_until="commit")
+            # Going to a route of the document that is open would not load it again.
+            await (frames.page.reload(wait_until="commit") if is_again else frames.page.goto(url, wait_until="commit"))
         except Error:
             # `goto` also fails if the page at once tries to go elsewhere.
             if not frames.page.url.startswith(urls.WEB_SCHEMES):
@@ -128,7 +130,7 @@ class _PageLoad:
         if not await clicker.accept_consent():
             return
         await self.read()
-        if clicker.has_sent_consent or url in self.load.held:
+        if clicker.has_sent_consent or urls.split(url).without_route in self.load.held:
             if clicker.has_sent_consent or await frames.page.context.cookies() != cookies:
                 self._send("consented")
             await self._go_to(frames, url)
@@ -148,7 +150,8 @@ class _PageLoad:
         room = MAX_HTML
         for frame in frames.live():
             match await frames.evaluate(frame, f"__harvester.serialise({room})"):
-                case [str(url), str(source), str(encoding), str(html), list(held)]:
+                case [str(url), str(source), str(encoding), str(html), list(held), list(routes)]:
+                    self._send("routes", urls=[str(route) for route in routes[:MAX_ROUTES]])
                     for target in held:
                         self._traffic.hold(str(target))
                     load, number = self._number, self._numbers.setdefault(frame, len(self._numbers))

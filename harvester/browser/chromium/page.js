@@ -5,6 +5,8 @@
   const MAX_HELD = 200;
   const held = [];
   const seenLinks = new Map();
+  const ROUTE = /^[^#]*#[/!]/;
+  const routes = new Set();
   const seenTexts = new Set();
   const steps = new WeakMap();
   let ownSteps = 0;
@@ -27,8 +29,9 @@
     window.navigation?.addEventListener("navigate", (event) => {
       if (event.destination.sameDocument) {
         // A route that a script pushes is a page that a reader can bookmark.
-        const isRoute = event.navigationType === "push" && !event.hashChange;
-        if (isRoute && held.length < MAX_HELD) held.push(event.destination.url);
+        if (event.navigationType !== "push") return;
+        if (ROUTE.test(event.destination.url)) keepRoute(event.destination.url);
+        else if (!event.hashChange && held.length < MAX_HELD) held.push(event.destination.url);
         return;
       }
       event.preventDefault();
@@ -63,9 +66,18 @@
     return isMedia ? element.getAttribute("srcset") || element.getAttribute("src") : null;
   }
 
+  // A parameter that names a heading, as in #/guide?id=install, is a place in a page and not a new one.
+  function keepRoute(url) {
+    const [, page, id] = /^([^#]*#[^?]*)\?\w+=([^&]+)$/.exec(url) || [];
+    const name = id && new URLSearchParams(`id=${id}`).get("id");
+    const isPlace = name && document.getElementById(name)?.matches("h1, h2, h3, h4, h5, h6");
+    if (routes.size < MAX_LINKS) routes.add(isPlace ? page : String(url));
+  }
+
   // Long lists drop the rows that have left the screen, and tabs and carousels drop what is no longer shown.
   function keepLink(element) {
     const link = linkOf(element);
+    if (link && ROUTE.test(link) && element.localName === "a") keepRoute(element.href);
     if (!link || link.startsWith("data:") || seenLinks.has(link) || seenLinks.size >= MAX_LINKS) return;
     seenLinks.set(link, (element.localName === "a" ? element.cloneNode(false) : element).outerHTML);
   }
@@ -117,6 +129,7 @@
   }
 
   function serialise(limit) {
+    walk(keepLink);
     const gone = new Map(seenLinks);
     const roots = walk((element) => gone.delete(linkOf(element)));
     let html = document.documentElement ? document.documentElement.outerHTML : "";
@@ -124,7 +137,9 @@
     for (const link of gone.values()) if (html.length <= limit) html += link;
     const url = /^https?:/.test(location.href) ? location.href : document.baseURI;
     const source = performance.getEntriesByType("navigation")[0]?.name || url; // before any pushState
-    return [url, source, document.characterSet, html.slice(0, limit + 1), held.splice(0)];
+    const found = [...routes];
+    routes.clear();
+    return [url, source, document.characterSet, html.slice(0, limit + 1), held.splice(0), found];
   }
 
   Object.defineProperty(window, "__harvester", { value: Object.freeze({ walk, remember, scroll, serialise }) });

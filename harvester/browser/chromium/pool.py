@@ -52,7 +52,7 @@ class Browser:
         `answer` is called in a new greenlet for each request, and refuses it by returning None. Whatever it raises
         ends the render and is raised here. Calls that are still waiting when the render ends are killed.
         """
-        href = urls.resolve(url)
+        href = urls.resolve_page(url)
         if not href or not href.startswith(urls.WEB_SCHEMES):
             raise InputError(f"only http and https pages can be rendered, not {url!r}")
         with self._slots:
@@ -125,6 +125,9 @@ class _Render:
             case "held":
                 if (url := urls.resolve(message["url"])) and url not in rendered.held:
                     rendered.held.append(url)
+            case "routes":
+                routes = (route for url in message["urls"] if (route := urls.resolve_page(url)) and "#" in route)
+                rendered.routes |= dict.fromkeys(filter(urls.is_fetchable, routes))
             case "screenshot":
                 rendered.screenshot = message["block"]
             case "cookies":

@@ -115,7 +115,7 @@ class Traffic:
         if actions.is_refused(self.load.caution, "GET", url):
             self._send("note", note=_ACTION_REFUSED)
         else:
-            self.load.held.add(url)
+            self.load.held.add(url.partition("#")[0])
             self._send("held", url=url)
 
     def end_load(self) -> None:

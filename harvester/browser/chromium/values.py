@@ -70,6 +70,7 @@ class FrameDom(NamedTuple):
 class Rendered:
     documents: list[FrameDom] = field(default_factory=list)
     held: list[str] = field(default_factory=list)  # where the page tried to go, or to open a window
+    routes: dict[str, None] = field(default_factory=dict)  # pages that differ only after #/ or #!, in order
     screenshot: bytes | None = None  # PNG
     cookies: list[FileCookie] = field(default_factory=list)  # set by script
     was_consent_gate: bool = False  # The server has heard of the consent, and may now send another page.
@@ -90,6 +91,8 @@ class Rendered:
                 links.setdefault((link.url, link.hop, link.nofollow), link)
             if len(links) > options.max_links:
                 break
+        for url in self.routes:
+            links[url, LINK, False] = Link(url, LINK, "browser/route")
         for url in self.held:
             links.setdefault((url, LINK, False), Link(url, LINK, "browser/navigation"))
         if len(links) > options.max_links:

@@ -215,14 +215,14 @@ class Fetcher:
 
     def _add_headers(self, exchange: Exchange, request: Request) -> None:
         context, item, domain = self._context, request.item, request.item.host.cookie_domain
-        from_jar = domain.cookies.header_for(item.url.href) if domain.cookies else None
+        from_jar = domain.cookies.header_for(item.url.without_route) if domain.cookies else None
         cookie = request.requester.add_to(exchange, from_jar)
         headers, secret = exchange.headers, dict(exchange.secret_headers)
         if cookie and domain.name in context.logged_in:
             secret["Cookie"] = cookie
         elif cookie:
             headers = {**headers, "Cookie": cookie}
-        if domain.untrusted_cookies and (untrusted := domain.untrusted_cookies.header_for(item.url.href)):
+        if domain.untrusted_cookies and (untrusted := domain.untrusted_cookies.header_for(item.url.without_route)):
             exchange.stand_ins = {"Cookie": untrusted}
         if context.secret_headers.are_set:
             secret |= context.secret_headers.for_url(item.url, context.link_judge.overlays.sites_of(item.url))
@@ -268,10 +268,10 @@ class Fetcher:
         if (template.http.cookies or cookie_domain.is_secret) and (values := response.header_values("set-cookie")):
             if exchange.objection and cookie_domain.name in self._context.logged_in:
                 cookie_domain.untrusted_cookies = cookie_domain.untrusted_cookies or Cookies()
-                cookie_domain.untrusted_cookies.accept(item.url.href, values)
+                cookie_domain.untrusted_cookies.accept(item.url.without_route, values)
             else:
                 cookie_domain.cookies = cookie_domain.cookies or Cookies()
-                cookie_domain.cookies.accept(item.url.href, values)
+                cookie_domain.cookies.accept(item.url.without_route, values)
                 self._buffer.domains.add(cookie_domain)
         asked, date = response.header("retry-after"), response.header("date")
         if not (retries.is_retried(response.status) if asked else response.status in delays.BUSY_STATUSES):

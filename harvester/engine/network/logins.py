@@ -334,7 +334,7 @@ def _turns_away(exchange: Exchange, session: _Session) -> bool:
 
 def _cookies_of(item: WorkItem) -> str | None:
     cookies = item.host.cookie_domain.cookies
-    return cookies.header_for(item.url.href) if cookies else None
+    return cookies.header_for(item.url.without_route) if cookies else None
 
 
 def _holds_the_form(exchange: Exchange, session: _Session) -> bool:

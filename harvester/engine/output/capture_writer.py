@@ -118,7 +118,7 @@ class CaptureWriter:
             result.surplus = [part._replace(file=file, record_offset=place) for part in result.surplus]
         redirect = next((link.url for link in result.links if link.hop == hops.REDIRECT), None)
         is_original = template.dedup.originals and not original and duplicates.is_whole(response)
-        is_original &= exchange.method == "GET" and CHALLENGE_NOTE not in result.notes
+        is_original &= exchange.method == "GET" and CHALLENGE_NOTE not in result.notes and not url.route
         url_hash, loose_hash = dedup_hashes(url) if is_original else (None, None)
         return Capture(
             url_id=url_id,

@@ -77,7 +77,7 @@ class Chromium(Renderer):
         page = _Page(self._subrequests, uri)
         rendered = self._rendered(item, page)
         # A script that sets a cookie and reloads is a gate, and the page is behind it.
-        is_gate = self._keep_cookies(uri, rendered) and item.url.href in rendered.held
+        is_gate = self._keep_cookies(uri, rendered) and item.url.without_route in rendered.held
         if (is_gate or rendered.was_consent_gate) and not item.pending.tries:
             return False
         uri.was_consent_gate = rendered.was_consent_gate
@@ -139,7 +139,7 @@ class Chromium(Renderer):
         domain.cookies = domain.cookies or Cookies()
         for cookie in own:
             domain.cookies.add(cookie)
-        domain.cookies.accept(uri.url.href, [])  # This applies the jar's limits.
+        domain.cookies.accept(uri.url.without_route, [])  # This applies the jar's limits.
         self._crawler.buffer.domains.add(domain)
         return True
 
@@ -161,7 +161,7 @@ class _Page:
 
     def answer(self, request: BrowserRequest) -> Reply | None:
         self.has_asked = True
-        if request.method == "GET" and request.url == self._item.url.href:
+        if request.method == "GET" and request.url == self._item.url.without_route:
             return Reply(self._response.status, self._response.headers, self._response.payload())
         candidates = self._candidates(request)
         candidate = candidates[-1]

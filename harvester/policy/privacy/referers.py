@@ -15,4 +15,4 @@ def header_for(url: urls.Url, page: str | None) -> dict[str, str]:
     if source.scheme == "https" and url.scheme == "http":
         return {}
     is_whole = source.origin == url.origin and len(page) <= _MAX_LENGTH
-    return {"Referer": page if is_whole else f"{source.origin}/"}
+    return {"Referer": source.without_route if is_whole else f"{source.origin}/"}

@@ -94,7 +94,7 @@ def other_spellings(seed: Url) -> list[str]:
     spellings = [f"https://{authority}"]
     if "." in seed.host and not is_address(seed.host) and not _WWW.match(seed.host):
         spellings += [f"http://www.{authority}", f"https://www.{authority}"]
-    return [href for spelling in spellings if (href := resolve(spelling + seed.target))]
+    return [href + seed.route for spelling in spellings if (href := resolve(spelling + seed.target))]
 
 
 def _authority(url: Url) -> str:

@@ -30,7 +30,7 @@ _RANDOM = lazy_re.compile(r"\d{5,}$|.*\d[a-zA-Z]|(?=.{8}).*\d|[a-zA-Z]{16}|.*[a-
 def of(href: str) -> tuple[str, ...]:
     """Return the URL's shapes, from the narrowest to the widest."""
     url = split(href)
-    path, mark, query = url.target.partition("?")
+    path, mark, query = (url.target + url.route).partition("?")
     segments = path[1:].split("/")
     folders = [_plain(segment) for segment in segments[:-1][:_MAX_SEGMENTS]]
     folder = "/".join([_host(url.origin), *folders, ""])

@@ -178,7 +178,7 @@ def chosen_seeds(database: Database, job_id: int, typed: Sequence[str]) -> dict[
     names = misses.seeds_of(database, job_id)
     ids, chosen = {url: seed_id for seed_id, url in names.items()}, {}
     for text in map(str.strip, typed):
-        spellings = (text, *(urls.resolve(f"{scheme}{text}") for scheme in ("", "http://", "https://")))
+        spellings = (text, *(urls.resolve_page(f"{scheme}{text}") for scheme in ("", "http://", "https://")))
         if not (url := next((spelling for spelling in spellings if spelling in ids), None)):
             raise InputError(f"{one_line(text, 200)!r} is not a seed of job {job_id}", Problem.UNKNOWN_SEED, job=job_id)
         chosen[ids[url]] = url

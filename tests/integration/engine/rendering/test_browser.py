@@ -233,6 +233,22 @@ def test_the_page_behind_a_consent_form_is_the_one_that_stands(crawl, serve, is_
     assert asked(web)[f"{A}/story"] == asked(web)[f"{A}/agree"] == 1
 
 
+def test_routes_are_pages_of_their_own_and_never_reach_the_server(crawl, serve):
+    script = """get('/text/' + location.hash.slice(2)).then((html) => document.body.innerHTML = html);
+        if (location.hash == '#/one') history.pushState(0, '', '#!pushed')"""
+    web = serve({
+        "/start": redirect("/"),
+        "/": scripted(script),
+        "/text/one": Reply("<h2 id=é></h2><a href=#/one?id=%C3%A9><a href=#/two?id=7><a href=#top><a href=#!>"),
+    })  # fmt: skip
+    crawl(f"{A}/start#/one", via=web, settings=BRISK)
+    pages = {f"{A}/{end}" for end in ("start", "start#/one", "", "#/one", "#/two?id=7", "#!pushed")}
+    assert {url for url in crawl.captured if "/text/" not in url and "favicon" not in url} == pages
+    assert {f"{A}/text/one", f"{A}/text/two?id=7", f"{A}/text/pushed"} <= set(asked(web))
+    assert not [hit for hit in web.hits if "#" in hit.url + hit.headers.get("referer", "")]
+    assert "#/one" in explained(crawl, f"{A}/#/two?id=7")
+
+
 def test_at_its_time_limit_a_job_keeps_the_page_that_it_was_rendering(crawl, serve):
     web = serve({"/": "<script src=/slow></script>", "/slow": data(wait=30)})
     assert crawl(A, via=web, settings=BRISK | {"limits.time": 2}).reason == "time-limit"
