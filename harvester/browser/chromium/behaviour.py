@@ -1,4 +1,4 @@
-"""What is done with one page: load, settle, scroll, click and read, at a desktop's width and then at a phone's."""
+"""What is done with one page: load, scroll, click and read, at a desktop's width and perhaps at a phone's."""
 
 from __future__ import annotations
 
@@ -25,10 +25,11 @@ MAX_ROUTES = 20_000  # of one frame
 MAX_HTML = 16_000_000  # characters, of all the frames of a load
 MAX_SCREENSHOT_HEIGHT = 10_000
 _MAX_WINDOWS = 10
-_SCRIPT = "".join(resources.files(__package__).joinpath(name).read_text() for name in ("page.js", "controls.js"))
+_SCRIPT = "".join(
+    resources.files(__package__).joinpath(f"{name}.js").read_text() for name in ("page", "controls", "watching")
+)
 # A phone gets menus of its own, but the lists and slides are those that the first load has been through.
 _ON_A_PHONE = {Purpose.FOLD, Purpose.TAB}
-_AFTER_SCROLL = 0.1  # Lazy loaders that listen for scrolling look about this often.
 _LAST_READ_TIMEOUT = 2.0
 _CLOSE_TIMEOUT = 5.0
 
@@ -54,7 +55,7 @@ class Behaviour:
             is_clean = trouble in (None, "not-loaded") and await page_load.close()
             if trouble:
                 self._send("note", note=f"browser:{trouble}")
-            if trouble or not is_clean:
+            if trouble or not is_clean or not page_load.varies_with_screen:
                 break
         for purpose, count in clicks.items():
             self._send("note", note=f"clicked:{purpose}:{count}")
@@ -79,7 +80,7 @@ class _PageLoad:
         self, number: int, traffic: Traffic, settings: ChromiumSettings, is_signed_in: bool, send: Send
     ) -> None:
         self.load = Load("")  # Until the page is open, this stand-in's clock enforces the timeout.
-        self.has_crashed = False
+        self.has_crashed = self.varies_with_screen = False
         self.clicks = Counter[Purpose]()
         self._is_signed_in = is_signed_in
         self._number, self._traffic, self._settings, self._send = number, traffic, settings, send
@@ -108,6 +109,8 @@ class _PageLoad:
             await self.read()
             if await self._scroll(frames):
                 await self.read()
+        if self._number == 0 and self._settings.phone_width:
+            self.varies_with_screen = any(await frames.in_each("__watching.variesWithScreen()"))
         return True
 
     async def _go_to(self, frames: Frames, url: str) -> bool:
@@ -200,7 +203,7 @@ class _PageLoad:
         while steps < self._settings.max_scrolls and self.load.clock < self._settings.timeout / 2:
             if await self._step(frames):
                 steps += 1
-                await asyncio.sleep(_AFTER_SCROLL)
+                await frames.in_each("__watching.afterScroll()")
             elif steps == settled_at:
                 return steps > 0
             else:

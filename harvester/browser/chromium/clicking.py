@@ -62,7 +62,7 @@ class Clicker:
             while await self._round(purposes, with_guesses):
                 pass
         if Purpose.PLAY in purposes and self._has_room():
-            started = [await self._frames.evaluate(frame, "__controls.play()") for frame in self._frames.live()]
+            started = await self._frames.in_each("__controls.play()")
             if count := sum(number for number in started if isinstance(number, int)):
                 self.clicks[Purpose.PLAY] += count
                 await self._frames.settle()
@@ -111,7 +111,7 @@ class Clicker:
         self._load.await_one_more()
         arguments = json.dumps([target.number, purpose == Purpose.CONSENT])
         # The answer is None if the click has removed its own frame.
-        if await self._frames.evaluate(target.frame, f"__controls.click({arguments})") is False:
+        if await self._frames.evaluate(target.frame, f"__controls.click({arguments})", runs_page_scripts=True) is False:
             return False
         self.clicks[purpose] += 1
         return True
@@ -128,7 +128,7 @@ class Clicker:
 
     async def _seen(self) -> int:
         """Count the different things that the page has shown so far."""
-        counts = [await self._frames.evaluate(frame, "__harvester.remember()") for frame in self._frames.live()]
+        counts = await self._frames.in_each("__harvester.remember()")
         return sum(count for count in counts if isinstance(count, int))
 
     def _has_room(self) -> bool:

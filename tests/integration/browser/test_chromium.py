@@ -67,6 +67,37 @@ def test_a_phone_gets_a_load_of_its_own_and_the_screenshot_is_of_the_whole_page(
     assert height // 100 == 20
 
 
+def test_only_a_page_that_can_tell_a_phone_apart_is_loaded_as_one():
+    pages = {
+        "plain": page("<style>@media print {p {color: red}}</style><p style='height: 2000px'><details><summary>x"),
+        "style": page("<style>@supports (color: red) {@media (max-width: 600px) {p {color: red}}}</style>"),
+        "foreign": page("<link rel=stylesheet href=http://b.test/x.css>"),
+        "script": page(script="document.body.offsetWidth"),
+        "frame": page("<iframe srcdoc='<script>matchMedia(`(hover)`)</script>'></iframe>"),
+    }
+    site = Site({"/x.css": "p {}", **{f"/{name}": html for name, html in pages.items()}})
+    with closing(Browser(dataclasses.replace(QUICK, phone_width=390))) as browser:
+        for name in pages:
+            browser.render(PAGE + name, site)
+    assert {name: site.asked.count(f"/{name}") for name in pages} == dict.fromkeys(pages, 2) | {"plain": 1}
+
+
+def test_a_page_is_waited_for_through_each_kind_of_pause(browser):
+    script = """(async () => {
+        const pauses = [
+            (done) => setTimeout(done, 200),
+            (done) => { const timer = setInterval(() => done(clearInterval(timer)), 200) },
+            (done) => document.body.animate({opacity: 0.5}, 200).onfinish = done,
+            (done) => import('/module.js').then(done),
+            (done) => new Worker('/worker.js').onmessage = done,
+        ];
+        for (const [n, pause] of pauses.entries()) await new Promise(pause), await fetch('/' + n);
+    })()"""
+    site = Site({"/": page(script=script), "/module.js": "", "/worker.js": "setTimeout(postMessage, 100, 0)"})
+    browser.render(PAGE, site)
+    assert site.asked[-1] == "/4"
+
+
 def test_scrolling_reaches_boxes_frames_and_rows_that_go_again(browser):
     gap = "<div style='height: 2000px'></div>"
     html = f"""{gap}<div style='height: 600px; overflow: auto'>{gap}<p id=boxed>x</div>
