@@ -693,6 +693,33 @@ verdicts = Table(  # Curators gave these verdicts. A seed's latest holds.
     Index("verdicts_of_job", "job_id"),
 )
 
+replay_checks = Table(  # A job's pages have been played from the archive, or are to be.
+    "replay_checks",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True, autoincrement=False),
+    Column("asked_at", Double),  # This is null unless the check is waiting or under way.
+    Column("asked_by", Text),  # This is null if the job's own end asked for it.
+    Column("patches", Boolean, nullable=False),
+    _counter("rounds"),  # The pages have been played this many times since it was asked for.
+    Column("deadline", Double),
+    Column("holder", Text),  # This process is playing the pages, until `held_until` unless it renews that.
+    _moment("held_until"),
+    Column("checked_at", Double),
+    _counter("unchecked"),  # There was no time for this many pages.
+    Column("problem", Text),
+    Index("replay_checks_asked", "asked_at", **_where("asked_at IS NOT NULL")),
+)
+
+replay_pages = Table(  # This is how each page fared in its job's latest replay check.
+    "replay_pages",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _job(),
+    Column("result", JSON, nullable=False),
+    Column("screenshot", LargeBinary),
+    Index("replay_pages_of_job", "job_id"),
+)
+
 restraints = Table(  # Every job must fetch these sites slowly, or not at all.
     "restraints",
     metadata,
