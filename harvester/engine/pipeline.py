@@ -59,6 +59,7 @@ FETCH: Step = download.fetch
 
 # An unexpected error in one of these is noted in the crawl log, and costs neither the capture nor the other steps.
 AFTER_FETCH: Sequence[Step] = (
+    download.tell_refused_from_absent,
     duplicates.resolve_not_modified,
     download.extract_links,
     cookie_gates.fetch_again_if_let_in,

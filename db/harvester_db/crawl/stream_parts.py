@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.tables import captures, urls
-from harvester_db.model import CHALLENGE_NOTE, RANK, PartKind, PendingUrl, StreamPart, Trail, UrlState
+from harvester_db.model import CHALLENGE_NOTE, NO_PART_NOTE, RANK, PartKind, PendingUrl, StreamPart, Trail, UrlState
 
 _IS_PENDING = sa.text("urls.state = 'pending'")  # It is spelt out, so that the partial index is used.
 _IS_FIRST_URL = ~urls.c.hops.endswith("R")  # What a part redirects to has its trail too.
@@ -45,7 +45,8 @@ def segments_by_seed(database: Database, job_id: int, earlier: Sequence[int] = (
 def segments_of(database: Database, job_id: int, stream: int) -> tuple[int, int]:
     """Return how many of a stream's segments the job has captured whole, and how many it has met."""
     c = captures.c
-    is_whole = (c.status < 300) | (c.status == 304), ~c.notes.contains("truncated:"), ~c.notes.contains(CHALLENGE_NOTE)
+    is_sound = (~c.notes.contains(note) for note in ("truncated:", CHALLENGE_NOTE, NO_PART_NOTE))
+    is_whole = (c.status < 300) | (c.status == 304), *is_sound
     is_captured = sa.exists().where(c.url_id == urls.c.id, c.job_id + 0 == job_id, *is_whole)
     query = bulk.select(urls, ("is_captured", "is_first"), is_captured=is_captured, is_first=_IS_FIRST_URL)
     rows = [row for page in database.of_job(query, urls, job_id, _is(PartKind.SEGMENT, stream)) for row in page]

@@ -6,6 +6,7 @@ from harvester_db.model.captures import (
     ERROR_NOTE,
     LOGIN_FAILED_NOTE,
     METHOD_NOTE,
+    NO_PART_NOTE,
     Capture,
     File,
     FileState,

@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 METHOD_NOTE: Final = "method:"  # The request was not a GET. This note comes first.
 CHALLENGE_NOTE: Final = "challenge-page"  # The answer is a bot challenge, not the page that was asked for.
 LOGIN_FAILED_NOTE: Final = "login-failed"  # The URL was fetched without the site's login.
+NO_PART_NOTE: Final = "stream:page"  # The server sent a page in place of a stream's playlist, key or segment.
 ERROR_NOTE: Final = "internal-error"  # The links may not all have been followed.
 
 

@@ -12,7 +12,7 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, JobTransaction
 from harvester_db.core.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
 from harvester_db.crawl import frontier, set_aside, surplus
-from harvester_db.model import CHALLENGE_NOTE, Candidate, Job, JobSeed, JobTerms, UrlState
+from harvester_db.model import CHALLENGE_NOTE, NO_PART_NOTE, Candidate, Job, JobSeed, JobTerms, UrlState
 from harvester_db.planning.jobs import insert_job
 
 _LOCK = 0x50415443
@@ -207,7 +207,7 @@ def _copy_seeds(connection: sa.Connection, job_id: int, given: Sequence[JobSeed]
 
 
 def _is_good(c: Any) -> sa.ColumnElement[bool]:
-    return sa.and_(c.status < 400, ~c.notes.contains(CHALLENGE_NOTE), ~c.notes.contains("truncated:"))
+    return sa.and_(c.status < 400, *(~c.notes.contains(note) for note in (CHALLENGE_NOTE, NO_PART_NOTE, "truncated:")))
 
 
 def _is_part(of: Any) -> sa.ColumnElement[bool]:

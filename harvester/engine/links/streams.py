@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from harvester.engine.dedup import duplicates
-from harvester.engine.network import download, retries
+from harvester.engine.network import download, responses, retries
 from harvester.engine.state.concurrency import pause
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
+from harvester.extract import MANIFEST
+from harvester.extract.decoding import media
 from harvester.policy.limits import streams
 from harvester.policy.limits.streams import StreamProgress
 from harvester.urls.statuses import Status
 from harvester_db.crawl import stream_parts
-from harvester_db.model import PartKind, StreamPart, UrlState
+from harvester_db.model import NO_PART_NOTE, PartKind, StreamPart, UrlState
 
 _LOOKS_FOR_PLAYLISTS = 100
 _BETWEEN_LOOKS = 0.2
@@ -42,8 +44,20 @@ def stop_if_stream_cannot_be_whole(uri: CrawlUrl) -> Result | None:
 
 
 def measure_segment(uri: CrawlUrl) -> None:
-    if (part := uri.item.part) and (progress := uri.queue.streams.get(part.stream)):
-        progress.answered(part, uri.exchange.response.status, uri.exchange.response.block.size)
+    """A page in place of a part is a refusal, whatever its status. Its type alone proves nothing."""
+    part, response = uri.item.part, uri.exchange.response
+    if not part:
+        return
+    is_notice = (
+        response.status == 200
+        and responses.is_page(response)
+        and MANIFEST not in uri.result.notes
+        and media.looks_like_html(response.decoded(media.SNIFF_BYTES).content)
+    )
+    if is_notice:
+        uri.result.notes.append(NO_PART_NOTE)
+    if progress := uri.queue.streams.get(part.stream):
+        progress.answered(part, 403 if is_notice else response.status, response.block.size)
 
 
 def name_rendition_for_replay(uri: CrawlUrl) -> Result | None:

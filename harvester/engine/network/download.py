@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from harvester import urls
 from harvester.engine.network import responses, retries
 from harvester.engine.network.robots_txt import crawl_delay
 from harvester.engine.state.crawl_url import CrawlUrl
@@ -53,6 +54,13 @@ def fetch(uri: CrawlUrl) -> Result | None:
     notes = [] if uri.result.exchange else uri.result.notes
     uri.result = Result(uri.pending, exchange=uri.exchange, notes=notes)
     return None
+
+
+def tell_refused_from_absent(uri: CrawlUrl) -> None:
+    """FTP has one code for both, and vsftpd has the same words. But what its own folder lists is there."""
+    response = uri.exchange.response
+    if response.is_ftp and response.status == 404 and urls.is_ftp_folder(uri.pending.via or ""):
+        response.status = 403
 
 
 def extract_links(uri: CrawlUrl) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from harvester.extract.common import guesses
 from harvester.extract.common.collector import SECONDS_PER_BYTE, Collector
 from harvester.extract.decoding import charsets, codings, media, signatures
 from harvester.urls.hops import EMBED, LINK
@@ -91,10 +92,11 @@ class Body:
 
     def _sniff(self) -> signatures.Kind:
         if not media.has_links(self.media_type):
-            return self._sniff_manifest() if self.media_type.startswith(("audio/", "video/")) else "other"
+            is_played = self.media_type.startswith(("audio/", "video/")) or guesses.is_manifest(self.url)
+            return (is_played and self._sniff_manifest()) or "other"
         declared = media.format_of(self.media_type)
         if declared == "css" or (declared == "script" and "json" not in self.media_type):
-            return declared
+            return (signatures.may_be_manifest(self._decoded().content[:1000]) and self._sniff_manifest()) or declared
         # Browsers use many a mislabelled sheet or script. But a site may also answer for a missing one with a page.
         named = media.format_by_name(self.url, self.media_type)
         if named and not media.looks_like_html(self.start[: media.SNIFF_BYTES]):
@@ -109,12 +111,12 @@ class Body:
             self._whole = None
         return kind
 
-    def _sniff_manifest(self) -> signatures.Kind:
-        """A stream's manifest is often labelled as the sound or video that it lists."""
+    def _sniff_manifest(self) -> signatures.Kind | None:
+        """A stream's manifest is often labelled as the sound or video that it lists, or as what a CDN will cache."""
         if not (self._coding or signatures.may_be_manifest(next(iter(self._source()), b"")[:1000])):
-            return "other"
+            return None
         kind = self._kind_of_start()
-        return kind if kind in ("hls", "dash") else "other"
+        return kind if kind in ("hls", "dash") else None
 
     def _kind_of_start(self) -> signatures.Kind:
         opening = b"".join(charsets.ascii_compatible([self.start], self.start, self._content_type))

@@ -62,7 +62,7 @@ def is_hls(text: bytes) -> bool:
 
 
 def may_be_manifest(sent: bytes) -> bool:
-    """Tell whether what is labelled as sound or video begins as text, or as gzip."""
+    """Tell whether what is labelled as something else begins as a manifest may, or as gzip."""
     return sent.lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n").startswith((b"#EXTM3U", b"<", b"\x1f\x8b"))
 
 

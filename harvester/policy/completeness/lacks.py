@@ -8,7 +8,15 @@ from harvester.policy.completeness.misses import TURNED_AWAY, Role
 from harvester.policy.limits.quotas import BYTE_LIMIT, OBJECT_LIMIT, TIME_LIMIT
 from harvester.policy.traps import session_ids
 from harvester.urls.statuses import Status
-from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, ERROR_NOTE, LOGIN_FAILED_NOTE, PartKind, UrlState
+from harvester_db.model import (
+    CHALLENGE_NOTE,
+    CHALLENGED,
+    ERROR_NOTE,
+    LOGIN_FAILED_NOTE,
+    NO_PART_NOTE,
+    PartKind,
+    UrlState,
+)
 
 
 class Cause(StrEnum):
@@ -58,6 +66,7 @@ _GUESSES_CUT = "links-cut:guesses"  # Guessed links that were cut do not count a
 _NOTES = {
     "truncated:": Cause.TRUNCATED,
     "stream:drm": Cause.DRM,
+    NO_PART_NOTE: Cause.BLOCKED_BY_SITE,
     "list-ended:hops": Cause.HOP_LIMIT,
     "links-cut:count": Cause.LINKS_CUT,
     "links-cut:size": Cause.LINKS_CUT,

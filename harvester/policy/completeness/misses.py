@@ -6,7 +6,15 @@ from typing import Literal
 
 from harvester.urls import hops
 from harvester.urls.statuses import Status
-from harvester_db.model import CHALLENGE_NOTE, CHALLENGED, ERROR_NOTE, LOGIN_FAILED_NOTE, Figures, UrlState
+from harvester_db.model import (
+    CHALLENGE_NOTE,
+    CHALLENGED,
+    ERROR_NOTE,
+    LOGIN_FAILED_NOTE,
+    NO_PART_NOTE,
+    Figures,
+    UrlState,
+)
 
 Kind = Literal["failed", "excluded", "broken"]  # by our failure, by our choice, or on the live site
 Role = Literal["seed", "embed", "page", "guess"]
@@ -31,7 +39,8 @@ def kind_of(state: str, status: int | None, notes: str) -> Kind:
     if (status or 0) >= 400:
         return "broken"
     is_cut_off = "truncated:" in notes and "truncated:length" not in notes
-    return "failed" if is_cut_off or ERROR_NOTE in notes or "extractor-failed:" in notes else "excluded"
+    is_spoilt = any(note in notes for note in (ERROR_NOTE, NO_PART_NOTE, "extractor-failed:"))
+    return "failed" if is_cut_off or is_spoilt else "excluded"
 
 
 def badness(now: Figures, before: Figures | None) -> tuple[bool, float]:

@@ -274,12 +274,17 @@ def _own(database: Database, job_id: int, with_queued: bool = True) -> Iterator[
     job, names, sites = jobs.get(database, job_id), seeds_of(database, job_id), SeedSites(database, job_id)
     template = load.from_stored(jobs.template(database, job_id))
     ending = job.reason if job.state == JobState.FINISHED else None
+    with_others = set[str | None]()  # These are manifests with renditions left out, which come before any capture.
     for row in misses.troubles(database, job_id, _SIGNS, with_queued):
         role, kind = rules.role_of(row.hops), rules.kind_of(row.state, row.status, row.notes)
         if row.state == UrlState.DONE:
             lack = lacks.of_capture(role, row.status or 0, row.notes, template.renders)
         else:
             lack = lacks.of_uncaptured(role, row.state, row.status, row.notes, ending)
+        if row.notes == PartKind.OTHER:
+            with_others.add(row.via)
+        elif kind == "broken" and row.via in with_others:
+            kind, lack = "failed", Cause.FAILED  # A reader's player would go on to another rendition.
         if lack and role == "page" and _may_be_elsewhere(row, lack) and row.url not in sites:
             continue
         if lack or (kind == "broken" and role in ("seed", "embed")):

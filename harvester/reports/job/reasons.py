@@ -69,6 +69,7 @@ def of_capture(cause: Cause, notes: str) -> str:
         Cause.TRUNCATED: "the answer was cut short",
         Cause.LOGIN_FAILED: "it was fetched without the login, which had failed",
         Cause.HOP_LIMIT: "the sitemaps that it lists are too many steps from a seed (scope.max_hops)",
+        Cause.BLOCKED_BY_SITE: "the server sent a page in place of this part of a stream",
         Cause.DRM: "its stream is locked by DRM, and was not fetched",
         Cause.NEEDS_BROWSER: "it is empty without a browser",
     }

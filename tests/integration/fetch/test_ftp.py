@@ -74,6 +74,12 @@ def test_a_page_leads_to_ftp_within_the_scope_and_robots_txt_holds(crawl, serve,
     assert summary.missing == {"robots.txt": 1, "blocked-by-site": 1}
 
 
+def test_what_a_folder_lists_and_the_server_refuses_is_missing(crawl, serve_ftp):
+    answers = dict.fromkeys(("SIZE /a", "RETR /a", "CWD /shut"), "550 Failed.")
+    assert crawl(serve_ftp({**THREE, "shut/d": b""}, answers=answers).url).missing == {"blocked-by-site": 2}
+    assert [crawl.logged(ending)[1] for ending in ("/a", "/shut/", "/robots.txt")] == ["403", "403", "404"]
+
+
 def test_a_link_cannot_lead_to_a_private_server_and_a_server_cannot_name_another_address(crawl, serve_ftp):
     private = serve_ftp(THREE, host="127.0.0.2")
     ftp = serve_ftp({"a.html": f'<img src="{private.url}/a">'.encode()}, masquerade_address="127.0.0.2")

@@ -12,6 +12,7 @@ from tests.support.sites.streams import DASH, HLS, master, mpd, playlist
 
 URL = f"{SITE}/v/main"
 LADDER = [(f"BANDWIDTH={height}000,RESOLUTION={height * 2}x{height}", height) for height in (360, 1080, 720)]
+KINDS = [None, "text/plain", "text/html", "text/xml", "text/css", "text/javascript", "audio/x-mpegurl", "video/mp2t"]
 NUMBERED = '<SegmentTemplate media="$Number$" duration="4"/>'
 
 
@@ -35,7 +36,7 @@ def timeline(runs, attributes='media="$Time$"'):
 
 
 @pytest.mark.parametrize("body", [playlist(["1"]), mpd(period(NUMBERED), 'mediaPresentationDuration="PT4S"')])
-@pytest.mark.parametrize("kind", [None, "text/plain", "text/html", "text/xml", "audio/x-mpegurl", "video/mp2t", "a/b"])
+@pytest.mark.parametrize("kind", [*KINDS, "a/b"])
 def test_a_manifest_is_known_by_its_content(body, kind):
     assert parts(of(body, kind)) == "1"
     assert parts(of("\ufeff\n" + body.replace("\n", "\r\n"), kind)) == "1"
@@ -43,6 +44,10 @@ def test_a_manifest_is_known_by_its_content(body, kind):
     assert parts(of(gzip.compress(body.encode()), kind)) == "1"
     assert parts(of(gzip.compress(body.encode()), kind, headers=[("content-encoding", "gzip")])) == "1"
     assert not of(body, kind, streams=False).links
+
+
+def test_an_image_is_looked_into_only_if_it_has_a_manifest_s_name():
+    assert parts(of(playlist(["1"]), "image/png", url=f"{URL}.m3u8?t=1")) == "1"
 
 
 def test_a_list_of_radio_stations_is_no_stream():

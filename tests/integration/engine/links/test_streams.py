@@ -180,6 +180,22 @@ def test_segments_that_keep_being_refused_are_not_all_asked_for(serve, crawl):
     assert ask(crawl, "qa", "show", 1)["missing"] == {"failed": 80}
 
 
+def test_pages_in_place_of_segments_are_missing_but_mislabelled_segments_are_not(serve, crawl):
+    names = segments(30, "720")
+    web = serve(film(30) | dict.fromkeys(names, "<html>Not shown in your country") | {names[0]: "G is for a packet"})
+    crawl(f"{SEED}720.m3u8", via=web, settings=AT_ONCE | {"http.patience": 0})
+    assert fetched(web) == names[:21]
+    assert ask(crawl, "qa", "show", 1)["missing"] == {"failed": 9, "blocked-by-site": 20}
+    assert remarks(crawl) == ["1 of 30 segments of streamed video and sound"]
+    assert "1 of 30 segments" in why(crawl, f"{SEED}720.m3u8")
+
+
+@pytest.mark.parametrize(("wanted", "missing"), [(720, {"failed": 1}), ("all", {})])
+def test_a_film_is_missing_if_the_site_lacks_only_the_chosen_rendition(serve, crawl, wanted, missing):
+    web = serve(film(1) | {f"{SEED}720.m3u8": None})
+    assert crawl(SEED, via=web, settings=AT_ONCE | {"extract.rendition": wanted}).missing == missing
+
+
 def test_a_stream_waits_out_an_outage_of_its_server(serve, crawl):
     site, asked = film(8), itertools.count()
     site |= {url: Reply(url, kind="video/mp2t") for url in segments(8, "720")}
