@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from harvester.engine.dedup import duplicates
 from harvester.engine.failures import challenges, cookie_gates, outages
-from harvester.engine.links import candidates, listings, routes, scorer, streams, surplus, trap_checks
+from harvester.engine.links import candidates, icons, listings, routes, scorer, streams, surplus, trap_checks
 from harvester.engine.network import download, logins, retries, robots_txt
 from harvester.engine.output import batches
 from harvester.engine.rendering import renderer
@@ -70,6 +70,7 @@ AFTER_FETCH: Sequence[Step] = (
     listings.end_endless_lists,
     challenges.detect_challenge,
     outages.describe_answer,
+    icons.disregard_absent_favicon,
     duplicates.find_original_for_quota,
     quotas.count_against_quota,
     renderer.render_page,
@@ -95,6 +96,7 @@ FINALLY: Sequence[Step] = (
     robots_txt.offer_sitemaps,
     outages.record_answer,
     outages.probe_before_last_commit,
+    icons.offer_favicon,
 )
 
 # A rendered page is waiting for each of its own requests, so those are neither held back nor made to wait for probes.

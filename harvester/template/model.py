@@ -279,6 +279,7 @@ class ExtractSettings(Section):
     inline_scripts: bool
     values: bool
     forms: bool
+    favicon: bool
     frames: Literal["embed", "link"]
     tidy: bool
     sitemaps: bool

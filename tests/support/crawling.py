@@ -16,6 +16,7 @@ from harvester_db.core.database import Database
 from tests.support import archive, forking
 
 QUICK = {"politeness.delay": 0, "http.retry_waits": [0.05, 0.05], "http.patience": 0.3, "limits.min_free_disk": 0}
+QUICK["extract.favicon"] = False  # A test's site then gets only the requests that its pages lead to.
 OWN = object()  # as a setting: leave the key as the template has it
 HARVESTER = [sys.executable, "-m", "harvester"]
 
@@ -98,7 +99,7 @@ def typed(*arguments):
 
 def crawl_arguments(folder, web, *more):
     quick = ["--delay", 0, "--set", "limits.min_free_disk=0", "--set", "http.retry_waits=[0.05]"]
-    quick += ["--set", "http.patience=0.3"]
+    quick += ["--set", "http.patience=0.3", "--set", "extract.favicon=false"]
     return ["crawl", "--out", folder, "--proxy", web.url, *quick, *more]
 
 

@@ -88,7 +88,9 @@ class Fleet(contextlib.ExitStack):
     def submit(self, web, *arguments):
         """Returns the job's number, which is the harvest's when they are submitted one by one."""
         delay = () if "--delay" in arguments else ("--delay", 0)
-        number = self.json("submit", "--proxy", web.url, *delay, *arguments)["harvest"]
+        number = self.json("submit", "--proxy", web.url, "--set", "extract.favicon=false", *delay, *arguments)[
+            "harvest"
+        ]
         if any("scheduler" in process.args and process.poll() is None for process in self.processes):
             self.job(number)
         return number

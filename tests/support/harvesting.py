@@ -14,6 +14,7 @@ from tests.support.crawling import command, no_such_name
 QUICK = """
 [options]
 delay = 0
+set.extract.favicon = false
 set.http.contact = "us@library.test"
 set.http.retry_waits = []
 set.limits.min_free_disk = 0

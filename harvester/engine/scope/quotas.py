@@ -108,6 +108,15 @@ class QuotaTracker:
             or self.bytes_left(uri) < _NEAR_BYTES
         )
 
+    def has_room(self, uri: CrawlUrl, objects: int, size: int) -> bool:
+        """Whether every quota of the URL, and the limits of the job, leave room for so much more."""
+        limit = self._context.template.limits.objects
+        return (
+            (limit is None or limit > objects)
+            and not any(quotas.reached(meter.quota, meter.used, objects) for meter in self.meters(uri))
+            and self.bytes_left(uri) > size
+        )
+
     def bytes_left(self, uri: CrawlUrl) -> float:
         """Return what is left under the tightest quota or limit."""
         limit = self._context.template.limits.bytes

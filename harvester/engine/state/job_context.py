@@ -150,7 +150,7 @@ class JobContext:
 
 @functools.lru_cache(maxsize=64)
 def _extraction(wanted: ExtractSettings, agent: str) -> extract.Options:
-    switches = wanted.model_dump(exclude={"frames", "max_size", "max_failed_guesses"})
+    switches = wanted.model_dump(exclude={"frames", "max_size", "max_failed_guesses", "favicon"})
     return extract.Options(**switches, frames_are_links=wanted.frames == "link", max_bytes=wanted.max_size, agent=agent)
 
 
