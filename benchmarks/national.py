@@ -89,7 +89,7 @@ def growth() -> Iterator[str]:
     """200 runs of an unchanged site of 50 pages in a workspace, pruned after each."""
     sizes = []
     with Server(sites.tree(_PAGES, 6, sites.short_pages())) as web, scratch() as folder:
-        _define(folder, {}, "same", f'seeds = "{web.origins[0]}/0"', "delay = 0")
+        _define(folder, {}, "same", f'seeds = "{web.origins[0]}/0"', "delay = 0\nset.extract.favicon = false")
         workspace = Workspace(folder / "harvest")
         with workspace.claim():
             for number in range(1, _RUNS + 1):

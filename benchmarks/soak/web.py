@@ -54,6 +54,7 @@ def harvest_file(name: str, proxy: str) -> str:
         [options]
         proxy = "{proxy}"
         delay = 1
+        set.extract.favicon = false
         time_limit = "1d"
         set.politeness.domains."{SLOW_SITE}".delay = {delay_of(SLOW_SITE)}
         set.http.contact = "soak@library.test"

@@ -8,7 +8,7 @@ from importlib import import_module
 from harvester.extract.decoding import media
 from harvester.extract.decoding.body import Body
 from harvester.extract.decoding.signatures import Kind
-from harvester.extract.markup import css, html, script
+from harvester.extract.markup import css, html
 from harvester.urls.hops import EMBED
 
 
@@ -43,6 +43,8 @@ class Scripts:
         return wanted and (body.kind == "script" or (body.kind in ("json", "json-feed") and "json" in body.media_type))
 
     def extract(self, body: Body) -> None:
+        from harvester.extract.markup import script
+
         code, encoding = body.text("script")
         script.read(code, encoding, body.collector)
 

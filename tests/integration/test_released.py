@@ -56,10 +56,11 @@ def test_a_workspace_gives_the_same_answers_and_its_work_goes_on(stored, tmp_pat
         "verify",
     ):
         workspace.ask(step)
-    assert len(web.pages) == 8 + 12
+    assert len([path for path in web.paths if path != "/favicon.ico"]) == 8 + 12
     captures = archive.captures(archive.read(tmp_path / "w/warcs"))
     archive.assert_each_once(
-        [record for record in captures if record.type == "response"], tree_urls(["a.test", "b.test"], 12)
+        [record for record in captures if record.type == "response" and "favicon" not in record.url],
+        tree_urls(["a.test", "b.test"], 12),
     )
 
 

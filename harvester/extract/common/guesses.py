@@ -103,7 +103,8 @@ def is_file(reference: str) -> bool:
 
 def is_manifest(reference: str) -> bool:
     """Tell whether the reference looks like that of an HLS playlist or a DASH manifest."""
-    return _MANIFEST.match(reference) is not None
+    lowered = reference.lower()
+    return ("m3u8" in lowered or "mpd" in lowered) and _MANIFEST.match(reference) is not None
 
 
 def is_absolute(text: str) -> bool:

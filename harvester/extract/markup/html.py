@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses, loaders, values
 from harvester.extract.common.collector import MAX_REFERENCE, SCHEMES, Clock, Collector, LimitReached
-from harvester.extract.markup import css, frameworks, script, shells
+from harvester.extract.markup import css, frameworks, shells
 from harvester.extract.markup.tags import Scanner, Tag
 from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT
 
@@ -22,18 +22,18 @@ _MAX_NEIGHBOURS = 50
 _SVG_EMBEDS = frozenset({"image", "use", "feimage", "script", "pattern", "filter", "font-face-uri", "cursor"})
 _PLUGINS = frozenset({"object", "applet"})
 _MOVIE_PARAMETERS = frozenset({"movie", "src", "url", "filename", "data", "href"})
-_META_EMBED = re.compile(
+_META_EMBED = lazy_re.compile(
     r"(?:og|twitter):(?:image|video|audio)(?::(?:url|secure_url|src))?|twitter:player:stream|image|thumbnail(?:url)?"
     r"|msapplication-(?:tileimage|config|\w+logo)"
 )
-_JAVASCRIPT = re.compile(r"[\x00-\x20]*+javascript:", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"\{\{|\$\{|\{%|<%")
+_JAVASCRIPT = lazy_re.compile(r"[\x00-\x20]*+javascript:", re.IGNORECASE)
+_PLACEHOLDER = lazy_re.compile(r"\{\{|\$\{|\{%|<%")
 _BLANK = lazy_re.compile(r"(?:\{|%7B)[a-z_]+(?:\}|%7D)", re.IGNORECASE)
 _WIDTH = lazy_re.compile(r"(?:\{|%7B)width(?:\}|%7D)", re.IGNORECASE)
 _OF_URL = lazy_re.compile(rf"src|ur[li]|href|video|audio|background|\bbg|mp[34]|webm|{guesses.OF_MEDIA}")
 _OF_STREAM = lazy_re.compile(rf"-{guesses.OF_STREAM}$")
 _LANGUAGE = lazy_re.compile(rb"<html[^<>]{0,200}? lang=[\"']?([\w-]+)")
-_FILE_LIKE = re.compile(r"/|\.[a-zA-Z]\w{1,4}(?:[?#]|$)")
+_FILE_LIKE = lazy_re.compile(r"/|\.[a-zA-Z]\w{1,4}(?:[?#]|$)")
 _UNSAFE_IN_CONTEXT = re.compile(r"[^a-z0-9:_@/-]")
 
 
@@ -130,6 +130,8 @@ class _Page:
         return loaders.Loader(base).with_map(entries) if entries else None
 
     def _read_all_code(self, loader: loaders.Loader, clock: Clock) -> None:
+        from harvester.extract.markup import script
+
         sources = (key[0] for key, context in self._references.items() if context == "script/@src")
         bases = script.Bases(loader, None, list(islice(sources, _MAX_NEIGHBOURS)))
         for code, context in self._code.items():
@@ -178,11 +180,12 @@ class _Page:
 
     def _add(self, reference: str, hop: str, context: str, nofollow: bool = False) -> None:
         self._collector.clock.tick()
-        if scheme := _JAVASCRIPT.match(reference):
+        if ":" in reference and (scheme := _JAVASCRIPT.match(reference)):
             self._read_code(unquote_to_bytes(reference[scheme.end() : MAX_REFERENCE]), context)
             return
         reference = reference.partition("#")[0]
-        if len(reference) <= MAX_REFERENCE and not _PLACEHOLDER.search(reference.partition("?")[0]):
+        is_unfilled = ("{" in reference or "<" in reference) and _PLACEHOLDER.search(reference.partition("?")[0])
+        if len(reference) <= MAX_REFERENCE and not is_unfilled:
             self._keep(reference, hop, context, nofollow)
 
     def _guess(self, text: str, context: str, expected: bool = False) -> None:
@@ -190,7 +193,8 @@ class _Page:
             self._add(text, GUESS, context)
 
     def _read_code(self, code: bytes, context: str) -> None:
-        if self._options.scripts and self._options.inline_scripts:
+        may_name_url = b"." in code or b"/" in code
+        if may_name_url and self._options.scripts and self._options.inline_scripts:
             self._code.setdefault(code, context)
 
     def _read_script(self, tag: Tag) -> None:
@@ -224,15 +228,13 @@ class _Page:
                 url = urls.resolve(value[:MAX_REFERENCE], self._url, self._encoding)
                 self._base = url if url and url.startswith(SCHEMES) else self._url
             return
-        relations = values.words(tag.attributes.get("rel"))
-        hop: str | None = EMBED if tag.name in _SVG_EMBEDS else LINK
+        hop, relations = _by_relations(tag.name[:30], (tag.attributes.get("rel") or "")[:500])
         if tag.name == "link":
-            hop = values.hop_of(relations)
             self.names_icon = self.names_icon or "icon" in relations
-            if hop == LINK and guesses.is_manifest(value):
+            if "alternate" in relations and guesses.is_manifest(value):
                 hop = EMBED
         if hop:
-            self._add(value, hop, _context(tag, name), nofollow=hop == LINK and "nofollow" in relations)
+            self._add(value, hop, _context(tag, name), hop == LINK and "nofollow" in relations)
 
     def link(self, tag: Tag, name: str, value: str) -> None:
         # Authors often put the name of their source in `cite`.
@@ -259,7 +261,7 @@ class _Page:
 
     def data(self, tag: Tag, name: str, value: str) -> None:
         """Read any other data attribute, for a file's URL or for data, markup or CSS that names one."""
-        if "." not in value and "/" not in value:
+        if not value.strip("./") or ("." not in value and "/" not in value):
             return
         context, value = _context(tag, name), value.strip()
         if value.startswith(("%7B%22", "%5B%7B", "%5B%22")):
@@ -359,13 +361,22 @@ class _Page:
             self._guess(value, "meta/@content")
 
 
+@lru_cache(maxsize=256)
+def _by_relations(element: str, rel: str) -> tuple[str | None, list[str]]:
+    """Return the hop by which the element's `href` is followed, if it is, and the words of its `rel`."""
+    relations = values.words(rel)
+    if element == "link":
+        return values.hop_of(relations), relations
+    return EMBED if element in _SVG_EMBEDS else LINK, relations
+
+
 def _context(tag: Tag, attribute: str) -> str:
-    return _safe(f"{tag.name[:30]}/@{attribute[:30]}")
+    return _safe(tag.name[:30], attribute[:30])
 
 
 @lru_cache(maxsize=256)
-def _safe(context: str) -> str:
-    return _UNSAFE_IN_CONTEXT.sub("_", context)
+def _safe(element: str, attribute: str) -> str:
+    return _UNSAFE_IN_CONTEXT.sub("_", f"{element}/@{attribute}")
 
 
 _ATTRIBUTES: dict[Callable[[_Page, Tag, str, str], None], str] = {

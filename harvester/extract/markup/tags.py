@@ -96,12 +96,10 @@ class Scanner:
                 if not token.startswith(b"<"):
                     yield token.decode()
                     continue
-                tag = TOKEN.match(token)
-                assert tag
-                name, rest = tag[2].lower(), tag[3]
+                name, rest, text = _parts_of_short(token) if len(token) <= _TIDY_BYTES else _parts(token)
                 if len(rest) > 2 * MAX_ATTRIBUTES:
                     rest = _within_limits(rest, collector)
-                batch.append((name, rest, token[tag.end() :] if name in (b"script", b"style") else b""))
+                batch.append((name, rest, text))
                 batch_bytes += len(token) + 40
                 if batch_bytes > _BATCH_BYTES:
                     full, batch, batch_bytes = batch, [], 0
@@ -136,6 +134,17 @@ class Scanner:
                 yield token
 
 
+def _parts(token: bytes) -> tuple[bytes, bytes, bytes]:
+    """Return a tag's name, what follows the name, and its text."""
+    tag = TOKEN.match(token)
+    assert tag
+    name = tag[2].lower()
+    return name, tag[3], token[tag.end() :] if name in (b"script", b"style") else b""
+
+
+_parts_of_short = functools.lru_cache(maxsize=1024)(_parts)  # The pages of a site have many tags in common.
+
+
 def _within_limits(rest: bytes, collector: Collector) -> bytes:
     """Return a tag's attributes without those beyond MAX_ATTRIBUTES and MAX_TAG_BYTES."""
     kept: list[bytes] = []
@@ -161,7 +170,7 @@ def _parse(batch: list[tuple[bytes, bytes, bytes]], collector: Collector) -> lis
     return [Tag(name.decode("latin-1"), parsed[rest] or {}, text) for name, rest, text in batch]
 
 
-@functools.lru_cache(maxsize=1024)  # The pages of a site have many tags in common.
+@functools.lru_cache(maxsize=1024)
 def _if_tidy(rest: bytes) -> Attributes | None:
     """Read attributes that have nothing to decode, which spares most pages the cost of starting lexbor."""
     if not _TIDY.fullmatch(text := rest.decode(errors="replace")):

@@ -134,7 +134,7 @@ def test_a_body_that_inflates_a_thousandfold_costs_little_memory(tmp_path, serve
 
 
 def test_many_servers_fit_a_low_limit_on_open_files(tmp_path, serve):
-    seeds = [serve({"/": ""}).url for _ in range(150)]
+    seeds = [serve({"/": '<link rel="icon" href="data:,">'}).url for _ in range(150)]
     options = ["--out", tmp_path, "--delay", 0, "--set", "limits.min_free_disk=0", "--json"]
     done = command("crawl", *seeds, *options, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
     assert json.loads(done.stdout)["captured"] == 150

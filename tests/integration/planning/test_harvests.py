@@ -243,7 +243,7 @@ def test_the_commands_run_a_harvest_with_no_server(serve, tmp_path):
         scheduler.terminate()
         assert scheduler.wait(30) == 0
     assert "3 runs" in harvester("harvest", "show", "n")
-    assert len(web.pages) == 9
+    assert web.paths == 3 * ["/0", "/favicon.ico", "/1", "/2"]
     assert "every 3s" in harvester("harvest", "list")
     assert 'seeds = ["a.test/0"]' in harvester("harvest", "export", "n")
     assert "completed" in harvester("run", "show", 1)

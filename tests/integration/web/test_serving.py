@@ -136,7 +136,7 @@ def test_submit_goes_through_a_server_with_only_a_token(served, serve, tmp_path)
     done = submit(f"{web.url}/0", f"{barred.url}/0")
     summary = json.loads(done.stdout)
     assert done.returncode == 0
-    assert summary["captured"] == 8
+    assert summary["captured"] == 8 + 1  # One is the favicon.
     assert summary["metadata"]
     assert "private" in summary["failed_seeds"][f"{barred.url}/0"]
     assert barred.hits == []

@@ -120,7 +120,8 @@ def test_no_fault_breaks_a_promise(tmp_path, open_folder, serve, seed):
         faults, sealed = Faults(fleet, postgres, web, chance), {}
         # An earlier job, so that the one under test writes revisits too.
         earlier = fleet.finished(fleet.submit(web, *seeds, "--delay", DELAY, "--scope", "page"))
-        waiter = fleet.start("submit", "--wait", "--proxy", web.url, "--delay", DELAY, "--max-hops", 9999, *seeds)
+        options = ["--delay", DELAY, "--max-hops", 9999, "--set", "extract.favicon=false"]
+        waiter = fleet.start("submit", "--wait", "--proxy", web.url, *options, *seeds)
         kinds = [
             name for name, method in vars(Faults).items() if callable(method) and name[0] != "_" and name != "worker"
         ]

@@ -26,7 +26,7 @@ def test_only_a_scheduler_makes_jobs_and_a_job_says_what_it_waits_for(fleet, ser
     fleet.worker("--channel", "slow")
     assert waiter.wait(90) == 0
     assert str(fleet.archive) in waiter.output
-    fleet.audit(tree_urls(["a.test"], 5))
+    fleet.audit({*tree_urls(["a.test"], 5), "http://a.test/favicon.ico"})
     [job] = fleet.json("job", "list")
     assert job["state"] == "finished"
     assert job["reason"] == "completed"

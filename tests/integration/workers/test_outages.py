@@ -57,7 +57,7 @@ def test_a_job_says_why_its_files_are_not_stored(fleet, serve):
     wait_until(lambda: "a worker that is not running" in waiter.output)
     fleet.worker()
     assert waiter.wait(90) == 0
-    fleet.audit(tree_urls(["a.test"], 3))
+    fleet.audit({*tree_urls(["a.test"], 3), "http://a.test/favicon.ico"})
 
 
 def test_a_job_waits_for_its_proxy_and_then_for_its_site_and_loses_no_page(fleet):
@@ -79,7 +79,7 @@ def test_a_job_waits_for_its_proxy_and_then_for_its_site_and_loses_no_page(fleet
     fleet.finished(job)
     wait_until(lambda: fleet.job(job).closed)
     shown = fleet.json("job", "show", job)
-    assert shown["captured"] == 30
+    assert shown["captured"] == 30 + 1  # One is the favicon.
     assert shown["missing"] == {}
     assert fleet.rows("SELECT * FROM superseded")
     archive.assert_agrees(fleet.database, fleet.archive)

@@ -68,7 +68,7 @@ def test_a_proxy_that_is_closed_for_a_while_is_waited_for(crawl, clock, caplog):
 
 def apply(place, web, text):
     whole = f'{text}\n[options]\ndelay = 0\nproxy = "{web.url}"\nset.http.contact = "us@library.test"\n'
-    place.apply_whole(whole + "set.limits.min_free_disk = 0\n")
+    place.apply_whole(whole + "set.limits.min_free_disk = 0\nset.extract.favicon = false\n")
 
 
 def captured_in(place, run):
