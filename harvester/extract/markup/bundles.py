@@ -17,14 +17,14 @@ _MARKS = (b"webpack", b"Loading chunk ", b"TURBOPACK", b"__turbopack", b"__BUILD
 _OF_VITE = lazy_re.compile(rb"import\([^()]{1,200}+\)(?:\.then\([^()]{1,40}+\))?, ?\[")
 _CHUNK = lazy_re.compile(r"(?![/@~])[\w.~@%()\[\]/-]{1,300}\.(?:m?js|css)(?:\?[\w=&.-]++)?")
 _CHOSEN_BY_ID = lazy_re.compile(rb"(?:\d ?=== ?\w+|=== ?\d+) ?(?:\?|\) return)\Z")
-# The public path is a string, or else the script's own folder or one above it.
-_PUBLIC_PATH = lazy_re.compile(
-    rb"""\.p ?= ?(?:["'`]((?:[^"'`\s]{0,300}/)?)["'`]|[\w$]++(?: ?\+ ?"([./]++)")?(?![.(]))"""
-)
+_PUBLIC_PATH = lazy_re.compile(rb"""\.p ?= ?["'`]((?:[^"'`\s]{0,300}/)?)["'`]""")
+# An automatic public path is the script's own folder, or the one above it that a string nearby leads to.
+_AUTOMATIC = b"Automatic publicPath"
+_UPWARDS = lazy_re.compile(rb"""["'`]((?:\.\./){1,20})["'`]""")
 _FOLDER_OF_SCRIPTS = lazy_re.compile(r"(?<=/)(?:js|scripts?)/$")
 
 # webpack's runtime joins a chunk's name from its id and from tables: "js/" + ({7: "about"}[e] || e) + "." + ...
-_STRING = rb'"[^"\\\n]{0,200}+"'
+_STRING = rb"""["'`][^"'`$\\\n]{0,200}+["'`]"""
 _NAME = rb"[\w$]{1,200}+"
 _ID = rb"(?:%b|%b)" % (_STRING, _NAME)
 _TABLE = rb"\{%b\s*+\}" % many(rb"\s*+%b: ?%b,?" % (_ID, _ID))
@@ -37,11 +37,11 @@ _TERM = (
 _ANY_TERM = rb"(?:%b)" % re.sub(rb"\?P<\w+>", b"?:", _TERM)
 _TERMS = lazy_re.compile(_TERM)
 _SUM = lazy_re.compile(
-    rb"(?:=>?|:|return) ?(?:%b\.p ?\+ ?)?(%b ?\+ ?%b%b|`[^`]{0,100000}+`)"
+    rb"(?:=> \(|=>?|:|return) ?(?:%b\.p ?\+ ?)?(%b ?\+ ?%b%b|`[^`]{0,100000}+`)"
     % (_NAME, _ANY_TERM, _ANY_TERM, many(rb" ?\+ ?%b" % _ANY_TERM))
 )
 _SUBSTITUTION = lazy_re.compile(rb"\$\{(%b)\}" % _ANY_TERM)
-_ENDS_AS_CHUNK = lazy_re.compile(rb'\.(m?js|css)(?:"|\?)')
+_ENDS_AS_CHUNK = lazy_re.compile(rb"""\.(m?js|css)["'`?]""")
 _NAMES_CHUNKS = lazy_re.compile(rb"\.(?:u|miniCssF) ?=|\.p ?\+")
 _ENTRY = lazy_re.compile(rb"(%b): ?(%b)" % (_ID, _ID))
 _LOADED = lazy_re.compile(rb"\.[eu]\((?:/\*[^*]{0,200}+\*/ ?)?(\d[\de]{0,9}+|%b)\)" % _STRING)
@@ -96,19 +96,19 @@ class Bundle:
     def references(self, clock: Clock) -> Iterator[tuple[str, str, str]]:
         """Yield each file that was taken, and each chunk that the runtime can name, with its hop and its base."""
         if self._listed:
-            root = next(filter(None, map(self._root_of, self._listed)), self._scripts[0])
+            shared = next(filter(None, map(self._root_of, self._listed)), self._scripts[0])
             for name in self._listed:
                 # Next.js has brackets in the names of routes, and escapes them.
                 escaped = name.replace("[", "%5B").replace("]", "%5D")
-                yield escaped, EMBED, self._scripts[0] if name.startswith(".") else root
+                yield escaped, EMBED, self._scripts[0] if name.startswith(".") else shared
         if b"Loading chunk " in self._code or b"importScripts" in self._code:
             self._public.update(dict.fromkeys(_computed_names(self._code, clock)))
         for name in self._public:
             clock.tick()
-            if known := self._root_of(name) or self._public_path:
-                yield name, EMBED, known
-            elif self._scripts:
-                yield name, GUESS, _FOLDER_OF_SCRIPTS.sub("", _folder(self._scripts[0]))
+            if root := self._root_of(name):
+                yield name, EMBED, root
+            elif self._public_path:
+                yield name, *self._public_path
 
     def _root_of(self, name: str) -> str | None:
         """Return /site/ for "assets/a.css", if a script is in /site/assets/. Bundlers keep their files together."""
@@ -120,13 +120,17 @@ class Bundle:
         return None
 
     @functools.cached_property
-    def _public_path(self) -> str | None:
-        settings = list(islice(_PUBLIC_PATH.finditer(self._code), 100))
-        if stated := next((found for found in settings if found[1] is not None), None):
-            return urls.resolve(stated[1].decode(errors="replace") or "./", self._page)
-        if settings and self._scripts and b"currentScript" in self._code:
-            return urls.resolve((settings[0][2] or b"./").decode(), self._scripts[0])
-        return None
+    def _public_path(self) -> tuple[str, str] | None:
+        """The hop and the base. A site may set another path as it runs, so a stated one gives only guesses."""
+        if stated := _PUBLIC_PATH.search(self._code):
+            return GUESS, urls.resolve(stated[1].decode(errors="replace") or "./", self._page) or self._page
+        if not self._scripts:
+            return None
+        script = self._scripts[0]
+        if (place := self._code.find(_AUTOMATIC)) < 0:
+            return GUESS, _FOLDER_OF_SCRIPTS.sub("", _folder(script))
+        upwards = _UPWARDS.search(self._code, max(0, place - 1200), place + 500)
+        return EMBED, (upwards and urls.resolve(upwards[1].decode(), script)) or script
 
 
 def _folder(url: str) -> str:
@@ -159,7 +163,7 @@ def _sums(code: bytes, clock: Clock) -> Iterator[tuple[list[re.Match[bytes]], bo
     for found in _SUM.finditer(code):
         clock.tick()
         written = found[1]
-        if written.startswith(b"`"):
+        if written.startswith(b"`") and b"${" in written:
             written = b'"%b"' % _SUBSTITUTION.sub(rb'"+\1+"', written[1:-1])
         if b"${" in written or not (ending := _ENDS_AS_CHUNK.search(written)):
             continue
@@ -182,4 +186,4 @@ def _entries(table: bytes) -> dict[str, str]:
 def _value(written: bytes) -> str:
     if thousands := re.fullmatch(rb"(\d+)e(\d)", written):  # Minifiers write 3000 as 3e3.
         written = thousands[1] + b"0" * int(thousands[2])
-    return written.strip(b'"').decode(errors="replace")
+    return written.strip(b"\"'`").decode(errors="replace")

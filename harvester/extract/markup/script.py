@@ -39,6 +39,7 @@ _OF_SOURCE = _ending(rf"(?:src|file|url|source){_IS}")
 _OF_TEXT = _ending(
     r"""\b(?:children|title|alt|label|license|homepage|repository|base(?:url|path))["']?\s*:"""
     r"|(?:\.(?:includes|startsWith|endsWith|indexOf|split)|Error|console\.\w+)\(|\.p ?="
+    r"|require(?:__)?\(|/\*(?:\*|! [^*]*)\*/"  # These come before a bundler's name for a module.
     r'|LICENSE",source:'  # This is the credit of core-js, which most bundles hold.
 )
 _JOINED_TO_NEXT = lazy_re.compile(rb"\s{0,40}(?:\+|\.concat\()")
@@ -132,7 +133,7 @@ class _Reader:
         if is_import and _IMPORTING.search(before):
             return None if _JOINED_TO_NEXT.match(code, end + 1) or "${" in text else self._imported(text)
         if before.endswith(b"URL(") and (second := _SECOND_ARGUMENT.match(code, end + 1)):
-            if second["script"]:
+            if second["script"] or (second["page"] and self._is_file and self._own == self._page):
                 names_file = "." in text.rpartition("/")[2].strip(".") and "${" not in text
                 return (text, EMBED, self._own) if names_file else None
             if not (second["page"] or text.startswith(_WHOLE)):

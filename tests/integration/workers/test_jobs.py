@@ -30,7 +30,7 @@ def test_only_a_scheduler_makes_jobs_and_a_job_says_what_it_waits_for(fleet, ser
     [job] = fleet.json("job", "list")
     assert job["state"] == "finished"
     assert job["reason"] == "completed"
-    assert job["captured"] == 5
+    assert job["captured"] == 5 + 1
     assert fleet.run("doctor").returncode == 0
 
 
