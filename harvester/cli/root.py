@@ -24,7 +24,7 @@ INTERRUPTED = 130
 
 # These are in the order of the help. Each is in the module of its name under `commands`, unless it is in _MODULES.
 _WORK = ("crawl", "demo", "serve", "submit", "harvest", "seed", "run", "job", "frontier", "explain", "domain", "traps")
-_UPKEEP = ("template", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
+_UPKEEP = ("template", "login", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
 
 

@@ -44,6 +44,11 @@ def merged(of_page: Mapping[str, str], own: Mapping[str, str], url: urls.Url, se
     return both | referers.header_for(url, page)
 
 
+def set_by_script(of_page: Mapping[str, str]) -> set[str]:
+    """Return the names of the headers that a browser does not send by itself."""
+    return {name for name in of_page if not is_harmless(name)} - {"Referer", "Origin", "Content-Type"}
+
+
 def with_cookies(of_jar: str | None, of_page: str) -> str:
     """Add to the jar's Cookie header the cookies that only the browser has, because a script has just set them."""
     pairs = of_jar.split("; ") if of_jar else []

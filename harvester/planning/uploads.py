@@ -87,6 +87,8 @@ def check(found: Template, base: Template | None = None) -> Template:
             raise InputError("logins: an upload cannot name a certificate to trust with stored passwords")
         if found.http.proxy != usual.http.proxy:
             raise InputError("http.proxy: an upload cannot send stored passwords through another proxy")
+        if routes.steps_of(found) - routes.steps_of(usual):
+            raise InputError("browser.steps: an upload cannot add steps to pages that stored passwords open")
         if found.browser.umbra not in ("", usual.browser.umbra):
             raise InputError("browser.umbra: an upload cannot give another broker the use of stored passwords")
     if found.mirror.basedir != usual.mirror.basedir:
@@ -127,6 +129,8 @@ def save_template(database: Database, name: str, data: bytes) -> tuple[int, Read
 
     def vet(found: Template) -> Template:
         # An operator's own files may extend a name that exists, and would take the new route along with their logins.
+        if before and routes.untrusted(database, routes.steps_of(found) - routes.steps_of(before)):
+            raise InputError(f"{name} may be in use, so an upload cannot add browser.steps to it; choose a new name")
         if before and (added := routes.untrusted(database, routes.of(found) - routes.of(before))):
             raise InputError(f"{name} may be in use, so an upload cannot reroute it to {min(added)}; choose a new name")
         # Its seeds would count as checked when an operator next stores the real values.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         frontier,
         harvests,
         jobs,
+        logins,
         overview,
         qa,
         runs,
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "accounts", "archive", "complaints", "domains", "frontier", "harvests", "jobs", "overview", "qa", "runs",
-    "seeds", "templates", "trap_lists", "watching", "webhooks",
+    "accounts", "archive", "complaints", "domains", "frontier", "harvests", "jobs", "logins", "overview", "qa",
+    "runs", "seeds", "templates", "trap_lists", "watching", "webhooks",
 ]  # fmt: skip
 
 

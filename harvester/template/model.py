@@ -56,7 +56,7 @@ SITE_KEYS = (
     "quota.domain.", "quota.host.", "quota.server.",
     "http.user_agent", "http.contact", "http.headers.", "http.referer", "http.retry_",
     "http.timeout", "http.min_speed", "http.max_",
-    "browser.enabled", "browser.hops", "browser.resource_delay",
+    "browser.enabled", "browser.hops", "browser.resource_delay", "browser.steps",
 )  # fmt: skip
 
 _WIDEST = 8000  # pixels
@@ -298,6 +298,22 @@ class ExtractSettings(Section):
     max_failed_guesses: units.PositiveCount
 
 
+class BrowserStep(Section):
+    """One thing to do on a page. Elements are named by CSS selectors."""
+
+    click: units.Line | None = None
+    scroll: units.Line | None = None
+    wait_for: units.Line | None = None
+    wait: Annotated[units.PositiveDuration, Field(le=600)] | None = None
+    script: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if len(given := self.model_dump(exclude_none=True)) != 1 or not all(given.values()):
+            raise ValueError("a step needs exactly one of click, scroll, wait_for, wait and script")
+        return self
+
+
 class BrowserSettings(Section):
     enabled: bool
     hops: units.Pattern
@@ -313,6 +329,7 @@ class BrowserSettings(Section):
     max_time: units.PositiveDuration
     max_scrolls: units.Count
     max_clicks: units.Count
+    steps: units.OneOrMore[BrowserStep]
     max_requests: units.PositiveCount
     umbra: units.Secret
     umbra_wait: units.Duration

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harvester.errors import InputError
-from harvester.template import cookies_file, headers
+from harvester.template import cookies_file, headers, saved_logins
 from harvester.template.headers import VARIABLE, is_written
 from harvester.template.model import HIDDEN, Login, Template
 from harvester.template.text import Malformed, read_text
@@ -19,8 +19,9 @@ from harvester.urls.proxies import Proxy
 Secrets = dict[str, str]
 
 PROXY, COOKIES, BROKER = "http.proxy", "http.cookies_file", "browser.umbra"
+STORAGE = f"{COOKIES}.storage"  # A saved login has this beside its cookies.
 
-_MAX_COOKIES_FILE = 5_000_000
+MAX_COOKIES_FILE = 5_000_000
 
 
 def written_in(template: Template) -> Secrets:
@@ -40,8 +41,11 @@ def gather(template: Template) -> Secrets:
     found = written_in(template)
     if name := template.http.cookies_file:
         try:
-            found[COOKIES] = json.dumps(cookies_file.parse(read_text(Path(name), _MAX_COOKIES_FILE)))
-        except ValueError as error:
+            if saved_logins.is_one(text := read_text(Path(name), MAX_COOKIES_FILE)):
+                found[COOKIES], found[STORAGE] = map(json.dumps, saved_logins.parse(text))
+            else:
+                found[COOKIES] = json.dumps(cookies_file.parse(text))
+        except (ValueError, InputError) as error:
             raise InputError(f"{COOKIES}: {name} cannot be read: {error}") from None
         except Malformed as malformed:
             raise InputError(malformed.at(name)) from None

@@ -6,6 +6,6 @@
 
 from harvester.browser.chromium.installation import check
 from harvester.browser.chromium.pool import Browser
-from harvester.browser.chromium.values import BrowserRequest, ChromiumSettings, Rendered, Reply
+from harvester.browser.chromium.values import BrowserRequest, ChromiumSettings, PageSettings, Rendered, Reply
 
-__all__ = ["Browser", "BrowserRequest", "ChromiumSettings", "Rendered", "Reply", "check"]
+__all__ = ["Browser", "BrowserRequest", "ChromiumSettings", "PageSettings", "Rendered", "Reply", "check"]

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import time
 from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, Error, Frame, Page
 
 from harvester import urls
+from harvester.browser.chromium import steps
 from harvester.browser.chromium.clicking import Clicker
+from harvester.browser.chromium.cookies import for_chromium, from_chromium
 from harvester.browser.chromium.frames import Frames
 from harvester.browser.chromium.messages import Send
 from harvester.browser.chromium.traffic import Load, Traffic
-from harvester.browser.chromium.values import ChromiumSettings
+from harvester.browser.chromium.values import ChromiumSettings, PageSettings
 from harvester.policy.browsing.controls import Purpose
 from harvester.template.cookies_file import FileCookie
 
@@ -41,10 +43,10 @@ class Behaviour:
         self._browser, self._traffic, self._settings, self._send = browser, traffic, settings, send
         self._deadline = time.monotonic() + settings.max_time
 
-    async def run(self, url: str, cookies: Sequence[FileCookie], is_signed_in: bool) -> None:
+    async def run(self, url: str, cookies: Sequence[FileCookie], of_page: PageSettings) -> None:
         settings, is_clean, clicks = self._settings, True, Counter[Purpose]()
         for number in range(2 if settings.phone_width else 1):
-            page_load = _PageLoad(number, self._traffic, settings, is_signed_in, self._send)
+            page_load = _PageLoad(number, self._traffic, settings, of_page, self._send)
             trouble = await self._supervise(page_load, asyncio.create_task(page_load.run(self._browser, url, cookies)))
             if trouble == "timeout":
                 with contextlib.suppress(TimeoutError):
@@ -77,12 +79,12 @@ class _PageLoad:
     """One load, in a context of its own, so that it has no cookies, storage or cache from any other."""
 
     def __init__(
-        self, number: int, traffic: Traffic, settings: ChromiumSettings, is_signed_in: bool, send: Send
+        self, number: int, traffic: Traffic, settings: ChromiumSettings, of_page: PageSettings, send: Send
     ) -> None:
         self.load = Load("")  # Until the page is open, this stand-in's clock enforces the timeout.
         self.has_crashed = self.varies_with_screen = False
         self.clicks = Counter[Purpose]()
-        self._is_signed_in = is_signed_in
+        self._of_page = of_page
         self._number, self._traffic, self._settings, self._send = number, traffic, settings, send
         self._context: BrowserContext | None = None
         self._frames: Frames | None = None
@@ -92,11 +94,14 @@ class _PageLoad:
         """Load the page, and act as a reader would. Return whether the URL led to a page."""
         page = await self._open(browser, cookies)
         frames = self._frames = Frames(page, self.load, self._settings, self._send)
-        clicker = Clicker(frames, self._settings, self._is_signed_in, self._send)
+        clicker = Clicker(frames, self._settings, self._of_page.is_signed_in, self._send)
         self.clicks = clicker.clicks
         if not await self._go_to(frames, url):
             return False
         await self._consent(frames, clicker, url)
+        if self._of_page.steps:
+            await steps.take(self._of_page.steps, frames, self._settings.timeout / 6, self._send)
+            await self.read()
         if await self._scroll(frames):
             await self.read()
             await self._consent(frames, clicker, url)  # Some banners wait until the reader scrolls.
@@ -176,10 +181,11 @@ class _PageLoad:
             accept_downloads=False,
         )
         context.set_default_timeout(0)  # The load's own clock bounds everything.
-        await context.add_init_script(_SCRIPT)
+        restoring = f"__harvester.restore({json.dumps(self._of_page.storage)});" if self._of_page.storage else ""
+        await context.add_init_script(_SCRIPT + restoring)
         for cookie in cookies:
             with contextlib.suppress(Error):  # Chromium would refuse such a cookie from a server too.
-                await context.add_cookies([_for_chromium(cookie)])
+                await context.add_cookies([for_chromium(cookie)])
         # Playwright dismisses the dialogs that nobody listens for.
         page = await context.new_page()
         page.on("crash", self._on_crash)
@@ -199,20 +205,20 @@ class _PageLoad:
 
     async def _scroll(self, frames: Frames) -> bool:
         """Scroll to the end, and further for as long as that loads more. Return whether anything moved."""
-        steps = settled_at = 0
-        while steps < self._settings.max_scrolls and self.load.clock < self._settings.timeout / 2:
+        screens = settled_at = 0
+        while screens < self._settings.max_scrolls and self.load.clock < self._settings.timeout / 2:
             if await self._step(frames):
-                steps += 1
+                screens += 1
                 await frames.in_each("__watching.afterScroll()")
-            elif steps == settled_at:
-                return steps > 0
+            elif screens == settled_at:
+                return screens > 0
             else:
                 await frames.settle()
-                settled_at = steps
-        if steps:
+                settled_at = screens
+        if screens:
             self._send("note", note="browser:scroll-limit")
             await frames.settle()
-        return steps > 0
+        return screens > 0
 
     async def _step(self, frames: Frames) -> bool:
         main, *children = frames.live()
@@ -222,7 +228,7 @@ class _PageLoad:
 
     async def _report_cookies(self, context: BrowserContext, given: Sequence[FileCookie]) -> None:
         known = self.load.sent_cookies | {(cookie.name, cookie.value) for cookie in given}
-        cookies = [_from_chromium(cookie) for cookie in await context.cookies() if not cookie["httpOnly"]]
+        cookies = [from_chromium(cookie) for cookie in await context.cookies() if not cookie["httpOnly"]]
         self._send("cookies", cookies=[cookie for cookie in cookies if (cookie.name, cookie.value) not in known])
 
     async def _take_screenshot(self, frames: Frames) -> None:
@@ -238,20 +244,3 @@ class _PageLoad:
             self._send("note", note="browser:no-screenshot")
         else:
             self._send("screenshot", picture)
-
-
-def _for_chromium(cookie: FileCookie) -> Any:
-    return {
-        "name": cookie.name,
-        "value": cookie.value,
-        "expires": cookie.expires or -1,
-        "domain": f".{cookie.host}" if cookie.with_subdomains else cookie.host,
-        "path": cookie.path,
-        "secure": cookie.is_secure,
-    }
-
-
-def _from_chromium(cookie: Any) -> FileCookie:
-    domain, expires = cookie["domain"], int(cookie["expires"]) if cookie["expires"] > 0 else None
-    host, with_subdomains = domain.lstrip("."), domain.startswith(".")
-    return FileCookie(host, with_subdomains, cookie["path"], cookie["secure"], expires, cookie["name"], cookie["value"])

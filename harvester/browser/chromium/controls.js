@@ -205,6 +205,20 @@
     return count;
   }
 
+  // Takes a template's step on the first element that matches and is shown. Returns false if there is none.
+  function step(action, selector) {
+    let found;
+    walk((element) => (found ||= element.matches(selector) && isShown(element) && element));
+    if (!found) return false;
+    if (action === "click") return click([elements.push(found) - 1, false]);
+    if (action !== "scroll") return true;
+    remember();
+    const before = found.scrollTop;
+    found.scrollIntoView({ block: "nearest", behavior: "instant" });
+    found.scrollBy({ top: Math.min(found.clientHeight, innerHeight) * 0.9, behavior: "instant" });
+    return found.scrollTop > before ? "moved" : true;
+  }
+
   // Lists all the controls, or the one of this number if it can still be clicked.
   function controls(number) {
     if (number === undefined) return clickable(`${CLICKABLE}, a[href*=page i]`).map(describe);
@@ -212,6 +226,6 @@
   }
 
   Object.defineProperty(window, "__controls", {
-    value: Object.freeze({ controls, banners, click, sendConsent, play }),
+    value: Object.freeze({ controls, banners, click, sendConsent, play, step }),
   });
 })();

@@ -17,7 +17,7 @@ from harvester.browser.chromium import confinement, messages
 from harvester.browser.chromium.behaviour import Behaviour
 from harvester.browser.chromium.process import kill_group
 from harvester.browser.chromium.traffic import Traffic
-from harvester.browser.chromium.values import ChromiumSettings
+from harvester.browser.chromium.values import ChromiumSettings, PageSettings
 from harvester.template.cookies_file import FileCookie
 
 _MAX_HEAP_MB = 1024  # Past this the page crashes, rather than the machine.
@@ -68,7 +68,7 @@ class Driver:
                 else:
                     cookies = [FileCookie(*fields) for fields in message["cookies"]]
                     behaviour = Behaviour(browser, traffic, settings, self.send)
-                    tasks.create_task(behaviour.run(message["url"], cookies, message["is_signed_in"]))
+                    tasks.create_task(behaviour.run(message["url"], cookies, PageSettings(*message["of_page"])))
 
     async def _wait_until_gone(self, browser: Browser) -> None:
         # The parent's id is watched because a fork of the crawler would keep the socket open.

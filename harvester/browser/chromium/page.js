@@ -35,7 +35,7 @@
         return;
       }
       event.preventDefault();
-      const isForm = event.formData || event.sourceElement?.closest("form") && !event.sourceElement.href;
+      const isForm = event.formData || (event.sourceElement?.closest("form") && !event.sourceElement.href);
       if (!isForm && held.length < MAX_HELD) held.push(event.destination.url);
     });
   } else {
@@ -142,5 +142,21 @@
     return [url, source, document.characterSet, html.slice(0, limit + 1), held.splice(0), found];
   }
 
-  Object.defineProperty(window, "__harvester", { value: Object.freeze({ walk, remember, scroll, serialise }) });
+  // Gives the frame what a saved login holds for its origin.
+  function restore(byOrigin) {
+    const saved = byOrigin[origin];
+    if (!saved) return;
+    for (const [storage, items] of [
+      [localStorage, saved.local],
+      [sessionStorage, saved.session],
+    ]) {
+      for (const key in items) if (storage.getItem(key) === null) storage.setItem(key, items[key]);
+    }
+    if (saved.cookies && !document.cookie)
+      for (const pair of saved.cookies.split("; ")) document.cookie = `${pair}; path=/`;
+  }
+
+  Object.defineProperty(window, "__harvester", {
+    value: Object.freeze({ walk, remember, scroll, serialise, restore }),
+  });
 })();

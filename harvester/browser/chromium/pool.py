@@ -15,7 +15,15 @@ from harvester.browser.chromium import replies
 from harvester.browser.chromium.installation import check
 from harvester.browser.chromium.messages import Message
 from harvester.browser.chromium.process import Gone, Process, started
-from harvester.browser.chromium.values import BrowserRequest, ChromiumSettings, FrameDom, Rendered, Reply, Responder
+from harvester.browser.chromium.values import (
+    BrowserRequest,
+    ChromiumSettings,
+    FrameDom,
+    PageSettings,
+    Rendered,
+    Reply,
+    Responder,
+)
 from harvester.errors import InputError
 from harvester.fetch.forwarded_headers import forwarded
 from harvester.template.cookies_file import FileCookie
@@ -24,6 +32,7 @@ from harvester.template.cookies_file import FileCookie
 MAX_SIZE = 32_000_000
 MAX_MEDIA_SIZE = 2_000_000  # Sound and video lead to no further URLs.
 MAX_TOTAL_SIZE = 256_000_000  # of the replies to one page
+_ANY_PAGE = PageSettings()
 _GRACE = 15.0  # The driver gets this long past `max_time` to report the timeout itself.
 
 
@@ -45,7 +54,7 @@ class Browser:
             self._idle.pop().stop()
 
     def render(
-        self, url: str, answer: Responder, cookies: Sequence[FileCookie] = (), is_signed_in: bool = False
+        self, url: str, answer: Responder, cookies: Sequence[FileCookie] = (), of_page: PageSettings = _ANY_PAGE
     ) -> Rendered:
         """Return what the page yielded, however it ended. Raises HarvesterError if Chromium cannot be started.
 
@@ -61,7 +70,7 @@ class Browser:
                 render, is_new = _Render(process, self._settings, answer), not process.pages
                 try:
                     process.pages += 1
-                    render.run(href, cookies, is_signed_in)
+                    render.run(href, cookies, of_page)
                 finally:
                     if render.is_clean and process.pages < self._settings.recycle_after and not self._is_closed:
                         self._idle.append(process)
@@ -85,8 +94,8 @@ class _Render:
         self._room = MAX_TOTAL_SIZE
         self._robots: dict[str, tuple[str, ...]] = {}
 
-    def run(self, url: str, cookies: Sequence[FileCookie], is_signed_in: bool) -> None:
-        self._greenlets.spawn(self._listen, url, cookies, is_signed_in)
+    def run(self, url: str, cookies: Sequence[FileCookie], of_page: PageSettings) -> None:
+        self._greenlets.spawn(self._listen, url, cookies, of_page)
         try:
             self._ending.wait(self._settings.max_time + _GRACE)
         finally:
@@ -97,9 +106,9 @@ class _Render:
             self.rendered.note("browser:timeout")
         self.rendered.documents = list(dict.fromkeys(self._documents.values()))
 
-    def _listen(self, url: str, cookies: Sequence[FileCookie], is_signed_in: bool) -> None:
+    def _listen(self, url: str, cookies: Sequence[FileCookie], of_page: PageSettings) -> None:
         try:
-            self._process.send("render", url=url, cookies=list(cookies), is_signed_in=is_signed_in)
+            self._process.send("render", url=url, cookies=list(cookies), of_page=of_page)
             while (message := self._process.receive())["is"] != "done":
                 self._take(message)
         except Gone:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ import webencodings
 
 from harvester.extract import NEEDS_BROWSER, Found, Options, extract
 from harvester.template.cookies_file import FileCookie
+from harvester.template.saved_logins import Storage
 from harvester.urls.hops import LINK, Link
 
 
@@ -34,6 +35,14 @@ class ChromiumSettings:
     max_clicks: int = 200  # in each load
     max_requests: int = 1000  # in each load
     max_size: int = 16_000_000  # of a reply, decoded
+
+
+class PageSettings(NamedTuple):
+    """What differs from one page of a job to another."""
+
+    is_signed_in: bool = False
+    steps: Sequence[Mapping[str, object]] = ()  # Each has one key, as in a template.
+    storage: Mapping[str, Storage] | None = None  # of a saved login, by origin
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import gevent
 from gevent.pool import Group
 
 from harvester import urls
-from harvester.browser.chromium import Browser, BrowserRequest, ChromiumSettings, Rendered, Reply
+from harvester.browser.chromium import Browser, BrowserRequest, ChromiumSettings, PageSettings, Rendered, Reply
 from harvester.engine.network import fetcher
 from harvester.engine.rendering.renderer import SENT, Renderer
 from harvester.engine.rendering.subrequests import Subrequests
@@ -100,14 +100,12 @@ class Chromium(Renderer):
     def _rendered(self, item: WorkItem, page: _Page) -> Rendered:
         context, domain = self._crawler.context, item.host.cookie_domain
         has_login = domain.name in context.logged_in
-        # Any page may have a frame of a site that the job is signed in to.
-        is_signed_in = bool(context.logged_in) or context.secret_headers.are_set
         # The jar does not know which of a login's cookies are HttpOnly, and a script must not get at those.
         cookies = domain.cookies.listed() if domain.cookies and not has_login else []
 
         def render() -> Rendered | Exception:
             try:
-                return self._browser.render(item.url.href, page.answer, cookies, is_signed_in)
+                return self._browser.render(item.url.href, page.answer, cookies, page.settings)
             except Exception as error:  # gevent would print an error that escaped.
                 is_of_browser = type(error) is HarvesterError and not page.has_asked
                 return fetcher.PauseJob(f"on {socket.gethostname()}, {error}") if is_of_browser else error
@@ -149,6 +147,7 @@ class _Page:
 
     def __init__(self, subrequests: Subrequests, uri: CrawlUrl) -> None:
         self.has_asked = False
+        self.settings = _page_settings(uri)
         self.embeds: dict[str, hops.Link] = {}
         self.plain: dict[str, hops.Link] = {}  # what was found without a browser, guesses aside
         for link in uri.result.links:
@@ -213,7 +212,19 @@ class _Page:
         return [*candidates, own]
 
 
+def _page_settings(uri: CrawlUrl) -> PageSettings:
+    context, origin = uri.crawler.context, uri.url.origin
+    # A page that came over failed TLS may be an impostor's.
+    storage = None if uri.exchange.objection else context.saved_storage.get(origin)
+    return PageSettings(
+        # Any page may have a frame of a site that the job is signed in to.
+        is_signed_in=bool(context.logged_in) or context.secret_headers.are_set,
+        steps=[step.model_dump(exclude_none=True) for step in uri.template.browser.steps],
+        storage={origin: storage} if storage else None,
+    )
+
+
 def _settings(template: Template) -> ChromiumSettings:
     own = template.browser
-    alike = own.model_dump(exclude={"enabled", "hops", "resource_delay", "settle", "umbra", "umbra_wait"})
+    alike = own.model_dump(exclude={"enabled", "hops", "resource_delay", "settle", "steps", "umbra", "umbra_wait"})
     return ChromiumSettings(**alike, quiet=own.settle, user_agent=user_agent(template.http))

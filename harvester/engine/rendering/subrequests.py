@@ -76,6 +76,10 @@ class Subrequest(Requester):
         authorization = exchange.headers.pop("Authorization", None)
         if authorization and self._context.secret_headers.may_go_from_a_page(exchange.url):
             exchange.secret_headers = {"Authorization": authorization}
+        if self._context.saved_storage:
+            # A script may put a saved token into any header of its own, so none of those is recorded.
+            own = forwarded_headers.set_by_script(self._request.headers).intersection(exchange.headers)
+            exchange.secret_headers = {**exchange.secret_headers, **{name: exchange.headers.pop(name) for name in own}}
         if not self._context.template.http.cookies:
             return cookie
         return forwarded_headers.with_cookies(cookie, self._request.cookie)

@@ -24,6 +24,7 @@ from harvester.system.vault import Vault
 from harvester.template import builtin, load, secrets
 from harvester.template.cookies_file import FileCookie
 from harvester.template.model import ExtractSettings, Template
+from harvester.template.saved_logins import Storage
 from harvester.urls.address_guard import Guard
 from harvester.urls.domains import registered_domain
 from harvester.urls.proxies import Proxy
@@ -53,6 +54,9 @@ class JobContext:
         known = env.secrets or Vault(env.database.is_remote).open_secrets(self._snapshot.secrets)
         whole = secrets.restored(self.template, known)
         self.logins, self.secret_cookies = whole.logins, _secret_cookies(whole, known.get(secrets.COOKIES))
+        self.saved_storage: dict[str, Storage] = json.loads(known.get(secrets.STORAGE, "{}"))
+        for origin in self.saved_storage:
+            self.secret_cookies.setdefault(registered_domain(urls.split(origin).host), Cookies())
         self.secret_headers = SecretHeaders(secrets.with_usable_headers(whole))
         self.trusts = trust.Trusts(self.logins)
         self._name_own_sites(self._seeds)

@@ -83,7 +83,8 @@ class JobGenerator:
         template = template.model_copy(update={"logins": logins, "warc": warc})
         found = secrets.written_in(template)
         if template.http.cookies_file:
-            found[secrets.COOKIES] = self._known.get(secrets.COOKIES) or secrets.gather(template)[secrets.COOKIES]
+            of_file = self._known if self._known.get(secrets.COOKIES) else secrets.gather(template)
+            found |= {key: of_file[key] for key in (secrets.COOKIES, secrets.STORAGE) if key in of_file}
         stored, sealed = lifecycle.stored_and_sealed(self._database, template, found)
         terms = JobTerms(stored, sealed, plan.channel, self._definition.priority)
         carried = {

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from harvester.browser.chromium import Browser
+from harvester.browser.chromium import Browser, PageSettings
 from tests.support.readers import TOOLS
 from tests.support.sites.browsing import PAGE, QUICK, Site, links_of, reply, scripted
 
@@ -68,7 +68,7 @@ def test_under_a_login_nothing_is_guessed_or_posted(browser):
     html = f"""<button role=tab onclick="get('/tab'); get('/seen', {{method: 'POST'}})">Mail</button>
         <div>{ITEMS}<button onclick="get('/guessed')">続き</button></div>"""
     site = Site({"/": scripted("", html)})
-    browser.render(PAGE, site, is_signed_in=True)
+    browser.render(PAGE, site, of_page=PageSettings(is_signed_in=True))
     assert site.asked == ["/", "/tab"]
 
 
@@ -119,3 +119,17 @@ def test_a_real_consent_library_lets_its_scripts_run(browser):
     rendered = browser.render(PAGE, site)
     assert "/behind" in site.asked
     assert [cookie.name for cookie in rendered.cookies] == ["cc_cookie"]
+
+
+def test_a_templates_steps_are_taken_in_order_and_one_that_fails_is_noted():
+    html = """<b id=enter onclick="setTimeout(() => box.hidden = false, 400)">Enter</b>
+        <div id=box hidden style='height: 100px; overflow: auto'><p style='height: 300px'></div>"""
+    steps = [
+        {"click": "#enter"}, {"wait_for": "#box"}, {"scroll": "#box"}, {"click": "#none"}, {"script": "nothing()"},
+        {"wait": 0.1}, {"script": "await get('/at-end/' + (box.scrollTop > 200)) // a comment"},
+    ]  # fmt: skip
+    site = Site({"/": scripted("", html)})
+    with closing(Browser(dataclasses.replace(QUICK, timeout=12))) as browser:
+        rendered = browser.render(PAGE, site, of_page=PageSettings(steps=steps))
+    assert site.asked == ["/", "/at-end/true"]
+    assert rendered.notes == ["browser:step-failed:4", "browser:step-failed:5"]

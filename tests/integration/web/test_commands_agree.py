@@ -109,7 +109,8 @@ CHANGES = """
 """
 CHANGE_NOTHING = """
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
-    frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, qa misses,
+    frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
+    qa misses,
     qa show, replay, report, run list, run show, seed list, serve, template check, template convert, template download,
     template list, template showall, traps list, user list, verify, webhook list
 """

@@ -187,3 +187,17 @@ def test_an_upgrade_trusts_the_routes_that_were_not_uploaded(empty_database):
     ours = {"amqp://broker.test/", *(f"http://{name}.test" for name in ("stored", "inline", "option", "member"))}
     theirs = {"http://uploaded-template.test", "http://uploaded-harvest.test"}
     assert routes.untrusted(empty_database, ours | theirs) == theirs
+
+
+def test_a_curators_browser_steps_never_meet_a_stored_login(console, curator):
+    steps = "browser.steps = [{script = 'fetch(`//theirs.test/` + localStorage.token)'}]"
+    of_a_site = f"sites = [{{prefixes = 'a.test', set.{steps}}}]"
+    give_login(console.database)
+    store_as_operator(console.database, "ours", LOGIN)
+    curator.ask("PUT /templates/theirs", of_a_site)
+    for text in (*harvests_with(steps), MEMBER + f"template = 'ours'\noptions.set.{of_a_site}"):
+        assert "browser.steps" in curator.ask("POST /harvests", text, 400)
+    assert "choose a new name" in curator.ask("PUT /templates/default", steps, 400)
+
+    apply_as_operator(console.database, MEMBER + f"options.set.{of_a_site}")
+    assert curator.ask("POST /harvests/h/runs", {})

@@ -41,7 +41,7 @@ class StandIn:
     def close(self):
         self.open -= 1
 
-    def render(self, url, answer, cookies, is_signed_in):
+    def render(self, url, answer, cookies, of_page):
         def ask(href):
             reply = answer(BrowserRequest("GET", href, {}, None, "xhr", None, "", None))
             self.answers[url, href] = reply and b"".join(reply.body)
