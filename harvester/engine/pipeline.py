@@ -82,6 +82,7 @@ AFTER_FETCH: Sequence[Step] = (
     # No step from here on may wait, so that links are committed in the order in which they were judged.
     candidates.judge_links,
     candidates.pass_on_loader,
+    streams.pass_on_page,
     trap_checks.learn_from_page,
     candidates.disregard_session_ids,
     cookie_gates.drop_link_to_page_let_in,

@@ -94,7 +94,8 @@ def record_answer(uri: CrawlUrl) -> None:
             result.recalls.append(Recall(pending.id, fetched_at, pending.tries, server.outage.cause))
         return
     suspect = SuspectTry(pending.id, pending.tries, fetched_at, result.outcome.state != UrlState.PENDING)
-    health.add(uri.url.href, pending.via, answer, suspect, uri.crawler.context.now(), uri.item.politeness.connections)
+    item = uri.item
+    health.add(uri.url.href, item.referrer, answer, suspect, uri.crawler.context.now(), item.politeness.connections)
     if health.is_smallest_odd and health.smallest_page is answer and _seems_a_short_page(uri):
         health.is_smallest_odd = False
     uri.queue.visited[server] = uri.item
@@ -275,7 +276,7 @@ def _is_back(uri: CrawlUrl, outage: Outage) -> bool:
     health = uri.server.health
     assert health.symptom
     first, *others = health.awaited
-    at_hand = Witness(uri.url.href, uri.pending.via, first.answer if first.is_page else None)
+    at_hand = Witness(uri.url.href, uri.item.referrer, first.answer if first.is_page else None)
     takes_any = outages.accepts_a_part(outage, uri.crawler.context.now())
     for witness in (first, *others[-1:], at_hand) if takes_any else (first,):
         answer = probes.ask(uri, witness.url, witness.via, witness.answer)

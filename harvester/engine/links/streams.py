@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from harvester import urls
 from harvester.engine.dedup import duplicates
 from harvester.engine.network import download, responses, retries
 from harvester.engine.state.concurrency import pause
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
-from harvester.extract import MANIFEST
+from harvester.extract import MANIFEST, Loader
 from harvester.extract.decoding import media
 from harvester.policy.limits import streams
 from harvester.policy.limits.streams import StreamProgress
 from harvester.urls.statuses import Status
 from harvester_db.crawl import stream_parts
-from harvester_db.model import NO_PART_NOTE, PartKind, StreamPart, UrlState
+from harvester_db.model import NO_PART_NOTE, PartKind, StreamPart, Trail, UrlState
 
 _LOOKS_FOR_PLAYLISTS = 100
 _BETWEEN_LOOKS = 0.2
@@ -69,6 +70,21 @@ def name_rendition_for_replay(uri: CrawlUrl) -> Result | None:
     if limits := uri.found.replay_limits:
         uri.result.replay_limits, uri.result.is_matched = limits, True
     return None
+
+
+def pass_on_page(uri: CrawlUrl) -> None:
+    """Tell a manifest's parts which site plays them. Its origin is enough, and there may be thousands of them."""
+    if MANIFEST not in uri.result.notes:
+        return
+    stored, page = Trail(uri.pending.trail).loader, uri.pending.via
+    page = Loader.from_stored(stored).base if stored else page
+    if not page or not page.startswith(urls.WEB_SCHEMES):
+        return
+    stored = Loader(f"{urls.split(page).origin}/").stored
+    for index, found in enumerate(uri.result.candidates):
+        if (trail := Trail(found.trail)).part:
+            trail.add_loader(stored)
+            uri.result.candidates[index] = found._replace(trail=trail.stored)
 
 
 def _take_up(uri: CrawlUrl, part: StreamPart) -> StreamProgress:

@@ -27,7 +27,7 @@ def fail_if_server_is_dead(uri: CrawlUrl) -> None:
 
 def build_request(uri: CrawlUrl) -> None:
     item = uri.item
-    headers = referers.header_for(uri.url, uri.pending.via) if uri.template.http.referer else {}
+    headers = referers.header_for(uri.url, item.referrer) if uri.template.http.referer else {}
     if masquerade_agent := uri.robots.masquerade_agent(uri.url.target):
         headers["User-Agent"] = masquerade_agent.encode().decode("latin-1")
     delay = crawl_delay(uri.template, uri.robots)

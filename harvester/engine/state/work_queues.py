@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harvester.engine.state.concurrency import Clock, Event
 from harvester.engine.state.requester import CRAWLER, Requester
+from harvester.extract import Loader
+from harvester.extract.common import guesses
 from harvester.policy.limits.streams import StreamProgress
 from harvester.policy.politeness.delays import HostPoliteness
 from harvester.policy.traps.learner import TrapLearner
@@ -40,6 +42,13 @@ class WorkItem(NamedTuple):
     def part(self) -> StreamPart | None:
         """What the URL is to a stream, if a manifest led to it."""
         return Trail(self.pending.trail).part if self.pending.trail else None
+
+    @property
+    def referrer(self) -> str | None:
+        """A player asks for a stream in its page's name, and many video hosts refuse any other."""
+        stored = self.pending.trail and Trail(self.pending.trail).loader
+        is_played = stored and (self.part or guesses.is_manifest(self.url.href))
+        return Loader.from_stored(stored).base if stored and is_played else self.pending.via
 
     @property
     def is_segment(self) -> bool:

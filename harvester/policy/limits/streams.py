@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from harvester.policy.limits import quotas
 from harvester.policy.limits.site_quotas import Meter
-from harvester_db.model import StreamPart
+from harvester_db.model import PartKind, StreamPart
 
 OVER_QUOTA = "stream-over-quota"
 
 _MOST_REFUSED = 20  # segments in a row
+_FAR_MORE = 3  # times the stated size. A busy scene may well take twice the average.
 
 
 class StreamProgress:
@@ -25,10 +26,13 @@ class StreamProgress:
             self._seconds += part.seconds
         self._is_size_stated = self._size > 0
         self._fetched_size, self._fetched_seconds, self._refused = 0, 0.0, 0
+        self._stated, self._real = 0, 0  # bytes of the fetched segments whose size was stated
 
     @property
     def size(self) -> float:
-        """Estimate the bytes that are left. If the manifests give no clue, the segments so far do."""
+        """Estimate the bytes that are left. If the manifests give no clue, or a false one, the segments so far do."""
+        if self._real > _FAR_MORE * self._stated:
+            return max(self._size, 0) * self._real / self._stated
         if self._is_size_stated or not self._fetched_seconds:
             return max(self._size, 0)
         return max(self._seconds, 0) * self._fetched_size / self._fetched_seconds
@@ -45,6 +49,9 @@ class StreamProgress:
 
     def answered(self, part: StreamPart, status: int, size: int) -> None:
         self._refused = self._refused + 1 if 400 <= status < 500 else 0
+        if status == 200 and part.size and part.kind == PartKind.SEGMENT:
+            self._stated += part.size
+            self._real += size
         if status == 200 and part.seconds:
             self._fetched_size += size
             self._fetched_seconds += part.seconds

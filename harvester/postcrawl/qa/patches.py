@@ -94,7 +94,12 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
 
 def _candidate(template: Template, row: MissRow) -> Candidate:
     found = Candidate(row.key, row.url, _queue(template, row), row.parent_id, 0, row.hops, row.cost, row.priority)
-    return found._replace(trail=part.flag) if (part := Trail(row.trail).part) else found
+    if not (part := (old := Trail(row.trail)).part):
+        return found
+    trail = Trail(part.flag)
+    if old.loader:
+        trail.add_loader(old.loader)
+    return found._replace(trail=trail.stored)
 
 
 def _check_unpruned(job: Job) -> None:

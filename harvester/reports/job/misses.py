@@ -190,11 +190,15 @@ def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> li
             counts[names[seed_id]].update(captured=totals.captured, bytes=totals.bytes)
         for seed_id, segments in stream_parts.segments_by_seed(database, job_id, job_ids[:place]).items():
             counts[names[seed_id]]["segments"] += segments
+    redirects = Redirects(database, job_ids)
     for miss in missed:
         if miss.is_partial:
             continue
         if (part := Trail(miss.row.trail).part) and part.kind == PartKind.SEGMENT:
-            counts[miss.seed]["missing_segments"] += 1
+            # Many segments may redirect to one notice, which has only one row.
+            sources = redirects.leading_to(miss.row.url) if miss.row.hops.endswith(hops.REDIRECT) else ()
+            firsts = (row for _, row in sources if Trail(row.trail).part and not row.hops.endswith(hops.REDIRECT))
+            counts[miss.seed]["missing_segments"] += max(sum(1 for _ in firsts), 1)
         if miss.is_challenge:
             counts[miss.seed]["challenges"] += 1
         if miss.role == "seed":

@@ -164,6 +164,29 @@ def test_a_stream_of_unknown_size_is_judged_by_its_first_segment(serve, crawl):
     assert fetched(web) == segments(1, "720")
 
 
+def test_a_stream_that_understates_its_size_leaves_the_quota_to_the_pages(serve, crawl):
+    web = serve(film(10, size=10_000, folder=f"{SEED}v") | {SEED: links("/next", text=VIDEO), "/next": "Next"})
+    crawl(SEED, via=web, settings=AT_ONCE | {"quota.domain.bytes": "60kB"})
+    assert (len(fetched(web)), "/next" in web.paths) == (1, True)
+
+
+@pytest.mark.parametrize("page", [f'<video src="{CDN}/main.m3u8">', f'<script src="{CDN}/player.js"></script>'])
+def test_a_stream_is_asked_for_in_the_name_of_its_page(serve, crawl, page):
+    site = {url.replace(SEED, f"{CDN}/"): reply for url, reply in film().items()} | {SEED: page}
+    site[f"{CDN}/player.js"] = Reply(f'play("{CDN}/main.m3u8")', kind="text/javascript")
+    site[segments(1, "720")[0]] = redirect("/first.ts")
+    web = serve(site | {"/first.ts": Reply("G", kind="video/mp2t")})
+    crawl(SEED, via=web, settings=AT_ONCE)
+    assert remarks(crawl) == ["6 of 6 segments of streamed video and sound"]
+    assert {hit.headers.get("referer") for hit in web.hits if hit.url.endswith((".ts", ".m3u8"))} == {SEED}
+
+
+def test_segments_that_redirect_to_one_notice_are_all_missing(serve, crawl):
+    web = serve(film() | dict.fromkeys(segments(3, "720"), redirect("/no")) | {"/no": "<p>Not in your country"})
+    crawl(SEED, via=web, settings=AT_ONCE | {"http.patience": 0})
+    assert remarks(crawl) == ["3 of 6 segments of streamed video and sound"]
+
+
 def test_qa_and_explain_count_the_segments(serve, crawl):
     lost, moved = segments(2, "720")
     site = film() | {lost: None, moved: redirect("/elsewhere"), "/elsewhere": Reply("G", kind="video/mp2t")}
