@@ -117,6 +117,13 @@ def grace_seconds() -> float:
     return _read("HARVESTER_GRACE_SECONDS", f"{10 * lease_seconds():f}", duration)
 
 
+def checks_replay() -> bool:
+    """Return whether named harvests check their replay where their templates leave that open."""
+    if (word := _value("HARVESTER_CHECK_REPLAY") or "yes") not in ("yes", "no"):
+        raise InputError("HARVESTER_CHECK_REPLAY should be yes or no")
+    return word == "yes"
+
+
 def min_free_disk() -> int:
     from harvester.template.units import size
 

@@ -1,6 +1,7 @@
 """What both tiers share. Servers and crawls belong in integration/conftest.py, so that unit tests never load them."""
 
 import gc
+import os
 import signal
 
 import pytest
@@ -19,6 +20,8 @@ for _number, _handler in ((signal.SIGINT, signal.default_int_handler), (signal.S
         signal.signal(_number, _handler)
 
 tune_gc()
+# So that a test of a harvest, or a fixture of any scope, starts no Chromium unless it means to.
+os.environ["HARVESTER_CHECK_REPLAY"] = "no"
 
 
 def pytest_addoption(parser):

@@ -72,6 +72,8 @@ class Crawl:
             with contextlib.suppress(HarvesterError, DatabaseError):
                 _report(self.workspace, self.config.job_id)
             raise supervisor.error
+        if self.config.template.qa.replay == "always" and not self.interrupted:
+            self._check_replay(watch)
         summary = _report(self.workspace, self.config.job_id, self.config.template)
         if summary.finished and webhooks.has_any(self.workspace.database):
             from harvester.postcrawl.notifications.webhooks import Sender
@@ -79,6 +81,21 @@ class Crawl:
             networks = [*self.config.networks, *environment.networks()]
             Sender(self.workspace.database, networks, self.config.lookup).send_before_leaving()
         return summary
+
+    def _check_replay(self, watch: Callable[[Job], None]) -> None:
+        """Make the check that the job asks for as it closes, and crawl its patches."""
+        from harvester.postcrawl.qa.checker import Checker
+
+        workspace, config = self.workspace, self.config
+        workspace.close_jobs()
+        checker = Checker(workspace.database, workspace.storage, has_passwords=True)
+        passwords = secrets.written_in(config.template)
+        request = CrawlRequest(workspace.folder, networks=config.networks, lookup=config.lookup, passwords=passwords)
+        while patch_id := checker.step(config.job_id):
+            patch = _resumed(workspace, patch_id, request, load.load())
+            if not patch.run(watch).finished:
+                self.interrupted = patch.interrupted
+                return
 
 
 @contextlib.contextmanager
@@ -135,7 +152,7 @@ def _secrets(template: Template) -> secrets.Secrets:
 
 
 def _check_renderer(template: Template) -> None:
-    if template.needs_chromium:
+    if template.needs_chromium or template.qa.replay == "always":
         from harvester.browser import chromium
 
         chromium.check()

@@ -24,6 +24,7 @@ from harvester.planning.reconciler import Reconciler
 from harvester.policy.scheduling.lease_policy import LONGEST_BATCH, MAX_JOBS, batch_time
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
+from harvester.postcrawl.qa.checker import Checker
 from harvester.system import interrupts
 from harvester.urls.address_guard import Network
 from harvester_db.crawl import leases
@@ -56,6 +57,8 @@ class Service:
         webhooks = Sender(workspace.database, self._networks, self._lookup)
         sender = threading.Thread(target=webhooks.run, args=(self._stopping,), daemon=True)
         sender.start()
+        checker = threading.Thread(target=Checker(workspace.database, workspace.storage).run, args=(self._stopping,))
+        checker.start()
         if fires:
             pruner = Pruner(workspace.database, lambda: workspace.storage, workspace.folder)
             threading.Thread(target=pruner.run, args=(self._stopping,), daemon=True).start()
@@ -70,6 +73,7 @@ class Service:
         finally:
             self._stopping.set()
             worker.join()
+            checker.join()
             sender.join(STOP_GRACE)
             workspace.locks.unlink(missing_ok=True)
 

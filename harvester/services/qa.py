@@ -11,15 +11,17 @@ from harvester.formatting import counted
 from harvester.planning import uploads
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind
-from harvester.postcrawl.qa import patches, review
+from harvester.postcrawl.qa import checker, patches, replay_report, review
+from harvester.postcrawl.qa.replay_report import ReplayCheck
 from harvester.reports.job import remedies
 from harvester.reports.job.misses import ListedMiss
 from harvester.reports.job.report import JobReport
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Page, Paging, Request, Text
 from harvester.template import load
+from harvester_db.errors import NoSuchJob
 from harvester_db.planning import jobs
-from harvester_db.postcrawl import reviews
+from harvester_db.postcrawl import replay_checks, reviews
 from harvester_db.postcrawl.misses import patches_of
 
 
@@ -36,6 +38,10 @@ class Patch(Request):
     urls: list[str] = Field([], description="Only these, whether they are missing or not")
     settings: dict[str, Any] = {}
     note: str = ""
+
+
+class ReplayRequest(Request):
+    patch: bool = Field(False, description="Fetch what the pages lack, and play them again, until nothing improves")
 
 
 class ReviewPage(review.Review):
@@ -138,6 +144,42 @@ def mend(caller: Caller, job: int, cause: Cause) -> PatchState:
     if not (remedy := remedies.for_job(caller.database, report.job, report.missing).get(cause)):
         raise InputError(f"job {report.job.id} lacks nothing for the cause {cause} that a patch could mend")
     return patch_job(caller, job, Patch(causes=list(remedy.causes), settings=dict(remedy.settings)))
+
+
+def check_replay(caller: Caller, job: int, again: bool = False) -> bool:
+    """Play a job's pages in this process, or `again` those that lacked something. Return whether they got better."""
+    from harvester.postcrawl.qa import replay_check  # It loads the browser's client.
+
+    return replay_check.run(caller.database, caller.storage(), subject(caller, job), again)
+
+
+def ask_for_replay_check(caller: Caller, job: Id, given: ReplayRequest) -> ReplayCheck:
+    """Have a process with a browser play the job's pages from the archive, within the job's `qa.time_limit`."""
+    job = subject(caller, job)
+    if given.patch and (obstacle := why_no_patch(caller, job)):
+        raise InputError(f"job {job} {obstacle}, so it cannot be patched here")
+    replay_checks.ask(caller.database, job, given.patch, caller.name)
+    caller.did(f"asked for the replay of job {job} to be checked{' and patched' if given.patch else ''}")
+    return get_replay_check(caller, job)
+
+
+def get_replay_check(caller: Caller, job: Id) -> ReplayCheck:
+    """Show how the job's pages fared when they were last played from the archive, worst first."""
+    return replay_report.of_job(caller.database, subject(caller, job))
+
+
+def get_screenshot(caller: Caller, job: int, screenshot: int) -> bytes:
+    if not (picture := replay_checks.screenshot(caller.database, job, screenshot)):
+        raise NoSuchJob(f"job {job} has no screenshot {screenshot}")
+    return picture
+
+
+def patch_replay(caller: Caller, job: int, given: Patch) -> PatchState | None:
+    """Start a job that fetches what the latest check found lacking, if a patch can fetch any of it."""
+    if not (started := checker.start_patch(caller.database, job, caller.name, given.settings)):
+        return None
+    caller.did(f"patched job {job} with job {started[0]}")
+    return get_patch(caller, *started)
 
 
 def get_patch(caller: Caller, patch: int, urls: int | None) -> PatchState:

@@ -8,8 +8,10 @@ from harvester.services.caller import Caller
 from harvester_db import schema
 from harvester_db.model import Job, JobState
 from harvester_db.planning import jobs, nodes, runs
-from harvester_db.postcrawl import closing
+from harvester_db.postcrawl import closing, replay_checks
 from harvester_db.reporting import reports
+
+_TO_BEGIN_CHECK = 5.0
 
 
 def check_schema(caller: Caller) -> None:
@@ -44,8 +46,19 @@ def is_stored(caller: Caller, job: int) -> bool:
 def is_run_over(caller: Caller, run: int) -> bool:
     found = runs.get(caller.database, run)
     return found.state == runs.RunState.PAUSED or (
-        found.is_closed and all(is_stored(caller, job.id) for job in runs.jobs_of(caller.database, run))
+        found.is_closed
+        and all(is_stored(caller, job.id) for job in runs.jobs_of(caller.database, run))
+        and not any(_is_awaited(caller, check) for check in replay_checks.asked_in_run(caller.database, run))
     )
+
+
+def _is_awaited(caller: Caller, check: replay_checks.Check) -> bool:
+    """Say whether a check of replay will be made. A fleet may have no browser, and then nobody begins it."""
+    if caller.database.is_remote:
+        return bool(check.asked_at and (check.deadline or check.now - check.asked_at < _TO_BEGIN_CHECK))
+    from harvester.postcrawl.qa.checker import has_browser
+
+    return has_browser()
 
 
 def is_job_over(caller: Caller, job: Job) -> bool:
@@ -56,7 +69,10 @@ def is_job_over(caller: Caller, job: Job) -> bool:
     if job.state != JobState.FINISHED:
         return job.state != JobState.RUNNING and job.reason != BY_OPERATOR
     can_close = any(node.role == nodes.WORKER and not node.problem for node in nodes.alive(caller.database))
-    return not can_close or is_stored(caller, job.id)
+    if not can_close or not is_stored(caller, job.id):
+        return not can_close
+    check = replay_checks.get(caller.database, job.id)
+    return not (check and check.asked_at and _is_awaited(caller, check))
 
 
 def lack_in_fleet(caller: Caller, channel: str | None = None) -> str | None:

@@ -399,6 +399,14 @@ class WarcSettings(WriterSettings):
     info: dict[units.HeaderName, units.Line]
 
 
+class QaSettings(Section):
+    replay: Literal["auto", "always", "never"]
+    patch: bool
+    time_limit: units.PositiveDuration
+    pages_per_shape: Annotated[units.Count, Field(le=100)]
+    max_samples: units.Count
+
+
 class MirrorSettings(Section):
     enabled: bool
     basedir: units.Line
@@ -519,6 +527,7 @@ class Template(Section):
     dedup: DedupSettings
     warc: WarcSettings
     arc: WriterSettings
+    qa: QaSettings
     mirror: MirrorSettings
 
     @field_validator("writers")

@@ -62,6 +62,7 @@ class Fleet(contextlib.ExitStack):
             "HARVESTER_ARCHIVE": str(self.archive),
             "HARVESTER_ALLOW_NETWORKS": "127.0.0.0/8",
             "HARVESTER_LEASE_SECONDS": str(lease),
+            "HARVESTER_CHECK_REPLAY": os.environ["HARVESTER_CHECK_REPLAY"],
             "HARVESTER_MIN_FREE_DISK": "0",
             "HARVESTER_SECRET_KEY": "a key for tests alone",
         }

@@ -18,6 +18,7 @@ from harvester.archive.writer import OPEN_SUFFIX
 from harvester.errors import HarvesterError, InputError
 from harvester.planning.jobs.lifecycle import BROWSER_CHANNEL
 from harvester.postcrawl.closing.closer import Closer
+from harvester.postcrawl.qa.checker import Checker
 from harvester.system.disk import check_free_space, storage_errors, try_lock
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
@@ -57,6 +58,7 @@ class WorkerSupervisor:
         # These are read now, so that a bad setting stops the command and not each shift.
         environment.redis_url()
         environment.networks()
+        environment.checks_replay()
         self._database, self._storage = environment.database("worker"), environment.storage()
         self._folder, self._min_free = environment.work_folder(), environment.min_free_disk()
         self._grace, self._heartbeat_timeout = environment.grace_seconds(), heartbeat_timeout()
@@ -68,7 +70,7 @@ class WorkerSupervisor:
         self._redis = monitoring.RedisWatch()
 
     def run(self, metrics: tuple[str, int] | None) -> None:
-        stop, pool_stopped = Stop(), threading.Event()
+        stop, stopping, pool_stopped = Stop(), threading.Event(), threading.Event()
         disk_name(self._folder)
         if metrics:
             monitoring.serve(metrics, self._problems, self._gauges)
@@ -79,6 +81,8 @@ class WorkerSupervisor:
         storer = threading.Thread(target=self._store_until, args=(pool_stopped,), daemon=True)
         storer.start()
         threading.Thread(target=self._close_jobs, args=(stop,), daemon=True).start()
+        checker = threading.Thread(target=Checker(self._database, self._storage).run, args=(stopping,), daemon=True)
+        checker.start()
         try:
             while not stop.is_set:
                 self._tick()
@@ -86,7 +90,9 @@ class WorkerSupervisor:
             log.info("the worker is stopping")
         finally:
             self._node = self._node._replace(problem="it is stopping")
+            stopping.set()
             self._stop_pool()
+        checker.join(_IDLE_STOP_TIMEOUT)
         pool_stopped.set()
         while storer.is_alive():
             self._sign_in()

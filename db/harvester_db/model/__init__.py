@@ -29,7 +29,7 @@ from harvester_db.model.queues import (
     TakeOrder,
     TrapState,
 )
-from harvester_db.model.url_states import ARCHIVED_ALREADY, NOT_DUE, UrlEvent, UrlState
+from harvester_db.model.url_states import ARCHIVED_ALREADY, FOUND_ON_REPLAY, NOT_DUE, UrlEvent, UrlState
 from harvester_db.model.urls import (
     Candidate,
     DistinctLimit,

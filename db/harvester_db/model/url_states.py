@@ -10,6 +10,7 @@ from enum import Enum, StrEnum, auto
 from typing import Final, NamedTuple
 
 ARCHIVED_ALREADY: Final = "archived already"  # This is why a URL is EARLIER under dedup.only_new.
+FOUND_ON_REPLAY = "found-on-replay"  # A page asked for the URL when it was played, after its job had ended.
 NOT_DUE: Final = "not due"  # This is why a URL is EARLIER in a cycle of a continuous harvest that leaves it out.
 
 

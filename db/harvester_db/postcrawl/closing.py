@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,7 +18,7 @@ from harvester_db.crawl import leases
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.model import Figures, File, FileState, JobState, Lease, UrlState
 from harvester_db.planning.jobs import UNCLOSED
-from harvester_db.postcrawl import reviews
+from harvester_db.postcrawl import replay_checks, reviews
 from harvester_db.reporting import missing, outcomes
 from harvester_db.reporting.outcomes import DomainOutcome
 
@@ -55,12 +55,15 @@ def end(
     figures: Sequence[Figures],
     lacking: missing.Missing | None,
     event: WebhookEvent | None,
+    replay: Literal["check", "patch"] | None = None,
 ) -> None:
     """Close the job in one transaction: store its statistics, seal its metadata WARC, and queue its webhook event."""
     with leased_transaction(database, lease) as transaction:
         outcomes.replace(transaction.connection, lease.job_id, found)
         reviews.replace_figures(transaction.connection, lease.job_id, figures)
         missing.store(transaction.connection, lease.job_id, lacking)
+        if replay:
+            replay_checks.ask_at_end(transaction.connection, lease.job_id, transaction.now, replay == "patch")
         if event:
             webhooks.announce(transaction, event)
         sealed = {"state": FileState.SEALED, "length": file.length, "sha256": file.sha256}

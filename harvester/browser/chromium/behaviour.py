@@ -236,7 +236,9 @@ class _PageLoad:
         await frames.evaluate(page.main_frame, "scrollTo({left: 0, top: 0, behavior: 'instant'})")
         try:
             picture = await page.screenshot(
-                full_page=True,
+                full_page=not self._settings.thumbnail,
+                type="jpeg" if self._settings.thumbnail else "png",
+                quality=40 if self._settings.thumbnail else None,
                 clip={"x": 0, "y": 0, "width": self._settings.width, "height": MAX_SCREENSHOT_HEIGHT},
                 timeout=self._settings.timeout / 4 * 1000,
             )

@@ -27,6 +27,7 @@ class ChromiumSettings:
     phone_height: int = 844
     phone_density: float = 3.0
     screenshot: bool = False
+    thumbnail: bool = False  # The screenshot is a small JPEG of the first screen.
 
     quiet: float = 0.5  # seconds without a request, after which the network has settled
     timeout: float = 30.0  # for each load, less the time for which the page waits for answers

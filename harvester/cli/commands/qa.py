@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,13 +14,16 @@ from harvester.cli.support import describe, options, run_progress
 from harvester.cli.support.backends import Backend, job_argument, network_option, optional_job, with_backend
 from harvester.cli.support.hints import hinted
 from harvester.cli.support.job_progress import Watcher
-from harvester.errors import HarvesterError
+from harvester.errors import HarvesterError, InputError
 from harvester.formatting import counted
 from harvester.reports.job import lacks
+from harvester.system.disk import storage_errors
 
 if TYPE_CHECKING:
     from harvester.policy.completeness.misses import Kind
+    from harvester.postcrawl.qa.replay_report import ReplayCheck
     from harvester.postcrawl.qa.review import Decision
+    from harvester.services.qa import Patch
 
 _KINDS = click.Choice(["failed", "excluded", "broken"])
 
@@ -131,6 +135,74 @@ def patch(backend: Backend, job_id: int, wait: bool, template: str | None, **giv
         lines += list(still) or ["Nothing is missing"]
     backend.show(data, lines)
     return 0
+
+
+@qa.command()
+@optional_job
+@click.option("--patch", "patches", is_flag=True, help="Fetch what is lacking, and play again, until nothing improves.")
+@click.option("--screenshots", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="Save them here.")
+@click.option("--template", metavar="FILE", help="The file that `crawl` was given, for the passwords written in it.")
+@options.setting_options
+@network_option()
+@with_backend()
+def replay(
+    backend: Backend, job_id: int | None, patches: bool, screenshots: Path | None, template: str | None, **given: Any
+) -> int:
+    """Play each seed and a sample of pages from the archive alone, and list what fails. Settings apply to patches."""
+    wanted, job_id = services.qa.Patch(settings=options.settings_of(given)), backend.main_job(job_id)
+    if wanted.settings and not patches:
+        raise InputError("settings apply to a patch; add --patch")
+    try:
+        if patches:
+            _play_and_patch(backend, job_id, wanted, services.qa.passwords_for(backend, job_id, template, wanted))
+        else:
+            services.qa.check_replay(backend, job_id)
+    except KeyboardInterrupt:
+        backend.console.say("Interrupted; the same command goes on")
+        return 130
+    data, account = services.qa.get_replay_check(backend, job_id), services.qa.get_lacks(backend, job_id)
+    lines = [*_replayed(data), *describe.missing(account, backend.where)]
+    if screenshots:
+        with storage_errors(screenshots):
+            screenshots.mkdir(parents=True, exist_ok=True)
+            for number in filter(None, (page["screenshot"] for page in data["pages"])):
+                (screenshots / f"{number}.jpg").write_bytes(services.qa.get_screenshot(backend, job_id, number))
+        lines.append(f"The screenshots are in {screenshots}, by their numbers")
+    backend.show({**data, **account}, lines)
+    return 0
+
+
+def _play_and_patch(backend: Backend, job_id: int, wanted: Patch, passwords: dict[str, str]) -> None:
+    from harvester.postcrawl.qa.checker import MOST_PATCHES
+
+    if patch_id := services.qa.unfinished_patch(backend, job_id):
+        backend.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
+        _see_through(backend, patch_id, True, passwords)
+    services.qa.check_replay(backend, job_id)
+    for _ in range(MOST_PATCHES):
+        if not (started := services.qa.patch_replay(backend, job_id, wanted)):
+            return
+        count = counted(started["urls"] or 0, "URL")
+        backend.console.say(f"Job {started['job']} patches job {job_id}, beginning with {count}")
+        _see_through(backend, started["job"], True, passwords)
+        if not services.qa.check_replay(backend, job_id, again=True):
+            return
+
+
+def _replayed(data: ReplayCheck) -> Iterator[str]:
+    pages = data["pages"]
+    lacking = f"{counted(data['lacking'], 'request')} lacking, {counted(data['blank'], 'blank page')}"
+    yield f"Job {data['job']}: {counted(len(pages), 'page')} played from the archive; {lacking}"
+    for page in pages:
+        picture = f"screenshot {page['screenshot']}" if page["screenshot"] else None
+        remarks = "; ".join(filter(None, ["blank" if page["is_blank"] else None, page["trouble"], picture]))
+        yield f"{page['share']:>4.0%}  {page['url']}{f'  ({remarks})' if remarks else ''}"
+        for failed in page["failed"]:
+            kind = "lacking" if failed["is_lack"] else "no lack"
+            yield f"      {kind}  {failed['method']} {failed['url']}  {failed['cause']}"
+    if apart := sorted({url for page in pages for url in page["analytics_and_adverts"]}):
+        yield "Analytics and adverts, which are no lack:"
+        yield from (f"      {url}" for url in apart)
 
 
 def _see_through(backend: Backend, patch_id: int, wait: bool, passwords: dict[str, str]) -> None:

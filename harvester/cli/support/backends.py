@@ -95,7 +95,7 @@ class Where:
 
     def added_to(self, command: str) -> str:
         words = ["--workspace", str(self.folder)] if self.folder else []
-        if command.startswith("harvester qa patch"):
+        if command.startswith(("harvester qa patch", "harvester qa replay")):
             words += [word for network in self.networks for word in ("--allow-network", str(network))]
         return f"{command} {shlex.join(words)}".rstrip()
 

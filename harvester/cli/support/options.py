@@ -62,6 +62,7 @@ harvest_options = _all(
     seed_options,
     click.option("--template", metavar="NAME|FILE", help="By name; or a TOML, Heritrix or HarvestMan file."),
     setting_options,
+    click.option("--check-replay", is_flag=True, help="At the end, play pages from the archive and patch them."),
 )
 output_options = _all(
     click.option("-v", "--verbose", count=True, help="Show each URL; twice for debugging."),
@@ -82,7 +83,7 @@ def settings_of(options: dict[str, Any]) -> dict[str, object]:
             except InputError as error:
                 raise InputError(f"{_flag(name)} ({key}): {error.facts.get('fault', error)}") from None
             settings[key] = options[name]
-    return settings
+    return settings | ({"qa.replay": "always"} if options.get("check_replay") else {})
 
 
 def seeds_of(options: dict[str, Any], console: Console) -> SeedList:

@@ -12,6 +12,7 @@ from harvester_db.model import (
     CHALLENGE_NOTE,
     CHALLENGED,
     ERROR_NOTE,
+    FOUND_ON_REPLAY,
     LOGIN_FAILED_NOTE,
     NO_PART_NOTE,
     PartKind,
@@ -42,6 +43,7 @@ class Cause(StrEnum):
     LINKS_CUT = "links-cut"
     LINKS_UNREAD = "links-unread"
     NEEDS_BROWSER = "needs-browser"
+    REPLAY = "replay"
 
 
 # The URL is in the archive, but some of what it leads to may not be.
@@ -57,6 +59,7 @@ PAGE_REFUSALS = {
     "too-many-redirects": Cause.EXCLUDED,
     "private-address": Cause.EXCLUDED,
     session_ids.UNPROVED: Cause.EXCLUDED,
+    FOUND_ON_REPLAY: Cause.REPLAY,
 }
 
 _NEEDS_BROWSER, _RENDERED = "needs-browser", "sentToAMQP"

@@ -10,6 +10,7 @@ from harvester_db.model import (
     CHALLENGE_NOTE,
     CHALLENGED,
     ERROR_NOTE,
+    FOUND_ON_REPLAY,
     LOGIN_FAILED_NOTE,
     NO_PART_NOTE,
     Figures,
@@ -33,7 +34,8 @@ def kind_of(state: str, status: int | None, notes: str) -> Kind:
     if state == UrlState.FAILED:
         return "broken" if status == Status.HOST_NOT_FOUND else "failed"
     if state != UrlState.DONE:
-        return "failed" if state == UrlState.PENDING and notes == CHALLENGED else "excluded"
+        is_unmeant = notes == FOUND_ON_REPLAY or (state == UrlState.PENDING and notes == CHALLENGED)
+        return "failed" if is_unmeant else "excluded"
     if status in TURNED_AWAY or (status or 0) >= 500 or CHALLENGE_NOTE in notes or LOGIN_FAILED_NOTE in notes:
         return "failed"
     if (status or 0) >= 400:

@@ -15,25 +15,29 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from harvester import urls
+from harvester import environment, urls
 from harvester.archive.storage import Storage
 from harvester.archive.writer import Writer
 from harvester.errors import StorageError
 from harvester.formatting import compact_time
+from harvester.planning.jobs.lifecycle import CANCELLED
 from harvester.postcrawl.closing import metadata
 from harvester.postcrawl.notifications import events
 from harvester.postcrawl.records import index_files
 from harvester.reports.job import account, tables
 from harvester.reports.job.report import JobReport
 from harvester.template import load
+from harvester.template.model import Template
 from harvester.urls.domains import is_address, is_public_suffix, registered_domain
 from harvester_db.admin import webhooks
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, leases
 from harvester_db.errors import DatabaseError, DataRefused, LeaseLost
-from harvester_db.model import Lease
+from harvester_db.model import Job, Lease
 from harvester_db.planning import jobs, registry, runs
+from harvester_db.planning.runs import Run
 from harvester_db.postcrawl import closing
 from harvester_db.reporting import outcomes
 from harvester_db.reporting.outcomes import DomainOutcome
@@ -112,7 +116,18 @@ class Closer:
         about = events.about(database, self.storage, job, missing, sealed) if webhooks.has_any(database) else None
         found = [] if is_test else list(_outcomes(database, report))
         event = events.event("job.ended", about) if about else None
-        closing.end(database, lease, sealed, found, figures, missing, event)
+        closing.end(database, lease, sealed, found, figures, missing, event, _after_closing(job, run, template))
+
+
+def _after_closing(job: Job, run: Run | None, template: Template) -> Literal["check", "patch"] | None:
+    """Say whether the job's replay is to be checked, and what it lacks then patched."""
+    if job.patch_of or not job.objects or job.reason in (CANCELLED, "abandoned"):
+        return None
+    is_named = bool(run and run.harvest and run.kind == "selective" and not run.is_test)
+    is_usual = is_named and template.browser.enabled is not False and environment.checks_replay()
+    if template.qa.replay == "always" or (template.qa.replay == "auto" and is_usual):
+        return "patch" if template.qa.patch else "check"
+    return None
 
 
 def _outcomes(database: Database, report: JobReport) -> Iterator[DomainOutcome]:

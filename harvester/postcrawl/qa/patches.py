@@ -49,6 +49,7 @@ class Wanted:
     settings: Mapping[str, object] = field(default_factory=dict)
     note: str = ""
     causes: Collection[Cause] = ()
+    only: Collection[str] = ()  # If any URLs are here, the misses among them are fetched as well as `urls`.
 
     def includes(self, lack: Cause | None, kind: Kind, template: Template) -> bool:
         """Whether a patch with this template should fetch such a miss."""
@@ -67,10 +68,10 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     plan = jobs.plan(database, job.id)
     template, terms = _terms(database, job, load.from_stored(plan.template), plan.secrets, wanted.settings)
     link_judge = LinkJudge(template, builtin.lists())
-    if wanted.urls:
-        chosen, forgotten, holdings = _named(database, job, link_judge, wanted.urls), list[bytes](), list[Holding]()
-    else:
-        chosen, forgotten, holdings = _missed(database, job, wanted, template)
+    chosen, forgotten, holdings = _named(database, job, link_judge, wanted.urls), list[bytes](), list[Holding]()
+    if wanted.only or not wanted.urls:
+        missed, forgotten, holdings = _missed(database, job, wanted, template, {*map(link_judge.key_of, wanted.only)})
+        chosen += missed
     if not (chosen or holdings):
         raise InputError("there is nothing to patch", Problem.NOTHING_TO_PATCH, job=job.id)
     if template.renders and "browser.hops" not in wanted.settings:
@@ -176,7 +177,7 @@ def _seeds_for_scope(template: Template, seeds: Sequence[JobSeed], own: set[int]
 
 
 def _missed(
-    database: Database, job: Job, wanted: Wanted, template: Template
+    database: Database, job: Job, wanted: Wanted, template: Template, only: Collection[bytes]
 ) -> tuple[list[tuple[str, MissRow]], list[bytes], list[Holding]]:
     """Return the first URLs with their seeds, the keys of those that need a redirect to them, and the surplus."""
     names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
@@ -190,6 +191,8 @@ def _missed(
         return seed in seeds and not Trail(row.trail).is_not_get
 
     for miss in of_seeds(database, JobReport(database, job.id, None), seeds):
+        if only and miss.row.key not in only:
+            continue
         if not wanted.includes(miss.lack, miss.kind, template) or not is_wanted(miss.seed, miss.row):
             continue
         way = redirects.leading_to(miss.row.url) if miss.may_be_stale_redirect or miss.is_shared else []
@@ -199,7 +202,7 @@ def _missed(
             forgotten += [miss.row.key, *(row.key for _, row in way)]
         chosen |= {row.key: (seed, row) for seed, row in starts or [(miss.seed, miss.row)]}
     kept = []
-    for holding in surplus.holdings(database, family):
+    for holding in () if only else surplus.holdings(database, family):
         kind = kind_of(UrlState.PENDING, None, holding.stop_reason or "")
         if holding.seed in seeds and wanted.includes(of_queued(holding.stop_reason, holding.ending), kind, template):
             kept.append(holding)

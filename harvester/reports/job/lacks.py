@@ -28,6 +28,7 @@ MEANINGS = {
     "links-cut": "captured, but the links were cut at a limit",
     "links-unread": "captured, but the links could not all be read",
     "needs-browser": "captured, but empty without a browser",
+    "replay": "asked for by a page on replay, but never fetched",
 }
 
 # What the operator must see to before a patch can help.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from harvester.errors import Notice, Problem
 from harvester.policy.completeness.lacks import Cause
-from harvester_db.model import ARCHIVED_ALREADY, CHALLENGED
+from harvester_db.model import ARCHIVED_ALREADY, CHALLENGED, FOUND_ON_REPLAY
 
 CHALLENGE = "the server answered with a challenge or block page"
 
@@ -37,6 +37,7 @@ _SENTENCES = {
     "removal": "the operator removed it, with removal {detail}",
     "blocked": "the operator has blocked its site",
     ARCHIVED_ALREADY: "an earlier run has captured it (dedup.only_new)",
+    FOUND_ON_REPLAY: "its page asks for it on replay, but the crawl did not fetch it",
     "not due": "it is not due for another visit in this cycle",
 }
 _PROBLEMS = {

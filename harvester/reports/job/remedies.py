@@ -35,6 +35,8 @@ class Remedy(NamedTuple):
         words = ["harvester", "qa", "patch", str(self.job_id)]
         for cause in self.causes:
             words += ["--cause", cause.value]
+        if Cause.REPLAY in self.causes:  # What is fetched may lead to more, which only another replay shows.
+            words = ["harvester", "qa", "replay", str(self.job_id), "--patch"]
         for key, value in self.settings.items():
             if key == SHORTHANDS["browser"]:
                 words.append("--browser")

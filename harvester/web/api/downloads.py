@@ -72,6 +72,11 @@ def download_package(caller: CurrentCaller, job: Id, package: archive.Package, o
         return _binary(path.open("rb"), path.stat().st_size, path.name)
 
 
+def download_screenshot(caller: CurrentCaller, job: Id, screenshot: Id) -> Response:
+    """The first screen of a page, as the check of the job's replay saw it."""
+    return Response(qa.get_screenshot(caller, job, screenshot), media_type="image/jpeg")
+
+
 def add_to(routes: Routes) -> Routes:
     for path, download, media_type in (
         ("/reports.csv", download_report, "text/csv"),
@@ -80,6 +85,7 @@ def add_to(routes: Routes) -> Routes:
         ("/jobs/{job}/crawl.log", download_log, "text/plain"),
         ("/jobs/{job}/reports/{report}", download_job_report, "text/plain"),
         ("/jobs/{job}/files/{name}", download_file, "application/octet-stream"),
+        ("/jobs/{job}/screenshots/{screenshot}", download_screenshot, "image/jpeg"),
         ("/jobs/{job}/exports/{package}", download_package, "application/octet-stream"),
     ):
         add = routes(f"GET {path}", "viewer", response_class=Response, responses={200: {"content": {media_type: {}}}})

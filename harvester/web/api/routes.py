@@ -118,6 +118,8 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("GET /jobs/{job}/misses", "viewer", qa.list_misses),
         ("POST /jobs/{job}/verdicts", "curator", qa.judge),
         ("POST /jobs/{job}/patches", "curator", qa.patch_job),
+        ("GET /jobs/{job}/replay-check", "viewer", qa.get_replay_check),
+        ("POST /jobs/{job}/replay-check", "curator", qa.ask_for_replay_check),
         ("POST /verifications", "curator", archive.verify),
         ("POST /jobs/{job}/indexes", "curator", archive.rebuild_indexes),
         ("GET /jobs/{job}/replay", "viewer", get_replay),

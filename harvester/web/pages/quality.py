@@ -42,6 +42,7 @@ def show_qa(request: Request, caller: CurrentCaller, job: Id, after: After = "")
         job=progress,
         tab="qa",
         found=found,
+        replayed=qa.get_replay_check(caller, job) if found else None,
         labels=LABELS,
         is_patching=is_patching,
         why_no_patch=qa.why_no_patch(caller, job),
@@ -100,6 +101,12 @@ def judge(
     changes |= ({"browser.enabled": True} if browser else {}) | ({"robots.policy": "ignore"} if ignore_robots else {})
     patch = qa.Patch(seeds=seeds, urls=urls, settings=changes, note=note)
     return _patching(request, job, qa.patch_job(caller, job, patch))
+
+
+@routes("POST /jobs/{job}/replay-check", "curator")
+def check_replay(request: Request, caller: CurrentCaller, job: Id, patch: Checkbox = False) -> Response:
+    qa.ask_for_replay_check(caller, job, qa.ReplayRequest(patch=patch))
+    return go(request, f"/jobs/{job}/qa", f"The pages will be played from the archive{', and patched' * patch}.")
 
 
 @routes("POST /jobs/{job}/indexes", "curator")

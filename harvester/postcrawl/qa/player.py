@@ -1,0 +1,109 @@
+"""Playing one page in Chromium, which has no network, with every request answered from the archive."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import gevent
+
+from harvester.browser.chromium import Browser, BrowserRequest, Rendered, Reply
+from harvester.errors import StorageError
+from harvester.extract.decoding.media import SNIFF_BYTES
+from harvester.policy.browsing import replaying
+from harvester.policy.completeness.misses import TURNED_AWAY
+from harvester.postcrawl.qa.holdings import Held, Holdings
+from harvester_db.model import CHALLENGE_NOTE
+
+NOT_ARCHIVED = "it is not in the archive"
+
+_MAX_REPLY = 32_000_000
+_MAX_MEDIA = 2_000_000
+_MANIFEST = re.compile(rb"#EXTM3U|[<:]MPD\s")
+# A replay tool serves everything from one origin, and drops the policies that would keep a page from its parts.
+_DROPPED = re.compile(r"content-security-policy.*|x-frame-options|access-control-.*|cross-origin-.*|location")
+
+
+class Failure(NamedTuple):
+    request: BrowserRequest
+    cause: str
+    is_lack: bool  # False if the live site gave the same error
+
+
+@dataclass
+class Played:
+    rendered: Rendered = field(default_factory=Rendered)
+    answered: set[tuple[str, str]] = field(default_factory=set)  # by method and URL, as are the failures
+    failures: dict[tuple[str, str], Failure] = field(default_factory=dict)
+    tracking: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def is_blank(self) -> bool:
+        documents = self.rendered.documents
+        return bool(documents) and all(replaying.is_blank(document.html) for document in documents)
+
+
+def play(browser: Browser, holdings: Holdings, url: str, is_signed_in: bool) -> Played:
+    played = Played()
+
+    def answer(request: BrowserRequest) -> Reply | None:
+        if request.method == "OPTIONS":
+            asked = (request.headers.get(f"Access-Control-Request-{name}", "*") for name in ("Method", "Headers"))
+            allowed = zip(("access-control-allow-methods", "access-control-allow-headers"), asked, strict=True)
+            return Reply(204, [*_allowing(request), *allowed])
+        reply, failure = _answer(holdings, request)
+        if request.navigation != "page" and replaying.is_tracking(request.url, request.kind):
+            played.tracking |= {request.url: None} if failure else {}
+        elif not failure:
+            played.answered.add((request.method, request.url))
+        elif not _is_browsers_own(request):
+            played.failures[request.method, request.url] = failure
+        return reply
+
+    played.rendered = browser.render(url, answer, is_signed_in=is_signed_in)
+    return played
+
+
+def _answer(holdings: Holdings, request: BrowserRequest) -> tuple[Reply | None, Failure | None]:
+    held = holdings.find(request.url, request.method, request.headers.get("Content-Type", ""), request.body or b"")
+    if not held and request.method == "HEAD":
+        held = holdings.find(request.url)
+    if not held:
+        return Reply(404, _allowing(request)), Failure(request, NOT_ARCHIVED, True)
+    reply = gevent.get_hub().threadpool.apply(_reply, (holdings, held, request))
+    if isinstance(reply, StorageError):
+        return None, Failure(request, f"its record cannot be read: {reply}", True)
+    if CHALLENGE_NOTE in held.notes:
+        return reply, Failure(request, "a challenge page was archived", True)
+    if held.status >= 400:
+        return reply, Failure(request, f"status {held.status}", held.status >= 500 or held.status in TURNED_AWAY)
+    if "truncated:" in held.notes:
+        return reply, Failure(request, "the answer was cut short", True)
+    return reply, None
+
+
+def _reply(holdings: Holdings, held: Held, request: BrowserRequest) -> Reply | StorageError:
+    """An error is returned, since gevent would print one that escaped its thread."""
+    try:
+        response = holdings.read(held, _MAX_MEDIA if request.kind == "media" else _MAX_REPLY)
+        is_manifest = request.kind in ("xhr", "fetch") and _MANIFEST.search(response.decoded(SNIFF_BYTES).content)
+        manifest = holdings.narrowed(held, response) if is_manifest else None
+    except StorageError as error:
+        return error
+    headers = [pair for pair in response.headers if not _DROPPED.fullmatch(pair[0])] + _allowing(request)
+    # A revisit has its original's payload, but a status and a target of its own.
+    headers += [("location", held.redirect)] if held.redirect else []
+    status = response.status if held.status == 304 else held.status
+    if manifest:
+        return Reply(status, [pair for pair in headers if pair[0] != "content-encoding"], manifest)
+    return Reply(status, headers, response.payload())
+
+
+def _allowing(request: BrowserRequest) -> list[tuple[str, str]]:
+    origin = request.headers.get("Origin", "*")
+    return [("access-control-allow-origin", origin), ("access-control-allow-credentials", "true")]
+
+
+def _is_browsers_own(request: BrowserRequest) -> bool:
+    return request.kind == "other" and request.url.endswith("/favicon.ico")

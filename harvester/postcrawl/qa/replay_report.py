@@ -1,0 +1,103 @@
+"""What the latest check of a job's replay found."""
+
+from __future__ import annotations
+
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
+
+from harvester.formatting import optional_time
+from harvester_db.core.database import Database
+from harvester_db.planning import jobs
+from harvester_db.postcrawl import replay_checks, reviews
+
+
+class FailedRequest(TypedDict):
+    """`is_lack` is false if the live site gave the same error. `counted_as` is its cause in `missing`, if any."""
+
+    url: str
+    method: str
+    type: str
+    cause: str
+    is_lack: bool
+    counted_as: str | None
+
+
+class PageResult(TypedDict):
+    """`share` is that of its requests which were answered, from 0 to 1. `trouble` is why it did not play to the end."""
+
+    url: str
+    seed: str
+    is_seed: bool
+    is_blank: bool
+    trouble: str | None
+    share: float
+    answered: int
+    failed: list[FailedRequest]
+    analytics_and_adverts: list[str]
+
+
+class LastTime(TypedDict):
+    job: int
+    share: float
+    screenshot: int | None
+
+
+class ReplayedPage(PageResult):
+    """`screenshot` is the number by which its picture is fetched."""
+
+    screenshot: int | None
+    previous: LastTime | None
+
+
+class ReplayCheck(TypedDict):
+    """`pages` are the worst first. `unchecked` is how many more there was no time for."""
+
+    job: int
+    state: Literal["none", "waiting", "running", "done"]
+    checked: str | None
+    problem: str | None
+    unchecked: int
+    lacking: int
+    blank: int
+    pages: list[ReplayedPage]
+
+
+def of_job(database: Database, job_id: int) -> ReplayCheck:
+    check, stored = replay_checks.get(database, job_id), replay_checks.pages(database, job_id)
+    earlier = _last_time(database, job_id) if stored else {}
+    pages = [
+        cast(ReplayedPage, row.result | {"screenshot": _picture(row), "previous": earlier.get(row.result["url"])})
+        for row in stored
+    ]
+    pages.sort(key=lambda page: (page["share"], not page["trouble"], not page["is_seed"], page["url"]))
+    state: Literal["none", "waiting", "running", "done"] = "done" if check and check.checked_at else "none"
+    if check and check.asked_at:
+        state = "running" if check.deadline else "waiting"
+    return {
+        "job": job_id,
+        "state": state,
+        "checked": optional_time(check.checked_at if check else None),
+        "problem": check.problem if check else None,
+        "unchecked": check.unchecked if check else 0,
+        "lacking": len({failed["url"] for page in pages for failed in page["failed"] if failed["is_lack"]}),
+        "blank": sum(page["is_blank"] for page in pages),
+        "pages": pages,
+    }
+
+
+def _last_time(database: Database, job_id: int) -> dict[str, LastTime]:
+    """Return by URL how the pages fared in the jobs that last had the same seeds."""
+    series = [seed.series for seed in reviews.figures_of(database, job_id) if seed.series is not None]
+    before = {job for job, _ in reviews.latest_before(database, job_id, series).values()}
+    # A patch has the figures of the job that it patches, and that job has the check.
+    subjects = {jobs.get(database, job).patch_of or job for job in before}
+    return {
+        row.result["url"]: {"job": job, "share": row.result["share"], "screenshot": _picture(row)}
+        for job in sorted(subjects)
+        for row in replay_checks.pages(database, job)
+    }
+
+
+def _picture(row: replay_checks.StoredPage) -> int | None:
+    return row.id if row.has_screenshot else None
