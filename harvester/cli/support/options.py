@@ -75,6 +75,8 @@ def settings_of(options: dict[str, Any]) -> dict[str, object]:
     """Return template keys and their values. A bad value is reported under the flag that it was typed with."""
     from harvester.template import load
 
+    if options.get("check_replay") and options["browser"] is False:
+        raise InputError("--check-replay needs a browser, which --no-browser rules out")
     settings = dict(map(load.read_setting, options["pairs"]))
     for name, key in SHORTHANDS.items():
         if options[name] is not None:

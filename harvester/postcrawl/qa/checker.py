@@ -17,6 +17,7 @@ from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.errors import HarvesterError, InputError, Problem
 from harvester.formatting import one_line
+from harvester.planning.jobs.lifecycle import BROWSER_CHANNEL
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.limits.quotas import BYTE_LIMIT, OBJECT_LIMIT
 from harvester.postcrawl.qa import patches, replay_report
@@ -27,7 +28,7 @@ from harvester.template import load
 from harvester.urls.domains import registered_domain
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
-from harvester_db.planning import jobs
+from harvester_db.planning import jobs, nodes
 from harvester_db.postcrawl import replay_checks, reviews
 from harvester_db.postcrawl.replay_checks import Check
 from harvester_db.reporting import reports
@@ -69,7 +70,7 @@ def start_patch(
     causes = (*_ASKED, *(_BY_RULE if settings else ())) if by else _UNASKED
     lacking = [(page, failed) for page in pages for failed in page["failed"] if failed["counted_as"] in causes]
     requests, to_render = {failed["url"] for _, failed in lacking if failed["method"] == "GET"}, set[str]()
-    if template.browser.enabled is not False:
+    if template.browser.enabled is not False and _can_render(database):
         # Only its page can send a POST, and only a browser finds the links of a page that scripts build.
         to_render = {page["url"] for page, failed in lacking if failed["method"] != "GET"}
         to_render |= {page["url"] for page, _ in lacking if page["is_blank"]}
@@ -82,9 +83,14 @@ def start_patch(
     try:
         return patches.start(database, job_id, wanted, by or "the replay check")
     except InputError as error:
-        if error.problem != Problem.NOTHING_TO_PATCH:
+        if error.cause != Problem.NOTHING_TO_PATCH:
             raise
         return None
+
+
+def _can_render(database: Database) -> bool:
+    """A patch that waited for a channel which nobody serves would keep its job from being accepted."""
+    return not database.is_remote or any(BROWSER_CHANNEL in node.channels for node in nodes.alive(database))
 
 
 def _open_pages(database: Database, job_id: int, is_asked: bool) -> list[PageResult]:

@@ -11,7 +11,7 @@ import requests
 from harvester.reports.job.pruning import prune
 from harvester.web.replays import Replays
 from harvester_db.planning import harvests
-from harvester_db.postcrawl import closing
+from harvester_db.postcrawl import closing, replay_checks
 from tests.integration.postcrawl.test_handing_over import TOOLS
 from tests.support.console import agreement
 from tests.support.web import Reply, links
@@ -245,3 +245,26 @@ def test_the_link_to_replay_starts_pywb_under_another_name(finished, monkeypatch
         assert link.startswith("http://localhost:")
         assert link == viewer.ask("GET /jobs/1/replay", url="a.test")["url"]
         assert "flaky.png" in reader.get(link.replace("/http://a", "id_/http://a")).text
+
+
+def test_the_qa_tab_shows_each_replayed_page_beside_the_last_runs(finished, place):
+    place.run("one")
+    failed = {"url": f"http://a.test/?{MARKUP}", "method": "GET", "type": "xhr", "cause": MARKUP, "is_lack": True}
+    whole = {"url": "http://a.test/", "seed": "http://a.test/", "is_seed": True, "is_blank": False, "trouble": None}
+    whole |= {"share": 1, "answered": 2, "failed": [], "analytics_and_adverts": []}
+    holed = whole | {"share": 0.5, "failed": [failed | {"counted_as": "replay"}]}
+    replay_checks.store(place.database, 1, [(whole, b"before")], [], 0)
+    replay_checks.store(place.database, 2, [(whole | {"url": "http://a.test/fine"}, None), (holed, b"now")], [], 0)
+    viewer, curator = finished.client("viewer"), finished.client("curator")
+
+    shown = viewer.get("/jobs/2/qa").text
+    assert [viewer.get(path).content for path in re.findall(r'<img src="(/jobs/[^"]+)', shown)] == [b"now", b"before"]
+    assert shown.index("50% there") < shown.index("a.test/fine")
+    assert MARKUP not in shown
+    assert "Patch what is lacking" not in shown
+    assert viewer.get("/jobs/2/screenshots/99").status_code == 404
+    assert "Patch what is lacking" in curator.get("/jobs/2/qa").text
+    assert curator.submit("/jobs/2/replay-check", patch="true").status_code == 303
+    assert replay_checks.get(place.database, 2).patches
+    assert curator.ask("POST /jobs/1/replay-check", {})["state"] == "waiting"
+    assert viewer.ask("GET /jobs/2/replay-check")["lacking"] == 1

@@ -1,0 +1,159 @@
+"""Playing a job's pages in real Chromium from the archive alone, and patching what they lack."""
+
+import contextlib
+import json
+import threading
+
+import pytest
+
+from harvester.planning.harvests import store
+from harvester.postcrawl.qa import replay_check, replay_report, review
+from harvester.postcrawl.qa.checker import Checker
+from harvester.postcrawl.qa.holdings import Holdings
+from harvester.reports.job.pruning import prune
+from harvester.reports.job.report import JobReport
+from harvester_db.planning import jobs, runs
+from harvester_db.postcrawl import replay_checks
+from tests.support.crawling import command
+from tests.support.sites.browsing import scripted
+from tests.support.web import Reply, links, prose, redirect
+
+A = "http://a.test"
+HARVEST = f'name = "news"\nseeds = ["{A}/"]\n'
+IMAGE = Reply(b"GIF89a", kind="image/gif")
+# The crawl reads no script and renders no page, so whatever a script asks for is left for the check to find.
+BLIND = {"extract.scripts": False, "browser.enabled": True, "browser.hops": "none", "browser.settle": 0.3}
+BLIND_OPTIONS = "".join(f"set.{key} = {json.dumps(value)}\n" for key, value in BLIND.items())
+
+
+def holed():
+    return {"/": scripted("new Image().src = '/late.gif'", prose("front")), "/late.gif": IMAGE}
+
+
+def failures(check):
+    return {failed["url"]: failed["counted_as"] for page in check["pages"] for failed in page["failed"]}
+
+
+def test_a_replay_names_what_it_lacks_and_patches_until_nothing_improves(crawl, serve, tmp_path):
+    front = scripted(
+        """get('/first').then((next) => next == 'second' && get('/' + next)); get('/no/secret'); get('/gone');
+        get('/known?_=' + Date.now()); get('http://127.0.0.1:' + PORT + '/private');
+        get('http://www.google-analytics.com/collect');""".replace(
+            "PORT", str((private := serve({})).url.rpartition(":")[2])
+        ),
+        prose("front") + "<img src=known><a href=shell></a>" + "".join(f"<a href=story/{n}></a>" for n in range(4)),
+    )
+    site = {"/": front, "/first": "second", "/second": "2", "/known": IMAGE, "/shell": "<div id=app></div>"}
+    site |= {f"/story/{n}": prose(str(n)) for n in range(4)}
+    web = serve(site | {"/robots.txt": Reply("User-agent: *\nDisallow: /no/", kind="text/plain")})
+    crawl(f"{A}/", via=web, settings={**BLIND, "browser.enabled": False, "qa.pages_per_shape": 1})
+    asked, where, hidden = list(web.pages), ("--workspace", crawl.folder), f"{private.url}/private"
+
+    check = json.loads(command("qa", "replay", "--json", "--screenshots", tmp_path / "seen", *where).stdout)
+    assert web.pages == asked
+    assert [(page["url"], page["share"], page["is_blank"]) for page in check["pages"]] == [
+        (f"{A}/shell", 0, True),
+        (f"{A}/", 0.33, False),
+        (f"{A}/story/0", 1, False),
+    ]
+    assert failures(check) == dict.fromkeys([f"{A}/first", f"{A}/no/secret", f"{A}/gone", hidden], "replay")
+    assert check["pages"][1]["analytics_and_adverts"] == ["http://www.google-analytics.com/collect"]
+    assert (check["missing"]["replay"], check["remedies"]["replay"]) == (4, ["harvester qa replay 1 --patch"])
+    assert [path.read_bytes()[:2] for path in (tmp_path / "seen").iterdir()] == [b"\xff\xd8"] * 3
+    assert "on replay" in command("explain", f"{A}/first", *where).stdout
+
+    check = json.loads(command("qa", "replay", "--patch", "--json", *where).stdout)
+    assert sorted(web.pages[len(asked) :]) == [f"{A}/first", f"{A}/gone", f"{A}/second"]
+    assert not private.pages
+    assert failures(check) == {f"{A}/no/secret": "robots.txt", hidden: "excluded", f"{A}/gone": None}
+    assert "replay" not in check["missing"]
+    assert check["missing"]["robots.txt"] == 1
+    crawl.audit()
+
+
+def test_a_crawl_that_is_asked_to_renders_a_page_whose_post_is_lacking(crawl, serve):
+    front = scripted("get('/search', {method: 'POST', body: 'q=1'})", prose("front"))
+    web = serve({"/": front, "/search": "found"})
+    crawl(f"{A}/", via=web, settings={"extract.scripts": False, "browser.settle": 0.3, "qa.replay": "always"})
+    check = json.loads(command("qa", "show", "--json", "--workspace", crawl.folder).stdout)
+    assert (len(check["patches"]), check["missing"], crawl.summary.as_dict()["missing"]) == (1, {}, {})
+    assert f"{A}/search" in web.pages
+
+
+def test_a_harvest_checks_and_patches_each_run_and_compares_it_with_the_last(place, serve, monkeypatch):
+    monkeypatch.delenv("HARVESTER_CHECK_REPLAY")
+    place.apply(HARVEST, web := serve(holed()), BLIND_OPTIONS)
+    assert place.json("harvest", "run", "news")["missing"] == {}
+    assert f"{A}/late.gif" in web.pages
+    first = replay_report.of_job(place.database, 1)
+    assert (first["state"], first["lacking"], first["pages"][0]["share"]) == ("done", 0, 1)
+    assert jobs.template(place.database, 2)["limits"]["time"] <= 450
+
+    assert place.json("harvest", "run", "news")["missing"] == {}
+    [page] = replay_report.of_job(place.database, 3)["pages"]
+    assert page["previous"] == {"job": 1, "share": 1, "screenshot": first["pages"][0]["screenshot"]}
+    place.audit()
+
+
+@pytest.mark.parametrize(
+    ("options", "is_test", "is_asked"),
+    [
+        (BLIND_OPTIONS, False, True),
+        (BLIND_OPTIONS, True, False),
+        (BLIND_OPTIONS + 'set.qa.replay = "never"', False, False),
+        ("browser = false", False, False),
+    ],
+    ids=["usual", "test run", "never", "no browser"],
+)
+def test_which_runs_ask_for_a_check(place, serve, monkeypatch, options, is_test, is_asked):
+    monkeypatch.delenv("HARVESTER_CHECK_REPLAY")
+    monkeypatch.setattr(Checker, "run", lambda *_: None)
+    place.apply(HARVEST, serve(holed()), options)
+    place.run("news", is_test)
+    assert replay_checks.due(place.database) == [1] * is_asked
+    if is_asked:  # The check holds up no firing, and gives way to the next run's.
+        assert not runs.unfinished(place.database, store.named(place.database, "news").id)
+        place.run("news")
+        assert replay_checks.due(place.database) == [2]
+
+
+def test_a_round_that_is_cut_short_is_made_again_and_undoes_no_verdict(place, serve, monkeypatch):
+    monkeypatch.delenv("HARVESTER_CHECK_REPLAY")
+    monkeypatch.setattr(Checker, "run", lambda *_: None)
+    place.apply(HARVEST, serve(holed()), BLIND_OPTIONS)
+    place.run("news")
+    database, checker, stopping = place.database, Checker(place.database, place.workspace.storage), threading.Event()
+    stopping.set()
+    assert not checker.step(1, stopping)
+    assert (replay_checks.due(database), replay_checks.pages(database, 1)) == ([1], [])
+
+    assert replay_checks.claim(database, replay_checks.get(database, 1), "one that dies", 30, 600)
+    assert not replay_checks.due(database)
+    replay_checks.renew(database, 1, "one that dies", -1)
+    review.decide(database, None, 1, "accept", [], "", "a curator")
+    assert not checker.step(1)
+    assert (replay_checks.due(database), JobReport(database, 1, None).missing) == ([], {"replay": 1})
+    assert review.of_job(database, 1)["state"] == "accepted"
+
+
+def test_pages_that_there_is_no_time_for_are_counted(place, serve):
+    place.apply(HARVEST, serve(holed()))
+    place.run("news")
+    replay_check.run(place.database, place.workspace.storage, 1, seconds=0)
+    check = replay_report.of_job(place.database, 1)
+    assert (check["unchecked"], check["pages"]) == (1, [])
+
+
+def test_revisits_redirects_and_pruned_jobs_are_found_as_replay_finds_them(place, serve, tmp_path):
+    site = {"/": links("folder", "a.css?v=1"), "/folder": redirect("/folder/"), "/folder/": prose("inside")}
+    place.apply(HARVEST, serve(site | {"/a.css?v=1": Reply("a{}", kind="text/css")}))
+    place.run("news")
+    place.run("news")
+    assert jobs.get(place.database, 2).revisits
+    assert prune(place.database, place.workspace.storage, tmp_path, 2, True)
+    with contextlib.closing(Holdings(place.database, place.workspace.storage, 2, frozenset(), tmp_path)) as holdings:
+        assert holdings.find(f"{A}/folder").redirect == f"{A}/folder/"
+        for url in (f"{A}/folder", "https://www.a.test/folder/#/route"):
+            assert prose("inside").encode() in b"".join(holdings.read(holdings.at_end_of(url), 1e6).payload())
+        assert holdings.find(f"{A}/a.css?v=2").url == f"{A}/a.css?v=1"
+        assert not holdings.find(f"{A}/folder/?q=2")

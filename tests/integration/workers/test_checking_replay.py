@@ -1,0 +1,14 @@
+from harvester.postcrawl.qa import replay_report
+from tests.integration.postcrawl.test_replay_check import BLIND_OPTIONS, HARVEST, A, holed
+
+
+def test_a_worker_with_a_browser_checks_and_patches_a_harvests_run(fleet, serve):
+    web, fleet.env["HARVESTER_CHECK_REPLAY"] = serve(holed()), "yes"
+    (fleet.folder / "news.toml").write_text(f'{HARVEST}[options]\ndelay = 0\nproxy = "{web.url}"\n{BLIND_OPTIONS}')
+    fleet.start("scheduler")
+    fleet.worker("--channel", "browser")
+    fleet.json("harvest", "apply", "news.toml")
+    assert fleet.json("harvest", "run", "news", "--wait")["missing"] == {}
+    check = replay_report.of_job(fleet.database, 1)
+    assert (check["state"], check["problem"], check["pages"][0]["share"]) == ("done", None, 1)
+    fleet.audit([f"{A}/", f"{A}/late.gif"])
