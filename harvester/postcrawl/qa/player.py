@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gevent
 
-from harvester.browser.chromium import Browser, BrowserRequest, Rendered, Reply
+from harvester.browser.chromium import Browser, BrowserRequest, PageSettings, Rendered, Reply
 from harvester.errors import StorageError
 from harvester.extract.decoding.media import SNIFF_BYTES
 from harvester.policy.browsing import replaying
@@ -44,7 +44,7 @@ class Played:
         return bool(documents) and all(replaying.is_blank(document.html) for document in documents)
 
 
-def play(browser: Browser, holdings: Holdings, url: str, is_signed_in: bool) -> Played:
+def play(browser: Browser, holdings: Holdings, url: str, of_page: PageSettings) -> Played:
     played = Played()
 
     def answer(request: BrowserRequest) -> Reply | None:
@@ -61,7 +61,7 @@ def play(browser: Browser, holdings: Holdings, url: str, is_signed_in: bool) -> 
             played.failures[request.method, request.url] = failure
         return reply
 
-    played.rendered = browser.render(url, answer, is_signed_in=is_signed_in)
+    played.rendered = browser.render(url, answer, of_page=of_page)
     return played
 
 

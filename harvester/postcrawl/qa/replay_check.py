@@ -16,7 +16,7 @@ from gevent.pool import Group
 
 from harvester import urls
 from harvester.archive.storage import Storage
-from harvester.browser.chromium import Browser, BrowserRequest, ChromiumSettings
+from harvester.browser.chromium import Browser, BrowserRequest, ChromiumSettings, PageSettings
 from harvester.errors import HarvesterError
 from harvester.extract import media_type
 from harvester.fetch.client import user_agent
@@ -24,6 +24,7 @@ from harvester.formatting import one_line
 from harvester.planning import routes
 from harvester.policy.completeness.misses import role_of
 from harvester.policy.scope import page_requests
+from harvester.policy.scope.overlays import Overlays
 from harvester.policy.traps import shapes
 from harvester.postcrawl.qa import player, review
 from harvester.postcrawl.qa.holdings import Holdings
@@ -99,6 +100,7 @@ class _Round:
     def __init__(self, database: Database, storage: Storage, job_id: int) -> None:
         self._database, self._storage, self._job_id = database, storage, job_id
         self._template = load.from_stored(jobs.template(database, job_id))
+        self._overlays, self._is_signed_in = Overlays(self._template), bool(routes.site_secrets(self._template))
         self._rules = frozenset(self._template.frontier.canonicalise)
         self._family = [job_id, *(patch.id for patch in queries.patches_of(database, job_id))]
         self._seeds = misses.seeds_of(database, job_id)
@@ -140,6 +142,11 @@ class _Round:
             max_size=2 * ChromiumSettings.max_size,
         )
 
+    def _page_settings(self, url: str) -> PageSettings:
+        """A page is used as in the crawl, since a patch will fetch what it asks for, perhaps under a login."""
+        steps = self._overlays.of(urls.split(url)).browser.steps
+        return PageSettings(self._is_signed_in, [step.model_dump(exclude_none=True) for step in steps])
+
     def _chosen(self, holdings: Holdings) -> list[_Page]:
         """Return each seed, and then a sample that goes round the shapes of page, the commonest first."""
         seeds = [_Page(url, url, True) for url in self._seeds.values() if url.startswith(urls.WEB_SCHEMES)]
@@ -166,13 +173,12 @@ class _Round:
         self, browser: Browser, holdings: Holdings, pages: Sequence[_Page], deadline: float, stopping: threading.Event
     ) -> dict[_Page, Played]:
         played, left, errors = dict[_Page, Played](), iter(pages), list[Exception]()
-        is_signed_in = bool(routes.site_secrets(self._template))
 
         def work() -> None:
             try:
                 for page in left:
                     if holdings.at_end_of(page.url):
-                        played[page] = player.play(browser, holdings, page.url, is_signed_in)
+                        played[page] = player.play(browser, holdings, page.url, self._page_settings(page.url))
                     else:
                         played[page] = _absent(page.url)
             except Exception as error:  # gevent would print an error that escaped.

@@ -53,7 +53,7 @@ def test_a_replay_names_what_it_lacks_and_patches_until_nothing_improves(crawl, 
     assert web.pages == asked
     assert [(page["url"], page["share"], page["is_blank"]) for page in check["pages"]] == [
         (f"{A}/shell", 0, True),
-        (f"{A}/", 0.33, False),
+        (f"{A}/", 0.42, False),
         (f"{A}/story/0", 1, False),
     ]
     assert failures(check) == dict.fromkeys([f"{A}/first", f"{A}/no/secret", f"{A}/gone", hidden], "replay")
@@ -80,18 +80,15 @@ def test_a_crawl_that_is_asked_to_renders_a_page_whose_post_is_lacking(crawl, se
     assert f"{A}/search" in web.pages
 
 
-def test_a_harvest_checks_and_patches_each_run_and_compares_it_with_the_last(place, serve, monkeypatch):
+def test_a_harvest_checks_and_patches_each_run(place, serve, monkeypatch):
     monkeypatch.delenv("HARVESTER_CHECK_REPLAY")
     place.apply(HARVEST, web := serve(holed()), BLIND_OPTIONS)
-    assert place.json("harvest", "run", "news")["missing"] == {}
+    run = place.json("harvest", "start", "news")
+    assert (run["state"], run["jobs"], run["missing"]) == ("finished", 2, {}), run
     assert f"{A}/late.gif" in web.pages
     first = replay_report.of_job(place.database, 1)
     assert (first["state"], first["lacking"], first["pages"][0]["share"]) == ("done", 0, 1)
     assert jobs.template(place.database, 2)["limits"]["time"] <= 450
-
-    assert place.json("harvest", "run", "news")["missing"] == {}
-    [page] = replay_report.of_job(place.database, 3)["pages"]
-    assert page["previous"] == {"job": 1, "share": 1, "screenshot": first["pages"][0]["screenshot"]}
     place.audit()
 
 

@@ -8,7 +8,7 @@ def test_a_worker_with_a_browser_checks_and_patches_a_harvests_run(fleet, serve)
     fleet.start("scheduler")
     fleet.worker("--channel", "browser")
     fleet.json("harvest", "apply", "news.toml")
-    assert fleet.json("harvest", "run", "news", "--wait")["missing"] == {}
+    assert fleet.json("harvest", "start", "news", "--wait")["missing"] == {}
     check = replay_report.of_job(fleet.database, 1)
     assert (check["state"], check["problem"], check["pages"][0]["share"]) == ("done", None, 1)
     fleet.audit([f"{A}/", f"{A}/late.gif"])
