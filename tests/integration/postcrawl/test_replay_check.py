@@ -6,12 +6,14 @@ import threading
 
 import pytest
 
-from harvester.planning.harvests import store
+from harvester.planning.harvests import firing, store
 from harvester.postcrawl.qa import replay_check, replay_report, review
 from harvester.postcrawl.qa.checker import Checker
 from harvester.postcrawl.qa.holdings import Holdings
 from harvester.reports.job.pruning import prune
 from harvester.reports.job.report import JobReport
+from harvester.services import watching
+from harvester.services.caller import Caller
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import replay_checks
 from tests.support.crawling import command
@@ -71,20 +73,20 @@ def test_a_replay_names_what_it_lacks_and_patches_until_nothing_improves(crawl, 
     crawl.audit()
 
 
-def test_a_crawl_that_is_asked_to_renders_a_page_whose_post_is_lacking(crawl, serve):
-    front = scripted("get('/search', {method: 'POST', body: 'q=1'})", prose("front"))
-    web = serve({"/": front, "/search": "found"})
-    crawl(f"{A}/", via=web, settings={"extract.scripts": False, "browser.settle": 0.3, "qa.replay": "always"})
+def test_a_crawl_that_is_asked_to_patches_its_replay(crawl, serve):
+    crawl(f"{A}/", via=(web := serve(holed())), settings={**BLIND, "qa.replay": "always"})
     check = json.loads(command("qa", "show", "--json", "--workspace", crawl.folder).stdout)
     assert (len(check["patches"]), check["missing"], crawl.summary.as_dict()["missing"]) == (1, {}, {})
-    assert f"{A}/search" in web.pages
+    assert f"{A}/late.gif" in web.pages
 
 
 def test_a_harvest_checks_and_patches_each_run(place, serve, monkeypatch):
     monkeypatch.delenv("HARVESTER_CHECK_REPLAY")
     place.apply(HARVEST, web := serve(holed()), BLIND_OPTIONS)
-    run = place.json("harvest", "start", "news")
-    assert (run["state"], run["jobs"], run["missing"]) == ("finished", 2, {}), run
+    run_id = firing.start(place.database, store.named(place.database, "news"))
+    place.serve(lambda: watching.is_run_over(Caller(place.database), run_id), fires=False)
+    run = place.json("run", "show", run_id)
+    assert (run["state"], run["jobs"], run["missing"]) == ("finished", 2, {})
     assert f"{A}/late.gif" in web.pages
     first = replay_report.of_job(place.database, 1)
     assert (first["state"], first["lacking"], first["pages"][0]["share"]) == ("done", 0, 1)
