@@ -150,7 +150,10 @@ def check_replay(caller: Caller, job: int, again: bool = False) -> bool:
     """Play a job's pages in this process, or `again` those that lacked something. Return whether they got better."""
     from harvester.postcrawl.qa import replay_check  # It loads the browser's client.
 
-    return replay_check.run(caller.database, caller.storage(), subject(caller, job), again)
+    has_improved = replay_check.run(caller.database, caller.storage(), job, again)
+    if not again:
+        caller.did(f"checked the replay of job {job}")
+    return has_improved
 
 
 def ask_for_replay_check(caller: Caller, job: Id, given: ReplayRequest) -> ReplayCheck:

@@ -19,6 +19,7 @@ from harvester.policy.scope.renditions import WARC_FIELD, ReplayLimits
 from harvester.postcrawl.records import cdxj, playable
 from harvester.postcrawl.records.current import CurrentRecords, Row
 from harvester.postcrawl.records.inspection import Summed
+from harvester.template.model import Template
 from harvester.urls.canonical import seen_key, short_hash
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive import originals, payloads
@@ -45,9 +46,8 @@ class Held(NamedTuple):
 class Holdings:
     """An index of the current captures. It is kept in SQLite, which spills to disk what does not fit in its cache."""
 
-    def __init__(self, database: Database, storage: Storage, job_id: int, rules: frozenset[str], scratch: Path) -> None:
-        """`rules` are those by which the job canonicalised its URLs."""
-        self._database, self._storage, self._rules, self._scratch = database, storage, rules, scratch
+    def __init__(self, database: Database, storage: Storage, job_id: int, template: Template, scratch: Path) -> None:
+        self._database, self._storage, self._template, self._scratch = database, storage, template, scratch
         self.current = CurrentRecords(database, storage, job_id)
         self._index = sqlite3.connect("")
         self._index.execute("CREATE TABLE held (key, url, status, media_type, redirect, notes, file, place, path)")
@@ -124,10 +124,11 @@ class Holdings:
 
     def _of_earlier_job(self, url: str) -> Held | None:
         """A job that fetches only what is new is read together with the jobs before it."""
-        rows = misses.with_keys(self._database, self.current.job.id, [seen_key(urls.split(url), self._rules)])
-        if not (rows and rows[0].state == UrlState.EARLIER):
+        key = seen_key(urls.split(url), frozenset(self._template.frontier.canonicalise))
+        rows = misses.with_keys(self._database, self.current.job.id, [key])
+        if not (self._template.dedup.only_new or any(row.state == UrlState.EARLIER for row in rows)):
             return None
-        found = originals.find(self._database, "latest", [(short_hash(rows[0].url), "", True)]).get(0)
+        found = originals.find(self._database, "latest", [(short_hash(url), "", True)]).get(0)
         return Held(url, 200, found.media_type, None, "", found.file, found.record_offset) if found else None
 
     def _record(self, held: Held) -> playable.PlayableRecord:

@@ -40,7 +40,8 @@ class Played:
 
     @property
     def is_blank(self) -> bool:
-        documents = self.rendered.documents
+        """A page that only sends its reader on has nothing to show."""
+        documents = [] if self.rendered.held else self.rendered.documents
         return bool(documents) and all(replaying.is_blank(document.html) for document in documents)
 
 

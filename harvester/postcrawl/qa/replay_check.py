@@ -111,7 +111,7 @@ class _Round:
         with contextlib.ExitStack() as stack:
             browser = stack.enter_context(contextlib.closing(Browser(self._settings())))
             folder = stack.enter_context(scratch.folder("harvester-check"))
-            holdings = Holdings(database, self._storage, job_id, self._rules, folder)
+            holdings = Holdings(database, self._storage, job_id, self._template, folder)
             stack.callback(holdings.close)
             if again:
                 lacking = (row.result for row in before.values() if row.result["share"] < 1)

@@ -14,6 +14,7 @@ from harvester.reports.job.pruning import prune
 from harvester.reports.job.report import JobReport
 from harvester.services import watching
 from harvester.services.caller import Caller
+from harvester.template import load
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import replay_checks
 from tests.support.crawling import command
@@ -150,9 +151,20 @@ def test_revisits_redirects_and_pruned_jobs_are_found_as_replay_finds_them(place
     place.run("news")
     assert jobs.get(place.database, 2).revisits
     assert prune(place.database, place.workspace.storage, tmp_path, 2, True)
-    with contextlib.closing(Holdings(place.database, place.workspace.storage, 2, frozenset(), tmp_path)) as holdings:
+    with contextlib.closing(Holdings(place.database, place.workspace.storage, 2, load.load(), tmp_path)) as holdings:
         assert holdings.find(f"{A}/folder").redirect == f"{A}/folder/"
         for url in (f"{A}/folder", "https://www.a.test/folder/#/route"):
             assert prose("inside").encode() in b"".join(holdings.read(holdings.at_end_of(url), 1e6).payload())
         assert holdings.find(f"{A}/a.css?v=2").url == f"{A}/a.css?v=1"
         assert not holdings.find(f"{A}/folder/?q=2")
+
+
+def test_a_job_that_fetches_only_what_is_new_is_read_with_those_before_it(place, serve, tmp_path):
+    site = {"/": "<link rel=stylesheet href=a.css>", "/a.css": Reply("a{background:url(b.gif)}", kind="text/css")}
+    place.apply(HARVEST, web := serve(site | {"/b.gif": IMAGE}), "set.dedup.only_new = true")
+    place.run("news")
+    place.run("news")
+    template = load.from_stored(jobs.template(place.database, 2))
+    with contextlib.closing(Holdings(place.database, place.workspace.storage, 2, template, tmp_path)) as holdings:
+        assert b"".join(holdings.read(holdings.find(f"{A}/b.gif"), 1e6).payload()) == b"GIF89a"
+    assert web.pages.count(f"{A}/b.gif") == 1

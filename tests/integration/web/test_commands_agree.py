@@ -115,7 +115,8 @@ CHANGE_NOTHING = """
     template list, template showall, traps list, user list, verify, webhook list
 """
 # `demo` is a crawl, and `submit` needs a fleet; each calls a service that a command above or a route calls too.
-NOT_RUN_HERE = {"demo", "submit"}
+# `qa replay` needs Chromium, and has tests of its own.
+NOT_RUN_HERE = {"demo", "submit", "qa replay"}
 
 
 def site(hit):

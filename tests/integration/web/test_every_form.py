@@ -13,7 +13,7 @@ NEED_NO_REVISION = {
         /jobs/{job}/seeds /jobs/{job}/removals /jobs/{job}/remedies/{cause}""",
     "they act on one thing, in a state that the service checks": """
         /account/tokens/{token}/revoke /webhooks/{webhook}/{action} /jobs/{job}/removals/{removal}/undo
-        /jobs/{job}/actions/{action} /runs/{run}/actions/{action} /dismissed""",
+        /jobs/{job}/actions/{action} /runs/{run}/actions/{action} /jobs/{job}/replay-check /dismissed""",
     "they need the password that they replace": "/account/password",
     "they change nobody's work": "/sign-in /sign-out /jobs/{job}/indexes /jobs/{job}/verification",
 }
