@@ -126,7 +126,7 @@ class Holdings:
         """A job that fetches only what is new is read together with the jobs before it."""
         key = seen_key(urls.split(url), frozenset(self._template.frontier.canonicalise))
         rows = misses.with_keys(self._database, self.current.job.id, [key])
-        if not (self._template.dedup.only_new or any(row.state == UrlState.EARLIER for row in rows)):
+        if not any(row.state == UrlState.EARLIER for row in rows):
             return None
         found = originals.find(self._database, "latest", [(short_hash(url), "", True)]).get(0)
         return Held(url, 200, found.media_type, None, "", found.file, found.record_offset) if found else None

@@ -160,11 +160,11 @@ def test_revisits_redirects_and_pruned_jobs_are_found_as_replay_finds_them(place
 
 
 def test_a_job_that_fetches_only_what_is_new_is_read_with_those_before_it(place, serve, tmp_path):
-    site = {"/": "<link rel=stylesheet href=a.css>", "/a.css": Reply("a{background:url(b.gif)}", kind="text/css")}
-    place.apply(HARVEST, web := serve(site | {"/b.gif": IMAGE}), "set.dedup.only_new = true")
+    site = {"/": links("section"), "/section": links("story"), "/story": prose("story")}
+    place.apply(HARVEST, web := serve(site), "set.dedup.only_new = true")
     place.run("news")
     place.run("news")
     template = load.from_stored(jobs.template(place.database, 2))
     with contextlib.closing(Holdings(place.database, place.workspace.storage, 2, template, tmp_path)) as holdings:
-        assert b"".join(holdings.read(holdings.find(f"{A}/b.gif"), 1e6).payload()) == b"GIF89a"
-    assert web.pages.count(f"{A}/b.gif") == 1
+        assert b"story" in b"".join(holdings.read(holdings.find(f"{A}/section"), 1e6).payload())
+    assert web.pages.count(f"{A}/section") == 1
