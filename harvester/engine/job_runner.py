@@ -93,7 +93,7 @@ class JobRunner:
     def _batch_time(self) -> float:
         """Return how long a few results may wait for more. A browser's requests cannot, since they need commits."""
         template = self.crawler.context.template
-        if self._deadline is not None or template.renders or not self.crawler.leased.job.wants_shifts:
+        if self._deadline is not None or self.crawler.renderer.is_in_use or not self.crawler.leased.job.wants_shifts:
             return 0.0
         # A stall is measured between batches, so those must be much shorter than its limit.
         return min(lease_policy.batch_time(self.jobs_in_shift), (template.limits.stall or math.inf) / 10)

@@ -7,7 +7,7 @@ from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.work_queues import WorkQueue
 from harvester.engine.state.worker_env import WorkerEnv
 from harvester.policy.scheduling import lease_policy
-from harvester_db.crawl import leases
+from harvester_db.crawl import handovers, leases
 from harvester_db.errors import LeaseLost
 from harvester_db.model import Job, Lease, Queue
 
@@ -70,14 +70,24 @@ class LeasedQueues:
         self._polled_at = now
         if not (found := self._env.run_query(leases.poll, [self._lease])):
             raise LeaseLost(f"the lease on job {self.job.id} was taken back")
-        job, self._waiting_for = found[self._lease.id]
+        job, self._waiting_for, _ = found[self._lease.id]
         self._apply(job)
         if job.revision != self._context.revision:
             self.refresh_rules()
+        if job.leases > 1 and self.by_name and self._context.may_render:
+            self._give_up_wanted()
         is_full = self.busy >= self._most_queues and self._context.take_order != "begun"
         is_crowded = is_full and self._waiting_for is not None
         for queue in self._open():
             if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TURN):
+                queue.close()
+
+    def _give_up_wanted(self) -> None:
+        """Close the queues that another shift needs for a page's requests."""
+        wanted = self._env.run_query(handovers.wanted, self._lease)
+        for queue in self.by_name.values() if wanted else ():
+            queue.wanted_by = wanted.get(queue.id)
+            if queue.wanted_by:
                 queue.close()
 
     def is_news(self, poll: leases.JobPoll) -> bool:
@@ -129,6 +139,8 @@ class LeasedQueues:
         return 0 if self._is_ending or self.is_making_way else max(self._share(waiting_for) - self.busy, 0)
 
     def _share(self, waiting_for: float | None) -> int:
+        if self._lease.is_guest:
+            return self._most_queues
         job = self.job
         waited = min(waiting_for or 0.0, self._env.clock.monotonic() - self._began)
         shifts = max(job.leases, self._env.shifts) if job.pending >= leases.SMALL_JOB else 1

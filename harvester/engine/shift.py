@@ -119,9 +119,8 @@ class Shift:
         if job_id not in self._with_chromium:
             self._with_chromium[job_id] = False
             with contextlib.suppress(InputError):  # Its job runner will pause it.
-                if self._env.run_query(jobs.get, job_id).max_shifts == 1:
-                    template = load.from_stored(self._env.run_query(jobs.template, job_id))
-                    self._with_chromium[job_id] = template.needs_chromium
+                template = load.from_stored(self._env.run_query(jobs.template, job_id))
+                self._with_chromium[job_id] = template.needs_chromium
         return self._with_chromium[job_id]
 
     def _join(
@@ -163,7 +162,8 @@ class Shift:
             return None
         # A shift that lingers without end keeps the job's clock running through any wait.
         even_idle = math.isinf(self._env.linger)
-        return self._env.run_query(leases.join, job_id, self.name, self._env.lease_seconds, even_idle)
+        env = self._env
+        return env.run_query(leases.join, job_id, self.name, env.lease_seconds, even_idle, env.channels)
 
     def _work(self, lease: Lease, job: Job, resolvers: ThreadPool) -> None:
         try:

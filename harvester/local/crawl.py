@@ -153,9 +153,9 @@ def _secrets(template: Template) -> secrets.Secrets:
 
 def _check_renderer(template: Template) -> None:
     if template.needs_chromium or template.qa.replay == "always":
-        from harvester.browser import chromium
+        from harvester.browser import setup
 
-        chromium.check()
+        setup.ensure()
     elif template.renders:
         from harvester.browser import umbra
 
@@ -205,6 +205,9 @@ def _resumed(workspace: Workspace, job_id: int, request: CrawlRequest, template:
     if template.scope.max_hops is None and begun.scope.max_hops == 25 and "scope.max_hops" not in request.settings:
         # Earlier releases gave a job 25 hops where the command named no number. The job keeps them.
         template = load.changed(template, {"scope.max_hops": 25})
+    if template.browser.enabled == "auto" and not begun.browser.enabled and "browser.enabled" not in request.settings:
+        # A job that began without a browser, as all did by default in earlier releases, goes on without one.
+        template = load.changed(template, {"browser.enabled": False})
     seeds = {seed.url for seed in plan.seeds if seed.parent_id is None}
     changes = lifecycle.forbidden_changes(plan.template, template)
     added = steering.added_seeds(workspace.database, job_id)
@@ -232,7 +235,8 @@ def _resumed(workspace: Workspace, job_id: int, request: CrawlRequest, template:
 
 def _config(workspace: Workspace, job_id: int, request: CrawlRequest, template: Template) -> WorkerConfig:
     # Each process would log in for itself, and so send a wrong password that many more times.
-    by_default = 1 if template.logins else min(cores.usable(), local_workers.MOST)
+    # It would also have its own Chromiums, which use every core as it is.
+    by_default = 1 if template.logins or template.renders else min(cores.usable(), local_workers.MOST)
     most = min(request.workers or by_default, lifecycle.max_shifts(template))
     workers = most if request.workers else local_workers.at_start(jobs.get(workspace.database, job_id), most)
     return WorkerConfig(

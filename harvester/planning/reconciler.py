@@ -21,9 +21,9 @@ from harvester.policy.scheduling.capacity import ActiveShift, Demand, Worker
 from harvester.template import load
 from harvester.template.model import Template
 from harvester_db.core.database import Database
-from harvester_db.crawl import leases
+from harvester_db.crawl import handovers, leases
 from harvester_db.errors import DatabaseError
-from harvester_db.model import Job, JobState
+from harvester_db.model import BROWSER_CHANNEL, Job, JobState
 from harvester_db.planning import jobs, nodes, shifts
 from harvester_db.planning.shifts import ShiftRow, Work
 from harvester_db.reporting import dashboard
@@ -69,8 +69,9 @@ class Reconciler:
         rows, work = shifts.current(database), shifts.work(database)
         by_id = {job_work.poll.job.id: job_work.poll.job for job_work in work}
         self._templates = {job_id: known for job_id, known in self._templates.items() if job_id in by_id}
-        demands = [demand for job_work in work if (demand := self._demand(job_work))]
         alive = [node for node in nodes.alive(database) if node.role == nodes.WORKER]
+        has_browser = any(node.serves(BROWSER_CHANNEL) for node in alive)
+        demands = [demand for job_work in work for demand in self._demands(job_work, has_browser)]
         workers = [Worker(node.name, node.channels, node.fewest, node.most) for node in alive if not node.problem]
         active_shifts = list(_active_shifts(rows, by_id))
         decided = capacity.plan_capacity(demands, workers, active_shifts)
@@ -88,23 +89,32 @@ class Reconciler:
                 self._send(name, demand.job_id, demand.channel)
         return Survey(work, workers, active_shifts, decided.wanted)
 
-    def _demand(self, work: Work) -> Demand | None:
-        """Return what the job needs, or None. A job that has a reason to end is taken a step towards its end."""
-        (job, waiting_for), ready = work
+    def _demands(self, work: Work, has_browser: bool) -> Iterator[Demand]:
+        """Yield what the job needs of each channel. A job that has a reason to end is taken a step towards its end."""
+        (job, waiting_for, guests), ready = work.poll, work.ready_queues
         if job.state == JobState.PAUSED or not (job.run_id or job.patch_of or self._database.is_remote):
-            return None  # In a workspace, `harvester crawl` runs its own jobs.
+            return  # In a workspace, `harvester crawl` runs its own jobs.
         if not (template := self._template(job)):
-            return None
+            return
         if job.is_stopping or reason_to_end(job, template.limits):
             self._try(job.id, lambda _: self._end(job, template))
-            return None
-        politeness = template.politeness
-        useful = max(capacity.useful_shifts(ready, politeness), 1) if work.poll.has_room else 0
+            return
+        politeness, pages = template.politeness, template.browser.pages
         if job.pending < leases.SMALL_JOB:
-            useful, ready = min(useful, 1), min(ready, 1)
-        # Chromium keeps a process busy however few the queues, and its job cannot use a second.
-        load_ = float(min(ready, 1)) if template.needs_chromium else capacity.load_of(ready, politeness)
-        return Demand(job.id, job.channel, job.priority, load_, useful, job.leases, waiting_for or 0.0)
+            ready = min(ready, 1)
+        if template.needs_chromium:
+            load_: float = min(capacity.rendering_shifts(ready, pages), job.max_shifts)
+            useful = int(load_)
+        else:
+            load_, useful = capacity.load_of(ready, politeness), capacity.useful_shifts(ready, politeness)
+        useful = max(useful, 1) if work.poll.has_room else 0
+        yield Demand(job.id, job.channel, job.priority, load_, useful, job.leases - guests, waiting_for or 0.0)
+        if work.handed and not has_browser:
+            # The job's own workers then archive those pages as they are, and the job can end.
+            self._try(job.id, lambda job_id: handovers.take_back(self._database, job_id, _LOCK_TIMEOUT))
+        elif work.handed or guests:
+            useful = guests + min(capacity.rendering_shifts(work.handed, pages), job.max_shifts - job.leases)
+            yield Demand(job.id, BROWSER_CHANNEL, job.priority, useful, useful, guests, work.handed_for or 0.0)
 
     def _end(self, job: Job, template: Template) -> int:
         database, limits = self._database, template.limits

@@ -151,4 +151,6 @@ def _waiting_for(job: Job, queue: QueueState, head: list[steering.Queued], waits
         return f"{'the rest that it asked for' if queue.strikes else 'its delay'}, until {iso_time(until)[:19]}Z"
     if head and (first := min(head, key=lambda row: row.not_before)).not_before > job.now:
         return f"a retry at {iso_time(first.not_before)[:19]}Z, after: {first.reason}"
+    if queue.lease_id and queue.lease_id < 0:
+        return "a worker of the channel browser"
     return "its delay, or an answer" if queue.lease_id else "a worker"

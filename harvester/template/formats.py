@@ -24,7 +24,8 @@ CONFIG_TEXT, CONFIG_XML = "HarvestMan config.txt", "HarvestMan config.xml"
 Library = Callable[[str], Template | None]  # stored templates, by name
 
 _MAX_EXTENDS = 10
-_IMPORTED: Tree = {"scope": {"max_hops": 25}}  # Other crawlers count hops, whatever the pages hold.
+# Other crawlers count hops, whatever the pages hold, and start no browser of their own accord.
+_IMPORTED: Tree = {"scope": {"max_hops": 25}, "browser": {"enabled": False}}
 
 
 class ReadTemplate(NamedTuple):

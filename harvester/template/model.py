@@ -3,9 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from harvester import plugins, urls
 from harvester.template import contacts, trees, units
@@ -314,8 +326,15 @@ class BrowserStep(Section):
         return self
 
 
+def _is_switch_or_auto(value: object, as_given: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return as_given(value)
+    except ValidationError:
+        raise ValueError(f'must be true, false or "auto", not {repr(value)[:100]}') from None
+
+
 class BrowserSettings(Section):
-    enabled: bool
+    enabled: Annotated[bool | Literal["auto"], WrapValidator(_is_switch_or_auto)]
     hops: units.Pattern
     resource_delay: units.Duration
     pages: Annotated[units.PositiveCount, Field(le=64)]
@@ -546,9 +565,19 @@ class Template(Section):
 
     @property
     def renders(self) -> bool:
-        """Whether any page goes to a browser, be it ours or Umbra's."""
-        own = ({"browser": site.set["browser"]} for site in self.sites if "browser" in site.set)
-        return self.browser.enabled or any(self.with_changes(changes).browser.enabled for changes in own)
+        """Whether a browser was asked for, be it ours or Umbra's."""
+        return True in self._browser_choices()
+
+    @property
+    def may_render(self) -> bool:
+        """Whether any page may go to a browser, if only one that is empty without it."""
+        return any(self._browser_choices())
+
+    def _browser_choices(self) -> Iterator[bool | str]:
+        yield self.browser.enabled
+        for site in self.sites:
+            if "browser" in site.set:
+                yield self.with_changes({"browser": site.set["browser"]}).browser.enabled
 
     @property
     def needs_chromium(self) -> bool:

@@ -39,6 +39,7 @@ _KINDS = {
     units.Rendition: "height, `best` or `all`",
     units.Pattern: "[pattern](../guides/templates.md#patterns)",
     units.Prefix: "prefix",
+    bool | Literal["auto"]: "true, false or `auto`",
 }
 _TABLE = re.compile(r"\[(?P<name>[\w.]+)\](?: +# (?P<comment>.*))?")
 _KEY = re.compile(r"(?P<name>\w+) = (?P<value>.*?)(?:  +# (?P<comment>.*))?")

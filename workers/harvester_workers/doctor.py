@@ -109,7 +109,7 @@ def _browser() -> Diagnosis:
     try:
         program = chromium.check()
     except HarvesterError as error:
-        return Diagnosis("browser", Verdict.NOTE, f"only harvests with a browser need one. {error}")
+        return Diagnosis("browser", Verdict.NOTE, f"without one, pages that scripts fill are archived empty. {error}")
     if os.geteuid() == 0:
         return Diagnosis("browser", Verdict.NOTE, f"{program} runs without its sandbox, because this user is root")
     return Diagnosis("browser", Verdict.OK, str(program))

@@ -93,6 +93,7 @@ class _ShiftTask:
                 min_free_disk=environment.min_free_disk(),
                 lease_seconds=self._seconds,
                 linger=_LINGER,
+                channels=self._channels,
                 sockets=self._sockets,
             )
             self._shift = Shift(self._env, self._name)

@@ -16,10 +16,10 @@ from harvester import environment
 from harvester.archive import mounts, recovery
 from harvester.archive.writer import OPEN_SUFFIX
 from harvester.errors import HarvesterError, InputError
-from harvester.planning.jobs.lifecycle import BROWSER_CHANNEL
 from harvester.postcrawl.closing.closer import Closer
 from harvester.postcrawl.qa.checker import Checker
 from harvester.system.disk import check_free_space, storage_errors, try_lock
+from harvester_db.model import BROWSER_CHANNEL
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring
 from harvester_workers.service import RetriedActivity, Stop, disk_name, heartbeat_timeout, node_name, wait_for_database
@@ -36,10 +36,10 @@ _IDLE_STOP_TIMEOUT = 4.0
 def _servable(channels: Sequence[str]) -> list[str]:
     """Return the channels that this worker can serve. Without Chromium, it leaves the browser's jobs to others."""
     if BROWSER_CHANNEL in channels:
-        from harvester.browser import chromium
+        from harvester.browser import setup
 
         try:
-            chromium.check()
+            setup.ensure()
         except InputError as error:
             cause = f"this worker cannot serve the channel {BROWSER_CHANNEL}: {error}"
             if not (channels := [name for name in channels if name != BROWSER_CHANNEL]):

@@ -36,6 +36,7 @@ class QueueRow:
     """A queue's row, which a Change saves if it has been altered."""
 
     lease_id: int | None
+    wanted_by: int | None
     ready_at: float | None
     stop_reason: str | None
     accepted: int

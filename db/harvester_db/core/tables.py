@@ -274,6 +274,8 @@ leases = Table(
     Column("shift", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
     _counter("allowance"),  # This many objects of the job's limit are set aside for the lease.
+    # A guest is a browser's worker in a job of another channel. It takes only the queues that are handed to it.
+    Column("is_guest", Boolean, nullable=False, server_default=false()),
     Index("leases_of_job", "job_id", "shift", unique=True),
     sqlite_autoincrement=True,  # A lost lease's number must never come back.
 )
@@ -284,7 +286,7 @@ queues = Table(
     Column("id", Id, primary_key=True),
     _job(),
     Column("name", Text, nullable=False),
-    Column("lease_id", BigInteger),
+    Column("lease_id", BigInteger),  # It is minus the job's id while the queue waits for a browser's worker.
     Column("ready_at", Double),  # A shift may take the queue from then. It is null with nothing to fetch.
     Column("stop_reason", Text),  # This names the quota that parked the whole queue.
     _counter("accepted"),
@@ -301,6 +303,7 @@ queues = Table(
     Column("carried_seed", BigInteger),
     _counter("carried_objects"),
     _counter("carried_bytes"),
+    Column("wanted_by", BigInteger),  # A page that is being rendered under this other lease needs the queue.
     Index("queues_by_name", "job_id", "name", unique=True),
     Index("queues_ready", "job_id", "ready_at", **_where("lease_id IS NULL AND ready_at IS NOT NULL")),
     Index("queues_with_removed", "job_id", **_where("removed > 0")),

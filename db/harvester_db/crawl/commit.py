@@ -12,7 +12,7 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
 from harvester_db.core.tables import captures, domains, files, leases, probes, queues, seeds, servers
-from harvester_db.crawl import contacts, frontier, outages, recalls, scores, surplus, trap_states
+from harvester_db.crawl import contacts, frontier, handovers, outages, recalls, scores, surplus, trap_states
 from harvester_db.crawl.counters import count_captures
 from harvester_db.crawl.leases import READY_QUEUES
 from harvester_db.model import Batch, Capture, Committed, Lease, Queue, QueueRelease, Usage
@@ -32,6 +32,11 @@ _TAKE = {
         ("begun", sa.select(_ENDS.c.id).order_by(_ENDS.c.objects == 0, _ENDS.c.ready_at, _ENDS.c.id)),
     )
 }
+_TAKE_HANDED = (
+    handovers.handed(sa.bindparam("job", type_=sa.BigInteger), sa.bindparam("now"))
+    .with_only_columns(queues.c.id)
+    .limit(sa.bindparam("most"))
+)
 _GROWN = (
     files.update()
     .where(files.c.id == sa.bindparam("file"))
@@ -118,14 +123,19 @@ def _release(transaction: JobTransaction, releases: Sequence[QueueRelease]) -> N
         queue.lease_id, queue.stop_reason = None, release.stop_reason
         # A queue is never ready earlier than now, so that one which has had its turn goes to the back.
         queue.ready_at = max(release.ready_at or due.get(queue.id) or 0.0, transaction.now)
+        if release.is_for_browser and not release.stop_reason:
+            queue.lease_id = -transaction.job_id
+        if queue.wanted_by:
+            queue.ready_at = max(queue.ready_at, transaction.now + handovers.KEPT_FOR_ASKER)
 
 
 def _take(transaction: JobTransaction, lease: Lease, most: int, order: str) -> list[Queue]:
     if most <= 0:
         return []
-    ids = transaction.connection.scalars(
-        _TAKE[order], {"job": transaction.job_id, "now": transaction.now, "most": most}
-    ).all()
+    connection, given = transaction.connection, {"job": transaction.job_id, "now": transaction.now}
+    ids = list(connection.scalars(_TAKE_HANDED, {**given, "most": most})) if lease.takes_handed else []
+    if not lease.is_guest:
+        ids += connection.scalars(_TAKE[order], {**given, "most": most - len(ids)})
     return lease_queues(transaction, lease, ids)
 
 
@@ -133,7 +143,7 @@ def lease_queues(transaction: JobTransaction, lease: Lease, ids: Sequence[int]) 
     rows = transaction.queues(ids)
     taken = [rows[queue_id] for queue_id in ids]
     for queue in taken:
-        queue.lease_id = lease.id
+        queue.lease_id, queue.wanted_by = lease.id, None
     used = (Usage(q.objects + q.carried_objects, q.bytes + q.carried_bytes, q.ok_objects, q.ok_bytes) for q in taken)
     learned = trap_states.load(transaction, [queue.id for queue in taken if queue.objects])
     return [

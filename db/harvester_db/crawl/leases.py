@@ -7,7 +7,7 @@ import functools
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -15,8 +15,9 @@ import sqlalchemy as sa
 from harvester_db.core.database import POSTGRES_NOW, Database
 from harvester_db.core.job_transaction import JOBS, JobTransaction, job_transaction, leased_transaction, read_job
 from harvester_db.core.tables import files, jobs, leases, queues
+from harvester_db.crawl import handovers
 from harvester_db.errors import DatabaseError
-from harvester_db.model import Job, Lease
+from harvester_db.model import BROWSER_CHANNEL, Job, Lease
 
 # Below this many pending URLs a job is not worth sharing out, and stays in one file.
 SMALL_JOB = 64
@@ -29,11 +30,14 @@ READY_QUEUES = (
     .order_by(queues.c.ready_at)
 )
 _FIRST_READY = READY_QUEUES.with_only_columns(queues.c.ready_at).limit(1)
+_FIRST_HANDED = handovers.handed(sa.bindparam("job", type_=sa.BigInteger), sa.bindparam("now")).limit(1)
+_GUESTS = sa.select(handovers.GUESTS).select_from(jobs).where(jobs.c.id == sa.bindparam("job"))
 
 
 class JobPoll(NamedTuple):
     job: Job
     waiting_for: float | None  # A queue has been ready and unleased for this many seconds.
+    guests: int = 0  # So many of the job's leases take only the queues that are handed to the browser's workers.
 
     @property
     def has_room(self) -> bool:
@@ -41,7 +45,7 @@ class JobPoll(NamedTuple):
         job = self.job
         if not job.wants_shifts or job.leases >= job.max_shifts:
             return False
-        if not job.leases:
+        if job.leases == self.guests:
             return self.waiting_for is not None
         return job.pending >= SMALL_JOB and (job.active_queues > job.leases or (self.waiting_for or 0) > _OVERDUE)
 
@@ -63,7 +67,12 @@ def poll(database: Database, held: Sequence[Lease]) -> dict[int, JobPoll]:
     with database.read() as connection:
         given = {"leases": [lease.id for lease in held], "now": time.time()}
         rows = connection.execute(_of_leases(database.is_remote), given).all()
-    return {lease_id: JobPoll(Job._make(job), waiting_for) for *job, waiting_for, lease_id in rows}
+    by_id, polls = {lease.id: lease for lease in held}, {}
+    for *job, free_for, handed_for, lease_id in rows:
+        lease = by_id[lease_id]
+        waits = (None if lease.is_guest else free_for, handed_for if lease.takes_handed else None)
+        polls[lease_id] = JobPoll(Job._make(job), max((wait for wait in waits if wait is not None), default=None))
+    return polls
 
 
 @functools.cache
@@ -71,30 +80,44 @@ def _of_leases(postgres: bool) -> sa.Executable:
     now, held, q = POSTGRES_NOW if postgres else sa.bindparam("now", type_=sa.Double), leases.alias("held"), queues.c
     ready = sa.select(q.ready_at).where(q.job_id == jobs.c.id, q.lease_id.is_(None), q.ready_at <= now)
     waiting_for = now - ready.order_by(q.ready_at).limit(1).scalar_subquery()
-    query = JOBS.add_columns(now, waiting_for, held.c.id).join_from(held, jobs, jobs.c.id == held.c.job_id)
+    handed_for = now - handovers.handed(jobs.c.id, now).limit(1).scalar_subquery()
+    query = JOBS.add_columns(now, waiting_for, handed_for, held.c.id).join_from(held, jobs, jobs.c.id == held.c.job_id)
     if postgres:  # An array makes one prepared statement serve for any number of leases.
         return query.where(held.c.id == sa.any_(sa.bindparam("leases", type_=sa.ARRAY(sa.BigInteger))))
     return query.where(held.c.id.in_(sa.bindparam("leases", expanding=True)))
 
 
 def join(
-    database: Database, job_id: int, shift: str, seconds: float, even_idle: bool = False
+    database: Database, job_id: int, shift: str, seconds: float, even_idle: bool = False, channels: Collection[str] = ()
 ) -> tuple[Lease, Job] | None:
-    """Lease the job if it has room for another shift; or, with `even_idle`, if it has no shift at all."""
+    """Lease the job if it has room for another shift; or, with `even_idle`, if it has no shift at all.
 
-    def may_join(found: JobPoll) -> bool:
-        return found.has_room or (even_idle and found.job.wants_shifts and not found.job.leases)
+    A shift whose worker has the browser's among its `channels` also joins for the queues that were handed over.
+    """
+    takes_handed = BROWSER_CHANNEL in channels
 
-    if not may_join(poll_job(database, job_id)):
-        return None
+    def is_guest(job: Job) -> bool:
+        return takes_handed and job.channel not in channels
+
+    def may_join(connection: sa.Connection, job: Job) -> bool:
+        if not job.wants_shifts or job.leases >= job.max_shifts:
+            return False
+        if takes_handed and connection.scalar(_FIRST_HANDED, {"job": job.id, "now": job.now}) is not None:
+            return True
+        return not is_guest(job) and (_poll(connection, job).has_room or (even_idle and not job.leases))
+
+    with database.read() as connection:
+        if not may_join(connection, read_job(connection, job_id)):
+            return None
     with job_transaction(database, job_id) as transaction:
-        if not may_join(_poll(transaction.connection, transaction.job)):
+        if not may_join(transaction.connection, transaction.job):
             return None
         row = leases.insert().values(job_id=job_id, shift=shift, expires_at=transaction.now + seconds)
+        row = row.values(is_guest=is_guest(transaction.job))
         lease_id = transaction.connection.execute(row.returning(leases.c.id)).scalar_one()
         transaction.set(seconds=transaction.elapsed, started_at=transaction.job.started_at or transaction.now)
         transaction.count(leases=1)
-    return Lease(lease_id, job_id), transaction.job
+    return Lease(lease_id, job_id, takes_handed, is_guest(transaction.job)), transaction.job
 
 
 def renew(database: Database, shift: str, seconds: float) -> int:
@@ -167,4 +190,5 @@ def end(transaction: JobTransaction, which: sa.ColumnElement[bool]) -> int:
 
 def _poll(connection: sa.Connection, job: Job) -> JobPoll:
     ready_at = connection.scalar(_FIRST_READY, {"job": job.id, "now": job.now})
-    return JobPoll(job, None if ready_at is None else job.now - ready_at)
+    guests = connection.execute(_GUESTS, {"job": job.id}).scalar_one() if job.leases else 0
+    return JobPoll(job, None if ready_at is None else job.now - ready_at, guests)

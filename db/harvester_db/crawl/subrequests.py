@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
-from harvester_db.core.tables import captures, files, imported, imports, jobs, queues, urls
+from harvester_db.core.tables import captures, files, imported, imports, queues, urls
 from harvester_db.crawl import frontier, superseded
 from harvester_db.crawl.commit import lease_queues
 from harvester_db.model import (
@@ -37,6 +37,7 @@ class SubrequestRow(NamedTuple):
     state: str
     not_before: float
     queue: str
+    is_elsewhere: bool = False  # It is pending in a queue that another shift holds, and has been asked for.
 
 
 class RecordLocation(NamedTuple):
@@ -65,8 +66,16 @@ def claim(
                 found[key] = row._replace(state=state)
                 freed.append((state, None, None, None, row.url.id))
         bulk.update(transaction.connection, urls, ("state", "reason", "status", "logged_at"), freed)
-        needed = (by_id[row.url.queue_id] for row in found.values() if row.state == UrlState.PENDING)
-        free = {queue.id for queue in needed if queue.lease_id is None and not queue.stop_reason}
+        free = set()
+        for key, row in found.items():
+            queue = by_id[row.url.queue_id]
+            if row.state != UrlState.PENDING or queue.stop_reason or queue.lease_id == lease.id:
+                continue
+            if queue.lease_id in (None, -lease.job_id):
+                free.add(queue.id)
+            else:
+                queue.wanted_by = min(queue.wanted_by or lease.id, lease.id)
+                found[key] = row._replace(is_elsewhere=True)
         return found, lease_queues(transaction, lease, [*free])
 
     return frontier.with_verdicts(database, lease, judge_again, work)
@@ -104,8 +113,6 @@ def not_by_get(database: Database, file: File) -> set[int]:
     """Return the ids of a file's captures whose requests had another method."""
     c = captures.c
     with database.read() as connection:
-        if connection.scalar(sa.select(jobs.c.max_shifts).where(jobs.c.id == file.job_id)) != 1:
-            return set()  # Only a job with one shift can have used a browser.
         first, last = connection.execute(
             sa.select(files.c.first_at, files.c.last_at).where(files.c.id == file.id)
         ).one()

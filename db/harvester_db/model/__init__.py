@@ -15,7 +15,18 @@ from harvester_db.model.captures import (
     Usage,
     counted_status,
 )
-from harvester_db.model.jobs import Figures, Job, JobSeed, JobSnapshot, JobState, JobTerms, Lease, Removal, Restraint
+from harvester_db.model.jobs import (
+    BROWSER_CHANNEL,
+    Figures,
+    Job,
+    JobSeed,
+    JobSnapshot,
+    JobState,
+    JobTerms,
+    Lease,
+    Removal,
+    Restraint,
+)
 from harvester_db.model.priorities import BACK_OF_QUEUE, RANK, RETRY_PENALTY, place_in_rank, rescored
 from harvester_db.model.queues import (
     CHALLENGED,

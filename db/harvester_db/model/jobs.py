@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
+
+BROWSER_CHANNEL: Final = "browser"
 
 
 class JobState(StrEnum):
@@ -89,6 +91,8 @@ class Lease(NamedTuple):
 
     id: int
     job_id: int
+    takes_handed: bool = False  # The shift takes the queues that others have handed to the browser's workers.
+    is_guest: bool = False  # It takes no others.
 
 
 class Removal(NamedTuple):

@@ -29,6 +29,7 @@ class QueueRelease(NamedTuple):
     queue_id: int
     stop_reason: str | None = None
     ready_at: float | None = None  # A queue that ran dry has none, and is ready when its first deferred URL is.
+    is_for_browser: bool = False  # It has a page that only a browser's worker can render.
 
 
 class FindingState(StrEnum):

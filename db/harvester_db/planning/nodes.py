@@ -27,6 +27,9 @@ class Node(NamedTuple):
     target: int = 0
     storing_problem: str | None = None
 
+    def serves(self, channel: str) -> bool:
+        return self.role == WORKER and channel in self.channels and not self.problem
+
 
 def sign_in(database: Database, node: Node, seconds: float) -> int:
     """Record a node's heartbeat, and return the number of processes that the scheduler wants of it."""

@@ -14,9 +14,10 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import files, jobs, leases, queues, shifts
+from harvester_db.crawl import handovers
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.crawl.leases import JobPoll
-from harvester_db.model import Job, JobState
+from harvester_db.model import BROWSER_CHANNEL, Job, JobState
 from harvester_db.planning.jobs import UNCLOSED
 
 _COUNTED = 2000  # A tick counts at most this many of a job's resting queues, and of its ready ones.
@@ -32,6 +33,8 @@ class Work(NamedTuple):
 
     poll: JobPoll
     ready_queues: int  # These are leased, or waiting to be. If thousands also rest, this is an upper bound.
+    handed: int = 0  # These queues wait for a browser's worker.
+    handed_for: float | None = None  # The first of them has waited for this many seconds.
 
 
 class ShiftRow(NamedTuple):
@@ -51,18 +54,22 @@ def work(database: Database) -> list[Work]:
         now.label("now"),
         (now - free.where(q.ready_at <= now).limit(1).scalar_subquery()).label("waiting_for"),
         _counted(free.where(q.ready_at > now)).label("resting"),
+        _counted(handovers.handed(jobs.c.id, now)).label("handed"),
+        (now - handovers.handed(jobs.c.id, now).limit(1).scalar_subquery()).label("handed_for"),
+        handovers.GUESTS.label("guests"),
     )
     found = []
     for row in database.rows(query.where(UNFINISHED).order_by(jobs.c.id)):
         # The domains that have never had a turn can be millions, so they are counted only if many others rest.
-        ready = row.active_queues - row.resting
+        ready = row.active_queues - row.resting - row.handed
         if row.resting == _COUNTED:
             held = sa.select(sa.func.count()).join_from(leases, queues, q.lease_id == leases.c.id)
             held = held.where(leases.c.job_id == row.id)
             counts = sa.select(_counted(free.where(q.ready_at <= now)), held.scalar_subquery())
             [(waiting, leased)] = database.rows(counts.where(jobs.c.id == row.id))
             ready = ready if waiting == _COUNTED else waiting + leased
-        found.append(Work(JobPoll(bulk.by_name(Job, row), row.waiting_for), ready))
+        poll = JobPoll(bulk.by_name(Job, row), row.waiting_for, row.guests)
+        found.append(Work(poll, ready, row.handed, row.handed_for))
     return found
 
 
@@ -83,12 +90,13 @@ def channels_with_chores(database: Database) -> set[str]:
 def unserved_jobs(database: Database, channels: Collection[str] | None, seconds: float, most: int) -> list[int]:
     """Return jobs with a queue that has been ready for `seconds`, most urgent first. None means any channel."""
     q, c = queues.c, jobs.c
+    waits: sa.ColumnElement[bool]
     waits = sa.exists().where(q.job_id == c.id, q.lease_id.is_(None), q.ready_at <= database.now - seconds)
     holders = sa.select(sa.func.count()).where(leases.c.job_id == c.id).scalar_subquery()
     query = sa.select(c.id).where(UNFINISHED, c.state == JobState.RUNNING, c.reason.is_(None))
-    query = query.where(
-        c.run_id.is_not(None) | c.patch_of.is_not(None) if channels is None else c.channel.in_(channels)
-    )
+    waits &= c.run_id.is_not(None) | c.patch_of.is_not(None) if channels is None else c.channel.in_(channels)
+    if channels and BROWSER_CHANNEL in channels:
+        waits |= handovers.handed(c.id, database.now - seconds).order_by(None).exists()
     return database.scalars(query.where(waits).order_by(c.priority.desc(), holders, c.id).limit(most))
 
 

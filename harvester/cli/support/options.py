@@ -50,7 +50,7 @@ def _all(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 setting_options = _all(
     *(click.option(_flag(name), metavar=shape, help=text) for name, (shape, text) in _HELP.items()),
-    click.option("--browser/--no-browser", default=None, help="Render pages, and archive what scripts load."),
+    click.option("--browser/--no-browser", default=None, help="Render all pages, or none (only empty ones)."),
     click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any key of the template."),
 )
 seed_options = _all(

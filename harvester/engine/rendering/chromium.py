@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-import socket
 from typing import TYPE_CHECKING, Any
 
 import gevent
 from gevent.pool import Group
 
 from harvester import urls
-from harvester.browser.chromium import Browser, BrowserRequest, ChromiumSettings, PageSettings, Rendered, Reply
-from harvester.engine.network import fetcher
+from harvester.browser.chromium import BrowserRequest, ChromiumSettings, PageSettings, Rendered, Reply
+from harvester.engine.rendering.browsers import Browsers, BrowsersOnDemand, Unavailable
 from harvester.engine.rendering.renderer import SENT, Renderer
-from harvester.engine.rendering.subrequests import Subrequests
+from harvester.engine.rendering.subrequests import QueueElsewhere, Subrequests
 from harvester.engine.state import requester
-from harvester.engine.state.concurrency import QueueReleased, in_thread
+from harvester.engine.state.concurrency import Event, QueueReleased, in_thread
 from harvester.engine.state.crawl_url import CrawlUrl
 from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkItem
-from harvester.errors import HarvesterError, InputError
+from harvester.errors import HarvesterError
 from harvester.extract import NEEDS_BROWSER, extract
 from harvester.extract.decoding.media import SNIFF_BYTES
 from harvester.extract.manifests import narrowing
@@ -27,6 +26,8 @@ from harvester.fetch.client import user_agent
 from harvester.fetch.cookies import Cookies
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
+from harvester.policy.browsing.shells import ShellLearner
+from harvester.policy.scheduling import lease_policy
 from harvester.policy.scope import page_requests
 from harvester.template.model import Template
 from harvester.urls import hops
@@ -36,7 +37,8 @@ from harvester_db.model import Candidate, PendingUrl, Trail
 if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
 
-_QUEUES_PER_PAGE = 8  # Each queue may have a fetched page waiting for a browser.
+_DEADLOCK = 3.0  # Two shifts that have waited so long for each other's queues are taken to be stuck.
+NOTHING_TO_GAIN = "browser:nothing-to-gain"
 _MANIFEST = re.compile(rb"#EXTM3U|[<:]MPD\s")
 _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 
@@ -44,14 +46,17 @@ _DOM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 class Chromium(Renderer):
     """Renders pages in the built-in browser, every request of which the crawler answers."""
 
+    is_in_use = True
+
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         template = crawler.context.template
-        try:
-            self._browser = Browser(_settings(template))
-        except InputError as error:
-            raise InputError(f"{socket.gethostname()} cannot render its pages: {error}") from None
-        self.most_queues = _QUEUES_PER_PAGE * template.browser.pages
+        settings = _settings(template)
+        self._browsers = Browsers(settings) if template.needs_chromium else BrowsersOnDemand(settings, crawler.env)
+        per_page = lease_policy.GUEST_QUEUES_PER_PAGE if crawler.lease.is_guest else lease_policy.QUEUES_PER_PAGE
+        self.most_queues = per_page * template.browser.pages
+        self._shells = ShellLearner()
+        self._pages: set[_Page] = set()
         self._subrequests = Subrequests(crawler, self._ending)
         self._renders = Group()
 
@@ -62,20 +67,36 @@ class Chromium(Renderer):
         self._subrequests.asking(request)
 
     def fetched(self, uri: CrawlUrl) -> None:
-        self._subrequests.fetched(uri.item, uri.content)
+        self._subrequests.fetched(uri)
 
     def committed(self) -> None:
         self._subrequests.dispatch()
+        if not self._renders:
+            self._browsers.rest()
+        elif self._subrequests.blocked_for > _DEADLOCK:
+            # The younger lease gives up its pages, which stay pending. The oldest never does, so one always gets on.
+            for page in self._pages:
+                if page.queue.wanted_by and page.queue.wanted_by < self._crawler.lease.id:
+                    page.given_up.set()
 
     def close(self) -> None:
-        self._browser.close()
         self.end(False)
         self._renders.join()
+        self._browsers.close()
 
     def render(self, uri: CrawlUrl) -> bool:
         item, result = uri.item, uri.result
-        page = _Page(self._subrequests, uri)
-        rendered = self._rendered(item, page)
+        is_on_demand = item.template.browser.enabled is not True
+        if is_on_demand and not self._shells.is_worth_rendering(item.url.href):
+            result.notes = [NOTHING_TO_GAIN if note == NEEDS_BROWSER else note for note in result.notes]
+            return True
+        self._pages.add(page := _Page(self._subrequests, uri))
+        try:
+            rendered = self._rendered(item, page)
+        except Unavailable:
+            return True
+        finally:
+            self._pages.remove(page)
         # A script that sets a cookie and reloads is a gate, and the page is behind it.
         is_gate = self._keep_cookies(uri, rendered) and item.url.without_route in rendered.held
         if (is_gate or rendered.was_consent_gate) and not item.pending.tries:
@@ -85,9 +106,12 @@ class Chromium(Renderer):
         known = {(link.url, link.hop) for link in result.links}
         new = {(link.url, link.hop): link for link in (*page.embeds.values(), *found.links)}
         added = [link for pair, link in new.items() if pair not in known]
-        uri.found_by_browser = {link.url for link in added} - page.plain.keys()
+        uri.found_by_browser = by_browser = {link.url for link in added} - page.plain.keys()
         result.links, result.screenshot = [*result.links, *added], rendered.screenshot
-        result.notes = list(dict.fromkeys((*result.notes, SENT, *rendered.notes, *found.notes)))
+        result.notes = list(dict.fromkeys((*result.notes, SENT, *rendered.notes, *page.notes, *found.notes)))
+        is_whole = rendered.documents and not any(note.startswith("browser:") for note in result.notes)
+        if is_on_demand and is_whole:
+            self._shells.learn(item.url.href, by_browser | page.sent)
         if rendered.documents:
             # The shells of a single-page application are all alike, but its pages are not.
             result.is_doubtful = False
@@ -105,16 +129,15 @@ class Chromium(Renderer):
 
         def render() -> Rendered | Exception:
             try:
-                return self._browser.render(item.url.href, page.answer, cookies, page.settings)
+                return self._browsers.get().render(item.url.href, page.answer, cookies, page.settings)
             except Exception as error:  # gevent would print an error that escaped.
-                is_of_browser = type(error) is HarvesterError and not page.has_asked
-                return fetcher.PauseJob(f"on {socket.gethostname()}, {error}") if is_of_browser else error
+                return self._browsers.failed(error) if type(error) is HarvesterError and not page.has_asked else error
 
         outcome: object = None
         if not self._ending.is_set():
             task = self._renders.spawn(render)
             try:
-                gevent.wait(list[Any]([task, self._ending]), count=1)
+                gevent.wait(list[Any]([task, self._ending, page.given_up]), count=1)
                 outcome = task.value
             finally:
                 task.kill(block=False)
@@ -148,13 +171,16 @@ class _Page:
     def __init__(self, subrequests: Subrequests, uri: CrawlUrl) -> None:
         self.has_asked = False
         self.settings = _page_settings(uri)
+        self.given_up = Event()
+        self.notes: list[str] = []
+        self.sent: set[str] = set()  # These stand for its requests other than GET.
         self.embeds: dict[str, hops.Link] = {}
         self.plain: dict[str, hops.Link] = {}  # what was found without a browser, guesses aside
         for link in uri.result.links:
             if link.hop in (hops.LINK, hops.EMBED) and (link.hop == hops.LINK or link.url not in self.plain):
                 self.plain[link.url] = link
         self._crawler, self._subrequests = uri.crawler, subrequests
-        self._queue, self._item, self._response = uri.queue, uri.item, uri.content
+        self.queue, self._item, self._response = uri.queue, uri.item, uri.content
         self._redirects: dict[str, tuple[PendingUrl, bool]] = {}  # by URL; and whether it set a cookie
         self._unserved: set[bytes] = set()
 
@@ -171,7 +197,13 @@ class _Page:
             self._unserved.add(candidate.key)
             self._crawler.buffer.add(Result(self._item.pending, candidates=[candidate]))
             return None
-        if not (served := self._subrequests.serve(self._queue, self._item, candidates, request)):
+        if request.method != "GET":
+            self.sent.add(candidate.key.hex())
+        try:
+            served = self._subrequests.serve(self.queue, self._item, candidates, request)
+        except QueueElsewhere:
+            served, self.notes = None, ["browser:timeout"]
+        if not served:
             self._unserved.add(candidate.key)
             return None
         url_id, head, body = served
@@ -195,7 +227,7 @@ class _Page:
 
     def _candidates(self, request: BrowserRequest) -> list[Candidate]:
         """Return a candidate for each way to the URL. The request's own is last, since the first wins a tie."""
-        context, source, queue = self._crawler.context, self._item.pending, self._queue.name
+        context, source, queue = self._crawler.context, self._item.pending, self.queue.name
         link_judge, plain, candidates = context.link_judge, self.plain.get(request.url), []
         link = hops.Link(request.url, hops.EMBED, page_requests.context_of(request.kind))
         if redirect := self._redirects.get(request.redirected_from or ""):

@@ -12,7 +12,7 @@ from harvester.engine.state.open_batch import OpenBatch
 from harvester.engine.state.requester import Request
 from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkItem
-from harvester.extract import media_type
+from harvester.extract import NEEDS_BROWSER, media_type
 from harvester.extract.decoding import media
 from harvester.fetch.wire import Response
 from harvester.policy.scheduling import lease_policy
@@ -32,6 +32,7 @@ class Renderer:
     """What the steps below ask of a browser. This base class is the renderer of a job that has none."""
 
     most_queues = lease_policy.MAX_QUEUES
+    is_in_use = False  # Pages go to a browser, whose requests cannot wait long for a commit.
     withheld: Result | None = None  # This is being kept out of the commits.
 
     def __init__(self, crawler: Crawler) -> None:
@@ -47,6 +48,10 @@ class Renderer:
 
     def fetched(self, uri: CrawlUrl) -> None:
         """Note that its response has come."""
+
+    def hand_over(self, uri: CrawlUrl) -> Result | None:
+        """Put the page off, if it is for another worker to render."""
+        return None
 
     def render(self, uri: CrawlUrl) -> bool:
         """Add the page's links and notes to its result, or return False if it must be fetched again."""
@@ -77,7 +82,7 @@ class Renderer:
 
 def renderer_for(crawler: Crawler, job: Job) -> Renderer:
     """The browsers are imported only here, so that other jobs pay nothing for them."""
-    if crawler.context.template.needs_chromium:
+    if crawler.context.template.needs_chromium or crawler.lease.is_guest:
         from harvester.engine.rendering.chromium import Chromium
 
         return Chromium(crawler)
@@ -85,6 +90,10 @@ def renderer_for(crawler: Crawler, job: Job) -> Renderer:
         from harvester.engine.rendering.umbra import RemoteUmbra
 
         return RemoteUmbra(crawler, job)
+    if crawler.context.may_render:
+        from harvester.engine.rendering.on_demand import OnDemand
+
+        return OnDemand(crawler)
     return Renderer(crawler)
 
 
@@ -114,9 +123,20 @@ def render_page(uri: CrawlUrl) -> Result | None:
         # Only the page knows by which method it follows a redirect.
         result.links = [link for link in result.links if link.hop != hops.REDIRECT]
         return None
-    if not is_wanted(uri.item, uri.content) or renderer.render(uri):
-        return None
-    return uri.put_off("asked to reload", spends_try=True)
+    is_shell = NEEDS_BROWSER in result.notes
+    if (uri.template.browser.enabled is True or is_shell) and is_wanted(uri.item, uri.content):
+        uri.queue.plain_pages = 0
+        uri.turn.end()  # The page will wait for other URLs, which may need its turn.
+        if handed := renderer.hand_over(uri):
+            return handed
+        return None if renderer.render(uri) else uri.put_off("asked to reload", spends_try=True)
+    if is_shell and uri.item.requester.is_waiting:
+        result.notes.remove(NEEDS_BROWSER)  # A frame is rendered as part of its page.
+    elif uri.crawler.lease.is_guest and is_wanted(uri.item, uri.content):
+        uri.queue.plain_pages += 1
+        if uri.queue.plain_pages >= lease_policy.PLAIN_PAGES:
+            uri.queue.close()
+    return None
 
 
 def mark_links_found_by_browser(uri: CrawlUrl) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections import OrderedDict
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Collection, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -47,6 +47,7 @@ log = logging.getLogger(__name__)
 
 _KEPT_BYTES, _KEPT = 48_000_000, 2000  # Replies are cached up to these. A large one holds a file descriptor.
 _POLL_EVERY = 0.25
+_WAIT_FOR_QUEUE = 120.0  # Another shift may be kept from giving one up by a long transfer.
 
 
 class Subrequest(Requester):
@@ -96,6 +97,10 @@ class Subrequest(Requester):
         return self.method == "GET" and (response.status >= 400 or is_file or responses.is_page(response))
 
 
+class QueueElsewhere(Exception):
+    """Another shift has not given up the URL's queue. It will archive the URL, but the page goes without."""
+
+
 class Served(NamedTuple):
     url_id: int
     head: Response
@@ -123,9 +128,11 @@ class _Waiter:
 
     candidates: Sequence[Candidate]  # the ways by which the page reaches one URL
     subrequest: Subrequest
+    since: float
     row: SubrequestRow | None = None
     fetch: _Fetch | None = None
     is_shared: bool = False  # The fetch had begun for another reason.
+    is_abandoned: bool = False
     dispatched: Event = field(default_factory=Event)
 
 
@@ -138,7 +145,16 @@ class Subrequests:
         self._fetches: dict[int, _Fetch] = {}
         self._kept = OrderedDict[bytes, Served]()
         self._kept_bytes = 0
+        self._was_shared = False
         self._lines = WeakValueDictionary[str, PrioritySemaphore]()
+
+    @property
+    def blocked_for(self) -> float:
+        """For how long a request has been waiting for a queue that another shift holds."""
+        now = self._crawler.env.clock.monotonic()
+        return max(
+            (now - waiter.since for waiter in self._waiters if waiter.row and waiter.row.is_elsewhere), default=0
+        )
 
     def serve(
         self, queue: WorkQueue, page: WorkItem, candidates: Sequence[Candidate], request: PageRequest
@@ -151,9 +167,12 @@ class Subrequests:
         subrequest = Subrequest(self._crawler.context, request, self._ending, self._lines)
         # A fetch begun for another reason may be put off for reasons that do not hold for a page's request.
         for _ in range(3):
-            self._waiters.append(waiter := _Waiter(candidates, subrequest))
+            self._waiters.append(waiter := _Waiter(candidates, subrequest, self._crawler.env.clock.monotonic()))
             self._crawler.buffer.due.set()
-            waiter.dispatched.wait()
+            try:
+                waiter.dispatched.wait()
+            finally:
+                waiter.is_abandoned = True
             if served := self._kept.get(key) or self._outcome(queue, page, waiter):
                 self._keep(key, served)
                 return served
@@ -168,13 +187,13 @@ class Subrequests:
         uri.on_close.append(lambda _: answered.set())
 
     def asking(self, request: Request) -> None:
-        fetch = self._fetches[request.item.pending.id]
-        fetch.request, request.requester = request, fetch.requester
+        if fetch := self._fetches.get(request.item.pending.id):
+            fetch.request, request.requester = request, fetch.requester
 
-    def fetched(self, item: WorkItem, response: Response) -> None:
+    def fetched(self, uri: CrawlUrl) -> None:
         """Hand the response over before it is rendered itself, for which it may need the browser that waits."""
-        fetch = self._fetches[item.pending.id]
-        fetch.response = response if response.status != 304 else None
+        fetch = self._fetches.setdefault(uri.pending.id, _Fetch(uri.queue, uri.item.requester))
+        fetch.response = uri.content if uri.content.status != 304 else None
         fetch.answered.set()
 
     def dispatch(self) -> None:
@@ -185,6 +204,8 @@ class Subrequests:
             for url_id, fetch in self._fetches.items()
             if queues.get(fetch.queue.name) is fetch.queue and url_id in fetch.queue.begun
         }
+        self._was_shared |= crawler.leased.job.leases > 1
+        self._forget_sites([queue.name for queue in queues.values() if not queue.hosts])
         waiters, self._waiters = self._waiters, []
         if not waiters or self._ending.is_set():  # Their pages are being given up.
             return
@@ -193,6 +214,7 @@ class Subrequests:
         rows, taken = crawler.env.run_query(subrequests.claim, crawler.lease, candidates, max_refused, judge_again)
         for queue in taken:
             crawler.leased.add(queue)
+        self._forget_sites([queue.name for queue in taken])
         due = (row for row in rows.values() if row.state == UrlState.PENDING)
         hosts = crawler.sites.hosts({urls.split(row.url.url).host for row in due})
         for waiter in waiters:
@@ -203,13 +225,25 @@ class Subrequests:
                 if not self._join_or_begin(waiter, row, work_queue):
                     self._waiters.append(waiter)
                     continue
+            elif row and row.is_elsewhere and self._may_wait(waiter):
+                self._waiters.append(waiter)
+                continue
             waiter.dispatched.set()
+
+    def _forget_sites(self, queues: Collection[str]) -> None:
+        """A page may have kept a site in memory while another shift changed its counts or cookies."""
+        if queues and self._was_shared:
+            self._crawler.sites.forget(queues)
+
+    def _may_wait(self, waiter: _Waiter) -> bool:
+        return not waiter.is_abandoned and self._crawler.env.clock.monotonic() - waiter.since < _WAIT_FOR_QUEUE
 
     def _join_or_begin(self, waiter: _Waiter, row: SubrequestRow, queue: WorkQueue) -> bool:
         """Return False if the request must wait for the next commit."""
         pending = row.url
         if pending.id in queue.begun:
-            fetch = self._fetches[pending.id]
+            if not (fetch := self._fetches.get(pending.id)):  # It was begun before the job's first page was rendered.
+                return self._crawler.quota_tracker.job_is_full()
             if fetch.answered.is_set() and not fetch.response:
                 return False
             waiter.fetch, waiter.is_shared = fetch, True
@@ -226,6 +260,8 @@ class Subrequests:
     def _outcome(self, queue: WorkQueue, page: WorkItem, waiter: _Waiter) -> Served | None:
         if not (row := waiter.row):
             return None
+        if row.is_elsewhere:
+            raise QueueElsewhere
         if fetch := waiter.fetch:
             while not fetch.answered.wait(_POLL_EVERY):
                 if waiter.is_shared and self._crawler.quota_tracker.job_is_full():

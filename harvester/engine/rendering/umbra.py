@@ -34,6 +34,8 @@ _AT_ONCE = 500
 class RemoteUmbra(Renderer):
     """Sends each page to the broker, and queues the URLs that come back."""
 
+    is_in_use = True
+
     def __init__(self, crawler: Crawler, job: Job) -> None:
         super().__init__(crawler)
         self._clock = crawler.env.clock

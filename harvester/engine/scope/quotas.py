@@ -54,8 +54,11 @@ def reserve_quota(uri: CrawlUrl) -> Result | None:
             uri.request.max_stream_size = quota_tracker.bytes_left(uri) + _PAST_QUOTA
             return None
         if uri.item.requester.is_waiting and quota_tracker.job_is_full():
-            return uri.untouched()  # The job cannot end before the page that is waiting for this.
-        quota_tracker.changed.wait(_POLL_EVERY)
+            uri.crawler.buffer.wait_for_commit()  # That renews the shift's share of the job's objects, if any are left.
+            if quota_tracker.job_is_full():
+                return uri.untouched()  # The job cannot end before the page that is waiting for this.
+        else:
+            quota_tracker.changed.wait(_POLL_EVERY)
     return ending
 
 

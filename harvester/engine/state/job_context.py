@@ -141,6 +141,7 @@ class JobContext:
         if new_template:
             self.template = template = load.from_stored(snapshot.template)
             extract.check_installed(template.extract.plugins)
+            self.may_render = template.may_render
             self.link_judge = LinkJudge(template, builtin.lists())
             self.site_quotas = SiteQuotas(template, self.link_judge.overlays)
             by_site = any("frontier" in site.set for site in template.sites)

@@ -110,6 +110,15 @@ class Sites:
         politeness = politeness_for(url.host, template.politeness)
         return WorkItem(pending, url, queue.hosts[url.host], politeness, template, rank)
 
+    def forget(self, queues: Collection[str]) -> None:
+        """Have the sites of these queues read from the database again."""
+        by_domain = self._context.template.frontier.queue_by == "domain"
+        for name, host in list(self._hosts.items()):
+            if (host.cookie_domain.name if by_domain else name) in queues:
+                del self._hosts[name]
+                if by_domain:
+                    self._domains.pop(host.cookie_domain.name, None)
+
     def hosts(self, names: Collection[str]) -> dict[str, Host]:
         template, now = self._context.template, self._context.now()
         found = {name: host for name in names if (host := self._hosts.get(name))}

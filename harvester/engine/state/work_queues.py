@@ -73,6 +73,8 @@ class WorkQueue:
         self.release = QueueRelease(self.id)
         self.spent: str | None = None  # the quota, if it is reached and the URLs that are left are to be logged
         self.challenges = 0  # pages in a row
+        self.plain_pages = 0  # So many pages in a row have needed no browser.
+        self.wanted_by: int | None = None  # A page that is being rendered under this other lease waits for the queue.
         self.visited: dict[Server, WorkItem] = {}  # the servers that have answered, each with its latest URL
         self.put_off = 0  # URLs in a row, for an outage
         self.site_usage: dict[tuple[str, str, str], Usage] | None = None  # It is read when a quota first needs it.

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
+
+from gevent.lock import Semaphore
 
 from harvester.archive.presence import Presence
 from harvester.archive.storage import Storage
@@ -15,8 +17,10 @@ from harvester.engine.state.concurrency import Clock, PrioritySemaphore, in_thre
 from harvester.engine.state.connections import Sockets
 from harvester.engine.state.locks import Locks
 from harvester.fetch.resolver import Lookup, system_lookup
+from harvester.policy.scheduling.lease_policy import MAX_BROWSER_JOBS
 from harvester.urls.address_guard import Network
 from harvester_db.core.database import Database
+from harvester_db.model import BROWSER_CHANNEL
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,6 +50,14 @@ class WorkerEnv:
     probe_turns: PrioritySemaphore = field(default_factory=lambda: PrioritySemaphore(turns.FOR_PROBES))
     presence: Presence = field(default_factory=Presence)  # of the files that hold originals
     sockets: Sockets = field(default_factory=Sockets)
+    channels: Collection[str] = ()  # those of a fleet's worker
+    # A job that renders only its empty pages holds one of these while it has Chromiums.
+    browsers: Semaphore = field(default_factory=lambda: Semaphore(MAX_BROWSER_JOBS))
+
+    @property
+    def renders(self) -> bool:
+        """Whether an empty page is rendered in this process. On a fleet, that is left to the browser's workers."""
+        return not self.channels or BROWSER_CHANNEL in self.channels
 
     def run_query(self, query: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a query from a greenlet.

@@ -140,6 +140,8 @@ class JobGenerator:
                 changes[key] = min(own, given) if key in settings and given is not None else own
         if "limits.time" in settings and "limits.time" not in of_member:  # The harvest's option limits its run.
             changes["limits.time"] = None
+        if definition.kind == "snapshot" and template.browser.enabled == "auto" and "browser.enabled" not in settings:
+            changes["browser.enabled"] = False  # A whole country's empty pages would keep its browsers busy for years.
         if kind.template and not template.http.has_contact:
             # Who is crawling does not change with a domain's template.
             harvests = self._template(JobKind("", None, None, kind.channel, "{}")).http

@@ -24,7 +24,6 @@ COMPLETED = "completed"
 CANCELLED = "cancelled"
 BY_OPERATOR = "paused by the operator"
 DEFAULT_CHANNEL = "selective"
-BROWSER_CHANNEL = "browser"
 
 # Only limits, delays and the contact may change, or what a job has done would no longer fit its template.
 _MAY_CHANGE = (
@@ -73,13 +72,15 @@ def new_job(terms: model.JobTerms, seeds: Sequence[tuple[str, bool]]) -> jobs.Ne
 def max_shifts(template: Template) -> int:
     """Return how many shifts can share a job.
 
-    Each needs a connection of its own, and a shift that renders pages needs all of the job's queues.
+    Each needs a connection of its own. Umbra reports to one shift, and a rendered page cannot wait for a share of the
+    job's last objects.
     """
-    return 1 if template.renders else min(template.politeness.connections, 1_000_000)
+    is_alone = template.renders and (template.browser.umbra or template.limits.objects is not None)
+    return 1 if is_alone else min(template.politeness.connections, 1_000_000)
 
 
 def channel_for(template: Template, named: str | None, usual: str = DEFAULT_CHANNEL) -> str:
-    return named or (BROWSER_CHANNEL if template.needs_chromium else usual)
+    return named or (model.BROWSER_CHANNEL if template.needs_chromium else usual)
 
 
 def forbidden_changes(stored: trees.Tree, template: Template) -> list[str]:

@@ -50,14 +50,13 @@ class SecretHeaders:
             if (values := _secret(site.set.get("http", {}).get("headers", {})))
         }
         self.are_set = bool(self._of_job or self._of_sites)
-        self._renders = template.renders
+        self._unread: list[str] = []  # Seeds wait here, since most jobs render no page.
         kind = template.scope.kind
         self._own_sites, self._without_tls, self._of_pages = OwnSites(kind), OwnSites(kind), OwnSites(kind)
 
     def add_seed(self, href: str, is_given: bool) -> None:
         """Note a seed. One that is not `is_given` is a redirect's target, which a server chose, and gets no secret."""
-        if self._renders:
-            self._of_pages.add(urls.split(href))
+        self._unread.append(href)
         if self.are_set and is_given:
             self._own_sites.add(seed := urls.split(href))
             if seed.scheme == "http":
@@ -65,6 +64,8 @@ class SecretHeaders:
 
     def may_go_from_a_page(self, url: Url) -> bool:
         """Whether to send an Authorization header that a script has set. It is the site's own, so it follows a move."""
+        while self._unread:
+            self._of_pages.add(urls.split(self._unread.pop()))
         return url in self._of_pages
 
     def for_url(self, url: Url, sites: Iterable[int]) -> dict[str, str]:

@@ -74,6 +74,11 @@ def useful_shifts(ready_queues: int, politeness: PolitenessSettings) -> int:
     return min(math.ceil(ready_queues / _FEWEST_QUEUES), max(politeness.connections // _CONNECTIONS, 1))
 
 
+def rendering_shifts(ready_queues: int, pages: int) -> int:
+    """Chromium keeps a process busy with as few queues as it renders `pages` at once."""
+    return math.ceil(ready_queues / pages)
+
+
 def workers_wanted(processes: int, channel: str, workers: Sequence[Worker]) -> int:
     """While the channel has no worker, one is asked for: only then is it known how many processes a worker has."""
     sizes = [worker.most for worker in workers if channel in worker.channels]

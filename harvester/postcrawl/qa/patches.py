@@ -74,6 +74,10 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         chosen += missed
     if not (chosen or holdings):
         raise InputError("there is nothing to patch", Problem.NOTHING_TO_PATCH, job=job.id)
+    if template.needs_chromium and not database.is_remote:
+        from harvester.browser import setup
+
+        setup.ensure()  # A patch that cannot run would stand in the way of the next.
     if template.renders and "browser.hops" not in wanted.settings:
         terms = _rendering_frames(terms, template, [row for _, row in chosen])
     names = {seed for seed, _ in chosen} | {holding.seed for holding in holdings}

@@ -17,6 +17,7 @@ from harvester.web.pages import slips
 
 _OPTIONS = ("scope", "objects_per_domain", "bytes_per_domain", "time_limit", "delay", "browser")
 _SETTINGS = {name: SHORTHANDS[name] for name in _OPTIONS} | {"contact": "http.contact"}
+_SWITCH = {"true": True, "false": False}
 _SCHEDULE = ("every", "start", "end", "timezone")
 
 
@@ -29,7 +30,7 @@ class Choices(BaseModel):
     time_limit: str = ""
     delay: str = ""
     contact: str = ""
-    browser: bool = False
+    browser: str = ""
     every: str = ""
     start: str = ""
     end: str = ""
@@ -42,6 +43,7 @@ def of(definition: trees.Tree) -> Choices:
     values = {name: found.get(name) for name in Choices.model_fields}
     # A browser sends a time back without its seconds, if those are zero.
     values["start"] = values["start"] and re.sub(r"(T\d\d:\d\d):00$", r"\1", values["start"])
+    values["browser"] = str(chosen).lower() if (chosen := values["browser"]) is not None else None
     return Choices.model_validate(
         {name: str(value) for name, value in values.items() if value is not None and not isinstance(value, dict)}
     )
@@ -67,7 +69,7 @@ def laid_over(definition: trees.Tree, chosen: Choices) -> trees.Tree:
             table, key = options, name
             options.pop(name, None)
         if value:
-            table[key] = value
+            table[key] = _SWITCH.get(value, value) if name == "browser" else value
     if schedule.get("every"):
         schedule.pop("cron", None)
     if schedule != definition.get("schedule", {}):

@@ -8,6 +8,7 @@ from harvester.errors import InputError
 from harvester.local.service import Service
 from harvester.planning.domains import registry
 from harvester.planning.harvests import firing, harvest_file, store
+from harvester.planning.jobs import lifecycle
 from harvester.seeds import Seed
 from harvester.system.vault import Vault
 from harvester.template import load
@@ -38,10 +39,31 @@ def test_the_more_specific_setting_wins(place, named, channels):
         browser = load.from_stored(plan.template).browser
         found[plan.seeds[0].url[7]] = (job.channel, browser.enabled, browser.hops, job.max_shifts == 1)
     assert found == {
-        "a": (channels[0], True, "L?", True),
+        "a": (channels[0], True, "L?", False),
         "b": (channels[1], False, "L?", False),
-        "c": ("own", True, "", True),
+        "c": ("own", True, "", False),
     }
+
+
+@pytest.mark.parametrize(("options", "enabled"), [("", False), ('browser = "auto"', "auto"), ("browser = true", True)])
+def test_a_snapshot_renders_only_if_asked(place, options, enabled):
+    registry.import_bytes(place.database, b"a.test", "list", None)
+    options += '\nset.http.contact = "web@library.test"'
+    [job] = fired(place, place.apply('name = "all"\nkind = "snapshot"', options=options))
+    assert load.from_stored(jobs.template(place.database, job.id)).browser.enabled == enabled
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_shared"),
+    [
+        ({"browser.enabled": True}, True),
+        ({"limits.objects": 5}, True),
+        ({"browser.enabled": True, "limits.objects": 5}, False),
+        ({"browser.enabled": True, "browser.umbra": "amqp://host/"}, False),
+    ],
+)
+def test_which_jobs_can_be_rendered_by_several_shifts(settings, is_shared):
+    assert (lifecycle.max_shifts(load.load(None, settings)) > 1) == is_shared
 
 
 @pytest.mark.parametrize(

@@ -235,7 +235,7 @@ def test_a_cancelled_job_lacks_what_was_queued(place, serve):
 
 
 def test_a_patch_without_a_browser_does_not_mend_an_empty_page(place, serve):
-    job = harvested(place, serve({"/": SHELL}))
+    job = harvested(place, serve({"/": SHELL}), "browser = false")
     patch_id, _ = patches.start(place.database, job.id, Wanted(urls=["http://a.test/"]), "us")
     place.serve(lambda: closing.is_done(place.database, patch_id), fires=False)
     reviewed = review.of_job(place.database, job.id)

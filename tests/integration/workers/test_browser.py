@@ -1,3 +1,4 @@
+from tests.support.crawling import wait_until
 from tests.support.sites.browsing import scripted
 from tests.support.web import Reply
 
@@ -32,7 +33,6 @@ def test_only_a_worker_with_chromium_takes_the_browsers_job(fleet, serve):
     waiting = fleet.job(jobs["browser"])
     assert waiting.state == "running"
     assert waiting.started_at is None
-    assert waiting.max_shifts == 1
 
     fleet.worker("--channel", "browser", disk="other")
     fleet.finished(waiting.id)
@@ -43,3 +43,22 @@ def test_only_a_worker_with_chromium_takes_the_browsers_job(fleet, serve):
     notes = dict(fleet.rows("SELECT url, notes FROM captures"))
     assert notes["http://app.test/2"] == "sentToAMQP"
     assert notes["http://cdn.test/api"] == "receivedFromAMQP"
+
+
+def test_an_empty_page_goes_to_a_browsers_worker_if_there_is_one(fleet, serve):
+    shell = Reply('<div id="root"></div><script>root.innerHTML = `<img src="/${6 * 7}.png">`</script>')
+    web = serve(lambda hit: shell if hit.url == "http://app.test/" else Reply("plain", kind="text/plain"))
+    seeds = ("http://app.test/", "http://plain.test/")
+    fleet.start("scheduler")
+    fleet.worker()
+    fleet.finished(first := fleet.submit(web, *seeds))
+    assert fleet.json("job", "show", first)["missing"] == {"needs-browser": 1}
+
+    fleet.worker("--channel", "browser", disk="other")
+    wait_until(lambda: len(fleet.rows("SELECT name FROM nodes WHERE role = 'worker'")) == 2)
+    job = fleet.finished(fleet.submit(web, *seeds))
+    assert job.channel == "selective"
+    assert fleet.json("job", "show", job.id)["missing"] == {}
+    query = f"SELECT url, disk FROM captures JOIN files ON files.id = file_id WHERE captures.job_id = {job.id}"
+    disks = dict(fleet.rows(query))
+    assert disks["http://app.test/"] == disks["http://app.test/42.png"] != disks["http://plain.test/"]

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from harvester.archive.storage import FolderStorage
 from harvester.browser.chromium import BrowserRequest, Rendered
-from harvester.engine.rendering import chromium, subrequests
+from harvester.browser.chromium.values import FrameDom
+from harvester.engine.rendering import browsers, subrequests
 from harvester.engine.shift import Shift
 from harvester.engine.state.locks import LocalLocks
 from harvester.engine.state.worker_env import WorkerEnv
@@ -51,7 +52,7 @@ class StandIn:
             gevent.joinall(asking, raise_error=True)
         finally:
             gevent.killall(asking)
-        return Rendered()
+        return Rendered(documents=[FrameDom(url, f"<p>{url}", "utf-8", ())])
 
 
 @pytest.fixture
@@ -62,14 +63,15 @@ def rig(database, tmp_path, serve, monkeypatch):
 
         def job(self, wants, seeds, **settings):
             self.browser = StandIn(wants)
-            monkeypatch.setattr(chromium, "Browser", self.browser)
+            monkeypatch.setattr(browsers, "Browser", self.browser)
+            monkeypatch.setattr(browsers.setup, "ensure", lambda: None)
             usual = QUICK | {"http.proxy": self.web.url, "browser.enabled": True, "frontier.learn_traps": False}
             return lifecycle.create(database, load.load(None, usual | settings), [Seed(url, False) for url in seeds])
 
-        def work(self, job_ids, is_over=lambda: False):
+        def work(self, job_ids, is_over=lambda: False, name="shift", **of_worker):
             place = (database, locks, FolderStorage(self.folder), self.folder, "disk")
-            env = WorkerEnv(*place, trusts_jobs=True, linger=0.2, lookup=no_such_name)
-            Shift(env, "shift").run(lambda: job_ids, lambda: 1.0 if is_over() else None)
+            env = WorkerEnv(*place, trusts_jobs=True, linger=0.2, lookup=no_such_name, **of_worker)
+            Shift(env, name).run(lambda: job_ids, lambda: 1.0 if is_over() else None)
 
         def captured(self):
             archive.assert_agrees(database, self.folder)
