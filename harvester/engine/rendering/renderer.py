@@ -18,7 +18,7 @@ from harvester.fetch.wire import Response
 from harvester.policy.scheduling import lease_policy
 from harvester.urls import hops
 from harvester.urls.patterns import Patterns
-from harvester_db.model import Job, Trail, UrlState
+from harvester_db.model import CHALLENGE_NOTE, Job, Trail, UrlState
 
 if TYPE_CHECKING:
     from harvester.engine.crawler import Crawler
@@ -123,7 +123,8 @@ def render_page(uri: CrawlUrl) -> Result | None:
         # Only the page knows by which method it follows a redirect.
         result.links = [link for link in result.links if link.hop != hops.REDIRECT]
         return None
-    is_shell = NEEDS_BROWSER in result.notes
+    # To run a challenge's script unasked would be to get round the site's refusal.
+    is_shell = NEEDS_BROWSER in result.notes and CHALLENGE_NOTE not in result.notes
     if (uri.template.browser.enabled is True or is_shell) and is_wanted(uri.item, uri.content):
         uri.queue.plain_pages = 0
         uri.turn.end()  # The page will wait for other URLs, which may need its turn.

@@ -48,7 +48,6 @@ def test_the_more_specific_setting_wins(place, named, channels):
 @pytest.mark.parametrize(("options", "enabled"), [("", False), ('browser = "auto"', "auto"), ("browser = true", True)])
 def test_a_snapshot_renders_only_if_asked(place, options, enabled):
     registry.import_bytes(place.database, b"a.test", "list", None)
-    options += '\nset.http.contact = "web@library.test"'
     [job] = fired(place, place.apply('name = "all"\nkind = "snapshot"', options=options))
     assert load.from_stored(jobs.template(place.database, job.id)).browser.enabled == enabled
 

@@ -59,3 +59,12 @@ def test_a_stored_template_reads_back_as_itself_and_takes_defaults_for_newer_key
     stored = load.to_stored(template)
     del stored["warc"]["operator"]
     assert load.from_stored(stored) == template
+
+
+def test_only_our_own_templates_render_unasked(saved):
+    assert load.load().browser.enabled == "auto"
+    for source in ("default_orderxml", "frontpages", saved("project.url http://a.test/\n")):
+        assert not load.load(source).may_render
+        assert load.load(source, {"browser.enabled": "auto"}).may_render
+    with pytest.raises(InputError, match='true, false or "auto"'):
+        load.load(None, {"browser.enabled": "sometimes"})

@@ -10,6 +10,9 @@ import sys
 import pytest
 
 from harvester.browser import chromium, setup
+from harvester.errors import InputError
+from harvester.local.crawl import CrawlRequest, prepared
+from harvester.seeds import Seed
 from tests.support.crawling import command
 from tests.support.web import Reply, tree
 
@@ -65,3 +68,14 @@ def test_an_ordinary_crawl_imports_nothing_of_the_browser(serve, tmp_path):
     imported = subprocess.run(argv, capture_output=True, text=True, check=True).stderr
     assert "harvester.engine.rendering.on_demand" in imported
     assert "harvester.browser" not in imported
+
+
+def test_a_job_that_began_without_a_browser_is_resumed_without_one(tmp_path):
+    def job(**settings):
+        request = CrawlRequest(tmp_path, [Seed("http://a.test/", False)], settings=settings)
+        with prepared(request) as crawl:
+            return crawl.config.job_id, crawl.config.template.browser.enabled
+
+    assert job(**{"browser.enabled": False}) == job() == (1, False)
+    with pytest.raises(InputError, match=r"browser\.enabled"):
+        job(**{"browser.enabled": "auto"})
