@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harvester import urls
-from harvester.browser import chromium
+from harvester.browser import setup
 from harvester.errors import InputError
 from harvester.reports.explain import as_url
 from harvester.system.disk import open_synced, staging_path, storage_errors
@@ -29,7 +29,7 @@ def save_login(addresses: Sequence[str], to: Path | None, replace: bool, on_open
         raise InputError("only http and https sites can be signed in to by hand")
     domains = [registered_domain(urls.split(href).host) for href in hrefs]
     file = to or Path(f"{domains[0]}.login")
-    chromium.check()
+    setup.ensure()
     from harvester.browser.chromium.signing_in import sign_in  # Playwright is an extra.
 
     with storage_errors(file.parent), staging_path(file.parent, file.name) as part:

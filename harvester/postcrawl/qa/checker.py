@@ -17,7 +17,6 @@ from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.errors import HarvesterError, InputError, Problem
 from harvester.formatting import one_line
-from harvester.planning.jobs.lifecycle import BROWSER_CHANNEL
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.limits.quotas import BYTE_LIMIT, OBJECT_LIMIT
 from harvester.postcrawl.qa import patches, replay_report
@@ -28,6 +27,7 @@ from harvester.template import load
 from harvester.urls.domains import registered_domain
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
+from harvester_db.model import BROWSER_CHANNEL
 from harvester_db.planning import jobs, nodes
 from harvester_db.postcrawl import replay_checks, reviews
 from harvester_db.postcrawl.replay_checks import Check
@@ -90,7 +90,7 @@ def start_patch(
 
 def _can_render(database: Database) -> bool:
     """A patch that waited for a channel which nobody serves would keep its job from being accepted."""
-    return not database.is_remote or any(BROWSER_CHANNEL in node.channels for node in nodes.alive(database))
+    return not database.is_remote or any(node.serves(BROWSER_CHANNEL) for node in nodes.alive(database))
 
 
 def _open_pages(database: Database, job_id: int, is_asked: bool) -> list[PageResult]:

@@ -164,6 +164,7 @@ def test_a_harvests_settings_change_only_what_is_changed(curator):
         **{"scope": "subdomains", "delay": "2"},
         "set": {"http": {"referer": False, "contact": "web@library.test"}},
     }
+    assert [save(browser=word)["options"]["browser"] for word in ("false", "auto", "true")] == [False, "auto", True]
     assert after["schedule"]["every"] == "1w"
     assert "cron" not in after["schedule"]
     assert after["schedule"]["runs"] == 3

@@ -84,7 +84,7 @@ def bench(tmp_path):
         schema.upgrade(database)
 
         def make(site, **settings):
-            made = Bench(database, tmp_path, site, {"http.retry_waits": [2, 10], **settings})
+            made = Bench(database, tmp_path, site, {"http.retry_waits": [2, 10], "browser.enabled": False, **settings})
             stack.callback(made.crawler.capture_writer.abandon)
             return made
 

@@ -176,7 +176,7 @@ def test_a_stream_is_asked_for_in_the_name_of_its_page(serve, crawl, page):
     site[f"{CDN}/player.js"] = Reply(f'play("{CDN}/main.m3u8")', kind="text/javascript")
     site[segments(1, "720")[0]] = redirect("/first.ts")
     web = serve(site | {"/first.ts": Reply("G", kind="video/mp2t")})
-    crawl(SEED, via=web, settings=AT_ONCE)
+    crawl(SEED, via=web, settings=AT_ONCE | {"browser.enabled": False})
     assert remarks(crawl) == ["6 of 6 segments of streamed video and sound"]
     assert {hit.headers.get("referer") for hit in web.hits if hit.url.endswith((".ts", ".m3u8"))} == {SEED}
 
