@@ -12,7 +12,7 @@ from harvester import lazy_re
 MAX_LENGTH = 2000
 
 _NOT_IN_URLS = lazy_re.compile(
-    r"""[\x00-\x20<>{}|\\^`"*$]|%(?![0-9a-fA-F]{2})|%[0-9]{2}[ds](?![a-z])|/:|\[[a-z.^]|[=&?]$"""
+    r"""[\x00-\x20<>{}|\\^`"*$]|%(?![0-9a-fA-F]{2})|%[0-9]{2}[ds](?![a-z])|/:|\[[a-z.^]|[=&?]$|%7B\w+%7D"""
 )
 _ABSOLUTE = lazy_re.compile(
     r"(?:https?://(?:localhost|\[[0-9a-f:]+\]|\d+(?:\.\d+){3})|(?:https?:)?//(?:[\w-]+\.)+(?:[^\W\d_]{2,}|xn--[\w-]+))"
@@ -28,7 +28,7 @@ _PATH = lazy_re.compile(r"[\w%~./@+,=!-]+")
 _FILE = lazy_re.compile(
     r"[^/.]\.(?:[sxp]?html?|php\d?|aspx?|ashx|jsp|cfm|cgi|css|m?js|json|wasm|xml|rss|txt|csv|vtt|pdf|docx?|xlsx?|pptx?"
     r"|od[tsp]|epub|zip|gz|png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|mp[34]|m4[av]|m3u8|mpd|og[gav]|wav|webm|mov|flv"
-    r"|swf|flac|aac|opus|glb|gltf|woff2?|[ot]tf|eot)$",
+    r"|swf|flac|aac|opus|glb|gltf|usdz|km[lz]|gpx|srt|woff2?|[ot]tf|eot)$",
     re.IGNORECASE,
 )
 _NOT_A_RELATIVE_PATH = lazy_re.compile(
@@ -44,7 +44,7 @@ _IDENTIFIER = lazy_re.compile(
     r"[^/]*\.(?:m?js|json|xml)|(?:[a-zA-Z]|this|self|window|document|el|data|fn)\.(?:html|css|txt|zip|doc)"
     r"|(?:[a-zA-Z_]+\.){2,}(?<!\.min\.)(?<!\.tar\.)\w+"
 )
-_NOT_IN_DATA = lazy_re.compile(r"[\x00-\x20<>{}\"]")
+_NOT_IN_DATA = lazy_re.compile(r"[\x00-\x20<>{}\"]|%7B\w+%7D")
 _ASSET = lazy_re.compile(
     r"\.(?:css|m?js|wasm|vtt|png|jpe?g|gif|svg|webp|avif|ico|bmp|mp[34]|m4[av]|m3u8|mpd|og[gav]|wav|webm|woff2?|[ot]tf)$",
     re.IGNORECASE,
@@ -53,7 +53,13 @@ _PAGE = lazy_re.compile(r"\.(?:[sxp]?html?|php\d?|as[ph]x?|jsp|cfm|cgi)$", re.IG
 # Frameworks keep their own routes under an underscore, and name them whether or not the site has them.
 _ROUTE = lazy_re.compile(r"/(?!_)(?=[\w~-]*?[^\W\d_][\w~%.-])[\w~%.-]++(?:/[\w~%.,=@+-]++)+")
 _MANIFEST = lazy_re.compile(r"[^?#]*?(?:[^/?#]\.(?:m3u8|mpd)(?:[?#;]|$)|\(format=(?:m3u8|mpd))", re.IGNORECASE)
-_NOT_IN_MANIFESTS = lazy_re.compile(r"[\x00-\x20<>{}\"]|[?&]$|[?&]\w+=$")
+# People put spaces and brackets in the names of their uploads. A list or a sentence has them beside other signs.
+_UPLOAD = lazy_re.compile(r"(?:https?:/)?/(?!.*(?: /|/ |, |  | https?:))[^?#]*\.(?!m?js$|json$|css$)\w+")
+_IN_UPLOADS = str.maketrans(" ()", "---")
+_NOT_IN_MANIFESTS = lazy_re.compile(r"[\x00-\x20<>{}\"\\]|[?&]$|[?&]\w+=$|^[^?]*(?:[*|]|/:|%[ds])")
+_BEGINS_AS_PATH = lazy_re.compile(r"(?:\.{0,2}/)?\w[\w~%.-]*+[/?]")
+
+ESCAPED_JSON = ("%7B%22", "%5B%7B", "%5B%22")  # It begins in one of these ways.
 
 # These are parts of the names of keys, variables and attributes.
 OF_MEDIA = "image|img|thumb|icon|logo|poster|avatar|photo|picture"
@@ -65,18 +71,21 @@ def is_likely(text: str, expected: bool = False) -> bool:
     """Tell whether the text is likely a URL. It is `expected` if it stands where one would, as after `href =`."""
     if not 1 < len(text) <= MAX_LENGTH:
         return False
-    if absolute := _ABSOLUTE.match(text):
-        if _NOT_IN_URLS.search(text, absolute.end() - 1):
-            # The signature in a stream's address may hold any sign.
-            return is_manifest(text) and not _NOT_IN_MANIFESTS.search(text)
-        return not _NAMESPACE.match(text)
+    if (" " in text or "(" in text) and is_file(text) and _UPLOAD.fullmatch(text):
+        text = text.translate(_IN_UPLOADS)
+    absolute = _ABSOLUTE.match(text)
+    if (absolute or _BEGINS_AS_PATH.match(text)) and is_manifest(text):
+        # A stream's address may hold any sign, in its signature or in a name such as mp4:film.mp4.
+        return not _NOT_IN_MANIFESTS.search(text)
+    if absolute:
+        return not (_NOT_IN_URLS.search(text, absolute.end() - 1) or _NAMESPACE.match(text))
     path = text.partition("#")[0].partition("?")[0]
-    is_file = _FILE.search(path[-8:]) is not None
-    if not (is_file or "/" in path) or not _PATH.fullmatch(path) or "//" in path or _NOT_IN_URLS.search(text):
+    has_extension = _FILE.search(path[-8:]) is not None
+    if not (has_extension or "/" in path) or not _PATH.fullmatch(path) or "//" in path or _NOT_IN_URLS.search(text):
         return False
     if not path.startswith("/") and _NOT_A_RELATIVE_PATH.match(path):
         return False
-    if is_file:
+    if has_extension:
         return expected or not _IDENTIFIER.fullmatch(path)
     if expected:
         return path.startswith(("/", "./", "../")) and path.strip("./") != ""

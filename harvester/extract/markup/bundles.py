@@ -43,6 +43,10 @@ _SUM = lazy_re.compile(
 _SUBSTITUTION = lazy_re.compile(rb"\$\{(%b)\}" % _ANY_TERM)
 _ENDS_AS_CHUNK = lazy_re.compile(rb"""\.(m?js|css)["'`?]""")
 _NAMES_CHUNKS = lazy_re.compile(rb"\.(?:u|miniCssF) ?=|\.p ?\+")
+# A runtime that loads modules, or whose messages are stripped, is known only by how it names its chunks.
+_OF_RUNTIME = lazy_re.compile(
+    rb"""\.u ?= ?(?:function ?)?\(?[\w$]{1,20}+\)? ?(?:=>|\{)|\}\[[\w$]{1,20}+\] ?\+ ?["']\."""
+)
 _ENTRY = lazy_re.compile(rb"(%b): ?(%b)" % (_ID, _ID))
 _LOADED = lazy_re.compile(rb"\.[eu]\((?:/\*[^*]{0,200}+\*/ ?)?(\d[\de]{0,9}+|%b)\)" % _STRING)
 _FLAGS = lazy_re.compile(rb"\{%b: ?1%b\}" % (_ID, many(rb", ?%b: ?1" % _ID)))
@@ -101,7 +105,7 @@ class Bundle:
                 # Next.js has brackets in the names of routes, and escapes them.
                 escaped = name.replace("[", "%5B").replace("]", "%5D")
                 yield escaped, EMBED, self._scripts[0] if name.startswith(".") else shared
-        if b"Loading chunk " in self._code or b"importScripts" in self._code:
+        if b"Loading chunk " in self._code or b"importScripts" in self._code or _OF_RUNTIME.search(self._code):
             self._public.update(dict.fromkeys(_computed_names(self._code, clock)))
         for name in self._public:
             clock.tick()

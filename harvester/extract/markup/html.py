@@ -32,6 +32,7 @@ _BLANK = lazy_re.compile(r"(?:\{|%7B)[a-z_]+(?:\}|%7D)", re.IGNORECASE)
 _WIDTH = lazy_re.compile(r"(?:\{|%7B)width(?:\}|%7D)", re.IGNORECASE)
 _OF_URL = lazy_re.compile(rf"src|ur[li]|href|video|audio|background|\bbg|mp[34]|webm|{guesses.OF_MEDIA}")
 _OF_STREAM = lazy_re.compile(rf"-{guesses.OF_STREAM}$")
+_LIST = lazy_re.compile(r"(?:(?<=\.\w{3})|(?<=\.\w{4}))[,;|](?=/|https?://)")
 _LANGUAGE = lazy_re.compile(rb"<html[^<>]{0,200}? lang=[\"']?([\w-]+)")
 _FILE_LIKE = lazy_re.compile(r"/|\.[a-zA-Z]\w{1,4}(?:[?#]|$)")
 _UNSAFE_IN_CONTEXT = re.compile(r"[^a-z0-9:_@/-]")
@@ -166,8 +167,12 @@ class _Page:
                     self._read_code(value.encode(), _context(tag, name))
                 elif name.startswith("data-"):
                     self.data(tag, name, value)
-                if value and value[0] in "{[":
+                if not value:
+                    continue
+                if value[0] in "{[" or (value[0].isspace() and value.lstrip().startswith(("{", "["))):
                     self._read_data(value, _context(tag, name))
+                elif (name == "value" or not reader) and (".m3u8" in value or ".mpd" in value):
+                    self._guess_manifest(value, _context(tag, name))
             if tag.text and tag.name == "script":
                 self._read_script(tag)
             elif tag.text:
@@ -191,6 +196,11 @@ class _Page:
     def _guess(self, text: str, context: str, expected: bool = False) -> None:
         if self._options.scripts and guesses.is_likely(text := text.strip(), expected):
             self._add(text, GUESS, context)
+
+    def _guess_manifest(self, text: str, context: str) -> None:
+        """A player's own element may give its film in any attribute. A bare name is rather a title."""
+        if "/" in text and guesses.is_manifest(text[:MAX_REFERENCE]):
+            self._guess(text, context, expected=True)
 
     def _read_code(self, code: bytes, context: str) -> None:
         may_name_url = b"." in code or b"/" in code
@@ -264,12 +274,12 @@ class _Page:
         if not value.strip("./") or ("." not in value and "/" not in value):
             return
         context, value = _context(tag, name), value.strip()
-        if value.startswith(("%7B%22", "%5B%7B", "%5B%22")):
+        if value.startswith(guesses.ESCAPED_JSON):
             self._read_data(unquote(value), context)
         elif value.startswith(("{", "[")) or "<" in value or "url(" in value:
             self._read_data(value, context)
         elif self._options.scripts and len(value) <= MAX_REFERENCE:
-            for reference in values.srcset(value) if name.endswith("set") or ", " in value else (value,):
+            for reference in values.srcset(value) if name.endswith("set") or ", " in value else _LIST.split(value):
                 for text in self._filled(tag, reference):
                     self._guess_file(text, name, context)
 
@@ -382,7 +392,7 @@ def _safe(element: str, attribute: str) -> str:
 _ATTRIBUTES: dict[Callable[[_Page, Tag, str, str], None], str] = {
     _Page.href: "href xlink:href",
     _Page.link: "cite longdesc",
-    _Page.embed: "src lowsrc dynsrc background poster manifest",
+    _Page.embed: "src lowsrc dynsrc background poster manifest component-url renderer-url",
     _Page.lazy_embed: "data-src data-original data-original-src data-lazy data-lazy-src data-lazyload data-echo "
     "data-bg data-background data-background-image data-poster data-image data-img data-thumb data-full-src "
     "data-hi-res-src data-src-retina data-zoom-image data-large_image data-flickity-lazyload",

@@ -6,6 +6,7 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from harvester import lazy_re
 from harvester.extract.common import guesses
@@ -112,6 +113,7 @@ class _Reader:
                 continue
             text = literals.text_of(code[start:end])
             before = code[max(0, start - _BEFORE) : start - 1].rstrip()
+            text = unquote(text) if text.startswith(guesses.ESCAPED_JSON) else text
             if _holds_more(text):
                 if not _OF_TEXT.search(before):
                     yield from self.in_text(text, depth=0)
@@ -119,7 +121,7 @@ class _Reader:
                 # A key is a name, unless it is plainly a whole URL.
                 if guesses.is_absolute(text) and guesses.is_likely(text):
                     yield text, GUESS, self._page
-            elif " " not in text and (found := self._of_string(text, before, start, end)):
+            elif (" " not in text or text.startswith(_WHOLE)) and (found := self._of_string(text, before, start, end)):
                 yield found
 
     def held_back(self) -> Iterator[Reference]:
@@ -198,12 +200,17 @@ class _Reader:
             elif guesses.is_manifest(text) or _is_said_to_be_stream(text, before, data, start, end):
                 yield text, EMBED, self._page
             elif _OF_MEDIA.search(before):
-                yield text, GUESS, self._page
+                yield from self._unless_in_table(text, before, seems_meant=True)
             elif _EXPECTING.search(before):
                 is_link = guesses.is_absolute(text) and not guesses.is_file(text)
                 yield text, LINK if is_link else GUESS, self._page
             elif "/" in text and guesses.is_file(text) and guesses.is_likely(text) and not _OF_TEXT.search(before):
-                yield text, GUESS, self._page
+                yield from self._unless_in_table(text, before, seems_meant=False)
+
+    def _unless_in_table(self, text: str, before: bytes, seems_meant: bool) -> Iterator[Reference]:
+        """Bundlers write a library's JSON files as strings for `JSON.parse`."""
+        if not (self._is_file and self._tables.holds(text, before, seems_meant)):
+            yield text, GUESS, self._page
 
 
 def _holds_more(text: str) -> bool:

@@ -36,7 +36,8 @@ TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # 
 # Old versions of Internet Explorer read what follows as markup, and pages keep their style sheets there.
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
 
-_JSON = rb"\{|\[[\[{&']"  # A value that begins so may be data.
+_JSON = rb"\s*+(?:\{|\[\s*+[\[{&'])"  # A value that begins so may be data.
+_PLAIN_VALUE = rb'(?!%b)[^"?]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON  # It is neither data nor a stream's manifest.
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
 _TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')
 _TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
@@ -58,12 +59,12 @@ class Tag(NamedTuple):
 
 
 class Scanner:
-    """Finds the tags with an attribute that holds JSON or whose name has one of the prefixes, and may find others."""
+    """Finds the tags with an attribute that may hold JSON or a manifest, or whose name has one of the prefixes."""
 
     def __init__(self, prefixes: Iterable[str]) -> None:
         wanted = b"|".join(re.escape(prefix).encode() for prefix in sorted({*prefixes, "href"}))
         # Only tidily written tags are passed over, which is quick to decide.
-        linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="(?!%b)[^"]*+"' % (wanted, _JSON))
+        linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="%b"' % (wanted, _PLAIN_VALUE))
         not_text = rb"(?!%b)" % b"|".join(_TEXT_ELEMENTS)
         linkless_tags = (
             rb"/[a-z0-9]++>",

@@ -86,6 +86,19 @@ def test_names_that_webpack_joins(code, expected):
     assert of_script(code + RUNTIME) == expected
 
 
+@pytest.mark.parametrize(
+    "code", ['r.u=e=>"assets/"+e+"."+{7:"ab"}[e]+".js"', 'function u(e){return r.p+"assets/"+e+"."+{7:"ab"}[e]+".js"}']
+)
+def test_a_runtime_is_known_without_its_messages(code):
+    assert of_script(code) == "E:/site/assets/7.ab.js"
+
+
+@pytest.mark.parametrize(("names", "guessed"), [(3, 3), (tables.MAX_NAMED_PATHS + 1, 0)])
+def test_a_table_of_names_may_be_a_string_of_json(names, guessed):
+    table = {f"e{number}": f"unicode/{number}.png" for number in range(names)}
+    assert len(of_script(f"e.exports=JSON.parse('{json.dumps(table)}')").split()) == guessed
+
+
 def test_a_chunk_that_does_not_know_the_public_path_guesses_it():
     assert of_script('x=n.p+"img/a.png"', "/app/js/7.js") == "X:/app/img/a.png"
 

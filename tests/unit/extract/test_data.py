@@ -2,6 +2,7 @@
 
 import html
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -16,6 +17,7 @@ DATA = {
     **{"slug": "/guide/start", "name": "report.pdf", "title": "a/b.png", "type": "image/png", "note": "it's 1/2"},
 }
 IN_DATA = f"L:{CDN}/page X:/b.pdf X:/d.png X:/e.mp4 X:{CDN}/a.jpg X:{CDN}/c"
+MANIFESTS = ("/a.m3u8", "/a.m3u8?t=exp=1~acl=/*~hmac=YQ==", "/v/mp4:a.mp4/b.m3u8", "/a.ism/manifest(format=m3u8)")
 TEXT = json.dumps(DATA)
 
 
@@ -28,8 +30,9 @@ TEXT = json.dumps(DATA)
         f"<script>x = JSON.parse({json.dumps(TEXT)})</script>",
         f"<script>push([1, {json.dumps('of a string.png' + chr(34) + '}],' + TEXT[:-1])}])</script>",
         f"<script>x = {json.dumps(json.dumps({'pad': 'a' * 300_000} | DATA))}</script>",
+        f'<script>JSON.parse(decodeURIComponent("{quote(TEXT, safe="")}"))</script>',
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_json_is_read_wherever_it_stands(markup):
     assert links(markup) == IN_DATA
@@ -53,6 +56,9 @@ def test_json_in_a_string_of_a_json_file():
         ('data-srcset="/a?w=%7Bwidth%7D" data-zoom="/{width}/b.jpg" data-widths="90"', "E:/a?w=90 X:/90/b.jpg"),
         ('data-src="/a_{width}x.jpg" src="/b?w={width}"', ""),
         ('data-src="/{width}x{height}.jpg" data-widths="[200]" data-bg="/{id}/a.jpg"', ""),
+        ('data-a="/my plan (2).pdf" data-b="/a.jpg|/b.jpg,/w_1,h_1/c.jpg" data-c="/d.jpg and /e.jpg" data-d="/f.gpx"',
+         "X:/a.jpg X:/b.jpg X:/f.gpx X:/my%20plan%20(2).pdf X:/w_1,h_1/c.jpg"),
+        ('props="\n [ {image: \'/a.png\'}]" component-url="/_astro/b.js"', "E:/_astro/b.js X:/a.png"),
         ('src="/a?id={x}"', "E:/a?id={x}"),
     ],
 )  # fmt: skip
@@ -60,12 +66,14 @@ def test_data_attributes_and_placeholders(attributes, expected):
     assert links(f"<img {attributes}>") == expected
 
 
-@pytest.mark.parametrize("manifest", ["/v/a.m3u8", f"{CDN}/a.mpd", f"{CDN}/a.m3u8?t=exp=1~acl=/*~hmac=YQ=="])
+@pytest.mark.parametrize("manifest", [f"{CDN}/a.mpd", *(host + path for host in ("", CDN) for path in MANIFESTS)])
 @pytest.mark.parametrize(
     "markup",
     [
         '<video data-stream="URL">',
         '<div data-url="URL">',
+        '<film-player source="URL">',
+        '<input type="hidden" value="URL">',
         '<meta itemprop="contentUrl" content="URL">',
         '<link rel="alternate" href="URL">',
         """<video-js data-setup='{"sources": [{"src": "URL"}]}'>""",
@@ -101,6 +109,12 @@ def test_a_manifest_in_a_players_address_and_what_is_none():
     assert links(f'<iframe src="/p?src={CDN}/a.m3u8">') == f"E:/p?src={CDN}/a.m3u8 E:{CDN}/a.m3u8"
     code = f'f(".m3u8", base + "/a.m3u8", "{CDN}/a.m3u8?t=" + t, `{CDN}/${{id}}.mpd`, [{{type: "hls"}}, {{src: "/b"}}])'
     assert links(code, "text/javascript") == "X:/b"
+
+
+def test_patterns_are_no_addresses():
+    code = 'f("/v/*.m3u8", "/v/:id/a.m3u8", "/v/%s.mpd", "/(shop)/page.js", "/a.png is too large, unlike b.png")'
+    assert links(code, "text/javascript") == ""
+    assert links(json.dumps({"image": f"{CDN}/%7Bwidth%7D/a.jpg"}), "application/json") == ""
 
 
 def test_a_page_says_whether_it_names_an_icon():
