@@ -1,5 +1,6 @@
 """A workspace in which every page of the console has something to show, under names and URLs that are too long."""
 
+from harvester_db.postcrawl import replay_checks
 from tests.support.sites import traps
 from tests.support.web import Reply, links, prose
 
@@ -36,6 +37,10 @@ def populate(place, web, admin):
     place.run(WORD)
     admin.submit("/jobs/1/verdicts", verdict="patch", seeds=URL, note=WORD)
     place.serve(lambda: admin.ask("GET /jobs/2/progress")["closed"], fires=False)
+    failed = {"url": URL, "method": "POST", "type": "xhr", "cause": WORD, "is_lack": True, "counted_as": "replay"}
+    played = {"url": URL, "seed": URL, "is_seed": True, "is_blank": True, "trouble": None, "share": 0, "answered": 1}
+    played |= {"failed": [failed], "analytics_and_adverts": [URL]}
+    replay_checks.store(place.database, 1, [(played, b"a picture")], [], 3)
 
     place.apply("name = 'old'\nseeds = ['http://gone.test/']\n", web)
     place.run("old")
