@@ -257,9 +257,11 @@ def _probe_again(uri: CrawlUrl, outage: Outage) -> None:
         log.warning("%s is back after %s", uri.server.origin, readable_time(uri.crawler.context.now() - outage.since))
         _end_outage(uri)
         return
+    now = uri.crawler.context.now()
     if ours := uri.crawler.network.outage:
-        outage = outage._replace(until=max(outage.until, ours.until + outages.SHORTEST_GAP))
-    _set_outage(uri, later := outages.after_failed_probe(outage, uri.crawler.context.now()))
+        # No site is given up before our own network has been judged, however late this probe came.
+        outage = outage._replace(until=max(outage.until, max(ours.until, now) + outages.SHORTEST_GAP))
+    _set_outage(uri, later := outages.after_failed_probe(outage, now))
     if outages.is_given_up(later) and not outages.is_given_up(outage):
         if health.symptom and not health.symptom.is_error and health.awaited[0] not in health.witnesses:
             # It has not answered otherwise in this job, so this may be what the site has become.

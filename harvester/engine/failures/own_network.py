@@ -35,11 +35,12 @@ class OwnNetwork:
         self._failures = outages.Failures()
         self._answers = 0
         self._checking = Semaphore()
+        self._is_certain = False
 
     @property
     def outage(self) -> Outage | None:
-        """The outage that is being waited out."""
-        return None if self._outage is None or outages.is_given_up(self._outage) else self._outage
+        """The outage that is being waited out. One that is surely ours still holds while the job is pausing for it."""
+        return None if self._outage and outages.is_given_up(self._outage) and not self._is_certain else self._outage
 
     def got_through(self) -> None:
         self._answers += 1
@@ -100,6 +101,7 @@ class OwnNetwork:
         else:
             outage = outages.after_failed_probe(self._outage, now)
         self._set(outage)
+        self._is_certain = is_certain
         if is_certain and outages.is_given_up(outage):
             raise PauseJob(f"{outage.cause}, after {readable_time(now - outage.since)} of waiting")
 

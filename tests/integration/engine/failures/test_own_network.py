@@ -4,6 +4,7 @@ import contextlib
 import socket
 
 from harvester.planning.domains import registry
+from harvester.policy.failures.outages import Failures
 from harvester_db.core import tables
 from harvester_db.crawl import outages
 from harvester_db.planning import runs
@@ -33,6 +34,23 @@ def test_when_the_domains_that_answered_all_fail_nothing_is_given_up(crawl, serv
     web.site = tree(20)
     crawl(*SEEDS[:4], via=web, settings=DEFAULTS)
     assert crawl.captured == sorted(tree_urls(HOSTS[:4], 20))
+
+
+def test_a_machine_that_stalls_gives_up_no_site_for_a_fault_of_its_own(crawl, serve, clock, caplog, monkeypatch):
+    """Here each site is found to be away before our network is, and patience with all of them ends during the stall."""
+    points_to_us, stalls = Failures.point_to_us, [600]
+    monkeypatch.setattr(Failures, "point_to_us", lambda *of: caplog.text.count("is away") == 4 and points_to_us(*of))
+    site = Away(tree(20), BAD_GATEWAY, clock, seconds=10**6, after=30, host=None)
+
+    def stalling(hit):
+        if stalls and "may be down" in caplog.text:
+            clock.skip_to(clock() + stalls.pop())
+        return site(hit)
+
+    summary = crawl(*SEEDS[:4], via=serve(stalling), settings=DEFAULTS | {"http.patience": 200})
+    assert "our proxy or network may be down" in summary.reason
+    assert summary.failed == 0
+    assert "given up" not in caplog.text
 
 
 def test_a_domain_from_an_earlier_job_shows_that_the_others_are_dead(crawl, serve, clock, caplog):
