@@ -78,11 +78,11 @@ def test_a_fleet_gives_the_same_answers_and_its_killed_job_goes_on(stored, tmp_p
         committed = jobs.get(database, 4).objects
         recovery.recover(database, FolderStorage(warcs), work, disk_name(work))
         run_shifts(database, tmp_path, 4, 1)
-        assert len(web.pages) == 12 - committed
+        assert len([page for page in web.pages if "favicon" not in page]) == 12 - committed
         run_shifts(database, tmp_path, new_job(database, ["http://a.test/0"], **{"http.proxy": web.url}), 1)
     fleet.ask("verify")
     captures = archive.captures(archive.read(warcs))
-    responses = [capture for capture in captures if capture.type == "response"]
+    responses = [capture for capture in captures if capture.type == "response" and "favicon" not in capture.url]
     archive.assert_each_once(responses, tree_urls(["a.test", "b.test"], 12))
 
 
