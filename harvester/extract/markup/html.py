@@ -171,7 +171,7 @@ class _Page:
                     continue
                 if value[0] in "{[" or (value[0].isspace() and value.lstrip().startswith(("{", "["))):
                     self._read_data(value, _context(tag, name))
-                elif (name == "value" or not reader) and (".m3u8" in value or ".mpd" in value):
+                elif (name == "value" or not reader) and ("m3u8" in value or "mpd" in value):
                     self._guess_manifest(value, _context(tag, name))
             if tag.text and tag.name == "script":
                 self._read_script(tag)

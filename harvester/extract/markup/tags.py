@@ -37,7 +37,8 @@ TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # 
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
 
 _JSON = rb"\s*+(?:\{|\[\s*+[\[{&'])"  # A value that begins so may be data.
-_PLAIN_VALUE = rb'(?!%b)[^"?]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON  # It is neither data nor a stream's manifest.
+# A plain value is neither data nor a stream's manifest, whose address may also end in a query or in "(format=mpd)".
+_PLAIN_VALUE = rb'(?!%b)[^"?=]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
 _TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')
 _TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
