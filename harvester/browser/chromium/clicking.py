@@ -45,7 +45,7 @@ class Clicker:
         while self.clicks[Purpose.CONSENT] < min(_MAX_CONSENTS, self._settings.max_clicks):
             if not (target := await self._consent_button()):
                 break
-            caution, self._load.caution = self._load.caution, Caution.NO_ACTIONS
+            caution, self._load.caution = self._load.caution, Caution.CONSENT
             await self._click(target, Purpose.CONSENT)
             await self._frames.settle()
             if await self._frames.evaluate(target.frame, f"__controls.sendConsent({target.number})"):
@@ -109,7 +109,7 @@ class Clicker:
     async def _click(self, target: _Target, purpose: Purpose) -> bool:
         self._clicked.add(target)
         self._load.await_one_more()
-        arguments = json.dumps([target.number, purpose == Purpose.CONSENT])
+        arguments = json.dumps([target.number, purpose])
         # The answer is None if the click has removed its own frame.
         if await self._frames.evaluate(target.frame, f"__controls.click({arguments})", runs_page_scripts=True) is False:
             return False

@@ -3,6 +3,7 @@
   const { walk, remember } = __harvester;
   const MAX_CONTROLS = 1000;
   const MAX_BANNER = 6000; // characters
+  const MAX_OFFER = 600; // characters
   const CLICKABLE = `button, summary, input[type=button], input[type=submit], a:not([href]), a[href="#"],
     a[href^="javascript:" i], [role=button], [role=tab], [aria-expanded], [data-toggle], [data-bs-toggle],
     [class*=more i]`;
@@ -11,6 +12,7 @@
   const listeners = new WeakSet();
   const elements = [];
   let isClicking = false;
+  let isShowingMore = false;
 
   // Nothing else shows that a plain element takes clicks.
   const listen = EventTarget.prototype.addEventListener;
@@ -20,6 +22,12 @@
   };
   // A page may send a form by script when it hears of a submission, so it hears of none that a click has caused.
   listen.call(window, "submit", (event) => isClicking && event.stopImmediatePropagation(), true);
+  // A "View all" that turns to another route would take the other controls with it. That route has its own turn.
+  window.navigation?.addEventListener("navigate", (event) => {
+    const pageOf = (url) => url.pathname + (/^#[/!][^?]*/.exec(url.hash) || "");
+    const leaves = event.navigationType === "push" && pageOf(new URL(event.destination.url)) !== pageOf(location);
+    if (isShowingMore && leaves && window === top) event.preventDefault();
+  });
 
   const parentOf = (element) => element.parentElement || element.getRootNode().host;
   const attribute = (element, name) => element.getAttribute(name) || "";
@@ -30,7 +38,7 @@
   function labelOf(element) {
     const own = element.localName === "input" ? element.value : element.innerText;
     const labels = [own, attribute(element, "aria-label"), attribute(element, "title")];
-    return (labels.find((label) => /\p{L}/u.test(label || "")) || "").trim().slice(0, 200);
+    return (labels.find((label) => /\p{L}/u.test(label || "")) || own || "").trim().slice(0, 200);
   }
 
   function roleOf(element) {
@@ -54,7 +62,15 @@
       if (/player|video|audio/i.test(names) || (depth < 2 && box.querySelector(":scope > video, :scope > audio")))
         return "player";
     }
-    return isAfterList(element) ? "after-list" : "";
+    return isAfterList(element) ? "after-list" : isOffer(element) ? "offer" : "";
+  }
+
+  // A banner may set its free and its paying choice side by side, each in a box with its own terms.
+  function isOffer(element) {
+    let box = element;
+    while (box.parentElement?.textContent.length < MAX_OFFER && box.parentElement.querySelectorAll(CLICKABLE).length < 2)
+      box = box.parentElement;
+    return /[€$£]\s?\d|\d\s?[€$£]/.test(box.textContent);
   }
 
   // A lone button below three or more like items is how "load more" looks in any language.
@@ -152,7 +168,7 @@
   }
 
   // The events go straight to the element, so whatever lies over it cannot get the click instead.
-  function click([number, isConsent]) {
+  function click([number, purpose]) {
     const element = elements[number];
     if (!element?.isConnected || isOff(element)) return false;
     remember();
@@ -165,11 +181,12 @@
       pointerType: "mouse",
       isPrimary: true,
     };
-    isClicking = !isConsent;
+    isClicking = purpose !== "consent";
+    isShowingMore = purpose === "more";
     for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
       element.dispatchEvent(new PointerEvent(type, options));
     }
-    isClicking = false;
+    isClicking = isShowingMore = false;
     return true;
   }
 
@@ -210,7 +227,7 @@
     let found;
     walk((element) => (found ||= element.matches(selector) && isShown(element) && element));
     if (!found) return false;
-    if (action === "click") return click([elements.push(found) - 1, false]);
+    if (action === "click") return click([elements.push(found) - 1, "step"]);
     if (action !== "scroll") return true;
     remember();
     const before = found.scrollTop;

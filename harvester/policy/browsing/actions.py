@@ -4,36 +4,46 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
+from itertools import chain
 from urllib.parse import unquote_plus, urlsplit
 
 from harvester.policy.browsing import words
 
-_VERBS = words.ACTIONS_IN_NAMES | {"add", "submit", "send", "save"}
+_DEEDS = words.ACTIONS_IN_NAMES | {"pay"}
+_VERBS = _DEEDS | {"add", "submit", "send", "save"}  # Consent is stored under these too.
+# A GET of these reads a list, but a POST adds to it.
+_MADE_BY_POST = _DEEDS | {"order", "payment", "subscription", "donation", "bid", "booking", "bookmark", "rating"}
 # These parameters name what is to be done, in a query, a form or JSON.
 _COMMAND = re.compile(r'(?:^|[&"])(?:action|act|op|cmd|do|task|method|operationName)(?:=|"\s*:\s*")([\w.-]{1,100})')
+_KIND = re.compile(r'(?:^|[&"])(?:type|intent|reaction)(?:=|"\s*:\s*")([\w.-]{1,100})')
+_LONGEST_NAME = 3  # in words
 _MUTATION = re.compile(r'"query"\s*:\s*"(?:\s|\\n){0,100}mutation\b')  # GraphQL
 
 
 class Caution(IntEnum):
     NONE = 0  # Nothing has been clicked, so the page's requests are its own doing.
-    NO_ACTIONS = 1  # Many a list is loaded by POST, so only what is named as an action is refused.
-    ONLY_GET = 2
+    CONSENT = 1  # The page may save the answer, but not pay or subscribe.
+    NO_ACTIONS = 2  # Many a list is loaded by POST, so only what is named as an action is refused.
+    ONLY_GET = 3
 
 
 def is_refused(caution: Caution, method: str, url: str, body: bytes = b"") -> bool:
     if not caution:
         return False
-    return (caution == Caution.ONLY_GET and method not in ("GET", "HEAD")) or _is_named_as_action(url, body)
-
-
-def _is_named_as_action(url: str, body: bytes) -> bool:
+    is_reading = method in ("GET", "HEAD")
+    if caution == Caution.ONLY_GET and not is_reading:
+        return True
     parts, content = urlsplit(url), body.decode(errors="replace")
     # A step such as `addItem` is a command, but `why-we-vote-on-sundays` and `vote.json` are names of things.
-    steps = (words.of_names(step.removesuffix(".php")) for step in parts.path.split("/") if not _is_file(step))
-    if any(len(step) <= 3 and not _VERBS.isdisjoint(step[:1]) for step in steps):
+    steps = [words.of_names(step.removesuffix(".php")) for step in parts.path.split("/") if not _is_file(step)]
+    steps = [step for step in steps if 0 < len(step) <= _LONGEST_NAME]
+    commands = words.of_names(" ".join(_COMMAND.findall(f"{unquote_plus(parts.query)}&{content}")))
+    if not (_DEEDS if caution == Caution.CONSENT else _VERBS).isdisjoint([*(step[0] for step in steps), *commands]):
         return True
-    commands = (*_COMMAND.findall(unquote_plus(parts.query)), *_COMMAND.findall(content))
-    return any(_VERBS.intersection(words.of_names(command)) for command in commands) or bool(_MUTATION.search(content))
+    if is_reading or caution == Caution.CONSENT:
+        return False
+    named = [*chain(*steps), *words.of_names(" ".join(_KIND.findall(content)))]
+    return any(word.removesuffix("s") in _MADE_BY_POST for word in named) or bool(_MUTATION.search(content))
 
 
 def _is_file(step: str) -> bool:

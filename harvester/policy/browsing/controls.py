@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from harvester.policy.browsing import words
 
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
+_PRICE = re.compile(r"[€$£]|\d\s?(?:kr|zł|kč|ft|lei|eur|euros?|chf)\b|\b(?:kr|eur|chf)\.?\s?\d", re.IGNORECASE)
 
 
 class Control(NamedTuple):
@@ -17,7 +19,7 @@ class Control(NamedTuple):
     label: str
     names: str = ""  # its id, its classes, and the values of its data attributes
     role: str = ""  # "tab", "fold" (which is closed), "switch" (which has a state to change), "field", or none
-    place: str = ""  # "carousel", "player", "after-list", or none
+    place: str = ""  # "carousel", "player", "after-list", "offer" (alone in a box with a price), or none
     link: str = ""  # "away", "next-page" (of a list), or none
     submits: bool = False
     has_fields: bool = False  # It is in a form that takes typing.
@@ -61,19 +63,19 @@ def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
             return None
         controls = [control for control in controls if words.ALL.intersection(words.of_text(control.label))]
     # "OK" is safe only where the cookies are all that it could be an answer to.
-    is_plain = not banner.is_whole_page and words.ACTIONS_IN_NAMES.isdisjoint(text)
+    makes_offer = _PRICE.search(banner.text) or any(word.startswith(words.OFFERS) for word in text)
+    is_plain = not banner.is_whole_page and not makes_offer and words.ACTIONS_IN_NAMES.isdisjoint(text)
     ranked = [(rank, control) for control in controls if (rank := _rank_as_consent(control, is_plain))]
-    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+    return max(ranked, key=lambda pair: (pair[1].place != "offer", pair[0]))[1] if ranked else None
 
 
 def _rank_as_consent(control: Control, may_acknowledge: bool) -> int:
     label, names = set(words.of_text(control.label)), set(words.of_names(control.names))
-    has_price = any(sign in control.label for sign in "€$£")
-    if has_price or control.role or control.has_fields or names & words.ACTIONS_IN_NAMES:
+    if _PRICE.search(control.label) or control.role or control.has_fields or names & words.ACTIONS_IN_NAMES:
         return 0
     is_named = bool(names & {"accept", "agree", "allow"}) and not names & words.NOT_ALL_IN_NAMES
     if label <= words.ACCEPT | words.ACKNOWLEDGE | words.BESIDE_ACCEPT:
-        if label & words.ACCEPT:
+        if label & words.ACCEPT or (label & words.WITH and label & words.ADS):
             return 4 if is_named else 3
         if label & words.ACKNOWLEDGE and may_acknowledge and not names & words.NOT_ALL_IN_NAMES:
             return 1
@@ -84,7 +86,10 @@ def _rank_as_consent(control: Control, may_acknowledge: bool) -> int:
 def _acts(control: Control, label: list[str], names: list[str]) -> bool:
     is_heading = control.role == "fold" and (control.label.endswith("?") or len(label) > _LONGEST_COMMAND)
     is_said = not words.ACTIONS.isdisjoint(label[:1] if is_heading else label)
-    return is_said or not words.ACTIONS_IN_NAMES.isdisjoint(names)
+    is_answer = bool(label) and set(label) <= words.ACCEPT | words.ACKNOWLEDGE
+    is_drawn = not label and not words.ACTION_SIGNS.isdisjoint(control.label)
+    has_price = not control.role and bool(_PRICE.search(control.label))
+    return is_said or is_answer or is_drawn or has_price or not words.ACTIONS_IN_NAMES.isdisjoint(names)
 
 
 def _recognised(control: Control, label: list[str], names: list[str]) -> Click | None:
@@ -95,13 +100,15 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
         return Click(Purpose(control.role))
     says_next = bool(label) and label[0] in words.NEXT
     if control.place == "carousel" and (says_next or {"next", "right"} & {*names, *label}):
-        return Click(Purpose.SLIDE)
+        # Any button may have a class such as `float-right`.
+        return Click(Purpose.SLIDE, is_guess=not says_next and "next" not in (*names, *label))
     if control.place == "player" and "play" in (*names, *label):
         return Click(Purpose.PLAY, is_guess=True)
     if len(label) > _LONGEST_COMMAND or not words.LESS.isdisjoint(label):
         return None
     if label and (label[0] in words.SHOW or label[0] in words.MORE or label[-1] in words.SHOW_LAST):
-        return Click(Purpose.MORE)
+        # A verb alone may be another language's noun, as "Visa" is.
+        return Click(Purpose.MORE, is_guess=len(label) == 1 and label[0] in words.SHOW)
     if control.has_fields:
         return None  # "Next" there is a step towards sending it.
     if is_named_more or (not control.link and (says_next or control.place == "after-list")):

@@ -54,14 +54,24 @@ ACCEPT = _set("""
 ACKNOWLEDGE = _set("""
     ok okay got understand understood yes continue verstanden ja compris oui bon entendido vale sí capito bene
     entendi sim begrepen prima forstået förstår selvä rozumiem rozumím rendben εντάξει понятно""")
+# "Continue with ads" is the free choice of a banner that also sells a subscription.
+WITH = _set("with mit avec con com met med")
+ADS = _set("ads advertising werbung publicité publicidad pubblicità publicidade advertenties reklamer reklam annoncer")
+# A box with a word that begins so makes an offer, which "Yes" might take up.
+OFFERS = _stems("newsletter nyhedsbrev nyhetsbrev nieuwsbrief subscri suscri abonn abbon prenumer subskry")
 # A label that accepts has no other words than these. That rules out "accept only necessary" and "accept and pay".
-BESIDE_ACCEPT = ALL | _set("""
+BESIDE_ACCEPT = (
+    ALL
+    | WITH
+    | ADS
+    | _set("""
     i it s m am and to the this these our cookies cookie close continue proceed read reading site website visit browse
     browsing use of with ads for free recommended optional additional analytics that fine happy thanks enter ich bin und
     zu weiter schließen fortfahren mit werbung lesen j d les et fermer continuer suis ai las y continuar cerrar seguir
     navegando gratis de e continua chiudi ho os fechar ik ga en doorgaan sluiten verder og fortsæt luk jeg och jag kakor
     fortsätt stäng fortsett informasjonskapsler evästeet jatka się na pliki przechodzę do serwisu a az süti sütiket sunt
     των и se su ediyorum das ist c est va""")
+)
 
 # A label that shows more begins with one of these.
 SHOW = _set("""
@@ -86,7 +96,8 @@ ACTIONS = _set("""
     delete remove erase discard clear reset cancel buy purchase order pay checkout cart basket add book reserve bid
     donate vote like unlike dislike upvote downvote favourite favorite follow unfollow subscribe unsubscribe join
     register signup logout signout logoff out off send submit post publish save share flag block confirm apply
-    approve invite upgrade support interest rate sign
+    approve invite upgrade support interest rate sign later bookmark empty leave mark withdraw bet
+    später merken leeren verlassen tard vider quitter tarde vaciar tardi svuota senere senare
     löschen entfernen kaufen bestellen bezahlen warenkorb kasse buchen spenden abstimmen gefällt folgen abonnieren abo
     abbestellen abmelden ausloggen registrieren senden absenden speichern teilen melden bestätigen hinzufügen
     supprimer effacer retirer acheter commander payer panier ajouter réserver voter aime suivre abonner abonne
@@ -106,6 +117,8 @@ ACTIONS = _set("""
     șterge cumpără coș votează abonează deconectare trimite διαγραφή αγορά καλάθι ψήφισε εγγραφή αποσύνδεση αποστολή
     изтрий купи изход удалить купить корзину голосовать нравится подписаться выйти отправить видалити купити вийти
     obriši izbriši kupi odjava ištrinti pirkti atsijungti dzēst pirkt kustuta sil satın sepete beğen abone çıkış""")
+# A button that has one of these, and no words, rates, likes, buys or deletes.
+ACTION_SIGNS = frozenset("👍👎❤♥♡💙★☆⭐🔖🛒🗑")
 # Programmers name things in English. Words such as "order" and "block" are left out, since style sheets use them too.
 ACTIONS_IN_NAMES = _set("""
     delete remove destroy trash buy purchase checkout cart basket donate vote upvote downvote like unlike dislike

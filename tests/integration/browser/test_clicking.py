@@ -42,6 +42,16 @@ def test_lists_tabs_folds_slides_and_players_are_gone_through(browser):
     assert set(rendered.notes) == {f"clicked:{purpose}:{count}" for purpose, count in counts.items()}
 
 
+def test_a_button_that_turns_to_another_route_does_not_cost_the_others(browser):
+    script = """const go = (to) => {
+        history.pushState(0, '', to);
+        if (location.href.endsWith(to)) document.body.replaceChildren() }"""
+    html = """<button onclick="go('/new')">View newest</button><button onclick="go('#/all')">View all</button>
+        <button onclick="link('/item')">Load more</button>"""
+    rendered = browser.render(PAGE, Site({"/": scripted(script, html)}))
+    assert {"/new", "/#/all", "/item"} <= links_of(rendered)
+
+
 def test_a_list_with_no_end_is_cut_and_says_so(browser):
     site = Site({"/": scripted("let n = 0", "<button onclick='link(++n + ``)'>Load more</button>")})
     assert browser.render(PAGE, site).notes == ["browser:click-limit", "clicked:more:40"]
@@ -74,7 +84,7 @@ def test_under_a_login_nothing_is_guessed_or_posted(browser):
 
 def test_consent_is_given_in_a_frame_and_in_a_shadow_root(browser):
     banner = BANNER.format(
-        "<button onclick='get(`/yes`, {method: `POST`}); parent.postMessage(1, `*`)'>Zustimmen</button>"
+        "<button onclick='get(`/save`, {method: `POST`}); parent.postMessage(1, `*`)'>Zustimmen</button>"
     )
     script = """onmessage = () => {
         asking.remove();
@@ -86,7 +96,7 @@ def test_consent_is_given_in_a_frame_and_in_a_shadow_root(browser):
         "/frame": scripted("pay.onclick = () => get('/paid')", banner),
     })  # fmt: skip
     assert browser.render(PAGE, site).notes == ["clicked:consent:2"]
-    assert site.asked == ["/", "http://b.test/frame", "http://b.test/yes", "/behind"]
+    assert site.asked == ["/", "http://b.test/frame", "http://b.test/save", "/behind"]
 
 
 def test_a_page_that_reloads_itself_on_consent_is_loaded_again(browser):

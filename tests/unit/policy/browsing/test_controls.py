@@ -33,12 +33,17 @@ def chosen(banner, *controls):
         ("Χρησιμοποιούμε cookies", "ΑΠΟΔΟΧΗ ΟΛΩΝ", "Δεν αποδέχομαι"),
         ("We value your privacy", "Accept all", "Accept|Manage"),
         ("This site uses cookies", "Got it!", "Learn more"),
+        ("Cookies, oder 3 € im Monat", "Weiter mit Werbung", "Weiter ohne Werbung|Ja"),
         ("Cookies, or pay", "Accept for free", "Accept and subscribe|Accept for 2.99 €|Pay"),
     ],
 )
 def test_a_banner_is_answered_with_its_free_acceptance_of_everything(text, yes, others):
     assert chosen(Banner(text), *others.split("|"), yes) == yes
     assert chosen(Banner(text), *others.split("|")) in (None, "OK")
+
+
+def test_of_two_acceptances_the_one_beside_a_price_is_passed_over():
+    assert chosen(COOKIES, Control("Accept", "accept", place="offer"), "Agree") == "Agree"
 
 
 def test_in_another_language_the_buttons_name_decides():
@@ -55,6 +60,8 @@ def test_in_another_language_the_buttons_name_decides():
         (Banner("Delete your account and its cookies?"), Control("Yes")),
         (Banner("A recipe for cookies", is_whole_page=True), Control("OK")),
         (Banner("Our newsletter. We use cookies."), Control("I agree", has_fields=True)),
+        (Banner("Newsletter abonnieren? Wir verwenden Cookies."), Control("Ja")),
+        (Banner("Chocolate cookies, 2 boxes: 90 kr"), Control("Continue")),
         (COOKIES, Control("Accept", "subscribe-button")),
         (COOKIES, Control("Monatlich 3,99", "accept")),
     ],
@@ -76,6 +83,8 @@ def test_no_other_question_is_answered(banner, control):
         (Control("", "swiper-button-next", place="carousel"), Click(Purpose.SLIDE)),
         (Control("", "vjs-big-play-button", place="player"), Click(Purpose.PLAY, is_guess=True)),
         (Control("もっと見る", place="after-list"), Click(Purpose.MORE, is_guess=True)),
+        (Control("Visa •••• 4242"), Click(Purpose.MORE, is_guess=True)),
+        (Control("", "float-right", place="carousel"), Click(Purpose.SLIDE, is_guess=True)),
         (Control("", "js-loadMore"), Click(Purpose.MORE, is_guess=True)),
     ],
 )  # fmt: skip
@@ -95,6 +104,10 @@ def test_what_shows_more_is_clicked_and_under_a_login_no_guess_is(control, click
         Control("Show prices", role="switch"),
         Control("Show your support"),
         Control("Mehr kaufen"),
+        Control("Read later"),
+        Control("More storage for €5"),
+        Control("Yes", role="fold"),
+        Control("👍 12", role="fold"),
         Control("Play", "lottery"),
         Control("Log ud", role="fold"),
         Control("Delete?", role="fold"),
@@ -130,10 +143,18 @@ def test_no_word_both_permits_and_forbids():
         ("POST", "/wp-admin/admin-ajax.php", "action=load_posts&page=2", Caution.ONLY_GET),
         ("POST", "/graphql", '{"query": "query { likes }"}', Caution.ONLY_GET),
         ("POST", "/graphql", '{"query": "\\n mutation { x }"}', Caution.NO_ACTIONS),
-        ("POST", "/wp-admin/admin-ajax.php", "id=2&action=post_like", Caution.NO_ACTIONS),
-        ("POST", "/api/items/7/deleteItem", "", Caution.NO_ACTIONS),
-        ("GET", "/logout.php", "", Caution.NO_ACTIONS),
-        ("GET", "/index.php?do=vote&id=2", "", Caution.NO_ACTIONS),
+        ("POST", "/wp-admin/admin-ajax.php", "id=2&action=post_like", Caution.CONSENT),
+        ("POST", "/api/items/7/deleteItem", "", Caution.CONSENT),
+        ("GET", "/logout.php", "", Caution.CONSENT),
+        ("GET", "/index.php?do=vote&id=2", "", Caution.CONSENT),
+        ("POST", "/api/pay", "", Caution.CONSENT),
+        ("POST", "/consent/save", "", Caution.NO_ACTIONS),
+        ("GET", "/api/posts/7/likes", "", None),
+        ("POST", "/api/posts/7/likes", "", Caution.NO_ACTIONS),
+        ("POST", "/api/orders", "", Caution.NO_ACTIONS),
+        ("POST", "/poll/7/castVote", "", Caution.NO_ACTIONS),
+        ("POST", "/api/reactions", '{"type": "like"}', Caution.NO_ACTIONS),
+        ("POST", "/api/list", '{"type": "news", "order": "desc"}', Caution.ONLY_GET),
     ],
 )
 def test_a_click_cannot_be_followed_by_an_action(method, path, body, refused_from):
