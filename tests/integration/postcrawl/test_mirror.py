@@ -50,6 +50,12 @@ def test_every_link_works_offline_and_every_file_has_its_checksum(crawl, serve):
     assert listed == {name: hashlib.sha256(files[name]).hexdigest() for name in files if "/" in name}
 
 
+def test_the_routes_of_a_page_share_its_file(crawl, serve):
+    files = contents(crawl("http://a.test/#/about", via=serve({"/": "app"}), settings=MIRROR).mirror)
+    assert files.keys() == {"index.html", "SHA256SUMS", "a.test/index.html"}
+    assert b'href="a.test/index.html#/about"' in files["index.html"]
+
+
 def test_the_export_rebuilds_it_from_revisits_and_after_pruning_without_the_network(serve, tmp_path):
     web, workspace = serve(SITE), tmp_path / "w"
     for _ in range(2):

@@ -97,7 +97,8 @@ class _Export:
 
     def _choose(self) -> list[tuple[Payload, Parts]]:
         kept = []
-        for payload in self._patched():
+        # A route's capture is a copy of its document's, which is captured too.
+        for payload in (payload for payload in self._patched() if "#" not in payload.url):
             if 300 <= payload.status < 400 and payload.redirect:
                 self._places.setdefault(payload.url, payload.redirect)
                 self._places.setdefault(self._key(payload.url), payload.redirect)
@@ -178,7 +179,8 @@ class _Export:
     def _front_page(self) -> str:
         items = []
         for seed in self._plan.seeds:
-            link, name = self._link(seed.url, (FRONT_PAGE,)), html.escape(seed.url)
+            document, mark, route = seed.url.partition("#")
+            link, name = self._link(document, (FRONT_PAGE,)) + mark + route, html.escape(seed.url)
             items.append(
                 f'<li><a href="{html.escape(link)}">{name}</a>' if link != seed.url else f"<li>{name} (not here)"
             )
