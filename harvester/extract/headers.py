@@ -35,6 +35,7 @@ def _read_location(headers: Sequence[tuple[str, str]], collector: Collector) -> 
     url = urls.resolve(_escaped(location), collector.url) or urls.resolve(location, collector.url)
     if url and url.startswith(SCHEMES):
         collector.keep(Link(url, REDIRECT, "Location"))
+        collector.add_route(_escaped(location), "Location", collector.url)
 
 
 def _escaped(reference: str) -> str:

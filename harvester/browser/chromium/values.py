@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import webencodings
@@ -94,7 +94,8 @@ class Rendered:
         """Extract the links of all the documents, and add the URLs held back. This is as slow as `extract`."""
         links: dict[tuple[str, str, bool], Link] = {}
         notes: dict[str, None] = {}
-        for found in (_read(document, options) for document in self.documents):
+        # The page has listed its routes itself, without those that only name a heading.
+        for found in (_read(document, replace(options, routes=False)) for document in self.documents):
             # These documents have been rendered already, so they cannot need a browser.
             notes |= dict.fromkeys(note for note in found.notes if note != NEEDS_BROWSER)
             for link in found.links:

@@ -96,7 +96,7 @@ class JobContext:
         return rules_for(text, self.template.robots, of_site or user_agent(self.template.http))
 
     def extraction(self, template: Template) -> extract.Options:
-        return _extraction(template.extract, template.robots.agent)
+        return _extraction(template.extract, template.robots.agent, bool(template.browser.enabled))
 
     def now(self) -> float:
         """Return the time by the database's clock, which is used for every time that another shift will read."""
@@ -154,9 +154,11 @@ class JobContext:
 
 
 @functools.lru_cache(maxsize=64)
-def _extraction(wanted: ExtractSettings, agent: str) -> extract.Options:
+def _extraction(wanted: ExtractSettings, agent: str, renders: bool) -> extract.Options:
     switches = wanted.model_dump(exclude={"frames", "max_size", "max_failed_guesses", "favicon"})
-    return extract.Options(**switches, frames_are_links=wanted.frames == "link", max_bytes=wanted.max_size, agent=agent)
+    return extract.Options(
+        **switches, frames_are_links=wanted.frames == "link", max_bytes=wanted.max_size, agent=agent, routes=renders
+    )
 
 
 def _secret_cookies(template: Template, from_file: str | None) -> dict[str, Cookies]:

@@ -50,6 +50,7 @@ class Options:
     inline_scripts: bool = True
     values: bool = True  # URLs are guessed from the values of option and param elements.
     frames_are_links: bool = False
+    routes: bool = False  # A link to a route, such as /app/#/about, also leads to that route as a page.
     sitemaps: bool = True
     feeds: bool = True
     oai: bool = True
@@ -128,6 +129,7 @@ class Collector:
         self.loaded_by = loaded_by or Loader(url)
         self.loader: Loader | None = None
         self.lacks_icon = False
+        self.has_own_routes = "#" in url
         self.options = options
         self.clock = Clock()
         self.listing: Listing | None = None
@@ -150,6 +152,8 @@ class Collector:
         self, reference: str, hop: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
     ) -> None:
         """Resolve a reference from a page, style sheet, script or header, and keep it as a link."""
+        if "#" in reference and hop in (LINK, REDIRECT):
+            self.add_route(reference, context, base, encoding, nofollow)
         reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
         if hop == REDIRECT and (not reference or _resolve(reference[:MAX_REFERENCE], base, encoding) == self.url):
             self._refreshes_itself = True
@@ -175,6 +179,20 @@ class Collector:
         # The frontier keeps the first of two equally long hop paths, so an image's embed must precede a link to it.
         if hop == EMBED and context.startswith(_SHOWING) and (url, LINK) in self._links:
             self._links[url, LINK] = self._links.pop((url, LINK))
+
+    def add_route(
+        self, reference: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
+    ) -> None:
+        """Keep a route of another document. The browser finds those of this one, and can tell them from headings."""
+        place, _, fragment = reference[:MAX_REFERENCE].strip(_IGNORED_AT_ENDS).partition("#")
+        document = _resolve(place, base, encoding) if fragment.startswith(("/", "!")) else None
+        url = document and urls.resolve_page(f"{document}#{fragment}")
+        if not url or url == document:
+            return
+        if document == self.url.partition("#")[0]:
+            self.has_own_routes = True
+        elif self.options.routes:
+            self.put(Link(url, LINK, context, nofollow))
 
     def resolve(self, reference: str, base: str | None = None) -> str | None:
         """Resolve a reference from a streamed format. Return None if it is no URL, or is the document's own."""

@@ -42,7 +42,7 @@ def read(markup: bytes, encoding: str, collector: Collector) -> None:
     page = _Page(collector, encoding, collector.url, depth=0)
     page.read(markup)
     collector.lacks_icon = not page.names_icon
-    if page.may_be_shell() and shells.is_shell(markup):
+    if page.needs_browser(markup):
         collector.note(shells.NEEDS_BROWSER)
 
 
@@ -144,12 +144,14 @@ class _Page:
                 if hop == EMBED or not self._only_embeds:
                     self._collector.add(reference, hop, context, base, self._encoding)
 
-    def may_be_shell(self) -> bool:
-        """Rule out an app shell from what has been read already, which spares most pages a second reading."""
+    def needs_browser(self, markup: bytes) -> bool:
+        """Tell whether the page is an app: it is at a route, or links to its own routes, or is an empty shell."""
         if not self._has_script:
             return False
+        if self._collector.has_own_routes:
+            return True
         anchors = (context for context in self._references.values() if context == "a/@href")
-        return next(islice(anchors, shells.MAX_LINKS, None), None) is None
+        return shells.is_shell(markup, next(islice(anchors, shells.MAX_LINKS, None), None) is not None)
 
     def _visit(self, found: Iterable[Tag | str]) -> None:
         for tag in found:
@@ -188,7 +190,8 @@ class _Page:
         if ":" in reference and (scheme := _JAVASCRIPT.match(reference)):
             self._read_code(unquote_to_bytes(reference[scheme.end() : MAX_REFERENCE]), context)
             return
-        reference = reference.partition("#")[0]
+        if not (hop in (LINK, REDIRECT) and ("#/" in reference or "#!" in reference)):
+            reference = reference.partition("#")[0]
         is_unfilled = ("{" in reference or "<" in reference) and _PLACEHOLDER.search(reference.partition("?")[0])
         if len(reference) <= MAX_REFERENCE and not is_unfilled:
             self._keep(reference, hop, context, nofollow)

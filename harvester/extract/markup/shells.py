@@ -13,10 +13,11 @@ from harvester.extract.markup import tags
 
 NEEDS_BROWSER = "needs-browser"
 
-# A shell may have a small menu and a footer around the place that its scripts fill.
+# A shell may have so much beside the place that its scripts fill, and a header, menus and a footer as well.
 MAX_LINKS = 8
 _MAX_TEXT_BYTES = 300
 _MAX_TAGS = 500
+_ROOM_FOR_SURROUND = 12  # A page with a gap is read for so many times as much text and as many tags.
 _MAX_TAG_BYTES = 2000
 _MAX_SNIPPET_BYTES = 2000
 _BUNDLE_BYTES = 100_000  # An inline script of this size is taken for an app without being searched.
@@ -44,6 +45,26 @@ _MOUNT_ID = lazy_re.compile(
     r"|root|__next|__nuxt|___gatsby|swagger-ui",
     re.IGNORECASE,
 )
+_MOUNT_TAG = lazy_re.compile(r"app-[\w-]+|[\w-]+-(?:app|root|view|outlet|shell)")
+# These find a place for content that is as good as empty. Each begins with a literal, which makes the search quick.
+_HOLLOW = (
+    rb"[^<>]{0,2000}+>(?:[^<]{0,200}+<(?:div|span|img|/?p|/span)\b[^<>]{0,500}+>){0,6}"
+    rb"[^<]{0,200}+<(?:/div|/main|/\w+-|noscript|svg)"
+)
+_GAPS = [
+    lazy_re.compile(start + _HOLLOW)
+    for start in (
+        rb"""id=["']?(?:[\w-]{0,30}(?:app|root)|__next|__nuxt|___gatsby|content|main|view)["' ]?(?![\w-])""",
+        rb"<(?:main\b|app-|/(?:header|nav)>\s{0,200}+<(?:div id=|\w{1,30}-))",
+    )
+]
+_SURROUND_TAGS = frozenset({"header", "nav", "aside", "footer"})
+_SURROUND_NAME = lazy_re.compile(
+    r"(?:(?:site|page|main|top|global)[_-]?)?(?:header|footer|nav|navbar|navigation|menu|sidebar)"
+    r"|masthead|banner|contentinfo|cookie[\w-]+",
+    re.IGNORECASE,
+)
+_WAITING = lazy_re.compile(r"(?:\.\.\.|…)$|^loading|javascript", re.IGNORECASE)
 _MOUNT_ATTRIBUTES = frozenset({"ng-view", "data-ng-view", "ui-view", "data-ui-view", "data-reactroot", "data-page"})
 _CONTAINERS = frozenset({"div", "main", "section", "article", "ul", "ol", "table", "tbody"})
 _MEDIA = "img, video, audio, object, embed, applet, iframe"
@@ -58,33 +79,49 @@ class _Outline(NamedTuple):
     writing_code: bytes  # These are the inline scripts that put something on the page.
 
 
-def is_shell(markup: bytes) -> bool:
+def is_shell(markup: bytes, has_many_links: bool) -> bool:
     """Tell whether a page in UTF-8 has hardly any content of its own, and has scripts that would fill it."""
-    outline = _outline(markup)
+    has_gap = any(pattern.search(markup) for pattern in _GAPS)
+    outline = _outline(markup, _ROOM_FOR_SURROUND if has_gap else 1) if has_gap or not has_many_links else None
     if outline is None or not (outline.has_script_file or outline.writing_code):
         return False
-    body = LexborHTMLParser(outline.markup).body
-    if body is None or not all(_is_decoration(node) for node in body.css(_MEDIA)):
+    if (body := LexborHTMLParser(outline.markup).body) is None:
         return False
     if not _text_of(body) and not body.css_first(f"a[href], input, select, textarea, {_MEDIA}"):
         return True
-    # A short page may be complete. It is a shell only if it keeps a place free for a script to fill.
-    if len(body.css("a[href]")) > MAX_LINKS:
+    _remove_surround(body)
+    is_short = len(_text_of(body).encode()) <= _MAX_TEXT_BYTES and len(body.css("a[href]")) <= MAX_LINKS
+    if not is_short or not all(_is_decoration(node) for node in body.css(_MEDIA)):
         return False
-    return any(_is_vacant(node) and _is_mount_point(node, outline.writing_code) for node in body.css("*"))
+    # A short page may be complete. It is a shell only if it keeps a place free for a script to fill.
+    vacant = filter(_is_vacant, body.css("*"))
+    return any(_is_mount_point(node, outline.writing_code) or _is_only_place(node, body) for node in vacant)
 
 
-def _outline(markup: bytes) -> _Outline | None:
+def _remove_surround(box: LexborNode) -> None:
+    """Remove the header, menus and footer that a site puts around each of its pages."""
+    boxes = [box]
+    while boxes:
+        for node in list(boxes.pop().iter()):
+            names = " ".join(node.attributes.get(name) or "" for name in ("id", "class", "role")).split()
+            is_surround = node.tag in _SURROUND_TAGS or any(map(_SURROUND_NAME.fullmatch, names))
+            if is_surround and not node.css_first("main, article"):
+                node.decompose()
+            elif node.tag not in ("main", "article"):
+                boxes.append(node)
+
+
+def _outline(markup: bytes, room: int) -> _Outline | None:
     """Return None as soon as the page proves to have content, which for most pages is at the first paragraph."""
     kept: list[bytes] = []
     writing_code: list[bytes] = []
     has_script_file = False
     position = text_bytes = 0
-    for _ in range(_MAX_TAGS):
+    for _ in range(_MAX_TAGS * room):
         token = tags.TOKEN.search(markup, position)
         text = markup[position : token.start() if token else None].strip()
         text_bytes += len(text)
-        if text_bytes > _MAX_TEXT_BYTES:
+        if text_bytes > _MAX_TEXT_BYTES * room:
             return None
         kept.append(text)
         if token is None:
@@ -153,10 +190,21 @@ def _is_vacant(node: LexborNode) -> bool:
 def _is_mount_point(node: LexborNode, writing_code: bytes) -> bool:
     """Tell whether a framework's convention, or the page's script, makes this the place for content."""
     attributes = node.attributes
-    is_custom_element = "-" in (node.tag or "")
-    if is_custom_element or not _MOUNT_ATTRIBUTES.isdisjoint(attributes):
+    if _MOUNT_TAG.fullmatch(node.tag or "") or not _MOUNT_ATTRIBUTES.isdisjoint(attributes):
         return True
     element_id = attributes.get("id")
     if not element_id or node.tag not in _CONTAINERS:
         return False
     return _MOUNT_ID.fullmatch(element_id) is not None or element_id.encode() in writing_code
+
+
+def _is_only_place(node: LexborNode, body: LexborNode) -> bool:
+    """Tell whether the element, whatever its name, is empty on a page that has nothing else but headings."""
+    is_custom = "-" in (node.tag or "")
+    if not (is_custom or node.tag == "main" or (node.tag in _CONTAINERS and node.attributes.get("id"))):
+        return False
+    text = _text_of(node)
+    if text and not (is_custom or _WAITING.search(text)):
+        return False
+    headings = sum(len(_text_of(heading)) for heading in body.css('h1, h2, a[href^="#"]'))
+    return len(_text_of(body)) <= len(text) + headings and not body.css_first('a[href]:not([href^="#"]), input')

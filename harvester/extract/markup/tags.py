@@ -39,6 +39,7 @@ CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
 _JSON = rb"\s*+(?:\{|\[\s*+[\[{&'])"  # A value that begins so may be data.
 # A plain value is neither data nor a stream's manifest, whose address may also end in a query or in "(format=mpd)".
 _PLAIN_VALUE = rb'(?!%b)[^"?=]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON
+_PLACE = rb'(?:#(?![/!][^"])[^"]*+)?'  # This is a fragment that is no route.
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
 _TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')
 _TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
@@ -71,13 +72,13 @@ class Scanner:
             rb"/[a-z0-9]++>",
             # The commonest forms come first, since the general one takes longer.
             rb'span class="[^"]*+">',
-            rb'a (?:class="[^"]*+" )?href="#[^"]*+"(?: title="[^"]*+")?>',  # A fragment leads nowhere new.
+            rb'a (?:class="[^"]*+" )?href="#(?![/!][^"])[^"]*+"(?: title="[^"]*+")?>',  # A fragment leads nowhere new.
             rb"%b[a-z][a-z0-9]*+%b ?/?>" % (not_text, linkless),
             rb"(?![a-zA-Z!?/])",
         )
         passed_over = rb"[^<]*+" + many(rb"<(?:%b)[^<]*+" % b"|".join(linkless_tags))
         # Most links are anchors with nothing to decode or interpret.
-        anchor = rb'<a%b href="([!$%%(-9;=?-z~]++|https?:[!$%%(-;=?-z~]*+)(?:#[^"]*+)?"%b>' % (linkless, linkless)
+        anchor = rb'<a%b href="([!$%%(-9;=?-z~]++|https?:[!$%%(-;=?-z~]*+)%b"%b>' % (linkless, _PLACE, linkless)
         # <script/> is empty in XHTML, which is often served as HTML.
         with_text = (
             rb"<(?i:%b)(?=[\t\n\f\r />])%b(?<!/)>" % (name, REST)

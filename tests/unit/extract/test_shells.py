@@ -12,6 +12,8 @@ ANALYTICS = (
     "<script>var s = document.createElement('script'); s.src = '/matomo.js'; document.body.appendChild(s)</script>"
 )
 MENU = '<nav><a href="/">Home</a><a href="/about">About</a></nav>'
+HEADER = f'<header><img src="/brand.png"><input name="q">{"".join(f"<a href=/{n}>{n}</a>" for n in range(40))}</header>'
+FOOTER = f'<div class="site-footer"><p>{"Our address and our opening hours. " * 30}</p></div>'
 
 SHELLS = {
     "react": f'<!doctype html><title>Shop</title>{BUNDLE}<body>{NOSCRIPT}<div id="root"></div>',
@@ -23,12 +25,25 @@ SHELLS = {
     "routes": '<a href="#/team">Team</a><main id="view"></main><script>view.innerHTML = load()</script>',
     "splash screen": f'<div id="root"><img src="/logo.svg"><svg><text>Wait</text></svg></div>{BUNDLE}',
     "menu and footer": f'{MENU}<div id="app"></div><footer>© The Library</footer>{BUNDLE}{ANALYTICS}',
+    "a site's header and footer": f'{HEADER}<div id="root"><div class="spinner"></div></div>{FOOTER}{BUNDLE}',
+    "empty main": f"{HEADER}<main>\n</main>{FOOTER}{BUNDLE}",
+    "any name after a header": f'{HEADER}<div id="catalogue"></div>{FOOTER}{BUNDLE}',
+    "any name below a heading": f'<h1>Catalogue</h1>{NOSCRIPT}<div id="catalogue">Henter…</div>{BUNDLE}',
+    "any custom element": f"{MENU}<book-list>Wait</book-list>{BUNDLE}",
+    "text and routes": f'<p>{"Words of a story. " * 30}</p><a href="#!team">Team</a>{BUNDLE}',
     "data in an attribute": f'<div id="app" data-page="{"x" * 9000}"></div><p>Hello</p>{BUNDLE}',
     "nothing but a script": '<body><script src="flutter_bootstrap.js" async></script>',
 }
 OTHERS = {
     "article": f'<div id="root"><p>{"Words of a story. " * 30}</p></div>{BUNDLE}',
     "article after an empty root": f'<div id="root"></div><p>{"Words of a story. " * 30}</p>{BUNDLE}',
+    "article in a site": f'{HEADER}<main><p>{"Words of a story. " * 30}</p></main><div id="app"></div>{BUNDLE}',
+    "short in a site": f"{HEADER}<main><p>Closed today</p></main>{FOOTER}{BUNDLE}",
+    "picture in a site": f'{HEADER}<main><img src="/1.jpg"></main>{FOOTER}{BUNDLE}',
+    "only a header and a footer": f"{HEADER}{FOOTER}{BUNDLE}",
+    "short with an icon": f"<p>Sent.</p><ion-icon></ion-icon>{BUNDLE}",
+    "links that lead nowhere": f'<p>Hello</p><a href="#!">a</a><a href="#/">b</a><a href="#!/">c</a>{BUNDLE}',
+    "routes of a template": f'<p>Hello</p><a href="#/item/{{{{id}}}}">a</a>{BUNDLE}',
     "short and rendered": f'<div id="__next"><h1>Contact</h1><a href="/map">Map</a></div>{BUNDLE}',
     "short with analytics": f'<h1>Closed</h1><div id="app"></div>{ANALYTICS}',
     "empty with analytics": ANALYTICS,
@@ -54,6 +69,18 @@ def test_a_shell_is_noted(name):
 @pytest.mark.parametrize("name", OTHERS)
 def test_a_page_with_content_or_without_an_app_is_no_shell(name):
     assert read(OTHERS[name]).notes == []
+
+
+def test_a_page_with_scripts_needs_a_browser_at_any_route():
+    assert read(OTHERS["article"], url=f"{PAGE}#/two").notes == [NEEDS_BROWSER]
+    assert read(OTHERS["no script"], url=f"{PAGE}#/two").notes == []
+
+
+def test_a_route_of_another_page_is_a_link_if_it_can_be_rendered():
+    page = '<a href="/app#/one">1</a><a href=/app#!two>2</a><a href="/app#top">3</a><img src="/i#/x">'
+    assert links(page, routes=True) == "E:/i L:/app L:/app#!two L:/app#/one"
+    assert links(page) == "E:/i L:/app"
+    assert links("", status=302, headers=[("location", "/app#/one")], routes=True) == "L:/app#/one R:/app"
 
 
 def test_an_error_page_is_no_shell():
