@@ -13,6 +13,7 @@ class Problem(Enum):
 
     ARCHIVE_DAMAGED = auto()
     ARCHIVE_NOT_IN_FOLDER = auto()
+    FILE_EXISTS = auto()
     FILE_UNKNOWN = auto()
     FLEET_NOT_SET = auto()
     INDEX_DAMAGED = auto()

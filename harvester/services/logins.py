@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harvester import urls
 from harvester.browser import setup
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.reports.explain import as_url
 from harvester.system.disk import open_synced, staging_path, storage_errors
 from harvester.template import saved_logins, secrets
@@ -34,7 +34,7 @@ def save_login(addresses: Sequence[str], to: Path | None, replace: bool, on_open
 
     with storage_errors(file.parent), staging_path(file.parent, file.name) as part:
         if file.exists() and not replace:
-            raise InputError(f"{file} exists; name another file, or give --replace")
+            raise InputError(f"{file} exists", Problem.FILE_EXISTS)
         # Whatever could keep the file from being written shows before the operator has gone to any trouble.
         part.touch(0o600)
         saved_logins.as_text(saved_logins.SavedLogin([], {}))
