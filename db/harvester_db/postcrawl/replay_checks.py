@@ -152,6 +152,15 @@ def replace_gaps(database: Database, job_id: int, page_ids: Sequence[int], gaps:
         frontier.admit(transaction, gaps, max_refused=2**62)
 
 
+def confirm_guesses(database: Database, job_id: int, proved: Sequence[Candidate]) -> None:
+    """Give the URLs that the job or a patch had only guessed the hop paths by which its pages ask for them."""
+    family = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id), jobs.c.closed)
+    with job_transaction(database, job_id) as transaction:
+        for found in proved:
+            is_it = sa.and_(urls.c.job_id.in_(family), urls.c.key == found.key, urls.c.state != UrlState.REFUSED)
+            transaction.connection.execute(urls.update().where(is_it).values(hops=found.hops, cost=found.cost))
+
+
 def store_account(database: Database, job_id: int, lacking: missing.Missing, figures: Sequence[Figures]) -> None:
     """Replace the account of the job or of its latest patch, whichever has the last word."""
     family = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id), jobs.c.closed)

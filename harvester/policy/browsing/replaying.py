@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 from urllib.parse import parse_qsl
 
 from harvester import lazy_re
+from harvester.policy.browsing import actions
 from harvester.urls.index_keys import pywb_key
 
 MOST_ALIKE = 100  # pywb looks at this many captures whose keys begin as the request's does.
@@ -22,6 +23,14 @@ _CACHE_BUSTER = lazy_re.compile(
 )
 _CALLBACK = lazy_re.compile(r"(?<=[?&]callback=jsonp)[^&]+|(?<==jquery)\d+_\d+")
 _POSITION = lazy_re.compile(r"p|pg|id|.*(?:page|offset|start|skip|from|after|before|cursor).*", re.I)
+# A parameter with such a name, or with a time or a random token as its value, does not choose what is sent.
+_PASSING_NAME = lazy_re.compile(
+    r"_.*|[rtv]|cb|ts|ver|version|rev|build|hash|rnd|rand.*|time(?:stamp)?|utm_.*|callback"
+    r"|.*(?:cache|bust|nonce|token|session|sig).*",
+    re.I,
+)
+_PASSING_VALUE = lazy_re.compile(r"|\d{9,}|\d*\.\d{5,}|(?:0\.)?(?=\D*\d)[a-z\d]{8,}|[a-f\d-]{36}", re.I)
+_DATA = lazy_re.compile(r"json|(?<!svg\+)(?<!dash\+)xml|html|csv|text/plain", re.I)
 
 _TRACKING_HOSTS = """
     2mdn.net addthis.com adform.net adnxs.com adobedtm.com adsafeprotected.com adsrvr.org advertising.com
@@ -44,6 +53,8 @@ _BEACONS = ("ping", "cspviolationreport")
 
 _UNSEEN = {"script", "style", "title", "noscript", "template"}
 _PICTURES = {"img", "video", "audio", "canvas", "svg", "embed", "object"}
+_EMPTY = {"img", "embed", "input", "br", "hr", "link", "meta", "source"}  # These have no end tag.
+_HIDING = lazy_re.compile(r"display\s*:\s*none", re.I)
 _WAITING = lazy_re.compile(r"(?:\S+ ?){0,4}(?:\.\.\.|…)|loading|", re.I)
 _LONGEST_WAITING = 40
 
@@ -56,16 +67,31 @@ def search_prefix(url: str) -> str:
 def stands_in(wanted: str, captured: str, media_type: str) -> bool:
     """Whether pywb would answer a URL that it lacks with this capture. Any method but GET is in each one's query."""
     path = wanted.partition("?")[0]
-    is_file = posixpath.splitext(path.rpartition("/")[2])[1] not in _PROGRAMS
-    if (is_file or media_type.lower() in _PLAYED or "__wb_method=" in captured) and captured.partition("?")[0] == path:
+    if (_is_file(path) or media_type.lower() in _PLAYED or "__wb_method=" in captured) and captured.partition("?")[
+        0
+    ] == path:
         return True
     return _lasting(pywb_key(wanted)) == _lasting(pywb_key(captured))
 
 
-def is_other_part(wanted: str, captured: str) -> bool:
-    """Whether a stand-in is another page of a list, or another item. pywb plays it, and the reader is no better off."""
+def is_other_part(wanted: str, captured: str, media_type: str) -> bool:
+    """Whether a stand-in is another page, item or choice of data. pywb plays it, and the reader is no better off."""
     ours, theirs = (set(parse_qsl(url.partition("?")[2])) for url in (wanted, captured))
-    return any(_POSITION.fullmatch(name) for name, _ in ours - theirs)
+    return any(
+        _POSITION.fullmatch(name)
+        or (_DATA.search(media_type) and not (_PASSING_NAME.fullmatch(name) or _PASSING_VALUE.fullmatch(value)))
+        for name, value in ours - theirs
+    )
+
+
+def may_act(method: str, url: str, kind: str) -> bool:
+    """Whether a request must not be sent by itself. A page that lacks its data may ask for what it never would live."""
+    is_part = _is_file(url) and kind not in ("xhr", "fetch")  # as is /cart/icon.png
+    return method != "GET" or (not is_part and actions.is_refused(actions.Caution.NO_ACTIONS, method, url))
+
+
+def _is_file(url: str) -> bool:
+    return posixpath.splitext(url.partition("?")[0].rpartition("/")[2])[1] not in _PROGRAMS
 
 
 def _lasting(key: str) -> str:
@@ -96,16 +122,20 @@ class _Reader(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.words: list[str] = []
-        self._inside: str | None = None
+        self._inside: list[str] = []  # an element that is not seen, and those of its name that are open within it
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if not self._inside and tag in _PICTURES:
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = dict(attrs)
+        if self._inside:
+            self._inside += [tag] if tag == self._inside[0] else []
+        elif tag in _UNSEEN or "hidden" in given or _HIDING.search(given.get("style") or ""):
+            self._inside += [] if tag in _EMPTY else [tag]
+        elif tag in _PICTURES:
             raise _HasContent
-        self._inside = self._inside or (tag if tag in _UNSEEN else None)
 
     def handle_endtag(self, tag: str) -> None:
-        if tag == self._inside:
-            self._inside = None
+        if tag in self._inside:
+            self._inside.pop()
 
     def handle_data(self, data: str) -> None:
         self.words += [] if self._inside else data.split()

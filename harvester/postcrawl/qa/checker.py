@@ -11,12 +11,13 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from harvester import urls
 from harvester.archive.storage import Storage
 from harvester.errors import HarvesterError, InputError, Problem
 from harvester.formatting import one_line
+from harvester.policy.browsing import replaying
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.limits.quotas import BYTE_LIMIT, OBJECT_LIMIT
 from harvester.postcrawl.qa import patches, replay_report
@@ -68,24 +69,44 @@ def start_patch(
     template = load.changed(load.from_stored(jobs.template(database, job_id)), settings)
     pages = _open_pages(database, job_id, is_asked=bool(by))
     causes = (*_ASKED, *(_BY_RULE if settings else ())) if by else _UNASKED
-    lacking = [(page, failed) for page in pages for failed in page["failed"] if failed["counted_as"] in causes]
-    requests, to_render = {failed["url"] for _, failed in lacking if failed["method"] == "GET"}, set[str]()
-    if template.browser.enabled is not False and _can_render(database):
-        # Only its page can send a POST, and only a browser finds the links of a page that scripts build.
-        to_render = {page["url"] for page, failed in lacking if failed["method"] != "GET"}
-        to_render |= {page["url"] for page, _ in lacking if page["is_blank"]}
+    requests, to_render, by_page = _to_fetch(
+        pages, causes, template.browser.enabled is not False and _can_render(database)
+    )
     changes = {**settings, **({"browser.enabled": True} if to_render else {})}
     if math.isfinite(seconds):
         changes["limits.time"] = math.ceil(min(seconds, template.limits.time or seconds))
     if not (requests or to_render):
         return None
-    wanted = patches.Wanted(urls=sorted(to_render), settings=changes, note="after replay", causes=causes, only=requests)
+    wanted = patches.Wanted(
+        urls=sorted(to_render), settings=changes, note="after replay", causes=causes, only=requests, afresh=by_page
+    )
     try:
         return patches.start(database, job_id, wanted, by or "the replay check")
     except InputError as error:
         if error.cause != Problem.NOTHING_TO_PATCH:
             raise
         return None
+
+
+def _to_fetch(pages: list[PageResult], causes: Collection[Cause], renders: bool) -> tuple[set[str], set[str], set[str]]:
+    """Return the requests that a patch can send by themselves, the pages to render, and the requests left to those."""
+    requests, to_render, by_page = set[str](), set[str](), set[str]()
+    for page in pages:
+        for failed in page["failed"]:
+            has_headers = failed.get("has_own_headers")
+            may_act = replaying.may_act(failed["method"], failed["url"], failed["type"])
+            # A guess that was turned away for want of its headers is not counted, though its page lacks it.
+            is_uncounted = has_headers and failed["is_lack"] and not failed["counted_as"]
+            if not (failed["counted_as"] in causes or is_uncounted):
+                continue
+            # Only a browser finds the links of a page that scripts build.
+            if renders and (may_act or has_headers or page["is_blank"]):
+                to_render |= {page["url"], *page.get("led_to", ())}
+            if not (may_act or is_uncounted or (renders and has_headers)):
+                requests.add(failed["url"])
+            elif failed["method"] == "GET":
+                by_page.add(failed["url"])
+    return requests, to_render, by_page
 
 
 def _can_render(database: Database) -> bool:

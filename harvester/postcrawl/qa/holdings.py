@@ -74,7 +74,8 @@ class Holdings:
             return earlier
         prefix = replaying.search_prefix(wanted)
         for held in self._where(f"key >= ?1 AND key < ?1 || '~' ORDER BY key LIMIT {replaying.MOST_ALIKE}", prefix):
-            if replaying.stands_in(wanted, held.url, held.media_type) and not replaying.is_other_part(wanted, held.url):
+            pair = (wanted, held.url, held.media_type)
+            if replaying.stands_in(*pair) and not replaying.is_other_part(*pair):
                 return held
         return None
 

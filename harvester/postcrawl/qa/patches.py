@@ -50,6 +50,7 @@ class Wanted:
     note: str = ""
     causes: Collection[Cause] = ()
     only: Collection[str] = ()  # If any URLs are here, the misses among them are fetched as well as `urls`.
+    afresh: Collection[str] = ()  # These are fetched again if a page asks for them, though the job has met them.
 
     def includes(self, lack: Cause | None, kind: Kind, template: Template) -> bool:
         """Whether a patch with this template should fetch such a miss."""
@@ -72,6 +73,7 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
     if wanted.only or not wanted.urls:
         missed, forgotten, holdings = _missed(database, job, wanted, template, {*map(link_judge.key_of, wanted.only)})
         chosen += missed
+    forgotten += map(link_judge.key_of, wanted.afresh)
     if not (chosen or holdings):
         raise InputError("there is nothing to patch", Problem.NOTHING_TO_PATCH, job=job.id)
     if template.needs_chromium and not database.is_remote:

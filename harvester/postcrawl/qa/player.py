@@ -8,16 +8,23 @@ from typing import NamedTuple
 
 import gevent
 
+from harvester import urls
 from harvester.browser.chromium import Browser, BrowserRequest, PageSettings, Rendered, Reply
 from harvester.errors import StorageError
 from harvester.extract.decoding.media import SNIFF_BYTES
+from harvester.fetch.forwarded_headers import set_by_script
 from harvester.policy.browsing import replaying
 from harvester.policy.completeness.misses import TURNED_AWAY
 from harvester.postcrawl.qa.holdings import Held, Holdings
+from harvester.urls.domains import registered_domain
 from harvester_db.model import CHALLENGE_NOTE
+from harvester_db.reporting.reports import RECEIVED_NOTE
 
 NOT_ARCHIVED = "it is not in the archive"
+PAGE_TYPES = ("text/html", "application/xhtml+xml")
 
+_MOST_MOVES = 3
+_WANTS_HEADERS = (400, 401, 406, 412, 415, 422)
 _MAX_REPLY = 32_000_000
 _MAX_MEDIA = 2_000_000
 _MANIFEST = re.compile(rb"#EXTM3U|[<:]MPD\s")
@@ -37,12 +44,12 @@ class Played:
     answered: set[tuple[str, str]] = field(default_factory=set)  # by method and URL, as are the failures
     failures: dict[tuple[str, str], Failure] = field(default_factory=dict)
     tracking: dict[str, None] = field(default_factory=dict)
+    led_to: list[str] = field(default_factory=list)  # the further pages that were played, after redirects and moves
 
     @property
     def is_blank(self) -> bool:
         """A page that only sends its reader on has nothing to show."""
-        documents = [] if self.rendered.held else self.rendered.documents
-        return bool(documents) and all(replaying.is_blank(document.html) for document in documents)
+        return not self.rendered.held and _shows_nothing(self.rendered)
 
 
 def play(browser: Browser, holdings: Holdings, url: str, of_page: PageSettings) -> Played:
@@ -62,8 +69,46 @@ def play(browser: Browser, holdings: Holdings, url: str, of_page: PageSettings) 
             played.failures[request.method, request.url] = failure
         return reply
 
-    played.rendered = browser.render(url, answer, of_page=of_page)
+    played.rendered = last = browser.render(url, answer, of_page=of_page)
+    # Chromium is kept on its page, but a reader follows a refresh or a script to the next.
+    visited, first, end = [url], holdings.find(url.partition("#")[0]), holdings.at_end_of(url)
+    played.led_to += [end.url] if end and end != first else []
+    while len(visited) <= _MOST_MOVES and (target := _sent_on_to(last, visited)):
+        visited.append(target)
+        if not (held := holdings.at_end_of(target)):
+            played.failures["GET", target] = absence_of(target)
+            break
+        if held.status < 400 and held.media_type not in PAGE_TYPES:
+            break
+        last = browser.render(target, answer, of_page=of_page)
+        played.led_to.append(held.url)
+        if _shows_nothing(played.rendered):
+            played.rendered = last
     return played
+
+
+def absence_of(url: str) -> Failure:
+    """Return the failure of a page that the archive does not hold."""
+    return Failure(BrowserRequest("GET", url, {}, None, "document", "page", "", None), NOT_ARCHIVED, True)
+
+
+def has_own_headers(request: BrowserRequest) -> bool:
+    """Whether a script has given a request headers, without which the server may answer otherwise."""
+    is_choosy = request.headers.get("Accept", "*/*") != "*/*"
+    return request.kind in ("xhr", "fetch") and (is_choosy or bool(set_by_script(request.headers)))
+
+
+def _sent_on_to(rendered: Rendered, visited: list[str]) -> str | None:
+    """Return where in its site a page went by itself. After a click, or elsewhere, it may have been a link."""
+    if any(note.startswith("clicked:") for note in rendered.notes) and not _shows_nothing(rendered):
+        return None
+    site, known = registered_domain(urls.split(visited[-1]).host), {url.partition("#")[0] for url in visited}
+    targets = (url for url in rendered.held if url not in known and registered_domain(urls.split(url).host) == site)
+    return next(targets, None)
+
+
+def _shows_nothing(rendered: Rendered) -> bool:
+    return bool(rendered.documents) and all(replaying.is_blank(document.html) for document in rendered.documents)
 
 
 def _answer(holdings: Holdings, request: BrowserRequest) -> tuple[Reply | None, Failure | None]:
@@ -77,6 +122,8 @@ def _answer(holdings: Holdings, request: BrowserRequest) -> tuple[Reply | None, 
         return None, Failure(request, f"its record cannot be read: {reply}", True)
     if CHALLENGE_NOTE in held.notes:
         return reply, Failure(request, "a challenge page was archived", True)
+    if held.status in _WANTS_HEADERS and has_own_headers(request) and RECEIVED_NOTE not in f",{held.notes}":
+        return reply, Failure(request, f"status {held.status}, but it was fetched without its page's headers", True)
     if held.status >= 400:
         return reply, Failure(request, f"status {held.status}", held.status >= 500 or held.status in TURNED_AWAY)
     if "truncated:" in held.notes:

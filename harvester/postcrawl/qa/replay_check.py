@@ -6,8 +6,8 @@ import contextlib
 import math
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, cast
 
@@ -28,7 +28,7 @@ from harvester.policy.scope.overlays import Overlays
 from harvester.policy.traps import shapes
 from harvester.postcrawl.qa import player, review
 from harvester.postcrawl.qa.holdings import Holdings
-from harvester.postcrawl.qa.player import Failure, Played
+from harvester.postcrawl.qa.player import PAGE_TYPES, Failure, Played
 from harvester.postcrawl.qa.replay_report import FailedRequest, PageResult
 from harvester.postcrawl.records import scratch
 from harvester.reports.job import account, misses
@@ -42,8 +42,8 @@ from harvester_db.planning import jobs
 from harvester_db.postcrawl import misses as queries
 from harvester_db.postcrawl import replay_checks
 from harvester_db.postcrawl.misses import MissRow
+from harvester_db.postcrawl.replay_checks import StoredPage
 
-_PAGE_TYPES = ("text/html", "application/xhtml+xml")
 _MOST_SHAPES = 10_000
 _MOST_AT_ONCE = 2
 _LONGEST_PAGE = 90.0
@@ -119,14 +119,17 @@ class _Round:
             else:
                 pages = self._chosen(holdings)
             played = self._play(browser, holdings, pages, deadline, stopping)
+            unchecked = len(pages) - len(played)
+            if again:
+                played |= self._play(browser, holdings, self._alike(holdings, played, before), deadline, stopping)
             self._record_gaps(holdings, played)
         results = self._results(played)
         kept = [row.id for url, row in before.items() if url not in results]
         last = replay_checks.get(database, job_id)
-        unchecked = last.unchecked if again and last else len(pages) - len(played)
+        unchecked = last.unchecked if again and last else unchecked
         pictures = {page.url: its.rendered.screenshot for page, its in played.items()}
         replay_checks.store(database, job_id, [(results[url], pictures[url]) for url in results], kept, unchecked)
-        return not again or any(_is_better(now, before[url].result) for url, now in results.items())
+        return not again or any(_is_better(results[url], before[url].result) for url in results.keys() & before.keys())
 
     def _settings(self) -> ChromiumSettings:
         own = self._template.browser
@@ -148,26 +151,49 @@ class _Round:
         return PageSettings(self._is_signed_in, [step.model_dump(exclude_none=True) for step in steps])
 
     def _chosen(self, holdings: Holdings) -> list[_Page]:
-        """Return each seed, and then a sample that goes round the shapes of page, the commonest first."""
         seeds = [_Page(url, url, True) for url in self._seeds.values() if url.startswith(urls.WEB_SCHEMES)]
+        sample = self._sample(holdings, self._template.qa.pages_per_shape, {page.url for page in seeds})
+        return [page for page in seeds if _may_be_page(holdings, page.url)] + sample
+
+    def _alike(
+        self, holdings: Holdings, played: Mapping[_Page, Played], before: Mapping[str, StoredPage]
+    ) -> list[_Page]:
+        """Return further pages of the shapes in which a patch has mended one, since they will lack their own parts.
+
+        What several pages lacked is common to them, and has been mended for the rest as well.
+        """
+        lacked = {url: [one["url"] for one in row.result["failed"] if one["is_lack"]] for url, row in before.items()}
+        askers = Counter(url for its_urls in lacked.values() for url in set(its_urls))
+        mended = {
+            shapes.usual(page.url)
+            for page, its in played.items()
+            if not page.is_seed
+            and len(its.answered) > before[page.url].result["answered"]
+            and any(askers[url] == 1 for url in lacked[page.url])
+        }
+        known = {*before, *self._seeds.values()}
+        return self._sample(holdings, self._template.qa.max_samples, known, mended) if mended else []
+
+    def _sample(self, holdings: Holdings, per_shape: int, known: set[str], only: Collection[str] = ()) -> list[_Page]:
+        """Go round the shapes of page, or `only` these, the commonest first."""
         counts, samples = defaultdict[str, int](int), defaultdict[str, list[_Page]](list)
-        per_shape, known = self._template.qa.pages_per_shape, {page.url for page in seeds}
         for job in holdings.current.jobs:
             names = misses.seeds_of(self._database, job.id)
             for row in holdings.current.captures(job):
-                url, is_page = row["url"], row["status"] == 304 or row["media_type"] in _PAGE_TYPES
+                url, is_page = row["url"], row["status"] == 304 or row["media_type"] in PAGE_TYPES
                 if not (is_page and row["status"] in (200, 304) and row["url_id"] and role_of(row["hops"]) == "page"):
                     continue
                 if url in known or row["notes"].startswith(METHOD_NOTE) or not url.startswith(urls.WEB_SCHEMES):
                     continue
-                if (shape := shapes.usual(url)) in counts or len(counts) < _MOST_SHAPES:
+                shape = shapes.usual(url)
+                if (shape in only or not only) and (shape in counts or len(counts) < _MOST_SHAPES):
                     counts[shape] += 1
                     if len(samples[shape]) < per_shape:
                         samples[shape].append(_Page(url, names[row["seed_id"]], False))
                         known.add(url)
         order = sorted(counts, key=lambda shape: -counts[shape])
         sample = [page for turn in range(per_shape) for shape in order for page in samples[shape][turn : turn + 1]]
-        return [page for page in (*seeds, *sample[: self._template.qa.max_samples]) if _may_be_page(holdings, page.url)]
+        return [page for page in sample[: self._template.qa.max_samples] if _may_be_page(holdings, page.url)]
 
     def _play(
         self, browser: Browser, holdings: Holdings, pages: Sequence[_Page], deadline: float, stopping: threading.Event
@@ -180,7 +206,7 @@ class _Round:
                     if holdings.at_end_of(page.url):
                         played[page] = player.play(browser, holdings, page.url, self._page_settings(page.url))
                     else:
-                        played[page] = _absent(page.url)
+                        played[page] = Played(failures={("GET", page.url): player.absence_of(page.url)})
             except Exception as error:  # gevent would print an error that escaped.
                 errors.append(error)
 
@@ -208,24 +234,31 @@ class _Round:
     def _record_gaps(self, holdings: Holdings, played: Mapping[_Page, Played]) -> None:
         """Give a row to each URL that a page asks for and the job never tried, so that it counts as missing."""
         seed_ids = {url: seed_id for seed_id, url in self._seeds.items()}
-        gaps, page_ids = dict[bytes, Candidate](), list[int]()
+        gaps, absent, page_ids = dict[bytes, Candidate](), set[bytes](), list[int]()
         for page, its in played.items():
             end = holdings.at_end_of(page.url)
             tried = (row for url in (page.url, end.url) for row in self._rows([self._key_of(url)])) if end else ()
             if not (source := next((row for row in tried if row.state == UrlState.DONE), None)):
                 continue
             page_ids.append(source.id)
-            path = hops.extended(source.hops, hops.EMBED)
             for failure in its.failures.values():
                 found = self._candidate(failure.request)
-                if failure.cause == player.NOT_ARCHIVED and not found.refusal and len(found.url) <= urls.MAX_LENGTH:
+                path = hops.extended(source.hops, hops.LINK if failure.request.navigation == "page" else hops.EMBED)
+                if failure.is_lack and not found.refusal and len(found.url) <= urls.MAX_LENGTH:
+                    absent |= {found.key} if failure.cause == player.NOT_ARCHIVED else set()
                     route = (source.queue, source.id, seed_ids[page.seed], path, hops.cost(path), source.priority)
                     gaps.setdefault(
                         found.key, Candidate(found.key, found.url, *route, FOUND_ON_REPLAY, None, found.trail)
                     )
-        for row in list(self._rows([*gaps])):
+        rows = list(self._rows([*gaps]))
+        # A guess that failed is no miss either, until a page shows that it was right.
+        proved = [gaps[row.key] for row in rows if row.state != UrlState.REFUSED and role_of(row.hops) == "guess"]
+        replay_checks.confirm_guesses(self._database, self._job_id, proved)
+        gaps = {key: gap for key, gap in gaps.items() if key in absent}
+        for row in rows:
             # A refused link or guess is no miss, but the same URL is one as a part of a page.
-            is_open = row.notes == FOUND_ON_REPLAY or role_of(row.hops) in ("page", "guess")
+            is_part = row.key in gaps and role_of(gaps[row.key].hops) == "embed"
+            is_open = row.notes == FOUND_ON_REPLAY or (is_part and role_of(row.hops) in ("page", "guess"))
             if not (row.state == UrlState.REFUSED and is_open):
                 gaps.pop(row.key, None)
         replay_checks.replace_gaps(self._database, self._job_id, page_ids, [*gaps.values()])
@@ -253,6 +286,7 @@ class _Round:
                 "cause": one_line(str(cause), 300),
                 "is_lack": is_lack,
                 "counted_as": miss.lack.value if miss and miss.lack else None,
+                "has_own_headers": player.has_own_headers(request),
             }
 
         return {page.url: _result(page, its, [*map(described, its.failures.values())]) for page, its in played.items()}
@@ -264,13 +298,8 @@ def _may_be_page(holdings: Holdings, url: str) -> bool:
         return True
     if held.status == 304:
         with contextlib.suppress(HarvesterError):
-            return media_type(holdings.read(held, 1).header("content-type")) in _PAGE_TYPES
-    return held.status == 304 or held.media_type in _PAGE_TYPES
-
-
-def _absent(url: str) -> Played:
-    request = BrowserRequest("GET", url, {}, None, "document", "page", "", None)
-    return Played(failures={("GET", url): Failure(request, player.NOT_ARCHIVED, True)})
+            return media_type(holdings.read(held, 1).header("content-type")) in PAGE_TYPES
+    return held.status == 304 or held.media_type in PAGE_TYPES
 
 
 def _result(page: _Page, played: Played, failed: list[FailedRequest]) -> PageResult:
@@ -281,6 +310,7 @@ def _result(page: _Page, played: Played, failed: list[FailedRequest]) -> PageRes
     share = 0.0 if is_blank or is_absent else answered / max(answered + lacking, 1)
     return {
         **cast(PageResult, page._asdict()),
+        "led_to": played.led_to,
         "is_blank": is_blank,
         "trouble": next((text for note, text in _TROUBLES.items() if note in played.rendered.notes), None),
         "share": math.floor(share * 100) / 100,

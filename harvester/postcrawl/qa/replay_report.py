@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, cast
+from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -13,7 +13,10 @@ from harvester_db.postcrawl import replay_checks, reviews
 
 
 class FailedRequest(TypedDict):
-    """`is_lack` is false if the live site gave the same error. `counted_as` is its cause in `missing`, if any."""
+    """`is_lack` is false if the live site gave the same error. `counted_as` is its cause in `missing`, if any.
+
+    `has_own_headers` is true if a script gave it headers that the server may need.
+    """
 
     url: str
     method: str
@@ -21,14 +24,19 @@ class FailedRequest(TypedDict):
     cause: str
     is_lack: bool
     counted_as: str | None
+    has_own_headers: NotRequired[bool]
 
 
 class PageResult(TypedDict):
-    """`share` is that of its requests which were answered, from 0 to 1. `trouble` is why it did not play to the end."""
+    """`share` is that of its requests which were answered, from 0 to 1. `trouble` is why it did not play to the end.
+
+    `led_to` are the pages that it redirects or sends its reader to, whose requests count as its own.
+    """
 
     url: str
     seed: str
     is_seed: bool
+    led_to: NotRequired[list[str]]
     is_blank: bool
     trouble: str | None
     share: float

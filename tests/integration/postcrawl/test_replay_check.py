@@ -74,6 +74,28 @@ def test_a_replay_names_what_it_lacks_and_patches_until_nothing_improves(crawl, 
     crawl.audit()
 
 
+def test_a_patch_gets_what_a_reader_would_and_sends_nothing_that_the_live_page_does_not(crawl, serve):
+    front = """const keyed = (url) => fetch(url, {headers: {'X-Key': 'public'}}); keyed('/guessed.json');
+        keyed('/key' + 'ed').then((answer) => answer.ok || fetch('/log' + 'out')); fetch('/down.json');"""
+    site = {"/": "<meta http-equiv=refresh content='0;url=/home'>", "/down.json": Reply(status=403)}
+    site["/home"] = scripted(front, prose("front") + "".join(f"<a href=story/{n}></a>" for n in range(2)))
+    site |= {f"/story/{n}": scripted(f"new Image().src = '/picture/' + {n}", prose(str(n))) for n in range(2)}
+    site |= {f"/picture/{n}": Reply(b"GIF89a%d" % n, kind="image/gif") for n in range(2)}
+
+    def answer(hit):
+        if hit.path in ("/guessed.json", "/keyed"):
+            return Reply(f'"{len(hit.path)}"', kind="application/json", status=200 if "x-key" in hit.headers else 401)
+        return site.get(hit.path)
+
+    crawl(f"{A}/", via=(web := serve(answer)), settings={"browser.settle": 0.3, "qa.pages_per_shape": 1})
+    check = json.loads(command("qa", "replay", "--patch", "--json", "--workspace", crawl.folder).stdout)
+    assert f"{A}/logout" not in web.pages
+    assert {f"{A}/picture/{n}" for n in range(2)} <= set(web.pages)
+    assert (failures(check), check["missing"]) == ({f"{A}/down.json": "blocked-by-site"}, {"blocked-by-site": 1})
+    assert check["pages"][0]["led_to"] == [f"{A}/home"]
+    crawl.audit()
+
+
 def test_a_crawl_that_is_asked_to_patches_its_replay(crawl, serve):
     crawl(f"{A}/", via=(web := serve(holed())), settings={**BLIND, "qa.replay": "always"})
     check = json.loads(command("qa", "show", "--json", "--workspace", crawl.folder).stdout)

@@ -32,9 +32,34 @@ def test_a_manifest_stands_in_whatever_its_query():
     assert replaying.stands_in(f"{A}/film?token=2", f"{A}/film?token=1", "application/dash+xml")
 
 
-def test_another_page_of_a_list_is_no_stand_in_worth_having():
-    assert replaying.is_other_part(f"{A}/items.json?page=2", f"{A}/items.json?page=1")
-    assert not replaying.is_other_part(f"{A}/items.json?page=2&v=8", f"{A}/items.json?page=2&v=7")
+@pytest.mark.parametrize(
+    ("wanted", "captured", "media_type", "expected"),
+    [
+        ("page=2", "page=1", "application/json", True),
+        ("page=2&v=8", "page=2&v=7", "application/json", False),
+        ("section=sport", "section=arts", "application/json", True),
+        ("month=3", "", "text/xml", True),
+        ("x=1700000000001&y=0.7475686997&z=k3j9x0a1b2", "", "application/json", False),
+        ("width=300", "width=600", "image/svg+xml", False),
+    ],
+)
+def test_other_data_is_no_stand_in_worth_having(wanted, captured, media_type, expected):
+    assert replaying.is_other_part(f"{A}/a.file?{wanted}", f"{A}/a.file?{captured}", media_type) == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "kind", "expected"),
+    [
+        ("GET", "/logout", "fetch", True),
+        ("GET", "/vote?up=1", "image", True),
+        ("GET", "/cart/add.js?id=1", "xhr", True),
+        ("POST", "/graphql", "fetch", True),
+        ("GET", "/cart/icon.png", "image", False),
+        ("GET", "/api/events", "fetch", False),
+    ],
+)
+def test_what_may_act_is_left_to_its_page(method, path, kind, expected):
+    assert replaying.may_act(method, A + path, kind) == expected
 
 
 @pytest.mark.parametrize(
@@ -58,6 +83,8 @@ def test_analytics_and_adverts_are_known(url, kind, expected):
     [
         ("<title>Shop</title><div id=app></div><script>let text = 'words'</script>", True),
         ("<noscript>Please turn on JavaScript <img src=x></noscript><p>Loading, please wait…", True),
+        ("<svg style='display: none'><symbol/></svg><div hidden><div>One</div><p>Two</div>", True),
+        ("<div hidden><div>One</div></div><input hidden><p>Hello", False),
         ("<p>Hello", False),
         ("<img src=a.png>", False),
         ("<p>It was a long way to the sea, and the road went on and on...", False),
