@@ -24,6 +24,10 @@ _EMBEDDING_RELATIONS = frozenset(
     | {"mask-icon", "fluid-icon", "image_src", "manifest", "preload", "modulepreload", "prefetch", "prerender"}
 )
 _RELATIONS_WITHOUT_DOCUMENT = frozenset({"dns-prefetch", "preconnect", "pingback"})
+_SETTING = lazy_re.compile(r"(?:^|[,;] ?)(?:[\w-]++: |\[)(\S{1,300}?)(?=[,;] |[,;]?$)")
+_AFTER_EXTENSION = r"(?:(?<=\.\w{3})|(?<=\.\w{4}))"
+_BETWEEN_URLS = lazy_re.compile(rf"{_AFTER_EXTENSION}[,;|\s]++(?=/|https?://)")
+_BETWEEN_PATHS = lazy_re.compile(rf"{_AFTER_EXTENSION}[,;|]\s*+")
 
 
 def srcset(value: str) -> Iterator[str]:
@@ -35,6 +39,17 @@ def srcset(value: str) -> Iterator[str]:
         if not candidate[0].endswith(","):
             commas = (mark.end() for mark in _DESCRIPTOR_END.finditer(value, position) if mark[0] == ",")
             position = next(commas, len(value))
+
+
+def listed(value: str) -> list[str]:
+    """Split a widget's list or settings, such as "a.jpg|b.jpg" and "mp4: /a.mp4, loop: 1"."""
+    if " " in value:
+        if settings := _SETTING.findall(value):
+            return settings
+        if ", " in value:
+            return list(srcset(value))
+    # A whole URL may have commas of its own, so only the start of another ends it.
+    return (_BETWEEN_URLS if value.startswith(("/", "http")) else _BETWEEN_PATHS).split(value)
 
 
 def refresh(value: str) -> str:

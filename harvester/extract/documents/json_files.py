@@ -6,15 +6,17 @@ import re
 
 from harvester.extract.common import guesses
 from harvester.extract.decoding.body import Body
-from harvester.extract.markup import html, script
+from harvester.extract.markup import html, script, tables
 from harvester.extract.streaming import json_values
 from harvester.urls.hops import EMBED, GUESS, LINK
 
 _OF_URL = re.compile(r"(?:href|src|ur[li]|link|location)s?$|^(?:next|prev|previous)$", re.IGNORECASE)
 _OF_MEDIA = re.compile(rf"src$|{guesses.OF_MEDIA}", re.IGNORECASE)
+_OF_CAPTION = re.compile(rf"(?:{guesses.OF_CAPTION})$", re.IGNORECASE)
 _OF_STREAM = re.compile(rf"{guesses.OF_STREAM}$", re.IGNORECASE)
 _STREAM_TYPE = re.compile(guesses.STREAM_TYPE, re.IGNORECASE)
 _OF_SOURCE = frozenset({"src", "file", "url", "source"})
+_OF_APP_MANIFEST = frozenset({"icons", "screenshots"})
 _OF_VOCABULARY = frozenset({"@context", "@type", "@vocab", "$schema"})
 
 
@@ -22,6 +24,7 @@ def read(body: Body) -> None:
     collector, may_guess = body.collector, body.options.scripts
     collector.loader = collector.loaded_by
     page = collector.loader.base
+    emoji = tables.Emoji()
     source, is_stream = "", False  # These say what the object at hand gives a player, whichever comes first.
     for keys, text in json_values.read(body):
         if text is None:
@@ -36,6 +39,8 @@ def read(body: Body) -> None:
             is_stream = True
         if ("/" not in text and "." not in text and "?" not in text) or not _OF_VOCABULARY.isdisjoint(keys):
             continue
+        if may_guess and emoji.holds(text):
+            continue
         if guesses.is_address(text):
             # A bare "url" is named by the object that holds it.
             name = keys[-2] if key == "url" and len(keys) > 1 else key
@@ -46,19 +51,29 @@ def read(body: Body) -> None:
                 collector.add(text, GUESS, "json", body.url)
             else:
                 collector.take(text, LINK, "json")
-        elif may_guess and text.startswith(('{"', '["', "[{")):
+        elif may_guess and _holds_more(text):
             for reference, hop, base in script.in_value(text, script.Bases(collector.loader), collector.clock):
                 collector.add(reference, hop, "json", base)
         elif "<" in text:
             html.read_fragment(text, page, collector)
-        elif not may_guess:
+        elif not may_guess or ("/" not in text and _OF_CAPTION.search(key)):
             continue
         elif _OF_STREAM.search(key) and guesses.is_likely(text, expected=True):
             collector.add(text, EMBED, "json", page)
-        elif guesses.is_likely(text, expected=(is_named := bool(_OF_URL.search(key)))):
+        elif key == "src" and not _OF_APP_MANIFEST.isdisjoint(keys) and "manifest" in body.url.rpartition("/")[2]:
+            if guesses.is_likely(text, expected=True):
+                collector.add(text, GUESS, "json", body.url)
+        elif guesses.is_likely(text, (is_named := bool(_OF_URL.search(key))) or bool(_OF_MEDIA.search(key))):
             # A script would resolve it against its page; a manifest or an API means its own address.
             collector.add(text, GUESS, "json", page)
             if is_named:
                 collector.add(text, GUESS, "json", body.url)
         elif is_named and text.startswith("?"):
             collector.add(text, GUESS, "json", body.url)
+    for image in emoji.others():
+        collector.add(image, GUESS, "json", page)
+
+
+def _holds_more(text: str) -> bool:
+    """Tell whether the string is JSON, CSS or the sizes of an image."""
+    return text.startswith(('{"', '["', "[{")) or ("<" not in text and ("url(" in text or guesses.is_srcset(text)))

@@ -47,6 +47,8 @@ _NAMES_CHUNKS = lazy_re.compile(rb"\.(?:u|miniCssF) ?=|\.p ?\+")
 _OF_RUNTIME = lazy_re.compile(
     rb"""\.u ?= ?(?:function ?)?\(?[\w$]{1,20}+\)? ?(?:=>|\{)|\}\[[\w$]{1,20}+\] ?\+ ?["']\."""
 )
+_BUILD_HASH = lazy_re.compile(rb"""\.h ?= ?(?:\(\) ?=> ?\(?|function ?\(\) ?\{ ?return ?)(["'`]\w{1,64}+["'`])""")
+_CALL_FOR_HASH = lazy_re.compile(rb"(?<![\w$])%b\.h\(\)" % _NAME)
 _ENTRY = lazy_re.compile(rb"(%b): ?(%b)" % (_ID, _ID))
 _LOADED = lazy_re.compile(rb"\.[eu]\((?:/\*[^*]{0,200}+\*/ ?)?(\d[\de]{0,9}+|%b)\)" % _STRING)
 _FLAGS = lazy_re.compile(rb"\{%b: ?1%b\}" % (_ID, many(rb", ?%b: ?1" % _ID)))
@@ -83,6 +85,8 @@ class Bundle:
             if guesses.is_file(text) and guesses.is_likely(text, expected=True):
                 self._public[text] = None
             return True
+        if before.endswith((b"source:", b"destination:")) and b"__BUILD_MANIFEST" in self._code[:100]:
+            return True  # These are the patterns of Next.js's rewrites.
         if not (".js" in text or ".mjs" in text or ".css" in text) or not _CHUNK.fullmatch(text):
             return False
         if before.endswith((b"[", b",")) and self._is_of_vite and self._scripts:
@@ -143,6 +147,8 @@ def _folder(url: str) -> str:
 
 def _computed_names(code: bytes, clock: Clock) -> Iterator[str]:
     """Work out the names that webpack's runtime would join, for every chunk that it knows."""
+    if stated := _BUILD_HASH.search(code):
+        code = _CALL_FOR_HASH.sub(stated[1], code)
     for terms, is_css in islice(_sums(code, clock), _MAX_SUMS):
         tables = [_table(term) for term in terms]
         if complete := [

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from harvester import urls
+from harvester import lazy_re, urls
 
 _STEMMED = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"  # languages
+_PUSH = lazy_re.compile(rb'\s*+self\.__next_f\.push\(\[1, ?"(.*)"\]\);?\s*+', re.DOTALL)
+
+
+def piece_of_next(code: bytes) -> bytes | None:
+    """Next.js cuts a page's data into pieces wherever a buffer ends, even in a URL, and gives each piece a script."""
+    return found[1] if (found := _PUSH.fullmatch(code)) else None
+
+
+def script_of_next(pieces: Iterable[bytes]) -> bytes:
+    return b'self.__next_f.push([1,"%b"])' % b"".join(pieces)
 
 
 def of_next(data: dict[str, Any], page: str, language: str) -> Iterator[str]:

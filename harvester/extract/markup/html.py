@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import islice
-from urllib.parse import parse_qsl, unquote, unquote_to_bytes
+from urllib.parse import parse_qsl, unquote_to_bytes
 
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses, loaders, values
@@ -27,12 +27,16 @@ _META_EMBED = lazy_re.compile(
     r"|msapplication-(?:tileimage|config|\w+logo)"
 )
 _JAVASCRIPT = lazy_re.compile(r"[\x00-\x20]*+javascript:", re.IGNORECASE)
-_PLACEHOLDER = lazy_re.compile(r"\{\{|\$\{|\{%|<%")
-_BLANK = lazy_re.compile(r"(?:\{|%7B)[a-z_]+(?:\}|%7D)", re.IGNORECASE)
-_WIDTH = lazy_re.compile(r"(?:\{|%7B)width(?:\}|%7D)", re.IGNORECASE)
-_OF_URL = lazy_re.compile(rf"src|ur[li]|href|video|audio|background|\bbg|mp[34]|webm|{guesses.OF_MEDIA}")
+_PLACEHOLDER = lazy_re.compile(r"\{\{|\$\{|\{%|<%|\{(?:width|height|size)\}")
+_BLANK = lazy_re.compile(r"(?:\{|%7B)[a-z_.][\w.-]{0,30}+(?:\}|%7D)", re.IGNORECASE)
+_WIDTH = lazy_re.compile(r"(?:\{|%7B)w(?:idth)?(?:\}|%7D)", re.IGNORECASE)
+_OF_URL = lazy_re.compile(
+    rf"(?!.*(?:{guesses.OF_CAPTION})$).*?(?:src|ur[li]|href|video|audio|background|\bbg|mp[34]|webm|anim|lottie"
+    rf"|full$|large$|zoom$|{guesses.OF_MEDIA})"
+)
+_OF_IMAGE = lazy_re.compile(rf"(?:{guesses.OF_MEDIA}|thumbnail|background|\bbg)(?:[-_]?(?:url|src))?$")
 _OF_STREAM = lazy_re.compile(rf"-{guesses.OF_STREAM}$")
-_LIST = lazy_re.compile(r"(?:(?<=\.\w{3})|(?<=\.\w{4}))[,;|](?=/|https?://)")
+_DATA = lazy_re.compile(r"\{|\[(?!/|https?:)")
 _LANGUAGE = lazy_re.compile(rb"<html[^<>]{0,200}? lang=[\"']?([\w-]+)")
 _FILE_LIKE = lazy_re.compile(r"/|\.[a-zA-Z]\w{1,4}(?:[?#]|$)")
 _UNSAFE_IN_CONTEXT = re.compile(r"[^a-z0-9:_@/-]")
@@ -78,6 +82,7 @@ class _Page:
         # Code and data are read last, since they need the base, the import map and the page's other scripts.
         self._code: dict[bytes | str, str] = {}  # This maps a script, or an attribute's value, to its context.
         self._settings: list[Tag] = []  # These are import maps, and the scripts in which frameworks keep settings.
+        self._pieces_of_next: list[bytes] = []
         # Some references will turn out to be doubles or not for the web.
         self._capacity = 2 * self._options.max_links + 1000
 
@@ -106,6 +111,8 @@ class _Page:
         loader = self._read_settings(markup, base) if self._settings else None
         if not self._depth and (loader or self._base):
             collector.loader = loader or loaders.Loader(base)
+        if self._pieces_of_next:
+            self._read_code(frameworks.script_of_next(self._pieces_of_next), "script")
         if self._code:
             self._read_all_code(loader or loaders.Loader(base), clock)
         for srcdoc in self._srcdocs:
@@ -171,7 +178,11 @@ class _Page:
                     self.data(tag, name, value)
                 if not value:
                     continue
-                if value[0] in "{[" or (value[0].isspace() and value.lstrip().startswith(("{", "["))):
+                if (
+                    value[0] in "{["
+                    or (value[0].isspace() and value.lstrip().startswith(("{", "[")))
+                    or (not reader and value[-1] == ")" and "({" in value)  # Alpine passes its data to a function.
+                ):
                     self._read_data(value, _context(tag, name))
                 elif (name == "value" or not reader) and ("m3u8" in value or "mpd" in value):
                     self._guess_manifest(value, _context(tag, name))
@@ -215,12 +226,16 @@ class _Page:
         is_wanted = self._options.scripts and self._options.inline_scripts
         if is_wanted and (is_map or (tag.attributes.get("id") in frameworks.BY_ID and not self._only_embeds)):
             self._settings.append(tag)
-        if not is_map:
+        if piece := frameworks.piece_of_next(tag.text):
+            self._pieces_of_next.append(piece)
+        elif not is_map:
             self._read_code(tag.text, tag.name)
 
     def _read_data(self, value: str, context: str) -> None:
         if self._options.scripts and ("." in value or "/" in value):
-            self._code.setdefault(value, context)
+            self._code.setdefault(
+                guesses.unescaped(value) if value.startswith(guesses.ESCAPED_JSON) else value, context
+            )
 
     def _filled(self, tag: Tag, value: str) -> list[str]:
         """Return the value for each width that the tag lists, or nothing if any placeholder would be left in it."""
@@ -277,17 +292,17 @@ class _Page:
         if not value.strip("./") or ("." not in value and "/" not in value):
             return
         context, value = _context(tag, name), value.strip()
-        if value.startswith(guesses.ESCAPED_JSON):
-            self._read_data(unquote(value), context)
-        elif value.startswith(("{", "[")) or "<" in value or "url(" in value:
+        if value.startswith(guesses.ESCAPED_JSON) or _DATA.match(value) or "<" in value or "url(" in value:
             self._read_data(value, context)
+        elif '"' in value or value.endswith("'") or "'," in value or "';" in value:
+            self._read_data(f"[{value}]", context)  # It is a string of JSON, or an object without its braces.
         elif self._options.scripts and len(value) <= MAX_REFERENCE:
-            for reference in values.srcset(value) if name.endswith("set") or ", " in value else _LIST.split(value):
+            for reference in values.srcset(value) if name.endswith("set") else values.listed(value):
                 for text in self._filled(tag, reference):
                     self._guess_file(text, name, context)
 
     def _guess_file(self, text: str, name: str, context: str) -> None:
-        is_whole, is_named = text.startswith(("/", "http://", "https://")), _OF_URL.search(name) is not None
+        is_whole = text.startswith(("/", "http://", "https://"))
         if _OF_STREAM.search(name) and guesses.is_likely(text, expected=True):
             self._add(text, EMBED, context)
         elif guesses.is_manifest(text):
@@ -295,8 +310,11 @@ class _Page:
         elif guesses.is_file(text):
             # Such attributes also hold the names of uploads, and paths in a repository.
             is_shown = "/" in text and not text.endswith(("js", "json", "css", "xml", "txt"))
-            if is_whole or is_named or is_shown:
+            if is_whole or is_shown or _OF_URL.match(name):
                 self._guess(text, context, expected=True)
+        elif is_whole and not text.endswith("/") and _OF_IMAGE.search(name):
+            # Services that scale images use no extensions.
+            self._guess(text, context, expected=True)
 
     def srcset(self, tag: Tag, name: str, value: str) -> None:
         context = _context(tag, name)

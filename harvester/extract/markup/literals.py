@@ -33,7 +33,10 @@ _NEXT_STRING = lazy_re.compile(
 )
 _IN_TEMPLATE = lazy_re.compile(rb"\\[\s\S]|\$\{|[`{}]")
 # A value is known by the marks around it, so that a piece which begins inside a string is still read aright.
-_VALUE = lazy_re.compile(rb"""[\[,:]\s*+(?:"(%b)"|'([^'"\n]*+)')(?=\s*+[,\]}]|\n|\Z)""" % _DOUBLE_QUOTED)
+_VALUE = lazy_re.compile(
+    rb"""[\[,:]\s*+(?:"(%b)"|'([^'"\n]*+)')(?=\s*+[,;\]}]|\n|\Z)""" % _DOUBLE_QUOTED
+    + rb"""|[{,]\s*+"(https?:[^"\s]*+)"(?=\s*+:)"""  # A key is a name, unless it is plainly a whole URL.
+)
 _ESCAPE = lazy_re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,6})\}|\r\n|(.))", re.DOTALL)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r": ""}
 

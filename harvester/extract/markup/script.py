@@ -6,10 +6,9 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from harvester import lazy_re
-from harvester.extract.common import guesses
+from harvester.extract.common import guesses, values
 from harvester.extract.common.collector import Clock, Collector, LimitReached
 from harvester.extract.common.loaders import Loader
 from harvester.extract.markup import literals
@@ -33,16 +32,29 @@ _EXPECTING = _ending(
     rf"""(?:href|src|ur[li]|location|link){_IS}|["']GET["']\s*,|(?:\bopen|fetch|assign|location\.replace|Worker"""
     r"|getJSON|getScript|importScripts|ajax|register|addModule|\bURL)\s*\("
 )
+# These make a bare name such as "a.json" a file's, though not every string that follows them is a URL.
+_LOADING = _ending(rf"(?:\.(?:get|json|xml)|\bload\w*)\(|\bpath{_IS}")
+_BARE_NAME = lazy_re.compile(r"[\w-]++(?:\.min)?\.\w++(?:\?.*)?")
+_OF_CAPTION = _ending(rf"(?:{guesses.OF_CAPTION}){_IS}")
 _OF_MEDIA = _ending(rf"""(?:src|(?:{guesses.OF_MEDIA})\w*){_IS}\s*(?:\[|\{{\s*["']?url{_IS})?""")
 _OF_STREAM = _ending(rf"(?:load|attach)Source\(|{guesses.OF_STREAM}{_IS}")
 _OF_SOURCE = _ending(rf"(?:src|file|url|source){_IS}")
 # Here a string is shown to the reader, tested, kept as a base for other paths, or said of the library itself.
 _OF_TEXT = _ending(
-    r"""\b(?:children|title|alt|label|license|homepage|repository|base(?:url|path))["']?\s*:"""
+    r"""\b(?:children|title|alt|label|license|homepage|repository|placeholder|base(?:url|path))["']?\s*:"""
     r"|(?:\.(?:includes|startsWith|endsWith|indexOf|split)|Error|console\.\w+)\(|\.p ?="
     r"|require(?:__)?\(|/\*(?:\*|! [^*]*)\*/"  # These come before a bundler's name for a module.
     r'|LICENSE",source:'  # This is the credit of core-js, which most bundles hold.
 )
+# Here a string is no address to get: something is sent to it, saved under it, replaced, or put before it.
+_OF_OTHER_USE = _ending(
+    r"""(?:\.(?:post|put|patch|delete|save|file)|sendBeacon|(?<!location)\.replace(?:All)?)\(|["']POST["']\s*,"""
+    r"""|\.download\s*=|\bcase|(?:saveAs|\.join|\.concat)\([\w$.]+,|\.concat\(|\.replace\(["'/][^()]*,"""
+)
+_SENT = lazy_re.compile(rb"""\s*+,\s*+\{[^{}]{0,100}?method["']?: ?["'`](?:POST|PUT|PATCH|DELETE)""", re.IGNORECASE)
+_SUBSCRIPTED = _ending(r"(?:[)\]]|\b(?!return|of\b|in\b|yield|default|else)[\w$]+)\[")
+# Comments in these calls give hints to bundlers.
+_HINTED = lazy_re.compile(rb"(import\(|URL\()(?:\s*+/\*[^*]*+\*/)++\s*+\Z")
 _JOINED_TO_NEXT = lazy_re.compile(rb"\s{0,40}(?:\+|\.concat\()")
 _SECOND_ARGUMENT = lazy_re.compile(
     rb"""\s{0,40},\s{0,40}(?:["'`]{2} ?\+ ?)?(?:(?P<script>import\.meta\.url|document\.currentScript)"""
@@ -53,7 +65,9 @@ _IN_MARKUP = lazy_re.compile(
     r"""(?:(<a\s(?:[^<>]{0,200}?\s)?)href|\b(?:src|href|poster))=(?:"([^"<>]*+)"|'([^'<>]*+)')"""
     r"""|\burl\(["']?([^"'()]*+)["']?\)"""
 )
-_OF_WORKERS = (b"importScripts", b"postMessage", b"onmessage", b"caches.", b"precache")
+_OF_WORKERS = lazy_re.compile(
+    rb"importScripts|caches\.|precache|(?<![\w$.])(?:self\.|globalThis\.)?(?:postMessage|onmessage|onconnect)"
+)
 _WHOLE = ("/", "http://", "https://")
 _NOT_BARE = (*_WHOLE, "./", "../")
 
@@ -92,7 +106,10 @@ def in_value(value: str, bases: Bases, clock: Clock) -> Iterator[Reference]:
 
 def _is_worker(code: bytes) -> bool:
     """Tell whether the script runs apart from any page, so that its paths are relative to itself."""
-    return b"document" not in code and b"window" not in code and any(sign in code for sign in _OF_WORKERS)
+    if b"document" in code:
+        return False
+    # A library that is bundled with a worker may ask whether there is a window.
+    return b"self.onmessage" in code or (b"window" not in code and _OF_WORKERS.search(code) is not None)
 
 
 class _Reader:
@@ -103,7 +120,7 @@ class _Reader:
         self._page, self._own = bases.loader.base, bases.own or bases.loader.base
         self._is_file = bases.own is not None
         self._bundle = Bundle(code, [bases.own] if bases.own else bases.neighbours, self._page)
-        self._tables = Tables()
+        self._tables = Tables(is_inline=not self._is_file)
 
     def in_code(self) -> Iterator[Reference]:
         code = self._code
@@ -113,7 +130,9 @@ class _Reader:
                 continue
             text = literals.text_of(code[start:end])
             before = code[max(0, start - _BEFORE) : start - 1].rstrip()
-            text = unquote(text) if text.startswith(guesses.ESCAPED_JSON) else text
+            if before.endswith(b"*/") and (hinted := _HINTED.search(code, max(0, start - 200), start - 1)):
+                before = hinted[1]
+            text = guesses.unescaped(text) if text.startswith(guesses.ESCAPED_JSON) else text
             if _holds_more(text):
                 if not _OF_TEXT.search(before):
                     yield from self.in_text(text, depth=0)
@@ -121,7 +140,9 @@ class _Reader:
                 # A key is a name, unless it is plainly a whole URL.
                 if guesses.is_absolute(text) and guesses.is_likely(text):
                     yield text, GUESS, self._page
-            elif (" " not in text or text.startswith(_WHOLE)) and (found := self._of_string(text, before, start, end)):
+            elif " " in text and not (text.startswith(_WHOLE) or before.endswith(b"URL(")):
+                continue
+            elif found := self._of_string(text, before, start, end):
                 yield found
 
     def held_back(self) -> Iterator[Reference]:
@@ -147,7 +168,7 @@ class _Reader:
         is_expected = is_likely and _EXPECTING.search(before) is not None
         if not is_expected and self._bundle.takes(text, before):
             return None
-        if not is_likely or _OF_TEXT.search(before):
+        if not is_likely or _OF_TEXT.search(before) or _has_other_use(text, before, code, end):
             return None
         if before.endswith((b"+", b"+=", b"==", b"!=")) and not guesses.is_absolute(text):
             return None
@@ -155,11 +176,11 @@ class _Reader:
             return text, EMBED, self._own
         if guesses.is_manifest(text) or _is_said_to_be_stream(text, before, code, start, end):
             return text, EMBED, self._page
-        if not (is_expected or guesses.is_likely(text)):
+        if not (is_expected or guesses.is_likely(text) or (_BARE_NAME.fullmatch(text) and _LOADING.search(before))):
             return None
         if text.endswith(".wasm") and not is_expected:  # The code that compilers write looks beside itself.
             return text, GUESS, self._own
-        is_held = self._is_file and self._tables.holds(text, before, is_expected or bool(_OF_MEDIA.search(before)))
+        is_held = self._tables.holds(text, before, is_expected or bool(_OF_MEDIA.search(before)))
         return None if is_held else (text, GUESS, self._page)
 
     def _imported(self, name: str) -> Reference | None:
@@ -177,7 +198,11 @@ class _Reader:
                 yield from self.in_text(literals.text_of(piece), depth=0)
 
     def in_text(self, text: str, depth: int) -> Iterator[Reference]:
-        """Read a text that holds JSON, markup or CSS."""
+        """Read a text that holds JSON, markup, CSS or the sizes of an image."""
+        for candidate in values.srcset(text) if guesses.is_srcset(text) else ():
+            self._clock.tick()
+            if guesses.is_likely(candidate, expected=True):
+                yield candidate, GUESS, self._page
         if depth < _MAX_NESTING and ('"' in text or "'" in text):
             yield from self._in_data(text.encode(errors="replace"), depth + 1)
         for found in _IN_MARKUP.finditer(text) if "<" in text or "url(" in text else ():
@@ -214,7 +239,17 @@ class _Reader:
 
 
 def _holds_more(text: str) -> bool:
-    return "<" in text or '"' in text or "url(" in text
+    return "<" in text or '"' in text or "url(" in text or (" " in text and guesses.is_srcset(text))
+
+
+def _has_other_use(text: str, before: bytes, code: bytes, end: int) -> bool:
+    if code.startswith(b"]", end + 1) and _SUBSCRIPTED.search(before):
+        return True
+    if guesses.is_absolute(text) and guesses.is_file(text):
+        return False
+    if "/" not in text and _OF_CAPTION.search(before) and not _OF_MEDIA.search(before):
+        return True
+    return bool(_OF_OTHER_USE.search(before) or _SENT.match(code, end + 1))
 
 
 def _is_argument_of(call: bytes, code: bytes, start: int) -> bool:

@@ -11,32 +11,67 @@ from harvester.extract.common import guesses
 # More names than this make a table. A page uses a few of its files at most, and joins them to a base of its own.
 MAX_NAMED_PATHS = 50
 MAX_NAMED_URLS = 250  # Whole URLs at least exist.
+MAX_BARE_IMAGES = 500  # These have a key such as `image`, but no folder.
+MAX_EMOJI = 20
 
+_OF_EMOJI = lazy_re.compile(
+    r"(?:^|/)(?:emojis?|twemoji|emoticons|smilies|smileys|unicode)/[^?#]*\.(?:png|gif|svg|webp)"
+)
 _KEY = lazy_re.compile(rb"""[{,]\s*["']?([^"'\s{},:]+)["']?\s*:\Z""")
+
+
+class Emoji:
+    """Holds back the images in a folder of emoji, of which a long list is a table whatever its form."""
+
+    def __init__(self) -> None:
+        self._images: set[str] = set()
+
+    def holds(self, text: str) -> bool:
+        if not (_OF_EMOJI.search(text, 0, guesses.MAX_LENGTH) and guesses.is_likely(text)):
+            return False
+        if not self.are_table:
+            self._images.add(text)
+        return True
+
+    @property
+    def are_table(self) -> bool:
+        return len(self._images) > MAX_EMOJI
+
+    def others(self) -> list[str]:
+        """Return the images if they have proved to be in no table."""
+        return [] if self.are_table else sorted(self._images)
 
 
 class Tables:
     """Holds back the guesses of a script that may be in a table, until all of the script is read."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_inline: bool) -> None:
+        self._is_inline = is_inline
         # These go by whether the files are whole URLs, and then by name.
         self._named: dict[bool, dict[bytes, list[str]]] = {False: defaultdict(list), True: defaultdict(list)}
         self._meant: list[str] = []
         self._bases: list[str] = []
+        self._emoji = Emoji()
 
     def holds(self, text: str, before: bytes, seems_meant: bool) -> bool:
         """A guess `seems_meant` if it has a name such as `src` or `image`. But a table may have `thumbsup` too."""
+        if self._emoji.holds(text):
+            return True
         is_absolute = guesses.is_absolute(text)
+        key = _KEY.search(before)
+        if self._is_inline and (is_absolute or not key):  # A page's own script may well list the page's own files.
+            return False
         if is_absolute and text.endswith("/") and not seems_meant:
             self._bases.append(text)
             return True
         if (text.startswith("/") and not is_absolute) or not guesses.is_file(text):
             return False
-        key = _KEY.search(before)
         if key and seems_meant:
             self._meant.append(text)
-        elif key or not (seems_meant or "/" in text):  # In a list, a file without a folder is its own name.
-            self._named[is_absolute][key[1] if key else text.encode()].append(text)
+        elif not (seems_meant or "/" in text or self._is_inline):  # A file without a folder is its own name.
+            self._named[False][text.encode()].append(text)
+        elif key:
+            self._named[is_absolute][key[1]].append(text)
         else:
             return False
         return True
@@ -50,5 +85,8 @@ class Tables:
                 folders.update(text.rpartition("/")[0] for text in files)
             else:
                 yield from files
+        if not self._is_inline and sum("/" not in text for text in self._meant) > MAX_BARE_IMAGES:
+            folders.add("")
         yield from (text for text in self._meant if text.rpartition("/")[0] not in folders)
-        yield from () if folders else self._bases
+        yield from self._emoji.others()
+        yield from () if folders or self._emoji.are_table else self._bases

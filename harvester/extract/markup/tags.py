@@ -36,9 +36,9 @@ TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # 
 # Old versions of Internet Explorer read what follows as markup, and pages keep their style sheets there.
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
 
-_JSON = rb"\s*+(?:\{|\[\s*+[\[{&'])"  # A value that begins so may be data.
+_JSON = rb"\s*+(?:\{|\[\s*+[\[{&'\d])"  # A value that begins so may be data.
 # A plain value is neither data nor a stream's manifest, whose address may also end in a query or in "(format=mpd)".
-_PLAIN_VALUE = rb'(?!%b)[^"?=]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON
+_PLAIN_VALUE = rb'(?!%b)[^"?={]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON
 _PLACE = rb'(?:#(?![/!][^"])[^"]*+)?'  # This is a fragment that is no route.
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
 _TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')

@@ -33,6 +33,14 @@ def of_script(code, path="/site/assets/main.js"):
         ('importScripts("a.js", "b/c.js"); fetch("d/e.json")',
          "E:/site/assets/a.js E:/site/assets/b/c.js X:/site/assets/d/e.json"),
         ("onmessage = () => new URL(`a.bin`,self.location.href)", "E:/site/assets/a.bin"),
+        ('import(/* webpackChunkName: "a long name for the chunk" */ "./a.js")', "E:/site/assets/a.js"),
+        ('new URL(/* @vite-ignore */ "a b.svg", import.meta.url)', "E:/site/assets/a%20b.svg"),
+        ('onconnect = () => fetch("a.json")', "X:/site/assets/a.json"),
+        ('g = typeof window; self.onmessage = () => fetch("a.json")', "X:/site/assets/a.json"),
+        ('parent.postMessage(1); socket.onmessage = () => fetch("a.json")', "X:/p/a.json"),
+        ('d3.json("a.json"); loadScript("b.js"); play({path: "c.json"}); f("d.js")',
+         "X:/p/a.json X:/p/b.js X:/p/c.json"),
+        ('location.replace("/a"); f(() => {return["/b.png"]})', "X:/a X:/b.png"),
         ('file = "codec.wasm"', "X:/site/assets/codec.wasm"),
         ('x = `${a ? `//${b}` : `it\'s`}`; f("/a.png")', "X:/a.png"),
         ('x = `${a.map(b => { return `<img src="/a.png">` })}`; f("/b.png")', "X:/a.png X:/b.png"),
@@ -54,6 +62,8 @@ def test_each_reference_has_its_own_base(code, expected):
         ('webpackChunk.push(n.p+"assets/i/a.png", {path:"lib/core.js"}, "~blog/a/b.json")', "E:/site/assets/i/a.png"),
         ('webpackChunk.push(load("lib/a.js"), "i/a.png")', "X:/p/i/a.png X:/p/lib/a.js"),
         ('n.p="//cdn.test/x/";n.p+"a1.png"', "X:http://cdn.test/x/a1.png"),
+        ('self.__BUILD_MANIFEST={afterFiles:[{source:"/api/old",destination:"/api/new"}]}', ""),
+        ('n.u=e=>"assets/"+e+".js?v="+n.h(),n.h=()=>"ab",n.e(7)', "E:/site/assets/7.js?v=ab"),
         ('files = ["assets/a.js"]', "X:/p/assets/a.js"),
     ],
 )
@@ -95,7 +105,7 @@ def test_a_runtime_is_known_without_its_messages(code):
 
 @pytest.mark.parametrize(("names", "guessed"), [(3, 3), (tables.MAX_NAMED_PATHS + 1, 0)])
 def test_a_table_of_names_may_be_a_string_of_json(names, guessed):
-    table = {f"e{number}": f"unicode/{number}.png" for number in range(names)}
+    table = {f"e{number}": f"icons/{number}.png" for number in range(names)}
     assert len(of_script(f"e.exports=JSON.parse('{json.dumps(table)}')").split()) == guessed
 
 
@@ -183,8 +193,12 @@ def table(entry, size):
 @pytest.mark.parametrize(
     ("entry", "most"),
     [
-        ('e{0}:"unicode/{0}.png?v8"', tables.MAX_NAMED_PATHS),
+        ('e{0}:"icons/{0}.png?v8"', tables.MAX_NAMED_PATHS),
+        ('e{0}:"unicode/{0}.png?v8"', tables.MAX_EMOJI),
+        ('["e{0}","/i/emoji/{0}.png"]', tables.MAX_EMOJI),
+        ('{{src:"https://cdn.test/twemoji/72/{0}.png"}}', tables.MAX_EMOJI),
         ('"+{0}": "{0}.png"', tables.MAX_NAMED_PATHS),
+        ('{{file:"{0}.png"}}', tables.MAX_NAMED_PATHS),
         ('"e{0}.svg"', tables.MAX_NAMED_PATHS),
         ('e{0}:"https://cdn.test/{0}.png"', tables.MAX_NAMED_URLS),
     ],
@@ -192,6 +206,22 @@ def table(entry, size):
 def test_a_librarys_table_of_names_is_no_list_of_links(entry, most):
     assert of_script(f"x={{{table(entry, most)}}}").count("X:") == most
     assert of_script(f'x={{{table(entry, most + 1)}}};f("/own.png")') == "X:/own.png"
+
+
+@pytest.mark.parametrize(("size", "guessed"), [(tables.MAX_EMOJI, tables.MAX_EMOJI), (tables.MAX_EMOJI + 1, 0)])
+def test_so_is_a_json_file_of_emoji(size, guessed):
+    emoji = {f"e{number}": f"https://cdn.test/emoji/{number}.png" for number in range(size)}
+    assert len(read(json.dumps(emoji), "application/json").links) == guessed
+
+
+def test_so_are_very_many_images_without_a_folder():
+    entries = table('{{image:"{0}.png"}}', tables.MAX_BARE_IMAGES + 1)
+    assert of_script(f'x=[{entries},{{image:"i/own.png"}}]') == "X:/p/i/own.png"
+
+
+@pytest.mark.parametrize(("entry", "guessed"), [('e{0}:"u/{0}.png"', 0), ('"{0}.png"', 60), ('{{a:"{0}.png"}}', 60)])
+def test_a_page_may_hold_a_table_but_its_lists_are_its_own(entry, guessed):
+    assert links(f"<script>x={{{table(entry, 60)}}}</script>").count("X:") == guessed
 
 
 def test_a_table_takes_its_base_and_its_telling_names_with_it():
@@ -208,6 +238,11 @@ def test_a_sites_long_list_of_files_is(entry):
 @pytest.mark.parametrize(
     "code",
     [
+        '$.post("/cart/add.js");fetch("/api/vote",{method:"POST"});x.open("POST","/api/a");sendBeacon("/api/log")',
+        'a.download="a.csv";saveAs(b,"b.png");zip.file("xl/c.xml",c)',
+        'switch(a){case"a/b.png":s.replace("/i/small","/i/large")}',
+        '"".concat(base,"/i/a.png");path.join(base,"b.png");files["../i/c.png"]',
+        'x={filename:"all.zip"};f("/dev/null","/home/web_user","/me/App.vue");settings.get("export.as.json")',
         'x={baseURL:"https://cdn.test/emoji/"}',
         'if(a.includes("/static/immutable"))throw Error("https://lib.test/errors/7")',
         'x={license:"https://lib.test/LICENSE",path:"/_next/image"}',

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.extraction import links, read
+from tests.support.extraction import SITE, links, read
 
 CDN = "https://cdn.test"
 DATA = {
@@ -31,8 +31,16 @@ TEXT = json.dumps(DATA)
         f"<script>push([1, {json.dumps('of a string.png' + chr(34) + '}],' + TEXT[:-1])}])</script>",
         f"<script>x = {json.dumps(json.dumps({'pad': 'a' * 300_000} | DATA))}</script>",
         f'<script>JSON.parse(decodeURIComponent("{quote(TEXT, safe="")}"))</script>',
+        f'<p data-a="{html.escape(html.escape(TEXT))}">',
+        f'<p x-data="gallery({html.escape(TEXT)})">',
+        f'<p props="{html.escape(f"[0, {TEXT}]")}">',
+        f"<script>x = {json.dumps(html.escape(TEXT))}</script>",
+        "".join(
+            f"<script>self.__next_f.push([1,{json.dumps(TEXT[start : start + 25])}])</script>"
+            for start in range(0, len(TEXT), 25)
+        ),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_json_is_read_wherever_it_stands(markup):
     assert links(markup) == IN_DATA
@@ -59,6 +67,16 @@ def test_json_in_a_string_of_a_json_file():
         ('data-a="/my plan (2).pdf" data-b="/a.jpg|/b.jpg,/w_1,h_1/c.jpg" data-c="/d.jpg and /e.jpg" data-d="/f.gpx"',
          "X:/a.jpg X:/b.jpg X:/f.gpx X:/my%20plan%20(2).pdf X:/w_1,h_1/c.jpg"),
         ('props="\n [ {image: \'/a.png\'}]" component-url="/_astro/b.js"', "E:/_astro/b.js X:/a.png"),
+        (f'data-hero-image="{CDN}/7?w=8" data-bg-url="/i.php?id=1" data-image-link="/a/b"',
+         f"X:/i.php?id=1 X:{CDN}/7?w=8"),
+        ('data-image-title="a.jpg" data-video-name="b.mp4" data-full="c.jpg"', "X:/d/c.jpg"),
+        ('data-a="/a.geojson" data-b="/b.mkv" data-c="/it\'s.jpg"', "X:/a.geojson X:/b.mkv X:/it's.jpg"),
+        ('data-a="i/a.jpg,i/b.jpg" data-b="/c.jpg /d.jpg"', "X:/c.jpg X:/d.jpg X:/d/i/a.jpg X:/d/i/b.jpg"),
+        ('data-a="[/a.jpg, small], [/b.jpg, large]" data-b="mp4: /c.mp4; loop: 1"', "X:/a.jpg X:/b.jpg X:/c.mp4"),
+        ("""data-a="image: '/a.jpg', speed: 2" data-b='"/b.jpg"' """, "X:/a.jpg X:/b.jpg"),
+        (f"""data-a='{{"{CDN}/a.jpg": [1, 2], "{CDN}/b": 3}}'""", f"X:{CDN}/a.jpg"),
+        ('data-src="/{w}/a.jpg" data-widths="90" data-bg="/{max-width}/b.jpg"', "E:/90/a.jpg"),
+        ('src="/{size}/a.jpg" style="background: url(/b_{width}x.jpg)"', ""),
         ('src="/a?id={x}"', "E:/a?id={x}"),
     ],
 )  # fmt: skip
@@ -109,6 +127,22 @@ def test_a_manifest_in_a_players_address_and_what_is_none():
     assert links(f'<iframe src="/p?src={CDN}/a.m3u8">') == f"E:/p?src={CDN}/a.m3u8 E:{CDN}/a.m3u8"
     code = f'f(".m3u8", base + "/a.m3u8", "{CDN}/a.m3u8?t=" + t, `{CDN}/${{id}}.mpd`, [{{type: "hls"}}, {{src: "/b"}}])'
     assert links(code, "text/javascript") == "X:/b"
+
+
+@pytest.mark.parametrize("markup", ["<script>x = DATA</script>", "<p data-a='DATA'>", "DATA"])
+def test_the_sizes_of_an_image_in_data(markup):
+    data = json.dumps({"sizes": f"/a.jpg 400w, {CDN}/b 800w", "zoom": "v1.2 2x", "style": "url(/c.png)"})
+    kind = "text/html" if markup[0] == "<" else "application/json"
+    assert links(markup.replace("DATA", data), kind) == f"X:/a.jpg X:/c.png X:{CDN}/b"
+
+
+def test_a_json_files_keys_tell_a_caption_from_an_image():
+    assert links(json.dumps({"filename": "a.jpg", "thumb": "/t/5"}), "application/json") == "X:/t/5"
+
+
+def test_an_apps_icons_are_beside_its_manifest():
+    manifest = json.dumps({"icons": [{"src": "a.png"}]})
+    assert links(manifest, "application/json", url=f"{SITE}/app/site.webmanifest", via=f"{SITE}/p/") == "X:/app/a.png"
 
 
 def test_patterns_are_no_addresses():
