@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import TYPE_CHECKING
 
 from harvester.engine.network import retries
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # These are Heritrix's words, which operators search their crawl logs for.
 SENT, RECEIVED = "sentToAMQP", "receivedFromAMQP"
 MAX_REPLY = 32_000_000  # A browser is given no more of a response than this.
+_FILE_ENDING = re.compile(r"\.(?:ico|png|jpe?g|gif|svg|webp|css|m?js|json|map|webmanifest|woff2?|ttf|xml|txt)$")
 
 
 class Renderer:
@@ -133,6 +135,8 @@ def render_page(uri: CrawlUrl) -> Result | None:
         return None if renderer.render(uri) else uri.put_off("asked to reload", spends_try=True)
     if is_shell and uri.item.requester.is_waiting:
         result.notes.remove(NEEDS_BROWSER)  # A frame is rendered as part of its page.
+    elif is_shell and _FILE_ENDING.search(uri.url.path):
+        result.notes.remove(NEEDS_BROWSER)  # An app's server sends its shell for any file that it lacks.
     elif uri.crawler.lease.is_guest and is_wanted(uri.item, uri.content):
         uri.queue.plain_pages += 1
         if uri.queue.plain_pages >= lease_policy.PLAIN_PAGES:
@@ -165,6 +169,8 @@ def is_wanted(item: WorkItem, response: Response) -> bool:
     settings, hop_path = item.template.browser, item.pending.hops
     if not settings.enabled or response.is_ftp or not 200 <= response.status < 300 or not response.payload_size:
         return False
+    if (item.pending.via or "").startswith(f"{item.url.href}#"):
+        hop_path = hop_path.removesuffix(hops.EMBED)  # The document of a route is the app's front page too.
     # A redirect is no page. What it leads to takes its place.
     pattern = _compiled(settings.hops)
     if all(pattern.first_match(path) is None for path in (hop_path, hop_path.rstrip(hops.REDIRECT))):

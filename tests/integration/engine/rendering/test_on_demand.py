@@ -69,6 +69,18 @@ def test_an_empty_page_is_left_if_the_settings_say_so(site, database, settings):
     assert here.browser.most_open == 0
 
 
+def test_the_document_of_a_route_is_rendered_too(site, database):
+    here = site(shell_at_app)
+    here.work([here.job(lambda url: [], [f"{APP}#/one"], **AUTO)])
+    assert notes(database)[f"{APP}#/one"] == notes(database)[APP] == "sentToAMQP"
+
+
+def test_the_shell_that_stands_in_for_a_missing_file_needs_no_browser(site, database):
+    here = site(lambda hit: links(text="<link rel=manifest href=/manifest.json>") if hit.url == APP else SHELL)
+    here.work([here.job(list, [APP], **AUTO)])
+    assert "needs-browser" not in notes(database)[f"{APP}manifest.json"]
+
+
 @pytest.mark.parametrize("is_fruitful", [False, True])
 def test_a_shape_that_leads_to_nothing_is_only_sampled(site, database, is_fruitful):
     pages = [f"{APP}item/{number}" for number in range(40)]
