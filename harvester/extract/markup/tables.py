@@ -20,6 +20,10 @@ _OF_EMOJI = lazy_re.compile(
 _KEY = lazy_re.compile(rb"""[{,]\s*["']?([^"'\s{},:]+)["']?\s*:\Z""")
 
 
+def _is_emoji(text: str) -> bool:
+    return _OF_EMOJI.search(text, 0, guesses.MAX_LENGTH) is not None and guesses.is_likely(text)
+
+
 class Emoji:
     """Holds back the images in a folder of emoji, of which a long list is a table whatever its form."""
 
@@ -27,7 +31,7 @@ class Emoji:
         self._images: set[str] = set()
 
     def holds(self, text: str) -> bool:
-        if not (_OF_EMOJI.search(text, 0, guesses.MAX_LENGTH) and guesses.is_likely(text)):
+        if not _is_emoji(text):
             return False
         if not self.are_table:
             self._images.add(text)
@@ -55,8 +59,11 @@ class Tables:
 
     def holds(self, text: str, before: bytes, seems_meant: bool) -> bool:
         """A guess `seems_meant` if it has a name such as `src` or `image`. But a table may have `thumbsup` too."""
-        if self._emoji.holds(text):
-            return True
+        # Emoji count by their names too, since their table may have a few entries in other folders.
+        is_named = self._holds_by_name(text, before, seems_meant)
+        return self._emoji.holds(text) or is_named
+
+    def _holds_by_name(self, text: str, before: bytes, seems_meant: bool) -> bool:
         is_absolute = guesses.is_absolute(text)
         key = _KEY.search(before)
         if self._is_inline and (is_absolute or not key):  # A page's own script may well list the page's own files.
@@ -78,6 +85,10 @@ class Tables:
 
     def others(self) -> Iterator[str]:
         """Yield the guesses that have proved to be in no table."""
+        yield from (text for text in self._others_by_name() if not _is_emoji(text))
+        yield from self._emoji.others()
+
+    def _others_by_name(self) -> Iterator[str]:
         folders: set[str] = set()
         for is_absolute, most in ((False, MAX_NAMED_PATHS), (True, MAX_NAMED_URLS)):
             files = (text for texts in self._named[is_absolute].values() for text in texts)
@@ -88,5 +99,4 @@ class Tables:
         if not self._is_inline and sum("/" not in text for text in self._meant) > MAX_BARE_IMAGES:
             folders.add("")
         yield from (text for text in self._meant if text.rpartition("/")[0] not in folders)
-        yield from self._emoji.others()
         yield from () if folders or self._emoji.are_table else self._bases

@@ -214,6 +214,11 @@ def test_so_is_a_json_file_of_emoji(size, guessed):
     assert len(read(json.dumps(emoji), "application/json").links) == guessed
 
 
+def test_so_is_one_of_emoji_with_a_few_in_another_folder():
+    entries = table('e{0}:"unicode/{0}.png?v8"', 60)
+    assert of_script(f'x={{atom:"atom.png?v8",{entries}}}') == ""
+
+
 def test_so_are_very_many_images_without_a_folder():
     entries = table('{{image:"{0}.png"}}', tables.MAX_BARE_IMAGES + 1)
     assert of_script(f'x=[{entries},{{image:"i/own.png"}}]') == "X:/p/i/own.png"
