@@ -30,6 +30,7 @@ _PASSING_NAME = lazy_re.compile(
     re.I,
 )
 _PASSING_VALUE = lazy_re.compile(r"|\d{9,}|\d*\.\d{5,}|(?:0\.)?(?=\D*\d)[a-z\d]{8,}|[a-f\d-]{36}", re.I)
+_SLUG = lazy_re.compile(r"/\w+-[\w-]+(?=[/?]|$)")
 _DATA = lazy_re.compile(r"json|(?<!svg\+)(?<!dash\+)xml|html|csv|text/plain", re.I)
 
 _TRACKING_HOSTS = """
@@ -88,6 +89,12 @@ def may_act(method: str, url: str, kind: str) -> bool:
     """Whether a request must not be sent by itself. A page that lacks its data may ask for what it never would live."""
     is_part = _is_file(url) and kind not in ("xhr", "fetch")  # as is /cart/icon.png
     return method != "GET" or (not is_part and actions.is_refused(actions.Caution.NO_ACTIONS, method, url))
+
+
+def is_action(url: str, kind: str, body: bytes) -> bool:
+    """Whether a request is plainly named as an action, and is no reason to render its page. A slug may be a title."""
+    is_part = _is_file(url) and kind not in ("xhr", "fetch")
+    return not is_part and actions.is_refused(actions.Caution.NO_ACTIONS, "GET", _SLUG.sub("/", url), body)
 
 
 def _is_file(url: str) -> bool:

@@ -35,7 +35,7 @@ _DROPPED = re.compile(r"content-security-policy.*|x-frame-options|access-control
 class Failure(NamedTuple):
     request: BrowserRequest
     cause: str
-    is_lack: bool  # False if the live site gave the same error
+    is_lack: bool  # False if the live site gave the same error, or nobody should send the request
 
 
 @dataclass
@@ -115,6 +115,12 @@ def _answer(holdings: Holdings, request: BrowserRequest) -> tuple[Reply | None, 
     held = holdings.find(request.url, request.method, request.headers.get("Content-Type", ""), request.body or b"")
     if not held and request.method == "HEAD":
         held = holdings.find(request.url)
+    if (
+        not held
+        and request.navigation != "page"
+        and replaying.is_action(request.url, request.kind, request.body or b"")
+    ):
+        return Reply(404, _allowing(request)), Failure(request, "it is named as an action", False)
     if not held:
         return Reply(404, _allowing(request)), Failure(request, NOT_ARCHIVED, True)
     reply = gevent.get_hub().threadpool.apply(_reply, (holdings, held, request))

@@ -13,9 +13,9 @@ from harvester_db.postcrawl import replay_checks, reviews
 
 
 class FailedRequest(TypedDict):
-    """`is_lack` is false if the live site gave the same error. `counted_as` is its cause in `missing`, if any.
+    """`is_lack` is false if the live site gave the same error, or the request is an action.
 
-    `has_own_headers` is true if a script gave it headers that the server may need.
+    `counted_as` is its cause in `missing`, if any. `has_own_headers` is true if a script gave it headers.
     """
 
     url: str

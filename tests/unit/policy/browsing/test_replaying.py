@@ -62,6 +62,13 @@ def test_what_may_act_is_left_to_its_page(method, path, kind, expected):
     assert replaying.may_act(method, A + path, kind) == expected
 
 
+def test_a_plain_action_is_no_lack_but_a_title_may_be():
+    assert replaying.is_action(f"{A}/cart/add?id=4", "fetch", b"")
+    assert replaying.is_action(f"{A}/ajax.php", "xhr", b"action=like_post")
+    assert not replaying.is_action(f"{A}/api/follow-the-money", "fetch", b"")
+    assert not replaying.is_action(f"{A}/cart/icon.png", "image", b"")
+
+
 @pytest.mark.parametrize(
     ("url", "kind", "expected"),
     [
