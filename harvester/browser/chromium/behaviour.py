@@ -116,6 +116,8 @@ class _PageLoad:
                 await self.read()
         if self._number == 0 and self._settings.phone_width:
             self.varies_with_screen = any(await frames.in_each("__watching.variesWithScreen()"))
+        if self._number == 0 and (routes := await clicker.find_routes()):
+            self._send("routes", urls=routes[:MAX_ROUTES])
         return True
 
     async def _go_to(self, frames: Frames, url: str) -> bool:

@@ -13,8 +13,8 @@ from playwright.async_api import Frame
 from harvester.browser.chromium.frames import Frames
 from harvester.browser.chromium.messages import Send
 from harvester.browser.chromium.values import ChromiumSettings
-from harvester.policy.browsing.actions import Caution
-from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for
+from harvester.policy.browsing.actions import Caution, is_refused
+from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for, may_turn_page
 
 _TICK = 0.04
 _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
@@ -67,6 +67,31 @@ class Clicker:
                 self.clicks[Purpose.PLAY] += count
                 await self._frames.settle()
         return self.clicks.total() > before
+
+    async def find_routes(self) -> list[str]:
+        """Press the cards and buttons that may lead to other routes, and return those. This ends the page's requests.
+
+        Nothing tells what such a control does, so it is pressed only when nothing that it sends can leave.
+        """
+        if self._is_signed_in or not self._has_room():
+            return []
+        main = self._frames.page.main_frame
+        controls = _controls(main, await self._frames.evaluate(main, "__controls.controls()"))
+        chosen = [
+            target.number for target in controls if target not in self._clicked and may_turn_page(controls[target])
+        ]
+        if not chosen:
+            return []
+        self._load.is_cut_off = True
+        seconds = (self._settings.timeout - self._load.clock) / 4
+        script = f"__controls.routesOf({json.dumps([chosen, seconds * 1000])})"
+        pushed = await self._frames.evaluate(main, script, runs_page_scripts=True)
+        routes = [url for url in pushed if isinstance(url, str)] if isinstance(pushed, list) else []
+        # The words of a route after `#` are judged as those of a path are.
+        routes = [url for url in routes if not is_refused(Caution.NO_ACTIONS, "GET", url.replace("#", "/"))]
+        if routes:
+            self.clicks[Purpose.ROUTE] += len(routes)
+        return routes
 
     async def _round(self, purposes: set[Purpose], with_guesses: bool) -> bool:
         chosen = [

@@ -1,18 +1,21 @@
 // Describes a frame's controls, and clicks those that the driver chooses. It runs after page.js.
 (() => {
   const { walk, remember } = __harvester;
+  const { setTimeout } = window;
   const MAX_CONTROLS = 1000;
   const MAX_BANNER = 6000; // characters
   const MAX_OFFER = 600; // characters
+  const ROUTER_PROMISES = 200;
   const CLICKABLE = `button, summary, input[type=button], input[type=submit], a:not([href]), a[href="#"],
     a[href^="javascript:" i], [role=button], [role=tab], [aria-expanded], [data-toggle], [data-bs-toggle],
-    [class*=more i]`;
+    [role=link], [class*=more i]`;
   const FIELDS = "textarea, input:not([type=hidden], [type=checkbox], [type=radio], [type=submit], [type=button])";
   const numbers = new WeakMap();
   const listeners = new WeakSet();
   const elements = [];
   let isClicking = false;
   let isShowingMore = false;
+  let pushed = null; // While routes are looked for, this gathers them.
 
   // Nothing else shows that a plain element takes clicks.
   const listen = EventTarget.prototype.addEventListener;
@@ -26,13 +29,15 @@
   window.navigation?.addEventListener("navigate", (event) => {
     const pageOf = (url) => url.pathname + (/^#[/!][^?]*/.exec(url.hash) || "");
     const leaves = event.navigationType === "push" && pageOf(new URL(event.destination.url)) !== pageOf(location);
-    if (isShowingMore && leaves && window === top) event.preventDefault();
+    if (pushed && leaves && event.destination.sameDocument) pushed.add(event.destination.url);
+    if ((isShowingMore || pushed) && leaves && window === top) event.preventDefault();
   });
 
   const parentOf = (element) => element.parentElement || element.getRootNode().host;
   const attribute = (element, name) => element.getAttribute(name) || "";
   const namesOf = (element) => `${attribute(element, "id")} ${attribute(element, "class")}`;
   const isShown = (element) => element.checkVisibility({ visibilityProperty: true });
+  const hasHandler = (element) => element.onclick || listeners.has(element);
   const isOff = (element) => element.matches(":disabled, [aria-disabled=true]");
 
   function labelOf(element) {
@@ -81,6 +86,7 @@
     const isRun = (last) => {
       const before = [last?.previousElementSibling, last?.previousElementSibling?.previousElementSibling];
       const isItem = last?.matches("li, article, tr, div, a, figure") && !last.matches(CLICKABLE);
+      if (isItem && last.localName === element.localName && hasHandler(last)) return false; // It is the last card.
       return isItem && before.every((other) => other?.localName === last.localName);
     };
     const before = box.previousElementSibling;
@@ -108,7 +114,7 @@
   function clickable(selector) {
     const found = [];
     walk((element) => {
-      const takesClicks = element.matches(selector) || element.onclick || listeners.has(element);
+      const takesClicks = element.matches(selector) || hasHandler(element);
       // A box that listens for the clicks on all that it holds is no control.
       const isSmall = () => element.localName === "summary" || !element.querySelector("a, button, input");
       if (takesClicks && found.length < MAX_CONTROLS && isSmall() && !isOff(element) && isShown(element))
@@ -173,6 +179,11 @@
     if (!element?.isConnected || isOff(element)) return false;
     remember();
     element.scrollIntoView({ block: "center", behavior: "instant" });
+    press(element, purpose);
+    return true;
+  }
+
+  function press(element, purpose) {
     const options = {
       bubbles: true,
       cancelable: true,
@@ -187,7 +198,20 @@
       element.dispatchEvent(new PointerEvent(type, options));
     }
     isClicking = isShowingMore = false;
-    return true;
+  }
+
+  // Returns the routes that these controls push. Only promises get to run between the clicks: a router pushes at the
+  // end of a chain of them, and given more time it would take down the view with the other controls.
+  async function routesOf([chosen, milliseconds]) {
+    const end = performance.now() + milliseconds;
+    pushed = new Set();
+    for (const number of chosen) {
+      if (performance.now() > end) break;
+      press(elements[number], "route");
+      for (let turn = 0; turn < ROUTER_PROMISES; turn++) await null;
+    }
+    await new Promise((resolve) => setTimeout(resolve));
+    return [...pushed];
   }
 
   // Sends what a consent button would have sent by leaving the page, if no script has dealt with it.
@@ -243,6 +267,6 @@
   }
 
   Object.defineProperty(window, "__controls", {
-    value: Object.freeze({ controls, banners, click, sendConsent, play, step }),
+    value: Object.freeze({ controls, banners, click, routesOf, sendConsent, play, step }),
   });
 })();

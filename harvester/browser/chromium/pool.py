@@ -135,7 +135,7 @@ class _Render:
                 if (url := urls.resolve(message["url"])) and url not in rendered.held:
                     rendered.held.append(url)
             case "routes":
-                routes = (route for url in message["urls"] if (route := urls.resolve_page(url)) and "#" in route)
+                routes = (route for url in message["urls"] if (route := urls.resolve_page(url)))
                 rendered.routes |= dict.fromkeys(filter(urls.is_fetchable, routes))
             case "screenshot":
                 rendered.screenshot = message["block"]

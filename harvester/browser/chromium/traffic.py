@@ -42,6 +42,7 @@ class Load:
 
     main_frame: str
     has_begun: bool = False
+    is_cut_off: bool = False  # No further request is answered.
     caution: actions.Caution = actions.Caution.NONE
     count: int = 0
     uploaded: int = 0
@@ -129,7 +130,7 @@ class Traffic:
 
     async def _serve(self, event: Message, load: Load | None) -> None:
         request = event["request"]
-        if not load or not request["url"].startswith(urls.WEB_SCHEMES):
+        if not load or load.is_cut_off or not request["url"].startswith(urls.WEB_SCHEMES):
             return await self._refuse(event)
         navigation = None
         if event["resourceType"] == "Document":

@@ -80,7 +80,7 @@ class FrameDom(NamedTuple):
 class Rendered:
     documents: list[FrameDom] = field(default_factory=list)
     held: list[str] = field(default_factory=list)  # where the page tried to go, or to open a window
-    routes: dict[str, None] = field(default_factory=dict)  # pages that differ only after #/ or #!, in order
+    routes: dict[str, None] = field(default_factory=dict)  # the other pages of a single-page application, in order
     screenshot: bytes | None = None  # PNG
     cookies: list[FileCookie] = field(default_factory=list)  # set by script
     was_consent_gate: bool = False  # The server has heard of the consent, and may now send another page.

@@ -39,6 +39,7 @@ class Purpose(StrEnum):
     FOLD = "fold"
     SLIDE = "slide"
     PLAY = "play"
+    ROUTE = "route"
 
 
 class Click(NamedTuple):
@@ -53,6 +54,16 @@ def click_for(control: Control, is_signed_in: bool) -> Click | None:
         return None
     click = _recognised(control, label, names)
     return None if click and click.is_guess and is_signed_in else click
+
+
+def may_turn_page(control: Control) -> bool:
+    """Whether a control could be a link in all but its markup, as a card with a click handler is."""
+    if control.role or control.link or control.submits or control.has_fields:
+        return False
+    label, names = words.of_text(control.label), words.of_names(control.names)
+    if len(label) > _LONGEST_COMMAND:  # A card's text may be about anything, and may give a price.
+        return words.ACTIONS_IN_NAMES.isdisjoint(names)
+    return not _acts(control, label, names)
 
 
 def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:

@@ -52,6 +52,21 @@ def test_a_button_that_turns_to_another_route_does_not_cost_the_others(browser):
     assert {"/new", "/#/all", "/item"} <= links_of(rendered)
 
 
+def test_cards_that_are_no_links_give_their_routes_and_can_send_nothing(browser):
+    script = """const go = (to) => { history.pushState(0, '', to); document.body.replaceChildren() };
+        late.addEventListener('click', () => Promise.resolve().then(() => go('/story/2')))"""
+    html = """<div onclick="go('/story/1')"><h2>Council to vote on the bridge, for 3 € a head</h2></div>
+        <div id=late>Second story</div><button onclick="location.hash = '/about'">About us</button>
+        <button onclick="get('/do/1'); new Image().src = '/do/2'; open('/do/3'); location = '/do/4'">削除</button>
+        <button onclick="go('/gone')">Delete</button><button onclick="go('#/items/7/delete')">Tidy</button>"""
+    site = Site({"/": scripted(script, html)})
+    rendered = browser.render(PAGE, site)
+    assert links_of(rendered) == {"/story/1", "/story/2", "/#/about"}
+    assert site.asked == ["/"]
+    assert rendered.notes == ["clicked:route:3"]
+    assert "Second story" in rendered.documents[0].html
+
+
 def test_a_list_with_no_end_is_cut_and_says_so(browser):
     site = Site({"/": scripted("let n = 0", "<button onclick='link(++n + ``)'>Load more</button>")})
     assert browser.render(PAGE, site).notes == ["browser:click-limit", "clicked:more:40"]
