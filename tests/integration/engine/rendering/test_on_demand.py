@@ -171,7 +171,7 @@ def test_shifts_whose_pages_need_each_others_queues_all_get_on(site, database, m
             here.work([job_id], name=name, shifts=2)
             gevent.sleep(0.05)
 
-    gevent.joinall([gevent.spawn(work, name) for name in "ab"], raise_error=True, timeout=60)
+    gevent.joinall([gevent.spawn(work, name) for name in "ab"], raise_error=True)
     captured = here.captured()
     assert set(captured.values()) == {1}
     assert here.browser.most_open == 2
