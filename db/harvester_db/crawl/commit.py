@@ -78,7 +78,7 @@ def _record(
     surplus_priorities = {queue.id: queue.surplus_priority for queue in transaction.queues(()).values()}
     transaction.save_queues()
     taken = _take(transaction, lease, batch.take, batch.take_order) if transaction.job.wants_shifts else []
-    allowance = _renew_allowance(transaction, lease, batch.max_objects, transaction.job.objects - objects_before)
+    allowance = _renew_allowance(transaction, lease, batch, transaction.job.objects - objects_before)
     if batch.received:
         transaction.set(received_at=transaction.now)
     # Leasing a queue changes none of the job's counters, so they are final although the Change is yet to be saved.
@@ -152,9 +152,9 @@ def lease_queues(transaction: JobTransaction, lease: Lease, ids: Sequence[int]) 
     ]
 
 
-def _renew_allowance(transaction: JobTransaction, lease: Lease, max_objects: int | None, spent: int) -> int:
+def _renew_allowance(transaction: JobTransaction, lease: Lease, batch: Batch, spent: int) -> int:
     """Set aside a share of the objects that the job has left, so that its shifts together meet the limit exactly."""
-    if max_objects is None:
+    if batch.max_objects is None:
         return 0
     transaction.save_queues()
     connection, allowance = transaction.connection, 0
@@ -162,10 +162,10 @@ def _renew_allowance(transaction: JobTransaction, lease: Lease, max_objects: int
         others = sa.select(sa.func.sum(leases.c.allowance)).where(
             leases.c.job_id == transaction.job_id, leases.c.id != lease.id
         )
-        left = max_objects - transaction.job.objects
-        # A job's only shift gets the whole allowance, since a page that is being rendered cannot wait for a commit.
+        left, held_over = batch.max_objects - transaction.job.objects, batch.objects_held_over
+        # Part is held back for the shifts that may yet begin.
         parts = 1 if transaction.job.max_shifts == 1 else 2 * transaction.job.leases
-        share = min(math.ceil(left / parts), left - int(connection.scalar(others) or 0))
+        share = min(held_over + math.ceil((left - held_over) / parts), left - int(connection.scalar(others) or 0))
         allowance = max(transaction.allowance - spent, share, 0)  # The earlier allowance may be in flight.
     bulk.update(connection, leases, ("allowance",), [(allowance, lease.id)])
     return allowance

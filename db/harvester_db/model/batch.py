@@ -53,6 +53,7 @@ class Batch:
     received: bool = False
     max_refused: int = 0
     max_objects: int | None = None
+    objects_held_over: int = 0  # These are captured, but a later batch will record them.
     # These run plug-ins and users' patterns, so `commit` calls them only while it holds no lock.
     removal_of: Callable[[str], int | None] | None = None
     judge_again: JudgeAgain | None = None

@@ -114,10 +114,11 @@ def commit(batch: OpenBatch) -> None:
     rows.max_refused, rows.max_objects = context.template.frontier.max_refused, context.template.limits.objects
     rows.judge_again = context.link_judge.judge_again
     rows.removal_of = context.removals.of if context.removals else None
-    done = crawler.env.run_query(stored.commit, crawler.lease, rows)
     sizes = [capture.size for capture in rows.captures if capture.url_id is not None]
+    rows.objects_held_over = crawler.quota_tracker.uncommitted_after(len(sizes))
+    done = crawler.env.run_query(stored.commit, crawler.lease, rows)
     crawler.captured += len(sizes)
-    crawler.quota_tracker.committed(len(sizes), sum(sizes), done.allowance, done.job.bytes)
+    crawler.quota_tracker.committed(len(sizes), sum(sizes), rows.objects_held_over, done.allowance, done.job.bytes)
     _update_queues(crawler.leased.by_name, rows, done)
     crawler.leased.committed(done.job, done.queues, rows.take)
 

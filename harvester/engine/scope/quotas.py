@@ -54,11 +54,8 @@ def reserve_quota(uri: CrawlUrl) -> Result | None:
             uri.request.max_stream_size = quota_tracker.bytes_left(uri) + _PAST_QUOTA
             return None
         if uri.item.requester.is_waiting and quota_tracker.job_is_full():
-            uri.crawler.buffer.wait_for_commit()  # That renews the shift's share of the job's objects, if any are left.
-            if quota_tracker.job_is_full():
-                return uri.untouched()  # The job cannot end before the page that is waiting for this.
-        else:
-            quota_tracker.changed.wait(_POLL_EVERY)
+            return uri.untouched()  # The job cannot end before the page that is waiting for this.
+        quota_tracker.changed.wait(_POLL_EVERY)
     return ending
 
 
@@ -81,9 +78,14 @@ class QuotaTracker:
         self._reserved: set[CrawlUrl] = set()
         self._objects = self._bytes = 0  # These are captured, and not yet committed.
         self._job_bytes = 0
+        self._held_over = 0  # The last commit knew of so many objects that it could not record, such as open pages.
 
-    def committed(self, objects: int, size: int, allowance: int, job_bytes: int) -> None:
+    def uncommitted_after(self, objects: int) -> int:
+        return self._objects - objects
+
+    def committed(self, objects: int, size: int, held_over: int, allowance: int, job_bytes: int) -> None:
         self._objects -= objects
+        self._held_over = held_over
         self._bytes -= size
         self._allowance, self._job_bytes = allowance, job_bytes
         self._announce()
@@ -94,9 +96,11 @@ class QuotaTracker:
         return has_limit and self._allowance <= self._objects + len(self._reserved)
 
     def job_is_full(self) -> bool:
+        """An allowance that is used up says nothing of the job. Only a commit that could not renew it does."""
         limits = self._context.template.limits
         has_all_bytes = limits.bytes is not None and self._job_bytes + self._bytes >= limits.bytes
-        return has_all_bytes or (limits.objects is not None and self._objects >= self._allowance)
+        has_all_objects = limits.objects is not None and self._allowance <= min(self._held_over, self._objects)
+        return has_all_bytes or has_all_objects
 
     def is_spent(self, uri: CrawlUrl) -> bool:
         """Whether the URL's queue is about to be stopped by its quota."""
@@ -164,7 +168,8 @@ class QuotaTracker:
     def spend(self, uri: CrawlUrl) -> None:
         self._count(uri, 1)
         self.release(uri)
-        if self.job_is_full():
+        has_used_allowance = self._context.template.limits.objects is not None and self._objects >= self._allowance
+        if has_used_allowance or self.job_is_full():
             self._buffer.due.set()
 
     def refund_unless_captured(self, uri: CrawlUrl) -> None:

@@ -119,7 +119,9 @@ def test_an_empty_page_meets_the_jobs_limit_exactly(site):
     here = site(shell_at_app)
     here.work([here.job(lambda url: [f"{url}{n}" for n in range(30)], [APP], **AUTO, **{"limits.objects": 20})])
     assert here.captured().total() == 20
-    assert sum(map(bool, here.browser.answers.values())) >= 15
+    refused = {href for (_, href), reply in here.browser.answers.items() if not reply}
+    assert any(here.browser.answers.values())
+    assert refused.isdisjoint(here.captured()), "the page went without something that the job had room for"
 
 
 def test_an_empty_pages_domain_goes_to_a_browsers_worker_and_comes_back(site, database):
