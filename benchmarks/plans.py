@@ -13,6 +13,7 @@ from typing import Any
 
 import psycopg
 import sqlalchemy as sa
+from psycopg import sql
 
 from harvester_db.core.database import Database
 
@@ -39,6 +40,7 @@ def work_counted(database: Database) -> Iterator[Work]:
     """Count the blocks of tables and indexes that Postgres reads, cached or not, or the steps of SQLite's machine."""
     work = Work()
     if database.is_remote:
+        _stop_autovacuum(database)
         before = _blocks_so_far(database)
         yield work
         work.amount = _blocks_so_far(database) - before
@@ -57,6 +59,13 @@ def work_counted(database: Database) -> Iterator[Work]:
     finally:
         sa.event.remove(sa.Engine, "connect", watch)
         database.close()
+
+
+def _stop_autovacuum(database: Database) -> None:
+    """Postgres would count the blocks that it reads together with ours."""
+    with psycopg.connect(str(database.location), autocommit=True) as connection:
+        for (table,) in connection.execute("SELECT relname FROM pg_stat_user_tables").fetchall():
+            connection.execute(sql.SQL("ALTER TABLE {} SET (autovacuum_enabled = off)").format(sql.Identifier(table)))
 
 
 def _blocks_so_far(database: Database) -> int:
