@@ -11,6 +11,7 @@ import re
 from publicsuffixlist import PublicSuffixList
 
 from harvester import lazy_re, urls
+from harvester.patterns import many
 from harvester.seeds.results import Finding, Remark, RowFault, Seed
 from harvester.urls import domains
 
@@ -34,11 +35,9 @@ _AUTHORITY = lazy_re.compile(r"(?:(?P<user>[^/?#]*)@)?(?P<name>\[[^\]]*\]|[^/?#:
 _BARE_IPV6 = re.compile(r"(?=.*::|(?:.*?:){7})[0-9a-f:]{3,39}", re.IGNORECASE)
 _HOST = lazy_re.compile(r"\[.*\]|(?:(?!-)[a-z0-9_-]{1,63}(?:\.|$))+")
 # A URL parser would leave these as they are: they have no punycode, no dot segment, and nothing to escape or trim.
-_ORDINARY = lazy_re.compile(
-    r"(https?://)?(?:(?!xn--)[a-z0-9][a-z0-9-]{0,62}+\.)++([a-z]{2,24}+)"
-    r"((?:/(?!\.|%2[eE])[\w.%=&~+?-]*+)*+)(?<![.?])",
-    re.ASCII,
-)
+_LABEL = r"(?!xn--)[a-z0-9][a-z0-9-]{0,62}+\."
+_PATH = many(r"/(?!\.|%2[eE])[\w.%=&~+?-]*+")
+_ORDINARY = lazy_re.compile(rf"(https?://)?{_LABEL}{many(_LABEL)}([a-z]{{2,24}}+)({_PATH})(?<![.?])", re.ASCII)
 # An accented Latin letter in UTF-8 looks like this (mojibake) once it has been read as windows-1252.
 _GARBLED = lazy_re.compile("[ÂÃ][\xa1-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
 LOOKS_LIKE_FILE = "it looks like a file name"

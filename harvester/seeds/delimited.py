@@ -10,6 +10,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from harvester.patterns import many
 from harvester.seeds import cells, columns
 from harvester.seeds.columns import Row
 
@@ -21,6 +22,7 @@ _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\n|\Z)', re.IGNORECASE)
 _PATH = re.compile(r"(?<=[\w\]])[/?][^\s\"]*")
 _GOES_ON_AS_URL = re.compile(r"[=&]|%[0-9A-F]{2}|[^\W\d]/|/$")
 _NAME = re.compile(r"[A-ZÀ-Þ][^\W\d_]*+(?:$|[ ,;|])")
+_QUOTED = many('[^"]++', '""')
 _COLON_IN_URL = r"(?<=http):|(?<=https):|:(?=//|\d{2,5}\b)"
 
 
@@ -40,8 +42,8 @@ def sniff(text: str, *, expected: bool) -> str | None:
 def rows(text: str, delimiter: str) -> Iterator[Row]:
     """Yield each record with the line that it starts on. A quote that does not close properly is ordinary text."""
     stop = re.escape(delimiter)
-    plain = rf"(?:{_COLON_IN_URL}|[^:\n])*+" if delimiter == ":" else rf"[^{stop}\n]*+"
-    field = re.compile(rf' *+"((?:[^"]++|"")*+)" *+(?=[{stop}\n]|\Z)|{plain}')
+    plain = many(_COLON_IN_URL, r"[^:\n]") if delimiter == ":" else rf"[^{stop}\n]*+"
+    field = re.compile(rf' *+"({_QUOTED})" *+(?=[{stop}\n]|\Z)|{plain}')
     position, line = 0, 1
     while position < len(text):
         start, end = position, text.find("\n", position)

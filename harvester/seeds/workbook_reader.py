@@ -21,10 +21,13 @@ from xml.etree import ElementTree
 
 import python_calamine
 
+from harvester.patterns import many
+
 _WEB_LINKS = ("http", "ftp:", "www.")  # Other hyperlinks lead to e-mail addresses, local files or sheets.
 _ODF_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-_TERM = re.compile(r'"((?:[^"]|"")*+)"|(?:\[\.)?\$?([A-Za-z]{1,3})\$?([0-9]{1,7})\]?')  # ODS writes B3 as [.B3].
-_HYPERLINK = re.compile(rf"(?i:HYPERLINK)\(((?:\s*+(?:{_TERM.pattern})\s*+&?)++)[,;)]")
+_QUOTED = many('[^"]', '""')
+_TERM = re.compile(rf'"({_QUOTED})"|(?:\[\.)?\$?([A-Za-z]{{1,3}})\$?([0-9]{{1,7}})\]?')  # ODS writes B3 as [.B3].
+_HYPERLINK = re.compile(rf"(?i:HYPERLINK)\(((?>(?:\s*+(?:{_TERM.pattern})\s*+&?)+))[,;)]")
 
 Place = tuple[int, int]  # A place is a row and a column, both from 0.
 Grid = dict[int, dict[int, str]]

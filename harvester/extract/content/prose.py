@@ -8,6 +8,7 @@ from functools import cached_property
 
 from harvester import lazy_re
 from harvester.extract.decoding import charsets, codings
+from harvester.patterns import many
 
 PROSE_BYTES = 2_000_000
 
@@ -17,9 +18,8 @@ _BREAK = lazy_re.compile(r"<[a-z/!?][^<>]*>")
 _DESCRIPTION = lazy_re.compile(
     r"""\s(?:alt|title|content|value|data-[a-z-]{1,30})=(?:"([^"<]{1,5000})"|'([^'<]{1,5000})')"""
 )
-_ANCHOR = lazy_re.compile(
-    r"""<a\s(?>[^<>]*?href\s*+=\s*+["']?([^"'\s<>]++))[^<>]*+>((?:[^<]++|<(?!/?a\b))*+)</a""", re.I
-)
+_LINK_TEXT = many(r"[^<]++", r"<(?!/?a\b)")
+_ANCHOR = lazy_re.compile(rf"""<a\s(?>[^<>]*?href\s*+=\s*+["']?([^"'\s<>]++))[^<>]*+>({_LINK_TEXT})</a""", re.I)
 
 
 def is_textual(media_type: str) -> bool:

@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from harvester import lazy_re, text_encoding
-from harvester.extract.common.patterns import many
 from harvester.extract.decoding.media import BodyFormat
 from harvester.extract.markup import tags
+from harvester.patterns import many
 from harvester.text_encoding import UTF8
 
 WESTERN = "windows-1252"

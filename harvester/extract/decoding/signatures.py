@@ -6,8 +6,8 @@ import re
 from typing import Literal
 
 from harvester import lazy_re
-from harvester.extract.common.patterns import many
 from harvester.extract.decoding import media
+from harvester.patterns import many
 
 Kind = Literal[
     "html", "xhtml", "css", "script",

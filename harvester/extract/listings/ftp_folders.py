@@ -16,7 +16,7 @@ _MAX_LINE = 4096
 # Browsers leave these as they are, so a page's link and a listing's give the same URL.
 _UNESCAPED = "!$&'()*+,=:@[]"
 _DIALECTS = (
-    re.compile(rb"(?=(?:[^ ;]*+;)*?type=(?P<kind>[^;]*+);)(?:[^ ;=]++=[^;]*+;)++ (?P<name>.+)", re.IGNORECASE),
+    re.compile(rb"(?=(?:[^ ;]*+;)*?type=(?P<kind>[^;]*+);)(?:[^ ;=]++=[^;]*+;)+ (?P<name>.+)", re.IGNORECASE),
     # The columns before the size vary, and the month may be in any language, before or after the day.
     re.compile(
         rb"(?P<kind>[-dlbcps])[-rwxsStTlL]{9}\S? .{0,200}?\d ++"

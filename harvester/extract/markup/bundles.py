@@ -10,7 +10,7 @@ from itertools import islice
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses
 from harvester.extract.common.collector import Clock
-from harvester.extract.common.patterns import many
+from harvester.patterns import many
 from harvester.urls.hops import EMBED, GUESS
 
 _MARKS = (b"webpack", b"Loading chunk ", b"TURBOPACK", b"__turbopack", b"__BUILD_MANIFEST", b"__next_f")

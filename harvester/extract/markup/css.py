@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from harvester import lazy_re
 from harvester.extract.common.collector import MAX_REFERENCE, Clock
-from harvester.extract.common.patterns import many
+from harvester.patterns import many
 
 
 def _keyword(word: str) -> bytes:

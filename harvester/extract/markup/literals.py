@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from harvester import lazy_re
 from harvester.extract.common.collector import Clock
-from harvester.extract.common.patterns import many
+from harvester.patterns import many
 
 _ESCAPED = rb"\\(?:\r\n|[\s\S])"
 _CHARACTER_CLASS = rb"\[" + many(rb"[^\]\\\n]++", _ESCAPED) + rb"\]?"

@@ -54,7 +54,7 @@ _OF_OTHER_USE = _ending(
 _SENT = lazy_re.compile(rb"""\s*+,\s*+\{[^{}]{0,100}?method["']?: ?["'`](?:POST|PUT|PATCH|DELETE)""", re.IGNORECASE)
 _SUBSCRIPTED = _ending(r"(?:[)\]]|\b(?!return|of\b|in\b|yield|default|else)[\w$]+)\[")
 # Comments in these calls give hints to bundlers.
-_HINTED = lazy_re.compile(rb"(import\(|URL\()(?:\s*+/\*[^*]*+\*/)++\s*+\Z")
+_HINTED = lazy_re.compile(rb"(import\(|URL\()(?:\s*+/\*[^*]*+\*/)+\s*+\Z")
 _JOINED_TO_NEXT = lazy_re.compile(rb"\s{0,40}(?:\+|\.concat\()")
 _SECOND_ARGUMENT = lazy_re.compile(
     rb"""\s{0,40},\s{0,40}(?:["'`]{2} ?\+ ?)?(?:(?P<script>import\.meta\.url|document\.currentScript)"""

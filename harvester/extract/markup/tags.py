@@ -18,7 +18,7 @@ import pcre2
 from selectolax.lexbor import LexborHTMLParser
 
 from harvester.extract.common.collector import Clock, Collector, LimitReached
-from harvester.extract.common.patterns import many
+from harvester.patterns import many
 
 MAX_ATTRIBUTES = 256  # Lexbor compares each attribute with all before it, which is quadratic.
 MAX_TAG_BYTES = 1_000_000

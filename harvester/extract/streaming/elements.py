@@ -14,9 +14,9 @@ from html.entities import html5
 
 from harvester import urls
 from harvester.extract.common.collector import MAX_REFERENCE
-from harvester.extract.common.patterns import many
 from harvester.extract.decoding.body import Body
 from harvester.extract.streaming import streams
+from harvester.patterns import many
 from harvester.urls.hops import EMBED
 
 MAX_DEPTH = 200

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from harvester.extract.common.patterns import many
 from harvester.extract.decoding.body import Body
 from harvester.extract.streaming import streams
+from harvester.patterns import many
 
 MAX_DEPTH = 200
 MAX_STRING = 4_000_000

@@ -27,7 +27,7 @@ from harvester_db.planning.harvests import HarvestSeed
 MAX_BYTES = 50_000_000
 NO_CONTACT = "a snapshot needs a contact address, so that site owners can reach you; add set.http.contact to [options]"
 
-_LIST_TOKEN = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|#.*|[][{},]""")
+_LIST_TOKEN = re.compile(r""""(?:[^"\\\n]++|\\.)*"|'[^'\n]*'|#.*|[][{},]""")
 
 Where = tuple[str | int, ...]
 

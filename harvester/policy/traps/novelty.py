@@ -14,6 +14,7 @@ from itertools import compress
 from urllib.parse import unquote_plus
 
 from harvester import lazy_re
+from harvester.patterns import many
 from harvester.policy.traps.fingerprints import Fingerprints
 
 PLENTY = 3  # new words or numbers that make a page new, beyond doubt
@@ -30,7 +31,7 @@ _PASSING = lazy_re.compile(
 )
 # To `re`, the vowel signs of many scripts are no letters.
 _MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e\u102b-\u103e\u17b4-\u17d3"
-_WORD = lazy_re.compile(rf"[^\W\d_]++(?:[{_MARKS}]++[^\W\d_]*+)*+")
+_WORD = lazy_re.compile(r"[^\W\d_]++" + many(rf"[{_MARKS}]++[^\W\d_]*+"))
 _TOKEN = lazy_re.compile(rf"{_WORD.pattern}|\d+(?:[.,]\d+)?")
 _UNSPACED = "\u0e00"  # From Thai on, most scripts have no spaces.
 _PAUSE = lazy_re.compile(r"[.,;:!?|()\[\]{}\"«»·•。、，：；]")

@@ -9,8 +9,10 @@ import math
 import re
 from typing import NamedTuple
 
-_STRING = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+\""""
-_EXPRESSION = re.compile(rf"""#\{{((?:{_STRING}|[^'"{{}}])++)\}}""")
+from harvester.patterns import many
+
+_STRING = "|".join(quote + many(f"[^{quote}]", 2 * quote) + quote for quote in "'\"")
+_EXPRESSION = re.compile(rf"""#\{{((?>(?:{_STRING}|[^'"{{}}])+))\}}""")
 _PLACEHOLDER = re.compile(r"\$\{[\w.-]++:([^{}]*+)\}")
 _SOURCE = r"@?(?:systemEnvironment|systemProperties|environment)"
 _LOOKUP = (
