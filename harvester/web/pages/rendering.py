@@ -116,7 +116,8 @@ def page(request: Request, template: str, status: int = 200, /, refusal: str = "
     site = access.site_of(request)
     is_fragment = Path(template).name.startswith("_")
     is_part = is_fragment and _is_htmx(request)
-    shows_notice = not _is_htmx(request)
+    # Another tab that shows what was just deleted reloads into an error, and must not use up the notice.
+    shows_notice = not _is_htmx(request) and status < 400
 
     def query(**changes: object) -> str:
         kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]

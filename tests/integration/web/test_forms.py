@@ -387,3 +387,10 @@ def test_the_audit_log_says_what_changed_from_what_without_secrets(console):
         assert said in admin.all_of("/audit")[0]["text"]
     admin.ask("PUT /templates/t", "logins = {host = 'a.test', user = 'u', password = 's3cret'}")
     assert "s3cret" not in str(admin.all_of("/audit"))
+
+
+def test_a_tab_that_reloads_into_an_error_leaves_the_notice_for_the_tab_that_acted(curator):
+    curator.does("/new", do="save", name="news", seeds="a.test")
+    curator.does("/harvests/news/rename", new_name="papers")
+    assert curator.get("/harvests/news").status_code == 404
+    assert "news is now papers." in words(curator.get(curator.sent_to))
