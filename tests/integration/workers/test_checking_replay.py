@@ -4,7 +4,9 @@ from tests.integration.postcrawl.test_replay_check import BLIND_OPTIONS, HARVEST
 
 def test_a_worker_with_a_browser_checks_and_patches_a_harvests_run(fleet, serve):
     web, fleet.env["HARVESTER_CHECK_REPLAY"] = serve(holed()), "yes"
-    (fleet.folder / "news.toml").write_text(f'{HARVEST}[options]\ndelay = 0\nproxy = "{web.url}"\n{BLIND_OPTIONS}')
+    # An active harvest would be started by the scheduler too.
+    definition = f'{HARVEST}active = false\n[options]\ndelay = 0\nproxy = "{web.url}"\n{BLIND_OPTIONS}'
+    (fleet.folder / "news.toml").write_text(definition)
     fleet.start("scheduler")
     fleet.worker("--channel", "browser")
     fleet.json("harvest", "apply", "news.toml")
