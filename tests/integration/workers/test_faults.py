@@ -9,6 +9,7 @@ from collections import Counter
 import psycopg
 import pytest
 
+from harvester_db.archive.lost_files import FETCHED_AGAIN
 from harvester_db.errors import DatabaseError
 from harvester_workers.app import make_app, send_shift
 from harvester_workers.servers import Postgres
@@ -135,12 +136,15 @@ def test_no_fault_breaks_a_promise(tmp_path, open_folder, serve, seed):
 
         # Each URL once per job, in whole files that have not changed, with every revisit resolving.
         records = archive.read(fleet.archive)
-        archive.assert_each_once(records, [*site.sent, *seeds])
         with contextlib.suppress(DatabaseError):
             fleet.rows("SELECT 1")  # finds out a connection from before the crash
+        # A file may be given up while its worker is frozen. It is kept when it comes back, beside what replaced it.
+        assert {cause for (cause,) in fleet.rows("SELECT cause FROM superseded")} <= {FETCHED_AGAIN}
+        standing = archive.standing(fleet.database, records)
+        archive.assert_each_once(standing, [*site.sent, *seeds])
         archive.assert_agrees(fleet.database, fleet.archive)
         assert all(path.read_bytes() == content for path, content in sealed.items())
-        assert sum(record.type == "revisit" for record in archive.captures(records)) == earlier.objects
+        assert sum(record.type == "revisit" for record in standing) == earlier.objects
         assert fleet.rows("SELECT 1 FROM files WHERE state = 'lost' AND length > 0")
         wait_until(lambda: not list(tmp_path.rglob("*.open")))
         # As they came off the wire.
