@@ -6,7 +6,9 @@ import json
 import math
 import struct
 import zlib
-from collections.abc import Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from harvester.policy.limits import quotas
 from harvester.template.model import LimitSettings, Quota
@@ -38,6 +40,21 @@ def pack_fingerprints(links: Sequence[Link]) -> bytes:
 
 def unpack_fingerprints(packed: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(packed) // 4}I", packed)
+
+
+def distinct_fingerprints(found: Iterable[int], without: Iterable[int]) -> Sequence[int]:
+    """Take the difference a group at a time, since a set of them all would need twenty times the memory."""
+    distinct, known = array("I"), _by_last_byte(without)
+    for last_byte, group in _by_last_byte(found).items():
+        distinct.extend(set(group).difference(known.get(last_byte, ())))
+    return distinct
+
+
+def _by_last_byte(fingerprints: Iterable[int]) -> dict[int, array[int]]:
+    groups: dict[int, array[int]] = defaultdict(lambda: array("I"))
+    for each in fingerprints:
+        groups[each & 0xFF].append(each)
+    return groups
 
 
 def pack(links: Sequence[Link]) -> bytes:

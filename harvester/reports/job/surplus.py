@@ -5,11 +5,12 @@ from __future__ import annotations
 from array import array
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 from harvester import urls
 from harvester.policy.completeness import lacks
 from harvester.policy.completeness.lacks import Cause
-from harvester.policy.limits.surplus import fingerprint, unpack_fingerprints
+from harvester.policy.limits.surplus import distinct_fingerprints, fingerprint, unpack_fingerprints
 from harvester.urls.domains import registered_domain
 from harvester_db.core.database import Database
 from harvester_db.crawl import surplus
@@ -26,10 +27,8 @@ def count(database: Database, job_ids: Sequence[int]) -> Counter[Cause]:
             counted[name].append(fingerprint(href))
     counts, sharing = Counter[Cause](), Counter(holding.queue for holding in holdings.values())
     for holding in holdings.values():
-        left = set[int]()
-        for packed in surplus.fingerprints(database, holding.queue_id):
-            left.update(unpack_fingerprints(packed))
-        left.difference_update(counted[holding.queue])
+        found = chain.from_iterable(map(unpack_fingerprints, surplus.fingerprints(database, holding.queue_id)))
+        left = distinct_fingerprints(found, without=counted[holding.queue])
         counts[lacks.of_queued(holding.stop_reason, holding.ending)] += len(left)
         if sharing[holding.queue] > 1:  # A patch has a queue of the same name.
             counted[holding.queue].extend(left)
