@@ -10,8 +10,8 @@ MAX_BROWSER_JOBS = 2  # Few of a shift's jobs may render pages, since each has C
 QUEUES_PER_PAGE = 8  # Each of a rendering shift's queues may have a fetched page waiting for a browser.
 GUEST_QUEUES_PER_PAGE = 2
 PLAIN_PAGES = 20  # A guest gives a queue back after so many pages in a row that needed no browser.
-LONGEST_BATCH = 10.0
-_COMMITS_A_SECOND = 10  # A shift's small jobs share these.
+LONGEST_BATCH = 20.0
+_COMMITS_A_SECOND = 5  # A shift's small jobs share these.
 _MAX_WAIT = 2.0
 
 
