@@ -72,7 +72,7 @@ def scripted() -> Iterator[str]:
             wanted = {hit.url for hit in web.hits() if hit.found}
             # Other hosts never answer here, and are not waited for.
             no_waits = ("--set", "http.retry_waits=[]", "--set", "http.patience=0")
-            running.crawl(folder, "--proxy", web.origins[0], *no_waits, pages[0])
+            running.crawl(folder, "--proxy", web.origins[0], *no_waits, "--no-browser", pages[0])
             asked = [hit for hit in web.hits() if _is_own(hit.url) and not hit.url.endswith("/robots.txt")]
             missed = wanted - set(audit.archived(folder))
             logged = (line.split()[3] for line in (folder / "jobs/1/crawl.log").read_text().splitlines())
