@@ -73,7 +73,9 @@ def test_a_stream_is_one_embed_however_it_is_reached(serve, crawl, page, seed, p
 def test_a_long_stream_of_segments_that_are_all_alike_is_no_trap(serve, crawl):
     web = serve(film(600, folder=f"{SEED}v"))
     crawl(SEED, via=web, settings=AT_ONCE | {"politeness.connections_per_domain": 4, "quota.domain.objects": 1300})
-    assert fetched(web) == segments(600, "720", "sound", folder=f"{SEED}v")
+    # The two playlists are fetched at once, so either track may be first.
+    by_track = sorted(fetched(web), key=lambda url: "sound" in url)
+    assert by_track == segments(600, "720", "sound", folder=f"{SEED}v")
     assert web.most_at_once(lambda hit: hit.url.endswith(".ts")) == 1
     assert remarks(crawl) == ["1,200 of 1,200 segments of streamed video and sound"]
     assert "another rendition of its stream is archived" in why(crawl, f"{SEED}1080.m3u8")
