@@ -108,10 +108,14 @@ class Fleet(contextlib.ExitStack):
         with self.database.read() as connection:
             return connection.execute(sa.text(query)).all()
 
+    def wait_until_stored(self):
+        """A finished job is closed a moment later, and its metadata file is stored after that."""
+        wait_until(lambda: not self.rows("SELECT id FROM jobs WHERE state = 'finished' AND NOT closed"))
+        wait_until(lambda: not self.rows("SELECT id FROM files WHERE state = 'sealed'"))
+
     def audit(self, urls):
         if self.rows("SELECT * FROM nodes WHERE role = 'worker'"):
-            wait_until(lambda: not self.rows("SELECT id FROM jobs WHERE state = 'finished' AND NOT closed"))
-            wait_until(lambda: not self.rows("SELECT id FROM files WHERE state = 'sealed'"))
+            self.wait_until_stored()
         archive.assert_each_once(archive.read(self.archive), urls)
         archive.assert_agrees(self.database, self.archive)
 

@@ -135,9 +135,10 @@ def test_no_fault_breaks_a_promise(tmp_path, open_folder, serve, seed):
         assert waiter.wait(240) == 0, waiter.output
 
         # Each URL once per job, in whole files that have not changed, with every revisit resolving.
-        records = archive.read(fleet.archive)
         with contextlib.suppress(DatabaseError):
             fleet.rows("SELECT 1")  # finds out a connection from before the crash
+        fleet.wait_until_stored()
+        records = archive.read(fleet.archive)
         # A file may be given up while its worker is frozen. It is kept when it comes back, beside what replaced it.
         assert {cause for (cause,) in fleet.rows("SELECT cause FROM superseded")} <= {FETCHED_AGAIN}
         standing = archive.standing(fleet.database, records)

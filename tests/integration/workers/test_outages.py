@@ -77,7 +77,7 @@ def test_a_job_waits_for_its_proxy_and_then_for_its_site_and_loses_no_page(fleet
     wait_until(lambda: "a.test" in waiting_for(fleet, job) and web.probes)
     is_back = True
     fleet.finished(job)
-    wait_until(lambda: fleet.job(job).closed)
+    fleet.wait_until_stored()
     shown = fleet.json("job", "show", job)
     assert shown["captured"] == 30 + 1  # One is the favicon.
     assert shown["missing"] == {}

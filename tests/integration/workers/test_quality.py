@@ -59,6 +59,7 @@ def test_of_two_streams_the_one_that_fits_is_fetched_in_order_and_a_patch_fetche
     fleet.worker()
     job = fleet.submit(web, "http://a.test/", "--set", "quota.domain.objects=15")
     wait_until(lambda: fleet.job(job).closed)
+    fleet.wait_until_stored()
     assert [url for url in web.pages if url.endswith(".ts")] == names["a"]
     assert "0 of 10 segments" in fleet.json("explain", "http://a.test/b.m3u8")[0]["why"]
     fleet.json("qa", "patch", job, "--wait")
