@@ -140,7 +140,9 @@ def test_no_fault_breaks_a_promise(tmp_path, open_folder, serve, seed):
         fleet.wait_until_stored()
         records = archive.read(fleet.archive)
         # A file may be given up while its worker is frozen. It is kept when it comes back, beside what replaced it.
-        assert {cause for (cause,) in fleet.rows("SELECT cause FROM superseded")} <= {FETCHED_AGAIN}
+        # An answer that was in doubt is fetched again too, if a fault kept its probe from being sent.
+        causes = {cause for (cause,) in fleet.rows("SELECT cause FROM superseded")}
+        assert causes <= {FETCHED_AGAIN, "it may have been an outage's, and the probe could not be sent"}
         standing = archive.standing(fleet.database, records)
         archive.assert_each_once(standing, [*site.sent, *seeds])
         archive.assert_agrees(fleet.database, fleet.archive)
