@@ -163,7 +163,7 @@ def _renew_allowance(transaction: JobTransaction, lease: Lease, batch: Batch, sp
             leases.c.job_id == transaction.job_id, leases.c.id != lease.id
         )
         left, held_over = batch.max_objects - transaction.job.objects, batch.objects_held_over
-        # Part is held back for the shifts that may yet begin.
+        # A shift takes only a part of what is left, so that there is some for shifts that begin later.
         parts = 1 if transaction.job.max_shifts == 1 else 2 * transaction.job.leases
         share = min(held_over + math.ceil((left - held_over) / parts), left - int(connection.scalar(others) or 0))
         allowance = max(transaction.allowance - spent, share, 0)  # The earlier allowance may be in flight.

@@ -78,7 +78,7 @@ class QuotaTracker:
         self._reserved: set[CrawlUrl] = set()
         self._objects = self._bytes = 0  # These are captured, and not yet committed.
         self._job_bytes = 0
-        self._held_over = 0  # The last commit knew of so many objects that it could not record, such as open pages.
+        self._held_over = 0  # The last commit left this many objects unrecorded, such as pages being rendered.
 
     def uncommitted_after(self, objects: int) -> int:
         return self._objects - objects

@@ -43,7 +43,7 @@ def unpack_fingerprints(packed: bytes) -> tuple[int, ...]:
 
 
 def distinct_fingerprints(found: Iterable[int], without: Iterable[int]) -> Sequence[int]:
-    """Take the difference a group at a time, since a set of them all would need twenty times the memory."""
+    """Take the difference a group at a time, since a set of them all would need many times the memory."""
     distinct, known = array("I"), _by_last_byte(without)
     for last_byte, group in _by_last_byte(found).items():
         distinct.extend(set(group).difference(known.get(last_byte, ())))
