@@ -11,6 +11,7 @@ from pathlib import Path
 from harvester.archive import mounts
 from harvester.archive.storage import Storage
 from harvester.errors import HarvesterError
+from harvester.postcrawl.index import filling
 from harvester.reports.job.pruning import prune
 from harvester_db.admin import accounts
 from harvester_db.core.database import Database
@@ -55,6 +56,7 @@ class Pruner:
             storage = self._storage()
             if self._database.is_remote:
                 mounts.check(self._database, storage)
+            filling.catch_up(self._database, storage, job_id)  # It is far quicker while the job has its rows.
             rows = prune(self._database, storage, self._scratch, job_id, with_frontier, self._audit)
         except Exception as error:
             is_bug = not isinstance(error, HarvesterError | DatabaseError)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from harvester.services import (
         accounts,
         archive,
+        captures,
         complaints,
         domains,
         frontier,
@@ -32,9 +33,24 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "accounts", "archive", "complaints", "domains", "frontier", "harvests", "jobs", "logins", "overview", "qa",
-    "runs", "seeds", "templates", "trap_lists", "watching", "webhooks",
-]  # fmt: skip
+    "accounts",
+    "archive",
+    "captures",
+    "complaints",
+    "domains",
+    "frontier",
+    "harvests",
+    "jobs",
+    "logins",
+    "overview",
+    "qa",
+    "runs",
+    "seeds",
+    "templates",
+    "trap_lists",
+    "watching",
+    "webhooks",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -15,6 +15,7 @@ from harvester.local.workspace import Workspace
 from harvester.planning import dedup_import
 from harvester.postcrawl.export import packages
 from harvester.postcrawl.export.mirror import export as mirror
+from harvester.postcrawl.index import filling
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import index_files
 from harvester.postcrawl.verify import adoption, verification
@@ -63,8 +64,9 @@ def verify(
 
 
 def rebuild_indexes(caller: Caller, job: Id | None, *, on_file: Listener = lambda _: None) -> index_files.Rebuilt:
-    """Write the CDXJ indexes of a job and its patches again."""
+    """Write the CDXJ indexes of a job and its patches again, and their entries in the archive's index."""
     done = index_files.rebuild(caller.database, caller.storage(), job, on_file)
+    done.failures = filling.rebuild(caller.database, caller.storage(), job) | done.failures
     caller.did(f"wrote the indexes of {f'job {job}' if job else 'all jobs'} again")
     return done
 
@@ -131,6 +133,7 @@ def prune(
             workspace.close_jobs()
     storage, scratch = caller.storage(), workspace.folder if workspace else environment.work_folder()
     for job in pruning.candidates(caller.database, age, frontier):
+        filling.catch_up(caller.database, storage, job)  # It is far quicker while the job has its rows.
         if (rows := prune_job(caller.database, storage, scratch, job, frontier, caller.did)) is not None:
             on_job(job, rows)
             done["jobs"].append(job)

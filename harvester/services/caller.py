@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -55,6 +56,10 @@ class Caller:
         if (storage := self.storage_if_known()) is None:
             raise HarvesterError("this server does not know where the archive is; set HARVESTER_ARCHIVE")
         return storage
+
+    def warn(self, text: str) -> None:
+        """Tell of something that does not stop the action."""
+        logging.getLogger(__name__).warning("%s", text)
 
     def did(self, text: str) -> None:
         """Write an entry in the audit log."""

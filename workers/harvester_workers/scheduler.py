@@ -16,6 +16,7 @@ from harvester.planning.harvests import firing
 from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
 from harvester.policy.scheduling.capacity import Worker, workers_wanted
+from harvester.postcrawl.index import filling
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
 from harvester_db.model import JobState
@@ -62,6 +63,8 @@ class Scheduler:
         threading.Thread(target=self._webhooks.run, args=(threading.Event(),), daemon=True).start()
         pruner = Pruner(self._database, environment.storage, environment.work_folder())
         threading.Thread(target=pruner.run, args=(threading.Event(), lambda: self._leads), daemon=True).start()
+        indexing = (self._database, environment.storage, threading.Event(), lambda: self._leads)
+        threading.Thread(target=filling.keep_up, args=indexing, daemon=True).start()
         while not stop.is_set:
             with self._ticking.attempt():
                 self._tick()

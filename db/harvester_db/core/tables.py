@@ -25,6 +25,7 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    func,
     text,
 )
 
@@ -523,11 +524,15 @@ files = Table(
     Column("last_at", Double),
     Column("fault", Text),  # This is the damage that `verify` found in a stored file, or why a lost one is kept aside.
     Column("recorded_length", BigInteger),  # A restored database has captures only up to here, if the file is longer.
+    # This counts the times that the file has needed indexing, and is negative while its entries are up to date.
+    Column("index_due", BigInteger, nullable=False, server_default="1"),
+    Index("files_to_index", "id", **_where("index_due > 0 AND state = 'stored'")),
     Index("files_by_name", "name", unique=True),
     Index("files_of_job", "job_id"),
     Index("files_stray", "disk", **_where("state = 'lost' AND sha256 IS NOT NULL")),
     Index("files_unsettled", "disk", **_where("state IN ('open', 'sealed')")),
 )
+NEXT_INDEX_DUE = func.abs(files.c.index_due) + 1
 
 captures = Table(
     "captures",

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.job_transaction import JobTransaction
-from harvester_db.core.tables import captures, superseded, urls
+from harvester_db.core.tables import NEXT_INDEX_DUE, captures, files, superseded, urls
 from harvester_db.crawl.counters import COUNTED_COLUMNS, count_captures
-from harvester_db.model import RETRY_PENALTY, Recall, Superseded, UrlEvent, UrlState, url_states
+from harvester_db.model import RETRY_PENALTY, FileState, Recall, Superseded, UrlEvent, UrlState, url_states
 
 GATE = "a cookie gate had not been passed yet"
 
@@ -80,3 +80,5 @@ def _supersede(transaction: JobTransaction, struck: Sequence[tuple[Any, str]]) -
     for some in bulk.chunks([row.id for row, _ in struck]):
         transaction.connection.execute(captures.delete().where(captures.c.id.in_(some)))
     count_captures(transaction, (row for row, _ in struck), -1)
+    is_indexed = files.c.id.in_({row.file_id for row, _ in struck}) & (files.c.state == FileState.STORED)
+    transaction.connection.execute(files.update().where(is_indexed).values(index_due=NEXT_INDEX_DUE))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core import bulk, tables
+from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import files, harvests, jobs, leases, queues, registry, runs
@@ -261,6 +262,8 @@ def delete(database: Database, run_id: int) -> None:
     its_queues = sa.select(queues.c.id).where(queues.c.job_id.in_(its))
     with database.write() as connection:
         connection.execute(tables.refusals.delete().where(tables.refusals.c.queue_id.in_(its_queues)))
+        its_files = sa.select(files.c.id).where(files.c.job_id.in_(its))
+        connection.execute(entries.delete().where(entries.c.file_id.in_(its_files)))
         for table in tables.metadata.sorted_tables:
             if "job_id" in table.c:
                 connection.execute(table.delete().where(table.c.job_id.in_(its)))

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.admin import webhooks
 from harvester_db.admin.webhooks import WebhookEvent
+from harvester_db.archive import stored_files
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import job_transaction, leased_transaction
@@ -68,6 +69,8 @@ def end(
             webhooks.announce(transaction, event)
         sealed = {"state": FileState.SEALED, "length": file.length, "sha256": file.sha256}
         transaction.connection.execute(files.update().where(files.c.id == file.id).values(sealed))
+        # Only now is it settled which records stand, and a patch changes that for its job too.
+        stored_files.make_due(transaction.connection, transaction.job.patch_of or lease.job_id)
         leases.end(transaction, lease_rows.c.id == lease.id)
         transaction.set(closed=True)
 
@@ -86,6 +89,7 @@ class Indexed(NamedTuple):
     redirect: str | None
     record_offset: int
     record_length: int
+    seed_id: int
 
 
 def captures_in(database: Database, file: File) -> Iterator[Indexed]:

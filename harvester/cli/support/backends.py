@@ -60,6 +60,9 @@ class Backend(Caller):
     def storage(self) -> Storage:
         return self.workspace.storage if self.workspace else environment.storage()
 
+    def warn(self, text: str) -> None:
+        self.console.warn(text)
+
     @property
     def idle_workspace(self) -> Workspace | None:
         """The workspace, if no Harvester is working in it. A command then does itself what a scheduler would."""

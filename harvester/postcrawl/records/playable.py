@@ -39,6 +39,11 @@ class PlayableRecord(NamedTuple):
     def is_revisit(self) -> bool:
         return self.entry.media_type == cdxj.REVISIT
 
+    @property
+    def media_type(self) -> str:
+        """The payload's type, which a revisit's line does not give."""
+        return media_type(self.response.header("content-type")) if self.is_revisit else self.entry.media_type
+
 
 def in_file(stream: Summed, name: str, scratch: Path, wanted: Wanted = lambda _: 0) -> Iterator[PlayableRecord]:
     try:

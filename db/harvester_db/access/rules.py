@@ -1,0 +1,82 @@
+"""The rows of access rules, and what is needed to apply them. `harvester.access.rules` makes and lifts them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from harvester_db.core import bulk
+from harvester_db.core.archive_tables import access_rules
+from harvester_db.core.database import Database
+from harvester_db.core.tables import seeds, verdicts
+from harvester_db.model.access import Rule, RuleKind
+from harvester_db.postcrawl import reviews
+
+_RULES = bulk.select(access_rules, Rule._fields).order_by(access_rules.c.id)
+_UNLIFTED = access_rules.c.lifted_at.is_(None)
+
+
+def add(database: Database, rules: Sequence[tuple[Rule, str]]) -> list[Rule]:
+    """Store rules, each with its host as an index key spells it. Return them with their ids and time."""
+    if not rules:
+        return []
+    with database.write() as connection:
+        now = connection.scalar(sa.select(database.now))
+        rows = [{**rule._asdict(), "host": host, "made_at": now} for rule, host in rules]
+        for row in rows:
+            del row["id"]
+        stored = access_rules.insert().returning(*(access_rules.c[name] for name in Rule._fields))
+        return sorted(map(Rule._make, connection.execute(stored, rows)), key=lambda rule: rule.id)
+
+
+def lift(database: Database, rule_ids: Sequence[int]) -> int:
+    """Return how many of these rules were not lifted yet."""
+    lifting = access_rules.update().where(_UNLIFTED).values(lifted_at=database.now)
+    return sum(database.write_one(lifting.where(access_rules.c.id.in_(some))) for some in bulk.chunks(rule_ids))
+
+
+def get(database: Database, rule_id: int) -> Rule | None:
+    return database.first(Rule, _RULES.where(access_rules.c.id == rule_id))
+
+
+def in_force(database: Database, hosts: Sequence[str] | None = None, harvest_id: int | None = None) -> list[Rule]:
+    """Return the rules that are neither lifted nor expired: all, or those of some hosts or of one harvest."""
+    c = access_rules.c
+    query = _RULES.where(_in_force(database))
+    query = query if hosts is None else query.where(c.host.in_(hosts))
+    query = query if harvest_id is None else query.where(c.harvest_id == harvest_id)
+    return [Rule._make(row) for row in database.rows(query)]
+
+
+def has_any(database: Database) -> bool:
+    """Tell whether any rule is in force."""
+    return bool(database.scalar(sa.select(sa.exists().where(_in_force(database)))))
+
+
+def has_seed_embargoes(database: Database, harvest_id: int) -> bool:
+    c = access_rules.c
+    its = sa.exists().where(c.harvest_id == harvest_id, c.kind == RuleKind.EMBARGO, c.address != "")
+    return bool(database.scalar(sa.select(its.where(_in_force(database)))))
+
+
+def jobs_with_rejections(database: Database) -> list[int]:
+    """Return the jobs in which a seed was ever rejected."""
+    return database.scalars(sa.select(verdicts.c.job_id).where(verdicts.c.verdict == "reject").distinct())
+
+
+def rejected_seeds(database: Database, job_id: int) -> set[str]:
+    """Return the URLs of the seeds whose rejection holds."""
+    rejected = [seed for seed, given in reviews.verdicts_of(database, job_id).items() if given.verdict == "reject"]
+    return {row.url for row in database.rows_among(sa.select(seeds.c.url), seeds.c.id, rejected)}
+
+
+def seed_url(database: Database, seed_id: int) -> str | None:
+    """Return the URL of the operator's seed that this one is, or that led to it by a redirect."""
+    origin = sa.select(sa.func.coalesce(seeds.c.parent_id, seeds.c.id)).where(seeds.c.id == seed_id)
+    return database.scalar(sa.select(seeds.c.url).where(seeds.c.id == origin.correlate(None).scalar_subquery()))
+
+
+def _in_force(database: Database) -> sa.ColumnElement[bool]:
+    expires_at = access_rules.c.expires_at
+    return _UNLIFTED & (expires_at.is_(None) | (expires_at > database.now))

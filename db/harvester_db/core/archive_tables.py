@@ -1,0 +1,53 @@
+"""The tables of the archive as a whole, whose rows outlast the jobs that made them. `tables` has the conventions."""
+
+from __future__ import annotations
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, SmallInteger, Table, Text
+
+from harvester_db.core.tables import Id, metadata
+
+# This is the archive's index: a row for each record that a reader could be given. `archive.entries` packs the rows.
+# It has no primary key, which would add a fifth to its size. The widest columns come first, so Postgres pads none.
+entries = Table(
+    "entries",
+    metadata,
+    Column("time", BigInteger, nullable=False),
+    Column("record_offset", BigInteger, nullable=False),
+    Column("record_length", BigInteger, nullable=False),
+    Column("seed_id", BigInteger, nullable=False),
+    Column("file_id", Integer, nullable=False),
+    Column("status", SmallInteger, nullable=False),
+    Column("is_revisit", Boolean, nullable=False),
+    Column("stands", Boolean, nullable=False),
+    Column("key", LargeBinary, nullable=False),  # As bytes, it sorts as a CDX file does in any locale.
+    Column("url", LargeBinary, nullable=False),  # What the key already says is left out.
+    Column("media_type", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("request", Text),
+    Column("refers_to", Text),
+    # Postgres keeps a repeated value once, so neither index has a second column.
+    Index("entries_by_key", "key"),
+    Index("entries_of_file", "file_id"),
+)
+
+access_rules = Table(  # These withdrawals and embargoes hide captures. A lifted one stays, as history.
+    "access_rules",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("match", Text, nullable=False),
+    Column("host", Text, nullable=False),  # This is spelt as in an index key, and is empty for a whole harvest.
+    Column("harvest_id", BigInteger),
+    Column("since", Double),
+    Column("until", Double),
+    Column("seconds", Double),
+    Column("expires_at", Double),
+    Column("reason", Text, nullable=False),
+    Column("made_by", Text, nullable=False),
+    Column("made_at", Double, nullable=False),
+    Column("lifted_at", Double),
+    Index("access_rules_by_host", "host"),
+    Index("access_rules_of_harvest", "harvest_id"),
+    sqlite_autoincrement=True,
+)

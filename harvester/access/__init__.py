@@ -1,0 +1,1 @@
+"""Access rules: making them, and applying them to captures."""

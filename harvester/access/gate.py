@@ -1,0 +1,121 @@
+"""The one place that decides whether a capture may be shown. Every way out of the archive asks here."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harvester.access.rules import target_of
+from harvester.policy.access import targets
+from harvester.policy.access.targets import Target
+from harvester.urls.index_keys import pywb_key
+from harvester_db.access import rules
+from harvester_db.archive import entries, stored_files
+from harvester_db.archive.entries import Entry
+from harvester_db.archive.stored_files import StoredFile
+from harvester_db.core.database import Database
+from harvester_db.model.access import Rule, RuleKind
+
+_REMEMBERED = 10_000
+# A job fetches these once for all its seeds, and they hold nothing that a seed would be rejected for.
+_SHARED_TYPES = ("css", "javascript", "ecmascript", "font")
+
+
+class Hidden(StrEnum):
+    """Why a capture is not shown."""
+
+    WITHDRAWN = "withdrawn"
+    EMBARGOED = "embargoed"
+    REJECTED = "rejected"
+    CLOSED = "closed"  # It is outside the harvests or the job that this audience is given.
+
+
+@dataclass(frozen=True)
+class Audience:
+    """What someone is given, before the rules. By default it is the whole archive, less test runs."""
+
+    harvest_ids: frozenset[int] | None = None
+    job_id: int | None = None  # This job and its patches alone. It is not itself a patch, and may be a test.
+    is_checking: bool = False  # A curator who checks a job sees what is embargoed or rejected, but no withdrawal.
+
+    def includes(self, file: StoredFile) -> bool:
+        if self.harvest_ids is not None and file.harvest_id not in self.harvest_ids:
+            return False
+        return not file.is_test if self.job_id is None else file.main_job_id == self.job_id
+
+
+class Gate:
+    """Applies the rules for one request or one export. It remembers what it has read, so do not keep it."""
+
+    def __init__(self, database: Database, audience: Audience) -> None:
+        self.audience, self.now, self._database = audience, time.time(), database
+        remembered = functools.lru_cache(_REMEMBERED)
+        self.file = remembered(functools.partial(stored_files.get, database))
+        self._seed_url = remembered(functools.partial(rules.seed_url, database))
+        self._rejected_seeds = remembered(functools.partial(rules.rejected_seeds, database))
+        self._has_seed_embargoes = remembered(functools.partial(rules.has_seed_embargoes, database))
+        self._rules_of_host = remembered(self._read_rules)
+
+    def allows(self, entry: Entry) -> bool:
+        return self.why_hidden(entry) is None
+
+    def why_hidden(self, entry: Entry) -> Hidden | None:
+        file = self.file(entry.file_id)
+        if not (file and self.audience.includes(file)):
+            return Hidden.CLOSED
+        kinds = {rule.kind for rule in self._hiding(entry, file)} if self._has_rules else set()
+        if RuleKind.WITHDRAWAL in kinds:
+            return Hidden.WITHDRAWN
+        if self.audience.is_checking:
+            return None
+        if kinds:
+            return Hidden.EMBARGOED
+        return Hidden.REJECTED if self._is_rejected(entry, file) else None
+
+    @functools.cached_property
+    def _has_rules(self) -> bool:
+        return rules.has_any(self._database)
+
+    def _hiding(self, entry: Entry, file: StoredFile) -> Iterator[Rule]:
+        # A revisit shows its original's content, so the rules of both URLs apply.
+        for url in filter(None, (entry.url, entry.refers_to)):
+            yield from (rule for rule in self._covering(url) if self._applies(rule, entry.time, file))
+        if entry.is_revisit:
+            yield from self._withdrawing_original(entry)
+        # A seed's embargo also covers where it redirects to, and what its pages embed from other hosts.
+        if file.harvest_id and self._has_seed_embargoes(file.harvest_id) and (seed := self._seed_url(entry.seed_id)):
+            embargoes = (rule for rule in self._covering(seed) if rule.kind == RuleKind.EMBARGO)
+            yield from (rule for rule in embargoes if self._applies(rule, entry.time, file))
+
+    def _withdrawing_original(self, revisit: Entry) -> Iterator[Rule]:
+        """What was withdrawn for some dates must not come back as a later, unchanged capture."""
+        url = revisit.refers_to or revisit.url
+        if withdrawals := [rule for rule in self._covering(url) if rule.kind == RuleKind.WITHDRAWAL]:
+            for original in entries.originals(self._database, pywb_key(url)[: entries.MAX_KEY], revisit.digest):
+                if file := self.file(original.file_id):
+                    yield from (rule for rule in withdrawals if self._applies(rule, original.time, file))
+
+    def _covering(self, url: str) -> list[Rule]:
+        found = self._rules_of_host(targets.host_of(pywb_key(url)))
+        return [rule for rule, target in found if target is None or target.covers(url)]
+
+    def _read_rules(self, host: str) -> list[tuple[Rule, Target | None]]:
+        found = rules.in_force(self._database, ["", *targets.host_and_parents(host)])
+        return [(rule, target_of(rule)) for rule in found]
+
+    def _applies(self, rule: Rule, captured_at: int, file: StoredFile) -> bool:
+        return (
+            rule.harvest_id in (None, file.harvest_id)
+            and (rule.since is None or captured_at >= int(rule.since))
+            and (rule.until is None or captured_at < rule.until)
+            and (rule.seconds is None or self.now < captured_at + rule.seconds)
+        )
+
+    def _is_rejected(self, entry: Entry, file: StoredFile) -> bool:
+        rejected = self._rejected_seeds(file.main_job_id)
+        if not rejected or any(word in entry.media_type for word in _SHARED_TYPES):
+            return False
+        return self._seed_url(entry.seed_id) in rejected

@@ -1,0 +1,104 @@
+"""The URLs that an address stands for, in a look-up or in an access rule."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+
+from harvester import urls
+from harvester.errors import InputError
+from harvester.formatting import one_line
+from harvester.urls.canonical import canonical
+from harvester.urls.index_keys import pywb_key
+from harvester_db.model.access import Match
+
+KeyRange = tuple[str, str]  # the first key, and the first that lies beyond
+
+_LAST = "\x7f"  # Keys are printable ASCII.
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_NOISE = ("session-ids", "doubtful-session-ids", "tracking", "empty-query")
+_FOLDER_PAGE = re.compile(r"^([^?]*/)(?:index|default)\.(?:s?html?|php|aspx?)(?=\?|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A URL, a prefix or a domain. Like pywb, it disregards the scheme, www, case, escapes and a query's order."""
+
+    address: str  # a resolved URL, or a domain's name
+    match: Match
+
+    @classmethod
+    def read(cls, typed: str, match: Match) -> Target:
+        """Read what someone typed, with or without a scheme. As in a CDX query, a* is a prefix and *.a a domain."""
+        text = typed.strip()
+        scheme = found[0] if (found := _SCHEME.match(text)) else ""
+        text = text.removeprefix(scheme)
+        if text.startswith("*."):
+            text, match = text[2:], Match.DOMAIN
+        elif text.endswith("*") and match != Match.URL:
+            text = text[:-1]
+        href = urls.resolve((scheme or "http://") + text)
+        host = urls.split(href).host if href and href.startswith(urls.HARVESTED_SCHEMES) else ""
+        if not href or not host.strip(".") or "*" in host or len(host) > urls.MAX_HOST or len(href) > urls.MAX_LENGTH:
+            raise InputError(f"{one_line(typed, 100)!r} is not a web address, such as example.org/news/")
+        if match == Match.DOMAIN and urls.split(href).target not in ("/", "/*"):
+            raise InputError(f"{one_line(typed, 100)!r} is more than a domain; give a name such as example.org")
+        return cls(host if match == Match.DOMAIN else href, match)
+
+    @functools.cached_property
+    def key(self) -> str:
+        return pywb_key(f"http://{self.address}/" if self.match == Match.DOMAIN else self.address)
+
+    @property
+    def host(self) -> str:
+        return host_of(self.key)
+
+    @functools.cached_property
+    def ranges(self) -> list[KeyRange]:
+        """The target's index keys, in order."""
+        if self.match == Match.DOMAIN:
+            return [_beginning(self.key.removesuffix(")/") + mark) for mark in "),:"]
+        if self.match == Match.URL:
+            return [_only(self.key)]
+        # A key has lost its last slash, but the folder /news/ must not reach /newsletter.
+        if self.address.endswith("/") and "?" not in self.address and not self.key.endswith("/"):
+            return [_only(self.key), _beginning(f"{self.key}/"), _beginning(f"{self.key}?")]
+        return [_beginning(self.key)]
+
+    def has_key(self, key: str) -> bool:
+        return any(first <= key < beyond for first, beyond in self.ranges)
+
+    def covers(self, url: str) -> bool:
+        """Tell whether a rule on this target hides the URL, which may also differ by what names no other page."""
+        key, plain = _keys(url)
+        if self.has_key(key) or self.has_key(plain):
+            return True
+        return self.match != Match.DOMAIN and plain == _keys(self.address)[1]
+
+
+def host_of(key: str) -> str:
+    """Return what rules are filed under: a key's host without its port, or the start of an IPv6 address."""
+    return key.partition(")")[0].partition(":")[0]
+
+
+def host_and_parents(host: str) -> list[str]:
+    labels = host.split(",")
+    return [",".join(labels[:count]) for count in range(1, len(labels) + 1)]
+
+
+@functools.lru_cache(maxsize=256)
+def _keys(url: str) -> tuple[str, str]:
+    """Return a URL's key, and the one that it has without session ids, tracking parameters and index.html."""
+    href = urls.resolve(url)
+    if not (href and href.startswith(urls.HARVESTED_SCHEMES)):
+        return pywb_key(url), pywb_key(url)
+    return pywb_key(url), pywb_key(_FOLDER_PAGE.sub(r"\1", canonical(urls.split(href), _NOISE)))
+
+
+def _only(key: str) -> KeyRange:
+    return key, f"{key} "
+
+
+def _beginning(start: str) -> KeyRange:
+    return start, start + _LAST
