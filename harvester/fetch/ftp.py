@@ -7,13 +7,15 @@ import ftplib
 import posixpath
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import gevent
 
 from harvester.extract.listings import ftp_folders
+from harvester.fetch import ftp_names
 from harvester.fetch.connection import CURRENT, RecordingConnection, RecordingPool, cause_of
 from harvester.fetch.exchange import Exchange, FailureKind, FetchError
 from harvester.fetch.ftp_response import FtpResponse
@@ -25,6 +27,11 @@ _UNKNOWN_COMMAND = ("500", "502")
 # This shows the names that begin with a dot. A server may take the option for a name, and refuse it or list nothing.
 _LIST_ALL = "LIST -a"
 _MOST_IDENTITIES = 1000
+_MOST_NAMES = 50_000
+_IAC = "\xff"  # Telnet's escape, which is also a letter: я in Windows-1251.
+# These may refuse a name for its encoding alone. Windows answers 451 to bytes that are not UTF-8.
+_OF_THE_NAME = ("45", "501", "55")
+_GARBLED = re.compile(r"%3F|%EF%BF%BD")  # A server lists ? or U+FFFD for a byte that it cannot decode.
 _SAMPLE = 8192  # This many bytes of a listing show its dialect.
 _NO_PART_OF_A_PATH = re.compile(r"[\r\n\0]|(?:^|/)\.\.(?:/|$)")
 _NUMBER = re.compile(r"213 +([0-9]{1,18})\b")
@@ -48,8 +55,10 @@ class _Control(ftplib.FTP):
         self.conversation: list[str] = []
         self.received = 0  # bytes, in this exchange
         self.unknown: set[str] = set()  # commands that the server lacks
+        self.doubles_iac = True
 
     def putline(self, line: str) -> None:
+        line = line.replace(_IAC, 2 * _IAC) if self.doubles_iac else line
         super().putline(line)
         self.conversation.append(f"> {line}")
 
@@ -79,6 +88,22 @@ class _Control(ftplib.FTP):
         if str(refusal).startswith(_UNKNOWN_COMMAND):
             self.unknown.add(command)
 
+    def enter(self, path: str) -> bool:
+        """Go to a folder. Return False if the server cannot put its name in a reply, as pyftpdlib may not."""
+        try:
+            self.voidcmd(f"CWD {path}")
+        except ftplib.error_perm as refusal:
+            if path.isascii() or not str(refusal).startswith("501"):
+                raise
+            return False
+        return True
+
+    def is_folder(self, path: str) -> bool:
+        with contextlib.suppress(ftplib.error_perm):
+            self.enter(path)
+            return True
+        return False
+
     def folder(self) -> str:
         reply = self.ask("PWD")
         return ftplib.parse257(reply) if reply.startswith("257") else ""
@@ -102,6 +127,7 @@ class FtpConnection(RecordingConnection):
         self._login: tuple[str, str] | None = None  # None until the server has accepted one
         self._home = "/"
         self._identities: dict[str, str] = {}
+        self._names: dict[str, set[bytes]] = {}  # by folder
 
     def close(self) -> None:
         if self.sock and hasattr(self, "_control"):
@@ -119,7 +145,7 @@ class FtpConnection(RecordingConnection):
         if not is_reused:
             self.close()
             self.open(exchange, exchange.addresses, exchange.url.port)
-            self._control, self._identities = _Control(self.sock), {}
+            self._control, self._identities, self._names = _Control(self.sock), {}, {}
         control = self._control
         control.conversation, control.received = [], 0
         self.sock.settimeout(exchange.settings.timeout)
@@ -127,14 +153,15 @@ class FtpConnection(RecordingConnection):
         try:
             if not is_reused:
                 self._log_in(login, is_secret=exchange.ftp_login is not None)
-            fetch = self._list if exchange.url.path.endswith("/") else self._retrieve
-            fetch(exchange, posixpath.join(self._home, path))
+            self._fetch(exchange, path)
         except (ftplib.error_perm, ftplib.error_temp) as refusal:
             reply = str(refusal)
             if is_reused and reply.startswith("421") and len(control.conversation) <= 2:
                 raise FetchError(Status.CONNECTION_LOST, "the server ended the session", FailureKind.STALE) from None
             status = _status_of(reply, is_logged_in=self._login is not None)
             _answer(exchange, status).notes += [f"ftp:{reply[:3]}"] if reply[:3].isdecimal() else []
+            if status == 404 and _GARBLED.search(exchange.url.path):
+                exchange.response.notes.append("ftp:garbled-name")
             if not self._login or status not in (403, 404):
                 self.close()
         except TimeoutError:
@@ -165,6 +192,68 @@ class FtpConnection(RecordingConnection):
         # By RFC 1738 a URL's path starts in the folder that the login leads to.
         self._home = home if (home := control.folder()).startswith("/") else "/"
 
+    def _fetch(self, exchange: Exchange, path: str) -> None:
+        """A refused path may be listed in another encoding. A redirect leads there, so that robots.txt is asked."""
+        try:
+            self._either_way(self._list if exchange.url.path.endswith("/") else self._retrieve, exchange, path)
+        except (ftplib.error_perm, ftplib.error_temp) as refusal:
+            if not str(refusal).startswith(_OF_THE_NAME) or (listed := self._respelled(exchange, path)) == path:
+                raise
+            location = f"{exchange.url.origin}/{quote(listed, ftp_folders.UNESCAPED + '/', 'latin-1')}"
+            _answer(exchange, 301, location=location).notes.append("ftp:respelled")
+
+    def _either_way(self, fetch: Callable[[Exchange, str], None], exchange: Exchange, path: str) -> None:
+        """RFC 2640 has a client double the byte 255, but many servers take both for letters.
+
+        The others would drop a single one, and might send another file. So only a listed name is tried in that way.
+        """
+        control, whole = self._control, posixpath.join(self._home, path)
+        try:
+            fetch(exchange, whole)
+        except ftplib.error_perm:
+            if _IAC not in path or not control.doubles_iac:
+                raise
+            folder = path[: path.index(_IAC)].rpartition("/")[0]
+            name = path.removeprefix(folder).lstrip("/").partition("/")[0].encode("latin-1")
+            if name not in self._names_in(exchange, folder):
+                raise
+            control.doubles_iac = False
+            self._identities.clear()
+            try:
+                fetch(exchange, whole)
+            except ftplib.error_perm:
+                control.doubles_iac = True
+                raise
+
+    def _respelled(self, exchange: Exchange, path: str) -> str:
+        """Spell each step as its folder lists it, as far as the folders can be listed."""
+        steps = path.split("/")
+        for index, step in enumerate(steps):
+            if not step.isascii():
+                if not (names := self._names_in(exchange, "/".join(steps[:index]))):
+                    break
+                steps[index] = ftp_names.as_listed(step.encode("latin-1"), names).decode("latin-1")
+        return "/".join(steps)
+
+    def _names_in(self, exchange: Exchange, folder: str) -> set[bytes]:
+        """Return a folder's names that go beyond ASCII."""
+        if folder in self._names:
+            return self._names[folder]
+        try:
+            self._either_way(self._read_folder, exchange, folder)
+        except (ftplib.error_perm, ftplib.error_temp) as refusal:
+            if not str(refusal).startswith(_OF_THE_NAME):
+                raise
+            return set()
+        if self.sock is None:
+            kind = FailureKind.FINAL if exchange.gave_up else FailureKind.RETRY
+            raise FetchError(Status.CONNECTION_LOST, "the name was refused, and its folder's listing was cut", kind)
+        if len(self._names) >= _MOST_IDENTITIES or sum(map(len, self._names.values())) >= _MOST_NAMES:
+            self._names.clear()
+        names = (name for name in ftp_folders.names(exchange.response.payload()) if not name.isascii())
+        self._names[folder] = set(islice(names, _MOST_NAMES))
+        return self._names[folder]
+
     def _retrieve(self, exchange: Exchange, path: str) -> None:
         control, headers = self._control, {}
         size, modified = (_NUMBER.match(control.ask(command, path)) for command in ("SIZE", "MDTM"))
@@ -176,7 +265,7 @@ class FtpConnection(RecordingConnection):
         try:
             self._transfer(exchange, f"RETR {path}", int(size[1]) if size else None, **headers)
         except ftplib.error_perm as refusal:
-            if control.ask("CWD", path):
+            if control.is_folder(path):
                 _answer(exchange, 301, location=f"{exchange.url.origin}{exchange.url.path}/")
             elif size and str(refusal).startswith("550"):  # The file is there, whatever the reply's words are.
                 _answer(exchange, 403).notes.append("ftp:550")
@@ -184,15 +273,19 @@ class FtpConnection(RecordingConnection):
                 raise
 
     def _list(self, exchange: Exchange, path: str) -> None:
-        """Fetch the most telling listing that the server gives and that we can read."""
-        control, url = self._control, exchange.url
-        if above := self._same_folder_above(url):
+        if above := self._same_folder_above(exchange.url):
             _answer(exchange, 301, location=above).notes.append("ftp:loop")
             return
-        control.voidcmd(f"CWD {path.rstrip('/') or '/'}")
+        self._read_folder(exchange, path)
+        exchange.response.notes.append("ftpDirectoryList")  # This is Heritrix's word.
+
+    def _read_folder(self, exchange: Exchange, path: str) -> None:
+        """Fetch the most telling listing that the server gives and that we can read."""
+        control, path = self._control, path.rstrip("/") or "/"
+        argument = "" if control.enter(path) else f" {path}"  # Many servers take an argument for a pattern.
         for command in (command for command in ("MLSD", _LIST_ALL, "LIST") if command not in control.unknown):
             try:
-                self._transfer(exchange, command)
+                self._transfer(exchange, command + argument)
             except (ftplib.error_perm, ftplib.error_temp) as refusal:
                 if not str(refusal).startswith(("5", "450")):
                     raise
@@ -203,8 +296,7 @@ class FtpConnection(RecordingConnection):
             if exchange.response.truncated or ftp_folders.is_understood(exchange.response.decoded(_SAMPLE).content):
                 break
         else:
-            self._transfer(exchange, "NLST")
-        exchange.response.notes.append("ftpDirectoryList")  # This is Heritrix's word.
+            self._transfer(exchange, "NLST" + argument)
 
     def _same_folder_above(self, url: Url) -> str | None:
         """Return the URL of a folder on the way to this one that is the same folder, as after a symbolic link to it."""

@@ -14,7 +14,7 @@ from harvester.urls.hops import LINK
 
 _MAX_LINE = 4096
 # Browsers leave these as they are, so a page's link and a listing's give the same URL.
-_UNESCAPED = "!$&'()*+,=:@[]"
+UNESCAPED = "!$&'()*+,=:@[]"
 _DIALECTS = (
     re.compile(rb"(?=(?:[^ ;]*+;)*?type=(?P<kind>[^;]*+);)(?:[^ ;=]++=[^;]*+;)+ (?P<name>.+)", re.IGNORECASE),
     # The columns before the size vary, and the month may be in any language, before or after the day.
@@ -35,6 +35,11 @@ def read(body: Body) -> None:
         body.collector.clock.tick()
         if href := _link(line, body.url):
             body.collector.take(href, LINK, "ftp")
+
+
+def names(listing: Iterable[bytes]) -> Iterator[bytes]:
+    links = (_link(line, "ftp://server/") for line in _lines(listing))
+    return (unquote_to_bytes(href.split("/")[3]) for href in links if href)
 
 
 def is_understood(start: bytes) -> bool:
@@ -81,7 +86,7 @@ def _link(line: bytes, folder: str) -> str | None:
     name = name.rstrip(b"/").rpartition(b"/")[2]  # Some servers give whole paths.
     if kind in _NOT_FETCHED or name in (b"", b".", b".."):
         return None
-    return f"{url.origin}{url.path}{quote_from_bytes(name, _UNESCAPED)}{'/' if kind in _FOLDERS else ''}"
+    return f"{url.origin}{url.path}{quote_from_bytes(name, UNESCAPED)}{'/' if kind in _FOLDERS else ''}"
 
 
 def _leads_back(folder: bytes, target: bytes) -> bool:

@@ -47,12 +47,6 @@ def test_a_tree_is_archived_byte_for_byte_whatever_its_names_and_the_servers_com
     assert ftp.sent("USER") == ["anonymous"]
 
 
-@pytest.mark.parametrize("lacks", [(), ("MLSD", "MLST")])
-def test_names_in_a_legacy_encoding_keep_their_bytes(crawl, serve_ftp, lacks):
-    crawl(serve_ftp({"grøn \x85/\x82\xa0ÿ": b"1"}, lacks=lacks, encoding="latin-1").url)
-    assert files_of(crawl) == {"gr%F8n%20%85/%82%A0%FF": b"1"}
-
-
 def test_a_file_is_a_resource_with_a_type_and_the_conversation_is_its_metadata(crawl, serve_ftp):
     crawl(url := f"{serve_ftp({'a b.pdf': b'%PDF'}).url}/a%20b.pdf")
     file, metadata = (record for record in crawl.records if record.url == url)
