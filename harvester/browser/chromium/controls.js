@@ -32,6 +32,22 @@
     if (pushed && leaves && event.destination.sameDocument) pushed.add(event.destination.url);
     if ((isShowingMore || pushed) && leaves && window === top) event.preventDefault();
   });
+  function whileRouting(owner, name, instead) {
+    owner[name] = new Proxy(owner[name], {
+      apply: (own, self, given) => (pushed ? instead : Reflect.apply)(own, self, given),
+    });
+  }
+  // A router may load a route's data before it pushes the address. It pushes after a failure too, and no request can
+  // leave by now. So the request fails at once, before the next click could cancel that route.
+  whileRouting(window, "fetch", () => Promise.reject(new TypeError("Failed to fetch")));
+  whileRouting(XMLHttpRequest.prototype, "send", (_, request) =>
+    queueMicrotask(() => ["error", "loadend"].forEach((type) => request.dispatchEvent(new ProgressEvent(type)))),
+  );
+  // An error keeps the router from turning to the new route. React Router catches any other kind.
+  whileRouting(History.prototype, "pushState", (...call) => {
+    Reflect.apply(...call);
+    throw new DOMException("The page stays where it is", "DataCloneError");
+  });
 
   const parentOf = (element) => element.parentElement || element.getRootNode().host;
   const attribute = (element, name) => element.getAttribute(name) || "";

@@ -67,6 +67,20 @@ def test_cards_that_are_no_links_give_their_routes_and_can_send_nothing(browser)
     assert "Second story" in rendered.documents[0].html
 
 
+def test_cards_whose_routes_first_load_their_data_give_them_too(browser):
+    script = """let latest;
+        const byXhr = (url) => new Promise((resolve, reject) => {
+            const request = Object.assign(new XMLHttpRequest(), {onload: resolve, onerror: reject});
+            request.open('GET', url); request.send() });
+        const go = (load, to) => load('/data' + (latest = to)).catch(() => {}).then(() => {
+            if (to == latest) history.pushState(0, '', to) })"""
+    loads = ("fetch", "byXhr", "fetch", "byXhr")
+    html = "".join(f"""<div onclick="go({load}, '/story/{n}')">A story</div>""" for n, load in enumerate(loads))
+    site = Site({"/": scripted(script, html)})
+    assert links_of(browser.render(PAGE, site)) == {f"/story/{n}" for n in range(4)}
+    assert site.asked == ["/"]
+
+
 def test_a_list_with_no_end_is_cut_and_says_so(browser):
     site = Site({"/": scripted("let n = 0", "<button onclick='link(++n + ``)'>Load more</button>")})
     assert browser.render(PAGE, site).notes == ["browser:click-limit", "clicked:more:40"]
