@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from benchmarks import browser, console, embedded, fleet, national, policies, queries, revisiting, scripted
+from benchmarks import browser, console, embedded, fleet, index, national, policies, queries, revisiting, scripted
 from benchmarks.soak import run
 
 _EMBEDDED = (embedded.site, embedded.broad, embedded.polite, embedded.scale, embedded.https, embedded.traps)
@@ -15,6 +15,7 @@ _ALL = (
     fleet.fleet,
     fleet.large,
     queries.queries,
+    index.index,
     fleet.small,
     *_HARVESTS,
     policies.policies,

@@ -25,6 +25,8 @@ INTERRUPTED = 130
 # These are in the order of the help. Each is in the module of its name under `commands`, unless it is in _MODULES.
 _WORK = ("crawl", "demo", "serve", "submit", "harvest", "seed", "run", "job", "frontier", "explain", "domain", "traps")
 _UPKEEP = ("template", "login", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
+_READING = ("captures",)
+_BUILT_IN = _WORK + _READING + _UPKEEP
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
 
 
@@ -33,10 +35,10 @@ class _Root(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         self._add_all()
-        return list(dict.fromkeys([*_WORK, *_UPKEEP, *self.commands]))
+        return list(dict.fromkeys([*_BUILT_IN, *self.commands]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _WORK + _UPKEEP:
+        if cmd_name in _BUILT_IN:
             return _built_in(cmd_name)
         self._add_all()  # If the name is a slip, click suggests one of these.
         return self.commands.get(cmd_name)
@@ -44,7 +46,7 @@ class _Root(click.Group):
     def _add_all(self) -> None:
         from importlib.metadata import entry_points
 
-        for name in _WORK + _UPKEEP:
+        for name in _BUILT_IN:
             self.add_command(_built_in(name))
         for point in entry_points(group="harvester.commands"):
             for command in point.load():

@@ -1,45 +1,25 @@
-"""Finding captures in the whole archive."""
+"""What the services that read the archive share: who may see what, and which captures are meant."""
 
 import calendar
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from harvester.access.gate import Audience, Hidden
+from harvester.access.gate import Audience
 from harvester.errors import InputError
-from harvester.formatting import iso_time, one_line, read_moment
+from harvester.formatting import one_line, read_moment
 from harvester.planning.harvests import store
 from harvester.policy.access.targets import Target
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.services.caller import Caller
 from harvester.services.common import Id, Text
-from harvester_db.archive.entries import Entry
 from harvester_db.model.access import Match
 from harvester_db.planning import jobs
 
 Reach = Literal["url", "prefix", "domain"]
 
 _WAIT_ON_WEB = 5.0  # After an upgrade, the scheduler may take hours over a large archive. A page does not wait for it.
-
-
-@dataclass
-class Capture:
-    url: str
-    time: str
-    status: int
-    media_type: str
-    digest: str
-    is_revisit: bool
-    method: str
-    harvest: str | None
-    job: int
-    file: str
-    offset: int
-    length: int
-    hidden: Hidden | None
 
 
 def audience_of(caller: Caller) -> Audience:
@@ -70,35 +50,11 @@ def selection_of(
         raise InputError(f"since ({since}) is not before until ({until})")
     return Selection(
         target=_target(url, Match(match)) if url.strip() else None,
-        harvest_id=store.named(caller.database, harvest).id if harvest else None,
+        harvest_id=store.named(caller.database, harvest, or_deleted=True).id if harvest else None,
         job_id=job and (jobs.get(caller.database, job).patch_of or job),
         since=first,
         until=last,
     )
-
-
-def described(view: ArchiveView, entry: Entry) -> Capture:
-    file = view.file_of(entry)
-    return Capture(
-        url=entry.url,
-        time=f"{iso_time(entry.time)[:19]}Z",
-        status=entry.status,
-        media_type=entry.media_type,
-        digest=entry.digest,
-        is_revisit=entry.is_revisit,
-        method=(entry.request or "GET").partition(" ")[0],
-        harvest=file.harvest,
-        job=file.job_id,
-        file=file.name,
-        offset=entry.offset,
-        length=entry.length,
-        hidden=view.gate.why_hidden(entry),
-    )
-
-
-def history(caller: Caller, selection: Selection) -> Iterator[Capture]:
-    view = view_for(caller)
-    return (described(view, entry) for entry in view.captures(selection))
 
 
 def _target(url: str, match: Match) -> Target:

@@ -18,7 +18,7 @@ Id = Annotated[int, Field(ge=1, le=2**62)]
 Name = Annotated[str, Field(max_length=300)]
 Text = Annotated[str, Field(max_length=8000)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
-After = Annotated[str, Field(max_length=300, description="The `next` of the page before")]
+After = Annotated[str, Field(max_length=1100, description="The `next` of the page before")]
 
 
 class Request(BaseModel):

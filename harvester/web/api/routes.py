@@ -15,6 +15,7 @@ from harvester.services import (
     domains,
     frontier,
     harvests,
+    history,
     jobs,
     overview,
     qa,
@@ -66,6 +67,9 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("GET /reports", "viewer", overview.get_report),
         ("GET /explain", "viewer", overview.explain_url),
         ("POST /scope-checks", "viewer", overview.try_url),
+    ],
+    "archive": [
+        ("GET /captures", "viewer", history.list_captures),
     ],
     "harvests": [
         ("GET /harvests", "viewer", harvests.list_harvests),

@@ -2,6 +2,7 @@
 
 from harvester.web.pages import (
     accounts,
+    captures,
     complaints,
     harvest_seeds,
     harvests,
@@ -15,5 +16,17 @@ from harvester.web.pages import (
 
 ALL = [
     module.routes
-    for module in (sign_in, home, new_harvest, harvests, harvest_seeds, jobs, quality, library, complaints, accounts)
+    for module in (
+        sign_in,
+        home,
+        new_harvest,
+        harvests,
+        harvest_seeds,
+        jobs,
+        quality,
+        library,
+        complaints,
+        captures,
+        accounts,
+    )
 ]
