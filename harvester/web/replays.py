@@ -44,7 +44,14 @@ class Replays:
     def link(self, database: Database, storage: Storage | None, job_id: int, url: str | None, host: str) -> str:
         """`host` is the name by which the console was reached."""
         selection, latest = replay.selected(database, job_id)
-        start = replay.start_of(database, latest, url)
+        return self._link(database, storage, selection, replay.start_of(database, latest, url), host)
+
+    def link_to_capture(self, database: Database, storage: Storage | None, ending: str, host: str) -> str:
+        return self._link(database, storage, replay.selected(database, None)[0], ending, host)
+
+    def _link(
+        self, database: Database, storage: Storage | None, selection: ReplaySelection, start: str, host: str
+    ) -> str:
         if self._base:
             return f"{self._base.rstrip('/')}/{start}"
         if not (storage and self.is_available(storage, host)):

@@ -11,6 +11,7 @@ from harvester.web.pages import (
     library,
     new_harvest,
     quality,
+    replay,
     sign_in,
 )
 
@@ -24,6 +25,7 @@ ALL = [
         harvest_seeds,
         jobs,
         quality,
+        replay,
         library,
         complaints,
         captures,

@@ -15,7 +15,7 @@ from tests.support.populated import HOST, URL, WORD, populate, site
 WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 ZONE = "Pacific/Auckland"
 ROUTES = [route for group in pages.ALL for route in group.router.routes if "GET" in route.methods]
-NOT_PAGES = {"/health", "/complaints/extract", "/jobs/{job}/replay"}
+NOT_PAGES = {"/replay", "/health", "/complaints/extract", "/jobs/{job}/replay"}
 # The walk also starts from these, which answer a search or a mistake.
 SEARCHES = ["/reports?by=domain&by=day", "/domains?unregistered=true", "/explain?url=/a", "/nowhere"]
 SEARCHES += [f"/captures?url={quote(URL)}", f"/captures?url=*.{HOST}&hidden=true"]

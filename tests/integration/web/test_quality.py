@@ -234,6 +234,8 @@ def test_a_complaint_is_answered(finished):
     assert "/jobs/1/replay/start" in curator.get("/jobs/1/qa").text
     assert curator.get("/jobs/1/replay/start?url=a.test").headers["Refresh"] == "0; url=/jobs/1/replay?url=a.test"
     assert curator.get("/jobs/1/replay").headers["Location"].startswith("https://replay.test/all/20")
+    led = curator.get("/replay?url=http://a.test/?q&time=20270131060412").headers["Location"]
+    assert led == "https://replay.test/all/20270131060412/http://a.test/?q"
 
 
 @pytest.mark.tools

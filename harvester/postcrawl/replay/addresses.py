@@ -1,0 +1,35 @@
+"""Where captures are replayed, and the address of one capture there."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from harvester.errors import InputError
+
+REPLAY_URL = "HARVESTER_REPLAY_URL"
+
+COLLECTION = "archive"
+PORT = 8090
+
+
+def of_capture(url: str, time: str) -> str:
+    """Return where a capture is replayed: as the settings say, or else by `harvester replay` on this machine.
+
+    `time` is in UTC, as ISO 8601 or as its digits alone.
+    """
+    base = setting(REPLAY_URL) or f"http://localhost:{PORT}/{COLLECTION}"
+    return f"{base}/{ending(url, time)}"
+
+
+def ending(url: str, time: str) -> str:
+    """Return TIME/URL, as pywb's addresses end. Without a time it stands for the latest capture."""
+    digits = re.sub(r"\D", "", time)[:14]
+    return f"{digits}/{url}" if digits else url
+
+
+def setting(variable: str) -> str | None:
+    url = os.environ.get(variable, "").strip()
+    if url and not re.match(r"https?://", url):
+        raise InputError(f"{variable}: must begin with http:// or https://")
+    return url.rstrip("/") or None
