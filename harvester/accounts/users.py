@@ -16,7 +16,7 @@ from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
 
-Role = Literal["viewer", "curator", "admin"]  # Each role may do all that those before it may.
+Role = Literal["reader", "viewer", "curator", "admin"]  # Each role may do all that those before it may.
 TokenKind = Literal["session", "api", "invitation"]
 
 SESSION_SECONDS: Final = 12 * 3600

@@ -15,6 +15,8 @@ from harvester.errors import HarvesterError
 from harvester.formatting import one_line
 
 if TYPE_CHECKING:
+    from harvester.access.gate import Audience
+    from harvester.accounts.users import Role
     from harvester.archive.storage import Storage
     from harvester_db.admin.accounts import User
     from harvester_db.core.database import Database
@@ -46,11 +48,18 @@ class Caller:
     user: User | None = None
     expected_revisions: list[str] | None = None  # If there are any, an edit is made only to one of these.
     zone: tzinfo = UTC  # A date that the caller gives is a day in this zone.
+    visiting: Audience | None = None  # A visitor has no account, and is given only this.
 
     @property
     def is_on_web(self) -> bool:
         """Whether the caller came through the console or the API, and so may not use the server's files or secrets."""
-        return self.user is not None
+        return self.user is not None or self.visiting is not None
+
+    def may(self, role: Role) -> bool:
+        """Whoever runs a command can read the archive's files anyway, and so counts as an admin."""
+        from harvester.accounts import users
+
+        return users.may(self.user, role) if self.user else not self.is_on_web
 
     def storage(self) -> Storage:
         if (storage := self.storage_if_known()) is None:

@@ -23,7 +23,8 @@ _WAIT_ON_WEB = 5.0  # After an upgrade, the scheduler may take hours over a larg
 
 
 def audience_of(caller: Caller) -> Audience:
-    return Audience()
+    """An account is given the whole archive, and a visitor the harvests that are open to their address."""
+    return caller.visiting or Audience()
 
 
 def view_for(caller: Caller, audience: Audience | None = None) -> ArchiveView:

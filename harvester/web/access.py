@@ -20,6 +20,8 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from harvester import environment
+from harvester.access import openings
+from harvester.access.gate import Audience
 from harvester.accounts import users
 from harvester.accounts.users import Role
 from harvester.archive.storage import Storage
@@ -33,6 +35,9 @@ from harvester_db.core.database import Database
 log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# A visitor is anyone who is signed in, or who comes from an address to which some harvest is open.
+Admitted = Role | Literal["visitor", "anyone"]
 
 ROLE = "x-role"
 MAX_UPLOAD = 20_000_000
@@ -56,7 +61,7 @@ class Site:
 
 @dataclass(kw_only=True)
 class WebCaller(Caller):
-    """A signed-in user, or the holder of an API token."""
+    """A signed-in user, the holder of an API token, or a visitor."""
 
     site: Site
 
@@ -77,11 +82,21 @@ def site_of(request: Request) -> Site:
 def address_of(request: Request) -> str:
     if not request.client:
         return "-"
-    forwarded_for = ",".join(request.headers.getlist("x-forwarded-for"))
+    forwarded_for = _forwarded_for(request)
     # Behind a trusted proxy, the client's address has been taken from this header.
     if forwarded_for and request.client.host not in forwarded_for:
         _warn_once_of_proxy(request.client.host)
     return one_line(request.client.host, 60)
+
+
+def open_to(request: Request) -> Audience | None:
+    """Return what this client is given without an account, if anything."""
+    peer = request.client.host if request.client else ""
+    return openings.audience_at(site_of(request).database, peer, _forwarded_for(request))
+
+
+def _forwarded_for(request: Request) -> str:
+    return ",".join(request.headers.getlist("x-forwarded-for"))
 
 
 @functools.lru_cache(maxsize=100)
@@ -157,12 +172,12 @@ class Routes:
             include_in_schema=bool(tag),
         )
 
-    def __call__(self, line: str, role: Role | Literal["anyone"], **options: Any) -> Callable[[F], F]:
+    def __call__(self, line: str, role: Admitted, **options: Any) -> Callable[[F], F]:
         method, path = line.split()
         return self.router.api_route(path, methods=[method], openapi_extra={ROLE: role}, **options)
 
 
-def _admitted(request: Request, role: Role) -> WebCaller:
+def _admitted(request: Request, role: Role | Literal["visitor"]) -> WebCaller:
     """Authenticate the request and check its role. The API takes no cookie, which rules out CSRF against it."""
     site = site_of(request)
     if is_api(request):
@@ -170,12 +185,19 @@ def _admitted(request: Request, role: Role) -> WebCaller:
         user = users.holder(site.database, "api", token.strip() if scheme.lower() == "bearer" else "")
     else:
         user = signed_in_user(request)
+    # A program whose token has expired must hear so, and not be given less without a word.
+    has_token = is_api(request) and "authorization" in request.headers
+    if not user and role == "visitor" and not has_token and (audience := open_to(request)):
+        address, zone = address_of(request), zone_of(request)
+        return WebCaller(
+            site.database, lambda: site.storage, "a visitor", address, zone=zone, visiting=audience, site=site
+        )
     if not user:
         raise HTTPException(
             401, "send a valid API token, as Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"}
         )
     request.state.user = user
-    if not users.may(user, role):
+    if role != "visitor" and not users.may(user, role):
         raise HTTPException(403, f"this needs the role {role}, and {user.name} is a {user.role}")
     address, zone = address_of(request), zone_of(request)
     return WebCaller(site.database, lambda: site.storage, user.name, address, user, zone=zone, site=site)

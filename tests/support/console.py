@@ -8,7 +8,7 @@ from harvester.accounts import users
 from harvester_db.admin import accounts
 
 PASSWORD = "a password for tests"
-ROLES = ("viewer", "curator", "admin")
+ROLES = ("reader", "viewer", "curator", "admin")
 
 
 def agreement(answer):

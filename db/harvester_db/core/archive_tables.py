@@ -51,3 +51,13 @@ access_rules = Table(  # These withdrawals and embargoes hide captures. A lifted
     Index("access_rules_of_harvest", "harvest_id"),
     sqlite_autoincrement=True,
 )
+
+openings = Table(  # A harvest is open to visitors from each of these networks.
+    "openings",
+    metadata,
+    Column("harvest_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("network", Text, primary_key=True),  # This is in CIDR notation, or is the word "everyone".
+    Column("reason", Text, nullable=False),
+    Column("made_by", Text, nullable=False),
+    Column("made_at", Double, nullable=False),
+)

@@ -14,7 +14,7 @@ from harvester.cli.support.backends import Backend, with_backend
 if TYPE_CHECKING:
     from harvester.accounts.users import Role
 
-_ROLES = click.Choice(["viewer", "curator", "admin"])
+_ROLES = click.Choice(["reader", "viewer", "curator", "admin"])
 
 
 @click.group()

@@ -9,11 +9,10 @@ from fastapi import Body, Depends, Header, HTTPException, Query, Response
 from typing_extensions import TypedDict
 
 from harvester import seeds
-from harvester.accounts.users import Role
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Paging, Text, looking_up
 from harvester.services.revisions import Stale, Subject
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import Admitted, CurrentCaller, Routes
 
 File = Annotated[bytes, Body(media_type="application/octet-stream", description="The file, as it was saved")]
 IfMatch = Annotated[str | None, Header(description="An ETag. If it is no longer current, nothing is changed")]
@@ -48,7 +47,7 @@ _FROM_REQUEST = {
 
 def serve(
     tag: str,
-    table: Iterable[tuple[str, Role, Callable[..., object]]],
+    table: Iterable[tuple[str, Admitted, Callable[..., object]]],
     tagged: Mapping[Callable[..., object], Callable[..., Subject]],
     conditional: Container[Callable[..., object]],
 ) -> Routes:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from fastapi import Request
 from typing_extensions import TypedDict
 
-from harvester.accounts.users import Role
 from harvester.reports import explain
 from harvester.reports.attention import Concern
 from harvester.services import (
@@ -27,7 +26,7 @@ from harvester.services import (
 )
 from harvester.services.common import Id, Name, Page, Text
 from harvester.services.revisions import Subject
-from harvester.web.access import CurrentCaller, Routes
+from harvester.web.access import Admitted, CurrentCaller, Routes
 from harvester.web.api import downloads
 from harvester.web.api.common import Paged, serve
 
@@ -58,7 +57,7 @@ def get_replay(request: Request, caller: CurrentCaller, job: Id, url: Text = "")
     return {"url": caller.site.replays.link(caller.database, caller.site.storage, job, wanted, host)}
 
 
-_BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
+_BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
     "overview": [
         ("GET /overview", "viewer", get_overview),
         ("PUT /dismissals/{alert}", "curator", dismiss_alert),
@@ -158,11 +157,11 @@ _BY_TAG: dict[str, list[tuple[str, Role, Callable[..., object]]]] = {
         ("POST /templates/{name}/restore", "curator", templates.restore_template),
     ],
     "accounts": [
-        ("GET /me", "viewer", accounts.get_me),
-        ("PUT /me/password", "viewer", accounts.change_password),
-        ("GET /tokens", "viewer", accounts.list_tokens),
-        ("POST /tokens", "viewer", accounts.create_token),
-        ("DELETE /tokens/{token}", "viewer", accounts.revoke_token),
+        ("GET /me", "reader", accounts.get_me),
+        ("PUT /me/password", "reader", accounts.change_password),
+        ("GET /tokens", "reader", accounts.list_tokens),
+        ("POST /tokens", "reader", accounts.create_token),
+        ("DELETE /tokens/{token}", "reader", accounts.revoke_token),
         ("GET /users", "admin", accounts.list_users),
         ("POST /users", "admin", accounts.create_user),
         ("GET /users/{name}", "admin", accounts.get_user),

@@ -20,14 +20,14 @@ ChosenRole = Annotated[Role, Form()]
 routes = Routes()
 
 
-@routes("GET /account", "viewer")
+@routes("GET /account", "reader")
 def show_account(request: Request, caller: CurrentCaller, after: After = "") -> Response:
     return page(
         request, "accounts/account.html", found=accounts.list_tokens(caller, Paging(after)), shortest=passwords.SHORTEST
     )
 
 
-@routes("POST /account/password", "viewer")
+@routes("POST /account/password", "reader")
 def change_password(
     request: Request, caller: CurrentCaller, current: Field = "", password: Field = "", again: Field = ""
 ) -> Response:
@@ -37,7 +37,7 @@ def change_password(
     return go(request, "/sign-in", "Your password is changed. Sign in with the new one.")
 
 
-@routes("POST /account/tokens", "viewer")
+@routes("POST /account/tokens", "reader")
 def create_token(
     request: Request,
     caller: CurrentCaller,
@@ -49,7 +49,7 @@ def create_token(
     )
 
 
-@routes("POST /account/tokens/{token}/revoke", "viewer")
+@routes("POST /account/tokens/{token}/revoke", "reader")
 def revoke_token(request: Request, caller: CurrentCaller, token: Id) -> Response:
     accounts.revoke_token(caller, token)
     return go(request, "/account", "The token is revoked.")

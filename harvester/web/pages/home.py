@@ -14,8 +14,10 @@ from harvester.web.pages.rendering import Field, go, looked_up, page
 routes = Routes()
 
 
-@routes("GET /", "viewer")
+@routes("GET /", "reader")
 def show_home(request: Request, caller: CurrentCaller, part: bool = False) -> Response:
+    if not caller.may("viewer"):
+        return go(request, "/captures")
     latest = runs.list_runs(caller, Paging(limit=6)).items
     return page(request, "_home.html" if part else "home.html", now=get_overview(caller), runs=latest)
 

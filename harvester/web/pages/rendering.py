@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 import jinja2
@@ -123,6 +123,11 @@ def page(request: Request, template: str, status: int = 200, /, refusal: str = "
         kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
         return urlencode([*kept, *((key, value) for key, value in changes.items() if value)])
 
+    is_visitor = user is None and hasattr(request.state, "caller")
+
+    def may(role: users.Role | Literal["visitor"]) -> bool:
+        return (is_visitor or user is not None) if role == "visitor" else user is not None and users.may(user, role)
+
     text = _environment.get_template("part.html" if is_fragment and not is_part else template).render(
         part=template,
         user=user,
@@ -135,7 +140,7 @@ def page(request: Request, template: str, status: int = 200, /, refusal: str = "
         refusal=refusal,
         can_replay=site.replays.is_available(site.storage, request.url.hostname or ""),
         query=query,
-        may=lambda role: user is not None and users.may(user, role),
+        may=may,
         notice=unquote(request.cookies.get(notice, "")) if shows_notice else "",
         **values,
     )

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from harvester.accounts import passwords
 from harvester.errors import InputError
 from harvester.services import accounts
-from harvester.web.access import CurrentCaller, Routes, address_of, cookie_name, csrf_token_of, site_of
+from harvester.web.access import CurrentCaller, Routes, address_of, cookie_name, csrf_token_of, open_to, site_of
 from harvester.web.pages.rendering import Checkbox, Field, go, page
 
 routes = Routes()
@@ -40,7 +40,8 @@ def set_up(request: Request, token: Field = "", name: Field = "", password: Fiel
 
 @routes("GET /sign-in", "anyone")
 def show_sign_in(request: Request, then: str = "/") -> Response:
-    return page(request, "accounts/sign_in.html", then=then, has_admin=accounts.has_admin(site_of(request).database))
+    has_admin, is_open = accounts.has_admin(site_of(request).database), open_to(request) is not None
+    return page(request, "accounts/sign_in.html", then=then, has_admin=has_admin, is_open=is_open)
 
 
 @routes("POST /sign-in", "anyone")
@@ -53,7 +54,7 @@ def sign_in(
     return _let_in(request, session, go(request, then if re.fullmatch(r"/(?![/\\])[!-\[\]-~]*", then) else "/"))
 
 
-@routes("POST /sign-out", "viewer")
+@routes("POST /sign-out", "reader")
 def sign_out(request: Request, caller: CurrentCaller) -> Response:
     accounts.sign_out(caller, request.cookies[cookie_name(request)])
     (response := go(request, "/sign-in")).delete_cookie(cookie_name(request))

@@ -19,8 +19,9 @@ def least_role(method, path):
         return None
     if path.startswith(("/users", "/audit", "/webhooks")):
         return "admin"
-    is_own = path.startswith(("/me", "/tokens", "/account", "/sign-out", "/scope-checks"))
-    return "viewer" if is_own or (method == "GET" and path != "/new") else "curator"
+    if path == "/" or path.startswith(("/me", "/tokens", "/account", "/sign-out")):
+        return "reader"
+    return "viewer" if path == "/scope-checks" or (method == "GET" and path != "/new") else "curator"
 
 
 @pytest.mark.parametrize("role", [None, *ROLES])
