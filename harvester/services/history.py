@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from harvester.access.gate import Hidden
-from harvester.accounts import users
 from harvester.errors import InputError
 from harvester.formatting import iso_time
 from harvester.postcrawl.index.view import ArchiveView, Selection
@@ -92,7 +91,7 @@ def _selection(
 def _history(
     caller: Caller, view: ArchiveView, selection: Selection, with_hidden: bool, after: Position | None = None
 ) -> Iterator[tuple[Entry, Capture]]:
-    if with_hidden and caller.user and not users.may(caller.user, "curator"):
+    if with_hidden and not caller.may("curator"):
         raise InputError("only a curator can list hidden captures")
     # Whether a capture is unchanged depends on the one before, which may be outside the dates or on an earlier page.
     at_any_time = dataclasses.replace(selection, since=None, until=None)

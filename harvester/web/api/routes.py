@@ -68,7 +68,7 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
         ("POST /scope-checks", "viewer", overview.try_url),
     ],
     "archive": [
-        ("GET /captures", "viewer", history.list_captures),
+        ("GET /captures", "visitor", history.list_captures),
     ],
     "harvests": [
         ("GET /harvests", "viewer", harvests.list_harvests),

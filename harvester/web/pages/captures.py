@@ -18,7 +18,7 @@ from harvester.web.pages.rendering import looked_up, page
 routes = Routes()
 
 
-@routes("GET /captures", "viewer")
+@routes("GET /captures", "visitor")
 def show_captures(
     request: Request,
     caller: CurrentCaller,
