@@ -23,7 +23,10 @@ INTERRUPTED = 130
 
 
 # These are in the order of the help. Each is in the module of its name under `commands`, unless it is in _MODULES.
-_WORK = ("crawl", "demo", "serve", "submit", "harvest", "seed", "run", "job", "frontier", "explain", "domain", "traps")
+_WORK = (
+    "crawl", "demo", "serve", "submit", "harvest", "seed", "description", "run", "job", "frontier", "explain", "domain",
+    "traps",
+)  # fmt: skip
 _UPKEEP = ("template", "login", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
 _READING = ("captures",)
 _BUILT_IN = _WORK + _READING + _UPKEEP

@@ -28,6 +28,7 @@ from harvester.template.model import Template
 from harvester.urls.address_guard import Network
 from harvester_db import schema
 from harvester_db.admin import webhooks
+from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
 from harvester_db.model import Job, JobState
 from harvester_db.planning import jobs, steering
@@ -50,6 +51,8 @@ class CrawlRequest:
     lookup: Lookup = system_lookup
     prefixes: Sequence[str] = ()  # These are the +PREFIX and -PREFIX lines among the seeds.
     passwords: Mapping[str, str] = field(default_factory=dict)  # A patch needs these, since its job has kept none.
+    # This stores the columns of the seeds' sheet, in the transaction that makes the job, and again on resuming.
+    describe: Callable[[Database, int], None] = lambda database, job_id: None
 
 
 @dataclass
@@ -168,7 +171,10 @@ def _choose(workspace: Workspace, request: CrawlRequest, template: Template) -> 
         if lifecycle.finish_if_cancelled(database, job_id).state == JobState.FINISHED:
             continue
         if not request.fresh:
-            return _resumed(workspace, job_id, request, template)
+            crawl = _resumed(workspace, job_id, request, template)
+            with database.editing():
+                request.describe(database, job_id)
+            return crawl
         jobs.finish(database, job_id, lambda _: ABANDONED)
     for job_id in jobs.unreported(database):
         if not request.fresh and jobs.get(database, job_id).reason not in (lifecycle.CANCELLED, ABANDONED):
@@ -178,7 +184,9 @@ def _choose(workspace: Workspace, request: CrawlRequest, template: Template) -> 
         _report(workspace, job_id)
     if not request.seeds:
         raise _no_seeds(workspace)
-    job_id = lifecycle.create(database, template, request.seeds)
+    with database.editing():
+        job_id = lifecycle.create(database, template, request.seeds)
+        request.describe(database, job_id)
     jobs.set_asked(database, job_id, lifecycle.changeable(template))
     return Crawl(workspace, _config(workspace, job_id, request, template), resumed=False, seeds=len(request.seeds))
 

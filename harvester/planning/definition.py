@@ -13,14 +13,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from harvester.policy.recrawl.revisits import RevisitPolicy
 from harvester.policy.scheduling.schedule import Interval, Timetable, cron_after
-from harvester.template import trees
+from harvester.seeds import dublin_core
+from harvester.template import trees, units
 from harvester.template.model import Section
 from harvester.template.secrets import BROKER
 from harvester.template.shorthands import SHORTHANDS
 from harvester.template.units import Line, OneOrMore, Pattern, PositiveCount
 from harvester.urls import brokers
+from harvester_db.model import embargoes
 
 NAME = re.compile(r"\w[\w .-]{0,99}(?<! )")
+LONGEST_VALUE = 10_000
 CHANNEL = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 CHANNEL_RULE = "must be up to 40 small letters, digits, dashes and underscores"
 
@@ -59,6 +62,46 @@ def _options(options: object) -> dict[str, Any]:
 
 def _entry(entry: object, key: str) -> object:
     return entry if isinstance(entry, dict) else {key: entry}
+
+
+def _values(given: object) -> list[str]:
+    """Return one value or a list of them, each on one line. TOML reads a bare date or number as such."""
+    values = [
+        each.isoformat() if isinstance(each, date) else each for each in (given if isinstance(given, list) else [given])
+    ]
+    return [text for each in values if (text := units.line(" ".join(each.split()) if isinstance(each, str) else each))]
+
+
+def _columns(entry: object) -> object:
+    """Return a seed's columns, which may have lists as values and dotted keys, as in dc.subject = ["a", "b"]."""
+    if not isinstance(entry, dict):
+        return {"url": entry}
+    return {
+        name: dublin_core.BETWEEN_VALUES.join(_values(value))
+        if isinstance(value, list | date) and name != "url"
+        else value
+        for name, value in trees.flattened(entry)
+    }
+
+
+def checked_fields(given: object) -> dublin_core.Fields:
+    """Return Dublin Core fields under their standard names. Raises ValueError."""
+    if not isinstance(given, dict):
+        raise ValueError("is a table of fields, such as title and rights")
+    fields: dublin_core.Fields = {}
+    for heading, values in trees.flattened(given):
+        fields.setdefault(dublin_core.named(heading), []).extend(_values(values))
+    if any(len(value) > LONGEST_VALUE for values in fields.values() for value in values):
+        raise ValueError(f"a value can have up to {LONGEST_VALUE:,} characters")
+    return fields
+
+
+def checked_embargo(given: object) -> str:
+    """Return an embargo as it was written. Raises ValueError if it cannot be read."""
+    text = "; ".join(_values("none" if given is False else given))
+    for part in text.split(";"):
+        embargoes.read(part)
+    return text
 
 
 Name = Annotated[Line, AfterValidator(check_name)]
@@ -168,9 +211,12 @@ class Definition(Section):
     name: Name
     kind: Literal["selective", "snapshot", "continuous"] = "selective"
     description: Line = ""
+    # A file that leaves out one of these three does not change what a stored harvest has.
+    dublin_core: Annotated[dict[str, list[str]], BeforeValidator(checked_fields)] | None = None
+    embargo: Annotated[str, BeforeValidator(checked_embargo)] | None = None
     active: bool | None = None
     template: Line | dict[str, Any] = "default"
-    seeds: OneOrMore[Annotated[dict[Line, Line], BeforeValidator(lambda entry: _entry(entry, "url"))]] = ()
+    seeds: OneOrMore[Annotated[dict[Line, Line], BeforeValidator(_columns)]] = ()
     seed_files: OneOrMore[Line] = ()
     seed_column: Line = ""
     domains: OneOrMore[Annotated[Member, BeforeValidator(lambda entry: _entry(entry, "name"))]] = ()

@@ -8,6 +8,7 @@ from harvester import seeds
 from harvester.errors import InputError, invalid_argument
 from harvester.planning import header_guards, option_headers, uploads
 from harvester.planning.definition import Definition, Member, settings_of
+from harvester.planning.descriptions import history
 from harvester.planning.domains import registry
 from harvester.planning.harvests import firing, store, targets
 from harvester.planning.harvests.generation import JobGenerator
@@ -31,8 +32,9 @@ def add_seeds(database: Database, harvest: Harvest, given: seeds.SeedList) -> in
     for number, stored in harvest_seeds.among(database, harvest.id, new).items():
         again = new.pop(stored.url)
         changed[number] = again._replace(metadata=again.metadata or stored.metadata)
-    harvest_seeds.add(database, harvest.id, list(new.values()))
-    replace_seeds(database, harvest, changed)
+    harvest_seeds.add(database, harvest.id, history.keeping_embargoes(database, harvest.id, list(new.values())))
+    kept = history.keeping_embargoes(database, harvest.id, list(changed.values()))
+    replace_seeds(database, harvest, dict(zip(changed, kept, strict=True)))
     return len(new)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from harvester import lazy_re
 from harvester.seeds import addresses, cells
+from harvester.seeds.results import Seed
 
 LIKE_ADDRESS = re.compile(r"\w[.@]\w|:/")
 
@@ -83,7 +84,7 @@ def detect(rows: Sequence[Row], *, last_resort: bool = False) -> Layout | None:
     for row in rows:
         for index, cell in row.cells.items():
             filled[index] += 1
-            if seeds := cells.seeds_in(cell):
+            if seeds := seeds_in(cell):
                 found[index] += 1
                 doubtful, leads = addresses.is_doubtful(seeds[0]), bool(cells.seeds_in(cell.split()[0]))
                 if not doubtful and (leads or last_resort):
@@ -101,6 +102,10 @@ def detect(rows: Sequence[Row], *, last_resort: bool = False) -> Layout | None:
         or sure[index]
         or (last_resort and len(filled) == 1 and 2 * found[index] > filled[index])
     ]
+    if header:
+        # A rights statement or a relation is often a URL, and is not what is to be crawled.
+        described = {index for index, cell in header.cells.items() if is_descriptive(cell)}
+        candidates = [index for index in candidates if index not in described] or candidates
     if not candidates:
         return _only_named(rows) if last_resort else None
     # A name counts for much, but a nearly empty "Link" column must not beat a full one with another name.
@@ -115,7 +120,7 @@ def named(rows: Sequence[Row], column: str) -> Layout | None:
     wanted = _folded(column)
     for row in rows[:_TITLE_ROWS]:
         matching = [index for index, cell in row.cells.items() if _folded(cell) == wanted]
-        if wanted and matching and not any(map(cells.seeds_in, row.cells.values())):
+        if wanted and matching and not any(map(seeds_in, row.cells.values())):
             return Layout(row, matching[:1])
     return None
 
@@ -140,7 +145,7 @@ def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
     widest_with_url = 0
     for row in rows[:_TITLE_ROWS]:
         above = [cell for index, cell in row.cells.items() if index in url_columns]
-        if any(map(cells.seeds_in, above)):
+        if any(map(seeds_in, above)):
             widest_with_url = max(widest_with_url, len(row.cells))
             continue
         name = max(map(naming, above), default=Naming.UNNAMED)
@@ -150,10 +155,35 @@ def _header(rows: Sequence[Row], url_columns: set[int]) -> Row | None:
                 name == Naming.EXACT and len(row.cells) > widest_with_url and not any(rank[0] for rank, _ in ranked)
             )
         else:
-            is_header = name != Naming.UNNAMED or (bool(above) and not any(LIKE_ADDRESS.search(cell) for cell in above))
+            is_header = name != Naming.UNNAMED or (bool(above) and not any(map(_is_like_address, above)))
         if is_header:
             ranked.append(((name == Naming.EXACT, len(row.cells), name), row))
     return max(ranked, key=lambda entry: entry[0])[1] if ranked else None
+
+
+def is_descriptive(heading: str) -> bool:
+    """Tell whether a heading names a Dublin Core field that says something of a seed, and is not its address."""
+    return _field_of(heading) not in (None, "identifier")
+
+
+def _field_of(heading: str) -> str | None:
+    from harvester.seeds import dublin_core  # A crawl that is given no table does not wait for this.
+
+    return dublin_core.field_of(heading)
+
+
+def _is_dublin_core(cell: str) -> bool:
+    """Tell whether a cell is a heading such as DC.Date, which would otherwise pass for a host name."""
+    return cell[:2].lower() == "dc" and _field_of(cell) is not None
+
+
+def seeds_in(cell: str) -> list[Seed]:
+    """Return the seeds in a cell that may be a heading."""
+    return [] if _is_dublin_core(cell) else cells.seeds_in(cell)
+
+
+def _is_like_address(cell: str) -> bool:
+    return LIKE_ADDRESS.search(cell) is not None and not _is_dublin_core(cell)
 
 
 def _folded(name: str) -> str:

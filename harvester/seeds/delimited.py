@@ -74,7 +74,7 @@ def _score(sample: str, delimiter: str, expected: bool) -> tuple[bool, int, int]
             continue
         line = lines[row.line - 1].strip(" \t" if delimiter == "\t" else " ")
         is_cut = len(row.cells) > 1 or line.endswith(delimiter) or line.startswith(delimiter)
-        if holders := [cell for cell in row.cells.values() if cells.seeds_in(cell)]:
+        if holders := [cell for cell in row.cells.values() if columns.seeds_in(cell)]:
             with_urls += 1
             if any(not re.search(r"[\s,;|]", cell) for cell in holders):
                 alone += 1

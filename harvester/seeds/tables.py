@@ -74,6 +74,8 @@ def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
     into.note(table.source, f"read column{'s' if len(chosen) > 1 else ''} {labels}")
     wanted = set(chosen)
     unread: dict[int, list[int]] = {}
+    headings = header.cells if header else {}
+    described = {index for index, heading in headings.items() if columns.is_descriptive(heading)}
     for row in table.rows:
         if (header and row.cells == header.cells) or all(map(cells.is_blank, row.cells.values())):
             continue
@@ -91,10 +93,11 @@ def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
             for index, cell in row.cells.items():
                 if index in wanted:
                     findings += cells.read(cell)
-                elif cells.seeds_in(cell):
+                elif index not in described and cells.seeds_in(cell):
                     unread.setdefault(index, []).append(row.line)
             if others := _other_columns(row, header, wanted):
                 into.other_columns += [(seed.url, others) for seed in findings if isinstance(seed, Seed)]
+                findings += _doubtful_embargoes(others) if findings else ()
             if not findings:
                 findings.append(_no_url(row, f"is in a row with nothing in column {columns.letter(chosen[0])}"))
         into.add(table.source, row.line, findings, others)
@@ -118,6 +121,12 @@ def _other_columns(row: Row, header: Row | None, wanted: set[int]) -> dict[str, 
                 name = f"{name} ({columns.letter(index)})"
             found[printable(name)] = _as_text(" ".join(cell.split()))
     return found
+
+
+def _doubtful_embargoes(others: dict[str, str]) -> list[Remark]:
+    from harvester_db.model import embargoes  # A crawl that is given no table does not wait for this.
+
+    return [Remark(embargoes.UNREAD, text) for text in embargoes.of(others)[1]]
 
 
 def _as_text(cell: str) -> str:

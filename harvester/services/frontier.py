@@ -12,6 +12,7 @@ from harvester.planning.jobs import steering
 from harvester.reports import frontier
 from harvester.reports.frontier import TrapFinding
 from harvester.seeds import SeedList
+from harvester.services import describing
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, SeedsAdded, Text
 from harvester.services.revisions import State, Subject, audited
@@ -90,6 +91,8 @@ def add_job_seeds(caller: Caller, job: Id, given: SeedList) -> JobSeedsAdded:
     if caller.is_on_web:
         uploads.check_job_seeds(caller.database, job, (seed.url for seed in given.seeds))
     added = steering.add_seeds(caller.database, job, given.seeds)
+    with caller.database.editing():
+        describing.job_loaded(caller, job, given.metadata)
     caller.did(f"added {counted(added, 'seed')} to job {job}")
     return {"job": job, "added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
 

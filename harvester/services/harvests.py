@@ -9,12 +9,13 @@ from typing_extensions import TypedDict
 from harvester import seeds
 from harvester.errors import InputError, NotFound, invalid_argument
 from harvester.formatting import counted, optional_time
-from harvester.planning import option_headers, seed_settings, uploads
+from harvester.planning import harvest_sources, option_headers, seed_settings, uploads
 from harvester.planning.harvests import amendments, harvest_file, preview
 from harvester.planning.harvests import store as harvests
 from harvester.planning.harvests.harvest_file import Applied
 from harvester.planning.templates import Store
 from harvester.reports import harvests as views
+from harvester.services import describing
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import (
     EVERYTHING,
@@ -29,6 +30,7 @@ from harvester.services.revisions import State, Subject, as_lines, audited, edit
 from harvester.template import load
 from harvester.template.model import Template
 from harvester.template.text import as_typed
+from harvester_db.model import embargoes
 from harvester_db.planning import harvests as rows
 from harvester_db.planning import revisit_schedule, runs
 
@@ -46,6 +48,9 @@ class NewName(Request):
 
 class Submission(Request):
     seeds: list[str]
+    metadata: dict[str, dict[str, str]] = Field(
+        {}, description="The columns of some of the seeds, such as their titles"
+    )
     template: str | dict[str, Any] = Field("default", description="A name, or a template's keys")
     settings: dict[str, Any] = Field({}, description="Keys to change, such as scope.max_hops")
     channel: str | None = None
@@ -149,7 +154,10 @@ def store(caller: Caller, applied: Applied, only_new: bool = False) -> AppliedHa
             _check_is_new(caller, applied)
         stored, outcome = harvests.apply(caller.database, applied)
         did(f"{outcome} the harvest {stored.name}")
-    return {**views.harvest(caller.database, stored), "outcome": outcome, "warnings": applied.template.warnings}
+        describing.harvest_loaded(caller, stored.id)
+    doubts = [f"{seed.url}: {warning}" for seed in applied.seeds for warning in embargoes.warnings(seed.metadata or {})]
+    warnings = [*applied.template.warnings, *doubts]
+    return {**views.harvest(caller.database, stored), "outcome": outcome, "warnings": warnings}
 
 
 def apply_harvest(
@@ -185,6 +193,7 @@ def copy_harvest(caller: Caller, name: Name, given: NewName) -> DefinedHarvest:
             # No guard has covered it since it was deleted, so its domains or its template may now misdirect a secret.
             uploads.harvest(caller.database, harvest_file.as_toml(caller.database, original))
         new_name = amendments.copy(caller.database, original, given.name)
+        describing.harvest_loaded(caller, named(caller, new_name).id)
     caller.did(f"copied the harvest {name} to {new_name}")
     return get_definition(caller, new_name)
 
@@ -193,7 +202,9 @@ def delete_harvest(caller: Caller, name: Name) -> DefinedHarvest:
     """Delete a harvest, and free its name. If it has runs, they are kept under the name that is returned."""
     with editing(caller, subject(caller, name)):
         found = get_definition(caller, name)
-        kept_as = amendments.delete(caller.database, named(caller, name))
+        harvest = named(caller, name)
+        if not (kept_as := amendments.delete(caller.database, harvest)):
+            describing.harvest_dropped(caller, harvest)
     caller.did(f"deleted the harvest {name}{f', whose runs are kept under {kept_as}' if kept_as else ''}")
     return get_definition(caller, kept_as) if kept_as else found
 
@@ -263,6 +274,11 @@ def submit(caller: Caller, given: Submission) -> Submitted:
     found = seeds.from_arguments(given.seeds)
     if found.bad_rows:
         raise invalid_argument("seeds", found.bad_rows[0])
+    urls = {seed.url for seed in found.seeds}
+    for address, columns in given.metadata.items():
+        if (url := harvest_sources.seed_of(address).url) not in urls:
+            raise invalid_argument("metadata", f"{url} is not among the seeds")
+        found.metadata[url] = harvest_sources.checked_columns(columns)
     return submit_seeds(caller, found, given.model_copy(update={"channel": given.channel or None}))[0]
 
 
@@ -275,7 +291,12 @@ def submit_seeds(caller: Caller, found: seeds.SeedList, given: Submission) -> tu
     if not its_seeds:
         raise InputError("no seeds were given, and the template names none")
     caller.storage_if_known()  # A mistake in the archive's address is reported before there is a job.
-    harvest_id = harvests.submit(caller.database, template, its_seeds, given.channel, given.priority)
+    with caller.database.editing():
+        harvest_id = harvests.submit(
+            caller.database, template, its_seeds, given.channel, given.priority, found.metadata
+        )
+        if found.metadata:
+            describing.harvest_loaded(caller, harvest_id)
     caller.did(f"submitted {counted(len(its_seeds), 'seed')} {listed([seed.url for seed in its_seeds])}")
     state, has_contact = get_submission(caller, harvest_id), template.http.has_contact
     return {**state, "seeds": len(its_seeds), "warnings": template.warnings, "has_contact": has_contact}, template

@@ -109,8 +109,8 @@ def as_lines(tree: trees.Tree) -> list[str]:
     return lines
 
 
-def listed(lines: list[str]) -> str:
-    return f"({_first_of(lines)})"
+def listed(lines: list[str], longest: int = 80) -> str:
+    return f"({_first_of(lines, longest)})"
 
 
 def _first_of(lines: list[str], longest: int = 80) -> str:

@@ -13,11 +13,13 @@ from harvester import seeds
 from harvester.errors import InputError, NotFound
 from harvester.formatting import counted, one_line
 from harvester.planning import harvest_sources, uploads
-from harvester.services import harvests
+from harvester.planning.descriptions import history
+from harvester.services import describing, harvests
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import After, Limit, Name, Paging, Request, SeedsAdded, Text
 from harvester.services.harvests import ListedSeed
 from harvester.services.revisions import State, Subject, as_lines, auditor, editing, listed
+from harvester_db.model import embargoes
 from harvester_db.planning import harvest_seeds
 from harvester_db.planning.harvests import Harvest, HarvestSeed
 from harvester_db.reporting import dashboard
@@ -89,7 +91,7 @@ def list_seeds(caller: Caller, name: Name, paging: Paging, search: Search = "") 
 
 
 def get_seed(caller: Caller, name: str, url: str) -> HarvestSeed:
-    [seed] = _selected(caller, harvests.named(caller, name), Selection(urls=[url])).values()
+    [seed] = selected(caller, harvests.named(caller, name), Selection(urls=[url])).values()
     return seed
 
 
@@ -126,7 +128,13 @@ def verdicts(caller: Caller, given: seeds.SeedList, paging: Paging, harvest: str
 def columns_replaced_by(caller: Caller, name: str, given: seeds.SeedList) -> list[str]:
     """Describe the values in a harvest's seeds' columns that adding these seeds would replace."""
     stored = harvest_seeds.among(caller.database, harvests.named(caller, name).id, given.metadata).values()
-    return [line for seed in stored for line in _values_lost(seed, given.metadata[seed.url])]
+    lost = []
+    for seed in stored:
+        new = given.metadata[seed.url]
+        lost += _values_lost(
+            seed, new if embargoes.columns_of(new) else new | embargoes.columns_of(seed.metadata or {})
+        )
+    return lost
 
 
 def add_seeds(caller: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
@@ -137,6 +145,7 @@ def add_seeds(caller: Caller, name: Name, given: seeds.SeedList) -> SeedsAdded:
             uploads.check_harvest_seeds(caller.database, harvest, (seed.url for seed in given.seeds))
         lost = columns_replaced_by(caller, name, given)
         added = harvest_sources.add_seeds(caller.database, harvest, given)
+        describing.harvest_loaded(caller, harvest.id, [seed.url for seed in given.seeds])
     caller.did(f"added {counted(added, 'seed')} to the harvest {name}{f', replacing {listed(lost)}' if lost else ''}")
     return {"added": added, "known": len(given.seeds) - added, "bad_rows": [*map(str, given.bad_rows)]}
 
@@ -148,14 +157,17 @@ def replace_seed(caller: Caller, name: Name, given: SeedReplacement, *, part: Su
     new = HarvestSeed(url, is_guessed, columns or None)
     with editing(caller, part or harvests.subject(caller, name)):
         harvest = harvests.named(caller, name)
-        [(number, old)] = _selected(caller, harvest, Selection(urls=[given.url])).items()
+        [(number, old)] = selected(caller, harvest, Selection(urls=[given.url])).items()
         if url != old.url and harvest_seeds.among(caller.database, harvest.id, [url]):
             raise InputError(f"{name} has the seed {url} already; edit that one, and remove this one")
         if caller.is_on_web:
             uploads.check_harvest_seeds(caller.database, harvest, [url])
+        if url != old.url:
+            [new] = history.keeping_embargoes(caller.database, harvest.id, [new])
         did = auditor(caller, seed_subject(caller, name, old.url, url))
         harvest_sources.replace_seeds(caller.database, harvest, {number: new})
         did(f"changed the seed {old.url} of the harvest {name}")
+        describing.harvest_edited(caller, harvest.id, [old.url, url])
     return harvests.listed_seed(new)
 
 
@@ -168,13 +180,14 @@ def change_columns(caller: Caller, name: Name, change: ColumnChange) -> SeedsCha
     changed, lost = {}, []
     with editing(caller, harvests.subject(caller, name)):
         harvest = harvests.named(caller, name)
-        for number, seed in _selected(caller, harvest, change).items():
+        for number, seed in selected(caller, harvest, change).items():
             if (new := harvest_sources.with_columns(seed, renamed, values)) != seed:
                 changed[number] = new
                 lost += _values_lost(harvest_sources.with_columns(seed, renamed, {}), new.metadata or {})
         if change.dry_run or not changed:
             return {"seeds": len(changed), "lost": lost}
         harvest_sources.replace_seeds(caller.database, harvest, changed)
+        describing.harvest_edited(caller, harvest.id, [seed.url for seed in changed.values()])
     steps = [f"renamed {old} to {new}" for old, new in renamed.items()]
     steps += [
         f"set {column} to {one_line(value, 80)}" if value else f"removed {column}" for column, value in values.items()
@@ -190,13 +203,14 @@ def remove_seeds(caller: Caller, name: Name, selection: Selection) -> SeedsChang
     """Remove some seeds, and list them with their columns. What was captured from them stays in the archive."""
     with editing(caller, harvests.subject(caller, name)):
         harvest = harvests.named(caller, name)
-        found = _selected(caller, harvest, selection)
+        found = selected(caller, harvest, selection)
         lost = [harvests.seed_in_words(seed) for seed in found.values()]
         if found:
             harvest_sources.check_some_are_left(caller.database, harvest, seeds_removed=len(found))
         if selection.dry_run or not found:
             return {"seeds": len(found), "lost": lost}
         harvest_sources.remove_seeds(caller.database, harvest, list(found))
+        describing.harvest_edited(caller, harvest.id, [seed.url for seed in found.values()])
     caller.did(f"removed {counted(len(found), 'seed')} from the harvest {name} {listed(lost)}")
     return {"seeds": len(found), "lost": lost}
 
@@ -233,7 +247,7 @@ def remove_harvest_domain(
     return harvests.get_definition(caller, name)
 
 
-def _selected(caller: Caller, harvest: Harvest, selection: Selection) -> dict[int, HarvestSeed]:
+def selected(caller: Caller, harvest: Harvest, selection: Selection) -> dict[int, HarvestSeed]:
     if (selection.urls is None) == (selection.search is None):
         raise InputError("choose the seeds either by their URLs or by a search")
     if selection.urls is None:

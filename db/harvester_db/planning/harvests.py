@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.archive_tables import openings
 from harvester_db.core.database import Database
+from harvester_db.core.description_tables import descriptions
 from harvester_db.core.tables import harvest_seeds, harvests, runs, watched
 from harvester_db.core.tables import jobs as job_rows
 from harvester_db.model import JobTerms
@@ -128,6 +129,7 @@ def remove(database: Database, harvest: Harvest) -> str | None:
             connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == harvest.id))
             # SQLite may give its id to the next harvest, which must not start out open.
             connection.execute(openings.delete().where(openings.c.harvest_id == harvest.id))
+            connection.execute(descriptions.delete().where(descriptions.c.harvest_id == harvest.id))
             connection.execute(harvests.delete().where(c.id == harvest.id))
             return None
         # No name that a user gives has brackets, so only another deleted harvest can have one of these.

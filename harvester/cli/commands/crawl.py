@@ -23,6 +23,7 @@ from harvester_db.errors import DatabaseError
 if TYPE_CHECKING:
     from harvester.local.crawl import Crawl, CrawlRequest
     from harvester.reports.job.summary import Summary
+    from harvester_db.core.database import Database
 
 _RESUME = "the same command resumes the job"
 
@@ -46,8 +47,21 @@ def crawl(folder: str, workers: int | None, networks: list[Any], fresh: bool, mi
 
     console = Console(options["verbose"], options["quiet"], options["as_json"])
     settings, given = settings_of(options) | ({"mirror.enabled": True} if mirror else {}), seeds_of(options, console)
+
+    def keep_columns(database: Database, job_id: int) -> None:
+        if given.metadata:
+            services.describing.job_loaded(Caller(database), job_id, given.metadata)
+
     request = CrawlRequest(
-        Path(folder), given.seeds, options["template"], settings, workers, networks, fresh, prefixes=given.prefixes
+        Path(folder),
+        given.seeds,
+        options["template"],
+        settings,
+        workers,
+        networks,
+        fresh,
+        prefixes=given.prefixes,
+        describe=keep_columns,
     )
     return _run(request, console)
 

@@ -119,7 +119,7 @@ class RemoteServer:
 
     def submit(self, given: SeedList, wanted: harvests.Submission) -> Mapping[str, Any]:
         """Submit the seeds. A template that is a local file is read here, with the files it names, and sent whole."""
-        body, seeds, path = wanted.model_dump(), given.seeds, Path(str(wanted.template))
+        body, seeds, path = wanted.model_dump(exclude={"metadata"}), given.seeds, Path(str(wanted.template))
         if wanted.template != "default" and path.is_file():
             whole, known = seed_settings.settled(load.load(path, wanted.settings), seeds, given.prefixes)
             body["template"], body["settings"], seeds = load.beyond_default(whole), {}, list(known)
@@ -127,6 +127,7 @@ class RemoteServer:
             scope = seed_settings.settled(load.load(), [Seed("", False)], given.prefixes)[0].scope
             body["settings"] |= {"scope.prefixes": scope.prefixes, "scope.excluded_prefixes": scope.excluded_prefixes}
         body["seeds"] = [url.removeprefix("http://") if is_guessed else url for url, is_guessed in seeds]
+        body |= {"metadata": given.metadata} if given.metadata else {}
         found = self._ask("POST", "submissions", body)
         count = counted(found["seeds"], "seed")
         self._console.say(f"Submitted harvest {found['submission']}, of {count}, to {self._url}")

@@ -6,6 +6,7 @@ from harvester.errors import InputError, NameTaken, Problem, invalid_argument
 from harvester.planning import option_headers
 from harvester.planning.definition import check_name
 from harvester.planning.harvests import firing, store
+from harvester.seeds.dublin_core import Fields
 from harvester_db.core.database import Database
 from harvester_db.planning import harvests as rows
 from harvester_db.planning import runs
@@ -16,6 +17,17 @@ def set_channel(database: Database, harvest: Harvest, channel: str) -> Harvest:
     definition = firing.definition_of(harvest).model_copy(update={"channel": store.check_channel(channel)})
     terms = harvest.terms._replace(channel=channel)
     return store.store(database, definition, terms, None)[0]
+
+
+def describe(database: Database, harvest: Harvest, fields: Fields, embargo: str | None) -> None:
+    """Set these fields, and the embargo unless it is None. The first description is the one that WARC files get."""
+    definition = firing.definition_of(harvest)
+    changes: dict[str, object] = {} if embargo is None else {"embargo": embargo}
+    if "description" in fields:
+        changes["description"], *others = fields["description"] or [""]
+        fields = fields | {"description": others}
+    changes["dublin_core"] = (definition.dublin_core or {}) | fields
+    store.store(database, definition.model_copy(update=changes), harvest.terms, None)
 
 
 def rename(database: Database, harvest: Harvest, name: str) -> str:

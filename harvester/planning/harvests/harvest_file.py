@@ -21,6 +21,7 @@ from harvester.template.text import Malformed
 from harvester.template.validation import Invalid, checked, template_of
 from harvester.urls.proxies import Proxy
 from harvester_db.core.database import Database
+from harvester_db.model import embargoes
 from harvester_db.planning import harvests
 from harvester_db.planning.harvests import HarvestSeed
 
@@ -239,6 +240,7 @@ def _seeds(written: Definition, folder: Path | None) -> tuple[seeds.SeedList, li
             raise Invalid(("seeds", number), cause)
         if metadata := {name: value for name, value in entry.items() if name != "url"}:
             listed.metadata = {seed.url: metadata for seed in listed.seeds}
+            remarks += (f"{entry['url']}: {warning}" for warning in embargoes.warnings(metadata))
     for name in written.seed_files:
         if folder is None:
             raise Invalid(("seed_files",), "an upload cannot name a file")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from harvester.errors import InputError, Problem, invalid_argument
 from harvester.planning import routes
 from harvester.planning.definition import CHANNEL, CHANNEL_RULE, Definition, settings_of, without_broker_login
+from harvester.planning.descriptions import history
 from harvester.planning.harvests import firing
 from harvester.planning.harvests.harvest_file import Applied
 from harvester.planning.jobs.lifecycle import channel_for
@@ -28,7 +29,14 @@ def check_channel(name: str) -> str:
     return name
 
 
-def submit(database: Database, template: Template, seeds: Sequence[Seed], channel: str | None, priority: int) -> int:
+def submit(
+    database: Database,
+    template: Template,
+    seeds: Sequence[Seed],
+    channel: str | None,
+    priority: int,
+    columns: Mapping[str, dict[str, str]] | None = None,
+) -> int:
     """Store a harvest that has no name and runs once. A scheduler makes its job."""
     vault = Vault(database.is_remote)
     # Without a key, the headers that an earlier release stored in clear with the template can only stay so.
@@ -40,7 +48,8 @@ def submit(database: Database, template: Template, seeds: Sequence[Seed], channe
     sealed = vault.seal_secrets({key: value for key, value in secrets.gather(template).items() if key not in in_clear})
     channel = channel_for(template, None) if channel is None else check_channel(channel)
     terms = JobTerms(stored_template, sealed, channel, priority)
-    return harvests.add(database, terms, [HarvestSeed(seed.url, seed.scheme_guessed, None) for seed in seeds])
+    rows = [HarvestSeed(url, is_guessed, (columns or {}).get(url)) for url, is_guessed in seeds]
+    return harvests.add(database, terms, rows)
 
 
 def apply(database: Database, applied: Applied) -> tuple[Harvest, Literal["created", "updated"]]:
@@ -50,7 +59,12 @@ def apply(database: Database, applied: Applied) -> tuple[Harvest, Literal["creat
     channel = channel_for(applied.template, definition.channel, definition.usual_channel)
     if not applied.is_upload:
         routes.trust(database, _own_routes(definition))
-    return store(database, definition, JobTerms({}, sealed, channel, definition.priority), applied.seeds)
+    seeds = applied.seeds
+    if before := harvests.named(database, definition.name):
+        left_out = [key for key in ("dublin_core", "embargo") if getattr(definition, key) is None]
+        definition = definition.model_copy(update={key: (before.definition or {}).get(key) for key in left_out})
+        seeds = history.keeping_embargoes(database, before.id, seeds)
+    return store(database, definition, JobTerms({}, sealed, channel, definition.priority), seeds)
 
 
 def _own_routes(definition: Definition) -> set[str]:
@@ -64,7 +78,9 @@ def _own_routes(definition: Definition) -> set[str]:
 def store(
     database: Database, definition: Definition, terms: JobTerms, seeds: Sequence[HarvestSeed] | None
 ) -> tuple[Harvest, Literal["created", "updated"]]:
-    kept = definition.model_copy(update={"active": None, "options": without_broker_login(definition.options)})
+    fields = {name: values for name, values in (definition.dublin_core or {}).items() if values}
+    changes = {"active": None, "dublin_core": fields or None, "embargo": definition.embargo or None}
+    kept = definition.model_copy(update=changes | {"options": without_broker_login(definition.options)})
     stored = kept.model_dump(mode="json", exclude_defaults=True)
     timing = functools.partial(timing_of, definition)
     harvest_id, is_new = harvests.put(database, definition.name, definition.kind, stored, terms, seeds, timing)

@@ -23,6 +23,7 @@ from harvester.urls.index_keys import pywb_key
 from harvester.version import __version__
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, subrequests, superseded
+from harvester_db.description import versions
 from harvester_db.model import File, Superseded
 from harvester_db.planning import jobs, registry
 from harvester_db.postcrawl import closing
@@ -66,6 +67,10 @@ def records_of(database: Database, report: JobReport, template: Template, name: 
     yield record("setup/template.toml", spooled([load.as_toml(secrets.hidden(template), is_whole=True)]))
     yield record("setup/harvestInfo.xml", spooled(_as_xml(info)), kind="text/xml")
     yield record("setup/seeds.txt", spooled(f"{seed}\n" for seed in seeds))
+    if versions.has_any(database, job.id):
+        from harvester.planning.descriptions import of_jobs  # Most crawls have none, and need not wait for this.
+
+        yield record("setup/description.json", spooled(of_jobs.as_json(database, job.id)), kind="application/json")
     for table in tables.NAMES:
         yield record(f"reports/{table}-report.txt", spooled(report.lines(table)))
     yield record("logs/crawl.log", spooled(crawl_log.lines(database, job.id)))

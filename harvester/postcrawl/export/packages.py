@@ -19,7 +19,7 @@ from harvester.archive.storage import Storage
 from harvester.errors import InputError, Problem, StorageError
 from harvester.fetch.wire import Response
 from harvester.formatting import iso_time
-from harvester.postcrawl.export import pages, wacz_index
+from harvester.postcrawl.export import description, pages, wacz_index
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import cdxj, originals, playable, stand_ins
 from harvester.postcrawl.records import scratch as scratches
@@ -89,10 +89,12 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
                 {"name": name.rpartition("/")[2], "path": name, "hash": f"sha256:{sha256}", "bytes": size}
                 for name, sha256, size in entries
             ]
-            about = {"profile": "data-package", "wacz_version": "1.1.1", "title": _title(database, job_id)}
+            about = {"profile": "data-package", "wacz_version": "1.1.1"}
             about |= {"created": f"{iso_time(time.time())[:19]}Z", "software": f"Harvester {__version__}"}
-            shown = {"title": about["title"], "description": page_list.links_to_seeds()}  # ReplayWeb.page reads these.
-            own = add_json("datapackage.json", about | {"metadata": shown, "resources": resources})
+            described = description.for_datapackage(
+                database, job_id, _title(database, job_id), page_list.links_to_seeds()
+            )
+            own = add_json("datapackage.json", about | described | {"resources": resources})
             add_json("datapackage-digest.json", {"path": own.name, "hash": f"sha256:{own.sha256}"})
         (scratch / "package").rename(path)
     return packed._replace(files=len(parts))
@@ -115,6 +117,7 @@ def bag(database: Database, storage: Storage, job_id: int, path: Path, with_orig
         entries = [add(f"data/{part.name}", _checked(part)) for part in parts]
         entries.append(add("data/index.cdxj", _checked(_part_at(scratch / _PLAIN_INDEX))))
         entries.append(text("data/qa.json", [json.dumps(review.of_job(database, job_id), indent=2)]))
+        entries.append(text("data/description.json", description.for_bag(database, job_id)))
         entries += [text("data/needed-files.txt", (f"{name}\n" for name in packed.needs))] if packed.needs else []
         about = {
             "Bag-Software-Agent": f"Harvester {__version__}",
@@ -122,9 +125,10 @@ def bag(database: Database, storage: Storage, job_id: int, path: Path, with_orig
             "External-Description": f"{_title(database, job_id)}, ended {iso_time(current.job.ended_at or 0)[:19]}Z",
             "Payload-Oxum": f"{sum(entry.size for entry in entries)}.{len(entries)}",
         }
+        info = [*(f"{key}: {value}\n" for key, value in about.items()), *description.for_bag_info(database, job_id)]
         tags = [
             text("bagit.txt", ["BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"]),
-            text("bag-info.txt", (f"{key}: {value}\n" for key, value in about.items())),
+            text("bag-info.txt", info),
             text("manifest-sha256.txt", (f"{entry.sha256}  {entry.name}\n" for entry in entries)),
         ]
         text("tagmanifest-sha256.txt", (f"{entry.sha256}  {entry.name}\n" for entry in tags))

@@ -19,6 +19,7 @@ from harvester.extract.decoding import media
 from harvester.fetch.wire import Response
 from harvester.formatting import iso_time
 from harvester.policy.completeness.misses import role_of
+from harvester.postcrawl.export import description
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.playable import PlayableRecord
@@ -70,9 +71,9 @@ class PageList:
         """Return Markdown for ReplayWeb.page's side bar, which sorts pages newest first. Call this after `lines`."""
         items = []
         for page in self._seeds:
-            text = re.sub(r"[!-/:-@[-`{-~]", r"\\\g<0>", page["title"])  # Any punctuation may be markup.
+            text = description.as_markdown(page["title"])
             place = {"view": "pages", "url": page["url"], "ts": re.sub(r"\D", "", page["ts"])}
-            items.append(f"- [{text}](#{urlencode(place, quote_via=quote)})\n")
+            items.append(f"- [{text}](#{urlencode(place, quote_via=quote)}){description.rights_of(page)}\n")
         return f"Start at:\n\n{''.join(items)}" if items else ""
 
     def _pages(self, file_ids: Collection[int]) -> Iterator[dict[str, Any]]:
@@ -93,10 +94,14 @@ class PageList:
             if capture.url in spellings or capture.redirect or role_of(capture.hops) == "seed"
         }
         # A seed that was typed without a scheme may have been captured under another spelling.
-        starts = dict.fromkeys(seed.url if seed.url in latest else seed.redirect for seed in seeds)
+        described = description.for_pages(self._database, self._current.job.id, [seed.url for seed in seeds])
+        starts: dict[str | None, dict[str, Any]] = {}
+        for seed in seeds:
+            url = seed.url if seed.url in latest else seed.redirect
+            starts[url] = starts.get(url) or described.get(seed.url, {})
         for url in starts:
             if url in latest:
-                yield self._page(latest[url], _landing(latest[url], latest)) | {"seed": True}
+                yield self._page(latest[url], _landing(latest[url], latest)) | {"seed": True} | starts[url]
         patched = {
             capture.url: capture
             for patch in self._current.patches

@@ -11,6 +11,7 @@ from harvester.services import (
     accounts,
     archive,
     complaints,
+    descriptions,
     domains,
     frontier,
     harvests,
@@ -94,6 +95,15 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
         ("POST /submissions", "curator", harvests.submit),
         ("GET /submissions/{submission}", "viewer", harvests.get_submission),
     ],
+    "descriptions": [
+        ("GET /harvests/{name}/description", "viewer", descriptions.get_description),
+        ("PATCH /harvests/{name}/description", "curator", descriptions.describe_harvest),
+        ("GET /harvests/{name}/description/history", "viewer", descriptions.list_history),
+        ("GET /jobs/{job}/description", "viewer", descriptions.get_job_description),
+        ("PATCH /jobs/{job}/description", "curator", descriptions.describe_job),
+        ("GET /jobs/{job}/description/history", "viewer", descriptions.list_job_history),
+        ("GET /jobs/{job}/description/seeds", "viewer", descriptions.list_job_descriptions),
+    ],
     "jobs": [
         ("GET /jobs", "viewer", jobs.list_jobs),
         ("GET /jobs/{job}", "viewer", jobs.get_job),
@@ -172,6 +182,8 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
 
 _WITH_ETAG: dict[Callable[..., object], Callable[..., Subject]] = {
     accounts.get_user: accounts.subject,
+    descriptions.get_description: descriptions.subject,
+    descriptions.get_job_description: descriptions.job_subject,
     domains.get_domain: domains.subject,
     harvests.get_harvest: harvests.subject,
     jobs.get_job: jobs.subject,
@@ -180,6 +192,8 @@ _WITH_ETAG: dict[Callable[..., object], Callable[..., Subject]] = {
 }
 _WITH_IF_MATCH: set[Callable[..., object]] = {
     accounts.change_user,
+    descriptions.describe_harvest,
+    descriptions.describe_job,
     domains.change_domain,
     harvests.apply_harvest,
     harvests.change_harvest,

@@ -4,6 +4,7 @@ from harvester.web.pages import (
     accounts,
     captures,
     complaints,
+    descriptions,
     harvest_seeds,
     harvests,
     home,
@@ -28,6 +29,7 @@ ALL = [
         replay,
         library,
         complaints,
+        descriptions,
         captures,
         accounts,
     )

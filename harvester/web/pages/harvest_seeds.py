@@ -21,6 +21,7 @@ from harvester.web.access import CurrentCaller
 from harvester.web.pages import seed_forms
 from harvester.web.pages.asking import Editor, Routes, action_asked_about, confirm
 from harvester.web.pages.rendering import Checkbox, Field, go, page
+from harvester_db.model import embargoes
 
 routes = Routes()
 
@@ -130,7 +131,7 @@ def change_selection(
                 raise InputError("type a value to set, or press Clear")
             done = seeds.change_columns(caller, name, change)
             amount = counted(done["seeds"], "seed")
-            question, said = f"{step} {amount}?", f"{amount} changed."
+            question, said = f"{step} {amount}?", f"{amount} changed.{_doubts(change.values)}"
         if not done["seeds"]:
             raise InputError("that would change no seed")
         if done["lost"] or all_matching:
@@ -179,7 +180,7 @@ def replace_seed(
             raise InputError(f"two columns are named {column}")
     its = seeds.seed_subject(caller, name, url, harvest_sources.seed_of(address).url)
     done = seeds.replace_seed(caller, name, seeds.SeedReplacement(url=url, new_url=address, metadata=columns), part=its)
-    return go(request, _path(name, search=search, after=after), f"Saved the seed {done['url']}")
+    return go(request, _path(name, search=search, after=after), f"Saved the seed {done['url']}{_doubts(columns)}")
 
 
 @routes("POST /harvests/{name}/domains", "curator")
@@ -207,6 +208,10 @@ def remove_domain(
             request, f"Take {domain} out of {name}? It stays registered.", "Take it out", only_in(before, its.read())
         )
     return go(request, _path(name), f"{name} no longer takes {domain} with that configuration.")
+
+
+def _doubts(columns: dict[str, str]) -> str:
+    return "".join(f" (the {warning})" for warning in embargoes.warnings(columns))
 
 
 def _column_names(found: seeds.SeedPage) -> list[str]:

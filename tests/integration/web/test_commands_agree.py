@@ -24,6 +24,7 @@ SAME_ANSWERS = {
     "harvest show week": "GET /harvests/week",
     "harvest list": "GET /harvests",
     "seed list week --search town": "GET /harvests/week/seeds?search=town",
+    "description show week": "GET /harvests/week/description",
     "frontier show 1": "GET /jobs/1/frontier",
     "frontier traps 1": "GET /jobs/1/findings",
     "qa show 1": "GET /jobs/1/qa",
@@ -63,6 +64,7 @@ CHANGES = """
     seed add week c.test
     seed set week c.test --column From=Maps
     seed remove week --search maps
+    description set week --field title=Week
     traps import FOLDER/list.txt
     traps deactivate list
     traps activate list
@@ -111,7 +113,7 @@ CHANGE_NOTHING = """
     captures,
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
-    qa misses,
+    description history, description show, qa misses,
     qa show, replay, report, run list, run show, seed list, serve, template check, template convert, template download,
     template list, template showall, traps list, user list, verify, webhook list
 """

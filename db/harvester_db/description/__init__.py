@@ -1,0 +1,1 @@
+"""How harvests and seeds are described, now and in the past."""
