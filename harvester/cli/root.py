@@ -15,7 +15,7 @@ import click
 from harvester.cli.support.hints import hinted
 from harvester.errors import HarvesterError, InputError
 from harvester.formatting import one_line
-from harvester.system.memory import tune_gc
+from harvester.system.memory import on_large_stack, tune_gc
 from harvester.version import __version__
 from harvester_db.errors import DatabaseError, NoSuchJob
 
@@ -77,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = root.main(arguments, "harvester", standalone_mode=False)
+        status = on_large_stack(lambda: root.main(arguments, "harvester", standalone_mode=False))
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)

@@ -1,10 +1,16 @@
-"""Garbage collector settings for Harvester's own processes. A program that imports Harvester keeps its own."""
+"""Settings of the garbage collector and the stack for Harvester's own processes.
+
+A program that imports Harvester keeps its own.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def tune_gc() -> None:
@@ -30,3 +36,16 @@ def garbage_collected() -> Iterator[None]:
         yield
     finally:
         gc.collect()
+
+
+def on_large_stack(function: Callable[[], T]) -> T:
+    """Call the function with room on Python's stack for all the calls that it makes.
+
+    CPython keeps frames in chunks of 16 kB, and maps and unmaps one for every call that crosses the end of a chunk
+    (its issue 142183). A crawl's nested imports would do so thousands of times.
+    """
+    return function()
+
+
+# A frame that asks for 256 kB gets a chunk of twice that size, and leaves the other half to the frames that follow.
+on_large_stack.__code__ = on_large_stack.__code__.replace(co_stacksize=32_768)
