@@ -7,8 +7,10 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import date, time
 from typing import Any
 
+from harvester import lazy_re
 from harvester.template.text import Malformed
 from harvester.template.trees import Tree
 
@@ -16,7 +18,7 @@ Path = tuple[str | int, ...]
 
 _PART = r"""[\w-]+|"[^"\n]*"|'[^'\n]*'"""
 _KEY = rf"(?:{_PART})(?:[ \t]*\.[ \t]*(?:{_PART}))*"
-_LINE = re.compile(rf"[ \t]*(?:(\[\[?)[ \t]*({_KEY})[ \t]*\]\]?[ \t]*(?:#.*)?$|({_KEY})[ \t]*=)")
+_LINE = lazy_re.compile(rf"[ \t]*(?:(\[\[?)[ \t]*({_KEY})[ \t]*\]\]?[ \t]*(?:#.*)?$|({_KEY})[ \t]*=)")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _WIDTH = 100
 
@@ -65,36 +67,40 @@ def _keys(text: str) -> Iterator[tuple[int, Path]]:
 
 
 def inline(value: Any) -> str:
-    """Write a value on one line. This is for a large sheet, over which `dump` would take seconds."""
+    """Write a value on one line."""
+    if isinstance(value, str):
+        if "\\" in value and "'" not in value and value.isprintable():
+            return f"'{value}'"  # Patterns are easier to read without doubled backslashes.
+        return _as_json(value).replace("\x7f", "\\u007f")  # JSON's strings are TOML's, but for this one character.
     if isinstance(value, dict):
-        pairs = (
-            f"{key if _BARE_KEY.fullmatch(key) else inline(key)} = {inline(inner)}" for key, inner in value.items()
-        )
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list):
+        return "{" + ", ".join(f"{_key(key)} = {inline(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
         return f"[{', '.join(map(inline, value))}]"
-    return _as_json(value)
+    if isinstance(value, float):
+        return str(int(value) if value.is_integer() else value)
+    return value.isoformat() if isinstance(value, date | time) else _as_json(value)
 
 
 def dump(tree: Tree) -> str:
-    import tomlkit
+    """Write a document. Every job's metadata has one, for which tomlkit would add 3% to a short crawl."""
+    return "\n".join(_tables(tree, ()))
 
-    def value_of(value: Any) -> Any:
-        if isinstance(value, str):  # Patterns are easier to read without doubled backslashes.
-            return tomlkit.string(value, literal="\\" in value and "'" not in value and value.isprintable())
-        if isinstance(value, dict):
-            inline = tomlkit.inline_table()
-            inline.update({key: value_of(inner) for key, inner in value.items()})
-            return inline
-        if isinstance(value, list | tuple):
-            array = tomlkit.array()
-            array.extend(map(value_of, value))
-            return array.multiline(len(array.as_string()) > _WIDTH)
-        return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    def fill(table: Any, values: Tree) -> Any:
-        for key, value in sorted(values.items(), key=lambda pair: isinstance(pair[1], dict)):
-            table[key] = fill(tomlkit.table(), value) if isinstance(value, dict) else value_of(value)
-        return table
+def _tables(table: Tree, names: tuple[str, ...]) -> Iterator[str]:
+    inner = {key: value for key, value in table.items() if isinstance(value, dict)}
+    lines = "".join(f"{_key(key)} = {_wrapped(value)}\n" for key, value in table.items() if key not in inner)
+    if lines or (names and not inner):  # A table that holds only tables needs no heading.
+        yield f"[{'.'.join(map(_key, names))}]\n{lines}" if names else lines
+    for key, value in inner.items():
+        yield from _tables(value, (*names, key))
 
-    return tomlkit.dumps(fill(tomlkit.document(), tree))
+
+def _wrapped(value: Any) -> str:
+    line = inline(value)
+    if len(line) > _WIDTH and isinstance(value, list | tuple):
+        return "[\n" + "".join(f"    {inline(inner)},\n" for inner in value) + "]"
+    return line
+
+
+def _key(name: str) -> str:
+    return name if _BARE_KEY.fullmatch(name) else inline(name)
