@@ -58,9 +58,11 @@ def header_value(headers: Iterable[tuple[str, str]]) -> str:
 
 def decode(pieces: Iterable[bytes], content_encoding: str, limit: int) -> Decoded:
     """Return at most `limit` bytes of the content."""
-    content = io.BytesIO()
     notes: list[str] = []
-    content.writelines(stream(replayable(pieces), content_encoding, limit, notes.append, open_files=False))
+    decoded = stream(replayable(pieces), content_encoding, limit, notes.append, open_files=False)
+    content = io.BytesIO(next(decoded, b""))  # Most bodies are one piece, which is then not copied.
+    content.seek(0, io.SEEK_END)
+    content.writelines(decoded)
     return Decoded(content.getvalue(), CUT if CUT in notes else next(iter(notes), None))
 
 

@@ -10,6 +10,7 @@ from itertools import islice
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses
 from harvester.extract.common.collector import Clock
+from harvester.extract.markup import pcre
 from harvester.patterns import many
 from harvester.urls.hops import EMBED, GUESS
 
@@ -44,9 +45,7 @@ _SUBSTITUTION = lazy_re.compile(rb"\$\{(%b)\}" % _ANY_TERM)
 _ENDS_AS_CHUNK = lazy_re.compile(rb"""\.(m?js|css)["'`?]""")
 _NAMES_CHUNKS = lazy_re.compile(rb"\.(?:u|miniCssF) ?=|\.p ?\+")
 # A runtime that loads modules, or whose messages are stripped, is known only by how it names its chunks.
-_OF_RUNTIME = lazy_re.compile(
-    rb"""\.u ?= ?(?:function ?)?\(?[\w$]{1,20}+\)? ?(?:=>|\{)|\}\[[\w$]{1,20}+\] ?\+ ?["']\."""
-)
+_OF_RUNTIME = rb"""\.u ?= ?(?:function ?)?\(?[\w$]{1,20}+\)? ?(?:=>|\{)|\}\[[\w$]{1,20}+\] ?\+ ?["']\."""
 _BUILD_HASH = lazy_re.compile(rb"""\.h ?= ?(?:\(\) ?=> ?\(?|function ?\(\) ?\{ ?return ?)(["'`]\w{1,64}+["'`])""")
 _CALL_FOR_HASH = lazy_re.compile(rb"(?<![\w$])%b\.h\(\)" % _NAME)
 _ENTRY = lazy_re.compile(rb"(%b): ?(%b)" % (_ID, _ID))
@@ -109,7 +108,7 @@ class Bundle:
                 # Next.js has brackets in the names of routes, and escapes them.
                 escaped = name.replace("[", "%5B").replace("]", "%5D")
                 yield escaped, EMBED, self._scripts[0] if name.startswith(".") else shared
-        if b"Loading chunk " in self._code or b"importScripts" in self._code or _OF_RUNTIME.search(self._code):
+        if b"Loading chunk " in self._code or b"importScripts" in self._code or pcre.has_match(_OF_RUNTIME, self._code):
             self._public.update(dict.fromkeys(_computed_names(self._code, clock)))
         for name in self._public:
             clock.tick()

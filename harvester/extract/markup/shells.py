@@ -9,7 +9,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from harvester import lazy_re
-from harvester.extract.markup import tags
+from harvester.extract.markup import pcre, tags
 
 NEEDS_BROWSER = "needs-browser"
 
@@ -52,10 +52,11 @@ _HOLLOW = (
     rb"[^<]{0,200}+<(?:/div|/main|/\w+-|noscript|svg)"
 )
 _GAPS = [
-    lazy_re.compile(start + _HOLLOW)
+    start + _HOLLOW
     for start in (
         rb"""id=["']?(?:[\w-]{0,30}(?:app|root)|__next|__nuxt|___gatsby|content|main|view)["' ]?(?![\w-])""",
-        rb"<(?:main\b|app-|/(?:header|nav)>\s{0,200}+<(?:div id=|\w{1,30}-))",
+        rb"<(?:main\b|app-)",
+        rb"</(?:header|nav)>\s{0,200}+<(?:div id=|\w{1,30}-)",
     )
 ]
 _SURROUND_TAGS = frozenset({"header", "nav", "aside", "footer"})
@@ -81,7 +82,7 @@ class _Outline(NamedTuple):
 
 def is_shell(markup: bytes, has_many_links: bool) -> bool:
     """Tell whether a page in UTF-8 has hardly any content of its own, and has scripts that would fill it."""
-    has_gap = any(pattern.search(markup) for pattern in _GAPS)
+    has_gap = any(pcre.has_match(pattern, markup) for pattern in _GAPS)
     outline = _outline(markup, _ROOM_FOR_SURROUND if has_gap else 1) if has_gap or not has_many_links else None
     if outline is None or not (outline.has_script_file or outline.writing_code):
         return False

@@ -17,7 +17,9 @@ from typing import NamedTuple
 import pcre2
 from selectolax.lexbor import LexborHTMLParser
 
+from harvester import lazy_re
 from harvester.extract.common.collector import Clock, Collector, LimitReached
+from harvester.extract.markup import pcre
 from harvester.patterns import many
 
 MAX_ATTRIBUTES = 256  # Lexbor compares each attribute with all before it, which is quadratic.
@@ -30,8 +32,8 @@ _VALUE = rb"""(?:"[^"]*+"?|'[^']*+'?|[^\t\n\f\r >]*+)"""
 _ATTRIBUTE_NAME = rb"[^\t\n\f\r />][^\t\n\f\r />=]*+"
 _EQUALS = rb"[\t\n\f\r ]*+=[\t\n\f\r ]*+"
 REST = many(rb"[\t\n\f\r /]++", rb"%b(?:%b%b)?" % (_ATTRIBUTE_NAME, _EQUALS, _VALUE))  # It runs from the name to ">".
-ATTRIBUTE = re.compile(rb"(%b)(?:%b(%b))?" % (_ATTRIBUTE_NAME, _EQUALS, _VALUE))
-TOKEN = re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # This matches any tag or comment.
+ATTRIBUTE = lazy_re.compile(rb"(%b)(?:%b(%b))?" % (_ATTRIBUTE_NAME, _EQUALS, _VALUE))
+TOKEN = lazy_re.compile(rb"%b|<(/?)(%b)(%b)>?|%b" % (COMMENT, NAME, REST, BOGUS))  # This matches any tag or comment.
 
 # Old versions of Internet Explorer read what follows as markup, and pages keep their style sheets there.
 CONDITION = rb"<!--\[if[^>\]]{0,200}+\]>"
@@ -41,7 +43,7 @@ _JSON = rb"\s*+(?:\{|\[\s*+[\[{&'\d])"  # A value that begins so may be data.
 _PLAIN_VALUE = rb'(?!%b)[^"?={]*+(?<!\.m3u8)(?<!\.mpd)' % _JSON
 _PLACE = rb'(?:#(?![/!][^"])[^"]*+)?'  # This is a fragment that is no route.
 _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
-_TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")* ?/?')
+_TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")*[ \n]*/?')
 _TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
 _TIDY_BYTES = 500
 _REPLACEMENT = "\ufffd".encode()  # HTML puts this in place of a zero byte, which leaves that byte to separate tokens.
@@ -91,7 +93,7 @@ class Scanner:
 
     def scan(self, markup: bytes, collector: Collector) -> Iterator[Tag | str]:
         """Yield tags in document order. A plain anchor comes as just its reference, and may come early."""
-        batch: list[tuple[bytes, bytes, bytes]] = []
+        batch: list[bytes] = []
         batch_bytes, clock = 0, collector.clock
         try:
             for token in filter(None, self._tokens(markup.replace(b"\0", _REPLACEMENT), clock)):
@@ -99,10 +101,7 @@ class Scanner:
                 if not token.startswith(b"<"):
                     yield token.decode()
                     continue
-                name, rest, text = _parts_of_short(token) if len(token) <= _TIDY_BYTES else _parts(token)
-                if len(rest) > 2 * MAX_ATTRIBUTES:
-                    rest = _within_limits(rest, collector)
-                batch.append((name, rest, text))
+                batch.append(token)
                 batch_bytes += len(token) + 40
                 if batch_bytes > _BATCH_BYTES:
                     full, batch, batch_bytes = batch, [], 0
@@ -120,12 +119,8 @@ class Scanner:
         """
         if len(markup) <= _IN_ONE_CALL:
             with contextlib.suppress(pcre2.LibraryError):
-                return dict.fromkeys(self._compiled.sub(b"$1$2\0", markup).split(b"\0"))
+                return dict.fromkeys(pcre.compiled(self._pattern).sub(b"$1$2\0", markup).split(b"\0"))
         return self._tokens_in_turn(markup, clock)
-
-    @functools.cached_property
-    def _compiled(self) -> pcre2.Pattern:
-        return pcre2.compile(self._pattern)
 
     def _tokens_in_turn(self, markup: bytes, clock: Clock) -> Iterator[bytes]:
         seen: set[bytes] = set()
@@ -137,19 +132,18 @@ class Scanner:
                 yield token
 
 
-def _parts(token: bytes) -> tuple[bytes, bytes, bytes]:
+def _parts(token: bytes) -> tuple[str, bytes, bytes]:
     """Return a tag's name, what follows the name, and its text."""
     tag = TOKEN.match(token)
     assert tag
-    name = tag[2].lower()
-    return name, tag[3], token[tag.end() :] if name in (b"script", b"style") else b""
-
-
-_parts_of_short = functools.lru_cache(maxsize=1024)(_parts)  # The pages of a site have many tags in common.
+    name = tag[2].lower().decode("latin-1")
+    return name, tag[3], token[tag.end() :] if name in ("script", "style") else b""
 
 
 def _within_limits(rest: bytes, collector: Collector) -> bytes:
     """Return a tag's attributes without those beyond MAX_ATTRIBUTES and MAX_TAG_BYTES."""
+    if len(rest) <= 2 * MAX_ATTRIBUTES:
+        return rest
     kept: list[bytes] = []
     room = MAX_TAG_BYTES
     attributes = ATTRIBUTE.finditer(rest)
@@ -165,22 +159,25 @@ def _within_limits(rest: bytes, collector: Collector) -> bytes:
     return b" " + b" ".join(kept)
 
 
-def _parse(batch: list[tuple[bytes, bytes, bytes]], collector: Collector) -> list[Tag]:
-    """Decode the attributes of a batch of tags, each given as its name, what follows the name, and its text."""
-    parsed = {rest: _if_tidy(rest) if len(rest) <= _TIDY_BYTES else None for _, rest, _ in batch}
-    if untidy := [rest for rest, attributes in parsed.items() if attributes is None]:
-        parsed.update(zip(untidy, _with_lexbor(untidy, collector), strict=True))
-    return [Tag(name.decode("latin-1"), parsed[rest] or {}, text) for name, rest, text in batch]
+def _parse(batch: list[bytes], collector: Collector) -> Iterable[Tag]:
+    """Decode a batch of tags."""
+    tags = {token: _if_tidy(token) if len(token) <= _TIDY_BYTES else None for token in batch}
+    if untidy := {token: _parts(token) for token, tag in tags.items() if tag is None}:
+        decoded = _with_lexbor([_within_limits(rest, collector) for _, rest, _ in untidy.values()], collector)
+        for (token, (name, _, text)), attributes in zip(untidy.items(), decoded, strict=True):
+            tags[token] = Tag(name, attributes, text)
+    return filter(None, tags.values())
 
 
-@functools.lru_cache(maxsize=1024)
-def _if_tidy(rest: bytes) -> Attributes | None:
-    """Read attributes that have nothing to decode, which spares most pages the cost of starting lexbor."""
-    if not _TIDY.fullmatch(text := rest.decode(errors="replace")):
+@functools.lru_cache(maxsize=2048)  # The pages of a site have many tags in common.
+def _if_tidy(token: bytes) -> Tag | None:
+    """Read a tag that has nothing to decode, which spares most pages the cost of starting lexbor."""
+    name, rest, text = _parts(token)
+    if not _TIDY.fullmatch(written := rest.decode(errors="replace")):
         return None
-    pairs = _TIDY_ATTRIBUTE.findall(text)
+    pairs = _TIDY_ATTRIBUTE.findall(written)
     attributes = dict(pairs)
-    return attributes if len(attributes) == len(pairs) else None
+    return Tag(name, attributes, text) if len(attributes) == len(pairs) else None
 
 
 def _with_lexbor(rests: list[bytes], collector: Collector) -> list[Attributes]:
