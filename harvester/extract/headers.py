@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from harvester import urls
+from harvester import lazy_re, urls
 from harvester.extract.common import values
 from harvester.extract.common.collector import SCHEMES, Collector
 from harvester.urls.hops import EMBED, LINK, REDIRECT, Link
 
 _RAW_BYTE = re.compile(r"[\x80-\xff]")
-_LINK_PART = re.compile(r'<([^>]*+)>?|;\s*+([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]++|\\.)*)"?|([^;,]*+))')
+_LINK_PART = lazy_re.compile(r'<([^>]*+)>?|;\s*+([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]++|\\.)*)"?|([^;,]*+))')
 
 
 def read(status: int, headers: Sequence[tuple[str, str]], collector: Collector) -> None:

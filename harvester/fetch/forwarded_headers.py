@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from harvester import urls
+from harvester import lazy_re, urls
 from harvester.policy.privacy import referers
 from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
@@ -15,7 +15,7 @@ TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _MAX_BYTES = 32 * 1024
 _MAX_COOKIES = 7000  # bytes
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_LEFT_OUT = re.compile(
+_LEFT_OUT = lazy_re.compile(
     r"host|connection|keep-alive|te|trailer|transfer-encoding|content-length|expect|upgrade.*|proxy-.*"  # hop-by-hop
     r"|user-agent|from|sec-ch-ua.*|cookie|accept-encoding"  # The crawler sets these itself.
     r"|range|if-.*",  # An archive wants the whole response.

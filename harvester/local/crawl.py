@@ -16,7 +16,6 @@ from harvester.local.worker import WorkerConfig
 from harvester.local.workspace import Workspace
 from harvester.planning import seed_settings
 from harvester.planning.jobs import lifecycle
-from harvester.planning.templates import Store
 from harvester.policy.scheduling import local_workers
 from harvester.reports.job.folder import write_reports
 from harvester.reports.job.summary import Summary
@@ -137,6 +136,8 @@ def _template(
     def find(name: str) -> Template | None:
         if not workspace.exists:
             return None
+        from harvester.planning.templates import Store
+
         with contextlib.closing(workspace.database):
             schema.upgrade(workspace.database)
             return Store(workspace.database).find(name)

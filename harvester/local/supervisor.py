@@ -84,8 +84,9 @@ class Supervisor:
                 self._stop_all()
 
     def _start(self) -> None:
-        self._workspace.database.close()  # No connection may cross a fork.
         as_thread = self._config.workers == 1 and not self._workers  # A thread costs least, while there is only one.
+        if not as_thread:
+            self._workspace.database.close()  # No connection may cross a fork.
         self._workers.append(LocalWorker(self._config, next(self._names), as_thread))
 
     def _add_worker_if_of_use(self) -> None:

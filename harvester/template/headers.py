@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 
+from harvester import lazy_re
 from harvester.errors import InputError
 from harvester.template.model import HIDDEN
 from harvester.template.trees import Tree
@@ -15,7 +16,7 @@ from harvester.template.trees import Tree
 # Only these variables can be named, or whoever may submit a job could have a worker send out any of its environment.
 VARIABLE = re.compile(r"\$\{(HARVESTER_LOGIN_\w+)\}")
 
-_HARMLESS = re.compile(
+_HARMLESS = lazy_re.compile(
     r"accept(?:-charset|-encoding|-language)?|cache-control|pragma|connection|priority|te|dnt|save-data"
     r"|upgrade-insecure-requests|sec-gpc|sec-fetch-[a-z]+|sec-ch-[a-z-]+",
     re.IGNORECASE,

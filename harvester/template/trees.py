@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
+
+from harvester import lazy_re
 
 Tree = dict[str, Any]
 
 # The names in these tables have dots of their own, and a shell eats the quotes that TOML would want around them.
-_DOTTED_NAMES = re.compile(
+_DOTTED_NAMES = lazy_re.compile(
     r'(politeness)\.(domains)\."?([^"]+)"?\.(delay|connections)|(warc|scope)\.(info|domain_traps)\."?([^"]+)"?'
     r'|(quota)\.(domain_caps)\."?([^"]+)"?\.(objects|bytes)',
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import re
 from typing import TypeVar
@@ -84,6 +83,8 @@ def _explained(invalid: ValidationError, known: Tree) -> Invalid:
 
 
 def _suggestion(key: str, tree: Tree) -> str:
+    import difflib
+
     known = [name for name, _ in trees.flattened(tree)]
     last = key.replace("-", "_").rpartition(".")[2]
     near = [name for name in known if name.endswith(f".{last}")] or difflib.get_close_matches(key, known, 1)

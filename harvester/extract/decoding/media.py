@@ -6,6 +6,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from harvester import lazy_re
+
 BodyFormat = Literal["html", "xhtml", "css", "script", "undeclared"]
 
 SNIFF_BYTES = 1445  # Browsers look at this many bytes.
@@ -25,7 +27,7 @@ _SCRIPT_TYPE = re.compile(r"(?:text|application)/(?:x-)?(?:(?:java|ecma|j)script
 _NEVER_READ = ("image/", "video/", "audio/", "font/", "application/font", "application/x-font", "application/wasm")
 _TYPE = re.compile(r"\s*([^;,\s]*)")
 _UNPRINTABLE = re.compile(r"[^!-~]")
-_HTML_START = re.compile(
+_HTML_START = lazy_re.compile(
     rb"\s*(?:<\?xml[^>]*>\s*)?<(?:!--|(?:!doctype\s+html|html|head|body|title|meta|link|base|script|style|frameset"
     rb"|iframe|h[1-6]|div|font|table|center|img|ul|a|b|br|p)[\s/>])",
     re.IGNORECASE,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
+
+from harvester import lazy_re
 
 STREAM_TIME = 300.0  # No response is judged before this many seconds.
 HOUR = 3600.0
@@ -14,8 +15,8 @@ _FASTER_THAN_RADIO = 100_000  # bytes a second
 _LIVE_HEADERS = ("icy-br", "icy-metaint", "icy-name", "ice-audio-info")
 _LIVE_TYPES = ("multipart/x-mixed-replace", "text/event-stream")
 _PAGES = ("text/html", "application/xhtml+xml")
-_PLAYED = re.compile(r"audio/|video/|application/ogg")
-_FILES = re.compile(
+_PLAYED = lazy_re.compile(r"audio/|video/|application/ogg")
+_FILES = lazy_re.compile(
     r"image/|text/csv|application/(?:x-)?(?:pdf|postscript|msword|epub|zip|gzip|bzip2|xz|zstd|tar|7z|rar|iso9660|warc"
     r"|vnd\.(?:rar|ms-excel|ms-powerpoint|openxmlformats|oasis))"
 )

@@ -17,7 +17,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harvester import text_encoding
+from harvester import lazy_re, text_encoding
 
 MAX_BYTES = 512_000
 
@@ -28,14 +28,14 @@ _CLUE = 4  # the length of the substrings by which wildcard rules are indexed
 _UTF8_BOM = re.compile(rb"\A(?:\xef\xbb\xbf)*(?:\xef\xbb?(?![\x80-\xff]))?")  # also doubled, or cut short
 _UNDECODED = {0xDC00 + byte: f"%{byte:02X}" for byte in range(0x80, 0x100)}
 _BLANK = " \t\v\f\x1a\xa0\u200b\ufeff"
-_RECORD = re.compile(
+_RECORD = lazy_re.compile(
     r"(?:(?P<agent>user[-_ ]?agents?)|(?P<allow>allow)|(?P<disallow>dis{1,2}-?al{1,2}[oa]w|diasllow)"
     r"|(?P<delay>crawl[-_ ]?delay)|(?P<sitemap>site[-_ ]?maps?))"
     # Without a colon only one word may follow, or the prose of an error page would pass for rules.
     r"(?:\s*+[:：]|\s++(?=\S+$))",
     re.IGNORECASE,
 )
-_AGENT = re.compile(r"""(?:^|,|\(compatible;)[\s"']*+(\*(?![\w.])|[\w-]+(?:\.[\w-]+)*)""")
+_AGENT = lazy_re.compile(r"""(?:^|,|\(compatible;)[\s"']*+(\*(?![\w.])|[\w-]+(?:\.[\w-]+)*)""")
 _SECONDS = re.compile(r"\d+(?:[.,]\d+)?|\.\d+", re.ASCII)
 _ORIGIN = re.compile(r"https?://[^/?]*", re.IGNORECASE)
 

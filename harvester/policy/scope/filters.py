@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
+from harvester import lazy_re
 from harvester.policy.scope.seed_scope import SeedScopes, folder_depth
 from harvester.template.model import ResourceType, ScopeSettings
 from harvester.urls import Url
@@ -13,7 +14,7 @@ from harvester.urls.domains import registered_domain
 from harvester.urls.patterns import Patterns
 from harvester_db.model import DistinctLimit
 
-_ENDING = re.compile(
+_ENDING = lazy_re.compile(
     r"\.(?:(?P<image>avif|bmp|gif|ico|jpe?g|jpe|pcx|png|svg|tiff?|webp|xbm|xpm)|(?P<stylesheet>css)|(?P<script>m?js)"
     r"|(?P<applet>class|jar))$",
     re.IGNORECASE,

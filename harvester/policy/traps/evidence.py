@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from harvester import lazy_re
 from harvester.policy.traps import shapes
 
 SUSPECT_AFTER = 30
@@ -17,7 +18,7 @@ _VARIED, _PER_VARIANT, _MOST_FOR_VARIANTS = 32, 20, 3000
 _VARIED_IF_DATED = 64  # The bar is higher for dated URLs, since a calendar may number its weeks.
 _MOST_SKIPPED, _PER_SKIP = 63, 8
 _SAMPLES = 3
-_DATED = re.compile(
+_DATED = lazy_re.compile(
     r"(?<!\d)(?:19|2\d)\d\d(?:(?:[-/._][01]?|[01])\d(?!\d{3})|-?[wW]\d|&|/|$)|[=/]1\d{9}(?:000)?(?:[&/]|$)"
     r"|[?&](?:date|year|month|week|day)=|[ck]alend"
 )

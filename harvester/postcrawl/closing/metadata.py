@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Iterable, Iterator
+from html import escape
 from pathlib import Path
 from urllib.parse import quote, urlencode
-from xml.sax.saxutils import escape
 
 from harvester import urls
 from harvester.archive import records
@@ -90,7 +90,7 @@ def _as_xml(info: dict[str, str]) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<harvestInfo>\n'
     for key, value in info.items():
         if value and (tag := key.removeprefix("harvestInfo.")) != key and tag.isidentifier():
-            yield f"  <{tag}>{escape(value)}</{tag}>\n"
+            yield f"  <{tag}>{escape(value, quote=False)}</{tag}>\n"
     yield "</harvestInfo>\n"
 
 
