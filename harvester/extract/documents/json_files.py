@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from harvester import lazy_re
 from harvester.extract.common import guesses
 from harvester.extract.decoding.body import Body
 from harvester.extract.markup import html, script, tables
@@ -18,13 +19,16 @@ _STREAM_TYPE = re.compile(guesses.STREAM_TYPE, re.IGNORECASE)
 _OF_SOURCE = frozenset({"src", "file", "url", "source"})
 _OF_APP_MANIFEST = frozenset({"icons", "screenshots"})
 _OF_VOCABULARY = frozenset({"@context", "@type", "@vocab", "$schema"})
+_BUILT_BY_VITE = frozenset({"file", "css", "assets"})
+_SOURCES_OF_VITE = frozenset({"src", "name", "names", "imports", "dynamicImports"})  # These are never served.
+_MARKDOWN_IMAGE = lazy_re.compile(r"!\[[^\[\]]*+\]\( *+<?((?:[^\s()<>]|\([^\s()]*+\)){1,2000})[>\s)]")
 
 
 def read(body: Body) -> None:
     collector, may_guess = body.collector, body.options.scripts
     collector.loader = collector.loaded_by
     page = collector.loader.base
-    emoji = tables.Emoji()
+    emoji, vite_root = tables.Emoji(), _root_of_vite(body.url)
     source, is_stream = "", False  # These say what the object at hand gives a player, whichever comes first.
     for keys, text in json_values.read(body):
         if text is None:
@@ -41,16 +45,25 @@ def read(body: Body) -> None:
             continue
         if may_guess and emoji.holds(text):
             continue
+        for shown in _MARKDOWN_IMAGE.finditer(text) if may_guess and "![" in text else ():
+            collector.clock.tick()
+            if guesses.is_likely(shown[1], expected=True):
+                collector.add(shown[1], GUESS, "json", page)
         if guesses.is_address(text):
             # A bare "url" is named by the object that holds it.
             name = keys[-2] if key == "url" and len(keys) > 1 else key
             if may_guess and (guesses.is_manifest(text) or _OF_STREAM.search(name)):
                 collector.add(text, EMBED, "json", body.url)
             # It is only a guess that a page shows this file, so it may leave the scope no further than guesses may.
-            elif may_guess and collector.has_guesses_left and (guesses.is_asset(text) or _OF_MEDIA.search(name)):
+            elif may_guess and guesses.is_asset(text):  # It surely exists, so the limit on guesses is not for it.
+                collector.take(text, GUESS, "json")
+            elif may_guess and collector.has_guesses_left and _OF_MEDIA.search(name):
                 collector.add(text, GUESS, "json", body.url)
             else:
                 collector.take(text, LINK, "json")
+        elif vite_root and len(keys) == 2 and "." in keys[0] and key in _BUILT_BY_VITE | _SOURCES_OF_VITE:
+            if may_guess and key in _BUILT_BY_VITE and guesses.is_likely(text, expected=True):
+                collector.add(text, GUESS, "json", vite_root)
         elif may_guess and _holds_more(text):
             for reference, hop, base in script.in_value(text, script.Bases(collector.loader), collector.clock):
                 collector.add(reference, hop, "json", base)
@@ -72,6 +85,12 @@ def read(body: Body) -> None:
             collector.add(text, GUESS, "json", body.url)
     for image in emoji.others():
         collector.add(image, GUESS, "json", page)
+
+
+def _root_of_vite(url: str) -> str | None:
+    """Return the folder of the build, if the URL could be that of Vite's manifest. Its keys are sources' names."""
+    folder, _, name = url.partition("?")[0].rpartition("/")
+    return folder.removesuffix("/.vite") + "/" if name == "manifest.json" else None
 
 
 def _holds_more(text: str) -> bool:

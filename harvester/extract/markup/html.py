@@ -322,6 +322,11 @@ class _Page:
             for reference in self._filled(tag, candidate):
                 self._add(reference, EMBED, context)
 
+    def bgset(self, tag: Tag, name: str, value: str) -> None:
+        """Read lazysizes' backgrounds, as in "a.jpg 1x, b.jpg 2x [(max-width: 700px)] | c.jpg"."""
+        for source in " ".join(value.split()).split(" | "):
+            self.srcset(tag, name, source.partition(" [")[0])
+
     def style(self, tag: Tag, name: str, value: str) -> None:
         if "(" in value:
             self._read_sheet(value.encode(), _context(tag, name))
@@ -417,7 +422,8 @@ _ATTRIBUTES: dict[Callable[[_Page, Tag, str, str], None], str] = {
     _Page.lazy_embed: "data-src data-original data-original-src data-lazy data-lazy-src data-lazyload data-echo "
     "data-bg data-background data-background-image data-poster data-image data-img data-thumb data-full-src "
     "data-hi-res-src data-src-retina data-zoom-image data-large_image data-flickity-lazyload",
-    _Page.srcset: "srcset imagesrcset data-srcset data-lazy-srcset data-original-set data-bgset",
+    _Page.srcset: "srcset imagesrcset data-srcset data-lazy-srcset data-original-set",
+    _Page.bgset: "data-bgset",
     _Page.style: "style",
     _Page.srcdoc: "srcdoc",
     _Page.action: "action",

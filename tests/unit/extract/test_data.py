@@ -77,6 +77,8 @@ def test_json_in_a_string_of_a_json_file():
         (f"""data-a='{{"{CDN}/a.jpg": [1, 2], "{CDN}/b": 3}}'""", f"X:{CDN}/a.jpg"),
         ('data-src="/{w}/a.jpg" data-widths="90" data-bg="/{max-width}/b.jpg"', "E:/90/a.jpg"),
         ('src="/{size}/a.jpg" style="background: url(/b_{width}x.jpg)"', ""),
+        ('data-bgset="/a.jpg 1x, /b.jpg 2x [(max-width: 7px), print] |\n/c.webp [type: image/webp] | /d|e.jpg"',
+         "E:/a.jpg E:/b.jpg E:/c.webp E:/d|e.jpg"),
         ('src="/a?id={x}"', "E:/a?id={x}"),
     ],
 )  # fmt: skip
@@ -143,6 +145,21 @@ def test_a_json_files_keys_tell_a_caption_from_an_image():
 def test_an_apps_icons_are_beside_its_manifest():
     manifest = json.dumps({"icons": [{"src": "a.png"}]})
     assert links(manifest, "application/json", url=f"{SITE}/app/site.webmanifest", via=f"{SITE}/p/") == "X:/app/a.png"
+
+
+@pytest.mark.parametrize("place", ["/build/manifest.json", "/build/.vite/manifest.json?v=1"])
+def test_vites_manifest_names_what_was_built_and_no_sources(place):
+    entry = {"file": "assets/a.js", "src": "src/a.js", "css": ["assets/b.css"], "assets": ["assets/c.png"]}
+    entry |= {"imports": ["_d.js"], "dynamicImports": ["views/e.js"]}
+    manifest = json.dumps({"src/a.js": entry, "_d.js": {"file": "d.js"}})
+    found = links(manifest, "application/json", url=SITE + place, via=f"{SITE}/p/")
+    assert found == "X:/build/assets/a.js X:/build/assets/b.css X:/build/assets/c.png X:/build/d.js"
+
+
+def test_the_images_of_markdown_in_json():
+    text = f'Hi! ![a](/a.png "A") <b>and</b> [![](<{CDN}/b>)](/page)\n![c](/c_(1).jpg) ![d](url) ![e](/{{id}}.png)'
+    assert links(json.dumps({"body": text}), "application/json", via=f"{SITE}/p/") == f"X:/a.png X:/c_(1).jpg X:{CDN}/b"
+    assert links(json.dumps({"body": text}), "application/json", scripts=False) == ""
 
 
 def test_patterns_are_no_addresses():

@@ -175,9 +175,10 @@ def test_json_is_guessed_at_as_a_script_when_its_own_extractor_is_off():
     assert links(f'["{SITE}/a"]', "application/json", json_files=False) == "X:/a"
 
 
-def test_json_beyond_the_limit_on_guesses_gives_links():
-    found = read(json.dumps([f"{SITE}/{n}.png" for n in range(600)]), "application/json")
-    assert [link.hop for link in found.links] == ["X"] * 500 + ["L"] * 100
+def test_json_gives_all_its_images_but_links_for_other_urls_beyond_the_limit_on_guesses():
+    images = [f"{SITE}/{n}.png" for n in range(600)]
+    found = read(json.dumps({"files": images, "photos": [f"{SITE}/{n}" for n in range(600)]}), "application/json")
+    assert [link.hop for link in found.links] == ["X"] * (600 + 500) + ["L"] * 100
     assert found.notes == []
 
 
