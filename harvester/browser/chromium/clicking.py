@@ -116,13 +116,16 @@ class Clicker:
 
     async def _use(self, target: _Target, click: Click) -> None:
         """Click a control once, or again and again if it steps through something."""
-        caution = Caution.ONLY_GET if click.is_guess or self._is_signed_in else Caution.NO_ACTIONS
+        caution = Caution.ONLY_GET if click.is_guess or self._is_signed_in else Caution.ONLY_READS
         self._load.caution = max(self._load.caution, caution)
         patience = _PATIENCE.get(click.purpose, 0)
         seen = await self._seen() if patience else None
+        doubted, passed = self._load.doubted, self._load.passed
         while await self._click(target, click.purpose):
             # A tab must be open when its content comes, but one that asks for none need not be waited for.
             await self._await_effect(seen, self._settings.quiet if patience else 0)
+            if click.purpose == Purpose.MORE and self._load.doubted > doubted and self._load.passed == passed:
+                self._send("note", note="links-cut:post")  # The rest of the list may lie behind that request.
             if not patience:
                 return
             before, seen = seen, await self._seen()

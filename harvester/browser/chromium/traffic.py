@@ -21,7 +21,7 @@ from playwright.async_api import CDPSession, Error
 from harvester import urls
 from harvester.browser.chromium.messages import Message, Send
 from harvester.browser.chromium.values import ChromiumSettings
-from harvester.policy.browsing import actions
+from harvester.policy.browsing import actions, replaying
 
 MAX_UPLOAD = 4_000_000
 MAX_UPLOADS = 32_000_000  # in one load
@@ -44,6 +44,9 @@ class Load:
     has_begun: bool = False
     is_cut_off: bool = False  # No further request is answered.
     caution: actions.Caution = actions.Caution.NONE
+    unprompted: set[str] = field(default_factory=set)  # the shapes of the POSTs that no click of our choice led to
+    doubted: int = 0  # These scripted requests were refused only because nothing showed that they read.
+    passed: int = 0  # These were let through.
     count: int = 0
     uploaded: int = 0
     held: set[str] = field(default_factory=set)
@@ -79,6 +82,18 @@ class Load:
         """A list that is loaded click by click asks for the same path each time, and that is not polling."""
         for key, count in self.repeats.items():
             self.repeats[key] = min(count, (_SAME_PATH if isinstance(key, str) else _SAME_REQUEST) - 1)
+
+    def admits(self, method: str, url: str, body: bytes, kind: str) -> bool:
+        """Whether a request may leave, after what has been clicked so far."""
+        is_for_content = kind in _SCRIPTED and not replaying.is_tracking(url, kind.lower())
+        if actions.is_refused(self.caution, method, url, body, self.unprompted):
+            if is_for_content and self.caution == actions.Caution.ONLY_READS:
+                self.doubted += not actions.is_refused(actions.Caution.NO_ACTIONS, method, url, body)
+            return False
+        if method == "POST" and self.caution in (actions.Caution.NONE, actions.Caution.NO_ACTIONS):
+            self.unprompted.add(actions.shape(url, body))
+        self.passed += is_for_content
+        return True
 
     def is_polling(self, event: Message) -> bool:
         request = event["request"]
@@ -146,7 +161,7 @@ class Traffic:
         if body is None or len(body) > min(MAX_UPLOAD, MAX_UPLOADS - load.uploaded):
             return await self._refuse(event, "browser:upload-refused")
         can_act = event["resourceType"] in _SCRIPTED or request["method"] != "GET"
-        if can_act and actions.is_refused(load.caution, request["method"], request["url"], body):
+        if can_act and not load.admits(request["method"], request["url"], body, event["resourceType"]):
             return await self._refuse(event, _ACTION_REFUSED)
         load.uploaded += len(body)
         waiting = contextlib.nullcontext if load.is_polling(event) else load.waiting

@@ -103,6 +103,24 @@ def test_nothing_acts_even_if_its_control_is_not_what_it_seems(browser):
     assert rendered.notes == ["browser:action-refused", "clicked:more:4"]
 
 
+def test_a_post_that_does_not_show_that_it_reads_is_held_and_counted_unless_a_step_clicks(browser):
+    script = """const post = (url, body) => get(url, {method: 'POST', body});
+        let sent = 0;
+        post('/a', 'side=1')"""
+    html = """<button role=tab onclick="post('/a', 'side=2'); post('/a', 'id=7')">News</button>
+        <button role=tab onclick="post('/b', '{&quot;query&quot;: &quot;{ a }&quot;}')">Sport</button>
+        <button id=more onclick="post('/c', 'n=' + ++sent).then(() => sent < 3 && link('/' + sent))">
+            Show more</button>"""
+    site = Site({"/": scripted(script, html)})
+    assert {"browser:action-refused", "links-cut:post"} <= set(browser.render(PAGE, site).notes)
+    assert [request.body for request in site.requests[1:]] == [b"side=1", b"side=2", b'{"query": "{ a }"}']
+
+    site = Site({"/": scripted(script, html)})
+    rendered = browser.render(PAGE, site, of_page=PageSettings(steps=[{"click": "#more"}]))
+    assert {"/1", "/2"} <= links_of(rendered)
+    assert "links-cut:post" not in rendered.notes
+
+
 def test_under_a_login_nothing_is_guessed_or_posted(browser):
     html = f"""<button role=tab onclick="get('/tab'); get('/seen', {{method: 'POST'}})">Mail</button>
         <div>{ITEMS}<button onclick="get('/guessed')">続き</button></div>"""

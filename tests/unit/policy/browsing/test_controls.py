@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harvester.policy.browsing import words
-from harvester.policy.browsing.actions import Caution, is_refused
+from harvester.policy.browsing.actions import Caution, is_refused, shape
 from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for
 
 COOKIES = Banner("We use cookies.")
@@ -155,8 +155,31 @@ def test_no_word_both_permits_and_forbids():
         ("POST", "/poll/7/castVote", "", Caution.NO_ACTIONS),
         ("POST", "/api/reactions", '{"type": "like"}', Caution.NO_ACTIONS),
         ("POST", "/api/list", '{"type": "news", "order": "desc"}', Caution.ONLY_GET),
+        *(("POST", path, body, Caution.ONLY_GET) for path, body in [
+            ("/api/items", '{"page": 2}'), ("/api/items?offset=20", ""), ("/api/items", '{"pageNumber":"2"}'),
+            ("/views/ajax", "view_name=news&args%5Bpaged%5D=2"), ("/api", '{"variables": {"after": "YQ=="}}'),
+            ("/api", '--b\r\nContent-Disposition: form-data; name="page"\r\n\r\n2'), ("/api", "last_id=a7"),
+            ("/api", '[{"query": "{ stories { title } }"}]'), ("/api", "query Stories { title }"),
+            ("/api", '{"operationName": "GetStories"}'), ("/1/indexes/*/queries", ""), ("/news/page/2", ""),
+            ("/News.aspx", "__EVENTTARGET=btnMore"),
+        ]),
+        *(("POST", path, body, Caution.ONLY_READS) for path, body in [
+            ("/do/1", ""), ("/api/x", '{"id": 7}'), ("/api/comments", "text=hello"), ("/search/7/pin", ""),
+            ("/api/seen", '{"page": "/news"}'), ("/api/seen", "page_id=7"), ("/api", '{"operationName": "Pin"}'),
+            ("/api", '{"query": "a word"}'),
+        ]),
+        ("POST", "/api", "mutation { pin }", Caution.NO_ACTIONS),
+        ("POST", "/api", '{"query": "fragment A on B { c }\\n mutation { pin }"}', Caution.NO_ACTIONS),
+        ("OPTIONS", "/api/items", "", Caution.ONLY_GET),
     ],
-)
+)  # fmt: skip
 def test_a_click_cannot_be_followed_by_an_action(method, path, body, refused_from):
     refusing = [caution for caution in Caution if is_refused(caution, method, f"http://a.test{path}", body.encode())]
     assert min(refusing, default=None) == refused_from
+
+
+def test_a_post_may_follow_a_click_if_the_page_has_sent_its_like_unprompted():
+    unprompted = {shape("http://a.test/api", b"op=nyheder&side=1")}
+    bodies = (b"side=2&op=nyheder", b"op=stjerne&side=2", b"op=nyheder&side=2&stjerne=1")
+    refused = [is_refused(Caution.ONLY_READS, "POST", "http://a.test/api", body, unprompted) for body in bodies]
+    assert refused == [False, True, True]
