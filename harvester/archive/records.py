@@ -21,6 +21,7 @@ from harvester.version import __version__
 from harvester_db.model import Original
 
 SPECIFICATION = "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/"
+DOM = "urn:dom:"  # With a page's URL, this names the record of what a browser made of the page.
 
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _HTTP_RESPONSE = "application/http;msgtype=response"

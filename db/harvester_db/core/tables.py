@@ -526,6 +526,9 @@ files = Table(
     Column("recorded_length", BigInteger),  # A restored database has captures only up to here, if the file is longer.
     # This counts the times that the file has needed indexing, and is negative while its entries are up to date.
     Column("index_due", BigInteger, nullable=False, server_default="1"),
+    _counter("text_offset"),  # The text of the records before this offset has been extracted.
+    Column("text_due_at", Double, server_default="0"),  # A worker may go on with that from then. Null means done.
+    Index("files_to_extract", "id", **_where("text_due_at IS NOT NULL")),
     Index("files_to_index", "id", **_where("index_due > 0 AND state = 'stored'")),
     Index("files_by_name", "name", unique=True),
     Index("files_of_job", "job_id"),

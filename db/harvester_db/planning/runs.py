@@ -13,6 +13,7 @@ from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED
 from harvester_db.core.tables import files, harvests, jobs, leases, queues, registry, runs
+from harvester_db.core.text_tables import key_prefix, texts
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.errors import NoSuchJob
 from harvester_db.model import FileState, Job, JobState
@@ -264,6 +265,8 @@ def delete(database: Database, run_id: int) -> None:
         connection.execute(tables.refusals.delete().where(tables.refusals.c.queue_id.in_(its_queues)))
         its_files = sa.select(files.c.id).where(files.c.job_id.in_(its))
         connection.execute(entries.delete().where(entries.c.file_id.in_(its_files)))
+        its_texts = (texts.c.key >= key_prefix(run_id), texts.c.key < key_prefix(run_id + 1))
+        connection.execute(texts.delete().where(*its_texts))
         for table in tables.metadata.sorted_tables:
             if "job_id" in table.c:
                 connection.execute(table.delete().where(table.c.job_id.in_(its)))

@@ -1,0 +1,73 @@
+"""The text and links of an HTML page, as a browser's parser sees them."""
+
+from __future__ import annotations
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from harvester.postcrawl.text.document import Document
+
+_BLOCKS = (
+    b"p|div|li|td|th|br|dt|dd|h[1-6]|tr|ul|ol|dl|table|pre|hr|address|article|aside|blockquote|button|caption|center"
+    b"|details|dialog|fieldset|figcaption|figure|footer|form|header|hgroup|legend|main|menu|nav|option|section|select"
+    b"|summary|text|textarea"
+)
+_BLOCK_TAG = re.compile(rb"<(?=/?(?:%b)[\s/>])" % _BLOCKS, re.IGNORECASE)
+# A form feed is white space to the parser, so one before each block's tags changes nothing in the tree. Splitting the
+# text there is several times as fast as walking the tree in Python.
+_BREAK = "\f"
+_SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|template|a)(\s[^<>]*)?/>", re.IGNORECASE)
+# The readings above Japanese words would split those words, and the rest is never shown as text.
+_UNSEEN = "script, style, template, title, iframe, noembed, noframes, datalist, rt, rp, desc, metadata, annotation"
+_SHORT_NOTICE = 200
+
+
+def read(markup: bytes, is_xml: bool) -> Document:
+    """Read markup that is in UTF-8. The document's language is the one that the page declares."""
+    markup = markup.removeprefix(b"\xef\xbb\xbf").replace(b"\f", b" ")
+    if is_xml:
+        markup = _SELF_CLOSED.sub(rb"<\1\2></\1>", markup)
+    page = LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", markup))
+    title = _title(page)
+    _remove_unseen(page)
+    references = [(link.attrs.get("href") or "", _link_text(link)) for link in page.css("a[href], area[href]")]
+    base, root = page.css_first("base[href]"), page.css_first("html")
+    return Document(
+        title=title,
+        text=_text(page),
+        language=(root and (root.attrs.get("lang") or root.attrs.get("xml:lang"))) or "",
+        media_type="text/html",
+        references=references,
+        base=(base and base.attrs.get("href")) or "",
+    )
+
+
+def _title(page: LexborHTMLParser) -> str:
+    if (title := page.css_first("title:not(svg title)")) and (text := title.text().strip()):
+        return text.replace(_BREAK, "")
+    heading = page.css_first("h1")
+    return heading.text() if heading else ""
+
+
+def _remove_unseen(page: LexborHTMLParser) -> None:
+    # The innermost go first, since a node must not be touched once its parent has gone.
+    for node in reversed(page.css(_UNSEEN)):
+        node.decompose()
+    # Most of these only ask for JavaScript, but some sites put their whole content in one.
+    for node in reversed(page.css("noscript")):
+        if len(" ".join(node.text().split())) < _SHORT_NOTICE:
+            node.decompose()
+
+
+def _link_text(link: LexborNode) -> str:
+    if text := link.text().strip():
+        return text
+    picture = link.css_first("[alt]")
+    return (picture and picture.attrs.get("alt")) or link.attrs.get("aria-label") or link.attrs.get("title") or ""
+
+
+def _text(page: LexborHTMLParser) -> str:
+    for node in reversed(page.css("pre")):
+        node.replace_with(node.text().replace("\n", _BREAK))
+    return page.body.text().replace("\n", " ").replace(_BREAK, "\n") if page.body else ""

@@ -1,0 +1,66 @@
+"""Looking up the documents of captures. Nothing here asks the gate, so pass only entries that may be shown."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from harvester.postcrawl.text.document import Document
+from harvester.postcrawl.text.payload import may_be_document
+from harvester_db.archive import texts
+from harvester_db.archive.entries import Entry
+from harvester_db.archive.texts import TextFile
+from harvester_db.core.database import Database
+from harvester_db.core.text_tables import key_prefix
+
+_BATCH = 100
+_KEY_BYTES = 16
+
+
+class Keys(NamedTuple):
+    """Where a capture's document may be. What a browser showed belongs to one capture, and comes first."""
+
+    own: bytes
+    of_payload: bytes
+
+
+def may_have_text(entry: Entry) -> bool:
+    """Errors and redirects have none, and neither have pictures, scripts and the like."""
+    return 200 <= entry.status < 300 and may_be_document(entry.media_type)
+
+
+def documents(database: Database, entries: Sequence[Entry]) -> dict[Entry, Document]:
+    """Return the document of each entry that has one. Call `extraction.extract` first."""
+    keys = keys_of(database, entries)
+    found = texts.get(database, list({key for its in keys.values() for key in its}))
+    packed = {entry: found.get(its.own, found.get(its.of_payload)) for entry, its in keys.items()}
+    return {entry: Document.unpacked(data, entry.url) for entry, data in packed.items() if data}
+
+
+def with_documents(database: Database, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Document | None]]:
+    """Yield any number of entries, each with its document if it has one."""
+    for batch in batches(entries):
+        found = documents(database, batch)
+        yield from ((entry, found.get(entry)) for entry in batch)
+
+
+def batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    remaining = iter(entries)
+    return iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
+
+
+def keys_of(database: Database, entries: Iterable[Entry]) -> dict[Entry, Keys]:
+    wanted = list(filter(may_have_text, entries))
+    files = texts.files(database, list({entry.file_id for entry in wanted}))
+    return {entry: _keys(entry, files[entry.file_id]) for entry in wanted if entry.file_id in files}
+
+
+def _keys(entry: Entry, file: TextFile) -> Keys:
+    def key(name: str) -> bytes:
+        return key_prefix(file.test_run_id) + hashlib.blake2b(name.encode(), digest_size=_KEY_BYTES).digest()
+
+    own = key(f"record {file.name} {entry.offset}")
+    has_digest = len(entry.digest) >= _KEY_BYTES  # Another archive's record may state none, or "-".
+    return Keys(own, key(f"payload {entry.digest}") if has_digest else own)
