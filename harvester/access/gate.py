@@ -40,11 +40,12 @@ class Audience:
     harvest_ids: frozenset[int] | None = None
     job_id: int | None = None  # This job and its patches alone. It is not itself a patch, and may be a test.
     is_checking: bool = False  # A curator who checks a job sees what is embargoed or rejected, but no withdrawal.
+    has_tests: bool = False
 
     def includes(self, file: StoredFile) -> bool:
         if self.harvest_ids is not None and file.harvest_id not in self.harvest_ids:
             return False
-        return not file.is_test if self.job_id is None else file.main_job_id == self.job_id
+        return (self.has_tests or not file.is_test) if self.job_id is None else file.main_job_id == self.job_id
 
 
 class Gate:
@@ -74,6 +75,17 @@ class Gate:
         if kinds:
             return Hidden.EMBARGOED
         return Hidden.REJECTED if self._is_rejected(entry, file) else None
+
+    def may_hide(self, file: StoredFile) -> bool:
+        """Tell whether any record of the file could be hidden. This needs none of its entries."""
+        if self._has_rules or not self.audience.includes(file):
+            return True
+        return not self.audience.is_checking and bool(self._rejected_seeds(file.main_job_id))
+
+    def withdraws(self, url: str, captured_at: float) -> bool:
+        """Apply the withdrawals to what has no entry, such as a capture in a file that is still open."""
+        found = (rule for rule in self._covering(url) if rule.kind == RuleKind.WITHDRAWAL) if self._has_rules else ()
+        return any(self._has_time(rule, int(captured_at)) for rule in found)
 
     @functools.cached_property
     def _has_rules(self) -> bool:
@@ -107,9 +119,11 @@ class Gate:
         return [(rule, target_of(rule)) for rule in found]
 
     def _applies(self, rule: Rule, captured_at: int, file: StoredFile) -> bool:
+        return rule.harvest_id in (None, file.harvest_id) and self._has_time(rule, captured_at)
+
+    def _has_time(self, rule: Rule, captured_at: int) -> bool:
         return (
-            rule.harvest_id in (None, file.harvest_id)
-            and (rule.since is None or captured_at >= int(rule.since))
+            (rule.since is None or captured_at >= int(rule.since))
             and (rule.until is None or captured_at < rule.until)
             and (rule.seconds is None or self.now < captured_at + rule.seconds)
         )

@@ -11,6 +11,7 @@ from harvester.formatting import one_line, read_moment
 from harvester.planning.harvests import store
 from harvester.policy.access.targets import Target
 from harvester.postcrawl.index import filling
+from harvester.postcrawl.index.screening import Screen
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.services.caller import Caller
 from harvester.services.common import Id, Text
@@ -34,6 +35,11 @@ def view_for(caller: Caller, audience: Audience | None = None) -> ArchiveView:
     for name, cause in filling.catch_up(caller.database, storage, audience.job_id, within).items():
         caller.warn(f"the captures in {name} may be left out: {cause}")
     return ArchiveView(caller.database, storage, audience)
+
+
+def screen_for(caller: Caller) -> Screen | None:
+    """Return what decides which whole files this caller may have, or None for an admin, who may have all."""
+    return None if caller.may("admin") else Screen(caller.database, caller.storage(), audience_of(caller))
 
 
 def selection_of(

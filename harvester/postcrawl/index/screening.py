@@ -1,0 +1,96 @@
+"""What the gate hides in stored files, for whatever hands out files or whole jobs and not single captures.
+
+While no rule or rejection could apply, the index is not needed and nothing is written, so a read-only workspace can
+be exported. Otherwise a file whose entries are not up to date counts as hidden.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+from harvester.access.gate import Audience, Gate, Hidden
+from harvester.archive.storage import Storage
+from harvester.errors import StorageError
+from harvester.postcrawl.index import filling
+from harvester.urls.index_keys import pywb_key
+from harvester_db.archive import entries, stored_files
+from harvester_db.archive.entries import Entry
+from harvester_db.archive.stored_files import StoredFile
+from harvester_db.core.database import Database
+from harvester_db.errors import DatabaseError
+
+HiddenEntries = dict[tuple[int, int], tuple[Entry, Hidden]]  # by file id and offset
+
+_TRIES = 3  # A job that closes meanwhile makes its files due again.
+
+
+class Screen:
+    """Serves one request or one export. Whoever asks for a test run's file is given it as any other."""
+
+    def __init__(self, database: Database, storage: Storage, audience: Audience | None = None) -> None:
+        self._database, self._storage = database, storage
+        self.gate = Gate(database, dataclasses.replace(audience or Audience(), has_tests=True))
+        self._causes: dict[int, str] = {}
+        self._job_holds_hidden = functools.cache(self._any_in_job)
+        self._file_named = functools.lru_cache(1000)(functools.partial(stored_files.named, database))
+
+    def holds_hidden(self, file: StoredFile) -> bool:
+        """Tell whether the file must not be handed out whole to this audience."""
+        if not self.gate.may_hide(file):
+            return False
+        try:
+            if found := self._entries(file):
+                return not all(map(self.gate.allows, found))
+            # A metadata WARC, an ARC beside a WARC and a file of screenshots repeat what the job's other files hold.
+            return not self.gate.audience.includes(file) or self._job_holds_hidden(file.main_job_id)
+        except StorageError:
+            return True
+
+    def hidden_in_job(self, job_id: int) -> HiddenEntries:
+        """Return what is hidden of a job and its patches, even if it does not stand. Raises StorageError."""
+        return {entry.place: (entry, why) for entry, why in self._hidden(job_id)}
+
+    def hides_record(self, name: str, offset: int, url: str) -> bool:
+        """Tell whether a record of any job is hidden. One that is not in this archive is not. Raises StorageError."""
+        if not ((file := self._file_named(name)) and self.gate.may_hide(file)):
+            return False
+        self._require_entries(file)
+        entry = entries.at(self._database, pywb_key(url)[: entries.MAX_KEY], file.id, offset)
+        # The key of a POST has its body too.
+        entry = entry or next((found for found in self._entries(file) if found.offset == offset), None)
+        return not self.gate.allows(entry) if entry else self.holds_hidden(file)
+
+    def _hidden(self, job_id: int) -> Iterator[tuple[Entry, Hidden]]:
+        for file in filter(self.gate.may_hide, stored_files.listed(self._database, job_id=job_id)):
+            yield from ((entry, why) for entry in self._entries(file) if (why := self.gate.why_hidden(entry)))
+
+    def _any_in_job(self, job_id: int) -> bool:
+        return any(self._hidden(job_id))
+
+    def _entries(self, file: StoredFile) -> list[Entry]:
+        if file.is_metadata:
+            return []
+        self._require_entries(file)
+        return entries.in_file(self._database, file.id)
+
+    def _require_entries(self, file: StoredFile) -> None:
+        if file.id not in self._causes:
+            self._causes |= self._catch_up(file.main_job_id)
+        if cause := self._causes.get(file.id, "it is no longer stored"):
+            raise StorageError(f"access rules cannot be applied to {file.name}, since it is not indexed: {cause}")
+
+    def _catch_up(self, job_id: int) -> dict[int, str]:
+        """Return by its id why each of the job's files is not indexed, which is "" for one that is."""
+        names = {file.id: file.name for file in stored_files.listed(self._database, job_id=job_id)}
+        failures: dict[str, str] = {}
+        for _ in range(_TRIES):
+            try:
+                failures = filling.catch_up(self._database, self._storage, job_id)
+            except DatabaseError as error:
+                failures = dict.fromkeys(names.values(), str(error))
+            due = [file.id for file in stored_files.due(self._database, job_id) if file.id in names]
+            if failures or not due:
+                break
+        return dict.fromkeys(names, "") | {file_id: failures.get(names[file_id], "it is in use") for file_id in due}
