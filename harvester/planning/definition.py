@@ -253,6 +253,7 @@ class Definition(Section):
 
 KEYS: trees.Tree = {
     **dict.fromkeys(Definition.model_fields),
+    "dublin_core": dict.fromkeys(dublin_core.NAMES),
     "schedule": dict.fromkeys(Schedule.model_fields),
     "revisit": dict.fromkeys(Revisit.model_fields),
     "options": dict.fromkeys(SHORTHANDS),

@@ -5,17 +5,19 @@ This is in the database's package because an upgrade reads the embargoes of stor
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
 import re
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from harvester_db.model.access import Match, Rule, RuleKind
 
 COLUMN = "embargo"
 EXAMPLES = "a time after capture such as 90 days, 6 months or 2 years, a last day such as 2030-12-31, or none"
-UNREAD = "embargo is no length of time or ISO date, so the captures stay closed until it is corrected"
+UNREAD = "embargo is no length of time or plain date, so the captures stay closed until it is corrected"
 
 _DAY = 86400
 _LONGEST = 1000 * 366 * _DAY
@@ -44,7 +46,11 @@ _PART = re.compile(rf"({_NUMBER})[ -]?([^\W\d]+)\.?(?:,? and |,? ?)")
 _FILLER = re.compile(
     r"^(?:embargo(?:ed)?:? )?(?:for |of )?| (?:embargo|(?:after|from) (?:the )?(?:capture|crawl|harvest))$"
 )
-_DATE = re.compile(r"(?:(?:until|till|to) )?(\d{4}-\d\d-\d\d)(?:[ t]00:00(?::00)?)?")
+_AROUND_DATE = re.compile(r"^(?:until|till|to) |[ t]00:00(?::00)?$|(?<=\d)(?:st|nd|rd|th)|,")
+_DATE_FORMS = (
+    "%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d %B %Y",
+    "%d-%b-%Y", "%b %d %Y", "%B %d %Y",
+)  # fmt: skip
 
 
 class Embargo(NamedTuple):
@@ -54,6 +60,7 @@ class Embargo(NamedTuple):
     until: float | None = None
 
 
+@functools.lru_cache(maxsize=1024)  # Most rows of a sheet have one of a few texts.
 def read(text: str, heading: str = COLUMN) -> Embargo | None:
     """Return the embargo, or None if the text says that there is none. Raises ValueError if it cannot be read."""
     words = " ".join(text.casefold().split()).removesuffix(".")
@@ -126,12 +133,12 @@ def with_embargo(columns: Mapping[str, str], text: str) -> dict[str, str]:
 
 
 def _end_of_day(words: str) -> float | None:
-    if not (found := _DATE.fullmatch(words)):
-        return None
-    try:
-        return datetime.combine(date.fromisoformat(found[1]) + timedelta(days=1), datetime.min.time(), UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None
+    """Return None for what is no date, and for one such as 01/02/2030 that can be read in two ways."""
+    text, readings = _AROUND_DATE.sub("", words), set()
+    for form in _DATE_FORMS if re.search(r"\d{4}", text) else ():
+        with contextlib.suppress(ValueError):
+            readings.add(datetime.strptime(text, form).replace(tzinfo=UTC).timestamp() + _DAY)
+    return readings.pop() if len(readings) == 1 else None
 
 
 def _with_unit(words: str, heading: str) -> str:

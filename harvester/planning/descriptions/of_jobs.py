@@ -34,12 +34,15 @@ def held_since(began: float, history: Sequence[Version]) -> list[Version]:
     held = [version for version in history if version.at <= began][-1:]
     if held and held[0].event == Event.REMOVED:
         held = []
+    before, kept = dublin_core.fields_of(held[0].columns) if held else {}, dublin_core.Fields()
     for version in (version for version in history if version.at > began):
         if version.event == Event.REMOVED:
             break
-        # A list of bare URLs that is loaded later says nothing against what past captures have.
-        if version.event == Event.EDITED or not held or dublin_core.fields_of(version.columns):
-            held.append(version)
+        fields = dublin_core.fields_of(version.columns)
+        # A later sheet that only lacks a field, such as the rights, does not take it from past captures.
+        candidates = kept | before if version.event == Event.LOADED else kept
+        before, kept = fields, {name: values for name, values in candidates.items() if name not in fields}
+        held.append(version._replace(columns=dublin_core.with_fields(version.columns, kept)))
     return held
 
 

@@ -74,6 +74,10 @@ def test_a_package_stands_by_itself_or_says_what_it_needs(crawl, twice, tmp_path
 
 @pytest.mark.tools
 def test_wacz_and_bagit_accept_the_exports_and_pywb_reads_our_index(crawl, twice, tmp_path):
+    fields = [f"--field={pair}" for pair in ("title=Ærø: a vote", "subject=One", "subject=Two", "rights=Ours")]
+    for seed in ("", SEED):
+        done = command("description", "set", "--job", 2, "--seed", seed, *fields, "--workspace", crawl.folder)
+        assert done.returncode == 0, done.stderr
     for kind, check in (("wacz", ["wacz", "validate", "-f"]), ("bag", ["bagit.py", "--validate"])):
         done = subprocess.run(
             [TOOLS / check[0], *check[1:], export(crawl, kind)["path"]], capture_output=True, text=True

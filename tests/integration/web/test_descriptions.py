@@ -73,6 +73,7 @@ def test_a_file_describes_a_harvest_and_its_export_does_too(user):
     assert shown(user, "/harvests/copy")["dublin_core"] == OF_HARVEST
     user.ask("DELETE /harvests/copy")
     assert "'who' is no Dublin Core field" in user.fails("/harvests", text=HARVEST + 'who = "Ann"')
+    assert "did you mean dublin_core.rights?" in user.fails("/harvests", text='rights = "Ours"\n' + HARVEST)
     assert "embargo: must be a time" in user.fails("/harvests", text='embargo = "soon"\n' + HARVEST)
 
 
@@ -94,6 +95,9 @@ def test_past_jobs_follow_corrections_and_outlast_their_seeds(user, database):
         {},
     ]
     assert shown(user, started(database), A)["dublin_core"] == {}
+    user.ask("POST /harvests/h/seeds", f"URL,Title\n{A},Reloaded")
+    user.ask("PATCH /harvests/h/seeds", {"urls": [A], "values": {"Note": "Seen"}})
+    assert shown(user, job, A)["dublin_core"] == corrected | {"title": ["Reloaded"]}
 
     user.ask(f"PATCH {job}/description", {"seed": B, "dublin_core": {"rights": "CC0"}})
     assert shown(user, job, B)["dublin_core"] == {"rights": ["CC0"]}

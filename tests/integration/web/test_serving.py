@@ -133,13 +133,15 @@ def test_submit_goes_through_a_server_with_only_a_token(served, serve, tmp_path)
         common = ("--server", url, "--delay", 0, "--template", "mine.toml", "--wait", "--json")
         return command("submit", *common, *arguments, cwd=tmp_path, env=os.environ | {"HARVESTER_TOKEN": token})
 
-    done = submit(f"{web.url}/0", f"{barred.url}/0")
+    (tmp_path / "sheet.csv").write_text(f"URL,Title\n{web.url}/0,A tree")
+    done = submit("--seeds", "sheet.csv", f"{barred.url}/0")
     summary = json.loads(done.stdout)
     assert done.returncode == 0
     assert summary["captured"] == 8 + 1  # One is the favicon.
     assert summary["metadata"]
     assert "private" in summary["failed_seeds"][f"{barred.url}/0"]
     assert barred.hits == []
+    assert "A tree" in client.get(f"/jobs/{summary['job']}/description").text
     wrong = submit("a.test", token="hv_wrong")
     assert wrong.returncode == 2
     assert "does not accept the token" in wrong.stderr

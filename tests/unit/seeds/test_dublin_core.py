@@ -92,6 +92,11 @@ def test_an_embargo_that_cannot_be_read_has_no_end_and_is_reported(text):
     assert any("stay closed" in note for note in seeds.from_bytes(f"URL\tEmbargo\na.test\t{text}".encode(), "s").notes)
 
 
+@pytest.mark.parametrize("text", ["31/12/2030", "12/31/2030", "31.12.2030", "31 Dec 2030", "December 31st, 2030"])
+def test_a_date_with_one_reading_is_taken(text):
+    assert embargoes.read(text) == embargoes.read("2030-12-31")
+
+
 def test_a_heading_gives_its_unit_and_a_note_counts_only_alone():
     assert embargoes.of({"Embargo (days)": "12", "Embargo reason": "A court case"}) == ({Embargo(12 * DAY)}, [])
     assert embargoes.of({"Embargo note": "A court case"})[0] == {Embargo()}
