@@ -152,9 +152,11 @@ class Collector:
         self, reference: str, hop: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
     ) -> None:
         """Resolve a reference from a page, style sheet, script or header, and keep it as a link."""
-        if "#" in reference and hop in (LINK, REDIRECT):
-            self.add_route(reference, context, base, encoding, nofollow)
-        reference = reference.partition("#")[0].strip(_IGNORED_AT_ENDS)
+        if "#" in reference:
+            if hop in (LINK, REDIRECT):
+                self.add_route(reference, context, base, encoding, nofollow)
+            reference = reference.partition("#")[0]
+        reference = reference.strip(_IGNORED_AT_ENDS)
         if hop == REDIRECT and (not reference or _resolve(reference[:MAX_REFERENCE], base, encoding) == self.url):
             self._refreshes_itself = True
         # An empty anchor leads to the base URL, but an empty source loads nothing.

@@ -68,19 +68,24 @@ class Scanner:
     def __init__(self, prefixes: Iterable[str]) -> None:
         wanted = b"|".join(re.escape(prefix).encode() for prefix in sorted({*prefixes, "href"}))
         # Only tidily written tags are passed over, which is quick to decide.
-        linkless = many(rb' class="[^"]*+"', rb'[ \n]++(?!%b)[a-z][a-z:-]*+="%b"' % (wanted, _PLAIN_VALUE))
+        linkless = many(
+            rb' class="[^"]*+"',
+            rb'[ \n]++(?!%b)[a-z][a-z:-]*+="%b"' % (wanted, _PLAIN_VALUE),
+            rb' style="[a-z][^"(&]*+"',
+        )
         not_text = rb"(?!%b)" % b"|".join(_TEXT_ELEMENTS)
         linkless_tags = (
             rb"/[a-z0-9]++>",
             # The commonest forms come first, since the general one takes longer.
             rb'span class="[^"]*+">',
             rb'a (?:class="[^"]*+" )?href="#(?![/!][^"])[^"]*+"(?: title="[^"]*+")?>',  # A fragment leads nowhere new.
-            rb"%b[a-z][a-z0-9]*+%b ?/?>" % (not_text, linkless),
+            rb"%b[a-z][a-z0-9]*+%b[ \n]*+/?>" % (not_text, linkless),
+            rb"title>[^<]*+(?=</title>)",
             rb"(?![a-zA-Z!?/])",
         )
         passed_over = rb"[^<]*+" + many(rb"<(?:%b)[^<]*+" % b"|".join(linkless_tags))
         # Most links are anchors with nothing to decode or interpret.
-        anchor = rb'<a%b href="([!$%%(-9;=?-z~]++|https?:[!$%%(-;=?-z~]*+)%b"%b>' % (linkless, _PLACE, linkless)
+        anchor = rb'<a%b href="([!$%%(-9;=?-z~]++|https?:[!$%%(-;=?-z~]*+)%b"%b[ \n]*+>' % (linkless, _PLACE, linkless)
         # <script/> is empty in XHTML, which is often served as HTML.
         with_text = (
             rb"<(?i:%b)(?=[\t\n\f\r />])%b(?<!/)>" % (name, REST)

@@ -155,5 +155,19 @@ def test_the_quick_ways_find_what_the_general_ones_do(markup):
         assert read(markup) == quickly
 
 
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ('<p style="color: red"\n><a href="/a" style="color: red"\n>', "L:/a"),
+        ('<a href="/a" style="background: url(/b)">', "E:/b L:/a"),
+        ('<p style="background: url&#40;/b)">', "E:/b"),
+        ('<title>x</title><img src="/a">', "E:/a"),
+        ('<title>x <img src="/a"></title><img src="/b">', "E:/b"),
+    ],
+)
+def test_only_titles_and_styles_without_links_are_passed_over(markup, expected):
+    assert links(markup) == expected
+
+
 def test_a_page_on_which_pcre2_gives_up_is_still_read():
     assert links("<" * (tags._IN_ONE_CALL - 20) + ' <img src="/a">') == "E:/a"
