@@ -1,7 +1,6 @@
 """The template model. Defaults and the meaning of each key are in harvester_templates/default.toml."""
 
-from __future__ import annotations
-
+# Annotations are not postponed here, since pydantic would have to compile each of them at every start.
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
@@ -583,7 +582,7 @@ class Template(Section):
     def needs_chromium(self) -> bool:
         return self.renders and not self.browser.umbra
 
-    def with_changes(self, changes: trees.Tree) -> Template:
+    def with_changes(self, changes: trees.Tree) -> Self:
         """Return a changed copy. Only the changed sections are validated, which is cheap for a large template."""
         sections = {}
         for name, table in changes.items():

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from harvester.planning.domains.registry import RegisteredDomain
 from harvester.template.model import Caps, Template
 from harvester_db.core.database import Database
 from harvester_db.planning import registry
+
+if TYPE_CHECKING:
+    from harvester.planning.domains.registry import RegisteredDomain
 
 
 def of_domain(domain: RegisteredDomain) -> Caps | None:
@@ -18,7 +21,11 @@ def of_domain(domain: RegisteredDomain) -> Caps | None:
     return Caps(objects=configuration.objects, bytes=configuration.bytes)
 
 
-def of_entries(entries: Iterable[registry.DomainEntry]) -> dict[str, Caps]:
+def of_entries(entries: Sequence[registry.DomainEntry]) -> dict[str, Caps]:
+    if not entries:  # Most workspaces register no domain, and are spared the import.
+        return {}
+    from harvester.planning.domains.registry import RegisteredDomain
+
     return {entry.name: caps for entry in entries if (caps := of_domain(RegisteredDomain.of(entry)))}
 
 

@@ -29,6 +29,7 @@ _PASSING = lazy_re.compile(
     r"|\b\d[\d.,]{0,20} ?(?:ms|s|secs?|seconds?|queries)\b|(?<![\d.])(?:\d{1,12}\.\d|0\.)\d{4,}|\b\d{10,}\b"
     r"|\(\d{1,7}\)|\b(?=[a-z0-9]{6})[a-z]{0,20}\d{1,20}[a-z][a-z0-9]*"  # counts beside filters, and shorter tokens
 )
+_DIGIT = lazy_re.compile(r"\d")
 # To `re`, the vowel signs of many scripts are no letters.
 _MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e\u102b-\u103e\u17b4-\u17d3"
 _WORD = lazy_re.compile(r"[^\W\d_]++" + many(rf"[{_MARKS}]++[^\W\d_]*+"))
@@ -57,7 +58,12 @@ def says_not_found(paragraphs: Iterable[str]) -> bool:
 def longest_paragraphs(paragraphs: Iterable[str]) -> list[str]:
     """Return the dozen longest paragraphs, without their dates, clocks and tokens."""
     longest = sorted(dict.fromkeys(paragraphs), key=len, reverse=True)[:12]
-    return [*dict.fromkeys(_PASSING.sub(" ", paragraph) for paragraph in longest)]
+    return [*dict.fromkeys(_lasting(paragraph) for paragraph in longest)]
+
+
+def _lasting(text: str) -> str:
+    """Remove dates, clocks and tokens. Each has a digit, which is much quicker to look for."""
+    return _PASSING.sub(" ", text) if _DIGIT.search(text) else text
 
 
 class PageNovelty:
@@ -78,7 +84,7 @@ class PageNovelty:
         new = 0
         for paragraph in paragraphs:
             if self._memory.add(paragraph) and self._room > 0:
-                lasting = _PASSING.sub(" ", paragraph)
+                lasting = _lasting(paragraph)
                 if count := sum(map(self._new_in, _PAUSE.split(lasting))):
                     new, self.gist = new + count, max(self.gist, lasting, key=len)
         return new
@@ -87,7 +93,7 @@ class PageNovelty:
         """A number is new after two tokens that it has not followed before, so a table of readings keeps counting."""
         before, new, changed = ("", ""), 0, []
         self._echoes.update(digits for href in self._neighbours for digits in re.findall(r"\d+", href))
-        tokens = _TOKEN.findall(_PASSING.sub(" ", "\n".join(paragraphs)))
+        tokens = _TOKEN.findall(_lasting("\n".join(paragraphs)))
         for index, token in enumerate(tokens):
             if not token[0].isdecimal():
                 if token not in self._echoes and not _CALENDAR.fullmatch(token):
