@@ -229,6 +229,7 @@ jobs = Table(
     _counter("revisits"),
     _counter("challenges"),  # This counts the objects that are a challenge page.
     _counter("domains"),  # This counts the queues that have accepted a URL.
+    Column("importing", Text),  # An import that has not ended adds the files of this source to the job.
     Index("jobs_unpruned", "id", **_where("coalesce(pruning, '') <> 'done'")),
     Index("jobs_unfinished", "id", **_where("state <> 'finished'")),
     Index("jobs_unclosed", "id", **_where("NOT closed")),
@@ -673,6 +674,7 @@ outcomes = Table(  # This is what each closed job got from each domain.
     _counter("carried_bytes"),
     Column("statuses", Text, nullable=False),  # This JSON has the objects and bytes for each status.
     Column("media_types", Text, nullable=False),
+    Column("captured_at", Double),  # An import has a row for each day of its captures, with the time of the last.
     Index("outcomes_of_job", "job_id"),
     Index("outcomes_of_domain", "domain", "job_id"),
 )
