@@ -17,6 +17,7 @@ x-harvester: &harvester
     HARVESTER_GRACE_SECONDS:
     HARVESTER_MIN_FREE_DISK:
     HARVESTER_SECRET_KEY:
+    HARVESTER_OPENSEARCH_URL: # http://opensearch:9200, with the profile opensearch
     HARVESTER_REPLAY_URL:
     # A proxy on this machine reaches the console from one of Docker's networks, and nobody else can reach it.
     FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1,172.16.0.0/12,192.168.0.0/16}
@@ -75,6 +76,26 @@ services:
       <<: *health
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 3s
+
+  opensearch:
+    image: opensearchproject/opensearch:3.5.0
+    profiles: [opensearch]
+    restart: unless-stopped
+    # It has no login and holds withdrawn text too, so it publishes no port. Only the other services can reach it.
+    environment:
+      discovery.type: single-node
+      indices.query.bool.max_clause_count: 100000 # Each rule with dates of its own takes a few.
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      DISABLE_SECURITY_PLUGIN: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms${OPENSEARCH_HEAP:-2g} -Xmx${OPENSEARCH_HEAP:-2g}
+    ulimits:
+      nofile: 65536
+    volumes:
+      - opensearch:/usr/share/opensearch/data
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow&timeout=5s"]
+      start_period: 2m
 
   migrate:
     <<: *harvester
@@ -146,6 +167,7 @@ services:
 
 volumes:
   postgres:
+  opensearch:
   archive:
   work:
   certificates: # empty, and used unless CERTIFICATES names a folder

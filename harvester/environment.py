@@ -22,6 +22,7 @@ DATABASE_URL = "HARVESTER_DATABASE_URL"
 REDIS_URL = "HARVESTER_REDIS_URL"
 ARCHIVE = "HARVESTER_ARCHIVE"
 WORK_FOLDER = "HARVESTER_WORK_FOLDER"
+OPENSEARCH_URL = "HARVESTER_OPENSEARCH_URL"
 PROXIES = "FORWARDED_ALLOW_IPS"
 
 
@@ -82,6 +83,11 @@ def storage() -> Storage:
 
 def work_folder() -> Path:
     return Path(_value(WORK_FOLDER) or "harvester-work").expanduser().absolute()
+
+
+def opensearch_url() -> str:
+    """This is empty if the fleet has none."""
+    return _value(OPENSEARCH_URL)
 
 
 def networks() -> list[Network]:

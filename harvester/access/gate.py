@@ -1,8 +1,12 @@
-"""The one place that decides whether a capture may be shown. Every way out of the archive asks here."""
+"""The one place that decides whether a capture may be shown. Every way out of the archive asks here.
+
+Search also puts these decisions to its engine, in `postcrawl.search.hiding`, and a test holds the two together.
+"""
 
 from __future__ import annotations
 
 import functools
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -48,6 +52,10 @@ class Audience:
         return (self.has_tests or not file.is_test) if self.job_id is None else file.main_job_id == self.job_id
 
 
+def is_shared_by_seeds(entry: Entry) -> bool:
+    return any(word in entry.media_type for word in _SHARED_TYPES)
+
+
 class Gate:
     """Applies the rules for one request or one export. It remembers what it has read, so do not keep it."""
 
@@ -87,6 +95,12 @@ class Gate:
         found = (rule for rule in self._covering(url) if rule.kind == RuleKind.WITHDRAWAL) if self._has_rules else ()
         return any(self._has_time(rule, int(captured_at)) for rule in found)
 
+    def period_of(self, rule: Rule) -> tuple[int | None, int | None]:
+        """Return the first second whose captures a rule now hides, and the first beyond. Either may be open."""
+        starts = [] if rule.since is None else [int(rule.since)]
+        starts += [] if rule.seconds is None else [math.floor(self.now - rule.seconds) + 1]
+        return max(starts, default=None), None if rule.until is None else math.ceil(rule.until)
+
     @functools.cached_property
     def _has_rules(self) -> bool:
         return rules.has_any(self._database)
@@ -122,14 +136,11 @@ class Gate:
         return rule.harvest_id in (None, file.harvest_id) and self._has_time(rule, captured_at)
 
     def _has_time(self, rule: Rule, captured_at: int) -> bool:
-        return (
-            (rule.since is None or captured_at >= int(rule.since))
-            and (rule.until is None or captured_at < rule.until)
-            and (rule.seconds is None or self.now < captured_at + rule.seconds)
-        )
+        first, beyond = self.period_of(rule)
+        return (first is None or captured_at >= first) and (beyond is None or captured_at < beyond)
 
     def _is_rejected(self, entry: Entry, file: StoredFile) -> bool:
         rejected = self._rejected_seeds(file.main_job_id)
-        if not rejected or any(word in entry.media_type for word in _SHARED_TYPES):
+        if not rejected or is_shared_by_seeds(entry):
             return False
         return self._seed_url(entry.seed_id) in rejected

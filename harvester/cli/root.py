@@ -28,7 +28,10 @@ _WORK = (
     "traps",
 )  # fmt: skip
 _UPKEEP = ("template", "login", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
-_READING = ("captures",)
+_READING = (
+    "search",
+    "captures",
+)
 _BUILT_IN = _WORK + _READING + _UPKEEP
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
 

@@ -72,6 +72,12 @@ def listed(
         yield from map(StoredFile._make, page)
 
 
+def with_index_due(database: Database) -> list[tuple[StoredFile, int]]:
+    """Return every stored file that may have captures, with a count that changes whenever its entries may."""
+    query = _STORED.add_columns(files.c.index_due).where(~files.c.is_metadata).order_by(files.c.id)
+    return [(StoredFile._make(row[:-1]), row[-1]) for row in database.rows(query)]
+
+
 def due(database: Database, job_id: int | None = None) -> list[DueFile]:
     """Return the files whose entries are missing or out of date: all, or those of a job and its patches."""
     query = sa.select(files.c.id, _MAIN_JOB_ID, files.c.index_due).join_from(files, jobs, jobs.c.id == files.c.job_id)

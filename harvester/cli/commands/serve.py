@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from harvester import services
 from harvester.cli.support.backends import network_option, opened, workspace_option
 from harvester.cli.support.console import Console
 from harvester.errors import InputError
@@ -47,6 +48,7 @@ def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -
         storage = backend.storage_if_known()
         replays = Replays(replay, backend.replay_cache, may_start=address in ("127.0.0.1", "::1", "localhost"))
         stack.callback(replays.close)
+        stack.enter_context(services.search.keeping_up(backend))
         site = Site(backend.database, storage, getattr(storage, "folder", None), flower, replays)
         port = stack.enter_context(server.running(site, address, port))
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)

@@ -71,10 +71,10 @@ class Target:
 
     def covers(self, url: str) -> bool:
         """Tell whether a rule on this target hides the URL, which may also differ by what names no other page."""
-        key, plain = _keys(url)
+        key, plain = keys_of(url)
         if self.has_key(key) or self.has_key(plain):
             return True
-        return self.match != Match.DOMAIN and plain == _keys(self.address)[1]
+        return self.match != Match.DOMAIN and plain == keys_of(self.address)[1]
 
 
 def host_of(key: str) -> str:
@@ -88,7 +88,7 @@ def host_and_parents(host: str) -> list[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def _keys(url: str) -> tuple[str, str]:
+def keys_of(url: str) -> tuple[str, str]:
     """Return a URL's key, and the one that it has without session ids, tracking parameters and index.html."""
     href = urls.resolve(url)
     if not (href and href.startswith(urls.HARVESTED_SCHEMES)):

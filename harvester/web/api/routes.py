@@ -20,6 +20,7 @@ from harvester.services import (
     overview,
     qa,
     runs,
+    search,
     seeds,
     templates,
     trap_lists,
@@ -70,6 +71,7 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
     ],
     "archive": [
         ("GET /captures", "visitor", history.list_captures),
+        ("GET /search", "visitor", search.search_archive),
     ],
     "harvests": [
         ("GET /harvests", "viewer", harvests.list_harvests),

@@ -13,6 +13,7 @@ from harvester.web.pages import (
     new_harvest,
     quality,
     replay,
+    search,
     sign_in,
 )
 
@@ -31,6 +32,7 @@ ALL = [
         complaints,
         descriptions,
         captures,
+        search,
         accounts,
     )
 ]

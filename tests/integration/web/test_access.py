@@ -19,7 +19,7 @@ def least_role(method, path):
         return None
     if path.startswith(("/users", "/audit", "/webhooks")):
         return "admin"
-    if path == "/" or path.startswith(("/captures", "/me", "/tokens", "/account", "/sign-out")):
+    if path == "/" or path.startswith(("/captures", "/search", "/me", "/tokens", "/account", "/sign-out")):
         return "reader"
     return "viewer" if path == "/scope-checks" or (method == "GET" and path != "/new") else "curator"
 

@@ -110,7 +110,7 @@ CHANGES = """
     crawl http://a.test/gone.png --proxy PROXY --delay 0 --fresh --set limits.min_free_disk=0
 """
 CHANGE_NOTHING = """
-    captures,
+    captures, search,
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
     description history, description show, qa misses,

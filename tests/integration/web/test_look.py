@@ -19,6 +19,7 @@ NOT_PAGES = {"/replay", "/health", "/complaints/extract", "/jobs/{job}/replay"}
 # The walk also starts from these, which answer a search or a mistake.
 SEARCHES = ["/reports?by=domain&by=day", "/domains?unregistered=true", "/explain?url=/a", "/nowhere"]
 SEARCHES += [f"/captures?url={quote(URL)}", f"/captures?url=*.{HOST}&hidden=true"]
+SEARCHES += ["/search?q=link", f"/search?q=link&domain={HOST}", "/search?q=%22link", "/search?q=nowhere"]
 SEARCHES += [f"/explain?url={quote(URL)}", f"/complaints?site={HOST}"]
 # Each has a page, what to type into its fields, and the button that then shows more.
 FORMS = [

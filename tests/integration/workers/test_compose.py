@@ -61,6 +61,14 @@ def test_the_settings_in_the_env_file_reach_the_services_that_need_them(tmp_path
     assert "HARVESTER_LOGIN_INTRANET" not in services["console"]["environment"]
 
 
+def test_opensearch_runs_only_in_its_profile_and_publishes_no_port():
+    assert "opensearch" not in json.loads(config(PASSWORDS).stdout)["services"]
+    chosen = {"COMPOSE_PROFILES": "opensearch", "HARVESTER_OPENSEARCH_URL": "http://opensearch:9200"}
+    services = json.loads(config(PASSWORDS | chosen).stdout)["services"]
+    assert "ports" not in services["opensearch"]
+    assert services["console"]["environment"]["HARVESTER_OPENSEARCH_URL"] == "http://opensearch:9200"
+
+
 def test_the_console_trusts_a_proxy_on_the_host_by_default():
     trusted = json.loads(config(PASSWORDS).stdout)["services"]["console"]["environment"]["FORWARDED_ALLOW_IPS"]
     usual_gateway = ipaddress.ip_address("172.18.0.1")

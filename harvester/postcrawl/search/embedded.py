@@ -1,0 +1,191 @@
+"""The index in a folder, by Tantivy. A commit is atomic, and a reader sees one commit throughout."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import tantivy
+from tantivy import Occur, Query
+
+from harvester.errors import StorageError
+from harvester.formatting import one_line
+from harvester.postcrawl.search import engine
+from harvester.postcrawl.search.conditions import All, Between, Condition, Either, Merit, OneOf, Phrase, StartsWith
+from harvester.postcrawl.search.engine import FIELDS, IndexDamaged, Indexed, Kind, Record
+from harvester.system.disk import storage_errors, try_lock
+
+_MEMORY = 128_000_000
+_OPTIONS = {Kind.TERMS: "basic", Kind.COUNTED_TERMS: "freq", Kind.PLACED_TERMS: "position"}
+_FAULTS_OF_DISK = ("No space left", "Permission denied", "Read-only file", "quota exceeded", "Too many open files")
+
+
+class Embedded(engine.Engine):
+    def __init__(self, folder: Path) -> None:
+        self.name, self._folder, self._index = str(folder), folder, folder / "index"
+
+    @contextlib.contextmanager
+    def reader(self) -> Iterator[engine.Reader]:
+        with self._errors():
+            index = self._open() if (self._index / "meta.json").exists() else tantivy.Index(_schema())
+            yield _Reader(index.searcher())
+
+    @contextlib.contextmanager
+    def try_lock(self) -> Iterator[bool]:
+        with storage_errors(self._folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            lock = (self._folder / "lock").open("ab")
+        with lock:
+            yield try_lock(lock)
+
+    @contextlib.contextmanager
+    def writer(self) -> Iterator[engine.Writer]:
+        with self._errors():
+            if not (self._index / "meta.json").exists():
+                self.delete()
+                with storage_errors(self._folder):
+                    self._index.mkdir()
+                tantivy.Index(_schema(), str(self._index))
+            writer = self._open().writer(_MEMORY, num_threads=1)
+            try:
+                yield _Writer(writer)
+            finally:
+                writer.wait_merging_threads()  # This also lets go of Tantivy's own lock.
+
+    def delete(self) -> None:
+        with storage_errors(self._folder), contextlib.suppress(FileNotFoundError):
+            (self._index / "meta.json").unlink(missing_ok=True)  # If this is cut short, what is left is no index.
+            shutil.rmtree(self._index)
+
+    def _open(self) -> tantivy.Index:
+        index = tantivy.Index.open(str(self._index))
+        if index.schema != _schema():
+            raise ValueError("it is of another version")
+        return index
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            # Tantivy raises ValueError for all that it detects. Damage that it does not detect makes it panic.
+            if type(error) is not ValueError and type(error).__name__ != "PanicException":
+                raise
+            cause = one_line(str(error), 200)
+            if any(fault in str(error) for fault in _FAULTS_OF_DISK):
+                raise StorageError(f"cannot use the search index in {self._folder}: {cause}") from error
+            raise IndexDamaged(f"the search index in {self._folder} is damaged: {cause}") from error
+
+
+class _Writer(engine.Writer):
+    def __init__(self, writer: tantivy.IndexWriter) -> None:
+        self._writer = writer
+
+    def clear(self, file_id: int) -> None:
+        self._writer.delete_documents_by_query(_query(OneOf("file", [file_id])))
+
+    def add(self, record: Record) -> None:
+        stored = {name: value.encode() for name, value in record.items() if FIELDS[name] == Kind.STORED}
+        self._writer.add_document(tantivy.Document.from_dict(record | stored, _schema()))
+
+    def finish(self, file_id: int, indexed: Indexed) -> None:
+        self._writer.delete_documents_by_query(_query(All([OneOf("file", [file_id]), _IS_OF_FILE])))
+        self.add({"file": file_id, **indexed._asdict()})
+
+    def commit(self) -> None:
+        self._writer.commit()
+
+
+_IS_OF_FILE = Between("row", 0)
+
+
+class _Reader(engine.Reader):
+    def __init__(self, searcher: tantivy.Searcher) -> None:
+        self._searcher = searcher
+
+    def files(self) -> dict[int, Indexed]:
+        # The column is nearly empty, and so the terms are the quicker way.
+        query = Query.range_query(_schema(), "row", tantivy.FieldType.Integer, 0, use_inverted_index=True)
+        limit = 1000
+        while len(found := self._top(query, limit)) == limit:
+            limit *= 10
+        columns = [self._numbers(field, found) for field in ("file", *Indexed._fields)]
+        return {file_id: Indexed(*rest) for file_id, *rest in zip(*columns, strict=True)}
+
+    def best_pages(self, condition: Condition, merits: Sequence[Merit], count: int) -> list[int]:
+        scores = [(Occur.Should, _score(merit)) for merit in merits]
+        pages, limit = dict[int, None](), 20 * count
+        while True:
+            # A few pages may have so many versions that they fill the list, and then the rest are asked for.
+            others = _query(All([condition], [OneOf("page", list(pages))]) if pages else condition)
+            found = self._top(Query.boolean_query([(Occur.Must, Query.const_score_query(others, 0)), *scores]), limit)
+            pages |= dict.fromkeys(self._numbers("page", found))
+            if len(pages) >= count or len(found) < limit:
+                return list(pages)[:count]
+            limit = min(10 * limit, 100_000)
+
+    def firsts(self, condition: Condition, field: str, count: int) -> list[tuple[int, str]]:
+        found = self._searcher.search(_query(condition), count, False, field, order=tantivy.Order.Asc).hits
+        return [(value, self._searcher.doc(address)["entry"][0].decode()) for value, address in dict(found).items()]
+
+    def versions(self, condition: Condition, pages: Collection[int], count: int) -> dict[int, tuple[int, list[int]]]:
+        answer = self.aggregate(All([OneOf("page", pages), condition]), engine.version_aggregation(pages, count))
+        return {
+            page: (total, [hit["docvalue_fields"]["place"][0] for hit in hits])
+            for page, total, hits in engine.buckets_of(answer)
+        }
+
+    def aggregate(self, condition: Condition, aggregations: Mapping[str, Any]) -> Mapping[str, Any]:
+        return self._searcher.aggregate(_query(condition), dict(aggregations))
+
+    def _top(self, query: Query, limit: int) -> list[tantivy.DocAddress]:
+        return [address for _, address in self._searcher.search(query, limit, count=False).hits]
+
+    def _numbers(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
+        return cast(list[int], self._searcher.fast_field_values(field, addresses))
+
+
+def _score(merit: Merit) -> Query:
+    return Query.boost_query(Query.disjunction_max_query([*map(_query, merit.phrases)]), merit.weight)
+
+
+def _query(condition: Condition) -> Query:
+    schema = _schema()
+    match condition:
+        case OneOf(field, values):
+            if len(values) == 1:
+                return Query.term_query(schema, field, next(iter(values)), "basic")
+            return Query.term_set_query(schema, field, list(values)) if values else Query.empty_query()
+        case Between(field, first, beyond):
+            return Query.range_query(schema, field, tantivy.FieldType.Integer, first, beyond, True, beyond is None)
+        case StartsWith(field, prefixes):
+            escaped = ("".join(c if c.isalnum() else f"\\x{ord(c):02x}" for c in prefix) for prefix in prefixes)
+            return Query.regex_query(schema, field, f"({'|'.join(escaped)})[ -~]*")
+        case Phrase(field, [word]):
+            return Query.term_query(schema, field, word, "freq")
+        case Phrase(field, words):
+            return Query.phrase_query(schema, field, list(words))
+        case Either(parts):
+            return Query.boolean_query([(Occur.Should, _query(part)) for part in parts])
+        case All(parts, but_not):
+            clauses = [(Occur.Must, part) for part in parts] + [(Occur.MustNot, part) for part in but_not]
+            return Query.boolean_query([(occur, _query(part)) for occur, part in clauses])
+
+
+@functools.cache
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    for name, kind in FIELDS.items():
+        if kind == Kind.NUMBER:
+            builder.add_integer_field(name, indexed=True, fast=True)
+        elif kind == Kind.STORED:
+            builder.add_bytes_field(name, stored=True)
+        elif kind in _OPTIONS:
+            builder.add_text_field(name, tokenizer_name="whitespace", index_option=_OPTIONS[kind])
+        else:
+            builder.add_text_field(name, fast=kind == Kind.LABEL, tokenizer_name="raw", index_option="basic")
+    return builder.build()

@@ -1,0 +1,88 @@
+"""What the gate hides, as conditions for an engine, so that a million captures are counted without judging each.
+
+The rules are read for every search, and so nothing is indexed again when they change. Where a condition cannot say what
+the gate would, it only picks the captures in doubt, and the gate is asked. A property test holds the two together.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from harvester.access.gate import Gate
+from harvester.access.rules import target_of
+from harvester.policy.access.targets import Target
+from harvester.postcrawl.search import addresses, records
+from harvester.postcrawl.search.conditions import All, Between, Condition, Either, OneOf
+from harvester.postcrawl.search.engine import Reader
+from harvester_db.access import rules
+from harvester_db.archive.entries import Entry
+from harvester_db.core.database import Database
+from harvester_db.model.access import Rule, RuleKind
+
+_PAGE = 5000
+
+
+def without_hidden(database: Database, gate: Gate, reader: Reader, matches: Condition) -> Condition:
+    """Narrow a condition that already keeps to the files of the gate's audience."""
+    in_force = rules.in_force(database)
+    binding = [rule for rule in in_force if rule.kind == RuleKind.WITHDRAWAL or not gate.audience.is_checking]
+    with_seed_embargoes = {
+        rule.harvest_id for rule in in_force if rule.kind == RuleKind.EMBARGO and rule.address and rule.harvest_id
+    }
+    exact, inexact = list[Rule](), list[Rule]()
+    for rule in binding:
+        (exact if not (target := target_of(rule)) or addresses.is_exact(target) else inexact).append(rule)
+    hidden = [*_hiding(gate, exact, with_seed_embargoes)]
+    if not gate.audience.is_checking:
+        hidden += _rejected(database, reader, matches)
+
+    def judge(doubtful: Sequence[Condition], field: str) -> None:
+        if doubtful:
+            found = distinct(reader, All([matches, Either(doubtful)], tuple(hidden)), field)
+            hidden.append(OneOf(field, [value for value, entry in found if not gate.allows(entry)]))
+
+    judge([*_hiding(gate, inexact, with_seed_embargoes)], "place")
+    # A revisit is also hidden if its original was withdrawn. The answer is the same for all that have one original.
+    partial = [rule for rule in binding if rule.kind == RuleKind.WITHDRAWAL and _is_partial(gate, rule)]
+    judge([_covered("addresses", partial)] if partial else [], "original")
+    return All([matches], hidden)
+
+
+def distinct(reader: Reader, condition: Condition, field: str) -> Iterator[tuple[int, Entry]]:
+    """Yield in order each value that a field has among the matches, with one capture that has it."""
+    first = 0
+    while found := reader.firsts(All([condition, Between(field, first)]), field, _PAGE):
+        yield from ((value, records.entry_of(stored)) for value, stored in found)
+        first = found[-1][0] + 1
+
+
+def _is_partial(gate: Gate, rule: Rule) -> bool:
+    return rule.harvest_id is not None or gate.period_of(rule) != (None, None)
+
+
+def _hiding(gate: Gate, some: list[Rule], with_seed_embargoes: set[int]) -> Iterator[Condition]:
+    """Rules that differ only in their addresses make one condition, so thousands cost little more than one."""
+    groups = defaultdict[tuple[int | None, tuple[int | None, int | None]], list[Rule]](list)
+    for rule in some:
+        groups[rule.harvest_id, gate.period_of(rule)].append(rule)
+    for (harvest_id, period), group in groups.items():
+        reach = [_covered("addresses", group)]
+        if (embargoes := [rule for rule in group if rule.kind == RuleKind.EMBARGO]) and with_seed_embargoes:
+            reach.append(All([OneOf("harvest", with_seed_embargoes), _covered("seed", embargoes)]))
+        limits: list[Condition] = [] if harvest_id is None else [OneOf("harvest", [harvest_id])]
+        limits += [] if period == (None, None) else [Between("time", *period)]
+        yield All(limits if limits and not all(rule.address for rule in group) else [Either(reach), *limits])
+
+
+def _covered(field: str, some: list[Rule]) -> Condition:
+    targets: list[Target] = [target for rule in some if (target := target_of(rule))]
+    return addresses.covered(field, targets) if len(targets) == len(some) else Between("place", 0)
+
+
+def _rejected(database: Database, reader: Reader, matches: Condition) -> list[Condition]:
+    if not (jobs := rules.jobs_with_rejections(database)):
+        return []
+    matching = reader.counts(All([matches, OneOf("job", jobs)]), {"job": len(jobs)})["job"]
+    seeds = [records.seed_in_job(seed, job) for job in matching for seed in rules.rejected_seeds(database, job)]
+    return [OneOf("rejected_with", seeds)]

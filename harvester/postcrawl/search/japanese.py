@@ -1,0 +1,35 @@
+"""Reading a query's unspaced Japanese without a dictionary: where particles part it, and how its words inflect."""
+
+from __future__ import annotations
+
+import regex
+
+# A lone particle between two words in kanji or katakana is no part of either.
+_PARTICLE = regex.compile(r"(?<=[\p{Han}\p{Katakana}ー])[のはがをにでとへもや](?=[\p{Han}\p{Katakana}])")
+_KANJI_WORD = regex.compile(r"(.*\p{Han}\p{Hiragana}*?)(する|\p{Hiragana})")
+_LONG_VOWEL = regex.compile(r"(?<=[\p{Katakana}ー]{3})ー$")
+# The last kana of a verb or an adjective as a dictionary has it, and those that may stand in its place.
+_INFLECTIONS = {
+    "う": "わいうえおっ",
+    "く": "かきくけこいっ",
+    "ぐ": "がぎぐげごい",
+    "す": "さしすせそ",
+    "つ": "たちつてとっ",
+    "ぬ": "なにぬねのん",
+    "ぶ": "ばびぶべぼん",
+    "む": "まみむめもん",
+    "る": "らりるれろったてまなよ",
+    "い": "いくかけさ",
+    "する": "すしさせで",
+}
+
+
+def parts(text: str) -> list[str]:
+    return _PARTICLE.split(text)
+
+
+def spellings(word: str) -> list[str]:
+    """Return the strings of which a page that has this word, in any inflection, has one."""
+    if (found := _KANJI_WORD.fullmatch(word)) and found[2] in _INFLECTIONS:
+        return [found[1] + kana for kana in _INFLECTIONS[found[2]]]
+    return [_LONG_VOWEL.sub("", word)]  # A loanword is spelt with or without its last long vowel.

@@ -1,0 +1,83 @@
+"""The query language: words, "phrases", and either after a minus. Nothing that was typed reaches an engine's parser."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from harvester.errors import InputError
+from harvester.formatting import one_line
+from harvester.postcrawl.search import japanese, words
+
+MAX_LENGTH = 1000
+MAX_WORDS = 32
+_MAX_TERMS = 150  # In a script without spaces, each character is one.
+
+# Any double quote opens or closes a phrase, since what opens one in Danish or German closes one in English.
+_QUOTES = '"“”„‟«»＂「」『』｢｣〝〞〟'
+_PART = re.compile(
+    r"(?P<minus>(?<!\S)[-−–‐‑－])?"
+    rf"(?:[{_QUOTES}](?P<phrase>[^{_QUOTES}]*)(?P<closing>[{_QUOTES}])?"
+    r"|(?<!\w)[‘‚](?P<single>.+?)[’‘](?!\w)"
+    rf"|(?P<word>[^\s{_QUOTES}]+))"
+)
+
+
+@dataclass(frozen=True)
+class Term:
+    """Something that a page may have: one of some runs of words in their plain spelling, or one of some stems."""
+
+    runs: tuple[tuple[str, ...], ...]
+    forms: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Query:
+    wanted: tuple[Term, ...]
+    excluded: tuple[Term, ...]
+
+
+def parse(typed: str) -> Query:
+    if len(typed) > MAX_LENGTH:
+        raise InputError(f"a query can have at most {MAX_LENGTH:,} characters")
+    wanted, excluded = list[Term](), list[Term]()
+    for part in _PART.finditer(typed):
+        if part["phrase"] is not None and not part["closing"]:
+            raise InputError(f"the phrase that begins {one_line(part[0], 40)} has no closing quotation mark")
+        if part["word"] is None:
+            (excluded if part["minus"] else wanted).extend(_phrase(words.spelt(part["phrase"] or part["single"] or "")))
+        elif part["minus"]:
+            excluded += _word(words.spelt(part["word"]))
+        else:
+            wanted += (term for piece in _pieces(words.spelt(part["word"])) for term in _word(piece))
+    if not wanted:
+        raise InputError(f"give a word to look for{', and not only words to leave out' if excluded else ''}")
+    terms = wanted + excluded
+    if len(terms) > MAX_WORDS or sum(len(term.runs[0]) for term in terms) > _MAX_TERMS:
+        raise InputError(f"a query can have at most {MAX_WORDS} words or phrases, with {_MAX_TERMS} words in all")
+    return Query(tuple(dict.fromkeys(wanted)), tuple(dict.fromkeys(excluded)))
+
+
+def _pieces(spelt: list[str]) -> list[list[str]]:
+    """Part what was typed without a space into its words."""
+    runs = [list(run) for is_break, run in itertools.groupby(spelt, words.BREAK.__eq__) if not is_break]
+    pieces = []
+    for run in runs:
+        is_unspaced = all(map(words.is_unspaced, run))
+        pieces += [*map(words.spelt, japanese.parts("".join(run)))] if is_unspaced else [run]
+    return pieces
+
+
+def _word(spelt: list[str]) -> list[Term]:
+    if len(spelt) > 1 and words.BREAK not in spelt and all(map(words.is_unspaced, spelt)):
+        spellings = japanese.spellings("".join(spelt))
+        return [Term(tuple(run for text in spellings for term in _phrase(words.spelt(text)) for run in term.runs))]
+    if len(spelt) == 1 and spelt != [words.BREAK]:
+        return [Term(((words.plain(spelt[0]),),), words.possible_forms(spelt[0]))]
+    return _phrase(spelt)  # Punctuation joins these words, as in e-mail or example.org.
+
+
+def _phrase(spelt: list[str]) -> list[Term]:
+    run = " ".join(map(words.plain, spelt)).strip(f"{words.BREAK} ").split()
+    return [Term((tuple(run),))] if run else []

@@ -1,0 +1,158 @@
+"""How text becomes terms. The engines only split at spaces, so both find the same, and snippets mark what they found.
+
+A word is indexed in its plain spelling, for phrases, and by its stem in the language of its page. A query does not know
+its language, so it asks for its stem in each. Scripts without spaces are indexed a character at a time, and a word of
+theirs is looked for as a phrase.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+import Stemmer
+
+from harvester.postcrawl.search import arabic
+
+# Pages are indexed again when this changes, so raise the number with any change to the terms of a text.
+VERSION = f"1 {Stemmer.version()}"
+BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
+
+_LONGEST = 80
+_UNSPACED = (
+    r"[[\p{L}\p{Nl}]&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+    r"--[\u02bc]]"
+)
+_INVISIBLE = "\u00ad\u200c\u200d\u2060"
+_STOPS = "、。，！？「」『』（）｡､｢｣"
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_WORD = regex.compile(
+    # Half-width kana have their voicing marks as letters of their own, and Hangul may be spelt in parts.
+    rf"{_SPACED}[{_SPACED}\p{{M}}{_INVISIBLE}]*|{_UNSPACED}[\p{{M}}\uff9e\uff9f\u1160-\u11ff]*|[{_STOPS}]",
+    regex.V1,
+)
+_IS_UNSPACED = regex.compile(rf"{_UNSPACED}|{BREAK}", regex.V1)
+_IGNORED = regex.compile(
+    rf"[{_INVISIBLE}\u0640\p{{Variation_Selector}}]|(?<=[\p{{Arabic}}\p{{Hebrew}}\u0640]\p{{M}}*)\p{{M}}"
+)
+_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
+_IS_ARABIC = re.compile("[\u0621-\u064a]")
+# These are the spellings that Danes and Germans use on a keyboard without their letters.
+_PLAIN = str.maketrans(
+    {"æ": "ae", "ø": "oe", "å": "aa", "ä": "ae", "ö": "oe", "ü": "ue", "œ": "oe", "ı": "i", "ł": "l", "ё": "е"}
+    | arabic.PLAIN
+)
+_STEMMED = (
+    *("ca", "cs", "da", "de", "el", "en", "es", "et", "eu", "fi", "fr", "ga", "hi", "hu", "hy", "id", "it", "lt"),
+    *("ne", "nl", "no", "pl", "pt", "ro", "ru", "sr", "sv", "ta", "tr"),
+)
+_SAME_STEMS = {"nb": "no", "nn": "no"}
+_IF_UNKNOWN = ("en", "de", "da")  # A few words are too little to tell their language by.
+
+
+class Word(NamedTuple):
+    plain: str
+    stem: str
+    forms: frozenset[str]  # These are its stems after their languages, as in da:hus, so that none matches another's.
+
+
+class Terms(NamedTuple):
+    """A text as the engines are given it, with spaces between its terms."""
+
+    plain: str
+    stems: str
+    forms: frozenset[str]
+
+
+def terms_of(text: str, language: str) -> Terms:
+    # Most of what lies between two spaces has been seen before, and looking it up is much faster than analysing it.
+    parts = [_known_part(part, language) if len(part) < 30 else _part(part, language) for part in text.split()]
+    plain, stems, forms = zip(*parts, strict=True) if parts else ((), (), ())
+    return Terms(" ".join(plain), " ".join(stems), frozenset[str]().union(*forms))
+
+
+def words_in(text: str, language: str) -> Iterator[tuple[int, int, Word]]:
+    """Yield each word with the start and the end of what it was read from."""
+    for found in _WORD.finditer(text):
+        for word in _words(found[0], language):
+            yield found.start(), found.end(), word
+
+
+def spelt(text: str) -> list[str]:
+    """Return the words of a query in lower case, with the letters that a stemmer needs."""
+    return [word for written in _WORD.findall(text) for word in _normalised(written)]
+
+
+def plain(word: str) -> str:
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word.translate(_PLAIN))))
+
+
+def possible_forms(word: str) -> frozenset[str]:
+    """Return the stems that a query's word has in all languages."""
+    if _IS_ARABIC.match(word):
+        return frozenset({f"ar:{arabic.stem(plain(word))}"})
+    return frozenset(() if is_unspaced(word) else (f"{language}:{_stem(word, language)}" for language in _STEMMED))
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_IS_UNSPACED.match(word))
+
+
+def _part(text: str, language: str) -> Terms:
+    found = [word for written in _WORD.findall(text) for word in _words(written, language)]
+    plain, stems, forms = zip(*found, strict=True) if found else ((), (), ())
+    return Terms(" ".join(plain), " ".join(stems), frozenset[str]().union(*forms))
+
+
+_known_part = functools.lru_cache(100_000)(_part)
+
+
+def _words(written: str, language: str) -> tuple[Word, ...]:
+    return _known_words(written[:_LONGEST], language)
+
+
+@functools.lru_cache(50_000)
+def _known_words(written: str, language: str) -> tuple[Word, ...]:
+    return tuple(_word(word, language) for word in _normalised(written))
+
+
+def _normalised(written: str) -> list[str]:
+    """One character may stand for several words, as ½ does."""
+    written = written[:_LONGEST]
+    if written.isascii():
+        return [written.lower()]
+    if written in _STOPS:
+        return [BREAK]
+    return _WORD.findall(_IGNORED.sub("", unicodedata.normalize("NFKC", written).casefold()))
+
+
+def _word(word: str, language: str) -> Word:
+    if is_unspaced(word):
+        return Word(word, word, frozenset())
+    if _IS_ARABIC.match(word):
+        stems = [("ar", stem) for stem in arabic.stems(plain(word))]
+    else:
+        stems = [(its, _stem(word, its)) for its in _stemmed_as(language)]
+    return Word(plain(word), stems[0][1], frozenset(f"{its}:{stem}" for its, stem in stems))
+
+
+def _stemmed_as(language: str) -> tuple[str, ...]:
+    """The words in Latin letters on a Japanese or an Arabic page are mostly English."""
+    language = _SAME_STEMS.get(language, language)
+    return (language,) if language in _STEMMED else ("en",) if language else _IF_UNKNOWN
+
+
+def _stem(word: str, language: str) -> str:
+    # Danish has both Århus and Aarhus, and the stemmer counts letters.
+    return plain(_stemmer(language).stemWord(word.replace("å", "aa") if language == "da" else word)) or word
+
+
+@functools.cache
+def _stemmer(language: str) -> Stemmer.Stemmer:
+    return Stemmer.Stemmer(language, maxCacheSize=0)
