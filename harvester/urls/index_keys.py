@@ -7,6 +7,7 @@ reproduced here, and a test compares the two.
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
@@ -26,11 +27,12 @@ _NEVER_ESCAPED = _PRINTABLE.replace("#", "").replace("%", "")
 _NEEDS_ESCAPING = lazy_re.compile(r"[^!-~]|%")
 # ASP.NET's session without cookies, in its newer and its older form.
 _SESSION_FOLDERS = [
-    re.compile(rf"(.*/)\({session}\)/([^?]+\.aspx.*)") for session in (r"(?:[a-z]\([0-9a-z]{24}\))+", "[0-9a-z]{24}")
+    lazy_re.compile(rf"(.*/)\({session}\)/([^?]+\.aspx.*)")
+    for session in (r"(?:[a-z]\([0-9a-z]{24}\))+", "[0-9a-z]{24}")
 ]
 # Each is removed once, at its last place and in this order. It need not begin at the start of a parameter.
 _SESSION_PARAMETERS = [
-    re.compile(rf"(.*){session}(?:&(.*))?")
+    lazy_re.compile(rf"(.*){session}(?:&(.*))?")
     for session in (
         "jsessionid=[0-9a-z]{32}",
         "phpsessid=[0-9a-z]{32}",
@@ -72,6 +74,7 @@ def _parts(url: str) -> re.Match[str]:
     return parts
 
 
+@functools.lru_cache(maxsize=256)
 def _reversed(host: str) -> str:
     """IPv4 addresses are reversed as names are."""
     return ",".join(reversed(_WWW.sub("", host).split(".")))
@@ -82,6 +85,7 @@ def _port(parts: re.Match[str]) -> str:
     return "" if port in (0, _DEFAULT_PORTS.get(parts["scheme"].lower())) else f":{port}"
 
 
+@functools.lru_cache(maxsize=256)
 def _plain_host(host: str) -> str:
     if not host.isascii():
         with contextlib.suppress(UnicodeError):
@@ -101,6 +105,8 @@ def _respelled(text: str) -> str:
 
 def _without_dots(path: str) -> str:
     """Resolve `.` and `..`, and then merge slashes. Unlike in a browser, a `..` with no parent stays."""
+    if path.startswith("/") and "/." not in path and "//" not in path:
+        return path
     segments: list[str] = []
     for segment in path.split("/")[1:]:
         if segment == ".." and segments:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import math
 import mmap
@@ -139,6 +140,7 @@ class LocalLocks:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
 
+@functools.lru_cache(maxsize=4096)  # Each request needs several, and a site's are always the same.
 def _hash(name: str) -> bytes:
     return hashlib.blake2b(name.encode(), digest_size=8).digest()
 
