@@ -14,7 +14,7 @@ from harvester_db.errors import DatabaseError, SchemaOutdated
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0013"
+HEAD = "0014"
 
 _NEWER = "the database was written by a newer Harvester (schema {}); upgrade Harvester"
 _UPGRADE_LOCK = 0x48415256

@@ -31,6 +31,7 @@ _UPKEEP = ("template", "login", "report", "replay", "qa", "verify", "index", "ex
 _READING = (
     "search",
     "captures",
+    "compare",
 )
 _BUILT_IN = _WORK + _READING + _UPKEEP
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}

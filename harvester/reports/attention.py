@@ -17,7 +17,7 @@ from harvester.planning.harvests import firing
 from harvester.planning.jobs import status
 from harvester.planning.jobs.lifecycle import BY_OPERATOR
 from harvester.policy.completeness.lacks import Cause
-from harvester.reports.job import lacks, misses, pruning, seeds
+from harvester.reports.job import alerts, lacks, misses, pruning, seeds
 from harvester.reports.live import RECENT_ANSWERS
 from harvester.template import load
 from harvester_db.admin import webhooks
@@ -75,6 +75,7 @@ class Attention:
             if not run.is_test:
                 latest[run.harvest_id].append(run)
         return [
+            *self._of_front_pages(recent),
             *self._of_machines(unfinished, every),
             *(
                 Concern("paused", f"Job {job.id} has paused itself: {job.reason}", job.id)
@@ -119,6 +120,13 @@ class Attention:
             if not job.pruning and (not job.ended_at or (is_latest and job.now - job.ended_at < _RECENT_SECONDS)):
                 kept.append((job, name, kind))
         return kept[:_RECENT_JOBS]
+
+    def _of_front_pages(self, recent: list[tuple[Job, str | None, str]]) -> Iterator[Concern]:
+        for job, name, _ in recent:
+            if job.closed and not job.patch_of and (found := alerts.of_job(self._database, job.id, only_unjudged=True)):
+                label = f"{name}, job {job.id}" if name else f"Job {job.id}"
+                more = f"; and {counted(len(found) - 1, 'more seed')} replaced or vanished" if len(found) > 1 else ""
+                yield Concern("front-page", f"{label}: {found[0].seed}: {found[0].text}{more}", job.id, name)
 
     def _of_machines(self, unfinished: list[Job], every: list[harvests.Harvest]) -> Iterator[Concern]:
         if self._folder and self._folder.is_dir():

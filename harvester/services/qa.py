@@ -13,7 +13,7 @@ from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind
 from harvester.postcrawl.qa import checker, patches, replay_report, review
 from harvester.postcrawl.qa.replay_report import ReplayCheck
-from harvester.reports.job import remedies
+from harvester.reports.job import alerts, remedies
 from harvester.reports.job.misses import ListedMiss
 from harvester.reports.job.report import JobReport
 from harvester.services.caller import Caller
@@ -83,6 +83,11 @@ def get_qa(caller: Caller, job: Id, paging: Paging = EVERYTHING) -> ReviewPage:
     page, total = paging.by_position(found["seeds"]), len(found["seeds"])
     unjudged = sum(1 for seed in found["seeds"] if not seed["verdict"] or seed["verdict"]["verdict"] == "patch")
     return {**found, "unjudged": unjudged, "total": total, "seeds": page.items, "items": page.items, "next": page.next}
+
+
+def list_alerts(caller: Caller, job: Id) -> list[alerts.Alert]:
+    """List the seeds whose front page has been replaced by something unrelated, or has vanished."""
+    return alerts.of_job(caller.database, review.subject(caller.database, job).id)
 
 
 def list_misses(

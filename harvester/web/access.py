@@ -28,6 +28,7 @@ from harvester.archive.storage import Storage
 from harvester.formatting import one_line
 from harvester.reports.attention import Attention
 from harvester.services.caller import Caller
+from harvester.web.comparisons import Comparisons
 from harvester.web.replays import Replays
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
@@ -53,6 +54,7 @@ class Site:
     folder: Path | None = None  # This is the archive's, if that is on a disk.
     flower: str | None = None
     replays: Replays = field(default_factory=lambda: Replays(None, None, may_start=False))
+    comparisons: Comparisons = field(default_factory=Comparisons)
     attention: Attention = field(init=False)
 
     def __post_init__(self) -> None:

@@ -689,6 +689,9 @@ seed_figures = Table(  # Each closed job has these. A patch's are those of the j
     *(_counter(name) for name in ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")),
     _counter("segments"),
     _counter("missing_segments"),
+    Column("alert", Text),
+    Column("last_good_job", BigInteger),
+    Index("figures_with_alert", "job_id", **_where("alert IS NOT NULL")),
     Index("figures_of_job", "job_id"),
     Index("figures_in_series", "series", "job_id"),
 )

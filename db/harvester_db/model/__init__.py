@@ -26,6 +26,7 @@ from harvester_db.model.jobs import (
     Lease,
     Removal,
     Restraint,
+    SeedAlert,
 )
 from harvester_db.model.priorities import BACK_OF_QUEUE, RANK, RETRY_PENALTY, place_in_rank, rescored
 from harvester_db.model.queues import (

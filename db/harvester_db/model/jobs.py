@@ -123,6 +123,13 @@ class Restraint(NamedTuple):
         return self.ended_at is None and (self.expires_at is None or now < self.expires_at)
 
 
+class SeedAlert(StrEnum):
+    """What has become of a seed's front page since its last good capture."""
+
+    REPLACED = "replaced"
+    VANISHED = "vanished"
+
+
 class Figures(NamedTuple):
     """What one job got for one seed."""
 
@@ -139,3 +146,5 @@ class Figures(NamedTuple):
     broken: int
     segments: int = 0  # of streamed video and sound
     missing_segments: int = 0
+    alert: str | None = None
+    last_good_job: int | None = None  # The front page was held against this job's.

@@ -34,6 +34,15 @@ def figures_of(database: Database, job_id: int) -> list[Figures]:
     return [Figures._make(row) for row in database.rows(query.order_by(seed_figures.c.seed_id))]
 
 
+def with_alerts(database: Database, job_id: int) -> list[Figures]:
+    """Return the figures that have an alert, from whichever of the job and its patches ended last."""
+    members = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id), jobs.c.closed)
+    latest = members.order_by(jobs.c.ended_at.desc()).limit(1).scalar_subquery()
+    query = bulk.select(seed_figures, Figures._fields).where(seed_figures.c.job_id == latest)
+    query = query.where(sa.text("alert IS NOT NULL")).order_by(seed_figures.c.seed_id)
+    return [Figures._make(row) for row in database.rows(query)]
+
+
 def latest_before(database: Database, job_id: int, series: Sequence[int]) -> dict[int, tuple[int, Figures]]:
     """Return for each series the last job before this one that is in it, and its figures."""
     last = "SELECT max(job_id) FROM seed_figures WHERE series = wanted.c0 AND job_id < :job"

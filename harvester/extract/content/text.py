@@ -35,7 +35,12 @@ _PASSING = re.compile(
 
 def blocks(markup: bytes) -> Iterator[bytes]:
     """Yield the page's paragraphs, cells and the like in lower case, and the path of each image after a "<"."""
-    markup, position = markup[:MAX_BYTES], 0
+    return (block if block.startswith(b"<") else block.lower() for block in passages(markup[:MAX_BYTES]))
+
+
+def passages(markup: bytes) -> Iterator[bytes]:
+    """Yield the blocks of a page of any length, in their own case."""
+    position = 0
     pieces: list[bytes] = []
     advert, depth = b"", 0  # Inside an advert, the depth counts the open elements that have its name.
     while position <= len(markup):
@@ -45,7 +50,7 @@ def blocks(markup: bytes) -> Iterator[bytes]:
         closes, name, rest = (token[1], (token[2] or b"").lower(), token[3]) if token else (b"", b"end", b"")
         position = token.end() if token else len(markup) + 1
         if name and name not in _INLINE and pieces:
-            if words := b"".join(pieces).lower().split():
+            if words := b"".join(pieces).split():
                 yield b" ".join(words)
             pieces = []
         if name in _RAW_ENDS and not closes and (end := _RAW_ENDS[name].search(markup, position)):
@@ -61,4 +66,9 @@ def blocks(markup: bytes) -> Iterator[bytes]:
 
 def lasting(block: bytes) -> bytes:
     """Return the block with a "#" in place of each time, date and token."""
-    return block if block.startswith(b"<") else _PASSING.sub(b"#", block)
+    return block if block.startswith(b"<") else without_passing(block)
+
+
+def without_passing(text: bytes) -> bytes:
+    """Do as `lasting` does to any text in lower case, even to markup."""
+    return _PASSING.sub(b"#", text)

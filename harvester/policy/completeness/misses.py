@@ -45,7 +45,7 @@ def kind_of(state: str, status: int | None, notes: str) -> Kind:
     return "failed" if is_cut_off or is_spoilt else "excluded"
 
 
-def badness(now: Figures, before: Figures | None) -> tuple[bool, float]:
+def badness(now: Figures, before: Figures | None) -> tuple[bool, bool, float]:
     """Return a sort key. It goes by shares, so a ruined small site comes before a large one with a few holes."""
     ours = now.failed + now.failed_pages
     whole = max(now.captured + ours + now.excluded + now.broken, 1)
@@ -58,4 +58,4 @@ def badness(now: Figures, before: Figures | None) -> tuple[bool, float]:
             score += 0.2
     if now.failure and not (before and before.failure):  # A new failure is more urgent than an old one.
         score += 10
-    return bool(now.failure), score
+    return bool(now.alert), bool(now.failure), score

@@ -26,7 +26,7 @@ from harvester.planning.jobs.lifecycle import CANCELLED
 from harvester.postcrawl.closing import metadata
 from harvester.postcrawl.notifications import events
 from harvester.postcrawl.records import index_files
-from harvester.reports.job import account, tables
+from harvester.reports.job import account, alerts, tables
 from harvester.reports.job.report import JobReport
 from harvester.template import load
 from harvester.template.model import Template
@@ -35,10 +35,10 @@ from harvester_db.admin import webhooks
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, leases
 from harvester_db.errors import DatabaseError, DataRefused, LeaseLost
-from harvester_db.model import Job, Lease
+from harvester_db.model import Figures, Job, Lease
 from harvester_db.planning import jobs, registry, runs
 from harvester_db.planning.runs import Run
-from harvester_db.postcrawl import closing
+from harvester_db.postcrawl import closing, reviews
 from harvester_db.reporting import outcomes
 from harvester_db.reporting.outcomes import DomainOutcome
 
@@ -104,6 +104,9 @@ class Closer:
         reviewed = JobReport(database, job.patch_of, self.storage) if job.patch_of else report
         missing, figures = (None, []) if reviewed.job.pruning else account.with_figures(database, reviewed)
         report.missing = missing  # The reports then need not count the misses again.
+        # In a snapshot, domains that die or change hands are to be expected.
+        if not (run and run.kind == "snapshot"):
+            figures = self._with_alerts(reviewed, figures)
         stem = f"{template.warc.prefix.replace('{host}', 'host')}-{compact_time(time.time())}-{job.id}"
         file = files.begin(
             database, lease, self.disk, lambda serial: f"{stem}-metadata-{serial}.warc.gz", is_metadata=True
@@ -114,9 +117,19 @@ class Closer:
             writer.sync()
         sealed = file._replace(length=writer.length, sha256=writer.sha256.hexdigest())
         about = events.about(database, self.storage, job, missing, sealed) if webhooks.has_any(database) else None
+        if about:
+            about["alerts"] = [vars(alert) for alert in alerts.among(database, figures)]
         found = [] if is_test else list(_outcomes(database, report))
         event = events.event("job.ended", about) if about else None
         closing.end(database, lease, sealed, found, figures, missing, event, _after_closing(job, run, template))
+
+    def _with_alerts(self, report: JobReport, figures: list[Figures]) -> list[Figures]:
+        series = [seed.series for seed in figures if seed.series is not None]
+        if not (earlier := reviews.latest_before(self.database, report.job.id, series)):
+            return figures
+        from harvester.postcrawl.compare import front_pages  # A first crawl need not pay for this import.
+
+        return front_pages.with_alerts(self.database, self.storage, self.folder, report, figures, earlier)
 
 
 def _after_closing(job: Job, run: Run | None, template: Template) -> Literal["check", "patch"] | None:

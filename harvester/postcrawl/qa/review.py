@@ -16,7 +16,7 @@ from harvester.planning.jobs.status import state_of
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind, badness
 from harvester.postcrawl.notifications import events
-from harvester.reports.job import misses, pruning
+from harvester.reports.job import alerts, misses, pruning
 from harvester.reports.job.report import JobReport
 from harvester_db.admin import webhooks
 from harvester_db.admin.webhooks import WebhookEvent
@@ -69,6 +69,7 @@ class SeedVerdict(TypedDict):
 class SeedReview(Amounts):
     seed: str
     failure: str | None
+    alert: str | None
     segments: int
     captured_segments: int
     previous: PreviousResult | None
@@ -241,6 +242,7 @@ def _seed(url: str, now: Figures, previous: tuple[int, Figures] | None, given: V
     return {
         "seed": url,
         "failure": now.failure,
+        "alert": now.alert,
         **_amounts(now),
         "segments": now.segments,
         "captured_segments": _captured_segments(now),
@@ -256,6 +258,8 @@ def _captured_segments(seed: Figures) -> int:
 
 
 def _remarks(now: Figures, before: Figures | None) -> Iterator[str]:
+    if now.alert:
+        yield alerts.in_words(now)
     if now.failure:
         yield now.failure + (", as last time" if before and before.failure else "")
     if now.challenges > (1 if now.failure else 0):  # The seed's own failure may be one of them.

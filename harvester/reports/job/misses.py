@@ -214,7 +214,8 @@ def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> li
         failure = None if url in mended else result.failure or causes.get(url)
         series = None if run and run.is_test else short_hash(f"{harvest} {url}")
         amounts = {name: counts[url][name] for name in (*_AMOUNTS, *_AMOUNTS_OF_STREAMS)}
-        found.append(Figures(seed_id, series, failure and one_line(failure, 500), **amounts))
+        cause = failure and one_line(failure, 500)
+        found.append(Figures(seed_id, series, cause, alert=None, last_good_job=None, **amounts))
     return found
 
 

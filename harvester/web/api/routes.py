@@ -5,11 +5,13 @@ from collections.abc import Callable
 from fastapi import Request
 from typing_extensions import TypedDict
 
+from harvester.postcrawl.compare.changes import Kind
 from harvester.reports import explain
 from harvester.reports.attention import Concern
 from harvester.services import (
     accounts,
     archive,
+    comparisons,
     complaints,
     descriptions,
     domains,
@@ -46,6 +48,19 @@ def get_overview(caller: CurrentCaller) -> overview.Overview:
 def dismiss_alert(caller: CurrentCaller, alert: Name) -> Concern:
     """Hide the alert with this id from everybody, for a week or until its text changes."""
     return overview.dismiss(caller, alert, attention=caller.site.attention)
+
+
+def list_changes(
+    caller: CurrentCaller,
+    job: Id,
+    paging: Paged,
+    earlier: Id | None = None,
+    seed: Text = "",
+    change: Kind | None = None,
+) -> Page[comparisons.ChangedUrl]:
+    """List the URLs that are new, changed or gone since the run before. The first page comes when all are compared."""
+    found, _ = caller.site.comparisons.get(caller, comparisons.sides_of(caller, job, earlier), wait=None)
+    return paging.by_position(comparisons.shown(caller, found, seed, change))
 
 
 def list_failed_seeds(caller: CurrentCaller, job: Id, paging: Paged) -> Page[jobs.FailedSeed]:
@@ -130,6 +145,8 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
     ],
     "quality": [
         ("GET /jobs/{job}/qa", "viewer", qa.get_qa),
+        ("GET /jobs/{job}/comparison", "viewer", list_changes),
+        ("GET /jobs/{job}/difference", "viewer", comparisons.get_difference),
         ("GET /jobs/{job}/misses", "viewer", qa.list_misses),
         ("POST /jobs/{job}/verdicts", "curator", qa.judge),
         ("POST /jobs/{job}/patches", "curator", qa.patch_job),

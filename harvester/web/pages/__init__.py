@@ -3,6 +3,7 @@
 from harvester.web.pages import (
     accounts,
     captures,
+    comparisons,
     complaints,
     descriptions,
     harvest_seeds,
@@ -27,6 +28,7 @@ ALL = [
         harvest_seeds,
         jobs,
         quality,
+        comparisons,
         replay,
         library,
         complaints,

@@ -111,6 +111,7 @@ CHANGES = """
 """
 CHANGE_NOTHING = """
     captures, search,
+    compare,
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
     description history, description show, qa misses,

@@ -1,0 +1,122 @@
+"""The URLs that are new, changed or gone in a job, against earlier jobs. Nothing here asks the gate."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from harvester.access.gate import Audience
+from harvester.archive.storage import Storage
+from harvester.errors import StorageError
+from harvester.postcrawl.compare.contents import GONE, Contents
+from harvester.postcrawl.index.view import ArchiveView, Selection
+from harvester.postcrawl.records import cdxj, scratch
+from harvester_db.archive.entries import Entry
+from harvester_db.core.database import Database
+from harvester_db.planning import jobs
+from harvester_db.postcrawl import reviews
+
+
+class Kind(StrEnum):
+    NEW = "new"
+    CHANGED = "changed"
+    GONE = "gone"
+
+
+class Change(NamedTuple):
+    kind: Kind
+    now: Entry
+    before: Entry | None
+
+
+@dataclass
+class Comparison:
+    changes: list[Change] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # These say what could not be read.
+    compared: int = 0  # Another thread may read this, to show progress.
+
+
+def earlier_jobs(database: Database, job_id: int) -> list[int]:
+    """Return for each of a job's seeds the job that QA holds it against."""
+    series = [seed.series for seed in reviews.figures_of(database, job_id) if seed.series is not None]
+    found = {earlier for earlier, _ in reviews.latest_before(database, job_id, series).values()}
+    return sorted({jobs.get(database, earlier).patch_of or earlier for earlier in found})
+
+
+def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence[int], into: Comparison) -> None:
+    """Only a URL that the job got an answer for can be listed, so one that it did not reach is never gone."""
+    view = ArchiveView(database, storage, Audience())
+    with (
+        scratch.folder("harvester-compare") as folder,
+        contextlib.closing(Contents(database, storage, folder)) as contents,
+    ):
+        for now, before in _pairs(view, job_id, earlier):
+            try:
+                kind = _change(contents, now, before)
+            except StorageError as error:
+                into.problems.append(str(error))
+                kind = Kind.CHANGED if before and before.digest != now.digest else None
+            if kind:
+                into.changes.append(Change(kind, now, None if kind == Kind.NEW else before))
+            into.compared += 1
+    into.changes.sort(key=lambda change: change.now.key)
+    into.problems[:] = dict.fromkeys(into.problems)
+
+
+def pair_for(now: Entry, candidates: Sequence[Entry]) -> Entry | None:
+    """Choose the earlier capture to hold one against, from those with its key."""
+    answered = [entry for entry in candidates if entry.status < 400 or entry.status in GONE]
+    same_url = [entry for entry in answered if entry.url == now.url]
+    # A page that has moved to https, or has got a new session id, is not new. /A and /a are different pages, though.
+    respelt = [entry for entry in answered if entry.status < 300 and not _differ_by_case(entry.url, now.url)]
+    if now.status < 300 and not any(entry.status < 300 or entry.status in GONE for entry in same_url):
+        same_url = respelt or same_url
+    return max(same_url, key=lambda entry: entry.time, default=None)
+
+
+def _pairs(view: ArchiveView, job_id: int, earlier: Sequence[int]) -> Iterator[tuple[Entry, Entry | None]]:
+    """Yield each of the job's captures with its earlier one. They are sorted on disk, since a job may have millions."""
+    lines = (
+        f"{entry.key} {json.dumps([its_job == job_id, entry])}"
+        for its_job in (job_id, *earlier)
+        for entry in view.standing(Selection(job_id=its_job))
+        if not entry.request and not entry.key.endswith(")/robots.txt")
+    )
+    for _, of_key in itertools.groupby(cdxj.in_order(lines), lambda line: line.partition(" ")[0]):
+        sides: dict[bool, list[Entry]] = {True: [], False: []}
+        for line in of_key:
+            is_now, fields = json.loads(line.partition(" ")[2])
+            sides[is_now].append(Entry._make(fields))
+        latest = {entry.url: entry for entry in sorted(sides[True], key=lambda entry: (entry.status < 400, entry.time))}
+        has_page = any(entry.status < 300 for entry in latest.values())
+        for now in latest.values():
+            if not (has_page and 300 <= now.status < 400):  # It only leads to the page's own spelling.
+                yield now, pair_for(now, sides[False])
+
+
+def _differ_by_case(first: str, second: str) -> bool:
+    return first != second and first.lower() == second.lower()
+
+
+def _change(contents: Contents, now: Entry, before: Entry | None) -> Kind | None:
+    was_there = before is not None and before.status < 400
+    if now.status >= 400:
+        # Any other error says nothing of the page: the site was in trouble, or turned the crawler away.
+        return Kind.GONE if was_there and now.status in GONE else None
+    if not (before and was_there):
+        return Kind.NEW
+    rendered_now = contents.rendered(now)
+    # A page that only one of the runs rendered is compared as it was sent.
+    if rendered_now and (rendered_before := contents.rendered(before)):
+        return None if rendered_now.says_the_same_as(rendered_before) else Kind.CHANGED
+    if now.digest == before.digest and now.status < 300 and before.status < 300:
+        return None
+    new, old = contents.as_sent(now), contents.as_sent(before)
+    if new.is_challenge or new.says_the_same_as(old):
+        return None
+    return Kind.NEW if old.is_challenge else Kind.CHANGED

@@ -1,0 +1,142 @@
+"""What a capture says, in the form in which two are compared. Nothing here asks the gate."""
+
+from __future__ import annotations
+
+import hashlib
+import html
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from harvester import urls
+from harvester.access.gate import Audience, Gate
+from harvester.archive.reader import read_response
+from harvester.archive.storage import Storage
+from harvester.errors import StorageError
+from harvester.extract.content import text
+from harvester.extract.content.prose import Prose, is_textual
+from harvester.extract.decoding import charsets, codings, media
+from harvester.fetch.wire import Response
+from harvester.policy.failures import challenges
+from harvester.postcrawl.index.view import payload_place
+from harvester.postcrawl.text import store
+from harvester.postcrawl.text.records import Records
+from harvester_db.archive.entries import Entry
+from harvester_db.core.database import Database
+
+if TYPE_CHECKING:
+    from harvester.postcrawl.text.extraction import Extraction
+
+GONE = (404, 410)
+MAX_BYTES = 20_000_000  # A larger capture has changed if any of its bytes has.
+
+
+class Passage(NamedTuple):
+    """A paragraph, a heading, a cell, a line or a picture."""
+
+    text: str
+    lasting: bytes  # This is what is compared: it has no times, dates or tokens.
+
+
+class Content(NamedTuple):
+    passages: list[Passage]
+    rest: bytes = b""  # This is a checksum of whatever has no passages, such as a picture.
+    is_challenge: bool = False
+
+    def says_the_same_as(self, other: Content) -> bool:
+        """The order of the passages makes no difference, but one that is added or removed does."""
+        return self.rest == other.rest and {own.lasting for own in self.passages} == {
+            its.lasting for its in other.passages
+        }
+
+
+class Contents:
+    """Reads captures for one comparison."""
+
+    def __init__(self, database: Database, storage: Storage, scratch: Path) -> None:
+        self._database, self._storage, self._scratch = database, storage, scratch
+        self._gate, self._records = Gate(database, Audience()), Records(database, storage, scratch)
+        self._extraction: Extraction | None = None
+
+    def close(self) -> None:
+        self._records.close()
+        if self._extraction:
+            self._extraction.close()
+
+    def response(self, entry: Entry, most: int) -> Response:
+        return read_response(*payload_place(self._gate, self._database, self._storage, entry), most, self._scratch)
+
+    def redirect(self, entry: Entry) -> str | None:
+        if not 300 <= entry.status < 400:
+            return None
+        # A revisit has a head of its own, and only the payload of its original.
+        head = read_response(self._storage, self._file_name(entry), entry.offset, 1, self._scratch)
+        location = head.header("location")
+        return urls.resolve(location, entry.url) if location else None
+
+    def rendered(self, entry: Entry) -> Content | None:
+        """Return what a browser showed, if the page was rendered."""
+        page = self._records.rendered(entry, self._file_name(entry))
+        return _of_page(page.content) if page else None
+
+    def as_sent(self, entry: Entry) -> Content:
+        if target := self.redirect(entry):
+            return Content([_passage(f"Redirects to {target}".encode())])
+        response = self.response(entry, MAX_BYTES)
+        content_type, body = response.header("content-type") or "", response.decoded(MAX_BYTES)
+        kind = media.media_type(content_type)
+        if body.note or response.block.size >= MAX_BYTES:
+            return Content([], entry.digest.encode())
+        if media.format_of(kind) in ("html", "xhtml") or (kind == "unknown" and media.looks_like_html(body.content)):
+            page = _of_page(charsets.page_as_utf8(body.content, content_type, 4 * MAX_BYTES))
+            return page._replace(is_challenge=_is_challenge(body, content_type))
+        if lines := self._document_lines(entry):
+            return Content([_passage(line.encode(errors="replace")) for line in lines])
+        if kind != "unknown" and (is_textual(kind) or media.format_of(kind)):
+            return Content([_passage(line) for line in body.content.splitlines() if line.strip()])
+        return Content([], hashlib.sha256(body.content).digest())
+
+    def _document_lines(self, entry: Entry) -> list[str]:
+        """Return the text of a PDF or the like, which gets a new date inside whenever it is saved or generated."""
+        from harvester.postcrawl.text.extraction import Extraction  # Closing a job needs none of this.
+
+        if not store.may_have_text(entry):
+            return []
+        self._extraction = self._extraction or Extraction(self._database, self._storage)
+        self._extraction.of_entries([entry])
+        document = store.documents(self._database, [entry]).get(entry)
+        return document.text.splitlines() if document and not (document.problem or document.is_cut) else []
+
+    def _file_name(self, entry: Entry) -> str:
+        if not (file := self._gate.file(entry.file_id)):
+            raise StorageError(f"the file that had {entry.url} is no longer in the archive")
+        return file.name
+
+
+def _of_page(markup: bytes) -> Content:
+    passages = []
+    for block in text.passages(markup):
+        shown = block.decode(errors="replace")
+        if block.startswith(b"<"):
+            passages.append(Passage(f"Picture: {shown[1:]}", block))
+        else:
+            passages.append(_passage(" ".join(_unescaped(shown).split()).encode(errors="replace")))
+    return Content([passage for passage in passages if passage.text])
+
+
+def _unescaped(markup: str) -> str:
+    try:
+        return html.unescape(markup)
+    except ValueError:  # A numeric reference has thousands of digits.
+        return markup
+
+
+def _passage(line: bytes) -> Passage:
+    return Passage(line.decode(errors="replace").strip(), text.without_passing(b" ".join(line.lower().split())))
+
+
+def _is_challenge(body: codings.Decoded, content_type: str) -> bool:
+    if len(body.content) > challenges.MOST_BYTES or not challenges.may_be_challenge(body.content):
+        return False
+    prose = Prose(body, content_type)
+    is_bare = len(prose.anchors()) <= challenges.MOST_LINKS
+    return is_bare and challenges.reads_as_challenge(body.content, prose.visible, 200)

@@ -1,0 +1,153 @@
+"""Comparing runs, and the seeds that are replaced or vanish."""
+
+import gzip
+import json
+
+import pytest
+
+from harvester.postcrawl.qa import review
+from harvester.reports.attention import Attention
+from harvester.reports.job import pruning
+from tests.support.indexes import add_rule
+from tests.support.shifts import scalars
+from tests.support.web import Reply, links, prose, redirect
+
+CHALLENGE = "<title>Just a moment...</title><p>Checking your browser before accessing the site.</p>"
+
+
+def story(key, *more, run=1):
+    passing = f"<div class=advert>Buy {run}</div><small>Served at 12:0{run}:00</small><p>token {f'{run}a' * 10}</p>"
+    return "".join(f"<p>{text}</p>" for text in (prose(key), *more)) + passing
+
+
+def packed(data, moment):
+    return Reply(gzip.compress(data, mtime=moment), headers={"Content-Encoding": "gzip"}, kind="image/png")
+
+
+def feed(run):
+    return Reply(
+        f"<rss>\n<built>2027-01-0{run}T06:00:00Z</built>\n<title>Ours</title></rss>", kind="application/rss+xml"
+    )
+
+
+FIRST = {
+    "/same": story("same"),
+    "/edited": story("edited", "We support the <b>bridge</b>."),
+    "/shortened": story("shortened", "Free lunch."),
+    "/long": story("long", *(prose(n, 2000) for n in range(100)), "End."),
+    "/gone": story("gone"),
+    "/moved": story("moved"),
+    "/redirect": redirect("/same"),
+    "/steady": redirect("/same"),
+    "/broken": story("broken"),
+    "/guarded": story("guarded"),
+    "/unlinked": story("unlinked"),
+    "/back": Reply(status=404),
+    "/packed": packed(b"a picture", 1),
+    "/picture": packed(b"a picture", 1),
+    "/feed": feed(1),
+}
+SECOND = FIRST | {
+    "/same": story("same", run=2),
+    "/edited": story("edited", "We oppose the bridge &lt;script&gt;.", run=2),
+    "/shortened": story("shortened", run=2),
+    "/long": FIRST["/long"].replace("End.", "Another end."),
+    "/gone": Reply(status=410),
+    "/moved": redirect("/same"),
+    "/redirect": redirect("/edited"),
+    "/broken": Reply(status=500),
+    "/guarded": CHALLENGE,
+    "/back": story("back"),
+    "/packed": packed(b"a picture", 2),
+    "/picture": packed(b"another picture", 1),
+    "/feed": feed(2),
+    "/new": story("new"),
+}
+del SECOND["/unlinked"]
+CHANGED = ("/edited", "/shortened", "/long", "/moved", "/redirect", "/picture")
+EXPECTED = dict.fromkeys(CHANGED, "changed") | {"/gone": "gone", "/back": "new", "/new": "new"}
+
+
+def listed(place, *jobs):
+    return {row["url"].removeprefix("http://a.test"): row["change"] for row in place.json("compare", *jobs)}
+
+
+@pytest.fixture
+def two_runs(place, serve):
+    site = {}
+    web = serve(lambda hit: site.get(hit.path, Reply(status=404)))
+    place.apply('name = "news"\nseeds = ["http://a.test/"]\nactive = false\n', web, patience=0)
+    for pages in (FIRST, SECOND):
+        site.clear()
+        site.update(pages | {"/": links(*pages)})
+        place.run("news")
+    return place
+
+
+def test_only_what_a_reader_would_call_a_change_is_listed_even_after_pruning(two_runs):
+    place = two_runs
+    assert listed(place, 2) == EXPECTED
+    assert listed(place, 1, 2)["/unlinked"] == "new"
+    assert "[- support]{+ oppose+}" in place.cli("compare", 2, "--url", "a.test/edited").stdout
+    assert "name the job" in place.cli("compare", 1, status=2).stderr
+    assert "itself" in place.cli("compare", 2, 2, status=2).stderr
+    for job in (1, 2):
+        assert pruning.prune(place.database, place.workspace.storage, place.folder, job, True)
+    assert listed(place, 2) == EXPECTED
+
+
+def test_the_console_shows_each_seeds_changes_and_obeys_a_later_withdrawal(two_runs, console_on):
+    viewer = console_on(two_runs.database, two_runs.workspace.warcs).client("viewer")
+    found = viewer.all_of("/jobs/2/comparison", limit=4)
+    assert sorted(found, key=lambda row: row["change"]) == two_runs.json("compare", 2)
+    page = viewer.get("/jobs/2/compare", params={"seed": "http://a.test/", "change": "gone"}).text
+    assert "a.test/gone" in page
+    assert "a.test/edited" not in page
+    page = viewer.get("/jobs/2/difference", params={"url": "http://a.test/edited"}).text
+    assert "<del> support</del><ins> oppose</ins>" in page
+    assert "&lt;script&gt;" in page
+    assert page.count('href="/replay?') == 2
+
+    add_rule(two_runs.database, "a.test/edited")
+    assert "a.test/edited" not in viewer.get("/jobs/2/compare").text
+    assert viewer.get("/jobs/2/difference", params={"url": "http://a.test/edited"}).status_code == 404
+
+
+def test_a_replaced_or_vanished_seed_leads_qa_until_it_is_accepted(place, serve):
+    def front(name, stories):
+        return links("about", "contact", text=f"<title>{name}</title><p>{prose(stories, 200)}</p>")
+
+    fronts = {host: front(host[:-5] * 2, host) for host in ("news.test", "busy.test", "sold.test", "lost.test")}
+    casino = Reply(f"<title>Casino</title><p>{prose('casino', 200)}</p>")
+    web = serve(lambda hit: fronts.get(hit.host, casino) if hit.path == "/" else Reply(status=404))
+    seeds = [f"http://{host}/" for host in fronts]
+    place.apply(f'name = "parties"\nseeds = {seeds}\nactive = false\n', web, patience=0)
+
+    def alerts_after_a_run():
+        place.run("parties")
+        job = scalars(place.database, "SELECT max(id) FROM jobs")[0]
+        return [(seed["seed"][7:11], seed["alert"]) for seed in review.of_job(place.database, job)["seeds"]]
+
+    def on_front_page():
+        return [alert.text for alert in Attention(place.database, None).concerns() if alert.kind == "front-page"]
+
+    assert {alert for _, alert in alerts_after_a_run()} == {None}
+    fronts["news.test"] = front("newsnews", "other stories")
+    fronts |= {
+        "busy.test": Reply(status=403),
+        "sold.test": redirect("http://bets.test/"),
+        "lost.test": Reply(status=404),
+    }
+    place.cli("webhook", "add", "http://127.0.0.2/")
+    expected = [("lost", "vanished"), ("sold", "replaced"), ("busy", None), ("news", None)]
+    assert alerts_after_a_run() == expected
+    [event] = map(json.loads, scalars(place.database, "SELECT body FROM deliveries"))
+    told = [(alert["seed"], alert["alert"], alert["last_good_job"]) for alert in event["data"]["alerts"]]
+    assert told == [("http://sold.test/", "replaced", 1), ("http://lost.test/", "vanished", 1)]
+    assert "replaced by something unrelated since job 1" in on_front_page()[0]
+    assert scalars(place.database, "SELECT count(*) FROM texts") == [0]
+
+    assert alerts_after_a_run() == expected
+    review.decide(place.database, None, 3, "accept", [], "", "us")
+    assert not on_front_page()
+    assert {alert for _, alert in alerts_after_a_run()} == {None}

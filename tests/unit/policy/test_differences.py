@@ -1,0 +1,32 @@
+"""The difference between two texts."""
+
+import random
+
+from harvester.policy.recrawl.differences import lines
+
+
+def version(*passages):
+    return [(text, text.encode()) for text in passages]
+
+
+def shown(before, now):
+    marks = {"same": "{}", "added": "[+{}]", "removed": "[-{}]"}
+    return ["".join(marks[piece.mark].format(piece.text) for piece in line) for line in lines(before, now)]
+
+
+def test_an_edit_is_shown_by_words_after_the_passage_before_it():
+    before = version("Menu", "Transport", "We support the new bridge.", "Schools", "Free lunch.", "Footer")
+    now = version("Menu", "Transport", "We oppose the new bridge.", "Schools", "Footer", "New.")
+    edited = "We[- support][+ oppose] the new bridge."
+    assert shown(before, now) == ["Transport", edited, "Schools", "[-Free lunch.]", "Footer", "[+New.]"]
+    assert shown(version("橋に賛成します"), version("橋に反対します")) == ["橋に[-賛成][+反対]します"]
+
+
+def test_every_passage_that_only_one_version_has_is_shown():
+    chance = random.Random(1)
+    for _ in range(300):
+        before, now = ([" ".join(chance.choices("abc", k=3)) for _ in range(chance.randrange(12))] for _ in range(2))
+        found = list(lines(version(*before), version(*now)))
+        for side, other, left_out in ((before, now, "added"), (now, before, "removed")):
+            said = {"".join(piece.text for piece in line if piece.mark != left_out) for line in found}
+            assert set(side) - set(other) <= said <= {"", *side}
