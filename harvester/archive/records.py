@@ -6,6 +6,7 @@ import base64
 import functools
 import hashlib
 import http.client
+import itertools
 import re
 import time
 import uuid
@@ -121,12 +122,29 @@ def headless_copy(fields: Mapping[str, str]) -> Record:
 
 def plain_copy(fields: Mapping[str, str], received: Response, content: bytes) -> Record:
     """Copy the response with these WARC header fields, as if `content` had come with a sound head and no coding."""
-    head = [f"HTTP/1.1 {received.status} {http.client.responses.get(received.status, 'Unknown')}"]
-    head += [f"{name}: {value}" for name, value in received.headers if name not in _OF_THE_CODED_BODY]
-    head += [f"content-length: {len(content)}", "", ""]
+    headers = [(name, value) for name, value in received.headers if name not in _OF_THE_CODED_BODY]
     lines = _carried_over(fields, ("WARC-Truncated", "WARC-JSON-Metadata"))
     lines += f"WARC-Payload-Digest: {digest_of(content)}\r\n"
-    return _whole("response", lines, _HTTP_RESPONSE, "\r\n".join(head).encode("latin-1") + content)
+    return _whole("response", lines, _HTTP_RESPONSE, _head_of(received.status, headers, len(content)) + content)
+
+
+def whole_copy(fields: Mapping[str, str], revisit: Response, original: Response) -> Record:
+    """Build the record that the revisit with these WARC header fields would have been, had it not been deduplicated."""
+    lines = f"{_carried_over(fields, ())}WARC-Payload-Digest: {label(original.payload_hash.digest())}\r\n"
+    lines += "WARC-Truncated: unspecified\r\n" if original.truncated else ""
+    kind, content_type, head = "response", _HTTP_RESPONSE, b""
+    if revisit.is_ftp:
+        kind, content_type = "resource", revisit.header("content-type") or "application/octet-stream"
+    else:
+        shown = original if revisit.status in (0, 304) else revisit
+        headers = [(name, value) for name, value in shown.headers if name not in _OF_THE_CODED_BODY]
+        headers += [("content-encoding", original.content_encoding)] if original.content_encoding else []
+        head = _head_of(shown.status or 200, headers, original.payload_size)
+    digest = hashlib.sha1(head, usedforsecurity=False)
+    for piece in original.payload():
+        digest.update(piece)
+    block, size = itertools.chain([head], original.payload()), len(head) + original.payload_size
+    return _record(kind, lines, content_type, block, size, label(digest.digest()))
 
 
 def page_copy(fields: Mapping[str, str], page: bytes) -> Record:
@@ -166,6 +184,12 @@ def screenshot(page_url: str, taken_at: float, warcinfo_id: str, png: bytes) -> 
     digest = digest_of(png)
     lines = f"{about(f'urn:screenshot:{page_url}', taken_at, warcinfo_id)}WARC-Payload-Digest: {digest}\r\n"
     return _record("resource", lines, "image/png", (png,), len(png), digest)._replace(is_packed=True)
+
+
+def _head_of(status: int, headers: Iterable[tuple[str, str]], size: int) -> bytes:
+    lines = [f"HTTP/1.1 {status} {http.client.responses.get(status, 'Unknown')}"]
+    lines += [f"{name}: {value}" for name, value in headers]
+    return "\r\n".join([*lines, f"content-length: {size}", "", ""]).encode("latin-1")
 
 
 def _carried_over(fields: Mapping[str, str], more: Iterable[str]) -> str:

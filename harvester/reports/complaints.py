@@ -15,6 +15,7 @@ from typing import Any, cast
 from typing_extensions import TypedDict
 
 from harvester import urls
+from harvester.access.gate import Audience, Gate
 from harvester.archive.reader import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
@@ -315,7 +316,11 @@ def _robots(database: Database, storage: Storage | None, name: str, job: Job, ro
     text, problem = None, None
     try:
         last = _followed(database, storage, name, job, row)
-        text = _robots_text(database, storage, job, last) if 200 <= last["status"] < 300 else None
+        if 200 <= last["status"] < 300:
+            if Gate(database, Audience()).withdraws(last["url"], last["fetched_at"]):
+                problem = "its capture is withdrawn"
+            else:
+                text = _robots_text(database, storage, job, last)
     except StorageError as error:
         problem = str(error)
     return {

@@ -22,6 +22,7 @@ from harvester.postcrawl.verify import adoption, verification
 from harvester.postcrawl.verify.repair import SecondCopy
 from harvester.reports.job.pruning import prune as prune_job
 from harvester.services.caller import Caller
+from harvester.services.captures import screen_for
 from harvester.services.common import Id, Request
 from harvester.template import load
 from harvester.template.units import duration
@@ -72,8 +73,9 @@ def rebuild_indexes(caller: Caller, job: Id | None, *, on_file: Listener = lambd
 
 
 def export_package(caller: Caller, job: int, package: Package, path: Path, originals: bool) -> packages.Packed:
-    pack = packages.wacz if package == "wacz" else packages.bag
-    done = pack(caller.database, caller.storage(), review.subject(caller.database, job).id, path, originals)
+    """A WACZ leaves out what is hidden. A bag has it all, and so may be refused to anyone but an admin."""
+    asked = (caller.database, caller.storage(), review.subject(caller.database, job).id, path, originals)
+    done = packages.wacz(*asked) if package == "wacz" else packages.bag(*asked, screen_for(caller))
     caller.read(f"exported job {job} as {path.name}")
     return done
 

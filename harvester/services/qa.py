@@ -6,13 +6,16 @@ from typing import Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from harvester.errors import InputError
+from harvester.access.gate import Audience
+from harvester.errors import InputError, NotFound
 from harvester.formatting import counted
 from harvester.planning import uploads
 from harvester.policy.completeness.lacks import Cause
 from harvester.policy.completeness.misses import Kind
+from harvester.postcrawl.index.screening import Screen
 from harvester.postcrawl.qa import checker, patches, replay_report, review
 from harvester.postcrawl.qa.replay_report import ReplayCheck
+from harvester.postcrawl.qa.screenshots import Screenshots
 from harvester.reports.job import alerts, remedies
 from harvester.reports.job.misses import ListedMiss
 from harvester.reports.job.report import JobReport
@@ -173,13 +176,20 @@ def ask_for_replay_check(caller: Caller, job: Id, given: ReplayRequest) -> Repla
 
 def get_replay_check(caller: Caller, job: Id) -> ReplayCheck:
     """Show how the job's pages fared when they were last played from the archive, worst first."""
-    return replay_report.of_job(caller.database, subject(caller, job))
+    return replay_report.of_job(caller.database, subject(caller, job), _screenshots(caller))
 
 
 def get_screenshot(caller: Caller, job: int, screenshot: int) -> bytes:
     if not (picture := replay_checks.screenshot(caller.database, job, screenshot)):
         raise NoSuchJob(f"job {job} has no screenshot {screenshot}")
-    return picture
+    if not _screenshots(caller).may_show(job, picture.result):
+        raise NotFound(f"screenshot {screenshot} may show what access rules hide")
+    return picture.jpeg
+
+
+def _screenshots(caller: Caller) -> Screenshots:
+    audience = Audience(is_checking=caller.may("curator"))
+    return Screenshots(caller.database, Screen(caller.database, caller.storage_if_known(), audience))
 
 
 def patch_replay(caller: Caller, job: int, given: Patch) -> PatchState | None:

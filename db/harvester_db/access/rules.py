@@ -49,6 +49,16 @@ def in_force(database: Database, hosts: Sequence[str] | None = None, harvest_id:
     return [Rule._make(row) for row in database.rows(query)]
 
 
+def every(database: Database) -> list[Rule]:
+    """Return all rules, even those that are lifted or have expired."""
+    return [Rule._make(row) for row in database.rows(_RULES)]
+
+
+def newest_id(database: Database) -> int:
+    """Return 0 if no rule was ever made."""
+    return database.scalar(sa.select(sa.func.max(access_rules.c.id))) or 0
+
+
 def has_any(database: Database) -> bool:
     """Tell whether any rule is in force."""
     return bool(database.scalar(sa.select(sa.exists().where(_in_force(database)))))

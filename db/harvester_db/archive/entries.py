@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
-from harvester_db.core.tables import files
+from harvester_db.core.tables import files, jobs
 
 MAX_KEY = 1000  # Postgres refuses a long index entry, so keys are cut here. No other part of a URL is lost.
 
@@ -65,12 +65,14 @@ def in_range(
     since: float | None = None,
     until: float | None = None,
     after: Position | None = None,
+    job_id: int | None = None,
 ) -> Iterator[Entry]:
     """Yield in order the entries whose keys are from `first` and before `beyond`, a page at a time."""
     c = entries.c
     query = _ENTRIES.where(c.key < beyond.encode()).order_by(*_ORDER).limit(_PAGE)
     query = query if since is None else query.where(c.time >= int(since))
     query = query if until is None else query.where(c.time < until)
+    query = query if job_id is None else query.where((c.file_id + 0).in_(_files_of(job_id)))
     while True:
         # The bound on the key alone is what the index can use.
         page = query.where(c.key >= max(first, after[0] if after else "").encode())
@@ -88,6 +90,12 @@ def in_range(
 def in_file(database: Database, file_id: int) -> list[Entry]:
     """Return a file's entries in the order of its records."""
     query = _ENTRIES.where(entries.c.file_id == file_id).order_by(entries.c.record_offset)
+    return [_unpacked(row) for row in database.rows(query)]
+
+
+def revisits_of_other_urls(database: Database, job_id: int) -> list[Entry]:
+    """Return those of a job and its patches."""
+    query = _ENTRIES.where(entries.c.file_id.in_(_files_of(job_id)), entries.c.refers_to.is_not(None))
     return [_unpacked(row) for row in database.rows(query)]
 
 
@@ -130,6 +138,11 @@ def packed(entry: Entry) -> tuple[Any, ...]:
     key = entry.key.encode()
     url = entry.url.encode().replace(_AS_IN_KEY, b"%00").replace(_address(key), _AS_IN_KEY, 1)
     return tuple((entry._asdict() | {"key": key, "url": url, "digest": _packed_digest(entry.digest)}).values())
+
+
+def _files_of(job_id: int) -> sa.Select[int]:
+    with_patches = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id))
+    return sa.select(files.c.id).where(files.c.job_id.in_(with_patches))
 
 
 def _unpacked(row: Any) -> Entry:

@@ -43,6 +43,11 @@ class StoredPage(NamedTuple):
     has_screenshot: bool
 
 
+class Picture(NamedTuple):
+    result: Any
+    jpeg: bytes
+
+
 def get(database: Database, job_id: int) -> Check | None:
     return database.first(Check, _checks(database).where(replay_checks.c.job_id == job_id))
 
@@ -105,10 +110,10 @@ def pages(database: Database, job_id: int) -> list[StoredPage]:
     return [StoredPage._make(row) for row in database.rows(query)]
 
 
-def screenshot(database: Database, job_id: int, page_id: int) -> bytes | None:
+def screenshot(database: Database, job_id: int, page_id: int) -> Picture | None:
     c = replay_pages.c
-    found: bytes | None = database.scalar(sa.select(c.screenshot).where(c.job_id == job_id, c.id == page_id))
-    return found
+    query = sa.select(c.result, c.screenshot).where(c.job_id == job_id, c.id == page_id, c.screenshot.is_not(None))
+    return database.first(Picture, query)
 
 
 def store(

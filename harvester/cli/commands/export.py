@@ -37,7 +37,8 @@ def mirror(backend: Backend, job_id: int | None, folder: str | None, pairs: list
     )
     left_out = f", {len(done.left_out):,} left out" if done.left_out else ""
     line = f"{counted(done.files, 'file')} of job {job.id}{left_out}; open {root / 'index.html'}"
-    backend.show({"job": job.id, "folder": str(root), **done._asdict()}, [line])
+    hidden = [f"Access rules kept {counted(done.hidden, 'capture')} out of it"] if done.hidden else []
+    backend.show({"job": job.id, "folder": str(root), **done._asdict()}, [line, *hidden])
     if done.left_out and not done.files:
         raise HarvesterError("no file could be exported")
 
@@ -57,7 +58,9 @@ def _package(kind: services.archive.Package, ending: str, help_text: str) -> Non
                 f"its revisits need {counted(len(done.needs), 'file')} besides, such as {done.needs[0]}"
             )
         brought = f", with {counted(done.originals, 'original')} from earlier jobs" if done.originals else ""
-        backend.show({"job": job_id, "path": str(path), **done._asdict()}, [f"Job {job_id} is in {path}{brought}"])
+        lines = [f"Job {job_id} is in {path}{brought}"]
+        lines += [f"Access rules kept {counted(done.left_out, 'record')} out of it"] if done.left_out else []
+        backend.show({"job": job_id, "path": str(path), **done._asdict()}, lines)
 
 
 _package("wacz", ".wacz", "Make one file of a finished job, by default the latest, that replay tools open.")

@@ -66,6 +66,14 @@ class Target:
             return [_only(self.key), _beginning(f"{self.key}/"), _beginning(f"{self.key}?")]
         return [_beginning(self.key)]
 
+    @property
+    def widened(self) -> Target:
+        """A wider target, whose keys include the usual other spellings that `covers` knows."""
+        if self.match == Match.DOMAIN:
+            return self
+        page = self.address.partition("#")[0].partition("?")[0].partition(";")[0]
+        return Target(_FOLDER_PAGE.sub(r"\1", page), Match.PREFIX)
+
     def has_key(self, key: str) -> bool:
         return any(first <= key < beyond for first, beyond in self.ranges)
 

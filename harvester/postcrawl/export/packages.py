@@ -10,16 +10,18 @@ import shutil
 import struct
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from harvester.archive.storage import Storage
-from harvester.errors import InputError, Problem, StorageError
+from harvester.errors import Forbidden, InputError, Problem
 from harvester.fetch.wire import Response
 from harvester.formatting import iso_time
-from harvester.postcrawl.export import description, pages, wacz_index
+from harvester.postcrawl.export import bag_rules, description, filtering, pages, wacz_index
+from harvester.postcrawl.export.parts import Part
+from harvester.postcrawl.index.screening import Screen
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import cdxj, originals, playable, stand_ins
 from harvester.postcrawl.records import scratch as scratches
@@ -29,29 +31,35 @@ from harvester.postcrawl.records.playable import PlayableRecord
 from harvester.postcrawl.records.stand_ins import StandIns
 from harvester.system.disk import open_synced, storage_errors, sync_folder
 from harvester.version import __version__
+from harvester_db.archive.verification import Source
 from harvester_db.core.database import Database
 from harvester_db.crawl import files
 from harvester_db.postcrawl import closing
 from harvester_db.reporting import dashboard
 
-_PIECE = 1024 * 1024
 _METADATA = re.compile(r"-metadata-\d+\.warc\.gz$")
 _PLAIN_INDEX = "index.cdxj"
 _EXTENDED_TIMESTAMP = 0x5455  # the id of an extra field in ZIP
-
-
-class Part(NamedTuple):
-    name: str
-    open: Callable[[], IO[bytes]]
-    size: int
-    sha256: str | None = None  # the checksum that it was sealed with
-    withheld: frozenset[int] = frozenset()  # the offsets of the records that no index may offer
 
 
 class Packed(NamedTuple):
     files: int
     originals: int  # how many originals of revisits were copied into the package
     needs: list[str]  # the files that hold the originals which were not copied
+    left_out: int = 0  # how many records access rules kept out
+
+
+Note = Callable[[PlayableRecord], None]
+
+
+class Contents(NamedTuple):
+    """What a WACZ is made of. Each record is passed to `note`, then `pages` is read, and then `about` is called."""
+
+    warcs: list[Part]
+    name: str  # The names of further files begin with this.
+    pages: Iterable[bytes]  # the lines of pages.jsonl
+    about: Callable[[], dict[str, Any]]  # the keys of datapackage.json that describe it
+    note: Note | None = None
 
 
 class ManifestEntry(NamedTuple):
@@ -61,50 +69,82 @@ class ManifestEntry(NamedTuple):
 
 
 def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
-    with _beside(path) as scratch:
-        current = CurrentRecords(database, storage, job_id)
-        parts, packed = _gather(database, storage, current, scratch, with_originals)
-        parts = [part for part in parts if _has_captures(part)]
+    """Pack what readers may see of a job."""
+    with beside(path) as scratch:
+        current, screen = CurrentRecords(database, storage, job_id), Screen(database, storage)
+        parts = [part for part in _stored_parts(database, storage, current) if _has_captures(part)]
         if not parts:
             raise InputError(f"job {job_id} has no WARC files, and WACZ takes no others")
-        page_list = pages.PageList(database, storage, current, scratch)
-        parts += _index(parts, scratch, job_id, page_list)
-        wacz_index.write(scratch / _PLAIN_INDEX, scratch)
-        names = {part.name for part in parts}
-        with (scratch / "pages.jsonl").open("xb") as file:
-            file.writelines(page_list.lines({stored.id for stored in current.files if stored.name in names}))
-        with open_synced(scratch / "package", "xb") as target, zipfile.ZipFile(target, "w") as package:
+        file_ids, hidden = {file.name: file.id for file in current.files}, screen.hidden_in_job(current.job.id)
+        unoffered = {part.name: set(part.withheld) for part in parts}
+        by_id = {file_ids[name]: offsets for name, offsets in unoffered.items()}
+        for file_id, offset in hidden:
+            by_id.get(file_id, set()).add(offset)
+        wanted, to_fill = _sort_originals(database, storage, screen, unoffered, scratch)
+        its_filter = filtering.Filter(storage, screen.gate, current, hidden, scratch)
+        parts = [its_filter.applied_to(part, file_ids[part.name], to_fill[part.name]) for part in parts]
+        brought, packed = _brought(storage, current, wanted, scratch, with_originals)
+        page_list = pages.PageList(database, storage, current, scratch, hidden)
 
-            def add(folder: str, part: Part) -> ManifestEntry:
-                return _add_to_zip(package, f"{folder}/{part.name}", part.size, _checked(part))
+        def about() -> dict[str, Any]:
+            return description.for_datapackage(database, job_id, _title(database, job_id), page_list.links_to_seeds())
 
-            def add_json(name: str, value: object) -> ManifestEntry:
-                data = json.dumps(value, indent=2).encode()
-                return _add_to_zip(package, name, len(data), [data])
-
-            entries = [add("archive", part) for part in parts]
-            entries += [add("indexes", _part_at(scratch / name)) for name in (wacz_index.BLOCKS, wacz_index.SUMMARY)]
-            entries.append(add("pages", _part_at(scratch / "pages.jsonl")))
-            resources = [
-                {"name": name.rpartition("/")[2], "path": name, "hash": f"sha256:{sha256}", "bytes": size}
-                for name, sha256, size in entries
-            ]
-            about = {"profile": "data-package", "wacz_version": "1.1.1"}
-            about |= {"created": f"{iso_time(time.time())[:19]}Z", "software": f"Harvester {__version__}"}
-            described = description.for_datapackage(
-                database, job_id, _title(database, job_id), page_list.links_to_seeds()
-            )
-            own = add_json("datapackage.json", about | described | {"resources": resources})
-            add_json("datapackage-digest.json", {"path": own.name, "hash": f"sha256:{own.sha256}"})
+        contents = Contents([*parts, *brought], f"job-{job_id}", page_list.lines(by_id), about, page_list.note)
+        files, offered = write_wacz(contents, scratch / "package", scratch)
+        if hidden and not offered:
+            causes = " or ".join(sorted({why for _, why in hidden.values()}))
+            raise InputError(f"readers would get nothing of job {job_id}, since all its captures are {causes}")
         (scratch / "package").rename(path)
-    return packed._replace(files=len(parts))
+    return packed._replace(files=files, left_out=its_filter.left_out)
 
 
-def bag(database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool) -> Packed:
-    with _beside(path) as scratch:
+def write_wacz(contents: Contents, path: Path, scratch: Path) -> tuple[int, int]:
+    """Index and pack WARC files as they are. Return how many WARC files and how many captures the package has."""
+    added, offered = _index(contents.warcs, scratch, contents.name, contents.note)
+    warcs = [*contents.warcs, *added]
+    wacz_index.write(scratch / _PLAIN_INDEX, scratch)
+    with (scratch / "pages.jsonl").open("xb") as file:
+        file.writelines(contents.pages)
+    with open_synced(path, "xb") as target, zipfile.ZipFile(target, "w") as package:
+
+        def add(folder: str, part: Part) -> ManifestEntry:
+            return _add_to_zip(package, f"{folder}/{part.name}", part.size, part.pieces())
+
+        def add_json(name: str, value: object) -> ManifestEntry:
+            data = json.dumps(value, indent=2).encode()
+            return _add_to_zip(package, name, len(data), [data])
+
+        entries = [add("archive", part) for part in warcs]
+        entries += [add("indexes", Part.at(scratch / name)) for name in (wacz_index.BLOCKS, wacz_index.SUMMARY)]
+        entries.append(add("pages", Part.at(scratch / "pages.jsonl")))
+        resources = [
+            {"name": name.rpartition("/")[2], "path": name, "hash": f"sha256:{sha256}", "bytes": size}
+            for name, sha256, size in entries
+        ]
+        about = {"profile": "data-package", "wacz_version": "1.1.1"}
+        about |= {"created": f"{iso_time(time.time())[:19]}Z", "software": f"Harvester {__version__}"}
+        own = add_json("datapackage.json", about | contents.about() | {"resources": resources})
+        add_json("datapackage-digest.json", {"path": own.name, "hash": f"sha256:{own.sha256}"})
+    return len(warcs), offered
+
+
+def bag(
+    database: Database, storage: Storage, job_id: int, path: Path, with_originals: bool, screen: Screen | None = None
+) -> Packed:
+    """Pack all of a job, with its access rules. Given a screen, refuse if that hides any of it."""
+    with beside(path) as scratch:
         current = CurrentRecords(database, storage, job_id)
-        parts, packed = _gather(database, storage, current, scratch, with_originals)
-        parts += _index([*filter(_has_captures, parts)], scratch, job_id, None)
+        parts = _stored_parts(database, storage, current)
+        refusal = Forbidden(f"a bag of job {job_id} would hold records that access rules hide; only an admin gets one")
+        if screen and screen.hidden_in_job(current.job.id):
+            raise refusal
+        withheld = {part.name: part.withheld for part in parts if _has_captures(part)}
+        wanted = originals.needed(database, storage, withheld, scratch)
+        if screen and with_originals and any(screen.hides_record(one.file, one.offset, one.url) for one in wanted):
+            raise refusal
+        brought, packed = _brought(storage, current, wanted, scratch, with_originals)
+        parts += brought
+        parts += _index([*filter(_has_captures, parts)], scratch, f"job-{job_id}", None)[0]
         (root := scratch / "bag").joinpath("data").mkdir(parents=True)
 
         def add(name: str, pieces: Iterable[bytes]) -> ManifestEntry:
@@ -114,10 +154,12 @@ def bag(database: Database, storage: Storage, job_id: int, path: Path, with_orig
         def text(name: str, lines: Iterable[str]) -> ManifestEntry:
             return add(name, map(str.encode, lines))
 
-        entries = [add(f"data/{part.name}", _checked(part)) for part in parts]
-        entries.append(add("data/index.cdxj", _checked(_part_at(scratch / _PLAIN_INDEX))))
+        entries = [add(f"data/{part.name}", part.pieces()) for part in parts]
+        entries.append(add("data/index.cdxj", Part.at(scratch / _PLAIN_INDEX).pieces()))
         entries.append(text("data/qa.json", [json.dumps(review.of_job(database, job_id), indent=2)]))
         entries.append(text("data/description.json", description.for_bag(database, job_id)))
+        rules = bag_rules.of_bag(database, current.job, scratch / _PLAIN_INDEX)
+        entries.append(text("data/access-rules.json", [json.dumps(rules, indent=2)]))
         entries += [text("data/needed-files.txt", (f"{name}\n" for name in packed.needs))] if packed.needs else []
         about = {
             "Bag-Software-Agent": f"Harvester {__version__}",
@@ -146,7 +188,7 @@ def zipped(folder: Path) -> Path:
 
 
 @contextlib.contextmanager
-def _beside(path: Path) -> Iterator[Path]:
+def beside(path: Path) -> Iterator[Path]:
     """Give a working folder beside `path`, so that a package gets its name only when it is whole."""
     with storage_errors(path.parent):
         if path.exists():
@@ -168,41 +210,46 @@ def _remove_hidden_leftovers(path: Path) -> None:
                 shutil.rmtree(folder)
 
 
-def _gather(
-    database: Database, storage: Storage, current: CurrentRecords, scratch: Path, with_originals: bool
-) -> tuple[list[Part], Packed]:
+def _stored_parts(database: Database, storage: Storage, current: CurrentRecords) -> list[Part]:
     for job in current.jobs:
         if not closing.is_done(database, job.id):
             raise InputError(f"job {job.id} has not finished", Problem.JOB_UNFINISHED, job=job.id)
-    parts = [
+    members = {job.id for job in current.jobs}  # A patch may have begun since they were read.
+    return [
         Part(file.name, partial(storage.open, file.name, 0), file.length, file.sha256, current.withheld(file))
         for file in files.with_patches(database, current.job.id)
+        if file.job_id in members
     ]
-    withheld = {part.name: part.withheld for part in parts if _has_captures(part)}
-    wanted = originals.needed(database, storage, withheld, scratch)
+
+
+def _sort_originals(
+    database: Database, storage: Storage, screen: Screen, unoffered: Mapping[str, Collection[int]], scratch: Path
+) -> tuple[list[Source], dict[str, dict[int, Source]]]:
+    """Return the visible originals in other files, and the hidden ones by the file and offset of their revisits."""
+    is_hidden = dict[Source, bool]()
+    to_fill = {name: dict[int, Source]() for name in unoffered}
+    for name, offset, source in originals.referred_to(database, storage, unoffered, scratch):
+        if source not in is_hidden:
+            is_hidden[source] = screen.hides_record(source.file, source.offset, source.url)
+        if is_hidden[source]:
+            to_fill[name][offset] = source
+    return originals.outside(unoffered, (source for source, hidden in is_hidden.items() if not hidden)), to_fill
+
+
+def _brought(
+    storage: Storage, current: CurrentRecords, wanted: list[Source], scratch: Path, with_originals: bool
+) -> tuple[list[Part], Packed]:
+    """Copy the originals that are asked for and at hand into one WARC."""
+    parts = []
     if brought := [source for source in wanted if with_originals and originals.is_at_hand(source)]:
         originals.write(storage, brought, path := scratch / f"job-{current.job.id}-originals.warc.gz")
-        parts.append(_part_at(path))
+        parts.append(Part.at(path))
     needs = sorted({source.file for source in wanted if not (with_originals and originals.is_at_hand(source))})
     return parts, Packed(len(parts), len(brought), needs)
 
 
-def _part_at(path: Path) -> Part:
-    return Part(path.name, lambda: path.open("rb"), path.stat().st_size)
-
-
 def _has_captures(part: Part) -> bool:
     return part.name.endswith((".warc", ".warc.gz")) and not _METADATA.search(part.name)
-
-
-def _checked(part: Part) -> Iterator[bytes]:
-    digest = hashlib.sha256()
-    with part.open() as stream:
-        while piece := stream.read(_PIECE):
-            digest.update(piece)
-            yield piece
-    if part.sha256 not in (None, digest.hexdigest()):
-        raise StorageError(f"{part.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
 
 
 def _copied(name: str, pieces: Iterable[bytes], target: IO[bytes]) -> ManifestEntry:
@@ -227,21 +274,23 @@ def _add_to_zip(package: zipfile.ZipFile, name: str, size: int, pieces: Iterable
         return _copied(name, pieces, entry)
 
 
-def _index(parts: list[Part], scratch: Path, job_id: int, page_list: pages.PageList | None) -> list[Part]:
-    """Write the sorted index of these WARCs into the folder. Returns the WARC of stand-ins, if it names any."""
-    path = scratch / f"job-{job_id}-stand-ins.warc.gz"
+def _index(parts: list[Part], scratch: Path, name: str, note: Note | None) -> tuple[list[Part], int]:
+    """Write the sorted index of these WARCs into the folder. Return the WARC of stand-ins, if any, and a count."""
+    path, count = scratch / f"{name}-stand-ins.warc.gz", 0
 
     def lines(writer: StandIns) -> Iterator[str]:
+        nonlocal count
         lent = set[tuple[str, str]]()
         for part in parts:
-            for answer in _offered(part, scratch, with_titles=page_list is not None):
-                if page_list:
-                    page_list.note(answer)
+            for answer in _offered(part, scratch, with_titles=note is not None):
+                if note:
+                    note(answer)
+                count += 1
                 yield writer.line_for(_timed_exactly(answer, lent), part.name)
 
     with StandIns(path) as writer, (scratch / _PLAIN_INDEX).open("x", encoding="ascii") as index:
         index.writelines(cdxj.in_order(lines(writer)))
-    return [_part_at(path)] if path.exists() else []
+    return [Part.at(path)] if path.exists() else [], count
 
 
 def _offered(part: Part, scratch: Path, with_titles: bool) -> Iterator[PlayableRecord]:

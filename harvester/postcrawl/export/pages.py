@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -49,7 +49,15 @@ def wanted(response: Response) -> int:
 class PageList:
     """Builds pages.jsonl. Pass it each record of the package with `note`, and then take its `lines`."""
 
-    def __init__(self, database: Database, storage: Storage, current: CurrentRecords, scratch: Path) -> None:
+    def __init__(
+        self,
+        database: Database,
+        storage: Storage,
+        current: CurrentRecords,
+        scratch: Path,
+        hidden: Container[tuple[int, int]],
+    ) -> None:
+        self._hidden = hidden
         self._database, self._storage, self._current, self._scratch = database, storage, current, scratch
         # The key is the payload digest, which a revisit shares with its original.
         self._starts: dict[str, _Start] = {}
@@ -113,12 +121,13 @@ class PageList:
                 yield self._page(capture, capture)
 
     def _captures(self, job: Job, file_ids: Collection[int], without_seeds: Collection[str]) -> Iterator[Payload]:
-        """Yield the job's current captures, without errors and challenge pages."""
+        """Yield the job's current captures, without errors, challenge pages and what is hidden."""
         left_out = {seed_id for seed_id, url in misses.seeds_of(self._database, job.id).items() if url in without_seeds}
         rows = (
             row
             for row in self._current.captures(job)
             if row["file_id"] in file_ids and row["seed_id"] not in left_out
+            if (row["file_id"], row["record_offset"]) not in self._hidden
             if row["status"] < 400 and CHALLENGE_NOTE not in row["notes"]
         )
         return payloads.of_job(self._database, job.id, rows)

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 from harvester.access.gate import Audience, Gate, Hidden
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
+from harvester.policy.access.targets import Target
 from harvester.postcrawl.index import filling
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive import entries, stored_files
@@ -29,10 +31,11 @@ _TRIES = 3  # A job that closes meanwhile makes its files due again.
 class Screen:
     """Serves one request or one export. Whoever asks for a test run's file is given it as any other."""
 
-    def __init__(self, database: Database, storage: Storage, audience: Audience | None = None) -> None:
+    def __init__(self, database: Database, storage: Storage | None, audience: Audience | None = None) -> None:
         self._database, self._storage = database, storage
         self.gate = Gate(database, dataclasses.replace(audience or Audience(), has_tests=True))
         self._causes: dict[int, str] = {}
+        self._require_all = functools.cache(self._require_due)
         self._job_holds_hidden = functools.cache(self._any_in_job)
         self._file_named = functools.lru_cache(1000)(functools.partial(stored_files.named, database))
 
@@ -62,6 +65,25 @@ class Screen:
         entry = entry or next((found for found in self._entries(file) if found.offset == offset), None)
         return not self.gate.allows(entry) if entry else self.holds_hidden(file)
 
+    def hidden_under(self, target: Target, job_id: int | None = None) -> Iterator[Entry]:
+        """Yield what is hidden of a target, in any job or in one and its patches. Raises StorageError."""
+        self._require_all(job_id)
+        for first, beyond in target.ranges:
+            cut = first[: entries.MAX_KEY], beyond[: entries.MAX_KEY + 1]
+            yield from itertools.filterfalse(self.gate.allows, entries.in_range(self._database, *cut, job_id=job_id))
+
+    def hidden_near(self, targets: Sequence[Target], job_id: int) -> Iterator[Entry]:
+        """Yield at least what rules on these targets hide in a job, without reading all its entries."""
+        for target in targets:
+            yield from self.hidden_under(target.widened, job_id)
+        if targets:
+            yield from itertools.filterfalse(self.gate.allows, entries.revisits_of_other_urls(self._database, job_id))
+
+    def _require_due(self, job_id: int | None) -> None:
+        for due in stored_files.due(self._database, job_id):
+            if (file := self.gate.file(due.id)) and not file.is_metadata and self.gate.may_hide(file):
+                self._require_entries(file)
+
     def _hidden(self, job_id: int) -> Iterator[tuple[Entry, Hidden]]:
         for file in filter(self.gate.may_hide, stored_files.listed(self._database, job_id=job_id)):
             yield from ((entry, why) for entry in self._entries(file) if (why := self.gate.why_hidden(entry)))
@@ -87,8 +109,10 @@ class Screen:
         failures: dict[str, str] = {}
         for _ in range(_TRIES):
             try:
+                if self._storage is None:
+                    raise StorageError("this server does not know where the archive is")
                 failures = filling.catch_up(self._database, self._storage, job_id)
-            except DatabaseError as error:
+            except (DatabaseError, StorageError) as error:
                 failures = dict.fromkeys(names.values(), str(error))
             due = [file.id for file in stored_files.due(self._database, job_id) if file.id in names]
             if failures or not due:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harvester import urls
+from harvester.access.gate import Audience
 from harvester.archive.reader import read_response
 from harvester.archive.storage import FolderStorage, Storage
 from harvester.errors import StorageError
@@ -16,6 +17,7 @@ from harvester.extract.manifests import narrowing
 from harvester.fetch.wire import Response
 from harvester.policy.browsing import replaying
 from harvester.policy.scope.renditions import WARC_FIELD, ReplayLimits
+from harvester.postcrawl.index.screening import Screen
 from harvester.postcrawl.records import cdxj, playable
 from harvester.postcrawl.records.current import CurrentRecords, Row
 from harvester.postcrawl.records.inspection import Summed
@@ -23,10 +25,12 @@ from harvester.template.model import Template
 from harvester.urls.canonical import seen_key, short_hash
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive import originals, payloads
+from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 from harvester_db.model import METHOD_NOTE, Job, UrlState
 from harvester_db.postcrawl import misses
 
+_UNAVAILABLE = 451
 _LONGEST_CHAIN = 20
 
 
@@ -42,6 +46,15 @@ class Held(NamedTuple):
     offset: int
     path: str | None = None  # Only an imported file has a path.
 
+    @classmethod
+    def withdrawn(cls, url: str) -> Held:
+        """Stand for a capture that must not be played. It is no lack, which a patch would fetch again."""
+        return cls(url, _UNAVAILABLE, "", None, "", "", 0)
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return not self.file
+
 
 class Holdings:
     """An index of the current captures. It is kept in SQLite, which spills to disk what does not fit in its cache."""
@@ -49,6 +62,8 @@ class Holdings:
     def __init__(self, database: Database, storage: Storage, job_id: int, template: Template, scratch: Path) -> None:
         self._database, self._storage, self._template, self._scratch = database, storage, template, scratch
         self.current = CurrentRecords(database, storage, job_id)
+        self._screen = Screen(database, storage, Audience(is_checking=True))
+        self._withdrawn = self._screen.hidden_in_job(self.current.job.id)
         self._index = sqlite3.connect("")
         self._index.execute("CREATE TABLE held (key, url, status, media_type, redirect, notes, file, place, path)")
         for job in self.current.jobs:
@@ -103,11 +118,13 @@ class Holdings:
         return [Held(*row[1:]) for row in self._index.execute(f"SELECT * FROM held WHERE {condition}", [key])]
 
     def _held_by(self, job: Job) -> Iterator[Held]:
-        not_by_get = list[Row]()
+        not_by_get, withdrawn = list[Row](), list[Held]()
 
         def rows() -> Iterator[Row]:
             for row in self.current.captures(job):
-                if row["notes"].startswith(METHOD_NOTE):
+                if hidden := self._withdrawn.get((row["file_id"], row["record_offset"])):
+                    withdrawn.append(Held.withdrawn(_asked_as(hidden[0])))
+                elif row["notes"].startswith(METHOD_NOTE):
                     not_by_get.append(row)
                 elif row["url"].startswith(urls.WEB_SCHEMES):
                     # robots.txt has no row among the URLs, but a page may ask for it all the same.
@@ -116,6 +133,7 @@ class Holdings:
         for found in payloads.of_job(self._database, job.id, rows()):
             place = (found.file, found.offset, found.path)
             yield Held(found.url.partition("#")[0], found.status, found.media_type, found.redirect, found.notes, *place)
+        yield from withdrawn
         names = {file.id: file.name for file in self.current.files}
         for row in not_by_get:  # Only the WARC has the request's body.
             about = (row[name] for name in ("url", "status", "media_type", "redirect", "notes"))
@@ -130,6 +148,8 @@ class Holdings:
         if not any(row.state == UrlState.EARLIER for row in rows):
             return None
         found = originals.find(self._database, "latest", [(short_hash(url), "", True)]).get(0)
+        if found and self._screen.hides_record(found.file, found.record_offset, url):
+            return Held.withdrawn(url)
         return Held(url, 200, found.media_type, None, "", found.file, found.record_offset) if found else None
 
     def _record(self, held: Held) -> playable.PlayableRecord:
@@ -143,6 +163,11 @@ class Holdings:
         if held.path:
             return FolderStorage(Path(held.path).parent), Path(held.path).name
         return self._storage, held.file
+
+
+def _asked_as(entry: Entry) -> str:
+    method, _, body = (entry.request or "GET").partition(" ")
+    return _looked_up(cdxj.CdxjEntry(entry.url.partition("#")[0], "", "", "", "", 0, 0, method, body))
 
 
 def _looked_up(entry: cdxj.CdxjEntry) -> str:

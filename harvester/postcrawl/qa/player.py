@@ -78,7 +78,7 @@ def play(browser: Browser, holdings: Holdings, url: str, of_page: PageSettings) 
         if not (held := holdings.at_end_of(target)):
             played.failures["GET", target] = absence_of(target)
             break
-        if held.status < 400 and held.media_type not in PAGE_TYPES:
+        if held.is_withdrawn or (held.status < 400 and held.media_type not in PAGE_TYPES):
             break
         last = browser.render(target, answer, of_page=of_page)
         played.led_to.append(held.url)
@@ -123,6 +123,8 @@ def _answer(holdings: Holdings, request: BrowserRequest) -> tuple[Reply | None, 
         return Reply(404, _allowing(request)), Failure(request, "it is named as an action", False)
     if not held:
         return Reply(404, _allowing(request)), Failure(request, NOT_ARCHIVED, True)
+    if held.is_withdrawn:
+        return Reply(held.status, _allowing(request)), Failure(request, "it is withdrawn", False)
     reply = gevent.get_hub().threadpool.apply(_reply, (holdings, held, request))
     if isinstance(reply, StorageError):
         return None, Failure(request, f"its record cannot be read: {reply}", True)

@@ -26,7 +26,7 @@ from harvester.policy.completeness.misses import role_of
 from harvester.policy.scope import page_requests
 from harvester.policy.scope.overlays import Overlays
 from harvester.policy.traps import shapes
-from harvester.postcrawl.qa import player, review
+from harvester.postcrawl.qa import player, review, screenshots
 from harvester.postcrawl.qa.holdings import Holdings
 from harvester.postcrawl.qa.player import PAGE_TYPES, Failure, Played
 from harvester.postcrawl.qa.replay_report import FailedRequest, PageResult
@@ -36,6 +36,7 @@ from harvester.reports.job.report import JobReport
 from harvester.template import load
 from harvester.urls import hops
 from harvester.urls.canonical import seen_key
+from harvester_db.access import rules
 from harvester_db.core.database import Database
 from harvester_db.model import FOUND_ON_REPLAY, METHOD_NOTE, Candidate, Trail, UrlState
 from harvester_db.planning import jobs
@@ -107,6 +108,7 @@ class _Round:
 
     def run(self, again: bool, deadline: float, stopping: threading.Event) -> bool:
         database, job_id = self._database, self._job_id
+        newest_rule = rules.newest_id(database)
         before = {row.result["url"]: row for row in replay_checks.pages(database, job_id)} if again else {}
         with contextlib.ExitStack() as stack:
             browser = stack.enter_context(contextlib.closing(Browser(self._settings())))
@@ -128,7 +130,8 @@ class _Round:
         last = replay_checks.get(database, job_id)
         unchecked = last.unchecked if again and last else unchecked
         pictures = {page.url: its.rendered.screenshot for page, its in played.items()}
-        replay_checks.store(database, job_id, [(results[url], pictures[url]) for url in results], kept, unchecked)
+        stored = [({**results[url], screenshots.NEWEST_RULE: newest_rule}, pictures[url]) for url in results]
+        replay_checks.store(database, job_id, stored, kept, unchecked)
         return not again or any(_is_better(results[url], before[url].result) for url in results.keys() & before.keys())
 
     def _settings(self) -> ChromiumSettings:
@@ -295,7 +298,7 @@ class _Round:
 def _may_be_page(holdings: Holdings, url: str) -> bool:
     """A seed that is a PDF or an image has no parts. One that is absent is reported as such."""
     if not (held := holdings.at_end_of(url)) or held.status >= 400:
-        return True
+        return not (held and held.is_withdrawn)
     if held.status == 304:
         with contextlib.suppress(HarvesterError):
             return media_type(holdings.read(held, 1).header("content-type")) in PAGE_TYPES

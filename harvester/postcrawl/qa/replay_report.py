@@ -7,6 +7,8 @@ from typing import Literal, NotRequired, cast
 from typing_extensions import TypedDict
 
 from harvester.formatting import optional_time
+from harvester.postcrawl.index.screening import Screen
+from harvester.postcrawl.qa.screenshots import NEWEST_RULE, Screenshots
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import replay_checks, reviews
@@ -71,11 +73,16 @@ class ReplayCheck(TypedDict):
     pages: list[ReplayedPage]
 
 
-def of_job(database: Database, job_id: int) -> ReplayCheck:
+def of_job(database: Database, job_id: int, shown: Screenshots | None = None) -> ReplayCheck:
+    """Only the screenshots that `shown` allows are named. By default those are the ones that a viewer may see."""
+    shown = shown or Screenshots(database, Screen(database, None))
     check, stored = replay_checks.get(database, job_id), replay_checks.pages(database, job_id)
-    earlier = _last_time(database, job_id) if stored else {}
+    earlier = _last_time(database, job_id, shown) if stored else {}
     pages = [
-        cast(ReplayedPage, row.result | {"screenshot": _picture(row), "previous": earlier.get(row.result["url"])})
+        cast(
+            ReplayedPage,
+            _public(row) | {"screenshot": _picture(job_id, row, shown), "previous": earlier.get(row.result["url"])},
+        )
         for row in stored
     ]
     pages.sort(key=lambda page: (page["share"], not page["trouble"], not page["is_seed"], page["url"]))
@@ -94,18 +101,22 @@ def of_job(database: Database, job_id: int) -> ReplayCheck:
     }
 
 
-def _last_time(database: Database, job_id: int) -> dict[str, LastTime]:
+def _last_time(database: Database, job_id: int, shown: Screenshots) -> dict[str, LastTime]:
     """Return by URL how the pages fared in the jobs that last had the same seeds."""
     series = [seed.series for seed in reviews.figures_of(database, job_id) if seed.series is not None]
     before = {job for job, _ in reviews.latest_before(database, job_id, series).values()}
     # A patch has the figures of the job that it patches, and that job has the check.
     subjects = {jobs.get(database, job).patch_of or job for job in before}
     return {
-        row.result["url"]: {"job": job, "share": row.result["share"], "screenshot": _picture(row)}
+        row.result["url"]: {"job": job, "share": row.result["share"], "screenshot": _picture(job, row, shown)}
         for job in sorted(subjects)
         for row in replay_checks.pages(database, job)
     }
 
 
-def _picture(row: replay_checks.StoredPage) -> int | None:
-    return row.id if row.has_screenshot else None
+def _public(row: replay_checks.StoredPage) -> dict[str, object]:
+    return {key: value for key, value in row.result.items() if key != NEWEST_RULE}
+
+
+def _picture(job_id: int, row: replay_checks.StoredPage, shown: Screenshots) -> int | None:
+    return row.id if row.has_screenshot and shown.may_show(job_id, row.result) else None

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harvester.archive import records
-from harvester.archive.reader import holds_payload
+from harvester.archive.reader import holds_payload, read_response
 from harvester.archive.records import Record
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.archive.writer import Writer
 from harvester.errors import Problem, StorageError
+from harvester.fetch.wire import Response
 from harvester.postcrawl.records import playable
 from harvester.postcrawl.records.inspection import Summed
 from harvester.urls.canonical import short_hash
@@ -45,24 +47,33 @@ def needed(
 
     `withheld` names each of those files, with the offsets of its records that are not offered and so need nothing.
     """
-    found = set[Source]()
+    return outside(withheld, (source for _, _, source in referred_to(database, storage, withheld, scratch)))
+
+
+def outside(names: Container[str], sources: Iterable[Source]) -> list[Source]:
+    """Return once each, in the order in which they lie, the originals that are in none of these files."""
+    found = {source for source in sources if source.file not in names}
+    return sorted(found, key=lambda source: (source.file, source.offset))
+
+
+def referred_to(
+    database: Database, storage: Storage, withheld: Mapping[str, Collection[int]], scratch: Path
+) -> Iterator[tuple[str, int, Source]]:
+    """Yield the file and the offset of each revisit that is not withheld, with its original."""
     for name, offsets in withheld.items():
         with storage.open(name, 0) as stream:
             revisits = [
-                _Reference.made_by(answer)
+                (answer.entry.offset, _Reference.made_by(answer))
                 for answer in playable.in_file(Summed(stream), name, scratch)
                 if answer.is_revisit and answer.entry.offset not in offsets
             ]
         for some in bulk.chunks(revisits):
-            sources = verification.sources(database, [*{short_hash(reference.url) for reference in some}])
+            sources = verification.sources(database, [*{short_hash(reference.url) for _, reference in some}])
             known = {_Reference(source.url, source.record_id, source.digest): source for source in sources}
-            for reference in some:
+            for offset, reference in some:
                 if reference not in known:
                     raise StorageError(f"the original of {reference.url} is not known", Problem.ARCHIVE_DAMAGED)
-                found.add(known[reference])
-    return sorted(
-        (source for source in found if source.file not in withheld), key=lambda source: (source.file, source.offset)
-    )
+                yield name, offset, known[reference]
 
 
 def is_at_hand(source: Source) -> bool:
@@ -73,11 +84,24 @@ def write(storage: Storage, sources: Sequence[Source], path: Path) -> None:
     with contextlib.closing(Writer(path.parent, path.name)) as writer:
         writer.append(records.derived_warcinfo(path.name, "Copies of the originals of revisits"))
         for source in sources:
-            place = Path(source.path or source.file)
-            with (FolderStorage(place.parent) if source.path else storage).open(place.name, source.offset) as stream:
+            holder, name = _place_of(storage, source)
+            with holder.open(name, source.offset) as stream:
                 _append_copy(writer, stream, source)
         writer.sync()
     writer.path.rename(path)
+
+
+def read(storage: Storage, source: Source, scratch: Path) -> Response:
+    """Read an original whole. Other programs' digests may be of another kind, or cover a body's chunk framing."""
+    response = read_response(*_place_of(storage, source), source.offset, math.inf, scratch)
+    found = records.label(response.payload_hash.digest())
+    if found != source.digest and len(found) == len(source.digest) and not response.chunked:
+        raise _damaged(source)
+    return response
+
+
+def _place_of(storage: Storage, source: Source) -> tuple[Storage, str]:
+    return (FolderStorage(Path(source.path).parent), Path(source.path).name) if source.path else (storage, source.file)
 
 
 def _append_copy(writer: Writer, stream: object, source: Source) -> None:

@@ -62,14 +62,19 @@ def download_file(caller: CurrentCaller, job: Id, name: Name) -> Response:
 
 
 def download_package(caller: CurrentCaller, job: Id, package: archive.Package, originals: bool = True) -> Response:
-    """A WACZ file, or a BagIt bag in a ZIP file. It is made first, so a large one is slow to begin."""
+    """A WACZ file, or a BagIt bag in a ZIP file. It is made first, so a large one is slow to begin.
+
+    The header X-Records-Left-Out says how many records access rules kept out of a WACZ.
+    """
     job = qa.subject(caller, job)
     with scratch.folder("harvester-export") as folder:
         path = folder / (f"job-{job}.wacz" if package == "wacz" else f"job-{job}-bag")
-        archive.export_package(caller, job, package, path, originals)
+        done = archive.export_package(caller, job, package, path, originals)
         path = packages.zipped(path) if package == "bag" else path
         # The open file outlives its folder, and is gone however the download ends.
-        return _binary(path.open("rb"), path.stat().st_size, path.name)
+        response = _binary(path.open("rb"), path.stat().st_size, path.name)
+    response.headers["X-Records-Left-Out"] = str(done.left_out)
+    return response
 
 
 def download_screenshot(caller: CurrentCaller, job: Id, screenshot: Id) -> Response:

@@ -21,11 +21,12 @@ from harvester.errors import InputError, StorageError
 from harvester.extract.decoding import charsets, codings, media
 from harvester.extract.listings import ftp_folders
 from harvester.fetch.wire import Response
-from harvester.postcrawl.export.mirror import folder, paths
+from harvester.postcrawl.export.mirror import folder, leftovers, paths
 from harvester.postcrawl.export.mirror.links import Rewriter
 from harvester.postcrawl.export.mirror.paths import Parts
+from harvester.postcrawl.index.screening import Screen
 from harvester.postcrawl.records import scratch as scratches
-from harvester.postcrawl.records.current import CurrentRecords
+from harvester.postcrawl.records.current import CurrentRecords, Row
 from harvester.system.disk import storage_errors
 from harvester.template import load
 from harvester.template.model import MirrorSettings
@@ -33,6 +34,7 @@ from harvester.urls.canonical import sessionless
 from harvester_db.archive import payloads
 from harvester_db.archive.payloads import Payload
 from harvester_db.core.database import Database
+from harvester_db.model import Job
 from harvester_db.planning import jobs
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ _IN_THE_WAY = (errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, err
 class Exported(NamedTuple):
     files: int
     left_out: dict[str, str]  # URLs, each with the cause
+    hidden: int  # how many captures access rules kept out
 
 
 def folder_for(settings: MirrorSettings, usual: Path) -> Path:
@@ -73,18 +76,21 @@ class _Export:
         # This maps each URL, and its canonical form, to its path or to the URL that it redirects to.
         self._places: dict[str, Parts | str] = {}
         self._left_out: dict[str, str] = {}
+        self._current, self._screen = CurrentRecords(database, storage, job_id), Screen(database, storage)
+        self._hidden = self._screen.hidden_in_job(self._current.job.id)
 
     def run(self, scratch: Path) -> Exported:
         kept = self._choose()
         placed = paths.made_distinct((wanted for _, wanted in kept), reserved=(FRONT_PAGE, CHECKSUMS))
         for (payload, _), parts in zip(kept, placed, strict=True):
             self._places[payload.url] = self._places[self._key(payload.url)] = parts
-        sums = []
+        sums, written = [], set[Parts]()
         for (payload, _), parts in zip(kept, placed, strict=True):
             try:
                 content = self._content(payload, parts)
                 checksum = folder.write(self._root, parts, content, self._settings.verify, scratch)
                 sums.append(f"{checksum}  {'/'.join(parts)}\n".encode())
+                written.add(parts)
             except _Unreadable as error:
                 self._leave_out(payload.url, str(error))
             except OSError as error:
@@ -93,7 +99,8 @@ class _Export:
                 self._leave_out(payload.url, f"{'/'.join(parts)} cannot be written: {error.strerror}")
         folder.write(self._root, (CHECKSUMS,), sums, self._settings.verify, scratch)
         folder.write(self._root, (FRONT_PAGE,), [self._front_page().encode()], self._settings.verify, scratch)
-        return Exported(len(sums), self._left_out)
+        leftovers.remove_hidden(self._screen, self._root, written)
+        return Exported(len(sums), self._left_out, sum(entry.stands for entry, _ in self._hidden.values()))
 
     def _choose(self) -> list[tuple[Payload, Parts]]:
         kept = []
@@ -119,11 +126,15 @@ class _Export:
 
     def _patched(self) -> Iterator[Payload]:
         """Yield the current captures. For a URL that patches have captured too, the last patch's capture wins."""
-        current = CurrentRecords(self._database, self._storage, self._job.id)
-        own, *patched = (payloads.of_job(self._database, job.id, current.captures(job)) for job in current.jobs)
+        own, *patched = (payloads.of_job(self._database, job.id, self._shown(job)) for job in self._current.jobs)
         mended = {payload.url: payload for of_patch in patched for payload in of_patch}
         yield from mended.values()
         yield from (payload for payload in own if payload.url not in mended)
+
+    def _shown(self, job: Job) -> Iterator[Row]:
+        return (
+            row for row in self._current.captures(job) if (row["file_id"], row["record_offset"]) not in self._hidden
+        )
 
     def _start_of(self, payload: Payload) -> bytes:
         if not self._settings.signatures:
@@ -177,9 +188,11 @@ class _Export:
         return " " + sessionless(urls.split(href), self._rules)
 
     def _front_page(self) -> str:
-        items = []
+        items, hidden = [], {entry.url for entry, _ in self._hidden.values()}
         for seed in self._plan.seeds:
             document, mark, route = seed.url.partition("#")
+            if document in hidden and document not in self._places:
+                continue
             link, name = self._link(document, (FRONT_PAGE,)) + mark + route, html.escape(seed.url)
             items.append(
                 f'<li><a href="{html.escape(link)}">{name}</a>' if link != seed.url else f"<li>{name} (not here)"

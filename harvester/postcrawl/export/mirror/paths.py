@@ -14,6 +14,7 @@ Parts = tuple[str, ...]
 
 _UNSAFE = re.compile(r'[/\\:*?"<>|]|^[. ]|[. ]$')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
+_NUMBER = re.compile(r"(?:~\d+)+(?=(?:\.[^.]*)?$)")
 _MAX_NAME, _MAX_FOLDERS = 150, 600  # in bytes
 _SAME = {".html": (".html", ".htm"), ".jpg": (".jpg", ".jpeg", ".jpe")}
 # Opened from a disk, these work only under the right ending.
@@ -49,6 +50,23 @@ def wanted(url: Url, ending: str) -> Parts:
         parts = [f"deep-{_hash('/'.join(folders))}"]
     server = _safe(url.origin.replace("ftp://", "ftp_").rpartition("://")[2])  # A web site may have the same name.
     return server, *parts, _safe(f"{stem}@{unquote(query)}" if mark else stem, own)
+
+
+def possible(url: Url) -> set[str]:
+    """Return each path that a URL could have been given, as `unnumbered` spells it."""
+    return {unnumbered(wanted(url, ending)) for ending in ("", *_NEEDED.values(), *_SIGNATURES)}
+
+
+def unnumbered(parts: Parts) -> str:
+    """Return what a path has in common with those that `made_distinct` told it from."""
+    return _folded((*parts[:-1], _NUMBER.sub("", parts[-1])))
+
+
+def hosts_of(server: str) -> set[str]:
+    """Return the hosts whose files a top folder of this name may hold."""
+    names = {server, server.removeprefix("ftp_"), server.removeprefix("_")}
+    names |= {re.sub(r"_\d+$", "", name) for name in names}
+    return {name.replace("_", ":") if name.startswith("[") else name for name in names}
 
 
 def _safe(stem: str, ending: str = "") -> str:

@@ -1,0 +1,37 @@
+"""The files that go into a package."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from harvester.errors import Problem, StorageError
+
+PIECE = 1024 * 1024
+
+
+class Part(NamedTuple):
+    name: str
+    open: Callable[[], IO[bytes]]
+    size: int
+    sha256: str | None = None  # the checksum that it was sealed with
+    withheld: frozenset[int] = frozenset()  # the offsets of the records that no index may offer
+
+    @classmethod
+    def at(cls, path: Path) -> Part:
+        return cls(path.name, lambda: path.open("rb"), path.stat().st_size)
+
+    def pieces(self) -> Iterator[bytes]:
+        """Yield the file's bytes, and then raise StorageError if they are not those that were sealed."""
+        digest = hashlib.sha256()
+        with self.open() as stream:
+            while piece := stream.read(PIECE):
+                digest.update(piece)
+                yield piece
+        self.check(digest.hexdigest())
+
+    def check(self, sha256: str) -> None:
+        if self.sha256 not in (None, sha256):
+            raise StorageError(f"{self.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
