@@ -66,6 +66,7 @@ class Gate:
         self._seed_url = remembered(functools.partial(rules.seed_url, database))
         self._rejected_seeds = remembered(functools.partial(rules.rejected_seeds, database))
         self._has_seed_embargoes = remembered(functools.partial(rules.has_seed_embargoes, database))
+        self._sharing_a_site = remembered(self._read_sharing)
         self._rules_of_host = remembered(self._read_rules)
 
     def allows(self, entry: Entry) -> bool:
@@ -83,6 +84,10 @@ class Gate:
         if kinds:
             return Hidden.EMBARGOED
         return Hidden.REJECTED if self._is_rejected(entry, file) else None
+
+    def is_hidden_by(self, rule: Rule, entry: Entry) -> bool:
+        file = self.file(entry.file_id)
+        return file is not None and any(found.id == rule.id for found in self._hiding(entry, file))
 
     def may_hide(self, file: StoredFile) -> bool:
         """Tell whether any record of the file could be hidden. This needs none of its entries."""
@@ -143,4 +148,10 @@ class Gate:
         rejected = self._rejected_seeds(file.main_job_id)
         if not rejected or is_shared_by_seeds(entry):
             return False
-        return self._seed_url(entry.seed_id) in rejected
+        if (seed := self._seed_url(entry.seed_id)) not in rejected:
+            return False
+        # Of two seeds that redirect to one site, either may be credited with all of it.
+        return entry.url == seed or seed not in self._sharing_a_site(file.main_job_id)
+
+    def _read_sharing(self, job_id: int) -> set[str]:
+        return rules.seeds_of_shared_sites(self._database, job_id, self._rejected_seeds(job_id))

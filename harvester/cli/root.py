@@ -32,6 +32,7 @@ _READING = (
     "search",
     "captures",
     "compare",
+    "access",
 )
 _BUILT_IN = _WORK + _READING + _UPKEEP
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}

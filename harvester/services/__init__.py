@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from harvester.services import (
+        access_rules,
         accounts,
         archive,
         captures,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "access_rules",
     "accounts",
     "archive",
     "captures",

@@ -121,7 +121,7 @@ def judge(caller: Caller, job: Id, given: Judgement) -> Judged:
     count = review.decide(
         caller.database, caller.storage_if_known(), job, given.verdict, given.seeds, given.note, caller.name
     )
-    caller.did(f"{given.verdict}ed {counted(count, 'seed')} of job {job}")
+    caller.did(f"{given.verdict}ed {counted(count, 'seed')} of job {job}{f' ({given.note})' if given.note else ''}")
     found = get_qa(caller, job)
     return {"job": found["job"], "state": found["state"], "seeds": count, "unjudged": found["unjudged"]}
 

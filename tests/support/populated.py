@@ -56,4 +56,6 @@ def populate(place, web, admin):
     place.apply(f"name = 'Election 2031'\ndomains = ['{HOST}']\n", web)
     for name in ("Election%202027", "Election%202031"):
         admin.ask(f"POST /harvests/{name}/seeds", f"url,{WORD}\n{URL},{WORD}\n")
+    admin.ask("POST /access-rules", {"address": f"{URL}&{WORD}", "reason": WORD, "until": "2020", "expires": "30d"})
+    admin.ask(f"POST /openings/{WORD}", {"networks": ["2001:db8:1234:5678:9abc:def0:1234:0/112"], "reason": WORD})
     admin.ask(f"POST /domains/{HOST}/block", {"reason": WORD, "expires": "30d"})

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.archive_tables import access_rules
 from harvester_db.core.database import Database
-from harvester_db.core.tables import seeds, verdicts
+from harvester_db.core.tables import captures, seeds, verdicts
 from harvester_db.model.access import Rule, RuleKind
 from harvester_db.postcrawl import reviews
 
 _RULES = bulk.select(access_rules, Rule._fields).order_by(access_rules.c.id)
+_REDIRECT = 2  # This is its place in a seed's kept result.
 _UNLIFTED = access_rules.c.lifted_at.is_(None)
 
 
@@ -79,6 +80,20 @@ def rejected_seeds(database: Database, job_id: int) -> set[str]:
     """Return the URLs of the seeds whose rejection holds."""
     rejected = [seed for seed, given in reviews.verdicts_of(database, job_id).items() if given.verdict == "reject"]
     return {row.url for row in database.rows_among(sa.select(seeds.c.url), seeds.c.id, rejected)}
+
+
+def seeds_of_shared_sites(database: Database, job_id: int, rejected: Set[str]) -> set[str]:
+    """Return the rejected seeds that redirect to where another seed does, which is not rejected."""
+    s, parent, c = seeds.c, seeds.alias("parent").c, captures.c
+    led_to = sa.select(s.url, parent.url).where(s.job_id == job_id, s.parent_id == parent.id)
+    by_target = {target: seed for target, seed in database.rows(led_to) if seed in rejected}
+    if not by_target:
+        return set()
+    of_seeds = sa.select(s.url, c.redirect).where(c.job_id == job_id, c.hops == "", c.seed_id == s.id)
+    redirects = [*database.rows(of_seeds.where(c.redirect.is_not(None)))]
+    pruned = database.rows(sa.select(s.url, s.result).where(s.job_id == job_id, s.result.is_not(None)))
+    redirects += [(url, result[_REDIRECT]) for url, result in pruned]
+    return {by_target[target] for seed, target in redirects if target in by_target and seed not in rejected}
 
 
 def seed_url(database: Database, seed_id: int) -> str | None:

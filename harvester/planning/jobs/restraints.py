@@ -74,7 +74,7 @@ def impose(
         raise InputError(f"{name} is a suffix that many sites share; name one of them")
     if not (reason := note_of(reason, "reason")):
         raise InputError("reason: say why, for whoever finds this later")
-    expires_at = _expiry(until, zone) if until else None
+    expires_at = expiry(until, zone) if until else None
     try:
         with database.editing():
             made = restraints.add(database, name, seconds, reason, by, expires_at)
@@ -155,7 +155,8 @@ def _delay(given: object) -> float:
     return seconds
 
 
-def _expiry(text: str, zone: tzinfo) -> float:
+def expiry(text: str, zone: tzinfo) -> float:
+    """Read a duration from now, or a date, which includes its whole day."""
     now, given = time.time(), text.strip()
     try:
         until = read_moment(given, zone, is_end=True) if given[4:5] == "-" else now + duration(given)

@@ -9,6 +9,7 @@ from harvester.postcrawl.compare.changes import Kind
 from harvester.reports import explain
 from harvester.reports.attention import Concern
 from harvester.services import (
+    access_rules,
     accounts,
     archive,
     comparisons,
@@ -177,6 +178,14 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
         ("POST /domains/{name}/block", "curator", complaints.block_domain),
         ("POST /domains/{name}/release", "curator", complaints.release_domain),
         ("GET /restraints", "viewer", complaints.list_restraints),
+    ],
+    "access": [
+        ("GET /access-rules", "viewer", access_rules.list_rules),
+        ("POST /access-rules", "curator", access_rules.withdraw),
+        ("POST /access-rules/{rule}/lift", "curator", access_rules.lift_rule),
+        ("GET /openings", "viewer", access_rules.list_openings),
+        ("POST /openings/{name}", "admin", access_rules.open_harvest),
+        ("DELETE /openings/{name}", "admin", access_rules.close_harvest),
     ],
     "templates": [
         ("GET /templates", "viewer", templates.list_templates),

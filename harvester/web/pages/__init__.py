@@ -1,6 +1,7 @@
 """The console's pages. Each form is sent by htmx, so that an error leaves what was typed, and works without it too."""
 
 from harvester.web.pages import (
+    access_rules,
     accounts,
     captures,
     comparisons,
@@ -32,6 +33,7 @@ ALL = [
         replay,
         library,
         complaints,
+        access_rules,
         descriptions,
         captures,
         search,

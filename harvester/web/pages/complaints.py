@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 
 from harvester.formatting import counted, one_line
 from harvester.reports.complaints import in_words, lines
-from harvester.services import complaints, jobs
+from harvester.services import access_rules, complaints, jobs
 from harvester.services.caller import Caller
 from harvester.services.common import After, Paging, Text
 from harvester.web.access import CurrentCaller
@@ -36,6 +36,7 @@ def show_complaints(
         report=report,
         is_blocked=report and any(not old["delay"] for old in complaints.standing_on(caller, site)),
         can_be_released=report and complaints.can_be_released(caller, site),
+        withdrawals=access_rules.withdrawals_in(caller, report["site"]) if report else [],
         found=found,
         site=site,
         since=since,
@@ -55,7 +56,7 @@ def save_extract(caller: CurrentCaller, site: Text = "", since: Text = "", until
 def restrain(
     request: Request,
     caller: CurrentCaller,
-    action: Annotated[Literal["slow", "block", "release"], Form()] = "release",
+    action: Annotated[Literal["slow", "block", "withdraw", "release"], Form()] = "release",
     site: Field = "",
     reason: Field = "",
     expires: Field = "",
@@ -73,6 +74,9 @@ def restrain(
         released = complaints.release_domain(caller, site, complaints.Release(reason=reason))
         site = released["site"]
         said = f"{site} is released.{_after_release(caller, released['urls'])}"
+    elif pressed == "withdraw":
+        made_rule = access_rules.withdraw_site(caller, site, reason, expires)
+        said = f"The site's captures are withdrawn. {access_rules.effect_of(made_rule)}."
     else:
         slips.check("expires", expires)
         given = complaints.Block(reason=reason, expires=expires.strip() or None)

@@ -8,7 +8,7 @@ import pytest
 
 from harvester.planning.harvests import firing, store
 from harvester.postcrawl.qa import replay_check, replay_report, review
-from harvester.postcrawl.qa.checker import Checker
+from harvester.postcrawl.qa.checker import Checker, start_patch
 from harvester.postcrawl.qa.holdings import Holdings
 from harvester.reports.job.pruning import prune
 from harvester.reports.job.report import JobReport
@@ -18,6 +18,7 @@ from harvester.template import load
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import replay_checks
 from tests.support.crawling import command
+from tests.support.indexes import add_rule
 from tests.support.sites.browsing import scripted
 from tests.support.web import Reply, links, prose, redirect
 
@@ -190,3 +191,18 @@ def test_a_job_that_fetches_only_what_is_new_is_read_with_those_before_it(place,
     with contextlib.closing(Holdings(place.database, place.workspace.storage, 2, template, tmp_path)) as holdings:
         assert b"story" in b"".join(holdings.read(holdings.find(f"{A}/section"), 1e6).payload())
     assert web.pages.count(f"{A}/section") == 1
+
+
+def test_a_check_plays_nothing_withdrawn_and_no_patch_fetches_it_again(place, serve):
+    front = links("letter", text=f"{prose('front')}<img src=face.gif>")
+    place.apply(HARVEST, serve({"/": front, "/letter": prose("letter"), "/face.gif": IMAGE}), BLIND_OPTIONS)
+    place.run("news")
+    for path in ("letter", "face.gif"):
+        add_rule(place.database, f"{A}/{path}")
+    replay_check.run(place.database, place.workspace.storage, 1)
+    [page] = replay_report.of_job(place.database, 1)["pages"]
+    assert (page["url"], page["share"], bool(page["screenshot"])) == (f"{A}/", 1, True)
+    assert [(one["url"], one["cause"], one["is_lack"]) for one in page["failed"]] == [
+        (f"{A}/face.gif", "it is withdrawn", False)
+    ]
+    assert start_patch(place.database, 1, "curator", {}) is None

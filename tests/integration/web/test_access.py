@@ -17,7 +17,7 @@ def least_role(method, path):
     path = path.removeprefix("/api")
     if path in ("/health", "/setup", "/sign-in"):
         return None
-    if path.startswith(("/users", "/audit", "/webhooks")):
+    if path.startswith(("/users", "/audit", "/webhooks")) or (path.startswith("/openings") and method != "GET"):
         return "admin"
     if path == "/" or path.startswith(("/captures", "/search", "/me", "/tokens", "/account", "/sign-out")):
         return "reader"

@@ -35,6 +35,8 @@ SAME_ANSWERS = {
         "GET /domains/a.test/report?until=2100-01-01&since=2000-01-01"
     ),
     "domain restraints": "GET /restraints",
+    "access list": "GET /access-rules",
+    "access openings": "GET /openings",
     "traps list": "GET /trap-lists",
     "template list": "GET /templates",
     "report --by domain": "GET /reports?by=domain",
@@ -61,6 +63,10 @@ CHANGES = """
     domain slow b.test --reason asked
     domain block b.test --reason asked
     domain release b.test
+    access withdraw b.test --reason asked
+    access lift 1
+    access open week --everyone
+    access close week
     seed add week c.test
     seed set week c.test --column From=Maps
     seed remove week --search maps
@@ -112,6 +118,7 @@ CHANGES = """
 CHANGE_NOTHING = """
     captures, search,
     compare,
+    access list, access openings,
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
     description history, description show, qa misses,
@@ -158,6 +165,8 @@ def in_workspace(place, line):
 
 def test_a_command_and_its_route_give_the_same_object(place, web, admin):
     admin.ask("POST /domains/b.test/block", {"reason": "asked"})
+    admin.ask("POST /access-rules", {"address": "b.test", "reason": "asked"})
+    admin.ask("POST /openings/week", {"everyone": True})
     admin.ask("PUT /trap-lists/ours", ".*/calendar/.*")
     admin.ask("PATCH /domains/a.test", {"notes": "hello"})
     admin.ask("POST /removals", {"pattern": ".*/y", "job": 1, "apply": True})

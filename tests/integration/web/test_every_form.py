@@ -10,8 +10,9 @@ from harvester.web.pages import asking
 NEED_NO_REVISION = {
     "they only add, and refuse a name that is taken": """
         /setup /users /account/tokens /new /harvests/{name}/rename /harvests/{name}/copy
-        /jobs/{job}/seeds /jobs/{job}/removals /jobs/{job}/remedies/{cause}""",
+        /access/withdrawals /jobs/{job}/seeds /jobs/{job}/removals /jobs/{job}/remedies/{cause}""",
     "they act on one thing, in a state that the service checks": """
+        /openings/{name}/close
         /account/tokens/{token}/revoke /webhooks/{webhook}/{action} /jobs/{job}/removals/{removal}/undo
         /jobs/{job}/actions/{action} /runs/{run}/actions/{action} /jobs/{job}/replay-check /dismissed""",
     "they need the password that they replace": "/account/password",
