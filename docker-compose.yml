@@ -19,6 +19,7 @@ x-harvester: &harvester
     HARVESTER_SECRET_KEY:
     HARVESTER_OPENSEARCH_URL: # http://opensearch:9200, with the profile opensearch
     HARVESTER_REPLAY_URL:
+    HARVESTER_REPLAY_SERVER: ${HARVESTER_REPLAY_SERVER:-http://localhost:8090}
     # A proxy on this machine reaches the console from one of Docker's networks, and nobody else can reach it.
     FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1,172.16.0.0/12,192.168.0.0/16}
     AWS_ACCESS_KEY_ID:
@@ -155,6 +156,19 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8080/health')"]
+
+  replay:
+    <<: *harvester
+    build:
+      context: .
+      args:
+        PYWB: pywb==2.10.0
+    command: [replay, --sign-in, --address, "0.0.0.0", --port, "8090"]
+    ports:
+      - 127.0.0.1:8090:8090
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8090/health')"]
 
   flower:
     <<: *harvester

@@ -12,7 +12,6 @@ class Problem(Enum):
     """The cause of an error or a notice, where a front end can say what to do about it."""
 
     ARCHIVE_DAMAGED = auto()
-    ARCHIVE_NOT_IN_FOLDER = auto()
     FILE_EXISTS = auto()
     FILE_UNKNOWN = auto()
     FLEET_NOT_SET = auto()

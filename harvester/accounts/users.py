@@ -17,10 +17,11 @@ from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
 
 Role = Literal["reader", "viewer", "curator", "admin"]  # Each role may do all that those before it may.
-TokenKind = Literal["session", "api", "invitation"]
+TokenKind = Literal["session", "api", "invitation", "replay-link", "replay"]
 
 SESSION_SECONDS: Final = 12 * 3600
 WINDOW: Final = 900
+REPLAY_KINDS: Final = ("replay-link", "replay")  # These come from a session, and end with it.
 
 _INVITATION_SECONDS = 86400
 _TRIES_FROM_AN_ADDRESS, _TRIES_FROM_ANYWHERE = 5, 50
@@ -69,7 +70,8 @@ def change(
 ) -> User:
     """Change a user. A new password ends sessions and a lockout. Switching a user off ends the API tokens too."""
     values = {"role": role, "active": active, "password": None if password is None else passwords.hashed(password)}
-    ended = ("session", "api") if active is False else () if password is None else ("session",)
+    sessions = ("session", *REPLAY_KINDS)
+    ended = (*sessions, "api") if active is False else () if password is None else sessions
     try:
         if given := {key: value for key, value in values.items() if value is not None}:
             accounts.change(database, user, given, ended)

@@ -84,6 +84,7 @@ def sign_in(database: Database, name: str, password: str, address: str) -> str:
 
 def sign_out(caller: Caller, session: str) -> None:
     accounts.remove_by_digest(caller.database, users.digest(session))
+    accounts.remove_tokens_of(caller.database, _user(caller).id, users.REPLAY_KINDS)
     caller.did("signed out")
 
 

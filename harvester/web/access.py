@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import hashlib
 import hmac
@@ -53,7 +54,7 @@ class Site:
     storage: Storage | None
     folder: Path | None = None  # This is the archive's, if that is on a disk.
     flower: str | None = None
-    replays: Replays = field(default_factory=lambda: Replays(None, None, may_start=False))
+    replays: Replays = field(default_factory=Replays)
     comparisons: Comparisons = field(default_factory=Comparisons)
     attention: Attention = field(init=False)
 
@@ -182,11 +183,7 @@ class Routes:
 def _admitted(request: Request, role: Role | Literal["visitor"]) -> WebCaller:
     """Authenticate the request and check its role. The API takes no cookie, which rules out CSRF against it."""
     site = site_of(request)
-    if is_api(request):
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        user = users.holder(site.database, "api", token.strip() if scheme.lower() == "bearer" else "")
-    else:
-        user = signed_in_user(request)
+    user = users.holder(site.database, "api", _api_token(request)) if is_api(request) else signed_in_user(request)
     # A program whose token has expired must hear so, and not be given less without a word.
     has_token = is_api(request) and "authorization" in request.headers
     if not user and role == "visitor" and not has_token and (audience := open_to(request)):
@@ -203,6 +200,17 @@ def _admitted(request: Request, role: Role | Literal["visitor"]) -> WebCaller:
         raise HTTPException(403, f"this needs the role {role}, and {user.name} is a {user.role}")
     address, zone = address_of(request), zone_of(request)
     return WebCaller(site.database, lambda: site.storage, user.name, address, user, zone=zone, site=site)
+
+
+def _api_token(request: Request) -> str:
+    """WASAPI's clients say Token, and pywb can send one only as a password. No browser is ever asked for that."""
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "basic":
+        return given.strip() if scheme.lower() in ("bearer", "token") else ""
+    try:
+        return base64.b64decode(given).decode().rpartition(":")[2]
+    except ValueError:
+        return ""
 
 
 def _limited(request: Request, most: int) -> Request:

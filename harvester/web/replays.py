@@ -1,75 +1,53 @@
-"""Where the console's links to replay lead: to the archive's own pywb, or to one that is started for the job."""
+"""Where the console's links to replay lead: to a pywb of the archive's own, or to Harvester's replay server."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
-import socket
 import threading
-from pathlib import Path
-from typing import NamedTuple
+from urllib.parse import urlencode
 
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
-from harvester.postcrawl.replay import pywb, replay
-from harvester.postcrawl.replay.replay import ReplaySelection
-from harvester_db.core.database import Database
+from harvester.postcrawl.replay.addresses import REPLAY_SERVER, REPLAY_URL
+from harvester.services import replay
+from harvester.services.caller import Caller
+from harvester.web.replay import front
 
 log = logging.getLogger(__name__)
 
-REPLAY_URL = "HARVESTER_REPLAY_URL"
-
-_MOST_OPEN = 4
 # Browsers share cookies between the ports of a host, and no archived script may get the console's.
 _OTHER_NAME = {"127.0.0.1": "localhost", "::1": "localhost", "localhost": "127.0.0.1"}
 
 
-class _Open(NamedTuple):
-    port: int
-    closing: contextlib.ExitStack
-
-
 class Replays:
-    """The pywb processes that this server has started, of which the least recently used is stopped first."""
-
-    def __init__(self, base: str | None, cache: Path | None, may_start: bool) -> None:
-        """pywb has no sign-in, so `may_start` is for a console that only this machine can reach."""
-        self._base, self._cache, self._may_start = base, cache, may_start
-        self._open: dict[ReplaySelection, _Open] = {}
-        self._lock = threading.Lock()
+    def __init__(self, base: str | None = None, server: str | None = None, may_start: bool = False) -> None:
+        """With neither address, a console that `may_start` one runs a replay server on loopback when it is needed."""
+        self._base, self._server, self._may_start = base, server, may_start
+        self._own: front.Running | None = None
+        self._lock, self._stack = threading.Lock(), contextlib.ExitStack()
 
     def is_available(self, storage: Storage | None, host: str) -> bool:
-        return bool(self._base or (self._may_start and storage and host in _OTHER_NAME))
+        return bool(self._base or self._server or (self._may_start and storage and host in _OTHER_NAME))
 
-    def link(self, database: Database, storage: Storage | None, job_id: int, url: str | None, host: str) -> str:
-        """`host` is the name by which the console was reached."""
-        selection, latest = replay.selected(database, job_id)
-        return self._link(database, storage, selection, replay.start_of(database, latest, url), host)
-
-    def link_to_capture(self, database: Database, storage: Storage | None, ending: str, host: str) -> str:
-        return self._link(database, storage, replay.selected(database, None)[0], ending, host)
-
-    def _link(
-        self, database: Database, storage: Storage | None, selection: ReplaySelection, start: str, host: str
-    ) -> str:
+    def link(self, caller: Caller, collection: str, ending: str, host: str) -> str:
+        """`ending` is TIME/URL, and `host` the name by which the console was reached."""
         if self._base:
-            return f"{self._base.rstrip('/')}/{start}"
-        if not (storage and self.is_available(storage, host)):
-            raise InputError(f"to replay from here, {REPLAY_URL} must name the archive's pywb; or export a WACZ file")
-        with self._lock:
-            found = self._open.pop(selection, None) or self._start(database, storage, selection)
-            self._open[selection] = found
-            while len(self._open) > _MOST_OPEN:
-                self._open.pop(next(iter(self._open))).closing.close()
-        return f"http://{_OTHER_NAME[host]}:{found.port}/{pywb.COLLECTION}/{start}"
+            return f"{self._base.rstrip('/')}/{ending}"
+        if not self.is_available(caller.storage_if_known(), host):
+            raise InputError(f"to replay from here, set {REPLAY_SERVER} or {REPLAY_URL}; or export a WACZ file")
+        origin = self._server or f"http://{_OTHER_NAME[host]}:{self._own_port(caller)}"
+        if token := replay.hand_over(caller, collection):
+            ending = f"{front.ENTRANCE}?{urlencode({'token': token, 'then': ending})}"
+        return f"{origin}/{collection}/{ending}"
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].closing.close()
+        self._stack.close()
 
-    def _start(self, database: Database, storage: Storage, selection: ReplaySelection) -> _Open:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        closing = contextlib.ExitStack()
-        closing.enter_context(replay.opened(database, storage, selection, self._cache, port, log.info))
-        return _Open(port, closing)
+    def _own_port(self, caller: Caller) -> int:
+        with self._lock:
+            if not self._own:
+                running = front.running(caller.database, caller.storage(), "127.0.0.1", 0, None, log.info)
+                self._own = self._stack.enter_context(running)
+        self._own.pywb.port()  # If it cannot be installed, the console is the place to say why.
+        return self._own.port

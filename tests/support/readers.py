@@ -45,7 +45,9 @@ def widths(frame):
 @contextlib.contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        only_loopback = (
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE replay.localhost"
+        )
         yield playwright.chromium.launch(executable_path=browser.check(), args=[only_loopback])
 
 

@@ -105,6 +105,7 @@ def fleet() -> None:
 @autoscale_option
 @click.option("--flower-port", metavar="N", type=click.IntRange(1, 65535), default=5555, help="(5555)")
 @click.option("--port", metavar="N", type=click.IntRange(1, 65535), default=8080, help="Of the console (8080).")
+@click.option("--replay-port", metavar="N", type=click.IntRange(1, 65535), help="(a free one)")
 @click.option("--metrics", metavar="[ADDRESS:]PORT", help="The scheduler's; workers take the next ports (free ones).")
 def up(
     folder: str,
@@ -113,9 +114,10 @@ def up(
     autoscale: str | None,
     flower_port: int,
     port: int,
+    replay_port: int | None,
     metrics: str | None,
 ) -> None:
-    """Start Postgres, Redis, a scheduler, workers, the console and Flower, until Ctrl-C."""
+    """Start Postgres, Redis, a scheduler, workers, the console, replay and Flower, until Ctrl-C."""
     with _fleet_extra():
         import psycopg  # noqa: F401
 
@@ -123,7 +125,9 @@ def up(
 
     fewest, most = _sizes(concurrency, autoscale)
     fewest = fewest if concurrency or autoscale else 1
-    local_fleet.run(Path(folder), workers, fewest, most, flower_port, port, _metrics_address(metrics), click.echo)
+    local_fleet.run(
+        Path(folder), workers, fewest, most, flower_port, port, replay_port, _metrics_address(metrics), click.echo
+    )
 
 
 @click.command()

@@ -17,6 +17,8 @@ from pathlib import Path
 from harvester import environment
 from harvester.accounts import users
 from harvester.errors import HarvesterError
+from harvester.postcrawl.replay import addresses
+from harvester.postcrawl.replay.addresses import REPLAY_SERVER
 from harvester.system import vault
 from harvester.system.disk import storage_errors, try_lock
 from harvester_db import schema
@@ -35,13 +37,14 @@ def run(
     most: int,
     flower_port: int,
     port: int,
+    replay_port: int | None,
     metrics: tuple[str, int] | None,
     say: Callable[[str], None],
 ) -> None:
     """Run a fleet until Ctrl-C. Each worker has from `fewest` to `most` processes.
 
     `metrics` is where the scheduler serves its own, and the workers take the ports after it.
-    Without it, each takes a free port.
+    Without it, each takes a free port, as replay does without `replay_port`.
     """
     worker_names = [f"worker-{number}" for number in range(1, workers + 1)]
     stop, folder = Stop(), folder.absolute()
@@ -55,8 +58,12 @@ def run(
                 raise HarvesterError(f"port {flower_port} is in use; choose another with --flower-port")
             if is_listening(port) or port == flower_port:
                 raise HarvesterError(f"port {port} is in use; choose another with --port")
-            ports = _ports(folder / "ports.json", ["postgres", "redis", "scheduler", *worker_names])
-            metrics_at = _metrics_addresses(["scheduler", *worker_names], metrics, ports, (port, flower_port))
+            ports = _ports(folder / "ports.json", ["postgres", "redis", "replay", "scheduler", *worker_names])
+            if replay_port and (is_listening(replay_port) or replay_port in (port, flower_port)):
+                raise HarvesterError(f"port {replay_port} is in use; choose another with --replay-port")
+            replay_port = replay_port or ports["replay"]
+            served = (port, flower_port, replay_port)
+            metrics_at = _metrics_addresses(["scheduler", *worker_names], metrics, ports, served)
             connections = 100 + workers * (4 + 5 * most)
             postgres = stack.enter_context(Postgres(folder / "postgres", ports["postgres"], connections))
             redis = stack.enter_context(Redis(folder / "redis", ports["redis"]))
@@ -66,6 +73,7 @@ def run(
                 environment.ARCHIVE: os.environ.get(environment.ARCHIVE) or str(folder / "archive"),
                 environment.WORK_FOLDER: str(folder / "work"),
                 "HARVESTER_FLOWER_URL": f"http://127.0.0.1:{flower_port}/",
+                REPLAY_SERVER: _replay_origin(replay_port),
                 vault.KEY: os.environ.get(vault.KEY) or vault.key_in(folder / "secret.key"),
             }
             (folder / "env").touch(0o600)
@@ -75,6 +83,7 @@ def run(
         commands = {
             "scheduler": ["scheduler", "--metrics", metrics_at["scheduler"]],
             "console": ["serve", "--port", str(port)],
+            "replay": ["replay", "--sign-in", "--port", str(replay_port)],
             "flower": ["flower", "--address", "127.0.0.1", "--port", str(flower_port)],
         }
         worker = ["worker", "--autoscale", f"{most},{fewest}"]
@@ -83,9 +92,7 @@ def run(
         running = {name: _start(folder, name, arguments, settings) for name, arguments in commands.items()}
         stack.callback(_stop, running)
         deadline = time.monotonic() + _START_TIMEOUT
-        while not (
-            len(nodes.alive(database)) > workers and all(map(is_listening, (port, flower_port)))
-        ) and not stop.wait(0.1):
+        while not (len(nodes.alive(database)) > workers and all(map(is_listening, served))) and not stop.wait(0.1):
             if ended := next((name for name, process in running.items() if process.poll() is not None), None):
                 cause = last_line(folder / f"{ended}.log").removeprefix("harvester: ")
                 raise HarvesterError(f"{ended} did not start: {cause}")
@@ -96,6 +103,7 @@ def run(
         say("The fleet is up. In another terminal:\n")
         say(f"  . {shlex.quote(str(folder / 'env'))}\n  harvester submit --wait URL\n")
         say(f"Console  http://127.0.0.1:{port}/{f'setup?token={token}' if token else ''}")
+        say(f"Replay   {settings[REPLAY_SERVER]}/{addresses.COLLECTION}/ (by the console's links)")
         say(f"Flower   http://127.0.0.1:{flower_port}/")
         for name, place in metrics_at.items():
             say(f"Metrics  http://{place}/metrics ({name})")
@@ -125,6 +133,12 @@ def _ports(path: Path, names: Sequence[str]) -> dict[str, int]:
                 ports[name] = port
     path.write_text(json.dumps(ports))
     return ports
+
+
+def _replay_origin(port: int) -> str:
+    """A name that is set is a proxy's. One on localhost comes from a sourced `env`, whose port may be out of date."""
+    given = addresses.server()
+    return given if given and not given.startswith("http://localhost:") else f"http://localhost:{port}"
 
 
 def _metrics_addresses(

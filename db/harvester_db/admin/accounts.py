@@ -121,8 +121,14 @@ def remove_token(database: Database, token_id: int) -> None:
     database.write_one(tokens.delete().where(tokens.c.id == token_id))
 
 
-def remove_by_digest(database: Database, digest: bytes) -> None:
-    database.write_one(tokens.delete().where(tokens.c.digest == digest))
+def remove_by_digest(database: Database, digest: bytes) -> bool:
+    """Return whether there was such a token."""
+    with database.write() as connection:
+        return bool(connection.execute(tokens.delete().where(tokens.c.digest == digest)).rowcount)
+
+
+def remove_tokens_of(database: Database, user_id: int, kinds: tuple[str, ...]) -> None:
+    database.write_one(tokens.delete().where(tokens.c.user_id == user_id, tokens.c.kind.in_(kinds)))
 
 
 def attempt(database: Database, allowed: Mapping[str, int], window: float) -> list[int] | None:

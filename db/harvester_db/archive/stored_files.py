@@ -35,9 +35,9 @@ class DueFile(NamedTuple):
     due: int  # `entries.replace` needs this.
 
 
-_main_job = jobs.alias("main_job")
+MAIN_JOB = jobs.alias("main_job")
 _MAIN_JOB_ID = sa.func.coalesce(jobs.c.patch_of, jobs.c.id)
-_STORED = (
+STORED = (
     bulk.select(
         files,
         StoredFile._fields,
@@ -46,26 +46,26 @@ _STORED = (
         harvest=harvests.c.name,
         is_test=sa.func.coalesce(runs.c.is_test, False),
     )
-    .select_from(files.join(jobs, jobs.c.id == files.c.job_id).join(_main_job, _main_job.c.id == _MAIN_JOB_ID))
-    .outerjoin(runs, runs.c.id == _main_job.c.run_id)
+    .select_from(files.join(jobs, jobs.c.id == files.c.job_id).join(MAIN_JOB, MAIN_JOB.c.id == _MAIN_JOB_ID))
+    .outerjoin(runs, runs.c.id == MAIN_JOB.c.run_id)
     .outerjoin(harvests, harvests.c.id == runs.c.harvest_id)
     .where(files.c.state == FileState.STORED)
 )
 
 
 def get(database: Database, file_id: int) -> StoredFile | None:
-    return database.first(StoredFile, _STORED.where(files.c.id == file_id))
+    return database.first(StoredFile, STORED.where(files.c.id == file_id))
 
 
 def named(database: Database, name: str) -> StoredFile | None:
-    return database.first(StoredFile, _STORED.where(files.c.name == name))
+    return database.first(StoredFile, STORED.where(files.c.name == name))
 
 
 def listed(
     database: Database, harvest_id: int | None = None, job_id: int | None = None, after: int = 0
 ) -> Iterator[StoredFile]:
     """Yield in the order of their ids all stored files, or those of a harvest, or of a job and its patches."""
-    query = _STORED.where(files.c.id > after)
+    query = STORED.where(files.c.id > after)
     query = query if harvest_id is None else query.where(runs.c.harvest_id == harvest_id)
     query = query if job_id is None else query.where(files.c.job_id.in_(_with_patches(job_id)))
     for page in database.pages(query, (files.c.id,), _PAGE):

@@ -28,11 +28,13 @@ def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -
     """Run the web console and the REST API. In a workspace it does the scheduling and the crawling too."""
     from harvester.accounts import users
     from harvester.local.service import Service
+    from harvester.postcrawl.replay import addresses
     from harvester.web import server
     from harvester.web.access import Site
-    from harvester.web.replays import REPLAY_URL, Replays
+    from harvester.web.replays import Replays
 
-    console, flower, replay = Console(), _url(_FLOWER), _url(REPLAY_URL)
+    console, flower = Console(), _url(_FLOWER)
+    replays = Replays(_url(addresses.REPLAY_URL), addresses.server(), address in ("127.0.0.1", "::1", "localhost"))
     logging.getLogger("harvester").setLevel(logging.INFO)
     with (
         opened(workspace, console, create=True, networks=networks) as backend,
@@ -46,7 +48,6 @@ def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -
         if backend.workspace:
             stack.enter_context(backend.workspace.claim())
         storage = backend.storage_if_known()
-        replays = Replays(replay, backend.replay_cache, may_start=address in ("127.0.0.1", "::1", "localhost"))
         stack.callback(replays.close)
         stack.enter_context(services.search.keeping_up(backend))
         site = Site(backend.database, storage, getattr(storage, "folder", None), flower, replays)

@@ -73,10 +73,6 @@ class Backend(Caller):
         return self.workspace.folder if self.workspace else environment.work_folder()
 
     @property
-    def replay_cache(self) -> Path | None:
-        return self.workspace.folder / "replay" if self.workspace else None
-
-    @property
     def where(self) -> Where:
         return Where(self.workspace.folder, self.networks) if self.workspace else Where()
 

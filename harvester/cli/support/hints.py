@@ -7,7 +7,6 @@ from harvester_db.errors import SchemaOutdated
 
 _HINTS = {
     Problem.ARCHIVE_DAMAGED: "see: harvester verify",
-    Problem.ARCHIVE_NOT_IN_FOLDER: "from S3, see: harvester export wacz",
     Problem.FILE_EXISTS: "name another file, or give --replace",
     Problem.FILE_UNKNOWN: "if it was restored from an older backup, run: harvester db adopt",
     Problem.FLEET_NOT_SET: "or see: harvester fleet up",

@@ -49,7 +49,7 @@ def looked_up_as(fields: dict[str, str]) -> str:
 
 
 def with_request(entry: CdxjEntry, method: str, content_type: str, body: bytes) -> CdxjEntry:
-    return entry._replace(method=method, body=_as_query(content_type, body))
+    return entry._replace(method=method, body=as_query(content_type, body))
 
 
 def in_order(lines: Iterable[str]) -> Iterator[str]:
@@ -60,7 +60,7 @@ def in_order(lines: Iterable[str]) -> Iterator[str]:
         yield from (text for (text,) in scratch.execute("SELECT text FROM lines ORDER BY text"))
 
 
-def _as_query(content_type: str, body: bytes) -> str:
+def as_query(content_type: str, body: bytes) -> str:
     """Spell a request's body as pywb and ReplayWeb.page do, so that they find it."""
     if not body:
         return ""

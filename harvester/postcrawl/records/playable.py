@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from harvester import urls
 from harvester.archive.reader import response_for
@@ -26,6 +26,10 @@ _MAX_REQUEST = 16 * 1024 * 1024
 _CONTENT_TYPE = re.compile(rb"\ncontent-type:([^\r\n]*)", re.IGNORECASE)
 
 Wanted = Callable[[Response], float]  # Given a response with its head, how many bytes of it to read.
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
 
 
 class PlayableRecord(NamedTuple):
@@ -77,7 +81,7 @@ def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Pla
         kind, digest = media_type(fields.get("Content-Type")), digest or fields.get("WARC-Block-Digest", "-")
     else:
         # An ARC record states no digest, and a revisit finds its original by that. A manifest may need a stand-in.
-        if not digest or (WARC_FIELD in fields and record.length < narrowing.MAX_SIZE):
+        if not digest or _is_manifest(record):
             _read(record.raw_stream, response, lambda _: record.length + 1)
         else:
             _read(record.raw_stream, response, wanted)
@@ -96,7 +100,19 @@ def _answer(reader: Any, record: Any, response: Response, wanted: Wanted) -> Pla
     return PlayableRecord(entry, fields, response)
 
 
-def _read(block: IO[bytes], response: Response, wanted: Wanted) -> None:
+def begun(record: Any, block: Readable, scratch: Path, wanted: Wanted) -> Response:
+    """Read from the block of one record its head, and as much more as is wanted. A manifest is read whole."""
+    response = response_for(record, Spool(scratch))
+    if record.rec_type != "resource" or response.is_ftp:
+        _read(block, response, (lambda _: record.length + 1) if _is_manifest(record) else wanted)
+    return response
+
+
+def _is_manifest(record: Any) -> bool:
+    return bool(record.rec_headers.get_header(WARC_FIELD)) and record.length < narrowing.MAX_SIZE
+
+
+def _read(block: Readable, response: Response, wanted: Wanted) -> None:
     while not response.complete and (not response.status or response.block.size < wanted(response)):
         if piece := block.read(_PIECE):
             response.feed(piece)

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from harvester.archive import records
@@ -49,7 +50,7 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
 
     def line_for(self, answer: PlayableRecord, file_name: str) -> str:
         """Return the index line of the record itself, or else of a stand-in that is written now."""
-        if not (record := _stand_in(answer)):
+        if not (record := made_for(answer.fields, answer.response, answer.is_revisit)):
             return cdxj.line(answer.entry, file_name)
         writer = self._writer or self._begin()
         offset = writer.length
@@ -72,35 +73,35 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
                     self._writer.path.rename(self._path)
 
 
-def _stand_in(answer: PlayableRecord) -> Record | None:
-    response = answer.response
+def made_for(fields: Mapping[str, str], response: Response, is_revisit: bool) -> Record | None:
+    """Return the stand-in of the record with these WARC header fields, if it needs one."""
     if response.is_ftp:
-        return None if answer.is_revisit else _page_of_listing(answer)
-    if answer.is_revisit:
-        return records.headless_copy(answer.fields) if response.status == 304 or _is_unplayable(response) else None
-    if manifest := _narrowed(answer):
-        return records.plain_copy(answer.fields, response, manifest)
+        return None if is_revisit else _page_of_listing(fields, response)
+    if is_revisit:
+        return records.headless_copy(fields) if response.status == 304 or _is_unplayable(response) else None
+    if manifest := _narrowed(fields, response):
+        return records.plain_copy(fields, response, manifest)
     if not (_is_unplayable(response) and response.complete):
         return None
     if not response.content_encoding:
-        return records.plain_copy(answer.fields, response, b"".join(response.payload()))
+        return records.plain_copy(fields, response, b"".join(response.payload()))
     content, note = response.decoded(MAX_DECODED)
     if note == codings.CUT or (note and not content and response.payload_size):
         return None
-    return records.plain_copy(answer.fields, response, content)
+    return records.plain_copy(fields, response, content)
 
 
-def _page_of_listing(answer: PlayableRecord) -> Record | None:
+def _page_of_listing(fields: Mapping[str, str], response: Response) -> Record | None:
     from harvester.extract.listings import ftp_folders
 
-    if not (answer.response.is_listing and answer.response.complete):
+    if not (response.is_listing and response.complete):
         return None
-    return records.page_copy(answer.fields, ftp_folders.as_page(answer.response.payload(), answer.entry.url))
+    return records.page_copy(fields, ftp_folders.as_page(response.payload(), fields["WARC-Target-URI"]))
 
 
-def _narrowed(answer: PlayableRecord) -> bytes | None:
+def _narrowed(fields: Mapping[str, str], response: Response) -> bytes | None:
     """The tools know a manifest by its exact type, and ReplayWeb.page narrows none that has several periods."""
-    response, limits = answer.response, ReplayLimits.from_json(answer.fields.get(WARC_FIELD, ""))
+    limits = ReplayLimits.from_json(fields.get(WARC_FIELD, ""))
     if not limits or not response.complete:
         return None
     content, note = response.decoded(narrowing.MAX_SIZE)

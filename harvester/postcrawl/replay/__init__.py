@@ -1,1 +1,1 @@
-"""Opening a job or a workspace in pywb."""
+"""What pywb needs to replay the archive: a CDX index, playable records, and a process to run in."""

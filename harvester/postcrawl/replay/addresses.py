@@ -7,9 +7,11 @@ import re
 
 from harvester.errors import InputError
 
-REPLAY_URL = "HARVESTER_REPLAY_URL"
+REPLAY_URL = "HARVESTER_REPLAY_URL"  # a collection in any pywb, to which links lead as they are
+REPLAY_SERVER = "HARVESTER_REPLAY_SERVER"  # the origin of `harvester replay --sign-in`
 
 COLLECTION = "archive"
+JOB_PREFIX = "job-"  # With a job's number, this names the collection that has the job alone.
 PORT = 8090
 
 
@@ -18,7 +20,7 @@ def of_capture(url: str, time: str) -> str:
 
     `time` is in UTC, as ISO 8601 or as its digits alone.
     """
-    base = setting(REPLAY_URL) or f"http://localhost:{PORT}/{COLLECTION}"
+    base = setting(REPLAY_URL) or f"{server() or f'http://localhost:{PORT}'}/{COLLECTION}"
     return f"{base}/{ending(url, time)}"
 
 
@@ -26,6 +28,13 @@ def ending(url: str, time: str) -> str:
     """Return TIME/URL, as pywb's addresses end. Without a time it stands for the latest capture."""
     digits = re.sub(r"\D", "", time)[:14]
     return f"{digits}/{url}" if digits else url
+
+
+def server() -> str | None:
+    origin = setting(REPLAY_SERVER)
+    if origin and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?", origin, re.ASCII):
+        raise InputError(f"{REPLAY_SERVER}: must be an origin with no path, such as https://replay.example.org")
+    return origin
 
 
 def setting(variable: str) -> str | None:

@@ -9,19 +9,27 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harvester.errors import HarvesterError, Problem
+from harvester.errors import HarvesterError
+from harvester.postcrawl.records import scratch
+from harvester.postcrawl.replay.addresses import COLLECTION, JOB_PREFIX
 from harvester.system.disk import storage_errors
 
 PROGRAMS = "HARVESTER_PYWB"
-COLLECTION = "archive"
+TICKET_HEADER = "X-Pywb-Acl-User"  # Of a request's headers, pywb hands only this one on to its index.
+ANY_JOB = f"{JOB_PREFIX}<path_param_value>"  # pywb makes a route of a collection's name, so this one serves every job.
 
 _WANTED = "pywb==2.10.0"
 _TO_START = 60.0
-_POLICY = "default-src 'unsafe-eval' 'unsafe-inline' 'self' data: blob: mediastream:; form-action 'self'"
+_UNTIL_INPUT_ENDS = 'exec 3<&0; (read -r line <&3; kill -TERM -$$) & exec "$0" "$@" </dev/null 3<&-'
+
+
+def is_installed() -> bool:
+    return bool(os.environ.get(PROGRAMS)) or (_own_install() / "installed").exists()
 
 
 def programs(say: Callable[[str], None]) -> Path:
@@ -30,8 +38,7 @@ def programs(say: Callable[[str], None]) -> Path:
         if not (Path(named) / "wayback").is_file():
             raise HarvesterError(f"{PROGRAMS}: there is no program named wayback in {named}")
         return Path(named).absolute()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = cache / "harvester" / _WANTED.replace("==", "-")
+    home = _own_install()
     with storage_errors(home.parent):
         home.parent.mkdir(parents=True, exist_ok=True)
         with (home.parent / "pywb.lock").open("ab") as lock:
@@ -46,21 +53,19 @@ def programs(say: Callable[[str], None]) -> Path:
 
 
 @contextlib.contextmanager
-def running(
-    pywb: Path, home: Path, indexes: Path, folders: Sequence[Path], port: int
-) -> Iterator[subprocess.Popen[bytes]]:
-    """Run pywb during the block. Its one collection has only the archive, so nothing falls through to the live web."""
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError:
-        raise HarvesterError(f"port {port} is in use", Problem.PORT_IN_USE) from None
-    collection = {"index_paths": f"{indexes}/", "archive_paths": [f"{folder}/" for folder in folders]}
-    config = {"collections": {COLLECTION: collection}, "enable_auto_colls": False, "content-security-policy": _POLICY}
-    (home / "config.yaml").write_text(json.dumps(config, ensure_ascii=False), "utf-8")
-    with (home / "log").open("wb") as log:
-        command = [str(pywb / "wayback"), "--bind", "127.0.0.1", "--port", str(port)]
+def running(pywb: Path, home: Path, collections: Mapping[str, object], port: int) -> Iterator[subprocess.Popen[bytes]]:
+    """Run pywb on loopback during the block, with these collections and no other."""
+    config = {"collections": collections, "enable_auto_colls": False}
+    with storage_errors(home):
+        (home / "config.yaml").write_text(json.dumps(config, ensure_ascii=False), "utf-8")
+        log = (home / "log").open("wb")
+    # A shell in pywb's own process group ends the group when its input closes, as it does however this process dies.
+    command = ["/bin/sh", "-c", _UNTIL_INPUT_ENDS, str(pywb / "wayback"), "--bind", "127.0.0.1", "--port", str(port)]
+    # A proxy must not come between pywb and its index.
+    environment = _environment() | {"no_proxy": "*"}
+    with log:
         process = subprocess.Popen(
-            command, cwd=home, env=_environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            command, cwd=home, env=environment, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
         )
     try:
         deadline = time.monotonic() + _TO_START
@@ -70,8 +75,51 @@ def running(
             time.sleep(0.1)
         yield process
     finally:
-        process.terminate()
-        process.wait()
+        process.communicate()
+
+
+class Pywb:
+    """A pywb that asks `source` for its index and its records. It is started when needed, and again if it has ended."""
+
+    def __init__(self, source: str, say: Callable[[str], None]) -> None:
+        self._say, self._lock, self._port = say, threading.Lock(), 0
+        self._process: subprocess.Popen[bytes] | None = None
+        self._home: Path | None = None
+        self._stack = contextlib.ExitStack()
+        # pywb fills in these templates for each request. That is how the request's ticket comes back with its queries.
+        base = f"{source}/{{_input_req.env[HTTP_{TICKET_HEADER.upper().replace('-', '_')}]}}"
+        # With no replay_url, pywb has no address from which to load anything but our records.
+        index = {
+            "type": "cdx",
+            "api_url": f"{base}/cdx?url={{url}}&closest={{closest}}&filter={{filter}}",
+            "replay_url": "",
+        }
+        collection = {"index": index, "archive_paths": f"{base}/records/"}
+        self._collections = dict.fromkeys((COLLECTION, ANY_JOB), collection)
+
+    def port(self, collection: str = COLLECTION) -> int:
+        """Return the port of a running pywb that knows this collection."""
+        with self._lock:
+            if not (self._home and self._process and self._process.poll() is None):
+                self._stack.close()
+                folder, self._home = programs(self._say), None
+                home = self._stack.enter_context(scratch.folder("harvester-replay"))
+                with socket.create_server(("127.0.0.1", 0)) as probe:
+                    self._port = probe.getsockname()[1]
+                self._process = self._stack.enter_context(running(folder, home, self._collections, self._port))
+                self._home = home
+            # pywb's front end takes any name that has a folder.
+            with storage_errors(self._home):
+                (self._home / "collections" / collection).mkdir(parents=True, exist_ok=True)
+            return self._port
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def _own_install() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "harvester" / _WANTED.replace("==", "-")
 
 
 def _answers(port: int) -> bool:

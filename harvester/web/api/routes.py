@@ -22,6 +22,7 @@ from harvester.services import (
     jobs,
     overview,
     qa,
+    replay,
     runs,
     search,
     seeds,
@@ -32,7 +33,7 @@ from harvester.services import (
 from harvester.services.common import Id, Name, Page, Text
 from harvester.services.revisions import Subject
 from harvester.web.access import Admitted, CurrentCaller, Routes
-from harvester.web.api import downloads
+from harvester.web.api import downloads, protocols
 from harvester.web.api.common import Paged, serve
 
 
@@ -70,9 +71,10 @@ def list_failed_seeds(caller: CurrentCaller, job: Id, paging: Paged) -> Page[job
 
 
 def get_replay(request: Request, caller: CurrentCaller, job: Id, url: Text = "") -> Replay:
-    """Give the address at which a seed, or this URL, can be browsed."""
-    wanted, host = explain.as_url(url) if url else None, request.url.hostname or ""
-    return {"url": caller.site.replays.link(caller.database, caller.site.storage, job, wanted, host)}
+    """Give the address at which a seed, or this URL, can be browsed. One that signs the caller in works once."""
+    collection = replay.collection_of(caller, job)
+    ending = replay.first_page(caller, replay.audience_in(caller, collection), explain.as_url(url) if url else None)
+    return {"url": caller.site.replays.link(caller, collection, ending, request.url.hostname or "")}
 
 
 _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
@@ -246,4 +248,5 @@ _WITH_IF_MATCH: set[Callable[..., object]] = {
 ALL = [
     *(serve(tag, table, _WITH_ETAG, _WITH_IF_MATCH) for tag, table in _BY_TAG.items()),
     downloads.add_to(Routes("downloads")),
+    protocols.routes,
 ]

@@ -67,7 +67,6 @@ _LABELS = {
 _HINTS = {
     Problem.JOB_AT_LIMIT: "raise that under Changes",
     Problem.NO_DOMAINS: "register some under Domains",
-    Problem.ARCHIVE_NOT_IN_FOLDER: "download a WACZ file instead",
 }
 _STATUSES = {int(status): status.name.lower().replace("_", " ") for status in Status}
 # Heritrix has one status for several outcomes, which the first word of a line's notes tells apart.

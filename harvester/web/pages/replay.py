@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -17,9 +18,9 @@ Digits = Annotated[str, Query(pattern=r"^([0-9]{4,14})?$")]
 routes = Routes()
 
 
-@routes("GET /replay", "viewer")
+@routes("GET /replay", "visitor")
 def replay_capture(request: Request, caller: CurrentCaller, url: Text, time: Digits = "") -> Response:
-    ending, host = addresses.ending(explain.as_url(url), time), request.url.hostname or ""
-    return RedirectResponse(
-        caller.site.replays.link_to_capture(caller.database, caller.site.storage, ending, host), 303
-    )
+    # An archived URL is taken as it is, even if it would not do as a seed.
+    address = url if re.match(r"(https?|ftp)://", url) else explain.as_url(url)
+    ending, host = addresses.ending(address, time), request.url.hostname or ""
+    return RedirectResponse(caller.site.replays.link(caller, addresses.COLLECTION, ending, host), 303)

@@ -124,7 +124,7 @@ def test_a_crawl_that_was_killed_can_be_replayed(crawl, serve):
     ],
 )
 def test_a_posts_body_is_part_of_its_key(kind, body, key):
-    entry = cdxj.CdxjEntry("http://a.test/", "1", "", "200", "", 0, 0, "POST", cdxj._as_query(kind, body))
+    entry = cdxj.CdxjEntry("http://a.test/", "1", "", "200", "", 0, 0, "POST", cdxj.as_query(kind, body))
     assert cdxj.line(entry, "f").split()[0] == f"test,a)/{key}"
 
 

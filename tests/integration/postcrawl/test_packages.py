@@ -16,7 +16,6 @@ from harvester.postcrawl.export import packages
 from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records import index_files, scratch
-from harvester.postcrawl.replay import replay
 from harvester.postcrawl.verify import index_check
 from harvester.reports.job import pruning
 from harvester.template import load
@@ -330,27 +329,6 @@ def test_pruning_does_not_make_the_index_of_an_uncompressed_file_look_wrong(plac
     job_id = run(place, serve({"/": "text"}), options="set.warc.compress = false\n")
     prune(place, job_id)
     assert checked(place, job_id) == ([], [])
-
-
-def test_replay_leaves_out_a_missing_file_and_says_so(place, serve):
-    run(place, serve({"/": "text"}))
-    run(place)
-    missing, sound = sorted(place.workspace.warcs.glob("*-00001.warc.gz"))
-    missing.unlink()
-    withheld, said = dict.fromkeys((missing.name, sound.name), frozenset()), []
-    assert list(replay._indexes(place.workspace.storage, withheld, place.folder / "cache", said.append)) == [sound.name]
-    [line] = said
-    assert line.startswith(f"{missing.name} is left out: cannot read")
-
-
-def test_replay_of_a_job_goes_on_without_a_missing_file_of_originals(place, serve):
-    run(place, serve({"/": "text"}))
-    run(place)
-    missing, sound = sorted(place.workspace.warcs.glob("*-00001.warc.gz"))
-    missing.unlink()
-    storage, said = place.workspace.storage, []
-    assert replay._originals(place.database, storage, {sound.name: frozenset()}, place.folder, said.append) == []
-    assert said == [f"{missing.name} is missing, so the revisits that refer to it will not play"]
 
 
 KILLED_IN_A_MIRROR = """

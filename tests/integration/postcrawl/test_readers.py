@@ -148,8 +148,8 @@ def test_an_institutions_own_pywb_finds_every_picture_by_the_indexes_beside_the_
     for name in story.jobs:
         [index] = place.workspace.warcs.glob(f"*-{story.jobs[name]}-00001.cdxj")
         times[name] = index.read_text().split()[1]
-    folder = place.workspace.warcs
-    with running_pywb.running(readers.PYWB, tmp_path, folder, [folder], port), chromium.new_page() as page:
+    collections = {"archive": dict.fromkeys(("index_paths", "archive_paths"), f"{place.workspace.warcs}/")}
+    with running_pywb.running(readers.PYWB, tmp_path, collections, port), chromium.new_page() as page:
         for name, pictures in (("patched", FIRST), ("released", FIRST), ("latest", LATER)):
             for path in pictures.keys() - {"/moved.png"}:  # Its records are played only by way of stand-ins.
                 answer = page.request.get(f"http://127.0.0.1:{port}/archive/{times[name]}im_/http://a.test{path}")

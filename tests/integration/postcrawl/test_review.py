@@ -13,7 +13,7 @@ from harvester.postcrawl.export import packages
 from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.qa import patches, review
 from harvester.postcrawl.qa.patches import Wanted
-from harvester.postcrawl.replay import replay
+from harvester.postcrawl.replay import start
 from harvester.postcrawl.verify import verification
 from harvester.reports.attention import Attention
 from harvester.reports.job import pruning
@@ -282,7 +282,7 @@ def test_a_patch_that_meets_a_challenge_spoils_neither_replay_nor_an_export(plac
     [patch] = patched(place, job, urls=["http://a.test/", "http://a.test/a"])["patches"]
     answers = [record for record in archive.read(place.workspace.folder) if record.type == "response"]
     [good, _] = sorted(record.fields["WARC-Date"] for record in answers if record.url == "http://a.test/")
-    assert replay.start_of(place.database, patch["job"]) == f"{re.sub('[^0-9]', '', good[:19])}/http://a.test/"
+    assert start.of_job(place.database, patch["job"]) == f"{re.sub('[^0-9]', '', good[:19])}/http://a.test/"
     packages.wacz(place.database, place.workspace.storage, job.id, tmp_path / "whole.wacz", True)
     page = zipfile.ZipFile(tmp_path / "whole.wacz").read("pages/pages.jsonl").splitlines()[1]
     assert json.loads(page)["ts"] == f"{good[:19]}Z"

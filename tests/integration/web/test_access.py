@@ -19,7 +19,8 @@ def least_role(method, path):
         return None
     if path.startswith(("/users", "/audit", "/webhooks")) or (path.startswith("/openings") and method != "GET"):
         return "admin"
-    if path == "/" or path.startswith(("/captures", "/search", "/me", "/tokens", "/account", "/sign-out")):
+    finding = ("/captures", "/search", "/cdx", "/records", "/replay")
+    if path == "/" or path.startswith((*finding, "/me", "/tokens", "/account", "/sign-out")):
         return "reader"
     return "viewer" if path == "/scope-checks" or (method == "GET" and path != "/new") else "curator"
 

@@ -233,8 +233,9 @@ def test_openapi_describes_every_answer(admin):
 
     for path, operations in document["paths"].items():
         for operation in operations.values():
-            [(media_type, content)] = operation["responses"]["200"]["content"].items()
-            if media_type == "application/json":
-                check(content["schema"], path)
+            [forms] = [answer["content"] for status, answer in operation["responses"].items() if status[0] == "2"]
+            assert forms, path
+            if "application/json" in forms:
+                check(forms["application/json"]["schema"], path)
     # Both hold parts of a harvest's own file.
     assert free_form == {"definition", "domains"}

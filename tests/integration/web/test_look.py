@@ -97,7 +97,7 @@ def faults_of(tab, name):
 @pytest.mark.timeout(900)
 def test_every_page_is_accessible_fits_a_phone_and_has_the_users_times(console_on, place, serve):
     console = console_on(place.database, place.workspace.warcs)
-    console.site.replays = Replays(f"{console.url}/replayed", None, may_start=False)
+    console.site.replays = Replays(f"{console.url}/replayed")
     faults, visited = [], set()
     with readers.chromium() as browser:
         context = browser.new_context(base_url=console.url, timezone_id=ZONE)

@@ -1,4 +1,3 @@
-import contextlib
 import io
 import re
 import socket
@@ -6,13 +5,11 @@ import zipfile
 from urllib.parse import unquote
 
 import pytest
-import requests
 
 from harvester.reports.job.pruning import prune
 from harvester.web.replays import Replays
 from harvester_db.planning import harvests
 from harvester_db.postcrawl import closing, replay_checks
-from tests.integration.postcrawl.test_handing_over import TOOLS
 from tests.support.console import agreement
 from tests.support.web import Reply, links
 
@@ -230,23 +227,12 @@ def test_a_complaint_is_answered(finished):
 
     assert "HARVESTER_REPLAY_URL" in curator.ask("GET /jobs/1/replay", status=400)
     assert "Replay" not in curator.get("/jobs/1/qa").text
-    finished.site.replays = Replays("https://replay.test/all/", None, may_start=False)
+    finished.site.replays = Replays("https://replay.test/all/")
     assert "/jobs/1/replay/start" in curator.get("/jobs/1/qa").text
     assert curator.get("/jobs/1/replay/start?url=a.test").headers["Refresh"] == "0; url=/jobs/1/replay?url=a.test"
     assert curator.get("/jobs/1/replay").headers["Location"].startswith("https://replay.test/all/20")
     led = curator.get("/replay?url=http://a.test/?q&time=20270131060412").headers["Location"]
     assert led == "https://replay.test/all/20270131060412/http://a.test/?q"
-
-
-@pytest.mark.tools
-def test_the_link_to_replay_starts_pywb_under_another_name(finished, monkeypatch):
-    monkeypatch.setenv("HARVESTER_PYWB", str(TOOLS))
-    viewer = finished.client("viewer")
-    with contextlib.closing(Replays(None, None, may_start=True)) as finished.site.replays, requests.Session() as reader:
-        link, reader.trust_env = viewer.get("/jobs/1/replay").headers["Location"], False
-        assert link.startswith("http://localhost:")
-        assert link == viewer.ask("GET /jobs/1/replay", url="a.test")["url"]
-        assert "flaky.png" in reader.get(link.replace("/http://a", "id_/http://a")).text
 
 
 def test_the_qa_tab_shows_each_replayed_page_beside_the_last_runs(finished, place):

@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.crawling import wait_until
 from tests.support.ports import free_port
+from tests.support.readers import PYWB
 from tests.support.web import tree, tree_urls
 
 pytestmark = pytest.mark.tools
@@ -79,13 +80,24 @@ def test_the_browser_worker_alone_has_a_browser_and_what_its_sandbox_needs():
     services = json.loads(config(PASSWORDS).stdout)["services"]
     worker, arguments = services["browser-worker"], services["browser-worker"]["build"]["args"]
     assert worker["command"][:3] == ["worker", "--channel", "browser"]
-    assert set(arguments) == set(re.findall(r"^ARG (\w+)", (ROOT / "Dockerfile").read_text(), re.M))
+    assert {*arguments, *services["replay"]["build"]["args"]} == set(
+        re.findall(r"^ARG (\w+)", (ROOT / "Dockerfile").read_text(), re.M)
+    )
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert {"fleet", "browser"} <= set(arguments["EXTRAS"].split(",")) <= set(extras)
     assert "chromium" in arguments["PACKAGES"].split()
     assert [name for name, service in services.items() if "cap_add" in service] == ["browser-worker"]
     assert worker["security_opt"] == ["no-new-privileges:true"]
     assert worker.get("user") is None
+
+
+def test_the_replay_service_has_the_pywb_that_is_tested_on_another_host_name_than_the_consoles():
+    services = json.loads(config(PASSWORDS).stdout)["services"]
+    assert (
+        f'"{services["replay"]["build"]["args"]["PYWB"]}"' in (ROOT / "harvester/postcrawl/replay/pywb.py").read_text()
+    )
+    [port] = services["replay"]["ports"]
+    assert services["console"]["environment"]["HARVESTER_REPLAY_SERVER"] == f"http://localhost:{port['published']}"
 
 
 def test_the_services_commands_and_health_checks_work(fleet, serve):
@@ -100,9 +112,10 @@ def test_the_services_commands_and_health_checks_work(fleet, serve):
         return [re.sub(r"\b\d{4}\b", free, word.replace("0.0.0.0", "127.0.0.1")) for word in words]
 
     assert fleet.run(*services["migrate"]["command"]).returncode == 0
-    for name in ("scheduler", "worker", "browser-worker", "console", "flower"):
+    for name in ("scheduler", "worker", "browser-worker", "console", "replay", "flower"):
         fleet.start(
             *here(services[name]["command"]),
+            HARVESTER_PYWB=str(PYWB),
             HARVESTER_FLOWER_AUTH=services[name]["environment"]["HARVESTER_FLOWER_AUTH"],
         )
         check = [sys.executable, *here(services[name]["healthcheck"]["test"][2:])]

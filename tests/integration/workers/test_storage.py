@@ -2,7 +2,6 @@ import hashlib
 import os
 import signal
 
-import boto3
 import pytest
 
 from harvester.archive.s3 import S3Storage
@@ -10,7 +9,7 @@ from harvester.errors import StorageError
 from harvester_db.crawl import files
 from harvester_db.postcrawl import closing
 from tests.support.crawling import wait_until
-from tests.support.fleet import Process, get
+from tests.support.fleet import get
 from tests.support.ports import free_port
 from tests.support.web import links, tree, tree_urls
 
@@ -41,44 +40,6 @@ def test_a_worker_pauses_while_its_disk_is_nearly_full(fleet, serve):
     assert web.hits == []
     fleet.worker(disk="roomy")
     assert fleet.finished(job).objects == 5
-
-
-class Bucket:
-    """SeaweedFS, with an S3 endpoint on loopback."""
-
-    def __init__(self, folder):
-        self.folder, self.ports = folder, [free_port() for _ in range(8)]
-        folder.mkdir()
-        self.env = {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.ports[0]}",
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "NO_PROXY": "127.0.0.1",
-        }
-
-    def start(self):
-        names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-        ports = [f"-{name}={port}" for name, port in zip(names, self.ports, strict=True)]
-        options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64"]
-        command = ["weed", "server", f"-dir={self.folder}", "-master.telemetry=false", *options, *ports]
-        self.process = Process(command, self.folder / "log", env=os.environ | self.env, cwd=self.folder)
-        wait_until(lambda: get(self.env["AWS_ENDPOINT_URL"])[0])
-
-
-@pytest.fixture
-def bucket(tmp_path, monkeypatch):
-    server = Bucket(tmp_path / "s3")
-    for name, value in server.env.items():
-        monkeypatch.setenv(name, value)
-    server.start()
-    try:
-        server.client = boto3.Session().client("s3")
-        server.client.create_bucket(Bucket="archive")
-        yield server
-    finally:
-        server.process.kill_all()
 
 
 @pytest.mark.tools

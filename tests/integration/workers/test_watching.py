@@ -151,6 +151,9 @@ def test_fleet_up_runs_a_job_and_leaves_nothing_running(open_folder, tmp_path, s
         assert command("submit", "--wait", "--delay", 0, f"{web.url}/0", env=settings).returncode == 0
         assert get(f"http://127.0.0.1:{port}/")[0] == 200
         assert "Make the first admin" in get(re.search(r"Console  (\S+)", up.output)[1])[1]
+        replay = settings["HARVESTER_REPLAY_SERVER"]
+        assert f"Replay   {replay}/archive/" in up.output
+        assert (get(f"{replay}/health")[0], get(f"{replay}/archive/cdx?url={web.url}/0")[0]) == (200, 403)
         metrics = {name: url for url, name in re.findall(r"Metrics  (\S+) \((.*)\)", up.output)}
         assert 'harvester_workers{channel="selective"} 1' in get(metrics["scheduler"])[1]
         assert "harvester_worker_processes" in get(metrics["worker-1"])[1]
@@ -160,5 +163,6 @@ def test_fleet_up_runs_a_job_and_leaves_nothing_running(open_folder, tmp_path, s
         up.kill_all()
     assert len(list((folder / "archive").glob("*-00001.warc.gz"))) == 1
     assert get(f"http://127.0.0.1:{port}/")[0] is None
+    assert get(f"{replay}/health")[0] is None
     assert not (folder / "postgres/data/postmaster.pid").exists()
     assert "refused" in command("doctor", env=settings).stdout
