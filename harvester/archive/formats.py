@@ -32,6 +32,7 @@ class Fetched:
     annotations: str = ""
     screenshot: bytes | None = None  # a PNG, of a page that was rendered
     # The rest is for the built-in formats.
+    dom: bytes | None = None
     exchange: Exchange | None = None
     original: Original | None = None
     block: bytes = b""
@@ -93,6 +94,8 @@ class Warc(Format):
         answer = records.revisit(shared, exchange, original) if original else None
         limits = f"{WARC_FIELD}: {fetched.replay_limits.as_json()}\r\n" if fetched.replay_limits else ""
         yield (answer := answer or records.response(shared + limits, exchange, fetched.digest))
+        if fetched.dom:
+            yield records.dom(fetched.url, fetched.fetched_at, self._warcinfo_id, answer, fetched.dom)
         # Replay needs the request to tell a POST from a GET.
         if not exchange.response.is_ftp and (settings.requests or exchange.method != "GET"):
             yield records.request(shared, answer, exchange.request)

@@ -181,9 +181,20 @@ def resource(shared: str, content_type: str, block: Spool) -> Record:
 
 def screenshot(page_url: str, taken_at: float, warcinfo_id: str, png: bytes) -> Record:
     """Build a resource with the payload digest that indexes need. Replay tools serve it as `urn:screenshot:URL`."""
-    digest = digest_of(png)
-    lines = f"{about(f'urn:screenshot:{page_url}', taken_at, warcinfo_id)}WARC-Payload-Digest: {digest}\r\n"
-    return _record("resource", lines, "image/png", (png,), len(png), digest)._replace(is_packed=True)
+    return _of_page(about(f"urn:screenshot:{page_url}", taken_at, warcinfo_id), "image/png", png)._replace(
+        is_packed=True
+    )
+
+
+def dom(page_url: str, taken_at: float, warcinfo_id: str, answer: Record, html: bytes) -> Record:
+    """Build the resource that holds a page as it was rendered. It is found by being the next record after `answer`."""
+    lines = f"{about(DOM + page_url, taken_at, warcinfo_id)}WARC-Concurrent-To: <{answer.id}>\r\n"
+    return _of_page(lines, "text/html; charset=utf-8", html)
+
+
+def _of_page(lines: str, content_type: str, block: bytes) -> Record:
+    digest = digest_of(block)
+    return _record("resource", f"{lines}WARC-Payload-Digest: {digest}\r\n", content_type, (block,), len(block), digest)
 
 
 def _head_of(status: int, headers: Iterable[tuple[str, str]], size: int) -> bytes:

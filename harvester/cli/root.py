@@ -27,7 +27,21 @@ _WORK = (
     "crawl", "demo", "serve", "submit", "harvest", "seed", "description", "run", "job", "frontier", "explain", "domain",
     "traps",
 )  # fmt: skip
-_UPKEEP = ("template", "login", "report", "replay", "qa", "verify", "index", "export", "webhook", "dedup", "user", "db")
+_UPKEEP = (
+    "template",
+    "login",
+    "report",
+    "replay",
+    "qa",
+    "verify",
+    "index",
+    "text",
+    "export",
+    "webhook",
+    "dedup",
+    "user",
+    "db",
+)
 _READING = (
     "search",
     "captures",

@@ -1,8 +1,13 @@
-"""The Celery app. Its one task names a job and works a shift on it; all else is in the database."""
+"""The Celery app. One task works a shift on a job, and another extracts text; all else is in the database."""
 
 from __future__ import annotations
 
-from celery import Celery
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from celery import Celery, signals
 
 from harvester import environment
 from harvester_workers import redis_client
@@ -43,3 +48,27 @@ def send_shift(app: Celery, name: str, job_id: int, channel: str) -> None:
     with app.connection_for_write() as connection:
         connection.ensure_connection(max_retries=0)
         app.send_task(SHIFT_TASK, kwargs={"job": job_id}, task_id=name, queue=channel, connection=connection)
+
+
+def work(app: Celery, node: str, queues: Sequence[str], pool: str, concurrency: int) -> NoReturn:
+    """Make this process a Celery worker."""
+    signals.setup_logging.connect(_leave_logging_alone)
+    worker = app.Worker(
+        hostname=node,
+        queues=list(queues),
+        concurrency=concurrency,
+        pool=pool,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+    )
+    # Neither warning applies: pickles are refused, and messages are acknowledged on arrival.
+    # These filters come last, since making the worker adds others that would override them.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")
+    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced an optional breaking change")
+    worker.start()
+    sys.exit(worker.exitcode)
+
+
+def _leave_logging_alone(**_: object) -> None:
+    """Do nothing. Celery replaces our log handler unless this signal has a listener."""

@@ -11,7 +11,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import warnings
 from typing import Any
 
 import psycopg  # noqa: F401 - It is imported once here, and not in each process as its first shift begins.
@@ -20,7 +19,7 @@ from celery.worker import state
 
 from harvester.system.memory import tune_gc
 from harvester_workers import logs
-from harvester_workers.app import SHIFT_TASK, make_app
+from harvester_workers.app import SHIFT_TASK, make_app, work
 from harvester_workers.shift_task import work_shift
 
 _RESIZE_EVERY = 0.25
@@ -75,28 +74,9 @@ def main(node: str, log_format: str, processes: str, *channels: str) -> None:
         finally:
             signal.signal(signal.SIGTERM, before)
 
-    signals.setup_logging.connect(_leave_logging_alone)
     signals.worker_shutting_down.connect(_end_shifts)
     app.steps["worker"].add(_Sizer)
-    worker = app.Worker(
-        hostname=node,
-        queues=list(channels),
-        concurrency=int(processes),
-        pool="prefork",
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-    )
-    # Neither warning applies: pickles are refused, and messages are acknowledged on arrival.
-    # These filters come last, since making the worker adds others that would override them.
-    warnings.filterwarnings("ignore", "You're running the worker with superuser")
-    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced an optional breaking change")
-    worker.start()
-    sys.exit(worker.exitcode)
-
-
-def _leave_logging_alone(**_: object) -> None:
-    """Do nothing. Celery replaces our log handler unless this signal has a listener."""
+    work(app, node, channels, "prefork", int(processes))
 
 
 def _end_shifts(**_: object) -> None:

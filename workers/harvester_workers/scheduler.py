@@ -21,7 +21,7 @@ from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
 from harvester_db.model import JobState
 from harvester_db.planning import nodes, shifts
-from harvester_workers import monitoring
+from harvester_workers import monitoring, text_task
 from harvester_workers.app import make_app, send_shift
 from harvester_workers.monitoring import Gauge
 from harvester_workers.service import RetriedActivity, Stop, heartbeat_timeout, node_name, wait_for_database
@@ -65,6 +65,8 @@ class Scheduler:
         threading.Thread(target=pruner.run, args=(threading.Event(), lambda: self._leads), daemon=True).start()
         indexing = (self._database, environment.storage, threading.Event(), lambda: self._leads)
         threading.Thread(target=filling.keep_up, args=indexing, daemon=True).start()
+        extracting = (self._database, self._app, lambda: self._leads)
+        threading.Thread(target=text_task.send_when_due, args=extracting, daemon=True).start()
         while not stop.is_set:
             with self._ticking.attempt():
                 self._tick()

@@ -21,7 +21,7 @@ from harvester.postcrawl.qa.checker import Checker
 from harvester.system.disk import check_free_space, storage_errors, try_lock
 from harvester_db.model import BROWSER_CHANNEL
 from harvester_db.planning import nodes, shifts
-from harvester_workers import monitoring
+from harvester_workers import monitoring, text_task
 from harvester_workers.service import RetriedActivity, Stop, disk_name, heartbeat_timeout, node_name, wait_for_database
 
 log = logging.getLogger(__name__)
@@ -83,6 +83,8 @@ class WorkerSupervisor:
         threading.Thread(target=self._close_jobs, args=(stop,), daemon=True).start()
         checker = threading.Thread(target=Checker(self._database, self._storage).run, args=(stopping,), daemon=True)
         checker.start()
+        extracting = (self._database, self.name, self._log_format, stopping)
+        threading.Thread(target=text_task.serve_when_due, args=extracting, daemon=True).start()
         try:
             while not stop.is_set:
                 self._tick()

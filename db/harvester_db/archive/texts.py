@@ -14,6 +14,8 @@ from harvester_db.core.text_tables import texts
 from harvester_db.model import FileState
 
 _file = tables.files.c
+_UNFINISHED = sa.text("files.text_due_at IS NOT NULL")  # This lets the partial index be used.
+_PAUSE = 5.0  # Jobs often end close together, and one spell of work can then do them all.
 _main_job = jobs.alias("main_job")
 
 
@@ -72,3 +74,40 @@ def finish(database: Database, file: TextFile) -> bool:
     """Note that all of a file's entries have been dealt with, unless it had yet to be indexed when they were read."""
     done = tables.files.update().where(_file.id == file.id).values(text_offset=file.length, text_due_at=None)
     return file.is_indexed and bool(database.write_one(done))
+
+
+def count_due(database: Database, most: int) -> int:
+    """Count, up to `most`, the files that wait for extraction in the background."""
+    return len(database.scalars(_due(database).limit(most)))
+
+
+def claim(database: Database, seconds: float) -> int | None:
+    """Take a file that is due, and keep others off it for so long."""
+    while file_id := database.scalar(_due(database).order_by(_file.text_due_at, _file.id).limit(1)):
+        unclaimed = tables.files.update().where(_file.id == file_id, _file.text_due_at <= database.now)
+        if database.write_one(unclaimed.values(text_due_at=database.now + seconds)):
+            return file_id
+    return None
+
+
+def put_off(database: Database, file_id: int, seconds: float) -> None:
+    unfinished = tables.files.update().where(_file.id == file_id, _UNFINISHED)
+    database.write_one(unfinished.values(text_due_at=database.now + seconds))
+
+
+def forget_all(database: Database) -> None:
+    """Delete every document, and make every file due again."""
+    with database.write() as connection:
+        connection.execute(tables.files.update().values(text_offset=0, text_due_at=0))
+        connection.execute(texts.delete())
+
+
+def _due(database: Database) -> sa.Select[int]:
+    return _FILES.with_only_columns(_file.id).where(
+        _UNFINISHED,
+        _file.text_due_at <= database.now,
+        _file.index_due < 0,
+        jobs.c.closed,
+        jobs.c.ended_at <= database.now - _PAUSE,
+        runs.c.is_test.is_not(True),
+    )

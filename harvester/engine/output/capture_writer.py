@@ -103,6 +103,7 @@ class CaptureWriter:
             links=result.links,
             annotations=notes,
             screenshot=result.screenshot,
+            dom=result.dom,
             exchange=exchange,
             original=original,
             settings=template.warc,

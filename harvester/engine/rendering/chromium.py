@@ -20,6 +20,7 @@ from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkItem
 from harvester.errors import HarvesterError
 from harvester.extract import NEEDS_BROWSER, extract
+from harvester.extract.content import snapshots
 from harvester.extract.decoding.media import SNIFF_BYTES
 from harvester.extract.manifests import narrowing
 from harvester.fetch.client import user_agent
@@ -119,6 +120,9 @@ class Chromium(Renderer):
             uri.content = dom = Response(Spool(self._crawler.env.folder))
             dom.feed(_DOM_HEAD + "".join(document.html for document in rendered.documents).encode(errors="replace"))
             dom.cut("disconnect")
+            # Frames come after the page's own document. They are captures too, and access rules may hide them.
+            if urls.split((own := rendered.documents[0]).url).origin == item.url.origin:
+                result.dom = in_thread(snapshots.snapshot, own.html, own.url)
         return True
 
     def _rendered(self, item: WorkItem, page: _Page) -> Rendered:

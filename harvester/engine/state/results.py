@@ -44,6 +44,7 @@ class Result:
     let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
     sites: str | None = None  # those of the template's sites whose quotas it counts against
     screenshot: bytes | None = None
+    dom: bytes | None = None  # the text and links of the page as it was rendered
     replay_limits: ReplayLimits | None = None
     shares: Sequence[tuple[bytes, float]] = ()  # what the policy gives to each link, by key
 
@@ -86,7 +87,7 @@ class ResultBuffer:
         self.results.append(result)
         if result.exchange:
             self._unwritten += result.exchange.response.block.size + 500 * len(result.links)
-            self._unwritten += len(result.screenshot or b"")
+            self._unwritten += len(result.screenshot or b"") + len(result.dom or b"")
             if self._unwritten > min(_MAX_UNWRITTEN, _MAX_UNWRITTEN_OF_ALL_JOBS / self.jobs_in_shift):
                 self._room.clear()
                 self.due.set()

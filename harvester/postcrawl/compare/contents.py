@@ -54,7 +54,7 @@ class Contents:
 
     def __init__(self, database: Database, storage: Storage, scratch: Path) -> None:
         self._database, self._storage, self._scratch = database, storage, scratch
-        self._gate, self._records = Gate(database, Audience()), Records(database, storage, scratch)
+        self._gate, self._records = Gate(database, Audience()), Records(database, storage)
         self._extraction: Extraction | None = None
 
     def close(self) -> None:

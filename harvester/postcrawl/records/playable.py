@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from harvester import urls
 from harvester.archive.reader import response_for
-from harvester.archive.records import label
+from harvester.archive.records import DOM, label
 from harvester.archive.storage import Damaged
 from harvester.errors import Problem, StorageError
 from harvester.extract import media_type
@@ -68,7 +68,11 @@ def _answers(stream: Summed, scratch: Path, wanted: Wanted) -> Iterator[Playable
                 is_its_request = record.rec_type == "request" and url == held.entry.url
                 yield _with_request(held, record.raw_stream.read(_MAX_REQUEST)) if is_its_request else held
                 held = None
-            if record.rec_type in _KINDS and url.startswith((*urls.HARVESTED_SCHEMES, "urn:")):
+            if (
+                record.rec_type in _KINDS
+                and url.startswith((*urls.HARVESTED_SCHEMES, "urn:"))
+                and not url.startswith(DOM)
+            ):
                 held = _answer(reader, record, response_for(record, Spool(scratch)), wanted)
     if held:
         yield held

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
-from harvester.postcrawl.records import scratch
 from harvester.postcrawl.text import store
+from harvester.postcrawl.text.document import Document
 from harvester.postcrawl.text.extractor import Extractor, Limits
 from harvester.postcrawl.text.records import NoOriginal, Records
 from harvester_db.archive import entries, texts
@@ -35,14 +36,15 @@ class Extraction(contextlib.ExitStack):
     """One spell of work, with one extractor's process. Keep it for as long as there are entries or files to do."""
 
     def __init__(
-        self, database: Database, storage: Storage, progress: Progress | None = None, limits: Limits | None = None
+        self, database: Database, storage: Storage, progress: Progress | None = None, is_background: bool = False
     ) -> None:
         super().__init__()
         self.failures: Failures = {}
         self.read = 0  # This counts the payloads.
+        self.unreadable = Counter[str]()  # This counts by cause those that could not be read.
         self._database, self._progress = database, progress or (lambda _: None)
-        self._extractor = self.enter_context(Extractor(limits))
-        self._records = Records(database, storage, self.enter_context(scratch.folder("harvester-text")))
+        self._extractor = self.enter_context(Extractor(Limits(), is_background))
+        self._records = Records(database, storage)
         self.callback(self._records.close)
 
     def of_entries(self, wanted: Iterable[Entry]) -> None:
@@ -94,6 +96,8 @@ class Extraction(contextlib.ExitStack):
             new[key] = self._extractor.read(payload) if payload else b""
             present.add(key)
             self.read += 1
+            if new[key] and (problem := Document.unpacked(new[key], entry.url).problem):
+                self.unreadable[problem] += 1
             if time.monotonic() - saved_at > _SAVE_EVERY:
                 texts.add(self._database, new)
                 new, saved_at = {}, time.monotonic()

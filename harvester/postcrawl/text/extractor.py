@@ -20,6 +20,7 @@ LENGTH_BYTES = 4  # Each answer follows its length.
 NOT_INSTALLED = 3  # The process exits with this if it lacks a library.
 OUT_OF_MEMORY = 4
 
+_NICENESS = 10  # In the background, crawling comes first.
 _PROGRAM = "harvester.postcrawl.text.formats"
 _STOPS = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
 
@@ -32,8 +33,8 @@ class Limits(NamedTuple):
 class Extractor(contextlib.AbstractContextManager["Extractor"]):
     """Starts its process when it is first needed, and again after each death."""
 
-    def __init__(self, limits: Limits | None = None) -> None:
-        self._limits = limits or Limits()
+    def __init__(self, limits: Limits, is_background: bool = False) -> None:
+        self._limits, self._niceness = limits, _NICENESS if is_background else 0
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
         self._errors: IO[bytes]
@@ -77,13 +78,13 @@ class Extractor(contextlib.AbstractContextManager["Extractor"]):
     def _start(self) -> subprocess.Popen[bytes]:
         try:
             self._errors = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            # In a session of its own it does not get the terminal's Ctrl-C. It ends when its input does.
+            # In a process group of its own it does not get the terminal's Ctrl-C. It ends when its input does.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", _PROGRAM, *map(str, self._limits)],
+                [sys.executable, "-P", "-m", _PROGRAM, *map(str, (*self._limits, self._niceness))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._errors,
-                start_new_session=True,
+                process_group=0,
             )
         except OSError as error:
             raise HarvesterError(f"cannot start the process that extracts text: {error.strerror}") from error

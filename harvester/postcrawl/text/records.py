@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import tempfile
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -28,8 +29,8 @@ class NoOriginal(StorageError):
 
 
 class Records:
-    def __init__(self, database: Database, storage: Storage, scratch: Path) -> None:
-        self._database, self._scratch = database, scratch
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database, self._scratch = database, Path(tempfile.gettempdir())
         self._gate, self._blocks = Gate(database, Audience()), _Blocks(storage)
 
     def close(self) -> None:

@@ -57,10 +57,11 @@ def keys_of(database: Database, entries: Iterable[Entry]) -> dict[Entry, Keys]:
     return {entry: _keys(entry, files[entry.file_id]) for entry in wanted if entry.file_id in files}
 
 
-def _keys(entry: Entry, file: TextFile) -> Keys:
-    def key(name: str) -> bytes:
-        return key_prefix(file.test_run_id) + hashlib.blake2b(name.encode(), digest_size=_KEY_BYTES).digest()
+def key_of(name: str, test_run_id: int | None) -> bytes:
+    return key_prefix(test_run_id) + hashlib.blake2b(name.encode(), digest_size=_KEY_BYTES).digest()
 
-    own = key(f"record {file.name} {entry.offset}")
+
+def _keys(entry: Entry, file: TextFile) -> Keys:
+    own = key_of(f"record {file.name} {entry.offset}", file.test_run_id)
     has_digest = len(entry.digest) >= _KEY_BYTES  # Another archive's record may state none, or "-".
-    return Keys(own, key(f"payload {entry.digest}") if has_digest else own)
+    return Keys(own, key_of(f"payload {entry.digest}", file.test_run_id) if has_digest else own)

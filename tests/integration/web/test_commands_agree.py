@@ -83,6 +83,7 @@ CHANGES = """
     webhook retry 1
     webhook remove 1
     index rebuild
+    text extract --again
     dedup import WARCS
     db upgrade
     db adopt

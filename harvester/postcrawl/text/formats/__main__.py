@@ -17,10 +17,11 @@ from harvester.postcrawl.text.extractor import LENGTH_BYTES, NOT_INSTALLED, OUT_
 from harvester.postcrawl.text.formats import language, payloads
 from harvester.postcrawl.text.payload import Payload
 
-_PATIENCE = 20  # A reader that hangs without using the processor gets this many times the limit.
+_PATIENCE = 60  # A reader that hangs without using the processor gets this many times the limit.
 
 
-def main(seconds: float, memory: int) -> None:
+def main(seconds: float, memory: int, niceness: int) -> None:
+    os.nice(niceness)
     requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
     for kind, limit in {resource.RLIMIT_AS: memory, resource.RLIMIT_CORE: 0}.items():
@@ -58,4 +59,4 @@ def _send(answers: IO[bytes], answer: bytes) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]), int(sys.argv[2]))
+    main(float(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -20,7 +20,8 @@ _BREAK = "\f"
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|template|a)(\s[^<>]*)?/>", re.IGNORECASE)
 # The readings above Japanese words would split those words, and the rest is never shown as text.
 _UNSEEN = "script, style, template, title, iframe, noembed, noframes, datalist, rt, rp, desc, metadata, annotation"
-_SHORT_NOTICE = 200
+# A short one only asks for JavaScript, but some sites put their whole content in a long one.
+_NOSCRIPT = re.compile(rb"<noscript[\s>].{0,500}?</noscript>", re.IGNORECASE | re.DOTALL)
 
 
 def read(markup: bytes, is_xml: bool) -> Document:
@@ -28,13 +29,15 @@ def read(markup: bytes, is_xml: bool) -> Document:
     markup = markup.removeprefix(b"\xef\xbb\xbf").replace(b"\f", b" ")
     if is_xml:
         markup = _SELF_CLOSED.sub(rb"<\1\2></\1>", markup)
-    page = LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", markup))
-    title = _title(page)
-    _remove_unseen(page)
+    page = LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", _NOSCRIPT.sub(b"", markup)))
+    title = _text_of(page.css_first("title:not(svg title)")).replace(_BREAK, "")
+    # The innermost go first, since a node must not be touched once its parent has gone.
+    for node in reversed(page.css(_UNSEEN)):
+        node.decompose()
     references = [(link.attrs.get("href") or "", _link_text(link)) for link in page.css("a[href], area[href]")]
     base, root = page.css_first("base[href]"), page.css_first("html")
     return Document(
-        title=title,
+        title=title or _text_of(page.css_first("h1")),
         text=_text(page),
         language=(root and (root.attrs.get("lang") or root.attrs.get("xml:lang"))) or "",
         media_type="text/html",
@@ -43,25 +46,12 @@ def read(markup: bytes, is_xml: bool) -> Document:
     )
 
 
-def _title(page: LexborHTMLParser) -> str:
-    if (title := page.css_first("title:not(svg title)")) and (text := title.text().strip()):
-        return text.replace(_BREAK, "")
-    heading = page.css_first("h1")
-    return heading.text() if heading else ""
-
-
-def _remove_unseen(page: LexborHTMLParser) -> None:
-    # The innermost go first, since a node must not be touched once its parent has gone.
-    for node in reversed(page.css(_UNSEEN)):
-        node.decompose()
-    # Most of these only ask for JavaScript, but some sites put their whole content in one.
-    for node in reversed(page.css("noscript")):
-        if len(" ".join(node.text().split())) < _SHORT_NOTICE:
-            node.decompose()
+def _text_of(node: LexborNode | None) -> str:
+    return node.text().strip() if node else ""
 
 
 def _link_text(link: LexborNode) -> str:
-    if text := link.text().strip():
+    if text := _text_of(link):
         return text
     picture = link.css_first("[alt]")
     return (picture and picture.attrs.get("alt")) or link.attrs.get("aria-label") or link.attrs.get("title") or ""

@@ -21,7 +21,7 @@ MAX_LABEL = 500  # of a title or a link's text
 _START = 4096
 # Postgres refuses a NUL, a terminal obeys an escape, and soft hyphens and the like would split words.
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u2060\ud800-\udfff\ufeff\ufffe\uffff]")
-_BINARY = re.compile("[\0-\x08\x0e-\x19]")
+_BINARY = re.compile(rb"(?:[\0-\x08\x0e-\x19][^\0-\x08\x0e-\x19]{0,100}+){3}")  # A text may have a stray one of these.
 
 
 def read(payload: Payload) -> Document | None:
@@ -36,8 +36,6 @@ def _read(payload: Payload, content: bytes, is_cut: bool) -> Document | None:
     kind = signatures.kind_of(start, start, declared)
     if kind in ("pdf", "zipped-office", "binary-office", "rtf") or start.startswith(b"PK\x03\x04"):
         return _read_file(kind, content, declared, is_cut)
-    if signatures.is_plainly_media(start) and 0 in start:
-        return None
     is_cut |= len(content) > MAX_MARKUP
     content = content[:MAX_MARKUP]
     is_page = kind in ("html", "xhtml") or signatures.is_plainly_html(start)
@@ -46,10 +44,11 @@ def _read(payload: Payload, content: bytes, is_cut: bool) -> Document | None:
     form: media.BodyFormat = "xhtml" if kind == "xhtml" else "html" if is_page else "undeclared"
     encoding = charsets.encoding_of(content, payload.content_type, form, payload.url)
     content = charsets.to_utf8(content, encoding, 4 * MAX_MARKUP)[0]
+    if _BINARY.search(content, 0, _START) and not (is_page and media.looks_like_html(start)):
+        return None
     if is_page:
         return replace(html.read(content, is_xml=kind == "xhtml"), encoding=encoding, is_cut=is_cut)
-    text = content.decode(errors="replace")
-    return None if _BINARY.search(text, 0, _START) else Document(text=text, media_type="text/plain", is_cut=is_cut)
+    return Document(text=content.decode(errors="replace"), media_type="text/plain", is_cut=is_cut)
 
 
 def _read_file(kind: signatures.Kind, content: bytes, declared: str, is_cut: bool) -> Document | None:

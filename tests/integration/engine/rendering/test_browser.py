@@ -91,8 +91,9 @@ def test_what_pages_load_is_judged_and_archived_once(crawl, serve):
         ("request", b"POST", b"q=1"),
         ("request", b"POST", b"q=2"),
     ]
-    pictures = {record.url: record.block[:4] for record in records if record.type == "resource"}
-    assert pictures == {f"urn:screenshot:{A}/": b"\x89PNG", f"urn:screenshot:{A}/ahead": b"\x89PNG"}
+    resources = {record.url: record.block[:4] for record in records if record.type == "resource"}
+    starts = {"screenshot": b"\x89PNG", "dom": b"<!DO"}
+    assert resources == {f"urn:{kind}:{A}/{path}": start for kind, start in starts.items() for path in ("", "ahead")}
     [metadata] = crawl.folder.rglob("*-metadata-*")
     [index] = [
         record.block for record in archive.parse(metadata.read_bytes(), metadata.name) if b" CDX " in record.block[:5]
