@@ -52,6 +52,11 @@ class Audience:
         return (self.has_tests or not file.is_test) if self.job_id is None else file.main_job_id == self.job_id
 
 
+def follows_seed(rule: Rule) -> bool:
+    """Tell whether a rule also hides whatever was found from a seed that it covers."""
+    return rule.kind == RuleKind.EMBARGO and bool(rule.address and (rule.harvest_id or rule.job_id))
+
+
 def is_shared_by_seeds(entry: Entry) -> bool:
     return any(word in entry.media_type for word in _SHARED_TYPES)
 
@@ -117,8 +122,8 @@ class Gate:
         if entry.is_revisit:
             yield from self._withdrawing_original(entry)
         # A seed's embargo also covers where it redirects to, and what its pages embed from other hosts.
-        if file.harvest_id and self._has_seed_embargoes(file.harvest_id) and (seed := self._seed_url(entry.seed_id)):
-            embargoes = (rule for rule in self._covering(seed) if rule.kind == RuleKind.EMBARGO)
+        if self._has_seed_embargoes(file.harvest_id, file.main_job_id) and (seed := self._seed_url(entry.seed_id)):
+            embargoes = filter(follows_seed, self._covering(seed))
             yield from (rule for rule in embargoes if self._applies(rule, entry.time, file))
 
     def _withdrawing_original(self, revisit: Entry) -> Iterator[Rule]:
@@ -138,7 +143,8 @@ class Gate:
         return [(rule, target_of(rule)) for rule in found]
 
     def _applies(self, rule: Rule, captured_at: int, file: StoredFile) -> bool:
-        return rule.harvest_id in (None, file.harvest_id) and self._has_time(rule, captured_at)
+        is_its = rule.harvest_id in (None, file.harvest_id) and rule.job_id in (None, file.main_job_id)
+        return is_its and self._has_time(rule, captured_at)
 
     def _has_time(self, rule: Rule, captured_at: int) -> bool:
         first, beyond = self.period_of(rule)

@@ -24,6 +24,7 @@ class RuleData(TypedDict):
     kind: str
     address: str
     match: str
+    job: int | None
     since: str | None
     until: str | None
     seconds: float | None
@@ -40,6 +41,7 @@ def as_data(rule: Rule) -> RuleData:
         "kind": rule.kind,
         "address": rule.address,
         "match": rule.match,
+        "job": rule.job_id,
         "since": None if rule.since is None else iso_time(rule.since),
         "until": None if rule.until is None else iso_time(rule.until),
         "seconds": rule.seconds,

@@ -65,9 +65,10 @@ def has_any(database: Database) -> bool:
     return bool(database.scalar(sa.select(sa.exists().where(_in_force(database)))))
 
 
-def has_seed_embargoes(database: Database, harvest_id: int) -> bool:
+def has_seed_embargoes(database: Database, harvest_id: int | None, job_id: int) -> bool:
     c = access_rules.c
-    its = sa.exists().where(c.harvest_id == harvest_id, c.kind == RuleKind.EMBARGO, c.address != "")
+    is_its = c.harvest_id == harvest_id if harvest_id else c.harvest_id.is_(None) & (c.job_id == job_id)
+    its = sa.exists().where(is_its, c.kind == RuleKind.EMBARGO, c.address != "")
     return bool(database.scalar(sa.select(its.where(_in_force(database)))))
 
 

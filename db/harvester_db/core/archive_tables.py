@@ -39,6 +39,7 @@ access_rules = Table(  # These withdrawals and embargoes hide captures. A lifted
     Column("match", Text, nullable=False),
     Column("host", Text, nullable=False),  # This is spelt as in an index key, and is empty for a whole harvest.
     Column("harvest_id", BigInteger),
+    Column("job_id", BigInteger),
     Column("since", Double),
     Column("until", Double),
     Column("seconds", Double),
@@ -48,7 +49,7 @@ access_rules = Table(  # These withdrawals and embargoes hide captures. A lifted
     Column("made_at", Double, nullable=False),
     Column("lifted_at", Double),
     Index("access_rules_by_host", "host"),
-    Index("access_rules_of_harvest", "harvest_id"),
+    Index("access_rules_of_harvest", "harvest_id", "job_id"),
     sqlite_autoincrement=True,
 )
 

@@ -34,6 +34,7 @@ class Rule(NamedTuple):
     until: float | None = None
     seconds: float | None = None  # It hides each capture until that is so old.
     expires_at: float | None = None  # It hides nothing from then on.
+    job_id: int | None = None  # It hides only the captures of this job and its patches.
     id: int = 0
     made_at: float = 0.0
     lifted_at: float | None = None

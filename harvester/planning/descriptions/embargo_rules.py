@@ -6,14 +6,13 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
-from harvester import urls
 from harvester.access import rules as access
 from harvester_db.access import rules
 from harvester_db.core.database import Database
 from harvester_db.description import versions
 from harvester_db.description.versions import WHOLE, Owner
 from harvester_db.model import embargoes
-from harvester_db.model.access import Match, Rule, RuleKind
+from harvester_db.model.access import Rule, RuleKind
 
 
 class Changed(NamedTuple):
@@ -32,33 +31,27 @@ def of_harvest(database: Database, harvest_id: int, changed: Collection[str], au
         for rule in embargoes.rules_for(url, its[-1].columns, author, harvest_id)
         if rule.address in addresses
     ]
-    standing = [rule for rule in _embargoes(database, harvest_id) if rule.since is None and rule.address in addresses]
+    standing = [rule for rule in _embargoes(database, harvest_id) if not rule.job_id and rule.address in addresses]
     return _reconciled(database, standing, wanted)
 
 
 def of_job(database: Database, job_id: int, changed: Collection[str], author: str) -> Changed:
-    """Make and lift the rules for seeds that were given straight to a job. They hold for captures from its start."""
+    """Make and lift the rules for seeds that were given straight to a job."""
     job, wanted, addresses = versions.lineage(database, job_id), [], set()
     for url, its in versions.of(database, Owner(job_id=job.job_id)).items():
         if url == WHOLE:
             continue
-        # A rule follows what was found from a seed only within a harvest, so without one it takes the whole site.
-        address, match = embargoes.reach_of(url) if job.harvest_id else _site_of(url)
         for rule in embargoes.rules_for(url, its[-1].columns, author, job.harvest_id):
-            wanted.append(rule._replace(address=address, match=match, since=job.created_at))
+            wanted.append(rule._replace(job_id=job.job_id))
         if url in changed:
-            addresses.add(address)
-    standing = [rule for rule in _embargoes(database, job.harvest_id) if rule.since == job.created_at]
+            addresses.add(embargoes.reach_of(url)[0])
+    standing = [rule for rule in _embargoes(database, job.harvest_id) if rule.job_id == job.job_id]
     return _reconciled(database, *([rule for rule in its if rule.address in addresses] for its in (standing, wanted)))
 
 
 def lift_all(database: Database, harvest_id: int) -> Changed:
     """Lift the embargoes of a harvest that is gone and has captured nothing, since another may get its id."""
     return _reconciled(database, _embargoes(database, harvest_id), [])
-
-
-def _site_of(url: str) -> tuple[str, Match]:
-    return urls.split(url).host, Match.DOMAIN
 
 
 def _embargoes(database: Database, harvest_id: int | None) -> list[Rule]:

@@ -13,7 +13,7 @@ from harvester_db.planning import runs
 
 
 def of_bag(database: Database, job: Job, index: Path) -> list[access_rules.RuleData]:
-    """Return the rules in force for the job's harvest and for the hosts in a CDXJ index."""
+    """Return the rules in force for the job, for its harvest, and for the hosts in a CDXJ index."""
     harvest_id = runs.get(database, job.run_id).harvest_id if job.run_id else None
     with index.open(encoding="ascii") as lines:
         hosts = {targets.host_of(line) for line in lines}
@@ -22,6 +22,7 @@ def of_bag(database: Database, job: Job, index: Path) -> list[access_rules.RuleD
     for rule in rules.in_force(database):
         target = access_rules.target_of(rule)
         is_on_site = not rule.harvest_id and (not target or target.host in reached)
-        if is_on_site or (harvest_id and rule.harvest_id == harvest_id):
+        is_of_harvest = harvest_id and rule.harvest_id == harvest_id
+        if rule.job_id == job.id if rule.job_id else is_on_site or is_of_harvest:
             found.append(access_rules.as_data(rule))
     return found

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harvester.access.gate import Gate
+from harvester.access.gate import Gate, follows_seed
 from harvester.access.rules import target_of
 from harvester.policy.access.targets import Target
 from harvester.postcrawl.search import addresses, records
@@ -27,13 +27,10 @@ def without_hidden(database: Database, gate: Gate, reader: Reader, matches: Cond
     """Narrow a condition that already keeps to the files of the gate's audience."""
     in_force = rules.in_force(database)
     binding = [rule for rule in in_force if rule.kind == RuleKind.WITHDRAWAL or not gate.audience.is_checking]
-    with_seed_embargoes = {
-        rule.harvest_id for rule in in_force if rule.kind == RuleKind.EMBARGO and rule.address and rule.harvest_id
-    }
     exact, inexact = list[Rule](), list[Rule]()
     for rule in binding:
         (exact if not (target := target_of(rule)) or addresses.is_exact(target) else inexact).append(rule)
-    hidden = [*_hiding(gate, exact, with_seed_embargoes)]
+    hidden = [*_hiding(gate, exact)]
     if not gate.audience.is_checking:
         hidden += _rejected(database, reader, matches)
 
@@ -42,7 +39,7 @@ def without_hidden(database: Database, gate: Gate, reader: Reader, matches: Cond
             found = distinct(reader, All([matches, Either(doubtful)], tuple(hidden)), field)
             hidden.append(OneOf(field, [value for value, entry in found if not gate.allows(entry)]))
 
-    judge([*_hiding(gate, inexact, with_seed_embargoes)], "place")
+    judge([*_hiding(gate, inexact)], "place")
     # A revisit is also hidden if its original was withdrawn. The answer is the same for all that have one original.
     partial = [rule for rule in binding if rule.kind == RuleKind.WITHDRAWAL and _is_partial(gate, rule)]
     judge([_covered("addresses", partial)] if partial else [], "original")
@@ -58,19 +55,20 @@ def distinct(reader: Reader, condition: Condition, field: str) -> Iterator[tuple
 
 
 def _is_partial(gate: Gate, rule: Rule) -> bool:
-    return rule.harvest_id is not None or gate.period_of(rule) != (None, None)
+    return bool(rule.harvest_id or rule.job_id) or gate.period_of(rule) != (None, None)
 
 
-def _hiding(gate: Gate, some: list[Rule], with_seed_embargoes: set[int]) -> Iterator[Condition]:
+def _hiding(gate: Gate, some: list[Rule]) -> Iterator[Condition]:
     """Rules that differ only in their addresses make one condition, so thousands cost little more than one."""
-    groups = defaultdict[tuple[int | None, tuple[int | None, int | None]], list[Rule]](list)
+    groups = defaultdict[tuple[int | None, int | None, tuple[int | None, int | None]], list[Rule]](list)
     for rule in some:
-        groups[rule.harvest_id, gate.period_of(rule)].append(rule)
-    for (harvest_id, period), group in groups.items():
+        groups[rule.harvest_id, rule.job_id, gate.period_of(rule)].append(rule)
+    for (harvest_id, job_id, period), group in groups.items():
         reach = [_covered("addresses", group)]
-        if (embargoes := [rule for rule in group if rule.kind == RuleKind.EMBARGO]) and with_seed_embargoes:
-            reach.append(All([OneOf("harvest", with_seed_embargoes), _covered("seed", embargoes)]))
+        if embargoes := list(filter(follows_seed, group)):
+            reach.append(_covered("seed", embargoes))
         limits: list[Condition] = [] if harvest_id is None else [OneOf("harvest", [harvest_id])]
+        limits += [] if job_id is None else [OneOf("job", [job_id])]
         limits += [] if period == (None, None) else [Between("time", *period)]
         yield All(limits if limits and not all(rule.address for rule in group) else [Either(reach), *limits])
 

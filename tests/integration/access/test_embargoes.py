@@ -72,7 +72,7 @@ def test_a_one_off_crawl_is_embargoed_by_its_sheet(tmp_path, web, request):
     place.cli("crawl", "--seeds", "s.csv", "--proxy", web.url, "--delay", "0", "--set", "limits.min_free_disk=0")
     assert {entry for entry in shown(place) if "favicon" not in entry} == OF_B
     frontier.add_job_seeds(Caller(place.database), 1, sheets.from_bytes(f"URL,Title\n{ANN},Ann".encode(), "sheet"))
-    assert standing(place.database) == [("a.test", 30 * 86400, None)]
+    assert standing(place.database) == [(f"{ANN}/", 30 * 86400, None)]
 
 
 def test_rules_are_replaced_with_their_embargo_and_in_its_transaction(database):

@@ -68,6 +68,7 @@ def some_rule(chance, database, times):
     address = chance.choice(HOSTS if match == "domain" or chance.random() < 0.3 else ADDRESSES)
     limits = {
         "harvest_id": chance.choice([1, 2]),
+        "job_id": chance.choice([1, 2, 3]),
         "since": moment(),
         "until": moment(),
         "seconds": chance.choice([10, 30, 40]) * DAY,

@@ -88,7 +88,7 @@ def test_only_what_a_reader_would_call_a_change_is_listed_even_after_pruning(two
     place = two_runs
     assert listed(place, 2) == EXPECTED
     assert listed(place, 1, 2)["/unlinked"] == "new"
-    assert "[- support]{+ oppose+}" in place.cli("compare", 2, "--url", "a.test/edited").stdout
+    assert "[- support-]{+ oppose+}" in place.cli("compare", 2, "--url", "a.test/edited").stdout
     assert "name the job" in place.cli("compare", 1, status=2).stderr
     assert "itself" in place.cli("compare", 2, 2, status=2).stderr
     for job in (1, 2):

@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("match", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("harvest_id", sa.BigInteger()),
+        sa.Column("job_id", sa.BigInteger()),
         sa.Column("since", sa.Double()),
         sa.Column("until", sa.Double()),
         sa.Column("seconds", sa.Double()),
@@ -50,4 +51,4 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("access_rules_by_host", "access_rules", ["host"])
-    op.create_index("access_rules_of_harvest", "access_rules", ["harvest_id"])
+    op.create_index("access_rules_of_harvest", "access_rules", ["harvest_id", "job_id"])
