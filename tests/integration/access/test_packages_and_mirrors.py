@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import random
 import subprocess
 import zipfile
 
@@ -17,6 +18,7 @@ from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.export.parts import Part
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.screening import Screen
+from harvester.postcrawl.index.view import Selection
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records.current import CurrentRecords
 from harvester.reports.job import pruning
@@ -26,7 +28,7 @@ from tests.support import archive as audit
 from tests.support import readers
 from tests.support.crawling import crawl_arguments, typed
 from tests.support.flawed_archives import wacz_index, wacz_pages
-from tests.support.indexes import add_rule
+from tests.support.indexes import add_rule, view_of
 from tests.support.readers import ReplayWebPage, picture, widths
 from tests.support.web import Reply, links, prose, redirect
 
@@ -103,6 +105,23 @@ def test_a_package_has_no_record_of_a_withdrawn_page_and_every_other_record(plac
     add_rule(place.database, "elsewhere.test")
     [(name, data)] = warcs_in(wacz(place, 1)[0]).items()
     assert data == (place.workspace.warcs / name).read_bytes()
+
+
+def test_under_any_rules_a_package_offers_what_the_gate_shows_and_has_no_other_capture(place, web):
+    for _ in range(2):
+        run(place, web)
+    chance = random.Random(20)
+    for _ in range(6):
+        made = [add_rule(place.database, url, "url") for url in chance.sample([*SITE], 2)]
+        made += [add_rule(place.database, chance.choice([A, B]), kind="embargo", harvest_id=1, seconds=1e6)]
+        review.decide(place.database, None, 1, chance.choice(["accept", "reject"]), [A, B], "", "curator")
+        expected = {entry.url for entry in view_of(place).captures(Selection(job_id=2))}
+        path, _ = wacz(place, 2)
+        assert {line["url"] for line in wacz_index(path)} == expected
+        assert {record.url for record in records_in(path) if record.type != "warcinfo"} == expected
+        held = {record.fields["WARC-Record-ID"] for record in records_in(path)}
+        assert all(one.fields["WARC-Refers-To"] in held for one in records_in(path) if one.type == "revisit")
+        rules.lift(place.database, [rule.id for rule in made])
 
 
 def test_a_revisit_of_a_hidden_original_becomes_whole_and_the_original_stays_out(place, web):
