@@ -9,11 +9,12 @@ import contextlib
 import fnmatch
 import gzip
 import itertools
+import json
 import re
 import shlex
 import shutil
 from types import SimpleNamespace
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import click
 import pytest
@@ -25,10 +26,12 @@ from harvester.errors import HarvesterError
 from harvester.web import server
 from harvester.web.access import ROLE, Site
 from harvester.web.app import ROUTERS
+from harvester.web.replays import Replays
 from harvester_db.access import rules
 from harvester_db.archive import stored_files
 from harvester_db.postcrawl import replay_checks
-from tests.support.console import Console
+from tests.support import readers
+from tests.support.console import Client, Console
 from tests.support.harvesting import Archive
 from tests.support.unpacking import holds
 from tests.support.web import Reply, Web, links, prose
@@ -50,6 +53,8 @@ QUERIES = [
 NOT_VARIED = """
     after by cause change cleared day deleted ended hidden kind language limit match originals since status then time
     token type unfinished unregistered until versions year
+    matchType from to closest sort filter collapse fl output resumeKey page showNumPages playable
+    filename filetype collection crawl crawl-time-after crawl-time-before crawl-start-after crawl-start-before page_size
 """
 # A parameter in a path takes each of its values. `name` goes by the word before it.
 IN_PATHS = {
@@ -67,9 +72,10 @@ IN_PATHS = {
 # These must show the marker at first, which proves that the calls reach it. Each stands for its API route too.
 GIVE_CONTENT = """
     /search /jobs/{job}/difference /complaints /complaints/extract /domains/{name}/report /jobs/{job}/files/{name}
-    /jobs/{job}/screenshots/{screenshot} /jobs/{job}/exports/{package}
+    /jobs/{job}/screenshots/{screenshot} /jobs/{job}/exports/{package} /wasapi/v1/webdata/{name}
+    /records/{key}/{name} /records/{key}/{name}/{offset}
 """
-FOR_ADMINS_ALONE = ("/jobs/*/files/*", "/jobs/*/exports/bag")
+FOR_ADMINS_ALONE = ("/jobs/*/files/*", "/jobs/*/exports/bag", "/wasapi/v1/webdata/*")
 EXEMPT_ROUTES = {
     "they only lead to the replay server": "GET /replay, GET /jobs/{job}/replay, GET /jobs/{job}/replay/start",
     "a submission's state has no captures": "GET /submissions/{submission}",
@@ -90,6 +96,12 @@ EXEMPT_ROUTES = {
     "they change rules, alerts and webhooks": """
         POST /access-rules*, POST /access/*, * /openings*, * /dismiss*, * /webhooks*""",
 }
+
+# The replay server passes any address to pywb, so these are the forms that it or pywb tell apart.
+REPLAYED = """
+    URL 2999/URL !2999mp_/URL !2999id_/URL !2000id_/URL !2999if_/URL !id_/URL !2999id_/URL?_=1234567890 2999im_/URL
+    */URL cdx?url=URL cdx?url=*.test cdx?url=URL&output=json timemap/link/URL timemap/json/URL timemap/cdxj/URL
+"""
 
 # A command that gives content has a ! before it. OUT is an empty folder.
 COMMANDS = f"""
@@ -113,7 +125,7 @@ EXEMPT_COMMANDS = {
         run pause, run resume, run cancel, run discard, job pause, job resume, job cancel, job retry, job set,
         frontier add, frontier remove, frontier undo, frontier confirm, frontier release, qa accept, qa reject,
         qa patch""",
-    "they take things in or keep them up, and print counts": "db *, dedup import, index rebuild",
+    "they take things in or keep them up, and print counts": "db *, dedup import, index rebuild, text extract",
 }
 
 ROUTES = [(method, route) for router in ROUTERS for route in router.routes for method in route.methods]
@@ -175,7 +187,9 @@ def archive(tmp_path_factory):
             for name in ("news", "other"):
                 clients["admin"].ask(f"POST /openings/{name}", {"everyone": True})
             place.cli("search", "--update")
-            yield SimpleNamespace(place=place, visitor=console.client(), **clients)
+            listing = clients["admin"].get("/api/cdx", params={"url": "*.test", "output": "json"})
+            lines = [json.loads(line) for line in listing.text.splitlines()]
+            yield SimpleNamespace(place=place, site=site, cdx_lines=lines, visitor=console.client(), **clients)
 
 
 @contextlib.contextmanager
@@ -198,8 +212,13 @@ def query_names(dependant):
 
 def calls_of(route, archive):
     """Yield each path, with the query and the headers to send."""
-    files = [*stored_files.listed(archive.place.database)]
-    values = IN_PATHS | {"files/name": [file.name for file in files]}
+    if route.path.startswith("/api/records/"):
+        for line in archive.cdx_lines:
+            path, start = f"/api/records/{line['filename']}", line["offset"]
+            yield (f"{path}/{start}", (), {}) if "{offset}" in route.path else (path, (), {"Range": f"bytes={start}-"})
+        return
+    files = [file.name for file in stored_files.listed(archive.place.database)]
+    values = IN_PATHS | {"files/name": files, "webdata/name": files}
     names = [
         f"{before}/name" if name == "name" else name for before, name in re.findall(r"([^/]*)/(?={(\w+)})", route.path)
     ]
@@ -245,7 +264,29 @@ def test_no_route_gives_out_what_is_withdrawn(archive):
             ):
                 content = answer(client, *call)[1]
                 assert not holds(content, MARKER), call
-                assert IN_ADDRESS in call[0] or not holds(content, IN_ADDRESS), call
+                assert not holds(content, IN_ADDRESS), call
+
+
+@pytest.mark.tools
+def test_the_replay_server_gives_out_nothing_that_is_withdrawn(archive, monkeypatch):
+    monkeypatch.setenv("HARVESTER_PYWB", str(readers.PYWB))
+    with contextlib.closing(Replays(may_start=True)) as replays:
+        monkeypatch.setattr(archive.site, "replays", replays)
+        calls = []
+        for user, way_in, url in (
+            (archive.visitor, "/replay?url=a.test", LETTER),
+            (archive.reader, "/replay?url=a.test", COPY),
+            (archive.admin, "/jobs/2/replay", LETTER),
+        ):
+            link = urlsplit(user.get(way_in).headers["Location"])
+            client, collection = Client(f"http://{link.netloc}"), link.path.split("/")[1]
+            client.get(f"{link.path}?{link.query}")
+            for form in REPLAYED.split():
+                calls.append((client, f"/{collection}/{form.lstrip('!').replace('URL', url)}", (), {}))
+                assert holds(answer(*calls[-1])[1], MARKER) or not form.startswith("!"), calls[-1]
+        with withdrawal(archive):
+            for call in calls:
+                assert not any(holds(answer(*call)[1], word) for word in (MARKER, IN_ADDRESS)), call
 
 
 def command_lines():
