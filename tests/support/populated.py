@@ -17,13 +17,17 @@ def site(hit):
     if hit.host == "away.test":
         has_gone = hit.is_probe or WORD in hit.path
         return b"" if has_gone else links(*(f"/{WORD}/{number}" for number in range(9)), text=prose(hit.url))
+    if hit.host == "sold.test":
+        return Reply(f"<title>{prose(hit.began, 2)}</title><p>{WORD}<p>{prose(hit.began)}" if hit.path == "/" else "")
     if hit.url == URL:
         return links("/refused", "http://elsewhere.test/", text=f"<img src=/{WORD}.png>")
     return Reply(status=403) if hit.path == "/refused" else None
 
 
 def populate(place, web, admin):
-    """Job 1 has finished, job 2 is its patch, job 3 is of a deleted harvest, and job 4 waits for a site."""
+    """Job 1 has finished, job 2 is its patch, job 3 is of a deleted harvest, job 4 waits for a site, and job 6 finds
+    that the front page of job 5 has been replaced.
+    """
     admin.ask("POST /webhooks", {"url": f"{web.url}/{WORD}/{WORD}"})
     admin.ask("POST /tokens", {"name": WORD, "days": 30})
     admin.ask("POST /users", {"name": WORD[:40], "role": "viewer", "password": WORD})
@@ -52,6 +56,9 @@ def populate(place, web, admin):
     admin.ask("POST /harvests/Election%202027/runs", {})
     place.serve(lambda: (job := admin.ask("GET /jobs/4/progress"))["outages"] or job["ended"], fires=False)
     assert admin.ask("GET /jobs/4/progress")["outages"]
+    place.apply("name = 'parties'\nseeds = ['http://sold.test/']\n", web)
+    for _ in range(2):
+        place.run("parties")
     admin.ask("POST /removals", {"pattern": f".*/{WORD}/8", "job": 4, "apply": True})
     place.apply(f"name = 'Election 2031'\ndomains = ['{HOST}']\n", web)
     for name in ("Election%202027", "Election%202031"):
