@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from harvester_db.core import archive_tables, description_tables, import_tables, tables, text_tables  # noqa: F401 - Importing them adds tables.
+from harvester_db.core import archive_tables, description_tables, import_tables, tables, tally_tables, text_tables  # noqa: F401 - Importing them adds tables.
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, SchemaOutdated
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0014"
+HEAD = "0015"
 
 _NEWER = "the database was written by a newer Harvester (schema {}); upgrade Harvester"
 _UPGRADE_LOCK = 0x48415256
