@@ -1,5 +1,5 @@
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=fleet,s3
+ARG EXTRAS=fleet,s3,datasets
 COPY . /source
 RUN python -m venv /opt/harvester \
     && /opt/harvester/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[$EXTRAS]"

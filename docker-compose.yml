@@ -132,7 +132,7 @@ services:
     build:
       context: .
       args:
-        EXTRAS: fleet,s3,browser
+        EXTRAS: fleet,s3,datasets,browser
         PACKAGES: chromium fonts-liberation fonts-noto-cjk fonts-noto-color-emoji fonts-noto-core
     command: [worker, --channel, browser, --concurrency, "${BROWSER_PROCESSES:-1}", --metrics, "0.0.0.0:9102"]
     env_file: *env-file

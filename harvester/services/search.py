@@ -134,13 +134,19 @@ def search_archive(
 
 
 def matching_entries(
-    caller: Caller, view: ArchiveView, words: str, selection: Selection, progress: Progress | None = None
+    caller: Caller,
+    view: ArchiveView,
+    words: str,
+    selection: Selection,
+    progress: Progress | None = None,
+    type: str = "",
+    language: str = "",
 ) -> Iterator[Entry]:
     """Index what is new, however long that takes, and yield every capture that matches and that the view may show.
 
     They come in the order of the files and their records, and few are in memory at a time.
     """
-    search = Search(query.parse(words), selection)
+    search = Search(query.parse(words), selection, _type(type), _language(language))
     _catch_up(caller, progress)
 
     def found() -> Iterator[Entry]:

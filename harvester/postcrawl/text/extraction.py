@@ -47,9 +47,9 @@ class Extraction(contextlib.ExitStack):
         self._records = Records(database, storage)
         self.callback(self._records.close)
 
-    def of_entries(self, wanted: Iterable[Entry]) -> None:
-        for batch in store.batches(wanted):
-            self._extract(batch)
+    def of_entries(self, wanted: Iterable[Entry]) -> list[Entry]:
+        """Return those that could not be reached."""
+        return [entry for batch in store.batches(wanted) for entry in self._extract(batch)]
 
     def of_file(self, file_id: int, goes_on: Callable[[], bool] = lambda: True) -> bool:
         """Extract a stored file's documents from where that was left off, and tell whether all is now done.
@@ -64,7 +64,8 @@ class Extraction(contextlib.ExitStack):
         is_whole = True
         for batch in store.batches(remaining):
             read_before = self.read
-            is_whole &= self._extract(batch)
+            # An original that joins the archive later brings its document with it, so nothing waits for one.
+            is_whole &= all(isinstance(error, NoOriginal) for error in self._extract(batch).values())
             if is_whole:
                 texts.advance(self._database, file_id, batch[-1].offset + 1)
             # Behind a record that cannot be reached, every spell starts at the same place, and must get further.
@@ -72,12 +73,12 @@ class Extraction(contextlib.ExitStack):
                 return False
         return is_whole and texts.finish(self._database, file)
 
-    def _extract(self, batch: Sequence[Entry]) -> bool:
-        """Return whether all that is in the archive could be reached."""
+    def _extract(self, batch: Sequence[Entry]) -> dict[Entry, StorageError]:
+        """Return why any could not be reached."""
         keys = store.keys_of(self._database, batch)
         files = texts.files(self._database, list({entry.file_id for entry in keys}))
         present = texts.present(self._database, list({key for its in keys.values() for key in its}))
-        new, saved_at, is_whole = dict[bytes, bytes](), time.monotonic(), True
+        new, saved_at, unreached = dict[bytes, bytes](), time.monotonic(), dict[Entry, StorageError]()
         for entry in sorted(keys, key=lambda entry: entry.place):
             (key, payload_key), file = keys[entry], files.get(entry.file_id)
             if key in present or not file:
@@ -90,8 +91,7 @@ class Extraction(contextlib.ExitStack):
                 key, payload = (key, payload) if payload else (payload_key, self._records.payload(entry))
             except StorageError as error:
                 self.failures.setdefault(file.name, str(error))
-                # An original that joins the archive later brings the document with it.
-                is_whole &= isinstance(error, NoOriginal)
+                unreached[entry] = error.with_traceback(None)
                 continue
             new[key] = self._extractor.read(payload) if payload else b""
             present.add(key)
@@ -103,4 +103,4 @@ class Extraction(contextlib.ExitStack):
                 new, saved_at = {}, time.monotonic()
         texts.add(self._database, new)
         self._progress(len(batch))
-        return is_whole
+        return unreached

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Annotated, Literal
 from urllib.parse import quote
 
-from fastapi import Query, Response
+from fastapi import Depends, Query, Response
 from fastapi.responses import StreamingResponse
 
 from harvester.postcrawl.export import packages
 from harvester.postcrawl.records import scratch
-from harvester.services import archive, harvests, jobs, overview, qa, templates
+from harvester.services import archive, harvests, jobs, overview, qa, selections, templates
 from harvester.services.common import Id, Name, Text
 from harvester.web.access import CurrentCaller, Routes
 
+Asked = Annotated[selections.Conditions, Depends(selections.Conditions)]
 By = Annotated[list[overview.Key], Query()]
 Report = Literal["crawl", "seeds", "domains", "hosts", "mimetype", "responsecode", "traps"]
 
@@ -77,6 +78,21 @@ def download_package(caller: CurrentCaller, job: Id, package: archive.Package, o
     return response
 
 
+def download_selection(
+    caller: CurrentCaller, form: selections.Form, asked: Asked, embeds: bool | None = None
+) -> Response:
+    """The captures that meet all the conditions given, as a ZIP file of Parquet tables, a WARC file or a WACZ.
+
+    Dates are in UTC, and `q` is a search, which `type` and `language` narrow. The file is made first, so a large one
+    is slow to begin.
+    """
+    with scratch.folder("harvester-export") as folder:
+        path = folder / asked.name_for(form)
+        selections.export_selection(caller, form, asked, path, embeds)
+        path = packages.zipped(path) if form == "dataset" else path
+        return _binary(path.open("rb"), path.stat().st_size, path.name)
+
+
 def download_screenshot(caller: CurrentCaller, job: Id, screenshot: Id) -> Response:
     """The first screen of a page, as the check of the job's replay saw it."""
     return Response(qa.get_screenshot(caller, job, screenshot), media_type="image/jpeg")
@@ -92,6 +108,7 @@ def add_to(routes: Routes) -> Routes:
         ("/jobs/{job}/files/{name}", download_file, "application/octet-stream"),
         ("/jobs/{job}/screenshots/{screenshot}", download_screenshot, "image/jpeg"),
         ("/jobs/{job}/exports/{package}", download_package, "application/octet-stream"),
+        ("/exports/{form}", download_selection, "application/octet-stream"),
     ):
         add = routes(f"GET {path}", "viewer", response_class=Response, responses={200: {"content": {media_type: {}}}})
         add(download)

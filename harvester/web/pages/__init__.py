@@ -7,6 +7,7 @@ from harvester.web.pages import (
     comparisons,
     complaints,
     descriptions,
+    exports,
     harvest_seeds,
     harvests,
     home,
@@ -36,6 +37,7 @@ ALL = [
         access_rules,
         descriptions,
         captures,
+        exports,
         search,
         accounts,
     )

@@ -121,6 +121,7 @@ CHANGE_NOTHING = """
     compare,
     access list, access openings,
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
+    export dataset, export warc,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
     description history, description show, qa misses,
     qa show, replay, report, run list, run show, seed list, serve, template check, template convert, template download,
