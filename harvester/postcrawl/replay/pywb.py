@@ -11,8 +11,10 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester.postcrawl.records import scratch
@@ -58,24 +60,29 @@ def running(pywb: Path, home: Path, collections: Mapping[str, object], port: int
     config = {"collections": collections, "enable_auto_colls": False}
     with storage_errors(home):
         (home / "config.yaml").write_text(json.dumps(config, ensure_ascii=False), "utf-8")
-        log = (home / "log").open("wb")
     # A shell in pywb's own process group ends the group when its input closes, as it does however this process dies.
     command = ["/bin/sh", "-c", _UNTIL_INPUT_ENDS, str(pywb / "wayback"), "--bind", "127.0.0.1", "--port", str(port)]
     # A proxy must not come between pywb and its index.
     environment = _environment() | {"no_proxy": "*"}
-    with log:
-        process = subprocess.Popen(
-            command, cwd=home, env=environment, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
-        )
-    try:
-        deadline = time.monotonic() + _TO_START
-        while not _answers(port):
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise HarvesterError(f"pywb did not start: {_last_line((home / 'log').read_text(errors='replace'))}")
-            time.sleep(0.1)
-        yield process
-    finally:
-        process.communicate()
+    streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=home, env=environment, start_new_session=True, **streams) as process:
+        assert process.stdin
+        assert process.stdout
+        # pywb logs what each reader reads, without end. Only its last line is kept, in case it fails to start.
+        last = deque[bytes](maxlen=1)
+        draining = threading.Thread(target=last.extend, args=(process.stdout,), daemon=True)
+        draining.start()
+        try:
+            deadline = time.monotonic() + _TO_START
+            while not (is_up := _answers(port)) and process.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.1)
+            if is_up:
+                yield process
+        finally:
+            process.stdin.close()
+            draining.join()
+    if not is_up:
+        raise HarvesterError(f"pywb did not start: {b''.join(last).decode(errors='replace').strip()}")
 
 
 class Pywb:

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,7 @@ import requests
 import sqlalchemy as sa
 
 from harvester.accounts import users
+from harvester.errors import HarvesterError
 from harvester.postcrawl.replay import pywb
 from harvester.web import server
 from harvester.web.access import Site
@@ -339,11 +341,27 @@ def test_the_command_plays_arc_and_the_originals_of_another_archive_and_obeys_th
         assert get(f"{base}/http://a.test/letter") == get(f"{base}/http://c.test/") == (200, LETTER)
         assert get(f"{base}/http://c.test/", {"X-Forwarded-For": "192.0.2.1"})[0] == 403
         assert get(f"{base}/http://c.test/", {"Host": f"rebound.test:{port}"})[0] == 421
-        [log] = tmp_path.glob("harvester-replay*/log")
-        of_pywb = f"http://127.0.0.1:{log.read_text().split('Gevent Server on ')[1].split()[0]}/archive/2020id_"
+        child = subprocess.check_output(["ps", "-ww", "-o", "args=", "--ppid", str(process.pid)], text=True)
+        of_pywb = f"http://127.0.0.1:{child.split()[-1]}/archive/2020id_"
         assert get(f"{of_pywb}/http://c.test/", {"X-Pywb-Acl-User": "guessed"})[0] == 404
         process.send_signal(signal.SIGKILL)
     wait_until(lambda: get(of_pywb)[0] is None, 10)
+
+
+def test_a_pywb_that_cannot_start_is_named_with_its_last_words(tmp_path):
+    (tmp_path / "wayback").write_text("#!/bin/sh\necho Traceback; echo no module named gevent >&2; exit 1\n")
+    (tmp_path / "wayback").chmod(0o755)
+    with pytest.raises(HarvesterError, match=r"pywb did not start: no module named gevent$"):
+        pywb.running(tmp_path, tmp_path, {}, free_port()).__enter__()
+
+
+def test_a_pywb_that_has_ended_is_started_again(archive):
+    reader = led_in(archive, archive.reader)
+    ended = archive.console.site.replays._own.pywb._process
+    ended.kill()
+    ended.wait()
+    assert reader.get("/archive/2020id_/http://a.test/letter").text == LETTER
+    assert "Search" in reader.get("/archive/").text
 
 
 def test_the_command_shows_a_rejected_seed_only_to_check_its_job(place, serve):
