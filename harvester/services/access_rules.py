@@ -49,7 +49,7 @@ class Audiences(Request):
 
 
 class ListedRule(RuleData):
-    """An embargo has a `harvest`, and no `address` if it is on all of that."""
+    """An embargo has a `harvest` or a `job`, and no `address` if it is on all of that."""
 
     harvest: str | None
     hides: str
@@ -210,7 +210,8 @@ def _listed(rule: Rule, harvest: str | None) -> ListedRule:
 
 def _in_words(rule: Rule, harvest: str | None) -> str:
     reach = {Match.URL: "the URL", Match.PREFIX: "all that begins with", Match.DOMAIN: "the domain"}[Match(rule.match)]
-    places = [rule.address and f"{reach} {rule.address}", harvest and f"the harvest {harvest}"]
+    whose = f"job {rule.job_id}" if rule.job_id else harvest and f"the harvest {harvest}"
+    places = [rule.address and f"{reach} {rule.address}", whose]
     dates = [(word, at) for word, at in (("from", rule.since), ("until", rule.until)) if at is not None]
     terms = [
         " in ".join(filter(None, places)),

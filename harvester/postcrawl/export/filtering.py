@@ -32,7 +32,7 @@ from harvester.postcrawl.records.inspection import Summed
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive.verification import Source
 
-_ABOUT_A_PAGE = re.compile(r"^urn:[\w-]+:")  # Screenshots and extracted text are named so, by Browsertrix too.
+_ABOUT_A_PAGE = re.compile(r"^urn:[\w-]+:")  # We and Browsertrix name screenshots and rendered pages so.
 
 
 class _Head(NamedTuple):
@@ -45,7 +45,7 @@ class _Head(NamedTuple):
     url: str  # that it is about, or "" if that is no web address
     time: float
     is_capture: bool
-    is_screenshot: bool
+    is_rendering: bool  # It shows a page as a browser did, with all that the page embeds.
 
 
 class Filter:
@@ -97,16 +97,16 @@ class Filter:
                 (of_hidden if head.offset in dropped else of_shown).update(filter(None, (head.id, *head.ties)))
         for head in heads:
             ids = (head.id, *head.ties)
-            if head.is_capture or not of_shown.isdisjoint(ids):
+            if head.is_capture:
                 continue
             is_about_hidden = not of_hidden.isdisjoint(ids) or (head.url and pywb_key(head.url) in self._hidden_keys)
-            if is_about_hidden or (head.is_screenshot and self._has_withdrawn_parts):
+            if (is_about_hidden and of_shown.isdisjoint(ids)) or (head.is_rendering and self._has_withdrawn_parts):
                 dropped.add(head.offset)
         return dropped
 
     @cached_property
     def _has_withdrawn_parts(self) -> bool:
-        """Any screenshot may show a withdrawn picture or frame, since only the first page to embed one is known."""
+        """Any rendering may show a withdrawn picture, frame or data file: only the first page to use one is known."""
         withdrawn = {place: entry for place, (entry, why) in self._hidden.items() if why == Hidden.WITHDRAWN}
         if any(entry.media_type.startswith(("image/", "video/")) for entry in withdrawn.values()):
             return True
@@ -154,7 +154,7 @@ def _head(record: Any, offset: int, length: int) -> _Head:
         url=url,
         time=time,
         is_capture=record.rec_type in ("response", "revisit", "resource") and url == named,
-        is_screenshot=named.startswith("urn:") and fields.get_header("Content-Type", "").startswith("image/"),
+        is_rendering=bool(url) and url != named,
     )
 
 

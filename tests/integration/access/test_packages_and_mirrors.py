@@ -168,6 +168,8 @@ def test_records_that_tell_of_a_withdrawn_page_go_with_it_in_any_file(place, web
     with contextlib.closing(Writer(tmp_path, "shots.warc.gz")) as writer:
         for url in (A, f"{A}letter", f"{B}#top"):
             writer.append(records.screenshot(url, 1e9, "urn:uuid:0", b"png"))
+        writer.append(answer := records.dns(records.about("http://d.test/", 1e9, "urn:uuid:0"), b"a page"))
+        writer.append(records.dom("http://d.test/", 1e9, "urn:uuid:0", answer, b"as rendered"))
         writer.sync()
 
     def kept():
@@ -179,12 +181,13 @@ def test_records_that_tell_of_a_withdrawn_page_go_with_it_in_any_file(place, web
         (tmp_path / "shots-filtered.warc.gz").unlink()
         return found
 
+    rendered = ["http://d.test/", f"{records.DOM}http://d.test/"]
     add_rule(place.database, f"{A}letter")
-    assert kept() == [A, f"{B}#top"]
+    assert kept() == [A, f"{B}#top", *rendered]
     review.decide(place.database, None, 1, "reject", ["b.test"], "", "curator")
-    assert kept() == [A]
+    assert kept() == [A, *rendered]
     add_rule(place.database, f"{A}logo.png")
-    assert kept() == []
+    assert kept() == ["http://d.test/"]
 
 
 def test_a_bag_keeps_everything_with_the_rules_that_concern_it(place, web):
