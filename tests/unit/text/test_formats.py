@@ -89,6 +89,11 @@ def test_encoding_and_language_are_found_whatever_is_declared(language, encoding
     assert read(f"\ufeff{text.upper()}", "text/plain").language == language
 
 
+def test_one_long_notice_in_english_does_not_decide_the_language():
+    for language in ("da", "de", "ar", "ja"):
+        assert read(f"<p>{PROSE[language]}" * 15 + f"<p>{PROSE['en'] * 5}").language == language
+
+
 def test_a_text_without_words_has_no_language():
     assert read('<html lang="en"><p>404 - 12:00').language == ""
 

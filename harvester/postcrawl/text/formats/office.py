@@ -49,7 +49,8 @@ def read(content: bytes) -> Document | None:
     found.add(file.blocks)
     for note in file.notes:
         found.add(note.blocks)
-    title = (is_package and _stated_title(content)) or found.first_heading
+    heading = "" if kind in ("xlsx", "ods") else found.first_heading  # A sheet's is its name, such as Sheet1.
+    title = (is_package and _stated_title(content)) or heading
     return Document(title, "\n".join(found.lines), media_type=media_type, references=found.references)
 
 
