@@ -4,7 +4,19 @@ from __future__ import annotations
 
 import sys
 
-from benchmarks import browser, console, embedded, fleet, index, national, policies, queries, revisiting, scripted
+from benchmarks import (
+    browser,
+    console,
+    embedded,
+    fleet,
+    index,
+    national,
+    policies,
+    queries,
+    revisiting,
+    scripted,
+    search,
+)
 from benchmarks.soak import run
 
 _EMBEDDED = (embedded.site, embedded.broad, embedded.polite, embedded.scale, embedded.https, embedded.traps)
@@ -16,6 +28,7 @@ _ALL = (
     fleet.large,
     queries.queries,
     index.index,
+    search.search,
     fleet.small,
     *_HARVESTS,
     policies.policies,

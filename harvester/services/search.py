@@ -9,18 +9,18 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from pydantic import Field
 
 from harvester.errors import InputError
-from harvester.formatting import compact_time, iso_time, one_line
+from harvester.formatting import compact_time, counted, iso_time, one_line
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.search import indexing, query, records, snippets, timeline
 from harvester.postcrawl.search.engine import IndexDamaged
 from harvester.postcrawl.search.finding import Finder, Page
-from harvester.postcrawl.search.indexing import Indexer, Progress
+from harvester.postcrawl.search.indexing import Indexer, Progress, Scrutiny
 from harvester.postcrawl.search.matching import Search
 from harvester.postcrawl.text import store
 from harvester.postcrawl.text.document import Document
@@ -29,8 +29,6 @@ from harvester.services.captures import audience_of, selection_of
 from harvester.services.common import After, Name, Paging, Text
 from harvester_db.archive.entries import Entry
 from harvester_db.archive.stored_files import StoredFile
-
-T = TypeVar("T")
 
 TYPES = tuple(records.TYPES)
 DEEPEST = 1000
@@ -147,11 +145,16 @@ def matching_entries(
     They come in the order of the files and their records, and few are in memory at a time.
     """
     search = Search(query.parse(words), selection, _type(type), _language(language))
-    _catch_up(caller, progress)
+    _catch_up(caller, progress, Scrutiny.CHECK)
 
     def found() -> Iterator[Entry]:
         with indexing.engine_of(caller.database).reader() as reader:
-            yield from Finder(view, reader, search).entries()
+            finder = Finder(view, reader, search)
+            if finder.pending:
+                caller.warn(
+                    f"the matches in {counted(len(finder.pending), 'file')} may be left out, as not yet indexed"
+                )
+            yield from finder.entries()
 
     return found()
 
@@ -163,9 +166,11 @@ def in_parts(text: str, marks: list[tuple[int, int]]) -> Iterator[tuple[str, boo
 
 
 def update_index(caller: Caller, afresh: bool = False, progress: Progress | None = None) -> IndexReport:
-    """Index what is new for search, or with `afresh` make the whole index again."""
+    """Index what is new for search. If the index is damaged, or with `afresh`, make it all again."""
     engine = indexing.engine_of(caller.database)
-    failures = Indexer(caller.database, caller.storage(), engine, progress).catch_up(afresh)
+    failures = Indexer(caller.database, caller.storage(), engine, progress).catch_up(
+        Scrutiny.REBUILD if afresh else Scrutiny.CHECK
+    )
     if afresh:
         caller.did("rebuilt the search index")
     with engine.reader() as reader:
@@ -187,8 +192,9 @@ def keeping_up(caller: Caller) -> Iterator[None]:
 
 
 def _searching(
-    caller: Caller, search: Search, answer: Callable[[Finder, ArchiveView], T], progress: Progress | None
-) -> T:
+    caller: Caller, search: Search, answer: Callable[[Finder, ArchiveView], Results], progress: Progress | None
+) -> Results:
+    """Answer from the index as it is if that is whole and up to date, and otherwise see to it first."""
     engine, storage = indexing.engine_of(caller.database), caller.storage()
 
     @contextlib.contextmanager
@@ -198,38 +204,32 @@ def _searching(
         with engine.reader() as reader:
             yield Finder(view, reader, search), view
 
-    def catch_up(afresh: bool, size: int) -> None:
+    def after_catching_up(scrutiny: Scrutiny, wait: float) -> Results:
         if not caller.is_on_web:
-            return _catch_up(caller, progress, afresh)
-        Indexer(caller.database, storage, engine).in_background(afresh)
-        deadline = time.monotonic() + (_WAIT_ON_WEB if size <= _WORTH_WAITING else 0)
-        while time.monotonic() < deadline:
-            time.sleep(_POLL)
-            with contextlib.suppress(IndexDamaged), opened() as (finder, _):
-                if finder.has_all_files:
-                    break
-        return None
-
-    size = 0
-    # The first failure may only be that another process is making the index again.
-    with contextlib.suppress(IndexDamaged), opened() as (finder, view):
-        if not finder.pending:
-            return answer(finder, view)
-        size = sum(file.length for file in finder.pending)
-    catch_up(False, size)
-    try:
+            _catch_up(caller, progress, scrutiny)
+        else:
+            Indexer(caller.database, storage, engine).in_background(scrutiny)
+            deadline = time.monotonic() + wait
+            while time.monotonic() < deadline:
+                time.sleep(_POLL)
+                with contextlib.suppress(IndexDamaged), opened() as (finder, view):
+                    if finder.has_all_files:
+                        return answer(finder, view)
         with opened() as (finder, view):
             return answer(finder, view)
-    except IndexDamaged as error:
-        caller.warn(f"{error}; it is being made again")
-    catch_up(True, 0)
-    with opened() as (finder, view):
-        return answer(finder, view)
+
+    with contextlib.suppress(IndexDamaged):
+        with opened() as (finder, view):
+            if not finder.pending:
+                return answer(finder, view)
+        is_little = sum(file.length for file in finder.pending) <= _WORTH_WAITING
+        return after_catching_up(Scrutiny.TRUST, _WAIT_ON_WEB if is_little else 0)
+    return after_catching_up(Scrutiny.CHECK, _WAIT_ON_WEB)
 
 
-def _catch_up(caller: Caller, progress: Progress | None, afresh: bool = False) -> None:
+def _catch_up(caller: Caller, progress: Progress | None, scrutiny: Scrutiny) -> None:
     indexer = Indexer(caller.database, caller.storage(), indexing.engine_of(caller.database), progress)
-    for name, cause in indexer.catch_up(afresh).items():
+    for name, cause in indexer.catch_up(scrutiny).items():
         caller.warn(f"some of {name} cannot be searched: {cause}")
 
 

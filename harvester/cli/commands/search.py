@@ -48,7 +48,7 @@ class _Command(click.Command):
 @click.option("--limit", metavar="N", type=click.IntRange(1, 1000), default=10, help="Show so many hits (10).")
 @click.option("--skip", metavar="N", type=click.IntRange(0), default=0, help="Begin after so many hits.")
 @click.option("--counts", is_flag=True, help="Show the counts for each filter and over time, in place of the hits.")
-@click.option("--update", is_flag=True, help="Only index what is new.")
+@click.option("--update", is_flag=True, help="Only check the search index, and add what is new.")
 @click.option("--rebuild", is_flag=True, help="Only make the whole search index again.")
 @with_backend()
 def search(
@@ -65,6 +65,8 @@ def search(
         return 1 if done.failures else 0
     with _progress(backend.console) as progress:
         found = services.search.search_archive(backend, " ".join(words), after=str(skip), progress=progress, **asked)
+    if not found.complete:
+        backend.warn("the results are incomplete, since part of the archive is not indexed")
     if counts or backend.console.as_json:
         backend.show(found.counts if counts else found.items, _as_counts(found.counts))
     else:
@@ -87,7 +89,9 @@ def _as_hits(found: Results) -> Iterator[str]:
 
 def _marked(text: str, marks: list[tuple[int, int]]) -> str:
     """Escape what could steer a terminal. click leaves the emphasis out if the output goes elsewhere."""
-    parts = services.search.in_parts(text, marks)
+    parts = (
+        (part.replace("\N{SOFT HYPHEN}", ""), is_marked) for part, is_marked in services.search.in_parts(text, marks)
+    )
     return "".join(click.style(one_line(part), bold=True) if is_marked else one_line(part) for part, is_marked in parts)
 
 

@@ -6,6 +6,7 @@ one term to look up, however many URLs it has. Only other prefixes need a walk o
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable
@@ -27,7 +28,7 @@ def terms_of_key(key: str) -> list[str]:
 def terms_for_rules(url: str) -> set[str]:
     """Return the terms under which `covered` finds a URL."""
     key, plain = targets.keys_of(url)
-    return {*terms_of_key(key), *terms_of_key(plain), _plain(plain)}
+    return {term for its in {key, plain} for term in terms_of_key(its)} | {_plain(plain)}
 
 
 def within(field: str, ranges: Iterable[KeyRange], also: Iterable[str] = ()) -> Condition:
@@ -43,12 +44,14 @@ def within(field: str, ranges: Iterable[KeyRange], also: Iterable[str] = ()) -> 
     return Either([OneOf(field, terms), *starting_with(field, prefixes)])
 
 
-def covered(field: str, some: list[Target]) -> Condition:
+@functools.lru_cache(200)
+def covered(field: str, some: tuple[Target, ...]) -> Condition:
     """Match the URLs for which `covers` of one of the targets is true. It may match more unless all are `exact`."""
     plain = {_plain(targets.keys_of(target.address)[1]) for target in some if target.match != Match.DOMAIN}
     return within(field, (keys for target in some for keys in target.ranges), plain)
 
 
+@functools.lru_cache(50_000)
 def is_exact(target: Target) -> bool:
     return len(target.key) < MAX_PREFIX
 

@@ -25,7 +25,7 @@ class Between:
 @dataclass(frozen=True)
 class StartsWith:
     field: str
-    prefixes: Sequence[str]  # They are ASCII, and have no more than MAX_PREFIX characters together.
+    prefixes: tuple[str, ...]  # They are ASCII, and have no more than MAX_PREFIX characters together.
 
 
 @dataclass(frozen=True)
@@ -66,4 +66,4 @@ def starting_with(field: str, prefixes: Iterable[str]) -> list[StartsWith]:
             room = MAX_PREFIX
         groups[-1].append(prefix)
         room -= len(prefix) + 1
-    return [StartsWith(field, group) for group in groups]
+    return [StartsWith(field, tuple(group)) for group in groups]

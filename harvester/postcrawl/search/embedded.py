@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
+import mmap
 import shutil
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -19,6 +22,7 @@ from harvester.postcrawl.search.conditions import All, Between, Condition, Eithe
 from harvester.postcrawl.search.engine import FIELDS, IndexDamaged, Indexed, Kind, Record
 from harvester.system.disk import storage_errors, try_lock
 
+_PARTS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 _MEMORY = 128_000_000
 _OPTIONS = {Kind.TERMS: "basic", Kind.COUNTED_TERMS: "freq", Kind.PLACED_TERMS: "position"}
 _FAULTS_OF_DISK = ("No space left", "Permission denied", "Read-only file", "quota exceeded", "Too many open files")
@@ -56,10 +60,25 @@ class Embedded(engine.Engine):
             finally:
                 writer.wait_merging_threads()  # This also lets go of Tantivy's own lock.
 
+    def is_sound(self) -> bool:
+        try:
+            with self.reader() as reader:
+                reader.files()
+        except IndexDamaged:
+            return False
+        with storage_errors(self._folder):
+            if not (meta := self._index / "meta.json").exists():
+                return True
+            segments = (segment["segment_id"].replace("-", "") for segment in json.loads(meta.read_bytes())["segments"])
+            return all(_has_its_checksum(path) for name in segments for path in self._files_of(name))
+
     def delete(self) -> None:
         with storage_errors(self._folder), contextlib.suppress(FileNotFoundError):
             (self._index / "meta.json").unlink(missing_ok=True)  # If this is cut short, what is left is no index.
             shutil.rmtree(self._index)
+
+    def _files_of(self, segment: str) -> Iterator[Path]:
+        return (self._index / f"{segment}.{part}" for part in _PARTS)
 
     def _open(self) -> tantivy.Index:
         index = tantivy.Index.open(str(self._index))
@@ -78,7 +97,18 @@ class Embedded(engine.Engine):
             cause = one_line(str(error), 200)
             if any(fault in str(error) for fault in _FAULTS_OF_DISK):
                 raise StorageError(f"cannot use the search index in {self._folder}: {cause}") from error
-            raise IndexDamaged(f"the search index in {self._folder} is damaged: {cause}") from error
+            raise IndexDamaged(f"the search index in {self._folder} cannot be read: {cause}") from error
+
+
+def _has_its_checksum(path: Path) -> bool:
+    """A file ends with some JSON, the length of that, and four bytes more. Tantivy's Python package never checks it."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            end = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+            with memoryview(data) as view:
+                return bool(json.loads(data[end:-8])["crc"] == zlib.crc32(view[:end]))
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return False
 
 
 class _Writer(engine.Writer):
@@ -163,8 +193,7 @@ def _query(condition: Condition) -> Query:
         case Between(field, first, beyond):
             return Query.range_query(schema, field, tantivy.FieldType.Integer, first, beyond, True, beyond is None)
         case StartsWith(field, prefixes):
-            escaped = ("".join(c if c.isalnum() else f"\\x{ord(c):02x}" for c in prefix) for prefix in prefixes)
-            return Query.regex_query(schema, field, f"({'|'.join(escaped)})[ -~]*")
+            return _starting_with(field, prefixes)
         case Phrase(field, [word]):
             return Query.term_query(schema, field, word, "freq")
         case Phrase(field, words):
@@ -174,6 +203,12 @@ def _query(condition: Condition) -> Query:
         case All(parts, but_not):
             clauses = [(Occur.Must, part) for part in parts] + [(Occur.MustNot, part) for part in but_not]
             return Query.boolean_query([(occur, _query(part)) for occur, part in clauses])
+
+
+@functools.lru_cache(1000)  # Compiling takes longer than searching, and the access rules seldom change.
+def _starting_with(field: str, prefixes: tuple[str, ...]) -> Query:
+    escaped = ("".join(c if c.isalnum() else f"\\x{ord(c):02x}" for c in prefix) for prefix in prefixes)
+    return Query.regex_query(_schema(), field, f"({'|'.join(escaped)})[ -~]*")
 
 
 @functools.cache

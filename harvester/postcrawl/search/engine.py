@@ -56,7 +56,7 @@ _CANDIDATES = 2000  # Each part of an index puts forward so many of its commones
 
 
 class IndexDamaged(HarvesterError):
-    """The search index cannot be read, and must be made again."""
+    """The engine failed in a way that damage would explain. `Engine.is_sound` tells whether it does."""
 
 
 class Indexed(NamedTuple):
@@ -132,6 +132,10 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def writer(self) -> contextlib.AbstractContextManager[Writer]:
         """Hold the lock. What is not committed may be lost."""
+
+    def is_sound(self) -> bool:
+        """Hold the lock. A server looks after its own files."""
+        return True
 
     @abc.abstractmethod
     def delete(self) -> None:

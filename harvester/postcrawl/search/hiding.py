@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 
 from harvester.access.gate import Gate, follows_seed
 from harvester.access.rules import target_of
-from harvester.policy.access.targets import Target
 from harvester.postcrawl.search import addresses, records
 from harvester.postcrawl.search.conditions import All, Between, Condition, Either, OneOf
 from harvester.postcrawl.search.engine import Reader
@@ -74,7 +73,7 @@ def _hiding(gate: Gate, some: list[Rule]) -> Iterator[Condition]:
 
 
 def _covered(field: str, some: list[Rule]) -> Condition:
-    targets: list[Target] = [target for rule in some if (target := target_of(rule))]
+    targets = tuple(filter(None, map(target_of, some)))
     return addresses.covered(field, targets) if len(targets) == len(some) else Between("place", 0)
 
 

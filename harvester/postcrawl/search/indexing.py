@@ -14,6 +14,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,15 +47,19 @@ _LOOK_EVERY = 30.0
 _MOST_AWAITING = 60_000
 
 
+class Scrutiny(Enum):
+    """What is done with the index before it is brought up to date."""
+
+    TRUST = auto()
+    CHECK = auto()  # It is made again if it is damaged. This reads it all.
+    REBUILD = auto()
+
+
 class FileState(NamedTuple):
     file: StoredFile
     index_due: int
     indexed: Indexed | None
-
-    @property
-    def edition(self) -> int | None:
-        """That of the file's records, if they may be searched."""
-        return self.indexed.edition if self.indexed and self.indexed.row == _row(self.file, self.index_due) else None
+    edition: int | None  # that of the file's records, if they may be searched
 
     @property
     def is_pending(self) -> bool:
@@ -73,8 +78,11 @@ def engine_of(database: Database) -> Engine:
 
 
 def states(database: Database, reader: Reader) -> list[FileState]:
-    indexed = reader.files()
-    return [FileState(file, due, indexed.get(file.id)) for file, due in stored_files.with_index_due(database)]
+    indexed, found = reader.files(), []
+    for file, due in stored_files.with_index_due(database):
+        its = indexed.get(file.id)
+        found.append(FileState(file, due, its, its.edition if its and its.row == _row(file, due) else None))
+    return found
 
 
 class Indexer:
@@ -84,24 +92,25 @@ class Indexer:
         self._database, self._storage, self._engine = database, storage, engine
         self._progress = progress or (lambda *_: None)
 
-    def catch_up(self, afresh: bool = False, waits: bool = True) -> Failures:
-        """Index what is new, or with `afresh` everything. Return why some files could not be read, by name."""
+    def catch_up(self, scrutiny: Scrutiny = Scrutiny.TRUST, waits: bool = True) -> Failures:
+        """Index what is new. Return why some files could not be read, by name."""
         with self._lock(waits) as is_locked:
             if not is_locked:
                 return {}
-            if not afresh:
-                try:
+            if scrutiny == Scrutiny.TRUST:
+                with contextlib.suppress(IndexDamaged):
                     return self._catch_up()
-                except IndexDamaged as error:
-                    log.warning("%s; it is being made again", error)
-            self._engine.delete()
+            # A failure alone is no reason to throw hours of work away, since an odd query may be its cause.
+            if scrutiny == Scrutiny.REBUILD:
+                self._engine.delete()
+            elif not self._engine.is_sound():
+                log.warning("the search index at %s is damaged, and is being made again", self._engine.name)
+                self._engine.delete()
             return self._catch_up()
 
-    def in_background(self, afresh: bool = False) -> threading.Thread:
+    def in_background(self, scrutiny: Scrutiny) -> None:
         """Start to catch up, unless that is being done."""
-        thread = threading.Thread(target=self._logged, args=(lambda: self.catch_up(afresh, waits=False),), daemon=True)
-        thread.start()
-        return thread
+        threading.Thread(target=self._logged, args=(lambda: self.catch_up(scrutiny, False),), daemon=True).start()
 
     def keep_up(self, stopping: threading.Event) -> None:
         """Index files as they arrive, from the time that somebody has searched."""

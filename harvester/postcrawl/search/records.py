@@ -55,7 +55,7 @@ def record_of(entry: Entry, file: StoredFile, document: Document, seed: str | No
         "language": document.language or UNKNOWN_LANGUAGE,
         "key": addresses.terms_of_key(key),
         "addresses": [term for url in (entry.url, entry.refers_to) if url for term in addresses.terms_for_rules(url)],
-        "forms": " ".join(title.forms | text.forms),
+        "forms": f"{title.forms} {text.forms}",
         "stems": text.stems,
         "title_stems": title.stems,
         "words": f"{title.plain} {_TITLE_ENDS} {text.plain}",

@@ -72,22 +72,22 @@ def _blocks(text: str, language: str, query: Query) -> Iterator[tuple[int, int]]
         end = max(text.find(" ", end, end + _LEAD), end)
         terms = words.terms_of(text[start:end], language)
         plain = f" {' '.join(terms.plain.split())} "
-        if not forms.isdisjoint(terms.forms) or any(run in plain for run in runs):
+        if not forms.isdisjoint(terms.forms.split()) or any(run in plain for run in runs):
             yield start, end
 
 
 def _matches(text: str, language: str, query: Query) -> Iterator[_Match]:
     """Yield the matches in the order of their ends."""
     starts, seen = list[int](), list[str]()
-    for start, end, word in words.words_in(text, language):
+    for start, end, word, forms in words.words_in(text, language):
         starts.append(start)
-        seen.append(word.plain)
+        seen.append(word)
         for number, term in enumerate(query.wanted):
-            if not term.forms.isdisjoint(word.forms):
+            if not term.forms.isdisjoint(forms.split()):
                 yield _Match(start, end, number)
                 continue
             for run in term.runs:
-                if run[-1] == word.plain and tuple(seen[-len(run) :]) == run:
+                if run[-1] == word and tuple(seen[-len(run) :]) == run:
                     yield _Match(starts[-len(run)], end, number)
 
 

@@ -8,9 +8,10 @@ theirs is looked for as a phrase.
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import regex
@@ -22,7 +23,8 @@ from harvester.postcrawl.search import arabic
 VERSION = f"1 {Stemmer.version()}"
 BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
 
-_LONGEST = 80
+_LONGEST = 80  # Only so much of a word counts.
+_KEPT, _LONGEST_KEPT = 300_000, 30
 _UNSPACED = (
     r"[[\p{L}\p{Nl}]&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
     r"--[\u02bc]]"
@@ -35,6 +37,7 @@ _WORD = regex.compile(
     rf"{_SPACED}[{_SPACED}\p{{M}}{_INVISIBLE}]*|{_UNSPACED}[\p{{M}}\uff9e\uff9f\u1160-\u11ff]*|[{_STOPS}]",
     regex.V1,
 )
+_ASCII_WORD = re.compile("[A-Za-z0-9]+")
 _IS_UNSPACED = regex.compile(rf"{_UNSPACED}|{BREAK}", regex.V1)
 _IGNORED = regex.compile(
     rf"[{_INVISIBLE}\u0640\p{{Variation_Selector}}]|(?<=[\p{{Arabic}}\p{{Hebrew}}\u0640]\p{{M}}*)\p{{M}}"
@@ -54,32 +57,27 @@ _SAME_STEMS = {"nb": "no", "nn": "no"}
 _IF_UNKNOWN = ("en", "de", "da")  # A few words are too little to tell their language by.
 
 
-class Word(NamedTuple):
-    plain: str
-    stem: str
-    forms: frozenset[str]  # These are its stems after their languages, as in da:hus, so that none matches another's.
-
-
 class Terms(NamedTuple):
     """A text as the engines are given it, with spaces between its terms."""
 
     plain: str
     stems: str
-    forms: frozenset[str]
+    forms: str  # These are stems after their languages, as in da:hus, so that none matches another language's.
 
 
 def terms_of(text: str, language: str) -> Terms:
-    # Most of what lies between two spaces has been seen before, and looking it up is much faster than analysing it.
-    parts = [_known_part(part, language) if len(part) < 30 else _part(part, language) for part in text.split()]
-    plain, stems, forms = zip(*parts, strict=True) if parts else ((), (), ())
-    return Terms(" ".join(plain), " ".join(stems), frozenset[str]().union(*forms))
+    found = list(map(_lexicon(language).__getitem__, text.split()))
+    plain, stems, forms = zip(*found, strict=True) if found else ((), (), ())
+    return Terms(" ".join(plain), " ".join(stems), " ".join(set(forms)))
 
 
-def words_in(text: str, language: str) -> Iterator[tuple[int, int, Word]]:
-    """Yield each word with the start and the end of what it was read from."""
+def words_in(text: str, language: str) -> Iterator[tuple[int, int, str, str]]:
+    """Yield for each word the start and the end of what it was read from, its plain spelling, and its forms."""
+    lexicon = _lexicon(language)
     for found in _WORD.finditer(text):
-        for word in _words(found[0], language):
-            yield found.start(), found.end(), word
+        plain, _, forms = lexicon[found[0]]
+        for word in plain.split():
+            yield found.start(), found.end(), word, forms
 
 
 def spelt(text: str) -> list[str]:
@@ -104,22 +102,61 @@ def is_unspaced(word: str) -> bool:
     return bool(_IS_UNSPACED.match(word))
 
 
-def _part(text: str, language: str) -> Terms:
-    found = [word for written in _WORD.findall(text) for word in _words(written, language)]
-    plain, stems, forms = zip(*found, strict=True) if found else ((), (), ())
-    return Terms(" ".join(plain), " ".join(stems), frozenset[str]().union(*forms))
+class _Lexicon(dict[str, tuple[str, str, str]]):
+    """The terms of what stands between two spaces. Most has been seen before, and a look-up is far the faster."""
+
+    def __init__(self, languages: tuple[str, ...]) -> None:
+        self._languages = languages
+
+    def __missing__(self, text: str) -> tuple[str, str, str]:
+        if text.isascii() and text.isalnum():
+            terms = self._of_word(text[:_LONGEST].lower())
+        elif (written := (_ASCII_WORD if text.isascii() else _WORD).findall(text)) == [text]:
+            terms = _joined(map(self._of_word, _normalised(text)))
+        else:
+            terms = _joined(map(self.__getitem__, written))
+        if len(text) <= _LONGEST_KEPT:
+            if not next(_misses) % _KEPT:
+                _forget()
+            self[text] = terms
+        return terms
+
+    def _of_word(self, word: str) -> tuple[str, str, str]:
+        if word.isascii():
+            if len(self._languages) == 1:  # This is the usual case, and so worth a shorter way.
+                stem = _stem(word, language := self._languages[0])
+                return word, stem, f"{language}:{stem}"
+        elif is_unspaced(word):
+            return word, word, ""
+        if _IS_ARABIC.match(word):
+            stems = [("ar", stem) for stem in arabic.stems(plain(word))]
+        else:
+            stems = [(language, _stem(word, language)) for language in self._languages]
+        return plain(word), stems[0][1], " ".join(f"{language}:{stem}" for language, stem in stems)
 
 
-_known_part = functools.lru_cache(100_000)(_part)
+_lexicons = dict[tuple[str, ...], _Lexicon]()
+_misses = itertools.count(1)
 
 
-def _words(written: str, language: str) -> tuple[Word, ...]:
-    return _known_words(written[:_LONGEST], language)
+def _lexicon(language: str) -> _Lexicon:
+    """The words in Latin letters on a Japanese or an Arabic page are mostly English."""
+    language = _SAME_STEMS.get(language, language)
+    languages = (language,) if language in _STEMMED else ("en",) if language else _IF_UNKNOWN
+    return _lexicons.setdefault(languages, _Lexicon(languages))
 
 
-@functools.lru_cache(50_000)
-def _known_words(written: str, language: str) -> tuple[Word, ...]:
-    return tuple(_word(word, language) for word in _normalised(written))
+def _forget() -> None:
+    for lexicon in list(_lexicons.values()):
+        lexicon.clear()
+
+
+def _joined(parts: Iterable[tuple[str, str, str]]) -> tuple[str, str, str]:
+    found = list(parts)
+    if len(found) < 2:
+        return found[0] if found else ("", "", "")
+    plain, stems, forms = map(" ".join, zip(*found, strict=True))
+    return plain, stems, forms
 
 
 def _normalised(written: str) -> list[str]:
@@ -130,22 +167,6 @@ def _normalised(written: str) -> list[str]:
     if written in _STOPS:
         return [BREAK]
     return _WORD.findall(_IGNORED.sub("", unicodedata.normalize("NFKC", written).casefold()))
-
-
-def _word(word: str, language: str) -> Word:
-    if is_unspaced(word):
-        return Word(word, word, frozenset())
-    if _IS_ARABIC.match(word):
-        stems = [("ar", stem) for stem in arabic.stems(plain(word))]
-    else:
-        stems = [(its, _stem(word, its)) for its in _stemmed_as(language)]
-    return Word(plain(word), stems[0][1], frozenset(f"{its}:{stem}" for its, stem in stems))
-
-
-def _stemmed_as(language: str) -> tuple[str, ...]:
-    """The words in Latin letters on a Japanese or an Arabic page are mostly English."""
-    language = _SAME_STEMS.get(language, language)
-    return (language,) if language in _STEMMED else ("en",) if language else _IF_UNKNOWN
 
 
 def _stem(word: str, language: str) -> str:

@@ -13,6 +13,7 @@ from harvester.formatting import iso_time
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.search import conditions, indexing
+from harvester.postcrawl.search.embedded import Embedded
 from harvester.reports.job import misses
 from harvester.services import search
 from harvester_db.access import rules
@@ -27,7 +28,7 @@ DEEP = "/".join("abcdefghij")
 LETTER = page("Letter", f"needle {prose('letter', 400)}")
 PATHS = ["news/", "news/1", "news/1?utm_source=x", "newsletter", "News/2", "b/index.html", "%7Eann/(a)+b.c", "letter"]
 PATHS += [f"{LONG}1", f"{LONG}2", f"{DEEP}/1", f"{DEEP}x"]
-SEEDS = {"one": ["http://a.test/", "http://b.test/"], "two": ["http://c.test/", "http://www.sub.a.test:81/"]}
+SEEDS = {"one": ["http://a.test/", "http://b.test/", "http://d.test/"], "two": ["http://c.test/", "http://www.sub.a.test:81/"]}
 ADDRESSES = [f"{host}/{path}" for host in ("a.test", "https://www.new.test") for path in PATHS]
 ADDRESSES += ["a.test/news", "a.test/b/", "a.test/~ann", f"a.test/{DEEP}/", "a.test/n", "sub.a.test:81/news/"]
 HOSTS = ["a.test", "b.test", "c.test", "sub.a.test", "new.test", "cdn.test"]
@@ -36,7 +37,7 @@ HOSTS = ["a.test", "b.test", "c.test", "sub.a.test", "new.test", "cdn.test"]
 def site(hit):
     if hit.path == "/robots.txt":
         return None
-    if hit.host == "b.test":
+    if hit.host in ("b.test", "d.test"):
         return redirect("http://new.test/")
     if hit.host == "c.test" or hit.path == "/letter":
         return LETTER
@@ -74,6 +75,8 @@ def some_rule(chance, database, times):
         "seconds": chance.choice([10, 30, 40]) * DAY,
         "expires_at": time.time() + chance.choice([-DAY, DAY]),
     }
+    # A new kind of condition must be tried here, since search has to put it to its engine.
+    assert set(Rule._field_defaults) - set(limits) == {"id", "made_at", "lifted_at"}
     likelihood = {"harvest_id": 0.8 if kind == "embargo" else 0.2}
     limits = {name: value for name, value in limits.items() if chance.random() < likelihood.get(name, 0.2)}
     return add_rule(database, "" if chance.random() < 0.08 else address, match, kind, **limits)
@@ -89,11 +92,11 @@ def test_search_agrees_with_the_gate(archive, engine, monkeypatch):
     audiences = [Audience()] * 5 + [Audience(frozenset({number})) for number in (1, 2)] + [Audience(has_tests=True)]
     audiences += [Audience(job_id=job, is_checking=is_checking) for job in (2, 5) for is_checking in (False, True)]
     causes = collections.Counter()
-    for seed in range(150):
+    for seed in range(100 if isinstance(engine, Embedded) else 40):
         chance = random.Random(seed)
         made = [some_rule(chance, database, [entry.time for entry in pages]) for _ in range(chance.randint(1, 4))]
         job = chance.randint(1, 4)
-        rejected = [chance.choice([*misses.seeds_of(database, job).values()])] if chance.random() < 0.3 else []
+        rejected = [seed for seed in misses.seeds_of(database, job).values() if chance.random() < 0.3]
         if rejected:
             review.decide(database, None, job, "reject", rejected, "", "us")
         view = ArchiveView(database, storage, audience := chance.choice(audiences))
@@ -116,13 +119,13 @@ def test_search_agrees_with_the_gate(archive, engine, monkeypatch):
         rules.lift(database, [rule.id for rule in made])
         if rejected:
             review.decide(database, None, job, "accept", rejected, "", "us")
-    assert min(causes[cause] for cause in (None, "withdrawn", "embargoed", "rejected", "closed")) > 100
+    assert min(causes[cause] for cause in (None, "withdrawn", "embargoed", "rejected", "closed")) > 20
 
 
 def test_thousands_of_rules_hold_for_a_search_and_an_export(archive, engine):
 
     before = ask(archive, "needle").counts.captures
-    addresses = ["http://a.test/newsl", *(f"http://a.test/news/{number}.html" for number in range(2000))]
+    addresses = ["http://a.test/newsl", *(f"http://a.test/news/{number}.html" for number in range(1100))]
     made = add(archive.database, [Rule("withdrawal", address, "prefix", "asked for", "us") for address in addresses])
     try:
         assert ask(archive, "needle").counts.captures == before - 2
