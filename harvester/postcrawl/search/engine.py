@@ -38,7 +38,7 @@ FIELDS = {
     "day": Kind.NUMBER,
     "harvest": Kind.NUMBER,
     "job": Kind.NUMBER,
-    "rejected_with": Kind.NUMBER,
+    "source": Kind.NUMBER,
     "domain": Kind.LABEL,
     "type": Kind.LABEL,
     "language": Kind.LABEL,

@@ -30,10 +30,9 @@ def without_hidden(database: Database, gate: Gate, reader: Reader, matches: Cond
     for rule in binding:
         (exact if not (target := target_of(rule)) or addresses.is_exact(target) else inexact).append(rule)
     hidden = [*_hiding(gate, exact)]
-    if not gate.audience.is_checking:
-        hidden += _rejected(database, reader, matches)
 
     def judge(doubtful: Sequence[Condition], field: str) -> None:
+        """Ask the gate about one capture for each value of a field, among those that nothing so far hides."""
         if doubtful:
             found = distinct(reader, All([matches, Either(doubtful)], tuple(hidden)), field)
             hidden.append(OneOf(field, [value for value, entry in found if not gate.allows(entry)]))
@@ -42,6 +41,7 @@ def without_hidden(database: Database, gate: Gate, reader: Reader, matches: Cond
     # A revisit is also hidden if its original was withdrawn. The answer is the same for all that have one original.
     partial = [rule for rule in binding if rule.kind == RuleKind.WITHDRAWAL and _is_partial(gate, rule)]
     judge([_covered("addresses", partial)] if partial else [], "original")
+    judge(_of_rejected_seeds(database, reader, matches), "source")
     return All([matches], hidden)
 
 
@@ -77,9 +77,10 @@ def _covered(field: str, some: list[Rule]) -> Condition:
     return addresses.covered(field, targets) if len(targets) == len(some) else Between("place", 0)
 
 
-def _rejected(database: Database, reader: Reader, matches: Condition) -> list[Condition]:
+def _of_rejected_seeds(database: Database, reader: Reader, matches: Condition) -> list[Condition]:
     if not (jobs := rules.jobs_with_rejections(database)):
         return []
     matching = reader.counts(All([matches, OneOf("job", jobs)]), {"job": len(jobs)})["job"]
-    seeds = [records.seed_in_job(seed, job) for job in matching for seed in rules.rejected_seeds(database, job)]
-    return [OneOf("rejected_with", seeds)]
+    seeds = [(seed, job) for job in matching for seed in rules.rejected_seeds(database, job)]
+    sources = [records.source(*seed, is_seed) for seed in seeds for is_seed in (False, True)]
+    return [OneOf("source", sources)] if sources else []

@@ -64,8 +64,10 @@ class OpenSearch(engine.Engine):
         fields = {name: _MAPPINGS[kind] for name, kind in FIELDS.items()}
         mappings = {"dynamic": "strict", "_source": {"includes": ["entry"]}, "properties": fields}
         with self._client(_WAIT_TO_WRITE) as client:
-            index = {"settings": _SETTINGS, "mappings": mappings, "aliases": {self._alias: {}}}
+            index = {"settings": _SETTINGS, "mappings": mappings}
             client.ask("PUT", self._index, index, unless="resource_already_exists_exception")
+            # The alias comes once the index is ready, since a search of one that is not would fail.
+            client.ask("PUT", f"{self._index}/_alias/{self._alias}")
             yield _Writer(client, self._alias)
 
     def delete(self) -> None:

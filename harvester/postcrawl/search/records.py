@@ -67,7 +67,7 @@ def record_of(entry: Entry, file: StoredFile, document: Document, seed: str | No
     if seed:
         record["seed"] = list(addresses.terms_for_rules(seed))
     if seed and not is_shared_by_seeds(entry):
-        record["rejected_with"] = seed_in_job(seed, file.main_job_id)
+        record["source"] = source(seed, file.main_job_id, entry.url == seed)
     return record
 
 
@@ -83,8 +83,9 @@ def place_of(entry: Entry) -> int:
     return entry.file_id << _OFFSET_BITS | entry.offset
 
 
-def seed_in_job(seed: str, job_id: int) -> int:
-    return number(f"{job_id} {seed}")
+def source(seed: str, job_id: int, is_seed: bool) -> int:
+    """Captures with one source are all hidden by a rejection, or none is."""
+    return number(f"{job_id} {seed} {is_seed}")
 
 
 def number(text: str) -> int:
