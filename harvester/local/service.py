@@ -22,7 +22,7 @@ from harvester.local.workspace import Workspace
 from harvester.planning.harvests import firing
 from harvester.planning.reconciler import Reconciler
 from harvester.policy.scheduling.lease_policy import LONGEST_BATCH, MAX_JOBS, batch_time
-from harvester.postcrawl import text_upkeep
+from harvester.postcrawl import tallying, text_upkeep
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
@@ -66,6 +66,7 @@ class Service:
             threading.Thread(target=pruner.run, args=(self._stopping,), daemon=True).start()
             indexing = (workspace.database, lambda: workspace.storage, self._stopping)
             threading.Thread(target=filling.keep_up, args=indexing, daemon=True).start()
+            threading.Thread(target=tallying.keep_up, args=indexing, daemon=True).start()
             extracting = (workspace.database, workspace.storage, self._stopping)
             threading.Thread(target=text_upkeep.keep_up, args=extracting, daemon=True).start()
         try:

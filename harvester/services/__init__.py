@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from harvester.services import (
         access_rules,
         accounts,
+        annual,
         archive,
         captures,
         comparisons,
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 __all__ = [
     "access_rules",
     "accounts",
+    "annual",
     "archive",
     "captures",
     "comparisons",

@@ -16,6 +16,7 @@ from harvester.planning.harvests import firing
 from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
 from harvester.policy.scheduling.capacity import Worker, workers_wanted
+from harvester.postcrawl import tallying
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
@@ -65,6 +66,7 @@ class Scheduler:
         threading.Thread(target=pruner.run, args=(threading.Event(), lambda: self._leads), daemon=True).start()
         indexing = (self._database, environment.storage, threading.Event(), lambda: self._leads)
         threading.Thread(target=filling.keep_up, args=indexing, daemon=True).start()
+        threading.Thread(target=tallying.keep_up, args=indexing, daemon=True).start()
         extracting = (self._database, self._app, lambda: self._leads)
         threading.Thread(target=text_task.send_when_due, args=extracting, daemon=True).start()
         while not stop.is_set:

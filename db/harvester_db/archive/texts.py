@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
 from harvester_db.core.tables import jobs, runs
+from harvester_db.core.tally_tables import tallies
 from harvester_db.core.text_tables import texts
 from harvester_db.model import FileState
 
@@ -100,6 +101,7 @@ def forget_all(database: Database) -> None:
     with database.write() as connection:
         connection.execute(tables.files.update().values(text_offset=0, text_due_at=0))
         connection.execute(texts.delete())
+        connection.execute(tallies.update().values(text_offset=-1))  # Their languages must be counted again.
 
 
 def _due(database: Database) -> sa.Select[int]:

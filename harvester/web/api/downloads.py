@@ -9,7 +9,8 @@ from fastapi.responses import StreamingResponse
 
 from harvester.postcrawl.export import packages
 from harvester.postcrawl.records import scratch
-from harvester.services import archive, harvests, jobs, overview, qa, selections, templates
+from harvester.reports.annual import tables
+from harvester.services import annual, archive, harvests, jobs, overview, qa, selections, templates
 from harvester.services.common import Id, Name, Text
 from harvester.web.access import CurrentCaller, Routes
 
@@ -17,6 +18,7 @@ Asked = Annotated[selections.Conditions, Depends(selections.Conditions)]
 By = Annotated[list[overview.Key], Query()]
 Report = Literal["crawl", "seeds", "domains", "hosts", "mimetype", "responsecode", "traps"]
 
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _PIECE = 256 * 1024
 
 
@@ -36,6 +38,18 @@ def download_report(
     """The whole of a report, as CSV."""
     text = overview.report_as_csv(caller, by, harvest, domain, job, since, until)
     return Response(text.encode("utf-8-sig"), headers=attachment("report.csv"), media_type="text/csv")
+
+
+def download_annual_csv(caller: CurrentCaller, year: annual.Year, harvest: Text = "") -> Response:
+    """A year's figures of ISO/TR 14873, as CSV."""
+    text = tables.as_csv(annual.get_annual_report(caller, year, harvest))
+    return Response(text.encode("utf-8-sig"), headers=attachment(f"figures-{year}.csv"), media_type="text/csv")
+
+
+def download_annual_workbook(caller: CurrentCaller, year: annual.Year, harvest: Text = "") -> Response:
+    """A year's figures of ISO/TR 14873, as an Excel workbook."""
+    data = tables.as_workbook(annual.get_annual_report(caller, year, harvest))
+    return Response(data, headers=attachment(f"figures-{year}.xlsx"), media_type=_XLSX)
 
 
 def export_harvest(caller: CurrentCaller, name: Name) -> Response:
@@ -101,6 +115,8 @@ def download_screenshot(caller: CurrentCaller, job: Id, screenshot: Id) -> Respo
 def add_to(routes: Routes) -> Routes:
     for path, download, media_type in (
         ("/reports.csv", download_report, "text/csv"),
+        ("/reports/annual.csv", download_annual_csv, "text/csv"),
+        ("/reports/annual.xlsx", download_annual_workbook, _XLSX),
         ("/harvests/{name}/file", export_harvest, "application/toml"),
         ("/templates/{name}/file", download_template, "application/octet-stream"),
         ("/jobs/{job}/crawl.log", download_log, "text/plain"),

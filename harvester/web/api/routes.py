@@ -11,6 +11,7 @@ from harvester.reports.attention import Concern
 from harvester.services import (
     access_rules,
     accounts,
+    annual,
     archive,
     comparisons,
     complaints,
@@ -84,6 +85,7 @@ _BY_TAG: dict[str, list[tuple[str, Admitted, Callable[..., object]]]] = {
         ("DELETE /dismissals", "curator", overview.restore_alerts),
         ("GET /channels", "viewer", overview.list_channels),
         ("GET /reports", "viewer", overview.get_report),
+        ("GET /reports/annual", "viewer", annual.get_annual_report),
         ("GET /explain", "viewer", overview.explain_url),
         ("POST /scope-checks", "viewer", overview.try_url),
     ],

@@ -3,6 +3,7 @@
 from harvester.web.pages import (
     access_rules,
     accounts,
+    annual,
     captures,
     comparisons,
     complaints,
@@ -25,6 +26,7 @@ ALL = [
     for module in (
         sign_in,
         home,
+        annual,
         new_harvest,
         harvests,
         harvest_seeds,

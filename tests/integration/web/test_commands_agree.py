@@ -40,6 +40,7 @@ SAME_ANSWERS = {
     "traps list": "GET /trap-lists",
     "template list": "GET /templates",
     "report --by domain": "GET /reports?by=domain",
+    "report --year 2999 --harvest week": "GET /reports/annual?year=2999&harvest=week",
     "explain a.test": "GET /explain?url=a.test",
     "user list": "GET /users",
     "webhook list": "GET /webhooks",
