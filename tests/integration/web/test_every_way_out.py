@@ -51,8 +51,8 @@ QUERIES = [
 ]
 # These only narrow, order or page an answer, or have nothing to do with captures.
 NOT_VARIED = """
-    after by cause change cleared day deleted ended hidden kind language limit match originals since status then time
-    token type unfinished unregistered until versions year
+    after by cause change cleared day deleted embeds ended hidden kind language limit match originals since status then
+    time token type unfinished unregistered until versions year
     matchType from to closest sort filter collapse fl output resumeKey page showNumPages playable
     filename filetype collection crawl crawl-time-after crawl-time-before crawl-start-after crawl-start-before page_size
 """
@@ -61,6 +61,7 @@ IN_PATHS = {
     "job": [1, 2, 3],
     "run": [2],
     "package": ["wacz", "bag"],
+    "form": ["dataset", "warc", "wacz"],
     "report": ["crawl", "seeds", "hosts"],
     "screenshot": [1],
     "harvests/name": ["news"],
@@ -73,7 +74,7 @@ IN_PATHS = {
 GIVE_CONTENT = """
     /search /jobs/{job}/difference /complaints /complaints/extract /domains/{name}/report /jobs/{job}/files/{name}
     /jobs/{job}/screenshots/{screenshot} /jobs/{job}/exports/{package} /wasapi/v1/webdata/{name}
-    /records/{key}/{name} /records/{key}/{name}/{offset}
+    /exports/{form} /records/{key}/{name} /records/{key}/{name}/{offset}
 """
 FOR_ADMINS_ALONE = ("/jobs/*/files/*", "/jobs/*/exports/bag", "/wasapi/v1/webdata/*")
 EXEMPT_ROUTES = {
@@ -109,6 +110,7 @@ COMMANDS = f"""
     compare 2; !compare 2 --url {LETTER}; explain {LETTER}; explain {LETTER} --json; !domain report a.test --json;
     !export wacz 1 --to OUT/p; !export wacz 2 --to OUT/p; !export wacz 3 --to OUT/p; !export mirror 2 --to OUT;
     !export mirror 3 --to OUT; job show 2 --json; job log 2; job list; run show 2; run list; qa show 2 --json;
+    !export dataset --all --to OUT/p; !export warc 3 --to OUT/p; !export wacz --domain a.test --to OUT/p;
     qa misses 2; frontier show 2; frontier traps 2; report --by domain; verify; access list; description show news
 """
 EXEMPT_COMMANDS = {

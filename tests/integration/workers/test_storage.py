@@ -92,6 +92,8 @@ def test_a_fleet_stores_in_s3_through_an_outage_and_reads_back_from_it(fleet, bu
     assert shown["revisits"] == 2
     assert shown["files"][0].startswith("s3://archive/warcs/harvest-")
     wait_until(lambda: all(closing.is_done(fleet.database, job) for job in (first, second)))
+    assert fleet.json("export", "dataset", second)["rows"]["links"] == 1
+    assert fleet.json("export", "wacz", second, "--url", "a.test/a")["without_original"] == 0
     fleet.archive.mkdir()
     for entry in bucket.client.list_objects_v2(Bucket="archive")["Contents"]:
         bucket.client.download_file("archive", entry["Key"], fleet.archive / entry["Key"].removeprefix("warcs/"))
