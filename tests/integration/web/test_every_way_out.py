@@ -13,6 +13,7 @@ import json
 import re
 import shlex
 import shutil
+import time
 from types import SimpleNamespace
 from urllib.parse import quote, urlsplit
 
@@ -46,13 +47,13 @@ WITHDRAWN = ("a.test/private/", "a.test/robots.txt")
 QUERIES = [
     {"url": LETTER, "earlier": 1, "q": WORD, "site": "a.test", "address": LETTER, "seed": "http://a.test/"},
     {"url": COPY, "search": "a.test", "text": "letter", "pattern": ".*", "part": "true"},
-    {"url": "http://a.test/"},
+    {"url": "http://a.test/", "year": time.gmtime().tm_year},
     {"url": "a.test/*", "harvest": "news", "domain": "a.test", "job": 2},
 ]
 # These only narrow, order or page an answer, or have nothing to do with captures.
 NOT_VARIED = """
     after by cause change cleared day deleted embeds ended hidden kind language limit match originals since status then
-    time token type unfinished unregistered until versions year
+    time token type unfinished unregistered until versions
     matchType from to closest sort filter collapse fl output resumeKey page showNumPages playable
     filename filetype collection crawl crawl-time-after crawl-time-before crawl-start-after crawl-start-before page_size
 """
