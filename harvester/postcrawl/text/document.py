@@ -41,7 +41,8 @@ class Document:
     @cached_property
     def links(self) -> list[Link]:
         """Return the links that a reader can follow to another address, in order and without repeats."""
-        base = (self.base and urls.resolve(self.base, self.url)) or self.url
+        base = urls.resolve(self.base, self.url) or ""
+        base = base if base.startswith(urls.HARVESTED_SCHEMES) else self.url
         found = (Link(_resolved(to, base, self.encoding), text) for to, text in self.references)
         return [
             link

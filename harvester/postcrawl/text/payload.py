@@ -15,6 +15,8 @@ _NO_DOCUMENT = re.compile(
     r"|.*(?:script|json|font|wasm|mpegurl|protobuf|[/-](?:g?zip|tar|bzip2|xz|7z-compressed|iso9660-image)$)"
     r"|application/(?:rss|atom|dash|rdf)\+xml"
 )
+# A server that goes by content takes these for ZIP files.
+_ZIPPED_NAME = re.compile(r"\.(?:docx|xlsx|pptx|od[tsp]|epub)(?:$|[?&])", re.IGNORECASE)
 
 
 class Payload(NamedTuple):
@@ -26,5 +28,5 @@ class Payload(NamedTuple):
     is_rendered: bool = False
 
 
-def may_be_document(media_type: str) -> bool:
-    return not _NO_DOCUMENT.match(media_type)
+def may_be_document(media_type: str, url: str = "") -> bool:
+    return not _NO_DOCUMENT.match(media_type) or (media_type.endswith("/zip") and bool(_ZIPPED_NAME.search(url)))

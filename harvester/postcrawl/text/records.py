@@ -60,7 +60,7 @@ class Records:
         # A revisit may not say what it is, and its original may be a film.
         if not entry.media_type:
             head = read_response(*place, 1, self._scratch)
-            if not may_be_document(media.media_type(head.header("content-type"))):
+            if not may_be_document(media.media_type(head.header("content-type")), entry.url):
                 return None
         response = read_response(*place, MAX_BYTES, self._scratch)
         content_type, is_cut = response.header("content-type") or "", response.block.size >= MAX_BYTES

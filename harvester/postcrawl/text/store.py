@@ -28,7 +28,7 @@ class Keys(NamedTuple):
 
 def may_have_text(entry: Entry) -> bool:
     """Errors and redirects have none, and neither have pictures, scripts and the like."""
-    return 200 <= entry.status < 300 and may_be_document(entry.media_type)
+    return 200 <= entry.status < 300 and may_be_document(entry.media_type, entry.url)
 
 
 def documents(database: Database, entries: Sequence[Entry]) -> dict[Entry, Document]:

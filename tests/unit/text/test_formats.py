@@ -71,6 +71,7 @@ def test_links_are_those_that_a_reader_can_follow():
         Link("http://d.test/", "Login"),
         Link("http://a.test/base/m", "Map"),
     ]
+    assert read('<base href="javascript:"><a href="a">x</a>').links[0].url == "http://a.test/dir/a"
     assert read(b'<a href="?q=\xe6">x</a>', "text/html; charset=latin1").links[0].url == f"{URL}?q=%E6"
 
 
@@ -154,6 +155,7 @@ def test_the_types_that_are_worth_opening():
     assert all(map(may_be_document, wanted))
     unwanted = ("image/svg+xml", "text/css", "text/javascript", "application/ld+json", "application/zip", "video/mp4")
     assert not any(map(may_be_document, unwanted))
+    assert may_be_document("application/zip", "http://a.test/Plan.DOCX?v=1")
 
 
 def test_a_document_is_cut_at_the_limits(monkeypatch):
