@@ -55,38 +55,46 @@ def search() -> Iterator[str]:
     """Indexing three real sites, and queries among $PAGES made-up pages (1,000,000)."""
     yield from _indexing()
     with scratch() as folder:
-        yield from querying(folder, int(os.environ.get("PAGES", 1_000_000)))
+        yield from _querying(folder, int(os.environ.get("PAGES", 1_000_000)))
 
 
 def _indexing() -> Iterator[str]:
     pages, cpu = 0, 0.0
     for package in sites.MANUALS:
-        with Server(sites.folder(sites.manual(package))) as web, scratch() as folder:
-            running.crawl(folder, "http://manual.test/index.html", "--proxy", web.origins[0])
-            cost = running.run(HARVESTER, "search", "--update", "--workspace", folder, cwd=folder)
-            with contextlib.closing(Database(folder / "harvester.db")) as database:
-                with indexing.engine_of(database).reader() as reader:
-                    count = sum(reader.counts(Between("place", 0), {"type": 10})["type"].values())
-                view = services.captures.view_for(_caller(database, folder))
-                found = store.with_documents(database, view.captures(Selection()))
-                words = sum(len(document.text.split()) for _, document in found if document)
-        pages, cpu = pages + count, cpu + cost.cpu
-        yield f"{package}: {count:,} pages of {words / count:,.0f} words, {count / cost.cpu:.0f} per CPU second"
-    yield f"{pages / cpu:.0f} pages per CPU second, with extraction and the command's start"
+        count, words, cost = _indexed(package)
+        pages, cpu = pages + count, cpu + cost
+        yield f"{package}: {count:,} pages of {words / count:,.0f} words, {count / cost:.0f} per CPU second"
+    start = _indexed("postgresql-doc-15", "--max-objects", "2")[2]
+    yield f"{pages / cpu:.0f} pages per CPU second, with extraction and three starts of the command"
+    yield f"{pages / (cpu - len(sites.MANUALS) * start):.0f} without the starts, each of which takes {start:.2f} s"
 
 
-def querying(folder: Path, pages: int) -> Iterator[str]:
+def _indexed(package: str, *options: str) -> tuple[int, int, float]:
+    """Crawl a manual, and return how many pages and words are then indexed, and in how many CPU seconds."""
+    with Server(sites.folder(sites.manual(package))) as web, scratch() as folder:
+        running.crawl(folder, "http://manual.test/index.html", "--proxy", web.origins[0], *options)
+        cost = running.run(HARVESTER, "search", "--update", "--workspace", folder, cwd=folder)
+        with contextlib.closing(Database(folder / "harvester.db")) as database:
+            with indexing.engine_of(database).reader() as reader:
+                count = sum(reader.counts(Between("place", 0), {"type": 10})["type"].values())
+            view = services.captures.view_for(_caller(database, folder))
+            found = store.with_documents(database, view.captures(Selection()))
+            words = sum(len(document.text.split()) for _, document in found if document)
+    assert count, "nothing was indexed"
+    return count, words, cost.cpu
+
+
+def _querying(folder: Path, pages: int) -> Iterator[str]:
     chance = random.Random(1)
     vocabulary = _vocabulary(chance)
     with contextlib.closing(Database(folder / "harvester.db")) as database:
-        if not (folder / "search").exists():
-            _fill(database, pages, vocabulary)
-            cost = running.run(HARVESTER, "search", "--update", "--workspace", folder, cwd=folder)
-            size = sum(path.stat().st_size for path in (folder / "search").rglob("*"))
-            yield (
-                f"{pages:,} pages of {_WORDS_ON_A_PAGE} words, already extracted: {pages / cost.cpu:,.0f} indexed per "
-                f"CPU second in {cost.megabytes:.0f} MB of memory, {size / pages:,.0f} bytes of index for each"
-            )
+        _fill(database, pages, vocabulary)
+        cost = running.run(HARVESTER, "search", "--update", "--workspace", folder, cwd=folder)
+        size = sum(path.stat().st_size for path in (folder / "search").rglob("*"))
+        yield (
+            f"{pages:,} pages of {_WORDS_ON_A_PAGE} words, already extracted: {pages / cost.cpu:,.0f} indexed per "
+            f"CPU second in {cost.megabytes:.0f} MB of memory, {size / pages:,.0f} bytes of index for each"
+        )
         caller, ordinary = _caller(database, folder), list[float]()
         for kind, (form, first, beyond) in _KINDS.items():
             seconds, matches = [], []

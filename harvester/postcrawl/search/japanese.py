@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import regex
 
-# A lone particle between two words in kanji or katakana is no part of either.
-_PARTICLE = regex.compile(r"(?<=[\p{Han}\p{Katakana}ー])[のはがをにでとへもや](?=[\p{Han}\p{Katakana}])")
+# A lone particle between two words in other scripts is no part of either.
+_PARTICLE = regex.compile(r"(?<=[\p{Han}\p{Katakana}ーa-z0-9])[のはがをにでとへもや](?=[\p{Han}\p{Katakana}a-z0-9])")
 _KANJI_WORD = regex.compile(r"(.*\p{Han}\p{Hiragana}*?)(する|\p{Hiragana})")
 _LONG_VOWEL = regex.compile(r"(?<=[\p{Katakana}ー]{3})ー$")
 # The last kana of a verb or an adjective as a dictionary has it, and those that may stand in its place.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from dataclasses import dataclass
 
@@ -61,12 +60,9 @@ def parse(typed: str) -> Query:
 
 def _pieces(spelt: list[str]) -> list[list[str]]:
     """Part what was typed without a space into its words."""
-    runs = [list(run) for is_break, run in itertools.groupby(spelt, words.BREAK.__eq__) if not is_break]
-    pieces = []
-    for run in runs:
-        is_unspaced = all(map(words.is_unspaced, run))
-        pieces += [*map(words.spelt, japanese.parts("".join(run)))] if is_unspaced else [run]
-    return pieces
+    text = "".join(word if words.is_unspaced(word) else f" {word} " for word in spelt)
+    text = re.sub(r"(?<! ) (?! )", "", text).strip()  # A space stays only between two words of spaced scripts.
+    return [words.spelt(piece) for clause in text.split(words.BREAK) for piece in japanese.parts(clause)]
 
 
 def _word(spelt: list[str]) -> list[Term]:

@@ -16,11 +16,12 @@ from typing import NamedTuple
 
 import regex
 import Stemmer
+import tantivy
 
 from harvester.postcrawl.search import arabic
 
 # Pages are indexed again when this changes, so raise the number with any change to the terms of a text.
-VERSION = f"1 {Stemmer.version()}"
+VERSION = f"2 {Stemmer.version()}"
 BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
 
 _LONGEST = 80  # Only so much of a word counts.
@@ -43,6 +44,8 @@ _IGNORED = regex.compile(
     rf"[{_INVISIBLE}\u0640\p{{Variation_Selector}}]|(?<=[\p{{Arabic}}\p{{Hebrew}}\u0640]\p{{M}}*)\p{{M}}"
 )
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
+# Snowball leaves the endings of byen and øer, and the e that cykel has and cykler lacks.
+_LEFT_IN_DANISH = re.compile("(?<=[yøæ])e(?:rn|[nrt])?$|(?<=..[bdgkmp])e(?=l$)")
 _IS_ARABIC = re.compile("[\u0621-\u064a]")
 # These are the spellings that Danes and Germans use on a keyboard without their letters.
 _PLAIN = str.maketrans(
@@ -53,6 +56,8 @@ _STEMMED = (
     *("ca", "cs", "da", "de", "el", "en", "es", "et", "eu", "fi", "fr", "ga", "hi", "hu", "hy", "id", "it", "lt"),
     *("ne", "nl", "no", "pl", "pt", "ro", "ru", "sr", "sv", "ta", "tr"),
 )
+_WITH_FUNCTION_WORDS = {"da": "danish", "de": "german", "en": "english", "no": "norwegian", "sv": "swedish"}
+_NO_STEM = "-"  # This keeps up the length of a text, by which its score is divided.
 _SAME_STEMS = {"nb": "no", "nn": "no"}
 _IF_UNKNOWN = ("en", "de", "da")  # A few words are too little to tell their language by.
 
@@ -122,17 +127,13 @@ class _Lexicon(dict[str, tuple[str, str, str]]):
         return terms
 
     def _of_word(self, word: str) -> tuple[str, str, str]:
-        if word.isascii():
-            if len(self._languages) == 1:  # This is the usual case, and so worth a shorter way.
-                stem = _stem(word, language := self._languages[0])
-                return word, stem, f"{language}:{stem}"
-        elif is_unspaced(word):
+        if not word.isascii() and is_unspaced(word):
             return word, word, ""
-        if _IS_ARABIC.match(word):
-            stems = [("ar", stem) for stem in arabic.stems(plain(word))]
-        else:
-            stems = [(language, _stem(word, language)) for language in self._languages]
-        return plain(word), stems[0][1], " ".join(f"{language}:{stem}" for language, stem in stems)
+        if not word.isascii() and _IS_ARABIC.match(word):
+            stems = arabic.stems(plain(word))
+            return plain(word), stems[0], " ".join(f"ar:{stem}" for stem in stems)
+        forms = [f"{its}:{_stem(word, its)}" for its in self._languages if not _is_function_word(word, its)]
+        return plain(word), forms[0][len("da:") :] if forms else _NO_STEM, " ".join(forms)
 
 
 _lexicons = dict[tuple[str, ...], _Lexicon]()
@@ -170,8 +171,20 @@ def _normalised(written: str) -> list[str]:
 
 
 def _stem(word: str, language: str) -> str:
-    # Danish has both Århus and Aarhus, and the stemmer counts letters.
-    return plain(_stemmer(language).stemWord(word.replace("å", "aa") if language == "da" else word)) or word
+    if language == "da":  # It has both Århus and Aarhus, and the stemmer counts letters.
+        return plain(_LEFT_IN_DANISH.sub("", _stemmer(language).stemWord(word.replace("å", "aa")))) or word
+    return plain(_stemmer(language).stemWord(word)) or word
+
+
+def _is_function_word(word: str, language: str) -> bool:
+    """These are found only as they are spelt, or Sicherheit would find every page with "sich"."""
+    return len(word) <= 5 and language in _WITH_FUNCTION_WORDS and not _without_function_words(language).analyze(word)
+
+
+@functools.cache
+def _without_function_words(language: str) -> tantivy.TextAnalyzer:
+    listed = tantivy.Filter.stopword(_WITH_FUNCTION_WORDS[language])
+    return tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(listed).build()
 
 
 @functools.cache

@@ -18,19 +18,27 @@ from harvester_db.postcrawl import closing
 from tests.support.crawling import wait_until
 from tests.support.fleet import Fleet
 from tests.support.indexes import view_of
-from tests.support.searching import ask, caller_of, harvest, names, page
+from tests.support.searching import archive_of, ask, caller_of, harvest, names, page
 from tests.support.web import Reply, links, prose
 
 SITE = {"/": links(*"123"), **{f"/{name}": page(name, f"needle {prose(name, 400)}") for name in "123"}}
 
 
-@pytest.fixture
-def archive(place, serve):
+@pytest.fixture(scope="module")
+def crawled(tmp_path_factory):
     """Two runs, of which the second has revisits."""
-    harvest(place, serve(SITE), "news", ["http://a.test/"])
-    place.run("news")
-    place.run("news")
-    return place
+    with archive_of(tmp_path_factory.mktemp("crawled"), SITE) as (place, web):
+        harvest(place, web, "news", ["http://a.test/"])
+        place.run("news")
+        place.run("news")
+        place.database.close()
+        yield place.workspace.folder
+
+
+@pytest.fixture
+def archive(crawled, tmp_path, request):
+    shutil.copytree(crawled, tmp_path / "w")
+    return request.getfixturevalue("place")
 
 
 @pytest.fixture

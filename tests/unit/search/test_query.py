@@ -26,6 +26,7 @@ def runs(terms):
         ("‘tis the dogs’ dog’s", ["tis the dogs", "dog s"], []),
         ('a"b c"d ""', ["a", "b c", "d"], []),
         ("東京、京都 －大阪", ["東 京", "京 都"], ["大 阪"]),
+        ("e-mailの作成とDebianパッケージ", ["e mail", "作 成", "debian パ ッ ケ ー ジ"], []),
         ("a AND (b* OR c:d~2)", ["a", "and", "b", "or", "c d 2"], []),
     ],
 )
@@ -48,6 +49,27 @@ def test_words_phrases_and_exclusions(typed, wanted, excluded):
 def test_a_malformed_query_is_refused_with_its_cause(typed, cause):
     with pytest.raises(InputError, match=cause):
         parse(typed)
+
+
+@pytest.mark.parametrize(
+    ("language", "inflections"),
+    [
+        ("da", "by byen byer byerne"),
+        ("da", "cykel cyklen cykler cyklerne"),
+        ("da", "træ træet træer træerne"),
+        ("de", "Stadt Städte Städten Staedte"),
+        ("ar", "معلم المعلم معلمون والمعلمين للمعلمات"),
+    ],
+)
+def test_each_inflection_finds_the_others(language, inflections):
+    for typed in inflections.split():
+        assert len(snippets.whole(inflections, language, parse(typed)).marks) == len(inflections.split()), typed
+
+
+def test_a_function_word_is_found_only_as_it_is_spelt():
+    text = "sich sicher Sicherheiten"
+    assert snippets.whole(text, "de", parse("Sicherheit")).marks[0][0] > 0
+    assert snippets.whole(text, "de", parse("sich")).marks[0] == (0, 4)
 
 
 @given(ODD_TEXT)
