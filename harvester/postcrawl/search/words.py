@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -72,7 +73,7 @@ class Terms(NamedTuple):
 
 def terms_of(text: str, language: str) -> Terms:
     found = list(map(_lexicon(language).__getitem__, text.split()))
-    plain, stems, forms = zip(*found, strict=True) if found else ((), (), ())
+    plain, stems, forms = (map(operator.itemgetter(column), found) for column in range(3))  # zip is far slower.
     return Terms(" ".join(plain), " ".join(stems), " ".join(set(forms)))
 
 
