@@ -13,6 +13,7 @@ class Problem(Enum):
 
     ARCHIVE_DAMAGED = auto()
     FILE_EXISTS = auto()
+    FILE_MOVED = auto()
     FILE_UNKNOWN = auto()
     FLEET_NOT_SET = auto()
     INDEX_DAMAGED = auto()

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from harvester.archive.info import DISPOSABLE
 from harvester.archive.reader import DiscardingSpool, holds_payload, response_for
@@ -54,6 +54,19 @@ def is_index(path: Path) -> bool:
     if _CDX_LINE.match(start):
         return True
     raise InputError(f"{path} is {'not an ARC, WARC or CDX file' if start else 'empty'}")
+
+
+def starts_with_records(stream: IO[bytes]) -> tuple[bool, bool]:
+    """Return whether a file is an ARC, and whether it is compressed. Raise InputError unless it is an ARC or a WARC."""
+    start = stream.read(4096)
+    if is_compressed := start.startswith(b"\x1f\x8b"):
+        try:
+            start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 16)
+        except zlib.error:
+            raise Damaged(0, "it cannot be decompressed") from None
+    if not start.startswith((b"WARC/", b"filedesc://")):
+        raise InputError("it is not a WARC, ARC or WACZ file" if start or is_compressed else "it is empty")
+    return start.startswith(b"filedesc://"), is_compressed
 
 
 @contextlib.contextmanager

@@ -10,7 +10,8 @@ from harvester.errors import StorageError
 from harvester.fetch.ftp_response import FtpResponse
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import Response
-from harvester.urls import FTP
+from harvester.urls import FTP, HARVESTED_SCHEMES
+from harvester_db.archive.foreign_revisits import NOWHERE
 from harvester_db.archive.payloads import Payload
 
 _PIECE = 256 * 1024
@@ -26,6 +27,20 @@ class DiscardingSpool(Spool):
         self.size += len(data)
 
 
+class Resource(Response):
+    """A web page or file that another tool has archived without its HTTP head."""
+
+    def __init__(self, spool: Spool, content_type: str | None) -> None:
+        super().__init__(spool)
+        self.status, self._first_values = 200, {"content-type": content_type} if content_type else {}
+        self.headers = [*self._first_values.items()]
+
+
+def holder(storage: Storage, path: str) -> tuple[Storage, str]:
+    """Return where to read a file of the dedup index's imports. Its path is a bare name if the archive has it."""
+    return (FolderStorage(Path(path).parent), Path(path).name) if path.startswith("/") else (storage, path)
+
+
 def url_of(record: Any) -> str:
     get = record.rec_headers.get_header
     return str(get("WARC-Target-URI") or get("uri") or "").strip("<>")
@@ -33,12 +48,17 @@ def url_of(record: Any) -> str:
 
 def holds_payload(record: Any) -> bool:
     """Whether a record is of a kind that a revisit can refer to."""
-    return record.rec_type == "response" or (record.rec_type == "resource" and url_of(record).startswith(FTP))
+    return record.rec_type == "response" or (
+        record.rec_type == "resource" and url_of(record).startswith(HARVESTED_SCHEMES)
+    )
 
 
 def response_for(record: Any, spool: Spool) -> Response:
     """Return a response to feed a record's block to. An FTP file is all payload, even if it begins as HTTP does."""
-    return FtpResponse(spool, url) if (url := url_of(record)).startswith(FTP) else Response(spool)
+    if (url := url_of(record)).startswith(FTP):
+        return FtpResponse(spool, url)
+    is_resource = record.rec_type == "resource" and holds_payload(record)
+    return Resource(spool, record.content_type) if is_resource else Response(spool)
 
 
 def read_response(storage: Storage, file: str, offset: int, most: float, scratch: Path) -> Response:
@@ -54,7 +74,8 @@ def read_response(storage: Storage, file: str, offset: int, most: float, scratch
                     response.feed(piece)
         except Damaged as error:
             raise StorageError(f"{file} holds no readable record at {offset}") from error
-    if response.block.size < min(most, record.length):
+    # Another crawler's record may go on after its response has ended.
+    if response.block.size < min(most, record.length) and not response.complete:
         raise StorageError(f"the record at {offset} in {file} is cut short")
     if not response.complete and response.block.size >= record.length:
         response.cut("disconnect")
@@ -66,6 +87,6 @@ def read_payload(storage: Storage, payload: Payload, most: float, scratch: Path)
     if not payload.is_imported:
         return read_response(storage, payload.file, payload.offset, most, scratch)
     if not payload.path:
-        raise StorageError(f"its payload is in {payload.file}, of which only an index was imported")
-    path = Path(payload.path)
-    return read_response(FolderStorage(path.parent), path.name, payload.offset, most, scratch)
+        indexed = "" if payload.file == NOWHERE else ", of which only an index was imported"
+        raise StorageError(f"its payload is in {payload.file}{indexed}")
+    return read_response(*holder(storage, payload.path), payload.offset, most, scratch)

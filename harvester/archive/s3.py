@@ -17,7 +17,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
-from harvester.archive.storage import ChecksumError, checksum_of
+from harvester.archive.storage import ChecksumError, checksum_of, linked
 from harvester.errors import StorageError
 
 _IN_ONE_PIECE = 4_000_000_000
@@ -25,6 +25,10 @@ _WRONG_CHECKSUM = ("BadDigest", "InvalidDigest", "XAmzContentChecksumMismatch")
 _NOT_FOUND = ("404", "NoSuchKey", "NotFound")
 _BUFFER = 64 * 1024
 _WAITS = (0.0, 0.5, 2.0, 8.0)  # seconds before each new try at a read that makes no progress
+
+
+class _NoSuchObject(StorageError):
+    pass
 
 
 class S3Storage:
@@ -69,12 +73,17 @@ class S3Storage:
             try:
                 return int(self._client.head_object(**self._object(name))["ContentLength"])
             except ClientError as error:
-                if _code(error) in _NOT_FOUND:
-                    return None
-                raise
+                if _code(error) not in _NOT_FOUND:
+                    raise
+        return extent.size() if (extent := linked(self, name)) else None
 
     def open(self, name: str, offset: int) -> IO[bytes]:
-        return io.BufferedReader(_Download(functools.partial(self._get, name), offset, self.locate(name)), _BUFFER)
+        try:
+            return io.BufferedReader(_Download(functools.partial(self._get, name), offset, self.locate(name)), _BUFFER)
+        except _NoSuchObject:
+            if extent := linked(self, name):
+                return extent.open(offset)
+            raise
 
     def rename(self, name: str, new_name: str) -> None:
         with self._errors():
@@ -104,7 +113,7 @@ class S3Storage:
                 if _code(error) == "InvalidRange":  # as in a folder, there is nothing to read past the end
                     return {"Body": io.BytesIO(), "ContentLength": 0}
                 if _code(error) in _NOT_FOUND:
-                    raise StorageError(f"cannot read {self.locate(name)}: there is no such file") from error
+                    raise _NoSuchObject(f"cannot read {self.locate(name)}: there is no such file") from error
                 raise
 
     def _object(self, name: str) -> dict[str, str]:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, Protocol, cast
 
+from harvester.archive import extents
 from harvester.errors import StorageError
 from harvester.system.disk import open_synced, staging_path, storage_errors, sync_folder
 
@@ -45,7 +46,10 @@ def copy_file(source: Path, target: Path) -> str:
 
 
 class Storage(Protocol):
-    """The final place of sealed files. Every method raises StorageError when that place cannot be used."""
+    """The final place of sealed files. Every method raises StorageError when that place cannot be used.
+
+    `size` and `open` follow the link of a file that an import left outside.
+    """
 
     def locate(self, name: str) -> str:
         """Return the path or URL of a stored file."""
@@ -67,6 +71,14 @@ class Storage(Protocol):
 
     def listing(self) -> dict[str, float]:
         """Return when each file was last written, by name."""
+
+
+def linked(storage: Storage, name: str) -> extents.Extent | None:
+    """Return where a file is, if the archive has a link in its place."""
+    if not (link := extents.link_name(name)) or storage.size(link) is None:
+        return None
+    with storage.open(link, 0) as stream:
+        return extents.read_link(stream, link)
 
 
 @contextlib.contextmanager
@@ -122,7 +134,8 @@ class FolderStorage:
             try:
                 return (self.folder / name).stat().st_size
             except (FileNotFoundError, NotADirectoryError):
-                return None
+                pass
+        return extent.size() if (extent := linked(self, name)) else None
 
     def is_empty(self) -> bool:
         """Whether the folder is missing or has only hidden files in it, as when its disk is not mounted."""
@@ -135,7 +148,12 @@ class FolderStorage:
 
     def open(self, name: str, offset: int) -> IO[bytes]:
         with _read_errors(self.folder / name):
-            file = _StoredFile(self.folder / name)
+            try:
+                file = _StoredFile(self.folder / name)
+            except FileNotFoundError:
+                if extent := linked(self, name):
+                    return extent.open(offset)
+                raise
         file.seek(offset)
         return io.BufferedReader(file)
 

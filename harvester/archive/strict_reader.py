@@ -18,15 +18,28 @@ from warcio.bufferedreaders import DecompressingBufferedReader
 from harvester.archive.storage import Damaged
 from harvester.errors import StorageError
 
+ONE_MEMBER = "the file is compressed as a whole, not record by record; decompress it first"
+
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLANK_BYTES = {"warc": 4, "arc": 0}
 _CUT_SHORT = "it is cut short, or its length is wrong"
-_ONE_MEMBER = "the file is compressed as a whole, not record by record; decompress it first"
+_MAX_HEADER = 4 * 1024 * 1024
 
 
 class _Unzipper(DecompressingBufferedReader):  # type: ignore[misc]
     decompressor: Any
     _is_first_block = True
+    header_room = _MAX_HEADER
+
+    def readline(self, length: int | None = None) -> bytes:
+        """warcio asks without a length only for the lines between blocks, and would hold any amount of those."""
+        if length is not None:
+            return bytes(super().readline(length))
+        line: bytes = super().readline(self.header_room)
+        self.header_room -= len(line)
+        if self.header_room <= 0:
+            raise ValueError("a record's header has no end")
+        return line
 
     def _decompress(self, data: bytes) -> bytes:
         if self._is_first_block and not data.startswith(_GZIP_MAGIC):
@@ -47,7 +60,7 @@ class Records(ArchiveIterator):  # type: ignore[misc]
         self.is_ended = True  # whether the last record that was read had the blank lines that end one
 
     def _next_record(self, next_line: bytes | None) -> Any:
-        self.record_start = self.offset
+        self.record_start, self.reader.header_room = self.offset, _MAX_HEADER
         try:
             record = super()._next_record(next_line)
         except EOFError:
@@ -62,7 +75,7 @@ class Records(ArchiveIterator):  # type: ignore[misc]
         next_line, blank_bytes = super()._consume_blanklines()
         unzipper = self.reader.decompressor
         if unzipper and next_line and next_line.startswith((b"WARC/", b"http", b"ftp:", b"dns:")):
-            raise Damaged(self.record_start, _ONE_MEMBER)
+            raise Damaged(self.record_start, ONE_MEMBER)
         if self.record.raw_stream.limit > 0 or (unzipper and not unzipper.eof):
             raise Damaged(self.record_start, _CUT_SHORT)
         self.is_ended = blank_bytes >= _BLANK_BYTES[self.record.format]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib
+import keyword
 import os
 import signal
 import sys
@@ -48,8 +49,10 @@ _READING = (
     "compare",
     "access",
 )
-_BUILT_IN = _WORK + _READING + _UPKEEP
+_IMPORTING = ("import", "locate")
+_BUILT_IN = _WORK + _IMPORTING + _READING + _UPKEEP
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
+_MODULES |= dict.fromkeys(_IMPORTING, "importing")
 
 
 class _Root(click.Group):
@@ -77,7 +80,7 @@ class _Root(click.Group):
 
 def _built_in(name: str) -> click.Command:
     module = importlib.import_module(f"harvester.cli.commands.{_MODULES.get(name, name)}")
-    command: click.Command = getattr(module, name)
+    command: click.Command = getattr(module, f"{name}_" if keyword.iskeyword(name) else name)
     return command
 
 

@@ -72,7 +72,7 @@ class Attention:
         recent = self._recent(unfinished)
         latest = defaultdict[int, list[Run]](list)
         for run in reversed(runs.newest(self._database, _RECENT_RUNS)):
-            if not run.is_test:
+            if not (run.is_test or run.is_import):
                 latest[run.harvest_id].append(run)
         return [
             *self._of_front_pages(recent),

@@ -105,7 +105,7 @@ def _run(row: Run, lacking: Missing | None) -> RunSummary:
     return {
         "run": row.id,
         "harvest": row.harvest,
-        "number": None if row.is_test else row.number,
+        "number": None if row.is_test or row.is_import else row.number,
         "test": row.is_test,
         "state": row.state,
         "continues": row.continues_id,

@@ -66,8 +66,9 @@ def verify(
 
 def rebuild_indexes(caller: Caller, job: Id | None, *, on_file: Listener = lambda _: None) -> index_files.Rebuilt:
     """Write the CDXJ indexes of a job and its patches again, and their entries in the archive's index."""
+    failures = filling.rebuild(caller.database, caller.storage(), job)  # An import's CDXJ files are made from this.
     done = index_files.rebuild(caller.database, caller.storage(), job, on_file)
-    done.failures = filling.rebuild(caller.database, caller.storage(), job) | done.failures
+    done.failures = failures | done.failures
     caller.did(f"wrote the indexes of {f'job {job}' if job else 'all jobs'} again")
     return done
 

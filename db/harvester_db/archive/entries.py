@@ -99,6 +99,19 @@ def revisits_of_other_urls(database: Database, job_id: int) -> list[Entry]:
     return [_unpacked(row) for row in database.rows(query)]
 
 
+def streamed(database: Database, file_id: int) -> Iterator[Entry]:
+    """Yield a file's entries in no order, without holding them all."""
+    return map(_unpacked, database.streamed(_ENTRIES.where(entries.c.file_id == file_id)))
+
+
+def at_times(database: Database, wanted: Sequence[tuple[str, int]]) -> list[Entry]:
+    """Return the entries that have one of these keys with its time."""
+    pairs, c = set(wanted), entries.c
+    query = _ENTRIES.where(c.time.in_({time for _, time in pairs}))
+    found = map(_unpacked, database.rows_among(query, c.key, [*{key.encode() for key, _ in pairs}]))
+    return [entry for entry in found if (entry.key, entry.time) in pairs]
+
+
 def at(database: Database, key: str, file_id: int, offset: int) -> Entry | None:
     c = entries.c
     # The sum keeps the planner off the file's index, which would read all the file's entries.

@@ -23,7 +23,7 @@ class Source(NamedTuple):
     file: str
     offset: int
     is_imported: bool
-    path: str | None = None  # Only an imported file that was read itself has a path.
+    path: str | None = None  # Only an imported file that was read itself has this. `reader.holder` takes it.
 
 
 def job_ids(database: Database, since: float | None) -> list[int]:
@@ -41,19 +41,28 @@ def recorded_length(database: Database, file: File) -> int | None:
     return database.scalar(sa.select(files.c.recorded_length).where(files.c.id == file.id))
 
 
+def is_damaged(database: Database, file_id: int) -> bool:
+    return database.scalar(sa.select(files.c.fault).where(files.c.id == file_id)) is not None
+
+
 def note_damage(database: Database, name: str, fault: str | None) -> None:
     """Take a stored file out of the dedup index; or, with None, put it back. Nothing is written unless that is news."""
     is_news = (files.c.name == name) & (files.c.state == FileState.STORED) & files.c.fault.is_distinct_from(fault)
     file_id = database.scalar(sa.select(files.c.id).where(is_news))
     if file_id is not None:
-        database.write_one(files.update().where(is_news).values(fault=fault))
+        with database.write() as connection:
+            connection.execute(files.update().where(is_news).values(fault=fault))
+            connection.execute(imports.update().where(imports.c.path == name).values(fault=fault))
 
 
 def note_damaged_original(database: Database, source: Source) -> None:
     """Take the file that holds this payload out of the dedup index."""
+    fault = f"the record at offset {source.offset} is damaged"
+    if source.path == source.file:  # The archive has it. It is thus trusted again once it is found to be sound.
+        note_damage(database, source.file, fault)
+        return
     table = imports if source.is_imported else files
-    unmarked = table.update().where(table.c.name == source.file, table.c.fault.is_(None))
-    database.write_one(unmarked.values(fault=f"the record at offset {source.offset} is damaged"))
+    database.write_one(table.update().where(table.c.name == source.file, table.c.fault.is_(None)).values(fault=fault))
 
 
 def counts(database: Database, job_id: int) -> tuple[int, int, int]:
@@ -87,7 +96,8 @@ def sources(database: Database, url_hashes: Sequence[int]) -> list[Source]:
     former = sa.select(s.url, s.digest, s.record_id, files.c.name, s.record_offset, sa.false())
     former = former.join_from(superseded, files, files.c.id == s.file_id).where(files.c.state == FileState.STORED)
     digest = sa.func.coalesce(i.stated_digest, i.digest)
-    others = sa.select(i.url, digest, i.record_id, imports.c.name, i.record_offset, sa.true(), imports.c.path)
+    name = sa.case((~imports.c.path.startswith("/"), imports.c.path), else_=imports.c.name)
+    others = sa.select(i.url, digest, i.record_id, name, i.record_offset, sa.true(), imports.c.path)
     others = others.join_from(imported, imports, imports.c.id == i.import_id)
     with database.read() as connection:
         for some in bulk.chunks(url_hashes, 500):

@@ -177,6 +177,11 @@ class Database:
                 connection.exec_driver_sql("SET LOCAL enable_indexscan = off")
             return array.array("q", connection.scalars(query.execution_options(yield_per=10_000)))
 
+    def streamed(self, query: sa.Select[Any]) -> Iterator[Any]:
+        """Yield any number of rows that no index can page through. A connection is held until the last."""
+        with self._errors(), self._engine.connect() as connection:
+            yield from connection.execute(query.execution_options(yield_per=2000))
+
     def of_job(
         self, query: sa.Select[Any], table: sa.Table, job_id: int, which: sa.ColumnElement[bool]
     ) -> Iterator[Sequence[Any]]:

@@ -182,7 +182,7 @@ runs = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("harvest_id", BigInteger, ForeignKey("harvests.id"), nullable=False),
-    Column("number", Integer, nullable=False),  # Each harvest numbers its own runs.
+    Column("number", Integer, nullable=False),  # Each harvest numbers its own runs. An import's is 0.
     Column("created_at", Double, nullable=False),
     Column("time_limit", Double),  # It counts from the run's first fetch.
     Column("is_test", Boolean, nullable=False),
@@ -195,6 +195,7 @@ runs = Table(
     Index("runs_being_planned", "id", **_where("cursor IS NOT NULL")),
     sqlite_autoincrement=True,  # A discarded run's number must never come back.
 )
+IS_CRAWL = ~runs.c.is_test & (runs.c.number > 0)  # Only such a run is part of its harvest's series.
 
 jobs = Table(
     "jobs",
@@ -627,7 +628,8 @@ imports = Table(  # These files of other archives are in the dedup index.
     metadata,
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False),
-    Column("path", Text),  # This is where the file was read, or null if it is known only from an index.
+    # This is where the file was read, or its bare name if the archive has it. It is null if only an index was read.
+    Column("path", Text),
     Column("fault", Text),  # This is the damage that `verify` found in the file.
     Index("imports_by_name", "name", unique=True),
 )

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JobTransaction
-from harvester_db.core.tables import harvests, jobs, outages, outcomes, runs, servers
+from harvester_db.core.tables import IS_CRAWL, harvests, jobs, outages, outcomes, runs, servers
 from harvester_db.model import Outage
 
 _RECENT_JOBS, _PER_JOB = 10, 20
@@ -72,7 +72,7 @@ def circumstances(database: Database, job_id: int) -> Circumstances:
         run = connection.execute(query.select_from(jobs.join(runs).join(harvests)).where(jobs.c.id == job_id)).first()
         if run is None:
             return Circumstances(network_outage=ours)
-        before = sa.select(sa.func.max(r.id)).where(r.harvest_id == run.harvest_id, r.id < run.id, ~r.is_test)
+        before = sa.select(sa.func.max(r.id)).where(r.harvest_id == run.harvest_id, r.id < run.id, IS_CRAWL)
         earlier = tuple(run_id for run_id in (run.continues_id, connection.scalar(before)) if run_id)
         deadline = None
         if run.time_limit and not run.is_overtime:

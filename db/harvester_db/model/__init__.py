@@ -17,6 +17,7 @@ from harvester_db.model.captures import (
 )
 from harvester_db.model.jobs import (
     BROWSER_CHANNEL,
+    IMPORTED,
     Figures,
     Job,
     JobSeed,

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
 BROWSER_CHANNEL: Final = "browser"
+IMPORTED: Final = "imported"  # This is the reason of a job whose files were imported, and not crawled.
 
 
 class JobState(StrEnum):
@@ -60,6 +61,10 @@ class Job(NamedTuple):
     @property
     def elapsed(self) -> float:
         return self.seconds + (max(self.now - self.touched_at, 0) if self.leases and self.ended_at is None else 0)
+
+    @property
+    def is_import(self) -> bool:
+        return self.reason == IMPORTED
 
     @property
     def is_stopping(self) -> bool:

@@ -12,7 +12,7 @@ from harvester_db.core import bulk
 from harvester_db.core.archive_tables import openings
 from harvester_db.core.database import Database
 from harvester_db.core.description_tables import descriptions
-from harvester_db.core.tables import harvest_seeds, harvests, runs, watched
+from harvester_db.core.tables import IS_CRAWL, harvest_seeds, harvests, runs, watched
 from harvester_db.core.tables import jobs as job_rows
 from harvester_db.model import JobTerms
 from harvester_db.planning import harvest_seeds as seed_rows
@@ -42,6 +42,11 @@ class Harvest(NamedTuple):
     has_run: bool  # A run that was started by hand counts, and a test does not.
     terms: JobTerms
     now: float
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it was made only to hold imports, and has never had anything to crawl."""
+        return not self.scheduled_at
 
 
 class Timing(NamedTuple):
@@ -73,6 +78,16 @@ def add(database: Database, terms: JobTerms, its_seeds: Sequence[HarvestSeed]) -
     return harvest_id
 
 
+def add_placeholder(database: Database, name: str, kind: str, definition: dict[str, Any], terms: JobTerms) -> Harvest:
+    """Add a harvest that has no schedule, unless another process has just taken the name."""
+    with database.write() as connection:
+        bulk.take_turns(connection, _LOCK)
+        if not _read(database, connection, harvests.c.name == name):
+            row = harvests.insert().values(terms._asdict()).values(name=name, kind=kind, definition=definition)
+            connection.execute(row.values(active=True, created_at=database.now, scheduled_at=0))
+        return _read(database, connection, harvests.c.name == name)[0]
+
+
 def put(
     database: Database,
     name: str,
@@ -88,13 +103,14 @@ def put(
         before = next(iter(_read(database, connection, harvests.c.name == name, locked=True)), None)
         now = connection.execute(sa.select(database.now)).scalar_one()
         values = {**terms._asdict(), **timing(before, now)._asdict(), "definition": definition, "problem": None}
+        values["kind"] = kind
         if before:
             harvest_id = before.id
             connection.execute(
                 harvests.update().where(harvests.c.id == before.id).values(values).values(revision=before.revision + 1)
             )
         else:
-            row = harvests.insert().values(values).values(name=name, kind=kind, created_at=now)
+            row = harvests.insert().values(values).values(name=name, created_at=now)
             harvest_id = connection.execute(row.returning(harvests.c.id)).scalar_one()
         if its_seeds is not None:
             connection.execute(harvest_seeds.delete().where(harvest_seeds.c.harvest_id == harvest_id))
@@ -207,7 +223,7 @@ def last_firing(database: Database, harvest_id: int) -> Firing | None:
 def _read(
     database: Database, connection: sa.Connection, which: sa.ColumnElement[bool], locked: bool = False
 ) -> list[Harvest]:
-    has_run = sa.exists().where(runs.c.harvest_id == harvests.c.id, ~runs.c.is_test)
+    has_run = sa.exists().where(runs.c.harvest_id == harvests.c.id, IS_CRAWL)
     query = sa.select(harvests, database.now.label("now"), has_run.label("has_run")).where(which)
     rows = connection.execute(query.with_for_update(key_share=True) if locked else query.order_by(harvests.c.name))
     return [bulk.by_name(Harvest, row, terms=bulk.by_name(JobTerms, row)) for row in rows]

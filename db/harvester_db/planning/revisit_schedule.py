@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.tables import jobs, runs, urls, watched
+from harvester_db.core.tables import IS_CRAWL, jobs, runs, urls, watched
 from harvester_db.model import Trail, UrlState
 
 
@@ -84,7 +84,7 @@ def missed(database: Database, job_id: int) -> list[Missed]:
 
 
 def spent(database: Database, harvest_id: int, since: float) -> int:
-    query = sa.select(sa.func.sum(jobs.c.objects)).join(runs).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
+    query = sa.select(sa.func.sum(jobs.c.objects)).join(runs).where(runs.c.harvest_id == harvest_id, IS_CRAWL)
     return int(database.scalar(query.where(runs.c.created_at > since)) or 0)
 
 

@@ -12,7 +12,7 @@ from harvester_db.core import bulk, tables
 from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED
-from harvester_db.core.tables import files, harvests, jobs, leases, queues, registry, runs
+from harvester_db.core.tables import IS_CRAWL, files, harvests, jobs, leases, queues, registry, runs
 from harvester_db.core.text_tables import key_prefix, texts
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.errors import NoSuchJob
@@ -71,6 +71,10 @@ class Run(NamedTuple):
     pending: int
     started_at: float | None  # This is the time of its first fetch.
     ended_at: float | None
+
+    @property
+    def is_import(self) -> bool:
+        return not self.number
 
     @property
     def is_closed(self) -> bool:
@@ -158,8 +162,8 @@ def get(database: Database, run_id: int) -> Run:
 
 
 def latest(database: Database, harvest_id: int) -> Run | None:
-    """Return a harvest's latest run that is not a test."""
-    newest = sa.select(sa.func.max(runs.c.id)).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test).correlate(None)
+    """Return a harvest's latest run that is neither a test nor an import."""
+    newest = sa.select(sa.func.max(runs.c.id)).where(runs.c.harvest_id == harvest_id, IS_CRAWL).correlate(None)
     return next(iter(_read(database, runs.c.id == newest.scalar_subquery())), None)
 
 

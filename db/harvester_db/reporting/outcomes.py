@@ -6,18 +6,20 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
 from harvester_db.core.tables import captures, harvests, jobs, outcomes, runs
+from harvester_db.model import IMPORTED, Capture
 from harvester_db.reporting.reports import QueueReport
 
 NOTHING = "nothing-captured"
 
 _PAGE = 5000
+_DAY = 86400
 
 Tally = dict[str, list[int]]  # Each value is a number of objects and a number of bytes.
 
@@ -108,15 +110,40 @@ def replace(connection: sa.Connection, job_id: int, found: Sequence[DomainOutcom
         bulk.insert(connection, outcomes, ("job_id", *DomainOutcome._fields), rows)
 
 
+def add_imported(connection: sa.Connection, job_id: int, found: Sequence[tuple[str, Capture]]) -> None:
+    """Add captures, each after its domain, to an import's outcomes. It has one for each domain and day in UTC."""
+    c, rows = outcomes.c, dict[tuple[str, float], dict[str, Any]]()
+    days = {(domain, capture.fetched_at // _DAY) for domain, capture in found}
+    its = sa.select(outcomes).where(c.job_id == job_id, c.domain.in_({domain for domain, _ in days}))
+    for kept in connection.execute(its).mappings():
+        if (key := (kept["domain"], kept["captured_at"] // _DAY)) in days:
+            rows[key] = {**kept, **{name: json.loads(kept[name]) for name in ("statuses", "media_types")}}
+    connection.execute(outcomes.delete().where(c.id.in_([row["id"] for row in rows.values()])))
+    for domain, capture in found:
+        if (key := (domain, capture.fetched_at // _DAY)) not in rows:
+            rows[key] = DomainOutcome(domain, capture.queue_id, 0, 0, 0, 0, 0, IMPORTED, 0, 0, {}, {})._asdict()
+        row = rows[key]
+        row["captured_at"] = max(capture.fetched_at, row.get("captured_at", capture.fetched_at))
+        row["objects"], row["bytes"] = row["objects"] + 1, row["bytes"] + capture.size
+        if capture.original_id:
+            row["revisits"], row["saved_bytes"] = row["revisits"] + 1, row["saved_bytes"] + capture.payload_size
+        for tally, name in ((row["statuses"], str(capture.status)), (row["media_types"], capture.media_type)):
+            objects, size = tally.get(name, (0, 0))
+            tally[name] = [objects + 1, size + capture.size]
+    columns = (*DomainOutcome._fields, "captured_at")
+    values = [(job_id, *(_stored(row[name]) for name in columns)) for row in rows.values()]
+    bulk.insert(connection, outcomes, ("job_id", *columns), values)
+
+
 def _stored(value: object) -> object:
     return json.dumps(value, separators=(",", ":")) if isinstance(value, dict) else value
 
 
 def latest(database: Database, names: Sequence[str], run_ids: Sequence[int] = ()) -> dict[str, Last]:
-    """Return each domain's latest outcome, within `run_ids` if given. Patches show no progress, and are skipped."""
+    """Return each domain's latest outcome, within `run_ids` if given. Patches and imports are skipped."""
     within = f"AND run_id IN ({','.join(map('{:d}'.format, run_ids))})" if run_ids else ""
     counts = f"(SELECT patch_of IS NULL {within} FROM jobs WHERE jobs.id = job_id)"
-    last = f"FROM outcomes WHERE domain = wanted.c0 AND {counts} ORDER BY job_id DESC LIMIT 1"
+    last = f"FROM outcomes WHERE domain = wanted.c0 AND captured_at IS NULL AND {counts} ORDER BY job_id DESC LIMIT 1"
     join = f"LATERAL (SELECT * {last}) o" if database.is_remote else f"outcomes o ON o.id = (SELECT id {last})"
     columns = "domain, job_id, queue_id, objects + carried_objects, bytes + carried_bytes, stop_reason"
     columns += ", carried_objects, statuses"
@@ -142,7 +169,7 @@ def entries(
     until: float | None = None,
 ) -> Iterator[HistoryEntry]:
     c = outcomes.c
-    ended = sa.func.coalesce(jobs.c.ended_at, jobs.c.touched_at)
+    ended = sa.func.coalesce(c.captured_at, jobs.c.ended_at, jobs.c.touched_at)
     query = bulk.select(outcomes, ["id", "job_id", *DomainOutcome._fields])
     query = query.add_columns(harvests.c.name.label("harvest"), jobs.c.run_id, ended.label("ended_at"))
     query = query.select_from(outcomes.join(jobs).outerjoin(runs).outerjoin(harvests))

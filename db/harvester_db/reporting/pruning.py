@@ -74,7 +74,8 @@ def due(database: Database) -> list[tuple[int, bool]]:
     if (age := automatic_age(database)) is None:
         return []
     own = runs.alias("own").c
-    latest = sa.select(sa.func.max(own.id)).where(own.harvest_id == harvests.c.id, ~own.is_test).scalar_subquery()
+    is_crawl = ~own.is_test & (own.number > 0)
+    latest = sa.select(sa.func.max(own.id)).where(own.harvest_id == harvests.c.id, is_crawl).scalar_subquery()
     newest = sa.union(
         sa.select(latest).where(harvests.c.name.is_not(None)), sa.select(own.id).where(own.cursor.is_not(None))
     )

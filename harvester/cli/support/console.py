@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from harvester_db.model import Job
 
 _PLAIN_EVERY = 10.0
+_REDRAW_EVERY = 0.2
 _RATE_OVER = 10.0
 
 
@@ -108,6 +109,20 @@ class Console(logging.Handler):
             self._live.update(Group(text, ProgressBar(max(done + job.pending, 1), done, width=60)), refresh=True)
         elif now - self._shown_at >= _PLAIN_EVERY:
             self._shown_at = now
+            self.say(text)
+
+    def show_share(self, text: str, share: float) -> None:
+        """Show how far some work has come. It may be called very often."""
+        now = time.monotonic()
+        if now - self._shown_at < (_REDRAW_EVERY if self._live else _PLAIN_EVERY):
+            return
+        self._shown_at = now
+        if self._live:
+            from rich.console import Group
+            from rich.progress_bar import ProgressBar
+
+            self._live.update(Group(text, ProgressBar(1, share, width=60)), refresh=True)
+        else:
             self.say(text)
 
     def _line(self, text: str) -> None:

@@ -8,6 +8,7 @@ from harvester_db.errors import SchemaOutdated
 _HINTS = {
     Problem.ARCHIVE_DAMAGED: "see: harvester verify",
     Problem.FILE_EXISTS: "name another file, or give --replace",
+    Problem.FILE_MOVED: "if it has moved, say where with: harvester locate PATH",
     Problem.FILE_UNKNOWN: "if it was restored from an older backup, run: harvester db adopt",
     Problem.FLEET_NOT_SET: "or see: harvester fleet up",
     Problem.INDEX_DAMAGED: "to write it again: harvester index rebuild --job {job}",

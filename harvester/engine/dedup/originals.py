@@ -78,6 +78,8 @@ def _is_imported_there(env: WorkerEnv, name: str) -> bool:
     read_at = env.run_query(originals.path_of_import, name)
     if read_at is None:
         return True
+    if not read_at.startswith("/"):  # The archive itself has it, under this name.
+        return _is_there(env, read_at)
     path = Path(read_at)
     folder = FolderStorage(path.parent)
     if in_thread(folder.size, path.name) is not None:

@@ -11,12 +11,11 @@ import logging
 from collections import OrderedDict
 from collections.abc import Collection, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
 from harvester import urls
-from harvester.archive.reader import read_response
+from harvester.archive.reader import holder, read_response
 from harvester.archive.storage import FolderStorage, Storage
 from harvester.archive.writer import OPEN_SUFFIX
 from harvester.browser.chromium import BrowserRequest as PageRequest
@@ -303,7 +302,7 @@ class Subrequests:
             return read_response(storage, name, place.offset, MAX_REPLY, env.folder)
 
         if place.path:
-            return read(FolderStorage(Path(place.path).parent), Path(place.path).name)
+            return read(*holder(env.storage, place.path))
         try:
             # The open file is tried first, since it may be stored at any moment.
             return read(FolderStorage(env.folder), place.file + OPEN_SUFFIX)

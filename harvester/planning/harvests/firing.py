@@ -38,6 +38,8 @@ def fire_due(database: Database) -> bool:
 def start(database: Database, harvest: Harvest, is_test: bool = False) -> int:
     """Start a run now. It stands for the scheduled one if that is due, and otherwise leaves the schedule as it is."""
     definition = definition_of(harvest)
+    if harvest.is_placeholder:
+        raise InputError(f"{harvest.name} only holds imports, and has nothing to crawl")
     if not is_test:
         if definition.overlap != "run" and (running := runs.unfinished(database, harvest.id)):
             earlier = running[0].id

@@ -43,7 +43,7 @@ class PlannedRun(WorstCase):
 
 def preview(database: Database, applied: Applied) -> PlannedRun:
     definition, before = applied.definition, harvests.named(database, applied.definition.name)
-    timing = store.timing_of(definition, before, time.time())
+    timing = store.timing_of(definition, before, time.time(), has_seeds=True)
     generator = JobGenerator(database, definition, applied.secrets)
     jobs = [_figures(plan, definition) for page in _pages(database, applied) for plan in generator.plans(page)]
     left = definition.schedule.runs and definition.schedule.runs - (before.fired if before else 0)

@@ -82,16 +82,18 @@ def store(
     changes = {"active": None, "dublin_core": fields or None, "embargo": definition.embargo or None}
     kept = definition.model_copy(update=changes | {"options": without_broker_login(definition.options)})
     stored = kept.model_dump(mode="json", exclude_defaults=True)
-    timing = functools.partial(timing_of, definition)
+    timing = functools.partial(timing_of, definition, has_seeds=bool(seeds))
     harvest_id, is_new = harvests.put(database, definition.name, definition.kind, stored, terms, seeds, timing)
     return harvests.get(database, harvest_id), "created" if is_new else "updated"
 
 
-def timing_of(definition: Definition, before: Harvest | None, now: float) -> Timing:
+def timing_of(definition: Definition, before: Harvest | None, now: float, has_seeds: bool = False) -> Timing:
     """Work out when a harvest next fires. Its schedule goes on where it was, unless that has been changed."""
     schedule = definition.schedule
     active = (not before or before.active) if definition.active is None else definition.active
-    if not before:
+    if before and before.is_placeholder and not (has_seeds or definition.domains or definition.kind == "snapshot"):
+        return Timing(active, before.scheduled_at, None)
+    if not before or before.is_placeholder:
         return Timing(active, now, schedule.timetable(now).first(now))
     if before.kind != definition.kind:
         raise InputError(f"{definition.name} is a {before.kind} harvest, and its kind cannot change")

@@ -147,6 +147,8 @@ def resume(database: Database, job_id: int, template: Template) -> model.Job:
 
 def run_again(database: Database, job: model.Job, settings: Mapping[str, object]) -> model.Job:
     """Resume a paused job or reopen a finished one, with these limits and delays changed."""
+    if job.is_import:
+        raise InputError(f"job {job.id} was imported, and cannot run")
     template = with_settings(jobs.template(database, job.id), settings)
     if limit := quotas.job_limit_reached(template.limits, job.objects, job.bytes, job.elapsed):
         key = {quotas.OBJECT_LIMIT: "objects", quotas.BYTE_LIMIT: "bytes"}.get(limit, "time")

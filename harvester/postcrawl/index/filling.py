@@ -25,7 +25,7 @@ from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
 from harvester.reports.job import pruning
 from harvester.urls.index_keys import pywb_key
-from harvester_db.archive import entries, stored_files, verification
+from harvester_db.archive import entries, foreign_revisits, stored_files, verification
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 from harvester_db.crawl import subrequests
@@ -101,6 +101,8 @@ def _index_due(
                 return failures
             try:
                 entries.replace(database, file.id, its_due[file.id], job.of_file(file))
+                if job.is_import:
+                    foreign_revisits.supply_digests_again(database, file.id)
             except StorageError as error:
                 failures[file.name] = str(error)
         for file_id in its_due.keys() - {file.id for file in job.files}:  # These are metadata files.
@@ -114,7 +116,7 @@ class _JobEntries:
     def __init__(self, database: Database, storage: Storage, job_id: int, from_records: bool) -> None:
         self._database, self._storage, self._from_records = database, storage, from_records
         self._current = CurrentRecords(database, storage, job_id)
-        self.files = self._current.files
+        self.files, self.is_import = self._current.files, self._current.job.is_import
 
     def of_file(self, file: File) -> list[Entry]:
         if self._is_copy(file):
@@ -134,7 +136,7 @@ class _JobEntries:
 
     def _must_be_read(self, file: File) -> bool:
         """The database has no request bodies, and lacks rows that were pruned or that are newer than its backup."""
-        if self._from_records or jobs.get(self._database, file.job_id).pruning:
+        if self._from_records or self.is_import or jobs.get(self._database, file.job_id).pruning:
             return True
         is_ahead = verification.recorded_length(self._database, file) is not None
         return is_ahead or bool(subrequests.not_by_get(self._database, file))
@@ -175,7 +177,7 @@ class _JobEntries:
             summed = Summed(stream)
             records = playable.in_file(summed, file.name, folder)
             # A screenshot's name is no web address, and it has no capture.
-            found = [entry_of(record, file.id) for record in records if not record.entry.url.startswith("urn:")]
+            found = [entry_of(record, file.id) for record in records if playable.href_of(record.entry.url)]
         if summed.sha256.hexdigest() != file.sha256:  # Its entries may be the best account of what it held.
             raise StorageError(f"{file.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
         return found

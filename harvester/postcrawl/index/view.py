@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harvester.access.gate import Audience, Gate
-from harvester.archive.reader import read_response
-from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.reader import holder, read_response
+from harvester.archive.storage import Storage
 from harvester.errors import NotFound, StorageError
 from harvester.fetch.wire import Response
 from harvester.policy.access.targets import KeyRange, Target
 from harvester.postcrawl.records import cdxj
 from harvester.urls.canonical import short_hash
 from harvester.urls.index_keys import pywb_key
-from harvester_db.archive import entries, stored_files, verification
+from harvester_db.archive import entries, foreign_revisits, stored_files, verification
 from harvester_db.archive.entries import MAX_KEY, Entry, Position
 from harvester_db.archive.stored_files import StoredFile
 from harvester_db.core.database import Database
@@ -112,15 +112,18 @@ def payload_place(gate: Gate, database: Database, storage: Storage, entry: Entry
         holders = entries.originals(database, pywb_key(url)[:MAX_KEY], entry.digest)
         # Several spellings of a URL share a key, and their heads may differ.
         holders.sort(key=lambda original: (original.url != url, abs(original.time - entry.time)))
-    for holder in holders:
-        if file := gate.file(holder.file_id):
-            return RecordPlace(storage, file.name, holder.offset)
+    for held in holders:
+        if file := gate.file(held.file_id):
+            return RecordPlace(storage, file.name, held.offset)
+    # Another crawler's revisit may repeat the answer to a POST, which has a key of its own.
+    if entry.request and (original := foreign_revisits.original_of(database, entry)):
+        return RecordPlace(storage, original.file, original.entry.offset)
     # The dedup index also knows the captures of other archives.
     for source in verification.sources(database, [short_hash(url)]):
         if (source.url, source.digest) != (url, entry.digest):
             continue
         if source.path:
-            return RecordPlace(FolderStorage(Path(source.path).parent), Path(source.path).name, source.offset)
+            return RecordPlace(*holder(storage, source.path), source.offset)
         if not source.is_imported:
             return RecordPlace(storage, source.file, source.offset)
     raise StorageError(f"the original of {entry.url} is not in this archive")

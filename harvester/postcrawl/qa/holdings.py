@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from harvester import urls
 from harvester.access.gate import Audience
-from harvester.archive.reader import read_response
-from harvester.archive.storage import FolderStorage, Storage
+from harvester.archive.reader import holder, read_response
+from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.extract.manifests import narrowing
 from harvester.fetch.wire import Response
@@ -160,9 +160,7 @@ class Holdings:
         raise StorageError(f"{name} holds no readable record at {held.offset}")
 
     def _place_of(self, held: Held) -> tuple[Storage, str]:
-        if held.path:
-            return FolderStorage(Path(held.path).parent), Path(held.path).name
-        return self._storage, held.file
+        return holder(self._storage, held.path or held.file)
 
 
 def _asked_as(entry: Entry) -> str:

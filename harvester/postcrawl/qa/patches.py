@@ -110,6 +110,8 @@ def _candidate(template: Template, row: MissRow) -> Candidate:
 
 
 def _check_unpruned(job: Job) -> None:
+    if job.is_import:  # What the web shows today would pass for a part of an older crawl.
+        raise InputError(f"job {job.id} was imported, and cannot be patched")
     if job.pruning:
         raise InputError(f"job {job.id} has been pruned, and cannot be patched")
 

@@ -70,6 +70,8 @@ class CurrentRecords:
     @cached_property
     def _beaten(self) -> _Beaten:
         """Find such records in two passes, so that only redirects and the URLs in question are held in memory."""
+        if self.job.is_import:  # Its captures of one URL may be years apart, and each is part of the URL's history.
+            return _Beaten({}, {})
         patched, redirects = set[str](), defaultdict[str, set[str]](set)
         by_ftp = defaultdict[str, list[RecordPosition]](list)  # by index key
         for job in self.jobs:

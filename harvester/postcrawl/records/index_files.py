@@ -19,7 +19,8 @@ from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
 from harvester.system.disk import open_synced, staging_path, storage_errors
 from harvester.urls.canonical import short_hash
-from harvester_db.archive import revisits, verification
+from harvester_db.archive import entries, foreign_revisits, revisits, verification
+from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 from harvester_db.crawl import subrequests
 from harvester_db.model import File
@@ -89,6 +90,38 @@ def indexers(database: Database, storage: Storage, job_ids: list[int], scratch: 
             yield indexer
 
 
+def store_imported(database: Database, storage: Storage, file: File, scratch: Path) -> None:
+    _store(storage, file, _imported_lines(database, file), scratch)
+
+
+def _imported_lines(database: Database, file: File) -> Iterator[str]:
+    """An import's rows spell URLs as a crawl would, so its lines come from the archive's index.
+
+    A revisit that states no digest gets none here, since a later import may change which capture it repeats.
+    """
+    without_digest = foreign_revisits.without_digest(database, file.id)
+
+    def line(entry: Entry) -> str:
+        method, _, body = (entry.request or "GET").partition(" ")
+        time, kind = compact_time(entry.time)[:14], cdxj.REVISIT if entry.is_revisit else entry.media_type
+        digest = foreign_revisits.NO_DIGEST if entry.offset in without_digest else entry.digest
+        place = (entry.offset, entry.length)
+        return cdxj.line(
+            cdxj.CdxjEntry(entry.url, time, kind, str(entry.status), digest, *place, method, body), file.name
+        )
+
+    return cdxj.in_order(line(entry) for entry in entries.streamed(database, file.id) if entry.stands)
+
+
+def _store(storage: Storage, file: File, lines: Iterator[str], scratch: Path) -> None:
+    name = index_name(file)
+    assert name
+    with storage_errors(scratch), staging_path(scratch, name) as path:
+        with open_synced(path, "w", "ascii") as index:
+            index.writelines(lines)
+        storage.store(path, name, checksum(path))
+
+
 class Indexer:
     """Makes the indexes of a job and of its patches."""
 
@@ -98,14 +131,11 @@ class Indexer:
         self.files = [file for file in self.current.files if index_name(file)]
 
     def store(self, file: File) -> None:
-        name = index_name(file)
-        assert name
-        with storage_errors(self._scratch), staging_path(self._scratch, name) as path:
-            with open_synced(path, "w", "ascii") as index:
-                index.writelines(self.lines(file))
-            self._storage.store(path, name, checksum(path))
+        _store(self._storage, file, self.lines(file), self._scratch)
 
     def lines(self, file: File) -> Iterator[str]:
+        if self.current.job.is_import:
+            return _imported_lines(self._database, file)
         withheld = self.current.withheld(file)
         return cdxj.in_order(self._line(entry, file) for entry in self.entries(file) if entry.offset not in withheld)
 

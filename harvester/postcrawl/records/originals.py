@@ -9,17 +9,19 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping, 
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harvester.archive import records
-from harvester.archive.reader import holds_payload, read_response
+from harvester.archive import digests, records
+from harvester.archive.reader import holder, holds_payload, read_response
 from harvester.archive.records import Record
-from harvester.archive.storage import Damaged, FolderStorage, Storage
+from harvester.archive.storage import Damaged, Storage
 from harvester.archive.writer import Writer
 from harvester.errors import Problem, StorageError
 from harvester.fetch.wire import Response
 from harvester.postcrawl.records import playable
 from harvester.postcrawl.records.inspection import Summed
 from harvester.urls.canonical import short_hash
-from harvester_db.archive import verification
+from harvester.urls.index_keys import pywb_key
+from harvester_db.archive import entries, foreign_revisits, origins, stored_files, verification
+from harvester_db.archive.entries import Entry
 from harvester_db.archive.verification import Source
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
@@ -61,6 +63,12 @@ def referred_to(
 ) -> Iterator[tuple[str, int, Source]]:
     """Yield the file and the offset of each revisit that is not withheld, with its original."""
     for name, offsets in withheld.items():
+        if (file := stored_files.named(database, name)) and origins.of_file(database, file.id):
+            offered = [
+                one for one in entries.streamed(database, file.id) if one.is_revisit and one.offset not in offsets
+            ]
+            yield from ((name, revisit.offset, _by_the_index(database, revisit)) for revisit in offered)
+            continue
         with storage.open(name, 0) as stream:
             revisits = [
                 (answer.entry.offset, _Reference.made_by(answer))
@@ -73,7 +81,25 @@ def referred_to(
             for offset, reference in some:
                 if reference not in known:
                     raise StorageError(f"the original of {reference.url} is not known", Problem.ARCHIVE_DAMAGED)
-                yield name, offset, known[reference]
+                source = known[reference]
+                yield name, offset, source if is_at_hand(source) else _imported_since(database, source)
+
+
+def _by_the_index(database: Database, revisit: Entry) -> Source:
+    """Find the original of another crawler's revisit, which may name neither its record nor its URL."""
+    if held := foreign_revisits.original_of(database, revisit):
+        return _source_of(held)
+    return Source(revisit.refers_to or revisit.url, revisit.digest, "", foreign_revisits.NOWHERE, 0, is_imported=True)
+
+
+def _imported_since(database: Database, source: Source) -> Source:
+    """What was known only from an index may have come in a file of another name."""
+    held = foreign_revisits.held(database, pywb_key(source.url)[: entries.MAX_KEY], source.digest, source.url)
+    return _source_of(held) if held else source
+
+
+def _source_of(held: foreign_revisits.Held) -> Source:
+    return Source(held.entry.url, held.entry.digest, "", held.file, held.entry.offset, is_imported=True, path=held.file)
 
 
 def is_at_hand(source: Source) -> bool:
@@ -84,24 +110,23 @@ def write(storage: Storage, sources: Sequence[Source], path: Path) -> None:
     with contextlib.closing(Writer(path.parent, path.name)) as writer:
         writer.append(records.derived_warcinfo(path.name, "Copies of the originals of revisits"))
         for source in sources:
-            holder, name = _place_of(storage, source)
-            with holder.open(name, source.offset) as stream:
+            place, name = _place_of(storage, source)
+            with place.open(name, source.offset) as stream:
                 _append_copy(writer, stream, source)
         writer.sync()
     writer.path.rename(path)
 
 
 def read(storage: Storage, source: Source, scratch: Path) -> Response:
-    """Read an original whole. Other programs' digests may be of another kind, or cover a body's chunk framing."""
+    """Read an original whole."""
     response = read_response(*_place_of(storage, source), source.offset, math.inf, scratch)
-    found = records.label(response.payload_hash.digest())
-    if found != source.digest and len(found) == len(source.digest) and not response.chunked:
+    if digests.contradicts(response, source.digest):
         raise _damaged(source)
     return response
 
 
 def _place_of(storage: Storage, source: Source) -> tuple[Storage, str]:
-    return (FolderStorage(Path(source.path).parent), Path(source.path).name) if source.path else (storage, source.file)
+    return holder(storage, source.path or source.file)
 
 
 def _append_copy(writer: Writer, stream: object, source: Source) -> None:

@@ -36,6 +36,10 @@ def folder(name: str, parent: Path | None = None) -> Iterator[Path]:
         shutil.rmtree(path, ignore_errors=True)
 
 
+def is_scratch(path: Path) -> bool:
+    return path.name.endswith(_ENDING) and (path / _LOCK).exists()
+
+
 def _remove_if_abandoned(path: Path) -> None:
     """A folder is left alone if it is not ours, is another user's, or has a live owner."""
     with contextlib.suppress(OSError):

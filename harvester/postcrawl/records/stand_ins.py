@@ -17,6 +17,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harvester.archive import records
+from harvester.archive.reader import Resource
 from harvester.archive.records import Record
 from harvester.archive.writer import Writer
 from harvester.extract.decoding import codings
@@ -31,7 +32,7 @@ MAX_LISTING = 20_000_000
 
 _STATUS_LINE = re.compile(rb"HTTP/\d(?:\.\d)? [1-9]\d\d\b")
 _MANIFEST_TYPES = ("application/x-mpegURL", "application/vnd.apple.mpegurl", "application/dash+xml")
-_DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot play as they were archived"
+DESCRIPTION = "Stand-ins, for replay only, of records that replay tools cannot play as they were archived"
 
 
 def wanted(response: Response) -> int:
@@ -62,7 +63,7 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
     def _begin(self) -> Writer:
         # A writer compresses only if its file's name says so.
         self._writer = Writer(self._path.parent, f"{self._path.name}.gz")
-        self._writer.append(records.derived_warcinfo(self._path.name, _DESCRIPTION))
+        self._writer.append(records.derived_warcinfo(self._path.name, DESCRIPTION))
         return self._writer
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -114,6 +115,8 @@ def _narrowed(fields: Mapping[str, str], response: Response) -> bytes | None:
 
 def _is_unplayable(response: Response) -> bool:
     if not response.status or response.status == 206:  # There is no response, or a range that cannot stand alone.
+        return False
+    if isinstance(response, Resource):  # Both tools make up its head.
         return False
     # ReplayWeb.page knows each of these by this one spelling.
     is_plain = response.content_encoding in ("", "gzip", "identity")

@@ -54,7 +54,7 @@ def _of_job(storage: Storage, indexer: Indexer, damaged: Collection[str | None])
             with storage.open(name, 0) as stream:
                 found = _of_the_web(stream.read().decode("latin-1").splitlines(keepends=True))
             fault = _difference(found, expected)
-            if fault and _is_of_first_release(found, indexer, file):
+            if fault and not indexer.current.job.is_import and _is_of_first_release(found, indexer, file):
                 checked.outdated.append(name)
                 continue
         except StorageError as error:

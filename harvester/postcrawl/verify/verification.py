@@ -7,10 +7,10 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from harvester.archive import mounts
 from harvester.archive.late_files import aside_name
+from harvester.archive.reader import holder
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import one_line
@@ -23,7 +23,7 @@ from harvester.reports.job import pruning
 from harvester.reports.statistics import moment
 from harvester.system.disk import storage_errors
 from harvester.urls.canonical import short_hash
-from harvester_db.archive import adopted, lost_files, verification
+from harvester_db.archive import adopted, foreign_revisits, lost_files, origins, verification
 from harvester_db.archive.adopted import Adopted
 from harvester_db.archive.verification import Source
 from harvester_db.core import bulk
@@ -51,7 +51,7 @@ class VerificationResult:
     bytes: int = 0
     records: int = 0
     revisits: int = 0
-    revisits_elsewhere: int = 0  # of these only an index was imported, so their payloads could not be read
+    revisits_elsewhere: int = 0  # their originals are in another archive, and so could not be read
     unsealed: int = 0  # files that are still being written, or await recovery
     faults: list[Fault] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
@@ -103,6 +103,10 @@ def _strays(database: Database, storage: Storage) -> list[Fault]:
     if len(names) > MOST_LISTED:
         faults.append(Fault(None, None, f"it has {len(names) - MOST_LISTED:,} more such files"))
     return faults
+
+
+def _in_one_line(text: str) -> str:
+    return Notice(one_line(text, 600), text.cause) if isinstance(text, Notice) else one_line(text, 600)
 
 
 class Verifier:
@@ -163,7 +167,7 @@ class Verifier:
             self._add(None, file.name, faults)
 
     def _add(self, job_id: int | None, name: str, faults: list[str]) -> None:
-        self.result.faults += (Fault(job_id, name, one_line(text, 600)) for text in faults[:MOST_LISTED])
+        self.result.faults += (Fault(job_id, name, _in_one_line(text)) for text in faults[:MOST_LISTED])
         if len(faults) > MOST_LISTED:
             self.result.faults.append(Fault(job_id, name, f"and {len(faults) - MOST_LISTED:,} more"))
         if not faults:
@@ -218,7 +222,9 @@ class Verifier:
         try:
             reading = self._read(file)
         except StorageError as error:
-            return [str(error)]
+            return [Notice(str(error), error.cause) if error.cause == Problem.FILE_MOVED else str(error)]
+        if origins.of_file(self._database, file.id):
+            return self._faults_of_imported(file, reading)
         damage = self._damage_to(file, reading)
         verification.note_damage(self._database, file.name, one_line(damage[0], 600) if damage else None)
         if reading.sha256 != file.sha256 or reading.unreadable_from is not None:
@@ -229,6 +235,22 @@ class Verifier:
         answers = {offset: record for offset, record in reading.answers.items() if offset < end}
         revisits = [record for record in answers.values() if record.kind == "revisit"]
         return [*damage, *self._unresolved(revisits), *self._disagreements(file, answers)]
+
+    def _faults_of_imported(self, file: File, reading: FileCheck) -> list[str]:
+        """Its records were checked as it came, by what other crawlers write. So only a change can be a fault.
+
+        Its revisits may refer to a part of the other archive that has not been imported.
+        """
+        reading.flaws = [flaw for flaw in reading.flaws if flaw.offset == reading.unreadable_from]
+        damage = self._damage_to(file, reading)
+        verification.note_damage(self._database, file.name, one_line(damage[0], 600) if damage else None)
+        if damage:
+            return damage
+        self.result.revisits += sum(record.kind == "revisit" for record in reading.answers.values())
+        self.result.revisits_elsewhere += foreign_revisits.count_unresolved(self._database, [file.id])
+        rows = closing.captures_in(self._database, file)
+        lacking = (row for row in rows if row.record_offset not in reading.answers)
+        return [f"the capture of {row.url} is not at {row.record_offset}" for row in lacking]
 
     def _disagreements(self, file: File, answers: dict[int, CheckedRecord]) -> Iterator[str]:
         has_rows = False
@@ -270,18 +292,18 @@ class Verifier:
         if source.is_imported and not source.path:
             self.result.revisits_elsewhere += 1
             return None
-        if not source.is_imported and source.file in self._sound:
+        is_stored = not source.is_imported or source.path == source.file
+        if is_stored and source.file in self._sound:
             return None
         cause = self._fault_of_original(source)
-        if cause and not source.is_imported and self._repair(files.named(self._database, [source.file])[source.file]):
+        if cause and is_stored and self._repair(files.named(self._database, [source.file])[source.file]):
             return self._fault_of_original(source)
         return cause
 
     def _fault_of_original(self, source: Source) -> str | None:
-        path = Path(source.path or source.file)
-        storage = FolderStorage(path.parent) if source.is_imported else self._storage
+        storage, name = holder(self._storage, source.path or source.file)
         try:
-            with storage.open(path.name, source.offset) as stream:
+            with storage.open(name, source.offset) as stream:
                 record = next(inspection.records(stream), None)
         except StorageError as error:
             return str(error)

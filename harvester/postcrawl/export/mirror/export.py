@@ -14,8 +14,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from harvester import urls
+from harvester.archive import digests
 from harvester.archive.reader import read_payload
-from harvester.archive.records import label
 from harvester.archive.storage import Storage
 from harvester.errors import InputError, StorageError
 from harvester.extract.decoding import charsets, codings, media
@@ -127,6 +127,9 @@ class _Export:
     def _patched(self) -> Iterator[Payload]:
         """Yield the current captures. For a URL that patches have captured too, the last patch's capture wins."""
         own, *patched = (payloads.of_job(self._database, job.id, self._shown(job)) for job in self._current.jobs)
+        if self._current.job.is_import:  # It may have many captures of a URL. The latest that is no error is taken.
+            in_order = sorted(own, key=lambda payload: (payload.status < 400, payload.fetched_at))
+            own = iter({payload.url: payload for payload in in_order}.values())
         mended = {payload.url: payload for of_patch in patched for payload in of_patch}
         yield from mended.values()
         yield from (payload for payload in own if payload.url not in mended)
@@ -150,7 +153,7 @@ class _Export:
 
     def _content(self, payload: Payload, parts: Parts) -> Iterable[bytes]:
         response = self._read(payload)
-        if label(response.payload_hash.digest()) != payload.digest:
+        if digests.contradicts(response, payload.digest):
             raise _Unreadable(f"its record in {payload.file} does not match its digest")
         kind = media.format_of(payload.media_type)
         is_rewritten = self._settings.rewrite_links and response.payload_size <= _MAX_REWRITTEN
