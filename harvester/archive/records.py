@@ -115,9 +115,9 @@ def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
     return _whole("revisit", f"{lines}WARC-Truncated: length\r\n", _HTTP_RESPONSE, exchange.response.head)
 
 
-def headless_copy(fields: Mapping[str, str]) -> Record:
-    """Copy the revisit that has these WARC header fields, with an empty block."""
-    return _whole("revisit", _carried_over(fields, _OF_A_REVISIT), _HTTP_RESPONSE, b"")
+def revisit_copy(fields: Mapping[str, str], head: bytes = b"") -> Record:
+    """Copy the revisit that has these WARC header fields, with this HTTP head or none."""
+    return _whole("revisit", _carried_over(fields, _OF_A_REVISIT), _HTTP_RESPONSE, head)
 
 
 def plain_copy(fields: Mapping[str, str], received: Response, content: bytes) -> Record:

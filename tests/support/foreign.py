@@ -40,9 +40,9 @@ def response(url, body, date=OLD, status=200, digest=sha1, kind="text/html", hea
     return record("response", url, head(body, status, kind, headers) + body, date, Payload_Digest=digest(body), **more)
 
 
-def revisit(url, body, date, digest=sha1, **more):
+def revisit(url, body, date, digest=sha1, kind="text/html", **more):
     profile = f"{_PROFILES}identical-payload-digest"
-    return record("revisit", url, head(body), date, Payload_Digest=digest(body), Profile=profile, **more)
+    return record("revisit", url, head(body, kind=kind), date, Payload_Digest=digest(body), Profile=profile, **more)
 
 
 def not_modified(url, date, **more):

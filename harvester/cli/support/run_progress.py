@@ -30,7 +30,8 @@ _JOBS_DESCRIBED = 3
 def run_table(runs: Sequence[RunSummary]) -> Iterator[str]:
     rows = [("RUN", "HARVEST", "NO.", "STATE", "BEGUN", "JOBS", "CAPTURED", "ERRORS", "SIZE", "QUEUED", "")]
     for run in runs:
-        names = (str(run["run"]), run["harvest"] or "-", "test" if run["test"] else str(run["number"]), run["state"])
+        number = "test" if run["test"] else str(run["number"] or "import")
+        names = (str(run["run"]), run["harvest"] or "-", number, run["state"])
         counts = (str(run["jobs"]), *describe.count_columns(run))
         rows.append((*names, f"{run['created'][:16]}Z", *counts, lacks.remark(run["missing"]) if run["ended"] else ""))
     return describe.table(rows)

@@ -19,7 +19,7 @@ from harvester.archive.storage import Storage
 from harvester.errors import Forbidden, InputError, Problem
 from harvester.fetch.wire import Response
 from harvester.formatting import iso_time
-from harvester.postcrawl.export import bag_rules, description, filtering, pages, wacz_index
+from harvester.postcrawl.export import bag_rules, description, filtering, pages, revisits, wacz_index
 from harvester.postcrawl.export.parts import Part
 from harvester.postcrawl.index.screening import Screen
 from harvester.postcrawl.qa import review
@@ -50,6 +50,7 @@ class Packed(NamedTuple):
 
 
 Note = Callable[[PlayableRecord], None]
+Complete = Callable[[PlayableRecord], PlayableRecord]
 
 
 class Contents(NamedTuple):
@@ -60,6 +61,7 @@ class Contents(NamedTuple):
     pages: Iterable[bytes]  # the lines of pages.jsonl
     about: Callable[[], dict[str, Any]]  # the keys of datapackage.json that describe it
     note: Note | None = None
+    complete: Complete | None = None  # It adds what a revisit fails to say of its original.
 
 
 class ManifestEntry(NamedTuple):
@@ -90,6 +92,7 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
             return description.for_datapackage(database, job_id, _title(database, job_id), page_list.links_to_seeds())
 
         contents = Contents([*parts, *brought], f"job-{job_id}", page_list.lines(by_id), about, page_list.note)
+        contents = contents._replace(complete=partial(revisits.completed, database))
         files, offered = write_wacz(contents, scratch / "package", scratch)
         if hidden and not offered:
             causes = " or ".join(sorted({why for _, why in hidden.values()}))
@@ -100,7 +103,7 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
 
 def write_wacz(contents: Contents, path: Path, scratch: Path) -> tuple[int, int]:
     """Index and pack WARC files as they are. Return how many WARC files and how many captures the package has."""
-    added, offered = _index(contents.warcs, scratch, contents.name, contents.note)
+    added, offered = _index(contents.warcs, scratch, contents.name, contents.note, contents.complete)
     warcs = [*contents.warcs, *added]
     wacz_index.write(scratch / _PLAIN_INDEX, scratch)
     with (scratch / "pages.jsonl").open("xb") as file:
@@ -144,7 +147,8 @@ def bag(
             raise refusal
         brought, packed = _brought(storage, current, wanted, scratch, with_originals)
         parts += brought
-        parts += _index([*filter(_has_captures, parts)], scratch, f"job-{job_id}", None)[0]
+        complete = partial(revisits.completed, database)
+        parts += _index([*filter(_has_captures, parts)], scratch, f"job-{job_id}", None, complete)[0]
         (root := scratch / "bag").joinpath("data").mkdir(parents=True)
 
         def add(name: str, pieces: Iterable[bytes]) -> ManifestEntry:
@@ -274,7 +278,9 @@ def _add_to_zip(package: zipfile.ZipFile, name: str, size: int, pieces: Iterable
         return _copied(name, pieces, entry)
 
 
-def _index(parts: list[Part], scratch: Path, name: str, note: Note | None) -> tuple[list[Part], int]:
+def _index(
+    parts: list[Part], scratch: Path, name: str, note: Note | None, complete: Complete | None
+) -> tuple[list[Part], int]:
     """Write the sorted index of these WARCs into the folder. Return the WARC of stand-ins, if any, and a count."""
     path, count = scratch / f"{name}-stand-ins.warc.gz", 0
 
@@ -286,7 +292,7 @@ def _index(parts: list[Part], scratch: Path, name: str, note: Note | None) -> tu
                 if note:
                     note(answer)
                 count += 1
-                yield writer.line_for(_timed_exactly(answer, lent), part.name)
+                yield writer.line_for(_timed_exactly(complete(answer) if complete else answer, lent), part.name)
 
     with StandIns(path) as writer, (scratch / _PLAIN_INDEX).open("x", encoding="ascii") as index:
         index.writelines(cdxj.in_order(lines(writer)))
@@ -311,7 +317,7 @@ def _timed_exactly(answer: PlayableRecord, lent: set[tuple[str, str]]) -> Playab
     """
     url, date = answer.entry.url, answer.fields["WARC-Date"]
     if answer.is_revisit and (target := answer.fields["WARC-Refers-To-Target-URI"]) != url:
-        lent.add((target, answer.fields["WARC-Refers-To-Date"]))
+        lent.add((target, answer.fields.get("WARC-Refers-To-Date", "")))
     if (url, date) in lent:
         return answer._replace(entry=answer.entry._replace(time=re.sub(r"\D", "", date)[:17]))
     return answer

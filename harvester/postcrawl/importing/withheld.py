@@ -14,6 +14,7 @@ from typing import IO, Any
 from harvester.archive import strict_reader
 from harvester.archive.reader import url_of
 from harvester.postcrawl.records import cdxj
+from harvester_db.archive.foreign_revisits import NO_DIGEST
 
 METADATA_NAME = re.compile(r"-metadata-\d+\.warc\.gz$")
 
@@ -37,6 +38,8 @@ class Listing:
         self._marks = array.array("q", (int(mark, 16) for mark in cdxj.in_order(_marks(_lines(index)))))
 
     def __contains__(self, entry: cdxj.CdxjEntry) -> bool:
+        if entry.digest == NO_DIGEST:  # Its line has the digest that was worked out for it.
+            return True
         mark = int(_mark(entry.url, entry.time, entry.digest), 16)
         place = bisect.bisect_left(self._marks, mark)
         return place < len(self._marks) and self._marks[place] == mark

@@ -51,6 +51,7 @@ class PlayableRecord(NamedTuple):
     entry: cdxj.CdxjEntry
     fields: dict[str, str]  # the WARC header
     response: Response  # with its head, if the record has one, and as much of its body as was wanted
+    is_completed: bool = False  # This revisit's `fields` name its original, though the record itself does not.
 
     @property
     def is_revisit(self) -> bool:
@@ -134,11 +135,9 @@ def _fields_of(record: Any) -> dict[str, str]:
     """Return the WARC header. Names may be in any case, and WARC 1.0 may have URIs in angle brackets."""
     fields = {_SPELLINGS.get(name.lower(), name): value for name, value in record.rec_headers.headers}
     fields.setdefault("WARC-Record-ID", "<>")
-    if record.rec_type == "revisit":  # Only WARC 1.1 has these, and even there a revisit may omit them.
+    if record.rec_type == "revisit":  # Only WARC 1.1 has this field, and even there a revisit may omit it.
         target = fields.get("WARC-Refers-To-Target-URI", "").strip("<>").replace(" ", "%20").replace("\0", "%00")
         fields["WARC-Refers-To-Target-URI"] = target or url_of(record)
-        if fields["WARC-Refers-To-Target-URI"] != url_of(record):
-            fields.setdefault("WARC-Refers-To-Date", fields["WARC-Date"])
     return fields
 
 

@@ -3,6 +3,7 @@
 - Only gzip is decoded by both pywb and ReplayWeb.page, so a response in another content coding is decoded here.
 - A response with junk before its status line, or with no sound one, gets the head that a browser took it to have.
 - A revisit that holds such a head, or that of a 304, gets an empty block. Readers then take the original's head.
+- Another crawler's revisit gets the date and the digest of its original, if it lacks them.
 - The listing of an FTP folder becomes a page of links.
 - A stream's manifest gets only the archived renditions, where the tools would leave the others in.
 
@@ -51,7 +52,10 @@ class StandIns(contextlib.AbstractContextManager["StandIns"]):
 
     def line_for(self, answer: PlayableRecord, file_name: str) -> str:
         """Return the index line of the record itself, or else of a stand-in that is written now."""
-        if not (record := made_for(answer.fields, answer.response, answer.is_revisit)):
+        record = made_for(answer.fields, answer.response, answer.is_revisit)
+        if answer.is_completed and not record:
+            record = records.revisit_copy(answer.fields, answer.response.head)
+        if not record:
             return cdxj.line(answer.entry, file_name)
         writer = self._writer or self._begin()
         offset = writer.length
@@ -79,7 +83,7 @@ def made_for(fields: Mapping[str, str], response: Response, is_revisit: bool) ->
     if response.is_ftp:
         return None if is_revisit else _page_of_listing(fields, response)
     if is_revisit:
-        return records.headless_copy(fields) if response.status == 304 or _is_unplayable(response) else None
+        return records.revisit_copy(fields) if response.status == 304 or _is_unplayable(response) else None
     if manifest := _narrowed(fields, response):
         return records.plain_copy(fields, response, manifest)
     if not (_is_unplayable(response) and response.complete):

@@ -58,7 +58,7 @@ def test_imports_replay_from_s3_and_from_where_they_were_left(fleet, bucket, ser
     assert len(json.loads(run("captures", A, "--json"))) == 4
 
     replay = fleet.start("replay", "--port", port := free_port())
-    wait_until(lambda: "Replay is at" in replay.output)
+    wait_until(lambda: "Ctrl-C stops" in replay.output)
 
     def played(year, url, method="GET", **options):
         return requests.request(method, f"http://127.0.0.1:{port}/archive/{year}id_/{url}", timeout=60, **options).text

@@ -1,5 +1,6 @@
 """What other crawlers write becomes captures that a reader can be given."""
 
+import contextlib
 import gzip
 import itertools
 import json
@@ -15,7 +16,7 @@ from harvester.reports import statistics
 from harvester.reports.job import pruning
 from harvester.reports.job.report import JobReport
 from harvester_db.archive import origins
-from tests.support import foreign
+from tests.support import foreign, readers
 from tests.support.foreign import arc, not_modified, record, request, response, revisit, sha256, wacz, warc
 
 A, B = "http://a.test/", "http://a.test/b"
@@ -54,6 +55,26 @@ def test_heritrix_revisits_play_whether_their_originals_come_before_after_or_nev
     assert not filling.rebuild(library.database, library.storage, None)
     assert not index_files.rebuild(library.database, library.storage, None).failures
     assert (library.shown(), library.faults()) == (expected, [])
+
+
+@pytest.mark.tools
+def test_replaywebpage_plays_revisits_that_say_little_of_their_originals(own):
+    front, names = "http://a.test/front", ("same", "unmodified", "copy")
+    image = {name: readers.picture(30 + number).body for number, name in enumerate(names)}
+    page = "<title>Front</title><h1>Then</h1>" + "".join(f'<img src="{name}" alt="{name}">' for name in names)
+    originals = (response(f"{A}{name}".replace("copy", "other"), image[name], kind="image/png") for name in names)
+    own.take(own.save("first.warc.gz", warc(*originals)))
+    later = warc(
+        response(front, page.encode(), in_year(2016)),
+        revisit(f"{A}same", image["same"], in_year(2016), kind="image/png"),
+        not_modified(f"{A}unmodified", in_year(2016)),
+        revisit(f"{A}copy", image["copy"], in_year(2016), kind="image/png", Refers_To_Target_URI=f"{A}other"),
+    )
+    own.take(own.save("later.warc.gz", later))
+    packages.wacz(own.database, own.storage, 2, path := own.folder / "out.wacz", True)
+    with readers.chromium() as chromium, contextlib.closing(readers.ReplayWebPage(chromium, path)) as reader:
+        assert readers.widths(reader.open_seed("Front")) == {"same": 30, "unmodified": 31, "copy": 32}
+    assert own.take(path).captures == 0
 
 
 def test_browsertrix_requests_are_paired_on_either_side_and_its_pages_are_seeds(library):
