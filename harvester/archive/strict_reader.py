@@ -7,6 +7,7 @@ record's head or a gzip trailer for a whole one.
 from __future__ import annotations
 
 import contextlib
+import logging
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,9 @@ from warcio.bufferedreaders import DecompressingBufferedReader
 
 from harvester.archive.storage import Damaged
 from harvester.errors import StorageError
+
+# warcio would print each URL in which it mends a space, control characters and all.
+logging.getLogger("warcio").setLevel(logging.ERROR)
 
 ONE_MEMBER = "the file is compressed as a whole, not record by record; decompress it first"
 

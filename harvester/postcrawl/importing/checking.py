@@ -90,6 +90,8 @@ class _Block:
         self._block = StatedDigest(get("WARC-Block-Digest"))
         # A revisit states its original's payload digest, and the first of several segments that of them all.
         stated = get("WARC-Payload-Digest") if holds_payload(record) and not get("WARC-Segment-Number") else None
+        if self.response.is_ftp and record.rec_type == "response":  # A proxy has given it an HTTP head.
+            stated = None
         # The standard's payload has no chunk framing. wget and warcio take all that follows the head.
         self._payload, self._body = StatedDigest(stated), StatedDigest(stated)
         hashes: Any = _PayloadHashes(self.response.payload_hash, self._payload)

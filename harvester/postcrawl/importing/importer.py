@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -241,10 +242,9 @@ class Importer:
         terms = JobTerms(load.to_stored(self._template), {}, harvest.terms.channel, 0)
         # A package makes one job. So do the files of one folder, as far as they say that they are of one crawl.
         group = staged.source.package_label or one_line(f"{staged.source.path.parent} {staged.crawl}")
-        captures = repeated = 0
+        first_page, captures, repeated = _first_page(staged, known), 0, 0
         with import_jobs.adding(self._database, Destination(harvest.id, group, terms), file) as transaction:
-            seeds = staged.seeds or ([] if transaction.seeds() or not staged.first_page else [staged.first_page])
-            transaction.add_seeds(seeds)
+            transaction.add_seeds(staged.seeds or ([] if transaction.seeds() else first_page))
             chooser = SeedChooser(transaction.seeds())
             for batch in map(known.marked, staged.batches()):
                 transaction.add([chooser.with_seed(new) for new in batch])
@@ -267,6 +267,12 @@ class Importer:
         stored, index = stored_files.get(self._database, file.id), index_files.index_name(file)
         if stored and index and not stored.is_metadata and (is_new or self._storage.size(index) is None):
             index_files.store_imported(self._database, self._storage, file, scratch)
+
+
+def _first_page(staged: StagedFile, known: Repeats) -> list[str]:
+    """Return the URL that must do for a seed, if the file has any."""
+    records = (new for batch in staged.batches() for new in known.marked(batch))
+    return [*itertools.islice((new.capture.url for new in records if new.keys and not new.cause), 1)]
 
 
 def _checksum(content: Iterable[bytes]) -> str:

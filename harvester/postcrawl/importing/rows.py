@@ -79,9 +79,9 @@ def _moment(date: str, second: int) -> float:
     try:
         fraction = datetime.fromisoformat(date).astimezone(UTC).microsecond / 1e6
     except (ValueError, OverflowError):
-        return second
+        return float(second)
     # Half a millisecond keeps the figure from being rounded down when it is written again.
-    return second + (int(fraction * 1000) + 0.5) / 1000 if fraction else second
+    return second + (int(fraction * 1000) + 0.5) / 1000 if fraction else float(second)
 
 
 def _notes(checked: Checked) -> str:

@@ -42,7 +42,6 @@ class StagedFile:
     ) -> None:
         self.source, self.extent, self.sha256 = source, extent, sha256
         self.captures = self.unusable = 0  # A record is unusable if its URL is none that a reader could ask for.
-        self.first_page: str | None = None
         self._path, self._reading = scratch / "captures", Reading()
         self._template, self._superseded = template, superseded
         self._beside: Listing | None = None
@@ -110,8 +109,6 @@ class StagedFile:
                 original = new.original and new.original._replace(record_id="")
                 new = new._replace(capture=new.capture._replace(record_id=""), original=original)
             self.captures += 1
-            if new.keys and not self.first_page:
-                self.first_page = href
             yield new._replace(cause=self._why_no_capture(checked, new))
 
     def _why_no_capture(self, checked: Checked, new: NewCapture) -> str | None:

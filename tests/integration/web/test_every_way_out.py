@@ -128,7 +128,8 @@ EXEMPT_COMMANDS = {
         run pause, run resume, run cancel, run discard, job pause, job resume, job cancel, job retry, job set,
         frontier add, frontier remove, frontier undo, frontier confirm, frontier release, qa accept, qa reject,
         qa patch""",
-    "they take things in or keep them up, and print counts": "db *, dedup import, index rebuild, text extract",
+    "they take things in or keep them up, and print counts": """
+        db *, import, locate, dedup import, index rebuild, text extract""",
 }
 
 ROUTES = [(method, route) for router in ROUTERS for route in router.routes for method in route.methods]

@@ -155,6 +155,33 @@ def test_odd_records_are_taken_as_far_as_they_can_be_shown(library):
     assert (library.shown(), library.faults()) == (before, [])
 
 
+def test_any_url_date_and_status_can_be_imported_reported_packed_and_pruned(library):
+    chance = random.Random(2)
+    hosts = ["a.test", "A.TEST.", ".", "é.test", "[::1]", "1.2.3.4:8", "u:p@b.test", "co.uk", "a..b", "x" * 300, "%00"]
+    ends = ["", "/", "/robots.txt", "/\0", "/é?é#!é", "/%", "/../a", "?'\"\\", "/a b"]
+
+    def url():
+        return f"{chance.choice(['http', 'https', 'ftp'])}://{chance.choice(hosts)}{chance.choice(ends)}"
+
+    def any_record():
+        date = chance.choice(["1969-12-31T23:59:59Z", "2015", "2015-03-04T05:06:07.999999999Z", "9999-01-01T00:00:00Z"])
+        status = chance.choice([200, 200, 206, 301, 304, 404, 503, 999])
+        whole = response(url(), chance.choice([b"", b"x"]), date, status, headers=f"Location: {url()}\r\n")
+        return chance.choice([whole, whole, revisit(url(), b"x", date, Refers_To_Target_URI=url())])
+
+    library.save("a/only-robots.warc.gz", warc(response(f"{A}robots.txt", b"x")))
+    library.save("b/any.warc.gz", warc(*(any_record() for _ in range(300))))
+    done = library.take()
+    assert (done.damaged, done.captures + done.unusable) == ({}, 301)
+    before = library.shown()
+    assert statistics.report(library.database, ["year"], None, None, None, None, None)[1][0]["year"] == "1969"
+    for job in done.jobs:
+        packages.wacz(library.database, library.storage, job, library.folder / f"{job}.wacz", True)
+        assert pruning.prune(library.database, library.storage, library.folder, job, True) is not None
+    assert not filling.rebuild(library.database, library.storage, None)
+    assert (library.shown(), library.faults()) == (before, [])
+
+
 GOOD = response(A, b"sound")
 DAMAGED = {
     "it is empty": b"",
