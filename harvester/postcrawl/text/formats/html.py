@@ -27,6 +27,7 @@ _NOSCRIPT = re.compile(rb"<noscript[\s>].{0,500}?</noscript>", re.IGNORECASE | r
 def read(markup: bytes, is_xml: bool) -> Document:
     """Read markup that is in UTF-8. The document's language is the one that the page declares."""
     markup = markup.removeprefix(b"\xef\xbb\xbf").replace(b"\f", b" ")
+    markup = markup.replace(b"</a><a", b"</a> <a")  # In a minified menu, only the style sheet keeps the links apart.
     if is_xml:
         markup = _SELF_CLOSED.sub(rb"<\1\2></\1>", markup)
     page = LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", _NOSCRIPT.sub(b"", markup)))
