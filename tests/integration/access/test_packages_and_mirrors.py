@@ -24,12 +24,14 @@ from harvester.postcrawl.records.current import CurrentRecords
 from harvester.reports.job import pruning
 from harvester.template import load
 from harvester_db.access import rules
+from harvester_db.archive import stored_files
 from tests.support import archive as audit
-from tests.support import readers
+from tests.support import foreign, readers
 from tests.support.crawling import crawl_arguments, typed
 from tests.support.flawed_archives import wacz_index, wacz_pages
 from tests.support.indexes import add_rule, view_of
 from tests.support.readers import ReplayWebPage, picture, widths
+from tests.support.unpacking import holds
 from tests.support.web import Reply, links, prose, redirect
 
 A, B = "http://a.test/", "http://b.test/"
@@ -188,6 +190,43 @@ def test_records_that_tell_of_a_withdrawn_page_go_with_it_in_any_file(place, web
     assert kept() == [A, *rendered]
     add_rule(place.database, f"{A}logo.png")
     assert kept() == ["http://d.test/"]
+
+
+def test_a_withdrawal_reaches_every_kind_of_record_in_other_crawlers_files(place):
+    letter, secret, asked = f"{A}letter", b"a private letter", foreign.new_id()
+    files = {
+        "pages.warc": foreign.warc(
+            foreign.request(f"<{letter}>", "POST", secret, Record_ID=asked),
+            foreign.response(f"<{letter}>", secret, Concurrent_To=asked),
+            foreign.response(A, b"the front page"),
+            foreign.record("conversion", "https://www.a.test/letter", secret, content_type="text/plain"),
+            compressed=False,
+        ),
+        "text.warc.gz": foreign.warc(
+            foreign.record("resource", f"urn:text:{letter}", secret, content_type="text/plain")
+        ),
+        "later.warc.gz": foreign.warc(foreign.revisit(B, secret, "2016-01-01T00:00:00Z", Refers_To_Target_URI=letter)),
+        "unnamed.warc.gz": foreign.warc(foreign.revisit("http://c.test/", secret, "2016-01-01T00:00:00Z")),
+        "old.arc": foreign.arc((letter, secret), ("http://d.test/", b"another site")),
+    }
+    (place.folder / "old").mkdir()
+    for name, data in files.items():
+        (place.folder / "old" / name).write_bytes(data)
+    place.cli("import", place.folder / "old")
+    assert holds(wacz(place, 1)[0].read_bytes(), "a private letter")
+    add_rule(place.database, letter)
+    path, _ = wacz(place, 1)
+    assert not holds(path.read_bytes(), "a private letter")
+    assert holds(path.read_bytes(), "the front page")
+    assert not {line["url"] for line in wacz_index(path)} & {letter, B}
+    for entry in (view := view_of(place)).captures(Selection()):
+        with contextlib.suppress(StorageError):  # A revisit that names no original may have none.
+            assert secret not in b"".join(view.response(entry, 1000, place.folder).payload())
+    mirrored(place, 1)
+    assert not any(secret in file.read_bytes() for file in (place.folder / "m").rglob("*") if file.is_file())
+    screen = Screen(place.database, place.workspace.storage)
+    given = [file.name for file in stored_files.listed(place.database) if not screen.holds_hidden(file)]
+    assert not any(holds((place.workspace.warcs / name).read_bytes(), "a private letter") for name in given)
 
 
 def test_a_bag_keeps_everything_with_the_rules_that_concern_it(place, web):
