@@ -17,10 +17,13 @@ import openpyxl
 import pytest
 import sqlalchemy as sa
 from python_calamine import CalamineWorkbook
+from warcio.warcwriter import WARCWriter
 
 from harvester.fetch.exchange import Exchange
 from harvester.local.workspace import Workspace
 from harvester.postcrawl import tallying
+from harvester.postcrawl.importing.importer import Importer, Watcher
+from harvester.postcrawl.importing.sources import files_in
 from harvester.postcrawl.qa import patches
 from harvester.postcrawl.text.document import Document
 from harvester.postcrawl.text.extraction import Extraction
@@ -233,6 +236,58 @@ def test_an_answer_stops_counting_once_it_is_superseded(place, serve, dates):
         recalls.recall(change, [Recall(*answer, 5, "an outage", has_failed=True)])
     report = assert_agrees(place, 2020, {1: 2020}, is_struck=lambda record: record.url == "http://a.test/")
     assert targets(report) == [(0, 0), (0, 0)]
+
+
+def foreign_warc(path, *captures):
+    """Each capture is a URL, a year and a text. One whose text is in a list is a revisit with no HTTP head."""
+    with path.open("wb") as file:
+        writer = WARCWriter(file, gzip=path.suffix == ".gz", warc_version="1.1")
+        for url, year, text in captures:
+            fields = {"WARC-Date": f"{year}-06-01T12:00:00Z"}
+            if isinstance(text, list):
+                digest = archive.sha1(text[0].encode())
+                record = writer.create_revisit_record(url, digest, url, "2009-06-01T12:00:00Z", None, fields)
+            else:
+                block = io.BytesIO(Reply(text, kind="text/plain; charset=utf-8").wire())
+                record = writer.create_warc_record(url, "response", block, len(block.getvalue()), "", fields)
+            writer.write_record(record)
+    return path
+
+
+def take_in(place, path, in_place=False):
+    importer = Importer(place.database, place.workspace.storage, place.folder, None, in_place, Watcher())
+    assert not importer.run(files_in([path])).damaged
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_imported_captures_count_in_their_own_years(either, in_place):
+    captures = [
+        ("http://a.test/", 2009),
+        ("http://b.co.uk/", 2012),
+        ("http://a.test/x", 2009),
+        ("http://c.test/", 2011),
+    ]
+    path = foreign_warc(either.folder / "old.warc.gz", *((url, year, url + DANISH) for url, year in captures))
+    take_in(either, path, in_place)
+    for year in range(2008, 2014):
+        report = figures(either, year)
+        for key, first in (("collected", year), ("total", 0)):
+            expected = counted([path], first, year)
+            assert {figure: report[key][figure] for figure in expected} == expected, (year, key)
+
+
+def test_an_imported_revisit_gets_its_format_and_language_when_its_original_arrives(either):
+    later = foreign_warc(either.folder / "later.warc", ("http://a.test/", 2012, [DANISH]))
+    take_in(either, later)
+    with Extraction(either.database, either.workspace.storage) as extraction:
+        extraction.of_file(1)
+    year = figures(either, 2012)["collected"]
+    assert year["compressed_bytes"] == year["uncompressed_bytes"] == later.stat().st_size
+    assert [*year["formats"], *year["languages"]] == ["(unknown)", "(unknown)"]
+    take_in(either, foreign_warc(either.folder / "first.warc.gz", ("http://a.test/", 2009, DANISH)))
+    assert [*figures(either, 2012)["collected"]["formats"]] == ["text/plain"]
+    extract(either)
+    assert [*figures(either, 2012)["collected"]["languages"]] == ["da"]
 
 
 def test_the_steps_of_a_snapshot_capture_a_target_once(place, serve, dates):
