@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -27,6 +28,7 @@ ANY_JOB = f"{JOB_PREFIX}<path_param_value>"  # pywb makes a route of a collectio
 
 _WANTED = "pywb==2.10.0"
 _TO_START = 60.0
+_PLUGIN = "plugins/harvester_plugin"  # in the folder where pywb runs
 _UNTIL_INPUT_ENDS = 'exec 3<&0; (read -r line <&3; kill -TERM -$$) & exec "$0" "$@" </dev/null 3<&-'
 
 
@@ -57,13 +59,20 @@ def programs(say: Callable[[str], None]) -> Path:
 @contextlib.contextmanager
 def running(pywb: Path, home: Path, collections: Mapping[str, object], port: int) -> Iterator[subprocess.Popen[bytes]]:
     """Run pywb on loopback during the block, with these collections and no other."""
-    config = {"collections": collections, "enable_auto_colls": False}
+    config = {
+        "collections": collections,
+        "enable_auto_colls": False,
+        "rules_file": f"{_PLUGIN}/rules.yaml",
+        "use_js_obj_proxy": False,  # Otherwise pywb's rewriters ignore rules_file. Scripts get their proxies anyway.
+        "static_dir": f"{_PLUGIN}/static",
+    }
     with storage_errors(home):
+        shutil.copytree(Path(__file__).with_name("plugin"), home / _PLUGIN, dirs_exist_ok=True)
         (home / "config.yaml").write_text(json.dumps(config, ensure_ascii=False), "utf-8")
     # A shell in pywb's own process group ends the group when its input closes, as it does however this process dies.
     command = ["/bin/sh", "-c", _UNTIL_INPUT_ENDS, str(pywb / "wayback"), "--bind", "127.0.0.1", "--port", str(port)]
     # A proxy must not come between pywb and its index.
-    environment = _environment() | {"no_proxy": "*"}
+    environment = _environment() | {"no_proxy": "*", "PYTHONPATH": str(Path(_PLUGIN).parent)}
     streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=home, env=environment, start_new_session=True, **streams) as process:
         assert process.stdin

@@ -31,11 +31,9 @@ REACT = [
     "react-router-dom/dist/umd/react-router-dom.production.min.js",
 ]
 # No address stands whole in the script, so only a browser can find them.
-# The chunk is loaded as webpack does it, since pywb 2.10 cannot play a script that is a module.
 APP = """const h = React.createElement, R = ReactRouterDOM;
 const data = (name) => fetch(["", "api", name].join("/"));
-const chunk = (name) => new Promise((resolve) => document.head.append(Object.assign(
-    document.createElement("script"), {src: `/chunks/${name}.js`, onload: () => resolve(window[name])})));
+const chunk = (name) => import(`/chunks/${name}.js`);
 const Layout = () => h("div", null,
     h("nav", null, h(R.Link, {to: "/"}, "Front"), " ", h(R.Link, {to: "about"}, "About")), h(R.Outlet));
 const Front = () => {
@@ -54,7 +52,7 @@ const router = R.CREATE_ROUTER([{path: "/", Component: Layout, children: [
     {path: "story/:id", Component: Story, loader: ({params}) => data("story-" + params.id)},
 ]}]);
 ReactDOM.createRoot(document.getElementById("root")).render(h(R.RouterProvider, {router}))"""
-ABOUT = "window.about = {Component: () => React.createElement('p', null, 'Written by the pilots')}"
+ABOUT = "export const Component = () => React.createElement('p', null, 'Written by the pilots')"
 # The first has a link. The others have cards, whose routes must load their data before the address changes.
 STORIES = {
     1: ("The new crane", "It lifts forty tons"),
@@ -74,8 +72,8 @@ def data(value):
 
 def react_site(create_router):
     files = {f"/lib/{name}": script((TOOLS / name).read_bytes()) for name in REACT}
+    tags = "".join(f'<script src="{path}"></script>' for path in files) + "<script type=module src=/app.js></script>"
     files["/app.js"] = script(APP.replace("CREATE_ROUTER", create_router))
-    tags = "".join(f'<script src="{path}"></script>' for path in files)
     shell = Reply(f"<!doctype html><meta charset=utf-8><title>Harbour</title><div id=root></div>{tags}")
     files["/chunks/about.js"] = script(ABOUT)
     files["/api/stories"] = data([{"id": number, "title": title} for number, (title, _) in STORIES.items()])

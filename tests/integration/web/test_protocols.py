@@ -299,5 +299,6 @@ def test_the_wasapi_client_fetches_and_checks_a_harvests_files(archive, tmp_path
     assert {path.read_bytes() for path in tmp_path.glob("*.gz")} < {
         path.read_bytes() for path in archive.place.workspace.warcs.glob("*.gz")
     }
+    assert subprocess.check_output(["sha256sum", "--check", tmp_path / "manifest-sha256.txt"]).count(b": OK") == 4
     by_password = {"WASAPI_USER": "viewer", "WASAPI_PASS": token}
     assert subprocess.check_output([*command, "--count"], env=by_password, text=True).split()[-1] == "6"

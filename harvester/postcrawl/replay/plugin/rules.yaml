@@ -1,0 +1,1 @@
+!!python/object/apply:harvester_plugin.rewriter.rules []
