@@ -15,7 +15,7 @@ from harvester.policy.access.targets import Target
 from harvester.policy.recrawl import differences
 from harvester.postcrawl.compare import changes
 from harvester.postcrawl.compare.changes import Change, Comparison, Kind
-from harvester.postcrawl.compare.contents import Contents
+from harvester.postcrawl.compare.contents import Content, Contents
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.qa import review
@@ -116,9 +116,7 @@ def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None
         scratch.folder("harvester-compare") as folder,
         contextlib.closing(Contents(caller.database, caller.storage(), folder)) as contents,
     ):
-        old, new = contents.rendered(before), contents.rendered(now)
-        if not (old and new):
-            old, new = contents.as_sent(before), contents.as_sent(now)
+        old, new = contents.of_both(before, now) or (Content([]), Content([]))
     found = differences.lines(old.passages, new.passages if now.status < 400 else [])
     lines = list(itertools.islice(found, differences.MOST_LINES))
     return Difference(sight.version(now), sight.version(before), lines, next(found, None) is not None)

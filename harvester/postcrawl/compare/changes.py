@@ -110,13 +110,9 @@ def _change(contents: Contents, now: Entry, before: Entry | None) -> Kind | None
         return Kind.GONE if was_there and now.status in GONE else None
     if not (before and was_there):
         return Kind.NEW
-    rendered_now = contents.rendered(now)
-    # A page that only one of the runs rendered is compared as it was sent.
-    if rendered_now and (rendered_before := contents.rendered(before)):
-        return None if rendered_now.says_the_same_as(rendered_before) else Kind.CHANGED
-    if now.digest == before.digest and now.status < 300 and before.status < 300:
+    if not (both := contents.of_both(before, now)):
         return None
-    new, old = contents.as_sent(now), contents.as_sent(before)
+    old, new = both
     if new.is_challenge or new.says_the_same_as(old):
         return None
     return Kind.NEW if old.is_challenge else Kind.CHANGED

@@ -8,6 +8,7 @@ import pytest
 from harvester.postcrawl.qa import review
 from harvester.reports.attention import Attention
 from harvester.reports.job import pruning
+from tests.support.documents import pdf
 from tests.support.indexes import add_rule
 from tests.support.shifts import scalars
 from tests.support.web import Reply, links, prose, redirect
@@ -30,6 +31,10 @@ def feed(run):
     )
 
 
+def votes(bridge, ferry):
+    return f"<table><tr><td>Bridge</td><td>{bridge}</td></tr><tr><td>Ferry</td><td>{ferry}</td></tr></table>"
+
+
 FIRST = {
     "/same": story("same"),
     "/edited": story("edited", "We support the <b>bridge</b>."),
@@ -46,6 +51,12 @@ FIRST = {
     "/packed": packed(b"a picture", 1),
     "/picture": packed(b"a picture", 1),
     "/feed": feed(1),
+    "/votes": votes("Yes", "No"),
+    "/repeated": story("repeated", "Free lunch.", "Schools", "Free lunch."),
+    "/programme.pdf": Reply(pdf("We support it.", title="First"), kind="application/pdf"),
+    "/saved.pdf": Reply(pdf("As ever.", title="First"), kind="application/pdf"),
+    "/secured": '<p>Our logo</p><img src="http://a.test/packed">',
+    "/www": redirect("http://a.test/same"),
 }
 SECOND = FIRST | {
     "/same": story("same", run=2),
@@ -61,10 +72,16 @@ SECOND = FIRST | {
     "/packed": packed(b"a picture", 2),
     "/picture": packed(b"another picture", 1),
     "/feed": feed(2),
+    "/votes": votes("No", "Yes"),
+    "/repeated": story("repeated", "Schools", "Free lunch."),
+    "/programme.pdf": Reply(pdf("We oppose it.", title="First"), kind="application/pdf"),
+    "/saved.pdf": Reply(pdf("As ever.", title="Second"), kind="application/pdf"),
+    "/secured": '<p>Our logo</p><img src="//www.a.test/packed">',
+    "/www": redirect("http://www.a.test/same"),
     "/new": story("new"),
 }
 del SECOND["/unlinked"]
-CHANGED = ("/edited", "/shortened", "/long", "/moved", "/redirect", "/picture")
+CHANGED = ("/edited", "/shortened", "/long", "/moved", "/redirect", "/picture", "/votes", "/repeated", "/programme.pdf")
 EXPECTED = dict.fromkeys(CHANGED, "changed") | {"/gone": "gone", "/back": "new", "/new": "new"}
 
 

@@ -30,3 +30,17 @@ def test_every_passage_that_only_one_version_has_is_shown():
         for side, other, left_out in ((before, now, "added"), (now, before, "removed")):
             said = {"".join(piece.text for piece in line if piece.mark != left_out) for line in found}
             assert set(side) - set(other) <= said <= {"", *side}
+
+
+def test_a_repeated_passage_is_shown_where_it_was_removed():
+    before = version("Bridge", "Yes", "Ferry", "Yes", "Tunnel", "Yes")
+    assert shown(before, before[:1] + before[2:]) == ["Bridge", "[-Yes]"]
+
+
+def test_an_edit_is_found_beside_a_removed_passage_and_in_a_long_one():
+    before, now = version("Free lunch.", "We support the bridge."), version("Welcome!", "We oppose the bridge.")
+    assert shown(before, now) == ["[-Free lunch.]", "[+Welcome!]", "We[- support][+ oppose] the bridge."]
+    filler = "港の党は活動しています。" * 200
+    assert shown(version(f"{filler}賛成{filler}"), version(f"{filler}反対{filler}")) == [
+        f"{filler}[-賛成][+反対]{filler}"
+    ]
