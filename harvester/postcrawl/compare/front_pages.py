@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +15,14 @@ from harvester import urls
 from harvester.access.gate import Audience
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
+from harvester.extract.common import values
 from harvester.extract.content import text
 from harvester.extract.content.prose import Prose
 from harvester.extract.content.titles import title_of
-from harvester.extract.decoding import charsets, media
+from harvester.extract.decoding import charsets, codings
 from harvester.policy.access.targets import Target
 from harvester.policy.recrawl import takeovers
-from harvester.postcrawl.compare.contents import GONE, Contents
+from harvester.postcrawl.compare.contents import GONE, Contents, is_page
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.reports.job.report import JobReport
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 
 _NO_SERVER = (Status.HOST_NOT_FOUND, Status.DNS_FAILED, Status.CONNECT_FAILED)
 _LONGEST_CHAIN = 10
+_UTF8 = "text/html; charset=utf-8"
 
 
 def with_alerts(
@@ -87,10 +90,10 @@ class _FrontPages:
         before = self._front_page(url, good_job)
         if not (now and before and before.status < 300 and now.status < 300) or now.digest == before.digest:
             return None
-        old = self._summary(before)
-        if old and takeovers.is_unrelated(old, self._summary(now) or takeovers.front_page(now.url, "", [], [])):
-            return SeedAlert.REPLACED
-        return None
+        old, new = self._summaries(before, good_job), self._summaries(now, job_id)
+        new = new or [takeovers.front_page(now.url, "", [], [])]
+        is_replaced = old and all(takeovers.is_unrelated(*pair) for pair in itertools.product(old, new))
+        return SeedAlert.REPLACED if is_replaced else None
 
     def _front_page(self, url: str, job_id: int) -> Entry | None:
         """Return the job's capture at which the URL's redirects end."""
@@ -107,18 +110,41 @@ class _FrontPages:
             url = target
         return None
 
-    def _summary(self, entry: Entry) -> takeovers.FrontPage | None:
-        """Return None for what is no HTML page."""
+    def _summaries(self, entry: Entry, job_id: int) -> list[takeovers.FrontPage]:
+        """Sum up a page, and the one that it forwards to or shows in a frame. What is no HTML page gives nothing."""
+        if not (tree := self._tree(entry)):
+            return []
+        found = [_summary(entry.url, tree)]
+        target = self._front_page(onward, job_id) if (onward := _onward(entry.url, tree)) else None
+        if target and target.status < 300 and (its_tree := self._tree(target)):
+            found.append(_summary(target.url, its_tree))
+        return found
+
+    def _tree(self, entry: Entry) -> LexborHTMLParser | None:
+        if rendered := self._contents.rendered_markup(entry):
+            return LexborHTMLParser(rendered[: text.MAX_BYTES])
         response = self._contents.response(entry, 4 * text.MAX_BYTES)
-        content_type, body = response.header("content-type") or "", response.decoded(text.MAX_BYTES)
-        if media.format_of(media.media_type(content_type)) not in ("html", "xhtml"):
+        content_type, body = response.header("content-type") or "", response.decoded(text.MAX_BYTES).content
+        if not is_page(content_type, body):
             return None
-        tree = LexborHTMLParser(charsets.page_as_utf8(body.content, content_type, text.MAX_BYTES))
-        references = (node.attributes.get("href") or node.attributes.get("src") for node in tree.css("[href], [src]"))
-        links = (urls.resolve(reference or "", entry.url) or "" for reference in references)
-        return takeovers.front_page(
-            entry.url,
-            title_of(body.content, content_type),
-            Prose(body, content_type).visible,
-            [link for link in links if urls.is_fetchable(link)],
-        )
+        return LexborHTMLParser(charsets.page_as_utf8(body, content_type, text.MAX_BYTES))
+
+
+def _onward(url: str, tree: LexborHTMLParser) -> str | None:
+    refresh = tree.css_first('meta[http-equiv="refresh" i]')
+    reference = values.refresh(refresh.attributes.get("content") or "") if refresh else ""
+    if not reference and (frame := tree.css_first("frame[src]")):
+        reference = frame.attributes.get("src") or ""
+    onward = urls.resolve(reference, url) if reference else None
+    return onward if onward and urls.is_fetchable(onward) else None
+
+
+def _summary(url: str, tree: LexborHTMLParser) -> takeovers.FrontPage:
+    references = (node.attributes.get("href") or node.attributes.get("src") for node in tree.css("[href], [src]"))
+    links = (urls.resolve(reference or "", url) or "" for reference in references)
+    return takeovers.front_page(
+        url,
+        title_of(tree.raw_html, _UTF8),
+        Prose(codings.Decoded(tree.raw_html, None), _UTF8).visible,
+        [link for link in links if urls.is_fetchable(link)],
+    )

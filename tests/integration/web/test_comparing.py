@@ -168,3 +168,15 @@ def test_a_replaced_or_vanished_seed_leads_qa_until_it_is_accepted(place, serve)
     review.decide(place.database, None, 3, "accept", [], "", "us")
     assert not on_front_page()
     assert {alert for _, alert in alerts_after_a_run()} == {None}
+
+
+def test_a_front_page_that_forwards_to_the_site_is_not_replaced(place, serve):
+    ours = f"<title>Harbour Party</title><p>{prose('ours')}</p>"
+    site = {"/": ours, "/da/": ours}
+    place.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', serve(site), patience=0)
+    alerts = []
+    for front in (ours, '<meta http-equiv="Refresh" content="0; url=/da/">', ours, "<title>Loans</title>"):
+        site["/"] = front
+        place.run("party")
+        alerts.append(review.of_job(place.database, len(alerts) + 1)["seeds"][0]["alert"])
+    assert alerts == [None, None, None, "replaced"]

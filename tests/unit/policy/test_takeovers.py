@@ -22,6 +22,10 @@ PARTY = front_page(URL, "Harbour Party - Home", [OURS], MENU)
         front_page(URL, "harbourparty.test", ["harbourparty.test is for sale"], ["https://parking.test/about/"]),
         front_page(URL, "Welcome to nginx!", ["The web server is successfully installed and working."], []),
         front_page(URL, "", [], [f"{URL}lander"]),
+        front_page(URL, "harbourparty.test", ["Related searches"], [f"{URL}contact/"]),
+        front_page(URL, "Harbour Party Resources and Information", ["This domain may be for sale!"], []),
+        front_page(URL, "Harbour Party - the best casino bonuses", [CASINO], []),
+        front_page(URL, "Party Supplies", [prose("balloons")], []),
         front_page("https://casino.test/", "Casino", [CASINO], ["https://casino.test/bonus"]),
     ],
 )
@@ -33,12 +37,24 @@ def test_a_casino_a_parking_page_and_an_empty_server_are_unrelated(now):
     "now",
     [
         front_page(URL, "Storm closes the bridge", [prose("news", 2000)], [*MENU, *(f"{URL}{n}" for n in range(90))]),
+        front_page(URL, "Harbour Party says no to the casino", [prose("news", 2000)], MENU),
+        front_page(URL, "Home", [prose("new design"), "Harbour Party, 2027"], [f"{URL}en/who"]),
         front_page(URL, "Welcome to the Harbour Party", [prose("new design")], [f"{URL}en/who"]),
         front_page("https://coast.test/", "Coast Alliance", [OURS.replace("Harbour Party", "Coast Alliance")], []),
     ],
 )
 def test_new_stories_a_new_design_and_a_new_name_are_not(now):
     assert not is_unrelated(PARTY, now)
+
+
+def test_a_newspaper_keeps_its_name_or_its_menu():
+    def paper(day, title, menu):
+        return front_page(URL, title, [prose(day, 2000)], [f"{URL}{path}" for path in (*menu, *range(day, day + 300))])
+
+    before = paper(1000, "Posten - seneste nyt fra ind- og udland", "abcdef")
+    assert not is_unrelated(before, paper(2000, "Danmarks ældste avis siden 1749 | Posten", ""))
+    assert not is_unrelated(before, paper(2000, "Stormen lukker broen", "abcdef"))
+    assert is_unrelated(before, paper(2000, "Billige lån uden sikkerhed", ""))
 
 
 def test_text_without_spaces_is_compared_too():
