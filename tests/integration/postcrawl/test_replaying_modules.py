@@ -53,6 +53,17 @@ addEventListener("message", ({data, origin}) => data === "hello" && say("message
 window.postMessage("hello", location.origin);
 window.route = () => { history.pushState(null, "", "/app/rooms/7?floor=2"); return location.href };
 window.leave = () => { location = "/other" };"""
+ROUTER = """<nav><a href=/r/data>Data</a> <a href=/r/code>Code</a> <a href=/r/whole>Whole</a> <a href=/r/never>Never</a>
+</nav><h1>%s</h1><script type=module>
+const loaders = {data: () => fetch("/r/data.json").then((answer) => answer.ok), code: () => import("/r/code.js")};
+async function show(name) {
+  const isLoaded = name === "whole" || await (loaders[name] ?? loaders.data)().catch(() => false);
+  document.querySelector("h1").textContent = isLoaded ? "Routed" : "Not found";
+}
+onpopstate = () => show(location.pathname.slice(3));
+onclick = (event) => { event.preventDefault(); history.pushState(null, "", event.target.href); onpopstate() };
+document.body.className = "ready";
+</script>"""
 SCRIPTS = {
     "a.test/app/main.js": MAIN,
     "a.test/app/near.mjs": "export default 'near'",
@@ -84,6 +95,7 @@ SITE = {
     for url, code in SCRIPTS.items()
 } | {
     "a.test/app/": PAGE,
+    **{f"a.test/r/{name}": ROUTER % f"Page of {name}" for name in ("start", "data", "code", "whole")},
     "a.test/other": "<h1>Another page</h1>",
     "a.test/data.json": Reply('{"depth": 5}', kind="application/json"),
     "cdn.test/latest": Reply(status=302, headers={"Location": "/v2/index.js", "Access-Control-Allow-Origin": "*"}),
@@ -113,10 +125,10 @@ def site(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def opened(site):
+def opened(site, path="app/"):
     """The time that is asked for is not that of any capture."""
     with site.chromium.new_page() as page:
-        page.goto(f"{site.archive}/2999/http://a.test/app/")
+        page.goto(f"{site.archive}/2999/http://a.test/{path}")
         frame = page.locator("iframe").element_handle().content_frame()
         yield page, frame
 
@@ -137,6 +149,25 @@ def test_a_module_routes_and_leaves_within_the_archive(site):
         page.wait_for_url(re.compile(r"/archive/\d+/http://a.test/app/rooms/7\?floor=2"))
         frame.evaluate("leave()")
         expect(frame.get_by_text("Another page")).to_be_visible(timeout=30_000)
+
+
+def follow(frame, link, heading):
+    frame.locator("body.ready").get_by_role("link", name=link).click()
+    expect(frame.get_by_role("heading")).to_have_text(heading, timeout=30_000)
+
+
+def test_a_link_whose_router_lacks_its_data_or_code_leads_to_the_archived_page(site):
+    with opened(site, "r/start") as (page, frame):
+        follow(frame, "Data", "Page of data")
+        follow(frame, "Code", "Page of code")
+        frame.wait_for_selector("body.ready")
+        frame.evaluate("history.back()")
+        expect(frame.get_by_role("heading")).to_have_text("Page of data", timeout=30_000)
+        # A router that has what it needs is left to work, and so is one whose page the archive lacks too.
+        for link, heading in (("Whole", "Routed"), ("Never", "Not found")):
+            follow(frame, link, heading)
+            page.wait_for_timeout(500)
+            assert frame.get_by_role("heading").inner_text() == heading
 
 
 def test_a_module_is_unchanged_when_asked_for_as_it_was_and_gone_when_withdrawn(site):

@@ -47,8 +47,8 @@ class Modules(_PywbRewriter):  # type: ignore[misc]
         if rwinfo.text_type == "html":
             self._page = _setting(urls, urls.rewrite_opts["cdx"]["timestamp"])
             # pywb's inject_scripts would come after wombat has started, which is too late to change its methods.
-            ours = f"{_WOMBAT}<script src='{self._page.static}page.js'></script>"
-            self.head_insert = (self.head_insert or "").replace(_WOMBAT, ours, 1)
+            ours = "".join(f"<script src='{self._page.static}{name}'></script>" for name in ("page.js", "routes.js"))
+            self.head_insert = (self.head_insert or "").replace(_WOMBAT, _WOMBAT + ours, 1)
         elif rwinfo.text_type in ("js", "js-worker"):
             with contextlib.closing(stream):
                 text = b"".join(iter(lambda: stream.read(65536), b"")).decode(_BYTES)
