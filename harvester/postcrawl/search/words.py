@@ -11,6 +11,7 @@ import functools
 import itertools
 import operator
 import re
+import string
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -39,7 +40,10 @@ _WORD = regex.compile(
     rf"{_SPACED}[{_SPACED}\p{{M}}{_INVISIBLE}]*|{_UNSPACED}[\p{{M}}\uff9e\uff9f\u1160-\u11ff]*|[{_STOPS}]",
     regex.V1,
 )
-_ASCII_WORD = re.compile("[A-Za-z0-9]+")
+_SIMPLER = bytes.maketrans(
+    (string.ascii_uppercase + string.punctuation).encode(),
+    (string.ascii_lowercase + " " * len(string.punctuation)).encode(),
+)
 _IS_UNSPACED = regex.compile(rf"{_UNSPACED}|{BREAK}", regex.V1)
 _IGNORED = regex.compile(
     rf"[{_INVISIBLE}\u0640\p{{Variation_Selector}}]|(?<=[\p{{Arabic}}\p{{Hebrew}}\u0640]\p{{M}}*)\p{{M}}"
@@ -72,7 +76,8 @@ class Terms(NamedTuple):
 
 
 def terms_of(text: str, language: str) -> Terms:
-    found = list(map(_lexicon(language).__getitem__, text.split()))
+    # Without its ASCII punctuation and capitals, far more of a text is in the lexicon already.
+    found = list(map(_lexicon(language).__getitem__, text.encode().translate(_SIMPLER).decode().split()))
     plain, stems, forms = (map(operator.itemgetter(column), found) for column in range(3))  # zip is far slower.
     return Terms(" ".join(plain), " ".join(stems), " ".join(set(forms)))
 
@@ -117,7 +122,7 @@ class _Lexicon(dict[str, tuple[str, str, str]]):
     def __missing__(self, text: str) -> tuple[str, str, str]:
         if text.isascii() and text.isalnum():
             terms = self._of_word(text[:_LONGEST].lower())
-        elif (written := (_ASCII_WORD if text.isascii() else _WORD).findall(text)) == [text]:
+        elif (written := _WORD.findall(text)) == [text]:
             terms = _joined(map(self._of_word, _normalised(text)))
         else:
             terms = _joined(map(self.__getitem__, written))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+import pydantic_core
 
 from harvester import urls
 
@@ -52,11 +53,11 @@ class Document:
 
     def packed(self) -> bytes:
         fields = {name: value for name, value in vars(self).items() if value and name not in ("url", "links")}
-        return zstd.compress(json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+        return zstd.compress(pydantic_core.to_json(fields))  # The json module takes four times as long.
 
     @classmethod
     def unpacked(cls, data: bytes, url: str) -> Document:
-        return cls(**json.loads(zstd.decompress(data)), url=url)
+        return cls(**pydantic_core.from_json(zstd.decompress(data), cache_strings=False), url=url)
 
 
 def _resolved(reference: str, base: str, encoding: str) -> str:

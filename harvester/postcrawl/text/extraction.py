@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.postcrawl.text import store
-from harvester.postcrawl.text.document import Document
 from harvester.postcrawl.text.extractor import Extractor, Limits
 from harvester.postcrawl.text.records import NoOriginal, Records
 from harvester_db.archive import entries, texts
@@ -41,9 +39,9 @@ class Extraction(contextlib.ExitStack):
         super().__init__()
         self.failures: Failures = {}
         self.read = 0  # This counts the payloads.
-        self.unreadable = Counter[str]()  # This counts by cause those that could not be read.
         self._database, self._progress = database, progress or (lambda _: None)
         self._extractor = self.enter_context(Extractor(Limits(), is_background))
+        self.unreadable = self._extractor.unreadable
         self._records = Records(database, storage)
         self.callback(self._records.close)
 
@@ -96,8 +94,6 @@ class Extraction(contextlib.ExitStack):
             new[key] = self._extractor.read(payload) if payload else b""
             present.add(key)
             self.read += 1
-            if new[key] and (problem := Document.unpacked(new[key], entry.url).problem):
-                self.unreadable[problem] += 1
             if time.monotonic() - saved_at > _SAVE_EVERY:
                 texts.add(self._database, new)
                 new, saved_at = {}, time.monotonic()

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from typing import IO, NamedTuple
 
 from harvester.errors import HarvesterError
@@ -34,6 +35,7 @@ class Extractor(contextlib.AbstractContextManager["Extractor"]):
     """Starts its process when it is first needed, and again after each death."""
 
     def __init__(self, limits: Limits, is_background: bool = False) -> None:
+        self.unreadable = Counter[str]()  # This counts by cause the payloads that could not be read.
         self._limits, self._niceness = limits, _NICENESS if is_background else 0
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
@@ -48,11 +50,14 @@ class Extractor(contextlib.AbstractContextManager["Extractor"]):
         # The process may have been killed from outside, or have been short of memory through earlier payloads.
         if isinstance(answer, int) and answer != -signal.SIGPROF:
             answer = self._ask(payload)
-        if isinstance(answer, bytes):
-            return answer
         if answer in _STOPS:
             raise HarvesterError("the process that extracts text was stopped")
-        return Document(media_type=media.media_type(payload.content_type), problem=self._cause(answer)).packed()
+        if isinstance(answer, int):
+            answer = answer_of(Document(media_type=media.media_type(payload.content_type), problem=self._cause(answer)))
+        problem, _, packed = answer.partition(b"\n")
+        if problem:
+            self.unreadable[problem.decode(errors="replace")] += 1
+        return packed
 
     def _cause(self, status: int) -> str:
         if status in (-signal.SIGPROF, -signal.SIGALRM):
@@ -108,6 +113,11 @@ class Extractor(contextlib.AbstractContextManager["Extractor"]):
                 process.kill()
             process.wait()
         self._resources.close()
+
+
+def answer_of(document: Document) -> bytes:
+    """A line with the problem comes first, so that no document need be unpacked to learn that it has none."""
+    return f"{document.problem}\n".encode() + document.packed()
 
 
 def _answer(process: subprocess.Popen[bytes]) -> bytes | None:

@@ -3,11 +3,14 @@
 import gzip
 import random
 
+import pcre2
 import pytest
 
 from harvester.extract.content.snapshots import snapshot
+from harvester.extract.markup import pcre
 from harvester.postcrawl.text.document import Document, Link
 from harvester.postcrawl.text.formats import payloads
+from harvester.postcrawl.text.formats.language import _verdict
 from harvester.postcrawl.text.payload import TOO_LARGE, Payload, may_be_document
 from tests.support import documents
 from tests.support.documents import LINK
@@ -33,6 +36,7 @@ def read(content, content_type="text/html", **more):
     [
         ("<h1>A</h1>b<P>c\n  d<br/>e</P>f", ["A", "b", "c d", "e", "f"]),
         ("un<b>break</b><a href=x>able</a> <i>word</i>", ["unbreakable word"]),
+        ("<a>Home</a><a>About</a>", ["Home About"]),
         ("<table><tr><td>a<td>b<tr><th>c</table>d", ["a", "b", "c", "d"]),
         ("<ul><li>a<ul><li>b</ul>c</ul><select><option>d<option>e</select>", ["a", "b", "c", "d", "e"]),
         ("<pre>a\n  <b>b</b>\nc</pre>", ["a", "b", "c"]),
@@ -47,6 +51,11 @@ def read(content, content_type="text/html", **more):
 )
 def test_each_block_of_a_page_is_a_line(markup, lines):
     assert read(markup).text.splitlines() == lines
+
+
+def test_blocks_are_lines_on_a_system_that_forbids_pcre2_to_compile(monkeypatch):
+    monkeypatch.setattr(pcre, "compiled", lambda _: pcre2.compile(b"("))
+    assert read("a<P>b</p>c").text == "a\nb\nc"
 
 
 def test_a_title_is_the_pages_own_or_its_first_heading():
@@ -93,6 +102,19 @@ def test_encoding_and_language_are_found_whatever_is_declared(language, encoding
 def test_one_long_notice_in_english_does_not_decide_the_language():
     for language in ("da", "de", "ar", "ja"):
         assert read(f"<p>{PROSE[language]}" * 15 + f"<p>{PROSE['en'] * 5}").language == language
+
+
+def test_a_language_is_settled_early_only_if_the_other_samples_could_not_change_it():
+    chance, early = random.Random(1), 0
+    for _ in range(2000):
+        declared, scores, verdicts = chance.choice(["", "da", "no"]), {}, []
+        for unread in reversed(range(7)):
+            language = chance.choice(["da", "da", "no", "sv"])
+            scores[language] = scores.get(language, 0) + chance.uniform(0.3, 1) / 7
+            verdicts.append(_verdict(scores, declared, unread / 7))
+        assert set(verdicts) <= {None, verdicts[-1]}
+        early += verdicts[4] is not None
+    assert early > 200
 
 
 def test_a_text_without_words_has_no_language():

@@ -13,15 +13,17 @@ from typing import IO
 
 from harvester.extract.decoding import media
 from harvester.postcrawl.text.document import Document
-from harvester.postcrawl.text.extractor import LENGTH_BYTES, NOT_INSTALLED, OUT_OF_MEMORY
+from harvester.postcrawl.text.extractor import LENGTH_BYTES, NOT_INSTALLED, OUT_OF_MEMORY, answer_of
 from harvester.postcrawl.text.formats import language, payloads
 from harvester.postcrawl.text.payload import Payload
+from harvester.system.memory import tune_gc
 
 _PATIENCE = 60  # A reader that hangs without using the processor gets this many times the limit.
 
 
 def main(seconds: float, memory: int, niceness: int) -> None:
     os.nice(niceness)
+    tune_gc()
     requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
     for kind, limit in {resource.RLIMIT_AS: memory, resource.RLIMIT_CORE: 0}.items():
@@ -50,7 +52,7 @@ def _answer(payload: Payload) -> bytes:
         sys.exit(NOT_INSTALLED)
     except BaseException:  # A panic in Rust is not an Exception, and each parser has errors of its own.
         document = Document(media_type=media.media_type(payload.content_type), problem="it is damaged")
-    return document.packed() if document else b""
+    return answer_of(document) if document else b""
 
 
 def _send(answers: IO[bytes], answer: bytes) -> None:

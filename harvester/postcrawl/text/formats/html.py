@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 
+import pcre2
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from harvester.extract.markup import pcre
 from harvester.postcrawl.text.document import Document
 
 _BLOCKS = (
@@ -13,7 +16,7 @@ _BLOCKS = (
     b"|details|dialog|fieldset|figcaption|figure|footer|form|header|hgroup|legend|main|menu|nav|option|section|select"
     b"|summary|text|textarea"
 )
-_BLOCK_TAG = re.compile(rb"<(?=/?(?:%b)[\s/>])" % _BLOCKS, re.IGNORECASE)
+_BLOCK_TAG = rb"(?i)<(?=/?(?:%b)[\s/>])" % _BLOCKS
 # A form feed is white space to the parser, so one before each block's tags changes nothing in the tree. Splitting the
 # text there is several times as fast as walking the tree in Python.
 _BREAK = "\f"
@@ -30,7 +33,7 @@ def read(markup: bytes, is_xml: bool) -> Document:
     markup = markup.replace(b"</a><a", b"</a> <a")  # In a minified menu, only the style sheet keeps the links apart.
     if is_xml:
         markup = _SELF_CLOSED.sub(rb"<\1\2></\1>", markup)
-    page = LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", _NOSCRIPT.sub(b"", markup)))
+    page = LexborHTMLParser(_with_breaks(_NOSCRIPT.sub(b"", markup)))
     title = _text_of(page.css_first("title:not(svg title)")).replace(_BREAK, "")
     # The innermost go first, since a node must not be touched once its parent has gone.
     for node in reversed(page.css(_UNSEEN)):
@@ -45,6 +48,13 @@ def read(markup: bytes, is_xml: bool) -> Document:
         references=references,
         base=(base and base.attrs.get("href")) or "",
     )
+
+
+def _with_breaks(markup: bytes) -> bytes:
+    """`re` takes longer than the parser itself, so it is only for systems that forbid PCRE2 to compile machine code."""
+    with contextlib.suppress(pcre2.LibraryError):
+        return bytes(pcre.compiled(_BLOCK_TAG).sub(b"\f<", markup))
+    return re.sub(_BLOCK_TAG, b"\f<", markup)
 
 
 def _text_of(node: LexborNode | None) -> str:
