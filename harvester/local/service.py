@@ -22,11 +22,12 @@ from harvester.local.workspace import Workspace
 from harvester.planning.harvests import firing
 from harvester.planning.reconciler import Reconciler
 from harvester.policy.scheduling.lease_policy import LONGEST_BATCH, MAX_JOBS, batch_time
-from harvester.postcrawl import tallying, text_upkeep
+from harvester.postcrawl import tallying
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner
 from harvester.postcrawl.qa.checker import Checker
+from harvester.postcrawl.text import upkeep
 from harvester.system import interrupts
 from harvester.urls.address_guard import Network
 from harvester_db.crawl import leases
@@ -68,7 +69,7 @@ class Service:
             threading.Thread(target=filling.keep_up, args=indexing, daemon=True).start()
             threading.Thread(target=tallying.keep_up, args=indexing, daemon=True).start()
             extracting = (workspace.database, workspace.storage, self._stopping)
-            threading.Thread(target=text_upkeep.keep_up, args=extracting, daemon=True).start()
+            threading.Thread(target=upkeep.keep_up, args=extracting, daemon=True).start()
         try:
             while True:
                 # The worker stops at once, since a tick that plans or closes a large job can be long.

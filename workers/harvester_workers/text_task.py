@@ -23,7 +23,8 @@ from redis import RedisError
 
 from harvester import environment
 from harvester.errors import HarvesterError
-from harvester.postcrawl import text_upkeep
+from harvester.postcrawl.search import indexing
+from harvester.postcrawl.text import upkeep
 from harvester_db.archive import texts
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
@@ -77,12 +78,15 @@ def serve_when_due(database: Database, node: str, log_format: str, stopping: thr
 
 
 def extract_text() -> dict[str, Any]:
-    """Work for about a minute. Return the outcome, which Flower shows."""
+    """Extract for about a minute, and index for search once no file is due. Return the outcome, which Flower shows."""
     deadline = time.monotonic() + _TASK_SECONDS
     with contextlib.closing(environment.database("text")) as database:
         try:
             storage, lease = environment.storage(), environment.lease_seconds()
-            read = text_upkeep.extract_due(database, storage, lambda: time.monotonic() < deadline, lease)
+            read = upkeep.extract_due(database, storage, lambda: time.monotonic() < deadline, lease)
+            # An embedded index is on the machine that searches, so only a shared one can be filled from here.
+            if environment.opensearch_url() and not texts.count_due(database, 1):
+                indexing.Indexer(database, storage, indexing.engine_of(database)).try_to_catch_up()
         except (HarvesterError, DatabaseError) as error:
             log.warning("extracting text must wait: %s", error)
             time.sleep(_RESTART_WAIT)

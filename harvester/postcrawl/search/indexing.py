@@ -108,9 +108,13 @@ class Indexer:
                 self._engine.delete()
             return self._catch_up()
 
+    def try_to_catch_up(self, scrutiny: Scrutiny = Scrutiny.TRUST) -> None:
+        """Catch up, unless that is being done. A failure is only logged."""
+        self._logged(lambda: self.catch_up(scrutiny, waits=False))
+
     def in_background(self, scrutiny: Scrutiny) -> None:
         """Start to catch up, unless that is being done."""
-        threading.Thread(target=self._logged, args=(lambda: self.catch_up(scrutiny, False),), daemon=True).start()
+        threading.Thread(target=self.try_to_catch_up, args=(scrutiny,), daemon=True).start()
 
     def keep_up(self, stopping: threading.Event) -> None:
         """Index files as they arrive, from the time that somebody has searched."""

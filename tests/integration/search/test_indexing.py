@@ -219,6 +219,11 @@ main(sys.argv[1:])
     assert [hit["captures"] for hit in archive.json("search", "needle")] == [2, 2, 2]
 
 
+def indexed_files(engine):
+    with engine.reader() as reader:
+        return reader.files()
+
+
 @pytest.mark.parametrize("kind", ["tantivy", pytest.param("opensearch", marks=pytest.mark.tools)])
 def test_a_fleet_has_its_index_in_the_work_folder_unless_opensearch_is_named(
     kind, request, postgres_url, serve, tmp_path
@@ -231,6 +236,9 @@ def test_a_fleet_has_its_index_in_the_work_folder_unless_opensearch_is_named(
         fleet.worker()
         fleet.finished(fleet.submit(serve(SITE), "http://a.test/"))
         fleet.wait_until_stored()
+        if kind == "opensearch":  # The worker fills it before anybody searches.
+            engine = opensearch.OpenSearch(fleet.env["HARVESTER_OPENSEARCH_URL"], fleet.database)
+            wait_until(lambda: indexed_files(engine), 90)
         assert len(fleet.json("search", "needle")) == 3
         assert fleet.json("search", "--rebuild")["files"] == 1
         assert (tmp_path / "console/search").exists() == (kind == "tantivy")

@@ -51,12 +51,7 @@ def extract_due(database: Database, storage: Storage, goes_on: Callable[[], bool
                 for name, cause in extraction.failures.items():
                     log.warning("some text of %s cannot be extracted yet: %s", name, cause)
             extraction.failures.clear()
-    _after_extraction(database, storage)
     return extraction.read
-
-
-def _after_extraction(database: Database, storage: Storage) -> None:
-    """Whatever is built on the new documents, such as the search index, is brought up to date here."""
 
 
 @contextlib.contextmanager
