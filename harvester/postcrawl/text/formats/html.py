@@ -6,7 +6,7 @@ import contextlib
 import re
 
 import pcre2
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from harvester.extract.markup import pcre
 from harvester.postcrawl.text.document import Document
@@ -33,7 +33,10 @@ def read(markup: bytes, is_xml: bool) -> Document:
     markup = markup.replace(b"</a><a", b"</a> <a")  # In a minified menu, only the style sheet keeps the links apart.
     if is_xml:
         markup = _SELF_CLOSED.sub(rb"<\1\2></\1>", markup)
-    page = LexborHTMLParser(_with_breaks(_NOSCRIPT.sub(b"", markup)))
+    try:
+        page = LexborHTMLParser(_with_breaks(_NOSCRIPT.sub(b"", markup)))
+    except SelectolaxError as error:  # Any bytes are HTML of a sort, so the parser fails only for lack of memory.
+        raise MemoryError from error
     title = _text_of(page.css_first("title:not(svg title)")).replace(_BREAK, "")
     # The innermost go first, since a node must not be touched once its parent has gone.
     for node in reversed(page.css(_UNSEEN)):
