@@ -57,10 +57,10 @@ class Prose:
 
 def _paragraphs(markup: str) -> list[str]:
     texts = filter(None, map(str.strip, _BREAK.split(markup)))
-    return [_unescaped(text) if "&" in text else text for text in texts]
+    return [unescaped(text) if "&" in text else text for text in texts]
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     try:
         return html.unescape(text)
     except ValueError:  # A numeric reference has thousands of digits.

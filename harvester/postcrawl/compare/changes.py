@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -13,6 +15,7 @@ from typing import NamedTuple
 from harvester.access.gate import Audience
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
+from harvester.planning.jobs.lifecycle import COMPLETED
 from harvester.postcrawl.compare.contents import GONE, Contents
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.records import cdxj, scratch
@@ -20,6 +23,8 @@ from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import reviews
+
+_MOST_RUNS_BACK = 4
 
 
 class Kind(StrEnum):
@@ -42,10 +47,24 @@ class Comparison:
 
 
 def earlier_jobs(database: Database, job_id: int) -> list[int]:
-    """Return for each of a job's seeds the job that QA holds it against."""
-    series = [seed.series for seed in reviews.figures_of(database, job_id) if seed.series is not None]
-    found = {earlier for earlier, _ in reviews.latest_before(database, job_id, series).values()}
-    return sorted({jobs.get(database, earlier).patch_of or earlier for earlier in found})
+    """Return for each of a job's seeds the job that QA holds it against, and if that one fell short, the one before.
+
+    Otherwise all that an outage or a limit had kept from it would be called new, and no edit there would be seen.
+    """
+    own = {seed.series: seed for seed in reviews.figures_of(database, job_id) if seed.series is not None}
+    job_of = functools.cache(functools.partial(jobs.get, database))
+    found, wanted = set[int](), {job_id: list(own)}
+    for _ in range(_MOST_RUNS_BACK):
+        short = defaultdict[int, list[int]](list)
+        for later, its_series in wanted.items():
+            for series, (earlier, seed) in reviews.latest_before(database, later, its_series).items():
+                job = job_of(job_of(earlier).patch_of or earlier)
+                found.add(job.id)
+                had_trouble = seed.failure or seed.failed_pages or seed.challenges or job.reason != COMPLETED
+                if had_trouble and seed.captured < own[series].captured:
+                    short[job.id].append(series)
+        wanted = short
+    return sorted(found - {job_id})
 
 
 def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence[int], into: Comparison) -> None:

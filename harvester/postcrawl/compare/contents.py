@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import html
 import time
 from collections import Counter
 from pathlib import Path
@@ -15,7 +14,7 @@ from harvester.archive.reader import read_response
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.extract.content import text
-from harvester.extract.content.prose import Prose, is_textual
+from harvester.extract.content.prose import Prose, is_textual, unescaped
 from harvester.extract.decoding import charsets, codings, media
 from harvester.fetch.wire import Response
 from harvester.policy.failures import challenges
@@ -137,11 +136,11 @@ def _of_page(markup: bytes, url: str, year: int) -> Content:
     for block in text.passages(markup, by_row=True):
         shown = block.decode(errors="replace")
         if block.startswith(b"<"):
-            source = urls.resolve(_unescaped(shown[1:]), url)
+            source = urls.resolve(unescaped(shown[1:]), url)
             lasting = b"<" + pywb_key(source).encode() if source and urls.is_fetchable(source) else block
             passages.append(Passage(f"Picture: {shown[1:]}", lasting))
         else:
-            passages.append(_passage(" ".join(_unescaped(shown).split()).encode(errors="replace"), year))
+            passages.append(_passage(" ".join(unescaped(shown).split()).encode(errors="replace"), year))
     return Content([passage for passage in passages if passage.text])
 
 
@@ -149,13 +148,6 @@ def _lasting_address(url: str) -> bytes:
     """A move to https or www is no change, and nor is a token in the query."""
     place, mark, query = pywb_key(url).encode().partition(b"?")
     return place + mark + text.without_passing(query)
-
-
-def _unescaped(markup: str) -> str:
-    try:
-        return html.unescape(markup)
-    except ValueError:  # A numeric reference has thousands of digits.
-        return markup
 
 
 def _passage(line: bytes, year: int) -> Passage:

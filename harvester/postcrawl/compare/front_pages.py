@@ -6,10 +6,8 @@ import contextlib
 import functools
 import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-
-from selectolax.lexbor import LexborHTMLParser
 
 from harvester import urls
 from harvester.access.gate import Audience
@@ -17,9 +15,10 @@ from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.extract.common import values
 from harvester.extract.content import text
-from harvester.extract.content.prose import Prose
+from harvester.extract.content.prose import Prose, unescaped
 from harvester.extract.content.titles import title_of
 from harvester.extract.decoding import charsets, codings
+from harvester.extract.markup import tags
 from harvester.policy.access.targets import Target
 from harvester.policy.recrawl import takeovers
 from harvester.postcrawl.compare.contents import GONE, Contents, is_page
@@ -112,39 +111,48 @@ class _FrontPages:
 
     def _summaries(self, entry: Entry, job_id: int) -> list[takeovers.FrontPage]:
         """Sum up a page, and the one that it forwards to or shows in a frame. What is no HTML page gives nothing."""
-        if not (tree := self._tree(entry)):
+        if (markup := self._markup(entry)) is None:
             return []
-        found = [_summary(entry.url, tree)]
-        target = self._front_page(onward, job_id) if (onward := _onward(entry.url, tree)) else None
-        if target and target.status < 300 and (its_tree := self._tree(target)):
-            found.append(_summary(target.url, its_tree))
+        found = [_summary(entry.url, markup)]
+        target = self._front_page(onward, job_id) if (onward := next(_onward(entry.url, markup), None)) else None
+        if target and target.status < 300 and (its_markup := self._markup(target)):
+            found.append(_summary(target.url, its_markup))
         return found
 
-    def _tree(self, entry: Entry) -> LexborHTMLParser | None:
+    def _markup(self, entry: Entry) -> bytes | None:
         if rendered := self._contents.rendered_markup(entry):
-            return LexborHTMLParser(rendered[: text.MAX_BYTES])
+            return rendered[: text.MAX_BYTES]
         response = self._contents.response(entry, 4 * text.MAX_BYTES)
         content_type, body = response.header("content-type") or "", response.decoded(text.MAX_BYTES).content
-        if not is_page(content_type, body):
-            return None
-        return LexborHTMLParser(charsets.page_as_utf8(body, content_type, text.MAX_BYTES))
+        return charsets.page_as_utf8(body, content_type, text.MAX_BYTES) if is_page(content_type, body) else None
 
 
-def _onward(url: str, tree: LexborHTMLParser) -> str | None:
-    refresh = tree.css_first('meta[http-equiv="refresh" i]')
-    reference = values.refresh(refresh.attributes.get("content") or "") if refresh else ""
-    if not reference and (frame := tree.css_first("frame[src]")):
-        reference = frame.attributes.get("src") or ""
-    onward = urls.resolve(reference, url) if reference else None
-    return onward if onward and urls.is_fetchable(onward) else None
+def _summary(url: str, markup: bytes) -> takeovers.FrontPage:
+    references = (attributes.get("href") or attributes.get("src") for _, attributes in _start_tags(markup))
+    visible = Prose(codings.Decoded(markup, None), _UTF8).visible
+    return takeovers.front_page(url, title_of(markup, _UTF8), visible, _resolved(references, url))
 
 
-def _summary(url: str, tree: LexborHTMLParser) -> takeovers.FrontPage:
-    references = (node.attributes.get("href") or node.attributes.get("src") for node in tree.css("[href], [src]"))
-    links = (urls.resolve(reference or "", url) or "" for reference in references)
-    return takeovers.front_page(
-        url,
-        title_of(tree.raw_html, _UTF8),
-        Prose(codings.Decoded(tree.raw_html, None), _UTF8).visible,
-        [link for link in links if urls.is_fetchable(link)],
-    )
+def _onward(url: str, markup: bytes) -> Iterator[str]:
+    """Yield the URLs that a page forwards to, or shows in frames."""
+    for name, attributes in _start_tags(markup):
+        if name == b"frame":
+            yield from _resolved([attributes.get("src")], url)
+        elif name == b"meta" and attributes.get("http-equiv", "").lower() == "refresh":
+            yield from _resolved([values.refresh(attributes.get("content", ""))], url)
+
+
+def _resolved(references: Iterable[str | None], base: str) -> Iterator[str]:
+    found = (urls.resolve(reference, base) for reference in references if reference)
+    return (url for url in found if url and urls.is_fetchable(url))
+
+
+def _start_tags(markup: bytes) -> Iterator[tuple[bytes, dict[str, str]]]:
+    """No tree is built, since that of a deeply nested page would hold up the job's close for minutes."""
+    for closes, name, rest in tags.TOKEN.findall(markup):
+        if rest and not closes:
+            pairs = ((key.lower(), value.strip(b"\"'")) for key, value in tags.ATTRIBUTE.findall(rest))
+            yield (
+                name.lower(),
+                {key.decode(errors="replace"): unescaped(value.decode(errors="replace")) for key, value in pairs},
+            )

@@ -174,9 +174,24 @@ def test_a_front_page_that_forwards_to_the_site_is_not_replaced(place, serve):
     ours = f"<title>Harbour Party</title><p>{prose('ours')}</p>"
     site = {"/": ours, "/da/": ours}
     place.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', serve(site), patience=0)
-    alerts = []
-    for front in (ours, '<meta http-equiv="Refresh" content="0; url=/da/">', ours, "<title>Loans</title>"):
+    alerts, deep = [], "<title>Loans</title>" + "<div>" * 150_000
+    for front in (ours, '<meta http-equiv="Refresh" content="0; url=/da/">', ours, deep):
         site["/"] = front
         place.run("party")
         alerts.append(review.of_job(place.database, len(alerts) + 1)["seeds"][0]["alert"])
     assert alerts == [None, None, None, "replaced"]
+
+
+@pytest.mark.parametrize("trouble", ["outage", "limit"])
+def test_what_the_run_before_missed_is_held_against_the_one_before_that(place, serve, trouble):
+    site = {"/": links("/same", "/edited"), "/same": story("same"), "/edited": story("edited")}
+    is_down = False
+    web = serve(lambda hit: Reply(status=403) if is_down and hit.path == "/" else site.get(hit.path))
+    harvest = 'name = "party"\nseeds = ["http://a.test/"]\nactive = false\n'
+    for run in (1, 2, 3):
+        is_down, is_cut = (run == 2 and trouble == its for its in ("outage", "limit"))
+        place.apply(harvest, web, "max_objects = 2" if is_cut else "", patience=0)
+        place.run("party")
+        site["/edited"] = story("edited", "We oppose the bridge.") if run == 2 else site["/edited"]
+    assert listed(place, 3) == {"/edited": "changed"}
+    assert listed(place, 3, 2)["/edited"] == "new"
