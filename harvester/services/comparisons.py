@@ -108,14 +108,14 @@ def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None
     sides, sight, target = sides_of(caller, job, earlier), _Sight(caller), Target.read(url, Match.URL)
     view = ArchiveView(caller.database, caller.storage(), Audience())
     own, *others = ([*view.standing(Selection(target, job_id=each))] for each in (sides.job, *sides.earlier))
-    now = max(own, key=lambda entry: (entry.url == url, entry.status < 300, entry.time), default=None)
-    before = now and changes.pair_for(now, [entry for found in others for entry in found])
-    if not (now and before and sight.allows(Change(Kind.CHANGED, now, before))):
-        raise NotFound(f"job {sides.job} and the earlier job do not both have a capture of {target.address}")
     with (
         scratch.folder("harvester-compare") as folder,
         contextlib.closing(Contents(caller.database, caller.storage(), folder)) as contents,
     ):
+        pairs = changes.pairs(contents, own, itertools.chain(*others))
+        now, before = max(pairs, key=lambda its: (its[0].url == url, its[0].status < 300), default=(None, None))
+        if not (now and before and sight.allows(Change(Kind.CHANGED, now, before))):
+            raise NotFound(f"job {sides.job} and the earlier job do not both have a capture of {target.address}")
         old, new = contents.of_both(before, now) or (Content([]), Content([]))
     found = differences.lines(old.passages, new.passages if now.status < 400 else [])
     lines = list(itertools.islice(found, differences.MOST_LINES))

@@ -7,7 +7,7 @@ import functools
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from harvester.planning.jobs.lifecycle import COMPLETED
 from harvester.postcrawl.compare.contents import GONE, Contents
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.records import cdxj, scratch
+from harvester.urls.index_keys import pywb_key
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 from harvester_db.planning import jobs
@@ -74,7 +75,7 @@ def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence
         scratch.folder("harvester-compare") as folder,
         contextlib.closing(Contents(database, storage, folder)) as contents,
     ):
-        for now, before in _pairs(view, job_id, earlier):
+        for now, before in _all_pairs(view, contents, job_id, earlier):
             try:
                 kind = _change(contents, now, before)
             except StorageError as error:
@@ -87,18 +88,38 @@ def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence
     into.problems[:] = dict.fromkeys(into.problems)
 
 
-def pair_for(now: Entry, candidates: Sequence[Entry]) -> Entry | None:
-    """Choose the earlier capture to hold one against, from those with its key."""
-    answered = [entry for entry in candidates if entry.status < 400 or entry.status in GONE]
-    same_url = [entry for entry in answered if entry.url == now.url]
-    # A page that has moved to https, or has got a new session id, is not new. /A and /a are different pages, though.
-    respelt = [entry for entry in answered if entry.status < 300 and not _differ_by_case(entry.url, now.url)]
-    if now.status < 300 and not any(entry.status < 300 or entry.status in GONE for entry in same_url):
-        same_url = respelt or same_url
-    return max(same_url, key=lambda entry: entry.time, default=None)
+def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) -> Iterator[tuple[Entry, Entry | None]]:
+    """Take captures that share a key, and yield the job's own of each URL with the earlier one to hold it against."""
+    own = (entry for entry in own if not _leads_to_itself(contents, entry))
+    latest = {entry.url: entry for entry in sorted(own, key=lambda entry: (entry.status < 400, entry.time))}
+    has_page = any(entry.status < 300 for entry in latest.values())
+    answered = [
+        its for its in earlier if (its.status < 400 or its.status in GONE) and not _leads_to_itself(contents, its)
+    ]
+    for now in latest.values():
+        if has_page and 300 <= now.status < 400:  # It leads to the page's own spelling, perhaps by way of another.
+            continue
+        found = [entry for entry in answered if entry.url == now.url]
+        if now.status < 300 and not any(entry.status < 300 or entry.status in GONE for entry in found):
+            # A page that has moved to https, or has got a new session id, is not new. /A and /a differ, though.
+            found = [its for its in answered if its.status < 300 and not _differ_by_case(its.url, now.url)] or found
+        if not (found or has_page):  # A site that has moved gives its redirects and errors at the new address.
+            found = [entry for entry in answered if entry.url.split("/", 3)[3:] == now.url.split("/", 3)[3:]]
+        yield now, max(found, key=lambda entry: entry.time, default=None)
 
 
-def _pairs(view: ArchiveView, job_id: int, earlier: Sequence[int]) -> Iterator[tuple[Entry, Entry | None]]:
+def _leads_to_itself(contents: Contents, entry: Entry) -> bool:
+    """A redirect to https, to www or to a final slash says nothing of the page."""
+    try:
+        target = contents.redirect(entry)
+    except StorageError:
+        return False  # This is reported when the capture is compared.
+    return target is not None and pywb_key(target) == pywb_key(entry.url)
+
+
+def _all_pairs(
+    view: ArchiveView, contents: Contents, job_id: int, earlier: Sequence[int]
+) -> Iterator[tuple[Entry, Entry | None]]:
     """Yield each of the job's captures with its earlier one. They are sorted on disk, since a job may have millions."""
     lines = (
         f"{entry.key} {json.dumps([its_job == job_id, entry])}"
@@ -111,11 +132,7 @@ def _pairs(view: ArchiveView, job_id: int, earlier: Sequence[int]) -> Iterator[t
         for line in of_key:
             is_now, fields = json.loads(line.partition(" ")[2])
             sides[is_now].append(Entry._make(fields))
-        latest = {entry.url: entry for entry in sorted(sides[True], key=lambda entry: (entry.status < 400, entry.time))}
-        has_page = any(entry.status < 300 for entry in latest.values())
-        for now in latest.values():
-            if not (has_page and 300 <= now.status < 400):  # It only leads to the page's own spelling.
-                yield now, pair_for(now, sides[False])
+        yield from pairs(contents, sides[True], sides[False])
 
 
 def _differ_by_case(first: str, second: str) -> bool:

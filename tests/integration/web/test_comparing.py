@@ -195,3 +195,21 @@ def test_what_the_run_before_missed_is_held_against_the_one_before_that(place, s
         site["/edited"] = story("edited", "We oppose the bridge.") if run == 2 else site["/edited"]
     assert listed(place, 3) == {"/edited": "changed"}
     assert listed(place, 3, 2)["/edited"] == "new"
+
+
+def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve, tls_for):
+    site = {"/": links("/same", "/edited", "/gone", "/short"), "/short": redirect("/same")}
+    site |= {path: story(path) for path in ("/same", "/edited", "/gone")}
+
+    def answer(hit):
+        has_moved = "/gone" not in site and hit.url.startswith("http:")
+        return redirect(f"https://a.test{hit.path}") if has_moved else site.get(hit.path)
+
+    web = serve(answer, tunnel_tls=tls_for("a.test"))
+    place.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', web, patience=0)
+    place.run("party")
+    del site["/gone"]
+    site["/edited"] = story("/edited", "We oppose the bridge.")
+    place.run("party")
+    assert listed(place, 2) == {"https://a.test/edited": "changed", "https://a.test/gone": "gone"}
+    assert "{+We oppose the bridge.+}" in place.cli("compare", 2, "--url", "http://a.test/edited").stdout
