@@ -1,16 +1,27 @@
-"""Finds the files that a framework works out from the settings that it leaves in a page, and that no string names."""
+"""Finds the files that a framework works out from what it leaves in a page, and that no string names."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from harvester import lazy_re, urls
+from harvester.extract.common.collector import Clock
+from harvester.patterns import many
 
 _STEMMED = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"  # languages
 _PUSH = lazy_re.compile(rb'\s*+self\.__next_f\.push\(\[1, ?"(.*)"\]\);?\s*+', re.DOTALL)
+
+_SVELTEKIT_DATA = lazy_re.compile(rb"\sdata(?::| =) ?\[")
+_STRING = lazy_re.compile(rb'"%b"?' % many(rb'[^"\\]++|\\.'))
+_QUOTED_USES = lazy_re.compile(rb'"uses":\{[^{}]{0,1000}+\}')  # Older versions quote these keys.
+_PUNCTUATION = lazy_re.compile(rb"[\[\](){},]")
+_NO_DATA = lazy_re.compile(rb"\s*+(?:null\s*+\Z|\Z|\{[^,]++,[^:]++:null,)")
+_USES_ADDRESS = lazy_re.compile(rb"\b(?:url|route|params|search_params):[1\[]")
+_MAX_NODES = 12  # These are a page and the layouts around it.
 
 
 def piece_of_next(code: bytes) -> bytes | None:
@@ -53,6 +64,58 @@ def of_mkdocs_material(data: dict[str, Any], page: str, language: str) -> Iterat
     if (language := language.partition("-")[0]) in _STEMMED.split():
         for name in ("stemmer.support", language):
             yield f"{root}/assets/javascripts/lunr/min/lunr.{name}.min.js"
+
+
+def of_vitepress(preloaded: str) -> str | None:
+    """A VitePress page preloads its own module without the text. A click on a link to it loads the whole module."""
+    return preloaded.removesuffix("lean.js") + "js" if preloaded.endswith(".lean.js") and ".md." in preloaded else None
+
+
+def is_of_sveltekit(code: bytes) -> bool:
+    return code.find(b"__sveltekit_", 0, 200) >= 0
+
+
+def of_sveltekit(code: bytes, page: str, clock: Clock) -> Iterator[str]:
+    """SvelteKit loads a page's server data as JSON when a reader comes to it from another page.
+
+    The URL has a digit for each layout and one for the page, which is 1 if the router wants that node's data. It wants
+    none for the outer layouts that both pages share, unless their data depends on the address.
+    """
+    if b"error: null" not in code or not (start := _SVELTEKIT_DATA.search(code)):
+        return
+    nodes = list(islice(_items(code[start.end() :], clock), _MAX_NODES + 1))
+    if len(nodes) > _MAX_NODES:
+        return
+    has_data = [not _NO_DATA.match(node) for node in nodes]
+    varies = [bool(_USES_ADDRESS.search(node, max(0, node.rfind(b"uses:{")))) for node in nodes]
+    address, _, query = page.partition("#")[0].partition("?")
+    file = address + "__data.json" if address.endswith(("/", ".html")) else address + "/__data.json"
+    # The router writes the page's own query anew, as a form would.
+    parameters = parse_qsl(query, keep_blank_values=True)
+    if address.endswith("/"):
+        parameters.append(("x-sveltekit-trailing-slash", "1"))
+    for shared in range(1, len(nodes)):
+        digits = "".join("01"[has_data[n] and (n >= shared or varies[n])] for n in range(len(nodes)))
+        if "1" in digits:
+            written = urlencode([*parameters, ("x-sveltekit-invalidated", digits)], safe="*")
+            yield f"{file}?{written.replace('~', '%7E')}"
+
+
+def _items(code: bytes, clock: Clock) -> Iterator[bytes]:
+    """Yield the items of the array whose opening bracket came just before the code, with their strings emptied."""
+    code = _STRING.sub(b'""', _QUOTED_USES.sub(lambda found: found[0].replace(b'"', b""), code))
+    depth = start = 0
+    for mark in _PUNCTUATION.finditer(code):
+        clock.tick()
+        if mark[0] in b"[({":
+            depth += 1
+        elif depth:
+            depth -= mark[0] != b","
+        else:
+            yield code[start : mark.start()]
+            start = mark.end()
+            if mark[0] != b",":
+                return
 
 
 # The keys are the ids of the script elements that hold the settings. Each function yields references from the page.

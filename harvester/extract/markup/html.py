@@ -144,6 +144,9 @@ class _Page:
         bases = script.Bases(loader, None, list(islice(sources, _MAX_NEIGHBOURS)))
         for code, context in self._code.items():
             clock.tick()
+            if isinstance(code, bytes) and not self._depth and frameworks.is_of_sveltekit(code):
+                for reference in frameworks.of_sveltekit(code, self._url, clock):
+                    self._collector.add(reference, GUESS, context, self._url)
             found = (
                 script.in_value(code, bases, clock) if isinstance(code, str) else script.references(code, bases, clock)
             )
@@ -261,6 +264,8 @@ class _Page:
             self.names_icon = self.names_icon or "icon" in relations
             if "alternate" in relations and guesses.is_manifest(value):
                 hop = EMBED
+            elif "modulepreload" in relations and not self._only_embeds and (whole := frameworks.of_vitepress(value)):
+                self._guess(whole, _context(tag, name), expected=True)
         if hop:
             self._add(value, hop, _context(tag, name), hop == LINK and "nofollow" in relations)
 

@@ -65,6 +65,7 @@ _IN_MARKUP = lazy_re.compile(
     r"""(?:(<a\s(?:[^<>]{0,200}?\s)?)href|\b(?:src|href|poster))=(?:"([^"<>]*+)"|'([^'<>]*+)')"""
     r"""|\burl\(["']?([^"'()]*+)["']?\)"""
 )
+_SHOWS_TEXT = lazy_re.compile(r"</?(?:code|pre|span|p|li|td)\b[^<>]*+>")
 _OF_WORKERS = lazy_re.compile(
     rb"importScripts|caches\.|precache|(?<![\w$.])(?:self\.|globalThis\.)?(?:postMessage|onmessage|onconnect)"
 )
@@ -207,6 +208,8 @@ class _Reader:
             yield from self._in_data(text.encode(errors="replace"), depth + 1)
         for found in _IN_MARKUP.finditer(text) if "<" in text or "url(" in text else ():
             self._clock.tick()
+            if found[4] and _is_in_prose(text, found.start()):
+                continue
             reference = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), found[found.lastindex or 0])
             if guesses.is_likely(reference, expected=True):
                 # A guess may leave the scope, and a link to another site's page must not.
@@ -240,6 +243,12 @@ class _Reader:
 
 def _holds_more(text: str) -> bool:
     return "<" in text or '"' in text or "url(" in text or (" " in text and guesses.is_srcset(text))
+
+
+def _is_in_prose(text: str, place: int) -> bool:
+    """Tell whether the place follows a tag that shows its text, as a sample of CSS in a manual does."""
+    tag = text.rfind("<", max(0, place - 2000), place)
+    return tag >= 0 and _SHOWS_TEXT.match(text, tag, place) is not None
 
 
 def _has_other_use(text: str, before: bytes, code: bytes, end: int) -> bool:
