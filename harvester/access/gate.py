@@ -15,6 +15,7 @@ from enum import StrEnum
 from harvester.access.rules import target_of
 from harvester.policy.access import targets
 from harvester.policy.access.targets import Target
+from harvester.urls.canonical import short_hash
 from harvester.urls.index_keys import pywb_key
 from harvester_db.access import rules
 from harvester_db.archive import entries, stored_files
@@ -72,6 +73,7 @@ class Gate:
         self._rejected_seeds = remembered(functools.partial(rules.rejected_seeds, database))
         self._has_seed_embargoes = remembered(functools.partial(rules.has_seed_embargoes, database))
         self._sharing_a_site = remembered(self._read_sharing)
+        self._seeds_of_host = remembered(self._read_seeds)
         self._rules_of_host = remembered(self._read_rules)
 
     def allows(self, entry: Entry) -> bool:
@@ -130,9 +132,15 @@ class Gate:
         """What was withdrawn for some dates must not come back as a later, unchanged capture."""
         url = revisit.refers_to or revisit.url
         if withdrawals := [rule for rule in self._covering(url) if rule.kind == RuleKind.WITHDRAWAL]:
-            for original in entries.originals(self._database, pywb_key(url)[: entries.MAX_KEY], revisit.digest):
-                if file := self.file(original.file_id):
-                    yield from (rule for rule in withdrawals if self._applies(rule, original.time, file))
+            # The answer to a POST has a key of its own.
+            for key in {pywb_key(url)[: entries.MAX_KEY], *([revisit.key] if revisit.request else [])}:
+                for original in entries.originals(self._database, key, revisit.digest):
+                    if file := self.file(original.file_id):
+                        yield from (rule for rule in withdrawals if self._applies(rule, original.time, file))
+            # An original that only the dedup index knows is in no harvest or job.
+            general = [rule for rule in withdrawals if not (rule.harvest_id or rule.job_id)]
+            for captured_at in rules.times_in_dedup_index(self._database, short_hash(url), revisit.digest):
+                yield from (rule for rule in general if self._has_time(rule, int(captured_at)))
 
     def _covering(self, url: str) -> list[Rule]:
         found = self._rules_of_host(targets.host_of(pywb_key(url)))
@@ -156,8 +164,21 @@ class Gate:
             return False
         if (seed := self._seed_url(entry.seed_id)) not in rejected:
             return False
+        if entry.url == seed:
+            return True
         # Of two seeds that redirect to one site, either may be credited with all of it.
-        return entry.url == seed or seed not in self._sharing_a_site(file.main_job_id)
+        return seed not in self._sharing_a_site(file.main_job_id) and self._nearest_seeds(entry, file) <= rejected
+
+    def _nearest_seeds(self, entry: Entry, file: StoredFile) -> set[str]:
+        """Return the seeds whose address the capture lies nearest below. It is theirs, whoever reached it first."""
+        by_key = self._seeds_of_host(file.main_job_id, targets.host_of(entry.key))
+        return next((by_key[key] for key in targets.at_or_above(entry.key) if key in by_key), set())
+
+    def _read_seeds(self, job_id: int, host: str) -> dict[str, set[str]]:
+        by_key = dict[str, set[str]]()
+        for address, seed in rules.seed_addresses(self._database, job_id, ".".join(reversed(host.split(",")))):
+            by_key.setdefault(targets.keys_of(address)[1], set()).add(seed)
+        return by_key
 
     def _read_sharing(self, job_id: int) -> set[str]:
         return rules.seeds_of_shared_sites(self._database, job_id, self._rejected_seeds(job_id))

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from harvester_db.core import bulk
 from harvester_db.core.archive_tables import access_rules
 from harvester_db.core.database import Database
-from harvester_db.core.tables import captures, seeds, verdicts
+from harvester_db.core.tables import captures, imported, seeds, verdicts
 from harvester_db.model.access import Rule, RuleKind
 from harvester_db.postcrawl import reviews
 
@@ -72,6 +72,13 @@ def has_seed_embargoes(database: Database, harvest_id: int | None, job_id: int) 
     return bool(database.scalar(sa.select(its.where(_in_force(database)))))
 
 
+def times_in_dedup_index(database: Database, url_hash: int, digest: str) -> list[float]:
+    """Return when other archives captured this payload at this URL."""
+    i = imported.c
+    is_it = (i.url_hash == url_hash) & (sa.func.coalesce(i.stated_digest, i.digest) == digest)
+    return database.scalars(sa.select(i.fetched_at).where(is_it))
+
+
 def jobs_with_rejections(database: Database) -> list[int]:
     """Return the jobs in which a seed was ever rejected."""
     return database.scalars(sa.select(verdicts.c.job_id).where(verdicts.c.verdict == "reject").distinct())
@@ -95,6 +102,15 @@ def seeds_of_shared_sites(database: Database, job_id: int, rejected: Set[str]) -
     pruned = database.rows(sa.select(s.url, s.result).where(s.job_id == job_id, s.result.is_not(None)))
     redirects += [(url, result[_REDIRECT]) for url, result in pruned]
     return {by_target[target] for seed, target in redirects if target in by_target and seed not in rejected}
+
+
+def seed_addresses(database: Database, job_id: int, containing: str = "") -> list[tuple[str, str]]:
+    """Return the URLs of a job's seeds and of where they redirect to, each with that of the operator's seed."""
+    s, parent = seeds.c, seeds.alias("parent")
+    query = sa.select(s.url, sa.func.coalesce(parent.c.url, s.url))
+    query = query.outerjoin_from(seeds, parent, parent.c.id == s.parent_id)
+    rows = database.rows(query.where(s.job_id == job_id, s.url.contains(containing, autoescape=True)))
+    return [(address, seed) for address, seed in rows]
 
 
 def seed_url(database: Database, seed_id: int) -> str | None:

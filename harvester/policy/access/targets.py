@@ -62,8 +62,8 @@ class Target:
         if self.match == Match.URL:
             return [_only(self.key)]
         # A key has lost its last slash, but the folder /news/ must not reach /newsletter.
-        if self.address.endswith("/") and "?" not in self.address and not self.key.endswith("/"):
-            return [_only(self.key), _beginning(f"{self.key}/"), _beginning(f"{self.key}?")]
+        if self.address.endswith("/") and "?" not in self.address:
+            return at_or_below(self.key)
         return [_beginning(self.key)]
 
     @property
@@ -93,6 +93,17 @@ def host_of(key: str) -> str:
 def host_and_parents(host: str) -> list[str]:
     labels = host.split(",")
     return [",".join(labels[:count]) for count in range(1, len(labels) + 1)]
+
+
+def at_or_below(key: str) -> list[KeyRange]:
+    return [_beginning(key)] if key.endswith("/") else [_only(key), _beginning(f"{key}/"), _beginning(f"{key}?")]
+
+
+def at_or_above(key: str) -> list[str]:
+    """Return the keys that this one is `at_or_below`, the nearest first."""
+    ends = {end for found in re.finditer(r"[/?]", key) for end in (found.start(), found.end())}
+    starts = (key[:end] for end in sorted(ends | {len(key)}, reverse=True))
+    return [start for start in starts if any(first <= key < beyond for first, beyond in at_or_below(start))]
 
 
 @functools.lru_cache(maxsize=256)

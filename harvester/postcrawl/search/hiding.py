@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from harvester.access.gate import Gate, follows_seed
 from harvester.access.rules import target_of
+from harvester.policy.access import targets
 from harvester.postcrawl.search import addresses, records
 from harvester.postcrawl.search.conditions import All, Between, Condition, Either, OneOf
 from harvester.postcrawl.search.engine import Reader
@@ -31,17 +33,19 @@ def without_hidden(database: Database, gate: Gate, reader: Reader, matches: Cond
         (exact if not (target := target_of(rule)) or addresses.is_exact(target) else inexact).append(rule)
     hidden = [*_hiding(gate, exact)]
 
-    def judge(doubtful: Sequence[Condition], field: str) -> None:
+    def judge(doubtful: Sequence[Condition], field: str, but_not: Sequence[Condition] = ()) -> None:
         """Ask the gate about one capture for each value of a field, among those that nothing so far hides."""
         if doubtful:
-            found = distinct(reader, All([matches, Either(doubtful)], tuple(hidden)), field)
-            hidden.append(OneOf(field, [value for value, entry in found if not gate.allows(entry)]))
+            found = distinct(reader, All([matches, Either(doubtful)], (*hidden, *but_not)), field)
+            hidden.append(All([OneOf(field, [value for value, entry in found if not gate.allows(entry)])], but_not))
 
     judge([*_hiding(gate, inexact)], "place")
     # A revisit is also hidden if its original was withdrawn. The answer is the same for all that have one original.
     partial = [rule for rule in binding if rule.kind == RuleKind.WITHDRAWAL and _is_partial(gate, rule)]
     judge([_covered("addresses", partial)] if partial else [], "original")
-    judge(_of_rejected_seeds(database, reader, matches), "source")
+    of_rejected, on_other_seeds_sites = _of_rejected_seeds(database, reader, matches)
+    judge(on_other_seeds_sites, "place")
+    judge(of_rejected, "source", but_not=on_other_seeds_sites)
     return All([matches], hidden)
 
 
@@ -77,10 +81,22 @@ def _covered(field: str, some: list[Rule]) -> Condition:
     return addresses.covered(field, targets) if len(targets) == len(some) else Between("place", 0)
 
 
-def _of_rejected_seeds(database: Database, reader: Reader, matches: Condition) -> list[Condition]:
+def _of_rejected_seeds(
+    database: Database, reader: Reader, matches: Condition
+) -> tuple[list[Condition], list[Condition]]:
+    """Return what rejected seeds led to, and the part of it that lies below the address of another seed."""
+    found, shared = list[Condition](), list[Condition]()
     if not (jobs := rules.jobs_with_rejections(database)):
-        return []
-    matching = reader.counts(All([matches, OneOf("job", jobs)]), {"job": len(jobs)})["job"]
-    seeds = [(seed, job) for job in matching for seed in rules.rejected_seeds(database, job)]
-    sources = [records.source(*seed, is_seed) for seed in seeds for is_seed in (False, True)]
-    return [OneOf("source", sources)] if sources else []
+        return found, shared
+    for job in reader.counts(All([matches, OneOf("job", jobs)]), {"job": len(jobs)})["job"]:
+        rejected = rules.rejected_seeds(database, job)
+        sources = OneOf("source", [records.source(seed, job, is_it) for seed in rejected for is_it in (False, True)])
+        if rejected and reader.firsts(All([matches, sources]), "source", 1):
+            others = {
+                targets.keys_of(url)[1] for url, seed in rules.seed_addresses(database, job) if seed not in rejected
+            }
+            found.append(sources)
+            shared.append(
+                All([sources, addresses.within("key", chain.from_iterable(map(targets.at_or_below, others)))])
+            )
+    return found, shared

@@ -84,7 +84,7 @@ def place_of(entry: Entry) -> int:
 
 
 def source(seed: str, job_id: int, is_seed: bool) -> int:
-    """Captures with one source are all hidden by a rejection, or none is."""
+    """Captures with one source are all hidden by a rejection, or none is, save those on another seed's site."""
     return number(f"{job_id} {seed} {is_seed}")
 
 

@@ -1,5 +1,7 @@
 """What withdrawals, embargoes and rejections hide."""
 
+from datetime import datetime
+
 import pytest
 import sqlalchemy as sa
 
@@ -7,6 +9,7 @@ from harvester.errors import NotFound
 from harvester.postcrawl.index.view import Selection
 from harvester.postcrawl.qa import review
 from harvester_db.access import rules
+from tests.support import foreign
 from tests.support.indexes import add_rule, shown, view_of
 from tests.support.web import Reply, links, prose, redirect
 
@@ -76,6 +79,31 @@ def test_a_rejection_hides_the_seed_in_its_own_job_but_no_style_sheet(archive):
     assert before - shown(archive) == of_job(1, *OF_A, *OF_B) - {"1 cdn.test/s.css"}
     review.decide(archive.database, None, 1, "accept", ["http://a.test/"], "", "us")
     assert before - shown(archive) == of_job(1, *OF_B)
+
+
+def test_a_rejection_spares_what_lies_below_another_seed_though_the_rejected_one_reached_it_first(place, serve):
+    wanted = ("good.test/logo.png", "good.test/bob/photo.png", "host.test/bob/1.png")
+    unwanted = ("good.test/spam/1.png", "host.test/bobby.png", "cdn.test/1.png")
+    pictures = "".join(f'<img src="http://{url}">' for url in wanted + unwanted)
+    web = serve(lambda hit: Reply(pictures if hit.path == "/spam/" else hit.url))
+    seeds = '["http://www.good.test/index.html", "http://good.test/spam/", "http://host.test/bob"]'
+    place.apply(f'name = "news"\nseeds = {seeds}\n', web)
+    place.run("news")
+    before = shown(place)
+    assert before > of_job(1, *wanted)
+    review.decide(place.database, None, 1, "reject", ["http://good.test/spam/"], "", "us")
+    assert before - shown(place) == of_job(1, "good.test/spam/", *unwanted)
+
+
+def test_a_withdrawal_of_some_dates_hides_revisits_of_an_original_that_only_the_dedup_index_knows(place, serve):
+    old = place.folder / "old.warc.gz"
+    old.write_bytes(foreign.warc(foreign.response("http://a.test/", LETTER.body.encode(), kind="text/plain")))
+    place.apply('name = "news"\nseeds = ["http://a.test/"]\n', serve({"http://a.test/": LETTER}))
+    place.cli("dedup", "import", old)
+    place.run("news")
+    captured_at = datetime.fromisoformat(foreign.OLD).timestamp()
+    assert hidden_by(place, "a.test/", until=captured_at + DAY) == {"1 a.test/"}
+    assert hidden_by(place, "a.test/", until=captured_at - DAY) == set()
 
 
 def test_a_curator_who_checks_a_job_is_bound_only_by_withdrawals(archive):

@@ -29,7 +29,7 @@ LETTER = page("Letter", f"needle {prose('letter', 400)}")
 PATHS = ["news/", "news/1", "news/1?utm_source=x", "newsletter", "News/2", "b/index.html", "%7Eann/(a)+b.c", "letter"]
 PATHS += [f"{LONG}1", f"{LONG}2", f"{DEEP}/1", f"{DEEP}x"]
 SEEDS = {
-    "one": ["http://a.test/", "http://b.test/", "http://d.test/"],
+    "one": ["http://a.test/", "http://b.test/", "http://d.test/", "http://a.test/news/", "http://cdn.test/a.test"],
     "two": ["http://c.test/", "http://www.sub.a.test:81/"],
 }
 ADDRESSES = [f"{host}/{path}" for host in ("a.test", "https://www.new.test") for path in PATHS]
