@@ -216,10 +216,15 @@ def _in_words(rule: Rule, harvest: str | None) -> str:
     terms = [
         " in ".join(filter(None, places)),
         dates and "as captured " + " ".join(f"{word} {iso_time(at)[:19]}Z" for word, at in dates),
-        rule.seconds and f"for {readable_time(rule.seconds)} after each capture",
+        rule.seconds and f"for {_period(rule.seconds)} after each capture",
         rule.expires_at and f"hidden until {iso_time(rule.expires_at)[:19]}Z",
     ]
     return ", ".join(str(term) for term in terms if term)
+
+
+def _period(seconds: float) -> str:
+    days, rest = divmod(seconds, 86400)
+    return readable_time(seconds) if rest else counted(int(days), "day")
 
 
 def _harvest_name(caller: Caller, harvest_id: int | None) -> str | None:

@@ -53,9 +53,9 @@ def test_the_command_withdraws_counts_lists_and_lifts(place, served):
         "access", "withdraw", "*.b.test", "--reason", "old", "--until", "2020-01", "--expires", "2099-01-01"
     )
     assert "until 2020-02-01T00:00:00Z, hidden until 2099-01-02T00:00:00Z\nIt hides no capture" in old.stdout
-    embargo = add_rule(place.database, "", kind="embargo", harvest_id=2, seconds=1)
+    embargo = add_rule(place.database, "", kind="embargo", harvest_id=2, seconds=366 * 86400)
     assert [rule["id"] for rule in place.json("access", "list")] == [3, 2, 1, embargo.id]
-    assert "the harvest b, for 1" in place.cli("access", "list").stdout
+    assert "the harvest b, for 366 days after" in place.cli("access", "list").stdout
 
     for words, cause in (
         (("lift", "a.test/letter"), "the rules 1, 2 have that address"),
