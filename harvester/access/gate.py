@@ -114,6 +114,12 @@ class Gate:
         return max(starts, default=None), None if rule.until is None else math.ceil(rule.until)
 
     @functools.cached_property
+    def withdrawn(self) -> list[Target]:
+        """The targets of all withdrawals in force."""
+        found = rules.in_force(self._database) if self._has_rules else []
+        return [target for rule in found if rule.kind == RuleKind.WITHDRAWAL and (target := target_of(rule))]
+
+    @functools.cached_property
     def _has_rules(self) -> bool:
         return rules.has_any(self._database)
 

@@ -10,42 +10,23 @@ import contextlib
 import gzip
 import io
 import itertools
-import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-from harvester import urls
 from harvester.access.gate import Gate, Hidden
 from harvester.archive import records
-from harvester.archive.reader import url_of
-from harvester.archive.storage import Damaged, Storage
-from harvester.errors import Problem, StorageError
+from harvester.archive.storage import Storage
 from harvester.policy.completeness.misses import role_of
 from harvester.postcrawl.export.parts import PIECE, Part
 from harvester.postcrawl.index.screening import HiddenEntries
-from harvester.postcrawl.records import originals, playable
+from harvester.postcrawl.records import originals, playable, record_heads
 from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.inspection import Summed
+from harvester.postcrawl.records.record_heads import Head
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive.verification import Source
-
-_ABOUT_A_PAGE = re.compile(r"^urn:[\w-]+:")  # We and Browsertrix name screenshots and rendered pages so.
-
-
-class _Head(NamedTuple):
-    """What the WARC header of a record says."""
-
-    offset: int
-    length: int
-    id: str
-    ties: tuple[str, ...]  # the ids of the records that it belongs with
-    url: str  # that it is about, or "" if that is no web address
-    time: float
-    is_capture: bool
-    is_rendering: bool  # It shows a page as a browser did, with all that the page embeds.
 
 
 class Filter:
@@ -56,11 +37,13 @@ class Filter:
     ) -> None:
         self._storage, self._gate, self._current, self._scratch = storage, gate, current, scratch
         self._hidden, self._hidden_keys = hidden, {pywb_key(entry.url) for entry, _ in hidden.values()}
+        # Another crawler's files may have the text or the screenshot of a page whose capture is elsewhere.
+        self._may_drop = bool(hidden or (current.job.is_import and gate.withdrawn))
         self.left_out = 0
 
     def applied_to(self, part: Part, file_id: int, to_fill: Mapping[int, Source]) -> Part:
         """Return the part itself if nothing in it is hidden. `to_fill` has the hidden original of each revisit."""
-        heads = list(_heads(part)) if self._hidden or to_fill else []
+        heads = list(record_heads.read(part.name, part.open)) if self._may_drop or to_fill else []
         dropped = self._dropped(heads, file_id)
         if not (dropped or to_fill):
             return part
@@ -87,7 +70,7 @@ class Filter:
         part.check(source.sha256.hexdigest())
         return Part.at(path)._replace(withheld=frozenset(withheld))
 
-    def _dropped(self, heads: list[_Head], file_id: int) -> set[int]:
+    def _dropped(self, heads: list[Head], file_id: int) -> set[int]:
         """Return the offsets of the hidden captures, and of the records that tell of them."""
         dropped, of_hidden, of_shown = set[int](), set[str](), set[str]()
         for head in heads:
@@ -122,40 +105,6 @@ class Filter:
         with contextlib.ExitStack() as stack:
             member = stack.enter_context(gzip.GzipFile("", "wb", 6, target, 0)) if name.endswith(".gz") else target
             member.writelines(itertools.chain([record.head], record.block, [record.end]))
-
-
-def _heads(part: Part) -> Iterator[_Head]:
-    from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
-
-    try:
-        with part.open() as stream, strict_reader.reading(Summed(stream)) as reader:
-            for record in reader:
-                offset = reader.get_record_offset()
-                yield _head(record, offset, reader.offset - offset)
-    except Damaged as damage:
-        raise StorageError(f"{part.name} has changed since it was sealed: {damage}", Problem.ARCHIVE_DAMAGED) from None
-
-
-def _head(record: Any, offset: int, length: int) -> _Head:
-    fields, named = record.rec_headers, url_of(record)
-    url = _ABOUT_A_PAGE.sub("", named)
-    url = url if url.startswith(urls.HARVESTED_SCHEMES) else ""
-    # A revisit refers to the record of another capture, and a conversion or metadata to that of its own.
-    tying = ("warc-concurrent-to",) if record.rec_type == "revisit" else ("warc-concurrent-to", "warc-refers-to")
-    try:
-        time = datetime.fromisoformat(fields.get_header("WARC-Date", "")).timestamp()
-    except ValueError:
-        time = 0
-    return _Head(
-        offset=offset,
-        length=length,
-        id=fields.get_header("WARC-Record-ID", "").strip("<>"),
-        ties=tuple(value.strip("<>") for name, value in fields.headers if name.lower() in tying),
-        url=url,
-        time=time,
-        is_capture=record.rec_type in ("response", "revisit", "resource") and url == named,
-        is_rendering=bool(url) and url != named,
-    )
 
 
 def _next_bytes(stream: Summed, size: int) -> Iterator[bytes]:

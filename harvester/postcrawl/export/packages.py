@@ -31,6 +31,7 @@ from harvester.postcrawl.records.playable import PlayableRecord
 from harvester.postcrawl.records.stand_ins import StandIns
 from harvester.system.disk import open_synced, storage_errors, sync_folder
 from harvester.version import __version__
+from harvester_db.archive import stored_files
 from harvester_db.archive.verification import Source
 from harvester_db.core.database import Database
 from harvester_db.crawl import files
@@ -140,6 +141,8 @@ def bag(
         parts = _stored_parts(database, storage, current)
         refusal = Forbidden(f"a bag of job {job_id} would hold records that access rules hide; only an admin gets one")
         if screen and screen.hidden_in_job(current.job.id):
+            raise refusal
+        if screen and any(map(screen.tells_of_withdrawn, stored_files.listed(database, job_id=current.job.id))):
             raise refusal
         withheld = {part.name: part.withheld for part in parts if _has_captures(part)}
         wanted = originals.needed(database, storage, withheld, scratch)

@@ -16,12 +16,14 @@ from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.policy.access.targets import Target
 from harvester.postcrawl.index import filling
+from harvester.postcrawl.records import record_heads
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive import entries, stored_files
 from harvester_db.archive.entries import Entry
 from harvester_db.archive.stored_files import StoredFile
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
+from harvester_db.planning import jobs
 
 HiddenEntries = dict[tuple[int, int], tuple[Entry, Hidden]]  # by file id and offset
 
@@ -37,6 +39,7 @@ class Screen:
         self._causes: dict[int, str] = {}
         self._require_all = functools.cache(self._require_due)
         self._job_holds_hidden = functools.cache(self._any_in_job)
+        self._has_withdrawn = functools.cache(lambda job_id: any(self.hidden_near(self.gate.withdrawn, job_id)))
         self._file_named = functools.lru_cache(1000)(functools.partial(stored_files.named, database))
 
     def holds_hidden(self, file: StoredFile) -> bool:
@@ -45,11 +48,24 @@ class Screen:
             return False
         try:
             if found := self._entries(file):
-                return not all(map(self.gate.allows, found))
+                return not all(map(self.gate.allows, found)) or self.tells_of_withdrawn(file)
             # A metadata WARC, an ARC beside a WARC and a file of screenshots repeat what the job's other files hold.
-            return not self.gate.audience.includes(file) or self._job_holds_hidden(file.main_job_id)
+            is_hidden = not self.gate.audience.includes(file) or self._job_holds_hidden(file.main_job_id)
+            return is_hidden or self.tells_of_withdrawn(file)
         except StorageError:
             return True
+
+    def tells_of_withdrawn(self, file: StoredFile) -> bool:
+        """Tell whether a file has, say, the screenshot or the text of a withdrawn page. Raises StorageError.
+
+        Such records have no entries, so the file is read. Our own have them only for the captures of their job.
+        """
+        if not (self._storage and self.gate.withdrawn and ".warc" in file.name):
+            return False
+        is_import = jobs.get(self._database, file.job_id).is_import
+        if not (is_import or self._has_withdrawn(file.main_job_id)):
+            return False
+        return any(self.gate.withdraws(*page) for page in _pages_told_of(self._storage, file))
 
     def hidden_in_job(self, job_id: int) -> HiddenEntries:
         """Return what is hidden of a job and its patches, even if it does not stand. Raises StorageError."""
@@ -118,3 +134,11 @@ class Screen:
             if failures or not due:
                 break
         return dict.fromkeys(names, "") | {file_id: failures.get(names[file_id], "it is in use") for file_id in due}
+
+
+@functools.lru_cache(maxsize=32)  # A transfer tool may fetch one file in many ranges.
+def _pages_told_of(storage: Storage, file: StoredFile) -> list[tuple[str, float]]:
+    """Return the URL and time of each record that is about a page whose capture is not in the file."""
+    heads = [*record_heads.read(file.name, lambda: storage.open(file.name, 0))]
+    captured = {head.url for head in heads if head.is_capture}
+    return [(head.url, head.time) for head in heads if head.url and head.url not in captured]

@@ -229,6 +229,28 @@ def test_a_withdrawal_reaches_every_kind_of_record_in_other_crawlers_files(place
     assert not any(holds((place.workspace.warcs / name).read_bytes(), "a private letter") for name in given)
 
 
+def test_the_text_of_a_withdrawn_page_is_kept_back_though_its_job_has_no_capture_of_it(place):
+    text = foreign.record("resource", f"urn:text:{A}letter", b"a private letter", content_type="text/plain")
+    files = {
+        "alone.warc.gz": foreign.warc(text),
+        "mixed.warc.gz": foreign.warc(foreign.response(A, b"the front page"), text),
+        "other.warc.gz": foreign.warc(foreign.response(B, b"another site")),
+    }
+    (place.folder / "old").mkdir()
+    for name, data in files.items():
+        (place.folder / "old" / name).write_bytes(data)
+    place.cli("import", place.folder / "old")
+    add_rule(place.database, f"{A}letter")
+    screen = Screen(place.database, place.workspace.storage)
+    [given] = [file.name for file in stored_files.listed(place.database) if not screen.holds_hidden(file)]
+    assert given.endswith("other.warc.gz")
+    package = wacz(place, 1)[0].read_bytes()
+    assert holds(package, "the front page")
+    assert not holds(package, "a private letter")
+    with pytest.raises(Forbidden):
+        packages.bag(place.database, place.workspace.storage, 1, place.folder / "bag", True, screen)
+
+
 def test_a_bag_keeps_everything_with_the_rules_that_concern_it(place, web):
     run(place, web)
     add_rule(place.database, f"{A}letter")
