@@ -8,7 +8,7 @@ import hashlib
 import io
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import IO, Any, Protocol, cast
 
@@ -45,7 +45,7 @@ def copy_file(source: Path, target: Path) -> str:
     return checksum(target)
 
 
-class Storage(Protocol):
+class Storage(Hashable, Protocol):
     """The final place of sealed files. Every method raises StorageError when that place cannot be used.
 
     `size` and `open` follow the link of a file that an import left outside.
