@@ -2,15 +2,49 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harvester.planning.descriptions import of_jobs
+from harvester.postcrawl.index.view import ArchiveView
 from harvester.seeds.dublin_core import Fields
+from harvester_db.access import rules
+from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 
 _SHOWN = {"creator": "Creator", "rights": "Rights", "license": "Licence", "accessRights": "Access"}
+
+
+class OfSelection:
+    """The descriptions of captures from any jobs. Pass each capture to `note`, and then call `for_datapackage`."""
+
+    def __init__(self, view: ArchiveView) -> None:
+        self._view, self._jobs = view, set[int]()
+        self._of_seed = functools.lru_cache(10_000)(self._read_seed)
+
+    def note(self, entry: Entry) -> dict[str, Any]:
+        """Return what the seed that led to a capture adds to its line of pages.jsonl."""
+        self._jobs.add(job_id := self._view.file_of(entry).main_job_id)
+        return self._of_seed(job_id, entry.seed_id)
+
+    def for_datapackage(self, title: str) -> dict[str, Any]:
+        """The runs of a harvest mostly have one description, which is given once."""
+        harvests = dict[str, dict[str, Any]]()
+        for job_id in sorted(self._jobs):
+            if fields := of_jobs.whole(self._view.database, job_id).fields:
+                harvests.setdefault(repr(fields), {"jobs": [], "dublin_core": fields})["jobs"].append(job_id)
+        shown = [as_markdown(title)]
+        for fields in (harvest["dublin_core"] for harvest in harvests.values()):
+            shown += [*map(as_markdown, fields.get("title", [])[:1]), *_statements(fields)]
+        metadata = {"title": title, "description": "\n\n".join(shown)}
+        return {"title": title, "harvests": [*harvests.values()], "metadata": metadata}
+
+    def _read_seed(self, job_id: int, seed_id: int) -> dict[str, Any]:
+        url = rules.seed_url(self._view.database, seed_id)
+        fields = url and next(of_jobs.among(self._view.database, job_id, [url])).fields
+        return {"from_seed": {"url": url, "dublin_core": fields}} if fields else {}
 
 
 def for_datapackage(database: Database, job_id: int, usual_title: str, links_to_seeds: str) -> dict[str, Any]:
@@ -24,9 +58,7 @@ def for_datapackage(database: Database, job_id: int, usual_title: str, links_to_
         about["keywords"] = fields["subject"]
     if fields:
         about["dublin_core"] = fields
-    paragraphs += (
-        f"{label}: {as_markdown('; '.join(fields[name]))}" for name, label in _SHOWN.items() if name in fields
-    )
+    paragraphs += _statements(fields)
     shown = "\n\n".join(filter(None, [*paragraphs, links_to_seeds]))
     return about | {"metadata": {"title": about["title"], "description": shown}}
 
@@ -55,6 +87,10 @@ def for_bag(database: Database, job_id: int) -> Iterator[str]:
 
 def as_markdown(text: str) -> str:
     return re.sub(r"[!-/:-@[-`{-~]", r"\\\g<0>", text)  # Any punctuation may be markup.
+
+
+def _statements(fields: Fields) -> list[str]:
+    return [f"{label}: {as_markdown('; '.join(fields[name]))}" for name, label in _SHOWN.items() if name in fields]
 
 
 def _page(fields: Fields) -> dict[str, Any]:

@@ -192,6 +192,13 @@ def test_a_crawl_from_a_sheet_describes_its_packages_and_keeps_private_columns_f
     _, first, second, *_ = map(json.loads, files["pages/pages.jsonl"].splitlines())
     assert (first["title"], first["dublin_core"], second["dublin_core"]) == ("Ærø", OF_A, {"rights": ["[CC0]"]})
 
+    run("export", "wacz", "--domain", "b.test", "--to", "b.wacz")
+    with zipfile.ZipFile(tmp_path / "b.wacz") as package:
+        selected, listed = json.loads(package.read("datapackage.json")), package.read("pages/pages.jsonl")
+    assert selected["harvests"] == [{"jobs": [1], "dublin_core": about["dublin_core"]}]
+    assert r"Rights: Ours\; Theirs" in selected["metadata"]["description"]
+    assert json.loads(listed.splitlines()[-1])["from_seed"]["dublin_core"] == {"rights": ["[CC0]"]}
+
     assert "DC-Title: Vote\nDC-Rights: Ours\nDC-Rights: Theirs\n" in (tmp_path / "bag/bag-info.txt").read_text()
     kept = json.loads((tmp_path / "bag/data/description.json").read_text())["seeds"][0]
     assert (kept["url"], kept["dublin_core"], kept["private"]) == (A, OF_A, {"Nominator": "Ann Private"})

@@ -38,15 +38,15 @@ def warc(chosen: Chosen, path: Path, with_embeds: bool) -> Exported:
 
 
 def wacz(chosen: Chosen, path: Path, with_embeds: bool) -> Exported:
-    done = Exported()
+    done, described = Exported(), description.OfSelection(chosen.view)
 
     def about() -> dict[str, Any]:
         title = f"Captures: {chosen.conditions}"
-        return {"title": title, "metadata": {"title": title, "description": description.as_markdown(title)}}
+        return described.for_datapackage(title)
 
     with packages.beside(path) as scratch, (scratch / "listed").open("x+b") as pages:
         written = scratch / f"{_NAME}.warc.gz"
-        with contextlib.closing(_listing_pages(chosen, pages, done)) as entries:
+        with contextlib.closing(_listing_pages(chosen, described, pages, done)) as entries:
             _write(chosen, entries, written, written.name, with_embeds, done)
         pages.seek(0)
         packages.write_wacz(packages.Contents([Part.at(written)], _NAME, pages, about), scratch / "package", scratch)
@@ -75,16 +75,21 @@ def _write(chosen: Chosen, entries: Iterable[Entry], path: Path, name: str, with
     writer.path.rename(path)
 
 
-def _listing_pages(chosen: Chosen, pages: IO[bytes], done: Exported) -> Generator[Entry]:
+def _listing_pages(
+    chosen: Chosen, described: description.OfSelection, pages: IO[bytes], done: Exported
+) -> Generator[Entry]:
     """Yield the entries, and write a line of pages.jsonl for each that is a page or a document."""
 
-    def write(fields: dict[str, str]) -> None:
+    def write(fields: dict[str, Any]) -> None:
         pages.write(f"{json.dumps(fields)}\n".encode())
 
     write({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"})
     with contextlib.closing(chosen.with_documents(done)) as found:
         for number, (entry, document) in enumerate(found, 1):
+            of_seed = described.note(entry)
             if document and document.media_type and not entry.request and not entry.url.endswith("/robots.txt"):
                 moment = f"{iso_time(entry.time)[:19]}Z"
-                write({"id": str(number), "url": entry.url, "ts": moment, "title": document.title or entry.url})
+                write(
+                    {"id": str(number), "url": entry.url, "ts": moment, "title": document.title or entry.url} | of_seed
+                )
             yield entry
