@@ -23,7 +23,7 @@ import tantivy
 from harvester.postcrawl.search import arabic
 
 # Pages are indexed again when this changes, so raise the number with any change to the terms of a text.
-VERSION = f"2 {Stemmer.version()}"
+VERSION = f"3 {Stemmer.version()}"
 BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
 
 _LONGEST = 80  # Only so much of a word counts.
@@ -65,6 +65,7 @@ _WITH_FUNCTION_WORDS = {"da": "danish", "de": "german", "en": "english", "no": "
 _NO_STEM = "-"  # This keeps up the length of a text, by which its score is divided.
 _SAME_STEMS = {"nb": "no", "nn": "no"}
 _IF_UNKNOWN = ("en", "de", "da")  # A few words are too little to tell their language by.
+_ALSO = {"no": ("da",)}  # A short Danish page is often taken for Norwegian.
 
 
 class Terms(NamedTuple):
@@ -149,7 +150,7 @@ _misses = itertools.count(1)
 def _lexicon(language: str) -> _Lexicon:
     """The words in Latin letters on a Japanese or an Arabic page are mostly English."""
     language = _SAME_STEMS.get(language, language)
-    languages = (language,) if language in _STEMMED else ("en",) if language else _IF_UNKNOWN
+    languages = (language, *_ALSO.get(language, ())) if language in _STEMMED else ("en",) if language else _IF_UNKNOWN
     return _lexicons.setdefault(languages, _Lexicon(languages))
 
 

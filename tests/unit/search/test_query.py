@@ -103,3 +103,7 @@ def test_hits_over_time_are_by_the_day_the_month_or_the_year():
     assert timeline.periods({0: 1, 2: 5}) == {"1970-01-01": 1, "1970-01-02": 0, "1970-01-03": 5}
     assert timeline.periods({0: 1, 1: 2, 70: 5}) == {"1970-01": 3, "1970-02": 0, "1970-03": 5}
     assert timeline.periods({364: 1, 2600: 5}) == {str(year): 0 for year in range(1970, 1978)} | {"1970": 1, "1977": 5}
+
+
+def test_a_danish_page_that_was_taken_for_norwegian_keeps_its_inflections():
+    assert words.possible_forms("færge") & set(words.terms_of("Vi støtter færgerne", "no").forms.split())
