@@ -53,8 +53,9 @@ def upgrade(database: Database) -> None:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
         elif _revision(connection) is None:
             # Every crawl into a new folder comes this way, and importing Alembic takes longer than a small one.
-            # A test holds the two ways to the same schema.
-            tables.metadata.create_all(connection, checkfirst=False)
+            # Even compiling the tables' statements takes 10 ms. Tests hold all three ways to the same schema.
+            for statement in Path(__file__).with_name("workspace.sql").read_text("utf-8").split(";\n")[:-1]:
+                connection.exec_driver_sql(statement)
             _version.create(connection)
             connection.execute(_version.insert().values(version_num=HEAD))
             return

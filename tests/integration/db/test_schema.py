@@ -1,5 +1,6 @@
 import contextlib
 import re
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_db.core.tables import metadata
 from harvester_db.errors import DatabaseError
+from tests.support import workspace_schema
 
 
 def test_the_migrations_give_the_schema_in_tables(empty_database):
@@ -25,13 +27,18 @@ def test_a_new_workspace_is_what_the_migrations_would_have_made(tmp_path):
         with contextlib.closing(database), database.read() as connection:
             found = connection.scalars(sa.text("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))
             # A column that is added later stands on the same line as the one before it.
-            return sorted(sorted(re.split(r"\s*[,\n][,\s]*", sql)) for sql in found)
+            return sorted(sorted(re.split(r"\s*[,\n][,\s]*", sql.strip())) for sql in found)
 
     quick, migrated = Database(tmp_path / "quick.db"), Database(tmp_path / "migrated.db")
     schema.upgrade(quick)
     with migrated.write() as connection:
         schema.migrate(connection)
     assert definitions(quick) == definitions(migrated)
+
+
+def test_the_script_for_a_new_workspace_is_up_to_date():
+    script = Path(schema.__file__).with_name("workspace.sql")
+    assert script.read_text() == workspace_schema.script(), "see 'Add a migration' in CONTRIBUTING.md"
 
 
 def test_a_database_of_a_newer_version_is_left_alone(database):
