@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -33,6 +34,7 @@ processor_time = ContextVar[Callable[[], float]]("processor_time")
 
 _IGNORED_AT_ENDS = "".join(map(chr, range(0x21)))
 _CACHED_LENGTH = 300
+_PLAIN_FILE = re.compile(r"((?:[\w.-]+/)*)([\w-][\w.-]*)", re.ASCII)
 _SHOWING = ("img/", "source/", "video/", "audio/")
 
 
@@ -110,10 +112,11 @@ class Clock:
         self._to_earn -= seconds
         self._deadline += seconds
 
-    def tick(self) -> None:
-        """Call this once for each small step; it looks at the time now and then."""
-        self._ticks += 1
-        if self._ticks % 32 == 0:
+    def tick(self, steps: int = 1) -> None:
+        """Count small steps of work, and look at the time now and then."""
+        self._ticks += steps
+        if self._ticks >= 32:
+            self._ticks = 0
             self.check()
 
     def check(self) -> None:
@@ -167,7 +170,7 @@ class Collector:
             return
         if hop == GUESS and guesses.is_manifest(url):
             hop = EMBED
-        known = self._links.get((url, hop))
+        known = self._links.get(key := (url, hop))
         if known is None:
             if hop == GUESS:
                 if self._guesses >= MAX_GUESSES:
@@ -177,10 +180,23 @@ class Collector:
             self._count(url)
         elif nofollow or not known.nofollow:
             return
-        self._links[url, hop] = Link(url, hop, context, nofollow)
+        self._links[key] = Link(url, hop, context, nofollow)
         # The frontier keeps the first of two equally long hop paths, so an image's embed must precede a link to it.
         if hop == EMBED and context.startswith(_SHOWING) and (url, LINK) in self._links:
             self._links[url, LINK] = self._links.pop((url, LINK))
+
+    def add_all(self, references: Mapping[tuple[str, str, bool], str], base: str, encoding: str, clock: Clock) -> None:
+        """Do as `add` does for each reference, hop and nofollow with its context, but faster for new, plain links."""
+        links, directory, longest = self._links, _directory(base), _CACHED_LENGTH - len(base)
+        for (reference, hop, nofollow), context in references.items():
+            clock.tick()
+            is_plain = hop == LINK and len(reference) <= longest and "#" not in reference
+            url = is_plain and _resolve_in(directory, reference, encoding)
+            if url and url != self.url and (key := (url, hop)) not in links:
+                self._count(url)
+                links[key] = Link(url, hop, context, nofollow)
+            else:
+                self.add(reference, hop, context, base, encoding, nofollow)
 
     def add_route(
         self, reference: str, context: str, base: str, encoding: str = "utf-8", nofollow: bool = False
@@ -263,9 +279,19 @@ def _directory(base: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
+@lru_cache(maxsize=256)
+def _folder_in(directory: str, folder: str) -> str | None:
+    url = urls.resolve(folder, directory)
+    return url if url and url.startswith(SCHEMES) else None
+
+
 @lru_cache(maxsize=16_384)
 def _resolve_in(directory: str, reference: str, encoding: str) -> str | None:
     """Resolve with a cache, as a directory's pages share most links. Return "" if the rest of the base may matter."""
+    if plain := _PLAIN_FILE.fullmatch(reference):
+        # Such a name needs no parsing, and many files share each folder.
+        folder = _folder_in(directory, plain[1] or "./")
+        return folder and folder + plain[2]
     url = urls.resolve(reference, directory, encoding)
     if url is None or not url.startswith(SCHEMES):
         return None

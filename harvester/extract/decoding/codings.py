@@ -24,6 +24,7 @@ _OUTPUT_STEP = 262_144
 _SLACK = 262_144
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # The second is a skippable frame.
+_MAGIC, _MAGIC_BYTES = re.compile(b"%b|%b" % (_GZIP_MAGIC, _ZSTD_MAGIC.pattern)), 4
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _NAMES = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "x-deflate": "deflate", "br": "br", "zstd": "zstd"}
 
@@ -59,7 +60,13 @@ def header_value(headers: Iterable[tuple[str, str]]) -> str:
 def decode(pieces: Iterable[bytes], content_encoding: str, limit: int) -> Decoded:
     """Return at most `limit` bytes of the content."""
     notes: list[str] = []
-    decoded = stream(replayable(pieces), content_encoding, limit, notes.append, open_files=False)
+    pieces = iter(pieces)
+    first = next(pieces, b"")
+    pieces = itertools.chain([first], pieces)
+    if not content_encoding and len(first) >= _MAGIC_BYTES and not _MAGIC.match(first):
+        decoded = _up_to(limit, pieces, notes.append)
+    else:
+        decoded = stream(replayable(pieces), content_encoding, limit, notes.append, open_files=False)
     content = io.BytesIO(next(decoded, b""))  # Most bodies are one piece, which is then not copied.
     content.seek(0, io.SEEK_END)
     content.writelines(decoded)
@@ -90,7 +97,11 @@ def stream(
             note(f"bad-encoding:{label}")
         if not labels and (coding == "identity" or not open_files):
             break
-    for piece in source():
+    yield from _up_to(limit, source(), note)
+
+
+def _up_to(limit: int, pieces: Iterable[bytes], note: Callable[[str], None]) -> Iterator[bytes]:
+    for piece in pieces:
         yield piece[:limit]
         limit -= len(piece)
         if limit < 0:

@@ -104,10 +104,10 @@ class _Page:
             # The scanner passes over such anchors, which without a base element stay on the page.
             self._references.setdefault(("", LINK, False), "a/@href")
         clock = Clock()  # What was found is resolved even if finding it took all the time allowed.
-        for (reference, hop, nofollow), context in self._references.items():
-            clock.tick()
-            if hop == EMBED or not self._only_embeds:
-                collector.add(reference, hop, context, base, self._encoding, nofollow)
+        wanted = self._references
+        if self._only_embeds:
+            wanted = {key: context for key, context in wanted.items() if key[1] == EMBED}
+        collector.add_all(wanted, base, self._encoding, clock)
         loader = self._read_settings(markup, base) if self._settings else None
         if not self._depth and (loader or self._base):
             collector.loader = loader or loaders.Loader(base)
@@ -163,10 +163,10 @@ class _Page:
         anchors = (context for context in self._references.values() if context == "a/@href")
         return shells.is_shell(markup, next(islice(anchors, shells.MAX_LINKS, None), None) is not None)
 
-    def _visit(self, found: Iterable[Tag | str]) -> None:
+    def _visit(self, found: Iterable[Tag | list[str]]) -> None:
         for tag in found:
-            if isinstance(tag, str):
-                self._keep(tag, LINK, "a/@href")
+            if isinstance(tag, list):
+                self._keep_anchors(tag)
                 continue
             if tag.name == "script":
                 self._has_script = True
@@ -198,6 +198,14 @@ class _Page:
         if len(self._references) >= self._capacity:
             raise LimitReached("count")
         self._references.setdefault((reference, hop, nofollow), context)
+
+    def _keep_anchors(self, anchors: list[str]) -> None:
+        """Do as `_keep` does for each. Most of a page's links come this way."""
+        references, capacity = self._references, self._capacity
+        for reference in anchors:
+            if len(references) >= capacity:
+                raise LimitReached("count")
+            references.setdefault((reference, LINK, False), "a/@href")
 
     def _add(self, reference: str, hop: str, context: str, nofollow: bool = False) -> None:
         self._collector.clock.tick()

@@ -56,7 +56,7 @@ _GAPS = [
     for start in (
         rb"""id=["']?(?:[\w-]{0,30}(?:app|root)|__next|__nuxt|___gatsby|content|main|view)["' ]?(?![\w-])""",
         rb"<(?:main\b|app-)",
-        rb"</(?:header|nav)>\s{0,200}+<(?:div id=|\w{1,30}-)",
+        rb"(?:er|av)>(?<=</header>|</nav>)\s{0,200}+<(?:div id=|\w{1,30}-)",
     )
 ]
 _SURROUND_TAGS = frozenset({"header", "nav", "aside", "footer"})

@@ -49,6 +49,8 @@ _TIDY_BYTES = 500
 _REPLACEMENT = "\ufffd".encode()  # HTML puts this in place of a zero byte, which leaves that byte to separate tokens.
 _IN_ONE_CALL = 4_000_000  # bytes
 _BATCH_BYTES = 65_536
+_AT_ONCE = 64  # tokens
+_OPENING = ord("<")
 _REMEMBERED = 20_000
 
 Attributes = Mapping[str, str | None]
@@ -96,18 +98,17 @@ class Scanner:
         ignored = rb"%b|%b|</?%b%b>?|%b" % (CONDITION, COMMENT, NAME, REST, BOGUS)
         self._pattern = rb"%b(?:%b|%b|%b|$)" % (passed_over, anchor, tag, ignored)
 
-    def scan(self, markup: bytes, collector: Collector) -> Iterator[Tag | str]:
-        """Yield tags in document order. A plain anchor comes as just its reference, and may come early."""
+    def scan(self, markup: bytes, collector: Collector) -> Iterator[Tag | list[str]]:
+        """Yield tags in document order. Plain anchors come as lists of just their references, and may come early."""
         batch: list[bytes] = []
         batch_bytes, clock = 0, collector.clock
         try:
-            for token in filter(None, self._tokens(markup.replace(b"\0", _REPLACEMENT), clock)):
-                clock.tick()
-                if not token.startswith(b"<"):
-                    yield token.decode()
-                    continue
-                batch.append(token)
-                batch_bytes += len(token) + 40
+            for tokens in self._tokens(markup.replace(b"\0", _REPLACEMENT), clock):
+                yield [token.decode() for token in tokens if token[0] != _OPENING]
+                tags = [token for token in tokens if token[0] == _OPENING]
+                batch += tags
+                batch_bytes += sum(map(len, tags)) + 40 * len(tags)
+                clock.tick(len(tokens))
                 if batch_bytes > _BATCH_BYTES:
                     full, batch, batch_bytes = batch, [], 0
                     yield from _parse(full, collector)
@@ -116,16 +117,18 @@ class Scanner:
             raise
         yield from _parse(batch, collector)
 
-    def _tokens(self, markup: bytes, clock: Clock) -> Iterable[bytes]:
-        """Return each plain anchor's reference, and each other tag with the text that belongs to it.
+    def _tokens(self, markup: bytes, clock: Clock) -> Iterable[list[bytes]]:
+        """Return, a few at a time, each plain anchor's reference and each other tag with the text that belongs to it.
 
         PCRE2 takes a fifth of the time of `re`, in one call. But it cannot be interrupted, it gives up on a match after
         ten million steps, and some systems forbid it to compile machine code. So `re` reads what PCRE2 does not.
         """
         if len(markup) <= _IN_ONE_CALL:
             with contextlib.suppress(pcre2.LibraryError):
-                return dict.fromkeys(pcre.compiled(self._pattern).sub(b"$1$2\0", markup).split(b"\0"))
-        return self._tokens_in_turn(markup, clock)
+                found = pcre.compiled(self._pattern).sub(b"$1$2\0", markup).split(b"\0")
+                tokens = list(filter(None, dict.fromkeys(found)))
+                return (tokens[start : start + _AT_ONCE] for start in range(0, len(tokens), _AT_ONCE))
+        return ([token] for token in self._tokens_in_turn(markup, clock))
 
     def _tokens_in_turn(self, markup: bytes, clock: Clock) -> Iterator[bytes]:
         seen: set[bytes] = set()
