@@ -82,6 +82,11 @@ class JobRunner:
         self.crawler.leased.end()
         self.crawler.buffer.due.set()
 
+    @property
+    def is_dormant(self) -> bool:
+        """Whether it has had no queue for seconds, as while a job's last URLs wait for their next try."""
+        return not self.crawler.leased.by_name and self._idle_time() >= _LONGEST_IDLE
+
     def notice(self, poll: leases.JobPoll | None) -> None:
         """Stop gathering results if the shift's reading of the job calls for that. None means that it has none."""
         if poll is None or self.crawler.leased.is_news(poll) or self._limit_reached(poll.job):

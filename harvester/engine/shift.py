@@ -69,7 +69,8 @@ class Shift:
                     self._join(find_jobs, grace, working, resolvers)
                 if not working:
                     break
-                working.join(_TICK)
+                is_dormant = all(runner and runner.is_dormant for runner in self._runners.values())
+                working.join(_LOOK_FOR_JOBS if is_dormant else _TICK)
         finally:
             watcher.kill()
             working.kill()

@@ -87,7 +87,7 @@ class Supervisor:
         as_thread = self._config.workers == 1 and not self._workers  # A thread costs least, while there is only one.
         if not as_thread:
             self._workspace.database.close()  # No connection may cross a fork.
-        self._workers.append(LocalWorker(self._config, next(self._names), as_thread))
+        self._workers.append(LocalWorker(self._config, next(self._names), self._workspace if as_thread else None))
 
     def _add_worker_if_of_use(self) -> None:
         running, now = len(self._workers), time.monotonic()

@@ -57,15 +57,16 @@ class WorkerConfig:
 class LocalWorker:
     """Starts a worker. The pipe `messages` gives its log records, BUSY, any error that ended it, and lastly None."""
 
-    def __init__(self, config: WorkerConfig, name: str, as_thread: bool) -> None:
+    def __init__(self, config: WorkerConfig, name: str, workspace: Workspace | None) -> None:
+        """Given the open workspace, run as a thread, which shares its connections and compiled statements."""
         self.name = name
         self.messages, sending_end = multiprocessing.Pipe(duplex=False)
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         self._process: multiprocessing.process.BaseProcess | None = None
-        if as_thread:
+        if workspace:
             self._thread = threading.Thread(
-                target=_run, args=(config, name, self._stop.is_set, sending_end), daemon=True
+                target=_run, args=(config, workspace, name, self._stop.is_set, sending_end), daemon=True
             )
             self._thread.start()
             return
@@ -108,13 +109,16 @@ def _run_as_process(config: WorkerConfig, name: str, messages: Connection, paren
     logger = logging.getLogger("harvester")
     logger.handlers, logger.propagate = [_Forwarder(messages)], False
     logger.setLevel(level)
-    _run(config, name, lambda: bool(asked) or os.getppid() != parent, messages)
+    _run(config, None, name, lambda: bool(asked) or os.getppid() != parent, messages)
 
 
-def _run(config: WorkerConfig, name: str, must_stop: Callable[[], bool], messages: Connection) -> None:
+def _run(
+    config: WorkerConfig, shared: Workspace | None, name: str, must_stop: Callable[[], bool], messages: Connection
+) -> None:
     with messages, contextlib.suppress(BrokenPipeError):
         try:
-            _work(config, name, must_stop, lambda: messages.send(BUSY))
+            with opened_env(config.folder, config.networks, config.lookup, shared) as env:
+                _work(config, env, name, must_stop, lambda: messages.send(BUSY))
         except (HarvesterError, DatabaseError) as error:
             messages.send(error)
         except Exception as error:
@@ -126,14 +130,23 @@ def _run(config: WorkerConfig, name: str, must_stop: Callable[[], bool], message
 
 
 @contextlib.contextmanager
-def opened_env(folder: Path, networks: Sequence[Network], lookup: Lookup) -> Iterator[WorkerEnv]:
-    """Open a workspace's database and politeness locks for the calling thread or process alone."""
-    workspace = Workspace(folder)
-    with contextlib.closing(workspace.database) as database, contextlib.closing(LocalLocks(workspace.locks)) as locks:
-        yield WorkerEnv(database, locks, workspace.storage, workspace.warcs, DISK, networks, lookup=lookup)
+def opened_env(
+    folder: Path, networks: Sequence[Network], lookup: Lookup, shared: Workspace | None = None
+) -> Iterator[WorkerEnv]:
+    """Open a workspace's politeness locks, and its database unless that is `shared` with another thread."""
+    workspace = shared or Workspace(folder)
+    try:
+        with contextlib.closing(LocalLocks(workspace.locks)) as locks:
+            storage, warcs = workspace.storage, workspace.warcs
+            yield WorkerEnv(workspace.database, locks, storage, warcs, DISK, networks, lookup=lookup)
+    finally:
+        if not shared:
+            workspace.database.close()
 
 
-def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool], say_busy: Callable[[], None]) -> None:
+def _work(
+    config: WorkerConfig, env: WorkerEnv, name: str, must_stop: Callable[[], bool], say_busy: Callable[[], None]
+) -> None:
     since, used = time.monotonic(), time.thread_time()
 
     def grace() -> float | None:
@@ -145,16 +158,15 @@ def _work(config: WorkerConfig, name: str, must_stop: Callable[[], bool], say_bu
             since, used = time.monotonic(), time.thread_time()
         return STOP_GRACE if must_stop() else None
 
-    with opened_env(config.folder, config.networks, config.lookup) as env:
-        env = replace(env, trusts_jobs=True, secrets=config.secrets, shifts=config.workers)
-        while not must_stop():
-            job = jobs.get(env.database, config.job_id)
-            if not job.wants_shifts or reason_to_end(job, limits_of(env.database, job.id)):
-                return
-            shift = Shift(env, name)
-            shift.run(lambda: [config.job_id], grace)
-            if not shift.captured:
-                time.sleep(_IDLE_SLEEP)
+    env = replace(env, trusts_jobs=True, secrets=config.secrets, shifts=config.workers)
+    while not must_stop():
+        job = jobs.get(env.database, config.job_id)
+        if not job.wants_shifts or reason_to_end(job, limits_of(env.database, job.id)):
+            return
+        shift = Shift(env, name)
+        shift.run(lambda: [config.job_id], grace)
+        if not shift.captured:
+            time.sleep(_IDLE_SLEEP)
 
 
 class _Forwarder(logging.Handler):

@@ -59,7 +59,8 @@ class Database:
         self._edit = _Edit()
         if isinstance(location, Path):
             self.name = str(location)
-            self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(location)))
+            # The connection that was used last is taken first, since a write by another empties its cache of pages.
+            self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(location)), pool_use_lifo=True)
             sa.event.listen(self._engine, "do_connect", lambda *_: check_sqlite())  # This runs before a file is made.
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
             self._reader = self._engine

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 import math
 import threading
 import time
@@ -65,7 +66,8 @@ def next_ready(database: Database, job_id: int) -> float | None:
 def poll(database: Database, held: Sequence[Lease]) -> dict[int, JobPoll]:
     """Read the jobs of these leases in one statement, by the lease's id. A lease that has ended is left out."""
     with database.read() as connection:
-        given = {"leases": [lease.id for lease in held], "now": time.time()}
+        ids = [lease.id for lease in held]
+        given = {"leases": ids if database.is_remote else json.dumps(ids), "now": time.time()}
         rows = connection.execute(_of_leases(database.is_remote), given).all()
     by_id, polls = {lease.id: lease for lease in held}, {}
     for *job, free_for, handed_for, lease_id in rows:
@@ -82,9 +84,10 @@ def _of_leases(postgres: bool) -> sa.Executable:
     waiting_for = now - ready.order_by(q.ready_at).limit(1).scalar_subquery()
     handed_for = now - handovers.handed(jobs.c.id, now).limit(1).scalar_subquery()
     query = JOBS.add_columns(now, waiting_for, handed_for, held.c.id).join_from(held, jobs, jobs.c.id == held.c.job_id)
-    if postgres:  # An array makes one prepared statement serve for any number of leases.
+    # An array makes one prepared statement serve for any number of leases.
+    if postgres:
         return query.where(held.c.id == sa.any_(sa.bindparam("leases", type_=sa.ARRAY(sa.BigInteger))))
-    return query.where(held.c.id.in_(sa.bindparam("leases", expanding=True)))
+    return query.where(held.c.id.in_(sa.text("SELECT value FROM json_each(:leases)").columns(value=sa.Integer)))
 
 
 def join(

@@ -62,7 +62,7 @@ class Interrupting:
 signal.signal(signal.SIGINT, signal.default_int_handler)
 threading.Thread(target=threading.Event().wait, daemon=True).start()
 worker._run_as_process = print
-worker.LocalWorker(Interrupting(), "started", as_thread=False)._process.join()
+worker.LocalWorker(Interrupting(), "started", workspace=None)._process.join()
 """
 
 
