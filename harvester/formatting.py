@@ -77,4 +77,10 @@ def optional_time(moment: float | None) -> str | None:
 
 def compact_time(moment: float) -> str:
     """Return the seventeen digits of `iso_time`."""
-    return iso_time(moment).translate(_ONLY_DIGITS)
+    seconds, milliseconds = divmod(int(moment * 1000), 1000)
+    return f"{_compact_second(seconds)}{milliseconds:03}"
+
+
+@functools.lru_cache(maxsize=64)
+def _compact_second(seconds: int) -> str:
+    return _iso_second(seconds).translate(_ONLY_DIGITS)

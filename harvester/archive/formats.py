@@ -99,7 +99,7 @@ class Warc(Format):
         # Replay needs the request to tell a POST from a GET.
         if not exchange.response.is_ftp and (settings.requests or exchange.method != "GET"):
             yield records.request(shared, answer, exchange.request)
-        lines = list(_metadata(fetched, exchange)) if settings.metadata else []
+        lines = _metadata(fetched, exchange) if settings.metadata else []
         if original and fetched.status == 304:  # Its revisit record has no block, so the head is kept here.
             lines += [f"responseHead: {line.decode('latin-1')}" for line in exchange.response.head.splitlines() if line]
         if lines:
@@ -138,14 +138,12 @@ def _as_arc(like: Record, url: str, address: str | None, fetched_at: float, medi
     return like._replace(id="", head=line.encode(), end=b"\n")
 
 
-def _metadata(fetched: Fetched, exchange: Exchange) -> Iterator[str]:
-    if fetched.via:
-        yield f"via: {fetched.via}"
-    yield f"hopsFromSeed: {fetched.hops}" if fetched.hops else "seed: "
-    yield f"fetchTimeMs: {round(exchange.seconds * 1000)}"
+def _metadata(fetched: Fetched, exchange: Exchange) -> list[str]:
+    lines = [f"via: {fetched.via}"] if fetched.via else []
+    lines.append(f"hopsFromSeed: {fetched.hops}" if fetched.hops else "seed: ")
+    lines.append(f"fetchTimeMs: {round(exchange.seconds * 1000)}")
     if fetched.annotations:
-        yield f"annotations: {fetched.annotations}"
+        lines.append(f"annotations: {fetched.annotations}")
     for line in exchange.conversation:
-        yield f"ftpControl: {line.decode(errors='backslashreplace')}"
-    for link in fetched.links:
-        yield f"outlink: {link.url} {link.hop} {link.context}"
+        lines.append(f"ftpControl: {line.decode(errors='backslashreplace')}")
+    return lines + [f"outlink: {link.url} {link.hop} {link.context}" for link in fetched.links]

@@ -92,6 +92,8 @@ def root() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     tune_gc()
+    # Otherwise pydantic reads the entry points of every installed package, to let them watch its validation.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
             signal.signal(number, signal.default_int_handler)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import queue
 import socket
 import ssl
 import time
@@ -177,10 +178,30 @@ class RecordingConnection(HTTPConnection):
             raise FetchError(Status.CONNECT_FAILED, f"the proxy opened no tunnel (status {answer.status})")
 
 
+class _Stack:
+    """Does the work of urllib3's LifoQueue without its locks, since a pool serves one thread and never waits."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._connections: list[HTTPConnection] = []
+
+    def get(self, **_: Any) -> HTTPConnection:
+        if not self._connections:
+            raise queue.Empty
+        return self._connections.pop()
+
+    def put(self, connection: HTTPConnection | None, **_: Any) -> None:
+        if connection and len(self._connections) < self._size:
+            self._connections.append(connection)
+        elif connection:
+            connection.close()
+
+
 class RecordingPool(urllib3.HTTPConnectionPool):
     """Keeps idle connections, and drops those that the server has closed."""
 
     ConnectionCls = RecordingConnection
+    QueueCls = _Stack  # type: ignore[assignment]
 
     def urlopen(self, method: str, url: str, *, headers: Mapping[str, str], **_: Any) -> None:  # type: ignore[override]
         """Serve the exchange in `CURRENT`.

@@ -18,6 +18,8 @@ _URL = lazy_re.compile(
     r"(?://(?:[^/?#]*@)?(?P<host>\[[^]/?#]*\]|[^:/?#]*)(?::(?P<port>[0-9]{0,9}))?[^/?#]*)?"
     r"(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?"
 )
+# Most URLs have no port, query, escape, dot segment or session, and need only their case and last slash changed.
+_PLAIN_URL = lazy_re.compile(r"https?://([a-z0-9][a-z0-9.-]*)((?:/[\w-][\w.-]*)*)/?", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _WWW = lazy_re.compile(r"^www[0-9]*\.")
 _BLANKS = " \t\n\r\v\f"
@@ -45,6 +47,8 @@ _SESSION_PARAMETERS = [
 
 def pywb_key(url: str) -> str:
     """Return the key that pywb gives an absolute URL. OpenWayback's is meant to be the same."""
+    if plain := _PLAIN_URL.fullmatch(url):
+        return f"{_reversed(_plain_host(plain[1]))}){plain[2].lower() or '/'}"
     parts = _parts(_IGNORED.sub("", url.strip(_BLANKS)))
     host, path = _plain_host(parts["host"] or ""), _respelled(parts["path"])
     query = _plain_query(_respelled(parts["query"] or ""))

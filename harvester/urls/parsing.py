@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ def resolve_page(reference: str) -> str | None:
     return href + ada_url.URL("http://a/" + _SURROGATES.sub("\ufffd", route[1])).hash
 
 
+@functools.lru_cache(maxsize=512)  # A URL is taken apart again at each stage, and as the referrer of its links.
 def split(href: str) -> Url:
     """Take apart a resolved URL of the form scheme://host/..."""
     found = _PARTS.match(href)

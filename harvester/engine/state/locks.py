@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import functools
 import hashlib
@@ -11,7 +10,6 @@ import mmap
 import os
 import struct
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -57,6 +55,7 @@ class LocalLocks:
     def __init__(self, path: Path) -> None:
         self._descriptor = os.open(path, os.O_RDWR)
         self._table = mmap.mmap(self._descriptor, _TABLE)
+        self._locked = _TableLock(self._descriptor)
         self._process = os.getpid()
 
     @staticmethod
@@ -72,7 +71,7 @@ class LocalLocks:
         wanted = [(claim.lock, claim.slots)]
         if claim.address:
             wanted.append((f"@{claim.address}", claim.address_slots))
-        with self._locked() as now:
+        with self._locked as now:
             if (quiet := self._free_at(_hash(claim.lock)) - now) > 0:
                 return quiet
             taken: list[int] = []
@@ -87,7 +86,7 @@ class LocalLocks:
 
     def release(self, handle: object, gap: float, quiet: float) -> None:
         assert isinstance(handle, _SlotHandle)
-        with self._locked() as now:
+        with self._locked as now:
             self._free(handle.slots[0], now + max(gap, quiet))
             for offset in handle.slots[1:]:
                 self._free(offset, now)
@@ -96,7 +95,7 @@ class LocalLocks:
 
     def free_slots_of(self, process: int, gap: float) -> None:
         """Free the slots of a process that has died."""
-        with self._locked() as now:
+        with self._locked as now:
             for offset in range(0, _TABLE, _ENTRY.size):
                 if _ENTRY.unpack_from(self._table, offset)[2] == process:
                     self._free(offset, now + gap)
@@ -131,13 +130,18 @@ class LocalLocks:
         window = range(_window(key), _window(key) + _WINDOW, _ENTRY.size)
         return next((offset for offset in window if _ENTRY.unpack_from(self._table, offset)[1] <= now), -1)
 
-    @contextlib.contextmanager
-    def _locked(self) -> Iterator[float]:
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-        try:
-            yield time.clock_gettime(time.CLOCK_MONOTONIC)  # This clock is the same in every process.
-        finally:
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+
+class _TableLock(NamedTuple):
+    """Keeps the other processes out of the table, and gives the time."""
+
+    descriptor: int
+
+    def __enter__(self) -> float:
+        fcntl.flock(self.descriptor, fcntl.LOCK_EX)
+        return time.clock_gettime(time.CLOCK_MONOTONIC)  # This clock is the same in every process.
+
+    def __exit__(self, *_: object) -> None:
+        fcntl.flock(self.descriptor, fcntl.LOCK_UN)
 
 
 @functools.lru_cache(maxsize=4096)  # Each request needs several, and a site's are always the same.

@@ -13,10 +13,9 @@ from harvester.archive.records import is_playable
 from harvester.archive.storage import Storage, checksum
 from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import compact_time
-from harvester.postcrawl.records import cdxj, playable
+from harvester.postcrawl.records import cdxj
 from harvester.postcrawl.records import scratch as scratches
 from harvester.postcrawl.records.current import CurrentRecords
-from harvester.postcrawl.records.inspection import Summed
 from harvester.system.disk import open_synced, staging_path, storage_errors
 from harvester.urls.canonical import short_hash
 from harvester_db.archive import entries, foreign_revisits, revisits, verification
@@ -142,6 +141,9 @@ class Indexer:
     def entries(self, file: File) -> Iterator[cdxj.CdxjEntry]:
         """Yield an entry for every playable record. The database is far quicker to ask, where it knows enough."""
         if self._must_be_read(file):
+            from harvester.postcrawl.records import playable  # Few crawls need these as they close.
+            from harvester.postcrawl.records.inspection import Summed
+
             with self._storage.open(file.name, 0) as stream:
                 summed = Summed(stream)
                 yield from (answer.entry for answer in playable.in_file(summed, file.name, self._scratch))

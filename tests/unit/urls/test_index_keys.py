@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from harvester.urls.index_keys import pywb_key, replayweb_key
@@ -23,3 +25,11 @@ def test_the_key_of_a_url(url, key):
 
 def test_replaywebpage_keeps_slashes_and_escapes():
     assert replayweb_key("https://www2.A.test:8443/%7Eann//?p=2&p2=1") == "test,a:8443)/%7eann//?p2=1&p=2"
+
+
+def test_a_plain_url_has_the_key_that_any_other_would():
+    rng = random.Random(1)
+    for _ in range(3000):
+        host = "".join(rng.choices(("www", "a", "1", ".", "-"), k=rng.randrange(1, 5)))
+        url = f"http://{host}{''.join(rng.choices(('/', '/', 'A', 'b.aspx', '.', '_'), k=rng.randrange(6)))}"
+        assert pywb_key(url) == pywb_key(f"{url}#")
