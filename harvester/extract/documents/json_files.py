@@ -7,7 +7,7 @@ import re
 from harvester import lazy_re
 from harvester.extract.common import guesses
 from harvester.extract.decoding.body import Body
-from harvester.extract.markup import html, script, tables
+from harvester.extract.markup import frameworks, html, script, tables
 from harvester.extract.streaming import json_values
 from harvester.urls.hops import EMBED, GUESS, LINK
 
@@ -29,6 +29,7 @@ def read(body: Body) -> None:
     collector.loader = collector.loaded_by
     page = collector.loader.base
     emoji, vite_root = tables.Emoji(), _root_of_vite(body.url)
+    gatsby_root = frameworks.root_of_gatsby(body.url) if may_guess else None
     source, is_stream = "", False  # These say what the object at hand gives a player, whichever comes first.
     for keys, text in json_values.read(body):
         if text is None:
@@ -37,6 +38,9 @@ def read(body: Body) -> None:
             source, is_stream = "", False
             continue
         key, text = keys[-1] if keys else "", text.strip()
+        if gatsby_root and (further := frameworks.in_gatsby_data(keys, text)):
+            collector.add(further, GUESS, "json", gatsby_root)
+            continue
         if key in _OF_SOURCE:
             source = text
         elif key.endswith(("type", "Type")) and _STREAM_TYPE.fullmatch(text):
@@ -71,6 +75,8 @@ def read(body: Body) -> None:
             html.read_fragment(text, page, collector)
         elif not may_guess or ("/" not in text and _OF_CAPTION.search(key)):
             continue
+        elif gatsby_root and not (text.startswith("/") and ("/static/" in text or _OF_URL.search(key))):
+            continue  # Gatsby's data is full of slugs and the paths of source files.
         elif _OF_STREAM.search(key) and guesses.is_likely(text, expected=True):
             collector.add(text, EMBED, "json", page)
         elif key == "src" and not _OF_APP_MANIFEST.isdisjoint(keys) and "manifest" in body.url.rpartition("/")[2]:

@@ -17,6 +17,7 @@ from harvester.urls.hops import EMBED, GUESS
 _MARKS = (b"webpack", b"Loading chunk ", b"TURBOPACK", b"__turbopack", b"__BUILD_MANIFEST", b"__next_f")
 # The routers of SvelteKit and Nuxt put these after a page's path.
 _ENDINGS = frozenset({"/__data.json", ".html__data.json", "/__route.js", ".html__route.js", "/_payload.json"})
+_NEWEST_OF_NUXT = "builds/latest.json"  # It lies among the assets, and only tells a live page to reload.
 _OF_VITE = lazy_re.compile(rb"import\([^()]{1,200}+\)(?:\.then\([^()]{1,40}+\))?, ?\[")
 _CHUNK = lazy_re.compile(r"(?![/@~])[\w.~@%()\[\]/-]{1,300}\.(?:m?js|css)(?:\?[\w=&.-]++)?")
 _CHOSEN_BY_ID = lazy_re.compile(rb"(?:\d ?=== ?\w+|=== ?\d+) ?(?:\?|\) return)\Z")
@@ -88,7 +89,7 @@ class Bundle:
             return True
         if before.endswith((b"source:", b"destination:")) and b"__BUILD_MANIFEST" in self._code[:100]:
             return True  # These are the patterns of Next.js's rewrites.
-        if text in _ENDINGS:
+        if text in _ENDINGS or text == _NEWEST_OF_NUXT:
             return True
         if not (".js" in text or ".mjs" in text or ".css" in text) or not _CHUNK.fullmatch(text):
             return False

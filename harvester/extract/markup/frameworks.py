@@ -15,6 +15,13 @@ from harvester.patterns import many
 _STEMMED = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"  # languages
 _PUSH = lazy_re.compile(rb'\s*+self\.__next_f\.push\(\[1, ?"(.*)"\]\);?\s*+', re.DOTALL)
 
+_GATSBY_PATH = lazy_re.compile(rb'window\.pagePath="(/[^"\\]{0,2000}+)"')
+_GATSBY_RUNTIME = lazy_re.compile(r"(.*/)webpack-runtime-\w++\.js(?:\?.*)?")
+_GATSBY_DATA = lazy_re.compile(r"(.*?/)(?:page-data/(?:.+/page-data|sq/d/\w+)|slice-data/.+)\.json")
+
+_NUXT_APP = lazy_re.compile(rb"app:\{(baseURL:[^{}]{0,2000}+)")
+_NUXT_SETTING = lazy_re.compile(r'(\w{1,20}+):"([^"\\]*+)"')
+
 _SVELTEKIT_DATA = lazy_re.compile(rb"\sdata(?::| =) ?\[")
 _STRING = lazy_re.compile(rb'"%b"?' % many(rb'[^"\\]++|\\.'))
 _QUOTED_USES = lazy_re.compile(rb'"uses":\{[^{}]{0,1000}+\}')  # Older versions quote these keys.
@@ -71,11 +78,47 @@ def of_vitepress(preloaded: str) -> str | None:
     return preloaded.removesuffix("lean.js") + "js" if preloaded.endswith(".lean.js") and ".md." in preloaded else None
 
 
-def is_of_sveltekit(code: bytes) -> bool:
-    return code.find(b"__sveltekit_", 0, 200) >= 0
+def of_script(code: bytes, page: str, scripts: Iterable[str], clock: Clock) -> Iterable[str]:
+    """Return the references that follow from an inline script, if it starts a framework. `scripts` are its page's."""
+    start = code[:200]
+    if b"__sveltekit_" in start:
+        return _of_sveltekit(code, page, clock)
+    if b"window.__NUXT__" in start:
+        return _of_nuxt(code)
+    return _of_gatsby(code, scripts) if b"window.pagePath=" in start else ()
 
 
-def of_sveltekit(code: bytes, page: str, clock: Clock) -> Iterator[str]:
+def _of_nuxt(code: bytes) -> Iterator[str]:
+    """Nuxt's router loads a page's payload only if the build's manifest lists the page."""
+    if not (app := _NUXT_APP.search(code)):
+        return
+    settings = dict(_NUXT_SETTING.findall(app[1].decode(errors="replace")))
+    if settings.get("buildId") and settings.get("buildAssetsDir"):
+        root = settings.get("cdnURL") or settings.get("baseURL", "")
+        yield f"{root.rstrip('/')}/{settings['buildAssetsDir'].strip('/')}/builds/meta/{settings['buildId']}.json"
+
+
+def _of_gatsby(code: bytes, scripts: Iterable[str]) -> Iterator[str]:
+    """Gatsby starts only once it has the page's data, which lies in a folder beside its runtime."""
+    runtime = next(filter(None, map(_GATSBY_RUNTIME.fullmatch, scripts)), None)
+    if runtime and (path := _GATSBY_PATH.search(code)):
+        yield f"{runtime[1]}page-data/{path[1].decode(errors='replace').strip('/') or 'index'}/page-data.json"
+
+
+def root_of_gatsby(url: str) -> str | None:
+    """Return the folder of the site, if the URL is that of the data of one of Gatsby's pages, slices or queries."""
+    found = _GATSBY_DATA.fullmatch(url) if "-data/" in url else None
+    return found[1] if found else None
+
+
+def in_gatsby_data(keys: list[str], text: str) -> str | None:
+    """Return the path below the site's folder of the further data that a value names, if it names any."""
+    if keys == ["staticQueryHashes"]:
+        return f"page-data/sq/d/{text}.json"
+    return f"slice-data/{text}.json" if len(keys) == 2 and keys[0] == "slicesMap" else None
+
+
+def _of_sveltekit(code: bytes, page: str, clock: Clock) -> Iterator[str]:
     """SvelteKit loads a page's server data as JSON when a reader comes to it from another page.
 
     The URL has a digit for each layout and one for the page, which is 1 if the router wants that node's data. It wants

@@ -144,9 +144,9 @@ class _Page:
         bases = script.Bases(loader, None, list(islice(sources, _MAX_NEIGHBOURS)))
         for code, context in self._code.items():
             clock.tick()
-            if isinstance(code, bytes) and not self._depth and frameworks.is_of_sveltekit(code):
-                for reference in frameworks.of_sveltekit(code, self._url, clock):
-                    self._collector.add(reference, GUESS, context, self._url)
+            if isinstance(code, bytes) and not self._depth:
+                for reference in frameworks.of_script(code, self._url, bases.neighbours, clock):
+                    self._collector.add(reference, GUESS, context, loader.base)
             found = (
                 script.in_value(code, bases, clock) if isinstance(code, str) else script.references(code, bases, clock)
             )

@@ -1,5 +1,7 @@
 """The files that frameworks' routers ask for when a link is clicked."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -63,7 +65,9 @@ def test_broken_sveltekit_data_costs_no_link(nodes):
 
 
 def test_the_ending_that_a_router_adds_is_no_path():
-    assert links('const a="/__data.json",b="/_payload.json",c="/data.json"', JS) == "X:/data.json"
+    assert (
+        links('const a="/__data.json",b="/_payload.json",c="/data.json";f("builds/latest.json")', JS) == "X:/data.json"
+    )
 
 
 def test_a_vitepress_page_leads_to_its_whole_module():
@@ -75,3 +79,49 @@ def test_a_vitepress_page_leads_to_its_whole_module():
 def test_a_sample_of_css_in_a_module_is_no_link():
     markup = '<code>a{mask:url(/no.png)}</code><p style="background:url(/a.png)"><style>b{mask:url(/b.png)}</style>'
     assert links(f"f('{markup}')", JS) == "X:/a.png X:/b.png"
+
+
+@pytest.mark.parametrize(
+    ("path", "folder", "expected"),
+    [
+        ("/", "/", "X:/page-data/index/page-data.json"),
+        ("/news/på/", "/", "X:/page-data/news/p%C3%A5/page-data.json"),
+        ("/news", "/site/", "X:/site/page-data/news/page-data.json"),
+    ],
+)
+def test_gatsby_data_lies_beside_its_runtime(path, folder, expected):
+    start = f'<meta charset=utf-8><script>/*<![CDATA[*/window.pagePath="{path}";/*]]>*/</script>'
+    assert expected in links(f'{start}<script src="{folder}webpack-runtime-5c.js"></script>').split()
+    assert "page-data" not in links(start)
+
+
+def test_gatsby_data_leads_to_its_queries_slices_and_files_but_not_to_sources():
+    result = {
+        "slug": "/posts/tide",
+        "relativePath": "img/a.png",
+        "absolutePath": "/build/a.png",
+        "src": "/static/1/a.png",
+    }
+    data = json.dumps({"result": result, "staticQueryHashes": ["17"], "slicesMap": {"top": "header"}})
+    found = links(data, "application/json", url=SITE + "/site/page-data/a/page-data.json")
+    assert sorted(found.split()) == [
+        "X:/site/page-data/sq/d/17.json",
+        "X:/site/slice-data/header.json",
+        "X:/static/1/a.png",
+    ]
+    assert "sq/d" not in links(data, "application/json", url=SITE + "/a.json")
+
+
+@pytest.mark.parametrize(
+    ("app", "expected"),
+    [
+        ('baseURL:"/",buildId:"b-1",buildAssetsDir:"/_nuxt/",cdnURL:""', ["X:/_nuxt/builds/meta/b-1.json"]),
+        ('baseURL:"/site/",buildId:"b",buildAssetsDir:"js",cdnURL:""', ["X:/site/js/builds/meta/b.json"]),
+        ('baseURL:"/site/",buildId:"b",buildAssetsDir:"/js/",cdnURL:"https://cdn.test"',
+         ["X:https://cdn.test/js/builds/meta/b.json"]),
+        ('baseURL:"/",buildAssetsDir:"/_nuxt/",cdnURL:""', []),
+    ],
+)  # fmt: skip
+def test_the_manifest_of_a_nuxt_build(app, expected):
+    found = links(f"<script>window.__NUXT__={{}};window.__NUXT__.config={{public:{{}},app:{{{app}}}}}</script>")
+    assert [link for link in found.split() if "builds" in link] == expected
