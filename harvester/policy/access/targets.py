@@ -80,9 +80,28 @@ class Target:
     def covers(self, url: str) -> bool:
         """Tell whether a rule on this target hides the URL, which may also differ by what names no other page."""
         key, plain = keys_of(url)
-        if self.has_key(key) or self.has_key(plain):
+        if self.has_key(key) or self.has_key(plain) or (self.ends_in_query and self._begins_query_of(plain)):
             return True
         return self.match != Match.DOMAIN and plain == keys_of(self.address)[1]
+
+    @functools.cached_property
+    def ends_in_query(self) -> bool:
+        """A key's parameters are sorted, so not every URL that begins with such a prefix lies in its `ranges`."""
+        return self.match == Match.PREFIX and "?" in self.address and "?" in self._plain_key
+
+    @functools.cached_property
+    def _plain_key(self) -> str:
+        return keys_of(self.address)[1]
+
+    def _begins_query_of(self, plain_key: str) -> bool:
+        """Tell whether a key has the prefix's page and parameters, of which the last that was typed may go on."""
+        (page, _, query), (own_page, _, own_query) = plain_key.partition("?"), self._plain_key.partition("?")
+        if page != own_page:
+            return False
+        found, typed = query.split("&"), self.address.partition("?")[2].rpartition("&")[2]
+        last = pywb_key(f"http://host/?{typed}").partition("?")[2]
+        wanted = own_query.split("&")
+        return all(one in found or (one == last and any(its.startswith(one) for its in found)) for one in wanted)
 
 
 def host_of(key: str) -> str:

@@ -48,12 +48,13 @@ def within(field: str, ranges: Iterable[KeyRange], also: Iterable[str] = ()) -> 
 def covered(field: str, some: tuple[Target, ...]) -> Condition:
     """Match the URLs for which `covers` of one of the targets is true. It may match more unless all are `exact`."""
     plain = {_plain(targets.keys_of(target.address)[1]) for target in some if target.match != Match.DOMAIN}
-    return within(field, (keys for target in some for keys in target.ranges), plain)
+    wider = (target.widened for target in some if target.ends_in_query)
+    return within(field, (keys for target in (*some, *wider) for keys in target.ranges), plain)
 
 
 @functools.lru_cache(50_000)
 def is_exact(target: Target) -> bool:
-    return len(target.key) < MAX_PREFIX
+    return len(target.key) < MAX_PREFIX and not target.ends_in_query
 
 
 def _beginnings(key: str) -> list[str]:

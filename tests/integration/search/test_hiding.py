@@ -27,13 +27,14 @@ LONG = "x" * conditions.MAX_PREFIX
 DEEP = "/".join("abcdefghij")
 LETTER = page("Letter", f"needle {prose('letter', 400)}")
 PATHS = ["news/", "news/1", "news/1?utm_source=x", "newsletter", "News/2", "b/index.html", "%7Eann/(a)+b.c", "letter"]
-PATHS += [f"{LONG}1", f"{LONG}2", f"{DEEP}/1", f"{DEEP}x"]
+PATHS += [f"{LONG}1", f"{LONG}2", f"{DEEP}/1", f"{DEEP}x", "w?title=Ann&action=print"]
 SEEDS = {
     "one": ["http://a.test/", "http://b.test/", "http://d.test/", "http://a.test/news/", "http://cdn.test/a.test"],
     "two": ["http://c.test/", "http://www.sub.a.test:81/"],
 }
 ADDRESSES = [f"{host}/{path}" for host in ("a.test", "https://www.new.test") for path in PATHS]
 ADDRESSES += ["a.test/news", "a.test/b/", "a.test/~ann", f"a.test/{DEEP}/", "a.test/n", "sub.a.test:81/news/"]
+ADDRESSES += ["a.test/w?title=Ann", "a.test/w?title=A", "a.test/w?title=Bob"]
 HOSTS = ["a.test", "b.test", "c.test", "sub.a.test", "new.test", "cdn.test"]
 
 

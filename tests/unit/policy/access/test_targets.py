@@ -62,3 +62,18 @@ def test_what_is_no_address_is_refused(typed):
 def test_a_path_is_not_taken_for_its_domain():
     with pytest.raises(InputError, match="more than a domain"):
         Target.read("a.test/news", Match.DOMAIN)
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_covered"),
+    [
+        ("w?title=Ann&lang=en&action=print", True),
+        ("w?action=print&lang=en-GB&title=Ann", True),
+        ("w?action=print&lang=en&title=Anne", False),
+        ("w?action=print&title=Ann", False),
+        ("x?title=Ann&lang=en", False),
+    ],
+)
+def test_a_prefix_with_a_query_covers_further_parameters_wherever_they_sort(rest, is_covered):
+    assert Target.read("a.test/w?title=Ann&lang=en", Match.PREFIX).covers(f"http://a.test/{rest}") == is_covered
+    assert not Target.read("a.test/w?title=Ann&lang=en", Match.URL).covers(f"http://a.test/{rest}")
