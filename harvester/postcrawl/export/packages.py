@@ -76,7 +76,8 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
     with beside(path) as scratch:
         current, screen = CurrentRecords(database, storage, job_id), Screen(database, storage)
         parts = [part for part in _stored_parts(database, storage, current) if _has_captures(part)]
-        if not parts:
+        arcs = [file for file in current.files if current.job.is_import and file.name.endswith((".arc", ".arc.gz"))]
+        if not (parts or arcs):
             raise InputError(f"job {job_id} has no WARC files, and WACZ takes no others")
         file_ids, hidden = {file.name: file.id for file in current.files}, screen.hidden_in_job(current.job.id)
         unoffered = {part.name: set(part.withheld) for part in parts}
@@ -86,13 +87,24 @@ def wacz(database: Database, storage: Storage, job_id: int, path: Path, with_ori
         wanted, to_fill = _sort_originals(database, storage, screen, unoffered, scratch)
         its_filter = filtering.Filter(storage, screen.gate, current, hidden, scratch)
         parts = [its_filter.applied_to(part, file_ids[part.name], to_fill[part.name]) for part in parts]
+        converted = set[tuple[str, int]]()
+        for arc in arcs:
+            found = originals.in_imported_file(database, arc.id, arc.name)
+            shown = [source for source in found if (arc.id, source.offset) not in hidden]
+            its_filter.left_out += len(found) - len(shown)
+            converted.update((source.file, source.offset) for source in shown)
+            copy = scratch / f"{Path(arc.name).name.removesuffix('.gz')}.warc.gz"
+            originals.write(storage, shown, copy, f"The captures of {arc.name}")
+            parts.append(Part.at(copy))
+        wanted = [source for source in wanted if (source.file, source.offset) not in converted]
         brought, packed = _brought(storage, current, wanted, scratch, with_originals)
         page_list = pages.PageList(database, storage, current, scratch, hidden)
 
         def about() -> dict[str, Any]:
             return description.for_datapackage(database, job_id, _title(database, job_id), page_list.links_to_seeds())
 
-        contents = Contents([*parts, *brought], f"job-{job_id}", page_list.lines(by_id), about, page_list.note)
+        listed = page_list.lines({*by_id, *(arc.id for arc in arcs)})
+        contents = Contents([*parts, *brought], f"job-{job_id}", listed, about, page_list.note)
         contents = contents._replace(complete=partial(revisits.completed, database))
         files, offered = write_wacz(contents, scratch / "package", scratch)
         if hidden and not offered:

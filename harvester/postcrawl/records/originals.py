@@ -102,13 +102,21 @@ def _source_of(held: foreign_revisits.Held) -> Source:
     return Source(held.entry.url, held.entry.digest, "", held.file, held.entry.offset, is_imported=True, path=held.file)
 
 
+def in_imported_file(database: Database, file_id: int, name: str) -> list[Source]:
+    """Return the captures that stand in a file that has no revisits."""
+    standing = (entry for entry in entries.in_file(database, file_id) if entry.stands)
+    return [_source_of(foreign_revisits.Held(entry, name)) for entry in standing]
+
+
 def is_at_hand(source: Source) -> bool:
     return not source.is_imported or bool(source.path)
 
 
-def write(storage: Storage, sources: Sequence[Source], path: Path) -> None:
+def write(
+    storage: Storage, sources: Sequence[Source], path: Path, about: str = "Copies of the originals of revisits"
+) -> None:
     with contextlib.closing(Writer(path.parent, path.name)) as writer:
-        writer.append(records.derived_warcinfo(path.name, "Copies of the originals of revisits"))
+        writer.append(records.derived_warcinfo(path.name, about))
         for source in sources:
             place, name = _place_of(storage, source)
             with place.open(name, source.offset) as stream:

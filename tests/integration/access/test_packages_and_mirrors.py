@@ -251,6 +251,22 @@ def test_the_text_of_a_withdrawn_page_is_kept_back_though_its_job_has_no_capture
         packages.bag(place.database, place.workspace.storage, 1, place.folder / "bag", True, screen)
 
 
+@pytest.mark.parametrize("has_warc", [False, True])
+def test_a_package_has_what_may_be_shown_of_imported_arc_files(place, has_warc):
+    front = b"<title>Front</title>"
+    (old := place.folder / "old").mkdir()
+    (old / "1.arc.gz").write_bytes(foreign.arc((A, front), (f"{A}letter", b"a private letter"), compressed=True))
+    if has_warc:
+        (old / "2.warc.gz").write_bytes(foreign.warc(foreign.revisit(A, front, foreign.OLD)))
+    place.cli("import", old)
+    add_rule(place.database, f"{A}letter")
+    path, packed = wacz(place, 1)
+    assert [line["url"] for line in wacz_index(path)] == [A] * (1 + has_warc)
+    assert {page["title"] for page in wacz_pages(path)} == {"Front"}
+    assert (packed.left_out, packed.needs) == (1, [])
+    assert not holds(path.read_bytes(), "a private letter")
+
+
 def test_a_bag_keeps_everything_with_the_rules_that_concern_it(place, web):
     run(place, web)
     add_rule(place.database, f"{A}letter")
