@@ -133,8 +133,8 @@ def write_wacz(contents: Contents, path: Path, scratch: Path) -> tuple[int, int]
         entries = [add("archive", part) for part in warcs]
         entries += [add("indexes", Part.at(scratch / name)) for name in (wacz_index.BLOCKS, wacz_index.SUMMARY)]
         entries.append(add("pages", Part.at(scratch / "pages.jsonl")))
-        resources = [
-            {"name": name.rpartition("/")[2], "path": name, "hash": f"sha256:{sha256}", "bytes": size}
+        resources = [  # The name of a data package's resource may have no capitals, which Heritrix's files have.
+            {"name": name.rpartition("/")[2].lower(), "path": name, "hash": f"sha256:{sha256}", "bytes": size}
             for name, sha256, size in entries
         ]
         about = {"profile": "data-package", "wacz_version": "1.1.1"}

@@ -255,7 +255,7 @@ def test_the_text_of_a_withdrawn_page_is_kept_back_though_its_job_has_no_capture
 def test_a_package_has_what_may_be_shown_of_imported_arc_files(place, has_warc):
     front = b"<title>Front</title>"
     (old := place.folder / "old").mkdir()
-    (old / "1.arc.gz").write_bytes(foreign.arc((A, front), (f"{A}letter", b"a private letter"), compressed=True))
+    (old / "IAH.arc.gz").write_bytes(foreign.arc((A, front), (f"{A}letter", b"a private letter"), compressed=True))
     if has_warc:
         (old / "2.warc.gz").write_bytes(foreign.warc(foreign.revisit(A, front, foreign.OLD)))
     place.cli("import", old)
@@ -264,6 +264,8 @@ def test_a_package_has_what_may_be_shown_of_imported_arc_files(place, has_warc):
     assert [line["url"] for line in wacz_index(path)] == [A] * (1 + has_warc)
     assert {page["title"] for page in wacz_pages(path)} == {"Front"}
     assert (packed.left_out, packed.needs) == (1, [])
+    with zipfile.ZipFile(path) as package:  # `wacz validate` refuses capitals in these.
+        assert all(one["name"].islower() for one in json.loads(package.read("datapackage.json"))["resources"])
     assert not holds(path.read_bytes(), "a private letter")
 
 
