@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
+import unicodedata
 from dataclasses import dataclass
+from urllib.parse import quote, unquote
 
 from harvester import urls
 from harvester.errors import InputError
@@ -18,6 +20,8 @@ KeyRange = tuple[str, str]  # the first key, and the first that lies beyond
 _LAST = "\x7f"  # Keys are printable ASCII.
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _NOISE = ("session-ids", "doubtful-session-ids", "tracking", "empty-query")
+# The letter before is taken too, since the escapes may be its accent.
+_BEYOND_ASCII = re.compile(r"(?:(?<!%)(?<!%.)[a-z])?(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
 _FOLDER_PAGE = re.compile(r"^([^?]*/)(?:index|default)\.(?:s?html?|php|aspx?)(?=\?|$)", re.IGNORECASE)
 
 
@@ -66,6 +70,11 @@ class Target:
             return at_or_below(self.key)
         return [_beginning(self.key)]
 
+    @functools.cached_property
+    def rule_ranges(self) -> list[KeyRange]:
+        """The `ranges`, and those that the address has in the spelling of plain keys."""
+        return sorted({*self.ranges, *Target(_folded(self.address), self.match).ranges})
+
     @property
     def widened(self) -> Target:
         """A wider target, whose keys include the usual other spellings that `covers` knows."""
@@ -80,7 +89,9 @@ class Target:
     def covers(self, url: str) -> bool:
         """Tell whether a rule on this target hides the URL, which may also differ by what names no other page."""
         key, plain = keys_of(url)
-        if self.has_key(key) or self.has_key(plain) or (self.ends_in_query and self._begins_query_of(plain)):
+        if any(first <= its < beyond for first, beyond in self.rule_ranges for its in (key, plain)):
+            return True
+        if self.ends_in_query and self._begins_query_of(plain):
             return True
         return self.match != Match.DOMAIN and plain == keys_of(self.address)[1]
 
@@ -127,11 +138,24 @@ def at_or_above(key: str) -> list[str]:
 
 @functools.lru_cache(maxsize=256)
 def keys_of(url: str) -> tuple[str, str]:
-    """Return a URL's key, and the one that it has without session ids, tracking parameters and index.html."""
+    """Return a URL's key, and the one that it has when `_folded`, without session ids, tracking and index.html."""
     href = urls.resolve(url)
     if not (href and href.startswith(urls.HARVESTED_SCHEMES)):
         return pywb_key(url), pywb_key(url)
-    return pywb_key(url), pywb_key(_FOLDER_PAGE.sub(r"\1", canonical(urls.split(href), _NOISE)))
+    return pywb_key(url), pywb_key(_FOLDER_PAGE.sub(r"\1", _folded(canonical(urls.split(href), _NOISE))))
+
+
+def _folded(href: str) -> str:
+    """Spell the letters beyond ASCII one way: composed, in lower case and in UTF-8. Old sites use Latin-1."""
+
+    def letters(escapes: re.Match[str]) -> str:
+        try:
+            text = unquote(escapes[0], errors="strict")
+        except UnicodeDecodeError:
+            text = unquote(escapes[0], "latin-1")
+        return quote(unicodedata.normalize("NFC", text).lower())
+
+    return _BEYOND_ASCII.sub(letters, href)
 
 
 def _only(key: str) -> KeyRange:

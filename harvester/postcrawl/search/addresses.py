@@ -49,7 +49,7 @@ def covered(field: str, some: tuple[Target, ...]) -> Condition:
     """Match the URLs for which `covers` of one of the targets is true. It may match more unless all are `exact`."""
     plain = {_plain(targets.keys_of(target.address)[1]) for target in some if target.match != Match.DOMAIN}
     wider = (target.widened for target in some if target.ends_in_query)
-    return within(field, (keys for target in (*some, *wider) for keys in target.ranges), plain)
+    return within(field, (keys for target in (*some, *wider) for keys in target.rule_ranges), plain)
 
 
 @functools.lru_cache(50_000)

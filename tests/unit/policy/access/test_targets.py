@@ -30,6 +30,15 @@ def test_any_spelling_can_be_typed(typed):
     assert Target.read(typed, Match.URL).covers("http://a.test/letter")
 
 
+@pytest.mark.parametrize("match", [Match.URL, Match.PREFIX])
+def test_letters_beyond_ascii_are_the_same_in_any_case_and_encoding(match):
+    spellings = ["Ærø/Århus", "ærø/århus", "%C6r%F8/%C5rhus", "%e6r%f8/%e5rhus", "Ærø/A\u030arhus"]
+    for typed in spellings:
+        target, more = Target.read(f"a.test/{typed}", match), "/havn" * (match == Match.PREFIX)
+        assert all(target.covers(f"http://a.test/{path}{more}") for path in spellings)
+        assert not target.covers("http://a.test/ærø/ørhus")
+
+
 @pytest.mark.parametrize(
     ("typed", "match", "inside", "outside"),
     [
