@@ -152,10 +152,11 @@ def process_batch(batch: OpenBatch) -> None:
 def _run(
     steps: Sequence[Step], uri: CrawlUrl, on_error: Callable[[CrawlUrl, Exception], Result | None]
 ) -> Result | None:
-    skipped = NOT_FOR_SUBREQUESTS if uri.item.requester.is_waiting else ()
+    if uri.item.requester.is_waiting:
+        steps = [step for step in steps if step not in NOT_FOR_SUBREQUESTS]
     for step in steps:
         try:
-            ending = None if step in skipped else step(uri)
+            ending = step(uri)
         except (HarvesterError, DatabaseError):
             raise
         except Exception as error:

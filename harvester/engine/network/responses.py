@@ -63,7 +63,7 @@ def is_challenge(response: Response, links: Sequence[Link]) -> bool:
         return True
     if response.payload_size > challenges.MOST_BYTES or 300 <= response.status < 400 or not is_page(response):
         return False
-    if sum(link.hop == hops.LINK for link in links[:100]) > challenges.MOST_LINKS:
+    if [link.hop for link in links[:100]].count(hops.LINK) > challenges.MOST_LINKS:
         return False
     body = response.decoded(challenges.MOST_BYTES)
     if not challenges.may_be_challenge(body.content):

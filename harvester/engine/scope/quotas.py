@@ -137,8 +137,11 @@ class QuotaTracker:
     def meters(self, uri: CrawlUrl) -> Sequence[Meter]:
         """Return each quota that applies to the URL, with what has been used of it."""
         quota, queue = uri.template.quota, uri.queue
+        domain = Meter("domain", quotas.of_queue(quota, queue.name), queue.usage, queue.in_flight)
+        if not (self._context.site_quotas or quotas.is_set(quota.host) or quotas.is_set(quota.server)):
+            return (domain,)
         totals = (
-            Meter("domain", quotas.of_queue(quota, queue.name), queue.usage, queue.in_flight),
+            domain,
             Meter("host", quota.host, uri.host.usage, uri.host.in_flight),
             Meter("server", quota.server, uri.server.usage, uri.server.in_flight),
         )

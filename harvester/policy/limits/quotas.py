@@ -33,6 +33,10 @@ def reached(quota: Quota, used: Used, in_flight: int = 0) -> str | None:
     return None
 
 
+def is_set(quota: Quota) -> bool:
+    return not (quota.bytes is None and quota.objects is None and quota.ok_bytes is None and quota.ok_objects is None)
+
+
 def bytes_left(quota: Quota, used: Used) -> float:
     left = math.inf if quota.bytes is None else quota.bytes - used.bytes
     return left if quota.ok_bytes is None else min(left, quota.ok_bytes - used.ok_bytes)
