@@ -23,7 +23,6 @@ from harvester.postcrawl.export import description
 from harvester.postcrawl.qa import review
 from harvester.postcrawl.records.current import CurrentRecords
 from harvester.postcrawl.records.playable import PlayableRecord
-from harvester.reports.job import misses
 from harvester.reports.job.report import JobReport
 from harvester_db.archive import payloads
 from harvester_db.archive.payloads import Payload
@@ -98,7 +97,7 @@ class PageList:
         latest = {
             capture.url: capture
             for job in self._current.jobs
-            for capture in self._captures(job, file_ids, ())
+            for capture in self._captures(job, file_ids)
             if capture.url in spellings or capture.redirect or role_of(capture.hops) == "seed"
         }
         # A seed that was typed without a scheme may have been captured under another spelling.
@@ -111,22 +110,19 @@ class PageList:
             if url in latest:
                 yield self._page(latest[url], _landing(latest[url], latest)) | {"seed": True} | starts[url]
         patched = {
-            capture.url: capture
-            for patch in self._current.patches
-            for capture in self._captures(patch, file_ids, rejected)
+            capture.url: capture for patch in self._current.patches for capture in self._captures(patch, file_ids)
         }
-        own = self._captures(self._current.job, file_ids, rejected)
+        own = self._captures(self._current.job, file_ids)
         for capture in itertools.chain((found for found in own if found.url not in patched), patched.values()):
             if self._is_page(capture) and capture.url not in starts and capture.url not in rejected:
                 yield self._page(capture, capture)
 
-    def _captures(self, job: Job, file_ids: Collection[int], without_seeds: Collection[str]) -> Iterator[Payload]:
+    def _captures(self, job: Job, file_ids: Collection[int]) -> Iterator[Payload]:
         """Yield the job's current captures, without errors, challenge pages and what is hidden."""
-        left_out = {seed_id for seed_id, url in misses.seeds_of(self._database, job.id).items() if url in without_seeds}
         rows = (
             row
             for row in self._current.captures(job)
-            if row["file_id"] in file_ids and row["seed_id"] not in left_out
+            if row["file_id"] in file_ids
             if (row["file_id"], row["record_offset"]) not in self._hidden
             if row["status"] < 400 and CHALLENGE_NOTE not in row["notes"]
         )
