@@ -79,7 +79,7 @@ def _measured(caller: Caller, captures: int, engine: str, unit: str) -> Iterator
 
 def _look_up(caller: Caller, match: str, host: int, expected: int) -> None:
     address = _url(host, 7) if match == "url" else f"*.{_host(host)}"
-    found = services.history.list_captures(caller, address, paging=Paging())
+    found = services.reading.history.list_captures(caller, address, paging=Paging())
     assert len(found.items) == expected
 
 

@@ -77,7 +77,7 @@ def _indexed(package: str, *options: str) -> tuple[int, int, float]:
         with contextlib.closing(Database(folder / "harvester.db")) as database:
             with indexing.engine_of(database).reader() as reader:
                 count = sum(reader.counts(Between("place", 0), {"type": 10})["type"].values())
-            view = services.captures.view_for(_caller(database, folder))
+            view = services.reading.captures.view_for(_caller(database, folder))
             found = store.with_documents(database, view.captures(Selection()))
             words = sum(len(document.text.split()) for _, document in found if document)
     assert count, "nothing was indexed"
@@ -101,7 +101,7 @@ def _querying(folder: Path, pages: int) -> Iterator[str]:
             for _ in range(_QUERIES):
                 typed = form.format(*chance.sample(vocabulary[first:beyond], 2))
                 began = time.perf_counter()
-                found = services.search.search_archive(caller, typed)
+                found = services.reading.search.search_archive(caller, typed)
                 seconds.append(time.perf_counter() - began)
                 matches.append(found.counts.captures)
                 assert found.complete

@@ -28,31 +28,12 @@ _WORK = (
     "crawl", "demo", "serve", "submit", "harvest", "seed", "description", "run", "job", "frontier", "explain", "domain",
     "traps",
 )  # fmt: skip
-_UPKEEP = (
-    "template",
-    "login",
-    "report",
-    "replay",
-    "qa",
-    "verify",
-    "index",
-    "text",
-    "export",
-    "webhook",
-    "dedup",
-    "user",
-    "db",
-)
-_READING = (
-    "search",
-    "captures",
-    "compare",
-    "access",
-)
 _IMPORTING = ("import", "locate")
+_READING = ("search", "captures", "replay", "compare", "report", "export", "text", "access")
+_UPKEEP = ("template", "login", "qa", "verify", "index", "webhook", "dedup", "user", "db")
 _BUILT_IN = _WORK + _IMPORTING + _READING + _UPKEEP
 _MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
-_MODULES |= dict.fromkeys(_IMPORTING, "importing")
+_MODULES |= dict.fromkeys(_IMPORTING, "importing") | {name: f"reading.{name}" for name in _READING}
 
 
 class _Root(click.Group):

@@ -22,8 +22,8 @@ from harvester.postcrawl.verify import adoption, verification
 from harvester.postcrawl.verify.repair import SecondCopy
 from harvester.reports.job.pruning import prune as prune_job
 from harvester.services.caller import Caller
-from harvester.services.captures import screen_for
 from harvester.services.common import Id, Request
+from harvester.services.reading.captures import screen_for
 from harvester.template import load
 from harvester.template.units import duration
 from harvester_db import schema

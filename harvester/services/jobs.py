@@ -237,7 +237,7 @@ def list_files(caller: Caller, job: Id, paging: Paging) -> Page[live.StoredFile]
 
 def open_file(caller: Caller, job: int, name: str) -> tuple[IO[bytes], int]:
     """Return a stored file's stream and its size."""
-    from harvester.services.captures import screen_for  # Every crawl imports this module, and needs no index.
+    from harvester.services.reading.captures import screen_for  # Every crawl imports this module, and needs no index.
     from harvester_db.archive import stored_files
 
     if not (file := next((file for file in live.stored_files(caller.database, job) if file["name"] == name), None)):

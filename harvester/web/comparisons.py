@@ -10,8 +10,7 @@ from harvester.errors import HarvesterError
 from harvester.postcrawl.compare import changes
 from harvester.postcrawl.compare.changes import Comparison
 from harvester.services.caller import Caller
-from harvester.services.comparisons import Sides
-from harvester_db.archive import stored_files
+from harvester.services.reading.comparisons import Sides, checksums_of
 
 _KEPT = 8
 
@@ -27,9 +26,7 @@ class Comparisons:
 
     def get(self, caller: Caller, sides: Sides, wait: float | None) -> tuple[Comparison, bool]:
         """Return a comparison, and whether it is complete after at most `wait` seconds."""
-        # A patch adds files, which makes it another comparison.
-        files = (stored_files.listed(caller.database, job_id=job) for job in (sides.job, *sides.earlier))
-        key = sides, tuple(file.sha256 for its in files for file in its)
+        key = sides, checksums_of(caller, sides)  # A patch adds files, which makes it another comparison.
         with self._lock:
             self._work[key] = self._work.pop(key) if key in self._work else self._start(caller, sides)
             found, future = self._work[key]

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 from harvester.archive.storage import Storage
 from harvester.errors import InputError
 from harvester.postcrawl.replay.addresses import REPLAY_SERVER, REPLAY_URL
-from harvester.services import replay
 from harvester.services.caller import Caller
+from harvester.services.reading import replay
 from harvester.web.replay import front
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 import contextlib
 
-from harvester.services import search
 from harvester.services.caller import Caller
+from harvester.services.reading import search
 from tests.support.harvesting import Archive
 from tests.support.web import Reply, Web
 

@@ -49,7 +49,7 @@ def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -
             stack.enter_context(backend.workspace.claim())
         storage = backend.storage_if_known()
         stack.callback(replays.close)
-        stack.enter_context(services.search.keeping_up(backend))
+        stack.enter_context(services.reading.search.keeping_up(backend))
         site = Site(backend.database, storage, getattr(storage, "folder", None), flower, replays)
         port = stack.enter_context(server.running(site, address, port))
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)

@@ -7,8 +7,8 @@ from fastapi import Header, Path, Query, Request, Response
 from typing_extensions import TypedDict
 
 from harvester.postcrawl.replay import cdx, cdx_query, records
-from harvester.services import captures, transfers
 from harvester.services.common import Name
+from harvester.services.reading import captures, transfers
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import attachment
 from harvester.web.replay import answers

@@ -9,29 +9,24 @@ from harvester.postcrawl.compare.changes import Kind
 from harvester.reports import explain
 from harvester.reports.attention import Concern
 from harvester.services import (
-    access_rules,
     accounts,
-    annual,
     archive,
-    comparisons,
     complaints,
     descriptions,
     domains,
     frontier,
     harvests,
-    history,
     jobs,
     overview,
     qa,
-    replay,
     runs,
-    search,
     seeds,
     templates,
     trap_lists,
     webhooks,
 )
 from harvester.services.common import Id, Name, Page, Text
+from harvester.services.reading import access_rules, annual, comparisons, history, replay, search
 from harvester.services.revisions import Subject
 from harvester.web.access import Admitted, CurrentCaller, Routes
 from harvester.web.api import downloads, protocols

@@ -1,14 +1,9 @@
 """The console's pages. Each form is sent by htmx, so that an error leaves what was typed, and works without it too."""
 
 from harvester.web.pages import (
-    access_rules,
     accounts,
-    annual,
-    captures,
-    comparisons,
     complaints,
     descriptions,
-    exports,
     harvest_seeds,
     harvests,
     home,
@@ -16,10 +11,9 @@ from harvester.web.pages import (
     library,
     new_harvest,
     quality,
-    replay,
-    search,
     sign_in,
 )
+from harvester.web.pages.reading import access_rules, annual, captures, comparisons, exports, replay, search
 
 ALL = [
     module.routes

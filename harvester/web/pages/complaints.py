@@ -10,9 +10,10 @@ from fastapi.responses import PlainTextResponse
 
 from harvester.formatting import counted, one_line
 from harvester.reports.complaints import in_words, lines
-from harvester.services import access_rules, complaints, jobs
+from harvester.services import complaints, jobs
 from harvester.services.caller import Caller
 from harvester.services.common import After, Paging, Text
+from harvester.services.reading import access_rules
 from harvester.web.access import CurrentCaller
 from harvester.web.api.downloads import attachment
 from harvester.web.pages import asking, slips

@@ -27,8 +27,8 @@ from harvester.postcrawl.replay import addresses
 from harvester.postcrawl.replay.addresses import COLLECTION, JOB_PREFIX
 from harvester.postcrawl.replay.cdx_query import Query
 from harvester.postcrawl.replay.pywb import ANY_JOB, TICKET_HEADER, Pywb
-from harvester.services import replay
 from harvester.services.caller import Caller
+from harvester.services.reading import replay
 from harvester.web import listening
 from harvester.web.replay import answers, headers, memento, relay
 from harvester.web.replay.source import Source, Ticket

@@ -30,8 +30,8 @@ from harvester.postcrawl.text.extraction import Extraction
 from harvester.postcrawl.text.extractor import Extractor
 from harvester.reports.annual import tables, tally
 from harvester.reports.job import pruning
-from harvester.services import annual
 from harvester.services.caller import Caller
+from harvester.services.reading import annual
 from harvester_db.archive import entries, stored_files, texts
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import job_transaction

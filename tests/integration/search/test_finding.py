@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from harvester.errors import InputError
 from harvester.postcrawl.index.view import Selection
 from harvester.postcrawl.search import hiding
-from harvester.services import search
-from harvester.services.captures import selection_of
+from harvester.services.reading import search
+from harvester.services.reading.captures import selection_of
 from tests.support.indexes import view_of
 from tests.support.searching import archive_of, ask, caller_of, harvest, marked, names, page
 from tests.support.web import Reply, links, prose

@@ -15,7 +15,7 @@ from harvester.postcrawl.qa import review
 from harvester.postcrawl.search import conditions, indexing
 from harvester.postcrawl.search.embedded import Embedded
 from harvester.reports.job import misses
-from harvester.services import search
+from harvester.services.reading import search
 from harvester_db.access import rules
 from harvester_db.model.access import Rule
 from tests.support.indexes import add_rule, view_of

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from harvester.access.gate import Audience
 from harvester.errors import HarvesterError, InputError
 from harvester.postcrawl.search import embedded, indexing, opensearch, records
-from harvester.services import qa, runs, search
+from harvester.services import qa, runs
+from harvester.services.reading import search
 from harvester_db.postcrawl import closing
 from tests.support.crawling import wait_until
 from tests.support.fleet import Fleet

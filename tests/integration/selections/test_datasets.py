@@ -12,7 +12,7 @@ from pyarrow.parquet import ParquetFile
 from harvester.errors import InputError, StorageError
 from harvester.postcrawl.export.selections import columns, parquet
 from harvester.services.caller import Caller
-from harvester.services.selections import Conditions, export_selection
+from harvester.services.reading.selections import Conditions, export_selection
 from tests.integration.selections.conftest import PROMISE
 from tests.support.indexes import add_rule, view_of
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harvester.services import search
+from harvester.services.reading import search
 from harvester_db.access import openings
 from tests.support.indexes import add_rule
 from tests.support.searching import harvest, page
@@ -54,7 +54,9 @@ def test_the_command_prints_hits_counts_and_clear_refusals(archive):
 
 
 def test_a_terminal_gets_a_bar_and_emphasis_but_no_control_character_of_a_page(archive):
-    script = "import sys; from harvester.cli import main, commands; import harvester.cli.commands.search as search"
+    script = (
+        "import sys; from harvester.cli import main, commands; import harvester.cli.commands.reading.search as search"
+    )
     script += "; search._QUIET_FOR = 0; main(sys.argv[1:])"
     ours, its = pty.openpty()
     command = [sys.executable, "-c", script, "search", "harbour", "--workspace", archive.workspace.folder]

@@ -7,9 +7,9 @@ import time
 from fastapi import Request, Response
 
 from harvester.reports.annual import tables
-from harvester.services import annual
-from harvester.services.annual import Year
 from harvester.services.common import Text
+from harvester.services.reading import annual
+from harvester.services.reading.annual import Year
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.pages.rendering import looked_up, page
 

@@ -17,7 +17,7 @@ from harvester.errors import InputError
 from harvester.formatting import one_line
 
 if TYPE_CHECKING:
-    from harvester.services.access_rules import ListedRule, Opening
+    from harvester.services.reading.access_rules import ListedRule, Opening
 
 
 @click.group()
@@ -40,8 +40,10 @@ def access() -> None:
 @with_backend()
 def withdraw(backend: Backend, **given: Any) -> None:
     """Hide captures from replay, search, packages and downloads, now and in later crawls. Nothing is deleted."""
-    made = services.access_rules.withdraw(backend, services.access_rules.Withdrawal.model_construct(**given))
-    backend.show(made, [f"Rule {made['id']} withdraws {made['hides']}", services.access_rules.effect_of(made)])
+    made = services.reading.access_rules.withdraw(
+        backend, services.reading.access_rules.Withdrawal.model_construct(**given)
+    )
+    backend.show(made, [f"Rule {made['id']} withdraws {made['hides']}", services.reading.access_rules.effect_of(made)])
 
 
 @access.command("list")
@@ -49,7 +51,7 @@ def withdraw(backend: Backend, **given: Any) -> None:
 @with_backend()
 def list_(backend: Backend, with_ended: bool) -> None:
     """List the withdrawals and embargoes."""
-    found = services.access_rules.list_rules(backend, with_ended).items
+    found = services.reading.access_rules.list_rules(backend, with_ended).items
     backend.show(found, [line for rule in found for line in _lines(rule)] or ["Nothing is withdrawn or embargoed"])
 
 
@@ -60,7 +62,9 @@ def list_(backend: Backend, with_ended: bool) -> None:
 def lift(backend: Backend, rule: str, reason: str) -> None:
     """End a withdrawal, given by its number or its address."""
     number = int(rule) if rule.isdecimal() and len(rule) < 16 else _number_of(backend, rule)
-    lifted = services.access_rules.lift_rule(backend, number, services.access_rules.Lifting(reason=reason))
+    lifted = services.reading.access_rules.lift_rule(
+        backend, number, services.reading.access_rules.Lifting(reason=reason)
+    )
     backend.show(lifted, [f"Rule {number} is lifted; it withdrew {lifted['hides']}"])
 
 
@@ -74,8 +78,10 @@ def open_(backend: Backend, harvest: str, cidrs: Sequence[str], everyone: bool, 
     """Let people with no account find and replay a harvest. Withdrawals and embargoes still hold."""
     if not (cidrs or everyone):
         raise InputError("say whom to open it to, with --network or --everyone")
-    given = services.access_rules.Audiences.model_construct(networks=list(cidrs), everyone=everyone, reason=reason)
-    _show_state(backend, harvest, services.access_rules.open_harvest(backend, harvest, given).items)
+    given = services.reading.access_rules.Audiences.model_construct(
+        networks=list(cidrs), everyone=everyone, reason=reason
+    )
+    _show_state(backend, harvest, services.reading.access_rules.open_harvest(backend, harvest, given).items)
 
 
 @access.command()
@@ -86,14 +92,14 @@ def open_(backend: Backend, harvest: str, cidrs: Sequence[str], everyone: bool, 
 def close(backend: Backend, harvest: str, cidrs: Sequence[str], everyone: bool) -> None:
     """End a harvest's openings, by default all of them."""
     ended = [*cidrs, *(["everyone"] if everyone else [])]
-    _show_state(backend, harvest, services.access_rules.close_harvest(backend, harvest, ended).items)
+    _show_state(backend, harvest, services.reading.access_rules.close_harvest(backend, harvest, ended).items)
 
 
 @access.command()
 @with_backend()
 def openings(backend: Backend) -> None:
     """List the harvests that are open, and to whom."""
-    found = services.access_rules.list_openings(backend).items
+    found = services.reading.access_rules.list_openings(backend).items
     rows = [(its["harvest"], its["network"], f"{its['by']}, {its['made'][:10]}", its["reason"]) for its in found]
     backend.show(found, describe.table(rows) if rows else ["No harvest is open; only users with accounts can read"])
 
@@ -107,7 +113,7 @@ def _lines(rule: ListedRule) -> list[str]:
 
 
 def _number_of(backend: Backend, address: str) -> int:
-    numbers = [rule["id"] for rule in services.access_rules.withdrawals_on(backend, address)]
+    numbers = [rule["id"] for rule in services.reading.access_rules.withdrawals_on(backend, address)]
     if len(numbers) > 1:
         raise InputError(f"the rules {', '.join(map(str, numbers))} have that address; give the number of one")
     if not numbers:

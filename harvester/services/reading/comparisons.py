@@ -23,6 +23,7 @@ from harvester.postcrawl.records import scratch
 from harvester.services.caller import Caller
 from harvester.services.common import Id, Text
 from harvester_db.access import rules
+from harvester_db.archive import stored_files
 from harvester_db.archive.entries import Entry
 from harvester_db.model.access import Match
 
@@ -71,6 +72,11 @@ def sides_of(caller: Caller, job: Id, earlier: Id | None = None) -> Sides:
         for name, cause in filling.catch_up(database, caller.storage(), each).items():
             raise StorageError(f"the jobs cannot be compared, since {name} could not be indexed: {cause}")
     return Sides(job, tuple(others))
+
+
+def checksums_of(caller: Caller, sides: Sides) -> tuple[str, ...]:
+    files = (stored_files.listed(caller.database, job_id=job) for job in (sides.job, *sides.earlier))
+    return tuple(file.sha256 for its in files for file in its)
 
 
 def compare(caller: Caller, sides: Sides) -> Comparison:

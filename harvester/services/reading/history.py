@@ -12,8 +12,8 @@ from harvester.errors import InputError
 from harvester.formatting import iso_time
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.services.caller import Caller
-from harvester.services.captures import Reach, selection_of, view_for
 from harvester.services.common import EVERYTHING, Id, Page, Paging, Text
+from harvester.services.reading.captures import Reach, selection_of, view_for
 from harvester_db.archive.entries import Entry, Position
 
 

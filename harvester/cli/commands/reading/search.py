@@ -19,7 +19,7 @@ from harvester.cli.support.console import Console
 from harvester.formatting import counted, one_line, readable_size
 
 if TYPE_CHECKING:
-    from harvester.services.search import Counts, Results
+    from harvester.services.reading.search import Counts, Results
 
 _QUIET_FOR = 0.5
 _PLAIN_EVERY = 10.0
@@ -59,12 +59,14 @@ def search(
         if words:
             raise click.UsageError("--update and --rebuild take no words.")
         with _progress(backend.console) as progress:
-            done = services.search.update_index(backend, rebuild, progress)
+            done = services.reading.search.update_index(backend, rebuild, progress)
         lines = [f"Some of {name} cannot be searched: {cause}" for name, cause in done.failures.items()]
         backend.show(done, [*lines, f"The search index at {done.index} has {counted(done.files, 'file')}"])
         return 1 if done.failures else 0
     with _progress(backend.console) as progress:
-        found = services.search.search_archive(backend, " ".join(words), after=str(skip), progress=progress, **asked)
+        found = services.reading.search.search_archive(
+            backend, " ".join(words), after=str(skip), progress=progress, **asked
+        )
     if not found.complete:
         backend.warn("the results are incomplete, since part of the archive is not indexed")
     if counts or backend.console.as_json:
@@ -90,7 +92,8 @@ def _as_hits(found: Results) -> Iterator[str]:
 def _marked(text: str, marks: list[tuple[int, int]]) -> str:
     """Escape what could steer a terminal. click leaves the emphasis out if the output goes elsewhere."""
     parts = (
-        (part.replace("\N{SOFT HYPHEN}", ""), is_marked) for part, is_marked in services.search.in_parts(text, marks)
+        (part.replace("\N{SOFT HYPHEN}", ""), is_marked)
+        for part, is_marked in services.reading.search.in_parts(text, marks)
     )
     return "".join(click.style(one_line(part), bold=True) if is_marked else one_line(part) for part, is_marked in parts)
 

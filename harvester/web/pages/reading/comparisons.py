@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Query, Request, Response
 
 from harvester.postcrawl.compare.changes import Kind
-from harvester.services import comparisons, jobs, qa
+from harvester.services import jobs, qa
 from harvester.services.common import After, Id, Paging, Text
+from harvester.services.reading import comparisons
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.pages.rendering import looked_up, page
 

@@ -58,7 +58,7 @@ def _serve_operator(backend: Backend, job_id: int | None, is_checking: bool, por
     audience = Audience(job_id=job_id and backend.main_job(job_id), is_checking=is_checking)
     storage, say = backend.storage(), backend.console.say
     # The host's name is not the console's, so that no archived script gets its cookies.
-    url = f"http://localhost:{port}/{COLLECTION}/{services.replay.first_page(backend, audience)}"
+    url = f"http://localhost:{port}/{COLLECTION}/{services.reading.replay.first_page(backend, audience)}"
     with front.running(backend.database, storage, "127.0.0.1", port, audience, say) as server:
         server.pywb.port()
         click.echo(url)

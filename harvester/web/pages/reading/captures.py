@@ -9,9 +9,9 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from harvester.services import history
-from harvester.services.captures import Reach
 from harvester.services.common import After, Paging, Text
+from harvester.services.reading import history
+from harvester.services.reading.captures import Reach
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.pages.rendering import looked_up, page
 

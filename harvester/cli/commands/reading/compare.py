@@ -12,7 +12,7 @@ from harvester import services
 from harvester.cli.support.backends import ID, Backend, job_argument, with_backend
 
 if TYPE_CHECKING:
-    from harvester.services.comparisons import Difference
+    from harvester.services.reading.comparisons import Difference
 
 _MARKED = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
@@ -25,14 +25,14 @@ _MARKED = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 def compare(backend: Backend, job_id: int, earlier: int | None, url: str | None) -> None:
     """List the URLs that are new, changed or gone since the run before, or since the job EARLIER."""
     if url is not None:
-        difference = services.comparisons.get_difference(backend, job_id, url, earlier)
+        difference = services.reading.comparisons.get_difference(backend, job_id, url, earlier)
         backend.show(difference, _described(difference))
         return
-    sides = services.comparisons.sides_of(backend, job_id, earlier)
-    comparison = services.comparisons.compare(backend, sides)
+    sides = services.reading.comparisons.sides_of(backend, job_id, earlier)
+    comparison = services.reading.comparisons.compare(backend, sides)
     for problem in comparison.problems[:10]:
         backend.warn(f"what cannot be read counts as changed if its bytes differ: {problem}")
-    found = sorted(services.comparisons.shown(backend, comparison), key=lambda change: change.change)
+    found = sorted(services.reading.comparisons.shown(backend, comparison), key=lambda change: change.change)
     counts = Counter[str](change.change for change in found)
     against = f"job{'s' if len(sides.earlier) > 1 else ''} {', '.join(map(str, sides.earlier))}"
     lines = [f"{change.change:<8}{change.url}" for change in found]

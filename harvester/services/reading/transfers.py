@@ -11,9 +11,9 @@ from typing_extensions import TypedDict
 from harvester.errors import Forbidden, InputError, NotFound
 from harvester.formatting import iso_time, one_line, read_moment
 from harvester.planning.harvests import store
-from harvester.services import captures
 from harvester.services.caller import Caller
 from harvester.services.common import Id, Name
+from harvester.services.reading import captures
 from harvester_db.archive import stored_files, transfers
 from harvester_db.archive.stored_files import StoredFile
 

@@ -12,8 +12,8 @@ from harvester.accounts import users
 from harvester.errors import Forbidden, NotFound
 from harvester.postcrawl.replay import start
 from harvester.postcrawl.replay.addresses import COLLECTION, JOB_PREFIX
-from harvester.services import captures
 from harvester.services.caller import Caller
+from harvester.services.reading import captures
 from harvester_db.admin import accounts
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database

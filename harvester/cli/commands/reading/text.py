@@ -21,7 +21,7 @@ def text() -> None:
 def extract(backend: Backend, again: bool) -> int:
     """Extract the text that is missing now, and not when it is first needed."""
     with counting(backend.console, "Extracting text") as progress:
-        done = services.texts.extract_text(backend, again, progress=progress)
+        done = services.reading.texts.extract_text(backend, again, progress=progress)
     lines = [f"{name} could not be reached: {cause}" for name, cause in done.failures.items()]
     lines += [f"Read {counted(done.read, 'payload')}"]
     lines += [f"{count:>8,} could not be read: {cause}" for cause, count in done.unreadable.items()]

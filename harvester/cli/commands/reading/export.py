@@ -17,7 +17,7 @@ from harvester.errors import HarvesterError, InputError
 from harvester.formatting import counted
 
 if TYPE_CHECKING:
-    from harvester.services.selections import Conditions, Form
+    from harvester.services.reading.selections import Conditions, Form
 
 Decorator = Callable[[Any], Any]
 
@@ -133,7 +133,7 @@ def bag(backend: Backend, job_id: int | None, target: str | None, originals: boo
 
 def _read(backend: Backend, job_id: int | None, everything: bool, **asked: Any) -> Conditions:
     """With no condition, the latest job is meant."""
-    conditions = services.selections.Conditions(job_id, **asked)
+    conditions = services.reading.selections.Conditions(job_id, **asked)
     if everything and conditions.given:
         raise InputError("--all is the whole archive, and takes no job or other condition")
     if job_id or not (everything or conditions.given):
@@ -144,7 +144,7 @@ def _read(backend: Backend, job_id: int | None, everything: bool, **asked: Any) 
 def _export_selection(backend: Backend, form: Form, asked: Conditions, target: str | None, embeds: bool | None) -> None:
     path = Path(target or asked.name_for(form)).absolute()
     with counting(backend.console, "Exporting") as progress:
-        done = services.selections.export_selection(backend, form, asked, path, embeds, progress)
+        done = services.reading.selections.export_selection(backend, form, asked, path, embeds, progress)
     added = f", with {done.embeds:,} more that the pages need" if done.embeds else ""
     lines = [f"Wrote {counted(done.captures, 'capture')} to {path}{added}"]
     lines += [f"{count:>12,} in {table}.parquet" for table, count in done.rows.items()]

@@ -18,8 +18,8 @@ from harvester.policy.access import networks
 from harvester.policy.access.targets import Target
 from harvester.postcrawl.index.view import Selection
 from harvester.services.caller import Caller
-from harvester.services.captures import Reach, selection_of, view_for
 from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request, Text, looking_up
+from harvester.services.reading.captures import Reach, selection_of, view_for
 from harvester_db.access import openings, rules
 from harvester_db.archive import stored_files
 from harvester_db.model.access import Match, Rule, RuleKind

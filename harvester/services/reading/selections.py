@@ -16,8 +16,8 @@ from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.view import ArchiveView
 from harvester.postcrawl.text.extraction import Progress
 from harvester.services.caller import Caller
-from harvester.services.captures import Reach, audience_of, selection_of
 from harvester.services.common import Id, Name, Text
+from harvester.services.reading.captures import Reach, audience_of, selection_of
 from harvester_db.archive.entries import Entry
 from harvester_db.postcrawl import closing
 
@@ -108,6 +108,6 @@ def _found(caller: Caller, asked: Conditions) -> tuple[ArchiveView, Iterator[Ent
     view = ArchiveView(database, storage, audience)
     if not asked.q.strip():
         return view, view.captures(selection)
-    from harvester.services.search import matching_entries
+    from harvester.services.reading.search import matching_entries
 
     return view, matching_entries(caller, view, asked.q, selection, type=asked.type, language=asked.language)

@@ -25,8 +25,8 @@ from harvester.postcrawl.search.matching import Search
 from harvester.postcrawl.text import store
 from harvester.postcrawl.text.document import Document
 from harvester.services.caller import Caller
-from harvester.services.captures import audience_of, selection_of
 from harvester.services.common import After, Name, Paging, Text
+from harvester.services.reading.captures import audience_of, selection_of
 from harvester_db.archive.entries import Entry
 from harvester_db.archive.stored_files import StoredFile
 

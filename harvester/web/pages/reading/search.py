@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fastapi import Request, Response
 
-from harvester.services import search
 from harvester.services.common import After, Name, Text
+from harvester.services.reading import search
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.pages.rendering import looked_up, page
 

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import Form, Request, Response
 
 from harvester.policy.access import networks
-from harvester.services import access_rules
-from harvester.services.captures import Reach
 from harvester.services.common import After, Id, Paging, Text
+from harvester.services.reading import access_rules
+from harvester.services.reading.captures import Reach
 from harvester.web.access import CurrentCaller
 from harvester.web.pages.asking import Routes, confirm
 from harvester.web.pages.rendering import Checkbox, Field, go, page

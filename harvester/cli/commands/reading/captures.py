@@ -14,7 +14,7 @@ from harvester.cli.support.backends import ID, Backend, with_backend
 from harvester.formatting import one_line
 
 if TYPE_CHECKING:
-    from harvester.services.history import Capture
+    from harvester.services.reading.history import Capture
 
 _ROW = "{:20}  {:6}  {:>5}  {:20}  {:9}  {}"
 
@@ -35,7 +35,7 @@ _ROW = "{:20}  {:6}  {:>5}  {:20}  {:9}  {}"
 @with_backend()
 def captures(backend: Backend, **asked: Any) -> None:
     """List the captures of a URL in all jobs. URL* is a prefix, and *.DOMAIN a domain."""
-    found = services.history.all_captures(backend, **asked)
+    found = services.reading.history.all_captures(backend, **asked)
     # A domain may have millions, so each is printed as it is found.
     for line in _as_json(found) if backend.console.as_json else _as_table(found):
         print(line)

@@ -67,7 +67,7 @@ def _report_year(backend: Backend, year: int, harvest: str, as_csv: bool, xlsx: 
     if xlsx and xlsx.exists():
         raise InputError(f"{xlsx} is there already; remove it, or give another name")
     with _progress(backend) as progress:
-        found = services.annual.get_annual_report(backend, year, harvest, progress=progress)
+        found = services.reading.annual.get_annual_report(backend, year, harvest, progress=progress)
     for gap in tables.gaps(found):
         backend.console.say(gap)
     if found["total"]["unread_documents"]:

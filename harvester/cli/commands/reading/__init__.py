@@ -1,0 +1,1 @@
+"""The commands that find, show and hand out what is archived."""

@@ -1,0 +1,1 @@
+"""The pages that find, show and hand out what is archived."""
