@@ -31,6 +31,7 @@ class Problem(Enum):
     NOT_RESTRAINED = auto()
     NOTHING_CAPTURED = auto()
     NOTHING_TO_PATCH = auto()
+    ONLY_TEST_RUNS = auto()
     PASSWORDS_NOT_KEPT = auto()
     PORT_IN_USE = auto()
     PRIVATE_ADDRESS = auto()

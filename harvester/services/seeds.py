@@ -171,6 +171,11 @@ def replace_seed(caller: Caller, name: Name, given: SeedReplacement, *, part: Su
     return harvests.listed_seed(new)
 
 
+def warnings_about(columns: Mapping[str, str]) -> list[str]:
+    """Say which embargoes in a seed's columns cannot be read."""
+    return embargoes.warnings(columns)
+
+
 def change_columns(caller: Caller, name: Name, change: ColumnChange) -> SeedsChanged:
     """Rename, set or remove columns of some seeds. The answer counts those that changed, and lists the values lost."""
     values = harvest_sources.checked_columns(change.values)

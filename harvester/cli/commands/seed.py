@@ -69,12 +69,10 @@ def set_(
     dry_run: bool,
 ) -> None:
     """Change the columns of these seeds, or of all that match a search."""
-    from harvester_db.model import embargoes
-
     change = services.seeds.ColumnChange(
         urls=list(urls) or None, search=search, dry_run=dry_run, values=_pairs(columns), rename=_pairs(names)
     )
-    for warning in embargoes.warnings(change.values):
+    for warning in services.seeds.warnings_about(change.values):
         backend.console.warn(warning)
     _show(backend, services.seeds.change_columns(backend, name, change), "It would change" if dry_run else "Changed")
 

@@ -23,6 +23,7 @@ _HINTS = {
     Problem.NOT_RESTRAINED: "for a job that has ended, see: harvester qa patch",
     Problem.NOTHING_CAPTURED: "for the cause, see: harvester job show {job}",
     Problem.NOTHING_TO_PATCH: "what is broken on the live site needs --kind broken; see: harvester qa misses {job}",
+    Problem.ONLY_TEST_RUNS: "name one with --job",
     Problem.PASSWORDS_NOT_KEPT: "name its template again with --template FILE",
     Problem.PORT_IN_USE: "choose another with --port",
     Problem.PRIVATE_ADDRESS: "see --allow-network; on a fleet, HARVESTER_ALLOW_NETWORKS",

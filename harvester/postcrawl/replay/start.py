@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from harvester.access.gate import Audience, Gate
-from harvester.errors import InputError
+from harvester.errors import InputError, Problem
 from harvester.formatting import compact_time
 from harvester.postcrawl.replay import addresses
 from harvester.reports.job.misses import spoilt_since
@@ -26,7 +26,7 @@ def of_audience(database: Database, audience: Audience, url: str | None = None) 
                 return addresses.ending(page.url, compact_time(page.time))
             return ""
     if not job_id and next(stored_files.listed(database), None):
-        raise InputError("the archive has only test runs; name one with --job")
+        raise InputError("the archive has only test runs", Problem.ONLY_TEST_RUNS)
     raise InputError("no file is sealed yet; a job seals its files when it is paused or ends")
 
 

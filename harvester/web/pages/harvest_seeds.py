@@ -21,7 +21,6 @@ from harvester.web.access import CurrentCaller
 from harvester.web.pages import seed_forms
 from harvester.web.pages.asking import Editor, Routes, action_asked_about, confirm
 from harvester.web.pages.rendering import Checkbox, Field, go, page
-from harvester_db.model import embargoes
 
 routes = Routes()
 
@@ -211,7 +210,7 @@ def remove_domain(
 
 
 def _doubts(columns: dict[str, str]) -> str:
-    return "".join(f" (the {warning})" for warning in embargoes.warnings(columns))
+    return "".join(f" (the {warning})" for warning in seeds.warnings_about(columns))
 
 
 def _column_names(found: seeds.SeedPage) -> list[str]:

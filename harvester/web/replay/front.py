@@ -27,13 +27,13 @@ from harvester.postcrawl.replay import addresses
 from harvester.postcrawl.replay.addresses import COLLECTION, JOB_PREFIX
 from harvester.postcrawl.replay.cdx_query import Query
 from harvester.postcrawl.replay.pywb import ANY_JOB, TICKET_HEADER, Pywb
+from harvester.services import accounts
 from harvester.services.caller import Caller
 from harvester.services.reading import replay
 from harvester.web import listening
 from harvester.web.replay import answers, headers, memento, relay
 from harvester.web.replay.source import Source, Ticket
 from harvester.web.streaming import Streamed
-from harvester_db.admin import accounts
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
 
