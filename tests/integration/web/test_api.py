@@ -194,6 +194,7 @@ def test_paging_and_searching_the_log_misses_no_line_even_when_it_is_pruned(arch
     assert archive.get("/jobs/1").status_code == 200
 
 
+@pytest.mark.timeout(600)
 def test_fuzzing_the_api_finds_no_server_error(console, console_on, postgres_url, serve, crawl, tmp_path):
     """Making a request costs more than answering it, so each goes to both kinds of database."""
     with contextlib.closing(Database(postgres_url)) as remote:

@@ -1,12 +1,14 @@
 """The command line and the API are two doors to the same services."""
 
 import contextlib
+import io
 import json
 import shlex
 
 import click
 import pytest
 from click.testing import CliRunner
+from warcio.warcwriter import WARCWriter
 
 from harvester.cli.root import root
 from harvester_db.admin import accounts
@@ -116,11 +118,11 @@ CHANGES = """
     harvest delete third
     db prune --older-than 0 --frontier
     crawl http://a.test/gone.png --proxy PROXY --delay 0 --fresh --set limits.min_free_disk=0
+    import FOLDER/old.warc --in-place
+    locate FOLDER/moved.warc
 """
 CHANGE_NOTHING = """
-    captures, search,
-    compare,
-    access list, access openings,
+    access list, access openings, captures, compare, search,
     domain list, domain report, domain restraints, domain show, explain, export bag, export mirror, export wacz,
     export dataset, export warc,
     frontier show, frontier traps, harvest export, harvest list, harvest show, job list, job log, job show, login,
@@ -190,8 +192,13 @@ def test_every_changing_command_leaves_an_audit_entry(place, web, tmp_path):
     (tmp_path / "template.toml").write_text("scope.max_hops = 1\n")
     options = f"proxy = '{web.url}'\ndelay = 0\nset.limits.min_free_disk = 0"
     (tmp_path / "harvest.toml").write_text(f"name = 'other'\nseeds = ['a.test']\n[options]\n{options}")
+    with (tmp_path / "old.warc").open("wb") as file:
+        writer, page = WARCWriter(file, gzip=False), io.BytesIO(b"HTTP/1.1 200 OK\r\n\r\nold")
+        writer.write_record(writer.create_warc_record("http://old.test/", "response", page, len(page.getvalue())))
     lines = CHANGES.replace("FOLDER", str(tmp_path)).replace("WARCS", str(place.workspace.warcs))
     for line in lines.replace("PROXY", web.url).strip().splitlines():
+        if line.split()[0] == "locate":
+            (tmp_path / "old.warc").rename(tmp_path / "moved.warc")
         before = len(accounts.events(place.database, None, 1000))
         done = CliRunner().invoke(root, in_workspace(place, line), PASSWORD, catch_exceptions=False)
         assert done.exit_code == 0, done.output

@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harvester.browser import chromium
-from tests.integration.workers.test_storage import bucket  # noqa: F401
 from tests.support import archive
 from tests.support.console import PASSWORD
 from tests.support.crawling import wait_until
@@ -15,7 +14,7 @@ from tests.support.web import tree, tree_urls
 
 
 @pytest.mark.tools
-def test_a_harvest_is_edited_from_two_tabs_run_downloaded_and_deleted(fleet, bucket, serve, tmp_path):  # noqa: F811
+def test_a_harvest_is_edited_from_two_tabs_run_downloaded_and_deleted(fleet, bucket, serve, tmp_path):
     def press(name, tab=None):
         (tab or page).get_by_role("button", name=name, exact=True).click()
 
