@@ -17,8 +17,8 @@ _CAPTURES = """
         LATERAL (SELECT 'old' || n %% 100000 || '.test' AS host) AS h, LATERAL (SELECT 'http://' || host AS origin) AS o
 """
 _FILES = """
-    INSERT INTO files (job_id, name, state, disk)
-    SELECT %(job)s, 'old-' || n, 'stored', 'old' FROM generate_series(0, %(count)s / 50000) AS n
+    INSERT INTO files (job_id, name, state, disk, index_due, text_due_at)
+    SELECT %(job)s, 'old-' || n, 'stored', 'old', -1, NULL FROM generate_series(0, %(count)s / 50000) AS n
 """
 _URLS = "COPY urls (job_id, key, url, queue_id, state, parent_id, seed_id, hops, cost, priority) FROM STDIN"
 

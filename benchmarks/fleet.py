@@ -103,6 +103,9 @@ def large() -> Iterator[str]:
             url, old = rig.postgres.url(), _job(rig, web, 1)
             lifecycle.cancel(rig.database, old)
             filling.add_captures(url, old, _CAPTURES)
+            # Their files are made up, and a worker would take the empty archive for a disk that is not mounted.
+            rig.archive.mkdir(exist_ok=True)
+            (rig.archive / ".harvester-mounted").touch()
             filling.queue_pages(url, job_id := _job(rig, web, _QUEUES), _QUEUED)
             filling.settle(url)
             size = sum(path.stat().st_size for path in (rig.postgres.folder / "data" / "base").rglob("*"))
