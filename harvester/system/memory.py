@@ -41,8 +41,8 @@ def garbage_collected() -> Iterator[None]:
 def on_large_stack(function: Callable[[], T]) -> T:
     """Call the function with room on Python's stack for all the calls that it makes.
 
-    CPython keeps frames in chunks of 16 kB, and maps and unmaps one for every call that crosses the end of a chunk
-    (its issue 142183). A crawl's nested imports would do so thousands of times.
+    CPython keeps frames in chunks of 16 kB, and maps and unmaps one for every call that crosses the end of a chunk.
+    A crawl's nested imports would do so thousands of times.
     """
     return function()
 
