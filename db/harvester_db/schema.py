@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from harvester_db.core import archive_tables, description_tables, import_tables, tables, tally_tables, text_tables  # noqa: F401 - Importing them adds tables.
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, SchemaOutdated
 

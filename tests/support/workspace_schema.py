@@ -1,7 +1,5 @@
 """Prints db/harvester_db/workspace.sql, the statements that make a new workspace's tables."""
 
-import importlib
-
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 
@@ -9,7 +7,6 @@ from harvester_db.core.tables import metadata
 
 
 def script():
-    importlib.import_module("harvester_db.schema")  # It imports every module of tables.
     statements = []
     for table in metadata.sorted_tables:
         statements += [CreateTable(table), *map(CreateIndex, sorted(table.indexes, key=lambda index: index.name))]

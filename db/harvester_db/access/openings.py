@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harvester_db.core import bulk
-from harvester_db.core.archive_tables import openings
 from harvester_db.core.database import Database
-from harvester_db.core.tables import harvests
+from harvester_db.core.tables import harvests, openings
 
 
 class Opening(NamedTuple):

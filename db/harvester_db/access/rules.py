@@ -7,9 +7,8 @@ from collections.abc import Sequence, Set
 import sqlalchemy as sa
 
 from harvester_db.core import bulk
-from harvester_db.core.archive_tables import access_rules
 from harvester_db.core.database import Database
-from harvester_db.core.tables import captures, imported, seeds, verdicts
+from harvester_db.core.tables import access_rules, captures, imported, seeds, verdicts
 from harvester_db.model.access import Rule, RuleKind
 from harvester_db.postcrawl import reviews
 

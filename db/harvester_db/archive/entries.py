@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core import bulk
-from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
-from harvester_db.core.tables import files, jobs
+from harvester_db.core.tables import entries, files, jobs
 
 MAX_KEY = 1000  # Postgres refuses a long index entry, so keys are cut here. No other part of a URL is lost.
 

@@ -14,10 +14,8 @@ import sqlalchemy as sa
 from harvester_db.archive import entries as index
 from harvester_db.archive.entries import Entry
 from harvester_db.core import bulk
-from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
-from harvester_db.core.import_tables import indirect_revisits
-from harvester_db.core.tables import files
+from harvester_db.core.tables import entries, files, indirect_revisits
 from harvester_db.model import FileState
 
 ASK_THE_INDEX: Final = 2**62  # An imported revisit's row has this for its original's id. No capture has it.

@@ -19,9 +19,19 @@ from harvester_db.archive.imports import ImportedCapture
 from harvester_db.archive.origins import Origin
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.import_tables import origins
 from harvester_db.core.job_transaction import JobTransaction
-from harvester_db.core.tables import adopted, captures, files, jobs, runs, seed_figures, seeds, superseded, urls
+from harvester_db.core.tables import (
+    adopted,
+    captures,
+    files,
+    jobs,
+    origins,
+    runs,
+    seed_figures,
+    seeds,
+    superseded,
+    urls,
+)
 from harvester_db.crawl.counters import count_captures
 from harvester_db.model import IMPORTED, Capture, Figures, FileState, JobState, JobTerms, Superseded, UrlState
 from harvester_db.planning.jobs import insert_job

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.import_tables import origins
-from harvester_db.core.tables import files, harvests, jobs, runs
+from harvester_db.core.tables import files, harvests, jobs, origins, runs
 from harvester_db.crawl.files import FILES
 from harvester_db.model import File, FileState
 

@@ -9,9 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk, tables
 from harvester_db.core.database import Database
-from harvester_db.core.tables import jobs, runs
-from harvester_db.core.tally_tables import tallies
-from harvester_db.core.text_tables import texts
+from harvester_db.core.tables import jobs, runs, tallies, texts
 from harvester_db.model import FileState
 
 _file = tables.files.c

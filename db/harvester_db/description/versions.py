@@ -12,8 +12,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.description_tables import descriptions
-from harvester_db.core.tables import harvests, jobs, runs, seeds
+from harvester_db.core.tables import descriptions, harvests, jobs, runs, seeds
 
 WHOLE = ""  # This stands in the place of a seed's URL, for the description of the harvest or the job itself.
 

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core import bulk
-from harvester_db.core.archive_tables import openings
 from harvester_db.core.database import Database
-from harvester_db.core.description_tables import descriptions
-from harvester_db.core.tables import IS_CRAWL, harvest_seeds, harvests, runs, watched
+from harvester_db.core.tables import IS_CRAWL, descriptions, harvest_seeds, harvests, openings, runs, watched
 from harvester_db.core.tables import jobs as job_rows
 from harvester_db.model import JobTerms
 from harvester_db.planning import harvest_seeds as seed_rows

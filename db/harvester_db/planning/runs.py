@@ -9,11 +9,21 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from harvester_db.core import bulk, tables
-from harvester_db.core.archive_tables import entries
 from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import JOBS, UNFINISHED
-from harvester_db.core.tables import IS_CRAWL, files, harvests, jobs, leases, queues, registry, runs
-from harvester_db.core.text_tables import key_prefix, texts
+from harvester_db.core.tables import (
+    IS_CRAWL,
+    entries,
+    files,
+    harvests,
+    jobs,
+    key_prefix,
+    leases,
+    queues,
+    registry,
+    runs,
+    texts,
+)
 from harvester_db.crawl.files import UNSETTLED
 from harvester_db.errors import NoSuchJob
 from harvester_db.model import FileState, Job, JobState

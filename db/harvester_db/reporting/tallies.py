@@ -9,9 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.import_tables import origins
-from harvester_db.core.tables import files, jobs, runs, seeds
-from harvester_db.core.tally_tables import tallies
+from harvester_db.core.tables import files, jobs, origins, runs, seeds, tallies
 from harvester_db.model import FileState
 
 _PAGE = 200

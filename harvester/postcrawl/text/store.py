@@ -13,7 +13,7 @@ from harvester_db.archive import texts
 from harvester_db.archive.entries import Entry
 from harvester_db.archive.texts import TextFile
 from harvester_db.core.database import Database
-from harvester_db.core.text_tables import key_prefix
+from harvester_db.core.tables import key_prefix
 
 _BATCH = 100
 _KEY_BYTES = 16

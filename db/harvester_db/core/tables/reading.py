@@ -1,13 +1,25 @@
-"""The tables of the archive as a whole, whose rows outlast the jobs that made them. `tables` has the conventions."""
+"""The archive's index, its text, and who may see what. These rows outlast the jobs that made them."""
 
 from __future__ import annotations
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, SmallInteger, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    SmallInteger,
+    Table,
+    Text,
+)
 
-from harvester_db.core.tables import Id, metadata
+from harvester_db.core.tables.columns import (
+    Id,
+    metadata,
+)
 
-# This is the archive's index: a row for each record that a reader could be given. `archive.entries` packs the rows.
-# It has no primary key, which would add a fifth to its size. The widest columns come first, so Postgres pads none.
 entries = Table(
     "entries",
     metadata,
@@ -62,3 +74,15 @@ openings = Table(  # A harvest is open to visitors from each of these networks.
     Column("made_by", Text, nullable=False),
     Column("made_at", Double, nullable=False),
 )
+
+texts = Table(  # All of this can be made again from the archive.
+    "texts",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),  # This is a hash of a payload's digest, or of a record's place.
+    Column("document", LargeBinary, nullable=False),  # This is compressed, and empty if the payload is no document.
+)
+
+
+def key_prefix(test_run_id: int | None) -> bytes:
+    """Return how keys begin. A test run shares no documents, so that discarding it can take all of its own."""
+    return b"\0" if test_run_id is None else b"\1" + test_run_id.to_bytes(8)
