@@ -32,7 +32,7 @@ from harvester.system import interrupts
 from harvester.urls.address_guard import Network
 from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError
-from harvester_db.planning import shifts
+from harvester_db.planning import shifts, workload
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Service:
         workspace = self._workspace
         reconciler = Reconciler(workspace.database, lambda *_: None, _LINGER)
         # A service that was killed has left its locks, and may not have stored the latest delays of its small jobs.
-        was_shared = workspace.locks.exists() and batch_time(len(shifts.work(workspace.database))) > _TICK
+        was_shared = workspace.locks.exists() and batch_time(len(workload.read(workspace.database))) > _TICK
         worker = threading.Thread(target=self._work, args=(LONGEST_BATCH if was_shared else 0.0,))
         LocalLocks.create(workspace.locks)
         worker.start()

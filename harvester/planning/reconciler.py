@@ -24,8 +24,9 @@ from harvester_db.core.database import Database
 from harvester_db.crawl import handovers, leases
 from harvester_db.errors import DatabaseError
 from harvester_db.model import BROWSER_CHANNEL, Job, JobState
-from harvester_db.planning import jobs, nodes, shifts
-from harvester_db.planning.shifts import ShiftRow, Work
+from harvester_db.planning import jobs, nodes, shifts, workload
+from harvester_db.planning.shifts import ShiftRow
+from harvester_db.planning.workload import Work
 from harvester_db.reporting import dashboard
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Reconciler:
     def __init__(self, database: Database, send: Send, lease_seconds: float) -> None:
         self._database, self._send, self._lease_seconds = database, send, lease_seconds
         self._templates: dict[int, tuple[int, Template]] = {}
+        self._work: list[Work] = []
         self._sampled_at = 0.0
 
     def tick(self, leads: bool = True) -> Survey:
@@ -66,7 +68,8 @@ class Reconciler:
         self._try(0, lambda _: lift_ended(database, _LOCK_TIMEOUT))
 
         # Shifts are read first, so that one which takes its lease between the two queries is counted twice, not missed.
-        rows, work = shifts.current(database), shifts.work(database)
+        rows = shifts.current(database)
+        work = self._work = workload.read(database, self._work)
         by_id = {job_work.poll.job.id: job_work.poll.job for job_work in work}
         self._templates = {job_id: known for job_id, known in self._templates.items() if job_id in by_id}
         alive = [node for node in nodes.alive(database) if node.role == nodes.WORKER]

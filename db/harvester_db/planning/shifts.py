@@ -1,4 +1,4 @@
-"""The shifts that are alive or on their way, and the work that there is for them.
+"""The shifts that are alive or on their way, and the jobs and channels that need one.
 
 Each write here is a single statement, so a scheduler that freezes holds nothing that another would wait for.
 """
@@ -6,35 +6,23 @@ Each write here is a single statement, so a scheduler that freezes holds nothing
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS, UNFINISHED
+from harvester_db.core.job_transaction import UNFINISHED
 from harvester_db.core.tables import files, jobs, leases, queues, shifts
 from harvester_db.crawl import handovers
 from harvester_db.crawl.files import UNSETTLED
-from harvester_db.crawl.leases import JobPoll
-from harvester_db.model import BROWSER_CHANNEL, Job, JobState
+from harvester_db.model import BROWSER_CHANNEL, JobState
 from harvester_db.planning.jobs import UNCLOSED
 
-_COUNTED = 2000  # A tick counts at most this many of a job's resting queues, and of its ready ones.
 _END_FROZEN = sa.text("""
     SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user AND application_name LIKE 'harvester%'
       AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
       AND state_change < statement_timestamp() - make_interval(secs => :seconds)""")
-
-
-class Work(NamedTuple):
-    """A job, as the scheduler weighs its need for shifts."""
-
-    poll: JobPoll
-    ready_queues: int  # These are leased, or waiting to be. If thousands also rest, this is an upper bound.
-    handed: int = 0  # These queues wait for a browser's worker.
-    handed_for: float | None = None  # The first of them has waited for this many seconds.
 
 
 class ShiftRow(NamedTuple):
@@ -44,37 +32,6 @@ class ShiftRow(NamedTuple):
     age: float
     must_yield: bool
     jobs: tuple[int, ...] = ()  # The shift holds a lease on each of these.
-
-
-def work(database: Database) -> list[Work]:
-    """Return every unfinished job."""
-    now, q = database.now, queues.c
-    free = sa.select(q.ready_at).where(q.job_id == jobs.c.id, q.lease_id.is_(None)).order_by(q.ready_at).correlate(jobs)
-    query = JOBS.add_columns(
-        now.label("now"),
-        (now - free.where(q.ready_at <= now).limit(1).scalar_subquery()).label("waiting_for"),
-        _counted(free.where(q.ready_at > now)).label("resting"),
-        _counted(handovers.handed(jobs.c.id, now)).label("handed"),
-        (now - handovers.handed(jobs.c.id, now).limit(1).scalar_subquery()).label("handed_for"),
-        handovers.GUESTS.label("guests"),
-    )
-    found = []
-    for row in database.rows(query.where(UNFINISHED).order_by(jobs.c.id)):
-        # The domains that have never had a turn can be millions, so they are counted only if many others rest.
-        ready = row.active_queues - row.resting - row.handed
-        if row.resting == _COUNTED:
-            held = sa.select(sa.func.count()).join_from(leases, queues, q.lease_id == leases.c.id)
-            held = held.where(leases.c.job_id == row.id)
-            counts = sa.select(_counted(free.where(q.ready_at <= now)), held.scalar_subquery())
-            [(waiting, leased)] = database.rows(counts.where(jobs.c.id == row.id))
-            ready = ready if waiting == _COUNTED else waiting + leased
-        poll = JobPoll(bulk.by_name(Job, row), row.waiting_for, row.guests)
-        found.append(Work(poll, ready, row.handed, row.handed_for))
-    return found
-
-
-def _counted(query: sa.Select[Any]) -> sa.ScalarSelect[int]:
-    return sa.select(sa.func.count()).select_from(query.limit(_COUNTED).subquery()).scalar_subquery()
 
 
 def channels_with_chores(database: Database) -> set[str]:

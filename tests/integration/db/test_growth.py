@@ -14,7 +14,6 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import job_transaction
 from harvester_db.crawl import contacts
 from harvester_db.model import Batch
-from harvester_db.planning import shifts
 from tests.support.crawling import typed
 from tests.support.shifts import new_job
 
@@ -51,14 +50,17 @@ def test_six_times_the_rows_take_little_more_work(engine, tmp_path, request, mon
     assert {name: (small[name], large[name]) for name in FLAT if large[name] > 1.6 * small[name]} == {}
 
 
-@pytest.mark.parametrize(("resting", "ready"), [(0, 9), (2, 7), (7, 2), (4, 6)])
-def test_the_tick_knows_how_many_queues_are_ready_or_errs_upwards(database, monkeypatch, resting, ready):
-    monkeypatch.setattr(shifts, "_COUNTED", 3)
-    job = new_job(database, [f"http://d{number}.test/" for number in range(9)])
-    with job_transaction(database, job) as transaction:
-        for queue in transaction.queues_named(f"d{number}.test" for number in range(resting)).values():
-            queue.ready_at += 3600
-    assert [work.ready_queues for work in shifts.work(database)] == [ready]
+def test_jobs_that_only_wait_cost_a_tick_under_a_block_each(new_postgres_url, monkeypatch):
+    monkeypatch.setattr(snapshot_rows, "MAX_DOMAINS", 10)
+    with contextlib.closing(Database(url := new_postgres_url())) as database:
+        schema.upgrade(database)
+        snapshot_rows.fill(database, 3000)
+        filling.settle(url)
+        tick = queries.questions(database)["tick"]
+        with plans.work_counted(database) as work:
+            survey, _ = tick()
+    assert len(survey.work) == 289
+    assert work.amount < len(survey.work) / 2
 
 
 def test_a_site_is_its_name_and_the_hosts_below_it(database):

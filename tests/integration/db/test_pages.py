@@ -7,7 +7,7 @@ from harvester.postcrawl.closing.closer import Closer
 from harvester_db.core import bulk
 from harvester_db.crawl import files
 from harvester_db.model import JobState, UrlState
-from harvester_db.planning import jobs, shifts, steering
+from harvester_db.planning import jobs, steering, workload
 from harvester_db.postcrawl import closing, misses
 from harvester_db.reporting import complaints, outcomes, reports
 from tests.support.shifts import new_job, run_shifts, scalars
@@ -24,7 +24,7 @@ def test_small_pages_lose_and_repeat_no_row(database, tmp_path, serve, monkeypat
     seeds = [f"http://{name}.test/" for name in "abc"]
     job = new_job(database, seeds, **{"http.proxy": serve(site).url})
     run_shifts(database, tmp_path, job, 1)
-    assert [work.poll.job.state for work in shifts.work(database)] == [JobState.RUNNING]
+    assert [work.poll.job.state for work in workload.read(database)] == [JobState.RUNNING]
     jobs.finish(database, job, lambda _: "completed")
     Closer(database, FolderStorage(tmp_path / "warcs"), tmp_path / "warcs", "disk").close_all()
     new_job(database, [f"http://waiting.test/{number}" for number in range(4)])
