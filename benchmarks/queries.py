@@ -44,7 +44,7 @@ def questions(database: Database) -> dict[str, Callable[[], object]]:
         "job show, finished": lambda: services.jobs.get_job_in_brief(caller, FINISHED),
         "complaints": lambda: services.complaints.get_domain_report(caller, "d8.test"),
         "home page": lambda: services.overview.get_overview(caller, attention=Attention(database, None), flower=None),
-        "run page": lambda: services.runs.get_run(caller, 1),
+        "run page": lambda: services.planning.runs.get_run(caller, 1),
         "progress": lambda: services.jobs.get_job_progress(caller, RUNNING),
         "explain": lambda: services.overview.explain_url(caller, "http://d8.test/0"),
         "explain, unseen": lambda: services.overview.explain_url(caller, "http://d8.test/unseen"),

@@ -23,17 +23,41 @@ from harvester_db.errors import DatabaseError, NoSuchJob
 INTERRUPTED = 130
 
 
-# These are in the order of the help. Each is in the module of its name under `commands`, unless it is in _MODULES.
-_WORK = (
-    "crawl", "demo", "serve", "submit", "harvest", "seed", "description", "run", "job", "frontier", "explain", "domain",
-    "traps",
-)  # fmt: skip
-_IMPORTING = ("import", "locate")
-_READING = ("search", "captures", "replay", "compare", "report", "export", "text", "access")
-_UPKEEP = ("template", "login", "qa", "verify", "index", "webhook", "dedup", "user", "db")
-_BUILT_IN = _WORK + _IMPORTING + _READING + _UPKEEP
-_MODULES = {"demo": "crawl", "verify": "archive", "index": "archive", "dedup": "archive"}
-_MODULES |= dict.fromkeys(_IMPORTING, "importing") | {name: f"reading.{name}" for name in _READING}
+# Each command has its module under `commands`. They are in the order of the help.
+_BUILT_IN = {
+    "crawl": "crawl",
+    "demo": "crawl",
+    "serve": "serve",
+    "submit": "submit",
+    "harvest": "planning.harvest",
+    "seed": "planning.seed",
+    "description": "planning.description",
+    "run": "planning.run",
+    "job": "job",
+    "frontier": "frontier",
+    "explain": "explain",
+    "domain": "planning.domain",
+    "traps": "planning.traps",
+    "import": "importing",
+    "locate": "importing",
+    "search": "reading.search",
+    "captures": "reading.captures",
+    "replay": "reading.replay",
+    "compare": "reading.compare",
+    "report": "reading.report",
+    "export": "reading.export",
+    "text": "reading.text",
+    "access": "reading.access",
+    "template": "planning.template",
+    "login": "login",
+    "qa": "qa",
+    "verify": "archive",
+    "index": "archive",
+    "webhook": "webhook",
+    "dedup": "archive",
+    "user": "user",
+    "db": "db",
+}
 
 
 class _Root(click.Group):
@@ -60,7 +84,7 @@ class _Root(click.Group):
 
 
 def _built_in(name: str) -> click.Command:
-    module = importlib.import_module(f"harvester.cli.commands.{_MODULES.get(name, name)}")
+    module = importlib.import_module(f"harvester.cli.commands.{_BUILT_IN[name]}")
     command: click.Command = getattr(module, f"{name}_" if keyword.iskeyword(name) else name)
     return command
 

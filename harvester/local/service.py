@@ -22,7 +22,7 @@ from harvester.local.workspace import Workspace
 from harvester.planning.harvests import firing
 from harvester.planning.reconciler import Reconciler
 from harvester.policy.scheduling.lease_policy import LONGEST_BATCH, MAX_JOBS, batch_time
-from harvester.postcrawl import tallying
+from harvester.postcrawl.annual import tallying
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner

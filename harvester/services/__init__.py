@@ -7,60 +7,25 @@ The API serves these functions as they are, so their names, parameters, docstrin
 openapi.json. Keyword-only parameters are not served.
 """
 
-import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
+
+from harvester.system.imports import on_first_use
 
 if TYPE_CHECKING:
     from harvester.services import (
         accounts,
         archive,
         complaints,
-        describing,
-        descriptions,
-        domains,
         frontier,
-        harvests,
         importing,
         jobs,
         logins,
         overview,
+        planning,
         qa,
         reading,
-        runs,
-        seeds,
-        templates,
-        trap_lists,
         watching,
         webhooks,
     )
 
-__all__ = [
-    "accounts",
-    "archive",
-    "complaints",
-    "describing",
-    "descriptions",
-    "domains",
-    "frontier",
-    "harvests",
-    "importing",
-    "jobs",
-    "logins",
-    "overview",
-    "qa",
-    "reading",
-    "runs",
-    "seeds",
-    "templates",
-    "trap_lists",
-    "watching",
-    "webhooks",
-]
-
-
-def __getattr__(name: str) -> ModuleType:
-    """Load a module on first use, so that `harvester --help` waits for none of them."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f"{__name__}.{name}")
+__getattr__ = on_first_use(__name__)

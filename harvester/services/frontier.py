@@ -12,9 +12,9 @@ from harvester.planning.jobs import steering
 from harvester.reports import frontier
 from harvester.reports.frontier import TrapFinding
 from harvester.seeds import SeedList
-from harvester.services import describing
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, SeedsAdded, Text
+from harvester.services.planning import describing
 from harvester.services.revisions import State, Subject, audited
 from harvester_db.crawl import trap_states
 from harvester_db.model import FindingState

@@ -15,9 +15,9 @@ from harvester.planning.domains import trap_lists
 from harvester.reports import channels, explain, live, statistics
 from harvester.reports.attention import Attention, Concern
 from harvester.seeds import from_arguments
-from harvester.services import harvests
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Limit, Page, Paging, Request, Text
+from harvester.services.planning import harvests
 from harvester.urls.domains import registered_domain
 from harvester_db.admin import dismissals
 from harvester_db.planning import registry

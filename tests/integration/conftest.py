@@ -19,8 +19,8 @@ from harvester_workers.servers import Postgres
 from tests.support.clock import Clock
 from tests.support.crawling import Crawler
 from tests.support.harvesting import Archive
-from tests.support.ports import free_port
-from tests.support.rabbitmq import RabbitMQ
+from tests.support.servers.ports import free_port
+from tests.support.servers.rabbitmq import RabbitMQ
 from tests.support.web import Web
 
 _numbers = itertools.count()
@@ -34,7 +34,7 @@ def serve():
 
 @pytest.fixture
 def serve_ftp(tmp_path):
-    from tests.support.ftp import Ftp  # Few tests need pyftpdlib.
+    from tests.support.servers.ftp import Ftp  # Few tests need pyftpdlib.
 
     with contextlib.ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(

@@ -16,7 +16,7 @@ from harvester_db.planning import jobs
 from harvester_workers.servers import Redis
 from tests.support import archive
 from tests.support.crawling import HARVESTER, command, wait_until
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 
 
 class Process(subprocess.Popen):

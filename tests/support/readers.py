@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from harvester.browser import chromium as browser
 from tests.support.crawling import started
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply
 
 TOOLS = Path(__file__).parents[2] / ".tools"

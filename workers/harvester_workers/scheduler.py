@@ -16,7 +16,7 @@ from harvester.planning.harvests import firing
 from harvester.planning.jobs import status
 from harvester.planning.reconciler import Reconciler, Survey
 from harvester.policy.scheduling.capacity import Worker, workers_wanted
-from harvester.postcrawl import tallying
+from harvester.postcrawl.annual import tallying
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.notifications.webhooks import Sender
 from harvester.postcrawl.pruner import Pruner

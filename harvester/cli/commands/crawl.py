@@ -50,7 +50,7 @@ def crawl(folder: str, workers: int | None, networks: list[Any], fresh: bool, mi
 
     def keep_columns(database: Database, job_id: int) -> None:
         if given.metadata:
-            services.describing.job_loaded(Caller(database), job_id, given.metadata)
+            services.planning.describing.job_loaded(Caller(database), job_id, given.metadata)
 
     request = CrawlRequest(
         Path(folder),

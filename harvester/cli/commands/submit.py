@@ -31,7 +31,7 @@ def submit(channel: str | None, priority: int, wait: bool, server: str | None, *
     settings, found = settings_of(options), seeds_of(options, console)
     if not found.seeds and options["template"] is None:
         raise InputError("no seeds were given")
-    wanted = services.harvests.Submission(
+    wanted = services.planning.harvests.Submission(
         seeds=[], template=options["template"] or "default", settings=settings, channel=channel, priority=priority
     )
     with contextlib.ExitStack() as stack:

@@ -23,7 +23,8 @@ from harvester.planning import seed_settings
 from harvester.planning.jobs.lifecycle import BY_OPERATOR, channel_for
 from harvester.planning.jobs.status import NO_SCHEDULER
 from harvester.seeds import Seed, SeedList
-from harvester.services import harvests, jobs, watching
+from harvester.services import jobs, watching
+from harvester.services.planning import harvests
 from harvester.template import load
 from harvester_db.errors import DatabaseError
 

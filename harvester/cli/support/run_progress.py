@@ -98,7 +98,7 @@ def see_through(backend: Backend, run_id: int, wait: bool) -> int:
     def is_done() -> bool:
         nonlocal said_at
         if time.monotonic() - said_at > _SAY_EVERY:
-            said_at, run = time.monotonic(), services.runs.get_run(backend, run_id)
+            said_at, run = time.monotonic(), services.planning.runs.get_run(backend, run_id)
             backend.console.say(run_line(run))
             for job in [job for job in run["job_list"] if job["waiting_for"]][:_JOBS_DESCRIBED]:
                 backend.console.say(f"  Job {job['job']}: {job['waiting_for']}")
@@ -110,7 +110,7 @@ def see_through(backend: Backend, run_id: int, wait: bool) -> int:
     except KeyboardInterrupt:
         backend.console.say(f"Run {run_id} is not over; {no_scheduler(idle.folder) if idle else 'it goes on'}")
         return 130
-    data = services.runs.get_run(backend, run_id)
+    data = services.planning.runs.get_run(backend, run_id)
     backend.show(data, run_ending(backend, data))
     if wait or idle:
         if paused := next((job for job in data["job_list"] if job["state"] == "paused"), None):

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from harvester.planning.harvests import store
-from harvester.postcrawl import tallying
+from harvester.postcrawl.annual import tallying
 from harvester.postcrawl.index import filling
 from harvester.reports.annual import figures
 from harvester.reports.annual.figures import AnnualReport

@@ -10,8 +10,9 @@ from fastapi.responses import StreamingResponse
 from harvester.postcrawl.export import packages
 from harvester.postcrawl.records import scratch
 from harvester.reports.annual import tables
-from harvester.services import archive, harvests, jobs, overview, qa, templates
+from harvester.services import archive, jobs, overview, qa
 from harvester.services.common import Id, Name, Text
+from harvester.services.planning import harvests, templates
 from harvester.services.reading import annual, selections
 from harvester.web.access import CurrentCaller, Routes
 

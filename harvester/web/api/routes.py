@@ -8,24 +8,9 @@ from typing_extensions import TypedDict
 from harvester.postcrawl.compare.changes import Kind
 from harvester.reports import explain
 from harvester.reports.attention import Concern
-from harvester.services import (
-    accounts,
-    archive,
-    complaints,
-    descriptions,
-    domains,
-    frontier,
-    harvests,
-    jobs,
-    overview,
-    qa,
-    runs,
-    seeds,
-    templates,
-    trap_lists,
-    webhooks,
-)
+from harvester.services import accounts, archive, complaints, frontier, jobs, overview, qa, webhooks
 from harvester.services.common import Id, Name, Page, Text
+from harvester.services.planning import descriptions, domains, harvests, runs, seeds, templates, trap_lists
 from harvester.services.reading import access_rules, annual, comparisons, history, replay, search
 from harvester.services.revisions import Subject
 from harvester.web.access import Admitted, CurrentCaller, Routes

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from harvester.errors import InputError, Problem, invalid_argument
 from harvester.planning.definition import settings_of
-from harvester.services import harvests
 from harvester.services.caller import Caller, InputFile
+from harvester.services.planning import harvests
 from harvester.template import toml, trees
 from harvester.template.shorthands import SHORTHANDS
 from harvester.web.pages import slips

@@ -7,8 +7,9 @@ from urllib.parse import quote, urlencode
 from fastapi import Request, Response
 
 from harvester.seeds import dublin_core
-from harvester.services import descriptions, harvests, jobs
+from harvester.services import jobs
 from harvester.services.common import After, Id, Name, Paging, Text
+from harvester.services.planning import descriptions, harvests
 from harvester.web.access import CurrentCaller
 from harvester.web.pages.asking import Editor, Routes
 from harvester.web.pages.rendering import Field, go, page

@@ -13,10 +13,10 @@ from harvester.formatting import counted
 from harvester.planning import harvest_sources
 from harvester.planning.domains import registry
 from harvester.planning.harvests import harvest_file
-from harvester.services import domains, harvests, seeds
 from harvester.services.common import After, Name, Paging, Text
+from harvester.services.planning import domains, harvests, seeds
+from harvester.services.planning.seeds import Search
 from harvester.services.revisions import only_in
-from harvester.services.seeds import Search
 from harvester.web.access import CurrentCaller
 from harvester.web.pages import seed_forms
 from harvester.web.pages.asking import Editor, Routes, action_asked_about, confirm

@@ -9,8 +9,9 @@ from fastapi import Form, Request, Response
 
 from harvester.errors import InputError
 from harvester.formatting import counted
-from harvester.services import harvests, overview, runs, templates
+from harvester.services import overview
 from harvester.services.common import After, Id, Name, Paging
+from harvester.services.planning import harvests, runs, templates
 from harvester.services.revisions import only_in
 from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded

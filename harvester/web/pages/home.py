@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from fastapi import Request, Response
 
-from harvester.services import overview, runs
+from harvester.services import overview
 from harvester.services.common import After, Id, Paging, Text
+from harvester.services.planning import runs
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.api.downloads import By
 from harvester.web.api.routes import dismiss_alert, get_overview

@@ -12,9 +12,9 @@ from fastapi import Form, Request, Response
 from pydantic import BaseModel
 
 from harvester.formatting import counted
-from harvester.services import domains, templates, trap_lists
 from harvester.services.caller import Caller
 from harvester.services.common import After, Id, Name, Paging, Text
+from harvester.services.planning import domains, templates, trap_lists
 from harvester.services.revisions import Stale
 from harvester.web.access import CurrentCaller
 from harvester.web.api.common import uploaded

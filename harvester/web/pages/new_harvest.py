@@ -11,7 +11,8 @@ from harvester.errors import InputError
 from harvester.formatting import counted
 from harvester.planning.definition import settings_of
 from harvester.planning.harvests import harvest_file
-from harvester.services import overview, runs, templates
+from harvester.services import overview
+from harvester.services.planning import runs, templates
 from harvester.web.access import CurrentCaller, Routes
 from harvester.web.pages import choices, seed_forms
 from harvester.web.pages.rendering import go, page

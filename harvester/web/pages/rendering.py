@@ -17,7 +17,8 @@ from harvester.errors import HarvesterError, InputError, Problem
 from harvester.formatting import counted, one_line, readable_size, readable_time
 from harvester.reports.job import lacks
 from harvester.reports.job.crawl_log import LogLine
-from harvester.services import frontier, harvests
+from harvester.services import frontier
+from harvester.services.planning import harvests
 from harvester.services.revisions import revision_of
 from harvester.template.shorthands import SHORTHANDS
 from harvester.urls.statuses import Status

@@ -10,7 +10,7 @@ from harvester.errors import InputError
 from harvester.formatting import spreadsheet_text
 from harvester.reports import statistics
 from harvester.services.common import Paging
-from harvester.services.seeds import CheckedSeeds
+from harvester.services.planning.seeds import CheckedSeeds
 from harvester.web.access import WebCaller
 from harvester.web.api.downloads import attachment
 from harvester.web.pages.rendering import content, page
@@ -43,7 +43,7 @@ def check_usable(given: seeds.SeedList) -> None:
 
 
 def verdicts(caller: WebCaller, given: seeds.SeedList, harvest: str = "") -> CheckedSeeds:
-    return services.seeds.verdicts(caller, given, Paging(limit=_SHOWN), harvest)
+    return services.planning.seeds.verdicts(caller, given, Paging(limit=_SHOWN), harvest)
 
 
 def checked(request: Request, caller: WebCaller, given: seeds.SeedList, harvest: str = "") -> Response:

@@ -3,8 +3,9 @@
 import pytest
 
 from harvester import seeds as sheets
-from harvester.services import descriptions, frontier, harvests, seeds
+from harvester.services import frontier
 from harvester.services.caller import Caller, InputFile
+from harvester.services.planning import descriptions, harvests, seeds
 from harvester_db.access import rules
 from harvester_db.admin import accounts
 from tests.support.harvesting import Archive

@@ -9,8 +9,8 @@ from harvester.errors import NotFound
 from harvester.postcrawl.index.view import Selection
 from harvester.postcrawl.qa import review
 from harvester_db.access import rules
-from tests.support import foreign
 from tests.support.indexes import add_rule, shown, view_of
+from tests.support.samples import foreign
 from tests.support.web import Reply, links, prose, redirect
 
 DAY = 86400

@@ -26,11 +26,12 @@ from harvester.template import load
 from harvester_db.access import rules
 from harvester_db.archive import stored_files
 from tests.support import archive as audit
-from tests.support import foreign, readers
+from tests.support import readers
 from tests.support.crawling import crawl_arguments, typed
-from tests.support.flawed_archives import wacz_index, wacz_pages
 from tests.support.indexes import add_rule, view_of
 from tests.support.readers import ReplayWebPage, picture, widths
+from tests.support.samples import foreign
+from tests.support.samples.flawed_archives import wacz_index, wacz_pages
 from tests.support.unpacking import holds
 from tests.support.web import Reply, links, prose, redirect
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from harvester.browser.umbra import BrokerError, Umbra, parse
 from harvester.errors import InputError
 from tests.support.crawling import wait_until
-from tests.support.ports import free_port
-from tests.support.rabbitmq import fake_umbra
+from tests.support.servers.ports import free_port
+from tests.support.servers.rabbitmq import fake_umbra
 
 FOUND = {"url": "http://a.test/image", "method": "GET", "headers": {}, "parentUrl": "http://a.test/"}
 SCALAR = st.none() | st.integers() | st.text()

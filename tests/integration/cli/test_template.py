@@ -5,7 +5,7 @@ import pytest
 from harvester.errors import InputError
 from harvester.planning.templates import Store
 from tests.support.crawling import command, crawl_arguments, started, wait_for_more
-from tests.support.heritrix import bean, beans, obj, order, rule
+from tests.support.samples.heritrix import bean, beans, obj, order, rule
 from tests.support.web import links, tree
 
 ODD = order(obj("RobotsHonoringPolicy", type="ignore"), rules=[rule("OnHosts"), rule("Odd")]).replace("\n", "\r\n")

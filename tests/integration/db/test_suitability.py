@@ -20,7 +20,7 @@ from harvester_db.planning import jobs
 from harvester_workers import doctor
 from harvester_workers.servers import Redis, find_program
 from tests.support.crawling import command, typed
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.shifts import scalars
 
 

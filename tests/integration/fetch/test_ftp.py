@@ -8,7 +8,7 @@ import pytest
 
 from harvester.errors import InputError
 from tests.support.archive import sha1
-from tests.support.ftp import Tunnels, sending
+from tests.support.servers.ftp import Tunnels, sending
 from tests.support.web import links
 
 PASSWORD = "s3cret-blåbær"

@@ -10,7 +10,7 @@ import pytest
 from harvester.urls.index_keys import pywb_key
 from tests.support.crawling import Crawler, typed
 from tests.support.fleet import get
-from tests.support.ftp import Tunnels, sending
+from tests.support.servers.ftp import Tunnels, sending
 
 FILES = {"pub/a b.txt": b"HTTP/1.1 404 No\r\n\r\none", "pub/<b>/c.bin": b"two", "pub/empty": b""}
 PATHS = ["/pub/", "/pub/%3Cb%3E/", "/pub/%3Cb%3E/c.bin", "/pub/a%20b.txt", "/pub/empty"]

@@ -18,7 +18,7 @@ from harvester_db.archive.verification import Source
 from tests.support import archive
 from tests.support.crawling import command, crawl_arguments, started, wait_for_more
 from tests.support.fleet import get
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply, links, prose, tree
 
 TOOLS = Path(__file__).parents[3] / ".tools/pywb/bin"

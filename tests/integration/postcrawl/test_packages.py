@@ -23,7 +23,7 @@ from harvester_db.planning import runs
 from tests.integration.engine.failures.test_outages import Away
 from tests.support import archive
 from tests.support.crawling import OWN, command
-from tests.support.flawed_archives import (
+from tests.support.samples.flawed_archives import (
     index_fields,
     patch,
     revisits_as_first_released,

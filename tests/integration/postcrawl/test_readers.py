@@ -15,10 +15,10 @@ from harvester.postcrawl.records import index_files
 from harvester.postcrawl.replay import pywb as running_pywb
 from harvester_db.planning import runs
 from tests.support import readers
-from tests.support.flawed_archives import patch, revisits_as_first_released, supersede, zstd_compress
 from tests.support.harvesting import Archive
-from tests.support.ports import free_port
 from tests.support.readers import ReplayWebPage, picture, widths
+from tests.support.samples.flawed_archives import patch, revisits_as_first_released, supersede, zstd_compress
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply, Web, redirect
 
 pytestmark = pytest.mark.tools

@@ -21,7 +21,7 @@ from warcio.warcwriter import WARCWriter
 
 from harvester.fetch.exchange import Exchange
 from harvester.local.workspace import Workspace
-from harvester.postcrawl import tallying
+from harvester.postcrawl.annual import tallying
 from harvester.postcrawl.importing.importer import Importer, Watcher
 from harvester.postcrawl.importing.sources import files_in
 from harvester.postcrawl.qa import patches

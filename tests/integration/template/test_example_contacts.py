@@ -6,7 +6,7 @@ from harvester.planning.jobs.lifecycle import forbidden_changes
 from harvester.template import load, trees
 from harvester.template.contacts import without_examples
 from harvester.template.formats import Reader
-from tests.support.heritrix import bean, beans, order, table
+from tests.support.samples.heritrix import bean, beans, order, table
 
 AGENT = "Mozilla/5.0 (compatible; heritrix/1.12.1{})"
 STOCK = {

@@ -9,7 +9,7 @@ from harvester.errors import InputError
 from harvester.template import load
 from harvester.template.formats import Reader
 from tests.support.crawling import OWN
-from tests.support.heritrix import bean, beans, obj, order, rule, table
+from tests.support.samples.heritrix import bean, beans, obj, order, rule, table
 from tests.support.web import Reply, links, redirect, tree
 
 SEED = "http://www.a.test/x/"

@@ -7,7 +7,7 @@ from harvester.policy.scope.overlays import Overlays
 from harvester.template import load
 from harvester.template.formats import Reader
 from harvester.template.importers import java
-from tests.support.heritrix import bean, beans
+from tests.support.samples.heritrix import bean, beans
 from tests.support.web import Reply, links
 
 A = "http://(test,a,"

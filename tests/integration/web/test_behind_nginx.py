@@ -12,7 +12,7 @@ from harvester.postcrawl.notifications import webhooks
 from harvester.postcrawl.qa import review
 from harvester.urls.address_guard import read_network
 from tests.support.console import PASSWORD, Client
-from tests.support.nginx import https_front
+from tests.support.servers.nginx import https_front
 
 pytestmark = pytest.mark.tools
 

@@ -8,8 +8,8 @@ import pytest
 from harvester.postcrawl.qa import review
 from harvester.reports.attention import Attention
 from harvester.reports.job import pruning
-from tests.support.documents import pdf
 from tests.support.indexes import add_rule
+from tests.support.samples.documents import pdf
 from tests.support.shifts import scalars
 from tests.support.web import Reply, links, prose, redirect
 

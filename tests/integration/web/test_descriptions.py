@@ -12,13 +12,13 @@ from alembic import command as alembic
 from harvester.access.rules import target_of
 from harvester.planning.harvests import firing
 from harvester.policy.access.targets import Target
-from harvester.services import descriptions
 from harvester.services.caller import Caller
+from harvester.services.planning import descriptions
 from harvester_db import schema
 from harvester_db.access import rules
 from harvester_db.model.access import Match
 from harvester_db.planning import harvests, runs
-from tests.integration.web.test_forms import FormUser, words
+from tests.integration.web.pages.test_forms import FormUser, words
 from tests.support.crawling import command
 from tests.support.web import links, redirect
 

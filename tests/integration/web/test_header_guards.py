@@ -9,7 +9,7 @@ from harvester.planning.templates import Store
 from harvester_db.core import tables
 from tests.integration.engine.network.test_secret_headers import put_in_clear
 from tests.integration.web.test_routes import apply_as_operator, store_as_operator
-from tests.support.heritrix import obj, order
+from tests.support.samples.heritrix import obj, order
 
 OURS = "seeds = ['https://a.test/']\nscope.kind = 'host'\nhttp.headers.X-Key = 's3cret'\n"
 BOUND = "sites = {prefixes = 'a.test', set.http.headers.X-Key = 's3cret'}\n"

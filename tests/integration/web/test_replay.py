@@ -25,7 +25,7 @@ from tests.support.crawling import Crawler, command, started, typed, wait_until
 from tests.support.fleet import get
 from tests.support.harvesting import Archive
 from tests.support.indexes import add_rule, view_of
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply, Web, links, prose
 
 pytestmark = pytest.mark.tools

@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 from harvester.planning.harvests import firing
 from harvester_db import schema
 from harvester_db.planning import harvest_seeds, harvests, jobs
-from tests.integration.web.test_forms import FormUser, words
-from tests.integration.web.test_open_pages import page  # noqa: F401
+from tests.integration.web.pages.test_forms import FormUser, words
+from tests.integration.web.pages.test_open_pages import page  # noqa: F401
 from tests.integration.web.test_routes import apply_as_operator, store_as_operator
 from tests.support.console import agreement
 from tests.support.crawling import command

@@ -1,8 +1,8 @@
 import boto3
 import pytest
 
-from tests.support.bucket import Bucket
 from tests.support.fleet import Fleet
+from tests.support.servers.bucket import Bucket
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.crawling import wait_until
-from tests.support.ports import free_port
 from tests.support.readers import PYWB
+from tests.support.servers.ports import free_port
 from tests.support.web import tree, tree_urls
 
 pytestmark = pytest.mark.tools

@@ -16,7 +16,7 @@ from harvester_workers.servers import Postgres
 from tests.support import archive
 from tests.support.crawling import wait_for_more, wait_until
 from tests.support.fleet import Fleet
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply, links
 
 HOSTS = [f"{sub}.site{number}.test" for number in range(10) for sub in "ab"]

@@ -8,7 +8,7 @@ import redis
 from harvester.engine.state.locks import SlotClaim
 from harvester_workers.locks import RedisLocks
 from harvester_workers.servers import Redis
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import archive
 from tests.support.crawling import wait_until
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply, Web, tree, tree_urls
 
 

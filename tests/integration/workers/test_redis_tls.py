@@ -18,7 +18,7 @@ from harvester_workers.locks import RedisLocks
 from harvester_workers.servers import Redis
 from tests.support.crawling import wait_until
 from tests.support.fleet import get
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import tree, tree_urls
 
 

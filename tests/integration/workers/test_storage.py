@@ -10,7 +10,7 @@ from harvester_db.crawl import files
 from harvester_db.postcrawl import closing
 from tests.support.crawling import wait_until
 from tests.support.fleet import get
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import links, tree, tree_urls
 
 

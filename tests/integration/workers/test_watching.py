@@ -11,7 +11,7 @@ import pytest
 from harvester_db.postcrawl import closing
 from tests.support.crawling import HARVESTER, command, wait_until
 from tests.support.fleet import Process, get
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import tree
 
 # A job with fewer than 64 pending URLs is not shared, so it must stay well above that while the shifts begin.

@@ -15,8 +15,8 @@ from harvester.extract import Options, extract
 from harvester.extract.common import collector
 from harvester.extract.streaming import elements, json_values, streams
 from tests.support.extraction import PAGE, SITE, hops, links, read
-from tests.unit.extract.test_feeds import RSS
-from tests.unit.extract.test_sitemaps import urlset
+from tests.unit.extract.listings.test_feeds import RSS
+from tests.unit.extract.listings.test_sitemaps import urlset
 
 JSON = json.dumps(
     {

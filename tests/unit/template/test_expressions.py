@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from harvester.errors import InputError
 from harvester.template.formats import Reader
 from harvester.template.importers.heritrix.expressions import evaluate
-from tests.support.heritrix import bean, beans
+from tests.support.samples.heritrix import bean, beans
 
 
 def read(text):

@@ -9,8 +9,8 @@ from harvester.errors import InputError
 from harvester.template import builtin, load
 from harvester.template.formats import Reader
 from harvester.urls.patterns import Patterns
-from tests.support.heritrix import bean, beans, obj, order, rule
-from tests.support.shared import shared_data
+from tests.support.samples.heritrix import bean, beans, obj, order, rule
+from tests.support.samples.shared import shared_data
 
 SHEET = bean("Sheet", "s", map={"d.minDelayMs": 9000}) + bean(
     "SurtPrefixesSheetAssociation", surtPrefixes=["a.test"], targetSheetNames=["s"]

@@ -8,7 +8,7 @@ import pytest
 
 from harvester.template.importers.java import translate
 from harvester.urls.patterns import Patterns
-from tests.support.shared import shared_data
+from tests.support.samples.shared import shared_data
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from harvester.template import load
 from harvester.template.formats import Reader
-from tests.support.heritrix import bean, beans
+from tests.support.samples.heritrix import bean, beans
 
 BROKER = "amqp://ann:s3cret@broker.test:8998/%2f"
 

@@ -14,7 +14,7 @@ from publicsuffixlist import PSLFILE, PublicSuffixList
 
 from harvester import urls
 from harvester.urls import domains
-from tests.support.shared import shared_data
+from tests.support.samples.shared import shared_data
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import json
 import pytest
 
 from harvester import urls
-from tests.support.shared import shared_data
+from tests.support.samples.shared import shared_data
 
 
 @pytest.fixture(scope="module")

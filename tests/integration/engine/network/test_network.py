@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from tests.support.ports import free_port
+from tests.support.servers.ports import free_port
 from tests.support.web import Reply, in_turn, links, redirect, tree
 
 CHUNKED = b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\n<a href="\r\n5\r\n/in">\r\n0\r\nX-Sum: 1\r\n\r\n'

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support import archive
 from tests.support.crawling import command, crawl_arguments, started, wait_until
-from tests.support.ports import free_port
-from tests.support.rabbitmq import fake_umbra
+from tests.support.servers.ports import free_port
+from tests.support.servers.rabbitmq import fake_umbra
 from tests.support.web import Reply, links
 
 A = "http://a.test"

@@ -16,7 +16,7 @@ from harvester.postcrawl.importing import locating
 from harvester_db.archive import origins
 from harvester_db.planning import jobs, runs
 from tests.support.crawling import command
-from tests.support.foreign import arc, response, wacz, warc
+from tests.support.samples.foreign import arc, response, wacz, warc
 
 A, B = "http://a.test/", "http://a.test/b"
 

@@ -16,8 +16,9 @@ from harvester.reports import statistics
 from harvester.reports.job import pruning
 from harvester.reports.job.report import JobReport
 from harvester_db.archive import origins
-from tests.support import foreign, readers
-from tests.support.foreign import arc, not_modified, record, request, response, revisit, sha256, wacz, warc
+from tests.support import readers
+from tests.support.samples import foreign
+from tests.support.samples.foreign import arc, not_modified, record, request, response, revisit, sha256, wacz, warc
 
 A, B = "http://a.test/", "http://a.test/b"
 

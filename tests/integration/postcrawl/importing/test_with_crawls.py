@@ -16,8 +16,8 @@ from harvester.postcrawl.export.mirror import export as mirror
 from harvester.postcrawl.qa import patches, review
 from harvester.template import load
 from harvester_db.planning import harvests, runs
-from tests.support.flawed_archives import patch, supersede
-from tests.support.foreign import response, sha256, warc
+from tests.support.samples.flawed_archives import patch, supersede
+from tests.support.samples.foreign import response, sha256, warc
 from tests.support.web import Reply, in_turn, links
 
 A, B = "http://a.test/", "http://a.test/b"

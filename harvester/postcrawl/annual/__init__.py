@@ -1,0 +1,1 @@
+"""The counts from which a year's figures are added up."""

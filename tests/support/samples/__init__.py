@@ -1,0 +1,1 @@
+"""Files for tests to read: documents, archives, configurations and public conformance data."""

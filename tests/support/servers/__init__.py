@@ -1,0 +1,1 @@
+"""Other projects' servers on loopback, and the ports for them."""
