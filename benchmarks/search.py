@@ -48,14 +48,20 @@ _KINDS = {
     "a common word without another": ("{} -{}", 100, 1000),
     "a phrase of common words": ('"{} {}"', 100, 1000),
     "one of the ten commonest words": ("{}", 0, 10),
+    "the beginning of a common word": ("{:.4}*", 100, 1000),
+    "two of the ten commonest words": ("{} {}", 0, 10),
+    "a phrase of two of the ten commonest words": ('"{} {}"', 0, 10),
 }
 
 
 def search() -> Iterator[str]:
-    """Indexing three real sites, and queries among $PAGES made-up pages (1,000,000)."""
-    yield from _indexing()
-    with scratch() as folder:
-        yield from _querying(folder, int(os.environ.get("PAGES", 1_000_000)))
+    """Indexing three real sites, and queries among $PAGES made-up pages (1,000,000), which $KEPT may keep."""
+    kept = os.environ.get("KEPT")
+    with contextlib.nullcontext(Path(kept).absolute()) if kept else scratch() as folder:
+        if not (folder / "harvester.db").exists():
+            yield from _indexing()
+            yield _made_up(folder, int(os.environ.get("PAGES", 1_000_000)))
+        yield from _querying(folder)
 
 
 def _indexing() -> Iterator[str]:
@@ -84,20 +90,25 @@ def _indexed(package: str, *options: str) -> tuple[int, int, float]:
     return count, words, cost.cpu
 
 
-def _querying(folder: Path, pages: int) -> Iterator[str]:
+def _made_up(folder: Path, pages: int) -> str:
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.closing(Database(folder / "harvester.db")) as database:
+        _fill(database, pages, _vocabulary(random.Random(1)))
+    cost = running.run(HARVESTER, "search", "--update", "--workspace", folder, cwd=folder)
+    size = sum(path.stat().st_size for path in (folder / "search").rglob("*"))
+    return (
+        f"{pages:,} pages of {_WORDS_ON_A_PAGE} words, already extracted: {pages / cost.cpu:,.0f} indexed per "
+        f"CPU second in {cost.megabytes:.0f} MB of memory, {size / pages:,.0f} bytes of index for each"
+    )
+
+
+def _querying(folder: Path) -> Iterator[str]:
     chance = random.Random(1)
     vocabulary = _vocabulary(chance)
     with contextlib.closing(Database(folder / "harvester.db")) as database:
-        _fill(database, pages, vocabulary)
-        cost = running.run(HARVESTER, "search", "--update", "--workspace", folder, cwd=folder)
-        size = sum(path.stat().st_size for path in (folder / "search").rglob("*"))
-        yield (
-            f"{pages:,} pages of {_WORDS_ON_A_PAGE} words, already extracted: {pages / cost.cpu:,.0f} indexed per "
-            f"CPU second in {cost.megabytes:.0f} MB of memory, {size / pages:,.0f} bytes of index for each"
-        )
         caller, ordinary = _caller(database, folder), list[float]()
         for kind, (form, first, beyond) in _KINDS.items():
-            seconds, matches = [], []
+            seconds, matches, cpu = [], [], time.process_time()
             for _ in range(_QUERIES):
                 typed = form.format(*chance.sample(vocabulary[first:beyond], 2))
                 began = time.perf_counter()
@@ -107,7 +118,8 @@ def _querying(folder: Path, pages: int) -> Iterator[str]:
                 assert found.complete
                 assert all(hit.snippet_marks or hit.title_marks for hit in found.items)
             ordinary += seconds if first else []
-            yield f"  {kind}, in {statistics.median(matches):,.0f} pages: {_summary(seconds)}"
+            cost = f"{_summary(seconds)}, {1000 * (time.process_time() - cpu) / _QUERIES:.0f} ms of CPU"
+            yield f"  {kind}, in {statistics.median(matches):,.0f} pages: {cost}"
         yield f"all but the commonest words, with ten hits, snippets, counts and 120 rules: {_summary(ordinary)}"
 
 
