@@ -16,8 +16,8 @@ def caller_of(place, **options):
     return Caller(place.database, lambda: place.workspace.storage, **options)
 
 
-def ask(place, words, **options):
-    return search.search_archive(caller_of(place), words, **{"limit": 100} | options)
+def ask(place, words, after="", limit=100, **filters):
+    return search.search_archive(caller_of(place), words, search.Filters(**filters), after, limit)
 
 
 def names(results):

@@ -7,15 +7,26 @@ from __future__ import annotations
 
 import re
 
-# Writers often leave out a hamza or the dots of a final letter, and use either set of digits.
-PLAIN = dict(zip("أإآٱىیةک٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ااااييهك01234567890123456789", strict=True))
+# Writers often omit a hamza or seat it differently, leave out a final letter's dots, and use either set of digits.
+PLAIN = dict(zip("أإآٱؤئىیةک٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ااااءءييهك01234567890123456789", strict=True))
 
-_ARTICLE = re.compile("^[وف]?(?:[بك]?ال|لل)(?=..)")
+_GOD = re.compile("[وف]?(?:ب?ال|ل)له")  # Without its article it would be the common word for "to him".
+# A word's own first letters may look like the article, as in ألعاب, and so they go whether or not the article is there.
+_ARTICLE = re.compile("^[وف]?(?:[بك]?ال|لل)(?:ال)?(?=..)")
 _ENDING = re.compile("(?<=...)(?:ها|هم|ان|ات|ون|ين|يه|ه|ي)$|(?<=^..)(?:ات|ه)$")
-_JOINED = re.compile("^(?:و[بل]|[وبل])(?=...)")
+# Each of these may be joined to a word or be a part of it. Beside it is what the word would have in its place.
+_DOUBTFUL = (
+    (re.compile("^[وف](?=...)"), ""),  # "and", "so"
+    (re.compile("^[بكل](?=...)"), ""),  # "with", "like", "for"
+    (re.compile("(?<=..)ت(?:ه|ها|هم|هما|هن|ك|كم|نا|ي|ان|ين)$"), "ه"),  # the feminine, before a pronoun or the dual
+    (re.compile("(?<=...)(?:هما|هن|ك|كم|نا)$"), ""),  # pronouns
+    (re.compile("(?<=...)ا$"), ""),  # the accusative
+)
 
 
 def stem(word: str) -> str:
+    if _GOD.fullmatch(word):
+        return "الله"
     word = _ARTICLE.sub("", word)
     while (shorter := _ENDING.sub("", word)) != word:
         word = shorter
@@ -23,6 +34,8 @@ def stem(word: str) -> str:
 
 
 def stems(word: str) -> list[str]:
-    """Return what a page's word may be. Its first letter may be its own, or mean "and", "with" or "for"."""
-    readings = [word, *(word[length:] for length in (1, 2) if (found := _JOINED.match(word)) and found.end() >= length)]
+    """Return what a page's word may be, beginning with its stem if nothing doubtful is joined to it."""
+    readings = [word]
+    for pattern, replacement in () if _GOD.fullmatch(word) else _DOUBTFUL:
+        readings += [pattern.sub(replacement, its) for its in readings if pattern.search(its)]
     return list(dict.fromkeys(map(stem, readings)))

@@ -25,7 +25,7 @@ class Between:
 @dataclass(frozen=True)
 class StartsWith:
     field: str
-    prefixes: tuple[str, ...]  # They are ASCII, and have no more than MAX_PREFIX characters together.
+    prefixes: tuple[str, ...]  # They have no more than MAX_PREFIX bytes together, and those of keys are ASCII.
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ Condition = OneOf | Between | StartsWith | Phrase | Either | All
 
 
 class Merit(NamedTuple):
-    """A page gains the BM25 score of the best of these phrases, times the weight."""
+    """A page gains the BM25 score of the best of these phrases, times the weight. A prefix scores 1."""
 
-    phrases: Sequence[Phrase]
+    phrases: Sequence[Phrase | StartsWith]
     weight: float
 
 

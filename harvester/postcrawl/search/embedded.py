@@ -207,8 +207,9 @@ def _query(condition: Condition) -> Query:
 
 @functools.lru_cache(1000)  # Compiling takes longer than searching, and the access rules seldom change.
 def _starting_with(field: str, prefixes: tuple[str, ...]) -> Query:
-    escaped = ("".join(c if c.isalnum() else f"\\x{ord(c):02x}" for c in prefix) for prefix in prefixes)
-    return Query.regex_query(_schema(), field, f"({'|'.join(escaped)})[ -~]*")
+    escaped = ("".join(c if c.isalnum() else f"\\x{{{ord(c):x}}}" for c in prefix) for prefix in prefixes)
+    rest = "[ -~]*" if FIELDS[field] == Kind.KEYS else ".*"  # The first leaves more states for the prefixes.
+    return Query.regex_query(_schema(), field, f"({'|'.join(escaped)}){rest}")
 
 
 @functools.cache

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from harvester.postcrawl.index.view import Selection
 from harvester.postcrawl.search import addresses
-from harvester.postcrawl.search.conditions import All, Between, Condition, Either, Merit, OneOf, Phrase
+from harvester.postcrawl.search.conditions import All, Between, Condition, Either, Merit, OneOf, Phrase, StartsWith
 from harvester.postcrawl.search.query import Query, Term
 
 _TITLE = 2.0
 _AS_TYPED = 0.5  # A page gains this much more for a word in the very form that was asked for.
+_PREFIX_IN_TITLE = 10.0  # Engines do not rank by a prefix, so this is about what an ordinary word in a title gains.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def merits_of(query: Query) -> list[Merit]:
         else:
             merits.append(Merit([Phrase("title_words", run) for run in term.runs], _TITLE))
         merits.append(Merit([Phrase("words", run) for run in term.runs], _AS_TYPED if stems else 1.0))
+        if term.prefix:
+            merits.append(Merit([StartsWith("title_words", (term.prefix,))], _PREFIX_IN_TITLE))
     if len(query.wanted) > 1:
         merits.append(Merit([Phrase("title_words", [word for term in query.wanted for word in term.runs[0]])], 1.0))
     return merits
@@ -51,4 +54,5 @@ def merits_of(query: Query) -> list[Merit]:
 
 def _having(term: Term) -> Condition:
     parts: list[Condition] = [Phrase("words", run) for run in term.runs]
+    parts += [StartsWith("words", (term.prefix,))] if term.prefix else []
     return Either([*parts, OneOf("forms", term.forms)] if term.forms else parts)

@@ -1,4 +1,4 @@
-"""The query language: words, "phrases", and either after a minus. Nothing that was typed reaches an engine's parser."""
+"""The query language: words, beginnings*, "phrases", and any after a minus. None of it reaches an engine's parser."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from harvester.postcrawl.search import japanese, words
 MAX_LENGTH = 1000
 MAX_WORDS = 32
 _MAX_TERMS = 150  # In a script without spaces, each character is one.
+_SHORTEST_PREFIX = 3  # Fewer letters begin so many words that an engine would read much of its index.
 
 # Any double quote opens or closes a phrase, since what opens one in Danish or German closes one in English.
 _QUOTES = '"“”„‟«»＂「」『』｢｣〝〞〟'
@@ -29,6 +30,7 @@ class Term:
 
     runs: tuple[tuple[str, ...], ...]
     forms: frozenset[str] = frozenset()
+    prefix: str = ""  # Any word whose plain spelling begins so will also do.
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,13 @@ def parse(typed: str) -> Query:
         if part["phrase"] is not None and not part["closing"]:
             raise InputError(f"the phrase that begins {one_line(part[0], 40)} has no closing quotation mark")
         if part["word"] is None:
-            (excluded if part["minus"] else wanted).extend(_phrase(words.spelt(part["phrase"] or part["single"] or "")))
-        elif part["minus"]:
-            excluded += _word(words.spelt(part["word"]))
+            found = _phrase(words.spelt(part["phrase"] or part["single"] or ""))
         else:
-            wanted += (term for piece in _pieces(words.spelt(part["word"])) for term in _word(piece))
+            spelt = words.spelt(part["word"])
+            found = [term for piece in ([spelt] if part["minus"] else _pieces(spelt)) for term in _word(piece)]
+            if found and part["word"].endswith(("*", "＊")):
+                found[-1] = _as_prefix(found[-1])
+        (excluded if part["minus"] else wanted).extend(found)
     if not wanted:
         raise InputError(f"give a word to look for{', and not only words to leave out' if excluded else ''}")
     terms = wanted + excluded
@@ -72,6 +76,12 @@ def _word(spelt: list[str]) -> list[Term]:
     if len(spelt) == 1 and spelt != [words.BREAK]:
         return [Term(((words.plain(spelt[0]),),), words.possible_forms(spelt[0]))]
     return _phrase(spelt)  # Punctuation joins these words, as in e-mail or example.org.
+
+
+def _as_prefix(term: Term) -> Term:
+    """Only a lone word of a spaced script has forms, and only such a word can be a prefix."""
+    word = term.runs[0][0]
+    return Term(term.runs, term.forms, word) if term.forms and len(word) >= _SHORTEST_PREFIX else term
 
 
 def _phrase(spelt: list[str]) -> list[Term]:

@@ -64,6 +64,7 @@ def _densest(text: str, language: str, query: Query) -> tuple[int, int]:
 def _blocks(text: str, language: str, query: Query) -> Iterator[tuple[int, int]]:
     """Yield the parts of a text that have a term. Telling that is much faster than finding the term's place."""
     runs = [f" {' '.join(run)} " for term in query.wanted for run in term.runs]
+    runs += [f" {term.prefix}" for term in query.wanted if term.prefix]
     forms = frozenset[str]().union(*(term.forms for term in query.wanted))
     for start in range(0, len(text), _BLOCK):
         # Blocks overlap, so that no phrase is lost between two, and they begin and end with whole words.
@@ -83,7 +84,7 @@ def _matches(text: str, language: str, query: Query) -> Iterator[_Match]:
         starts.append(start)
         seen.append(word)
         for number, term in enumerate(query.wanted):
-            if not term.forms.isdisjoint(forms.split()):
+            if not term.forms.isdisjoint(forms.split()) or (term.prefix and word.startswith(term.prefix)):
                 yield _Match(start, end, number)
                 continue
             for run in term.runs:

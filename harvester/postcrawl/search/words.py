@@ -20,10 +20,10 @@ import regex
 import Stemmer
 import tantivy
 
-from harvester.postcrawl.search import arabic
+from harvester.postcrawl.search import arabic, germanic
 
 # Pages are indexed again when this changes, so raise the number with any change to the terms of a text.
-VERSION = f"3 {Stemmer.version()}"
+VERSION = f"4 {Stemmer.version()}"
 BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
 
 _LONGEST = 80  # Only so much of a word counts.
@@ -34,10 +34,12 @@ _UNSPACED = (
 )
 _INVISIBLE = "\u00ad\u200c\u200d\u2060"
 _STOPS = "、。，！？「」『』（）｡､｢｣"
-_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_ARABIC = r"[\p{L}&&[\p{Arabic}\u0640]]"  # Its "and" and "with" are joined even to a number or a Latin name.
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--{_ARABIC}]"
 _WORD = regex.compile(
+    rf"{_SPACED}[{_SPACED}\p{{M}}{_INVISIBLE}]*|{_ARABIC}[{_ARABIC}\p{{M}}{_INVISIBLE}]*"
     # Half-width kana have their voicing marks as letters of their own, and Hangul may be spelt in parts.
-    rf"{_SPACED}[{_SPACED}\p{{M}}{_INVISIBLE}]*|{_UNSPACED}[\p{{M}}\uff9e\uff9f\u1160-\u11ff]*|[{_STOPS}]",
+    rf"|{_UNSPACED}[\p{{M}}\uff9e\uff9f\u1160-\u11ff]*|[{_STOPS}]",
     regex.V1,
 )
 _SIMPLER = bytes.maketrans(
@@ -49,8 +51,6 @@ _IGNORED = regex.compile(
     rf"[{_INVISIBLE}\u0640\p{{Variation_Selector}}]|(?<=[\p{{Arabic}}\p{{Hebrew}}\u0640]\p{{M}}*)\p{{M}}"
 )
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{M}+")
-# Snowball leaves the endings of byen and øer, and the e that cykel has and cykler lacks.
-_LEFT_IN_DANISH = re.compile("(?<=[yøæ])e(?:rn|[nrt])?$|(?<=..[bdgkmp])e(?=l$)")
 _IS_ARABIC = re.compile("[\u0621-\u064a]")
 # These are the spellings that Danes and Germans use on a keyboard without their letters.
 _PLAIN = str.maketrans(
@@ -107,7 +107,8 @@ def possible_forms(word: str) -> frozenset[str]:
     """Return the stems that a query's word has in all languages."""
     if _IS_ARABIC.match(word):
         return frozenset({f"ar:{arabic.stem(plain(word))}"})
-    return frozenset(() if is_unspaced(word) else (f"{language}:{_stem(word, language)}" for language in _STEMMED))
+    readings = [*((word, language) for language in _STEMMED), (germanic.with_danish_letters(word), "da")]
+    return frozenset(() if is_unspaced(word) else (f"{language}:{_stem(its, language)}" for its, language in readings))
 
 
 def is_unspaced(word: str) -> bool:
@@ -178,9 +179,8 @@ def _normalised(written: str) -> list[str]:
 
 
 def _stem(word: str, language: str) -> str:
-    if language == "da":  # It has both Århus and Aarhus, and the stemmer counts letters.
-        return plain(_LEFT_IN_DANISH.sub("", _stemmer(language).stemWord(word.replace("å", "aa")))) or word
-    return plain(_stemmer(language).stemWord(word)) or word
+    stem = _stemmer(language).stemWord(germanic.for_danish_stemmer(word) if language == "da" else word)
+    return plain(germanic.LEFT[language].sub("", stem) if language in germanic.LEFT else stem) or word
 
 
 def _is_function_word(word: str, language: str) -> bool:

@@ -37,6 +37,16 @@ _WORTH_WAITING = 20_000_000  # Files of so many bytes may be indexed in that tim
 _POLL = 0.1
 
 
+@dataclass(frozen=True)
+class Filters:
+    harvest: Text = ""
+    domain: Text = ""
+    since: Text = ""
+    until: Text = ""
+    type: Name = ""
+    language: Name = ""
+
+
 @dataclass
 class Version:
     url: str
@@ -101,12 +111,7 @@ class IndexReport:
 def search_archive(
     caller: Caller,
     q: Text,
-    harvest: Text = "",
-    domain: Text = "",
-    since: Text = "",
-    until: Text = "",
-    type: Name = "",
-    language: Name = "",
+    filters: Filters = Filters(),
     after: After = "",
     limit: Annotated[int, Field(ge=1, le=100)] = 10,
     *,
@@ -114,11 +119,12 @@ def search_archive(
 ) -> Results:
     """Find the URLs whose text has all the words and "phrases" in `q`, and none after a minus, the best first.
 
-    Dates are in UTC. What is new in the archive is indexed meanwhile, and until then `complete` is false.
+    A word* also finds those that begin so. Dates are in UTC.
+    What is new in the archive is indexed meanwhile, and until then `complete` is false.
     """
-    asked = query.parse(q)
-    selection = selection_of(dataclasses.replace(caller, zone=UTC), domain, "domain", harvest, None, since, until)
-    search = Search(asked, selection, _type(type), _language(language))
+    asked, in_utc = query.parse(q), dataclasses.replace(caller, zone=UTC)
+    selection = selection_of(in_utc, filters.domain, "domain", filters.harvest, None, filters.since, filters.until)
+    search = Search(asked, selection, _type(filters.type), _language(filters.language))
     if (start := Paging(after).number or 0) >= DEEPEST:
         raise InputError(f"only the first {DEEPEST:,} hits are given; add a word or a filter")
     limit = min(limit, DEEPEST - start)

@@ -11,12 +11,14 @@ from typing_extensions import TypedDict
 from harvester import seeds
 from harvester.services.caller import Caller, InputFile
 from harvester.services.common import Paging, Text, looking_up
+from harvester.services.reading.search import Filters
 from harvester.services.revisions import Stale, Subject
 from harvester.web.access import Admitted, CurrentCaller, Routes
 
 File = Annotated[bytes, Body(media_type="application/octet-stream", description="The file, as it was saved")]
 IfMatch = Annotated[str | None, Header(description="An ETag. If it is no longer current, nothing is changed")]
 Paged = Annotated[Paging, Depends(Paging)]
+SearchFilters = Annotated[Filters, Depends(Filters)]
 
 
 class Error(TypedDict):
@@ -40,6 +42,7 @@ _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _FROM_REQUEST = {
     Caller: CurrentCaller,
     Paging: Paged,
+    Filters: SearchFilters,
     InputFile: Annotated[InputFile, Depends(uploaded)],
     seeds.SeedList: Annotated[seeds.SeedList, Depends(uploaded_seeds)],
 }

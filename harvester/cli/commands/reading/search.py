@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -52,9 +52,12 @@ class _Command(click.Command):
 @click.option("--rebuild", is_flag=True, help="Only make the whole search index again.")
 @with_backend()
 def search(
-    backend: Backend, words: tuple[str, ...], skip: int, counts: bool, update: bool, rebuild: bool, **asked: Any
+    backend: Backend, words: list[str], limit: int, skip: int, counts: bool, update: bool, rebuild: bool, **asked: str
 ) -> int:
-    """Find the pages that have all of some words. '"A phrase"' keeps words together, and -word leaves pages out."""
+    """Find the pages that have all of some words.
+
+    '"A phrase"' keeps words together, 'klima*' also finds the words that begin so, and -word leaves pages out.
+    """
     if update or rebuild:
         if words:
             raise click.UsageError("--update and --rebuild take no words.")
@@ -63,10 +66,9 @@ def search(
         lines = [f"Some of {name} cannot be searched: {cause}" for name, cause in done.failures.items()]
         backend.show(done, [*lines, f"The search index at {done.index} has {counted(done.files, 'file')}"])
         return 1 if done.failures else 0
+    typed, filters = " ".join(words), services.reading.search.Filters(**asked)
     with _progress(backend.console) as progress:
-        found = services.reading.search.search_archive(
-            backend, " ".join(words), after=str(skip), progress=progress, **asked
-        )
+        found = services.reading.search.search_archive(backend, typed, filters, str(skip), limit, progress=progress)
     if not found.complete:
         backend.warn("the results are incomplete, since part of the archive is not indexed")
     if counts or backend.console.as_json:

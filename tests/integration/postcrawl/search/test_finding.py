@@ -23,7 +23,9 @@ LANGUAGES = {
         "Häuser", "Die Häuser an der Hauptstraße gehören Frau Müller, und die Biblio&shy;theken sind größer.", "de"
     ),
     "ar": page(
-        "المكتبة الوطنية", "تحتفظ الْمَكْتَبَاتُ بالمخطوطات وكتاب قديم عن اللغة العـــربية في أرشيف الوزارة منذ ١٩٥٢", "ar"
+        "المكتبة الوطنية",
+        "تحتفظ الْمَكْتَبَاتُ بالمخطوطات وكتاب قديم عن اللغة العـــربية في أرشيف الوزارة منذ ١٩٥٢ بـLinux",
+        "ar",
     ),
     "ja": page(
         "国立国会図書館",
@@ -82,6 +84,10 @@ FOUND = [
     ("Haus Bibliothek", "de", ["Häuser", "Bibliotheken"]),
     ("HAUPTSTRASSE mueller groß", "de", ["Hauptstraße", "Müller", "größer"]),
     ("„Frau Müller“", "de", ["Frau Müller"]),
+    ("Haupt* -Hauptstadt*", "de", ["Hauptstraße"]),
+    ("KØB* biblio* -bibliothek*", "da", ["Bibliotekerne", "København"]),
+    ("bog", "da", ["bøger"]),
+    ("أرش* linux", "ar", ["أرشيف", "Linux"]),
     ("مكتبة", "ar", ["الْمَكْتَبَاتُ"]),
     ("مَخْطُوطَة الكتاب", "ar", ["بالمخطوطات", "وكتاب"]),
     ("لغة عربي", "ar", ["اللغة", "العـــربية"]),
@@ -115,6 +121,8 @@ def test_a_query_finds_no_other_word(archive):
     for words in (
         "Carter",
         "far",
+        "Haupt",
+        "Häuser -haupt*",
         '"library"',
         "高い",
         '"書図"',
@@ -132,6 +140,11 @@ def test_a_title_counts_for_more_than_the_text_and_only_pages_are_found(archive)
     assert names(found)[-1] == "once"
     assert sorted(names(found)) == ["news", "often", "once", "plain.txt", "titled"]
     assert (found.items[0].title, found.items[0].title_marks) == ("Harbour plans", [(0, 7)])
+
+
+def test_a_title_counts_for_more_also_if_only_its_beginning_is_asked_for(archive):
+    assert names(ask(archive, "harb*"))[0] == "titled"
+    assert ask(archive, "harb*").counts == ask(archive, "harbour").counts
 
 
 def test_a_url_is_one_hit_with_its_versions(archive):

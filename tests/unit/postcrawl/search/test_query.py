@@ -57,6 +57,20 @@ def test_a_malformed_query_is_refused_with_its_cause(typed, cause):
         ("da", "by byen byer byerne"),
         ("da", "cykel cyklen cykler cyklerne"),
         ("da", "træ træet træer træerne"),
+        ("da", "bog bogen bøger bøgerne"),
+        ("da", "bro broen broer broerne"),
+        ("da", "uge ugen uger ugerne"),
+        ("da", "æg ægget"),
+        ("da", "idé ide idéen ideer"),
+        ("da", "center centret centre centrene"),
+        ("da", "museum museet museer museerne"),
+        ("de", "Auto Autos"),
+        ("de", "Thema Themas Themen"),
+        ("de", "Museum Museums Museen"),
+        ("de", "Ärztin Ärztinnen"),
+        ("de", "studieren studiert studierte"),
+        ("ar", "إلكتروني الإلكتروني الكترونية"),
+        ("ar", "مسؤول مسئول المسئولين"),
         ("de", "Stadt Städte Städten Staedte"),
         ("ar", "معلم المعلم معلمون والمعلمين للمعلمات"),
     ],
@@ -64,6 +78,28 @@ def test_a_malformed_query_is_refused_with_its_cause(typed, cause):
 def test_each_inflection_finds_the_others(language, inflections):
     for typed in inflections.split():
         assert len(snippets.whole(inflections, language, parse(typed)).marks) == len(inflections.split()), typed
+
+
+@pytest.mark.parametrize(
+    ("language", "typed", "found", "others"),
+    [
+        ("da", "traeet", "træ træerne", "tre"),
+        ("de", "Klima*", "Klima Klimapolitik KLIMAZIELE", "Raumklima Klinik"),
+        ("de", "Groess*", "Größenordnung", "grob"),
+        ("de", "ab*", "ab", "aber"),
+        ("de", '"Klima*"', "Klima", "Klimapolitik"),
+        ("de", "Komma", "Kommas", "kommen"),
+        ("ar", "كتاب", "كتابنا كتابكم كتاباً فكتاب وبكتابك", "كاتب"),
+        ("ar", "مدرسة", "مدرستها مدرستنا ومدرستان", "درس"),
+        ("ar", "الله", "لله والله", "له"),
+        ("ja", "インストールする", "インストールし", "インストーラ"),
+        ("ja", "ユーザーアカウント", "ユーザアカウント ユーザーアカウント", "ユーザ"),
+        ("ja", "ビール", "ビール", "ビル"),
+    ],
+)
+def test_a_word_finds_its_longer_forms_and_no_others(language, typed, found, others):
+    marked = snippets.whole(f"{found} {others}", language, parse(typed))
+    assert [marked.text[start:end] for start, end in marked.marks] == found.split()
 
 
 def test_a_function_word_is_found_only_as_it_is_spelt():
