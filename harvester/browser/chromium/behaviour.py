@@ -110,10 +110,12 @@ class _PageLoad:
             await self._report_cookies(page.context, cookies)
             if self._settings.screenshot:
                 await self._take_screenshot(frames)
-        if await clicker.open_everything(_ON_A_PHONE if self._number else set(Purpose)):
-            await self.read()
-            if await self._scroll(frames):
+        # Unknown controls come last, since next to nothing may leave the page after one.
+        for with_unknown in (False, True):
+            if await clicker.open_everything(_ON_A_PHONE if self._number else set(Purpose), with_unknown):
                 await self.read()
+                if await self._scroll(frames):
+                    await self.read()
         if self._number == 0 and self._settings.phone_width:
             self.varies_with_screen = any(await frames.in_each("__watching.variesWithScreen()"))
         if self._number == 0 and (routes := await clicker.find_routes()):
@@ -162,8 +164,10 @@ class _PageLoad:
             match await frames.evaluate(frame, f"__harvester.serialise({room})"):
                 case [str(url), str(source), str(encoding), str(html), list(held), list(routes)]:
                     self._send("routes", urls=[str(route) for route in routes[:MAX_ROUTES]])
-                    for target in held:
-                        self._traffic.hold(str(target))
+                    for entry in held:
+                        match entry:
+                            case [str(target), bool(is_route)]:
+                                self._traffic.hold(target, is_route)
                     load, number = self._number, self._numbers.setdefault(frame, len(self._numbers))
                     dom = html[:room].encode(errors="replace")
                     self._send("document", dom, encoding=encoding, load=load, frame=number, url=url, source=source)

@@ -13,7 +13,7 @@ from playwright.async_api import Frame
 from harvester.browser.chromium.frames import Frames
 from harvester.browser.chromium.messages import Send
 from harvester.browser.chromium.values import ChromiumSettings
-from harvester.policy.browsing.actions import Caution, is_refused
+from harvester.policy.browsing.actions import Caution, is_named_as_action
 from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for, may_turn_page
 
 _TICK = 0.04
@@ -21,6 +21,7 @@ _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
 # This many clicks in a row may bring nothing before a control is left. A carousel loads a few slides ahead.
 _PATIENCE = {Purpose.MORE: 1, Purpose.SLIDE: 4}
 _MAX_CONSENTS = 4
+_ROUTE_ROUNDS = 3  # A route's code may load further code.
 
 
 class _Target(NamedTuple):
@@ -35,7 +36,7 @@ class Clicker:
         self.clicks = Counter[Purpose]()
         self.has_sent_consent = False  # The page must then be loaded again, as it would have been for a reader.
         self._frames, self._load, self._settings, self._send = frames, frames.load, settings, send
-        self._is_signed_in = is_signed_in
+        self._gate, self._is_signed_in = frames.load.gate, is_signed_in
         self._clicked: set[_Target] = set()
         self._in_vain = Counter[_Target]()
 
@@ -45,23 +46,21 @@ class Clicker:
         while self.clicks[Purpose.CONSENT] < min(_MAX_CONSENTS, self._settings.max_clicks):
             if not (target := await self._consent_button()):
                 break
-            caution, self._load.caution = self._load.caution, Caution.CONSENT
+            caution, self._gate.caution = self._gate.caution, Caution.CONSENT
             await self._click(target, Purpose.CONSENT)
             await self._frames.settle()
             if await self._frames.evaluate(target.frame, f"__controls.sendConsent({target.number})"):
                 self.has_sent_consent = True
                 await self._frames.settle()
-            self._load.caution = caution
+            self._gate.caution = caution
         return self.clicks[Purpose.CONSENT] > before
 
-    async def open_everything(self, purposes: set[Purpose]) -> bool:
+    async def open_everything(self, purposes: set[Purpose], with_unknown: bool) -> bool:
         """Click in rounds, for as long as that shows something new. Return whether anything was clicked."""
         before = self.clicks.total()
-        # Guesses come last, since the page may send only GET requests after one.
-        for with_guesses in (False, True):
-            while await self._round(purposes, with_guesses):
-                pass
-        if Purpose.PLAY in purposes and self._has_room():
+        while await self._round(purposes, with_unknown):
+            pass
+        if Purpose.PLAY in purposes and not with_unknown and self._has_room():
             started = await self._frames.in_each("__controls.play()")
             if count := sum(number for number in started if isinstance(number, int)):
                 self.clicks[Purpose.PLAY] += count
@@ -69,9 +68,9 @@ class Clicker:
         return self.clicks.total() > before
 
     async def find_routes(self) -> list[str]:
-        """Press the cards and buttons that may lead to other routes, and return those. This ends the page's requests.
+        """Press the cards and buttons that may lead to other routes, and return those.
 
-        Nothing tells what such a control does, so it is pressed only when nothing that it sends can leave.
+        Nothing tells what such a control does, so from here on the page gets only files of code and style.
         """
         if self._is_signed_in or not self._has_room():
             return []
@@ -82,27 +81,31 @@ class Clicker:
         ]
         if not chosen:
             return []
-        self._load.is_cut_off = True
-        seconds = (self._settings.timeout - self._load.clock) / 4
-        script = f"__controls.routesOf({json.dumps([chosen, seconds * 1000])})"
-        pushed = await self._frames.evaluate(main, script, runs_page_scripts=True)
+        self._gate.caution, pushed = Caution.ROUTE, None
+        for _ in range(_ROUTE_ROUNDS):
+            seconds, scripts = (self._settings.timeout - self._load.clock) / 4, self._frames.scripts
+            script = f"__controls.routesOf({json.dumps([chosen, seconds * 1000])})"
+            pushed = await self._frames.evaluate(main, script, runs_page_scripts=True) or pushed
+            if self._frames.scripts == scripts or not self._has_room():
+                break
+            await self._frames.settle()  # A route that has had to load its code is pushed at the next press.
         routes = [url for url in pushed if isinstance(url, str)] if isinstance(pushed, list) else []
         # The words of a route after `#` are judged as those of a path are.
-        routes = [url for url in routes if not is_refused(Caution.NO_ACTIONS, "GET", url.replace("#", "/"))]
+        routes = [url for url in routes if not is_named_as_action("GET", url.replace("#", "/"))]
         if routes:
             self.clicks[Purpose.ROUTE] += len(routes)
         return routes
 
-    async def _round(self, purposes: set[Purpose], with_guesses: bool) -> bool:
+    async def _round(self, purposes: set[Purpose], with_unknown: bool) -> bool:
         chosen = [
             (target, click)
             for target, click in await self._clicks_left()
-            if click.purpose in purposes and (with_guesses or not click.is_guess)
+            if click.purpose in purposes and (with_unknown or click.caution < Caution.UNKNOWN)
         ]
         if not chosen:
             return False
         seen = await self._seen()
-        for target, click in chosen:
+        for target, click in sorted(chosen, key=lambda pair: pair[1].caution):
             if not self._has_room():
                 if self._settings.max_clicks:
                     self._send("note", note="browser:click-limit")
@@ -116,16 +119,15 @@ class Clicker:
 
     async def _use(self, target: _Target, click: Click) -> None:
         """Click a control once, or again and again if it steps through something."""
-        caution = Caution.ONLY_GET if click.is_guess or self._is_signed_in else Caution.ONLY_READS
-        self._load.caution = max(self._load.caution, caution)
+        if self._gate.caution < Caution.UNKNOWN:
+            if click.caution < self._gate.caution:
+                await self._frames.settle()  # What the last control is slow to send must not pass as this one's.
+            self._gate.caution = click.caution
         patience = _PATIENCE.get(click.purpose, 0)
         seen = await self._seen() if patience else None
-        doubted, passed = self._load.doubted, self._load.passed
         while await self._click(target, click.purpose):
             # A tab must be open when its content comes, but one that asks for none need not be waited for.
             await self._await_effect(seen, self._settings.quiet if patience else 0)
-            if click.purpose == Purpose.MORE and self._load.doubted > doubted and self._load.passed == passed:
-                self._send("note", note="links-cut:post")  # The rest of the list may lie behind that request.
             if not patience:
                 return
             before, seen = seen, await self._seen()

@@ -37,8 +37,8 @@
       apply: (own, self, given) => (pushed ? instead : Reflect.apply)(own, self, given),
     });
   }
-  // A router may load a route's data before it pushes the address. It pushes after a failure too, and no request can
-  // leave by now. So the request fails at once, before the next click could cancel that route.
+  // A router may load a route's data before it pushes the address. It pushes after a failure too, and no request for
+  // data can leave by now. So the request fails at once, before the next click could cancel that route.
   whileRouting(window, "fetch", () => Promise.reject(new TypeError("Failed to fetch")));
   whileRouting(XMLHttpRequest.prototype, "send", (_, request) =>
     queueMicrotask(() => ["error", "loadend"].forEach((type) => request.dispatchEvent(new ProgressEvent(type)))),
@@ -220,7 +220,7 @@
   // end of a chain of them, and given more time it would take down the view with the other controls.
   async function routesOf([chosen, milliseconds]) {
     const end = performance.now() + milliseconds;
-    pushed = new Set();
+    pushed ??= new Set();
     for (const number of chosen) {
       if (performance.now() > end) break;
       press(elements[number], "route");

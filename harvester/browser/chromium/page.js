@@ -31,12 +31,12 @@
         // A route that a script pushes is a page that a reader can bookmark.
         if (event.navigationType !== "push") return;
         if (ROUTE.test(event.destination.url)) keepRoute(event.destination.url);
-        else if (!event.hashChange && held.length < MAX_HELD) held.push(event.destination.url);
+        else if (!event.hashChange && held.length < MAX_HELD) held.push([event.destination.url, true]);
         return;
       }
       event.preventDefault();
       const isForm = event.formData || (event.sourceElement?.closest("form") && !event.sourceElement.href);
-      if (!isForm && held.length < MAX_HELD) held.push(event.destination.url);
+      if (!isForm && held.length < MAX_HELD) held.push([event.destination.url, false]);
     });
   } else {
     addEventListener("DOMContentLoaded", () => {

@@ -16,7 +16,7 @@ _MOST_SCREENS = 200
 
 async def take(steps: Sequence[Mapping[str, object]], frames: Frames, patience: float, send: Send) -> None:
     """Take the steps in order. One that fails is noted by its number, and the next is tried all the same."""
-    frames.load.caution = max(frames.load.caution, Caution.NO_ACTIONS)
+    frames.load.gate.caution = Caution.STEP
     for number, step in enumerate(steps, 1):
         if not await _has_worked(step, frames, patience):
             send("note", note=f"browser:step-failed:{number}")

@@ -32,8 +32,9 @@ _SAME_REQUEST = 3
 _SAME_PATH = 20
 _BYTES_A_SECOND = 500_000
 _BURST = 0.15
-_SCRIPTED = ("XHR", "Fetch", "EventSource")
+_NAMED_IN_PAGE = ("image", "media", "font", "stylesheet")  # The crawl finds these in the DOM and its style sheets.
 _ACTION_REFUSED = "browser:action-refused"
+_HELD = "links-cut:held"
 
 
 @dataclass
@@ -42,11 +43,7 @@ class Load:
 
     main_frame: str
     has_begun: bool = False
-    is_cut_off: bool = False  # No further request is answered.
-    caution: actions.Caution = actions.Caution.NONE
-    unprompted: set[str] = field(default_factory=set)  # the shapes of the POSTs that no click of our choice led to
-    doubted: int = 0  # These scripted requests were refused only because nothing showed that they read.
-    passed: int = 0  # These were let through.
+    gate: actions.Gate = field(default_factory=actions.Gate)
     count: int = 0
     uploaded: int = 0
     held: set[str] = field(default_factory=set)
@@ -83,24 +80,12 @@ class Load:
         for key, count in self.repeats.items():
             self.repeats[key] = min(count, (_SAME_PATH if isinstance(key, str) else _SAME_REQUEST) - 1)
 
-    def admits(self, method: str, url: str, body: bytes, kind: str) -> bool:
-        """Whether a request may leave, after what has been clicked so far."""
-        is_for_content = kind in _SCRIPTED and not replaying.is_tracking(url, kind.lower())
-        if actions.is_refused(self.caution, method, url, body, self.unprompted):
-            if is_for_content and self.caution == actions.Caution.ONLY_READS:
-                self.doubted += not actions.is_refused(actions.Caution.NO_ACTIONS, method, url, body)
-            return False
-        if method == "POST" and self.caution in (actions.Caution.NONE, actions.Caution.NO_ACTIONS):
-            self.unprompted.add(actions.shape(url, body))
-        self.passed += is_for_content
-        return True
-
     def is_polling(self, event: Message) -> bool:
         request = event["request"]
         same, path = (request["url"], hash(request.get("postData"))), request["url"].partition("?")[0]
         self.repeats[same] += 1
         before, self.asked_at[path] = self.asked_at.get(path, 0.0), time.monotonic()
-        if event["resourceType"] in _SCRIPTED or self.asked_at[path] - before > _BURST:
+        if event["resourceType"].lower() in actions.SCRIPTED or self.asked_at[path] - before > _BURST:
             self.repeats[path] += 1
         return event["resourceType"] != "Document" and (
             self.repeats[same] > _SAME_REQUEST or self.repeats[path] > _SAME_PATH
@@ -124,15 +109,26 @@ class Traffic:
         if waiting := self._replies.pop(message["number"], None):
             waiting.set_result(message if message["status"] else None)
 
-    def hold(self, url: str) -> None:
-        """Report where the page was kept from going."""
-        if not (self.load and url.startswith(urls.WEB_SCHEMES) and len(self.load.held) < MAX_HELD):
+    def hold(self, url: str, is_route: bool = False) -> None:
+        """Report where the page was kept from going, or a route that it has pushed. The crawl will fetch either."""
+        if not ((load := self.load) and url.startswith(urls.WEB_SCHEMES) and len(load.held) < MAX_HELD):
             return
-        if actions.is_refused(self.load.caution, "GET", url):
+        if is_route and load.gate.caution and actions.is_named_as_action("GET", url):
             self._send("note", note=_ACTION_REFUSED)
-        else:
-            self.load.held.add(url.partition("#")[0])
+        elif is_route or self._admits(load, "GET", url, b"", "document"):
+            load.held.add(url.partition("#")[0])
             self._send("held", url=url)
+
+    def _admits(self, load: Load, method: str, url: str, body: bytes, kind: str) -> bool:
+        """Put a request to the gate. One that is held may have been a read after all, so the page counts as lacking."""
+        if load.gate.admits(method, url, body, kind):
+            return True
+        if load.gate.caution != actions.Caution.ROUTE:
+            self._send("note", note=_ACTION_REFUSED)
+            is_lack = kind not in _NAMED_IN_PAGE and not replaying.is_tracking(url, kind)
+            if is_lack and load.gate.caution > actions.Caution.STEP:
+                self._send("note", note=_HELD)
+        return False
 
     def end_load(self) -> None:
         self.load = None
@@ -145,7 +141,7 @@ class Traffic:
 
     async def _serve(self, event: Message, load: Load | None) -> None:
         request = event["request"]
-        if not load or load.is_cut_off or not request["url"].startswith(urls.WEB_SCHEMES):
+        if not load or not request["url"].startswith(urls.WEB_SCHEMES):
             return await self._refuse(event)
         navigation = None
         if event["resourceType"] == "Document":
@@ -160,9 +156,10 @@ class Traffic:
             return await self._refuse(event, "browser:request-limit")
         if body is None or len(body) > min(MAX_UPLOAD, MAX_UPLOADS - load.uploaded):
             return await self._refuse(event, "browser:upload-refused")
-        can_act = event["resourceType"] in _SCRIPTED or request["method"] != "GET"
-        if can_act and not load.admits(request["method"], request["url"], body, event["resourceType"]):
-            return await self._refuse(event, _ACTION_REFUSED)
+        if navigation != "page" and not self._admits(
+            load, request["method"], request["url"], body, event["resourceType"].lower()
+        ):
+            return await self._refuse(event)
         load.uploaded += len(body)
         waiting = contextlib.nullcontext if load.is_polling(event) else load.waiting
         with waiting():

@@ -1,91 +1,122 @@
-"""What a page may send once something on it has been clicked. This holds even if a control was not what it seemed."""
+"""What a page may send once something on it has been pressed.
+
+A press does nothing by itself; only a request can act. So the less is known of the control, the more a request must
+show that it only reads. docs/guides/browser.md gives the rule as a table.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from enum import IntEnum
 from itertools import chain
-from urllib.parse import unquote_plus, urlsplit
+from urllib.parse import urlsplit
 
-from harvester.policy.browsing import words
+from harvester.policy.browsing import fields, words
+from harvester.policy.browsing.fields import Field
 
-_DEEDS = words.ACTIONS_IN_NAMES | {"pay"}
-_VERBS = _DEEDS | {"add", "submit", "send", "save"}  # Consent is stored under these too.
+SCRIPTED = ("xhr", "fetch", "eventsource")  # Chromium's types for the requests in which a script asks for data
+
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_DEEDS = words.ACTIONS_IN_NAMES | {"pay", "rsvp"}
+_VERBS = _DEEDS | {"add", "submit", "send", "save", "toggle", "mutation"}  # Consent is stored under these too.
 # A GET of these reads a list, but a POST adds to it.
 _MADE_BY_POST = _DEEDS | {"order", "payment", "subscription", "donation", "bid", "booking", "bookmark", "rating"}
-# These parameters name what is to be done, in a query, a form or JSON.
-_COMMAND = re.compile(
-    r'(?:^|[&"])(?:action|act|op|cmd|do|task|method|operationName|__EVENTTARGET)(?:=|"\s*:\s*")([\w.-]{1,100})'
-)
-_KIND = re.compile(r'(?:^|[&"])(?:type|intent|reaction)(?:=|"\s*:\s*")([\w.-]{1,100})')
+# These fields say what is to be done.
+_COMMANDS = ("action", "act", "op", "cmd", "do", "task", "method", "_method", "operationName", "__EVENTTARGET")
+_KINDS = ("type", "intent", "reaction")
 _LONGEST_NAME = 3  # in words
-_MUTATION = re.compile(r'(?:^|\}|"query"\s*:\s*")(?:\s|\\n){0,100}mutation\b')  # GraphQL
-_QUERY = re.compile(r'(?:^|"query"\s*:\s*")(?:\s|\\n){0,100}(?:query\b|fragment\b|\{(?:\s|\\n){0,100}[a-zA-Z_])')
-# A field and the start of its value, in a query, a form, JSON or a multipart body.
-_FIELD = re.compile(r'(?:^|[&"])([\w.\[\]$-]{1,100})(?:=|\\?"\s{0,9}:\s{0,9}(?:\\?")?|"\r\n\r\n)(\d?)')
-_READ_OF_BODY = 100_000  # characters
-_READING = frozenset(
-    words.of_text("get load loadmore more next fetch list listing search query queries find filter browse feed tab")
-    + words.of_text("results page paging pager paginate pagination")
-)
-# These say which part of a list is wanted: the first by a number, and the others by any value.
-_POSITIONS = frozenset(words.of_text("page paged pagenum pagenumber pageno pg offset skip start from limit"))
-_CURSORS = re.compile(r"cursor|continuation|^after$|^before$|(?:page|next)token|(?:last|max|since|after|before)id")
+_GRAPHQL = re.compile(r"(?:\s|#[^\n]*\n)*(?:(?:query|mutation|subscription|fragment)\b[^{]*)?\{\s*[a-zA-Z_.#]")
+_OF_GRAPHQL = {"query", "variables", "operationName", "extensions"}
+_WRITING = re.compile(r"\b(?:mutation|subscription)\b")
+_FILE = re.compile(r"[^?]*\.(?:m?js|css|png|jpe?g|gif|webp|avif|svg|ico|woff2?|ttf|otf)(?:\?(?:v|ver)=[\w.]*)?")
 
 
 class Caution(IntEnum):
-    NONE = 0  # Nothing has been clicked, so the page's requests are its own doing.
+    """What is known of the control that was pressed last."""
+
+    NONE = 0  # Nothing has been pressed, so the page's requests are its own doing.
     CONSENT = 1  # The page may save the answer, but not pay or subscribe.
-    NO_ACTIONS = 2  # An operator has chosen the control, so only what is named as an action is refused.
-    ONLY_READS = 3  # Many a list is loaded by POST, which must then show that it only reads.
-    ONLY_GET = 4
+    STEP = 2  # An operator has chosen it.
+    SAYS_MORE = 3  # It says that it loads more of a list.
+    SHOWS = 4  # Its role or its label says that it shows something.
+    LIKELY = 5  # It probably shows something. Under a login, no control is trusted further.
+    UNKNOWN = 6  # Only its place speaks for it.
+    ROUTE = 7  # Nothing speaks for it. It is pressed to see which route it pushes.
 
 
-def is_refused(caution: Caution, method: str, url: str, body: bytes = b"", unprompted: Collection[str] = ()) -> bool:
-    """`unprompted` has the `shape` of each POST that the page has sent before we chose anything to click."""
-    if not caution:
-        return False
-    is_reading = method in ("GET", "HEAD")
-    if caution == Caution.ONLY_GET and not is_reading:
-        return True
-    parts, content = urlsplit(url), body.decode(errors="replace")
-    # A step such as `addItem` is a command, but `why-we-vote-on-sundays` and `vote.json` are names of things.
-    steps = [words.of_names(step.removesuffix(".php")) for step in parts.path.split("/") if not _is_file(step)]
-    steps = [step for step in steps if 0 < len(step) <= _LONGEST_NAME]
-    commands = words.of_names(" ".join(_COMMAND.findall(f"{unquote_plus(parts.query)}&{content}")))
-    if not (_DEEDS if caution == Caution.CONSENT else _VERBS).isdisjoint([*(step[0] for step in steps), *commands]):
-        return True
-    if is_reading or caution == Caution.CONSENT:
-        return False
-    named = [*chain(*steps), *words.of_names(" ".join(_KIND.findall(content)))]
-    if any(word.removesuffix("s") in _MADE_BY_POST for word in named) or _MUTATION.search(content):
-        return True
-    if caution == Caution.NO_ACTIONS or method == "OPTIONS" or shape(url, body) in unprompted:
-        return False
-    # A path ends in what it does: /search/7/pin is no search.
-    is_named_as_read = not _READING.isdisjoint([*chain(*steps[-1:]), *commands])
-    return not (is_named_as_read or _QUERY.search(content) or _asks_for_part(_fields_of(url, body)))
+class Gate:
+    """Judges the requests of one load of a page, and remembers those that the page has sent by itself."""
 
+    def __init__(self) -> None:
+        self.caution = Caution.NONE
+        self._own: set[object] = set()
+        self._of_steps: set[object] = set()
 
-def shape(url: str, body: bytes) -> str:
-    """Return what the requests for each part of one list have in common: their path, commands and fields' names."""
-    fields = _fields_of(url, body)
-    names = sorted({name for name, _ in _FIELD.findall(fields)})
-    return " ".join([url.partition("?")[0], *_COMMAND.findall(fields), *_KIND.findall(fields), *names])
-
-
-def _fields_of(url: str, body: bytes) -> str:
-    return unquote_plus(f"{urlsplit(url).query}&{body[:_READ_OF_BODY].decode(errors='replace')}")
-
-
-def _asks_for_part(fields: str) -> bool:
-    for name, digit in _FIELD.findall(fields):
-        parts = words.of_names(name)
-        if _CURSORS.search("".join(parts)) or (digit and "id" not in parts and not _POSITIONS.isdisjoint(parts)):
+    def admits(self, method: str, url: str, body: bytes, kind: str) -> bool:
+        """`kind` is Chromium's type of resource, in lower case."""
+        caution = self.caution
+        is_file = method == "GET" and kind not in SCRIPTED and bool(_FILE.fullmatch(url))
+        if is_file or caution == Caution.ROUTE:
+            return is_file and (caution != Caution.ROUTE or kind in ("script", "stylesheet"))
+        place, found = fields.of_request(url, body)
+        # The requests for each part of one list differ only in their paging.
+        rest = frozenset(field for field in found if not field.is_paging)
+        if (method, place, rest) in self._own or _is_graphql_query(body):
             return True
-    return False
+        if caution and is_named_as_action(method, url, body, caution == Caution.CONSENT):
+            return False
+        # An operator's step vouches for its control, whatever the values that it sends.
+        form = (
+            method,
+            place,
+            frozenset(field if field.name in (*_COMMANDS, "sha256Hash") else field.name for field in rest),
+        )
+        if caution <= Caution.STEP:
+            self._own.add((method, place, rest))
+            self._of_steps |= {form} if caution == Caution.STEP else set()
+            return True
+        if form in self._of_steps:
+            return True
+        has_paging = any(field.is_paging and field.value for field in found)
+        if method in _SAFE_METHODS:
+            return caution < Caution.UNKNOWN or (has_paging and not rest)
+        signs = [caution == Caution.SAYS_MORE, has_paging, _is_named_as_read(url, found)]
+        return caution <= Caution.SHOWS and kind in SCRIPTED and sum(signs) >= 2
 
 
-def _is_file(step: str) -> bool:
-    return "." in step and not step.endswith(".php")
+def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool = False) -> bool:
+    """With `may_save`, only what buys, votes, subscribes and the like counts."""
+    found, steps = fields.of_request(url, body)[1], _steps(url)
+    # A step such as `addItem` is a command, but `why-we-vote-on-sundays` is the name of a thing.
+    if not (_DEEDS if may_save else _VERBS).isdisjoint([*(step[0] for step in steps), *_said(found, _COMMANDS)]):
+        return True
+    if may_save:
+        return False
+    named = [] if method in _SAFE_METHODS else [*chain(*steps), *_said(found, _KINDS)]
+    documents = (field.value for field in found if field.name in ("query", "") and _GRAPHQL.match(field.value))
+    return any(word.removesuffix("s") in _MADE_BY_POST for word in named) or any(map(_WRITING.search, documents))
+
+
+def _is_named_as_read(url: str, found: list[Field]) -> bool:
+    """A path ends in what it does: /search/7/pin is no search."""
+    return not words.READING.isdisjoint([*chain(*_steps(url)[-1:]), *_said(found, _COMMANDS)])
+
+
+def _is_graphql_query(body: bytes) -> bool:
+    """A persisted query does not count, since only the server knows what its hash stands for."""
+    sent = fields.parsed(body.decode(errors="replace"))
+    for operation in sent if sent and isinstance(sent, list) else [sent]:
+        document = operation.get("query") if isinstance(operation, dict) and operation.keys() <= _OF_GRAPHQL else None
+        if not (isinstance(document, str) and _GRAPHQL.match(document)) or _WRITING.search(document):
+            return False
+    return True
+
+
+def _steps(url: str) -> list[list[str]]:
+    """Return the words of each short step of the path. A file such as `vote.json` is a thing, and is left out."""
+    steps = (step.removesuffix(".php") for step in urlsplit(url).path.split("/"))
+    return [said for step in steps if "." not in step and 0 < len(said := words.of_names(step)) <= _LONGEST_NAME]
+
+
+def _said(found: list[Field], names: tuple[str, ...]) -> list[str]:
+    return words.of_names(" ".join(field.value[:100] for field in found if field.name in names))

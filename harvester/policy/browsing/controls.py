@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from harvester.policy.browsing import words
+from harvester.policy.browsing.actions import Caution
 
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
 _PRICE = re.compile(r"[€$£]|\d\s?(?:kr|zł|kč|ft|lei|eur|euros?|chf)\b|\b(?:kr|eur|chf)\.?\s?\d", re.IGNORECASE)
@@ -44,16 +45,22 @@ class Purpose(StrEnum):
 
 class Click(NamedTuple):
     purpose: Purpose
-    is_guess: bool = False  # Neither a role nor the label says what the control does.
+    caution: Caution
 
 
 def click_for(control: Control, is_signed_in: bool) -> Click | None:
-    """Return why the control may be clicked, if it may. Under a login nothing is clicked on a guess."""
+    """Return why the control may be clicked, if it may, and how much is known of it."""
     label, names = words.of_text(control.label), words.of_names(control.names)
     if control.submits or control.role in ("switch", "field") or _acts(control, label, names):
         return None
     click = _recognised(control, label, names)
-    return None if click and click.is_guess and is_signed_in else click
+    if not (click and is_signed_in):
+        return click
+    if click.caution == Caution.UNKNOWN:
+        return None
+    # A verb such as "view" may begin any label, and under a login even a GET may act in the user's name.
+    is_sure = click.caution <= Caution.SHOWS and click != Click(Purpose.MORE, Caution.SHOWS)
+    return click._replace(caution=Caution.LIKELY if is_sure else Caution.UNKNOWN)
 
 
 def may_turn_page(control: Control) -> bool:
@@ -108,20 +115,26 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
     if control.link == "away" and not is_named_more:
         return None  # The crawl follows it as a link.
     if control.role in ("tab", "fold"):
-        return Click(Purpose(control.role))
+        # A wordless button that opens something may as well be one for reactions.
+        return Click(Purpose(control.role), Caution.SHOWS if label or control.role == "tab" else Caution.UNKNOWN)
     says_next = bool(label) and label[0] in words.NEXT
-    if control.place == "carousel" and (says_next or {"next", "right"} & {*names, *label}):
-        # Any button may have a class such as `float-right`.
-        return Click(Purpose.SLIDE, is_guess=not says_next and "next" not in (*names, *label))
+    if control.place == "carousel" and (says_next or "next" in (*names, *label)):
+        return Click(Purpose.SLIDE, Caution.SHOWS)
+    if control.place == "carousel" and "right" in (*names, *label):
+        return Click(Purpose.SLIDE, Caution.UNKNOWN)  # Any button may have a class such as `float-right`.
     if control.place == "player" and "play" in (*names, *label):
-        return Click(Purpose.PLAY, is_guess=True)
+        return Click(Purpose.PLAY, Caution.LIKELY)
     if len(label) > _LONGEST_COMMAND or not words.LESS.isdisjoint(label):
         return None
     if label and (label[0] in words.SHOW or label[0] in words.MORE or label[-1] in words.SHOW_LAST):
+        if is_named_more or not (words.MORE | words.ALL | words.NEXT).isdisjoint(label):
+            return Click(Purpose.MORE, Caution.SAYS_MORE)
         # A verb alone may be another language's noun, as "Visa" is.
-        return Click(Purpose.MORE, is_guess=len(label) == 1 and label[0] in words.SHOW)
+        return Click(Purpose.MORE, Caution.SHOWS if len(label) > 1 else Caution.LIKELY)
     if control.has_fields:
         return None  # "Next" there is a step towards sending it.
-    if is_named_more or (not control.link and (says_next or control.place == "after-list")):
-        return Click(Purpose.MORE, is_guess=True)
-    return None
+    if is_named_more:
+        return Click(Purpose.MORE, Caution.SAYS_MORE)
+    if control.link or not (says_next or control.place == "after-list"):
+        return None
+    return Click(Purpose.MORE, Caution.LIKELY if says_next or not words.MORE.isdisjoint(label) else Caution.UNKNOWN)

@@ -88,13 +88,13 @@ def is_other_part(wanted: str, captured: str, media_type: str) -> bool:
 def may_act(method: str, url: str, kind: str) -> bool:
     """Whether a request must not be sent by itself. A page that lacks its data may ask for what it never would live."""
     is_part = _is_file(url) and kind not in ("xhr", "fetch")  # as is /cart/icon.png
-    return method != "GET" or (not is_part and actions.is_refused(actions.Caution.NO_ACTIONS, method, url))
+    return method != "GET" or (not is_part and actions.is_named_as_action(method, url))
 
 
 def is_action(url: str, kind: str, body: bytes) -> bool:
     """Whether a request is plainly named as an action, and is no reason to render its page. A slug may be a title."""
     is_part = _is_file(url) and kind not in ("xhr", "fetch")
-    return not is_part and actions.is_refused(actions.Caution.NO_ACTIONS, "GET", _SLUG.sub("/", url), body)
+    return not is_part and actions.is_named_as_action("GET", _SLUG.sub("/", url), body)
 
 
 def _is_file(url: str) -> bool:

@@ -83,7 +83,7 @@ SHOW = _set("""
 MORE = _set("""
     more older mehr weitere ältere plus más altri altre altro mais meer oudere flere mere fler mer lisää więcej další
     více ďalšie viac további továbbiak több περισσότερα още ещё ще više več daugiau vairāk rohkem veel daha més
-    fleiri""")
+    fleiri fazla もっと見る もっと読む さらに表示 加载更多 查看更多 載入更多 더보기 المزيد עוד""")
 # These follow the thing in some languages, as in "Kommentare anzeigen".
 SHOW_LAST = _set("anzeigen laden einblenden aufklappen tonen weergeven betöltése göster")
 LESS = _set("less fewer hide weniger moins menos meno minder færre färre mindre vähemmän mniej méně menej")
@@ -123,6 +123,14 @@ ACTION_SIGNS = frozenset("👍👎❤♥♡💙★☆⭐🔖🛒🗑")
 ACTIONS_IN_NAMES = _set("""
     delete remove destroy trash buy purchase checkout cart basket donate vote upvote downvote like unlike dislike
     favourite favorite follow unfollow subscribe unsubscribe logout signout logoff""")
+# A request with such a name says that it reads.
+READING = _set("""
+    get load loadmore more next fetch list listing search query queries find filter browse feed tab results page paging
+    pager paginate pagination""")
+# A field with such a name, and a number, says which part of a list is wanted.
+POSITIONS = _set(
+    "page paged pagenum pagenumber pageno pg offset skip start from limit seite pagina side sida sivu strona"
+)
 # A banner's other buttons have such names, as in `accept-necessary`.
 NOT_ALL_IN_NAMES = _set("""
     reject decline deny refuse disagree necessary essential required only selected selection minimal settings

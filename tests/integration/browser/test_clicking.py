@@ -81,6 +81,19 @@ def test_cards_whose_routes_first_load_their_data_give_them_too(browser):
     assert site.asked == ["/"]
 
 
+def test_cards_whose_routes_first_load_their_code_give_them_too(browser):
+    script = """let latest; const loaded = {};
+        const go = async (name) => {
+            latest = name;
+            loaded[name] ??= await import(`/code/${name}.js`);
+            if (name == latest) history.pushState(0, '', loaded[name].default) }"""
+    html = "".join(f"""<div onclick="go('{name}')">A story</div>""" for name in "abc")
+    code = {f"/code/{name}.js": f"import './shared.js'; export default '/story/{name}'" for name in "abc"}
+    site = Site({"/": scripted(script, html), "/code/shared.js": "fetch('/do/1'); new Image().src = '/2.gif'", **code})
+    assert links_of(browser.render(PAGE, site)) == {f"/story/{name}" for name in "abc"}
+    assert set(site.asked) == {"/", "/code/shared.js", *code}
+
+
 def test_a_list_with_no_end_is_cut_and_says_so(browser):
     site = Site({"/": scripted("let n = 0", "<button onclick='link(++n + ``)'>Load more</button>")})
     assert browser.render(PAGE, site).notes == ["browser:click-limit", "clicked:more:40"]
@@ -98,9 +111,49 @@ def test_nothing_acts_even_if_its_control_is_not_what_it_seems(browser):
         <a href=/cookies>Cookie policy</a>"""
     site = Site({"/": scripted("", html)})
     rendered = browser.render(PAGE, site)
-    assert site.asked == ["/", "/guessed"]
+    assert site.asked == ["/"]
     assert rendered.held == []
-    assert rendered.notes == ["browser:action-refused", "clicked:more:4"]
+    assert rendered.notes == ["browser:action-refused", "links-cut:held", "clicked:more:4"]
+
+
+ACTING = """const post = (url, body) => get(url, {method: 'POST', body: JSON.stringify(body)});
+    post('/gql', {hash: 'a', variables: {id: 7}});
+    control.onclick = () => {
+        post('/r', {id: 7, page: 1}); post('/me/list', {id: 7}); post('/gql', {hash: 'b', variables: {id: 7}});
+        post('/gql', {query: 'mutation { r }'}); post('/rpc', {method: 'list.join', params: [7]});
+        setTimeout(() => post('/late', {id: 7, from: 3}), 200);
+        navigator.sendBeacon('/list', 'page=1'); new Image().src = '/like?id=7'; get('/rsvp?id=7');
+        document.head.append(Object.assign(document.createElement('script'), {src: '/vote?id=7'}));
+        if (!isUnknown) return;
+        get('/r?id=7&page=1'); new Image().src = '/r?id=8'; open('/r?id=9'); location = '/r?id=10' }"""
+
+
+@pytest.mark.parametrize(
+    ("control", "is_signed_in", "is_unknown"),
+    [
+        ("<button id=control>いいね</button>", False, True),
+        ("<button id=control aria-haspopup=true><svg></svg></button>", False, True),
+        ("<button id=control>See you there</button>", True, True),
+        ("<button id=control>See you there</button>", False, False),
+    ],
+)
+def test_an_action_is_held_however_it_is_sent(browser, control, is_signed_in, is_unknown):
+    site = Site({"/": scripted(f"const isUnknown = {int(is_unknown)}; {ACTING}", f"<div>{ITEMS}{control}</div>")})
+    rendered = browser.render(PAGE, site, of_page=PageSettings(is_signed_in))
+    assert (site.asked, rendered.held) == (["/", "/gql"], [])
+    assert "links-cut:held" in rendered.notes
+
+
+def test_an_unknown_button_may_go_on_with_the_pages_own_list_or_push_a_route(browser):
+    script = """let page = 0;
+        const more = () => get('/api', {method: 'POST', body: 'of=news&page=' + ++page}).then(() => {
+            if (page < 4) link('/item/' + page) });
+        more()"""
+    html = f"""<div>{ITEMS}<button onclick="more()">↓</button></div>
+        <div>{ITEMS}<button onclick="history.pushState(0, '', '/all')">すべて</button></div>"""
+    rendered = browser.render(PAGE, Site({"/": scripted(script, html)}))
+    assert links_of(rendered) == {"/item/1", "/item/2", "/item/3", "/all"}
+    assert "links-cut:held" not in rendered.notes
 
 
 def test_a_post_that_does_not_show_that_it_reads_is_held_and_counted_unless_a_step_clicks(browser):
@@ -112,20 +165,20 @@ def test_a_post_that_does_not_show_that_it_reads_is_held_and_counted_unless_a_st
         <button id=more onclick="post('/c', 'n=' + ++sent).then(() => sent < 3 && link('/' + sent))">
             Show more</button>"""
     site = Site({"/": scripted(script, html)})
-    assert {"browser:action-refused", "links-cut:post"} <= set(browser.render(PAGE, site).notes)
+    assert {"browser:action-refused", "links-cut:held"} <= set(browser.render(PAGE, site).notes)
     assert [request.body for request in site.requests[1:]] == [b"side=1", b"side=2", b'{"query": "{ a }"}']
 
     site = Site({"/": scripted(script, html)})
     rendered = browser.render(PAGE, site, of_page=PageSettings(steps=[{"click": "#more"}]))
     assert {"/1", "/2"} <= links_of(rendered)
-    assert "links-cut:post" not in rendered.notes
+    assert [request.body for request in site.requests if request.url.endswith("/c")] == [b"n=1", b"n=2", b"n=3"]
 
 
-def test_under_a_login_nothing_is_guessed_or_posted(browser):
-    html = f"""<button role=tab onclick="get('/tab'); get('/seen', {{method: 'POST'}})">Mail</button>
-        <div>{ITEMS}<button onclick="get('/guessed')">続き</button></div>"""
+def test_under_a_login_nothing_is_guessed_and_a_post_needs_proof(browser):
+    html = f"""<button role=tab onclick="get('/tab'); get('/list?page=2', {{method: 'POST'}})">Mail</button>
+        <div>{ITEMS}<button onclick="get('/guessed?page=2')">続き</button></div>"""
     site = Site({"/": scripted("", html)})
-    browser.render(PAGE, site, of_page=PageSettings(is_signed_in=True))
+    assert "links-cut:held" in browser.render(PAGE, site, of_page=PageSettings(is_signed_in=True)).notes
     assert site.asked == ["/", "/tab"]
 
 

@@ -1,7 +1,8 @@
-"""Sites built on docsify and React Router are crawled, taken down, and then clicked through in pywb."""
+"""Sites on docsify and React Router, and lists that load more, are crawled and then clicked through in pywb."""
 
 import contextlib
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -40,6 +41,7 @@ const Front = () => {
     const navigate = R.useNavigate(), [linked, ...cards] = R.useLoaderData();
     return h("main", null, h("p", null, "News of the harbour"),
         h(R.Link, {to: "story/" + linked.id}, linked.title),
+        h("div", {onClick: () => navigate("tides")}, h("h2", null, "Tide table")),
         ...cards.map((card) => h("div", {onClick: () => navigate("story/" + card.id)}, h("h2", null, card.title))));
 };
 const Story = () => {
@@ -50,9 +52,12 @@ const router = R.CREATE_ROUTER([{path: "/", Component: Layout, children: [
     {index: true, Component: Front, loader: () => data("stories")},
     {path: "about", lazy: () => chunk("about")},
     {path: "story/:id", Component: Story, loader: ({params}) => data("story-" + params.id)},
+    {path: "tides", lazy: () => chunk("tides")},
 ]}]);
 ReactDOM.createRoot(document.getElementById("root")).render(h(R.RouterProvider, {router}))"""
 ABOUT = "export const Component = () => React.createElement('p', null, 'Written by the pilots')"
+TIDES = """export const loader = () => fetch(["", "api", "tides"].join("/"));
+export const Component = () => React.createElement("p", null, ReactRouterDOM.useLoaderData())"""
 # The first has a link. The others have cards, whose routes must load their data before the address changes.
 STORIES = {
     1: ("The new crane", "It lifts forty tons"),
@@ -60,6 +65,28 @@ STORIES = {
     3: ("Fog on Monday", "The ferry stayed in"),
     4: ("The light is painted", "It is red again"),
 }
+
+
+# Each button asks for the next part of its list, and shows the answer.
+LISTS = """<!doctype html><meta charset=utf-8><title>Lists</title><div id=app></div><script src=/lists.js></script>"""
+LISTS_SCRIPT = """const json = (value) =>
+    ({method: "POST", headers: {"Content-Type": "application/json"}, body: JSON.stringify(value)});
+const ways = {
+    news: (page) => ({}),
+    posts: (page) => ({method: "POST", body: new URLSearchParams({action: "theme_ajax", nonce: "5f3a", paged: page})}),
+    graphql: (page) => json({query: "query Stories($at: Int) { stories(at: $at) { title } }", variables: {at: page}}),
+    queries: (page) => json({requests: [{indexName: "stories", params: "query=&page=" + page}]}),
+};
+for (const [name, options] of Object.entries(ways)) {
+    let page = 1;
+    const button = app.appendChild(document.createElement("button"));
+    button.textContent = "Load more " + name;
+    button.onclick = async () => {
+        const address = ["", "api", name].join("/") + (++page && name == "news" ? "?page=" + page : "");
+        button.before(Object.assign(document.createElement("p"), await (await fetch(address, options(page))).json()));
+        button.disabled = page == 3;
+    };
+}"""
 
 
 def script(code):
@@ -76,6 +103,7 @@ def react_site(create_router):
     files["/app.js"] = script(APP.replace("CREATE_ROUTER", create_router))
     shell = Reply(f"<!doctype html><meta charset=utf-8><title>Harbour</title><div id=root></div>{tags}")
     files["/chunks/about.js"] = script(ABOUT)
+    files["/chunks/tides.js"], files["/api/tides"] = script(TIDES), data("High water at six")
     files["/api/stories"] = data([{"id": number, "title": title} for number, (title, _) in STORIES.items()])
     for number, (_, text) in STORIES.items():
         files[f"/api/story-{number}"] = data({"id": number, "text": text})
@@ -124,6 +152,19 @@ def test_a_docsify_site(crawl, chromium):
         shows_picture(frame, "chart", 30)
 
 
+def test_lists_that_load_more_by_get_form_graphql_and_json(crawl, chromium):
+    def site(hit):
+        if not (asked := re.match(r"/api/(\w+).*(\d)", hit.path + (hit.body or b"").decode())):
+            return {"/": LISTS, "/lists.js": script(LISTS_SCRIPT)}.get(hit.path)
+        return data({"textContent": f"Part {asked[2]} of {asked[1]}"})
+
+    with replayed(crawl, chromium, site) as frame:
+        for name in ("news", "posts", "graphql", "queries"):
+            for part in (2, 3):
+                frame.get_by_role("button", name=f"Load more {name}").click()
+                shows(frame, f"Part {part} of {name}")
+
+
 @pytest.mark.parametrize("create_router", ["createBrowserRouter", "createHashRouter"])
 def test_a_react_router_application(crawl, chromium, create_router):
     with replayed(crawl, chromium, react_site(create_router)) as frame:
@@ -133,5 +174,7 @@ def test_a_react_router_application(crawl, chromium, create_router):
             shows(frame, text)
             shows_picture(frame, "photo", 10 * number)
             frame.get_by_role("link", name="Front").click()
+        frame.get_by_text("Tide table").click()
+        shows(frame, "High water at six")
         frame.get_by_role("link", name="About").click()
         shows(frame, "Written by the pilots")

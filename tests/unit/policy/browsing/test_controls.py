@@ -1,11 +1,11 @@
-"""Which controls may be clicked, and what a page may send afterwards."""
+"""Which controls may be clicked."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harvester.policy.browsing import words
-from harvester.policy.browsing.actions import Caution, is_refused, shape
+from harvester.policy.browsing.actions import Caution
 from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for
 
 COOKIES = Banner("We use cookies.")
@@ -71,26 +71,30 @@ def test_no_other_question_is_answered(banner, control):
 
 
 @pytest.mark.parametrize(
-    ("control", "click"),
+    ("control", "purpose", "caution", "signed_in"),
     [
-        *((Control(label), Click(Purpose.MORE)) for label in (
-            "Load more", "Show all 12 comments", "Mehr laden", "Kommentare anzeigen", "Voir plus", "Vis flere nyheder",
-            "Näytä lisää", "Pokaż więcej", "25 more",
+        *((Control(label), "more", "SAYS_MORE", "LIKELY") for label in (
+            "Load more", "Show all 12 comments", "Mehr laden", "Voir plus", "Vis flere nyheder", "Näytä lisää",
+            "Pokaż więcej", "25 more", "もっと見る", "더보기",
         )),
-        (Control("Load more", link="next-page"), Click(Purpose.MORE)),
-        (Control("Prices", role="tab"), Click(Purpose.TAB)),
-        (Control("How do I cancel my order?", role="fold"), Click(Purpose.FOLD)),
-        (Control("", "swiper-button-next", place="carousel"), Click(Purpose.SLIDE)),
-        (Control("", "vjs-big-play-button", place="player"), Click(Purpose.PLAY, is_guess=True)),
-        (Control("もっと見る", place="after-list"), Click(Purpose.MORE, is_guess=True)),
-        (Control("Visa •••• 4242"), Click(Purpose.MORE, is_guess=True)),
-        (Control("", "float-right", place="carousel"), Click(Purpose.SLIDE, is_guess=True)),
-        (Control("", "js-loadMore"), Click(Purpose.MORE, is_guess=True)),
+        (Control("Load more", link="next-page"), "more", "SAYS_MORE", "LIKELY"),
+        (Control("", "js-loadMore"), "more", "SAYS_MORE", "LIKELY"),
+        (Control("Prices", role="tab"), "tab", "SHOWS", "LIKELY"),
+        (Control("How do I cancel my order?", role="fold"), "fold", "SHOWS", "LIKELY"),
+        (Control("", "swiper-button-next", place="carousel"), "slide", "SHOWS", "LIKELY"),
+        (Control("Kommentare anzeigen"), "more", "SHOWS", "UNKNOWN"),
+        (Control("See you there"), "more", "SHOWS", "UNKNOWN"),
+        (Control("", "vjs-big-play-button", place="player"), "play", "LIKELY", "UNKNOWN"),
+        (Control("Visa •••• 4242"), "more", "LIKELY", "UNKNOWN"),
+        (Control("Next"), "more", "LIKELY", "UNKNOWN"),
+        (Control("いいね", place="after-list"), "more", "UNKNOWN", None),
+        (Control("", role="fold"), "fold", "UNKNOWN", None),
+        (Control("", "float-right", place="carousel"), "slide", "UNKNOWN", None),
     ],
 )  # fmt: skip
-def test_what_shows_more_is_clicked_and_under_a_login_no_guess_is(control, click):
-    assert click_for(control, is_signed_in=False) == click
-    assert click_for(control, is_signed_in=True) == (None if click.is_guess else click)
+def test_the_less_is_known_of_a_control_the_greater_the_caution(control, purpose, caution, signed_in):
+    assert click_for(control, is_signed_in=False) == Click(Purpose(purpose), Caution[caution])
+    assert click_for(control, is_signed_in=True) == (signed_in and Click(Purpose(purpose), Caution[signed_in]))
 
 
 @pytest.mark.parametrize(
@@ -132,54 +136,3 @@ def test_no_role_or_place_lets_an_action_be_clicked(word, label, role, place):
 def test_no_word_both_permits_and_forbids():
     permitting = words.ACCEPT | words.BESIDE_ACCEPT | words.SHOW | words.MORE | words.SHOW_LAST | words.NEXT
     assert permitting & words.ACTIONS == set()
-
-
-@pytest.mark.parametrize(
-    ("method", "path", "body", "refused_from"),
-    [
-        ("GET", "/api/list?page=2&order=desc", "", None),
-        ("GET", "/data/vote.json", "", None),
-        ("GET", "/news/vote-on-sunday-is-close", "", None),
-        ("POST", "/wp-admin/admin-ajax.php", "action=load_posts&page=2", Caution.ONLY_GET),
-        ("POST", "/graphql", '{"query": "query { likes }"}', Caution.ONLY_GET),
-        ("POST", "/graphql", '{"query": "\\n mutation { x }"}', Caution.NO_ACTIONS),
-        ("POST", "/wp-admin/admin-ajax.php", "id=2&action=post_like", Caution.CONSENT),
-        ("POST", "/api/items/7/deleteItem", "", Caution.CONSENT),
-        ("GET", "/logout.php", "", Caution.CONSENT),
-        ("GET", "/index.php?do=vote&id=2", "", Caution.CONSENT),
-        ("POST", "/api/pay", "", Caution.CONSENT),
-        ("POST", "/consent/save", "", Caution.NO_ACTIONS),
-        ("GET", "/api/posts/7/likes", "", None),
-        ("POST", "/api/posts/7/likes", "", Caution.NO_ACTIONS),
-        ("POST", "/api/orders", "", Caution.NO_ACTIONS),
-        ("POST", "/poll/7/castVote", "", Caution.NO_ACTIONS),
-        ("POST", "/api/reactions", '{"type": "like"}', Caution.NO_ACTIONS),
-        ("POST", "/api/list", '{"type": "news", "order": "desc"}', Caution.ONLY_GET),
-        *(("POST", path, body, Caution.ONLY_GET) for path, body in [
-            ("/api/items", '{"page": 2}'), ("/api/items?offset=20", ""), ("/api/items", '{"pageNumber":"2"}'),
-            ("/views/ajax", "view_name=news&args%5Bpaged%5D=2"), ("/api", '{"variables": {"after": "YQ=="}}'),
-            ("/api", '--b\r\nContent-Disposition: form-data; name="page"\r\n\r\n2'), ("/api", "last_id=a7"),
-            ("/api", '[{"query": "{ stories { title } }"}]'), ("/api", "query Stories { title }"),
-            ("/api", '{"operationName": "GetStories"}'), ("/1/indexes/*/queries", ""), ("/news/page/2", ""),
-            ("/News.aspx", "__EVENTTARGET=btnMore"),
-        ]),
-        *(("POST", path, body, Caution.ONLY_READS) for path, body in [
-            ("/do/1", ""), ("/api/x", '{"id": 7}'), ("/api/comments", "text=hello"), ("/search/7/pin", ""),
-            ("/api/seen", '{"page": "/news"}'), ("/api/seen", "page_id=7"), ("/api", '{"operationName": "Pin"}'),
-            ("/api", '{"query": "a word"}'),
-        ]),
-        ("POST", "/api", "mutation { pin }", Caution.NO_ACTIONS),
-        ("POST", "/api", '{"query": "fragment A on B { c }\\n mutation { pin }"}', Caution.NO_ACTIONS),
-        ("OPTIONS", "/api/items", "", Caution.ONLY_GET),
-    ],
-)  # fmt: skip
-def test_a_click_cannot_be_followed_by_an_action(method, path, body, refused_from):
-    refusing = [caution for caution in Caution if is_refused(caution, method, f"http://a.test{path}", body.encode())]
-    assert min(refusing, default=None) == refused_from
-
-
-def test_a_post_may_follow_a_click_if_the_page_has_sent_its_like_unprompted():
-    unprompted = {shape("http://a.test/api", b"op=nyheder&side=1")}
-    bodies = (b"side=2&op=nyheder", b"op=stjerne&side=2", b"op=nyheder&side=2&stjerne=1")
-    refused = [is_refused(Caution.ONLY_READS, "POST", "http://a.test/api", body, unprompted) for body in bodies]
-    assert refused == [False, True, True]
