@@ -3,6 +3,8 @@
 A message names no command, flag or button. It carries a `Problem` instead, for which each front end words a hint.
 """
 
+import contextlib
+from collections.abc import Iterator
 from enum import Enum, auto
 
 NEEDS_EXTRA = "this needs more packages; install them with: pip install 'harvester[{}]'"
@@ -94,3 +96,12 @@ class StorageError(HarvesterError):
 def invalid_argument(key: str, fault: object) -> InputError:
     """Return an error that a front end can show under its own name for the argument: a flag, or a form's label."""
     return InputError(f"{key}: {fault}", Problem.INVALID_ARGUMENT, key=key, fault=str(fault))
+
+
+@contextlib.contextmanager
+def reading_argument(key: str) -> Iterator[None]:
+    """Turn a ValueError in the block into the error of this argument."""
+    try:
+        yield
+    except ValueError as error:
+        raise invalid_argument(key, error) from None

@@ -66,6 +66,11 @@ def iso_time(moment: float) -> str:
     return f"{_iso_second(seconds)}.{milliseconds:03}Z"
 
 
+def iso_to_second(moment: float) -> str:
+    """Format as `iso_time` does, without the milliseconds."""
+    return f"{iso_time(moment)[:19]}Z"
+
+
 @functools.lru_cache(maxsize=64)  # A crawl and its logs name the same second many times over.
 def _iso_second(seconds: int) -> str:
     return (_EPOCH + timedelta(seconds=seconds)).isoformat().removesuffix("+00:00")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harvester.formatting import iso_time
+from harvester.formatting import iso_to_second
 from harvester.template.model import Template
 from harvester_db.model import Job
 
@@ -21,7 +21,7 @@ def harvest_info(job: Job, template: Template) -> dict[str, str]:
         "templateName": template.name,
         "templateDescription": template.description,
         "harvestFilenamePrefix": template.warc.prefix,
-        "jobSubmitDate": f"{iso_time(job.created_at)[:19]}Z",
+        "jobSubmitDate": iso_to_second(job.created_at),
         "operator": template.warc.operator,
     }
     own = {f"harvestInfo.{name}": str(value) for name, value in fields.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import StorageError
@@ -39,6 +39,26 @@ class Resource(Response):
 def holder(storage: Storage, path: str) -> tuple[Storage, str]:
     """Return where to read a file of the dedup index's imports. Its path is a bare name if the archive has it."""
     return (FolderStorage(Path(path).parent), Path(path).name) if path.startswith("/") else (storage, path)
+
+
+class RecordPlace(NamedTuple):
+    """Where one record can be read."""
+
+    storage: Storage
+    file: str
+    offset: int
+
+    @classmethod
+    def at(cls, storage: Storage, path: str, offset: int) -> RecordPlace:
+        """`path` is as `holder` takes it."""
+        place, file = holder(storage, path)
+        return cls(place, file, offset)
+
+    def open(self) -> IO[bytes]:
+        return self.storage.open(self.file, self.offset)
+
+    def response(self, most: float, scratch: Path) -> Response:
+        return read_response(self.storage, self.file, self.offset, most, scratch)
 
 
 def url_of(record: Any) -> str:
@@ -89,4 +109,4 @@ def read_payload(storage: Storage, payload: Payload, most: float, scratch: Path)
     if not payload.path:
         indexed = "" if payload.file == NOWHERE else ", of which only an index was imported"
         raise StorageError(f"its payload is in {payload.file}{indexed}")
-    return read_response(*holder(storage, payload.path), payload.offset, most, scratch)
+    return RecordPlace.at(storage, payload.path, payload.offset).response(most, scratch)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from harvester import seeds
-from harvester.errors import InputError, invalid_argument
+from harvester.errors import InputError, invalid_argument, reading_argument
 from harvester.planning import header_guards, option_headers, uploads
 from harvester.planning.definition import Definition, Member, settings_of
 from harvester.planning.descriptions import history
@@ -65,10 +65,8 @@ def seed_of(address: str) -> seeds.Seed:
 
 def checked_columns(columns: Mapping[str, str]) -> dict[str, str]:
     """Return columns as a harvest's file can hold them, each name and value on one line."""
-    try:
+    with reading_argument("column"):
         return {column_name(name): units.line(" ".join(value.split())) for name, value in columns.items()}
-    except ValueError as error:
-        raise invalid_argument("column", error) from None
 
 
 def column_name(typed: str) -> str:

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from harvester import environment
 from harvester.archive import mounts, recovery
-from harvester.errors import InputError, invalid_argument
+from harvester.errors import InputError, reading_argument
 from harvester.formatting import counted
 from harvester.local.workspace import Workspace
 from harvester.planning import dedup_import
@@ -126,10 +126,8 @@ def prune(
     caller: Caller, workspace: Workspace | None, older_than: str, frontier: bool, on_job: Callable[[int, int], None]
 ) -> Pruned:
     """Move the rows of old jobs into the archive. `on_job` is told of each job and its number of rows."""
-    try:
+    with reading_argument("older_than"):
         age, done = duration(older_than), Pruned(jobs=[], rows=0)
-    except ValueError as error:
-        raise invalid_argument("older_than", error) from None
     _check_mount(caller)
     if workspace and workspace.is_free():
         with workspace.claim():

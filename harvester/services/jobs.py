@@ -143,7 +143,7 @@ def get_job_in_brief(caller: Caller, job: int) -> JobInBrief:
 
 def _quick_report(caller: Caller, job: int, left_out: Collection[str] = ()) -> JobReport:
     report = JobReport(caller.database, job, caller.storage_if_known(), left_out)
-    if report.job.state != JobState.FINISHED and _is_large(caller, report.job.patch_of or job):
+    if report.job.state != JobState.FINISHED and _is_large(caller, report.job.main_id):
         report.missing = None
     return report
 

@@ -123,8 +123,7 @@ def remove_token(database: Database, token_id: int) -> None:
 
 def remove_by_digest(database: Database, digest: bytes) -> bool:
     """Return whether there was such a token."""
-    with database.write() as connection:
-        return bool(connection.execute(tokens.delete().where(tokens.c.digest == digest)).rowcount)
+    return bool(database.write_one(tokens.delete().where(tokens.c.digest == digest)))
 
 
 def remove_tokens_of(database: Database, user_id: int, kinds: tuple[str, ...]) -> None:

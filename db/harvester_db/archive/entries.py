@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.tables import entries, files, jobs
+from harvester_db.core.job_transaction import with_patches
+from harvester_db.core.tables import entries, files
 
 MAX_KEY = 1000  # Postgres refuses a long index entry, so keys are cut here. No other part of a URL is lost.
 
@@ -153,8 +154,7 @@ def packed(entry: Entry) -> tuple[Any, ...]:
 
 
 def _files_of(job_id: int) -> sa.Select[int]:
-    with_patches = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id))
-    return sa.select(files.c.id).where(files.c.job_id.in_(with_patches))
+    return sa.select(files.c.id).where(files.c.job_id.in_(with_patches(job_id)))
 
 
 def _unpacked(row: Any) -> Entry:

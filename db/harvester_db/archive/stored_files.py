@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
+from harvester_db.core.job_transaction import with_patches
 from harvester_db.core.tables import NEXT_INDEX_DUE, captures, files, harvests, imported, jobs, runs, superseded
 from harvester_db.model import FileState
 
@@ -67,7 +68,7 @@ def listed(
     """Yield in the order of their ids all stored files, or those of a harvest, or of a job and its patches."""
     query = STORED.where(files.c.id > after)
     query = query if harvest_id is None else query.where(runs.c.harvest_id == harvest_id)
-    query = query if job_id is None else query.where(files.c.job_id.in_(_with_patches(job_id)))
+    query = query if job_id is None else query.where(files.c.job_id.in_(with_patches(job_id)))
     for page in database.pages(query, (files.c.id,), _PAGE):
         yield from map(StoredFile._make, page)
 
@@ -81,13 +82,13 @@ def with_index_due(database: Database) -> list[tuple[StoredFile, int]]:
 def due(database: Database, job_id: int | None = None) -> list[DueFile]:
     """Return the files whose entries are missing or out of date: all, or those of a job and its patches."""
     query = sa.select(files.c.id, _MAIN_JOB_ID, files.c.index_due).join_from(files, jobs, jobs.c.id == files.c.job_id)
-    query = query.where(_DUE) if job_id is None else query.where(_DUE, files.c.job_id.in_(_with_patches(job_id)))
+    query = query.where(_DUE) if job_id is None else query.where(_DUE, files.c.job_id.in_(with_patches(job_id)))
     return [DueFile._make(row) for row in database.rows(query.order_by(files.c.id))]
 
 
 def make_due(connection: sa.Connection, job_id: int | None) -> None:
     """Have the files of a job and its patches indexed again, or with None those of all jobs."""
-    which = sa.true() if job_id is None else files.c.job_id.in_(_with_patches(job_id))
+    which = sa.true() if job_id is None else files.c.job_id.in_(with_patches(job_id))
     connection.execute(files.update().where(which).values(index_due=NEXT_INDEX_DUE))
 
 
@@ -104,8 +105,3 @@ def referred_to(database: Database, original_ids: Sequence[int]) -> dict[int, tu
     rows += database.rows_among(sa.select(c.id, c.url, c.digest), c.id, own)
     rows += database.rows_among(sa.select(-i.id, i.url, sa.func.coalesce(i.stated_digest, i.digest)), i.id, others)
     return {original_id: (url, digest) for original_id, url, digest in rows}
-
-
-def _with_patches(job_id: int) -> sa.Select[int]:
-    member = jobs.alias("member").c
-    return sa.select(member.id).where((member.id == job_id) | (member.patch_of == job_id))

@@ -84,10 +84,6 @@ def known_names(database: Database) -> set[str]:
     return set(database.scalars(own.union_all(sa.select(imports.c.name), sa.select(adopted.c.name))))
 
 
-def has_imports(database: Database) -> bool:
-    return database.scalar(sa.select(imports.c.id).limit(1)) is not None
-
-
 def sources(database: Database, url_hashes: Sequence[int]) -> list[Source]:
     """Return the originals of these URLs that are in stored files or were imported, even if superseded since."""
     c, s, i, found = captures.c, superseded.c, imported.c, list[Source]()

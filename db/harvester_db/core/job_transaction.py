@@ -204,3 +204,9 @@ def leased_transaction(database: Database, lease: Lease) -> Iterator[JobTransact
         # Only a living shift moves the job's clock, so the time after a crash is not counted.
         transaction.set(seconds=transaction.elapsed)
         yield transaction
+
+
+def with_patches(job_id: int) -> sa.Select[int]:
+    """Select the ids of a job and its patches."""
+    member = jobs.alias("member").c
+    return sa.select(member.id).where((member.id == job_id) | (member.patch_of == job_id))

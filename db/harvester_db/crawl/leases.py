@@ -51,11 +51,6 @@ class JobPoll(NamedTuple):
         return job.pending >= SMALL_JOB and (job.active_queues > job.leases or (self.waiting_for or 0) > _OVERDUE)
 
 
-def poll_job(database: Database, job_id: int) -> JobPoll:
-    with database.read() as connection:
-        return _poll(connection, read_job(connection, job_id))
-
-
 def next_ready(database: Database, job_id: int) -> float | None:
     """Return when the first of the queues that nobody holds may be taken."""
     with database.read() as connection:

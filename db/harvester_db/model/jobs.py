@@ -63,6 +63,11 @@ class Job(NamedTuple):
         return self.seconds + (max(self.now - self.touched_at, 0) if self.leases and self.ended_at is None else 0)
 
     @property
+    def main_id(self) -> int:
+        """The job that a patch mends, and otherwise the job itself."""
+        return self.patch_of or self.id
+
+    @property
     def is_import(self) -> bool:
         return self.reason == IMPORTED
 

@@ -103,6 +103,12 @@ def get(database: Database, job_id: int) -> Job:
         return read_job(connection, job_id)
 
 
+def get_main(database: Database, job_id: int) -> Job:
+    """Return the job, or for a patch the job that it mends."""
+    job = get(database, job_id)
+    return get(database, job.patch_of) if job.patch_of else job
+
+
 def unfinished(database: Database) -> list[int]:
     """Return the unfinished jobs of `harvester crawl`."""
     return database.scalars(sa.select(jobs.c.id).where(UNFINISHED, _OF_CRAWL).order_by(jobs.c.id))

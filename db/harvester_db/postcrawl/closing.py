@@ -70,7 +70,7 @@ def end(
         sealed = {"state": FileState.SEALED, "length": file.length, "sha256": file.sha256}
         transaction.connection.execute(files.update().where(files.c.id == file.id).values(sealed))
         # Only now is it settled which records stand, and a patch changes that for its job too.
-        stored_files.make_due(transaction.connection, transaction.job.patch_of or lease.job_id)
+        stored_files.make_due(transaction.connection, transaction.job.main_id)
         leases.end(transaction, lease_rows.c.id == lease.id)
         transaction.set(closed=True)
 

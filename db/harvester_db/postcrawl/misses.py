@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from harvester_db.core import bulk
 from harvester_db.core.database import Database
-from harvester_db.core.job_transaction import JOBS, JobTransaction
+from harvester_db.core.job_transaction import JOBS, JobTransaction, with_patches
 from harvester_db.core.tables import captures, jobs, queues, refusals, removals, restraints, seeds, urls
 from harvester_db.crawl import frontier, set_aside, surplus
 from harvester_db.model import CHALLENGE_NOTE, NO_PART_NOTE, Candidate, Job, JobSeed, JobTerms, UrlState
@@ -88,9 +88,8 @@ def troubles(database: Database, job_id: int, signs: Signs, with_queued: bool = 
 
 def unlisted_refusals(database: Database, job_id: int) -> dict[str, int]:
     """Return by reason how often the job and its patches refused a link that they had no room to list."""
-    family = sa.select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.patch_of == job_id))
     query = sa.select(refusals.c.reason, sa.func.sum(refusals.c.sightings)).join_from(refusals, queues)
-    rows = database.rows(query.where(queues.c.job_id.in_(family)).group_by(refusals.c.reason))
+    rows = database.rows(query.where(queues.c.job_id.in_(with_patches(job_id))).group_by(refusals.c.reason))
     return {reason: int(sightings) for reason, sightings in rows}
 
 

@@ -32,7 +32,7 @@ def of_jobs(database: Database, found: Sequence[Job]) -> dict[int, Missing]:
 
     A job is left out if it is not closed, or was closed by a release that kept no account.
     """
-    subjects = {job.id: job.patch_of or job.id for job in found if job.closed}
+    subjects = {job.id: job.main_id for job in found if job.closed}
     latest = dict[int, Missing]()
     with database.read() as connection:
         for some in bulk.chunks(list(set(subjects.values()))):

@@ -82,7 +82,7 @@ class Backend(Caller):
     def main_job(self, job_id: int | None) -> int:
         """Return this job, or else the latest. A patch stands for the job that it patches."""
         job = services.watching.job_row(self, job_id) if job_id else services.jobs.newest(self)
-        return job.patch_of or job.id
+        return job.main_id
 
 
 @dataclass(frozen=True)

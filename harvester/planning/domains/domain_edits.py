@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from harvester import seeds, urls
-from harvester.errors import InputError, invalid_argument
+from harvester.errors import InputError, invalid_argument, reading_argument
 from harvester.formatting import counted, one_line
 from harvester.planning import routes
 from harvester.planning.definition import check_name
@@ -121,10 +121,8 @@ def _change_seeds(domain: RegisteredDomain, edit: Edit) -> list[str]:
 
 
 def _checked(key: str, read: Callable[[str], T], text: str) -> T:
-    try:
+    with reading_argument(key):
         return read(text)
-    except ValueError as error:
-        raise invalid_argument(key, error) from None
 
 
 def _change_configuration(domain: RegisteredDomain, edit: Edit, vault: Vault) -> list[str]:

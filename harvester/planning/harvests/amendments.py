@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harvester.errors import InputError, NameTaken, Problem, invalid_argument
+from harvester.errors import InputError, NameTaken, Problem, reading_argument
 from harvester.planning import option_headers
 from harvester.planning.definition import check_name
 from harvester.planning.harvests import firing, store
@@ -66,7 +66,5 @@ def name_taken(name: str) -> NameTaken:
 
 
 def _checked(name: str) -> str:
-    try:
+    with reading_argument("name"):
         return check_name(name.strip())
-    except ValueError as error:
-        raise invalid_argument("name", error) from None

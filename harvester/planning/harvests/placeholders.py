@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from harvester.errors import invalid_argument
+from harvester.errors import reading_argument
 from harvester.planning.definition import Definition, check_name
 from harvester_db.core.database import Database
 from harvester_db.model import JobTerms
@@ -15,10 +15,8 @@ USUAL_NAME = "imported"
 
 
 def checked_name(name: str) -> str:
-    try:
+    with reading_argument("harvest"):
         return check_name(name)
-    except ValueError as error:
-        raise invalid_argument("harvest", error) from None
 
 
 def for_import(database: Database, chosen: str | None, stated: str | None) -> Harvest:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from harvester.errors import Notice, Problem
-from harvester.formatting import counted, iso_time, one_line
+from harvester.formatting import counted, iso_to_second, one_line
 from harvester_db.core.database import Database
 from harvester_db.crawl import files, leases, outages
 from harvester_db.model import Job, JobState, Outage
@@ -38,7 +38,7 @@ def outages_in_words(waits: Sequence[Outage]) -> str | None:
         return None
     first, others = waits[0], len(waits) - 1
     what = f"{first.origin} is away" if first.origin else "our own proxy or network seems to be down"
-    text = f"{what} ({one_line(first.cause, 200)}); waiting for it until {iso_time(first.until)[:19]}Z"
+    text = f"{what} ({one_line(first.cause, 200)}); waiting for it until {iso_to_second(first.until)}"
     return f"{text}, and for {counted(others, 'other site')}" if others else text
 
 
@@ -71,7 +71,7 @@ def obstacle(database: Database, job: Job, alive: Sequence[Node]) -> str | None:
     if outage:
         return outage
     if (ready_at := leases.next_ready(database, job.id) or 0) > job.now + _LONG_WAIT:
-        return f"its domains are resting, the first until {iso_time(ready_at)[:19]}Z"
+        return f"its domains are resting, the first until {iso_to_second(ready_at)}"
     return None
 
 

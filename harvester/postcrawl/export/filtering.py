@@ -65,9 +65,7 @@ class Filter:
                     self._write_whole(b"".join(pieces), to_fill[head.offset], target, part.name)
                 else:
                     target.writelines(pieces)
-            while source.read(PIECE):
-                pass
-        part.check(source.sha256.hexdigest())
+            part.check(source.finish())
         return Part.at(path)._replace(withheld=frozenset(withheld))
 
     def _dropped(self, heads: list[Head], file_id: int) -> set[int]:

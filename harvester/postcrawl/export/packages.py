@@ -18,7 +18,7 @@ from typing import IO, Any, NamedTuple
 from harvester.archive.storage import Storage
 from harvester.errors import Forbidden, InputError, Problem
 from harvester.fetch.wire import Response
-from harvester.formatting import iso_time
+from harvester.formatting import iso_time, iso_to_second
 from harvester.postcrawl.export import bag_rules, description, filtering, pages, revisits, wacz_index
 from harvester.postcrawl.export.parts import Part
 from harvester.postcrawl.index.screening import Screen
@@ -138,7 +138,7 @@ def write_wacz(contents: Contents, path: Path, scratch: Path) -> tuple[int, int]
             for name, sha256, size in entries
         ]
         about = {"profile": "data-package", "wacz_version": "1.1.1"}
-        about |= {"created": f"{iso_time(time.time())[:19]}Z", "software": f"Harvester {__version__}"}
+        about |= {"created": iso_to_second(time.time()), "software": f"Harvester {__version__}"}
         own = add_json("datapackage.json", about | contents.about() | {"resources": resources})
         add_json("datapackage-digest.json", {"path": own.name, "hash": f"sha256:{own.sha256}"})
     return len(warcs), offered
@@ -183,7 +183,7 @@ def bag(
         about = {
             "Bag-Software-Agent": f"Harvester {__version__}",
             "Bagging-Date": iso_time(time.time())[:10],
-            "External-Description": f"{_title(database, job_id)}, ended {iso_time(current.job.ended_at or 0)[:19]}Z",
+            "External-Description": f"{_title(database, job_id)}, ended {iso_to_second(current.job.ended_at or 0)}",
             "Payload-Oxum": f"{sum(entry.size for entry in entries)}.{len(entries)}",
         }
         info = [*(f"{key}: {value}\n" for key, value in about.items()), *description.for_bag_info(database, job_id)]

@@ -17,7 +17,7 @@ from harvester.errors import StorageError
 from harvester.extract.content import titles
 from harvester.extract.decoding import media
 from harvester.fetch.wire import Response
-from harvester.formatting import iso_time
+from harvester.formatting import iso_to_second
 from harvester.policy.completeness.misses import role_of
 from harvester.postcrawl.export import description
 from harvester.postcrawl.qa import review
@@ -130,7 +130,7 @@ class PageList:
 
     def _page(self, capture: Payload, shown: Payload) -> dict[str, Any]:
         title = self._start(shown).title if self._is_html(shown) else ""
-        return {"url": capture.url, "ts": f"{iso_time(capture.fetched_at)[:19]}Z", "title": title or capture.url}
+        return {"url": capture.url, "ts": iso_to_second(capture.fetched_at), "title": title or capture.url}
 
     def _is_page(self, capture: Payload) -> bool:
         has_content = capture.status in (200, 203) or (capture.status == 304 and capture.is_revisit)

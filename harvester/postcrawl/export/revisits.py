@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harvester.formatting import iso_time
+from harvester.formatting import iso_to_second
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.records.playable import PlayableRecord
 from harvester_db.archive import entries, foreign_revisits
@@ -20,7 +20,7 @@ def completed(database: Database, answer: PlayableRecord) -> PlayableRecord:
         is_its_own = entry.is_revisit and entry.url == line.url and line.digest in (entry.digest, NO_DIGEST)
         if is_its_own and (held := foreign_revisits.original_of(database, entry)):
             fields = {"WARC-Refers-To-Target-URI": held.entry.url, "WARC-Payload-Digest": entry.digest}
-            fields["WARC-Refers-To-Date"] = f"{iso_time(held.entry.time)[:19]}Z"
+            fields["WARC-Refers-To-Date"] = iso_to_second(held.entry.time)
             return answer._replace(
                 entry=line._replace(digest=entry.digest), fields=answer.fields | fields, is_completed=True
             )

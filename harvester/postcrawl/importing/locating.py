@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harvester.archive import extents, strict_reader
 from harvester.archive.extents import Extent
-from harvester.archive.reader import holder, holds_payload, url_of
+from harvester.archive.reader import RecordPlace, holds_payload, url_of
 from harvester.archive.storage import Damaged, Storage, checksum_of
 from harvester.errors import InputError, StorageError
 from harvester.formatting import one_line
@@ -115,10 +115,9 @@ def _has_indexed_records(database: Database, storage: Storage, name: str, path: 
 
     The index has no entries by file, so the file's records are looked up, until some are found.
     """
-    place, file = holder(storage, path)
     with (
         contextlib.suppress(Damaged, StorageError),
-        place.open(file, 0) as stream,
+        RecordPlace.at(storage, path, 0).open() as stream,
         strict_reader.reading(stream) as records,
     ):
         answers = (href_of(url_of(record)) for record in records if holds_payload(record))

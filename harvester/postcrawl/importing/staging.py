@@ -53,9 +53,8 @@ class StagedFile:
             with storage_errors(scratch), self._path.open("wb") as file:
                 while batch := list(itertools.islice(found, _BATCH)):
                     pickle.dump(batch, file)
-            while summed.read():
-                pass
-        if summed.sha256.hexdigest() != sha256:
+            checksum = summed.finish()
+        if checksum != sha256:
             raise InputError("it changed while it was being read")
 
     @property

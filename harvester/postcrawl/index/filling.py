@@ -19,16 +19,14 @@ from functools import cached_property
 
 from harvester.archive.records import is_playable
 from harvester.archive.storage import Storage
-from harvester.errors import HarvesterError, Problem, StorageError
+from harvester.errors import HarvesterError, StorageError
 from harvester.postcrawl.records import cdxj, playable, scratch
 from harvester.postcrawl.records.current import CurrentRecords
-from harvester.postcrawl.records.inspection import Summed
 from harvester.reports.job import pruning
 from harvester.urls.index_keys import pywb_key
-from harvester_db.archive import entries, foreign_revisits, stored_files, verification
+from harvester_db.archive import entries, foreign_revisits, stored_files
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
-from harvester_db.crawl import subrequests
 from harvester_db.errors import DatabaseError, NoSuchJob
 from harvester_db.model import File
 from harvester_db.planning import jobs
@@ -56,7 +54,7 @@ def catch_up(
 
 def rebuild(database: Database, storage: Storage, job_id: int | None) -> dict[str, str]:
     """Make the entries again from the records themselves. A file that cannot be read keeps those that it has."""
-    job_id = job_id and (jobs.get(database, job_id).patch_of or job_id)
+    job_id = job_id and jobs.get(database, job_id).main_id
     with database.write() as connection:
         stored_files.make_due(connection, job_id)
     return _index_due(database, storage, job_id, math.inf, from_records=True)
@@ -121,7 +119,8 @@ class _JobEntries:
     def of_file(self, file: File) -> list[Entry]:
         if self._is_copy(file):
             return []
-        found = None if self._must_be_read(file) else list(self._from_rows(file))
+        must_be_read = self._from_records or self.is_import or self._current.must_be_read(file)
+        found = None if must_be_read else list(self._from_rows(file))
         # The scheduler may have begun to prune the job while its rows were read.
         if found is None or jobs.get(self._database, file.job_id).pruning:
             found = self._with_seeds(file, self._from_file(file))
@@ -133,13 +132,6 @@ class _JobEntries:
         if ".warc" in file.name or stored_files.has_captures(self._database, file.id):
             return False
         return any(".warc" in other.name and other.job_id == file.job_id for other in self.files)
-
-    def _must_be_read(self, file: File) -> bool:
-        """The database has no request bodies, and lacks rows that were pruned or that are newer than its backup."""
-        if self._from_records or self.is_import or jobs.get(self._database, file.job_id).pruning:
-            return True
-        is_ahead = verification.recorded_length(self._database, file) is not None
-        return is_ahead or bool(subrequests.not_by_get(self._database, file))
 
     def _withheld(self, file: File) -> frozenset[int]:
         current = self._current
@@ -173,14 +165,10 @@ class _JobEntries:
                 )
 
     def _from_file(self, file: File) -> list[Entry]:
-        with scratch.folder("harvester-index") as folder, self._storage.open(file.name, 0) as stream:
-            summed = Summed(stream)
-            records = playable.in_file(summed, file.name, folder)
+        with scratch.folder("harvester-index") as folder:
+            records = playable.in_stored_file(self._storage, file, folder)
             # A screenshot's name is no web address, and it has no capture.
-            found = [entry_of(record, file.id) for record in records if playable.href_of(record.entry.url)]
-        if summed.sha256.hexdigest() != file.sha256:  # Its entries may be the best account of what it held.
-            raise StorageError(f"{file.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
-        return found
+            return [entry_of(record, file.id) for record in records if playable.href_of(record.entry.url)]
 
     def _with_seeds(self, file: File, found: list[Entry]) -> list[Entry]:
         """A record does not say which seed led to it. Its row does, and failing that the entry that it had."""

@@ -85,8 +85,9 @@ class Screen:
         """Yield what is hidden of a target, in any job or in one and its patches. Raises StorageError."""
         self._require_all(job_id)
         for first, beyond in target.ranges:
-            cut = first[: entries.MAX_KEY], beyond[: entries.MAX_KEY + 1]
-            yield from itertools.filterfalse(self.gate.allows, entries.in_range(self._database, *cut, job_id=job_id))
+            start, end = first[: entries.MAX_KEY], beyond[: entries.MAX_KEY + 1]
+            found = entries.in_range(self._database, start, end, job_id=job_id)
+            yield from itertools.filterfalse(self.gate.allows, found)
 
     def hidden_near(self, targets: Sequence[Target], job_id: int) -> Iterator[Entry]:
         """Yield at least what rules on these targets hide in a job, without reading all its entries."""

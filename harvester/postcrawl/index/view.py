@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from harvester.access.gate import Audience, Gate
-from harvester.archive.reader import holder, read_response
+from harvester.archive.reader import RecordPlace
 from harvester.archive.storage import Storage
 from harvester.errors import NotFound, StorageError
 from harvester.fetch.wire import Response
@@ -40,12 +39,6 @@ class Selection:
             and (self.since is None or entry.time >= int(self.since))
             and (self.until is None or entry.time < self.until)
         )
-
-
-class RecordPlace(NamedTuple):
-    storage: Storage
-    file: str
-    offset: int
 
 
 class ArchiveView:
@@ -85,13 +78,13 @@ class ArchiveView:
 
     def response(self, entry: Entry, most: float, scratch: Path) -> Response:
         """Read the response that has a capture's payload, or its first `most` bytes."""
-        return read_response(*self.payload_place(entry), most, scratch)
+        return self.payload_place(entry).response(most, scratch)
 
     def _in_ranges(self, selection: Selection, ranges: list[KeyRange], after: Position | None) -> Iterator[Entry]:
         for first, beyond in ranges:
             is_cut = len(first) >= MAX_KEY
-            stored = (first[:MAX_KEY], f"{first[:MAX_KEY]} ") if is_cut else (first, beyond)
-            for entry in entries.in_range(self.database, *stored, selection.since, selection.until, after):
+            start, end = (first[:MAX_KEY], f"{first[:MAX_KEY]} ") if is_cut else (first, beyond)
+            for entry in entries.in_range(self.database, start, end, selection.since, selection.until, after):
                 if not is_cut or first <= whole_key(entry) < beyond:
                     yield entry
 
@@ -123,7 +116,7 @@ def payload_place(gate: Gate, database: Database, storage: Storage, entry: Entry
         if (source.url, source.digest) != (url, entry.digest):
             continue
         if source.path:
-            return RecordPlace(*holder(storage, source.path), source.offset)
+            return RecordPlace.at(storage, source.path, source.offset)
         if not source.is_imported:
             return RecordPlace(storage, source.file, source.offset)
     raise StorageError(f"the original of {entry.url} is not in this archive")

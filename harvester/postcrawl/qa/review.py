@@ -96,8 +96,7 @@ class Review(TypedDict):
 
 def subject(database: Database, job_id: int) -> Job:
     """Return the finished job to review. A patch is reviewed as part of the job that it patches."""
-    job = jobs.get(database, job_id)
-    job = jobs.get(database, job.patch_of) if job.patch_of else job
+    job = jobs.get_main(database, job_id)
     if not job.closed:
         raise InputError(f"job {job.id} has not finished", Problem.JOB_UNFINISHED, job=job.id)
     return job

@@ -16,8 +16,9 @@ from harvester.policy.completeness import precedence
 from harvester.policy.completeness.precedence import Contender, RecordPosition
 from harvester.reports.job import pruning
 from harvester.urls.index_keys import pywb_key
+from harvester_db.archive import verification
 from harvester_db.core.database import Database
-from harvester_db.crawl import files, superseded
+from harvester_db.crawl import files, subrequests, superseded
 from harvester_db.model import METHOD_NOTE, File, Job
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import misses
@@ -41,8 +42,7 @@ class CurrentRecords:
     def __init__(self, database: Database, storage: Storage, job_id: int) -> None:
         """`job_id` may be that of the job or of any of its patches."""
         self._database, self._storage = database, storage
-        job = jobs.get(database, job_id)
-        self.job = jobs.get(database, job.patch_of) if job.patch_of else job
+        self.job = jobs.get_main(database, job_id)
         self.patches = misses.patches_of(database, self.job.id)
         self.jobs = [self.job, *self.patches]
         self.files = [file for member in self.jobs for file in files.stored(database, member.id)]
@@ -53,6 +53,13 @@ class CurrentRecords:
 
     def superseded(self, file: File) -> frozenset[int]:
         return self._superseded.get(file.id, frozenset())
+
+    def must_be_read(self, file: File) -> bool:
+        """The database has no request bodies, and lacks rows that were pruned or that are newer than its backup."""
+        if jobs.get(self._database, file.job_id).pruning:
+            return True
+        is_ahead = verification.recorded_length(self._database, file) is not None
+        return is_ahead or bool(subrequests.not_by_get(self._database, file))
 
     def captures(self, job: Job) -> Iterator[Row]:
         """Yield the rows of the job's current captures in stored files, even if the job has been pruned."""

@@ -21,9 +21,8 @@ from harvester.urls.canonical import short_hash
 from harvester_db.archive import entries, foreign_revisits, revisits, verification
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
-from harvester_db.crawl import subrequests
 from harvester_db.model import File
-from harvester_db.planning import jobs, runs
+from harvester_db.planning import runs
 from harvester_db.postcrawl import closing
 
 log = logging.getLogger(__name__)
@@ -104,10 +103,8 @@ def _imported_lines(database: Database, file: File) -> Iterator[str]:
         method, _, body = (entry.request or "GET").partition(" ")
         time, kind = compact_time(entry.time)[:14], cdxj.REVISIT if entry.is_revisit else entry.media_type
         digest = foreign_revisits.NO_DIGEST if entry.offset in without_digest else entry.digest
-        place = (entry.offset, entry.length)
-        return cdxj.line(
-            cdxj.CdxjEntry(entry.url, time, kind, str(entry.status), digest, *place, method, body), file.name
-        )
+        listed = cdxj.CdxjEntry(entry.url, time, kind, str(entry.status), digest, entry.offset, entry.length)
+        return cdxj.line(listed._replace(method=method, body=body), file.name)
 
     return cdxj.in_order(line(entry) for entry in entries.streamed(database, file.id) if entry.stands)
 
@@ -140,24 +137,12 @@ class Indexer:
 
     def entries(self, file: File) -> Iterator[cdxj.CdxjEntry]:
         """Yield an entry for every playable record. The database is far quicker to ask, where it knows enough."""
-        if self._must_be_read(file):
-            from harvester.postcrawl.records import playable  # Few crawls need these as they close.
-            from harvester.postcrawl.records.inspection import Summed
+        if self.current.must_be_read(file):
+            from harvester.postcrawl.records import playable  # Few crawls need this as they close.
 
-            with self._storage.open(file.name, 0) as stream:
-                summed = Summed(stream)
-                yield from (answer.entry for answer in playable.in_file(summed, file.name, self._scratch))
-            if summed.sha256.hexdigest() != file.sha256:  # Its index may be the best account of what it held.
-                raise StorageError(f"{file.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
+            yield from (answer.entry for answer in playable.in_stored_file(self._storage, file, self._scratch))
         else:
             yield from self._entries_in_database(file)
-
-    def _must_be_read(self, file: File) -> bool:
-        """The database has no request bodies, and lacks rows that were pruned or that are newer than its backup."""
-        database = self._database
-        is_pruned = jobs.get(database, file.job_id).pruning is not None
-        is_ahead = verification.recorded_length(database, file) is not None
-        return is_pruned or is_ahead or bool(subrequests.not_by_get(database, file))
 
     def _entries_in_database(self, file: File) -> Iterator[cdxj.CdxjEntry]:
         status_of_304: str | None = None

@@ -44,6 +44,12 @@ class Summed(io.RawIOBase):
     def tell(self) -> int:
         return self.length
 
+    def finish(self) -> str:
+        """Read to the end, and return the checksum of it all."""
+        while self.read():
+            pass
+        return self.sha256.hexdigest()
+
 
 def records(stream: Any) -> Iterator[CheckedRecord]:
     """Check and yield each record of a WARC or an ARC. Raise Damaged or StorageError."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harvester.archive import digests, records
-from harvester.archive.reader import holder, holds_payload, read_response
+from harvester.archive.reader import RecordPlace, holds_payload
 from harvester.archive.records import Record
 from harvester.archive.storage import Damaged, Storage
 from harvester.archive.writer import Writer
@@ -118,8 +118,7 @@ def write(
     with contextlib.closing(Writer(path.parent, path.name)) as writer:
         writer.append(records.derived_warcinfo(path.name, about))
         for source in sources:
-            place, name = _place_of(storage, source)
-            with place.open(name, source.offset) as stream:
+            with _place_of(storage, source).open() as stream:
                 _append_copy(writer, stream, source)
         writer.sync()
     writer.path.rename(path)
@@ -127,14 +126,14 @@ def write(
 
 def read(storage: Storage, source: Source, scratch: Path) -> Response:
     """Read an original whole."""
-    response = read_response(*_place_of(storage, source), source.offset, math.inf, scratch)
+    response = _place_of(storage, source).response(math.inf, scratch)
     if digests.contradicts(response, source.digest):
         raise _damaged(source)
     return response
 
 
-def _place_of(storage: Storage, source: Source) -> tuple[Storage, str]:
-    return holder(storage, source.path or source.file)
+def _place_of(storage: Storage, source: Source) -> RecordPlace:
+    return RecordPlace.at(storage, source.path or source.file, source.offset)
 
 
 def _append_copy(writer: Writer, stream: object, source: Source) -> None:

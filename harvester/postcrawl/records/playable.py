@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from harvester import urls
 from harvester.archive.reader import response_for, url_of
 from harvester.archive.records import DOM, digest_of, label
-from harvester.archive.storage import Damaged
+from harvester.archive.storage import Damaged, Storage
 from harvester.errors import Problem, StorageError
 from harvester.extract import media_type
 from harvester.extract.manifests import narrowing
@@ -22,6 +22,7 @@ from harvester.policy.scope.renditions import WARC_FIELD
 from harvester.postcrawl.records import cdxj
 from harvester.postcrawl.records.inspection import Summed
 from harvester_db.archive.foreign_revisits import NO_DIGEST
+from harvester_db.model import File
 
 _KINDS = ("response", "revisit", "resource")
 _PIECE = 64 * 1024
@@ -72,6 +73,15 @@ def in_file(stream: Summed, name: str, scratch: Path, wanted: Wanted = lambda _:
         yield from answers(stream, scratch, wanted)
     except Damaged as damage:
         raise StorageError(f"{name} has changed since it was sealed: {damage}", Problem.ARCHIVE_DAMAGED) from None
+
+
+def in_stored_file(storage: Storage, file: File, scratch: Path) -> Iterator[PlayableRecord]:
+    """Raise StorageError at the end if the file has changed. Its index may be the best account of what it held."""
+    with storage.open(file.name, 0) as stream:
+        summed = Summed(stream)
+        yield from in_file(summed, file.name, scratch)
+        if summed.finish() != file.sha256:
+            raise StorageError(f"{file.name} has changed since it was sealed", Problem.ARCHIVE_DAMAGED)
 
 
 def answers(

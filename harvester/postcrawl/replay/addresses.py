@@ -12,16 +12,6 @@ REPLAY_SERVER = "HARVESTER_REPLAY_SERVER"  # the origin of `harvester replay --s
 
 COLLECTION = "archive"
 JOB_PREFIX = "job-"  # With a job's number, this names the collection that has the job alone.
-PORT = 8090
-
-
-def of_capture(url: str, time: str) -> str:
-    """Return where a capture is replayed: as the settings say, or else by `harvester replay` on this machine.
-
-    `time` is in UTC, as ISO 8601 or as its digits alone.
-    """
-    base = setting(REPLAY_URL) or f"{server() or f'http://localhost:{PORT}'}/{COLLECTION}"
-    return f"{base}/{ending(url, time)}"
 
 
 def ending(url: str, time: str) -> str:

@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harvester.archive import records, strict_reader
+from harvester.archive.reader import RecordPlace
 from harvester.archive.storage import Damaged, Storage
 from harvester.errors import Problem, StorageError
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import MAX_HEAD
-from harvester.formatting import iso_time
+from harvester.formatting import iso_to_second
 from harvester.policy.scope.renditions import WARC_FIELD
-from harvester.postcrawl.index.view import ArchiveView, RecordPlace
+from harvester.postcrawl.index.view import ArchiveView
 from harvester.postcrawl.records import playable, stand_ins
 from harvester_db.archive.entries import Entry
 
@@ -45,7 +46,8 @@ class _Content(NamedTuple):
 
 def stored(view: ArchiveView, entry: Entry, length: int) -> Pieces:
     """Yield the first bytes of a record as its file has them, and never any beyond its end."""
-    yield from bytes_at(*_own_place(view, entry), min(length, entry.length))
+    place = _own_place(view, entry)
+    yield from bytes_at(place.storage, place.file, place.offset, min(length, entry.length))
 
 
 def bytes_at(storage: Storage, name: str, offset: int, length: int) -> Pieces:
@@ -71,7 +73,7 @@ def playable_form(view: ArchiveView, entry: Entry) -> Pieces:
             if own_head and content.head:
                 content = content._replace(head=_framed_as(content.head, own_head))
         fields = {name: value for name, value in content.fields.items() if name.lower() in _KEPT_FIELDS}
-        fields |= {"WARC-Target-URI": entry.url, "WARC-Date": f"{iso_time(entry.time)[:19]}Z"}
+        fields |= {"WARC-Target-URI": entry.url, "WARC-Date": iso_to_second(entry.time)}
         head = _with_true_length(content.head, content.body_size)
         fields["Content-Length"] = str(len(head) + content.body_size)
         lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
@@ -88,7 +90,7 @@ def _own_place(view: ArchiveView, entry: Entry) -> RecordPlace:
 def _opened(place: RecordPlace) -> Iterator[_Content]:
     """Open a record, or its stand-in if it needs one."""
     scratch = Path(tempfile.gettempdir())
-    with place.storage.open(place.file, place.offset) as stream:
+    with place.open() as stream:
         with _reading(place):
             record = next(strict_reader.Records(stream, arc2warc=True))
             block = _Block(record.raw_stream, record.length, place, Spool(scratch))

@@ -37,5 +37,5 @@ def of_job(database: Database, job_id: int, url: str | None = None) -> str | Non
         return None
     url = url or min(report.seed_results, key=lambda seed: bool(seed.failure)).url
     pages = [url, *(seed.redirect for seed in report.seed_results if seed.url == url and seed.redirect)]
-    good = spoilt_since(database, report.job.patch_of or job_id, pages).values()
+    good = spoilt_since(database, report.job.main_id, pages).values()
     return addresses.ending(url, min(good, default=compact_time(report.job.ended_at or report.job.touched_at)))

@@ -55,9 +55,8 @@ def read(storage: Storage, name: str) -> FileCheck:
         summed = Summed(stream)
         if has_records(name):
             _read_records(summed, reading)
-        while summed.read():
-            pass
-    reading.length, reading.sha256 = summed.length, summed.sha256.hexdigest()
+        reading.sha256 = summed.finish()
+    reading.length = summed.length
     return reading
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from harvester.archive import mounts
 from harvester.archive.late_files import aside_name
-from harvester.archive.reader import holder
+from harvester.archive.reader import RecordPlace
 from harvester.archive.storage import Damaged, FolderStorage, Storage
 from harvester.errors import Notice, Problem, StorageError
 from harvester.formatting import one_line
@@ -301,9 +301,8 @@ class Verifier:
         return cause
 
     def _fault_of_original(self, source: Source) -> str | None:
-        storage, name = holder(self._storage, source.path or source.file)
         try:
-            with storage.open(name, source.offset) as stream:
+            with RecordPlace.at(self._storage, source.path or source.file, source.offset).open() as stream:
                 record = next(inspection.records(stream), None)
         except StorageError as error:
             return str(error)

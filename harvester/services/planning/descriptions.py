@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from harvester.errors import InputError, NotFound, invalid_argument
+from harvester.errors import InputError, NotFound, reading_argument
 from harvester.formatting import iso_time
 from harvester.planning import definition, harvest_sources
 from harvester.planning.descriptions import history, of_jobs
@@ -77,7 +77,9 @@ def subject(caller: Caller, name: str, seed: str = WHOLE) -> Subject:
 
 def describe_harvest(caller: Caller, name: Name, change: DescriptionChange) -> Description:
     """Set fields or the embargo of a harvest, or of one of its seeds. What is not named stays as it is."""
-    fields, embargo = _checked_fields(change), _checked_embargo(change.embargo)
+    fields = _checked_fields(change)
+    with reading_argument("embargo"):
+        embargo = change.embargo and definition.checked_embargo(change.embargo)
     if not fields and embargo is None:
         raise InputError("name a field or an embargo to set")
     its = subject(caller, name, change.seed)
@@ -152,8 +154,7 @@ def _describe_seed(caller: Caller, harvest: Harvest, seed: str, fields: dublin_c
 
 
 def _seeds_of(caller: Caller, job: int) -> list[str]:
-    found = jobs.get(caller.database, job)
-    return versions.seeds_of_job(caller.database, found.patch_of or found.id)
+    return versions.seeds_of_job(caller.database, jobs.get(caller.database, job).main_id)
 
 
 def _of_job(caller: Caller, job: int, seed: str) -> of_jobs.Described:
@@ -169,17 +170,8 @@ def _url_of(typed: str) -> str:
 
 
 def _checked_fields(change: FieldChange) -> dublin_core.Fields:
-    try:
+    with reading_argument("dublin_core"):
         return definition.checked_fields(change.dublin_core)
-    except ValueError as error:
-        raise invalid_argument("dublin_core", error) from None
-
-
-def _checked_embargo(typed: str | None) -> str | None:
-    try:
-        return typed and definition.checked_embargo(typed)
-    except ValueError as error:
-        raise invalid_argument("embargo", error) from None
 
 
 def _shown(url: str, columns: Mapping[str, str], removed: bool = False) -> Description:

@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from harvester.errors import InputError, NotFound, invalid_argument
+from harvester.errors import InputError, NotFound, reading_argument
 from harvester.formatting import counted, iso_time
 from harvester.planning.definition import check_name
 from harvester.planning.domains import trap_lists
@@ -55,10 +55,8 @@ def get_trap_list(caller: Caller, name: Name) -> TrapList:
 
 def put_trap_list(caller: Caller, name: Name, file: InputFile, active: bool | None = None) -> StoredTrapList:
     """Store a Java pattern on each line. By default a new list is active, and an old one stays as it was."""
-    try:
+    with reading_argument("name"):
         name = check_name(name)
-    except ValueError as error:
-        raise invalid_argument("name", error) from None
     patterns, faults = trap_lists.read(file.data, file.label)
     with audited(caller, subject(caller, name)) as did:
         stored.put(caller.database, name, patterns, active)

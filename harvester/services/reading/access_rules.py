@@ -11,7 +11,7 @@ from harvester.access import rules as access
 from harvester.access.gate import Audience
 from harvester.access.rules import RuleData
 from harvester.errors import HarvesterError, InputError, NotFound
-from harvester.formatting import counted, iso_time, one_line, readable_time
+from harvester.formatting import counted, iso_time, iso_to_second, one_line, readable_time
 from harvester.planning.harvests import store
 from harvester.planning.jobs import restraints
 from harvester.policy.access import networks
@@ -215,9 +215,9 @@ def _in_words(rule: Rule, harvest: str | None) -> str:
     dates = [(word, at) for word, at in (("from", rule.since), ("until", rule.until)) if at is not None]
     terms = [
         " in ".join(filter(None, places)),
-        dates and "as captured " + " ".join(f"{word} {iso_time(at)[:19]}Z" for word, at in dates),
+        dates and "as captured " + " ".join(f"{word} {iso_to_second(at)}" for word, at in dates),
         rule.seconds and f"for {_period(rule.seconds)} after each capture",
-        rule.expires_at and f"hidden until {iso_time(rule.expires_at)[:19]}Z",
+        rule.expires_at and f"hidden until {iso_to_second(rule.expires_at)}",
     ]
     return ", ".join(str(term) for term in terms if term)
 

@@ -58,7 +58,7 @@ def selection_of(
     return Selection(
         target=_target(url, Match(match)) if url.strip() else None,
         harvest_id=store.named(caller.database, harvest, or_deleted=True).id if harvest else None,
-        job_id=job and (jobs.get(caller.database, job).patch_of or job),
+        job_id=job and jobs.get(caller.database, job).main_id,
         since=first,
         until=last,
     )

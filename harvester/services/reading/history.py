@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 from harvester.access.gate import Hidden
 from harvester.errors import InputError
-from harvester.formatting import iso_time
+from harvester.formatting import iso_to_second
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.services.caller import Caller
 from harvester.services.common import EVERYTHING, Id, Page, Paging, Text
@@ -112,7 +112,7 @@ def _described(view: ArchiveView, entry: Entry, is_unchanged: bool, hidden: Hidd
     file = view.file_of(entry)
     return Capture(
         url=entry.url,
-        time=f"{iso_time(entry.time)[:19]}Z",
+        time=iso_to_second(entry.time),
         status=entry.status,
         media_type=entry.media_type,
         digest=entry.digest,

@@ -23,7 +23,7 @@ LINK_SECONDS = 300
 
 
 def collection_of(caller: Caller, job: int) -> str:
-    return f"{JOB_PREFIX}{jobs.get(caller.database, job).patch_of or job}"
+    return f"{JOB_PREFIX}{jobs.get(caller.database, job).main_id}"
 
 
 def audience_in(caller: Caller, collection: str) -> Audience:

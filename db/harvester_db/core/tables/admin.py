@@ -2,26 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    Table,
-    Text,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
-from harvester_db.core.tables.columns import (
-    Id,
-    counter,
-    job_column,
-    metadata,
-    partial,
-)
+from harvester_db.core.tables.columns import Id, counter, job_column, metadata, partial
 
 users = Table(
     "users",

@@ -2,29 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    false,
-)
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text, false
 
-from harvester_db.core.tables.columns import (
-    Id,
-    counter,
-    job_column,
-    metadata,
-    moment,
-    partial,
-    terms_columns,
-)
+from harvester_db.core.tables.columns import Id, counter, job_column, metadata, moment, partial, terms_columns
 
 jobs = Table(
     "jobs",

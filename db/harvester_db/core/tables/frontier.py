@@ -2,29 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    Table,
-    Text,
-    false,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text, false
 
-from harvester_db.core.tables.columns import (
-    Id,
-    counter,
-    job_column,
-    metadata,
-    moment,
-    partial,
-    usage_columns,
-)
+from harvester_db.core.tables.columns import Id, counter, job_column, metadata, moment, partial, usage_columns
 
 queues = Table(
     "queues",

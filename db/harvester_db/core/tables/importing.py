@@ -2,21 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    Index,
-    LargeBinary,
-    Table,
-    Text,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, Table, Text
 
-from harvester_db.core.tables.columns import (
-    Id,
-    metadata,
-)
+from harvester_db.core.tables.columns import Id, metadata
 
 imports = Table(  # These files of other archives are in the dedup index.
     "imports",

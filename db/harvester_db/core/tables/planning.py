@@ -17,13 +17,7 @@ from sqlalchemy import (
     false,
 )
 
-from harvester_db.core.tables.columns import (
-    Id,
-    counter,
-    metadata,
-    partial,
-    terms_columns,
-)
+from harvester_db.core.tables.columns import Id, counter, metadata, partial, terms_columns
 
 templates = Table(
     "templates",

@@ -2,27 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    LargeBinary,
-    Table,
-    Text,
-)
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, LargeBinary, Table, Text
 
-from harvester_db.core.tables.columns import (
-    Id,
-    counter,
-    job_column,
-    metadata,
-    moment,
-    partial,
-)
+from harvester_db.core.tables.columns import Id, counter, job_column, metadata, moment, partial
 
 samples = Table(  # These samples of a job's counters are for charts.
     "samples",

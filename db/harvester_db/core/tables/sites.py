@@ -2,24 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    Index,
-    LargeBinary,
-    Table,
-    Text,
-)
+from sqlalchemy import BigInteger, Column, Double, Index, LargeBinary, Table, Text
 
-from harvester_db.core.tables.columns import (
-    counter,
-    job_column,
-    metadata,
-    moment,
-    partial,
-    usage_columns,
-)
+from harvester_db.core.tables.columns import counter, job_column, metadata, moment, partial, usage_columns
 
 servers = Table(
     "servers",

@@ -2,26 +2,9 @@
 
 from __future__ import annotations
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    Index,
-    Integer,
-    Table,
-    Text,
-    false,
-    func,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false, func
 
-from harvester_db.core.tables.columns import (
-    Id,
-    counter,
-    job_column,
-    metadata,
-    partial,
-)
+from harvester_db.core.tables.columns import Id, counter, job_column, metadata, partial
 
 files = Table(
     "files",

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from harvester.archive import records, strict_reader
-from harvester.archive.reader import read_response, response_for, url_of
+from harvester.archive.reader import response_for, url_of
 from harvester.archive.records import Record
 from harvester.archive.storage import Damaged
 from harvester.archive.writer import Writer
@@ -90,7 +90,7 @@ class Copier:
         own.feed(revisit.raw_stream.read())
         own.cut("disconnect")
         fields = {name: headers.get_header(name) for name in ("WARC-Date", "WARC-Record-ID")}
-        original = read_response(*place, math.inf, self._scratch)
+        original = place.response(math.inf, self._scratch)
         return records.whole_copy(fields | {"WARC-Target-URI": url_of(revisit)}, own, original)
 
     def _copy_request(self, entry: Entry, answer_id: str) -> None:

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from harvester import urls
-from harvester.formatting import iso_time
+from harvester.formatting import iso_to_second
 from harvester.postcrawl.export.packages import beside
 from harvester.postcrawl.export.selections import columns
 from harvester.postcrawl.export.selections.chosen import Chosen, Exported
@@ -38,7 +38,7 @@ def write(chosen: Chosen, path: Path) -> Exported:
             tables.add_host_links()
         done.rows = {table.name: writer.count for table, writer in tables.writers.items()}
         done.captures = done.rows[columns.CAPTURES.name]
-        facts = {"Selection": chosen.conditions, "Made": f"{iso_time(time.time())[:19]}Z by Harvester {__version__}"}
+        facts = {"Selection": chosen.conditions, "Made": f"{iso_to_second(time.time())} by Harvester {__version__}"}
         with open_synced(folder / "README.md", "xb") as readme:
             readme.writelines(f"{line}\n".encode() for line in columns.readme(facts, done.rows))
         sync_folder(folder)

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from harvester.archive import records
 from harvester.archive.writer import Writer
-from harvester.formatting import iso_time, one_line
+from harvester.formatting import iso_to_second, one_line
 from harvester.postcrawl.export import description, packages
 from harvester.postcrawl.export.parts import Part
 from harvester.postcrawl.export.selections import copying, embeds
@@ -88,7 +88,7 @@ def _listing_pages(
         for number, (entry, document) in enumerate(found, 1):
             of_seed = described.note(entry)
             if document and document.media_type and not entry.request and not entry.url.endswith("/robots.txt"):
-                moment = f"{iso_time(entry.time)[:19]}Z"
+                moment = iso_to_second(entry.time)
                 write(
                     {"id": str(number), "url": entry.url, "ts": moment, "title": document.title or entry.url} | of_seed
                 )
