@@ -90,6 +90,12 @@ def opensearch_url() -> str:
     return _value(OPENSEARCH_URL)
 
 
+def web_address(name: str) -> str | None:
+    if (url := _value(name)) and not re.match(r"https?://", url):
+        raise InputError(f"{name}: must begin with http:// or https://")
+    return url or None
+
+
 def networks() -> list[Network]:
     from harvester.urls.address_guard import read_network
 

@@ -27,6 +27,7 @@ from harvester.services.reading.captures import screen_for
 from harvester.template import load
 from harvester.template.units import duration
 from harvester_db import schema
+from harvester_db.model import JobState
 from harvester_db.planning import jobs
 from harvester_db.reporting import pruning
 
@@ -75,18 +76,25 @@ def rebuild_indexes(caller: Caller, job: Id | None, *, on_file: Listener = lambd
 
 def export_package(caller: Caller, job: int, package: Package, path: Path, originals: bool) -> packages.Packed:
     """A WACZ leaves out what is hidden. A bag has it all, and so may be refused to anyone but an admin."""
-    asked = (caller.database, caller.storage(), review.subject(caller.database, job).id, path, originals)
-    done = packages.wacz(*asked) if package == "wacz" else packages.bag(*asked, screen_for(caller))
+    database, storage, job_id = caller.database, caller.storage(), review.subject(caller.database, job).id
+    if package == "wacz":
+        done = packages.wacz(database, storage, job_id, path, originals)
+    else:
+        done = packages.bag(database, storage, job_id, path, originals, screen_for(caller))
     caller.read(f"exported job {job} as {path.name}")
     return done
 
 
 def export_mirror(
-    caller: Caller, job: int, settings: Mapping[str, object], folder: Path | None, usual: Path
+    caller: Caller, workspace: Workspace | None, job: int, settings: Mapping[str, object], folder: Path | None
 ) -> tuple[Path, mirror.Exported]:
-    """Write a browsable folder to `folder`, else where the settings say, else below `usual`."""
+    """Write a browsable folder to `folder`, else where the settings say, else in the workspace or the current one."""
+    if not workspace:  # On a fleet the template may be somebody else's, and must not choose where this user writes.
+        settings = {"mirror.basedir": "", **settings}
+    if jobs.get(caller.database, job).state != JobState.FINISHED:
+        caller.warn(f"job {job} has not finished, so the mirror lacks what is not in stored files yet")
     wanted = load.changed(load.from_stored(jobs.template(caller.database, job)), settings).mirror
-    root = folder or mirror.folder_for(wanted, usual)
+    root = folder or mirror.folder_for(wanted, (workspace.folder if workspace else Path()) / "mirror")
     return root, mirror.export(caller.database, caller.storage(), job, root, wanted)
 
 

@@ -8,7 +8,7 @@ from typing import IO, Annotated, Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from harvester.errors import Forbidden, InputError, NotFound
+from harvester.errors import InputError, NotFound
 from harvester.planning import uploads
 from harvester.planning.jobs import control, lifecycle, steering
 from harvester.policy.limits import quotas
@@ -237,17 +237,13 @@ def list_files(caller: Caller, job: Id, paging: Paging) -> Page[live.StoredFile]
 
 def open_file(caller: Caller, job: int, name: str) -> tuple[IO[bytes], int]:
     """Return a stored file's stream and its size."""
-    from harvester.services.reading.captures import screen_for  # Every crawl imports this module, and needs no index.
-    from harvester_db.archive import stored_files
+    from harvester.services.reading import transfers  # Every crawl imports this module, and needs no index.
 
-    if not (file := next((file for file in live.stored_files(caller.database, job) if file["name"] == name), None)):
+    if not any(file["name"] == name for file in live.stored_files(caller.database, job)):
         raise NotFound(f"job {job} has no stored file named {name}")
-    screen, stored = screen_for(caller), stored_files.named(caller.database, name)
-    if screen and (not stored or screen.holds_hidden(stored)):
-        raise Forbidden(f"{name} may hold records that access rules hide, so only an admin can download it")
-    stream = caller.storage().open(name, 0)
+    size, stream = transfers.permitted_file(caller, name).length, caller.storage().open(name, 0)
     caller.read(f"downloaded {name}")
-    return stream, file["bytes"]
+    return stream, size
 
 
 def _allowed(caller: Caller, given: Settings) -> Mapping[str, object]:

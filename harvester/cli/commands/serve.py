@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
-import re
 import signal
 from typing import Any
 
 import click
 
-from harvester import services
+from harvester import environment, services
 from harvester.cli.support.backends import network_option, opened, workspace_option
 from harvester.cli.support.console import Console
 from harvester.errors import InputError
@@ -33,8 +31,9 @@ def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -
     from harvester.web.access import Site
     from harvester.web.replays import Replays
 
-    console, flower = Console(), _url(_FLOWER)
-    replays = Replays(_url(addresses.REPLAY_URL), addresses.server(), address in ("127.0.0.1", "::1", "localhost"))
+    console, flower = Console(), environment.web_address(_FLOWER)
+    is_local = address in ("127.0.0.1", "::1", "localhost")
+    replays = Replays(environment.web_address(addresses.REPLAY_URL), addresses.server(), is_local)
     logging.getLogger("harvester").setLevel(logging.INFO)
     with (
         opened(workspace, console, create=True, networks=networks) as backend,
@@ -63,10 +62,3 @@ def serve(port: int, address: str, workspace: str | None, networks: list[Any]) -
             Service(backend.workspace, backend.networks).run()
         while True:
             signal.pause()
-
-
-def _url(variable: str) -> str | None:
-    url = os.environ.get(variable, "").strip()
-    if url and not re.match(r"https?://", url):
-        raise InputError(f"{variable}: must begin with http:// or https://")
-    return url or None

@@ -102,11 +102,8 @@ class Console(logging.Handler):
         if outage:
             text += f"; {outage}"
         if self._live:
-            from rich.console import Group
-            from rich.progress_bar import ProgressBar
-
             done = job.objects + job.failed
-            self._live.update(Group(text, ProgressBar(max(done + job.pending, 1), done, width=60)), refresh=True)
+            _draw(self._live, text, done, max(done + job.pending, 1))
         elif now - self._shown_at >= _PLAIN_EVERY:
             self._shown_at = now
             self.say(text)
@@ -118,10 +115,7 @@ class Console(logging.Handler):
             return
         self._shown_at = now
         if self._live:
-            from rich.console import Group
-            from rich.progress_bar import ProgressBar
-
-            self._live.update(Group(text, ProgressBar(1, share, width=60)), refresh=True)
+            _draw(self._live, text, share, 1)
         else:
             self.say(text)
 
@@ -132,3 +126,10 @@ class Console(logging.Handler):
                 self._live.console.print(one_line(text), soft_wrap=True)
             else:
                 print(one_line(text), file=sys.stderr, flush=True)
+
+
+def _draw(live: Live, text: str, done: float, total: float) -> None:
+    from rich.console import Group
+    from rich.progress_bar import ProgressBar
+
+    live.update(Group(text, ProgressBar(total, done, width=60)), refresh=True)

@@ -27,6 +27,7 @@ from harvester.services import jobs, watching
 from harvester.services.planning import harvests
 from harvester.template import load
 from harvester_db.errors import DatabaseError
+from harvester_db.model import JobState
 
 T = TypeVar("T")
 
@@ -95,7 +96,7 @@ class OwnFleet:
         def summary() -> Mapping[str, Any]:
             watcher.show(job := watching.job_row(backend, job_id))
             if not watching.is_job_over(backend, job):
-                raise NotYet((job.reason if job.state == "paused" else watching.obstacle(backend, job)) or "")
+                raise NotYet((job.reason if job.state == JobState.PAUSED else watching.obstacle(backend, job)) or "")
             return jobs.get_summary(backend, job_id)
 
         self._console.say(f"  Job      {job_id}")
@@ -152,9 +153,9 @@ class RemoteServer:
         def summary() -> Mapping[str, Any]:
             nonlocal said_at, running_at
             job, now = self._ask("GET", f"jobs/{job_id}/progress"), time.monotonic()
-            running_at = running_at if job["state"] == "finished" else now
+            running_at = running_at if job["state"] == JobState.FINISHED else now
             is_over = job["closed"] or now - running_at > _FOR_CLOSING
-            if is_over or (job["state"] == "paused" and job["reason"] != BY_OPERATOR):
+            if is_over or (job["state"] == JobState.PAUSED and job["reason"] != BY_OPERATOR):
                 return self._ask("GET", f"jobs/{job_id}/summary") | {"reports": f"{self.place_of(job_id)}/files"}
             if now - said_at > _SAY_EVERY:
                 said_at, counts = now, f"{describe.captures(job)}, {job['pending']:,} queued"

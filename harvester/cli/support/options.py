@@ -39,7 +39,9 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _all(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Return one decorator that gives a command all these options, in this order."""
+
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -48,23 +50,23 @@ def _all(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-setting_options = _all(
+setting_options = together(
     *(click.option(_flag(name), metavar=shape, help=text) for name, (shape, text) in _HELP.items()),
     click.option("--browser/--no-browser", default=None, help="Render all pages, or none (only empty ones)."),
     click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any key of the template."),
 )
-seed_options = _all(
+seed_options = together(
     click.argument("urls", metavar="[URL]...", nargs=-1),
     click.option("--seeds", "seed_files", metavar="FILE", multiple=True, help="Text, CSV or workbook; - is stdin."),
     click.option("--seed-column", metavar="NAME", help="The column of the URLs, if it is not found by itself."),
 )
-harvest_options = _all(
+harvest_options = together(
     seed_options,
     click.option("--template", metavar="NAME|FILE", help="By name; or a TOML, Heritrix or HarvestMan file."),
     setting_options,
     click.option("--check-replay", is_flag=True, help="At the end, play pages from the archive and patch them."),
 )
-output_options = _all(
+output_options = together(
     click.option("-v", "--verbose", count=True, help="Show each URL; twice for debugging."),
     click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
     click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),

@@ -17,6 +17,7 @@ from harvester.cli.support.console import Console
 from harvester.errors import HarvesterError
 from harvester.formatting import counted
 from harvester.reports.job import lacks
+from harvester_db.model import JobState
 
 if TYPE_CHECKING:
     from harvester.reports.harvests import RunInFull, RunSummary
@@ -113,7 +114,7 @@ def see_through(backend: Backend, run_id: int, wait: bool) -> int:
     data = services.planning.runs.get_run(backend, run_id)
     backend.show(data, run_ending(backend, data))
     if wait or idle:
-        if paused := next((job for job in data["job_list"] if job["state"] == "paused"), None):
+        if paused := next((job for job in data["job_list"] if job["state"] == JobState.PAUSED), None):
             raise HarvesterError(
                 f"job {paused['job']} is paused: {paused['reason']}; go on with: harvester run resume {run_id}"
             )

@@ -1,10 +1,10 @@
-"""Where captures are replayed, and the address of one capture there."""
+"""Where captures are replayed, and how the address of one ends."""
 
 from __future__ import annotations
 
-import os
 import re
 
+from harvester import environment
 from harvester.errors import InputError
 
 REPLAY_URL = "HARVESTER_REPLAY_URL"  # a collection in any pywb, to which links lead as they are
@@ -21,14 +21,7 @@ def ending(url: str, time: str) -> str:
 
 
 def server() -> str | None:
-    origin = setting(REPLAY_SERVER)
+    origin = (environment.web_address(REPLAY_SERVER) or "").rstrip("/")
     if origin and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?", origin, re.ASCII):
         raise InputError(f"{REPLAY_SERVER}: must be an origin with no path, such as https://replay.example.org")
-    return origin
-
-
-def setting(variable: str) -> str | None:
-    url = os.environ.get(variable, "").strip()
-    if url and not re.match(r"https?://", url):
-        raise InputError(f"{variable}: must begin with http:// or https://")
-    return url.rstrip("/") or None
+    return origin or None

@@ -1,9 +1,11 @@
 """The runs of harvests, each with all its jobs."""
 
+import contextlib
 from typing import Literal
 
 from typing_extensions import TypedDict
 
+from harvester.local.workspace import Workspace
 from harvester.planning.harvests import firing
 from harvester.planning.harvests import runs as steering
 from harvester.reports import harvests as views
@@ -54,10 +56,15 @@ def get_run(caller: Caller, run: Id) -> views.RunInFull:
     return views.run_in_full(caller.database, runs.get(caller.database, run))
 
 
-def steer_run(caller: Caller, run: Id, action: Action) -> views.RunInFull:
+def steer_run(caller: Caller, run: Id, action: Action, *, idle_workspace: Workspace | None = None) -> views.RunInFull:
     steer, done = _ACTIONS[action]
-    steer(caller.database, runs.get(caller.database, run))
-    caller.did(f"{done} run {run}")
+    # An idle workspace has no scheduler to make the statistics and metadata of the jobs that end.
+    closer = idle_workspace if action == "cancel" else None
+    with closer.claim() if closer else contextlib.nullcontext():
+        steer(caller.database, runs.get(caller.database, run))
+        caller.did(f"{done} run {run}")
+        if closer:
+            closer.close_jobs()
     return get_run(caller, run)
 
 

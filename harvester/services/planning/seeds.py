@@ -120,7 +120,7 @@ def verdicts(caller: Caller, given: seeds.SeedList, paging: Paging, harvest: str
         if verdict == seeds.Verdict.NEW and text in known:
             verdict, note = seeds.Verdict.KNOWN, f"in {known[text]}"
         found.append(CheckedRow(source=source, line=line, verdict=verdict, text=text, note=note, metadata=columns))
-    found.sort(key=lambda row: (row["verdict"] != "rejected", row["verdict"] != "repaired"))
+    found.sort(key=lambda row: (row["verdict"] != seeds.Verdict.REJECTED, row["verdict"] != seeds.Verdict.REPAIRED))
     page, counts = paging.by_position(found), Counter(row["verdict"] for row in found)
     return {"counts": counts, "notes": given.notes, "items": page.items, "next": page.next}
 

@@ -4,7 +4,6 @@ import contextlib
 
 from pydantic import Field
 
-from harvester.accounts import users
 from harvester.errors import Forbidden, InputError
 from harvester.planning import uploads
 from harvester.planning.domains.registry import RegisteredDomain
@@ -138,14 +137,14 @@ def restore_template(caller: Caller, name: Name, given: EarlierVersion) -> Store
 
 def may_download(caller: Caller, name: str) -> bool:
     """Whether `template_file` would give the file. It is told without opening any sealed password."""
-    return not caller.user or users.may(caller.user, "admin") or not Store(caller.database).holds_passwords(name)
+    return caller.may("admin") or not Store(caller.database).holds_passwords(name)
 
 
 def template_file(caller: Caller, name: str) -> Download:
     with looking_up():
         found = Store(caller.database).download(name)
     if found.is_secret:
-        if caller.user and not users.may(caller.user, "admin"):
+        if not caller.may("admin"):
             raise Forbidden(f"{name} holds passwords, so only an admin may download it")
         caller.read(f"downloaded the template {name}, which holds passwords")
     return found

@@ -12,13 +12,13 @@ from harvester.access.gate import Audience
 from harvester.access.rules import RuleData
 from harvester.errors import HarvesterError, InputError, NotFound
 from harvester.formatting import counted, iso_time, iso_to_second, one_line, readable_time
-from harvester.planning.harvests import store
 from harvester.planning.jobs import restraints
 from harvester.policy.access import networks
 from harvester.policy.access.targets import Target
 from harvester.postcrawl.index.view import Selection
 from harvester.services.caller import Caller
-from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request, Text, looking_up
+from harvester.services.common import EVERYTHING, Id, Name, Page, Paging, Request, Text
+from harvester.services.planning.harvests import named
 from harvester.services.reading.captures import Reach, selection_of, view_for
 from harvester_db.access import openings, rules
 from harvester_db.archive import stored_files
@@ -156,8 +156,7 @@ def list_openings(caller: Caller, paging: Paging = EVERYTHING) -> Page[Opening]:
 
 def open_harvest(caller: Caller, name: Name, given: Audiences) -> Page[Opening]:
     """Let visitors from these networks find and replay a harvest. The answer has all that it is now open to."""
-    with looking_up():
-        harvest = store.named(caller.database, name, or_deleted=True)
+    harvest = named(caller, name, or_deleted=True)
     wanted = sorted({*map(networks.read, given.networks), *([networks.EVERYONE] if given.everyone else [])})
     if not wanted:
         raise InputError("say whom to open it to: some networks, or everyone")
@@ -170,8 +169,7 @@ def open_harvest(caller: Caller, name: Name, given: Audiences) -> Page[Opening]:
 
 def close_harvest(caller: Caller, name: Name, network: Sequence[Name] = ()) -> Page[Opening]:
     """End a harvest's openings to these networks, or to "everyone"; by default all. The answer has those that stay."""
-    with looking_up():
-        harvest = store.named(caller.database, name, or_deleted=True)
+    harvest = named(caller, name, or_deleted=True)
     standing = [opening["network"] for opening in _openings_of(caller, harvest.id).items]
     ended = [its if its == networks.EVERYONE else networks.read(its) for its in network] or standing
     if not standing:

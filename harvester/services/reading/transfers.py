@@ -65,11 +65,17 @@ def list_webdata(caller: Caller, query: WebdataQuery, locate: Callable[[str], st
 
 
 def file_to_fetch(caller: Caller, name: str) -> StoredFile:
+    file = permitted_file(caller, name)
+    caller.read(f"downloaded {name}")
+    return file
+
+
+def permitted_file(caller: Caller, name: str) -> StoredFile:
+    """Find a stored file, and refuse it if this caller may not have the whole of it."""
     if not (file := stored_files.named(caller.database, name)):
         raise NotFound(f"there is no stored file named {one_line(name, 300)}")
     if (screen := captures.screen_for(caller)) and screen.holds_hidden(file):
         raise Forbidden(f"{name} may hold records that access rules hide, so only an admin can download it")
-    caller.read(f"downloaded {name}")
     return file
 
 

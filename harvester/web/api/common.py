@@ -2,8 +2,8 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from typing import Annotated, Any, get_origin
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, NamedTuple, get_origin
 
 from fastapi import Body, Depends, Header, HTTPException, Query, Response
 from typing_extensions import TypedDict
@@ -48,19 +48,23 @@ _FROM_REQUEST = {
 }
 
 
-def serve(
-    tag: str,
-    table: Iterable[tuple[str, Admitted, Callable[..., object]]],
-    tagged: Mapping[Callable[..., object], Callable[..., Subject]],
-    conditional: Container[Callable[..., object]],
-) -> Routes:
-    """Make routes of services. Those in `tagged` answer with an ETag, and the `conditional` ones take If-Match."""
+class Route(NamedTuple):
+    """A service at a method and a path, with the least role that may use it."""
+
+    line: str
+    role: Admitted
+    service: Callable[..., object]
+    etag: Callable[..., Subject] | None = None  # The answer's ETag is the revision of this subject.
+    if_match: bool = False
+
+
+def serve(tag: str, table: Iterable[Route]) -> Routes:
     routes = Routes(tag)
-    for line, role, service in table:
+    for line, role, service, etag, if_match in table:
         endpoint = _endpoint(service)
-        if service in tagged:
-            endpoint = _with_etag(endpoint, tagged[service])
-        if service in conditional:
+        if etag:
+            endpoint = _with_etag(endpoint, etag)
+        if if_match:
             endpoint = _with_if_match(endpoint)
         routes(line, role, name=service.__name__, description=inspect.getdoc(service))(endpoint)
     return routes

@@ -19,6 +19,7 @@ from harvester.web.api.common import uploaded_seeds
 from harvester.web.api.routes import list_failed_seeds
 from harvester.web.pages import asking, slips
 from harvester.web.pages.rendering import Checkbox, Field, Upload, added, chosen, go, looked_up, page
+from harvester_db.model import JobState
 
 routes = asking.Routes()
 
@@ -99,7 +100,7 @@ def change(request: Request, caller: asking.Editor, job: Id, form: Annotated[Lim
     given = jobs.Settings(settings={SHORTHANDS[name]: value.strip() for name, value in form if value.strip()})
     if not given.settings:
         raise InputError("fill in what is to change")
-    if jobs.get_job_progress(caller, job)["state"] == "finished":
+    if jobs.get_job_progress(caller, job)["state"] == JobState.FINISHED:
         jobs.steer_job(caller, job, "retry", given)
     else:
         jobs.change_job(caller, job, given)
@@ -161,7 +162,7 @@ def _queued_again(caller: Caller, job: int, count: int) -> str:
 
 def _to_go_on(caller: Caller, job: int) -> str:
     found = jobs.get_job_progress(caller, job)
-    is_left = found["state"] == "finished" and found["pending"]
+    is_left = found["state"] == JobState.FINISHED and found["pending"]
     button = "Raise its limit" if found["at_limit"] else "Fetch what it missed"
     return f"The job has finished, so press “{button}” to go on. " if is_left else ""
 

@@ -15,7 +15,7 @@ from harvester.web.pages.rendering import worded
 from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, NoSuchJob, SchemaOutdated
-from harvester_db.model import Job
+from harvester_db.model import Job, JobState
 
 SOURCE = Path(harvester.__file__).parent
 FRONT_ENDS = [path for name in ("cli", "web") for path in (SOURCE / name).rglob("*.py")]
@@ -35,7 +35,8 @@ def test_the_front_ends_import_only_types_from_the_database_package():
         for alias in node.names
         if (getattr(node, "module", None) or alias.name).startswith("harvester_db")
     }
-    assert imported <= {kind.__name__ for kind in (Database, DatabaseError, Job, NoSuchJob, SchemaOutdated, User)}
+    types = (Database, DatabaseError, Job, JobState, NoSuchJob, SchemaOutdated, User)
+    assert imported <= {kind.__name__ for kind in types}
 
 
 def test_no_error_of_a_lower_layer_names_a_command_or_a_flag():

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harvester import services
-from harvester.cli.support.backends import Backend, with_backend
+from harvester.cli.support.backends import ID, Backend, with_backend
+from harvester.cli.support.options import together
 from harvester.errors import InputError
 
 if TYPE_CHECKING:
     from harvester.services.planning.descriptions import Description, PastVersion
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _what_is_described(command: F) -> F:
-    command = click.option("--seed", metavar="URL", default="", help="One of its seeds.")(command)
-    job_type = click.IntRange(1, 2**62)
-    command = click.option("--job", metavar="JOB", type=job_type, help="A job, in place of a harvest.")(command)
-    return click.argument("name", metavar="[HARVEST]", default="")(command)
+_what_is_described = together(
+    click.argument("name", metavar="[HARVEST]", default=""),
+    click.option("--job", metavar="JOB", type=ID, help="A job, in place of a harvest."),
+    click.option("--seed", metavar="URL", default="", help="One of its seeds."),
+)
 
 
 @click.group()
@@ -35,8 +34,11 @@ def description() -> None:
 def show(backend: Backend, name: str, job: int | None, seed: str) -> None:
     """Show the description of a harvest, a job or one of their seeds."""
     _check_one(name, job)
-    its = services.planning.descriptions
-    _show(backend, its.get_job_description(backend, job, seed) if job else its.get_description(backend, name, seed))
+    service = services.planning.descriptions
+    _show(
+        backend,
+        service.get_job_description(backend, job, seed) if job else service.get_description(backend, name, seed),
+    )
 
 
 @description.command("set")
@@ -49,17 +51,17 @@ def show(backend: Backend, name: str, job: int | None, seed: str) -> None:
 def set_(backend: Backend, name: str, job: int | None, seed: str, pairs: tuple[str, ...], embargo: str | None) -> None:
     """Set fields, such as title or rights, or the embargo. The rest stays as it is."""
     _check_one(name, job)
-    its, fields = services.planning.descriptions, dict[str, Any]()
+    service, fields = services.planning.descriptions, dict[str, Any]()
     for pair in pairs:
         field, is_pair, value = pair.partition("=")
         if not is_pair:
             raise InputError(f"write a field's name, then = and then its value, not {pair!r}")
         fields.setdefault(field, []).append(value)
     if not job:
-        change = its.DescriptionChange(seed=seed, dublin_core=fields, embargo=embargo)
-        _show(backend, its.describe_harvest(backend, name, change))
+        change = service.DescriptionChange(seed=seed, dublin_core=fields, embargo=embargo)
+        _show(backend, service.describe_harvest(backend, name, change))
     elif embargo is None:
-        _show(backend, its.describe_job(backend, job, its.FieldChange(seed=seed, dublin_core=fields)))
+        _show(backend, service.describe_job(backend, job, service.FieldChange(seed=seed, dublin_core=fields)))
     else:
         raise InputError("an embargo is set for a harvest or its seed; to hide other captures, see: harvester access")
 
@@ -72,11 +74,11 @@ def history(backend: Backend, name: str, job: int | None, seed: str) -> None:
     from harvester.services.common import EVERYTHING
 
     _check_one(name, job)
-    its = services.planning.descriptions
+    service = services.planning.descriptions
     page = (
-        its.list_job_history(backend, job, EVERYTHING, seed)
+        service.list_job_history(backend, job, EVERYTHING, seed)
         if job
-        else its.list_history(backend, name, EVERYTHING, seed)
+        else service.list_history(backend, name, EVERYTHING, seed)
     )
     backend.show(page.items, [line for version in page.items for line in _past(version)] or ["It has no description."])
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-
 import click
 
 from harvester import services
@@ -50,11 +48,7 @@ def _steering(verb: services.planning.runs.Action, help_text: str) -> None:
     @with_backend()
     def steer(backend: Backend, run_id: int) -> None:
         idle = backend.idle_workspace
-        with idle.claim() if idle and verb == "cancel" else contextlib.nullcontext():
-            data = services.planning.runs.steer_run(backend, run_id, verb)
-            if idle and verb == "cancel":  # There is no scheduler to make its statistics and metadata.
-                idle.close_jobs()
-                data = services.planning.runs.get_run(backend, run_id)
+        data = services.planning.runs.steer_run(backend, run_id, verb, idle_workspace=idle)
         backend.show(data, [run_progress.run_line(data)])
         if idle and verb == "resume":
             backend.console.warn(run_progress.no_scheduler(idle.folder))

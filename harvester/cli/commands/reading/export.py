@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +11,12 @@ import click
 from harvester import services
 from harvester.cli.support.backends import Backend, optional_job, with_backend
 from harvester.cli.support.counting import counting
+from harvester.cli.support.options import together
 from harvester.errors import HarvesterError, InputError
 from harvester.formatting import counted
 
 if TYPE_CHECKING:
     from harvester.services.reading.selections import Conditions, Form
-
-Decorator = Callable[[Any], Any]
 
 
 @click.group()
@@ -36,28 +33,18 @@ def mirror(backend: Backend, job_id: int | None, folder: str | None, pairs: list
     """Make a browsable folder of files from a job, by default the latest. It needs no network."""
     from harvester.template.load import read_setting
 
-    job = services.watching.job_row(backend, backend.main_job(job_id))
-    # On a fleet the template may be somebody else's, and must not choose where this user writes.
-    settings = ({} if backend.workspace else {"mirror.basedir": ""}) | dict(map(read_setting, pairs))
-    usual = (backend.workspace.folder if backend.workspace else Path()) / "mirror"
-    if job.state != "finished":
-        backend.console.warn(f"job {job.id} has not finished, so the mirror lacks what is not in stored files yet")
-    root, done = services.archive.export_mirror(
-        backend, job.id, settings, Path(folder).absolute() if folder else None, usual
-    )
+    job_id, settings = backend.main_job(job_id), dict(map(read_setting, pairs))
+    target = Path(folder).absolute() if folder else None
+    root, done = services.archive.export_mirror(backend, backend.workspace, job_id, settings, target)
     left_out = f", {len(done.left_out):,} left out" if done.left_out else ""
-    line = f"{counted(done.files, 'file')} of job {job.id}{left_out}; open {root / 'index.html'}"
+    line = f"{counted(done.files, 'file')} of job {job_id}{left_out}; open {root / 'index.html'}"
     hidden = [f"Access rules kept {counted(done.hidden, 'capture')} out of it"] if done.hidden else []
-    backend.show({"job": job.id, "folder": str(root), **done._asdict()}, [line, *hidden])
+    backend.show({"job": job_id, "folder": str(root), **done._asdict()}, [line, *hidden])
     if done.left_out and not done.files:
         raise HarvesterError("no file could be exported")
 
 
-def _options(*options: Decorator) -> Decorator:
-    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
-
-
-_conditions = _options(
+_conditions = together(
     click.option("--harvest", metavar="NAME", default="", help="Only this harvest."),
     click.option("--domain", metavar="NAME", default="", help="Only this domain, with its subdomains."),
     click.option("--url", metavar="URL", default="", help="Only this URL, or with URL* all that begins so."),
