@@ -1,3 +1,6 @@
+"""The errors of the database package."""
+
+
 class DatabaseError(Exception):
     """The database could not be used. If a commit raised this, the commit may still have happened."""
 
@@ -19,4 +22,4 @@ class LeaseLost(Exception):
 
 
 class NoSuchJob(Exception):
-    pass
+    """The job or the run that was asked for does not exist."""

@@ -26,6 +26,7 @@ from harvester_db.errors import NoSuchJob
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import replay_checks, reviews
 from harvester_db.postcrawl.misses import patches_of
+from harvester_db.postcrawl.reviews import VerdictKind
 
 
 class Judgement(Request):
@@ -84,7 +85,9 @@ def get_qa(caller: Caller, job: Id, paging: Paging = EVERYTHING) -> ReviewPage:
     """Show a job's state, its totals, each patch's before and after, and its seeds, worst first."""
     found = review.of_job(caller.database, job)
     page, total = paging.by_position(found["seeds"]), len(found["seeds"])
-    unjudged = sum(1 for seed in found["seeds"] if not seed["verdict"] or seed["verdict"]["verdict"] == "patch")
+    unjudged = sum(
+        1 for seed in found["seeds"] if not seed["verdict"] or seed["verdict"]["verdict"] == VerdictKind.PATCH
+    )
     return {**found, "unjudged": unjudged, "total": total, "seeds": page.items, "items": page.items, "next": page.next}
 
 
@@ -113,7 +116,7 @@ def verdicts_on(caller: Caller, job: int, seeds: Sequence[str]) -> list[str]:
     return [
         f"{chosen[seed]}: {given.verdict}ed by {given.given_by}{f' ({given.note})' if given.note else ''}"
         for seed, given in reviews.verdicts_of(caller.database, job).items()
-        if seed in chosen and given.verdict != "patch"
+        if seed in chosen and given.verdict != VerdictKind.PATCH
     ]
 
 

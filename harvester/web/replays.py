@@ -21,6 +21,8 @@ _OTHER_NAME = {"127.0.0.1": "localhost", "::1": "localhost", "localhost": "127.0
 
 
 class Replays:
+    """Makes the console's links to replay, and runs a replay server for them if no other is named."""
+
     def __init__(self, base: str | None = None, server: str | None = None, may_start: bool = False) -> None:
         """With neither address, a console that `may_start` one runs a replay server on loopback when it is needed."""
         self._base, self._server, self._may_start = base, server, may_start

@@ -102,6 +102,8 @@ class _Server:
 
 
 class Postgres(_Server):
+    """A Postgres cluster in a folder, which is created at the first start."""
+
     name = "postgres"
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
 

@@ -11,6 +11,7 @@ from harvester_db.core.database import Database
 from harvester_db.core.tables import access_rules, captures, imported, seeds, verdicts
 from harvester_db.model.access import Rule, RuleKind
 from harvester_db.postcrawl import reviews
+from harvester_db.postcrawl.reviews import VerdictKind
 
 _RULES = bulk.select(access_rules, Rule._fields).order_by(access_rules.c.id)
 _REDIRECT = 2  # This is its place in a seed's kept result.
@@ -67,8 +68,8 @@ def has_any(database: Database) -> bool:
 def has_seed_embargoes(database: Database, harvest_id: int | None, job_id: int) -> bool:
     c = access_rules.c
     is_its = c.harvest_id == harvest_id if harvest_id else c.harvest_id.is_(None) & (c.job_id == job_id)
-    its = sa.exists().where(is_its, c.kind == RuleKind.EMBARGO, c.address != "")
-    return bool(database.scalar(sa.select(its.where(_in_force(database)))))
+    embargo = sa.exists().where(is_its, c.kind == RuleKind.EMBARGO, c.address != "")
+    return bool(database.scalar(sa.select(embargo.where(_in_force(database)))))
 
 
 def times_in_dedup_index(database: Database, url_hash: int, digest: str) -> list[float]:
@@ -80,12 +81,14 @@ def times_in_dedup_index(database: Database, url_hash: int, digest: str) -> list
 
 def jobs_with_rejections(database: Database) -> list[int]:
     """Return the jobs in which a seed was ever rejected."""
-    return database.scalars(sa.select(verdicts.c.job_id).where(verdicts.c.verdict == "reject").distinct())
+    return database.scalars(sa.select(verdicts.c.job_id).where(verdicts.c.verdict == VerdictKind.REJECT).distinct())
 
 
 def rejected_seeds(database: Database, job_id: int) -> set[str]:
     """Return the URLs of the seeds whose rejection holds."""
-    rejected = [seed for seed, given in reviews.verdicts_of(database, job_id).items() if given.verdict == "reject"]
+    rejected = [
+        seed for seed, given in reviews.verdicts_of(database, job_id).items() if given.verdict == VerdictKind.REJECT
+    ]
     return {row.url for row in database.rows_among(sa.select(seeds.c.url), seeds.c.id, rejected)}
 
 

@@ -54,10 +54,10 @@ def remove(database: Database, webhook_id: int) -> bool:
 
 def every(database: Database) -> list[Webhook]:
     w, d = webhooks.c, deliveries.c
-    its = sa.select(sa.func.count()).where(d.webhook_id == w.id)
+    count = sa.select(sa.func.count()).where(d.webhook_id == w.id)
     states = (d.body.is_(None), d.due_at.is_not(None), d.due_at.is_(None) & d.body.is_not(None))
     problem = sa.select(d.problem).where(d.webhook_id == w.id, d.problem.is_not(None)).order_by(d.id.desc()).limit(1)
-    columns = (*(its.where(state).scalar_subquery() for state in states), problem.scalar_subquery())
+    columns = (*(count.where(state).scalar_subquery() for state in states), problem.scalar_subquery())
     rows = database.rows(sa.select(w.id, w.url, w.created_at, *columns).order_by(w.id))
     return [Webhook._make(row) for row in rows]
 
@@ -106,8 +106,8 @@ def mark_failed(database: Database, delivery: Delivery, problem: str, wait: floa
 
 def make_due(database: Database, webhook_id: int) -> int:
     """Make all of a webhook's undelivered events due again."""
-    its = deliveries.update().where(deliveries.c.webhook_id == webhook_id, deliveries.c.body.is_not(None))
-    return database.write_one(its.values(due_at=database.now))
+    undelivered = deliveries.update().where(deliveries.c.webhook_id == webhook_id, deliveries.c.body.is_not(None))
+    return database.write_one(undelivered.values(due_at=database.now))
 
 
 def next_in(database: Database) -> float | None:

@@ -131,7 +131,7 @@ def replace(database: Database, file_id: int, due: int, found: Sequence[Entry]) 
     is_unchanged = files.update().where(files.c.id == file_id, files.c.index_due == due)
     # Closing a job makes its files due again, though most have the entries that they should.
     is_new = sorted(found, key=lambda entry: entry.offset) != in_file(database, file_id)
-    rows = sorted(map(packed, found), key=lambda row: row[:4]) if is_new else []
+    rows = [packed(entry) for entry in sorted(found, key=lambda entry: entry.position)] if is_new else []
     with database.write() as connection:
         # The count never repeats, so that one who indexes slowly cannot undo the work of a later one.
         if not connection.execute(is_unchanged.values(index_due=-due)).rowcount:

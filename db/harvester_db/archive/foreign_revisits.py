@@ -95,5 +95,5 @@ def supply_digests(connection: sa.Connection, keys: Iterable[str]) -> None:
     for some in bulk.chunks([key.encode() for key in set(keys)]):
         waiting = sa.select(_I.key, _I.file_id, _I.record_offset).where(_I.key.in_(some), _I.lacks_digest)
         for key, file_id, offset in connection.execute(waiting).all():
-            its = (c.key == key) & (c.file_id + 0 == file_id) & (c.record_offset == offset)
-            connection.execute(entries.update().where(its).values(digest=sa.func.coalesce(last, c.digest)))
+            is_revisit = (c.key == key) & (c.file_id + 0 == file_id) & (c.record_offset == offset)
+            connection.execute(entries.update().where(is_revisit).values(digest=sa.func.coalesce(last, c.digest)))

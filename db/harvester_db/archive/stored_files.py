@@ -76,7 +76,7 @@ def listed(
 def with_index_due(database: Database) -> list[tuple[StoredFile, int]]:
     """Return every stored file that may have captures, with a count that changes whenever its entries may."""
     query = STORED.add_columns(files.c.index_due).where(~files.c.is_metadata).order_by(files.c.id)
-    return [(StoredFile._make(row[:-1]), row[-1]) for row in database.rows(query)]
+    return [(StoredFile._make(columns), index_due) for *columns, index_due in database.rows(query)]
 
 
 def due(database: Database, job_id: int | None = None) -> list[DueFile]:

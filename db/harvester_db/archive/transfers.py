@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from harvester_db.archive import stored_files
 from harvester_db.archive.stored_files import MAIN_JOB, StoredFile
+from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.tables import files, jobs, runs
 
@@ -43,8 +44,9 @@ def count(database: Database, wanted: Wanted) -> int:
 
 
 def listed(database: Database, wanted: Wanted, skipped: int, most: int) -> list[DatedFile]:
-    query = _matching(wanted).add_columns(_BEGUN, _JOB_STARTED).order_by(files.c.id).offset(skipped).limit(most)
-    return [DatedFile(StoredFile._make(row[:-2]), *row[-2:]) for row in database.rows(query)]
+    query = _matching(wanted).add_columns(_BEGUN.label("begun_at"), _JOB_STARTED.label("job_started_at"))
+    query = query.order_by(files.c.id).offset(skipped).limit(most)
+    return [bulk.by_name(DatedFile, row, file=bulk.by_name(StoredFile, row)) for row in database.rows(query)]
 
 
 def _matching(wanted: Wanted) -> sa.Select[tuple[object, ...]]:
@@ -54,7 +56,9 @@ def _matching(wanted: Wanted) -> sa.Select[tuple[object, ...]]:
     if wanted.harvest_ids:
         query = query.where(runs.c.harvest_id.in_(wanted.harvest_ids))
     for patterns in filter(None, wanted.names):
-        query = query.where(sa.or_(*(files.c.name.ilike(one.translate(_AS_LIKE), escape="/") for one in patterns)))
+        query = query.where(
+            sa.or_(*(files.c.name.ilike(pattern.translate(_AS_LIKE), escape="/") for pattern in patterns))
+        )
     for moment, (since, until) in ((_BEGUN, wanted.begun), (_JOB_STARTED, wanted.job_started)):
         query = query if since is None else query.where(moment >= since)
         query = query if until is None else query.where(moment < until)

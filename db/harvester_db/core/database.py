@@ -164,9 +164,9 @@ class Database:
 
     def in_job(self, table: sa.Table, job_id: int) -> sa.ColumnElement[bool]:
         """Return the condition for a job's rows, in the form that has them read in the order of the table."""
-        its = table.c.job_id == job_id
+        is_of_job = table.c.job_id == job_id
         # A bitmap scan puts an index's entries in that order in Postgres, and SQLite does so for a list of ids.
-        return its if self.is_remote else table.c.id.in_(sa.select(table.c.id).where(its).correlate(None))
+        return is_of_job if self.is_remote else table.c.id.in_(sa.select(table.c.id).where(is_of_job).correlate(None))
 
     def scanned(self, query: sa.Select[int]) -> Sequence[int]:
         """Return the ids that a query with `in_job` selects, however many, from one sequential read."""

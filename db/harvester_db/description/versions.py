@@ -54,7 +54,10 @@ def add(database: Database, owner: Owner, by_url: Mapping[str, tuple[Mapping[str
     with database.write() as connection:
         now = connection.scalar(sa.select(database.now))
         for some in bulk.chunks(list(by_url.items())):
-            rows = [(*owner, url, _hash(url), json.dumps(its), str(event), author, now) for url, (its, event) in some]
+            rows = [
+                (*owner, url, _hash(url), json.dumps(columns), str(event), author, now)
+                for url, (columns, event) in some
+            ]
             bulk.insert(connection, descriptions, _COLUMNS, rows)
 
 

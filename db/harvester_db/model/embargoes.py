@@ -101,7 +101,8 @@ def rules_for(url: str, columns: Mapping[str, str], author: str, harvest_id: int
     if not (found := of(columns)[0]):
         return []
     reason = f"an embargo of {url or 'the harvest'}: {as_written(columns)[:200]}"
-    rule = Rule(RuleKind.EMBARGO, *reach_of(url), reason, author, harvest_id)
+    address, match = reach_of(url)
+    rule = Rule(RuleKind.EMBARGO, address, match, reason, author, harvest_id)
     return [rule._replace(seconds=seconds, expires_at=until) for seconds, until in sorted(found, key=str)]
 
 
@@ -156,5 +157,6 @@ def _seconds(words: str) -> float | None:
         return None
     months = sum(amount * {"month": 1, "year": 12}.get(unit or "", 0) for amount, unit in parts)
     years, rest = divmod(math.ceil(months), 12)
-    days = years * 365 + math.ceil(math.ceil(months) / 48) * bool(years) + _MOST_DAYS[rest]
+    leap_days = math.ceil(math.ceil(months) / 48) if years else 0
+    days = years * 365 + leap_days + _MOST_DAYS[rest]
     return days * _DAY + sum(amount * _SECONDS.get(unit or "", 0) for amount, unit in parts)

@@ -73,8 +73,8 @@ def tell(database: Database, job_id: int, patience: float | None) -> None:
 
 def challenged(database: Database, job_ids: list[int] | None = None) -> list[tuple[int, int, str]]:
     """Return the job, id and name of each queue that challenge pages paused, in these or all unfinished jobs."""
-    its = sa.select(jobs.c.id).where(UNFINISHED) if job_ids is None else job_ids
-    query = sa.select(queues.c.job_id, queues.c.id, queues.c.name).where(queues.c.job_id.in_(its))
+    among = sa.select(jobs.c.id).where(UNFINISHED) if job_ids is None else job_ids
+    query = sa.select(queues.c.job_id, queues.c.id, queues.c.name).where(queues.c.job_id.in_(among))
     return [(row.job_id, row.id, row.name) for row in database.rows(query.where(_CHALLENGED))]
 
 

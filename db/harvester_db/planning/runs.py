@@ -178,10 +178,11 @@ def latest(database: Database, harvest_id: int) -> Run | None:
 
 
 def newest(database: Database, most: int, harvest_id: int | None = None, before: int | None = None) -> list[Run]:
-    its = sa.true() if harvest_id is None else runs.c.harvest_id == harvest_id
-    its = its & (runs.c.id < before) if before else its
+    which = sa.true() if harvest_id is None else runs.c.harvest_id == harvest_id
+    which = which & (runs.c.id < before) if before else which
     return _read(
-        database, runs.c.id.in_(sa.select(runs.c.id).where(its).order_by(runs.c.id.desc()).limit(most).correlate(None))
+        database,
+        runs.c.id.in_(sa.select(runs.c.id).where(which).order_by(runs.c.id.desc()).limit(most).correlate(None)),
     )
 
 
@@ -257,33 +258,33 @@ def cancel(database: Database, run_id: int) -> None:
 
 def condemn(database: Database, run_id: int) -> list[str] | None:
     """Give up a run's files, and return their names; or None while one is being written."""
-    its = sa.select(jobs.c.id).where(jobs.c.run_id == run_id)
+    job_ids = sa.select(jobs.c.id).where(jobs.c.run_id == run_id)
     with database.write() as connection:
-        connection.execute(its.with_for_update(key_share=True))
+        connection.execute(job_ids.with_for_update(key_share=True))
         busy = (
             sa.select(leases.c.id)
-            .where(leases.c.job_id.in_(its))
-            .union(sa.select(files.c.id).where(files.c.job_id.in_(its), UNSETTLED))
+            .where(leases.c.job_id.in_(job_ids))
+            .union(sa.select(files.c.id).where(files.c.job_id.in_(job_ids), UNSETTLED))
         )
         if connection.execute(busy).first():
             return None
         connection.execute(jobs.update().where(jobs.c.run_id == run_id).values(closed=True, pruning="done"))
-        lost = files.update().where(files.c.job_id.in_(its)).values(state=FileState.LOST, sha256=None)
+        lost = files.update().where(files.c.job_id.in_(job_ids)).values(state=FileState.LOST, sha256=None)
         return list(connection.scalars(lost.returning(files.c.name)))
 
 
 def delete(database: Database, run_id: int) -> None:
-    its = sa.select(jobs.c.id).where(jobs.c.run_id == run_id)
-    its_queues = sa.select(queues.c.id).where(queues.c.job_id.in_(its))
+    job_ids = sa.select(jobs.c.id).where(jobs.c.run_id == run_id)
+    its_queues = sa.select(queues.c.id).where(queues.c.job_id.in_(job_ids))
     with database.write() as connection:
         connection.execute(tables.refusals.delete().where(tables.refusals.c.queue_id.in_(its_queues)))
-        its_files = sa.select(files.c.id).where(files.c.job_id.in_(its))
+        its_files = sa.select(files.c.id).where(files.c.job_id.in_(job_ids))
         connection.execute(entries.delete().where(entries.c.file_id.in_(its_files)))
         its_texts = (texts.c.key >= key_prefix(run_id), texts.c.key < key_prefix(run_id + 1))
         connection.execute(texts.delete().where(*its_texts))
         for table in tables.metadata.sorted_tables:
             if "job_id" in table.c:
-                connection.execute(table.delete().where(table.c.job_id.in_(its)))
+                connection.execute(table.delete().where(table.c.job_id.in_(job_ids)))
         connection.execute(jobs.delete().where(jobs.c.run_id == run_id))
         connection.execute(runs.delete().where(runs.c.id == run_id))
 

@@ -109,8 +109,8 @@ def remove(database: Database, job_id: int, url_ids: Sequence[int], removal_id: 
 
 
 def jobs_with_removed(database: Database) -> list[int]:
-    its = sa.select(queues.c.job_id).where(sa.text("removed > 0"))
-    return database.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(its), jobs.c.pruning.is_(None)))
+    with_removed = sa.select(queues.c.job_id).where(sa.text("removed > 0"))
+    return database.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(with_removed), jobs.c.pruning.is_(None)))
 
 
 def count_removed(database: Database, job_id: int, reason: str) -> int:
@@ -138,12 +138,12 @@ def add_seeds(
     for some in bulk.chunks(given):
         with job_transaction(database, job_id) as transaction:
             connection = transaction.connection
-            its = sa.select(*(c[name] for name in JobSeed._fields)).where(c.job_id == job_id, c.parent_id.is_(None))
-            its = its.where(c.url.in_([url for url, _ in some])).order_by(c.id)
-            known = {row.url for row in connection.execute(its)}
+            query = sa.select(*(c[name] for name in JobSeed._fields)).where(c.job_id == job_id, c.parent_id.is_(None))
+            query = query.where(c.url.in_([url for url, _ in some])).order_by(c.id)
+            known = {row.url for row in connection.execute(query)}
             new = [(job_id, url, is_guessed, True) for url, is_guessed in some if url not in known]
             bulk.insert(connection, seeds, ("job_id", "url", "scheme_guessed", "is_added"), new)
-            added = [JobSeed._make(row) for row in connection.execute(its) if row.url not in known]
+            added = [JobSeed._make(row) for row in connection.execute(query) if row.url not in known]
             frontier.admit(
                 transaction, [judged[seed.url]._replace(seed_id=seed.id) for seed in added], max_refused=2**31
             )

@@ -148,10 +148,10 @@ def spoilt_since(database: Database, job_ids: Sequence[int], keys: Sequence[byte
 def totals(database: Database, job_id: int, earlier: Sequence[int] = ()) -> dict[int, Totals]:
     """Return totals by seed. A URL that one of the `earlier` jobs has captured is not counted again."""
     c, count = captures.c, sa.func.count()
-    own, old, its = urls.alias("own").c, urls.alias("old").c, captures.alias("its").c
-    is_same = sa.and_(own.id == c.url_id, old.job_id.in_(earlier), old.key == own.key, its.url_id == old.id)
-    is_own = sa.and_(own.job_id == c.job_id, its.job_id == old.job_id)
-    new = count.filter(~sa.exists().where(is_same, is_own, _is_good(its))) if earlier else count
+    own, old, old_capture = urls.alias("own").c, urls.alias("old").c, captures.alias("its").c
+    is_same = sa.and_(own.id == c.url_id, old.job_id.in_(earlier), old.key == own.key, old_capture.url_id == old.id)
+    is_own = sa.and_(own.job_id == c.job_id, old_capture.job_id == old.job_id)
+    new = count.filter(~sa.exists().where(is_same, is_own, _is_good(old_capture))) if earlier else count
     query = sa.select(c.seed_id, new, sa.func.sum(c.size)).group_by(c.seed_id)
     rows = database.rows(query.where(c.job_id == job_id, c.url_id.is_not(None), _is_good(c)))
     return {seed: Totals(captured, int(size)) for seed, captured, size in rows}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -14,6 +15,12 @@ from harvester_db.core.database import Database
 from harvester_db.core.job_transaction import job_transaction
 from harvester_db.core.tables import jobs, seed_figures, seeds, verdicts
 from harvester_db.model import Figures
+
+
+class VerdictKind(StrEnum):
+    ACCEPT = "accept"
+    REJECT = "reject"
+    PATCH = "patch"  # The seed is to be judged when its patch has run.
 
 
 class Verdict(NamedTuple):
@@ -84,14 +91,18 @@ def judge(
 
 def seen_to(database: Database, job_id: int, urls: Sequence[str]) -> set[str]:
     """Return those of these failed seeds that are accepted or rejected, or that the latest patch has mended."""
-    its, f = sa.select(seeds.c.id).where(seeds.c.job_id == job_id, seeds.c.url.in_(urls)), seed_figures.c
+    seed_ids, f = sa.select(seeds.c.id).where(seeds.c.job_id == job_id, seeds.c.url.in_(urls)), seed_figures.c
     patches = sa.select(jobs.c.id).where(jobs.c.patch_of == job_id, jobs.c.closed)
     latest = patches.order_by(jobs.c.ended_at.desc()).limit(1).scalar_subquery()
     with database.read() as connection:
         if connection.scalar(sa.select(verdicts.c.id).where(verdicts.c.job_id == job_id).limit(1)) is None:
             return set()
-        names = {row.id: row.url for row in connection.execute(its.add_columns(seeds.c.url))}
-        found = {seed for seed, given in _verdicts(connection, job_id, [*names]).items() if given.verdict != "patch"}
+        names = {row.id: row.url for row in connection.execute(seed_ids.add_columns(seeds.c.url))}
+        found = {
+            seed
+            for seed, given in _verdicts(connection, job_id, [*names]).items()
+            if given.verdict != VerdictKind.PATCH
+        }
         mended = sa.select(f.seed_id).where(f.job_id == latest, f.seed_id.in_([*names]), f.failure.is_(None))
         return {names[seed] for seed in found.union(connection.scalars(mended))}
 
@@ -104,7 +115,11 @@ def _verdicts(connection: sa.Connection, job_id: int, among: Sequence[int] | Non
     found = {row.seed_id: bulk.by_name(Verdict, row) for row in connection.execute(query.order_by(c.id))}
     patches = sa.select(jobs.c.id, jobs.c.ended_at).where(jobs.c.patch_of == job_id)
     for patch_id, end in connection.execute(patches).all():
-        if older := {seed for seed, its in found.items() if its.verdict != "patch" and (end is None or its.at < end)}:
+        if older := {
+            seed
+            for seed, given in found.items()
+            if given.verdict != VerdictKind.PATCH and (end is None or given.at < end)
+        }:
             theirs = sa.select(seeds.c.url).where(seeds.c.job_id == patch_id, seeds.c.parent_id.is_(None))
             patched = sa.select(seeds.c.id).where(seeds.c.job_id == job_id, seeds.c.url.in_(theirs))
             for seed_id in older.intersection(connection.scalars(patched)):

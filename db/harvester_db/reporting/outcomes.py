@@ -95,9 +95,12 @@ def counts(database: Database, job_id: int) -> dict[int, Counts]:
     with database.read() as connection:
         rows = connection.execute(query.where(c.job_id == job_id, c.url_id.is_not(None)).group_by(*keys))
         for queue_id, status, kind, objects, size, revisits, saved_bytes in rows:
-            its = found[queue_id]
-            its.revisits, its.saved_bytes = its.revisits + revisits, its.saved_bytes + int(saved_bytes or 0)
-            for tally, name in ((its.statuses, str(status)), (its.media_types, kind)):
+            of_queue = found[queue_id]
+            of_queue.revisits, of_queue.saved_bytes = (
+                of_queue.revisits + revisits,
+                of_queue.saved_bytes + int(saved_bytes or 0),
+            )
+            for tally, name in ((of_queue.statuses, str(status)), (of_queue.media_types, kind)):
                 earlier_objects, earlier_size = tally.get(name, (0, 0))
                 tally[name] = [earlier_objects + objects, earlier_size + int(size)]
     return found
@@ -114,8 +117,8 @@ def add_imported(connection: sa.Connection, job_id: int, found: Sequence[tuple[s
     """Add captures, each after its domain, to an import's outcomes. It has one for each domain and day in UTC."""
     c, rows = outcomes.c, dict[tuple[str, float], dict[str, Any]]()
     days = {(domain, capture.fetched_at // _DAY) for domain, capture in found}
-    its = sa.select(outcomes).where(c.job_id == job_id, c.domain.in_({domain for domain, _ in days}))
-    for kept in connection.execute(its).mappings():
+    stored = sa.select(outcomes).where(c.job_id == job_id, c.domain.in_({domain for domain, _ in days}))
+    for kept in connection.execute(stored).mappings():
         if (key := (kept["domain"], kept["captured_at"] // _DAY)) in days:
             rows[key] = {**kept, **{name: json.loads(kept[name]) for name in ("statuses", "media_types")}}
     connection.execute(outcomes.delete().where(c.id.in_([row["id"] for row in rows.values()])))

@@ -59,12 +59,12 @@ def read(body: Body) -> None:
         for element in (period, *period.all("adaptationset")):
             if element.attributes.get("xlink:href", _NOTHING) != _NOTHING:
                 collector.note(UNREAD)
-        sets += [(period, one, span) for one in period.all("adaptationset") if _is_played(one)]
-    groups = [_group(each.attributes for each in one.all("representation")) for _, one, _ in sets]
+        sets += [(period, adaptation, span) for adaptation in period.all("adaptationset") if _is_played(adaptation)]
+    groups = [_group(offered.attributes for offered in adaptation.all("representation")) for _, adaptation, _ in sets]
     places, limits = renditions.choose(groups, collector.options.rendition, is_hls=False)
     chosen = [
-        ((root, period, one, one.all("representation")[place]), span)
-        for (period, one, span), some in zip(sets, places, strict=True)
+        ((root, period, adaptation, adaptation.all("representation")[place]), span)
+        for (period, adaptation, span), some in zip(sets, places, strict=True)
         for place in some
     ]
     if any(level.all("contentprotection") for levels, _ in chosen for level in levels[2:]):
@@ -84,11 +84,11 @@ def narrowed(content: bytes, limits: ReplayLimits) -> bytes:
         return content
     with contextlib.suppress(ExpatError, ValueError, LookupError, RecursionError):
         document = minidom.parseString(content)
-        for one in document.getElementsByTagNameNS("*", "AdaptationSet"):
-            offered = one.getElementsByTagNameNS("*", "Representation")
-            if kept := renditions.by_pywb(_group(dict(each.attributes.items()) for each in offered), limits):
+        for adaptation in document.getElementsByTagNameNS("*", "AdaptationSet"):
+            offered = adaptation.getElementsByTagNameNS("*", "Representation")
+            if kept := renditions.by_pywb(_group(dict(element.attributes.items()) for element in offered), limits):
                 dropped = {*offered} - {offered[kept.place]}
-                one.childNodes[:] = [child for child in one.childNodes if child not in dropped]
+                adaptation.childNodes[:] = [child for child in adaptation.childNodes if child not in dropped]
         return document.toxml("utf-8")
     return content
 
@@ -122,7 +122,7 @@ def _periods(root: _Element) -> Iterator[tuple[_Element, _Span]]:
 
 
 def _is_played(adaptation_set: _Element) -> bool:
-    schemes = (one.attributes.get("schemeiduri") for one in adaptation_set.all("essentialproperty"))
+    schemes = (essential.attributes.get("schemeiduri") for essential in adaptation_set.all("essentialproperty"))
     return bool(adaptation_set.all("representation")) and _FOR_SEEKING not in schemes
 
 

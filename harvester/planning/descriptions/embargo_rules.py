@@ -27,8 +27,8 @@ def of_harvest(database: Database, harvest_id: int, changed: Collection[str], au
     addresses = {embargoes.reach_of(url)[0] for url in changed}
     wanted = [
         rule
-        for url, its in versions.of(database, Owner(harvest_id), related).items()
-        for rule in embargoes.rules_for(url, its[-1].columns, author, harvest_id)
+        for url, history in versions.of(database, Owner(harvest_id), related).items()
+        for rule in embargoes.rules_for(url, history[-1].columns, author, harvest_id)
         if rule.address in addresses
     ]
     standing = [rule for rule in _embargoes(database, harvest_id) if not rule.job_id and rule.address in addresses]
@@ -38,15 +38,16 @@ def of_harvest(database: Database, harvest_id: int, changed: Collection[str], au
 def of_job(database: Database, job_id: int, changed: Collection[str], author: str) -> Changed:
     """Make and lift the rules for seeds that were given straight to a job."""
     job, wanted, addresses = versions.lineage(database, job_id), [], set()
-    for url, its in versions.of(database, Owner(job_id=job.job_id)).items():
+    for url, history in versions.of(database, Owner(job_id=job.job_id)).items():
         if url == WHOLE:
             continue
-        for rule in embargoes.rules_for(url, its[-1].columns, author, job.harvest_id):
+        for rule in embargoes.rules_for(url, history[-1].columns, author, job.harvest_id):
             wanted.append(rule._replace(job_id=job.job_id))
         if url in changed:
             addresses.add(embargoes.reach_of(url)[0])
     standing = [rule for rule in _embargoes(database, job.harvest_id) if rule.job_id == job.job_id]
-    return _reconciled(database, *([rule for rule in its if rule.address in addresses] for its in (standing, wanted)))
+    standing = [rule for rule in standing if rule.address in addresses]
+    return _reconciled(database, standing, [rule for rule in wanted if rule.address in addresses])
 
 
 def lift_all(database: Database, harvest_id: int) -> Changed:

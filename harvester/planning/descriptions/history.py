@@ -44,10 +44,10 @@ def of_harvest(
     present |= {seed.url: seed.metadata or {} for seed in seeds.values()}
     owner = Owner(harvest_id)
     earlier = versions.of(database, owner, None if urls is None else [WHOLE, *urls])
-    standing = {url: its[-1].columns for url, its in earlier.items() if its[-1].event != Event.REMOVED}
-    changed: dict[str, Columns] = {url: its for url, its in present.items() if its != standing.get(url, {})}
-    removed = {url: (its, Event.REMOVED) for url, its in standing.items() if url not in present}
-    versions.add(database, owner, removed | {url: (its, event) for url, its in changed.items()}, author)
+    standing = {url: past[-1].columns for url, past in earlier.items() if past[-1].event != Event.REMOVED}
+    changed: dict[str, Columns] = {url: cells for url, cells in present.items() if cells != standing.get(url, {})}
+    removed = {url: (cells, Event.REMOVED) for url, cells in standing.items() if url not in present}
+    versions.add(database, owner, removed | {url: (cells, event) for url, cells in changed.items()}, author)
     return changed
 
 
@@ -58,14 +58,14 @@ def of_job(
     owner = Owner(job_id=versions.lineage(database, job_id).job_id)
     if event == Event.LOADED:
         last = _unstated_embargoes(database, owner, by_url)
-        by_url = {url: {**its, **last.get(url, {})} for url, its in by_url.items()}
+        by_url = {url: {**cells, **last.get(url, {})} for url, cells in by_url.items()}
     earlier = versions.of(database, owner, by_url)
-    changed = {url: its for url, its in by_url.items() if url not in earlier or earlier[url][-1].columns != its}
-    versions.add(database, owner, {url: (its, event) for url, its in changed.items()}, author)
+    changed = {url: cells for url, cells in by_url.items() if url not in earlier or earlier[url][-1].columns != cells}
+    versions.add(database, owner, {url: (cells, event) for url, cells in changed.items()}, author)
     return changed
 
 
 def _unstated_embargoes(database: Database, owner: Owner, by_url: Mapping[str, Columns]) -> dict[str, dict[str, str]]:
     """Return the columns of the embargo that each URL last had, where its new columns state none."""
-    earlier = versions.of(database, owner, [url for url, its in by_url.items() if not embargoes.columns_of(its)])
-    return {url: stated for url, its in earlier.items() if (stated := embargoes.columns_of(its[-1].columns))}
+    earlier = versions.of(database, owner, [url for url, cells in by_url.items() if not embargoes.columns_of(cells)])
+    return {url: stated for url, past in earlier.items() if (stated := embargoes.columns_of(past[-1].columns))}

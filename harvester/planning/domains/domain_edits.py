@@ -104,10 +104,10 @@ def _change_seeds(domain: RegisteredDomain, edit: Edit) -> list[str]:
         return []
     name, lists = _checked("seed_list", check_name, edit.seed_list or DEFAULT), domain.details.seed_lists
     if not any(edit.seeds):
-        users = [its_name for its_name, its in domain.details.configurations.items() if name in its.seed_lists]
+        users = [user for user, made in domain.details.configurations.items() if name in made.seed_lists]
         if users and name != DEFAULT:
             raise ValueError(f"the configuration {users[0]} uses the seed list {name}")
-        _set(domain, seed_lists={other: its for other, its in lists.items() if other != name})
+        _set(domain, seed_lists={other: seeds for other, seeds in lists.items() if other != name})
         return [f"seed list {name}: removed"]
     found = seeds.from_arguments(edit.seeds)
     if found.bad_rows or found.prefixes or not found.seeds:

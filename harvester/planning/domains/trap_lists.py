@@ -55,6 +55,6 @@ def added_to(template: Template, shared: Iterable[str], by_domain: Mapping[str, 
     scope = template.scope
     traps = {
         "shared_traps": tuple(dict.fromkeys([*scope.shared_traps, *shared])),
-        "domain_traps": scope.domain_traps | {name: tuple(its) for name, its in by_domain.items()},
+        "domain_traps": scope.domain_traps | {name: tuple(patterns) for name, patterns in by_domain.items()},
     }
     return template.model_copy(update={"scope": scope.model_copy(update=traps)})

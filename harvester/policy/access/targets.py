@@ -89,7 +89,7 @@ class Target:
     def covers(self, url: str) -> bool:
         """Tell whether a rule on this target hides the URL, which may also differ by what names no other page."""
         key, plain = keys_of(url)
-        if any(first <= its < beyond for first, beyond in self.rule_ranges for its in (key, plain)):
+        if any(first <= form < beyond for first, beyond in self.rule_ranges for form in (key, plain)):
             return True
         if self.ends_in_query and self._begins_query_of(plain):
             return True
@@ -112,7 +112,9 @@ class Target:
         found, typed = query.split("&"), self.address.partition("?")[2].rpartition("&")[2]
         last = pywb_key(f"http://host/?{typed}").partition("?")[2]
         wanted = own_query.split("&")
-        return all(one in found or (one == last and any(its.startswith(one) for its in found)) for one in wanted)
+        return all(
+            pair in found or (pair == last and any(given.startswith(pair) for given in found)) for pair in wanted
+        )
 
 
 def host_of(key: str) -> str:

@@ -158,7 +158,11 @@ def bag(
             raise refusal
         withheld = {part.name: part.withheld for part in parts if _has_captures(part)}
         wanted = originals.needed(database, storage, withheld, scratch)
-        if screen and with_originals and any(screen.hides_record(one.file, one.offset, one.url) for one in wanted):
+        if (
+            screen
+            and with_originals
+            and any(screen.hides_record(source.file, source.offset, source.url) for source in wanted)
+        ):
             raise refusal
         brought, packed = _brought(storage, current, wanted, scratch, with_originals)
         parts += brought

@@ -28,6 +28,7 @@ from harvester_db.archive import payloads
 from harvester_db.archive.payloads import Payload
 from harvester_db.core.database import Database
 from harvester_db.model import CHALLENGE_NOTE, Job
+from harvester_db.postcrawl.reviews import VerdictKind
 
 _LONGEST_CHAIN = 30
 _MOST_LINKED = 20
@@ -85,7 +86,9 @@ class PageList:
 
     def _pages(self, file_ids: Collection[int]) -> Iterator[dict[str, Any]]:
         reviewed = review.of_job(self._database, self._current.job.id)["seeds"]
-        rejected = {seed["seed"] for seed in reviewed if seed["verdict"] and seed["verdict"]["verdict"] == "reject"}
+        rejected = {
+            seed["seed"] for seed in reviewed if seed["verdict"] and seed["verdict"]["verdict"] == VerdictKind.REJECT
+        }
         sound = {seed["seed"] for seed in reviewed if not seed["failure"]}
         seeds = [
             seed

@@ -13,6 +13,8 @@ PIECE = 1024 * 1024
 
 
 class Part(NamedTuple):
+    """One file of a package, from the archive or made for it."""
+
     name: str
     open: Callable[[], IO[bytes]]
     size: int

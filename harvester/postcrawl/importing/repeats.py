@@ -47,8 +47,8 @@ class Repeats:
         if entry.digest not in (other.digest, NO_DIGEST):
             return False
         if not self._shares_records.get(other.file_id):
-            own, its = new.capture.record_id, self._record_id(other)
-            self._shares_records[other.file_id] = its is not None and (own == its or not own or not its)
+            own, theirs = new.capture.record_id, self._record_id(other)
+            self._shares_records[other.file_id] = theirs is not None and (own == theirs or not own or not theirs)
         return self._shares_records[other.file_id]
 
     def _record_id(self, entry: Entry) -> str | None:

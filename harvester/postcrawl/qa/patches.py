@@ -34,6 +34,7 @@ from harvester_db.model import Candidate, Job, JobSeed, JobTerms, Trail, UrlStat
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import misses, reviews
 from harvester_db.postcrawl.misses import MissRow, Patch
+from harvester_db.postcrawl.reviews import VerdictKind
 
 # The first two decide which URLs are the same, and where. The rest would need a password from the job, or give it away.
 _FIXED = ("frontier.canonicalise", "frontier.queue_by", "logins", "http.cookies_file", "dedup.originals")
@@ -95,7 +96,7 @@ def start(database: Database, job_id: int, wanted: Wanted, by: str) -> tuple[int
         _check_unpruned(jobs.get(database, job.id))
         running = misses.patches_of(database, job.id)[-1].id
         raise InputError(f"job {running}, which patches job {job.id}, has not finished")
-    reviews.judge(database, job.id, sorted(own), ("patch", note, by))
+    reviews.judge(database, job.id, sorted(own), (VerdictKind.PATCH.value, note, by))
     return patch_id, len(chosen)
 
 
@@ -189,7 +190,11 @@ def _missed(
 ) -> tuple[list[tuple[str, MissRow]], list[bytes], list[Holding]]:
     """Return the first URLs with their seeds, the keys of those that need a redirect to them, and the surplus."""
     names, verdicts = seeds_of(database, job.id), reviews.verdicts_of(database, job.id)
-    rejected = {names[seed_id] for seed_id, given in verdicts.items() if given.verdict == "reject" and not wanted.seeds}
+    rejected = {
+        names[seed_id]
+        for seed_id, given in verdicts.items()
+        if given.verdict == VerdictKind.REJECT and not wanted.seeds
+    }
     seeds = set(review.chosen_seeds(database, job.id, wanted.seeds).values()) - rejected
     family = [job.id, *(patch.id for patch in misses.patches_of(database, job.id))]
     redirects = Redirects(database, family)
@@ -228,10 +233,22 @@ def _named(database: Database, job: Job, link_judge: LinkJudge, typed: Sequence[
         for key, href in list(left.items()):
             if seen := sighting(database, job_id, href):
                 path = hops.extended(seen.hops, hops.LINK)
-                route = (seen.seed_id, seen.page_id, path, hops.cost(path), seen.priority, None)
-                found.append(
-                    (names[seen.seed_id], MissRow(key, href, *route, UrlState.PENDING, seen.page, seen.queue, None, ""))
+                row = MissRow(
+                    key=key,
+                    url=href,
+                    seed_id=seen.seed_id,
+                    parent_id=seen.page_id,
+                    hops=path,
+                    cost=hops.cost(path),
+                    priority=seen.priority,
+                    trail=None,
+                    state=UrlState.PENDING,
+                    via=seen.page,
+                    queue=seen.queue,
+                    status=None,
+                    notes="",
                 )
+                found.append((names[seen.seed_id], row))
                 del left[key]
     if left:
         raise InputError(f"job {job.id} never met {next(iter(left.values()))}", Problem.NOTHING_TO_PATCH, job=job.id)

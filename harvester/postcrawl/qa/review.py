@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import StrEnum
 from typing import Literal, cast
 
 from typing_extensions import TypedDict
@@ -25,7 +26,7 @@ from harvester_db.model import Figures, Job
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import reviews
 from harvester_db.postcrawl.misses import patches_of
-from harvester_db.postcrawl.reviews import Verdict
+from harvester_db.postcrawl.reviews import Verdict, VerdictKind
 
 Decision = Literal["accept", "reject"]
 
@@ -38,6 +39,12 @@ LABELS = {
     "excluded_embeds": "Excluded embeds",
     "broken_embeds": "Broken embeds",
 }
+
+
+class ReviewState(StrEnum):
+    OPEN = "open"  # Some seed is neither accepted nor rejected.
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
 
 
 class Amounts(TypedDict):
@@ -134,9 +141,11 @@ def of_job(database: Database, job_id: int) -> Review:
     }
 
 
-def state(seed_ids: Collection[int], verdicts: Mapping[int, Verdict]) -> str:
+def state(seed_ids: Collection[int], verdicts: Mapping[int, Verdict]) -> ReviewState:
     given = {verdicts[seed_id].verdict if seed_id in verdicts else None for seed_id in seed_ids}
-    return "open" if given - {"accept", "reject"} else "accepted" if "accept" in given else "rejected"
+    if given - {VerdictKind.ACCEPT, VerdictKind.REJECT}:
+        return ReviewState.OPEN
+    return ReviewState.ACCEPTED if VerdictKind.ACCEPT in given else ReviewState.REJECTED
 
 
 def listed(
@@ -200,7 +209,9 @@ def decide(
         raise InputError(f"job {running.id}, which patches job {job.id}, has not finished")
     names, chosen = misses.seeds_of(database, job.id), chosen_seeds(database, job.id, seeds)
     if not seeds:
-        settled = {row for row, given in reviews.verdicts_of(database, job.id).items() if given.verdict != "patch"}
+        settled = {
+            row for row, given in reviews.verdicts_of(database, job.id).items() if given.verdict != VerdictKind.PATCH
+        }
         chosen = {row: url for row, url in chosen.items() if row not in settled}
     if not chosen:
         raise InputError(f"each seed of job {job.id} has a verdict; to change one, name the seed")
@@ -208,10 +219,12 @@ def decide(
     about = events.about(database, storage, job, JobReport(database, job.id, None).missing) if has_webhooks else None
 
     def event_for(verdicts: Mapping[int, Verdict]) -> WebhookEvent | None:
-        if not about or state(names, verdicts) != "accepted":
+        if not about or state(names, verdicts) != ReviewState.ACCEPTED:
             return None
         rejected = [
-            {"seed": names[row], "note": given.note} for row, given in verdicts.items() if given.verdict == "reject"
+            {"seed": names[row], "note": given.note}
+            for row, given in verdicts.items()
+            if given.verdict == VerdictKind.REJECT
         ]
         return events.event("job.accepted", about | {"by": by, "note": note, "rejected_seeds": rejected})
 

@@ -65,7 +65,9 @@ def referred_to(
     for name, offsets in withheld.items():
         if (file := stored_files.named(database, name)) and origins.of_file(database, file.id):
             offered = [
-                one for one in entries.streamed(database, file.id) if one.is_revisit and one.offset not in offsets
+                entry
+                for entry in entries.streamed(database, file.id)
+                if entry.is_revisit and entry.offset not in offsets
             ]
             yield from ((name, revisit.offset, _by_the_index(database, revisit)) for revisit in offered)
             continue

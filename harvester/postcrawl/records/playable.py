@@ -137,8 +137,8 @@ class _Request(NamedTuple):
         """Go by the URL alone only if neither record names one that it belongs with."""
         if self.fields.get("WARC-Target-URI") != answer.entry.url:
             return False
-        own, its = self.fields.get("WARC-Concurrent-To"), answer.fields.get("WARC-Concurrent-To")
-        return own in (its, answer.fields["WARC-Record-ID"]) or its == self.fields["WARC-Record-ID"]
+        own, answers_own = self.fields.get("WARC-Concurrent-To"), answer.fields.get("WARC-Concurrent-To")
+        return own in (answers_own, answer.fields["WARC-Record-ID"]) or answers_own == self.fields["WARC-Record-ID"]
 
 
 def _fields_of(record: Any) -> dict[str, str]:

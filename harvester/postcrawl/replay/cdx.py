@@ -45,19 +45,19 @@ class _ReadTooMany(InputError):
 def answer(view: ArchiveView, query: Query) -> Answer:
     found, limit, skipped = _matching(view, query), min(query.limit, MAX_LINES), query.page * MAX_LINES
     if query.closest or query.sort == "reverse":
-        return Answer([one.line for one in _sorted(found, query, min(skipped + limit, MAX_READ))[skipped:]])
+        return Answer([hit.line for hit in _sorted(found, query, min(skipped + limit, MAX_READ))[skipped:]])
     page: list[_Found] = []
     try:
-        for one in itertools.islice(found, skipped, None):
+        for hit in itertools.islice(found, skipped, None):
             if len(page) == limit:
-                return Answer([one.line for one in page], _resume_key(page[-1].entry))
-            page.append(one)
+                return Answer([hit.line for hit in page], _resume_key(page[-1].entry))
+            page.append(hit)
     except _ReadTooMany as stop:
         # A key names a URL, so the answer can go on only from a capture that this audience may see.
         if skipped or not stop.last_shown:
             raise
-        return Answer([one.line for one in page], _resume_key(stop.last_shown))
-    return Answer([one.line for one in page])
+        return Answer([hit.line for hit in page], _resume_key(stop.last_shown))
+    return Answer([hit.line for hit in page])
 
 
 def count_pages(view: ArchiveView, query: Query) -> int:
@@ -87,10 +87,10 @@ def entry_named(view: ArchiveView, key: str, file_name: str, offset: int) -> Ent
 def _matching(view: ArchiveView, query: Query) -> Iterator[_Found]:
     tests, collapsing = query.tests(), query.collapsing()
     found = (_Found(entry, _line(view, entry, query.playable)) for entry in _shown(view, query))
-    passed = (one for one in found if all(test(one.line) for test in tests))
+    passed = (hit for hit in found if all(test(hit.line) for test in tests))
     if not collapsing:
         return passed
-    return (next(group) for _, group in itertools.groupby(passed, lambda one: collapsing(one.line)))
+    return (next(group) for _, group in itertools.groupby(passed, lambda hit: collapsing(hit.line)))
 
 
 def _shown(view: ArchiveView, query: Query) -> Iterator[Entry]:
@@ -106,11 +106,11 @@ def _shown(view: ArchiveView, query: Query) -> Iterator[Entry]:
 
 def _sorted(found: Iterable[_Found], query: Query, most: int) -> list[_Found]:
     if not query.closest:
-        return heapq.nlargest(most, found, lambda one: one.entry.position)
+        return heapq.nlargest(most, found, lambda hit: hit.entry.position)
     wanted = seconds(query.closest)
     # Of two within a second, the one with the very URL comes first, and then the later.
     return heapq.nsmallest(
-        most, found, lambda one: (abs(one.entry.time - wanted), one.entry.url != query.url, -one.entry.file_id)
+        most, found, lambda hit: (abs(hit.entry.time - wanted), hit.entry.url != query.url, -hit.entry.file_id)
     )
 
 

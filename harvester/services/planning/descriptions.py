@@ -82,15 +82,15 @@ def describe_harvest(caller: Caller, name: Name, change: DescriptionChange) -> D
         embargo = change.embargo and definition.checked_embargo(change.embargo)
     if not fields and embargo is None:
         raise InputError("name a field or an embargo to set")
-    its = subject(caller, name, change.seed)
-    with editing(caller, its):
-        harvest, did = harvests.named(caller, name), auditor(caller, its)
+    edited = subject(caller, name, change.seed)
+    with editing(caller, edited):
+        harvest, did = harvests.named(caller, name), auditor(caller, edited)
         if change.seed:
             url = _describe_seed(caller, harvest, change.seed, fields, embargo)
         else:
             url = WHOLE
             amendments.describe(caller.database, harvest, fields, embargo)
-        did(f"changed {its.title}")
+        did(f"changed {edited.title}")
         describing.harvest_edited(caller, harvest.id, [url])
     return get_description(caller, name, url)
 
@@ -101,11 +101,11 @@ def list_history(caller: Caller, name: Name, paging: Paging, seed: SeedUrl = WHO
     if seed:
         url = get_description(caller, name, seed)["seed"] or WHOLE
         return paging.by_position(_in_turn(versions.of(caller.database, owner, [url]).get(url, []))[::-1])
-    page = paging.by_key(versions.latest(caller.database, owner, paging.limit + 1, paging.number), lambda its: its.id)
+    page = paging.by_key(versions.latest(caller.database, owner, paging.limit + 1, paging.number), lambda row: row.id)
     by_id = {
         version.id: shown
-        for its in versions.of(caller.database, owner, {version.url for version in page.items}).values()
-        for version, shown in zip(its, _in_turn(its), strict=True)
+        for of_url in versions.of(caller.database, owner, {version.url for version in page.items}).values()
+        for version, shown in zip(of_url, _in_turn(of_url), strict=True)
     }
     return Page([by_id[version.id] for version in page.items], page.next)
 
@@ -123,19 +123,19 @@ def job_subject(caller: Caller, job: int, seed: str = WHOLE) -> Subject:
 def list_job_descriptions(caller: Caller, job: Id, paging: Paging) -> Page[Description]:
     """List a job's seeds with their descriptions, also those that have left its harvest since."""
     page = paging.by_position(_seeds_of(caller, job))
-    return Page([_shown(its.url, its.columns) for its in of_jobs.among(caller.database, job, page.items)], page.next)
+    return Page([_shown(seed.url, seed.columns) for seed in of_jobs.among(caller.database, job, page.items)], page.next)
 
 
 def describe_job(caller: Caller, job: Id, change: FieldChange) -> Description:
     """Set fields of one job, or of one of its seeds. That description then no longer follows the harvest's."""
     if not (fields := _checked_fields(change)):
         raise InputError("name a field to set")
-    its = job_subject(caller, job, change.seed)
-    with editing(caller, its):
-        found, did = _of_job(caller, job, change.seed), auditor(caller, its)
+    edited = job_subject(caller, job, change.seed)
+    with editing(caller, edited):
+        found, did = _of_job(caller, job, change.seed), auditor(caller, edited)
         if (columns := dublin_core.with_fields(found.columns, fields)) != found.columns:
             history.of_job(caller.database, job, {found.url: columns}, Event.EDITED, caller.name)
-            did(f"changed {its.title}")
+            did(f"changed {edited.title}")
     return get_job_description(caller, job, found.url)
 
 
@@ -185,10 +185,10 @@ def _shown(url: str, columns: Mapping[str, str], removed: bool = False) -> Descr
     }
 
 
-def _in_turn(its: list[Version]) -> list[PastVersion]:
+def _in_turn(oldest_first: list[Version]) -> list[PastVersion]:
     """Give each version of one description what it changed."""
     shown, before = list[PastVersion](), dict[str, str]()
-    for _, url, columns, event, author, at in its:
+    for _, url, columns, event, author, at in oldest_first:
         changes = [
             ColumnChanged(column=column, before=before.get(column), after=columns.get(column))
             for column in before | columns

@@ -103,9 +103,9 @@ def _lines(domain: registry.RegisteredDomain) -> list[str]:
     lines = _notes(domain) + as_lines({"default configuration": details.default})
     for name, seeds in details.seed_lists.items():
         lines += as_lines({f"seed list {name}": [url for url, _ in seeds]})
-    for name, its in details.configurations.items():
-        logins = [login.host for login in its.logins]
-        lines += as_lines({name: its.model_dump(exclude_defaults=True) | {"logins": logins}})
+    for name, configuration in details.configurations.items():
+        logins = [login.host for login in configuration.logins]
+        lines += as_lines({name: configuration.model_dump(exclude_defaults=True) | {"logins": logins}})
     return lines
 
 

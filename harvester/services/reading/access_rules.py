@@ -115,7 +115,7 @@ def list_rules(caller: Caller, ended: bool = False, paging: Paging = EVERYTHING)
     """List the withdrawals and then the embargoes, the newest first; with `ended`, also those that hide no more."""
     found = rules.every(caller.database) if ended else rules.in_force(caller.database)
     page = paging.by_position(sorted(found, key=lambda rule: (rule.kind != RuleKind.WITHDRAWAL, -rule.id)))
-    names = {its: _harvest_name(caller, its) for its in {rule.harvest_id for rule in page.items}}
+    names = {number: _harvest_name(caller, number) for number in {rule.harvest_id for rule in page.items}}
     return Page([_listed(rule, names[rule.harvest_id]) for rule in page.items], page.next)
 
 
@@ -171,10 +171,10 @@ def close_harvest(caller: Caller, name: Name, network: Sequence[Name] = ()) -> P
     """End a harvest's openings to these networks, or to "everyone"; by default all. The answer has those that stay."""
     harvest = named(caller, name, or_deleted=True)
     standing = [opening["network"] for opening in _openings_of(caller, harvest.id).items]
-    ended = [its if its == networks.EVERYONE else networks.read(its) for its in network] or standing
+    ended = [typed if typed == networks.EVERYONE else networks.read(typed) for typed in network] or standing
     if not standing:
         raise InputError(f"{harvest.name} is not open to any visitor")
-    if unknown := [its for its in ended if its not in standing]:
+    if unknown := [typed for typed in ended if typed not in standing]:
         raise InputError(f"{harvest.name} has no opening to {unknown[0]}; it is open to {', '.join(standing)}")
     with caller.database.editing():
         openings.remove(caller.database, harvest.id, ended)

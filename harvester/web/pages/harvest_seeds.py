@@ -177,8 +177,10 @@ def replace_seed(
             harvest_sources.column_name(str(column)), value
         ) != value:
             raise InputError(f"two columns are named {column}")
-    its = seeds.seed_subject(caller, name, url, harvest_sources.seed_of(address).url)
-    done = seeds.replace_seed(caller, name, seeds.SeedReplacement(url=url, new_url=address, metadata=columns), part=its)
+    subject = seeds.seed_subject(caller, name, url, harvest_sources.seed_of(address).url)
+    done = seeds.replace_seed(
+        caller, name, seeds.SeedReplacement(url=url, new_url=address, metadata=columns), part=subject
+    )
     return go(request, _path(name, search=search, after=after), f"Saved the seed {done['url']}{_doubts(columns)}")
 
 
@@ -199,12 +201,15 @@ def add_domain(
 def remove_domain(
     request: Request, caller: CurrentCaller, name: Name, domain: Name, configuration: Field = ""
 ) -> Response:
-    its = seeds.domains_subject(caller, name)
+    subject = seeds.domains_subject(caller, name)
     with caller.database.editing():
-        before = its.read()
+        before = subject.read()
         seeds.remove_harvest_domain(caller, name, domain, configuration)
         confirm(
-            request, f"Take {domain} out of {name}? It stays registered.", "Take it out", only_in(before, its.read())
+            request,
+            f"Take {domain} out of {name}? It stays registered.",
+            "Take it out",
+            only_in(before, subject.read()),
         )
     return go(request, _path(name), f"{name} no longer takes {domain} with that configuration.")
 

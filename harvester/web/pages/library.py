@@ -71,7 +71,7 @@ def _domain_page(request: Request, caller: Caller, name: str, saved: str | None 
     notes_revision = domains.notes_subject(caller, name).revision()
     domain, listed = domains.get_domain(caller, name), templates.list_templates(caller).items
     # A template that is named with its version must be among the choices, or saving the form would drop it.
-    pinned = {its["template"] for its in domain["configurations"].values() if "@" in its["template"]}
+    pinned = {made["template"] for made in domain["configurations"].values() if "@" in made["template"]}
     return page(
         request,
         "library/domain.html",

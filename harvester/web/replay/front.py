@@ -80,6 +80,8 @@ def running(
 
 
 class _Front:
+    """The ASGI application that readers reach. No request gets to pywb without having been admitted here."""
+
     def __init__(self, database: Database, storage: Storage, operator: Audience | None, source: Source, pywb: Pywb):
         self._database, self._storage, self._operator = database, storage, operator
         self._source, self._pywb = source, pywb

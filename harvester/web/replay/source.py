@@ -41,6 +41,8 @@ class Ticket:
 
 
 class Source:
+    """Issues a ticket for each request to pywb, and answers pywb with what that ticket's reader may see."""
+
     def __init__(self) -> None:
         self._tickets: dict[str, Ticket] = {}
         self.application = Starlette(

@@ -98,7 +98,7 @@ def test_a_package_has_no_record_of_a_withdrawn_page_and_every_other_record(plac
         path, packed = wacz(place, job)
         kept = [record for record in whole[job] if "/letter" not in record.url and record.type != "warcinfo"]
         found = [record for record in records_in(path) if record.type != "warcinfo"]
-        assert [(one.fields, one.block) for one in found] == [(one.fields, one.block) for one in kept]
+        assert [(record.fields, record.block) for record in found] == [(record.fields, record.block) for record in kept]
         assert packed.left_out == 6
         assert indexed(path) == {A, B, f"{A}shared", f"{A}logo.png"}
         assert sorted(page["title"] for page in wacz_pages(path)) == ["Front", "Other", "Shared"]
@@ -123,7 +123,7 @@ def test_under_any_rules_a_package_offers_what_the_gate_shows_and_has_no_other_c
         assert {line["url"] for line in wacz_index(path)} == expected
         assert {record.url for record in records_in(path) if record.type != "warcinfo"} == expected
         held = {record.fields["WARC-Record-ID"] for record in records_in(path)}
-        assert all(one.fields["WARC-Refers-To"] in held for one in records_in(path) if one.type == "revisit")
+        assert all(record.fields["WARC-Refers-To"] in held for record in records_in(path) if record.type == "revisit")
         rules.lift(place.database, [rule.id for rule in made])
 
 
@@ -266,7 +266,7 @@ def test_a_package_has_what_may_be_shown_of_imported_arc_files(place, has_warc):
     assert {page["title"] for page in wacz_pages(path)} == {"Front"}
     assert (packed.left_out, packed.needs) == (1, [])
     with zipfile.ZipFile(path) as package:  # `wacz validate` refuses capitals in these.
-        assert all(one["name"].islower() for one in json.loads(package.read("datapackage.json"))["resources"])
+        assert all(record["name"].islower() for record in json.loads(package.read("datapackage.json"))["resources"])
     assert not holds(path.read_bytes(), "a private letter")
 
 

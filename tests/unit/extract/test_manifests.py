@@ -210,7 +210,7 @@ def test_each_adaptation_set_of_each_period_gives_one_representation():
         pictures = (offered(f"{name}{n}", f'width="{2 * n}" height="{n}" bandwidth="{n}000"') for n in (1080, 720, 360))
         sounds = (offered(f"{name}{rate}k", f'bandwidth="{rate}000"') for rate in (64, 128))
         sets = ("".join(pictures), "".join(sounds), offered(f"{name}.vtt", ""))
-        return f"<Period>{''.join(f'<AdaptationSet>{one}</AdaptationSet>' for one in sets)}</Period>"
+        return f"<Period>{''.join(f'<AdaptationSet>{text}</AdaptationSet>' for text in sets)}</Period>"
 
     body = mpd(one_period("a") + one_period("b"))
     found = of(body, DASH)

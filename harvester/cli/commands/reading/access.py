@@ -100,7 +100,7 @@ def close(backend: Backend, harvest: str, cidrs: Sequence[str], everyone: bool) 
 def openings(backend: Backend) -> None:
     """List the harvests that are open, and to whom."""
     found = services.reading.access_rules.list_openings(backend).items
-    rows = [(its["harvest"], its["network"], f"{its['by']}, {its['made'][:10]}", its["reason"]) for its in found]
+    rows = [(row["harvest"], row["network"], f"{row['by']}, {row['made'][:10]}", row["reason"]) for row in found]
     backend.show(found, describe.table(rows) if rows else ["No harvest is open; only users with accounts can read"])
 
 

@@ -43,6 +43,8 @@ _REFERENCE = ("WARC-Refers-To", "WARC-Refers-To-Date", "WARC-Payload-Digest")
 
 
 class Copier:
+    """Appends captures to one WARC file, and remembers its payloads so that later revisits can refer to them."""
+
     def __init__(self, view: ArchiveView, writer: Writer, known: sqlite3.Connection, scratch: Path) -> None:
         self._view, self._writer, self._known, self._scratch = view, writer, known, scratch
         self._offsets = functools.lru_cache(4)(self._read_offsets)

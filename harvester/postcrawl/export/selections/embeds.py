@@ -32,7 +32,8 @@ class Embeds:
     def note(self, entry: Entry, links: Sequence[Link], is_embed: bool = False) -> None:
         """`links` are those that its crawler noted, which include what a browser asked for."""
         self._known.execute("INSERT OR IGNORE INTO taken VALUES (?, ?)", entry.place)
-        followed, job = (hops.EMBED, hops.GUESS, *[hops.REDIRECT] * is_embed), self._view.file_of(entry).main_job_id
+        followed = (hops.EMBED, hops.GUESS, hops.REDIRECT) if is_embed else (hops.EMBED, hops.GUESS)
+        job = self._view.file_of(entry).main_job_id
         needed = (link for link in links or self._extracted(entry) if link.hop in followed)
         rows = ((link.url, job, entry.time, link.hop == hops.GUESS) for link in needed)
         self._known.executemany("INSERT OR IGNORE INTO wanted VALUES (?, ?, ?, ?)", rows)

@@ -39,8 +39,8 @@ def show_captures(
     is_one_url = match == "url" and not url.strip().endswith("*") and "*." not in url
     days = (looked_up(lambda: history.days_of(caller, url, harvest))[0] if is_one_url else None) or {}
     years = Counter[int]()
-    for counted, its in sorted(days.items()):
-        years[counted.year] += its.captures
+    for counted, figures in sorted(days.items()):
+        years[counted.year] += figures.captures
     shown_year = day.year if day else year or max(years, default=0)
     if day or (shown_year and not (since or until or hidden)):
         since = until = day.isoformat() if day else f"{shown_year:04}"
