@@ -77,10 +77,10 @@ def give_up(database: Database, file: File) -> int:
             if file.state == FileState.SEALED:
                 transaction.set(closed=False)
             return 0
-        its = captures.delete().where(captures.c.job_id == file.job_id, captures.c.file_id == file.id)
+        deleting = captures.delete().where(captures.c.job_id == file.job_id, captures.c.file_id == file.id)
         # The times of the file's first and last commit keep the rest of the job from being read under its lock.
-        its = its.where(captures.c.logged_at.between(own.first_at or 0, own.last_at or 0))
-        deleted = sorted(connection.execute(its.returning(captures)), key=lambda row: row.id)
+        deleting = deleting.where(captures.c.logged_at.between(own.first_at or 0, own.last_at or 0))
+        deleted = sorted(connection.execute(deleting.returning(captures)), key=lambda row: row.id)
         saved = [(file.job_id, file.id, json.dumps(row._asdict())) for row in deleted]
         bulk.insert(connection, lost_captures, ("job_id", "file_id", "capture"), saved)
         gone = [row for row in deleted if row.url_id is not None]

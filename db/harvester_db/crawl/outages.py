@@ -46,8 +46,8 @@ def awaited(database: Database, job_ids: Sequence[int]) -> dict[int, list[Outage
 def record(transaction: JobTransaction, changed: Mapping[str, Outage | None]) -> None:
     """Store outages by origin. None means that the outage has ended."""
     for some in bulk.chunks([origin for origin, outage in changed.items() if outage is None]):
-        its = outages.delete().where(outages.c.job_id == transaction.job_id, outages.c.origin.in_(some))
-        transaction.connection.execute(its)
+        statement = outages.delete().where(outages.c.job_id == transaction.job_id, outages.c.origin.in_(some))
+        transaction.connection.execute(statement)
     rows = [(transaction.job_id, *outage) for outage in changed.values() if outage]
     bulk.upsert(
         transaction.connection, outages, ("job_id", "origin"), rows, replace=("cause", "since", "until", "probe_at")
@@ -94,8 +94,8 @@ def past_of(database: Database, run_ids: Sequence[int], domain: str, host: str, 
             return Past(True, answered.health)
         if not (job := connection.execute(query.order_by(jobs.c.id.desc()).limit(1)).first()):
             return Past(False, None)
-        its = sa.select(c.ok_objects, c.health).where(c.job_id == job.id, c.host == host, c.origin == origin)
-        if server := connection.execute(its).first():
+        statement = sa.select(c.ok_objects, c.health).where(c.job_id == job.id, c.host == host, c.origin == origin)
+        if server := connection.execute(statement).first():
             return Past(server.ok_objects > 0, server.health)
     # Pruning deletes the rows of servers, and leaves only the statuses of the whole domain.
     has_answered = any(status.startswith("2") for status in json.loads(job.statuses))

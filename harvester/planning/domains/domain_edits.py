@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from harvester import seeds, urls
 from harvester.errors import InputError, invalid_argument, reading_argument
@@ -23,28 +24,30 @@ from harvester_db.core.database import Database
 from harvester_db.planning import registry as rows
 
 T = TypeVar("T")
+Logins = tuple[Login, ...]
 
 
-@dataclass
-class Edit:
-    """Holds the changes to one domain. None or an empty list leaves a field as it is, and empty text clears it."""
+class DomainChange(BaseModel):
+    """What is left out stays as it is, and empty text clears a thing."""
+
+    model_config = ConfigDict(extra="forbid")
 
     notes: str | None = None
     alias_of: str | None = None
-    add_traps: Sequence[str] = ()
-    remove_traps: Sequence[str] = ()
+    add_traps: list[str] = []
+    remove_traps: list[str] = []
     seed_list: str | None = None
-    seeds: Sequence[str] = ()
-    configuration: str | None = None
+    seeds: list[str] = []
+    configuration: str | None = Field(None, description="The one that the keys below make or change")
     template: str | None = None
-    use_seed_lists: Sequence[str] = ()
+    use_seed_lists: list[str] = []
     objects: str | None = None
     bytes: str | None = None
-    logins: tuple[Login, ...] | None = None
     make_default: bool = False
 
 
-def apply(database: Database, name: str, edit: Edit) -> RegisteredDomain:
+def apply(database: Database, name: str, edit: DomainChange, logins: Logins | None = None) -> RegisteredDomain:
+    """Make the change. `logins`, if given, replace those of its configuration."""
     # Whatever needs a query comes first, since the change itself is one transaction.
     untrusted = set[str]()
     if edit.template:
@@ -62,7 +65,7 @@ def apply(database: Database, name: str, edit: Edit) -> RegisteredDomain:
             said.append(f"notes: {one_line(edit.notes, 200)}")
         try:
             said += [*_change_traps(domain, edit), *_change_seeds(domain, edit)]
-            said += _change_configuration(domain, edit, Vault(database.is_remote))
+            said += _change_configuration(domain, edit, logins, Vault(database.is_remote))
         except ValueError as error:
             raise InputError(f"{domain.name}: {error}") from None
         if untrusted and domain.configuration(edit.configuration or "").logins:
@@ -83,7 +86,7 @@ def _set(domain: RegisteredDomain, **values: object) -> None:
     domain.details = domain.details.model_copy(update=values)
 
 
-def _change_traps(domain: RegisteredDomain, edit: Edit) -> list[str]:
+def _change_traps(domain: RegisteredDomain, edit: DomainChange) -> list[str]:
     Patterns(map(units.line, edit.add_traps))
     if missing := [trap for trap in edit.remove_traps if trap not in domain.details.traps]:
         raise ValueError(f"it has no trap {missing[0]}")
@@ -95,7 +98,7 @@ def _change_traps(domain: RegisteredDomain, edit: Edit) -> list[str]:
     return added + [f"trap removed: {trap}" for trap in edit.remove_traps]
 
 
-def _change_seeds(domain: RegisteredDomain, edit: Edit) -> list[str]:
+def _change_seeds(domain: RegisteredDomain, edit: DomainChange) -> list[str]:
     if not edit.seeds:
         if edit.seed_list:
             raise invalid_argument(
@@ -107,7 +110,7 @@ def _change_seeds(domain: RegisteredDomain, edit: Edit) -> list[str]:
         users = [user for user, made in domain.details.configurations.items() if name in made.seed_lists]
         if users and name != DEFAULT:
             raise ValueError(f"the configuration {users[0]} uses the seed list {name}")
-        _set(domain, seed_lists={other: seeds for other, seeds in lists.items() if other != name})
+        _set(domain, seed_lists={other: listed for other, listed in lists.items() if other != name})
         return [f"seed list {name}: removed"]
     found = seeds.from_arguments(edit.seeds)
     if found.bad_rows or found.prefixes or not found.seeds:
@@ -125,7 +128,9 @@ def _checked(key: str, read: Callable[[str], T], text: str) -> T:
         return read(text)
 
 
-def _change_configuration(domain: RegisteredDomain, edit: Edit, vault: Vault) -> list[str]:
+def _change_configuration(
+    domain: RegisteredDomain, edit: DomainChange, logins: Logins | None, vault: Vault
+) -> list[str]:
     name = _checked("configuration", check_name, edit.configuration or domain.details.default)
     values, lists = dict[str, object](), [seed_list or DEFAULT for seed_list in edit.use_seed_lists]
     if edit.configuration and edit.seed_list and any(edit.seeds) and not lists:
@@ -142,12 +147,12 @@ def _change_configuration(domain: RegisteredDomain, edit: Edit, vault: Vault) ->
             values[key] = None if text in ("", "unlimited") else _checked(key, read, text)
     shown = values | ({"seed_lists": " and ".join(lists)} if lists else {})
     said = [f"{key} cleared" if value in (None, "") else f"{key} = {value}" for key, value in shown.items()]
-    if edit.logins is not None:
-        hosts = (urls.split(f"http://{login.host.rpartition('://')[2]}/").host for login in edit.logins)
+    if logins is not None:
+        hosts = (urls.split(f"http://{login.host.rpartition('://')[2]}/").host for login in logins)
         if strays := [host for host in hosts if registered_domain(host) != domain.name]:
             raise ValueError(f"the login for {strays[0]} is for another domain")
-        values["logins"] = domain.set_logins(name, edit.logins, vault)
-        said.append(counted(len(edit.logins), "login"))
+        values["logins"] = domain.set_logins(name, logins, vault)
+        said.append(counted(len(logins), "login"))
     if values or edit.configuration:
         changed = domain.details.configurations.get(name, Configuration()).model_copy(update=values)
         _set(domain, configurations=domain.details.configurations | {name: changed})

@@ -61,10 +61,10 @@ class JobGenerator:
         groups = defaultdict[tuple[JobKind, int], list[Target]](list)
         turns = Counter[tuple[JobKind, str]]()
         for target in targets:
-            member, its = target.member, target.configuration
+            member, chosen = target.member, target.configuration
             channel = (member and member.channel) or self._definition.channel or ""
             options = option_headers.restored(member.options, self._known, member) if member else {}
-            kind = JobKind(its.template, its.objects, its.bytes, channel, json.dumps(options))
+            kind = JobKind(chosen.template, chosen.objects, chosen.bytes, channel, json.dumps(options))
             # A job has one queue for a domain, so two configurations of the same one go into different jobs.
             turn = turns[kind, target.domain] if self._definition.domains else 0
             groups[kind, turn].append(target)

@@ -133,7 +133,7 @@ def confirm(database: Database, finding_id: int, keep: bool) -> trap_states.List
     if keep and not found.finding.rule:
         raise InputError(f"finding {finding_id} has no rule to keep, since any pattern would take in real pages too")
     if keep and found.finding.rule:
-        domain_edits.apply(database, _domain_of(found), domain_edits.Edit(add_traps=[found.finding.rule]))
+        domain_edits.apply(database, _domain_of(found), domain_edits.DomainChange(add_traps=[found.finding.rule]))
     trap_states.decide(database, found, FindingState.CONFIRMED)
     return found
 
@@ -143,7 +143,7 @@ def release(database: Database, finding_id: int) -> tuple[trap_states.Listed, in
     found = _finding(database, finding_id)
     count = trap_states.decide(database, found, FindingState.RELEASED)
     if rule := kept_rule(database, finding_id):
-        domain_edits.apply(database, _domain_of(found), domain_edits.Edit(remove_traps=[rule]))
+        domain_edits.apply(database, _domain_of(found), domain_edits.DomainChange(remove_traps=[rule]))
     return found, count
 
 

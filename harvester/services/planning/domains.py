@@ -7,37 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NotRequired
 
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from harvester.errors import InputError
 from harvester.formatting import counted
 from harvester.planning import header_guards, uploads
 from harvester.planning.domains import domain_edits, registry
+from harvester.planning.domains.domain_edits import DomainChange as DomainChange
 from harvester.reports import domains
 from harvester.reports.domains import DomainInFull
 from harvester.services.caller import Caller, InputFile
-from harvester.services.common import Name, Page, Paging, Request, Text, looking_up
+from harvester.services.common import Name, Page, Paging, Text, looking_up
 from harvester.services.revisions import State, Subject, as_lines, auditor, editing
 from harvester.template import load
 from harvester_db.planning import registry as rows
-
-
-class DomainChange(Request):
-    """What is left out stays as it is, and empty text clears a thing."""
-
-    notes: str | None = None
-    alias_of: str | None = None
-    add_traps: list[str] = []
-    remove_traps: list[str] = []
-    seed_list: str | None = None
-    seeds: list[str] = []
-    configuration: str | None = Field(None, description="The one that the keys below make or change")
-    template: str | None = None
-    use_seed_lists: list[str] = []
-    objects: str | None = None
-    bytes: str | None = None
-    make_default: bool = False
 
 
 class ListedDomain(TypedDict):
@@ -136,16 +119,16 @@ def change_domain(
     caller: Caller, name: Name, change: DomainChange, *, login_file: str | None = None, part: Subject | None = None
 ) -> DomainInFull:
     """Change a domain, and register it if need be."""
-    given = change.model_dump(exclude_defaults=True)
     if change.template and caller.is_on_web:
         uploads.check_for_domain(caller.database, change.template)
+    logins = None
     if login_file is not None:
-        given["logins"] = load.load(Path(login_file)).logins if login_file else ()
-        if login_file and not given["logins"]:
+        logins = load.load(Path(login_file)).logins if login_file else ()
+        if login_file and not logins:
             raise InputError(f"{login_file} holds no [[logins]]")
     guard = header_guards.changing_domain(caller.database, registry.name_of(name))
     with editing(caller, part or subject(caller, name)), guard if caller.is_on_web else contextlib.nullcontext():
         did = auditor(caller, subject(caller, name))
-        changed = domain_edits.apply(caller.database, name, domain_edits.Edit(**given))
-        did(f"changed the domain {changed.name}{' and its logins' if 'logins' in given else ''}")
+        changed = domain_edits.apply(caller.database, name, change, logins)
+        did(f"changed the domain {changed.name}{'' if logins is None else ' and its logins'}")
     return get_domain(caller, name)

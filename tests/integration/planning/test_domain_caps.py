@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from harvester.planning.domains import domain_edits
-from harvester.planning.domains.domain_edits import Edit
+from harvester.planning.domains.domain_edits import DomainChange
 from harvester.planning.harvests import firing, harvest_file, preview
 from harvester.planning.jobs import lifecycle
 from harvester.policy.limits import quotas
@@ -22,8 +22,8 @@ CONTINUOUS = 'kind = "continuous"\n[schedule]\nevery = "1d"\n[revisit]\nbudget =
 
 
 def register(database):
-    domain_edits.apply(database, "a.test", Edit(objects="3"))
-    domain_edits.apply(database, "b.test", Edit(objects="900", bytes="5GB"))
+    domain_edits.apply(database, "a.test", DomainChange(objects="3"))
+    domain_edits.apply(database, "b.test", DomainChange(objects="900", bytes="5GB"))
 
 
 def quotas_of(database, job_id=1):
@@ -57,7 +57,7 @@ def test_caps_hold_for_a_crawl_and_are_read_again_when_it_is_resumed(place):
     job_id = lifecycle.create(database, load.load(), [Seed(f"http://{name}.test/", False) for name in "abc"])
     assert quotas_of(database) == CAPPED
     assert lifecycle.forbidden_changes(job_rows.template(database, job_id), load.load()) == []
-    domain_edits.apply(database, "a.test", Edit(objects=""))
+    domain_edits.apply(database, "a.test", DomainChange(objects=""))
     lifecycle.resume(database, job_id, load.load())
     assert quotas_of(database) == [(None, 10**9), *CAPPED[1:]]
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from harvester.errors import InputError
 from harvester.planning.domains import domain_edits, registry
-from harvester.planning.domains.domain_edits import Edit
+from harvester.planning.domains.domain_edits import DomainChange
 from harvester.planning.harvests import firing, harvest_file, preview, store, targets
 from harvester.planning.harvests import runs as steering
 from harvester.planning.templates import Store
@@ -147,12 +147,12 @@ def test_each_firing_takes_the_latest_version_of_a_stored_template(database):
 
 def test_jobs_are_grouped_by_template_limits_and_channel(database):
     registry.import_bytes(database, b"a.test\nb.test\nc.test\nd.test\ne.test", "list", None)
-    domain_edits.apply(database, "c.test", Edit(template="frontpages"))
-    domain_edits.apply(database, "d.test", Edit(objects="10"))
+    domain_edits.apply(database, "c.test", DomainChange(template="frontpages"))
+    domain_edits.apply(database, "d.test", DomainChange(objects="10"))
     domain_edits.apply(
         database,
         "a.test",
-        Edit(seed_list="few", seeds=["a.test/x"], configuration="big", use_seed_lists=["few"], objects="900"),
+        DomainChange(seed_list="few", seeds=["a.test/x"], configuration="big", use_seed_lists=["few"], objects="900"),
     )
     members = '"a.test", "b.test", "c.test", "d.test", {name = "e.test", channel = "slow"}, '
     members += '{name = "a.test", configuration = "big"}'
@@ -185,7 +185,7 @@ def test_jobs_are_grouped_by_template_limits_and_channel(database):
 def test_a_snapshot_is_planned_page_by_page_without_its_aliases_and_can_be_paused_meanwhile(database, monkeypatch):
     monkeypatch.setattr(targets, "PAGE", 4)
     registry.import_bytes(database, "".join(f"d{n}.test\n" for n in range(10)).encode(), "list", None)
-    domain_edits.apply(database, "d3.test", Edit(alias_of="d1.test"))
+    domain_edits.apply(database, "d3.test", DomainChange(alias_of="d1.test"))
     trap_lists.put(database, "on", [".*on"], None)
     trap_lists.put(database, "off", [".*off"], False)
     firing.start(database, apply(database, 'name = "all"\nkind = "snapshot"\n' + CONTACT))
@@ -292,18 +292,18 @@ def test_domains_are_imported_as_people_list_them_and_again_without_doubling(dat
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (Edit(alias_of="b.test"), "chain"),
-        (Edit(add_traps=["(a"]), "not a regular expression"),
-        (Edit(notes="kept?", seeds=["other.test"]), "on another domain"),
-        (Edit(use_seed_lists=["none"]), "no seed list"),
-        (Edit(template="none"), "no such template"),
-        (Edit(bytes="lots"), "bytes: must be a size"),
-        (Edit(seed_list="few"), "seed_list: needs seeds"),
+        (DomainChange(alias_of="b.test"), "chain"),
+        (DomainChange(add_traps=["(a"]), "not a regular expression"),
+        (DomainChange(notes="kept?", seeds=["other.test"]), "on another domain"),
+        (DomainChange(use_seed_lists=["none"]), "no seed list"),
+        (DomainChange(template="none"), "no such template"),
+        (DomainChange(bytes="lots"), "bytes: must be a size"),
+        (DomainChange(seed_list="few"), "seed_list: needs seeds"),
     ],
 )
 def test_a_bad_change_to_a_domain_changes_nothing(place, edit, message):
     registry.import_bytes(place.database, b"a.test\nb.test", "list", None)
-    domain_edits.apply(place.database, "b.test", Edit(alias_of="a.test"))
+    domain_edits.apply(place.database, "b.test", DomainChange(alias_of="a.test"))
     with pytest.raises(InputError, match=message):
         domain_edits.apply(place.database, "a.test", edit)
     assert rows.get(place.database, "a.test").details is None
@@ -311,7 +311,7 @@ def test_a_bad_change_to_a_domain_changes_nothing(place, edit, message):
 
 def test_a_seed_list_goes_with_the_configuration_it_is_given_with_and_can_be_removed(place):
     def seeds_after(**changes):
-        domain = domain_edits.apply(place.database, "a.test", Edit(**changes))
+        domain = domain_edits.apply(place.database, "a.test", DomainChange(**changes))
         return [[url for url, _ in domain.seeds(domain.configuration(name))] for name in ("default", "deep")]
 
     own, deep = ["http://a.test/"], ["http://a.test/deep"]
@@ -321,7 +321,9 @@ def test_a_seed_list_goes_with_the_configuration_it_is_given_with_and_can_be_rem
     with pytest.raises(InputError, match="the configuration deep uses the seed list deep"):
         seeds_after(seed_list="deep", seeds=[""])
     assert seeds_after(configuration="deep", use_seed_lists=[""]) == [own, own]
-    assert not domain_edits.apply(place.database, "a.test", Edit(seed_list="deep", seeds=[""])).details.seed_lists
+    assert not domain_edits.apply(
+        place.database, "a.test", DomainChange(seed_list="deep", seeds=[""])
+    ).details.seed_lists
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -363,7 +365,7 @@ def test_seeds_are_in_scope_under_rules_that_do_not_name_them(place):
 
 
 def test_a_domains_own_template_keeps_the_harvests_contact(place):
-    domain_edits.apply(place.database, "a.test", Edit(template="frontpages"))
+    domain_edits.apply(place.database, "a.test", DomainChange(template="frontpages"))
     text = 'name = "all"\nkind = "snapshot"\n[template]\nhttp.contact = "us@library.test"'
     firing.start(place.database, apply(place.database, text))
     assert [(template.scope.max_hops, template.http.contact) for template in templates(place.database)] == [
@@ -442,8 +444,8 @@ def test_a_known_url_comes_with_its_number_of_observations(database):
 
 def test_the_manuals_examples_can_be_applied(place):
     (place.folder / "nominations.csv").write_text("URL,Party\nparty.example,Left")
-    domain_edits.apply(place.database, "parliament.example", Edit())
-    domain_edits.apply(place.database, "broadcaster.example", Edit(configuration="politics"))
+    domain_edits.apply(place.database, "parliament.example", DomainChange())
+    domain_edits.apply(place.database, "broadcaster.example", DomainChange(configuration="politics"))
     manual = (Path(__file__).parents[3] / "docs/guides/harvests.md").read_text()
     kinds = [apply(place.database, text, place.folder).kind for text in re.findall(r"(?s)```toml\n(.*?)```", manual)]
     assert kinds == ["selective", "selective", "snapshot", "snapshot", "continuous"]

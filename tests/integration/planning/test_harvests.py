@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from harvester.planning.definition import check_name
 from harvester.planning.domains import domain_edits, registry
-from harvester.planning.domains.domain_edits import Edit
+from harvester.planning.domains.domain_edits import DomainChange
 from harvester.planning.harvests import firing
 from harvester_db.crawl import files
 from harvester_db.planning import revisit_schedule, runs
@@ -38,7 +38,7 @@ def test_a_snapshot_in_three_steps_fetches_each_page_once_within_cumulative_caps
 
     web = serve(site)
     registry.import_bytes(place.database, b"small.test\nbig.test\nhuge.test\ncapped.test\ndead.test", "list", None)
-    domain_edits.apply(place.database, "capped.test", Edit(objects="5"))
+    domain_edits.apply(place.database, "capped.test", DomainChange(objects="5"))
     counts = []
     for step, cap in enumerate((10, 50, 80)):
         continues = f'continues = "step{step - 1}"\n' if step else ""

@@ -29,7 +29,7 @@ with_each_route = pytest.mark.parametrize(
 
 def give_login(database):
     login = Login(host="a.test", user="u", password="s3cret")
-    domain_edits.apply(database, "a.test", domain_edits.Edit(logins=(login,)))
+    domain_edits.apply(database, "a.test", domain_edits.DomainChange(), (login,))
 
 
 def apply_as_operator(database, text, folder=None):
@@ -94,7 +94,7 @@ def test_an_operators_harvest_is_not_rerouted_by_a_domains_template(console, cur
 @with_each_route
 def test_a_stored_templates_passwords_take_no_route_of_a_harvest(console, curator, route):
     store_as_operator(console.database, "ours", LOGIN)
-    domain_edits.apply(console.database, "a.test", domain_edits.Edit(template="ours"))
+    domain_edits.apply(console.database, "a.test", domain_edits.DomainChange(template="ours"))
     assert f"the template ours {REFUSAL}" in curator.ask("POST /harvests", MEMBER + f"options.set.{route}", 400)
 
     store_as_operator(console.database, "later", "scope.max_hops = 1")
