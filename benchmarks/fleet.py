@@ -16,6 +16,7 @@ from benchmarks.running import HARVESTER, scratch
 from benchmarks.server import Server
 from harvester.planning.jobs import lifecycle
 from harvester.planning.reconciler import Reconciler
+from harvester.policy.scheduling.lease_policy import LONGEST_BATCH
 from harvester.seeds import Seed
 from harvester.template import load
 from harvester_db.planning import jobs
@@ -23,6 +24,8 @@ from harvester_db.planning import jobs
 _QUEUES, _QUEUED, _CAPTURES = 100_000, 50, 5_000_000
 _WARM_UP, _MEASURED = 10, 30
 _SITES = 100
+# The small jobs begin together and so commit in bursts. Only a whole number of their batches gives a fair mean.
+_STEADY = 3 * LONGEST_BATCH
 _STATEMENTS = sa.text("SELECT sum(calls) FROM pg_stat_statements")
 
 
@@ -60,10 +63,10 @@ def _as_one_job_and_many(delay: float) -> Iterator[str]:
         for count in (1, _SITES):
             urls, statements, cpu = _steady_cost(web, count, delay)
             # A crawl that is short of CPU commits more URLs at a time, and so would seem cheaper.
-            audit.need(urls > 0.75 * _SITES * _MEASURED / delay, "the machine is too busy to keep up with the delay")
+            audit.need(urls > 0.75 * _SITES * _STEADY / delay, "the machine is too busy to keep up with the delay")
             costs.append(sum(cpu.values()) / urls)
             parts = ", ".join(f"{name} {1000 * spent / urls:.2f}" for name, spent in cpu.items())
-            yield f"as {count}: {urls / _MEASURED:.0f} URLs/s, {sum(cpu.values()) / _MEASURED:.0%} of a core"
+            yield f"as {count}: {urls / _STEADY:.0f} URLs/s, {sum(cpu.values()) / _STEADY:.0%} of a core"
             yield f"  per URL: {statements / urls:.1f} statements; ms CPU: {parts}"
     yield f"with a delay of {delay} s: {costs[1] / costs[0]:.2f} times the CPU per URL"
 
@@ -84,7 +87,7 @@ def _steady_cost(web: Server, count: int, delay: float) -> tuple[int, int, dict[
         time.sleep(2 * _WARM_UP)
         web.hits()
         statements, before = rig.database.rows(_STATEMENTS)[0][0], rig.cpu()
-        time.sleep(_MEASURED)
+        time.sleep(_STEADY)
         cpu = {name: spent - before[name] for name, spent in rig.cpu().items()}
         urls, statements = len(web.hits()), rig.database.rows(_STATEMENTS)[0][0] - statements
         rig.stop("worker")

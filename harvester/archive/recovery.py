@@ -34,15 +34,26 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def recover(database: Database, storage: Storage, folder: Path, disk: str) -> None:
-    """Store or give up every orphan in `folder`, and settle the lost files that turn up. The caller holds `LOCK`."""
-    errors = []  # one bad file must not hold up the rest
+def recover(database: Database, storage: Storage, folder: Path, disk: str, only_orphans: bool = False) -> None:
+    """Store or give up every orphan in `folder`, and settle the lost files that turn up. The caller holds `LOCK`.
+
+    The search for lost files looks up every file in the folder, so a frequent caller mostly asks for `only_orphans`.
+    """
+    errors = []  # One bad file must not hold up the rest.
     for file in files.orphans(database, disk):
         try:
             with storage_errors(folder):
                 _settle(database, storage, folder, file)
         except StorageError as error:
             errors.append(error)
+    if not only_orphans:
+        errors += _settle_leftovers(database, storage, folder, disk)
+    if errors:
+        raise errors[0]
+
+
+def _settle_leftovers(database: Database, storage: Storage, folder: Path, disk: str) -> list[StorageError]:
+    errors = []
     with storage_errors(folder):
         left = [path.name.removesuffix(OPEN_SUFFIX) for path in folder.glob(f"*{OPEN_SUFFIX}")]
         # A file with no row is some other database's, or is newer than this one's backup. It stays.
@@ -55,8 +66,7 @@ def recover(database: Database, storage: Storage, folder: Path, disk: str) -> No
                 late_files.settle(database, storage, folder, file)
         except StorageError as error:
             errors.append(error)
-    if errors:
-        raise errors[0]
+    return errors
 
 
 def write_off(database: Database, storage: Storage, grace: float) -> None:

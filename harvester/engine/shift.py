@@ -64,9 +64,10 @@ class Shift:
                 if seconds is not None:
                     for runner in filter(None, self._runners.values()):
                         runner.end(seconds)
-                elif self._env.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS and self._has_room():
+                elif self._env.clock.monotonic() - looked_at >= _LOOK_FOR_JOBS:
                     looked_at = self._env.clock.monotonic()
-                    self._join(find_jobs, grace, working, resolvers)
+                    if self._has_room():
+                        self._join(find_jobs, grace, working, resolvers)
                 if not working:
                     break
                 is_dormant = all(runner and runner.is_dormant for runner in self._runners.values())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import logging
+import math
 import os
 import subprocess
 import sys
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.5
 _SHRINK_AFTER = 5.0
+_SEARCH_FOLDER_EVERY = 2.0
 _LONGEST_RETRY = 30.0
 _STOP_TIMEOUT = 30.0
 _IDLE_STOP_TIMEOUT = 4.0
@@ -66,6 +68,7 @@ class WorkerSupervisor:
         self._disk = RetriedActivity("fetching")
         self._storing = RetriedActivity("storing files")
         self._processes, self._needed_at = fewest, 0.0
+        self._folder_searched_at = -math.inf
         self._pool: subprocess.Popen[bytes] | None = None
         self._redis = monitoring.RedisWatch()
 
@@ -183,10 +186,16 @@ class WorkerSupervisor:
         with storage_errors(self._folder), (self._folder / recovery.LOCK).open("ab") as lock:
             for tries_left in reversed(range(50 if wait_for_others else 1)):
                 if try_lock(lock):
-                    recovery.recover(self._database, self._storage, self._folder, disk)
+                    self._recover(disk, is_last=wait_for_others)
                     break
                 time.sleep(0.1 if tries_left else 0)
         recovery.write_off(self._database, self._storage, self._grace)
+
+    def _recover(self, disk: str, is_last: bool) -> None:
+        only_orphans = not is_last and time.monotonic() - self._folder_searched_at < _SEARCH_FOLDER_EVERY
+        recovery.recover(self._database, self._storage, self._folder, disk, only_orphans)
+        if not only_orphans:
+            self._folder_searched_at = time.monotonic()
 
     def _unstored(self) -> int:
         return sum(1 for _ in self._folder.glob(f"*{OPEN_SUFFIX}"))
