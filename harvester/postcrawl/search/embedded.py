@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import json
 import mmap
 import shutil
@@ -35,8 +36,7 @@ class Embedded(engine.Engine):
     @contextlib.contextmanager
     def reader(self) -> Iterator[engine.Reader]:
         with self._errors():
-            index = self._open() if (self._index / "meta.json").exists() else tantivy.Index(_schema())
-            yield _Reader(index.searcher())
+            yield _Reader(_searcher(self._index, _stamps(self._index)))
 
     @contextlib.contextmanager
     def try_lock(self) -> Iterator[bool]:
@@ -54,7 +54,7 @@ class Embedded(engine.Engine):
                 with storage_errors(self._folder):
                     self._index.mkdir()
                 tantivy.Index(_schema(), str(self._index))
-            writer = self._open().writer(_MEMORY, num_threads=1)
+            writer = _opened(self._index).writer(_MEMORY, num_threads=1)
             try:
                 yield _Writer(writer)
             finally:
@@ -80,12 +80,6 @@ class Embedded(engine.Engine):
     def _files_of(self, segment: str) -> Iterator[Path]:
         return (self._index / f"{segment}.{part}" for part in _PARTS)
 
-    def _open(self) -> tantivy.Index:
-        index = tantivy.Index.open(str(self._index))
-        if index.schema != _schema():
-            raise ValueError("it is of another version")
-        return index
-
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:
         try:
@@ -98,6 +92,27 @@ class Embedded(engine.Engine):
             if any(fault in str(error) for fault in _FAULTS_OF_DISK):
                 raise StorageError(f"cannot use the search index in {self._folder}: {cause}") from error
             raise IndexDamaged(f"the search index in {self._folder} cannot be read: {cause}") from error
+
+
+def _opened(folder: Path) -> tantivy.Index:
+    index = tantivy.Index.open(str(folder))
+    if index.schema != _schema():
+        raise ValueError("it is of another version")
+    return index
+
+
+@functools.lru_cache(1)
+def _searcher(folder: Path, _state: object) -> tantivy.Searcher:
+    """Mapping the files anew takes a quarter of an ordinary search's time, so they stay open until one changes."""
+    return (_opened(folder) if (folder / "meta.json").exists() else tantivy.Index(_schema())).searcher()
+
+
+def _stamps(folder: Path) -> object:
+    """Return something that is equal the next time only if no file has changed. Tantivy's locks begin with a dot."""
+    try:
+        return frozenset((path.name, (its := path.stat()).st_size, its.st_ctime_ns) for path in folder.glob("[!.]*"))
+    except OSError:  # A writer has just removed a file.
+        return object()
 
 
 def _has_its_checksum(path: Path) -> bool:
@@ -148,6 +163,8 @@ class _Reader(engine.Reader):
 
     def best_pages(self, condition: Condition, merits: Sequence[Merit], count: int) -> list[int]:
         scores = [(Occur.Should, _score(merit)) for merit in merits]
+        if len(leading := self._leading_pages(condition, scores, count)) >= count:
+            return leading[:count]
         pages, limit = dict[int, None](), 20 * count
         while True:
             # A few pages may have so many versions that they fill the list, and then the rest are asked for.
@@ -171,6 +188,22 @@ class _Reader(engine.Reader):
 
     def aggregate(self, condition: Condition, aggregations: Mapping[str, Any]) -> Mapping[str, Any]:
         return self._searcher.aggregate(_query(condition), dict(aggregations))
+
+    def _leading_pages(self, condition: Condition, scores: list[tuple[Occur, Query]], count: int) -> list[int]:
+        """Return the first of the best pages, which may be fewer than `count`.
+
+        Ranking is several times as fast without a condition, which is then put only to the few records that lead.
+        """
+        leaders = self._top(Query.boolean_query(scores), 20 * count)
+        pages = self._numbers("page", leaders)
+        few = set(itertools.islice(dict.fromkeys(pages), 3 * count))
+        if len(few) < count:
+            return []
+        pages = list(itertools.takewhile(few.__contains__, pages))
+        places = self._numbers("place", leaders[: len(pages)])
+        meeting = Query.const_score_query(_query(All([OneOf("place", places), condition])), 0)
+        met = set(self._numbers("place", self._top(meeting, len(places))))
+        return list(dict.fromkeys(page for page, place in zip(pages, places, strict=True) if place in met))
 
     def _top(self, query: Query, limit: int) -> list[tantivy.DocAddress]:
         return [address for _, address in self._searcher.search(query, limit, count=False).hits]

@@ -84,7 +84,7 @@ class Writer(abc.ABC):
 
 
 class Reader(abc.ABC):
-    """Serves one search."""
+    """Serves one search, whose threads may ask at the same time."""
 
     @abc.abstractmethod
     def files(self) -> dict[int, Indexed]: ...

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from harvester.postcrawl.index.view import ArchiveView, whole_key
@@ -45,9 +47,11 @@ class Finder:
         found = [versions[page] for page in best if page in versions and stored.keys() >= set(versions[page][1])]
         return [Page(total, [records.entry_of(stored[place]) for place in its]) for total, its in found]
 
-    def counts(self) -> dict[str, dict[int | str, int]]:
-        """Count the matching captures by harvest, domain, type, language and day."""
-        return self._reader.counts(self._shown, _COUNTED)
+    @contextlib.contextmanager
+    def counting(self) -> Iterator[Future[dict[str, dict[int | str, int]]]]:
+        """Count the matching captures by harvest, domain, type, language and day, on another core during the block."""
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(self._reader.counts, self._shown, _COUNTED)
 
     def entries(self) -> Iterator[Entry]:
         """Yield every matching capture, in the order of the files and their records."""

@@ -130,9 +130,11 @@ def search_archive(
     limit = min(limit, DEEPEST - start)
 
     def answer(finder: Finder, view: ArchiveView) -> Results:
-        pages = finder.pages(start, limit + 1)
+        with finder.counting() as counts:
+            pages = finder.pages(start, limit + 1)
+            hits = _hits(view, finder, pages[:limit], asked)
         following = str(start + limit) if len(pages) > limit and start + limit < DEEPEST else None
-        return Results(_hits(view, finder, pages[:limit], asked), following, _counts(finder), not finder.pending)
+        return Results(hits, following, _counts(finder, counts.result()), not finder.pending)
 
     return _searching(caller, search, answer, progress)
 
@@ -268,8 +270,7 @@ def _version(entry: Entry, file: StoredFile) -> Version:
     return Version(entry.url, f"{iso_time(entry.time)[:19]}Z", file.harvest, file.job_id, replay)
 
 
-def _counts(finder: Finder) -> Counts:
-    counts: dict[str, dict[Any, int]] = finder.counts()
+def _counts(finder: Finder, counts: dict[str, dict[Any, int]]) -> Counts:
     names = {file.harvest_id: file.harvest for file in finder.files.values()}
     counts["harvest"] = {names.get(harvest_id): count for harvest_id, count in counts["harvest"].items()}
 

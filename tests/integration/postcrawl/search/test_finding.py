@@ -183,6 +183,14 @@ def test_pages_of_hits_follow_each_other(archive):
         ask(archive, "catalogue", after="1000")
 
 
+def test_hits_keep_their_order_however_many_are_asked_for_and_whatever_leaves_out_the_best(archive):
+    for words in ("catalogue", "the", "the -harbour", "the harbour", '"the harbour"', "har* -wall"):
+        for filters in ({}, {"domain": "port.test"}, {"type": "html"}):
+            ranked = names(ask(archive, words, **filters))
+            for limit in (1, 2, 3):
+                assert names(ask(archive, words, limit=limit, **filters)) == ranked[:limit], (words, filters)
+
+
 def test_an_export_gets_every_capture_a_few_at_a_time(archive, monkeypatch):
     monkeypatch.setattr(hiding, "_PAGE", 5)
     caller, view = caller_of(archive), view_of(archive)
