@@ -47,7 +47,8 @@ def test_an_embargo_hides_what_its_seed_gave_and_outlasts_the_seed_and_the_harve
     add(caller, f"URL,Embargo\n{ANN},6 months\n{B},ask legal\n{ANNA},2001-01-01")
     assert shown(place) == ALL - OF_ANN - OF_B
     entry = accounts.events(place.database, None, 2)[1]
-    assert (entry.user_name, f"an embargo of {ANN}: 6 months" in entry.text) == ("ann", True)
+    assert entry.user_name == "ann"
+    assert f"an embargo of {ANN}: 6 months" in entry.text
 
     seeds.remove_seeds(caller, "h", seeds.Selection(urls=[B]))
     assert shown(place) == ALL - OF_ANN - OF_B

@@ -123,7 +123,9 @@ def test_the_form_saves_fields_and_overwrites_nothing_unseen(user, database):
     assert "must be a time" in user.fails(path, revision=revision, embargo="soon")
     user.does(path, revision=revision, subject="One\r\n\r\nTwo", description="New\r\nMore", date="", embargo="2 years")
     fields = shown(user)["dublin_core"]
-    assert (fields["subject"], fields["description"], "date" in fields) == (["One", "Two"], ["New", "More"], False)
+    assert fields["subject"] == ["One", "Two"]
+    assert fields["description"] == ["New", "More"]
+    assert "date" not in fields
     assert user.ask("GET /harvests/h")["description"] == "New"
     assert "has changed since you opened it" in user.fails(path, 409, revision=revision, title="Mine")
     user.does(f"{job}/description", seed=C, title="Only here")
@@ -160,7 +162,9 @@ def test_an_upgrade_begins_the_history_with_what_is_stored(empty_database):
     assert (version["columns"], version["author"]) == ({"Title": "Ærø"}, None)
     for url, seconds in zip(EMBARGOES, (2 * 86400, None, 86400), strict=True):
         [rule] = rules.in_force(empty_database, [Target.read(url, Match.URL).host])
-        assert (rule.harvest_id, rule.seconds, target_of(rule).covers(url)) == (1, seconds, True)
+        assert rule.harvest_id == 1
+        assert rule.seconds == seconds
+        assert target_of(rule).covers(url)
 
 
 def test_a_crawl_from_a_sheet_describes_its_packages_and_keeps_private_columns_from_readers(serve, tmp_path):

@@ -151,7 +151,9 @@ def test_a_truncated_response_and_one_with_odd_headers_play(archive):
             request = f"GET /archive/2020{form}/http://a.test/crowded HTTP/1.0\r\nCookie: {cookie}\r\n"
             connection.sendall(f"{request}Host: {archive.origin.removeprefix('http://')}\r\n\r\n".encode())
             head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
-        assert (head.split()[1], b"x-149" in head, b"text" in body) == (b"200", True, True)
+        assert head.split()[1] == b"200"
+        assert b"x-149" in head
+        assert b"text" in body
 
 
 def test_a_revisit_plays_from_an_original_that_came_in_chunks(archive):
@@ -379,4 +381,5 @@ def test_the_command_shows_a_rejected_seed_only_to_check_its_job(place, serve):
 )
 def test_options_that_do_not_go_together_are_refused(arguments, said):
     done = command("replay", *arguments.split())
-    assert (done.returncode, said in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert said in done.stderr

@@ -169,7 +169,8 @@ def test_a_stream_of_unknown_size_is_judged_by_its_first_segment(serve, crawl):
 def test_a_stream_that_understates_its_size_leaves_the_quota_to_the_pages(serve, crawl):
     web = serve(film(10, size=10_000, folder=f"{SEED}v") | {SEED: links("/next", text=VIDEO), "/next": "Next"})
     crawl(SEED, via=web, settings=AT_ONCE | {"quota.domain.bytes": "60kB"})
-    assert (len(fetched(web)), "/next" in web.paths) == (1, True)
+    assert len(fetched(web)) == 1
+    assert "/next" in web.paths
 
 
 @pytest.mark.parametrize("page", [f'<video src="{CDN}/main.m3u8">', f'<script src="{CDN}/player.js"></script>'])

@@ -43,7 +43,8 @@ def test_a_warc_has_each_payload_of_a_url_once_and_nothing_hidden(archive):
     versions = [(kind, PROMISE in text) for kind, _, text in exported(archive, "--url", PROGRAMME)]
     assert versions == [("response", True), ("revisit", True), ("response", False)]
     [(kind, _, text)] = exported(archive, 2, "--search", "bridge")
-    assert (kind, PROMISE in text) == ("response", True)
+    assert kind == "response"
+    assert PROMISE in text
 
     # The whole copy that stands in for an original is what later revisits refer to.
     first = archive.json("captures", "party.test/")[0]["time"]
@@ -94,6 +95,7 @@ def test_replaywebpage_shows_a_found_page_with_what_it_embeds(archive):
     with readers.chromium() as chromium:
         reader = readers.ReplayWebPage(chromium, archive.folder / "selection.wacz")
         frame = reader.open("Programme")
-        assert (readers.widths(frame), PROMISE in frame.content()) == ({"logo": 7}, True)
+        assert readers.widths(frame) == {"logo": 7}
+        assert PROMISE in frame.content()
         assert "back.png" in frame.evaluate("getComputedStyle(document.body).backgroundImage")
         reader.close()

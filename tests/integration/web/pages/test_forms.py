@@ -126,7 +126,8 @@ def test_a_harvest_is_tested_switched_mapped_and_edited(curator, console):
     assert "line 1" in curator.fails("/harvests", text=f"colour = 1\n{text}")
     assert "not both" in curator.fails("/harvests", text=text, file=("h.toml", text))
     question = curator.post("/harvests", file=("h.toml", text))
-    assert (question.status_code, "seed: http://a.test/" in question.text) == (409, True)
+    assert question.status_code == 409
+    assert "seed: http://a.test/" in question.text
     [agreed] = re.findall(r'name="agreed" value="(\w+)"', question.text)
     assert curator.does("/harvests", file=("h.toml", text), agreed=agreed) == "h is updated."
     assert curator.all_of("/harvests/h/seeds")[0]["url"] == "http://b.test/"
