@@ -22,7 +22,7 @@ class Opening(NamedTuple):
 def every(database: Database) -> list[Opening]:
     query = bulk.select(openings, Opening._fields, harvest=harvests.c.name)
     query = query.join_from(openings, harvests, harvests.c.id == openings.c.harvest_id)
-    return [Opening._make(row) for row in database.rows(query.order_by(harvests.c.name, openings.c.network))]
+    return database.all(Opening, query.order_by(harvests.c.name, openings.c.network))
 
 
 def add(database: Database, harvest_id: int, networks: Sequence[str], reason: str, made_by: str) -> None:

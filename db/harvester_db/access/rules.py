@@ -47,12 +47,12 @@ def in_force(database: Database, hosts: Sequence[str] | None = None, harvest_id:
     query = _RULES.where(_in_force(database))
     query = query if hosts is None else query.where(c.host.in_(hosts))
     query = query if harvest_id is None else query.where(c.harvest_id == harvest_id)
-    return [Rule._make(row) for row in database.rows(query)]
+    return database.all(Rule, query)
 
 
 def every(database: Database) -> list[Rule]:
     """Return all rules, even those that are lifted or have expired."""
-    return [Rule._make(row) for row in database.rows(_RULES)]
+    return database.all(Rule, _RULES)
 
 
 def newest_id(database: Database) -> int:

@@ -52,7 +52,7 @@ _ADMINS = sa.select(sa.func.count()).where(users.c.role == ADMIN, users.c.active
 
 
 def every(database: Database) -> list[User]:
-    return [User._make(row) for row in database.rows(_USERS)]
+    return database.all(User, _USERS)
 
 
 def named(database: Database, name: str) -> User | None:
@@ -65,8 +65,7 @@ def has_admin(database: Database) -> bool:
 
 def add(database: Database, name: str, role: str, password: str, invitation: bytes | None = None) -> bool:
     """Return false if the name is taken, or if an invitation is given that no longer holds."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         if connection.scalar(sa.select(users.c.id).where(users.c.name == name)):
             return False
         if invitation:
@@ -84,8 +83,7 @@ def is_invitation(database: Database, digest: bytes) -> bool:
 
 
 def change(database: Database, user: User, values: Mapping[str, Any], ends_kinds: tuple[str, ...]) -> None:
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         had_admin = connection.scalar(_ADMINS)
         connection.execute(users.update().where(users.c.id == user.id).values(values))
         if had_admin and not connection.scalar(_ADMINS):
@@ -112,9 +110,7 @@ def holder(database: Database, kind: str, digest: bytes) -> User | None:
 def tokens_of(database: Database, kind: str, user_id: int | None) -> list[Token]:
     """List a user's tokens, or everybody's if the user is None."""
     whose = sa.true() if user_id is None else tokens.c.user_id == user_id
-    return [
-        Token._make(row) for row in database.rows(_TOKENS.where(tokens.c.kind == kind, whose, _unexpired(database)))
-    ]
+    return database.all(Token, _TOKENS.where(tokens.c.kind == kind, whose, _unexpired(database)))
 
 
 def remove_token(database: Database, token_id: int) -> None:
@@ -132,8 +128,7 @@ def remove_tokens_of(database: Database, user_id: int, kinds: tuple[str, ...]) -
 
 def attempt(database: Database, allowed: Mapping[str, int], window: float) -> list[int] | None:
     """Count a sign-in attempt against each key, before the password is checked. Return None if a key has none left."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         connection.execute(attempts.delete().where(attempts.c.at < database.now - window))
         made = sa.select(attempts.c.key, sa.func.count()).where(attempts.c.key.in_(allowed)).group_by(attempts.c.key)
         if any(count >= allowed[key] for key, count in connection.execute(made)):
@@ -158,7 +153,7 @@ def record(database: Database, user_name: str, address: str, text: str) -> None:
 
 def events(database: Database, before: int | None, most: int) -> list[AuditEvent]:
     query = bulk.select(audit, AuditEvent._fields).order_by(audit.c.id.desc()).limit(most)
-    return [AuditEvent._make(row) for row in database.rows(query.where(audit.c.id < (before or 2**62)))]
+    return database.all(AuditEvent, query.where(audit.c.id < (before or 2**62)))
 
 
 def _invitation(database: Database, digest: bytes) -> sa.ColumnElement[bool]:

@@ -58,8 +58,7 @@ def every(database: Database) -> list[Webhook]:
     states = (d.body.is_(None), d.due_at.is_not(None), d.due_at.is_(None) & d.body.is_not(None))
     problem = sa.select(d.problem).where(d.webhook_id == w.id, d.problem.is_not(None)).order_by(d.id.desc()).limit(1)
     columns = (*(count.where(state).scalar_subquery() for state in states), problem.scalar_subquery())
-    rows = database.rows(sa.select(w.id, w.url, w.created_at, *columns).order_by(w.id))
-    return [Webhook._make(row) for row in rows]
+    return database.all(Webhook, sa.select(w.id, w.url, w.created_at, *columns).order_by(w.id))
 
 
 def has_any(database: Database) -> bool:

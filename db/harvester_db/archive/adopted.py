@@ -25,7 +25,7 @@ def add(database: Database, file: Adopted) -> None:
 
 def all_files(database: Database) -> list[Adopted]:
     query = sa.select(adopted.c.name, adopted.c.length, adopted.c.sha256).order_by(adopted.c.name)
-    return [Adopted._make(row) for row in database.rows(query)]
+    return database.all(Adopted, query)
 
 
 def skip_job_numbers(database: Database, last: int) -> None:

@@ -76,8 +76,7 @@ class AlreadyThere(Exception):
 @contextlib.contextmanager
 def adding(database: Database, destination: Destination, file: NewFile) -> Iterator[FileTransaction]:
     """Imports take turns in this block, so what is read within it includes all that others have imported."""
-    with database.write() as connection:
-        bulk.take_turns(connection, imports.LOCK)
+    with database.write_in_turn(imports.LOCK) as connection:
         same = sa.select(files.c.id).where(files.c.sha256 == file.sha256, files.c.state != FileState.LOST)
         if connection.scalar(same):
             raise AlreadyThere
@@ -89,8 +88,7 @@ def adding(database: Database, destination: Destination, file: NewFile) -> Itera
 
 def end(database: Database, job_ids: Sequence[int]) -> None:
     """Have later imports begin jobs of their own."""
-    with database.write() as connection:
-        bulk.take_turns(connection, imports.LOCK)
+    with database.write_in_turn(imports.LOCK) as connection:
         for some in bulk.chunks(job_ids):
             connection.execute(jobs.update().where(jobs.c.id.in_(some), _IS_OPEN).values(importing=None))
 

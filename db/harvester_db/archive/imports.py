@@ -39,8 +39,7 @@ class KnownFile(NamedTuple):
 
 def add(database: Database, entries: Sequence[ImportedCapture], path: str | None) -> int:
     """Import entries, and return how many were new. `path` is the file that holds them all, if it was read itself."""
-    with database.write() as connection:
-        bulk.take_turns(connection, LOCK)
+    with database.write_in_turn(LOCK) as connection:
         before = connection.scalar(sa.select(sa.func.coalesce(sa.func.max(imported.c.id), 0)))
         insert(connection, entries, path)
         return connection.scalar(sa.select(sa.func.count()).where(imported.c.id > before)) or 0

@@ -83,7 +83,7 @@ def due(database: Database, job_id: int | None = None) -> list[DueFile]:
     """Return the files whose entries are missing or out of date: all, or those of a job and its patches."""
     query = sa.select(files.c.id, _MAIN_JOB_ID, files.c.index_due).join_from(files, jobs, jobs.c.id == files.c.job_id)
     query = query.where(_DUE) if job_id is None else query.where(_DUE, files.c.job_id.in_(with_patches(job_id)))
-    return [DueFile._make(row) for row in database.rows(query.order_by(files.c.id))]
+    return database.all(DueFile, query.order_by(files.c.id))
 
 
 def make_due(connection: sa.Connection, job_id: int | None) -> None:

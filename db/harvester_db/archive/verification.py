@@ -33,7 +33,7 @@ def job_ids(database: Database, since: float | None) -> list[int]:
 
 def files_of(database: Database, job_id: int) -> list[File]:
     query = FILES.where(files.c.job_id == job_id).order_by(files.c.id)
-    return [File._make(row) for row in database.rows(query.where(files.c.state != FileState.LOST))]
+    return database.all(File, query.where(files.c.state != FileState.LOST))
 
 
 def recorded_length(database: Database, file: File) -> int | None:

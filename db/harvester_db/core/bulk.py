@@ -111,12 +111,6 @@ def by_name(kind: type[T], row: sa.Row[Any], **given: Any) -> T:
     return kind(*(given[name] if name in given else columns[name] for name in fields))
 
 
-def take_turns(connection: sa.Connection, lock: int) -> None:
-    """Take an advisory lock until the transaction ends. SQLite's writers take turns anyway."""
-    if is_postgres(connection):
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
-
-
 def chunks(values: Sequence[T], size: int = _PER_STATEMENT) -> Iterator[Sequence[T]]:
     return (values[start : start + size] for start in range(0, len(values), size))
 

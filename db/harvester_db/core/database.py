@@ -108,11 +108,18 @@ class Database:
             connection.commit()
 
     @contextlib.contextmanager
+    def write_in_turn(self, lock: int) -> Iterator[sa.Connection]:
+        """Open a transaction that waits for all others with the same advisory lock. SQLite's take turns anyway."""
+        with self.write() as connection:
+            if self.is_remote:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
+            yield connection
+
+    @contextlib.contextmanager
     def editing(self) -> Iterator[None]:
         """Join all that this thread reads and writes in the block into one transaction. Such blocks take turns."""
         outer = self._edit.connection
-        with self.write() as connection:
-            bulk.take_turns(connection, _EDIT_LOCK)
+        with self.write_in_turn(_EDIT_LOCK) as connection:
             self._edit.connection = connection
             try:
                 yield
@@ -122,6 +129,10 @@ class Database:
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.read() as connection:
             return connection.execute(query).all()
+
+    def all(self, kind: Callable[..., T], query: sa.Executable) -> list[T]:
+        """Return each of the query's rows as a `kind`."""
+        return [kind(*row) for row in self.rows(query)]
 
     def first(self, kind: Callable[..., T], query: sa.Executable) -> T | None:
         """Return the query's first row as a `kind`, or None if it has no rows."""

@@ -78,8 +78,7 @@ def add(database: Database, terms: JobTerms, its_seeds: Sequence[HarvestSeed]) -
 
 def add_placeholder(database: Database, name: str, kind: str, definition: dict[str, Any], terms: JobTerms) -> Harvest:
     """Add a harvest that has no schedule, unless another process has just taken the name."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         if not _read(database, connection, harvests.c.name == name):
             row = harvests.insert().values(terms._asdict()).values(name=name, kind=kind, definition=definition)
             connection.execute(row.values(active=True, created_at=database.now, scheduled_at=0))
@@ -96,8 +95,7 @@ def put(
     timing: Callable[[Harvest | None, float], Timing],
 ) -> tuple[int, bool]:
     """Make or update a named harvest. Returns its id, and whether it is new. With None it keeps its seeds."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         before = next(iter(_read(database, connection, harvests.c.name == name, locked=True)), None)
         now = connection.execute(sa.select(database.now)).scalar_one()
         values = {**terms._asdict(), **timing(before, now)._asdict(), "definition": definition, "problem": None}
@@ -118,8 +116,7 @@ def put(
 
 def rename(database: Database, harvest: Harvest, name: str) -> bool:
     """Rename a harvest, also in the snapshot steps that continue it. Return False if the name is taken."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         named_ones = _read(database, connection, LISTED)
         if any(other.name == name for other in named_ones):
             return False

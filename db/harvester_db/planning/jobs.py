@@ -124,7 +124,7 @@ def latest(database: Database, most: int) -> list[Job]:
     """Return every unfinished job and the newest of the rest, oldest first."""
     newest = sa.select(jobs.c.id).order_by(jobs.c.id.desc()).limit(most)
     query = JOBS.add_columns(database.now).where(sa.or_(UNFINISHED, jobs.c.id.in_(newest))).order_by(jobs.c.id)
-    return [Job._make(row) for row in database.rows(query)]
+    return database.all(Job, query)
 
 
 def unreported(database: Database) -> list[int]:

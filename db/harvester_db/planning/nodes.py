@@ -48,7 +48,7 @@ def sign_out(database: Database, name: str) -> None:
 
 def alive(database: Database) -> list[Node]:
     query = bulk.select(nodes, Node._fields).where(nodes.c.expires_at > database.now)
-    return [Node._make(row) for row in database.rows(query.order_by(nodes.c.name))]
+    return database.all(Node, query.order_by(nodes.c.name))
 
 
 def set_target(database: Database, name: str, processes: int) -> None:

@@ -33,8 +33,7 @@ _ENTRIES = bulk.select(registry, DomainEntry._fields)
 
 def add(database: Database, rows: Sequence[tuple[str, Mapping[str, str] | None]]) -> int:
     """Register distinct names, each with any columns from a sheet, which replace the old. Return how many were new."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         source, parameters = bulk.as_table(connection, [(name,) for name, _ in rows], "text")
         query = sa.text(f"SELECT (SELECT id FROM registry WHERE name = wanted.c0), c0 FROM {source}")
         ids = {name: found for found, name in connection.execute(query, parameters).all() if found}
@@ -47,8 +46,7 @@ def add(database: Database, rows: Sequence[tuple[str, Mapping[str, str] | None]]
 
 
 def change(database: Database, name: str, edit: Callable[[DomainEntry], tuple[DomainEntry, list[str]]]) -> DomainEntry:
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         now = connection.scalar(sa.select(database.now))
         bulk.insert(connection, registry, ("name", "created_at"), [(name, now)], "ON CONFLICT DO NOTHING")
         entry, said = edit(DomainEntry._make(connection.execute(_ENTRIES.where(registry.c.name == name)).one()))
@@ -72,7 +70,7 @@ def among(database: Database, names: Sequence[str]) -> list[DomainEntry]:
 
 def page(database: Database, after: int, most: int, until: int | None = None) -> list[DomainEntry]:
     query = _ENTRIES.where(registry.c.id > after, sa.true() if until is None else registry.c.id <= until)
-    return [DomainEntry._make(row) for row in database.rows(query.order_by(registry.c.id).limit(most))]
+    return database.all(DomainEntry, query.order_by(registry.c.id).limit(most))
 
 
 def by_name(database: Database, part: str, after: str = "") -> Iterator[DomainEntry]:

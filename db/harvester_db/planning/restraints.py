@@ -29,8 +29,7 @@ class BlockStands(Exception):
 def add(database: Database, name: str, delay: float | None, reason: str, by: str, until: float | None) -> Restraint:
     """Add a restraint, which replaces any on the same name. A block gives way only to one that lasts as long."""
     values = {"name": name, "delay": delay, "reason": reason, "made_by": by, "expires_at": until, "is_lifted": False}
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         replacing = _ending(database, name, f"replaced by {by}").returning(*_ALL.selected_columns)
         for old in map(Restraint._make, connection.execute(replacing).all()):
             ends_sooner = (until or math.inf) < (old.expires_at or math.inf)
@@ -46,16 +45,16 @@ def end(database: Database, name: str, note: str) -> bool:
 
 def standing(database: Database) -> list[Restraint]:
     """Return the restraints that have not been ended. Some may have just expired."""
-    return _read(database, _STANDING)
+    return database.all(Restraint, _STANDING)
 
 
 def every(database: Database) -> list[Restraint]:
-    return _read(database, _ALL)
+    return database.all(Restraint, _ALL)
 
 
 def to_lift(database: Database) -> list[Restraint]:
     c = restraints.c
-    return _read(database, _ALL.where(_UNLIFTED, c.ended_at.is_not(None) | (c.expires_at <= database.now)))
+    return database.all(Restraint, _ALL.where(_UNLIFTED, c.ended_at.is_not(None) | (c.expires_at <= database.now)))
 
 
 def mark_lifted(database: Database, restraint_id: int) -> None:
@@ -90,7 +89,3 @@ def _ending(database: Database, name: str, note: str) -> sa.Update:
     c = restraints.c
     stands = sa.and_(_UNLIFTED, c.ended_at.is_(None), c.expires_at.is_(None) | (c.expires_at > database.now))
     return restraints.update().where(c.name == name, stands).values(ended_at=database.now, end_note=note)
-
-
-def _read(database: Database, query: sa.Executable) -> list[Restraint]:
-    return [Restraint._make(row) for row in database.rows(query)]

@@ -47,7 +47,7 @@ def every(database: Database, harvest_id: int) -> list[Watched]:
     observations = sa.func.length(seen) - sa.func.length(sa.func.replace(seen, "]", "")) - 1
     query = bulk.select(watched, Watched._fields, observations=observations)
     query = query.where(watched.c.harvest_id == harvest_id)
-    return [Watched._make(row) for row in database.rows(query.order_by(watched.c.key))]
+    return database.all(Watched, query.order_by(watched.c.key))
 
 
 def pages(database: Database, harvest_id: int, hrefs: Sequence[str]) -> dict[str, WatchedPage]:

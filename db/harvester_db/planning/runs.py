@@ -218,14 +218,14 @@ def being_planned(database: Database) -> list[int]:
 
 def jobs_of(database: Database, run_id: int) -> list[Job]:
     query = JOBS.add_columns(database.now).where(jobs.c.run_id == run_id).order_by(jobs.c.id)
-    return [Job._make(row) for row in database.rows(query)]
+    return database.all(Job, query)
 
 
 def unfinished_jobs(database: Database, harvest_id: int) -> list[Job]:
     """Return the jobs that keep a harvest from firing, which those of test runs and patches do not."""
     its_runs = sa.select(runs.c.id).where(runs.c.harvest_id == harvest_id, ~runs.c.is_test)
     query = JOBS.add_columns(database.now).where(UNFINISHED, jobs.c.run_id.in_(its_runs), jobs.c.patch_of.is_(None))
-    return [Job._make(row) for row in database.rows(query.order_by(jobs.c.id))]
+    return database.all(Job, query.order_by(jobs.c.id))
 
 
 def overdue_jobs(database: Database) -> list[int]:
@@ -290,4 +290,4 @@ def delete(database: Database, run_id: int) -> None:
 
 
 def _read(database: Database, which: sa.ColumnElement[bool]) -> list[Run]:
-    return [Run._make(row) for row in database.rows(_RUNS.where(which))]
+    return database.all(Run, _RUNS.where(which))

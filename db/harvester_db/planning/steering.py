@@ -87,13 +87,13 @@ def end_removal(database: Database, removal_id: int) -> None:
 
 
 def all_removals(database: Database) -> list[Removal]:
-    return [Removal._make(row) for row in database.rows(_REMOVALS)]
+    return database.all(Removal, _REMOVALS)
 
 
 def removals_for(database: Database, job_id: int) -> list[Removal]:
     c = removals.c
     query = _REMOVALS.where(c.undone_at.is_(None), c.job_id.is_(None) | (c.job_id == job_id))
-    return [Removal._make(row) for row in database.rows(query)]
+    return database.all(Removal, query)
 
 
 def announce(database: Database, job_id: int, text: str) -> None:

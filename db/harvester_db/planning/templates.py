@@ -31,8 +31,7 @@ class Version(NamedTuple):
 
 def add(database: Database, name: str, upload: Upload, exists: bool | None) -> int | None:
     """Store a template and return its version, or None if `exists` is wrong about the name."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         last = connection.scalar(sa.select(sa.func.max(templates.c.version)).where(templates.c.name == name)) or 0
         if exists is not None and exists != bool(last):
             return None

@@ -38,4 +38,4 @@ def remove(database: Database, name: str) -> None:
 
 def every(database: Database) -> list[TrapList]:
     query = bulk.select(trap_lists, TrapList._fields).order_by(trap_lists.c.name)
-    return [TrapList._make(row) for row in database.rows(query)]
+    return database.all(TrapList, query)

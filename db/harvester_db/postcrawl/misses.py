@@ -167,13 +167,12 @@ def seed_pages(database: Database, job_id: int) -> list[tuple[int, str]]:
 
 def patches_of(database: Database, job_id: int) -> list[Job]:
     query = JOBS.add_columns(database.now).where(jobs.c.patch_of == job_id).order_by(jobs.c.id)
-    return [Job._make(row) for row in database.rows(query)]
+    return database.all(Job, query)
 
 
 def add_patch(database: Database, job: Job, patch: Patch) -> int | None:
     """Make a patch and return its id, or None if the job is pruned or has a patch that is not closed."""
-    with database.write() as connection:
-        bulk.take_turns(connection, _LOCK)
+    with database.write_in_turn(_LOCK) as connection:
         earlier = connection.execute(sa.select(jobs.c.id, jobs.c.closed).where(jobs.c.patch_of == job.id)).all()
         # The job's lock keeps its pruning from beginning while the patch is made.
         if JobTransaction(connection, job.id).job.pruning or not all(row.closed for row in earlier):

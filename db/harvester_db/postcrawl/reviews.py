@@ -38,7 +38,7 @@ def replace_figures(connection: sa.Connection, job_id: int, figures: Sequence[Fi
 
 def figures_of(database: Database, job_id: int) -> list[Figures]:
     query = bulk.select(seed_figures, Figures._fields).where(seed_figures.c.job_id == job_id)
-    return [Figures._make(row) for row in database.rows(query.order_by(seed_figures.c.seed_id))]
+    return database.all(Figures, query.order_by(seed_figures.c.seed_id))
 
 
 def with_alerts(database: Database, job_id: int) -> list[Figures]:
@@ -47,7 +47,7 @@ def with_alerts(database: Database, job_id: int) -> list[Figures]:
     latest = members.order_by(jobs.c.ended_at.desc()).limit(1).scalar_subquery()
     query = bulk.select(seed_figures, Figures._fields).where(seed_figures.c.job_id == latest)
     query = query.where(sa.text("alert IS NOT NULL")).order_by(seed_figures.c.seed_id)
-    return [Figures._make(row) for row in database.rows(query)]
+    return database.all(Figures, query)
 
 
 def latest_before(database: Database, job_id: int, series: Sequence[int]) -> dict[int, tuple[int, Figures]]:

@@ -47,8 +47,7 @@ def samples_of(database: Database, job_id: int, latest: int | None = None) -> li
 
 def page_of_jobs(database: Database, before: int | None, most: int, only_unfinished: bool = False) -> list[Job]:
     query = JOBS.add_columns(database.now).where(jobs.c.id < (before or 2**62)).order_by(jobs.c.id.desc()).limit(most)
-    rows = database.rows(query.where(UNFINISHED) if only_unfinished else query)
-    return [Job._make(row) for row in rows]
+    return database.all(Job, query.where(UNFINISHED) if only_unfinished else query)
 
 
 def origins(database: Database, job_ids: Sequence[int]) -> dict[int, Any]:

@@ -117,7 +117,7 @@ def has_more_urls(database: Database, job: Job, count: int) -> bool:
 def accepted_queues(database: Database, job_id: int) -> list[QueueReport]:
     query = bulk.select(queues, QueueReport._fields, pending=QUEUED)
     query = query.where(queues.c.job_id == job_id, queues.c.accepted > 0)
-    return [QueueReport._make(row) for row in database.rows(query.order_by(queues.c.name))]
+    return database.all(QueueReport, query.order_by(queues.c.name))
 
 
 def fates(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes, Fate]:

@@ -122,7 +122,7 @@ def capture(database: Database, capture_id: int) -> CaptureRow | None:
 def originals(database: Database, href: str, url_hash: int, most: int) -> list[CaptureRow]:
     """Return a URL's original captures, the latest first. They outlive pruning."""
     query = _PLACES.where(captures.c.url_hash == url_hash, captures.c.url == href).order_by(captures.c.id.desc())
-    return [CaptureRow._make(row) for row in database.rows(query.limit(most))]
+    return database.all(CaptureRow, query.limit(most))
 
 
 def superseded_answers(database: Database, job_id: int, hrefs: Collection[str]) -> list[tuple[Superseded, str]]:

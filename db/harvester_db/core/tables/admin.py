@@ -1,7 +1,5 @@
 """Users, the audit log, webhooks, and the settings of the whole installation."""
 
-from __future__ import annotations
-
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
 from harvester_db.core.tables.columns import Id, counter, job_column, metadata, partial

@@ -1,7 +1,5 @@
 """Jobs, with their seeds, and the processes that work on them."""
 
-from __future__ import annotations
-
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text, false
 
 from harvester_db.core.tables.columns import Id, counter, job_column, metadata, moment, partial, terms_columns

@@ -1,7 +1,5 @@
 """A job's queues and URLs, and what keeps URLs out of them."""
 
-from __future__ import annotations
-
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text, false
 
 from harvester_db.core.tables.columns import Id, counter, job_column, metadata, moment, partial, usage_columns

@@ -1,7 +1,5 @@
 """The files of other crawlers, which are imported into the archive or only into the dedup index."""
 
-from __future__ import annotations
-
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, Table, Text
 
 from harvester_db.core.tables.columns import Id, metadata

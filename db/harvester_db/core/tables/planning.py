@@ -1,7 +1,5 @@
 """What is to be harvested, and when: templates, registered domains, harvests and their runs."""
 
-from __future__ import annotations
-
 from sqlalchemy import (
     JSON,
     BigInteger,

@@ -1,7 +1,5 @@
 """What jobs have got: their figures, and the checks of their quality."""
 
-from __future__ import annotations
-
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, LargeBinary, Table, Text
 
 from harvester_db.core.tables.columns import Id, counter, job_column, metadata, moment, partial

@@ -1,7 +1,5 @@
 """What each job knows of the servers and domains that it has met."""
 
-from __future__ import annotations
-
 from sqlalchemy import BigInteger, Column, Double, Index, LargeBinary, Table, Text
 
 from harvester_db.core.tables.columns import counter, job_column, metadata, moment, partial, usage_columns

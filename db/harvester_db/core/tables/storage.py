@@ -1,7 +1,5 @@
 """WARC files, and the captures in them."""
 
-from __future__ import annotations
-
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false, func
 
 from harvester_db.core.tables.columns import Id, counter, job_column, metadata, partial
