@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harvester import lazy_re
+from harvester import lazy_re, urls
 from harvester.extract.common import guesses, values
 from harvester.extract.common.collector import Clock, Collector, LimitReached
 from harvester.extract.common.loaders import Loader
@@ -60,6 +61,13 @@ _SECOND_ARGUMENT = lazy_re.compile(
     rb"""\s{0,40},\s{0,40}(?:["'`]{2} ?\+ ?)?(?:(?P<script>import\.meta\.url|document\.currentScript)"""
     rb"|(?P<page>(?:window\.|self\.|document\.)?(?:location|baseURI|origin)))?"
 )
+# The second argument of these is a base, and often a dummy such as "http://a.com", for parsing a path.
+_BEFORE_BASE = rb"\bURL(?:\.parse|\.canParse)?\((?:[^(),]|\([^()]{0,100}\)){1,200},\s{0,40}"
+_OF_BASE = lazy_re.compile(_BEFORE_BASE + rb"\Z")
+_NAME_OF_BASE = lazy_re.compile(_BEFORE_BASE + rb"([\w$]++)\s{0,40}[,)]")
+_ASSIGNED = _ending(r"([\w$]+)\s*=")
+_ORIGIN = lazy_re.compile(r"https?://[^/?#]+/?")
+_REQUESTING = _ending(r"""["']GET["']\s*,|(?:fetch|\.get|getJSON|ajax)\s*\((?:\s*\{\s*url\s*:)?""")
 _STREAM_TYPE = lazy_re.compile(rf"""type["']?\s*:\s*["'`](?:{guesses.STREAM_TYPE})["'`]""".encode(), re.IGNORECASE)
 _IN_MARKUP = lazy_re.compile(
     r"""(?:(<a\s(?:[^<>]{0,200}?\s)?)href|\b(?:src|href|poster))=(?:"([^"<>]*+)"|'([^'<>]*+)')"""
@@ -171,6 +179,8 @@ class _Reader:
             return None
         if not is_likely or _OF_TEXT.search(before) or _has_other_use(text, before, code, end):
             return None
+        if self._is_base(text, before, start) or _would_act(text, before, self._page):
+            return None
         if before.endswith((b"+", b"+=", b"==", b"!=")) and not guesses.is_absolute(text):
             return None
         if self._is_file and _is_argument_of(b"importScripts(", code, start):
@@ -183,6 +193,17 @@ class _Reader:
             return text, GUESS, self._own
         is_held = self._tables.holds(text, before, is_expected or bool(_OF_MEDIA.search(before)))
         return None if is_held else (text, GUESS, self._page)
+
+    def _is_base(self, text: str, before: bytes, start: int) -> bool:
+        """Tell whether the string is given to `URL` as a base, directly or as an origin in a variable."""
+        if before.endswith(b",") and guesses.is_absolute(text):
+            return _OF_BASE.search(self._code, max(0, start - 300), start - 1) is not None
+        assigned = _ORIGIN.fullmatch(text) and _ASSIGNED.search(before)
+        return assigned[1] in self._names_of_bases if assigned else False
+
+    @functools.cached_property
+    def _names_of_bases(self) -> set[bytes]:
+        return set(_NAME_OF_BASE.findall(self._code))
 
     def _imported(self, name: str) -> Reference | None:
         if name.startswith(_NOT_BARE):
@@ -259,6 +280,15 @@ def _has_other_use(text: str, before: bytes, code: bytes, end: int) -> bool:
     if "/" not in text and _OF_CAPTION.search(before) and not _OF_MEDIA.search(before):
         return True
     return bool(_OF_OTHER_USE.search(before) or _SENT.match(code, end + 1))
+
+
+def _would_act(text: str, before: bytes, page: str) -> bool:
+    """Tell whether a script would request the string for a reader who likes, buys or deletes something."""
+    if not ("?" in text or _REQUESTING.search(before)) or guesses.is_file(text):
+        return False
+    from harvester.policy.browsing.actions import is_named_as_action  # Most crawls never come this far.
+
+    return is_named_as_action("GET", urls.resolve(text, page) or "")
 
 
 def _is_argument_of(call: bytes, code: bytes, start: int) -> bool:

@@ -54,6 +54,27 @@ def test_literals_in_their_surroundings(code, expected):
     assert links(code, JS) == expected
 
 
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ('const {pathname} = new URL(x, "http://other.test")', ""),
+        ("new URL(f(a, b), 'https://other.test/base/'); URL.canParse(a.b,`http://other.test/`)", ""),
+        ('const $h="http://other.test",n=1;function f(e){return new URL(e,$h).pathname}', ""),
+        ('new URL("http://other.test/"); new URL(x, h)', "X:http://other.test/"),
+        ('f(new URL(x), "http://other.test/")', "X:http://other.test/"),
+        ('h = "http://other.test/a.png"; new URL(x, h)', "X:http://other.test/a.png"),
+    ],
+)
+def test_a_base_for_parsing_is_no_link(code, expected):
+    assert links(code, JS) == expected
+
+
+def test_a_request_that_is_named_as_an_action_is_not_guessed():
+    acting = """fetch("/api/like"); $.get("vote.php?id=3"); $.ajax({url: "/cart/add"}); x = "/a.php?do=delete&id=7";"""
+    others = """fetch("/api/likes"); fetch("/checkout/texts.json"); x = {url: "/save-the-date"}; fetch("http://[a/b")"""
+    assert links(acting + others, JS) == "X:/api/likes X:/checkout/texts.json X:/save-the-date"
+
+
 def test_guesses_are_relative_to_the_page_and_imports_to_the_script():
     code = 'import a from "./a.js"; import"./b"; export * from "../c.js"; import("./e.js");'
     code += 'import "lib/f.js"; g("i/h.png")'
