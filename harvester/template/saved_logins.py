@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -19,6 +19,7 @@ class Storage(TypedDict):
     local: dict[str, str]
     session: dict[str, str]
     cookies: str  # as in document.cookie
+    databases: NotRequired[list[Any]]  # of IndexedDB, as Playwright saves them
 
 
 class SavedLogin(NamedTuple):

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
+from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, Error, Frame, Page
 
@@ -179,7 +180,14 @@ class _PageLoad:
     async def _open(self, browser: Browser, cookies: Sequence[FileCookie]) -> Page:
         settings, is_phone = self._settings, self._number == 1
         width, height = (settings.phone_width, settings.phone_height) if is_phone else (settings.width, settings.height)
+        storage = self._of_page.storage or {}
+        origins: Any = [
+            {"origin": origin, "localStorage": [], "indexedDB": saved["databases"]}
+            for origin, saved in storage.items()
+            if "databases" in saved
+        ]
         context = self._context = await browser.new_context(
+            storage_state={"cookies": [], "origins": origins} if origins else None,
             viewport={"width": width, "height": height},
             device_scale_factor=settings.phone_density if is_phone else 1,
             has_touch=is_phone,
@@ -187,7 +195,7 @@ class _PageLoad:
             accept_downloads=False,
         )
         context.set_default_timeout(0)  # The load's own clock bounds everything.
-        restoring = f"__harvester.restore({json.dumps(self._of_page.storage)});" if self._of_page.storage else ""
+        restoring = f"__harvester.restore({json.dumps(storage)});" if storage else ""
         await context.add_init_script(_SCRIPT + restoring)
         for cookie in cookies:
             with contextlib.suppress(Error):  # Chromium would refuse such a cookie from a server too.

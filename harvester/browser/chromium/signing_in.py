@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Collection
+from typing import Any
 
 from playwright.sync_api import BrowserContext, Error, sync_playwright
 
@@ -17,6 +19,7 @@ from harvester.urls.domains import registered_domain
 
 _READ = "[origin, {local: {...localStorage}, session: {...sessionStorage}, cookies: document.cookie}]"
 _EVERY_MS = 200
+_LARGEST_DATABASE = 500_000  # characters. A larger one is a cache, and could make the login too large to keep.
 
 
 def sign_in(href: str, domains: Collection[str]) -> SavedLogin:
@@ -40,6 +43,7 @@ def sign_in(href: str, domains: Collection[str]) -> SavedLogin:
                 if not context.pages:
                     break
                 _read_storage(context, storage)
+            _read_databases(context, storage)
     return SavedLogin(
         [cookie for cookie in map(from_chromium, cookies) if registered_domain(cookie.host) in domains],
         {
@@ -48,6 +52,14 @@ def sign_in(href: str, domains: Collection[str]) -> SavedLogin:
             if any(found.values()) and registered_domain(urls.split(origin).host) in domains
         },
     )
+
+
+def _read_databases(context: BrowserContext, storage: dict[str, Storage]) -> None:
+    """Playwright opens a window for this, so it is done once the operator has closed all of theirs."""
+    state: Any = context.storage_state(indexed_db=True)
+    for saved in state["origins"]:
+        if small := [one for one in saved.get("indexedDB", ()) if len(json.dumps(one)) <= _LARGEST_DATABASE]:
+            storage.setdefault(saved["origin"], {"local": {}, "session": {}, "cookies": ""})["databases"] = small
 
 
 def _read_storage(context: BrowserContext, storage: dict[str, Storage]) -> None:

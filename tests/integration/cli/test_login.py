@@ -9,13 +9,18 @@ from tests.support.sites.browsing import BRISK, scripted
 from tests.support.web import Reply
 
 SIGN_IN = """localStorage.token = 'token-' + 6 * 7; sessionStorage.tab = 'first';
+    for (const [name, key] of [['auth', 'key-' + 7 * 8], ['cache', 'x'.repeat(5e6)]])
+        indexedDB.open(name).onupgradeneeded = ({target}) => target.result.createObjectStore('users').put({key}, 'me');
     get('http://other.test/', {mode: 'no-cors', credentials: 'include'}).then(() => setTimeout(close, 1500))"""
-READ = "get('/api', {headers: {'X-Token': localStorage.token}}).then((text) => link(text + sessionStorage.tab))"
+READ = """indexedDB.open('auth').onsuccess = ({target}) => {
+    target.result.transaction('users').objectStore('users').get('me').onsuccess = ({target}) =>
+        get('/api', {headers: {'X-Token': localStorage.token + target.result.key}})
+            .then((text) => link(text + sessionStorage.tab)) }"""
 
 
 def test_a_session_is_kept_encrypted_and_opens_the_site_to_a_crawl(tmp_path, serve, crawl):
     def private(hit):
-        is_in = hit.headers.get("cookie") == "session=s3cret" and hit.headers.get("x-token") == "token-42"
+        is_in = hit.headers.get("cookie") == "session=s3cret" and hit.headers.get("x-token") == "token-42key-56"
         return Reply("story" if is_in else "refused", kind="text/plain")
 
     web = serve({
@@ -43,3 +48,4 @@ def test_a_session_is_kept_encrypted_and_opens_the_site_to_a_crawl(tmp_path, ser
     everything = b"".join((gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()) for path in stored)
     assert b"s3cret" not in everything
     assert b"token-42" not in everything
+    assert b"key-56" not in everything
