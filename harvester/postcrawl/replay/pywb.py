@@ -20,13 +20,14 @@ from typing import Any
 from harvester.errors import HarvesterError
 from harvester.postcrawl.records import scratch
 from harvester.postcrawl.replay.addresses import COLLECTION, JOB_PREFIX
+from harvester.postcrawl.replay.plugin.rewriter import PYWB_VERSION
 from harvester.system.disk import storage_errors
 
 PROGRAMS = "HARVESTER_PYWB"
 TICKET_HEADER = "X-Pywb-Acl-User"  # Of a request's headers, pywb hands only this one on to its index.
 ANY_JOB = f"{JOB_PREFIX}<path_param_value>"  # pywb makes a route of a collection's name, so this one serves every job.
 
-_WANTED = "pywb==2.10.0"
+_WANTED = f"pywb=={PYWB_VERSION}"
 _TO_START = 60.0
 _PLUGIN = "plugins/harvester_plugin"  # in the folder where pywb runs
 _UNTIL_INPUT_ENDS = 'exec 3<&0; (read -r line <&3; kill -TERM -$$) & exec "$0" "$@" </dev/null 3<&-'

@@ -85,7 +85,6 @@ SCRIPTS = {
     "a.test/classic-worker.js": "import('/lib/own.js').then((module) => postMessage(module.default))",
     "a.test/spare.js": "export default 'spare'",
     "cdn.test/bare.js": "export default 'bare'",
-    "cdn.test/far.js": "export {default} from '/deep/far.js'",
     "cdn.test/deep/far.js": "export default 'far'",
     "cdn.test/v2/index.js": "import part from './part.js'; export default [part, import.meta.url]",
     "cdn.test/v2/part.js": "export default 'part'",
@@ -95,6 +94,9 @@ SITE = {
     for url, code in SCRIPTS.items()
 } | {
     "a.test/app/": PAGE,
+    "cdn.test/far.js": Reply(
+        "export {default} from '/deep/far.js'", kind="text/x-javascript", headers={"Access-Control-Allow-Origin": "*"}
+    ),
     **{f"a.test/r/{name}": ROUTER % f"Page of {name}" for name in ("start", "data", "code", "whole")},
     "a.test/other": "<h1>Another page</h1>",
     "a.test/data.json": Reply('{"depth": 5}', kind="application/json"),

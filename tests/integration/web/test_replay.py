@@ -357,6 +357,14 @@ def test_a_pywb_that_cannot_start_is_named_with_its_last_words(tmp_path):
         pywb.running(tmp_path, tmp_path, {}, free_port()).__enter__()
 
 
+def test_a_pywb_of_another_version_is_refused(tmp_path):
+    program = "import pywb.apps.cli; pywb.__version__ = '2.11.0'; pywb.apps.cli.wayback()"
+    (tmp_path / "wayback").write_text(f'#!/bin/sh\nexec {readers.PYWB}/python -c "{program}" "$@"\n')
+    (tmp_path / "wayback").chmod(0o755)
+    with pytest.raises(HarvesterError, match=r"needs pywb 2\.10\.0, and this is 2\.11\.0$"):
+        pywb.running(tmp_path, tmp_path, {}, free_port()).__enter__()
+
+
 def test_a_pywb_that_has_ended_is_started_again(archive):
     reader = led_in(archive, archive.reader)
     ended = archive.console.site.replays._own.pywb._process

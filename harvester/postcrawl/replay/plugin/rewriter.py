@@ -15,17 +15,28 @@ if TYPE_CHECKING:
 else:
     _PywbRewriter = object
 
+PYWB_VERSION = "2.10.0"
+
 _MODULE, _MODULE_WORKER = "esm_", "wkrm_"
 _WORKERS = (_MODULE_WORKER, "wkr_")
 _BYTES = "iso-8859-1"  # As in pywb, a script is changed without being decoded.
 _WOMBAT = "/wombat.js'> </script>"
+_OTHER_SCRIPT_TYPES = ("text/x-javascript", "text/ecmascript", "application/ecmascript", "text/jscript")
 _INLINE = {"module": scripts.module, "importmap": scripts.import_map}
 
 
 def rules() -> dict[str, Any]:
     """Return pywb's own rules with the mixin added. pywb uses only the first that matches a URL."""
+    import pywb  # type: ignore[import-not-found]
     import yaml  # type: ignore[import-untyped]
 
+    # The mixin and page.js replace private methods. Another version could pass them by, and show blank pages.
+    if pywb.__version__ != PYWB_VERSION:
+        raise SystemExit(f"Harvester needs pywb {PYWB_VERSION}, and this is {pywb.__version__}")
+    # pywb knows three of the types under which a browser runs a script, and would leave the others as they are.
+    from pywb.rewrite.default_rewriter import DefaultRewriter  # type: ignore[import-not-found]
+
+    DefaultRewriter.rewrite_types |= dict.fromkeys(_OTHER_SCRIPT_TYPES, "js")
     own: dict[str, Any] = yaml.safe_load((resources.files("pywb") / "rules.yaml").read_bytes())
     own["rules"].append({"url_prefix": "", "rewrite": {}})
     for rule in own["rules"]:
