@@ -70,6 +70,14 @@ class Chromium(Renderer):
     def fetched(self, uri: CrawlUrl) -> None:
         self._subrequests.fetched(uri)
 
+    def hops_of(self, item: WorkItem) -> str:
+        """A page's links are queued once it is rendered. Meanwhile, a guess from its scripts may get to one first."""
+        if item.pending.hops.endswith(hops.GUESS):
+            for page in self._pages:
+                if (link := page.plain.get(item.url.href)) and link.hop == hops.LINK and not link.nofollow:
+                    return hops.extended(page.hops, hops.LINK)
+        return item.pending.hops
+
     def committed(self) -> None:
         self._subrequests.dispatch()
         if not self._renders:
@@ -175,7 +183,7 @@ class _Page:
     def __init__(self, subrequests: Subrequests, uri: CrawlUrl) -> None:
         self.has_asked = False
         self.settings = _page_settings(uri)
-        self.given_up = Event()
+        self.given_up, self.hops = Event(), uri.pending.hops
         self.notes: list[str] = []
         self.sent: set[str] = set()  # These stand for its requests other than GET.
         self.embeds: dict[str, hops.Link] = {}

@@ -15,7 +15,6 @@ from harvester.engine.state.results import Result
 from harvester.engine.state.work_queues import WorkItem
 from harvester.extract import NEEDS_BROWSER, media_type
 from harvester.extract.decoding import media
-from harvester.fetch.wire import Response
 from harvester.policy.scheduling import lease_policy
 from harvester.urls import hops
 from harvester.urls.patterns import Patterns
@@ -50,6 +49,10 @@ class Renderer:
 
     def fetched(self, uri: CrawlUrl) -> None:
         """Note that its response has come."""
+
+    def hops_of(self, item: WorkItem) -> str:
+        """Return the hop path that decides whether the page is rendered."""
+        return item.pending.hops
 
     def hand_over(self, uri: CrawlUrl) -> Result | None:
         """Put the page off, if it is for another worker to render."""
@@ -127,7 +130,7 @@ def render_page(uri: CrawlUrl) -> Result | None:
         return None
     # To run a challenge's script unasked would be to get round the site's refusal.
     is_shell = NEEDS_BROWSER in result.notes and CHALLENGE_NOTE not in result.notes
-    if (uri.template.browser.enabled is True or is_shell) and is_wanted(uri.item, uri.content):
+    if (uri.template.browser.enabled is True or is_shell) and _is_wanted(uri):
         uri.queue.plain_pages = 0
         uri.turn.end()  # The page will wait for other URLs, which may need its turn.
         if handed := renderer.hand_over(uri):
@@ -137,7 +140,7 @@ def render_page(uri: CrawlUrl) -> Result | None:
         result.notes.remove(NEEDS_BROWSER)  # A frame is rendered as part of its page.
     elif is_shell and _FILE_ENDING.search(uri.url.path):
         result.notes.remove(NEEDS_BROWSER)  # An app's server sends its shell for any file that it lacks.
-    elif uri.crawler.lease.is_guest and is_wanted(uri.item, uri.content):
+    elif uri.crawler.lease.is_guest and _is_wanted(uri):
         uri.queue.plain_pages += 1
         if uri.queue.plain_pages >= lease_policy.PLAIN_PAGES:
             uri.queue.close()
@@ -165,8 +168,9 @@ def take_new_requests(batch: OpenBatch) -> None:
     batch.crawler.renderer.committed()
 
 
-def is_wanted(item: WorkItem, response: Response) -> bool:
-    settings, hop_path = item.template.browser, item.pending.hops
+def _is_wanted(uri: CrawlUrl) -> bool:
+    item, response = uri.item, uri.content
+    settings, hop_path = item.template.browser, uri.crawler.renderer.hops_of(item)
     if not settings.enabled or response.is_ftp or not 200 <= response.status < 300 or not response.payload_size:
         return False
     if (item.pending.via or "").startswith(f"{item.url.href}#"):

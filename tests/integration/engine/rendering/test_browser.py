@@ -38,6 +38,18 @@ def explained(crawl, url):
     return command("explain", url, "--workspace", crawl.folder).stdout
 
 
+def test_a_linked_page_is_rendered_though_a_guess_gets_to_it_first(crawl, serve):
+    web = serve({
+        "/": "<a href=guide.html>Guide</a><script src=app.js></script>",
+        "/app.js": Reply("pages = ['/guide.html']; fetch('/sl' + 'ow')", kind="text/javascript"),
+        "/slow": lambda hit: wait_until(lambda: "/guide.html" in web.paths) and data(),
+        "/guide.html": scripted("get('/la' + 'te')", prose("guide")),
+    })  # fmt: skip
+    crawl(f"{A}/", via=web, settings=BRISK | {"extract.scripts": True, "politeness.connections_per_domain": 3})
+    assert crawl.logged("/guide.html")[4] == "EX"
+    assert "/late" in web.paths
+
+
 def test_what_pages_load_is_judged_and_archived_once(crawl, serve):
     front = scripted(
         """document.cookie = 'made=here';
