@@ -88,7 +88,10 @@ def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool 
     """With `may_save`, only what buys, votes, subscribes and the like counts."""
     found, steps = fields.of_request(url, body)[1], _steps(url)
     # A step such as `addItem` is a command, but `why-we-vote-on-sundays` is the name of a thing.
-    if not (_DEEDS if may_save else _VERBS).isdisjoint([*(step[0] for step in steps), *_said(found, _COMMANDS)]):
+    # A verb may be written in two words, as `sign-out` is.
+    commands = _said(found, _COMMANDS)
+    verbs = [*(step[0] for step in steps), *commands, *("".join(name[:2]) for name in (*steps, commands))]
+    if not (_DEEDS if may_save else _VERBS).isdisjoint(verbs):
         return True
     if may_save:
         return False

@@ -11,6 +11,7 @@ from harvester.policy.browsing import words
 from harvester.policy.browsing.actions import Caution
 
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
+_OF_FOLDS = frozenset(("menu", "nav", "navbar", "burger", "hamburger", "accordion", "collapse", "expand"))
 _PRICE = re.compile(r"[€$£]|\d\s?(?:kr|zł|kč|ft|lei|eur|euros?|chf)\b|\b(?:kr|eur|chf)\.?\s?\d", re.IGNORECASE)
 
 
@@ -116,7 +117,8 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
         return None  # The crawl follows it as a link.
     if control.role in ("tab", "fold"):
         # A wordless button that opens something may as well be one for reactions.
-        return Click(Purpose(control.role), Caution.SHOWS if label or control.role == "tab" else Caution.UNKNOWN)
+        is_known = label or control.role == "tab" or not _OF_FOLDS.isdisjoint(names)
+        return Click(Purpose(control.role), Caution.SHOWS if is_known else Caution.UNKNOWN)
     says_next = bool(label) and label[0] in words.NEXT
     if control.place == "carousel" and (says_next or "next" in (*names, *label)):
         return Click(Purpose.SLIDE, Caution.SHOWS)

@@ -17,7 +17,9 @@ from harvester.services.caller import Caller
 from harvester.template import load
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import replay_checks
-from tests.support.crawling import command
+from tests.integration.engine.network.test_logins import ANN, BASIC, assert_nowhere
+from tests.integration.engine.network.test_trust import certified
+from tests.support.crawling import command, started, wait_until
 from tests.support.indexes import add_rule
 from tests.support.sites.browsing import scripted
 from tests.support.web import Reply, links, prose, redirect
@@ -94,6 +96,46 @@ def test_a_patch_gets_what_a_reader_would_and_sends_nothing_that_the_live_page_d
     assert {f"{A}/picture/{n}" for n in range(2)} <= set(web.pages)
     assert (failures(check), check["missing"]) == ({f"{A}/down.json": "blocked-by-site"}, {"blocked-by-site": 1})
     assert check["pages"][0]["led_to"] == [f"{A}/home"]
+    crawl.audit()
+
+
+def test_a_patch_signs_in_over_tls_and_keeps_the_password_to_itself(crawl, serve, authority, saved):
+    front = scripted("new Image().src = '/late.gif'", prose("front"))
+    front += "<button role=tab onclick=\"get('/tab'); get('/sign-out')\">Mail</button>"
+    site = {"/": front, "/late.gif": IMAGE, "/tab": "mail"}
+
+    def members(hit):
+        is_in = hit.headers.get("authorization") == BASIC
+        return site.get(hit.path) if is_in else Reply(status=401, headers={"WWW-Authenticate": "Basic"})
+
+    context, fingerprint = certified(authority, "a.test")
+    login = "".join(f'{key} = "{value}"\n' for key, value in (ANN | {"certificate": fingerprint}).items())
+    template, web = saved(f"[[logins]]\n{login}", "login.toml"), serve(members, tunnel_tls=context)
+    crawl("https://a.test/", via=web, settings=BLIND, template=str(template))
+    arguments = ("qa", "replay", "--patch", "--json", "--workspace", crawl.folder)
+    assert "--template" in command(*arguments).stderr
+
+    check = json.loads(command(*arguments, "--template", template).stdout)
+    assert (check["missing"], check["pages"][0]["share"]) == ({}, 1)
+    assert set(web.paths) == set(site)
+    assert crawl.capture("/late.gif").status == crawl.capture("/tab").status == 200
+    assert_nowhere(crawl.folder, ANN["password"], BASIC[6:])
+
+
+def test_a_patch_that_is_killed_goes_on_with_the_same_command(crawl, serve):
+    released, pictures = threading.Event(), [f"/late/{n}" for n in range(3)]
+    site = {"/": scripted("for (const n of [0, 1, 2]) new Image().src = '/late/' + n", prose("front"))}
+    site |= {path: Reply(f"GIF89a{path}", kind="image/gif") for path in pictures}
+    web = serve(site | {"/late/1": lambda hit: released.wait(60) and site[hit.path]})
+    crawl(f"{A}/", via=web, settings=BLIND)
+    arguments = ("qa", "replay", "--patch", "--json", "--workspace", crawl.folder)
+    with started(*arguments):
+        wait_until(lambda: "/late/1" in web.paths)
+    released.set()
+
+    check = json.loads(command(*arguments).stdout)
+    assert (check["missing"], check["pages"][0]["share"]) == ({}, 1)
+    assert crawl.captured == [f"{A}{path}" for path in ("/", *pictures)]
     crawl.audit()
 
 

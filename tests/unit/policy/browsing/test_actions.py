@@ -15,7 +15,8 @@ HELD_FROM = {
     Caution.CONSENT: [
         ("POST", "/wp-admin/admin-ajax.php", "id=2&action=post_like"), ("POST", "/api/items/7/deleteItem", ""),
         ("GET", "/logout.php", ""), ("GET", "/index.php?do=vote&id=2", ""), ("POST", "/api/pay", ""),
-        ("POST", "/api/list", "page=2&_method=DELETE"), ("GET", "/events/7/rsvp", ""),
+        ("POST", "/api/list", "page=2&_method=DELETE"), ("GET", "/events/7/rsvp", ""), ("GET", "/sign-out", ""),
+        ("GET", "/?action=logOut", ""),
     ],
     Caution.STEP: [
         ("POST", "/consent/save", ""), ("POST", "/api/posts/7/likes", ""), ("POST", "/api/orders", ""),

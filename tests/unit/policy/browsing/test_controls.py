@@ -81,6 +81,7 @@ def test_no_other_question_is_answered(banner, control):
         (Control("", "js-loadMore"), "more", "SAYS_MORE", "LIKELY"),
         (Control("Prices", role="tab"), "tab", "SHOWS", "LIKELY"),
         (Control("How do I cancel my order?", role="fold"), "fold", "SHOWS", "LIKELY"),
+        (Control("", "navbar-toggler", role="fold"), "fold", "SHOWS", "LIKELY"),
         (Control("", "swiper-button-next", place="carousel"), "slide", "SHOWS", "LIKELY"),
         (Control("Kommentare anzeigen"), "more", "SHOWS", "UNKNOWN"),
         (Control("See you there"), "more", "SHOWS", "UNKNOWN"),
