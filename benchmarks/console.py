@@ -96,7 +96,7 @@ def _timed(database: Database, folder: Path, env: Mapping[str, str], *arguments:
             times = [(_seconds(client, url + path), path) for _ in range(5) for path in _PAGES]
         finally:
             server.terminate()
-    (slowest, path), median = max(times), statistics.median(one for one, _ in times)
+    (slowest, path), median = max(times), statistics.median(seconds for seconds, _ in times)
     return f"median {median * 1000:.0f} ms; slowest {slowest * 1000:.0f} ms, for {path}"
 
 

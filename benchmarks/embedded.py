@@ -90,7 +90,11 @@ def _pace(hits: Sequence[Hit], delay: float) -> tuple[float, float]:
     for hit in hits:
         by_host[hit.url.split("/")[2]].append(hit)
     longest = max(map(len, by_host.values()))
-    gaps = (two.asked_at - one.answered_at for its in by_host.values() for one, two in itertools.pairwise(its))
+    gaps = (
+        later.asked_at - earlier.answered_at
+        for of_host in by_host.values()
+        for earlier, later in itertools.pairwise(of_host)
+    )
     return (longest * (delay + LATENCY) - delay) / (hits[-1].answered_at - hits[0].asked_at), min(gaps)
 
 

@@ -106,6 +106,6 @@ def policies() -> Iterator[str]:
                 share(wanted, on_budget([host], "frontier.policy=focused", f"frontier.query={title}"))
                 for title, wanted in chapters.items()
             ]
-            each = ", ".join(f"{title} {one:.0%}" for title, one in zip(chapters, focused, strict=True))
+            listed = ", ".join(f"{title} {part:.0%}" for title, part in zip(chapters, focused, strict=True))
             usual = mean(share(wanted, plain) for wanted in chapters.values())
-            yield f"focused, {host}: {mean(focused):.0%} of a chapter ({each}); breadth-first {usual:.0%}"
+            yield f"focused, {host}: {mean(focused):.0%} of a chapter ({listed}); breadth-first {usual:.0%}"

@@ -72,7 +72,7 @@ def family(head: int) -> list[Member]:
     def members(pid: int, generation: int) -> Iterator[Member]:
         fields = stats[pid]
         yield Member(pid, generation, sum(map(int, fields[11:15])) / _TICKS, _megabytes(pid))
-        for child in (other for other, its in stats.items() if int(its[1]) == pid):
+        for child in (other for other, stat in stats.items() if int(stat[1]) == pid):
             yield from members(child, generation + 1)
 
     return list(members(head, 0))

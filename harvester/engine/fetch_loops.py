@@ -109,7 +109,7 @@ class FetchLoops:
         uri = CrawlUrl(self._crawler, queue, item)
         try:
             pipeline.process_url(uri)
-            if uri.turn.is_held and not self._crawler.context.template.renders:
+            if uri.turn.is_held:
                 self._crawler.buffer.wait_for_commit()
         finally:
             uri.turn.end()

@@ -7,7 +7,7 @@ from harvester.engine.state.job_context import JobContext
 from harvester.engine.state.work_queues import WorkQueue
 from harvester.engine.state.worker_env import WorkerEnv
 from harvester.policy.scheduling import lease_policy
-from harvester_db.crawl import handovers, leases
+from harvester_db.crawl import leases
 from harvester_db.errors import LeaseLost
 from harvester_db.model import Job, Lease, Queue
 
@@ -62,11 +62,11 @@ class LeasedQueues:
             self._waiting_for = None
         self._apply(job)
 
-    def poll(self) -> None:
-        """Learn what operators and other shifts have done to the job, without taking its lock."""
+    def poll(self) -> bool:
+        """Learn what others have done to the job, without taking its lock. Return False if it is too soon to ask."""
         now = self._env.clock.monotonic()
         if self.by_name and now - self._polled_at < _POLL_EVERY:
-            return
+            return False
         self._polled_at = now
         if not (found := self._env.run_query(leases.poll, [self._lease])):
             raise LeaseLost(f"the lease on job {self.job.id} was taken back")
@@ -74,21 +74,12 @@ class LeasedQueues:
         self._apply(job)
         if job.revision != self._context.revision:
             self.refresh_rules()
-        if job.leases > 1 and self.by_name and self._context.may_render:
-            self._give_up_wanted()
         is_full = self.busy >= self._most_queues and self._context.take_order != "begun"
         is_crowded = is_full and self._waiting_for is not None
         for queue in self._open():
             if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TURN):
                 queue.close()
-
-    def _give_up_wanted(self) -> None:
-        """Close the queues that another shift needs for a page's requests."""
-        wanted = self._env.run_query(handovers.wanted, self._lease)
-        for queue in self.by_name.values() if wanted else ():
-            queue.wanted_by = wanted.get(queue.id)
-            if queue.wanted_by:
-                queue.close()
+        return True
 
     def is_news(self, poll: leases.JobPoll) -> bool:
         """Whether this reading of the job shows something to act on."""

@@ -62,6 +62,7 @@ AFTER_FETCH: Sequence[Step] = (
     download.tell_refused_from_absent,
     duplicates.resolve_not_modified,
     download.extract_links,
+    renderer.let_others_read_links,
     cookie_gates.fetch_again_if_let_in,
     streams.name_rendition_for_replay,
     listings.put_off_if_asked_to_wait,
@@ -98,6 +99,7 @@ FINALLY: Sequence[Step] = (
     outages.record_answer,
     outages.probe_before_last_commit,
     icons.offer_favicon,
+    renderer.let_others_read_links,
 )
 
 # A rendered page is waiting for each of its own requests, so those are neither held back nor made to wait for probes.
@@ -118,6 +120,7 @@ EACH_BATCH: Sequence[Callable[[OpenBatch], None]] = (
     renderer.withhold_results,
     trap_checks.save_what_was_learned,
     batches.poll_job,
+    renderer.give_back_wanted_queues,
     duplicates.find_originals,
     batches.write_records,
     batches.exchange_queues,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import math
 from collections import Counter
@@ -14,11 +13,11 @@ from gevent.pool import Group
 from gevent.threadpool import ThreadPool
 
 from harvester.engine.job_runner import JobRunner
+from harvester.engine.rendering.browser_jobs import BrowserJobs
 from harvester.engine.state.worker_env import WorkerEnv
 from harvester.errors import InputError, StorageError
 from harvester.formatting import one_line
-from harvester.policy.scheduling.lease_policy import MAX_BROWSER_JOBS, MAX_JOBS, MAX_QUEUES
-from harvester.template import load
+from harvester.policy.scheduling.lease_policy import MAX_JOBS, MAX_QUEUES
 from harvester_db.crawl import leases
 from harvester_db.errors import DatabaseError, DataRefused, LeaseLost, NoSuchJob
 from harvester_db.model import Job, Lease
@@ -46,7 +45,7 @@ class Shift:
         self.captured = Counter[int]()  # by job
         self._env = env
         self._runners: dict[int, JobRunner | None] = {}  # None while it is being set up
-        self._with_chromium: dict[int, bool] = {}
+        self._browser_jobs = BrowserJobs(env)
         self._failures: dict[int, _Failure] = {}  # by job, until it is taken up again
         self._error: Exception | None = None  # an error that ends the whole shift
 
@@ -112,19 +111,6 @@ class Shift:
         only_long = sum(1 for leased in held if leased.by_name and not leased.busy)
         return len(self._runners) - only_long < MAX_JOBS and sum(leased.busy for leased in held) < MAX_QUEUES
 
-    def _is_one_browser_too_many(self, job_id: int) -> bool:
-        if len(self._runners) < MAX_BROWSER_JOBS or not self._needs_chromium(job_id):
-            return False
-        return sum(map(self._needs_chromium, list(self._runners))) >= MAX_BROWSER_JOBS
-
-    def _needs_chromium(self, job_id: int) -> bool:
-        if job_id not in self._with_chromium:
-            self._with_chromium[job_id] = False
-            with contextlib.suppress(InputError):  # Its job runner will pause it.
-                template = load.from_stored(self._env.run_query(jobs.template, job_id))
-                self._with_chromium[job_id] = template.needs_chromium
-        return self._with_chromium[job_id]
-
     def _join(
         self,
         find_jobs: Callable[[], Iterable[int]],
@@ -160,7 +146,7 @@ class Shift:
         return failure is not None and self._env.clock.monotonic() - failure.at < _AFTER_FAILURE
 
     def _lease(self, job_id: int) -> tuple[Lease, Job] | None:
-        if self._is_one_browser_too_many(job_id):
+        if self._browser_jobs.is_one_too_many(job_id, list(self._runners)):
             return None
         # A shift that lingers without end keeps the job's clock running through any wait.
         even_idle = math.isinf(self._env.linger)

@@ -67,9 +67,12 @@ def _entry(entry: object, key: str) -> object:
 def _values(given: object) -> list[str]:
     """Return one value or a list of them, each on one line. TOML reads a bare date or number as such."""
     values = [
-        each.isoformat() if isinstance(each, date) else each for each in (given if isinstance(given, list) else [given])
+        value.isoformat() if isinstance(value, date) else value
+        for value in (given if isinstance(given, list) else [given])
     ]
-    return [text for each in values if (text := units.line(" ".join(each.split()) if isinstance(each, str) else each))]
+    return [
+        text for value in values if (text := units.line(" ".join(value.split()) if isinstance(value, str) else value))
+    ]
 
 
 def _columns(entry: object) -> object:

@@ -184,13 +184,15 @@ class Attention:
         is_spoilt = Cause.LOGIN_FAILED in lacking or failures >= max(_MANY_FAILURES, _LARGE_SHARE * job.objects)
         if not is_spoilt:
             return False
-        return all(given.verdict == "patch" for given in reviews.verdicts_of(self._database, job.id).values())
+        return all(
+            given.verdict == reviews.VerdictKind.PATCH for given in reviews.verdicts_of(self._database, job.id).values()
+        )
 
     def _is_judged(self, job: Job) -> bool:
         """Whether a curator has accepted or rejected every seed of the job, or of the job that it patches."""
         subject = job.patch_of or job.id
         given = reviews.verdicts_of(self._database, subject) if job.closed else {}
-        settled = {seed_id for seed_id, its in given.items() if its.verdict != "patch"}
+        settled = {seed_id for seed_id, last in given.items() if last.verdict != reviews.VerdictKind.PATCH}
         return bool(settled) and settled >= misses.seeds_of(self._database, subject).keys()
 
     def _is_let_in_since(self, job: Job) -> bool:

@@ -69,9 +69,9 @@ def overview(database: Database, job_id: int, domain: str | None, most: int, cou
     counts, at_back, examples, listed = Counter[str](), Counter[str](), dict[str, str](), list[Queue]()
     waits = status.awaited(database, [job]).get(job.id, [])
     delays = live.delays(database, job_id, [queue.name for queue in queues])
-    each = max(counted // max(sum(1 for queue in queues if queue.pending), 1), 10)
+    per_queue = max(counted // max(sum(1 for queue in queues if queue.pending), 1), 10)
     for queue in queues:
-        head = list(next(steering.queued(database, queue.id, each), [])) if queue.pending else []
+        head = list(next(steering.queued(database, queue.id, per_queue), [])) if queue.pending else []
         for row in head:
             shape = shapes.usual(row.url)
             counts[shape] += 1

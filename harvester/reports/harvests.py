@@ -93,8 +93,8 @@ def _pause_in_words(job: Job) -> str:
 
 
 def listed_runs(database: Database, found: Sequence[Run]) -> list[RunSummary]:
-    accounts = missing.of_runs(database, [each.id for each in found if each.cursor is None])
-    return [_run(each, accounts.get(each.id) if each.jobs else {}) for each in found]
+    accounts = missing.of_runs(database, [run.id for run in found if run.cursor is None])
+    return [_run(run, accounts.get(run.id) if run.jobs else {}) for run in found]
 
 
 def run(database: Database, row: Run) -> RunSummary:

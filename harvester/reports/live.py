@@ -183,7 +183,9 @@ def delays(database: Database, job_id: int, names: Sequence[str]) -> dict[str, s
             found[name] = "none, since it is blocked"
         elif slowed := in_force.slow_down_of(name, None, now):
             found[name] = f"at least {readable_time(slowed.delay)}, since it is slowed"
-        elif hosts := [its for its in standing if its.delay and its.stands(now) and its.name.endswith(f".{name}")]:
+        elif hosts := [
+            order for order in standing if order.delay and order.stands(now) and order.name.endswith(f".{name}")
+        ]:
             found[name] += f"; at least {readable_time(hosts[0].delay or 0)} on {hosts[0].name}, which is slowed"
     return found
 

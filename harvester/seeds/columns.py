@@ -53,8 +53,8 @@ def letter(index: int) -> str:
 
 def index_of(letters: str) -> int:
     number = 0
-    for each in letters.upper():
-        number = number * 26 + ord(each) - ord("A") + 1
+    for letter in letters.upper():
+        number = number * 26 + ord(letter) - ord("A") + 1
     return number - 1
 
 

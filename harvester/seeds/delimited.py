@@ -35,7 +35,7 @@ def declared(text: str) -> tuple[str | None, str]:
 def sniff(text: str, *, expected: bool) -> str | None:
     """Return the delimiter, or None for a plain list. If a table is `expected`, one inside a URL is evidence enough."""
     sample = text[:_SAMPLE_CHARACTERS]
-    scores = {each: score for each in DELIMITERS if each in sample and (score := _score(sample, each, expected))}
+    scores = {mark: score for mark in DELIMITERS if mark in sample and (score := _score(sample, mark, expected))}
     return max(scores, key=scores.__getitem__, default=None)
 
 

@@ -69,7 +69,7 @@ def field_of(heading: str) -> str | None:
     """Return the field that a heading such as Title, dc:title or DC.Date.Issued names."""
     if len(heading) > _LONGEST_HEADING:
         return None
-    letters = "".join(each for each in unicodedata.normalize("NFKD", heading) if not unicodedata.combining(each))
+    letters = "".join(char for char in unicodedata.normalize("NFKD", heading) if not unicodedata.combining(char))
     words = " ".join(re.findall(r"[^\W_]+", _ENDING.sub("", letters.casefold().strip())))
     if prefix := _PREFIX.match(words):
         words = words[prefix.end() :]

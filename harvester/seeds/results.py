@@ -175,7 +175,7 @@ def printable(text: str) -> str:
     """Return the text as one line that cannot move a terminal's cursor."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in text)
+    return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)
 
 
 def excerpt(text: str, limit: int = 120) -> str:

@@ -142,8 +142,8 @@ def _overflows(row: Row, header: Row, index: int) -> bool:
 
 
 def _rejoined(row: Row, index: int, delimiter: str) -> Row:
-    kept = {each: cell for each, cell in row.cells.items() if each < index}
-    return Row(row.line, {**kept, index: delimiter.join(cell for each, cell in row.cells.items() if each >= index)})
+    kept = {column: cell for column, cell in row.cells.items() if column < index}
+    return Row(row.line, {**kept, index: delimiter.join(cell for column, cell in row.cells.items() if column >= index)})
 
 
 def _skip(table: Table, into: SeedListBuilder) -> None:

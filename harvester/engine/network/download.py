@@ -65,8 +65,7 @@ def tell_refused_from_absent(uri: CrawlUrl) -> None:
 
 def extract_links(uri: CrawlUrl) -> None:
     uri.found = responses.links_of(uri.crawler.context, uri.item, uri.content, uri.turn)
-    # A page that is being rendered waits for other URLs, which may need its turn.
-    if len(uri.found.links) <= MANY_LINKS or uri.crawler.context.template.renders:
+    if len(uri.found.links) <= MANY_LINKS:
         uri.turn.end()
     uri.result.links = uri.found.links
     uri.result.notes += uri.found.notes

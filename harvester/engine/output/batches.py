@@ -48,7 +48,7 @@ def collect_results(batch: OpenBatch) -> None:
 def poll_job(batch: OpenBatch) -> None:
     """Look for news of the job, and decide whether there is reason to commit."""
     crawler, leased, rows = batch.crawler, batch.crawler.leased, batch.rows
-    leased.poll()
+    batch.has_polled = leased.poll()
     is_overdue = crawler.env.clock.monotonic() - leased.committed_at > _COMMIT_AT_LEAST_EVERY
     has_news = batch.results or batch.released or rows.domains or rows.health or rows.outages or rows.trap_states
     needs_answer = leased.wants_more or (leased.by_name and (is_overdue or crawler.quota_tracker.needs_allowance))

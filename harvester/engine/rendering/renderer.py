@@ -18,6 +18,7 @@ from harvester.extract.decoding import media
 from harvester.policy.scheduling import lease_policy
 from harvester.urls import hops
 from harvester.urls.patterns import Patterns
+from harvester_db.crawl import handovers
 from harvester_db.model import CHALLENGE_NOTE, Job, Trail, UrlState
 
 if TYPE_CHECKING:
@@ -119,6 +120,12 @@ def share_request(uri: CrawlUrl) -> None:
     uri.crawler.renderer.asking(uri.request)
 
 
+def let_others_read_links(uri: CrawlUrl) -> None:
+    """In a job that renders, no flood of links keeps its turn, since a page waits for URLs that may need one."""
+    if uri.crawler.context.template.renders:
+        uri.turn.end()
+
+
 @retries.may_fail
 def render_page(uri: CrawlUrl) -> Result | None:
     """Render the page. It stays pending meanwhile, so a crash cannot cost its links."""
@@ -161,6 +168,17 @@ def withhold_results(batch: OpenBatch) -> None:
     batch.results = renderer.to_commit(batch.results, batch.crawler.leased.job)
     if withheld := renderer.withheld:
         batch.released = [queue for queue in batch.released if queue.id != withheld.source.queue_id]
+
+
+def give_back_wanted_queues(batch: OpenBatch) -> None:
+    """Close the queues that another shift needs for a page's requests."""
+    crawler, leased = batch.crawler, batch.crawler.leased
+    if batch.has_polled and leased.job.leases > 1 and leased.by_name and crawler.context.may_render:
+        wanted = crawler.env.run_query(handovers.wanted, crawler.lease)
+        for queue in leased.by_name.values() if wanted else ():
+            queue.wanted_by = wanted.get(queue.id)
+            if queue.wanted_by:
+                queue.close()
 
 
 def take_new_requests(batch: OpenBatch) -> None:

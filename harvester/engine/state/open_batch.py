@@ -21,4 +21,5 @@ class OpenBatch:
     results: list[Result] = field(default_factory=list)
     released: list[WorkQueue] = field(default_factory=list)  # the queues that go back with it
     rows: Batch = field(default_factory=Batch)  # what the transaction will record
+    has_polled: bool = False  # The job's row was read for this batch.
     is_due: bool = True  # It is false if there is nothing to commit.

@@ -23,7 +23,7 @@ class Changed(NamedTuple):
 def of_harvest(database: Database, harvest_id: int, changed: Collection[str], author: str) -> Changed:
     """Make and lift the rules for these URLs of a harvest, whose descriptions have just changed."""
     # Two seeds that differ only in a last slash share an address, which must keep the embargoes of both.
-    related = {each for url in changed for each in (url, f"{url}/", url.removesuffix("/"))}
+    related = {spelling for url in changed for spelling in (url, f"{url}/", url.removesuffix("/"))}
     addresses = {embargoes.reach_of(url)[0] for url in changed}
     wanted = [
         rule

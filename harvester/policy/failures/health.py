@@ -216,7 +216,7 @@ class Health:
             if not (witness.answer and answers.is_same(witness.answer, group.answer))
         ]
         found: dict[int, SuspectTry] = {}
-        for suspect in (suspect for each in struck for suspect in each.suspects):
+        for suspect in (suspect for strike in struck for suspect in strike.suspects):
             before = found.get(suspect.url_id, suspect)
             fetched_at = suspect.fetched_at or before.fetched_at
             found[suspect.url_id] = suspect._replace(tries=min(before.tries, suspect.tries), fetched_at=fetched_at)

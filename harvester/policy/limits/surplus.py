@@ -52,8 +52,8 @@ def distinct_fingerprints(found: Iterable[int], without: Iterable[int]) -> Seque
 
 def _by_last_byte(fingerprints: Iterable[int]) -> dict[int, array[int]]:
     groups: dict[int, array[int]] = defaultdict(lambda: array("I"))
-    for each in fingerprints:
-        groups[each & 0xFF].append(each)
+    for checksum in fingerprints:
+        groups[checksum & 0xFF].append(checksum)
     return groups
 
 

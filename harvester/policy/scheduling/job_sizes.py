@@ -18,8 +18,10 @@ _FAR_LARGER, _BY_AT_LEAST = 100, 2000
 def expected_objects(last: tuple[int, int, bool] | None, max_objects: int | None, max_bytes: int | None) -> int:
     """`last` is the objects and bytes of its latest harvest, and whether that was complete."""
     objects, size, is_complete = last or (_WITHOUT_HISTORY, 0, True)
-    each = size / objects if size and objects >= _ENOUGH_TO_JUDGE else _USUAL_SIZE
-    ceiling = min(math.inf if max_objects is None else max_objects, math.inf if max_bytes is None else max_bytes / each)
+    mean_size = size / objects if size and objects >= _ENOUGH_TO_JUDGE else _USUAL_SIZE
+    ceiling = min(
+        math.inf if max_objects is None else max_objects, math.inf if max_bytes is None else max_bytes / mean_size
+    )
     if last:
         objects = round(objects * 1.1) if is_complete else max(4 * objects, _WITHOUT_HISTORY)
     return max(int(min(objects, ceiling)), 1)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import io
-import logging
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -18,7 +17,8 @@ from isal import igzip, isal_zlib
 
 from harvester import urls
 from harvester.archive.storage import Storage
-from harvester.errors import HarvesterError, StorageError
+from harvester.errors import StorageError
+from harvester.postcrawl import background
 from harvester.postcrawl.text import store
 from harvester.postcrawl.text.document import Document
 from harvester.reports.annual.tally import ByYear, Tally, packed, spans, unpacked, year_of
@@ -27,11 +27,8 @@ from harvester.urls.index_keys import pywb_key
 from harvester_db.archive import entries, texts
 from harvester_db.archive.entries import MAX_KEY, Entry
 from harvester_db.core.database import Database
-from harvester_db.errors import DatabaseError
 from harvester_db.reporting import tallies
 from harvester_db.reporting.tallies import HeldFile
-
-log = logging.getLogger(__name__)
 
 _UNKNOWN = "(unknown)"
 _SAVED = "saved_by_compression"
@@ -75,13 +72,13 @@ def keep_up(
 ) -> None:
     """Tally files as they become due, until stopped. One that cannot be read is left for a report to try again."""
     unreadable: dict[str, str] = {}
-    while not stopping.wait(_LOOK_EVERY):
-        try:
-            if leads():
-                unreadable |= catch_up(database, storage(), None, lambda: not stopping.is_set(), passed_over=unreadable)
-        except Exception as error:
-            is_bug = not isinstance(error, HarvesterError | DatabaseError)
-            log.log(logging.WARNING if is_bug else logging.INFO, "counting must wait: %s", error, exc_info=is_bug)
+
+    def look() -> None:
+        if leads():
+            failures = catch_up(database, storage(), None, lambda: not stopping.is_set(), passed_over=unreadable)
+            unreadable.update(failures)
+
+    background.repeat("counting", look, stopping, _LOOK_EVERY)
 
 
 def _count(database: Database, file: HeldFile) -> None:
@@ -156,9 +153,9 @@ def _languages(database: Database, content: Sequence[Entry]) -> Iterator[tuple[E
     """Yield each capture that is a document or may be one, with its language, or None if it has not been read."""
     for batch in store.batches(filter(store.may_have_text, content)):
         keys = store.keys_of(database, batch)
-        found = texts.get(database, list({key for its in keys.values() for key in its}))
-        for entry, its in keys.items():
-            data = found.get(its.own, found.get(its.of_payload))
+        found = texts.get(database, store.all_of(keys))
+        for entry, entry_keys in keys.items():
+            data = found.get(entry_keys.own, found.get(entry_keys.of_payload))
             if data != b"":  # An empty one has proved to be no document.
                 yield entry, Document.unpacked(data, entry.url).language if data else None
 
@@ -166,8 +163,8 @@ def _languages(database: Database, content: Sequence[Entry]) -> Iterator[tuple[E
 def _keep_measures(database: Database, file: HeldFile, by_year: ByYear) -> bool:
     """Carry the uncompressed sizes over from the file's last tally, if that has them for the same parts."""
 
-    def parts(its: ByYear) -> dict[int, int]:
-        return {year: tally.counts["compressed_bytes"] for year, tally in its.items()}
+    def parts(by_year: ByYear) -> dict[int, int]:
+        return {year: tally.counts["compressed_bytes"] for year, tally in by_year.items()}
 
     before = next((unpacked(data) for _, data in tallies.of_files(database, [file])), {})
     if parts(before) != parts(by_year) or not _is_measured(before):

@@ -19,7 +19,8 @@ from functools import cached_property
 
 from harvester.archive.records import is_playable
 from harvester.archive.storage import Storage
-from harvester.errors import HarvesterError, StorageError
+from harvester.errors import StorageError
+from harvester.postcrawl import background
 from harvester.postcrawl.records import cdxj, playable, scratch
 from harvester.postcrawl.records.current import CurrentRecords
 from harvester.reports.job import pruning
@@ -27,7 +28,7 @@ from harvester.urls.index_keys import pywb_key
 from harvester_db.archive import entries, foreign_revisits, stored_files
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
-from harvester_db.errors import DatabaseError, NoSuchJob
+from harvester_db.errors import NoSuchJob
 from harvester_db.model import File
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import closing
@@ -67,18 +68,15 @@ def keep_up(
     leads: Callable[[], bool] = lambda: True,
 ) -> None:
     """Index files as they become due, until stopped. Of several schedulers, only the one that `leads` does."""
-    wait = _LOOK_EVERY
-    while not stopping.wait(wait):
-        try:
-            failures = catch_up(database, storage()) if leads() and stored_files.due(database) else {}
-        except Exception as error:
-            is_bug = not isinstance(error, HarvesterError | DatabaseError)
-            log.log(logging.WARNING if is_bug else logging.INFO, "indexing must wait: %s", error, exc_info=is_bug)
-            wait = _RETRY_WAIT
-        else:
-            for name, cause in failures.items():
-                log.warning("%s could not be indexed: %s", name, cause)
-            wait = _RETRY_WAIT if failures else _LOOK_EVERY
+
+    def look() -> None:
+        failures = catch_up(database, storage()) if leads() and stored_files.due(database) else {}
+        for name, cause in failures.items():
+            log.warning("%s could not be indexed: %s", name, cause)
+        if failures:
+            stopping.wait(_RETRY_WAIT)
+
+    background.repeat("indexing", look, stopping, _LOOK_EVERY)
 
 
 def _index_due(

@@ -28,7 +28,7 @@ def terms_of_key(key: str) -> list[str]:
 def terms_for_rules(url: str) -> set[str]:
     """Return the terms under which `covered` finds a URL."""
     key, plain = targets.keys_of(url)
-    return {term for its in {key, plain} for term in terms_of_key(its)} | {_plain(plain)}
+    return {term for spelling in {key, plain} for term in terms_of_key(spelling)} | {_plain(plain)}
 
 
 def within(field: str, ranges: Iterable[KeyRange], also: Iterable[str] = ()) -> Condition:

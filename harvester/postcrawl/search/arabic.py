@@ -37,5 +37,5 @@ def stems(word: str) -> list[str]:
     """Return what a page's word may be, beginning with its stem if nothing doubtful is joined to it."""
     readings = [word]
     for pattern, replacement in () if _GOD.fullmatch(word) else _DOUBTFUL:
-        readings += [pattern.sub(replacement, its) for its in readings if pattern.search(its)]
+        readings += [pattern.sub(replacement, reading) for reading in readings if pattern.search(reading)]
     return list(dict.fromkeys(map(stem, readings)))

@@ -30,6 +30,8 @@ _FAULTS_OF_DISK = ("No space left", "Permission denied", "Read-only file", "quot
 
 
 class Embedded(engine.Engine):
+    """A Tantivy index in a folder, which needs no server."""
+
     def __init__(self, folder: Path) -> None:
         self.name, self._folder, self._index = str(folder), folder, folder / "index"
 
@@ -110,7 +112,7 @@ def _searcher(folder: Path, _state: object) -> tantivy.Searcher:
 def _stamps(folder: Path) -> object:
     """Return something that is equal the next time only if no file has changed. Tantivy's locks begin with a dot."""
     try:
-        return frozenset((path.name, (its := path.stat()).st_size, its.st_ctime_ns) for path in folder.glob("[!.]*"))
+        return frozenset((path.name, (stat := path.stat()).st_size, stat.st_ctime_ns) for path in folder.glob("[!.]*"))
     except OSError:  # A writer has just removed a file.
         return object()
 

@@ -15,6 +15,8 @@ Record = dict[str, Any]
 
 
 class Kind(Enum):
+    """How an engine indexes a field."""
+
     NUMBER = auto()
     LABEL = auto()  # one string, whose values can be counted
     KEYS = auto()  # any number of strings
@@ -68,6 +70,8 @@ class Indexed(NamedTuple):
 
 
 class Writer(abc.ABC):
+    """Adds and removes the records of an index."""
+
     @abc.abstractmethod
     def clear(self, file_id: int) -> None:
         """Remove what the index has of a file."""
@@ -115,10 +119,12 @@ class Reader(abc.ABC):
             for field, size in most.items()
         }
         answer = self.aggregate(condition, asked)
-        return {field: {its["key"]: its["doc_count"] for its in answer[field]["buckets"]} for field in most}
+        return {field: {bucket["key"]: bucket["doc_count"] for bucket in answer[field]["buckets"]} for field in most}
 
 
 class Engine(abc.ABC):
+    """What search needs of an index, so that Tantivy and OpenSearch can take each other's place."""
+
     name: str  # This says where the index is, and has no password.
 
     @abc.abstractmethod
@@ -148,4 +154,4 @@ def version_aggregation(pages: Collection[int], count: int, **options: Any) -> d
 
 
 def buckets_of(answer: Mapping[str, Any]) -> Iterator[tuple[int, int, Any]]:
-    return ((its["key"], its["doc_count"], its["newest"]["hits"]) for its in answer["pages"]["buckets"])
+    return ((bucket["key"], bucket["doc_count"], bucket["newest"]["hits"]) for bucket in answer["pages"]["buckets"])

@@ -41,11 +41,11 @@ class Finder:
         if not best:
             return []
         versions = self._reader.versions(self._shown, best, VERSIONS)
-        places = [place for _, its in versions.values() for place in its]
+        places = [place for _, of_page in versions.values() for place in of_page]
         stored = dict(self._reader.firsts(OneOf("place", places), "place", len(places) or 1))
         # A page has no versions if its file has been indexed again since it was ranked.
         found = [versions[page] for page in best if page in versions and stored.keys() >= set(versions[page][1])]
-        return [Page(total, [records.entry_of(stored[place]) for place in its]) for total, its in found]
+        return [Page(total, [records.entry_of(stored[place]) for place in of_page]) for total, of_page in found]
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[Future[dict[str, dict[int | str, int]]]]:

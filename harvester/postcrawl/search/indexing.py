@@ -21,7 +21,8 @@ from typing import NamedTuple
 from harvester import environment
 from harvester.access.gate import Audience, Gate
 from harvester.archive.storage import Storage
-from harvester.errors import HarvesterError, StorageError
+from harvester.errors import StorageError
+from harvester.postcrawl import background
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.view import payload_place
 from harvester.postcrawl.search import records, words
@@ -34,7 +35,6 @@ from harvester_db.archive import entries, stored_files, texts
 from harvester_db.archive.entries import Entry
 from harvester_db.archive.stored_files import StoredFile
 from harvester_db.core.database import Database
-from harvester_db.errors import DatabaseError
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ _FORMAT = f"1 {words.VERSION}"  # Raise the number with any change to the record
 _COMMIT_EVERY = 10.0
 _LOCK_EVERY = 0.1
 _LOOK_EVERY = 30.0
+_ACTIVITY = "indexing for search"
 _MOST_AWAITING = 60_000
 
 
@@ -80,8 +81,8 @@ def engine_of(database: Database) -> Engine:
 def states(database: Database, reader: Reader) -> list[FileState]:
     indexed, found = reader.files(), []
     for file, due in stored_files.with_index_due(database):
-        its = indexed.get(file.id)
-        found.append(FileState(file, due, its, its.edition if its and its.row == _row(file, due) else None))
+        known = indexed.get(file.id)
+        found.append(FileState(file, due, known, known.edition if known and known.row == _row(file, due) else None))
     return found
 
 
@@ -110,7 +111,7 @@ class Indexer:
 
     def try_to_catch_up(self, scrutiny: Scrutiny = Scrutiny.TRUST) -> None:
         """Catch up, unless that is being done. A failure is only logged."""
-        self._logged(lambda: self.catch_up(scrutiny, waits=False))
+        background.attempt(_ACTIVITY, lambda: self._catch_up_and_log(scrutiny))
 
     def in_background(self, scrutiny: Scrutiny) -> None:
         """Start to catch up, unless that is being done."""
@@ -119,21 +120,17 @@ class Indexer:
     def keep_up(self, stopping: threading.Event) -> None:
         """Index files as they arrive, from the time that somebody has searched."""
 
-        def look() -> Failures:
+        def look() -> None:
             with self._engine.reader() as reader:
                 found = states(self._database, reader) if reader.files() else []
-            return self.catch_up(waits=False) if any(state.edition is None for state in found) else {}
+            if any(state.edition is None for state in found):
+                self._catch_up_and_log(Scrutiny.TRUST)
 
-        while not stopping.wait(_LOOK_EVERY):
-            self._logged(look)
+        background.repeat(_ACTIVITY, look, stopping, _LOOK_EVERY)
 
-    def _logged(self, work: Callable[[], Failures]) -> None:
-        try:
-            for name, cause in work().items():
-                log.warning("some of %s cannot be searched: %s", name, cause)
-        except Exception as error:
-            is_bug = not isinstance(error, HarvesterError | DatabaseError)
-            log.warning("indexing for search must wait: %s", error, exc_info=is_bug)
+    def _catch_up_and_log(self, scrutiny: Scrutiny) -> None:
+        for name, cause in self.catch_up(scrutiny, waits=False).items():
+            log.warning("some of %s cannot be searched: %s", name, cause)
 
     @contextlib.contextmanager
     def _lock(self, waits: bool) -> Iterator[bool]:
@@ -155,13 +152,13 @@ class Indexer:
                     break
                 with (
                     self._engine.writer() as writer,
-                    _Round(self._database, self._storage, writer, self._progress) as its,
+                    _Round(self._database, self._storage, writer, self._progress) as this_round,
                 ):
                     for file_id in gone:
                         writer.clear(file_id)
-                    its.index(pending, reader)
-            failures |= its.failures
-            if not its.cleared:
+                    this_round.index(pending, reader)
+            failures |= this_round.failures
+            if not this_round.cleared:
                 break
         return failures
 
@@ -219,8 +216,8 @@ class _Round(contextlib.ExitStack):
     def _lacking(self, wanted: list[Entry]) -> list[Entry]:
         """Return the entries whose payloads could not be reached."""
         keys = store.keys_of(self._database, wanted)
-        present = texts.present(self._database, [key for its in keys.values() for key in its])
-        return [entry for entry, its in keys.items() if present.isdisjoint(its)]
+        present = texts.present(self._database, store.all_of(keys))
+        return [entry for entry, entry_keys in keys.items() if present.isdisjoint(entry_keys)]
 
     def _has_payload(self, entry: Entry) -> bool:
         try:

@@ -37,4 +37,4 @@ def spellings(word: str) -> list[str]:
         return [found[1] + kana for kana in _INFLECTIONS[found[2]]]
     # A loanword is spelt with or without its last long vowel, also where another word is joined to it.
     first, *rest = _INNER_LONG_VOWEL.split(_LONG_VOWEL.sub("", word), maxsplit=2)
-    return [first + "".join(its) for its in itertools.product(*((f"ー{part}", part) for part in rest))]
+    return [first + "".join(endings) for endings in itertools.product(*((f"ー{part}", part) for part in rest))]

@@ -39,6 +39,8 @@ _SETTINGS = {"auto_expand_replicas": "0-1", "max_terms_count": 10_000_000, "max_
 
 
 class OpenSearch(engine.Engine):
+    """An index on an OpenSearch server, which all of a fleet's processes share."""
+
     def __init__(self, url: str, database: Database) -> None:
         if not _URL.fullmatch(url):
             raise InputError(f"{OPENSEARCH_URL}: must look like http://host:9200 or https://user:password@host/index")

@@ -39,7 +39,7 @@ def is_searchable(entry: Entry) -> bool:
 
 def record_of(entry: Entry, file: StoredFile, document: Document, seed: str | None) -> Record:
     """`seed` is the URL of the seed that led to the capture."""
-    title, text = (words.terms_of(its, document.language) for its in (document.title, document.text))
+    title, text = (words.terms_of(part, document.language) for part in (document.title, document.text))
     key, href = whole_key(entry), urls.resolve(entry.url)
     record = {
         "file": file.id,

@@ -54,8 +54,8 @@ def _densest(text: str, language: str, query: Query) -> tuple[int, int]:
             window.append(match)
             while len(window) > 1 and match.end - window[0].start > _LENGTH - _LEAD:
                 window.popleft()
-            if (count := len({its.term for its in window})) > most:
-                best, most = (start + min(its.start for its in window), start + match.end), count
+            if (count := len({near.term for near in window})) > most:
+                best, most = (start + min(near.start for near in window), start + match.end), count
             if most == len(query.wanted):
                 return best
     return best

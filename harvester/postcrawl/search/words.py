@@ -108,7 +108,9 @@ def possible_forms(word: str) -> frozenset[str]:
     if _IS_ARABIC.match(word):
         return frozenset({f"ar:{arabic.stem(plain(word))}"})
     readings = [*((word, language) for language in _STEMMED), (germanic.with_danish_letters(word), "da")]
-    return frozenset(() if is_unspaced(word) else (f"{language}:{_stem(its, language)}" for its, language in readings))
+    return frozenset(
+        () if is_unspaced(word) else (f"{language}:{_stem(spelling, language)}" for spelling, language in readings)
+    )
 
 
 def is_unspaced(word: str) -> bool:
@@ -140,7 +142,11 @@ class _Lexicon(dict[str, tuple[str, str, str]]):
         if not word.isascii() and _IS_ARABIC.match(word):
             stems = arabic.stems(plain(word))
             return plain(word), stems[0], " ".join(f"ar:{stem}" for stem in stems)
-        forms = [f"{its}:{_stem(word, its)}" for its in self._languages if not _is_function_word(word, its)]
+        forms = [
+            f"{language}:{_stem(word, language)}"
+            for language in self._languages
+            if not _is_function_word(word, language)
+        ]
         return plain(word), forms[0][len("da:") :] if forms else _NO_STEM, " ".join(forms)
 
 

@@ -75,7 +75,7 @@ class Extraction(contextlib.ExitStack):
         """Return why any could not be reached."""
         keys = store.keys_of(self._database, batch)
         files = texts.files(self._database, list({entry.file_id for entry in keys}))
-        present = texts.present(self._database, list({key for its in keys.values() for key in its}))
+        present = texts.present(self._database, store.all_of(keys))
         new, saved_at, unreached = dict[bytes, bytes](), time.monotonic(), dict[Entry, StorageError]()
         for entry in sorted(keys, key=lambda entry: entry.place):
             (key, payload_key), file = keys[entry], files.get(entry.file_id)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from harvester.access.gate import Audience, Gate
-from harvester.archive.reader import read_response, url_of
+from harvester.archive.reader import url_of
 from harvester.archive.records import DOM
 from harvester.archive.storage import Damaged, Storage
 from harvester.errors import StorageError
@@ -59,10 +59,10 @@ class Records:
             raise NoOriginal(str(error)) from error
         # A revisit may not say what it is, and its original may be a film.
         if not entry.media_type:
-            head = read_response(*place, 1, self._scratch)
+            head = place.response(1, self._scratch)
             if not may_be_document(media.media_type(head.header("content-type")), entry.url):
                 return None
-        response = read_response(*place, MAX_BYTES, self._scratch)
+        response = place.response(MAX_BYTES, self._scratch)
         content_type, is_cut = response.header("content-type") or "", response.block.size >= MAX_BYTES
         return Payload(entry.url, b"".join(response.payload()), content_type, response.content_encoding, is_cut)
 

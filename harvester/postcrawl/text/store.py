@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harvester.postcrawl.text.document import Document
@@ -34,8 +34,8 @@ def may_have_text(entry: Entry) -> bool:
 def documents(database: Database, entries: Sequence[Entry]) -> dict[Entry, Document]:
     """Return the document of each entry that has one. Call `extraction.extract` first."""
     keys = keys_of(database, entries)
-    found = texts.get(database, list({key for its in keys.values() for key in its}))
-    packed = {entry: found.get(its.own, found.get(its.of_payload)) for entry, its in keys.items()}
+    found = texts.get(database, all_of(keys))
+    packed = {entry: found.get(entry_keys.own, found.get(entry_keys.of_payload)) for entry, entry_keys in keys.items()}
     return {entry: Document.unpacked(data, entry.url) for entry, data in packed.items() if data}
 
 
@@ -55,6 +55,10 @@ def keys_of(database: Database, entries: Iterable[Entry]) -> dict[Entry, Keys]:
     wanted = list(filter(may_have_text, entries))
     files = texts.files(database, list({entry.file_id for entry in wanted}))
     return {entry: _keys(entry, files[entry.file_id]) for entry in wanted if entry.file_id in files}
+
+
+def all_of(keys: Mapping[Entry, Keys]) -> list[bytes]:
+    return list({key for entry_keys in keys.values() for key in entry_keys})
 
 
 def key_of(name: str, test_run_id: int | None) -> bytes:

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 
 from harvester.archive.storage import Storage
-from harvester.errors import HarvesterError
+from harvester.postcrawl import background
 from harvester.postcrawl.text.extraction import Extraction
 from harvester_db.archive import texts
 from harvester_db.core.database import Database
@@ -22,22 +22,17 @@ log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 2.0
 _CLAIM_SECONDS = 30.0
-_RETRY_WAIT = 60.0
 _UNREACHABLE_WAIT = 600.0
 
 
 def keep_up(database: Database, storage: Storage, stopping: threading.Event) -> None:
     """Extract the files that become due, until stopped."""
-    wait = _LOOK_EVERY
-    while not stopping.wait(wait):
-        wait = _LOOK_EVERY
-        try:
-            if texts.count_due(database, 1):
-                extract_due(database, storage, lambda: not stopping.is_set(), _CLAIM_SECONDS)
-        except Exception as error:
-            is_bug = not isinstance(error, HarvesterError | DatabaseError)
-            log.warning("extracting text must wait: %s", error, exc_info=is_bug)
-            wait = _RETRY_WAIT
+
+    def look() -> None:
+        if texts.count_due(database, 1):
+            extract_due(database, storage, lambda: not stopping.is_set(), _CLAIM_SECONDS)
+
+    background.repeat("extracting text", look, stopping, _LOOK_EVERY)
 
 
 def extract_due(database: Database, storage: Storage, goes_on: Callable[[], bool], claim_seconds: float) -> int:

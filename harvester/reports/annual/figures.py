@@ -66,8 +66,8 @@ def report(database: Database, year: int, harvest_id: int | None, harvest: str |
 
     sums = _Sums(year)
     found = tallies.of_files(database, sorted(held, key=crawl_of))
-    for (is_imported, *_), its in itertools.groupby(found, key=lambda pair: crawl_of(pair[0])):
-        sums.add_crawl(((file, unpacked(data)) for file, data in its), is_imported)
+    for (is_imported, *_), of_crawl in itertools.groupby(found, key=lambda pair: crawl_of(pair[0])):
+        sums.add_crawl(((file, unpacked(data)) for file, data in of_crawl), is_imported)
     return {
         "year": year,
         "harvest": harvest,

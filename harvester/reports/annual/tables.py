@@ -58,8 +58,8 @@ def distribution(report: AnnualReport, name: str, most: int | None = None) -> li
     total: Mapping[str, Any] = report["total"]
     rows = []
     for value, in_all in total[name].items():
-        its = collected[name].get(value, _NOTHING)
-        rows.append(Row(value, its["urls"], its["bytes"], in_all["urls"], in_all["bytes"]))
+        in_year = collected[name].get(value, _NOTHING)
+        rows.append(Row(value, in_year["urls"], in_year["bytes"], in_all["urls"], in_all["bytes"]))
     rows.sort(key=lambda row: -row.urls)
     if most is None or len(rows) <= most:
         return rows
@@ -99,7 +99,7 @@ def as_workbook(report: AnnualReport) -> bytes:
     for name, label in DISTRIBUTIONS.items():
         heading = (label, f"URLs in {year}", f"Bytes in {year}", "URLs in total", "Bytes in total")
         _add_sheet(book, label, heading, distribution(report, name))
-    years = [(str(its["year"]), its["urls"], its["compressed_bytes"]) for its in report["years"]]
+    years = [(str(totals["year"]), totals["urls"], totals["compressed_bytes"]) for totals in report["years"]]
     _add_sheet(book, "Years", ("Year", "URLs", "Size, compressed (bytes)"), years)
     about = [("Year, in UTC", str(year)), ("Harvest", report["harvest"] or "(all)")]
     _add_sheet(book, "About", ("Figures of", "ISO/TR 14873"), [*about, *(("Note", gap) for gap in gaps(report))])

@@ -60,14 +60,18 @@ def spans(records: Iterable[tuple[int, int]], length: int) -> Iterator[tuple[int
 
 
 def packed(by_year: ByYear) -> bytes:
-    plain = {year: vars(its) | {name: sorted(vars(its)[name]) for name in _SETS} for year, its in by_year.items()}
+    plain = {year: vars(tally) | {name: sorted(vars(tally)[name]) for name in _SETS} for year, tally in by_year.items()}
     return zlib.compress(json.dumps(plain, separators=(",", ":")).encode())
 
 
 def unpacked(data: bytes) -> ByYear:
     return {
         int(year): Tally(
-            Counter(its["counts"]), Counter(its["urls"]), Counter(its["bytes"]), set(its["hosts"]), set(its["targets"])
+            Counter(fields["counts"]),
+            Counter(fields["urls"]),
+            Counter(fields["bytes"]),
+            set(fields["hosts"]),
+            set(fields["targets"]),
         )
-        for year, its in json.loads(zlib.decompress(data)).items()
+        for year, fields in json.loads(zlib.decompress(data)).items()
     }

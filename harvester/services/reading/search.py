@@ -276,9 +276,9 @@ def _counts(finder: Finder, counts: dict[str, dict[Any, int]]) -> Counts:
 
     def commonest(field: str) -> list[Count]:
         found = [Count(value, count) for value, count in counts[field].items() if value]
-        return sorted(found, key=lambda its: (-its.captures, its.value))[:20]
+        return sorted(found, key=lambda count: (-count.captures, count.value))[:20]
 
-    over_time = [Count(*its) for its in timeline.periods(counts["day"]).items()]
+    over_time = [Count(period, count) for period, count in timeline.periods(counts["day"]).items()]
     by_filter = {field: commonest(field) for field in ("harvest", "domain", "type", "language")}
     return Counts(captures=sum(counts["type"].values()), time=over_time, **by_filter)
 

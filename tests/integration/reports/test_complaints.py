@@ -36,7 +36,8 @@ def test_the_report_has_all_that_the_servers_log_has_and_outlives_pruning(crawl,
     }
     web, storage = serve(site), FolderStorage(crawl.folder / "warcs")
     crawl("http://shop.test/", via=web, settings={"http.contact": "us@library.test"})
-    crawl("http://blog.test/", via=web, settings={"http.user_agent": "Other/1"})
+    # The report's times are in milliseconds, and only a delay keeps two requests out of the same one.
+    crawl("http://blog.test/", via=web, settings={"http.user_agent": "Other/1", "politeness.delay": 0.01})
     report = complaints.of_site(own, storage, "HTTPS://Shop.test/any/page", None, None)
     hits = [hit for hit in web.hits if f".{hit.host}".endswith(".shop.test") and hit.path != "/silent"]
     assert report["requests"] + report["retries"] + report["probes"] == len(hits)

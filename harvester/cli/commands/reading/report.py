@@ -103,7 +103,7 @@ def _described(found: AnnualReport) -> Iterator[str]:
     for name, label, *values in tables.core(found):
         rows.append([label, *(readable_size(value) if "bytes" in name else f"{value:,}" for value in values)])
     for name, label in tables.DISTRIBUTIONS.items():
-        if its := tables.distribution(found, name, _MOST_ROWS):
+        if shares := tables.distribution(found, name, _MOST_ROWS):
             rows += [["", "", ""], [f"BY {label.upper()}", "", ""]]
-            rows += [[one_line(row.value, 72), f"{row.urls:,}", f"{row.total_urls:,}"] for row in its]
+            rows += [[one_line(row.value, 72), f"{row.urls:,}", f"{row.total_urls:,}"] for row in shares]
     return describe.table(rows)

@@ -28,7 +28,7 @@ _PLAIN_EVERY = 10.0
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Take -word as a word to leave out, which click would read as a row of short options."""
-        options = (its for its in self.params if isinstance(its, click.Option) and not its.is_flag)
+        options = (param for param in self.params if isinstance(param, click.Option) and not param.is_flag)
         with_values = {name for option in options for name in option.opts}
         spaced = [
             f" {word}" if re.match("-(?!-|h$)", word) and before not in with_values else word
@@ -102,8 +102,12 @@ def _marked(text: str, marks: list[tuple[int, int]]) -> str:
 
 def _as_counts(counts: Counts) -> Iterator[str]:
     yield f"Found in {counted(counts.captures, 'capture')}"
-    by = {name: its for name, its in vars(counts).items() if name != "captures"}
-    rows = [(name * (its is found[0]), its.value, f"{its.captures:,}") for name, found in by.items() for its in found]
+    by_filter = {name: found for name, found in vars(counts).items() if name != "captures"}
+    rows = [
+        (name if count is found[0] else "", count.value, f"{count.captures:,}")
+        for name, found in by_filter.items()
+        for count in found
+    ]
     yield from describe.table(rows) if rows else ()
 
 

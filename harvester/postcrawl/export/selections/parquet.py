@@ -28,7 +28,10 @@ class TableWriter(contextlib.ExitStack):
         self.count = 0
         self._rows: list[tuple[Any, ...]] = []
         self._size = 0
-        fields = [pyarrow.field(name, _TYPES[kind], metadata={"description": its}) for name, kind, its in table.columns]
+        fields = [
+            pyarrow.field(name, _TYPES[kind], metadata={"description": meaning})
+            for name, kind, meaning in table.columns
+        ]
         self._schema = pyarrow.schema(fields, metadata={"description": table.meaning})
         file = self.enter_context(open_synced(folder / table.file, "xb"))
         self._writer = self.enter_context(parquet.ParquetWriter(file, self._schema, compression="zstd"))
