@@ -13,6 +13,7 @@ from gevent.socket import socket
 
 from harvester.extract.decoding.media import media_type
 from harvester.fetch import stalls
+from harvester.fetch.ftp_response import type_by_name
 from harvester.fetch.wire import MAX_HEAD, HeadTooLarge, Response
 from harvester.policy.limits import transfers
 from harvester.policy.privacy.trust import Flaw, Trust, explained
@@ -100,7 +101,8 @@ class Exchange:
 
     def receive(self, connection: socket, reused: bool) -> None:
         """Read the response to its end, or to the first limit that it meets."""
-        response, limits, speed = self.response, self.settings, _SpeedCheck(self.settings, self.response)
+        response, limits = self.response, self.settings
+        speed = _SpeedCheck(limits, response, self.url)
         self.read_size = min(self.read_size, max(limits.max_size, 512))
         read_at = time.monotonic()
         while not response.complete:
@@ -169,9 +171,9 @@ class Exchange:
 class _SpeedCheck:
     """Enforces `min_speed` and `max_time` against servers that drip, since a socket's timeout bounds only one read."""
 
-    def __init__(self, limits: HttpSettings, response: Response) -> None:
+    def __init__(self, limits: HttpSettings, response: Response, url: Url) -> None:
         self.received = 0
-        self._limits, self._response = limits, response
+        self._limits, self._response, self._url = limits, response, url
         self._judged_at = time.monotonic() + transfers.STREAM_TIME
         self._began = self._window_began = time.monotonic()
         self._before_window = 0
@@ -195,6 +197,8 @@ class _SpeedCheck:
     def _is_endless(self, seconds: float) -> bool:
         response, headers = self._response, dict(self._response.headers)
         kind = media_type(response.header("content-type"))
+        if kind in ("application/octet-stream", "unknown"):
+            kind = type_by_name(self._url.target)
         # Our own pauses for bandwidth count only against what is surely a stream.
         if seconds < transfers.STREAM_TIME and (response.declared_size or not transfers.is_live(headers, kind)):
             return False

@@ -21,7 +21,7 @@ class FtpResponse(Response):
         self.status, self.complete = status, status != 200
         if status == 200:
             self.is_listing = urls.is_ftp_folder(href)
-            headers["content-type"] = "text/plain" if self.is_listing else _media_type_of(href)
+            headers["content-type"] = "text/plain" if self.is_listing else type_by_name(href)
         self.headers, self._first_values = [*headers.items()], headers
 
     def feed(self, data: bytes) -> None:
@@ -34,8 +34,8 @@ class FtpResponse(Response):
         self.complete, self.truncated = True, None if has_ended else why
 
 
-def _media_type_of(href: str) -> str:
-    """FTP states no types, so they go by the name."""
+def type_by_name(href: str) -> str:
+    """Return the media type that a file's name suggests. FTP states none."""
     path = href.partition("?")[0].partition(";")[0]
     return _types().get(posixpath.splitext(path)[1].lower(), "application/octet-stream")
 

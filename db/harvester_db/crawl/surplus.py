@@ -137,6 +137,13 @@ def fingerprints(database: Database, queue_id: int) -> list[bytes]:
     return database.scalars(query.order_by(_c.priority, _c.id))
 
 
+def packed_links(database: Database, queue_id: int) -> Iterator[bytes]:
+    """Yield the links of each of a queue's parts. A job that has ended keeps none."""
+    query = sa.select(_c.links, _c.priority, _c.id).where(_c.queue_id == queue_id, _c.links.is_not(None))
+    for page in database.pages(query, (_c.priority, _c.id), _MOST_PARTS):
+        yield from (row.links for row in page)
+
+
 def listed(database: Database, job_id: int, names: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield the queue's name and the URL of each row that the job has in these queues."""
     its_queues = database.rows(sa.select(queues.c.id, queues.c.name).where(queues.c.job_id == job_id))

@@ -11,6 +11,7 @@ from harvester.formatting import one_line
 from harvester.planning.domains import domain_edits
 from harvester.planning.domains.registry import RegisteredDomain
 from harvester.planning.jobs import lifecycle
+from harvester.policy.limits import surplus
 from harvester.policy.scope.removals import Removals
 from harvester.seeds import Seed
 from harvester.template import load
@@ -20,6 +21,7 @@ from harvester.urls.statuses import Status
 from harvester_db import model
 from harvester_db.core.database import Database
 from harvester_db.crawl import set_aside, trap_states
+from harvester_db.crawl import surplus as stored_surplus
 from harvester_db.model import FindingState, Removal
 from harvester_db.planning import jobs, registry, steering
 
@@ -67,6 +69,7 @@ def preview(database: Database, pattern: str, target: RemovalTarget) -> Matches:
         for size, matching in _matching(database, job_id, removal):
             found.of_queued += size
             found.add(job_id, [row.url for row in matching], len(matching))
+        _add_surplus(found, database, job_id, removal)
     return found
 
 
@@ -88,6 +91,7 @@ def remove(database: Database, pattern: str, target: RemovalTarget) -> tuple[Rem
             found.of_queued += size
             count = steering.remove(database, job_id, [row.id for row in matching], removal.id) if matching else 0
             found.add(job_id, [row.url for row in matching], count)
+        _add_surplus(found, database, job_id, removal)
     return removal, found
 
 
@@ -189,10 +193,29 @@ def _jobs_of(database: Database, removal: Removal) -> list[int]:
 def _matching(database: Database, job_id: int, removal: Removal) -> Iterator[tuple[int, list[steering.Queued]]]:
     """Yield the size of each page of queued URLs, and its rows that match."""
     test = Removals([removal])
+    for queue_id in _queues_of(database, job_id, removal):
+        for page in steering.queued(database, queue_id):
+            yield len(page), [row for row in page if test.of(row.url) is not None]
+
+
+def _add_surplus(found: Matches, database: Database, job_id: int, removal: Removal) -> None:
+    """Count the links that have no rows yet. Those that match are removed when they get one."""
+    test = Removals([removal])
+    for queue_id in _queues_of(database, job_id, removal):
+        seen = set[int]()
+        for packed in stored_surplus.packed_links(database, queue_id):
+            hrefs = {surplus.fingerprint(link.url): link.url for link in surplus.unpack(packed)}
+            new = [href for checksum, href in hrefs.items() if checksum not in seen]
+            seen.update(hrefs)
+            matching = [href for href in new if test.of(href) is not None]
+            found.of_queued += len(new)
+            found.add(job_id, matching, len(matching))
+
+
+def _queues_of(database: Database, job_id: int, removal: Removal) -> Iterator[int]:
     # If the job queues by seed, a domain's URLs can be in any queue.
     by_seed = steering.template_part(database, [job_id], "frontier", "queue_by")[job_id] == "seed"
     for queue in steering.queue_states(database, job_id):
         name, domain = f".{queue.name}", f".{removal.domain}"
         if queue.pending and (by_seed or not removal.domain or name.endswith(domain) or domain.endswith(name)):
-            for page in steering.queued(database, queue.id):
-                yield len(page), [row for row in page if test.of(row.url) is not None]
+            yield queue.id

@@ -10,6 +10,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from harvester import lazy_re
 from harvester.policy.limits import quotas
 from harvester.template.model import LimitSettings, Quota
 from harvester.urls.hops import Link
@@ -19,6 +20,7 @@ MARGIN = 1000  # A queue lists this many URLs more than it can use, since some w
 PART = 1000  # Links are stored together, and queued together, up to this number.
 
 _LEAST_SIZE = 1000  # Responses are taken to have at least this many bytes.
+_ESCAPE = lazy_re.compile("%[0-9A-Fa-f]{2}")
 
 
 def most_listed(quota: Quota, used: quotas.Used, limits: LimitSettings, job: Job) -> float:
@@ -32,6 +34,13 @@ def most_listed(quota: Quota, used: quotas.Used, limits: LimitSettings, job: Job
 
 def fingerprint(href: str) -> int:
     return zlib.crc32(href.encode())
+
+
+def possible_fingerprints(href: str) -> set[int]:
+    """Return the fingerprints under which a URL that somebody typed may be stored, since escapes have either case."""
+    upper = _ESCAPE.sub(lambda escape: escape[0].upper(), href)
+    lower = _ESCAPE.sub(lambda escape: escape[0].lower(), href)
+    return set(map(fingerprint, (href, upper, lower)))
 
 
 def pack_fingerprints(links: Sequence[Link]) -> bytes:

@@ -10,7 +10,12 @@ from itertools import chain
 from harvester import urls
 from harvester.policy.completeness import lacks
 from harvester.policy.completeness.lacks import Cause
-from harvester.policy.limits.surplus import distinct_fingerprints, fingerprint, unpack_fingerprints
+from harvester.policy.limits.surplus import (
+    distinct_fingerprints,
+    fingerprint,
+    possible_fingerprints,
+    unpack_fingerprints,
+)
 from harvester.urls.domains import registered_domain
 from harvester_db.core.database import Database
 from harvester_db.crawl import surplus
@@ -37,7 +42,7 @@ def count(database: Database, job_ids: Sequence[int]) -> Counter[Cause]:
 
 def sighting(database: Database, job_id: int, href: str) -> Sighting | None:
     """Return where the job found this URL, if it is surplus."""
-    host, wanted = urls.split(href).host, fingerprint(href)
+    host, wanted = urls.split(href).host, possible_fingerprints(href)
     is_by_seed = steering.template_part(database, [job_id], "frontier", "queue_by")[job_id] == "seed"
     parts = surplus.sightings(database, job_id, None if is_by_seed else [host, registered_domain(host)])
-    return next((found for packed, found in parts if wanted in unpack_fingerprints(packed)), None)
+    return next((found for packed, found in parts if not wanted.isdisjoint(unpack_fingerprints(packed))), None)

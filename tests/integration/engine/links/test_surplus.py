@@ -18,7 +18,7 @@ from harvester.engine.shift import Shift
 from harvester.engine.state import turns
 from harvester.errors import HarvesterError
 from harvester.planning.domains import registry
-from harvester.planning.jobs import control, lifecycle
+from harvester.planning.jobs import control, lifecycle, steering
 from harvester.policy.limits import surplus
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
@@ -166,6 +166,28 @@ def test_a_menu_on_every_page_counts_once_and_explain_names_the_cap(crawl, serve
         [answer] = json.loads(typed("explain", "http://a.test/p/49", "--json", "--workspace", crawl.folder))
         assert (answer["verdict"], answer["chain"]) == ("parked", [SEED])
         assert "a.test has reached its quota (object-limit), at 5 URLs" in answer["why"]
+
+
+@pytest.mark.parametrize(("linked", "asked"), [("%c3%a6", "æ"), ("æ", "%c3%a6")])
+def test_explain_finds_a_surplus_link_whose_escapes_have_the_other_case(crawl, serve, linked, asked):
+    front = Reply("<meta charset=utf-8>" + "".join(f'<a href="/{linked}/{number}"></a>' for number in range(50)))
+    crawl(SEED, via=serve(site({"/": front})), settings={CAP: 3})
+    [answer] = json.loads(typed("explain", f"http://a.test/{asked}/49", "--json", "--workspace", crawl.folder))
+    assert answer["verdict"] == "parked"
+
+
+def test_a_removal_counts_and_keeps_out_the_links_that_have_no_rows_yet(database, serve, tmp_path):
+    web = serve(lambda hit: links(*pages(60), text=prose(hit.url)))
+    job_id = new_job(database, [SEED], **{"http.proxy": web.url, CAP: 3})
+    with shift_env(database, tmp_path) as env:
+        Shift(env, "first").run(lambda: [job_id], lambda: None)
+        pattern, target = r".*/p/5\d", steering.RemovalTarget(job_id)
+        assert steering.preview(database, pattern, target).urls == 10
+        assert steering.remove(database, pattern, target)[1].urls == 10
+        jobs.finish(database, job_id, lambda _: lifecycle.COMPLETED)
+        control.act(database, job_id, "retry", {CAP: "unlimited"})
+        Shift(env, "second").run(lambda: [job_id], lambda: None)
+    assert jobs.get(database, job_id).objects == 1 + 50
 
 
 def test_links_past_the_hop_limit_do_not_count_as_over_the_quota(crawl, serve):

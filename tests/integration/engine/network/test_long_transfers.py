@@ -142,3 +142,13 @@ def test_streams_are_cut_once_and_a_slow_file_only_by_a_time_that_was_set(crawl,
     assert cut == set(seeds[: len(streams)] if max_time == "auto" else seeds)
     assert sorted(web.pages) == sorted(seeds)
     assert summary.missing == {"truncated": len(cut)}
+
+
+@pytest.mark.parametrize("declared", [b"Content-Type: application/octet-stream\r\n", b""])
+def test_a_slow_response_of_no_known_type_is_judged_by_its_name(crawl, serve, monkeypatch, declared):
+    monkeypatch.setattr(transfers, "STREAM_TIME", 0.3)
+    head = b"HTTP/1.1 200 OK\r\n" + declared + b"\r\n"
+    seeds = ["http://a.test/data.zip?v=2", "http://b.test/live.mp3", "http://c.test/feed"]
+    web = serve(lambda hit: slow_body(head, b"x" * 100, b"", drops=40) if hit.url in seeds else None)
+    crawl(*seeds, via=web)
+    assert [crawl.capture(url).fields.get("WARC-Truncated") for url in seeds] == [None, "time", "time"]
