@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from harvester import plugins, urls
 from harvester.errors import InputError
 from harvester.extract import headers as header_links
-from harvester.extract.common.collector import Clock, Collector, Found, LimitReached, Options
+from harvester.extract.common.collector import Collector, CpuClock, Found, LimitReached, Options
 from harvester.extract.common.loaders import Loader
 from harvester.extract.decoding import codings
 from harvester.extract.decoding.body import Body
@@ -103,7 +103,7 @@ def _read_error_page(body: Body) -> None:
 
 def _read_with_plugin(name: str, body: Body) -> None:
     collector = body.collector
-    body.reader, collector.clock = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII), Clock()
+    body.reader, collector.clock = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII), CpuClock()
     try:
         extractor = _extractor(name)
         if extractor.accepts(body):

@@ -1,1 +1,1 @@
-"""One HTTP exchange, recorded as it came off the wire."""
+"""One HTTP or FTP exchange, recorded as it came off the wire."""

@@ -17,7 +17,7 @@ import gevent.socket
 import urllib3
 from urllib3.connection import HTTPConnection
 
-from harvester.fetch import stalls, tls
+from harvester.fetch import lag, tls
 from harvester.fetch.exchange import Exchange, FailureKind, FetchError, Untrusted
 from harvester.fetch.spool import Spool
 from harvester.fetch.wire import HeadTooLarge, Response
@@ -34,7 +34,7 @@ class PoolSettings:
     """What the connections of one pool have in common."""
 
     proxy: Proxy | None
-    flaw: Flaw | None = None  # why the pool's latest connection failed the strict TLS handshake, if it did
+    flaw: Flaw | None = None  # This says why the latest connection failed the strict TLS handshake, if it did.
 
 
 class RecordingConnection(HTTPConnection):
@@ -123,16 +123,16 @@ class RecordingConnection(HTTPConnection):
 
     def _handshake(self, context: ssl.SSLContext, name: str) -> ssl.SSLSocket:
         self.sock = secured = context.wrap_socket(self.sock, server_hostname=name, do_handshake_on_connect=False)
-        with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")), self._less_stalls():
+        with gevent.Timeout(CURRENT.get().settings.timeout, TimeoutError("timed out")), self._discounting_lag():
             secured.do_handshake()
         return secured
 
     @contextlib.contextmanager
-    def _less_stalls(self) -> Iterator[None]:
-        """Keep the time for which the server's last answer in the block lay unread out of its response time."""
+    def _discounting_lag(self) -> Iterator[None]:
+        """Subtract from the response time the seconds for which the server's last data in the block lay unread."""
         began = time.monotonic()
         yield
-        CURRENT.get().seconds -= stalls.seconds_unread(self.sock, time.monotonic() - began)
+        CURRENT.get().seconds -= lag.seconds_unread(self.sock, time.monotonic() - began)
 
     def open(self, exchange: Exchange, addresses: Sequence[str], port: int) -> None:
         """Connect to this port of the server. With a proxy, the addresses are the proxy's."""
@@ -153,7 +153,7 @@ class RecordingConnection(HTTPConnection):
                 self.sock = gevent.socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
                 self.sock.settimeout(CURRENT.get().settings.timeout)
                 self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                with self._less_stalls():
+                with self._discounting_lag():
                     self.sock.connect((address, port))
             except OSError:
                 self.close()

@@ -12,7 +12,7 @@ import gevent
 from gevent.socket import socket
 
 from harvester.extract.decoding.media import media_type
-from harvester.fetch import stalls
+from harvester.fetch import lag
 from harvester.fetch.ftp_response import type_by_name
 from harvester.fetch.wire import MAX_HEAD, HeadTooLarge, Response
 from harvester.policy.limits import transfers
@@ -59,7 +59,7 @@ class Exchange:
     url: Url
     settings: HttpSettings
     headers: dict[str, str]
-    addresses: Sequence[str]  # of the server or the proxy, as passed by the guard
+    addresses: Sequence[str]  # These are the server's or the proxy's, and have passed the SSRF guard.
     response: Response
     # This is called after every read, and returns the seconds to pause to stay within the bandwidth.
     on_bytes: Callable[[int], float] = lambda _: 0.0
@@ -77,12 +77,12 @@ class Exchange:
     upload: bytes | None = None  # a body that is recorded; its Content-Type is among the headers
     ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # a user name and a password
 
-    request: bytes = b""  # as the server gets it, less all secrets
+    request: bytes = b""  # This is the request as the server gets it, without any secrets.
     conversation: Sequence[bytes] = ()  # FTP's commands and replies, less those of a secret login
-    objection: Flaw | None = None  # why the connection could carry no secret
-    peer: str | None = None  # unknown through a proxy
+    objection: Flaw | None = None  # This says why the connection was not trusted with secrets.
+    peer: str | None = None  # This is the server's IP address, which is unknown through a proxy.
     began: float = field(default_factory=time.time)
-    seconds: float = 0.0  # This leaves out pauses for bandwidth, and this process's own stalls.
+    seconds: float = 0.0  # This leaves out pauses for bandwidth, and the event loop's lag.
     unread_for: float = 0.0  # The response had ended at least this many seconds before it was read to its end.
     gave_up: bool = False  # One of our limits cut the response, so another try would end the same way.
 
@@ -126,19 +126,19 @@ class Exchange:
                 raise FetchError(Status.CONNECTION_LOST, cause, FailureKind.FINAL) from None
             if reused and response.status and not response.head:
                 raise FetchError(Status.CONNECTION_LOST, "the previous response ran past its length", FailureKind.STALE)
-            # Our being late has held the response up only at its end, or if the server may have had to wait for room.
+            # Lag has delayed the response only at its end, or if a full receive buffer made the server wait.
             was_held_up = response.complete or len(data) >= _BACKLOG
-            stall = stalls.seconds_unread(connection, time.monotonic() - read_at) if was_held_up else 0.0
+            unread = lag.seconds_unread(connection, time.monotonic() - read_at) if was_held_up else 0.0
             pause = self.on_bytes(len(data))
             read_at = time.monotonic() + pause
             # A fast server never makes recv wait, and would starve every other fetch.
             if pause or speed.received > _READ_SIZE:
                 gevent.sleep(pause)
-            self.seconds -= pause + stall
+            self.seconds -= pause + unread
             if response.complete:
-                self.unread_for = max(stall - stalls.MARGIN, 0.0)
+                self.unread_for = max(unread - lag.MARGIN, 0.0)
             else:
-                self._enforce(limits, speed.is_too_slow(len(data), pause + stall))
+                self._enforce(limits, speed.is_too_slow(len(data), pause + unread))
         if not response.status:
             raise self._no_answer(limits, reused and not speed.received)
 

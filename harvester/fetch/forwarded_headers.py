@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from harvester import lazy_re, urls
+from harvester.fetch import cookies
 from harvester.policy.privacy import referers
 from harvester.template.headers import is_harmless
 from harvester.template.model import HttpSettings
@@ -13,7 +14,6 @@ from harvester.template.model import HttpSettings
 TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 _MAX_BYTES = 32 * 1024
-_MAX_COOKIES = 7000  # bytes
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _LEFT_OUT = lazy_re.compile(
     r"host|connection|keep-alive|te|trailer|transfer-encoding|content-length|expect|upgrade.*|proxy-.*"  # hop-by-hop
@@ -52,7 +52,7 @@ def set_by_script(of_page: Mapping[str, str]) -> set[str]:
 def with_cookies(of_jar: str | None, of_page: str) -> str:
     """Add to the jar's Cookie header the cookies that only the browser has, because a script has just set them."""
     pairs = of_jar.split("; ") if of_jar else []
-    names, room = {pair.partition("=")[0] for pair in pairs}, _MAX_COOKIES - len(of_jar or "")
+    names, room = {pair.partition("=")[0] for pair in pairs}, cookies.MAX_HEADER - len(of_jar or "")
     for pair in of_page.encode(errors="replace").decode("latin-1").split("; "):
         if pair and pair.partition("=")[0] not in names and len(pair) < room and not _CONTROLS.search(pair):
             pairs.append(pair)

@@ -29,11 +29,11 @@ _LIST_ALL = "LIST -a"
 _MOST_IDENTITIES = 1000
 _MOST_NAMES = 50_000
 _IAC = "\xff"  # Telnet's escape, which is also a letter: я in Windows-1251.
-# These may refuse a name for its encoding alone. Windows answers 451 to bytes that are not UTF-8.
-_OF_THE_NAME = ("45", "501", "55")
+# These replies may refuse a name for its encoding alone. Windows answers 451 to bytes that are not UTF-8.
+_NAME_REFUSALS = ("45", "501", "55")
 _GARBLED = re.compile(r"%3F|%EF%BF%BD")  # A server lists ? or U+FFFD for a byte that it cannot decode.
 _SAMPLE = 8192  # This many bytes of a listing show its dialect.
-_NO_PART_OF_A_PATH = re.compile(r"[\r\n\0]|(?:^|/)\.\.(?:/|$)")
+_UNSAFE_IN_PATH = re.compile(r"[\r\n\0]|(?:^|/)\.\.(?:/|$)")
 _NUMBER = re.compile(r"213 +([0-9]{1,18})\b")
 _FACTS = re.compile(r"^ ?(\S*\bunique=\S*)", re.IGNORECASE | re.MULTILINE)
 # ProFTPD gives a symbolic link's own size and mode, and only these of the folder that it leads to.
@@ -159,9 +159,11 @@ class FtpConnection(RecordingConnection):
             if is_reused and reply.startswith("421") and len(control.conversation) <= 2:
                 raise FetchError(Status.CONNECTION_LOST, "the server ended the session", FailureKind.STALE) from None
             status = _status_of(reply, is_logged_in=self._login is not None)
-            _answer(exchange, status).notes += [f"ftp:{reply[:3]}"] if reply[:3].isdecimal() else []
+            response = _answer(exchange, status)
+            if reply[:3].isdecimal():
+                response.notes.append(f"ftp:{reply[:3]}")
             if status == 404 and _GARBLED.search(exchange.url.path):
-                exchange.response.notes.append("ftp:garbled-name")
+                response.notes.append("ftp:garbled-name")
             if not self._login or status not in (403, 404):
                 self.close()
         except TimeoutError:
@@ -195,14 +197,14 @@ class FtpConnection(RecordingConnection):
     def _fetch(self, exchange: Exchange, path: str) -> None:
         """A refused path may be listed in another encoding. A redirect leads there, so that robots.txt is asked."""
         try:
-            self._either_way(self._list if exchange.url.path.endswith("/") else self._retrieve, exchange, path)
+            self._with_iac_fallback(self._list if exchange.url.path.endswith("/") else self._retrieve, exchange, path)
         except (ftplib.error_perm, ftplib.error_temp) as refusal:
-            if not str(refusal).startswith(_OF_THE_NAME) or (listed := self._respelled(exchange, path)) == path:
+            if not str(refusal).startswith(_NAME_REFUSALS) or (listed := self._respelled(exchange, path)) == path:
                 raise
             location = f"{exchange.url.origin}/{quote(listed, ftp_folders.UNESCAPED + '/', 'latin-1')}"
             _answer(exchange, 301, location=location).notes.append("ftp:respelled")
 
-    def _either_way(self, fetch: Callable[[Exchange, str], None], exchange: Exchange, path: str) -> None:
+    def _with_iac_fallback(self, fetch: Callable[[Exchange, str], None], exchange: Exchange, path: str) -> None:
         """RFC 2640 has a client double the byte 255, but many servers take both for letters.
 
         The others would drop a single one, and might send another file. So only a listed name is tried in that way.
@@ -240,9 +242,9 @@ class FtpConnection(RecordingConnection):
         if folder in self._names:
             return self._names[folder]
         try:
-            self._either_way(self._read_folder, exchange, folder)
+            self._with_iac_fallback(self._read_folder, exchange, folder)
         except (ftplib.error_perm, ftplib.error_temp) as refusal:
-            if not str(refusal).startswith(_OF_THE_NAME):
+            if not str(refusal).startswith(_NAME_REFUSALS):
                 raise
             return set()
         if self.sock is None:
@@ -343,7 +345,7 @@ class FtpPool(RecordingPool):
 def _path_of(url: Url) -> str:
     """An escaped line break would end the command, and an escaped `../` would lead out of the scope."""
     path = _decoded(re.sub(r";type=[aid]$", "", url.path, flags=re.IGNORECASE))
-    if _NO_PART_OF_A_PATH.search(path):
+    if _UNSAFE_IN_PATH.search(path):
         cause = "its path has an escaped line break, zero byte or ../, which FTP cannot be asked for"
         raise FetchError(Status.UNUSABLE_URL, cause, FailureKind.FINAL)
     return path

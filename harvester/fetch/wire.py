@@ -101,7 +101,7 @@ class Response:
     is_listing = False  # of an FTP folder
 
     def __init__(self, spool: Spool) -> None:
-        self.block = spool  # the response as it came, without any interim 1xx or stray lines before it
+        self.block = spool  # This is the response as it came, without any interim 1xx or stray lines before it.
         self.is_to_head = False  # The answer to a HEAD has no body, whatever its headers say.
         self.head = b""
         self.status = 0  # It stays 0 until the head has come.

@@ -41,6 +41,7 @@ _ORDINARY = lazy_re.compile(rf"(https?://)?{_LABEL}{many(_LABEL)}([a-z]{{2,24}}+
 # An accented Latin letter in UTF-8 looks like this (mojibake) once it has been read as windows-1252.
 _GARBLED = lazy_re.compile("[ÂÃ][\xa1-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
 LOOKS_LIKE_FILE = "it looks like a file name"
+_RETYPE = "type them again and save as UTF-8"
 _ADD_SCHEME = "put http:// before it if it is a host"
 
 
@@ -66,11 +67,9 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
     if len(address) > urls.MAX_LENGTH:
         return [_too_long(address)]
     if "\ufffd" in address:
-        return [RowFault(address, "has characters that were lost in saving: type them again and save as UTF-8")]
+        return [RowFault(address, f"has characters that were lost in saving: {_RETYPE}")]
     if _GARBLED.search(address):
-        return [
-            RowFault(address, "has garbled letters, as when encodings are mixed: type them again and save as UTF-8")
-        ]
+        return [RowFault(address, f"has garbled letters, as when encodings are mixed: {_RETYPE}")]
     if scheme := _WEB_SCHEME.match(address):
         prefix, rest = "https://" if scheme["secure"] else "http://", address[scheme.end() :]
     elif scheme := _FTP_SCHEME.match(address):

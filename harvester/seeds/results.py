@@ -69,14 +69,14 @@ class SeedList:
 
 
 class RowFault(NamedTuple):
-    """A bad row that does not yet know its place. The cause is a predicate, such as "is not a URL"."""
+    """A `BadRow` before its source and line are added. The cause is a predicate, such as "is not a URL"."""
 
     text: str
     cause: str
 
 
 class Remark(NamedTuple):
-    """A note that does not yet know its place."""
+    """A note before its source and line are added."""
 
     kind: str
     text: str

@@ -20,11 +20,11 @@ _TOO_LARGE = f"is larger than {MAX_BYTES // 10**6} MB: split it into smaller fil
 
 def from_arguments(values: Iterable[str]) -> SeedList:
     """Read one seed from each value. A bad row's line is the value's position, from 1."""
-    collector = SeedListBuilder()
+    builder = SeedListBuilder()
     for position, value in enumerate(values, 1):
-        if not (value.startswith("+") and prefixes.take(value, _ARGUMENTS, position, collector)):
-            collector.add(_ARGUMENTS, position, cells.read_argument(value))
-    return collector.finish(_ARGUMENTS)
+        if not (value.startswith("+") and prefixes.take(value, _ARGUMENTS, position, builder)):
+            builder.add(_ARGUMENTS, position, cells.read_argument(value))
+    return builder.finish(_ARGUMENTS)
 
 
 def from_file(path: Path, column: str | None = None) -> SeedList:
@@ -50,13 +50,13 @@ def from_bytes(data: bytes, source: str, column: str | None = None, keeps_rows: 
     """
     if len(data) > MAX_BYTES:
         raise _unreadable(source, _TOO_LARGE)
-    collector = SeedListBuilder(keeps_rows)
+    builder = SeedListBuilder(keeps_rows)
     read = _read_workbook if decoding.is_workbook(data) else _read_text
     try:
-        read(data, source, (column or "").strip() or None, collector)
+        read(data, source, (column or "").strip() or None, builder)
     except UnreadableError as error:
         raise _unreadable(source, str(error)) from error
-    return collector.finish(source)
+    return builder.finish(source)
 
 
 def _unreadable(source: str | Path, cause: str) -> InputError:

@@ -111,7 +111,8 @@ class Reader:
             self._depth -= 1
         keys = (key for key, _ in trees.flattened(tree))
         findings = [SettingVerdict("applied", 0, key, "as written") for key in keys]
-        findings += [SettingVerdict("unsupported", 0, "warnings", warning, True) for warning in template.warnings]
+        for warning in template.warnings:
+            findings.append(SettingVerdict("unsupported", 0, "warnings", warning, affects_scope=True))
         return ReadTemplate(template, TOML, findings)
 
 

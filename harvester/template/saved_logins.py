@@ -32,7 +32,7 @@ def as_text(login: SavedLogin) -> str:
     return f"{_FIRST_LINE}\n{sealed.decode()}\n"
 
 
-def is_one(text: str) -> bool:
+def is_saved_login(text: str) -> bool:
     return text.lstrip().startswith(_FIRST_LINE)
 
 

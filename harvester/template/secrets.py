@@ -41,7 +41,7 @@ def gather(template: Template) -> Secrets:
     found = written_in(template)
     if name := template.http.cookies_file:
         try:
-            if saved_logins.is_one(text := read_text(Path(name), MAX_COOKIES_FILE)):
+            if saved_logins.is_saved_login(text := read_text(Path(name), MAX_COOKIES_FILE)):
                 found[COOKIES], found[STORAGE] = map(json.dumps, saved_logins.parse(text))
             else:
                 found[COOKIES] = json.dumps(cookies_file.parse(text))

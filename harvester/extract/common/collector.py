@@ -98,7 +98,7 @@ class LimitReached(Exception):
         self.note = f"links-cut:{limit}"
 
 
-class Clock:
+class CpuClock:
     """Limits the processor time spent on a document, so that a busy machine finds the same links as an idle one."""
 
     def __init__(self) -> None:
@@ -134,7 +134,7 @@ class Collector:
         self.lacks_icon = False
         self.has_own_routes = "#" in url
         self.options = options
-        self.clock = Clock()
+        self.clock = CpuClock()
         self.listing: Listing | None = None
         self.replay_limits: ReplayLimits | None = None
         self._refreshes_itself = False
@@ -173,7 +173,7 @@ class Collector:
         known = self._links.get(key := (url, hop))
         if known is None:
             if hop == GUESS:
-                if self._guesses >= MAX_GUESSES:
+                if not self.has_guesses_left:
                     self.note("links-cut:guesses")
                     return
                 self._guesses += 1
@@ -185,7 +185,9 @@ class Collector:
         if hop == EMBED and context.startswith(_SHOWING) and (url, LINK) in self._links:
             self._links[url, LINK] = self._links.pop((url, LINK))
 
-    def add_all(self, references: Mapping[tuple[str, str, bool], str], base: str, encoding: str, clock: Clock) -> None:
+    def add_all(
+        self, references: Mapping[tuple[str, str, bool], str], base: str, encoding: str, clock: CpuClock
+    ) -> None:
         """Do as `add` does for each reference, hop and nofollow with its context, but faster for new, plain links."""
         links, directory, longest = self._links, _directory(base), _CACHED_LENGTH - len(base)
         for (reference, hop, nofollow), context in references.items():
@@ -254,13 +256,13 @@ class Collector:
         if "robots:nofollow" in self._notes:
             links = [link._replace(nofollow=True) if link.hop == LINK else link for link in links]
         return Found(
-            links,
-            list(self._notes),
-            self.listing,
-            self._refreshes_itself,
-            self.replay_limits,
-            self.loader,
-            self.lacks_icon,
+            links=links,
+            notes=list(self._notes),
+            listing=self.listing,
+            refreshes_itself=self._refreshes_itself,
+            replay_limits=self.replay_limits,
+            loader=self.loader,
+            lacks_icon=self.lacks_icon,
         )
 
 

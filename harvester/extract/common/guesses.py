@@ -104,7 +104,7 @@ def is_likely(text: str, expected: bool = False) -> bool:
     return _ROUTE.fullmatch(path) is not None
 
 
-def is_address(text: str) -> bool:
+def is_whole_url(text: str) -> bool:
     """Tell whether a value in a data file is a whole URL, rather than prose, a pattern or an XML namespace."""
     return (
         bool(_ABSOLUTE.match(text)) and text[0] != "/" and not _NOT_IN_DATA.search(text) and not _NAMESPACE.match(text)

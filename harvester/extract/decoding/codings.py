@@ -22,6 +22,7 @@ _INPUT_STEP = 16_384
 _OUTPUT_STEP = 262_144
 # The input may exceed the limit by this much, for headers and for a block that gives nothing until it is whole.
 _SLACK = 262_144
+_GZIP, _ZLIB, _RAW_DEFLATE = 31, 15, -15  # These values of zlib's wbits say which header the data has.
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # The second is a skippable frame.
 _MAGIC, _MAGIC_BYTES = re.compile(b"%b|%b" % (_GZIP_MAGIC, _ZSTD_MAGIC.pattern)), 4
@@ -126,14 +127,15 @@ def start_of(pieces: Iterable[bytes], size: int = 256) -> bytes:
 def _recognise(start: bytes, label: str) -> tuple[str, Inflater | None]:
     """Return the likely coding and its decompressor. A signature counts for more than the label."""
     if start.startswith(_GZIP_MAGIC):
-        return "gzip", partial(_zlib, 31)
+        return "gzip", partial(_zlib, _GZIP)
     if _ZSTD_MAGIC.match(start):
         return "zstd", _zstd
     if label == "br":
         return "br", _brotli
-    if label != "identity" and len(start) > 1 and start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0:
-        return "deflate", partial(_zlib, 15)
-    return ("deflate", partial(_zlib, -15)) if label == "deflate" else ("identity", None)
+    has_zlib_header = len(start) > 1 and start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0
+    if label != "identity" and has_zlib_header:
+        return "deflate", partial(_zlib, _ZLIB)
+    return ("deflate", partial(_zlib, _RAW_DEFLATE)) if label == "deflate" else ("identity", None)
 
 
 def _starts_soundly(inflater: Inflater, source: Source) -> bool:
@@ -209,7 +211,7 @@ def _zlib(window_bits: int, steps: Iterator[bytes]) -> Iterator[bytes]:
             if not data and len(output) < _OUTPUT_STEP:
                 data = _more(steps)
         data = _following(member.unused_data, steps)
-        if data and window_bits < 0:
+        if data and window_bits == _RAW_DEFLATE:
             raise _Damaged  # Raw deflate has no checksum, so an early end may be chance.
         if not data.startswith(_GZIP_MAGIC):
             return
@@ -261,6 +263,6 @@ def _more(steps: Iterator[bytes]) -> bytes:
 
 def _following(data: bytes, steps: Iterator[bytes]) -> bytes:
     """Return enough of what follows a gzip member or a zstd frame to tell another from trailing junk."""
-    while len(data) < 4 and (step := next(steps, b"")):
+    while len(data) < _MAGIC_BYTES and (step := next(steps, b"")):
         data += step
     return data

@@ -53,7 +53,7 @@ def read(body: Body) -> None:
             collector.clock.tick()
             if guesses.is_likely(shown[1], expected=True):
                 collector.add(shown[1], GUESS, "json", page)
-        if guesses.is_address(text):
+        if guesses.is_whole_url(text):
             # A bare "url" is named by the object that holds it.
             name = keys[-2] if key == "url" and len(keys) > 1 else key
             if may_guess and (guesses.is_manifest(text) or _OF_STREAM.search(name)):

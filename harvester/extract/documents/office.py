@@ -125,7 +125,7 @@ def _take_written(text: str, collector: Collector) -> None:
     text = text.rstrip(".,;:!?'”’»")
     if text.endswith(")") and "(" not in text:
         text = text.rstrip(".)")
-    if guesses.is_address(text):
+    if guesses.is_whole_url(text):
         collector.take(text, LINK, "office")
 
 

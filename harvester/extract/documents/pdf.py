@@ -96,7 +96,7 @@ class _Pdf:
             if found["key"] == b"Base":
                 self._base = collector.resolve(text)
             elif text[:8].lower().startswith(("http://", "https://", "ftp://")):
-                if found["key"] or guesses.is_address(text):
+                if found["key"] or guesses.is_whole_url(text):
                     collector.take(text, LINK, "pdf")
             elif text.isprintable() and (found["key"] == b"URI" or _opens_file(found)):
                 if len(self._relative) >= collector.options.max_links:

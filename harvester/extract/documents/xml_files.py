@@ -47,7 +47,7 @@ def references(element: StreamedElement) -> Iterator[tuple[str, str]]:
 
 
 def _is_reference(name: str, value: str) -> bool:
-    return guesses.is_address(value) or (name in _OF_URL and guesses.is_likely(value, expected=True))
+    return guesses.is_whole_url(value) or (name in _OF_URL and guesses.is_likely(value, expected=True))
 
 
 def _in_svg(element: StreamedElement, body: Body) -> Iterator[tuple[str, str]]:

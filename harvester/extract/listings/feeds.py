@@ -67,7 +67,7 @@ class _Feed:
                 self._add_page(element.text, base)
             elif name in ("guid", "id") and of_entry:
                 self._name = element.text
-                if attributes.get("ispermalink", "").lower() != "false" and guesses.is_address(self._name):
+                if attributes.get("ispermalink", "").lower() != "false" and guesses.is_whole_url(self._name):
                     permalink = self._name
             elif name in _DATES and of_entry:
                 self._modified = dates.latest(self._modified, dates.seconds(element.text))
@@ -164,4 +164,4 @@ class _Feed:
 
 def _file_of(element: StreamedElement, attributes: dict[str, str]) -> str | None:
     named = next((attributes[name] for name in ("url", "href", "src", "rdf:resource") if name in attributes), None)
-    return named or (element.text if element.name != "content" and guesses.is_address(element.text) else None)
+    return named or (element.text if element.name != "content" and guesses.is_whole_url(element.text) else None)

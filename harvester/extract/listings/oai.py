@@ -82,9 +82,9 @@ class _Answer:
         if not found and element.name in ("identifier", "relation", "format", "source") and b"://" in element.raw:
             first, *others = element.text.split() or [""]
             is_one_url = (
-                guesses.is_address(first) and others and "://" not in "".join(others) and "." in others[-1][-5:-2]
+                guesses.is_whole_url(first) and others and "://" not in "".join(others) and "." in others[-1][-5:-2]
             )
-            found = [element.text] if is_one_url else [word for word in (first, *others) if guesses.is_address(word)]
+            found = [element.text] if is_one_url else [word for word in (first, *others) if guesses.is_whole_url(word)]
         try:
             for reference in found:
                 self._collector.take(reference, LINK, "oai/metadata", element.base, self._modified)

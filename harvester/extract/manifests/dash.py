@@ -13,7 +13,7 @@ from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
 from harvester import urls
-from harvester.extract.common.collector import MAX_REFERENCE, Clock, LimitReached
+from harvester.extract.common.collector import MAX_REFERENCE, CpuClock, LimitReached
 from harvester.extract.decoding.body import Body
 from harvester.extract.listings import dates
 from harvester.extract.manifests.parts import DRM, LIVE, UNREAD, Parts, number
@@ -23,10 +23,10 @@ from harvester.policy.scope.renditions import Rendition, ReplayLimits
 from harvester_db.model import PartKind
 
 _ITEMS_PER_LINK = 15  # These are elements and attributes. A manifest may list the segments of every rendition.
-_LIVE_WINDOW = 3600.0  # seconds that are taken of a live stream that does not say how much it keeps
-_SLACK = 1e-6  # of a segment, so that an error in rounding does not add one
-_FOR_SEEKING = "http://dashif.org/guidelines/trickmode"
-_NOTHING = "urn:mpeg:dash:resolve-to-zero:2013"
+_LIVE_WINDOW = 3600.0  # This many seconds are taken of a live stream that has no timeShiftBufferDepth.
+_SLACK = 1e-6  # This fraction of a segment is ignored, so that an error in rounding does not add a segment.
+_TRICK_MODE = "http://dashif.org/guidelines/trickmode"  # Such a set serves only for fast-forwarding.
+_RESOLVE_TO_ZERO = "urn:mpeg:dash:resolve-to-zero:2013"  # An xlink:href with this value refers to nothing.
 _IDENTIFIER = re.compile(r"\$(|RepresentationID|Number|Bandwidth|Time)(?:%0(\d{1,2})d)?\$")
 _DURATION = re.compile(r"P(?:0+Y)?(?:0+M)?(?:([\d.]+)D)?(?:T(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?)?")
 _WHOLE = re.compile(r"-?[0-9]{1,20}")
@@ -57,7 +57,7 @@ def read(body: Body) -> None:
     sets = []
     for period, span in _periods(root):
         for element in (period, *period.all("adaptationset")):
-            if element.attributes.get("xlink:href", _NOTHING) != _NOTHING:
+            if element.attributes.get("xlink:href", _RESOLVE_TO_ZERO) != _RESOLVE_TO_ZERO:
                 collector.note(UNREAD)
         sets += [(period, adaptation, span) for adaptation in period.all("adaptationset") if _is_played(adaptation)]
     groups = [_group(offered.attributes for offered in adaptation.all("representation")) for _, adaptation, _ in sets]
@@ -123,7 +123,7 @@ def _periods(root: _Element) -> Iterator[tuple[_Element, _Span]]:
 
 def _is_played(adaptation_set: _Element) -> bool:
     schemes = (essential.attributes.get("schemeiduri") for essential in adaptation_set.all("essentialproperty"))
-    return bool(adaptation_set.all("representation")) and _FOR_SEEKING not in schemes
+    return bool(adaptation_set.all("representation")) and _TRICK_MODE not in schemes
 
 
 def _group(representations: Iterable[Mapping[str, str]]) -> list[Rendition]:
@@ -134,7 +134,7 @@ def _group(representations: Iterable[Mapping[str, str]]) -> list[Rendition]:
     return group
 
 
-def _add_representation(parts: Parts, levels: _Levels, span: _Span, manifest: str, clock: Clock) -> None:
+def _add_representation(parts: Parts, levels: _Levels, span: _Span, manifest: str, clock: CpuClock) -> None:
     clock.check()
     base, own = manifest, levels[-1].attributes
     for given in (given for level in levels for given in level.all("baseurl")[:1]):  # Any others are mirrors.
@@ -148,10 +148,11 @@ def _add_representation(parts: Parts, levels: _Levels, span: _Span, manifest: st
     for first in (*described.all("initialization"), *described.all("representationindex")):
         parts.add(PartKind.INIT, first.attributes.get("sourceurl", ""), base)
     if template := described.attributes.get("media"):
-        for values["Number"], values["Time"], seconds in _segments(described, span, clock):
+        for serial, start, seconds in _segments(described, span, clock):
+            values.update(Number=serial, Time=start)
             parts.add(PartKind.SEGMENT, _filled(template, values), base, seconds, seconds * rate)
     elif listed := described.all("segmenturl"):
-        stated = (seconds for _, _, seconds in _segments(described, _Span(0, 1e12, False), clock))
+        stated = (seconds for _, _, seconds in _segments(described, _Span(0, 1e12, is_open=False), clock))
         for segment, seconds in zip(listed, itertools.chain(stated, itertools.repeat(0.0)), strict=False):
             seconds = min(seconds, max(span.end, 0))
             parts.add(PartKind.SEGMENT, segment.attributes.get("media") or base, base, seconds, seconds * rate)
@@ -168,7 +169,7 @@ def _inherited(levels: _Levels, name: str) -> _Element:
     return _Element(attributes, "", children)
 
 
-def _segments(described: _Element, span: _Span, clock: Clock) -> Iterator[tuple[int, int, float]]:
+def _segments(described: _Element, span: _Span, clock: CpuClock) -> Iterator[tuple[int, int, float]]:
     """Yield the number, the time and the seconds of each segment within the span."""
     given = described.attributes
     scale, offset = max(_whole(given.get("timescale"), 1), 1), _whole(given.get("presentationtimeoffset"), 0)

@@ -67,7 +67,7 @@ class _Playlist:
         self._tracks: list[dict[str, str]] = []
         self._variables: dict[str, str] = {}
         self._next: dict[str, str] = {}  # These tags describe the next URL.
-        self._keys: set[bool] = set()  # For each key since the last segment, this has whether it is DRM's.
+        self._has_plain_key = self._has_drm_key = False  # These count the keys since the last segment.
         self._bytes_a_second = 0.0
         self._is_live, self._has_drm, self._lacks_variable = True, False, False
 
@@ -91,8 +91,8 @@ class _Playlist:
                 self._define(_attributes(value))
             case "#EXT-X-ENDLIST":
                 self._is_live = False
-            case "#EXT-X-PLAYLIST-TYPE":
-                self._is_live &= value.strip() != "VOD"
+            case "#EXT-X-PLAYLIST-TYPE" if value.strip() == "VOD":
+                self._is_live = False
         if max(len(self._variants), len(self._tracks), len(self._variables)) > _MOST_ALTERNATIVES:
             raise LimitReached("manifest")
 
@@ -115,20 +115,22 @@ class _Playlist:
             self._settle_keys()
             seconds = number(found[1] if (found := _DURATION.match(tags["#EXTINF"])) else None)
             size = number(tags.get("#EXT-X-BYTERANGE", "").partition("@")[0], seconds * self._bytes_a_second)
-            self._parts.add(PartKind.SEGMENT, reference, None, seconds, size)
+            self._parts.add(PartKind.SEGMENT, reference, seconds=seconds, size=size)
 
     def _take_key(self, key: dict[str, str], is_needed: bool) -> None:
         if key.get("METHOD", "NONE") == "NONE":
             return
-        is_drm = key.get("KEYFORMAT", "identity") != "identity" or key.get("URI", "").startswith("skd:")
-        self._keys.add(is_drm)
-        if is_needed and not is_drm:
+        if key.get("KEYFORMAT", "identity") != "identity" or key.get("URI", "").startswith("skd:"):
+            self._has_drm_key = True
+            return
+        self._has_plain_key = True
+        if is_needed:
             self._parts.add(PartKind.KEY, self._filled(key.get("URI", "")))
 
     def _settle_keys(self) -> None:
         """Keys in several formats are alternatives, and a plain one is enough."""
-        self._has_drm |= self._keys == {True}
-        self._keys.clear()
+        self._has_drm |= self._has_drm_key and not self._has_plain_key
+        self._has_plain_key = self._has_drm_key = False
 
     def _choose(self) -> None:
         group = _group(variant.attributes for variant in self._variants)
@@ -136,7 +138,7 @@ class _Playlist:
         chosen = [self._variants[place] for place in places]
         for reference, attributes in chosen:
             bandwidth = number(attributes.get("AVERAGE-BANDWIDTH")) or number(attributes.get("BANDWIDTH"))
-            self._parts.add(PartKind.PLAYLIST, reference, None, 1, bandwidth / 8)
+            self._parts.add(PartKind.PLAYLIST, reference, seconds=1, size=bandwidth / 8)
         # A variant's attribute AUDIO names the group of its tracks of the type AUDIO, and so on.
         wanted = {pair for variant in chosen for pair in variant.attributes.items()}
         for track in self._tracks:

@@ -1,4 +1,4 @@
-"""Makes of a manifest one that lists only what is archived, so that a player asks for nothing else."""
+"""Removes from a manifest the renditions that are not archived, so that a player asks for nothing else."""
 
 from __future__ import annotations
 

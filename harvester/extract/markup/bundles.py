@@ -9,7 +9,7 @@ from itertools import islice
 
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses
-from harvester.extract.common.collector import Clock
+from harvester.extract.common.collector import CpuClock
 from harvester.extract.markup import pcre
 from harvester.patterns import many
 from harvester.urls.hops import EMBED, GUESS
@@ -105,7 +105,7 @@ class Bundle:
             return not before.endswith(b"(") and ".css" not in text
         return True
 
-    def references(self, clock: Clock) -> Iterator[tuple[str, str, str]]:
+    def references(self, clock: CpuClock) -> Iterator[tuple[str, str, str]]:
         """Yield each file that was taken, and each chunk that the runtime can name, with its hop and its base."""
         if self._listed:
             shared = next(filter(None, map(self._root_of, self._listed)), self._scripts[0])
@@ -120,7 +120,8 @@ class Bundle:
             if root := self._root_of(name):
                 yield name, EMBED, root
             elif self._public_path:
-                yield name, *self._public_path
+                hop, base = self._public_path
+                yield name, hop, base
 
     def _root_of(self, name: str) -> str | None:
         """Return /site/ for "assets/a.css", if a script is in /site/assets/. Bundlers keep their files together."""
@@ -149,7 +150,7 @@ def _folder(url: str) -> str:
     return url.partition("?")[0].rpartition("/")[0] + "/"
 
 
-def _computed_names(code: bytes, clock: Clock) -> Iterator[str]:
+def _computed_names(code: bytes, clock: CpuClock) -> Iterator[str]:
     """Work out the names that webpack's runtime would join, for every chunk that it knows."""
     if stated := _BUILD_HASH.search(code):
         code = _CALL_FOR_HASH.sub(stated[1], code)
@@ -172,7 +173,7 @@ def _computed_names(code: bytes, clock: Clock) -> Iterator[str]:
             yield "".join(_value(term["text"]) if term["text"] else table.get(chunk, chunk) for term, table in pairs)
 
 
-def _sums(code: bytes, clock: Clock) -> Iterator[tuple[list[re.Match[bytes]], bool]]:
+def _sums(code: bytes, clock: CpuClock) -> Iterator[tuple[list[re.Match[bytes]], bool]]:
     """Yield the terms of each expression that joins a chunk's name, and whether that is a style sheet's."""
     for found in _SUM.finditer(code):
         clock.tick()

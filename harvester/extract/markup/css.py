@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from harvester import lazy_re
-from harvester.extract.common.collector import MAX_REFERENCE, Clock
+from harvester.extract.common.collector import MAX_REFERENCE, CpuClock
 from harvester.patterns import many
 
 
@@ -38,12 +38,12 @@ _INSIDE_SET = lazy_re.compile(_TOKENS + rb"|(?P<open>\()|(?P<close>\))|(?P<end>[
 _ESCAPE = lazy_re.compile(r"\\(?:([0-9a-fA-F]{1,6})(?:\r\n|\s)?|\r\n|[\n\r\f]|(.))", re.DOTALL | re.ASCII)
 
 
-def references(sheet: bytes, clock: Clock) -> Iterator[str]:
+def references(sheet: bytes, clock: CpuClock) -> Iterator[str]:
     """Yield whatever url(), @import and image-set() name, in a style sheet or a style attribute."""
     return (reference for reference, _, _ in places(sheet, clock))
 
 
-def places(sheet: bytes, clock: Clock) -> Iterator[tuple[str, int, int]]:
+def places(sheet: bytes, clock: CpuClock) -> Iterator[tuple[str, int, int]]:
     """Yield each reference with the offsets at which it begins and ends, any quotes included."""
     position = depth = 0  # The depth of parentheses is counted only inside image-set().
     while token := (_INSIDE_SET if depth else _OUTSIDE_SET).search(sheet, position):

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from harvester import lazy_re, urls
-from harvester.extract.common.collector import Clock
+from harvester.extract.common.collector import CpuClock
 from harvester.patterns import many
 
 _STEMMED = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"  # languages
@@ -78,7 +78,7 @@ def of_vitepress(preloaded: str) -> str | None:
     return preloaded.removesuffix("lean.js") + "js" if preloaded.endswith(".lean.js") and ".md." in preloaded else None
 
 
-def of_script(code: bytes, page: str, scripts: Iterable[str], clock: Clock) -> Iterable[str]:
+def of_script(code: bytes, page: str, scripts: Iterable[str], clock: CpuClock) -> Iterable[str]:
     """Return the references that follow from an inline script, if it starts a framework. `scripts` are its page's."""
     start = code[:200]
     if b"__sveltekit_" in start:
@@ -118,7 +118,7 @@ def in_gatsby_data(keys: list[str], text: str) -> str | None:
     return f"slice-data/{text}.json" if len(keys) == 2 and keys[0] == "slicesMap" else None
 
 
-def _of_sveltekit(code: bytes, page: str, clock: Clock) -> Iterator[str]:
+def _of_sveltekit(code: bytes, page: str, clock: CpuClock) -> Iterator[str]:
     """SvelteKit loads a page's server data as JSON when a reader comes to it from another page.
 
     The URL has a digit for each layout and one for the page, which is 1 if the router wants that node's data. It wants
@@ -138,13 +138,13 @@ def _of_sveltekit(code: bytes, page: str, clock: Clock) -> Iterator[str]:
     if address.endswith("/"):
         parameters.append(("x-sveltekit-trailing-slash", "1"))
     for shared in range(1, len(nodes)):
-        digits = "".join("01"[has_data[n] and (n >= shared or varies[n])] for n in range(len(nodes)))
+        digits = "".join("1" if has_data[n] and (n >= shared or varies[n]) else "0" for n in range(len(nodes)))
         if "1" in digits:
             written = urlencode([*parameters, ("x-sveltekit-invalidated", digits)], safe="*")
             yield f"{file}?{written.replace('~', '%7E')}"
 
 
-def _items(code: bytes, clock: Clock) -> Iterator[bytes]:
+def _items(code: bytes, clock: CpuClock) -> Iterator[bytes]:
     """Yield the items of the array whose opening bracket came just before the code, with their strings emptied."""
     code = _STRING.sub(b'""', _QUOTED_USES.sub(lambda found: found[0].replace(b'"', b""), code))
     depth = start = 0
@@ -152,13 +152,13 @@ def _items(code: bytes, clock: Clock) -> Iterator[bytes]:
         clock.tick()
         if mark[0] in b"[({":
             depth += 1
-        elif depth:
-            depth -= mark[0] != b","
-        else:
+        elif not depth:
             yield code[start : mark.start()]
             start = mark.end()
             if mark[0] != b",":
                 return
+        elif mark[0] != b",":
+            depth -= 1
 
 
 # The keys are the ids of the script elements that hold the settings. Each function yields references from the page.

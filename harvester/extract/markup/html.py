@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote_to_bytes
 
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses, loaders, values
-from harvester.extract.common.collector import MAX_REFERENCE, SCHEMES, Clock, Collector, LimitReached
+from harvester.extract.common.collector import MAX_REFERENCE, SCHEMES, Collector, CpuClock, LimitReached
 from harvester.extract.markup import css, frameworks, shells
 from harvester.extract.markup.tags import Scanner, Tag
 from harvester.urls.hops import EMBED, GUESS, LINK, REDIRECT
@@ -95,7 +95,7 @@ class _Page:
 
                 found = soup.scan(markup, collector)
                 if not self._depth:
-                    collector.clock = Clock()
+                    collector.clock = CpuClock()
                 self._visit(found)
         except LimitReached as limit:
             collector.note(limit.note)
@@ -103,7 +103,7 @@ class _Page:
         if self._base and b'href="#' in markup:
             # The scanner passes over such anchors, which without a base element stay on the page.
             self._references.setdefault(("", LINK, False), "a/@href")
-        clock = Clock()  # What was found is resolved even if finding it took all the time allowed.
+        clock = CpuClock()  # What was found is resolved even if finding it took all the time allowed.
         wanted = self._references
         if self._only_embeds:
             wanted = {key: context for key, context in wanted.items() if key[1] == EMBED}
@@ -137,7 +137,7 @@ class _Page:
                     collector.add(entry.url, EMBED, "script/import", base)
         return loaders.Loader(base).with_map(entries) if entries else None
 
-    def _read_all_code(self, loader: loaders.Loader, clock: Clock) -> None:
+    def _read_all_code(self, loader: loaders.Loader, clock: CpuClock) -> None:
         from harvester.extract.markup import script
 
         sources = (key[0] for key, context in self._references.items() if context == "script/@src")

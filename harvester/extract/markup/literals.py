@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from harvester import lazy_re
-from harvester.extract.common.collector import Clock
+from harvester.extract.common.collector import CpuClock
 from harvester.patterns import many
 
 _ESCAPED = rb"\\(?:\r\n|[\s\S])"
@@ -41,7 +41,7 @@ _ESCAPE = lazy_re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-f
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r": ""}
 
 
-def in_code(code: bytes, clock: Clock) -> Iterator[tuple[int, int]]:
+def in_code(code: bytes, clock: CpuClock) -> Iterator[tuple[int, int]]:
     """Yield where each string that might hold a URL begins and ends, without its quotes."""
     position, may_nest = 0, True
     while literal := _NEXT_STRING.match(code, position):
@@ -58,7 +58,7 @@ def in_code(code: bytes, clock: Clock) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
-def _end_of_template(code: bytes, start: int, clock: Clock) -> int | None:
+def _end_of_template(code: bytes, start: int, clock: CpuClock) -> int | None:
     """Find the closing backtick, past those of any templates inside its substitutions."""
     opened = [b"`"]
     for token in _IN_TEMPLATE.finditer(code, start):
@@ -73,7 +73,7 @@ def _end_of_template(code: bytes, start: int, clock: Clock) -> int | None:
     return None
 
 
-def in_data(data: bytes, clock: Clock) -> Iterator[tuple[int, int]]:
+def in_data(data: bytes, clock: CpuClock) -> Iterator[tuple[int, int]]:
     """Yield where each value that might hold a URL begins and ends, in JSON or an object of JavaScript."""
     for value in _VALUE.finditer(data):
         clock.tick()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harvester import lazy_re, urls
 from harvester.extract.common import guesses, values
-from harvester.extract.common.collector import Clock, Collector, LimitReached
+from harvester.extract.common.collector import Collector, CpuClock, LimitReached
 from harvester.extract.common.loaders import Loader
 from harvester.extract.markup import literals
 from harvester.extract.markup.bundles import Bundle
@@ -18,8 +18,8 @@ from harvester.extract.markup.tables import Tables
 from harvester.urls.hops import EMBED, GUESS, LINK
 
 _MAX_LITERAL = 200_000
-_MAX_NESTING = 3  # of JSON in the strings of JSON
-_BEFORE = 48  # bytes
+_MAX_NESTING = 3  # JSON inside the strings of JSON is read to this depth.
+_BEFORE = 48  # A string is judged by this many bytes before it.
 
 
 def _ending(pattern: str) -> re.Pattern[bytes]:
@@ -98,7 +98,7 @@ def read(code: bytes, encoding: str, collector: Collector) -> None:
         collector.add(reference, hop, "script/import" if hop == EMBED else "script", base, encoding)
 
 
-def references(code: bytes, bases: Bases, clock: Clock) -> Iterator[Reference]:
+def references(code: bytes, bases: Bases, clock: CpuClock) -> Iterator[Reference]:
     reader = _Reader(code, bases, clock)
     try:
         yield from reader.in_code()
@@ -108,7 +108,7 @@ def references(code: bytes, bases: Bases, clock: Clock) -> Iterator[Reference]:
     yield from reader.held_back()
 
 
-def in_value(value: str, bases: Bases, clock: Clock) -> Iterator[Reference]:
+def in_value(value: str, bases: Bases, clock: CpuClock) -> Iterator[Reference]:
     """Yield the references in an attribute or a string of JSON that holds JSON, markup or CSS."""
     return _Reader(b"", bases, clock).in_text(value, depth=1)
 
@@ -124,7 +124,7 @@ def _is_worker(code: bytes) -> bool:
 class _Reader:
     """Judges the strings of one script by their looks and their surroundings."""
 
-    def __init__(self, code: bytes, bases: Bases, clock: Clock) -> None:
+    def __init__(self, code: bytes, bases: Bases, clock: CpuClock) -> None:
         self._code, self._loader, self._clock = code, bases.loader, clock
         self._page, self._own = bases.loader.base, bases.own or bases.loader.base
         self._is_file = bases.own is not None

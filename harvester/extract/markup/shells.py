@@ -13,11 +13,11 @@ from harvester.extract.markup import pcre, tags
 
 NEEDS_BROWSER = "needs-browser"
 
-# A shell may have so much beside the place that its scripts fill, and a header, menus and a footer as well.
+# A shell may have this much content, besides its boilerplate: the header, menus and footer.
 MAX_LINKS = 8
 _MAX_TEXT_BYTES = 300
 _MAX_TAGS = 500
-_ROOM_FOR_SURROUND = 12  # A page with a gap is read for so many times as much text and as many tags.
+_ROOM_FOR_BOILERPLATE = 12  # The limits on text and tags are multiplied by this for a page that matches _GAPS.
 _MAX_TAG_BYTES = 2000
 _MAX_SNIPPET_BYTES = 2000
 _BUNDLE_BYTES = 100_000  # An inline script of this size is taken for an app without being searched.
@@ -59,8 +59,8 @@ _GAPS = [
         rb"(?:er|av)>(?<=</header>|</nav>)\s{0,200}+<(?:div id=|\w{1,30}-)",
     )
 ]
-_SURROUND_TAGS = frozenset({"header", "nav", "aside", "footer"})
-_SURROUND_NAME = lazy_re.compile(
+_BOILERPLATE_TAGS = frozenset({"header", "nav", "aside", "footer"})
+_BOILERPLATE_NAME = lazy_re.compile(
     r"(?:(?:site|page|main|top|global)[_-]?)?(?:header|footer|nav|navbar|navigation|menu|sidebar)"
     r"|masthead|banner|contentinfo|cookie[\w-]+",
     re.IGNORECASE,
@@ -83,14 +83,14 @@ class _Outline(NamedTuple):
 def is_shell(markup: bytes, has_many_links: bool) -> bool:
     """Tell whether a page in UTF-8 has hardly any content of its own, and has scripts that would fill it."""
     has_gap = any(pcre.has_match(pattern, markup) for pattern in _GAPS)
-    outline = _outline(markup, _ROOM_FOR_SURROUND if has_gap else 1) if has_gap or not has_many_links else None
+    outline = _outline(markup, _ROOM_FOR_BOILERPLATE if has_gap else 1) if has_gap or not has_many_links else None
     if outline is None or not (outline.has_script_file or outline.writing_code):
         return False
     if (body := LexborHTMLParser(outline.markup).body) is None:
         return False
     if not _text_of(body) and not body.css_first(f"a[href], input, select, textarea, {_MEDIA}"):
         return True
-    _remove_surround(body)
+    _remove_boilerplate(body)
     is_short = len(_text_of(body).encode()) <= _MAX_TEXT_BYTES and len(body.css("a[href]")) <= MAX_LINKS
     if not is_short or not all(_is_decoration(node) for node in body.css(_MEDIA)):
         return False
@@ -99,14 +99,14 @@ def is_shell(markup: bytes, has_many_links: bool) -> bool:
     return any(_is_mount_point(node, outline.writing_code) or _is_only_place(node, body) for node in vacant)
 
 
-def _remove_surround(box: LexborNode) -> None:
+def _remove_boilerplate(box: LexborNode) -> None:
     """Remove the header, menus and footer that a site puts around each of its pages."""
     boxes = [box]
     while boxes:
         for node in list(boxes.pop().iter()):
             names = " ".join(node.attributes.get(name) or "" for name in ("id", "class", "role")).split()
-            is_surround = node.tag in _SURROUND_TAGS or any(map(_SURROUND_NAME.fullmatch, names))
-            if is_surround and not node.css_first("main, article"):
+            is_boilerplate = node.tag in _BOILERPLATE_TAGS or any(map(_BOILERPLATE_NAME.fullmatch, names))
+            if is_boilerplate and not node.css_first("main, article"):
                 node.decompose()
             elif node.tag not in ("main", "article"):
                 boxes.append(node)

@@ -10,7 +10,7 @@ from typing import Any
 
 from bs4 import BeautifulSoup, ParserRejectedMarkup
 
-from harvester.extract.common.collector import Clock, Collector, LimitReached
+from harvester.extract.common.collector import Collector, CpuClock, LimitReached
 from harvester.extract.markup.tags import CONDITION, Tag
 
 # Python's parser needs hundreds of bytes for each attribute of a tag that it is looking at.
@@ -24,7 +24,7 @@ _AMPERSAND = "\ufdd0"  # This is a noncharacter, which Unicode sets aside for su
 class _Listener(BeautifulSoup):
     """Lists start tags in place of building a tree, and watches the time: some broken markup is quadratic."""
 
-    def __init__(self, markup: bytes, found: list[Tag], clock: Clock) -> None:
+    def __init__(self, markup: bytes, found: list[Tag], clock: CpuClock) -> None:
         self._found = found
         self._clock = clock
         self._in_code = False
@@ -61,7 +61,7 @@ def scan(markup: bytes, collector: Collector) -> list[Tag]:
         collector.note("tidy-skipped:size")
         return found
     try:
-        _Listener(_CONDITIONAL.sub(b"", markup), found, Clock())
+        _Listener(_CONDITIONAL.sub(b"", markup), found, CpuClock())
     except LimitReached as limit:
         collector.note(limit.note)
     except (ParserRejectedMarkup, ValueError):
@@ -73,5 +73,5 @@ def attributes(rest: bytes) -> Mapping[str, str | None]:
     """Return the attributes of one tag, given what follows its name."""
     found: list[Tag] = []
     with suppress(ParserRejectedMarkup, ValueError):
-        _Listener(b"<br%b>" % rest, found, Clock())
+        _Listener(b"<br%b>" % rest, found, CpuClock())
     return found[1].attributes if len(found) > 1 else {}

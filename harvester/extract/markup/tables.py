@@ -51,8 +51,8 @@ class Tables:
 
     def __init__(self, is_inline: bool) -> None:
         self._is_inline = is_inline
-        # These go by whether the files are whole URLs, and then by name.
-        self._named: dict[bool, dict[bytes, list[str]]] = {False: defaultdict(list), True: defaultdict(list)}
+        self._paths_by_name = defaultdict[bytes, list[str]](list)
+        self._urls_by_name = defaultdict[bytes, list[str]](list)
         self._meant: list[str] = []
         self._bases: list[str] = []
         self._emoji = Emoji()
@@ -76,9 +76,10 @@ class Tables:
         if key and seems_meant:
             self._meant.append(text)
         elif not (seems_meant or "/" in text or self._is_inline):  # A file without a folder is its own name.
-            self._named[False][text.encode()].append(text)
+            self._paths_by_name[text.encode()].append(text)
         elif key:
-            self._named[is_absolute][key[1]].append(text)
+            by_name = self._urls_by_name if is_absolute else self._paths_by_name
+            by_name[key[1]].append(text)
         else:
             return False
         return True
@@ -90,9 +91,9 @@ class Tables:
 
     def _others_by_name(self) -> Iterator[str]:
         folders: set[str] = set()
-        for is_absolute, most in ((False, MAX_NAMED_PATHS), (True, MAX_NAMED_URLS)):
-            files = (text for texts in self._named[is_absolute].values() for text in texts)
-            if len(self._named[is_absolute]) > most:
+        for by_name, most in ((self._paths_by_name, MAX_NAMED_PATHS), (self._urls_by_name, MAX_NAMED_URLS)):
+            files = (text for texts in by_name.values() for text in texts)
+            if len(by_name) > most:
                 folders.update(text.rpartition("/")[0] for text in files)
             else:
                 yield from files

@@ -18,7 +18,7 @@ import pcre2
 from selectolax.lexbor import LexborHTMLParser
 
 from harvester import lazy_re
-from harvester.extract.common.collector import Clock, Collector, LimitReached
+from harvester.extract.common.collector import Collector, CpuClock, LimitReached
 from harvester.extract.markup import pcre
 from harvester.patterns import many
 
@@ -117,7 +117,7 @@ class Scanner:
             raise
         yield from _parse(batch, collector)
 
-    def _tokens(self, markup: bytes, clock: Clock) -> Iterable[list[bytes]]:
+    def _tokens(self, markup: bytes, clock: CpuClock) -> Iterable[list[bytes]]:
         """Return, a few at a time, each plain anchor's reference and each other tag with the text that belongs to it.
 
         PCRE2 takes a fifth of the time of `re`, in one call. But it cannot be interrupted, it gives up on a match after
@@ -130,7 +130,7 @@ class Scanner:
                 return (tokens[start : start + _AT_ONCE] for start in range(0, len(tokens), _AT_ONCE))
         return ([token] for token in self._tokens_in_turn(markup, clock))
 
-    def _tokens_in_turn(self, markup: bytes, clock: Clock) -> Iterator[bytes]:
+    def _tokens_in_turn(self, markup: bytes, clock: CpuClock) -> Iterator[bytes]:
         seen: set[bytes] = set()
         for found in re.finditer(self._pattern, markup):
             clock.tick()

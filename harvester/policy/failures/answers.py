@@ -34,7 +34,7 @@ class Answer(NamedTuple):
     leads_to: str = ""  # the target of a redirect or a refresh
     is_suspicious_as_last: bool = False  # It came at the end of a long chain, or is a page where a file was due.
     tags: int = 0  # These are counted only in a dead end, which has few links to tell it from others.
-    gist: int | None = None  # A page's text is read only where its digest and size leave the question open.
+    gist: int | None = None  # This checksum of a page's words is made only if its digest and size do not decide.
 
     @property
     def is_error(self) -> bool:

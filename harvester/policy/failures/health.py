@@ -23,7 +23,8 @@ _WITNESSES = 3
 _SMALL_PAGE = 3000  # bytes
 _MAX_GROUPS = 12
 _MAX_USUAL = 6
-_WORTH = {AnswerKind.REDIRECT.value: 0, AnswerKind.FILE.value: 1, AnswerKind.PAGE.value: 2}  # as a witness
+# A page makes the best witness, and a redirect the worst.
+_WORTH = {AnswerKind.REDIRECT.value: 0, AnswerKind.FILE.value: 1, AnswerKind.PAGE.value: 2}
 
 
 class SuspectTry(NamedTuple):
@@ -66,25 +67,25 @@ class OutageCheck:
 
     def __init__(self, doubted: Answer) -> None:
         self._doubted = doubted
-        self._against = 0.0
-        self._has_turned = False  # A witness now gives the doubted answer.
+        self._evidence = 0.0
+        self._witness_has_symptom = False  # A witness now gives the doubted answer.
 
     def add(self, witness: Witness, now: Answer) -> bool | None:
         """Return whether the server is away, or None if the next witness must be asked."""
         if witness.is_confirmed_by(now, self._doubted):
             # A cache often goes on serving the front page while all else is down.
-            return None if self._has_turned and witness.via is None else False
+            return None if self._witness_has_symptom and witness.via is None else False
         is_same = answers.may_be_same(now, self._doubted)
         if is_same and now.kind == AnswerKind.TROUBLE:
             return True
-        self._against += _weight(witness, now, is_same)
-        self._has_turned |= is_same and self._against >= 1
+        self._evidence += _weight(witness, now, is_same)
+        self._witness_has_symptom |= is_same and self._evidence >= 1
         return None
 
     @property
     def finds_an_outage(self) -> bool:
         """The verdict once no witness is left to ask."""
-        return self._against >= 1
+        return self._evidence >= 1
 
 
 @dataclass(eq=False)
@@ -208,15 +209,15 @@ class Health:
     def take_suspects(self, group: AnswerGroup) -> list[SuspectTry]:
         """Treat the group's answers as an outage's. Return each URL once, as it was before the first such try."""
         others = [other for other in self.groups if other is not group]
-        struck = [group, *(other for other in others if other.answer.is_error)]
-        self.groups = [other for other in others if other not in struck]
+        affected = [group, *(other for other in others if other.answer.is_error)]
+        self.groups = [other for other in others if other not in affected]
         self.witnesses = [
             witness
             for witness in self.witnesses
             if not (witness.answer and answers.is_same(witness.answer, group.answer))
         ]
         found: dict[int, SuspectTry] = {}
-        for suspect in (suspect for strike in struck for suspect in strike.suspects):
+        for suspect in (suspect for other in affected for suspect in other.suspects):
             before = found.get(suspect.url_id, suspect)
             fetched_at = suspect.fetched_at or before.fetched_at
             found[suspect.url_id] = suspect._replace(tries=min(before.tries, suspect.tries), fetched_at=fetched_at)
@@ -242,9 +243,9 @@ class Health:
     def from_stored(cls, text: str) -> Health:
         plain = json.loads(text)
         health = cls(**plain)
-        health.witnesses = [_witness(*fields) for fields in plain["witnesses"]]
-        health.awaited = [_witness(*fields) for fields in plain["awaited"]]
-        health.earlier = plain["earlier"] and [_witness(*fields) for fields in plain["earlier"]]
+        health.witnesses = _witnesses(plain["witnesses"])
+        health.awaited = _witnesses(plain["awaited"])
+        health.earlier = plain["earlier"] and _witnesses(plain["earlier"])
         health.groups = [
             AnswerGroup(Answer._make(answer), url, via, list(map(SuspectTry._make, suspects)), is_over)
             for answer, url, via, suspects, is_over in plain["groups"]
@@ -364,5 +365,5 @@ def _worth(witness: Witness) -> int:
     return _WORTH[witness.answer.kind] if witness.answer else 0
 
 
-def _witness(url: str, via: str | None, answer: list[object] | None) -> Witness:
-    return Witness(url, via, Answer._make(answer) if answer else None)
+def _witnesses(stored: list[tuple[str, str | None, list[object] | None]]) -> list[Witness]:
+    return [Witness(url, via, Answer._make(answer) if answer else None) for url, via, answer in stored]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 LONGEST = 120.0  # We add no try that would take a URL, or a site that has never answered, past this.
 
 _GATEWAY_STATUSES = (502, 504)
-_LONGER = (3, 6)  # times the template's last wait
+_LONGER = (3, 6)  # The added waits are these multiples of the template's last.
 _SECOND_ROUND = 6
 
 

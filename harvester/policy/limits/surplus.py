@@ -67,7 +67,8 @@ def _by_last_byte(fingerprints: Iterable[int]) -> dict[int, array[int]]:
 
 
 def pack(links: Sequence[Link]) -> bytes:
-    return zlib.compress(json.dumps([link[:5] for link in links]).encode(), 3)
+    rows = [(link.url, link.hop, link.context, link.nofollow, link.modified) for link in links]
+    return zlib.compress(json.dumps(rows).encode(), 3)
 
 
 def unpack(packed: bytes) -> list[Link]:

@@ -40,13 +40,13 @@ def is_endless(
     is_fast = rate >= _FASTER_THAN_RADIO and not _PLAYED.match(media_type)
     if media_type in _PAGES:
         # A server that compresses a page from its disk states no length. No page is so long at a fast rate.
-        return is_fast or not _speaks_of_a_file(headers) or seconds >= HOUR
-    is_file = is_fast or _FILES.match(media_type) or _speaks_of_a_file(headers)
+        return is_fast or not _has_file_headers(headers) or seconds >= HOUR
+    is_file = is_fast or _FILES.match(media_type) or _has_file_headers(headers)
     if not is_file and media_type.endswith(("/xml", "+xml")):
         return seconds >= HOUR  # Sitemaps and OAI-PMH lists are often made while they are sent.
     return not is_file or seconds >= _UNSIZED_FILE_TIME
 
 
-def _speaks_of_a_file(headers: Mapping[str, str]) -> bool:
+def _has_file_headers(headers: Mapping[str, str]) -> bool:
     is_download = headers.get("content-disposition", "").lower().startswith("attachment")
     return is_download or "etag" in headers or headers.get("accept-ranges", "").lower() == "bytes"

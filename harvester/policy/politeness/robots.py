@@ -23,7 +23,7 @@ MAX_BYTES = 512_000
 
 _MAX_RULE_SHOWN = 200
 _FEW_WILDCARDS = 32  # Up to this many, trying each rule is cheaper than an index.
-_CLUE = 4  # the length of the substrings by which wildcard rules are indexed
+_NGRAM = 4  # Wildcard rules are indexed by substrings of this length.
 
 _UTF8_BOM = re.compile(rb"\A(?:\xef\xbb\xbf)*(?:\xef\xbb?(?![\x80-\xff]))?")  # also doubled, or cut short
 _UNDECODED = {0xDC00 + byte: f"%{byte:02X}" for byte in range(0x80, 0x100)}
@@ -93,8 +93,8 @@ class Robots:
             else:
                 (self._exact if rule.anchored else self._prefixes)[rule.pieces[0]] = rule
         self._prefix_lengths = sorted({len(prefix) for prefix in self._prefixes})
-        self._by_clue = _by_rarest_clue(wildcards) if len(wildcards) > _FEW_WILDCARDS else {"": wildcards}
-        self._always_tried = self._by_clue.pop("", [])
+        self._by_ngram = _by_rarest_ngram(wildcards) if len(wildcards) > _FEW_WILDCARDS else {"": wildcards}
+        self._always_tried = self._by_ngram.pop("", [])
 
     def refusal(self, target: str) -> str | None:
         """Return the rule that forbids this path and query, as one printable line, or None if it may be fetched."""
@@ -115,9 +115,9 @@ class Robots:
         return None
 
     def _wildcards_for(self, target: str) -> list[_Rule]:
-        if not self._by_clue:
+        if not self._by_ngram:
             return self._always_tried
-        return self._always_tried + [rule for clue in set(_clues(target)) for rule in self._by_clue.get(clue, ())]
+        return self._always_tried + [rule for ngram in set(_ngrams(target)) for rule in self._by_ngram.get(ngram, ())]
 
 
 @dataclass
@@ -226,16 +226,16 @@ def _respell(found: re.Match[str]) -> str:
     return character if character in _PLAIN else found[0].upper()
 
 
-def _clues(text: str) -> list[str]:
-    return [text[start : start + _CLUE] for start in range(len(text) - _CLUE + 1)]
+def _ngrams(text: str) -> list[str]:
+    return [text[start : start + _NGRAM] for start in range(len(text) - _NGRAM + 1)]
 
 
-def _by_rarest_clue(rules: list[_Rule]) -> dict[str, list[_Rule]]:
+def _by_rarest_ngram(rules: list[_Rule]) -> dict[str, list[_Rule]]:
     """File each rule under a substring that every target it matches must hold, or under "" if it has none."""
-    clues = [[clue for piece in rule.pieces for clue in _clues(piece)] for rule in rules]
-    uses = Counter(clue for of_rule in clues for clue in of_rule)
+    ngrams = [[ngram for piece in rule.pieces for ngram in _ngrams(piece)] for rule in rules]
+    uses = Counter(ngram for of_rule in ngrams for ngram in of_rule)
     index: dict[str, list[_Rule]] = {}
-    for rule, of_rule in zip(rules, clues, strict=True):
+    for rule, of_rule in zip(rules, ngrams, strict=True):
         index.setdefault(min(of_rule, key=uses.__getitem__, default=""), []).append(rule)
     return index
 

@@ -22,8 +22,8 @@ from harvester_db.model import RANK, Candidate, JobSeed, PartKind, PendingUrl, S
 NOFOLLOW = "nofollow"
 _REFUSED = "refused"  # This is cached for a refusal that may depend on the referring page, so the URL is judged again.
 _UNUSABLE = int(Status.UNUSABLE_URL)
-_REMEMBERED = 2_000_000  # bytes of URLs, in each of two generations
-_SURPLUS_REMEMBERED = 10_000  # links of one page
+_REMEMBERED = 2_000_000  # Each of the cache's two generations holds this many bytes of URLs.
+_SURPLUS_REMEMBERED = 10_000  # This many of one page's surplus links are cached.
 
 
 class LinkJudge:

@@ -29,7 +29,7 @@ class Scope:
         self._faults = faults or Faults()
         self.seed_scope = seed_scopes.of_kind(settings.kind)
         self.filters = Filters(settings, seed_scopes, lists.junk)
-        self._settings, self._setting = settings, RuleContext(settings, lists, seed_scopes)
+        self._settings, self._rule_context = settings, RuleContext(settings, lists, seed_scopes)
         self._in_scope = self._condition(ScopeRule(accept="in-scope"))
         self._has_added_traps = bool(settings.shared_traps or settings.domain_traps)
         self._by_domain: dict[str, Patterns] = {}
@@ -96,5 +96,5 @@ class Scope:
         return test
 
     def _condition(self, rule: ScopeRule) -> Test:
-        test: Test = plugins.load("scope_rules", rule.condition)(rule, self._setting)
+        test: Test = plugins.load("scope_rules", rule.condition)(rule, self._rule_context)
         return test

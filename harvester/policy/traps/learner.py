@@ -22,9 +22,9 @@ GRACE = 40  # The first this many URLs of a queue are not looked at. Most sites 
 
 # The learner keeps facts about URLs as fingerprints of a prefix and the URL, which are stored and must not change.
 _HAD_NEWS, _HAD_NO_NEWS, _WAS_A_COPY, _IS_CREDITED = "+", "-", "=", "^"
-_LINKED = "linked "  # before a shape: those of its URLs that were found on pages with new content
-_WORDLIKE = "wordlike "  # before a shape: its repeats whose token might as well be the name of a folder
-_ITEMS = "items "  # before a skeleton: its tokens name different things
+_LINKED = "linked "  # Before a shape, this names those of its URLs that were found on pages with new content.
+_WORDLIKE = "wordlike "  # Before a shape, this names its repeats whose token might as well be a folder's name.
+_ITEMS = "items "  # Before a skeleton, this says that its tokens name different things.
 _LARGE = 16  # From this many fetched pages on, a shape decides for itself how often its pages are read.
 _DOUBTFUL = 10  # After this many barren pages in a row, a shape's unread pages earn their links no credit.
 _LONG = 100  # A page with this many new words is long. Such pages cost most to read, and are least in doubt.
@@ -95,7 +95,7 @@ class TrapLearner:
             if evidence.barren >= SUSPECT_AFTER and not self._is_exempt(case):
                 if not is_at_back:
                     self._report(name, evidence, evidence.state or FindingState.SUSPECTED)
-                    return TrapVerdict(False, name)
+                    return TrapVerdict(is_parked=False, shape=name)
                 if self._is_spent(case, name, evidence) or self._is_confirmed(name):
                     return None if self._is_probe(case, name, evidence) else self._parked(name, evidence)
             if evidence.is_proven or evidence.is_varied:
@@ -121,7 +121,7 @@ class TrapLearner:
         sampled = next(large, None) or [*groups.values()][-1]
         if sampled.skip and not is_first and not is_needed:
             sampled.skip -= 1
-            self._credit_feeder(case)
+            self.credit(self._feeder(case))
             return False
         return True
 
@@ -150,7 +150,7 @@ class TrapLearner:
                 evidence.had_nothing(href, says_not_found, is_redirect)
                 is_explained |= evidence.barren > SUSPECT_AFTER
         if novelty >= PLENTY:
-            self._credit_feeder(case)
+            self.credit(self._feeder(case))
         elif novelty and (via := self._feeder(case)):
             for name in shapes.of(via):
                 if not name.endswith(shapes.ANYTHING) and (feeder := self._groups.get(name)):
@@ -247,7 +247,7 @@ class TrapLearner:
     def _is_spent(self, case: TrapCase, name: str, evidence: Evidence) -> bool:
         patience = evidence.patience(name)
         if case.referrer is Referrer.OTHER_KIND:
-            # There are only as many of these as real pages have links, so it takes the site's own word.
+            # Only real pages link to these, so they cannot be endless. Nothing but soft 404s parks them.
             return evidence.not_found >= 2 * patience
         return evidence.barren >= (patience + PARK_AFTER if case.referrer is Referrer.SAME_KIND else patience)
 
@@ -264,27 +264,23 @@ class TrapLearner:
         evidence.parked += 1
         if case.referrer in (Referrer.OTHER_KIND, Referrer.SAME_KIND):
             return evidence.parked % _PROBE_EVERY == 0
-        # Each of these may bring many more, so they must thin out.
+        # Each of these may link to many more, so only the 16th, 32nd, 64th and so on are fetched.
         return evidence.parked >= 16 and evidence.parked.bit_count() == 1
 
     def _parked(self, name: str, evidence: Evidence) -> TrapVerdict:
         self._report(name, evidence, FindingState.PARKED)
-        return TrapVerdict(True, plain(name))
+        return TrapVerdict(is_parked=True, shape=plain(name))
 
     def _groups_of(self, case: TrapCase) -> dict[str, Evidence]:
         if len(self._groups) > _MAX_SHAPES:
             ranked = sorted(self._groups.items(), key=lambda pair: (bool(pair[1].state), pair[1].fetched))
             self._groups = dict(ranked[len(ranked) // 2 :])
-        names = [*case.groups]
-        names = names if case.referrer is Referrer.REPEAT else [*case.shapes[:-1], *names, case.shapes[-1]]
+        names = case.groups if case.referrer is Referrer.REPEAT else (*case.shapes[:-1], *case.groups, case.shapes[-1])
         groups = {name: self._groups.get(name) or self._groups.setdefault(name, Evidence()) for name in names}
         via, usual = case.pending.via, shapes.usual(case.pending.url)
         if via and usual in groups and len(via) <= 500 and shapes.usual(via) != usual:
             groups[usual].feeder = via
         return groups
-
-    def _credit_feeder(self, case: TrapCase) -> None:
-        self.credit(self._feeder(case))
 
     def _feeder(self, case: TrapCase) -> str | None:
         via = case.pending.via

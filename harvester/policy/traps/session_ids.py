@@ -18,7 +18,7 @@ from harvester.policy.traps.fingerprints import Fingerprints
 from harvester.urls import split
 from harvester.urls.canonical import DOUBTFUL_SESSION_ID, without_noise
 
-# These are the reasons for which a URL is refused. Only the second is a lack.
+# These are the reasons for which a URL is refused. Only the second counts it as missing.
 PROVED, UNPROVED = "session-id", "likely-session-id"
 
 _IN_QUERY = lazy_re.compile(rf"[?&]{DOUBTFUL_SESSION_ID.pattern}(?=&|$)", re.I)

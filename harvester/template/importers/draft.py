@@ -67,6 +67,9 @@ class Setting:
                 stack += setting.children if backwards else reversed(setting.children)
 
 
+ABSENT = Setting("", 0)  # This stands for an object that the file lacks, so that `get` finds nothing in it.
+
+
 def plain_name(name: str) -> str:
     """Fold a name, so that Heritrix 1's max-hops equals Heritrix 3's maxHops."""
     return name.lower().replace("-", "").replace("regexp", "regex")
@@ -161,7 +164,7 @@ class Draft:
     def irrelevant(self, setting: Setting, why: str) -> None:
         self._judge(setting, SettingVerdict("irrelevant", setting.line, setting.label, why))
 
-    def unsupported(self, setting: Setting, why: str, affects_scope: bool = False) -> None:
+    def unsupported(self, setting: Setting, why: str, *, affects_scope: bool = False) -> None:
         self._judge(setting, SettingVerdict("unsupported", setting.line, setting.label, why, affects_scope))
 
     def report(self) -> list[SettingVerdict]:

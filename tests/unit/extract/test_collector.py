@@ -3,7 +3,7 @@ import random
 import pytest
 
 from harvester import urls
-from harvester.extract.common.collector import SCHEMES, Clock, Collector, Options
+from harvester.extract.common.collector import SCHEMES, Collector, CpuClock, Options
 from harvester.urls.hops import EMBED, LINK
 
 PIECES = ("a", "b.html", "_", "-", ".", "..", "../", "./", "/", "//", "?", "#", "#/", ":", " ", "%2e", "\\", "é")
@@ -35,7 +35,7 @@ def test_references_give_the_same_links_together_as_one_by_one(base):
     rng = random.Random(2)
     given = {(reference, rng.choice((LINK, EMBED)), rng.random() < 0.3): "img/@src" for reference in references()}
     together, in_turn = Collector(base, Options(routes=True)), Collector(base, Options(routes=True))
-    together.add_all(given, base, "windows-1252", Clock())
+    together.add_all(given, base, "windows-1252", CpuClock())
     for (reference, hop, nofollow), context in given.items():
         in_turn.add(reference, hop, context, base, "windows-1252", nofollow)
     assert together.found() == in_turn.found()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from harvester import urls
 from harvester.extract.common import values
-from harvester.extract.common.collector import Clock, LimitReached
+from harvester.extract.common.collector import CpuClock, LimitReached
 from harvester.extract.markup import css, tags
 
 Locate = Callable[[str], str]  # from a URL to the link that leads to it offline
@@ -36,7 +36,7 @@ class Rewriter:
     def sheet(self, text: bytes) -> bytes:
         pieces, position = [], 0
         with contextlib.suppress(LimitReached):
-            for reference, start, end in css.places(text, Clock()):
+            for reference, start, end in css.places(text, CpuClock()):
                 if (link := self._link(reference)) != reference:
                     pieces += [text[position:start], b'"%b"' % link.replace("\\", "%5C").replace('"', "%22").encode()]
                     position = end

@@ -134,6 +134,7 @@ def _judge(option: Setting, options: Options, draft: Draft) -> None:
     elif kind.startswith("feature.") and (option.text == "1" or kind == "feature.option"):
         draft.irrelevant(option, "links are taken from every kind of element")
     elif kind.startswith(("wordfilter", "textfilter", "urlfilter", "offset", "ignoretlds", "feature.")):
-        draft.unsupported(option, "this filter is not applied, so what it would keep out is fetched", True)
+        why = "this filter is not applied, so what it would keep out is fetched"
+        draft.unsupported(option, why, affects_scope=True)
     else:
         draft.unsupported(option, "Harvester has no such option")

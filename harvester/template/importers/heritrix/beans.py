@@ -16,7 +16,7 @@ Originals = dict[Setting, tuple[str, int, list[Setting]]]  # This keeps what eac
 
 _CHAINS = ("CandidateChain", "FetchChain", "DispositionChain")
 # Spring wires these in by their type, wherever they stand.
-_STANDING = re.compile(
+_AUTOWIRED = re.compile(
     r"CrawlMetadata|\w*SeedModule|CrawlController|\w*Frontier|CrawlLimitEnforcer|DiskSpaceMonitor|CredentialStore"
 )
 _POLICIES = ("queueAssignmentPolicy", "costAssignmentPolicy", "canonicalizationPolicy")
@@ -125,7 +125,7 @@ def _fills_placeholders(element: Element) -> bool:
 def profile_of(top: list[Setting], by_name: dict[str, Setting]) -> Profile:
     scope, chains = by_name.get("scope"), [bean for bean in top if bean.kind in _CHAINS]
     if chains:
-        roots = [*chains, *(bean for bean in top if _STANDING.fullmatch(bean.kind))]
+        roots = [*chains, *(bean for bean in top if _AUTOWIRED.fullmatch(bean.kind))]
     else:  # The file is a fragment, in which every bean that is written is meant to be used.
         roots = [bean for bean in top if not re.search("Sheet|Configurer|Policy$|Rule$", bean.kind)]
     for name in _POLICIES:

@@ -6,7 +6,7 @@ import re
 from urllib.parse import quote
 
 from harvester.template.headers import is_harmless
-from harvester.template.importers.draft import Draft, Setting, bound, flag, negated, text, whole
+from harvester.template.importers.draft import ABSENT, Draft, Setting, bound, flag, negated, text, whole
 from harvester.template.importers.heritrix.profile import Profile
 from harvester.template.model import OWN_HEADERS
 
@@ -42,7 +42,7 @@ def read(profile: Profile, draft: Draft) -> None:
 
 
 def _read_requests(profile: Profile, draft: Draft) -> None:
-    get = (profile.first("FetchHTTP") or Setting("", 0)).get
+    get = (profile.first("FetchHTTP") or ABSENT).get
 
     def positive(setting: Setting, otherwise: str, unit: float = 1) -> object:
         return bound(setting) * unit if bound(setting) > 0 else otherwise
@@ -138,7 +138,7 @@ def _read_extractors(profile: Profile, draft: Draft) -> None:
         draft.put(f"extract.{key}", bool(found), found[0] if found else None)
         for extractor in found[1:]:
             draft.applied(extractor, f"extract.{key} = true")
-    get = (profile.first("ExtractorHTML") or Setting("", 0)).get
+    get = (profile.first("ExtractorHTML") or ABSENT).get
     draft.take(get("extract-javascript"), "extract.inline_scripts", flag)
     draft.take(get("ignore-form-action-urls"), "extract.forms", negated, True)
     draft.take(get("extract-value-attributes", "overly-eager-link-detection"), "extract.values", flag)

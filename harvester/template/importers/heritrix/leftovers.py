@@ -49,8 +49,8 @@ _REASONS = {
     "it matters only under another robots policy": "masquerade custom-robots user-agents availableRobotsPolicies",
 }
 _REASON_FOR = {plain_name(name): reason for reason, names in _REASONS.items() for name in names.split()}
-# With any other value these ask for something that is not done.
-_AS_HERE = {
+# Harvester always works as these values say, so any other value is unsupported.
+_FIXED_VALUES = {
     "digestalgorithm": "sha1",
     "trustlevel": "open",
     "ssltrustlevel": "open",
@@ -113,7 +113,7 @@ def judge_value(setting: Setting, draft: Draft) -> None:
         return
     elif name in _REASON_FOR:
         draft.irrelevant(setting, _REASON_FOR[name])
-    elif _AS_HERE.get(name) == setting.text.lower():
+    elif _FIXED_VALUES.get(name) == setting.text.lower():
         draft.irrelevant(setting, "Harvester always works this way")
     else:
         draft.unsupported(setting, "Harvester has no such setting")
@@ -127,6 +127,7 @@ def _judge_object(setting: Setting, draft: Draft) -> None:
     elif setting.kind.startswith("Extractor"):
         draft.unsupported(setting, f"links are not taken from what {setting.kind} reads")
     elif _DECIDES.fullmatch(setting.kind):
-        draft.unsupported(setting, f"{setting.kind} is not run here, so what it would keep out is fetched", True)
+        why = f"{setting.kind} is not run here, so what it would keep out is fetched"
+        draft.unsupported(setting, why, affects_scope=True)
     else:
         draft.unsupported(setting, f"Harvester has nothing like {setting.kind}")

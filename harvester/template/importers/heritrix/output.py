@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from harvester.template.importers import java
-from harvester.template.importers.draft import Draft, Setting, bound, flag, limit, negated, text, whole
+from harvester.template.importers.draft import ABSENT, Draft, Setting, bound, flag, limit, negated, text, whole
 from harvester.template.importers.heritrix.profile import Profile, kind_of
 
 _LIMITERS = "CrawlController CrawlLimitEnforcer"
-_FRAME = ("DecideRuleSequence", "AcceptDecideRule", "RejectDecideRule")  # These rules test nothing.
+_UNCONDITIONAL = ("DecideRuleSequence", "AcceptDecideRule", "RejectDecideRule")  # These rules test nothing.
 _UNITS = {"server": "server", "host": "host", "group": "domain"}
 
 
@@ -29,7 +29,7 @@ def _tighten(draft: Draft, key: str, most: int, source: Setting) -> None:
 
 
 def _read_quotas(profile: Profile, draft: Draft) -> None:
-    enforcer = profile.first("QuotaEnforcer") or Setting("", 0)
+    enforcer = profile.first("QuotaEnforcer") or ABSENT
     # Where NetarchiveSuite would fill in a domain's limit, ours applies.
     if not ((injected := enforcer.get("group-max-all-kb")) and injected.is_placeholder):
         draft.put("quota.domain.bytes", "unlimited")
@@ -110,7 +110,7 @@ def _read_type_rules(profile: Profile, draft: Draft, top: Setting | None) -> Non
     rules = [rule for rule in top.walk() if rule.kind] if top else []
     by_type = [rule for rule in rules if rule.kind == "ContentTypeMatchesRegexDecideRule"]
     others = [rule for rule in rules if rule not in by_type]
-    if len(by_type) == 1 and all(rule.kind in _FRAME for rule in others):
+    if len(by_type) == 1 and all(rule.kind in _UNCONDITIONAL for rule in others):
         profile.known.update(rules)
         is_wanted = draft.value(by_type[0].get("decision"), text, "accept", "dedup").lower() == "accept"
         _read_types(draft, by_type[0].get("regex") or Setting("regex", by_type[0].line), is_wanted)
@@ -144,7 +144,7 @@ def _read_writers(profile: Profile, draft: Draft) -> None:
             draft.take(writer.get("write-requests"), "warc.requests", flag)
             draft.take(writer.get("write-metadata"), "warc.metadata", flag)
             _read_record_builders(profile, draft, writer.get("chain"))
-            for item in (writer.get("metadata-items") or Setting("", 0)).children:
+            for item in (writer.get("metadata-items") or ABSENT).children:
                 draft.take(item, f"warc.info.{item.name}", text)
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from harvester.template import contacts
-from harvester.template.importers.draft import Draft, Setting, flag, limit, number, text, whole
+from harvester.template.importers.draft import ABSENT, Draft, Setting, flag, limit, number, text, whole
 from harvester.template.importers.heritrix.profile import Profile, kind_of
 
-_PACERS = "BdbFrontier DispositionProcessor"
+_DELAY_BEANS = "BdbFrontier DispositionProcessor"
 _MAX_TRIES = 100
 
 
@@ -18,7 +18,7 @@ def read(profile: Profile, draft: Draft) -> None:
 
 
 def _read_identity(profile: Profile, draft: Draft) -> None:
-    headers = profile.setting("CrawlController", "http-headers") or Setting("", 0)
+    headers = profile.setting("CrawlController", "http-headers") or ABSENT
     agent = headers.get("user-agent") or profile.setting("CrawlMetadata", "userAgentTemplate")
     sender = headers.get("from") or profile.setting("CrawlMetadata", "operatorFrom")
     page = profile.setting("CrawlMetadata", "operatorContactUrl")
@@ -48,7 +48,7 @@ def _read_robots(profile: Profile, draft: Draft) -> None:
     draft.take(profile.setting("ExtractorHTML", "obeyRelNofollow"), "robots.rel_nofollow", flag, False)
     age = profile.setting("PreconditionEnforcer", "robot-validity-duration-seconds", "robotsValidityDurationSeconds")
     draft.take(age, "robots.max_age", lambda given: whole(given) if whole(given) > 0 else "5000w")
-    longest = profile.setting(_PACERS, "respect-crawl-delay-up-to-secs", "respectCrawlDelayUpToSeconds")
+    longest = profile.setting(_DELAY_BEANS, "respect-crawl-delay-up-to-secs", "respectCrawlDelayUpToSeconds")
     draft.take(longest, "robots.max_crawl_delay", number, 300)
 
     choice = profile.setting("RobotsHonoringPolicy", "type") or profile.setting("CrawlMetadata", "robotsPolicyName")
@@ -59,7 +59,7 @@ def _read_robots(profile: Profile, draft: Draft) -> None:
         policy = entry.objects[0]
         profile.known.add(policy)
         name = policy.kind.removesuffix("RobotsPolicy")
-    _read_policy(name.lower().replace("-", ""), policy or Setting("", 0), choice, draft)
+    _read_policy(name.lower().replace("-", ""), policy or ABSENT, choice, draft)
     only_notes = profile.setting("PreconditionEnforcer", "calculate-robots-only")
     if draft.value(only_notes, flag, False, "robots.policy"):
         draft.put("robots.policy", "ignore")
@@ -100,14 +100,14 @@ def _read_politeness(profile: Profile, draft: Draft) -> None:
     def rate(setting: Setting) -> int | str:
         return limit(setting, 1024)
 
-    draft.take(profile.setting(_PACERS, "delay-factor"), "politeness.delay_factor", number, 5)
-    draft.take(profile.setting(_PACERS, "min-delay-ms"), "politeness.min_delay", seconds, 3)
-    draft.take(profile.setting(_PACERS, "max-delay-ms"), "politeness.max_delay", seconds, 30)
+    draft.take(profile.setting(_DELAY_BEANS, "delay-factor"), "politeness.delay_factor", number, 5)
+    draft.take(profile.setting(_DELAY_BEANS, "min-delay-ms"), "politeness.min_delay", seconds, 3)
+    draft.take(profile.setting(_DELAY_BEANS, "max-delay-ms"), "politeness.max_delay", seconds, 30)
     paced = draft.tree["politeness"]
     draft.put("politeness.min_delay", min(paced["min_delay"], paced["max_delay"]))  # Heritrix applies the cap last.
-    draft.take(profile.setting(_PACERS, "total-bandwidth-usage-KB-sec"), "politeness.bandwidth", rate)
+    draft.take(profile.setting(_DELAY_BEANS, "total-bandwidth-usage-KB-sec"), "politeness.bandwidth", rate)
     caps = (
-        profile.setting(_PACERS, "max-per-host-bandwidth-usage-KB-sec"),
+        profile.setting(_DELAY_BEANS, "max-per-host-bandwidth-usage-KB-sec"),
         profile.setting("FetchHTTP", "fetch-bandwidth", "maxFetchKBSec"),
     )
     rates = [draft.value(cap, whole, 0, "politeness.bandwidth_per_host") * 1024 for cap in caps]

@@ -107,7 +107,8 @@ class _Reader:
             for rule in reversed([*sequence.walk(self._is_part_of_sequence, backwards=True)] if sequence else []):
                 self._read_rule(rule)
         else:
-            self._draft.unsupported(scope, f"the scope {scope.kind} is not known; each seed's site is crawled", True)
+            why = f"the scope {scope.kind} is not known; each seed's site is crawled"
+            self._draft.unsupported(scope, why, affects_scope=True)
             self.rules += [{"reject": "everything"}, {"accept": "in-scope"}, {"reject": "too-many-hops"}]
             self.rules += [{"accept": "embedded"}, {"reject": "repeating-path"}, {"reject": "deep-path"}]
 
@@ -216,7 +217,8 @@ class _Reader:
                 # With one pattern fewer, such a rule would apply to more URLs than was meant.
                 is_whole_rule = bool(rule.get("negate") or rule.get("all"))
                 left_out = "its rule is left out" if is_whole_rule else "it is left out"
-                self._draft.unsupported(setting, f"{setting.text[:150]} cannot run, so {left_out}: {error}", True)
+                why = f"{setting.text[:150]} cannot run, so {left_out}: {error}"
+                self._draft.unsupported(setting, why, affects_scope=True)
                 if is_whole_rule:
                     return
         if len(settings) == 1 and patterns:
@@ -244,7 +246,8 @@ class _Reader:
             found = [] if source.text == self._seed_file else self._lines(source)
             from_seeds |= source.text == self._seed_file
             if found is None:
-                draft.unsupported(source, f"{source.text} is not beside this file, so its prefixes are missing", True)
+                why = f"{source.text} is not beside this file, so its prefixes are missing"
+                draft.unsupported(source, why, affects_scope=True)
             else:
                 draft.applied(source, f"in {_USE}")
                 lines += [line.lstrip("+-") for line in found]
@@ -295,9 +298,8 @@ class _Reader:
             ):
                 self._profile.known.add(rule)
             else:
-                self._draft.unsupported(
-                    rule, f"this use of {rule.kind} is not known, and is left out of the scope", True
-                )
+                why = f"this use of {rule.kind} is not known, and is left out of the scope"
+                self._draft.unsupported(rule, why, affects_scope=True)
 
     def _source(self, setting: Setting) -> Setting | None:
         """Return the setting that holds some lines of text, if its name is `value`, or else names their file."""

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 
 from harvester.template import builtin, trees
 from harvester.template.importers import java
-from harvester.template.importers.draft import Draft, Setting
+from harvester.template.importers.draft import ABSENT, Draft, Setting
 from harvester.template.importers.heritrix import beans as syntax
 from harvester.template.importers.heritrix import leftovers, scope
 from harvester.template.importers.heritrix.profile import Profile
@@ -30,7 +30,7 @@ def read(beans: syntax.Beans, profile: Profile, draft: Draft, translate: Transla
     sheets = _Sheets(beans, profile, draft, translate)
     by_prefix, by_pattern = defaultdict[str, Names](tuple), []
     for association in (bean for bean in beans.top if bean.kind.endswith("SheetAssociation")):
-        names = tuple(name.text for name in (association.get("targetSheetNames") or Setting("", 0)).children)
+        names = tuple(name.text for name in (association.get("targetSheetNames") or ABSENT).children)
         sheets.judge(association, names)
         prefixes, patterns = _places(association, draft)
         for prefix in prefixes:
@@ -56,7 +56,7 @@ def _places(association: Setting, draft: Draft) -> tuple[list[str], list[str]]:
     try:
         if listed := association.get("surtPrefixes"):
             return [surts.prefix(entry.text) for entry in listed.children if Draft.is_given(entry)], []
-        [rule] = (association.get("rules") or Setting("", 0)).objects or [Setting("", 0)]
+        [rule] = (association.get("rules") or ABSENT).objects or [ABSENT]
         given, decision = rule.get("regex", "regexList"), rule.get("decision")
         is_plain = not (decision and decision.text.upper() != "ACCEPT") and not rule.get("listLogicalOr")
         if rule.kind in ("MatchesRegexDecideRule", "MatchesListRegexDecideRule") and given and is_plain:
@@ -114,9 +114,9 @@ class _Sheets:
             for entry, place in places.items():
                 is_of_scope = entry.name.startswith("scope")
                 if place is None:
-                    draft.unsupported(entry, "it names no property of a bean in this file", is_of_scope)
+                    draft.unsupported(entry, "it names no property of a bean in this file", affects_scope=is_of_scope)
                 elif any(laid_over.lines.get(key) == entry.line for key in barred):
-                    draft.unsupported(entry, "this can be set only for a whole job", is_of_scope)
+                    draft.unsupported(entry, "this can be set only for a whole job", affects_scope=is_of_scope)
                 elif found := [setting for setting in place.walk() if setting in laid_over.findings]:
                     for setting in found:
                         draft.findings[entry if setting is place else setting] = laid_over.findings[setting]

@@ -76,6 +76,8 @@ def _judge_stray(stray: Setting, draft: Draft) -> None:
     elif stray.name.startswith("%{") or stray.is_placeholder:
         draft.irrelevant(stray, leftovers.PLACEHOLDER)
     elif stray.name.startswith("<"):
-        draft.unsupported(stray, "only beans are read; no other file is opened and no script is run", True)
+        why = "only beans are read; no other file is opened and no script is run"
+        draft.unsupported(stray, why, affects_scope=True)
     else:
-        draft.unsupported(stray, "it names no property of a bean in this file", stray.name.startswith("scope"))
+        why = "it names no property of a bean in this file"
+        draft.unsupported(stray, why, affects_scope=stray.name.startswith("scope"))

@@ -10,7 +10,7 @@ from harvester.urls import brokers
 PLACEHOLDER = "it is not needed: with --browser pages are rendered, and without it they are not"
 
 _USUAL = {"exchange": "umbra", "routingKey": "urls"}
-_FRAME = ("DecideRuleSequence", "RejectDecideRule")
+_UNCONDITIONAL = ("DecideRuleSequence", "RejectDecideRule")
 
 
 def read(top: list[Setting], profile: Profile, draft: Draft) -> None:
@@ -36,7 +36,7 @@ def read(top: list[Setting], profile: Profile, draft: Draft) -> None:
 def _read_hops(top: Setting | None, profile: Profile, draft: Draft) -> None:
     """Read which pages are rendered. The usual rules reject everything, and then accept by the hop path."""
     rules = [rule for rule in top.walk() if rule.kind] if top else []
-    others = [rule for rule in rules if rule.kind not in _FRAME]
+    others = [rule for rule in rules if rule.kind not in _UNCONDITIONAL]
     if len(others) != 1 or others[0].kind != "HopsPathMatchesRegexDecideRule":
         return
     pattern, decision = others[0].get("regex"), others[0].get("decision")

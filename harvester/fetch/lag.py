@@ -1,4 +1,4 @@
-"""Telling how long a server took from how long this process, busy with other fetches, took to look."""
+"""Measures the event loop's lag, so that it is not counted in a server's response time and so in the next delay."""
 
 from __future__ import annotations
 
