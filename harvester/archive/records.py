@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
+import base64
 import hashlib
 import http.client
 import itertools
-import os
 import re
 import time
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -34,7 +34,6 @@ _OF_A_REVISIT = (
     "WARC-Payload-Digest",
 )
 _OF_THE_CODED_BODY = {"content-encoding", "transfer-encoding", "content-length", "content-md5", "content-digest"}
-_BASE32_PAIRS = [*map("".join, itertools.product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2))]
 _PACKED_TYPE = re.compile(r"image/(?!svg|bmp|tiff)|audio/|video/|font/woff|application/(?:pdf|g?zip|x-gzip)", re.I)
 
 
@@ -49,10 +48,8 @@ class Record(NamedTuple):
     end: bytes = b"\r\n\r\n"
 
 
-@functools.lru_cache(maxsize=1024)  # A payload is labelled to find its original, and again to write its record.
 def label(sha1: bytes) -> str:
-    number = int.from_bytes(sha1)  # This is Base32, in a third of the time that the standard library takes.
-    return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 0x3FF] for shift in range(150, -1, -10)])
+    return f"sha1:{base64.b32encode(sha1).decode()}"
 
 
 def digest_of(data: bytes) -> str:
@@ -218,15 +215,8 @@ def _whole(kind: str, lines: str, content_type: str, block: bytes) -> Record:
     return _record(kind, lines, content_type, (block,), len(block), digest_of(block))
 
 
-def _new_id() -> str:
-    """Return what `uuid.uuid4().urn` does, in a third of the time. Each fetch needs three."""
-    digits = os.urandom(16).hex()
-    variant = "89ab"[int(digits[16], 16) % 4]
-    return f"urn:uuid:{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
-
-
 def _record(kind: str, lines: str, content_type: str, block: Iterable[bytes], size: int, digest: str) -> Record:
-    record_id = _new_id()
+    record_id = uuid.uuid4().urn
     head = (
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <{record_id}>\r\n{lines}"
         f"WARC-Block-Digest: {digest}\r\nContent-Type: {content_type}\r\nContent-Length: {size}\r\n\r\n"
