@@ -1,4 +1,4 @@
-"""Extracts what a page says, without what differs on every visit: scripts, adverts, clocks and tokens."""
+"""Divides a page into passages, without its scripts, its adverts and its boxes of other stories."""
 
 from __future__ import annotations
 
@@ -8,134 +8,182 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harvester import lazy_re
+from harvester.extract.content.prose import unescaped
 from harvester.extract.markup import tags
 
 MAX_BYTES = 1_000_000
+
+# These marks stand before the text of an element that is named as a clock or a counter, and before any in a footer.
+CLOCK, COUNTER, FOOTER = "\x01", "\x02", "\x03"
+WITHOUT_MARKS = str.maketrans("", "", CLOCK + COUNTER + FOOTER)
 
 _RAW_ENDS = {name: re.compile(rb"</%b[\s/>]|\Z" % name, re.I) for name in (b"script", b"style", b"textarea", b"iframe")}
 _INLINE = frozenset(b"a abbr b cite code em font i mark q s small span strong sub sup time u".split())
 _EMPTY = frozenset(b"area base br col embed hr img input link meta source track wbr".split())
 _CELLS = (b"td", b"th")
+_BOXES = (b"aside", b"div", b"nav", b"section")
 _NEVER_ADVERTS = (b"html", b"body", b"main", b"h1")  # Nor is an element that has one of these in it.
 _LONGEST_ADVERT = 2000  # bytes of text
-_ADVERT_WORD = (
-    rb"(?<![a-z])(?<!has-)(?<!no-)(?<!with-)(?:ads?(?!-hoc|-free)|ad(?:box|slot|unit)|advert\w*|adsbygoogle|annonce\w*"
-    rb"|anzeigen?|banners?|promo|publici[dt]\w*|reklame?\w*|sponsor\w*|werbung)(?![a-z])"
-)
+_NAMED = r"""(?:class|id|rel|aria-label)\s*=\s*["']?[^"'=>]{0,200}?(?<![a-z])"""
 _ADVERT = lazy_re.compile(
-    rb"""(?:class|id|rel|aria-label)\s*=\s*["']?[^"'=>]{0,200}?%b|\sdata-ad(?![a-z])""" % _ADVERT_WORD, re.IGNORECASE
+    rf"{_NAMED}(?<!has-)(?<!no-)(?<!with-)(?:ads?(?!-hoc|-free)|ad(?:box|slot|unit)|advert\w*|adsbygoogle|annonce\w*"
+    r"|anzeigen?|(?<!alert-)(?<!notice-)banners?|promo|publici[dt]\w*|reklame?\w*|sponsor\w*|werbung|outbrain|taboola"
+    r"|relate(?:d|ret|rede)(?![_-]+(?:doc|file|download))|recommended|trending|most[_-]?(?:read|viewed|popular))"
+    r"(?![a-z])|\sdata-ad(?![a-z])".encode(),
+    re.IGNORECASE,
 )
-_ADVERT_SOURCE = lazy_re.compile(rb"(?:^|/)(?:ads?|adserver|adverts?|banners)[/.]", re.IGNORECASE)
-_SOURCE = lazy_re.compile(rb"""\ssrc\s*=\s*["']?([^\s"'?>]{1,500})""", re.IGNORECASE)
-
-# These are the digits of Arabic and Persian, and the full-width ones, in UTF-8.
-_OTHER_DIGIT = lazy_re.compile(rb"\xd9[\xa0-\xa9]|\xdb[\xb0-\xb9]|\xef\xbc[\x90-\x99]")
-_MONTH = (
-    r"(?:(?:jan|feb|mar|mär|apr|ma[yji]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
-    "|يناير|فبراير|مارس|أبريل|إبريل|مايو|يونيو|يوليو|أغسطس|سبتمبر|أكتوبر|نوفمبر|ديسمبر)"
+_ADVERT_HEADING = lazy_re.compile(
+    r"(?:advertisement|sponsored|related(?: articles| stories| posts| news)?|most (?:read|viewed|popular)"
+    r"|trending(?: now)?"
+    r"|you (?:may|might) also like|recommended for you|annonce|læs også"
+    r"|mest læste?|relaterede artikler|anzeige|werbung"
+    r"|meistgelesen|ähnliche (?:artikel|beiträge)|mehr zum thema"
+    r"|広告|関連記事|人気記事|おすすめ記事|إعلان ممول|الأكثر قراءة"
+    r"|(?:مقالات|أخبار|مواضيع) ذات صلة|اقرأ أيض\w\W?\w?)\W*",
+    re.IGNORECASE,
 )
-_WEEKDAYS = (
-    r"\b(?:mon|tue|tues|wed|wednes|thu|thurs|fri|sat|satur|sun)(?:day)?\b",
-    r"\b(?:(?:man|tirs|ons|tors|fre|lør|søn)dag|(?:mon|diens|donners|frei|sams|sonn)tag|mittwoch)\b",
-    r"(?:月|火|水|木|金|土|日)曜(?:日)?|(?:\(|（)(?:月|火|水|木|金|土|日)(?:\)|）)",
-    "الأحد|الاثنين|الإثنين|الثلاثاء|الأربعاء|الخميس|الجمعة|السبت",
+_ADVERT_SOURCE = lazy_re.compile(rb"(?:^|/)(?:ads?|adserver|adverts?|banners|counter|digits)[/.]", re.IGNORECASE)
+_MARKED = lazy_re.compile(
+    rf"{_NAMED}(?:(?P<clock>(?<!fa-)(?<!bi-)(?<!icon-)clock|timestamp|now|today|(?:last)?updated|lastmod|generated"
+    r"|(?:current|server|local)[_-]?(?:date|time)+)|(?P<footer>footer)"
+    r"|(?:page)?views|hits|visit(?:or)?s|(?:view|hit|visit|visitor)s?[_-]?count(?:er)?|(?<![_-])counter)"
+    r"(?![a-z]|-(?:field|row|element))".encode(),
+    re.IGNORECASE,
 )
-_DATES = (
-    r"\b\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d[\d:.,]{0,13}(?:z|[+-][\d:]{2,5})?)?",
-    r"\b\d\d?[./-]\d\d?[./-]\d{2,4}\b|\b\d{4}[./]\d\d?[./]\d\d?\b",
-    rf"\b\d\d?(?:\.|st|nd|rd|th)? {_MONTH},? \d{{4}}|\b{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}",
-    r"\b(?:\d{1,4}年 ?)?\d\d?月 ?\d\d?日",
-)
-_TIMES = (
-    r"\b\d\d?(?::|：)\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[ap]\.?m\b\.?| (?:صباحاً|صباحًا|مساءً|ص|م)(?![^ ]))?",
-    r"\b(?:kl\.?|klokken) ?\d\d?(?:[.:]\d\d){1,2}|\b\d\d?(?:\.\d\d){1,2} uhr\b",
-    r"(?:午前|午後)?\b\d\d?時\d\d?分(?:\d\d?秒)?",
-    r"\b\d[\d.,]{0,15} ?(?:ms|seconds?|secs?|sekunde[nr]|(?:minute|min|hour|day)s? ago)\b|\b\d+[.,]\d{2,9} ?s\b",
-    r"\bvor \d+ (?:minuten?|stunden?|tag(?:en)?)\b|\b\d+ (?:min(?:\.|ut|utter)?|timer?|dage?) siden\b",
-    r"\b\d+(?:秒|分|時間|日)前|(?:منذ|قبل) \d+ (?:ثانية|دقيقة|دقائق|ساعات|ساعة|أيام)",
-)
-_TOKENS = (
-    r"\b\d{10,}[.\d]*|\b(?=[a-z_-]{0,15}\d)[a-z0-9_-]{16,}",
-    # A shorter one is hexadecimal, or has letters among its digits, as no word or figure has.
-    r"\b(?=[a-z0-9]{8,15}\b)(?:(?=\d*[a-f])(?=[a-f]*\d)[a-f0-9]+|[a-z]*\d+[a-z]+\d[a-z0-9]*)\b",
-)
-_PASSING = lazy_re.compile("|".join((f"(?P<date>{'|'.join(_DATES)})", *_TIMES, *_WEEKDAYS, *_TOKENS)).encode())
-_YEAR = lazy_re.compile(rb"(?<![\d.,])\d{4}|\d{4}$")
+# A picture that is loaded late has only a stand-in as its src.
+_SOURCES = [
+    lazy_re.compile(rb"""\s%b\s*=\s*["']?([^\s"'?>]{1,500})""" % name, re.IGNORECASE) for name in (b"data-src", b"src")
+]
+_HREF = lazy_re.compile(rb"""\shref\s*=\s*["']?([^\s"'#>]{1,2000})""", re.IGNORECASE)
+_BETWEEN_LINKS = (b"", b",", b"|", b"/", "·".encode(), b"&middot;", b"&nbsp;")
 
 
-class _Advert(NamedTuple):
-    """An open element that is marked as an advert, and how much had been read before it."""
+class Block(NamedTuple):
+    """A paragraph, a heading, a cell or a row, which may have the marks above in its text, or else a picture."""
+
+    text: str
+    links: tuple[str, ...] = ()
+    is_picture: bool = False  # Its text is then its address.
+
+
+class _Link(NamedTuple):
+    reference: bytes
+
+
+class _Picture(NamedTuple):
+    source: bytes
+
+
+_Piece = bytes | _Link | _Picture | None  # None ends a block.
+
+
+class _Start(NamedTuple):
+    """How much had been read before an element began."""
 
     pieces: int
     size: int
 
 
-def blocks(markup: bytes) -> Iterator[bytes]:
-    """Yield the page's paragraphs, cells and the like in lower case, and the path of each image after a "<"."""
-    return (block if block.startswith(b"<") else block.lower() for block in passages(markup[:MAX_BYTES]))
+def blocks(markup: bytes, by_row: bool = False) -> Iterator[Block]:
+    """Yield the blocks of a page in UTF-8. With `by_row`, a table's row is one block."""
+    words, links = list[bytes](), list[str]()
+    for piece in (*_Reader(by_row).pieces_of(markup.translate(None, (CLOCK + COUNTER + FOOTER).encode())), None):
+        if isinstance(piece, bytes):
+            words.append(piece)
+        elif isinstance(piece, _Link):
+            links.append(_text(piece.reference))
+        elif piece:
+            yield Block(_text(piece.source), is_picture=True)
+        elif words or links:
+            if (text := _text(b"".join(words)).strip("| " if by_row else "")) or links:
+                yield Block(text, tuple(links))
+            words, links = [], []
 
 
-def passages(markup: bytes, by_row: bool = False) -> Iterator[bytes]:
-    """Yield the blocks of a page of any length, in their own case. With `by_row`, a table's row is one block."""
-    block: list[bytes] = []
-    for piece in (*_pieces(markup, by_row), None):
-        if piece is not None:
-            block.append(piece)
-        elif block:
-            if words := b" ".join(b"".join(block).split()).strip(b"| " if by_row else b""):
-                yield words
-            block = []
+def _text(markup: bytes) -> str:
+    return " ".join(unescaped(markup.decode(errors="backslashreplace")).split())
 
 
-def _pieces(markup: bytes, by_row: bool) -> list[bytes | None]:
-    """Return the text between the tags, with None wherever a block ends.
+class _Reader:
+    """Builds no tree, since that of a deeply nested page would take minutes."""
 
-    An advert is dropped only at its end, since the class of a whole column or page may speak of adverts too.
-    """
-    pieces: list[bytes | None] = []
-    adverts: dict[tuple[bytes, int], _Advert] = {}  # by name, and by how many open elements have that name
-    depths, position, size = Counter[bytes](), 0, 0
-    while token := tags.TOKEN.search(markup, position):
-        if between := markup[position : token.start()]:
-            pieces.append(between)
-            size += len(between.strip())
-        closes, name, rest, position = token[1], (token[2] or b"").lower(), token[3], token.end()
-        if not name:
-            continue
+    def __init__(self, by_row: bool) -> None:
+        self._by_row = by_row
+        self._pieces: list[_Piece] = []
+        self._size = 0
+        self._depths = Counter[bytes]()  # An open element is known by its name, and by how many open ones have it.
+        self._adverts: dict[tuple[bytes, int], _Start] = {}
+        self._box: tuple[tuple[bytes, int], _Start] | None = None  # This has begun, and has no text yet.
+        self._footer: tuple[bytes, int] | None = None
+        self._mark = ""  # This is for the next text.
+
+    def pieces_of(self, markup: bytes) -> list[_Piece]:
+        position, follows_link = 0, False
+        while token := tags.TOKEN.search(markup, position):
+            between = markup[position : token.start()]
+            closes, name, rest, position = token[1], (token[2] or b"").lower(), token[3], token.end()
+            if follows_link and name == b"a" and between.strip() in _BETWEEN_LINKS and self._depths[b"table"] <= 0:
+                self._pieces.append(None)  # Links in a row are a list, whose order does not count.
+            elif between:
+                self._add(between)
+            follows_link = bool(closes) and name == b"a"
+            if not name:
+                continue
+            self._pass(name, bool(closes))
+            if closes:
+                continue
+            if name in _RAW_ENDS and (end := _RAW_ENDS[name].search(markup, position)):
+                position = end.start()
+            else:
+                self._open(name, rest or b"")
+        self._add(markup[position:])
+        return self._pieces
+
+    def _add(self, text: bytes) -> None:
+        if size := len(text.strip()):
+            if self._box and size < 60 and _ADVERT_HEADING.fullmatch(_text(text)):
+                self._adverts.setdefault(*self._box)
+            text = ((FOOTER if self._footer else "") + self._mark).encode() + text
+            self._size, self._mark, self._box = self._size + size, "", None
+        self._pieces.append(text)
+
+    def _pass(self, name: bytes, closes: bool) -> None:
+        """An advert is dropped only at its end, since the class of a whole column or page may speak of adverts too."""
+        element = name, self._depths[name]
         if name in _NEVER_ADVERTS:
-            adverts.clear()
+            self._adverts.clear()
+            self._box = None
         # A paragraph or an item needs no end tag.
-        elif (closes or name in (b"p", b"li")) and (advert := adverts.get((name, depths[name]))):
-            while adverts.popitem()[1] is not advert:  # These were left open inside it.
+        elif (closes or name in (b"p", b"li")) and (advert := self._adverts.get(element)):
+            while self._adverts.popitem()[1] is not advert:  # These were left open inside it.
                 pass
-            if size - advert.size <= _LONGEST_ADVERT:
-                del pieces[advert.pieces :]
-                size = advert.size
-        depths[name] += -1 if closes else 1
-        if name not in _INLINE:
-            pieces.append((b"" if closes else b" | ") if by_row and name in _CELLS else None)
+            if self._size - advert.size <= _LONGEST_ADVERT:
+                del self._pieces[advert.pieces :]
+                self._size = advert.size
         if closes:
-            continue
-        if name in _RAW_ENDS and (end := _RAW_ENDS[name].search(markup, position)):
-            position = end.start()
-        elif rest and name not in _NEVER_ADVERTS and _ADVERT.search(rest):
-            if name not in _EMPTY:
-                adverts[name, depths[name]] = _Advert(len(pieces), size)
-        elif name == b"img" and (source := _SOURCE.search(rest)) and not _ADVERT_SOURCE.search(source[1]):
-            pieces += (b"<" + source[1], None)
-    return [*pieces, markup[position:]]
+            self._mark, self._box, self._footer = "", None, None if element == self._footer else self._footer
+        self._depths[name] += -1 if closes else 1
+        if name not in _INLINE:
+            self._pieces.append((b"" if closes else b" | ") if self._by_row and name in _CELLS else None)
 
-
-def lasting(block: bytes) -> bytes:
-    """Return the block with a "#" in place of each time, date and token."""
-    return block if block.startswith(b"<") else without_passing(block)
-
-
-def without_passing(text: bytes, year: int = 9999) -> bytes:
-    """Do as `lasting` does to any text in lower case, even to markup. A date after `year` is no clock, and stays."""
-
-    def replacement(found: re.Match[bytes]) -> bytes:
-        stated = found["date"] and _YEAR.search(found[0])
-        return found[0] if stated and year < int(stated[0]) < year + 200 else b"#"  # Thailand's years are 543 ahead.
-
-    return _PASSING.sub(replacement, _OTHER_DIGIT.sub(lambda digit: b"%d" % int(digit[0].decode()), text))
+    def _open(self, name: bytes, attributes: bytes) -> None:
+        if name in _NEVER_ADVERTS:
+            return
+        element, start = (name, self._depths[name]), _Start(len(self._pieces), self._size)
+        if name in _BOXES:
+            self._box = element, start
+        marked = _MARKED.search(attributes) if attributes and name not in _EMPTY else None
+        if name == b"footer" or (marked and marked["footer"]):
+            self._footer = self._footer or element
+        elif marked:
+            self._mark = CLOCK if marked["clock"] else COUNTER
+        if attributes and _ADVERT.search(attributes):
+            if name in _EMPTY:
+                return
+            self._adverts[element] = start
+        if name == b"a" and (reference := _HREF.search(attributes)):
+            self._pieces.append(_Link(reference[1]))
+        elif name == b"img":
+            source = next((found[1] for pattern in _SOURCES if (found := pattern.search(attributes))), None)
+            if source and not _ADVERT_SOURCE.search(source):
+                self._pieces.append(_Picture(source))

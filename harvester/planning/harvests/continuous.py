@@ -10,7 +10,8 @@ from harvester import urls
 from harvester.archive.reader import read_payload
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
-from harvester.extract.content import text
+from harvester.extract.content import text, wording
+from harvester.extract.content.wording import Wording
 from harvester.extract.decoding import charsets, media
 from harvester.planning.definition import Revisit
 from harvester.planning.jobs import lifecycle
@@ -114,11 +115,12 @@ def _after(page: WatchedPage | None, payload: Payload, storage: Storage, scratch
     if payload.status >= 400:
         return _without_page(page, payload.fetched_at, payload.status)
     digest = payload.redirect if 300 <= payload.status < 400 and payload.redirect else payload.digest
-    has_changed, memory = digest != page.digest, page.memory
+    has_changed: bool | None = digest != page.digest
+    memory = page.memory
     if has_changed and (blocks := _blocks(payload, storage, scratch)):
-        has_changed, memory = changes.compare(memory, blocks)
+        has_changed, memory = changes.compare(memory, (fact for block in blocks for fact in block.facts()))
     seen = [(days, bool(changed)) for days, changed in page.seen]
-    if page.digest and page.visited_at:
+    if page.digest and page.visited_at and has_changed is not None:
         seen = [*seen, (max((payload.fetched_at - page.visited_at) / DAY, 1e-8), has_changed)][-_OBSERVATIONS:]
     return WatchedPage(page.url, page.hops, payload.fetched_at, revisits.change_rate(seen), 0, digest, memory, seen)
 
@@ -131,7 +133,7 @@ def _without_page(page: WatchedPage, at: float, status: int | None) -> WatchedPa
     return page._replace(visited_at=at, misses=_FORGOTTEN_AFTER if is_gone else misses)
 
 
-def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[bytes] | None:
+def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[Wording] | None:
     kind = media.format_of(payload.media_type)
     if kind not in ("html", "xhtml") or 300 <= payload.status != 304:
         return None
@@ -142,4 +144,8 @@ def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[bytes] | 
         return None
     body = response.decoded(text.MAX_BYTES).content
     markup = charsets.page_as_utf8(body, response.header("content-type") or "", text.MAX_BYTES)
-    return [text.lasting(block) for block in text.blocks(markup)]
+    return [
+        Wording(f"<{block.text}") if block.is_picture else wording.of(block.text, payload.fetched_at)
+        for block in text.blocks(markup[: text.MAX_BYTES], by_row=True)
+        if block.text
+    ]

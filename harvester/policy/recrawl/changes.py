@@ -1,20 +1,26 @@
-"""Whether a page has really changed."""
+"""Whether a page has really changed, judged by checksums of its earlier versions."""
 
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _REMEMBERED = 2000
-_FORMER = 200  # This many blocks are remembered beyond those of the latest version.
+_FORMER = 200  # This many checksums are remembered beyond those of the latest version.
+# This ends a memory. One that has only checksums was made by other rules, under which every date was a clock.
+_FORMAT = b"\x02"
 
 
-def compare(memory: bytes, blocks: Iterable[bytes]) -> tuple[bool, bytes]:
-    """Return whether any block is new, and the memory for next time.
+def compare(memory: bytes, said: Iterable[Sequence[str]]) -> tuple[bool | None, bytes]:
+    """Return whether anything said is new, or None if that cannot be told, and the memory for next time.
 
-    Blocks of earlier versions are remembered too, so an advert or a motto that comes round again is no news.
+    Each thing comes in all the forms in which it may be known. What earlier versions said is remembered too, so an
+    advert or a motto that comes round again is no news.
     """
-    known = dict.fromkeys(memory[start : start + 4] for start in range(0, len(memory), 4))
-    current = sorted({zlib.crc32(block).to_bytes(4) for block in blocks})[:_REMEMBERED]
+    known = dict.fromkeys(memory[start : start + 4] for start in range(0, len(memory) - 3, 4))
+    facts = [[zlib.crc32(form.encode()).to_bytes(4) for form in forms] for forms in said]
+    current = sorted({checksum for forms in facts for checksum in forms})[:_REMEMBERED]
     kept = list(dict.fromkeys([*current, *known]))[: len(current) + _FORMER]
-    return any(checksum not in known for checksum in current), b"".join(kept)
+    has_news = any(max(forms) <= current[-1] and known.keys().isdisjoint(forms) for forms in facts)
+    is_outdated = bool(memory) and len(memory) % 4 == 0
+    return None if has_news and is_outdated else has_news, b"".join(kept) + _FORMAT

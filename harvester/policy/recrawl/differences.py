@@ -7,7 +7,7 @@ import itertools
 import operator
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,8 +27,8 @@ class Piece:
 
 
 Line = list[Piece]
-Version = Sequence[tuple[str, bytes]]  # each passage, with what it is compared by
-_Key = tuple[bytes, int]
+Version = Sequence[tuple[str, Hashable]]  # each passage, with what it is compared by
+_Key = tuple[Hashable, int]
 
 
 def lines(before: Version, now: Version) -> Iterator[Line]:
@@ -61,7 +61,7 @@ def _keys(before: Version, now: Version) -> tuple[list[_Key], list[_Key]]:
     common = _in_common((key for _, key in reversed(before)), (key for _, key in reversed(now)))
 
     def numbered(version: Version) -> Iterator[_Key]:
-        seen = Counter[bytes]()
+        seen = Counter[Hashable]()
         for place, (_, key) in enumerate(version, -len(version)):
             seen[key] += 1
             yield key, place if place >= -common else seen[key]

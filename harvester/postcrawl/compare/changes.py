@@ -16,14 +16,18 @@ from harvester.access.gate import Audience
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.planning.jobs.lifecycle import COMPLETED
+from harvester.postcrawl.compare import versions
 from harvester.postcrawl.compare.contents import GONE, Contents
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.records import cdxj, scratch
+from harvester.reports.job import pruning
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
+from harvester_db.model import UrlState
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import reviews
+from harvester_db.reporting import outcomes
 
 _MOST_RUNS_BACK = 4
 
@@ -44,6 +48,7 @@ class Change(NamedTuple):
 class Comparison:
     changes: list[Change] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # These say what could not be read.
+    unreached: int = 0  # So many URLs are left out, since an earlier job stopped before it came to them.
     compared: int = 0  # Another thread may read this, to show progress.
 
 
@@ -54,6 +59,7 @@ def earlier_jobs(database: Database, job_id: int) -> list[int]:
     """
     own = {seed.series: seed for seed in reviews.figures_of(database, job_id) if seed.series is not None}
     job_of = functools.cache(functools.partial(jobs.get, database))
+    met_quota = functools.cache(lambda job: any(queue.report.stop_reason for queue in outcomes.queues(database, job)))
     found, wanted = set[int](), {job_id: list(own)}
     for _ in range(_MOST_RUNS_BACK):
         short = defaultdict[int, list[int]](list)
@@ -62,7 +68,7 @@ def earlier_jobs(database: Database, job_id: int) -> list[int]:
                 job = job_of(job_of(earlier).patch_of or earlier)
                 found.add(job.id)
                 had_trouble = seed.failure or seed.failed_pages or seed.challenges or job.reason != COMPLETED
-                if had_trouble and seed.captured < own[series].captured:
+                if (had_trouble or met_quota(job.id)) and seed.captured < own[series].captured:
                     short[job.id].append(series)
         wanted = short
     return sorted(found - {job_id})
@@ -84,8 +90,33 @@ def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence
             if kind:
                 into.changes.append(Change(kind, now, None if kind == Kind.NEW else before))
             into.compared += 1
+    unmatched = {change.now.url for change in into.changes if change.kind == Kind.NEW}
+    try:
+        unreached = _unreached(database, storage, job_id, earlier, unmatched)
+    except StorageError as error:
+        into.problems.append(str(error))
+        unreached = set()
+    into.unreached = len(unreached)
+    into.changes[:] = [change for change in into.changes if change.now.url not in unreached]
     into.changes.sort(key=lambda change: change.now.key)
     into.problems[:] = dict.fromkeys(into.problems)
+
+
+def _unreached(database: Database, storage: Storage, job_id: int, earlier: Sequence[int], new: set[str]) -> set[str]:
+    """Return those of the new URLs that an earlier job left waiting at a limit, and those found by way of them."""
+    rows = (row for job in (earlier if new else ()) for row in pruning.url_rows(database, storage, job))
+    found = {row["url"] for row in rows if row["url"] in new and row["state"] in (UrlState.PENDING, UrlState.PARKED)}
+    children, parents = defaultdict[int, list[tuple[int, str]]](list), list[int]()
+    for row in pruning.url_rows(database, storage, job_id) if found else ():
+        if row["url"] in found:
+            parents.append(row["id"])
+        elif row["url"] in new:
+            children[row["parent_id"]].append((row["id"], row["url"]))
+    while parents:
+        for child, url in children.pop(parents.pop(), ()):
+            found.add(url)
+            parents.append(child)
+    return found
 
 
 def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) -> Iterator[tuple[Entry, Entry | None]]:
@@ -149,6 +180,6 @@ def _change(contents: Contents, now: Entry, before: Entry | None) -> Kind | None
     if not (both := contents.of_both(before, now)):
         return None
     old, new = both
-    if new.is_challenge or new.says_the_same_as(old):
+    if new.is_challenge or versions.side_by_side(old, new).are_same:
         return None
     return Kind.NEW if old.is_challenge else Kind.CHANGED

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import hashlib
-import time
-from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from harvester import urls
 from harvester.access.gate import Audience, Gate
 from harvester.archive.reader import read_response
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
-from harvester.extract.content import text
-from harvester.extract.content.prose import Prose, is_textual, unescaped
+from harvester.extract.content.prose import Prose, is_textual
 from harvester.extract.decoding import charsets, codings, media
 from harvester.fetch.wire import Response
 from harvester.policy.failures import challenges
+from harvester.postcrawl.compare import versions
+from harvester.postcrawl.compare.versions import Content
 from harvester.postcrawl.index.view import payload_place
 from harvester.postcrawl.text import store
 from harvester.postcrawl.text.records import Records
-from harvester.urls.index_keys import pywb_key
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
 
@@ -30,25 +28,6 @@ if TYPE_CHECKING:
 
 GONE = (404, 410)
 MAX_BYTES = 20_000_000  # A larger capture has changed if any of its bytes has.
-_DAY = 86400  # A site's clock may be in the next year already.
-
-
-class Passage(NamedTuple):
-    """A paragraph, a heading, a cell, a line or a picture."""
-
-    text: str
-    lasting: bytes  # This is what is compared: it has no times, dates or tokens.
-
-
-class Content(NamedTuple):
-    passages: list[Passage]
-    rest: bytes = b""  # This is a checksum of what the passages do not show, such as a picture, or a document's order.
-    is_challenge: bool = False
-
-    def says_the_same_as(self, other: Content) -> bool:
-        """The order of the passages makes no difference, but one that is added or removed does, even a repeated one."""
-        own, its = (Counter(passage.lasting for passage in content.passages) for content in (self, other))
-        return self.rest == other.rest and own == its
 
 
 class Contents:
@@ -82,32 +61,30 @@ class Contents:
 
     def of_both(self, before: Entry, now: Entry) -> tuple[Content, Content] | None:
         """Return what two captures say, or None if they are the same byte for byte."""
-        year = time.gmtime(max(before.time, now.time) + _DAY).tm_year
         # A page that only one of the runs rendered is compared as it was sent.
         if (new := self.rendered_markup(now)) and (old := self.rendered_markup(before)):
-            return _of_page(old, before.url, year), _of_page(new, now.url, year)
+            return versions.of_page(before.url, before.time, old), versions.of_page(now.url, now.time, new)
         if now.digest == before.digest and now.status < 300 and before.status < 300:
             return None
-        return self._as_sent(before, year), self._as_sent(now, year)
+        return self._as_sent(before), self._as_sent(now)
 
-    def _as_sent(self, entry: Entry, year: int) -> Content:
+    def _as_sent(self, entry: Entry) -> Content:
+        url, captured = entry.url, entry.time
         if target := self.redirect(entry):
-            return Content([Passage(f"Redirects to {target}", _lasting_address(target))])
+            return versions.of_redirect(url, captured, target)
         response = self.response(entry, MAX_BYTES)
         content_type, body = response.header("content-type") or "", response.decoded(MAX_BYTES)
         kind = media.media_type(content_type)
         if body.note or response.block.size >= MAX_BYTES:
-            return Content([], entry.digest.encode())
+            return Content(url, captured, digest=entry.digest.encode())
         if is_page(content_type, body.content):
-            page = _of_page(charsets.page_as_utf8(body.content, content_type, 4 * MAX_BYTES), entry.url, year)
+            page = versions.of_page(url, captured, charsets.page_as_utf8(body.content, content_type, 4 * MAX_BYTES))
             return page._replace(is_challenge=_is_challenge(body, content_type))
         if lines := self._document_lines(entry):
-            passages = [_passage(line.encode(errors="replace"), year) for line in lines if line.strip()]
-            # A spreadsheet has a line for each cell, whose place is what gives it its meaning.
-            return Content(passages, hashlib.sha256(b"\n".join(passage.lasting for passage in passages)).digest())
+            return versions.of_lines(url, captured, lines)._replace(is_ordered=True)
         if kind != "unknown" and (is_textual(kind) or media.format_of(kind)):
-            return Content([_passage(line, year) for line in body.content.splitlines() if line.strip()])
-        return Content([], hashlib.sha256(body.content).digest())
+            return versions.of_lines(url, captured, body.content.decode(errors="backslashreplace").splitlines())
+        return Content(url, captured, digest=hashlib.sha256(body.content).digest())
 
     def _document_lines(self, entry: Entry) -> list[str]:
         """Return the text of a PDF or the like, which gets a new date inside whenever it is saved or generated."""
@@ -129,29 +106,6 @@ class Contents:
 def is_page(content_type: str, content: bytes) -> bool:
     kind = media.media_type(content_type)
     return media.format_of(kind) in ("html", "xhtml") or (kind == "unknown" and media.looks_like_html(content))
-
-
-def _of_page(markup: bytes, url: str, year: int) -> Content:
-    passages = []
-    for block in text.passages(markup, by_row=True):
-        shown = block.decode(errors="replace")
-        if block.startswith(b"<"):
-            source = urls.resolve(unescaped(shown[1:]), url)
-            lasting = b"<" + pywb_key(source).encode() if source and urls.is_fetchable(source) else block
-            passages.append(Passage(f"Picture: {shown[1:]}", lasting))
-        else:
-            passages.append(_passage(" ".join(unescaped(shown).split()).encode(errors="replace"), year))
-    return Content([passage for passage in passages if passage.text])
-
-
-def _lasting_address(url: str) -> bytes:
-    """A move to https or www is no change, and nor is a token in the query."""
-    place, mark, query = pywb_key(url).encode().partition(b"?")
-    return place + mark + text.without_passing(query)
-
-
-def _passage(line: bytes, year: int) -> Passage:
-    return Passage(line.decode(errors="replace").strip(), text.without_passing(b" ".join(line.lower().split()), year))
 
 
 def _is_challenge(body: codings.Decoded, content_type: str) -> bool:

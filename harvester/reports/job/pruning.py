@@ -101,6 +101,14 @@ def captures(
         given += len(page)
 
 
+def url_rows(database: Database, storage: Storage, job_id: int) -> Iterator[Mapping[str, Any]]:
+    """Yield the rows of all a job's URLs. Some come twice if the scheduler prunes it meanwhile."""
+    if not is_exported(jobs.get(database, job_id)):
+        yield from pruning.url_rows(database, job_id)
+    if is_exported(job := jobs.get(database, job_id)):
+        yield from map(json.loads, _lines(storage, _name(job, _URLS)))
+
+
 def exported_url(storage: Storage, job: Job, href: str) -> dict[str, Any] | None:
     field = f'"url": {json.dumps(href)},'
     return next((json.loads(line) for line in _lines(storage, _name(job, _URLS)) if field in line), None)

@@ -13,9 +13,9 @@ from harvester.errors import InputError, NotFound, StorageError
 from harvester.formatting import iso_time
 from harvester.policy.access.targets import Target
 from harvester.policy.recrawl import differences
-from harvester.postcrawl.compare import changes
+from harvester.postcrawl.compare import changes, versions
 from harvester.postcrawl.compare.changes import Change, Comparison, Kind
-from harvester.postcrawl.compare.contents import Content, Contents
+from harvester.postcrawl.compare.contents import Contents
 from harvester.postcrawl.index import filling
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.qa import review
@@ -122,8 +122,9 @@ def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None
         now, before = max(pairs, key=lambda its: (its[0].url == url, its[0].status < 300), default=(None, None))
         if not (now and before and sight.allows(Change(Kind.CHANGED, now, before))):
             raise NotFound(f"job {sides.job} and the earlier job do not both have a capture of {target.address}")
-        old, new = contents.of_both(before, now) or (Content([]), Content([]))
-    found = differences.lines(old.passages, new.passages if now.status < 400 else [])
+        both = contents.of_both(before, now)
+    old, new, _ = versions.side_by_side(*both) if both else ([], [], True)
+    found = differences.lines(old, new if now.status < 400 else [])
     lines = list(itertools.islice(found, differences.MOST_LINES))
     return Difference(sight.version(now), sight.version(before), lines, next(found, None) is not None)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import socket
 
 import pytest
 
@@ -82,7 +83,7 @@ SECOND = FIRST | {
 }
 del SECOND["/unlinked"]
 CHANGED = ("/edited", "/shortened", "/long", "/moved", "/redirect", "/picture", "/votes", "/repeated", "/programme.pdf")
-EXPECTED = dict.fromkeys(CHANGED, "changed") | {"/gone": "gone", "/back": "new", "/new": "new"}
+EXPECTED = dict.fromkeys(CHANGED, "changed") | {"/": "changed", "/gone": "gone", "/back": "new", "/new": "new"}
 
 
 def listed(place, *jobs):
@@ -194,7 +195,7 @@ def test_what_the_run_before_missed_is_held_against_the_one_before_that(place, s
         place.run("party")
         site["/edited"] = story("edited", "We oppose the bridge.") if run == 2 else site["/edited"]
     assert listed(place, 3) == {"/edited": "changed"}
-    assert listed(place, 3, 2)["/edited"] == "new"
+    assert listed(place, 3, 2).get("/edited") == ("new" if trouble == "outage" else None)
 
 
 def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve, tls_for):
@@ -213,3 +214,61 @@ def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve
     place.run("party")
     assert listed(place, 2) == {"https://a.test/edited": "changed", "https://a.test/gone": "gone"}
     assert "{+We oppose the bridge.+}" in place.cli("compare", 2, "--url", "http://a.test/edited").stdout
+
+
+def test_what_lay_beyond_a_domains_limit_is_not_new(place, serve):
+    site = {"/": links("/a", "/b", "/c"), "/a": story("a"), "/b": story("b"), "/c": links("/d"), "/d": story("d")}
+    web, harvest = serve(site), 'name = "party"\nseeds = ["http://a.test/"]\nactive = false\n'
+
+    def run(is_cut):
+        place.apply(harvest, web, "set.quota.domain.objects = 2" if is_cut else "", patience=0)
+        place.run("party")
+
+    run(is_cut=True)
+    site |= {"/": links("/a", "/b", "/c", "/new"), "/new": story("new")}
+    run(is_cut=False)
+    assert listed(place, 2) == {"/": "changed", "/new": "new"}
+    assert "stopped at a limit: 3 URLs" in place.cli("compare", 2).stdout
+    run(is_cut=True)
+    site["/d"] = story("d", "We oppose the bridge.")
+    run(is_cut=False)
+    assert listed(place, 4) == {"/d": "changed"}
+    for job in (1, 2):
+        assert pruning.prune(place.database, place.workspace.storage, place.folder, job, True)
+    assert listed(place, 2) == {"/": "changed", "/new": "new"}
+
+
+def test_each_way_of_vanishing_reaches_qa_the_front_page_and_the_webhook(place, serve):
+    fronts, unknown = {}, set()
+
+    def answer(hit):
+        name = hit.host.partition(".")[0]
+        ours = f"<title>{name * 2}</title><p>{prose(name, 200)}</p>"
+        return fronts.get(name, ours) if hit.path == "/" else fronts.get(name) if name == "busy" else None
+
+    def lookup(host):
+        if host in unknown:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return ["127.0.0.1"]
+
+    web, closing, hook = serve(answer), serve(answer), serve(lambda hit: Reply())
+    expected = dict.fromkeys(("unnamed", "refusing", "missing", "removed"), "vanished") | {"parked": "replaced"}
+    seeds = [f"http://{name}.test:{(closing if name == 'refusing' else web).port}/" for name in (*expected, "busy")]
+    place.apply(f'name = "parties"\nseeds = {seeds}\nactive = false\n', patience=0)
+    place.run("parties", lookup=lookup)
+    unknown.add("unnamed.test")
+    closing.close()
+    fronts |= {"missing": Reply(status=404), "removed": Reply(status=410), "busy": Reply(status=503)}
+    fronts |= {"parked": redirect(f"http://broker.test:{web.port}/"), "broker": "This domain is for sale"}
+    place.cli("webhook", "add", f"{hook.url}/")
+    place.run("parties", lookup=lookup)
+
+    def by_name(rows):
+        return {row["seed"][7:].partition(".")[0]: row["alert"] for row in rows}
+
+    assert by_name(review.of_job(place.database, 2)["seeds"][:5]) == expected
+    place.serve(lambda: hook.hits, lookup, fires=False)
+    assert by_name(json.loads(hook.hits[0].body)["data"]["alerts"]) == expected
+    [told] = (its.text for its in Attention(place.database, None).concerns() if its.kind == "front-page")
+    assert "unnamed.test" in told
+    assert "4 more seeds replaced or vanished" in told

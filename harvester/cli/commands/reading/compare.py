@@ -10,6 +10,7 @@ import click
 
 from harvester import services
 from harvester.cli.support.backends import ID, Backend, job_argument, with_backend
+from harvester.formatting import counted
 
 if TYPE_CHECKING:
     from harvester.services.reading.comparisons import Difference
@@ -38,6 +39,8 @@ def compare(backend: Backend, job_id: int, earlier: int | None, url: str | None)
     lines = [f"{change.change:<8}{change.url}" for change in found]
     totals = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
     lines.append(f"Job {sides.job} against {against}: {totals}")
+    if comparison.unreached:
+        lines.append(f"Not compared, since an earlier job stopped at a limit: {counted(comparison.unreached, 'URL')}")
     lines += [f"{alert.seed}: {alert.text}" for alert in services.qa.list_alerts(backend, job_id)]
     backend.show(found, lines)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harvester.extract.content import text
+from harvester.extract.content import text, wording
 from harvester.policy.recrawl import changes, revisits
 
 
@@ -75,7 +75,7 @@ FIRST |= {"motto": "One", "photo": "rain"}
 def test_trivial_changes_are_ignored_and_small_real_ones_are_not(versions, verdicts):
     memory, found = b"", []
     for version in ({}, *versions):
-        blocks = map(text.lasting, text.blocks(PAGE.format(**FIRST | version).encode()))
-        has_changed, memory = changes.compare(memory, blocks)
+        blocks = [wording.of(block.text, 0) for block in text.blocks(PAGE.format(**FIRST | version).encode())]
+        has_changed, memory = changes.compare(memory, [fact for block in blocks for fact in block.facts()])
         found.append(has_changed)
     assert found[1:] == verdicts

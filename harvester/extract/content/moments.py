@@ -1,0 +1,166 @@
+"""Tells a clock from a date or time that a page's author wrote.
+
+A clock keeps step with the captures: in one time zone, it shows the moment of each. A stamp that lags behind, such as
+that of a cached page, is known by its label, its place or its precision.
+"""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from harvester import lazy_re
+from harvester.extract.content.text import CLOCK
+
+_MONTHS = (
+    "jan|يناير|كانون الثاني", "feb|فبراير|شباط", "mar|mär|مارس|آذار", "apr|[أإا]بريل|نيسان", "ma[yji]|مايو|أيار",
+    "jun|يونيو|حزيران", "jul|يوليو|تموز", "aug|أغسطس|آب", "sep|سبتمبر|أيلول", "o[ck]t|أكتوبر|تشرين الأول",
+    "nov|نوفمبر|تشرين الثاني", "de[cz]|ديسمبر|كانون الأول",
+)  # fmt: skip
+_WEEKDAYS = (
+    ("mon(?:day|tag)?|mandag", "月", "ال[اإ]ثنين"),
+    ("tues?(?:day)?|tirsdag|dienstag", "火", "الثلاثاء"),
+    ("wed(?:nesday)?|onsdag|mittwoch", "水", "الأربعاء"),
+    ("thu(?:rs)?(?:day)?|torsdag|donnerstag", "木", "الخميس"),
+    ("fri(?:day)?|fredag|freitag", "金", "الجمعة"),
+    ("sat(?:urday)?|lørdag|samstag|sonnabend", "土", "السبت"),
+    ("sun(?:day)?|søndag|sonntag", "日", "الأحد"),
+)
+_WEEKDAY = [rf"\b(?:{latin})\b|{kanji}曜日?|\({kanji}\)|{arabic}" for latin, kanji, arabic in _WEEKDAYS]
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DATE = (
+    r"\b\d{4}[./-]\d\d?[./-]\d\d?(?!\d)|\b\d\d?[./-]\d\d?[./-]\d{2,4}\b"
+    rf"|\b\d\d?(?:\.|st|nd|rd|th)?(?: of)?[ -]{_MONTH}(?:[,،]?[ -]\d{{4}})?"
+    rf"|\b{_MONTH} \d\d?(?:st|nd|rd|th)?\b(?!:)(?:,? \d{{4}})?"
+    r"|(?:令和)?\b(?:\d{1,4}年 ?)?\d\d?月 ?\d\d?日"
+)
+_HIJRI_DATE = r"\b\d\d? (?:محرم|صفر|(?:ربيع|جمادى|ذ[وي]) \S{4,7}|رجب|شعبان|رمضان|شوال)،? 14\d\d(?: ?هـ?)?"
+_TIME = (
+    r"(?:午前|午後|\bkl\.? ?|\bklokken )?(?<![\d:.])\d\d?(?::\d\d){1,2}(?:[.,]\d{1,9})?(?!\d)"
+    r"(?: ?[ap]\.?m\b\.?| (?:صباحاً|صباحًا|مساءً|ص|م)(?![^ ])| uhr\b)?"
+    r"|\b(?:kl\.?|klokken) ?\d\d?(?:\.\d\d){0,2}|\b\d\d?(?:\.\d\d){1,2} uhr\b"
+    r"|(?:午前|午後)?\b\d\d?時\d\d?分(?:\d\d?秒)?"
+)
+_ZONE = r"(?:z\b| ?(?:utc|gmt|[cemp][ds]t|ces?t|mes?z|bst|jst)\b)?(?:(?:\+| [+-])\d\d:?\d\d\b)?(?: 20\d\d\b)?"
+_PART = rf"{_DATE}|{_HIJRI_DATE}|(?:{_TIME}){_ZONE}|{'|'.join(_WEEKDAY)}"
+_JOINT = r"t|[ ,،./\u2013-]{0,3}(?:(?:at|the|den|d\.|der|um|الموافق|الساعة) )?"
+# This is a date, a weekday or a time of day, or several of them in a row, in lower case.
+PATTERN = rf"(?:{_PART})(?:(?:{_JOINT})(?:{_PART})){{0,4}}"
+
+_DATES, _TIMES = (lazy_re.compile(pattern, re.ASCII) for pattern in (_DATE, _TIME))
+_BREAK = r"[.!?。;|·•()\[\]<>\"\u2013\u2014\x01-\x03]| - "
+_ENDS_CLAUSE = lazy_re.compile(rf" ?(?:$|{_BREAK}|,|by |from |in \d)")
+_BEGINS_CLAUSE = lazy_re.compile(rf"(?:^|{_BREAK}) ?$")
+_TO_THE_STAMP = (
+    r"(?:[\W_]{0,4}(?:at|on|is|date|time|den|d|er|am|um|ist|es|日時|日|時刻|は|في|بتاريخ|هو|الآن)){0,3}"
+    r"[\W_]{0,4}$"
+)
+# These label a clock wherever they stand.
+_LABEL = lazy_re.compile(
+    r"(?:today's date|generated|updated|rendered|cached|refreshed|retrieved|timestamp|lastmod|(?:lastbuild|pub)date"
+    r"|last[ _-]?(?:update|modified|changed|edited|built|checked)|(?:current|server|local)[ _-]?(?:time|date)"
+    r"|(?:page|site) (?:was |last ){0,2}(?:served|built|made|created|loaded|printed|modified|edited)"
+    r"|the time (?:is )?now"
+    r"|opdateret|genereret|(?:sidst|senest) (?:ændret|redigeret)|dags dato|aktualisiert|aktualisierung|generiert"
+    r"|zuletzt geändert|letzte änderung|aktuelle (?:uhr)?zeit|serverzeit"
+    rf"|更新|生成|現在の?|تحديث|الوقت الحالي){_TO_THE_STAMP}"
+)
+_LABEL_AFTER = lazy_re.compile(r"[ )]?(?:に?(?:更新|生成)|現在|時点|aktualisiert|generiert|erstellt)")
+# These do so only in a clause of their own: dinner too is served at a time.
+_LABEL_IF_ALONE = lazy_re.compile(
+    rf"(?:^|{_BREAK}) ?(?:served|built|created|loaded|printed|modified|fetched|as of|now|today|it is(?: now)?|it's"
+    r"|clock|(?:the )?time (?:is|now)|i dag|klokken er|udskrevet|hentet|stand|heute|es ist|erstellt"
+    rf"|今日|本日|اليوم|الآن){_TO_THE_STAMP}"
+)
+_TO_COME = lazy_re.compile(
+    r"\b(?:be|next|næste|bliver|nächste\w?|wird)\b[^.|]{0,20}$|次回.{0,6}$|(?:سيتم|القادم).{0,16}$"
+)
+_NOTHING_BEFORE = lazy_re.compile(
+    r"\W*(?:(?:time|date|tid|dato|(?:uhr)?zeit|datum|時刻|日時|الوقت|الساعة|التاريخ)\W*)?"
+)
+
+# These are in half hours from UTC. No zone is a day behind, but the date on a cached page may be.
+_ZONES, _WESTERNMOST = range(-48, 29), -24
+_LAG = range(-2, 11)  # The minutes by which a clock may be behind its capture.
+_BEFORE_REIWA = 2018
+
+
+class Moment(NamedTuple):
+    """A date, a weekday or a time of day on a page."""
+
+    text: str
+    captured: float
+    is_clock: bool  # Its label, place or precision shows that it is one, whatever it says.
+    may_be_clock: bool = True
+
+    def is_same_as(self, other: Moment) -> bool:
+        return self.text == other.text or self.is_clock or other.is_clock or bool(self.zones() & other.zones())
+
+    @property
+    def has_time(self) -> bool:
+        return _TIMES.search(self.text) is not None
+
+    def zones(self) -> set[int]:
+        """Return the time zones in which this was the moment of its capture."""
+        if not self.may_be_clock or not (days := _days(self.text, self.captured)):
+            return set()
+        shown, now = _minutes(self.text), int(self.captured // 60)
+        local = ((zone, *divmod(now + 30 * zone, 1440)) for zone in _ZONES)
+        return {
+            zone
+            for zone, day, minute in local
+            if day in days and (shown is None or (zone >= _WESTERNMOST and minute - shown in _LAG))
+        }
+
+
+def read(text: str, before: str, after: str, captured: float, is_in_footer: bool) -> Moment:
+    """`text` is a match of PATTERN, and `before` and `after` are some of what stands around it."""
+    has_date, times = _DATES.search(text) is not None, _TIMES.findall(text)
+    ends_clause = _ENDS_CLAUSE.match(after) is not None
+    is_clause = ends_clause and _BEGINS_CLAUSE.search(before) is not None
+    is_alone = bool(_NOTHING_BEFORE.fullmatch(before)) and not any(map(str.isalnum, after))
+    is_labelled = _LABEL.search(before) or _LABEL_AFTER.match(after) or (ends_clause and _LABEL_IF_ALONE.search(before))
+    is_clock = bool(is_labelled and not _TO_COME.search(before) and "予定" not in after[:8])
+    is_clock |= CLOCK in before[-20:] or (is_in_footer and is_clause and re.search(r"\d{4}", text) is not None)
+    if times and not is_clock:
+        # Nothing is planned for 10:07, or to the second, but a timetable has such minutes.
+        figures = _numbers(times[0])
+        _, minute, second, *_ = *figures, 0, 0
+        is_round = (minute % 5 == 0 and not second) or (minute == 59 and second in (0, 59))
+        if len(figures) > 2:
+            is_clock = not (is_round and has_date) or is_alone or is_in_footer
+        elif not is_round and len(times) == 1:
+            is_clock = is_alone or is_in_footer or (has_date and bool(_days(text, captured)))
+    # A weekday in a sentence would pass for a clock too often by chance.
+    return Moment(text, captured, is_clock, bool(has_date or times or is_clause))
+
+
+def _days(text: str, captured: float) -> set[int]:
+    """Return those of the days around the capture that the text may mean, counted from 1970."""
+    date = found[0] if (found := _DATES.search(text)) else ""
+    month = next((number for number, names in enumerate(_MONTHS, 1) if re.search(names, date)), None)
+    numbers = sorted([*_numbers(date), month] if month else _numbers(date))  # Countries differ in their order.
+    weekday = next((number for number, names in enumerate(_WEEKDAY) if re.search(names, text, re.ASCII)), None)
+
+    def agrees(day: datetime) -> bool:
+        years: tuple[list[int], ...] = ([], [day.year], [day.year % 100], [day.year - _BEFORE_REIWA])
+        is_date = any(numbers == sorted([day.day, day.month, *year]) for year in years)
+        return weekday in (None, day.weekday()) and month in (None, day.month) and (is_date or not date)
+
+    today = int(captured // 86400)
+    return {day for day in (today - 1, today, today + 1) if agrees(datetime.fromtimestamp(0, UTC) + timedelta(day))}
+
+
+def _minutes(text: str) -> int | None:
+    """Return its first time of day, in minutes after midnight."""
+    if not (found := _TIMES.search(text)):
+        return None
+    hour, minute, *_ = *_numbers(found[0]), 0
+    if re.search(r"[ap]\.?m|午|ص|م", found[0]):
+        hour = hour % 12 + (12 if re.search("p|午後|م", found[0]) else 0)
+    return 60 * hour + minute
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(digits) for digits in re.findall("[0-9]+", text)]
