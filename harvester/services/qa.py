@@ -1,6 +1,6 @@
 """Checking a finished job seed by seed, and patching it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -195,12 +195,23 @@ def _screenshots(caller: Caller) -> Screenshots:
     return Screenshots(caller.database, Screen(caller.database, caller.storage_if_known(), audience))
 
 
-def patch_replay(caller: Caller, job: int, given: Patch) -> PatchState | None:
-    """Start a job that fetches what the latest check found lacking, if a patch can fetch any of it."""
-    if not (started := checker.start_patch(caller.database, job, caller.name, given.settings)):
-        return None
-    caller.did(f"patched job {job} with job {started[0]}")
-    return get_patch(caller, *started)
+def play_and_patch(caller: Caller, job: int, given: Patch, see_through: Callable[[PatchState], None]) -> None:
+    """Play a job's pages, fetch what they lack, and play them again, until nothing improves.
+
+    `see_through` returns when a patch has finished. One that an earlier call left unfinished comes first, with no
+    count of its URLs.
+    """
+    if unfinished := unfinished_patch(caller, job):
+        see_through(get_patch(caller, unfinished, None))
+    check_replay(caller, job)
+    for _ in range(checker.MOST_PATCHES):
+        if not (started := checker.start_patch(caller.database, job, caller.name, given.settings)):
+            return
+        patch, count = started
+        caller.did(f"patched job {job} with job {patch}")
+        see_through(get_patch(caller, patch, count))
+        if not check_replay(caller, job, again=True):
+            return
 
 
 def get_patch(caller: Caller, patch: int, urls: int | None) -> PatchState:

@@ -58,7 +58,8 @@ def _read_databases(context: BrowserContext, storage: dict[str, Storage]) -> Non
     """Playwright opens a window for this, so it is done once the operator has closed all of theirs."""
     state: Any = context.storage_state(indexed_db=True)
     for saved in state["origins"]:
-        if small := [one for one in saved.get("indexedDB", ()) if len(json.dumps(one)) <= _LARGEST_DATABASE]:
+        databases = saved.get("indexedDB", ())
+        if small := [database for database in databases if len(json.dumps(database)) <= _LARGEST_DATABASE]:
             storage.setdefault(saved["origin"], {"local": {}, "session": {}, "cookies": ""})["databases"] = small
 
 

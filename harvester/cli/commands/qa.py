@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from harvester.policy.completeness.misses import Kind
     from harvester.postcrawl.qa.replay_report import ReplayCheck
     from harvester.postcrawl.qa.review import Decision
-    from harvester.services.qa import Patch
+    from harvester.services.qa import PatchState
 
 _KINDS = click.Choice(["failed", "excluded", "broken"])
 
@@ -115,20 +115,18 @@ def patch(backend: Backend, job_id: int, wait: bool, template: str | None, **giv
     """Fetch again what these seeds, or all that are not rejected, are missing. Settings apply to the patch alone."""
     chosen = {name: given[name] for name in ("seeds", "kinds", "causes", "urls", "note")}
     wanted = services.qa.Patch(**chosen, settings=options.settings_of(given))
-    job_id, count = backend.main_job(job_id), None
+    job_id = backend.main_job(job_id)
     passwords = services.qa.passwords_for(backend, job_id, template, wanted)
     if (patch_id := services.qa.unfinished_patch(backend, job_id)) and not wanted.model_dump(exclude_defaults=True):
-        backend.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
+        started = services.qa.get_patch(backend, patch_id, None)
     else:
         started = services.qa.patch_job(backend, job_id, wanted)
-        patch_id, count = started["job"], started["urls"]
-        backend.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(count or 0, 'URL')}")
     try:
-        _see_through(backend, patch_id, wait, passwords)
+        _see_through(backend, job_id, started, wait, passwords)
     except KeyboardInterrupt:
         backend.console.say(f"The patch is not over; go on with: harvester qa patch {job_id}")
         return 130
-    data = services.qa.get_patch(backend, patch_id, count)
+    data = services.qa.get_patch(backend, started["job"], started["urls"])
     lines = list(_compared(data))
     if data["after"]:
         still = describe.missing(services.qa.get_lacks(backend, job_id), backend.where, "Still missing")
@@ -154,7 +152,10 @@ def replay(
         raise InputError("settings apply to a patch; add --patch")
     try:
         if patches:
-            _play_and_patch(backend, job_id, wanted, services.qa.passwords_for(backend, job_id, template, wanted))
+            passwords = services.qa.passwords_for(backend, job_id, template, wanted)
+            services.qa.play_and_patch(
+                backend, job_id, wanted, lambda started: _see_through(backend, job_id, started, True, passwords)
+            )
         else:
             services.qa.check_replay(backend, job_id)
     except KeyboardInterrupt:
@@ -170,23 +171,6 @@ def replay(
         lines.append(f"The screenshots are in {screenshots}, by their numbers")
     backend.show({**data, **account}, lines)
     return 0
-
-
-def _play_and_patch(backend: Backend, job_id: int, wanted: Patch, passwords: dict[str, str]) -> None:
-    from harvester.postcrawl.qa.checker import MOST_PATCHES
-
-    if patch_id := services.qa.unfinished_patch(backend, job_id):
-        backend.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
-        _see_through(backend, patch_id, True, passwords)
-    services.qa.check_replay(backend, job_id)
-    for _ in range(MOST_PATCHES):
-        if not (started := services.qa.patch_replay(backend, job_id, wanted)):
-            return
-        count = counted(started["urls"] or 0, "URL")
-        backend.console.say(f"Job {started['job']} patches job {job_id}, beginning with {count}")
-        _see_through(backend, started["job"], True, passwords)
-        if not services.qa.check_replay(backend, job_id, again=True):
-            return
 
 
 def _replayed(data: ReplayCheck) -> Iterator[str]:
@@ -205,9 +189,14 @@ def _replayed(data: ReplayCheck) -> Iterator[str]:
         yield from (f"      {url}" for url in apart)
 
 
-def _see_through(backend: Backend, patch_id: int, wait: bool, passwords: dict[str, str]) -> None:
+def _see_through(backend: Backend, job_id: int, started: PatchState, wait: bool, passwords: dict[str, str]) -> None:
     from harvester.local.crawl import prepared_patch
 
+    patch_id = started["job"]
+    if started["urls"] is None:
+        backend.console.say(f"Going on with job {patch_id}, which patches job {job_id}")
+    else:
+        backend.console.say(f"Job {patch_id} patches job {job_id}, beginning with {counted(started['urls'], 'URL')}")
     watcher, watching = Watcher(backend, backend.console), services.watching
 
     def is_over() -> bool:

@@ -32,6 +32,7 @@ from harvester_db.postcrawl import misses
 
 _UNAVAILABLE = 451
 _LONGEST_CHAIN = 20
+_COLUMNS = "url, status, media_type, redirect, notes, file, place, path"  # These are the fields of Held.
 
 
 class Held(NamedTuple):
@@ -65,7 +66,7 @@ class Holdings:
         self._screen = Screen(database, storage, Audience(is_checking=True))
         self._withdrawn = self._screen.hidden_in_job(self.current.job.id)
         self._index = sqlite3.connect("")
-        self._index.execute("CREATE TABLE held (key, url, status, media_type, redirect, notes, file, place, path)")
+        self._index.execute(f"CREATE TABLE held (key, {_COLUMNS})")
         for job in self.current.jobs:
             rows = ((pywb_key(held.url), *held) for held in self._held_by(job))
             self._index.executemany("INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
@@ -89,8 +90,8 @@ class Holdings:
             return earlier
         prefix = replaying.search_prefix(wanted)
         for held in self._where(f"key >= ?1 AND key < ?1 || '~' ORDER BY key LIMIT {replaying.MOST_ALIKE}", prefix):
-            pair = (wanted, held.url, held.media_type)
-            if replaying.stands_in(*pair) and not replaying.is_other_part(*pair):
+            is_played = replaying.stands_in(wanted, held.url, held.media_type)
+            if is_played and not replaying.is_other_part(wanted, held.url, held.media_type):
                 return held
         return None
 
@@ -115,7 +116,7 @@ class Holdings:
         return narrowing.narrowed(content, limits) if limits and not note else None
 
     def _where(self, condition: str, key: str) -> list[Held]:
-        return [Held(*row[1:]) for row in self._index.execute(f"SELECT * FROM held WHERE {condition}", [key])]
+        return [Held._make(row) for row in self._index.execute(f"SELECT {_COLUMNS} FROM held WHERE {condition}", [key])]
 
     def _held_by(self, job: Job) -> Iterator[Held]:
         not_by_get, withdrawn = list[Row](), list[Held]()
@@ -131,13 +132,15 @@ class Holdings:
                     yield row if row["url_id"] else {**row, "url_id": 0}
 
         for found in payloads.of_job(self._database, job.id, rows()):
-            place = (found.file, found.offset, found.path)
-            yield Held(found.url.partition("#")[0], found.status, found.media_type, found.redirect, found.notes, *place)
+            url = found.url.partition("#")[0]
+            yield Held(
+                url, found.status, found.media_type, found.redirect, found.notes, found.file, found.offset, found.path
+            )
         yield from withdrawn
         names = {file.id: file.name for file in self.current.files}
         for row in not_by_get:  # Only the WARC has the request's body.
-            about = (row[name] for name in ("url", "status", "media_type", "redirect", "notes"))
-            held = Held._make([*about, names[row["file_id"]], row["record_offset"], None])
+            file, offset = names[row["file_id"]], row["record_offset"]
+            held = Held(row["url"], row["status"], row["media_type"], row["redirect"], row["notes"], file, offset)
             with contextlib.suppress(StorageError):
                 yield held._replace(url=_looked_up(self._record(held).entry))
 

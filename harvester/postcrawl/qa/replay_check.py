@@ -9,7 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import gevent
 from gevent.pool import Group
@@ -129,7 +129,7 @@ class _Round:
         kept = [row.id for url, row in before.items() if url not in results]
         last = replay_checks.get(database, job_id)
         unchecked = last.unchecked if again and last else unchecked
-        pictures = {page.url: its.rendered.screenshot for page, its in played.items()}
+        pictures = {page.url: playback.rendered.screenshot for page, playback in played.items()}
         stored = [({**results[url], screenshots.NEWEST_RULE: newest_rule}, pictures[url]) for url in results]
         replay_checks.store(database, job_id, stored, kept, unchecked)
         return not again or any(_is_better(results[url], before[url].result) for url in results.keys() & before.keys())
@@ -137,7 +137,12 @@ class _Round:
     def _settings(self) -> ChromiumSettings:
         own = self._template.browser
         return ChromiumSettings(
-            **own.model_dump(include={"width", "height", "timeout", "max_scrolls", "max_clicks", "max_requests"}),
+            width=own.width,
+            height=own.height,
+            timeout=own.timeout,
+            max_scrolls=own.max_scrolls,
+            max_clicks=own.max_clicks,
+            max_requests=own.max_requests,
             user_agent=user_agent(self._template.http),
             pages=_MOST_AT_ONCE,
             phone_width=0,
@@ -165,13 +170,16 @@ class _Round:
 
         What several pages lacked is common to them, and has been mended for the rest as well.
         """
-        lacked = {url: [one["url"] for one in row.result["failed"] if one["is_lack"]] for url, row in before.items()}
-        askers = Counter(url for its_urls in lacked.values() for url in set(its_urls))
+        lacked = {
+            url: {request["url"] for request in row.result["failed"] if request["is_lack"]}
+            for url, row in before.items()
+        }
+        askers = Counter(url for requested in lacked.values() for url in requested)
         mended = {
             shapes.usual(page.url)
-            for page, its in played.items()
+            for page, playback in played.items()
             if not page.is_seed
-            and len(its.answered) > before[page.url].result["answered"]
+            and len(playback.answered) > before[page.url].result["answered"]
             and any(askers[url] == 1 for url in lacked[page.url])
         }
         known = {*before, *self._seeds.values()}
@@ -238,21 +246,27 @@ class _Round:
         """Give a row to each URL that a page asks for and the job never tried, so that it counts as missing."""
         seed_ids = {url: seed_id for seed_id, url in self._seeds.items()}
         gaps, absent, page_ids = dict[bytes, Candidate](), set[bytes](), list[int]()
-        for page, its in played.items():
+        for page, playback in played.items():
             end = holdings.at_end_of(page.url)
             tried = (row for url in (page.url, end.url) for row in self._rows([self._key_of(url)])) if end else ()
             if not (source := next((row for row in tried if row.state == UrlState.DONE), None)):
                 continue
             page_ids.append(source.id)
-            for failure in its.failures.values():
+            for failure in playback.failures.values():
                 found = self._candidate(failure.request)
                 path = hops.extended(source.hops, hops.LINK if failure.request.navigation == "page" else hops.EMBED)
                 if failure.is_lack and not found.refusal and len(found.url) <= urls.MAX_LENGTH:
                     absent |= {found.key} if failure.cause == player.NOT_ARCHIVED else set()
-                    route = (source.queue, source.id, seed_ids[page.seed], path, hops.cost(path), source.priority)
-                    gaps.setdefault(
-                        found.key, Candidate(found.key, found.url, *route, FOUND_ON_REPLAY, None, found.trail)
+                    gap = found._replace(
+                        queue=source.queue,
+                        parent_id=source.id,
+                        seed_id=seed_ids[page.seed],
+                        hops=path,
+                        cost=hops.cost(path),
+                        priority=source.priority,
+                        refusal=FOUND_ON_REPLAY,
                     )
+                    gaps.setdefault(gap.key, gap)
         rows = list(self._rows([*gaps]))
         # A guess that failed is no miss either, until a page shows that it was right.
         proved = [gaps[row.key] for row in rows if row.state != UrlState.REFUSED and role_of(row.hops) == "guess"]
@@ -270,8 +284,10 @@ class _Round:
         """Count the job's misses anew, and give each failed request the cause that it has among them."""
         report, found = JobReport(self._database, self._job_id, self._storage), dict[bytes, misses.Miss]()
         if not report.job.pruning:
-            replay_checks.store_account(self._database, self._job_id, *account.with_figures(self._database, report))
-            keys = {self._candidate(one.request).key for its in played.values() for one in its.failures.values()}
+            missing, figures = account.with_figures(self._database, report)
+            replay_checks.store_account(self._database, self._job_id, missing, figures)
+            failures = (failure for playback in played.values() for failure in playback.failures.values())
+            keys = {self._candidate(failure.request).key for failure in failures}
             found = {miss.row.key: miss for miss in misses.of_job(self._database, report) if miss.row.key in keys}
 
         def described(failure: Failure) -> FailedRequest:
@@ -292,7 +308,10 @@ class _Round:
                 "has_own_headers": player.has_own_headers(request),
             }
 
-        return {page.url: _result(page, its, [*map(described, its.failures.values())]) for page, its in played.items()}
+        return {
+            page.url: _result(page, playback, [described(failure) for failure in playback.failures.values()])
+            for page, playback in played.items()
+        }
 
 
 def _may_be_page(holdings: Holdings, url: str) -> bool:
@@ -308,11 +327,13 @@ def _may_be_page(holdings: Holdings, url: str) -> bool:
 def _result(page: _Page, played: Played, failed: list[FailedRequest]) -> PageResult:
     answered, lacking, is_blank = len(played.answered), sum(request["is_lack"] for request in failed), played.is_blank
     is_absent = not played.rendered.documents or any(
-        one.request.navigation == "page" for one in played.failures.values()
+        failure.request.navigation == "page" for failure in played.failures.values()
     )
     share = 0.0 if is_blank or is_absent else answered / max(answered + lacking, 1)
     return {
-        **cast(PageResult, page._asdict()),
+        "url": page.url,
+        "seed": page.seed,
+        "is_seed": page.is_seed,
         "led_to": played.led_to,
         "is_blank": is_blank,
         "trouble": next((text for note, text in _TROUBLES.items() if note in played.rendered.notes), None),

@@ -20,6 +20,7 @@ from harvester.web.access import CurrentCaller
 from harvester.web.api.routes import get_replay
 from harvester.web.pages import asking
 from harvester.web.pages.rendering import Checkbox, Field, go, lines, looked_up, page
+from harvester_db.postcrawl.reviews import VerdictKind
 
 Chosen = Annotated[list[str], Form()]
 
@@ -80,7 +81,7 @@ def judge(
     request: Request,
     caller: CurrentCaller,
     job: Id,
-    verdict: Annotated[Literal["accept", "reject", "patch", "patch-urls"] | None, Form()] = None,
+    verdict: Annotated[VerdictKind | Literal["patch-urls"] | None, Form()] = None,
     seeds: Chosen = [],
     urls: Chosen = [],
     note: Field = "",
@@ -92,8 +93,8 @@ def judge(
         raise InputError("choose a verdict")
     if lost := qa.verdicts_on(caller, job, seeds):
         asking.confirm(request, "Some of these seeds have a verdict already.", "Replace it", lost)
-    if pressed == "accept" or pressed == "reject":
-        done = qa.judge(caller, job, qa.Judgement(verdict=pressed, seeds=seeds, note=note))
+    if pressed in (VerdictKind.ACCEPT, VerdictKind.REJECT):
+        done = qa.judge(caller, job, qa.Judgement(verdict=str(pressed), seeds=seeds, note=note))
         return go(request, f"/jobs/{job}/qa", f"{counted(done['seeds'], 'seed')} {pressed}ed.")
     if pressed == "patch-urls" and not urls:
         raise InputError("tick the URLs to fetch again")
@@ -106,7 +107,8 @@ def judge(
 @routes("POST /jobs/{job}/replay-check", "curator")
 def check_replay(request: Request, caller: CurrentCaller, job: Id, patch: Checkbox = False) -> Response:
     qa.ask_for_replay_check(caller, job, qa.ReplayRequest(patch=patch))
-    return go(request, f"/jobs/{job}/qa", f"The pages will be played from the archive{', and patched' * patch}.")
+    ending = ", and patched." if patch else "."
+    return go(request, f"/jobs/{job}/qa", f"The pages will be played from the archive{ending}")
 
 
 @routes("POST /jobs/{job}/indexes", "curator")

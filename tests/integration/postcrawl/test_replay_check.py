@@ -15,6 +15,8 @@ from harvester.reports.job.report import JobReport
 from harvester.services import watching
 from harvester.services.caller import Caller
 from harvester.template import load
+from harvester.template.cookies_file import FileCookie
+from harvester.template.saved_logins import SavedLogin, as_text
 from harvester_db.planning import jobs, runs
 from harvester_db.postcrawl import replay_checks
 from tests.integration.engine.network.test_logins import ANN, BASIC, assert_nowhere
@@ -120,6 +122,33 @@ def test_a_patch_signs_in_over_tls_and_keeps_the_password_to_itself(crawl, serve
     assert set(web.paths) == set(site)
     assert crawl.capture("/late.gif").status == crawl.capture("/tab").status == 200
     assert_nowhere(crawl.folder, ANN["password"], BASIC[6:])
+
+
+@pytest.mark.parametrize("kind", ["form", "saved"])
+def test_a_patch_uses_a_form_or_a_saved_login(crawl, serve, saved, kind):
+    script = "new Image().src = '/late.gif'; if (localStorage.token) get('/mail?for=' + localStorage.token.length)"
+    site = {"/": scripted(script, prose("front")), "/late.gif": IMAGE, "/mail": "mail"}
+
+    def members(hit):
+        if hit.path == "/in":
+            return Reply("in", headers={"Set-Cookie": "session=c00kie"} if b"s3cret" in hit.body else {})
+        is_in = hit.headers.get("cookie") == "session=c00kie"
+        return site.get(hit.path.partition("?")[0]) if is_in else Reply(status=403)
+
+    text = f'[[logins]]\nhost = "a.test"\nurl = "{A}/in"\nfields = {{ password = "s3cret" }}'
+    if kind == "saved":
+        cookie = FileCookie("a.test", False, "/", False, None, "session", "c00kie")
+        login = SavedLogin([cookie], {A: {"local": {"token": "t0ken"}, "session": {}, "cookies": ""}})
+        text = f'http.cookies_file = "{saved(as_text(login), "a.login")}"'
+    template = saved(text, "login.toml")
+    crawl(f"{A}/", via=(web := serve(members)), settings=BLIND, template=str(template))
+    done = command("qa", "replay", "--patch", "--json", "--workspace", crawl.folder, "--template", template)
+
+    check = json.loads(done.stdout)
+    assert (check["missing"], check["pages"][0]["share"]) == ({}, 1)
+    assert crawl.capture("/late.gif").status == 200
+    assert not [path for path in web.paths if path.startswith("/mail")]  # A reader of the archive has no session.
+    assert_nowhere(crawl.folder, "s3cret", "c00kie", "t0ken")
 
 
 def test_a_patch_that_is_killed_goes_on_with_the_same_command(crawl, serve):
