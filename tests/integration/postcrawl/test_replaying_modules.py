@@ -47,8 +47,8 @@ import("./back.js").then((back) => say("once", back.main === main));
 new Worker(new URL("worker.js", import.meta.url), {type: "module"}).onmessage = ({data}) => say("worker", data);
 new Worker("/classic-worker.js").onmessage = ({data}) => say("classic worker", data);
 const add = (fields) => document.head.append(Object.assign(document.createElement("script"), fields));
-add({src: "added.js", type: "module"});
-add({type: "module", innerHTML: 'import {runs} from "/shared.js"; window.say("added inline", runs)'});
+add({src: "added.js", type: "Module"});
+add({type: "MODULE", innerHTML: 'import {runs} from "/shared.js"; window.say("added inline", runs)'});
 addEventListener("message", ({data, origin}) => data === "hello" && say("message", origin));
 window.postMessage("hello", location.origin);
 window.route = () => { history.pushState(null, "", "/app/rooms/7?floor=2"); return location.href };
@@ -97,6 +97,8 @@ SITE = {
     "cdn.test/far.js": Reply(
         "export {default} from '/deep/far.js'", kind="text/x-javascript", headers={"Access-Control-Allow-Origin": "*"}
     ),
+    "a.test/classic.js": Reply(SCRIPTS["a.test/classic.js"], kind="Application/JavaScript"),
+    "a.test/cycle-a.js": Reply(SCRIPTS["a.test/cycle-a.js"], kind="Text/JavaScript ; charset=utf-8"),
     **{f"a.test/r/{name}": ROUTER % f"Page of {name}" for name in ("start", "data", "code", "whole")},
     "a.test/other": "<h1>Another page</h1>",
     "a.test/data.json": Reply('{"depth": 5}', kind="application/json"),

@@ -25,6 +25,13 @@ _OTHER_SCRIPT_TYPES = ("text/x-javascript", "text/ecmascript", "application/ecma
 _INLINE = {"module": scripts.module, "importmap": scripts.import_map}
 
 
+class _ByMediaType(dict[str, str]):
+    """pywb looks a media type up as the server spelt it, but a browser ignores its case and spaces."""
+
+    def get(self, media_type: str, default: Any = None) -> Any:
+        return super().get(media_type.strip().lower(), default)
+
+
 def rules() -> dict[str, Any]:
     """Return pywb's own rules with the mixin added. pywb uses only the first that matches a URL."""
     import pywb  # type: ignore[import-not-found]
@@ -36,7 +43,9 @@ def rules() -> dict[str, Any]:
     # pywb knows three of the types under which a browser runs a script, and would leave the others as they are.
     from pywb.rewrite.default_rewriter import DefaultRewriter  # type: ignore[import-not-found]
 
-    DefaultRewriter.rewrite_types |= dict.fromkeys(_OTHER_SCRIPT_TYPES, "js")
+    DefaultRewriter.rewrite_types = _ByMediaType(
+        DefaultRewriter.rewrite_types | dict.fromkeys(_OTHER_SCRIPT_TYPES, "js")
+    )
     own: dict[str, Any] = yaml.safe_load((resources.files("pywb") / "rules.yaml").read_bytes())
     own["rules"].append({"url_prefix": "", "rewrite": {}})
     for rule in own["rules"]:

@@ -4,6 +4,7 @@
   const wombat = window._WBWombat.prototype;
   const { rewriteScript, rewriteWorker, rwModForElement, rewriteHTMLAssign, wombatInit } = wombat;
   const STATIC_IMPORT = /((?:^|[;}\n])[ \t]*(?:import|(?:import|export)\b[\w$\s{},*]*\bfrom)\s*)(["'])([^"'\n]+)\2/g;
+  const typeOf = (script) => String(script.type).trim().toLowerCase();
 
   function address(instance, url) {
     const { prefix, wombat_ts: time } = instance.wb_info;
@@ -13,13 +14,13 @@
 
   // This is called as a script enters the page, so it does not matter whether its type or its address was set first.
   wombat.rewriteScript = function (script) {
-    if (script.type === "importmap") {
+    if (typeOf(script) === "importmap") {
       script.textContent = script.textContent.replace(/"((?:\.{0,2}\/|https?:)[^"]*)"/g, (_, url) =>
         JSON.stringify(address(this, url)),
       );
       return true;
     }
-    if (script.type !== "module") return rewriteScript.call(this, script);
+    if (typeOf(script) !== "module") return rewriteScript.call(this, script);
     const source = this.wb_getAttribute.call(script, "src");
     if (source) {
       this.wb_setAttribute.call(script, "src", address(this, source));
@@ -37,7 +38,7 @@
 
   // A module whose text is set as innerHTML is left for rewriteScript.
   wombat.rewriteHTMLAssign = function (element, set, text) {
-    const isModule = element.tagName === "SCRIPT" && ["module", "importmap"].includes(element.type);
+    const isModule = element.tagName === "SCRIPT" && ["module", "importmap"].includes(typeOf(element));
     return isModule ? set.call(element, text) : rewriteHTMLAssign.call(this, element, set, text);
   };
 
