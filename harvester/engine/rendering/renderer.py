@@ -193,6 +193,8 @@ def _is_wanted(uri: CrawlUrl) -> bool:
         return False
     if (item.pending.via or "").startswith(f"{item.url.href}#"):
         hop_path = hop_path.removesuffix(hops.EMBED)  # The document of a route is the app's front page too.
+    elif hop_path.endswith(hops.GUESS) and _may_be_route(uri):
+        hop_path = hop_path.rstrip(hops.GUESS + hops.EMBED) + hops.LINK
     # A redirect is no page. What it leads to takes its place.
     pattern = _compiled(settings.hops)
     if all(pattern.first_match(path) is None for path in (hop_path, hop_path.rstrip(hops.REDIRECT))):
@@ -200,6 +202,21 @@ def _is_wanted(uri: CrawlUrl) -> bool:
     if (kind := media.format_of(media_type(response.header("content-type")))) != "undeclared":
         return kind in ("html", "xhtml")
     return media.looks_like_html(response.decoded(media.SNIFF_BYTES).content)
+
+
+def _may_be_route(uri: CrawlUrl) -> bool:
+    """Whether a guess has found a page of an app, whose bundle names its routes before any page links to them.
+
+    A URL is fetched once, so it cannot wait for its link. Under a login, a route that nothing links to might act.
+    """
+    from harvester.policy.browsing.actions import is_named_as_action  # Most crawls never come this far.
+
+    context, href = uri.crawler.context, uri.url.href
+    if NEEDS_BROWSER not in uri.result.notes or _FILE_ENDING.search(uri.url.path):
+        return False
+    if context.logged_in or context.secret_headers.are_set or is_named_as_action("GET", href):
+        return False
+    return not context.link_judge.of_request(uri.pending, uri.queue.name, hops.Link(href, hops.LINK, "a/@href")).refusal
 
 
 @functools.lru_cache(maxsize=64)

@@ -50,6 +50,17 @@ def test_a_linked_page_is_rendered_though_a_guess_gets_to_it_first(crawl, serve)
     assert "/late" in web.paths
 
 
+def test_an_apps_guessed_routes_are_rendered_unless_they_act_or_are_another_sites(crawl, serve):
+    app = """routes = ['/about/team.html', '/account/delete/now.html', 'http://b.test/else/where.html'];
+        fetch('/da' + 'ta' + location.pathname)"""
+    shell = "<!doctype html><div id=root></div><script src=/app.js></script>"
+    files = {"/app.js": Reply(app, kind="text/javascript")}
+    web = serve(lambda hit: data() if hit.path.startswith("/data") else files.get(hit.path, shell))
+    crawl(f"{A}/", via=web, settings=BRISK | {"extract.scripts": True, "browser.enabled": "auto"})
+    assert {"/account/delete/now.html", "/else/where.html"} <= set(web.paths)
+    assert [path for path in web.paths if path.startswith("/data")] == ["/data/", "/data/about/team.html"]
+
+
 def test_what_pages_load_is_judged_and_archived_once(crawl, serve):
     front = scripted(
         """document.cookie = 'made=here';
