@@ -114,6 +114,8 @@ class _PageLoad:
         # Unknown controls come last, since next to nothing may leave the page after one.
         for with_unknown in (False, True):
             if await clicker.open_everything(_ON_A_PHONE if self._number else set(Purpose), with_unknown):
+                if not with_unknown:
+                    await clicker.accept_consent()  # An embedded player may ask only once it has been opened.
                 await self.read()
                 if await self._scroll(frames):
                     await self.read()

@@ -12,9 +12,20 @@ from playwright.async_api import Frame
 
 from harvester.browser.chromium.frames import Frames
 from harvester.browser.chromium.messages import Send
+from harvester.browser.chromium.traffic import HELD
 from harvester.browser.chromium.values import ChromiumSettings
+from harvester.policy.browsing import replaying
 from harvester.policy.browsing.actions import Caution, is_named_as_action
-from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for, may_turn_page
+from harvester.policy.browsing.controls import (
+    Banner,
+    Click,
+    Control,
+    Purpose,
+    accepting,
+    click_for,
+    may_hide_content,
+    may_turn_page,
+)
 
 _TICK = 0.04
 _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
@@ -89,7 +100,10 @@ class Clicker:
             if self._frames.scripts == scripts or not self._has_room():
                 break
             await self._frames.settle()  # A route that has had to load its code is pushed at the next press.
-        routes = [url for url in pushed if isinstance(url, str)] if isinstance(pushed, list) else []
+        routes, wanted = _urls(pushed, "routes"), _urls(pushed, "wanted")
+        # A control that asks for data and pushes no route would have shown it on this page.
+        if any(not (is_named_as_action("GET", url) or replaying.is_tracking(url, "fetch")) for url in wanted):
+            self._send("note", note=HELD)
         # The words of a route after `#` are judged as those of a path are.
         routes = [url for url in routes if not is_named_as_action("GET", url.replace("#", "/"))]
         if routes:
@@ -173,6 +187,8 @@ class Clicker:
                 click = click_for(control, self._is_signed_in)
                 if click and (target not in self._clicked or self._in_vain[target] < _PATIENCE.get(click.purpose, 0)):
                     found.append((target, click))
+                elif not (click or target in self._clicked) and self._settings.max_clicks and may_hide_content(control):
+                    self._send("note", note="links-cut:unclicked")
         return found
 
     async def _consent_button(self) -> _Target | None:
@@ -186,6 +202,12 @@ class Clicker:
                         if control and targets[control] not in self._clicked:
                             return targets[control]
         return None
+
+
+def _urls(answer: Any, name: str) -> list[str]:
+    """Read a list in a frame's answer, which its own scripts may have spoilt."""
+    listed = answer.get(name) if isinstance(answer, dict) else None
+    return [url for url in listed if isinstance(url, str)] if isinstance(listed, list) else []
 
 
 def _controls(frame: Frame, described: Any) -> dict[_Target, Control]:

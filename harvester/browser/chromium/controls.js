@@ -5,6 +5,9 @@
   const MAX_CONTROLS = 1000;
   const MAX_BANNER = 6000; // characters
   const MAX_OFFER = 600; // characters
+  const CURRENCY = String.raw`(?:[€$£]|(?<!\p{L})(?:kr\.?|zł|kč|ft|lei|euros?|eur|chf|dkk|nok|sek|pln)(?!\p{L}))`;
+  // A price of zero is none.
+  const PRICE = new RegExp(String.raw`${CURRENCY}\s?[0.,]*[1-9]|[1-9][\d.,–-]{0,12}\s?${CURRENCY}`, "iu");
   const ROUTER_PROMISES = 200;
   const CLICKABLE = `button, summary, input[type=button], input[type=submit], a:not([href]), a[href="#"],
     a[href^="javascript:" i], [role=button], [role=tab], [aria-expanded], [data-toggle], [data-bs-toggle],
@@ -14,8 +17,11 @@
   const listeners = new WeakSet();
   const elements = [];
   let isClicking = false;
-  let isShowingMore = false;
+  let mustStay = false;
   let pushed = null; // While routes are looked for, this gathers them.
+  let pressed = null; // This is the number of the control that was last pressed for its route.
+  const leading = new Set(); // These controls have pushed a route.
+  const wanted = []; // Each entry is a control, and the URL of data that it was denied.
 
   // Nothing else shows that a plain element takes clicks.
   const listen = EventTarget.prototype.addEventListener;
@@ -29,8 +35,11 @@
   window.navigation?.addEventListener("navigate", (event) => {
     const pageOf = (url) => url.pathname + (/^#[/!][^?]*/.exec(url.hash) || "");
     const leaves = event.navigationType === "push" && pageOf(new URL(event.destination.url)) !== pageOf(location);
-    if (pushed && leaves && event.destination.sameDocument) pushed.add(event.destination.url);
-    if ((isShowingMore || pushed) && leaves && window === top) event.preventDefault();
+    if (pushed && leaves && event.destination.sameDocument) {
+      pushed.add(event.destination.url);
+      leading.add(pressed);
+    }
+    if ((mustStay || pushed) && leaves && window === top) event.preventDefault();
   });
   function whileRouting(owner, name, instead) {
     owner[name] = new Proxy(owner[name], {
@@ -39,7 +48,18 @@
   }
   // A router may load a route's data before it pushes the address. It pushes after a failure too, and no request for
   // data can leave by now. So the request fails at once, before the next click could cancel that route.
-  whileRouting(window, "fetch", () => Promise.reject(new TypeError("Failed to fetch")));
+  function want(method, url) {
+    const isRead = /^get$/i.test(method) && URL.canParse(url, document.baseURI);
+    if (isRead && wanted.length < MAX_CONTROLS) wanted.push([pressed, new URL(url, document.baseURI).href]);
+  }
+  whileRouting(window, "fetch", (_, __, [request, options]) => {
+    want(options?.method ?? request?.method ?? "GET", request?.url ?? request);
+    return Promise.reject(new TypeError("Failed to fetch"));
+  });
+  whileRouting(XMLHttpRequest.prototype, "open", (open, request, given) => {
+    want(given[0], given[1]);
+    return Reflect.apply(open, request, given);
+  });
   whileRouting(XMLHttpRequest.prototype, "send", (_, request) =>
     queueMicrotask(() => ["error", "loadend"].forEach((type) => request.dispatchEvent(new ProgressEvent(type)))),
   );
@@ -59,6 +79,8 @@
   function labelOf(element) {
     const own = element.localName === "input" ? element.value : element.innerText;
     const labels = [own, attribute(element, "aria-label"), attribute(element, "title")];
+    const icon = element.querySelector("img[alt], svg > title");
+    if (icon) labels.push(icon.alt ?? icon.textContent);
     return (labels.find((label) => /\p{L}/u.test(label || "")) || own || "").trim().slice(0, 200);
   }
 
@@ -83,7 +105,7 @@
       if (/player|video|audio/i.test(names) || (depth < 2 && box.querySelector(":scope > video, :scope > audio")))
         return "player";
     }
-    return isAfterList(element) ? "after-list" : isOffer(element) ? "offer" : "";
+    return isAfterList(element) ? "after-list" : "";
   }
 
   // A banner may set its free and its paying choice side by side, each in a box with its own terms.
@@ -91,7 +113,7 @@
     let box = element;
     while (box.parentElement?.textContent.length < MAX_OFFER && box.parentElement.querySelectorAll(CLICKABLE).length < 2)
       box = box.parentElement;
-    return /[€$£]\s?\d|\d\s?[€$£]/.test(box.textContent);
+    return PRICE.test(box.innerText || "");
   }
 
   // A lone button below three or more like items is how "load more" looks in any language.
@@ -116,14 +138,14 @@
     return window === top && /[?&/](page|paged|offset|start)[=/]\d/i.test(target) ? "next-page" : "away";
   }
 
-  function describe(element) {
+  function describe(element, place = placeOf(element)) {
     if (!numbers.has(element)) numbers.set(element, elements.push(element) - 1);
     const data = Object.values(element.dataset || {}).filter((value) => value.length < 40);
     const names = `${namesOf(element)} ${data.join(" ")} ${attribute(element, "aria-label")} ${attribute(element, "title")}`;
     const form = element.form || element.closest("form");
     const submits = Boolean(form) && element.type === "submit";
     const hasFields = Boolean(form) && [].some.call(form.querySelectorAll(FIELDS), isShown);
-    const facts = [labelOf(element), names.slice(0, 500), roleOf(element), placeOf(element), linkOf(element)];
+    const facts = [labelOf(element), names.slice(0, 500), roleOf(element), place, linkOf(element)];
     return [numbers.get(element), [...facts, submits, hasFields]];
   }
 
@@ -180,7 +202,7 @@
     );
     for (const element of new Set(found.slice(0, MAX_CONTROLS))) {
       const box = bannerAround(element, known) || (isShort ? document.body : null);
-      if (box) groups.set(box, [...(groups.get(box) || []), describe(element)]);
+      if (box) groups.set(box, [...(groups.get(box) || []), describe(element, isOffer(element) ? "offer" : "")]);
     }
     return [...groups].map(([box, own]) => [
       textOf(box).slice(0, MAX_BANNER),
@@ -209,25 +231,29 @@
       isPrimary: true,
     };
     isClicking = purpose !== "consent";
-    isShowingMore = purpose === "more";
+    mustStay = purpose === "more" || purpose === "fold";
     for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
       element.dispatchEvent(new PointerEvent(type, options));
     }
-    isClicking = isShowingMore = false;
+    isClicking = mustStay = false;
   }
 
-  // Returns the routes that these controls push. Only promises get to run between the clicks: a router pushes at the
-  // end of a chain of them, and given more time it would take down the view with the other controls.
+  // Returns the routes that these controls push, and the data that the others ask for. Only promises get to run between
+  // the clicks: a router pushes at the end of a chain of them, and given more time it would take down the view with the
+  // other controls.
   async function routesOf([chosen, milliseconds]) {
     const end = performance.now() + milliseconds;
     pushed ??= new Set();
     for (const number of chosen) {
       if (performance.now() > end) break;
+      pressed = number;
       press(elements[number], "route");
       for (let turn = 0; turn < ROUTER_PROMISES; turn++) await null;
     }
+    pressed = null;
     await new Promise((resolve) => setTimeout(resolve));
-    return [...pushed];
+    const unshown = wanted.filter(([number]) => number !== null && !leading.has(number));
+    return { routes: [...pushed], wanted: unshown.map(([, url]) => url) };
   }
 
   // Sends what a consent button would have sent by leaving the page, if no script has dealt with it.
@@ -278,8 +304,8 @@
 
   // Lists all the controls, or the one of this number if it can still be clicked.
   function controls(number) {
-    if (number === undefined) return clickable(`${CLICKABLE}, a[href*=page i]`).map(describe);
-    return [elements[number]].filter((element) => isShown(element) && !isOff(element)).map(describe);
+    if (number === undefined) return clickable(`${CLICKABLE}, a[href*=page i]`).map((element) => describe(element));
+    return [elements[number]].filter((element) => isShown(element) && !isOff(element)).map((element) => describe(element));
   }
 
   Object.defineProperty(window, "__controls", {

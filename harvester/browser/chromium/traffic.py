@@ -34,7 +34,7 @@ _BYTES_A_SECOND = 500_000
 _BURST = 0.15
 _NAMED_IN_PAGE = ("image", "media", "font", "stylesheet")  # The crawl finds these in the DOM and its style sheets.
 _ACTION_REFUSED = "browser:action-refused"
-_HELD = "links-cut:held"
+HELD = "links-cut:held"
 
 
 @dataclass
@@ -119,15 +119,15 @@ class Traffic:
             load.held.add(url.partition("#")[0])
             self._send("held", url=url)
 
-    def _admits(self, load: Load, method: str, url: str, body: bytes, kind: str) -> bool:
+    def _admits(self, load: Load, method: str, url: str, body: bytes, kind: str, referrer: str = "") -> bool:
         """Put a request to the gate. One that is held may have been a read after all, so the page counts as lacking."""
         if load.gate.admits(method, url, body, kind):
             return True
         if load.gate.caution != actions.Caution.ROUTE:
             self._send("note", note=_ACTION_REFUSED)
-            is_lack = kind not in _NAMED_IN_PAGE and not replaying.is_tracking(url, kind)
-            if is_lack and load.gate.caution > actions.Caution.STEP:
-                self._send("note", note=_HELD)
+            is_analytics = replaying.is_tracking(url, kind) or actions.is_report(url, body, referrer)
+            if kind not in _NAMED_IN_PAGE and not is_analytics and load.gate.caution > actions.Caution.STEP:
+                self._send("note", note=HELD)
         return False
 
     def end_load(self) -> None:
@@ -156,9 +156,8 @@ class Traffic:
             return await self._refuse(event, "browser:request-limit")
         if body is None or len(body) > min(MAX_UPLOAD, MAX_UPLOADS - load.uploaded):
             return await self._refuse(event, "browser:upload-refused")
-        if navigation != "page" and not self._admits(
-            load, request["method"], request["url"], body, event["resourceType"].lower()
-        ):
+        kind, referrer = event["resourceType"].lower(), request["headers"].get("Referer", "")
+        if navigation != "page" and not self._admits(load, request["method"], request["url"], body, kind, referrer):
             return await self._refuse(event)
         load.uploaded += len(body)
         waiting = contextlib.nullcontext if load.is_polling(event) else load.waiting

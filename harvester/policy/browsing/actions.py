@@ -79,7 +79,10 @@ class Gate:
             return True
         has_paging = any(field.is_paging and field.value for field in found)
         if method in _SAFE_METHODS:
-            return caution < Caution.UNKNOWN or (has_paging and not rest)
+            # An action may say that it was done on the first page, and it names the thing that it is done to.
+            is_further = any(field.is_paging and field.value not in ("", "0", "1") for field in found)
+            is_of_list = not rest or (is_further and not any(field.is_identifier for field in rest))
+            return caution < Caution.UNKNOWN or (has_paging and is_of_list)
         signs = [caution == Caution.SAYS_MORE, has_paging, _is_named_as_read(url, found)]
         return caution <= Caution.SHOWS and kind in SCRIPTED and sum(signs) >= 2
 
@@ -98,6 +101,15 @@ def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool 
     named = [] if method in _SAFE_METHODS else [*chain(*steps), *_said(found, _KINDS)]
     documents = (field.value for field in found if field.name in ("query", "") and _GRAPHQL.match(field.value))
     return any(word.removesuffix("s") in _MADE_BY_POST for word in named) or any(map(_WRITING.search, documents))
+
+
+def is_report(url: str, body: bytes, referrer: str) -> bool:
+    """Whether a request with a body looks like a site's own analytics. It is named so, or says where the reader is."""
+    found = fields.of_request(url, body)[1]
+    if not body or any(field.is_paging and field.value for field in found) or _is_named_as_read(url, found):
+        return False
+    names = [*chain(*_steps(url)), *(word for field in found for word in words.of_names(field.name)[:1])]
+    return not words.REPORTING.isdisjoint(names) or (bool(referrer) and any(field.value == referrer for field in found))
 
 
 def _is_named_as_read(url: str, found: list[Field]) -> bool:

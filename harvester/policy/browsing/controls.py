@@ -12,6 +12,7 @@ from harvester.policy.browsing.actions import Caution
 
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
 _OF_FOLDS = frozenset(("menu", "nav", "navbar", "burger", "hamburger", "accordion", "collapse", "expand"))
+_OF_PANELS = frozenset(("tab", "accordion", "burger", "hamburger"))  # These name a fold even with no role.
 _PRICE = re.compile(r"[€$£]|\d\s?(?:kr|zł|kč|ft|lei|eur|euros?|chf)\b|\b(?:kr|eur|chf)\.?\s?\d", re.IGNORECASE)
 
 
@@ -21,7 +22,7 @@ class Control(NamedTuple):
     label: str
     names: str = ""  # its id, its classes, and the values of its data attributes
     role: str = ""  # "tab", "fold" (which is closed), "switch" (which has a state to change), "field", or none
-    place: str = ""  # "carousel", "player", "after-list", "offer" (alone in a box with a price), or none
+    place: str = ""  # "carousel", "player", "after-list", or none; in a banner, "offer" (in a box with a price)
     link: str = ""  # "away", "next-page" (of a list), or none
     submits: bool = False
     has_fields: bool = False  # It is in a form that takes typing.
@@ -64,6 +65,18 @@ def click_for(control: Control, is_signed_in: bool) -> Click | None:
     return click._replace(caution=Caution.LIKELY if is_sure else Caution.UNKNOWN)
 
 
+def may_hide_content(control: Control) -> bool:
+    """Whether a control that may not be clicked looks as if it shows more, so that its page counts as lacking."""
+    if control.role in ("switch", "field"):
+        return False
+    label, names = words.of_text(control.label), words.of_names(control.names)
+    if not (click := _recognised(control, label, names)):
+        return False
+    if control.submits or _acts(control, label, names):
+        return click.purpose == Purpose.TAB or click.caution == Caution.SAYS_MORE
+    return click.purpose == Purpose.MORE  # Only a login keeps it from being clicked.
+
+
 def may_turn_page(control: Control) -> bool:
     """Whether a control could be a link in all but its markup, as a card with a click handler is."""
     if control.role or control.link or control.submits or control.has_fields:
@@ -77,6 +90,9 @@ def may_turn_page(control: Control) -> bool:
 def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
     """Return the control that accepts everything at no price, if the banner asks for consent and has one."""
     text = words.of_text(banner.text)
+    # A price that stands beside some controls and not others is what those cost.
+    controls = list(controls)
+    controls = [control for control in controls if control.place != "offer"] or controls
     if not any(word.startswith(words.COOKIES) for word in text):
         if banner.is_whole_page or not any(word.startswith(words.PRIVACY) for word in text):
             return None
@@ -85,7 +101,7 @@ def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
     makes_offer = _PRICE.search(banner.text) or any(word.startswith(words.OFFERS) for word in text)
     is_plain = not banner.is_whole_page and not makes_offer and words.ACTIONS_IN_NAMES.isdisjoint(text)
     ranked = [(rank, control) for control in controls if (rank := _rank_as_consent(control, is_plain))]
-    return max(ranked, key=lambda pair: (pair[1].place != "offer", pair[0]))[1] if ranked else None
+    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
 def _rank_as_consent(control: Control, may_acknowledge: bool) -> int:
@@ -120,14 +136,27 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
         is_known = label or control.role == "tab" or not _OF_FOLDS.isdisjoint(names)
         return Click(Purpose(control.role), Caution.SHOWS if is_known else Caution.UNKNOWN)
     says_next = bool(label) and label[0] in words.NEXT
-    if control.place == "carousel" and (says_next or "next" in (*names, *label)):
+    if control.place == "carousel" and (says_next or control.label in words.NEXT_SIGNS or "next" in (*names, *label)):
         return Click(Purpose.SLIDE, Caution.SHOWS)
     if control.place == "carousel" and "right" in (*names, *label):
         return Click(Purpose.SLIDE, Caution.UNKNOWN)  # Any button may have a class such as `float-right`.
-    if control.place == "player" and "play" in (*names, *label):
+    if control.place == "player" and not words.PLAY.isdisjoint((*names, *label)):
         return Click(Purpose.PLAY, Caution.LIKELY)
+    more = _as_more(control, label, is_named_more)
+    is_panel = not (control.link or control.has_fields or _OF_PANELS.isdisjoint(names))
+    if is_panel and (not more or more.caution == Caution.UNKNOWN):
+        return Click(Purpose.FOLD, Caution.LIKELY)
+    return more
+
+
+def _as_more(control: Control, label: list[str], is_named_more: bool) -> Click | None:
+    says_next = bool(label) and label[0] in words.NEXT
     if len(label) > _LONGEST_COMMAND or not words.LESS.isdisjoint(label):
         return None
+    if _has_other_meaning(label) and not is_named_more:
+        return Click(Purpose.MORE, Caution.UNKNOWN)
+    if label[1:] and label[0] in words.BEFORE_MORE and label[1] in words.MORE | words.ALL:
+        return Click(Purpose.MORE, Caution.SAYS_MORE)
     if label and (label[0] in words.SHOW or label[0] in words.MORE or label[-1] in words.SHOW_LAST):
         if is_named_more or not (words.MORE | words.ALL | words.NEXT).isdisjoint(label):
             return Click(Purpose.MORE, Caution.SAYS_MORE)
@@ -135,8 +164,18 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
         return Click(Purpose.MORE, Caution.SHOWS if len(label) > 1 else Caution.LIKELY)
     if control.has_fields:
         return None  # "Next" there is a step towards sending it.
-    if is_named_more:
+    if is_named_more or (control.place == "after-list" and not words.MORE.isdisjoint(label)):
         return Click(Purpose.MORE, Caution.SAYS_MORE)
     if control.link or not (says_next or control.place == "after-list"):
         return None
-    return Click(Purpose.MORE, Caution.LIKELY if says_next or not words.MORE.isdisjoint(label) else Caution.UNKNOWN)
+    return Click(Purpose.MORE, Caution.LIKELY if says_next else Caution.UNKNOWN)
+
+
+def _has_other_meaning(label: list[str]) -> bool:
+    """Whether a label that begins as one that shows more may say something else."""
+    match label:
+        case ["lisaa", *things]:  # Finnish has one word for "add" and "more". After "more", a noun ends in a or ä.
+            return not (things and things[-1].endswith("a"))
+        case [verb, person, *_]:
+            return verb in words.SHOW and person in words.PERSONS
+    return False

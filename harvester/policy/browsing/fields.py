@@ -28,6 +28,11 @@ class Field(NamedTuple):
         is_count = "id" not in parts and not words.POSITIONS.isdisjoint(parts)
         return bool(_CURSOR.search("".join(parts))) or (is_count and (self.value.isdigit() or not self.value))
 
+    @property
+    def is_identifier(self) -> bool:
+        """Whether it picks out one thing, which an action needs. A number in the path has no name."""
+        return not self.name or self.name.lower().endswith("id")
+
 
 def of_request(url: str, body: bytes) -> tuple[str, list[Field]]:
     """Return the URL without its query, and the fields. A number in the path, as in /page/2, becomes a field."""

@@ -79,17 +79,29 @@ SHOW = _set("""
     mostra carica vedi leggi visualizza carregar toon laad bekijk lees vis visa indlæs hent læs ladda läs last les
     näytä lataa lue pokaż załaduj wczytaj zobacz czytaj načíst zobrazit načítať zobraziť mutass încarcă vezi afișează
     δείτε φόρτωση εμφάνιση покажи зареди виж показать загрузить показати завантажити prikaži učitaj naloži rodyti
-    rādīt ielādēt näita laadi sýna""")
+    rādīt ielādēt näita laadi sýna katso scopri""")
+# These begin such a label only before "more" or "all". Danish "se" is also the French for "oneself".
+BEFORE_MORE = _set("se even noch encore nog még mai")
+# After such a verb these make a greeting, as in "See you there".
+PERSONS = _set("you ya u")
 MORE = _set("""
-    more older mehr weitere ältere plus más altri altre altro mais meer oudere flere mere fler mer lisää więcej další
-    více ďalšie viac további továbbiak több περισσότερα още ещё ще više več daugiau vairāk rohkem veel daha més
-    fleiri fazla もっと見る もっと読む さらに表示 加载更多 查看更多 載入更多 더보기 المزيد עוד""")
+    more older mehr weitere ältere plus más più altri altre altro mais meer oudere flere mere fler mer lisää więcej
+    další více ďalšie viac további továbbiak több περισσότερα още ещё ще više več daugiau vairāk rohkem veel daha més
+    multe kolejne starsze ældre äldre fleiri fazla もっと見る もっと読む
+    さらに表示 加载更多 查看更多 載入更多 더보기 المزيد עוד""")
 # These follow the thing in some languages, as in "Kommentare anzeigen".
 SHOW_LAST = _set("anzeigen laden einblenden aufklappen tonen weergeven betöltése göster")
-LESS = _set("less fewer hide weniger moins menos meno minder færre färre mindre vähemmän mniej méně menej")
+# These turn a label round, as in "Ne plus recevoir".
+LESS = _set("""
+    less fewer hide weniger moins menos meno minder færre färre mindre vähemmän mniej méně menej
+    not nicht keine ne non não niet ikke inte nie älä""")
 NEXT = _set("""
-    next nächste nächstes nächster weiter suivant suivante siguiente successivo successiva avanti seguinte próximo
-    volgende næste nästa neste seuraava następny další következő următorul επόμενο""")
+    next nächste nächstes nächster weiter suivant suivante suite siguiente successivo successiva avanti seguinte
+    próximo volgende næste nästa neste seuraava następny další következő următorul επόμενο""")
+PLAY = _set("""
+    play abspielen wiedergabe lecture lire reproducir riproduci reproduzir afspelen afspil spela spill toista odtwórz
+    přehrát prehrať lejátszás redare αναπαραγωγή""")
+NEXT_SIGNS = frozenset("›»>→❯⟩▶►")
 
 # A control with such a word is never pressed.
 ACTIONS = _set("""
@@ -131,6 +143,8 @@ READING = _set("""
 POSITIONS = _set(
     "page paged pagenum pagenumber pageno pg offset skip start from limit seite pagina side sida sivu strona"
 )
+# A request that has a step of its path or a field with such a name reports on the reader.
+REPORTING = _set("analytics event track tracking collect beacon telemetry metrics stats log pixel ingest rum")
 # A banner's other buttons have such names, as in `accept-necessary`.
 NOT_ALL_IN_NAMES = _set("""
     reject decline deny refuse disagree necessary essential required only selected selection minimal settings

@@ -63,7 +63,7 @@ def test_cards_that_are_no_links_give_their_routes_and_can_send_nothing(browser)
     rendered = browser.render(PAGE, site)
     assert links_of(rendered) == {"/story/1", "/story/2", "/#/about"}
     assert site.asked == ["/"]
-    assert rendered.notes == ["clicked:route:3"]
+    assert rendered.notes == ["links-cut:held", "clicked:route:3"]  # The unknown button's GET may have been a read.
     assert "Second story" in rendered.documents[0].html
 
 
@@ -113,7 +113,7 @@ def test_nothing_acts_even_if_its_control_is_not_what_it_seems(browser):
     rendered = browser.render(PAGE, site)
     assert site.asked == ["/"]
     assert rendered.held == []
-    assert rendered.notes == ["browser:action-refused", "links-cut:held", "clicked:more:4"]
+    assert rendered.notes == ["links-cut:unclicked", "browser:action-refused", "links-cut:held", "clicked:more:4"]
 
 
 ACTING = """const post = (url, body) => get(url, {method: 'POST', body: JSON.stringify(body)});
@@ -133,8 +133,9 @@ ACTING = """const post = (url, body) => get(url, {method: 'POST', body: JSON.str
     [
         ("<button id=control>いいね</button>", False, True),
         ("<button id=control aria-haspopup=true><svg></svg></button>", False, True),
-        ("<button id=control>See you there</button>", True, True),
-        ("<button id=control>See you there</button>", False, False),
+        ("<button id=control>See you there</button>", False, True),
+        ("<button id=control>See it through</button>", True, True),
+        ("<button id=control>See it through</button>", False, False),
     ],
 )
 def test_an_action_is_held_however_it_is_sent(browser, control, is_signed_in, is_unknown):
@@ -180,6 +181,44 @@ def test_under_a_login_nothing_is_guessed_and_a_post_needs_proof(browser):
     site = Site({"/": scripted("", html)})
     assert "links-cut:held" in browser.render(PAGE, site, of_page=PageSettings(is_signed_in=True)).notes
     assert site.asked == ["/", "/tab"]
+
+
+@pytest.mark.parametrize(
+    ("control", "is_signed_in", "lacks"),
+    [
+        ("<button onclick=\"get('/list?page=2')\"><svg></svg></button>", True, ["links-cut:unclicked"]),
+        ("<p><b onclick=\"get('/hours')\">Opening hours</b>.<p>", False, ["links-cut:held"]),
+        ("<button onclick=\"get('/t', {method: 'POST', body: 'u=' + location})\">Load more</button>", False, []),
+    ],
+    ids=["not clicked under a login", "asks for data and has no route", "analytics"],
+)
+def test_what_a_reader_would_get_counts_as_lacking(browser, control, is_signed_in, lacks):
+    site = Site({"/": scripted("", f"<div>{ITEMS}{control}</div>")})
+    rendered = browser.render(PAGE, site, of_page=PageSettings(is_signed_in))
+    assert site.asked == ["/"]
+    assert [note for note in rendered.notes if note.startswith("links-cut:")] == lacks
+
+
+def test_an_icons_words_are_its_buttons_label(browser):
+    html = """<button onclick="get('/news')"><img alt="Mehr laden"></button>
+        <button onclick="get('/sport')"><svg><title>Load more</title></svg></button>"""
+    browser.render(PAGE, site := Site({"/": scripted("", html)}))
+    assert site.asked == ["/", "/news", "/sport"]
+
+
+def test_the_choice_with_a_price_in_crowns_is_not_taken(browser):
+    html = """<div role=dialog>Cookies.
+        <div><p>Uden reklamer: 29 kr.</p><button class=accept onclick="get('/dear')">Acceptér</button></div>
+        <div><p>Med reklamer: 0 kr.</p><button onclick="get('/free')">Tillad</button></div></div>"""
+    browser.render(PAGE, site := Site({"/": scripted("", html)}))
+    assert site.asked == ["/", "/free"]
+
+
+def test_consent_that_is_asked_for_behind_a_tab_is_given(browser):
+    html = """<button role=tab onclick="ask.hidden = false">Film</button><div id=ask role=dialog hidden>Cookies?
+        <button onclick="get('/yes', {method: 'POST'}); ask.remove()">Accept all</button></div>"""
+    browser.render(PAGE, site := Site({"/": scripted("", html)}))
+    assert site.asked == ["/", "/yes"]
 
 
 def test_consent_is_given_in_a_frame_and_in_a_shadow_root(browser):

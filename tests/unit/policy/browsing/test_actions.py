@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harvester.policy.browsing.actions import Caution, Gate
+from harvester.policy.browsing.actions import Caution, Gate, is_report
 
 MULTIPART = '--b\r\nContent-Disposition: form-data; name="page"\r\n\r\n2\r\n--b--'
 QUERY = {"query": "query Likes { likes }"}
@@ -44,12 +44,13 @@ HELD_FROM = {
         ("POST", "/1/indexes/*/queries", {"requests": [{"indexName": "a", "params": "query=&page=1"}]}),
     ],
     Caution.UNKNOWN: [
-        ("GET", "/api/list?page=2&order=desc", ""), ("GET", "/data/vote.json", ""), ("GET", "/api/posts/7/likes", ""),
+        ("GET", "/r?story=7&page=1", ""), ("GET", "/data/vote.json", ""), ("GET", "/api/posts/7/likes", ""),
         ("GET", "/news/vote-on-sunday-is-close", ""), ("OPTIONS", "/api/items", ""), ("GET", "/r?id=7&page=1", ""),
-        ("GET", "/posts/7/pin?page=1", ""), ("GET", "/do/4", ""),
+        ("GET", "/posts/7/pin?page=1", ""), ("GET", "/do/4", ""), ("GET", "/r?storyId=7&page=2", ""),
     ],
     Caution.ROUTE: [
         ("GET", "/news?page=2&_=1700000000", ""), ("GET", "/news/page/2/", ""), ("GET", "/list/2", ""),
+        ("GET", "/api/list?page=2&order=desc", ""), ("GET", "/news?topic=4&offset=10&size=10", ""),
         ("POST", "/graphql", QUERY), ("POST", "/api", [{"query": "{ stories { title } }"}, QUERY]),
     ],
 }  # fmt: skip
@@ -96,6 +97,22 @@ def test_files_pass_where_a_scripts_requests_do_not():
     assert not admits(Gate(), Caution.SAYS_MORE, "POST", "/list", "page=2", kind="ping")
     kinds = ("script", "image", "xhr")
     assert [kind for kind in kinds if admits(Gate(), Caution.ROUTE, "GET", "/7.js", kind=kind)] == ["script"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "expected"),
+    [
+        ("/api/event", '{"n": "more"}', True),
+        ("/t", "event_name=click", True),
+        ("/t", '{"u": "http://a.test/news"}', True),
+        ("/api/event", "page=2", False),
+        ("/api/event/list", "month=5", False),
+        ("/api/events", "month=5", False),
+        ("/stats", "", False),
+    ],
+)
+def test_a_sites_own_analytics_are_told_from_its_lists(path, body, expected):
+    assert is_report(f"http://a.test{path}", body.encode(), "http://a.test/news") == expected
 
 
 @given(st.binary() | st.text('[]{}":,=&a1').map(str.encode) | st.sampled_from([b"[" * 5000, b"[" * 500 + b"]" * 500]))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from harvester.policy.browsing import words
 from harvester.policy.browsing.actions import Caution
-from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for
+from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for, may_hide_content
 
 COOKIES = Banner("We use cookies.")
 
@@ -46,6 +46,32 @@ def test_of_two_acceptances_the_one_beside_a_price_is_passed_over():
     assert chosen(COOKIES, Control("Accept", "accept", place="offer"), "Agree") == "Agree"
 
 
+def test_a_banner_whose_only_acceptance_has_a_price_is_not_answered():
+    assert chosen(COOKIES, Control("Akkoord", place="offer"), "Weigeren") is None
+
+
+def test_a_price_beside_every_control_is_that_of_none():
+    assert chosen(COOKIES, Control("Accept", place="offer"), Control("Subscribe", place="offer")) == "Accept"
+
+
+@pytest.mark.parametrize(
+    ("control", "expected"),
+    [
+        (Control("Load more book reviews"), True),
+        (Control("Order history", role="tab"), True),
+        (Control("Mehr laden", submits=True), True),
+        (Control("", place="after-list"), True),
+        (Control("Delete", place="after-list"), False),
+        (Control("Search", place="after-list", submits=True), False),
+        (Control("Show more", role="switch"), False),
+        (Control("Read more", link="away"), False),
+    ],
+)
+def test_a_control_that_is_left_alone_counts_if_it_seems_to_show_more(control, expected):
+    assert click_for(control, is_signed_in=True) is None
+    assert may_hide_content(control) == expected
+
+
 def test_in_another_language_the_buttons_name_decides():
     needed, everything = Control("必須のみ", "accept-necessary"), Control("同意する", "onetrust-accept-btn-handler")
     assert chosen(COOKIES, needed, everything) == everything.label
@@ -75,7 +101,8 @@ def test_no_other_question_is_answered(banner, control):
     [
         *((Control(label), "more", "SAYS_MORE", "LIKELY") for label in (
             "Load more", "Show all 12 comments", "Mehr laden", "Voir plus", "Vis flere nyheder", "Näytä lisää",
-            "Pokaż więcej", "25 more", "もっと見る", "더보기",
+            "Pokaż więcej", "25 more", "もっと見る", "더보기", "Se flere", "Afficher la suite", "Wczytaj kolejne",
+            "Lisää uutisia", "Scopri di più", "Mai multe știri",
         )),
         (Control("Load more", link="next-page"), "more", "SAYS_MORE", "LIKELY"),
         (Control("", "js-loadMore"), "more", "SAYS_MORE", "LIKELY"),
@@ -84,7 +111,14 @@ def test_no_other_question_is_answered(banner, control):
         (Control("", "navbar-toggler", role="fold"), "fold", "SHOWS", "LIKELY"),
         (Control("", "swiper-button-next", place="carousel"), "slide", "SHOWS", "LIKELY"),
         (Control("Kommentare anzeigen"), "more", "SHOWS", "UNKNOWN"),
-        (Control("See you there"), "more", "SHOWS", "UNKNOWN"),
+        (Control("See details"), "more", "SHOWS", "UNKNOWN"),
+        (Control("See you there"), "more", "UNKNOWN", None),
+        (Control("Lisää suosikkeihin"), "more", "UNKNOWN", None),
+        (Control("Toch meer nieuws", place="after-list"), "more", "SAYS_MORE", "LIKELY"),
+        (Control("Show more", "tab-footer"), "more", "SAYS_MORE", "LIKELY"),
+        (Control("Opening hours", "accordion-header"), "fold", "LIKELY", "UNKNOWN"),
+        (Control("›", place="carousel"), "slide", "SHOWS", "LIKELY"),
+        (Control("Afspil", place="player"), "play", "LIKELY", "UNKNOWN"),
         (Control("", "vjs-big-play-button", place="player"), "play", "LIKELY", "UNKNOWN"),
         (Control("Visa •••• 4242"), "more", "LIKELY", "UNKNOWN"),
         (Control("Next"), "more", "LIKELY", "UNKNOWN"),
@@ -103,6 +137,8 @@ def test_the_less_is_known_of_a_control_the_greater_the_caution(control, purpose
     [
         Control("Do it"),
         Control("Show less"),
+        Control("Se désinscrire"),
+        Control("Ne plus recevoir", place="after-list"),
         Control("Show more", submits=True),
         Control("Read more", link="away"),
         Control("Next", has_fields=True),
