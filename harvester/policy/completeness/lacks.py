@@ -62,7 +62,7 @@ PAGE_REFUSALS = {
     FOUND_ON_REPLAY: Cause.REPLAY,
 }
 
-_NEEDS_BROWSER, _RENDERED = "needs-browser", "sentToAMQP"
+_NEEDS_BROWSER, RENDERED = "needs-browser", "sentToAMQP"
 _MANIFEST = "stream:manifest"  # A guess that gave one has proved right.
 _GUESSES_CUT = "links-cut:guesses"  # Guessed links that were cut do not count as missing.
 # The keys are prefixes of a capture's notes. The first that applies gives the cause.
@@ -105,7 +105,7 @@ def of_capture(role: Role, status: int, notes: str, job_renders: bool) -> Cause 
         if any(note.startswith(beginning) for note in noted):
             return cause
     # A frame is rendered as part of its page, and gets no note of that.
-    is_rendered = _RENDERED in noted or (job_renders and role == "embed")
+    is_rendered = RENDERED in noted or (job_renders and role == "embed")
     return Cause.NEEDS_BROWSER if _NEEDS_BROWSER in noted and not is_rendered else None
 
 

@@ -22,6 +22,7 @@ from harvester.extract import media_type
 from harvester.fetch.client import user_agent
 from harvester.formatting import one_line
 from harvester.planning import routes
+from harvester.policy.completeness.lacks import RENDERED
 from harvester.policy.completeness.misses import role_of
 from harvester.policy.scope import page_requests
 from harvester.policy.scope.overlays import Overlays
@@ -192,7 +193,9 @@ class _Round:
             names = misses.seeds_of(self._database, job.id)
             for row in holdings.current.captures(job):
                 url, is_page = row["url"], row["status"] == 304 or row["media_type"] in PAGE_TYPES
-                if not (is_page and row["status"] in (200, 304) and row["url_id"] and role_of(row["hops"]) == "page"):
+                role = role_of(row["hops"])
+                is_visited = role == "page" or (role == "guess" and RENDERED in row["notes"].split(","))
+                if not (is_page and is_visited and row["status"] in (200, 304) and row["url_id"]):
                     continue
                 if url in known or row["notes"].startswith(METHOD_NOTE) or not url.startswith(urls.WEB_SCHEMES):
                     continue

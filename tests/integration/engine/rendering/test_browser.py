@@ -59,6 +59,7 @@ def test_an_apps_guessed_routes_are_rendered_unless_they_act_or_are_another_site
     crawl(f"{A}/", via=web, settings=BRISK | {"extract.scripts": True, "browser.enabled": "auto"})
     assert {"/account/delete/now.html", "/else/where.html"} <= set(web.paths)
     assert [path for path in web.paths if path.startswith("/data")] == ["/data/", "/data/about/team.html"]
+    assert f"{A}/about/team.html" in command("qa", "replay", "--workspace", crawl.folder).stdout
 
 
 def test_what_pages_load_is_judged_and_archived_once(crawl, serve):
