@@ -177,6 +177,13 @@ class _Reader:
             self._footer = self._footer or element
         elif marked:
             self._mark = CLOCK if marked["clock"] else COUNTER
+        elif (
+            name == b"small"
+            and self._pieces
+            and isinstance(last := self._pieces[-1], bytes)
+            and last.strip(b" \r\n\t|")
+        ):
+            self._mark = FOOTER  # Small print after other text is a clause of its own.
         if attributes and _ADVERT.search(attributes):
             if name in _EMPTY:
                 return

@@ -24,6 +24,7 @@ _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 # Any site's front page may have these in its title, or link to these.
 _ANY_TITLE = re.compile(
     r"\b(?:home|homepage|page|welcome|index|untitled|official|site|website|online|start|startseite|willkommen|forside"
+    r"|documentation|docs|manual|portal|forum|wiki|shop|webshop|store|hjemmeside|webseite"
     r"|velkommen|accueil|bienvenue|inicio|news|nyheder|blog|the|and|for|to|of|in|og|til|und|der|die|das|de|la|le"
     r"|الرئيسية|الصفحة|الموقع|موقع|الرسمي|في)\b|ホームページ|ホーム|トップページ|トップ|(?:公式|オフィシャル)(?:ウェブ)?(?:サイト)?"
 )

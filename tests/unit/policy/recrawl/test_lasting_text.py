@@ -82,6 +82,7 @@ def test_what_keeps_step_with_the_captures_is_a_clock(page):
         "You are visitor number {1,041~1,187}.",
         "You are our <b>{1041st~1042nd}</b> visitor!",
         "Visitors: {999~1 002} | Page views today: {5~17}",
+        "Our words <small>Visitors: {41~57}</small><p>More words <small>Served at {12:00~13:00}</small>",
         "By Ann {987~1.2k} views",
         "This page has been viewed {12~13} times.",
         "<p>{1041~1187} visitors since 2004",

@@ -65,3 +65,11 @@ def test_text_without_spaces_is_compared_too():
 
 def test_a_page_that_had_nothing_cannot_be_replaced():
     assert not is_unrelated(front_page(URL, "", ["Coming soon"], []), PARTY)
+
+
+def test_sites_of_one_kind_are_unrelated():
+    def site(title, key):
+        return front_page(URL, title, [prose(key)], [f"{URL}{key}"])
+
+    assert is_unrelated(site("Ferries | Shop", "a"), site("Watches | Shop", "b"))
+    assert not is_unrelated(site("Ferries | Shop", "a"), site("Shop at Ferries", "b"))
