@@ -30,7 +30,7 @@ class Fetched:
     hops: str
     links: Sequence[Link] = ()
     annotations: str = ""
-    screenshot: bytes | None = None  # a PNG, of a page that was rendered
+    screenshot: bytes | None = None  # Only a rendered page has this PNG.
     # The rest is for the built-in formats.
     dom: bytes | None = None
     exchange: Exchange | None = None

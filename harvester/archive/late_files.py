@@ -50,7 +50,7 @@ def settle(database: Database, storage: Storage, folder: Path, file: File) -> No
 
 
 def _bring_to_archive(database: Database, storage: Storage, path: Path, file: File, length: int) -> None:
-    if not path.exists():  # the archive's copy is the only one, and does not match its checksum
+    if not path.exists():  # The archive's copy is the only one, and it does not match its checksum.
         raise CannotTakeBack(_DAMAGED)
     if open_files.size_of(path) < length:
         raise CannotTakeBack("it is cut short")

@@ -8,7 +8,7 @@ from harvester.system.disk import storage_errors
 from harvester_db.core.database import Database
 from harvester_db.crawl import files
 
-MARK = ".harvester-mounted"  # This file keeps an archive from looking empty when its files have been moved on
+MARK = ".harvester-mounted"  # This file keeps an archive from looking empty when its files were moved on.
 
 
 def prepare(database: Database, storage: Storage) -> None:

@@ -29,7 +29,7 @@ def length_to_keep(path: Path, committed: int) -> int:
     noted = noted_length(path)
     if noted <= committed:
         return committed
-    from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
+    from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
 
     return max(noted, strict_reader.length_of_whole_records(path))
 
@@ -44,7 +44,7 @@ def cut(path: Path, length: int) -> str:
     with path.open("r+b") as file:
         if has_writer(file):
             return _replace_with_copy(path, file, length)
-        file.truncate(length)  # needs no room, so it works on a full disk
+        file.truncate(length)  # Truncating needs no room, so it works on a full disk.
         sync_file(file.fileno())
         return checksum_of(file)
 

@@ -9,8 +9,8 @@ from gevent.lock import Semaphore
 
 from harvester_db.archive.originals import Holder
 
-_TRUSTED_FOR = 600.0  # seconds; a crawl may last for days
-_OUTAGE = 60.0  # seconds for which an archive that did not answer is not asked again
+_TRUSTED_SECONDS = 600.0  # An answer expires, since a crawl may last for days.
+_OUTAGE = 60.0  # An archive that did not answer is not asked again for this many seconds.
 
 
 class Presence:
@@ -29,7 +29,7 @@ class Presence:
         self._since = time.monotonic()
 
     def forget_if_old(self) -> None:
-        if time.monotonic() - self._since > _TRUSTED_FOR:
+        if time.monotonic() - self._since > _TRUSTED_SECONDS:
             self.forget()
 
     def note_outage(self) -> None:

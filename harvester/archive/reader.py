@@ -83,7 +83,7 @@ def response_for(record: Any, spool: Spool) -> Response:
 
 def read_response(storage: Storage, file: str, offset: int, most: float, scratch: Path) -> Response:
     """Read the response record at `offset`, or its first `most` bytes, as if it had just come off the wire."""
-    from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
+    from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
 
     with storage.open(file, offset) as stream:
         try:

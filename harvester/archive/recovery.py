@@ -21,7 +21,7 @@ from harvester_db.model import File, FileState
 
 log = logging.getLogger(__name__)
 
-LOCK = "recovery.lock"  # in a work folder, which several workers may share
+LOCK = "recovery.lock"  # Several workers may share the work folder that holds this lock.
 
 
 @contextlib.contextmanager

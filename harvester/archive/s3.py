@@ -24,7 +24,7 @@ _IN_ONE_PIECE = 4_000_000_000
 _WRONG_CHECKSUM = ("BadDigest", "InvalidDigest", "XAmzContentChecksumMismatch")
 _NOT_FOUND = ("404", "NoSuchKey", "NotFound")
 _BUFFER = 64 * 1024
-_WAITS = (0.0, 0.5, 2.0, 8.0)  # seconds before each new try at a read that makes no progress
+_WAITS = (0.0, 0.5, 2.0, 8.0)  # A read that makes no progress waits these seconds before each new try.
 
 
 class _NoSuchObject(StorageError):
@@ -110,7 +110,7 @@ class S3Storage:
             try:
                 return dict(self._client.get_object(**part, **self._object(name)))
             except ClientError as error:
-                if _code(error) == "InvalidRange":  # as in a folder, there is nothing to read past the end
+                if _code(error) == "InvalidRange":  # As in a folder, there is nothing to read past the end.
                     return {"Body": io.BytesIO(), "ContentLength": 0}
                 if _code(error) in _NOT_FOUND:
                     raise _NoSuchObject(f"cannot read {self.locate(name)}: there is no such file") from error

@@ -126,7 +126,7 @@ class FolderStorage:
                 found = checksum(self.folder / name) == sha256
             except FileNotFoundError:
                 return False
-            sync_folder(self.folder)  # whoever put it there may have died before this step
+            sync_folder(self.folder)  # Whoever put the file there may have died before this step.
         return found
 
     def size(self, name: str) -> int | None:

@@ -55,13 +55,13 @@ class _Unzipper(DecompressingBufferedReader):  # type: ignore[misc]
 class Records(ArchiveIterator):  # type: ignore[misc]
     """The records of a WARC or an ARC, with their HTTP heads unparsed."""
 
-    INC_RECORD = ""  # warcio would print this; it still counts the fault in `err_count`
+    INC_RECORD = ""  # Otherwise warcio would print a warning. It still counts the fault in `err_count`.
 
     def __init__(self, stream: Any, arc2warc: bool = False) -> None:
         super().__init__(stream, no_record_parse=True, arc2warc=arc2warc)
         self.reader = _Unzipper(self.fh)
         self.record_start: int = self.offset
-        self.is_ended = True  # whether the last record that was read had the blank lines that end one
+        self.is_ended = True  # This says whether the last record read had the blank lines that end a record.
 
     def _next_record(self, next_line: bytes | None) -> Any:
         self.record_start, self.reader.header_room = self.offset, _MAX_HEADER
@@ -99,7 +99,7 @@ def reading(stream: Any, arc2warc: bool = False) -> Iterator[Records]:
         raise
     except zlib.error:
         raise Damaged(records.record_start, "it cannot be decompressed") from None
-    except Exception:  # warcio raises all kinds, Exception itself among them
+    except Exception:  # warcio raises all kinds of errors, Exception itself among them.
         raise Damaged(records.record_start, "it is not a WARC or ARC record") from None
 
 

@@ -18,7 +18,7 @@ OPEN_SUFFIX = ".open"
 _SMALL = 8192
 _GZIP = 31
 _BUFFER = 1024 * 1024
-_COMMITTED = "user.harvester.committed"  # an extended attribute
+_COMMITTED_XATTR = "user.harvester.committed"
 
 
 def open_path(folder: Path, name: str) -> Path:
@@ -28,7 +28,7 @@ def open_path(folder: Path, name: str) -> Path:
 def noted_length(path: Path) -> int:
     """Return the length that the file's writer last knew to be committed, or 0 if it left no note."""
     try:
-        return int(os.getxattr(path, _COMMITTED)) if hasattr(os, "getxattr") else 0
+        return int(os.getxattr(path, _COMMITTED_XATTR)) if hasattr(os, "getxattr") else 0
     except (OSError, ValueError):
         return 0
 
@@ -78,7 +78,7 @@ class Writer:
         """
         if hasattr(os, "setxattr"):
             with contextlib.suppress(OSError):
-                os.setxattr(self._descriptor, _COMMITTED, b"%d" % length)
+                os.setxattr(self._descriptor, _COMMITTED_XATTR, b"%d" % length)
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1

@@ -41,7 +41,7 @@ class Crawler:
         self.capture_writer = CaptureWriter(env, self.context, lease, job)
         self.renderer = renderer_for(self, job)
         self.leased = LeasedQueues(env, self.context, lease, job, self.fetcher, self.renderer.most_queues)
-        self.captured = 0  # URLs that have been committed
+        self.captured = 0  # A URL counts once it is committed.
 
     def new_turn(self) -> turns.Turn:
         return turns.Turn(self._link_turns, self.env.link_turns)

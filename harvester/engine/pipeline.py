@@ -1,6 +1,6 @@
 """The way of a URL through the crawler. Each step is a function, and they run in the order in which they are listed.
 
-A step for a URL takes its `CrawlUrl`. It returns None to pass the URL on, or a `Result` to end its turn: the URL is
+A step for a URL takes its `CrawlUrl`. It returns None to pass the URL on, or a `Result` to stop there: the URL is
 then refused, parked, failed or put off, as the result says. A URL that passes every step is captured. Either way its
 result waits for the next batch, and nothing is stored before that batch is committed.
 
@@ -93,7 +93,7 @@ AFTER_FETCH: Sequence[Step] = (
     surplus.keep_only_links_if_captured,
 )
 
-# These see the result of every turn, however it ended.
+# These see the result of every URL, whichever step gave it.
 FINALLY: Sequence[Step] = (
     robots_txt.offer_sitemaps,
     outages.record_answer,

@@ -42,12 +42,12 @@ class Shift:
 
     def __init__(self, env: WorkerEnv, name: str) -> None:
         self.name = name
-        self.captured = Counter[int]()  # by job
+        self.captured = Counter[int]()  # The key is the job's id.
         self._env = env
-        self._runners: dict[int, JobRunner | None] = {}  # None while it is being set up
+        self._runners: dict[int, JobRunner | None] = {}  # A runner is None while it is being set up.
         self._browser_jobs = BrowserJobs(env)
-        self._failures: dict[int, _Failure] = {}  # by job, until it is taken up again
-        self._error: Exception | None = None  # an error that ends the whole shift
+        self._failures: dict[int, _Failure] = {}  # A job's failure is kept until the job is taken up again.
+        self._error: Exception | None = None
 
     def run(self, find_jobs: Callable[[], Iterable[int]], grace: Callable[[], float | None]) -> None:
         """Work until no job has work for this shift, or until `grace` gives the seconds left for fetches in flight.
@@ -174,7 +174,7 @@ class Shift:
             self._pause(job.id, one_line(str(error), 500))
         except (LeaseLost, NoSuchJob, DatabaseError, StorageError):
             raise
-        except InputError as error:  # such as a worker without the key to the job's passwords
+        except InputError as error:  # For example, the worker may lack the key to the job's passwords.
             self._pause(job.id, str(error))
         except Exception as error:
             log.exception("job %d is paused after an internal error", job.id)

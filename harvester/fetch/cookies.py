@@ -13,9 +13,9 @@ from harvester.fetch import set_cookie
 from harvester.fetch.set_cookie import Cookie, is_within
 from harvester.template import cookies_file
 
-MAX_COOKIES = 180  # as in browsers
-MAX_HEADER = 7000  # bytes, since servers refuse a header line over 8 kB
-_MAX_BYTES = 32_000  # of all names, values and paths, since the jar is stored again whenever it changes
+MAX_COOKIES = 180  # Browsers have the same limit.
+MAX_HEADER = 7000  # The unit is bytes. Servers refuse a header line over 8 kB.
+_MAX_BYTES = 32_000  # All names, values and paths share this, since the jar is stored again whenever it changes.
 
 _Key = tuple[str, bool, str, str]
 

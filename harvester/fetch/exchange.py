@@ -41,7 +41,7 @@ class FetchError(Exception):
     def __init__(self, status: Status, cause: str, kind: FailureKind = FailureKind.RETRY, answered: int = 0) -> None:
         super().__init__(cause)
         self.status, self.cause, self.kind = status, cause, kind
-        self.answered = answered  # the HTTP status, if the failure is an error answer of the server's own
+        self.answered = answered  # This is the HTTP status, if the server itself answered with an error.
 
 
 class Untrusted(FetchError):
@@ -74,11 +74,11 @@ class Exchange:
     body: bytes | None = None  # A login form's body is posted, and is a secret too.
     has_secret_url: bool = False  # This is true of a login form that is sent by GET.
     method: str = "GET"
-    upload: bytes | None = None  # a body that is recorded; its Content-Type is among the headers
-    ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # a user name and a password
+    upload: bytes | None = None  # This body is recorded. Its Content-Type is among the headers.
+    ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # The pair is a user name and a password.
 
     request: bytes = b""  # This is the request as the server gets it, without any secrets.
-    conversation: Sequence[bytes] = ()  # FTP's commands and replies, less those of a secret login
+    conversation: Sequence[bytes] = ()  # FTP's commands and replies are kept, except those of a secret login.
     objection: Flaw | None = None  # This says why the connection was not trusted with secrets.
     peer: str | None = None  # This is the server's IP address, which is unknown through a proxy.
     began: float = field(default_factory=time.time)

@@ -16,7 +16,8 @@ TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _MAX_BYTES = 32 * 1024
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _LEFT_OUT = lazy_re.compile(
-    r"host|connection|keep-alive|te|trailer|transfer-encoding|content-length|expect|upgrade.*|proxy-.*"  # hop-by-hop
+    # These headers are hop-by-hop.
+    r"host|connection|keep-alive|te|trailer|transfer-encoding|content-length|expect|upgrade.*|proxy-.*"
     r"|user-agent|from|sec-ch-ua.*|cookie|accept-encoding"  # The crawler sets these itself.
     r"|range|if-.*",  # An archive wants the whole response.
     re.IGNORECASE,

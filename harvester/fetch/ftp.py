@@ -53,8 +53,8 @@ class _Control(ftplib.FTP):
         super().__init__(encoding="latin-1")
         self.sock, self.file = connection, connection.makefile("r", encoding="latin-1")
         self.conversation: list[str] = []
-        self.received = 0  # bytes, in this exchange
-        self.unknown: set[str] = set()  # commands that the server lacks
+        self.received = 0  # This counts the bytes of the current exchange.
+        self.unknown: set[str] = set()  # The server lacks these commands.
         self.doubles_iac = True
 
     def putline(self, line: str) -> None:
@@ -124,10 +124,10 @@ class FtpConnection(RecordingConnection):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._control: _Control
-        self._login: tuple[str, str] | None = None  # None until the server has accepted one
+        self._login: tuple[str, str] | None = None  # The login is None until the server has accepted one.
         self._home = "/"
         self._identities: dict[str, str] = {}
-        self._names: dict[str, set[bytes]] = {}  # by folder
+        self._names: dict[str, set[bytes]] = {}  # The key is the folder.
 
     def close(self) -> None:
         if self.sock and hasattr(self, "_control"):

@@ -25,8 +25,8 @@ def system_lookup(host: str) -> list[str]:
 @dataclass(frozen=True, slots=True)
 class DnsAnswer:
     host: str
-    found: list[str]  # all that the name resolves to
-    allowed: list[str]  # what to connect to, in order; empty if the guard refuses them all
+    found: list[str]
+    allowed: list[str]  # These are tried in order. The list is empty if the SSRF guard refuses them all.
     at: float
 
     def record(self, max_age: float) -> bytes:

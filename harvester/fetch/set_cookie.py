@@ -15,7 +15,7 @@ from harvester.urls.domains import is_address, is_public_suffix, registered_doma
 _MAX_PAIR = 4096
 _MAX_ATTRIBUTE = 1024
 _MAX_AGE = 400 * 24 * 3600
-_BLANKS = " \t"  # str.strip would also take 0x85 and 0xA0, which are parts of UTF-8 letters
+_BLANKS = " \t"  # Plain str.strip would also take 0x85 and 0xA0, which are parts of UTF-8 letters.
 _CONTROLS = lazy_re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _SECONDS = lazy_re.compile(r"[+-]?[0-9]+")
 _DATE_TOKEN = lazy_re.compile(r"[0-9:A-Za-z\x7f-\xff]+")

@@ -19,7 +19,7 @@ Truncation = Literal["length", "time", "disconnect", "unspecified"]
 
 MAX_HEAD = 256 * 1024
 _MAX_CHUNK_LINE = 8 * 1024
-_BLANKS = " \t\r"  # str.strip would also take 0x85 and 0xA0, which are parts of UTF-8 letters
+_BLANKS = " \t\r"  # Plain str.strip would also take 0x85 and 0xA0, which are parts of UTF-8 letters.
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/(\S*)[ \t]+([1-9]\d\d)(?!\d)", re.I)
 # Before the status line may come white space and byte order marks, and then up to four bytes of anything, which is
@@ -98,14 +98,14 @@ class Response:
     """One response. Feed it until it is `complete`, or `cut` it."""
 
     is_ftp = False
-    is_listing = False  # of an FTP folder
+    is_listing = False  # Only an FTP folder has a listing.
 
     def __init__(self, spool: Spool) -> None:
         self.block = spool  # This is the response as it came, without any interim 1xx or stray lines before it.
         self.is_to_head = False  # The answer to a HEAD has no body, whatever its headers say.
         self.head = b""
         self.status = 0  # It stays 0 until the head has come.
-        self.headers: list[tuple[str, str]] = []  # lower-case names; values read as Latin-1
+        self.headers: list[tuple[str, str]] = []  # Names are in lower case, and values are read as Latin-1.
         self.declared_size: int | None = None
         self.payload_size = 0
         self.complete = False
@@ -181,7 +181,7 @@ class Response:
         searched = max(len(self._unparsed) - 2, 0)
         rest = self._unparsed + data
         while True:
-            trimmed = rest.lstrip(b"\r\n")  # a stray line end after the previous response
+            trimmed = rest.lstrip(b"\r\n")  # The previous response may have left a stray line end.
             self._skipped += len(rest) - len(trimmed)
             rest = self._unparsed = trimmed
             start = _protocol_at(rest)

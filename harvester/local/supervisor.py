@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.5
 _TO_SETTLE = 3.0  # A new worker needs this long to start and take its share.
-_MAX_DEATHS = 5  # within _DEATH_WINDOW seconds
+_MAX_DEATHS = 5  # Only deaths within _DEATH_WINDOW seconds count.
 _DEATH_WINDOW = 600.0
 
 

@@ -27,7 +27,7 @@ class ImportTally:
     files: int = 0
     added: int = 0
     known: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)  # by cause
+    skipped: Counter[str] = field(default_factory=Counter)  # The key is the cause.
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:

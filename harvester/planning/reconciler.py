@@ -31,7 +31,7 @@ from harvester_db.reporting import dashboard
 
 log = logging.getLogger(__name__)
 
-Send = Callable[[str, int, str], None]  # a shift's name, its job and its channel
+Send = Callable[[str, int, str], None]  # The arguments are a shift's name, its job and its channel.
 
 _LOCK_TIMEOUT = 0.5  # The wait for a job's lock is short, since there is always another tick.
 _CLAIM_TIMEOUT = 8.0  # A shift that no worker claims within this time is sent again.
@@ -44,7 +44,7 @@ class Survey(NamedTuple):
     work: Sequence[Work]
     workers: Sequence[Worker]
     active_shifts: Sequence[ActiveShift]
-    wanted: dict[str, int]  # processes, by channel
+    wanted: dict[str, int]  # Each channel wants this many processes.
 
 
 class Reconciler:

@@ -129,7 +129,7 @@ class _Traffic:
     def __init__(self, start: float, end: float) -> None:
         self.spans: list[tuple[float, float]] = []
         self.statuses, self.hosts = Counter[str](), Counter[str]()
-        self.robots: dict[tuple[str, int, str], tuple[Job, Row]] = {}  # each version, as it was first met
+        self.robots: dict[tuple[str, int, str], tuple[Job, Row]] = {}  # Each version is kept as it was first met.
         self._start, self._end = start, end
 
     def of(self, job: Job, overlays: Overlays, rows: Iterable[Row]) -> _JobTraffic:

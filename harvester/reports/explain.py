@@ -38,7 +38,7 @@ from harvester_db.reporting.url_history import CaptureRow, UrlRow
 
 _NEWEST_JOBS, _EARLIER_JOBS = 20, 100
 _VERDICTS: dict[str, str] = {UrlState.TRAPPED: "parked", UrlState.EARLIER: "skipped"}
-_RULES_TRIED = 3  # jobs, whose rules are applied again to a URL that none has a row for
+_RULES_TRIED = 3  # The rules of this many jobs are applied again to a URL for which none has a row.
 _ERROR_ANSWER = "; but that is an error answer"
 
 
@@ -66,14 +66,14 @@ class Explanation:
     """What one job did with a URL, and why."""
 
     job: int | None
-    verdict: str  # captured, queued, refused, parked, removed, failed, skipped, unseen or accepted
+    verdict: str  # It is captured, queued, refused, parked, removed, failed, skipped, unseen or accepted.
     why: str
     url: str
     hops: str | None = None
     chain: list[str] = field(default_factory=list)
     capture: CaptureRecord | None = None
-    superseded: list[SupersededRecord] = field(default_factory=list)  # answers that are in a WARC but are no capture
-    status: int | None = None  # of the answer that was captured, which a pruned job may know without the record
+    superseded: list[SupersededRecord] = field(default_factory=list)  # These answers are in a WARC, but no capture.
+    status: int | None = None  # A pruned job may know the captured answer's status without the record.
 
 
 def as_url(text: str) -> str:
@@ -113,7 +113,7 @@ def explain(database: Database, storage: Storage | None, href: str, job_id: int 
             found[its_id] = _of_surplus(database, sighting, href)
     if job_id and not found and storage and pruning.is_exported(job := jobs.get(database, job_id)):
         answer = next(_from_log(pruning.exported_log(storage, job), job.id, href), None)
-        # A URL that never had its turn has no line in the log.
+        # A URL that was never processed has no line in the log.
         if not answer and (exported := pruning.exported_url(storage, job, href)):
             answer = _of_row(database, storage, url_history.from_export(database, exported))
         found = {job.id: answer} if answer else {}

@@ -30,7 +30,7 @@ RECENT_ANSWERS = 2000
 
 _POINTS = 90
 _OUTAGES_LISTED = 20
-_SCANNED = 200_000  # lines of a pruned job's log, in one search
+_SCANNED = 200_000  # One search reads at most this many lines of a pruned job's log.
 
 
 class AwaitedOutage(TypedDict):

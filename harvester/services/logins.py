@@ -19,7 +19,7 @@ from harvester.urls.domains import registered_domain
 class Saved:
     file: Path
     cookies: int
-    origins: list[str]  # whose storage was kept
+    origins: list[str]  # The storage of these origins was kept.
 
 
 def save_login(addresses: Sequence[str], to: Path | None, replace: bool, on_open: Callable[[], None]) -> Saved:

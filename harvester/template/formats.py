@@ -21,7 +21,7 @@ MAX_BYTES = 5_000_000
 TOML, ORDER, BEANS = "TOML", "Heritrix 1 order.xml", "Heritrix 3 crawler-beans"
 CONFIG_TEXT, CONFIG_XML = "HarvestMan config.txt", "HarvestMan config.xml"
 
-Library = Callable[[str], Template | None]  # stored templates, by name
+Library = Callable[[str], Template | None]
 
 _MAX_EXTENDS = 10
 # Other crawlers count hops, whatever the pages hold, and start no browser of their own accord.

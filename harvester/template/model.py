@@ -70,7 +70,7 @@ SITE_KEYS = (
     "browser.enabled", "browser.hops", "browser.resource_delay", "browser.steps",
 )  # fmt: skip
 
-_WIDEST = 8000  # pixels
+_WIDEST_PIXELS = 8000
 _OPTIONS = {
     "patterns": ("url-matches", "host-matches", "hops-match"),
     "all": ("url-matches", "host-matches", "hops-match"),
@@ -338,9 +338,9 @@ class BrowserSettings(Section):
     resource_delay: units.Duration
     pages: Annotated[units.PositiveCount, Field(le=64)]
     recycle_after: units.PositiveCount
-    width: Annotated[units.PositiveCount, Field(le=_WIDEST)]
-    height: Annotated[units.PositiveCount, Field(le=_WIDEST)]
-    phone_width: Annotated[units.Count, Field(le=_WIDEST)]
+    width: Annotated[units.PositiveCount, Field(le=_WIDEST_PIXELS)]
+    height: Annotated[units.PositiveCount, Field(le=_WIDEST_PIXELS)]
+    phone_width: Annotated[units.Count, Field(le=_WIDEST_PIXELS)]
     screenshot: bool
     settle: units.PositiveDuration
     timeout: units.PositiveDuration

@@ -18,13 +18,13 @@ class Storage(TypedDict):
 
     local: dict[str, str]
     session: dict[str, str]
-    cookies: str  # as in document.cookie
-    databases: NotRequired[list[Any]]  # of IndexedDB, as Playwright saves them
+    cookies: str  # The format is that of document.cookie.
+    databases: NotRequired[list[Any]]  # IndexedDB's databases are kept as Playwright saves them.
 
 
 class SavedLogin(NamedTuple):
     cookies: list[FileCookie]
-    storage: dict[str, Storage]  # by origin
+    storage: dict[str, Storage]
 
 
 def as_text(login: SavedLogin) -> str:

@@ -19,7 +19,7 @@ _SESSION_IN_PATH = lazy_re.compile(
 _SESSION = lazy_re.compile(r"(?:jsessionid|phpsessid|aspsessionid[a-z]{8})=.*|(?:oscsid|zenid)=[0-9a-z]{32}", re.I)
 # These may as well name a story or a talk at a conference. They stay in the key until the site has shown which.
 DOUBTFUL_SESSION_ID = lazy_re.compile(r"(?P<name>sid|sessionid|session_id)=(?P<value>[0-9a-z]{32})", re.I)
-_DOUBTFUL = "doubtful-session-ids"  # a rule that no template can name
+_DOUBTFUL = "doubtful-session-ids"  # No template can name this rule.
 _COLDFUSION = ("cfid=", "cftoken=")
 _TRACKING = lazy_re.compile(r"(?:utm_[a-z]+|fbclid|gclid|msclkid|mc_cid|mc_eid)=", re.I)
 

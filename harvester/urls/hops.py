@@ -14,12 +14,12 @@ EMBED: Final = "E"
 GUESS: Final = "X"
 REDIRECT: Final = "R"
 PREREQUISITE: Final = "P"
-SITEMAP: Final = "M"  # to a sitemap file, which Heritrix calls a manifest
+SITEMAP: Final = "M"  # This hop leads to a sitemap file, which Heritrix calls a manifest.
 NEXT: Final = "N"  # This leads to the next page of a list. It counts as no step, and appears in no path.
 
 _MOST_LETTERS = 50
 _MOST_UNFOLDED = 1000
-_NESTED_EMBEDS = 5  # enough for a frame, a player in it, its style sheet, one that this imports, and a font
+_NESTED_EMBEDS = 5  # This allows a frame, a player in it, its style sheet, one that this imports, and a font.
 
 
 class Link(NamedTuple):
@@ -27,11 +27,11 @@ class Link(NamedTuple):
 
     url: str
     hop: str
-    context: str  # where it stood, such as a/@href; goes into the metadata record
+    context: str  # The metadata record says where the link stood, such as a/@href.
     nofollow: bool = False
-    modified: float | None = None  # when it last changed, according to a sitemap, feed or repository
+    modified: float | None = None  # A sitemap, feed or repository says that the target last changed then.
     page: str | None = None  # A sitemap's image or video is an embed only if this page of it is in scope.
-    part: StreamPart | None = None  # what it is to the stream whose manifest lists it
+    part: StreamPart | None = None  # This is the target's role in the stream whose manifest lists it.
 
 
 def extended(hops: str, hop: str) -> str:

@@ -31,8 +31,8 @@ class Url(NamedTuple):
     scheme: str
     host: str
     port: int
-    origin: str  # scheme, host and any port that is not the default: what robots.txt calls a server
-    target: str  # path and query, as they go into the request line
+    origin: str  # The scheme, the host and any port but the default make what robots.txt calls a server.
+    target: str  # The path and query are as they go into the request line.
 
     @property
     def path(self) -> str:

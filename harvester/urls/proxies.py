@@ -11,7 +11,7 @@ from harvester.urls import parsing
 
 @dataclass(frozen=True)
 class Proxy:
-    url: parsing.Url  # without the login, so it is safe to store and to show
+    url: parsing.Url  # The URL has no login, so it is safe to store and to show.
     authorization: str | None = field(default=None, repr=False)
 
     @classmethod

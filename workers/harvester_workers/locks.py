@@ -29,7 +29,7 @@ _RETRY = 1.0
 
 class _SlotHandle(NamedTuple):
     token: str
-    slots: list[tuple[str, int]]  # keys and slot numbers, the domain's first
+    slots: list[tuple[str, int]]  # Each is a key and a slot number. The domain's comes first.
 
 
 class _Release(NamedTuple):
@@ -41,7 +41,7 @@ class _Release(NamedTuple):
 
 
 class RedisLocks:
-    """Gives connection slots to a shift's greenlets. Their requests in one turn of the event loop go in one call.
+    """Gives connection slots to a shift's greenlets. Their requests in one pass of the event loop go in one call.
 
     That call blocks the loop. It takes a fraction of a millisecond, which is less than a switch of threads would.
     """

@@ -140,7 +140,7 @@ class WorkerSupervisor:
             log.warning("the Celery process ended with status %s, and is started again", self._pool.returncode)
             time.sleep(1)
         arguments = [self.name, self._log_format, str(max(self._processes, 1)), *self._node.channels]
-        command = [sys.executable, "-P", "-m", "harvester_workers.pool"]  # -P keeps the current folder off the path
+        command = [sys.executable, "-P", "-m", "harvester_workers.pool"]  # -P keeps the current folder off the path.
         self._pool = subprocess.Popen([*command, *arguments], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
         assert self._pool.stdin
         os.set_blocking(self._pool.stdin.fileno(), False)

@@ -26,7 +26,7 @@ _SHA1_MARK = b"\0"
 class Entry(NamedTuple):
     """One record in the index. Entries sort as the index does, and `place` identifies one for good."""
 
-    key: str  # pywb's key of the URL, and of the request if there is one, cut at MAX_KEY
+    key: str  # This is pywb's key of the URL, and of the request if there is one, cut at MAX_KEY.
     time: int
     file_id: int
     offset: int
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     url: str
     status: int
     media_type: str  # This is empty if a revisit does not say.
-    digest: str  # of the payload, as the record states it
+    digest: str  # The payload digest is kept as the record states it.
     seed_id: int = 0  # This is 0 if it is not known.
     is_revisit: bool = False
     refers_to: str | None = None  # A revisit has its original's URL here, if that is another.

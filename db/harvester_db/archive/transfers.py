@@ -14,7 +14,7 @@ from harvester_db.core import bulk
 from harvester_db.core.database import Database
 from harvester_db.core.tables import files, jobs, runs
 
-Period = tuple[float | None, float | None]  # from the first moment, and before the second
+Period = tuple[float | None, float | None]  # A period includes its start, but not its end.
 
 _JOB_STARTED = sa.func.coalesce(MAIN_JOB.c.started_at, MAIN_JOB.c.created_at)
 # A metadata file has no captures, and is written as its job ends.

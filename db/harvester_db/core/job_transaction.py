@@ -33,7 +33,7 @@ _JOB_AND_NOW = _JOB.add_columns(POSTGRES_NOW)
 
 @dataclass(slots=True)
 class QueueRow:
-    """A queue's row, which a Change saves if it has been altered."""
+    """A queue's row, which a JobTransaction saves if it has been altered."""
 
     lease_id: int | None
     wanted_by: int | None
@@ -184,7 +184,7 @@ class JobTransaction:
 
 @contextlib.contextmanager
 def job_transaction(database: Database, job_id: int, patience: float | None = None) -> Iterator[JobTransaction]:
-    """Open a Change. `patience` is how many seconds to wait for the lock, which a frozen shift may hold."""
+    """Open a JobTransaction. `patience` is how many seconds to wait for the lock, which a frozen shift may hold."""
     with database.write() as connection:
         if patience is not None and database.is_remote:
             connection.execute(sa.select(sa.func.set_config("lock_timeout", f"{patience * 1000:.0f}", True)))
@@ -195,7 +195,7 @@ def job_transaction(database: Database, job_id: int, patience: float | None = No
 
 @contextlib.contextmanager
 def leased_transaction(database: Database, lease: Lease) -> Iterator[JobTransaction]:
-    """Open a Change for a shift. Leases end under the job's lock, so one that is there now lasts to the commit."""
+    """Open a shift's transaction. Leases end under the job's lock, so one that is there now lasts to the commit."""
     with job_transaction(database, lease.job_id) as transaction:
         allowance = transaction.connection.scalar(_ALLOWANCE, {"lease": lease.id})
         if allowance is None:

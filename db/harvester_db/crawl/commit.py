@@ -81,7 +81,7 @@ def _record(
     allowance = _renew_allowance(transaction, lease, batch, transaction.job.objects - objects_before)
     if batch.received:
         transaction.set(received_at=transaction.now)
-    # Leasing a queue changes none of the job's counters, so they are final although the Change is yet to be saved.
+    # Leasing a queue changes none of the job's counters, so they are final before the transaction is saved.
     return Committed(transaction.job, taken, allowance, lengths, surplus_priorities)
 
 

@@ -69,7 +69,7 @@ def last_look(database: Database, original_id: int, url_id: int) -> Look | None:
 
 
 def has_left_nothing(database: Database, job_id: int) -> bool:
-    """Whether the job has ended with no URL waiting, be it for its turn or for a larger quota."""
+    """Whether the job has ended with no URL waiting, be it to be fetched or for a larger quota."""
     left = sa.select(queues.c.id).where(queues.c.job_id == job_id, QUEUED + queues.c.parked > 0)
     query = sa.select(jobs.c.id).where(jobs.c.id == job_id, jobs.c.state == JobState.FINISHED, ~left.exists())
     return database.scalar(query) is not None

@@ -1,4 +1,4 @@
-"""The rows of what a rendered page asks for, which cannot wait for their turn in a queue."""
+"""The rows of what a rendered page asks for, which cannot wait in a queue."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ class Rule(NamedTuple):
     """Hides the captures that meet all its conditions. A condition that is empty or None holds for every capture."""
 
     kind: str
-    address: str  # a URL, a prefix or a domain
+    address: str  # A rule names a URL, a prefix or a domain.
     match: str
     reason: str
     made_by: str

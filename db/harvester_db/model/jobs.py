@@ -154,7 +154,7 @@ class Figures(NamedTuple):
     failed: int
     excluded: int
     broken: int
-    segments: int = 0  # of streamed video and sound
+    segments: int = 0  # These are segments of streamed video and sound.
     missing_segments: int = 0
     alert: str | None = None
     last_good_job: int | None = None  # The front page was held against this job's.

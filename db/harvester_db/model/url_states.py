@@ -56,7 +56,7 @@ PARKED, TRAPPED, REMOVED, EARLIER = UrlState.PARKED, UrlState.TRAPPED, UrlState.
 
 # Each event has the states in which it can happen, and the state that it leads to.
 TRANSITIONS: Final[dict[UrlEvent, tuple[set[str | None], UrlState]]] = {
-    # A URL is found (frontier.admit), or has its turn (frontier.settle).
+    # A URL is found (frontier.admit), or is processed (frontier.settle).
     UrlEvent.ACCEPT: ({NEW}, PENDING),
     UrlEvent.FETCH: ({PENDING, REMOVED}, DONE),  # A capture stands even if a removal came during the fetch.
     UrlEvent.DEFER: ({PENDING}, PENDING),
@@ -81,7 +81,7 @@ TRANSITIONS: Final[dict[UrlEvent, tuple[set[str | None], UrlState]]] = {
     UrlEvent.FIND_FILE: ({PENDING, FAILED, REFUSED, PARKED, TRAPPED, REMOVED, EARLIER}, DONE),
 }
 
-# A shift names the outcome of a URL's turn by the state that it asks for.
+# A shift names the outcome of processing a URL by the state that it asks for.
 _EVENT_OF_OUTCOME: Final = {
     DONE: UrlEvent.FETCH,
     PENDING: UrlEvent.DEFER,
@@ -147,7 +147,7 @@ def on_next_sight(known: KnownUrl, cost: int, is_accepted: bool, modified: float
     if state == REFUSED and not is_accepted:
         return Amendment.DATE if is_newer else None
     if state == REFUSED:
-        # A refusal with a status came when the URL's turn did, and an equal route would meet it again.
+        # A refusal with a status came when the URL was processed, and an equal route would meet it again.
         return UrlEvent.FIND_BETTER_ROUTE if is_shorter or known.status is None else None
     if state == EARLIER:
         return UrlEvent.FIND_NEWER_DATE if is_newer and known.reason == ARCHIVED_ALREADY else None
@@ -157,7 +157,7 @@ def on_next_sight(known: KnownUrl, cost: int, is_accepted: bool, modified: float
 
 
 def on_outcome(state: str, asked: UrlState, is_amended: bool, is_current: bool) -> UrlEvent | None:
-    """Decide whether the outcome of a URL's turn stands. None leaves the row as it is.
+    """Decide whether the outcome of processing a URL stands. None leaves the row as it is.
 
     `is_amended` says that the row got a new route or date while the shift held it, and `is_current` that no operator
     has changed the job since the shift judged it. A verdict on outdated facts is dropped, and the URL is judged again.

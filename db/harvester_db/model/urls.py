@@ -1,4 +1,4 @@
-"""A URL on its way through the frontier: a Candidate when found, Pending in its queue, an Outcome after its turn."""
+"""A URL on its way through the frontier: a Candidate when found, Pending in its queue, an Outcome once processed."""
 
 from __future__ import annotations
 

@@ -68,7 +68,7 @@ def queue_states(database: Database, job_id: int, name: str | None = None, most:
 
 
 def queued(database: Database, queue_id: int, page: int = _PAGE) -> Iterator[list[Queued]]:
-    """Yield a queue's URLs in the order of their turns, a page at a time."""
+    """Yield a queue's URLs in the order in which they will be fetched, a page at a time."""
     c = urls.c
     query = bulk.select(urls, Queued._fields).where(c.queue_id == queue_id, sa.text("state = 'pending'"))
     for rows in database.pages(query, (c.priority, c.id), page):

@@ -65,7 +65,7 @@ def _brought_forward(old: Work, job: Job, guests: int) -> Work:
 def _count_queues(connection: sa.Connection, job_ids: Sequence[int]) -> Iterator[Work]:
     query = _jobs_with_counts(bulk.is_postgres(connection))
     for row in connection.execute(query, {"jobs": job_ids, "now": time.time()}).all():
-        # The domains that have never had a turn can be millions, so they are counted only if many others rest.
+        # The domains that have never been leased can be millions, so they are counted only if many others rest.
         ready = row.active_queues - row.resting - row.handed
         if row.resting == _COUNTED:
             held = sa.select(sa.func.count()).join_from(leases, queues, _q.lease_id == leases.c.id)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-_USUAL_PORT = 8471  # the same each time, so that a second run shows deduplication
+_USUAL_PORT = 8471  # The port is the same each time, so that a second run shows deduplication.
 
 
 class _Handler(SimpleHTTPRequestHandler):

@@ -19,7 +19,7 @@ from harvester.urls import hops
 from harvester.urls.domains import registered_domain
 from harvester_db.model import Trail
 
-_MAX_STEPS = 3  # back from the page that sets the cookie, to the one that was asked for
+_MAX_STEPS = 3  # A gate leads back from the page that sets the cookie in at most this many redirects.
 
 
 def fetch_again_if_let_in(uri: CrawlUrl) -> Result | None:

@@ -12,8 +12,8 @@ from harvester.policy.scope import sitemaps
 from harvester.urls import hops
 from harvester_db.model import Trail
 
-MAX_WAITS = 20  # for one page of a repository's list
-MAX_SAME, MAX_EMPTY = 3, 100  # pages in a row
+MAX_WAITS = 20  # One page of a repository's list may make us wait this many times.
+MAX_SAME, MAX_EMPTY = 3, 100  # A list ends after this many identical, or empty, pages in a row.
 
 _REMEMBERED = 10_000
 _CUT_SHORT = "links-cut:error"  # By this note, the job counts the rest of a list among what it lacks.

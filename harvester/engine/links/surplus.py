@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_AT_ONCE = 5000  # links that go back into a queue
+_MOST_LINKS_REQUEUED = 5000
 _SAMPLE = 20
 _MOST_OVERTAKEN = 50_000
 
@@ -93,7 +93,7 @@ def links_wanted(crawler: Crawler, queue: WorkQueue, loaded: Sequence[WorkItem],
         return 0
     room = _most_listed(crawler, queue, loaded[0].template) - queue.expected_length if loaded else 0
     if has_run_short or room > surplus.MARGIN / 2:
-        return min(max(room, surplus.MARGIN / 2), _MOST_AT_ONCE)
+        return min(max(room, surplus.MARGIN / 2), _MOST_LINKS_REQUEUED)
     return 0
 
 

@@ -24,7 +24,7 @@ from harvester_db.crawl import set_aside
 from harvester_db.model import CHALLENGE_NOTE, RANK, UrlOutcome, UrlState
 
 _NEIGHBOURS = 500
-_MOST_LISTED = 2000  # links of a deep page that are looked at
+_MOST_LISTED = 2000  # Only this many links of a deep page are looked at.
 
 
 class _Found(NamedTuple):
@@ -34,8 +34,8 @@ class _Found(NamedTuple):
     numbers: int = 0
     has_lead: bool = False  # It names a file or a real page that the pages before it have not.
     says_not_found: bool = False
-    paragraphs: Sequence[str] = ()  # the longest, to tell it from a copy under another session id
-    files: int = 0  # files that it is the first to embed
+    paragraphs: Sequence[str] = ()  # The longest paragraphs tell a page from its copy under another session id.
+    files: int = 0  # The page is the first to embed this many files.
 
 
 def hold_back_if_trap(uri: CrawlUrl) -> Result | None:

@@ -14,14 +14,14 @@ from harvester.fetch.exchange import FailureKind, FetchError
 from harvester.policy.privacy import referers
 from harvester.urls.statuses import Status
 
-_DEAD_AFTER = 10  # failures in a row
+_DEAD_AFTER_FAILURES = 10  # The failures must come in a row.
 _DEAD_FOR = 600.0
 
 
 @retries.may_fail
 def fail_if_server_is_dead(uri: CrawlUrl) -> None:
     if uri.server.dead_until and uri.server.dead_until > uri.crawler.context.now():
-        cause = f"the server has failed {_DEAD_AFTER} times in a row"
+        cause = f"the server has failed {_DEAD_AFTER_FAILURES} times in a row"
         raise FetchError(Status.CONNECT_FAILED, cause, FailureKind.FINAL)
 
 
@@ -45,7 +45,7 @@ def fetch(uri: CrawlUrl) -> Result | None:
     except FetchError as failure:
         if failure.kind != FailureKind.FINAL:
             server.failures += 1
-        if server.failures >= _DEAD_AFTER and not uri.crawler.fetcher.is_own(uri.item):
+        if server.failures >= _DEAD_AFTER_FAILURES and not uri.crawler.fetcher.is_own(uri.item):
             server.dead_until = uri.crawler.context.now() + _DEAD_FOR
         raise
     server.failures = 0

@@ -33,9 +33,9 @@ LONG_WAIT = 60.0
 _WORTH_KEEPING = 2.0  # A shorter gap is over before a job could be stopped and started again.
 _MAX_REFUSED_LOGINS = 10
 _ASK_RESOLVER_AGAIN = 3.0
-_CLOCK_ERROR = 0.25  # between two shifts' readings of the database's clock
+_CLOCK_ERROR = 0.25  # Two shifts' readings of the database's clock may differ by this many seconds.
 LONG_TRANSFER = "a long transfer, which waits for room"  # The URL's row keeps this, for whichever shift comes next.
-_LONG_AFTER = 5.0  # seconds from a response's first byte
+_LONG_AFTER = 5.0  # A transfer counts as long this many seconds after the response's first byte.
 _MOST_BROKEN_OFF = 3  # After this many in a row, all of a host's URLs are taken to be long.
 
 

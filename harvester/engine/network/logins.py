@@ -39,7 +39,7 @@ _MAX_REDIRECTS = 5
 _MAX_PAGE = 2_000_000
 _MAX_REFUSALS = 3  # More could lock the account.
 _MAX_IN_VAIN = 2
-_MAX_RENEWALS = 3  # for one request
+_MAX_RENEWALS_PER_REQUEST = 3
 
 
 def refuse_if_logout(uri: CrawlUrl) -> Result | None:
@@ -56,18 +56,18 @@ class _Session:
     """What has come of one login so far."""
 
     login: Login
-    answers: dict[str, auth.Authorizer] = field(default_factory=dict)  # by origin
+    answers: dict[str, auth.Authorizer] = field(default_factory=dict)  # The key is the origin.
     refusals: int = 0
     has_worked: bool = False
     is_sent: bool = False
-    uses: int = 0  # requests that were let in
+    uses: int = 0  # This counts the requests that were let in.
     sendings: int = 0
-    in_vain: Counter[int] = field(default_factory=Counter)  # renewals in a row, by the status that led to them
-    target: str = ""  # where the form was sent
+    in_vain: Counter[int] = field(default_factory=Counter)  # Renewals in a row are counted by their cause, a status.
+    target: str = ""  # The login form was sent to this URL.
     shows_form_to_members: bool = False  # Some sites have a login box on every page, so a box is no refusal there.
     has_warned: bool = False
-    objection: trust.Flaw | None = None  # why the form was not sent
-    failures: int = 0  # times that the form got no answer at all
+    objection: trust.Flaw | None = None
+    failures: int = 0  # This counts the times that the login form got no answer at all.
     sending: Semaphore = field(default_factory=Semaphore)
 
     def may_renew(self, status: int) -> bool:
@@ -81,7 +81,7 @@ class Logins:
     def __init__(self, context: JobContext, sites: Sites, fetcher: Fetcher) -> None:
         self._context, self._sites, self._fetcher = context, sites, fetcher
         self._sessions: dict[str, list[_Session]] = {}
-        self._warned_of: set[str] = set()  # the origins that secrets were kept from
+        self._warned_of: set[str] = set()  # Secrets were kept from these origins.
         for login in context.logins:
             if login.has_password:
                 self._sessions.setdefault(login.host, []).append(_Session(login))
@@ -171,7 +171,7 @@ class Logins:
         self, queue: WorkQueue, request: Request, session: _Session, sendings: int, others: list[_Session]
     ) -> Exchange:
         """Log in again and refetch. The new session can expire during the delay, so only a fresh refusal is final."""
-        for _ in range(_MAX_RENEWALS):
+        for _ in range(_MAX_RENEWALS_PER_REQUEST):
             # Of the requests that were in flight when the session expired, only the first sends the form.
             session.is_sent &= session.sendings != sendings
             is_fresh = not session.is_sent

@@ -20,13 +20,13 @@ from harvester_db.model import Trail
 CHALLENGE = "it answers with challenge or block pages"
 MAX_COMPARED = 2_000_000  # No notice of an outage is larger.
 
-_LARGE = 2_000_000  # A larger document is not even decoded before its turn.
+_LARGE = 2_000_000  # A larger document is not even decoded before it has a Turn.
 _LARGE_IF_STREAMED = 100_000  # A streamed document may be compressed a hundredfold.
 _PAGES = ("text/html", "application/xhtml+xml")
 _PLAIN = ("text/plain", "application/json", "application/xml", "text/xml")
 _FILE_ENDINGS = (".xml", ".gz", ".rss", ".json", ".txt", ".css", ".js", ".pdf", ".jpg", ".png")
 _MAX_PLAIN_NOTICE = 2000
-_LONG_CHAIN = 6  # hops
+_LONG_CHAIN_HOPS = 6
 _MAX_TARGET = 2000
 
 
@@ -81,7 +81,7 @@ def answer_of(
         return Answer(AnswerKind.REFUSAL, 403, CHALLENGE, size)
     target = next((link.url[:_MAX_TARGET] for link in links if link.hop == hops.REDIRECT), "")
     kind = answers.kind_of(status, is_page(response) or _may_be_a_plain_notice(item, response), bool(target))
-    is_in_chain = hops.length(item.pending.hops) >= _LONG_CHAIN
+    is_in_chain = hops.length(item.pending.hops) >= _LONG_CHAIN_HOPS
     if kind in (AnswerKind.TROUBLE, AnswerKind.REFUSAL):
         return Answer(kind, status, f"status {status}", size)
     if kind == AnswerKind.REDIRECT:

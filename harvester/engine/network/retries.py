@@ -33,7 +33,7 @@ _MAX_PUT_OFF = 100  # After this many URLs in a row have met an outage, their wh
 
 
 def may_fail(step: Callable[[CrawlUrl], Result | None]) -> Callable[[CrawlUrl], Result | None]:
-    """Decorate a step that waits or sends requests, so that whatever stops those ends the URL's turn with a result."""
+    """Decorate a step that waits or sends requests, so that whatever stops those gives the URL its result."""
 
     @functools.wraps(step)
     def guarded(uri: CrawlUrl) -> Result | None:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _COMMIT_AT_LEAST_EVERY = 5.0  # A job's clock and its signs of life move only with commits.
 _LOOKS_AT_LOCK = 30
-_YIELD_EVERY = 16  # records
+_RECORDS_PER_YIELD = 16
 _LINKS_PER_COMMIT = 10_000
 _ROWS_OF_RESULTS = (
     "outcomes",
@@ -68,7 +68,7 @@ def write_records(batch: OpenBatch) -> None:
             commit_flood_of_links(so_far)
             commit(so_far)
             capture_writer.seal()
-        if number % _YIELD_EVERY == 0:
+        if number % _RECORDS_PER_YIELD == 0:
             gevent.sleep(0)
 
 

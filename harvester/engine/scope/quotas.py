@@ -176,7 +176,7 @@ class QuotaTracker:
             self._buffer.due.set()
 
     def refund_unless_captured(self, uri: CrawlUrl) -> None:
-        """Take back a response that was counted, if a later step has ended its turn."""
+        """Take back a response that was counted, if a later step has stopped the URL."""
         if uri.result.exchange and uri.result.outcome:
             return
         self._count(uri, -1)

@@ -29,7 +29,7 @@ _MAX_REASON = 300
 class CrawlUrl:
     """A URL in progress. Steps read it, and fill it in for the steps after them.
 
-    It also makes the results with which a step can end the URL's turn.
+    It also makes the results with which a step can stop the URL.
     """
 
     # Steps fill these in, in this order. Those without a default must not be read before.
@@ -37,11 +37,11 @@ class CrawlUrl:
     robots: Robots
     request: Request
     send: Callable[[Request], Exchange]
-    earlier: Original | None = None  # the capture that a conditional request asks about
+    earlier: Original | None = None  # A conditional request asks about this capture.
     exchange: Exchange
-    content: Response  # what the page says: the response, the earlier copy after a 304, or the browser's DOM
+    content: Response  # The content is the response, the earlier copy after a 304, or the browser's DOM.
     found: Found
-    counted: tuple[int, int] | None = None  # the status and size with which it was counted against the quotas
+    counted: tuple[int, int] | None = None  # The quotas have counted the URL with this status and size.
     found_by_browser: Collection[str] = ()
     was_consent_gate: bool = False
     unjudged: Sequence[Link] | None = None  # If it is None, all of the result's links are yet to be judged.
@@ -49,12 +49,12 @@ class CrawlUrl:
 
     def __init__(self, crawler: Crawler, queue: WorkQueue, item: WorkItem) -> None:
         self.crawler, self.queue, self.item = crawler, queue, item
-        self.pending = item.pending  # its row in the frontier
+        self.pending = item.pending
         self.url = item.url
-        self.template = item.template  # the job's, with what it sets for this URL's site
+        self.template = item.template  # The job's template includes its settings for this URL's site.
         self.host = item.host
         self.server = server_of(item.host, item.url)
-        self.result = Result(item.pending)  # what will be committed if the URL is captured
+        self.result = Result(item.pending)
         self.turn = crawler.new_turn()  # It is needed only for a flood of links.
         self.on_close: list[Callable[[CrawlUrl], None]] = []  # These are called however the steps end.
 

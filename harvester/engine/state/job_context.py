@@ -42,7 +42,7 @@ class JobContext:
     def __init__(self, env: WorkerEnv, job_id: int) -> None:
         self.job_id = job_id
         self.clock = env.clock
-        self._clock_offset = -math.inf if env.database.is_remote else 0.0  # of the database's clock from ours
+        self._clock_offset = -math.inf if env.database.is_remote else 0.0  # Our clock plus this is the database's.
         self._env = env
         self._seeds: list[JobSeed] = []
         self._snapshot = env.run_query(jobs.plan, job_id)

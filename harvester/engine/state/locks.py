@@ -21,7 +21,7 @@ class SlotClaim(NamedTuple):
     slots: int
     address: str | None
     address_slots: int
-    job_id: int  # Jobs that want the same lock take turns.
+    job_id: int  # Jobs that want the same lock get it in rotation.
 
 
 class Locks(Protocol):
@@ -34,14 +34,14 @@ class Locks(Protocol):
         """Free the slots. The domain's own stays empty for `gap` seconds, and all of the domain's for `quiet`."""
 
 
-_ENTRY = struct.Struct("8sdq")  # a name's hash, when it is free, and the process that holds it
+_ENTRY = struct.Struct("8sdq")  # An entry has a name's hash, when it is free, and the process that holds it.
 _WINDOW = 16 * _ENTRY.size
 _TABLE = 2048 * _WINDOW
 _ASK_AGAIN = 0.02
 
 
 class _SlotHandle(NamedTuple):
-    slots: tuple[int, ...]  # offsets in the table, the domain's first
+    slots: tuple[int, ...]  # Each is an offset in the table. The domain's comes first.
     lock: str
 
 

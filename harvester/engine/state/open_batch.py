@@ -19,7 +19,7 @@ class OpenBatch:
 
     crawler: Crawler
     results: list[Result] = field(default_factory=list)
-    released: list[WorkQueue] = field(default_factory=list)  # the queues that go back with it
-    rows: Batch = field(default_factory=Batch)  # what the transaction will record
+    released: list[WorkQueue] = field(default_factory=list)  # These queues are given back with the batch.
+    rows: Batch = field(default_factory=Batch)
     has_polled: bool = False  # The job's row was read for this batch.
     is_due: bool = True  # It is false if there is nothing to commit.

@@ -1,4 +1,4 @@
-"""A request, and whom it is made for, which decides how it waits for its turn and what it carries."""
+"""A request, and whom it is made for, which decides how it waits for the politeness lock and what it carries."""
 
 from __future__ import annotations
 
@@ -86,8 +86,8 @@ class Request:
     body: bytes | None = None
     requester: Requester = CRAWLER
     has_secret_url: bool = False
-    trust: Trust | None = None  # that of the login whose password it carries
-    ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # a user name and a password
+    trust: Trust | None = None  # A request that carries a login's password has that login's trust.
+    ftp_login: tuple[str, str] | None = field(default=None, repr=False)  # The pair is a user name and a password.
     is_anonymous: bool = False  # It is sent without any secret.
     is_queued: bool = False  # It is for a queued URL, or its robots.txt, and so would be made again.
 

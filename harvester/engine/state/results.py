@@ -17,7 +17,7 @@ from harvester_db.model import Candidate, Original, Outage, PendingUrl, Recall, 
 
 _MAX_UNWRITTEN = 32_000_000
 _MAX_UNWRITTEN_OF_ALL_JOBS = 128_000_000
-_SMALL_BATCH = 32  # results
+_SMALL_BATCH_RESULTS = 32
 _SMALL_BATCH_BYTES = 1_000_000
 
 
@@ -25,7 +25,7 @@ _SMALL_BATCH_BYTES = 1_000_000
 class Result:
     """Things that must be committed together or not at all."""
 
-    source: PendingUrl  # the URL itself; or, where there is no outcome, the one that needed robots.txt or DNS
+    source: PendingUrl  # Where there is no outcome, the source is the URL that needed robots.txt or DNS.
     outcome: UrlOutcome | None = None
     exchange: Exchange | None = None
     dns_answer: DnsAnswer | None = None
@@ -39,14 +39,14 @@ class Result:
     surplus_taken: Sequence[Surplus] = ()
     seeds: list[tuple[str, int]] = field(default_factory=list)
     robots: model.ServerRow | None = None
-    answer: answers.Answer | None = None  # the summary of the response by which the server's health is judged
+    answer: answers.Answer | None = None  # The server's health is judged by this summary of the response.
     recalls: list[Recall] = field(default_factory=list)
-    let_in: tuple[str, bytes] | None = None  # the page whose cookie gate this is, and its key
-    sites: str | None = None  # those of the template's sites whose quotas it counts against
+    let_in: tuple[str, bytes] | None = None  # A cookie gate names the page that it guards, and that page's key.
+    sites: str | None = None  # The URL counts against the quotas of these sites of the template.
     screenshot: bytes | None = None
-    dom: bytes | None = None  # the text and links of the page as it was rendered
+    dom: bytes | None = None  # This holds the text and links of the page as it was rendered.
     replay_limits: ReplayLimits | None = None
-    shares: Sequence[tuple[bytes, float]] = ()  # what the policy gives to each link, by key
+    shares: Sequence[tuple[bytes, float]] = ()  # The ordering policy gives a share to each link's key.
 
     def add_to(self, batch: model.Batch) -> None:
         """Add all but the capture, whose row is made as its record is written."""
@@ -67,12 +67,12 @@ class ResultBuffer:
     """Holds results in memory until the next batch takes them."""
 
     def __init__(self, revision: int) -> None:
-        self._revision = revision  # the job's revision when the oldest of the results was judged
-        self.probes: list[tuple[str, float]] = []  # the host and time of each request that is not archived
+        self._revision = revision  # The job had this revision when the oldest of the results was judged.
+        self.probes: list[tuple[str, float]] = []  # Each request that is not archived leaves its host and time.
         self.results: list[Result] = []
-        self.domains: set[Domain] = set()  # whose cookies or backoff changed
-        self.servers: set[Server] = set()  # whose health changed
-        self.outages: dict[str, Outage | None] = {}  # by origin, those that began, went on or ended
+        self.domains: set[Domain] = set()  # The cookies or backoff of these domains changed.
+        self.servers: set[Server] = set()  # The health of these servers changed.
+        self.outages: dict[str, Outage | None] = {}  # The outages of these origins began, went on or ended.
         self.received = False
         self.due = Event()  # Setting this asks for a commit sooner than usual.
         self.is_gathering = False
@@ -102,7 +102,7 @@ class ResultBuffer:
             self.is_gathering = False
 
     def _is_small(self) -> bool:
-        return len(self.results) < _SMALL_BATCH and self._unwritten < _SMALL_BATCH_BYTES
+        return len(self.results) < _SMALL_BATCH_RESULTS and self._unwritten < _SMALL_BATCH_BYTES
 
     def wait_for_room(self) -> None:
         """Apply backpressure, so that a fast network cannot outrun a slow disk."""

@@ -33,13 +33,13 @@ class Domain:
     name: str
     cookies: Cookies | None = None
     backoff_until: float = 0.0
-    consecutive_busy: int = 0  # answers such as 429 and 503
+    consecutive_busy: int = 0  # Busy answers are those such as 429 and 503.
     is_secret: bool = False  # Its cookies are a login's, and are neither stored nor archived.
     # Where there is a login, these came over connections that may not carry its secrets, and go back only over such.
     untrusted_cookies: Cookies | None = None
-    gate_passed_at: float = 0.0  # by this machine's clock
-    gap_ends_at: float = 0.0  # when the whole gap has passed since a rendered page's or a stream's last request
-    segment_due_at: float = 0.0  # when a stream's next segment may be asked for
+    gate_passed_at: float = 0.0  # The time is by this machine's clock.
+    gap_ends_at: float = 0.0  # The whole gap after a rendered page's or a stream's last request has passed by then.
+    segment_due_at: float = 0.0  # A stream's next segment may be asked for at this time.
 
     @property
     def has_cookies(self) -> bool:
@@ -54,11 +54,11 @@ class Domain:
 class Host:
     """A host name, with its quota's counts and a server for each scheme and port."""
 
-    cookie_domain: Domain  # its registered domain
-    lock_domain: Domain  # the name that it is locked by, which holds the backoff
+    cookie_domain: Domain  # Cookies belong to the host's registered domain.
+    lock_domain: Domain  # The host is locked by this name, which also holds the backoff.
     usage: model.Usage = field(default_factory=model.Usage)
     in_flight: int = 0
-    broken_off: int = 0  # transfers in a row that were long, and found no room
+    broken_off: int = 0  # This many transfers in a row were long, and found no room.
     throttle: Throttle = field(default_factory=Throttle)
     servers: dict[str, Server] = field(default_factory=dict)
 
@@ -75,15 +75,15 @@ class Server:
     robots_at: float = 0.0
     robots_text: str = ""  # It is kept only where a site's own User-Agent may choose another group in it.
     robots_by_agent: dict[str, Robots] = field(default_factory=dict)
-    sitemaps_offered_at: int | None = None  # the cost of the route by which its sitemaps were queued
-    last_failure: FetchError | None = None  # why DNS or robots.txt last failed
+    sitemaps_offered_at: int | None = None  # The sitemaps were queued by a route of this cost.
+    last_failure: FetchError | None = None
     failed_until: float = 0.0
-    failures: int = 0  # requests in a row that got no answer
+    failures: int = 0  # This many requests in a row got no answer.
     dead_until: float = 0.0
     preparing: Semaphore = field(default_factory=Semaphore)
     health: Health = field(default_factory=Health)
     outage: model.Outage | None = None
-    held_until: float = 0.0  # while our own network is down
+    held_until: float = 0.0  # The server is held back while our own network is down.
     checking: Semaphore = field(default_factory=Semaphore)  # It is held during a probe, whose verdict others await.
 
     def adopt_robots(self, context: JobContext, text: str) -> None:

@@ -18,8 +18,8 @@ PER_PROCESS, PER_JOB = 4, 2
 FOR_PROBES = 2
 MANY_LINKS = 10_000  # Up to this many are judged in one go, and wait for their commit without a turn.
 
-_SLICE = 0.01  # seconds of processor time
-_CHECK_EVERY = 256  # items
+_SLICE_CPU_SECONDS = 0.01
+_ITEMS_PER_CHECK = 256
 
 
 def give_way() -> None:
@@ -58,17 +58,17 @@ class Turn:
         """Return the time that this work has used. If its slice is over, let the others run first."""
         now = time.thread_time()
         if self._slice_ends is None:
-            self._slice_ends = now + _SLICE
+            self._slice_ends = now + _SLICE_CPU_SECONDS
         elif now > self._slice_ends:
             self.take()
             give_way()
             paused_at, now = now, time.thread_time()
             self._used_by_others += now - paused_at
-            self._slice_ends = now + _SLICE
+            self._slice_ends = now + _SLICE_CPU_SECONDS
         return now - self._used_by_others
 
     def paced(self, items: Iterable[T]) -> Iterator[T]:
         for number, item in enumerate(items, start=1):
-            if number % _CHECK_EVERY == 0:
+            if number % _ITEMS_PER_CHECK == 0:
                 self.processor_time()
             yield item

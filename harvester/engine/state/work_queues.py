@@ -20,7 +20,7 @@ from harvester_db.model import PartKind, PendingUrl, Queue, QueueRelease, Stream
 if TYPE_CHECKING:
     from harvester.engine.state.sites import Host, Server
 
-_FEWEST, _MOST = 8, 1000  # URLs to have at hand
+_FEWEST, _MOST = 8, 1000  # A queue keeps between this few and this many URLs in memory.
 _FOR_SMALL_BATCHES = 64
 _POLL_EVERY = 1.0
 _SAVE_EVERY = 20.0
@@ -34,7 +34,7 @@ class WorkItem(NamedTuple):
     url: Url
     host: Host
     politeness: HostPoliteness
-    template: Template  # the job's, with what it sets for this URL's site
+    template: Template  # The job's template includes its settings for this URL's site.
     rank: float = 0.0  # Among those that wait for a connection, the lowest goes first.
     requester: Requester = CRAWLER
 
@@ -65,23 +65,23 @@ class WorkQueue:
         self._clock, self.since = clock, clock.monotonic()
         self.hosts: dict[str, Host] = {}
         self.in_flight = 0
-        self.begun: set[int] = set()  # URLs that the database calls pending until their results are committed
+        self.begun: set[int] = set()  # The database calls these URLs pending until their results are committed.
         # The greenlets are counted by lock, since a queue can span several, and a slow one must not hold up the rest.
         self.fetch_loops = Counter[str | None]()
         self.out_of_turn = deque[WorkItem]()
         self.stopping = Event()
         self.release = QueueRelease(self.id)
-        self.spent: str | None = None  # the quota, if it is reached and the URLs that are left are to be logged
-        self.challenges = 0  # pages in a row
+        self.spent: str | None = None  # This names a quota that is reached, if the URLs left are to be logged.
+        self.challenges = 0  # This many pages in a row were challenge pages.
         self.plain_pages = 0  # So many pages in a row have needed no browser.
         self.wanted_by: int | None = None  # A page that is being rendered under this other lease waits for the queue.
-        self.visited: dict[Server, WorkItem] = {}  # the servers that have answered, each with its latest URL
-        self.put_off = 0  # URLs in a row, for an outage
+        self.visited: dict[Server, WorkItem] = {}  # Each server that has answered is kept with its latest URL.
+        self.put_off = 0  # This many URLs in a row were put off for an outage.
         self.site_usage: dict[tuple[str, str, str], Usage] | None = None  # It is read when a quota first needs it.
         self.streams: dict[int, StreamProgress] = {}
-        self.rerank_at = 2.0  # objects
+        self.rerank_at = 2.0  # The queue is ranked again when it has this many objects.
         self.saved_at = self.since
-        self.awaited: set[int] = set()  # pages whose links must be in the queue before its next URL is chosen
+        self.awaited: set[int] = set()  # The links of these pages must be queued before the next URL is chosen.
         self.uncommitted_links = 0
         self.surplus_priority = queue.surplus_priority  # The first of its stored surplus has this.
         self.surplus_on_its_way: dict[int, int] = {}  # These are the priorities of what is not committed, by page.
@@ -195,7 +195,7 @@ class WorkQueue:
         for item in items:
             # Segments have a line of their own, with one greenlet however many connections the domain permits.
             name = _SEGMENTS if item.pending.trail and item.is_segment else item.politeness.lock
-            if is_in_stream and name != _SEGMENTS:  # What lies behind them must not take their turns, or their quota.
+            if is_in_stream and name != _SEGMENTS:  # What lies behind them must not take their places, or their quota.
                 has_all = False
                 break
             is_in_stream = name == _SEGMENTS

@@ -33,24 +33,24 @@ class WorkerEnv:
     database: Database
     locks: Locks
     storage: Storage
-    folder: Path  # for open files and large responses
-    disk: str  # the folder's name in the database
-    networks: Sequence[Network] = ()  # private ones that may be fetched from
+    folder: Path  # Open files and large responses are kept here.
+    disk: str  # The database knows the folder by this name.
+    networks: Sequence[Network] = ()  # These private networks are exempt from the SSRF guard.
     trusts_jobs: bool = False  # Whoever runs this process typed the seeds and the proxy.
-    secrets: Mapping[str, str] = field(default_factory=dict)  # in place of the job's; a workspace stores none
-    stores_files: bool = True  # false where an upload is slow, and another process sees to it
-    min_free_disk: int | None = None  # in place of the template's, where the disk is not the job's own
-    lease_seconds: float = math.inf  # endless where a supervisor sees its shifts die
+    secrets: Mapping[str, str] = field(default_factory=dict)  # These replace the job's. A workspace stores none.
+    stores_files: bool = True  # Where an upload is slow, another process stores the files instead.
+    min_free_disk: int | None = None  # This overrides the template where the disk is not the job's own.
+    lease_seconds: float = math.inf  # A lease never expires where a supervisor sees its shifts die.
     shifts: int = 1  # A job leaves queues for this many shifts, even before they arrive.
-    linger: float = math.inf  # how long a file stays open for a job that has nothing ready
+    linger: float = math.inf  # A file stays open for this many seconds while its job has nothing ready.
     clock: Clock = field(default_factory=Clock)
     lookup: Lookup = system_lookup
     link_turns: PrioritySemaphore = field(default_factory=lambda: PrioritySemaphore(turns.PER_PROCESS))
     # Probes have turns of their own, since the pages that hold the others may be waiting for a probe's verdict.
     probe_turns: PrioritySemaphore = field(default_factory=lambda: PrioritySemaphore(turns.FOR_PROBES))
-    presence: Presence = field(default_factory=Presence)  # of the files that hold originals
+    presence: Presence = field(default_factory=Presence)  # This checks that the files of originals still exist.
     sockets: Sockets = field(default_factory=Sockets)
-    channels: Collection[str] = ()  # those of a fleet's worker
+    channels: Collection[str] = ()  # Only a fleet's worker has channels.
     # A job that renders only its empty pages holds one of these while it has Chromiums.
     browsers: Semaphore = field(default_factory=lambda: Semaphore(MAX_BROWSER_JOBS))
 

@@ -27,7 +27,7 @@ _DIALECTS = (
 )
 _TOTAL = re.compile(rb"total \d+")
 _FOLDERS = (b"dir", b"d", b"junction")
-_NOT_FETCHED = (b"cdir", b"pdir", b"b", b"c", b"p", b"s")  # the folder itself, its parent, devices, pipes and sockets
+_NOT_FETCHED = (b"cdir", b"pdir", b"b", b"c", b"p", b"s")  # These are the folder, its parent, devices, pipes, sockets.
 
 
 def read(body: Body) -> None:

@@ -35,7 +35,7 @@ _WHOLE = re.compile(r"-?[0-9]{1,20}")
 class _Element(NamedTuple):
     attributes: dict[str, str]
     text: str
-    children: Mapping[str, Sequence[_Element]]  # by name
+    children: Mapping[str, Sequence[_Element]]
 
     def all(self, name: str) -> Sequence[_Element]:
         return self.children.get(name, ())
@@ -45,11 +45,11 @@ class _Span(NamedTuple):
     """The part of a period that can be had, in seconds from its start."""
 
     start: float
-    end: float  # infinite if the manifest does not say
+    end: float  # The end is infinite if the manifest does not give it.
     is_open: bool  # The period is still going on, so the segment that crosses the end is not made yet.
 
 
-_Levels = Sequence[_Element]  # an MPD, one of its periods, an adaptation set of that, and a representation
+_Levels = Sequence[_Element]  # The levels are an MPD, a period, an adaptation set and a representation.
 
 
 def read(body: Body) -> None:
@@ -108,7 +108,7 @@ def _root(body: Body) -> _Element:
 
 def _periods(root: _Element) -> Iterator[tuple[_Element, _Span]]:
     periods, given = root.all("period"), root.attributes
-    now, oldest = math.inf, 0.0  # in seconds from the stream's start
+    now, oldest = math.inf, 0.0  # Both are seconds from the stream's start.
     if given.get("type") == "dynamic" and (began := given.get("availabilitystarttime")):
         now = time.time() - (dates.seconds(began) or 0)  # Many count from 1970, which that takes for no date.
         oldest = now - _seconds(given.get("timeshiftbufferdepth"), _LIVE_WINDOW)

@@ -20,7 +20,7 @@ from harvester.policy.scope.renditions import Rendition, ReplayLimits
 from harvester_db.model import PartKind
 
 _VARIANT = "#EXT-X-STREAM-INF"
-_MOST_ALTERNATIVES = 10_000  # variants, tracks or variables
+_MOST_ALTERNATIVES = 10_000  # The limit holds for variants, tracks and variables.
 _MOST_ATTRIBUTES = 40
 _LONGEST_LINE = 1_000_000
 _ATTRIBUTE = re.compile(r'([\w-]++)\s*+(?:=\s*+(?:"([^"]*+)"|([^,]*+)))?')

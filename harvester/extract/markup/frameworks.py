@@ -12,7 +12,7 @@ from harvester import lazy_re, urls
 from harvester.extract.common.collector import CpuClock
 from harvester.patterns import many
 
-_STEMMED = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"  # languages
+_STEMMED_LANGUAGES = "ar da de el es fi fr he hi hu hy it ja kn ko nl no pt ro ru sa sv ta te th tr vi zh"
 _PUSH = lazy_re.compile(rb'\s*+self\.__next_f\.push\(\[1, ?"(.*)"\]\);?\s*+', re.DOTALL)
 
 _GATSBY_PATH = lazy_re.compile(rb'window\.pagePath="(/[^"\\]{0,2000}+)"')
@@ -68,7 +68,7 @@ def of_mkdocs_material(data: dict[str, Any], page: str, language: str) -> Iterat
     yield f"{root}/search/search_index.json"
     if "navigation.instant" in features:
         yield f"{root}/sitemap.xml"
-    if (language := language.partition("-")[0]) in _STEMMED.split():
+    if (language := language.partition("-")[0]) in _STEMMED_LANGUAGES.split():
         for name in ("stemmer.support", language):
             yield f"{root}/assets/javascripts/lunr/min/lunr.{name}.min.js"
 

@@ -47,9 +47,9 @@ _TIDY = re.compile(r'(?:[ \n]+[a-z][a-z:-]*="[^"&\r]*")*[ \n]*/?')
 _TIDY_ATTRIBUTE = re.compile(r'([a-z:-]+)="([^"]*)"')
 _TIDY_BYTES = 500
 _REPLACEMENT = "\ufffd".encode()  # HTML puts this in place of a zero byte, which leaves that byte to separate tokens.
-_IN_ONE_CALL = 4_000_000  # bytes
+_BYTES_IN_ONE_CALL = 4_000_000
 _BATCH_BYTES = 65_536
-_AT_ONCE = 64  # tokens
+_TOKENS_AT_ONCE = 64
 _OPENING = ord("<")
 _REMEMBERED = 20_000
 
@@ -123,11 +123,11 @@ class Scanner:
         PCRE2 takes a fifth of the time of `re`, in one call. But it cannot be interrupted, it gives up on a match after
         ten million steps, and some systems forbid it to compile machine code. So `re` reads what PCRE2 does not.
         """
-        if len(markup) <= _IN_ONE_CALL:
+        if len(markup) <= _BYTES_IN_ONE_CALL:
             with contextlib.suppress(pcre2.LibraryError):
                 found = pcre.compiled(self._pattern).sub(b"$1$2\0", markup).split(b"\0")
                 tokens = list(filter(None, dict.fromkeys(found)))
-                return (tokens[start : start + _AT_ONCE] for start in range(0, len(tokens), _AT_ONCE))
+                return (tokens[start : start + _TOKENS_AT_ONCE] for start in range(0, len(tokens), _TOKENS_AT_ONCE))
         return ([token] for token in self._tokens_in_turn(markup, clock))
 
     def _tokens_in_turn(self, markup: bytes, clock: CpuClock) -> Iterator[bytes]:

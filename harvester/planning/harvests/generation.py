@@ -32,8 +32,8 @@ class JobKind(NamedTuple):
     template: str
     objects: int | None
     bytes: int | None
-    channel: str  # empty if none is named
-    options: str  # as JSON
+    channel: str  # The channel is empty if none is named.
+    options: str  # The options are JSON.
 
 
 class JobPlan(NamedTuple):

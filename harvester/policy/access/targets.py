@@ -15,7 +15,7 @@ from harvester.urls.canonical import canonical
 from harvester.urls.index_keys import pywb_key
 from harvester_db.model.access import Match
 
-KeyRange = tuple[str, str]  # the first key, and the first that lies beyond
+KeyRange = tuple[str, str]  # A range includes its first key, but not its second.
 
 _LAST = "\x7f"  # Keys are printable ASCII.
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
@@ -29,7 +29,7 @@ _FOLDER_PAGE = re.compile(r"^([^?]*/)(?:index|default)\.(?:s?html?|php|aspx?)(?=
 class Target:
     """A URL, a prefix or a domain. Like pywb, it disregards the scheme, www, case, escapes and a query's order."""
 
-    address: str  # a resolved URL, or a domain's name
+    address: str  # The address is a resolved URL or a domain's name.
     match: Match
 
     @classmethod

@@ -17,7 +17,7 @@ from harvester_db.model import (
     UrlState,
 )
 
-Kind = Literal["failed", "excluded", "broken"]  # by our failure, by our choice, or on the live site
+Kind = Literal["failed", "excluded", "broken"]  # The cause is our failure, our choice, or the live site.
 Role = Literal["seed", "embed", "page", "guess"]
 
 # These say that we were turned away. A reader may get the page.

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from harvester_db.model import CHALLENGE_NOTE
 
-RecordPosition = tuple[int, int]  # a file's id, and the offset of a record in it
+RecordPosition = tuple[int, int]  # A position is a file's id and the record's offset in that file.
 
 _LONGEST_CHAIN = 30
 
 
 class Worth(IntEnum):
-    FAILED = 0  # an error status, or a challenge page
-    DEAD_END = 1  # a redirect to something that was not captured, or back to itself
+    FAILED = 0  # The answer is an error status or a challenge page.
+    DEAD_END = 1  # The answer redirects to something that was not captured, or back to itself.
     PARTIAL = 2
     WHOLE = 3
 

@@ -15,8 +15,8 @@ _FEW_LINKS = 3
 
 
 class AnswerKind(StrEnum):
-    TROUBLE = "trouble"  # no answer, a status from 500 up, 408 or 429
-    REFUSAL = "refusal"  # any other 4xx status, or a challenge page
+    TROUBLE = "trouble"  # There was no answer, or the status is 408, 429, or from 500 up.
+    REFUSAL = "refusal"  # The answer has any other 4xx status, or is a challenge page.
     REDIRECT = "redirect"
     PAGE = "page"
     FILE = "file"
@@ -27,11 +27,11 @@ class Answer(NamedTuple):
 
     kind: str
     status: int = 0
-    detail: str = ""  # the digest of a page or a file, or an error in words
+    detail: str = ""  # The detail is the digest of a page or a file, or an error in words.
     size: int = 0
     links: int = 0
     is_dead_end: bool = False  # It is a page with no link to its own server, other than to the front page.
-    leads_to: str = ""  # the target of a redirect or a refresh
+    leads_to: str = ""  # A redirect or a refresh has this target.
     is_suspicious_as_last: bool = False  # It came at the end of a long chain, or is a page where a file was due.
     tags: int = 0  # These are counted only in a dead end, which has few links to tell it from others.
     gist: int | None = None  # This checksum of a page's words is made only if its digest and size do not decide.

@@ -20,7 +20,7 @@ MOST_LINKS = 12
 
 _MOST_TEXT = 1500
 _SHORT_TEXT = 400
-_NO_TEXT = 40  # beside the titles
+_NO_TEXT = 40  # A page with no more than this many characters beside its titles counts as having no text.
 _HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
 _IN_MARKUP = (
     r"_cf_chl_opt|cf-browser-verification|captcha-delivery\.com/[ci]\.js|id=.px-captcha|id=.anubis_challenge"

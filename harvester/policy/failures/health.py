@@ -18,9 +18,9 @@ _DOUBTFUL = 3  # This many answers of one kind call for a probe.
 _DOUBTFUL_IF_USUAL = 20  # This many do, where such answers have proved to be the pages' own before.
 _FREE_PROBES = 6
 _ANSWERS_PER_PROBE = 10
-_NEW_WITNESS_EVERY = 50  # answers
+_ANSWERS_PER_NEW_WITNESS = 50
 _WITNESSES = 3
-_SMALL_PAGE = 3000  # bytes
+_SMALL_PAGE_BYTES = 3000
 _MAX_GROUPS = 12
 _MAX_USUAL = 6
 # A page makes the best witness, and a redirect the worst.
@@ -31,8 +31,8 @@ class SuspectTry(NamedTuple):
     """One try at a URL, which is undone if its answer proves to be an outage's."""
 
     url_id: int
-    tries: int  # before this one
-    fetched_at: float | None  # when its capture was fetched, if it has one
+    tries: int  # Only earlier tries are counted.
+    fetched_at: float | None  # The time is None if the try has no capture.
     is_settled: bool  # The URL will not be tried again of itself.
 
 
@@ -93,7 +93,7 @@ class AnswerGroup:
     """Recent answers of one server that are all the same, with the tries that got them."""
 
     answer: Answer
-    url: str  # a URL that got this answer
+    url: str
     via: str | None
     suspects: list[SuspectTry]
     is_over: bool = False  # Good pages have followed, so the server is not away now, but it may have been.
@@ -119,24 +119,24 @@ class Health:
     """One server's witnesses and recent answers. The names of the fields are stored, and must not change."""
 
     witnesses: list[Witness] = field(default_factory=list)  # One is from early on, and the others are recent.
-    earlier: list[Witness] | None = None  # those of the harvest's last run, once they have been looked up
+    earlier: list[Witness] | None = None  # The witnesses of the harvest's last run are None until they are looked up.
     groups: list[AnswerGroup] = field(default_factory=list)  # The group that grew last comes last.
-    usual: list[Answer] = field(default_factory=list)  # doubts that proved to be the pages' own
-    symptom: Answer | None = None  # the answer of the outage that is being waited out
-    awaited: list[Witness] = field(default_factory=list)  # the witnesses that showed that outage
+    usual: list[Answer] = field(default_factory=list)  # These doubtful answers proved to be the pages' own.
+    symptom: Answer | None = None  # The outage that is being waited out gives this answer.
+    awaited: list[Witness] = field(default_factory=list)  # These witnesses showed that outage.
     failing_since: float | None = None
     answers: int = 0
     probes: int = 0
-    pages: int = 0  # the number of distinct pages
+    pages: int = 0  # Only distinct pages are counted.
     dead_ends: int = 0
     smallest_page: Answer | None = None
     is_smallest_odd: bool = False  # It is clearly smaller than every page before it.
-    witnessed_at: int = 0  # the count of answers when the last witness was taken
+    witnessed_at: int = 0  # The last witness was taken at this count of answers.
 
     def needs_gist(self, answer: Answer) -> bool:
         """Whether a page's text is worth reading, which costs about as much as finding its links."""
         # Large pages seldom agree in size and markup by chance, so they are read only once they do.
-        if answer.size <= _SMALL_PAGE and (answer.is_dead_end or self._wants_as_witness(answer)):
+        if answer.size <= _SMALL_PAGE_BYTES and (answer.is_dead_end or self._wants_as_witness(answer)):
             return True
         return any(answers.may_be_same(group.answer, answer) for group in self.groups)
 
@@ -339,7 +339,7 @@ class Health:
         if len(self.witnesses) < _WITNESSES:
             return True
         gain = _WORTH[answer.kind] - min(map(_worth, self.witnesses))
-        return gain > 0 or (gain == 0 and self.answers - self.witnessed_at >= _NEW_WITNESS_EVERY)
+        return gain > 0 or (gain == 0 and self.answers - self.witnessed_at >= _ANSWERS_PER_NEW_WITNESS)
 
 
 def _weight(witness: Witness, now: Answer, is_same: bool) -> float:

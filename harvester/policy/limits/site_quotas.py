@@ -15,7 +15,7 @@ from harvester.template.model import Quota, QuotaSettings, Template
 from harvester.urls import Url, surts
 from harvester_db.model import Usage
 
-SiteUsage = Mapping[tuple[str, str, str], Usage]  # by the sites' numbers, the host and the origin
+SiteUsage = Mapping[tuple[str, str, str], Usage]  # The key is the sites' numbers, the host and the origin.
 
 _UNLIMITED = dict.fromkeys(("objects", "bytes", "ok_objects", "ok_bytes"))
 
@@ -23,7 +23,7 @@ _UNLIMITED = dict.fromkeys(("objects", "bytes", "ok_objects", "ok_bytes"))
 class Meter(NamedTuple):
     """A quota, and what has been used of it."""
 
-    unit: str  # domain, host or server
+    unit: str  # The unit is domain, host or server.
     quota: Quota
     used: Usage
     in_flight: int

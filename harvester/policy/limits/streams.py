@@ -10,8 +10,8 @@ from harvester_db.model import PartKind, StreamPart
 
 OVER_QUOTA = "stream-over-quota"
 
-_MOST_REFUSED = 20  # segments in a row
-_FAR_MORE = 3  # times the stated size. A busy scene may well take twice the average.
+_MAX_REFUSED_IN_A_ROW = 20
+_FAR_MORE = 3  # This is a multiple of the stated size. A busy scene may well take twice the average.
 
 
 class StreamProgress:
@@ -26,7 +26,7 @@ class StreamProgress:
             self._seconds += part.seconds
         self._is_size_stated = self._size > 0
         self._fetched_size, self._fetched_seconds, self._refused = 0, 0.0, 0
-        self._stated, self._real = 0, 0  # bytes of the fetched segments whose size was stated
+        self._stated, self._real = 0, 0  # Both count the bytes of the fetched segments whose size was stated.
 
     @property
     def size(self) -> float:
@@ -40,7 +40,7 @@ class StreamProgress:
     @property
     def keeps_failing(self) -> bool:
         """Whether the rest would be asked for in vain, as when the signature in the URLs has expired."""
-        return self._refused >= _MOST_REFUSED
+        return self._refused >= _MAX_REFUSED_IN_A_ROW
 
     def begin(self, part: StreamPart) -> None:
         self.objects = max(self.objects - 1, 0)

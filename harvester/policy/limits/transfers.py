@@ -10,7 +10,7 @@ STREAM_TIME = 300.0  # No response is judged before this many seconds.
 HOUR = 3600.0
 _FILE_TIME = 24 * HOUR
 _UNSIZED_FILE_TIME = 6 * HOUR
-_FASTER_THAN_RADIO = 100_000  # bytes a second
+_FASTER_THAN_RADIO = 100_000  # The unit is bytes a second.
 
 _LIVE_HEADERS = ("icy-br", "icy-metaint", "icy-name", "ice-audio-info")
 _LIVE_TYPES = ("multipart/x-mixed-replace", "text/event-stream")

@@ -25,10 +25,10 @@ class Page:
     """A page that was just fetched. Its texts are in lower case, and are worked out only if asked for."""
 
     url: str
-    score: float  # its score when it was fetched; a seed has 1
+    score: float  # The page had this score when it was fetched. A seed has 1.
     links: Sequence[str]
     text: Callable[[], str]
-    anchors: Callable[[], Mapping[str, str]]  # by URL
+    anchors: Callable[[], Mapping[str, str]]  # The key is the link's URL.
 
 
 class Policy:

@@ -50,7 +50,7 @@ def _of_route(policy: Policy, hops: str) -> int:
         path = hops = path[:-1] + LINK
     if not path or path.endswith(EMBED):
         return 0 if path else URGENT
-    # A redirect has had its turn already. A guess waits for the pages that are as far out as its own.
+    # A redirect has waited in the queue already. A guess waits for the pages that are as far out as its own.
     priority = place_in_rank(policy.of_route(path))
     if path.endswith(GUESS):
         priority += 1

@@ -10,7 +10,7 @@ from harvester.template.model import PolitenessSettings
 from harvester.urls.domains import host_and_parents, registered_domain
 
 BUSY_STATUSES = frozenset({429, 503})
-_LONGEST_BACKOFF = 60.0  # without a Retry-After to go by
+_LONGEST_BACKOFF = 60.0  # The limit holds only where there is no Retry-After to go by.
 _LONGEST_SEGMENT = 60.0  # One that plays for longer is a whole file, which a reader would simply download.
 _SHORTEST_SEGMENT_GAP = 0.2  # A manifest may claim any duration, and name anyone's URLs.
 
@@ -18,7 +18,7 @@ _SHORTEST_SEGMENT_GAP = 0.2  # A manifest may claim any duration, and name anyon
 class HostPoliteness(NamedTuple):
     """The lock, the connection limits and the delay that apply to one host."""
 
-    lock: str  # the name whose lock a request takes
+    lock: str  # A request takes the lock of this name.
     connections: int
     address_connections: int
     fixed_delay: float | None

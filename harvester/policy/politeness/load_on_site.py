@@ -11,7 +11,7 @@ _ROUNDING = 0.002  # Durations are stored to the millisecond.
 
 class Peak(NamedTuple):
     per_minute: int
-    at: float  # when that minute began
+    at: float  # The busiest minute began at this time.
     per_second: int
     at_once: int
 

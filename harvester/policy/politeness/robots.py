@@ -25,7 +25,7 @@ _MAX_RULE_SHOWN = 200
 _FEW_WILDCARDS = 32  # Up to this many, trying each rule is cheaper than an index.
 _NGRAM = 4  # Wildcard rules are indexed by substrings of this length.
 
-_UTF8_BOM = re.compile(rb"\A(?:\xef\xbb\xbf)*(?:\xef\xbb?(?![\x80-\xff]))?")  # also doubled, or cut short
+_UTF8_BOM = re.compile(rb"\A(?:\xef\xbb\xbf)*(?:\xef\xbb?(?![\x80-\xff]))?")  # A BOM may be doubled or cut short.
 _UNDECODED = {0xDC00 + byte: f"%{byte:02X}" for byte in range(0x80, 0x100)}
 _BLANK = " \t\v\f\x1a\xa0\u200b\ufeff"
 _RECORD = lazy_re.compile(
@@ -50,7 +50,7 @@ class _Rule(NamedTuple):
 
     length: int
     allows: bool
-    pieces: tuple[str, ...]  # the literal text between wildcards
+    pieces: tuple[str, ...]  # The pieces are the literal text between wildcards.
     anchored: bool
     written: str
 

@@ -12,7 +12,7 @@ from harvester.urls import Url
 from harvester.urls.domains import registered_domain
 from harvester.urls.surts import Prefixes
 
-WITH_SUBDOMAINS = ("subdomains", "site", "domain")  # from the narrowest to the widest
+WITH_SUBDOMAINS = ("subdomains", "site", "domain")  # They run from the narrowest to the widest.
 
 
 class OwnSites:
@@ -24,7 +24,7 @@ class OwnSites:
     def __init__(self, kind: ScopeKind, seeds: Iterable[Url] = ()) -> None:
         self._kind = kind
         self._hosts: set[tuple[str, int | None]] = set()
-        self._seed_scopes: dict[int | None, SeedScope] = {}  # by port
+        self._scopes_by_port: dict[int | None, SeedScope] = {}
         for seed in seeds:
             self.add(seed)
 
@@ -32,11 +32,11 @@ class OwnSites:
         port = _unusual_port(seed)
         self._hosts.add((seed.host.removeprefix("www."), port))
         if self._kind in WITH_SUBDOMAINS:
-            self._seed_scopes.setdefault(port, SeedScope(self._kind)).add(seed)
+            self._scopes_by_port.setdefault(port, SeedScope(self._kind)).add(seed)
 
     def __contains__(self, url: Url) -> bool:
         port = _unusual_port(url)
-        return (url.host.removeprefix("www."), port) in self._hosts or url in self._seed_scopes.get(port, ())
+        return (url.host.removeprefix("www."), port) in self._hosts or url in self._scopes_by_port.get(port, ())
 
 
 class SecretHeaders:

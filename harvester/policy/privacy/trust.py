@@ -14,8 +14,8 @@ from harvester.urls.domains import registered_domain
 class Flaw(NamedTuple):
     """Why a connection does not prove who is at its other end."""
 
-    note: str  # as the crawl log has it
-    certificate: str = ""  # the SHA-256 fingerprint of the certificate that the server showed
+    note: str  # The crawl log has this annotation.
+    certificate: str = ""  # This is the SHA-256 fingerprint of the certificate that the server showed.
 
 
 NO_TLS = Flaw("no-tls")
@@ -46,7 +46,7 @@ class Trusts:
     def __init__(self, logins: Iterable[Login]) -> None:
         self._certificates = defaultdict[str, frozenset[str]](frozenset)
         self._tls_domains: set[str] = set()
-        self._clear_origins: set[str] = set()  # those that a login names with http://
+        self._clear_origins: set[str] = set()  # A login names these origins with http://.
         for login in logins:
             for server in servers_of(login):
                 self._certificates[server.host] |= frozenset(login.certificate)

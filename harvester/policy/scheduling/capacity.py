@@ -12,7 +12,7 @@ from typing import NamedTuple
 from harvester.policy.scheduling.lease_policy import MAX_JOBS
 from harvester.template.model import PolitenessSettings
 
-_RATE = 250  # URLs a second that one process is counted on for
+_URLS_PER_PROCESS_SECOND = 250
 _FEWEST_QUEUES = 4  # This many queues are worth a process, however short the delay.
 _CONNECTIONS = 16  # This many connections are worth a process.
 _STARVED = 4.0  # After this many seconds, a running shift with any room would have taken the job up.
@@ -26,10 +26,10 @@ class Demand(NamedTuple):
     job_id: int
     channel: str
     priority: int
-    load: float  # the processes that its ready queues would keep busy
-    useful: int  # the most shifts that it has work for
-    shifts: int  # the shifts that hold a lease on it
-    waiting_for: float  # seconds for which a queue has been ready with nobody on it
+    load: float  # The job's ready queues would keep this many processes busy.
+    useful: int  # The job has work for at most this many shifts.
+    shifts: int  # This many shifts hold a lease on the job.
+    waiting_for: float  # A queue has been ready for this many seconds with no shift on it.
 
 
 class Worker(NamedTuple):
@@ -46,7 +46,7 @@ class ActiveShift(NamedTuple):
     job_id: int
     channel: str
     worker: str | None
-    priority: int  # of its most urgent job
+    priority: int  # A shift has the priority of its most urgent job.
     age: float
     is_yielding: bool
     has_lease: bool
@@ -56,15 +56,15 @@ class ActiveShift(NamedTuple):
 class CapacityPlan:
     """How many processes to run, which jobs to send a shift for, and which shifts to ask to end."""
 
-    wanted: dict[str, int] = field(default_factory=dict)  # processes, by channel
-    targets: dict[str, int] = field(default_factory=dict)  # processes, by worker
+    wanted: dict[str, int] = field(default_factory=dict)  # Each channel wants this many processes.
+    targets: dict[str, int] = field(default_factory=dict)  # Each worker is to run this many processes.
     to_send: list[Demand] = field(default_factory=list)
     to_yield: list[str] = field(default_factory=list)
 
 
 def load_of(ready_queues: int, politeness: PolitenessSettings) -> float:
     gap = politeness.min_delay if politeness.delay is None else politeness.delay
-    per_process = min(max(_RATE * gap / politeness.connections_per_domain, _FEWEST_QUEUES), 1000)
+    per_process = min(max(_URLS_PER_PROCESS_SECOND * gap / politeness.connections_per_domain, _FEWEST_QUEUES), 1000)
     load = min(ready_queues / per_process, max(politeness.connections / _CONNECTIONS, 1))
     return max(load, 1 / MAX_JOBS) if ready_queues else 0.0
 

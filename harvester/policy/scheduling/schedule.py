@@ -14,7 +14,7 @@ from harvester.template.units import duration
 DAY = 86400
 
 _CALENDAR = re.compile(r"(\d{1,4})\s*(d|days?|w|weeks?|mo|months?|y|years?)")
-_DAYS_AND_MONTHS = {"d": (1, 0), "w": (7, 0), "m": (0, 1), "y": (0, 12)}  # by the unit's first letter
+_DAYS_AND_MONTHS = {"d": (1, 0), "w": (7, 0), "m": (0, 1), "y": (0, 12)}  # The key is the unit's first letter.
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -68,7 +68,7 @@ class Interval(NamedTuple):
 class Timetable(NamedTuple):
     """A harvest's schedule: an interval, a cron line, or a single firing."""
 
-    anchor: float  # its start
+    anchor: float
     zone: ZoneInfo
     every: Interval | None = None
     cron: str = ""

@@ -13,7 +13,7 @@ class Removals:
     """The standing removals of one job. A removal for a domain covers its subdomains too."""
 
     def __init__(self, standing: Iterable[Removal] = ()) -> None:
-        self._ids: dict[str, dict[str, int]] = {}  # by domain, or none, and then by pattern
+        self._ids: dict[str, dict[str, int]] = {}  # The keys are the domain, or "" for any, and then the pattern.
         for removal in standing:
             self._ids.setdefault(removal.domain or "", {}).setdefault(removal.pattern, removal.id)
         self._patterns: dict[str, Patterns] = {}

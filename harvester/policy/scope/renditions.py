@@ -21,10 +21,10 @@ _KEYS = ("adaptive_max_resolution", "adaptive_max_bandwidth")
 class Rendition(NamedTuple):
     """One of a group of alternatives: the variants of an HLS playlist, or the representations of a DASH set."""
 
-    place: int  # in its group
-    pixels: int  # 0 unless it states both its width and its height
+    place: int  # Renditions are numbered within their group.
+    pixels: int  # This is 0 unless the manifest states both the width and the height.
     height: int
-    bandwidth: int  # bits a second
+    bandwidth: int  # The unit is bits a second.
     is_usual: bool = True  # Any browser can play it, and it is not the sound alone of a film.
 
 

@@ -16,8 +16,8 @@ class SeedScope:
 
     def __init__(self, kind: ScopeKind) -> None:
         self._kind = kind
-        self._trees: set[str] = set()  # hosts, each with all below it
-        self._prefixes: set[str] = set()  # of URLs without their scheme, ending in a slash
+        self._trees: set[str] = set()  # Each of these hosts includes its subdomains.
+        self._prefixes: set[str] = set()  # A prefix is a URL without its scheme, and ends in a slash.
         self._pages: set[str] = set()
 
     def add(self, seed: Url) -> None:

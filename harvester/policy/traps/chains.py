@@ -15,7 +15,7 @@ from harvester.policy.traps import shapes
 from harvester.urls import hops as hop
 from harvester_db.model import Candidate
 
-BARREN_HOPS: Final = 25  # from a seed, or from the last page that had something new
+BARREN_HOPS: Final = 25  # The hops count from a seed, or from the last page that had something new.
 BACKSTOP: Final = 100_000
 
 # Few sites are deeper than this, so most crawls pay nothing for the reading of deep pages.

@@ -13,7 +13,7 @@ PARK_AFTER = 80
 
 _PROVEN = 3  # After this many new pages, a shape is judged by its own evidence and not by that of wider shapes.
 _WEAK_PER_NEW = 4
-_WEAK_WORTH = 8  # barren pages that one new word makes up for
+_WEAK_WORTH = 8  # One new word makes up for this many barren pages.
 _VARIED, _PER_VARIANT, _MOST_FOR_VARIANTS = 32, 20, 3000
 _VARIED_IF_DATED = 64  # The bar is higher for dated URLs, since a calendar may number its weeks.
 _MOST_SKIPPED, _PER_SKIP = 63, 8
@@ -30,21 +30,21 @@ class Evidence:
 
     fetched: int = 0
     read: int = 0
-    new: int = 0  # pages that had new content, or led to some
+    new: int = 0  # This many pages had new content, or led to some.
     read_until_new: int = 0
-    barren: int = 0  # pages in a row that had nothing new
-    not_found: int = 0  # barren pages that said "not found"
-    redirects: int = 0  # barren pages that were redirects
-    skip: int = 0  # pages to take on trust before the next is read
+    barren: int = 0  # This many pages in a row had nothing new.
+    not_found: int = 0  # This many barren pages said "not found".
+    redirects: int = 0  # This many barren pages were redirects.
+    skip: int = 0  # This many pages are taken on trust before the next is read.
     trust: int = 0
-    trials: int = 0  # fetches of untried shapes within this one, since it went barren
+    trials: int = 0  # This counts the fetches of untried shapes within this one, since it went barren.
     parked: int = 0
-    state: str = ""  # the state of its finding, if it has one
-    feeder: str = ""  # a page of another shape that led here
+    state: str = ""
+    feeder: str = ""  # This page of another shape led here.
     samples: list[str] = field(default_factory=list)
-    weak_novelty: int = 0  # pages that had only a new word or two, or led to such a one
-    variants: int = 0  # weakly novel pages that came often, as in a catalogue; they raise the threshold for parking
-    leading: int = 0  # pages since the last new one that had nothing of their own, but named something that may be
+    weak_novelty: int = 0  # This many pages had only a new word or two, or led to such a page.
+    variants: int = 0  # These weakly novel pages came often, as in a catalogue. They raise the threshold for parking.
+    leading: int = 0  # Since the last new page, this many had nothing of their own but named something that may be new.
 
     @property
     def is_proven(self) -> bool:

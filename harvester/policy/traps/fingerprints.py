@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from zlib import crc32
 
-_SIZE = 4  # bytes in a fingerprint
-_BUCKET = 16 * _SIZE
+_FINGERPRINT_BYTES = 4
+_BUCKET = 16 * _FINGERPRINT_BYTES
 _SMALLEST, _LARGEST = 4096, 65536
-_EMPTY = bytes(_SIZE)
+_EMPTY = bytes(_FINGERPRINT_BYTES)
 
 
 class Fingerprints:
@@ -19,28 +19,29 @@ class Fingerprints:
     def __contains__(self, text: object) -> bool:
         fingerprint = _fingerprint(str(text))
         start = fingerprint * _BUCKET % len(self.table)
-        return self.table.find(fingerprint.to_bytes(_SIZE), start, start + _BUCKET) >= 0
+        return self.table.find(fingerprint.to_bytes(_FINGERPRINT_BYTES), start, start + _BUCKET) >= 0
 
     def add(self, text: str) -> bool:
         """Add the text, and return whether it was new."""
         return self._add(_fingerprint(text))
 
     def _add(self, fingerprint: int) -> bool:
-        table, start, entry = self.table, fingerprint * _BUCKET % len(self.table), fingerprint.to_bytes(_SIZE)
+        table, entry = self.table, fingerprint.to_bytes(_FINGERPRINT_BYTES)
+        start = fingerprint * _BUCKET % len(table)
         end = start + _BUCKET
         found = table.find(entry, start, end)
-        if found < 0 and len(table) < _LARGEST and table[end - _SIZE : end] != _EMPTY:
+        if found < 0 and len(table) < _LARGEST and table[end - _FINGERPRINT_BYTES : end] != _EMPTY:
             self._grow()
             return self._add(fingerprint)
         if found != start:  # Each bucket is kept with the latest first.
-            end = end if found < 0 else found + _SIZE
-            table[start:end] = entry + table[start : end - _SIZE]
+            end = end if found < 0 else found + _FINGERPRINT_BYTES
+            table[start:end] = entry + table[start : end - _FINGERPRINT_BYTES]
         return found < 0
 
     def _grow(self) -> None:
         old, self.table = self.table, bytearray(4 * len(self.table))
-        for at in range(len(old) - _SIZE, -1, -_SIZE):
-            if fingerprint := int.from_bytes(old[at : at + _SIZE]):
+        for at in range(len(old) - _FINGERPRINT_BYTES, -1, -_FINGERPRINT_BYTES):
+            if fingerprint := int.from_bytes(old[at : at + _FINGERPRINT_BYTES]):
                 self._add(fingerprint)
 
 

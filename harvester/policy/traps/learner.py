@@ -47,9 +47,9 @@ class TrapCase(NamedTuple):
     pending: PendingUrl
     referrer: Referrer
     shapes: tuple[str, ...]
-    groups: tuple[str, ...]  # what it is judged by, if not by its shapes
+    groups: tuple[str, ...]  # A URL that has groups is judged by them, and not by its shapes.
     tokens: list[shapes.Token]
-    may_park: bool = True  # False if it is looked at only for its depth or for a session id
+    may_park: bool = True  # This is False if the URL is looked at only for its depth or for a session id.
     is_deep: bool = False  # How far its links may lead depends on what it has.
     suspect: SuspectUrl | None = None
 
@@ -67,7 +67,7 @@ class TrapLearner:
         self.sessions = Sessions(self.facts, {})
         self.counters: list[float] = []
         self.is_changed = False
-        self.decisions: Mapping[str, str] = {}  # the operator's decisions, by shape
+        self.decisions: Mapping[str, str] = {}  # The operator decides for each shape.
         self._queue_id = queue_id
         self._groups: dict[str, Evidence] = {}
         self._findings: dict[str, Finding] = {}
@@ -90,7 +90,7 @@ class TrapLearner:
         return TrapCase(pending, referrer, own, groups, tokens)
 
     def verdict(self, case: TrapCase, is_at_back: bool) -> TrapVerdict | None:
-        """Return None to fetch the URL. Nothing is parked until all else in its queue has had its turn."""
+        """Return None to fetch the URL. Nothing is parked until all else in its queue has been processed."""
         for name, evidence in self._evidence_for(case):
             if evidence.barren >= SUSPECT_AFTER and not self._is_exempt(case):
                 if not is_at_back:

@@ -17,17 +17,17 @@ from harvester import lazy_re
 from harvester.patterns import many
 from harvester.policy.traps.fingerprints import Fingerprints
 
-PLENTY = 3  # new words or numbers that make a page new, beyond doubt
+PLENTY = 3  # This many new words or numbers make a page new beyond doubt.
 RICH = 40
 
 _RUN = 3
 _REMEMBERED_WORDS = 600  # Past this many words of one page, its paragraphs are remembered only whole.
 _NEAR = 10  # A number this close to one in the URL is that of a neighbouring page.
 _PASSING = lazy_re.compile(
-    r"(?<![a-z0-9+/_-])(?=[a-z+/_-]{0,30}\d)[a-z0-9+/_-]{16,}"  # tokens
+    r"(?<![a-z0-9+/_-])(?=[a-z+/_-]{0,30}\d)[a-z0-9+/_-]{16,}"  # This matches tokens.
     r"|\b\d{4}-\d\d?(?:-\d\d?)?(?:t[\d:.+z-]{4,25})?\b|\b\d\d?[./-]\d\d?[./-]\d{2,4}\b|\d\d?:\d\d[\d:.,]{0,13}"
     r"|\b\d[\d.,]{0,20} ?(?:ms|s|secs?|seconds?|queries)\b|(?<![\d.])(?:\d{1,12}\.\d|0\.)\d{4,}|\b\d{10,}\b"
-    r"|\(\d{1,7}\)|\b(?=[a-z0-9]{6})[a-z]{0,20}\d{1,20}[a-z][a-z0-9]*"  # counts beside filters, and shorter tokens
+    r"|\(\d{1,7}\)|\b(?=[a-z0-9]{6})[a-z]{0,20}\d{1,20}[a-z][a-z0-9]*"  # These are filter counts and shorter tokens.
 )
 _DIGIT = lazy_re.compile(r"\d")
 # To `re`, the vowel signs of many scripts are no letters.
@@ -78,7 +78,7 @@ class PageNovelty:
         self._echoes = set(_TOKEN.findall(unquote_plus(href.partition("://")[2]).lower()))
         self._own_numbers = [int(digits) for digits in re.findall(r"\d{1,15}", href[href.find("/", 8) :])[:20]]
         self._room = _REMEMBERED_WORDS
-        self.gist = ""  # the longest of its new paragraphs
+        self.gist = ""
 
     def new_words(self, paragraphs: Iterable[str]) -> int:
         new = 0

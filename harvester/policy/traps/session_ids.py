@@ -33,7 +33,7 @@ class SuspectUrl(NamedTuple):
     """A URL that may carry a session id."""
 
     value: str
-    plain: str  # the URL without the parameter
+    plain: str  # This is the URL without the parameter.
     shape: str
 
 
@@ -41,11 +41,11 @@ class SuspectUrl(NamedTuple):
 class RefetchTally:
     """What has come of fetching the URLs of a shape again under other values."""
 
-    repeated: int = 0  # pages that came again, each with a text of its own
-    differing: int = 0  # pages that did not
-    copies_in_a_row: int = 0  # one for each value, however many pages share it
+    repeated: int = 0  # This many pages came again, each with a text of its own.
+    differing: int = 0  # This many pages did not come again.
+    copies_in_a_row: int = 0  # Each value counts once, however many pages share it.
     read: int = 0
-    counted_with: str = ""  # the shape whose tally stands for this one, because they use the parameter alike
+    counted_with: str = ""  # That shape's tally stands for this one, because they use the parameter alike.
 
     @property
     def is_conclusive(self) -> bool:

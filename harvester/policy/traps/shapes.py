@@ -68,8 +68,8 @@ class Token(NamedTuple):
     """A part of a URL that may be a session id."""
 
     text: str
-    skeleton: str  # the URL without it
-    shapes: tuple[str, ...]  # of the URLs that have one in that place, the narrowest first
+    skeleton: str  # The skeleton is the URL without the token.
+    shapes: tuple[str, ...]  # URLs with a token in that place have these shapes, the narrowest first.
     is_number: bool  # A number is more likely to name an item.
 
 

@@ -51,7 +51,7 @@ class Closer:
 
     database: Database
     storage: Storage
-    folder: Path  # where the file is left, sealed, for recovery to store
+    folder: Path  # The sealed file is left here for recovery to store.
     disk: str
     lease_seconds: float = math.inf
 

@@ -40,14 +40,14 @@ from harvester_db.reporting import dashboard
 
 _METADATA = re.compile(r"-metadata-\d+\.warc\.gz$")
 _PLAIN_INDEX = "index.cdxj"
-_EXTENDED_TIMESTAMP = 0x5455  # the id of an extra field in ZIP
+_EXTENDED_TIMESTAMP = 0x5455  # ZIP gives this id to the extra field.
 
 
 class Packed(NamedTuple):
     files: int
-    originals: int  # how many originals of revisits were copied into the package
-    needs: list[str]  # the files that hold the originals which were not copied
-    left_out: int = 0  # how many records access rules kept out
+    originals: int  # This many originals of revisits were copied into the package.
+    needs: list[str]  # These files hold the originals that were not copied.
+    left_out: int = 0  # Access rules kept out this many records.
 
 
 Note = Callable[[PlayableRecord], None]
@@ -59,8 +59,8 @@ class Contents(NamedTuple):
 
     warcs: list[Part]
     name: str  # The names of further files begin with this.
-    pages: Iterable[bytes]  # the lines of pages.jsonl
-    about: Callable[[], dict[str, Any]]  # the keys of datapackage.json that describe it
+    pages: Iterable[bytes]
+    about: Callable[[], dict[str, Any]]  # It returns the keys of datapackage.json that describe the package.
     note: Note | None = None
     complete: Complete | None = None  # It adds what a revisit fails to say of its original.
 

@@ -18,8 +18,8 @@ class Part(NamedTuple):
     name: str
     open: Callable[[], IO[bytes]]
     size: int
-    sha256: str | None = None  # the checksum that it was sealed with
-    withheld: frozenset[int] = frozenset()  # the offsets of the records that no index may offer
+    sha256: str | None = None  # The file was sealed with this checksum.
+    withheld: frozenset[int] = frozenset()  # No index may offer the records at these offsets.
 
     @classmethod
     def at(cls, path: Path) -> Part:

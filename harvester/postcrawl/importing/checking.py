@@ -27,7 +27,7 @@ _SEED_FIELD = re.compile(rb"^seed:", re.MULTILINE)  # Heritrix and Harvester mar
 class Checked(NamedTuple):
     answer: PlayableRecord
     whole: Response  # This has been fed the whole block, and has kept only its head, its sizes and its digest.
-    length: int  # of the block
+    length: int  # The length counts the block alone.
     has_true_digest: bool  # It states no payload digest, or one that its payload has.
 
 
@@ -37,7 +37,7 @@ class Reading:
     def __init__(self) -> None:
         self.info: dict[str, str] = {}  # These are the fields of its first warcinfo record.
         self.seeds: dict[str, None] = {}
-        self._blocks: dict[int, _Block] = {}  # by offset, for the records that may yet be yielded
+        self._blocks: dict[int, _Block] = {}  # Records that may yet be yielded have their blocks here, by offset.
 
     def captures(self, stream: Summed, scratch: Path) -> Iterator[Checked]:
         """Raise Damaged at the first record that is not as it was written."""

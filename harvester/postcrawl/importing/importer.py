@@ -52,8 +52,8 @@ class Imported:
     unusable: int = 0  # These records have no valid URL.
     without_original: int = 0  # These revisits refer to records that are not in the archive yet.
     jobs: dict[int, str] = field(default_factory=dict)  # Each has the name of its harvest.
-    notes: dict[str, str] = field(default_factory=dict)  # by file
-    damaged: dict[str, str] = field(default_factory=dict)  # the cause, by file
+    notes: dict[str, str] = field(default_factory=dict)  # The key is the file.
+    damaged: dict[str, str] = field(default_factory=dict)  # Each file maps to the cause.
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Importer:
         # A copy that is made on the archive's own disk need only be renamed.
         self._work = storage.folder if isinstance(storage, FolderStorage) else work
         self._watcher, self._template = watcher, load.load(None, {})
-        self._superseded: dict[str, str] = {}  # the cause, by the record's id
+        self._superseded: dict[str, str] = {}  # Each record's id maps to the cause.
         self._file_ids: list[int] = []
         self._job_ids: set[int] = set()
         self._test_jobs: set[tuple[Path, str]] = set()

@@ -29,10 +29,10 @@ _SAMPLE = 200
 
 @dataclass
 class Located:
-    found: dict[str, str] = field(default_factory=dict)  # where each is now, by the name that the archive has for it
+    found: dict[str, str] = field(default_factory=dict)  # Each name in the archive maps to where the file is now.
     unchanged: int = 0
     unknown: int = 0  # The archive was not looking for these.
-    refused: dict[str, str] = field(default_factory=dict)  # the cause, by file
+    refused: dict[str, str] = field(default_factory=dict)  # Each file maps to the cause.
 
 
 def locate(database: Database, storage: Storage, paths: Iterable[Path], work: Path) -> Located:

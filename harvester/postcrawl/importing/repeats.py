@@ -22,7 +22,7 @@ class Repeats:
 
     def __init__(self, database: Database, storage: Storage) -> None:
         self._database, self._storage = database, storage
-        self._shares_records: dict[int, bool] = {}  # by the id of the other file
+        self._shares_records: dict[int, bool] = {}  # The key is the id of the other file.
 
     def marked(self, batch: Sequence[NewCapture]) -> list[NewCapture]:
         """Give `CAUSE` to each record that the archive has."""

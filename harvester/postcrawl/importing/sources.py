@@ -28,7 +28,7 @@ from harvester.postcrawl.records import scratch as scratches
 from harvester.system.disk import check_free_space, open_synced, storage_errors
 from harvester.urls.canonical import short_hash
 
-MAX_SEEDS = 100_000  # of one file or package
+MAX_SEEDS = 100_000  # The limit holds for each file or package.
 
 _RECORDS = re.compile(r"\.w?arc(?:\.gz)?$", re.IGNORECASE)
 _WANTED = re.compile(r"\.(?:w?arc(?:\.gz)?(?:\.link)?|wacz)$", re.IGNORECASE)
@@ -40,7 +40,7 @@ _MAX_LINE = 10_000_000  # A line of pages.jsonl may have a page's whole text.
 PIECE = 1024 * 1024
 _CHECK_DISK_EVERY = 64 * PIECE
 _KEPT_FREE = 200_000_000  # An import must leave the database some room.
-_LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member; these are the lengths of its name and its extra field
+_LOCAL_HEADER = struct.Struct("<26xHH")  # This reads the lengths of a ZIP member's name and extra field.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, struct.error)
 
 

@@ -25,7 +25,7 @@ from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError
 from harvester_db.planning import jobs
 
-HiddenEntries = dict[tuple[int, int], tuple[Entry, Hidden]]  # by file id and offset
+HiddenEntries = dict[tuple[int, int], tuple[Entry, Hidden]]  # The key is a file's id and an offset.
 
 _TRIES = 3  # A job that closes meanwhile makes its files due again.
 

@@ -36,7 +36,7 @@ WAITS = (1, 3, 10, 60, 300, 1800, 7200, 21600, 43200, 86400, 86400)
 
 _TIMEOUT = 10.0
 _TAKEN_FOR = 120.0
-_WORTH_STAYING = 5.0  # seconds that a command waits for a retry, before it leaves that to a scheduler
+_WORTH_STAYING = 5.0  # A command waits this many seconds for a retry, before it leaves that to a scheduler.
 _PREFIX = "whsec_"
 
 

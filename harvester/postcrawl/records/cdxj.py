@@ -21,14 +21,14 @@ _MAX_QUERY = 4096
 
 class CdxjEntry(NamedTuple):
     url: str
-    time: str  # fourteen digits
+    time: str  # The time has fourteen digits.
     media_type: str
     status: str
     digest: str
     offset: int
     length: int
     method: str = "GET"
-    body: str = ""  # of the request, as a query
+    body: str = ""  # The request's body is written as a query.
 
 
 def line(entry: CdxjEntry, file_name: str, key_of: Callable[[str], str] = pywb_key) -> str:

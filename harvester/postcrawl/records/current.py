@@ -80,7 +80,7 @@ class CurrentRecords:
         if self.job.is_import:  # Its captures of one URL may be years apart, and each is part of the URL's history.
             return _Beaten({}, {})
         patched, redirects = set[str](), defaultdict[str, set[str]](set)
-        by_ftp = defaultdict[str, list[RecordPosition]](list)  # by index key
+        by_ftp = defaultdict[str, list[RecordPosition]](list)  # The keys are index keys.
         for job in self.jobs:
             for contender in self._contenders(job):
                 if job.patch_of:

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Rebuilt:
     indexes: int
-    failures: dict[str, str]  # the files that could not be indexed, each with the cause
+    failures: dict[str, str]  # Each file that could not be indexed maps to the cause.
 
 
 def index_name(file: File) -> str | None:

@@ -21,9 +21,9 @@ class CheckedRecord(NamedTuple):
     offset: int
     kind: str
     url: str
-    id: str  # ARC has none
-    digest: str  # of its payload; for a revisit, the one that it states
-    refers_to: tuple[str, str]  # a revisit's original: its URL and its id
+    id: str  # An ARC record has no id.
+    digest: str  # This is the payload digest. A revisit has the one that it states.
+    refers_to: tuple[str, str]  # A revisit names its original's URL and id.
     fault: str | None
     holds_payload: bool
     is_capture: bool  # A row of the database stands for it.
@@ -53,7 +53,7 @@ class Summed(io.RawIOBase):
 
 def records(stream: Any) -> Iterator[CheckedRecord]:
     """Check and yield each record of a WARC or an ARC. Raise Damaged or StorageError."""
-    from harvester.archive import strict_reader  # importing warcio would slow the start of every crawl
+    from harvester.archive import strict_reader  # Importing warcio would slow the start of every crawl.
 
     with strict_reader.reading(stream) as reader:
         for record in reader:

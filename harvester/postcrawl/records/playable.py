@@ -50,8 +50,8 @@ class PlayableRecord(NamedTuple):
     """A response, a revisit, a file from an FTP server or a screenshot."""
 
     entry: cdxj.CdxjEntry
-    fields: dict[str, str]  # the WARC header
-    response: Response  # with its head, if the record has one, and as much of its body as was wanted
+    fields: dict[str, str]  # The fields are those of the WARC header.
+    response: Response  # It has its head, if the record has one, and as much of its body as was wanted.
     is_completed: bool = False  # This revisit's `fields` name its original, though the record itself does not.
 
     @property

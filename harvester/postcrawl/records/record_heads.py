@@ -22,8 +22,8 @@ class Head(NamedTuple):
     offset: int
     length: int
     id: str
-    ties: tuple[str, ...]  # the ids of the records that it belongs with
-    url: str  # that it is about, or "" if that is no web address
+    ties: tuple[str, ...]  # The record belongs with the records that have these ids.
+    url: str  # This is empty if the record is about no web address.
     time: float
     is_capture: bool
     is_rendering: bool  # It shows a page as a browser did, with all that the page embeds.

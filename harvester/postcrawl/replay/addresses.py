@@ -7,8 +7,8 @@ import re
 from harvester import environment
 from harvester.errors import InputError
 
-REPLAY_URL = "HARVESTER_REPLAY_URL"  # a collection in any pywb, to which links lead as they are
-REPLAY_SERVER = "HARVESTER_REPLAY_SERVER"  # the origin of `harvester replay --sign-in`
+REPLAY_URL = "HARVESTER_REPLAY_URL"  # This names a collection in any pywb, to which links lead as they are.
+REPLAY_SERVER = "HARVESTER_REPLAY_SERVER"  # This names the origin of `harvester replay --sign-in`.
 
 COLLECTION = "archive"
 JOB_PREFIX = "job-"  # With a job's number, this names the collection that has the job alone.

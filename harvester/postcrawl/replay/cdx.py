@@ -20,7 +20,7 @@ from harvester_db.archive import entries, stored_files
 from harvester_db.archive.entries import Entry, Position
 from harvester_db.model.access import Match
 
-MAX_READ = 200_000  # entries for one answer
+MAX_READ = 200_000  # One answer may read this many entries.
 MEDIA_TYPES = {"cdxj": "text/x-cdxj", "json": "application/x-ndjson", "text": "text/plain"}
 
 _TOO_WIDE = "this query reads more than {:,} captures; narrow it, or follow its next links without sort or page"

@@ -29,7 +29,7 @@ ANY_JOB = f"{JOB_PREFIX}<path_param_value>"  # pywb makes a route of a collectio
 
 _WANTED = f"pywb=={PYWB_VERSION}"
 _TO_START = 60.0
-_PLUGIN = "plugins/harvester_plugin"  # in the folder where pywb runs
+_PLUGIN = "plugins/harvester_plugin"  # The path is relative to the folder where pywb runs.
 _UNTIL_INPUT_ENDS = 'exec 3<&0; (read -r line <&3; kill -TERM -$$) & exec "$0" "$@" </dev/null 3<&-'
 
 

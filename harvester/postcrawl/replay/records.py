@@ -38,7 +38,7 @@ _NO_PAYLOAD = records.digest_of(b"")
 
 
 class _Content(NamedTuple):
-    fields: dict[str, str]  # the WARC header
+    fields: dict[str, str]  # The fields are those of the WARC header.
     head: bytes  # This is the HTTP head, and is empty if the record has none.
     body: Iterator[bytes]
     body_size: int

@@ -16,11 +16,11 @@ _ARTICLE = re.compile("^[وف]?(?:[بك]?ال|لل)(?:ال)?(?=..)")
 _ENDING = re.compile("(?<=...)(?:ها|هم|ان|ات|ون|ين|يه|ه|ي)$|(?<=^..)(?:ات|ه)$")
 # Each of these may be joined to a word or be a part of it. Beside it is what the word would have in its place.
 _DOUBTFUL = (
-    (re.compile("^[وف](?=...)"), ""),  # "and", "so"
-    (re.compile("^[بكل](?=...)"), ""),  # "with", "like", "for"
-    (re.compile("(?<=..)ت(?:ه|ها|هم|هما|هن|ك|كم|نا|ي|ان|ين)$"), "ه"),  # the feminine, before a pronoun or the dual
-    (re.compile("(?<=...)(?:هما|هن|ك|كم|نا)$"), ""),  # pronouns
-    (re.compile("(?<=...)ا$"), ""),  # the accusative
+    (re.compile("^[وف](?=...)"), ""),  # These prefixes mean "and" and "so".
+    (re.compile("^[بكل](?=...)"), ""),  # These prefixes mean "with", "like" and "for".
+    (re.compile("(?<=..)ت(?:ه|ها|هم|هما|هن|ك|كم|نا|ي|ان|ين)$"), "ه"),  # A pronoun or the dual follows the feminine.
+    (re.compile("(?<=...)(?:هما|هن|ك|كم|نا)$"), ""),  # These endings are pronouns.
+    (re.compile("(?<=...)ا$"), ""),  # This ending marks the accusative.
 )
 
 

@@ -18,9 +18,9 @@ class Kind(Enum):
     """How an engine indexes a field."""
 
     NUMBER = auto()
-    LABEL = auto()  # one string, whose values can be counted
-    KEYS = auto()  # any number of strings
-    TERMS = auto()  # terms between spaces
+    LABEL = auto()  # The field is one string, whose values can be counted.
+    KEYS = auto()  # The field holds any number of strings.
+    TERMS = auto()  # The field holds terms between spaces.
     COUNTED_TERMS = auto()  # These also have their frequencies, for ranking.
     PLACED_TERMS = auto()  # These also have their positions, for phrases.
     STORED = auto()  # This is given back, and cannot be searched.
@@ -64,8 +64,8 @@ class IndexDamaged(HarvesterError):
 class Indexed(NamedTuple):
     """What the index has of a file."""
 
-    row: int  # a hash of the file's row, which changes whenever its entries may have
-    edition: int  # a hash of the entries themselves, which each of their records carries
+    row: int  # This hash of the file's row changes whenever its entries may have.
+    edition: int  # Each of the file's records carries this hash of the entries themselves.
     unread: int  # This is 1 if some of the file could not be read, and otherwise 0.
 
 

@@ -60,7 +60,7 @@ class FileState(NamedTuple):
     file: StoredFile
     index_due: int
     indexed: Indexed | None
-    edition: int | None  # that of the file's records, if they may be searched
+    edition: int | None  # The edition is None unless the file's records may be searched.
 
     @property
     def is_pending(self) -> bool:

@@ -17,7 +17,7 @@ _PATIENCE = 20_000  # A passage with more of the query's words is looked for thi
 
 class Marked(NamedTuple):
     text: str
-    marks: list[tuple[int, int]]  # the start and the end of each, in code points
+    marks: list[tuple[int, int]]  # Each mark has a start and an end, in code points.
 
 
 class _Match(NamedTuple):

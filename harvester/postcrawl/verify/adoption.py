@@ -23,9 +23,9 @@ _JOB_IN_NAME = re.compile(r"-\d{17}-(\d{1,9})-(?:\d{5}|metadata-)")
 
 @dataclass
 class Adoption:
-    sealed: list[str] = field(default_factory=list)  # open files that were taken to the archive
+    sealed: list[str] = field(default_factory=list)  # These open files were taken to the archive.
     adopted: list[str] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)  # the reason, by name
+    refused: dict[str, str] = field(default_factory=dict)  # Each file's name maps to the reason.
 
 
 def unknown_names(database: Database, storage: Storage) -> list[str]:
@@ -86,7 +86,7 @@ def _store_whole(database: Database, storage: Storage, folder: Path, name: str) 
         length = strict_reader.length_of_whole_records(path)
         if length <= (row.length if row else 0):
             return False
-        if (storage.size(name) or 0) >= length:  # the folder came from the backup too, and the file was sealed since
+        if (storage.size(name) or 0) >= length:  # The folder is from the backup too, and the file was sealed since.
             path.unlink()
             return False
         file.truncate(length)

@@ -16,7 +16,7 @@ _WARC_OR_ARC = re.compile(r"\.w?arc(?:\.gz)?$")
 class Flaw(NamedTuple):
     offset: int
     text: str  # it continues "the record ..."
-    about: str = ""  # the record's URL, or else its type
+    about: str = ""  # This is the record's URL, or else its type.
 
     def __str__(self) -> str:
         about = f" ({self.about})" if self.about else ""
@@ -28,7 +28,7 @@ class FileCheck:
     length: int = 0
     sha256: str = ""
     records: int = 0
-    answers: dict[int, CheckedRecord] = field(default_factory=dict)  # the captures, by offset
+    answers: dict[int, CheckedRecord] = field(default_factory=dict)  # The key is the capture's offset.
     flaws: list[Flaw] = field(default_factory=list)
     unreadable_from: int | None = None
 

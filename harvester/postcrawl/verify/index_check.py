@@ -18,8 +18,8 @@ from harvester_db.model import File
 
 
 class Checked(NamedTuple):
-    faults: list[tuple[int, str, str]]  # each with the job, the index's name, and what is wrong
-    outdated: list[str]  # indexes that are just as an earlier version wrote them, which would now be written otherwise
+    faults: list[tuple[int, str, str]]  # Each fault has the job, the index's name, and what is wrong.
+    outdated: list[str]  # These indexes are just as an earlier version wrote them, but would now be written otherwise.
 
 
 def check(database: Database, storage: Storage, job_ids: list[int], damaged: Collection[str | None]) -> Checked:

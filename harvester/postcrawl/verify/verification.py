@@ -33,7 +33,7 @@ from harvester_db.model import File, FileState
 from harvester_db.planning import jobs
 from harvester_db.postcrawl import closing, misses
 
-MOST_LISTED = 20  # faults of one file
+MOST_LISTED = 20  # The limit holds for the faults of each file.
 
 _UNKNOWN = Notice("the database does not know this file", Problem.FILE_UNKNOWN)
 
@@ -51,13 +51,13 @@ class VerificationResult:
     bytes: int = 0
     records: int = 0
     revisits: int = 0
-    revisits_elsewhere: int = 0  # their originals are in another archive, and so could not be read
-    unsealed: int = 0  # files that are still being written, or await recovery
+    revisits_elsewhere: int = 0  # Their originals are in another archive, and so could not be read.
+    unsealed: int = 0  # These files are still being written, or await recovery.
     faults: list[Fault] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
-    unrepaired: list[str] = field(default_factory=list)  # the second copy has none with their checksums
-    outdated_indexes: list[str] = field(default_factory=list)  # whole, but as the first release wrote them
-    kept_aside: dict[str, str] = field(default_factory=dict)  # the reason, by name
+    unrepaired: list[str] = field(default_factory=list)  # The second copy has no files with their checksums.
+    outdated_indexes: list[str] = field(default_factory=list)  # These are whole, but as the first release wrote them.
+    kept_aside: dict[str, str] = field(default_factory=dict)  # Each file's name maps to the reason.
 
 
 def verify(
@@ -126,7 +126,7 @@ class Verifier:
         self._database, self._storage, self._on_file = database, storage, on_file
         self._second_copy = second_copy
         self._sound: set[str] = set()
-        self._looked_for: set[str] = set()  # in the second copy
+        self._sought_in_second_copy: set[str] = set()
 
     def of_jobs(self, job_ids: Iterable[int]) -> VerificationResult:
         """Check these jobs. Give the oldest first, so that most originals are read before the revisits to them."""
@@ -190,9 +190,9 @@ class Verifier:
         return reading
 
     def _repair(self, file: File | Adopted) -> bool:
-        if not self._second_copy or file.name in self._looked_for:
+        if not self._second_copy or file.name in self._sought_in_second_copy:
             return False
-        self._looked_for.add(file.name)
+        self._sought_in_second_copy.add(file.name)
         if not self._second_copy.restore(self._storage, file.name, file.length, file.sha256 or ""):
             self.result.unrepaired.append(file.name)
             return False
@@ -256,7 +256,7 @@ class Verifier:
         has_rows = False
         for row in closing.captures_in(self._database, file):
             has_rows = True
-            if not row.record_length:  # a duplicate or an FTP error, in a job that writes only ARC
+            if not row.record_length:  # A job that writes only ARC has no record of a duplicate or an FTP error.
                 continue
             record = answers.pop(row.record_offset, None)
             if record is None:

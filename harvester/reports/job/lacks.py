@@ -41,7 +41,7 @@ CONDITIONS = {
     "excluded": "with the rule changed that `qa misses` names",
 }
 
-_NAMED = 3  # causes, in a remark that must fit on a line
+_MOST_CAUSES_NAMED = 3  # A remark must fit on a line.
 
 
 def by_cause(missing: Mapping[str, int] | None) -> str:
@@ -61,7 +61,7 @@ def remark(missing: Mapping[str, int] | None) -> str:
     if not missing:
         return ""
     causes = sorted(missing, key=lambda cause: -missing[cause])
-    named = causes if len(causes) <= _NAMED else [*causes[:_NAMED], "..."]
+    named = causes if len(causes) <= _MOST_CAUSES_NAMED else [*causes[:_MOST_CAUSES_NAMED], "..."]
     return f"lacks {counted(sum(missing.values()), 'URL')} ({', '.join(named)})"
 
 

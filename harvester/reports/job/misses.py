@@ -32,7 +32,7 @@ from harvester_db.postcrawl.misses import MissRow, Signs
 if TYPE_CHECKING:
     from harvester.reports.job.report import JobReport
 
-_AMOUNTS = ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")  # fields of Figures
+_FIGURES_FIELDS = ("captured", "bytes", "challenges", "failed_pages", "failed", "excluded", "broken")
 _AMOUNTS_OF_STREAMS = ("segments", "missing_segments")
 _TRIED = (UrlState.DONE, UrlState.FAILED)
 _SIGNS = Signs(rules.TURNED_AWAY, lacks.TELLING_NOTES, lacks.PAGE_REFUSALS)
@@ -56,8 +56,8 @@ class Miss(NamedTuple):
     role: Role
     kind: Kind
     row: MissRow
-    lack: Cause | None  # None if the live site lacks it too
-    is_shared: bool = False  # the seed redirects to it, but it has the route of another seed
+    lack: Cause | None  # This is None if the live site lacks the URL too.
+    is_shared: bool = False  # The seed redirects to this URL, which has the route of another seed.
 
     @property
     def is_challenge(self) -> bool:
@@ -213,7 +213,7 @@ def figures(database: Database, report: JobReport, missed: Iterable[Miss]) -> li
     for (seed_id, url), result in zip(seeds_of(database, job.id).items(), report.seed_results, strict=True):
         failure = None if url in mended else result.failure or causes.get(url)
         series = None if run and run.is_test else short_hash(f"{harvest} {url}")
-        amounts = {name: counts[url][name] for name in (*_AMOUNTS, *_AMOUNTS_OF_STREAMS)}
+        amounts = {name: counts[url][name] for name in (*_FIGURES_FIELDS, *_AMOUNTS_OF_STREAMS)}
         cause = failure and one_line(failure, 500)
         found.append(Figures(seed_id, series, cause, alert=None, last_good_job=None, **amounts))
     return found

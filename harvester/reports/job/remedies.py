@@ -19,7 +19,7 @@ from harvester_db.postcrawl import misses
 
 _FLAGS = {key: f"--{name.replace('_', '-')}" for name, key in SHORTHANDS.items()}
 _MORE_HOPS = 1000
-_TRAP_ALLOWANCE = 1000  # URLs beyond those that are parked, since a real trap has no end
+_TRAP_ALLOWANCE = 1000  # A real trap has no end, so only this many URLs are allowed beyond those that are parked.
 _TIMES_LARGER = 10
 
 
@@ -27,7 +27,7 @@ class Remedy(NamedTuple):
     job_id: int
     causes: Sequence[Cause]
     settings: Mapping[str, object]
-    before: Sequence[str] = ()  # the commands that must come first
+    before: Sequence[str] = ()
     needs_template: bool = False
 
     @property

@@ -28,10 +28,10 @@ _REASONS = {
 
 class SeedResult(NamedTuple):
     url: str
-    status: int  # 0 if it was never tried
+    status: int  # The status is 0 if the seed was never tried.
     redirect: str | None
-    failure: str | None  # why its page is not in the archive
-    left_scope: str | None  # where it redirects to, if only that one page was captured
+    failure: str | None
+    left_scope: str | None  # The seed redirects to this URL, if only that one page was captured.
 
 
 def results(database: Database, job_id: int, template: Template, seeds: list[JobSeed]) -> Iterator[SeedResult]:

@@ -53,7 +53,7 @@ class Version:
     time: str
     harvest: str | None
     job: int
-    replay: str  # a path in the console
+    replay: str  # This is a path in the console.
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Hit:
     title: str
     time: str
     snippet: str
-    title_marks: list[tuple[int, int]]  # where each word that was asked for starts and ends, in code points
+    title_marks: list[tuple[int, int]]  # Each word that was asked for has a start and an end, in code points.
     snippet_marks: list[tuple[int, int]]
     type: str
     language: str
@@ -72,7 +72,7 @@ class Hit:
     job: int
     replay: str
     captures: int
-    versions: list[Version]  # the ten newest of the captures
+    versions: list[Version]  # Only the ten newest captures are listed.
 
 
 @dataclass

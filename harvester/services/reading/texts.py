@@ -10,7 +10,7 @@ from harvester_db.archive import stored_files, texts
 
 @dataclass
 class Extracted:
-    read: int  # payloads
+    read: int  # This counts payloads.
     unreadable: dict[str, int]  # This counts those of them that could not be read, by cause.
     failures: dict[str, str]  # This says by a file's name why it could not be reached.
 

@@ -37,7 +37,7 @@ class Setting:
     line: int
     text: str = ""
     children: list[Setting] = field(default_factory=list)
-    kind: str = ""  # the class of an object
+    kind: str = ""  # An object's kind is its class.
     owner: str = ""
 
     @property
@@ -123,7 +123,7 @@ class Draft:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.tree: trees.Tree = {}
-        self.lines: dict[str, int] = {}  # by key
+        self.lines: dict[str, int] = {}  # Each key maps to its line in the source.
         self.findings: dict[Setting, list[SettingVerdict]] = {}
 
     def put(self, key: str, value: object, source: Setting | None = None, remark: str = "") -> None:

@@ -13,7 +13,7 @@ _MAX_DEPTH = 100
 
 @dataclass
 class Element:
-    tag: str  # without any prefix
+    tag: str  # The tag has no namespace prefix.
     attributes: dict[str, str]
     line: int
     children: list[Element] = field(default_factory=list)

@@ -57,7 +57,7 @@ class Running(NamedTuple):
 
 class _Admitted(NamedTuple):
     collection: str
-    rest: str  # of the address, after the collection's name
+    rest: str  # This part of the address follows the collection's name.
     view: ArchiveView | None  # pywb's own files, and its redirects for stray requests, need nothing of the archive.
 
 

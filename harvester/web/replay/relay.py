@@ -17,7 +17,7 @@ _PATIENCE = 300.0
 
 class Relayed(NamedTuple):
     status: int
-    headers: list[tuple[str, str]]  # with lower-case names
+    headers: list[tuple[str, str]]  # The names are in lower case.
     body: Generator[bytes, None, None]  # Closing this closes the connection.
 
 

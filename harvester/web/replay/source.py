@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _TRIED = 100  # pywb tries no more captures than this for one request.
 _SIMILAR = 1000
-_NO_FILTER = ("", "set()", "{'urlkey:'}")  # as pywb prints a set of filters that every line passes
+_NO_FILTER = ("", "set()", "{'urlkey:'}")  # pywb prints these for a set of filters that every line passes.
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Ticket:
     view: ArchiveView
     time: str
     method: str
-    body: str  # as a query
+    body: str  # The request's body is written as a query.
     failure: Exception | None = None  # pywb takes an index that fails for one that has nothing.
 
 

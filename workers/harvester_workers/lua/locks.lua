@@ -2,7 +2,7 @@
 --
 -- A lock is a hash:
 --   s<N>     "<free at> <token>": a slot that is held; or "<free at> -" during the gap after a request
---   w<job>   "<place> <until>": a job that waits its turn, and keeps its place for as long as it keeps asking
+--   w<job>   "<place> <until>": a job that waits for the lock, and keeps its place for as long as it keeps asking
 --   quiet    "<until>": no slot is given before then
 --
 -- ARGV[1] is JSON, in which locks are named by their place in KEYS:

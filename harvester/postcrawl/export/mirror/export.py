@@ -49,8 +49,8 @@ _IN_THE_WAY = (errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, err
 
 class Exported(NamedTuple):
     files: int
-    left_out: dict[str, str]  # URLs, each with the cause
-    hidden: int  # how many captures access rules kept out
+    left_out: dict[str, str]  # Each URL maps to the cause.
+    hidden: int  # Access rules kept out this many captures.
 
 
 def folder_for(settings: MirrorSettings, usual: Path) -> Path:

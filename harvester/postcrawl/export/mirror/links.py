@@ -12,7 +12,7 @@ from harvester.extract.common import values
 from harvester.extract.common.collector import CpuClock, LimitReached
 from harvester.extract.markup import css, tags
 
-Locate = Callable[[str], str]  # from a URL to the link that leads to it offline
+Locate = Callable[[str], str]  # It maps a URL to the link that leads to it offline.
 
 _TOKEN = re.compile(rb"%b|%b|<(%b)(%b)>?" % (tags.CONDITION, tags.COMMENT, tags.NAME, tags.REST))
 _TEXT_ENDS = {name: re.compile(rb"</%b[\s/>]|\Z" % name, re.I) for name in (b"script", b"style", b"textarea", b"title")}
@@ -23,7 +23,7 @@ _SETS = frozenset((b"srcset", b"imagesrcset", b"data-srcset"))
 # A rewritten file fails its checksum, and a file on a disk has no origin to ask.
 _DROPPED = frozenset((b"integrity", b"crossorigin"))
 _EQUIVALENT = re.compile(rb"""http-equiv\s*=[\s"']*([\w-]+)""", re.I)
-_REFERENCE = re.compile(r"&(?:#\w+;?|\w+;)")  # html.unescape alone would also take the &copy of a query
+_REFERENCE = re.compile(r"&(?:#\w+;?|\w+;)")  # Alone, html.unescape would also take the &copy of a query.
 
 
 class Rewriter:

@@ -15,7 +15,7 @@ Parts = tuple[str, ...]
 _UNSAFE = re.compile(r'[/\\:*?"<>|]|^[. ]|[. ]$')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 _NUMBER = re.compile(r"(?:~\d+)+(?=(?:\.[^.]*)?$)")
-_MAX_NAME, _MAX_FOLDERS = 150, 600  # in bytes
+_MAX_NAME, _MAX_FOLDERS = 150, 600  # Both limits are in bytes.
 _SAME = {".html": (".html", ".htm"), ".jpg": (".jpg", ".jpeg", ".jpe")}
 # Opened from a disk, these work only under the right ending.
 _NEEDED = {"text/html": ".html", "application/xhtml+xml": ".html", "text/css": ".css", "image/svg+xml": ".svg"}

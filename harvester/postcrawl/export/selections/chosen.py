@@ -15,7 +15,7 @@ from harvester_db.archive.entries import Entry
 @dataclass
 class Exported:
     captures: int = 0
-    rows: dict[str, int] = field(default_factory=dict)  # of each table of a dataset
+    rows: dict[str, int] = field(default_factory=dict)  # Each table of a dataset has this many rows.
     embeds: int = 0  # These further captures were added since the pages need them.
     without_original: int = 0  # These revisits cannot be replayed, since their originals are in another archive.
     failures: dict[str, str] = field(default_factory=dict)  # This says by a file's name why some text is lacking.

@@ -56,8 +56,8 @@ def rules() -> dict[str, Any]:
 
 
 class Modules(_PywbRewriter):  # type: ignore[misc]
-    _script_type = ""  # of the script element that is open
-    _names_module = False  # whether the tag that is being rewritten does
+    _script_type = ""  # The type is that of the script element that is open.
+    _names_module = False  # This is true while a tag that names a module is being rewritten.
     _page: scripts.Setting
     head_insert: str | None
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 GLOBALS = ("window", "self", "globalThis", "document", "location", "top", "parent", "frames", "opener")
 
-SPECIFIER = "specifier"  # the string that names an imported module
-COMPUTED_IMPORT = "computed import"  # the keyword of an import() whose argument is more than a string
-DECLARED = "declared"  # one of GLOBALS, where the module may be declaring a variable of that name outside any function
-NAVIGATION = "navigation"  # `location =`
-MESSAGE = "message"  # the name in `.postMessage(`
+SPECIFIER = "specifier"  # This is the string that names an imported module.
+COMPUTED_IMPORT = "computed import"  # This is the keyword of an import() whose argument is more than a string.
+DECLARED = "declared"  # The module may be declaring a variable here, outside any function, with a name in GLOBALS.
+NAVIGATION = "navigation"  # The script has `location =` here.
+MESSAGE = "message"  # This is the name in `.postMessage(`.
 
 _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 _TOKEN = re.compile(
@@ -43,7 +43,7 @@ class Place(NamedTuple):
 
 class _Bracket(NamedTuple):
     opener: str
-    before: str  # the token before it
+    before: str
     is_in_function: bool
     is_block: bool = False
     is_pattern: bool = False  # It may hold the names of an import or of a destructuring.

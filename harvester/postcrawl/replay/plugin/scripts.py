@@ -18,9 +18,9 @@ _INTEGRITY = re.compile(r'"integrity"(?=\s*:\s*\{)')
 
 
 class Setting(NamedTuple):
-    base: str  # the archived URL to which the script's addresses are relative
+    base: str  # The script's addresses are relative to this archived URL.
     prefix: str  # With an archived URL after it, this is the address of a module in replay.
-    static: str  # the address of the plug-in's own scripts
+    static: str  # The plug-in's own scripts are at this address.
     is_worker: bool = False
 
     def address(self, url: str) -> str:

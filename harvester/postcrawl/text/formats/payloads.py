@@ -14,9 +14,9 @@ from harvester.postcrawl.text.formats.language import language_of
 from harvester.postcrawl.text.payload import MAX_BYTES, TOO_LARGE, Payload
 
 MAX_MARKUP = 16_000_000
-MAX_TEXT = 2_000_000  # characters
+MAX_TEXT = 2_000_000  # The unit is characters.
 MAX_LINKS = 20_000
-MAX_LABEL = 500  # of a title or a link's text
+MAX_LABEL = 500  # A title or a link's text is cut at this length.
 
 _START = 4096
 # Postgres refuses a NUL, a terminal obeys an escape, and soft hyphens and the like would split words.

@@ -43,7 +43,7 @@ class Profile:
         self.lists_extractors = lists_extractors  # If so, a missing extractor was left out on purpose.
         self.root = Setting("", 0, children=list(roots))
         self.active = [setting for setting in self.root.walk(is_enabled) if setting.kind]
-        self.known: set[Setting] = set()  # objects that the translation has looked at
+        self.known: set[Setting] = set()  # The translation has looked at these objects.
 
     def all(self, *kinds: str) -> list[Setting]:
         found = [bean for bean in self.active if bean.kind in kinds]

@@ -150,7 +150,7 @@ MORE_FRAGMENTS = [*FRAGMENTS, "<script>", "<SCRIPT ", "</script>", "<style>", "u
 def test_the_quick_ways_find_what_the_general_ones_do(markup):
     quickly = read(markup)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tags, "_IN_ONE_CALL", -1)
+        patch.setattr(tags, "_BYTES_IN_ONE_CALL", -1)
         patch.setattr(tags, "_TIDY_BYTES", -1)
         assert read(markup) == quickly
 
@@ -170,4 +170,4 @@ def test_only_titles_and_styles_without_links_are_passed_over(markup, expected):
 
 
 def test_a_page_on_which_pcre2_gives_up_is_still_read():
-    assert links("<" * (tags._IN_ONE_CALL - 20) + ' <img src="/a">') == "E:/a"
+    assert links("<" * (tags._BYTES_IN_ONE_CALL - 20) + ' <img src="/a">') == "E:/a"
