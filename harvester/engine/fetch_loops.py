@@ -39,8 +39,8 @@ class FetchLoops:
         """Give each queue that is running low about a second's worth of URLs, and close those that have none left."""
         queues = list(self._crawler.leased.by_name.values())
         for queue in queues:
-            while queue.out_of_turn:
-                self._start(queue, None, functools.partial(self._process, queue, queue.out_of_turn.popleft()))
+            while queue.out_of_order:
+                self._start(queue, None, functools.partial(self._process, queue, queue.out_of_order.popleft()))
         wanted = {queue: count for queue in queues if (count := queue.prefetch_count(batch_time))}
         for queue, items in self._next_urls(wanted).items() if wanted else ():
             if (last := queue.surplus_priority) is not None:

@@ -12,7 +12,7 @@ from harvester_db.errors import LeaseLost
 from harvester_db.model import Job, Lease, Queue
 
 _POLL_EVERY = 0.5
-_TURN = 60.0  # A queue is given back after this long if others are waiting for room.
+_TIME_SLICE = 60.0  # A queue is given back after this long if others are waiting for room.
 _MAX_HOSTS = 2000  # A queue is given back when it has this many hosts in memory.
 
 
@@ -77,7 +77,7 @@ class LeasedQueues:
         is_full = self.busy >= self._most_queues and self._context.take_order != "begun"
         is_crowded = is_full and self._waiting_for is not None
         for queue in self._open():
-            if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TURN):
+            if len(queue.hosts) > _MAX_HOSTS or (is_crowded and now - queue.since > _TIME_SLICE):
                 queue.close()
         return True
 

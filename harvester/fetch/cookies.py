@@ -29,7 +29,7 @@ class Cookies:
         self._cookies: dict[_Key, Cookie] = {}
         self._by_last_set: dict[_Key, None] = {}
         for fields in json.loads(stored or "[]"):
-            self._put(_from_cookiejar(fields) if isinstance(fields, dict) else Cookie(*fields))
+            self._put(_from_cookiejar(fields) if isinstance(fields, dict) else Cookie._make(fields))
 
     def add(self, given: cookies_file.FileCookie) -> None:
         """Take a cookie from a file or a browser, without the checks that Set-Cookie gets."""

@@ -222,7 +222,7 @@ class Attention:
 
 def _failed_seeds(database: Database, job: Job) -> list[seeds.SeedResult]:
     if pruning.is_exported(job):
-        kept = [seeds.SeedResult(*result) for result in reports.kept_seed_results(database, job.id)]
+        kept = [seeds.SeedResult._make(result) for result in reports.kept_seed_results(database, job.id)]
         return [result for result in kept if result.failure]
     plan = jobs.plan(database, job.id, most=2 * _SEEDS_CHECKED)
     own = [seed for seed in plan.seeds if seed.parent_id is None][:_SEEDS_CHECKED]

@@ -12,7 +12,7 @@ from publicsuffixlist import PublicSuffixList
 
 from harvester import lazy_re, urls
 from harvester.patterns import many
-from harvester.seeds.results import Finding, Remark, RowFault, Seed
+from harvester.seeds.results import ParsedItem, Remark, RowFault, Seed
 from harvester.urls import domains
 
 FILE_EXTENSION = lazy_re.compile(
@@ -59,7 +59,7 @@ def ordinary(text: str) -> Seed | None:
     return Seed("http://" + url, scheme_guessed=True) if _is_only_a_domain(ending) else None
 
 
-def read(address: str, *, deliberate: bool = False) -> list[Finding]:
+def read(address: str, *, deliberate: bool = False) -> list[ParsedItem]:
     """Return a Seed followed by any remarks, or one RowFault.
 
     A `deliberate` address was typed as a seed and no more.
@@ -95,12 +95,12 @@ def read(address: str, *, deliberate: bool = False) -> list[Finding]:
         return [_too_long(address)]
     if len(host) > urls.MAX_HOST:
         return [RowFault(address, "is not a URL: its host is longer than a domain name can be")]
-    findings: list[Finding] = [Seed(url, scheme_guessed=not scheme)]
+    items: list[ParsedItem] = [Seed(url, scheme_guessed=not scheme)]
     if scheme and scheme[0].lower() != prefix:
-        findings.append(Remark("repaired the scheme", url))
+        items.append(Remark("repaired the scheme", url))
     if authority["user"]:
-        findings.append(Remark("dropped the user name and password", url))
-    return findings
+        items.append(Remark("dropped the user name and password", url))
+    return items
 
 
 def is_doubtful(seed: Seed) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from harvester import lazy_re
 from harvester.seeds import addresses
-from harvester.seeds.results import Finding, Remark, RowFault, Seed
+from harvester.seeds.results import ParsedItem, Remark, RowFault, Seed
 
 _ONE_CLEAN_ADDRESS = lazy_re.compile(
     r"(?:https?://)?\w[\w.:-]*+(?<![.:])(?:/[\w./%?=&~+#:-]*+(?<![.:]))?", re.IGNORECASE
@@ -41,7 +41,7 @@ _TRAILERS = '"“”‘’«»,;|，；、。'
 _MAX_WORDS_IN_PATH = 12
 
 
-def read_argument(value: str) -> list[Finding]:
+def read_argument(value: str) -> list[ParsedItem]:
     """Read a command-line argument as one seed, whatever it holds: the shell has already said where it ends."""
     text = _visible(value)
     if len(text) > 1 and text[0] in "<\"'“‘«" and text[-1] in ">\"'”’»":
@@ -53,20 +53,20 @@ def read_argument(value: str) -> list[Finding]:
     return addresses.read(text, deliberate=True)
 
 
-def read(text: str) -> list[Finding]:
+def read(text: str) -> list[ParsedItem]:
     """Return all that a line or cell holds. An empty list means that it is blank or a comment."""
     if seed := addresses.ordinary(text):
         return [seed]
     if _ONE_CLEAN_ADDRESS.fullmatch(text):
         return addresses.read(text)
-    return [finding for line in _visible(text).split("\n") for finding in _read_line(line)]
+    return [item for line in _visible(text).split("\n") for item in _read_line(line)]
 
 
 def seeds_in(text: str) -> list[Seed]:
     """Return only the seeds. This is quick for text that has none."""
     if not _MAY_HOLD_URL.search(text) or _EMAIL.fullmatch(text):
         return []
-    return [finding for finding in read(text) if isinstance(finding, Seed)]
+    return [item for item in read(text) if isinstance(item, Seed)]
 
 
 def is_blank(text: str) -> bool:
@@ -80,7 +80,7 @@ def _visible(text: str) -> str:
     return _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text)).strip()
 
 
-def _read_line(line: str) -> list[Finding]:
+def _read_line(line: str) -> list[ParsedItem]:
     line = line.strip()
     if comment := _COMMENT.search(line):
         line = line[: comment.start()].rstrip()
@@ -90,8 +90,8 @@ def _read_line(line: str) -> list[Finding]:
         return [RowFault(line, "is a Heritrix scope rule, not a seed: it works only on a line of its own")]
     if quoted := _QUOTED_WITH_SPACES.fullmatch(line) or _FORMULA.match(line):
         line = quoted[1].strip().replace(" ", "%20")
-    findings: list[Finding] = []
-    mentions: list[Finding] = []
+    items: list[ParsedItem] = []
+    mentions: list[ParsedItem] = []
     prose: list[str] = []
     pieces = list(_pieces(_GAP_IN_SCHEME.sub(r"\1://", line)))
     for number, piece in enumerate(pieces):
@@ -102,22 +102,22 @@ def _read_line(line: str) -> list[Finding]:
         explicit = _EXPLICIT.match(address)
         if isinstance(found[0], RowFault):
             if explicit or len(pieces) == 1:
-                findings += found
+                items += found
             else:
                 prose.append(piece)
         elif explicit or not prose or pieces[number - 1].endswith((":", "-", "–")):
-            findings += found
+            items += found
             if " " in address and isinstance(found[0], Seed):
-                findings.append(Remark("took the spaces for part of the URL", found[0].url))
+                items.append(Remark("took the spaces for part of the URL", found[0].url))
         else:
             prose.append(piece)
             mentions.append(RowFault(address, "stands among other words: put it first, or put http:// before it"))
-    if not findings:
+    if not items:
         return [RowFault(line, "is not a URL: it has spaces" if " " in line else "is not a URL: it has no host name")]
-    if prose and isinstance(findings[0], Seed):
+    if prose and isinstance(items[0], Seed):
         # The words themselves are not shown, since people note passwords beside URLs.
-        findings.append(Remark("ignored the words beside the URL", findings[0].url))
-    return findings + mentions
+        items.append(Remark("ignored the words beside the URL", items[0].url))
+    return items + mentions
 
 
 def _pieces(line: str) -> Iterator[str]:

@@ -82,7 +82,7 @@ class Remark(NamedTuple):
     text: str
 
 
-Finding = Seed | RowFault | Remark
+ParsedItem = Seed | RowFault | Remark
 
 
 class SeedListBuilder:
@@ -96,19 +96,19 @@ class SeedListBuilder:
         self._remarks: Counter[str] = Counter()
         self._duplicates = 0
 
-    def add(self, source: str, line: int, findings: Iterable[Finding], columns: dict[str, str] | None = None) -> None:
+    def add(self, source: str, line: int, items: Iterable[ParsedItem], columns: dict[str, str] | None = None) -> None:
         if self._keeps_rows:
-            self.result.rows += self._verdicts(printable(source), line, findings := list(findings), columns or {})
-        for finding in findings:
-            if isinstance(finding, Seed):
-                if self._seeds.setdefault(finding.url, finding) is not finding:
+            self.result.rows += self._verdicts(printable(source), line, items := list(items), columns or {})
+        for item in items:
+            if isinstance(item, Seed):
+                if self._seeds.setdefault(item.url, item) is not item:
                     self._duplicates += 1
-            elif isinstance(finding, RowFault):
-                self.result.bad_rows.append(BadRow(source, line, excerpt(finding.text), finding.cause))
+            elif isinstance(item, RowFault):
+                self.result.bad_rows.append(BadRow(source, line, excerpt(item.text), item.cause))
             else:
-                self._remarks[finding.kind] += 1
-                if self._remarks[finding.kind] <= _NOTES_OF_A_KIND:
-                    self.note(f"{source} line {line}", f"{finding.kind}: {excerpt(finding.text)}")
+                self._remarks[item.kind] += 1
+                if self._remarks[item.kind] <= _NOTES_OF_A_KIND:
+                    self.note(f"{source} line {line}", f"{item.kind}: {excerpt(item.text)}")
 
     def note(self, place: str, message: str) -> None:
         self.result.notes.append(printable(f"{place}: {message}"))
@@ -124,18 +124,18 @@ class SeedListBuilder:
         return self.result
 
     def _verdicts(
-        self, source: str, line: int, findings: list[Finding], columns: dict[str, str]
+        self, source: str, line: int, items: list[ParsedItem], columns: dict[str, str]
     ) -> Iterator[EntryResult]:
-        remarks = printable("; ".join(finding.kind for finding in findings if isinstance(finding, Remark)))
-        for finding in findings:
-            if isinstance(finding, RowFault):
-                written = excerpt(finding.text, _LONGEST_CELL)
-                yield EntryResult(source, line, Verdict.REJECTED, written, printable(finding.cause), columns)
-            elif isinstance(finding, Seed):
+        remarks = printable("; ".join(item.kind for item in items if isinstance(item, Remark)))
+        for item in items:
+            if isinstance(item, RowFault):
+                written = excerpt(item.text, _LONGEST_CELL)
+                yield EntryResult(source, line, Verdict.REJECTED, written, printable(item.cause), columns)
+            elif isinstance(item, Seed):
                 verdict = Verdict.REPAIRED if remarks else Verdict.NEW
-                if finding.url in self._seeds:
+                if item.url in self._seeds:
                     verdict = Verdict.DUPLICATE
-                yield EntryResult(source, line, verdict, finding.url, remarks, columns)
+                yield EntryResult(source, line, verdict, item.url, remarks, columns)
 
 
 def merged(lists: Sequence[SeedList]) -> SeedList:

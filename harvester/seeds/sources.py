@@ -94,17 +94,17 @@ def _read_list(text: str, source: str, into: SeedListBuilder) -> None:
     at_top = True
     doubtful_line = 0
     for number, line in enumerate(text.split("\n"), 1):
-        findings = cells.read(line) if line else []
-        if not findings:
+        items = cells.read(line) if line else []
+        if not items:
             continue
-        if isinstance(findings[0], Seed):
+        if isinstance(items[0], Seed):
             at_top = False
-            if not doubtful_line and ("," in findings[0].url or ";" in findings[0].url):
+            if not doubtful_line and ("," in items[0].url or ";" in items[0].url):
                 doubtful_line = number
         elif at_top and columns.naming(line) == columns.Naming.EXACT:
             into.note(f"{source} line {number}", "skipped the header")
             continue
-        into.add(source, number, findings)
+        into.add(source, number, items)
     if doubtful_line:
         message = "kept commas and semicolons as part of the URL; if they separate columns, name the seed column"
         into.note(f"{source} line {doubtful_line}", message)

@@ -10,7 +10,7 @@ from harvester.formatting import counted
 from harvester.seeds import cells, columns
 from harvester.seeds.columns import Layout, Row
 from harvester.seeds.decoding import UnreadableError
-from harvester.seeds.results import Finding, Remark, RowFault, Seed, SeedListBuilder, excerpt, printable
+from harvester.seeds.results import ParsedItem, Remark, RowFault, Seed, SeedListBuilder, excerpt, printable
 
 _SAMPLE_ROWS = 2000
 _COLUMNS_LISTED = 12
@@ -79,28 +79,28 @@ def _read_table(table: Table, layout: Layout, into: SeedListBuilder) -> None:
     for row in table.rows:
         if (header and row.cells == header.cells) or all(map(cells.is_blank, row.cells.values())):
             continue
-        findings: list[Finding] = []
+        items: list[ParsedItem] = []
         others: dict[str, str] = {}
         if columns.is_comment(row) or (header and row.line < header.line):
             if seeds := [seed for cell in row.cells.values() for seed in cells.seeds_in(cell)]:
-                findings.append(Remark("skipped a title or comment with a URL", seeds[0].url))
+                items.append(Remark("skipped a title or comment with a URL", seeds[0].url))
             elif not columns.is_comment(row) and "://" in row.cells.get(chosen[0], ""):
-                findings += cells.read(row.cells[chosen[0]])
+                items += cells.read(row.cells[chosen[0]])
         else:
             if header and table.delimiter in (",", ";") and _overflows(row, header, chosen[0]):
                 row = _rejoined(row, chosen[0], table.delimiter)
-                findings.append(Remark("took an unquoted delimiter for part of the URL", row.cells[chosen[0]]))
+                items.append(Remark("took an unquoted delimiter for part of the URL", row.cells[chosen[0]]))
             for index, cell in row.cells.items():
                 if index in wanted:
-                    findings += cells.read(cell)
+                    items += cells.read(cell)
                 elif index not in described and cells.seeds_in(cell):
                     unread.setdefault(index, []).append(row.line)
             if others := _other_columns(row, header, wanted):
-                into.other_columns += [(seed.url, others) for seed in findings if isinstance(seed, Seed)]
-                findings += _doubtful_embargoes(others) if findings else ()
-            if not findings:
-                findings.append(_no_url(row, f"is in a row with nothing in column {columns.letter(chosen[0])}"))
-        into.add(table.source, row.line, findings, others)
+                into.other_columns += [(seed.url, others) for seed in items if isinstance(seed, Seed)]
+                items += _doubtful_embargoes(others) if items else ()
+            if not items:
+                items.append(_no_url(row, f"is in a row with nothing in column {columns.letter(chosen[0])}"))
+        into.add(table.source, row.line, items, others)
     for index, lines in sorted(unread.items()):
         into.note(
             table.source,

@@ -191,7 +191,8 @@ def search_log(
 ) -> Page[crawl_log.LogLine]:
     """Find the lines whose URL or notes hold the text. A search goes only so far, so a page may be short or empty."""
     found, storage = jobs.get(caller.database, job), caller.storage_if_known()
-    return Page(*live.search_log(caller.database, storage, found, text, status, paging.after, paging.limit))
+    lines, cursor = live.search_log(caller.database, storage, found, text, status, paging.after, paging.limit)
+    return Page(lines, cursor)
 
 
 def log_lines(caller: Caller, job: int) -> Iterator[str]:

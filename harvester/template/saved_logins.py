@@ -40,4 +40,4 @@ def parse(text: str) -> SavedLogin:
     """Raises InputError if the file is damaged, or was written under another key."""
     sealed = "".join(text.lstrip().removeprefix(_FIRST_LINE).split())
     stored = json.loads(Vault(is_shared=False).open(sealed.encode()))
-    return SavedLogin([FileCookie(*fields) for fields in stored["cookies"]], stored["storage"])
+    return SavedLogin([FileCookie._make(fields) for fields in stored["cookies"]], stored["storage"])

@@ -163,8 +163,8 @@ class JobTransaction:
             if queue != (saved := self._saved[queue.id]):
                 changed.append(_queue_values(queue))
                 pending += queue.fetchable - saved.fetchable
-                active += bool(queue.fetchable) - bool(saved.fetchable)
-                begun += bool(queue.accepted) - bool(saved.accepted)
+                active += _change_in_nonzero(saved.fetchable, queue.fetchable)
+                begun += _change_in_nonzero(saved.accepted, queue.accepted)
         bulk.update(self.connection, queues, _ALTERABLE, changed)
         self.count(pending=pending, active_queues=active, domains=begun)
         self._queues, self._saved = {}, {}
@@ -177,17 +177,24 @@ class JobTransaction:
     def _load(self, by: str, values: list[Any]) -> list[QueueRow]:
         loaded = []
         for row in bulk.select_among(self.connection, queues, _QUEUE_COLUMNS, self.job_id, by, values):
-            loaded.append(queue := QueueRow(*row))
+            loaded.append(queue := QueueRow(*row))  # The columns are the fields of QueueRow.
             self._queues[queue.id], self._saved[queue.id] = queue, QueueRow(*row)
         return loaded
 
 
+def _change_in_nonzero(before: int, after: int) -> int:
+    """Return how one queue's counter changes the number of queues in which that counter is not zero."""
+    if after and not before:
+        return 1
+    return -1 if before and not after else 0
+
+
 @contextlib.contextmanager
-def job_transaction(database: Database, job_id: int, patience: float | None = None) -> Iterator[JobTransaction]:
-    """Open a JobTransaction. `patience` is how many seconds to wait for the lock, which a frozen shift may hold."""
+def job_transaction(database: Database, job_id: int, lock_timeout: float | None = None) -> Iterator[JobTransaction]:
+    """Lock a job. `lock_timeout` is how many seconds to wait, since a frozen shift may hold the lock."""
     with database.write() as connection:
-        if patience is not None and database.is_remote:
-            connection.execute(sa.select(sa.func.set_config("lock_timeout", f"{patience * 1000:.0f}", True)))
+        if lock_timeout is not None and database.is_remote:
+            connection.execute(sa.select(sa.func.set_config("lock_timeout", f"{lock_timeout * 1000:.0f}", True)))
         transaction = JobTransaction(connection, job_id)
         yield transaction
         transaction.save()

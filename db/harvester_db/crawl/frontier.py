@@ -153,7 +153,7 @@ def _queue_up(
     queued = (url_states.state_after(NEW, UrlEvent.ACCEPT).value, None, None, None)
     for found in new:
         queue, removal = named[found.queue], removals.get(found.url) if removals else None
-        verdict: tuple[object, ...] = queued
+        state_columns: tuple[object, ...] = queued
         if found.refusal:
             event = url_states.on_refusal(found.refusal)
             if event == UrlEvent.REFUSE:
@@ -163,14 +163,14 @@ def _queue_up(
                     continue
                 queue.refused += 1
             logged_at = transaction.logged_at if found.status else None
-            verdict = (url_states.state_after(NEW, event), found.refusal, found.status, logged_at)
+            state_columns = (url_states.state_after(NEW, event), found.refusal, found.status, logged_at)
         elif removal:
             queue.accepted += 1
             state = transaction.move_url(queue, NEW, UrlEvent.REMOVE)
-            verdict = (state, set_aside.removed_by(removal), set_aside.REMOVED_STATUS, transaction.logged_at)
+            state_columns = (state, set_aside.removed_by(removal), set_aside.REMOVED_STATUS, transaction.logged_at)
         else:
             accepted[found.queue] += 1
-        inserted.append((transaction.job_id, found.key, found.url, queue.id, *verdict, *_route(found)))
+        inserted.append((transaction.job_id, found.key, found.url, queue.id, *state_columns, *_route(found)))
     for name, amount in accepted.items():
         named[name].accepted += amount
         transaction.move_url(named[name], NEW, UrlEvent.ACCEPT, amount)
@@ -200,12 +200,13 @@ def begin(transaction: JobTransaction, candidates: Sequence[Candidate]) -> None:
     ]
     bulk.insert(connection, queues, ("job_id", "name", "ready_at", "accepted", "pending", "refused"), counts)
     ids = dict(connection.execute(sa.select(queues.c.name, queues.c.id).where(queues.c.job_id == job_id)).all())
-    states = {False: url_states.state_after(NEW, UrlEvent.ACCEPT), True: url_states.state_after(NEW, UrlEvent.REFUSE)}
+    if_accepted = url_states.state_after(NEW, UrlEvent.ACCEPT)
+    if_refused = url_states.state_after(NEW, UrlEvent.REFUSE)
     rows = []
     for found in distinct:
         logged_at = transaction.logged_at if found.status else None
-        verdict = (states[bool(found.refusal)], found.refusal, found.status, logged_at)
-        rows.append((job_id, found.key, found.url, ids[found.queue], *verdict, *_route(found)))
+        state_columns = (if_refused if found.refusal else if_accepted, found.refusal, found.status, logged_at)
+        rows.append((job_id, found.key, found.url, ids[found.queue], *state_columns, *_route(found)))
     bulk.insert(connection, urls, _NEW, rows)
     transaction.count(pending=accepted.total(), active_queues=len(accepted), domains=len(accepted))
 

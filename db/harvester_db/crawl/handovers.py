@@ -34,8 +34,8 @@ def wanted(database: Database, lease: Lease) -> dict[int, int]:
     return {row.id: row.wanted_by for row in database.rows(query)}
 
 
-def take_back(database: Database, job_id: int, patience: float) -> int:
+def take_back(database: Database, job_id: int, lock_timeout: float) -> int:
     """Give the queues that wait for a browser's worker back to the job's own workers, and return how many."""
-    with job_transaction(database, job_id, patience) as transaction:
+    with job_transaction(database, job_id, lock_timeout) as transaction:
         freed = queues.update().where(queues.c.lease_id == -job_id).values(lease_id=None)
         return transaction.connection.execute(freed).rowcount

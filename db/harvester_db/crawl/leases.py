@@ -156,8 +156,8 @@ def expired(database: Database) -> list[int]:
     return database.scalars(sa.select(leases.c.job_id).where(leases.c.expires_at < database.now).distinct())
 
 
-def expire(database: Database, job_id: int, patience: float) -> int:
-    with job_transaction(database, job_id, patience) as transaction:
+def expire(database: Database, job_id: int, lock_timeout: float) -> int:
+    with job_transaction(database, job_id, lock_timeout) as transaction:
         return end(transaction, leases.c.expires_at < transaction.now)
 
 

@@ -41,12 +41,12 @@ def recall(transaction: JobTransaction, recalls: Sequence[Recall]) -> None:
         state = transaction.move_url(queue, row.state, event)
         if asked.has_failed:
             reason = f"its site went away each time that it was asked for: {asked.cause}"
-            verdict: tuple[object, ...] = (state, reason, _CONNECT_FAILED, transaction.logged_at)
+            outcome: tuple[object, ...] = (state, reason, _CONNECT_FAILED, transaction.logged_at)
         else:
             queue.stop_reason = None  # Its quota is judged anew, without the superseded answers.
             transaction.make_ready(queue)
-            verdict = (state, None, None, None)
-        changes.append((*verdict, asked.tries, 0.0, row.priority + (RETRY_PENALTY if asked.goes_behind else 0), row.id))
+            outcome = (state, None, None, None)
+        changes.append((*outcome, asked.tries, 0.0, row.priority + (RETRY_PENALTY if asked.goes_behind else 0), row.id))
     columns = ("state", "reason", "status", "logged_at", "tries", "not_before", "priority")
     bulk.update(connection, urls, columns, changes)
 

@@ -86,7 +86,9 @@ def lineage(database: Database, job_id: int) -> Lineage:
     original = sa.select(sa.func.coalesce(jobs.c.patch_of, jobs.c.id)).where(jobs.c.id == job_id).correlate(None)
     query = sa.select(jobs.c.id, jobs.c.created_at, harvests.c.id, harvests.c.name)
     query = query.select_from(jobs.outerjoin(runs).outerjoin(harvests))
-    return Lineage(*database.rows(query.where(jobs.c.id == original.scalar_subquery()))[0])
+    query = query.where(jobs.c.id == original.scalar_subquery())
+    original_id, created_at, harvest_id, harvest = database.rows(query)[0]
+    return Lineage(original_id, created_at, harvest_id, harvest)
 
 
 def has_any(database: Database, job_id: int) -> bool:

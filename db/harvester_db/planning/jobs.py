@@ -173,9 +173,9 @@ def pause(database: Database, job_id: int, reason: str) -> Job:
     return transaction.job
 
 
-def stop(database: Database, job_id: int, reason: str, patience: float | None = None) -> Job:
+def stop(database: Database, job_id: int, reason: str, lock_timeout: float | None = None) -> Job:
     """Make a job's shifts leave, so that it can be finished."""
-    with job_transaction(database, job_id, patience) as transaction:
+    with job_transaction(database, job_id, lock_timeout) as transaction:
         if transaction.job.state != JobState.FINISHED and not transaction.job.is_stopping:
             transaction.set(state=JobState.RUNNING, reason=reason)
             transaction.note(f"stopped: {reason}")
@@ -218,10 +218,10 @@ def resume(
 
 
 def finish(
-    database: Database, job_id: int, reason_to_end: Callable[[Job], str | None], patience: float | None = None
+    database: Database, job_id: int, reason_to_end: Callable[[Job], str | None], lock_timeout: float | None = None
 ) -> Job:
     """End the job, if nobody holds it, every file is stored or lost, and there is a reason to."""
-    with job_transaction(database, job_id, patience) as transaction:
+    with job_transaction(database, job_id, lock_timeout) as transaction:
         job = transaction.job
         unsettled = sa.select(files.c.id).where(files.c.job_id == job_id, UNSETTLED).limit(1)
         idle = job.state != JobState.FINISHED and not job.leases and transaction.connection.scalar(unsettled) is None

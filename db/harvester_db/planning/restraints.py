@@ -64,9 +64,9 @@ def mark_lifted(database: Database, restraint_id: int) -> None:
     database.write_one(row.values(is_lifted=True, ended_at=ended_at, end_note=note))
 
 
-def tell(database: Database, job_id: int, patience: float | None) -> None:
+def tell(database: Database, job_id: int, lock_timeout: float | None) -> None:
     """Make the job's shifts read the restraints again."""
-    with job_transaction(database, job_id, patience) as transaction:
+    with job_transaction(database, job_id, lock_timeout) as transaction:
         transaction.count(revision=1)
 
 

@@ -119,11 +119,11 @@ def count_removed(database: Database, job_id: int, reason: str) -> int:
     return database.scalar(query) or 0
 
 
-def bring_back(database: Database, job_id: int, reason: str, patience: float | None = None) -> int:
+def bring_back(database: Database, job_id: int, reason: str, lock_timeout: float | None = None) -> int:
     """Queue removed URLs again, a page at a time, so that shifts can commit in between."""
     total, count = 0, _PAGE
     while count == _PAGE:
-        with job_transaction(database, job_id, patience) as transaction:
+        with job_transaction(database, job_id, lock_timeout) as transaction:
             count = set_aside.bring_back(transaction, UrlState.REMOVED, reason, most=_PAGE)
         total += count
     return total

@@ -129,8 +129,14 @@ def fates(database: Database, job_id: int, keys: Sequence[bytes]) -> dict[bytes,
         found = bulk.select_among(
             connection, captures, ("url_id", "status", "redirect", "notes"), job_id, "url_id", done
         )
-        answers = {row.url_id: (row.status, row.redirect, CHALLENGE_NOTE in row.notes) for row in found}
-    return {row.key: Fate(row.url, row.state, row.reason, *answers.get(row.id, (row.status, None))) for row in rows}
+        captured = {capture.url_id: capture for capture in found}
+    return {row.key: _fate(row, captured.get(row.id)) for row in rows}
+
+
+def _fate(row: Any, capture: Any) -> Fate:
+    if capture is None:
+        return Fate(row.url, row.state, row.reason, row.status, redirect=None)
+    return Fate(row.url, row.state, row.reason, capture.status, capture.redirect, CHALLENGE_NOTE in capture.notes)
 
 
 def kept_seed_results(database: Database, job_id: int) -> list[Any]:

@@ -179,10 +179,19 @@ def _wanted(uri: CrawlUrl, links: list[Link]) -> list[Link]:
 def _parts(uri: CrawlUrl, queue: str, priority: int, links: Sequence[Link]) -> list[Surplus]:
     page, parts = uri.pending, []
     for some in bulk.chunks(links, surplus.PART):
-        packed = surplus.pack_fingerprints(some), surplus.pack(some)
-        parts.append(
-            Surplus(queue, priority, page.id, page.seed_id, uri.url.href, page.via, page.hops, len(some), *packed)
+        part = Surplus(
+            queue=queue,
+            priority=priority,
+            page_id=page.id,
+            seed_id=page.seed_id,
+            page=uri.url.href,
+            via=page.via,
+            hops=page.hops,
+            amount=len(some),
+            fingerprints=surplus.pack_fingerprints(some),
+            links=surplus.pack(some),
         )
+        parts.append(part)
         uri.turn.processor_time()
     return parts
 

@@ -193,7 +193,7 @@ def _novelty(
     reading = PageNovelty(learner.text, href, neighbours, learner.counters)
     words = reading.new_words(prose.visible)
     # A copy under another session id may come long after the words of the first have been forgotten.
-    if reading.gist and case.tokens and not learner.facts.add(reading.gist):
+    if reading.longest_new_paragraph and case.tokens and not learner.facts.add(reading.longest_new_paragraph):
         return 0, 0
     if 0 < words < RICH and reading.only_names_links() and novelty.says_not_found(prose.visible):
         return 0, 0

@@ -208,10 +208,10 @@ class Fetcher:
     def _check_for_room(self, item: WorkItem, claim: SlotClaim, transfer: Transfer) -> None:
         """A request that is known to be long is not sent without room, so that no site is asked in vain twice."""
         if self.connections.is_behind_long_transfers(claim):
-            raise BehindLongTransfers(self.connections.next_turn(self._context.now()))
+            raise BehindLongTransfers(self.connections.next_retry_at(self._context.now()))
         is_long = item.pending.reason == LONG_TRANSFER or item.host.broken_off >= _MOST_BROKEN_OFF
         if is_long and not transfer.become_long():
-            raise NoRoom(self.connections.next_turn(self._context.now()))
+            raise NoRoom(self.connections.next_retry_at(self._context.now()))
 
     def _add_headers(self, exchange: Exchange, request: Request) -> None:
         context, item, domain = self._context, request.item, request.item.host.cookie_domain
@@ -254,7 +254,7 @@ class Fetcher:
             if is_stuck and request.can_be_put_off and now - paused > long_at:
                 item.host.broken_off += 1
                 self._buffer.probes.append((item.url.host, self._context.now()))  # The site's owner saw a request.
-                raise NoRoom(self.connections.next_turn(self._context.now()))
+                raise NoRoom(self.connections.next_retry_at(self._context.now()))
             wait = max(throttle.pause(size, rate, now) for throttle, rate in caps) if caps else 0.0
             paused += wait
             return wait

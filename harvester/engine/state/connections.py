@@ -13,7 +13,7 @@ from harvester.engine.state.locks import SlotClaim
 
 _FILES_WANTED = 16384
 _SHORTEST_WAIT = 5.0
-_BETWEEN_TURNS = 0.05
+_BETWEEN_RETRIES = 0.05
 
 
 class Sockets:
@@ -47,7 +47,7 @@ class Connections:
         self.pages = PrioritySemaphore(1, is_ranked)
         self.per_address = WeakValueDictionary[tuple[str, int], PrioritySemaphore]()
         self.long: set[Transfer] = set()
-        self._last_turn = 0.0
+        self._last_retry_at = 0.0
 
     def resize(self, size: int) -> None:
         self.size = max(min(size, self.sockets.most), 1)
@@ -64,10 +64,10 @@ class Connections:
         held = self.sockets.long_slots
         return held[claim.lock] >= claim.slots or held[f"@{claim.address}"] >= claim.address_slots
 
-    def next_turn(self, now: float) -> float:
+    def next_retry_at(self, now: float) -> float:
         """Return when a URL that found no room should look again. The times are spread, so thousands cost little."""
-        self._last_turn = max(self._last_turn + _BETWEEN_TURNS, now + _SHORTEST_WAIT)
-        return self._last_turn
+        self._last_retry_at = max(self._last_retry_at + _BETWEEN_RETRIES, now + _SHORTEST_WAIT)
+        return self._last_retry_at
 
 
 class Transfer:

@@ -68,7 +68,7 @@ class WorkQueue:
         self.begun: set[int] = set()  # The database calls these URLs pending until their results are committed.
         # The greenlets are counted by lock, since a queue can span several, and a slow one must not hold up the rest.
         self.fetch_loops = Counter[str | None]()
-        self.out_of_turn = deque[WorkItem]()
+        self.out_of_order = deque[WorkItem]()
         self.stopping = Event()
         self.release = QueueRelease(self.id)
         self.spent: str | None = None  # This names a quota that is reached, if the URLs left are to be logged.
@@ -152,7 +152,7 @@ class WorkQueue:
         """Have a URL fetched ahead of the queue's order, because a rendered page needs it now."""
         url_id = item.pending.id
         self.begun.add(url_id)
-        self.out_of_turn.append(item)
+        self.out_of_order.append(item)
         for lock, line in self._waiting.items():
             self._waiting[lock] = deque(other for other in line if other.pending.id != url_id)
 

@@ -52,9 +52,9 @@ def discard(database: Database, storage: Storage, run: Run) -> int:
     return len(names)
 
 
-def end_overdue(database: Database, patience: float | None = None) -> int:
+def end_overdue(database: Database, lock_timeout: float | None = None) -> int:
     """Stop the jobs whose run's time is up, and return how many."""
-    return len([jobs.stop(database, job_id, TIME_LIMIT, patience) for job_id in runs.overdue_jobs(database)])
+    return len([jobs.stop(database, job_id, TIME_LIMIT, lock_timeout) for job_id in runs.overdue_jobs(database)])
 
 
 def _expect(run: Run, verb: str) -> None:

@@ -113,9 +113,9 @@ def paused_queues(database: Database, name: str) -> list[tuple[int, int]]:
     return [(job_id, queue_id) for job_id, queue_id, queue in challenged if name in host_and_parents(queue)]
 
 
-def lift_ended(database: Database, patience: float | None = None) -> int:
+def lift_ended(database: Database, lock_timeout: float | None = None) -> int:
     """Queue again what released and expired blocks had kept out. It can be cut short and run again."""
-    return sum(counts.total() for counts in _lift_ended(database, patience).values())
+    return sum(counts.total() for counts in _lift_ended(database, lock_timeout).values())
 
 
 def _kept_out(database: Database, name: str) -> Counter[int]:
@@ -127,22 +127,24 @@ def _kept_out(database: Database, name: str) -> Counter[int]:
     return found
 
 
-def _lift_ended(database: Database, patience: float | None) -> defaultdict[str, Counter[int]]:
+def _lift_ended(database: Database, lock_timeout: float | None) -> defaultdict[str, Counter[int]]:
     """Count the URLs that were queued again, by site and job."""
     back = defaultdict[str, Counter[int]](Counter)
     for block in restraints.to_lift(database):
         # The shifts are told first, so that no later commit sets a URL aside because of this block.
-        _tell_shifts(database, patience)
+        _tell_shifts(database, lock_timeout)
         for job_id in steering.jobs_with_removed(database) if block.delay is None else ():
-            back[block.name][job_id] += steering.bring_back(database, job_id, set_aside.blocked_by(block.id), patience)
+            back[block.name][job_id] += steering.bring_back(
+                database, job_id, set_aside.blocked_by(block.id), lock_timeout
+            )
         restraints.mark_lifted(database, block.id)
     return back
 
 
-def _tell_shifts(database: Database, patience: float | None) -> None:
+def _tell_shifts(database: Database, lock_timeout: float | None) -> None:
     """Make the running shifts read the restraints again. A shift that takes its lease later reads them anyway."""
     for job_id in leases.held(database):
-        restraints.tell(database, job_id, patience)
+        restraints.tell(database, job_id, lock_timeout)
 
 
 def _delay(given: object) -> float:

@@ -72,4 +72,5 @@ def pack(links: Sequence[Link]) -> bytes:
 
 
 def unpack(packed: bytes) -> list[Link]:
-    return [Link(*fields) for fields in json.loads(zlib.decompress(packed))]
+    rows = json.loads(zlib.decompress(packed))
+    return [Link(url, hop, context, nofollow, modified) for url, hop, context, nofollow, modified in rows]

@@ -17,7 +17,7 @@ _FEWEST_QUEUES = 4  # This many queues are worth a process, however short the de
 _CONNECTIONS = 16  # This many connections are worth a process.
 _STARVED = 4.0  # After this many seconds, a running shift with any room would have taken the job up.
 _SETTLED = 5.0
-_FAIR_TURN = 60.0
+_TIME_SLICE = 60.0
 
 
 class Demand(NamedTuple):
@@ -175,4 +175,4 @@ def _outranks(demand: Demand, shifts: int, shift: ActiveShift) -> bool:
     starved = not shifts and demand.waiting_for > _STARVED
     if demand.priority > shift.priority:
         return starved or 0 < shifts < math.floor(demand.load)
-    return starved and demand.priority == shift.priority and shift.age > _FAIR_TURN
+    return starved and demand.priority == shift.priority and shift.age > _TIME_SLICE

@@ -43,7 +43,8 @@ class ReplayLimits(NamedTuple):
         """Return None for anything else that another crawler has put in the field."""
         try:
             fields = json.loads(text)
-            return cls(*(int(fields[key]) for key in _KEYS))
+            pixels, bandwidth = (int(fields[key]) for key in _KEYS)
+            return cls(pixels, bandwidth)
         except (ValueError, LookupError, TypeError, OverflowError):
             return None
 

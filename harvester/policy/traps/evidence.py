@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from harvester import lazy_re
 from harvester.policy.traps import shapes
+from harvester_db.model import FindingState
 
 SUSPECT_AFTER = 30
 PARK_AFTER = 80
@@ -39,12 +41,21 @@ class Evidence:
     trust: int = 0
     trials: int = 0  # This counts the fetches of untried shapes within this one, since it went barren.
     parked: int = 0
-    state: str = ""
+    state: FindingState | None = None
     feeder: str = ""  # This page of another shape led here.
     samples: list[str] = field(default_factory=list)
     weak_novelty: int = 0  # This many pages had only a new word or two, or led to such a page.
     variants: int = 0  # These weakly novel pages came often, as in a catalogue. They raise the threshold for parking.
     leading: int = 0  # Since the last new page, this many had nothing of their own but named something that may be new.
+
+    @classmethod
+    def from_stored(cls, values: list[Any]) -> Evidence:
+        evidence = cls(*values)  # Earlier releases stored fewer fields.
+        evidence.state = FindingState(evidence.state) if evidence.state else None
+        return evidence
+
+    def as_stored(self) -> list[Any]:
+        return [*(asdict(self) | {"state": self.state or ""}).values()]
 
     @property
     def is_proven(self) -> bool:
@@ -55,14 +66,14 @@ class Evidence:
         """Whether a third of its pages have differed at all, as those of a catalogue do from the start."""
         return self.weak_novelty > 0 and 3 * (self.weak_novelty + self.new) >= self.read
 
-    def patience(self, shape: str) -> int:
+    def parking_threshold(self, shape: str) -> int:
         """Return how many barren pages in a row park a shape. Many or widely spaced finds make it more."""
         usual_gap = self.read_until_new // max(self.new, 1)
-        patience = PARK_AFTER + min(self.read_until_new, 15 * usual_gap) + min(2 * self.new, 500)
+        threshold = PARK_AFTER + min(self.read_until_new, 15 * usual_gap) + min(2 * self.new, 500)
         # In a catalogue of few prices or colours, each has been seen long before the last item.
         if self.variants >= (_VARIED_IF_DATED if self._is_dated else _VARIED) and not _is_catch_all(shape):
-            patience += min(_PER_VARIANT * self.variants, _MOST_FOR_VARIANTS)
-        return patience
+            threshold += min(_PER_VARIANT * self.variants, _MOST_FOR_VARIANTS)
+        return threshold
 
     @property
     def _is_dated(self) -> bool:

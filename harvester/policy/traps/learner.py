@@ -202,7 +202,7 @@ class TrapLearner:
 
     def trap_state(self) -> TrapState:
         """Return all that has been learned, with the findings that changed since the last call."""
-        groups = {name: dataclasses.astuple(evidence) for name, evidence in self._groups.items()}
+        groups = {name: evidence.as_stored() for name, evidence in self._groups.items()}
         tallies = {name: dataclasses.astuple(tally) for name, tally in self.sessions.tallies.items()}
         head = json.dumps([len(self.text.table), groups, tallies, self.counters]).encode()
         findings, self._findings, self.is_changed = [*self._findings.values()], {}, False
@@ -213,7 +213,7 @@ class TrapLearner:
         size, groups, *rest = json.loads(head)
         tallies, self.counters = rest or ({}, [])  # Earlier releases stored neither.
         self.text, self.facts = Fingerprints(tables[:size]), Fingerprints(tables[size:])
-        self._groups = {name: Evidence(*values) for name, values in groups.items()}
+        self._groups = {name: Evidence.from_stored(values) for name, values in groups.items()}
         self.sessions = Sessions(self.facts, {name: RefetchTally(*values) for name, values in tallies.items()})
 
     def _referrer(self, pending: PendingUrl) -> Referrer:
@@ -245,11 +245,11 @@ class TrapLearner:
         return self.decisions.get(plain(name)) == FindingState.CONFIRMED
 
     def _is_spent(self, case: TrapCase, name: str, evidence: Evidence) -> bool:
-        patience = evidence.patience(name)
+        threshold = evidence.parking_threshold(name)
         if case.referrer is Referrer.OTHER_KIND:
             # Only real pages link to these, so they cannot be endless. Nothing but soft 404s parks them.
-            return evidence.not_found >= 2 * patience
-        return evidence.barren >= (patience + PARK_AFTER if case.referrer is Referrer.SAME_KIND else patience)
+            return evidence.not_found >= 2 * threshold
+        return evidence.barren >= (threshold + PARK_AFTER if case.referrer is Referrer.SAME_KIND else threshold)
 
     def _is_probe(self, case: TrapCase, name: str, evidence: Evidence) -> bool:
         """Whether to fetch this URL of a parked shape all the same. Anything new in it brings back the rest."""
@@ -289,9 +289,9 @@ class TrapLearner:
     def _clear(self, name: str, evidence: Evidence) -> None:
         if evidence.state:
             self._report(name, evidence, FindingState.CLEARED)
-            evidence.state = ""
+            evidence.state = None
 
-    def _report(self, name: str, evidence: Evidence, state: str) -> None:
+    def _report(self, name: str, evidence: Evidence, state: FindingState) -> None:
         if evidence.state == state:
             return
         shape, earlier = plain(name), self._findings.get(plain(name))

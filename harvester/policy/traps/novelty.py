@@ -78,7 +78,7 @@ class PageNovelty:
         self._echoes = set(_TOKEN.findall(unquote_plus(href.partition("://")[2]).lower()))
         self._own_numbers = [int(digits) for digits in re.findall(r"\d{1,15}", href[href.find("/", 8) :])[:20]]
         self._room = _REMEMBERED_WORDS
-        self.gist = ""
+        self.longest_new_paragraph = ""
 
     def new_words(self, paragraphs: Iterable[str]) -> int:
         new = 0
@@ -86,7 +86,7 @@ class PageNovelty:
             if self._memory.add(paragraph) and self._room > 0:
                 lasting = _lasting(paragraph)
                 if count := sum(map(self._new_in, _PAUSE.split(lasting))):
-                    new, self.gist = new + count, max(self.gist, lasting, key=len)
+                    new, self.longest_new_paragraph = new + count, max(self.longest_new_paragraph, lasting, key=len)
         return new
 
     def new_numbers(self, paragraphs: Iterable[str]) -> int:

@@ -23,7 +23,7 @@ PROVED, UNPROVED = "session-id", "likely-session-id"
 
 _IN_QUERY = lazy_re.compile(rf"[?&]{DOUBTFUL_SESSION_ID.pattern}(?=&|$)", re.I)
 _MANY_PAGES = 8  # This is more than a story has of forms, notices and empty lists of comments.
-_PATIENCE = 20  # After this many copies in a row, URLs may be refused without proof.
+_ENOUGH_COPIES = 20  # After this many copies in a row, URLs may be refused without proof.
 _SHORT_STORY = 15  # A page with this many new words is worth following, however much it repeats.
 _FIRST_READS = 100  # From then on only repeats are read, since a session that never changes needs no decision.
 _MAX_TALLIES = 400
@@ -79,7 +79,7 @@ class Sessions:
             if len(links) > 1:
                 self._facts.add(f"shared {value}")
                 self._count_together([link.shape for link in links])
-        # With a new value in each link and a program for each page, every program would have its own patience.
+        # With a new value in each link and a program for each page, every program would have its own count.
         unshared = [*dict.fromkeys(links[0].shape for links in by_value.values() if len(links) == 1)]
         if len(unshared) >= _MANY_PAGES:
             self._count_together(unshared)
@@ -95,7 +95,7 @@ class Sessions:
             return PROVED
         # A small site cannot give the proof, nor can one with a new value in each link. Both would go on for ever.
         tally = self._tally(suspect.shape)
-        if tally.copies_in_a_row < _PATIENCE:
+        if tally.copies_in_a_row < _ENOUGH_COPIES:
             return None
         # Until it has been compared once, a page may yet add to the proof.
         is_endless = f"from a copy {suspect.value}" in self._facts and f"same {suspect.plain}" in self._facts

@@ -120,7 +120,7 @@ def _with_type(database: Database, entry: Entry) -> Entry:
 
 def _count_capture(tally: Tally, entry: Entry) -> None:
     tally.counts["urls"] += 1
-    tally.counts["revisits"] += entry.is_revisit
+    tally.counts["revisits"] += 1 if entry.is_revisit else 0
     tally.count("statuses", entry.status, entry.length)
     tally.count("formats", entry.media_type or _UNKNOWN, entry.length)
     host, top_level = _host_and_top_level("/".join(entry.url.split("/", 3)[:3]))

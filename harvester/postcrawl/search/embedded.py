@@ -161,7 +161,7 @@ class _Reader(engine.Reader):
         while len(found := self._top(query, limit)) == limit:
             limit *= 10
         columns = [self._numbers(field, found) for field in ("file", *Indexed._fields)]
-        return {file_id: Indexed(*rest) for file_id, *rest in zip(*columns, strict=True)}
+        return {file_id: Indexed._make(rest) for file_id, *rest in zip(*columns, strict=True)}
 
     def best_pages(self, condition: Condition, merits: Sequence[Merit], count: int) -> list[int]:
         scores = [(Occur.Should, _score(merit)) for merit in merits]

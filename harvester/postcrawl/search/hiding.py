@@ -72,7 +72,8 @@ def _hiding(gate: Gate, some: list[Rule]) -> Iterator[Condition]:
             reach.append(_covered("seed", embargoes))
         limits: list[Condition] = [] if harvest_id is None else [OneOf("harvest", [harvest_id])]
         limits += [] if job_id is None else [OneOf("job", [job_id])]
-        limits += [] if period == (None, None) else [Between("time", *period)]
+        first, beyond = period
+        limits += [] if period == (None, None) else [Between("time", first, beyond)]
         yield All(limits if limits and not all(rule.address for rule in group) else [Either(reach), *limits])
 
 

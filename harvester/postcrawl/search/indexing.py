@@ -211,7 +211,7 @@ class _Round(contextlib.ExitStack):
             for entry in filter(lambda entry: entry.is_revisit, lacking):
                 self._writer.add({"file": file.id, "place": records.place_of(entry), "awaits": _payload(entry)})
         is_unread = state.index_due > 0 or any(map(self._has_payload, lacking))
-        self._writer.finish(file.id, Indexed(_row(file, state.index_due), edition, int(is_unread)))
+        self._writer.finish(file.id, Indexed(_row(file, state.index_due), edition, unread=1 if is_unread else 0))
 
     def _lacking(self, wanted: list[Entry]) -> list[Entry]:
         """Return the entries whose payloads could not be reached."""

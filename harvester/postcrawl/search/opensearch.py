@@ -173,7 +173,7 @@ class _Reader(engine.Reader):
         while True:
             query = _query(All([Between("row", 0), Between("file", max(found, default=0) + 1)]))
             hits = self._hits(query, _PAGE, sort=["file"], docvalue_fields=Indexed._fields)
-            found |= {hit["sort"][0]: Indexed(*(hit["fields"][name][0] for name in Indexed._fields)) for hit in hits}
+            found |= {hit["sort"][0]: Indexed._make(hit["fields"][name][0] for name in Indexed._fields) for hit in hits}
             if len(hits) < _PAGE:
                 return found
 

@@ -12,7 +12,7 @@ from harvester.postcrawl.search.query import Query
 _LENGTH = 240
 _LEAD = 60
 _BLOCK = 2000
-_PATIENCE = 20_000  # A passage with more of the query's words is looked for this far beyond the first match.
+_LOOKAHEAD = 20_000  # A passage with more of the query's words is looked for this far beyond the first match.
 
 
 class Marked(NamedTuple):
@@ -47,7 +47,7 @@ def _densest(text: str, language: str, query: Query) -> tuple[int, int]:
     """Return the first short stretch that has the most of the query's terms."""
     best, most, window = (0, 0), 0, collections.deque[_Match]()
     for start, end in _blocks(text, language, query):
-        if most and start > best[0] + _PATIENCE:
+        if most and start > best[0] + _LOOKAHEAD:
             break
         window.clear()
         for match in _matches(text[start:end], language, query):

@@ -63,8 +63,15 @@ def distribution(report: AnnualReport, name: str, most: int | None = None) -> li
     rows.sort(key=lambda row: -row.urls)
     if most is None or len(rows) <= most:
         return rows
-    _, *columns = zip(*rows[most - 1 :], strict=True)
-    return [*rows[: most - 1], Row(f"({len(columns[0]):,} others)", *map(sum, columns))]
+    rest = rows[most - 1 :]
+    others = Row(
+        f"({len(rest):,} others)",
+        urls=sum(row.urls for row in rest),
+        bytes=sum(row.bytes for row in rest),
+        total_urls=sum(row.total_urls for row in rest),
+        total_bytes=sum(row.total_bytes for row in rest),
+    )
+    return [*rows[: most - 1], others]
 
 
 def gaps(report: AnnualReport) -> Iterator[str]:

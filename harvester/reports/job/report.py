@@ -73,7 +73,7 @@ class JobReport:
     @cached_property
     def seed_results(self) -> list[SeedResult]:
         if self.job.pruning not in (None, Stage.BEGUN):
-            return [SeedResult(*kept) for kept in reports.kept_seed_results(self._database, self.job.id)]
+            return [SeedResult._make(kept) for kept in reports.kept_seed_results(self._database, self.job.id)]
         plan = jobs.plan(self._database, self.job.id)
         return list(seeds.results(self._database, self.job.id, load.from_stored(plan.template), plan.seeds))
 

@@ -12,7 +12,7 @@ from harvester.errors import HarvesterError
 from harvester.fetch.wire import MAX_HEAD, ChunkState, Dechunker, HeadTooLarge, Response
 
 _PIECE = 256 * 1024
-_PATIENCE = 300.0
+_SOCKET_TIMEOUT = 300.0
 
 
 class Relayed(NamedTuple):
@@ -37,7 +37,7 @@ def ask(port: int, method: str, target: str, headers: Mapping[str, str], body: b
 
 def _exchange(port: int, request: bytes, response: Response) -> Generator[bytes, None, None]:
     """Yield nothing once the head is in `response`, and then the body."""
-    with _failures(), socket.create_connection(("127.0.0.1", port), _PATIENCE) as connection:
+    with _failures(), socket.create_connection(("127.0.0.1", port), _SOCKET_TIMEOUT) as connection:
         connection.sendall(request)
         with connection.makefile("rb") as stream:
             while not response.status:

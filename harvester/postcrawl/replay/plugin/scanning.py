@@ -82,7 +82,7 @@ def places(script: str, computes_every_import: bool = False) -> Iterator[Place]:
             token = "property"  # It is no keyword, whatever its name.
         elif token == "import":
             if not computes_every_import and (argument := _PLAIN_ARGUMENT.match(script, position)):
-                yield Place(SPECIFIER, *argument.span(1))
+                yield Place(SPECIFIER, argument.start(1), argument.end(1))
             elif _CALL.match(script, position) and not _METHOD.match(script, position):
                 yield Place(COMPUTED_IMPORT, start, position)
         elif token[0] in "\"'":

@@ -18,7 +18,7 @@ from harvester.postcrawl.text.formats import language, payloads
 from harvester.postcrawl.text.payload import Payload
 from harvester.system.memory import tune_gc
 
-_PATIENCE = 60  # A reader that hangs without using the processor gets this many times the limit.
+_WALL_TIME_FACTOR = 60  # A reader that hangs without using the processor gets this many times the limit.
 
 
 def main(seconds: float, memory: int, niceness: int) -> None:
@@ -32,10 +32,10 @@ def main(seconds: float, memory: int, niceness: int) -> None:
     language.language_of("This loads the model.", "")
     _send(answers, b"")
     while requests.peek():
-        payload = Payload(*pickle.load(requests))
+        payload = Payload._make(pickle.load(requests))
         # These signals have no handler, so they end the process even within a library's own code.
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        signal.setitimer(signal.ITIMER_REAL, _PATIENCE * seconds)
+        signal.setitimer(signal.ITIMER_REAL, _WALL_TIME_FACTOR * seconds)
         answer = _answer(payload)
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -32,12 +32,12 @@ def language_of(text: str, declared: str) -> str:
         for label, score in zip(*_model().predict(sample, k=3), strict=True) if _WORD.search(sample) else ():
             scores[label.removeprefix("__label__")] += min(score, 1.0) * weight / _SAMPLES
         unread -= weight
-        if (language := _verdict(scores, declared, unread / _SAMPLES)) is not None:
+        if (language := _clear_winner(scores, declared, unread / _SAMPLES)) is not None:
             return language
     return ""
 
 
-def _verdict(scores: dict[str, float], declared: str, unread: float) -> str | None:
+def _clear_winner(scores: dict[str, float], declared: str, unread: float) -> str | None:
     """Return None unless the scores point to one language, whatever the `unread` share of the samples is in."""
     best, second = [*sorted(scores.values(), reverse=True), 0.0, 0.0][:2]
     of_declared = scores.get(declared, 0.0)

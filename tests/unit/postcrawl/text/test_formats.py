@@ -10,7 +10,7 @@ from harvester.extract.content.snapshots import snapshot
 from harvester.extract.markup import pcre
 from harvester.postcrawl.text.document import Document, Link
 from harvester.postcrawl.text.formats import payloads
-from harvester.postcrawl.text.formats.language import _verdict
+from harvester.postcrawl.text.formats.language import _clear_winner
 from harvester.postcrawl.text.payload import TOO_LARGE, Payload, may_be_document
 from tests.support.samples import documents
 from tests.support.samples.documents import LINK
@@ -111,7 +111,7 @@ def test_a_language_is_settled_early_only_if_the_other_samples_could_not_change_
         for unread in reversed(range(7)):
             language = chance.choice(["da", "da", "no", "sv"])
             scores[language] = scores.get(language, 0) + chance.uniform(0.3, 1) / 7
-            verdicts.append(_verdict(scores, declared, unread / 7))
+            verdicts.append(_clear_winner(scores, declared, unread / 7))
         assert set(verdicts) <= {None, verdicts[-1]}
         early += verdicts[4] is not None
     assert early > 200

@@ -2,7 +2,7 @@
 // own "not found". If the archive has the linked page itself, this loads it. It runs before wombat starts.
 (() => {
   "use strict";
-  const PATIENCE = 10_000; // Milliseconds after a click. A later failure is not the link's.
+  const CLICK_WINDOW = 10_000; // Milliseconds after a click. A later failure is not the link's.
   const NEAR = 30 * 86_400; // Seconds. A capture that is further off may be of quite another site.
   const { fetch, Date } = window;
   const { prefix } = window.wbinfo;
@@ -39,7 +39,7 @@
 
   let timer;
   function watch(left) {
-    const end = performance.now() + PATIENCE;
+    const end = performance.now() + CLICK_WINDOW;
     clearInterval(timer);
     timer = setInterval(() => {
       const hasFailed = hasLacked && shown() !== left;
