@@ -43,8 +43,8 @@ class Record(NamedTuple):
     id: str
     head: bytes
     block: Iterable[bytes]
-    size: int  # of the block
-    is_packed: bool = False  # its block is compressed already
+    size: int  # The size counts the block alone.
+    is_packed: bool = False  # A packed record's block is compressed already.
     end: bytes = b"\r\n\r\n"
 
 
@@ -98,7 +98,7 @@ def revisit(shared: str, exchange: Exchange, original: Original) -> Record:
     """Build a revisit record, as section 6.7 of WARC 1.1 defines it."""
     is_not_modified = exchange.response.status == 304
     profile = "server-not-modified" if is_not_modified else "identical-payload-digest"
-    reference = f"WARC-Refers-To: <{original.record_id}>\r\n" if original.record_id else ""  # ARC has no ids
+    reference = f"WARC-Refers-To: <{original.record_id}>\r\n" if original.record_id else ""  # ARC has no ids.
     lines = (
         f"{shared}{_address(exchange)}WARC-Profile: {_PROFILES}{profile}\r\n"
         f"{reference}WARC-Refers-To-Target-URI: {original.url}\r\n"

@@ -16,7 +16,7 @@ from harvester.errors import InputError
 log = logging.getLogger(__name__)
 
 INSTALLER = "HARVESTER_BROWSER_INSTALLER"
-_PATIENCE = 900.0
+_TIMEOUT = 900.0
 
 
 def ensure() -> None:
@@ -37,7 +37,7 @@ def _install(installer: str) -> None:
     try:
         with Path(installer).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            done = subprocess.run([installer], input="", capture_output=True, text=True, timeout=_PATIENCE, check=False)
+            done = subprocess.run([installer], input="", capture_output=True, text=True, timeout=_TIMEOUT, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
         log.warning("the browser could not be set up: %s", error)
         return

@@ -38,9 +38,9 @@ class BrokerError(HarvesterError):
 class ReportedUrl:
     url: str
     method: str
-    hop: str  # the hop from the parent, which is I unless Umbra names another
+    hop: str  # The hop from the parent is I, unless Umbra names another.
     parent_url: str
-    receipt: tuple[int, int]  # the connection's number, and the broker's for the message
+    receipt: tuple[int, int]  # A receipt is the connection's number and the broker's delivery tag.
 
 
 def parse(body: bytes | str, receipt: tuple[int, int]) -> ReportedUrl:
@@ -88,7 +88,7 @@ class Umbra:
         self._kombu: Any = importlib.import_module("kombu")
         self.name = f"{host}:{self._port}"
         self.address = host.strip("[]")  # A caller may replace this by a vetted address.
-        self.malformed = 0  # messages dropped
+        self.malformed = 0  # Malformed messages are counted and dropped.
         self._parts, self._client_id, self._timeout = urlsplit(broker_url.strip()), client_id, timeout
         self._thread = ThreadPool(1)
         self._connection: Any = None

@@ -24,8 +24,8 @@ from harvester.browser.chromium.values import ChromiumSettings, PageSettings
 from harvester.policy.browsing.controls import Purpose
 from harvester.template.cookies_file import FileCookie
 
-MAX_ROUTES = 20_000  # of one frame
-MAX_HTML = 16_000_000  # characters, of all the frames of a load
+MAX_ROUTES = 20_000  # The limit holds for each frame.
+MAX_HTML = 16_000_000  # All the frames of a load share this many characters.
 MAX_SCREENSHOT_HEIGHT = 10_000
 _MAX_WINDOWS = 10
 _SCRIPT = "".join(

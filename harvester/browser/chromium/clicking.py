@@ -30,7 +30,7 @@ from harvester.policy.browsing.controls import (
 _TICK = 0.04
 _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
 # This many clicks in a row may bring nothing before a control is left. A carousel loads a few slides ahead.
-_PATIENCE = {Purpose.MORE: 1, Purpose.SLIDE: 4}
+_MAX_IN_VAIN = {Purpose.MORE: 1, Purpose.SLIDE: 4}
 _MAX_CONSENTS = 4
 _ROUTE_ROUNDS = 3  # A route's code may load further code.
 
@@ -137,12 +137,12 @@ class Clicker:
             if click.caution < self._gate.caution:
                 await self._frames.settle()  # What the last control is slow to send must not pass as this one's.
             self._gate.caution = click.caution
-        patience = _PATIENCE.get(click.purpose, 0)
-        seen = await self._seen() if patience else None
+        max_in_vain = _MAX_IN_VAIN.get(click.purpose, 0)
+        seen = await self._seen() if max_in_vain else None
         while await self._click(target, click.purpose):
             # A tab must be open when its content comes, but one that asks for none need not be waited for.
-            await self._await_effect(seen, self._settings.quiet if patience else 0)
-            if not patience:
+            await self._await_effect(seen, self._settings.quiet if max_in_vain else 0)
+            if not max_in_vain:
                 return
             before, seen = seen, await self._seen()
             self._in_vain[target] = self._in_vain[target] + 1 if seen == before else 0
@@ -185,7 +185,9 @@ class Clicker:
         for frame in [only.frame] if only else self._frames.live():
             for target, control in _controls(frame, await self._frames.evaluate(frame, script)).items():
                 click = click_for(control, self._is_signed_in)
-                if click and (target not in self._clicked or self._in_vain[target] < _PATIENCE.get(click.purpose, 0)):
+                if click and (
+                    target not in self._clicked or self._in_vain[target] < _MAX_IN_VAIN.get(click.purpose, 0)
+                ):
                     found.append((target, click))
                 elif not (click or target in self._clicked) and self._settings.max_clicks and may_hide_content(control):
                     self._send("note", note="links-cut:unclicked")

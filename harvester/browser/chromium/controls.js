@@ -31,7 +31,7 @@
   };
   // A page may send a form by script when it hears of a submission, so it hears of none that a click has caused.
   listen.call(window, "submit", (event) => isClicking && event.stopImmediatePropagation(), true);
-  // A "View all" that turns to another route would take the other controls with it. That route has its own turn.
+  // A "View all" that turns to another route would take the other controls with it. That route is rendered later.
   window.navigation?.addEventListener("navigate", (event) => {
     const pageOf = (url) => url.pathname + (/^#[/!][^?]*/.exec(url.hash) || "");
     const leaves = event.navigationType === "push" && pageOf(new URL(event.destination.url)) !== pageOf(location);

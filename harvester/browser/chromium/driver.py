@@ -66,9 +66,9 @@ class Driver:
                 if message["is"] == "reply":
                     traffic.take_reply(message)
                 else:
-                    cookies = [FileCookie(*fields) for fields in message["cookies"]]
+                    cookies = [FileCookie._make(fields) for fields in message["cookies"]]
                     behaviour = Behaviour(browser, traffic, settings, self.send)
-                    tasks.create_task(behaviour.run(message["url"], cookies, PageSettings(*message["of_page"])))
+                    tasks.create_task(behaviour.run(message["url"], cookies, PageSettings._make(message["of_page"])))
 
     async def _wait_until_gone(self, browser: Browser) -> None:
         # The parent's id is watched because a fork of the crawler would keep the socket open.

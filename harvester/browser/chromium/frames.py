@@ -27,14 +27,15 @@ class Frames:
         self._hung: set[Frame] = set()
         # The page reports these in step with its scripts' results, and before the requests reach the crawler.
         self._in_flight: set[Request] = set()
-        self.scripts = 0  # how many the page has asked for
+        self.scripts = 0  # This counts the scripts that the page has asked for.
         page.on("request", self._on_request)
         page.on("requestfinished", lambda request: self._in_flight.discard(request))
         page.on("requestfailed", lambda request: self._in_flight.discard(request))
 
     def _on_request(self, request: Request) -> None:
         self._in_flight.add(request)
-        self.scripts += request.resource_type == "script"
+        if request.resource_type == "script":
+            self.scripts += 1
 
     def live(self) -> list[Frame]:
         """List the frames, the main one first. A frame has no URL if its document was refused or is yet to come."""

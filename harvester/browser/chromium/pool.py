@@ -31,7 +31,7 @@ from harvester.template.cookies_file import FileCookie
 # Playwright takes seconds to pass on a reply of this size, and more than twice as long for one of twice the size.
 MAX_SIZE = 32_000_000
 MAX_MEDIA_SIZE = 2_000_000  # Sound and video lead to no further URLs.
-MAX_TOTAL_SIZE = 256_000_000  # of the replies to one page
+MAX_TOTAL_SIZE = 256_000_000  # All the replies to one page share this many bytes.
 _ANY_PAGE = PageSettings()
 _GRACE = 15.0  # The driver gets this long past `max_time` to report the timeout itself.
 
@@ -140,7 +140,7 @@ class _Render:
             case "screenshot":
                 rendered.screenshot = message["block"]
             case "cookies":
-                rendered.cookies = [FileCookie(*fields) for fields in message["cookies"]]
+                rendered.cookies = [FileCookie._make(fields) for fields in message["cookies"]]
             case "consented":
                 rendered.was_consent_gate = True
             case "note":

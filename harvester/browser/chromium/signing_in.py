@@ -19,7 +19,7 @@ from harvester.urls.domains import registered_domain
 
 _READ = "[origin, {local: {...localStorage}, session: {...sessionStorage}, cookies: document.cookie}]"
 _EVERY_MS = 200
-_LARGEST_DATABASE = 500_000  # characters. A larger one is a cache, and could make the login too large to keep.
+_MAX_DATABASE_CHARS = 500_000  # A larger one is a cache, and could make the login too large to keep.
 
 
 def sign_in(href: str, domains: Collection[str]) -> SavedLogin:
@@ -59,7 +59,7 @@ def _read_databases(context: BrowserContext, storage: dict[str, Storage]) -> Non
     state: Any = context.storage_state(indexed_db=True)
     for saved in state["origins"]:
         databases = saved.get("indexedDB", ())
-        if small := [database for database in databases if len(json.dumps(database)) <= _LARGEST_DATABASE]:
+        if small := [database for database in databases if len(json.dumps(database)) <= _MAX_DATABASE_CHARS]:
             storage.setdefault(saved["origin"], {"local": {}, "session": {}, "cookies": ""})["databases"] = small
 
 

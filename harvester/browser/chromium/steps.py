@@ -14,16 +14,16 @@ _TICK = 0.1
 _MOST_SCREENS = 200
 
 
-async def take(steps: Sequence[Mapping[str, object]], frames: Frames, patience: float, send: Send) -> None:
+async def take(steps: Sequence[Mapping[str, object]], frames: Frames, step_timeout: float, send: Send) -> None:
     """Take the steps in order. One that fails is noted by its number, and the next is tried all the same."""
     frames.load.gate.caution = Caution.STEP
     for number, step in enumerate(steps, 1):
-        if not await _has_worked(step, frames, patience):
+        if not await _has_worked(step, frames, step_timeout):
             send("note", note=f"browser:step-failed:{number}")
         await frames.settle()
 
 
-async def _has_worked(step: Mapping[str, object], frames: Frames, patience: float) -> bool:
+async def _has_worked(step: Mapping[str, object], frames: Frames, step_timeout: float) -> bool:
     match step:
         case {"wait": float(seconds)}:
             with frames.load.waiting():  # The operator's pause is not the page's time.
@@ -33,7 +33,7 @@ async def _has_worked(step: Mapping[str, object], frames: Frames, patience: floa
             whole = f"(async () => {{ {script}\n}})().then(() => true)"
             return bool(await frames.evaluate(frames.page.main_frame, whole, runs_page_scripts=True))
     [(action, selector)] = step.items()
-    give_up = frames.load.clock + patience
+    give_up = frames.load.clock + step_timeout
     while frames.load.clock < give_up:
         for frame in frames.live():
             script = f"__controls.step({json.dumps(action)}, {json.dumps(selector)})"

@@ -24,7 +24,7 @@ from harvester.browser.chromium.values import ChromiumSettings
 from harvester.policy.browsing import actions, replaying
 
 MAX_UPLOAD = 4_000_000
-MAX_UPLOADS = 32_000_000  # in one load
+MAX_UPLOADS = 32_000_000  # All the uploads of one load share this many bytes.
 MAX_HELD = 200
 # A page that polls would never settle. Past these counts of one request, or of requests for one path, it is still
 # answered, but nothing waits for that. Images and the like that come in a burst, as a gallery's do, count as one.
@@ -48,9 +48,9 @@ class Load:
     uploaded: int = 0
     held: set[str] = field(default_factory=set)
     sent_cookies: set[tuple[str, str]] = field(default_factory=set)
-    urls: dict[str, str] = field(default_factory=dict)  # by Chromium's id of the request
+    urls: dict[str, str] = field(default_factory=dict)  # The key is Chromium's id of the request.
     repeats: Counter[object] = field(default_factory=Counter)
-    asked_at: dict[str, float] = field(default_factory=dict)  # by path
+    asked_at: dict[str, float] = field(default_factory=dict)  # The key is the URL's path.
     awaited: int = 0
     last_active: float = field(default_factory=time.monotonic)
     _spent: float = 0.0

@@ -16,26 +16,26 @@ from harvester.urls.hops import LINK, Link
 
 @dataclass(frozen=True)
 class ChromiumSettings:
-    program: str = ""  # a name or a path; by default Chromium or Chrome is looked for on PATH
-    user_agent: str = ""  # as scripts see it
-    pages: int = 2  # at once, each in a Chromium of its own
-    recycle_after: int = 50  # pages
+    program: str = ""  # This is a name or a path. By default, Chromium or Chrome is looked for on PATH.
+    user_agent: str = ""  # Scripts see this User-Agent.
+    pages: int = 2  # This many pages are rendered at once, each in a Chromium of its own.
+    recycle_after: int = 50  # A Chromium is replaced after this many pages.
 
     width: int = 1366
     height: int = 900
-    phone_width: int = 390  # 0 leaves out the second load
+    phone_width: int = 390  # A width of 0 leaves out the second load.
     phone_height: int = 844
     phone_density: float = 3.0
     screenshot: bool = False
     thumbnail: bool = False  # The screenshot is a small JPEG of the first screen.
 
-    quiet: float = 0.5  # seconds without a request, after which the network has settled
-    timeout: float = 30.0  # for each load, less the time for which the page waits for answers
-    max_time: float = 600.0  # for the whole page, waits included
-    max_scrolls: int = 60  # steps of one screen, in each load
-    max_clicks: int = 200  # in each load
-    max_requests: int = 1000  # in each load
-    max_size: int = 16_000_000  # of a reply, decoded
+    quiet: float = 0.5  # The network has settled after this many seconds without a request.
+    timeout: float = 30.0  # Each load gets this long, not counting the time that it waits for answers.
+    max_time: float = 600.0  # The whole page gets this long, waits included.
+    max_scrolls: int = 60  # Each load scrolls by at most this many screens.
+    max_clicks: int = 200  # The limit holds for each load.
+    max_requests: int = 1000  # The limit holds for each load.
+    max_size: int = 16_000_000  # A reply may have this many bytes once it is decoded.
 
 
 class PageSettings(NamedTuple):
@@ -43,25 +43,25 @@ class PageSettings(NamedTuple):
 
     is_signed_in: bool = False
     steps: Sequence[Mapping[str, object]] = ()  # Each has one key, as in a template.
-    storage: Mapping[str, Storage] | None = None  # of a saved login, by origin
+    storage: Mapping[str, Storage] | None = None  # A saved login has storage for each origin.
 
 
 @dataclass(frozen=True, slots=True)
 class BrowserRequest:
     method: str
-    url: str  # http or https, as `urls.resolve` gives it
-    headers: dict[str, str]  # fit for an Exchange; see `forwarded`
+    url: str  # The URL is http or https, as `urls.resolve` gives it.
+    headers: dict[str, str]  # The headers are fit for an Exchange; see `forwarded`.
     body: bytes | None
     kind: str  # Chromium's resource type in lower case: document, script, stylesheet, image, xhr, ping, ...
     navigation: Literal["page", "frame"] | None
-    cookie: str  # the Cookie header that Chromium would send
+    cookie: str  # Chromium would send this Cookie header.
     redirected_from: str | None
 
 
 class Reply(NamedTuple):
     status: int
-    headers: Sequence[tuple[str, str]]  # values read as Latin-1
-    body: bytes | Iterable[bytes] = b""  # no chunk framing, but still content-encoded; read in another thread
+    headers: Sequence[tuple[str, str]]  # The values are read as Latin-1.
+    body: bytes | Iterable[bytes] = b""  # Another thread reads it. It is unchunked, but still content-encoded.
 
 
 Responder = Callable[[BrowserRequest], Reply | None]
@@ -72,19 +72,19 @@ class FrameDom(NamedTuple):
 
     url: str
     html: str
-    encoding: str  # in which its links' queries are sent
-    robots: tuple[str, ...] = ()  # its X-Robots-Tag headers
+    encoding: str  # The queries of the frame's links are sent in this encoding.
+    robots: tuple[str, ...] = ()  # These are the frame's X-Robots-Tag headers.
 
 
 @dataclass
 class Rendered:
     documents: list[FrameDom] = field(default_factory=list)
-    held: list[str] = field(default_factory=list)  # where the page tried to go, or to open a window
-    routes: dict[str, None] = field(default_factory=dict)  # the other pages of a single-page application, in order
-    screenshot: bytes | None = None  # PNG
-    cookies: list[FileCookie] = field(default_factory=list)  # set by script
+    held: list[str] = field(default_factory=list)  # The page tried to go to these URLs, or to open them in a window.
+    routes: dict[str, None] = field(default_factory=dict)  # A single-page application has these other pages, in order.
+    screenshot: bytes | None = None  # The format is PNG.
+    cookies: list[FileCookie] = field(default_factory=list)  # Scripts set these cookies.
     was_consent_gate: bool = False  # The server has heard of the consent, and may now send another page.
-    notes: list[str] = field(default_factory=list)  # crawl log annotations
+    notes: list[str] = field(default_factory=list)  # These become annotations in the crawl log.
 
     def note(self, note: str) -> None:
         if note not in self.notes:

@@ -50,16 +50,16 @@ class Browsers:
 
 
 class BrowsersOnDemand:
-    """The Chromiums of a job that did not ask. A process may have a hundred such jobs, so they take turns."""
+    """The Chromiums of a job that did not ask. A process may have a hundred such jobs, so they share slots."""
 
     def __init__(self, settings: ChromiumSettings, env: WorkerEnv) -> None:
-        self._settings, self._turns, self._clock = settings, env.browsers, env.clock
+        self._settings, self._browser_slots, self._clock = settings, env.browsers, env.clock
         self._browser: Browser | None = None
         self._opening = Semaphore()
         self._used_at = self._failed_at = -math.inf
 
     def get(self) -> Browser:
-        """Wait for the job's turn. Raises Unavailable."""
+        """Wait for a free browser slot. Raises Unavailable."""
         with self._opening:
             if self._clock.monotonic() - self._failed_at < _TRY_AGAIN:
                 raise Unavailable
@@ -74,12 +74,12 @@ class BrowsersOnDemand:
         return self._browser
 
     def _open(self) -> None:
-        self._turns.acquire()
+        self._browser_slots.acquire()
         try:
             self._browser = Browser(self._settings)
         finally:
             if not self._browser:
-                self._turns.release()
+                self._browser_slots.release()
 
     def failed(self, error: HarvesterError) -> Exception:
         if self._failed_at == -math.inf:
@@ -90,7 +90,7 @@ class BrowsersOnDemand:
     def rest(self) -> None:
         now = self._clock.monotonic()
         self._used_at = min(self._used_at, now)
-        if self._turns.linkcount() or now - self._used_at > _IDLE:
+        if self._browser_slots.linkcount() or now - self._used_at > _IDLE:
             self.close()
 
     def close(self) -> None:
@@ -99,4 +99,4 @@ class BrowsersOnDemand:
             try:
                 browser.close()
             finally:
-                self._turns.release()
+                self._browser_slots.release()

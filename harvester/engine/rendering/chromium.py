@@ -187,13 +187,13 @@ class _Page:
         self.notes: list[str] = []
         self.sent: set[str] = set()  # These stand for its requests other than GET.
         self.embeds: dict[str, hops.Link] = {}
-        self.plain: dict[str, hops.Link] = {}  # what was found without a browser, guesses aside
+        self.plain: dict[str, hops.Link] = {}  # These links were found without a browser. Guesses are left out.
         for link in uri.result.links:
             if link.hop in (hops.LINK, hops.EMBED) and (link.hop == hops.LINK or link.url not in self.plain):
                 self.plain[link.url] = link
         self._crawler, self._subrequests = uri.crawler, subrequests
         self.queue, self._item, self._response = uri.queue, uri.item, uri.content
-        self._redirects: dict[str, tuple[PendingUrl, bool]] = {}  # by URL; and whether it set a cookie
+        self._redirects: dict[str, tuple[PendingUrl, bool]] = {}  # The flag says that the URL set a cookie.
         self._unserved: set[bytes] = set()
 
     def answer(self, request: BrowserRequest) -> Reply | None:
@@ -250,7 +250,7 @@ class _Page:
         own = page_requests.judged(own, request.method, request.body, request.headers.get("Accept", ""), is_foreign)
         if request.method == "GET" and not redirect and not own.refusal:
             self.embeds.setdefault(request.url, link)
-            # A link that is fetched ahead of the click is still a page, to be rendered in its turn.
+            # A link that is fetched ahead of the click is still a page, to be rendered when its queue reaches it.
             if plain and plain.hop == hops.LINK and not plain.nofollow:
                 candidates.append(link_judge.of_request(source, queue, plain))
         return [*candidates, own]

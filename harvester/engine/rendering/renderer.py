@@ -43,7 +43,7 @@ class Renderer:
         self._is_final = False
 
     def watch(self, uri: CrawlUrl) -> None:
-        """Note that the URL's turn has begun."""
+        """Note that the URL has entered the pipeline."""
 
     def asking(self, request: Request) -> None:
         """Note that its request is about to be sent."""

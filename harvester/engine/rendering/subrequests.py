@@ -103,7 +103,7 @@ class QueueElsewhere(Exception):
 class Served(NamedTuple):
     url_id: int
     head: Response
-    body: Response  # the original's response, if the capture is a revisit
+    body: Response  # If the capture is a revisit, this is the original's response.
 
     @property
     def size(self) -> int:
@@ -125,7 +125,7 @@ class _Fetch:
 class _Waiter:
     """A page's request that waits for its row, which it gets between two commits."""
 
-    candidates: Sequence[Candidate]  # the ways by which the page reaches one URL
+    candidates: Sequence[Candidate]  # A page may reach one URL in several ways.
     subrequest: Subrequest
     since: float
     row: SubrequestRow | None = None
@@ -271,7 +271,7 @@ class Subrequests:
         try:
             if served := self._archived(row):
                 return served
-        except StorageError as error:  # such as a file on the disk of a worker that has died
+        except StorageError as error:  # The file may be on the disk of a worker that has died.
             log.info("%s is fetched for a page, and not archived again: %s", row.url.url, error)
         item = self._crawler.sites.item_for(queue, page, urls.split(row.url.url))
         uri = CrawlUrl(self._crawler, queue, item._replace(pending=row.url, requester=waiter.subrequest))

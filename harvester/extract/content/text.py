@@ -23,7 +23,7 @@ _EMPTY = frozenset(b"area base br col embed hr img input link meta source track 
 _CELLS = (b"td", b"th")
 _BOXES = (b"aside", b"div", b"nav", b"section")
 _NEVER_ADVERTS = (b"html", b"body", b"main", b"h1")  # Nor is an element that has one of these in it.
-_LONGEST_ADVERT = 2000  # bytes of text
+_MAX_ADVERT_TEXT_BYTES = 2000
 _NAMED = r"""(?:class|id|rel|aria-label)\s*=\s*["']?[^"'=>]{0,200}?(?<![a-z])"""
 _ADVERT = lazy_re.compile(
     rf"{_NAMED}(?<!has-)(?<!no-)(?<!with-)(?:ads?(?!-hoc|-free)|ad(?:box|slot|unit)|advert\w*|adsbygoogle|annonce\w*"
@@ -157,7 +157,7 @@ class _Reader:
         elif (closes or name in (b"p", b"li")) and (advert := self._adverts.get(element)):
             while self._adverts.popitem()[1] is not advert:  # These were left open inside it.
                 pass
-            if self._size - advert.size <= _LONGEST_ADVERT:
+            if self._size - advert.size <= _MAX_ADVERT_TEXT_BYTES:
                 del self._pieces[advert.pieces :]
                 self._size = advert.size
         if closes:

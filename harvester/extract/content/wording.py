@@ -55,7 +55,7 @@ _OTHERS = (
     r"\b(?=[a-z0-9]{8,15}\b)(?:(?=\d*[a-f])(?=[a-f]*\d)[a-f0-9]+|[a-z]*\d+[a-z]+\d[a-z0-9]*)\b",
 )
 _PASSING = lazy_re.compile("|".join((f"(?P<age>{_AGE})|(?P<moment>{moments.PATTERN})", *_COUNTERS, *_OTHERS)), re.ASCII)
-_AROUND = 60  # characters
+_CHARS_AROUND = 60
 
 
 class Wording(NamedTuple):
@@ -86,8 +86,8 @@ def of(passage: str, captured: float) -> Wording:
             found.append(Moment(match[0], captured, is_clock=True))
         elif match["moment"]:
             before, after = (
-                text[max(match.start() - _AROUND, 0) : match.start()],
-                text[match.end() : match.end() + _AROUND],
+                text[max(match.start() - _CHARS_AROUND, 0) : match.start()],
+                text[match.end() : match.end() + _CHARS_AROUND],
             )
             found.append(moments.read(match[0], before, after, captured, text.startswith(FOOTER)))
         return "#"

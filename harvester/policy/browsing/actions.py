@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from harvester.policy.browsing import fields, words
 from harvester.policy.browsing.fields import Field
 
-SCRIPTED = ("xhr", "fetch", "eventsource")  # Chromium's types for the requests in which a script asks for data
+SCRIPTED = ("xhr", "fetch", "eventsource")  # Chromium gives these types to a script's requests for data.
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _DEEDS = words.ACTIONS_IN_NAMES | {"pay", "rsvp"}
@@ -24,7 +24,7 @@ _MADE_BY_POST = _DEEDS | {"order", "payment", "subscription", "donation", "bid",
 # These fields say what is to be done.
 _COMMANDS = ("action", "act", "op", "cmd", "do", "task", "method", "_method", "operationName", "__EVENTTARGET")
 _KINDS = ("type", "intent", "reaction")
-_LONGEST_NAME = 3  # in words
+_MAX_NAME_WORDS = 3
 _GRAPHQL = re.compile(r"(?:\s|#[^\n]*\n)*(?:(?:query|mutation|subscription|fragment)\b[^{]*)?\{\s*[a-zA-Z_.#]")
 _OF_GRAPHQL = {"query", "variables", "operationName", "extensions"}
 _WRITING = re.compile(r"\b(?:mutation|subscription)\b")
@@ -130,7 +130,7 @@ def _is_graphql_query(body: bytes) -> bool:
 def _steps(url: str) -> list[list[str]]:
     """Return the words of each short step of the path. A file such as `vote.json` is a thing, and is left out."""
     steps = (step.removesuffix(".php") for step in urlsplit(url).path.split("/"))
-    return [said for step in steps if "." not in step and 0 < len(said := words.of_names(step)) <= _LONGEST_NAME]
+    return [said for step in steps if "." not in step and 0 < len(said := words.of_names(step)) <= _MAX_NAME_WORDS]
 
 
 def _said(found: list[Field], names: tuple[str, ...]) -> list[str]:

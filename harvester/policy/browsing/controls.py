@@ -20,10 +20,10 @@ class Control(NamedTuple):
     """What a frame says about something that can be clicked. The frame may lie, so this only ever permits a click."""
 
     label: str
-    names: str = ""  # its id, its classes, and the values of its data attributes
-    role: str = ""  # "tab", "fold" (which is closed), "switch" (which has a state to change), "field", or none
-    place: str = ""  # "carousel", "player", "after-list", or none; in a banner, "offer" (in a box with a price)
-    link: str = ""  # "away", "next-page" (of a list), or none
+    names: str = ""  # The names are its id, its classes, and the values of its data attributes.
+    role: str = ""  # The role is "tab", "fold" (which is closed), "switch" (which has a state), "field", or empty.
+    place: str = ""  # It is "carousel", "player", "after-list", "offer" (by a price in a banner), or empty.
+    link: str = ""  # A link leads "away" or to the "next-page" of a list. Otherwise this is empty.
     submits: bool = False
     has_fields: bool = False  # It is in a form that takes typing.
 

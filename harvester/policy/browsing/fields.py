@@ -10,10 +10,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 from harvester.policy.browsing import words
 
-_LONGEST_BODY = 100_000  # bytes
+_MAX_BODY_BYTES = 100_000
 _DEEPEST = 8
 _FORM = re.compile(r"[\w.%\[\]$-]+=")
-_PART = re.compile(r'; name="([^"\r\n]*)"\r\n\r\n([^\r]*)')  # of a multipart body
+_MULTIPART_FIELD = re.compile(r'; name="([^"\r\n]*)"\r\n\r\n([^\r]*)')
 _CURSOR = re.compile(r"cursor|continuation|^after$|^before$|(?:page|next)token|(?:last|max|since|after|before)id")
 
 
@@ -46,9 +46,9 @@ def of_request(url: str, body: bytes) -> tuple[str, list[Field]]:
     # jQuery adds `_`, with the time, to get past caches.
     found += [field for field in _in_form(parts.query, 0) if field.name != "_"]
     text = body.decode(errors="replace")
-    if len(body) > _LONGEST_BODY:
+    if len(body) > _MAX_BODY_BYTES:
         found.append(Field("", str(hash(body))))
-    elif text.startswith("--") and (pairs := _PART.findall(text)):
+    elif text.startswith("--") and (pairs := _MULTIPART_FIELD.findall(text)):
         found += [field for name, value in pairs for field in _within(name, value, 1)]
     elif text:
         found += _within("", text, 0)

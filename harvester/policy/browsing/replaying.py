@@ -87,7 +87,7 @@ def is_other_part(wanted: str, captured: str, media_type: str) -> bool:
 
 def may_act(method: str, url: str, kind: str) -> bool:
     """Whether a request must not be sent by itself. A page that lacks its data may ask for what it never would live."""
-    is_part = _is_file(url) and kind not in ("xhr", "fetch")  # as is /cart/icon.png
+    is_part = _is_file(url) and kind not in ("xhr", "fetch")  # A file such as /cart/icon.png is no action.
     return method != "GET" or (not is_part and actions.is_named_as_action(method, url))
 
 
@@ -129,7 +129,7 @@ class _Reader(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.words: list[str] = []
-        self._inside: list[str] = []  # an element that is not seen, and those of its name that are open within it
+        self._inside: list[str] = []  # This holds an unseen element, and those of its name that are open within it.
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = dict(attrs)

@@ -14,7 +14,7 @@ _MAX_SHAPES = 2000
 
 @dataclass(slots=True)
 class _Shape:
-    common: frozenset[int]  # hashes of the URLs that its first page led to, such as the app's own files
+    common: frozenset[int]  # These hash the URLs that the first page led to, such as the app's own files.
     barren: int = 0
     since_sample: int = 0
     is_fruitful: bool = False

@@ -27,7 +27,7 @@ class Piece:
 
 
 Line = list[Piece]
-Version = Sequence[tuple[str, Hashable]]  # each passage, with what it is compared by
+Version = Sequence[tuple[str, Hashable]]  # Each passage comes with the bytes by which it is compared.
 _Key = tuple[Hashable, int]
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 RevisitPolicy = Literal["uniform", "proportional", "freshness", "age"]
-Observation = tuple[float, bool]  # days since the visit before, and whether it had changed
+Observation = tuple[float, bool]  # A visit gives the days since the last, and whether the page had changed.
 
 USUAL_RATE = 1.0
 
@@ -25,7 +25,7 @@ _ENOUGH_TO_JUDGE = 2  # With fewer observations a page gets an even share, or a 
 class ChangeEstimate(NamedTuple):
     rate: float
     observations: int
-    waited: float  # days since its last visit
+    waited: float  # This many days have passed since the last visit.
 
 
 def change_rate(seen: Sequence[Observation]) -> float:

@@ -18,7 +18,7 @@ _SHARED_WORDS = 0.3  # Two unrelated texts in one language share less, by the co
 _SHARED_LINKS = 0.1
 _MENU = 5  # So many links in common are a menu, however many stories stand under it.
 _ENOUGH_WORDS = 10
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese put no spaces between words.
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 # Any site's front page may have these in its title, or link to these.
@@ -48,7 +48,7 @@ _GAMBLING = re.compile(r"[ck]asino|\b(?:slots?|poker|betting|gacor|togel)\b|ã‚«ã
 class FrontPage(NamedTuple):
     names: list[frozenset[str]]  # These are the words of each part of the title, such as a name and a motto.
     words: frozenset[str]
-    paths: frozenset[str]  # of its links, pictures, styles and scripts on its own domain
+    paths: frozenset[str]  # These are the paths of its links, pictures, styles and scripts on its own domain.
     has_title: bool
     domain: str
     is_suspect: bool  # It offers a domain for sale, or has gambling in its title.

@@ -159,11 +159,11 @@ def _all_pairs(
         if not entry.request and not entry.key.endswith(")/robots.txt")
     )
     for _, of_key in itertools.groupby(cdxj.in_order(lines), lambda line: line.partition(" ")[0]):
-        sides: dict[bool, list[Entry]] = {True: [], False: []}
+        of_now, of_before = list[Entry](), list[Entry]()
         for line in of_key:
             is_now, fields = json.loads(line.partition(" ")[2])
-            sides[is_now].append(Entry._make(fields))
-        yield from pairs(contents, sides[True], sides[False])
+            (of_now if is_now else of_before).append(Entry._make(fields))
+        yield from pairs(contents, of_now, of_before)
 
 
 def _differ_by_case(first: str, second: str) -> bool:

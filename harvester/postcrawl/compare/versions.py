@@ -27,7 +27,7 @@ class Passage(NamedTuple):
 
     text: str
     wording: Wording
-    links: tuple[str, ...] = ()  # as they are written
+    links: tuple[str, ...] = ()  # The links are kept as they are written.
 
 
 class Content(NamedTuple):

@@ -38,7 +38,7 @@ _COLUMNS = "url, status, media_type, redirect, notes, file, place, path"  # Thes
 class Held(NamedTuple):
     """A capture, with the place of its payload."""
 
-    url: str  # as it is looked up, with any method but GET in its query
+    url: str  # The URL is as it is looked up, with any method but GET in its query.
     status: int
     media_type: str
     redirect: str | None

@@ -35,16 +35,16 @@ _DROPPED = re.compile(r"content-security-policy.*|x-frame-options|access-control
 class Failure(NamedTuple):
     request: BrowserRequest
     cause: str
-    is_lack: bool  # False if the live site gave the same error, or nobody should send the request
+    is_lack: bool  # This is False if the live site gave the same error, or nobody should send the request.
 
 
 @dataclass
 class Played:
     rendered: Rendered = field(default_factory=Rendered)
-    answered: set[tuple[str, str]] = field(default_factory=set)  # by method and URL, as are the failures
+    answered: set[tuple[str, str]] = field(default_factory=set)  # Each is a method and a URL, as for the failures.
     failures: dict[tuple[str, str], Failure] = field(default_factory=dict)
     tracking: dict[str, None] = field(default_factory=dict)
-    led_to: list[str] = field(default_factory=list)  # the further pages that were played, after redirects and moves
+    led_to: list[str] = field(default_factory=list)  # These pages were played too, after redirects and moves.
 
     @property
     def is_blank(self) -> bool:
