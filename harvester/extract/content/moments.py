@@ -14,46 +14,50 @@ from harvester import lazy_re
 from harvester.extract.content.text import CLOCK
 
 _MONTHS = (
-    "jan|يناير|كانون الثاني", "feb|فبراير|شباط", "mar|mär|مارس|آذار", "apr|[أإا]بريل|نيسان", "ma[yji]|مايو|أيار",
-    "jun|يونيو|حزيران", "jul|يوليو|تموز", "aug|أغسطس|آب", "sep|سبتمبر|أيلول", "o[ck]t|أكتوبر|تشرين الأول",
-    "nov|نوفمبر|تشرين الثاني", "de[cz]|ديسمبر|كانون الأول",
+    "jan|enero|يناير|كانون الثاني", "feb|fév|فبراير|شباط", "mar|mär|maart|مارس|آذار",
+    "apr|avril|abril|[أإا]بريل|نيسان", "ma[yji]|mei|مايو|أيار", "jun|juin|يونيو|حزيران",
+    "jul|juil|يوليو|تموز", "aug|août|agosto|أغسطس|آب", "septi?|sep|سبتمبر|أيلول",
+    "o[ck]t|أكتوبر|تشرين الأول", "nov|نوفمبر|تشرين الثاني", "d[eé][cz]|desember|diciembre|ديسمبر|كانون الأول",
 )  # fmt: skip
 _WEEKDAYS = (
-    ("mon(?:day|tag)?|mandag", "月", "ال[اإ]ثنين"),
-    ("tues?(?:day)?|tirsdag|dienstag", "火", "الثلاثاء"),
-    ("wed(?:nesday)?|onsdag|mittwoch", "水", "الأربعاء"),
-    ("thu(?:rs)?(?:day)?|torsdag|donnerstag", "木", "الخميس"),
-    ("fri(?:day)?|fredag|freitag", "金", "الجمعة"),
-    ("sat(?:urday)?|lørdag|samstag|sonnabend", "土", "السبت"),
-    ("sun(?:day)?|søndag|sonntag", "日", "الأحد"),
+    ("mon(?:day|tag)?|m[aå]ndag|maandag|lundi|lunes", "月", "ال[اإ]ثنين"),
+    ("tues?(?:day)?|tirsdag|dienstag|tisdag|dinsdag|mardi|martes", "火", "الثلاثاء"),
+    ("wed(?:nesday)?|onsdag|mittwoch|woensdag|mercredi|miércoles", "水", "الأربعاء"),
+    ("thu(?:rs)?(?:day)?|torsdag|donnerstag|donderdag|jeudi|jueves", "木", "الخميس"),
+    ("fri(?:day)?|fredag|freitag|vrijdag|vendredi|viernes", "金", "الجمعة"),
+    ("sat(?:urday)?|l[øö]rdag|samstag|sonnabend|zaterdag|samedi|sábado", "土", "السبت"),
+    ("sun(?:day)?|s[øö]ndag|sonntag|zondag|dimanche|domingo", "日", "الأحد"),
 )
 _WEEKDAY = [rf"\b(?:{latin})\b|{kanji}曜日?|\({kanji}\)|{arabic}" for latin, kanji, arabic in _WEEKDAYS]
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DATE = (
     r"\b\d{4}[./-]\d\d?[./-]\d\d?(?!\d)|\b\d\d?[./-]\d\d?[./-]\d{2,4}\b"
-    rf"|\b\d\d?(?:\.|st|nd|rd|th)?(?: of)?[ -]{_MONTH}(?:[,،]?[ -]\d{{4}})?"
+    rf"|\b\d\d?(?:\.|st|nd|rd|th|er)?(?: of| de)?[ -]{_MONTH}(?:(?:[,،]| de)?[ -]\d{{4}})?"
     rf"|\b{_MONTH} \d\d?(?:st|nd|rd|th)?\b(?!:)(?:,? \d{{4}})?"
     r"|(?:令和)?\b(?:\d{1,4}年 ?)?\d\d?月 ?\d\d?日"
 )
 _HIJRI_DATE = r"\b\d\d? (?:محرم|صفر|(?:ربيع|جمادى|ذ[وي]) \S{4,7}|رجب|شعبان|رمضان|شوال)،? 14\d\d(?: ?هـ?)?"
 _TIME = (
-    r"(?:午前|午後|\bkl\.? ?|\bklokken )?(?<![\d:.])\d\d?(?::\d\d){1,2}(?:[.,]\d{1,9})?(?!\d)"
+    r"(?:午前|午後|\bkl\.? ?|\bklokken )?(?<![\d.])(?<!\d:)\d\d?(?::\d\d){1,2}(?:[.,]\d{1,9})?(?!\d)"
     r"(?: ?[ap]\.?m\b\.?| (?:صباحاً|صباحًا|مساءً|ص|م)(?![^ ])| uhr\b)?"
     r"|\b(?:kl\.?|klokken) ?\d\d?(?:\.\d\d){0,2}|\b\d\d?(?:\.\d\d){1,2} uhr\b"
+    r"|(?<=klokken er )\d\d?(?:\.\d\d){1,2}|\b\d\d?h\d\d\b"
     r"|(?:午前|午後)?\b\d\d?時\d\d?分(?:\d\d?秒)?"
 )
 _ZONE = r"(?:z\b| ?(?:utc|gmt|[cemp][ds]t|ces?t|mes?z|bst|jst)\b)?(?:(?:\+| [+-])\d\d:?\d\d\b)?(?: 20\d\d\b)?"
-_PART = rf"{_DATE}|{_HIJRI_DATE}|(?:{_TIME}){_ZONE}|{'|'.join(_WEEKDAY)}"
-_JOINT = r"t|[ ,،./\u2013-]{0,3}(?:(?:at|the|den|d\.|der|um|الموافق|الساعة) )?"
+_PART = rf"{'|'.join(_WEEKDAY)}|{_DATE}|{_HIJRI_DATE}|(?:{_TIME}){_ZONE}"
+_JOINT = r"t|[ ,،./\u2013-]{0,3}(?:(?:at|the|den|d\.|der|um|à|a las|om|الموافق|الساعة) )?"
 # This is a date, a weekday or a time of day, or several of them in a row, in lower case.
 PATTERN = rf"(?:{_PART})(?:(?:{_JOINT})(?:{_PART})){{0,4}}"
 
-_DATES, _TIMES = (lazy_re.compile(pattern, re.ASCII) for pattern in (_DATE, _TIME))
+# The French and the Spanish for Tuesday begin as March does.
+_DATES, _TIMES = (lazy_re.compile(pattern, re.ASCII) for pattern in (f"(?!mardi|martes)(?:{_DATE})", _TIME))
 _BREAK = r"[.!?。;|·•()\[\]<>\"\u2013\u2014\x01-\x03]| - "
 _ENDS_CLAUSE = lazy_re.compile(rf" ?(?:$|{_BREAK}|,|by |from |in \d)")
 _BEGINS_CLAUSE = lazy_re.compile(rf"(?:^|{_BREAK}) ?$")
 _TO_THE_STAMP = (
-    r"(?:[\W_]{0,4}(?:at|on|is|date|time|den|d|er|am|um|ist|es|日時|日|時刻|は|في|بتاريخ|هو|الآن)){0,3}"
+    r"(?:[\W_]{0,4}(?:at|on|is|date|time|den|d|er|am|um|ist|es"
+    r"|now|nu|jetzt|le|el|op|日時|日|時刻|は|في|بتاريخ|هو|الآن)){0,3}"
     r"[\W_]{0,4}$"
 )
 # These label a clock wherever they stand.
@@ -64,18 +68,23 @@ _LABEL = lazy_re.compile(
     r"|the time (?:is )?now"
     r"|opdateret|genereret|(?:sidst|senest) (?:ændret|redigeret)|dags dato|aktualisiert|aktualisierung|generiert"
     r"|zuletzt geändert|letzte änderung|aktuelle (?:uhr)?zeit|serverzeit"
+    r"|uppdaterad|oppdatert|bijgewerkt|mise? à jour|actualización|actualizad[oa]"
     rf"|更新|生成|現在の?|تحديث|الوقت الحالي){_TO_THE_STAMP}"
 )
 _LABEL_AFTER = lazy_re.compile(r"[ )]?(?:に?(?:更新|生成)|現在|時点|aktualisiert|generiert|erstellt)")
 # These do so only in a clause of their own: dinner too is served at a time.
 _LABEL_IF_ALONE = lazy_re.compile(
-    rf"(?:^|{_BREAK}) ?(?:served|built|created|loaded|printed|modified|fetched|as of|now|today|it is(?: now)?|it's"
+    rf"(?:^|{_BREAK}) ?(?:served|built|created|loaded|printed|modified|fetched|as of|now|today"
+    r"|(?:right now )?it(?: i|')s"
     r"|clock|(?:the )?time (?:is|now)|i dag|klokken er|udskrevet|hentet|stand|heute|es ist|erstellt"
-    rf"|今日|本日|اليوم|الآن){_TO_THE_STAMP}"
+    rf"|nous sommes|aujourd'hui|hoy|今日|本日|اليوم|الآن|الساعة الآن){_TO_THE_STAMP}"
 )
 _TO_COME = lazy_re.compile(
     r"\b(?:be|next|næste|bliver|nächste\w?|wird)\b[^.|]{0,20}$|次回.{0,6}$|(?:سيتم|القادم).{0,16}$"
 )
+# A clock gives its hour two figures, or says which half of the day it means.
+_DURATION = lazy_re.compile(r"\d:\d\d:\d\d(?:[.,]\d+)?")
+_BEFORE_DURATION = lazy_re.compile(r"\b(?:in|på|time of|tiden|zeit von|record(?: is)?:?) $")
 _NOTHING_BEFORE = lazy_re.compile(
     r"\W*(?:(?:time|date|tid|dato|(?:uhr)?zeit|datum|時刻|日時|الوقت|الساعة|التاريخ)\W*)?"
 )
@@ -83,6 +92,7 @@ _NOTHING_BEFORE = lazy_re.compile(
 # These are in half hours from UTC. No zone is a day behind, but the date on a cached page may be.
 _ZONES, _WESTERNMOST = range(-48, 29), -24
 _LAG = range(-2, 11)  # The minutes by which a clock may be behind its capture.
+_LAG_IF_ROUND = range(-1, 2)  # With more, a meeting that is put off by five minutes would often pass for a clock.
 _BEFORE_REIWA = 2018
 
 
@@ -106,15 +116,16 @@ class Moment(NamedTuple):
         if not self.may_be_clock or not (days := _days(self.text, self.captured)):
             return set()
         shown, now = _minutes(self.text), int(self.captured // 60)
+        lag = _LAG_IF_ROUND if shown is not None and shown % 5 == 0 and not _DATES.search(self.text) else _LAG
         local = ((zone, *divmod(now + 30 * zone, 1440)) for zone in _ZONES)
         return {
             zone
             for zone, day, minute in local
-            if day in days and (shown is None or (zone >= _WESTERNMOST and minute - shown in _LAG))
+            if day in days and (shown is None or (zone >= _WESTERNMOST and minute - shown in lag))
         }
 
 
-def read(text: str, before: str, after: str, captured: float, is_in_footer: bool) -> Moment:
+def read(text: str, before: str, after: str, captured: float, is_in_footer: bool, is_in_row: bool) -> Moment:
     """`text` is a match of PATTERN, and `before` and `after` are some of what stands around it."""
     has_date, times = _DATES.search(text) is not None, _TIMES.findall(text)
     ends_clause = _ENDS_CLAUSE.match(after) is not None
@@ -129,7 +140,8 @@ def read(text: str, before: str, after: str, captured: float, is_in_footer: bool
         _, minute, second, *_ = *figures, 0, 0
         is_round = (minute % 5 == 0 and not second) or (minute == 59 and second in (0, 59))
         if len(figures) > 2:
-            is_clock = not (is_round and has_date) or is_alone or is_in_footer
+            is_result = not has_date and (is_in_row or _DURATION.fullmatch(text) or _BEFORE_DURATION.search(before))
+            is_clock = not (is_result or (is_round and has_date)) or is_alone or is_in_footer
         elif not is_round and len(times) == 1:
             is_clock = is_alone or is_in_footer or (has_date and bool(_days(text, captured)))
     # A weekday in a sentence would pass for a clock too often by chance.

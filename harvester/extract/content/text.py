@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,12 +16,16 @@ MAX_BYTES = 1_000_000
 
 # These marks stand before the text of an element that is named as a clock or a counter, and before any in a footer.
 CLOCK, COUNTER, FOOTER = "\x01", "\x02", "\x03"
-WITHOUT_MARKS = str.maketrans("", "", CLOCK + COUNTER + FOOTER)
+ROW = "\x04"  # This ends a row of a table that has several, and so holds data rather than a page's layout.
+_MARKS = CLOCK + COUNTER + FOOTER + ROW
+WITHOUT_MARKS = str.maketrans("", "", _MARKS)
 
 _RAW_ENDS = {name: re.compile(rb"</%b[\s/>]|\Z" % name, re.I) for name in (b"script", b"style", b"textarea", b"iframe")}
 _INLINE = frozenset(b"a abbr b cite code em font i mark q s small span strong sub sup time u".split())
 _EMPTY = frozenset(b"area base br col embed hr img input link meta source track wbr".split())
 _CELLS = (b"td", b"th")
+_ROW_OR_TABLE = lazy_re.compile(rb"<(/?table|tr)[\s>]", re.IGNORECASE)
+_EMBEDDING = frozenset(b"audio embed frame iframe img source video".split())
 _BOXES = (b"aside", b"div", b"nav", b"section")
 _NEVER_ADVERTS = (b"html", b"body", b"main", b"h1")  # Nor is an element that has one of these in it.
 _MAX_ADVERT_TEXT_BYTES = 2000
@@ -29,7 +34,8 @@ _ADVERT = lazy_re.compile(
     rf"{_NAMED}(?<!has-)(?<!no-)(?<!with-)(?:ads?(?!-hoc|-free)|ad(?:box|slot|unit)|advert\w*|adsbygoogle|annonce\w*"
     r"|anzeigen?|(?<!alert-)(?<!notice-)banners?|promo|publici[dt]\w*|reklame?\w*|sponsor\w*|werbung|outbrain|taboola"
     r"|relate(?:d|ret|rede)(?![_-]+(?:doc|file|download))|recommended|trending|most[_-]?(?:read|viewed|popular))"
-    r"(?![a-z])|\sdata-ad(?![a-z])".encode(),
+    r"(?![a-z])|\sdata-ad(?![a-z])"
+    r"""|(?:class|id)\s*=\s*["']?[^"'=>]{0,200}?(?-i:[a-z]Ad(?:s|vert)?(?![a-z]|Hoc|Free))""".encode(),
     re.IGNORECASE,
 )
 _ADVERT_HEADING = lazy_re.compile(
@@ -42,10 +48,13 @@ _ADVERT_HEADING = lazy_re.compile(
     r"|(?:مقالات|أخبار|مواضيع) ذات صلة|اقرأ أيض\w\W?\w?)\W*",
     re.IGNORECASE,
 )
-_ADVERT_SOURCE = lazy_re.compile(rb"(?:^|/)(?:ads?|adserver|adverts?|banners|counter|digits)[/.]", re.IGNORECASE)
+_ADVERT_SOURCE = lazy_re.compile(
+    rb"(?:^|/)(?:ads?|adserver|adverts?|banners|counter|digits)[/.]|\.(?:adform|doubleclick|googlesyndication)\.",
+    re.IGNORECASE,
+)
 _MARKED = lazy_re.compile(
     rf"{_NAMED}(?:(?P<clock>(?<!fa-)(?<!bi-)(?<!icon-)clock|timestamp|now|today|(?:last)?updated|lastmod|generated"
-    r"|(?:current|server|local)[_-]?(?:date|time)+)|(?P<footer>footer)"
+    r"|(?:current|server|local)[_-]?(?:date|time)+)|(?P<footer>footer|top[_-]?bar)"
     r"|(?:page)?views|hits|visit(?:or)?s|(?:view|hit|visit|visitor)s?[_-]?count(?:er)?|(?<![_-])counter)"
     r"(?![a-z]|-(?:field|row|element))".encode(),
     re.IGNORECASE,
@@ -63,7 +72,7 @@ class Block(NamedTuple):
 
     text: str
     links: tuple[str, ...] = ()
-    is_picture: bool = False  # Its text is then its address.
+    is_picture: bool = False  # Its text is then its address. A frame, a video or a sound counts as one too.
 
 
 class _Link(NamedTuple):
@@ -87,7 +96,7 @@ class _Start(NamedTuple):
 def blocks(markup: bytes, by_row: bool = False) -> Iterator[Block]:
     """Yield the blocks of a page in UTF-8. With `by_row`, a table's row is one block."""
     words, links = list[bytes](), list[str]()
-    for piece in (*_Reader(by_row).pieces_of(markup.translate(None, (CLOCK + COUNTER + FOOTER).encode())), None):
+    for piece in (*_Reader(by_row).pieces_of(markup.translate(None, _MARKS.encode())), None):
         if isinstance(piece, bytes):
             words.append(piece)
         elif isinstance(piece, _Link):
@@ -95,8 +104,9 @@ def blocks(markup: bytes, by_row: bool = False) -> Iterator[Block]:
         elif piece:
             yield Block(_text(piece.source), is_picture=True)
         elif words or links:
-            if (text := _text(b"".join(words)).strip("| " if by_row else "")) or links:
-                yield Block(text, tuple(links))
+            joined = b"".join(words)
+            if (text := _text(joined.replace(ROW.encode(), b"")).strip("| " if by_row else "")) or links:
+                yield Block(text + ROW if text and ROW.encode() in joined else text, tuple(links))
             words, links = [], []
 
 
@@ -115,6 +125,7 @@ class _Reader:
         self._adverts: dict[tuple[bytes, int], _Start] = {}
         self._box: tuple[tuple[bytes, int], _Start] | None = None  # This has begun, and has no text yet.
         self._footer: tuple[bytes, int] | None = None
+        self._data_tables = set[int]()  # These are the depths of the open tables that have several rows.
         self._mark = ""  # This is for the next text.
 
     def pieces_of(self, markup: bytes) -> list[_Piece]:
@@ -132,12 +143,21 @@ class _Reader:
             self._pass(name, bool(closes))
             if closes:
                 continue
+            if name == b"table":
+                self._note_table(markup, position)
             if name in _RAW_ENDS and (end := _RAW_ENDS[name].search(markup, position)):
                 position = end.start()
-            else:
+            if name not in _RAW_ENDS or name in _EMBEDDING:
                 self._open(name, rest or b"")
         self._add(markup[position:])
         return self._pieces
+
+    def _note_table(self, markup: bytes, position: int) -> None:
+        following = itertools.islice(_ROW_OR_TABLE.finditer(markup, position), 2)
+        if [tag[1].lower() for tag in following] == [b"tr", b"tr"]:
+            self._data_tables.add(self._depths[b"table"])
+        else:
+            self._data_tables.discard(self._depths[b"table"])
 
     def _add(self, text: bytes) -> None:
         if size := len(text.strip()):
@@ -163,8 +183,11 @@ class _Reader:
         if closes:
             self._mark, self._box, self._footer = "", None, None if element == self._footer else self._footer
         self._depths[name] += -1 if closes else 1
-        if name not in _INLINE:
-            self._pieces.append((b"" if closes else b" | ") if self._by_row and name in _CELLS else None)
+        if self._by_row and name in _CELLS:
+            mark = ROW.encode() if self._depths[b"table"] in self._data_tables else b""
+            self._pieces += [b""] if closes else [mark, b" | "]
+        elif name not in _INLINE:
+            self._pieces.append(None)
 
     def _open(self, name: bytes, attributes: bytes) -> None:
         if name in _NEVER_ADVERTS:
@@ -190,7 +213,7 @@ class _Reader:
             self._adverts[element] = start
         if name == b"a" and (reference := _HREF.search(attributes)):
             self._pieces.append(_Link(reference[1]))
-        elif name == b"img":
+        elif name in _EMBEDDING:
             source = next((found[1] for pattern in _SOURCES if (found := pattern.search(attributes))), None)
             if source and not _ADVERT_SOURCE.search(source):
                 self._pieces.append(_Picture(source))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harvester import lazy_re
 from harvester.extract.content import moments
 from harvester.extract.content.moments import Moment
-from harvester.extract.content.text import COUNTER, FOOTER, WITHOUT_MARKS
+from harvester.extract.content.text import COUNTER, FOOTER, ROW, WITHOUT_MARKS
 
 # Arabic, Persian and full-width digits are read as the usual ones.
 _PLAIN = str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹０１２３４５６７８９：（），٬", "0123456789" * 3 + ":(),,")
@@ -19,6 +19,8 @@ _AGE = (
     r"|\b(?:\d{1,3}|e[nt]) (?:sekund|minut|min\.?|time|dag|uge|måned)(?:e?r|e|ter)? siden\b"
     r"|\b\d{1,3} ?(?:秒|分|時間|日|週間|[かヶカ]月)前(?!まで|に|から)|たった今|\bjust now\b|\bgerade eben\b"
     r"|(?:منذ|قبل) (?:\d{1,3} )?(?:ثاني|ثوان|دقيق|دقائق|ساع|يوم|أيام|أسبوع|أسابيع)[^ .،]{0,4}(?! من)"
+    r"|\b(?:il y a|hace) (?:\d{1,3}|un[ea]?) (?:seconde|segundo|minut[eo]|heure|hora|jour|día|semaine|semana)s?\b"
+    r"|\b\d{1,3} (?:sekunder|minut(?:er|en)?|timm(?:e|ar)|uur|dag(?:ar|en)?) (?:sedan|geleden)\b"
     r"|\b(?:yesterday|i går|gestern)$|昨日$|أمس$"
 )
 _NUMBER = r"\d(?:[\d.,']|(?<=\d) (?=\d{3}\b)){0,14}(?<!\D)(?: ?[km]\b|万)?"
@@ -29,17 +31,25 @@ _VIEWS = (
     r"(?:(?:page ?)?views?|hits|reads|downloads|(?:side)?visninger|(?:seiten)?aufrufe|zugriffe"
     r"|مشاهد(?:ة|ات)|閲覧数|アクセス数)"
 )
-_VISITORS = r"(?:visit(?:or)?s|besøg(?:ende)?|besucher?|(?:عدد )?(?:ال)?(?:زوار|زيارات|مشاهدات)|زائر|زيارة|訪問者数?)"
-_SO_FAR = r"(?: (?:today|so far|online|total|count(?:er)?|i dag|i alt|heute|gesamt|اليوم))?"
+_VISITORS = (
+    r"(?:visit(?:or|e|eur|a|ante)?s|besøg(?:ende)?|besøkende|besök(?:are)?|bezoekers|besucher?"
+    r"|(?:hit|visit|visitor) count(?:er)?|besøgstæller|besucherzähler|(?:(?:users|guests) )?online(?= now|:)"
+    r"|(?:عدد )?(?:ال)?(?:زوار|زيارات|مشاهدات)|زائر|زيارة|訪問者数?)"
+)
+_SO_FAR = (
+    r"(?: (?:today|so far|now|online|total|count(?:er)?|i dag|i alt|heute|gesamt|اليوم|(?:since|siden|seit) \d{4}:))?"
+)
 # A sentence that tells of visitors is the author's. A counter is a label and a number, or one of a few set phrases.
 _COUNTERS = (
-    rf"{COUNTER}[^\d|]{{0,20}}{_NUMBER}(?=\W*$| ?[|{COUNTER}])|^{FOOTER}?00\d{{3,7}}$",
+    rf"{COUNTER}[^\d|]{{0,20}}{_NUMBER}(?=\W*$| ?[|{COUNTER}])|^{FOOTER}?(?:counter: )?00\d{{3,7}}$",
     rf"\b{_NUMBER}{_GAP}{_VIEWS}{_SO_FAR}{_END}|{_VIEWS}{_SO_FAR} ?:{_GAP}{_NUMBER}",
-    rf"{_START}(?:(?:total|unique|antal) )?(?:{_VIEWS}|{_VISITORS}){_SO_FAR}{_GAP}{_NUMBER}(?=\.?$|[^\w ]| \W|[人回])",
+    rf"{_START}(?:(?:total|unique|number of|antal|anzahl) )?(?:{_VIEWS}|{_VISITORS}){_SO_FAR}"
+    rf"{_GAP}{_NUMBER}(?=\.?$|[^\w ]| \W|[人回])",
     rf"{_START}{_NUMBER}{_GAP}(?:{_VIEWS}|{_VISITORS})(?:{_SO_FAR}(?:\.?$|{_END})|(?= (?:since|siden|seit|منذ) ))",
     rf"(?:visitor|besøgende|gæst|besucher|الزائر) (?:number|no\.?|nummer|nr\.?|رقم|(?=#)){_GAP}{_NUMBER}",
     rf"\b(?:you are (?:the |our |visitor )|sie sind der ){_GAP}{_NUMBER}"
-    r"(?:(?:st|nd|rd|th|\.) (?:visitor|besucher)|(?=\W*$))",
+    r"(?:(?:st|nd|rd|th|\.) (?:visitor|besucher)|(?=\W*$| today| since))",
+    rf"\b(?:site|page) has had {_NUMBER} (?:{_VIEWS}|{_VISITORS})|\b{_NUMBER} people are (?:reading|viewing)",
     rf"\b(?:viewed|visited|accessed|read|downloaded|vist|set|læst|besøgt){_GAP}{_NUMBER}{_GAP}(?:times?|gange?)\b",
     rf"\b{_NUMBER}{_GAP}(?:-?mal (?:aufgerufen|gelesen|angesehen|besucht)"
     r"|人目の(?:訪問者|お客様)|回(?:閲覧|視聴|表示))",
@@ -47,14 +57,24 @@ _COUNTERS = (
 )
 _OTHERS = (
     r"(?:©|\(c\)|copyright)[ ©]{0,3}(?:\d{4} ?[\u2013-] ?)?\d{4}\b",
-    # This is the time that a page took to make.
-    r"\b\d[\d.,]{0,15} ?ms\b|\b\d+[.,]\d{1,9} ?(?:seconds?|secs?|sekunde[nr]|秒|ثانية)|\b\d+[.,]\d{2,9} ?s\b",
+    rf"^{FOOTER}?(?:advertisement|advert|ad|sponsored|annonce|reklame|anzeige|werbung|広告|إعلان ممول):.{{1,200}}$",
+    # This is the time that a page took to make. A runner takes longer, and is timed less finely.
+    r"\b\d[\d.,]{0,15} ?ms\b"
+    r"|\b(?=[0-4][.,]|\d+[.,]\d{3})(?:\d+[.,]\d{1,9} ?(?:seconds?|secs?|sekunde[nr]|秒|ثانية)|\d+[.,]\d{2,9} ?s\b)",
+    r"\b(?:token|nonce|csrf|(?:session|request|trace|ray)[ _-]?id)[ :=]{1,3}(?:(?=\S{0,15}\d)\S{6,}|\S{16,})",
     # A token is long, and is no telephone number, round sum or bank account.
-    r"(?<!\+)\b(?!\d{1,6}0{6,9}\b)\d{10,}[.\d]*|\b(?![a-z]{2}\d{14,}\b)(?=[a-z_-]{0,15}\d)[a-z0-9_-]{16,}",
+    r"(?P<figure>(?<!\+)\b(?!(?!1[6-9]\d{8}\b)\d{1,6}0{6,9}\b)\d{10,}[.\d]*)"
+    r"|\b(?![a-z]{2}\d{14,}\b)(?=[a-z_-]{0,15}\d)[a-z0-9_-]{16,}",
     # A shorter one is hexadecimal, or has letters among its digits, as no word or figure has.
     r"\b(?=[a-z0-9]{8,15}\b)(?:(?=\d*[a-f])(?=[a-f]*\d)[a-f0-9]+|[a-z]*\d+[a-z]+\d[a-z0-9]*)\b",
 )
 _PASSING = lazy_re.compile("|".join((f"(?P<age>{_AGE})|(?P<moment>{moments.PATTERN})", *_COUNTERS, *_OTHERS)), re.ASCII)
+# These show that a long number is the author's.
+_BEFORE_FIGURE = lazy_re.compile(
+    r"(?:\b(?:call|ring|tel|tlf|(?:tele)?(?:phone|fon)|fax|mobile?|isbn(?:-1[03])?|ean|account|konto|kr|eur|usd|dkk)"
+    r"|電話|هاتف|[$€£¥])[ .:|]{0,3}$"
+)
+_AFTER_FIGURE = lazy_re.compile(r" ?(?:(?:kr|kroner|eur|euros?|usd|dollars|dkk)\b|[$€£円])")
 _CHARS_AROUND = 60
 
 
@@ -79,17 +99,19 @@ class Wording(NamedTuple):
 
 def of(passage: str, captured: float) -> Wording:
     """Read a passage of a page, or a line of any text, that was captured at this time."""
-    text, found = " ".join(passage.lower().translate(_PLAIN).split()), list[Moment]()
+    text, found = " ".join(passage.removesuffix(ROW).lower().translate(_PLAIN).split()), list[Moment]()
 
     def replacement(match: re.Match[str]) -> str:
+        before = text[max(match.start() - _CHARS_AROUND, 0) : match.start()]
+        after = text[match.end() : match.end() + _CHARS_AROUND]
+        if match["figure"] and (_BEFORE_FIGURE.search(before) or _AFTER_FIGURE.match(after)):
+            return match[0]
         if match["age"]:  # A date often takes its place as it grows.
             found.append(Moment(match[0], captured, is_clock=True))
         elif match["moment"]:
-            before, after = (
-                text[max(match.start() - _CHARS_AROUND, 0) : match.start()],
-                text[match.end() : match.end() + _CHARS_AROUND],
+            found.append(
+                moments.read(match[0], before, after, captured, text.startswith(FOOTER), passage.endswith(ROW))
             )
-            found.append(moments.read(match[0], before, after, captured, text.startswith(FOOTER)))
         return "#"
 
     return Wording(_PASSING.sub(replacement, text).translate(WITHOUT_MARKS), tuple(found))

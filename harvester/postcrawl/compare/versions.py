@@ -47,7 +47,7 @@ class Versions(NamedTuple):
 
 def of_page(url: str, captured: float, markup: bytes) -> Content:
     passages = [
-        Passage(f"Picture: {block.text}", Wording(f"<{_key(block.text, url)}"))
+        Passage(f"Shows {block.text}", Wording(f"<{_key(block.text, url)}"))
         if block.is_picture
         else Passage(block.text.translate(text.WITHOUT_MARKS), wording.of(block.text, captured), block.links)
         for block in text.blocks(markup, by_row=True)

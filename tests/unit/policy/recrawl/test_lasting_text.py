@@ -23,7 +23,7 @@ def revisited(first, second, then, now):
     memory = b""
     for page, at in ((first, then), (second, now)):
         blocks = text.blocks(page.encode(), by_row=True)
-        has_changed, memory = changes.compare(memory, [f for its in blocks for f in wording.of(its.text, at).facts()])
+        has_changed, memory = changes.compare(memory, [f for one in blocks for f in wording.of(one.text, at).facts()])
     return has_changed
 
 
@@ -47,6 +47,9 @@ def verdicts(page, then=SATURDAY, now=SOON):
         "Honolulu has {Friday, January 1, 2027 10:05 PM~Monday, January 4, 2027 3:30 AM}",
         "Delhi has {13:35~19:00} and sun",
         "Log in | {Saturday~Monday} | Weather",
+        "Paris, {samedi 2 janvier 2027 à 9h05~lundi 4 janvier 2027 à 14h30}",
+        "Madrid, {sábado, 2 de enero de 2027~lunes, 4 de enero de 2027}",
+        "<table><tr><td>Welcome<td>{09:05:00~14:30:00}<tr><td>News</table>",
         "From a cache of {1/1/27 23:12~1/4/27 06:41}",
     ],
 )
@@ -77,6 +80,15 @@ def test_what_keeps_step_with_the_captures_is_a_clock(page):
         "<p>Time: 12:0{1~2}",
         "<div id=clock><b>{10:00~11:00}</b></div>",
         "<div class=site-footer><p>Harbour Party · {Monday 3~Tuesday 4} May 2027</div>",
+        "<div class=topbar><span>{Mandag 3.~Tirsdag 4.} maj 2027</span></div>",
+        "<table><tr><td>Welcome<td>{14:03:22~09:41:07}</table>",
+        "<table><tr><td>Server time<td>{14:03:22~09:41:07}<tr><td>Visitors: {4~5}</table>",
+        "<p>Klokken er {14.03~09.41}<p>Es ist jetzt {14:05~09:40} Uhr<p>現在時刻：{14:05~09:40}",
+        "<p>Mise à jour : {3 février~4 août} 2027<p>Visiteurs : {41~57}<p>il y a {3 minutes~2 heures}",
+        "<p>Visitor count: {41~57}<p>Users online: {4~17}<p>Besucherzähler: {41~57}<p>Visitors since 2004: {8~9}",
+        "<p>Request id {483920~119284}<p>Token: {dGhp+IHR2/Zm9v==~QW5v/B0b2+ZXJl==}<p>{1700000000~1700000456}",
+        "<div class=topAd>{Soap~Cars}</div><p>Advertisement: {Soap~Cars}",
+        "<iframe class=ad src=/{1~2}></iframe><iframe src=/ads/{1~2}></iframe><iframe src='/map?t={1~2}'></iframe>",
         "© 2019-{2026~2027} Harbour Party",
         "Made in {0.023~0.4410} s, request {9f3a2c1b, x7Kq9PzL2m~abcdef01, 4Tn8RwYc1e}",
         "You are visitor number {1,041~1,187}.",
@@ -155,6 +167,16 @@ def test_stamps_ages_counters_tokens_and_adverts_are_no_change(page, now):
         "<div class=ad-layout><p>" + "A long programme. " * 200 + "<p>{30~40} ferries</div>",
         "<p class=advert>Soap<p>We want {30~40} ferries",
         "<div class=promo>Soap<p>We want {30~40} ferries",
+        "<table><tr><td>Ann<td>{02:41:07~02:39:55}<tr><td>Bo<td>02:50:11</table>",
+        "<ol><li>Ann, {2:41:07~2:39:55}</ol>",
+        "Ann won in {12:41:07~12:39:55}.",
+        "The record is {9.58~9.69} seconds",
+        "We meet at {19:00~19:05} in the hall",
+        "ISBN {9788702123456~9788702654321}",
+        "Tel. {0301234567~0307654321}",
+        "It costs {1234567890~2234567890} kr.",
+        "<iframe src=/embed/{ferry~bridge}></iframe>",
+        "<video><source src={ferry~bridge}.mp4></video>",
         "<img src=blank.gif data-src={ann~bo}.jpg>",
     ],
     ids=lambda page: page[:60],
@@ -192,4 +214,4 @@ def test_a_memory_made_by_earlier_rules_gives_no_verdict_of_change():
 
 def test_a_cell_is_read_with_its_row():
     rows = text.blocks(b"<table><tr><th>Bridge</th><td>Yes<tr><td>Ferry<td>No</table>", by_row=True)
-    assert [row.text for row in rows] == ["Bridge | Yes", "Ferry | No"]
+    assert [row.text for row in rows] == [f"Bridge | Yes{text.ROW}", f"Ferry | No{text.ROW}"]
