@@ -42,7 +42,7 @@ class Comparisons:
 
     def _start(self, caller: Caller, sides: Sides) -> Work:
         if len(self._work) >= _KEPT:
-            if not (oldest := next((key for key, (_, its) in self._work.items() if its.done()), None)):
+            if not (oldest := next((key for key, (_, work) in self._work.items() if work.done()), None)):
                 raise HarvesterError(f"{_KEPT} comparisons are under way; try again when one has finished")
             del self._work[oldest]
         found, future, storage = Comparison(), Future[None](), caller.storage()

@@ -13,6 +13,7 @@ import pytest
 import trustme
 
 from harvester.fetch import tls
+from harvester.local.workspace import Workspace
 from harvester_db import schema
 from harvester_db.core.database import Database
 from harvester_workers.servers import Postgres
@@ -128,6 +129,22 @@ def database(empty_database):
 
 @pytest.fixture
 def place(tmp_path):
+    made = Archive(tmp_path)
+    with made.workspace.claim(), contextlib.closing(made.database):
+        yield made
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either(request, tmp_path, monkeypatch):
+    """A workspace, whose database may be a fleet's."""
+    if request.param == "postgres":
+        url, begin = request.getfixturevalue("postgres_url"), Workspace.__init__
+
+        def on_postgres(workspace, folder):
+            begin(workspace, folder)
+            workspace.database = Database(url)
+
+        monkeypatch.setattr(Workspace, "__init__", on_postgres)
     made = Archive(tmp_path)
     with made.workspace.claim(), contextlib.closing(made.database):
         yield made

@@ -20,7 +20,7 @@ from harvester.postcrawl.compare import versions
 from harvester.postcrawl.compare.contents import GONE, Contents
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.records import cdxj, scratch
-from harvester.reports.job import pruning
+from harvester.reports.job import pruning, surplus
 from harvester.urls.index_keys import pywb_key
 from harvester_db.archive.entries import Entry
 from harvester_db.core.database import Database
@@ -36,6 +36,7 @@ class Kind(StrEnum):
     NEW = "new"
     CHANGED = "changed"
     GONE = "gone"
+    UNCOMPARED = "uncompared"  # An earlier job stopped at a limit before it could have come to the URL.
 
 
 class Change(NamedTuple):
@@ -48,7 +49,6 @@ class Change(NamedTuple):
 class Comparison:
     changes: list[Change] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # These say what could not be read.
-    unreached: int = 0  # So many URLs are left out, since an earlier job stopped before it came to them.
     compared: int = 0  # Another thread may read this, to show progress.
 
 
@@ -63,8 +63,8 @@ def earlier_jobs(database: Database, job_id: int) -> list[int]:
     found, wanted = set[int](), {job_id: list(own)}
     for _ in range(_MOST_RUNS_BACK):
         short = defaultdict[int, list[int]](list)
-        for later, its_series in wanted.items():
-            for series, (earlier, seed) in reviews.latest_before(database, later, its_series).items():
+        for later, some_series in wanted.items():
+            for series, (earlier, seed) in reviews.latest_before(database, later, some_series).items():
                 job = job_of(job_of(earlier).patch_of or earlier)
                 found.add(job.id)
                 had_trouble = seed.failure or seed.failed_pages or seed.challenges or job.reason != COMPLETED
@@ -96,8 +96,9 @@ def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence
     except StorageError as error:
         into.problems.append(str(error))
         unreached = set()
-    into.unreached = len(unreached)
-    into.changes[:] = [change for change in into.changes if change.now.url not in unreached]
+    into.changes[:] = [
+        change._replace(kind=Kind.UNCOMPARED) if change.now.url in unreached else change for change in into.changes
+    ]
     into.changes.sort(key=lambda change: change.now.key)
     into.problems[:] = dict.fromkeys(into.problems)
 
@@ -106,6 +107,7 @@ def _unreached(database: Database, storage: Storage, job_id: int, earlier: Seque
     """Return those of the new URLs that an earlier job left waiting at a limit, and those found by way of them."""
     rows = (row for job in (earlier if new else ()) for row in pruning.url_rows(database, storage, job))
     found = {row["url"] for row in rows if row["url"] in new and row["state"] in (UrlState.PENDING, UrlState.PARKED)}
+    found.update(url for job in (earlier if new else ()) for url in surplus.among(database, job, new))
     children, parents = defaultdict[int, list[tuple[int, str]]](list), list[int]()
     for row in pruning.url_rows(database, storage, job_id) if found else ():
         if row["url"] in found:
@@ -125,7 +127,9 @@ def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) ->
     latest = {entry.url: entry for entry in sorted(own, key=lambda entry: (entry.status < 400, entry.time))}
     has_page = any(entry.status < 300 for entry in latest.values())
     answered = [
-        its for its in earlier if (its.status < 400 or its.status in GONE) and not _leads_to_itself(contents, its)
+        entry
+        for entry in earlier
+        if (entry.status < 400 or entry.status in GONE) and not _leads_to_itself(contents, entry)
     ]
     for now in latest.values():
         if has_page and 300 <= now.status < 400:  # It leads to the page's own spelling, perhaps by way of another.
@@ -133,7 +137,8 @@ def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) ->
         found = [entry for entry in answered if entry.url == now.url]
         if now.status < 300 and not any(entry.status < 300 or entry.status in GONE for entry in found):
             # A page that has moved to https, or has got a new session id, is not new. /A and /a differ, though.
-            found = [its for its in answered if its.status < 300 and not _differ_by_case(its.url, now.url)] or found
+            pages = (entry for entry in answered if entry.status < 300)
+            found = [page for page in pages if not _differ_by_case(page.url, now.url)] or found
         if not (found or has_page):  # A site that has moved gives its redirects and errors at the new address.
             found = [entry for entry in answered if entry.url.split("/", 3)[3:] == now.url.split("/", 3)[3:]]
         yield now, max(found, key=lambda entry: entry.time, default=None)
@@ -153,17 +158,17 @@ def _all_pairs(
 ) -> Iterator[tuple[Entry, Entry | None]]:
     """Yield each of the job's captures with its earlier one. They are sorted on disk, since a job may have millions."""
     lines = (
-        f"{entry.key} {json.dumps([its_job == job_id, entry])}"
-        for its_job in (job_id, *earlier)
-        for entry in view.standing(Selection(job_id=its_job))
+        f"{entry.key} {json.dumps([job, entry])}"
+        for job in (job_id, *earlier)
+        for entry in view.standing(Selection(job_id=job))
         if not entry.request and not entry.key.endswith(")/robots.txt")
     )
     for _, of_key in itertools.groupby(cdxj.in_order(lines), lambda line: line.partition(" ")[0]):
-        of_now, of_before = list[Entry](), list[Entry]()
+        own, others = list[Entry](), list[Entry]()
         for line in of_key:
-            is_now, fields = json.loads(line.partition(" ")[2])
-            (of_now if is_now else of_before).append(Entry._make(fields))
-        yield from pairs(contents, of_now, of_before)
+            job, fields = json.loads(line.partition(" ")[2])
+            (own if job == job_id else others).append(Entry._make(fields))
+        yield from pairs(contents, own, others)
 
 
 def _differ_by_case(first: str, second: str) -> bool:

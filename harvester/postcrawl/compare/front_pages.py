@@ -115,8 +115,8 @@ class _FrontPages:
             return []
         found = [_summary(entry.url, markup)]
         target = self._front_page(onward, job_id) if (onward := next(_onward(entry.url, markup), None)) else None
-        if target and target.status < 300 and (its_markup := self._markup(target)):
-            found.append(_summary(target.url, its_markup))
+        if target and target.status < 300 and (target_markup := self._markup(target)):
+            found.append(_summary(target.url, target_markup))
         return found
 
     def _markup(self, entry: Entry) -> bytes | None:

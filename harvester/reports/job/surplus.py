@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from array import array
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from harvester import urls
@@ -38,6 +38,16 @@ def count(database: Database, job_ids: Sequence[int]) -> Counter[Cause]:
         if sharing[holding.queue] > 1:  # A patch has a queue of the same name.
             counted[holding.queue].extend(left)
     return counts
+
+
+def among(database: Database, job_id: int, hrefs: Iterable[str]) -> Iterator[str]:
+    """Yield those of the URLs that are in the job's surplus."""
+    wanted = defaultdict[int, list[str]](list)
+    for href in hrefs:
+        wanted[fingerprint(href)].append(href)
+    for packed, _ in surplus.sightings(database, job_id, None):
+        for checksum in unpack_fingerprints(packed):
+            yield from wanted.pop(checksum, ())
 
 
 def sighting(database: Database, job_id: int, href: str) -> Sighting | None:

@@ -68,15 +68,15 @@ def sides_of(caller: Caller, job: Id, earlier: Id | None = None) -> Sides:
         raise InputError(f"job {job} cannot be compared with itself or its own patch")
     if not others:
         raise InputError(f"no earlier job had the seeds of job {job}; name the job to compare it with")
-    for each in (job, *others):
-        for name, cause in filling.catch_up(database, caller.storage(), each).items():
+    for job_id in (job, *others):
+        for name, cause in filling.catch_up(database, caller.storage(), job_id).items():
             raise StorageError(f"the jobs cannot be compared, since {name} could not be indexed: {cause}")
     return Sides(job, tuple(others))
 
 
 def checksums_of(caller: Caller, sides: Sides) -> tuple[str, ...]:
     files = (stored_files.listed(caller.database, job_id=job) for job in (sides.job, *sides.earlier))
-    return tuple(file.sha256 for its in files for file in its)
+    return tuple(file.sha256 for of_job in files for file in of_job)
 
 
 def compare(caller: Caller, sides: Sides) -> Comparison:
@@ -106,20 +106,24 @@ def by_seed(caller: Caller, found: Comparison) -> dict[str | None, Counter[Kind]
     counts = defaultdict[str | None, Counter[Kind]](Counter)
     for change in shown(caller, found):
         counts[change.seed][change.change] += 1
-    return dict(sorted(counts.items(), key=lambda its: (its[1][Kind.NEW] - its[1].total(), -its[1][Kind.NEW])))
+
+    def weight(seed: str | None) -> tuple[int, int]:
+        return counts[seed][Kind.CHANGED] + counts[seed][Kind.GONE], counts[seed][Kind.NEW]
+
+    return {seed: counts[seed] for seed in sorted(counts, key=weight, reverse=True)}
 
 
 def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None) -> Difference:
     """Show the passages of one URL that were added, removed or edited since the earlier job."""
     sides, sight, target = sides_of(caller, job, earlier), _Sight(caller), Target.read(url, Match.URL)
     view = ArchiveView(caller.database, caller.storage(), Audience())
-    own, *others = ([*view.standing(Selection(target, job_id=each))] for each in (sides.job, *sides.earlier))
+    own, *others = ([*view.standing(Selection(target, job_id=job_id))] for job_id in (sides.job, *sides.earlier))
     with (
         scratch.folder("harvester-compare") as folder,
         contextlib.closing(Contents(caller.database, caller.storage(), folder)) as contents,
     ):
         pairs = changes.pairs(contents, own, itertools.chain(*others))
-        now, before = max(pairs, key=lambda its: (its[0].url == url, its[0].status < 300), default=(None, None))
+        now, before = max(pairs, key=lambda pair: (pair[0].url == url, pair[0].status < 300), default=(None, None))
         if not (now and before and sight.allows(Change(Kind.CHANGED, now, before))):
             raise NotFound(f"job {sides.job} and the earlier job do not both have a capture of {target.address}")
         both = contents.of_both(before, now)

@@ -20,7 +20,6 @@ from python_calamine import CalamineWorkbook
 from warcio.warcwriter import WARCWriter
 
 from harvester.fetch.exchange import Exchange
-from harvester.local.workspace import Workspace
 from harvester.postcrawl.annual import tallying
 from harvester.postcrawl.importing.importer import Importer, Watcher
 from harvester.postcrawl.importing.sources import files_in
@@ -40,7 +39,6 @@ from harvester_db.model import Recall
 from harvester_db.postcrawl import closing
 from tests.support import archive, released
 from tests.support.crawling import command
-from tests.support.harvesting import Archive
 from tests.support.shifts import scalars
 from tests.support.web import Reply, in_turn, links, redirect
 
@@ -84,22 +82,6 @@ def dates(monkeypatch):
 
     monkeypatch.setattr(Exchange, "__init__", dated)
     return made
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def either(request, tmp_path, monkeypatch):
-    """A workspace, whose database may be a fleet's."""
-    if request.param == "postgres":
-        url, begin = request.getfixturevalue("postgres_url"), Workspace.__init__
-
-        def on_postgres(workspace, folder):
-            begin(workspace, folder)
-            workspace.database = Database(url)
-
-        monkeypatch.setattr(Workspace, "__init__", on_postgres)
-    made = Archive(tmp_path)
-    with made.workspace.claim(), contextlib.closing(made.database):
-        yield made
 
 
 def harvest(place, web, name, *seeds, options=""):

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from harvester.policy.limits import surplus
 from harvester.postcrawl.qa import review
 from harvester.reports.attention import Attention
 from harvester.reports.job import pruning
@@ -86,8 +87,8 @@ CHANGED = ("/edited", "/shortened", "/long", "/moved", "/redirect", "/picture", 
 EXPECTED = dict.fromkeys(CHANGED, "changed") | {"/": "changed", "/gone": "gone", "/back": "new", "/new": "new"}
 
 
-def listed(place, *jobs):
-    return {row["url"].removeprefix("http://a.test"): row["change"] for row in place.json("compare", *jobs)}
+def listed(place, *job_ids):
+    return {row["url"].removeprefix("http://a.test"): row["change"] for row in place.json("compare", *job_ids)}
 
 
 @pytest.fixture
@@ -190,12 +191,12 @@ def test_what_the_run_before_missed_is_held_against_the_one_before_that(place, s
     web = serve(lambda hit: Reply(status=403) if is_down and hit.path == "/" else site.get(hit.path))
     harvest = 'name = "party"\nseeds = ["http://a.test/"]\nactive = false\n'
     for run in (1, 2, 3):
-        is_down, is_cut = (run == 2 and trouble == its for its in ("outage", "limit"))
+        is_down, is_cut = (run == 2 and trouble == kind for kind in ("outage", "limit"))
         place.apply(harvest, web, "max_objects = 2" if is_cut else "", patience=0)
         place.run("party")
         site["/edited"] = story("edited", "We oppose the bridge.") if run == 2 else site["/edited"]
     assert listed(place, 3) == {"/edited": "changed"}
-    assert listed(place, 3, 2).get("/edited") == ("new" if trouble == "outage" else None)
+    assert listed(place, 3, 2).get("/edited") == ("new" if trouble == "outage" else "uncompared")
 
 
 def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve, tls_for):
@@ -227,7 +228,8 @@ def test_what_lay_beyond_a_domains_limit_is_not_new(place, serve):
     run(is_cut=True)
     site |= {"/": links("/a", "/b", "/c", "/new"), "/new": story("new")}
     run(is_cut=False)
-    assert listed(place, 2) == {"/": "changed", "/new": "new"}
+    expected = {"/": "changed", "/new": "new"} | dict.fromkeys(("/b", "/c", "/d"), "uncompared")
+    assert listed(place, 2) == expected
     assert "stopped at a limit: 3 URLs" in place.cli("compare", 2).stdout
     run(is_cut=True)
     site["/d"] = story("d", "We oppose the bridge.")
@@ -235,7 +237,40 @@ def test_what_lay_beyond_a_domains_limit_is_not_new(place, serve):
     assert listed(place, 4) == {"/d": "changed"}
     for job in (1, 2):
         assert pruning.prune(place.database, place.workspace.storage, place.folder, job, True)
-    assert listed(place, 2) == {"/": "changed", "/new": "new"}
+    assert listed(place, 2) == expected
+
+
+def test_links_that_a_queue_had_no_room_for_are_uncompared_and_counted_by_the_access_rules(
+    either, serve, console_on, monkeypatch
+):
+    monkeypatch.setattr(surplus, "MARGIN", 2)
+    monkeypatch.setattr(surplus, "PART", 3)
+    site = {f"/{number}": story(number) for number in range(20)}
+    site["/"] = links(*site)
+    web, database = serve(site), either.database
+
+    def run(options=""):
+        either.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', web, options, patience=0)
+        either.run("party")
+
+    run("set.quota.domain.objects = 3")
+    assert scalars(database, "SELECT count(*) FROM surplus") != [0]
+    site |= {"/0": story(0, "We oppose the bridge.") + "<a href=/new>New</a>", "/19": links("/beyond")}
+    site |= {"/new": story("new"), "/beyond": story("beyond")}
+    run()
+    viewer = console_on(database, either.workspace.warcs).client("viewer")
+    rows = viewer.all_of("/jobs/2/comparison")
+    found = {row["url"].removeprefix("http://a.test"): row["change"] for row in rows}
+    assert found == {"/0": "changed", "/new": "new"} | dict.fromkeys(
+        ["/beyond", *(f"/{number}" for number in range(2, 20))], "uncompared"
+    )
+    page = viewer.get("/jobs/2/compare", params={"change": "uncompared"}).text
+    assert ">19 URLs</a>" in page
+    assert "a.test/beyond" in page
+    add_rule(database, "a.test/beyond")
+    page = viewer.get("/jobs/2/compare").text
+    assert ">18 URLs</a>" in page
+    assert "a.test/beyond" not in page
 
 
 def test_each_way_of_vanishing_reaches_qa_the_front_page_and_the_webhook(place, serve):

@@ -36,11 +36,11 @@ def compare(backend: Backend, job_id: int, earlier: int | None, url: str | None)
     found = sorted(services.reading.comparisons.shown(backend, comparison), key=lambda change: change.change)
     counts = Counter[str](change.change for change in found)
     against = f"job{'s' if len(sides.earlier) > 1 else ''} {', '.join(map(str, sides.earlier))}"
-    lines = [f"{change.change:<8}{change.url}" for change in found]
+    lines = [f"{change.change:<7} {change.url}" for change in found]
     totals = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
     lines.append(f"Job {sides.job} against {against}: {totals}")
-    if comparison.unreached:
-        lines.append(f"Not compared, since an earlier job stopped at a limit: {counted(comparison.unreached, 'URL')}")
+    if uncompared := counts["uncompared"]:
+        lines.append(f"Not compared, since an earlier job stopped at a limit: {counted(uncompared, 'URL')}")
     lines += [f"{alert.seed}: {alert.text}" for alert in services.qa.list_alerts(backend, job_id)]
     backend.show(found, lines)
 
