@@ -36,13 +36,13 @@ class Kind(StrEnum):
     NEW = "new"
     CHANGED = "changed"
     GONE = "gone"
-    UNCOMPARED = "uncompared"  # An earlier job stopped at a limit before it could have come to the URL.
 
 
 class Change(NamedTuple):
     kind: Kind
     now: Entry
     before: Entry | None
+    beyond_limit: bool = False  # A new URL may be old, since an earlier job stopped at a limit before it came there.
 
 
 @dataclass
@@ -96,9 +96,7 @@ def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence
     except StorageError as error:
         into.problems.append(str(error))
         unreached = set()
-    into.changes[:] = [
-        change._replace(kind=Kind.UNCOMPARED) if change.now.url in unreached else change for change in into.changes
-    ]
+    into.changes[:] = [change._replace(beyond_limit=change.now.url in unreached) for change in into.changes]
     into.changes.sort(key=lambda change: change.now.key)
     into.problems[:] = dict.fromkeys(into.problems)
 

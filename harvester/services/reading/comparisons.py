@@ -44,6 +44,7 @@ class ChangedUrl:
     media_type: str
     now: Version
     before: Version | None
+    beyond_limit: bool  # A new URL may be old, since an earlier job stopped at a limit before it came there.
 
 
 @dataclass
@@ -98,6 +99,7 @@ def shown(caller: Caller, found: Comparison, seed: str = "", kind: Kind | None =
                 media_type=(before.media_type if before and change.kind == Kind.GONE else now.media_type),
                 now=sight.version(now),
                 before=before and sight.version(before),
+                beyond_limit=change.beyond_limit,
             )
 
 

@@ -87,8 +87,14 @@ CHANGED = ("/edited", "/shortened", "/long", "/moved", "/redirect", "/picture", 
 EXPECTED = dict.fromkeys(CHANGED, "changed") | {"/": "changed", "/gone": "gone", "/back": "new", "/new": "new"}
 
 
+def by_path(rows):
+    return {
+        row["url"].removeprefix("http://a.test"): row["change"] + ("?" if row["beyond_limit"] else "") for row in rows
+    }
+
+
 def listed(place, *job_ids):
-    return {row["url"].removeprefix("http://a.test"): row["change"] for row in place.json("compare", *job_ids)}
+    return by_path(place.json("compare", *job_ids))
 
 
 @pytest.fixture
@@ -196,7 +202,7 @@ def test_what_the_run_before_missed_is_held_against_the_one_before_that(place, s
         place.run("party")
         site["/edited"] = story("edited", "We oppose the bridge.") if run == 2 else site["/edited"]
     assert listed(place, 3) == {"/edited": "changed"}
-    assert listed(place, 3, 2).get("/edited") == ("new" if trouble == "outage" else "uncompared")
+    assert listed(place, 3, 2).get("/edited") == ("new" if trouble == "outage" else "new?")
 
 
 def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve, tls_for):
@@ -217,7 +223,7 @@ def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve
     assert "{+We oppose the bridge.+}" in place.cli("compare", 2, "--url", "http://a.test/edited").stdout
 
 
-def test_what_lay_beyond_a_domains_limit_is_not_new(place, serve):
+def test_what_lay_beyond_a_domains_limit_is_marked(place, serve):
     site = {"/": links("/a", "/b", "/c"), "/a": story("a"), "/b": story("b"), "/c": links("/d"), "/d": story("d")}
     web, harvest = serve(site), 'name = "party"\nseeds = ["http://a.test/"]\nactive = false\n'
 
@@ -228,7 +234,7 @@ def test_what_lay_beyond_a_domains_limit_is_not_new(place, serve):
     run(is_cut=True)
     site |= {"/": links("/a", "/b", "/c", "/new"), "/new": story("new")}
     run(is_cut=False)
-    expected = {"/": "changed", "/new": "new"} | dict.fromkeys(("/b", "/c", "/d"), "uncompared")
+    expected = {"/": "changed", "/new": "new"} | dict.fromkeys(("/b", "/c", "/d"), "new?")
     assert listed(place, 2) == expected
     assert "stopped at a limit: 3 URLs" in place.cli("compare", 2).stdout
     run(is_cut=True)
@@ -240,7 +246,7 @@ def test_what_lay_beyond_a_domains_limit_is_not_new(place, serve):
     assert listed(place, 2) == expected
 
 
-def test_links_that_a_queue_had_no_room_for_are_uncompared_and_counted_by_the_access_rules(
+def test_links_that_a_queue_had_no_room_for_are_marked_and_counted_by_the_access_rules(
     either, serve, console_on, monkeypatch
 ):
     monkeypatch.setattr(surplus, "MARGIN", 2)
@@ -260,16 +266,15 @@ def test_links_that_a_queue_had_no_room_for_are_uncompared_and_counted_by_the_ac
     run()
     viewer = console_on(database, either.workspace.warcs).client("viewer")
     rows = viewer.all_of("/jobs/2/comparison")
-    found = {row["url"].removeprefix("http://a.test"): row["change"] for row in rows}
-    assert found == {"/0": "changed", "/new": "new"} | dict.fromkeys(
-        ["/beyond", *(f"/{number}" for number in range(2, 20))], "uncompared"
+    assert by_path(rows) == {"/0": "changed", "/new": "new"} | dict.fromkeys(
+        ["/beyond", *(f"/{number}" for number in range(2, 20))], "new?"
     )
-    page = viewer.get("/jobs/2/compare", params={"change": "uncompared"}).text
-    assert ">19 URLs</a>" in page
+    page = viewer.get("/jobs/2/compare", params={"change": "new"}).text
+    assert "19 new URLs may be old" in page
     assert "a.test/beyond" in page
     add_rule(database, "a.test/beyond")
     page = viewer.get("/jobs/2/compare").text
-    assert ">18 URLs</a>" in page
+    assert "18 new URLs may be old" in page
     assert "a.test/beyond" not in page
 
 

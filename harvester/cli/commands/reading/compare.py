@@ -33,14 +33,15 @@ def compare(backend: Backend, job_id: int, earlier: int | None, url: str | None)
     comparison = services.reading.comparisons.compare(backend, sides)
     for problem in comparison.problems[:10]:
         backend.warn(f"what cannot be read counts as changed if its bytes differ: {problem}")
-    found = sorted(services.reading.comparisons.shown(backend, comparison), key=lambda change: change.change)
+    shown = services.reading.comparisons.shown(backend, comparison)
+    found = sorted(shown, key=lambda change: (change.change, change.beyond_limit))
     counts = Counter[str](change.change for change in found)
     against = f"job{'s' if len(sides.earlier) > 1 else ''} {', '.join(map(str, sides.earlier))}"
-    lines = [f"{change.change:<7} {change.url}" for change in found]
+    lines = [f"{change.change + ('?' if change.beyond_limit else ''):<7} {change.url}" for change in found]
     totals = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
     lines.append(f"Job {sides.job} against {against}: {totals}")
-    if uncompared := counts["uncompared"]:
-        lines.append(f"Not compared, since an earlier job stopped at a limit: {counted(uncompared, 'URL')}")
+    if doubtful := sum(1 for change in found if change.beyond_limit):
+        lines.append(f"Marked new?, since an earlier job stopped at a limit: {counted(doubtful, 'URL')}")
     lines += [f"{alert.seed}: {alert.text}" for alert in services.qa.list_alerts(backend, job_id)]
     backend.show(found, lines)
 

@@ -44,7 +44,7 @@ def show_comparison(
         "quality/job_compare.html",
         sides=sides,
         problems=found.problems,
-        uncompared=sum(of_seed[Kind.UNCOMPARED] for of_seed in counts.values()),
+        beyond_limit=sum(1 for row in comparisons.shown(caller, found, kind=Kind.NEW) if row.beyond_limit),
         alerts=qa.list_alerts(caller, job),
         counts=counts,
         found=Paging(after, 100).by_position(comparisons.shown(caller, found, seed, change or None)),
