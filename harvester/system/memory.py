@@ -12,10 +12,17 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_USUAL_THRESHOLDS = gc.get_threshold()
+
 
 def tune_gc() -> None:
     """Collect garbage less often, since imports and crawling make very many objects but few cycles."""
     gc.set_threshold(100_000, 5, 5)
+
+
+def untune_gc() -> None:
+    """Collect as Python usually does. This suits a process that mostly waits, where each failed try leaves cycles."""
+    gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
 @contextlib.contextmanager

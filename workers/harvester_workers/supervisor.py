@@ -20,6 +20,7 @@ from harvester.errors import HarvesterError, InputError
 from harvester.postcrawl.closing.closer import Closer
 from harvester.postcrawl.qa.checker import Checker
 from harvester.system.disk import check_free_space, storage_errors, try_lock
+from harvester.system.memory import untune_gc
 from harvester_db.model import BROWSER_CHANNEL
 from harvester_db.planning import nodes, shifts
 from harvester_workers import monitoring, text_task
@@ -73,6 +74,7 @@ class WorkerSupervisor:
         self._redis = monitoring.RedisWatch()
 
     def run(self, metrics: tuple[str, int] | None) -> None:
+        untune_gc()
         stop, stopping, pool_stopped = Stop(), threading.Event(), threading.Event()
         disk_name(self._folder)
         if metrics:
@@ -178,7 +180,7 @@ class WorkerSupervisor:
                     mounts.check(self._database, self._storage)
                     disk, lease_seconds = disk_name(self._folder), environment.lease_seconds()
                     if Closer(self._database, self._storage, self._folder, disk, lease_seconds).close_all():
-                        gc.collect()  # The collector runs seldom, and this process lives long.
+                        gc.collect()  # A large job leaves old objects, which the collector seldom visits.
 
     def _store_files(self, wait_for_others: bool) -> None:
         disk = disk_name(self._folder)
