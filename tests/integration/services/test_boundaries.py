@@ -16,6 +16,7 @@ from harvester_db.admin.accounts import User
 from harvester_db.core.database import Database
 from harvester_db.errors import DatabaseError, NoSuchJob, SchemaOutdated
 from harvester_db.model import Job, JobState
+from harvester_db.postcrawl.reviews import VerdictKind
 
 SOURCE = Path(harvester.__file__).parent
 FRONT_ENDS = [path for name in ("cli", "web") for path in (SOURCE / name).rglob("*.py")]
@@ -35,7 +36,7 @@ def test_the_front_ends_import_only_types_from_the_database_package():
         for alias in node.names
         if (getattr(node, "module", None) or alias.name).startswith("harvester_db")
     }
-    types = (Database, DatabaseError, Job, JobState, NoSuchJob, SchemaOutdated, User)
+    types = (Database, DatabaseError, Job, JobState, NoSuchJob, SchemaOutdated, User, VerdictKind)
     assert imported <= {kind.__name__ for kind in types}
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from harvester.postcrawl.replay.plugin.rewriter import PYWB_VERSION
 from tests.support.crawling import wait_until
 from tests.support.readers import PYWB
 from tests.support.servers.ports import free_port
@@ -93,9 +94,7 @@ def test_the_browser_worker_alone_has_a_browser_and_what_its_sandbox_needs():
 
 def test_the_replay_service_has_the_pywb_that_is_tested_on_another_host_name_than_the_consoles():
     services = json.loads(config(PASSWORDS).stdout)["services"]
-    assert (
-        f'"{services["replay"]["build"]["args"]["PYWB"]}"' in (ROOT / "harvester/postcrawl/replay/pywb.py").read_text()
-    )
+    assert services["replay"]["build"]["args"]["PYWB"] == f"pywb=={PYWB_VERSION}"
     [port] = services["replay"]["ports"]
     assert services["console"]["environment"]["HARVESTER_REPLAY_SERVER"] == f"http://localhost:{port['published']}"
 
