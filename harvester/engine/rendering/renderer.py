@@ -193,6 +193,8 @@ def _is_wanted(uri: CrawlUrl) -> bool:
         return False
     if (item.pending.via or "").startswith(f"{item.url.href}#"):
         hop_path = hop_path.removesuffix(hops.EMBED)  # The document of a route is the app's front page too.
+    elif hop_path.endswith(hops.EMBED) and _is_frame_of_plain_page(uri):
+        hop_path = hop_path.rstrip(hops.EMBED)  # It is rendered wherever its page would be.
     elif hop_path.endswith(hops.GUESS) and _may_be_route(uri):
         hop_path = hop_path.rstrip(hops.GUESS + hops.EMBED) + hops.LINK
     # A redirect is no page. What it leads to takes its place.
@@ -204,6 +206,14 @@ def _is_wanted(uri: CrawlUrl) -> bool:
     return media.looks_like_html(response.decoded(media.SNIFF_BYTES).content)
 
 
+def _is_frame_of_plain_page(uri: CrawlUrl) -> bool:
+    """Whether the site has put an app of its own, such as a map, in a page that is not rendered.
+
+    Other sites' frames are left, since an advert or a player would start a Chromium for nearly any site.
+    """
+    return uri.template.browser.enabled is not True and not uri.item.requester.is_waiting and _is_own_empty_page(uri)
+
+
 def _may_be_route(uri: CrawlUrl) -> bool:
     """Whether a guess has found a page of an app, whose bundle names its routes before any page links to them.
 
@@ -211,12 +221,18 @@ def _may_be_route(uri: CrawlUrl) -> bool:
     """
     from harvester.policy.browsing.actions import is_named_as_action  # Most crawls never come this far.
 
-    context, href = uri.crawler.context, uri.url.href
+    context = uri.crawler.context
+    if context.logged_in or context.secret_headers.are_set:
+        return False
+    return _is_own_empty_page(uri) and not is_named_as_action("GET", uri.url.href)
+
+
+def _is_own_empty_page(uri: CrawlUrl) -> bool:
+    """Whether it is empty without a browser, and a link to it would have been followed."""
     if NEEDS_BROWSER not in uri.result.notes or _FILE_ENDING.search(uri.url.path):
         return False
-    if context.logged_in or context.secret_headers.are_set or is_named_as_action("GET", href):
-        return False
-    return not context.link_judge.of_request(uri.pending, uri.queue.name, hops.Link(href, hops.LINK, "a/@href")).refusal
+    link = hops.Link(uri.url.href, hops.LINK, "a/@href")
+    return not uri.crawler.context.link_judge.of_request(uri.pending, uri.queue.name, link).refusal
 
 
 @functools.lru_cache(maxsize=64)

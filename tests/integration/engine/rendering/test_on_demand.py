@@ -75,6 +75,14 @@ def test_the_document_of_a_route_is_rendered_too(site, database):
     assert notes(database)[f"{APP}#/one"] == notes(database)[APP] == "sentToAMQP"
 
 
+def test_an_ordinary_pages_empty_frame_is_rendered_if_it_is_the_sites_own(site, database):
+    frames = links(text=f"<iframe src=/map></iframe><iframe src={APP}></iframe>")
+    here = site(lambda hit: {PLAIN: frames, f"{PLAIN}map": SHELL, APP: SHELL}.get(hit.url) or links(text=hit.url))
+    here.work([here.job(lambda url: [f"{url}/tiles"], [PLAIN], **AUTO)])
+    assert [notes(database)[url] for url in (PLAIN, f"{PLAIN}map", APP)] == ["", "sentToAMQP", "needs-browser"]
+    assert f"{PLAIN}map/tiles" in here.captured()
+
+
 def test_the_shell_that_stands_in_for_a_missing_file_needs_no_browser(site, database):
     here = site(lambda hit: links(text="<link rel=manifest href=/manifest.json>") if hit.url == APP else SHELL)
     here.work([here.job(list, [APP], **AUTO)])
