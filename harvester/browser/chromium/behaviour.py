@@ -119,6 +119,9 @@ class _PageLoad:
                 await self.read()
                 if await self._scroll(frames):
                     await self.read()
+        # An operator's steps may have answered it.
+        if clicker.has_left_banner and not self._of_page.steps:
+            self._send("note", note="links-cut:consent")
         if self._number == 0 and self._settings.phone_width:
             self.varies_with_screen = any(await frames.in_each("__watching.variesWithScreen()"))
         if self._number == 0 and (routes := await clicker.find_routes()):

@@ -16,16 +16,8 @@ from harvester.browser.chromium.traffic import HELD
 from harvester.browser.chromium.values import ChromiumSettings
 from harvester.policy.browsing import replaying
 from harvester.policy.browsing.actions import Caution, is_named_as_action
-from harvester.policy.browsing.controls import (
-    Banner,
-    Click,
-    Control,
-    Purpose,
-    accepting,
-    click_for,
-    may_hide_content,
-    may_turn_page,
-)
+from harvester.policy.browsing.consent import Banner, accepting, asks_about_cookies
+from harvester.policy.browsing.controls import Click, Control, Purpose, click_for, may_hide_content, may_turn_page
 
 _TICK = 0.04
 _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
@@ -46,6 +38,7 @@ class Clicker:
     def __init__(self, frames: Frames, settings: ChromiumSettings, is_signed_in: bool, send: Send) -> None:
         self.clicks = Counter[Purpose]()
         self.has_sent_consent = False  # The page must then be loaded again, as it would have been for a reader.
+        self.has_left_banner = False  # A banner asks about cookies, and has no button that is known to be free.
         self._frames, self._load, self._settings, self._send = frames, frames.load, settings, send
         self._gate, self._is_signed_in = frames.load.gate, is_signed_in
         self._clicked: set[_Target] = set()
@@ -194,15 +187,18 @@ class Clicker:
         return found
 
     async def _consent_button(self) -> _Target | None:
+        is_unanswered = False
         for frame in self._frames.live():
             banners = await self._frames.evaluate(frame, "__controls.banners()")
-            for banner in banners if isinstance(banners, list) else ():
-                match banner:
+            for entry in banners if isinstance(banners, list) else ():
+                match entry:
                     case [str(text), bool(is_whole_page), described]:
                         targets = {control: target for target, control in _controls(frame, described).items()}
-                        control = accepting(Banner(text, is_whole_page), targets)
+                        control = accepting(banner := Banner(text, is_whole_page), targets)
                         if control and targets[control] not in self._clicked:
                             return targets[control]
+                        is_unanswered |= not control and asks_about_cookies(banner, targets)
+        self.has_left_banner = is_unanswered and not self.clicks[Purpose.CONSENT]
         return None
 
 

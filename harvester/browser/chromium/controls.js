@@ -13,6 +13,8 @@
     a[href^="javascript:" i], [role=button], [role=tab], [aria-expanded], [data-toggle], [data-bs-toggle],
     [role=link], [class*=more i]`;
   const FIELDS = "textarea, input:not([type=hidden], [type=checkbox], [type=radio], [type=submit], [type=button])";
+  const ANSWERS = `textarea, [role=radio],
+    input:not([type=hidden], [type=search], [type=number], [type=submit], [type=button])`;
   const numbers = new WeakMap();
   const listeners = new WeakSet();
   const elements = [];
@@ -105,7 +107,17 @@
       if (/player|video|audio/i.test(names) || (depth < 2 && box.querySelector(":scope > video, :scope > audio")))
         return "player";
     }
-    return isAfterList(element) ? "after-list" : "";
+    return isInQuestion(element) ? "question" : isAfterList(element) ? "after-list" : "";
+  }
+
+  // Apps build their polls and checkouts with no <form>, so the fields beside a button are all that shows one.
+  function isInQuestion(element) {
+    for (let box = element, depth = 0; depth < 3; depth++) {
+      box = parentOf(box);
+      if (!box || box.matches("body, main") || box.textContent.length > MAX_OFFER) break;
+      if (box.querySelector(ANSWERS)) return true;
+    }
+    return false;
   }
 
   // A banner may set its free and its paying choice side by side, each in a box with its own terms.
@@ -143,7 +155,9 @@
     const data = Object.values(element.dataset || {}).filter((value) => value.length < 40);
     const names = `${namesOf(element)} ${data.join(" ")} ${attribute(element, "aria-label")} ${attribute(element, "title")}`;
     const form = element.form || element.closest("form");
-    const submits = Boolean(form) && element.type === "submit";
+    // A script's own button in a form is often a submit button only because it has no type. No click sends the form.
+    const isScripts = !element.hasAttribute("type") && hasHandler(element);
+    const submits = Boolean(form) && element.type === "submit" && !isScripts;
     const hasFields = Boolean(form) && [].some.call(form.querySelectorAll(FIELDS), isShown);
     const facts = [labelOf(element), names.slice(0, 500), roleOf(element), place, linkOf(element)];
     return [numbers.get(element), [...facts, submits, hasFields]];

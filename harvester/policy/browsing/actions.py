@@ -38,10 +38,11 @@ class Caution(IntEnum):
     CONSENT = 1  # The page may save the answer, but not pay or subscribe.
     STEP = 2  # An operator has chosen it.
     SAYS_MORE = 3  # It says that it loads more of a list.
-    SHOWS = 4  # Its role or its label says that it shows something.
-    LIKELY = 5  # It probably shows something. Under a login, no control is trusted further.
-    UNKNOWN = 6  # Only its place speaks for it.
-    ROUTE = 7  # Nothing speaks for it. It is pressed to see which route it pushes.
+    OPENS = 4  # It is a tab, or a player's play button.
+    SHOWS = 5  # Its state or its label says that it shows something.
+    LIKELY = 6  # It probably shows something. Under a login, no control is trusted further.
+    UNKNOWN = 7  # Only its place speaks for it.
+    ROUTE = 8  # Nothing speaks for it. It is pressed to see which route it pushes.
 
 
 class Gate:
@@ -83,8 +84,13 @@ class Gate:
             is_further = any(field.is_paging and field.value not in ("", "0", "1") for field in found)
             is_of_list = not rest or (is_further and not any(field.is_identifier for field in rest))
             return caution < Caution.UNKNOWN or (has_paging and is_of_list)
-        signs = [caution == Caution.SAYS_MORE, has_paging, _is_named_as_read(url, found)]
-        return caution <= Caution.SHOWS and kind in SCRIPTED and sum(signs) >= 2
+        is_read = _is_named_as_read(url, found)
+        enough = {
+            Caution.SAYS_MORE: is_read or has_paging,
+            Caution.OPENS: is_read,
+            Caution.SHOWS: is_read and has_paging,
+        }
+        return kind in SCRIPTED and enough.get(caution, False)
 
 
 def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool = False) -> bool:

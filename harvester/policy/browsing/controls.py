@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -13,7 +12,8 @@ from harvester.policy.browsing.actions import Caution
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
 _OF_FOLDS = frozenset(("menu", "nav", "navbar", "burger", "hamburger", "accordion", "collapse", "expand"))
 _OF_PANELS = frozenset(("tab", "accordion", "burger", "hamburger"))  # These name a fold even with no role.
-_PRICE = re.compile(r"[€$£]|\d\s?(?:kr|zł|kč|ft|lei|eur|euros?|chf)\b|\b(?:kr|eur|chf)\.?\s?\d", re.IGNORECASE)
+_PLUS_ONE = re.compile(r"(?:\+|plus) ?(?:1|one|un|eins)\b(?! ?[^\W\d])", re.IGNORECASE)
+_ONE_CLAUSE = re.compile(r"[\w\s()]+\W*")
 
 
 class Control(NamedTuple):
@@ -22,17 +22,11 @@ class Control(NamedTuple):
     label: str
     names: str = ""  # The names are its id, its classes, and the values of its data attributes.
     role: str = ""  # The role is "tab", "fold" (which is closed), "switch" (which has a state), "field", or empty.
-    place: str = ""  # It is "carousel", "player", "after-list", "offer" (by a price in a banner), or empty.
+    # It is "carousel", "player", "after-list", "question" (by fields), "offer" (by a price in a banner), or empty.
+    place: str = ""
     link: str = ""  # A link leads "away" or to the "next-page" of a list. Otherwise this is empty.
     submits: bool = False
     has_fields: bool = False  # It is in a form that takes typing.
-
-
-class Banner(NamedTuple):
-    """A box that lies over the page or stands in for it, and may be asking for consent."""
-
-    text: str
-    is_whole_page: bool = False
 
 
 class Purpose(StrEnum):
@@ -56,12 +50,15 @@ def click_for(control: Control, is_signed_in: bool) -> Click | None:
     if control.submits or control.role in ("switch", "field") or _acts(control, label, names):
         return None
     click = _recognised(control, label, names)
+    if click and not words.ACTIONS.isdisjoint(label):  # The word is taken for a noun, which may be wrong.
+        click = click._replace(caution=max(click.caution, Caution.SHOWS))
     if not (click and is_signed_in):
         return click
     if click.caution == Caution.UNKNOWN:
         return None
-    # A verb such as "view" may begin any label, and under a login even a GET may act in the user's name.
-    is_sure = click.caution <= Caution.SHOWS and click != Click(Purpose.MORE, Caution.SHOWS)
+    # Under a login even a GET may act in the user's name. "View" may begin any label, and a film is marked as seen.
+    is_doubtful = click.purpose == Purpose.PLAY or click == Click(Purpose.MORE, Caution.SHOWS)
+    is_sure = click.caution <= Caution.SHOWS and not is_doubtful
     return click._replace(caution=Caution.LIKELY if is_sure else Caution.UNKNOWN)
 
 
@@ -87,61 +84,54 @@ def may_turn_page(control: Control) -> bool:
     return not _acts(control, label, names)
 
 
-def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
-    """Return the control that accepts everything at no price, if the banner asks for consent and has one."""
-    text = words.of_text(banner.text)
-    # A price that stands beside some controls and not others is what those cost.
-    controls = list(controls)
-    controls = [control for control in controls if control.place != "offer"] or controls
-    if not any(word.startswith(words.COOKIES) for word in text):
-        if banner.is_whole_page or not any(word.startswith(words.PRIVACY) for word in text):
-            return None
-        controls = [control for control in controls if words.ALL.intersection(words.of_text(control.label))]
-    # "OK" is safe only where the cookies are all that it could be an answer to.
-    makes_offer = _PRICE.search(banner.text) or any(word.startswith(words.OFFERS) for word in text)
-    is_plain = not banner.is_whole_page and not makes_offer and words.ACTIONS_IN_NAMES.isdisjoint(text)
-    ranked = [(rank, control) for control in controls if (rank := _rank_as_consent(control, is_plain))]
-    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
-
-
-def _rank_as_consent(control: Control, may_acknowledge: bool) -> int:
-    label, names = set(words.of_text(control.label)), set(words.of_names(control.names))
-    if _PRICE.search(control.label) or control.role or control.has_fields or names & words.ACTIONS_IN_NAMES:
-        return 0
-    is_named = bool(names & {"accept", "agree", "allow"}) and not names & words.NOT_ALL_IN_NAMES
-    if label <= words.ACCEPT | words.ACKNOWLEDGE | words.BESIDE_ACCEPT:
-        if label & words.ACCEPT or (label & words.WITH and label & words.ADS):
-            return 4 if is_named else 3
-        if label & words.ACKNOWLEDGE and may_acknowledge and not names & words.NOT_ALL_IN_NAMES:
-            return 1
-    has_digits = any(map(str.isdigit, control.label))
-    return 2 if is_named and not has_digits and not label & words.ACTIONS else 0
-
-
 def _acts(control: Control, label: list[str], names: list[str]) -> bool:
-    is_heading = control.role == "fold" and (control.label.endswith("?") or len(label) > _LONGEST_COMMAND)
-    is_said = not words.ACTIONS.isdisjoint(label[:1] if is_heading else label)
+    verbs = _possible_verbs(control, label)
+    is_said = not words.ACTIONS.isdisjoint(verbs) or bool(_PLUS_ONE.match(control.label))
+    is_pledge = not control.role and not words.PLEDGES.isdisjoint(verbs)
     is_answer = bool(label) and set(label) <= words.ACCEPT | words.ACKNOWLEDGE
     is_drawn = not label and not words.ACTION_SIGNS.isdisjoint(control.label)
-    has_price = not control.role and bool(_PRICE.search(control.label))
-    return is_said or is_answer or is_drawn or has_price or not words.ACTIONS_IN_NAMES.isdisjoint(names)
+    has_price = not control.role and bool(words.PRICE.search(control.label))
+    is_named = not words.ACTIONS_IN_NAMES.isdisjoint(names)
+    return is_said or is_pledge or is_answer or is_drawn or has_price or is_named
+
+
+def _possible_verbs(control: Control, label: list[str]) -> list[str]:
+    """Return the words of a label that may say what the control does. The others name what it shows."""
+    if _is_heading(control, label):
+        return label[:1]
+    if not label[1:] or not words.JOINING.isdisjoint(label) or not _ONE_CLAUSE.fullmatch(control.label):
+        return label
+    amounts = words.MORE | words.ALL
+    verb_is_first = label[0] in words.SHOW and label[1] in amounts and not _states_a_taste(label)
+    if verb_is_first or (label[0] in amounts and label[-1] in words.SHOW_LAST):
+        return []  # "Show all votes" has its verb already.
+    if label[0] in words.MORE:
+        return [word for word in label if word not in words.ALSO_NOUNS]
+    begins_with_noun = label[0] in words.ALSO_NOUNS and label[1] not in words.AFTER_VERB
+    return label[1:] if control.role and begins_with_noun else label
+
+
+def _is_heading(control: Control, label: list[str]) -> bool:
+    return control.role == "fold" and (control.label.endswith("?") or len(label) > _LONGEST_COMMAND)
 
 
 def _recognised(control: Control, label: list[str], names: list[str]) -> Click | None:
     is_named_more = any(name in "".join(names) for name in ("loadmore", "showmore"))
     if control.link == "away" and not is_named_more:
         return None  # The crawl follows it as a link.
-    if control.role in ("tab", "fold"):
-        # A wordless button that opens something may as well be one for reactions.
-        is_known = label or control.role == "tab" or not _OF_FOLDS.isdisjoint(names)
-        return Click(Purpose(control.role), Caution.SHOWS if is_known else Caution.UNKNOWN)
+    if control.role == "tab":
+        return Click(Purpose.TAB, Caution.OPENS)
+    if control.role == "fold":
+        # A wordless button that opens something may be one for reactions, and "Order pizza" reads as "Order history".
+        is_known = label[0] not in words.ALSO_NOUNS if label else not _OF_FOLDS.isdisjoint(names)
+        return Click(Purpose.FOLD, Caution.SHOWS if is_known else Caution.UNKNOWN)
     says_next = bool(label) and label[0] in words.NEXT
     if control.place == "carousel" and (says_next or control.label in words.NEXT_SIGNS or "next" in (*names, *label)):
         return Click(Purpose.SLIDE, Caution.SHOWS)
     if control.place == "carousel" and "right" in (*names, *label):
         return Click(Purpose.SLIDE, Caution.UNKNOWN)  # Any button may have a class such as `float-right`.
     if control.place == "player" and not words.PLAY.isdisjoint((*names, *label)):
-        return Click(Purpose.PLAY, Caution.LIKELY)
+        return Click(Purpose.PLAY, Caution.OPENS)
     more = _as_more(control, label, is_named_more)
     is_panel = not (control.link or control.has_fields or _OF_PANELS.isdisjoint(names))
     if is_panel and (not more or more.caution == Caution.UNKNOWN):
@@ -162,7 +152,7 @@ def _as_more(control: Control, label: list[str], is_named_more: bool) -> Click |
             return Click(Purpose.MORE, Caution.SAYS_MORE)
         # A verb alone may be another language's noun, as "Visa" is.
         return Click(Purpose.MORE, Caution.SHOWS if len(label) > 1 else Caution.LIKELY)
-    if control.has_fields:
+    if control.has_fields or (says_next and control.place == "question"):
         return None  # "Next" there is a step towards sending it.
     if is_named_more or (control.place == "after-list" and not words.MORE.isdisjoint(label)):
         return Click(Purpose.MORE, Caution.SAYS_MORE)
@@ -176,6 +166,13 @@ def _has_other_meaning(label: list[str]) -> bool:
     match label:
         case ["lisaa", *things]:  # Finnish has one word for "add" and "more". After "more", a noun ends in a or ä.
             return not (things and things[-1].endswith("a"))
-        case [verb, person, *_]:
-            return verb in words.SHOW and person in words.PERSONS
-    return False
+        case ["read"]:  # It may mark something as read.
+            return True
+        case [verb, person, *_] if verb in words.SHOW and person in words.PERSONS:
+            return True
+    return _states_a_taste(label)
+
+
+def _states_a_taste(label: list[str]) -> bool:
+    """ "More of this" tells the site what a reader likes, whereas "More about this" only asks."""
+    return not words.MORE.isdisjoint(label[:2]) and label[-1] in words.THIS and words.ABOUT.isdisjoint(label)

@@ -7,6 +7,7 @@ import unicodedata
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"[^\W\d_]+")
+PRICE = re.compile(r"[€$£]|\d\s?(?:kr|zł|kč|ft|lei|eur|euros?|chf)\b|\b(?:kr|eur|chf)\.?\s?\d", re.IGNORECASE)
 
 
 def of_text(text: str) -> list[str]:
@@ -108,9 +109,9 @@ ACTIONS = _set("""
     delete remove erase discard clear reset cancel buy purchase order pay checkout cart basket add book reserve bid
     donate vote like unlike dislike upvote downvote favourite favorite follow unfollow subscribe unsubscribe join
     register signup logout signout logoff out off send submit post publish save share flag block confirm apply
-    approve invite upgrade support interest rate sign later bookmark empty leave mark withdraw bet
+    approve invite upgrade rate sign later bookmark empty leave mark withdraw bet
     später merken leeren verlassen tard vider quitter tarde vaciar tardi svuota senere senare
-    löschen entfernen kaufen bestellen bezahlen warenkorb kasse buchen spenden abstimmen gefällt folgen abonnieren abo
+    löschen entfernen kaufen bestellen bezahlen warenkorb kasse buchen spenden abstimmen gefällt abonnieren abo
     abbestellen abmelden ausloggen registrieren senden absenden speichern teilen melden bestätigen hinzufügen
     supprimer effacer retirer acheter commander payer panier ajouter réserver voter aime suivre abonner abonne
     désabonner déconnexion déconnecter inscrire envoyer enregistrer partager signaler confirmer
@@ -129,6 +130,20 @@ ACTIONS = _set("""
     șterge cumpără coș votează abonează deconectare trimite διαγραφή αγορά καλάθι ψήφισε εγγραφή αποσύνδεση αποστολή
     изтрий купи изход удалить купить корзину голосовать нравится подписаться выйти отправить видалити купити вийти
     obriši izbriši kupi odjava ištrinti pirkti atsijungti dzēst pirkt kustuta sil satın sepete beğen abone çıkış""")
+# These are actions on a button, as in "Show your support", but topics on a tab.
+PLEDGES = _set("support interest folgen")
+# These actions are also nouns, as in "Book reviews" and "Weitere Folgen".
+ALSO_NOUNS = PLEDGES | _set("book order post share rate sign mark block flag bid bet reserve register leave purchase")
+# After one of those, these show that it is a verb, as in "Book now".
+AFTER_VERB = _set("""
+    now today here online again a an the this these that it us me my your all more as in on up out off for to with""")
+# These add a second command to a label, as in "Show all and delete".
+JOINING = _set("and then to by with und zum mit et pour avec y e con para per en om met og och med ja i a")
+# "More of this" says what a reader likes.
+THIS = _set("""
+    this these that those davon hiervon dergleichen ça cela ceci esto eso así questo così isto disto dit hiervan zulke
+    dette detta sådan sånt tätä tällaista takich""")
+ABOUT = _set("about on über sur sobre su over om")
 # A button that has one of these, and no words, rates, likes, buys or deletes.
 ACTION_SIGNS = frozenset("👍👎❤♥♡💙★☆⭐🔖🛒🗑")
 # Programmers name things in English. Words such as "order" and "block" are left out, since style sheets use them too.
@@ -138,7 +153,7 @@ ACTIONS_IN_NAMES = _set("""
 # A request with such a name says that it reads.
 READING = _set("""
     get load loadmore more next fetch list listing search query queries find filter browse feed tab results page paging
-    pager paginate pagination""")
+    pager paginate pagination player playback manifest""")
 # A field with such a name, and a number, says which part of a list is wanted.
 POSITIONS = _set(
     "page paged pagenum pagenumber pageno pg offset skip start from limit seite pagina side sida sivu strona"

@@ -43,11 +43,14 @@ class Cause(StrEnum):
     LINKS_CUT = "links-cut"
     LINKS_UNREAD = "links-unread"
     NEEDS_BROWSER = "needs-browser"
+    NEEDS_STEPS = "needs-steps"
     REPLAY = "replay"
 
 
 # The URL is in the archive, but some of what it leads to may not be.
-PARTIAL = frozenset({Cause.LOGIN_FAILED, Cause.DRM, Cause.LINKS_CUT, Cause.LINKS_UNREAD, Cause.NEEDS_BROWSER})
+PARTIAL = frozenset(
+    {Cause.LOGIN_FAILED, Cause.DRM, Cause.LINKS_CUT, Cause.LINKS_UNREAD, Cause.NEEDS_BROWSER, Cause.NEEDS_STEPS}
+)
 
 # A page counts as missing after these refusals. Any other means that it was never part of what was asked for.
 PAGE_REFUSALS = {
@@ -74,6 +77,9 @@ _NOTES = {
     "links-cut:count": Cause.LINKS_CUT,
     "links-cut:size": Cause.LINKS_CUT,
     "links-cut:media": Cause.LINKS_CUT,
+    "links-cut:held": Cause.NEEDS_STEPS,
+    "links-cut:unclicked": Cause.NEEDS_STEPS,
+    "links-cut:consent": Cause.NEEDS_STEPS,
     "links-cut:": Cause.LINKS_UNREAD,
     "extractor-failed:": Cause.LINKS_UNREAD,
     ERROR_NOTE: Cause.LINKS_UNREAD,

@@ -28,6 +28,7 @@ MEANINGS = {
     "links-cut": "captured, but the links were cut at a limit",
     "links-unread": "captured, but the links could not all be read",
     "needs-browser": "captured, but empty without a browser",
+    "needs-steps": "captured, but without what lies behind a button that might have acted",
     "replay": "asked for by a page on replay, but never fetched",
 }
 
@@ -39,6 +40,7 @@ CONDITIONS = {
     "robots.txt": "if you have the right to",
     "trap": "if they are real pages",
     "excluded": "with the rule changed that `qa misses` names",
+    "needs-steps": "with `--set browser.steps=...` added, to click the button",
 }
 
 _MOST_CAUSES_NAMED = 3  # A remark must fit on a line.

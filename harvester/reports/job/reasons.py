@@ -73,6 +73,7 @@ def of_capture(cause: Cause, notes: str) -> str:
         Cause.BLOCKED_BY_SITE: "the server sent a page in place of this part of a stream",
         Cause.DRM: "its stream is locked by DRM, and was not fetched",
         Cause.NEEDS_BROWSER: "it is empty without a browser",
+        Cause.NEEDS_STEPS: f"a button that may show more was left alone, or its request was held ({notes})",
     }
     return sentences.get(cause) or f"not all of its links were read ({notes})"
 

@@ -199,6 +199,26 @@ def test_what_a_reader_would_get_counts_as_lacking(browser, control, is_signed_i
     assert [note for note in rendered.notes if note.startswith("links-cut:")] == lacks
 
 
+def test_a_scripts_button_in_a_form_is_clicked_but_the_next_step_of_a_poll_is_not(browser):
+    html = """<form action=/sent><input name=q><button onclick="get('/news')">Load more</button></form>
+        <div><label><input type=radio checked>Yes</label><p><button onclick="get('/do/1')">Weiter</button></div>"""
+    browser.render(PAGE, site := Site({"/": scripted("", html)}))
+    assert site.asked == ["/", "/news"]
+
+
+def test_a_tab_and_a_player_may_post_what_is_named_as_a_read(browser):
+    html = """<button role=tab onclick="post('/ajax', 'action=load_tab&id=2'); post('/r', 'id=2&page=1')">News</button>
+        <div class=player><button aria-label=Play onclick="post('/playback', 'id=7')"></button></div>"""
+    site = Site({"/": scripted("const post = (url, body) => get(url, {method: 'POST', body})", html)})
+    browser.render(PAGE, site)
+    assert site.asked == ["/", "/ajax", "/playback"]
+
+
+def test_a_banner_that_cannot_be_answered_counts_as_lacking(browser):
+    html = "<div role=dialog>Cookie を使用します。<button>拒否</button><button>同意する</button></div>"
+    assert browser.render(PAGE, Site({"/": scripted("", html)})).notes == ["links-cut:consent"]
+
+
 def test_an_icons_words_are_its_buttons_label(browser):
     html = """<button onclick="get('/news')"><img alt="Mehr laden"></button>
         <button onclick="get('/sport')"><svg><title>Load more</title></svg></button>"""

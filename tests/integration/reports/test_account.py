@@ -84,6 +84,7 @@ def test_every_cause_has_a_meaning():
         ("page", 401, "login-failed", "login-failed"),
         ("page", 200, "internal-error", "links-unread"),
         ("page", 200, "links-cut:time", "links-unread"),
+        ("page", 200, "sentToAMQP,browser:action-refused,links-cut:held", "needs-steps"),
         ("embed", 200, "links-cut:guesses", None),
         ("page", 200, "links-cut:guesses,links-cut:count", "links-cut"),
         ("page", 200, "list-ended:hops", "hop-limit"),

@@ -32,10 +32,13 @@ HELD_FROM = {
         ("POST", "/api", [QUERY, {"id": "5f3a"}]), ("POST", "/api/mine", {**QUERY, "title": "Mine"}),
         ("POST", "/api", {"variables": {"after": None}}), ("POST", "/api", []), ("POST", "/a.asmx", "{id: 7}"),
     ],
-    Caution.SHOWS: [
+    Caution.OPENS: [
         ("POST", "/api/items", {"page": 2}), ("POST", "/api/items?offset=20", ""), ("POST", "/api", MULTIPART),
         ("POST", "/api/items", {"pageNumber": "2"}), ("POST", "/views/ajax", "view_name=news&args%5Bpaged%5D=2"),
         ("POST", "/api", {"variables": {"after": "YQ=="}}), ("POST", "/api", "last_id=a7"),
+    ],
+    Caution.SHOWS: [
+        ("POST", "/api/playback", {"id": 7}), ("POST", "/wp-admin/admin-ajax.php", "action=load_tab&tab=news"),
         ("POST", "/api", {"operationName": "GetStories"}), ("POST", "/News.aspx", "__EVENTTARGET=btnMore"),
         ("POST", "/api/list", {"type": "news", "order": "desc"}), ("POST", "/rpc", {"method": "list.join"}),
     ],

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from harvester.policy.browsing import words
 from harvester.policy.browsing.actions import Caution
-from harvester.policy.browsing.controls import Banner, Click, Control, Purpose, accepting, click_for, may_hide_content
+from harvester.policy.browsing.consent import Banner, accepting, asks_about_cookies
+from harvester.policy.browsing.controls import Click, Control, Purpose, click_for, may_hide_content
 
 COOKIES = Banner("We use cookies.")
 
@@ -57,8 +58,8 @@ def test_a_price_beside_every_control_is_that_of_none():
 @pytest.mark.parametrize(
     ("control", "expected"),
     [
-        (Control("Load more book reviews"), True),
-        (Control("Order history", role="tab"), True),
+        (Control("Load more and subscribe"), True),
+        (Control("Order", role="tab"), True),
         (Control("Mehr laden", submits=True), True),
         (Control("", place="after-list"), True),
         (Control("Delete", place="after-list"), False),
@@ -70,6 +71,14 @@ def test_a_price_beside_every_control_is_that_of_none():
 def test_a_control_that_is_left_alone_counts_if_it_seems_to_show_more(control, expected):
     assert click_for(control, is_signed_in=True) is None
     assert may_hide_content(control) == expected
+
+
+def test_a_bar_that_only_links_to_a_cookie_policy_asks_nothing():
+    buttons = [Control("Menu"), Control("Search")]
+    assert asks_about_cookies(COOKIES, buttons)
+    assert not asks_about_cookies(
+        Banner("Menu Search Cookie policy"), [*buttons, Control("Cookie policy", link="away")]
+    )
 
 
 def test_in_another_language_the_buttons_name_decides():
@@ -102,11 +111,19 @@ def test_no_other_question_is_answered(banner, control):
         *((Control(label), "more", "SAYS_MORE", "LIKELY") for label in (
             "Load more", "Show all 12 comments", "Mehr laden", "Voir plus", "Vis flere nyheder", "Näytä lisää",
             "Pokaż więcej", "25 more", "もっと見る", "더보기", "Se flere", "Afficher la suite", "Wczytaj kolejne",
-            "Lisää uutisia", "Scopri di più", "Mai multe știri",
+            "Lisää uutisia", "Read more about this", "Scopri di più", "Mai multe știri",
         )),
         (Control("Load more", link="next-page"), "more", "SAYS_MORE", "LIKELY"),
         (Control("", "js-loadMore"), "more", "SAYS_MORE", "LIKELY"),
-        (Control("Prices", role="tab"), "tab", "SHOWS", "LIKELY"),
+        (Control("Prices", role="tab"), "tab", "OPENS", "LIKELY"),
+        (Control("Support", role="tab"), "tab", "OPENS", "LIKELY"),
+        (Control("Book reviews", role="tab"), "tab", "SHOWS", "LIKELY"),
+        (Control("Order history", role="fold"), "fold", "UNKNOWN", None),
+        (Control("Show all votes (12)"), "more", "SAYS_MORE", "LIKELY"),
+        (Control("Weitere Folgen"), "more", "SAYS_MORE", "LIKELY"),
+        (Control("Plus 1 article"), "more", "SAYS_MORE", "LIKELY"),
+        *((Control(label), "more", "SHOWS", "UNKNOWN") for label in ("Load more book reviews", "More share prices")),
+        *((Control(label), "more", "UNKNOWN", None) for label in ("Mehr davon", "Show more of this", "Read")),
         (Control("How do I cancel my order?", role="fold"), "fold", "SHOWS", "LIKELY"),
         (Control("", "navbar-toggler", role="fold"), "fold", "SHOWS", "LIKELY"),
         (Control("", "swiper-button-next", place="carousel"), "slide", "SHOWS", "LIKELY"),
@@ -118,8 +135,8 @@ def test_no_other_question_is_answered(banner, control):
         (Control("Show more", "tab-footer"), "more", "SAYS_MORE", "LIKELY"),
         (Control("Opening hours", "accordion-header"), "fold", "LIKELY", "UNKNOWN"),
         (Control("›", place="carousel"), "slide", "SHOWS", "LIKELY"),
-        (Control("Afspil", place="player"), "play", "LIKELY", "UNKNOWN"),
-        (Control("", "vjs-big-play-button", place="player"), "play", "LIKELY", "UNKNOWN"),
+        (Control("Afspil", place="player"), "play", "OPENS", "UNKNOWN"),
+        (Control("", "vjs-big-play-button", place="player"), "play", "OPENS", "UNKNOWN"),
         (Control("Visa •••• 4242"), "more", "LIKELY", "UNKNOWN"),
         (Control("Next"), "more", "LIKELY", "UNKNOWN"),
         (Control("いいね", place="after-list"), "more", "UNKNOWN", None),
@@ -146,6 +163,15 @@ def test_the_less_is_known_of_a_control_the_greater_the_caution(control, purpose
         Control("Show your support"),
         Control("Mehr kaufen"),
         Control("Read later"),
+        Control("Plus 1"),
+        Control("+1 (12)", place="after-list"),
+        Control("Weiter", place="question"),
+        Control("Allen folgen", place="after-list"),
+        Control("See more like this"),
+        Control("Read more – subscribe"),
+        Control("Book now", role="tab"),
+        Control("Place order", role="fold"),
+        Control("Book tickets", place="after-list"),
         Control("More storage for €5"),
         Control("Yes", role="fold"),
         Control("👍 12", role="fold"),
