@@ -143,7 +143,7 @@ def render_page(uri: CrawlUrl) -> Result | None:
         if handed := renderer.hand_over(uri):
             return handed
         return None if renderer.render(uri) else uri.put_off("asked to reload", spends_try=True)
-    if is_shell and uri.item.requester.is_waiting:
+    if is_shell and uri.item.requester.is_part_of_page:
         result.notes.remove(NEEDS_BROWSER)  # A frame is rendered as part of its page.
     elif is_shell and _FILE_ENDING.search(uri.url.path):
         result.notes.remove(NEEDS_BROWSER)  # An app's server sends its shell for any file that it lacks.
@@ -193,8 +193,9 @@ def _is_wanted(uri: CrawlUrl) -> bool:
         return False
     if (item.pending.via or "").startswith(f"{item.url.href}#"):
         hop_path = hop_path.removesuffix(hops.EMBED)  # The document of a route is the app's front page too.
-    elif hop_path.endswith(hops.EMBED) and _is_frame_of_plain_page(uri):
-        hop_path = hop_path.rstrip(hops.EMBED)  # It is rendered wherever its page would be.
+    elif hop_path.endswith(hops.EMBED) and not item.requester.is_part_of_page and _is_own_empty_page(uri):
+        # Other sites' frames are left, since an advert or a player would start a Chromium for nearly any site.
+        hop_path = hop_path.rstrip(hops.EMBED)
     elif hop_path.endswith(hops.GUESS) and _may_be_route(uri):
         hop_path = hop_path.rstrip(hops.GUESS + hops.EMBED) + hops.LINK
     # A redirect is no page. What it leads to takes its place.
@@ -204,14 +205,6 @@ def _is_wanted(uri: CrawlUrl) -> bool:
     if (kind := media.format_of(media_type(response.header("content-type")))) != "undeclared":
         return kind in ("html", "xhtml")
     return media.looks_like_html(response.decoded(media.SNIFF_BYTES).content)
-
-
-def _is_frame_of_plain_page(uri: CrawlUrl) -> bool:
-    """Whether the site has put an app of its own, such as a map, in a page that is not rendered.
-
-    Other sites' frames are left, since an advert or a player would start a Chromium for nearly any site.
-    """
-    return uri.template.browser.enabled is not True and not uri.item.requester.is_waiting and _is_own_empty_page(uri)
 
 
 def _may_be_route(uri: CrawlUrl) -> bool:

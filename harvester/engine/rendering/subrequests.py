@@ -58,6 +58,8 @@ class Subrequest(Requester):
         self, context: JobContext, request: PageRequest, stopping: Event, lines: MutableMapping[str, PrioritySemaphore]
     ) -> None:
         self.method = request.method
+        # What is fetched ahead of a click is the next page.
+        self.is_part_of_page = "prefetch" not in request.headers.get("Sec-Purpose", "")
         self.stopping = stopping  # A queue is not given back in the middle of a page.
         self._context, self._request, self._lines = context, request, lines
 

@@ -26,6 +26,7 @@ class Requester:
 
     method = "GET"
     is_waiting = False  # Something is held up until the answer comes, so there is no time for other requests first.
+    is_part_of_page = False  # A rendered page uses the answer, so that is not rendered by itself.
     stopping: Event | None = None  # This calls the request off. Without it, the giving back of its queue does.
 
     def in_line(self, item: WorkItem) -> contextlib.AbstractContextManager[None]:

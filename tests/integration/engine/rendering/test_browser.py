@@ -62,6 +62,15 @@ def test_an_apps_guessed_routes_are_rendered_unless_they_act_or_are_another_site
     assert f"{A}/about/team.html" in command("qa", "replay", "--workspace", crawl.folder).stdout
 
 
+def test_an_empty_page_that_is_fetched_ahead_is_rendered_but_a_check_for_a_new_version_is_not(crawl, serve):
+    app = """fetch('/da' + 'ta' + location.pathname); fetch('/ver' + 'sion');
+        document.head.append(Object.assign(document.createElement('link'), {rel: 'prefetch', href: '/ne' + 'xt'}))"""
+    shell = f"<!doctype html><div id=root></div><script>root.innerHTML = ''; {app}</script>"
+    web = serve(lambda hit: data() if hit.path.startswith("/data") else shell)
+    crawl(f"{A}/", via=web, settings=BRISK | {"browser.enabled": "auto"})
+    assert [path for path in web.paths if path.startswith("/data")] == ["/data/", "/data/next"]
+
+
 def test_what_pages_load_is_judged_and_archived_once(crawl, serve):
     front = scripted(
         """document.cookie = 'made=here';
