@@ -6,10 +6,11 @@ import contextlib
 import functools
 import itertools
 import json
+import math
 import mmap
 import shutil
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,9 +19,10 @@ from tantivy import Occur, Query
 
 from harvester.errors import StorageError
 from harvester.formatting import one_line
-from harvester.postcrawl.search import engine
+from harvester.postcrawl.search import engine, pairs
 from harvester.postcrawl.search.conditions import All, Between, Condition, Either, Merit, OneOf, Phrase, StartsWith
 from harvester.postcrawl.search.engine import FIELDS, IndexDamaged, Indexed, Kind, Record
+from harvester.postcrawl.search.records import TITLE_ENDS
 from harvester.system.disk import storage_errors, try_lock
 
 _PARTS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
@@ -56,9 +58,10 @@ class Embedded(engine.Engine):
                 with storage_errors(self._folder):
                     self._index.mkdir()
                 tantivy.Index(_schema(), str(self._index))
-            writer = _opened(self._index).writer(_MEMORY, num_threads=1)
+            index = _opened(self._index)
+            writer = index.writer(_MEMORY, num_threads=1)
             try:
-                yield _Writer(writer)
+                yield _Writer(writer, index.searcher().num_docs)
             finally:
                 writer.wait_merging_threads()  # This also lets go of Tantivy's own lock.
 
@@ -129,22 +132,29 @@ def _has_its_checksum(path: Path) -> bool:
 
 
 class _Writer(engine.Writer):
-    def __init__(self, writer: tantivy.IndexWriter) -> None:
+    def __init__(self, writer: tantivy.IndexWriter, records: int) -> None:
         self._writer = writer
+        self._pairing = pairs.Pairing(self._add, records)
 
     def clear(self, file_id: int) -> None:
+        self._pairing.end_file()
         self._writer.delete_documents_by_query(_query(OneOf("file", [file_id])))
 
     def add(self, record: Record) -> None:
-        stored = {name: value.encode() for name, value in record.items() if FIELDS[name] == Kind.STORED}
-        self._writer.add_document(tantivy.Document.from_dict(record | stored, _schema()))
+        self._pairing.add(record)
 
     def finish(self, file_id: int, indexed: Indexed) -> None:
+        self._pairing.end_file()
         self._writer.delete_documents_by_query(_query(All([OneOf("file", [file_id]), _IS_OF_FILE])))
-        self.add({"file": file_id, **indexed._asdict()})
+        self._add({"file": file_id, **indexed._asdict()})
 
     def commit(self) -> None:
+        self._pairing.end_file()
         self._writer.commit()
+
+    def _add(self, record: Record) -> None:
+        stored = {name: value.encode() for name, value in record.items() if FIELDS[name] == Kind.STORED}
+        self._writer.add_document(tantivy.Document.from_dict(record | stored, _schema()))
 
 
 _IS_OF_FILE = Between("row", 0)
@@ -153,32 +163,31 @@ _IS_OF_FILE = Between("row", 0)
 class _Reader(engine.Reader):
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
+        self._phrase = functools.cache(self._paired_phrase)
 
     def files(self) -> dict[int, Indexed]:
         # The column is nearly empty, and so the terms are the quicker way.
         query = Query.range_query(_schema(), "row", tantivy.FieldType.Integer, 0, use_inverted_index=True)
-        limit = 1000
-        while len(found := self._top(query, limit)) == limit:
-            limit *= 10
+        found = self._all(query)
         columns = [self._numbers(field, found) for field in ("file", *Indexed._fields)]
         return {file_id: Indexed._make(rest) for file_id, *rest in zip(*columns, strict=True)}
 
     def best_pages(self, condition: Condition, merits: Sequence[Merit], count: int) -> list[int]:
-        scores = [(Occur.Should, _score(merit)) for merit in merits]
+        scores = [(Occur.Should, self._score(merit)) for merit in merits]
         if len(leading := self._leading_pages(condition, scores, count)) >= count:
             return leading[:count]
         pages, limit = dict[int, None](), 20 * count
         while True:
             # A few pages may have so many versions that they fill the list, and then the rest are asked for.
-            others = _query(All([condition], [OneOf("page", list(pages))]) if pages else condition)
-            found = self._top(Query.boolean_query([(Occur.Must, Query.const_score_query(others, 0)), *scores]), limit)
+            others = self._query(All([condition], [OneOf("page", list(pages))]) if pages else condition)
+            found = self._top(Query.boolean_query([(Occur.Must, _unscored(others)), *scores]), limit)
             pages |= dict.fromkeys(self._numbers("page", found))
             if len(pages) >= count or len(found) < limit:
                 return list(pages)[:count]
             limit = min(10 * limit, 100_000)
 
     def firsts(self, condition: Condition, field: str, count: int) -> list[tuple[int, str]]:
-        found = self._searcher.search(_query(condition), count, False, field, order=tantivy.Order.Asc).hits
+        found = self._searcher.search(self._query(condition), count, False, field, order=tantivy.Order.Asc).hits
         return [(value, self._searcher.doc(address)["entry"][0].decode()) for value, address in dict(found).items()]
 
     def versions(self, condition: Condition, pages: Collection[int], count: int) -> dict[int, tuple[int, list[int]]]:
@@ -189,7 +198,7 @@ class _Reader(engine.Reader):
         }
 
     def aggregate(self, condition: Condition, aggregations: Mapping[str, Any]) -> Mapping[str, Any]:
-        return self._searcher.aggregate(_query(condition), dict(aggregations))
+        return self._searcher.aggregate(self._query(condition), dict(aggregations))
 
     def _leading_pages(self, condition: Condition, scores: list[tuple[Occur, Query]], count: int) -> list[int]:
         """Return the first of the best pages, which may be fewer than `count`.
@@ -203,9 +212,15 @@ class _Reader(engine.Reader):
             return []
         pages = list(itertools.takewhile(few.__contains__, pages))
         places = self._numbers("place", leaders[: len(pages)])
-        meeting = Query.const_score_query(_query(All([OneOf("place", places), condition])), 0)
+        meeting = _unscored(self._query(All([OneOf("place", places), condition])))
         met = set(self._numbers("place", self._top(meeting, len(places))))
         return list(dict.fromkeys(page for page, place in zip(pages, places, strict=True) if place in met))
+
+    def _all(self, query: Query) -> list[tantivy.DocAddress]:
+        limit = 1000
+        while len(found := self._top(query, limit)) == limit:
+            limit *= 10
+        return found
 
     def _top(self, query: Query, limit: int) -> list[tantivy.DocAddress]:
         return [address for _, address in self._searcher.search(query, limit, count=False).hits]
@@ -213,12 +228,54 @@ class _Reader(engine.Reader):
     def _numbers(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
         return cast(list[int], self._searcher.fast_field_values(field, addresses))
 
+    def _score(self, merit: Merit) -> Query:
+        return Query.boost_query(Query.disjunction_max_query([*map(self._query, merit.phrases)]), merit.weight)
 
-def _score(merit: Merit) -> Query:
-    return Query.boost_query(Query.disjunction_max_query([*map(_query, merit.phrases)]), merit.weight)
+    def _query(self, condition: Condition) -> Query:
+        return _query(condition, self._phrase)
+
+    def _paired_phrase(self, field: str, words: tuple[str, ...]) -> Query:
+        """Find and score a phrase as `_phrase` does, but from its pairs in the files that have them."""
+        query = _phrase(field, words)
+        for pair in dict.fromkeys(itertools.pairwise(words)) if field == "words" else ():
+            if not (paired := self._files_of(pairs.lists_with(*pair))):
+                continue
+            in_others, has_pair = (
+                _unscored(_query(OneOf("file", self._files - paired))),
+                _word(field, pairs.term(*pair)),
+            )
+            if len(words) == 2:
+                weight = sum(map(self._idf, pair)) / self._idf(pairs.term(*pair))
+                return Query.boost_query(has_pair, weight).or_should_match(in_others.and_must_match(query))
+            query = _unscored(has_pair.or_should_match(in_others)).and_must_match(query)
+        return query
+
+    @functools.cached_property
+    def _files(self) -> set[int]:
+        return set(self.files())
+
+    def _files_of(self, condition: Condition) -> set[int]:
+        return set(self._numbers("file", self._all(_query(condition))))
+
+    def _idf(self, term: str) -> float:
+        """This is BM25's weight for a term. Tantivy counts deleted records too, which only `doc_freq` shows."""
+        having, pages = (self._searcher.doc_freq("words", word) for word in (term, TITLE_ENDS))
+        return math.log((max(pages, self._searcher.num_docs) + 1) / (having + 0.5))
 
 
-def _query(condition: Condition) -> Query:
+def _unscored(query: Query) -> Query:
+    return Query.const_score_query(query, 0)
+
+
+def _word(field: str, word: str) -> Query:
+    return Query.term_query(_schema(), field, word, "freq")
+
+
+def _phrase(field: str, words: tuple[str, ...]) -> Query:
+    return Query.phrase_query(_schema(), field, list(words))
+
+
+def _query(condition: Condition, phrase: Callable[[str, tuple[str, ...]], Query] = _phrase) -> Query:
     schema = _schema()
     match condition:
         case OneOf(field, values):
@@ -230,14 +287,14 @@ def _query(condition: Condition) -> Query:
         case StartsWith(field, prefixes):
             return _starting_with(field, prefixes)
         case Phrase(field, [word]):
-            return Query.term_query(schema, field, word, "freq")
+            return _word(field, word)
         case Phrase(field, words):
-            return Query.phrase_query(schema, field, list(words))
+            return phrase(field, tuple(words))
         case Either(parts):
-            return Query.boolean_query([(Occur.Should, _query(part)) for part in parts])
+            return Query.boolean_query([(Occur.Should, _query(part, phrase)) for part in parts])
         case All(parts, but_not):
             clauses = [(Occur.Must, part) for part in parts] + [(Occur.MustNot, part) for part in but_not]
-            return Query.boolean_query([(occur, _query(part)) for occur, part in clauses])
+            return Query.boolean_query([(occur, _query(part, phrase)) for occur, part in clauses])
 
 
 @functools.lru_cache(1000)  # Compiling takes longer than searching, and the access rules seldom change.

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from harvester.errors import HarvesterError
-from harvester.postcrawl.search.conditions import Condition, Merit
+from harvester.postcrawl.search.conditions import All, Condition, Merit, OneOf
 
 Record = dict[str, Any]
 
@@ -54,7 +54,7 @@ FIELDS = {
     "title_words": Kind.PLACED_TERMS,
     "entry": Kind.STORED,
 }
-_CANDIDATES = 2000  # Each part of an index puts forward so many of its commonest values, of which the top are taken.
+_CANDIDATES = 10_000  # Each part of an index puts forward so many of its commonest values, of which the top are taken.
 
 
 class IndexDamaged(HarvesterError):
@@ -119,7 +119,13 @@ class Reader(abc.ABC):
             for field, size in most.items()
         }
         answer = self.aggregate(condition, asked)
-        return {field: {bucket["key"]: bucket["doc_count"] for bucket in answer[field]["buckets"]} for field in most}
+        found = {field: {bucket["key"]: bucket["doc_count"] for bucket in answer[field]["buckets"]} for field in most}
+        for field, values in found.items():
+            # A value that some part did not put forward lacks that part's records, so the top are counted again alone.
+            if answer[field].get("doc_count_error_upper_bound"):
+                again = self.aggregate(All([OneOf(field, list(values)), condition]), {field: asked[field]})
+                found[field] = {bucket["key"]: bucket["doc_count"] for bucket in again[field]["buckets"]}
+        return found
 
 
 class Engine(abc.ABC):

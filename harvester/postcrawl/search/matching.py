@@ -6,11 +6,12 @@ import math
 from dataclasses import dataclass
 
 from harvester.postcrawl.index.view import Selection
-from harvester.postcrawl.search import addresses
+from harvester.postcrawl.search import addresses, words
 from harvester.postcrawl.search.conditions import All, Between, Condition, Either, Merit, OneOf, Phrase, StartsWith
 from harvester.postcrawl.search.query import Query, Term
 
 _TITLE = 2.0
+_IN_COMPOUND = 0.02  # Compounds are rarer than their parts, and would otherwise score above the word itself.
 _AS_TYPED = 0.5  # A page gains this much more for a word in the very form that was asked for.
 _PREFIX_IN_TITLE = 10.0  # Engines do not rank by a prefix, so this is about what an ordinary word in a title gains.
 
@@ -39,10 +40,12 @@ def merits_of(query: Query) -> list[Merit]:
     """Stems are scored without their languages, or a word would seem rare in a language that few pages have."""
     merits = list[Merit]()
     for term in query.wanted:
-        if stems := sorted({form.partition(":")[2] for form in term.forms}):
-            merits.append(Merit([Phrase("stems", [stem]) for stem in stems], 1.0))
-            merits.append(Merit([Phrase("title_stems", [stem]) for stem in stems], _TITLE))
-        else:
+        stems = sorted({form.partition(":")[2] for form in term.forms})
+        for is_part, weight in ((False, 1.0), (True, _IN_COMPOUND)):
+            if some := [stem for stem in stems if stem.startswith(words.PART) == is_part]:
+                merits.append(Merit([Phrase("stems", [stem]) for stem in some], weight))
+                merits.append(Merit([Phrase("title_stems", [stem]) for stem in some], weight * _TITLE))
+        if not stems:
             merits.append(Merit([Phrase("title_words", run) for run in term.runs], _TITLE))
         merits.append(Merit([Phrase("words", run) for run in term.runs], _AS_TYPED if stems else 1.0))
         if term.prefix:

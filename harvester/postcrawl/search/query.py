@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harvester.errors import InputError
 from harvester.formatting import one_line
@@ -53,7 +53,10 @@ def parse(typed: str) -> Query:
             found = [term for piece in ([spelt] if part["minus"] else _pieces(spelt)) for term in _word(piece)]
             if found and part["word"].endswith(("*", "＊")):
                 found[-1] = _as_prefix(found[-1])
-        (excluded if part["minus"] else wanted).extend(found)
+        if part["minus"]:
+            excluded += found  # Compounds stay, or Klimapolitik -Klima would find nothing.
+        else:
+            wanted += map(_with_compounds, found)
     if not wanted:
         raise InputError(f"give a word to look for{', and not only words to leave out' if excluded else ''}")
     terms = wanted + excluded
@@ -82,6 +85,10 @@ def _as_prefix(term: Term) -> Term:
     """Only a lone word of a spaced script has forms, and only such a word can be a prefix."""
     word = term.runs[0][0]
     return Term(term.runs, term.forms, word) if term.forms and len(word) >= _SHORTEST_PREFIX else term
+
+
+def _with_compounds(term: Term) -> Term:
+    return term if term.prefix else replace(term, forms=term.forms | words.as_parts(term.forms))
 
 
 def _phrase(spelt: list[str]) -> list[Term]:

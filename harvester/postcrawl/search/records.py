@@ -29,7 +29,7 @@ TYPES = {
 UNKNOWN_LANGUAGE = "und"
 
 _OFFSET_BITS = 40
-_TITLE_ENDS = "¶"  # No query has this term, so no phrase runs from a title into the text.
+TITLE_ENDS = "¶"  # No query has this term, so no phrase runs from a title into the text.
 
 
 def is_searchable(entry: Entry) -> bool:
@@ -58,7 +58,7 @@ def record_of(entry: Entry, file: StoredFile, document: Document, seed: str | No
         "forms": f"{title.forms} {text.forms}",
         "stems": text.stems,
         "title_stems": title.stems,
-        "words": f"{title.plain} {_TITLE_ENDS} {text.plain}",
+        "words": f"{title.plain} {TITLE_ENDS} {text.plain}",
         "title_words": title.plain,
         "entry": json.dumps(entry),
     }

@@ -2,7 +2,7 @@
 
 A word is indexed in its plain spelling, for phrases, and by its stem in the language of its page. A query does not know
 its language, so it asks for its stem in each. Scripts without spaces are indexed a character at a time, and a word of
-theirs is looked for as a phrase.
+theirs is looked for as a phrase. A Danish or German compound is also indexed by the stems of its parts.
 """
 
 from __future__ import annotations
@@ -18,13 +18,13 @@ from typing import NamedTuple
 
 import regex
 import Stemmer
-import tantivy
 
-from harvester.postcrawl.search import arabic, germanic
+from harvester.postcrawl.search import arabic, compounds, germanic
 
 # Pages are indexed again when this changes, so raise the number with any change to the terms of a text.
-VERSION = f"4 {Stemmer.version()}"
+VERSION = f"5 {Stemmer.version()}"
 BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
+PART = "+"  # This stands before the stem of a compound's part, as in de:+haus for Rathaus.
 
 _LONGEST = 80  # Only so much of a word counts.
 _KEPT, _LONGEST_KEPT = 300_000, 30
@@ -61,7 +61,6 @@ _STEMMED = (
     *("ca", "cs", "da", "de", "el", "en", "es", "et", "eu", "fi", "fr", "ga", "hi", "hu", "hy", "id", "it", "lt"),
     *("ne", "nl", "no", "pl", "pt", "ro", "ru", "sr", "sv", "ta", "tr"),
 )
-_WITH_FUNCTION_WORDS = {"da": "danish", "de": "german", "en": "english", "no": "norwegian", "sv": "swedish"}
 _NO_STEM = "-"  # This keeps up the length of a text, by which its score is divided.
 _SAME_STEMS = {"nb": "no", "nn": "no"}
 _IF_UNKNOWN = ("en", "de", "da")  # A few words are too little to tell their language by.
@@ -113,6 +112,11 @@ def possible_forms(word: str) -> frozenset[str]:
     )
 
 
+def as_parts(forms: Iterable[str]) -> frozenset[str]:
+    """Return the forms that a word gives to the compounds of which it is a part."""
+    return frozenset(form.replace(":", f":{PART}", 1) for form in forms if form.startswith(compounds.LANGUAGES))
+
+
 def is_unspaced(word: str) -> bool:
     return bool(_IS_UNSPACED.match(word))
 
@@ -122,6 +126,7 @@ class _Lexicon(dict[str, tuple[str, str, str]]):
 
     def __init__(self, languages: tuple[str, ...]) -> None:
         self._languages = languages
+        self._compounding = [language for language in languages if language in compounds.LANGUAGES]
 
     def __missing__(self, text: str) -> tuple[str, str, str]:
         if text.isascii() and text.isalnum():
@@ -145,9 +150,14 @@ class _Lexicon(dict[str, tuple[str, str, str]]):
         forms = [
             f"{language}:{_stem(word, language)}"
             for language in self._languages
-            if not _is_function_word(word, language)
+            if not germanic.is_function_word(word, language)
         ]
-        return plain(word), forms[0][len("da:") :] if forms else _NO_STEM, " ".join(forms)
+        stem = forms[0][len("da:") :] if forms else _NO_STEM
+        for language in self._compounding:
+            for part in compounds.parts(word, language):
+                forms.append(f"{language}:{PART}{_stem(part, language)}")
+                stem += f" {forms[-1][len('da:') :]}"
+        return plain(word), stem, " ".join(forms)
 
 
 _lexicons = dict[tuple[str, ...], _Lexicon]()
@@ -187,17 +197,6 @@ def _normalised(written: str) -> list[str]:
 def _stem(word: str, language: str) -> str:
     stem = _stemmer(language).stemWord(germanic.for_danish_stemmer(word) if language == "da" else word)
     return plain(germanic.LEFT[language].sub("", stem) if language in germanic.LEFT else stem) or word
-
-
-def _is_function_word(word: str, language: str) -> bool:
-    """These are found only as they are spelt, or Sicherheit would find every page with "sich"."""
-    return len(word) <= 5 and language in _WITH_FUNCTION_WORDS and not _without_function_words(language).analyze(word)
-
-
-@functools.cache
-def _without_function_words(language: str) -> tantivy.TextAnalyzer:
-    listed = tantivy.Filter.stopword(_WITH_FUNCTION_WORDS[language])
-    return tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(listed).build()
 
 
 @functools.cache

@@ -34,6 +34,12 @@ LANGUAGES = {
     ),
     "ja2": page("京都の旅", "関東、京都、そして大阪を訪れて、高校の先生と食事をしました。読者の皆さんもどうぞ。", "ja"),
 }
+POLITICS = {
+    "wort": page("Rede", "Sie sprach lange über die Stadt, über ihre Schulen und am Ende auch über die Politik.", "de"),
+    "titel": page("Klimapolitik", "Die Klimapolitik der Regierung ist umstritten, wie jede Klimapolitik.", "de"),
+    "tekst": page("Nyt", "Regeringen har i dag fremlagt sine planer for klimapolitikken i de kommende år.", "da"),
+}
+LANGUAGES |= POLITICS
 TOWN = {
     "titled": page("Harbour plans", f"The council met on Monday. {prose(1, 80)} It spoke of the harbour."),
     "often": page("Minutes", f"The harbour and the harbour wall and the harbour lights. {prose(2, 80)}"),
@@ -86,6 +92,8 @@ FOUND = [
     ("„Frau Müller“", "de", ["Frau Müller"]),
     ("Haupt* -Hauptstadt*", "de", ["Hauptstraße"]),
     ("KØB* biblio* -bibliothek*", "da", ["Bibliotekerne", "København"]),
+    ("Straße", "de", ["Hauptstraße"]),
+    ("Hauptstraße -Straße", "de", ["Hauptstraße"]),
     ("bog", "da", ["bøger"]),
     ("أرش* linux", "ar", ["أرشيف", "Linux"]),
     ("مكتبة", "ar", ["الْمَكْتَبَاتُ"]),
@@ -121,7 +129,8 @@ def test_a_query_finds_no_other_word(archive):
     for words in (
         "Carter",
         "far",
-        "Haupt",
+        "Haup",
+        '"Haupt"',
         "Häuser -haupt*",
         '"library"',
         "高い",
@@ -145,6 +154,15 @@ def test_a_title_counts_for_more_than_the_text_and_only_pages_are_found(archive)
 def test_a_title_counts_for_more_also_if_only_its_beginning_is_asked_for(archive):
     assert names(ask(archive, "harb*"))[0] == "titled"
     assert ask(archive, "harb*").counts == ask(archive, "harbour").counts
+
+
+def test_a_word_finds_the_compounds_that_have_it_after_the_pages_that_have_the_word_itself(archive):
+    found = ask(archive, "politik")
+    assert names(found) == ["wort", "titel", "tekst"]
+    assert [marked(hit)[0] for hit in found.items] == ["Politik", "Klimapolitik", "klimapolitikken"]
+    assert found.counts.captures == 3
+    assert names(ask(archive, "klima")) == ["titel", "tekst"]
+    assert names(ask(archive, '"politik"')) == names(ask(archive, "politik -klimapolitik")) == ["wort"]
 
 
 def test_a_url_is_one_hit_with_its_versions(archive):

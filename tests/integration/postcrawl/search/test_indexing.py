@@ -197,7 +197,7 @@ def test_an_update_finds_a_flipped_bit_and_a_failed_query_discards_nothing(archi
     assert count(archive) == 6
     search.update_index(caller_of(archive))
     with monkeypatch.context() as patch:
-        patch.setattr(embedded, "_score", lambda merit: embedded.Query.regex_query(embedded._schema(), "words", "("))
+        patch.setattr(embedded, "_word", lambda field, _: embedded.Query.regex_query(embedded._schema(), field, "("))
         with pytest.raises(HarvesterError, match="cannot be read"):
             count(archive)
     assert len(made) == 8
