@@ -66,7 +66,7 @@ def _read_file(kind: signatures.Kind, content: bytes, declared: str, is_cut: boo
 
 
 def _tidied(found: Document) -> Document:
-    text = "\n".join(filter(None, (" ".join(line.split()) for line in _plain(found.text).splitlines())))
+    text = "\n".join(filter(None, map(" ".join, map(str.split, _plain(found.text).splitlines()))))
     title = _label(found.title)
     written = dict.fromkeys((to.strip(), label) for to, label in found.references)
     references = [(to, _label(label)) for to, label in written if to and len(to) <= urls.MAX_LENGTH]
@@ -86,4 +86,4 @@ def _label(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFC", text if text.isprintable() else _INVISIBLE.sub("", text))
