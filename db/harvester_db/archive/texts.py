@@ -98,6 +98,8 @@ def forget_all(database: Database) -> None:
     """Delete every document, and make every file due again."""
     with database.write() as connection:
         connection.execute(tables.files.update().values(text_offset=0, text_due_at=0))
+        # The files keep their entries, but a new count makes every search index look whether their text has changed.
+        connection.execute(tables.files.update().where(_file.index_due < 0).values(index_due=_file.index_due - 1))
         connection.execute(texts.delete())
         connection.execute(tallies.update().values(text_offset=-1))  # Their languages must be counted again.
 

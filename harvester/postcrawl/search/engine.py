@@ -65,7 +65,7 @@ class Indexed(NamedTuple):
     """What the index has of a file."""
 
     row: int  # This hash of the file's row changes whenever its entries may have.
-    edition: int  # Each of the file's records carries this hash of the entries themselves.
+    edition: int  # Each of the file's records carries this hash of the entries and their text.
     unread: int  # This is 1 if some of the file could not be read, and otherwise 0.
 
 

@@ -199,7 +199,7 @@ class _Round(contextlib.ExitStack):
         # A file counts as extracted even if a revisit's original was not there, and it may be now.
         self._extraction.of_entries(lacking := self._lacking(wanted))
         lacking = self._lacking(lacking)
-        edition = _edition(file, wanted, lacking)
+        edition = _edition(file, wanted, lacking, store.checksum(self._database, wanted))
         # Closing a job makes its files due again, though most keep their entries.
         if not (state.indexed and state.indexed.edition == edition):
             self._writer.clear(file.id)
@@ -248,8 +248,8 @@ def _row(file: StoredFile, index_due: int) -> int:
     return records.number(f"{_identity(file)} {index_due}")
 
 
-def _edition(file: StoredFile, wanted: list[Entry], lacking: list[Entry]) -> int:
-    summed = hashlib.blake2b(_identity(file).encode())
+def _edition(file: StoredFile, wanted: list[Entry], lacking: list[Entry], of_documents: int) -> int:
+    summed = hashlib.blake2b(f"{_identity(file)} {of_documents}".encode())
     for entry in (*wanted, None, *lacking):
         summed.update(json.dumps(entry).encode())
     return records.number(summed.hexdigest())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -33,10 +34,16 @@ def may_have_text(entry: Entry) -> bool:
 
 def documents(database: Database, entries: Sequence[Entry]) -> dict[Entry, Document]:
     """Return the document of each entry that has one. Call `extraction.extract` first."""
-    keys = keys_of(database, entries)
-    found = texts.get(database, all_of(keys))
-    packed = {entry: found.get(entry_keys.own, found.get(entry_keys.of_payload)) for entry, entry_keys in keys.items()}
-    return {entry: Document.unpacked(data, entry.url) for entry, data in packed.items() if data}
+    return {entry: Document.unpacked(data, entry.url) for entry, data in _packed(database, entries).items() if data}
+
+
+def checksum(database: Database, entries: Iterable[Entry]) -> int:
+    """Return a number that changes with the documents of any number of entries."""
+    summed = 0
+    for batch in batches(entries):
+        for data in _packed(database, batch).values():
+            summed = zlib.crc32(data or b"", summed)
+    return summed
 
 
 def with_documents(database: Database, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Document | None]]:
@@ -63,6 +70,12 @@ def all_of(keys: Mapping[Entry, Keys]) -> list[bytes]:
 
 def key_of(name: str, test_run_id: int | None) -> bytes:
     return key_prefix(test_run_id) + hashlib.blake2b(name.encode(), digest_size=_KEY_BYTES).digest()
+
+
+def _packed(database: Database, entries: Sequence[Entry]) -> dict[Entry, bytes | None]:
+    keys = keys_of(database, entries)
+    found = texts.get(database, all_of(keys))
+    return {entry: found.get(entry_keys.own, found.get(entry_keys.of_payload)) for entry, entry_keys in keys.items()}
 
 
 def _keys(entry: Entry, file: TextFile) -> Keys:

@@ -13,9 +13,12 @@ import sqlalchemy as sa
 from harvester.access.gate import Audience
 from harvester.errors import HarvesterError, InputError
 from harvester.postcrawl.search import embedded, indexing, opensearch, records
+from harvester.postcrawl.text.document import Document
+from harvester.postcrawl.text.extractor import Extractor
 from harvester.services import qa
 from harvester.services.planning import runs
 from harvester.services.reading import search
+from harvester.services.reading.texts import extract_text
 from harvester_db.postcrawl import closing
 from tests.support.crawling import wait_until
 from tests.support.fleet import Fleet
@@ -71,6 +74,15 @@ def test_each_capture_is_indexed_once_by_however_many_until_a_rebuild(archive, e
     assert told[-1][0] > told[-1][1] / 3
     engine.delete()
     assert count(archive) == 9
+
+
+def test_text_that_is_extracted_again_is_indexed_again_if_it_differs(archive, engine, made, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Extractor, "read", lambda *_: Document(text="misread").packed())
+        assert (count(archive, "misread"), count(archive)) == (8, 0)
+    for _ in range(2):
+        extract_text(caller_of(archive), again=True)
+        assert (count(archive, "misread"), count(archive), len(made)) == (0, 6, 16)
 
 
 def test_work_that_is_cut_short_is_neither_seen_nor_counted_twice(archive, engine, monkeypatch):
