@@ -16,6 +16,20 @@ _DC = 'xmlns:dc="http://purl.org/dc/elements/1.1/"'
 def pdf(*lines, title="", trailer=""):
     """The first line is a link."""
     shown = " T* ".join(f"({line}) Tj" for line in lines)
+    return _pdf(shown, title, trailer)
+
+
+def pdf_of_glyphs(*lines, has_spans=False):
+    """Each line lists from left to right the text of its glyphs. Chromium puts that text in a span around each."""
+    glyphs = dict.fromkeys(glyph for line in lines for glyph in line)
+    codes = {glyph: (f"<{0x41 + number:x}>", glyph.encode("utf-16-be").hex()) for number, glyph in enumerate(glyphs)}
+    form = "/Span<</ActualText<feff{1}>>>BDC {0} Tj EMC" if has_spans else "{0} Tj"
+    shown = " T* ".join(" ".join(form.format(*codes[glyph]) for glyph in line) for line in lines)
+    meanings = " ".join(f"{code} <{text}>" for code, text in codes.values())
+    return _pdf(shown, to_unicode=f"{len(codes)} beginbfchar {meanings} endbfchar")
+
+
+def _pdf(shown, title="", trailer="", to_unicode=""):
     content = f"BT /F 12 Tf 20 TL 50 700 Td {shown} ET"
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
@@ -23,14 +37,15 @@ def pdf(*lines, title="", trailer=""):
         "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents 4 0 R/Annots[5 0 R]/Resources<</Font<</F 6 0 R>>>>>>",
         f"<</Length {len(content)}>>\nstream\n{content}\nendstream",
         f"<</Type/Annot/Subtype/Link/Rect[45 695 590 715]/A<</S/URI/URI({LINK})>>>>",
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding/ToUnicode 8 0 R>>",
         f"<</Title({title})>>",
+        f"<</Length {len(to_unicode)}>>\nstream\n{to_unicode}\nendstream",
     ]
-    body, table = "%PDF-1.4\n", "xref\n0 8\n0000000000 65535 f \n"
+    body, table = "%PDF-1.4\n", "xref\n0 9\n0000000000 65535 f \n"
     for number, text in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{text}\nendobj\n"
-    ending = f"trailer\n<</Size 8/Root 1 0 R/Info 7 0 R{trailer}>>\nstartxref\n{len(body)}\n%%EOF\n"
+    ending = f"trailer\n<</Size 9/Root 1 0 R/Info 7 0 R{trailer}>>\nstartxref\n{len(body)}\n%%EOF\n"
     return (body + table + ending).encode("cp1252")
 
 

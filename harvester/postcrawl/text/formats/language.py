@@ -17,6 +17,7 @@ _SAMPLES = 7
 _SAMPLE_BYTES = 250
 _PROSE_BYTES = 60
 _LIKELY = 0.3
+_SHORT, _LIKELY_IF_SHORT = 30, 0.65  # So few characters often score more than half in a language that they are not in.
 _POSSIBLE = 0.05
 _SAME_AS = {"nb": "no", "iw": "he", "in": "id", "fil": "tl"}
 _WORD = re.compile(r"[^\W\d_]{2}")
@@ -33,7 +34,8 @@ def language_of(text: str, declared: str) -> str:
             scores[label.removeprefix("__label__")] += min(score, 1.0) * weight / _SAMPLES
         unread -= weight
         if (language := _clear_winner(scores, declared, unread / _SAMPLES)) is not None:
-            return language
+            is_guess = len(text) < _SHORT and language != declared and scores[language] < _LIKELY_IF_SHORT
+            return "" if is_guess else language
     return ""
 
 

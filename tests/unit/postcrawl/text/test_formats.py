@@ -117,6 +117,12 @@ def test_a_language_is_settled_early_only_if_the_other_samples_could_not_change_
     assert early > 200
 
 
+def test_a_few_words_have_a_language_only_if_it_is_clear():
+    assert read("<title>Nyt</title>Skolepolitik").language == ""
+    assert read("Velkommen til biblioteket").language == "da"
+    assert read("東京の猫").language == "ja"
+
+
 def test_a_text_without_words_has_no_language():
     assert read('<html lang="en"><p>404 - 12:00').language == ""
 
@@ -151,6 +157,20 @@ def test_sheets_and_old_formats(content, kind):
     found = read(content, "application/x-download")
     assert found.text.splitlines()[-2:] == [FIRST, SECOND]
     assert found.media_type.endswith(kind)
+
+
+def test_a_word_that_a_pdf_breaks_is_joined_and_keeps_a_hyphen_of_its_own():
+    lines = ("Die Biblio-", "thek in Baden-", "Württemberg, BUNDES-", "TAG, EU-", "Staaten, Covid-", "19")
+    joined = "Die Bibliothek in Baden-Württemberg, BUNDESTAG, EU-Staaten, Covid-19"
+    assert read(documents.pdf(*lines), "application/pdf").text == joined
+    assert read(documents.pdf_of_glyphs("Biblio\u2010", "thek"), "application/pdf").text == "Bibliothek"
+
+
+@pytest.mark.parametrize("has_spans", [False, True])
+def test_arabic_in_a_pdf_is_in_the_order_in_which_it_is_read(has_spans):
+    lines = ([*"مكتبة"], ["ا", "لإ", "س", "لا", "م"], [*"الوطنية"], ["لا"])
+    content = documents.pdf_of_glyphs("a😀", *(line[::-1] for line in lines), has_spans=has_spans)
+    assert read(content, "application/pdf").text.split()[1:] == ["مكتبة", "الإسلام", "الوطنية", "لا"]
 
 
 def test_a_file_that_cannot_be_read_says_why():
