@@ -128,9 +128,12 @@ class _FrontPages:
 
 
 def _summary(url: str, markup: bytes) -> takeovers.FrontPage:
-    references = (attributes.get("href") or attributes.get("src") for _, attributes in _start_tags(markup))
-    visible = Prose(codings.Decoded(markup, None), _UTF8).visible
-    return takeovers.front_page(url, title_of(markup, _UTF8), visible, _resolved(references, url))
+    found = [attributes for _, attributes in _start_tags(markup)]
+    references = (attributes.get("href") or attributes.get("src") for attributes in found)
+    # A site's name may be only in its logo, or in what it tells social media.
+    names = (tag.get("content" if tag.get("property") == "og:site_name" else "alt", "") for tag in found)
+    paragraphs = [*Prose(codings.Decoded(markup, None), _UTF8).visible, *filter(None, names)]
+    return takeovers.front_page(url, title_of(markup, _UTF8), paragraphs, _resolved(references, url))
 
 
 def _onward(url: str, markup: bytes) -> Iterator[str]:
