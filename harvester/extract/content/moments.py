@@ -1,17 +1,21 @@
 """Tells a clock from a date or time that a page's author wrote.
 
-A clock keeps step with the captures: in one time zone, it shows the moment of each. A stamp that lags behind, such as
-that of a cached page, is known by its label, its place or its precision.
+A clock keeps step with the captures: in one time zone, it shows the moment of each. Without a time of day that happens
+by chance too often, so a date must also stand alone or speak of today. A stamp that lags behind, such as that of a
+cached page, is known by its label, its place or its precision.
 """
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from harvester import lazy_re
-from harvester.extract.content.text import CLOCK
+from harvester.extract.content.outline import Setting
+from harvester.extract.content.text import CLOCK, SMALL
 
 _MONTHS = (
     "jan|enero|يناير|كانون الثاني", "feb|fév|فبراير|شباط", "mar|mär|maart|مارس|آذار",
@@ -52,9 +56,9 @@ PATTERN = rf"(?:{_PART})(?:(?:{_JOINT})(?:{_PART})){{0,4}}"
 
 # The French and the Spanish for Tuesday begin as March does.
 _DATES, _TIMES = (lazy_re.compile(pattern, re.ASCII) for pattern in (f"(?!mardi|martes)(?:{_DATE})", _TIME))
-_BREAK = r"[.!?。;|·•()\[\]<>\"\u2013\u2014\x01-\x03]| - "
-_ENDS_CLAUSE = lazy_re.compile(rf" ?(?:$|{_BREAK}|,|by |from |in \d)")
-_BEGINS_CLAUSE = lazy_re.compile(rf"(?:^|{_BREAK}) ?$")
+_BREAK = r"[.!?。;|·•()\[\]<>\"\u2013\u2014\x01-\x04]| - "
+ENDS_CLAUSE = lazy_re.compile(rf" ?(?:$|{_BREAK}|,|by |from |in \d)")
+BEGINS_CLAUSE = lazy_re.compile(rf"(?:^|{_BREAK}) ?$")
 _TO_THE_STAMP = (
     r"(?:[\W_]{0,4}(?:at|on|is|date|time|den|d|er|am|um|ist|es"
     r"|now|nu|jetzt|le|el|op|日時|日|時刻|は|في|بتاريخ|هو|الآن)){0,3}"
@@ -62,9 +66,10 @@ _TO_THE_STAMP = (
 )
 # These label a clock wherever they stand.
 _LABEL = lazy_re.compile(
-    r"(?:today's date|generated|updated|rendered|cached|refreshed|retrieved|timestamp|lastmod|(?:lastbuild|pub)date"
+    r"(?:today's date|generated|updated|rendered|cached|cache of|refreshed|retrieved|timestamp|lastmod"
+    r"|(?:lastbuild|pub)date"
     r"|last[ _-]?(?:update|modified|changed|edited|built|checked)|(?:current|server|local)[ _-]?(?:time|date)"
-    r"|(?:page|site) (?:was |last ){0,2}(?:served|built|made|created|loaded|printed|modified|edited)"
+    r"|(?:page|site) (?:was |last ){0,2}(?:served|built|made|created|loaded|printed|modified|edited|accessed)"
     r"|the time (?:is )?now"
     r"|opdateret|genereret|(?:sidst|senest) (?:ændret|redigeret)|dags dato|aktualisiert|aktualisierung|generiert"
     r"|zuletzt geändert|letzte änderung|aktuelle (?:uhr)?zeit|serverzeit"
@@ -74,7 +79,7 @@ _LABEL = lazy_re.compile(
 _LABEL_AFTER = lazy_re.compile(r"[ )]?(?:に?(?:更新|生成)|現在|時点|aktualisiert|generiert|erstellt)")
 # These do so only in a clause of their own: dinner too is served at a time.
 _LABEL_IF_ALONE = lazy_re.compile(
-    rf"(?:^|{_BREAK}) ?(?:served|built|created|loaded|printed|modified|fetched|as of|now|today"
+    rf"(?:^|{_BREAK}) ?(?:served|built|created|loaded|printed|modified|fetched|accessed|as of|now|today"
     r"|(?:right now )?it(?: i|')s"
     r"|clock|(?:the )?time (?:is|now)|i dag|klokken er|udskrevet|hentet|stand|heute|es ist|erstellt"
     rf"|nous sommes|aujourd'hui|hoy|今日|本日|اليوم|الآن|الساعة الآن){_TO_THE_STAMP}"
@@ -82,9 +87,20 @@ _LABEL_IF_ALONE = lazy_re.compile(
 _TO_COME = lazy_re.compile(
     r"\b(?:be|next|næste|bliver|nächste\w?|wird)\b[^.|]{0,20}$|次回.{0,6}$|(?:سيتم|القادم).{0,16}$"
 )
+# "The law was updated on 12 January" tells of the law, and is no stamp.
+_TOLD = lazy_re.compile(r"\b(?:was|were|been|blev|wurden?)\b[^.|]{0,40}$")
+_OF_THE_PAGE = lazy_re.compile(r"\b(?:this|page|site|denne|siden?|diese[rs]?|seite)\b[^.|]{0,50}$")
+# With one of these, a date in a sentence is that of the day on which it is read.
+_TODAY = lazy_re.compile(
+    r"\b(?:today|as of|weather|forecast|edition|i dag|dagens|vejret|heute|wetter|aujourd'hui|météo|hoy)\b"
+    r"|\bit(?: i|')s $|今日|本日|天気|اليوم|الطقس"
+)
+_TIED = lazy_re.compile(r"\w ?[(\u2013\u2014-] ?$")
+_TOWN = lazy_re.compile(r"\w+,? ")
 # A clock gives its hour two figures, or says which half of the day it means.
 _DURATION = lazy_re.compile(r"\d:\d\d:\d\d(?:[.,]\d+)?")
-_BEFORE_DURATION = lazy_re.compile(r"\b(?:in|på|time of|tiden|zeit von|record(?: is)?:?) $")
+# After one of these, a time is part of what the author says.
+_INTRODUCED = lazy_re.compile(r"(?:\b(?:at|on|in|of|is|was|from|to|until|by|på|til|tiden|er|den|um|am|von|bis|à)|:) $")
 _NOTHING_BEFORE = lazy_re.compile(
     r"\W*(?:(?:time|date|tid|dato|(?:uhr)?zeit|datum|時刻|日時|الوقت|الساعة|التاريخ)\W*)?"
 )
@@ -92,7 +108,7 @@ _NOTHING_BEFORE = lazy_re.compile(
 # These are in half hours from UTC. No zone is a day behind, but the date on a cached page may be.
 _ZONES, _WESTERNMOST = range(-48, 29), -24
 _LAG = range(-2, 11)  # The minutes by which a clock may be behind its capture.
-_LAG_IF_ROUND = range(-1, 2)  # With more, a meeting that is put off by five minutes would often pass for a clock.
+_LAG_IF_DOUBTFUL = range(-1, 2)  # With more, a ferry that is put off by five minutes would often pass for a clock.
 _BEFORE_REIWA = 2018
 
 
@@ -102,10 +118,16 @@ class Moment(NamedTuple):
     text: str
     captured: float
     is_clock: bool  # Its label, place or precision shows that it is one, whatever it says.
-    may_be_clock: bool = True
+    may_be_clock: bool = True  # It is one if it keeps step.
+    lag: range = _LAG_IF_DOUBTFUL
+    is_dateline: bool = False  # It stands alone in a header, and is no day to come, as that of an event would be.
+    written: str = ""  # This is the text in the page's own case and digits.
 
     def is_same_as(self, other: Moment) -> bool:
-        return self.text == other.text or self.is_clock or other.is_clock or bool(self.zones() & other.zones())
+        if self.text == other.text:
+            return self.written == other.written
+        are_clocks = self.is_clock or other.is_clock or (self.is_dateline and other.is_dateline)
+        return are_clocks or bool(self.zones() & other.zones())
 
     @property
     def has_time(self) -> bool:
@@ -116,49 +138,88 @@ class Moment(NamedTuple):
         if not self.may_be_clock or not (days := _days(self.text, self.captured)):
             return set()
         shown, now = _minutes(self.text), int(self.captured // 60)
-        lag = _LAG_IF_ROUND if shown is not None and shown % 5 == 0 and not _DATES.search(self.text) else _LAG
         local = ((zone, *divmod(now + 30 * zone, 1440)) for zone in _ZONES)
         return {
             zone
             for zone, day, minute in local
-            if day in days and (shown is None or (zone >= _WESTERNMOST and minute - shown in lag))
+            if day in days and (shown is None or (zone >= _WESTERNMOST and minute - shown in self.lag))
         }
 
 
-def read(text: str, before: str, after: str, captured: float, is_in_footer: bool, is_in_row: bool) -> Moment:
+def read(text: str, before: str, after: str, captured: float, setting: Setting) -> Moment:
     """`text` is a match of PATTERN, and `before` and `after` are some of what stands around it."""
     has_date, times = _DATES.search(text) is not None, _TIMES.findall(text)
-    ends_clause = _ENDS_CLAUSE.match(after) is not None
-    is_clause = ends_clause and _BEGINS_CLAUSE.search(before) is not None
+    ends_clause = ENDS_CLAUSE.match(after) is not None
+    is_clause = ends_clause and BEGINS_CLAUSE.search(before) is not None
     is_alone = bool(_NOTHING_BEFORE.fullmatch(before)) and not any(map(str.isalnum, after))
-    is_labelled = _LABEL.search(before) or _LABEL_AFTER.match(after) or (ends_clause and _LABEL_IF_ALONE.search(before))
-    is_clock = bool(is_labelled and not _TO_COME.search(before) and "予定" not in after[:8])
-    is_clock |= CLOCK in before[-20:] or (is_in_footer and is_clause and re.search(r"\d{4}", text) is not None)
-    if times and not is_clock:
-        # Nothing is planned for 10:07, or to the second, but a timetable has such minutes.
-        figures = _numbers(times[0])
-        _, minute, second, *_ = *figures, 0, 0
-        is_round = (minute % 5 == 0 and not second) or (minute == 59 and second in (0, 59))
-        if len(figures) > 2:
-            is_result = not has_date and (is_in_row or _DURATION.fullmatch(text) or _BEFORE_DURATION.search(before))
-            is_clock = not (is_result or (is_round and has_date)) or is_alone or is_in_footer
-        elif not is_round and len(times) == 1:
-            is_clock = is_alone or is_in_footer or (has_date and bool(_days(text, captured)))
-    # A weekday in a sentence would pass for a clock too often by chance.
-    return Moment(text, captured, is_clock, bool(has_date or times or is_clause))
+    in_margin = setting in (Setting.HEADER, Setting.FOOTER)
+    is_apart = (is_clause and setting != Setting.DATA) or (is_alone and in_margin)
+    is_full_date = is_apart and has_date and re.search(r"\d{4}", text) is not None
+    is_clock = _is_labelled(before, after, ends_clause) or (is_full_date and setting == Setting.FOOTER)
+    is_dateline = is_full_date and setting == Setting.HEADER and _has_come(text, captured)
+    if not times:
+        is_of_today = has_date and (_TODAY.search(before[-30:]) or _TODAY.search(after[:10]))
+        # In the body, a dash or a bracket ties a date to the words before it.
+        is_apart &= in_margin or _TIED.search(before) is None
+        # A newspaper gives its town, and then the weekday and the date.
+        follows_town = ends_clause and setting != Setting.DATA and _TOWN.fullmatch(before) and has_date
+        may_be_clock = bool(is_apart or is_of_today or (follows_town and _weekday_in(text) is not None))
+        return Moment(text, captured, is_clock, may_be_clock, is_dateline=is_dateline)
+    # Nothing is planned for 10:07, or to the second, but a timetable has such minutes.
+    figures = _numbers(times[0])
+    _, minute, second, *_ = *figures, 0, 0
+    is_round = (minute % 5 == 0 and not second) or (minute == 59 and second in (0, 59))
+    is_bare = is_alone and setting != Setting.DATA
+    if len(figures) > 2 and (has_date or not _DURATION.fullmatch(text)):
+        is_said = not ends_clause or _INTRODUCED.search(before) or (setting == Setting.DATA and not has_date)
+        is_clock |= is_bare or in_margin or SMALL in before or not (is_said or (is_round and has_date))
+    elif len(times) == 1 and (is_apart or is_bare):
+        is_named = any(map(str.isalpha, before)) and is_bare  # "Time: 14:05" has a label, if a weak one.
+        is_clock |= (in_margin and is_named) or ((in_margin or is_named) and minute % 15 != 0 and minute != 59)
+    if has_date and not is_round and (is_apart or len(figures) > 2):
+        is_clock |= bool(_days(text, captured))  # A cached page was made earlier that day.
+    may_lag = has_date or (is_apart and not is_round) or (in_margin and is_apart)
+    return Moment(text, captured, is_clock, True, _LAG if may_lag else _LAG_IF_DOUBTFUL, is_dateline)
+
+
+def _is_labelled(before: str, after: str, ends_clause: bool) -> bool:
+    if CLOCK in before and _NOTHING_BEFORE.fullmatch(before.rpartition(CLOCK)[2]):
+        return True
+    if _TO_COME.search(before) or "予定" in after[:8] or (_TOLD.search(before) and not _OF_THE_PAGE.search(before)):
+        return False
+    return bool(_LABEL.search(before) or _LABEL_AFTER.match(after) or (ends_clause and _LABEL_IF_ALONE.search(before)))
+
+
+def _date_in(text: str) -> tuple[list[int], int | None]:
+    """Return the numbers of its first date, sorted since countries differ in their order, and its month if named."""
+    date = found[0] if (found := _DATES.search(text)) else ""
+    month = next((number for number, names in enumerate(_MONTHS, 1) if re.search(names, date)), None)
+    return sorted([*_numbers(date), month] if month else _numbers(date)), month
+
+
+def _weekday_in(text: str) -> int | None:
+    return next((number for number, names in enumerate(_WEEKDAY) if re.search(names, text, re.ASCII)), None)
+
+
+def _has_come(text: str, captured: float) -> bool:
+    """Whether a date with a year may be read as one that had begun, in some time zone, at the capture."""
+    numbers, named = _date_in(text)
+    for month, day in itertools.permutations(numbers[:2]) if len(numbers) == 3 else ():
+        with contextlib.suppress(ValueError):
+            if named in (None, month) and datetime(numbers[2], month, day, tzinfo=UTC).timestamp() <= captured + 86400:
+                return True
+    return False
 
 
 def _days(text: str, captured: float) -> set[int]:
     """Return those of the days around the capture that the text may mean, counted from 1970."""
-    date = found[0] if (found := _DATES.search(text)) else ""
-    month = next((number for number, names in enumerate(_MONTHS, 1) if re.search(names, date)), None)
-    numbers = sorted([*_numbers(date), month] if month else _numbers(date))  # Countries differ in their order.
-    weekday = next((number for number, names in enumerate(_WEEKDAY) if re.search(names, text, re.ASCII)), None)
+    numbers, month = _date_in(text)
+    weekday = _weekday_in(text)
 
     def agrees(day: datetime) -> bool:
         years: tuple[list[int], ...] = ([], [day.year], [day.year % 100], [day.year - _BEFORE_REIWA])
         is_date = any(numbers == sorted([day.day, day.month, *year]) for year in years)
-        return weekday in (None, day.weekday()) and month in (None, day.month) and (is_date or not date)
+        return weekday in (None, day.weekday()) and month in (None, day.month) and (is_date or not numbers)
 
     today = int(captured // 86400)
     return {day for day in (today - 1, today, today + 1) if agrees(datetime.fromtimestamp(0, UTC) + timedelta(day))}

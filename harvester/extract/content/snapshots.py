@@ -13,13 +13,14 @@ _MAX_LENGTH = 16_000_000
 # by running to the end, which keeps the search linear.
 _MARKUP = re.compile(
     r"<!--.*?(?:-->|\Z)"
-    r"|<(script|style|noscript|textarea|iframe)[\s>].*?(?:</\1>|\Z)"
-    r'|(?P<start><[a-z][^\s<>]*+)(?P<attributes>\s[^">]*+(?:"[^"]*+"?[^">]*+)*)>?',
+    r"|<(script|style|noscript|textarea)[\s>].*?(?:</\1>|\Z)"
+    r'|(?P<start>(?P<frame><iframe(?=[\s>]))|<[a-z][^\s<>]*+(?=\s))(?P<attributes>[^">]*+(?:"[^"]*+"?[^">]*+)*)>?'
+    r"(?(frame).*?(?=</iframe>|\Z))",  # What stands inside a frame's element is never shown.
     re.DOTALL,
 )
 _NO_ADDRESS = ("data:", "blob:")
-# A comparison tells an advert by its class or id.
-_ATTRIBUTE = re.compile(r'\s(?:(href|src|alt|aria-label|lang|class|id)|[^\s="]*+)="([^"]*+)"')
+# A comparison tells an advert or a tracker by its class, id, rel or size, and a footer by its role.
+_ATTRIBUTE = re.compile(r'\s(?:(href|src|alt|aria-label|lang|class|id|rel|role|width|height)|[^\s="]*+)="([^"]*+)"')
 
 
 def snapshot(dom: str, url: str) -> bytes:

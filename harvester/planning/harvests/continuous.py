@@ -144,8 +144,5 @@ def _blocks(payload: Payload, storage: Storage, scratch: Path) -> list[Wording] 
         return None
     body = response.decoded(text.MAX_BYTES).content
     markup = charsets.page_as_utf8(body, response.header("content-type") or "", text.MAX_BYTES)
-    return [
-        Wording(f"<{block.text}") if block.is_picture else wording.of(block.text, payload.fetched_at)
-        for block in text.blocks(markup[: text.MAX_BYTES], by_row=True)
-        if block.text
-    ]
+    found = text.blocks(markup[: text.MAX_BYTES], payload.url, by_row=True)
+    return [wording.of_block(block, payload.url, payload.fetched_at) for block in found if block.text]

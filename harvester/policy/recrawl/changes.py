@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 _REMEMBERED = 2000
 _FORMER = 200  # This many checksums are remembered beyond those of the latest version.
-# This ends a memory. One that has only checksums was made by other rules, under which every date was a clock.
-_FORMAT = b"\x02"
+# This ends a memory, and names the rules by which it was made. The first ones had only checksums.
+_FORMAT = b"\x03"
 
 
 def compare(memory: bytes, said: Iterable[Sequence[str]]) -> tuple[bool | None, bytes]:
@@ -22,5 +22,5 @@ def compare(memory: bytes, said: Iterable[Sequence[str]]) -> tuple[bool | None, 
     current = sorted({checksum for forms in facts for checksum in forms})[:_REMEMBERED]
     kept = list(dict.fromkeys([*current, *known]))[: len(current) + _FORMER]
     has_news = any(max(forms) <= current[-1] and known.keys().isdisjoint(forms) for forms in facts)
-    is_outdated = bool(memory) and len(memory) % 4 == 0
+    is_outdated = bool(memory) and memory[len(memory) // 4 * 4 :] != _FORMAT
     return None if has_news and is_outdated else has_news, b"".join(kept) + _FORMAT

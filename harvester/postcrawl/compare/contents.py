@@ -81,7 +81,7 @@ class Contents:
             page = versions.of_page(url, captured, charsets.page_as_utf8(body.content, content_type, 4 * MAX_BYTES))
             return page._replace(is_challenge=_is_challenge(body, content_type))
         if lines := self._document_lines(entry):
-            return versions.of_lines(url, captured, lines)._replace(is_ordered=True)
+            return versions.of_document(url, captured, lines)
         if kind != "unknown" and (is_textual(kind) or media.format_of(kind)):
             return versions.of_lines(url, captured, body.content.decode(errors="backslashreplace").splitlines())
         return Content(url, captured, digest=hashlib.sha256(body.content).digest())

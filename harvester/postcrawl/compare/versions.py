@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harvester import urls
-from harvester.extract.content import text, wording
+from harvester.extract.content import addresses, text, wording
+from harvester.extract.content.outline import Position, Setting
+from harvester.extract.content.text import Block
 from harvester.extract.content.wording import Wording
-from harvester.urls.index_keys import pywb_key
 
-# These parameters say nothing of where a link leads.
-_INCIDENTAL = re.compile(
-    r"(?:utm_\w+|\w*(?:token|csrf|xsrf|nonce|sess|clid|cache|rand|stamp|hash|expires|signature)\w*"
-    r"|_\w*|[rstv]|cb|ts|sid|sig|ver|rnd|ref|time)(?:=.*)?"
-)
-_SESSION_IN_PATH = re.compile(r";\w{0,9}sess\w{0,9}=[^/?]*", re.IGNORECASE)
+_LONGEST_ADDRESS = 500  # A picture may be written out in its address, of which no more is shown.
 
 Keyed = list[tuple[str, Hashable]]
 
@@ -28,6 +22,7 @@ class Passage(NamedTuple):
     text: str
     wording: Wording
     links: tuple[str, ...] = ()  # The links are kept as they are written.
+    position: Position = Position()
 
 
 class Content(NamedTuple):
@@ -35,7 +30,6 @@ class Content(NamedTuple):
     captured: float
     passages: Sequence[Passage] = ()
     digest: bytes = b""  # This stands for a file that has no text.
-    is_ordered: bool = False  # A spreadsheet has a line for each cell, whose place is what gives it its meaning.
     is_challenge: bool = False
 
 
@@ -46,35 +40,53 @@ class Versions(NamedTuple):
 
 
 def of_page(url: str, captured: float, markup: bytes) -> Content:
+    def passage(block: Block) -> Passage:
+        if block.is_picture:
+            return Passage(f"Shows {block.text[:_LONGEST_ADDRESS]}", wording.of_block(block, url, captured))
+        position = block.position._replace(heading=block.position.heading.translate(text.WITHOUT_MARKS))
+        return Passage(
+            block.text.translate(text.WITHOUT_MARKS), wording.of_block(block, url, captured), block.links, position
+        )
+
+    return Content(url, captured, [passage(block) for block in text.blocks(markup, url, by_row=True)])
+
+
+def of_lines(url: str, captured: float, lines: Iterable[str]) -> Content:
+    """Read a feed, a style sheet or the like, in which the order of lines says little."""
+    return Content(url, captured, [Passage(line.strip(), wording.of(line, captured)) for line in lines if line.strip()])
+
+
+def of_document(url: str, captured: float, lines: Iterable[str]) -> Content:
+    """A spreadsheet has a line for each cell, whose place is what gives it its meaning."""
     passages = [
-        Passage(f"Shows {block.text}", Wording(f"<{_key(block.text, url)}"))
-        if block.is_picture
-        else Passage(block.text.translate(text.WITHOUT_MARKS), wording.of(block.text, captured), block.links)
-        for block in text.blocks(markup, by_row=True)
+        Passage(line, wording.of(line, captured, Setting.DATA), position=Position(number=number))
+        for number, line in enumerate(filter(None, map(str.strip, lines)))
     ]
     return Content(url, captured, passages)
 
 
-def of_lines(url: str, captured: float, lines: Iterable[str]) -> Content:
-    return Content(url, captured, [Passage(line.strip(), wording.of(line, captured)) for line in lines if line.strip()])
-
-
 def of_redirect(url: str, captured: float, target: str) -> Content:
-    place, _, query = pywb_key(target).partition("?")
-    words = f"{place}?{_lasting_query(query, captured)}"
-    return Content(url, captured, [Passage(f"Redirects to {target}", Wording(words))])
+    return Content(url, captured, [Passage(f"Redirects to {target}", Wording(addresses.lasting(target, url)))])
 
 
 def side_by_side(before: Content, now: Content) -> Versions:
-    """The order of a page's passages makes no difference. One that is added or removed does, even a repeated one."""
+    """A passage that is added or removed is a change, even a repeated one. One that moves is if its position does."""
     old, new = _keys([passage.wording for passage in before.passages], [passage.wording for passage in now.passages])
+    if Counter(old) == Counter(new):  # Otherwise one new item would show all those after it as moved.
+        old, new = _with_positions(before, old), _with_positions(now, new)
     written = [_links_by_key(content, keys) for content, keys in ((before, old), (now, new))]
     # Only where the text is the same is there a need to say that its links are not.
     relinked = {key for key, links in written[0].items() if written[1].get(key, links) != links}
     first, second = [*_keyed(before, old, relinked)], [*_keyed(now, new, relinked)]
-    arranged = list if before.is_ordered else Counter
-    are_same = arranged(key for _, key in first) == arranged(key for _, key in second)
+    are_same = Counter(key for _, key in first) == Counter(key for _, key in second)
     return Versions(first, second, are_same and before.digest == now.digest)
+
+
+def _with_positions(content: Content, keys: Sequence[Hashable]) -> list[Hashable]:
+    """A heading is known by its words, since it may have a clock in it."""
+    words = {passage.text: passage.wording.words for passage in content.passages}
+    positions = (passage.position for passage in content.passages)
+    return [(key, words.get(heading), number) for key, (heading, number) in zip(keys, positions, strict=True)]
 
 
 def _keys(before: Sequence[Wording], now: Sequence[Wording]) -> tuple[list[Hashable], list[Hashable]]:
@@ -96,7 +108,7 @@ def _keys(before: Sequence[Wording], now: Sequence[Wording]) -> tuple[list[Hasha
 
 
 def _literal(passage: Wording) -> Hashable:
-    return passage.words, *(moment.text for moment in passage.moments)
+    return passage.words, *(moment.written for moment in passage.moments)
 
 
 def _links_by_key(content: Content, keys: Sequence[Hashable]) -> dict[Hashable, list[str]]:
@@ -111,16 +123,4 @@ def _keyed(content: Content, keys: Sequence[Hashable], relinked: set[Hashable]) 
         if passage.text:
             yield passage.text, key
         for link in passage.links if key in relinked else ():
-            place, _, query = _key(link, content.url).partition("?")
-            lasting = wording.of(place, content.captured).words, _lasting_query(query, content.captured)
-            yield f"Link to {link}", ("link", key, lasting)
-
-
-def _key(reference: str, base: str) -> str:
-    """A move to https or www is no change, and nor is a session id."""
-    url = urls.resolve(_SESSION_IN_PATH.sub("", reference), base)
-    return pywb_key(url) if url and urls.is_fetchable(url) else reference
-
-
-def _lasting_query(query: str, captured: float) -> str:
-    return wording.of("&".join(part for part in query.split("&") if not _INCIDENTAL.fullmatch(part)), captured).words
+            yield f"Link to {link}", ("link", key, addresses.lasting(link, content.url))

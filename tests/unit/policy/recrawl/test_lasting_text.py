@@ -22,8 +22,8 @@ def compared(first, second, then, now):
 def revisited(first, second, then, now):
     memory = b""
     for page, at in ((first, then), (second, now)):
-        blocks = text.blocks(page.encode(), by_row=True)
-        has_changed, memory = changes.compare(memory, [f for one in blocks for f in wording.of(one.text, at).facts()])
+        passages = versions.of_page("http://a.test/", at, page.encode()).passages
+        has_changed, memory = changes.compare(memory, [fact for found in passages for fact in found.wording.facts()])
     return has_changed
 
 
@@ -201,12 +201,13 @@ def test_a_true_clock_is_never_a_change_and_a_date_that_stays_is_none_either():
         then = SATURDAY + chance.uniform(0, 4e7)
         now = then + 10 ** chance.uniform(0, 7)
         first, second = ((datetime.fromtimestamp(at, UTC) + zone).strftime(form) for at in (then, now))
-        assert verdicts(f"We have {{{first}~{second}}} here, and voted at {first} there", then, now) == {False}
+        assert verdicts(f"Today we have {{{first}~{second}}} here, and voted at {first} there", then, now) == {False}
 
 
-def test_a_memory_made_by_earlier_rules_gives_no_verdict_of_change():
+@pytest.mark.parametrize("ending", [b"", b"\x02"])
+def test_a_memory_made_by_earlier_rules_gives_no_verdict_of_change(ending):
     passages = [*wording.of("The vote is on 12 January 2027", SATURDAY).facts()]
-    has_changed, memory = changes.compare(b"\x01\x02\x03\x04" * 3, passages)
+    has_changed, memory = changes.compare(b"\x01\x02\x03\x04" * 3 + ending, passages)
     assert has_changed is None
     assert changes.compare(memory, passages)[0] is False
     assert changes.compare(memory, wording.of("The vote is on 19 January 2027", MONDAY).facts())[0] is True
@@ -214,4 +215,4 @@ def test_a_memory_made_by_earlier_rules_gives_no_verdict_of_change():
 
 def test_a_cell_is_read_with_its_row():
     rows = text.blocks(b"<table><tr><th>Bridge</th><td>Yes<tr><td>Ferry<td>No</table>", by_row=True)
-    assert [row.text for row in rows] == [f"Bridge | Yes{text.ROW}", f"Ferry | No{text.ROW}"]
+    assert [(row.text, row.setting.name) for row in rows] == [("Bridge | Yes", "DATA"), ("Ferry | No", "DATA")]

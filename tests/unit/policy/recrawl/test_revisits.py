@@ -75,7 +75,8 @@ FIRST |= {"motto": "One", "photo": "rain"}
 def test_trivial_changes_are_ignored_and_small_real_ones_are_not(versions, verdicts):
     memory, found = b"", []
     for version in ({}, *versions):
-        blocks = [wording.of(block.text, 0) for block in text.blocks(PAGE.format(**FIRST | version).encode())]
+        page = PAGE.format(**FIRST | version).encode()
+        blocks = [wording.of_block(block, "http://a.test/", 0) for block in text.blocks(page)]
         has_changed, memory = changes.compare(memory, [fact for block in blocks for fact in block.facts()])
         found.append(has_changed)
     assert found[1:] == verdicts
