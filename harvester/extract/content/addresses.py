@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from harvester import lazy_re, urls
 
@@ -21,7 +21,7 @@ _SESSIONS = ("sid", "sess", "session")  # With a plain number or word, these nam
 _IDENTIFIER = lazy_re.compile(r".*(?:id|key|file|name|src|url|path)")
 _NOW = lazy_re.compile(r"1[5-9]\d{8}(?:\d{3}|\.\d+)?|0\.\d{4,}")  # This is a Unix time, or a random fraction.
 _HASH = lazy_re.compile(r"(?=\d*[a-f])[0-9a-f-]{6,}")
-_SIGNATURE = lazy_re.compile(r"(?=\D*\d)[\w+/=:-]{12,}|[0-9A-F]{8}")
+_SIGNATURE = lazy_re.compile(r"(?=\D*\d)[\w+/=:-]{12,}|[0-9A-Fa-f]{8}")
 _FILE = lazy_re.compile(r"\.(?:avif|gif|ico|jpe?g|png|svg|webp|mp[34]|m4[av]|og[gv]|webm|pdf|css|js)$", re.IGNORECASE)
 
 
@@ -31,17 +31,23 @@ def lasting(reference: str, base: str, is_shown: bool = False) -> str:
     if not (url and urls.is_fetchable(url)):
         return reference
     place, _, query = url.partition("://")[2].partition("?")
+    query = lasting_query(place, query, is_shown)
+    place = unquote(_MIRROR.sub(r"\1", place), errors="backslashreplace").removesuffix("/")
+    return f"{place}?{query}{route[0] if (route := _ROUTE.search(reference)) else ''}"
+
+
+def lasting_query(place: str, query: str, is_shown: bool = False) -> str:
+    """Return, in order, those parameters of a query that say what is wanted from the place."""
     pairs = parse_qsl(query, keep_blank_values=True, errors="backslashreplace")
     is_file = _FILE.search(place) is not None
     is_named = is_file or (is_shown and any(name == "id" for name, _ in pairs))
     kept = sorted(
-        f"{name}={value}"
+        (name, value)
         for name, value in pairs
         if not (is_shown and name == "t")
         and not _is_incidental(*((name.lower(), value) if value else ("", name)), is_file, is_named)
     )
-    place = unquote(_MIRROR.sub(r"\1", place), errors="backslashreplace").removesuffix("/")
-    return f"{place}?{'&'.join(kept)}{route[0] if (route := _ROUTE.search(reference)) else ''}"
+    return urlencode(kept)
 
 
 def _is_incidental(name: str, value: str, is_file: bool, is_named: bool) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import heapq
 import itertools
 import json
 from collections import defaultdict
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from harvester.access.gate import Audience
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
+from harvester.extract.content import addresses
 from harvester.planning.jobs.lifecycle import COMPLETED
 from harvester.postcrawl.compare import versions
 from harvester.postcrawl.compare.contents import GONE, Contents
@@ -30,6 +32,7 @@ from harvester_db.postcrawl import reviews
 from harvester_db.reporting import outcomes
 
 _MOST_RUNS_BACK = 4
+_MOST_SPELLINGS = 20
 
 
 class Kind(StrEnum):
@@ -119,27 +122,44 @@ def _unreached(database: Database, storage: Storage, job_id: int, earlier: Seque
     return found
 
 
+def lasting_key(key: str) -> str:
+    """Return an index key without its tokens and cache-busters, which make no URL new."""
+    place, _, query = key.partition("?")
+    return f"{place}?{addresses.lasting_query(place, query) if query else ''}"
+
+
 def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) -> Iterator[tuple[Entry, Entry | None]]:
-    """Take captures that share a key, and yield the job's own of each URL with the earlier one to hold it against."""
+    """Take captures that share a lasting key, and yield the job's own of each URL with the one to hold it against."""
     own = (entry for entry in own if not _leads_to_itself(contents, entry))
     latest = {entry.url: entry for entry in sorted(own, key=lambda entry: (entry.status < 400, entry.time))}
-    has_page = any(entry.status < 300 for entry in latest.values())
+    page_keys = {entry.key for entry in latest.values() if entry.status < 300}
     answered = [
         entry
         for entry in earlier
         if (entry.status < 400 or entry.status in GONE) and not _leads_to_itself(contents, entry)
     ]
+    by_url, by_target = defaultdict[str, list[Entry]](list), defaultdict[str, list[Entry]](list)
+    for entry in answered:
+        by_url[entry.url].append(entry)
+        by_target[_target(entry.url)].append(entry)
+    # A page may have thousands of spellings, and the latest few are enough to choose from.
+    pages = heapq.nlargest(_MOST_SPELLINGS, (entry for entry in answered if entry.status < 300), lambda page: page.time)
     for now in latest.values():
-        if has_page and 300 <= now.status < 400:  # It leads to the page's own spelling, perhaps by way of another.
+        if now.key in page_keys and 300 <= now.status < 400:  # It leads to the page's own spelling in the end.
             continue
-        found = [entry for entry in answered if entry.url == now.url]
+        found = by_url[now.url]
         if now.status < 300 and not any(entry.status < 300 or entry.status in GONE for entry in found):
             # A page that has moved to https, or has got a new session id, is not new. /A and /a differ, though.
-            pages = (entry for entry in answered if entry.status < 300)
-            found = [page for page in pages if not _differ_by_case(page.url, now.url)] or found
-        if not (found or has_page):  # A site that has moved gives its redirects and errors at the new address.
-            found = [entry for entry in answered if entry.url.split("/", 3)[3:] == now.url.split("/", 3)[3:]]
+            moved = [page for page in by_target[_target(now.url)] if page.status < 300]
+            found = moved or [page for page in pages if not _differ_by_case(page.url, now.url)] or found
+        # A site that has moved gives its redirects and errors at the new address.
+        if not (found or now.key in page_keys):
+            found = by_target[_target(now.url)]
         yield now, max(found, key=lambda entry: entry.time, default=None)
+
+
+def _target(url: str) -> str:
+    return url.split("/", 3)[-1]
 
 
 def _leads_to_itself(contents: Contents, entry: Entry) -> bool:
@@ -156,7 +176,7 @@ def _all_pairs(
 ) -> Iterator[tuple[Entry, Entry | None]]:
     """Yield each of the job's captures with its earlier one. They are sorted on disk, since a job may have millions."""
     lines = (
-        f"{entry.key} {json.dumps([job, entry])}"
+        f"{lasting_key(entry.key)} {json.dumps([job, entry])}"
         for job in (job_id, *earlier)
         for entry in view.standing(Selection(job_id=job))
         if not entry.request and not entry.key.endswith(")/robots.txt")

@@ -119,7 +119,8 @@ def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None
     """Show the passages of one URL that were added, removed or edited since the earlier job."""
     sides, sight, target = sides_of(caller, job, earlier), _Sight(caller), Target.read(url, Match.URL)
     view = ArchiveView(caller.database, caller.storage(), Audience())
-    own, *others = ([*view.standing(Selection(target, job_id=job_id))] for job_id in (sides.job, *sides.earlier))
+    own = [*view.standing(Selection(target, job_id=sides.job))]
+    others = (_spellings(view, target, job_id) for job_id in sides.earlier)
     with (
         scratch.folder("harvester-compare") as folder,
         contextlib.closing(Contents(caller.database, caller.storage(), folder)) as contents,
@@ -133,6 +134,13 @@ def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None
     found = differences.lines(old, new if now.status < 400 else [])
     lines = list(itertools.islice(found, differences.MOST_LINES))
     return Difference(sight.version(now), sight.version(before), lines, next(found, None) is not None)
+
+
+def _spellings(view: ArchiveView, target: Target, job_id: int) -> Iterator[Entry]:
+    """Yield a job's captures of the URL, with whatever token or cache-buster it had then."""
+    page, key = target.address.partition("?")[0], changes.lasting_key(target.key)
+    found = view.standing(Selection(Target(page, Match.PREFIX), job_id=job_id))
+    return (entry for entry in found if changes.lasting_key(entry.key) == key)
 
 
 class _Sight:

@@ -205,6 +205,18 @@ def test_what_the_run_before_missed_is_held_against_the_one_before_that(place, s
     assert listed(place, 3, 2).get("/edited") == ("new" if trouble == "outage" else "new?")
 
 
+def test_a_new_cache_buster_or_token_makes_no_url_new(place, serve):
+    site = {}
+    web = serve(lambda hit: site.get(hit.path.partition("?")[0], Reply(status=404)))
+    place.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', web, patience=0)
+    for run in (1, 2):
+        site["/"] = f'<img src="/logo.png?v={run}"><a href="/join?csrf={run}">Join</a><a href="/topic?t={run}">Talk</a>'
+        site |= {"/logo.png": packed(b"a logo", 1), "/join": story("join", f"It costs {run} kr."), "/topic": story("t")}
+        place.run("party")
+    assert listed(place, 2) == {"/": "changed", "/join?csrf=2": "changed", "/topic?t=2": "new"}
+    assert "[- 1-]{+ 2+}" in place.cli("compare", 2, "--url", "a.test/join?csrf=2").stdout
+
+
 def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve, tls_for):
     site = {"/": links("/same", "/edited", "/gone", "/short"), "/short": redirect("/same")}
     site |= {path: story(path) for path in ("/same", "/edited", "/gone")}
