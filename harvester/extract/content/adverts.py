@@ -20,6 +20,7 @@ _MOST_BYTES_IF_DOUBTFUL = 400
 
 _NAMES = lazy_re.compile(rb"""\s(?:class|id)\s*=\s*(?:"([^"]{0,500})|'([^']{0,500})|([^\s>]{0,500}))""", re.IGNORECASE)
 _WORD = lazy_re.compile(rb"[A-Z]?[a-z]+(?:\d+[a-z]\w*)?|[A-Z]+|\d+[a-z]\w*")
+_SIZE = lazy_re.compile(rb"\d{2,4}x\d{2,4}")
 _DECLARED = lazy_re.compile(
     rb"""\s(?:data-ad(?:-slot|-unit|-client)?[\s=]|rel\s*=\s*["']?[a-z ]{0,40}sponsored"""
     rb"""|aria-label\s*=\s*["']?(?:advertisement|anzeige|werbung|annonce|reklame)(?:["']|$))""",
@@ -30,7 +31,7 @@ _ADVERTS = frozenset(b"ad ads advert adverts advertisement advertisements reklam
 _LAYOUT = frozenset(
     b"area banner bar block bottom box col container div footer gpt header inline js leaderboard left link links"
     b" mobile rectangle right side sidebar skyscraper slot space spot sticky text top unit widget wrap wrapper"
-    b" zone".split()
+    b" zone article desktop display google mid native".split()
 )
 _DOUBTFUL = lazy_re.compile(rb"advert\w*|annon[cs]\w*|anzeigen?|banners?|promos?|publici[dt]\w*|reklam\w*|sponsor\w*")
 _STORIES = lazy_re.compile(rb"relate(?:d|ret|rede)|recommend(?:ed|ations)|trending|most(?:read|viewed|popular)")
@@ -94,7 +95,7 @@ def suspicion(attributes: bytes) -> Suspicion:
 
 @functools.lru_cache(maxsize=4096)
 def _of_name(name: bytes) -> Suspicion:
-    in_order = [word.lower() for word in _WORD.findall(name)]
+    in_order = [word.lower() for word in _WORD.findall(_SIZE.sub(b"-", name))]
     words = set(in_order)
     if words & _ABOUT_THE_PAGE:
         return Suspicion.NONE

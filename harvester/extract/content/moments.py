@@ -96,6 +96,7 @@ _TODAY = lazy_re.compile(
     r"|\bit(?: i|')s $|今日|本日|天気|اليوم|الطقس"
 )
 _TIED = lazy_re.compile(r"\w ?[(\u2013\u2014-] ?$")
+_TIED_AFTER = lazy_re.compile(r" ?[,(\u2013\u2014-] ?[^\W\d]")
 _TOWN = lazy_re.compile(r"\w+,? ")
 # A clock gives its hour two figures, or says which half of the day it means.
 _DURATION = lazy_re.compile(r"\d:\d\d:\d\d(?:[.,]\d+)?")
@@ -157,10 +158,13 @@ def read(text: str, before: str, after: str, captured: float, setting: Setting) 
     is_full_date = is_apart and has_date and re.search(r"\d{4}", text) is not None
     is_clock = _is_labelled(before, after, ends_clause) or (is_full_date and setting == Setting.FOOTER)
     is_dateline = is_full_date and setting == Setting.HEADER and _has_come(text, captured)
+    if is_full_date and setting == Setting.HEADER and _weekday_in(text) is not None:
+        is_clock |= bool(_days(text, captured))  # It was the day of this capture, whatever it is in the other.
     if not times:
-        is_of_today = has_date and (_TODAY.search(before[-30:]) or _TODAY.search(after[:10]))
-        # In the body, a dash or a bracket ties a date to the words before it.
-        is_apart &= in_margin or _TIED.search(before) is None
+        is_of_today = has_date and bool(_TODAY.search(before[-30:]) or _TODAY.search(after[:10]))
+        is_of_today &= not before.endswith((" to ", " until ", " til ", " bis "))
+        # In the body, a dash, a comma or a bracket ties a date to the words beside it.
+        is_apart &= in_margin or not (_TIED.search(before) or _TIED_AFTER.match(after))
         # A newspaper gives its town, and then the weekday and the date.
         follows_town = ends_clause and setting != Setting.DATA and _TOWN.fullmatch(before) and has_date
         may_be_clock = bool(is_apart or is_of_today or (follows_town and _weekday_in(text) is not None))

@@ -15,6 +15,7 @@ from harvester.extract.content.prose import unescaped
 from harvester.extract.markup import tags
 
 MAX_BYTES = 1_000_000
+HEADING_CHARS = 200  # Every block under a heading carries this much of it.
 
 # These marks stand before the text of an element that is named as a clock or a counter, and before small print.
 CLOCK, COUNTER, SMALL = "\x01", "\x02", "\x03"
@@ -76,11 +77,21 @@ class _Suspect:
     held: tuple[int, ...]
 
 
-def blocks(markup: bytes, url: str = "", by_row: bool = False) -> Iterator[Block]:
-    """Yield the blocks of a page in UTF-8. With `by_row`, a table's row is one block."""
+def blocks(markup: bytes, url: str = "", by_row: bool = False) -> list[Block]:
+    """Return the blocks of a page in UTF-8. With `by_row`, a table's row is one block."""
+    found = [*_joined(_Reader(url, by_row).pieces_of(markup.translate(None, _MARKS.encode())), by_row)]
+    # What stands next to an event's date or place is likely to be its time.
+    near = {at + step for at, block in enumerate(found) if _FIELD_OF_EVENT.match(block.text) for step in (-1, 1)}
+    return [
+        block._replace(setting=Setting.DATA) if at in near and block.setting == Setting.BODY else block
+        for at, block in enumerate(found)
+    ]
+
+
+def _joined(pieces: list[_Piece], by_row: bool) -> Iterator[Block]:
     words, links, previous, was_linked = list[bytes](), list[str](), "", False
     first: Text | None = None
-    for piece in (*_Reader(url, by_row).pieces_of(markup.translate(None, _MARKS.encode())), None):
+    for piece in (*pieces, None):
         if isinstance(piece, bytes):
             words.append(piece)
         elif isinstance(piece, Text):
@@ -92,14 +103,12 @@ def blocks(markup: bytes, url: str = "", by_row: bool = False) -> Iterator[Block
             yield piece
         elif words or links:
             if first and (text := _text(b"".join(words)).strip("| " if by_row else "")):
-                is_field = first.setting == Setting.BODY and _FIELD_OF_EVENT.match(previous)
                 position = Position(first.heading.text if first.heading else "", first.number)
                 is_label = first.setting == Setting.DATA and len(previous) < 30 and not was_linked
                 is_led = is_label or _UNFINISHED.search(previous[-10:])
-                setting = Setting.DATA if is_field else first.setting
-                yield Block(text, tuple(links), False, setting, position, previous[-60:] if is_led else "")
+                yield Block(text, tuple(links), False, first.setting, position, previous[-60:] if is_led else "")
                 if first.heading:
-                    first.heading.text = first.heading.text or text
+                    first.heading.text = first.heading.text or text.translate(WITHOUT_MARKS)[:HEADING_CHARS]
                 previous, was_linked = text, bool(links)
             elif links:
                 yield Block("", tuple(links))

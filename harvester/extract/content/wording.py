@@ -49,7 +49,7 @@ _COUNTERS = (
 )
 _ALWAYS = (
     r"(?:©|\(c\)|copyright)[ ©]{0,3}(?:\d{4} ?[\u2013-] ?)?\d{4}\b",
-    rf"^{SMALL}?(?:advertisement|advert|ad|sponsored|annonce|reklame|anzeige|werbung|広告|إعلان ممول):.{{1,200}}$",
+    rf"^{SMALL}?(?:advertisement|advert|sponsored|annonce|reklame|anzeige|werbung|広告|إعلان ممول):.{{1,200}}$",
     r"\b(?:token|nonce|csrf|(?:session|request|trace|ray)[ _-]?id)[ :=]{1,3}(?:(?=\S{0,15}\d)\S{6,}|\S{16,})",
     r"\bsession[ :=]{1,3}(?=\S{0,15}\d)[\w+/=-]{16,}",
 )
@@ -61,10 +61,10 @@ _MACHINE = (
 _NOTES = (
     # A runner takes longer than a page, and is timed less finely.
     r"\b\d[\d.,]{0,15} ?ms\b"
-    r"|\b(?=[0-4][.,]|\d{1,9}[.,]\d{3})\d{1,9}[.,](?:\d{1,9} ?(?:seconds?|secs?|sekunde[nr]|秒|ثانية)|\d{2,9} ?s\b)",
+    r"|\b(?=[0-4][.,]|\d{1,9}[.,]\d{3})\d{1,9}[.,](?:\d{1,9} ?(?:seconds?|secs?|sekunde[nr]|秒|ثانية)|\d{1,9} ?s\b)",
     r"\b\d{1,5} (?:(?:sql|db|database) )?(?:quer(?:y|ies)|\w{0,12}abfragen|forespørgsler|requêtes)\b"
-    r"|\b(?:queries|abfragen|load|memory(?: usage| used)?): ?\d[\d.,]{0,9}",
-    rf"\b(?:served (?:by|from)|(?:server|node|backend|instance):) ?[\w.-]{{1,60}}"
+    r"|\b(?:queries|query count|abfragen|load|memory(?: usage| used)?): ?\d[\d.,]{0,9}",
+    rf"\b(?:served (?:by|from)|(?:server(?: ?name)?|hostname|node|backend|instance):) ?[\w.-]{{1,60}}"
     r"(?= ?(?:$|[|·•,(\x04])|\. | - | in | at )"
     rf"|\b{_MACHINE}|\b(?:server|node) \d{{1,3}}\b|\bip(?: address)?(?: is|:)? [\d.:a-f]{{7,39}}"
     r"|\b(?:build|revision):? [0-9a-f]{7}\b",

@@ -43,10 +43,8 @@ def of_page(url: str, captured: float, markup: bytes) -> Content:
     def passage(block: Block) -> Passage:
         if block.is_picture:
             return Passage(f"Shows {block.text[:_LONGEST_ADDRESS]}", wording.of_block(block, url, captured))
-        position = block.position._replace(heading=block.position.heading.translate(text.WITHOUT_MARKS))
-        return Passage(
-            block.text.translate(text.WITHOUT_MARKS), wording.of_block(block, url, captured), block.links, position
-        )
+        shown = block.text.translate(text.WITHOUT_MARKS)
+        return Passage(shown, wording.of_block(block, url, captured), block.links, block.position)
 
     return Content(url, captured, [passage(block) for block in text.blocks(markup, url, by_row=True)])
 
@@ -74,6 +72,9 @@ def side_by_side(before: Content, now: Content) -> Versions:
     old, new = _keys([passage.wording for passage in before.passages], [passage.wording for passage in now.passages])
     if Counter(old) == Counter(new):  # Otherwise one new item would show all those after it as moved.
         old, new = _with_positions(before, old), _with_positions(now, new)
+    # A long key would otherwise be compared again for each of its passage's links.
+    numbers = {key: number for number, key in enumerate((*old, *new))}
+    old, new = [numbers[key] for key in old], [numbers[key] for key in new]
     written = [_links_by_key(content, keys) for content, keys in ((before, old), (now, new))]
     # Only where the text is the same is there a need to say that its links are not.
     relinked = {key for key, links in written[0].items() if written[1].get(key, links) != links}
@@ -84,7 +85,8 @@ def side_by_side(before: Content, now: Content) -> Versions:
 
 def _with_positions(content: Content, keys: Sequence[Hashable]) -> list[Hashable]:
     """A heading is known by its words, since it may have a clock in it."""
-    words = {passage.text: passage.wording.words for passage in content.passages}
+    most = text.HEADING_CHARS
+    words = {passage.text[:most]: passage.wording.words[:most] for passage in content.passages}
     positions = (passage.position for passage in content.passages)
     return [(key, words.get(heading), number) for key, (heading, number) in zip(keys, positions, strict=True)]
 
