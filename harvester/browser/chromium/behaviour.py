@@ -29,10 +29,13 @@ MAX_HTML = 16_000_000  # All the frames of a load share this many characters.
 MAX_SCREENSHOT_HEIGHT = 10_000
 _MAX_WINDOWS = 10
 _SCRIPT = "".join(
-    resources.files(__package__).joinpath(f"{name}.js").read_text() for name in ("page", "controls", "watching")
+    resources.files(__package__).joinpath(f"{name}.js").read_text()
+    for name in ("page", "describing", "controls", "watching")
 )
 # A phone gets menus of its own, but the lists and slides are those that the first load has been through.
 _ON_A_PHONE = {Purpose.FOLD, Purpose.TAB}
+_TURNING = {Purpose.NEXT, Purpose.PAGE}
+_LOADS = 2
 _LAST_READ_TIMEOUT = 2.0
 _CLOSE_TIMEOUT = 5.0
 
@@ -46,7 +49,7 @@ class Behaviour:
 
     async def run(self, url: str, cookies: Sequence[FileCookie], of_page: PageSettings) -> None:
         settings, is_clean, clicks = self._settings, True, Counter[Purpose]()
-        for number in range(2 if settings.phone_width else 1):
+        for number in range(_LOADS if settings.phone_width else 1):
             page_load = _PageLoad(number, self._traffic, settings, of_page, self._send)
             trouble = await self._supervise(page_load, asyncio.create_task(page_load.run(self._browser, url, cookies)))
             if trouble == "timeout":
@@ -102,6 +105,7 @@ class _PageLoad:
         await self._consent(frames, clicker, url)
         if self._of_page.steps:
             await steps.take(self._of_page.steps, frames, self._settings.timeout / 6, self._send)
+            await clicker.accept_consent()  # A step may have answered a banner, or brought one up.
             await self.read()
         if await self._scroll(frames):
             await self.read()
@@ -111,22 +115,28 @@ class _PageLoad:
             await self._report_cookies(page.context, cookies)
             if self._settings.screenshot:
                 await self._take_screenshot(frames)
-        # Unknown controls come last, since next to nothing may leave the page after one.
-        for with_unknown in (False, True):
-            if await clicker.open_everything(_ON_A_PHONE if self._number else set(Purpose), with_unknown):
-                if not with_unknown:
-                    await clicker.accept_consent()  # An embedded player may ask only once it has been opened.
-                await self.read()
-                if await self._scroll(frames):
-                    await self.read()
-        # An operator's steps may have answered it.
-        if clicker.has_left_banner and not self._of_page.steps:
+        await self._open_everything(frames, clicker)
+        if clicker.has_left_banner:
             self._send("note", note="links-cut:consent")
         if self._number == 0 and self._settings.phone_width:
             self.varies_with_screen = any(await frames.in_each("__watching.variesWithScreen()"))
         if self._number == 0 and (routes := await clicker.find_routes()):
             self._send("routes", urls=routes[:MAX_ROUTES])
         return True
+
+    async def _open_everything(self, frames: Frames, clicker: Clicker) -> None:
+        """Pagers wait until all that they would take away is open.
+
+        Unknown controls come last, since next to nothing may leave the page after one.
+        """
+        purposes = _ON_A_PHONE if self._number else set(Purpose)
+        for wanted, with_unknown in ((purposes - _TURNING, False), (purposes, False), (purposes, True)):
+            if await clicker.open_everything(wanted, with_unknown):
+                if not with_unknown:
+                    await clicker.accept_consent()  # An embedded player may ask only once it has been opened.
+                await self.read()
+                if await self._scroll(frames):
+                    await self.read()
 
     async def _go_to(self, frames: Frames, url: str) -> bool:
         is_again, self.load.has_begun = self.load.has_begun, False
@@ -165,6 +175,8 @@ class _PageLoad:
         """Send the DOM of each frame, in place of the one that was sent before."""
         if not (frames := self._frames):
             return
+        # The page's text is that of its list's first part, so the later parts are sent as if by another load.
+        load = self._number + (_LOADS if any(self.clicks[purpose] for purpose in _TURNING) else 0)
         room = MAX_HTML
         for frame in frames.live():
             match await frames.evaluate(frame, f"__harvester.serialise({room})"):
@@ -174,7 +186,7 @@ class _PageLoad:
                         match entry:
                             case [str(target), bool(is_route)]:
                                 self._traffic.hold(target, is_route)
-                    load, number = self._number, self._numbers.setdefault(frame, len(self._numbers))
+                    number = self._numbers.setdefault(frame, len(self._numbers))
                     dom = html[:room].encode(errors="replace")
                     self._send("document", dom, encoding=encoding, load=load, frame=number, url=url, source=source)
                     room -= len(html)

@@ -22,7 +22,7 @@ from harvester.policy.browsing.controls import Click, Control, Purpose, click_fo
 _TICK = 0.04
 _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
 # This many clicks in a row may bring nothing before a control is left. A carousel loads a few slides ahead.
-_MAX_IN_VAIN = {Purpose.MORE: 1, Purpose.SLIDE: 4}
+_MAX_IN_VAIN = {Purpose.MORE: 1, Purpose.NEXT: 1, Purpose.SLIDE: 4}
 _MAX_CONSENTS = 4
 _ROUTE_ROUNDS = 3  # A route's code may load further code.
 
@@ -42,6 +42,8 @@ class Clicker:
         self._frames, self._load, self._settings, self._send = frames, frames.load, settings, send
         self._gate, self._is_signed_in = frames.load.gate, is_signed_in
         self._clicked: set[_Target] = set()
+        self._has_touched = False
+        self._labels: dict[_Target, str] = {}
         self._in_vain = Counter[_Target]()
 
     async def accept_consent(self) -> bool:
@@ -64,12 +66,24 @@ class Clicker:
         before = self.clicks.total()
         while await self._round(purposes, with_unknown):
             pass
-        if Purpose.PLAY in purposes and not with_unknown and self._has_room():
-            started = await self._frames.in_each("__controls.play()")
-            if count := sum(number for number in started if isinstance(number, int)):
-                self.clicks[Purpose.PLAY] += count
-                await self._frames.settle()
+        if Purpose.PLAY in purposes and not with_unknown and (self.clicks.total() > before or not self._has_touched):
+            self._has_touched = True
+            await self._touch_all("__controls.play()", Purpose.PLAY, Caution.OPENS)
+            await self._touch_all("__controls.hover()", Purpose.FOLD, Caution.LIKELY)
         return self.clicks.total() > before
+
+    async def _touch_all(self, script: str, purpose: Purpose, caution: Caution) -> None:
+        """Run a script that sets off every element of one kind without a click, and says how many there were."""
+        if not self._has_room():
+            return
+        before = self._gate.caution
+        if before < Caution.UNKNOWN:
+            self._gate.caution = Caution.LIKELY if self._is_signed_in else caution
+        if count := sum(number for number in await self._frames.in_each(script) if isinstance(number, int)):
+            self.clicks[purpose] += count
+            await self._frames.settle()
+        else:
+            self._gate.caution = before
 
     async def find_routes(self) -> list[str]:
         """Press the cards and buttons that may lead to other routes, and return those.
@@ -79,7 +93,7 @@ class Clicker:
         if self._is_signed_in or not self._has_room():
             return []
         main = self._frames.page.main_frame
-        controls = _controls(main, await self._frames.evaluate(main, "__controls.controls()"))
+        controls = _controls(main, await self._frames.evaluate(main, "__describing.controls()"))
         chosen = [
             target.number for target in controls if target not in self._clicked and may_turn_page(controls[target])
         ]
@@ -93,10 +107,13 @@ class Clicker:
             if self._frames.scripts == scripts or not self._has_room():
                 break
             await self._frames.settle()  # A route that has had to load its code is pushed at the next press.
-        routes, wanted = _urls(pushed, "routes"), _urls(pushed, "wanted")
         # A control that asks for data and pushes no route would have shown it on this page.
-        if any(not (is_named_as_action("GET", url) or replaying.is_tracking(url, "fetch")) for url in wanted):
-            self._send("note", note=HELD)
+        for entry in _listed(pushed, "wanted"):
+            match entry:
+                case [int(number), str(url)] if control := controls.get(_Target(main, number)):
+                    if not (is_named_as_action("GET", url) or replaying.is_tracking(url, "fetch")):
+                        self._load.note_lack(HELD, control.label, self._send)
+        routes = [url for url in _listed(pushed, "routes") if isinstance(url, str)]
         # The words of a route after `#` are judged as those of a path are.
         routes = [url for url in routes if not is_named_as_action("GET", url.replace("#", "/"))]
         if routes:
@@ -130,6 +147,7 @@ class Clicker:
             if click.caution < self._gate.caution:
                 await self._frames.settle()  # What the last control is slow to send must not pass as this one's.
             self._gate.caution = click.caution
+        self._load.last_label = self._labels[target]
         max_in_vain = _MAX_IN_VAIN.get(click.purpose, 0)
         seen = await self._seen() if max_in_vain else None
         while await self._click(target, click.purpose):
@@ -174,7 +192,7 @@ class Clicker:
 
     async def _clicks_left(self, only: _Target | None = None) -> list[tuple[_Target, Click]]:
         found = []
-        script = f"__controls.controls({only.number if only else ''})"
+        script = f"__describing.controls({only.number if only else ''})"
         for frame in [only.frame] if only else self._frames.live():
             for target, control in _controls(frame, await self._frames.evaluate(frame, script)).items():
                 click = click_for(control, self._is_signed_in)
@@ -182,14 +200,15 @@ class Clicker:
                     target not in self._clicked or self._in_vain[target] < _MAX_IN_VAIN.get(click.purpose, 0)
                 ):
                     found.append((target, click))
+                    self._labels[target] = control.label
                 elif not (click or target in self._clicked) and self._settings.max_clicks and may_hide_content(control):
-                    self._send("note", note="links-cut:unclicked")
+                    self._load.note_lack("links-cut:unclicked", control.label, self._send)
         return found
 
     async def _consent_button(self) -> _Target | None:
         is_unanswered = False
         for frame in self._frames.live():
-            banners = await self._frames.evaluate(frame, "__controls.banners()")
+            banners = await self._frames.evaluate(frame, "__describing.banners()")
             for entry in banners if isinstance(banners, list) else ():
                 match entry:
                     case [str(text), bool(is_whole_page), described]:
@@ -202,10 +221,10 @@ class Clicker:
         return None
 
 
-def _urls(answer: Any, name: str) -> list[str]:
+def _listed(answer: Any, name: str) -> list[object]:
     """Read a list in a frame's answer, which its own scripts may have spoilt."""
     listed = answer.get(name) if isinstance(answer, dict) else None
-    return [url for url in listed if isinstance(url, str)] if isinstance(listed, list) else []
+    return listed if isinstance(listed, list) else []
 
 
 def _controls(frame: Frame, described: Any) -> dict[_Target, Control]:
@@ -213,6 +232,6 @@ def _controls(frame: Frame, described: Any) -> dict[_Target, Control]:
     found = {}
     for entry in described if isinstance(described, list) else ():
         match entry:
-            case [int(number), [str(label), str(names), str(role), str(place), str(link), submits, has_fields]]:
-                found[_Target(frame, number)] = Control(label, names, role, place, link, submits, has_fields)
+            case [int(number), [str(label), str(names), str(role), str(place), str(link), submits, fields, chosen]]:
+                found[_Target(frame, number)] = Control(label, names, role, place, link, submits, fields, chosen)
     return found

@@ -10,6 +10,7 @@ import asyncio
 import base64
 import contextlib
 import itertools
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ _BURST = 0.15
 _NAMED_IN_PAGE = ("image", "media", "font", "stylesheet")  # The crawl finds these in the DOM and its style sheets.
 _ACTION_REFUSED = "browser:action-refused"
 HELD = "links-cut:held"
+_MAX_NAMED, _LONGEST_NAME = 3, 40
 
 
 @dataclass
@@ -53,7 +55,16 @@ class Load:
     asked_at: dict[str, float] = field(default_factory=dict)  # The key is the URL's path.
     awaited: int = 0
     last_active: float = field(default_factory=time.monotonic)
+    last_label: str = ""  # This is the label of the control that was clicked last.
+    _named: set[str] = field(default_factory=set)
     _spent: float = 0.0
+
+    def note_lack(self, note: str, label: str, send: Send) -> None:
+        """Name the button as well, since the operator needs it to write a step. Only its words are passed on."""
+        send("note", note=note)
+        if (name := "-".join(re.findall(r"[^\W_]+", label.lower()))[:_LONGEST_NAME]) and len(self._named) < _MAX_NAMED:
+            self._named.add(name)
+            send("note", note=f"button:{name}")
 
     @property
     def idle(self) -> float:
@@ -126,8 +137,13 @@ class Traffic:
         if load.gate.caution != actions.Caution.ROUTE:
             self._send("note", note=_ACTION_REFUSED)
             is_analytics = replaying.is_tracking(url, kind) or actions.is_report(url, body, referrer)
-            if kind not in _NAMED_IN_PAGE and not is_analytics and load.gate.caution > actions.Caution.STEP:
-                self._send("note", note=HELD)
+            is_deed = method != "GET" and replaying.is_action(url, kind, body)
+            if (
+                kind not in _NAMED_IN_PAGE
+                and not (is_analytics or is_deed)
+                and load.gate.caution > actions.Caution.STEP
+            ):
+                load.note_lack(HELD, load.last_label, self._send)
         return False
 
     def end_load(self) -> None:

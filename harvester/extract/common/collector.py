@@ -156,7 +156,7 @@ class Collector:
     ) -> None:
         """Resolve a reference from a page, style sheet, script or header, and keep it as a link."""
         if "#" in reference:
-            if hop in (LINK, REDIRECT):
+            if hop in (LINK, REDIRECT) or context.startswith(("iframe/", "frame/")):
                 self.add_route(reference, context, base, encoding, nofollow)
             reference = reference.partition("#")[0]
         reference = reference.strip(_IGNORED_AT_ENDS)

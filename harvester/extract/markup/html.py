@@ -212,7 +212,7 @@ class _Page:
         if ":" in reference and (scheme := _JAVASCRIPT.match(reference)):
             self._read_code(unquote_to_bytes(reference[scheme.end() : MAX_REFERENCE]), context)
             return
-        if not (hop in (LINK, REDIRECT) and ("#/" in reference or "#!" in reference)):
+        if hop == GUESS or not ("#/" in reference or "#!" in reference):
             reference = reference.partition("#")[0]
         is_unfilled = ("{" in reference or "<" in reference) and _PLACEHOLDER.search(reference.partition("?")[0])
         if len(reference) <= MAX_REFERENCE and not is_unfilled:

@@ -20,7 +20,9 @@ _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _DEEDS = words.ACTIONS_IN_NAMES | {"pay", "rsvp"}
 _VERBS = _DEEDS | {"add", "submit", "send", "save", "toggle", "mutation"}  # Consent is stored under these too.
 # A GET of these reads a list, but a POST adds to it.
-_MADE_BY_POST = _DEEDS | {"order", "payment", "subscription", "donation", "bid", "booking", "bookmark", "rating"}
+_MADE_BY_POST = _DEEDS | {
+    "order", "offer", "payment", "subscription", "newsletter", "donation", "bid", "booking", "bookmark", "rating",
+}  # fmt: skip
 # These fields say what is to be done.
 _COMMANDS = ("action", "act", "op", "cmd", "do", "task", "method", "_method", "operationName", "__EVENTTARGET")
 _KINDS = ("type", "intent", "reaction")
@@ -102,11 +104,17 @@ def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool 
     verbs = [*(step[0] for step in steps), *commands, *("".join(name[:2]) for name in (*steps, commands))]
     if not (_DEEDS if may_save else _VERBS).isdisjoint(verbs):
         return True
-    if may_save:
-        return False
     named = [] if method in _SAFE_METHODS else [*chain(*steps), *_said(found, _KINDS)]
+    if any(word.removesuffix("s") in _MADE_BY_POST for word in named):
+        return True
     documents = (field.value for field in found if field.name in ("query", "") and _GRAPHQL.match(field.value))
-    return any(word.removesuffix("s") in _MADE_BY_POST for word in named) or any(map(_WRITING.search, documents))
+    return not may_save and (any(map(_WRITING.search, documents)) or any(map(_is_order, found)))
+
+
+def _is_order(field: Field) -> bool:
+    """Whether a field's name is the verb and its value the thing, as in `?add-to-cart=12` and `?delete=7`."""
+    said = words.of_names(field.name)
+    return field.value.isdigit() and field.value != "0" and (said[:2] == ["add", "to"] or "".join(said) in _DEEDS)
 
 
 def is_report(url: str, body: bytes, referrer: str) -> bool:

@@ -26,6 +26,8 @@ def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
         if banner.is_whole_page or not any(word.startswith(words.PRIVACY) for word in text):
             return None
         controls = [control for control in controls if words.ALL.intersection(words.of_text(control.label))]
+    if _is_about_something_else(banner, text):
+        return None
     # "OK" is safe only where the cookies are all that it could be an answer to.
     makes_offer = words.PRICE.search(banner.text) or any(word.startswith(words.OFFERS) for word in text)
     is_plain = not banner.is_whole_page and not makes_offer and words.ACTIONS_IN_NAMES.isdisjoint(text)
@@ -41,7 +43,17 @@ def asks_about_cookies(banner: Banner, controls: Collection[Control]) -> bool:
 
     choices = [control for control in controls if not (control.link or control.role)]
     in_labels = sum(mentions(control.label) for control in controls)
-    return not banner.is_whole_page and len(choices) > 1 and mentions(banner.text) > in_labels
+    if banner.is_whole_page or _is_about_something_else(banner, words.of_text(banner.text)):
+        return False
+    return len(choices) > 1 and mentions(banner.text) > in_labels
+
+
+def _is_about_something_else(banner: Banner, text: list[str]) -> bool:
+    """Whether a box makes an offer, and has the word for cookies only in the name of a policy."""
+    places = [place for place, word in enumerate(text) if word.startswith(words.COOKIES)]
+    surroundings = (" ".join(text[max(place - 2, 0) : place + 2]) for place in places)
+    only_refers = bool(places) and all(any(stem in near for stem in words.POLICY) for near in surroundings)
+    return only_refers and (banner.is_whole_page or any(word.startswith(words.DEALS) for word in text))
 
 
 def _rank_as_consent(control: Control, may_acknowledge: bool) -> int:

@@ -10,6 +10,7 @@ from harvester.policy.browsing import words
 from harvester.policy.browsing.actions import Caution
 
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
+_LONGEST_FILTER = 3
 _OF_FOLDS = frozenset(("menu", "nav", "navbar", "burger", "hamburger", "accordion", "collapse", "expand"))
 _OF_PANELS = frozenset(("tab", "accordion", "burger", "hamburger"))  # These name a fold even with no role.
 _PLUS_ONE = re.compile(r"(?:\+|plus) ?(?:1|one|un|eins)\b(?! ?[^\W\d])", re.IGNORECASE)
@@ -22,16 +23,20 @@ class Control(NamedTuple):
     label: str
     names: str = ""  # The names are its id, its classes, and the values of its data attributes.
     role: str = ""  # The role is "tab", "fold" (which is closed), "switch" (which has a state), "field", or empty.
-    # It is "carousel", "player", "after-list", "question" (by fields), "offer" (by a price in a banner), or empty.
+    # It is "carousel", "slides" (a carousel's dots or thumbnails), "player", "pager", "filters", "after-list",
+    # "question" (beside fields), "offer" (beside a price in a banner), or empty.
     place: str = ""
     link: str = ""  # A link leads "away" or to the "next-page" of a list. Otherwise this is empty.
     submits: bool = False
     has_fields: bool = False  # It is in a form that takes typing.
+    is_chosen: bool = False  # A template's step has clicked it.
 
 
 class Purpose(StrEnum):
     CONSENT = "consent"
     MORE = "more"
+    NEXT = "next"  # This is a pager's.
+    PAGE = "page"  # A page's number, or a filter, shows another part of a list.
     TAB = "tab"
     FOLD = "fold"
     SLIDE = "slide"
@@ -47,6 +52,9 @@ class Click(NamedTuple):
 def click_for(control: Control, is_signed_in: bool) -> Click | None:
     """Return why the control may be clicked, if it may, and how much is known of it."""
     label, names = words.of_text(control.label), words.of_names(control.names)
+    if control.is_chosen:  # The step has clicked it once, but a list has more to give.
+        click = _recognised(control, label, names)
+        return click._replace(caution=Caution.STEP) if click and click.purpose in (Purpose.MORE, Purpose.NEXT) else None
     if control.submits or control.role in ("switch", "field") or _acts(control, label, names):
         return None
     click = _recognised(control, label, names)
@@ -64,7 +72,7 @@ def click_for(control: Control, is_signed_in: bool) -> Click | None:
 
 def may_hide_content(control: Control) -> bool:
     """Whether a control that may not be clicked looks as if it shows more, so that its page counts as lacking."""
-    if control.role in ("switch", "field"):
+    if control.role in ("switch", "field") or control.is_chosen:
         return False
     label, names = words.of_text(control.label), words.of_names(control.names)
     if not (click := _recognised(control, label, names)):
@@ -76,7 +84,7 @@ def may_hide_content(control: Control) -> bool:
 
 def may_turn_page(control: Control) -> bool:
     """Whether a control could be a link in all but its markup, as a card with a click handler is."""
-    if control.role or control.link or control.submits or control.has_fields:
+    if control.role or control.link or control.submits or control.has_fields or control.is_chosen:
         return False
     label, names = words.of_text(control.label), words.of_names(control.names)
     if len(label) > _LONGEST_COMMAND:  # A card's text may be about anything, and may give a price.
@@ -88,7 +96,7 @@ def _acts(control: Control, label: list[str], names: list[str]) -> bool:
     verbs = _possible_verbs(control, label)
     is_said = not words.ACTIONS.isdisjoint(verbs) or bool(_PLUS_ONE.match(control.label))
     is_pledge = not control.role and not words.PLEDGES.isdisjoint(verbs)
-    is_answer = bool(label) and set(label) <= words.ACCEPT | words.ACKNOWLEDGE
+    is_answer = bool(label) and set(label) <= words.ACCEPT | words.ACKNOWLEDGE | words.NO
     is_drawn = not label and not words.ACTION_SIGNS.isdisjoint(control.label)
     has_price = not control.role and bool(words.PRICE.search(control.label))
     is_named = not words.ACTIONS_IN_NAMES.isdisjoint(names)
@@ -105,14 +113,16 @@ def _possible_verbs(control: Control, label: list[str]) -> list[str]:
     verb_is_first = label[0] in words.SHOW and label[1] in amounts and not _states_a_taste(label)
     if verb_is_first or (label[0] in amounts and label[-1] in words.SHOW_LAST):
         return []  # "Show all votes" has its verb already.
-    if label[0] in words.MORE:
-        return [word for word in label if word not in words.ALSO_NOUNS]
+    if label[0] in words.MORE | words.SHOW:
+        nouns = words.ALSO_NOUNS if label[0] in words.MORE else words.ALSO_NOUNS - words.PLEDGES
+        return [word for word in label if word not in nouns]
     begins_with_noun = label[0] in words.ALSO_NOUNS and label[1] not in words.AFTER_VERB
     return label[1:] if control.role and begins_with_noun else label
 
 
 def _is_heading(control: Control, label: list[str]) -> bool:
-    return control.role == "fold" and (control.label.endswith("?") or len(label) > _LONGEST_COMMAND)
+    is_question = len(label) > 2 and label[0] in words.ASKING
+    return is_question or (control.role == "fold" and (control.label.endswith("?") or len(label) > _LONGEST_COMMAND))
 
 
 def _recognised(control: Control, label: list[str], names: list[str]) -> Click | None:
@@ -126,16 +136,24 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
         is_known = label[0] not in words.ALSO_NOUNS if label else not _OF_FOLDS.isdisjoint(names)
         return Click(Purpose.FOLD, Caution.SHOWS if is_known else Caution.UNKNOWN)
     says_next = bool(label) and label[0] in words.NEXT
-    if control.place == "carousel" and (says_next or control.label in words.NEXT_SIGNS or "next" in (*names, *label)):
+    is_next = says_next or control.label in words.NEXT_SIGNS or "next" in (*names, *label)
+    if control.place in ("carousel", "slides") and is_next:
         return Click(Purpose.SLIDE, Caution.SHOWS)
+    if control.place == "slides":
+        return Click(Purpose.TAB, Caution.SHOWS)
+    if control.place == "pager" and not control.link and (is_next or control.label.isdigit()):
+        return Click(Purpose.NEXT if is_next else Purpose.PAGE, Caution.SAYS_MORE)
     if control.place == "carousel" and "right" in (*names, *label):
         return Click(Purpose.SLIDE, Caution.UNKNOWN)  # Any button may have a class such as `float-right`.
     if control.place == "player" and not words.PLAY.isdisjoint((*names, *label)):
         return Click(Purpose.PLAY, Caution.OPENS)
     more = _as_more(control, label, is_named_more)
-    is_panel = not (control.link or control.has_fields or _OF_PANELS.isdisjoint(names))
-    if is_panel and (not more or more.caution == Caution.UNKNOWN):
+    if control.link or control.has_fields or (more and more.caution < Caution.UNKNOWN):
+        return more
+    if _is_heading(control, label) or not _OF_PANELS.isdisjoint(names):
         return Click(Purpose.FOLD, Caution.LIKELY)
+    if control.place == "filters" and 0 < len(label) <= _LONGEST_FILTER:
+        return Click(Purpose.PAGE, Caution.LIKELY)
     return more
 
 
@@ -152,13 +170,23 @@ def _as_more(control: Control, label: list[str], is_named_more: bool) -> Click |
             return Click(Purpose.MORE, Caution.SAYS_MORE)
         # A verb alone may be another language's noun, as "Visa" is.
         return Click(Purpose.MORE, Caution.SHOWS if len(label) > 1 else Caution.LIKELY)
-    if control.has_fields or (says_next and control.place == "question"):
+    if _names_more_text(control, label):
+        return Click(Purpose.MORE, Caution.SHOWS)
+    if control.has_fields:
         return None  # "Next" there is a step towards sending it.
+    if says_next and control.place == "question" and not control.link:
+        return Click(Purpose.MORE, Caution.UNKNOWN)  # The fields may be a list's filters, or a poll.
     if is_named_more or (control.place == "after-list" and not words.MORE.isdisjoint(label)):
         return Click(Purpose.MORE, Caution.SAYS_MORE)
     if control.link or not (says_next or control.place == "after-list"):
         return None
     return Click(Purpose.MORE, Caution.LIKELY if says_next else Caution.UNKNOWN)
+
+
+def _names_more_text(control: Control, label: list[str]) -> bool:
+    """Whether it is a label such as "Continue reading" or "Comments (14)"."""
+    is_counted = len(label) == 1 and label[0] in words.COMMENTS and any(map(str.isdigit, control.label))
+    return is_counted or " ".join(label) in words.READ_ON
 
 
 def _has_other_meaning(label: list[str]) -> bool:

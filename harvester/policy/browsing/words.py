@@ -60,6 +60,10 @@ WITH = _set("with mit avec con com met med")
 ADS = _set("ads advertising werbung publicité publicidad pubblicità publicidade advertenties reklamer reklam annoncer")
 # A box with a word that begins so makes an offer, which "Yes" might take up.
 OFFERS = _stems("newsletter nyhedsbrev nyhetsbrev nieuwsbrief subscri suscri abonn abbon prenumer subskry")
+# So does one with such a word, and its "Accept" may bind the reader to something else than cookies.
+DEALS = OFFERS + _stems("order offer purchase contract notification bestell angebot vertrag benachrichtig commande")
+# Beside the word for cookies, or at its end, these name a document that any box may refer to.
+POLICY = _stems("polic polit polít richtlinie beleid notice statement erklärung")
 # A label that accepts has no other words than these. That rules out "accept only necessary" and "accept and pay".
 BESIDE_ACCEPT = (
     ALL
@@ -102,6 +106,19 @@ NEXT = _set("""
 PLAY = _set("""
     play abspielen wiedergabe lecture lire reproducir riproduci reproduzir afspelen afspil spela spill toista odtwórz
     přehrát prehrať lejátszás redare αναπαραγωγή""")
+# These are whole labels, as `of_text` gives them.
+READ_ON = (
+    "continue reading", "keep reading", "weiterlesen", "continuer la lecture", "seguir leyendo", "continuar leyendo",
+    "continua a leggere", "continuar a ler", "continuar lendo", "verder lezen", "fortsatt lasa", "jatka lukemista",
+)  # fmt: skip
+COMMENTS = _set("""
+    comments replies kommentare antworten commentaires réponses comentarios respuestas commenti comentários reacties
+    kommentarer kommenttia komentarze""")
+# A label that begins with one of these is a heading, as "How to apply" is.
+ASKING = _set("""
+    how what why when where who which wie warum wann wo welche pourquoi quand cómo qué cuándo dónde perché quando hoe
+    wat waarom hvordan hvad hva hvorfor hvornår hvor hur vad varför miten miksi jak dlaczego""")
+NO = _set("no nein non nej nei nee não ei nie")
 NEXT_SIGNS = frozenset("›»>→❯⟩▶►")
 
 # A control with such a word is never pressed.
@@ -109,7 +126,7 @@ ACTIONS = _set("""
     delete remove erase discard clear reset cancel buy purchase order pay checkout cart basket add book reserve bid
     donate vote like unlike dislike upvote downvote favourite favorite follow unfollow subscribe unsubscribe join
     register signup logout signout logoff out off send submit post publish save share flag block confirm apply
-    approve invite upgrade rate sign later bookmark empty leave mark withdraw bet
+    approve invite upgrade finish rate sign later bookmark empty leave mark withdraw bet
     später merken leeren verlassen tard vider quitter tarde vaciar tardi svuota senere senare
     löschen entfernen kaufen bestellen bezahlen warenkorb kasse buchen spenden abstimmen gefällt abonnieren abo
     abbestellen abmelden ausloggen registrieren senden absenden speichern teilen melden bestätigen hinzufügen

@@ -40,7 +40,7 @@ CONDITIONS = {
     "robots.txt": "if you have the right to",
     "trap": "if they are real pages",
     "excluded": "with the rule changed that `qa misses` names",
-    "needs-steps": "with `--set browser.steps=...` added, to click the button",
+    "needs-steps": "with `--set browser.steps=...` added, if the button that `qa misses` names only shows more",
 }
 
 _MOST_CAUSES_NAMED = 3  # A remark must fit on a line.

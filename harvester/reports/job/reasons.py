@@ -73,9 +73,16 @@ def of_capture(cause: Cause, notes: str) -> str:
         Cause.BLOCKED_BY_SITE: "the server sent a page in place of this part of a stream",
         Cause.DRM: "its stream is locked by DRM, and was not fetched",
         Cause.NEEDS_BROWSER: "it is empty without a browser",
-        Cause.NEEDS_STEPS: f"a button that may show more was left alone, or its request was held ({notes})",
+        Cause.NEEDS_STEPS: _of_buttons(notes.split(",")),
     }
     return sentences.get(cause) or f"not all of its links were read ({notes})"
+
+
+def _of_buttons(notes: list[str]) -> str:
+    if "links-cut:consent" in notes:
+        return "its cookie banner has no button that is known to accept at no price"
+    labels = [note.removeprefix("button:").replace("-", " ") for note in notes if note.startswith("button:")]
+    return "a button that may show more was not risked" + "".join(f'; it says "{label}"' for label in labels)
 
 
 def of_queued(stop_reason: str, cause: Cause | None) -> str:

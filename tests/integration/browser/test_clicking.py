@@ -57,13 +57,14 @@ def test_cards_that_are_no_links_give_their_routes_and_can_send_nothing(browser)
         late.addEventListener('click', () => Promise.resolve().then(() => go('/story/2')))"""
     html = """<div onclick="go('/story/1')"><h2>Council to vote on the bridge, for 3 € a head</h2></div>
         <div id=late>Second story</div><button onclick="location.hash = '/about'">About us</button>
-        <button onclick="get('/do/1'); new Image().src = '/do/2'; open('/do/3'); location = '/do/4'">削除</button>
+        <button onclick="get('/do/1'); new Image().src = '/do/2'; open('/do/3'); location = '/do/4'">
+            &#x524a;&#x9664;</button>
         <button onclick="go('/gone')">Delete</button><button onclick="go('#/items/7/delete')">Tidy</button>"""
     site = Site({"/": scripted(script, html)})
     rendered = browser.render(PAGE, site)
     assert links_of(rendered) == {"/story/1", "/story/2", "/#/about"}
     assert site.asked == ["/"]
-    assert rendered.notes == ["links-cut:held", "clicked:route:3"]  # The unknown button's GET may have been a read.
+    assert rendered.notes == ["links-cut:held", "button:削除", "clicked:route:3"]  # Its GET may have been a read.
     assert "Second story" in rendered.documents[0].html
 
 
@@ -113,7 +114,8 @@ def test_nothing_acts_even_if_its_control_is_not_what_it_seems(browser):
     rendered = browser.render(PAGE, site)
     assert site.asked == ["/"]
     assert rendered.held == []
-    assert rendered.notes == ["links-cut:unclicked", "browser:action-refused", "links-cut:held", "clicked:more:4"]
+    notes = [note for note in rendered.notes if not note.startswith("button:")]
+    assert notes == ["links-cut:unclicked", "browser:action-refused", "links-cut:held", "clicked:more:4"]
 
 
 ACTING = """const post = (url, body) => get(url, {method: 'POST', body: JSON.stringify(body)});
@@ -199,11 +201,46 @@ def test_what_a_reader_would_get_counts_as_lacking(browser, control, is_signed_i
     assert [note for note in rendered.notes if note.startswith("links-cut:")] == lacks
 
 
-def test_a_scripts_button_in_a_form_is_clicked_but_the_next_step_of_a_poll_is_not(browser):
-    html = """<form action=/sent><input name=q><button onclick="get('/news')">Load more</button></form>
-        <div><label><input type=radio checked>Yes</label><p><button onclick="get('/do/1')">Weiter</button></div>"""
+def test_a_button_in_a_form_is_clicked_only_if_there_is_nothing_near_it_to_send(browser):
+    html = """<form><nav><input name=q></nav><main><button onclick="get('/news')">Load more</button></main>
+            <div id=cookie-bar>Cookies? <button type=button onclick="get('/yes')">Accept all</button></div></form>
+        <form><input type=radio name=a checked><button onclick="get('/do/1')">View results</button></form>
+        <div><label><input type=radio checked>Yes</label><p><button onclick="get('/do/2')">Weiter</button></div>"""
     browser.render(PAGE, site := Site({"/": scripted("", html)}))
-    assert site.asked == ["/", "/news"]
+    assert site.asked == ["/", "/yes", "/news"]
+
+
+def test_pagers_and_filters_are_gone_through_but_the_pages_text_is_its_first_parts(browser):
+    script = """const turn = (page) => get('/part/' + page).then(() => {
+            list.innerHTML = `Part ${page} <details ontoggle="get('/fold/${page}')"><summary>Why?</summary></details>`;
+            pager.innerHTML = [page, page + 1].filter((n) => n < 5).map((n) => `<a onclick=turn(${n})>${n}</a>`) });
+        turn(1)"""
+    html = """<div class=filters><button onclick="get('/sport')">Sport</button></div>
+        <div id=list></div><div id=pager></div>"""
+    rendered = browser.render(PAGE, site := Site({"/": scripted(script, html)}))
+    assert {"/sport", "/fold/1", "/part/4", "/fold/4"} <= set(site.asked)
+    assert "Part 1" in rendered.documents[0].html
+
+
+def test_thumbnails_dots_modals_and_menus_that_open_on_hover_are_opened(browser):
+    html = """<div class=gallery><img width=80 height=60 src=data: onclick="get('/large')">
+            <img width=16 height=16 src=data: onclick="get('/do/1')"></div>
+        <div class=slider><p class=dots><button onclick="get('/slide')"></button></div>
+        <button data-bs-toggle=modal onclick="get('/hours')">Opening hours</button>
+        <nav><li onmouseenter="get('/menu')"><a href=/>Departments</a></nav>"""
+    browser.render(PAGE, site := Site({"/": scripted("", html)}))
+    assert set(site.asked) == {"/", "/large", "/slide", "/hours", "/menu"}
+
+
+def test_a_step_mends_a_button_that_was_left_alone(browser):
+    script = """let shown = 1;
+        const draw = () => box.innerHTML = `<form onsubmit="get('/part/' + ++shown).then(draw)">
+            Part ${shown} ${shown < 4 ? '<button id=more>Load more</button>' : ''}</form>`;
+        draw()"""
+    site = Site({"/": scripted(script, "<div id=box></div>")})
+    assert browser.render(PAGE, site).notes == ["links-cut:unclicked", "button:load-more"]
+    rendered = browser.render(PAGE, site, of_page=PageSettings(steps=[{"click": "#more"}]))
+    assert (site.asked[-1], rendered.notes) == ("/part/4", ["clicked:more:2"])
 
 
 def test_a_tab_and_a_player_may_post_what_is_named_as_a_read(browser):
@@ -216,7 +253,9 @@ def test_a_tab_and_a_player_may_post_what_is_named_as_a_read(browser):
 
 def test_a_banner_that_cannot_be_answered_counts_as_lacking(browser):
     html = "<div role=dialog>Cookie を使用します。<button>拒否</button><button>同意する</button></div>"
-    assert browser.render(PAGE, Site({"/": scripted("", html)})).notes == ["links-cut:consent"]
+    site = Site({"/": scripted("", html)})
+    assert browser.render(PAGE, site, of_page=PageSettings(steps=[{"wait": 0.01}])).notes == ["links-cut:consent"]
+    assert browser.render(PAGE, site, of_page=PageSettings(steps=[{"script": "document.body.remove()"}])).notes == []
 
 
 def test_an_icons_words_are_its_buttons_label(browser):

@@ -76,10 +76,12 @@ def test_the_document_of_a_route_is_rendered_too(site, database):
 
 
 def test_an_ordinary_pages_empty_frame_is_rendered_if_it_is_the_sites_own(site, database):
-    frames = links(text=f"<iframe src=/map></iframe><iframe src={APP}></iframe>")
-    here = site(lambda hit: {PLAIN: frames, f"{PLAIN}map": SHELL, APP: SHELL}.get(hit.url) or links(text=hit.url))
+    advert = "http://ads.plain.test/"
+    frames = links(text=f"<iframe src=/map#/north></iframe><iframe src={APP}></iframe><iframe src={advert}></iframe>")
+    here = site(lambda hit: {PLAIN: frames, f"{PLAIN}map": SHELL, APP: SHELL, advert: SHELL}.get(hit.url) or links())
     here.work([here.job(lambda url: [f"{url}/tiles"], [PLAIN], **AUTO)])
     assert [notes(database)[url] for url in (PLAIN, f"{PLAIN}map", APP)] == ["", "sentToAMQP", "needs-browser"]
+    assert (notes(database)[f"{PLAIN}map#/north"], notes(database)[advert]) == ("sentToAMQP", "")
     assert f"{PLAIN}map/tiles" in here.captured()
 
 
