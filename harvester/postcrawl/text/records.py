@@ -6,6 +6,7 @@ import contextlib
 import functools
 import io
 import tempfile
+import zlib
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -22,6 +23,7 @@ from harvester_db.core.database import Database
 
 _BLOCK = 256 * 1024
 _BLOCKS_KEPT = 16
+_START = 2048  # The URL of a record that Harvester wrote begins within so many bytes.
 
 
 class NoOriginal(StorageError):
@@ -44,7 +46,9 @@ class Records:
             return None
         end = entry.offset + entry.length
         # The length of a record that is not compressed may leave out the blank lines after it.
-        after = self._blocks.open(file, end).read(4)
+        after = self._blocks.open(file, end).read(_START)
+        if not _may_be_dom(after.lstrip(b"\r\n")):
+            return None
         stream = self._blocks.open(file, end + len(after) - len(after.lstrip(b"\r\n")))
         with contextlib.suppress(Damaged), strict_reader.reading(stream) as records:
             if (record := next(records, None)) and url_of(record) == DOM + entry.url:
@@ -65,6 +69,13 @@ class Records:
         response = place.response(MAX_BYTES, self._scratch)
         content_type, is_cut = response.header("content-type") or "", response.block.size >= MAX_BYTES
         return Payload(entry.url, b"".join(response.payload()), content_type, response.content_encoding, is_cut)
+
+
+def _may_be_dom(start: bytes) -> bool:
+    """Few pages were rendered, and this look at a record costs a fraction of parsing its head."""
+    with contextlib.suppress(zlib.error):
+        start = zlib.decompressobj(wbits=31).decompress(start, _START)
+    return DOM.encode() in start
 
 
 class _Blocks:
