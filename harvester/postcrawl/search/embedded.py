@@ -163,7 +163,7 @@ _IS_OF_FILE = Between("row", 0)
 class _Reader(engine.Reader):
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
-        self._phrase = functools.cache(self._paired_phrase)
+        self._paired = dict[tuple[str, str], set[int]]()
 
     def files(self) -> dict[int, Indexed]:
         # The column is nearly empty, and so the terms are the quicker way.
@@ -232,18 +232,16 @@ class _Reader(engine.Reader):
         return Query.boost_query(Query.disjunction_max_query([*map(self._query, merit.phrases)]), merit.weight)
 
     def _query(self, condition: Condition) -> Query:
-        return _query(condition, self._phrase)
+        return _query(condition, self._paired_phrase)
 
     def _paired_phrase(self, field: str, words: tuple[str, ...]) -> Query:
         """Find and score a phrase as `_phrase` does, but from its pairs in the files that have them."""
         query = _phrase(field, words)
         for pair in dict.fromkeys(itertools.pairwise(words)) if field == "words" else ():
-            if not (paired := self._files_of(pairs.lists_with(*pair))):
+            if not (paired := self._files_with(pair)):
                 continue
-            in_others, has_pair = (
-                _unscored(_query(OneOf("file", self._files - paired))),
-                _word(field, pairs.term(*pair)),
-            )
+            has_pair = _word(field, pairs.term(*pair))
+            in_others = _unscored(_query(OneOf("file", self._files - paired)))
             if len(words) == 2:
                 weight = sum(map(self._idf, pair)) / self._idf(pairs.term(*pair))
                 return Query.boost_query(has_pair, weight).or_should_match(in_others.and_must_match(query))
@@ -254,8 +252,10 @@ class _Reader(engine.Reader):
     def _files(self) -> set[int]:
         return set(self.files())
 
-    def _files_of(self, condition: Condition) -> set[int]:
-        return set(self._numbers("file", self._all(_query(condition))))
+    def _files_with(self, pair: tuple[str, str]) -> set[int]:
+        if pair not in self._paired:
+            self._paired[pair] = set(self._numbers("file", self._all(_query(pairs.lists_with(*pair)))))
+        return self._paired[pair]
 
     def _idf(self, term: str) -> float:
         """This is BM25's weight for a term. Tantivy counts deleted records too, which only `doc_freq` shows."""
