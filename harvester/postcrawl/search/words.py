@@ -77,7 +77,8 @@ class Terms(NamedTuple):
 
 def terms_of(text: str, language: str) -> Terms:
     # Without its ASCII punctuation and capitals, far more of a text is in the lexicon already.
-    found = list(map(_lexicon(language).__getitem__, text.encode().translate(_SIMPLER).decode().split()))
+    simpler = text.encode(errors="replace").translate(_SIMPLER).decode()
+    found = list(map(_lexicon(language).__getitem__, simpler.split()))
     plain, stems, forms = (map(operator.itemgetter(column), found) for column in range(3))  # zip is far slower.
     return Terms(" ".join(plain), " ".join(stems), " ".join(set(forms)))
 

@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harvester.errors import InputError
@@ -131,6 +131,7 @@ def test_any_text_is_refused_or_gives_terms_that_an_engine_does_not_split(typed)
 
 
 @given(ODD_TEXT, st.sampled_from(["", "da", "de", "ar", "ja"]))
+@example("a\ud800b", "da")
 def test_a_text_is_marked_by_the_terms_that_it_is_indexed_by_and_finds_itself(text, language):
     found = [word for _, _, word, _ in words.words_in(text, language)]
     assert found == words.terms_of(text, language).plain.split()
