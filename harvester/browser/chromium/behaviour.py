@@ -1,4 +1,4 @@
-"""What is done with one page: load, scroll, click and read, at a desktop's width and perhaps at a phone's."""
+"""What is done with one page: load, scroll, click and read, and perhaps again for its pagers and at a phone's width."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Sequence
+from enum import IntEnum
 from importlib import resources
 from typing import Any
 
@@ -21,7 +22,7 @@ from harvester.browser.chromium.frames import Frames
 from harvester.browser.chromium.messages import Send
 from harvester.browser.chromium.traffic import Load, Traffic
 from harvester.browser.chromium.values import ChromiumSettings, PageSettings
-from harvester.policy.browsing.controls import Purpose
+from harvester.policy.browsing.controls import TURNING, Purpose
 from harvester.template.cookies_file import FileCookie
 
 MAX_ROUTES = 20_000  # The limit holds for each frame.
@@ -32,16 +33,28 @@ _SCRIPT = "".join(
     resources.files(__package__).joinpath(f"{name}.js").read_text()
     for name in ("page", "describing", "controls", "watching")
 )
-# A phone gets menus of its own, but the lists and slides are those that the first load has been through.
-_ON_A_PHONE = {Purpose.FOLD, Purpose.TAB}
-_TURNING = {Purpose.NEXT, Purpose.PAGE}
-_LOADS = 2
 _LAST_READ_TIMEOUT = 2.0
 _CLOSE_TIMEOUT = 5.0
 
 
+class _Pass(IntEnum):
+    """The loads of one page, in their order."""
+
+    FIRST = 0
+    PHONE = 1
+    PAGERS = 2  # Turning a list's pages takes away what the first load has to click, and the page's own text.
+
+
+_CLICKED = {
+    _Pass.FIRST: set(Purpose) - TURNING,
+    _Pass.PAGERS: {*TURNING, Purpose.FOLD},
+    # A phone gets menus of its own, but the lists and slides are those that the first load has been through.
+    _Pass.PHONE: {Purpose.FOLD, Purpose.TAB},
+}
+
+
 class Behaviour:
-    """Renders one page at each width, sends what it finds to the crawler, and gives up on a crash or a timeout."""
+    """Loads one page as often as it needs, sends what it finds to the crawler, and gives up on a crash or a timeout."""
 
     def __init__(self, browser: Browser, traffic: Traffic, settings: ChromiumSettings, send: Send) -> None:
         self._browser, self._traffic, self._settings, self._send = browser, traffic, settings, send
@@ -49,7 +62,9 @@ class Behaviour:
 
     async def run(self, url: str, cookies: Sequence[FileCookie], of_page: PageSettings) -> None:
         settings, is_clean, clicks = self._settings, True, Counter[Purpose]()
-        for number in range(_LOADS if settings.phone_width else 1):
+        passes, routes = [_Pass.FIRST], set[str]()
+        while passes:
+            number = passes.pop(0)
             page_load = _PageLoad(number, self._traffic, settings, of_page, self._send)
             trouble = await self._supervise(page_load, asyncio.create_task(page_load.run(self._browser, url, cookies)))
             if trouble == "timeout":
@@ -61,8 +76,13 @@ class Behaviour:
             is_clean = trouble in (None, "not-loaded") and await page_load.close()
             if trouble:
                 self._send("note", note=f"browser:{trouble}")
-            if trouble or not is_clean or not page_load.varies_with_screen:
+            if trouble or not is_clean:
                 break
+            # If a list's last part has other cards than its first, so have the parts between, where none was pressed.
+            if number == _Pass.PAGERS and page_load.routes - routes:
+                self._send("note", note="links-cut:routes")
+            routes |= page_load.routes
+            passes += page_load.further_passes
         for purpose, count in clicks.items():
             self._send("note", note=f"clicked:{purpose}:{count}")
         self._send("done", is_clean=is_clean)
@@ -83,10 +103,12 @@ class _PageLoad:
     """One load, in a context of its own, so that it has no cookies, storage or cache from any other."""
 
     def __init__(
-        self, number: int, traffic: Traffic, settings: ChromiumSettings, of_page: PageSettings, send: Send
+        self, number: _Pass, traffic: Traffic, settings: ChromiumSettings, of_page: PageSettings, send: Send
     ) -> None:
         self.load = Load("")  # Until the page is open, this stand-in's clock enforces the timeout.
-        self.has_crashed = self.varies_with_screen = False
+        self.has_crashed = False
+        self.further_passes: list[_Pass] = []
+        self.routes: set[str] = set()  # Its cards lead to these.
         self.clicks = Counter[Purpose]()
         self._of_page = of_page
         self._number, self._traffic, self._settings, self._send = number, traffic, settings, send
@@ -110,33 +132,30 @@ class _PageLoad:
         if await self._scroll(frames):
             await self.read()
             await self._consent(frames, clicker, url)  # Some banners wait until the reader scrolls.
-        if self._number == 0:
+        if self._number == _Pass.FIRST:
             # Clicks open menus and may set a reader's preferences, neither of which belongs in these.
             await self._report_cookies(page.context, cookies)
             if self._settings.screenshot:
                 await self._take_screenshot(frames)
-        await self._open_everything(frames, clicker)
-        if clicker.has_left_banner:
-            self._send("note", note="links-cut:consent")
-        if self._number == 0 and self._settings.phone_width:
-            self.varies_with_screen = any(await frames.in_each("__watching.variesWithScreen()"))
-        if self._number == 0 and (routes := await clicker.find_routes()):
-            self._send("routes", urls=routes[:MAX_ROUTES])
-        return True
-
-    async def _open_everything(self, frames: Frames, clicker: Clicker) -> None:
-        """Pagers wait until all that they would take away is open.
-
-        Unknown controls come last, since next to nothing may leave the page after one.
-        """
-        purposes = _ON_A_PHONE if self._number else set(Purpose)
-        for wanted, with_unknown in ((purposes - _TURNING, False), (purposes, False), (purposes, True)):
-            if await clicker.open_everything(wanted, with_unknown):
+        # Unknown controls come last, since next to nothing may leave the page after one.
+        for with_unknown in (False, True):
+            if await clicker.open_everything(_CLICKED[self._number], with_unknown):
                 if not with_unknown:
                     await clicker.accept_consent()  # An embedded player may ask only once it has been opened.
                 await self.read()
                 if await self._scroll(frames):
                     await self.read()
+        if clicker.has_left_banner:
+            self._send("note", note="links-cut:consent")
+        if self._number == _Pass.FIRST:
+            if self._settings.phone_width and any(await frames.in_each("__watching.variesWithScreen()")):
+                self.further_passes.append(_Pass.PHONE)
+            if clicker.has_seen_pager:
+                self.further_passes.append(_Pass.PAGERS)
+        if self._number != _Pass.PHONE and (routes := await clicker.find_routes()):
+            self.routes = set(routes)
+            self._send("routes", urls=routes[:MAX_ROUTES])
+        return True
 
     async def _go_to(self, frames: Frames, url: str) -> bool:
         is_again, self.load.has_begun = self.load.has_begun, False
@@ -175,8 +194,6 @@ class _PageLoad:
         """Send the DOM of each frame, in place of the one that was sent before."""
         if not (frames := self._frames):
             return
-        # The page's text is that of its list's first part, so the later parts are sent as if by another load.
-        load = self._number + (_LOADS if any(self.clicks[purpose] for purpose in _TURNING) else 0)
         room = MAX_HTML
         for frame in frames.live():
             match await frames.evaluate(frame, f"__harvester.serialise({room})"):
@@ -186,7 +203,7 @@ class _PageLoad:
                         match entry:
                             case [str(target), bool(is_route)]:
                                 self._traffic.hold(target, is_route)
-                    number = self._numbers.setdefault(frame, len(self._numbers))
+                    load, number = self._number, self._numbers.setdefault(frame, len(self._numbers))
                     dom = html[:room].encode(errors="replace")
                     self._send("document", dom, encoding=encoding, load=load, frame=number, url=url, source=source)
                     room -= len(html)
@@ -195,7 +212,7 @@ class _PageLoad:
                 break
 
     async def _open(self, browser: Browser, cookies: Sequence[FileCookie]) -> Page:
-        settings, is_phone = self._settings, self._number == 1
+        settings, is_phone = self._settings, self._number == _Pass.PHONE
         width, height = (settings.phone_width, settings.phone_height) if is_phone else (settings.width, settings.height)
         storage = self._of_page.storage or {}
         origins: Any = [

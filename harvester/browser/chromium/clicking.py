@@ -17,7 +17,15 @@ from harvester.browser.chromium.values import ChromiumSettings
 from harvester.policy.browsing import replaying
 from harvester.policy.browsing.actions import Caution, is_named_as_action
 from harvester.policy.browsing.consent import Banner, accepting, asks_about_cookies
-from harvester.policy.browsing.controls import Click, Control, Purpose, click_for, may_hide_content, may_turn_page
+from harvester.policy.browsing.controls import (
+    TURNING,
+    Click,
+    Control,
+    Purpose,
+    click_for,
+    may_hide_content,
+    may_turn_page,
+)
 
 _TICK = 0.04
 _SHARE_OF_TIMEOUT = 0.8  # The rest is for reading the page.
@@ -39,10 +47,10 @@ class Clicker:
         self.clicks = Counter[Purpose]()
         self.has_sent_consent = False  # The page must then be loaded again, as it would have been for a reader.
         self.has_left_banner = False  # A banner asks about cookies, and has no button that is known to be free.
+        self.has_seen_pager = False  # A filter counts as one too.
         self._frames, self._load, self._settings, self._send = frames, frames.load, settings, send
         self._gate, self._is_signed_in = frames.load.gate, is_signed_in
         self._clicked: set[_Target] = set()
-        self._has_touched = False
         self._labels: dict[_Target, str] = {}
         self._in_vain = Counter[_Target]()
 
@@ -66,10 +74,9 @@ class Clicker:
         before = self.clicks.total()
         while await self._round(purposes, with_unknown):
             pass
-        if Purpose.PLAY in purposes and not with_unknown and (self.clicks.total() > before or not self._has_touched):
-            self._has_touched = True
+        if Purpose.PLAY in purposes and not with_unknown:
             await self._touch_all("__controls.play()", Purpose.PLAY, Caution.OPENS)
-            await self._touch_all("__controls.hover()", Purpose.FOLD, Caution.LIKELY)
+            await self._touch_all("__controls.hover()", Purpose.HOVER, Caution.LIKELY)
         return self.clicks.total() > before
 
     async def _touch_all(self, script: str, purpose: Purpose, caution: Caution) -> None:
@@ -95,7 +102,9 @@ class Clicker:
         main = self._frames.page.main_frame
         controls = _controls(main, await self._frames.evaluate(main, "__describing.controls()"))
         chosen = [
-            target.number for target in controls if target not in self._clicked and may_turn_page(controls[target])
+            target.number
+            for target, control in controls.items()
+            if target not in self._clicked and may_turn_page(control) and not click_for(control, is_signed_in=False)
         ]
         if not chosen:
             return []
@@ -129,7 +138,8 @@ class Clicker:
         if not chosen:
             return False
         seen = await self._seen()
-        for target, click in sorted(chosen, key=lambda pair: pair[1].caution):
+        # A page's number may lead to the last page, from which "next" would go nowhere.
+        for target, click in sorted(chosen, key=lambda pair: (pair[1].caution, pair[1].purpose == Purpose.PAGE)):
             if not self._has_room():
                 if self._settings.max_clicks:
                     self._send("note", note="browser:click-limit")
@@ -201,6 +211,7 @@ class Clicker:
                 ):
                     found.append((target, click))
                     self._labels[target] = control.label
+                    self.has_seen_pager |= click.purpose in TURNING
                 elif not (click or target in self._clicked) and self._settings.max_clicks and may_hide_content(control):
                     self._load.note_lack("links-cut:unclicked", control.label, self._send)
         return found

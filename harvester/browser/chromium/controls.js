@@ -9,6 +9,7 @@
   const touched = new WeakSet(); // These players have been started, and these menus hovered over.
   let isClicking = false;
   let mustStay = false;
+  let isFolding = false; // The last click was on a fold. It may have been a card, whose router takes its time.
   let pushed = null; // While routes are looked for, this gathers them.
   let pressed = null; // This is the number of the control that was last pressed for its route.
   const leading = new Set(); // These controls have pushed a route.
@@ -18,14 +19,14 @@
   // caused. A template's step is the operator's click.
   window.addEventListener("submit", (event) => isClicking && event.stopImmediatePropagation(), true);
   // A "View all" that turns to another route would take the other controls with it. That route is rendered later.
+  const pageOf = (url) => url.pathname + (/^#[/!][^?]*/.exec(url.hash) || "");
   window.navigation?.addEventListener("navigate", (event) => {
-    const pageOf = (url) => url.pathname + (/^#[/!][^?]*/.exec(url.hash) || "");
     const leaves = event.navigationType === "push" && pageOf(new URL(event.destination.url)) !== pageOf(location);
     if (pushed && leaves && event.destination.sameDocument) {
       pushed.add(event.destination.url);
       leading.add(pressed);
     }
-    if ((mustStay || pushed) && leaves && window === top) event.preventDefault();
+    if ((mustStay || isFolding || pushed) && leaves && window === top) event.preventDefault();
   });
   function whileRouting(owner, name, instead) {
     owner[name] = new Proxy(owner[name], {
@@ -50,9 +51,13 @@
     queueMicrotask(() => ["error", "loadend"].forEach((type) => request.dispatchEvent(new ProgressEvent(type)))),
   );
   // An error keeps the router from turning to the new route. React Router catches any other kind.
-  whileRouting(History.prototype, "pushState", (...call) => {
-    Reflect.apply(...call);
-    throw new DOMException("The page stays where it is", "DataCloneError");
+  History.prototype.pushState = new Proxy(History.prototype.pushState, {
+    apply(push, self, given) {
+      const leaves = () => given[2] && pageOf(new URL(given[2], document.baseURI)) !== pageOf(location);
+      const stays = pushed || (isFolding && window === top && leaves());
+      Reflect.apply(push, self, given);
+      if (stays) throw new DOMException("The page stays where it is", "DataCloneError");
+    },
   });
 
   // The events go straight to the element, so whatever lies over it cannot get the click instead.
@@ -75,7 +80,8 @@
       isPrimary: true,
     };
     isClicking = purpose !== "consent" && !isChosen(element);
-    mustStay = ["more", "fold", "next", "page"].includes(purpose);
+    mustStay = ["more", "next", "page"].includes(purpose);
+    isFolding = purpose === "fold";
     for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
       element.dispatchEvent(new PointerEvent(type, options));
     }

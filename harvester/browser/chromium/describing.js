@@ -68,7 +68,9 @@
       if (/player|video|audio/i.test(names) || (depth < 2 && box.querySelector(":scope > video, :scope > audio")))
         return "player";
     }
-    if (isWithin(element, /pagin|pager|paging/i)) return "pager";
+    // A survey has pages too, and sends its answers as it turns them.
+    if (isWithin(element, /pagin|pager|paging/i) && !isInQuestion(element, "textarea, [type=radio], [role=radio]"))
+      return isBesideNumbers(element) ? "pager" : "arrows";
     if (isWithin(element, /filters|filter[-_]?(bar|list|group|nav|b)/i)) return "filters";
     if (isInQuestion(element, ANSWERS)) return "question";
     return isAfterList(element) ? "after-list" : "";
@@ -80,6 +82,11 @@
       if (name.test(`${namesOf(box)} ${attribute(box, "aria-label")}`)) return true;
     }
     return false;
+  }
+
+  function isBesideNumbers(element) {
+    const box = parentOf(element).childElementCount > 1 ? parentOf(element) : parentOf(parentOf(element));
+    return [].some.call(box?.querySelectorAll("*") ?? [], (other) => /^\s*\d+\s*$/.test(other.textContent));
   }
 
   // A dot or a thumbnail stands for one slide. An icon is smaller than a thumbnail, and a card has words.
@@ -130,9 +137,9 @@
     return window === top && /[?&/](page|paged|offset|start)[=/]\d/i.test(target) ? "next-page" : "away";
   }
 
-  // A pager is drawn anew at each click, so its buttons are known by their figures and by the list that they are in.
+  // A pager is drawn anew at each click, so its buttons are known by their labels and by the list that they are in.
   function numberOf(element, label, place) {
-    if (place === "pager" && /^\d+$/.test(label)) {
+    if ((place === "pager" || place === "arrows") && label) {
       const key = `${parentOf(element)?.closest("div[id], section[id], nav[id]")?.id} ${label}`;
       if (!pageButtons.has(key)) pageButtons.set(key, elements.length);
       elements[pageButtons.get(key)] = element;

@@ -141,7 +141,7 @@ class Traffic:
             if (
                 kind not in _NAMED_IN_PAGE
                 and not (is_analytics or is_deed)
-                and load.gate.caution > actions.Caution.STEP
+                and load.gate.caution >= actions.Caution.STEP
             ):
                 load.note_lack(HELD, load.last_label, self._send)
         return False

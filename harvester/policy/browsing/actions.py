@@ -20,9 +20,8 @@ _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _DEEDS = words.ACTIONS_IN_NAMES | {"pay", "rsvp"}
 _VERBS = _DEEDS | {"add", "submit", "send", "save", "toggle", "mutation"}  # Consent is stored under these too.
 # A GET of these reads a list, but a POST adds to it.
-_MADE_BY_POST = _DEEDS | {
-    "order", "offer", "payment", "subscription", "newsletter", "donation", "bid", "booking", "bookmark", "rating",
-}  # fmt: skip
+_MADE_BY_POST = _DEEDS | {"order", "payment", "subscription", "donation", "bid", "booking", "bookmark", "rating"}
+_NO_CONSENT = _MADE_BY_POST | {"offer", "newsletter"}  # A box that asks for one of these may pass for a banner.
 # These fields say what is to be done.
 _COMMANDS = ("action", "act", "op", "cmd", "do", "task", "method", "_method", "operationName", "__EVENTTARGET")
 _KINDS = ("type", "intent", "reaction")
@@ -87,8 +86,10 @@ class Gate:
             is_of_list = not rest or (is_further and not any(field.is_identifier for field in rest))
             return caution < Caution.UNKNOWN or (has_paging and is_of_list)
         is_read = _is_named_as_read(url, found)
+        # A limit alone may be that of anything, such as a credit.
+        has_position = any(field.is_paging and field.value and "limit" not in field.name.lower() for field in found)
         enough = {
-            Caution.SAYS_MORE: is_read or has_paging,
+            Caution.SAYS_MORE: is_read or has_position,
             Caution.OPENS: is_read,
             Caution.SHOWS: is_read and has_paging,
         }
@@ -105,7 +106,9 @@ def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool 
     if not (_DEEDS if may_save else _VERBS).isdisjoint(verbs):
         return True
     named = [] if method in _SAFE_METHODS else [*chain(*steps), *_said(found, _KINDS)]
-    if any(word.removesuffix("s") in _MADE_BY_POST for word in named):
+    made = _NO_CONSENT if may_save else _MADE_BY_POST
+    is_search = bool(steps) and steps[-1] == ["search"]
+    if not is_search and any(word.removesuffix("s") in made for word in named):
         return True
     documents = (field.value for field in found if field.name in ("query", "") and _GRAPHQL.match(field.value))
     return not may_save and (any(map(_WRITING.search, documents)) or any(map(_is_order, found)))

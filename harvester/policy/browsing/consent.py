@@ -22,12 +22,10 @@ def accepting(banner: Banner, controls: Iterable[Control]) -> Control | None:
     # A price that stands beside some controls and not others is what those cost.
     controls = list(controls)
     controls = [control for control in controls if control.place != "offer"] or controls
-    if not any(word.startswith(words.COOKIES) for word in text):
+    if not any(word.startswith(words.COOKIES) for word in text) or _is_about_something_else(banner, text):
         if banner.is_whole_page or not any(word.startswith(words.PRIVACY) for word in text):
             return None
         controls = [control for control in controls if words.ALL.intersection(words.of_text(control.label))]
-    if _is_about_something_else(banner, text):
-        return None
     # "OK" is safe only where the cookies are all that it could be an answer to.
     makes_offer = words.PRICE.search(banner.text) or any(word.startswith(words.OFFERS) for word in text)
     is_plain = not banner.is_whole_page and not makes_offer and words.ACTIONS_IN_NAMES.isdisjoint(text)

@@ -11,6 +11,7 @@ from harvester.policy.browsing.actions import Caution
 
 _LONGEST_COMMAND = 6  # A label of more words is a heading, such as "Why we delete old records after ten years".
 _LONGEST_FILTER = 3
+_PAGERS = {"pager": Caution.SAYS_MORE, "arrows": Caution.LIKELY}
 _OF_FOLDS = frozenset(("menu", "nav", "navbar", "burger", "hamburger", "accordion", "collapse", "expand"))
 _OF_PANELS = frozenset(("tab", "accordion", "burger", "hamburger"))  # These name a fold even with no role.
 _PLUS_ONE = re.compile(r"(?:\+|plus) ?(?:1|one|un|eins)\b(?! ?[^\W\d])", re.IGNORECASE)
@@ -23,8 +24,8 @@ class Control(NamedTuple):
     label: str
     names: str = ""  # The names are its id, its classes, and the values of its data attributes.
     role: str = ""  # The role is "tab", "fold" (which is closed), "switch" (which has a state), "field", or empty.
-    # It is "carousel", "slides" (a carousel's dots or thumbnails), "player", "pager", "filters", "after-list",
-    # "question" (beside fields), "offer" (beside a price in a banner), or empty.
+    # It is "carousel", "slides" (a carousel's dots or thumbnails), "player", "pager", "arrows" (a pager with no
+    # numbers), "filters", "after-list", "question" (beside fields), "offer" (beside a price in a banner), or empty.
     place: str = ""
     link: str = ""  # A link leads "away" or to the "next-page" of a list. Otherwise this is empty.
     submits: bool = False
@@ -41,7 +42,11 @@ class Purpose(StrEnum):
     FOLD = "fold"
     SLIDE = "slide"
     PLAY = "play"
+    HOVER = "hover"
     ROUTE = "route"
+
+
+TURNING = frozenset((Purpose.NEXT, Purpose.PAGE))  # These put another part of a list in the place of the first.
 
 
 class Click(NamedTuple):
@@ -140,15 +145,19 @@ def _recognised(control: Control, label: list[str], names: list[str]) -> Click |
     if control.place in ("carousel", "slides") and is_next:
         return Click(Purpose.SLIDE, Caution.SHOWS)
     if control.place == "slides":
-        return Click(Purpose.TAB, Caution.SHOWS)
-    if control.place == "pager" and not control.link and (is_next or control.label.isdigit()):
-        return Click(Purpose.NEXT if is_next else Purpose.PAGE, Caution.SAYS_MORE)
+        return Click(Purpose.FOLD, Caution.SHOWS)
     if control.place == "carousel" and "right" in (*names, *label):
         return Click(Purpose.SLIDE, Caution.UNKNOWN)  # Any button may have a class such as `float-right`.
     if control.place == "player" and not words.PLAY.isdisjoint((*names, *label)):
         return Click(Purpose.PLAY, Caution.OPENS)
     more = _as_more(control, label, is_named_more)
-    if control.link or control.has_fields or (more and more.caution < Caution.UNKNOWN):
+    if control.link or control.has_fields:
+        return more
+    if control.place in _PAGERS and is_next:
+        return Click(Purpose.NEXT, _PAGERS[control.place])
+    if control.place == "pager" and control.label and not (more and more.caution == Caution.SAYS_MORE):
+        return Click(Purpose.PAGE, _PAGERS[control.place])
+    if more and more.caution < Caution.UNKNOWN:
         return more
     if _is_heading(control, label) or not _OF_PANELS.isdisjoint(names):
         return Click(Purpose.FOLD, Caution.LIKELY)
@@ -176,9 +185,10 @@ def _as_more(control: Control, label: list[str], is_named_more: bool) -> Click |
         return None  # "Next" there is a step towards sending it.
     if says_next and control.place == "question" and not control.link:
         return Click(Purpose.MORE, Caution.UNKNOWN)  # The fields may be a list's filters, or a poll.
-    if is_named_more or (control.place == "after-list" and not words.MORE.isdisjoint(label)):
+    is_after_list = control.place in ("after-list", *_PAGERS)
+    if is_named_more or (is_after_list and not words.MORE.isdisjoint(label)):
         return Click(Purpose.MORE, Caution.SAYS_MORE)
-    if control.link or not (says_next or control.place == "after-list"):
+    if control.link or not (says_next or is_after_list):
         return None
     return Click(Purpose.MORE, Caution.LIKELY if says_next else Caution.UNKNOWN)
 

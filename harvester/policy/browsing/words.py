@@ -61,7 +61,7 @@ ADS = _set("ads advertising werbung publicité publicidad pubblicità publicidad
 # A box with a word that begins so makes an offer, which "Yes" might take up.
 OFFERS = _stems("newsletter nyhedsbrev nyhetsbrev nieuwsbrief subscri suscri abonn abbon prenumer subskry")
 # So does one with such a word, and its "Accept" may bind the reader to something else than cookies.
-DEALS = OFFERS + _stems("order offer purchase contract notification bestell angebot vertrag benachrichtig commande")
+DEALS = OFFERS + _stems("binding purchase notification bestell kostenpflichtig benachrichtig")
 # Beside the word for cookies, or at its end, these name a document that any box may refer to.
 POLICY = _stems("polic polit polít richtlinie beleid notice statement erklärung")
 # A label that accepts has no other words than these. That rules out "accept only necessary" and "accept and pay".

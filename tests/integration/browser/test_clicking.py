@@ -205,7 +205,9 @@ def test_a_button_in_a_form_is_clicked_only_if_there_is_nothing_near_it_to_send(
     html = """<form><nav><input name=q></nav><main><button onclick="get('/news')">Load more</button></main>
             <div id=cookie-bar>Cookies? <button type=button onclick="get('/yes')">Accept all</button></div></form>
         <form><input type=radio name=a checked><button onclick="get('/do/1')">View results</button></form>
-        <div><label><input type=radio checked>Yes</label><p><button onclick="get('/do/2')">Weiter</button></div>"""
+        <div><label><input type=radio checked>Yes</label>
+            <p class=pager><b>1</b><button onclick="get('/do/2', {method: 'POST', body: 'page=2'})">Weiter</button>
+        </div>"""
     browser.render(PAGE, site := Site({"/": scripted("", html)}))
     assert site.asked == ["/", "/yes", "/news"]
 
@@ -220,6 +222,17 @@ def test_pagers_and_filters_are_gone_through_but_the_pages_text_is_its_first_par
     rendered = browser.render(PAGE, site := Site({"/": scripted(script, html)}))
     assert {"/sport", "/fold/1", "/part/4", "/fold/4"} <= set(site.asked)
     assert "Part 1" in rendered.documents[0].html
+
+
+def test_a_teaser_or_thumbnail_whose_router_is_slow_does_not_take_the_page_away(browser):
+    script = """const go = (to) => get('/data' + to).then(() => {
+        history.pushState(0, '', to); document.body.replaceChildren() })"""
+    html = """<button onclick="go('/story/1')">Why the harbour is closing</button>
+        <div class=gallery><img width=80 src=data: onclick="go('/story/2')"></div>
+        <button onclick="go('/story/3')">How the ferry was saved</button>"""
+    rendered = browser.render(PAGE, Site({"/": scripted(script, html)}))
+    assert {"/story/1", "/story/2", "/story/3"} <= links_of(rendered)
+    assert "the harbour" in rendered.documents[0].html
 
 
 def test_thumbnails_dots_modals_and_menus_that_open_on_hover_are_opened(browser):

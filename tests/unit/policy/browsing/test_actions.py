@@ -17,7 +17,7 @@ HELD_FROM = {
         ("GET", "/logout.php", ""), ("GET", "/index.php?do=vote&id=2", ""), ("POST", "/api/pay", ""),
         ("POST", "/api/list", "page=2&_method=DELETE"), ("GET", "/events/7/rsvp", ""), ("GET", "/sign-out", ""),
         ("GET", "/?action=logOut", ""), ("POST", "/api/posts/7/likes", ""), ("POST", "/api/orders", ""),
-        ("POST", "/poll/7/castVote", ""), ("POST", "/api/reactions", {"type": "like"}), ("POST", "/newsletter/in", ""),
+        ("POST", "/poll/7/castVote", ""), ("POST", "/api/reactions", {"type": "like"}),
     ],
     Caution.STEP: [
         ("POST", "/consent/save", ""), ("GET", "/shop?add-to-cart=12", ""), ("GET", "/items?delete=7", ""),
@@ -31,6 +31,7 @@ HELD_FROM = {
         ("POST", "/api", {"operationName": "Pin"}), ("POST", "/api", {"query": "a word"}),
         ("POST", "/api", [QUERY, {"id": "5f3a"}]), ("POST", "/api/mine", {**QUERY, "title": "Mine"}),
         ("POST", "/api", {"variables": {"after": None}}), ("POST", "/api", []), ("POST", "/a.asmx", "{id: 7}"),
+        ("POST", "/api/credits", {"limit": 10}),
     ],
     Caution.OPENS: [
         ("POST", "/api/items", {"page": 2}), ("POST", "/api/items?offset=20", ""), ("POST", "/api", MULTIPART),
@@ -92,6 +93,12 @@ def test_a_step_vouches_for_other_values_but_not_for_another_command():
     assert admits(gate, Caution.STEP, "POST", "/api", "op=nyheder&n=1")
     bodies = ("n=2&op=nyheder", "op=stjerne&n=2", "op=nyheder&n=2&stjerne=1")
     assert [admits(gate, Caution.LIKELY, "POST", "/api", body) for body in bodies] == [True, False, False]
+
+
+def test_a_list_of_offers_may_be_read_but_no_consent_takes_one_up():
+    assert not admits(Gate(), Caution.CONSENT, "POST", "/api/offers/3/accept")
+    assert admits(Gate(), Caution.SAYS_MORE, "POST", "/api/offers", {"page": 2})
+    assert admits(Gate(), Caution.SAYS_MORE, "POST", "/api/ratings/search", {"page": 2})
 
 
 def test_files_pass_where_a_scripts_requests_do_not():
