@@ -23,6 +23,14 @@ _NOW = lazy_re.compile(r"1[5-9]\d{8}(?:\d{3}|\.\d+)?|0\.\d{4,}")  # This is a Un
 _HASH = lazy_re.compile(r"(?=\d*[a-f])[0-9a-f-]{6,}")
 _SIGNATURE = lazy_re.compile(r"(?=\D*\d)[\w+/=:-]{12,}|[0-9A-Fa-f]{8}")
 _FILE = lazy_re.compile(r"\.(?:avif|gif|ico|jpe?g|png|svg|webp|mp[34]|m4[av]|og[gv]|webm|pdf|css|js)$", re.IGNORECASE)
+_FORM_TOKEN = lazy_re.compile(r"[0-9a-f]{32}=1")  # Joomla's token is a parameter's name.
+# A build tool puts a checksum in a file's name. After a dash, that of a picture is likelier to say which one it is.
+_CHECKSUM_IN_NAME = lazy_re.compile(
+    r"(?<=\w)(?:\.(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[0-9a-f]{4,64}(?=\.(?:avif|gif|ico|jpe?g|png|svg|webp)$)"
+    r"|[.-](?=\d{0,63}[a-z])(?=[a-z_]{0,63}\d)(?:[0-9a-f]{4,64}|\w{8})"
+    r"(?=(?:\.min|\.chunk)?\.(?:css|m?js|woff2?|ttf)(?:\.map)?$))",
+    re.IGNORECASE,
+)
 
 
 def lasting(reference: str, base: str, is_shown: bool = False) -> str:
@@ -32,8 +40,13 @@ def lasting(reference: str, base: str, is_shown: bool = False) -> str:
         return reference
     place, _, query = url.partition("://")[2].partition("?")
     query = lasting_query(place, query, is_shown)
-    place = unquote(_MIRROR.sub(r"\1", place), errors="backslashreplace").removesuffix("/")
+    place = unquote(_MIRROR.sub(r"\1", without_checksum(place)), errors="backslashreplace").removesuffix("/")
     return f"{place}?{query}{route[0] if (route := _ROUTE.search(reference)) else ''}"
+
+
+def without_checksum(place: str) -> str:
+    """Make app.3f9a1c.js and app.8d7e02.js one file, whose bytes then tell whether it has changed."""
+    return _CHECKSUM_IN_NAME.sub("", place)
 
 
 def lasting_query(place: str, query: str, is_shown: bool = False) -> str:
@@ -45,6 +58,7 @@ def lasting_query(place: str, query: str, is_shown: bool = False) -> str:
         (name, value)
         for name, value in pairs
         if not (is_shown and name == "t")
+        and not _FORM_TOKEN.fullmatch(f"{name}={value}")
         and not _is_incidental(*((name.lower(), value) if value else ("", name)), is_file, is_named)
     )
     return urlencode(kept)

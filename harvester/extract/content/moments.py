@@ -14,8 +14,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from harvester import lazy_re
-from harvester.extract.content.outline import Setting
-from harvester.extract.content.text import CLOCK, SMALL
+from harvester.extract.content.outline import CLOCK, SMALL, Setting
 
 _MONTHS = (
     "jan|enero|يناير|كانون الثاني", "feb|fév|فبراير|شباط", "mar|mär|maart|مارس|آذار",
@@ -156,7 +155,10 @@ def read(text: str, before: str, after: str, captured: float, setting: Setting) 
     in_margin = setting in (Setting.HEADER, Setting.FOOTER)
     is_apart = (is_clause and setting != Setting.DATA) or (is_alone and in_margin)
     is_full_date = is_apart and has_date and re.search(r"\d{4}", text) is not None
+    is_bare = is_alone and setting != Setting.DATA
     is_clock = _is_labelled(before, after, ends_clause) or (is_full_date and setting == Setting.FOOTER)
+    # A clock shows one moment. Two, as in 10:00-17:00, are opening hours.
+    is_clock |= setting != Setting.DATA and len(times) < 2 and _is_named_as_clock(before)
     is_dateline = is_full_date and setting == Setting.HEADER and _has_come(text, captured)
     if is_full_date and setting == Setting.HEADER and _weekday_in(text) is not None:
         is_clock |= bool(_days(text, captured))  # It was the day of this capture, whatever it is in the other.
@@ -167,17 +169,16 @@ def read(text: str, before: str, after: str, captured: float, setting: Setting) 
         is_apart &= in_margin or not (_TIED.search(before) or _TIED_AFTER.match(after))
         # A newspaper gives its town, and then the weekday and the date.
         follows_town = ends_clause and setting != Setting.DATA and _TOWN.fullmatch(before) and has_date
-        may_be_clock = bool(is_apart or is_of_today or (follows_town and _weekday_in(text) is not None))
+        may_be_clock = bool(is_apart or is_bare or is_of_today or (follows_town and _weekday_in(text) is not None))
         return Moment(text, captured, is_clock, may_be_clock, is_dateline=is_dateline)
     # Nothing is planned for 10:07, or to the second, but a timetable has such minutes.
     figures = _numbers(times[0])
     _, minute, second, *_ = *figures, 0, 0
     is_round = (minute % 5 == 0 and not second) or (minute == 59 and second in (0, 59))
-    is_bare = is_alone and setting != Setting.DATA
     if len(figures) > 2 and (has_date or not _DURATION.fullmatch(text)):
         is_said = not ends_clause or _INTRODUCED.search(before) or (setting == Setting.DATA and not has_date)
         is_clock |= is_bare or in_margin or SMALL in before or not (is_said or (is_round and has_date))
-    elif len(times) == 1 and (is_apart or is_bare):
+    elif len(times) == 1 and (in_margin or len(figures) < 3) and (is_apart or is_bare):
         is_named = any(map(str.isalpha, before)) and is_bare  # "Time: 14:05" has a label, if a weak one.
         is_clock |= (in_margin and is_named) or ((in_margin or is_named) and minute % 15 != 0 and minute != 59)
     if has_date and not is_round and (is_apart or len(figures) > 2):
@@ -186,9 +187,11 @@ def read(text: str, before: str, after: str, captured: float, setting: Setting) 
     return Moment(text, captured, is_clock, True, _LAG if may_lag else _LAG_IF_DOUBTFUL, is_dateline)
 
 
+def _is_named_as_clock(before: str) -> bool:
+    return CLOCK in before and _NOTHING_BEFORE.fullmatch(before.rpartition(CLOCK)[2]) is not None
+
+
 def _is_labelled(before: str, after: str, ends_clause: bool) -> bool:
-    if CLOCK in before and _NOTHING_BEFORE.fullmatch(before.rpartition(CLOCK)[2]):
-        return True
     if _TO_COME.search(before) or "予定" in after[:8] or (_TOLD.search(before) and not _OF_THE_PAGE.search(before)):
         return False
     return bool(_LABEL.search(before) or _LABEL_AFTER.match(after) or (ends_clause and _LABEL_IF_ALONE.search(before)))

@@ -1,11 +1,10 @@
-"""Where in a page a text stands: in which list, table, header or footer, and under which heading."""
+"""Where in a page a text stands: in which list, table, header or footer."""
 
 from __future__ import annotations
 
 import itertools
 import re
 from collections import Counter
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,11 +12,15 @@ from harvester import lazy_re
 
 _ROW_OR_TABLE = lazy_re.compile(rb"<(/?table|tr)[\s>]", re.IGNORECASE)
 HEADINGS = frozenset(b"h1 h2 h3 h4 h5 h6".split())
-LISTS = (b"dl", b"ol", b"ul")
-BOXES = (b"aside", b"div", b"nav", b"section")
-_CONTAINERS = frozenset((*BOXES, *LISTS, b"a", b"article", b"footer", b"header", b"main", b"table"))
+_LISTS = (b"dl", b"ol", b"ul")
 
-Element = tuple[bytes, int]  # An open element is known by its name, and by how many open ones have it.
+# These marks stand before the text of an element that is named as a clock or a counter, and before small print.
+CLOCK, COUNTER, SMALL = "\x01", "\x02", "\x03"
+APART = "\x04"  # This stands between the items of a header or a footer.
+MARKS = CLOCK + COUNTER + SMALL + APART
+WITHOUT_MARKS = str.maketrans("", "", MARKS)
+
+_Element = tuple[bytes, int]  # An open element is known by its name, and by how many open ones have it.
 
 
 class Setting(Enum):
@@ -29,24 +32,9 @@ class Setting(Enum):
     FOOTER = auto()  # A top bar counts as one too.
 
 
-class Position(NamedTuple):
-    """What a passage would lose by being moved."""
-
-    heading: str = ""
-    number: int = 0  # This is its number in a numbered list.
-
-
-@dataclass(eq=False)
-class _Heading:
-    depth: int
-    text: str = ""  # This is known once the heading's own block has been put together.
-
-
 class Text(NamedTuple):
     markup: bytes
     setting: Setting
-    heading: _Heading | None  # This is the heading that it stands under, or is part of.
-    number: int
 
 
 class Outline:
@@ -54,11 +42,8 @@ class Outline:
 
     def __init__(self) -> None:
         self.depths = Counter[bytes]()
-        self.margin: tuple[Element, Setting] | None = None
+        self.margin: tuple[_Element, Setting] | None = None
         self.in_heading = False
-        self._depth = 0  # This counts the open containers.
-        self._headings: list[_Heading] = []
-        self._numbers: list[int] = []  # Each open numbered list has the number of its latest item here.
         self._data_tables = set[int]()  # These are the depths of the open tables that have several rows.
         self._follows_subheading = False
 
@@ -67,20 +52,9 @@ class Outline:
             self.margin = None
         if closes and not self.depths[name]:
             return
-        step = -1 if closes else 1
-        self.depths[name] += step
-        self._depth += step * (name in _CONTAINERS)
-        # A heading holds until its container or item ends, or another heading follows it there.
-        is_new_part = name in (b"li", b"td") or (name in HEADINGS and not closes)
-        while self._headings and self._headings[-1].depth > self._depth - is_new_part:
-            self._headings.pop()
+        self.depths[name] += -1 if closes else 1
         if name in HEADINGS:
-            self._headings += [] if closes else [_Heading(self._depth)]
             self.in_heading, self._follows_subheading = not closes, name != b"h1"
-        elif name == b"ol":
-            self._numbers.pop() if closes else self._numbers.append(0)
-        elif name == b"li" and self._numbers and not closes:
-            self._numbers[-1] += 1
 
     def note_table(self, markup: bytes, position: int) -> None:
         """A table of several rows holds data, and one of a single row is a page's layout."""
@@ -92,14 +66,19 @@ class Outline:
 
     def note_margin(self, name: bytes, setting: Setting) -> None:
         """The header or footer of an article has its author's dates, and is not the page's."""
-        if not (self.depths[b"article"] or self.depths[b"blockquote"]) and (
-            not self.margin or (self.margin[1], setting) == (Setting.HEADER, Setting.FOOTER)
-        ):
+        if self.depths[b"article"] or self.depths[b"blockquote"]:
+            return
+        if setting == Setting.HEADER and (self.depths[b"main"] or self.depths[b"section"]):
+            return
+        if not self.margin or (self.margin[1], setting) == (Setting.HEADER, Setting.FOOTER):
             self.margin = (name, self.depths[name]), setting
 
+    @property
+    def in_footer(self) -> bool:
+        return self.margin is not None and self.margin[1] == Setting.FOOTER
+
     def placed(self, text: bytes) -> Text:
-        is_listed = self.depths[b"table"] in self._data_tables or any(self.depths[name] for name in LISTS)
+        is_listed = self.depths[b"table"] in self._data_tables or any(self.depths[name] for name in _LISTS)
         setting = Setting.DATA if is_listed or self._follows_subheading else Setting.BODY
         self._follows_subheading &= self.in_heading
-        heading, number = self._headings[-1] if self._headings else None, self._numbers[-1] if self._numbers else 0
-        return Text(text, self.margin[1] if self.margin else setting, heading, number)
+        return Text(text, self.margin[1] if self.margin else setting)

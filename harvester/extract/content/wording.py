@@ -10,95 +10,28 @@ from harvester import lazy_re
 from harvester.extract.content import addresses, ages, moments
 from harvester.extract.content.ages import Age
 from harvester.extract.content.moments import BEGINS_CLAUSE, ENDS_CLAUSE, Moment
-from harvester.extract.content.outline import Setting
-from harvester.extract.content.text import COUNTER, SMALL, WITHOUT_MARKS, Block
+from harvester.extract.content.outline import SMALL, WITHOUT_MARKS, Setting
+from harvester.extract.content.text import Block
+from harvester.extract.content.vocabulary import adverts, counters, servers
 
 # Arabic, Persian and full-width digits are read as the usual ones. Only İ would become two letters in lower case.
 _PLAIN = str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹０１２３４５６７８９：（），٬İ", "0123456789" * 3 + ":(),,i")
-_NUMBER = r"\d(?:[\d.,']|(?<=\d) (?=\d{3}\b)){0,14}(?<!\D)(?: ?[km]\b|万)?"
-_GAP = r"[ :#\x02-\x04]{0,4}"
-_START = r"(?:^|(?<=[|·•(\x02-\x04])|(?<=[|·•.!,\u2013-] ))"
-_END = r"(?= ?(?:$|[|·•),\x03\x04\u2013-]))"
-_VIEWS = (
-    r"(?:(?:page ?)?views?|hits|reads|downloads|(?:side)?visninger|(?:seiten)?aufrufe|zugriffe"
-    r"|مشاهد(?:ة|ات)|閲覧数|アクセス数)"
-)
-_VISITORS = (
-    r"(?:visit(?:or|e|eur|a|ante)?s|besøg(?:ende)?|besøkende|besök(?:are)?|bezoekers|besucher?"
-    r"|(?:hit|visit|visitor) count(?:er)?|besøgstæller|besucherzähler|(?:(?:users|guests) )?online(?= now|:)"
-    r"|(?:عدد )?(?:ال)?(?:زوار|زيارات|مشاهدات)|زائر|زيارة|訪問者数?)"
-)
-_SO_FAR = (
-    r"(?: (?:today|so far|now|online|total|count(?:er)?|i dag|i alt|heute|gesamt|اليوم|(?:since|siden|seit) \d{4}:))?"
-)
-# A sentence that tells of visitors is the author's. A counter is a label and a number, or one of a few set phrases.
-_COUNTERS = (
-    rf"{COUNTER}[^\d|]{{0,20}}{_NUMBER}(?=\W*$| ?[|{COUNTER}])|^{SMALL}?(?:counter: )?00\d{{3,7}}$",
-    rf"\b{_NUMBER}{_GAP}{_VIEWS}{_SO_FAR}{_END}|{_VIEWS}{_SO_FAR} ?:{_GAP}{_NUMBER}(?!\d| (?:per|pr|pro|a)\b)",
-    rf"{_START}(?:(?:total|unique|number of|antal|anzahl) )?(?:{_VIEWS}|{_VISITORS}){_SO_FAR}"
-    rf"{_GAP}{_NUMBER}(?=\.?$|[^\w ]| \W|[人回])",
-    rf"{_START}{_NUMBER}{_GAP}(?:{_VIEWS}|{_VISITORS})(?:{_SO_FAR}(?:\.?$|{_END})|(?= (?:since|siden|seit|منذ) ))",
-    rf"(?:visitor|besøgende|gæst|besucher|الزائر) (?:number|no\.?|nummer|nr\.?|رقم|(?=#)){_GAP}{_NUMBER}",
-    rf"\b(?:you are (?:the |our |visitor )|sie sind der ){_GAP}{_NUMBER}"
-    r"(?:(?:st|nd|rd|th|\.) (?:visitor|besucher)|(?=\W*$| today| since))",
-    rf"\b(?:site|page) has had {_NUMBER} (?:{_VIEWS}|{_VISITORS})|\b{_NUMBER} people are (?:reading|viewing)",
-    rf"\b(?:viewed|visited|accessed|read|downloaded|vist|set|læst|besøgt){_GAP}{_NUMBER}{_GAP}(?:times?|gange?)\b",
-    rf"\b{_NUMBER}{_GAP}(?:-?mal (?:aufgerufen|gelesen|angesehen|besucht)"
-    r"|人目の(?:訪問者|お客様)|回(?:閲覧|視聴|表示))",
-    rf"\b{_NUMBER} (?:users?|guests?|visitors?|people|brugere|gæster|besucher|benutzer|gäste) online\b",
-)
-_ALWAYS = (
-    r"(?:©|\(c\)|copyright)[ ©]{0,3}(?:\d{4} ?[\u2013-] ?)?\d{4}\b",
-    rf"^{SMALL}?(?:advertisement|advert|sponsored|annonce|reklame|anzeige|werbung|広告|إعلان ممول):.{{1,200}}$",
-    r"\b(?:token|nonce|csrf|(?:session|request|trace|ray)[ _-]?id)[ :=]{1,3}(?:(?=\S{0,15}\d)\S{6,}|\S{16,})",
-    r"\bsession[ :=]{1,3}(?=\S{0,15}\d)[\w+/=-]{16,}",
-)
-_MACHINE = (
-    r"(?:web|www|app|srv|server|node|host|prod|frontend|backend|edge|cache|pod|ip|fe|lb)(?:server|[.-][a-z]{1,12}){0,3}"
-    r"-?(?!20\d\d\b)\d[\w.-]{0,60}+(?!@)"
-)
-# These are what a server says of its own work. An author may write the same, so each needs a second sign.
-_NOTES = (
-    # A runner takes longer than a page, and is timed less finely.
-    r"\b\d[\d.,]{0,15} ?ms\b"
-    r"|\b(?=[0-4][.,]|\d{1,9}[.,]\d{3})\d{1,9}[.,](?:\d{1,9} ?(?:seconds?|secs?|sekunde[nr]|秒|ثانية)|\d{1,9} ?s\b)",
-    r"\b\d{1,5} (?:(?:sql|db|database) )?(?:quer(?:y|ies)|\w{0,12}abfragen|forespørgsler|requêtes)\b"
-    r"|\b(?:queries|query count|abfragen|load|memory(?: usage| used)?): ?\d[\d.,]{0,9}",
-    rf"\b(?:served (?:by|from)|(?:server(?: ?name)?|hostname|node|backend|instance):) ?[\w.-]{{1,60}}"
-    r"(?= ?(?:$|[|·•,(\x04])|\. | - | in | at )"
-    rf"|\b{_MACHINE}|\b(?:server|node) \d{{1,3}}\b|\bip(?: address)?(?: is|:)? [\d.:a-f]{{7,39}}"
-    r"|\b(?:build|revision):? [0-9a-f]{7}\b",
-)
-# A token is a Unix time, a UUID, or a run in which letters and digits alternate as they do in no word or figure.
-_TOKEN = (
-    r"(?<!\+)\b1[6-9]\d{8}(?:\d{3}|\.\d{1,9})?\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
-    r"|\b(?![a-z]{2}\d{14})(?=[a-z0-9]{8})"
-    r"(?:(?=\d*+[a-f])(?=[a-f]*+\d)[a-f0-9]++|[a-z]*+\d++[a-z]++\d[a-z0-9]*+|(?=[a-z]*+\d)[a-z0-9]{16,}+)\b"
-)
 _PASSING = lazy_re.compile(
     "|".join(
         (
             f"(?P<age>{ages.PATTERN})|(?P<moment>{moments.PATTERN})",
-            *_COUNTERS,
-            *_ALWAYS,
-            f"(?P<note>{'|'.join(_NOTES)})|(?P<token>{_TOKEN})",
+            *counters.PHRASES,
+            f"^{SMALL}?{adverts.LABELLED_LINE}",
+            *servers.ALWAYS,
+            f"(?P<note>{'|'.join(servers.NOTES)})|(?P<token>{servers.TOKEN})",
         )
     ),
     re.ASCII,
 )
-_OF_A_SERVER = lazy_re.compile(
-    r"\b(?:generated|rendered|render:|(?<![a-z] )(?:served|server:|took|elapsed|queries:)"
-    r"|(?:made|built|created|loaded|processed) in|(?:page|search|request) (?:took|served|was served)|results \("
-    r"|(?:load|render|execution|generation|response) time(?! is| was)|generiert|erstellt|genereret)|生成"
-)
-_GOES_ON = lazy_re.compile(r" (?!(?:in|on|with|using|and|by|erstellt|generiert)\b)\w")
-_OF_A_TOKEN = lazy_re.compile(
-    r"\b(?:token|nonce|csrf|session|request|trace|visit(?:or)?|cache|etag|build|ref(?:erence)?|id|sid|timestamp)\b[^.|]{0,30}$"
-)
-_OF_THE_AUTHOR = lazy_re.compile(
-    r"(?:\b(?:call|ring|tel|tlf|(?:tele)?(?:phone|fon)|fax|mobile?|account|konto|sha-?\d*|md5|checksum|fingerprint"
-    r"|commit|code|bitcoin|wallet|no|nr)|電話|هاتف)[ .:|\"\x04]{0,5}$"
-)
+_OF_A_SERVER = lazy_re.compile(servers.OF_A_SERVER)
+_GOES_ON = lazy_re.compile(servers.GOES_ON)
+_OF_A_TOKEN = lazy_re.compile(servers.OF_A_TOKEN)
+_OF_THE_AUTHOR = lazy_re.compile(servers.OF_THE_AUTHOR)
 _LONGEST_CODE = 15  # A run of capitals and digits that is no longer is a product's number or the like.
 _CHARS_AROUND = 60
 
@@ -137,7 +70,7 @@ def _are_same(first: Moment | Age, second: Moment | Age) -> bool:
 def of_block(block: Block, url: str, captured: float) -> Wording:
     if block.is_picture:
         return Wording(f"<{addresses.lasting(block.text, url, is_shown=True)}")
-    return of(block.text, captured, block.setting, block.lead)
+    return Wording("#") if block.is_count else of(block.text, captured, block.setting, block.lead)
 
 
 def of(passage: str, captured: float, setting: Setting = Setting.BODY, lead: str = "") -> Wording:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 _REMEMBERED = 2000
 _FORMER = 200  # This many checksums are remembered beyond those of the latest version.
 # This ends a memory, and names the rules by which it was made. The first ones had only checksums.
-_FORMAT = b"\x03"
+_FORMAT = b"\x04"
 
 
 def compare(memory: bytes, said: Iterable[Sequence[str]]) -> tuple[bool | None, bytes]:

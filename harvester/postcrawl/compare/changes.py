@@ -18,7 +18,7 @@ from harvester.archive.storage import Storage
 from harvester.errors import StorageError
 from harvester.extract.content import addresses
 from harvester.planning.jobs.lifecycle import COMPLETED
-from harvester.postcrawl.compare import versions
+from harvester.postcrawl.compare import advert_urls, versions
 from harvester.postcrawl.compare.contents import GONE, Contents
 from harvester.postcrawl.index.view import ArchiveView, Selection
 from harvester.postcrawl.records import cdxj, scratch
@@ -93,6 +93,12 @@ def compare(database: Database, storage: Storage, job_id: int, earlier: Sequence
             if kind:
                 into.changes.append(Change(kind, now, None if kind == Kind.NEW else before))
             into.compared += 1
+        try:
+            of_adverts = advert_urls.among(database, storage, contents, job_id, [change.now for change in into.changes])
+        except StorageError as error:
+            into.problems.append(str(error))
+        else:
+            into.changes[:] = [change for change in into.changes if change.now.url not in of_adverts]
     unmatched = {change.now.url for change in into.changes if change.kind == Kind.NEW}
     try:
         unreached = _unreached(database, storage, job_id, earlier, unmatched)
@@ -123,9 +129,9 @@ def _unreached(database: Database, storage: Storage, job_id: int, earlier: Seque
 
 
 def lasting_key(key: str) -> str:
-    """Return an index key without its tokens and cache-busters, which make no URL new."""
+    """Return an index key without its tokens, checksums and cache-busters, which make no URL new."""
     place, _, query = key.partition("?")
-    return f"{place}?{addresses.lasting_query(place, query) if query else ''}"
+    return f"{addresses.without_checksum(place)}?{addresses.lasting_query(place, query) if query else ''}"
 
 
 def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) -> Iterator[tuple[Entry, Entry | None]]:
@@ -142,6 +148,7 @@ def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) ->
     for entry in answered:
         by_url[entry.url].append(entry)
         by_target[_target(entry.url)].append(entry)
+    by_digest = {entry.digest: entry for entry in answered if entry.status < 300}
     # A page may have thousands of spellings, and the latest few are enough to choose from.
     pages = heapq.nlargest(_MOST_SPELLINGS, (entry for entry in answered if entry.status < 300), lambda page: page.time)
     for now in latest.values():
@@ -151,7 +158,8 @@ def pairs(contents: Contents, own: Iterable[Entry], earlier: Iterable[Entry]) ->
         if now.status < 300 and not any(entry.status < 300 or entry.status in GONE for entry in found):
             # A page that has moved to https, or has got a new session id, is not new. /A and /a differ, though.
             moved = [page for page in by_target[_target(now.url)] if page.status < 300]
-            found = moved or [page for page in pages if not _differ_by_case(page.url, now.url)] or found
+            alike = [by_digest[now.digest]] if now.digest in by_digest else pages
+            found = moved or [page for page in alike if not _differ_by_case(page.url, now.url)] or found
         # A site that has moved gives its redirects and errors at the new address.
         if not (found or now.key in page_keys):
             found = by_target[_target(now.url)]

@@ -11,6 +11,7 @@ from harvester.access.gate import Audience, Gate
 from harvester.archive.reader import read_response
 from harvester.archive.storage import Storage
 from harvester.errors import StorageError
+from harvester.extract.content import pieces
 from harvester.extract.content.prose import Prose, is_textual
 from harvester.extract.decoding import charsets, codings, media
 from harvester.fetch.wire import Response
@@ -58,6 +59,15 @@ class Contents:
         """Return what a browser showed, if the page was rendered."""
         page = self._records.rendered(entry, self._file_name(entry))
         return page.content if page else None
+
+    def adverts_in(self, entry: Entry) -> set[str]:
+        """Return the URLs that only a page's adverts show or lead to."""
+        if (markup := self.rendered_markup(entry)) is None:
+            response = self.response(entry, MAX_BYTES)
+            content_type, body = response.header("content-type") or "", response.decoded(MAX_BYTES).content
+            markup = charsets.page_as_utf8(body, content_type, 4 * MAX_BYTES) if is_page(content_type, body) else b""
+        references = pieces.read(markup, entry.url, by_row=True).adverts
+        return {url for reference in references if (url := urls.resolve(reference, entry.url))}
 
     def of_both(self, before: Entry, now: Entry) -> tuple[Content, Content] | None:
         """Return what two captures say, or None if they are the same byte for byte."""

@@ -7,9 +7,12 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.extract.content import addresses, text, wording
-from harvester.extract.content.outline import Position, Setting
+from harvester.extract.content.ages import Age
+from harvester.extract.content.elements import Item
+from harvester.extract.content.outline import WITHOUT_MARKS, Setting
 from harvester.extract.content.text import Block
 from harvester.extract.content.wording import Wording
+from harvester.postcrawl.compare import order
 
 _LONGEST_ADDRESS = 500  # A picture may be written out in its address, of which no more is shown.
 
@@ -22,7 +25,7 @@ class Passage(NamedTuple):
     text: str
     wording: Wording
     links: tuple[str, ...] = ()  # The links are kept as they are written.
-    position: Position = Position()
+    item: Item | None = None
 
 
 class Content(NamedTuple):
@@ -39,28 +42,31 @@ class Versions(NamedTuple):
     are_same: bool
 
 
+class _Line(NamedTuple):
+    """A passage, or one of its links."""
+
+    text: str
+    key: Hashable
+    item: Item | None
+
+
 def of_page(url: str, captured: float, markup: bytes) -> Content:
     def passage(block: Block) -> Passage:
-        if block.is_picture:
-            return Passage(f"Shows {block.text[:_LONGEST_ADDRESS]}", wording.of_block(block, url, captured))
-        shown = block.text.translate(text.WITHOUT_MARKS)
-        return Passage(shown, wording.of_block(block, url, captured), block.links, block.position)
+        shown = f"Shows {block.text[:_LONGEST_ADDRESS]}" if block.is_picture else block.text.translate(WITHOUT_MARKS)
+        return Passage(shown, wording.of_block(block, url, captured), block.links, block.item)
 
     return Content(url, captured, [passage(block) for block in text.blocks(markup, url, by_row=True)])
 
 
 def of_lines(url: str, captured: float, lines: Iterable[str]) -> Content:
-    """Read a feed, a style sheet or the like, in which the order of lines says little."""
+    """Read a feed, a style sheet or the like."""
     return Content(url, captured, [Passage(line.strip(), wording.of(line, captured)) for line in lines if line.strip()])
 
 
 def of_document(url: str, captured: float, lines: Iterable[str]) -> Content:
-    """A spreadsheet has a line for each cell, whose place is what gives it its meaning."""
-    passages = [
-        Passage(line, wording.of(line, captured, Setting.DATA), position=Position(number=number))
-        for number, line in enumerate(filter(None, map(str.strip, lines)))
-    ]
-    return Content(url, captured, passages)
+    """A spreadsheet has a line for each cell, so a time or a code that stands alone is the author's."""
+    kept = filter(None, map(str.strip, lines))
+    return Content(url, captured, [Passage(line, wording.of(line, captured, Setting.DATA)) for line in kept])
 
 
 def of_redirect(url: str, captured: float, target: str) -> Content:
@@ -68,33 +74,35 @@ def of_redirect(url: str, captured: float, target: str) -> Content:
 
 
 def side_by_side(before: Content, now: Content) -> Versions:
-    """A passage that is added or removed is a change, even a repeated one. One that moves is if its position does."""
+    """A passage that is added, removed or moved is a change, even a repeated one."""
     old, new = _keys([passage.wording for passage in before.passages], [passage.wording for passage in now.passages])
-    if Counter(old) == Counter(new):  # Otherwise one new item would show all those after it as moved.
-        old, new = _with_positions(before, old), _with_positions(now, new)
     # A long key would otherwise be compared again for each of its passage's links.
     numbers = {key: number for number, key in enumerate((*old, *new))}
     old, new = [numbers[key] for key in old], [numbers[key] for key in new]
     written = [_links_by_key(content, keys) for content, keys in ((before, old), (now, new))]
     # Only where the text is the same is there a need to say that its links are not.
     relinked = {key for key, links in written[0].items() if written[1].get(key, links) != links}
-    first, second = [*_keyed(before, old, relinked)], [*_keyed(now, new, relinked)]
+    first, second = _with_moves_marked([*_lines(before, old, relinked)], [*_lines(now, new, relinked)])
     are_same = Counter(key for _, key in first) == Counter(key for _, key in second)
     return Versions(first, second, are_same and before.digest == now.digest)
 
 
-def _with_positions(content: Content, keys: Sequence[Hashable]) -> list[Hashable]:
-    """A heading is known by its words, since it may have a clock in it."""
-    most = text.HEADING_CHARS
-    words = {passage.text[:most]: passage.wording.words[:most] for passage in content.passages}
-    positions = (passage.position for passage in content.passages)
-    return [(key, words.get(heading), number) for key, (heading, number) in zip(keys, positions, strict=True)]
+def _with_moves_marked(before: Sequence[_Line], now: Sequence[_Line]) -> tuple[Keyed, Keyed]:
+    """A line that has moved gets a key that the other version lacks."""
+    numbers = {line.key: number for number, line in enumerate((*before, *now))}
+    left, came = order.moved(*([(numbers[line.key], line.item) for line in lines] for lines in (before, now)))
+    return (
+        [(line.text, ("left", line.key) if at in left else line.key) for at, line in enumerate(before)],
+        [(line.text, ("came", line.key) if at in came else line.key) for at, line in enumerate(now)],
+    )
 
 
 def _keys(before: Sequence[Wording], now: Sequence[Wording]) -> tuple[list[Hashable], list[Hashable]]:
     """A passage in which only a clock has moved on gets the key that it had."""
     old: list[Hashable] = [_literal(passage) for passage in before]
     new: list[Hashable] = [_literal(passage) for passage in now]
+    if len(before) == len(now) and all(map(Wording.is_same_as, before, now)):
+        return old, old  # A clock that now shows what another passage shows must not be taken for that one.
     lost, gained = Counter(old) - Counter(new), Counter(new) - Counter(old)
     unmatched = defaultdict[str, deque[Wording]](deque)
     for passage, key in zip(before, old, strict=True):
@@ -110,7 +118,9 @@ def _keys(before: Sequence[Wording], now: Sequence[Wording]) -> tuple[list[Hasha
 
 
 def _literal(passage: Wording) -> Hashable:
-    return passage.words, *(moment.written for moment in passage.moments)
+    """Stamps are all alike, so that a teaser is the same wherever it stands and however old it is."""
+    written = ("" if isinstance(moment, Age) and moment.is_stamp else moment.written for moment in passage.moments)
+    return passage.words, *written
 
 
 def _links_by_key(content: Content, keys: Sequence[Hashable]) -> dict[Hashable, list[str]]:
@@ -120,9 +130,9 @@ def _links_by_key(content: Content, keys: Sequence[Hashable]) -> dict[Hashable, 
     return found
 
 
-def _keyed(content: Content, keys: Sequence[Hashable], relinked: set[Hashable]) -> Iterator[tuple[str, Hashable]]:
+def _lines(content: Content, keys: Sequence[Hashable], relinked: set[Hashable]) -> Iterator[_Line]:
     for passage, key in zip(content.passages, keys, strict=True):
         if passage.text:
-            yield passage.text, key
+            yield _Line(passage.text, key, passage.item)
         for link in passage.links if key in relinked else ():
-            yield f"Link to {link}", ("link", key, addresses.lasting(link, content.url))
+            yield _Line(f"Link to {link}", ("link", key, addresses.lasting(link, content.url)), passage.item)

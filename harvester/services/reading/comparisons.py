@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from harvester.access.gate import Audience, Gate
 from harvester.errors import InputError, NotFound, StorageError
+from harvester.extract.content import addresses
 from harvester.formatting import iso_time
 from harvester.policy.access.targets import Target
 from harvester.policy.recrawl import differences
@@ -137,12 +138,13 @@ def get_difference(caller: Caller, job: Id, url: Text, earlier: Id | None = None
 
 
 def _spellings(view: ArchiveView, target: Target, job_id: int) -> Iterator[Entry]:
-    """Return a job's captures of the URL, with whatever token or cache-buster it had then."""
+    """Return a job's captures of the URL, with whatever token, checksum or cache-buster it had then."""
     same = [*view.standing(Selection(target, job_id=job_id))]
     if any(entry.status < 400 for entry in same):  # This spares reading all that lies below the URL.
         return iter(same)
     page, key = target.address.partition("?")[0], changes.lasting_key(target.key)
-    found = view.standing(Selection(Target(page, Match.PREFIX), job_id=job_id))
+    stem = page if addresses.without_checksum(page) == page else page.rpartition("/")[0] + "/"
+    found = view.standing(Selection(Target(stem, Match.PREFIX), job_id=job_id))
     return (entry for entry in found if changes.lasting_key(entry.key) == key)
 
 

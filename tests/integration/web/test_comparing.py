@@ -217,6 +217,40 @@ def test_a_new_cache_buster_or_token_makes_no_url_new(place, serve):
     assert "[- 1-]{+ 2+}" in place.cli("compare", 2, "--url", "a.test/join?csrf=2").stdout
 
 
+def test_a_checksum_in_a_files_name_is_no_change_but_other_bytes_are(place, serve):
+    site = {}
+    place.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', serve(site), patience=0)
+    for run in (1, 2):
+        logo, script, style = f"/logo.8d7e{run}.png", f"/app.3f9a1c{run}.js", f"/site-3f9a1c{run}.css"
+        site["/"] = f'<p>Ours<img src="{logo}"><script src="{script}"></script><link rel=stylesheet href="{style}">'
+        site |= {logo: packed(b"a logo", 1), script: Reply("go()", kind="text/javascript")}
+        site[style] = Reply(f"p {{ order: {run} }}", kind="text/css")
+        place.run("party")
+    assert listed(place, 2) == {"/site-3f9a1c2.css": "changed"}
+    assert "[- 1-]{+ 2+}" in place.cli("compare", 2, "--url", "a.test/site-3f9a1c2.css").stdout
+
+
+def test_what_was_fetched_only_for_an_advert_is_not_listed(place, serve):
+    site = {}
+    web = serve(lambda hit: site.get(hit.path, Reply(status=404)))
+    place.apply('name = "party"\nseeds = ["http://a.test/"]\nactive = false\n', web, patience=0)
+    for run in (1, 2):
+        site["/"] = (
+            f"<p>Ours<img src=/photo{run}.png></p><div class=ad><iframe src=/slot></iframe></div>"
+            f"<div class=ad><a href=/offer{run}><img src=/soap{run}.png></a><img src=/photo{run}.png></div>"
+            f"<a href=/adclick{run}>Cars</a>"
+        )
+        site |= {"/slot": f"<img src=/cars{run}.png>", f"/offer{run}": story(run), f"/shop{run}": story("shop")}
+        site |= {f"/{name}{run}.png": packed(name.encode(), run) for name in ("photo", "soap", "cars")}
+        site[f"/adclick{run}"] = redirect(f"http://shop.test/shop{run}")
+        place.run("party")
+    assert {"/slot", "/soap2.png", "/cars2.png", "/adclick2", "/shop2"} <= {hit.path for hit in web.hits}
+    expected = {"/": "changed", "/photo2.png": "new", "/offer2": "new"}
+    assert listed(place, 2) == expected
+    assert pruning.prune(place.database, place.workspace.storage, place.folder, 2, True)
+    assert listed(place, 2) == expected
+
+
 def test_a_site_that_has_moved_to_https_shows_only_its_real_changes(place, serve, tls_for):
     site = {"/": links("/same", "/edited", "/gone", "/short"), "/short": redirect("/same")}
     site |= {path: story(path) for path in ("/same", "/edited", "/gone")}

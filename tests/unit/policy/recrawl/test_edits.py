@@ -1,5 +1,6 @@
 """Edits and non-edits that look alike, on a page captured on Saturday 2 and Tuesday 12 January 2027."""
 
+import random
 import re
 from datetime import UTC, datetime
 
@@ -137,6 +138,44 @@ def side_by_side(page, read=lambda captured, text: versions.of_page(URL, capture
         "<footer><p>Write to {frontdesk1~frontdesk2}@a.test</p></footer>",
         "<footer><p>Hostel {web1~Bo}</p></footer>",
         "<footer><p>See you at {festival2026~festival2027}</p></footer>",
+        "<dl><dt>Ann<dd>{for~against}<dt>Bob<dd>{against~for}</dl>",
+        "<dl><dt><a href=/a>Ann</a><dd>{<a href=/l>Left</a><dt>Bo<dd>None~None<dt>Bo<dd><a href=/l>Left</a>}</dl>",
+        "<div><div>Adults</div><div>{100~Free}</div></div><div><div>Children</div><div>{Free~100}</div></div>",
+        "<p>Chair<p>{<a href=/a>Ann</a><p>Deputy<p><a href=/b>Bo</a>~<a href=/b>Bo</a><p>Deputy<p><a href=/a>Ann</a>}",
+        "<h2>Aims</h2><p>{Schools first.~Then roads.}<p>{Then roads.~Schools first.}",
+        "<ul><li><a href=/a>Ann</a><br>{for~against}<li><a href=/b>Bo</a><br>{against~for}</ul>",
+        "<ol>{<li><a href=/a>Ann</a><li><a href=/b>Bo</a>~<li><a href=/b>Bo</a><li><a href=/a>Ann</a>}</ol>",
+        "<p>Budget<p><a href=/{a~b}.pdf>Download</a><p>Audit<p><a href=/{b~a}.pdf>Download</a>",
+        "<img src=/{ann~bo}.jpg><p>Chair</p><img src=/{bo~ann}.jpg><p>Deputy</p>",
+        "<section><h2>Werbung</h2><p>Wir wollen Tabakwerbung {verbieten~erlauben}.</p></section>",
+        "<div id=werbung><h2>Werbung</h2><p>Wir sind {für~gegen} <a href=//b.test>das Gesetz</a>.</p></div>",
+        "<section id=ads><h2>Ads near schools</h2><p>We {back~oppose} <a href=//b.test>the ban</a>.</p></section>",
+        "<div><p><b>Werbung</b></p><p>Wir wollen sie {verbieten~erlauben}.</p></div>",
+        "<p>Werbung: Wir wollen sie {verbieten~erlauben}.",
+        "<section><h2>Advertisement</h2><p>We will {ban~allow} it.</p></section>",
+        "<section><h2>広告</h2><p>賭博の広告を{禁止~許可}します。</p></section>",
+        "<div><span>إعلان</span><p>{فتح~إغلاق} باب التسجيل</p></div>",
+        "<p>Skoler</p>{<section><h2>Reklame</h2><p>Vi vil forbyde den.</p></section>~}",
+        "<ul class=sponsors><li><a href=//b.test>Oil</a>{<li><a href=//c.test>Tobacco</a>~}</ul>",
+        "<div class=sponsor-banner><a href=//b.test><img src=/{oil~gas}.png></a></div>",
+        "<div class=banner><a href=//b.test>Sign {for~against} the bridge</a></div>",
+        "<ul id=recommendations><li><a href=/1>Close it</a>{<li><a href=/2>Pay</a>~}</ul>",
+        "<ul class=related-laws><li><a href=/1>Mines Act</a>{<li><a href=/2>Water Act</a>~}</ul>",
+        "<div class=leaderboard><p>Ann {12~15}</p></div>",
+        "<div class=today>{10:00~11:00}-17:00</div>",
+        "<div class=clock>{10:00~11:00}-17:00</div>",
+        "<div class=page-header><h2>Town meeting</h2><p>{19:05~19:35}</p></div>",
+        "<p class=visitors>Adults {120~150}</p>",
+        "<p class=hits>Adults {120~150}</p>",
+        "<span class=price-now>{12:50~14:50}</span>",
+        "<h2>Signatures</h2><span class=counter>{1041~2057}</span>",
+        "<h2>Visitors</h2><p>Today<p>10-{17~15}",
+        "<p>Visitors today: 41<p>{33124567~33124599}",
+        "We have {40~60} guests online and 20 in the hall.",
+        "<p>Winner: Ann<p>Time: {2:41:07~2:43:09}",
+        "<p>Date: {2~12} January 2027<p>Place: Town hall",
+        "<img src=/photo-{3f9a1c~8d7e02}.jpg>",
+        "<img src=/chart.{20270102~20270112}.png>",
     ],
 )
 def test_an_edit_is_a_change_and_shows_in_the_difference(page):
@@ -233,10 +272,52 @@ def test_an_edit_is_a_change_and_shows_in_the_difference(page):
         "<img src='/image.php?id=1&v={20270102~20270112}'>",
         "<img src='/a.jpg?d={20270102100731~20270112142305}'>",
         "<img src='https://scontent.test/a.jpg?oh={00_AfB3k9xLm2Qp8Zr4~00_AfC81mPq7Ya3Bc9X}&oe={65A1B2C3~65B2C3D4}'>",
+        "<ul>{<li><a href=/a>Us</a><li><a href=/b>News</a>~<li><a href=/b>News</a><li><a href=/a>Us</a>}</ul>",
+        "<div><h3><a href=/{a>A~b>B}</a></h3>{Wet~Dry}</div><div><h3><a href=/{b>B~a>A}</a></h3>{Dry~Wet}</div>",
+        "<li><a href=/{a>A~b>B}</a><br>{1 hour~9 days} ago</li><li><a href=/{b>B~a>A}</a><br>{2~8} days ago</li>",
+        "<div><a href=/{a~b}><img src=/{a~b}.png></a><a href=/{b~a}><img src=/{b~a}.png></a></div>",
+        "<p>Oslo {11:07~15:23}<p>Baku {14:07~18:23}",
+        "We have {one guest and no members~4 guests and 2 members} online",
+        "{4~7} users online :: 0 hidden and {4~7} guests (based on users active over the past 5 minutes)",
+        "Aktuell sind {4~7} Gäste und keine Mitglieder online",
+        "Besucher: {1041~1057} | Heute: {41~57} | Gestern: {80~75}",
+        "<h3>Visitor counter</h3><table><tr><td>Today<td>{41~57}<tr><td>This week<td>{80~96}</table>",
+        "<table class=vvisit_counter><tr><td>Today<td>{41~57}<tr><td>All<td>{80~96}</table>",
+        "<dl><dt>Besøg i dag<dd>{41~57}<dt>I alt<dd>{1.041~1.057}</dl>",
+        "<footer><div class=counter><img src=/d/{4~5}.gif><img src=/d/{1~7}.gif></div></footer>",
+        "<div class='g g-1'><div class='g-single a-{3~7}'><a href=//{b~c}.test>{Soap~Cars}</a></div></div>",
+        "<div id=topad>{Soap~Cars}</div>",
+        "<div class=leaderboard><a href=//{b~c}.test><img src=/{b~c}.gif></a></div>",
+        "<div><span>PR</span><a href=//{b~c}.test><img src=/{b~c}.gif></a></div>",
+        "<div><h3>إعلان</h3><a href=//{b~c}.test><img src=/{b~c}.gif></a></div>",
+        "<div class=ad><h4>Advertisement</h4><p>{Soap~Cars}</p></div>",
+        "<p>Ours <span class=ad><script></script>{Soap~Cars}</span></p>",
+        "<a href='/?task=logout&{a8f3c2d4e5a8f3c2d4e5a8f3c2d4e5aa~0b91ad83ff0b91ad83ff0b91ad83ff12}=1'>Log out</a>",
+        "<p>Date: {2~12} January 2027",
+        "<img src=/logo.{8d7e~3f9a}.png>",
     ],
 )
 def test_what_changes_by_itself_is_no_change(page):
     assert side_by_side(page).are_same
+
+
+def test_swapped_values_are_shown_beside_their_labels_even_with_another_edit():
+    before, now, _ = side_by_side("<dl><dt>Ann<dd>{for~against}<dt>Bo<dd>{against~for}</dl><p>End{~<p>More}")
+    shown = [(piece.mark, piece.text) for line in differences.lines(before, now) for piece in line]
+    assert [text for mark, text in shown if mark == "same"] == ["Ann", "Bo", "End"]
+    assert [text for mark, text in shown if mark == "added"] == ["against", "for", "More"]
+
+
+def test_any_new_order_of_paragraphs_is_a_change_and_none_of_a_menu_is():
+    chance = random.Random(1)
+    for _ in range(200):
+        old = chance.choices("abcd", k=chance.randrange(1, 8))
+        new = chance.sample(old, len(old))
+        for form, are_same in (("<p>{0}", old == new), ("<li><a href=/{0}>{0}</a>", True)):
+            first, second = ("".join(map(form.format, words)) for words in (old, new))
+            found = side_by_side(f"<ul>{{{first}~{second}}}</ul>")
+            assert found.are_same == are_same
+            assert any(differences.lines(found.before, found.now)) != are_same
 
 
 @pytest.mark.parametrize("text", ["They blame {US~us}.", "Ferry\n{9:07~9:12}", "For\n{Ann\nAgainst~Against\nAnn}"])

@@ -204,7 +204,7 @@ def test_a_true_clock_is_never_a_change_and_a_date_that_stays_is_none_either():
         assert verdicts(f"Today we have {{{first}~{second}}} here, and voted at {first} there", then, now) == {False}
 
 
-@pytest.mark.parametrize("ending", [b"", b"\x02"])
+@pytest.mark.parametrize("ending", [b"", b"\x02", b"\x03"])
 def test_a_memory_made_by_earlier_rules_gives_no_verdict_of_change(ending):
     passages = [*wording.of("The vote is on 12 January 2027", SATURDAY).facts()]
     has_changed, memory = changes.compare(b"\x01\x02\x03\x04" * 3 + ending, passages)
