@@ -22,7 +22,7 @@ import Stemmer
 from harvester.postcrawl.search import arabic, compounds, germanic
 
 # Pages are indexed again when this changes, so raise the number with any change to the terms of a text.
-VERSION = f"5 {Stemmer.version()}"
+VERSION = f"6 {Stemmer.version()}"
 BREAK = "。"  # This term stands for punctuation that no unspaced word reaches across.
 PART = "+"  # This stands before the stem of a compound's part, as in de:+haus for Rathaus.
 
