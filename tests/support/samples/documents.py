@@ -29,6 +29,19 @@ def pdf_of_glyphs(*lines, has_spans=False):
     return _pdf(shown, to_unicode=f"{len(codes)} beginbfchar {meanings} endbfchar")
 
 
+def pdf_of_clusters(*clusters):
+    """Like Chromium, draw from the left, and put the marks of a letter before it and above it, in a span with it."""
+    codes = {letter: f"<{0x41 + number:x}>" for number, letter in enumerate(dict.fromkeys("".join(clusters)))}
+    shown = []
+    for letter, *marks in reversed(clusters):
+        drawn = [f"10 Ts 10 Tz {codes[mark]} Tj" for mark in marks]
+        drawn.append(f"0 Ts 100 Tz {codes[letter]} Tj")
+        actual = "".join([letter, *marks]).encode("utf-16-be").hex()
+        shown += [f"/Span<</ActualText<feff{actual}>>>BDC", *drawn, "EMC"] if marks else drawn
+    meanings = " ".join(f"{code} <{letter.encode('utf-16-be').hex()}>" for letter, code in codes.items())
+    return _pdf(" ".join(shown), to_unicode=f"{len(codes)} beginbfchar {meanings} endbfchar")
+
+
 def _pdf(shown, title="", trailer="", to_unicode=""):
     content = f"BT /F 12 Tf 20 TL 50 700 Td {shown} ET"
     objects = [
@@ -77,7 +90,7 @@ def _ooxml(main, kind, title, parts):
     )
 
 
-def docx(first, second, title=""):
+def docx(first, second, title="", margins=()):
     runs = f"<w:r><w:t>{first[:2]}</w:t></w:r><w:r><w:t>{first[2:]}</w:t></w:r>"  # Word cuts words into runs.
     table = f"<w:tbl><w:tr><w:tc><w:p><w:r><w:t>{second}</w:t></w:r></w:p></w:tc></w:tr></w:tbl>"
     body = f'<w:body><w:p><w:hyperlink r:id="r0">{runs}</w:hyperlink></w:p>{table}</w:body>'
@@ -86,6 +99,10 @@ def docx(first, second, title=""):
         "word/document.xml": f"<w:document {spaces}>{body}</w:document>",
         "word/_rels/document.xml.rels": _relationships(("hyperlink", LINK)),
     }
+    for (name, tag), text in zip((("header1", "hdr"), ("footer2", "ftr")), margins, strict=False):
+        field = "<w:r><w:instrText>PAGE</w:instrText></w:r>"
+        runs = f"<w:r><w:t>{text[:2]}</w:t></w:r><w:r><w:t>{text[2:]}</w:t><w:tab/><w:t>1</w:t></w:r>"
+        parts[f"word/{name}.xml"] = f"<w:{tag} {spaces}><w:p>{runs}{field}</w:p></w:{tag}>"
     return _ooxml("word/document.xml", "wordprocessingml.document.main", title, parts)
 
 
@@ -107,14 +124,21 @@ def pptx(first, second, title=""):
     return _ooxml("ppt/presentation.xml", "presentationml.presentation.main", title, parts)
 
 
-def odt(first, second, title=""):
+def odt(first, second, title="", margins=()):
     spaces = f'xmlns:office="{_ODF}:office:1.0" xmlns:text="{_ODF}:text:1.0" xmlns:xlink="http://www.w3.org/1999/xlink"'
     lines = f'<text:p><text:a xlink:href="{LINK}">{first}</text:a></text:p><text:p>{second}</text:p>'
     body = f"<office:body><office:text>{lines}</office:text></office:body>"
+    page = "".join(
+        f"<style:{tag}><text:p>{text[:2]}<text:span>{text[2:]}</text:span><text:tab/>1</text:p></style:{tag}>"
+        for tag, text in zip(("header", "footer"), margins, strict=False)
+    )
+    page += '<style:header-left style:display="false"><text:p>Hidden</text:p></style:header-left>'
+    styles = f'<office:master-styles xmlns:style="{_ODF}:style:1.0"><style:master-page>{page}</style:master-page>'
     return zipped(
         {
             "mimetype": "application/vnd.oasis.opendocument.text",
             "content.xml": f"<office:document-content {spaces}>{body}</office:document-content>",
+            "styles.xml": f"<office:document-styles {spaces}>{styles}</office:master-styles></office:document-styles>",
             "meta.xml": f"<office:document-meta {spaces} {_DC}><dc:title>{title}</dc:title></office:document-meta>",
         }
     )

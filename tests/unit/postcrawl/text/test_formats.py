@@ -2,9 +2,11 @@
 
 import gzip
 import random
+import unicodedata
 
 import pcre2
 import pytest
+import regex
 
 from harvester.extract.content.snapshots import snapshot
 from harvester.extract.markup import pcre
@@ -164,6 +166,47 @@ def test_a_word_that_a_pdf_breaks_is_joined_and_keeps_a_hyphen_of_its_own():
     joined = "Die Bibliothek in Baden-Württemberg, BUNDESTAG, EU-Staaten, Covid-19"
     assert read(documents.pdf(*lines), "application/pdf").text == joined
     assert read(documents.pdf_of_glyphs("Biblio\u2010", "thek"), "application/pdf").text == "Bibliothek"
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "Wir fördern die Kinder- |und Jugendarbeit, damit alle ges~und bleiben und die Klima~politik verstehen.",
+        "Die Stadt hat für ihren Info~stand eine E-|mail geschrieben, und sie nennt das einen long-|term plan.",
+        "Kommunen støtter børne- |og ungdomsarbejdet med en ny pæda~gog i hver eneste børne~have.",
+        "A well-|known long-|term plan for the pre- |and post-war data~base of a thous~and sub~trees and some~thing.",
+        "The file has a check~sum, and this checksum is tested by a zig-|zag that follows the other zig-zag.",
+    ],
+)
+def test_a_hyphen_at_a_lines_end_stays_only_if_it_belongs_to_the_words(printed):
+    """A line ends at each bar, and at each tilde with a hyphen that the typesetter has added."""
+    lines = printed.replace("~", "-|").replace(" |", "|").split("|")
+    assert read(documents.pdf(*lines), "application/pdf").text == printed.replace("~", "").replace("|", "")
+
+
+@pytest.mark.parametrize("line", ["كان مهماً جداً للوزارة", "شكراً أيضاً", "المشروع يتقدّم هنا", "كَتَبَ الدَّرْسَ"])
+def test_marks_neither_reverse_nor_part_an_arabic_word_in_a_pdf(line):
+    content = documents.pdf_of_clusters(*regex.findall(r"\X", line))
+    assert read(content, "application/pdf").text == unicodedata.normalize("NFC", line)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        documents.docx("First", "Second", margins=("Draft", "Ministry")),
+        documents.odt("First", "Second", margins=("Draft", "Ministry")),
+        rb"{\rtf1\ansi\headery720{\headerr Draft\tab 1\par}{\footer Ministry\tab 1}First\par Second\par}",
+    ],
+    ids=["docx", "odt", "rtf"],
+)
+def test_headers_and_footers_follow_the_text(content):
+    lines = read(content, "application/octet-stream").text.splitlines()
+    assert (lines[:2], sorted(lines[2:])) == (["First", "Second"], ["Draft 1", "Ministry 1"])
+
+
+def test_a_damaged_header_costs_only_itself():
+    content = documents.docx("First", "Second", margins=("<<", "Ministry"))
+    assert read(content, "application/octet-stream").text == "First\nSecond\nMinistry 1"
 
 
 @pytest.mark.parametrize("has_spans", [False, True])
