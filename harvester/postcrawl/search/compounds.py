@@ -23,7 +23,7 @@ _LONG_PART, _LEEWAY = 6, 4  # A long part is seldom there by chance, so it may b
 _USUAL_FORM = 0.2  # A form of a word is usual if it has this share of the commonest form's frequency.
 _RIVAL = 0.1  # Another reading of a part casts doubt on it, if it is even this common by comparison.
 _FOREIGN = 0.1  # A word that is even this common in English, by comparison, is a name or a loanword.
-_DOUBLED = re.compile(r"(?<=([^aeiouyæøå]))\1$")
+_DOUBLED = re.compile(r"([^aeiouyæøå])\1")
 
 
 def parts(word: str, language: str) -> list[str]:
@@ -35,7 +35,9 @@ def parts(word: str, language: str) -> list[str]:
     whole = max(listed.get(reading, 0.0) for reading in readings)
     if not rules.opaque.isdisjoint(readings) or frequencies.of_words("en").get(word, 0.0) > _FOREIGN * whole:
         return []
-    if any(word.startswith(prefix) and word[len(prefix) :] in listed for prefix in rules.prefixes):
+    if word.startswith(rules.prefixes) and any(
+        word[len(prefix) :] in listed for prefix in rules.prefixes if word.startswith(prefix)
+    ):
         return []
     if whole:  # An ending may look like a word, as in sko-ven, so a listed word is read in its shortest usual form.
         readings = [min((form for form in readings if listed.get(form, 0.0) >= _USUAL_FORM * whole), key=len)]
@@ -45,7 +47,9 @@ def parts(word: str, language: str) -> list[str]:
 @functools.lru_cache(1000)  # Without this, the time would double with each further part of a long word.
 def _split(word: str, language: str, whole: float) -> tuple[str, ...]:
     listed, splits = _frequencies(language), list[tuple[str, ...]]()
-    for cut in range(2, len(word) - 1):
+    forms = _without(RULES[language].endings, word, language)
+    # Most cuts leave no listed word, and this finds the others quickly.
+    for cut in sorted({cut for form in forms for cut in range(2, len(form) - 1) if form[cut:] in listed}):
         beginning, end = word[:cut], word[cut:]
         if last := _last_part(end, language, whole):
             if first := _first_parts(beginning, language, whole):
@@ -110,7 +114,7 @@ def _is_part(word: str, language: str, whole: float) -> bool:
 def _without(endings: tuple[str, ...], word: str, language: str) -> list[str]:
     """Danish may double a consonant before an ending, as in skatte."""
     readings = [word.removesuffix(ending) for ending in endings if word.endswith(ending)]
-    return readings + [_DOUBLED.sub("", reading) for reading in readings[1:] if language == "da"]
+    return readings + [form[:-1] for form in readings[1:] if language == "da" and _DOUBLED.fullmatch(form[-2:])]
 
 
 @functools.cache
