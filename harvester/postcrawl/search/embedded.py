@@ -10,7 +10,7 @@ import math
 import mmap
 import shutil
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,15 +19,14 @@ from tantivy import Occur, Query
 
 from harvester.errors import StorageError
 from harvester.formatting import one_line
-from harvester.postcrawl.search import engine, pairs
-from harvester.postcrawl.search.conditions import All, Between, Condition, Either, Merit, OneOf, Phrase, StartsWith
+from harvester.postcrawl.search import engine, pairs, tantivy_queries
+from harvester.postcrawl.search.conditions import All, Between, Condition, Merit, OneOf
 from harvester.postcrawl.search.engine import FIELDS, IndexDamaged, Indexed, Kind, Record
 from harvester.postcrawl.search.records import TITLE_ENDS
 from harvester.system.disk import storage_errors, try_lock
 
 _PARTS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 _MEMORY = 128_000_000
-_OPTIONS = {Kind.TERMS: "basic", Kind.COUNTED_TERMS: "freq", Kind.PLACED_TERMS: "position"}
 _FAULTS_OF_DISK = ("No space left", "Permission denied", "Read-only file", "quota exceeded", "Too many open files")
 
 
@@ -57,7 +56,7 @@ class Embedded(engine.Engine):
                 self.delete()
                 with storage_errors(self._folder):
                     self._index.mkdir()
-                tantivy.Index(_schema(), str(self._index))
+                tantivy.Index(tantivy_queries.schema(), str(self._index))
             index = _opened(self._index)
             writer = index.writer(_MEMORY, num_threads=1)
             try:
@@ -101,7 +100,7 @@ class Embedded(engine.Engine):
 
 def _opened(folder: Path) -> tantivy.Index:
     index = tantivy.Index.open(str(folder))
-    if index.schema != _schema():
+    if index.schema != tantivy_queries.schema():
         raise ValueError("it is of another version")
     return index
 
@@ -109,7 +108,7 @@ def _opened(folder: Path) -> tantivy.Index:
 @functools.lru_cache(1)
 def _searcher(folder: Path, _state: object) -> tantivy.Searcher:
     """Mapping the files anew takes a quarter of an ordinary search's time, so they stay open until one changes."""
-    return (_opened(folder) if (folder / "meta.json").exists() else tantivy.Index(_schema())).searcher()
+    return (_opened(folder) if (folder / "meta.json").exists() else tantivy.Index(tantivy_queries.schema())).searcher()
 
 
 def _stamps(folder: Path) -> object:
@@ -138,14 +137,16 @@ class _Writer(engine.Writer):
 
     def clear(self, file_id: int) -> None:
         self._pairing.end_file()
-        self._writer.delete_documents_by_query(_query(OneOf("file", [file_id])))
+        self._writer.delete_documents_by_query(tantivy_queries.of_condition(OneOf("file", [file_id])))
 
     def add(self, record: Record) -> None:
         self._pairing.add(record)
 
     def finish(self, file_id: int, indexed: Indexed) -> None:
         self._pairing.end_file()
-        self._writer.delete_documents_by_query(_query(All([OneOf("file", [file_id]), _IS_OF_FILE])))
+        self._writer.delete_documents_by_query(
+            tantivy_queries.of_condition(All([OneOf("file", [file_id]), _IS_OF_FILE]))
+        )
         self._add({"file": file_id, **indexed._asdict()})
 
     def commit(self) -> None:
@@ -154,7 +155,7 @@ class _Writer(engine.Writer):
 
     def _add(self, record: Record) -> None:
         stored = {name: value.encode() for name, value in record.items() if FIELDS[name] == Kind.STORED}
-        self._writer.add_document(tantivy.Document.from_dict(record | stored, _schema()))
+        self._writer.add_document(tantivy.Document.from_dict(record | stored, tantivy_queries.schema()))
 
 
 _IS_OF_FILE = Between("row", 0)
@@ -167,7 +168,9 @@ class _Reader(engine.Reader):
 
     def files(self) -> dict[int, Indexed]:
         # The column is nearly empty, and so the terms are the quicker way.
-        query = Query.range_query(_schema(), "row", tantivy.FieldType.Integer, 0, use_inverted_index=True)
+        query = Query.range_query(
+            tantivy_queries.schema(), "row", tantivy.FieldType.Integer, 0, use_inverted_index=True
+        )
         found = self._all(query)
         columns = [self._numbers(field, found) for field in ("file", *Indexed._fields)]
         return {file_id: Indexed._make(rest) for file_id, *rest in zip(*columns, strict=True)}
@@ -180,7 +183,7 @@ class _Reader(engine.Reader):
         while True:
             # A few pages may have so many versions that they fill the list, and then the rest are asked for.
             others = self._query(All([condition], [OneOf("page", list(pages))]) if pages else condition)
-            found = self._top(Query.boolean_query([(Occur.Must, _unscored(others)), *scores]), limit)
+            found = self._top(Query.boolean_query([(Occur.Must, tantivy_queries.unscored(others)), *scores]), limit)
             pages |= dict.fromkeys(self._numbers("page", found))
             if len(pages) >= count or len(found) < limit:
                 return list(pages)[:count]
@@ -212,7 +215,7 @@ class _Reader(engine.Reader):
             return []
         pages = list(itertools.takewhile(few.__contains__, pages))
         places = self._numbers("place", leaders[: len(pages)])
-        meeting = _unscored(self._query(All([OneOf("place", places), condition])))
+        meeting = tantivy_queries.unscored(self._query(All([OneOf("place", places), condition])))
         met = set(self._numbers("place", self._top(meeting, len(places))))
         return list(dict.fromkeys(page for page, place in zip(pages, places, strict=True) if place in met))
 
@@ -232,20 +235,20 @@ class _Reader(engine.Reader):
         return Query.boost_query(Query.disjunction_max_query([*map(self._query, merit.phrases)]), merit.weight)
 
     def _query(self, condition: Condition) -> Query:
-        return _query(condition, self._paired_phrase)
+        return tantivy_queries.of_condition(condition, self._paired_phrase)
 
     def _paired_phrase(self, field: str, words: tuple[str, ...]) -> Query:
-        """Find and score a phrase as `_phrase` does, but from its pairs in the files that have them."""
-        query = _phrase(field, words)
+        """Find and score a phrase as `of_phrase` does, but from its pairs in the files that have them."""
+        query = tantivy_queries.of_phrase(field, words)
         for pair in dict.fromkeys(itertools.pairwise(words)) if field == "words" else ():
             if not (paired := self._files_with(pair)):
                 continue
-            has_pair = _word(field, pairs.term(*pair))
-            in_others = _unscored(_query(OneOf("file", self._files - paired)))
+            has_pair = tantivy_queries.of_word(field, pairs.term(*pair))
+            in_others = tantivy_queries.unscored(tantivy_queries.of_condition(OneOf("file", self._files - paired)))
             if len(words) == 2:
                 weight = sum(map(self._idf, pair)) / self._idf(pairs.term(*pair))
                 return Query.boost_query(has_pair, weight).or_should_match(in_others.and_must_match(query))
-            query = _unscored(has_pair.or_should_match(in_others)).and_must_match(query)
+            query = tantivy_queries.unscored(has_pair.or_should_match(in_others)).and_must_match(query)
         return query
 
     @functools.cached_property
@@ -254,66 +257,12 @@ class _Reader(engine.Reader):
 
     def _files_with(self, pair: tuple[str, str]) -> set[int]:
         if pair not in self._paired:
-            self._paired[pair] = set(self._numbers("file", self._all(_query(pairs.lists_with(*pair)))))
+            self._paired[pair] = set(
+                self._numbers("file", self._all(tantivy_queries.of_condition(pairs.lists_with(*pair))))
+            )
         return self._paired[pair]
 
     def _idf(self, term: str) -> float:
         """This is BM25's weight for a term. Tantivy counts deleted records too, which only `doc_freq` shows."""
         having, pages = (self._searcher.doc_freq("words", word) for word in (term, TITLE_ENDS))
         return math.log((max(pages, self._searcher.num_docs) + 1) / (having + 0.5))
-
-
-def _unscored(query: Query) -> Query:
-    return Query.const_score_query(query, 0)
-
-
-def _word(field: str, word: str) -> Query:
-    return Query.term_query(_schema(), field, word, "freq")
-
-
-def _phrase(field: str, words: tuple[str, ...]) -> Query:
-    return Query.phrase_query(_schema(), field, list(words))
-
-
-def _query(condition: Condition, phrase: Callable[[str, tuple[str, ...]], Query] = _phrase) -> Query:
-    schema = _schema()
-    match condition:
-        case OneOf(field, values):
-            if len(values) == 1:
-                return Query.term_query(schema, field, next(iter(values)), "basic")
-            return Query.term_set_query(schema, field, list(values)) if values else Query.empty_query()
-        case Between(field, first, beyond):
-            return Query.range_query(schema, field, tantivy.FieldType.Integer, first, beyond, True, beyond is None)
-        case StartsWith(field, prefixes):
-            return _starting_with(field, prefixes)
-        case Phrase(field, [word]):
-            return _word(field, word)
-        case Phrase(field, words):
-            return phrase(field, tuple(words))
-        case Either(parts):
-            return Query.boolean_query([(Occur.Should, _query(part, phrase)) for part in parts])
-        case All(parts, but_not):
-            clauses = [(Occur.Must, part) for part in parts] + [(Occur.MustNot, part) for part in but_not]
-            return Query.boolean_query([(occur, _query(part, phrase)) for occur, part in clauses])
-
-
-@functools.lru_cache(1000)  # Compiling takes longer than searching, and the access rules seldom change.
-def _starting_with(field: str, prefixes: tuple[str, ...]) -> Query:
-    escaped = ("".join(c if c.isalnum() else f"\\x{{{ord(c):x}}}" for c in prefix) for prefix in prefixes)
-    rest = "[ -~]*" if FIELDS[field] == Kind.KEYS else ".*"  # The first leaves more states for the prefixes.
-    return Query.regex_query(_schema(), field, f"({'|'.join(escaped)}){rest}")
-
-
-@functools.cache
-def _schema() -> tantivy.Schema:
-    builder = tantivy.SchemaBuilder()
-    for name, kind in FIELDS.items():
-        if kind == Kind.NUMBER:
-            builder.add_integer_field(name, indexed=True, fast=True)
-        elif kind == Kind.STORED:
-            builder.add_bytes_field(name, stored=True)
-        elif kind in _OPTIONS:
-            builder.add_text_field(name, tokenizer_name="whitespace", index_option=_OPTIONS[kind])
-        else:
-            builder.add_text_field(name, fast=kind == Kind.LABEL, tokenizer_name="raw", index_option="basic")
-    return builder.build()

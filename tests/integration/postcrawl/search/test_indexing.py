@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from harvester.access.gate import Audience
 from harvester.errors import HarvesterError, InputError
-from harvester.postcrawl.search import embedded, indexing, opensearch, records
+from harvester.postcrawl.search import embedded, indexing, opensearch, records, tantivy_queries
 from harvester.postcrawl.text.document import Document
 from harvester.postcrawl.text.extractor import Extractor
 from harvester.services import qa
@@ -209,7 +209,8 @@ def test_an_update_finds_a_flipped_bit_and_a_failed_query_discards_nothing(archi
     assert count(archive) == 6
     search.update_index(caller_of(archive))
     with monkeypatch.context() as patch:
-        patch.setattr(embedded, "_word", lambda field, _: embedded.Query.regex_query(embedded._schema(), field, "("))
+        schema = tantivy_queries.schema()
+        patch.setattr(tantivy_queries, "of_word", lambda field, _: embedded.Query.regex_query(schema, field, "("))
         with pytest.raises(HarvesterError, match="cannot be read"):
             count(archive)
     assert len(made) == 8

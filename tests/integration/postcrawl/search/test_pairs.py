@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harvester.postcrawl.search import embedded, pairs
+from harvester.postcrawl.search import embedded, pairs, tantivy_queries
 from harvester.postcrawl.search.conditions import All, Between, Merit, Phrase, StartsWith
 from harvester.postcrawl.search.engine import Indexed
 
@@ -56,6 +56,6 @@ def test_a_pair_scores_about_as_its_phrase_does(index):
     for phrase in PHRASES:
         by_pairs, by_positions = (
             {(at.segment_ord, at.doc): score for score, at in reader._searcher.search(query, 1000).hits}
-            for query in (reader._query(phrase), embedded._query(phrase))
+            for query in (reader._query(phrase), tantivy_queries.of_condition(phrase))
         )
         assert by_pairs == pytest.approx(by_positions, rel=0.3)
