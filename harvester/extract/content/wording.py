@@ -32,6 +32,8 @@ _OF_A_SERVER = lazy_re.compile(servers.OF_A_SERVER)
 _GOES_ON = lazy_re.compile(servers.GOES_ON)
 _OF_A_TOKEN = lazy_re.compile(servers.OF_A_TOKEN)
 _OF_THE_AUTHOR = lazy_re.compile(servers.OF_THE_AUTHOR)
+_UNIX_TIME = lazy_re.compile(r"(?<![\w.+])([12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?(?!\w)", re.ASCII)
+_LAG = 600  # A cached page's time may be so many seconds old.
 _LONGEST_CODE = 15  # A run of capitals and digits that is no longer is a product's number or the like.
 _CHARS_AROUND = 60
 
@@ -75,7 +77,7 @@ def of_block(block: Block, url: str, captured: float) -> Wording:
 
 def of(passage: str, captured: float, setting: Setting = Setting.BODY, lead: str = "") -> Wording:
     """Read a passage of a page, or a line of any text, that was captured at this time."""
-    written = " ".join(passage.split())
+    written = _UNIX_TIME.sub(lambda time: _unless_now(time, captured), " ".join(passage.split()))
     text = written.translate(_PLAIN).lower()  # Each letter keeps its place, so that the words can keep their case.
     words, found, position = list[str](), list[Moment | Age](), 0
     for match in _PASSING.finditer(text):
@@ -93,6 +95,11 @@ def of(passage: str, captured: float, setting: Setting = Setting.BODY, lead: str
         words.append(written[position:start])
         position = end
     return Wording("#".join([*words, written[position:]]).translate(WITHOUT_MARKS), tuple(found))
+
+
+def _unless_now(time: re.Match[str], captured: float) -> str:
+    """No author's number is the capture's own moment in seconds since 1970, whatever words stand around it."""
+    return "#" if abs(int(time[1]) - captured) <= _LAG else time[0]
 
 
 def _is_note(written: str, before: str, after: str, setting: Setting) -> bool:
