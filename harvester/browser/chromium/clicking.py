@@ -24,7 +24,7 @@ from harvester.policy.browsing.controls import (
     Purpose,
     click_for,
     may_hide_content,
-    may_turn_page,
+    may_push_route,
 )
 
 _TICK = 0.04
@@ -104,7 +104,7 @@ class Clicker:
         chosen = [
             target.number
             for target, control in controls.items()
-            if target not in self._clicked and may_turn_page(control) and not click_for(control, is_signed_in=False)
+            if target not in self._clicked and may_push_route(control) and not click_for(control, is_signed_in=False)
         ]
         if not chosen:
             return []

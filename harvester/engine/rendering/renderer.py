@@ -143,12 +143,8 @@ def render_page(uri: CrawlUrl) -> Result | None:
         if handed := renderer.hand_over(uri):
             return handed
         return None if renderer.render(uri) else uri.put_off("asked to reload", spends_try=True)
-    if is_shell and uri.item.requester.is_part_of_page:
-        result.notes.remove(NEEDS_BROWSER)  # A frame is rendered as part of its page.
-    elif is_shell and _is_advert(uri):
-        result.notes.remove(NEEDS_BROWSER)
-    elif is_shell and _FILE_ENDING.search(uri.url.path):
-        result.notes.remove(NEEDS_BROWSER)  # An app's server sends its shell for any file that it lacks.
+    if is_shell and (uri.item.requester.is_part_of_page or _is_no_page(uri)):
+        result.notes.remove(NEEDS_BROWSER)  # Nothing is lacking. A frame is rendered as part of its page.
     elif uri.crawler.lease.is_guest and _is_wanted(uri):
         uri.queue.plain_pages += 1
         if uri.queue.plain_pages >= lease_policy.PLAIN_PAGES:
@@ -224,16 +220,18 @@ def _may_be_route(uri: CrawlUrl) -> bool:
 
 def _is_own_empty_page(uri: CrawlUrl) -> bool:
     """Whether it is empty without a browser, and a link to it would have been followed."""
-    if NEEDS_BROWSER not in uri.result.notes or _FILE_ENDING.search(uri.url.path) or _is_advert(uri):
+    if NEEDS_BROWSER not in uri.result.notes or _is_no_page(uri):
         return False
     link = hops.Link(uri.url.href, hops.LINK, "a/@href")
     return not uri.crawler.context.link_judge.of_request(uri.pending, uri.queue.name, link).refusal
 
 
-def _is_advert(uri: CrawlUrl) -> bool:
+def _is_no_page(uri: CrawlUrl) -> bool:
+    """Whether an empty page is an advert's frame, or the shell that an app's server sends for a file that it lacks."""
     from harvester.policy.browsing.replaying import is_tracking  # Most crawls never come this far.
 
-    return uri.pending.hops.endswith(hops.EMBED) and is_tracking(uri.url.href, "document")
+    is_advert = uri.pending.hops.endswith(hops.EMBED) and is_tracking(uri.url.href, "document")
+    return is_advert or bool(_FILE_ENDING.search(uri.url.path))
 
 
 @functools.lru_cache(maxsize=64)

@@ -111,10 +111,10 @@ def is_named_as_action(method: str, url: str, body: bytes = b"", may_save: bool 
     if not is_search and any(word.removesuffix("s") in made for word in named):
         return True
     documents = (field.value for field in found if field.name in ("query", "") and _GRAPHQL.match(field.value))
-    return not may_save and (any(map(_WRITING.search, documents)) or any(map(_is_order, found)))
+    return not may_save and (any(map(_WRITING.search, documents)) or any(map(_is_named_as_deed, found)))
 
 
-def _is_order(field: Field) -> bool:
+def _is_named_as_deed(field: Field) -> bool:
     """Whether a field's name is the verb and its value the thing, as in `?add-to-cart=12` and `?delete=7`."""
     said = words.of_names(field.name)
     return field.value.isdigit() and field.value != "0" and (said[:2] == ["add", "to"] or "".join(said) in _DEEDS)

@@ -87,7 +87,7 @@ def may_hide_content(control: Control) -> bool:
     return click.purpose == Purpose.MORE  # Only a login keeps it from being clicked.
 
 
-def may_turn_page(control: Control) -> bool:
+def may_push_route(control: Control) -> bool:
     """Whether a control could be a link in all but its markup, as a card with a click handler is."""
     if control.role or control.link or control.submits or control.has_fields or control.is_chosen:
         return False
@@ -110,8 +110,8 @@ def _acts(control: Control, label: list[str], names: list[str]) -> bool:
 
 def _possible_verbs(control: Control, label: list[str]) -> list[str]:
     """Return the words of a label that may say what the control does. The others name what it shows."""
-    if _is_heading(control, label):
-        return label[:1]
+    if _is_heading(control, label):  # With no role, a question may be a call to act, as "Why not subscribe?" is.
+        return label[:1] if control.role else [word for word in label if word not in words.ALSO_NOUNS - words.PLEDGES]
     if not label[1:] or not words.JOINING.isdisjoint(label) or not _ONE_CLAUSE.fullmatch(control.label):
         return label
     amounts = words.MORE | words.ALL
@@ -212,5 +212,5 @@ def _has_other_meaning(label: list[str]) -> bool:
 
 
 def _states_a_taste(label: list[str]) -> bool:
-    """ "More of this" tells the site what a reader likes, whereas "More about this" only asks."""
+    """A label such as "More of this" tells the site what a reader likes, whereas "More about this" only asks."""
     return not words.MORE.isdisjoint(label[:2]) and label[-1] in words.THIS and words.ABOUT.isdisjoint(label)

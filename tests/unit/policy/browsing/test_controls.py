@@ -183,6 +183,8 @@ def test_the_less_is_known_of_a_control_the_greater_the_caution(control, purpose
         Control("Show your support"),
         Control("Mehr kaufen"),
         Control("Read later"),
+        Control("Why not subscribe?"),
+        Control("Why wait? Buy now"),
         Control("Plus 1"),
         Control("+1 (12)", place="after-list"),
         Control("No", role="fold"),
